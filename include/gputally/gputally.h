@@ -1,0 +1,175 @@
+/*
+ * gputally: where a GPU program's time went.
+ *
+ * A run reads its inputs once and answers any number of queries about them:
+ *
+ *     gtl_run_create -> gtl_run_add_input, gtl_run_set -> gtl_run_ask, gtl_query_set
+ *                    -> gtl_run_execute or gtl_run_write -> gtl_run_destroy
+ *
+ * The library never prints or exits and keeps no global state. A run belongs to one thread at a
+ * time. Strings and handles that it returns are borrowed from the run, unless stated otherwise.
+ */
+#ifndef GPUTALLY_GPUTALLY_H
+#define GPUTALLY_GPUTALLY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+const char *gtl_version(void);
+
+/* Errors. A function that can fail returns NULL, or an error that the caller destroys. */
+
+typedef struct gtl_error gtl_error;
+
+enum gtl_error_kind {
+    GTL_ERROR_FAILED,   /* an input or output is unreadable, damaged or past a limit */
+    GTL_ERROR_USAGE,    /* an unknown analysis, option or value */
+    GTL_ERROR_FORMAT,   /* an input is not a profile that gputally reads */
+    GTL_ERROR_NO_MATCH, /* a selection matches nothing */
+    GTL_ERROR_NO_MEMORY,
+    GTL_ERROR_CANCELLED,
+};
+
+enum gtl_error_kind gtl_error_get_kind(const gtl_error *error);
+/* One line of UTF-8 without control characters. */
+const char *gtl_error_message(const gtl_error *error);
+void gtl_error_destroy(gtl_error *error);
+
+/* The registry of analyses. */
+
+typedef struct gtl_option {
+    const char *name;  /* as on the command line, without the dashes */
+    const char *value; /* what the value is called in help; NULL for a flag */
+    const char *help;
+} gtl_option;
+
+typedef struct gtl_analysis {
+    const char *name;
+    const char *brief;
+    const char *description;
+    const char *examples;
+} gtl_analysis;
+
+enum gtl_option_group {
+    GTL_OPTIONS_QUERY,     /* for gtl_query_set */
+    GTL_OPTIONS_SELECTION, /* for gtl_run_set */
+    GTL_OPTIONS_RUN,       /* for gtl_run_set */
+};
+
+/* These return NULL past the last entry, or for an unknown name. */
+const gtl_analysis *gtl_analysis_at(size_t index);
+const gtl_analysis *gtl_analysis_named(const char *name);
+const gtl_option *gtl_analysis_option(const gtl_analysis *analysis, enum gtl_option_group group,
+                                      size_t index);
+
+/* Tables. */
+
+typedef struct gtl_table gtl_table;
+
+enum gtl_type { GTL_TEXT, GTL_INTEGER, GTL_REAL, GTL_BOOLEAN };
+
+enum gtl_unit {
+    GTL_UNIT_NONE, /* a label, an identifier or a plain number */
+    GTL_UNIT_COUNT,
+    GTL_UNIT_NS,
+    GTL_UNIT_TIME, /* nanoseconds since the run's time zero */
+    GTL_UNIT_BYTES,
+    GTL_UNIT_BYTES_PER_SECOND,
+    GTL_UNIT_PERCENT,
+};
+
+/* An unknown value is NULL as text, NaN as a real, and this as an integer or boolean. */
+#define GTL_NULL INT64_MIN
+
+typedef union gtl_cell {
+    const char *text; /* valid UTF-8 */
+    int64_t integer;
+    double real;
+} gtl_cell;
+
+const char *gtl_table_name(const gtl_table *table);
+size_t gtl_table_row_count(const gtl_table *table);
+size_t gtl_table_column_count(const gtl_table *table);
+const char *gtl_table_column_name(const gtl_table *table, size_t column);
+enum gtl_type gtl_table_column_type(const gtl_table *table, size_t column);
+enum gtl_unit gtl_table_column_unit(const gtl_table *table, size_t column);
+/* One cell for each column. */
+const gtl_cell *gtl_table_row(const gtl_table *table, size_t row);
+
+/* Runs and queries. */
+
+typedef struct gtl_run gtl_run;
+typedef struct gtl_query gtl_query;
+
+gtl_error *gtl_run_create(gtl_run **run);
+void gtl_run_destroy(gtl_run *run);
+
+/* A file, a folder, or "-" for standard input. */
+gtl_error *gtl_run_add_input(gtl_run *run, const char *path);
+/* Sets an option that holds for every query. `value` is NULL for a flag. */
+gtl_error *gtl_run_set(gtl_run *run, const char *option, const char *value);
+
+/* Called from any thread, one call at a time, with input bytes. Returning false cancels. */
+typedef bool gtl_progress_fn(void *context, uint64_t done, uint64_t total);
+void gtl_run_on_progress(gtl_run *run, gtl_progress_fn *progress, void *context);
+
+gtl_error *gtl_run_ask(gtl_run *run, const char *analysis, gtl_query **query);
+gtl_error *gtl_query_set(gtl_query *query, const char *option, const char *value);
+
+/* Checks the options and finds the inputs. After this, only results can change. Optional. */
+gtl_error *gtl_run_prepare(gtl_run *run);
+/* Whether `path` is one of the profiles or rule files of a prepared run. */
+bool gtl_run_reads(const gtl_run *run, const char *path);
+
+/* Reads the inputs and answers every query. A run executes once. */
+gtl_error *gtl_run_execute(gtl_run *run);
+
+/* Table 0 is called "rows". NULL past the last table. */
+const gtl_table *gtl_query_table(const gtl_query *query, size_t index);
+/* What was repaired, lost or passed over: kind, count, file, message. */
+const gtl_table *gtl_run_notes(const gtl_run *run);
+
+/* Output. */
+
+enum gtl_format { GTL_FORMAT_TEXT, GTL_FORMAT_CSV, GTL_FORMAT_JSON, GTL_FORMAT_MARKDOWN };
+
+typedef struct gtl_output {
+    size_t size; /* sizeof(gtl_output), so that the struct can grow */
+    FILE *file;
+    FILE *notes; /* for the notes of CSV and Markdown; may be NULL */
+    enum gtl_format format;
+    unsigned width; /* of text, in terminal cells */
+    bool colour;
+    bool unicode;
+} gtl_output;
+
+/* Like gtl_run_execute, but writes `query`. Long listings stream instead of being kept. */
+gtl_error *gtl_run_write(gtl_run *run, gtl_query *query, const gtl_output *output);
+
+/*
+ * The steps of gtl_run_execute, for spreading aggregates over machines. Every machine sets up the
+ * same run. Workers reduce units; one machine merges each reduction once, and finishes.
+ */
+
+/* Of a prepared run. */
+size_t gtl_run_unit_count(const gtl_run *run);
+/* The caller frees `*bytes` with free(). */
+gtl_error *gtl_run_reduce(gtl_run *run, size_t unit, void **bytes, size_t *size);
+gtl_error *gtl_run_merge(gtl_run *run, const void *bytes, size_t size);
+gtl_error *gtl_run_finish(gtl_run *run);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,20 @@
+/* Memory that is freed all at once. A zeroed arena is empty. */
+#pragma once
+
+#include "base/slice.h"
+
+struct arena {
+    struct arena_chunk *chunks;
+    char *next;
+    size_t left;
+    size_t chunk_size;
+};
+
+/* Zeroed and aligned for any type; NULL when out of memory. */
+void *arena_alloc(struct arena *arena, size_t size);
+/* A copy with a NUL after it. */
+char *arena_copy(struct arena *arena, struct slice bytes);
+char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+void arena_free(struct arena *arena);
+
+#define arena_array(arena, type, count) ((type *)arena_alloc(arena, sizeof(type) * (count)))

@@ -1,0 +1,90 @@
+/* What every file needs: errors, null values and small arithmetic. */
+#pragma once
+
+#include <gputally/gputally.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+#define UNKNOWN GTL_NULL
+#define NO_INDEX UINT32_MAX
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+__extension__ typedef __int128 int128;
+
+/* Returns the error of `call`, if any, from the calling function. */
+#define TRY(call)                    \
+    do {                             \
+        gtl_error *failure = (call); \
+        if (failure)                 \
+            return failure;          \
+    } while (0)
+
+/* Returns "out of memory" from the calling function unless `allocated` holds. */
+#define NEED(allocated)             \
+    do {                            \
+        if (!(allocated))           \
+            return out_of_memory(); \
+    } while (0)
+
+#define RETURNS_ERROR __attribute__((returns_nonnull, warn_unused_result))
+
+RETURNS_ERROR gtl_error *out_of_memory(void);
+RETURNS_ERROR gtl_error *error_new(enum gtl_error_kind kind, const char *format, ...)
+    PRINTF_LIKE(2);
+/* A failure whose message ends in the description of errno. */
+RETURNS_ERROR gtl_error *error_errno(const char *format, ...) PRINTF_LIKE(1);
+/* Replaces `error` with one that reads "place: message". Passes NULL through. */
+gtl_error *error_at(const char *place, gtl_error *error);
+
+#define error_failed(...) error_new(GTL_ERROR_FAILED, __VA_ARGS__)
+#define error_usage(...) error_new(GTL_ERROR_USAGE, __VA_ARGS__)
+
+static inline int64_t min_i64(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t max_i64(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline size_t min_size(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t max_size(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline int compare_i64(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static inline bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline bool is_space(char c)
+{
+    return c == ' ' || c == '\n' || c == '\t' || c == '\r';
+}
+
+/* ASCII only, so that results do not depend on the locale. */
+static inline char to_lower(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+static inline bool is_word_char(char c)
+{
+    return is_digit(c) || c == '_' || (to_lower(c) >= 'a' && to_lower(c) <= 'z');
+}

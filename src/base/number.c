@@ -1,0 +1,115 @@
+#include "base/number.h"
+
+#include <endian.h>
+
+#define EXACT_DIGITS 18 /* so many always fit */
+#define LARGEST_EXPONENT 1000
+
+/* Appends the digits at `at` to `*value`, which wraps if they are too many. */
+static ALWAYS_INLINE const char *take_digits(const char *at, const char *end, uint64_t *value)
+{
+    uint64_t sum = *value;
+    if (end - at >= 8) {
+        uint64_t word;
+        memcpy(&word, at, 8);
+        word = le64toh(word) ^ 0x3030303030303030U;
+        if (!((word | (word + 0x0606060606060606U)) & 0xf0f0f0f0f0f0f0f0U)) {
+            /* Eight digits at once: join them in pairs, then fours, then all. */
+            word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffU;
+            word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffU;
+            sum = sum * 100000000 + ((word * 10000 + (word >> 32)) & 0xffffffffU);
+            at += 8;
+        }
+    }
+    for (; at < end && is_digit(*at); at++)
+        sum = sum * 10 + (uint64_t)(*at - '0');
+    *value = sum;
+    return at;
+}
+
+/* The first `keep` digits of `digits`, with its point ignored and zeros added, rounded. */
+static int64_t round_digits(struct slice digits, int64_t keep)
+{
+    int128 value = 0;
+    const char *at = digits.start;
+    for (; keep >= 0; keep--) {
+        at += at < slice_end(digits) && *at == '.';
+        int digit = at < slice_end(digits) ? *at++ - '0' : 0;
+        value = keep ? value * 10 + digit : value + (digit >= 5);
+        if (value > INT64_MAX)
+            return UNKNOWN;
+    }
+    return (int64_t)value;
+}
+
+static int64_t parse_exponent(struct slice text)
+{
+    if (text.length < 2 || to_lower(text.start[0]) != 'e')
+        return UNKNOWN;
+    const char *digits = text.start + 1 + (text.start[1] == '+');
+    int64_t exponent = parse_integer(slice_between(digits, slice_end(text)));
+    return exponent < -LARGEST_EXPONENT || exponent > LARGEST_EXPONENT ? UNKNOWN : exponent;
+}
+
+int64_t parse_scaled(struct slice text, int shift)
+{
+    const char *end = slice_end(text);
+    bool negative = text.length && text.start[0] == '-';
+    const char *first = text.start + negative;
+    uint64_t value = 0;
+    const char *at = take_digits(first, end, &value);
+    int64_t whole = at - first;
+    int64_t decimals = 0;
+    if (at < end && *at == '.') {
+        const char *fraction = at + 1;
+        at = take_digits(fraction, end, &value);
+        decimals = at - fraction;
+    }
+    if (whole + decimals == 0)
+        return UNKNOWN;
+
+    if (at == end && decimals <= shift && whole + shift <= EXACT_DIGITS + 1) {
+        for (; decimals < shift; decimals++)
+            value *= 10;
+    } else {
+        int64_t exponent = at == end ? 0 : parse_exponent(slice_between(at, end));
+        if (exponent == UNKNOWN)
+            return UNKNOWN;
+        value = (uint64_t)round_digits(slice_between(first, at), whole + shift + exponent);
+    }
+    if (value > INT64_MAX)
+        return UNKNOWN;
+    return negative ? -(int64_t)value : (int64_t)value;
+}
+
+int64_t parse_integer(struct slice text)
+{
+    bool negative = text.length && text.start[0] == '-';
+    size_t digits = text.length - negative;
+    uint64_t value = 0;
+    if (!digits || digits > EXACT_DIGITS + 1 ||
+        take_digits(text.start + negative, slice_end(text), &value) != slice_end(text) ||
+        value > INT64_MAX)
+        return UNKNOWN;
+    return negative ? -(int64_t)value : (int64_t)value;
+}
+
+int64_t parse_duration(struct slice text)
+{
+    static const struct {
+        const char *name;
+        int shift;
+        int64_t factor;
+    } units[] = {{"ns", 0, 1}, {"us", 3, 1},   {"µs", 3, 1},  {"ms", 6, 1},
+                 {"s", 9, 1},  {"min", 9, 60}, {"h", 9, 3600}};
+    if (slice_is(text, "0"))
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (!slice_ends_with(text, units[i].name))
+            continue;
+        text.length -= strlen(units[i].name);
+        int64_t ns = parse_scaled(slice_trim(text), units[i].shift);
+        return ns == UNKNOWN || __builtin_mul_overflow(ns, units[i].factor, &ns) ? UNKNOWN : ns;
+    }
+    return UNKNOWN;
+}

@@ -1,0 +1,16 @@
+/* Decimal text to integers, exactly: a 19-digit time does not survive a double. */
+#pragma once
+
+#include "base/slice.h"
+
+/*
+ * The value of `text` times 10^shift, rounded to the nearest integer. Takes a sign, a fraction
+ * and an exponent. UNKNOWN when `text` is not a number or the result does not fit.
+ */
+int64_t parse_scaled(struct slice text, int shift);
+
+/* Digits with an optional minus sign; otherwise UNKNOWN. */
+int64_t parse_integer(struct slice text);
+
+/* A number with a unit (ns, us, ms, s, min, h) in nanoseconds; otherwise UNKNOWN. */
+int64_t parse_duration(struct slice text);

@@ -1,0 +1,60 @@
+/*
+ * Gives each distinct string, or other run of bytes, a small number. Ids count from 1 in order of
+ * first appearance, and 0 stands for "none". A zeroed pool is empty.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+
+typedef uint32_t string_id;
+
+struct pool_entry {
+    const char *bytes; /* aligned for any type, followed by a NUL, and never moved */
+    uint32_t length;
+    uint32_t hash;
+};
+
+struct pool {
+    VEC(struct pool_entry) entries;
+    VEC(string_id) slots; /* a power of two of them */
+    struct arena arena;
+    bool failed; /* out of memory: some pool_add returned 0 */
+};
+
+string_id pool_add(struct pool *pool, struct slice bytes);
+string_id pool_find(const struct pool *pool, struct slice bytes);
+void pool_free(struct pool *pool);
+
+/* NULL gives 0. */
+static inline string_id pool_add_string(struct pool *pool, const char *string)
+{
+    return string ? pool_add(pool, slice_of(string)) : 0;
+}
+
+/* For structs without padding. */
+#define pool_add_value(pool, pointer) \
+    pool_add(pool, (struct slice){(const char *)(pointer), sizeof *(pointer)})
+#define pool_find_value(pool, pointer) \
+    pool_find(pool, (struct slice){(const char *)(pointer), sizeof *(pointer)})
+
+/* 0 gives NULL. */
+static inline const char *pool_string(const struct pool *pool, string_id id)
+{
+    return id ? pool->entries.items[id - 1].bytes : NULL;
+}
+
+/* 0 gives the empty slice. */
+static inline struct slice pool_slice(const struct pool *pool, string_id id)
+{
+    return id ? (struct slice){pool_string(pool, id), pool->entries.items[id - 1].length}
+              : slice_of("");
+}
+
+/* The length of an array that ids index. */
+static inline size_t pool_id_limit(const struct pool *pool)
+{
+    return pool->entries.count + 1;
+}
+
+uint64_t hash_bytes(struct slice bytes, uint64_t seed);

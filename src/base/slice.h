@@ -1,0 +1,89 @@
+/* A borrowed run of bytes, which need not end in a NUL. */
+#pragma once
+
+#include <string.h>
+
+#include "base/base.h"
+
+struct slice {
+    const char *start;
+    size_t length;
+};
+
+static inline struct slice slice_of(const char *string)
+{
+    return (struct slice){string, strlen(string)};
+}
+
+static inline struct slice slice_between(const char *start, const char *end)
+{
+    return (struct slice){start, (size_t)(end - start)};
+}
+
+static inline const char *slice_end(struct slice slice)
+{
+    return slice.start + slice.length;
+}
+
+static inline bool slice_starts_with(struct slice slice, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return slice.length >= length && memcmp(slice.start, prefix, length) == 0;
+}
+
+static inline bool slice_ends_with(struct slice slice, const char *suffix)
+{
+    size_t length = strlen(suffix);
+    return slice.length >= length && memcmp(slice_end(slice) - length, suffix, length) == 0;
+}
+
+static inline bool slice_is(struct slice slice, const char *string)
+{
+    return slice.length == strlen(string) && slice_starts_with(slice, string);
+}
+
+static inline bool slice_is_any_case(struct slice slice, const char *string)
+{
+    for (size_t i = 0; i < slice.length; i++)
+        if (!string[i] || to_lower(slice.start[i]) != to_lower(string[i]))
+            return false;
+    return !string[slice.length];
+}
+
+static inline const char *slice_find(struct slice slice, const char *needle)
+{
+    return slice.length ? memmem(slice.start, slice.length, needle, strlen(needle)) : NULL;
+}
+
+static inline struct slice slice_trim(struct slice slice)
+{
+    while (slice.length && is_space(slice.start[0]))
+        slice = (struct slice){slice.start + 1, slice.length - 1};
+    while (slice.length && is_space(slice.start[slice.length - 1]))
+        slice.length--;
+    return slice;
+}
+
+/* Takes the part of `*rest` before the next `separator`. False once `*rest` is used up. */
+static inline bool slice_split(struct slice *rest, char separator, struct slice *part)
+{
+    if (!rest->start)
+        return false;
+    const char *found = memchr(rest->start, separator, rest->length);
+    *part = found ? slice_between(rest->start, found) : *rest;
+    *rest = found ? slice_between(found + 1, slice_end(*rest)) : (struct slice){0};
+    return true;
+}
+
+static inline bool starts_with(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool same_string(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+/* For "%.*s". */
+#define SLICE_ARGS(slice) (int)(slice).length, (slice).start

@@ -1,0 +1,93 @@
+/* A result: typed columns and rows of cells. Analyses fill tables and writers print them. */
+#pragma once
+
+#include <math.h>
+
+#include "base/pool.h"
+
+/* When text output, which has little room, shows a column. Other formats show them all. */
+enum prominence {
+    SHOW_ALWAYS,
+    SHOW_IF_VARIED, /* unless every row has the same value */
+    SHOW_IF_ROOM,   /* dropped from the right when the terminal is narrow */
+    SHOW_IF_WIDE,   /* dropped before those */
+    SHOW_ON_REQUEST,
+    SHOW_AS_MARK, /* a boolean that puts "~" before the sampled values of its row */
+};
+
+struct column {
+    const char *name;
+    enum gtl_type type;
+    enum gtl_unit unit;
+    enum prominence prominence;
+    bool is_sampled; /* a mean of samples */
+};
+
+#define COLUMN(name, type, unit, prominence) \
+    {                                        \
+        name, type, unit, prominence, false  \
+    }
+#define TEXT_COLUMN(name, prominence) COLUMN(name, GTL_TEXT, GTL_UNIT_NONE, prominence)
+#define ID_COLUMN(name, prominence) COLUMN(name, GTL_INTEGER, GTL_UNIT_NONE, prominence)
+#define FLAG_COLUMN(name, prominence) COLUMN(name, GTL_BOOLEAN, GTL_UNIT_NONE, prominence)
+#define COUNT_COLUMN(name, prominence) COLUMN(name, GTL_INTEGER, GTL_UNIT_COUNT, prominence)
+#define NS_COLUMN(name, prominence) COLUMN(name, GTL_INTEGER, GTL_UNIT_NS, prominence)
+#define REAL_NS_COLUMN(name, prominence) COLUMN(name, GTL_REAL, GTL_UNIT_NS, prominence)
+#define TIME_COLUMN(name, prominence) COLUMN(name, GTL_INTEGER, GTL_UNIT_TIME, prominence)
+#define BYTES_COLUMN(name, prominence) COLUMN(name, GTL_INTEGER, GTL_UNIT_BYTES, prominence)
+#define RATE_COLUMN(name, prominence) COLUMN(name, GTL_REAL, GTL_UNIT_BYTES_PER_SECOND, prominence)
+#define PERCENT_COLUMN(name, prominence) COLUMN(name, GTL_REAL, GTL_UNIT_PERCENT, prominence)
+
+/* How text output arranges a table. */
+enum layout {
+    LAYOUT_GRID,
+    LAYOUT_TREE,     /* "name" is indented by "depth" */
+    LAYOUT_SUMMARY,  /* the one-screen overview, with the tables that follow it */
+    LAYOUT_FINDINGS, /* sentences, each with its command */
+};
+
+struct gtl_table {
+    const char *name;
+    enum layout layout;
+    VEC(struct column) columns;
+    VEC(gtl_cell) cells;
+    struct pool strings; /* owns column names and text cells */
+    size_t omitted;      /* rows left out by table_keep_first */
+    bool failed;         /* out of memory */
+    /* If set, called whenever some thousand rows have gathered, to write or drop them. */
+    gtl_error *(*drain)(void *context, gtl_table *table);
+    void *drain_context;
+};
+
+void table_free(gtl_table *table);
+
+void table_add_column(gtl_table *table, struct column column);
+void table_add_columns(gtl_table *table, const struct column *columns, size_t count);
+/* NO_INDEX when there is no such column. */
+size_t table_column(const gtl_table *table, const char *name);
+
+/* A row is one call for each column, in order, and then table_end_row. */
+void table_add_text(gtl_table *table, const char *text);
+void table_add_integer(gtl_table *table, int64_t value);
+void table_add_real(gtl_table *table, double value);
+gtl_error *table_end_row(gtl_table *table);
+
+/* Adds the rows of `from`, which has a column for each of the table's. */
+gtl_error *table_copy_rows(gtl_table *table, const gtl_table *from);
+
+/* The cell of a column that the caller knows to exist. */
+gtl_cell table_cell(const gtl_table *table, size_t row, const char *column);
+bool cell_is_null(gtl_cell cell, enum gtl_type type);
+/* Nulls come last, and numbers within text compare by value. */
+int compare_cells(gtl_cell a, gtl_cell b, enum gtl_type type);
+
+/* A stable sort by one column, with nulls last. */
+gtl_error *table_sort(gtl_table *table, size_t column, bool descending);
+/* Largest `column` first, or no such key if NULL; then by every column from the left. */
+gtl_error *table_sort_fully(gtl_table *table, const char *column);
+void table_keep_first(gtl_table *table, size_t rows);
+
+static inline double percent_of(int64_t part, int64_t whole)
+{
+    return whole > 0 ? 100.0 * (double)part / (double)whole : NAN;
+}

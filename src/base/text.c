@@ -1,0 +1,138 @@
+#include "base/text.h"
+
+#include <stdlib.h>
+
+#include "base/utf8.h"
+
+void text_free(struct text *text)
+{
+    free(text->bytes);
+    *text = (struct text){0};
+}
+
+bool text_reserve(struct text *text, size_t extra)
+{
+    size_t needed = text->length + extra + TEXT_PADDING;
+    if (text->bytes && needed <= text->capacity)
+        return true;
+    size_t capacity = max_size(needed, 2 * text->capacity);
+    char *bytes = realloc(text->bytes, capacity);
+    if (!bytes) {
+        text->failed = true;
+        return false;
+    }
+    bytes[text->length] = '\0';
+    text->bytes = bytes;
+    text->capacity = capacity;
+    return true;
+}
+
+void text_pad(struct text *text)
+{
+    memset(text->bytes + text->length, 0, TEXT_PADDING);
+}
+
+void text_truncate(struct text *text, size_t length)
+{
+    text->length = length;
+    if (text->bytes)
+        text->bytes[length] = '\0';
+}
+
+void text_drop(struct text *text, size_t length)
+{
+    if (!length)
+        return;
+    memmove(text->bytes, text->bytes + length, text->length - length);
+    text_truncate(text, text->length - length);
+}
+
+void text_unify_line_ends(struct text *text)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < text->length; i++) {
+        if (text->bytes[i] != '\r')
+            text->bytes[kept++] = text->bytes[i];
+        else if (text->bytes[i + 1] != '\n')
+            text->bytes[kept++] = '\n';
+    }
+    text_truncate(text, kept);
+}
+
+void text_add_bytes(struct text *text, const void *bytes, size_t length)
+{
+    if (!length || !text_reserve(text, length))
+        return;
+    memcpy(text->bytes + text->length, bytes, length);
+    text_truncate(text, text->length + length);
+}
+
+void text_add(struct text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string));
+}
+
+void text_add_char(struct text *text, char c)
+{
+    text_add_bytes(text, &c, 1);
+}
+
+void text_repeat(struct text *text, const char *string, size_t times)
+{
+    for (size_t i = 0; i < times; i++)
+        text_add(text, string);
+}
+
+void text_add_integer(struct text *text, int64_t value)
+{
+    char digits[20];
+    char *first = digits + sizeof digits;
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    do {
+        *--first = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest);
+    if (value < 0)
+        *--first = '-';
+    text_add_slice(text, slice_between(first, digits + sizeof digits));
+}
+
+void text_vprintf(struct text *text, const char *format, va_list arguments)
+{
+    char *formatted;
+    int length = vasprintf(&formatted, format, arguments);
+    if (length < 0) {
+        text->failed = true;
+        return;
+    }
+    text_add_bytes(text, formatted, (size_t)length);
+    free(formatted);
+}
+
+void text_printf(struct text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(text, format, arguments);
+    va_end(arguments);
+}
+
+void text_add_printable(struct text *text, struct slice bytes)
+{
+    const char *end = slice_end(bytes);
+    const char *plain = bytes.start;
+    for (const char *at = skip_printable_ascii(plain, end); at < end;
+         at = skip_printable_ascii(at, end)) {
+        const char *start = at;
+        uint32_t code = utf8_next(&at, end);
+        if (code != UTF8_INVALID && !is_control_code(code))
+            continue;
+        text_add_slice(text, slice_between(plain, start));
+        if (code == UTF8_INVALID || code < 0x80)
+            text_printf(text, "\\x%02x", (unsigned char)*start);
+        else
+            text_printf(text, "\\u%04x", code);
+        plain = at;
+    }
+    text_add_slice(text, slice_between(plain, end));
+}

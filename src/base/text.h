@@ -1,0 +1,52 @@
+/* A growing string. A failed allocation sets `failed`, so that callers check once, at the end. */
+#pragma once
+
+#include <stdarg.h>
+
+#include "base/slice.h"
+
+/* Room that text_pad leaves after the end, so that scanners can load whole vectors there. */
+#define TEXT_PADDING 96
+
+struct text {
+    char *bytes;
+    size_t length;
+    size_t capacity;
+    bool failed;
+};
+
+void text_free(struct text *text);
+/* Makes room for `extra` more bytes and the padding. */
+bool text_reserve(struct text *text, size_t extra);
+/* Zeroes the padding. Follows a successful text_reserve. */
+void text_pad(struct text *text);
+void text_truncate(struct text *text, size_t length);
+/* Removes the first `length` bytes. */
+void text_drop(struct text *text, size_t length);
+/* Makes every CR LF, and every lone CR, an LF. */
+void text_unify_line_ends(struct text *text);
+
+void text_add_bytes(struct text *text, const void *bytes, size_t length);
+void text_add(struct text *text, const char *string);
+void text_add_char(struct text *text, char c);
+void text_repeat(struct text *text, const char *string, size_t times);
+void text_add_integer(struct text *text, int64_t value);
+void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
+void text_vprintf(struct text *text, const char *format, va_list arguments);
+/* Adds `bytes` with whatever a terminal would act on spelled out, as in \x1b. */
+void text_add_printable(struct text *text, struct slice bytes);
+
+static inline void text_add_slice(struct text *text, struct slice slice)
+{
+    text_add_bytes(text, slice.start, slice.length);
+}
+
+static inline const char *text_string(const struct text *text)
+{
+    return text->bytes ? text->bytes : "";
+}
+
+static inline struct slice text_slice(const struct text *text)
+{
+    return (struct slice){text_string(text), text->length};
+}

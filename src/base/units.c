@@ -1,0 +1,72 @@
+#include "base/units.h"
+
+#include <math.h>
+#include <string.h>
+
+static struct readable joined(struct readable number, const char *suffix)
+{
+    size_t length = strlen(number.text);
+    snprintf(number.text + length, sizeof number.text - length, "%s", suffix);
+    return number;
+}
+
+struct readable readable_fixed(double value, int decimals)
+{
+    struct readable result;
+    /* Digits first and the point by hand: printf's point follows the locale. */
+    double digits = round(fabs(value) * pow(10, decimals));
+    int length = snprintf(result.text, sizeof result.text - 1, "%s%0*.0f",
+                          value < 0 && digits > 0 ? "-" : "", decimals + 1, digits);
+    if (decimals && length < (int)sizeof result.text - 1) {
+        char *point = result.text + length - decimals;
+        memmove(point + 1, point, (size_t)decimals + 1);
+        *point = '.';
+    }
+    return result;
+}
+
+struct readable readable_count(int64_t count)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%lld", (long long)count);
+    struct readable result = {{0}};
+    char *out = result.text;
+    for (int i = 0; i < length; i++) {
+        if (i && is_digit(digits[i - 1]) && (length - i) % 3 == 0)
+            *out++ = ',';
+        *out++ = digits[i];
+    }
+    return result;
+}
+
+/* Three digits, in the largest of `units` (each a thousand of the one before) that fits. */
+static struct readable scaled(double value, const char *const *units, size_t count)
+{
+    size_t unit = 0;
+    for (; fabs(value) >= 999.5 && unit + 1 < count; unit++)
+        value /= 1000;
+    int decimals = unit ? (fabs(value) < 99.95) + (fabs(value) < 9.995) : 0;
+    return joined(readable_fixed(value, decimals), units[unit]);
+}
+
+struct readable readable_ns(double ns)
+{
+    static const char *const units[] = {" ns", " us", " ms", " s"};
+    return scaled(ns, units, COUNT_OF(units));
+}
+
+struct readable readable_time(int64_t ns)
+{
+    return joined(readable_fixed((double)ns / 1e6, 3), " ms");
+}
+
+struct readable readable_bytes(double bytes)
+{
+    static const char *const units[] = {" B", " kB", " MB", " GB", " TB", " PB"};
+    return scaled(bytes, units, COUNT_OF(units));
+}
+
+struct readable readable_percent(double value)
+{
+    return joined(readable_fixed(value, 1), "%");
+}

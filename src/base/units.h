@@ -1,0 +1,16 @@
+/* Quantities as people read them, the same in every locale. */
+#pragma once
+
+#include "base/base.h"
+
+/* Returned by value, so that several can stand in one printf. */
+struct readable {
+    char text[40];
+};
+
+struct readable readable_fixed(double value, int decimals);
+struct readable readable_count(int64_t count);  /* 12,345 */
+struct readable readable_ns(double ns);         /* 12.3 ms */
+struct readable readable_time(int64_t ns);      /* 12.345 ms, as --from takes it */
+struct readable readable_bytes(double bytes);   /* 12.3 MB, in powers of ten */
+struct readable readable_percent(double value); /* 12.3% */

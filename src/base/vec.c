@@ -1,0 +1,34 @@
+#include "base/vec.h"
+
+#include "base/block.h"
+
+bool vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
+{
+    if (needed >= NO_INDEX)
+        return false;
+    size_t grown = min_size(max_size(max_size(needed, 2 * *capacity), 4), NO_INDEX - 1);
+    void *block;
+    memcpy(&block, items, sizeof block);
+    block = block_grow(block, *capacity * item_size, grown * item_size);
+    if (!block)
+        return false;
+    memcpy(items, &block, sizeof block);
+    *capacity = grown;
+    return true;
+}
+
+bool vec_zero_to(void *items, size_t *count, size_t *capacity, size_t total, size_t item_size)
+{
+    if (total > *capacity && !vec_grow(items, capacity, total, item_size))
+        return false;
+    char *block;
+    memcpy(&block, items, sizeof block);
+    memset(block + *count * item_size, 0, (total - *count) * item_size);
+    *count = total;
+    return true;
+}
+
+void vec_release(void *items, size_t bytes)
+{
+    block_free(items, bytes);
+}
