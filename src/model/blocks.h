@@ -1,0 +1,38 @@
+/* Which ranges are the user's blocks and which are operators. --tag changes the answer. */
+#pragma once
+
+#include "model/profile.h"
+
+enum role { ROLE_BLOCK, ROLE_OPERATOR, ROLE_FRAME };
+
+struct blocks {
+    /* With a tag, by the id of a name: that name without the tag, or 0 if it has none. */
+    string_id *untagged;
+};
+
+/* `tag` may be NULL. */
+gtl_error *find_blocks(struct profile *profile, const char *tag, struct arena *arena,
+                       struct blocks *blocks);
+
+static inline enum role range_role(const struct blocks *blocks, const struct range *range)
+{
+    if (range->kind == RANGE_FRAME)
+        return ROLE_FRAME;
+    bool is_block =
+        blocks->untagged ? blocks->untagged[range->name] : range->kind == RANGE_ANNOTATION;
+    return is_block ? ROLE_BLOCK : ROLE_OPERATOR;
+}
+
+static inline string_id range_name(const struct blocks *blocks, const struct range *range)
+{
+    return blocks->untagged && blocks->untagged[range->name] ? blocks->untagged[range->name]
+                                                             : range->name;
+}
+
+/* The thread whose ranges also own the work of `thread`; NO_INDEX if there is none. */
+static inline uint32_t adopting_thread(const struct profile *profile, uint32_t thread)
+{
+    return profile->threads.items[thread].is_autograd
+               ? thread_process(profile, thread)->forward_thread
+               : NO_INDEX;
+}

@@ -1,0 +1,57 @@
+/* The one time zero of a run. */
+#pragma once
+
+#include "model/profile.h"
+
+/*
+ * A run time is a profile's time plus its origin. Files that give no wall clock cannot be placed
+ * among those that do, so each group starts at its own earliest event. Run times tell which group
+ * they are in by their size.
+ */
+#define EARLIEST_WALL_CLOCK ((int64_t)1000000000000000000) /* September 2001 */
+
+struct run_clock {
+    int64_t profiles;
+    int64_t first_wall;
+    int64_t first_relative;
+    int64_t own_zero; /* of a lone profile that has one; else UNKNOWN */
+};
+
+static inline struct run_clock empty_clock(void)
+{
+    return (struct run_clock){0, INT64_MAX, INT64_MAX, UNKNOWN};
+}
+
+static inline struct run_clock profile_clock(const struct profile *profile)
+{
+    struct run_clock clock = empty_clock();
+    clock.profiles = 1;
+    clock.own_zero = profile->has_own_zero ? profile->origin : UNKNOWN;
+    if (profile->first_event != INT64_MAX) {
+        int64_t first = profile->origin + profile->first_event;
+        *(first >= EARLIEST_WALL_CLOCK ? &clock.first_wall : &clock.first_relative) = first;
+    }
+    return clock;
+}
+
+static inline void clock_merge(struct run_clock *clock, const struct run_clock *other)
+{
+    if (other->profiles)
+        clock->own_zero = clock->profiles ? UNKNOWN : other->own_zero;
+    clock->profiles += other->profiles;
+    clock->first_wall = min_i64(clock->first_wall, other->first_wall);
+    clock->first_relative = min_i64(clock->first_relative, other->first_relative);
+}
+
+/* Nanoseconds from time zero to a run time. Passes UNKNOWN through. */
+static inline int64_t since_zero(const struct run_clock *clock, int64_t run_time)
+{
+    if (run_time == UNKNOWN)
+        return UNKNOWN;
+    if (clock->own_zero != UNKNOWN)
+        return run_time - clock->own_zero;
+    bool is_wall = clock->first_relative == INT64_MAX ||
+                   (run_time >= EARLIEST_WALL_CLOCK && clock->first_wall != INT64_MAX);
+    int64_t zero = is_wall ? clock->first_wall : clock->first_relative;
+    return zero == INT64_MAX ? run_time : run_time - zero;
+}

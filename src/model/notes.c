@@ -1,0 +1,77 @@
+#include "model/notes.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+
+const struct note_type note_types[NOTE_KIND_COUNT] = {
+    [NOTE_UNREADABLE] = {"unreadable", SEVERITY_BAD, "could not be read and is left out"},
+    [NOTE_CUT] = {"cut", SEVERITY_BAD, "the file is cut short; totals cover only what it holds"},
+    [NOTE_DAMAGED_EVENT] = {"damaged_event", SEVERITY_BAD, "damaged events were left out"},
+    [NOTE_DAMAGED_PAGE] = {"damaged_page", SEVERITY_BAD,
+                           "rows on corrupt or missing database pages were left out"},
+    [NOTE_TRAILING_DATA] = {"trailing_data", SEVERITY_BAD,
+                            "more data follows the end of the trace and was not read"},
+    [NOTE_DROPPED] = {"dropped_records", SEVERITY_BAD, "the profiler says that it lost records"},
+    [NOTE_PROFILER_WARNING] = {"profiler_warning", SEVERITY_WARNING, "the profiler left a warning"},
+    [NOTE_UNTIMED] = {"untimed", SEVERITY_WARNING, "GPU operations without timing were left out"},
+    [NOTE_PARTIAL_EXPORT] = {"partial_export", SEVERITY_WARNING,
+                             "the export was limited to a part of the capture's time"},
+    [NOTE_REPAIRED] = {"repaired", SEVERITY_INFO, "invalid JSON was repaired"},
+    [NOTE_INVALID_TEXT] = {"invalid_text", SEVERITY_INFO,
+                           "bytes that are not UTF-8 were replaced in names"},
+    [NOTE_UNKNOWN_EVENT] = {"unknown_event", SEVERITY_WARNING,
+                            "events of an unknown kind were left out"},
+    [NOTE_NOT_KERNEL_TIME] = {"not_kernel_time", SEVERITY_WARNING,
+                              "events on the GPU's rows do not time kernels and were left out"},
+    [NOTE_OPEN_RANGE] = {"open_range", SEVERITY_INFO,
+                         "ranges that never ended run to the end of the capture"},
+    [NOTE_RANGE_OFF_CLOCK] = {"range_off_clock", SEVERITY_WARNING,
+                              "ranges left open at exit have no usable times and were left out"},
+    [NOTE_NO_GPU_WORK] = {"no_gpu_work", SEVERITY_INFO, "the profile holds no GPU work"},
+    [NOTE_DERIVED] = {"derived", SEVERITY_INFO, "not read, so that nothing counts twice"},
+    [NOTE_PASSED_OVER] = {"passed_over", SEVERITY_INFO, "passed over"},
+};
+
+void notes_free(struct notes *notes)
+{
+    for (size_t kind = 0; kind < NOTE_KIND_COUNT; kind++)
+        free(notes->details[kind]);
+    *notes = (struct notes){0};
+}
+
+void notes_add(struct notes *notes, enum note_kind kind, int64_t count, const char *format, ...)
+{
+    notes_count(notes, kind, count);
+    if (!count || notes->details[kind])
+        return;
+    struct text raw = {0};
+    struct text safe = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&raw, format, arguments);
+    va_end(arguments);
+    text_add_printable(&safe, text_slice(&raw));
+    text_free(&raw);
+    notes->details[kind] = safe.bytes;
+}
+
+void notes_take(struct notes *notes, struct notes *from)
+{
+    for (size_t kind = 0; kind < NOTE_KIND_COUNT; kind++) {
+        notes->counts[kind] += from->counts[kind];
+        if (!notes->details[kind]) {
+            notes->details[kind] = from->details[kind];
+            from->details[kind] = NULL;
+        }
+    }
+    notes_free(from);
+}
+
+enum note_kind note_kind_named(const char *name)
+{
+    enum note_kind kind = 0;
+    while (kind + 1 < NOTE_KIND_COUNT && !same_string(note_types[kind].name, name))
+        kind++;
+    return kind;
+}

@@ -1,0 +1,61 @@
+/* Counts of what was repaired, lost or passed over in one file. A zeroed set is empty. */
+#pragma once
+
+#include "base/base.h"
+
+/* The gravest first. */
+enum note_kind {
+    NOTE_UNREADABLE,
+    NOTE_CUT,
+    NOTE_DAMAGED_EVENT,
+    NOTE_DAMAGED_PAGE,
+    NOTE_TRAILING_DATA,
+    NOTE_DROPPED,
+    NOTE_PROFILER_WARNING,
+    NOTE_UNTIMED,
+    NOTE_PARTIAL_EXPORT,
+    NOTE_REPAIRED,
+    NOTE_INVALID_TEXT,
+    NOTE_UNKNOWN_EVENT,
+    NOTE_NOT_KERNEL_TIME,
+    NOTE_OPEN_RANGE,
+    NOTE_RANGE_OFF_CLOCK,
+    NOTE_NO_GPU_WORK,
+    NOTE_DERIVED,
+    NOTE_PASSED_OVER,
+    NOTE_KIND_COUNT,
+};
+
+enum severity {
+    SEVERITY_INFO,
+    SEVERITY_WARNING,
+    SEVERITY_BAD, /* work is missing, so totals are too low */
+};
+
+struct note_type {
+    const char *name;
+    enum severity severity;
+    const char *message;
+};
+
+extern const struct note_type note_types[NOTE_KIND_COUNT];
+/* Of a name in that table. */
+enum note_kind note_kind_named(const char *name);
+
+struct notes {
+    int64_t counts[NOTE_KIND_COUNT];
+    char *details[NOTE_KIND_COUNT]; /* about the first case of each kind, or NULL */
+};
+
+void notes_free(struct notes *notes);
+
+static inline void notes_count(struct notes *notes, enum note_kind kind, int64_t count)
+{
+    notes->counts[kind] += count;
+}
+
+/* Counts, and keeps the detail if it is the first of its kind. */
+__attribute__((format(printf, 4, 5))) void notes_add(struct notes *notes, enum note_kind kind,
+                                                     int64_t count, const char *format, ...);
+/* Adds `from` to `notes` and empties it. */
+void notes_take(struct notes *notes, struct notes *from);

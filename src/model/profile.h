@@ -1,0 +1,222 @@
+/*
+ * One unit of input, whatever its format. Readers fill a profile and profile_finish puts it in
+ * order; after that only its strings and notes grow.
+ *
+ * Times are nanoseconds on the file's own clock. Numbers that the file does not give are UNKNOWN,
+ * strings 0, and indexes NO_INDEX.
+ */
+#pragma once
+
+#include "base/pool.h"
+#include "model/notes.h"
+
+/* Times stay within this of zero (146 years), so their sums and differences cannot overflow. */
+#define TIME_LIMIT (((int64_t)1 << 62) - 1)
+
+/* What a reader is asked for. It may give more. */
+enum part {
+    PART_OPS = 1 << 0,
+    PART_CALLS = 1 << 1,
+    PART_RANGES = 1 << 2, /* annotations and operators */
+    PART_FRAMES = 1 << 3,
+    PART_SHAPES = 1 << 4, /* the input shapes of operators */
+    PART_MEMORY = 1 << 5,
+    PART_SAMPLES = 1 << 6,
+    PART_FIRST_EVENT = 1 << 7, /* `first_event` over all parts, loaded or not */
+};
+
+struct process {
+    int64_t pid;
+    int64_t rank;
+    uint32_t forward_thread; /* the one that runs the user's code */
+};
+
+struct thread {
+    int64_t tid;
+    uint32_t process;
+    string_id name;
+    bool is_autograd; /* runs PyTorch's backward pass for the forward thread */
+};
+
+struct device {
+    int64_t number;
+    string_id name;
+    string_id uuid;
+    string_id bus;
+    int64_t memory_bytes;
+};
+
+enum op_kind { OP_KERNEL, OP_GRAPH, OP_COPY, OP_FILL };
+enum copy_direction { COPY_OTHER, COPY_HTOD, COPY_DTOH, COPY_DTOD, COPY_HTOH, COPY_PEER };
+
+struct launch_config {
+    int64_t grid[3];
+    int64_t block[3];
+    int64_t registers;
+    int64_t shared_bytes; /* static and dynamic together */
+    int64_t static_shared_bytes;
+    int64_t dynamic_shared_bytes;
+};
+
+/* The arguments of one collective or point-to-point call. */
+struct collective {
+    string_id kind;
+    string_id group;
+    int64_t sequence;
+    int64_t group_size;
+    int64_t in_bytes;
+    int64_t out_bytes;
+};
+
+struct gpu_op {
+    int64_t start;
+    int64_t end;
+    int64_t correlation;
+    int64_t stream;
+    int64_t bytes;
+    string_id name;
+    uint32_t process;
+    uint32_t device;
+    uint32_t config; /* an id in `configs`, or 0 */
+    uint32_t collective;
+    uint8_t kind;      /* enum op_kind */
+    uint8_t direction; /* enum copy_direction */
+    bool is_pageable;  /* a copy to or from pageable host memory */
+};
+
+struct api_call {
+    int64_t start;
+    int64_t end;
+    int64_t correlation;
+    string_id name;
+    uint32_t thread;
+};
+
+enum range_kind { RANGE_ANNOTATION, RANGE_OPERATOR, RANGE_FRAME };
+
+struct range {
+    int64_t start;
+    int64_t end;
+    string_id name;
+    string_id domain;
+    string_id detail; /* an operator's input shapes, or a step's name with its number */
+    uint32_t thread;
+    uint32_t collective;
+    uint8_t kind; /* enum range_kind */
+    bool is_open; /* never ended: `end` is the end of the capture */
+    bool ended_on_other_thread;
+};
+
+struct memory_event {
+    int64_t time;
+    int64_t bytes; /* negative when freed */
+    int64_t address;
+    int64_t allocated; /* the allocator's totals after the event */
+    int64_t reserved;
+    uint32_t thread;
+    uint32_t device; /* NO_INDEX for the host */
+    bool is_failure; /* out of memory: `bytes` was asked for and not given */
+};
+
+struct sample {
+    int64_t time;
+    double value;
+};
+
+/* The samples of one metric on one device. */
+struct series {
+    string_id metric; /* in lower case, ending in its unit: sm_active_pct */
+    uint32_t device;
+    VEC(struct sample) samples;
+};
+
+struct profile {
+    struct pool strings;
+    struct pool configs; /* of struct launch_config */
+    VEC(struct process) processes;
+    VEC(struct thread) threads;
+    VEC(struct device) devices;
+    VEC(struct collective) collectives;
+    VEC(struct gpu_op) ops;                 /* by start */
+    VEC(struct api_call) calls;             /* in the file's order */
+    VEC(struct range) ranges;               /* by thread, then start, longer first */
+    VEC(struct memory_event) memory_events; /* by time */
+    VEC(struct series) series;
+    struct notes notes;
+
+    int64_t origin;       /* of the file's clock, in nanoseconds since 1970; else 0 */
+    int64_t first_event;  /* INT64_MAX without events */
+    bool has_own_zero;    /* the profiler's own tools count time from the origin */
+    int64_t total_weight; /* the sum of all durations and sizes, which bounds any total */
+
+    struct pool device_numbers, process_keys, thread_keys; /* their ids are indexes plus one */
+};
+
+void profile_init(struct profile *profile);
+void profile_free(struct profile *profile);
+gtl_error *profile_finish(struct profile *profile);
+
+/* Adds text from a file, repairing what is not UTF-8. Failure is kept in `strings.failed`. */
+string_id profile_add_text(struct profile *profile, struct slice text);
+/* Adds the name of an API call, without its version tag. */
+string_id profile_add_call_name(struct profile *profile, struct slice name);
+
+/*
+ * These find or add an entry and return its index, or NO_INDEX when out of memory. A key is
+ * whatever tells entries apart in the file; the pid or tid is what is shown.
+ */
+uint32_t profile_device(struct profile *profile, int64_t number);
+uint32_t profile_process(struct profile *profile, int64_t key, int64_t pid);
+uint32_t profile_thread(struct profile *profile, uint32_t process, int64_t key, int64_t tid);
+
+/* Whether an event with these times may enter a profile. */
+static inline bool is_valid_span(int64_t start, int64_t end)
+{
+    return start >= -TIME_LIMIT && start <= end && end <= TIME_LIMIT;
+}
+
+static inline const char *profile_string(const struct profile *profile, string_id id)
+{
+    return pool_string(&profile->strings, id);
+}
+
+static inline struct slice profile_slice(const struct profile *profile, string_id id)
+{
+    return pool_slice(&profile->strings, id);
+}
+
+static inline const struct process *thread_process(const struct profile *profile, uint32_t thread)
+{
+    return &profile->processes.items[profile->threads.items[thread].process];
+}
+
+static inline int64_t op_rank(const struct profile *profile, const struct gpu_op *op)
+{
+    return profile->processes.items[op->process].rank;
+}
+
+static inline int64_t device_number(const struct profile *profile, uint32_t device)
+{
+    return device == NO_INDEX ? UNKNOWN : profile->devices.items[device].number;
+}
+
+/* Every member UNKNOWN. */
+extern const struct launch_config unknown_config;
+
+static inline const struct launch_config *op_config(const struct profile *profile,
+                                                    const struct gpu_op *op)
+{
+    return op->config ? (const void *)pool_string(&profile->configs, op->config) : &unknown_config;
+}
+
+/* Sets `shared_bytes` from its two parts, where both are known. */
+static inline void add_up_shared_memory(struct launch_config *config)
+{
+    if (config->static_shared_bytes < 0 || config->dynamic_shared_bytes < 0 ||
+        __builtin_add_overflow(config->static_shared_bytes, config->dynamic_shared_bytes,
+                               &config->shared_bytes))
+        config->shared_bytes = UNKNOWN;
+}
+
+/* The name of the ranges that PyTorch's profiler puts around each step. */
+#define STEP_NAME "ProfilerStep"

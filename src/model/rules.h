@@ -1,0 +1,39 @@
+/* Classes and categories: one ordered table of name patterns, the user's before the built-in. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+
+enum op_class { CLASS_COMPUTE, CLASS_COMM, CLASS_COPY, CLASS_COUNT };
+
+extern const char *const class_names[CLASS_COUNT];
+
+struct rule {
+    const char *category;
+    enum op_class op_class;
+    const char *patterns; /* in lower case; `|` separates those of a built-in rule */
+};
+
+/* The user's rules. A zeroed set is empty. */
+struct rules {
+    VEC(struct rule) list;
+    struct arena arena;
+};
+
+gtl_error *rules_load(struct rules *rules, const char *path);
+void rules_free(struct rules *rules);
+
+/* The spellings of one kernel's name, in lower case. */
+struct kernel_names {
+    struct slice full;
+    struct slice qualified; /* without template arguments and parameters */
+    struct slice brief;
+};
+
+/* NULL when none of the user's rules matches. */
+const struct rule *user_rule_for(const struct rules *rules, const struct kernel_names *names);
+const struct rule *builtin_rule_for(const struct kernel_names *names);
+/* The class of a built-in category; compute for any other. */
+enum op_class class_of_category(const char *category);
+
+extern const struct rule copy_rule, fill_rule, graph_rule;

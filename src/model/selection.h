@@ -1,0 +1,61 @@
+/* The part of a run that the user asked about. A zeroed selection selects everything. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+
+enum selector {
+    SELECT_RANK,
+    SELECT_DEVICE,
+    SELECT_STREAM,
+    SELECT_FROM,
+    SELECT_TO,
+    SELECT_MATCH,
+    SELECT_EXCLUDE,
+    SELECT_CATEGORY,
+    SELECT_EXCLUDE_CATEGORY,
+    SELECT_RANGE,
+    SELECT_OCCURRENCE,
+    SELECT_TAG,
+    SELECT_SAME_THREAD,
+    SELECTOR_COUNT,
+};
+
+#define SELECTOR(name) (1U << SELECT_##name)
+#define ALL_SELECTORS ((1U << SELECTOR_COUNT) - 1)
+/* Those that only GPU work can pass. */
+#define GPU_SELECTORS \
+    (SELECTOR(DEVICE) | SELECTOR(STREAM) | SELECTOR(CATEGORY) | SELECTOR(EXCLUDE_CATEGORY))
+
+extern const gtl_option selector_options[SELECTOR_COUNT];
+
+/* One value of an option. */
+struct criterion {
+    const char *text;
+    int64_t first; /* numbers and times: the bounds, both included */
+    int64_t last;
+};
+
+struct selection {
+    unsigned given; /* a bit for each selector */
+    VEC(struct criterion) criteria[SELECTOR_COUNT];
+    struct arena arena;
+};
+
+gtl_error *selection_set(struct selection *selection, enum selector selector, const char *value);
+gtl_error *selection_check(const struct selection *selection);
+void selection_free(struct selection *selection);
+
+/* The latest value of a selector that takes one; NULL if it was not given. */
+const struct criterion *selection_value(const struct selection *selection, enum selector selector);
+
+/* These hold when the selector was not given. */
+bool selection_allows_number(const struct selection *selection, enum selector selector,
+                             int64_t number);
+/* Both spellings of a name count; the second may be NULL. `selector` is followed by its opposite.
+ */
+bool selection_allows_name(const struct selection *selection, enum selector selector,
+                           const char *name, const char *other_name);
+
+/* Whether occurrence `index` of `count` is picked. */
+bool selection_allows_occurrence(const struct selection *selection, int64_t index, int64_t count);

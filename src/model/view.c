@@ -1,0 +1,171 @@
+#include "model/view.h"
+
+unsigned complete_needs(unsigned needs, const struct selection *selection)
+{
+    if (selection->given & (SELECTOR(FROM) | SELECTOR(TO)))
+        needs |= NEED_TIME_ZERO;
+    if (selection->given & (SELECTOR(RANGE) | SELECTOR(TAG)))
+        needs |= PART_RANGES | NEED_LAUNCHES;
+    if (selection->given & GPU_SELECTORS && needs & PART_CALLS)
+        needs |= NEED_LAUNCHES;
+    if (needs & NEED_OWNERS)
+        needs |= PART_RANGES | NEED_LAUNCHES;
+    if (needs & NEED_LAUNCHES)
+        needs |= PART_OPS | PART_CALLS;
+    return needs;
+}
+
+static bool in_window(const struct view *view, int64_t start, int64_t end)
+{
+    return start < view->to && (end > view->from || start >= view->from);
+}
+
+static int64_t window_edge(const struct view *view, enum selector selector, int64_t otherwise)
+{
+    const struct criterion *edge = selection_value(view->selection, selector);
+    int64_t first = view->profile->first_event;
+    if (!edge || first == INT64_MAX)
+        return otherwise;
+    int128 time = (int128)edge->first - view_time(view, first) + first;
+    return time > INT64_MAX ? INT64_MAX : time < INT64_MIN ? INT64_MIN : (int64_t)time;
+}
+
+static uint8_t label_marks(const struct view *view, const struct label *label)
+{
+    const struct profile *profile = view->profile;
+    if (!selection_allows_name(view->selection, SELECT_CATEGORY,
+                               profile_string(profile, label->category),
+                               profile_string(profile, label->class_name)))
+        return 0;
+    bool is_named =
+        selection_allows_name(view->selection, SELECT_MATCH, profile_string(profile, label->name),
+                              profile_string(profile, label->short_name));
+    return OP_ON_CHOSEN_GPU | OP_IN_SCOPE | (is_named ? OP_SELECTED : 0);
+}
+
+static uint8_t op_marks(const struct view *view, size_t index, uint8_t marks)
+{
+    const struct selection *selection = view->selection;
+    const struct gpu_op *op = &view->profile->ops.items[index];
+    if (!selection_allows_number(selection, SELECT_RANK, op_rank(view->profile, op)) ||
+        !selection_allows_number(selection, SELECT_DEVICE,
+                                 device_number(view->profile, op->device)) ||
+        !selection_allows_number(selection, SELECT_STREAM, op->stream))
+        return 0;
+    bool in_ranges =
+        !(selection->given & SELECTOR(RANGE)) ||
+        (op_launch(view, index) && scope_holds_call(&view->scope, op_launch(view, index)));
+    return in_ranges && in_window(view, op->start, op->end) ? marks : marks & OP_ON_CHOSEN_GPU;
+}
+
+static gtl_error *mark_ops(struct view *view)
+{
+    const struct profile *profile = view->profile;
+    uint8_t *of_label = arena_array(&view->arena, uint8_t, view->labels.distinct.count);
+    view->op_marks = arena_array(&view->arena, uint8_t, profile->ops.count);
+    NEED(of_label && view->op_marks);
+    for (size_t i = 0; i < view->labels.distinct.count; i++)
+        of_label[i] = label_marks(view, &view->labels.distinct.items[i]);
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        uint8_t marks = of_label[view->labels.of_op[i]];
+        view->op_marks[i] = view->selection->given ? op_marks(view, i, marks) : marks;
+    }
+
+    if (!view->call_of_op || !(view->selection->given & GPU_SELECTORS))
+        return NULL;
+    view->call_launched_chosen = arena_array(&view->arena, bool, profile->calls.count);
+    NEED(view->call_launched_chosen);
+    for (size_t i = 0; i < profile->ops.count; i++)
+        if (view->op_marks[i] & OP_ON_CHOSEN_GPU && view->call_of_op[i] != NO_INDEX)
+            view->call_launched_chosen[view->call_of_op[i]] = true;
+    return NULL;
+}
+
+static gtl_error *mark_names(struct view *view)
+{
+    if (!(view->selection->given & (SELECTOR(MATCH) | SELECTOR(EXCLUDE))))
+        return NULL;
+    size_t limit = pool_id_limit(&view->profile->strings);
+    view->name_allowed = arena_array(&view->arena, bool, limit);
+    NEED(view->name_allowed);
+    for (string_id id = 1; id < limit; id++)
+        view->name_allowed[id] = selection_allows_name(view->selection, SELECT_MATCH,
+                                                       profile_string(view->profile, id), NULL);
+    return NULL;
+}
+
+gtl_error *view_build(struct view *view, struct profile *profile, const struct view_setup *setup)
+{
+    const struct selection *selection = setup->selection;
+    const struct criterion *tag = selection_value(selection, SELECT_TAG);
+    *view = (struct view){
+        .profile = profile,
+        .selection = selection,
+        .file = profile_add_text(profile, slice_of(setup->file)),
+        .clock = setup->clock ? *setup->clock : profile_clock(profile),
+    };
+    view->from = window_edge(view, SELECT_FROM, INT64_MIN);
+    view->to = window_edge(view, SELECT_TO, INT64_MAX);
+
+    TRY(label_ops(profile, setup->rules, &view->arena, &view->labels));
+    TRY(find_blocks(profile, tag ? tag->text : NULL, &view->arena, &view->blocks));
+    if (setup->needs & NEED_LAUNCHES)
+        TRY(link_ops_to_calls(profile, &view->arena, &view->call_of_op));
+    if (setup->needs & NEED_OWNERS)
+        TRY(find_ownership(profile, &view->blocks, view->call_of_op,
+                           selection->given & SELECTOR(SAME_THREAD), &view->arena,
+                           &view->ownership));
+    if (selection->given & SELECTOR(RANGE))
+        TRY(find_scope(profile, &view->blocks, selection, &view->scope));
+    TRY(mark_ops(view));
+    return mark_names(view);
+}
+
+void view_free(struct view *view)
+{
+    vec_free(&view->labels.distinct);
+    scope_free(&view->scope);
+    arena_free(&view->arena);
+}
+
+static bool host_event_passes(const struct view *view, uint32_t thread, int64_t start, int64_t end)
+{
+    return in_window(view, start, end) &&
+           selection_allows_number(view->selection, SELECT_RANK,
+                                   thread_process(view->profile, thread)->rank);
+}
+
+static bool has_scope(const struct view *view)
+{
+    return view->selection->given & SELECTOR(RANGE);
+}
+
+bool call_passes_selection(const struct view *view, size_t index)
+{
+    const struct api_call *call = &view->profile->calls.items[index];
+    return (!view->name_allowed || view->name_allowed[call->name]) &&
+           (!view->call_launched_chosen || view->call_launched_chosen[index]) &&
+           host_event_passes(view, call->thread, call->start, call->end) &&
+           (!has_scope(view) || scope_holds_call(&view->scope, call));
+}
+
+bool range_is_selected(const struct view *view, size_t index)
+{
+    const struct range *range = &view->profile->ranges.items[index];
+    return !view->selection->given ||
+           ((!view->name_allowed || view->name_allowed[range_name(&view->blocks, range)]) &&
+            host_event_passes(view, range->thread, range->start, range->end) &&
+            (!has_scope(view) || scope_holds_range(&view->scope, index)));
+}
+
+bool memory_event_is_selected(const struct view *view, size_t index)
+{
+    const struct profile *profile = view->profile;
+    const struct memory_event *event = &profile->memory_events.items[index];
+    return host_event_passes(view, event->thread, event->time, event->time) &&
+           selection_allows_number(view->selection, SELECT_DEVICE,
+                                   device_number(profile, event->device)) &&
+           (!has_scope(view) ||
+            scope_holds_moment(&view->scope, profile->threads.items[event->thread].process,
+                               event->time));
+}
