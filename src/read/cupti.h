@@ -1,0 +1,24 @@
+/* What the databases of NVIDIA's profilers have in common: CUPTI's codes, and their damage. */
+#pragma once
+
+#include "read/format.h"
+#include "read/sqlite/database.h"
+
+#define CUPTI_TABLE(kind) "CUPTI_ACTIVITY_KIND_" kind
+
+enum copy_direction cupti_copy_direction(int64_t kind);
+
+/* Opens a database to be scanned as `request` says. */
+gtl_error *open_for_request(const struct read_request *request, struct database **database);
+void note_database_damage(struct notes *notes, const struct database *database);
+
+/* Whether a row with these times may enter the profile. If not, it is noted as damaged. */
+static inline bool accept_span(struct profile *profile, const char *table, int64_t start,
+                               int64_t end)
+{
+    if (is_valid_span(start, end))
+        return true;
+    notes_add(&profile->notes, NOTE_DAMAGED_EVENT, 1, "a row of %s has no valid start and end",
+              table);
+    return false;
+}

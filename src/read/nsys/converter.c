@@ -1,0 +1,146 @@
+#include "read/nsys/converter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/source.h"
+#include "read/nsys/export.h"
+
+#define EXPORT_NAME "export.sqlite"
+#define LOG_NAME "log"
+
+static const char *absolute(struct arena *arena, const char *path)
+{
+    /* Links are kept: a launcher script may go by the name that it was called under. */
+    if (!path || path[0] == '/')
+        return path;
+    char *here = getcwd(NULL, 0);
+    const char *joined = here ? arena_printf(arena, "%s/%s", here, path) : NULL;
+    free(here);
+    return joined;
+}
+
+static bool is_program(const char *path)
+{
+    struct stat status;
+    return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+static const char *chosen_nsys(void)
+{
+    const char *chosen = getenv("GPUTALLY_NSYS");
+    return chosen && *chosen ? chosen : NULL;
+}
+
+const char *find_nsys(struct arena *arena)
+{
+    const char *name = chosen_nsys() ? chosen_nsys() : "nsys";
+    const char *folders = getenv("PATH");
+    if (strchr(name, '/'))
+        return is_program(name) ? absolute(arena, name) : NULL;
+    struct slice folder;
+    for (struct slice rest = slice_of(folders ? folders : ""); slice_split(&rest, ':', &folder);) {
+        const char *path = arena_printf(arena, "%.*s/%s", SLICE_ARGS(folder), name);
+        if (folder.length && is_program(path))
+            return absolute(arena, path);
+    }
+    return NULL;
+}
+
+/* nsys runs scripts that it finds in its working folder, so it gets one of its own. */
+static gtl_error *run_in(const char *folder, const char *const *arguments, bool *succeeded)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    pid_t child = 0;
+    bool is_set_up =
+        !posix_spawn_file_actions_addchdir_np(&actions, folder) &&
+        !posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0) &&
+        !posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, LOG_NAME,
+                                          O_WRONLY | O_CREAT | O_TRUNC, 0600) &&
+        !posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    int fault = is_set_up ? posix_spawn(&child, arguments[0], &actions, NULL,
+                                        (char *const *)arguments, environ)
+                          : ENOMEM;
+    posix_spawn_file_actions_destroy(&actions);
+    errno = fault;
+    if (fault)
+        return error_errno("cannot run %s", arguments[0]);
+    int status;
+    while (waitpid(child, &status, 0) < 0)
+        if (errno != EINTR)
+            return error_errno("cannot wait for nsys");
+    *succeeded = WIFEXITED(status) && WEXITSTATUS(status) == 0;
+    return NULL;
+}
+
+/* The first lines of what nsys printed, less its progress bars. */
+static gtl_error *failure_from_log(const char *log)
+{
+    struct text printed = {0};
+    struct text reason = {0};
+    gtl_error_destroy(read_file_start(log, 64 * KIB, &printed));
+    text_unify_line_ends(&printed);
+    struct slice line;
+    for (struct slice rest = text_slice(&printed);
+         reason.length < 300 && slice_split(&rest, '\n', &line);) {
+        line = slice_trim(line);
+        if (line.length && line.start[0] != '[' && !slice_starts_with(line, "Processing"))
+            text_printf(&reason, " %.*s", (int)min_size(line.length, 300), line.start);
+    }
+    gtl_error *error = error_failed("nsys could not export it (a cut report, or one from a newer "
+                                    "nsys?). It said:%s",
+                                    reason.length ? reason.bytes : " nothing");
+    text_free(&printed);
+    text_free(&reason);
+    return error;
+}
+
+static gtl_error *missing_nsys(const char *report)
+{
+    if (chosen_nsys())
+        return error_failed("GPUTALLY_NSYS is set to '%s', which is not a program", chosen_nsys());
+    return error_failed(
+        "reading a report needs nsys, which is not on the PATH. Install Nsight Systems "
+        "(https://developer.nvidia.com/nsight-systems; no GPU is needed) or set GPUTALLY_NSYS to "
+        "it; or, where nsys is, run `nsys export --type sqlite %s` and give gputally the .sqlite",
+        base_name(report));
+}
+
+gtl_error *export_report(struct arena *arena, const char *report, const char *folder,
+                         const char **exported)
+{
+    const char *nsys = find_nsys(arena);
+    if (!nsys)
+        return missing_nsys(report);
+    /* Through a link, nsys sees the extension that it insists on, and writes nothing beside it. */
+    const char *name =
+        slice_ends_with(slice_of(report), ".qdrep") ? "report.qdrep" : "report.nsys-rep";
+    const char *link = arena_printf(arena, "%s/%s", folder, name);
+    const char *log = arena_printf(arena, "%s/" LOG_NAME, folder);
+    const char *target = absolute(arena, report);
+    *exported = arena_printf(arena, "%s/" EXPORT_NAME, folder);
+    NEED(link && log && target && *exported);
+    if (symlink(target, link) != 0)
+        return error_errno("cannot make a link in %s", folder);
+
+    const char *tables = "--tables=" EXPORTED_TABLES;
+    const char *const selective[] = {nsys, "export",    "--type", "sqlite", tables,
+                                     "-o", EXPORT_NAME, name,     NULL};
+    /* Older releases have no --tables. */
+    const char *const whole[] = {nsys, "export", "--type", "sqlite", "-o", EXPORT_NAME, name, NULL};
+    const char *const *const attempts[] = {selective, whole};
+    for (size_t i = 0; i < COUNT_OF(attempts); i++) {
+        bool succeeded = false;
+        TRY(run_in(folder, attempts[i], &succeeded));
+        if (succeeded && chmod(*exported, 0600) == 0)
+            return NULL;
+        unlink(*exported);
+    }
+    return failure_from_log(log);
+}

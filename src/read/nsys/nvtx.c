@@ -1,0 +1,172 @@
+/* NVTX ranges, with their domains and thread names. */
+#include "read/nsys/export.h"
+
+enum event_type {
+    THREAD_NAME = 39,
+    PUSH_POP = 59,
+    START_END = 60,
+    TEXT_PUSH_POP = 70,
+    TEXT_START_END = 71,
+    DOMAIN_CREATED = 75,
+};
+
+enum { START, END, TYPE, TEXT, TEXT_ID, THREAD, END_THREAD, DOMAIN };
+
+struct nvtx_reader {
+    struct export *export;
+    /* A domain may be named after its first range, so until then ranges hold its index plus one. */
+    struct intmap domain_index;
+    VEC(string_id) domain_names;
+};
+
+static gtl_error *find_domain(struct nvtx_reader *reader, uint32_t process, int64_t id,
+                              uint32_t *index)
+{
+    int64_t key = (int64_t)((uint64_t)process << 40 ^ (uint64_t)id);
+    *index = intmap_get(&reader->domain_index, key);
+    if (*index != NO_INDEX)
+        return NULL;
+    char name[32];
+    snprintf(name, sizeof name, "domain %lld", (long long)id);
+    *index = (uint32_t)reader->domain_names.count;
+    NEED(intmap_set(&reader->domain_index, key, *index) &&
+         vec_push(&reader->domain_names, pool_add_string(&reader->export->profile->strings, name)));
+    return NULL;
+}
+
+static string_id label_of(struct export *export, const struct db_value *row)
+{
+    string_id label = export_string(export, row[TEXT_ID]);
+    if (!label)
+        label = export_string(export, row[TEXT]);
+    return label ? label : pool_add_string(&export->profile->strings, "[unnamed range]");
+}
+
+static gtl_error *add_range(struct nvtx_reader *reader, const struct db_value *row,
+                            struct range range)
+{
+    struct profile *profile = reader->export->profile;
+    int64_t end_thread = db_integer(row[END_THREAD]);
+    range.start = db_integer(row[START]);
+    range.is_open = row[END].type == DB_NULL;
+    range.end = range.is_open ? range.start : db_integer(row[END]);
+    range.ended_on_other_thread = end_thread > 0 && end_thread != db_integer(row[THREAD]);
+    if (accept_span(profile, "NVTX_EVENTS", range.start, range.end))
+        NEED(vec_push(&profile->ranges, range));
+    return NULL;
+}
+
+static gtl_error *take_event(void *context, const struct db_value *row)
+{
+    struct nvtx_reader *reader = context;
+    struct export *export = reader->export;
+    int64_t type = db_integer(row[TYPE]);
+    bool is_range =
+        type == PUSH_POP || type == START_END || type == TEXT_PUSH_POP || type == TEXT_START_END;
+    if (!is_range && type != THREAD_NAME && type != DOMAIN_CREATED)
+        return NULL;
+    struct range range = {.name = label_of(export, row),
+                          .thread = export_thread(export, db_integer(row[THREAD])),
+                          .collective = NO_INDEX};
+    NEED(range.thread != NO_INDEX);
+    struct thread *thread = &export->profile->threads.items[range.thread];
+    if (type == THREAD_NAME) {
+        thread->name = range.name;
+        return NULL;
+    }
+    if (db_integer(row[DOMAIN]) > 0) {
+        uint32_t domain;
+        TRY(find_domain(reader, thread->process, db_integer(row[DOMAIN]), &domain));
+        range.domain = domain + 1;
+        if (type == DOMAIN_CREATED)
+            reader->domain_names.items[domain] = range.name;
+    }
+    return is_range ? add_range(reader, row, range) : NULL;
+}
+
+struct operator_name {
+    bool is_known;
+    string_id name; /* 0 for a plain annotation */
+    string_id shapes;
+};
+
+/* torch.autograd.profiler.emit_nvtx labels operators "aten::mm, seq = 4, op_id = 9, sizes = [...]".
+ */
+static struct operator_name parse_operator(struct export *export, string_id label)
+{
+    struct slice text = profile_slice(export->profile, label);
+    struct operator_name parsed = {.is_known = true};
+    const char *end = slice_find(text, ", seq = ");
+    if (!end)
+        end = slice_find(text, ", op_id = ");
+    if (!end)
+        return parsed;
+    parsed.name = profile_add_text(export->profile, slice_between(text.start, end));
+    const char *sizes = export->parts & PART_SHAPES ? slice_find(text, ", sizes = ") : NULL;
+    if (sizes) {
+        struct slice shapes = slice_between(sizes + strlen(", sizes = "), slice_end(text));
+        const char *after = slice_find(shapes, ", input_op_ids");
+        parsed.shapes =
+            profile_add_text(export->profile, after ? slice_between(shapes.start, after) : shapes);
+    }
+    return parsed;
+}
+
+static void name_operator(struct export *export, struct operator_name *known, struct range *range)
+{
+    struct operator_name *parsed = &known[range->name];
+    if (!parsed->is_known)
+        *parsed = parse_operator(export, range->name);
+    if (!parsed->name)
+        return;
+    /* record_function blocks get the same suffix, and keep their place among the annotations. */
+    struct slice name = profile_slice(export->profile, parsed->name);
+    bool is_operator = slice_find(name, "::") || slice_find(name, "Backward");
+    range->name = parsed->name;
+    range->detail = is_operator ? parsed->shapes : 0;
+    range->kind = is_operator ? RANGE_OPERATOR : RANGE_ANNOTATION;
+}
+
+static gtl_error *settle_ranges(struct nvtx_reader *reader)
+{
+    struct export *export = reader->export;
+    struct profile *profile = export->profile;
+    struct operator_name *operators =
+        arena_array(&export->arena, struct operator_name, pool_id_limit(&profile->strings));
+    NEED(operators);
+    int64_t last = export->last_event;
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        if (range->is_open || range->end > range->start)
+            last = max_i64(last, range->end);
+    }
+
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        struct range range = profile->ranges.items[i];
+        /* nsys 2026.1 gives a range that is open at exit no length, and a time on another clock. */
+        if (range.start > last && last > 0 && range.start - last > max_i64(last, 1000000000))
+            continue;
+        notes_count(&profile->notes, NOTE_OPEN_RANGE, range.is_open);
+        range.end = range.is_open ? last : range.end;
+        range.domain = range.domain ? reader->domain_names.items[range.domain - 1] : 0;
+        name_operator(export, operators, &range);
+        profile->ranges.items[kept++] = range;
+    }
+    notes_count(&profile->notes, NOTE_RANGE_OFF_CLOCK, (int64_t)(profile->ranges.count - kept));
+    profile->ranges.count = kept;
+    return NULL;
+}
+
+gtl_error *read_nvtx_ranges(struct export *export)
+{
+    struct nvtx_reader reader = {.export = export};
+    gtl_error *error =
+        scan_table(export, "NVTX_EVENTS", take_event, &reader, "start!", "end", "eventType!",
+                   "text", "textId", "globalTid", "endGlobalTid", "domainId");
+    if (!error)
+        error = settle_ranges(&reader);
+    intmap_free(&reader.domain_index);
+    vec_free(&reader.domain_names);
+    return error;
+}

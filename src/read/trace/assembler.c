@@ -1,0 +1,239 @@
+#include "read/trace/assembler.h"
+
+#include "base/intmap.h"
+#include "base/number.h"
+
+struct joining {
+    struct profile *profile;
+    const struct profile *records;
+    struct translation *translation;
+    uint32_t first_collective;
+    bool failed;
+};
+
+static string_id translate_string(struct joining *joining, string_id id)
+{
+    uint32_t *known = &joining->translation->strings.items[id];
+    if (id && !*known)
+        *known = profile_add_text(joining->profile, profile_slice(joining->records, id));
+    return *known;
+}
+
+static string_id translate_call_name(struct joining *joining, string_id id)
+{
+    uint32_t *known = &joining->translation->call_names.items[id];
+    if (!*known)
+        *known = profile_add_call_name(joining->profile, profile_slice(joining->records, id));
+    return *known;
+}
+
+static uint32_t translate_thread(struct joining *joining, string_id row)
+{
+    uint32_t *known = &joining->translation->threads.items[row];
+    if (!*known) {
+        struct profile *profile = joining->profile;
+        struct slice tid = profile_slice(joining->records, row);
+        struct slice pid = {0};
+        slice_split(&tid, '\0', &pid);
+        /* The text is the key, so 25738 and "25738" are one thread. */
+        uint32_t process =
+            profile_process(profile, profile_add_text(profile, pid), parse_integer(pid));
+        *known = 1 + profile_thread(profile, process, profile_add_text(profile, tid),
+                                    parse_integer(tid));
+        joining->failed |= !*known;
+    }
+    return *known - 1;
+}
+
+static uint32_t translate_config(struct joining *joining, uint32_t id)
+{
+    uint32_t *known = &joining->translation->configs.items[id];
+    if (id && !*known)
+        *known = pool_add(&joining->profile->configs, pool_slice(&joining->records->configs, id));
+    return *known;
+}
+
+static uint32_t translate_device(struct joining *joining, uint32_t device)
+{
+    if (device == NO_INDEX)
+        return NO_INDEX;
+    device = profile_device(joining->profile, device_number(joining->records, device));
+    joining->failed |= device == NO_INDEX;
+    return device;
+}
+
+static uint32_t translate_collective(const struct joining *joining, uint32_t collective)
+{
+    return collective == NO_INDEX ? NO_INDEX : joining->first_collective + collective;
+}
+
+static gtl_error *join_gpu_records(struct joining *joining)
+{
+    struct profile *profile = joining->profile;
+    const struct profile *records = joining->records;
+    for (size_t i = 0; i < records->collectives.count; i++) {
+        struct collective collective = records->collectives.items[i];
+        collective.kind = translate_string(joining, collective.kind);
+        collective.group = translate_string(joining, collective.group);
+        NEED(vec_push(&profile->collectives, collective));
+    }
+    for (size_t i = 0; i < records->ops.count; i++) {
+        struct gpu_op op = records->ops.items[i];
+        op.name = translate_string(joining, op.name);
+        op.process = NO_INDEX;
+        op.device = translate_device(joining, op.device);
+        op.config = translate_config(joining, op.config);
+        op.collective = translate_collective(joining, op.collective);
+        NEED(vec_push(&profile->ops, op));
+    }
+    return NULL;
+}
+
+static gtl_error *join_host_records(struct joining *joining)
+{
+    struct profile *profile = joining->profile;
+    const struct profile *records = joining->records;
+    for (size_t i = 0; i < records->calls.count; i++) {
+        struct api_call call = records->calls.items[i];
+        call.name = translate_call_name(joining, call.name);
+        call.thread = translate_thread(joining, call.thread);
+        NEED(vec_push(&profile->calls, call));
+    }
+    for (size_t i = 0; i < records->ranges.count; i++) {
+        struct range range = records->ranges.items[i];
+        range.name = translate_string(joining, range.name);
+        range.detail = translate_string(joining, range.detail);
+        range.thread = translate_thread(joining, range.thread);
+        range.collective = translate_collective(joining, range.collective);
+        NEED(vec_push(&profile->ranges, range));
+    }
+    for (size_t i = 0; i < records->memory_events.count; i++) {
+        struct memory_event event = records->memory_events.items[i];
+        event.thread = translate_thread(joining, event.thread);
+        event.device = translate_device(joining, event.device);
+        NEED(vec_push(&profile->memory_events, event));
+    }
+    return NULL;
+}
+
+static gtl_error *join_rows(struct joining *joining, struct assembler *assembler,
+                            const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->loose_events.count; i++) {
+        struct loose_event event = batch->loose_events.items[i];
+        event.name = translate_string(joining, event.name);
+        event.details = translate_string(joining, event.details);
+        event.thread = translate_thread(joining, event.thread);
+        NEED(vec_push(&assembler->loose_events, event));
+    }
+    for (size_t i = 0; i < batch->row_notes.count; i++) {
+        const struct row_note *note = &batch->row_notes.items[i];
+        uint32_t index = translate_thread(joining, note->thread);
+        NEED(index != NO_INDEX);
+        struct thread *thread = &joining->profile->threads.items[index];
+        if (note->fact == ROW_RUNS_BACKWARD) {
+            thread->is_autograd = true;
+        } else if (note->fact == ROW_THREAD_NAME) {
+            thread->name = translate_string(joining, note->name);
+        } else {
+            NEED(vec_extend_to(&assembler->process_names, (size_t)thread->process + 1));
+            assembler->process_names.items[thread->process] = translate_string(joining, note->name);
+        }
+    }
+    return NULL;
+}
+
+gtl_error *assembler_add(struct assembler *assembler, struct batch *batch,
+                         struct translation *translation)
+{
+    struct profile *profile = assembler->profile;
+    struct profile *records = &batch->records;
+    size_t strings = pool_id_limit(&records->strings);
+    NEED(!records->strings.failed && !records->configs.failed);
+    NEED(vec_extend_to(&translation->strings, strings) &&
+         vec_extend_to(&translation->call_names, strings) &&
+         vec_extend_to(&translation->threads, strings) &&
+         vec_extend_to(&translation->configs, pool_id_limit(&records->configs)));
+
+    struct joining joining = {profile, records, translation, (uint32_t)profile->collectives.count,
+                              false};
+    TRY(join_gpu_records(&joining));
+    TRY(join_host_records(&joining));
+    TRY(join_rows(&joining, assembler, batch));
+    NEED(!joining.failed);
+    profile->first_event = min_i64(profile->first_event, records->first_event);
+    notes_take(&profile->notes, &records->notes);
+    assembler->recognised += batch->recognised;
+    assembler->has_shapes |= batch->has_shapes;
+    batch_clear(batch);
+    return NULL;
+}
+
+/* In a file that joins several processes, an id that two of them use belongs to neither. */
+static gtl_error *find_launching_processes(struct profile *profile, struct intmap *owners)
+{
+    for (size_t i = 0; i < profile->calls.count; i++) {
+        const struct api_call *call = &profile->calls.items[i];
+        uint32_t process = profile->threads.items[call->thread].process;
+        const struct intmap_slot *slot =
+            owners->count ? intmap_slot(owners, call->correlation) : NULL;
+        bool is_shared = slot && slot->used && slot->value != process;
+        NEED(intmap_set(owners, call->correlation, is_shared ? NO_INDEX : process));
+    }
+    for (size_t i = 0; i < profile->ops.count; i++)
+        profile->ops.items[i].process = intmap_get(owners, profile->ops.items[i].correlation);
+    return NULL;
+}
+
+/* GPU events give their device where others give their process. */
+static gtl_error *give_ops_a_process(struct profile *profile)
+{
+    uint32_t process = NO_INDEX;
+    bool several = false;
+    for (size_t i = 0; i < profile->calls.count && !several; i++) {
+        uint32_t caller = profile->threads.items[profile->calls.items[i].thread].process;
+        several = i && caller != process;
+        process = caller;
+    }
+    if (several) {
+        struct intmap owners = {0};
+        gtl_error *error = find_launching_processes(profile, &owners);
+        intmap_free(&owners);
+        TRY(error);
+    }
+    if (several || process == NO_INDEX)
+        process = profile_process(profile, UNKNOWN, UNKNOWN);
+    NEED(process != NO_INDEX);
+    for (size_t i = 0; i < profile->ops.count; i++)
+        if (profile->ops.items[i].process == NO_INDEX)
+            profile->ops.items[i].process = process;
+    return NULL;
+}
+
+gtl_error *assembler_finish(struct assembler *assembler)
+{
+    struct profile *profile = assembler->profile;
+    TRY(place_loose_events(assembler));
+    TRY(give_ops_a_process(profile));
+    for (size_t i = 0; i < profile->ranges.count; i++)
+        if (profile->ranges.items[i].kind == RANGE_UNDECIDED)
+            profile->ranges.items[i].kind =
+                assembler->has_shapes ? RANGE_ANNOTATION : RANGE_OPERATOR;
+    for (size_t i = 0; i < profile->processes.count; i++)
+        profile->processes.items[i].rank = assembler->rank;
+    return NULL;
+}
+
+void assembler_free(struct assembler *assembler)
+{
+    vec_free(&assembler->loose_events);
+    vec_free(&assembler->process_names);
+}
+
+void translation_free(struct translation *translation)
+{
+    vec_free(&translation->strings);
+    vec_free(&translation->call_names);
+    vec_free(&translation->threads);
+    vec_free(&translation->configs);
+}

@@ -1,0 +1,387 @@
+#include "read/trace/batch.h"
+
+#include "base/number.h"
+
+#define MICROSECONDS 3 /* their decimal shift to nanoseconds */
+
+enum event_kind {
+    EVENT_UNKNOWN = 1,
+    EVENT_NOT_WORK,
+    EVENT_COUNTER_RANGE,
+    EVENT_OPERATOR,
+    EVENT_OLD_OPERATOR,
+    EVENT_ANNOTATION,
+    EVENT_FRAME,
+    EVENT_CALL,
+    EVENT_KERNEL,
+    EVENT_COPY,
+    EVENT_FILL,
+    EVENT_MTIA,
+};
+
+static const struct {
+    const char *name;
+    enum event_kind kind;
+} categories[] = {
+    {"cpu_op", EVENT_OPERATOR},
+    {"Operator", EVENT_OLD_OPERATOR},
+    {"user_annotation", EVENT_ANNOTATION},
+    {"python_function", EVENT_FRAME},
+    {"Runtime", EVENT_CALL},
+    {"kernel", EVENT_KERNEL},
+    {"gpu_memcpy", EVENT_COPY},
+    {"Memcpy", EVENT_COPY},
+    {"gpu_memset", EVENT_FILL},
+    {"Memset", EVENT_FILL},
+    {"mtia_ccp_events", EVENT_MTIA},
+    {"cuda_profiler_range", EVENT_COUNTER_RANGE},
+    {"gpu_user_annotation", EVENT_NOT_WORK},
+    {"cuda_event", EVENT_NOT_WORK},
+    {"overhead", EVENT_NOT_WORK},
+    {"Trace", EVENT_NOT_WORK},
+    {"external_correlation", EVENT_NOT_WORK},
+    {"cpu_instant_event", EVENT_NOT_WORK},
+};
+
+static enum event_kind kind_of_category(struct slice name)
+{
+    for (size_t i = 0; i < COUNT_OF(categories); i++)
+        if (slice_is_any_case(name, categories[i].name))
+            return categories[i].kind;
+    if (slice_ends_with(name, "_runtime") || slice_ends_with(name, "_driver"))
+        return EVENT_CALL;
+    return slice_ends_with(name, "_sync") ? EVENT_NOT_WORK : EVENT_UNKNOWN;
+}
+
+void batch_init(struct batch *batch, unsigned parts)
+{
+    *batch = (struct batch){.parts = parts};
+    profile_init(&batch->records);
+}
+
+void batch_clear(struct batch *batch)
+{
+    struct profile *records = &batch->records;
+    records->ops.count = records->calls.count = records->ranges.count = 0;
+    records->memory_events.count = records->collectives.count = 0;
+    records->first_event = INT64_MAX;
+    notes_free(&records->notes);
+    batch->loose_events.count = batch->row_notes.count = batch->recognised = 0;
+    batch->has_shapes = false;
+    batch->backward_row = 0;
+}
+
+void batch_free(struct batch *batch)
+{
+    profile_free(&batch->records);
+    vec_free(&batch->loose_events);
+    vec_free(&batch->row_notes);
+    vec_free(&batch->category_kinds);
+    text_free(&batch->scratch);
+    text_free(&batch->row);
+}
+
+string_id batch_string(struct batch *batch, const struct event *event, enum field field)
+{
+    if (!event_has(event, field))
+        return 0;
+    struct slice text = json_text(&event->values[field], &batch->scratch);
+    batch->records.strings.failed |= batch->scratch.failed;
+    return pool_add(&batch->records.strings, text);
+}
+
+static string_id row_of(struct batch *batch, const struct event *event)
+{
+    struct slice pid = event_raw(event, FIELD_PID);
+    struct slice tid = event_raw(event, FIELD_TID);
+    struct text *row = &batch->row;
+    if (row->length == pid.length + 1 + tid.length && !row->bytes[pid.length] &&
+        memcmp(row->bytes, pid.start, pid.length) == 0 &&
+        memcmp(row->bytes + pid.length + 1, tid.start, tid.length) == 0)
+        return batch->row_id;
+    text_truncate(row, 0);
+    text_add_slice(row, pid);
+    text_add_char(row, '\0');
+    text_add_slice(row, tid);
+    batch->records.strings.failed |= row->failed;
+    return batch->row_id = pool_add(&batch->records.strings, text_slice(row));
+}
+
+static gtl_error *add_row_note(struct batch *batch, const struct event *event, enum row_fact fact)
+{
+    struct row_note note = {fact, row_of(batch, event), batch_string(batch, event, ARG_NAME)};
+    NEED(vec_push(&batch->row_notes, note));
+    return NULL;
+}
+
+void describe_copy(struct gpu_op *op, struct slice name)
+{
+    static const struct {
+        const char *spellings[3];
+        enum copy_direction direction;
+    } directions[] = {
+        {{"HtoD", "H2D", "HtoA"}, COPY_HTOD},       {{"DtoH", "D2H", "AtoH"}, COPY_DTOH},
+        {{"DtoD", "D2D", "AtoA"}, COPY_DTOD},       {{"DtoA", "AtoD", "DeviceToDevice"}, COPY_DTOD},
+        {{"HtoH", "H2H", "HostToHost"}, COPY_HTOH}, {{"PtoP", "P2P", "Peer"}, COPY_PEER},
+    };
+    for (size_t i = 0; i < 3 * COUNT_OF(directions) && op->direction == COPY_OTHER; i++)
+        if (slice_find(name, directions[i / 3].spellings[i % 3]))
+            op->direction = directions[i / 3].direction;
+    op->is_pageable = slice_find(name, "Pageable");
+}
+
+static void read_dimensions(struct slice list, int64_t dimensions[3])
+{
+    struct slice item;
+    if (list.length < 2 || list.start[0] != '[')
+        return;
+    list = slice_between(list.start + 1, slice_end(list) - 1);
+    for (int i = 0; i < 3 && slice_split(&list, ',', &item); i++)
+        dimensions[i] = parse_integer(slice_trim(item));
+}
+
+static uint32_t config_of(struct batch *batch, const struct event *event)
+{
+    struct launch_config config = unknown_config;
+    read_dimensions(event_raw(event, ARG_GRID), config.grid);
+    read_dimensions(event_raw(event, ARG_BLOCK), config.block);
+    config.registers = event_integer(event, ARG_REGISTERS);
+    config.shared_bytes = event_integer(event, ARG_SHARED_MEMORY);
+    return pool_add_value(&batch->records.configs, &config);
+}
+
+/* From an argument, or else from the row, which 2021 files call "stream 7". */
+static int64_t gpu_coordinate(const struct event *event, enum field argument, enum field row)
+{
+    int64_t value = event_integer(event, argument);
+    if (value != UNKNOWN)
+        return value;
+    struct slice name = slice_trim(event_raw(event, row));
+    const char *space = memrchr(name.start, ' ', name.length);
+    return parse_integer(space ? slice_between(space + 1, slice_end(name)) : name);
+}
+
+struct span {
+    int64_t start;
+    int64_t end;
+};
+
+static gtl_error *add_op(struct batch *batch, const struct event *event, enum op_kind kind,
+                         struct span span)
+{
+    struct gpu_op op = {
+        .start = span.start,
+        .end = span.end,
+        .correlation = event_integer(event, ARG_CORRELATION),
+        .stream = gpu_coordinate(event, ARG_STREAM, FIELD_TID),
+        .bytes = UNKNOWN,
+        .name = batch_string(batch, event, FIELD_NAME),
+        .device = profile_device(&batch->records, gpu_coordinate(event, ARG_DEVICE, FIELD_PID)),
+        .kind = (uint8_t)kind,
+    };
+    if (kind == OP_KERNEL)
+        op.config = config_of(batch, event);
+    else if (event_integer(event, ARG_BYTES) >= 0)
+        op.bytes = event_integer(event, ARG_BYTES);
+    if (kind == OP_COPY)
+        describe_copy(&op, event_raw(event, FIELD_NAME));
+    TRY(batch_add_collective(batch, event, &op.collective));
+    NEED(op.device != NO_INDEX && vec_push(&batch->records.ops, op));
+    return NULL;
+}
+
+static gtl_error *add_call(struct batch *batch, const struct event *event, struct span span)
+{
+    struct api_call call = {span.start, span.end, event_integer(event, ARG_CORRELATION),
+                            batch_string(batch, event, FIELD_NAME), row_of(batch, event)};
+    NEED(vec_push(&batch->records.calls, call));
+    return NULL;
+}
+
+static gtl_error *add_range(struct batch *batch, const struct event *event, unsigned kind,
+                            struct span span)
+{
+    struct range range = {
+        .start = span.start,
+        .end = span.end,
+        .name = batch_string(batch, event, FIELD_NAME),
+        .thread = row_of(batch, event),
+        .kind = (uint8_t)kind,
+        .is_open = slice_is(event_raw(event, ARG_FINISHED), "false"),
+    };
+    if (kind == RANGE_OPERATOR && batch->parts & PART_SHAPES)
+        range.detail = batch_string(batch, event, ARG_SHAPES);
+    notes_count(&batch->records.notes, NOTE_OPEN_RANGE, range.is_open);
+    TRY(batch_add_collective(batch, event, &range.collective));
+    NEED(vec_push(&batch->records.ranges, range));
+    if (range.thread == batch->backward_row || event_integer(event, ARG_FORWARD_THREAD) <= 0)
+        return NULL;
+    batch->backward_row = range.thread;
+    return add_row_note(batch, event, ROW_RUNS_BACKWARD);
+}
+
+/* In 2021, record_function blocks had the category of operators. */
+static unsigned old_operator_kind(struct batch *batch, const struct event *event)
+{
+    struct slice name = event_raw(event, FIELD_NAME);
+    bool has_shapes = event_raw(event, ARG_SHAPES).length > strlen("[]");
+    batch->has_shapes |= has_shapes;
+    if (memchr(name.start, '#', name.length))
+        return RANGE_ANNOTATION;
+    bool is_builtin = slice_starts_with(name, "aten::") || slice_starts_with(name, "autograd::") ||
+                      event_integer(event, ARG_FORWARD_THREAD) > 0;
+    return has_shapes || is_builtin ? RANGE_OPERATOR : RANGE_UNDECIDED;
+}
+
+static gtl_error *add_by_kind(struct batch *batch, const struct event *event, enum event_kind kind,
+                              struct span span)
+{
+    bool wants_ranges = batch->parts & PART_RANGES;
+    switch (kind) {
+    case EVENT_OPERATOR:
+        return wants_ranges ? add_range(batch, event, RANGE_OPERATOR, span) : NULL;
+    case EVENT_OLD_OPERATOR:
+        return wants_ranges ? add_range(batch, event, old_operator_kind(batch, event), span) : NULL;
+    case EVENT_ANNOTATION:
+        return wants_ranges ? add_range(batch, event, RANGE_ANNOTATION, span) : NULL;
+    case EVENT_FRAME:
+        return batch->parts & PART_FRAMES ? add_range(batch, event, RANGE_FRAME, span) : NULL;
+    case EVENT_CALL:
+        return batch->parts & PART_CALLS ? add_call(batch, event, span) : NULL;
+    case EVENT_COPY:
+        return add_op(batch, event, OP_COPY, span);
+    case EVENT_FILL:
+        return add_op(batch, event, OP_FILL, span);
+    case EVENT_MTIA:
+        return add_op(batch, event,
+                      slice_starts_with(event_raw(event, FIELD_NAME), "dma") ? OP_COPY : OP_KERNEL,
+                      span);
+    default:
+        return add_op(batch, event, OP_KERNEL, span);
+    }
+}
+
+static gtl_error *add_loose_event(struct batch *batch, const struct event *event, struct span span)
+{
+    struct loose_event loose = {
+        .start = span.start,
+        .end = span.end,
+        .correlation = event_integer(event, ARG_CORRELATION),
+        .name = batch_string(batch, event, FIELD_NAME),
+        .details = batch_string(batch, event, ARG_XLA_DETAILS),
+        .thread = row_of(batch, event),
+        .is_operator = event_has(event, ARG_XLA_OP),
+        .is_step = event_has(event, ARG_XLA_STEP),
+    };
+    NEED(vec_push(&batch->loose_events, loose));
+    return NULL;
+}
+
+static gtl_error *note_damage(struct batch *batch, const struct event *event, const char *fault)
+{
+    struct slice name = event_raw(event, FIELD_NAME);
+    notes_add(&batch->records.notes, NOTE_DAMAGED_EVENT, 1, "'%.*s' has %s",
+              (int)min_size(name.length, 60), name.start, fault);
+    return NULL;
+}
+
+static gtl_error *find_kind(struct batch *batch, struct slice category, enum event_kind *kind)
+{
+    string_id id = pool_add(&batch->records.strings, category);
+    NEED(id && vec_extend_to(&batch->category_kinds, (size_t)id + 1));
+    uint8_t *known = &batch->category_kinds.items[id];
+    if (!*known)
+        *known = (uint8_t)kind_of_category(category);
+    *kind = *known;
+    return NULL;
+}
+
+static gtl_error *add_slice(struct batch *batch, const struct event *event)
+{
+    struct notes *notes = &batch->records.notes;
+    struct slice category = event_raw(event, FIELD_CATEGORY);
+    enum event_kind kind;
+    TRY(find_kind(batch, category, &kind));
+    if (kind == EVENT_UNKNOWN && category.length) {
+        notes_add(notes, NOTE_UNKNOWN_EVENT, 1, "category '%.*s'",
+                  (int)min_size(category.length, 60), category.start);
+        return NULL;
+    }
+    batch->recognised++;
+    if (kind == EVENT_COUNTER_RANGE)
+        notes_add(notes, NOTE_NOT_KERNEL_TIME, 1, "hardware counters were recorded instead");
+    if (kind == EVENT_COUNTER_RANGE || kind == EVENT_NOT_WORK)
+        return NULL;
+
+    struct span span = {parse_scaled(event_raw(event, FIELD_START), MICROSECONDS), 0};
+    int64_t duration = parse_scaled(event_raw(event, FIELD_DURATION), MICROSECONDS);
+    if (duration < 0 || __builtin_add_overflow(span.start, duration, &span.end) ||
+        !is_valid_span(span.start, span.end))
+        return note_damage(batch, event, "no valid time or duration");
+    if (!event_has(event, FIELD_NAME))
+        return note_damage(batch, event, "no name");
+    if (!category.length)
+        return add_loose_event(batch, event, span);
+    /* GPU operations are always kept, so the model sees when they start. */
+    if (kind < EVENT_KERNEL)
+        batch->records.first_event = min_i64(batch->records.first_event, span.start);
+    return add_by_kind(batch, event, kind, span);
+}
+
+static int64_t size_or_unknown(const struct event *event, enum field field)
+{
+    int64_t size = event_integer(event, field);
+    return size < -TIME_LIMIT || size > TIME_LIMIT ? UNKNOWN : size;
+}
+
+static gtl_error *add_instant(struct batch *batch, const struct event *event)
+{
+    struct slice name = event_raw(event, FIELD_NAME);
+    struct memory_event memory = {.is_failure = slice_is(name, "[OutOfMemory]"),
+                                  .device = NO_INDEX};
+    if (!memory.is_failure && !slice_is(name, "[memory]"))
+        return NULL;
+    batch->recognised++;
+    memory.time = parse_scaled(event_raw(event, FIELD_START), MICROSECONDS);
+    memory.bytes = size_or_unknown(event, ARG_BYTES);
+    if (!is_valid_span(memory.time, memory.time) || (memory.bytes == UNKNOWN && !memory.is_failure))
+        return note_damage(batch, event, "no valid time or size");
+    batch->records.first_event = min_i64(batch->records.first_event, memory.time);
+    if (!(batch->parts & PART_MEMORY))
+        return NULL;
+    memory.address = event_integer(event, ARG_ADDRESS);
+    memory.allocated = size_or_unknown(event, ARG_ALLOCATED);
+    memory.reserved = size_or_unknown(event, ARG_RESERVED);
+    memory.thread = row_of(batch, event);
+    if (event_integer(event, ARG_DEVICE_TYPE) > 0) {
+        memory.device = profile_device(&batch->records, event_integer(event, ARG_DEVICE));
+        NEED(memory.device != NO_INDEX);
+    }
+    NEED(vec_push(&batch->records.memory_events, memory));
+    return NULL;
+}
+
+gtl_error *batch_add_event(struct batch *batch, const struct event *event)
+{
+    struct slice phase = event_raw(event, FIELD_PHASE);
+    struct slice name = event_raw(event, FIELD_NAME);
+    switch (phase.length == 1 ? phase.start[0] : '?') {
+    case 'X':
+        return add_slice(batch, event);
+    case 'i':
+    case 'I':
+        return add_instant(batch, event);
+    case 'M':
+        if (slice_is(name, "thread_name"))
+            return add_row_note(batch, event, ROW_THREAD_NAME);
+        return slice_is(name, "process_name") ? add_row_note(batch, event, ROW_PROCESS_NAME) : NULL;
+    case 'B':
+    case 'b':
+        notes_add(&batch->records.notes, NOTE_UNKNOWN_EVENT, 1, "begin and end pairs");
+        return NULL;
+    case '?':
+        return event->present ? note_damage(batch, event, "no phase") : NULL;
+    default:
+        return NULL; /* flows repeat what correlation ids say; counters are not work */
+    }
+}

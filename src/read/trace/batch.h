@@ -1,0 +1,62 @@
+/*
+ * The events of one block of a trace, turned into the model's records by one thread. Strings are
+ * the batch's own, and a record's `thread` holds the id of a row: "PID\0TID", as the file spells
+ * them. The assembler translates both.
+ */
+#pragma once
+
+#include "model/profile.h"
+#include "read/trace/event.h"
+
+/* An Operator of 2021 without shapes: an annotation if other operators turn out to have some. */
+#define RANGE_UNDECIDED (RANGE_FRAME + 1)
+
+/* An event without a category, which only the names of its row can explain. */
+struct loose_event {
+    int64_t start;
+    int64_t end;
+    int64_t correlation;
+    string_id name;
+    string_id details;
+    uint32_t thread;
+    bool is_operator;
+    bool is_step;
+};
+
+enum row_fact { ROW_THREAD_NAME, ROW_PROCESS_NAME, ROW_RUNS_BACKWARD };
+
+struct row_note {
+    enum row_fact fact;
+    uint32_t thread;
+    string_id name;
+};
+
+struct batch {
+    unsigned parts;
+    struct profile records; /* its strings and configs outlive batch_clear */
+    VEC(struct loose_event) loose_events;
+    VEC(struct row_note) row_notes;
+    size_t recognised; /* events of a kind that a profiler we know writes */
+    bool has_shapes;
+
+    struct text scratch;
+    struct text row;
+    string_id row_id; /* of `row` */
+    string_id backward_row;
+    VEC(uint8_t) category_kinds; /* by string id */
+};
+
+void batch_init(struct batch *batch, unsigned parts);
+void batch_clear(struct batch *batch);
+void batch_free(struct batch *batch);
+
+gtl_error *batch_add_event(struct batch *batch, const struct event *event);
+
+/* The decoded text of a field, in the batch's strings; 0 when absent. */
+string_id batch_string(struct batch *batch, const struct event *event, enum field field);
+
+/* Gives the index of a new collective, or NO_INDEX if the event does not describe one. */
+gtl_error *batch_add_collective(struct batch *batch, const struct event *event, uint32_t *index);
+
+/* Reads the direction and the kind of host memory from the name of a copy. */
+void describe_copy(struct gpu_op *op, struct slice name);

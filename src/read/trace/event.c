@@ -1,0 +1,64 @@
+#include "read/trace/event.h"
+
+#include "base/number.h"
+
+struct key {
+    const char *name;
+    enum field field;
+};
+
+static const struct key event_keys[] = {
+    {"ph", FIELD_PHASE}, {"cat", FIELD_CATEGORY}, {"name", FIELD_NAME},    {"pid", FIELD_PID},
+    {"tid", FIELD_TID},  {"ts", FIELD_START},     {"dur", FIELD_DURATION}, {"args", FIELD_ARGS},
+    {"id", FIELD_FLOW},  {"bp", FIELD_FLOW},      {"s", FIELD_FLOW},
+};
+
+/* Letter case varies between releases, and is ignored. */
+static const struct key argument_keys[] = {
+    {"name", ARG_NAME},
+    {"correlation", ARG_CORRELATION},
+    {"correlation_id", ARG_CORRELATION},
+    {"device", ARG_DEVICE},
+    {"Device Id", ARG_DEVICE},
+    {"stream", ARG_STREAM},
+    {"grid", ARG_GRID},
+    {"block", ARG_BLOCK},
+    {"registers per thread", ARG_REGISTERS},
+    {"shared memory", ARG_SHARED_MEMORY},
+    {"bytes", ARG_BYTES},
+    {"Addr", ARG_ADDRESS},
+    {"Device Type", ARG_DEVICE_TYPE},
+    {"Total Allocated", ARG_ALLOCATED},
+    {"Total Reserved", ARG_RESERVED},
+    {"Input Dims", ARG_SHAPES},
+    {"Input type", ARG_TYPES},
+    {"Fwd thread id", ARG_FORWARD_THREAD},
+    {"finished", ARG_FINISHED},
+    {"Collective name", ARG_COLLECTIVE},
+    {"In msg nelems", ARG_IN_ELEMENTS},
+    {"Out msg nelems", ARG_OUT_ELEMENTS},
+    {"dtype", ARG_ELEMENT_TYPE},
+    {"Process Group Name", ARG_GROUP},
+    {"Group size", ARG_GROUP_SIZE},
+    {"Seq", ARG_SEQUENCE},
+    {"kernel_details", ARG_XLA_DETAILS},
+    {"memcpy_details", ARG_XLA_DETAILS},
+    {"memset_details", ARG_XLA_DETAILS},
+    {"hlo_op", ARG_XLA_OP},
+    {"step_num", ARG_XLA_STEP},
+};
+
+enum field field_named(struct slice key, bool in_args)
+{
+    const struct key *keys = in_args ? argument_keys : event_keys;
+    size_t count = in_args ? COUNT_OF(argument_keys) : COUNT_OF(event_keys);
+    for (size_t i = 0; i < count; i++)
+        if (slice_is_any_case(key, keys[i].name))
+            return keys[i].field;
+    return FIELD_OTHER;
+}
+
+int64_t event_integer(const struct event *event, enum field field)
+{
+    return event_has(event, field) ? parse_scaled(event->values[field].text, 0) : UNKNOWN;
+}

@@ -1,0 +1,67 @@
+/* One trace event as the places of the values that matter in it. */
+#pragma once
+
+#include "read/trace/json.h"
+
+enum field {
+    FIELD_OTHER,
+    FIELD_PHASE,
+    FIELD_CATEGORY,
+    FIELD_NAME,
+    FIELD_PID,
+    FIELD_TID,
+    FIELD_START,
+    FIELD_DURATION,
+    FIELD_ARGS,
+    FIELD_FLOW, /* unused, but a sure sign of an event */
+
+    ARG_NAME,
+    ARG_CORRELATION,
+    ARG_DEVICE,
+    ARG_STREAM,
+    ARG_GRID,
+    ARG_BLOCK,
+    ARG_REGISTERS,
+    ARG_SHARED_MEMORY,
+    ARG_BYTES,
+    ARG_ADDRESS,
+    ARG_DEVICE_TYPE,
+    ARG_ALLOCATED,
+    ARG_RESERVED,
+    ARG_SHAPES,
+    ARG_TYPES,
+    ARG_FORWARD_THREAD,
+    ARG_FINISHED,
+    ARG_COLLECTIVE,
+    ARG_IN_ELEMENTS,
+    ARG_OUT_ELEMENTS,
+    ARG_ELEMENT_TYPE,
+    ARG_GROUP,
+    ARG_GROUP_SIZE,
+    ARG_SEQUENCE,
+    ARG_XLA_DETAILS,
+    ARG_XLA_OP,
+    ARG_XLA_STEP,
+    FIELD_COUNT,
+};
+
+struct event {
+    uint64_t present; /* a bit for each field */
+    struct json_value values[FIELD_COUNT];
+};
+
+enum field field_named(struct slice key, bool in_args);
+
+static inline bool event_has(const struct event *event, enum field field)
+{
+    return event->present >> field & 1;
+}
+
+/* Empty when the field is absent. Escapes are not decoded. */
+static inline struct slice event_raw(const struct event *event, enum field field)
+{
+    return event_has(event, field) ? event->values[field].text : slice_of("");
+}
+
+/* Takes a number in quotes too. UNKNOWN when the field is absent or not a number. */
+int64_t event_integer(const struct event *event, enum field field);

@@ -1,0 +1,134 @@
+/* Traces without categories: JAX names its rows, and PyTorch's legacy profiler its processes. */
+#include "base/number.h"
+#include "base/pattern.h"
+#include "read/trace/assembler.h"
+
+/* The whole number after the first `label` in `text`, and the text after it. */
+static int64_t number_after(struct slice *text, const char *label)
+{
+    const char *start = slice_find(*text, label);
+    if (!start)
+        return UNKNOWN;
+    const char *end = start += strlen(label);
+    while (end < slice_end(*text) && is_digit(*end))
+        end++;
+    *text = slice_between(end, slice_end(*text));
+    return parse_integer(slice_between(start, end));
+}
+
+static int64_t labelled(struct slice text, const char *label)
+{
+    return number_after(&text, label);
+}
+
+static void read_triple(struct slice text, const char *label, int64_t values[3])
+{
+    for (int i = 0; i < 3 && (!i || values[0] != UNKNOWN); i++)
+        values[i] = number_after(&text, i ? "," : label);
+}
+
+/* From "regs:16 static_shared:0 dynamic_shared:0 grid:1,1,1 block:32,1,1". */
+static uint32_t config_of(struct profile *profile, struct slice details)
+{
+    struct launch_config config = unknown_config;
+    read_triple(details, "grid:", config.grid);
+    read_triple(details, "block:", config.block);
+    config.registers = labelled(details, "regs:");
+    config.static_shared_bytes = labelled(details, "static_shared:");
+    config.dynamic_shared_bytes = labelled(details, "dynamic_shared:");
+    add_up_shared_memory(&config);
+    return pool_add_value(&profile->configs, &config);
+}
+
+static gtl_error *add_op(struct profile *profile, const struct loose_event *event, int64_t device,
+                         int64_t stream)
+{
+    struct slice name = profile_slice(profile, event->name);
+    struct slice details = profile_slice(profile, event->details);
+    struct gpu_op op = {
+        .start = event->start,
+        .end = event->end,
+        .correlation = event->correlation,
+        .stream = stream,
+        .bytes = UNKNOWN,
+        .name = event->name,
+        .process = NO_INDEX,
+        .device = profile_device(profile, device),
+        .collective = NO_INDEX,
+    };
+    if (slice_starts_with(name, "Memcpy")) {
+        op.kind = OP_COPY;
+        op.bytes = labelled(details, "size:");
+        describe_copy(&op, name);
+        op.is_pageable = slice_find(details, ":pageable");
+    } else if (slice_starts_with(name, "Memset")) {
+        op.kind = OP_FILL;
+        op.bytes = labelled(details, "num_bytes:");
+    } else {
+        op.config = config_of(profile, details);
+    }
+    NEED(op.device != NO_INDEX && vec_push(&profile->ops, op));
+    return NULL;
+}
+
+static enum range_kind range_kind_of(const struct loose_event *event, struct slice name)
+{
+    if (event->is_step)
+        return RANGE_ANNOTATION;
+    if (slice_starts_with(name, "$"))
+        return RANGE_FRAME;
+    bool is_operator =
+        event->is_operator || any_pattern_matches("*::*|*Backward|*Backward0|*Backward1", name);
+    return is_operator ? RANGE_OPERATOR : RANGE_ANNOTATION;
+}
+
+static gtl_error *add_host_event(struct assembler *assembler, const struct loose_event *event)
+{
+    struct profile *profile = assembler->profile;
+    profile->first_event = min_i64(profile->first_event, event->start);
+    if (event->correlation != UNKNOWN) {
+        struct api_call call = {event->start, event->end, event->correlation, event->name,
+                                event->thread};
+        NEED(vec_push(&profile->calls, call));
+        return NULL;
+    }
+    struct range range = {
+        .start = event->start,
+        .end = event->end,
+        .name = event->name,
+        .thread = event->thread,
+        .collective = NO_INDEX,
+        .kind = (uint8_t)range_kind_of(event, profile_slice(profile, event->name)),
+    };
+    if (assembler->parts & (range.kind == RANGE_FRAME ? PART_FRAMES : PART_RANGES))
+        NEED(vec_push(&profile->ranges, range));
+    return NULL;
+}
+
+gtl_error *place_loose_events(struct assembler *assembler)
+{
+    struct profile *profile = assembler->profile;
+    NEED(vec_extend_to(&assembler->process_names, profile->processes.count));
+    int64_t legacy_key = pool_find(&profile->strings, slice_of("CUDA functions"));
+    uint32_t legacy_gpu = pool_find_value(&profile->process_keys, &legacy_key) - 1;
+
+    for (size_t i = 0; i < assembler->loose_events.count; i++) {
+        const struct loose_event *event = &assembler->loose_events.items[i];
+        const struct thread *thread = &profile->threads.items[event->thread];
+        struct slice process =
+            profile_slice(profile, assembler->process_names.items[thread->process]);
+        int64_t device = labelled(process, "/device:GPU:");
+        /* A GPU's other rows ("XLA Ops", "Steps") are drawn from those of its streams. */
+        int64_t stream = labelled(profile_slice(profile, thread->name), "Stream #");
+        if (thread->process == legacy_gpu)
+            notes_add(&profile->notes, NOTE_NOT_KERNEL_TIME, 1,
+                      "the legacy profiler times whole operators, idle time included");
+        else if (device != UNKNOWN && stream != UNKNOWN)
+            TRY(add_op(profile, event, device, stream));
+        else if (device == UNKNOWN && slice_find(process, "/device:"))
+            notes_add(&profile->notes, NOTE_UNKNOWN_EVENT, 1, "%s is not a GPU", process.start);
+        else if (device == UNKNOWN)
+            TRY(add_host_event(assembler, event));
+    }
+    return NULL;
+}

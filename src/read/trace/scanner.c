@@ -1,0 +1,116 @@
+#include "read/trace/scanner.h"
+
+#define MOST_CHOICES 12 /* tried at one place before parsing is the quicker way */
+
+enum { END_OF_ARGS = FIELD_COUNT, END_OF_EVENT, OPEN_ARGS, INVALID };
+
+/* Parses from the end of a value, or from just inside a `{`, to the next value or past a `}`. */
+static unsigned parse_joint(const char **at, bool is_first, bool in_args)
+{
+    struct json_value key;
+    *at = skip_space(*at);
+    if (**at == '}') {
+        ++*at;
+        return in_args ? END_OF_ARGS : END_OF_EVENT;
+    }
+    if (!is_first) {
+        if (**at != ',')
+            return INVALID;
+        *at = skip_space(*at + 1);
+    }
+    if (**at != '"' || !json_take_value(at, &key))
+        return INVALID;
+    *at = skip_space(*at);
+    if (**at != ':')
+        return INVALID;
+    *at = skip_space(*at + 1);
+    enum field field = field_named(key.text, in_args);
+    return field == FIELD_ARGS ? OPEN_ARGS : field;
+}
+
+/* Returns the new joint, or 0 if it cannot be kept. */
+static uint16_t remember(struct scanner *scanner, uint16_t previous, struct slice literal,
+                         unsigned action)
+{
+    uint16_t *link = &scanner->joints[previous].first_follower;
+    size_t choices = 0;
+    for (; *link; link = &scanner->joints[*link].next_choice)
+        choices++;
+    if (literal.length > LONGEST_JOINT || choices == MOST_CHOICES ||
+        scanner->count + 1 == MOST_JOINTS)
+        return 0;
+    *link = (uint16_t)++scanner->count;
+    struct joint *joint = &scanner->joints[*link];
+    *joint = (struct joint){.length = (uint8_t)literal.length, .action = (uint8_t)action};
+    memcpy(joint->literal, literal.start, literal.length);
+    return *link;
+}
+
+/* Where a scan stands. Off the tree, every joint is parsed. */
+struct place {
+    uint16_t joint;
+    bool off_tree;
+    bool is_first;
+    bool in_args;
+};
+
+static ALWAYS_INLINE unsigned take_joint(struct scanner *scanner, const char **at,
+                                         struct place *place)
+{
+    if (!place->off_tree) {
+        for (uint16_t i = scanner->joints[place->joint].first_follower; i;) {
+            const struct joint *joint = &scanner->joints[i];
+            if (starts_with_literal(*at, joint->literal, joint->length)) {
+                *at += joint->length;
+                place->joint = i;
+                return joint->action;
+            }
+            i = joint->next_choice;
+        }
+    }
+    const char *end = *at;
+    unsigned action = parse_joint(&end, place->is_first, place->in_args);
+    if (action != INVALID && !place->off_tree) {
+        place->joint = remember(scanner, place->joint, slice_between(*at, end), action);
+        place->off_tree = !place->joint;
+    }
+    *at = end;
+    return action;
+}
+
+bool scanner_take_event(struct scanner *scanner, const char **at, struct event *event)
+{
+    if (scanner->count + 1 == MOST_JOINTS) {
+        scanner->count = 0;
+        scanner->joints[0].first_follower = 0;
+    }
+    struct place place = {.is_first = true};
+    const char *next = *at + 1;
+    uint64_t present = 0;
+    unsigned action;
+    for (;;) {
+        action = take_joint(scanner, &next, &place);
+        place.is_first = false;
+        if (action < FIELD_COUNT) {
+            present |= (uint64_t)1 << action;
+            if (!json_take_value(&next, &event->values[action]))
+                break;
+        } else if (action == END_OF_ARGS) {
+            place.in_args = false;
+        } else if (action == OPEN_ARGS) {
+            next = skip_space(next);
+            place.is_first = place.in_args = *next == '{';
+            /* What follows anything but an object must not be remembered as the inside of one. */
+            place.off_tree |= !place.in_args;
+            if (place.in_args)
+                next++;
+            else if (!json_take_value(&next, &event->values[FIELD_OTHER]))
+                break;
+        } else {
+            break;
+        }
+    }
+    event->present = present;
+    *at = next;
+    return action == END_OF_EVENT;
+}

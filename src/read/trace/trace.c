@@ -1,0 +1,207 @@
+/*
+ * Trace-event JSON, as PyTorch and JAX write it.
+ *
+ * The content is cut into blocks. Each thread guesses where the first event of its block starts,
+ * and reads from there. The blocks are then joined in order: what is left over from one, and the
+ * head of the next, must read as whole events. If so the guess was right; if not, the guessed
+ * events are thrown away and the block is read again as a continuation.
+ */
+#include <stdlib.h>
+
+#include "base/pipeline.h"
+#include "base/source.h"
+#include "read/format.h"
+#include "read/trace/document.h"
+
+#define BLOCK_SIZE (256 * KIB) /* stays in a core's own cache between reading and scanning */
+#define MOST_THREADS 16        /* joining is serial, and more would only wait for it */
+
+struct block {
+    struct text text;
+    uint64_t file_bytes;
+    size_t guess; /* where events were read from */
+    size_t stop;  /* and to */
+    struct event_reader reader;
+};
+
+struct reading {
+    const struct read_request *request;
+    struct source *source;
+    size_t block_size;
+    size_t window;
+    struct block *blocks;
+    uint64_t claimed_bytes;
+    struct document document;
+    struct text pending; /* not yet read by the document */
+    size_t retry_length; /* that `pending` must reach before it is worth another try */
+    uint64_t joined_bytes;
+};
+
+static gtl_error *inflate_block(void *context, size_t item, bool *is_last)
+{
+    struct reading *reading = context;
+    struct block *block = &reading->blocks[item % reading->window];
+    text_truncate(&block->text, 0);
+    TRY(source_read(reading->source, &block->text, reading->block_size));
+    block->file_bytes = source_position(reading->source) - reading->claimed_bytes;
+    reading->claimed_bytes += block->file_bytes;
+    *is_last = block->text.length < reading->block_size;
+    return NULL;
+}
+
+/* The first `{` that follows `},`. */
+static const char *guess_event_start(const char *at, const char *end)
+{
+    for (; (at = memchr(at, '}', (size_t)(end - at))); at++) {
+        const char *comma = skip_space(at + 1);
+        if (*comma == ',' && *skip_space(comma + 1) == '{')
+            return skip_space(comma + 1);
+    }
+    return end;
+}
+
+static gtl_error *scan_block(void *context, size_t item)
+{
+    struct reading *reading = context;
+    struct block *block = &reading->blocks[item % reading->window];
+    if (source_is_plain(reading->source)) {
+        text_truncate(&block->text, 0);
+        TRY(source_read_at(reading->source, &block->text, reading->block_size,
+                           item * reading->block_size));
+        block->file_bytes = block->text.length;
+    }
+    const char *start = block->text.bytes;
+    const char *end = start + block->text.length;
+    /* The first block starts in the header, where a guess is more often wrong than right. */
+    const char *at = item ? guess_event_start(start, end) : end;
+    block->guess = (size_t)(at - start);
+    TRY(read_events(&block->reader, &at, end, false));
+    block->stop = (size_t)(at - start);
+    return NULL;
+}
+
+static gtl_error *read_pending(struct reading *reading)
+{
+    /* Trying only when the text has doubled keeps a huge item from costing quadratic time. */
+    if (reading->pending.length < reading->retry_length)
+        return NULL;
+    TRY(document_read(&reading->document, &reading->pending, false));
+    size_t left = reading->pending.length;
+    reading->retry_length = left > reading->block_size ? min_size(2 * left, LARGEST_ITEM) : 0;
+    if (left < LARGEST_ITEM)
+        return NULL;
+    return error_new(reading->document.has_events ? GTL_ERROR_FAILED : GTL_ERROR_FORMAT,
+                     "the JSON value at byte %llu is longer than the limit of 64 MiB",
+                     (unsigned long long)(reading->joined_bytes - left));
+}
+
+static gtl_error *continue_with(struct reading *reading, const struct block *block, size_t from,
+                                size_t to)
+{
+    text_add_bytes(&reading->pending, block->text.bytes + from, to - from);
+    reading->joined_bytes += to - from;
+    return read_pending(reading);
+}
+
+static gtl_error *join_block(void *context, size_t item)
+{
+    struct reading *reading = context;
+    struct block *block = &reading->blocks[item % reading->window];
+    struct event_reader *reader = &block->reader;
+    size_t rest = block->guess;
+    TRY(continue_with(reading, block, 0, block->guess));
+    if (reading->document.place == IN_EVENTS && !reading->pending.length) {
+        TRY(assembler_add(&reading->document.assembler, &reader->batch, &reader->translation));
+        rest = block->stop;
+        reading->joined_bytes += block->stop - block->guess;
+    }
+    batch_clear(&reader->batch);
+    TRY(continue_with(reading, block, rest, block->text.length));
+    return request_advance(reading->request, block->file_bytes);
+}
+
+static gtl_error *finish_document(struct reading *reading)
+{
+    struct document *document = &reading->document;
+    struct notes *notes = &document->assembler.profile->notes;
+    TRY(document_read(document, &reading->pending, true));
+    bool is_cut = document->place != AFTER_DOCUMENT || source_was_cut(reading->source);
+    if (is_cut && !document->assembler.recognised)
+        return error_failed("the file is cut short before its first event");
+    if (!document->has_events)
+        return error_new(GTL_ERROR_FORMAT, "this JSON has no traceEvents, so it is not a trace");
+    if (!document->assembler.recognised && notes->counts[NOTE_UNKNOWN_EVENT])
+        return error_new(GTL_ERROR_FORMAT, "this trace is not from PyTorch or JAX (%s)",
+                         notes->details[NOTE_UNKNOWN_EVENT]);
+    notes_count(notes, NOTE_CUT, is_cut);
+    return assembler_finish(&document->assembler);
+}
+
+static gtl_error *read_blocks(struct reading *reading)
+{
+    struct pipeline pipeline = {
+        .context = reading,
+        .count = SIZE_MAX,
+        .threads = min_size(reading->request->threads, MOST_THREADS),
+        .produce = scan_block,
+        .consume = join_block,
+    };
+    if (source_is_plain(reading->source))
+        pipeline.count = source_size(reading->source) / reading->block_size + 1;
+    else
+        pipeline.claim = inflate_block;
+    pipeline.window = pipeline.threads == 1 ? 1 : min_size(2 * pipeline.threads, pipeline.count);
+    reading->blocks = calloc(pipeline.window, sizeof *reading->blocks);
+    NEED(reading->blocks);
+    reading->window = pipeline.window;
+    for (size_t i = 0; i < reading->window; i++)
+        batch_init(&reading->blocks[i].reader.batch, reading->request->parts);
+    TRY(pipeline_run(&pipeline));
+    return finish_document(reading);
+}
+
+static void event_reader_free(struct event_reader *reader)
+{
+    batch_free(&reader->batch);
+    translation_free(&reader->translation);
+}
+
+static gtl_error *read_trace(const struct read_request *request, struct profile *profile)
+{
+    struct reading *reading = calloc(1, sizeof *reading);
+    NEED(reading);
+    reading->request = request;
+    reading->block_size = request->block_size ? request->block_size : BLOCK_SIZE;
+    reading->document.assembler =
+        (struct assembler){.profile = profile, .parts = request->parts, .rank = UNKNOWN};
+    batch_init(&reading->document.reader.batch, request->parts);
+
+    gtl_error *error = source_open(request->path, &reading->source);
+    if (!error)
+        error = read_blocks(reading);
+
+    for (size_t i = 0; i < reading->window; i++) {
+        text_free(&reading->blocks[i].text);
+        event_reader_free(&reading->blocks[i].reader);
+    }
+    free(reading->blocks);
+    event_reader_free(&reading->document.reader);
+    assembler_free(&reading->document.assembler);
+    text_free(&reading->pending);
+    source_close(reading->source);
+    free(reading);
+    return error;
+}
+
+static bool is_trace(const struct probe *probe)
+{
+    struct slice head = slice_trim(probe->head);
+    if (slice_starts_with(head, "["))
+        return slice_find(head, "\"ph\"");
+    /* The events may follow a header of any length. Our own results start with their rows. */
+    return slice_starts_with(head, "{") && !slice_starts_with(head, "{\"rows\"") &&
+           (!probe->is_whole || slice_find(head, "\"traceEvents\"") ||
+            slice_find(head, "\"deviceProperties\""));
+}
+
+const struct format trace_format = {"trace", is_trace, read_trace, NULL};
