@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.16)
+project(gputally VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Where a GPU program's time went")
+
+option(GPUTALLY_TESTS "Build the test programs" OFF)
+option(GPUTALLY_WERROR "Treat warnings as errors" OFF)
+set(GPUTALLY_SANITIZE "" CACHE STRING "Sanitisers to build with, as in address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
+if(GPUTALLY_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(GPUTALLY_SANITIZE)
+  add_compile_options(-fsanitize=${GPUTALLY_SANITIZE} -fno-sanitize-recover=all -O1 -g)
+  add_link_options(-fsanitize=${GPUTALLY_SANITIZE})
+endif()
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+
+# The library's objects, with their hidden symbols, for the command and the tests.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
+add_library(core OBJECT ${sources})
+target_compile_definitions(core PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64
+                           PRIVATE GPUTALLY_VERSION="${PROJECT_VERSION}")
+target_include_directories(core PUBLIC include src)
+target_link_libraries(core PUBLIC dependencies)
+
+add_library(gputally SHARED $<TARGET_OBJECTS:core>)
+set_target_properties(gputally PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_include_directories(gputally INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+                           $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(gputally PRIVATE $<BUILD_INTERFACE:dependencies>)
+target_link_options(gputally PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(cli ${cli_sources})
+set_target_properties(cli PROPERTIES OUTPUT_NAME gputally)
+target_link_libraries(cli PRIVATE core)
+
+include(cmake/install.cmake)
+if(GPUTALLY_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,14 @@
+include(CMakePackageConfigHelpers)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gputally)
+install(TARGETS cli)
+install(TARGETS gputally EXPORT gputally)
+install(DIRECTORY include/gputally TYPE INCLUDE)
+install(EXPORT gputally NAMESPACE gputally:: FILE gputally-config.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(gputally-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/gputally-config-version.cmake DESTINATION ${package_folder})
+
+# Relative to the .pc file, so that `cmake --install --prefix` needs no new configuration.
+file(RELATIVE_PATH includes_from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/gputally.pc.in gputally.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/gputally.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,124 @@
+/*
+ * What an analysis is. Its `prepare` reads the query's options, declares the tables, and chooses
+ * one of two kinds:
+ *
+ * - An aggregate declares tallies. `reduce` fills them from one profile, on any thread or machine;
+ *   the run merges them; `finish` turns the result into tables.
+ * - A listing has `list`, which is given each profile in turn and adds rows to the first table.
+ */
+#pragma once
+
+#include "analysis/reduction.h"
+#include "model/view.h"
+
+/* What a query's rows are about, and so what --match and an empty selection refer to. */
+enum subject {
+    SUBJECT_OPS,
+    SUBJECT_KERNELS,
+    SUBJECT_COPIES,
+    SUBJECT_CALLS,
+    SUBJECT_BLOCKS,
+    SUBJECT_OPERATORS,
+    SUBJECT_MEMORY
+};
+
+#define MOST_TABLES 4
+#define MOST_TALLIES 4
+
+struct analysis {
+    gtl_analysis about;
+    const gtl_option *options; /* ends in one without a name; or NULL */
+    unsigned selectors;        /* those that make sense */
+    gtl_error *(*prepare)(gtl_query *query);
+};
+
+/* The merged tallies of one query. */
+struct totals {
+    struct reduction *reduction;
+    struct tally *tallies;
+    gtl_table *notes;
+};
+
+struct setting {
+    const char *option;
+    const char *value;
+};
+
+struct gtl_query {
+    const struct analysis *analysis;
+    VEC(struct setting) settings;
+    bool is_prepared;
+    struct arena arena;
+
+    /* Set by `prepare`. */
+    unsigned needs; /* of enum part and enum need */
+    enum subject subject;
+    void *state; /* the analysis's own, in `arena` */
+    gtl_error *(*reduce)(const gtl_query *query, struct view *view, struct tally *tallies);
+    gtl_error *(*finish)(gtl_query *query, const struct totals *totals);
+    gtl_error *(*list)(gtl_query *query, struct view *view);
+    gtl_table tables[MOST_TABLES];
+    size_t table_count;
+    struct tally_shape shapes[MOST_TALLIES];
+    size_t tally_count;
+    VEC(gtl_query *) sources; /* queries whose results `finish` builds on; owned */
+
+    size_t first_tally; /* in the run's reductions */
+};
+
+gtl_error *query_create(const struct analysis *analysis, gtl_query **query);
+void query_destroy(gtl_query *query);
+gtl_error *query_prepare(gtl_query *query);
+
+/* The last value of an option; "" for a flag that is set; NULL if it was not given. */
+const char *query_option(const gtl_query *query, const char *option);
+/* Steps through the comma-separated items of every value of an option. `*cursor` starts zeroed. */
+struct item_cursor {
+    size_t setting;
+    struct slice rest;
+};
+bool query_next_item(const gtl_query *query, const char *option, struct item_cursor *cursor,
+                     struct slice *item);
+
+/* The first is always called "rows". */
+gtl_table *query_add_table(gtl_query *query, const char *name, const struct column *columns,
+                           size_t count);
+void query_add_tally(gtl_query *query, struct tally_shape shape);
+/* Asks for another aggregate, with at most one option, to be finished before this one. */
+gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis, const char *option,
+                            const char *value);
+
+static inline const gtl_table *source_table(const gtl_query *query, size_t source)
+{
+    return &query->sources.items[source]->tables[0];
+}
+
+static inline void add_text_cell(gtl_table *table, const struct totals *totals, int64_t cell)
+{
+    table_add_text(table, reduction_text(totals->reduction, cell));
+}
+
+/* Adds a row to the table of notes. `file` and `detail` may be NULL. */
+gtl_error *add_note(gtl_table *notes, enum note_kind kind, int64_t count, const char *file,
+                    const char *detail);
+void init_notes_table(gtl_table *notes);
+
+/* Whether an operation is one that rows of this subject are made of. */
+static inline bool op_is_about(const struct gpu_op *op, enum subject subject)
+{
+    return subject == SUBJECT_KERNELS ? op->kind <= OP_GRAPH
+                                      : subject != SUBJECT_COPIES || op->kind > OP_GRAPH;
+}
+
+/* Fails if `value` is missing for an option that takes one, or given for a flag. */
+gtl_error *check_option_value(const gtl_option *option, const char *value);
+/* The usage error for an option that `analysis`, or any if NULL, does not have. */
+RETURNS_ERROR gtl_error *unknown_option(const struct analysis *analysis, const char *name);
+
+enum run_option { RUN_RULES, RUN_THREADS, RUN_OPTION_COUNT };
+extern const gtl_option run_options[RUN_OPTION_COUNT];
+
+extern const struct analysis summary_analysis, kernels_analysis, copies_analysis, calls_analysis,
+    events_analysis;
+/* Not a command: totals over every kind of GPU operation, for others to build on. */
+extern const struct analysis operations_analysis;

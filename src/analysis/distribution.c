@@ -1,0 +1,111 @@
+#include "analysis/distribution.h"
+
+#include "base/sort.h"
+
+static bool has_smaller_value(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return ((const struct value_count *)a)->value < ((const struct value_count *)b)->value;
+}
+
+static bool pair_up_loose(struct distribution *distribution)
+{
+    const int64_t *values = distribution->loose.items;
+    size_t count = distribution->loose.count;
+    if (!sort_durations(distribution->loose.items, count))
+        return false;
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && values[end] == values[first];)
+            end++;
+        if (!vec_push(&distribution->pairs,
+                      (struct value_count){values[first], (int64_t)(end - first)}))
+            return false;
+    }
+    vec_free(&distribution->loose);
+    return true;
+}
+
+bool distribution_settle(struct distribution *distribution)
+{
+    if (!pair_up_loose(distribution))
+        return false;
+    if (distribution->settled == distribution->pairs.count)
+        return true;
+    if (!sort_vec(&distribution->pairs, has_smaller_value, NULL))
+        return false;
+    struct value_count *pairs = distribution->pairs.items;
+    size_t kept = 1;
+    for (size_t i = 1; i < distribution->pairs.count; i++) {
+        if (pairs[i].value == pairs[kept - 1].value)
+            pairs[kept - 1].count += pairs[i].count;
+        else
+            pairs[kept++] = pairs[i];
+    }
+    distribution->settled = distribution->pairs.count = kept;
+    return true;
+}
+
+bool distribution_add_pairs(struct distribution *distribution, const struct value_count *pairs,
+                            size_t count)
+{
+    if (!count)
+        return true;
+    if (!vec_reserve(&distribution->pairs, count))
+        return false;
+    memcpy(distribution->pairs.items + distribution->pairs.count, pairs, count * sizeof *pairs);
+    distribution->pairs.count += count;
+    /* Settling only at each doubling keeps a merge of many files linear. */
+    return distribution->pairs.count <= 2 * distribution->settled ||
+           distribution_settle(distribution);
+}
+
+void distribution_free(struct distribution *distribution)
+{
+    vec_free(&distribution->loose);
+    vec_free(&distribution->pairs);
+}
+
+static int64_t value_at(const struct value_count *pairs, int64_t position)
+{
+    for (; position >= pairs->count; pairs++)
+        position -= pairs->count;
+    return pairs->value;
+}
+
+void add_statistics_columns(gtl_table *table)
+{
+    static const struct column columns[] = {
+        COUNT_COLUMN("count", SHOW_ALWAYS),        NS_COLUMN("total_ns", SHOW_ALWAYS),
+        PERCENT_COLUMN("percent", SHOW_ALWAYS),    REAL_NS_COLUMN("mean_ns", SHOW_IF_ROOM),
+        REAL_NS_COLUMN("median_ns", SHOW_IF_WIDE), NS_COLUMN("min_ns", SHOW_IF_WIDE),
+        NS_COLUMN("max_ns", SHOW_IF_WIDE),         REAL_NS_COLUMN("stddev_ns", SHOW_IF_WIDE),
+    };
+    table_add_columns(table, columns, COUNT_OF(columns));
+}
+
+void add_statistics(gtl_table *table, const struct distribution *distribution, int64_t total,
+                    int64_t grand_total)
+{
+    const struct value_count *pairs = distribution->pairs.items;
+    size_t distinct = distribution->pairs.count;
+    int64_t count = 0;
+    int128 sum = 0;
+    for (size_t i = 0; i < distinct; i++) {
+        count += pairs[i].count;
+        sum += (int128)pairs[i].value * pairs[i].count;
+    }
+    double mean = (double)sum / (double)count;
+    double squares = 0;
+    for (size_t i = 0; i < distinct; i++)
+        squares += (double)pairs[i].count * pow((double)pairs[i].value - mean, 2);
+
+    table_add_integer(table, count);
+    table_add_integer(table, total);
+    table_add_real(table, percent_of(total, grand_total));
+    table_add_real(table, mean);
+    table_add_real(
+        table, ((double)value_at(pairs, (count - 1) / 2) + (double)value_at(pairs, count / 2)) / 2);
+    table_add_integer(table, pairs[0].value);
+    table_add_integer(table, pairs[distinct - 1].value);
+    table_add_real(table, count > 1 ? sqrt(squares / (double)(count - 1)) : 0);
+}

@@ -1,0 +1,34 @@
+/* Durations as value-count pairs: small enough to send, and exact enough for a median. */
+#pragma once
+
+#include "base/table.h"
+
+struct value_count {
+    int64_t value;
+    int64_t count;
+};
+
+/* A zeroed distribution is empty. */
+struct distribution {
+    VEC(int64_t) loose; /* added, but not yet in `pairs` */
+    VEC(struct value_count) pairs;
+    size_t settled; /* so many pairs at the front are sorted and distinct */
+};
+
+/* These return false when out of memory. Values are not negative. */
+static inline bool distribution_add(struct distribution *distribution, int64_t value)
+{
+    return vec_push(&distribution->loose, value);
+}
+
+bool distribution_add_pairs(struct distribution *distribution, const struct value_count *pairs,
+                            size_t count);
+/* Leaves everything in `pairs`, sorted and distinct. */
+bool distribution_settle(struct distribution *distribution);
+void distribution_free(struct distribution *distribution);
+
+/* count, total_ns, percent, mean_ns, median_ns, min_ns, max_ns, stddev_ns */
+void add_statistics_columns(gtl_table *table);
+/* Of a settled distribution that is not empty. `total` need not be the sum of its values. */
+void add_statistics(gtl_table *table, const struct distribution *distribution, int64_t total,
+                    int64_t grand_total);

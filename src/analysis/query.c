@@ -1,0 +1,132 @@
+/* One analysis with its options. */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "analysis/analysis.h"
+
+gtl_error *query_create(const struct analysis *analysis, gtl_query **query)
+{
+    *query = calloc(1, sizeof **query);
+    NEED(*query);
+    (*query)->analysis = analysis;
+    return NULL;
+}
+
+void query_destroy(gtl_query *query)
+{
+    for (size_t i = 0; i < query->sources.count; i++)
+        query_destroy(query->sources.items[i]);
+    for (size_t i = 0; i < query->table_count; i++)
+        table_free(&query->tables[i]);
+    vec_free(&query->sources);
+    vec_free(&query->settings);
+    arena_free(&query->arena);
+    free(query);
+}
+
+gtl_error *query_prepare(gtl_query *query)
+{
+    query->is_prepared = true;
+    TRY(query->analysis->prepare(query));
+    for (size_t i = 0; i < query->table_count; i++)
+        NEED(!query->tables[i].failed);
+    return NULL;
+}
+
+gtl_error *gtl_query_set(gtl_query *query, const char *name, const char *value)
+{
+    if (query->is_prepared)
+        return error_usage("options cannot change once a run is prepared");
+    const gtl_option *option;
+    size_t index = 0;
+    do
+        option = gtl_analysis_option(&query->analysis->about, GTL_OPTIONS_QUERY, index++);
+    while (option && !same_string(option->name, name));
+    if (!option)
+        return unknown_option(query->analysis, name);
+    TRY(check_option_value(option, value));
+    struct setting setting = {option->name,
+                              arena_copy(&query->arena, slice_of(value ? value : ""))};
+    NEED(setting.value && vec_push(&query->settings, setting));
+    return NULL;
+}
+
+const gtl_table *gtl_query_table(const gtl_query *query, size_t index)
+{
+    return index < query->table_count ? &query->tables[index] : NULL;
+}
+
+const char *query_option(const gtl_query *query, const char *option)
+{
+    for (size_t i = query->settings.count; i--;)
+        if (same_string(query->settings.items[i].option, option))
+            return query->settings.items[i].value;
+    return NULL;
+}
+
+bool query_next_item(const gtl_query *query, const char *option, struct item_cursor *cursor,
+                     struct slice *item)
+{
+    while (!slice_split(&cursor->rest, ',', item)) {
+        if (cursor->setting == query->settings.count)
+            return false;
+        const struct setting *setting = &query->settings.items[cursor->setting++];
+        if (same_string(setting->option, option))
+            cursor->rest = slice_of(setting->value);
+    }
+    *item = slice_trim(*item);
+    return true;
+}
+
+gtl_table *query_add_table(gtl_query *query, const char *name, const struct column *columns,
+                           size_t count)
+{
+    assert(query->table_count < MOST_TABLES);
+    gtl_table *table = &query->tables[query->table_count];
+    query->table_count++;
+    table->name = name;
+    table_add_columns(table, columns, count);
+    return table;
+}
+
+void query_add_tally(gtl_query *query, struct tally_shape shape)
+{
+    assert(query->tally_count < MOST_TALLIES);
+    query->shapes[query->tally_count++] = shape;
+}
+
+gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis, const char *option,
+                            const char *value)
+{
+    NEED(vec_reserve(&query->sources, 1));
+    TRY(query_create(analysis, &query->sources.items[query->sources.count]));
+    gtl_query *source = query->sources.items[query->sources.count++];
+    if (option)
+        TRY(gtl_query_set(source, option, value));
+    return query_prepare(source);
+}
+
+void init_notes_table(gtl_table *notes)
+{
+    static const struct column columns[] = {
+        TEXT_COLUMN("kind", SHOW_ALWAYS), COUNT_COLUMN("count", SHOW_ALWAYS),
+        TEXT_COLUMN("file", SHOW_ALWAYS), TEXT_COLUMN("message", SHOW_ALWAYS)};
+    notes->name = "notes";
+    table_add_columns(notes, columns, COUNT_OF(columns));
+}
+
+gtl_error *add_note(gtl_table *notes, enum note_kind kind, int64_t count, const char *file,
+                    const char *detail)
+{
+    struct text message = {0};
+    text_add(&message, note_types[kind].message);
+    if (detail)
+        text_printf(&message, count > 1 ? " (first: %s)" : ": %s", detail);
+    table_add_text(notes, note_types[kind].name);
+    table_add_integer(notes, count);
+    table_add_text(notes, file);
+    table_add_text(notes, text_string(&message));
+    notes->failed |= message.failed;
+    text_free(&message);
+    return table_end_row(notes);
+}

@@ -1,0 +1,117 @@
+/* summary: each GPU's time by class, with the largest categories and kernels. */
+#include "analysis/analysis.h"
+#include "analysis/device_time.h"
+
+#define TOP_KERNELS 10
+
+enum { CATEGORIES, KERNELS };
+
+struct row {
+    int64_t file, rank, device, device_name;
+    int64_t gpu_ops, span, busy, idle, compute, comm, copy, overlap, unselected;
+};
+
+static const struct row shape = {.file = FOLD_TEXT_KEY, .device_name = FOLD_TEXT_KEY};
+
+static const struct column columns[] = {
+    TEXT_COLUMN("file", SHOW_IF_VARIED),
+    ID_COLUMN("rank", SHOW_ALWAYS),
+    ID_COLUMN("device", SHOW_ALWAYS),
+    TEXT_COLUMN("device_name", SHOW_IF_WIDE),
+    COUNT_COLUMN("gpu_ops", SHOW_IF_ROOM),
+    NS_COLUMN("span_ns", SHOW_ALWAYS),
+    NS_COLUMN("busy_ns", SHOW_ALWAYS),
+    NS_COLUMN("idle_ns", SHOW_ALWAYS),
+    NS_COLUMN("compute_ns", SHOW_IF_ROOM),
+    NS_COLUMN("comm_ns", SHOW_IF_ROOM),
+    NS_COLUMN("copy_ns", SHOW_IF_ROOM),
+    NS_COLUMN("overlap_ns", SHOW_IF_ROOM),
+    NS_COLUMN("unselected_ns", SHOW_ON_REQUEST),
+    PERCENT_COLUMN("busy_pct", SHOW_IF_ROOM),
+};
+
+static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    struct device_time *times;
+    (void)query;
+    TRY(measure_devices(view, &times));
+    for (size_t i = 0; i < view->profile->devices.count; i++) {
+        const struct device *device = &view->profile->devices.items[i];
+        const struct device_time *time = &times[i];
+        struct row row = {
+            .file = view->file,
+            .rank = time->rank,
+            .device = device->number,
+            .device_name = device->name,
+            .gpu_ops = time->ops,
+            .span = time->last - time->first,
+            .busy = time->selected.total,
+            .idle = idle_time(time),
+            .compute = time->of_class[CLASS_COMPUTE].total,
+            .comm = time->of_class[CLASS_COMM].total,
+            .copy = time->of_class[CLASS_COPY].total,
+            .overlap = overlap_time(time),
+            .unselected = time->any.total - time->selected.total,
+        };
+        NEED(!time->ops || tally_find(tallies, &row));
+    }
+    return NULL;
+}
+
+static gtl_error *add_row(gtl_table *table, const struct totals *totals, const struct row *row)
+{
+    const int64_t amounts[] = {row->gpu_ops, row->span, row->busy,    row->idle,      row->compute,
+                               row->comm,    row->copy, row->overlap, row->unselected};
+    add_text_cell(table, totals, row->file);
+    table_add_integer(table, row->rank);
+    table_add_integer(table, row->device);
+    add_text_cell(table, totals, row->device_name);
+    for (size_t i = 0; i < COUNT_OF(amounts); i++)
+        table_add_integer(table, amounts[i]);
+    table_add_real(table, percent_of(row->busy, row->span));
+    return table_end_row(table);
+}
+
+static gtl_error *finish(gtl_query *query, const struct totals *totals)
+{
+    for (size_t i = 0; i < totals->tallies->count; i++)
+        TRY(add_row(&query->tables[0], totals, tally_row(totals->tallies, i)));
+    for (size_t source = 0; source < query->sources.count; source++)
+        TRY(table_copy_rows(&query->tables[1 + source], source_table(query, source)));
+    table_keep_first(&query->tables[1 + KERNELS], TOP_KERNELS);
+    return table_sort_fully(&query->tables[0], NULL);
+}
+
+static gtl_error *prepare(gtl_query *query)
+{
+    static const struct column category_columns[] = {
+        TEXT_COLUMN("category", SHOW_ALWAYS), TEXT_COLUMN("class", SHOW_ON_REQUEST),
+        COUNT_COLUMN("count", SHOW_ALWAYS), NS_COLUMN("total_ns", SHOW_ALWAYS),
+        PERCENT_COLUMN("percent", SHOW_ALWAYS)};
+    static const struct column kernel_columns[] = {
+        TEXT_COLUMN("short_name", SHOW_ALWAYS), TEXT_COLUMN("category", SHOW_IF_WIDE),
+        COUNT_COLUMN("count", SHOW_ALWAYS),     NS_COLUMN("total_ns", SHOW_ALWAYS),
+        PERCENT_COLUMN("percent", SHOW_ALWAYS), REAL_NS_COLUMN("mean_ns", SHOW_IF_ROOM)};
+    query->needs = PART_OPS;
+    query->reduce = reduce;
+    query->finish = finish;
+    query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
+    query_add_table(query, "rows", columns, COUNT_OF(columns))->layout = LAYOUT_SUMMARY;
+    query_add_table(query, "categories", category_columns, COUNT_OF(category_columns));
+    query_add_table(query, "kernels", kernel_columns, COUNT_OF(kernel_columns));
+    TRY(query_add_source(query, &operations_analysis, "by", "category"));
+    return query_add_source(query, &operations_analysis, "by", "short_name");
+}
+
+const struct analysis summary_analysis = {
+    {"summary", "where each GPU's time went, on one screen (the default)",
+     "One row for each file and GPU: its span from first operation to last, and how much of that "
+     "was compute, communication, copies and idle. Text, JSON and Markdown add time by category "
+     "and the top kernels.",
+     "gputally trace.json.gz\n"
+     "gputally summary run.nsys-rep --from 2s\n"
+     "gputally summary traces/ -o ranks.csv\n"},
+    NULL,
+    ALL_SELECTORS,
+    prepare,
+};

@@ -1,0 +1,90 @@
+#include "analysis/tally.h"
+
+#include <assert.h>
+
+void shape_add(struct tally_shape *shape, enum fold fold)
+{
+    assert(shape->width < WIDEST_TALLY);
+    if (fold <= FOLD_TEXT_KEY) {
+        assert(shape->key_count == shape->width);
+        shape->key_count++;
+    }
+    shape->folds[shape->width++] = (uint8_t)fold;
+}
+
+struct tally_shape shape_from(enum tally_kind kind, const void *folds, size_t size)
+{
+    struct tally_shape shape = {.kind = kind};
+    for (size_t i = 0; i < size / sizeof(int64_t); i++)
+        shape_add(&shape, (enum fold)((const int64_t *)folds)[i]);
+    return shape;
+}
+
+void tally_free(struct tally *tally)
+{
+    for (size_t i = 0; i < tally->distributions.count; i++)
+        distribution_free(&tally->distributions.items[i]);
+    vec_free(&tally->distributions);
+    vec_free(&tally->cells);
+    pool_free(&tally->keys);
+    tally->count = 0;
+}
+
+static void *add_row(struct tally *tally, const int64_t *keys)
+{
+    const struct tally_shape *shape = tally->shape;
+    if (!vec_reserve(&tally->cells, shape->width) ||
+        (shape->kind == TALLY_DURATIONS && !vec_extend_to(&tally->distributions, tally->count + 1)))
+        return NULL;
+    int64_t *row = tally_row(tally, tally->count++);
+    tally->cells.count += shape->width;
+    memcpy(row, keys, shape->key_count * sizeof *row);
+    for (size_t i = shape->key_count; i < shape->width; i++)
+        row[i] = shape->folds[i] == FOLD_SUM || shape->folds[i] == FOLD_REAL_SUM ? 0 : UNKNOWN;
+    return row;
+}
+
+void *tally_find(struct tally *tally, const void *keys)
+{
+    if (tally->shape->kind == TALLY_LIST)
+        return add_row(tally, keys);
+    size_t id =
+        pool_add(&tally->keys, (struct slice){keys, tally->shape->key_count * sizeof(int64_t)});
+    if (id > tally->count)
+        return add_row(tally, keys);
+    return id ? tally_row(tally, id - 1) : NULL;
+}
+
+void fold_cell(enum fold fold, int64_t *cell, int64_t value)
+{
+    if (fold == FOLD_REAL_SUM)
+        *cell = real_to_cell(cell_to_real(*cell) + cell_to_real(value));
+    else if (value == UNKNOWN)
+        return;
+    else if (*cell == UNKNOWN)
+        *cell = value;
+    else if (fold == FOLD_MIN)
+        *cell = min_i64(*cell, value);
+    else if (fold == FOLD_MAX)
+        *cell = max_i64(*cell, value);
+    else if (fold == FOLD_SAME_TEXT)
+        *cell = *cell == value ? value : 0;
+    else
+        *cell = (int64_t)((uint64_t)*cell + (uint64_t)value);
+}
+
+void *tally_fold(struct tally *tally, const void *row)
+{
+    const struct tally_shape *shape = tally->shape;
+    int64_t *cells = tally_find(tally, row);
+    for (size_t i = shape->key_count; cells && i < shape->width; i++)
+        fold_cell(shape->folds[i], &cells[i], ((const int64_t *)row)[i]);
+    return cells;
+}
+
+gtl_error *tally_settle(struct tally *tally)
+{
+    for (size_t i = 0; i < tally->distributions.count; i++)
+        NEED(distribution_settle(&tally->distributions.items[i]));
+    return NULL;
+}

@@ -1,0 +1,92 @@
+/*
+ * The plain data that aggregates reduce a profile to: rows of 64-bit cells, each cell with a rule
+ * for combining two of them. Merging and serialising are written once, from those rules.
+ *
+ * An analysis declares a row as a struct of int64_t, keys first, and its shape as an instance of
+ * that struct whose members hold the rules.
+ */
+#pragma once
+
+#include "analysis/distribution.h"
+
+enum fold {
+    FOLD_KEY,
+    FOLD_TEXT_KEY, /* a string id, like the cells of FOLD_SAME_TEXT */
+    FOLD_SUM,
+    FOLD_SUM_OF_KNOWN, /* UNKNOWN until a known value is added */
+    FOLD_REAL_SUM,     /* the bits of a double */
+    FOLD_MIN,          /* of the known values */
+    FOLD_MAX,
+    FOLD_SAME_TEXT, /* the text if all agree; else none */
+};
+
+enum tally_kind {
+    TALLY_GROUPS,    /* one row for each distinct key */
+    TALLY_DURATIONS, /* the same, each with a distribution */
+    TALLY_LIST,      /* all cells are keys, and rows are only appended */
+};
+
+#define WIDEST_TALLY 96
+
+struct tally_shape {
+    enum tally_kind kind;
+    size_t width;
+    size_t key_count;
+    uint8_t folds[WIDEST_TALLY];
+};
+
+void shape_add(struct tally_shape *shape, enum fold fold);
+struct tally_shape shape_from(enum tally_kind kind, const void *folds, size_t size);
+#define SHAPE_OF(kind, folds) shape_from(kind, &(folds), sizeof(folds))
+
+struct tally {
+    const struct tally_shape *shape;
+    size_t count; /* of rows */
+    VEC(int64_t) cells;
+    VEC(struct distribution) distributions;
+    struct pool keys;
+};
+
+void tally_free(struct tally *tally);
+
+/*
+ * Finds or adds the row whose keys are those at the front of `keys`. NULL when out of memory. The
+ * row moves when another is added.
+ */
+void *tally_find(struct tally *tally, const void *keys);
+
+static inline void *tally_row(const struct tally *tally, size_t index)
+{
+    return &tally->cells.items[index * tally->shape->width];
+}
+
+static inline struct distribution *tally_durations(const struct tally *tally, const void *row)
+{
+    return &tally->distributions.items[(uint32_t)((const int64_t *)row - tally->cells.items) /
+                                       (uint32_t)tally->shape->width];
+}
+
+/* Combines a whole row into the tally, and returns the result; NULL when out of memory. */
+void *tally_fold(struct tally *tally, const void *row);
+gtl_error *tally_settle(struct tally *tally);
+
+void fold_cell(enum fold fold, int64_t *cell, int64_t value);
+
+static inline bool is_text_fold(enum fold fold)
+{
+    return fold == FOLD_TEXT_KEY || fold == FOLD_SAME_TEXT;
+}
+
+static inline int64_t real_to_cell(double real)
+{
+    int64_t cell;
+    memcpy(&cell, &real, sizeof cell);
+    return cell;
+}
+
+static inline double cell_to_real(int64_t cell)
+{
+    double real;
+    memcpy(&real, &cell, sizeof real);
+    return real;
+}

@@ -1,0 +1,259 @@
+/* kernels, copies and calls: statistics of durations, grouped by any of their facets. */
+#include "analysis/facets.h"
+#include "base/pattern.h"
+
+#define FOR_KERNELS (1U << SUBJECT_KERNELS | 1U << SUBJECT_OPS)
+#define FOR_COPIES (1U << SUBJECT_COPIES | 1U << SUBJECT_OPS)
+#define FOR_OPS (FOR_KERNELS | FOR_COPIES)
+#define FOR_CALLS (1U << SUBJECT_CALLS)
+
+static const struct grouping {
+    const char *key;
+    unsigned subjects;
+    const char *facets;
+} groupings[] = {
+    {"name", FOR_OPS | FOR_CALLS, "name"},
+    {"short_name", FOR_OPS, "short_name"},
+    {"class", FOR_KERNELS, "class"},
+    {"category", FOR_OPS, "category"},
+    {"config", FOR_KERNELS,
+     "grid block grid_x grid_y grid_z block_x block_y block_z registers shared_bytes"},
+    {"direction", FOR_COPIES, "direction"},
+    {"pageable", FOR_COPIES, "pageable"},
+    {"range", FOR_OPS, "range"},
+    {"operator", FOR_OPS, "operator shapes"},
+    {"file", FOR_OPS | FOR_CALLS, "file"},
+    {"rank", FOR_OPS | FOR_CALLS, "rank"},
+    {"device", FOR_OPS, "device"},
+    /* A stream's number means something only within one process and GPU. */
+    {"stream", FOR_OPS, "file rank pid device stream"},
+    {"thread", FOR_CALLS, "file rank pid thread"},
+};
+
+/* A tally's row is the keys, the other facets where the group agrees on them, and then these. */
+struct sums {
+    int64_t total;
+    int64_t bytes;
+    int64_t timed_with_bytes; /* the duration of the copies whose size is known */
+};
+
+struct state {
+    struct facet_list facets;
+    size_t key_count;
+};
+
+static gtl_error *add_grouping(struct state *state, enum subject subject, struct slice key)
+{
+    struct text known = {0};
+    for (size_t i = 0; i < COUNT_OF(groupings); i++) {
+        if (!(groupings[i].subjects >> subject & 1))
+            continue;
+        if (slice_is(key, groupings[i].key)) {
+            add_facets(&state->facets, subject, groupings[i].facets);
+            text_free(&known);
+            return NULL;
+        }
+        text_printf(&known, "%s%s", known.length ? ", " : "", groupings[i].key);
+    }
+    gtl_error *error =
+        error_usage("--by takes %s; not '%.*s'", text_string(&known), SLICE_ARGS(key));
+    text_free(&known);
+    return error;
+}
+
+static ALWAYS_INLINE struct sums *add_item(const struct state *state, struct view *view,
+                                           struct tally *tally, size_t index, int64_t duration)
+{
+    int64_t keys[COUNT_OF(state->facets.items)];
+    for (size_t i = 0; i < state->key_count; i++)
+        keys[i] = state->facets.items[i]->get(view, index);
+    int64_t *row = tally_find(tally, keys);
+    if (!row || !distribution_add(tally_durations(tally, row), duration))
+        return NULL;
+    for (size_t i = state->key_count; i < state->facets.count; i++)
+        fold_cell(FOLD_SAME_TEXT, &row[i], state->facets.items[i]->get(view, index));
+    struct sums *sums = (struct sums *)(row + state->facets.count);
+    sums->total += duration;
+    return sums;
+}
+
+static gtl_error *reduce_calls(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    for (size_t i = 0; i < view->profile->calls.count; i++) {
+        const struct api_call *call = &view->profile->calls.items[i];
+        if (call_is_selected(view, i))
+            NEED(add_item(query->state, view, tallies, i, call->end - call->start));
+    }
+    return NULL;
+}
+
+static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    for (size_t i = 0; i < view->profile->ops.count; i++) {
+        const struct gpu_op *op = &view->profile->ops.items[i];
+        if (!op_is_selected(view, i) || !op_is_about(op, query->subject))
+            continue;
+        struct sums *sums = add_item(query->state, view, tallies, i, op->end - op->start);
+        NEED(sums);
+        fold_cell(FOLD_SUM_OF_KNOWN, &sums->bytes, op->bytes);
+        sums->timed_with_bytes += op->bytes == UNKNOWN ? 0 : op->end - op->start;
+    }
+    return NULL;
+}
+
+static gtl_error *finish(gtl_query *query, const struct totals *totals)
+{
+    const struct state *state = query->state;
+    const struct tally *tally = totals->tallies;
+    gtl_table *table = &query->tables[0];
+    int64_t grand_total = 0;
+    for (size_t index = 0; index < tally->count; index++)
+        grand_total += ((const int64_t *)tally_row(tally, index))[state->facets.count];
+
+    for (size_t index = 0; index < tally->count; index++) {
+        const int64_t *row = tally_row(tally, index);
+        const struct sums *sums = (const struct sums *)(row + state->facets.count);
+        for (size_t i = 0; i < state->facets.count; i++)
+            add_facet_cell(table, state->facets.items[i], &totals->reduction->strings, row[i]);
+        add_statistics(table, tally_durations(tally, row), sums->total, grand_total);
+        if (query->subject == SUBJECT_COPIES) {
+            table_add_integer(table, sums->bytes);
+            table_add_real(table, sums->timed_with_bytes
+                                      ? 1e9 * (double)sums->bytes / (double)sums->timed_with_bytes
+                                      : NAN);
+        }
+        TRY(table_end_row(table));
+    }
+    return table_sort_fully(table, "total_ns");
+}
+
+/* Text shows what the rows are grouped by, with a kernel's short name for its name. */
+static void choose_text_columns(gtl_table *table, size_t key_count, enum subject subject)
+{
+    size_t name = table_column(table, "name");
+    size_t short_name = table_column(table, "short_name");
+    bool by_kernel = subject == SUBJECT_KERNELS && (name < key_count || short_name < key_count);
+    bool by_place =
+        table_column(table, "stream") < key_count || table_column(table, "thread") < key_count;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        struct column *column = &table->columns.items[i];
+        struct slice title = slice_of(column->name);
+        if (by_kernel && (i == name || i == short_name))
+            column->prominence = i == name ? SHOW_ON_REQUEST : SHOW_ALWAYS;
+        else if (i >= key_count && !(by_kernel && slice_is(title, "category")))
+            column->prominence = SHOW_ON_REQUEST;
+        else if (any_pattern_matches("registers|shared_bytes", title))
+            column->prominence = SHOW_IF_ROOM;
+        else if (i < key_count && !any_pattern_matches("grid_*|block_*", title) &&
+                 !(by_place && any_pattern_matches("file|rank|pid", title)))
+            column->prominence = SHOW_ALWAYS;
+    }
+}
+
+static gtl_error *prepare(gtl_query *query, enum subject subject)
+{
+    struct state *state = query->state = arena_array(&query->arena, struct state, 1);
+    NEED(state);
+    struct slice key;
+    for (struct item_cursor keys = {0}; query_next_item(query, "by", &keys, &key);)
+        TRY(add_grouping(state, subject, key));
+    if (!state->facets.count)
+        add_facets(&state->facets, subject, "name");
+    state->key_count = state->facets.count;
+    add_facets(&state->facets, subject,
+               subject == SUBJECT_CALLS ? "name" : "name short_name class category");
+
+    query->subject = subject;
+    query->needs = subject == SUBJECT_CALLS ? PART_CALLS : PART_OPS;
+    query->reduce = subject == SUBJECT_CALLS ? reduce_calls : reduce_ops;
+    query->finish = finish;
+    gtl_table *table = query_add_table(query, "rows", NULL, 0);
+    add_facet_columns(query, &state->facets);
+    choose_text_columns(table, state->key_count, subject);
+    add_statistics_columns(table);
+    if (subject == SUBJECT_COPIES) {
+        table_add_column(table, (struct column)BYTES_COLUMN("bytes", SHOW_ALWAYS));
+        table_add_column(table, (struct column)RATE_COLUMN("bytes_per_s", SHOW_IF_ROOM));
+    }
+
+    struct tally_shape shape = {.kind = TALLY_DURATIONS};
+    for (size_t i = 0; i < state->facets.count; i++) {
+        bool is_text = state->facets.items[i]->column.type == GTL_TEXT;
+        shape_add(&shape, i >= state->key_count ? FOLD_SAME_TEXT
+                          : is_text             ? FOLD_TEXT_KEY
+                                                : FOLD_KEY);
+    }
+    shape_add(&shape, FOLD_SUM);
+    shape_add(&shape, FOLD_SUM_OF_KNOWN);
+    shape_add(&shape, FOLD_SUM);
+    query_add_tally(query, shape);
+    return NULL;
+}
+
+static gtl_error *prepare_kernels(gtl_query *query)
+{
+    return prepare(query, SUBJECT_KERNELS);
+}
+
+static gtl_error *prepare_copies(gtl_query *query)
+{
+    return prepare(query, SUBJECT_COPIES);
+}
+
+static gtl_error *prepare_calls(gtl_query *query)
+{
+    return prepare(query, SUBJECT_CALLS);
+}
+
+static gtl_error *prepare_operations(gtl_query *query)
+{
+    return prepare(query, SUBJECT_OPS);
+}
+
+const struct analysis kernels_analysis = {
+    {"kernels", "time per kernel, category, launch configuration or range",
+     "Statistics of kernel durations, one row for each name or for each combination of the --by "
+     "keys. A CUDA graph that was traced whole counts as one kernel.",
+     "gputally kernels trace.json\n"
+     "gputally kernels run.sqlite --by category\n"
+     "gputally kernels run.sqlite --by short_name,config --match '*gemm*'\n"
+     "gputally kernels traces/ --by rank,class -o classes.csv\n"},
+    (const gtl_option[]){{"by", "LIST",
+                          "group by name, short_name, class, category, config, range, operator, "
+                          "file, rank, device or stream"},
+                         {0}},
+    ALL_SELECTORS,
+    prepare_kernels,
+};
+
+const struct analysis copies_analysis = {
+    {"copies", "time, bytes and bandwidth of copies and fills",
+     "Statistics of memory copies and fills, one row for each name or for each combination of the "
+     "--by keys.",
+     "gputally copies trace.json\n"
+     "gputally copies run.sqlite --by direction,pageable\n"},
+    (const gtl_option[]){{"by", "LIST",
+                          "group by name, short_name, category, direction, pageable, range, "
+                          "operator, file, rank, device or stream"},
+                         {0}},
+    ALL_SELECTORS,
+    prepare_copies,
+};
+
+const struct analysis calls_analysis = {
+    {"calls", "host time per CUDA or HIP call",
+     "Statistics of runtime and driver calls on the host. --device, --stream and --category keep "
+     "the calls that launched such work.",
+     "gputally calls run.sqlite\n"
+     "gputally calls trace.json --match '*Synchronize*' --by name,thread\n"},
+    (const gtl_option[]){{"by", "LIST", "group by name, file, rank or thread"}, {0}},
+    ALL_SELECTORS,
+    prepare_calls,
+};
+
+const struct analysis operations_analysis = {
+    {.name = "operations"},
+    (const gtl_option[]){{"by", "LIST", ""}, {0}},
+    ALL_SELECTORS,
+    prepare_operations,
+};

@@ -1,0 +1,50 @@
+/* The command line: a front end that knows analyses only through the registry. */
+#pragma once
+
+#include "base/base.h"
+
+enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+
+struct invocation {
+    const gtl_analysis *analysis;
+    bool has_command; /* it was named, and is not the default */
+    bool wants_help;
+    bool wants_version;
+    bool has_format;
+    enum gtl_format format;
+    const char *output; /* NULL for standard output */
+    gtl_run *run;
+    gtl_query *query;
+};
+
+/* Those of the command line alone; ends in one without a name. */
+extern const gtl_option output_options[];
+
+/* Sets up `invocation->run`, which the caller destroys in any case. */
+gtl_error *parse_arguments(struct invocation *invocation, int count, char **arguments);
+
+void print_overview(FILE *file);
+void print_command_help(FILE *file, const gtl_analysis *analysis);
+
+/* An output that is written whole or not at all. */
+struct output_file {
+    FILE *file;
+    char *target;
+    char *temporary; /* NULL for a device or pipe, which is written directly */
+};
+
+gtl_error *output_file_open(struct output_file *output, const char *path);
+/* Puts the file in place if `error` is NULL, and otherwise removes it. Returns the outcome. */
+gtl_error *output_file_close(struct output_file *output, gtl_error *error);
+
+/* What `file` can show, if it is a terminal. */
+void describe_terminal(FILE *file, gtl_output *output);
+
+struct progress_bar {
+    int64_t next_draw; /* on the monotonic clock, in nanoseconds */
+    bool is_drawn;
+};
+
+/* Shows a bar on standard error once a run has taken a while, if that is a terminal. */
+void progress_bar_attach(struct progress_bar *bar, gtl_run *run);
+void progress_bar_clear(struct progress_bar *bar);

@@ -1,0 +1,63 @@
+#include "cli/cli.h"
+#include "write/page.h"
+
+#define HELP_WIDTH 80
+#define HELP_COLUMN 27
+
+static void print_page(FILE *file, struct text *text)
+{
+    fputs(text_string(text), file);
+    text_free(text);
+}
+
+void print_overview(FILE *file)
+{
+    struct text text = {0};
+    text_add(&text, "gputally tells you where a GPU program's time went.\n\n"
+                    "Usage: gputally INPUT...                    the summary\n"
+                    "       gputally COMMAND [OPTIONS] INPUT...\n\n"
+                    "An input is a PyTorch trace (.json, .json.gz), an Nsight Systems report or\n"
+                    "export (.nsys-rep, .qdrep, .sqlite), or a folder of them.\n\nCommands:\n");
+    for (size_t i = 0; gtl_analysis_at(i); i++)
+        text_printf(&text, "  %-10s %s\n", gtl_analysis_at(i)->name, gtl_analysis_at(i)->brief);
+    text_add(&text, "\n`gputally COMMAND --help` gives a command's options and examples.\n"
+                    "Exit status: 0 done, 1 failed, 2 wrong usage.\n");
+    print_page(file, &text);
+}
+
+static void add_option(const struct page *page, const gtl_option *option)
+{
+    char usage[64];
+    snprintf(usage, sizeof usage, "--%s %s", option->name, option->value ? option->value : "");
+    text_printf(page->out, "  %-*s", HELP_COLUMN - 2, usage);
+    page_add_wrapped(page, option->help, HELP_COLUMN, HELP_COLUMN);
+}
+
+static void add_group(const struct page *page, const gtl_analysis *analysis,
+                      enum gtl_option_group group)
+{
+    const gtl_option *option;
+    for (size_t i = 0; (option = gtl_analysis_option(analysis, group, i)); i++)
+        add_option(page, option);
+}
+
+void print_command_help(FILE *file, const gtl_analysis *analysis)
+{
+    struct text text = {0};
+    struct page page = {.out = &text, .width = HELP_WIDTH};
+    text_printf(&text, "Usage: gputally %s [OPTIONS] INPUT...\n\n", analysis->name);
+    page_add_wrapped(&page, analysis->description, 0, 0);
+    text_add(&text, "\nExamples:\n");
+    struct slice example;
+    for (struct slice rest = slice_trim(slice_of(analysis->examples));
+         slice_split(&rest, '\n', &example);)
+        text_printf(&text, "  %.*s\n", SLICE_ARGS(example));
+    text_add(&text, "\nOptions:\n");
+    add_group(&page, analysis, GTL_OPTIONS_QUERY);
+    for (const gtl_option *option = output_options; option->name; option++)
+        add_option(&page, option);
+    add_group(&page, analysis, GTL_OPTIONS_RUN);
+    text_add(&text, "\nSelection:\n");
+    add_group(&page, analysis, GTL_OPTIONS_SELECTION);
+    print_page(file, &text);
+}

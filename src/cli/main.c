@@ -1,0 +1,66 @@
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+static gtl_error *write_result(const struct invocation *invocation, FILE *file)
+{
+    gtl_output output = {
+        .size = sizeof output, .file = file, .notes = stderr, .format = invocation->format};
+    struct progress_bar bar = {0};
+    describe_terminal(file, &output);
+    /* Rows that stream to a terminal would run into the bar. */
+    if (output.format == GTL_FORMAT_TEXT || !isatty(fileno(file)))
+        progress_bar_attach(&bar, invocation->run);
+    gtl_error *error = gtl_run_write(invocation->run, invocation->query, &output);
+    progress_bar_clear(&bar);
+    return error;
+}
+
+static gtl_error *analyse(const struct invocation *invocation)
+{
+    TRY(gtl_run_prepare(invocation->run));
+    if (!invocation->output)
+        return write_result(invocation, stdout);
+    if (gtl_run_reads(invocation->run, invocation->output))
+        return error_usage("%s is an input, and is never overwritten", invocation->output);
+    struct output_file output;
+    TRY(output_file_open(&output, invocation->output));
+    return output_file_close(&output, write_result(invocation, output.file));
+}
+
+static gtl_error *carry_out(const struct invocation *invocation)
+{
+    if (invocation->wants_version)
+        printf("gputally %s\n", gtl_version());
+    else if (invocation->wants_help && invocation->has_command)
+        print_command_help(stdout, invocation->analysis);
+    else if (invocation->wants_help)
+        print_overview(stdout);
+    else
+        return analyse(invocation);
+    return fflush(stdout) == 0 ? NULL : error_errno("cannot write the output");
+}
+
+int main(int count, char **arguments)
+{
+    if (count < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    struct invocation invocation = {0};
+    gtl_error *error = parse_arguments(&invocation, count - 1, arguments + 1);
+    if (!error)
+        error = carry_out(&invocation);
+    gtl_run_destroy(invocation.run);
+    if (!error)
+        return EXIT_DONE;
+
+    bool is_usage = gtl_error_get_kind(error) == GTL_ERROR_USAGE;
+    fprintf(stderr, "gputally: %s\n", gtl_error_message(error));
+    if (is_usage)
+        fprintf(stderr, "See `gputally %s%s--help`.\n",
+                invocation.has_command ? invocation.analysis->name : "",
+                invocation.has_command ? " " : "");
+    gtl_error_destroy(error);
+    return is_usage ? EXIT_USAGE : EXIT_FAILED;
+}

@@ -1,0 +1,73 @@
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/number.h"
+#include "cli/cli.h"
+
+#define FIRST_DRAW_NS 500000000
+#define REDRAW_NS 100000000
+#define BAR_WIDTH 24
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static bool is_capable_terminal(FILE *file)
+{
+    return isatty(fileno(file)) && !(variable("TERM") && same_string(variable("TERM"), "dumb"));
+}
+
+void describe_terminal(FILE *file, gtl_output *output)
+{
+    struct winsize size;
+    int64_t columns = variable("COLUMNS") ? parse_integer(slice_of(variable("COLUMNS"))) : UNKNOWN;
+    if (columns > 0 && columns <= UINT16_MAX)
+        output->width = (unsigned)columns;
+    else if (ioctl(fileno(file), TIOCGWINSZ, &size) == 0)
+        output->width = size.ws_col;
+    output->colour = is_capable_terminal(file) && !variable("NO_COLOR");
+    const char *locale = variable("LC_ALL")     ? variable("LC_ALL")
+                         : variable("LC_CTYPE") ? variable("LC_CTYPE")
+                                                : variable("LANG");
+    output->unicode = locale && (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"));
+}
+
+static int64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+void progress_bar_clear(struct progress_bar *bar)
+{
+    if (bar->is_drawn)
+        fputs("\r\033[K", stderr);
+    bar->is_drawn = false;
+}
+
+static bool draw(void *context, uint64_t done, uint64_t total)
+{
+    static const char full[BAR_WIDTH + 1] = "########################";
+    struct progress_bar *bar = context;
+    if (done >= total) {
+        progress_bar_clear(bar);
+    } else if (now() >= bar->next_draw) {
+        double share = (double)done / (double)total;
+        fprintf(stderr, "\rreading [%-*.*s] %d%%", BAR_WIDTH, (int)(share * BAR_WIDTH), full,
+                (int)(share * 100));
+        *bar = (struct progress_bar){now() + REDRAW_NS, true};
+    }
+    return true;
+}
+
+void progress_bar_attach(struct progress_bar *bar, gtl_run *run)
+{
+    *bar = (struct progress_bar){now() + FIRST_DRAW_NS, false};
+    if (is_capable_terminal(stderr))
+        gtl_run_on_progress(run, draw, bar);
+}

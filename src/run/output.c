@@ -1,0 +1,55 @@
+/* Executing a run into a writer. */
+#include "run/run.h"
+#include "write/writer.h"
+
+#define TEXT_ROWS 20
+#define TEXT_TREE_ROWS 50
+
+static gtl_error *stream_rows(void *context, gtl_table *table)
+{
+    TRY(writer_add_rows(context, table));
+    table->cells.count = 0;
+    return NULL;
+}
+
+static gtl_error *execute_into(gtl_run *run, struct asked *asked, struct writer *writer)
+{
+    gtl_query *query = asked->query;
+    gtl_table *table = &query->tables[0];
+    struct shaping *shaping = &asked->shaping;
+    bool is_sorted = shaping->sort_column != NO_INDEX;
+    writer->shown = shaping->shown.items;
+    writer->shown_count = shaping->shown.count;
+    if (writer->output.format == GTL_FORMAT_TEXT) {
+        /* Whoever shapes the summary wants its table, not the screen that picks its own rows. */
+        if (shaping->shown.count ||
+            (table->layout == LAYOUT_SUMMARY && (is_sorted || shaping->has_top)))
+            table->layout = LAYOUT_GRID;
+        if (!shaping->has_top && table->layout != LAYOUT_SUMMARY)
+            shaping->top = table->layout == LAYOUT_TREE ? TEXT_TREE_ROWS : TEXT_ROWS;
+        if (is_sorted)
+            table->columns.items[shaping->sort_column].prominence = SHOW_ALWAYS;
+    } else if (query->list && !is_sorted && shaping->top == SIZE_MAX) {
+        table->drain = stream_rows;
+        table->drain_context = writer;
+    }
+    TRY(gtl_run_execute(run));
+    return writer_finish(writer, query->tables, query->table_count, &run->notes);
+}
+
+gtl_error *gtl_run_write(gtl_run *run, gtl_query *query, const gtl_output *output)
+{
+    TRY(gtl_run_prepare(run));
+    for (size_t i = 0; i < run->asked.count; i++) {
+        if (run->asked.items[i].query != query)
+            continue;
+        struct writer writer;
+        gtl_error *error = writer_init(&writer, output);
+        if (!error)
+            error = execute_into(run, &run->asked.items[i], &writer);
+        query->tables[0].drain = NULL;
+        writer_free(&writer);
+        return error;
+    }
+    return error_usage("the query belongs to another run");
+}

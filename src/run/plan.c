@@ -1,0 +1,303 @@
+#include "run/plan.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/pipeline.h"
+#include "base/sort.h"
+
+#define DEEPEST_FOLDER 32
+
+struct gathering {
+    struct plan *plan;
+    struct pool seen;   /* of device and inode numbers */
+    size_t name_offset; /* where, in the paths under the current input, their names start */
+};
+
+/* Links can lead to one file twice, or round in a circle. */
+static bool is_new(struct gathering *gathering, const struct stat *status)
+{
+    uint64_t identity[] = {status->st_dev, status->st_ino};
+    size_t known = gathering->seen.entries.count;
+    return pool_add_value(&gathering->seen, &identity) > known;
+}
+
+static gtl_error *add_folder(struct gathering *gathering, const struct input_file *folder,
+                             int depth);
+
+static gtl_error *add_entry(struct gathering *gathering, const struct input_file *folder,
+                            const char *name, int depth)
+{
+    struct plan *plan = gathering->plan;
+    const char *separator = slice_ends_with(slice_of(folder->as_given), "/") ? "" : "/";
+    struct input_file file = {
+        .path = arena_printf(&plan->arena, "%s/%s", folder->path, name),
+        .as_given = arena_printf(&plan->arena, "%s%s%s", folder->as_given, separator, name),
+    };
+    NEED(file.path && file.as_given && vec_reserve(&plan->files, 1));
+    file.name = file.path + gathering->name_offset;
+    if (stat(file.path, &file.status) != 0) {
+        file.refusal = error_errno("cannot open");
+    } else if (S_ISDIR(file.status.st_mode)) {
+        if (!is_new(gathering, &file.status))
+            return NULL;
+        file.refusal = add_folder(gathering, &file, depth + 1);
+        if (!file.refusal || gtl_error_get_kind(file.refusal) == GTL_ERROR_NO_MEMORY)
+            return file.refusal;
+    } else if (!S_ISREG(file.status.st_mode)) {
+        file.refusal = error_new(GTL_ERROR_FORMAT, "not a regular file");
+    }
+    if (vec_push(&plan->files, file))
+        return NULL;
+    gtl_error_destroy(file.refusal);
+    return out_of_memory();
+}
+
+static gtl_error *add_folder(struct gathering *gathering, const struct input_file *folder,
+                             int depth)
+{
+    if (depth > DEEPEST_FOLDER)
+        return error_failed("folders nest deeper than the limit of %d", DEEPEST_FOLDER);
+    struct dirent **entries;
+    int count = scandir(folder->path, &entries, NULL, versionsort);
+    if (count < 0)
+        return error_errno("cannot list the folder");
+    gtl_error *error = NULL;
+    for (int i = 0; i < count; i++) {
+        if (!error && entries[i]->d_name[0] != '.')
+            error = add_entry(gathering, folder, entries[i]->d_name, depth);
+        free(entries[i]);
+    }
+    free(entries);
+    return error;
+}
+
+/* Probing and reading both start from the first byte, so a pipe is first saved to a file. */
+static gtl_error *add_pipe(struct plan *plan, const char *input, int from)
+{
+    char *name = arena_printf(&plan->arena, "%s/gputally-input-XXXXXX", temporary_root());
+    NEED(name && vec_reserve(&plan->spools, 1));
+    int fd = mkostemp(name, O_CLOEXEC);
+    if (fd < 0)
+        return error_errno("cannot make a file in %s", temporary_root());
+    unlink(name);
+    plan->spools.items[plan->spools.count++] = fd;
+    TRY(copy_descriptor(from, fd));
+    struct input_file file = {.path = arena_printf(&plan->arena, "/proc/self/fd/%d", fd),
+                              .as_given = input,
+                              .name = base_name(input),
+                              .is_named = true,
+                              .is_pipe = true};
+    fstat(fd, &file.status);
+    NEED(file.path && vec_push(&plan->files, file));
+    return NULL;
+}
+
+static gtl_error *add_named_pipe(struct plan *plan, const char *input)
+{
+    int fd = open(input, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno("cannot open");
+    gtl_error *error = add_pipe(plan, input, fd);
+    close(fd);
+    return error;
+}
+
+/* Resolves the folder but not the file, whose name may be a link's. */
+static const char *absolute_path(struct arena *arena, const char *input, bool is_folder)
+{
+    const char *name = is_folder ? "" : base_name(input);
+    const char *folder =
+        is_folder ? input : arena_printf(arena, "%.*s.", SLICE_ARGS(slice_between(input, name)));
+    char *resolved = folder ? realpath(folder, NULL) : NULL;
+    const char *path =
+        resolved ? arena_printf(arena, "%s%s%s", resolved, *name ? "/" : "", name) : NULL;
+    free(resolved);
+    return path;
+}
+
+static gtl_error *add_input(struct gathering *gathering, const char *input)
+{
+    struct plan *plan = gathering->plan;
+    struct input_file file = {.as_given = input, .is_named = true};
+    if (same_string(input, "-"))
+        return add_pipe(plan, input, STDIN_FILENO);
+    if (stat(input, &file.status) != 0)
+        return error_errno("cannot open");
+    if (S_ISFIFO(file.status.st_mode))
+        return add_named_pipe(plan, input);
+    bool is_folder = S_ISDIR(file.status.st_mode);
+    if (!is_folder && !S_ISREG(file.status.st_mode))
+        return error_new(GTL_ERROR_FORMAT, "not a file, folder or pipe");
+    file.path = absolute_path(&plan->arena, input, is_folder);
+    if (!file.path)
+        return error_errno("cannot open");
+    gathering->name_offset = strlen(file.path) + 1;
+    if (is_folder)
+        return is_new(gathering, &file.status) ? add_folder(gathering, &file, 0) : NULL;
+    file.name = base_name(file.path);
+    NEED(vec_push(&plan->files, file));
+    return NULL;
+}
+
+static bool path_before(const void *a, const void *b, const void *context)
+{
+    const struct input_file *left = a;
+    const struct input_file *right = b;
+    int order = strverscmp(left->path, right->path);
+    (void)context;
+    return order ? order < 0 : left->is_named > right->is_named;
+}
+
+/* A path that was reached twice is read once. Two links to one file are two inputs. */
+static gtl_error *sort_files(struct plan *plan)
+{
+    NEED(sort_vec(&plan->files, path_before, NULL));
+    size_t kept = 0;
+    for (size_t i = 0; i < plan->files.count; i++) {
+        if (kept && same_string(plan->files.items[i].path, plan->files.items[kept - 1].path))
+            gtl_error_destroy(plan->files.items[i].refusal);
+        else
+            plan->files.items[kept++] = plan->files.items[i];
+    }
+    plan->files.count = kept;
+    return NULL;
+}
+
+/* Where files of different inputs have the same name, each takes one more folder of its path. */
+static gtl_error *lengthen_equal_names(struct plan *plan, struct pool *names, bool *changed)
+{
+    uint32_t *uses = arena_array(&plan->arena, uint32_t, plan->files.count + 1);
+    NEED(uses);
+    for (size_t i = 0; i < plan->files.count; i++)
+        uses[pool_add_string(names, plan->files.items[i].name)]++;
+    NEED(!names->failed);
+    for (struct input_file *file = plan->files.items; file < plan->files.items + plan->files.count;
+         file++) {
+        if (file->is_pipe || file->name <= file->path + 1 ||
+            uses[pool_add_string(names, file->name)] < 2)
+            continue;
+        for (file->name--; file->name[-1] != '/';)
+            file->name--;
+        *changed = true;
+    }
+    return NULL;
+}
+
+static gtl_error *make_names_distinct(struct plan *plan)
+{
+    gtl_error *error = NULL;
+    for (bool changed = true; changed && !error;) {
+        struct pool names = {0};
+        changed = false;
+        error = lengthen_equal_names(plan, &names, &changed);
+        pool_free(&names);
+    }
+    return error;
+}
+
+static gtl_error *probe_file(void *context, size_t index)
+{
+    struct input_file *file = &((struct plan *)context)->files.items[index];
+    if (!file->refusal)
+        file->refusal = identify_format(file->path, file->is_pipe, &file->format);
+    if (file->refusal)
+        file->format = NULL;
+    return NULL;
+}
+
+static gtl_error *add_exports_of_named_reports(struct plan *plan)
+{
+    for (size_t i = 0, count = plan->files.count; i < count; i++) {
+        const struct input_file *report = &plan->files.items[i];
+        struct input_file export = {.path = report->is_named ? export_beside(&plan->arena, report)
+                                                             : NULL,
+                                    .format = &nsys_export_format,
+                                    .is_named = true};
+        if (!export.path || stat(export.path, &export.status) != 0)
+            continue;
+        export.as_given = export.name = base_name(export.path);
+        NEED(vec_push(&plan->files, export));
+    }
+    return sort_files(plan);
+}
+
+static gtl_error *take_refusal(struct input_file *file)
+{
+    gtl_error *refusal = file->refusal;
+    file->refusal = NULL;
+    return error_at(file->as_given, refusal);
+}
+
+static gtl_error *choose_units(struct plan *plan, const char *first_input)
+{
+    struct input_file *unreadable = NULL;
+    for (struct input_file *file = plan->files.items; file < plan->files.items + plan->files.count;
+         file++) {
+        if (file->refusal && file->is_named)
+            return take_refusal(file);
+        if (file->refusal && !unreadable && gtl_error_get_kind(file->refusal) != GTL_ERROR_FORMAT)
+            unreadable = file;
+        if (file->format && !file->stand_in) {
+            NEED(vec_push(&plan->units, file));
+            plan->total_bytes += (uint64_t)file->status.st_size;
+        }
+    }
+    if (plan->units.count)
+        return NULL;
+    if (unreadable)
+        return take_refusal(unreadable);
+    if (!plan->files.count)
+        return error_new(GTL_ERROR_FORMAT, "%s: the folder is empty", first_input);
+    return error_new(GTL_ERROR_FORMAT, "%s: no file here is a profile that gputally reads (%s: %s)",
+                     first_input, plan->files.items[0].name,
+                     gtl_error_message(plan->files.items[0].refusal));
+}
+
+gtl_error *plan_make(struct plan *plan, const char *const *inputs, size_t count, size_t threads)
+{
+    struct gathering gathering = {.plan = plan};
+    gtl_error *error = NULL;
+    for (size_t i = 0; !error && i < count; i++)
+        error = error_at(inputs[i], add_input(&gathering, inputs[i]));
+    if (!error && gathering.seen.failed)
+        error = out_of_memory();
+    pool_free(&gathering.seen);
+    TRY(error);
+    TRY(sort_files(plan));
+    TRY(pipeline_run(&(struct pipeline){.context = plan,
+                                        .count = plan->files.count,
+                                        .threads = threads,
+                                        .window = 16 * threads,
+                                        .produce = probe_file}));
+    TRY(add_exports_of_named_reports(plan));
+    TRY(make_names_distinct(plan));
+    find_stand_ins(plan->files.items, plan->files.count);
+    return choose_units(plan, inputs[0]);
+}
+
+void plan_free(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->files.count; i++)
+        gtl_error_destroy(plan->files.items[i].refusal);
+    for (size_t i = 0; i < plan->spools.count; i++)
+        close(plan->spools.items[i]);
+    vec_free(&plan->files);
+    vec_free(&plan->units);
+    vec_free(&plan->spools);
+    arena_free(&plan->arena);
+}
+
+bool plan_holds(const struct plan *plan, const struct stat *status)
+{
+    for (size_t i = 0; i < plan->files.count; i++) {
+        const struct input_file *file = &plan->files.items[i];
+        bool is_other = file->refusal && gtl_error_get_kind(file->refusal) == GTL_ERROR_FORMAT;
+        if (!is_other && same_file(&file->status, status))
+            return true;
+    }
+    return false;
+}

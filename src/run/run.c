@@ -1,0 +1,277 @@
+/* The life of a run: its options, its preparation, and its results. */
+#include "run/run.h"
+
+#include <stdlib.h>
+
+#include "analysis/census.h"
+#include "base/files.h"
+#include "base/number.h"
+#include "base/pipeline.h"
+
+#define MOST_THREADS 1024
+
+static void sign(gtl_run *run, const char *text)
+{
+    run->signature = hash_bytes(slice_of(text ? text : ""), run->signature);
+}
+
+gtl_error *gtl_run_create(gtl_run **run)
+{
+    *run = calloc(1, sizeof **run);
+    NEED(*run);
+    pthread_mutex_init(&(*run)->progress_lock, NULL);
+    init_notes_table(&(*run)->notes);
+    sign(*run, gtl_version());
+    return NULL;
+}
+
+void gtl_run_destroy(gtl_run *run)
+{
+    if (!run)
+        return;
+    reduction_free(&run->merged);
+    for (size_t i = 0; i < run->asked.count; i++) {
+        query_destroy(run->asked.items[i].query);
+        shaping_free(&run->asked.items[i].shaping);
+    }
+    vec_free(&run->asked);
+    vec_free(&run->queries);
+    vec_free(&run->shapes);
+    vec_free(&run->inputs);
+    vec_free(&run->rule_files);
+    selection_free(&run->selection);
+    rules_free(&run->rules);
+    plan_free(&run->plan);
+    table_free(&run->notes);
+    gtl_error_destroy(run->first_failure);
+    pthread_mutex_destroy(&run->progress_lock);
+    arena_free(&run->arena);
+    free(run);
+}
+
+static gtl_error *require_stage(const gtl_run *run, enum run_stage stage)
+{
+    if (run->stage == stage)
+        return NULL;
+    return error_usage(run->stage == RUN_ENDED ? "the run has ended"
+                                               : "a run cannot change once it is prepared");
+}
+
+gtl_error *gtl_run_add_input(gtl_run *run, const char *path)
+{
+    TRY(require_stage(run, RUN_OPEN));
+    const char *copy = arena_copy(&run->arena, slice_of(path));
+    NEED(copy && vec_push(&run->inputs, copy));
+    return NULL;
+}
+
+static gtl_error *set_run_option(gtl_run *run, enum run_option option, const char *value)
+{
+    if (option == RUN_RULES) {
+        const char *copy = arena_copy(&run->arena, slice_of(value));
+        NEED(copy && vec_push(&run->rule_files, copy));
+        return NULL;
+    }
+    int64_t threads = parse_integer(slice_of(value));
+    if (threads < 1 || threads > MOST_THREADS)
+        return error_usage("--threads takes a number from 1 to %d, not '%s'", MOST_THREADS, value);
+    run->threads = (size_t)threads;
+    return NULL;
+}
+
+gtl_error *gtl_run_set(gtl_run *run, const char *option, const char *value)
+{
+    TRY(require_stage(run, RUN_OPEN));
+    for (enum run_option i = 0; i < RUN_OPTION_COUNT; i++) {
+        if (!same_string(option, run_options[i].name))
+            continue;
+        TRY(check_option_value(&run_options[i], value));
+        return set_run_option(run, i, value);
+    }
+    for (enum selector i = 0; i < SELECTOR_COUNT; i++) {
+        if (!same_string(option, selector_options[i].name))
+            continue;
+        TRY(check_option_value(&selector_options[i], value));
+        sign(run, option);
+        sign(run, value);
+        return selection_set(&run->selection, i, value);
+    }
+    return unknown_option(NULL, option);
+}
+
+void gtl_run_on_progress(gtl_run *run, gtl_progress_fn *progress, void *context)
+{
+    run->progress = progress;
+    run->progress_context = context;
+}
+
+gtl_error *gtl_run_ask(gtl_run *run, const char *name, gtl_query **query)
+{
+    TRY(require_stage(run, RUN_OPEN));
+    const struct analysis *analysis = (const struct analysis *)gtl_analysis_named(name);
+    if (!analysis)
+        return error_usage("there is no analysis called '%s'", name);
+    NEED(vec_reserve(&run->asked, 1));
+    TRY(query_create(analysis, query));
+    run->asked.items[run->asked.count++] = (struct asked){.query = *query};
+    return NULL;
+}
+
+static gtl_error *schedule(gtl_run *run, gtl_query *query)
+{
+    for (size_t i = 0; i < query->sources.count; i++)
+        TRY(schedule(run, query->sources.items[i]));
+    query->first_tally = run->shapes.count;
+    for (size_t i = 0; i < query->tally_count; i++)
+        NEED(vec_push(&run->shapes, query->shapes[i]));
+    NEED(vec_push(&run->queries, query));
+    run->needs |= query->needs;
+    run->has_listing |= query->list != NULL;
+    sign(run, query->analysis->about.name);
+    for (size_t i = 0; i < query->settings.count; i++) {
+        sign(run, query->settings.items[i].option);
+        sign(run, query->settings.items[i].value);
+    }
+    return NULL;
+}
+
+static gtl_error *prepare_asked(gtl_run *run, struct asked *asked)
+{
+    const struct analysis *analysis = asked->query->analysis;
+    unsigned senseless = run->selection.given & ~analysis->selectors;
+    if (senseless)
+        return unknown_option(analysis, selector_options[__builtin_ctz(senseless)].name);
+    TRY(query_prepare(asked->query));
+    TRY(shaping_prepare(&asked->shaping, asked->query));
+    asked->census = run->shapes.count;
+    NEED(vec_push(&run->shapes, census_shape()));
+    return schedule(run, asked->query);
+}
+
+static gtl_error *prepare(gtl_run *run)
+{
+    if (!run->inputs.count)
+        return error_usage("no input given: name a profile, or a folder of them");
+    TRY(selection_check(&run->selection));
+    NEED(!run->notes.failed && vec_push(&run->shapes, notes_shape()));
+    for (size_t i = 0; i < run->asked.count; i++)
+        TRY(prepare_asked(run, &run->asked.items[i]));
+    run->needs = complete_needs(run->needs, &run->selection);
+    TRY(reduction_init(&run->merged, run->shapes.items, run->shapes.count));
+
+    for (size_t i = 0; i < run->rule_files.count; i++)
+        TRY(rules_load(&run->rules, run->rule_files.items[i]));
+    for (size_t i = 0; i < run->rules.list.count; i++) {
+        sign(run, run->rules.list.items[i].category);
+        sign(run, class_names[run->rules.list.items[i].op_class]);
+        sign(run, run->rules.list.items[i].patterns);
+    }
+    if (!run->threads)
+        run->threads = usable_cpus();
+    return plan_make(&run->plan, run->inputs.items, run->inputs.count, run->threads);
+}
+
+/* A step that fails leaves the run half done, so it ends the run. */
+static gtl_error *end_on_error(gtl_run *run, gtl_error *error)
+{
+    if (error)
+        run->stage = RUN_ENDED;
+    return error;
+}
+
+gtl_error *gtl_run_prepare(gtl_run *run)
+{
+    if (run->stage != RUN_OPEN)
+        return require_stage(run, RUN_PREPARED);
+    run->stage = RUN_PREPARED;
+    return end_on_error(run, prepare(run));
+}
+
+bool gtl_run_reads(const gtl_run *run, const char *path)
+{
+    struct stat status;
+    struct stat rules;
+    if (stat(path, &status) != 0)
+        return false;
+    for (size_t i = 0; i < run->rule_files.count; i++)
+        if (stat(run->rule_files.items[i], &rules) == 0 && same_file(&rules, &status))
+            return true;
+    return plan_holds(&run->plan, &status);
+}
+
+size_t gtl_run_unit_count(const gtl_run *run)
+{
+    return run->plan.units.count;
+}
+
+gtl_error *gtl_run_reduce(gtl_run *run, size_t unit, void **bytes, size_t *size)
+{
+    TRY(gtl_run_prepare(run));
+    if (run->has_listing)
+        return error_usage("a listing has no reduction");
+    if (unit >= run->plan.units.count)
+        return error_usage("there is no unit %zu", unit);
+    struct reduction reduction = {0};
+    struct text serialised = {0};
+    gtl_error *error = run_one_unit(run, unit, &reduction);
+    if (!error)
+        error = reduction_serialise(&reduction, run->signature, &serialised);
+    reduction_free(&reduction);
+    if (error)
+        text_free(&serialised);
+    *bytes = serialised.bytes;
+    *size = serialised.length;
+    return error;
+}
+
+gtl_error *gtl_run_merge(gtl_run *run, const void *bytes, size_t size)
+{
+    TRY(gtl_run_prepare(run));
+    struct reduction reduction;
+    gtl_error *error = reduction_init(&reduction, run->shapes.items, run->shapes.count);
+    if (!error)
+        error = reduction_deserialise(&reduction, run->signature, (struct slice){bytes, size});
+    if (!error)
+        error = end_on_error(run, reduction_merge(&run->merged, &reduction));
+    reduction_free(&reduction);
+    return error;
+}
+
+gtl_error *gtl_run_finish(gtl_run *run)
+{
+    TRY(gtl_run_prepare(run));
+    run->stage = RUN_ENDED;
+    struct reduction *merged = &run->merged;
+    if (!merged->clock.profiles) {
+        gtl_error *failure = run->first_failure;
+        run->first_failure = NULL;
+        return failure ? failure : error_failed("no input could be read");
+    }
+    TRY(reduction_settle(merged));
+    TRY(list_notes(run));
+    for (const struct asked *asked = run->asked.items; asked < run->asked.items + run->asked.count;
+         asked++)
+        TRY(check_census(&run->selection, asked->query->subject, merged,
+                         &merged->tallies.items[asked->census]));
+    for (size_t i = 0; i < run->queries.count; i++) {
+        gtl_query *query = run->queries.items[i];
+        struct totals totals = {merged, merged->tallies.items + query->first_tally, &run->notes};
+        if (query->finish)
+            TRY(query->finish(query, &totals));
+    }
+    for (size_t i = 0; i < run->asked.count; i++)
+        TRY(shaping_apply(&run->asked.items[i].shaping, &run->asked.items[i].query->tables[0]));
+    return order_notes(&run->notes);
+}
+
+gtl_error *gtl_run_execute(gtl_run *run)
+{
+    TRY(gtl_run_prepare(run));
+    TRY(end_on_error(run, run_all_units(run)));
+    return gtl_run_finish(run);
+}
+
+const gtl_table *gtl_run_notes(const gtl_run *run)
+{
+    return &run->notes;
+}

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <pthread.h>
+
+#include "analysis/analysis.h"
+#include "run/plan.h"
+#include "run/shaping.h"
+
+/* A query that the user asked, as opposed to one that another builds on. */
+struct asked {
+    gtl_query *query;
+    struct shaping shaping;
+    size_t census; /* its tally */
+};
+
+enum run_stage { RUN_OPEN, RUN_PREPARED, RUN_ENDED };
+
+/* Tally 0 of every reduction holds the notes. */
+#define NOTES_TALLY 0
+
+struct gtl_run {
+    enum run_stage stage;
+    struct arena arena;
+    VEC(const char *) inputs;
+    VEC(const char *) rule_files;
+    VEC(struct asked) asked;
+    struct selection selection;
+    size_t threads;
+    uint64_t signature; /* of all that decides what a reduction holds */
+
+    struct rules rules;
+    struct plan plan;
+    VEC(gtl_query *) queries; /* each after those that it builds on */
+    VEC(struct tally_shape) shapes;
+    unsigned needs;
+    bool has_listing;
+    bool has_clock;
+    struct run_clock clock; /* found by a pass of its own */
+
+    struct reduction merged;
+    gtl_error *first_failure; /* of a file that was then left out */
+    gtl_table notes;
+
+    gtl_progress_fn *progress;
+    void *progress_context;
+    pthread_mutex_t progress_lock;
+    uint64_t bytes_done;
+    uint64_t bytes_total;
+};
+
+/* Reads, reduces and merges every unit, and feeds the listings. */
+gtl_error *run_all_units(gtl_run *run);
+/* The caller frees the reduction in any case. */
+gtl_error *run_one_unit(gtl_run *run, size_t unit, struct reduction *reduction);
+
+struct tally_shape notes_shape(void);
+gtl_error *tally_notes(struct tally *tally, struct pool *strings, const char *file,
+                       const struct notes *notes);
+/* Notes why a file was left out. */
+void note_refusal(struct notes *notes, const gtl_error *refusal);
+/* Fills the run's table of notes from its plan and its merged tally. */
+gtl_error *list_notes(gtl_run *run);
+/* Puts the gravest first. */
+gtl_error *order_notes(gtl_table *notes);

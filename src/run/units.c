@@ -1,0 +1,225 @@
+/* Driving readers and analyses over the units of the plan. */
+#include "analysis/census.h"
+#include "base/pipeline.h"
+#include "run/run.h"
+
+/* One unit on its way from its file to the merged reduction. */
+struct job {
+    gtl_run *run;
+    const struct input_file *file;
+    uint64_t bytes_reported;
+    struct profile profile;
+    struct view view;
+    bool has_view;
+    struct reduction reduction;
+    gtl_error *failure; /* that only leaves the file out */
+};
+
+static gtl_error *advance(void *context, uint64_t bytes)
+{
+    struct job *job = context;
+    gtl_run *run = job->run;
+    if (!run->progress)
+        return NULL;
+    bytes = min_size(bytes, (uint64_t)job->file->status.st_size - job->bytes_reported);
+    job->bytes_reported += bytes;
+    pthread_mutex_lock(&run->progress_lock);
+    run->bytes_done += bytes;
+    bool goes_on = run->progress(run->progress_context, run->bytes_done, run->bytes_total);
+    pthread_mutex_unlock(&run->progress_lock);
+    return goes_on ? NULL : error_new(GTL_ERROR_CANCELLED, "cancelled");
+}
+
+/* A file gets the threads in proportion to its size, so one large file among small ones gets all.
+ */
+static size_t threads_for(const gtl_run *run, const struct input_file *file)
+{
+    double share = (double)file->status.st_size / (double)max_size(run->plan.total_bytes, 1);
+    return max_size((size_t)lround(share * (double)run->threads), 1);
+}
+
+static gtl_error *read_unit(struct job *job, unsigned parts, size_t threads)
+{
+    const struct input_file *file = job->file;
+    struct read_request request = {
+        .path = file->path, .parts = parts, .threads = threads, .advance = advance, .context = job};
+    gtl_error *error = read_profile(file->format, &request, &job->profile);
+    if (!error)
+        return advance(job, UINT64_MAX);
+    enum gtl_error_kind kind = gtl_error_get_kind(error);
+    if (file->is_named || (kind != GTL_ERROR_FAILED && kind != GTL_ERROR_FORMAT))
+        return error_at(file->as_given, error);
+    profile_free(&job->profile);
+    note_refusal(&job->profile.notes, error);
+    job->failure = error_at(file->as_given, error);
+    return advance(job, UINT64_MAX);
+}
+
+static gtl_error *reduce_view(struct job *job)
+{
+    const gtl_run *run = job->run;
+    struct tally *tallies = job->reduction.tallies.items;
+    for (const struct asked *asked = run->asked.items; asked < run->asked.items + run->asked.count;
+         asked++)
+        TRY(take_census(&job->view, asked->query->subject, &tallies[asked->census]));
+    for (size_t i = 0; i < run->queries.count; i++) {
+        const gtl_query *query = run->queries.items[i];
+        if (query->reduce)
+            TRY(query->reduce(query, &job->view, tallies + query->first_tally));
+    }
+    job->reduction.clock = profile_clock(&job->profile);
+    job->reduction.total_weight = job->profile.total_weight;
+    if (run->needs & PART_OPS && !job->profile.ops.count)
+        notes_count(&job->profile.notes, NOTE_NO_GPU_WORK, 1);
+    return reduction_settle(&job->reduction);
+}
+
+/* The reduction refers to the profile's strings, and takes them over. */
+static gtl_error *retire_profile(struct job *job)
+{
+    struct profile *profile = &job->profile;
+    TRY(tally_notes(&job->reduction.tallies.items[NOTES_TALLY], &profile->strings, job->file->name,
+                    &profile->notes));
+    NEED(!profile->strings.failed);
+    job->reduction.strings = profile->strings;
+    profile->strings = (struct pool){0};
+    view_free(&job->view);
+    job->has_view = false;
+    profile_free(profile);
+    return NULL;
+}
+
+static gtl_error *reduce_unit(struct job *job, size_t threads)
+{
+    gtl_run *run = job->run;
+    unsigned parts = run->needs;
+    if (parts & NEED_TIME_ZERO && !run->has_clock)
+        parts |= PART_FIRST_EVENT;
+    TRY(reduction_init(&job->reduction, run->shapes.items, run->shapes.count));
+    TRY(read_unit(job, parts, threads));
+    if (job->failure)
+        return retire_profile(job);
+    struct view_setup setup = {job->file->name, run->needs, &run->selection, &run->rules,
+                               run->has_clock ? &run->clock : NULL};
+    TRY(view_build(&job->view, &job->profile, &setup));
+    job->has_view = true;
+    TRY(reduce_view(job));
+    return run->has_listing ? NULL : retire_profile(job);
+}
+
+static void job_free(struct job *job)
+{
+    view_free(&job->view);
+    profile_free(&job->profile);
+    reduction_free(&job->reduction);
+    gtl_error_destroy(job->failure);
+    *job = (struct job){0};
+}
+
+struct pass {
+    gtl_run *run;
+    struct job *jobs;
+    size_t window;
+};
+
+static struct job *start_job(struct pass *pass, size_t unit)
+{
+    struct job *job = &pass->jobs[unit % pass->window];
+    *job = (struct job){.run = pass->run, .file = pass->run->plan.units.items[unit]};
+    return job;
+}
+
+static gtl_error *produce_reduction(void *context, size_t unit)
+{
+    struct job *job = start_job(context, unit);
+    return reduce_unit(job, threads_for(job->run, job->file));
+}
+
+static gtl_error *merge_reduction(void *context, size_t unit)
+{
+    struct pass *pass = context;
+    gtl_run *run = pass->run;
+    struct job *job = &pass->jobs[unit % pass->window];
+    if (job->has_view) {
+        for (size_t i = 0; i < run->queries.count; i++)
+            if (run->queries.items[i]->list)
+                TRY(run->queries.items[i]->list(run->queries.items[i], &job->view));
+        TRY(retire_profile(job));
+    }
+    TRY(reduction_merge(&run->merged, &job->reduction));
+    if (!run->first_failure) {
+        run->first_failure = job->failure;
+        job->failure = NULL;
+    }
+    job_free(job);
+    return NULL;
+}
+
+static gtl_error *produce_clock(void *context, size_t unit)
+{
+    struct job *job = start_job(context, unit);
+    TRY(read_unit(job, PART_FIRST_EVENT, threads_for(job->run, job->file)));
+    job->reduction.clock = job->failure ? empty_clock() : profile_clock(&job->profile);
+    profile_free(&job->profile);
+    return NULL;
+}
+
+static gtl_error *merge_clock(void *context, size_t unit)
+{
+    struct pass *pass = context;
+    struct job *job = &pass->jobs[unit % pass->window];
+    clock_merge(&pass->run->clock, &job->reduction.clock);
+    job_free(job);
+    return NULL;
+}
+
+static gtl_error *run_pass(gtl_run *run, struct pipeline pipeline)
+{
+    struct arena arena = {0};
+    /* A listing keeps each profile until its turn; a reduction is small enough to wait. */
+    struct pass pass = {run, NULL, run->threads * (run->has_listing ? 1 : 4)};
+    pass.window = min_size(pass.window, run->plan.units.count);
+    pass.jobs = arena_array(&arena, struct job, pass.window);
+    NEED(pass.jobs);
+    pipeline.context = &pass;
+    pipeline.count = run->plan.units.count;
+    pipeline.threads = run->threads;
+    pipeline.window = pass.window;
+    gtl_error *error = pipeline_run(&pipeline);
+    for (size_t i = 0; i < pass.window; i++)
+        job_free(&pass.jobs[i]);
+    arena_free(&arena);
+    return error;
+}
+
+/* Listings and time windows need time zero before the first file is analysed. */
+static gtl_error *find_time_zero(gtl_run *run)
+{
+    if (!(run->needs & NEED_TIME_ZERO) || run->plan.units.count == 1 || run->has_clock)
+        return NULL;
+    run->bytes_total += run->plan.total_bytes;
+    run->clock = empty_clock();
+    TRY(run_pass(run, (struct pipeline){.produce = produce_clock, .consume = merge_clock}));
+    run->has_clock = true;
+    return NULL;
+}
+
+gtl_error *run_all_units(gtl_run *run)
+{
+    run->bytes_total += run->plan.total_bytes;
+    TRY(find_time_zero(run));
+    return run_pass(run,
+                    (struct pipeline){.produce = produce_reduction, .consume = merge_reduction});
+}
+
+gtl_error *run_one_unit(gtl_run *run, size_t unit, struct reduction *reduction)
+{
+    struct job job = {.run = run, .file = run->plan.units.items[unit]};
+    run->bytes_total += (uint64_t)job.file->status.st_size;
+    TRY(find_time_zero(run));
+    gtl_error *error = reduce_unit(&job, run->threads);
+    *reduction = job.reduction;
+    job.reduction = (struct reduction){0};
+    job_free(&job);
+    return error;
+}

@@ -1,0 +1,214 @@
+/* A table as aligned text that fits the terminal. */
+#include "base/units.h"
+#include "write/text_output.h"
+
+#define GAP 2
+#define COMFORTABLE_NAME 44 /* optional columns are dropped to give a name this much */
+#define NARROWEST_NAME 8
+#define DEEPEST_INDENT 16
+
+struct grid_column {
+    size_t index;
+    const struct column *column;
+    char heading[64];
+    size_t width;
+    enum prominence prominence;
+};
+
+struct grid {
+    const struct page *page;
+    const gtl_table *table;
+    size_t rows;
+    VEC(struct grid_column) columns;
+    size_t mark_column; /* NO_INDEX if no value is approximate */
+};
+
+static struct readable readable_cell(const struct column *column, gtl_cell cell)
+{
+    double value = column->type == GTL_REAL ? cell.real : (double)cell.integer;
+    struct readable result = {""};
+    if (cell_is_null(cell, column->type))
+        return (struct readable){"-"};
+    if (column->type == GTL_BOOLEAN)
+        return cell.integer ? (struct readable){"yes"} : (struct readable){"no"};
+    switch (column->unit) {
+    case GTL_UNIT_COUNT:
+        return readable_count((int64_t)value);
+    case GTL_UNIT_NS:
+        return readable_ns(value);
+    case GTL_UNIT_TIME:
+        return readable_time(cell.integer);
+    case GTL_UNIT_BYTES:
+        return readable_bytes(value);
+    case GTL_UNIT_BYTES_PER_SECOND:
+        snprintf(result.text, sizeof result.text, "%.30s/s", readable_bytes(value).text);
+        return result;
+    case GTL_UNIT_PERCENT:
+        return readable_percent(value);
+    default:
+        if (column->type == GTL_REAL)
+            return readable_fixed(value, 1);
+        snprintf(result.text, sizeof result.text, "%lld", (long long)cell.integer);
+        return result;
+    }
+}
+
+static bool is_marked(const struct grid *grid, size_t row, const struct grid_column *column)
+{
+    const gtl_cell *cells = gtl_table_row(grid->table, row);
+    return grid->mark_column != NO_INDEX && column->column->is_sampled &&
+           cells[grid->mark_column].integer == 1 && !isnan(cells[column->index].real);
+}
+
+static size_t indent_of(const struct grid *grid, size_t row, const struct grid_column *column)
+{
+    if (grid->table->layout != LAYOUT_TREE || !same_string(column->column->name, "name"))
+        return 0;
+    return 2 * (size_t)min_i64(table_cell(grid->table, row, "depth").integer, DEEPEST_INDENT);
+}
+
+static size_t cell_width(const struct grid *grid, size_t row, const struct grid_column *column)
+{
+    gtl_cell cell = gtl_table_row(grid->table, row)[column->index];
+    if (column->column->type == GTL_TEXT)
+        return indent_of(grid, row, column) + (cell.text ? text_width(cell.text) : 1);
+    return is_marked(grid, row, column) + strlen(readable_cell(column->column, cell).text);
+}
+
+/* Values carry their own units, so headings drop them. */
+static void set_heading(struct grid_column *column)
+{
+    static const char *const units[] = {"_ns", "_bytes", "_pct"};
+    struct slice name = slice_of(column->column->name);
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (slice_ends_with(name, units[i]))
+            name.length -= strlen(units[i]);
+    snprintf(column->heading, sizeof column->heading, "%.*s", SLICE_ARGS(name));
+}
+
+static void add_column(struct grid *grid, size_t index, enum prominence prominence,
+                       const char *heading)
+{
+    struct grid_column column = {index, &grid->table->columns.items[index],
+                                 .prominence = prominence};
+    if (heading && !grid->columns.count)
+        snprintf(column.heading, sizeof column.heading, "%s", heading);
+    else
+        set_heading(&column);
+    column.width = text_width(column.heading);
+    for (size_t row = 0; row < grid->rows; row++)
+        column.width = max_size(column.width, cell_width(grid, row, &column));
+    grid->page->out->failed |= !vec_push(&grid->columns, column);
+}
+
+static bool is_worth_showing(const struct grid *grid, size_t index)
+{
+    const struct column *column = &grid->table->columns.items[index];
+    gtl_cell first = gtl_table_row(grid->table, 0)[index];
+    bool varies = false;
+    for (size_t row = 1; row < grid->rows && !varies; row++)
+        varies = compare_cells(first, gtl_table_row(grid->table, row)[index], column->type);
+    return column->prominence < SHOW_ON_REQUEST &&
+           (varies || (column->prominence != SHOW_IF_VARIED && !cell_is_null(first, column->type)));
+}
+
+/* With no text column wider than `name_width`. */
+static size_t total_width(const struct grid *grid, size_t name_width)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < grid->columns.count; i++) {
+        const struct grid_column *column = &grid->columns.items[i];
+        total +=
+            (i ? GAP : 0) + (column->column->type == GTL_TEXT ? min_size(column->width, name_width)
+                                                              : column->width);
+    }
+    return total;
+}
+
+static void drop_columns(struct grid *grid, enum prominence prominence, size_t name_width)
+{
+    for (size_t i = grid->columns.count;
+         i-- > 1 && total_width(grid, name_width) > grid->page->width;) {
+        struct grid_column *column = &grid->columns.items[i];
+        if (column->prominence == prominence)
+            memmove(column, column + 1, (--grid->columns.count - i) * sizeof *column);
+    }
+}
+
+static void fit(struct grid *grid)
+{
+    drop_columns(grid, SHOW_IF_WIDE, COMFORTABLE_NAME);
+    drop_columns(grid, SHOW_IF_ROOM, 2 * COMFORTABLE_NAME / 3);
+    size_t name_width = grid->page->width;
+    while (name_width > NARROWEST_NAME && total_width(grid, name_width) > grid->page->width)
+        name_width--;
+    for (struct grid_column *column = grid->columns.items;
+         column < grid->columns.items + grid->columns.count; column++)
+        if (column->column->type == GTL_TEXT)
+            column->width = min_size(column->width, name_width);
+}
+
+static void add_aligned(const struct page *page, const struct grid_column *column, size_t indent,
+                        const char *prefix, const char *text)
+{
+    if (column->column->type == GTL_TEXT) {
+        indent = min_size(indent, column->width / 2);
+        page_spaces(page, indent);
+        size_t used = indent + page_add_fitted(page, text, column->width - indent);
+        page_spaces(page, column->width - min_size(used, column->width));
+    } else {
+        page_spaces(page, column->width - strlen(prefix) - text_width(text));
+        text_add(page->out, prefix);
+        page_add_fitted(page, text, column->width);
+    }
+}
+
+static bool add_row(const struct grid *grid, size_t row)
+{
+    bool has_mark = false;
+    for (size_t i = 0; i < grid->columns.count; i++) {
+        const struct grid_column *column = &grid->columns.items[i];
+        gtl_cell cell = gtl_table_row(grid->table, row)[column->index];
+        bool is_text = column->column->type == GTL_TEXT && cell.text;
+        struct readable number =
+            is_text ? (struct readable){""} : readable_cell(column->column, cell);
+        has_mark |= is_marked(grid, row, column);
+        page_spaces(grid->page, i ? GAP : 0);
+        add_aligned(grid->page, column, indent_of(grid, row, column),
+                    is_marked(grid, row, column) ? "~" : "", is_text ? cell.text : number.text);
+    }
+    page_end_line(grid->page);
+    return has_mark;
+}
+
+void add_grid(const struct page *page, const gtl_table *table, struct grid_options options)
+{
+    struct grid grid = {page, table, min_size(gtl_table_row_count(table), options.most_rows),
+                        .mark_column = NO_INDEX};
+    if (!grid.rows)
+        return;
+    for (size_t i = 0; i < table->columns.count; i++)
+        if (table->columns.items[i].prominence == SHOW_AS_MARK)
+            grid.mark_column = i;
+    for (size_t i = 0; i < options.shown_count; i++)
+        add_column(&grid, options.shown[i], SHOW_ALWAYS, NULL);
+    for (size_t i = 0; !options.shown_count && i < table->columns.count; i++)
+        if (is_worth_showing(&grid, i))
+            add_column(&grid, i, table->columns.items[i].prominence, options.first_heading);
+    fit(&grid);
+
+    page_style(page, STYLE_BOLD);
+    for (size_t i = 0; i < grid.columns.count; i++) {
+        page_spaces(page, i ? GAP : 0);
+        add_aligned(page, &grid.columns.items[i], 0, "", grid.columns.items[i].heading);
+    }
+    page_style(page, STYLE_PLAIN);
+    page_end_line(page);
+    bool has_marks = false;
+    for (size_t row = 0; row < grid.rows; row++)
+        has_marks |= add_row(&grid, row);
+    if (has_marks)
+        page_add_wrapped(page, "~ approximate: shorter than a sample, or run beside other work", 0,
+                         2);
+    vec_free(&grid.columns);
+}

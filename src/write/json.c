@@ -1,0 +1,60 @@
+#include "base/utf8.h"
+#include "write/writer.h"
+
+/* Controls beyond those that JSON must escape are escaped too, for the sake of terminals. */
+static void add_string(struct text *out, const char *text)
+{
+    text_add_char(out, '"');
+    for (const char *at = text; *at;) {
+        const char *special = at + strcspn(at, "\"\\");
+        while (at < special) {
+            const char *plain = at;
+            at = skip_printable_ascii(at, special);
+            text_add_slice(out, slice_between(plain, at));
+            if (at == special)
+                break;
+            uint32_t code = utf8_next(&at, special);
+            if (is_control_code(code))
+                text_printf(out, "\\u%04x", code);
+            else
+                utf8_add(out, code);
+        }
+        if (*at) {
+            text_add_char(out, '\\');
+            text_add_char(out, *at++);
+        }
+    }
+    text_add_char(out, '"');
+}
+
+static void add_head(struct text *out, const gtl_table *table, const size_t *columns, size_t count,
+                     bool is_first_table)
+{
+    (void)columns, (void)count;
+    text_printf(out, "%s\"%s\": [", is_first_table ? "{" : ",\n", table->name);
+}
+
+static void add_cell(struct text *out, const struct column *column, gtl_cell cell)
+{
+    add_string(out, column->name);
+    text_add(out, ": ");
+    if (cell_is_null(cell, column->type) || (column->type == GTL_REAL && isinf(cell.real)))
+        text_add(out, "null");
+    else if (column->type == GTL_TEXT)
+        add_string(out, cell.text);
+    else
+        add_exact_number(out, column->type, cell);
+}
+
+const struct row_format json_format = {
+    .add_head = add_head,
+    .row_start = "\n  {",
+    .row_separator = ",",
+    .cell_separator = ", ",
+    .row_end = "}",
+    .add_cell = add_cell,
+    .table_end = "\n]",
+    .document_end = "}\n",
+    .holds_all_tables = true,
+    .holds_notes = true,
+};

@@ -1,0 +1,38 @@
+/* Text for a terminal of some width. Widths are in cells. */
+#pragma once
+
+#include "base/text.h"
+
+struct page {
+    struct text *out;
+    size_t width;
+    bool colour;
+    bool unicode;
+};
+
+/* Their values are the terminal's codes. */
+enum style {
+    STYLE_PLAIN = 0,
+    STYLE_BOLD = 1,
+    STYLE_DIM = 2,
+    STYLE_RED = 31,
+    STYLE_YELLOW = 33,
+    STYLE_BLUE = 34,
+    STYLE_MAGENTA = 35,
+    STYLE_CYAN = 36,
+};
+
+void page_style(const struct page *page, enum style style);
+/* Our own words, in a style. */
+__attribute__((format(printf, 3, 4))) void page_printf(const struct page *page, enum style style,
+                                                       const char *format, ...);
+void page_spaces(const struct page *page, size_t count);
+/* Ends the line, without the spaces at its end. */
+void page_end_line(const struct page *page);
+
+/* Of `text` as page_add_fitted would show it uncut. */
+size_t text_width(const char *text);
+/* Adds `text` in printable form, with its middle cut out if it is wider than `width`. */
+size_t page_add_fitted(const struct page *page, const char *text, size_t width);
+/* Adds whole lines, broken between words; the first starts at `column`, the others at `indent`. */
+void page_add_wrapped(const struct page *page, const char *text, size_t column, size_t indent);

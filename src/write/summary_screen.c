@@ -1,0 +1,256 @@
+/* The summary as one screen, however many GPUs there are. */
+#include "base/sort.h"
+#include "base/units.h"
+#include "write/text_output.h"
+
+#define MOST_GPUS 8 /* beyond this, the busiest and idlest few stand for all */
+#define GPUS_AT_EACH_END 3
+#define MOST_CATEGORIES 6
+#define MOST_KERNELS 6
+#define WIDEST_LABEL 24
+#define WIDEST_BAR 40
+
+enum { GPUS, CATEGORIES, KERNELS };
+
+/* The parts of a bar add up to the span: where classes overlap, the earlier one has the time. */
+enum share { COMPUTE, COMM, COPY, UNSELECTED, IDLE, SHARE_COUNT };
+
+static const struct {
+    const char *name;
+    const char *glyphs[2]; /* ASCII, Unicode */
+    enum style style;
+} shares[SHARE_COUNT] = {
+    {"compute", {"#", "█"}, STYLE_BLUE}, {"comm", {"=", "▓"}, STYLE_YELLOW},
+    {"copy", {"+", "▒"}, STYLE_MAGENTA}, {"other", {"-", "░"}, STYLE_DIM},
+    {"idle", {".", "·"}, STYLE_DIM},
+};
+
+struct bar {
+    char label[128];
+    double span;
+    double parts[SHARE_COUNT];
+};
+
+struct screen {
+    const struct page *page;
+    const gtl_table *gpus;
+    VEC(struct bar) bars;
+    bool has_unselected;
+    size_t label_width;
+    size_t bar_width;
+};
+
+static bool varies(const gtl_table *table, const char *column)
+{
+    enum gtl_type type = table->columns.items[table_column(table, column)].type;
+    for (size_t row = 1; row < gtl_table_row_count(table); row++)
+        if (compare_cells(table_cell(table, 0, column), table_cell(table, row, column), type))
+            return true;
+    return false;
+}
+
+/* Whether rank and number alone tell the GPUs apart. */
+static bool ranks_suffice(const gtl_table *gpus)
+{
+    struct pool seen = {0};
+    size_t count = gtl_table_row_count(gpus);
+    for (size_t row = 0; row < count; row++) {
+        int64_t key[] = {table_cell(gpus, row, "rank").integer,
+                         table_cell(gpus, row, "device").integer};
+        if (key[0] != UNKNOWN)
+            pool_add_value(&seen, &key);
+    }
+    bool suffice = seen.entries.count == count;
+    pool_free(&seen);
+    return suffice;
+}
+
+static struct bar bar_of(const gtl_table *gpus, size_t row, bool names_file)
+{
+    int64_t rank = table_cell(gpus, row, "rank").integer;
+    int64_t device = table_cell(gpus, row, "device").integer;
+    int64_t compute = table_cell(gpus, row, "compute_ns").integer;
+    int64_t comm =
+        table_cell(gpus, row, "comm_ns").integer - table_cell(gpus, row, "overlap_ns").integer;
+    struct bar bar = {
+        .span = (double)table_cell(gpus, row, "span_ns").integer,
+        .parts = {(double)compute, (double)comm,
+                  (double)(table_cell(gpus, row, "busy_ns").integer - compute - comm),
+                  (double)table_cell(gpus, row, "unselected_ns").integer,
+                  (double)table_cell(gpus, row, "idle_ns").integer},
+    };
+    char owner[96] = "";
+    if (names_file)
+        snprintf(owner, sizeof owner, "%.90s ", table_cell(gpus, row, "file").text);
+    else if (rank != UNKNOWN)
+        snprintf(owner, sizeof owner, "rank %lld ", (long long)rank);
+    snprintf(bar.label, sizeof bar.label, device == UNKNOWN ? "%sGPU" : "%sGPU %lld", owner,
+             (long long)device);
+    return bar;
+}
+
+static void add_title(const struct screen *screen)
+{
+    const gtl_table *gpus = screen->gpus;
+    size_t count = gtl_table_row_count(gpus);
+    int64_t files = 0;
+    int64_t ops = 0;
+    for (size_t row = 0; row < count; row++) {
+        files +=
+            !row || table_cell(gpus, row, "file").text != table_cell(gpus, row - 1, "file").text;
+        ops += table_cell(gpus, row, "gpu_ops").integer;
+    }
+    const char *model =
+        varies(gpus, "device_name") ? NULL : table_cell(gpus, 0, "device_name").text;
+    struct text title = {0};
+    if (files > 1)
+        text_printf(&title, "%s files: ", readable_count(files).text);
+    else
+        text_printf(&title, "%s: ", table_cell(gpus, 0, "file").text);
+    text_printf(&title, "%s GPU operation%s on %s", readable_count(ops).text, ops == 1 ? "" : "s",
+                readable_count((int64_t)count).text);
+    if (model)
+        text_printf(&title, " x %s", model);
+    else
+        text_add(&title, count == 1 ? " GPU" : " GPUs");
+    page_style(screen->page, STYLE_BOLD);
+    page_add_fitted(screen->page, text_string(&title), screen->page->width);
+    page_style(screen->page, STYLE_PLAIN);
+    text_add(screen->page->out, "\n\n");
+    text_free(&title);
+}
+
+static bool shows_share(const struct screen *screen, enum share share)
+{
+    return share != UNSELECTED || screen->has_unselected;
+}
+
+/* A column's heading is also the key to its part of the bar. */
+static size_t share_width(enum share share)
+{
+    return 4 + strlen(shares[share].name);
+}
+
+static void add_heading(const struct screen *screen)
+{
+    const struct page *page = screen->page;
+    page_spaces(page, screen->label_width + (screen->bar_width ? 2 + screen->bar_width : 0));
+    page_printf(page, STYLE_BOLD, "%9s", "span");
+    for (enum share share = 0; share < SHARE_COUNT; share++) {
+        if (!shows_share(screen, share))
+            continue;
+        page_printf(page, shares[share].style, "  %s", shares[share].glyphs[page->unicode]);
+        page_printf(page, STYLE_BOLD, " %s", shares[share].name);
+    }
+    page_end_line(page);
+}
+
+static void add_bar(const struct screen *screen, const struct bar *bar)
+{
+    const struct page *page = screen->page;
+    page_spaces(page, screen->label_width - page_add_fitted(page, bar->label, screen->label_width));
+    page_spaces(page, screen->bar_width ? 2 : 0);
+    double reached = 0;
+    size_t drawn = 0;
+    for (enum share share = 0; share < SHARE_COUNT && bar->span > 0; share++) {
+        reached += bar->parts[share];
+        size_t end = min_size((size_t)lround(reached / bar->span * (double)screen->bar_width),
+                              screen->bar_width);
+        page_style(page, shares[share].style);
+        text_repeat(page->out, shares[share].glyphs[page->unicode], end - drawn);
+        page_style(page, STYLE_PLAIN);
+        drawn = end;
+    }
+    page_spaces(page, screen->bar_width - drawn);
+    page_printf(page, STYLE_PLAIN, "%9s", readable_ns(bar->span).text);
+    for (enum share share = 0; share < SHARE_COUNT; share++)
+        if (shows_share(screen, share))
+            page_printf(page, STYLE_PLAIN, "%*s", (int)share_width(share),
+                        bar->span > 0 ? readable_percent(100 * bar->parts[share] / bar->span).text
+                                      : "-");
+    page_end_line(page);
+}
+
+static bool is_busier(const void *a, const void *b, const void *context)
+{
+    const struct bar *left = a;
+    const struct bar *right = b;
+    (void)context;
+    return left->parts[IDLE] / fmax(left->span, 1) < right->parts[IDLE] / fmax(right->span, 1);
+}
+
+static struct bar mean_bar(const struct screen *screen)
+{
+    struct bar mean = {.span = 0};
+    double count = (double)screen->bars.count;
+    snprintf(mean.label, sizeof mean.label, "mean of %s", readable_count((int64_t)count).text);
+    for (size_t i = 0; i < screen->bars.count; i++) {
+        mean.span += screen->bars.items[i].span / count;
+        for (enum share share = 0; share < SHARE_COUNT; share++)
+            mean.parts[share] += screen->bars.items[i].parts[share] / count;
+    }
+    return mean;
+}
+
+static void choose_widths(struct screen *screen, const struct bar *mean)
+{
+    size_t used = 9;
+    screen->has_unselected = mean->parts[UNSELECTED] > 0;
+    for (enum share share = 0; share < SHARE_COUNT; share++)
+        used += shows_share(screen, share) ? share_width(share) : 0;
+    size_t room = screen->page->width - min_size(used, screen->page->width);
+    size_t label = screen->bars.count > 1 ? text_width(mean->label) : 0;
+    for (size_t i = 0; i < screen->bars.count; i++)
+        label = max_size(label, text_width(screen->bars.items[i].label));
+    screen->label_width = min_size(label, min_size(WIDEST_LABEL, max_size(2 * room / 3, 8)));
+    room -= min_size(room, screen->label_width + 2);
+    screen->bar_width = room < 8 ? 0 : min_size(room, WIDEST_BAR);
+}
+
+static void add_bars(struct screen *screen)
+{
+    size_t count = screen->bars.count;
+    struct bar mean = mean_bar(screen);
+    choose_widths(screen, &mean);
+    add_heading(screen);
+    if (count > MOST_GPUS)
+        screen->page->out->failed |= !sort_vec(&screen->bars, is_busier, NULL);
+    for (size_t i = 0; i < count; i++) {
+        if (count <= MOST_GPUS || i < GPUS_AT_EACH_END || i >= count - GPUS_AT_EACH_END)
+            add_bar(screen, &screen->bars.items[i]);
+        else if (i == GPUS_AT_EACH_END)
+            page_printf(screen->page, STYLE_DIM, "  (%s more, from least to most idle)\n",
+                        readable_count((int64_t)(count - 2 * (size_t)GPUS_AT_EACH_END)).text);
+    }
+    if (count > 1)
+        add_bar(screen, &mean);
+}
+
+static void add_top_rows(const struct page *page, const gtl_table *table, size_t most,
+                         const char *noun)
+{
+    size_t count = gtl_table_row_count(table) + table->omitted;
+    char heading[64];
+    snprintf(heading, sizeof heading, count > most ? "%s (top %zu of %s)" : "%s", noun, most,
+             readable_count((int64_t)count).text);
+    page_end_line(page);
+    add_grid(page, table, (struct grid_options){.most_rows = most, .first_heading = heading});
+}
+
+void add_summary_screen(const struct page *page, const gtl_table *tables)
+{
+    struct screen screen = {.page = page, .gpus = &tables[GPUS]};
+    if (!gtl_table_row_count(screen.gpus)) {
+        page_add_wrapped(page, "No GPU work was recorded. `gputally ranges` shows the host's time.",
+                         0, 0);
+        return;
+    }
+    bool names_file = varies(screen.gpus, "file") && !ranks_suffice(screen.gpus);
+    for (size_t row = 0; row < gtl_table_row_count(screen.gpus); row++)
+        page->out->failed |= !vec_push(&screen.bars, bar_of(screen.gpus, row, names_file));
+    add_title(&screen);
+    add_bars(&screen);
+    vec_free(&screen.bars);
+    add_top_rows(page, &tables[CATEGORIES], MOST_CATEGORIES, "category");
+    add_top_rows(page, &tables[KERNELS], MOST_KERNELS, "kernel");
+}

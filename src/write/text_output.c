@@ -1,0 +1,86 @@
+#include "write/text_output.h"
+
+#include "base/units.h"
+#include "model/notes.h"
+
+#define MOST_NOTES_OF_A_KIND 2 /* before they are joined into one line */
+#define MOST_SUMMARY_NOTES 3
+
+/* The row after the last that has the same kind as `first`. */
+static size_t end_of_kind(const gtl_table *notes, size_t first)
+{
+    size_t end = first + 1;
+    while (end < gtl_table_row_count(notes) &&
+           table_cell(notes, end, "kind").text == table_cell(notes, first, "kind").text)
+        end++;
+    return end;
+}
+
+static void add_note_line(const struct page *page, const gtl_table *notes, size_t first, size_t end)
+{
+    const struct note_type *type =
+        &note_types[note_kind_named(table_cell(notes, first, "kind").text)];
+    const char *file = table_cell(notes, first, "file").text;
+    const char *prefix = type->severity == SEVERITY_INFO ? "note: " : "warning: ";
+    int64_t count = 0;
+    for (size_t row = first; row < end; row++)
+        count += table_cell(notes, row, "count").integer;
+
+    struct text line = {0};
+    text_add(&line, file ? file : "");
+    if (end - first > 1)
+        text_printf(&line, " and %s more files", readable_count((int64_t)(end - first - 1)).text);
+    text_add(&line, line.length ? ": " : "");
+    text_add(&line, end - first > 1 ? type->message : table_cell(notes, first, "message").text);
+    if (count > (int64_t)(end - first))
+        text_printf(&line, " (%s)", readable_count(count).text);
+    page_printf(page, type->severity == SEVERITY_INFO ? STYLE_DIM : STYLE_YELLOW, "%s", prefix);
+    page_add_wrapped(page, text_string(&line), strlen(prefix), 2);
+    page->out->failed |= line.failed;
+    text_free(&line);
+}
+
+void add_note_lines(const struct page *page, const gtl_table *notes, size_t most)
+{
+    size_t count = gtl_table_row_count(notes);
+    size_t row = 0;
+    for (size_t lines = 0; row < count && lines < most; lines++) {
+        size_t end = end_of_kind(notes, row);
+        if (end - row <= MOST_NOTES_OF_A_KIND)
+            end = row + 1;
+        add_note_line(page, notes, row, end);
+        row = end;
+    }
+    if (row < count)
+        page_printf(page, STYLE_DIM, "%s more notes; --format json has them all\n",
+                    readable_count((int64_t)(count - row)).text);
+}
+
+static void add_rows(const struct page *page, const struct writer *writer, const gtl_table *table)
+{
+    if (!gtl_table_row_count(table)) {
+        page_printf(page, STYLE_PLAIN, "No rows.\n");
+        return;
+    }
+    add_grid(page, table,
+             (struct grid_options){SIZE_MAX, writer->shown, writer->shown_count, NULL});
+    if (table->omitted)
+        page_printf(page, STYLE_DIM, "%s more %s; --top 0 shows all\n",
+                    readable_count((int64_t)table->omitted).text,
+                    table->omitted == 1 ? "row" : "rows");
+}
+
+void add_text_output(struct writer *writer, const gtl_table *tables, const gtl_table *notes)
+{
+    const gtl_output *output = &writer->output;
+    struct page page = {&writer->pending, max_size(output->width, 40), output->colour,
+                        output->unicode};
+    bool is_summary = tables->layout == LAYOUT_SUMMARY;
+    if (is_summary)
+        add_summary_screen(&page, tables);
+    else
+        add_rows(&page, writer, tables);
+    if (gtl_table_row_count(notes))
+        page_end_line(&page);
+    add_note_lines(&page, notes, is_summary ? MOST_SUMMARY_NOTES : SIZE_MAX);
+}

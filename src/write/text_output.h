@@ -1,0 +1,23 @@
+/* Output for people. */
+#pragma once
+
+#include "write/page.h"
+#include "write/writer.h"
+
+void add_text_output(struct writer *writer, const gtl_table *tables, const gtl_table *notes);
+
+struct grid_options {
+    size_t most_rows;
+    const size_t *shown; /* the columns, if the user chose them */
+    size_t shown_count;
+    const char *first_heading; /* in place of the first column's own; or NULL */
+};
+
+/* Aligned columns: as many as fit, with long names cut. */
+void add_grid(const struct page *page, const gtl_table *table, struct grid_options options);
+
+/* `tables` are those of the summary analysis. */
+void add_summary_screen(const struct page *page, const gtl_table *tables);
+
+/* A line for each note, with those that many files share joined; then a count of the rest. */
+void add_note_lines(const struct page *page, const gtl_table *notes, size_t most);

@@ -1,0 +1,161 @@
+#include "write/writer.h"
+
+#include <stdlib.h>
+
+#include "write/text_output.h"
+
+#define FLUSH_SIZE (64 * KIB)
+
+gtl_error *writer_init(struct writer *writer, const gtl_output *output)
+{
+    *writer = (struct writer){0};
+    memcpy(&writer->output, output, min_size(output->size, sizeof *output));
+    if (!writer->output.file || writer->output.format > GTL_FORMAT_MARKDOWN)
+        return error_usage("the output needs its size, a file and a known format");
+    if (!writer->output.width)
+        writer->output.width = 100;
+    writer->locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    if (!writer->locale)
+        writer->locale = newlocale(LC_CTYPE_MASK, "C", (locale_t)0);
+    NEED(writer->locale);
+    return NULL;
+}
+
+void writer_free(struct writer *writer)
+{
+    text_free(&writer->pending);
+    if (writer->locale)
+        freelocale(writer->locale);
+}
+
+void add_exact_number(struct text *out, enum gtl_type type, gtl_cell cell)
+{
+    if (type == GTL_BOOLEAN) {
+        text_add(out, cell.integer ? "true" : "false");
+    } else if (type == GTL_INTEGER) {
+        text_add_integer(out, cell.integer);
+    } else {
+        /* The fewest digits that read back as the same number. */
+        char digits[32];
+        for (int precision = 15; precision <= 17; precision++) {
+            snprintf(digits, sizeof digits, "%.*g", precision, cell.real);
+            if (strtod(digits, NULL) == cell.real)
+                break;
+        }
+        text_add(out, digits);
+    }
+}
+
+void add_escaped(struct text *out, const char *text, const char *special, char escape)
+{
+    for (;;) {
+        size_t plain = strcspn(text, special);
+        text_add_printable(out, (struct slice){text, plain});
+        if (!text[plain])
+            return;
+        text_add_char(out, escape);
+        text_add_char(out, text[plain]);
+        text += plain + 1;
+    }
+}
+
+static gtl_error *flush_to(struct text *pending, FILE *file)
+{
+    NEED(!pending->failed);
+    if (fwrite(text_string(pending), 1, pending->length, file) < pending->length ||
+        fflush(file) != 0)
+        return error_errno("cannot write the output");
+    text_truncate(pending, 0);
+    return NULL;
+}
+
+static const struct row_format *row_format_of(const struct writer *writer)
+{
+    static const struct row_format *const formats[] = {[GTL_FORMAT_CSV] = &csv_format,
+                                                       [GTL_FORMAT_JSON] = &json_format,
+                                                       [GTL_FORMAT_MARKDOWN] = &markdown_format};
+    return formats[writer->output.format];
+}
+
+static gtl_error *add_chosen_columns(struct writer *writer, const gtl_table *table,
+                                     const size_t *columns, size_t count, bool is_first)
+{
+    const struct row_format *format = row_format_of(writer);
+    struct text *out = &writer->pending;
+    if (!writer->has_head)
+        format->add_head(out, table, columns, count, is_first);
+    writer->has_head = true;
+    for (size_t row = 0; row < gtl_table_row_count(table); row++) {
+        const gtl_cell *cells = gtl_table_row(table, row);
+        text_add(out, writer->rows_written++ ? format->row_separator : "");
+        text_add(out, format->row_start);
+        for (size_t i = 0; i < count; i++) {
+            text_add(out, i ? format->cell_separator : "");
+            format->add_cell(out, &table->columns.items[columns[i]], cells[columns[i]]);
+        }
+        text_add(out, format->row_end);
+        if (out->length >= FLUSH_SIZE)
+            TRY(flush_to(out, writer->output.file));
+    }
+    return NULL;
+}
+
+static gtl_error *add_rows(struct writer *writer, const gtl_table *table, bool is_first)
+{
+    if (is_first && writer->shown_count)
+        return add_chosen_columns(writer, table, writer->shown, writer->shown_count, true);
+    VEC(size_t) all = {0};
+    NEED(vec_reserve(&all, table->columns.count));
+    for (; all.count < table->columns.count; all.count++)
+        all.items[all.count] = all.count;
+    gtl_error *error = add_chosen_columns(writer, table, all.items, all.count, is_first);
+    vec_free(&all);
+    return error;
+}
+
+gtl_error *writer_add_rows(struct writer *writer, const gtl_table *table)
+{
+    locale_t previous = uselocale(writer->locale);
+    gtl_error *error = add_rows(writer, table, true);
+    uselocale(previous);
+    return error;
+}
+
+static gtl_error *add_table(struct writer *writer, const gtl_table *table, bool is_first)
+{
+    TRY(add_rows(writer, table, is_first));
+    text_add(&writer->pending, row_format_of(writer)->table_end);
+    writer->has_head = false;
+    writer->rows_written = 0;
+    return NULL;
+}
+
+static gtl_error *write_tables(struct writer *writer, const gtl_table *tables, size_t count,
+                               const gtl_table *notes)
+{
+    const struct row_format *format = row_format_of(writer);
+    struct text *out = &writer->pending;
+    if (!format) {
+        add_text_output(writer, tables, notes);
+        return flush_to(out, writer->output.file);
+    }
+    for (size_t i = 0; i < (format->holds_all_tables ? count : 1); i++)
+        TRY(add_table(writer, &tables[i], i == 0));
+    if (format->holds_notes)
+        TRY(add_table(writer, notes, false));
+    text_add(out, format->document_end);
+    TRY(flush_to(out, writer->output.file));
+    if (format->holds_notes || !writer->output.notes)
+        return NULL;
+    add_note_lines(&(struct page){.out = out, .width = SIZE_MAX}, notes, SIZE_MAX);
+    return flush_to(out, writer->output.notes);
+}
+
+gtl_error *writer_finish(struct writer *writer, const gtl_table *tables, size_t count,
+                         const gtl_table *notes)
+{
+    locale_t previous = uselocale(writer->locale);
+    gtl_error *error = write_tables(writer, tables, count, notes);
+    uselocale(previous);
+    return error;
+}

@@ -1,0 +1,48 @@
+/* Printing tables. Names in them come from profiles, and every format keeps them as mere text. */
+#pragma once
+
+#include <locale.h>
+
+#include "base/table.h"
+#include "base/text.h"
+
+struct writer {
+    gtl_output output;
+    const size_t *shown; /* the columns of the first table, if the user chose them */
+    size_t shown_count;
+    struct text pending;
+    bool has_head;
+    size_t rows_written;
+    locale_t locale; /* C, with UTF-8 characters: the host program's may be anything */
+};
+
+/* The caller frees the writer in any case. */
+gtl_error *writer_init(struct writer *writer, const gtl_output *output);
+void writer_free(struct writer *writer);
+
+/* Writes some rows of the first table ahead of the rest. Not for text, which aligns them all. */
+gtl_error *writer_add_rows(struct writer *writer, const gtl_table *table);
+gtl_error *writer_finish(struct writer *writer, const gtl_table *tables, size_t count,
+                         const gtl_table *notes);
+
+/* A format that writes a row at a time. `columns` are indexes in the table's. */
+struct row_format {
+    void (*add_head)(struct text *out, const gtl_table *table, const size_t *columns, size_t count,
+                     bool is_first_table);
+    const char *row_start;
+    const char *row_separator; /* before each row but the first */
+    const char *cell_separator;
+    const char *row_end;
+    void (*add_cell)(struct text *out, const struct column *column, gtl_cell cell);
+    const char *table_end;
+    const char *document_end;
+    bool holds_all_tables;
+    bool holds_notes;
+};
+
+extern const struct row_format csv_format, json_format, markdown_format;
+
+/* A cell that is neither text nor null, in full. */
+void add_exact_number(struct text *out, enum gtl_type type, gtl_cell cell);
+/* Adds `text` in printable form, with `escape` before each of the `special` characters. */
+void add_escaped(struct text *out, const char *text, const char *special, char escape);
