@@ -22,6 +22,12 @@ static bool pair_up_loose(struct distribution *distribution)
             return false;
     }
     vec_free(&distribution->loose);
+    for (size_t value = 0; value < distribution->counts.count; value++) {
+        struct value_count pair = {(int64_t)value, distribution->counts.items[value]};
+        if (pair.count && !vec_push(&distribution->pairs, pair))
+            return false;
+    }
+    vec_free(&distribution->counts);
     return true;
 }
 
@@ -62,6 +68,7 @@ bool distribution_add_pairs(struct distribution *distribution, const struct valu
 void distribution_free(struct distribution *distribution)
 {
     vec_free(&distribution->loose);
+    vec_free(&distribution->counts);
     vec_free(&distribution->pairs);
 }
 

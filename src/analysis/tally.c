@@ -27,7 +27,6 @@ void tally_free(struct tally *tally)
     vec_free(&tally->distributions);
     vec_free(&tally->cells);
     pool_free(&tally->keys);
-    tally->count = 0;
 }
 
 static void *add_row(struct tally *tally, const int64_t *keys)
@@ -44,15 +43,15 @@ static void *add_row(struct tally *tally, const int64_t *keys)
     return row;
 }
 
-void *tally_find(struct tally *tally, const void *keys)
+void *tally_look_up(struct tally *tally, const int64_t *keys, uint32_t *recent)
 {
     if (tally->shape->kind == TALLY_LIST)
         return add_row(tally, keys);
-    size_t id =
-        pool_add(&tally->keys, (struct slice){keys, tally->shape->key_count * sizeof(int64_t)});
-    if (id > tally->count)
-        return add_row(tally, keys);
-    return id ? tally_row(tally, id - 1) : NULL;
+    size_t id = pool_add(
+        &tally->keys, (struct slice){(const char *)keys, tally->shape->key_count * sizeof *keys});
+    void *row = id > tally->count ? add_row(tally, keys) : id ? tally_row(tally, id - 1) : NULL;
+    *recent = row ? (uint32_t)id : 0;
+    return row;
 }
 
 void fold_cell(enum fold fold, int64_t *cell, int64_t value)

@@ -27,6 +27,7 @@ enum tally_kind {
 };
 
 #define WIDEST_TALLY 96
+#define RECENT_ROWS 256
 
 struct tally_shape {
     enum tally_kind kind;
@@ -45,19 +46,34 @@ struct tally {
     VEC(int64_t) cells;
     VEC(struct distribution) distributions;
     struct pool keys;
+    uint32_t recent[RECENT_ROWS]; /* by a cheap hash of the keys: a row's index plus one */
 };
 
 void tally_free(struct tally *tally);
 
-/*
- * Finds or adds the row whose keys are those at the front of `keys`. NULL when out of memory. The
- * row moves when another is added.
- */
-void *tally_find(struct tally *tally, const void *keys);
-
 static inline void *tally_row(const struct tally *tally, size_t index)
 {
     return &tally->cells.items[index * tally->shape->width];
+}
+
+void *tally_look_up(struct tally *tally, const int64_t *keys, uint32_t *recent);
+
+/*
+ * Finds or adds the row whose keys are those at the front of `row`. NULL when out of memory. The
+ * result moves when another row is added.
+ */
+static inline void *tally_find(struct tally *tally, const void *row)
+{
+    const int64_t *keys = row;
+    size_t key_count = tally->shape->key_count;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < key_count; i++)
+        hash = 31 * hash + (uint64_t)keys[i];
+    uint32_t *recent = &tally->recent[hash % RECENT_ROWS];
+    int64_t *found = *recent ? tally_row(tally, *recent - 1) : NULL;
+    for (size_t i = 0; found && i < key_count; i++)
+        found = found[i] == keys[i] ? found : NULL;
+    return found ? found : tally_look_up(tally, keys, recent);
 }
 
 static inline struct distribution *tally_durations(const struct tally *tally, const void *row)

@@ -10,6 +10,7 @@
 #define UNKNOWN GTL_NULL
 #define NO_INDEX UINT32_MAX
 
+#define CACHE_LINE ((size_t)64)
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 

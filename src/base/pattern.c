@@ -15,7 +15,7 @@ bool pattern_matches(struct slice pattern, struct slice name)
     const char *at = name.start + part.length;
     const char *end = slice_end(name);
     while (slice_split(&pattern, '*', &part) && pattern.start) {
-        at = memmem(at, (size_t)(end - at), part.start, part.length);
+        at = slice_find_slice(slice_between(at, end), part);
         if (!at)
             return false;
         at += part.length;

@@ -50,9 +50,23 @@ static inline bool slice_is_any_case(struct slice slice, const char *string)
     return !string[slice.length];
 }
 
+/* For short needles in short texts, where setting up memmem takes longer than the search. */
+static inline const char *slice_find_slice(struct slice slice, struct slice needle)
+{
+    if (!needle.length || needle.length > slice.length)
+        return needle.length ? NULL : slice.start;
+    const char *stop = slice_end(slice) - needle.length + 1;
+    for (const char *at = slice.start; (at = memchr(at, needle.start[0], (size_t)(stop - at)));
+         at++)
+        if (at[needle.length - 1] == slice_end(needle)[-1] &&
+            memcmp(at, needle.start, needle.length) == 0)
+            return at;
+    return NULL;
+}
+
 static inline const char *slice_find(struct slice slice, const char *needle)
 {
-    return slice.length ? memmem(slice.start, slice.length, needle, strlen(needle)) : NULL;
+    return slice_find_slice(slice, slice_of(needle));
 }
 
 static inline struct slice slice_trim(struct slice slice)

@@ -205,7 +205,7 @@ gtl_error *source_read_at(const struct source *source, struct text *text, size_t
                           uint64_t offset)
 {
     size_t got;
-    NEED(text_reserve(text, size));
+    NEED(text_reserve_aligned(text, size));
     TRY(read_at(source->fd, text->bytes + text->length, size, offset + source->mark_length, &got));
     text->length += got;
     text_pad(text);

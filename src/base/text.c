@@ -27,6 +27,17 @@ bool text_reserve(struct text *text, size_t extra)
     return true;
 }
 
+bool text_reserve_aligned(struct text *text, size_t size)
+{
+    if (text->bytes)
+        return text_reserve(text, size);
+    size_t capacity = (size + TEXT_PADDING + CACHE_LINE) & ~(CACHE_LINE - 1);
+    text->bytes = aligned_alloc(CACHE_LINE, capacity);
+    text->capacity = text->bytes ? capacity : 0;
+    text_truncate(text, 0);
+    return text->bytes;
+}
+
 void text_pad(struct text *text)
 {
     memset(text->bytes + text->length, 0, TEXT_PADDING);

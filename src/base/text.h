@@ -18,6 +18,11 @@ struct text {
 void text_free(struct text *text);
 /* Makes room for `extra` more bytes and the padding. */
 bool text_reserve(struct text *text, size_t extra);
+/*
+ * The same for an empty text that files will be read into. It starts on a cache line: on some CPUs
+ * the kernel copies five times slower to an address that is a little off.
+ */
+bool text_reserve_aligned(struct text *text, size_t size);
 /* Zeroes the padding. Follows a successful text_reserve. */
 void text_pad(struct text *text);
 void text_truncate(struct text *text, size_t length);

@@ -53,10 +53,16 @@ string_id export_string(struct export *export, struct db_value value);
 
 /* These take a globalPid or globalTid, and return NO_INDEX when out of memory. */
 uint32_t export_process(struct export *export, int64_t global_id);
-uint32_t export_thread(struct export *export, int64_t global_id);
+uint32_t export_new_thread(struct export *export, int64_t global_id);
 uint32_t export_device(struct export *export, int64_t global_id, int64_t cuda_number);
 /* The device with Nsight's own number `id`. */
 uint32_t export_gpu(struct export *export, int64_t id);
+
+static inline uint32_t export_thread(struct export *export, int64_t global_id)
+{
+    uint32_t thread = intmap_get(&export->threads, global_id);
+    return thread != NO_INDEX ? thread : export_new_thread(export, global_id);
+}
 
 /* Before the events: strings, GPUs and the clock. */
 gtl_error *read_capture_setup(struct export *export);

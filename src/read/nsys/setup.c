@@ -31,13 +31,10 @@ uint32_t export_process(struct export *export, int64_t global_id)
     return profile_process(export->profile, global_id >> ID_BITS, pid_of(global_id));
 }
 
-uint32_t export_thread(struct export *export, int64_t global_id)
+uint32_t export_new_thread(struct export *export, int64_t global_id)
 {
-    uint32_t thread = intmap_get(&export->threads, global_id);
-    if (thread != NO_INDEX)
-        return thread;
-    thread = profile_thread(export->profile, export_process(export, global_id), global_id,
-                            global_id == UNKNOWN ? UNKNOWN : global_id & ID_MASK);
+    uint32_t thread = profile_thread(export->profile, export_process(export, global_id), global_id,
+                                     global_id == UNKNOWN ? UNKNOWN : global_id & ID_MASK);
     return intmap_set(&export->threads, global_id, thread) ? thread : NO_INDEX;
 }
 

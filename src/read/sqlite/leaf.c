@@ -73,6 +73,23 @@ static void parse_layout(const struct page_scan *scan, const uint8_t *record, co
     memcpy(layout->header, record, layout->header_size);
 }
 
+/* May read a word past the header, which saves a call to memcmp for every row. */
+static ALWAYS_INLINE bool has_header(const uint8_t *record, const struct record_layout *layout)
+{
+    for (size_t at = 0;; at += sizeof(uint64_t)) {
+        uint64_t ours;
+        uint64_t theirs;
+        memcpy(&ours, layout->header + at, sizeof ours);
+        memcpy(&theirs, record + at, sizeof theirs);
+        uint64_t differences = le64toh(ours ^ theirs);
+        size_t left = layout->header_size - at;
+        if (left <= sizeof(uint64_t))
+            return differences << (64 - 8 * left) == 0;
+        if (differences)
+            return false;
+    }
+}
+
 /* Rows of an event table have few distinct headers, so what each one means is remembered. */
 static ALWAYS_INLINE const struct record_layout *layout_of(struct leaf_decoder *decoder,
                                                            const uint8_t *record, uint64_t size)
@@ -82,7 +99,7 @@ static ALWAYS_INLINE const struct record_layout *layout_of(struct leaf_decoder *
     if (!header_size || header_size > size)
         return NULL;
     struct record_layout *layout = &decoder->layouts[size % REMEMBERED_LAYOUTS];
-    if (layout->header_size != header_size || memcmp(layout->header, record, header_size) != 0)
+    if (layout->header_size != header_size || !has_header(record, layout))
         parse_layout(decoder->scan, record, types, header_size, layout);
     return layout->record_size == size ? layout : NULL;
 }

@@ -217,9 +217,10 @@ static gtl_error *read_leaves(struct walk *walk)
         batch->decoder.file = file;
         batch->decoder.scan = walk->scan;
         batch->decoder.spill_allowance = (uint64_t)file->page_count * file->page_size;
-        batch->pages =
-            arena_alloc(&walk->arena, walk->batch_pages * file->page_size + PAGE_PADDING);
-        NEED(batch->pages);
+        uint8_t *room = arena_alloc(&walk->arena, walk->batch_pages * file->page_size +
+                                                      PAGE_PADDING + CACHE_LINE);
+        NEED(room);
+        batch->pages = room + -(uintptr_t)room % CACHE_LINE; /* see text_reserve_aligned */
     }
     return pipeline_run(&pipeline);
 }
