@@ -140,14 +140,15 @@ static struct slice last_mangled_word(struct slice name)
     const char *end = slice_end(name);
     const char *at = name.start + strlen("_Z");
     struct slice word = name;
-    for (at += at < end && *at == 'N'; at < end && (is_digit(*at) || *at == 'L');) {
+    bool is_nested = at < end && *at == 'N';
+    for (at += is_nested; at < end && (is_digit(*at) || *at == 'L');) {
         size_t length = 0;
         for (at += *at == 'L'; at < end && is_digit(*at) && length < name.length; at++)
             length = 10 * length + (size_t)(*at - '0');
         if (!length || length > (size_t)(end - at))
             break;
         word = (struct slice){at, length};
-        at += length;
+        at = is_nested ? at + length : end;
     }
     return word;
 }

@@ -303,6 +303,8 @@ static gtl_error *add_slice(struct batch *batch, const struct event *event)
     enum event_kind kind;
     TRY(find_kind(batch, category, &kind));
     if (kind == EVENT_UNKNOWN && category.length) {
+        if (!event_has(event, FIELD_START))
+            return note_damage(batch, event, "no time");
         notes_add(notes, NOTE_UNKNOWN_EVENT, 1, "category '%.*s'",
                   (int)min_size(category.length, 60), category.start);
         return NULL;

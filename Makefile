@@ -1,0 +1,51 @@
+# Short cuts around CMake, which does the building.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+PYTEST_FLAGS ?=
+INPUTS ?=
+
+build_in = cmake -S . -B $(1) $(CMAKE_FLAGS) $(2) --log-level=WARNING >/dev/null && \
+	cmake --build $(1) --parallel $(JOBS) -- --no-print-directory -s
+
+.PHONY: all setup demo test lint format bench install clean
+
+all:
+	@$(call build_in,$(BUILD))
+
+setup:
+	@scripts/setup build
+
+demo: setup
+	@$(MAKE) --no-print-directory all
+	@printf '\nThe example is a synthetic four-rank training job.\n\n$$ gputally examples/training\n'
+	@$(BUILD)/gputally examples/training
+
+test:
+	@scripts/setup build test
+	@$(call build_in,$(BUILD),-DGPUTALLY_TESTS=ON)
+	@$(call build_in,$(BUILD)/sanitized,-DGPUTALLY_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
+		-DGPUTALLY_SANITIZE=address$(comma)undefined)
+	@scripts/pytest tests --build=$(BUILD) --build=$(BUILD)/sanitized $(PYTEST_FLAGS)
+
+lint:
+	@scripts/setup build lint
+	@$(call build_in,$(BUILD),-DGPUTALLY_TESTS=ON)
+	@scripts/lint $(BUILD)
+
+format:
+	@scripts/setup lint
+	@scripts/lint $(BUILD) --fix
+
+bench:
+	@scripts/setup build bench
+	@$(MAKE) --no-print-directory all
+	@python3 bench/run.py --build $(BUILD) $(INPUTS)
+
+install: all
+	cmake --install $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
+
+comma := ,

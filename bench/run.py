@@ -1,0 +1,165 @@
+"""Times gputally beside its peers, in one run, and prints the ratios.
+
+Takes any PyTorch traces and Nsight Systems exports; without any, makes synthetic ones.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import platform
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import peers
+import synthetic
+
+RUNS = 7
+SLOW_SECONDS = 5  # a command that takes this long runs only once
+SMALL_BYTES = 1_000_000
+SYNTHETIC_STEPS = 2000
+
+
+@dataclass
+class Timing:
+    label: str
+    command: Sequence[str | Path]
+    seconds: list[float] = field(default_factory=list)
+    peak_mb: float = 0
+
+    def run(self, measure_memory: bool) -> None:
+        # An empty folder, because nsys runs the scripts that it finds in its own.
+        with tempfile.TemporaryDirectory() as folder:
+            report = Path(folder, "peak")
+            wrapper = ["time", "-f", "%M", "-o", str(report)] if measure_memory else []
+            start = time.perf_counter()
+            done = subprocess.run(
+                [*wrapper, *self.command],
+                cwd=folder,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+            )
+            elapsed = time.perf_counter() - start
+            if done.returncode:
+                raise RuntimeError(f"{self.label} failed: {done.stderr.decode()[-300:]}")
+            if measure_memory:
+                self.peak_mb = int(report.read_text().split()[-1]) * 1.024 / 1000
+            if not measure_memory or elapsed > SLOW_SECONDS:
+                self.seconds.append(elapsed)
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+
+def measure(timings: Sequence[Timing]) -> None:
+    """The first round warms the cache and finds peak memory; the commands then take turns."""
+    for timing in timings:
+        timing.run(measure_memory=True)
+    quick = [timing for timing in timings if not timing.seconds]
+    for _ in range(RUNS):
+        for timing in quick:
+            timing.run(measure_memory=False)
+
+
+def compare(ours: Timing, others: Sequence[Timing]) -> None:
+    try:
+        measure([ours, *others])
+    except RuntimeError as error:
+        print(f"| {ours.label} | {' '.join(str(error).split())} |")
+        return
+    start = f"| {ours.label} | {ours.median:.4f} | {ours.peak_mb:.0f}"
+    for other in others:
+        ratio = other.median / ours.median
+        print(
+            f"{start} | {other.label} | {other.median:.3f} | {other.peak_mb:.0f} | {ratio:.1f} |",
+            flush=True,
+        )
+
+
+class Bench:
+    def __init__(self, build: Path, with_slow_peers: bool) -> None:
+        self.program = build / "gputally"
+        self.folder = build / "bench"
+        self.folder.mkdir(exist_ok=True)
+        self.with_slow_peers = with_slow_peers
+
+    def ours(self, command: str, path: Path) -> Timing:
+        return Timing(f"{command} {path.name}", [self.program, command, path])
+
+    def nsys_stats(self, report: str, path: Path) -> Iterator[Timing]:
+        nsys = peers.nsys(self.folder) if self.with_slow_peers else None
+        if nsys:
+            command = [nsys, "stats", "-q", "-f", "csv", "-r", report, str(path)]
+            yield Timing(f"nsys stats -r {report}", command)
+
+    def hta(self, path: Path) -> Iterator[Timing]:
+        command = peers.hta(self.folder) if self.with_slow_peers else None
+        if command:
+            yield Timing("HTA temporal breakdown", [*command, path])
+
+    def run_on(self, path: Path) -> None:
+        with path.open("rb") as file:
+            head = file.read(16)
+        checksum = Timing("md5sum", ["md5sum", path])
+        if head.startswith(b"\x1f\x8b"):
+            compare(self.ours("summary", path), [Timing("gzip -dc", ["gzip", "-dc", path])])
+        elif not head.startswith(b"SQLite"):
+            compare(self.ours("summary", path), [checksum, *self.hta(path)])
+        elif path.stat().st_size < SMALL_BYTES:
+            compare(self.ours("summary", path), [checksum, *self.nsys_stats("cuda_gpu_sum", path)])
+        else:
+            compare(self.ours("summary", path), [checksum])
+            compare(self.ours("calls", path), [checksum, *self.nsys_stats("cuda_api_sum", path)])
+
+    def synthetic_input(self, name: str, steps: int) -> Path:
+        path = self.folder / name
+        if not path.exists():
+            unfinished = path.with_name("unfinished-" + name)
+            synthetic.write_profile(unfinished, 0, steps)
+            unfinished.rename(path)
+        return path
+
+    def run_on_synthetic(self) -> None:
+        for extension in ("json", "json.gz", "sqlite"):
+            self.run_on(self.synthetic_input(f"synthetic.{extension}", SYNTHETIC_STEPS))
+        self.run_on(self.synthetic_input("small.sqlite", 10))
+        for extension in ("json", "sqlite"):
+            whole = self.synthetic_input(f"synthetic.{extension}", SYNTHETIC_STEPS)
+            tenth = self.synthetic_input(f"tenth.{extension}", SYNTHETIC_STEPS // 10)
+            compare(self.ours("summary", tenth), [self.ours("summary", whole)])
+
+
+def cpu_name() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
+    return names[0] if names else platform.machine()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("inputs", nargs="*", type=Path)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--quick", action="store_true", help="leave out HTA and nsys")
+    options = parser.parse_args()
+    if not shutil.which("time"):
+        parser.error("GNU time is needed to measure memory")
+    bench = Bench(options.build.resolve(), not options.quick)
+    print(f"{cpu_name()}, {len(os.sched_getaffinity(0))} cores, warm cache, median of {RUNS}\n")
+    print(
+        "| gputally | s | MB | Peer | s | MB | Peer's time / ours |\n|---|--:|--:|---|--:|--:|--:|"
+    )
+    for path in options.inputs:
+        bench.run_on(path.resolve())
+    if not options.inputs:
+        bench.run_on_synthetic()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+from support.tool import ROOT, Tool
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", action="append", help="a build folder to test; repeatable")
+
+
+def pytest_generate_tests(metafunc):
+    if "build" in metafunc.fixturenames:
+        builds = [Path(b).resolve() for b in metafunc.config.getoption("build") or [ROOT / "build"]]
+        metafunc.parametrize("build", builds, ids=[build.name for build in builds])
+
+
+@pytest.fixture
+def tool(build, tmp_path):
+    return Tool(build, tmp_path)
+
+
+@pytest.fixture
+def corpus():
+    if not os.environ.get("GPUTALLY_CORPUS"):
+        pytest.skip("GPUTALLY_CORPUS does not name a folder of real profiles")
+    return Path(os.environ["GPUTALLY_CORPUS"]).resolve()

@@ -1,0 +1,100 @@
+/* Seeded comparisons of the tuned primitives with plain ones. Prints each difference. */
+#include <stdlib.h>
+
+#include "base/intmap.h"
+#include "base/sort.h"
+#include "base/utf8.h"
+#include "read/trace/simd.h"
+
+static int failures;
+
+#define CHECK(condition) \
+    ((condition) ? (void)0 : (void)(failures++, printf("line %d: %s\n", __LINE__, #condition)))
+
+static uint64_t random_below(uint64_t limit)
+{
+    static uint64_t state = 88172645463325252U;
+    state ^= state << 13;
+    state ^= state >> 7;
+    state ^= state << 17;
+    return state % limit;
+}
+
+static void check_byte_searches(void)
+{
+    for (int round = 0; round < 50000; round++) {
+        char text[160] = {0};
+        char other[160];
+        for (size_t i = 0; i < 64; i++)
+            text[i] = (char)(random_below(24) ? '0' + random_below(10) : random_below(256));
+        memcpy(other, text, sizeof other);
+        other[random_below(80)] ^= (char)(1 << random_below(7));
+        size_t length = 1 + random_below(52);
+        CHECK(find_string_stop(text) == portable_find_string_stop(text));
+        CHECK(skip_digits(text) == portable_skip_digits(text));
+        CHECK(starts_with_literal(text, other, length) ==
+              portable_starts_with_literal(text, other, length));
+        const char *plain = text;
+        while (plain < text + length && (unsigned char)*plain >= ' ' &&
+               (unsigned char)*plain <= '~')
+            plain++;
+        CHECK(skip_printable_ascii(text, text + length) == plain);
+    }
+}
+
+struct keyed {
+    int64_t key;
+    int64_t place;
+};
+
+static bool key_before(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return ((const struct keyed *)a)->key < ((const struct keyed *)b)->key;
+}
+
+static int compare_fully(const void *a, const void *b)
+{
+    const struct keyed *left = a;
+    const struct keyed *right = b;
+    return left->key != right->key ? compare_i64(left->key, right->key)
+                                   : compare_i64(left->place, right->place);
+}
+
+static void check_sorts(void)
+{
+    static struct keyed ours[700];
+    static struct keyed theirs[700];
+    static int64_t values[700];
+    for (size_t count = 0; count < COUNT_OF(ours); count++) {
+        uint64_t spread = (uint64_t)1 << (1 + random_below(61));
+        for (size_t i = 0; i < count; i++) {
+            values[i] = (int64_t)random_below(spread);
+            ours[i] = theirs[i] = (struct keyed){values[i], (int64_t)i};
+        }
+        qsort(theirs, count, sizeof *theirs, compare_fully);
+        CHECK(sort_items(ours, count, sizeof *ours, key_before, NULL));
+        CHECK(sort_durations(values, count));
+        for (size_t i = 0; i < count; i++)
+            CHECK(ours[i].place == theirs[i].place && values[i] == theirs[i].key);
+    }
+}
+
+static void check_intmap(void)
+{
+    struct intmap map = {0};
+    for (uint32_t i = 0; i < 200000; i++)
+        CHECK(intmap_set(&map, (int64_t)i << i % 3 * 20, i));
+    for (uint32_t i = 1; i < 200000; i++)
+        CHECK(intmap_get(&map, (int64_t)i << i % 3 * 20) == i &&
+              intmap_get(&map, -(int64_t)i) == NO_INDEX);
+    intmap_free(&map);
+}
+
+int main(void)
+{
+    check_byte_searches();
+    check_sorts();
+    check_intmap();
+    return failures != 0;
+}

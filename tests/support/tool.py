@@ -1,0 +1,59 @@
+"""Running the built programs in a scratch folder, away from the user's own settings."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SANITISER_STATUS = 99
+
+
+class Tool:
+    def __init__(self, build, scratch):
+        self.build = build
+        self.folder = scratch / "work"
+        self.home = scratch / "home"
+        self.folder.mkdir()
+        self.home.mkdir()
+        self.program = build / "gputally"
+        self.env = {
+            "HOME": str(self.home),
+            "TMPDIR": str(self.home),
+            "PATH": str(self.home / "bin"),
+            "TZ": "UTC",
+            "ASAN_OPTIONS": f"exitcode={SANITISER_STATUS}",
+            "UBSAN_OPTIONS": f"exitcode={SANITISER_STATUS}",
+        }
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def run(self, *arguments, status=0, program=None, env=None, **options):
+        """`status` is the exit status to expect, or a tuple of those allowed."""
+        options.setdefault("stdout", subprocess.PIPE)
+        done = subprocess.run(
+            [self.build / "tests" / program if program else self.program]
+            + [os.fspath(a) if isinstance(a, Path) else str(a) for a in arguments],
+            cwd=self.folder,
+            env={**self.env, **(env or {})},
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            timeout=120,
+            **options,
+        )
+        assert done.returncode in (status if isinstance(status, tuple) else (status,)), done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--format", "json", **options).stdout)
+
+    def rows(self, *arguments, **options):
+        return self.json(*arguments, **options)["rows"]
+
+
+def note_kinds(result):
+    return [note["kind"] for note in result["notes"]]
