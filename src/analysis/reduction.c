@@ -34,7 +34,7 @@ static gtl_error *merge_tally(struct merging *merging, struct tally *tally,
                               const struct tally *other)
 {
     const struct tally_shape *shape = tally->shape;
-    int64_t row[WIDEST_TALLY];
+    int64_t row[WIDEST_TALLY] = {0};
     for (size_t index = 0; index < other->count; index++) {
         memcpy(row, tally_row(other, index), shape->width * sizeof *row);
         for (size_t i = 0; i < shape->width; i++) {

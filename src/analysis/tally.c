@@ -1,7 +1,5 @@
 #include "analysis/tally.h"
 
-#include <assert.h>
-
 void shape_add(struct tally_shape *shape, enum fold fold)
 {
     assert(shape->width < WIDEST_TALLY);

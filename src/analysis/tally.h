@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <assert.h>
+
 #include "analysis/distribution.h"
 
 enum fold {
@@ -76,10 +78,15 @@ static inline void *tally_find(struct tally *tally, const void *row)
     return found ? found : tally_look_up(tally, keys, recent);
 }
 
+static inline size_t tally_index(const struct tally *tally, const void *row)
+{
+    assert(tally->shape->width);
+    return (uint32_t)((const int64_t *)row - tally->cells.items) / (uint32_t)tally->shape->width;
+}
+
 static inline struct distribution *tally_durations(const struct tally *tally, const void *row)
 {
-    return &tally->distributions.items[(uint32_t)((const int64_t *)row - tally->cells.items) /
-                                       (uint32_t)tally->shape->width];
+    return &tally->distributions.items[tally_index(tally, row)];
 }
 
 /* Combines a whole row into the tally, and returns the result; NULL when out of memory. */

@@ -4,7 +4,7 @@
 
 #define FOR_KERNELS (1U << SUBJECT_KERNELS | 1U << SUBJECT_OPS)
 #define FOR_COPIES (1U << SUBJECT_COPIES | 1U << SUBJECT_OPS)
-#define FOR_OPS (FOR_KERNELS | FOR_COPIES)
+#define FOR_OPS (FOR_KERNELS | 1U << SUBJECT_COPIES)
 #define FOR_CALLS (1U << SUBJECT_CALLS)
 
 static const struct grouping {
@@ -61,10 +61,11 @@ static gtl_error *add_grouping(struct state *state, enum subject subject, struct
     return error;
 }
 
+/* `keys` is room for those of a row. */
 static ALWAYS_INLINE struct sums *add_item(const struct state *state, struct view *view,
-                                           struct tally *tally, size_t index, int64_t duration)
+                                           struct tally *tally, int64_t *keys, size_t index,
+                                           int64_t duration)
 {
-    int64_t keys[COUNT_OF(state->facets.items)];
     for (size_t i = 0; i < state->key_count; i++)
         keys[i] = state->facets.items[i]->get(view, index);
     int64_t *row = tally_find(tally, keys);
@@ -79,21 +80,23 @@ static ALWAYS_INLINE struct sums *add_item(const struct state *state, struct vie
 
 static gtl_error *reduce_calls(const gtl_query *query, struct view *view, struct tally *tallies)
 {
+    int64_t keys[WIDEST_TALLY] = {0};
     for (size_t i = 0; i < view->profile->calls.count; i++) {
         const struct api_call *call = &view->profile->calls.items[i];
         if (call_is_selected(view, i))
-            NEED(add_item(query->state, view, tallies, i, call->end - call->start));
+            NEED(add_item(query->state, view, tallies, keys, i, call->end - call->start));
     }
     return NULL;
 }
 
 static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct tally *tallies)
 {
+    int64_t keys[WIDEST_TALLY] = {0};
     for (size_t i = 0; i < view->profile->ops.count; i++) {
         const struct gpu_op *op = &view->profile->ops.items[i];
         if (!op_is_selected(view, i) || !op_is_about(op, query->subject))
             continue;
-        struct sums *sums = add_item(query->state, view, tallies, i, op->end - op->start);
+        struct sums *sums = add_item(query->state, view, tallies, keys, i, op->end - op->start);
         NEED(sums);
         fold_cell(FOLD_SUM_OF_KNOWN, &sums->bytes, op->bytes);
         sums->timed_with_bytes += op->bytes == UNKNOWN ? 0 : op->end - op->start;

@@ -33,7 +33,14 @@ __extension__ typedef __int128 int128;
 
 #define RETURNS_ERROR __attribute__((returns_nonnull, warn_unused_result))
 
-RETURNS_ERROR gtl_error *out_of_memory(void);
+/* It is made in advance, so that reporting it cannot fail. */
+extern const gtl_error no_memory_error;
+
+static inline gtl_error *out_of_memory(void)
+{
+    return (gtl_error *)&no_memory_error;
+}
+
 RETURNS_ERROR gtl_error *error_new(enum gtl_error_kind kind, const char *format, ...)
     PRINTF_LIKE(2);
 /* A failure whose message ends in the description of errno. */

@@ -11,12 +11,7 @@ struct gtl_error {
     char *message;
 };
 
-static const gtl_error no_memory = {GTL_ERROR_NO_MEMORY, "out of memory"};
-
-gtl_error *out_of_memory(void)
-{
-    return (gtl_error *)&no_memory;
-}
+const gtl_error no_memory_error = {GTL_ERROR_NO_MEMORY, "out of memory"};
 
 /* Consumes `raw`. Messages quote names from profiles, so they are made safe to print here. */
 static gtl_error *error_from(enum gtl_error_kind kind, struct text *raw)
@@ -77,7 +72,7 @@ const char *gtl_error_message(const gtl_error *error)
 
 void gtl_error_destroy(gtl_error *error)
 {
-    if (!error || error == &no_memory)
+    if (!error || error == out_of_memory())
         return;
     free(error->message);
     free(error);

@@ -28,7 +28,7 @@ static void check_byte_searches(void)
         for (size_t i = 0; i < 64; i++)
             text[i] = (char)(random_below(24) ? '0' + random_below(10) : random_below(256));
         memcpy(other, text, sizeof other);
-        other[random_below(80)] ^= (char)(1 << random_below(7));
+        ((unsigned char *)other)[random_below(80)] ^= (unsigned char)(1 << random_below(8));
         size_t length = 1 + random_below(52);
         CHECK(find_string_stop(text) == portable_find_string_stop(text));
         CHECK(skip_digits(text) == portable_skip_digits(text));

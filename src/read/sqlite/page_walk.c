@@ -1,5 +1,7 @@
 #include "read/sqlite/page_walk.h"
 
+#include <assert.h>
+
 #include "base/files.h"
 #include "base/pipeline.h"
 #include "read/sqlite/leaf.h"
@@ -199,6 +201,7 @@ static gtl_error *read_leaves(struct walk *walk)
     if (!walk->level.count)
         return NULL;
     walk->batch_pages = min_size(BATCH_BYTES / file->page_size, walk->level.count);
+    assert(walk->batch_pages);
     struct pipeline pipeline = {
         .context = walk,
         .count = (walk->level.count + walk->batch_pages - 1) / walk->batch_pages,
