@@ -2,6 +2,7 @@
 
 import csv
 import re
+import sqlite3
 from collections import Counter
 from decimal import Decimal
 
@@ -105,3 +106,158 @@ def test_other_profilers_are_refused_by_name(tool, corpus):
         assert paths
         for path in paths:
             assert profiler in tool.run(path, status=1).stderr, path
+
+
+def nvtx_label(row):
+    return f"{row['domain']}:{row['name']}" if row["domain"] else row["name"]
+
+
+def nvtx_rows(path, heading):
+    """nsys does not double the quotes inside a name, so the name is cut out by hand."""
+    header, *lines = filter(None, path.read_text(encoding="utf-8").splitlines())
+    columns = header.split(",")
+    for line in lines:
+        is_first = columns[0] == heading
+        cells = (line.rsplit if is_first else line.split)(",", len(columns) - 1)
+        row = dict(zip(columns, cells))
+        row[heading] = row[heading].removeprefix('"').removesuffix('"').removeprefix(":")
+        yield row
+
+
+def test_ranges_equal_the_nvtx_summary(tool, corpus):
+    paths = sorted(corpus.glob("nsys/expected/*/nvtx_sum.csv"))
+    assert paths
+    for path in paths:
+        ours = {
+            nvtx_label(row): row for row in tool.rows("ranges", corpus / "nsys" / path.parent.name)
+        }
+        expected = list(nvtx_rows(path, "Range"))
+        assert len(ours) == len(expected), path
+        for answer in expected:
+            row = ours[answer["Range"]]
+            assert (row["count"], row["max_ns"]) == (
+                int(answer["Instances"]),
+                int(answer["Max (ns)"]),
+            )
+            assert row["median_ns"] == float(answer["Med (ns)"])
+            # nsys adds a range that is inside one of the same name again.
+            assert (
+                row["total_ns"]
+                <= int(answer["Total Time (ns)"])
+                == round(row["mean_ns"] * row["count"])
+            )
+
+
+def test_projections_equal_nsys(tool, corpus):
+    paths = sorted(corpus.glob("nsys/expected/*/nvtx_gpu_proj_trace.csv"))
+    assert paths
+    headings = [
+        "Orig Start (ns)",
+        "Orig Duration (ns)",
+        "Projected Start (ns)",
+        "Projected Duration (ns)",
+    ]
+    for path in paths:
+        rows = tool.rows("ranges", corpus / "nsys" / path.parent.name, "--each", "--same-thread")
+        ours = {
+            (
+                nvtx_label(r),
+                r["start_ns"],
+                r["duration_ns"],
+                r["gpu_start_ns"],
+                r["gpu_span_ns"],
+            ): r["gpu_ops"]
+            for r in rows
+            if r["gpu_ops"]
+        }
+        theirs = {
+            (row["Name"], *(int(row[h]) for h in headings)): int(row["NumGPUOps"])
+            for row in nvtx_rows(path, "Name")
+            if row["Name"] != "None"
+        }
+        assert ours.keys() == theirs.keys(), path
+        assert all(ours[key] >= theirs[key] for key in ours)  # nsys counts a graph as one
+
+
+def test_sm_activity(tool, corpus):
+    def activity(path):
+        rows = tool.rows("events", path)
+        return {row["start_ns"]: row["sm_active_pct"] for row in rows if row["kind"] == "kernel"}
+
+    for name, expected in expectations(corpus, "nsys/expected/*/sm_active.csv"):
+        answers = {
+            int(r["start_ns"]): float(r["sm_active_pct"]) if r["sm_active_pct"] else None
+            for r in expected
+        }
+        assert activity(corpus / "nsys" / name) == pytest.approx(answers, abs=1e-6)
+    both_forms = corpus / "nsys" / "a100_metrics_tiny_kernels.x2023.sqlite"
+    json_only = tool.write("json_only.sqlite", both_forms.read_bytes())
+    sqlite3.connect(json_only).execute("DROP TABLE GPU_METRICS")
+    assert activity(json_only) == activity(both_forms)
+
+
+def test_the_last_occurrence_inside_a_range(tool, corpus):
+    selection = ["--range", "graphiler", "--range", "my_code_range", "--occurrence", "last"]
+    assert len(tool.rows("events", corpus / "nsys" / "het_graphiler_hgt.sqlite", *selection)) == 44
+
+
+def test_tagged_blocks(tool, corpus):
+    arguments = [trace_named(corpus, "tagged_blocks"), "--each", "--tag", "[ludwig]"]
+    expected = read_csv(corpus / "kineto/expected/tagged_blocks/blocks.csv")
+    blocks, memory = tool.rows("ranges", *arguments), tool.rows("memory", *arguments)
+    assert len(blocks) == len(memory) == len(expected) == 16
+    for block, growth, answer in zip(blocks, memory, expected):
+        assert (block["name"], block["occurrence"]) == (answer["tag"], int(answer["run"]))
+        assert block["duration_ns"] == Decimal(answer["block_dur_us"]) * 1000
+        assert block["op_cpu_ns"] == Decimal(answer["torch_cpu_time"]) * 1000
+        assert block["oom_count"] == growth["oom_count"] == int(answer["num_oom_events"])
+        for ours, theirs in (("max", "max"), ("mean", "average")):
+            value = answer[f"torch_cpu_{theirs}_memory_used"]
+            assert growth[f"growth_{ours}_bytes"] == (
+                pytest.approx(float(value)) if value else None
+            )
+
+
+def test_memory_peaks(tool, corpus):
+    for name, expected in expectations(corpus, "kineto/expected/*/exact.csv"):
+        if expected[0]["peak_total_allocated"]:
+            (peak,) = [
+                r for r in tool.rows("memory", trace_named(corpus, name)) if r["device"] is not None
+            ]
+            live = tool.rows(
+                "memory", trace_named(corpus, name), "--live", "--device", peak["device"]
+            )
+            assert (
+                peak["peak_bytes"]
+                == int(expected[0]["peak_total_allocated"])
+                == sum(r["bytes"] for r in live)
+            )
+
+
+def test_steps_own_the_backward_pass(tool, corpus):
+    arguments = ["ranges", trace_named(corpus, "a100_ddp_nccl_args"), "--match", "ProfilerStep"]
+    (steps,) = tool.rows(*arguments)
+    assert (steps["gpu_ops"], steps["gpu_ns"]) == (3774, 165_185_838)
+    assert tool.rows(*arguments, "--same-thread")[0]["gpu_ops"] == 1401
+
+
+def test_the_straggler_of_eight_ranks(tool, corpus):
+    last = tool.rows("ranks", trace_named(corpus, "dlrm_8rank"))[7]
+    assert (last["collectives"], last["last_arrivals"], last["delay_caused_ns"]) == (
+        8,
+        5,
+        1_308_000,
+    )
+    found = tool.rows("findings", trace_named(corpus, "dlrm_8rank"))
+    assert [row["rank"] for row in found if row["kind"] == "straggler"] == [7]
+
+
+@pytest.mark.parametrize(("workers", "loading_ms", "idle_ms"), [(0, 286.9, 392.9), (4, 2.8, 187.1)])
+def test_data_loading(tool, corpus, workers, loading_ms, idle_ms):
+    path = trace_named(corpus, f"mid2021_resnet50_workers{workers}")
+    activities = tool.rows("gaps", path, "--by", "host_activity")
+    (loading,) = [row["total_ns"] for row in activities if "DataLoader" in row["host_activity"]]
+    assert round(loading / 1e6, 1) == loading_ms
+    assert round(sum(row["total_ns"] for row in activities) / 1e6, 1) == idle_ms
+    kinds = [row["kind"] for row in tool.rows("findings", path)]
+    assert kinds[0] == "data_loading" if workers == 0 else "data_loading" not in kinds

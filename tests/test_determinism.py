@@ -6,8 +6,27 @@ import sys
 import pytest
 from support.tool import ROOT
 
-AGGREGATES = ["summary", "kernels", "copies", "calls"]
-COMMANDS = [*AGGREGATES, "events", "kernels --by config,stream"]
+AGGREGATES = [
+    "summary",
+    "kernels",
+    "copies",
+    "calls",
+    "ranges",
+    "memory",
+    "gaps",
+    "ranks",
+    "findings",
+]
+COMMANDS = [
+    *AGGREGATES,
+    "events",
+    "kernels --by config,stream",
+    "ranges --each",
+    "ranges --tree --operators",
+    "gaps --by host_activity",
+    "memory --live",
+    "ranks --sizes",
+]
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +47,7 @@ def test_one_thread_equals_many(tool, job, command):
     files = sorted(job.iterdir())
     expected = printed(1, files)
     assert '"rows": [\n  {' in expected
-    assert printed(16, files[::-1]) == printed(3, [job]) == expected
+    assert printed(16, files[::-1]) == printed(3, files) == expected
 
 
 @pytest.mark.parametrize("analysis", AGGREGATES)

@@ -5,6 +5,7 @@
  * - An aggregate declares tallies. `reduce` fills them from one profile, on any thread or machine;
  *   the run merges them; `finish` turns the result into tables.
  * - A listing has `list`, which is given each profile in turn and adds rows to the first table.
+ *   It may have the other two as well, for checks that need every profile.
  */
 #pragma once
 
@@ -32,11 +33,21 @@ struct analysis {
     gtl_error *(*prepare)(gtl_query *query);
 };
 
+/* How the run was asked for, to repeat in suggested commands. */
+struct invocation_words {
+    const char *const *inputs;
+    size_t input_count;
+    const char *const *rule_files;
+    size_t rule_file_count;
+    const struct selection *selection;
+};
+
 /* The merged tallies of one query. */
 struct totals {
     struct reduction *reduction;
     struct tally *tallies;
     gtl_table *notes;
+    const struct invocation_words *words;
 };
 
 struct setting {
@@ -48,12 +59,15 @@ struct gtl_query {
     const struct analysis *analysis;
     VEC(struct setting) settings;
     bool is_prepared;
+    bool is_source;     /* another query builds on it, and the user does not see it */
+    size_t rows_wanted; /* only so many first rows are shown; SIZE_MAX for all */
     struct arena arena;
 
     /* Set by `prepare`. */
     unsigned needs; /* of enum part and enum need */
     enum subject subject;
-    void *state; /* the analysis's own, in `arena` */
+    unsigned unused_selectors; /* that the analysis takes, but not with these options */
+    void *state;               /* the analysis's own, in `arena` */
     gtl_error *(*reduce)(const gtl_query *query, struct view *view, struct tally *tallies);
     gtl_error *(*finish)(gtl_query *query, const struct totals *totals);
     gtl_error *(*list)(gtl_query *query, struct view *view);
@@ -98,6 +112,16 @@ static inline void add_text_cell(gtl_table *table, const struct totals *totals, 
     table_add_text(table, reduction_text(totals->reduction, cell));
 }
 
+/*
+ * Adds the first `count` cells of a tally's row as the table's first columns. A column of times
+ * takes run times, and counts them from time zero; the query needs PART_FIRST_EVENT.
+ */
+void add_tally_cells(gtl_table *table, const struct totals *totals, const void *row, size_t count);
+/* For a tally with a cell for each column. */
+gtl_error *add_tally_rows(gtl_table *table, const struct totals *totals, const struct tally *tally);
+
+void add_findings_table(gtl_query *query, const char *name);
+
 /* Adds a row to the table of notes. `file` and `detail` may be NULL. */
 gtl_error *add_note(gtl_table *notes, enum note_kind kind, int64_t count, const char *file,
                     const char *detail);
@@ -119,6 +143,7 @@ enum run_option { RUN_RULES, RUN_THREADS, RUN_OPTION_COUNT };
 extern const gtl_option run_options[RUN_OPTION_COUNT];
 
 extern const struct analysis summary_analysis, kernels_analysis, copies_analysis, calls_analysis,
-    events_analysis;
+    events_analysis, ranges_analysis, memory_analysis, gaps_analysis, ranks_analysis,
+    findings_analysis;
 /* Not a command: totals over every kind of GPU operation, for others to build on. */
 extern const struct analysis operations_analysis;

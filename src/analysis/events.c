@@ -1,21 +1,38 @@
 /* events: one row for each GPU operation or API call. */
 #include "analysis/facets.h"
+#include "analysis/sampled.h"
 #include "base/sort.h"
+
+struct state {
+    struct metrics metrics;
+    struct facet_list facets;
+};
 
 static void add_facet_cells(gtl_query *query, struct view *view, size_t index)
 {
-    const struct facet_list *facets = query->state;
-    for (size_t i = 0; i < facets->count; i++)
-        add_facet_cell(&query->tables[0], facets->items[i], &view->profile->strings,
-                       facets->items[i]->get(view, index));
+    const struct facet_list *facets = &((const struct state *)query->state)->facets;
+    for (size_t i = 0; i < facets->count; i++) {
+        int64_t value = facets->items[i]->get(view, index);
+        if (facets->items[i]->column.type == GTL_TEXT)
+            table_add_text(&query->tables[0], profile_string(view->profile, (string_id)value));
+        else
+            table_add_integer(&query->tables[0], value);
+    }
 }
 
 static gtl_error *list_ops(gtl_query *query, struct view *view)
 {
+    const struct state *state = query->state;
+    struct sampler sampler;
+    TRY(open_sampler(view, &state->metrics, &sampler));
     for (size_t i = 0; i < view->profile->ops.count; i++) {
+        const struct gpu_op *op = &view->profile->ops.items[i];
         if (!op_is_selected(view, i))
             continue;
+        int64_t cells[2 * MOST_METRICS + 1] = {0};
+        sample_window(&sampler, op->device, op->start, op->end, 1, cells);
         add_facet_cells(query, view, i);
+        add_metric_cells(&query->tables[0], &state->metrics, cells);
         TRY(table_end_row(&query->tables[0]));
     }
     return NULL;
@@ -74,39 +91,40 @@ static gtl_error *list_calls(gtl_query *query, struct view *view)
     return NULL;
 }
 
-static gtl_error *prepare_calls(gtl_query *query)
+static gtl_error *prepare_calls(gtl_query *query, struct facet_list *facets)
 {
     static const struct column work_columns[] = {
         COUNT_COLUMN("gpu_ops", SHOW_IF_WIDE),       NS_COLUMN("gpu_ns", SHOW_IF_WIDE),
         TEXT_COLUMN("gpu_name", SHOW_IF_ROOM),       TIME_COLUMN("gpu_start_ns", SHOW_ON_REQUEST),
         NS_COLUMN("launch_latency_ns", SHOW_ALWAYS),
     };
+    if (query_option(query, "metric"))
+        return error_usage("--metric measures GPU work, so it does not go with --calls");
     query->subject = SUBJECT_CALLS;
     query->needs = NEED_LAUNCHES;
     query->list = list_calls;
-    add_facets(query->state, SUBJECT_CALLS,
-               "file rank pid thread name start_ns duration_ns correlation");
-    add_facet_columns(query, query->state);
+    add_facets(facets, SUBJECT_CALLS, "file rank pid thread name start_ns duration_ns correlation");
+    add_facet_columns(query, facets);
     table_add_columns(&query->tables[0], work_columns, COUNT_OF(work_columns));
     return NULL;
 }
 
 static gtl_error *prepare(gtl_query *query)
 {
-    query->state = arena_array(&query->arena, struct facet_list, 1);
-    NEED(query->state);
+    struct state *state = query->state = arena_array(&query->arena, struct state, 1);
+    NEED(state);
     query_add_table(query, "rows", NULL, 0);
     if (query_option(query, "calls"))
-        return prepare_calls(query);
+        return prepare_calls(query, &state->facets);
     query->needs = PART_OPS;
     query->list = list_ops;
-    add_facets(query->state, SUBJECT_OPS,
+    add_facets(&state->facets, SUBJECT_OPS,
                "file rank pid device stream kind name short_name class category start_ns "
                "duration_ns correlation launch_start_ns launch_duration_ns launch_latency_ns "
                "grid_x grid_y grid_z block_x block_y block_z registers shared_bytes "
                "static_shared_bytes dynamic_shared_bytes bytes range operator");
-    add_facet_columns(query, query->state);
-    return NULL;
+    add_facet_columns(query, &state->facets);
+    return prepare_metrics_of_listing(query);
 }
 
 const struct analysis events_analysis = {
@@ -117,8 +135,8 @@ const struct analysis events_analysis = {
      "gputally events trace.json --from 1.5s --to 1.6s --stream 7\n"
      "gputally events trace.json --sort duration --top 10\n"
      "gputally events run.sqlite --range outer --range step --occurrence last\n"},
-    (const gtl_option[]){{"calls", NULL, "list the API calls instead, with what they launched"},
-                         {0}},
+    (const gtl_option[]){
+        {"calls", NULL, "list the API calls instead, with what they launched"}, METRIC_OPTION, {0}},
     ALL_SELECTORS,
     prepare,
 };

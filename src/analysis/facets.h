@@ -23,12 +23,3 @@ void add_facets(struct facet_list *list, enum subject subject, const char *names
 
 /* Adds the facets as columns of the query's first table, and asks for their needs. */
 void add_facet_columns(gtl_query *query, const struct facet_list *list);
-
-static inline void add_facet_cell(gtl_table *table, const struct facet *facet,
-                                  const struct pool *strings, int64_t value)
-{
-    if (facet->column.type == GTL_TEXT)
-        table_add_text(table, value > 0 ? pool_string(strings, (string_id)value) : NULL);
-    else
-        table_add_integer(table, value);
-}

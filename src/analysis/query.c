@@ -9,6 +9,7 @@ gtl_error *query_create(const struct analysis *analysis, gtl_query **query)
     *query = calloc(1, sizeof **query);
     NEED(*query);
     (*query)->analysis = analysis;
+    (*query)->rows_wanted = SIZE_MAX;
     return NULL;
 }
 
@@ -101,9 +102,33 @@ gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis, c
     NEED(vec_reserve(&query->sources, 1));
     TRY(query_create(analysis, &query->sources.items[query->sources.count]));
     gtl_query *source = query->sources.items[query->sources.count++];
+    source->is_source = true;
     if (option)
         TRY(gtl_query_set(source, option, value));
     return query_prepare(source);
+}
+
+void add_tally_cells(gtl_table *table, const struct totals *totals, const void *row, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct column *column = &table->columns.items[i];
+        int64_t cell = ((const int64_t *)row)[i];
+        if (column->type == GTL_TEXT)
+            add_text_cell(table, totals, cell);
+        else
+            table_add_integer(table, column->unit == GTL_UNIT_TIME
+                                         ? since_zero(&totals->reduction->clock, cell)
+                                         : cell);
+    }
+}
+
+gtl_error *add_tally_rows(gtl_table *table, const struct totals *totals, const struct tally *tally)
+{
+    for (size_t i = 0; i < tally->count; i++) {
+        add_tally_cells(table, totals, tally_row(tally, i), tally->shape->width);
+        TRY(table_end_row(table));
+    }
+    return NULL;
 }
 
 void init_notes_table(gtl_table *notes)

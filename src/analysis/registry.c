@@ -3,7 +3,8 @@
 #include "base/pattern.h"
 
 static const struct analysis *const analyses[] = {
-    &summary_analysis, &kernels_analysis, &copies_analysis, &calls_analysis, &events_analysis,
+    &summary_analysis, &findings_analysis, &kernels_analysis, &copies_analysis, &calls_analysis,
+    &events_analysis,  &ranges_analysis,   &memory_analysis,  &gaps_analysis,   &ranks_analysis,
 };
 
 static const gtl_option table_options[] = {

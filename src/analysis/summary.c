@@ -60,14 +60,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
 
 static gtl_error *add_row(gtl_table *table, const struct totals *totals, const struct row *row)
 {
-    const int64_t amounts[] = {row->gpu_ops, row->span, row->busy,    row->idle,      row->compute,
-                               row->comm,    row->copy, row->overlap, row->unselected};
-    add_text_cell(table, totals, row->file);
-    table_add_integer(table, row->rank);
-    table_add_integer(table, row->device);
-    add_text_cell(table, totals, row->device_name);
-    for (size_t i = 0; i < COUNT_OF(amounts); i++)
-        table_add_integer(table, amounts[i]);
+    add_tally_cells(table, totals, row, sizeof *row / sizeof(int64_t));
     table_add_real(table, percent_of(row->busy, row->span));
     return table_end_row(table);
 }
@@ -99,15 +92,17 @@ static gtl_error *prepare(gtl_query *query)
     query_add_table(query, "rows", columns, COUNT_OF(columns))->layout = LAYOUT_SUMMARY;
     query_add_table(query, "categories", category_columns, COUNT_OF(category_columns));
     query_add_table(query, "kernels", kernel_columns, COUNT_OF(kernel_columns));
+    add_findings_table(query, "findings");
     TRY(query_add_source(query, &operations_analysis, "by", "category"));
-    return query_add_source(query, &operations_analysis, "by", "short_name");
+    TRY(query_add_source(query, &operations_analysis, "by", "short_name"));
+    return query_add_source(query, &findings_analysis, NULL, NULL);
 }
 
 const struct analysis summary_analysis = {
     {"summary", "where each GPU's time went, on one screen (the default)",
      "One row for each file and GPU: its span from first operation to last, and how much of that "
-     "was compute, communication, copies and idle. Text, JSON and Markdown add time by category "
-     "and the top kernels.",
+     "was compute, communication, copies and idle. Text, JSON and Markdown add time by category, "
+     "the top kernels and the findings.",
      "gputally trace.json.gz\n"
      "gputally summary run.nsys-rep --from 2s\n"
      "gputally summary traces/ -o ranks.csv\n"},

@@ -18,6 +18,14 @@ struct tally_shape shape_from(enum tally_kind kind, const void *folds, size_t si
     return shape;
 }
 
+struct tally_shape shape_of_columns(enum tally_kind kind, const gtl_table *table)
+{
+    struct tally_shape shape = {.kind = kind};
+    for (size_t i = 0; i < table->columns.count; i++)
+        shape_add(&shape, table->columns.items[i].type == GTL_TEXT ? FOLD_TEXT_KEY : FOLD_KEY);
+    return shape;
+}
+
 void tally_free(struct tally *tally)
 {
     for (size_t i = 0; i < tally->distributions.count; i++)
@@ -64,6 +72,8 @@ void fold_cell(enum fold fold, int64_t *cell, int64_t value)
         *cell = min_i64(*cell, value);
     else if (fold == FOLD_MAX)
         *cell = max_i64(*cell, value);
+    else if (fold == FOLD_OR)
+        *cell |= value;
     else if (fold == FOLD_SAME_TEXT)
         *cell = *cell == value ? value : 0;
     else
@@ -77,6 +87,14 @@ void *tally_fold(struct tally *tally, const void *row)
     for (size_t i = shape->key_count; cells && i < shape->width; i++)
         fold_cell(shape->folds[i], &cells[i], ((const int64_t *)row)[i]);
     return cells;
+}
+
+int64_t tally_sum(const struct tally *tally, size_t cell)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < tally->count; i++)
+        sum += ((const int64_t *)tally_row(tally, i))[cell];
+    return sum;
 }
 
 gtl_error *tally_settle(struct tally *tally)

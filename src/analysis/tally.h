@@ -19,6 +19,7 @@ enum fold {
     FOLD_REAL_SUM,     /* the bits of a double */
     FOLD_MIN,          /* of the known values */
     FOLD_MAX,
+    FOLD_OR,        /* of bits, less the sign */
     FOLD_SAME_TEXT, /* the text if all agree; else none */
 };
 
@@ -40,6 +41,8 @@ struct tally_shape {
 
 void shape_add(struct tally_shape *shape, enum fold fold);
 struct tally_shape shape_from(enum tally_kind kind, const void *folds, size_t size);
+/* A key for each column that the table has so far. */
+struct tally_shape shape_of_columns(enum tally_kind kind, const gtl_table *table);
 #define SHAPE_OF(kind, folds) shape_from(kind, &(folds), sizeof(folds))
 
 struct tally {
@@ -91,6 +94,8 @@ static inline struct distribution *tally_durations(const struct tally *tally, co
 
 /* Combines a whole row into the tally, and returns the result; NULL when out of memory. */
 void *tally_fold(struct tally *tally, const void *row);
+/* Of one cell, over all rows. */
+int64_t tally_sum(const struct tally *tally, size_t cell);
 gtl_error *tally_settle(struct tally *tally);
 
 void fold_cell(enum fold fold, int64_t *cell, int64_t value);

@@ -1,5 +1,6 @@
 /* kernels, copies and calls: statistics of durations, grouped by any of their facets. */
 #include "analysis/facets.h"
+#include "analysis/sampled.h"
 #include "base/pattern.h"
 
 #define FOR_KERNELS (1U << SUBJECT_KERNELS | 1U << SUBJECT_OPS)
@@ -30,7 +31,8 @@ static const struct grouping {
     {"thread", FOR_CALLS, "file rank pid thread"},
 };
 
-/* A tally's row is the keys, the other facets where the group agrees on them, and then these. */
+/* A tally's row is the keys, the other facets where the group agrees on them, then these,
+ * and for kernels the cells of their metrics. */
 struct sums {
     int64_t total;
     int64_t bytes;
@@ -40,6 +42,7 @@ struct sums {
 struct state {
     struct facet_list facets;
     size_t key_count;
+    struct metrics metrics;
 };
 
 static gtl_error *add_grouping(struct state *state, enum subject subject, struct slice key)
@@ -92,6 +95,9 @@ static gtl_error *reduce_calls(const gtl_query *query, struct view *view, struct
 static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     int64_t keys[WIDEST_TALLY] = {0};
+    const struct state *state = query->state;
+    struct sampler sampler;
+    TRY(open_sampler(view, &state->metrics, &sampler));
     for (size_t i = 0; i < view->profile->ops.count; i++) {
         const struct gpu_op *op = &view->profile->ops.items[i];
         if (!op_is_selected(view, i) || !op_is_about(op, query->subject))
@@ -100,8 +106,9 @@ static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct t
         NEED(sums);
         fold_cell(FOLD_SUM_OF_KNOWN, &sums->bytes, op->bytes);
         sums->timed_with_bytes += op->bytes == UNKNOWN ? 0 : op->end - op->start;
+        sample_window(&sampler, op->device, op->start, op->end, 1, (int64_t *)(sums + 1));
     }
-    return NULL;
+    return state->metrics.count ? tally_metrics(view, &state->metrics, tallies) : NULL;
 }
 
 static gtl_error *finish(gtl_query *query, const struct totals *totals)
@@ -109,15 +116,12 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
     const struct state *state = query->state;
     const struct tally *tally = totals->tallies;
     gtl_table *table = &query->tables[0];
-    int64_t grand_total = 0;
-    for (size_t index = 0; index < tally->count; index++)
-        grand_total += ((const int64_t *)tally_row(tally, index))[state->facets.count];
-
+    int64_t grand_total = tally_sum(tally, state->facets.count);
+    TRY(check_metrics(query, &state->metrics, totals));
     for (size_t index = 0; index < tally->count; index++) {
         const int64_t *row = tally_row(tally, index);
         const struct sums *sums = (const struct sums *)(row + state->facets.count);
-        for (size_t i = 0; i < state->facets.count; i++)
-            add_facet_cell(table, state->facets.items[i], &totals->reduction->strings, row[i]);
+        add_tally_cells(table, totals, row, state->facets.count);
         add_statistics(table, tally_durations(tally, row), sums->total, grand_total);
         if (query->subject == SUBJECT_COPIES) {
             table_add_integer(table, sums->bytes);
@@ -125,6 +129,8 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
                                       ? 1e9 * (double)sums->bytes / (double)sums->timed_with_bytes
                                       : NAN);
         }
+        if (state->metrics.count)
+            add_metric_cells(table, &state->metrics, (const int64_t *)(sums + 1));
         TRY(table_end_row(table));
     }
     return table_sort_fully(table, "total_ns");
@@ -190,6 +196,10 @@ static gtl_error *prepare(gtl_query *query, enum subject subject)
     shape_add(&shape, FOLD_SUM_OF_KNOWN);
     shape_add(&shape, FOLD_SUM);
     query_add_tally(query, shape);
+    if (subject == SUBJECT_KERNELS) {
+        TRY(prepare_metrics(query, &state->metrics));
+        shape_add_metrics(&query->shapes[0], &state->metrics);
+    }
     return NULL;
 }
 
@@ -224,6 +234,7 @@ const struct analysis kernels_analysis = {
     (const gtl_option[]){{"by", "LIST",
                           "group by name, short_name, class, category, config, range, operator, "
                           "file, rank, device or stream"},
+                         METRIC_OPTION,
                          {0}},
     ALL_SELECTORS,
     prepare_kernels,

@@ -1,6 +1,7 @@
 #include "base/number.h"
 
 #include <endian.h>
+#include <math.h>
 
 #define EXACT_DIGITS 18 /* so many always fit */
 #define LARGEST_EXPONENT 1000
@@ -92,6 +93,35 @@ int64_t parse_integer(struct slice text)
         value > INT64_MAX)
         return UNKNOWN;
     return negative ? -(int64_t)value : (int64_t)value;
+}
+
+double parse_real(struct slice text)
+{
+    const char *end = slice_end(text);
+    bool negative = text.length && text.start[0] == '-';
+    const char *at = text.start + negative;
+    int64_t digits = 0;
+    int64_t exponent = 0;
+    bool has_digits = false;
+    for (bool in_fraction = false; at < end && (is_digit(*at) || (*at == '.' && !in_fraction));
+         at++) {
+        if (*at == '.') {
+            in_fraction = true;
+            continue;
+        }
+        has_digits = true;
+        bool fits = digits < INT64_MAX / 100;
+        digits = fits ? 10 * digits + (*at - '0') : digits;
+        exponent += !fits - in_fraction;
+    }
+    int64_t stated = at == end ? 0 : parse_exponent(slice_between(at, end));
+    if (!has_digits || stated == UNKNOWN)
+        return NAN;
+    static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
+    size_t places = (size_t)max_i64(exponent + stated, -exponent - stated);
+    double scale = places < COUNT_OF(powers) ? powers[places] : pow(10, (double)places);
+    double value = exponent + stated < 0 ? (double)digits / scale : (double)digits * scale;
+    return negative ? -value : value;
 }
 
 int64_t parse_duration(struct slice text)

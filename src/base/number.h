@@ -12,5 +12,8 @@ int64_t parse_scaled(struct slice text, int shift);
 /* Digits with an optional minus sign; otherwise UNKNOWN. */
 int64_t parse_integer(struct slice text);
 
+/* NaN when `text` is not a number. Exact to 15 digits, and the same in every locale. */
+double parse_real(struct slice text);
+
 /* A number with a unit (ns, us, ms, s, min, h) in nanoseconds; otherwise UNKNOWN. */
 int64_t parse_duration(struct slice text);

@@ -20,12 +20,13 @@ struct column {
     enum gtl_type type;
     enum gtl_unit unit;
     enum prominence prominence;
-    bool is_sampled; /* a mean of samples */
+    bool is_sampled;       /* a mean of samples */
+    const char *null_text; /* what null means here, if not "unknown" */
 };
 
-#define COLUMN(name, type, unit, prominence) \
-    {                                        \
-        name, type, unit, prominence, false  \
+#define COLUMN(name, type, unit, prominence)      \
+    {                                             \
+        name, type, unit, prominence, false, NULL \
     }
 #define TEXT_COLUMN(name, prominence) COLUMN(name, GTL_TEXT, GTL_UNIT_NONE, prominence)
 #define ID_COLUMN(name, prominence) COLUMN(name, GTL_INTEGER, GTL_UNIT_NONE, prominence)
@@ -89,5 +90,5 @@ void table_keep_first(gtl_table *table, size_t rows);
 
 static inline double percent_of(int64_t part, int64_t whole)
 {
-    return whole > 0 ? 100.0 * (double)part / (double)whole : NAN;
+    return whole > 0 && part != UNKNOWN ? 100.0 * (double)part / (double)whole : NAN;
 }

@@ -58,6 +58,12 @@ void text_drop(struct text *text, size_t length)
     text_truncate(text, text->length - length);
 }
 
+void text_to_lower(struct text *text)
+{
+    for (size_t i = 0; i < text->length; i++)
+        text->bytes[i] = to_lower(text->bytes[i]);
+}
+
 void text_unify_line_ends(struct text *text)
 {
     size_t kept = 0;

@@ -28,6 +28,7 @@ void text_pad(struct text *text);
 void text_truncate(struct text *text, size_t length);
 /* Removes the first `length` bytes. */
 void text_drop(struct text *text, size_t length);
+void text_to_lower(struct text *text);
 /* Makes every CR LF, and every lone CR, an LF. */
 void text_unify_line_ends(struct text *text);
 

@@ -26,12 +26,6 @@ struct labeller {
     struct text brief;
 };
 
-static void make_lower_case(struct text *text)
-{
-    for (size_t i = 0; i < text->length; i++)
-        text->bytes[i] = to_lower(text->bytes[i]);
-}
-
 /* Copies get the same short name from every profiler. Returns the qualified name. */
 static struct slice shorten(struct text *brief, const struct gpu_op *op, struct slice name)
 {
@@ -60,8 +54,8 @@ static struct label make_label(struct labeller *labeller, const struct gpu_op *o
     struct label label = {.name = profile_add_text(profile, names.full),
                           .short_name = profile_add_text(profile, names.brief)};
 
-    make_lower_case(&labeller->full);
-    make_lower_case(&labeller->brief);
+    text_to_lower(&labeller->full);
+    text_to_lower(&labeller->brief);
     /* A rule as broad as `*` is meant for kernels, and must not turn copies into compute. */
     const struct rule *rule = op->kind <= OP_GRAPH ? user_rule_for(labeller->rules, &names) : NULL;
     if (!rule)

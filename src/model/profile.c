@@ -29,6 +29,7 @@ void profile_free(struct profile *profile)
     pool_free(&profile->device_numbers);
     pool_free(&profile->process_keys);
     pool_free(&profile->thread_keys);
+    pool_free(&profile->series_keys);
     notes_free(&profile->notes);
 }
 
@@ -71,7 +72,7 @@ uint32_t profile_device(struct profile *profile, int64_t number)
 uint32_t profile_process(struct profile *profile, int64_t key, int64_t pid)
 {
     uint32_t id = pool_add_value(&profile->process_keys, &key);
-    struct process process = {pid, UNKNOWN, NO_INDEX};
+    struct process process = {pid, UNKNOWN, UNKNOWN, NO_INDEX};
     return id > profile->processes.count && !vec_push(&profile->processes, process) ? NO_INDEX
                                                                                     : id - 1;
 }
@@ -84,4 +85,14 @@ uint32_t profile_thread(struct profile *profile, uint32_t process, int64_t key, 
     uint32_t id = pool_add_value(&profile->thread_keys, &both);
     struct thread thread = {.tid = tid, .process = process};
     return id > profile->threads.count && !vec_push(&profile->threads, thread) ? NO_INDEX : id - 1;
+}
+
+uint32_t profile_series(struct profile *profile, uint32_t device, const char *metric)
+{
+    struct series series = {.metric = pool_add_string(&profile->strings, metric), .device = device};
+    if (device == NO_INDEX || !series.metric)
+        return NO_INDEX;
+    uint32_t both[] = {series.metric, device};
+    uint32_t id = pool_add_value(&profile->series_keys, &both);
+    return id > profile->series.count && !vec_push(&profile->series, series) ? NO_INDEX : id - 1;
 }

@@ -28,6 +28,7 @@ enum part {
 struct process {
     int64_t pid;
     int64_t rank;
+    int64_t world_size;
     uint32_t forward_thread; /* the one that runs the user's code */
 };
 
@@ -149,7 +150,8 @@ struct profile {
     bool has_own_zero;    /* the profiler's own tools count time from the origin */
     int64_t total_weight; /* the sum of all durations and sizes, which bounds any total */
 
-    struct pool device_numbers, process_keys, thread_keys; /* their ids are indexes plus one */
+    struct pool device_numbers, process_keys, thread_keys,
+        series_keys; /* their ids are indexes plus one */
 };
 
 void profile_init(struct profile *profile);
@@ -168,6 +170,7 @@ string_id profile_add_call_name(struct profile *profile, struct slice name);
 uint32_t profile_device(struct profile *profile, int64_t number);
 uint32_t profile_process(struct profile *profile, int64_t key, int64_t pid);
 uint32_t profile_thread(struct profile *profile, uint32_t process, int64_t key, int64_t tid);
+uint32_t profile_series(struct profile *profile, uint32_t device, const char *metric);
 
 /* Whether an event with these times may enter a profile. */
 static inline bool is_valid_span(int64_t start, int64_t end)

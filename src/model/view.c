@@ -94,6 +94,15 @@ static gtl_error *mark_names(struct view *view)
     return NULL;
 }
 
+gtl_error *view_find_owners(struct view *view)
+{
+    if (view->ownership.of_range)
+        return NULL;
+    return find_ownership(view->profile, &view->blocks, view->call_of_op,
+                          view->selection->given & SELECTOR(SAME_THREAD), &view->arena,
+                          &view->ownership);
+}
+
 gtl_error *view_build(struct view *view, struct profile *profile, const struct view_setup *setup)
 {
     const struct selection *selection = setup->selection;
@@ -112,9 +121,9 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
     if (setup->needs & NEED_LAUNCHES)
         TRY(link_ops_to_calls(profile, &view->arena, &view->call_of_op));
     if (setup->needs & NEED_OWNERS)
-        TRY(find_ownership(profile, &view->blocks, view->call_of_op,
-                           selection->given & SELECTOR(SAME_THREAD), &view->arena,
-                           &view->ownership));
+        TRY(view_find_owners(view));
+    if (setup->needs & NEED_NESTING)
+        TRY(nest_ranges(profile, &view->blocks, &view->arena, &view->nests));
     if (selection->given & SELECTOR(RANGE))
         TRY(find_scope(profile, &view->blocks, selection, &view->scope));
     TRY(mark_ops(view));

@@ -7,14 +7,16 @@
 #include "model/clock.h"
 #include "model/labels.h"
 #include "model/links.h"
+#include "model/nesting.h"
 #include "model/ownership.h"
 #include "model/scope.h"
 
 /* These continue enum part. */
 enum need {
-    NEED_LAUNCHES = 1 << 8,  /* `call_of_op` */
-    NEED_OWNERS = 1 << 9,    /* `ownership` */
-    NEED_TIME_ZERO = 1 << 10 /* view_time */
+    NEED_LAUNCHES = 1 << 8,   /* `call_of_op` */
+    NEED_OWNERS = 1 << 9,     /* `ownership` */
+    NEED_NESTING = 1 << 10,   /* `nests` */
+    NEED_TIME_ZERO = 1 << 11, /* view_time */
 };
 
 /* Adds what `needs` rests on, and what the selection itself needs. */
@@ -38,6 +40,7 @@ struct view {
     struct blocks blocks;
     struct scope scope;
     struct ownership ownership;
+    struct nest *nests;
     uint32_t *call_of_op;
     uint8_t *op_marks;
     bool *call_launched_chosen; /* only with GPU_SELECTORS */
@@ -57,6 +60,15 @@ struct view_setup {
 /* The caller frees the view in any case, and the profile after it. */
 gtl_error *view_build(struct view *view, struct profile *profile, const struct view_setup *setup);
 void view_free(struct view *view);
+/* For an analysis that finds only in the profile that it needs `ownership`. It has launches. */
+gtl_error *view_find_owners(struct view *view);
+
+/* The thread whose ranges also own the work of `thread`, or NO_INDEX. */
+static inline uint32_t view_adopter(const struct view *view, uint32_t thread)
+{
+    return view->selection->given & SELECTOR(SAME_THREAD) ? NO_INDEX
+                                                          : adopting_thread(view->profile, thread);
+}
 
 static inline const struct label *op_label(const struct view *view, size_t op)
 {

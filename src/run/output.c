@@ -26,7 +26,8 @@ static gtl_error *execute_into(gtl_run *run, struct asked *asked, struct writer 
             (table->layout == LAYOUT_SUMMARY && (is_sorted || shaping->has_top)))
             table->layout = LAYOUT_GRID;
         if (!shaping->has_top && table->layout != LAYOUT_SUMMARY)
-            shaping->top = table->layout == LAYOUT_TREE ? TEXT_TREE_ROWS : TEXT_ROWS;
+            shaping_set_top(shaping, query,
+                            table->layout == LAYOUT_TREE ? TEXT_TREE_ROWS : TEXT_ROWS);
         if (is_sorted)
             table->columns.items[shaping->sort_column].prominence = SHOW_ALWAYS;
     } else if (query->list && !is_sorted && shaping->top == SIZE_MAX) {

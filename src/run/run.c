@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/number.h"
 #include "base/pipeline.h"
+#include "base/sort.h"
 
 #define MOST_THREADS 1024
 
@@ -142,16 +143,27 @@ static gtl_error *prepare_asked(gtl_run *run, struct asked *asked)
     if (senseless)
         return unknown_option(analysis, selector_options[__builtin_ctz(senseless)].name);
     TRY(query_prepare(asked->query));
+    senseless = run->selection.given & asked->query->unused_selectors;
+    if (senseless)
+        return error_usage("--%s has no meaning for %s with these options",
+                           selector_options[__builtin_ctz(senseless)].name, analysis->about.name);
     TRY(shaping_prepare(&asked->shaping, asked->query));
     asked->census = run->shapes.count;
     NEED(vec_push(&run->shapes, census_shape()));
     return schedule(run, asked->query);
 }
 
+static bool name_before(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return strverscmp(*(const char *const *)a, *(const char *const *)b) < 0;
+}
+
 static gtl_error *prepare(gtl_run *run)
 {
     if (!run->inputs.count)
         return error_usage("no input given: name a profile, or a folder of them");
+    NEED(sort_vec(&run->inputs, name_before, NULL));
     TRY(selection_check(&run->selection));
     NEED(!run->notes.failed && vec_push(&run->shapes, notes_shape()));
     for (size_t i = 0; i < run->asked.count; i++)
@@ -253,9 +265,12 @@ gtl_error *gtl_run_finish(gtl_run *run)
          asked++)
         TRY(check_census(&run->selection, asked->query->subject, merged,
                          &merged->tallies.items[asked->census]));
+    struct invocation_words words = {run->inputs.items, run->inputs.count, run->rule_files.items,
+                                     run->rule_files.count, &run->selection};
     for (size_t i = 0; i < run->queries.count; i++) {
         gtl_query *query = run->queries.items[i];
-        struct totals totals = {merged, merged->tallies.items + query->first_tally, &run->notes};
+        struct totals totals = {merged, merged->tallies.items + query->first_tally, &run->notes,
+                                &words};
         if (query->finish)
             TRY(query->finish(query, &totals));
     }

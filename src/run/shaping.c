@@ -46,6 +46,13 @@ static gtl_error *drop_surplus(void *context, gtl_table *table)
     return gtl_table_row_count(table) / 2 > shaping->top ? shaping_apply(shaping, table) : NULL;
 }
 
+void shaping_set_top(struct shaping *shaping, gtl_query *query, size_t rows)
+{
+    shaping->top = rows;
+    if (shaping->sort_column == NO_INDEX)
+        query->rows_wanted = rows;
+}
+
 gtl_error *shaping_prepare(struct shaping *shaping, gtl_query *query)
 {
     gtl_table *table = &query->tables[0];
@@ -58,7 +65,7 @@ gtl_error *shaping_prepare(struct shaping *shaping, gtl_query *query)
         int64_t rows = parse_integer(slice_of(top));
         if (rows < 0)
             return error_usage("--top takes a number of rows, or 0 for all, not '%s'", top);
-        shaping->top = rows ? (size_t)rows : SIZE_MAX;
+        shaping_set_top(shaping, query, rows ? (size_t)rows : SIZE_MAX);
     }
     struct slice name;
     for (struct item_cursor names = {0}; query_next_item(query, "show", &names, &name);) {

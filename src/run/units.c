@@ -55,6 +55,14 @@ static gtl_error *read_unit(struct job *job, unsigned parts, size_t threads)
     return advance(job, UINT64_MAX);
 }
 
+static bool asks_about_gpu_work(const gtl_run *run)
+{
+    for (size_t i = 0; i < run->asked.count; i++)
+        if (run->asked.items[i].query->subject <= SUBJECT_COPIES)
+            return true;
+    return false;
+}
+
 static gtl_error *reduce_view(struct job *job)
 {
     const gtl_run *run = job->run;
@@ -69,7 +77,7 @@ static gtl_error *reduce_view(struct job *job)
     }
     job->reduction.clock = profile_clock(&job->profile);
     job->reduction.total_weight = job->profile.total_weight;
-    if (run->needs & PART_OPS && !job->profile.ops.count)
+    if (asks_about_gpu_work(run) && !job->profile.ops.count)
         notes_count(&job->profile.notes, NOTE_NO_GPU_WORK, 1);
     return reduction_settle(&job->reduction);
 }

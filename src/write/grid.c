@@ -27,8 +27,11 @@ static struct readable readable_cell(const struct column *column, gtl_cell cell)
 {
     double value = column->type == GTL_REAL ? cell.real : (double)cell.integer;
     struct readable result = {""};
-    if (cell_is_null(cell, column->type))
-        return (struct readable){"-"};
+    if (cell_is_null(cell, column->type)) {
+        snprintf(result.text, sizeof result.text, "%s",
+                 column->null_text ? column->null_text : "-");
+        return result;
+    }
     if (column->type == GTL_BOOLEAN)
         return cell.integer ? (struct readable){"yes"} : (struct readable){"no"};
     switch (column->unit) {
@@ -109,7 +112,8 @@ static bool is_worth_showing(const struct grid *grid, size_t index)
     for (size_t row = 1; row < grid->rows && !varies; row++)
         varies = compare_cells(first, gtl_table_row(grid->table, row)[index], column->type);
     return column->prominence < SHOW_ON_REQUEST &&
-           (varies || (column->prominence != SHOW_IF_VARIED && !cell_is_null(first, column->type)));
+           (varies || (column->prominence != SHOW_IF_VARIED &&
+                       (column->null_text || !cell_is_null(first, column->type))));
 }
 
 /* With no text column wider than `name_width`. */

@@ -5,12 +5,10 @@
 
 #define MOST_GPUS 8 /* beyond this, the busiest and idlest few stand for all */
 #define GPUS_AT_EACH_END 3
-#define MOST_CATEGORIES 6
-#define MOST_KERNELS 6
+#define MOST_CATEGORIES 5
+#define MOST_KERNELS 5
 #define WIDEST_LABEL 24
 #define WIDEST_BAR 40
-
-enum { GPUS, CATEGORIES, KERNELS };
 
 /* The parts of a bar add up to the span: where classes overlap, the earlier one has the time. */
 enum share { COMPUTE, COMM, COPY, UNSELECTED, IDLE, SHARE_COUNT };
@@ -239,7 +237,7 @@ static void add_top_rows(const struct page *page, const gtl_table *table, size_t
 
 void add_summary_screen(const struct page *page, const gtl_table *tables)
 {
-    struct screen screen = {.page = page, .gpus = &tables[GPUS]};
+    struct screen screen = {.page = page, .gpus = &tables[SUMMARY_GPUS]};
     if (!gtl_table_row_count(screen.gpus)) {
         page_add_wrapped(page, "No GPU work was recorded. `gputally ranges` shows the host's time.",
                          0, 0);
@@ -251,6 +249,6 @@ void add_summary_screen(const struct page *page, const gtl_table *tables)
     add_title(&screen);
     add_bars(&screen);
     vec_free(&screen.bars);
-    add_top_rows(page, &tables[CATEGORIES], MOST_CATEGORIES, "category");
-    add_top_rows(page, &tables[KERNELS], MOST_KERNELS, "kernel");
+    add_top_rows(page, &tables[SUMMARY_CATEGORIES], MOST_CATEGORIES, "category");
+    add_top_rows(page, &tables[SUMMARY_KERNELS], MOST_KERNELS, "kernel");
 }

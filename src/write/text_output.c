@@ -5,6 +5,7 @@
 
 #define MOST_NOTES_OF_A_KIND 2 /* before they are joined into one line */
 #define MOST_SUMMARY_NOTES 3
+#define MOST_SUMMARY_FINDINGS 3
 
 /* The row after the last that has the same kind as `first`. */
 static size_t end_of_kind(const gtl_table *notes, size_t first)
@@ -56,10 +57,30 @@ void add_note_lines(const struct page *page, const gtl_table *notes, size_t most
                     readable_count((int64_t)(count - row)).text);
 }
 
+void add_findings(const struct page *page, const gtl_table *findings, size_t most)
+{
+    size_t count = gtl_table_row_count(findings);
+    for (size_t row = 0; row < min_size(count, most); row++) {
+        const char *kind = table_cell(findings, row, "kind").text;
+        page_printf(page, STYLE_BOLD, "%s: ", kind);
+        page_add_wrapped(page, table_cell(findings, row, "message").text, strlen(kind) + 2, 2);
+        page_printf(page, STYLE_CYAN, "  %s", table_cell(findings, row, "command").text);
+        page_end_line(page);
+    }
+    if (count + findings->omitted > min_size(count, most))
+        page_printf(page, STYLE_DIM, "%zu more; `gputally findings` lists all\n",
+                    count + findings->omitted - min_size(count, most));
+}
+
 static void add_rows(const struct page *page, const struct writer *writer, const gtl_table *table)
 {
     if (!gtl_table_row_count(table)) {
-        page_printf(page, STYLE_PLAIN, "No rows.\n");
+        page_printf(page, STYLE_PLAIN,
+                    table->layout == LAYOUT_FINDINGS ? "No findings.\n" : "No rows.\n");
+        return;
+    }
+    if (table->layout == LAYOUT_FINDINGS) {
+        add_findings(page, table, SIZE_MAX);
         return;
     }
     add_grid(page, table,
@@ -83,4 +104,8 @@ void add_text_output(struct writer *writer, const gtl_table *tables, const gtl_t
     if (gtl_table_row_count(notes))
         page_end_line(&page);
     add_note_lines(&page, notes, is_summary ? MOST_SUMMARY_NOTES : SIZE_MAX);
+    if (is_summary && gtl_table_row_count(&tables[SUMMARY_FINDINGS])) {
+        page_end_line(&page);
+        add_findings(&page, &tables[SUMMARY_FINDINGS], MOST_SUMMARY_FINDINGS);
+    }
 }

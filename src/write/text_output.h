@@ -16,7 +16,12 @@ struct grid_options {
 /* Aligned columns: as many as fit, with long names cut. */
 void add_grid(const struct page *page, const gtl_table *table, struct grid_options options);
 
-/* `tables` are those of the summary analysis. */
+/* Each with its command, which is never cut, so that it can be copied. */
+void add_findings(const struct page *page, const gtl_table *findings, size_t most);
+
+/* The tables of the summary analysis. */
+enum { SUMMARY_GPUS, SUMMARY_CATEGORIES, SUMMARY_KERNELS, SUMMARY_FINDINGS };
+
 void add_summary_screen(const struct page *page, const gtl_table *tables);
 
 /* A line for each note, with those that many files share joined; then a count of the rest. */

@@ -13,6 +13,8 @@ static gtl_error *read_tables(struct export *export)
         TRY(read_api_calls(export));
     if (parts & PART_RANGES)
         TRY(read_nvtx_ranges(export));
+    if (parts & PART_SAMPLES)
+        TRY(read_gpu_metrics(export));
     TRY(read_capture_facts(export));
     note_database_damage(&export->profile->notes, export->database);
     return NULL;

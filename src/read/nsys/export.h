@@ -74,6 +74,8 @@ gtl_error *read_api_calls(struct export *export);
 /* Needs `last_event` from both of those. */
 gtl_error *read_nvtx_ranges(struct export *export);
 
+gtl_error *read_gpu_metrics(struct export *export);
+
 gtl_error *read_nsys_export(const struct read_request *request, struct profile *profile);
 
 /* What an export says of its own making. */

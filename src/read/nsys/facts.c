@@ -58,9 +58,12 @@ static gtl_error *read_launcher_rank(struct export *export)
     struct launch launch;
     memset(&launch, -1, sizeof launch);
     TRY(scan_table(export, "META_DATA_CAPTURE", take_variable, &launch, "name", "value"));
-    for (size_t i = COUNT_OF(launcher_variables); i--;)
-        if (launch.values[i][0] >= 0 && launch.values[i][1] > 1)
-            profile->processes.items[0].rank = launch.values[i][0];
+    for (size_t i = COUNT_OF(launcher_variables); i--;) {
+        if (launch.values[i][0] < 0 || launch.values[i][1] < 2)
+            continue;
+        profile->processes.items[0].rank = launch.values[i][0];
+        profile->processes.items[0].world_size = launch.values[i][1];
+    }
     return NULL;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <math.h>
+
 #include "base/slice.h"
 
 #define MOST_SCANNED_COLUMNS 32
@@ -27,6 +29,14 @@ static inline int64_t db_integer(struct db_value value)
     bool is_whole = value.type == DB_REAL && value.real > -0x1p53 && value.real < 0x1p53 &&
                     value.real == (double)(int64_t)value.real;
     return is_whole ? (int64_t)value.real : UNKNOWN;
+}
+
+/* NaN unless the value is a number. */
+static inline double db_real(struct db_value value)
+{
+    return value.type == DB_REAL      ? value.real
+           : value.type == DB_INTEGER ? (double)value.integer
+                                      : NAN;
 }
 
 /* Empty unless the value is text. */

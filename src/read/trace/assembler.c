@@ -219,8 +219,10 @@ gtl_error *assembler_finish(struct assembler *assembler)
         if (profile->ranges.items[i].kind == RANGE_UNDECIDED)
             profile->ranges.items[i].kind =
                 assembler->has_shapes ? RANGE_ANNOTATION : RANGE_OPERATOR;
-    for (size_t i = 0; i < profile->processes.count; i++)
+    for (size_t i = 0; i < profile->processes.count; i++) {
         profile->processes.items[i].rank = assembler->rank;
+        profile->processes.items[i].world_size = assembler->world_size;
+    }
     return NULL;
 }
 

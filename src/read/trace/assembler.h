@@ -19,6 +19,7 @@ struct assembler {
     size_t recognised;
     bool has_shapes;
     int64_t rank;
+    int64_t world_size;
 };
 
 /* Moves the batch's records into the profile, and clears the batch. */

@@ -55,6 +55,7 @@ gtl_error *read_header_member(struct assembler *assembler, struct slice key,
     if (slice_is(key, "distributedInfo")) {
         int64_t rank = parse_integer(member_of(value->text, "rank").text);
         assembler->rank = rank >= 0 ? rank : UNKNOWN;
+        assembler->world_size = parse_integer(member_of(value->text, "world_size").text);
     } else if (slice_is(key, "baseTimeNanoseconds")) {
         profile->origin = max_i64(parse_scaled(value->text, 0), 0);
     } else if (slice_is(key, "INFO") || slice_is(key, "WARNING") || slice_is(key, "ERROR")) {

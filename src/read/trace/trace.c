@@ -172,8 +172,8 @@ static gtl_error *read_trace(const struct read_request *request, struct profile 
     NEED(reading);
     reading->request = request;
     reading->block_size = request->block_size ? request->block_size : BLOCK_SIZE;
-    reading->document.assembler =
-        (struct assembler){.profile = profile, .parts = request->parts, .rank = UNKNOWN};
+    reading->document.assembler = (struct assembler){
+        .profile = profile, .parts = request->parts, .rank = UNKNOWN, .world_size = UNKNOWN};
     batch_init(&reading->document.reader.batch, request->parts);
 
     gtl_error *error = source_open(request->path, &reading->source);

@@ -1,0 +1,18 @@
+/* Putting the nodes of a forest in reading order. */
+#pragma once
+
+#include "base/arena.h"
+
+struct tree_node {
+    int64_t id;
+    int64_t parent; /* 0 for a root */
+    int64_t weight;
+    const char *name;
+    const void *item;
+    /* Set by order_tree. */
+    int64_t depth;
+    const char *parent_name;
+};
+
+/* Each node comes before its children, and they come heaviest first. */
+gtl_error *order_tree(struct tree_node *nodes, size_t count, struct arena *arena);

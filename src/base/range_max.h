@@ -1,0 +1,35 @@
+/* The largest value in any stretch of an array, in logarithmic time. */
+#pragma once
+
+#include "base/arena.h"
+
+struct range_max {
+    size_t count;
+    int64_t *nodes; /* node i is the larger of 2i and 2i + 1; the values start at `count` */
+};
+
+/* Returns the array for the caller to fill before range_max_build; NULL when out of memory. */
+static inline int64_t *range_max_init(struct range_max *tree, struct arena *arena, size_t count)
+{
+    *tree = (struct range_max){count, arena_array(arena, int64_t, 2 * count)};
+    return tree->nodes ? tree->nodes + count : NULL;
+}
+
+static inline void range_max_build(struct range_max *tree)
+{
+    for (size_t i = tree->count; i-- > 1;)
+        tree->nodes[i] = max_i64(tree->nodes[2 * i], tree->nodes[2 * i + 1]);
+}
+
+/* Of [first, end); UNKNOWN if that is empty. */
+static inline int64_t range_max_of(const struct range_max *tree, size_t first, size_t end)
+{
+    int64_t largest = UNKNOWN;
+    for (first += tree->count, end += tree->count; first < end; first /= 2, end /= 2) {
+        if (first % 2)
+            largest = max_i64(largest, tree->nodes[first++]);
+        if (end % 2)
+            largest = max_i64(largest, tree->nodes[--end]);
+    }
+    return largest;
+}

@@ -1,0 +1,162 @@
+/* Sampled GPU metrics: a table with a row for each value, or in old exports JSON for each sample.
+ */
+#include <json-c/json.h>
+#include <math.h>
+
+#include "base/number.h"
+#include "model/curve.h"
+#include "read/nsys/export.h"
+
+#define GPU_OF_TYPE(type) ((type)&0xff)
+
+struct metric_reader {
+    struct export *export;
+    struct pool keys;      /* of a type id with a metric's id or name; an id is an index plus one */
+    VEC(uint32_t) series;  /* by that index: one in the profile, or NO_INDEX if it is not wanted */
+    struct intmap sources; /* those that are GPU metrics */
+    struct intmap types;
+    struct json_tokener *tokener;
+    struct text scratch;
+};
+
+/* Gives the series for a key, and makes it if `spelling` names its metric. */
+static gtl_error *find_series(struct metric_reader *reader, int64_t type, int64_t metric,
+                              struct slice spelling, struct series **series)
+{
+    struct export *export = reader->export;
+    int64_t key[] = {type, metric};
+    size_t id = pool_add_value(&reader->keys, &key);
+    NEED(id);
+    if (id > reader->series.count) {
+        uint32_t index = NO_INDEX;
+        text_truncate(&reader->scratch, 0);
+        add_metric_name(&reader->scratch, spelling);
+        if (spelling.length) {
+            index = profile_series(export->profile, export_gpu(export, GPU_OF_TYPE(type)),
+                                   text_string(&reader->scratch));
+            NEED(index != NO_INDEX);
+        }
+        NEED(!reader->scratch.failed && vec_push(&reader->series, index));
+    }
+    uint32_t index = reader->series.items[id - 1];
+    *series = index == NO_INDEX ? NULL : &export->profile->series.items[index];
+    return NULL;
+}
+
+static gtl_error *add_sample(const struct profile *profile, struct series *series, int64_t time,
+                             double value)
+{
+    if (!series || !is_valid_span(time, time) || !isfinite(value))
+        return NULL;
+    /* Clocks are stored in Hz whatever their name says, and wrap when that passes 2^31. */
+    if (slice_ends_with(profile_slice(profile, series->metric), "_clock_mhz")) {
+        value += value < 0 ? 0x1p32 : 0;
+        value /= value > 1e5 ? 1e6 : 1;
+    }
+    NEED(vec_push(&series->samples, (struct sample){time, value}));
+    return NULL;
+}
+
+static gtl_error *take_metric_name(void *context, const struct db_value *row)
+{
+    struct series *series;
+    return find_series(context, db_integer(row[0]), db_integer(row[1]), db_text(row[2]), &series);
+}
+
+static gtl_error *take_value(void *context, const struct db_value *row)
+{
+    enum { TYPE, METRIC, TIME, VALUE };
+    struct metric_reader *reader = context;
+    struct series *series = NULL;
+    TRY(find_series(reader, db_integer(row[TYPE]), db_integer(row[METRIC]), slice_of(""), &series));
+    return add_sample(reader->export->profile, series, db_integer(row[TIME]), db_real(row[VALUE]));
+}
+
+static gtl_error *take_source(void *context, const struct db_value *row)
+{
+    struct metric_reader *reader = context;
+    const struct shared_string *name = shared_string(reader->export, row[2]);
+    if (slice_find(db_text(row[1]), "\"GpuMetrics\"") ||
+        (name && slice_is(name->text, "GpuMetrics")))
+        NEED(intmap_set(&reader->sources, db_integer(row[0]), 0));
+    return NULL;
+}
+
+static gtl_error *take_type(void *context, const struct db_value *row)
+{
+    struct metric_reader *reader = context;
+    if (intmap_get(&reader->sources, db_integer(row[1])) != NO_INDEX)
+        NEED(intmap_set(&reader->types, db_integer(row[0]), 0));
+    return NULL;
+}
+
+static gtl_error *add_json_samples(struct metric_reader *reader, int64_t type, int64_t time,
+                                   struct json_object *values)
+{
+    struct json_object_iterator end = json_object_iter_end(values);
+    for (struct json_object_iterator at = json_object_iter_begin(values);
+         !json_object_iter_equal(&at, &end); json_object_iter_next(&at)) {
+        struct slice name = slice_of(json_object_iter_peek_name(&at));
+        const char *text = json_object_get_string(json_object_iter_peek_value(&at));
+        struct series *series = NULL;
+        TRY(find_series(reader, type, (int64_t)hash_bytes(name, 0), name, &series));
+        TRY(add_sample(reader->export->profile, series, time,
+                       text ? parse_real(slice_of(text)) : NAN));
+    }
+    return NULL;
+}
+
+static gtl_error *take_json(void *context, const struct db_value *row)
+{
+    enum { TYPE, TIME, RAW_TIME, DATA };
+    struct metric_reader *reader = context;
+    if (intmap_get(&reader->types, db_integer(row[TYPE])) == NO_INDEX)
+        return NULL;
+    struct slice data = db_text(row[DATA]);
+    json_tokener_reset(reader->tokener);
+    struct json_object *values =
+        json_tokener_parse_ex(reader->tokener, data.start, (int)data.length);
+    gtl_error *error = NULL;
+    if (json_object_is_type(values, json_type_object))
+        error =
+            add_json_samples(reader, db_integer(row[TYPE]),
+                             db_integer(row[row[TIME].type == DB_NULL ? RAW_TIME : TIME]), values);
+    else
+        notes_add(&reader->export->profile->notes, NOTE_DAMAGED_EVENT, 1,
+                  "a sample of GPU metrics is not JSON");
+    json_object_put(values);
+    return error;
+}
+
+static gtl_error *read_either_form(struct metric_reader *reader)
+{
+    struct export *export = reader->export;
+    TRY(scan_table(export, "TARGET_INFO_GPU_METRICS", take_metric_name, reader, "typeId",
+                   "metricId", "metricName"));
+    if (reader->series.count && database_has_table(export->database, "GPU_METRICS"))
+        return scan_table(export, "GPU_METRICS", take_value, reader, "typeId", "metricId",
+                          "timestamp!", "value!");
+    TRY(scan_table(export, "GENERIC_EVENT_SOURCES", take_source, reader, "sourceId", "data",
+                   "nameId"));
+    if (!reader->sources.count)
+        return NULL;
+    TRY(scan_table(export, "GENERIC_EVENT_TYPES", take_type, reader, "typeId", "sourceId"));
+    reader->tokener = json_tokener_new();
+    NEED(reader->tokener);
+    return scan_table(export, "GENERIC_EVENTS", take_json, reader, "typeId", "timestamp",
+                      "rawTimestamp", "data");
+}
+
+gtl_error *read_gpu_metrics(struct export *export)
+{
+    struct metric_reader reader = {.export = export};
+    gtl_error *error = read_either_form(&reader);
+    if (reader.tokener)
+        json_tokener_free(reader.tokener);
+    pool_free(&reader.keys);
+    vec_free(&reader.series);
+    intmap_free(&reader.sources);
+    intmap_free(&reader.types);
+    text_free(&reader.scratch);
+    return error;
+}
