@@ -117,6 +117,8 @@ class Bench:
         else:
             compare(self.ours("summary", path), [checksum])
             compare(self.ours("calls", path), [checksum, *self.nsys_stats("cuda_api_sum", path)])
+            projection = self.nsys_stats("nvtx_gpu_proj_sum", path)
+            compare(self.ours("ranges", path), [checksum, *projection])
 
     def synthetic_input(self, name: str, steps: int) -> Path:
         path = self.folder / name

@@ -98,9 +98,8 @@ bool query_next_item(const gtl_query *query, const char *option, struct item_cur
 gtl_table *query_add_table(gtl_query *query, const char *name, const struct column *columns,
                            size_t count);
 void query_add_tally(gtl_query *query, struct tally_shape shape);
-/* Asks for another aggregate, with at most one option, to be finished before this one. */
-gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis, const char *option,
-                            const char *value);
+/* Asks for another aggregate to be finished before this one. */
+gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis);
 
 static inline const gtl_table *source_table(const gtl_query *query, size_t source)
 {
@@ -145,5 +144,3 @@ extern const gtl_option run_options[RUN_OPTION_COUNT];
 extern const struct analysis summary_analysis, kernels_analysis, copies_analysis, calls_analysis,
     events_analysis, ranges_analysis, memory_analysis, gaps_analysis, ranks_analysis,
     findings_analysis;
-/* Not a command: totals over every kind of GPU operation, for others to build on. */
-extern const struct analysis operations_analysis;

@@ -205,7 +205,7 @@ void prepare_collectives(gtl_query *query)
     static const struct participant participant = {
         .file = FOLD_TEXT_KEY, .span = FOLD_MAX, .busy = FOLD_SUM, .comm = FOLD_SUM};
     static const struct collective_call call = {.file = FOLD_TEXT_KEY, .group = FOLD_TEXT_KEY};
-    query->needs |= NEED_LAUNCHES | PART_RANGES;
+    query->needs |= PART_LAUNCHES | PART_RANGES;
     query->reduce = reduce_collectives;
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, participant));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, call));

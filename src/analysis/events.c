@@ -75,9 +75,9 @@ static gtl_error *list_calls(gtl_query *query, struct view *view)
     struct launched *launched = arena_array(&view->arena, struct launched, profile->calls.count);
     NEED(order && launched);
     for (uint32_t i = (uint32_t)profile->ops.count; i--;) {
-        if (view->call_of_op[i] == NO_INDEX)
+        if (view->profile->call_of_op[i] == NO_INDEX)
             continue;
-        struct launched *work = &launched[view->call_of_op[i]];
+        struct launched *work = &launched[view->profile->call_of_op[i]];
         int64_t duration = profile->ops.items[i].end - profile->ops.items[i].start;
         *work = (struct launched){work->count + 1, i, work->total + duration};
     }
@@ -101,7 +101,7 @@ static gtl_error *prepare_calls(gtl_query *query, struct facet_list *facets)
     if (query_option(query, "metric"))
         return error_usage("--metric measures GPU work, so it does not go with --calls");
     query->subject = SUBJECT_CALLS;
-    query->needs = NEED_LAUNCHES;
+    query->needs = PART_LAUNCHES;
     query->list = list_calls;
     add_facets(facets, SUBJECT_CALLS, "file rank pid thread name start_ns duration_ns correlation");
     add_facet_columns(query, facets);

@@ -287,13 +287,13 @@ void add_findings_table(gtl_query *query, const char *name)
 
 static gtl_error *prepare(gtl_query *query)
 {
-    query->needs = NEED_LAUNCHES | PART_RANGES;
+    query->needs = PART_LAUNCHES | PART_RANGES;
     query->reduce = reduce_evidence;
     query->finish = finish;
     add_findings_table(query, "rows");
     query_add_tally(query, evidence_shape());
-    TRY(query_add_source(query, &ranks_analysis, NULL, NULL));
-    return query_add_source(query, &memory_analysis, NULL, NULL);
+    TRY(query_add_source(query, &ranks_analysis));
+    return query_add_source(query, &memory_analysis);
 }
 
 const struct analysis findings_analysis = {

@@ -193,7 +193,7 @@ static gtl_error *prepare(gtl_query *query)
 {
     static const int64_t count_shape[] = {FOLD_KEY, FOLD_SUM};
     /* Ranges also tell which thread is the forward thread. */
-    query->needs = NEED_LAUNCHES | PART_RANGES;
+    query->needs = PART_LAUNCHES | PART_RANGES;
     if (!query_option(query, "by")) {
         query->needs |= PART_FRAMES | PART_FIRST_EVENT;
         query->reduce = reduce_each;

@@ -96,15 +96,12 @@ void query_add_tally(gtl_query *query, struct tally_shape shape)
     query->shapes[query->tally_count++] = shape;
 }
 
-gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis, const char *option,
-                            const char *value)
+gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis)
 {
     NEED(vec_reserve(&query->sources, 1));
     TRY(query_create(analysis, &query->sources.items[query->sources.count]));
     gtl_query *source = query->sources.items[query->sources.count++];
     source->is_source = true;
-    if (option)
-        TRY(gtl_query_set(source, option, value));
     return query_prepare(source);
 }
 

@@ -3,7 +3,7 @@
 
 #include "analysis/sampled.h"
 
-/* A stretch of a lane that a group owns. Those of one group are together, and do not overlap. */
+/* A stretch of a lane that a group owns. Those of one group do not overlap. */
 struct claim {
     struct stretch stretch;
     uint32_t group;

@@ -2,6 +2,7 @@
 #include "analysis/occurrences.h"
 #include "analysis/range_work.h"
 #include "analysis/tree.h"
+#include "base/intmap.h"
 #include "base/sort.h"
 
 enum { GROUPS, RANK_SETS };
@@ -35,162 +36,163 @@ static const struct row row_shape = {{.name = FOLD_TEXT_KEY, .domain = FOLD_TEXT
 static const struct rank_set rank_set_shape = {{.name = FOLD_TEXT_KEY, .domain = FOLD_TEXT_KEY},
                                                .bits = FOLD_OR};
 
+/* How far a group has come on the thread that is being added up. */
+struct progress {
+    uint32_t thread; /* plus one */
+    uint32_t claimed_to;
+    int64_t reach;
+};
+
+/* A range on a forward thread, which counts for those of its name on autograd threads too. */
+struct outer_range {
+    int64_t group_and_thread;
+    int64_t start;
+    int64_t end;
+};
+
 struct grouping {
     struct view *view;
     struct tally *tallies;
-    uint32_t *group_of;     /* by range; in a tree, one that is not selected has its parent's */
-    uint32_t *members;      /* group after group */
-    uint32_t *first_member; /* by group, and one more */
+    enum role role;
+    bool has_adopted;   /* some ranges are on autograd threads */
+    uint32_t *group_of; /* in a tree, by range; one that is not selected has its parent's */
+    VEC(struct progress) progress;   /* by group */
+    struct intmap counted_processes; /* by group and process */
+    VEC(struct outer_range) outer;
+    VEC(struct claim) claims;
 };
 
-static int64_t path_below(const struct profile *profile, const struct key *key)
+static int64_t pair_of(uint32_t group, uint32_t other)
 {
-    uint64_t hash =
-        hash_bytes(profile_slice(profile, (string_id)key->domain), (uint64_t)key->parent_path);
-    return (int64_t)(hash_bytes(profile_slice(profile, (string_id)key->name), hash) | 1);
+    return (int64_t)((uint64_t)group << 32 | other);
 }
 
-static gtl_error *assign_groups(struct grouping *grouping, enum role role, bool is_tree,
-                                bool *is_member)
+static struct key key_of(struct grouping *grouping, size_t index)
+{
+    const struct profile *profile = grouping->view->profile;
+    const struct range *range = &profile->ranges.items[index];
+    struct key key = {range_name(&grouping->view->blocks, range), range->domain, 0, 0};
+    if (!grouping->group_of)
+        return key;
+    if (grouping->group_of[index] != NO_INDEX)
+        key.parent_path =
+            ((const struct key *)tally_row(&grouping->tallies[GROUPS], grouping->group_of[index]))
+                ->path;
+    uint64_t hash = hash_bytes(profile_slice(profile, range->domain), (uint64_t)key.parent_path);
+    key.path = (int64_t)(hash_bytes(profile_slice(profile, (string_id)key.name), hash) | 1);
+    return key;
+}
+
+static gtl_error *count_process(struct grouping *grouping, struct row *row, uint32_t group,
+                                uint32_t thread)
+{
+    const struct profile *profile = grouping->view->profile;
+    int64_t key = pair_of(group, profile->threads.items[thread].process);
+    int64_t rank = thread_process(profile, thread)->rank;
+    if (rank >= 0) {
+        NEED(tally_fold(&grouping->tallies[RANK_SETS],
+                        &(struct rank_set){row->key, rank - rank % 32, (int64_t)1 << rank % 32}));
+        return NULL;
+    }
+    row->ranks += intmap_get(&grouping->counted_processes, key) == NO_INDEX;
+    NEED(intmap_set(&grouping->counted_processes, key, 0));
+    return NULL;
+}
+
+static bool is_inside_outer(const struct grouping *grouping, uint32_t group,
+                            const struct range *range)
+{
+    uint32_t adopter = view_adopter(grouping->view, range->thread);
+    if (adopter == NO_INDEX || !grouping->outer.count)
+        return false;
+    int64_t key = pair_of(group, adopter);
+    const struct outer_range *outer = grouping->outer.items;
+    size_t first = items_below(outer, grouping->outer.count, group_and_thread, key);
+    size_t count = items_below(outer, grouping->outer.count, group_and_thread, key + 1) - first;
+    size_t started = items_below(outer + first, count, start, range->start + 1);
+    return started && outer[first + started - 1].end >= range->end;
+}
+
+/* Adds a range to the totals of its group, unless one around it has counted for it. */
+static gtl_error *add_to_totals(struct grouping *grouping, struct row *row, uint32_t group,
+                                size_t index)
+{
+    const struct view *view = grouping->view;
+    const struct range *range = &view->profile->ranges.items[index];
+    NEED(vec_extend_to(&grouping->progress, (size_t)group + 1));
+    struct progress *progress = &grouping->progress.items[group];
+    if (progress->thread != range->thread + 1) {
+        *progress = (struct progress){range->thread + 1, 0, INT64_MIN};
+        TRY(count_process(grouping, row, group, range->thread));
+    }
+    if (progress->reach >= range->end || is_inside_outer(grouping, group, range))
+        return NULL;
+    progress->reach = range->end;
+    row->total += range->end - range->start;
+    row->operator_time += view->nests[index].operator_time;
+    if (grouping->has_adopted &&
+        thread_process(view->profile, range->thread)->forward_thread == range->thread)
+        NEED(vec_push(&grouping->outer, (struct outer_range){pair_of(group, range->thread),
+                                                             range->start, range->end}));
+
+    struct stretch stretch = view->ownership.of_range[index];
+    stretch.first = stretch.first > progress->claimed_to ? stretch.first : progress->claimed_to;
+    if (stretch.first < stretch.end) {
+        NEED(vec_push(&grouping->claims, (struct claim){stretch, group}));
+        progress->claimed_to = stretch.end;
+    }
+    return NULL;
+}
+
+static gtl_error *add_ranges(struct grouping *grouping, bool of_autograd_threads)
 {
     const struct view *view = grouping->view;
     const struct profile *profile = view->profile;
     struct tally *groups = &grouping->tallies[GROUPS];
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        if (range_role(&view->blocks, range) != role)
+        if (range_role(&view->blocks, range) != grouping->role ||
+            profile->threads.items[range->thread].is_autograd != of_autograd_threads)
             continue;
-        uint32_t parent = is_tree ? view->nests[i].parent : NO_INDEX;
-        uint32_t parent_group = grouping->group_of[i] =
-            parent == NO_INDEX ? NO_INDEX : grouping->group_of[parent];
+        uint32_t parent = view->nests[i].parent;
+        if (grouping->group_of)
+            grouping->group_of[i] = parent == NO_INDEX ? NO_INDEX : grouping->group_of[parent];
         if (!range_is_selected(view, i))
             continue;
-        struct key key = {range_name(&view->blocks, range), range->domain, 0, 0};
-        if (parent_group != NO_INDEX)
-            key.parent_path = ((const struct key *)tally_row(groups, parent_group))->path;
-        if (is_tree)
-            key.path = path_below(profile, &key);
+        struct key key = key_of(grouping, i);
         struct row *row = tally_find(groups, &key);
         NEED(row && distribution_add(tally_durations(groups, row), range->end - range->start));
+        uint32_t group = (uint32_t)tally_index(groups, row);
+        if (grouping->group_of)
+            grouping->group_of[i] = group;
         row->self += view->nests[i].self;
-        grouping->group_of[i] = (uint32_t)tally_index(groups, row);
-        is_member[i] = true;
+        TRY(add_to_totals(grouping, row, group, i));
     }
     return NULL;
 }
 
-static gtl_error *list_members(struct grouping *grouping, const bool *is_member)
+static bool outer_before(const void *a, const void *b, const void *context)
 {
-    struct view *view = grouping->view;
-    size_t ranges = view->profile->ranges.count;
-    size_t groups = grouping->tallies[GROUPS].count;
-    uint32_t *first = grouping->first_member = arena_array(&view->arena, uint32_t, groups + 2);
-    grouping->members = arena_array(&view->arena, uint32_t, ranges);
-    NEED(first && grouping->members);
-    for (size_t i = 0; i < ranges; i++)
-        if (is_member[i])
-            first[grouping->group_of[i] + 2]++;
-    for (size_t group = 0; group < groups; group++)
-        first[group + 2] += first[group + 1];
-    for (uint32_t i = 0; i < ranges; i++)
-        if (is_member[i])
-            grouping->members[first[grouping->group_of[i] + 1]++] = i;
-    return NULL;
+    (void)context;
+    return ((const struct outer_range *)a)->group_and_thread <
+           ((const struct outer_range *)b)->group_and_thread;
 }
 
-/* How far the group that is being added up has come on one thread, and in one process. */
-struct progress {
-    uint32_t group; /* plus one */
-    uint32_t claimed_to;
-    int64_t reach;
-};
-
-struct totalling {
-    struct progress *threads;
-    uint32_t *process_seen_by; /* a group plus one */
-    struct claim *claims;
-    size_t claim_count;
-};
-
-static gtl_error *count_process(const struct grouping *grouping, struct row *row, int64_t rank)
+static gtl_error *group_ranges(struct grouping *grouping, const struct metrics *metrics)
 {
-    row->ranks += rank < 0;
-    if (rank >= 0)
-        NEED(
-            tally_fold(&grouping->tallies[RANK_SETS],
-                       &(struct rank_set){row->key, rank & ~(int64_t)31, (int64_t)1 << rank % 32}));
-    return NULL;
-}
-
-/* Whether a range lies inside an earlier one of its group, which has then counted for it. */
-static bool is_repeated(const struct view *view, const struct totalling *totalling, uint32_t group,
-                        const struct range *range)
-{
-    const struct progress *own = &totalling->threads[range->thread];
-    if (own->group == group + 1 && own->reach >= range->end)
-        return true;
-    uint32_t adopter = view_adopter(view, range->thread);
-    return adopter != NO_INDEX && totalling->threads[adopter].group == group + 1 &&
-           totalling->threads[adopter].reach >= range->end;
-}
-
-static bool starts_before(const void *a, const void *b, const void *context)
-{
-    const struct range *ranges = context;
-    return ranges[*(const uint32_t *)a].start < ranges[*(const uint32_t *)b].start;
-}
-
-static gtl_error *total_group(const struct grouping *grouping, struct totalling *totalling,
-                              uint32_t group)
-{
-    const struct view *view = grouping->view;
-    const struct profile *profile = view->profile;
-    struct row *row = tally_row(&grouping->tallies[GROUPS], group);
-    uint32_t *members = grouping->members + grouping->first_member[group];
-    size_t count = grouping->first_member[group + 1] - grouping->first_member[group];
-    NEED(sort_items(members, count, sizeof *members, starts_before, profile->ranges.items));
-    for (size_t i = 0; i < count; i++) {
-        const struct range *range = &profile->ranges.items[members[i]];
-        uint32_t process = profile->threads.items[range->thread].process;
-        if (totalling->process_seen_by[process] != group + 1)
-            TRY(count_process(grouping, row, profile->processes.items[process].rank));
-        totalling->process_seen_by[process] = group + 1;
-        if (is_repeated(view, totalling, group, range))
-            continue;
-        row->total += range->end - range->start;
-        row->operator_time += view->nests[members[i]].operator_time;
-
-        struct progress *progress = &totalling->threads[range->thread];
-        struct stretch stretch = view->ownership.of_range[members[i]];
-        uint32_t claimed_to = progress->group == group + 1 ? progress->claimed_to : 0;
-        stretch.first = stretch.first > claimed_to ? stretch.first : claimed_to;
-        if (stretch.first < stretch.end) {
-            totalling->claims[totalling->claim_count++] = (struct claim){stretch, group};
-            claimed_to = stretch.end;
-        }
-        *progress = (struct progress){group + 1, claimed_to, range->end};
-    }
-    return NULL;
-}
-
-static gtl_error *total_groups(const struct grouping *grouping, const struct metrics *metrics)
-{
-    struct view *view = grouping->view;
     const struct tally *groups = &grouping->tallies[GROUPS];
-    struct totalling totalling = {
-        .threads = arena_array(&view->arena, struct progress, view->profile->threads.count),
-        .process_seen_by = arena_array(&view->arena, uint32_t, view->profile->processes.count),
-        .claims = arena_array(&view->arena, struct claim, grouping->first_member[groups->count]),
-    };
-    NEED(totalling.threads && totalling.process_seen_by && totalling.claims);
-    for (uint32_t group = 0; group < groups->count; group++)
-        TRY(total_group(grouping, &totalling, group));
+    for (size_t i = 0; i < grouping->view->profile->threads.count; i++)
+        grouping->has_adopted |= grouping->view->profile->threads.items[i].is_autograd;
+    TRY(add_ranges(grouping, false));
+    NEED(sort_vec(&grouping->outer, outer_before, NULL));
+    if (grouping->has_adopted)
+        TRY(add_ranges(grouping, true));
 
     struct group_work result;
-    TRY(measure_work(
-        view,
-        (struct work_request){totalling.claims, totalling.claim_count, groups->count, metrics},
-        &result));
+    TRY(measure_work(grouping->view,
+                     (struct work_request){grouping->claims.items, grouping->claims.count,
+                                           groups->count, metrics},
+                     &result));
     for (size_t group = 0; group < groups->count; group++) {
         struct row *row = tally_row(groups, group);
         row->gpu_ops = result.work[group].ops;
@@ -205,19 +207,18 @@ static gtl_error *total_groups(const struct grouping *grouping, const struct met
 
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
-    size_t ranges = view->profile->ranges.count;
-    struct grouping grouping = {view, tallies,
-                                .group_of = arena_array(&view->arena, uint32_t, ranges)};
-    bool *is_member = arena_array(&view->arena, bool, ranges);
-    NEED(grouping.group_of && is_member);
-    TRY(assign_groups(&grouping, role_of_subject(query->subject),
-                      query->tables[0].layout == LAYOUT_TREE, is_member));
-    TRY(list_members(&grouping, is_member));
-    TRY(total_groups(&grouping, query->state));
+    struct grouping grouping = {view, tallies, .role = role_of_subject(query->subject)};
+    if (query->tables[0].layout == LAYOUT_TREE)
+        NEED(grouping.group_of = arena_array(&view->arena, uint32_t, view->profile->ranges.count));
+    gtl_error *error = group_ranges(&grouping, query->state);
+    vec_free(&grouping.progress);
+    vec_free(&grouping.outer);
+    vec_free(&grouping.claims);
+    intmap_free(&grouping.counted_processes);
     if (!tallies[GROUPS].count && !(view->selection->given & ~SELECTOR(SAME_THREAD)))
         notes_count(&view->profile->notes,
                     query->subject == SUBJECT_BLOCKS ? NOTE_NO_RANGES : NOTE_NO_OPERATORS, 1);
-    return tally_metrics(view, query->state, tallies);
+    return error ? error : tally_metrics(view, query->state, tallies);
 }
 
 static gtl_error *add_row(gtl_query *query, const struct totals *totals, const struct row *row,

@@ -4,7 +4,15 @@
 
 #define TOP_KERNELS 10
 
-enum { CATEGORIES, KERNELS };
+/* Tables, and the tallies of the first three. */
+enum { GPUS, CATEGORIES, KERNELS, FINDINGS };
+
+/* A category with its class, or a kernel with its category. */
+struct share {
+    int64_t name, kind, count, total;
+};
+
+static const struct share share_shape = {FOLD_TEXT_KEY, FOLD_SAME_TEXT, FOLD_SUM, FOLD_SUM};
 
 struct row {
     int64_t file, rank, device, device_name;
@@ -30,6 +38,28 @@ static const struct column columns[] = {
     PERCENT_COLUMN("busy_pct", SHOW_IF_ROOM),
 };
 
+static gtl_error *reduce_shares(struct view *view, struct tally *tallies)
+{
+    struct share *of_label = arena_array(&view->arena, struct share, view->labels.distinct.count);
+    NEED(of_label);
+    for (size_t i = 0; i < view->profile->ops.count; i++) {
+        if (!op_is_selected(view, i))
+            continue;
+        of_label[view->labels.of_op[i]].count++;
+        of_label[view->labels.of_op[i]].total +=
+            view->profile->ops.items[i].end - view->profile->ops.items[i].start;
+    }
+    for (size_t i = 0; i < view->labels.distinct.count; i++) {
+        const struct label *label = &view->labels.distinct.items[i];
+        struct share category = {label->category, label->class_name, of_label[i].count,
+                                 of_label[i].total};
+        struct share kernel = {label->short_name, label->category, category.count, category.total};
+        NEED(!category.count || (tally_fold(&tallies[CATEGORIES], &category) &&
+                                 tally_fold(&tallies[KERNELS], &kernel)));
+    }
+    return NULL;
+}
+
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     struct device_time *times;
@@ -53,9 +83,9 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
             .overlap = overlap_time(time),
             .unselected = time->any.total - time->selected.total,
         };
-        NEED(!time->ops || tally_find(tallies, &row));
+        NEED(!time->ops || tally_find(&tallies[GPUS], &row));
     }
-    return NULL;
+    return reduce_shares(view, tallies);
 }
 
 static gtl_error *add_row(gtl_table *table, const struct totals *totals, const struct row *row)
@@ -65,22 +95,37 @@ static gtl_error *add_row(gtl_table *table, const struct totals *totals, const s
     return table_end_row(table);
 }
 
+static gtl_error *add_shares(gtl_table *table, const struct totals *totals,
+                             const struct tally *shares)
+{
+    int64_t grand_total = tally_sum(shares, offsetof(struct share, total) / sizeof(int64_t));
+    for (size_t i = 0; i < shares->count; i++) {
+        const struct share *share = tally_row(shares, i);
+        add_tally_cells(table, totals, share, shares->shape->width);
+        table_add_real(table, percent_of(share->total, grand_total));
+        table_add_real(table, (double)share->total / (double)share->count);
+        TRY(table_end_row(table));
+    }
+    return table_sort_fully(table, "total_ns");
+}
+
 static gtl_error *finish(gtl_query *query, const struct totals *totals)
 {
-    for (size_t i = 0; i < totals->tallies->count; i++)
-        TRY(add_row(&query->tables[0], totals, tally_row(totals->tallies, i)));
-    for (size_t source = 0; source < query->sources.count; source++)
-        TRY(table_copy_rows(&query->tables[1 + source], source_table(query, source)));
-    table_keep_first(&query->tables[1 + KERNELS], TOP_KERNELS);
-    return table_sort_fully(&query->tables[0], NULL);
+    for (size_t i = 0; i < totals->tallies[GPUS].count; i++)
+        TRY(add_row(&query->tables[GPUS], totals, tally_row(&totals->tallies[GPUS], i)));
+    TRY(add_shares(&query->tables[CATEGORIES], totals, &totals->tallies[CATEGORIES]));
+    TRY(add_shares(&query->tables[KERNELS], totals, &totals->tallies[KERNELS]));
+    table_keep_first(&query->tables[KERNELS], TOP_KERNELS);
+    TRY(table_copy_rows(&query->tables[FINDINGS], source_table(query, 0)));
+    return table_sort_fully(&query->tables[GPUS], NULL);
 }
 
 static gtl_error *prepare(gtl_query *query)
 {
     static const struct column category_columns[] = {
-        TEXT_COLUMN("category", SHOW_ALWAYS), TEXT_COLUMN("class", SHOW_ON_REQUEST),
-        COUNT_COLUMN("count", SHOW_ALWAYS), NS_COLUMN("total_ns", SHOW_ALWAYS),
-        PERCENT_COLUMN("percent", SHOW_ALWAYS)};
+        TEXT_COLUMN("category", SHOW_ALWAYS),   TEXT_COLUMN("class", SHOW_ON_REQUEST),
+        COUNT_COLUMN("count", SHOW_ALWAYS),     NS_COLUMN("total_ns", SHOW_ALWAYS),
+        PERCENT_COLUMN("percent", SHOW_ALWAYS), REAL_NS_COLUMN("mean_ns", SHOW_ON_REQUEST)};
     static const struct column kernel_columns[] = {
         TEXT_COLUMN("short_name", SHOW_ALWAYS), TEXT_COLUMN("category", SHOW_IF_WIDE),
         COUNT_COLUMN("count", SHOW_ALWAYS),     NS_COLUMN("total_ns", SHOW_ALWAYS),
@@ -89,13 +134,13 @@ static gtl_error *prepare(gtl_query *query)
     query->reduce = reduce;
     query->finish = finish;
     query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
+    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, share_shape));
+    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, share_shape));
     query_add_table(query, "rows", columns, COUNT_OF(columns))->layout = LAYOUT_SUMMARY;
     query_add_table(query, "categories", category_columns, COUNT_OF(category_columns));
     query_add_table(query, "kernels", kernel_columns, COUNT_OF(kernel_columns));
     add_findings_table(query, "findings");
-    TRY(query_add_source(query, &operations_analysis, "by", "category"));
-    TRY(query_add_source(query, &operations_analysis, "by", "short_name"));
-    return query_add_source(query, &findings_analysis, NULL, NULL);
+    return query_add_source(query, &findings_analysis);
 }
 
 const struct analysis summary_analysis = {

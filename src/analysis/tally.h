@@ -30,7 +30,7 @@ enum tally_kind {
 };
 
 #define WIDEST_TALLY 96
-#define RECENT_ROWS 256
+#define RECENT_ROWS 2048
 
 struct tally_shape {
     enum tally_kind kind;

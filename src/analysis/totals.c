@@ -3,9 +3,9 @@
 #include "analysis/sampled.h"
 #include "base/pattern.h"
 
-#define FOR_KERNELS (1U << SUBJECT_KERNELS | 1U << SUBJECT_OPS)
-#define FOR_COPIES (1U << SUBJECT_COPIES | 1U << SUBJECT_OPS)
-#define FOR_OPS (FOR_KERNELS | 1U << SUBJECT_COPIES)
+#define FOR_KERNELS (1U << SUBJECT_KERNELS)
+#define FOR_COPIES (1U << SUBJECT_COPIES)
+#define FOR_OPS (FOR_KERNELS | FOR_COPIES)
 #define FOR_CALLS (1U << SUBJECT_CALLS)
 
 static const struct grouping {
@@ -218,11 +218,6 @@ static gtl_error *prepare_calls(gtl_query *query)
     return prepare(query, SUBJECT_CALLS);
 }
 
-static gtl_error *prepare_operations(gtl_query *query)
-{
-    return prepare(query, SUBJECT_OPS);
-}
-
 const struct analysis kernels_analysis = {
     {"kernels", "time per kernel, category, launch configuration or range",
      "Statistics of kernel durations, one row for each name or for each combination of the --by "
@@ -263,11 +258,4 @@ const struct analysis calls_analysis = {
     (const gtl_option[]){{"by", "LIST", "group by name, file, rank or thread"}, {0}},
     ALL_SELECTORS,
     prepare_calls,
-};
-
-const struct analysis operations_analysis = {
-    {.name = "operations"},
-    (const gtl_option[]){{"by", "LIST", ""}, {0}},
-    ALL_SELECTORS,
-    prepare_operations,
 };

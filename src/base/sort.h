@@ -44,9 +44,13 @@ static ALWAYS_INLINE void merge_runs(char *first, char *middle, const char *end,
 static ALWAYS_INLINE bool sort_items(void *items, size_t count, size_t size,
                                      sorts_before_fn *before, const void *context)
 {
-    if (count < 2)
-        return true;
     char *base = items;
+    size_t in_order = 1;
+    while (in_order < count &&
+           !before(base + in_order * size, base + (in_order - 1) * size, context))
+        in_order++;
+    if (in_order >= count)
+        return true;
     char *spare = block_zeroed(count * size);
     if (!spare)
         return false;

@@ -214,7 +214,7 @@ gtl_error *source_read_at(const struct source *source, struct text *text, size_t
 
 uint64_t source_size(const struct source *source)
 {
-    return source->file_size - source->mark_length;
+    return source->file_size - min_size(source->mark_length, source->file_size);
 }
 
 uint64_t source_position(const struct source *source)

@@ -18,7 +18,7 @@ gtl_error *source_read(struct source *source, struct text *text, size_t size);
 bool source_is_plain(const struct source *source);
 gtl_error *source_read_at(const struct source *source, struct text *text, size_t size,
                           uint64_t offset);
-/* Of a plain source. */
+/* Of the file, less a byte-order mark. */
 uint64_t source_size(const struct source *source);
 
 /* Bytes of the file that source_read has used. */

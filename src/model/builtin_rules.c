@@ -72,15 +72,41 @@ static const struct rule builtin_rules[] = {
     {"fused", CLASS_COMPUTE, "*fusion*|fused_*"},
 };
 
+/* Which pairs of neighbouring letters a name has. It turns most patterns away unmatched. */
+struct pairs {
+    uint32_t followers[32];
+};
+
+static void add_pairs(struct pairs *pairs, struct slice name)
+{
+    for (size_t i = 1; i < name.length; i++)
+        pairs->followers[name.start[i - 1] & 31] |= 1U << (name.start[i] & 31);
+}
+
+static bool rule_matches(const struct rule *rule, const struct kernel_names *names,
+                         const struct pairs *pairs)
+{
+    for (const char *start = rule->patterns, *end = start; *end; start = end + 1) {
+        bool is_possible = true;
+        for (end = start + 1; *end && *end != '|'; end++)
+            is_possible &=
+                *end == '*' || end[-1] == '*' || pairs->followers[end[-1] & 31] >> (*end & 31) & 1;
+        struct slice pattern = slice_between(start, end);
+        if (is_possible &&
+            (pattern_matches(pattern, names->brief) || pattern_matches(pattern, names->qualified)))
+            return true;
+    }
+    return false;
+}
+
 const struct rule *builtin_rule_for(const struct kernel_names *names)
 {
-    for (size_t i = 0; i < COUNT_OF(builtin_rules); i++) {
-        const struct rule *rule = &builtin_rules[i];
-        if (any_pattern_matches(rule->patterns, names->brief) ||
-            (names->qualified.length != names->brief.length &&
-             any_pattern_matches(rule->patterns, names->qualified)))
-            return rule;
-    }
+    struct pairs pairs = {{0}};
+    add_pairs(&pairs, names->brief);
+    add_pairs(&pairs, names->qualified);
+    for (size_t i = 0; i < COUNT_OF(builtin_rules); i++)
+        if (rule_matches(&builtin_rules[i], names, &pairs))
+            return &builtin_rules[i];
     return &other_rule;
 }
 

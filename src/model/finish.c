@@ -1,6 +1,9 @@
 /* What is done to every profile after reading, so that no reader has to. */
+#include "base/pipeline.h"
 #include "base/sort.h"
-#include "model/profile.h"
+#include "model/links.h"
+
+#define FEWEST_FOR_TWO_THREADS 100000 /* ranges */
 
 static bool op_before(const void *a, const void *b, const void *context)
 {
@@ -13,8 +16,6 @@ static bool range_before(const void *a, const void *b, const void *context)
     const struct range *left = a;
     const struct range *right = b;
     (void)context;
-    if (left->thread != right->thread)
-        return left->thread < right->thread;
     if (left->start != right->start)
         return left->start < right->start;
     /* Of two that coincide, the user's block holds the operator. */
@@ -33,13 +34,24 @@ static bool sample_before(const void *a, const void *b, const void *context)
     return ((const struct sample *)a)->time < ((const struct sample *)b)->time;
 }
 
-static gtl_error *put_in_order(struct profile *profile)
+/* Each thread's ranges are nearly in order already, so they are dealt out first and then sorted. */
+static gtl_error *sort_ranges(struct profile *profile, struct arena *arena)
 {
-    NEED(sort_vec(&profile->ops, op_before, NULL));
-    NEED(sort_vec(&profile->ranges, range_before, NULL));
-    NEED(sort_vec(&profile->memory_events, memory_event_before, NULL));
-    for (size_t i = 0; i < profile->series.count; i++)
-        NEED(sort_vec(&profile->series.items[i].samples, sample_before, NULL));
+    __typeof__(profile->ranges) dealt = {0};
+    size_t *next = arena_array(arena, size_t, profile->threads.count + 1);
+    NEED(next && vec_reserve(&dealt, profile->ranges.count));
+    for (size_t i = 0; i < profile->ranges.count; i++)
+        next[profile->ranges.items[i].thread + 1]++;
+    for (size_t thread = 0; thread < profile->threads.count; thread++)
+        next[thread + 1] += next[thread];
+    for (; dealt.count < profile->ranges.count; dealt.count++)
+        dealt.items[next[profile->ranges.items[dealt.count].thread]++] =
+            profile->ranges.items[dealt.count];
+    vec_free(&profile->ranges);
+    profile->ranges = dealt;
+    for (size_t thread = 0, first = 0; first < dealt.count; first = next[thread++])
+        NEED(sort_items(dealt.items + first, next[thread] - first, sizeof *dealt.items,
+                        range_before, NULL));
     return NULL;
 }
 
@@ -56,32 +68,6 @@ static void extend(struct extent *extent, int64_t start, int64_t end)
     extent->weight += end - start;
 }
 
-/* Checks once that no later arithmetic on times, totals or sizes can overflow. */
-static gtl_error *measure(struct profile *profile)
-{
-    struct extent extent = {profile->first_event, 0, 0};
-    for (size_t i = 0; i < profile->ops.count; i++) {
-        extend(&extent, profile->ops.items[i].start, profile->ops.items[i].end);
-        extent.weight += max_i64(profile->ops.items[i].bytes, 0);
-    }
-    for (size_t i = 0; i < profile->calls.count; i++)
-        extend(&extent, profile->calls.items[i].start, profile->calls.items[i].end);
-    for (size_t i = 0; i < profile->ranges.count; i++)
-        extend(&extent, profile->ranges.items[i].start, profile->ranges.items[i].end);
-    for (size_t i = 0; i < profile->memory_events.count; i++) {
-        const struct memory_event *event = &profile->memory_events.items[i];
-        extend(&extent, event->time, event->time);
-        extent.weight += event->is_failure ? 0 : max_i64(event->bytes, -event->bytes);
-    }
-    if (profile->origin < 0 || profile->origin > TIME_LIMIT - extent.last)
-        return error_failed("its times lie outside the years 1970 to 2116");
-    if (extent.weight > TIME_LIMIT)
-        return error_failed("its durations or sizes add up to more than 2^62");
-    profile->first_event = extent.first;
-    profile->total_weight = (int64_t)extent.weight;
-    return NULL;
-}
-
 enum name_role { NAME_PLAIN, NAME_STEP, NAME_AUTOGRAD };
 
 struct thread_evidence {
@@ -89,8 +75,8 @@ struct thread_evidence {
     bool has_steps;
 };
 
-static void read_range_names(struct profile *profile, uint8_t *roles,
-                             struct thread_evidence *evidence)
+static void read_ranges(struct profile *profile, uint8_t *roles, struct thread_evidence *evidence,
+                        struct extent *extent)
 {
     for (string_id id = 1; id < pool_id_limit(&profile->strings); id++) {
         const char *name = profile_string(profile, id);
@@ -102,6 +88,7 @@ static void read_range_names(struct profile *profile, uint8_t *roles,
     string_id step_name = pool_add_string(&profile->strings, STEP_NAME);
     for (size_t i = 0; i < profile->ranges.count; i++) {
         struct range *range = &profile->ranges.items[i];
+        extend(extent, range->start, range->end);
         evidence[range->thread].ranges += range->kind != RANGE_FRAME;
         if (roles[range->name] == NAME_AUTOGRAD) {
             profile->threads.items[range->thread].is_autograd = true;
@@ -139,21 +126,6 @@ static void find_forward_threads(struct profile *profile, const struct thread_ev
     }
 }
 
-static gtl_error *find_steps_and_threads(struct profile *profile)
-{
-    struct arena arena = {0};
-    uint8_t *roles = arena_array(&arena, uint8_t, pool_id_limit(&profile->strings));
-    struct thread_evidence *evidence =
-        arena_array(&arena, struct thread_evidence, profile->threads.count);
-    if (roles && evidence) {
-        read_range_names(profile, roles, evidence);
-        find_forward_threads(profile, evidence);
-    }
-    arena_free(&arena);
-    NEED(roles && evidence);
-    return NULL;
-}
-
 static void drop_untimed_ops(struct profile *profile)
 {
     size_t kept = 0;
@@ -164,12 +136,75 @@ static void drop_untimed_ops(struct profile *profile)
     profile->ops.count = kept;
 }
 
-gtl_error *profile_finish(struct profile *profile)
+/* The two halves share nothing that either changes, so they can run side by side. */
+struct finishing {
+    struct profile *profile;
+    unsigned parts;
+    struct extent extents[2];
+    struct arena arena; /* of the host's half */
+};
+
+static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *extent)
+{
+    struct profile *profile = finishing->profile;
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        extend(extent, profile->ops.items[i].start, profile->ops.items[i].end);
+        extent->weight += max_i64(profile->ops.items[i].bytes, 0);
+    }
+    for (size_t i = 0; i < profile->calls.count; i++)
+        extend(extent, profile->calls.items[i].start, profile->calls.items[i].end);
+    NEED(sort_vec(&profile->ops, op_before, NULL));
+    for (size_t i = 0; i < profile->series.count; i++)
+        NEED(sort_vec(&profile->series.items[i].samples, sample_before, NULL));
+    return finishing->parts & PART_LAUNCHES ? link_ops_to_calls(profile) : NULL;
+}
+
+static gtl_error *finish_host_half(struct finishing *finishing, struct extent *extent)
+{
+    struct profile *profile = finishing->profile;
+    uint8_t *roles = arena_array(&finishing->arena, uint8_t, pool_id_limit(&profile->strings));
+    struct thread_evidence *evidence =
+        arena_array(&finishing->arena, struct thread_evidence, profile->threads.count);
+    NEED(roles && evidence);
+    for (size_t i = 0; i < profile->memory_events.count; i++) {
+        const struct memory_event *event = &profile->memory_events.items[i];
+        extend(extent, event->time, event->time);
+        extent->weight += event->is_failure ? 0 : max_i64(event->bytes, -event->bytes);
+    }
+    read_ranges(profile, roles, evidence, extent);
+    find_forward_threads(profile, evidence);
+    NEED(sort_vec(&profile->memory_events, memory_event_before, NULL));
+    return sort_ranges(profile, &finishing->arena);
+}
+
+static gtl_error *finish_half(void *context, size_t half)
+{
+    struct finishing *finishing = context;
+    struct extent extent = {finishing->profile->first_event, 0, 0};
+    gtl_error *error = (half ? finish_gpu_half : finish_host_half)(finishing, &extent);
+    finishing->extents[half] = extent;
+    return error;
+}
+
+gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t threads)
 {
     drop_untimed_ops(profile);
-    TRY(measure(profile));
-    TRY(find_steps_and_threads(profile));
-    TRY(put_in_order(profile));
+    struct finishing finishing = {.profile = profile, .parts = parts};
+    bool is_large = profile->ranges.count >= FEWEST_FOR_TWO_THREADS;
+    gtl_error *error = pipeline_run(
+        &(struct pipeline){&finishing, 2, is_large ? threads : 1, 2, .produce = finish_half});
+    arena_free(&finishing.arena);
+    TRY(error);
     NEED(!profile->strings.failed && !profile->configs.failed);
+
+    /* After these checks, no later arithmetic on times, totals or sizes can overflow. */
+    const struct extent *halves = finishing.extents;
+    if (profile->origin < 0 ||
+        profile->origin > TIME_LIMIT - max_i64(halves[0].last, halves[1].last))
+        return error_failed("its times lie outside the years 1970 to 2116");
+    if (halves[0].weight + halves[1].weight > TIME_LIMIT)
+        return error_failed("its durations or sizes add up to more than 2^62");
+    profile->first_event = min_i64(halves[0].first, halves[1].first);
+    profile->total_weight = (int64_t)(halves[0].weight + halves[1].weight);
     return NULL;
 }

@@ -2,43 +2,68 @@
 
 #include "base/intmap.h"
 
+#define FILTER_BITS_PER_OP 32
+
 /*
- * Operations are fewer than calls, so they are what is indexed: for each process, from a
- * correlation id to the first operation that has it. A graph launch shares one id among many.
+ * Operations are fewer than calls, so they are what is indexed. Most calls launch nothing, and a
+ * bit for the low part of each id turns those away without a look in a map.
  */
-static gtl_error *link(const struct profile *profile, struct intmap *first_op, uint32_t *call_of_op)
+struct index {
+    struct intmap *first_op; /* by process: from a correlation id to an operation that has it */
+    uint8_t *filter;
+    uint64_t filter_mask;
+    uint32_t *first_of_op; /* a graph launch shares one id among many */
+};
+
+static gtl_error *index_ops(const struct profile *profile, struct index *index)
 {
-    for (uint32_t i = (uint32_t)profile->ops.count; i--;) {
+    for (uint32_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
-        call_of_op[i] = NO_INDEX;
-        if (op->correlation != UNKNOWN)
-            NEED(intmap_set(&first_op[op->process], op->correlation, i));
+        uint64_t bit = (uint64_t)op->correlation & index->filter_mask;
+        uint32_t first = intmap_get(&index->first_op[op->process], op->correlation);
+        index->first_of_op[i] = first == NO_INDEX ? i : first;
+        index->filter[bit / 8] |= (uint8_t)(1 << bit % 8);
+        if (first == NO_INDEX && op->correlation != UNKNOWN)
+            NEED(intmap_set(&index->first_op[op->process], op->correlation, i));
     }
+    return NULL;
+}
+
+static void link_calls(const struct profile *profile, const struct index *index,
+                       uint32_t *call_of_op)
+{
+    memset(call_of_op, 0xff, profile->ops.count * sizeof *call_of_op);
     for (uint32_t i = 0; i < profile->calls.count; i++) {
         const struct api_call *call = &profile->calls.items[i];
-        uint32_t process = profile->threads.items[call->thread].process;
-        uint32_t op = intmap_get(&first_op[process], call->correlation);
+        uint64_t bit = (uint64_t)call->correlation & index->filter_mask;
+        if (!(index->filter[bit / 8] >> bit % 8 & 1))
+            continue;
+        uint32_t op = intmap_get(&index->first_op[profile->threads.items[call->thread].process],
+                                 call->correlation);
         /* A runtime call shares its id with the driver call inside it; the outer one launches. */
         if (op != NO_INDEX && (call_of_op[op] == NO_INDEX ||
                                call->start < profile->calls.items[call_of_op[op]].start))
             call_of_op[op] = i;
     }
-    for (size_t i = 0; i < profile->ops.count; i++) {
-        const struct gpu_op *op = &profile->ops.items[i];
-        if (op->correlation != UNKNOWN)
-            call_of_op[i] = call_of_op[intmap_get(&first_op[op->process], op->correlation)];
-    }
-    return NULL;
+    for (size_t i = 0; i < profile->ops.count; i++)
+        call_of_op[i] = call_of_op[index->first_of_op[i]];
 }
 
-gtl_error *link_ops_to_calls(const struct profile *profile, struct arena *arena,
-                             uint32_t **call_of_op)
+gtl_error *link_ops_to_calls(struct profile *profile)
 {
-    struct intmap *first_op = arena_array(arena, struct intmap, profile->processes.count);
-    *call_of_op = arena_array(arena, uint32_t, profile->ops.count);
-    NEED(first_op && *call_of_op);
-    gtl_error *error = link(profile, first_op, *call_of_op);
+    struct arena *arena = &profile->arena;
+    size_t bits = 8;
+    while (bits < FILTER_BITS_PER_OP * profile->ops.count)
+        bits *= 2;
+    struct index index = {arena_array(arena, struct intmap, profile->processes.count),
+                          arena_alloc(arena, bits / 8), bits - 1,
+                          arena_array(arena, uint32_t, profile->ops.count)};
+    profile->call_of_op = arena_array(arena, uint32_t, profile->ops.count);
+    NEED(index.first_op && index.filter && index.first_of_op && profile->call_of_op);
+    gtl_error *error = index_ops(profile, &index);
+    if (!error)
+        link_calls(profile, &index, profile->call_of_op);
     for (size_t i = 0; i < profile->processes.count; i++)
-        intmap_free(&first_op[i]);
+        intmap_free(&index.first_op[i]);
     return error;
 }

@@ -3,9 +3,8 @@
 
 #include "model/profile.h"
 
-/* Gives an index in `calls` for each operation, or NO_INDEX where the file has no launch. */
-gtl_error *link_ops_to_calls(const struct profile *profile, struct arena *arena,
-                             uint32_t **call_of_op);
+/* Sets `call_of_op`, once the operations are in order. */
+gtl_error *link_ops_to_calls(struct profile *profile);
 
 /* From the return of the call to the start of its work, which can also come first. */
 static inline int64_t launch_latency(const struct api_call *call, const struct gpu_op *op)

@@ -12,16 +12,16 @@ static bool launch_before(const void *a, const void *b, const void *context)
     return left->start != right->start ? left->start < right->start : left->end < right->end;
 }
 
-static gtl_error *fill_lanes(const struct profile *profile, const uint32_t *call_of_op,
-                             bool same_thread, struct arena *arena, struct ownership *ownership)
+static gtl_error *fill_lanes(const struct profile *profile, bool same_thread, struct arena *arena,
+                             struct ownership *ownership)
 {
     struct launch *launches = arena_array(arena, struct launch, 2 * profile->ops.count);
     size_t count = 0;
     NEED(launches);
     for (uint32_t op = 0; op < profile->ops.count; op++) {
-        if (call_of_op[op] == NO_INDEX)
+        if (profile->call_of_op[op] == NO_INDEX)
             continue;
-        const struct api_call *call = &profile->calls.items[call_of_op[op]];
+        const struct api_call *call = &profile->calls.items[profile->call_of_op[op]];
         launches[count++] = (struct launch){call->start, call->end, op, call->thread};
         /* Another thread's ranges need only be open when the call starts. */
         uint32_t adopter = same_thread ? NO_INDEX : adopting_thread(profile, call->thread);
@@ -59,8 +59,7 @@ static void find_stretches(const struct profile *profile, bool same_thread,
 
 /* Sweeps the lanes with a stack of the ranges that are open. */
 static void find_innermost(const struct profile *profile, const struct blocks *blocks,
-                           const uint32_t *call_of_op, enum role role, uint32_t *stack,
-                           struct ownership *ownership)
+                           enum role role, uint32_t *stack, struct ownership *ownership)
 {
     const struct stretch *of_range = ownership->of_range;
     uint32_t *innermost = ownership->innermost[role];
@@ -74,17 +73,16 @@ static void find_innermost(const struct profile *profile, const struct blocks *b
         while (depth && of_range[stack[depth - 1]].end <= i)
             depth--;
         const struct launch *launch = &ownership->launches[i];
-        bool is_own = profile->calls.items[call_of_op[launch->op]].thread == launch->lane;
+        bool is_own = profile->calls.items[profile->call_of_op[launch->op]].thread == launch->lane;
         if (depth && (is_own || innermost[launch->op] == NO_INDEX))
             innermost[launch->op] = stack[depth - 1];
     }
 }
 
 gtl_error *find_ownership(const struct profile *profile, const struct blocks *blocks,
-                          const uint32_t *call_of_op, bool same_thread, struct arena *arena,
-                          struct ownership *ownership)
+                          bool same_thread, struct arena *arena, struct ownership *ownership)
 {
-    TRY(fill_lanes(profile, call_of_op, same_thread, arena, ownership));
+    TRY(fill_lanes(profile, same_thread, arena, ownership));
     uint32_t *stack = arena_array(arena, uint32_t, profile->ranges.count);
     ownership->of_range = arena_array(arena, struct stretch, profile->ranges.count);
     NEED(stack && ownership->of_range);
@@ -92,7 +90,7 @@ gtl_error *find_ownership(const struct profile *profile, const struct blocks *bl
     for (enum role role = 0; role < ROLE_FRAME; role++) {
         ownership->innermost[role] = arena_array(arena, uint32_t, profile->ops.count);
         NEED(ownership->innermost[role]);
-        find_innermost(profile, blocks, call_of_op, role, stack, ownership);
+        find_innermost(profile, blocks, role, stack, ownership);
     }
     return NULL;
 }

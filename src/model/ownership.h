@@ -31,5 +31,4 @@ struct ownership {
 };
 
 gtl_error *find_ownership(const struct profile *profile, const struct blocks *blocks,
-                          const uint32_t *call_of_op, bool same_thread, struct arena *arena,
-                          struct ownership *ownership);
+                          bool same_thread, struct arena *arena, struct ownership *ownership);

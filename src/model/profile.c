@@ -30,6 +30,7 @@ void profile_free(struct profile *profile)
     pool_free(&profile->process_keys);
     pool_free(&profile->thread_keys);
     pool_free(&profile->series_keys);
+    arena_free(&profile->arena);
     notes_free(&profile->notes);
 }
 

@@ -23,6 +23,7 @@ enum part {
     PART_MEMORY = 1 << 5,
     PART_SAMPLES = 1 << 6,
     PART_FIRST_EVENT = 1 << 7, /* `first_event` over all parts, loaded or not */
+    PART_LAUNCHES = 1 << 8, /* `call_of_op`, which profile_finish makes from operations and calls */
 };
 
 struct process {
@@ -143,7 +144,9 @@ struct profile {
     VEC(struct range) ranges;               /* by thread, then start, longer first */
     VEC(struct memory_event) memory_events; /* by time */
     VEC(struct series) series;
+    uint32_t *call_of_op; /* the launch of each, or NO_INDEX where the file has none */
     struct notes notes;
+    struct arena arena;
 
     int64_t origin;       /* of the file's clock, in nanoseconds since 1970; else 0 */
     int64_t first_event;  /* INT64_MAX without events */
@@ -156,7 +159,7 @@ struct profile {
 
 void profile_init(struct profile *profile);
 void profile_free(struct profile *profile);
-gtl_error *profile_finish(struct profile *profile);
+gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t threads);
 
 /* Adds text from a file, repairing what is not UTF-8. Failure is kept in `strings.failed`. */
 string_id profile_add_text(struct profile *profile, struct slice text);

@@ -5,12 +5,12 @@ unsigned complete_needs(unsigned needs, const struct selection *selection)
     if (selection->given & (SELECTOR(FROM) | SELECTOR(TO)))
         needs |= NEED_TIME_ZERO;
     if (selection->given & (SELECTOR(RANGE) | SELECTOR(TAG)))
-        needs |= PART_RANGES | NEED_LAUNCHES;
+        needs |= PART_RANGES | PART_LAUNCHES;
     if (selection->given & GPU_SELECTORS && needs & PART_CALLS)
-        needs |= NEED_LAUNCHES;
+        needs |= PART_LAUNCHES;
     if (needs & NEED_OWNERS)
-        needs |= PART_RANGES | NEED_LAUNCHES;
-    if (needs & NEED_LAUNCHES)
+        needs |= PART_RANGES | PART_LAUNCHES;
+    if (needs & PART_LAUNCHES)
         needs |= PART_OPS | PART_CALLS;
     return needs;
 }
@@ -71,13 +71,13 @@ static gtl_error *mark_ops(struct view *view)
         view->op_marks[i] = view->selection->given ? op_marks(view, i, marks) : marks;
     }
 
-    if (!view->call_of_op || !(view->selection->given & GPU_SELECTORS))
+    if (!view->profile->call_of_op || !(view->selection->given & GPU_SELECTORS))
         return NULL;
     view->call_launched_chosen = arena_array(&view->arena, bool, profile->calls.count);
     NEED(view->call_launched_chosen);
     for (size_t i = 0; i < profile->ops.count; i++)
-        if (view->op_marks[i] & OP_ON_CHOSEN_GPU && view->call_of_op[i] != NO_INDEX)
-            view->call_launched_chosen[view->call_of_op[i]] = true;
+        if (view->op_marks[i] & OP_ON_CHOSEN_GPU && view->profile->call_of_op[i] != NO_INDEX)
+            view->call_launched_chosen[view->profile->call_of_op[i]] = true;
     return NULL;
 }
 
@@ -98,7 +98,7 @@ gtl_error *view_find_owners(struct view *view)
 {
     if (view->ownership.of_range)
         return NULL;
-    return find_ownership(view->profile, &view->blocks, view->call_of_op,
+    return find_ownership(view->profile, &view->blocks,
                           view->selection->given & SELECTOR(SAME_THREAD), &view->arena,
                           &view->ownership);
 }
@@ -118,8 +118,6 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
 
     TRY(label_ops(profile, setup->rules, &view->arena, &view->labels));
     TRY(find_blocks(profile, tag ? tag->text : NULL, &view->arena, &view->blocks));
-    if (setup->needs & NEED_LAUNCHES)
-        TRY(link_ops_to_calls(profile, &view->arena, &view->call_of_op));
     if (setup->needs & NEED_OWNERS)
         TRY(view_find_owners(view));
     if (setup->needs & NEED_NESTING)

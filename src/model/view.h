@@ -13,10 +13,9 @@
 
 /* These continue enum part. */
 enum need {
-    NEED_LAUNCHES = 1 << 8,   /* `call_of_op` */
-    NEED_OWNERS = 1 << 9,     /* `ownership` */
-    NEED_NESTING = 1 << 10,   /* `nests` */
-    NEED_TIME_ZERO = 1 << 11, /* view_time */
+    NEED_OWNERS = 1 << 16,    /* `ownership` */
+    NEED_NESTING = 1 << 17,   /* `nests` */
+    NEED_TIME_ZERO = 1 << 18, /* view_time */
 };
 
 /* Adds what `needs` rests on, and what the selection itself needs. */
@@ -41,7 +40,6 @@ struct view {
     struct scope scope;
     struct ownership ownership;
     struct nest *nests;
-    uint32_t *call_of_op;
     uint8_t *op_marks;
     bool *call_launched_chosen; /* only with GPU_SELECTORS */
     bool *name_allowed;         /* by string id; only with --match or --exclude */
@@ -78,7 +76,7 @@ static inline const struct label *op_label(const struct view *view, size_t op)
 /* NULL for work without a launch in the file. */
 static inline const struct api_call *op_launch(const struct view *view, size_t op)
 {
-    uint32_t call = view->call_of_op[op];
+    uint32_t call = view->profile->call_of_op[op];
     return call == NO_INDEX ? NULL : &view->profile->calls.items[call];
 }
 

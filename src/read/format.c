@@ -101,5 +101,5 @@ gtl_error *read_profile(const struct format *format, const struct read_request *
 {
     profile_init(profile);
     TRY(format->read(request, profile));
-    return profile_finish(profile);
+    return profile_finish(profile, request->parts, request->threads);
 }

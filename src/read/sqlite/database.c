@@ -190,6 +190,7 @@ bool database_has_column(struct database *database, const char *table, const cha
 /* Where a scan's columns lie in the table. */
 struct placement {
     struct page_scan walk;
+    bool is_present[MOST_SCANNED_COLUMNS];
     bool needs_library;
     int key_columns;
     int integer_key; /* the wanted column that is an INTEGER PRIMARY KEY, or -1 */
@@ -209,9 +210,11 @@ static void place_column(struct placement *placement, const struct scan *scan, s
     placement->key_columns += is_key;
     placement->needs_library |= sqlite3_column_int(info, HIDDEN) != 0;
     for (size_t i = 0; name && i < placement->walk.column_count; i++) {
-        if (!slice_is_any_case(column_name(scan->columns[i]), name))
+        if (placement->is_present[i] || !slice_is_any_case(column_name(scan->columns[i]), name))
             continue;
-        placement->walk.positions[i] = sqlite3_column_int(info, POSITION);
+        placement->is_present[i] = true;
+        placement->walk.stored[placement->walk.stored_count++] =
+            (struct stored_column){sqlite3_column_int(info, POSITION), (int)i};
         /* Rows older than an added column take its default, which only the library evaluates. */
         placement->needs_library |= sqlite3_column_type(info, DEFAULT) != SQLITE_NULL;
         if (is_key && type && slice_is_any_case(slice_of("integer"), type))
@@ -223,8 +226,8 @@ static gtl_error *place_columns(struct database *database, const struct scan *sc
                                 struct placement *placement)
 {
     struct page_scan *walk = &placement->walk;
-    for (; scan->columns[walk->column_count]; walk->column_count++)
-        walk->positions[walk->column_count] = COLUMN_ABSENT;
+    while (scan->columns[walk->column_count])
+        walk->column_count++;
 
     sqlite3_stmt *info;
     if (sqlite3_prepare_v2(database->connection, "SELECT * FROM pragma_table_xinfo(?)", -1, &info,
@@ -238,7 +241,7 @@ static gtl_error *place_columns(struct database *database, const struct scan *sc
 
     walk->row_id_column = placement->key_columns == 1 ? placement->integer_key : -1;
     for (size_t i = 0; i < walk->column_count; i++)
-        if (walk->positions[i] == COLUMN_ABSENT && strchr(scan->columns[i], '!'))
+        if (!placement->is_present[i] && strchr(scan->columns[i], '!'))
             return error_failed("the table %s has no column %.*s", scan->table,
                                 SLICE_ARGS(column_name(scan->columns[i])));
     return NULL;
@@ -289,13 +292,13 @@ static gtl_error *step_rows(struct database *database, const struct scan *scan,
 }
 
 static gtl_error *scan_with_library(struct database *database, const struct scan *scan,
-                                    const struct page_scan *walk)
+                                    const struct placement *placement)
 {
     /* The names are our own constants, so they need no escaping. */
     struct text sql = {0};
-    for (size_t i = 0; i < walk->column_count; i++) {
+    for (size_t i = 0; scan->columns[i]; i++) {
         text_add(&sql, i ? ", " : "SELECT ");
-        if (walk->positions[i] == COLUMN_ABSENT)
+        if (!placement->is_present[i])
             text_add(&sql, "NULL");
         else
             text_printf(&sql, "[%.*s]", SLICE_ARGS(column_name(scan->columns[i])));
@@ -327,7 +330,7 @@ gtl_error *database_scan(struct database *database, const struct scan *scan)
     TRY(place_columns(database, scan, &placement));
     if (!database->is_walkable || database->options.library_only || placement.needs_library ||
         page_file_is_index(&database->file, placement.walk.root_page))
-        return scan_with_library(database, scan, &placement.walk);
+        return scan_with_library(database, scan, &placement);
     gtl_error *error = walk_pages(&database->file, &database->options, &placement.walk);
     add_damage(database, scan->table, placement.walk.bad_pages, placement.walk.first_bad_page);
     return error;

@@ -1,7 +1,6 @@
 #include "read/sqlite/leaf.h"
 
 #include <endian.h>
-#include <math.h>
 
 #include "base/files.h"
 
@@ -33,39 +32,47 @@ static ALWAYS_INLINE uint64_t serial_size(uint64_t type)
     return type < SERIAL_FIRST_STRING ? sizes[type] : (type - SERIAL_FIRST_STRING) / 2;
 }
 
-static ALWAYS_INLINE struct db_value decode_value(uint64_t type, const uint8_t *at)
+#define NO_INTEGER 64
+
+static ALWAYS_INLINE void lay_out(struct column_layout *column, uint64_t type, uint64_t offset)
+{
+    static const uint8_t types[SERIAL_FIRST_STRING + 1] = {
+        DB_NULL, DB_INTEGER, DB_INTEGER, DB_INTEGER, DB_INTEGER, DB_INTEGER, DB_INTEGER,
+        DB_REAL, DB_INTEGER, DB_INTEGER, DB_NULL,    DB_NULL,    DB_TEXT};
+    column->offset = (uint32_t)offset;
+    column->shift =
+        (uint8_t)(type <= SERIAL_REAL ? NO_INTEGER - 8 * serial_size(type) : NO_INTEGER);
+    column->value.integer = type == SERIAL_ONE;
+    column->value.length = (uint32_t)serial_size(type);
+    column->value.type = types[min_size(type, SERIAL_FIRST_STRING)];
+}
+
+/* A real is stored as the bits of a double, so it is read as an integer is. */
+static ALWAYS_INLINE void decode_value(const struct column_layout *column, const uint8_t *record,
+                                       struct db_value *value)
 {
     uint64_t word;
-    memcpy(&word, at, sizeof word);
-    word = be64toh(word);
-    if (type - 1 < SERIAL_REAL - 1)
-        return (struct db_value){.integer = (int64_t)word >> (64 - 8 * serial_size(type)),
-                                 .type = DB_INTEGER};
-    if (type == SERIAL_ZERO || type == SERIAL_ONE)
-        return (struct db_value){.integer = type == SERIAL_ONE, .type = DB_INTEGER};
-    if (type >= SERIAL_FIRST_STRING)
-        return (struct db_value){
-            .text = (const char *)at, .length = (uint32_t)serial_size(type), .type = DB_TEXT};
-    double real;
-    memcpy(&real, &word, sizeof real);
-    return (struct db_value){.real = real,
-                             .type = type == SERIAL_REAL && !isnan(real) ? DB_REAL : DB_NULL};
+    *value = column->value;
+    memcpy(&word, record + column->offset, sizeof word);
+    if (column->shift != NO_INTEGER)
+        value->integer = (int64_t)be64toh(word) >> column->shift;
+    else if (value->type == DB_TEXT)
+        value->text = (const char *)record + column->offset;
 }
 
 static void parse_layout(const struct page_scan *scan, const uint8_t *record, const uint8_t *types,
                          size_t header_size, struct record_layout *layout)
 {
-    memset(layout->columns, 0, scan->column_count * sizeof layout->columns[0]);
+    /* A record that is older than a column stops short of it. */
+    for (size_t i = 0; i < scan->column_count; i++)
+        lay_out(&layout->columns[i], SERIAL_NULL, 0);
     uint64_t offset = header_size;
     const uint8_t *end = record + header_size;
+    const struct stored_column *wanted = scan->stored;
     for (int position = 0; types < end && offset <= UINT32_MAX; position++) {
         uint64_t type = take_varint(&types);
-        for (size_t i = 0; i < scan->column_count; i++) {
-            if (scan->positions[i] == position) {
-                layout->columns[i].type = type;
-                layout->columns[i].offset = offset;
-            }
-        }
+        for (; wanted < scan->stored + scan->stored_count && wanted->position == position; wanted++)
+            lay_out(&layout->columns[wanted->column], type, offset);
         offset += serial_size(type);
     }
     layout->record_size = types == end ? offset : UINT64_MAX;
@@ -98,7 +105,7 @@ static ALWAYS_INLINE const struct record_layout *layout_of(struct leaf_decoder *
     uint64_t header_size = take_varint(&types);
     if (!header_size || header_size > size)
         return NULL;
-    struct record_layout *layout = &decoder->layouts[size % REMEMBERED_LAYOUTS];
+    struct record_layout *layout = &decoder->layouts[size & decoder->layout_mask];
     if (layout->header_size != header_size || !has_header(record, layout))
         parse_layout(decoder->scan, record, types, header_size, layout);
     return layout->record_size == size ? layout : NULL;
@@ -173,7 +180,7 @@ gtl_error *decode_leaf(struct leaf_decoder *decoder, const uint8_t *page, bool *
             return NULL;
         struct db_value *row = &decoder->values.items[decoder->values.count + cell * width];
         for (size_t i = 0; i < width; i++)
-            row[i] = decode_value(layout->columns[i].type, record + layout->columns[i].offset);
+            decode_value(&layout->columns[i], record, &row[i]);
         if (scan->row_id_column >= 0 && row[scan->row_id_column].type == DB_NULL)
             row[scan->row_id_column] = (struct db_value){.integer = row_id, .type = DB_INTEGER};
     }

@@ -16,21 +16,24 @@ struct record_layout {
     uint8_t header[64];
     size_t header_size; /* 0 when nothing is remembered */
     uint64_t record_size;
-    struct {
-        uint64_t type;
-        uint64_t offset;
+    struct column_layout {
+        uint32_t offset;
+        uint8_t
+            shift; /* that takes an integer from the eight bytes at `offset`; 64 for no integer */
+        struct db_value value; /* all of it that the header gives */
     } columns[MOST_SCANNED_COLUMNS];
 };
 
-#define REMEMBERED_LAYOUTS 32
+#define MOST_LAYOUTS 256
 
 struct leaf_decoder {
     const struct page_file *file;
     const struct page_scan *scan;
-    VEC(struct db_value) values; /* row after row */
-    struct arena spilled;        /* records that overflow their page */
-    uint64_t spill_allowance;    /* bytes; bounds what pages that share a chain can cost */
-    struct record_layout layouts[REMEMBERED_LAYOUTS];
+    VEC(struct db_value) values;   /* row after row */
+    struct arena spilled;          /* records that overflow their page */
+    uint64_t spill_allowance;      /* bytes; bounds what pages that share a chain can cost */
+    struct record_layout *layouts; /* by the size of a record, masked */
+    size_t layout_mask;
 };
 
 /* Appends the page's rows to `values`; or, if it is corrupt, none. Text points into `page`. */

@@ -222,7 +222,11 @@ static gtl_error *read_leaves(struct walk *walk)
         batch->decoder.spill_allowance = (uint64_t)file->page_count * file->page_size;
         uint8_t *room = arena_alloc(&walk->arena, walk->batch_pages * file->page_size +
                                                       PAGE_PADDING + CACHE_LINE);
-        NEED(room);
+        /* A small table would spend longer touching the memory than it saves. */
+        batch->decoder.layout_mask = pipeline.count > MOST_LAYOUTS / 16 ? MOST_LAYOUTS - 1 : 7;
+        batch->decoder.layouts =
+            arena_array(&walk->arena, struct record_layout, batch->decoder.layout_mask + 1);
+        NEED(room && batch->decoder.layouts);
         batch->pages = room + -(uintptr_t)room % CACHE_LINE; /* see text_reserve_aligned */
     }
     return pipeline_run(&pipeline);

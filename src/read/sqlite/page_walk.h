@@ -18,13 +18,16 @@ gtl_error *page_file_read_header(struct page_file *file, bool *is_walkable, bool
 /* Whether a root page is that of a WITHOUT ROWID table. */
 bool page_file_is_index(const struct page_file *file, uint32_t page);
 
-#define COLUMN_ABSENT (-1)
-
 struct page_scan {
     uint32_t root_page;
     size_t column_count;
-    int positions[MOST_SCANNED_COLUMNS]; /* in the table's records */
-    int row_id_column;                   /* the one that is stored as the row id, or -1 */
+    /* Those that the table has, in the order of its records. */
+    struct stored_column {
+        int position;
+        int column;
+    } stored[MOST_SCANNED_COLUMNS];
+    size_t stored_count;
+    int row_id_column; /* the one that is stored as the row id, or -1 */
     row_fn *take_row;
     void *context;
 

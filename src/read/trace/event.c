@@ -1,7 +1,5 @@
 #include "read/trace/event.h"
 
-#include "base/number.h"
-
 struct key {
     const char *name;
     enum field field;
@@ -56,9 +54,4 @@ enum field field_named(struct slice key, bool in_args)
         if (slice_is_any_case(key, keys[i].name))
             return keys[i].field;
     return FIELD_OTHER;
-}
-
-int64_t event_integer(const struct event *event, enum field field)
-{
-    return event_has(event, field) ? parse_scaled(event->values[field].text, 0) : UNKNOWN;
 }

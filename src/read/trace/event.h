@@ -1,6 +1,7 @@
 /* One trace event as the places of the values that matter in it. */
 #pragma once
 
+#include "base/number.h"
 #include "read/trace/json.h"
 
 enum field {
@@ -64,4 +65,7 @@ static inline struct slice event_raw(const struct event *event, enum field field
 }
 
 /* Takes a number in quotes too. UNKNOWN when the field is absent or not a number. */
-int64_t event_integer(const struct event *event, enum field field);
+static inline int64_t event_integer(const struct event *event, enum field field)
+{
+    return event_has(event, field) ? parse_scaled(event->values[field].text, 0) : UNKNOWN;
+}

@@ -150,6 +150,10 @@ static gtl_error *read_blocks(struct reading *reading)
         pipeline.count = source_size(reading->source) / reading->block_size + 1;
     else
         pipeline.claim = inflate_block;
+    /* A thread takes longer to start than a small file takes to read. */
+    if (source_size(reading->source) <
+        (source_is_plain(reading->source) ? 8 : 1) * reading->block_size)
+        pipeline.threads = 1;
     pipeline.window = pipeline.threads == 1 ? 1 : min_size(2 * pipeline.threads, pipeline.count);
     reading->blocks = calloc(pipeline.window, sizeof *reading->blocks);
     NEED(reading->blocks);
