@@ -1,0 +1,93 @@
+"""The documentation against the product. UPDATE_DOCS=1 rewrites the output that it shows."""
+
+import gzip
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from support.tool import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CONSOLE = re.compile(r"(?<=```console\n).*?(?=```)", re.S)
+
+
+@pytest.fixture
+def checkout(tool):
+    (tool.folder / "examples").symlink_to(ROOT / "examples")
+    return tool
+
+
+def session(tool, block):
+    commands = [line for line in block.splitlines() if line.startswith("$ ")]
+    env = {"COLUMNS": "100", "LANG": "C.UTF-8"}
+    return "".join(f"{c}\n{tool.run(*shlex.split(c)[2:], env=env).stdout}" for c in commands)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_shown_output_is_real(checkout, page):
+    text = page.read_text(encoding="utf-8")
+    current = CONSOLE.sub(lambda block: session(checkout, block[0]), text)
+    if os.environ.get("UPDATE_DOCS"):
+        page.write_text(text := current, encoding="utf-8")
+    assert text == current
+    for command in re.findall(r"^    gputally (.* examples/.*)", text, re.M):
+        assert checkout.rows(*shlex.split(command))
+    for target in re.findall(r"\]\(([\w./-]+)[#)]", text):
+        assert (page.parent / target).exists()
+
+
+def commands(tool):
+    listing = tool.run("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+    return [line.split()[0] for line in listing.splitlines()]
+
+
+def test_every_option_is_documented_and_every_example_is_valid(tool):
+    manual = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    for command in commands(tool):
+        help_text = tool.run(command, "--help").stdout
+        assert re.search(rf"^## .*\b{command}\b", manual, re.M)
+        for option in set(re.findall(r"^  (--[\w-]+)", help_text, re.M)) - {"--output"}:
+            assert option in manual
+        examples = re.findall(r"^  gputally (.*)", help_text, re.M)
+        assert examples
+        # Options are checked before inputs are opened.
+        for example in examples:
+            assert "cannot open" in tool.run(*shlex.split(example), status=1).stderr
+
+
+def test_the_example_is_what_the_generator_makes(tmp_path):
+    for rank, shipped in enumerate(sorted((ROOT / "examples" / "training").iterdir())):
+        fresh = tmp_path / "fresh.json"
+        generator = [sys.executable, ROOT / "bench" / "synthetic.py"]
+        subprocess.run([*generator, fresh, "--rank", str(rank)], check=True)
+        assert gzip.decompress(shipped.read_bytes()) == fresh.read_bytes()
+
+
+def test_the_library_example_builds_against_an_installation(tool):
+    def shell(command):
+        return subprocess.check_output(command, shell=True, cwd=tool.folder, text=True)
+
+    if "GPUTALLY_SANITIZE:STRING=\n" not in (tool.build / "CMakeCache.txt").read_text():
+        pytest.skip("a sanitised library is not for installing")
+    tool.write("main.c", (ROOT / "docs" / "library.md").read_text().split("```")[1][2:])
+    tool.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.16)\nproject(user C)\nfind_package(gputally REQUIRED)\n"
+        "add_executable(by_cmake main.c)\ntarget_link_libraries(by_cmake gputally::gputally)\n",
+    )
+    shell(f"cmake --install {shlex.quote(str(tool.build))} --prefix prefix")
+    shell('cmake -B . -DCMAKE_PREFIX_PATH="$PWD/prefix" && cmake --build .')
+    (package,) = tool.folder.glob("prefix/**/gputally.pc")
+    library = package.parent.parent
+    shell(
+        f"cc main.c -o by_pkg_config $(pkg-config --cflags --libs {package}) -Wl,-rpath,{library}"
+    )
+    job = shlex.quote(str(ROOT / "examples" / "training"))
+    assert shell(f"./by_cmake {job}") == shell(f"./by_pkg_config {job}")
+    assert shell(f"./by_cmake {job}").startswith("gemm\n")
+    assert "Synthetic GPU" in shell(f"prefix/bin/gputally {job}")
+    exported = shell(f"nm -D --defined-only {library}/libgputally.so").split()[2::3]
+    assert exported and all(name.startswith("gtl_") for name in exported)
