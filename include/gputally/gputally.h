@@ -39,7 +39,7 @@ enum gtl_error_kind {
 };
 
 enum gtl_error_kind gtl_error_get_kind(const gtl_error *error);
-/* One line of UTF-8 without control characters. */
+/* UTF-8 without control characters, but for newlines between the items of a list. */
 const char *gtl_error_message(const gtl_error *error);
 void gtl_error_destroy(gtl_error *error);
 
@@ -84,6 +84,11 @@ enum gtl_unit {
     GTL_UNIT_BYTES,
     GTL_UNIT_BYTES_PER_SECOND,
     GTL_UNIT_PERCENT,
+    GTL_UNIT_WATTS,
+    GTL_UNIT_JOULES,
+    GTL_UNIT_CELSIUS,
+    GTL_UNIT_OF_METRIC, /* the one that ends the name in the row's "metric" column */
+    GTL_UNIT_TREND,     /* text: a level from 0 to 7 for each slice of time, or a space */
 };
 
 /* An unknown value is NULL as text, NaN as a real, and this as an integer or boolean. */
@@ -126,7 +131,7 @@ gtl_error *gtl_query_set(gtl_query *query, const char *option, const char *value
 
 /* Checks the options and finds the inputs. After this, only results can change. Optional. */
 gtl_error *gtl_run_prepare(gtl_run *run);
-/* Whether `path` is one of the profiles or rule files of a prepared run. */
+/* Whether `path` is one of the profiles, or other files that are read, of a prepared run. */
 bool gtl_run_reads(const gtl_run *run, const char *path);
 
 /* Reads the inputs and answers every query. A run executes once. */
@@ -134,6 +139,8 @@ gtl_error *gtl_run_execute(gtl_run *run);
 
 /* Table 0 is called "rows". NULL past the last table. */
 const gtl_table *gtl_query_table(const gtl_query *query, size_t index);
+/* False if an executed query is a check that did not pass. */
+bool gtl_query_passed(const gtl_query *query);
 /* What was repaired, lost or passed over: kind, count, file, message. */
 const gtl_table *gtl_run_notes(const gtl_run *run);
 

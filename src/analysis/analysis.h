@@ -20,10 +20,12 @@ enum subject {
     SUBJECT_CALLS,
     SUBJECT_BLOCKS,
     SUBJECT_OPERATORS,
-    SUBJECT_MEMORY
+    SUBJECT_MEMORY,
+    SUBJECT_SAMPLES,
+    SUBJECT_FILES
 };
 
-#define MOST_TABLES 4
+#define MOST_TABLES 5
 #define MOST_TALLIES 4
 
 struct analysis {
@@ -42,12 +44,34 @@ struct invocation_words {
     const struct selection *selection;
 };
 
+/* One of the files that the run's inputs led to. */
+struct run_file {
+    const char *name;
+    const char *path;
+    const char *format; /* NULL if it has none that is read */
+    size_t input;
+    bool is_named;
+    bool is_in_subfolder;
+    bool is_pipe;
+    bool is_log;
+    bool is_considered; /* it was read, or refused, as a profile of its own */
+};
+
+/* A small table of the user's that an option names. The run reads it before the profiles. */
+struct side_table {
+    const char *path;    /* NULL if the option was not given */
+    const char *columns; /* to read, with commas between them; NULL for the header alone */
+    gtl_table table;
+};
+
 /* The merged tallies of one query. */
 struct totals {
     struct reduction *reduction;
     struct tally *tallies;
     gtl_table *notes;
     const struct invocation_words *words;
+    const struct run_file *files;
+    size_t file_count;
 };
 
 struct setting {
@@ -67,7 +91,10 @@ struct gtl_query {
     unsigned needs; /* of enum part and enum need */
     enum subject subject;
     unsigned unused_selectors; /* that the analysis takes, but not with these options */
-    void *state;               /* the analysis's own, in `arena` */
+    bool takes_totals;         /* it can answer without a timeline */
+    bool has_late_columns;     /* they are known only once it has finished */
+    struct side_table side_tables[2];
+    void *state; /* the analysis's own, in `arena` */
     gtl_error *(*reduce)(const gtl_query *query, struct view *view, struct tally *tallies);
     gtl_error *(*finish)(gtl_query *query, const struct totals *totals);
     gtl_error *(*list)(gtl_query *query, struct view *view);
@@ -77,6 +104,7 @@ struct gtl_query {
     size_t tally_count;
     VEC(gtl_query *) sources; /* queries whose results `finish` builds on; owned */
 
+    bool has_failed;    /* set by `finish`: it is a check, and did not pass */
     size_t first_tally; /* in the run's reductions */
 };
 
@@ -119,7 +147,12 @@ void add_tally_cells(gtl_table *table, const struct totals *totals, const void *
 /* For a tally with a cell for each column. */
 gtl_error *add_tally_rows(gtl_table *table, const struct totals *totals, const struct tally *tally);
 
+/* For queries that show the results of those analyses. */
 void add_findings_table(gtl_query *query, const char *name);
+gtl_table *add_devices_table(gtl_query *query, const char *name);
+
+/* Whether a profile holds only totals of what the query needs the events of. */
+bool query_lacks_timeline(const gtl_query *query, const struct view *view);
 
 /* Adds a row to the table of notes. `file` and `detail` may be NULL. */
 gtl_error *add_note(gtl_table *notes, enum note_kind kind, int64_t count, const char *file,
@@ -138,9 +171,17 @@ gtl_error *check_option_value(const gtl_option *option, const char *value);
 /* The usage error for an option that `analysis`, or any if NULL, does not have. */
 RETURNS_ERROR gtl_error *unknown_option(const struct analysis *analysis, const char *name);
 
-enum run_option { RUN_RULES, RUN_THREADS, RUN_OPTION_COUNT };
+enum run_option {
+    RUN_RULES,
+    RUN_THREADS,
+    RUN_COLUMNS,
+    RUN_GPUS,
+    RUN_LOG_TIMEZONE,
+    RUN_LOG_DEVICE,
+    RUN_OPTION_COUNT
+};
 extern const gtl_option run_options[RUN_OPTION_COUNT];
 
 extern const struct analysis summary_analysis, kernels_analysis, copies_analysis, calls_analysis,
     events_analysis, ranges_analysis, memory_analysis, gaps_analysis, ranks_analysis,
-    findings_analysis;
+    findings_analysis, devices_analysis, metrics_analysis, check_analysis, features_analysis;

@@ -7,7 +7,7 @@
 #define MOST_NUMBERS_LISTED 16
 
 /* Beyond the selectors: rows that count things instead of naming them. */
-enum { SELECTED = SELECTOR_COUNT, LAST_TIME };
+enum { SELECTED = SELECTOR_COUNT, LAST_TIME, WITH_TIMELINE };
 
 struct row {
     int64_t selector, number, name;
@@ -105,8 +105,45 @@ static void count_memory_events(struct census *census, enum subject subject)
     }
 }
 
-gtl_error *take_census(struct view *view, enum subject subject, struct tally *tally)
+static void count_totals(struct census *census, const struct total *totals, size_t count)
 {
+    for (size_t i = 0; i < count; i++) {
+        offer(census, SELECT_MATCH, 0, totals[i].name);
+        census->selected += total_is_selected(census->view, &totals[i]);
+        census->last_end = max_i64(census->last_end, 0);
+    }
+}
+
+static void count_samples(struct census *census, enum subject subject)
+{
+    const struct view *view = census->view;
+    const struct profile *profile = view->profile;
+    for (size_t i = 0; i < profile->tracks.count + profile->signals.count; i++) {
+        const struct track *track = i < profile->tracks.count ? &profile->tracks.items[i] : NULL;
+        int64_t device = device_number(
+            profile,
+            track ? track->device : profile->signals.items[i - profile->tracks.count].device);
+        int64_t end = track && track->times.count ? *vec_last(&track->times) + track->period : 0;
+        if (subject != SUBJECT_SAMPLES && !profile->is_log)
+            continue;
+        offer(census, SELECT_DEVICE, device, 0);
+        census->last_end = max_i64(census->last_end, end);
+        if (subject == SUBJECT_SAMPLES ||
+            !(view->selection->given & ~(SELECTOR(DEVICE) | SELECTOR(FROM) | SELECTOR(TO))))
+            census->selected += selection_allows_number(view->selection, SELECT_DEVICE, device) &&
+                                (!end || (track->times.items[0] < view->to && end > view->from));
+    }
+}
+
+gtl_error *take_census(struct view *view, const gtl_query *query, struct tally *tally)
+{
+    enum subject subject = query->subject;
+    bool lacks_timeline = query_lacks_timeline(query, view);
+    NEED(tally_fold(tally, &(struct row){WITH_TIMELINE, .most = !lacks_timeline}));
+    if (lacks_timeline) {
+        view->profile->notes.counts[NOTE_NO_TIMELINE] = 1;
+        return NULL;
+    }
     if (!view->selection->given)
         return NULL;
     struct census census = {view, tally, 0, UNKNOWN, false};
@@ -115,6 +152,11 @@ gtl_error *take_census(struct view *view, enum subject subject, struct tally *ta
     count_ops(&census, subject);
     if (subject == SUBJECT_CALLS)
         count_calls(&census);
+    if (subject == SUBJECT_CALLS)
+        count_totals(&census, view->profile->call_totals.items, view->profile->call_totals.count);
+    if (subject == SUBJECT_BLOCKS)
+        count_totals(&census, view->profile->range_totals.items, view->profile->range_totals.count);
+    count_samples(&census, subject);
     count_ranges(&census, subject);
     count_memory_events(&census, subject);
     NEED(!census.failed && tally_fold(tally, &(struct row){SELECTED, .most = census.selected}) &&
@@ -213,8 +255,16 @@ gtl_error *check_census(const struct selection *selection, enum subject subject,
 {
     static const enum selector named[] = {SELECT_RANK,  SELECT_DEVICE,   SELECT_STREAM, SELECT_TAG,
                                           SELECT_RANGE, SELECT_CATEGORY, SELECT_MATCH};
-    static const char *const nouns[] = {"GPU work", "kernels",   "copies",       "API calls",
-                                        "ranges",   "operators", "memory events"};
+    static const char *const nouns[] = {"GPU work",      "kernels", "copies",
+                                        "API calls",     "ranges",  "operators",
+                                        "memory events", "samples", "files"};
+    if (!most_of(census, WITH_TIMELINE))
+        return error_failed(
+            subject == SUBJECT_SAMPLES
+                ? "the input has no timeline: its samples have no times, so --from and --to cannot "
+                  "apply"
+                : "the input has no timeline, only totals, and this command or selection needs "
+                  "one. nvprof --print-gpu-trace and nsys stats -r cuda_gpu_trace give it");
     for (size_t i = 0; i < COUNT_OF(named); i++)
         for (size_t k = 0; k < selection->criteria[named[i]].count; k++)
             TRY(check_criterion((struct inquiry){

@@ -7,6 +7,6 @@
 #include "analysis/analysis.h"
 
 struct tally_shape census_shape(void);
-gtl_error *take_census(struct view *view, enum subject subject, struct tally *census);
+gtl_error *take_census(struct view *view, const gtl_query *query, struct tally *census);
 gtl_error *check_census(const struct selection *selection, enum subject subject,
                         const struct reduction *reduction, const struct tally *census);

@@ -3,9 +3,8 @@
 static void add_selected(struct device_time *time, const struct gpu_op *op, enum op_class op_class,
                          int64_t rank)
 {
-    if (!time->ops++) {
+    if (!time->ops) {
         *time = (struct device_time){
-            .ops = 1,
             .rank = rank,
             .first = op->start,
             .last = op->end,
@@ -31,9 +30,10 @@ gtl_error *measure_devices(struct view *view, struct device_time **times)
     NEED(*times);
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
-        if (op_is_selected(view, i))
-            add_selected(&(*times)[op->device], op, op_label(view, i)->op_class,
-                         op_rank(profile, op));
+        if (!op_is_selected(view, i))
+            continue;
+        add_selected(&(*times)[op->device], op, op_label(view, i)->op_class, op_rank(profile, op));
+        (*times)[op->device].ops += op_count(profile, i);
     }
     /* Work that the selection left out still keeps the device from being idle. */
     for (size_t i = 0; i < profile->ops.count; i++) {

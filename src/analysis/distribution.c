@@ -1,5 +1,6 @@
 #include "analysis/distribution.h"
 
+#include "analysis/tally.h"
 #include "base/sort.h"
 
 static bool has_smaller_value(const void *a, const void *b, const void *context)
@@ -90,29 +91,69 @@ void add_statistics_columns(gtl_table *table)
     table_add_columns(table, columns, COUNT_OF(columns));
 }
 
-void add_statistics(gtl_table *table, const struct distribution *distribution, int64_t total,
-                    int64_t grand_total)
+void stated_add(struct stated *stated, const struct total *total)
 {
-    const struct value_count *pairs = distribution->pairs.items;
-    size_t distinct = distribution->pairs.count;
-    int64_t count = 0;
-    int128 sum = 0;
+    bool is_single = total->count == 1 && total->time != UNKNOWN;
+    stated->totals++;
+    stated->untimed_totals += total->time == UNKNOWN;
+    stated->count += total->count;
+    stated->time += max_i64(total->time, 0);
+    fold_cell(FOLD_MIN, &stated->min, total->min);
+    fold_cell(FOLD_MAX, &stated->max, total->max);
+    stated->median = real_to_cell(is_single ? (double)total->time : total->median);
+    stated->stddev = real_to_cell(is_single ? 0 : total->stddev);
+}
+
+struct statistics {
+    int64_t count;
+    int128 sum;
+    int64_t min;
+    int64_t max;
+    double median;
+    double stddev;
+};
+
+static struct statistics statistics_of(const struct value_count *pairs, size_t distinct)
+{
+    struct statistics all = {0, 0, UNKNOWN, UNKNOWN, NAN, NAN};
+    if (!distinct)
+        return all;
     for (size_t i = 0; i < distinct; i++) {
-        count += pairs[i].count;
-        sum += (int128)pairs[i].value * pairs[i].count;
+        all.count += pairs[i].count;
+        all.sum += (int128)pairs[i].value * pairs[i].count;
     }
-    double mean = (double)sum / (double)count;
+    double mean = (double)all.sum / (double)all.count;
     double squares = 0;
     for (size_t i = 0; i < distinct; i++)
         squares += (double)pairs[i].count * pow((double)pairs[i].value - mean, 2);
+    all.min = pairs[0].value;
+    all.max = pairs[distinct - 1].value;
+    all.median =
+        ((double)value_at(pairs, (all.count - 1) / 2) + (double)value_at(pairs, all.count / 2)) / 2;
+    all.stddev = all.count > 1 ? sqrt(squares / (double)(all.count - 1)) : 0;
+    return all;
+}
 
-    table_add_integer(table, count);
-    table_add_integer(table, total);
-    table_add_real(table, percent_of(total, grand_total));
-    table_add_real(table, mean);
-    table_add_real(
-        table, ((double)value_at(pairs, (count - 1) / 2) + (double)value_at(pairs, count / 2)) / 2);
-    table_add_integer(table, pairs[0].value);
-    table_add_integer(table, pairs[distinct - 1].value);
-    table_add_real(table, count > 1 ? sqrt(squares / (double)(count - 1)) : 0);
+void add_statistics(gtl_table *table, const struct distribution *distribution,
+                    const struct stated *stated, int64_t total, int64_t grand_total)
+{
+    struct statistics all = statistics_of(distribution->pairs.items, distribution->pairs.count);
+    bool is_timed = !stated || !stated->untimed_totals;
+    if (stated && stated->totals) {
+        bool is_alone = stated->totals == 1 && !all.count;
+        all.count += stated->count;
+        all.sum += stated->time;
+        fold_cell(FOLD_MIN, &all.min, stated->min);
+        fold_cell(FOLD_MAX, &all.max, stated->max);
+        all.median = is_alone ? cell_to_real(stated->median) : NAN;
+        all.stddev = is_alone ? cell_to_real(stated->stddev) : NAN;
+    }
+    table_add_integer(table, all.count);
+    table_add_integer(table, is_timed ? total : UNKNOWN);
+    table_add_real(table, is_timed ? percent_of(total, grand_total) : NAN);
+    table_add_real(table, is_timed ? (double)all.sum / (double)all.count : NAN);
+    table_add_real(table, all.median);
+    table_add_integer(table, all.min);
+    table_add_integer(table, all.max);
+    table_add_real(table, all.stddev);
 }

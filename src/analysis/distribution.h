@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "model/totals.h"
 
 struct value_count {
     int64_t value;
@@ -37,6 +38,19 @@ void distribution_free(struct distribution *distribution);
 
 /* count, total_ns, percent, mean_ns, median_ns, min_ns, max_ns, stddev_ns */
 void add_statistics_columns(gtl_table *table);
-/* Of a settled distribution that is not empty. `total` need not be the sum of its values. */
-void add_statistics(gtl_table *table, const struct distribution *distribution, int64_t total,
-                    int64_t grand_total);
+/* Durations that files give only as totals. It is part of a tally's row. */
+struct stated {
+    int64_t totals, untimed_totals, count, time, min, max;
+    int64_t median, stddev; /* the bits of doubles; they hold only for a single total */
+};
+
+#define STATED_FOLDS                                                                             \
+    {                                                                                            \
+        FOLD_SUM, FOLD_SUM, FOLD_SUM, FOLD_SUM, FOLD_MIN, FOLD_MAX, FOLD_REAL_SUM, FOLD_REAL_SUM \
+    }
+
+void stated_add(struct stated *stated, const struct total *total);
+
+/* Of a settled distribution and of `stated`, which may be NULL. `total` need not be their sum. */
+void add_statistics(gtl_table *table, const struct distribution *distribution,
+                    const struct stated *stated, int64_t total, int64_t grand_total);

@@ -32,7 +32,7 @@ static gtl_error *list_ops(gtl_query *query, struct view *view)
         int64_t cells[2 * MOST_METRICS + 1] = {0};
         sample_window(&sampler, op->device, op->start, op->end, 1, cells);
         add_facet_cells(query, view, i);
-        add_metric_cells(&query->tables[0], &state->metrics, cells);
+        add_metric_cells(&query->tables[0], &state->metrics, cells, UNKNOWN);
         TRY(table_end_row(&query->tables[0]));
     }
     return NULL;

@@ -158,7 +158,7 @@ static gtl_error *finish_totals(gtl_query *query, const struct totals *totals)
     for (size_t i = 0; i < tally->count; i++) {
         const int64_t *row = tally_row(tally, i);
         add_tally_cells(table, totals, row, key_count);
-        add_statistics(table, tally_durations(tally, row), row[key_count], grand_total);
+        add_statistics(table, tally_durations(tally, row), NULL, row[key_count], grand_total);
         TRY(table_end_row(table));
     }
     return table_sort_fully(table, "total_ns");

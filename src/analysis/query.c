@@ -19,6 +19,8 @@ void query_destroy(gtl_query *query)
         query_destroy(query->sources.items[i]);
     for (size_t i = 0; i < query->table_count; i++)
         table_free(&query->tables[i]);
+    for (size_t i = 0; i < COUNT_OF(query->side_tables); i++)
+        table_free(&query->side_tables[i].table);
     vec_free(&query->sources);
     vec_free(&query->settings);
     arena_free(&query->arena);
@@ -55,6 +57,31 @@ gtl_error *gtl_query_set(gtl_query *query, const char *name, const char *value)
 const gtl_table *gtl_query_table(const gtl_query *query, size_t index)
 {
     return index < query->table_count ? &query->tables[index] : NULL;
+}
+
+bool gtl_query_passed(const gtl_query *query)
+{
+    return !query->has_failed;
+}
+
+bool query_lacks_timeline(const gtl_query *query, const struct view *view)
+{
+    const struct profile *profile = view->profile;
+    unsigned timed = SELECTOR(FROM) | SELECTOR(TO) | SELECTOR(RANGE) | SELECTOR(STREAM);
+    if (query->subject == SUBJECT_CALLS)
+        timed |= GPU_SELECTORS;
+    if (query->takes_totals && !(view->selection->given & timed))
+        return false;
+    if (query->subject == SUBJECT_SAMPLES)
+        return profile->signals.count ||
+               (profile->tracks.count && !profile->tracks.items[0].times.count);
+    bool has_totals =
+        profile->op_totals.count || profile->call_totals.count || profile->range_totals.count;
+    if (query->subject == SUBJECT_CALLS)
+        return has_totals && !profile->calls.count;
+    if (query->subject == SUBJECT_BLOCKS || query->subject == SUBJECT_OPERATORS)
+        return has_totals && !profile->ranges.count;
+    return has_totals && profile->ops.count == profile->op_totals.count;
 }
 
 const char *query_option(const gtl_query *query, const char *option)
@@ -112,6 +139,8 @@ void add_tally_cells(gtl_table *table, const struct totals *totals, const void *
         int64_t cell = ((const int64_t *)row)[i];
         if (column->type == GTL_TEXT)
             add_text_cell(table, totals, cell);
+        else if (column->type == GTL_REAL)
+            table_add_real(table, cell_to_real(cell));
         else
             table_add_integer(table, column->unit == GTL_UNIT_TIME
                                          ? since_zero(&totals->reduction->clock, cell)

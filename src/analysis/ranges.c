@@ -1,5 +1,6 @@
 /* ranges: statistics of the user's blocks or of operators, by name or as a tree. */
 #include "analysis/occurrences.h"
+#include "analysis/range_energy.h"
 #include "analysis/range_work.h"
 #include "analysis/tree.h"
 #include "base/intmap.h"
@@ -17,6 +18,8 @@ struct row {
     struct key key;
     int64_t ranks; /* at first only the processes without a rank */
     int64_t total, self, operator_time, gpu_ops, gpu_total, gpu_busy;
+    struct stated stated;
+    struct energy energy;
 };
 
 /* Which of 32 ranks have a range: one rank may come in several files. */
@@ -32,7 +35,9 @@ static const struct row row_shape = {{.name = FOLD_TEXT_KEY, .domain = FOLD_TEXT
                                      FOLD_SUM,
                                      FOLD_SUM,
                                      FOLD_SUM,
-                                     FOLD_SUM};
+                                     FOLD_SUM,
+                                     STATED_FOLDS,
+                                     ENERGY_FOLDS};
 static const struct rank_set rank_set_shape = {{.name = FOLD_TEXT_KEY, .domain = FOLD_TEXT_KEY},
                                                .bits = FOLD_OR};
 
@@ -60,6 +65,7 @@ struct grouping {
     struct intmap counted_processes; /* by group and process */
     VEC(struct outer_range) outer;
     VEC(struct claim) claims;
+    VEC(struct member) members; /* only if there are logs */
 };
 
 static int64_t pair_of(uint32_t group, uint32_t other)
@@ -135,6 +141,8 @@ static gtl_error *add_to_totals(struct grouping *grouping, struct row *row, uint
         NEED(vec_push(&grouping->outer, (struct outer_range){pair_of(group, range->thread),
                                                              range->start, range->end}));
 
+    NEED(!view->logged_gpus ||
+         vec_push(&grouping->members, (struct member){(uint32_t)index, group}));
     struct stretch stretch = view->ownership.of_range[index];
     stretch.first = stretch.first > progress->claimed_to ? stretch.first : progress->claimed_to;
     if (stretch.first < stretch.end) {
@@ -189,6 +197,9 @@ static gtl_error *group_ranges(struct grouping *grouping, const struct metrics *
         TRY(add_ranges(grouping, true));
 
     struct group_work result;
+    struct energy *energies;
+    TRY(measure_energy(grouping->view, grouping->members.items, grouping->members.count,
+                       groups->count, &energies));
     TRY(measure_work(grouping->view,
                      (struct work_request){grouping->claims.items, grouping->claims.count,
                                            groups->count, metrics},
@@ -198,9 +209,26 @@ static gtl_error *group_ranges(struct grouping *grouping, const struct metrics *
         row->gpu_ops = result.work[group].ops;
         row->gpu_total = result.work[group].total;
         row->gpu_busy = result.work[group].busy;
+        if (energies)
+            row->energy = energies[group];
         if (result.metric_cells)
             memcpy(row + 1, group_metric_cells(&result, metrics, group),
                    metric_cells(metrics) * sizeof(int64_t));
+    }
+    return NULL;
+}
+
+static gtl_error *add_stated_ranges(const struct view *view, struct tally *groups)
+{
+    for (size_t i = 0; i < view->profile->range_totals.count; i++) {
+        const struct total *total = &view->profile->range_totals.items[i];
+        if (!total_is_selected(view, total))
+            continue;
+        struct row *row = tally_find(groups, &(struct key){total->name, total->domain, 0, 0});
+        NEED(row);
+        row->ranks = 1;
+        row->total += total->time;
+        stated_add(&row->stated, total);
     }
     return NULL;
 }
@@ -210,7 +238,10 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     struct grouping grouping = {view, tallies, .role = role_of_subject(query->subject)};
     if (query->tables[0].layout == LAYOUT_TREE)
         NEED(grouping.group_of = arena_array(&view->arena, uint32_t, view->profile->ranges.count));
+    if (query->takes_totals)
+        TRY(add_stated_ranges(view, &tallies[GROUPS]));
     gtl_error *error = group_ranges(&grouping, query->state);
+    vec_free(&grouping.members);
     vec_free(&grouping.progress);
     vec_free(&grouping.outer);
     vec_free(&grouping.claims);
@@ -231,14 +262,17 @@ static gtl_error *add_row(gtl_query *query, const struct totals *totals, const s
         table_add_integer(table, node->depth);
         table_add_text(table, node->parent_name);
     }
-    add_statistics(table, tally_durations(&totals->tallies[GROUPS], row), row->total, grand_total);
+    add_statistics(table, tally_durations(&totals->tallies[GROUPS], row), &row->stated, row->total,
+                   grand_total);
     table_add_integer(table, row->ranks);
-    table_add_integer(table, row->self);
-    table_add_integer(table, query->subject == SUBJECT_BLOCKS ? row->operator_time : UNKNOWN);
-    table_add_integer(table, row->gpu_ops);
-    table_add_integer(table, row->gpu_total);
-    table_add_integer(table, row->gpu_busy);
-    add_metric_cells(table, query->state, (const int64_t *)(row + 1));
+    /* A total says nothing of what was inside its ranges. */
+    const int64_t amounts[] = {row->self,
+                               query->subject == SUBJECT_BLOCKS ? row->operator_time : UNKNOWN,
+                               row->gpu_ops, row->gpu_total, row->gpu_busy};
+    for (size_t i = 0; i < COUNT_OF(amounts); i++)
+        table_add_integer(table, row->stated.totals ? UNKNOWN : amounts[i]);
+    add_metric_cells(table, query->state, (const int64_t *)(row + 1),
+                     add_energy_cells(table, &row->energy));
     return table_end_row(table);
 }
 
@@ -289,7 +323,7 @@ static gtl_error *prepare(gtl_query *query)
         TEXT_COLUMN("name", SHOW_ALWAYS), TEXT_COLUMN("domain", SHOW_IF_VARIED),
         ID_COLUMN("depth", SHOW_ON_REQUEST), TEXT_COLUMN("parent", SHOW_ON_REQUEST)};
     static const struct column amounts[] = {
-        COUNT_COLUMN("ranks", SHOW_IF_VARIED),   NS_COLUMN("self_ns", SHOW_ALWAYS),
+        COUNT_COLUMN("ranks", SHOW_IF_VARIED),   NS_COLUMN("self_ns", SHOW_IF_ROOM),
         NS_COLUMN("op_cpu_ns", SHOW_ON_REQUEST), COUNT_COLUMN("gpu_ops", SHOW_IF_ROOM),
         NS_COLUMN("gpu_ns", SHOW_ON_REQUEST),    NS_COLUMN("gpu_busy_ns", SHOW_ALWAYS)};
     bool is_tree = query_option(query, "tree");
@@ -300,12 +334,14 @@ static gtl_error *prepare(gtl_query *query)
     if (query_option(query, "each"))
         return is_tree ? error_usage("choose one of --each and --tree") : prepare_each_range(query);
 
+    query->takes_totals = !is_tree && query->subject == SUBJECT_BLOCKS;
     query->reduce = reduce;
     query->finish = finish;
     gtl_table *table = query_add_table(query, "rows", names, is_tree ? 4 : 2);
     table->layout = is_tree ? LAYOUT_TREE : LAYOUT_GRID;
     add_statistics_columns(table);
     table_add_columns(table, amounts, COUNT_OF(amounts));
+    add_energy_columns(query);
     query_add_tally(query, SHAPE_OF(TALLY_DURATIONS, row_shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, rank_set_shape));
     TRY(prepare_metrics(query, query->state));
@@ -316,10 +352,12 @@ static gtl_error *prepare(gtl_query *query)
 const struct analysis ranges_analysis = {
     {"ranges", "host and GPU time per NVTX range, record_function block or operator",
      "Statistics of your ranges across ranks, with the GPU work that each launched, whenever that "
-     "work ran. A range inside one of the same name is not counted twice in any total.",
+     "work ran. A range inside one of the same name is not counted twice in any total. With an "
+     "nvidia-smi log among the inputs, ranges also get energy, power and utilisation.",
      "gputally ranges trace.json --tree\n"
      "gputally ranges trace.json --operators --sort gpu_busy\n"
      "gputally ranges run.sqlite --each --match step\n"
+     "gputally ranges run.sqlite nvidia_smi.csv --log-timezone UTC\n"
      "gputally ranges traces/ --range ProfilerStep --occurrence 1:\n"},
     (const gtl_option[]){
         {"each", NULL, "one row for each occurrence, with its projection onto the GPU"},

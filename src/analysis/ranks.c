@@ -100,7 +100,7 @@ static gtl_error *add_kind_rows(gtl_table *table, const struct tally *kinds)
         table_add_integer(table, row->group_size);
         table_add_real(table, row->sized_calls ? cell_to_real(row->bytes) / (double)row->sized_calls
                                                : NAN);
-        add_statistics(table, tally_durations(kinds, row), row->total, grand_total);
+        add_statistics(table, tally_durations(kinds, row), NULL, row->total, grand_total);
         table_add_real(table, cell_to_real(row->bytes) / seconds);
         table_add_real(table, cell_to_real(row->bus_bytes) / seconds);
         TRY(table_end_row(table));

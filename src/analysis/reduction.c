@@ -62,6 +62,7 @@ gtl_error *reduction_merge(struct reduction *reduction, const struct reduction *
     if (other->total_weight > TIME_LIMIT - reduction->total_weight)
         return error_failed("the durations or sizes in the inputs add up to more than 2^62");
     reduction->total_weight += other->total_weight;
+    reduction->files_read += other->files_read;
     clock_merge(&reduction->clock, &other->clock);
 
     struct arena arena = {0};

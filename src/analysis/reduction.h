@@ -9,6 +9,7 @@ struct reduction {
     struct pool strings; /* what text cells refer to */
     VEC(struct tally) tallies;
     struct run_clock clock;
+    int64_t files_read;
     int64_t total_weight; /* of the profiles; it bounds every sum */
 };
 

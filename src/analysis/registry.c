@@ -3,8 +3,9 @@
 #include "base/pattern.h"
 
 static const struct analysis *const analyses[] = {
-    &summary_analysis, &findings_analysis, &kernels_analysis, &copies_analysis, &calls_analysis,
-    &events_analysis,  &ranges_analysis,   &memory_analysis,  &gaps_analysis,   &ranks_analysis,
+    &summary_analysis, &findings_analysis, &kernels_analysis, &copies_analysis,   &calls_analysis,
+    &events_analysis,  &ranges_analysis,   &memory_analysis,  &gaps_analysis,     &ranks_analysis,
+    &devices_analysis, &metrics_analysis,  &check_analysis,   &features_analysis,
 };
 
 static const gtl_option table_options[] = {
@@ -16,6 +17,11 @@ static const gtl_option table_options[] = {
 const gtl_option run_options[RUN_OPTION_COUNT] = {
     [RUN_RULES] = {"rules", "FILE", "your own categories, in lines of CATEGORY = PATTERN"},
     [RUN_THREADS] = {"threads", "N", "use at most N threads (default: the CPUs allowed)"},
+    [RUN_COLUMNS] = {"columns", "LIST", "the fields of an nvidia-smi log that has no header"},
+    [RUN_GPUS] = {"gpus", "N", "how many GPUs a log covers that does not tell them apart"},
+    [RUN_LOG_TIMEZONE] = {"log-timezone", "ZONE",
+                          "of the times in logs: local (the default), UTC, +02:00 or Europe/Paris"},
+    [RUN_LOG_DEVICE] = {"log-device", "LIST", "which GPU of a log is which of a trace, as in 0=3"},
 };
 
 const char *gtl_version(void)

@@ -13,8 +13,11 @@ static gtl_error *add_metric(gtl_query *query, struct metrics *metrics, struct s
     const char *copy = name.failed ? NULL : arena_copy(&query->arena, text_slice(&name));
     text_free(&name);
     NEED(copy);
+    for (size_t i = 0; i < metrics->count; i++)
+        if (same_string(metrics->names[i], copy))
+            return NULL;
     if (table_column(&query->tables[0], copy) != NO_INDEX)
-        return NULL;
+        return error_usage("--metric: %s is a column, not a metric", copy);
     if (metrics->count == MOST_METRICS)
         return error_usage("--metric takes at most %d metrics", MOST_METRICS - 1);
     metrics->names[metrics->count++] = copy;
@@ -54,9 +57,14 @@ static bool is_metric(const char *name, const char *wanted)
 gtl_error *tally_metrics(const struct view *view, const struct metrics *metrics,
                          struct tally *tallies)
 {
-    for (size_t i = 0; i < view->profile->series.count; i++)
+    const struct profile *profile = view->profile;
+    for (const struct track *track = profile->tracks.items;
+         track < profile->tracks.items + profile->tracks.count; track++)
+        for (size_t i = 0; i < track->series.count; i++)
+            NEED(tally_find(&tallies[metrics->tally], &(int64_t){track->series.items[i].metric}));
+    for (size_t i = 0; i < profile->kernel_metrics.count; i++)
         NEED(tally_find(&tallies[metrics->tally],
-                        &(int64_t){view->profile->series.items[i].metric}));
+                        &(int64_t){profile->kernel_metrics.items[i].name}));
     return NULL;
 }
 
@@ -112,7 +120,8 @@ void shape_add_metrics(struct tally_shape *shape, const struct metrics *metrics)
         shape_add(shape, i % 2 || i == INEXACT(metrics) ? FOLD_SUM : FOLD_REAL_SUM);
 }
 
-void add_metric_cells(gtl_table *table, const struct metrics *metrics, const int64_t *cells)
+void add_metric_cells(gtl_table *table, const struct metrics *metrics, const int64_t *cells,
+                      int64_t is_approximate)
 {
     bool has_value = false;
     for (size_t i = 0; i < metrics->count; i++) {
@@ -121,7 +130,8 @@ void add_metric_cells(gtl_table *table, const struct metrics *metrics, const int
                        is_covered ? cell_to_real(cells[2 * i]) / (double)cells[2 * i + 1] : NAN);
         has_value |= is_covered;
     }
-    table_add_integer(table, has_value ? cells[INEXACT(metrics)] > 0 : UNKNOWN);
+    table_add_integer(table,
+                      max_i64(is_approximate, has_value ? cells[INEXACT(metrics)] > 0 : UNKNOWN));
 }
 
 static bool time_before(const void *a, const void *b, const void *context)
@@ -160,24 +170,31 @@ static gtl_error *index_ops(struct view *view, struct sampler *sampler)
     return NULL;
 }
 
+static gtl_error *add_curves(struct view *view, struct sampler *sampler, const struct track *track,
+                             const struct series *series)
+{
+    for (size_t i = 0; i < sampler->metrics->count; i++) {
+        if (!is_metric(profile_string(view->profile, series->metric), sampler->metrics->names[i]))
+            continue;
+        struct sampled_device **device = &sampler->devices[track->device];
+        if (!*device)
+            NEED(*device = arena_array(&view->arena, struct sampled_device, 1));
+        TRY(curve_init(&(*device)->curves[i], track, series, &view->arena));
+        sampler->has_samples = true;
+    }
+    return NULL;
+}
+
 gtl_error *open_sampler(struct view *view, const struct metrics *metrics, struct sampler *sampler)
 {
     const struct profile *profile = view->profile;
     *sampler = (struct sampler){
         metrics, arena_array(&view->arena, struct sampled_device *, profile->devices.count), false};
     NEED(sampler->devices);
-    for (size_t i = 0; i < profile->series.count; i++) {
-        const struct series *series = &profile->series.items[i];
-        for (size_t k = 0; k < metrics->count; k++) {
-            if (!is_metric(profile_string(profile, series->metric), metrics->names[k]))
-                continue;
-            struct sampled_device **device = &sampler->devices[series->device];
-            if (!*device)
-                NEED(*device = arena_array(&view->arena, struct sampled_device, 1));
-            TRY(curve_init(&(*device)->curves[k], series, &view->arena));
-            sampler->has_samples = true;
-        }
-    }
+    for (size_t i = 0; i < profile->tracks.count; i++)
+        for (size_t k = 0; k < profile->tracks.items[i].series.count; k++)
+            TRY(add_curves(view, sampler, &profile->tracks.items[i],
+                           &profile->tracks.items[i].series.items[k]));
     return sampler->has_samples ? index_ops(view, sampler) : NULL;
 }
 
@@ -196,9 +213,19 @@ void sample_window(const struct sampler *sampler, uint32_t index, int64_t start,
         struct integral integral = curve_integral(&device->curves[i], start, end);
         fold_cell(FOLD_REAL_SUM, &cells[2 * i], real_to_cell(integral.sum));
         cells[2 * i + 1] += integral.covered;
-        if (device->curves[i].count)
-            cells[INEXACT(sampler->metrics)] +=
-                running > own_ops ||
-                integral.covered < max_i64(end - start, device->curves[i].period);
+        cells[INEXACT(sampler->metrics)] +=
+            (device->curves[i].series && running > own_ops) ||
+            is_poorly_sampled(&device->curves[i], integral, end - start);
+    }
+}
+
+void add_kernel_metric(const struct profile *profile, const struct metrics *metrics,
+                       const struct kernel_metric *metric, int64_t *cells)
+{
+    for (size_t i = 0; i < metrics->count && !isnan(metric->mean); i++) {
+        if (!is_metric(profile_string(profile, metric->name), metrics->names[i]))
+            continue;
+        fold_cell(FOLD_REAL_SUM, &cells[2 * i], real_to_cell(metric->mean * (double)metric->count));
+        cells[2 * i + 1] += metric->count;
     }
 }

@@ -33,8 +33,9 @@ static inline size_t metric_cells(const struct metrics *metrics)
 }
 
 void shape_add_metrics(struct tally_shape *shape, const struct metrics *metrics);
-/* `cells` may be NULL, for no samples. */
-void add_metric_cells(gtl_table *table, const struct metrics *metrics, const int64_t *cells);
+/* `cells` may be NULL, for no samples. `is_approximate` is for other sampled cells, or UNKNOWN. */
+void add_metric_cells(gtl_table *table, const struct metrics *metrics, const int64_t *cells,
+                      int64_t is_approximate);
 
 struct sampled_device {
     struct curve curves[MOST_METRICS]; /* without samples where the device lacks the metric */
@@ -58,3 +59,6 @@ gtl_error *tally_metrics(const struct view *view, const struct metrics *metrics,
 /* Adds to `cells` a window of a device in which `own_ops` operations are the row's own. */
 void sample_window(const struct sampler *sampler, uint32_t device, int64_t start, int64_t end,
                    int64_t own_ops, int64_t *cells);
+/* Adds a metric that a profiler measured for a kernel. It is weighted by launches, not by time. */
+void add_kernel_metric(const struct profile *profile, const struct metrics *metrics,
+                       const struct kernel_metric *metric, int64_t *cells);

@@ -51,8 +51,9 @@ gtl_error *reduction_serialise(const struct reduction *reduction, uint64_t signa
                                struct text *bytes)
 {
     const struct run_clock *clock = &reduction->clock;
-    const int64_t head[] = {(int64_t)signature,    clock->profiles, clock->first_wall,
-                            clock->first_relative, clock->own_zero, reduction->total_weight};
+    const int64_t head[] = {(int64_t)signature,    clock->profiles,        clock->first_wall,
+                            clock->first_relative, clock->own_zero,        clock->first_sample,
+                            reduction->files_read, reduction->total_weight};
     struct pool written = {0};
     for (size_t i = 0; i < COUNT_OF(head); i++)
         put_word(bytes, head[i]);
@@ -128,6 +129,8 @@ gtl_error *reduction_deserialise(struct reduction *reduction, uint64_t signature
     reduction->clock.first_wall = take_word(&cursor);
     reduction->clock.first_relative = take_word(&cursor);
     reduction->clock.own_zero = take_word(&cursor);
+    reduction->clock.first_sample = take_word(&cursor);
+    reduction->files_read = take_word(&cursor);
     reduction->total_weight = take_word(&cursor);
     for (size_t i = 0; i < reduction->tallies.count; i++)
         TRY(take_tally(&cursor, &reduction->strings, &reduction->tallies.items[i]));

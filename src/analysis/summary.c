@@ -5,7 +5,7 @@
 #define TOP_KERNELS 10
 
 /* Tables, and the tallies of the first three. */
-enum { GPUS, CATEGORIES, KERNELS, FINDINGS };
+enum { GPUS, CATEGORIES, KERNELS, FINDINGS, DEVICES };
 
 /* A category with its class, or a kernel with its category. */
 struct share {
@@ -43,11 +43,11 @@ static gtl_error *reduce_shares(struct view *view, struct tally *tallies)
     struct share *of_label = arena_array(&view->arena, struct share, view->labels.distinct.count);
     NEED(of_label);
     for (size_t i = 0; i < view->profile->ops.count; i++) {
-        if (!op_is_selected(view, i))
+        if (!op_is_selected(view, i) ||
+            (view->profile->op_totals.count && view->profile->op_totals.items[i].time == UNKNOWN))
             continue;
-        of_label[view->labels.of_op[i]].count++;
-        of_label[view->labels.of_op[i]].total +=
-            view->profile->ops.items[i].end - view->profile->ops.items[i].start;
+        of_label[view->labels.of_op[i]].count += op_count(view->profile, i);
+        of_label[view->labels.of_op[i]].total += op_time(view->profile, i);
     }
     for (size_t i = 0; i < view->labels.distinct.count; i++) {
         const struct label *label = &view->labels.distinct.items[i];
@@ -83,6 +83,10 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
             .overlap = overlap_time(time),
             .unselected = time->any.total - time->selected.total,
         };
+        /* Unions need a timeline. */
+        for (int64_t *amount = &row.span;
+             view->profile->op_totals.count && amount <= &row.unselected; amount++)
+            *amount = UNKNOWN;
         NEED(!time->ops || tally_find(&tallies[GPUS], &row));
     }
     return reduce_shares(view, tallies);
@@ -117,6 +121,7 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
     TRY(add_shares(&query->tables[KERNELS], totals, &totals->tallies[KERNELS]));
     table_keep_first(&query->tables[KERNELS], TOP_KERNELS);
     TRY(table_copy_rows(&query->tables[FINDINGS], source_table(query, 0)));
+    TRY(table_copy_rows(&query->tables[DEVICES], source_table(query, 1)));
     return table_sort_fully(&query->tables[GPUS], NULL);
 }
 
@@ -131,6 +136,7 @@ static gtl_error *prepare(gtl_query *query)
         COUNT_COLUMN("count", SHOW_ALWAYS),     NS_COLUMN("total_ns", SHOW_ALWAYS),
         PERCENT_COLUMN("percent", SHOW_ALWAYS), REAL_NS_COLUMN("mean_ns", SHOW_IF_ROOM)};
     query->needs = PART_OPS;
+    query->takes_totals = true;
     query->reduce = reduce;
     query->finish = finish;
     query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
@@ -140,7 +146,9 @@ static gtl_error *prepare(gtl_query *query)
     query_add_table(query, "categories", category_columns, COUNT_OF(category_columns));
     query_add_table(query, "kernels", kernel_columns, COUNT_OF(kernel_columns));
     add_findings_table(query, "findings");
-    return query_add_source(query, &findings_analysis);
+    add_devices_table(query, "devices");
+    TRY(query_add_source(query, &findings_analysis));
+    return query_add_source(query, &devices_analysis);
 }
 
 const struct analysis summary_analysis = {

@@ -10,11 +10,16 @@ void shape_add(struct tally_shape *shape, enum fold fold)
     shape->folds[shape->width++] = (uint8_t)fold;
 }
 
+void shape_add_all(struct tally_shape *shape, const void *folds, size_t size)
+{
+    for (size_t i = 0; i < size / sizeof(int64_t); i++)
+        shape_add(shape, (enum fold)((const int64_t *)folds)[i]);
+}
+
 struct tally_shape shape_from(enum tally_kind kind, const void *folds, size_t size)
 {
     struct tally_shape shape = {.kind = kind};
-    for (size_t i = 0; i < size / sizeof(int64_t); i++)
-        shape_add(&shape, (enum fold)((const int64_t *)folds)[i]);
+    shape_add_all(&shape, folds, size);
     return shape;
 }
 

@@ -40,6 +40,8 @@ struct tally_shape {
 };
 
 void shape_add(struct tally_shape *shape, enum fold fold);
+/* Adds the cells of a struct whose members hold their rules. */
+void shape_add_all(struct tally_shape *shape, const void *folds, size_t size);
 struct tally_shape shape_from(enum tally_kind kind, const void *folds, size_t size);
 /* A key for each column that the table has so far. */
 struct tally_shape shape_of_columns(enum tally_kind kind, const gtl_table *table);
@@ -81,6 +83,7 @@ static inline void *tally_find(struct tally *tally, const void *row)
     return found ? found : tally_look_up(tally, keys, recent);
 }
 
+/* `row` may point anywhere inside the row. */
 static inline size_t tally_index(const struct tally *tally, const void *row)
 {
     assert(tally->shape->width);

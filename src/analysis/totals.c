@@ -37,7 +37,10 @@ struct sums {
     int64_t total;
     int64_t bytes;
     int64_t timed_with_bytes; /* the duration of the copies whose size is known */
+    struct stated stated;
 };
+
+static const struct sums sums_shape = {FOLD_SUM, FOLD_SUM_OF_KNOWN, FOLD_SUM, STATED_FOLDS};
 
 struct state {
     struct facet_list facets;
@@ -64,49 +67,86 @@ static gtl_error *add_grouping(struct state *state, enum subject subject, struct
     return error;
 }
 
-/* `keys` is room for those of a row. */
-static ALWAYS_INLINE struct sums *add_item(const struct state *state, struct view *view,
-                                           struct tally *tally, int64_t *keys, size_t index,
-                                           int64_t duration)
+/* The sums of the group that an operation or call is in. `keys` is room for those of a row. */
+static ALWAYS_INLINE struct sums *find_group(const struct state *state, struct view *view,
+                                             struct tally *tally, int64_t *keys, size_t index)
 {
     for (size_t i = 0; i < state->key_count; i++)
         keys[i] = state->facets.items[i]->get(view, index);
     int64_t *row = tally_find(tally, keys);
-    if (!row || !distribution_add(tally_durations(tally, row), duration))
-        return NULL;
-    for (size_t i = state->key_count; i < state->facets.count; i++)
+    for (size_t i = state->key_count; row && i < state->facets.count; i++)
         fold_cell(FOLD_SAME_TEXT, &row[i], state->facets.items[i]->get(view, index));
+    return row ? (struct sums *)(row + state->facets.count) : NULL;
+}
+
+/* A total has a name and a file, and no other facet. */
+static gtl_error *add_call_total(const struct state *state, const struct view *view,
+                                 struct tally *tally, const struct total *total)
+{
+    int64_t cells[WIDEST_TALLY] = {0};
+    for (size_t i = 0; i < state->facets.count; i++) {
+        const char *facet = state->facets.items[i]->column.name;
+        cells[i] = same_string(facet, "name")   ? total->name
+                   : same_string(facet, "file") ? view->file
+                                                : UNKNOWN;
+    }
+    int64_t *row = tally_find(tally, cells);
+    NEED(row);
+    for (size_t i = state->key_count; i < state->facets.count; i++)
+        fold_cell(FOLD_SAME_TEXT, &row[i], cells[i]);
     struct sums *sums = (struct sums *)(row + state->facets.count);
-    sums->total += duration;
-    return sums;
+    sums->total += total->time;
+    stated_add(&sums->stated, total);
+    return NULL;
 }
 
 static gtl_error *reduce_calls(const gtl_query *query, struct view *view, struct tally *tallies)
 {
+    const struct profile *profile = view->profile;
     int64_t keys[WIDEST_TALLY] = {0};
-    for (size_t i = 0; i < view->profile->calls.count; i++) {
-        const struct api_call *call = &view->profile->calls.items[i];
-        if (call_is_selected(view, i))
-            NEED(add_item(query->state, view, tallies, keys, i, call->end - call->start));
+    for (size_t i = 0; i < profile->calls.count; i++) {
+        int64_t duration = profile->calls.items[i].end - profile->calls.items[i].start;
+        if (!call_is_selected(view, i))
+            continue;
+        struct sums *sums = find_group(query->state, view, tallies, keys, i);
+        NEED(sums && distribution_add(tally_durations(tallies, sums), duration));
+        sums->total += duration;
     }
+    for (size_t i = 0; i < profile->call_totals.count; i++)
+        if (total_is_selected(view, &profile->call_totals.items[i]))
+            TRY(add_call_total(query->state, view, tallies, &profile->call_totals.items[i]));
     return NULL;
 }
 
 static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct tally *tallies)
 {
-    int64_t keys[WIDEST_TALLY] = {0};
+    const struct profile *profile = view->profile;
     const struct state *state = query->state;
+    int64_t keys[WIDEST_TALLY] = {0};
     struct sampler sampler;
     TRY(open_sampler(view, &state->metrics, &sampler));
-    for (size_t i = 0; i < view->profile->ops.count; i++) {
-        const struct gpu_op *op = &view->profile->ops.items[i];
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        const struct gpu_op *op = &profile->ops.items[i];
         if (!op_is_selected(view, i) || !op_is_about(op, query->subject))
             continue;
-        struct sums *sums = add_item(query->state, view, tallies, keys, i, op->end - op->start);
-        NEED(sums);
+        struct sums *sums = find_group(state, view, tallies, keys, i);
+        int64_t time = op_time(profile, i);
+        NEED(sums && (op->is_total || distribution_add(tally_durations(tallies, sums), time)));
+        if (op->is_total)
+            stated_add(&sums->stated, &profile->op_totals.items[i]);
+        sums->total += time;
         fold_cell(FOLD_SUM_OF_KNOWN, &sums->bytes, op->bytes);
-        sums->timed_with_bytes += op->bytes == UNKNOWN ? 0 : op->end - op->start;
+        sums->timed_with_bytes += op->bytes == UNKNOWN ? 0 : time;
         sample_window(&sampler, op->device, op->start, op->end, 1, (int64_t *)(sums + 1));
+    }
+    for (size_t i = 0; state->metrics.count && i < profile->kernel_metrics.count; i++) {
+        const struct kernel_metric *metric = &profile->kernel_metrics.items[i];
+        if (!op_is_selected(view, metric->op) ||
+            !op_is_about(&profile->ops.items[metric->op], query->subject))
+            continue;
+        struct sums *sums = find_group(state, view, tallies, keys, metric->op);
+        NEED(sums);
+        add_kernel_metric(profile, &state->metrics, metric, (int64_t *)(sums + 1));
     }
     return state->metrics.count ? tally_metrics(view, &state->metrics, tallies) : NULL;
 }
@@ -122,7 +162,7 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
         const int64_t *row = tally_row(tally, index);
         const struct sums *sums = (const struct sums *)(row + state->facets.count);
         add_tally_cells(table, totals, row, state->facets.count);
-        add_statistics(table, tally_durations(tally, row), sums->total, grand_total);
+        add_statistics(table, tally_durations(tally, row), &sums->stated, sums->total, grand_total);
         if (query->subject == SUBJECT_COPIES) {
             table_add_integer(table, sums->bytes);
             table_add_real(table, sums->timed_with_bytes
@@ -130,7 +170,7 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
                                       : NAN);
         }
         if (state->metrics.count)
-            add_metric_cells(table, &state->metrics, (const int64_t *)(sums + 1));
+            add_metric_cells(table, &state->metrics, (const int64_t *)(sums + 1), UNKNOWN);
         TRY(table_end_row(table));
     }
     return table_sort_fully(table, "total_ns");
@@ -173,6 +213,7 @@ static gtl_error *prepare(gtl_query *query, enum subject subject)
                subject == SUBJECT_CALLS ? "name" : "name short_name class category");
 
     query->subject = subject;
+    query->takes_totals = true;
     query->needs = subject == SUBJECT_CALLS ? PART_CALLS : PART_OPS;
     query->reduce = subject == SUBJECT_CALLS ? reduce_calls : reduce_ops;
     query->finish = finish;
@@ -192,9 +233,7 @@ static gtl_error *prepare(gtl_query *query, enum subject subject)
                           : is_text             ? FOLD_TEXT_KEY
                                                 : FOLD_KEY);
     }
-    shape_add(&shape, FOLD_SUM);
-    shape_add(&shape, FOLD_SUM_OF_KNOWN);
-    shape_add(&shape, FOLD_SUM);
+    shape_add_all(&shape, &sums_shape, sizeof sums_shape);
     query_add_tally(query, shape);
     if (subject == SUBJECT_KERNELS) {
         TRY(prepare_metrics(query, &state->metrics));

@@ -45,6 +45,10 @@ RETURNS_ERROR gtl_error *error_new(enum gtl_error_kind kind, const char *format,
     PRINTF_LIKE(2);
 /* A failure whose message ends in the description of errno. */
 RETURNS_ERROR gtl_error *error_errno(const char *format, ...) PRINTF_LIKE(1);
+/* A failure with further lines, which are already printable and each start with a newline. */
+struct text;
+__attribute__((format(printf, 2, 3))) RETURNS_ERROR gtl_error *
+error_with_lines(const struct text *lines, const char *format, ...);
 /* Replaces `error` with one that reads "place: message". Passes NULL through. */
 gtl_error *error_at(const char *place, gtl_error *error);
 

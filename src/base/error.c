@@ -14,10 +14,11 @@ struct gtl_error {
 const gtl_error no_memory_error = {GTL_ERROR_NO_MEMORY, "out of memory"};
 
 /* Consumes `raw`. Messages quote names from profiles, so they are made safe to print here. */
-static gtl_error *error_from(enum gtl_error_kind kind, struct text *raw)
+static gtl_error *error_from(enum gtl_error_kind kind, struct text *raw, const char *lines)
 {
     struct text safe = {0};
     text_add_printable(&safe, text_slice(raw));
+    text_add(&safe, lines);
     gtl_error *error = raw->failed || safe.failed ? NULL : malloc(sizeof *error);
     text_free(raw);
     if (!error) {
@@ -35,7 +36,7 @@ gtl_error *error_new(enum gtl_error_kind kind, const char *format, ...)
     va_start(arguments, format);
     text_vprintf(&message, format, arguments);
     va_end(arguments);
-    return error_from(kind, &message);
+    return error_from(kind, &message, "");
 }
 
 gtl_error *error_errno(const char *format, ...)
@@ -48,7 +49,17 @@ gtl_error *error_errno(const char *format, ...)
     text_vprintf(&message, format, arguments);
     va_end(arguments);
     text_printf(&message, ": %s", cause);
-    return error_from(GTL_ERROR_FAILED, &message);
+    return error_from(GTL_ERROR_FAILED, &message, "");
+}
+
+gtl_error *error_with_lines(const struct text *lines, const char *format, ...)
+{
+    struct text message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&message, format, arguments);
+    va_end(arguments);
+    return error_from(GTL_ERROR_FAILED, &message, text_string(lines));
 }
 
 gtl_error *error_at(const char *place, gtl_error *error)

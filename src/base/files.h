@@ -20,6 +20,12 @@ void remove_folder(const char *path);
 
 const char *base_name(const char *path);
 
+/* With its slash. */
+static inline struct slice folder_of(const char *path)
+{
+    return slice_between(path, base_name(path));
+}
+
 static inline bool same_file(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;

@@ -1,5 +1,7 @@
 #include "base/pool.h"
 
+#include "base/utf8.h"
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -62,6 +64,18 @@ string_id pool_add(struct pool *pool, struct slice bytes)
         return 0;
     }
     return *slot = (string_id)pool->entries.count;
+}
+
+string_id pool_add_clean(struct pool *pool, struct slice text)
+{
+    if (utf8_is_clean(text))
+        return pool_add(pool, text);
+    struct text cleaned = {0};
+    utf8_add_cleaned(&cleaned, text);
+    string_id id = pool_add(pool, text_slice(&cleaned));
+    pool->failed |= cleaned.failed;
+    text_free(&cleaned);
+    return id;
 }
 
 void pool_free(struct pool *pool)

@@ -23,6 +23,8 @@ struct pool {
 };
 
 string_id pool_add(struct pool *pool, struct slice bytes);
+/* Adds text, with U+FFFD for what is not UTF-8. */
+string_id pool_add_clean(struct pool *pool, struct slice text);
 string_id pool_find(const struct pool *pool, struct slice bytes);
 void pool_free(struct pool *pool);
 

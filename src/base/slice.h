@@ -37,6 +37,11 @@ static inline bool slice_ends_with(struct slice slice, const char *suffix)
     return slice.length >= length && memcmp(slice_end(slice) - length, suffix, length) == 0;
 }
 
+static inline bool slices_equal(struct slice a, struct slice b)
+{
+    return a.length == b.length && memcmp(a.start, b.start, a.length) == 0;
+}
+
 static inline bool slice_is(struct slice slice, const char *string)
 {
     return slice.length == strlen(string) && slice_starts_with(slice, string);

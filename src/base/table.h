@@ -12,6 +12,7 @@ enum prominence {
     SHOW_IF_ROOM,   /* dropped from the right when the terminal is narrow */
     SHOW_IF_WIDE,   /* dropped before those */
     SHOW_ON_REQUEST,
+    SHOW_BELOW,   /* a sentence, on lines of its own under its row */
     SHOW_AS_MARK, /* a boolean that puts "~" before the sampled values of its row */
 };
 
@@ -42,9 +43,11 @@ struct column {
 /* How text output arranges a table. */
 enum layout {
     LAYOUT_GRID,
-    LAYOUT_TREE,     /* "name" is indented by "depth" */
-    LAYOUT_SUMMARY,  /* the one-screen overview, with the tables that follow it */
-    LAYOUT_FINDINGS, /* sentences, each with its command */
+    LAYOUT_ALL_TABLES, /* the tables that follow it are shown too */
+    LAYOUT_WIDE,       /* far too many columns to show */
+    LAYOUT_TREE,       /* "name" is indented by "depth" */
+    LAYOUT_SUMMARY,    /* the one-screen overview, with the tables that follow it */
+    LAYOUT_FINDINGS,   /* sentences, each with its command */
 };
 
 struct gtl_table {

@@ -66,6 +66,17 @@ struct readable readable_bytes(double bytes)
     return scaled(bytes, units, COUNT_OF(units));
 }
 
+struct readable readable_joules(double joules)
+{
+    static const char *const units[] = {" uJ", " mJ", " J", " kJ", " MJ", " GJ"};
+    return scaled(joules * 1e6, units, COUNT_OF(units));
+}
+
+struct readable readable_with_unit(double value, int decimals, const char *unit)
+{
+    return joined(readable_fixed(value, decimals), unit);
+}
+
 struct readable readable_percent(double value)
 {
     return joined(readable_fixed(value, 1), "%");

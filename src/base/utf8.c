@@ -41,7 +41,8 @@ void utf8_add(struct text *text, uint32_t code)
 
 bool utf8_is_clean(struct slice bytes)
 {
-    for (const char *at = bytes.start; at < slice_end(bytes);) {
+    for (const char *at = bytes.start;
+         (at = skip_printable_ascii(at, slice_end(bytes))) < slice_end(bytes);) {
         uint32_t code = utf8_next(&at, slice_end(bytes));
         if (!code || code == UTF8_INVALID)
             return false;

@@ -3,7 +3,7 @@
 
 #include "base/base.h"
 
-enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_CHECK_FAILED };
 
 struct invocation {
     const gtl_analysis *analysis;

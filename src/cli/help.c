@@ -13,15 +13,17 @@ static void print_page(FILE *file, struct text *text)
 void print_overview(FILE *file)
 {
     struct text text = {0};
-    text_add(&text, "gputally tells you where a GPU program's time went.\n\n"
+    text_add(&text, "gputally tells you where a GPU program's time, memory and energy went.\n\n"
                     "Usage: gputally INPUT...                    the summary\n"
                     "       gputally COMMAND [OPTIONS] INPUT...\n\n"
                     "An input is a PyTorch trace (.json, .json.gz), an Nsight Systems report or\n"
-                    "export (.nsys-rep, .qdrep, .sqlite), or a folder of them.\n\nCommands:\n");
+                    "export (.nsys-rep, .qdrep, .sqlite), CSV from nsys stats, nvprof's output or\n"
+                    "database, a log of nvidia-smi or dcgmi, a folder of them, or - for standard "
+                    "input.\n\nCommands:\n");
     for (size_t i = 0; gtl_analysis_at(i); i++)
         text_printf(&text, "  %-10s %s\n", gtl_analysis_at(i)->name, gtl_analysis_at(i)->brief);
     text_add(&text, "\n`gputally COMMAND --help` gives a command's options and examples.\n"
-                    "Exit status: 0 done, 1 failed, 2 wrong usage.\n");
+                    "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check did not pass.\n");
     print_page(file, &text);
 }
 
@@ -57,7 +59,8 @@ void print_command_help(FILE *file, const gtl_analysis *analysis)
     for (const gtl_option *option = output_options; option->name; option++)
         add_option(&page, option);
     add_group(&page, analysis, GTL_OPTIONS_RUN);
-    text_add(&text, "\nSelection:\n");
+    if (gtl_analysis_option(analysis, GTL_OPTIONS_SELECTION, 0))
+        text_add(&text, "\nSelection:\n");
     add_group(&page, analysis, GTL_OPTIONS_SELECTION);
     print_page(file, &text);
 }

@@ -51,9 +51,10 @@ int main(int count, char **arguments)
     gtl_error *error = parse_arguments(&invocation, count - 1, arguments + 1);
     if (!error)
         error = carry_out(&invocation);
+    bool has_passed = error || gtl_query_passed(invocation.query);
     gtl_run_destroy(invocation.run);
     if (!error)
-        return EXIT_DONE;
+        return has_passed ? EXIT_DONE : EXIT_CHECK_FAILED;
 
     bool is_usage = gtl_error_get_kind(error) == GTL_ERROR_USAGE;
     fprintf(stderr, "gputally: %s\n", gtl_error_message(error));

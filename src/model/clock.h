@@ -11,24 +11,28 @@
 #define EARLIEST_WALL_CLOCK ((int64_t)1000000000000000000) /* September 2001 */
 
 struct run_clock {
-    int64_t profiles;
+    int64_t profiles; /* with events */
     int64_t first_wall;
     int64_t first_relative;
-    int64_t own_zero; /* of a lone profile that has one; else UNKNOWN */
+    int64_t own_zero;     /* of a lone profile that has one; else UNKNOWN */
+    int64_t first_sample; /* of any log, which is time zero only if there are no events */
 };
 
 static inline struct run_clock empty_clock(void)
 {
-    return (struct run_clock){0, INT64_MAX, INT64_MAX, UNKNOWN};
+    return (struct run_clock){0, INT64_MAX, INT64_MAX, UNKNOWN, INT64_MAX};
 }
 
 static inline struct run_clock profile_clock(const struct profile *profile)
 {
     struct run_clock clock = empty_clock();
-    clock.profiles = 1;
-    clock.own_zero = profile->has_own_zero ? profile->origin : UNKNOWN;
-    if (profile->first_event != INT64_MAX) {
-        int64_t first = profile->origin + profile->first_event;
+    int64_t first =
+        profile->first_event == INT64_MAX ? INT64_MAX : profile->origin + profile->first_event;
+    if (profile->is_log) {
+        clock.first_sample = first;
+    } else if (first != INT64_MAX || profile->has_own_zero) {
+        clock.profiles = 1;
+        clock.own_zero = profile->has_own_zero ? profile->origin : UNKNOWN;
         *(first >= EARLIEST_WALL_CLOCK ? &clock.first_wall : &clock.first_relative) = first;
     }
     return clock;
@@ -39,6 +43,7 @@ static inline void clock_merge(struct run_clock *clock, const struct run_clock *
     if (other->profiles)
         clock->own_zero = clock->profiles ? UNKNOWN : other->own_zero;
     clock->profiles += other->profiles;
+    clock->first_sample = min_i64(clock->first_sample, other->first_sample);
     clock->first_wall = min_i64(clock->first_wall, other->first_wall);
     clock->first_relative = min_i64(clock->first_relative, other->first_relative);
 }
@@ -53,5 +58,6 @@ static inline int64_t since_zero(const struct run_clock *clock, int64_t run_time
     bool is_wall = clock->first_relative == INT64_MAX ||
                    (run_time >= EARLIEST_WALL_CLOCK && clock->first_wall != INT64_MAX);
     int64_t zero = is_wall ? clock->first_wall : clock->first_relative;
+    zero = clock->profiles ? zero : clock->first_sample;
     return zero == INT64_MAX ? run_time : run_time - zero;
 }

@@ -1,10 +1,6 @@
-/*
- * A sampled metric as a function of time. A sample holds until the next; the last, and one before a
- * gap of over ten median periods, holds for one median period.
- */
+/* A sampled metric as a function of time, with prefix sums. */
 #pragma once
 
-#include "base/text.h"
 #include "model/profile.h"
 
 /* The integral of a metric over some time, and how much of that time had a value. */
@@ -13,19 +9,22 @@ struct integral {
     int64_t covered;
 };
 
+/* A zeroed curve has no values. */
 struct curve {
-    const struct sample *samples;
-    size_t count;
-    int64_t period;          /* the median; 0 with fewer than two times */
-    struct integral *before; /* by sample: from the first sample to that one */
+    const struct track *track;
+    const struct series *series;
+    struct integral *before; /* by row: from the first row to that one */
 };
 
-gtl_error *curve_init(struct curve *curve, const struct series *series, struct arena *arena);
+/* `series` may be NULL. */
+gtl_error *curve_init(struct curve *curve, const struct track *track, const struct series *series,
+                      struct arena *arena);
 /* Over [start, end), in logarithmic time. */
 struct integral curve_integral(const struct curve *curve, int64_t start, int64_t end);
 
-/*
- * Adds our name for a metric, which a capture or a user may spell in several ways: "SM Active",
- * "SMs Active [Throughput %]" and "sm" all give sm_active_pct.
- */
-void add_metric_name(struct text *name, struct slice spelling);
+/* Whether a window is shorter than a sample, or only partly sampled. */
+static inline bool is_poorly_sampled(const struct curve *curve, struct integral integral,
+                                     int64_t length)
+{
+    return curve->series && integral.covered < max_i64(length, curve->track->period);
+}

@@ -28,12 +28,6 @@ static bool memory_event_before(const void *a, const void *b, const void *contex
     return ((const struct memory_event *)a)->time < ((const struct memory_event *)b)->time;
 }
 
-static bool sample_before(const void *a, const void *b, const void *context)
-{
-    (void)context;
-    return ((const struct sample *)a)->time < ((const struct sample *)b)->time;
-}
-
 /* Each thread's ranges are nearly in order already, so they are dealt out first and then sorted. */
 static gtl_error *sort_ranges(struct profile *profile, struct arena *arena)
 {
@@ -66,6 +60,14 @@ static void extend(struct extent *extent, int64_t start, int64_t end)
     extent->first = min_i64(extent->first, start);
     extent->last = max_i64(extent->last, end);
     extent->weight += end - start;
+}
+
+static int128 weight_of(const struct total *totals, size_t count)
+{
+    int128 weight = 0;
+    for (size_t i = 0; i < count; i++)
+        weight += (int128)max_i64(totals[i].time, 0) + totals[i].count;
+    return weight;
 }
 
 enum name_role { NAME_PLAIN, NAME_STEP, NAME_AUTOGRAD };
@@ -130,7 +132,8 @@ static void drop_untimed_ops(struct profile *profile)
 {
     size_t kept = 0;
     for (size_t i = 0; i < profile->ops.count; i++)
-        if (profile->ops.items[i].start || profile->ops.items[i].end)
+        if (profile->ops.items[i].start || profile->ops.items[i].end ||
+            profile->ops.items[i].is_total)
             profile->ops.items[kept++] = profile->ops.items[i];
     notes_count(&profile->notes, NOTE_UNTIMED, (int64_t)(profile->ops.count - kept));
     profile->ops.count = kept;
@@ -148,14 +151,22 @@ static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *ex
 {
     struct profile *profile = finishing->profile;
     for (size_t i = 0; i < profile->ops.count; i++) {
-        extend(extent, profile->ops.items[i].start, profile->ops.items[i].end);
+        if (!profile->ops.items[i].is_total)
+            extend(extent, profile->ops.items[i].start, profile->ops.items[i].end);
         extent->weight += max_i64(profile->ops.items[i].bytes, 0);
     }
     for (size_t i = 0; i < profile->calls.count; i++)
         extend(extent, profile->calls.items[i].start, profile->calls.items[i].end);
     NEED(sort_vec(&profile->ops, op_before, NULL));
-    for (size_t i = 0; i < profile->series.count; i++)
-        NEED(sort_vec(&profile->series.items[i].samples, sample_before, NULL));
+    extent->weight += weight_of(profile->op_totals.items, profile->op_totals.count) +
+                      weight_of(profile->call_totals.items, profile->call_totals.count) +
+                      weight_of(profile->range_totals.items, profile->range_totals.count);
+    for (struct track *track = profile->tracks.items;
+         track < profile->tracks.items + profile->tracks.count; track++) {
+        TRY(track_finish(track));
+        if (profile->is_log && track->times.count)
+            extend(extent, track->times.items[0], *vec_last(&track->times) + track->period);
+    }
     return finishing->parts & PART_LAUNCHES ? link_ops_to_calls(profile) : NULL;
 }
 
@@ -180,7 +191,7 @@ static gtl_error *finish_host_half(struct finishing *finishing, struct extent *e
 static gtl_error *finish_half(void *context, size_t half)
 {
     struct finishing *finishing = context;
-    struct extent extent = {finishing->profile->first_event, 0, 0};
+    struct extent extent = {finishing->profile->first_event, -TIME_LIMIT, 0};
     gtl_error *error = (half ? finish_gpu_half : finish_host_half)(finishing, &extent);
     finishing->extents[half] = extent;
     return error;
@@ -199,8 +210,8 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
 
     /* After these checks, no later arithmetic on times, totals or sizes can overflow. */
     const struct extent *halves = finishing.extents;
-    if (profile->origin < 0 ||
-        profile->origin > TIME_LIMIT - max_i64(halves[0].last, halves[1].last))
+    profile->last_event = max_i64(halves[0].last, halves[1].last);
+    if (profile->origin < 0 || profile->origin > TIME_LIMIT - max_i64(profile->last_event, 0))
         return error_failed("its times lie outside the years 1970 to 2116");
     if (halves[0].weight + halves[1].weight > TIME_LIMIT)
         return error_failed("its durations or sizes add up to more than 2^62");

@@ -3,6 +3,9 @@
 
 #include "model/profile.h"
 
+/* For formats whose GPU events name no process: gives each that of its launch. */
+gtl_error *give_ops_a_process(struct profile *profile);
+
 /* Sets `call_of_op`, once the operations are in order. */
 gtl_error *link_ops_to_calls(struct profile *profile);
 

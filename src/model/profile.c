@@ -1,7 +1,5 @@
 #include "model/profile.h"
 
-#include "base/utf8.h"
-
 const struct launch_config unknown_config = {
     {UNKNOWN, UNKNOWN, UNKNOWN}, {UNKNOWN, UNKNOWN, UNKNOWN}, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
 };
@@ -13,9 +11,14 @@ void profile_init(struct profile *profile)
 
 void profile_free(struct profile *profile)
 {
-    for (size_t i = 0; i < profile->series.count; i++)
-        vec_free(&profile->series.items[i].samples);
-    vec_free(&profile->series);
+    for (size_t i = 0; i < profile->tracks.count; i++)
+        track_free(&profile->tracks.items[i]);
+    vec_free(&profile->tracks);
+    vec_free(&profile->signals);
+    vec_free(&profile->op_totals);
+    vec_free(&profile->call_totals);
+    vec_free(&profile->range_totals);
+    vec_free(&profile->kernel_metrics);
     vec_free(&profile->processes);
     vec_free(&profile->threads);
     vec_free(&profile->devices);
@@ -29,7 +32,7 @@ void profile_free(struct profile *profile)
     pool_free(&profile->device_numbers);
     pool_free(&profile->process_keys);
     pool_free(&profile->thread_keys);
-    pool_free(&profile->series_keys);
+    pool_free(&profile->track_keys);
     arena_free(&profile->arena);
     notes_free(&profile->notes);
 }
@@ -39,15 +42,10 @@ string_id profile_add_text(struct profile *profile, struct slice text)
     string_id id = pool_find(&profile->strings, text);
     if (id)
         return id;
-    if (utf8_is_clean(text))
-        return pool_add(&profile->strings, text);
-    struct text cleaned = {0};
-    utf8_add_cleaned(&cleaned, text);
     size_t known = profile->strings.entries.count;
-    id = pool_add(&profile->strings, text_slice(&cleaned));
-    notes_count(&profile->notes, NOTE_INVALID_TEXT, id > known);
-    profile->strings.failed |= cleaned.failed;
-    text_free(&cleaned);
+    id = pool_add_clean(&profile->strings, text);
+    notes_count(&profile->notes, NOTE_INVALID_TEXT,
+                id > known && !slices_equal(profile_slice(profile, id), text));
     return id;
 }
 
@@ -88,12 +86,36 @@ uint32_t profile_thread(struct profile *profile, uint32_t process, int64_t key, 
     return id > profile->threads.count && !vec_push(&profile->threads, thread) ? NO_INDEX : id - 1;
 }
 
-uint32_t profile_series(struct profile *profile, uint32_t device, const char *metric)
+struct track *profile_track(struct profile *profile, uint32_t device, int64_t key)
 {
-    struct series series = {.metric = pool_add_string(&profile->strings, metric), .device = device};
-    if (device == NO_INDEX || !series.metric)
-        return NO_INDEX;
-    uint32_t both[] = {series.metric, device};
-    uint32_t id = pool_add_value(&profile->series_keys, &both);
-    return id > profile->series.count && !vec_push(&profile->series, series) ? NO_INDEX : id - 1;
+    int64_t both[] = {device, key};
+    uint32_t id = device == NO_INDEX ? 0 : pool_add_value(&profile->track_keys, &both);
+    if (!id || (id > profile->tracks.count &&
+                !vec_push(&profile->tracks, (struct track){.device = device})))
+        return NULL;
+    return &profile->tracks.items[id - 1];
+}
+
+gtl_error *profile_add_op_total(struct profile *profile, struct gpu_op op, struct total total)
+{
+    op.is_total = true;
+    NEED(op.device != NO_INDEX && op.process != NO_INDEX && vec_push(&profile->ops, op) &&
+         vec_push(&profile->op_totals, total));
+    return NULL;
+}
+
+void profile_prefer_timeline(struct profile *profile)
+{
+    if (profile->calls.count)
+        profile->call_totals.count = 0;
+    if (profile->ranges.count)
+        profile->range_totals.count = 0;
+    if (profile->ops.count == profile->op_totals.count)
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->ops.count; i++)
+        if (!profile->ops.items[i].is_total)
+            profile->ops.items[kept++] = profile->ops.items[i];
+    profile->ops.count = kept;
+    profile->op_totals.count = 0;
 }

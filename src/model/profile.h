@@ -9,6 +9,8 @@
 
 #include "base/pool.h"
 #include "model/notes.h"
+#include "model/samples.h"
+#include "model/totals.h"
 
 /* Times stay within this of zero (146 years), so their sums and differences cannot overflow. */
 #define TIME_LIMIT (((int64_t)1 << 62) - 1)
@@ -24,6 +26,7 @@ enum part {
     PART_SAMPLES = 1 << 6,
     PART_FIRST_EVENT = 1 << 7, /* `first_event` over all parts, loaded or not */
     PART_LAUNCHES = 1 << 8, /* `call_of_op`, which profile_finish makes from operations and calls */
+    PART_ALL_METRICS = 1 << 9, /* of a log, beyond those that `devices` shows by default */
 };
 
 struct process {
@@ -84,6 +87,7 @@ struct gpu_op {
     uint8_t kind;      /* enum op_kind */
     uint8_t direction; /* enum copy_direction */
     bool is_pageable;  /* a copy to or from pageable host memory */
+    bool is_total;     /* stands for one of `op_totals` */
 };
 
 struct api_call {
@@ -120,18 +124,6 @@ struct memory_event {
     bool is_failure; /* out of memory: `bytes` was asked for and not given */
 };
 
-struct sample {
-    int64_t time;
-    double value;
-};
-
-/* The samples of one metric on one device. */
-struct series {
-    string_id metric; /* in lower case, ending in its unit: sm_active_pct */
-    uint32_t device;
-    VEC(struct sample) samples;
-};
-
 struct profile {
     struct pool strings;
     struct pool configs; /* of struct launch_config */
@@ -143,18 +135,31 @@ struct profile {
     VEC(struct api_call) calls;             /* in the file's order */
     VEC(struct range) ranges;               /* by thread, then start, longer first */
     VEC(struct memory_event) memory_events; /* by time */
-    VEC(struct series) series;
+    VEC(struct track) tracks;
+    VEC(struct signal) signals;
+    /*
+     * Formats without a timeline give totals. Each of `op_totals` has an operation of its own in
+     * `ops`, at the same index and without times, so that it is labelled and selected like any.
+     */
+    VEC(struct total) op_totals;
+    VEC(struct total) call_totals;
+    VEC(struct total) range_totals;
+    VEC(struct kernel_metric) kernel_metrics;
     uint32_t *call_of_op; /* the launch of each, or NO_INDEX where the file has none */
     struct notes notes;
     struct arena arena;
 
-    int64_t origin;       /* of the file's clock, in nanoseconds since 1970; else 0 */
-    int64_t first_event;  /* INT64_MAX without events */
-    bool has_own_zero;    /* the profiler's own tools count time from the origin */
+    int64_t origin;      /* of the file's clock, in nanoseconds since 1970; else 0 */
+    int64_t first_event; /* INT64_MAX without events; of a log, its first sample */
+    int64_t last_event;  /* of those loaded */
+    bool is_log;         /* of a monitor: samples, and nothing else */
+    size_t
+        visible_gpus;  /* how many the process could see, if devices have its own numbers; else 0 */
+    bool has_own_zero; /* the profiler's own tools count time from the origin */
     int64_t total_weight; /* the sum of all durations and sizes, which bounds any total */
 
     struct pool device_numbers, process_keys, thread_keys,
-        series_keys; /* their ids are indexes plus one */
+        track_keys; /* their ids are indexes plus one */
 };
 
 void profile_init(struct profile *profile);
@@ -173,7 +178,12 @@ string_id profile_add_call_name(struct profile *profile, struct slice name);
 uint32_t profile_device(struct profile *profile, int64_t number);
 uint32_t profile_process(struct profile *profile, int64_t key, int64_t pid);
 uint32_t profile_thread(struct profile *profile, uint32_t process, int64_t key, int64_t tid);
-uint32_t profile_series(struct profile *profile, uint32_t device, const char *metric);
+/* The same, but NULL when out of memory. The track moves when another is added. */
+struct track *profile_track(struct profile *profile, uint32_t device, int64_t key);
+
+gtl_error *profile_add_op_total(struct profile *profile, struct gpu_op op, struct total total);
+/* Drops the totals of whatever the profile has events of, which would count twice. */
+void profile_prefer_timeline(struct profile *profile);
 
 /* Whether an event with these times may enter a profile. */
 static inline bool is_valid_span(int64_t start, int64_t end)
@@ -194,6 +204,18 @@ static inline struct slice profile_slice(const struct profile *profile, string_i
 static inline const struct process *thread_process(const struct profile *profile, uint32_t thread)
 {
     return &profile->processes.items[profile->threads.items[thread].process];
+}
+
+/* The duration of an operation, or of all that a total stands for. */
+static inline int64_t op_time(const struct profile *profile, size_t index)
+{
+    const struct gpu_op *op = &profile->ops.items[index];
+    return op->is_total ? max_i64(profile->op_totals.items[index].time, 0) : op->end - op->start;
+}
+
+static inline int64_t op_count(const struct profile *profile, size_t index)
+{
+    return profile->ops.items[index].is_total ? profile->op_totals.items[index].count : 1;
 }
 
 static inline int64_t op_rank(const struct profile *profile, const struct gpu_op *op)

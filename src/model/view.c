@@ -23,8 +23,8 @@ static bool in_window(const struct view *view, int64_t start, int64_t end)
 static int64_t window_edge(const struct view *view, enum selector selector, int64_t otherwise)
 {
     const struct criterion *edge = selection_value(view->selection, selector);
-    int64_t first = view->profile->first_event;
-    if (!edge || first == INT64_MAX)
+    int64_t first = view->profile->first_event == INT64_MAX ? 0 : view->profile->first_event;
+    if (!edge)
         return otherwise;
     int128 time = (int128)edge->first - view_time(view, first) + first;
     return time > INT64_MAX ? INT64_MAX : time < INT64_MIN ? INT64_MIN : (int64_t)time;
@@ -116,6 +116,10 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
     view->from = window_edge(view, SELECT_FROM, INT64_MIN);
     view->to = window_edge(view, SELECT_TO, INT64_MAX);
 
+    if (!(setup->needs & NEED_LABELS))
+        return NULL;
+    if (setup->logs->list.count && !profile->is_log && profile->ranges.count)
+        TRY(match_logs(setup->logs, profile, setup->folder, &view->arena, &view->logged_gpus));
     TRY(label_ops(profile, setup->rules, &view->arena, &view->labels));
     TRY(find_blocks(profile, tag ? tag->text : NULL, &view->arena, &view->blocks));
     if (setup->needs & NEED_OWNERS)

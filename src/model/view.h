@@ -8,6 +8,7 @@
 #include "model/labels.h"
 #include "model/links.h"
 #include "model/nesting.h"
+#include "model/overlay.h"
 #include "model/ownership.h"
 #include "model/scope.h"
 
@@ -16,6 +17,11 @@ enum need {
     NEED_OWNERS = 1 << 16,    /* `ownership` */
     NEED_NESTING = 1 << 17,   /* `nests` */
     NEED_TIME_ZERO = 1 << 18, /* view_time */
+    NEED_LABELS = 1 << 19,    /* `labels` and `op_marks` */
+    NEED_LOGS = 1 << 20,      /* `logged_gpus` */
+    /* These two are for the plan. */
+    NEED_LOG_UNITS = 1 << 21,  /* logs are read as profiles of their own */
+    NEED_EVERY_FILE = 1 << 22, /* also those that hold the same capture as another */
 };
 
 /* Adds what `needs` rests on, and what the selection itself needs. */
@@ -40,6 +46,7 @@ struct view {
     struct scope scope;
     struct ownership ownership;
     struct nest *nests;
+    const struct logged_gpu **logged_gpus; /* as match_logs gives them; NULL without logs */
     uint8_t *op_marks;
     bool *call_launched_chosen; /* only with GPU_SELECTORS */
     bool *name_allowed;         /* by string id; only with --match or --exclude */
@@ -49,6 +56,8 @@ struct view {
 
 struct view_setup {
     const char *file;
+    struct slice folder;
+    const struct logs *logs;
     unsigned needs;
     const struct selection *selection;
     const struct rules *rules;
@@ -97,6 +106,13 @@ bool call_passes_selection(const struct view *view, size_t call);
 static inline bool call_is_selected(const struct view *view, size_t call)
 {
     return !view->selection->given || call_passes_selection(view, call);
+}
+
+/* By name and rank, which are all that the total of a call or range has. */
+static inline bool total_is_selected(const struct view *view, const struct total *total)
+{
+    return (!view->name_allowed || view->name_allowed[total->name]) &&
+           selection_allows_number(view->selection, SELECT_RANK, UNKNOWN);
 }
 
 bool range_is_selected(const struct view *view, size_t range);

@@ -1,4 +1,5 @@
-/* What the databases of NVIDIA's profilers have in common: CUPTI's codes, and their damage. */
+/* What the databases of NVIDIA's profilers have in common: CUPTI's records, NVTX names, and damage.
+ */
 #pragma once
 
 #include "read/format.h"
@@ -6,7 +7,15 @@
 
 #define CUPTI_TABLE(kind) "CUPTI_ACTIVITY_KIND_" kind
 
-enum copy_direction cupti_copy_direction(int64_t kind);
+#define CUPTI_CONFIG_COLUMNS                                                       \
+    "gridX", "gridY", "gridZ", "blockX", "blockY", "blockZ", "registersPerThread", \
+        "staticSharedMemory", "dynamicSharedMemory"
+
+/* From the values of those columns. Returns its id. */
+uint32_t add_cupti_config(struct profile *profile, const struct db_value *values);
+
+/* Makes operators of the NVTX ranges that PyTorch's emit_nvtx put around them. */
+gtl_error *name_nvtx_operators(struct profile *profile);
 
 /* Opens a database to be scanned as `request` says. */
 gtl_error *open_for_request(const struct read_request *request, struct database **database);

@@ -1,5 +1,6 @@
 #include "read/format.h"
 
+#include "base/pattern.h"
 #include "base/source.h"
 #include "read/sqlite/database.h"
 
@@ -31,66 +32,87 @@ static bool is_raw_stream(const struct probe *probe)
 }
 
 static const struct format refused_formats[] = {
-    {"ncu", is_ncu, NULL, "this is Nsight Compute output, which gputally does not read"},
-    {"rocprof", is_rocprof, NULL,
-     "this is rocprof output, which gputally does not read; PyTorch traces from ROCm work"},
-    {"qdstrm", is_raw_stream, NULL,
-     "this is an unfinished Nsight Systems capture; make a report of it with nsys import"},
+    {"ncu", is_ncu, .refusal = "this is Nsight Compute output, which gputally does not read"},
+    {"rocprof", is_rocprof,
+     .refusal =
+         "this is rocprof output, which gputally does not read; PyTorch traces from ROCm work"},
+    {"qdstrm", is_raw_stream,
+     .refusal =
+         "this is an unfinished Nsight Systems capture; make a report of it with nsys import"},
 };
 
+/* Text that a program printed can hold anything, so the formats that may be buried in it are last.
+ */
 static const struct format *const formats[] = {
-    &nsys_export_format, &nsys_report_format, &trace_format,
-    &refused_formats[0], &refused_formats[1], &refused_formats[2],
+    &nsys_export_format,   &nsys_report_format, &nvprof_database_format, &trace_format,
+    &nvprof_output_format, &refused_formats[0], &refused_formats[1],     &refused_formats[2],
+    &nsys_stats_format,    &pmon_format,        &monitor_log_format,     &headerless_log_format,
 };
 
-static gtl_error *choose_format(const struct probe *probe, const struct format **format)
+/* Content tells nothing of a file that a dying job left blank, but its name shows what was lost. */
+static gtl_error *refuse_blank(const struct input_file *file, const char *cause)
+{
+    bool was_profile =
+        any_pattern_matches("*.json|*.gz|*.csv|*.sqlite|*.nsys-rep|*.qdrep|*.nvvp|*.nvprof|*.prof",
+                            slice_of(file->path));
+    return error_new(was_profile ? GTL_ERROR_FAILED : GTL_ERROR_FORMAT, "%s", cause);
+}
+
+static gtl_error *choose_format(const struct input_file *file, const struct probe *probe,
+                                const struct format **format)
 {
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         *format = formats[i];
         if (formats[i]->probe(probe))
             return formats[i]->read ? NULL : error_new(GTL_ERROR_FORMAT, "%s", formats[i]->refusal);
     }
+    struct slice head = slice_trim(probe->head);
+    size_t zeros = 0;
+    while (zeros < head.length && !head.start[zeros])
+        zeros++;
+    if (zeros == head.length)
+        return refuse_blank(file, zeros ? "the file holds only zeros" : "the file is empty");
     const char *kind = "text";
     if (probe->database)
         kind = "SQLite database";
-    else if (memchr(probe->head.start, 0, probe->head.length))
+    else if (memchr(head.start, 0, head.length))
         kind = "binary data";
-    else if (*slice_trim(probe->head).start == '{' || *slice_trim(probe->head).start == '[')
+    else if (head.start[0] == '{' || head.start[0] == '[')
         kind = "JSON";
     return error_new(GTL_ERROR_FORMAT,
-                     "this %s is not a PyTorch trace or an Nsight Systems report or export", kind);
+                     "this %s is not from PyTorch, Nsight Systems, nvprof, nvidia-smi or dcgmi%s",
+                     kind, probe->options->columns ? ", and its rows do not fit --columns" : "");
 }
 
-/* `path` is NULL for a pipe. */
-static gtl_error *probe_source(const char *path, struct source *source, struct text *head,
+static gtl_error *probe_source(const struct input_file *file, struct probe *probe,
+                               struct source *source, struct text *head,
                                const struct format **format)
 {
     TRY(source_read(source, head, PROBE_SIZE));
-    struct probe probe = {.head = text_slice(head),
-                          .is_whole = head->length < PROBE_SIZE && !source_was_cut(source),
-                          .is_gzip = source_is_gzip(source)};
-    if (!slice_trim(probe.head).length && head->length < PROBE_SIZE)
-        return probe.is_whole ? error_new(GTL_ERROR_FORMAT, "the file is empty")
-                              : error_failed("the gzip file is cut short before any content");
-    bool is_database = slice_starts_with(probe.head, "SQLite format 3");
-    if (!path && (is_database || nsys_report_format.probe(&probe)))
+    probe->head = text_slice(head);
+    probe->is_whole = head->length < PROBE_SIZE && !source_was_cut(source);
+    probe->is_gzip = source_is_gzip(source);
+    if (!head->length && !probe->is_whole)
+        return error_failed("the gzip file is cut short before any content");
+    bool is_database = slice_starts_with(probe->head, "SQLite format 3");
+    if (file->is_pipe && (is_database || nsys_report_format.probe(probe)))
         return error_failed("a database or report cannot come through a pipe; name its file");
-    if (is_database) {
-        if (probe.is_gzip)
-            return error_failed("a database cannot be read compressed; gunzip it first");
-        TRY(database_open(path, &probe.database));
-    }
-    gtl_error *error = choose_format(&probe, format);
-    database_close(probe.database);
-    return error;
+    if (is_database && probe->is_gzip)
+        return error_failed("a database cannot be read compressed; gunzip it first");
+    if (is_database)
+        TRY(database_open(file->path, &probe->database));
+    return choose_format(file, probe, format);
 }
 
-gtl_error *identify_format(const char *path, bool is_pipe, const struct format **format)
+gtl_error *identify_format(const struct input_file *file, const struct read_options *options,
+                           const struct format **format)
 {
     struct source *source;
     struct text head = {0};
-    TRY(source_open(path, &source));
-    gtl_error *error = probe_source(is_pipe ? NULL : path, source, &head, format);
+    struct probe probe = {.options = options};
+    TRY(source_open(file->path, &source));
+    gtl_error *error = probe_source(file, &probe, source, &head, format);
+    database_close(probe.database);
     text_free(&head);
     source_close(source);
     return error;

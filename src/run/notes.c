@@ -1,6 +1,5 @@
 /* From each file's notes to the run's one table of them. */
 #include "base/sort.h"
-#include "base/utf8.h"
 #include "run/run.h"
 
 struct row {
@@ -17,18 +16,23 @@ struct tally_shape notes_shape(void)
 gtl_error *tally_notes(struct tally *tally, struct pool *strings, const char *file,
                        const struct notes *notes)
 {
-    struct text name = {0};
-    utf8_add_cleaned(&name, slice_of(file));
-    struct row row = {.file = pool_add(strings, text_slice(&name))};
-    bool failed = name.failed;
-    text_free(&name);
+    struct row row = {0};
     for (row.kind = 0; row.kind < NOTE_KIND_COUNT; row.kind++) {
-        row.detail = pool_add_string(strings, notes->details[row.kind]);
         row.count = notes->counts[row.kind];
-        NEED(!row.count || tally_fold(tally, &row));
+        if (!row.count)
+            continue;
+        row.file = pool_add_string(strings, file);
+        row.detail = pool_add_string(strings, notes->details[row.kind]);
+        NEED(tally_fold(tally, &row));
     }
-    NEED(!failed && !strings->failed);
+    NEED(!strings->failed);
     return NULL;
+}
+
+gtl_error *note_file(gtl_run *run, const struct input_file *file, const struct notes *notes)
+{
+    return tally_notes(&run->merged.tallies.items[NOTES_TALLY], &run->merged.strings, file->name,
+                       notes);
 }
 
 void note_refusal(struct notes *notes, const gtl_error *refusal)
@@ -49,7 +53,7 @@ gtl_error *list_notes(gtl_run *run)
             note_refusal(&notes, file->refusal);
         if (file->stand_in)
             notes_add(&notes, NOTE_DERIVED, 1, "%s holds the same capture", file->stand_in->name);
-        gtl_error *error = tally_notes(tally, &merged->strings, file->name, &notes);
+        gtl_error *error = note_file(run, file, &notes);
         notes_free(&notes);
         TRY(error);
     }

@@ -35,6 +35,8 @@ static gtl_error *execute_into(gtl_run *run, struct asked *asked, struct writer 
         table->drain_context = writer;
     }
     TRY(gtl_run_execute(run));
+    writer->shown = shaping->shown.items;
+    writer->shown_count = shaping->shown.count;
     return writer_finish(writer, query->tables, query->table_count, &run->notes);
 }
 

@@ -13,7 +13,8 @@
 
 struct gathering {
     struct plan *plan;
-    struct pool seen;   /* of device and inode numbers */
+    struct pool seen; /* of device and inode numbers */
+    size_t input;
     size_t name_offset; /* where, in the paths under the current input, their names start */
 };
 
@@ -23,6 +24,14 @@ static bool is_new(struct gathering *gathering, const struct stat *status)
     uint64_t identity[] = {status->st_dev, status->st_ino};
     size_t known = gathering->seen.entries.count;
     return pool_add_value(&gathering->seen, &identity) > known;
+}
+
+static bool read_status(struct input_file *file, const char *path)
+{
+    if (lstat(path, &file->status) != 0)
+        return false;
+    file->is_link = S_ISLNK(file->status.st_mode);
+    return !file->is_link || stat(path, &file->status) == 0;
 }
 
 static gtl_error *add_folder(struct gathering *gathering, const struct input_file *folder,
@@ -39,7 +48,9 @@ static gtl_error *add_entry(struct gathering *gathering, const struct input_file
     };
     NEED(file.path && file.as_given && vec_reserve(&plan->files, 1));
     file.name = file.path + gathering->name_offset;
-    if (stat(file.path, &file.status) != 0) {
+    file.input = gathering->input;
+    file.is_in_subfolder = depth > 0;
+    if (!read_status(&file, file.path)) {
         file.refusal = error_errno("cannot open");
     } else if (S_ISDIR(file.status.st_mode)) {
         if (!is_new(gathering, &file.status))
@@ -122,10 +133,12 @@ static const char *absolute_path(struct arena *arena, const char *input, bool is
 static gtl_error *add_input(struct gathering *gathering, const char *input)
 {
     struct plan *plan = gathering->plan;
-    struct input_file file = {.as_given = input, .is_named = true};
-    if (same_string(input, "-"))
+    struct input_file file = {.as_given = input, .input = gathering->input, .is_named = true};
+    if (same_string(input, "-")) {
+        fstat(STDIN_FILENO, &plan->standard_input);
         return add_pipe(plan, input, STDIN_FILENO);
-    if (stat(input, &file.status) != 0)
+    }
+    if (!read_status(&file, input))
         return error_errno("cannot open");
     if (S_ISFIFO(file.status.st_mode))
         return add_named_pipe(plan, input);
@@ -199,11 +212,33 @@ static gtl_error *make_names_distinct(struct plan *plan)
     return error;
 }
 
+/* Results need names that are UTF-8, and that still differ once they are. */
+static gtl_error *clean_names(struct plan *plan)
+{
+    for (struct input_file *file = plan->files.items; file < plan->files.items + plan->files.count;
+         file++) {
+        size_t known = plan->names.entries.count;
+        string_id id = pool_add_clean(&plan->names, slice_of(file->name));
+        for (size_t twin = 2; id && id <= known; twin++) {
+            const char *numbered = arena_printf(&plan->arena, "%s (%zu)", file->name, twin);
+            id = numbered ? pool_add_clean(&plan->names, slice_of(numbered)) : 0;
+        }
+        NEED(file->name = pool_string(&plan->names, id));
+    }
+    return NULL;
+}
+
+struct probing {
+    struct plan *plan;
+    const struct read_options *options;
+};
+
 static gtl_error *probe_file(void *context, size_t index)
 {
-    struct input_file *file = &((struct plan *)context)->files.items[index];
+    const struct probing *probing = context;
+    struct input_file *file = &probing->plan->files.items[index];
     if (!file->refusal)
-        file->refusal = identify_format(file->path, file->is_pipe, &file->format);
+        file->refusal = identify_format(file, probing->options, &file->format);
     if (file->refusal)
         file->format = NULL;
     return NULL;
@@ -216,6 +251,7 @@ static gtl_error *add_exports_of_named_reports(struct plan *plan)
         struct input_file export = {.path = report->is_named ? export_beside(&plan->arena, report)
                                                              : NULL,
                                     .format = &nsys_export_format,
+                                    .input = report->input,
                                     .is_named = true};
         if (!export.path || stat(export.path, &export.status) != 0)
             continue;
@@ -232,51 +268,75 @@ static gtl_error *take_refusal(struct input_file *file)
     return error_at(file->as_given, refusal);
 }
 
-static gtl_error *choose_units(struct plan *plan, const char *first_input)
+static bool is_unit(const struct input_file *file)
+{
+    return file->format && !file->stand_in && !file->is_companion;
+}
+
+static gtl_error *list_units(struct plan *plan, const struct plan_request *request)
+{
+    struct input_file *end = plan->files.items + plan->files.count;
+    bool has_profiles = false;
+    for (struct input_file *file = plan->files.items; file < end; file++) {
+        /* A report can be opened only through an export, so one is enough. */
+        if (request->reads_every_file && file->format != &nsys_report_format)
+            file->stand_in = NULL;
+        has_profiles |= is_unit(file) && !file->format->is_log;
+    }
+    for (struct input_file *file = plan->files.items; file < end; file++) {
+        if (!is_unit(file) || (file->format->is_log && has_profiles && !request->reads_logs))
+            continue;
+        NEED(vec_push(&plan->units, file));
+        plan->total_bytes += (uint64_t)file->status.st_size;
+    }
+    return NULL;
+}
+
+static gtl_error *check_refusals(struct plan *plan, const struct plan_request *request)
 {
     struct input_file *unreadable = NULL;
     for (struct input_file *file = plan->files.items; file < plan->files.items + plan->files.count;
          file++) {
-        if (file->refusal && file->is_named)
+        if (file->refusal && file->is_named && !request->judges_files)
             return take_refusal(file);
-        if (file->refusal && !unreadable && gtl_error_get_kind(file->refusal) != GTL_ERROR_FORMAT)
+        if (file->refusal && !unreadable &&
+            (file->is_named || gtl_error_get_kind(file->refusal) != GTL_ERROR_FORMAT))
             unreadable = file;
-        if (file->format && !file->stand_in) {
-            NEED(vec_push(&plan->units, file));
-            plan->total_bytes += (uint64_t)file->status.st_size;
-        }
     }
-    if (plan->units.count)
+    if (plan->units.count || (unreadable && request->judges_files))
         return NULL;
     if (unreadable)
         return take_refusal(unreadable);
     if (!plan->files.count)
-        return error_new(GTL_ERROR_FORMAT, "%s: the folder is empty", first_input);
+        return error_new(GTL_ERROR_FORMAT, "%s: the folder is empty", request->inputs[0]);
     return error_new(GTL_ERROR_FORMAT, "%s: no file here is a profile that gputally reads (%s: %s)",
-                     first_input, plan->files.items[0].name,
+                     request->inputs[0], plan->files.items[0].name,
                      gtl_error_message(plan->files.items[0].refusal));
 }
 
-gtl_error *plan_make(struct plan *plan, const char *const *inputs, size_t count, size_t threads)
+gtl_error *plan_make(struct plan *plan, const struct plan_request *request)
 {
     struct gathering gathering = {.plan = plan};
     gtl_error *error = NULL;
-    for (size_t i = 0; !error && i < count; i++)
-        error = error_at(inputs[i], add_input(&gathering, inputs[i]));
+    for (; !error && gathering.input < request->input_count; gathering.input++)
+        error = error_at(request->inputs[gathering.input],
+                         add_input(&gathering, request->inputs[gathering.input]));
     if (!error && gathering.seen.failed)
         error = out_of_memory();
     pool_free(&gathering.seen);
     TRY(error);
     TRY(sort_files(plan));
-    TRY(pipeline_run(&(struct pipeline){.context = plan,
+    TRY(pipeline_run(&(struct pipeline){.context = &(struct probing){plan, request->options},
                                         .count = plan->files.count,
-                                        .threads = threads,
-                                        .window = 16 * threads,
+                                        .threads = request->threads,
+                                        .window = 64 * request->threads,
                                         .produce = probe_file}));
     TRY(add_exports_of_named_reports(plan));
     TRY(make_names_distinct(plan));
-    find_stand_ins(plan->files.items, plan->files.count);
-    return choose_units(plan, inputs[0]);
+    TRY(clean_names(plan));
+    TRY(find_stand_ins(plan->files.items, plan->files.count));
+    TRY(list_units(plan, request));
+    return check_refusals(plan, request);
 }
 
 void plan_free(struct plan *plan)
@@ -288,6 +348,7 @@ void plan_free(struct plan *plan)
     vec_free(&plan->files);
     vec_free(&plan->units);
     vec_free(&plan->spools);
+    pool_free(&plan->names);
     arena_free(&plan->arena);
 }
 
@@ -299,5 +360,5 @@ bool plan_holds(const struct plan *plan, const struct stat *status)
         if (!is_other && same_file(&file->status, status))
             return true;
     }
-    return false;
+    return S_ISREG(plan->standard_input.st_mode) && same_file(&plan->standard_input, status);
 }

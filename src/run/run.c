@@ -8,8 +8,10 @@
 #include "base/number.h"
 #include "base/pipeline.h"
 #include "base/sort.h"
+#include "read/text/side_table.h"
 
 #define MOST_THREADS 1024
+#define MOST_GPUS 1024
 
 static void sign(gtl_run *run, const char *text)
 {
@@ -42,6 +44,8 @@ void gtl_run_destroy(gtl_run *run)
     vec_free(&run->rule_files);
     selection_free(&run->selection);
     rules_free(&run->rules);
+    logs_free(&run->logs);
+    zone_free(&run->read_options.zone);
     plan_free(&run->plan);
     table_free(&run->notes);
     gtl_error_destroy(run->first_failure);
@@ -66,18 +70,40 @@ gtl_error *gtl_run_add_input(gtl_run *run, const char *path)
     return NULL;
 }
 
+static gtl_error *parse_amount(enum run_option option, const char *value, int most, size_t *amount)
+{
+    int64_t number = parse_integer(slice_of(value));
+    if (number < 1 || number > most)
+        return error_usage("--%s takes a number from 1 to %d, not '%s'", run_options[option].name,
+                           most, value);
+    *amount = (size_t)number;
+    return NULL;
+}
+
 static gtl_error *set_run_option(gtl_run *run, enum run_option option, const char *value)
 {
-    if (option == RUN_RULES) {
-        const char *copy = arena_copy(&run->arena, slice_of(value));
-        NEED(copy && vec_push(&run->rule_files, copy));
-        return NULL;
+    const char *copy = arena_copy(&run->arena, slice_of(value));
+    NEED(copy);
+    if (option != RUN_THREADS && option != RUN_RULES) {
+        sign(run, run_options[option].name);
+        sign(run, value);
     }
-    int64_t threads = parse_integer(slice_of(value));
-    if (threads < 1 || threads > MOST_THREADS)
-        return error_usage("--threads takes a number from 1 to %d, not '%s'", MOST_THREADS, value);
-    run->threads = (size_t)threads;
-    return NULL;
+    switch (option) {
+    case RUN_RULES:
+        NEED(vec_push(&run->rule_files, copy));
+        return NULL;
+    case RUN_COLUMNS:
+        run->read_options.columns = copy;
+        return NULL;
+    case RUN_GPUS:
+        return parse_amount(option, value, MOST_GPUS, &run->read_options.gpus);
+    case RUN_LOG_TIMEZONE:
+        return zone_load(&run->read_options.zone, value);
+    case RUN_LOG_DEVICE:
+        return logs_add_pairs(&run->logs, value);
+    default:
+        return parse_amount(option, value, MOST_THREADS, &run->threads);
+    }
 }
 
 gtl_error *gtl_run_set(gtl_run *run, const char *option, const char *value)
@@ -126,7 +152,12 @@ static gtl_error *schedule(gtl_run *run, gtl_query *query)
     for (size_t i = 0; i < query->tally_count; i++)
         NEED(vec_push(&run->shapes, query->shapes[i]));
     NEED(vec_push(&run->queries, query));
-    run->needs |= query->needs;
+    run->needs |= query->needs | (query->subject == SUBJECT_FILES ? 0 : NEED_LABELS);
+    run->judges_files |= query->subject == SUBJECT_FILES;
+    for (struct side_table *side = query->side_tables;
+         side < query->side_tables + COUNT_OF(query->side_tables); side++)
+        if (side->path)
+            TRY(read_side_table(side->path, side->columns, &side->table));
     run->has_listing |= query->list != NULL;
     sign(run, query->analysis->about.name);
     for (size_t i = 0; i < query->settings.count; i++) {
@@ -163,7 +194,6 @@ static gtl_error *prepare(gtl_run *run)
 {
     if (!run->inputs.count)
         return error_usage("no input given: name a profile, or a folder of them");
-    NEED(sort_vec(&run->inputs, name_before, NULL));
     TRY(selection_check(&run->selection));
     NEED(!run->notes.failed && vec_push(&run->shapes, notes_shape()));
     for (size_t i = 0; i < run->asked.count; i++)
@@ -180,7 +210,12 @@ static gtl_error *prepare(gtl_run *run)
     }
     if (!run->threads)
         run->threads = usable_cpus();
-    return plan_make(&run->plan, run->inputs.items, run->inputs.count, run->threads);
+    TRY(plan_make(&run->plan, &(struct plan_request){
+                                  run->inputs.items, run->inputs.count, run->threads,
+                                  &run->read_options, run->judges_files,
+                                  run->needs & NEED_EVERY_FILE, run->needs & NEED_LOG_UNITS}));
+    NEED(sort_vec(&run->inputs, name_before, NULL));
+    return load_logs(run);
 }
 
 /* A step that fails leaves the run half done, so it ends the run. */
@@ -199,16 +234,24 @@ gtl_error *gtl_run_prepare(gtl_run *run)
     return end_on_error(run, prepare(run));
 }
 
+static bool is_file(const char *path, const struct stat *status)
+{
+    struct stat own;
+    return path && stat(path, &own) == 0 && same_file(&own, status);
+}
+
 bool gtl_run_reads(const gtl_run *run, const char *path)
 {
     struct stat status;
-    struct stat rules;
     if (stat(path, &status) != 0)
         return false;
+    bool is_read = plan_holds(&run->plan, &status);
     for (size_t i = 0; i < run->rule_files.count; i++)
-        if (stat(run->rule_files.items[i], &rules) == 0 && same_file(&rules, &status))
-            return true;
-    return plan_holds(&run->plan, &status);
+        is_read |= is_file(run->rule_files.items[i], &status);
+    for (size_t i = 0; i < run->queries.count; i++)
+        for (size_t k = 0; k < COUNT_OF(run->queries.items[i]->side_tables); k++)
+            is_read |= is_file(run->queries.items[i]->side_tables[k].path, &status);
+    return is_read;
 }
 
 size_t gtl_run_unit_count(const gtl_run *run)
@@ -249,12 +292,43 @@ gtl_error *gtl_run_merge(gtl_run *run, const void *bytes, size_t size)
     return error;
 }
 
+static gtl_error *finish_queries(gtl_run *run)
+{
+    struct invocation_words words = {run->inputs.items, run->inputs.count, run->rule_files.items,
+                                     run->rule_files.count, &run->selection};
+    struct run_file *files = arena_array(&run->arena, struct run_file, run->plan.files.count);
+    NEED(files);
+    for (size_t i = 0; i < run->plan.files.count; i++) {
+        const struct input_file *file = &run->plan.files.items[i];
+        bool is_log = file->format && file->format->is_log;
+        files[i] =
+            (struct run_file){file->name,
+                              file->path,
+                              file->format ? file->format->name : NULL,
+                              file->input,
+                              file->is_named,
+                              file->is_in_subfolder,
+                              file->is_pipe,
+                              is_log,
+                              !file->is_companion && (!is_log || run->needs & NEED_LOG_UNITS)};
+    }
+    for (size_t i = 0; i < run->queries.count; i++) {
+        gtl_query *query = run->queries.items[i];
+        struct totals totals = {&run->merged, run->merged.tallies.items + query->first_tally,
+                                &run->notes,  &words,
+                                files,        run->plan.files.count};
+        if (query->finish)
+            TRY(query->finish(query, &totals));
+    }
+    return NULL;
+}
+
 gtl_error *gtl_run_finish(gtl_run *run)
 {
     TRY(gtl_run_prepare(run));
     run->stage = RUN_ENDED;
     struct reduction *merged = &run->merged;
-    if (!merged->clock.profiles) {
+    if (!merged->files_read && !run->judges_files) {
         gtl_error *failure = run->first_failure;
         run->first_failure = NULL;
         return failure ? failure : error_failed("no input could be read");
@@ -265,17 +339,9 @@ gtl_error *gtl_run_finish(gtl_run *run)
          asked++)
         TRY(check_census(&run->selection, asked->query->subject, merged,
                          &merged->tallies.items[asked->census]));
-    struct invocation_words words = {run->inputs.items, run->inputs.count, run->rule_files.items,
-                                     run->rule_files.count, &run->selection};
-    for (size_t i = 0; i < run->queries.count; i++) {
-        gtl_query *query = run->queries.items[i];
-        struct totals totals = {merged, merged->tallies.items + query->first_tally, &run->notes,
-                                &words};
-        if (query->finish)
-            TRY(query->finish(query, &totals));
-    }
+    TRY(finish_queries(run));
     for (size_t i = 0; i < run->asked.count; i++)
-        TRY(shaping_apply(&run->asked.items[i].shaping, &run->asked.items[i].query->tables[0]));
+        TRY(shaping_finish(&run->asked.items[i].shaping, run->asked.items[i].query));
     return order_notes(&run->notes);
 }
 

@@ -25,6 +25,7 @@ struct gtl_run {
     VEC(const char *) rule_files;
     VEC(struct asked) asked;
     struct selection selection;
+    struct read_options read_options;
     size_t threads;
     uint64_t signature; /* of all that decides what a reduction holds */
 
@@ -33,6 +34,8 @@ struct gtl_run {
     VEC(gtl_query *) queries; /* each after those that it builds on */
     VEC(struct tally_shape) shapes;
     unsigned needs;
+    struct logs logs;
+    bool judges_files;
     bool has_listing;
     bool has_clock;
     struct run_clock clock; /* found by a pass of its own */
@@ -53,9 +56,14 @@ gtl_error *run_all_units(gtl_run *run);
 /* The caller frees the reduction in any case. */
 gtl_error *run_one_unit(gtl_run *run, size_t unit, struct reduction *reduction);
 
+/* Reads the logs that the queries want laid over the traces. */
+gtl_error *load_logs(gtl_run *run);
+
 struct tally_shape notes_shape(void);
 gtl_error *tally_notes(struct tally *tally, struct pool *strings, const char *file,
                        const struct notes *notes);
+/* Adds notes on a file that no unit reports. */
+gtl_error *note_file(gtl_run *run, const struct input_file *file, const struct notes *notes);
 /* Notes why a file was left out. */
 void note_refusal(struct notes *notes, const gtl_error *refusal);
 /* Fills the run's table of notes from its plan and its merged tally. */

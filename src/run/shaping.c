@@ -6,7 +6,7 @@
 static gtl_error *find_column(const gtl_table *table, const char *option, struct slice name,
                               size_t *column)
 {
-    static const char *const units[] = {"", "_ns", "_bytes", "_pct"};
+    static const char *const units[] = {"", "_ns", "_bytes", "_pct", "_w", "_j", "_c"};
     char full[128];
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         snprintf(full, sizeof full, "%.*s%s", SLICE_ARGS(name), units[i]);
@@ -40,10 +40,32 @@ static gtl_error *parse_sort(struct shaping *shaping, const gtl_table *table, co
     return NULL;
 }
 
+static gtl_error *apply(const struct shaping *shaping, gtl_table *table)
+{
+    if (shaping->sort_column != NO_INDEX)
+        TRY(table_sort(table, shaping->sort_column, shaping->descending));
+    table_keep_first(table, shaping->top);
+    return NULL;
+}
+
+static gtl_error *find_columns(struct shaping *shaping, const gtl_query *query)
+{
+    const gtl_table *table = &query->tables[0];
+    if (query_option(query, "sort"))
+        TRY(parse_sort(shaping, table, query_option(query, "sort")));
+    struct slice name;
+    for (struct item_cursor names = {0}; query_next_item(query, "show", &names, &name);) {
+        size_t column;
+        TRY(find_column(table, "show", name, &column));
+        NEED(vec_push(&shaping->shown, column));
+    }
+    return NULL;
+}
+
 static gtl_error *drop_surplus(void *context, gtl_table *table)
 {
     const struct shaping *shaping = context;
-    return gtl_table_row_count(table) / 2 > shaping->top ? shaping_apply(shaping, table) : NULL;
+    return gtl_table_row_count(table) / 2 > shaping->top ? apply(shaping, table) : NULL;
 }
 
 void shaping_set_top(struct shaping *shaping, gtl_query *query, size_t rows)
@@ -56,22 +78,15 @@ void shaping_set_top(struct shaping *shaping, gtl_query *query, size_t rows)
 gtl_error *shaping_prepare(struct shaping *shaping, gtl_query *query)
 {
     gtl_table *table = &query->tables[0];
-    const char *sort = query_option(query, "sort");
     const char *top = query_option(query, "top");
     *shaping = (struct shaping){.sort_column = NO_INDEX, .has_top = top, .top = SIZE_MAX};
-    if (sort)
-        TRY(parse_sort(shaping, table, sort));
+    if (!query->has_late_columns)
+        TRY(find_columns(shaping, query));
     if (top) {
         int64_t rows = parse_integer(slice_of(top));
         if (rows < 0)
             return error_usage("--top takes a number of rows, or 0 for all, not '%s'", top);
         shaping_set_top(shaping, query, rows ? (size_t)rows : SIZE_MAX);
-    }
-    struct slice name;
-    for (struct item_cursor names = {0}; query_next_item(query, "show", &names, &name);) {
-        size_t column;
-        TRY(find_column(table, "show", name, &column));
-        NEED(vec_push(&shaping->shown, column));
     }
     if (query->list) {
         table->drain = drop_surplus;
@@ -80,12 +95,11 @@ gtl_error *shaping_prepare(struct shaping *shaping, gtl_query *query)
     return NULL;
 }
 
-gtl_error *shaping_apply(const struct shaping *shaping, gtl_table *table)
+gtl_error *shaping_finish(struct shaping *shaping, gtl_query *query)
 {
-    if (shaping->sort_column != NO_INDEX)
-        TRY(table_sort(table, shaping->sort_column, shaping->descending));
-    table_keep_first(table, shaping->top);
-    return NULL;
+    if (query->has_late_columns)
+        TRY(find_columns(shaping, query));
+    return apply(shaping, &query->tables[0]);
 }
 
 void shaping_free(struct shaping *shaping)

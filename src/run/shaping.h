@@ -14,5 +14,6 @@ struct shaping {
 /* Also keeps a listing from gathering rows that --top will drop. */
 gtl_error *shaping_prepare(struct shaping *shaping, gtl_query *query);
 void shaping_set_top(struct shaping *shaping, gtl_query *query, size_t rows);
-gtl_error *shaping_apply(const struct shaping *shaping, gtl_table *table);
+/* Once the query has finished. */
+gtl_error *shaping_finish(struct shaping *shaping, gtl_query *query);
 void shaping_free(struct shaping *shaping);

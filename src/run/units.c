@@ -1,5 +1,6 @@
 /* Driving readers and analyses over the units of the plan. */
 #include "analysis/census.h"
+#include "base/files.h"
 #include "base/pipeline.h"
 #include "run/run.h"
 
@@ -41,13 +42,19 @@ static size_t threads_for(const gtl_run *run, const struct input_file *file)
 static gtl_error *read_unit(struct job *job, unsigned parts, size_t threads)
 {
     const struct input_file *file = job->file;
-    struct read_request request = {
-        .path = file->path, .parts = parts, .threads = threads, .advance = advance, .context = job};
+    struct read_request request = {.path = file->path,
+                                   .companions = file->next_companion,
+                                   .options = &job->run->read_options,
+                                   .parts = parts,
+                                   .threads = threads,
+                                   .advance = advance,
+                                   .context = job};
     gtl_error *error = read_profile(file->format, &request, &job->profile);
     if (!error)
         return advance(job, UINT64_MAX);
     enum gtl_error_kind kind = gtl_error_get_kind(error);
-    if (file->is_named || (kind != GTL_ERROR_FAILED && kind != GTL_ERROR_FORMAT))
+    if ((file->is_named && !job->run->judges_files) ||
+        (kind != GTL_ERROR_FAILED && kind != GTL_ERROR_FORMAT))
         return error_at(file->as_given, error);
     profile_free(&job->profile);
     note_refusal(&job->profile.notes, error);
@@ -69,15 +76,17 @@ static gtl_error *reduce_view(struct job *job)
     struct tally *tallies = job->reduction.tallies.items;
     for (const struct asked *asked = run->asked.items; asked < run->asked.items + run->asked.count;
          asked++)
-        TRY(take_census(&job->view, asked->query->subject, &tallies[asked->census]));
+        TRY(take_census(&job->view, asked->query, &tallies[asked->census]));
     for (size_t i = 0; i < run->queries.count; i++) {
         const gtl_query *query = run->queries.items[i];
-        if (query->reduce)
+        if (query->reduce && !query_lacks_timeline(query, &job->view))
             TRY(query->reduce(query, &job->view, tallies + query->first_tally));
     }
     job->reduction.clock = profile_clock(&job->profile);
+    job->reduction.files_read = 1;
     job->reduction.total_weight = job->profile.total_weight;
-    if (asks_about_gpu_work(run) && !job->profile.ops.count)
+    if (asks_about_gpu_work(run) && !job->profile.ops.count &&
+        !(job->profile.is_log && run->needs & NEED_LOG_UNITS))
         notes_count(&job->profile.notes, NOTE_NO_GPU_WORK, 1);
     return reduction_settle(&job->reduction);
 }
@@ -107,9 +116,14 @@ static gtl_error *reduce_unit(struct job *job, size_t threads)
     TRY(read_unit(job, parts, threads));
     if (job->failure)
         return retire_profile(job);
-    struct view_setup setup = {job->file->name, run->needs, &run->selection, &run->rules,
+    struct view_setup setup = {job->file->name,
+                               folder_of(job->file->path),
+                               &run->logs,
+                               run->needs,
+                               &run->selection,
+                               &run->rules,
                                run->has_clock ? &run->clock : NULL};
-    TRY(view_build(&job->view, &job->profile, &setup));
+    TRY(error_at(job->file->as_given, view_build(&job->view, &job->profile, &setup)));
     job->has_view = true;
     TRY(reduce_view(job));
     return run->has_listing ? NULL : retire_profile(job);
@@ -150,7 +164,8 @@ static gtl_error *merge_reduction(void *context, size_t unit)
     struct job *job = &pass->jobs[unit % pass->window];
     if (job->has_view) {
         for (size_t i = 0; i < run->queries.count; i++)
-            if (run->queries.items[i]->list)
+            if (run->queries.items[i]->list &&
+                !query_lacks_timeline(run->queries.items[i], &job->view))
                 TRY(run->queries.items[i]->list(run->queries.items[i], &job->view));
         TRY(retire_profile(job));
     }
@@ -186,7 +201,7 @@ static gtl_error *run_pass(gtl_run *run, struct pipeline pipeline)
     struct arena arena = {0};
     /* A listing keeps each profile until its turn; a reduction is small enough to wait. */
     struct pass pass = {run, NULL, run->threads * (run->has_listing ? 1 : 4)};
-    pass.window = min_size(pass.window, run->plan.units.count);
+    pass.window = min_size(pass.window, max_size(run->plan.units.count, 1));
     pass.jobs = arena_array(&arena, struct job, pass.window);
     NEED(pass.jobs);
     pipeline.context = &pass;

@@ -21,9 +21,28 @@ struct grid {
     size_t rows;
     VEC(struct grid_column) columns;
     size_t mark_column; /* NO_INDEX if no value is approximate */
+    size_t sentence_column;
 };
 
-static struct readable readable_cell(const struct column *column, gtl_cell cell)
+static const struct {
+    const char *suffix;
+    enum gtl_unit unit;
+} unit_suffixes[] = {{"_ns", GTL_UNIT_NS},   {"_bytes", GTL_UNIT_BYTES}, {"_pct", GTL_UNIT_PERCENT},
+                     {"_w", GTL_UNIT_WATTS}, {"_j", GTL_UNIT_JOULES},    {"_c", GTL_UNIT_CELSIUS}};
+
+static enum gtl_unit unit_of(const struct grid *grid, size_t row, const struct column *column)
+{
+    if (column->unit != GTL_UNIT_OF_METRIC)
+        return column->unit;
+    for (size_t i = 0; i < COUNT_OF(unit_suffixes); i++)
+        if (slice_ends_with(slice_of(table_cell(grid->table, row, "metric").text),
+                            unit_suffixes[i].suffix))
+            return unit_suffixes[i].unit;
+    return GTL_UNIT_NONE;
+}
+
+static struct readable readable_cell(const struct grid *grid, size_t row,
+                                     const struct column *column, gtl_cell cell)
 {
     double value = column->type == GTL_REAL ? cell.real : (double)cell.integer;
     struct readable result = {""};
@@ -34,7 +53,13 @@ static struct readable readable_cell(const struct column *column, gtl_cell cell)
     }
     if (column->type == GTL_BOOLEAN)
         return cell.integer ? (struct readable){"yes"} : (struct readable){"no"};
-    switch (column->unit) {
+    switch (unit_of(grid, row, column)) {
+    case GTL_UNIT_WATTS:
+        return readable_with_unit(value, 1, " W");
+    case GTL_UNIT_JOULES:
+        return readable_joules(value);
+    case GTL_UNIT_CELSIUS:
+        return readable_with_unit(value, 0, " C");
     case GTL_UNIT_COUNT:
         return readable_count((int64_t)value);
     case GTL_UNIT_NS:
@@ -50,7 +75,7 @@ static struct readable readable_cell(const struct column *column, gtl_cell cell)
         return readable_percent(value);
     default:
         if (column->type == GTL_REAL)
-            return readable_fixed(value, 1);
+            return readable_fixed(value, value == floor(value) ? 0 : fabs(value) < 10 ? 3 : 1);
         snprintf(result.text, sizeof result.text, "%lld", (long long)cell.integer);
         return result;
     }
@@ -75,17 +100,19 @@ static size_t cell_width(const struct grid *grid, size_t row, const struct grid_
     gtl_cell cell = gtl_table_row(grid->table, row)[column->index];
     if (column->column->type == GTL_TEXT)
         return indent_of(grid, row, column) + (cell.text ? text_width(cell.text) : 1);
-    return is_marked(grid, row, column) + strlen(readable_cell(column->column, cell).text);
+    return is_marked(grid, row, column) +
+           strlen(readable_cell(grid, row, column->column, cell).text);
 }
 
 /* Values carry their own units, so headings drop them. */
 static void set_heading(struct grid_column *column)
 {
-    static const char *const units[] = {"_ns", "_bytes", "_pct"};
     struct slice name = slice_of(column->column->name);
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (slice_ends_with(name, units[i]))
-            name.length -= strlen(units[i]);
+    for (size_t i = 0; i < COUNT_OF(unit_suffixes); i++)
+        if (column->column->unit == unit_suffixes[i].unit || column->column->unit == GTL_UNIT_TIME)
+            name.length -= slice_ends_with(name, unit_suffixes[i].suffix)
+                               ? strlen(unit_suffixes[i].suffix)
+                               : 0;
     snprintf(column->heading, sizeof column->heading, "%.*s", SLICE_ARGS(name));
 }
 
@@ -167,6 +194,20 @@ static void add_aligned(const struct page *page, const struct grid_column *colum
     }
 }
 
+static void add_trend(const struct page *page, const char *levels, size_t width)
+{
+    static const char *const glyphs[2][8] = {{"_", ".", ":", "-", "=", "+", "*", "#"},
+                                             {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}};
+    size_t length = strlen(levels);
+    size_t shown = min_size(length, width);
+    for (size_t i = 0; i < shown; i++) {
+        char level = levels[i * length / shown];
+        text_add(page->out,
+                 level >= '0' && level <= '7' ? glyphs[page->unicode][level - '0'] : " ");
+    }
+    page_spaces(page, width - shown);
+}
+
 static bool add_row(const struct grid *grid, size_t row)
 {
     bool has_mark = false;
@@ -175,25 +216,38 @@ static bool add_row(const struct grid *grid, size_t row)
         gtl_cell cell = gtl_table_row(grid->table, row)[column->index];
         bool is_text = column->column->type == GTL_TEXT && cell.text;
         struct readable number =
-            is_text ? (struct readable){""} : readable_cell(column->column, cell);
+            is_text ? (struct readable){""} : readable_cell(grid, row, column->column, cell);
         has_mark |= is_marked(grid, row, column);
         page_spaces(grid->page, i ? GAP : 0);
-        add_aligned(grid->page, column, indent_of(grid, row, column),
-                    is_marked(grid, row, column) ? "~" : "", is_text ? cell.text : number.text);
+        if (is_text && column->column->unit == GTL_UNIT_TREND)
+            add_trend(grid->page, cell.text, column->width);
+        else
+            add_aligned(grid->page, column, indent_of(grid, row, column),
+                        is_marked(grid, row, column) ? "~" : "", is_text ? cell.text : number.text);
     }
     page_end_line(grid->page);
+    const char *sentence = grid->sentence_column == NO_INDEX
+                               ? NULL
+                               : gtl_table_row(grid->table, row)[grid->sentence_column].text;
+    if (sentence && *sentence) {
+        page_spaces(grid->page, GAP);
+        page_add_wrapped(grid->page, sentence, GAP, GAP);
+    }
     return has_mark;
 }
 
 void add_grid(const struct page *page, const gtl_table *table, struct grid_options options)
 {
     struct grid grid = {page, table, min_size(gtl_table_row_count(table), options.most_rows),
-                        .mark_column = NO_INDEX};
+                        .mark_column = NO_INDEX, .sentence_column = NO_INDEX};
     if (!grid.rows)
         return;
-    for (size_t i = 0; i < table->columns.count; i++)
+    for (size_t i = 0; i < table->columns.count; i++) {
         if (table->columns.items[i].prominence == SHOW_AS_MARK)
             grid.mark_column = i;
+        if (table->columns.items[i].prominence == SHOW_BELOW && !options.shown_count)
+            grid.sentence_column = i;
+    }
     for (size_t i = 0; i < options.shown_count; i++)
         add_column(&grid, options.shown[i], SHOW_ALWAYS, NULL);
     for (size_t i = 0; !options.shown_count && i < table->columns.count; i++)

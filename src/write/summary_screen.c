@@ -105,12 +105,12 @@ static void add_title(const struct screen *screen)
         text_printf(&title, "%s files: ", readable_count(files).text);
     else
         text_printf(&title, "%s: ", table_cell(gpus, 0, "file").text);
-    text_printf(&title, "%s GPU operation%s on %s", readable_count(ops).text, ops == 1 ? "" : "s",
-                readable_count((int64_t)count).text);
+    text_printf(&title, "%s GPU operation%s", readable_count(ops).text, ops == 1 ? "" : "s");
     if (model)
-        text_printf(&title, " x %s", model);
-    else
-        text_add(&title, count == 1 ? " GPU" : " GPUs");
+        text_printf(&title, " on %s x %s", readable_count((int64_t)count).text, model);
+    else if (screen->bars.count == count)
+        text_printf(&title, " on %s GPU%s", readable_count((int64_t)count).text,
+                    count == 1 ? "" : "s");
     page_style(screen->page, STYLE_BOLD);
     page_add_fitted(screen->page, text_string(&title), screen->page->width);
     page_style(screen->page, STYLE_PLAIN);
@@ -200,7 +200,7 @@ static void choose_widths(struct screen *screen, const struct bar *mean)
     size_t label = screen->bars.count > 1 ? text_width(mean->label) : 0;
     for (size_t i = 0; i < screen->bars.count; i++)
         label = max_size(label, text_width(screen->bars.items[i].label));
-    screen->label_width = min_size(label, min_size(WIDEST_LABEL, max_size(2 * room / 3, 8)));
+    screen->label_width = min_size(label, min_size(WIDEST_LABEL, max_size(2 * room / 3, 14)));
     room -= min_size(room, screen->label_width + 2);
     screen->bar_width = room < 8 ? 0 : min_size(room, WIDEST_BAR);
 }
@@ -229,26 +229,53 @@ static void add_top_rows(const struct page *page, const gtl_table *table, size_t
 {
     size_t count = gtl_table_row_count(table) + table->omitted;
     char heading[64];
+    if (!count)
+        return;
     snprintf(heading, sizeof heading, count > most ? "%s (top %zu of %s)" : "%s", noun, most,
              readable_count((int64_t)count).text);
     page_end_line(page);
     add_grid(page, table, (struct grid_options){.most_rows = most, .first_heading = heading});
 }
 
-void add_summary_screen(const struct page *page, const gtl_table *tables)
+static void add_gpu_work(const struct page *page, const gtl_table *tables)
 {
     struct screen screen = {.page = page, .gpus = &tables[SUMMARY_GPUS]};
-    if (!gtl_table_row_count(screen.gpus)) {
-        page_add_wrapped(page, "No GPU work was recorded. `gputally ranges` shows the host's time.",
-                         0, 0);
-        return;
-    }
     bool names_file = varies(screen.gpus, "file") && !ranks_suffice(screen.gpus);
     for (size_t row = 0; row < gtl_table_row_count(screen.gpus); row++)
-        page->out->failed |= !vec_push(&screen.bars, bar_of(screen.gpus, row, names_file));
+        if (table_cell(screen.gpus, row, "span_ns").integer != UNKNOWN)
+            page->out->failed |= !vec_push(&screen.bars, bar_of(screen.gpus, row, names_file));
     add_title(&screen);
-    add_bars(&screen);
+    if (screen.bars.count)
+        add_bars(&screen);
+    else if (gtl_table_row_count(&tables[SUMMARY_KERNELS]))
+        page_add_wrapped(
+            page, "The input holds totals but no timeline, so busy and idle time are unknown.", 0,
+            0);
+    else
+        page_add_wrapped(
+            page, "The input holds counters but no times. `gputally metrics` shows them.", 0, 0);
     vec_free(&screen.bars);
     add_top_rows(page, &tables[SUMMARY_CATEGORIES], MOST_CATEGORIES, "category");
     add_top_rows(page, &tables[SUMMARY_KERNELS], MOST_KERNELS, "kernel");
+}
+
+void add_summary_screen(const struct page *page, const gtl_table *tables)
+{
+    size_t logged = gtl_table_row_count(&tables[SUMMARY_DEVICES]);
+    bool has_work = gtl_table_row_count(&tables[SUMMARY_GPUS]);
+    if (has_work)
+        add_gpu_work(page, tables);
+    else if (!logged)
+        page_add_wrapped(page,
+                         "No GPU work was recorded. `gputally ranges` and `gputally calls` show "
+                         "the host's time.",
+                         0, 0);
+    if (!logged)
+        return;
+    size_t shown = has_work ? MOST_GPUS / 2 : 2 * MOST_GPUS;
+    if (has_work)
+        page_end_line(page);
+    add_grid(page, &tables[SUMMARY_DEVICES], (struct grid_options){.most_rows = shown});
+    page_printf(page, STYLE_DIM, "`gputally devices` shows %s over time\n",
+                logged > shown ? "all GPUs, and each" : "each");
 }

@@ -4,6 +4,7 @@
 #include "model/notes.h"
 
 #define MOST_NOTES_OF_A_KIND 2 /* before they are joined into one line */
+#define MOST_FURTHER_ROWS 40
 #define MOST_SUMMARY_NOTES 3
 #define MOST_SUMMARY_FINDINGS 3
 
@@ -89,9 +90,13 @@ static void add_rows(const struct page *page, const struct writer *writer, const
         page_printf(page, STYLE_DIM, "%s more %s; --top 0 shows all\n",
                     readable_count((int64_t)table->omitted).text,
                     table->omitted == 1 ? "row" : "rows");
+    if (table->layout == LAYOUT_WIDE && !writer->shown_count)
+        page_printf(page, STYLE_DIM, "%s columns in all; -o FILE.csv writes them\n",
+                    readable_count((int64_t)table->columns.count).text);
 }
 
-void add_text_output(struct writer *writer, const gtl_table *tables, const gtl_table *notes)
+void add_text_output(struct writer *writer, const gtl_table *tables, size_t count,
+                     const gtl_table *notes)
 {
     const gtl_output *output = &writer->output;
     struct page page = {&writer->pending, max_size(output->width, 40), output->colour,
@@ -101,6 +106,14 @@ void add_text_output(struct writer *writer, const gtl_table *tables, const gtl_t
         add_summary_screen(&page, tables);
     else
         add_rows(&page, writer, tables);
+    for (size_t i = 1;
+         tables->layout == LAYOUT_ALL_TABLES && i < count && gtl_table_row_count(&tables[i]); i++) {
+        page_end_line(&page);
+        add_grid(&page, &tables[i], (struct grid_options){.most_rows = MOST_FURTHER_ROWS});
+        if (gtl_table_row_count(&tables[i]) > MOST_FURTHER_ROWS)
+            page_printf(&page, STYLE_DIM, "%zu more; --format json has them all\n",
+                        gtl_table_row_count(&tables[i]) - MOST_FURTHER_ROWS);
+    }
     if (gtl_table_row_count(notes))
         page_end_line(&page);
     add_note_lines(&page, notes, is_summary ? MOST_SUMMARY_NOTES : SIZE_MAX);

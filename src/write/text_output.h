@@ -4,7 +4,8 @@
 #include "write/page.h"
 #include "write/writer.h"
 
-void add_text_output(struct writer *writer, const gtl_table *tables, const gtl_table *notes);
+void add_text_output(struct writer *writer, const gtl_table *tables, size_t count,
+                     const gtl_table *notes);
 
 struct grid_options {
     size_t most_rows;
@@ -20,7 +21,7 @@ void add_grid(const struct page *page, const gtl_table *table, struct grid_optio
 void add_findings(const struct page *page, const gtl_table *findings, size_t most);
 
 /* The tables of the summary analysis. */
-enum { SUMMARY_GPUS, SUMMARY_CATEGORIES, SUMMARY_KERNELS, SUMMARY_FINDINGS };
+enum { SUMMARY_GPUS, SUMMARY_CATEGORIES, SUMMARY_KERNELS, SUMMARY_FINDINGS, SUMMARY_DEVICES };
 
 void add_summary_screen(const struct page *page, const gtl_table *tables);
 

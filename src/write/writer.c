@@ -28,13 +28,37 @@ void writer_free(struct writer *writer)
         freelocale(writer->locale);
 }
 
+/* Most reals came from a few decimal digits, and printf takes ten times as long to find them. */
+static bool add_short_decimal(struct text *out, double value)
+{
+    int places = fabs(value) < 1e6 ? 9 : 3;
+    int64_t scale = places == 9 ? 1000000000 : 1000;
+    int64_t digits = fabs(value) < 1e12 ? (int64_t)(fabs(value) * (double)scale + 0.5) : 0;
+    if ((double)digits / (double)scale != fabs(value))
+        return false;
+    char buffer[24];
+    char *end = buffer + sizeof buffer;
+    char *first = end;
+    for (; places && digits % 10 == 0; places--)
+        digits /= 10;
+    for (int written = 0; digits || written <= places; written++, digits /= 10) {
+        if (written == places && places)
+            *--first = '.';
+        *--first = (char)('0' + digits % 10);
+    }
+    if (value < 0)
+        *--first = '-';
+    text_add_slice(out, slice_between(first, end));
+    return true;
+}
+
 void add_exact_number(struct text *out, enum gtl_type type, gtl_cell cell)
 {
     if (type == GTL_BOOLEAN) {
         text_add(out, cell.integer ? "true" : "false");
     } else if (type == GTL_INTEGER) {
         text_add_integer(out, cell.integer);
-    } else {
+    } else if (!add_short_decimal(out, cell.real)) {
         /* The fewest digits that read back as the same number. */
         char digits[32];
         for (int precision = 15; precision <= 17; precision++) {
@@ -136,7 +160,7 @@ static gtl_error *write_tables(struct writer *writer, const gtl_table *tables, s
     const struct row_format *format = row_format_of(writer);
     struct text *out = &writer->pending;
     if (!format) {
-        add_text_output(writer, tables, notes);
+        add_text_output(writer, tables, count, notes);
         return flush_to(out, writer->output.file);
     }
     for (size_t i = 0; i < (format->holds_all_tables ? count : 1); i++)

@@ -1,4 +1,5 @@
 /* GPU operations and API calls. */
+#include "read/copies.h"
 #include "read/nsys/export.h"
 
 enum { START, END, DEVICE, STREAM, CORRELATION, PROCESS, OWN_COLUMNS };
@@ -30,62 +31,33 @@ static string_id name_of(struct export *export, const char *name)
 
 static gtl_error *take_kernel(void *context, const struct db_value *row)
 {
-    enum {
-        NAMES = OWN_COLUMNS,
-        GRID = NAMES + 3,
-        BLOCK = GRID + 3,
-        REGISTERS = BLOCK + 3,
-        STATIC,
-        DYNAMIC
-    };
+    enum { NAMES = OWN_COLUMNS, CONFIG = NAMES + 3 };
     struct export *export = context;
-    struct gpu_op op = {.kind = OP_KERNEL};
-    struct launch_config config = {.registers = db_integer(row[REGISTERS]),
-                                   .static_shared_bytes = db_integer(row[STATIC]),
-                                   .dynamic_shared_bytes = db_integer(row[DYNAMIC])};
-    add_up_shared_memory(&config);
-    for (int i = 0; i < 3; i++) {
-        config.grid[i] = db_integer(row[GRID + i]);
-        config.block[i] = db_integer(row[BLOCK + i]);
-        if (!op.name)
-            op.name = export_string(export, row[NAMES + i]);
-    }
+    struct gpu_op op = {.kind = OP_KERNEL,
+                        .config = add_cupti_config(export->profile, row + CONFIG)};
+    for (int i = NAMES; i < CONFIG && !op.name; i++)
+        op.name = export_string(export, row[i]);
     if (!op.name)
         op.name = name_of(export, "[unnamed kernel]");
-    op.config = pool_add_value(&export->profile->configs, &config);
     return add_op(export, CUPTI_TABLE("KERNEL"), row, op);
 }
 
 static gtl_error *take_copy(void *context, const struct db_value *row)
 {
     enum { BYTES = OWN_COLUMNS, KIND, SOURCE, DESTINATION };
-    enum { PAGEABLE = 0, FIRST_UNIFIED = 11 };
-    /* As nsys itself names them. */
-    static const char *const names[] = {
-        "[CUDA memcpy Unknown]",
-        "[CUDA memcpy Host-to-Device]",
-        "[CUDA memcpy Device-to-Host]",
-        "[CUDA memcpy Host-to-Array]",
-        "[CUDA memcpy Array-to-Host]",
-        "[CUDA memcpy Array-to-Array]",
-        "[CUDA memcpy Array-to-Device]",
-        "[CUDA memcpy Device-to-Array]",
-        "[CUDA memcpy Device-to-Device]",
-        "[CUDA memcpy Host-to-Host]",
-        "[CUDA memcpy Peer-to-Peer]",
-        "[CUDA memcpy Unified Host-to-Device]",
-        "[CUDA memcpy Unified Device-to-Host]",
-        "[CUDA memcpy Unified Device-to-Device]",
-    };
+    enum { PAGEABLE = 0 };
     struct export *export = context;
-    int64_t kind = db_integer(row[KIND]);
+    const struct copy_kind *kind = cupti_copy_kind(db_integer(row[KIND]));
+    char name[64];
+    snprintf(name, sizeof name, "[CUDA memcpy %s]", kind->words);
     struct gpu_op op = {
         .kind = OP_COPY,
-        .name = name_of(export, names[(uint64_t)kind < COUNT_OF(names) ? kind : 0]),
+        .name = name_of(export, name),
         .bytes = db_integer(row[BYTES]),
-        .direction = (uint8_t)cupti_copy_direction(kind),
-        .is_pageable = kind < FIRST_UNIFIED && (db_integer(row[SOURCE]) == PAGEABLE ||
-                                                db_integer(row[DESTINATION]) == PAGEABLE),
+        .direction = (uint8_t)kind->direction,
+        .is_pageable =
+            db_integer(row[KIND]) < FIRST_UNIFIED_COPY &&
+            (db_integer(row[SOURCE]) == PAGEABLE || db_integer(row[DESTINATION]) == PAGEABLE),
     };
     return add_op(export, CUPTI_TABLE("MEMCPY"), row, op);
 }
@@ -110,8 +82,7 @@ static gtl_error *take_graph(void *context, const struct db_value *row)
 gtl_error *read_gpu_ops(struct export *export)
 {
     TRY(scan_table(export, CUPTI_TABLE("KERNEL"), take_kernel, export, OP_COLUMNS, "demangledName",
-                   "mangledName", "shortName", "gridX", "gridY", "gridZ", "blockX", "blockY",
-                   "blockZ", "registersPerThread", "staticSharedMemory", "dynamicSharedMemory"));
+                   "mangledName", "shortName", CUPTI_CONFIG_COLUMNS));
     TRY(scan_table(export, CUPTI_TABLE("MEMCPY"), take_copy, export, OP_COLUMNS, "bytes",
                    "copyKind", "srcKind", "dstKind"));
     TRY(scan_table(export, CUPTI_TABLE("MEMSET"), take_fill, export, OP_COLUMNS, "bytes"));

@@ -108,7 +108,8 @@ static gtl_error *missing_nsys(const char *report)
     return error_failed(
         "reading a report needs nsys, which is not on the PATH. Install Nsight Systems "
         "(https://developer.nvidia.com/nsight-systems; no GPU is needed) or set GPUTALLY_NSYS to "
-        "it; or, where nsys is, run `nsys export --type sqlite %s` and give gputally the .sqlite",
+        "it; or, where nsys is, run `nsys export --type sqlite %s` and give gputally the .sqlite "
+        "alone (one that is partial, or older than its report, does not stand in for it)",
         base_name(report));
 }
 

@@ -46,4 +46,4 @@ static bool is_export(const struct probe *probe)
             database_has_table(database, CUPTI_TABLE("*")));
 }
 
-const struct format nsys_export_format = {"nsys_export", is_export, read_nsys_export, NULL};
+const struct format nsys_export_format = {"nsys_export", is_export, .read = read_nsys_export};

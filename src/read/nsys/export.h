@@ -64,9 +64,9 @@ static inline uint32_t export_thread(struct export *export, int64_t global_id)
     return thread != NO_INDEX ? thread : export_new_thread(export, global_id);
 }
 
-/* Before the events: strings, GPUs and the clock. */
+/* Before the events: strings and GPUs. */
 gtl_error *read_capture_setup(struct export *export);
-/* After them: the names of threads, ranks, and what the profiler warned of. */
+/* After them: the clock, the names of threads, ranks, and what the profiler warned of. */
 gtl_error *read_capture_facts(struct export *export);
 
 gtl_error *read_gpu_ops(struct export *export);
@@ -80,7 +80,8 @@ gtl_error *read_nsys_export(const struct read_request *request, struct profile *
 
 /* What an export says of its own making. */
 struct export_origin {
-    char report[256]; /* the base name of its report, or empty */
+    char report[256];      /* the base name of its report, or empty */
+    int64_t session_start; /* 0 if it is not stated */
     bool lacks_tables;
     bool lacks_times;
 };

@@ -96,10 +96,24 @@ static gtl_error *take_export_parameter(void *context, const struct db_value *ro
     return NULL;
 }
 
+static gtl_error *take_session_start(void *context, const struct db_value *row)
+{
+    ((struct export_origin *)context)->session_start = max_i64(db_integer(row[0]), 0);
+    return NULL;
+}
+
 gtl_error *read_export_origin(struct database *database, struct export_origin *origin)
 {
     static const char *const columns[] = {"name", "value", NULL};
-    *origin = (struct export_origin){0};
+    /* A choice of tables can leave out the one that records the choice. Every whole export has one
+     * of these. */
+    *origin =
+        (struct export_origin){.lacks_tables = !database_has_table(database, "META_DATA_EXPORT") &&
+                                               !database_has_table(database, "EXPORT_META_DATA") &&
+                                               !database_has_table(database, "ProcessStreams")};
+    TRY(database_scan(database, &(struct scan){"TARGET_INFO_SESSION_START_TIME",
+                                               (const char *const[]){"utcEpochNs", NULL},
+                                               take_session_start, origin}));
     TRY(database_scan(database,
                       &(struct scan){"EXPORT_META_DATA", columns, take_export_parameter, origin}));
     return database_scan(
@@ -115,6 +129,7 @@ gtl_error *read_capture_facts(struct export *export)
     TRY(read_launcher_rank(export));
     TRY(scan_table(export, "DIAGNOSTIC_EVENT", take_diagnostic, notes, "severity", "text"));
     TRY(read_export_origin(export->database, &origin));
+    export->profile->origin = origin.session_start;
     notes_count(notes, NOTE_PARTIAL_EXPORT, origin.lacks_times);
     return NULL;
 }

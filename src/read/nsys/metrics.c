@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "base/number.h"
-#include "model/curve.h"
 #include "read/nsys/export.h"
 
 #define GPU_OF_TYPE(type) ((type)&0xff)
@@ -12,64 +11,62 @@
 struct metric_reader {
     struct export *export;
     struct pool keys;      /* of a type id with a metric's id or name; an id is an index plus one */
-    VEC(uint32_t) series;  /* by that index: one in the profile, or NO_INDEX if it is not wanted */
+    VEC(uint32_t) tracks;  /* by that index: one in the profile, plus one; or 0 */
     struct intmap sources; /* those that are GPU metrics */
     struct intmap types;
     struct json_tokener *tokener;
     struct text scratch;
 };
 
-/* Gives the series for a key, and makes it if `spelling` names its metric. */
-static gtl_error *find_series(struct metric_reader *reader, int64_t type, int64_t metric,
-                              struct slice spelling, struct series **series)
+/* Gives the track for a key, and makes it if `spelling` names its metric. Each has one series. */
+static gtl_error *find_track(struct metric_reader *reader, int64_t type, int64_t metric,
+                             struct slice spelling, struct track **track)
 {
-    struct export *export = reader->export;
+    struct profile *profile = reader->export->profile;
     int64_t key[] = {type, metric};
     size_t id = pool_add_value(&reader->keys, &key);
-    NEED(id);
-    if (id > reader->series.count) {
-        uint32_t index = NO_INDEX;
+    NEED(id && vec_extend_to(&reader->tracks, id));
+    if (!reader->tracks.items[id - 1] && spelling.length) {
         text_truncate(&reader->scratch, 0);
         add_metric_name(&reader->scratch, spelling);
-        if (spelling.length) {
-            index = profile_series(export->profile, export_gpu(export, GPU_OF_TYPE(type)),
-                                   text_string(&reader->scratch));
-            NEED(index != NO_INDEX);
-        }
-        NEED(!reader->scratch.failed && vec_push(&reader->series, index));
+        string_id name = pool_add(&profile->strings, text_slice(&reader->scratch));
+        struct track *added =
+            profile_track(profile, export_gpu(reader->export, GPU_OF_TYPE(type)), name);
+        NEED(added && track_series(added, name, 1));
+        reader->tracks.items[id - 1] = (uint32_t)(added - profile->tracks.items) + 1;
     }
-    uint32_t index = reader->series.items[id - 1];
-    *series = index == NO_INDEX ? NULL : &export->profile->series.items[index];
+    *track = reader->tracks.items[id - 1] ? &profile->tracks.items[reader->tracks.items[id - 1] - 1]
+                                          : NULL;
     return NULL;
 }
 
-static gtl_error *add_sample(const struct profile *profile, struct series *series, int64_t time,
+static gtl_error *add_sample(const struct profile *profile, struct track *track, int64_t time,
                              double value)
 {
-    if (!series || !is_valid_span(time, time) || !isfinite(value))
+    if (!track || !is_valid_span(time, time) || !isfinite(value))
         return NULL;
     /* Clocks are stored in Hz whatever their name says, and wrap when that passes 2^31. */
-    if (slice_ends_with(profile_slice(profile, series->metric), "_clock_mhz")) {
+    if (slice_ends_with(profile_slice(profile, track->series.items->metric), "_clock_mhz")) {
         value += value < 0 ? 0x1p32 : 0;
         value /= value > 1e5 ? 1e6 : 1;
     }
-    NEED(vec_push(&series->samples, (struct sample){time, value}));
+    NEED(vec_push(&track->times, time) && series_store(track->series.items, track->rows++, value));
     return NULL;
 }
 
 static gtl_error *take_metric_name(void *context, const struct db_value *row)
 {
-    struct series *series;
-    return find_series(context, db_integer(row[0]), db_integer(row[1]), db_text(row[2]), &series);
+    struct track *track;
+    return find_track(context, db_integer(row[0]), db_integer(row[1]), db_text(row[2]), &track);
 }
 
 static gtl_error *take_value(void *context, const struct db_value *row)
 {
     enum { TYPE, METRIC, TIME, VALUE };
     struct metric_reader *reader = context;
-    struct series *series = NULL;
-    TRY(find_series(reader, db_integer(row[TYPE]), db_integer(row[METRIC]), slice_of(""), &series));
-    return add_sample(reader->export->profile, series, db_integer(row[TIME]), db_real(row[VALUE]));
+    struct track *track = NULL;
+    TRY(find_track(reader, db_integer(row[TYPE]), db_integer(row[METRIC]), slice_of(""), &track));
+    return add_sample(reader->export->profile, track, db_integer(row[TIME]), db_real(row[VALUE]));
 }
 
 static gtl_error *take_source(void *context, const struct db_value *row)
@@ -98,9 +95,9 @@ static gtl_error *add_json_samples(struct metric_reader *reader, int64_t type, i
          !json_object_iter_equal(&at, &end); json_object_iter_next(&at)) {
         struct slice name = slice_of(json_object_iter_peek_name(&at));
         const char *text = json_object_get_string(json_object_iter_peek_value(&at));
-        struct series *series = NULL;
-        TRY(find_series(reader, type, (int64_t)hash_bytes(name, 0), name, &series));
-        TRY(add_sample(reader->export->profile, series, time,
+        struct track *track = NULL;
+        TRY(find_track(reader, type, (int64_t)hash_bytes(name, 0), name, &track));
+        TRY(add_sample(reader->export->profile, track, time,
                        text ? parse_real(slice_of(text)) : NAN));
     }
     return NULL;
@@ -133,7 +130,7 @@ static gtl_error *read_either_form(struct metric_reader *reader)
     struct export *export = reader->export;
     TRY(scan_table(export, "TARGET_INFO_GPU_METRICS", take_metric_name, reader, "typeId",
                    "metricId", "metricName"));
-    if (reader->series.count && database_has_table(export->database, "GPU_METRICS"))
+    if (reader->tracks.count && database_has_table(export->database, "GPU_METRICS"))
         return scan_table(export, "GPU_METRICS", take_value, reader, "typeId", "metricId",
                           "timestamp!", "value!");
     TRY(scan_table(export, "GENERIC_EVENT_SOURCES", take_source, reader, "sourceId", "data",
@@ -154,7 +151,7 @@ gtl_error *read_gpu_metrics(struct export *export)
     if (reader.tokener)
         json_tokener_free(reader.tokener);
     pool_free(&reader.keys);
-    vec_free(&reader.series);
+    vec_free(&reader.tracks);
     intmap_free(&reader.sources);
     intmap_free(&reader.types);
     text_free(&reader.scratch);

@@ -84,56 +84,10 @@ static gtl_error *take_event(void *context, const struct db_value *row)
     return is_range ? add_range(reader, row, range) : NULL;
 }
 
-struct operator_name {
-    bool is_known;
-    string_id name; /* 0 for a plain annotation */
-    string_id shapes;
-};
-
-/* torch.autograd.profiler.emit_nvtx labels operators "aten::mm, seq = 4, op_id = 9, sizes = [...]".
- */
-static struct operator_name parse_operator(struct export *export, string_id label)
-{
-    struct slice text = profile_slice(export->profile, label);
-    struct operator_name parsed = {.is_known = true};
-    const char *end = slice_find(text, ", seq = ");
-    if (!end)
-        end = slice_find(text, ", op_id = ");
-    if (!end)
-        return parsed;
-    parsed.name = profile_add_text(export->profile, slice_between(text.start, end));
-    const char *sizes = export->parts & PART_SHAPES ? slice_find(text, ", sizes = ") : NULL;
-    if (sizes) {
-        struct slice shapes = slice_between(sizes + strlen(", sizes = "), slice_end(text));
-        const char *after = slice_find(shapes, ", input_op_ids");
-        parsed.shapes =
-            profile_add_text(export->profile, after ? slice_between(shapes.start, after) : shapes);
-    }
-    return parsed;
-}
-
-static void name_operator(struct export *export, struct operator_name *known, struct range *range)
-{
-    struct operator_name *parsed = &known[range->name];
-    if (!parsed->is_known)
-        *parsed = parse_operator(export, range->name);
-    if (!parsed->name)
-        return;
-    /* record_function blocks get the same suffix, and keep their place among the annotations. */
-    struct slice name = profile_slice(export->profile, parsed->name);
-    bool is_operator = slice_find(name, "::") || slice_find(name, "Backward");
-    range->name = parsed->name;
-    range->detail = is_operator ? parsed->shapes : 0;
-    range->kind = is_operator ? RANGE_OPERATOR : RANGE_ANNOTATION;
-}
-
 static gtl_error *settle_ranges(struct nvtx_reader *reader)
 {
     struct export *export = reader->export;
     struct profile *profile = export->profile;
-    struct operator_name *operators =
-        arena_array(&export->arena, struct operator_name, pool_id_limit(&profile->strings));
-    NEED(operators);
     int64_t last = export->last_event;
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
@@ -150,12 +104,11 @@ static gtl_error *settle_ranges(struct nvtx_reader *reader)
         notes_count(&profile->notes, NOTE_OPEN_RANGE, range.is_open);
         range.end = range.is_open ? last : range.end;
         range.domain = range.domain ? reader->domain_names.items[range.domain - 1] : 0;
-        name_operator(export, operators, &range);
         profile->ranges.items[kept++] = range;
     }
     notes_count(&profile->notes, NOTE_RANGE_OFF_CLOCK, (int64_t)(profile->ranges.count - kept));
     profile->ranges.count = kept;
-    return NULL;
+    return name_nvtx_operators(profile);
 }
 
 gtl_error *read_nvtx_ranges(struct export *export)

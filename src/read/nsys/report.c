@@ -110,4 +110,4 @@ static bool is_report(const struct probe *probe)
     return !probe->is_gzip && slice_starts_with(probe->head, "NVIDIA Tegra Profiler Report");
 }
 
-const struct format nsys_report_format = {"nsys_report", is_report, read_report, NULL};
+const struct format nsys_report_format = {"nsys_report", is_report, .read = read_report};

@@ -119,13 +119,6 @@ static gtl_error *take_cuda_device(void *context, const struct db_value *row)
     return NULL;
 }
 
-static gtl_error *take_session_start(void *context, const struct db_value *row)
-{
-    struct export *export = context;
-    export->profile->origin = max_i64(db_integer(row[0]), 0);
-    return NULL;
-}
-
 gtl_error *read_capture_setup(struct export *export)
 {
     export->profile->has_own_zero = true;
@@ -134,8 +127,6 @@ gtl_error *read_capture_setup(struct export *export)
                    "name", "uuid", "busLocation", "totalMemory"));
     TRY(scan_table(export, "TARGET_INFO_CUDA_GPU", take_cuda_device, export, "pid", "deviceId",
                    "pciBusId"));
-    TRY(scan_table(export, "TARGET_INFO_CUDA_DEVICE", take_cuda_device, export, "pid", "cudaId",
-                   "gpuId"));
-    return scan_table(export, "TARGET_INFO_SESSION_START_TIME", take_session_start, export,
-                      "utcEpochNs");
+    return scan_table(export, "TARGET_INFO_CUDA_DEVICE", take_cuda_device, export, "pid", "cudaId",
+                      "gpuId");
 }

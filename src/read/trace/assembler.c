@@ -1,7 +1,7 @@
 #include "read/trace/assembler.h"
 
-#include "base/intmap.h"
 #include "base/number.h"
+#include "model/links.h"
 
 struct joining {
     struct profile *profile;
@@ -166,47 +166,6 @@ gtl_error *assembler_add(struct assembler *assembler, struct batch *batch,
     assembler->recognised += batch->recognised;
     assembler->has_shapes |= batch->has_shapes;
     batch_clear(batch);
-    return NULL;
-}
-
-/* In a file that joins several processes, an id that two of them use belongs to neither. */
-static gtl_error *find_launching_processes(struct profile *profile, struct intmap *owners)
-{
-    for (size_t i = 0; i < profile->calls.count; i++) {
-        const struct api_call *call = &profile->calls.items[i];
-        uint32_t process = profile->threads.items[call->thread].process;
-        const struct intmap_slot *slot =
-            owners->count ? intmap_slot(owners, call->correlation) : NULL;
-        bool is_shared = slot && slot->used && slot->value != process;
-        NEED(intmap_set(owners, call->correlation, is_shared ? NO_INDEX : process));
-    }
-    for (size_t i = 0; i < profile->ops.count; i++)
-        profile->ops.items[i].process = intmap_get(owners, profile->ops.items[i].correlation);
-    return NULL;
-}
-
-/* GPU events give their device where others give their process. */
-static gtl_error *give_ops_a_process(struct profile *profile)
-{
-    uint32_t process = NO_INDEX;
-    bool several = false;
-    for (size_t i = 0; i < profile->calls.count && !several; i++) {
-        uint32_t caller = profile->threads.items[profile->calls.items[i].thread].process;
-        several = i && caller != process;
-        process = caller;
-    }
-    if (several) {
-        struct intmap owners = {0};
-        gtl_error *error = find_launching_processes(profile, &owners);
-        intmap_free(&owners);
-        TRY(error);
-    }
-    if (several || process == NO_INDEX)
-        process = profile_process(profile, UNKNOWN, UNKNOWN);
-    NEED(process != NO_INDEX);
-    for (size_t i = 0; i < profile->ops.count; i++)
-        if (profile->ops.items[i].process == NO_INDEX)
-            profile->ops.items[i].process = process;
     return NULL;
 }
 

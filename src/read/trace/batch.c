@@ -1,6 +1,7 @@
 #include "read/trace/batch.h"
 
 #include "base/number.h"
+#include "read/copies.h"
 
 #define MICROSECONDS 3 /* their decimal shift to nanoseconds */
 
@@ -112,22 +113,6 @@ static gtl_error *add_row_note(struct batch *batch, const struct event *event, e
     struct row_note note = {fact, row_of(batch, event), batch_string(batch, event, ARG_NAME)};
     NEED(vec_push(&batch->row_notes, note));
     return NULL;
-}
-
-void describe_copy(struct gpu_op *op, struct slice name)
-{
-    static const struct {
-        const char *spellings[3];
-        enum copy_direction direction;
-    } directions[] = {
-        {{"HtoD", "H2D", "HtoA"}, COPY_HTOD},       {{"DtoH", "D2H", "AtoH"}, COPY_DTOH},
-        {{"DtoD", "D2D", "AtoA"}, COPY_DTOD},       {{"DtoA", "AtoD", "DeviceToDevice"}, COPY_DTOD},
-        {{"HtoH", "H2H", "HostToHost"}, COPY_HTOH}, {{"PtoP", "P2P", "Peer"}, COPY_PEER},
-    };
-    for (size_t i = 0; i < 3 * COUNT_OF(directions) && op->direction == COPY_OTHER; i++)
-        if (slice_find(name, directions[i / 3].spellings[i % 3]))
-            op->direction = directions[i / 3].direction;
-    op->is_pageable = slice_find(name, "Pageable");
 }
 
 static void read_dimensions(struct slice list, int64_t dimensions[3])

@@ -57,6 +57,3 @@ string_id batch_string(struct batch *batch, const struct event *event, enum fiel
 
 /* Gives the index of a new collective, or NO_INDEX if the event does not describe one. */
 gtl_error *batch_add_collective(struct batch *batch, const struct event *event, uint32_t *index);
-
-/* Reads the direction and the kind of host memory from the name of a copy. */
-void describe_copy(struct gpu_op *op, struct slice name);

@@ -205,7 +205,8 @@ static bool is_trace(const struct probe *probe)
     /* The events may follow a header of any length. Our own results start with their rows. */
     return slice_starts_with(head, "{") && !slice_starts_with(head, "{\"rows\"") &&
            (!probe->is_whole || slice_find(head, "\"traceEvents\"") ||
-            slice_find(head, "\"deviceProperties\""));
+            slice_find(head, "\"deviceProperties\"") ||
+            (slice_find(head, "\"schemaVersion\"") && !slice_ends_with(head, "}")));
 }
 
-const struct format trace_format = {"trace", is_trace, read_trace, NULL};
+const struct format trace_format = {"pytorch", is_trace, .read = read_trace};

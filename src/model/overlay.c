@@ -1,0 +1,218 @@
+#include "model/overlay.h"
+
+#include <time.h>
+
+#include "base/number.h"
+#include "base/zone.h"
+#include "model/clock.h"
+
+gtl_error *logs_add_pairs(struct logs *logs, const char *pairs)
+{
+    struct slice pair;
+    for (struct slice rest = slice_of(pairs); slice_split(&rest, ',', &pair);) {
+        struct slice in_trace = {0};
+        slice_split(&pair, '=', &in_trace);
+        struct device_pair parsed = {parse_integer(in_trace),
+                                     pair.start ? parse_integer(pair) : UNKNOWN};
+        if (parsed.in_trace < 0 || parsed.in_log < 0)
+            return error_usage(
+                "--log-device takes TRACE=LOG pairs of GPU numbers, as in 0=3, not '%s'", pairs);
+        NEED(vec_push(&logs->pairs, parsed));
+    }
+    return NULL;
+}
+
+gtl_error *log_prepare(struct log *log)
+{
+    struct profile *profile = &log->profile;
+    if (!profile->origin)
+        return error_failed(profile->first_event == INT64_MAX
+                                ? "the log has no timestamps, so it cannot be laid over a trace"
+                                : "the log has no dates, or day and month in them are ambiguous, "
+                                  "so it cannot be laid over a trace");
+    log->gpus = arena_array(&profile->arena, struct logged_gpu, profile->tracks.count);
+    NEED(log->gpus);
+    for (size_t i = 0; i < profile->tracks.count; i++) {
+        const struct track *track = &profile->tracks.items[i];
+        log->gpus[i].origin = profile->origin;
+        TRY(curve_init(&log->gpus[i].power, track,
+                       find_series(track, &profile->strings, METRIC_POWER), &profile->arena));
+        TRY(curve_init(&log->gpus[i].util, track,
+                       find_series(track, &profile->strings, METRIC_UTIL), &profile->arena));
+    }
+    return NULL;
+}
+
+void logs_free(struct logs *logs)
+{
+    for (size_t i = 0; i < logs->list.count; i++)
+        profile_free(&logs->list.items[i].profile);
+    vec_free(&logs->list);
+    vec_free(&logs->pairs);
+}
+
+struct matching {
+    const struct logs *logs;
+    const struct profile *trace;
+    struct slice folder;
+    bool has_neighbour; /* a log in the trace's own folder overlaps it; others are then other hosts'
+                         */
+};
+
+static bool overlaps(const struct profile *a, const struct profile *b)
+{
+    return a->origin + a->first_event <= b->origin + b->last_event &&
+           b->origin + b->first_event <= a->origin + a->last_event;
+}
+
+static bool is_neighbour(const struct matching *matching, const struct log *log)
+{
+    return slices_equal(log->folder, matching->folder);
+}
+
+static bool is_candidate(const struct matching *matching, const struct log *log)
+{
+    return overlaps(matching->trace, &log->profile) &&
+           (!matching->has_neighbour || is_neighbour(matching, log));
+}
+
+/* Compares hexadecimal digits from the end: prefixes, dashes and the width of a bus's domain vary.
+ */
+static bool same_identifier(struct slice a, struct slice b, size_t digits)
+{
+    static const char hexadecimal[] = "0123456789abcdef";
+    for (; digits; digits--, a.length--, b.length--) {
+        while (a.length && !strchr(hexadecimal, to_lower(a.start[a.length - 1])))
+            a.length--;
+        while (b.length && !strchr(hexadecimal, to_lower(b.start[b.length - 1])))
+            b.length--;
+        if (!a.length || !b.length)
+            return a.length == b.length;
+        if (to_lower(a.start[a.length - 1]) != to_lower(b.start[b.length - 1]))
+            return false;
+    }
+    return true;
+}
+
+/* The weakest first. */
+enum likeness { DIFFERENT, UNSURE, SAME_NUMBER, SAME_BUS, SAME_UUID, AS_TOLD };
+
+static enum likeness likeness_of(const struct matching *matching, const struct device *ours,
+                                 const struct profile *log, const struct device *theirs)
+{
+    enum { UUID_DIGITS = 32, BUS_DIGITS = 9 };
+    const struct profile *trace = matching->trace;
+    for (size_t i = 0; i < matching->logs->pairs.count; i++)
+        if (matching->logs->pairs.items[i].in_trace == ours->number)
+            return matching->logs->pairs.items[i].in_log == theirs->number ? AS_TOLD : DIFFERENT;
+    if (ours->uuid && theirs->uuid)
+        return same_identifier(profile_slice(trace, ours->uuid), profile_slice(log, theirs->uuid),
+                               UUID_DIGITS)
+                   ? SAME_UUID
+                   : DIFFERENT;
+    if (ours->bus && theirs->bus)
+        return same_identifier(profile_slice(trace, ours->bus), profile_slice(log, theirs->bus),
+                               BUS_DIGITS)
+                   ? SAME_BUS
+                   : DIFFERENT;
+    /* A process that sees only some GPUs numbers them from 0, whichever they are. */
+    size_t logged = log->devices.count;
+    if (trace->visible_gpus && trace->visible_gpus < logged &&
+        ours->number < (int64_t)trace->visible_gpus)
+        return UNSURE;
+    bool are_alone = logged == 1 && trace->devices.count <= 1 &&
+                     (!trace->processes.count || trace->processes.items[0].world_size < 2);
+    return ours->number == theirs->number || are_alone ? SAME_NUMBER : DIFFERENT;
+}
+
+static gtl_error *match_device(const struct matching *matching, const struct device *device,
+                               const struct logged_gpu **gpu)
+{
+    enum likeness best = DIFFERENT;
+    const struct log *holders[2] = {NULL, NULL};
+    for (const struct log *log = matching->logs->list.items;
+         log < matching->logs->list.items + matching->logs->list.count; log++) {
+        for (size_t i = 0; is_candidate(matching, log) && i < log->profile.tracks.count; i++) {
+            enum likeness likeness =
+                likeness_of(matching, device, &log->profile,
+                            &log->profile.devices.items[log->profile.tracks.items[i].device]);
+            if (likeness == best) {
+                holders[1] = log;
+            } else if (likeness > best) {
+                best = likeness;
+                holders[0] = log;
+                holders[1] = NULL;
+                *gpu = &log->gpus[i];
+            }
+        }
+    }
+    long long number = device->number == UNKNOWN ? 0 : device->number;
+    if (!holders[0])
+        return error_failed(
+            "no log beside it covers its GPU %lld. If one does, say which with --log-device %lld=N",
+            number, number);
+    if (best == UNSURE)
+        return error_failed("which GPU of %s is its GPU %lld is ambiguous: the process saw fewer "
+                            "GPUs than the log has, and they "
+                            "share no UUID or bus id. Say which with --log-device %lld=N",
+                            holders[0]->name, number, number);
+    if (holders[1])
+        return error_failed("its GPU %lld is ambiguous: it matches one in %s and another in %s. "
+                            "Put each host's log and traces "
+                            "in a folder of their own",
+                            number, holders[0]->name, holders[1]->name);
+    return NULL;
+}
+
+struct date {
+    char text[32];
+};
+
+static struct date date_of(int64_t wall_time)
+{
+    struct date date = {""};
+    struct tm civil;
+    time_t seconds = (time_t)(wall_time / NS_PER_SECOND);
+    strftime(date.text, sizeof date.text, "%Y-%m-%d %H:%M:%S", gmtime_r(&seconds, &civil));
+    return date;
+}
+
+static gtl_error *check_clocks(struct matching *matching)
+{
+    const struct profile *trace = matching->trace;
+    const struct log *first = matching->logs->list.items;
+    bool any = false;
+    if (trace->origin + trace->first_event < EARLIEST_WALL_CLOCK)
+        return error_failed("it has no wall-clock time, so %s cannot be laid over it", first->name);
+    for (const struct log *log = first; log < first + matching->logs->list.count; log++) {
+        any |= overlaps(trace, &log->profile);
+        matching->has_neighbour |= overlaps(trace, &log->profile) && is_neighbour(matching, log);
+    }
+    if (any)
+        return NULL;
+    return error_failed("it does not overlap the log: in UTC it runs from %s to %s, and %s from %s "
+                        "to %s. Logs carry no time "
+                        "zone; give theirs with --log-timezone",
+                        date_of(trace->origin + trace->first_event).text,
+                        date_of(trace->origin + trace->last_event).text, first->name,
+                        date_of(first->profile.origin + first->profile.first_event).text,
+                        date_of(first->profile.origin + first->profile.last_event).text);
+}
+
+gtl_error *match_logs(const struct logs *logs, const struct profile *trace, struct slice folder,
+                      struct arena *arena, const struct logged_gpu ***of_device)
+{
+    struct matching matching = {logs, trace, folder, false};
+    TRY(check_clocks(&matching));
+    const struct logged_gpu **gpus = *of_device =
+        arena_array(arena, const struct logged_gpu *, trace->devices.count + 1);
+    NEED(gpus);
+    for (size_t i = 0; i < trace->ops.count; i++) {
+        uint32_t device = trace->ops.items[i].device;
+        if (!gpus[device])
+            TRY(match_device(&matching, &trace->devices.items[device], &gpus[device]));
+    }
+    if (!trace->ops.count && logs->list.count == 1 && logs->list.items[0].profile.tracks.count == 1)
+        gpus[trace->devices.count] = logs->list.items[0].gpus;
+    return NULL;
+}

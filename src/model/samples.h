@@ -1,0 +1,87 @@
+/* Sampled metrics. A day's log has millions of rows, so values are packed where they can be. */
+#pragma once
+
+#include <math.h>
+
+#include "base/pool.h"
+#include "base/text.h"
+
+/* The values of one metric, one for each row of its track. */
+struct series {
+    string_id metric;         /* in lower case, ending in its unit: sm_active_pct */
+    double scale;             /* from the stored values to that unit */
+    VEC(int32_t) thousandths; /* until a value does not fit */
+    VEC(double) reals;
+};
+
+/* Rows that one sampler took of one device. */
+struct track {
+    uint32_t device;
+    size_t rows;
+    VEC(int64_t) times; /* in order; none if the rows have no times, and then weigh the same */
+    int64_t period;     /* the median step; 0 with fewer than two times */
+    VEC(struct series) series;
+};
+
+#define NO_THOUSANDTHS INT32_MIN
+
+/* NaN where the row has no value. */
+static inline double stored_value(const struct series *series, size_t row)
+{
+    if (row < series->reals.count)
+        return series->reals.items[row];
+    bool is_there =
+        row < series->thousandths.count && series->thousandths.items[row] != NO_THOUSANDTHS;
+    return is_there ? series->thousandths.items[row] / 1000.0 : NAN;
+}
+
+static inline double series_value(const struct series *series, size_t row)
+{
+    return stored_value(series, row) * series->scale;
+}
+
+/* Rows come in order, and those that are skipped have no value. False when out of memory. */
+bool series_store(struct series *series, size_t row, double value);
+
+/* Finds or adds a series; NULL when out of memory. It moves when another is added. */
+struct series *track_series(struct track *track, string_id metric, double scale);
+/* NULL if the track has none. */
+const struct series *find_series(const struct track *track, const struct pool *strings,
+                                 const char *metric);
+
+/* Adds row `row` of `from` to `track`. False when out of memory. */
+bool track_copy_row(struct track *track, const struct track *from, size_t row);
+/* Sorts the rows and finds the period. */
+gtl_error *track_finish(struct track *track);
+void track_free(struct track *track);
+
+/*
+ * For how long a row's values hold: until the next row, but the last, and one before a gap of over
+ * ten periods, for one period.
+ */
+static inline int64_t track_hold(const struct track *track, size_t row)
+{
+    int64_t step =
+        row + 1 < track->rows ? track->times.items[row + 1] - track->times.items[row] : INT64_MAX;
+    return step > (int128)10 * track->period ? track->period : step;
+}
+
+/*
+ * Adds our name for a metric, which a capture or a user may spell in several ways: "SM Active",
+ * "SMs Active [Throughput %]" and "sm" all give sm_active_pct.
+ */
+void add_metric_name(struct text *name, struct slice spelling);
+/* The same, without the other spellings: "fan.speed [%]" gives fan_speed_pct. */
+void add_plain_metric_name(struct text *name, struct slice spelling);
+
+/* What monitors report, by our names. */
+#define METRIC_UTIL "util_pct"
+#define METRIC_MEMORY_UTIL "mem_util_pct"
+#define METRIC_MEMORY_USED "mem_used_bytes"
+#define METRIC_POWER "power_w"
+#define METRIC_ENERGY "energy_counter_j"
+#define METRIC_TEMPERATURE "temperature_c"
+#define METRIC_SM_CLOCK "sm_clock_mhz"
+#define METRIC_MEMORY_CLOCK "mem_clock_mhz"
+#define METRIC_FAN "fan_pct"
+#define METRIC_SM_ACTIVE "sm_active_pct"

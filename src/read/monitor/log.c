@@ -1,0 +1,437 @@
+/* Logs of nvidia-smi --query-gpu, nvidia-smi dmon and dcgmi dmon: a track for each GPU. */
+#include "base/number.h"
+#include "base/pattern.h"
+#include "read/monitor/fields.h"
+#include "read/monitor/polling.h"
+#include "read/monitor/timestamps.h"
+#include "read/text/gpu_tables.h"
+
+#define HINTS "utilization.|memory.|power.|temperature.|clocks.|fan.|gpu|entity"
+#define MOST_GPUS 4096
+
+struct log {
+    struct sheet sheet;
+    const struct read_request *request;
+    struct profile *profile;
+    enum monitor monitor;
+    bool in_table;
+    struct text header;
+    struct fields fields;
+    struct log_clock clock;
+    struct pool identities; /* of GPUs: an id is a track's index plus one */
+    size_t last_cell_length[MOST_GPUS];
+
+    /* Rows that do not say which GPU they are of. */
+    struct track unassigned;
+    VEC(string_id) names; /* of the first of them */
+    bool names_vary;
+    size_t rows_at_header;
+    size_t rows_per_header; /* if it is repeated for each poll; SIZE_MAX once they differ */
+};
+
+static string_id text_in(struct log *log, size_t column)
+{
+    struct slice cell = sheet_cell(&log->sheet, column);
+    return cell.length && cell.start[0] != '[' && !slice_is(cell, "N/A")
+               ? profile_add_text(log->profile, cell)
+               : 0;
+}
+
+static gtl_error *add_gpu(struct log *log, int64_t index)
+{
+    struct profile *profile = log->profile;
+    if (profile->tracks.count == MOST_GPUS)
+        return error_failed("line %zu: a log may have at most %d GPUs", log->sheet.lines.number,
+                            MOST_GPUS);
+    /* Without an index, GPUs are numbered as they come, which is nvidia-smi's own order. */
+    int64_t number = index == UNKNOWN ? (int64_t)profile->tracks.count : index;
+    struct device device = {number, text_in(log, log->fields.name), text_in(log, log->fields.uuid),
+                            text_in(log, log->fields.bus), UNKNOWN};
+    NEED(vec_push(&profile->tracks, (struct track){.device = (uint32_t)profile->devices.count}) &&
+         vec_push(&profile->devices, device));
+    return NULL;
+}
+
+/* The logs of several hosts may be joined, so all that identifies a GPU does so together. */
+static gtl_error *find_track(struct log *log, int64_t index, struct track **track)
+{
+    struct slice unique = sheet_cell(&log->sheet, log->fields.uuid);
+    if (!unique.length || unique.start[0] == '[')
+        unique = sheet_cell(&log->sheet, log->fields.bus);
+    if (index == UNKNOWN && (!unique.length || unique.start[0] == '[')) {
+        string_id name = text_in(log, log->fields.name);
+        log->names_vary |= log->names.count && name != log->names.items[0];
+        NEED(log->names.count == 4 * (size_t)MOST_POLLED_GPUS || vec_push(&log->names, name));
+        *track = &log->unassigned;
+        return NULL;
+    }
+    uint64_t identity = unique.length ? hash_bytes(unique, (uint64_t)index) : (uint64_t)index;
+    size_t id = pool_add_value(&log->identities, &identity);
+    NEED(id);
+    if (id > log->profile->tracks.count)
+        TRY(add_gpu(log, index));
+    *track = &log->profile->tracks.items[id - 1];
+    return NULL;
+}
+
+static gtl_error *store_values(struct log *log, struct track *track)
+{
+    for (size_t i = 0; i < log->fields.metrics.count; i++) {
+        const struct metric_field *field = &log->fields.metrics.items[i];
+        struct quantity quantity;
+        TRY(read_quantity(&log->sheet, field->column, &quantity));
+        double scale = scale_of_unit(field, quantity.unit);
+        double value = parse_real(quantity.digits);
+        if (scale == 0 || !isfinite(value) ||
+            (!field->unit.length && slice_starts_with(quantity.unit, "x"))) {
+            if (field->is_main)
+                notes_add(&log->profile->notes, NOTE_MISSING_VALUES, 1, "%.*s on line %zu",
+                          SLICE_ARGS(log->sheet.headings.items[field->column].name),
+                          log->sheet.lines.number);
+            continue;
+        }
+        bool is_next = i < track->series.count && track->series.items[i].metric == field->metric;
+        struct series *series =
+            is_next ? &track->series.items[i] : track_series(track, field->metric, field->scale);
+        NEED(series &&
+             series_store(series, track->rows,
+                          scale == series->scale ? value : value * scale / series->scale));
+    }
+    return NULL;
+}
+
+/* dcgmi starts its rows with two words under one heading. False for what is not a whole GPU. */
+static bool join_entity(struct log *log)
+{
+    struct sheet *sheet = &log->sheet;
+    struct slice kind = sheet_cell(sheet, 0);
+    if (sheet->separator != BY_WORDS && slice_starts_with(kind, "GPU ")) {
+        sheet->cells.items[0] = slice_between(kind.start + strlen("GPU "), slice_end(kind));
+        return true;
+    }
+    if (any_pattern_matches("GPU-I*|GPU-CI*|Switch*|CPU*", kind))
+        notes_add(&log->profile->notes, NOTE_UNKNOWN_EVENT, 1,
+                  "rows of %.*s, which is not a whole GPU", (int)min_size(kind.length, 12),
+                  kind.start);
+    if (!slice_is(kind, "GPU"))
+        return false;
+    memmove(sheet->cells.items, sheet->cells.items + 1, --sheet->cells.count * sizeof kind);
+    return true;
+}
+
+static bool has_values(const struct log *log)
+{
+    for (size_t i = 0; i < log->sheet.cells.count; i++) {
+        struct slice cell = log->sheet.cells.items[i];
+        if (starts_as_number(cell) || slice_is(cell, "N/A") ||
+            (slice_starts_with(cell, "[") && slice_ends_with(cell, "]")))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a line has what every row must: its time, its GPU, or without those, a value. */
+static bool starts_row(struct log *log, int64_t *time, int64_t *index)
+{
+    const struct sheet *sheet = &log->sheet;
+    const struct fields *fields = &log->fields;
+    *time = UNKNOWN;
+    *index = parse_integer(sheet_cell(sheet, fields->index));
+    if (sheet->cells.count > 2 * sheet->headings.count ||
+        (*index < 0 && fields->index < sheet->cells.count))
+        return false;
+    if (fields->time >= sheet->cells.count)
+        return has_values(log) &&
+               (2 * sheet->cells.count > sheet->headings.count || sheet->lines.may_be_cut);
+    log_clock_read(&log->clock, sheet_cell(sheet, fields->date), sheet_cell(sheet, fields->time),
+                   time);
+    return *time != UNKNOWN || (has_values(log) && (sheet->cells.count == sheet->headings.count ||
+                                                    sheet->lines.may_be_cut));
+}
+
+/* With no line end after it, a last cell that is shorter than the one before may have lost digits.
+ */
+static bool is_whole(struct log *log, const struct track *track)
+{
+    const struct sheet *sheet = &log->sheet;
+    size_t *previous =
+        &log->last_cell_length[track == &log->unassigned ? 0 : track - log->profile->tracks.items];
+    struct slice last = sheet_cell(sheet, sheet->headings.count - 1);
+    bool is_doubtful =
+        sheet->lines.may_be_cut && last.length < *previous &&
+        (!last.length ||
+         !(slice_ends_with(last, "%") || slice_ends_with(last, "B") || slice_ends_with(last, "W") ||
+           slice_ends_with(last, "Hz") || slice_ends_with(last, "]")));
+    *previous = last.length;
+    return !is_doubtful;
+}
+
+/* A spreadsheet may have emptied the last cells, which leaves their separators. */
+static bool has_all_cells(const struct sheet *sheet)
+{
+    size_t separators = 0;
+    if (sheet->cells.count >= sheet->headings.count || sheet->separator == BY_WORDS)
+        return sheet->cells.count == sheet->headings.count;
+    for (size_t i = 0; i < sheet->line.length; i++)
+        separators += sheet->line.start[i] == sheet->separator;
+    return separators + 1 >= sheet->headings.count;
+}
+
+static gtl_error *take_row(struct log *log, int64_t time, int64_t index)
+{
+    const struct sheet *sheet = &log->sheet;
+    bool lacks_time = log->fields.time != NO_INDEX && time == UNKNOWN;
+    struct track *track = NULL;
+    if (sheet->cells.count > sheet->headings.count && sheet->separator == ',' &&
+        !log->identities.entries.count && !log->unassigned.rows)
+        return error_failed("line %zu has more cells than the header; commas as both separator and "
+                            "decimal mark are ambiguous",
+                            sheet->lines.number);
+    if (lacks_time && !log->clock.has_stamps && has_all_cells(sheet))
+        return error_failed(
+            "line %zu: '%.*s' is not a whole time of day; a spreadsheet may have shortened it",
+            sheet->lines.number, (int)min_size(sheet_cell(sheet, log->fields.time).length, 40),
+            sheet_cell(sheet, log->fields.time).start);
+    if (!lacks_time && has_all_cells(sheet) && !sheet->lines.may_be_torn)
+        TRY(find_track(log, index, &track));
+    if (track && is_whole(log, track)) {
+        if (track->rows && (time == UNKNOWN) != !track->times.count)
+            return error_failed("line %zu: some rows have times and some do not",
+                                sheet->lines.number);
+        TRY(store_values(log, track));
+        NEED(time == UNKNOWN || vec_push(&track->times, time));
+        track->rows++;
+        return NULL;
+    }
+    note_damaged_row(sheet, &log->profile->notes);
+    /* Where only their order tells the GPUs apart, a lost row must keep its place. */
+    track = &log->unassigned;
+    if (track->rows && log->sheet.lines.rest.length) {
+        NEED(!track->times.count ||
+             vec_push(&track->times, time == UNKNOWN ? *vec_last(&track->times) : time));
+        track->rows++;
+    }
+    return NULL;
+}
+
+static void count_poll(struct log *log)
+{
+    size_t rows = log->unassigned.rows - log->rows_at_header;
+    if (rows)
+        log->rows_per_header =
+            !log->rows_per_header || log->rows_per_header == rows ? rows : SIZE_MAX;
+    log->rows_at_header = log->unassigned.rows;
+}
+
+static gtl_error *take_header(struct log *log, enum monitor monitor)
+{
+    log->monitor = log->monitor ? log->monitor : monitor;
+    log->in_table = monitor == log->monitor;
+    text_truncate(&log->header, 0);
+    if (!log->in_table) {
+        log->profile->notes.counts[NOTE_SECOND_LOG] = 1;
+        return NULL;
+    }
+    text_add_slice(&log->header, log->sheet.line);
+    count_poll(log);
+    return find_fields(&log->sheet, monitor, log->request->parts, log->profile, &log->fields);
+}
+
+static gtl_error *take_line(struct log *log)
+{
+    struct sheet *sheet = &log->sheet;
+    int64_t time;
+    int64_t index;
+    if (slices_equal(sheet->line, text_slice(&log->header))) {
+        count_poll(log);
+        return NULL;
+    }
+    if (log->in_table && (log->monitor != DCGMI_DMON || join_entity(log)) &&
+        starts_row(log, &time, &index))
+        return take_row(log, time, index);
+    /* dmon's second line has the units. */
+    if (log->in_table && log->monitor == SMI_DMON && slice_find(sheet->line, "Idx")) {
+        if (slice_is(sheet_cell(sheet, 0), "#"))
+            memmove(sheet->cells.items, sheet->cells.items + 1,
+                    --sheet->cells.count * sizeof sheet->line);
+        sheet_take_units(sheet);
+        return find_fields(sheet, log->monitor, log->request->parts, log->profile, &log->fields);
+    }
+    enum monitor monitor =
+        (enum monitor)sheet_try_header(sheet, MONITOR_SEPARATORS, recognise_monitor);
+    return monitor ? take_header(log, monitor) : NULL;
+}
+
+static gtl_error *count_unnamed_gpus(const struct log *log, size_t *gpus)
+{
+    const struct track *rows = &log->unassigned;
+    size_t by_timing = gpus_by_timing(rows, log->clock.has_fractions);
+    bool headers_agree = log->rows_per_header && log->rows_per_header <= MOST_POLLED_GPUS &&
+                         rows->rows - log->rows_at_header <= log->rows_per_header;
+    /* Logs that were appended repeat the header too, so times are the better guide. */
+    *gpus = log->request->options->gpus ? log->request->options->gpus
+            : by_timing                 ? by_timing
+            : headers_agree && (log->rows_per_header == 1 || rows->rows > 2 * log->rows_per_header)
+                ? log->rows_per_header
+                : 0;
+    bool names_agree = *gpus > 1 || !log->names_vary;
+    for (size_t i = *gpus; *gpus && i < log->names.count; i++)
+        names_agree &= log->names.items[i] == log->names.items[i - *gpus];
+    if (*gpus && names_agree)
+        return NULL;
+    return error_failed("it is ambiguous how many GPUs this log covers: it has no index, UUID or "
+                        "bus id, and %s. Say how many with --gpus N",
+                        *gpus               ? "the GPUs' names do not fit that number"
+                        : rows->times.count ? "its times show no clear polling pattern"
+                                            : "no timestamps");
+}
+
+static gtl_error *assign_rows(struct log *log)
+{
+    struct profile *profile = log->profile;
+    size_t first = profile->tracks.count;
+    size_t gpus = 0;
+    TRY(count_unnamed_gpus(log, &gpus));
+    log->sheet.cells.count = 0;
+    for (size_t gpu = 0; gpu < min_size(gpus, log->unassigned.rows); gpu++) {
+        TRY(add_gpu(log, UNKNOWN));
+        vec_last(&profile->devices)->name = gpu < log->names.count ? log->names.items[gpu] : 0;
+    }
+    if (gpus == 1) {
+        log->unassigned.device = profile->tracks.items[first].device;
+        profile->tracks.items[first] = log->unassigned;
+        log->unassigned = (struct track){0};
+    }
+    for (size_t row = 0; row < log->unassigned.rows; row++)
+        NEED(track_copy_row(&profile->tracks.items[first + row % gpus], &log->unassigned, row));
+    return NULL;
+}
+
+/* Rows that share a time in whole seconds are spread over their second, so that each has weight. */
+static gtl_error *spread_equal_times(struct log *log, struct track *track)
+{
+    int64_t *times = track->times.items;
+    for (size_t first = 0, end; first < track->times.count; first = end) {
+        for (end = first + 1; end < track->times.count && times[end] == times[first];)
+            end++;
+        if (end - first > 1 && !log->clock.has_seconds)
+            return error_failed(
+                "its timestamps repeat and have no seconds; a spreadsheet may have shortened them");
+        if (end - first > 1 && !log->profile->notes.counts[NOTE_ROUNDED])
+            notes_add(&log->profile->notes, NOTE_ROUNDED, 1,
+                      "samples within one second are taken as evenly spaced");
+        for (size_t row = first; row < end; row++)
+            times[row] += (int64_t)(row - first) * NS_PER_SECOND / (int64_t)(end - first);
+    }
+    return NULL;
+}
+
+static gtl_error *finish_log(struct log *log)
+{
+    struct profile *profile = log->profile;
+    if (log->unassigned.rows)
+        TRY(assign_rows(log));
+    if (!profile->tracks.count)
+        return error_failed("this log has a header but no samples");
+    for (size_t i = 0; !log->clock.has_fractions && i < profile->tracks.count; i++)
+        TRY(spread_equal_times(log, &profile->tracks.items[i]));
+    profile->origin = log_clock_origin(&log->clock);
+    profile->notes.counts[NOTE_CUT] |= source_was_cut(log->sheet.lines.source);
+    return NULL;
+}
+
+/* The separator of a log whose first row fits the columns that the user named; else 0. */
+static char separator_for_columns(struct slice head, const char *columns)
+{
+    size_t count = 1;
+    for (const char *at = columns; (at = strchr(at, ',')); at++)
+        count++;
+    char found = 0;
+    for (const char *separator = ",;\t|"; *separator && !found; separator++) {
+        struct sheet sheet = {
+            .lines = lines_of(head), .separator = *separator, .name_column = NO_INDEX};
+        for (int tries = 0; tries < 5 && !found && sheet_next(&sheet); tries++)
+            for (size_t i = 0; i < sheet.cells.count && sheet.cells.count == count; i++)
+                found = (char)(starts_as_number(sheet.cells.items[i]) ? *separator : found);
+        gtl_error_destroy(sheet_close(&sheet, NULL));
+    }
+    return found;
+}
+
+static gtl_error *assume_header(struct log *log, const char *columns)
+{
+    struct sheet *sheet = &log->sheet;
+    struct text head = {0};
+    gtl_error *error = read_file_start(log->request->path, PROBE_SIZE, &head);
+    bool has_own = has_header(text_slice(&head), HINTS, MONITOR_SEPARATORS, recognise_monitor);
+    sheet->line = slice_of(columns);
+    if (!error && !has_own)
+        error = sheet_try_header(sheet, ",", recognise_monitor) == SMI_QUERY
+                    ? take_header(log, SMI_QUERY)
+                    : error_usage("--columns takes the fields given to --query-gpu, as in "
+                                  "timestamp,index,utilization.gpu");
+    if (!error && !has_own) {
+        struct lines own = sheet->lines;
+        sheet->separator = separator_for_columns(text_slice(&head), columns);
+        sheet->lines = lines_of(text_slice(&head));
+        find_decimal_marks(sheet);
+        sheet->lines = own;
+    }
+    text_free(&head);
+    return error;
+}
+
+static gtl_error *read_log(const struct read_request *request, struct profile *profile)
+{
+    struct log log = {
+        .request = request, .profile = profile, .clock.zone = &request->options->zone};
+    profile->is_log = true;
+    gtl_error *error = lines_open(&log.sheet.lines, request->path, request);
+    if (!error && request->options->columns)
+        error = assume_header(&log, request->options->columns);
+    while (!error && sheet_next(&log.sheet))
+        error = take_line(&log);
+    if (!error)
+        error = finish_log(&log);
+    text_free(&log.header);
+    vec_free(&log.fields.metrics);
+    vec_free(&log.names);
+    pool_free(&log.identities);
+    track_free(&log.unassigned);
+    return sheet_close(&log.sheet, error);
+}
+
+static int recognise_pmon(const struct sheet *sheet)
+{
+    return recognise_monitor(sheet) == SMI_PMON;
+}
+
+static bool is_pmon(const struct probe *probe)
+{
+    return has_header(probe->head, "pid", MONITOR_SEPARATORS, recognise_pmon);
+}
+
+static bool is_log(const struct probe *probe)
+{
+    return has_header(probe->head, HINTS, MONITOR_SEPARATORS, recognise_monitor) ||
+           (probe->options->columns && separator_for_columns(probe->head, probe->options->columns));
+}
+
+static bool is_headerless(const struct probe *probe)
+{
+    struct lines lines = lines_of(probe->head);
+    struct slice line;
+    return lines_next(&lines, &line) &&
+           any_pattern_matches("20*/*/* *:*:*.*,*|* %,*|*, * %|* MiB,*|*, * MiB|*, * W|* W,*",
+                               line);
+}
+
+const struct format monitor_log_format = {"monitor_log", is_log, .read = read_log, .is_log = true};
+const struct format pmon_format = {"pmon", is_pmon,
+                                   .refusal =
+                                       "this is nvidia-smi pmon output, which is by process and "
+                                       "lacks each GPU's totals; record with dmon or --query-gpu"};
+const struct format headerless_log_format = {
+    "monitor_log", is_headerless,
+    .refusal = "this looks like an nvidia-smi log without a header; name all its fields, in order, "
+               "with --columns"};

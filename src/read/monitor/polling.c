@@ -1,0 +1,52 @@
+#include "read/monitor/polling.h"
+
+/* The rows of one poll are a few milliseconds apart; the first poll is the slowest. */
+#define LONGEST_STEP_IN_POLL 250000000
+#define SHORTEST_STEP_BETWEEN_POLLS 20000000
+#define CLEAR_RATIO 4
+
+/* Every pause must be longer than the steps before it, and nearly all by far. */
+static bool has_polls_of(const struct track *rows, size_t gpus)
+{
+    const int64_t *times = rows->times.items;
+    size_t polls = 0;
+    size_t clear = 0;
+    for (size_t first = 0; first + gpus < rows->rows; first += gpus, polls++) {
+        int64_t longest = 0;
+        for (size_t row = first + 1; row < first + gpus; row++)
+            longest = max_i64(longest, times[row] - times[row - 1]);
+        int64_t pause = times[first + gpus] - times[first + gpus - 1];
+        if (pause <= longest)
+            return false;
+        clear += pause / CLEAR_RATIO >= longest && longest <= LONGEST_STEP_IN_POLL &&
+                 pause >= SHORTEST_STEP_BETWEEN_POLLS;
+    }
+    return polls && 10 * clear >= 9 * polls;
+}
+
+/* No bursts: hardly a step is quick, or much shorter than the one after it. */
+static bool is_steady(const struct track *rows)
+{
+    const int64_t *times = rows->times.items;
+    size_t bursts = 0;
+    for (size_t row = 1; row < rows->rows; row++) {
+        int64_t step = times[row] - times[row - 1];
+        bursts += step < SHORTEST_STEP_BETWEEN_POLLS ||
+                  (step <= LONGEST_STEP_IN_POLL && row + 1 < rows->rows &&
+                   step < (times[row + 1] - times[row]) / CLEAR_RATIO);
+    }
+    return bursts <= rows->rows / 50;
+}
+
+size_t gpus_by_timing(const struct track *rows, bool has_fractions)
+{
+    if (rows->rows == 1)
+        return 1;
+    if (!rows->times.count)
+        return 0;
+    /* In whole seconds, one GPU that is polled quickly looks like several. */
+    for (size_t gpus = 2; has_fractions && gpus <= MOST_POLLED_GPUS; gpus++)
+        if (has_polls_of(rows, gpus))
+            return gpus;
+    return is_steady(rows);
+}

@@ -1,0 +1,234 @@
+#include "read/monitor/timestamps.h"
+
+#include <time.h>
+
+struct stamp {
+    int date[3];
+    bool has_date;
+    bool has_seconds;
+    bool has_fraction;
+    int64_t second; /* of the day */
+    int64_t nanosecond;
+    int64_t offset; /* UNKNOWN unless it is stated */
+};
+
+struct cursor {
+    const char *at;
+    const char *end;
+};
+
+static char peek(const struct cursor *cursor)
+{
+    return (char)(cursor->at < cursor->end ? *cursor->at : '\0');
+}
+
+static bool take_any(struct cursor *cursor, char a, char b)
+{
+    bool found = peek(cursor) == a || peek(cursor) == b;
+    cursor->at += found;
+    return found;
+}
+
+/* -1 without digits. */
+static int take_number(struct cursor *cursor, int most_digits)
+{
+    int value = is_digit(peek(cursor)) ? 0 : -1;
+    for (; most_digits && is_digit(peek(cursor)); most_digits--)
+        value = 10 * value + (*cursor->at++ - '0');
+    return value;
+}
+
+/* A month's name is given as its number, negated. */
+static int take_date_part(struct cursor *cursor)
+{
+    static const char months[] = "janfebmaraprmayjunjulaugsepoctnovdec";
+    if (is_digit(peek(cursor)))
+        return take_number(cursor, 8);
+    const char *word = cursor->at;
+    while (is_word_char(peek(cursor)) && !is_digit(peek(cursor)))
+        cursor->at++;
+    for (size_t month = 0; cursor->at - word >= 3 && month < 12; month++)
+        if (to_lower(word[0]) == months[3 * month] && to_lower(word[1]) == months[3 * month + 1] &&
+            to_lower(word[2]) == months[3 * month + 2])
+            return -(int)month - 1;
+    return 0;
+}
+
+static void skip_date_marks(struct cursor *cursor)
+{
+    while (take_any(cursor, '/', '-') || take_any(cursor, '.', ' ') || take_any(cursor, ',', ','))
+        continue;
+}
+
+/* Leaves the date with its year first if its order is plain, and otherwise as it is written. */
+static bool take_date(struct cursor *cursor, int date[3])
+{
+    date[0] = take_date_part(cursor);
+    if (date[0] > 19700000) {
+        date[2] = date[0] % 100;
+        date[1] = date[0] / 100 % 100;
+        date[0] /= 10000;
+    } else {
+        for (int i = 1; i < 3; i++) {
+            skip_date_marks(cursor);
+            date[i] = take_date_part(cursor);
+        }
+    }
+    if (date[0] <= 31 && date[2] < 100)
+        date[2] += 2000;
+    if (date[0] <= 31 && (date[0] < 0 || date[1] < 0)) {
+        int day = date[0] < 0 ? date[1] : date[0];
+        date[1] = date[0] < 0 ? date[0] : date[1];
+        date[0] = date[2];
+        date[2] = day;
+    }
+    date[1] = date[1] < 0 ? -date[1] : date[1];
+    take_any(cursor, 'T', 'T');
+    skip_date_marks(cursor);
+    return date[0] > 0 && date[1] > 0 && date[2] > 0;
+}
+
+static void take_offset(struct cursor *cursor, struct stamp *stamp)
+{
+    int sign = peek(cursor) == '-' ? -60 : 60;
+    if (take_any(cursor, 'Z', 'z')) {
+        stamp->offset = 0;
+    } else if (take_any(cursor, '+', '-')) {
+        int hours = take_number(cursor, 2);
+        take_any(cursor, ':', ':');
+        stamp->offset = sign * (60 * hours + (int)max_i64(take_number(cursor, 2), 0));
+    }
+}
+
+static bool take_time(struct cursor *cursor, struct stamp *stamp)
+{
+    int hour = take_number(cursor, 2);
+    int minute = take_any(cursor, ':', ':') ? take_number(cursor, 2) : -1;
+    stamp->has_seconds = take_any(cursor, ':', ':');
+    int second = stamp->has_seconds ? take_number(cursor, 2) : 0;
+    stamp->has_fraction = stamp->has_seconds && take_any(cursor, '.', ',');
+    for (int64_t scale = NS_PER_SECOND / 10; stamp->has_fraction && is_digit(peek(cursor));
+         scale /= 10)
+        stamp->nanosecond += scale * (*cursor->at++ - '0');
+    take_any(cursor, ' ', ' ');
+    bool is_afternoon = to_lower(peek(cursor)) == 'p';
+    if ((take_any(cursor, 'A', 'a') || take_any(cursor, 'P', 'p')) && take_any(cursor, 'M', 'm'))
+        hour = hour % 12 + (is_afternoon ? 12 : 0);
+    take_offset(cursor, stamp);
+    stamp->second = (60 * hour + minute) * 60 + second;
+    return cursor->at == cursor->end && hour >= 0 && hour < 24 && minute >= 0 && minute < 60 &&
+           second >= 0 && second <= 60;
+}
+
+static bool parse_stamp(struct slice date, struct slice time, struct stamp *stamp)
+{
+    struct cursor cursor = {time.start, slice_end(time)};
+    *stamp = (struct stamp){.offset = UNKNOWN, .has_date = date.length};
+    if (date.length && !take_date(&(struct cursor){date.start, slice_end(date)}, stamp->date))
+        return false;
+    if (!date.length && !memchr(time.start, ':', min_size(time.length, 3))) {
+        stamp->has_date = true;
+        if (!take_date(&cursor, stamp->date))
+            return false;
+    }
+    return take_time(&cursor, stamp);
+}
+
+/* Days since 1970; UNKNOWN if there is no such date. */
+static int64_t day_of(const int date[3], enum date_order order)
+{
+    bool is_plain = date[0] > 31;
+    int year = date[is_plain ? 0 : 2];
+    int month = date[is_plain || order == DAY_FIRST];
+    struct tm civil = {.tm_year = year - 1900,
+                       .tm_mon = month - 1,
+                       .tm_mday = date[is_plain ? 2 : order != DAY_FIRST]};
+    int64_t seconds = timegm(&civil);
+    return civil.tm_mon == month - 1 && year >= 2002 && year < 2100 ? seconds / SECONDS_PER_DAY
+                                                                    : UNKNOWN;
+}
+
+static int64_t days_between(const int first[3], const int date[3], enum date_order order)
+{
+    return day_of(first, order) == UNKNOWN || day_of(date, order) == UNKNOWN
+               ? UNKNOWN
+               : day_of(date, order) - day_of(first, order);
+}
+
+/* Of two readings of a change of date, a log runs into the next day and not the next month. */
+static bool change_date(struct log_clock *clock, const int date[3])
+{
+    int64_t by_month = days_between(clock->first_date, date, MONTH_FIRST);
+    int64_t by_day = days_between(clock->first_date, date, DAY_FIRST);
+    if (!clock->order && by_month != by_day)
+        clock->order = (uint64_t)by_month < (uint64_t)by_day ? MONTH_FIRST : DAY_FIRST;
+    int64_t day = clock->order == DAY_FIRST ? by_day : by_month;
+    if (day == UNKNOWN)
+        return false;
+    clock->day = day;
+    memcpy(clock->date, date, sizeof clock->date);
+    return true;
+}
+
+static int64_t first_day(const struct log_clock *clock)
+{
+    bool is_settled = clock->order || day_of(clock->first_date, MONTH_FIRST) ==
+                                          day_of(clock->first_date, DAY_FIRST);
+    return clock->has_dates && is_settled ? day_of(clock->first_date, clock->order) : UNKNOWN;
+}
+
+static void find_offset(struct log_clock *clock, const struct stamp *stamp, int64_t second)
+{
+    /* Zones change their offsets only on quarter hours. */
+    int64_t quarter_hour = second / 900;
+    if (stamp->offset == UNKNOWN && clock->has_stamps && quarter_hour == clock->quarter_hour)
+        return;
+    int64_t midnight = first_day(clock) == UNKNOWN ? UNKNOWN : first_day(clock) * SECONDS_PER_DAY;
+    bool was_settled = clock->has_stamps && clock->quarter_hour != UNKNOWN;
+    clock->quarter_hour = midnight == UNKNOWN ? UNKNOWN : quarter_hour;
+    if (midnight == UNKNOWN)
+        return;
+    int64_t previous =
+        was_settled ? midnight - clock->first_offset + clock->previous / NS_PER_SECOND : 0;
+    clock->offset = stamp->offset != UNKNOWN
+                        ? stamp->offset
+                        : zone_offset_of_local(clock->zone, midnight + second, previous);
+    if (!was_settled)
+        clock->first_offset = clock->offset;
+}
+
+void log_clock_read(struct log_clock *clock, struct slice date, struct slice time_of_day,
+                    int64_t *time)
+{
+    struct stamp stamp;
+    *time = UNKNOWN;
+    if (!parse_stamp(date, time_of_day, &stamp) ||
+        (clock->has_stamps && stamp.has_date != clock->has_dates))
+        return;
+    if (!clock->has_stamps) {
+        clock->has_dates = stamp.has_date;
+        memcpy(clock->first_date, stamp.date, sizeof stamp.date);
+    }
+    if (stamp.has_date && memcmp(clock->date, stamp.date, sizeof stamp.date) != 0 &&
+        !change_date(clock, stamp.date))
+        return;
+    /* Without dates, a step back of half a day is midnight. */
+    if (!stamp.has_date &&
+        clock->previous / NS_PER_SECOND - (clock->day * SECONDS_PER_DAY + stamp.second) >
+            SECONDS_PER_DAY / 2)
+        clock->day++;
+    int64_t second = clock->day * SECONDS_PER_DAY + stamp.second;
+    find_offset(clock, &stamp, second);
+    clock->has_stamps = true;
+    clock->has_seconds |= stamp.has_seconds;
+    clock->has_fractions |= stamp.has_fraction;
+    *time = clock->previous =
+        (second - clock->offset + clock->first_offset) * NS_PER_SECOND + stamp.nanosecond;
+}
+
+int64_t log_clock_origin(const struct log_clock *clock)
+{
+    return first_day(clock) == UNKNOWN
+               ? 0
+               : (first_day(clock) * SECONDS_PER_DAY - clock->first_offset) * NS_PER_SECOND;
+}

@@ -1,0 +1,195 @@
+/* nvprof's system signals, and its metrics and events for each kernel. */
+#include "base/number.h"
+#include "read/nvprof/output.h"
+
+static uint32_t device_of_row(struct output *output)
+{
+    size_t column = sheet_column(&output->sheet, "device");
+    if (column == NO_INDEX && output->device != NO_INDEX)
+        return output->device;
+    return device_named(output->profile, sheet_cell(&output->sheet, column));
+}
+
+static void name_signal(struct profile *profile, struct slice label, struct signal *signal)
+{
+    static const struct {
+        const char *label;
+        const char *metric;
+        double scale;
+    } known[] = {
+        {"SM Clock (MHz)", METRIC_SM_CLOCK, 1},
+        {"Memory Clock (MHz)", METRIC_MEMORY_CLOCK, 1},
+        {"Temperature (C)", METRIC_TEMPERATURE, 1},
+        {"Power (mW)", METRIC_POWER, 0.001},
+        {"Fan (%)", METRIC_FAN, 1},
+    };
+    signal->label = profile_add_text(profile, label);
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (!slice_is_any_case(label, known[i].label))
+            continue;
+        signal->metric = pool_add_string(&profile->strings, known[i].metric);
+        signal->scale = known[i].scale;
+        return;
+    }
+    struct text name = {0};
+    add_plain_metric_name(&name, label);
+    signal->metric = pool_add(&profile->strings, text_slice(&name));
+    signal->scale = 1;
+    text_free(&name);
+}
+
+gtl_error *read_signal_row(struct output *output, enum row_outcome *outcome)
+{
+    const struct sheet *sheet = &output->sheet;
+    /* The column of the signal's name has no heading, which in text leaves no trace. */
+    bool is_text = sheet->separator == BY_GAPS;
+    size_t count = sheet_column(sheet, "count") + is_text;
+    struct slice label = sheet_cell(sheet, is_text ? 0 : count - 2);
+    struct signal signal = {0};
+    *outcome = NOT_A_ROW;
+    if (!slice_ends_with(label, ")") || starts_as_number(label) ||
+        (sheet->cells.count < 2 && !sheet->lines.may_be_cut))
+        return NULL;
+    TRY(read_count(sheet, count, &signal.count));
+    TRY(read_real(sheet, count + 1, &signal.mean));
+    TRY(read_real(sheet, count + 2, &signal.min));
+    TRY(read_real(sheet, count + 3, &signal.max));
+    /* A maximum that lost digits to a cut falls below the mean. */
+    bool is_whole = signal.count >= 0 && signal.min <= signal.mean && signal.mean <= signal.max &&
+                    sheet->cells.count == count + 4;
+    *outcome = is_whole ? ROW_READ : ROW_DAMAGED;
+    if (!is_whole)
+        return NULL;
+    signal.device = device_of_row(output);
+    name_signal(output->profile, label, &signal);
+    NEED(signal.device != NO_INDEX && vec_push(&output->profile->signals, signal));
+    return NULL;
+}
+
+/* Throughputs become bytes per second, and a level such as "Low (1)" its number. */
+static gtl_error *read_metric_value(struct output *output, size_t column, double *value,
+                                    string_id *unit)
+{
+    struct slice cell = sheet_cell(&output->sheet, column);
+    const char *level = slice_ends_with(cell, ")") ? memrchr(cell.start, '(', cell.length) : NULL;
+    struct quantity quantity = {.digits =
+                                    level ? slice_between(level + 1, slice_end(cell) - 1) : cell,
+                                .unit = slice_of("level")};
+    if (!level)
+        TRY(read_quantity(&output->sheet, column, &quantity));
+    double bytes = slice_ends_with(quantity.unit, "/s") ? bytes_per_unit(quantity.unit, 1024) : 0;
+    *value = parse_real(quantity.digits) * (bytes > 0 ? bytes : 1);
+    *unit = quantity.unit.length
+                ? profile_add_text(output->profile, bytes > 0 ? slice_of("B/s") : quantity.unit)
+                : 0;
+    return NULL;
+}
+
+static gtl_error *add_metric(struct output *output, struct pending_metric pending)
+{
+    uint32_t key[] = {pending.kernel, pending.device, pending.metric.name};
+    size_t id = pool_add_value(&output->metric_keys, &key);
+    NEED(id && pending.device != NO_INDEX);
+    if (id > output->metrics.count) {
+        NEED(vec_push(&output->metrics, pending));
+        return NULL;
+    }
+    struct kernel_metric *metric = &output->metrics.items[id - 1].metric;
+    metric->count += pending.metric.count;
+    metric->mean +=
+        (pending.metric.mean - metric->mean) * (double)pending.metric.count / (double)metric->count;
+    metric->min = fmin(metric->min, pending.metric.min);
+    metric->max = fmax(metric->max, pending.metric.max);
+    return NULL;
+}
+
+static string_id text_of(struct output *output, const char *column)
+{
+    struct slice cell = sheet_cell(&output->sheet, sheet_column(&output->sheet, column));
+    return cell.length ? profile_add_text(output->profile, cell) : 0;
+}
+
+gtl_error *read_metric_row(struct output *output, enum row_outcome *outcome)
+{
+    const struct sheet *sheet = &output->sheet;
+    struct pending_metric pending = {
+        .kernel = sheet_has(sheet, "kernel") ? text_of(output, "kernel") : output->kernel};
+    struct kernel_metric *metric = &pending.metric;
+    TRY(read_count(sheet, sheet_column(sheet, "invocations"), &metric->count));
+    *outcome = metric->count == UNKNOWN || sheet->cells.count < 3 ? NOT_A_ROW : ROW_DAMAGED;
+    if (metric->count < 1 || metric->count > (int64_t)1 << 40 || !pending.kernel ||
+        sheet->cells.count != sheet->headings.count)
+        return NULL;
+    *outcome = ROW_READ;
+    pending.device = device_of_row(output);
+    metric->name = text_of(output, "metric name|event name");
+    metric->description = text_of(output, "metric description");
+    TRY(read_metric_value(output, sheet_column(sheet, "min"), &metric->min, &metric->unit));
+    TRY(read_metric_value(output, sheet_column(sheet, "max"), &metric->max, &metric->unit));
+    TRY(read_metric_value(output, sheet_column(sheet, "avg"), &metric->mean, &metric->unit));
+    return metric->name ? add_metric(output, pending) : NULL;
+}
+
+gtl_error *read_launch_metric_row(struct output *output, enum row_outcome *outcome)
+{
+    const struct sheet *sheet = &output->sheet;
+    *outcome = NOT_A_ROW;
+    if (!starts_as_number(sheet_cell(sheet, sheet_column(sheet, "stream"))))
+        return NULL;
+    struct pending_metric pending = {
+        text_of(output, "kernel"), device_of_row(output), {.count = 1}};
+    *outcome =
+        pending.kernel && sheet->cells.count == sheet->headings.count ? ROW_READ : ROW_DAMAGED;
+    for (size_t i = sheet_column(sheet, "correlation_id|kernel") + 1;
+         *outcome == ROW_READ && i < sheet->cells.count; i++) {
+        struct kernel_metric *metric = &pending.metric;
+        metric->name = profile_add_text(output->profile, sheet->headings.items[i].text);
+        TRY(read_metric_value(output, i, &metric->mean, &metric->unit));
+        metric->min = metric->max = metric->mean;
+        TRY(add_metric(output, pending));
+    }
+    return NULL;
+}
+
+static gtl_error *place_metric(struct profile *profile, struct intmap *ops,
+                               struct pending_metric *pending)
+{
+    int64_t key = (int64_t)pending->kernel << 32 | pending->device;
+    pending->metric.op = intmap_get(ops, key);
+    if (pending->metric.op == NO_INDEX)
+        pending->metric.op = intmap_get(ops, key | NO_INDEX);
+    if (pending->metric.op == NO_INDEX) {
+        struct gpu_op op = op_named(profile, pending->kernel);
+        struct total total = NO_TOTAL;
+        op.device = pending->device;
+        total.count = pending->metric.count;
+        pending->metric.op = (uint32_t)profile->ops.count;
+        TRY(profile_add_op_total(profile, op, total));
+        NEED(intmap_set(ops, key, pending->metric.op));
+    }
+    NEED(vec_push(&profile->kernel_metrics, pending->metric));
+    return NULL;
+}
+
+gtl_error *place_metrics(struct output *output)
+{
+    struct profile *profile = output->profile;
+    if (!output->metrics.count)
+        return NULL;
+    if (profile->ops.count > profile->op_totals.count) {
+        notes_add(&profile->notes, NOTE_UNKNOWN_EVENT, (int64_t)output->metrics.count,
+                  "metrics beside a trace");
+        return NULL;
+    }
+    /* A summary in the same file names the kernels without their devices. */
+    struct intmap ops = {0};
+    gtl_error *error = NULL;
+    for (uint32_t i = 0; !error && i < profile->ops.count; i++)
+        error = intmap_set(&ops, (int64_t)profile->ops.items[i].name << 32 | NO_INDEX, i)
+                    ? NULL
+                    : out_of_memory();
+    for (size_t i = 0; !error && i < output->metrics.count; i++)
+        error = place_metric(profile, &ops, &output->metrics.items[i]);
+    intmap_free(&ops);
+    return error;
+}

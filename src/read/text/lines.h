@@ -1,0 +1,32 @@
+/* The lines of a text file, however they end. A run of NULs, which crashes leave, ends one too. */
+#pragma once
+
+#include "base/source.h"
+#include "read/format.h"
+
+#define LONGEST_LINE (16 * MIB)
+
+struct lines {
+    struct source *source; /* NULL when the text is all in `rest` */
+    const struct read_request *request;
+    struct text buffer;
+    struct slice rest;
+    uint64_t reported;
+    bool has_odd_ends; /* the buffer holds a CR or a NUL */
+    bool is_last_block;
+
+    size_t number;    /* of the current line, from 1 */
+    bool may_be_cut;  /* no line end follows it */
+    bool may_be_torn; /* it follows NULs, so its start may be missing */
+    gtl_error *error; /* that ended the lines early */
+};
+
+/* The caller closes them in any case. */
+gtl_error *lines_open(struct lines *lines, const char *path, const struct read_request *request);
+/* Over text in memory, which is borrowed. */
+struct lines lines_of(struct slice text);
+/* Returns the error that ended the lines, if any. */
+gtl_error *lines_close(struct lines *lines);
+
+/* The line is valid until the next call. */
+bool lines_next(struct lines *lines, struct slice *line);

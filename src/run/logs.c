@@ -1,0 +1,45 @@
+/* Reading the monitor logs that are laid over a run's traces. */
+#include "base/files.h"
+#include "run/run.h"
+
+static gtl_error *read_log(gtl_run *run, const struct input_file *file, struct log *log)
+{
+    struct read_request request = {
+        .path = file->path, .threads = run->threads, .options = &run->read_options};
+    *log = (struct log){.name = file->name, .folder = folder_of(file->path)};
+    TRY(read_profile(file->format, &request, &log->profile));
+    return log_prepare(log);
+}
+
+static gtl_error *add_log(gtl_run *run, const struct input_file *file)
+{
+    struct log log;
+    struct notes refusal = {0};
+    NEED(vec_reserve(&run->logs.list, 1));
+    gtl_error *error = read_log(run, file, &log);
+    if (!error) {
+        run->logs.list.items[run->logs.list.count++] = log;
+        return run->needs & NEED_LOG_UNITS ? NULL : note_file(run, file, &log.profile.notes);
+    }
+    profile_free(&log.profile);
+    if (file->is_named || gtl_error_get_kind(error) != GTL_ERROR_FAILED)
+        return error_at(file->as_given, error);
+    notes_add(&refusal, NOTE_LOG_UNUSED, 1, "%s", gtl_error_message(error));
+    gtl_error_destroy(error);
+    error = note_file(run, file, &refusal);
+    notes_free(&refusal);
+    return error;
+}
+
+gtl_error *load_logs(gtl_run *run)
+{
+    bool has_traces = false;
+    for (size_t i = 0; i < run->plan.units.count; i++)
+        has_traces |= !run->plan.units.items[i]->format->is_log;
+    for (size_t i = 0; has_traces && run->needs & NEED_LOGS && i < run->plan.files.count; i++) {
+        const struct input_file *file = &run->plan.files.items[i];
+        if (file->format && file->format->is_log && !file->stand_in)
+            TRY(add_log(run, file));
+    }
+    return NULL;
+}
