@@ -16,6 +16,12 @@ folder, name = os.path.split(sys.argv[1])
 analysis = TraceAnalysis(trace_files={0: name}, trace_dir=folder)
 print(analysis.get_temporal_breakdown(visualize=False))
 """
+READ_LOG = "import sys, pandas; pandas.read_csv(sys.argv[1])"
+READ_PROFILES = """
+import glob, sys, pandas
+for path in glob.glob(sys.argv[1] + "/*/*"):
+    pandas.read_csv(path, skiprows=3, on_bad_lines="skip")
+"""
 
 
 def succeeds(*command: str | Path) -> bool:

@@ -1,6 +1,7 @@
 """Times gputally beside its peers, in one run, and prints the ratios.
 
-Takes any PyTorch traces and Nsight Systems exports; without any, makes synthetic ones.
+Takes any PyTorch traces, Nsight Systems exports, nvidia-smi logs and folders of nvprof profiles
+by model; without any, makes synthetic ones.
 """
 
 from __future__ import annotations
@@ -8,6 +9,7 @@ from __future__ import annotations
 import argparse
 import os
 import platform
+import resource
 import shutil
 import statistics
 import subprocess
@@ -19,11 +21,19 @@ from pathlib import Path
 
 import peers
 import synthetic
+import synthetic_text
 
 RUNS = 7
 SLOW_SECONDS = 5  # a command that takes this long runs only once
 SMALL_BYTES = 1_000_000
 SYNTHETIC_STEPS = 2000
+LOG_BYTES = 10**9
+PROFILES = 4000
+
+
+def cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 @dataclass
@@ -32,20 +42,22 @@ class Timing:
     command: Sequence[str | Path]
     seconds: list[float] = field(default_factory=list)
     peak_mb: float = 0
+    counts_cpu: bool = False  # of all threads, instead of wall time
 
     def run(self, measure_memory: bool) -> None:
         # An empty folder, because nsys runs the scripts that it finds in its own.
         with tempfile.TemporaryDirectory() as folder:
             report = Path(folder, "peak")
             wrapper = ["time", "-f", "%M", "-o", str(report)] if measure_memory else []
-            start = time.perf_counter()
+            clock = cpu_of_children if self.counts_cpu else time.perf_counter
+            start = clock()
             done = subprocess.run(
                 [*wrapper, *self.command],
                 cwd=folder,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
             )
-            elapsed = time.perf_counter() - start
+            elapsed = clock() - start
             if done.returncode:
                 raise RuntimeError(f"{self.label} failed: {done.stderr.decode()[-300:]}")
             if measure_memory:
@@ -104,12 +116,44 @@ class Bench:
         if command:
             yield Timing("HTA temporal breakdown", [*command, path])
 
+    def pandas(self, script: str, label: str, path: Path) -> Iterator[Timing]:
+        python = peers.python_with(self.folder, "pandas") if self.with_slow_peers else None
+        if python:
+            yield Timing(label, [python, "-c", script, path])
+
+    def features(self, models: Path, count: int, scratch: Path) -> Timing:
+        """Of `count` copies of the profiles in MODELS/MODEL/."""
+        sources = sorted(models.glob("*/*"))
+        folder = scratch / str(count)
+        for number in range(count):
+            source = sources[number % len(sources)]
+            copy = folder / source.parent.name / f"{number}-{source.name}"
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, copy)
+        command: list[str | Path] = [self.program, "features", folder, "--format", "csv"]
+        return Timing(f"features, {count:,} profiles (CPU)", command, counts_cpu=True)
+
+    def run_on_models(self, models: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=self.folder) as name:
+            scratch = Path(name)
+            ours, tenth = (self.features(models, n, scratch) for n in (PROFILES, PROFILES // 10))
+            label = "pandas.read_csv of each, and no more (CPU)"
+            others = [*self.pandas(peers.READ_PROFILES, label, scratch / str(PROFILES)), tenth]
+            for other in others:
+                other.counts_cpu = True
+            compare(ours, others)
+
     def run_on(self, path: Path) -> None:
+        if path.is_dir():
+            return self.run_on_models(path)
         with path.open("rb") as file:
             head = file.read(16)
         checksum = Timing("md5sum", ["md5sum", path])
         if head.startswith(b"\x1f\x8b"):
             compare(self.ours("summary", path), [Timing("gzip -dc", ["gzip", "-dc", path])])
+        elif path.suffix in (".csv", ".log"):
+            pandas = self.pandas(peers.READ_LOG, "pandas.read_csv", path)
+            compare(self.ours("devices", path), [checksum, *pandas])
         elif not head.startswith(b"SQLite"):
             compare(self.ours("summary", path), [checksum, *self.hta(path)])
         elif path.stat().st_size < SMALL_BYTES:
@@ -136,6 +180,9 @@ class Bench:
             whole = self.synthetic_input(f"synthetic.{extension}", SYNTHETIC_STEPS)
             tenth = self.synthetic_input(f"tenth.{extension}", SYNTHETIC_STEPS // 10)
             compare(self.ours("summary", tenth), [self.ours("summary", whole)])
+        with tempfile.TemporaryDirectory(dir=self.folder) as name:
+            self.run_on(synthetic_text.write_log(Path(name, "synthetic.csv"), LOG_BYTES))
+            self.run_on(synthetic_text.write_models(Path(name, "models")))
 
 
 def cpu_name() -> str:
@@ -148,7 +195,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("inputs", nargs="*", type=Path)
     parser.add_argument("--build", type=Path, default=Path("build"))
-    parser.add_argument("--quick", action="store_true", help="leave out HTA and nsys")
+    parser.add_argument("--quick", action="store_true", help="leave out HTA, nsys and pandas")
     options = parser.parse_args()
     if not shutil.which("time"):
         parser.error("GNU time is needed to measure memory")

@@ -144,7 +144,7 @@ const struct analysis check_analysis = {
      "3. "
      "For a folder with a subfolder for each model, it also counts the profiles of each.",
      "gputally check profiles/\n"
-     "gputally check run.csv && echo usable\n"},
+     "gputally check run.csv nvidia_smi.csv --format json\n"},
     NULL,
     0,
     prepare,

@@ -50,13 +50,16 @@ struct slices {
     double weights[TREND_LENGTH];
 };
 
-static ALWAYS_INLINE void add_to_slices(struct slices *slices, double start, double length,
-                                        double value)
+static double end_of_slice(const struct slices *slices)
 {
-    for (double end = start + length;; slices->current++) {
-        bool is_last = slices->current + 1 == slices->count;
-        double slice_end = (double)(slices->current + 1) * slices->length;
-        double until = is_last || end < slice_end ? end : slice_end;
+    return slices->current + 1 == slices->count ? INFINITY
+                                                : (double)(slices->current + 1) * slices->length;
+}
+
+static void add_to_slices(struct slices *slices, double start, double end, double value)
+{
+    for (;; slices->current++) {
+        double until = fmin(end, end_of_slice(slices));
         if (until > start) {
             slices->sums[slices->current] += value * (until - start);
             slices->weights[slices->current] += until - start;
@@ -71,27 +74,42 @@ static void sum_up(const struct excerpt *part, const struct series *series, stru
 {
     struct slices slices = {.count = min_size(TREND_LENGTH, part->end - part->first)};
     slices.length = (double)(part->to - part->from) / (double)slices.count;
+    double slice_end = end_of_slice(&slices);
     double sum = 0;
-    double previous = NAN;
+    double rise = 0;
+    double previous = INFINITY;
+    double min = INFINITY;
+    double max = -INFINITY;
+    int64_t samples = 0;
     int64_t covered = 0;
     int64_t duration = 0;
-    reading->min = INFINITY;
-    reading->max = -INFINITY;
     for (size_t row = part->first; row < part->end; row++) {
         double value = series_value(series, row);
         struct held held = held_at(part, row);
         duration += held.length;
         if (isnan(value))
             continue;
-        reading->samples++;
+        samples++;
         sum += value * (double)held.length;
         covered += held.length;
-        reading->min = value < reading->min ? value : reading->min;
-        reading->max = value > reading->max ? value : reading->max;
-        reading->rise += value > previous ? value - previous : 0;
+        min = value < min ? value : min;
+        max = value > max ? value : max;
+        rise += value - (previous < value ? previous : value);
         previous = value;
-        add_to_slices(&slices, (double)(held.start - part->from), (double)held.length, value);
+        double end = (double)(held.start - part->from + held.length);
+        if (end <= slice_end) {
+            slices.sums[slices.current] += value * (double)held.length;
+            slices.weights[slices.current] += (double)held.length;
+        } else {
+            add_to_slices(&slices, (double)(held.start - part->from), end, value);
+            slice_end = end_of_slice(&slices);
+        }
     }
+    reading->samples = samples;
+    reading->min = min;
+    reading->max = max;
+    /* A counter's small steps are far below its level, whose last digits are noise. */
+    reading->rise = round(rise * 1e6) / 1e6;
     reading->duration = part->is_timed ? duration : UNKNOWN;
     reading->mean = covered ? fmin(fmax(sum / (double)covered, reading->min), reading->max) : NAN;
     reading->integral = part->is_timed ? sum / 1e9 : NAN;

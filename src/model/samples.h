@@ -43,6 +43,16 @@ static inline double series_value(const struct series *series, size_t row)
 /* Rows come in order, and those that are skipped have no value. False when out of memory. */
 bool series_store(struct series *series, size_t row, double value);
 
+/* A short cut for a series that is packed and has room. False leaves it to series_store. */
+static inline bool series_append(struct series *series, size_t row, int64_t thousandths)
+{
+    if (series->thousandths.count != row || row == series->thousandths.capacity ||
+        thousandths > INT32_MAX)
+        return false;
+    series->thousandths.items[series->thousandths.count++] = (int32_t)thousandths;
+    return true;
+}
+
 /* Finds or adds a series; NULL when out of memory. It moves when another is added. */
 struct series *track_series(struct track *track, string_id metric, double scale);
 /* NULL if the track has none. */

@@ -3,6 +3,7 @@
 #include "base/pattern.h"
 #include "base/source.h"
 #include "read/sqlite/database.h"
+#include "read/text/lines.h"
 
 static bool is_ncu(const struct probe *probe)
 {
@@ -89,8 +90,9 @@ static gtl_error *probe_source(const struct input_file *file, struct probe *prob
                                const struct format **format)
 {
     TRY(source_read(source, head, PROBE_SIZE));
-    probe->head = text_slice(head);
     probe->is_whole = head->length < PROBE_SIZE && !source_was_cut(source);
+    replace_hard_spaces(head);
+    probe->head = text_slice(head);
     probe->is_gzip = source_is_gzip(source);
     if (!head->length && !probe->is_whole)
         return error_failed("the gzip file is cut short before any content");

@@ -4,6 +4,7 @@
 #include "model/notes.h"
 
 #define MOST_NOTES_OF_A_KIND 2 /* before they are joined into one line */
+#define MOST_DETAILS 5
 #define MOST_FURTHER_ROWS 40
 #define MOST_SUMMARY_NOTES 3
 #define MOST_SUMMARY_FINDINGS 3
@@ -24,16 +25,28 @@ static void add_note_line(const struct page *page, const gtl_table *notes, size_
         &note_types[note_kind_named(table_cell(notes, first, "kind").text)];
     const char *file = table_cell(notes, first, "file").text;
     const char *prefix = type->severity == SEVERITY_INFO ? "note: " : "warning: ";
+    const char *message = table_cell(notes, first, "message").text;
     int64_t count = 0;
-    for (size_t row = first; row < end; row++)
+    bool is_alike = true;
+    for (size_t row = first; row < end; row++) {
         count += table_cell(notes, row, "count").integer;
+        is_alike &= same_string(message, table_cell(notes, row, "message").text);
+    }
 
     struct text line = {0};
     text_add(&line, file ? file : "");
-    if (end - first > 1)
+    if (file && end - first > 1)
         text_printf(&line, " and %s more files", readable_count((int64_t)(end - first - 1)).text);
     text_add(&line, line.length ? ": " : "");
-    text_add(&line, end - first > 1 ? type->message : table_cell(notes, first, "message").text);
+    text_add(&line, is_alike || !file ? message : type->message);
+    /* Notes about no file are told apart by their details alone. */
+    bool lists_details = !file && !is_alike;
+    for (size_t row = first + 1; lists_details && row < min_size(end, first + MOST_DETAILS); row++)
+        text_printf(&line, ",%s",
+                    table_cell(notes, row, "message").text + strlen(type->message) + strlen(":"));
+    if (lists_details && end - first > MOST_DETAILS)
+        text_printf(&line, " and %s more",
+                    readable_count((int64_t)(end - first - MOST_DETAILS)).text);
     if (count > (int64_t)(end - first))
         text_printf(&line, " (%s)", readable_count(count).text);
     page_printf(page, type->severity == SEVERITY_INFO ? STYLE_DIM : STYLE_YELLOW, "%s", prefix);

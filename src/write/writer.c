@@ -39,6 +39,8 @@ static bool add_short_decimal(struct text *out, double value)
     char buffer[24];
     char *end = buffer + sizeof buffer;
     char *first = end;
+    for (; places && digits % 1000 == 0; places -= 3)
+        digits /= 1000;
     for (; places && digits % 10 == 0; places--)
         digits /= 10;
     for (int written = 0; digits || written <= places; written++, digits /= 10) {

@@ -16,9 +16,11 @@ struct log {
     enum monitor monitor;
     bool in_table;
     struct text header;
+    struct text line_above; /* the first header */
     struct fields fields;
     struct log_clock clock;
-    struct pool identities; /* of GPUs: an id is a track's index plus one */
+    struct pool identities;          /* of GPUs: an id is a track's index plus one */
+    bool is_at_own_index[MOST_GPUS]; /* which saves looking it up */
     size_t last_cell_length[MOST_GPUS];
 
     /* Rows that do not say which GPU they are of. */
@@ -65,19 +67,43 @@ static gtl_error *find_track(struct log *log, int64_t index, struct track **trac
         *track = &log->unassigned;
         return NULL;
     }
+    if (!unique.length && (uint64_t)index < log->profile->tracks.count &&
+        log->is_at_own_index[index]) {
+        *track = &log->profile->tracks.items[index];
+        return NULL;
+    }
     uint64_t identity = unique.length ? hash_bytes(unique, (uint64_t)index) : (uint64_t)index;
     size_t id = pool_add_value(&log->identities, &identity);
     NEED(id);
     if (id > log->profile->tracks.count)
         TRY(add_gpu(log, index));
+    log->is_at_own_index[id - 1] = identity == id - 1;
     *track = &log->profile->tracks.items[id - 1];
     return NULL;
+}
+
+static ALWAYS_INLINE bool store_plain_value(const struct sheet *sheet,
+                                            const struct metric_field *field, struct series *series,
+                                            size_t row)
+{
+    struct plain_number plain;
+    if (!read_plain_number(sheet, field->column, &plain) || plain.places > 3)
+        return false;
+    struct slice unit = plain.unit.length ? plain.unit : sheet->headings.items[field->column].unit;
+    bool is_usual = !unit.length || unit.length == field->unit.length;
+    for (size_t i = 0; is_usual && i < unit.length; i++)
+        is_usual = unit.start[i] == field->unit.start[i];
+    return is_usual && series->scale == field->scale &&
+           series_append(series, row, plain.digits * powers_of_ten[3 - plain.places]);
 }
 
 static gtl_error *store_values(struct log *log, struct track *track)
 {
     for (size_t i = 0; i < log->fields.metrics.count; i++) {
         const struct metric_field *field = &log->fields.metrics.items[i];
+        bool is_next = i < track->series.count && track->series.items[i].metric == field->metric;
+        if (is_next && store_plain_value(&log->sheet, field, &track->series.items[i], track->rows))
+            continue;
         struct quantity quantity;
         TRY(read_quantity(&log->sheet, field->column, &quantity));
         double scale = scale_of_unit(field, quantity.unit);
@@ -90,7 +116,6 @@ static gtl_error *store_values(struct log *log, struct track *track)
                           log->sheet.lines.number);
             continue;
         }
-        bool is_next = i < track->series.count && track->series.items[i].metric == field->metric;
         struct series *series =
             is_next ? &track->series.items[i] : track_series(track, field->metric, field->scale);
         NEED(series &&
@@ -223,6 +248,20 @@ static void count_poll(struct log *log)
     log->rows_at_header = log->unassigned.rows;
 }
 
+/* A log that lost its start may have other columns above its first header. */
+static void note_rows_above(struct log *log)
+{
+    int64_t time;
+    int64_t index;
+    log->sheet.line = text_slice(&log->line_above);
+    sheet_split(&log->sheet);
+    if (log->sheet.headings.count > 1 && (log->monitor != DCGMI_DMON || join_entity(log)) &&
+        starts_row(log, &time, &index) && has_all_cells(&log->sheet))
+        notes_add(&log->profile->notes, NOTE_DAMAGED_EVENT, 1,
+                  "the rows above the first header, on line %zu", log->sheet.lines.number);
+    text_free(&log->line_above);
+}
+
 static gtl_error *take_header(struct log *log, enum monitor monitor)
 {
     log->monitor = log->monitor ? log->monitor : monitor;
@@ -259,7 +298,15 @@ static gtl_error *take_line(struct log *log)
     }
     enum monitor monitor =
         (enum monitor)sheet_try_header(sheet, MONITOR_SEPARATORS, recognise_monitor);
-    return monitor ? take_header(log, monitor) : NULL;
+    if (monitor) {
+        TRY(take_header(log, monitor));
+        if (log->line_above.length)
+            note_rows_above(log);
+    } else if (!log->monitor) {
+        text_truncate(&log->line_above, 0);
+        text_add_slice(&log->line_above, sheet->line);
+    }
+    return NULL;
 }
 
 static gtl_error *count_unnamed_gpus(const struct log *log, size_t *gpus)
@@ -394,6 +441,7 @@ static gtl_error *read_log(const struct read_request *request, struct profile *p
     if (!error)
         error = finish_log(&log);
     text_free(&log.header);
+    text_free(&log.line_above);
     vec_free(&log.fields.metrics);
     vec_free(&log.names);
     pool_free(&log.identities);

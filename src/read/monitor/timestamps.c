@@ -120,7 +120,29 @@ static bool take_time(struct cursor *cursor, struct stamp *stamp)
            second >= 0 && second <= 60;
 }
 
-static bool parse_stamp(struct slice date, struct slice time, struct stamp *stamp)
+/* Of a date that shares its cell with the time, and is mostly spelled as in the row before. */
+static bool recall_date(struct log_clock *clock, struct cursor *cursor, int date[3])
+{
+    const char *start = cursor->at;
+    size_t known = clock->spelling_length;
+    if (known && (size_t)(cursor->end - start) > known && is_digit(start[known]) &&
+        !memcmp(start, clock->spelling, known)) {
+        memcpy(date, clock->spelled_date, sizeof clock->spelled_date);
+        cursor->at += known;
+        return true;
+    }
+    if (!take_date(cursor, date))
+        return false;
+    size_t length = (size_t)(cursor->at - start);
+    clock->spelling_length =
+        length <= sizeof clock->spelling && !is_digit(cursor->at[-1]) ? length : 0;
+    memcpy(clock->spelling, start, clock->spelling_length);
+    memcpy(clock->spelled_date, date, sizeof clock->spelled_date);
+    return true;
+}
+
+static bool parse_stamp(struct log_clock *clock, struct slice date, struct slice time,
+                        struct stamp *stamp)
 {
     struct cursor cursor = {time.start, slice_end(time)};
     *stamp = (struct stamp){.offset = UNKNOWN, .has_date = date.length};
@@ -128,7 +150,7 @@ static bool parse_stamp(struct slice date, struct slice time, struct stamp *stam
         return false;
     if (!date.length && !memchr(time.start, ':', min_size(time.length, 3))) {
         stamp->has_date = true;
-        if (!take_date(&cursor, stamp->date))
+        if (!recall_date(clock, &cursor, stamp->date))
             return false;
     }
     return take_time(&cursor, stamp);
@@ -202,7 +224,7 @@ void log_clock_read(struct log_clock *clock, struct slice date, struct slice tim
 {
     struct stamp stamp;
     *time = UNKNOWN;
-    if (!parse_stamp(date, time_of_day, &stamp) ||
+    if (!parse_stamp(clock, date, time_of_day, &stamp) ||
         (clock->has_stamps && stamp.has_date != clock->has_dates))
         return;
     if (!clock->has_stamps) {

@@ -19,6 +19,9 @@ struct log_clock {
     int64_t previous; /* the last result */
 
     /* What the last stamp shared with the next, most likely. */
+    char spelling[24];
+    size_t spelling_length;
+    int spelled_date[3];
     int date[3];
     int64_t day; /* since the first */
     int64_t quarter_hour;

@@ -166,12 +166,16 @@ static gtl_error *read_sizes(struct reader *reader, enum row_outcome *outcome)
     return NULL;
 }
 
+/* Of a report that we do not read. A row of units has no long words. */
 static bool looks_like_header(const struct sheet *sheet)
 {
-    for (size_t i = 0; i < sheet->cells.count; i++)
+    size_t words = 0;
+    for (size_t i = 0; i < sheet->cells.count; i++) {
         if (starts_as_number(sheet->cells.items[i]))
             return false;
-    return sheet->cells.count > 3;
+        words += sheet->cells.items[i].length > strlen("MB/s");
+    }
+    return sheet->cells.count > 3 && words > 1;
 }
 
 static void take_other_line(struct reader *reader)

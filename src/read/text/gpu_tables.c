@@ -98,7 +98,9 @@ struct gpu_op op_named(struct profile *profile, string_id id)
 static gtl_error *check_shape(const struct sheet *sheet, struct slice name,
                               enum row_outcome *outcome)
 {
-    bool is_too_long = sheet->cells.count > sheet->headings.count;
+    /* In aligned text, further cells are parts of the name. */
+    bool is_too_long = sheet->cells.count > sheet->headings.count &&
+                       (sheet->separator != BY_GAPS || starts_as_number(name));
     if (is_too_long && sheet->separator == ',' && (parse_integer(name) != UNKNOWN || !name.length))
         return error_failed("line %zu has more cells than the header: commas seem to be both its "
                             "separator and its decimal mark, which is ambiguous",

@@ -25,6 +25,19 @@ gtl_error *lines_close(struct lines *lines)
     return lines->error;
 }
 
+void replace_hard_spaces(struct text *text)
+{
+    char *to = text->length ? memchr(text->bytes, '\xc2', text->length) : NULL;
+    if (!to)
+        return;
+    for (const char *at = to, *end = text->bytes + text->length; at < end; at++) {
+        bool is_hard_space = *at == '\xc2' && at + 1 < end && at[1] == '\xa0';
+        *to++ = (char)(is_hard_space ? ' ' : *at);
+        at += is_hard_space;
+    }
+    text_truncate(text, (size_t)(to - text->bytes));
+}
+
 static gtl_error *refill(struct lines *lines)
 {
     if (lines->rest.length > LONGEST_LINE)
@@ -34,6 +47,7 @@ static gtl_error *refill(struct lines *lines)
     text_drop(&lines->buffer, lines->buffer.length - lines->rest.length);
     TRY(source_read(lines->source, &lines->buffer, wanted));
     lines->is_last_block = lines->buffer.length - lines->rest.length < wanted;
+    replace_hard_spaces(&lines->buffer);
     lines->rest = text_slice(&lines->buffer);
     lines->has_odd_ends = has_odd_ends(lines->rest);
     uint64_t bytes = source_position(lines->source) - lines->reported;

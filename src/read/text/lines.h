@@ -30,3 +30,6 @@ gtl_error *lines_close(struct lines *lines);
 
 /* The line is valid until the next call. */
 bool lines_next(struct lines *lines, struct slice *line);
+
+/* Text that was copied from a web page has no-break spaces. */
+void replace_hard_spaces(struct text *text);

@@ -6,6 +6,8 @@
 
 #define LOOKAHEAD (32 * KIB)
 
+const int64_t powers_of_ten[] = {1, 10, 100, 1000, 10000, 100000, 1000000};
+
 /* The digits of a number, and the marks between them. */
 struct numeral {
     struct slice text;
@@ -19,7 +21,7 @@ struct numeral {
 /* A space of any width, or an apostrophe, that three digits follow. */
 static size_t group_space_length(const char *at, const char *end)
 {
-    static const char *const spaces[] = {" ", "'", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x99"};
+    static const char *const spaces[] = {" ", "'", "\xe2\x80\xaf", "\xe2\x80\x99"};
     for (size_t i = 0; i < COUNT_OF(spaces); i++) {
         if (*at != spaces[i][0] || !slice_starts_with(slice_between(at, end), spaces[i]))
             continue;
@@ -142,8 +144,6 @@ static gtl_error *read_number(const struct sheet *sheet, size_t column, bool is_
         return NULL;
     struct numeral numeral = find_numeral(cell);
     quantity->unit = slice_trim(slice_between(slice_end(numeral.text), slice_end(cell)));
-    if (slice_starts_with(quantity->unit, "\xc2\xa0"))
-        quantity->unit = slice_between(quantity->unit.start + 2, slice_end(cell));
     if (!quantity->unit.length && column < sheet->headings.count)
         quantity->unit = sheet->headings.items[column].unit;
     quantity->digits = numeral.text;
@@ -181,6 +181,11 @@ gtl_error *read_count(const struct sheet *sheet, size_t column, int64_t *count)
 
 gtl_error *read_real(const struct sheet *sheet, size_t column, double *value)
 {
+    struct plain_number plain;
+    if (read_plain_number(sheet, column, &plain)) {
+        *value = (double)plain.digits / (double)powers_of_ten[plain.places];
+        return NULL;
+    }
     struct quantity quantity;
     TRY(read_quantity(sheet, column, &quantity));
     *value = parse_real(quantity.digits);
@@ -199,6 +204,26 @@ static gtl_error *unknown_unit(const struct sheet *sheet, size_t column, struct 
                         unit.start);
 }
 
+/* The common case of a time in ms or us under a row of units. */
+static bool read_plain_time(const struct sheet *sheet, size_t column, double *exact, int64_t *ns)
+{
+    struct plain_number plain;
+    if (column >= sheet->headings.count || !read_plain_number(sheet, column, &plain) ||
+        plain.unit.length)
+        return false;
+    struct slice unit = sheet->headings.items[column].unit;
+    int64_t picoseconds = plain.digits * powers_of_ten[6 - plain.places];
+    if (slice_is(unit, "ms"))
+        picoseconds *= 1000;
+    else if (!slice_is(unit, "us"))
+        return false;
+    if (ns)
+        *ns = (picoseconds + 500) / 1000;
+    if (exact)
+        *exact = (double)picoseconds / 1000;
+    return true;
+}
+
 gtl_error *read_time(const struct sheet *sheet, size_t column, const char *otherwise, double *exact,
                      int64_t *ns)
 {
@@ -207,6 +232,8 @@ gtl_error *read_time(const struct sheet *sheet, size_t column, const char *other
         int shift;
     } units[] = {{"us", 3}, {"ms", 6},   {"ns", 0},   {"s", 9},    {"µs", 3},
                  {"μs", 3}, {"nsec", 0}, {"usec", 3}, {"msec", 6}, {"sec", 9}};
+    if (read_plain_time(sheet, column, exact, ns))
+        return NULL;
     struct quantity quantity;
     TRY(read_quantity(sheet, column, &quantity));
     struct slice unit = quantity.unit.length || !otherwise ? quantity.unit : slice_of(otherwise);

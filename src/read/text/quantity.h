@@ -36,3 +36,35 @@ static inline bool starts_as_number(struct slice cell)
             (cell.length > sign + 1 && (cell.start[sign] == '.' || cell.start[sign] == ',') &&
              is_digit(cell.start[sign + 1])));
 }
+
+/* What nearly every cell holds: a few digits, perhaps with a decimal point, and perhaps a unit. */
+struct plain_number {
+    int64_t digits;
+    int places;        /* at most 6 */
+    struct slice unit; /* the cell's own */
+};
+
+extern const int64_t powers_of_ten[];
+
+/* A short cut. False leaves the cell to the functions above. */
+static ALWAYS_INLINE bool read_plain_number(const struct sheet *sheet, size_t column,
+                                            struct plain_number *number)
+{
+    struct slice cell = sheet_cell(sheet, column);
+    const char *at = cell.start;
+    const char *end = slice_end(cell);
+    const char *limit = at + min_size(cell.length, 9);
+    int64_t digits = 0;
+    for (; at < limit && is_digit(*at); at++)
+        digits = 10 * digits + (*at - '0');
+    if (at == cell.start)
+        return false;
+    number->places = 0;
+    if (at < end && *at == '.' && !sheet->has_decimal_commas)
+        for (at++; at < end && is_digit(*at) && number->places < 6; at++, number->places++)
+            digits = 10 * digits + (*at - '0');
+    at += at < end && *at == ' ';
+    number->digits = digits;
+    number->unit = slice_between(at, end);
+    return at == end || *at == '%' || (to_lower(*at) > 'e' && to_lower(*at) <= 'z');
+}

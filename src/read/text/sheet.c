@@ -88,6 +88,7 @@ static ALWAYS_INLINE void split_by(struct sheet *sheet, char separator, bool is_
         const char *start = at = skip_blanks(at, end, separator);
         if (!is_aligned && at < end && *at == '"') {
             at = take_quoted(sheet, at, end, &cell);
+            cell = slice_trim(cell);
         } else if (column == sheet->name_column && !is_aligned) {
             at = take_name(sheet, at, end, &cell);
         } else {
