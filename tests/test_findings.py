@@ -34,6 +34,7 @@ FAULTS = {
         9 * 60,
     ),
     "host_bound": (steps(10, 2000, [(*LAUNCH, 0, 5), ("kernel", "k", 10, 1000)]), 9 * 1010),
+    "launch_latency": (steps(10, 2000, [(*LAUNCH, 0, 5), ("kernel", "k", 900, 2000)]), 9 * 900),
     "stray_gap": (HEALTHY + "kernel late 900000..900001", 900000 - 100498),
     "exposed_communication": (
         steps(10, 1000, [("kernel", "k", 1, 701), ("kernel", "nccl", 601, 1001, "stream=8")]),
@@ -80,25 +81,43 @@ def test_no_finding_without_harm(tool, text):
     assert tool.run("findings", "a.json").stdout == "No findings.\n"
 
 
-def write_job(tool, late_rank_of_step):
+def test_a_loop_that_is_named_after_its_loader_is_not_loading(tool):
+    text, microseconds = FAULTS["host_bound"]
+    write_timeline(tool.folder / "a.json", text + "range train_dataloader_loop 0..20000")
+    assert findings(tool, "a.json") == [("host_bound", microseconds * 1000)]
+
+
+def write_job(tool, late_ranks_of_step, hidden=False):
     for rank in range(4):
         lines = [f"rank {rank}"]
         for step in range(8):
             t = 1 + 1000 * step
-            arrival = t + (990 if rank == late_rank_of_step(step) else 700)
+            arrival = t + (990 if rank in late_ranks_of_step(step) else 700)
             lines += [f"kernel k {t}..{arrival}", f"kernel nccl_AllReduce {arrival}..{t + 1000}"]
+            lines += [f"kernel beside {arrival}..{t + 1000} stream=8"] * hidden
         write_timeline(tool.folder / "run" / f"{rank}.json", "\n".join(lines))
 
 
 def test_a_straggler_is_not_blamed_on_the_network(tool):
-    write_job(tool, lambda step: 2)
+    write_job(tool, lambda step: [2])
     assert findings(tool, "run") == [("straggler", 8 * 290 * 1000)]
     assert tool.rows("findings", "run")[0]["rank"] == 2
 
 
 def test_taking_turns_is_not_straggling(tool):
-    write_job(tool, lambda step: step % 4)
-    assert "straggler" not in dict(findings(tool, "run"))
+    write_job(tool, lambda step: [step % 4])
+    assert list(dict(findings(tool, "run"))) == ["exposed_communication"]
+
+
+def test_equally_slow_ranks_straggle_together(tool):
+    write_job(tool, lambda step: [1, 3])
+    assert findings(tool, "run") == [("straggler", 8 * 290 * 1000)]
+    assert tool.rows("findings", "run")[0]["message"].startswith("Rank 1 and 1 more")
+
+
+def test_waiting_behind_compute_costs_nothing(tool):
+    write_job(tool, lambda step: [2], hidden=True)
+    assert findings(tool, "run") == []
 
 
 def test_memory_trouble(tool):

@@ -95,12 +95,24 @@ struct peak find_peak(const struct view *view, const struct allocator *allocator
     bool was_selected = false;
     for (size_t i = 0; allocator->has_totals && i < allocator->changes.count; i++) {
         const struct memory_event *event = change_at(view, allocator, i);
-        bool is_selected = memory_event_is_selected(view, allocator->changes.events[i]);
+        bool is_selected = memory_event_is_selected(view, event);
         if (is_selected && !was_selected && level_before(view, allocator, i) > peak.bytes)
-            peak = (struct peak){level_before(view, allocator, i), i, true, event};
+            peak = (struct peak){level_before(view, allocator, i), i, true, *event};
         if (is_selected && event->allocated > peak.bytes)
-            peak = (struct peak){event->allocated, i + 1, false, event};
+            peak = (struct peak){event->allocated, i + 1, false, *event};
         was_selected = is_selected;
+    }
+    /* A picked range holds what was allocated before it, even if nothing changes inside it. */
+    size_t count;
+    const struct scope_entry *picked = scope_of_process(&view->scope, allocator->process, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct memory_event entry = {.time = picked[i].start,
+                                     .thread = view->profile->ranges.items[picked[i].range].thread,
+                                     .device = allocator->device};
+        size_t position = events_between(&allocator->changes, entry.time, entry.time).first;
+        int64_t level = level_before(view, allocator, position);
+        if (level > peak.bytes && memory_event_is_selected(view, &entry))
+            peak = (struct peak){level, position, true, entry};
     }
     return peak;
 }

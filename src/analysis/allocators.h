@@ -43,10 +43,10 @@ change_at(const struct view *view, const struct allocator *allocator, size_t pos
 int64_t level_before(const struct view *view, const struct allocator *allocator, size_t position);
 
 struct peak {
-    int64_t bytes;                    /* UNKNOWN without totals or selected changes */
-    size_t position;                  /* so many changes had happened */
-    bool is_on_entry;                 /* it was reached before the selected changes */
-    const struct memory_event *event; /* that reached it, or else the first after it */
+    int64_t bytes;             /* UNKNOWN without totals or selected changes */
+    size_t position;           /* so many changes had happened */
+    bool is_on_entry;          /* it was reached before the selected changes */
+    struct memory_event event; /* that reached it, or else the moment of entry */
 };
 
 struct peak find_peak(const struct view *view, const struct allocator *allocator);

@@ -100,9 +100,14 @@ static void count_memory_events(struct census *census, enum subject subject)
         offer(census, SELECT_DEVICE, device_number(profile, event->device), 0);
         if (subject != SUBJECT_MEMORY)
             continue;
-        census->selected += memory_event_is_selected(census->view, i);
+        census->selected += memory_event_is_selected(census->view, event);
         census->last_end = max_i64(census->last_end, event->time);
     }
+    /* A picked range has a level of memory even without events of its own. */
+    if (subject == SUBJECT_MEMORY && profile->memory_events.count &&
+        !(census->view->selection->given &
+          ~(SELECTOR(RANGE) | SELECTOR(OCCURRENCE) | SELECTOR(TAG))))
+        census->selected += (int64_t)census->view->scope.by_process.count;
 }
 
 static void count_totals(struct census *census, const struct total *totals, size_t count)

@@ -32,6 +32,7 @@ struct participant {
 struct collective_call {
     int64_t file, process;
     int64_t group, sequence, kind, group_size, bytes, duration;
+    int64_t exposed; /* the part of the duration without compute beside it */
 };
 
 void prepare_collectives(gtl_query *query);
@@ -45,6 +46,7 @@ struct arrival {
     int64_t delay_caused;  /* its leads over the next latest */
     int64_t others_waited; /* all the others' waits, in the collectives to which it came last */
     int64_t waited;
+    int64_t exposed_waited; /* the part of that which compute cannot have hidden */
 };
 
 /* In the query's arena. */

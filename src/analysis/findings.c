@@ -7,6 +7,7 @@
 #define FEWEST_TINY_KERNELS 50
 #define STRAGGLER_PERCENT 5     /* of its span */
 #define STRAGGLER_OVER_OTHERS 2 /* times the mean delay that the other ranks cause */
+#define LATE_WAITS_SHARE 4      /* a late rank waits at most one in so many of the longest wait */
 #define NEAR_CAPACITY_PERCENT 90
 
 enum { RANKS, MEMORY };
@@ -37,6 +38,9 @@ static const struct fault faults[] = {
      "If it is start-up, cut it off with --from.", &gaps_analysis, "--top 3"},
     {"host_bound", AT(host), 0, 20, "idle while the host did other work", NULL,
      "Shorten that work or move it off this thread.", &gaps_analysis, "--by host_activity"},
+    {"launch_latency", AT(latency), 0, 20, "idle with its next work already launched", NULL,
+     "Look for waits on events, or other processes on the GPU.", &gaps_analysis,
+     "--by cause,next_op"},
     {"exposed_communication", AT(exposed), 0, 10, "communicating with no compute beside it", NULL,
      "Overlap it, or send less.", &ranks_analysis, "--collectives"},
     {"pageable_copy", AT(pageable), AT(pageable_copies), 5, "in", "copies of pageable host memory",
@@ -162,8 +166,9 @@ static struct finding finding_from_row(const char *kind, const gtl_table *source
                              UNKNOWN, UNKNOWN}};
 }
 
-static gtl_error *find_straggler(gtl_table *table, const struct totals *totals,
-                                 const gtl_table *ranks)
+/* Ranks that take turns at being last are jitter, and no one of them is to blame. */
+static bool blame_one_rank(struct finding *finding, const struct totals *totals,
+                           const gtl_table *ranks)
 {
     size_t worst = 0;
     int64_t total = 0;
@@ -174,25 +179,68 @@ static gtl_error *find_straggler(gtl_table *table, const struct totals *totals,
         total += max_i64(delay, 0);
         peers += delay != UNKNOWN;
     }
-    if (peers < 1)
-        return NULL;
-    struct finding finding =
-        finding_from_row("straggler", ranks, worst, &ranks_analysis, "--sort delay_caused");
-    finding.cost = table_cell(ranks, worst, "delay_caused_ns").integer;
-    finding.span = table_cell(ranks, worst, "span_ns").integer;
-    /* Ranks that take turns at being last are jitter, and no one of them is to blame. */
-    if (!(percent_of(finding.cost, finding.span) >= STRAGGLER_PERCENT) ||
-        finding.cost / STRAGGLER_OVER_OTHERS < (total - finding.cost) / peers)
-        return NULL;
-    add_subject(&finding, totals, false);
-    finding.suggestion.rank = UNKNOWN;
-    text_printf(&finding.message,
+    *finding = finding_from_row("straggler", ranks, worst, &ranks_analysis, "--sort delay_caused");
+    finding->cost = table_cell(ranks, worst, "delay_caused_ns").integer;
+    finding->span = table_cell(ranks, worst, "span_ns").integer;
+    if (peers < 1 || !(percent_of(finding->cost, finding->span) >= STRAGGLER_PERCENT) ||
+        finding->cost / STRAGGLER_OVER_OTHERS < (total - finding->cost) / peers)
+        return false;
+    add_subject(finding, totals, false);
+    text_printf(&finding->message,
                 " came last to %s of %s collectives and held up the others by %s. Compare its work "
                 "with theirs.",
                 readable_count(table_cell(ranks, worst, "last_arrivals").integer).text,
                 readable_count(table_cell(ranks, worst, "matched").integer).text,
-                readable_ns((double)finding.cost).text);
-    return add_finding(table, totals, &finding);
+                readable_ns((double)finding->cost).text);
+    return true;
+}
+
+/* Ranks that are equally slow have no lead over each other, but show by hardly ever waiting. */
+static bool blame_several_ranks(struct finding *finding, const struct totals *totals,
+                                const gtl_table *ranks, size_t most_waiting)
+{
+    int64_t longest = table_cell(ranks, most_waiting, "waited_ns").integer;
+    size_t latest = most_waiting;
+    int64_t late = 0;
+    for (size_t row = 0; row < gtl_table_row_count(ranks); row++) {
+        int64_t waited = table_cell(ranks, row, "waited_ns").integer;
+        if (waited == UNKNOWN || waited > longest / LATE_WAITS_SHARE)
+            continue;
+        late++;
+        latest = waited < table_cell(ranks, latest, "waited_ns").integer ? row : latest;
+    }
+    if (late < 2)
+        return false;
+    *finding = finding_from_row("straggler", ranks, latest, &ranks_analysis, "--sort waited:asc");
+    finding->cost = table_cell(ranks, most_waiting, "exposed_waited_ns").integer;
+    finding->span = table_cell(ranks, most_waiting, "span_ns").integer;
+    add_subject(finding, totals, false);
+    text_printf(&finding->message,
+                " and %s more came late to collectives and held up the others by up to %s. Compare "
+                "their work with the rest.",
+                readable_count(late - 1).text, readable_ns((double)finding->cost).text);
+    return true;
+}
+
+/* Lateness costs nothing while the others have compute to get on with. */
+static bool find_straggler(struct finding *finding, const struct totals *totals,
+                           const gtl_table *ranks)
+{
+    size_t most_waiting = 0;
+    for (size_t row = 0; row < gtl_table_row_count(ranks); row++)
+        if (table_cell(ranks, row, "exposed_waited_ns").integer >
+            table_cell(ranks, most_waiting, "exposed_waited_ns").integer)
+            most_waiting = row;
+    bool is_found =
+        gtl_table_row_count(ranks) > 1 &&
+        percent_of(table_cell(ranks, most_waiting, "exposed_waited_ns").integer,
+                   table_cell(ranks, most_waiting, "span_ns").integer) >= STRAGGLER_PERCENT &&
+        (blame_one_rank(finding, totals, ranks) ||
+         blame_several_ranks(finding, totals, ranks, most_waiting));
+    if (is_found && finding->rank == UNKNOWN)
+        text_add(&finding->message, " This holds only if the files are ranks of one job.");
+    finding->suggestion.rank = UNKNOWN;
+    return is_found;
 }
 
 /* Time spent waiting for a late rank is the straggler's cost, not the network's. */
@@ -213,7 +261,7 @@ static void discount_waiting(const struct totals *totals, const gtl_table *ranks
             intmap_get(&gpus, file << 32 ^ (uint32_t)table_cell(ranks, row, "rank").integer);
         if (gpu != NO_INDEX)
             ((struct evidence *)tally_row(all, gpu))->exposed -=
-                max_i64(table_cell(ranks, row, "waited_ns").integer, 0);
+                max_i64(table_cell(ranks, row, "exposed_waited_ns").integer, 0);
     }
     intmap_free(&gpus);
 }
@@ -223,6 +271,11 @@ static double fullness(const gtl_table *memory, size_t row)
     int64_t used = max_i64(table_cell(memory, row, "peak_bytes").integer,
                            table_cell(memory, row, "peak_reserved_bytes").integer);
     return fmax(percent_of(used, table_cell(memory, row, "capacity_bytes").integer), 0);
+}
+
+static bool has_live_memory(const gtl_table *memory, size_t row)
+{
+    return table_cell(memory, row, "peak_time_ns").integer != UNKNOWN;
 }
 
 static gtl_error *find_memory_trouble(gtl_table *table, const struct totals *totals,
@@ -243,7 +296,8 @@ static gtl_error *find_memory_trouble(gtl_table *table, const struct totals *tot
         return NULL;
     struct finding finding =
         failures
-            ? finding_from_row("out_of_memory", memory, failing, &memory_analysis, "")
+            ? finding_from_row("out_of_memory", memory, failing, &memory_analysis,
+                               has_live_memory(memory, failing) ? "--live" : "")
             : finding_from_row("memory_near_capacity", memory, fullest, &memory_analysis, "--live");
     /* Running out of memory puts the whole run at stake. */
     for (size_t i = 0; failures && i < totals->tallies->count; i++)
@@ -266,10 +320,13 @@ static gtl_error *find_memory_trouble(gtl_table *table, const struct totals *tot
 static gtl_error *finish(gtl_query *query, const struct totals *totals)
 {
     gtl_table *table = &query->tables[0];
-    discount_waiting(totals, source_table(query, RANKS));
+    struct finding straggler = {0};
+    if (find_straggler(&straggler, totals, source_table(query, RANKS))) {
+        discount_waiting(totals, source_table(query, RANKS));
+        TRY(add_finding(table, totals, &straggler));
+    }
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         TRY(find_fault(table, totals, &faults[i]));
-    TRY(find_straggler(table, totals, source_table(query, RANKS)));
     TRY(find_memory_trouble(table, totals, source_table(query, MEMORY)));
     return table_sort_fully(table, "cost_ns");
 }

@@ -3,6 +3,9 @@
 /* After a sync returns, the host needs about this long to get work to the GPU again. */
 #define SYNC_AFTERMATH_NS 100000
 
+/* A sync that begins this long after the GPU ran dry did not drain it. */
+#define SYNC_ONSET_NS 50000
+
 #define BLOCKING_CALLS                                                                 \
     "*synchronize*|cudamemcpy|cudamemcpy2d|cudamemcpy3d|cumemcpydtoh|cumemcpydtoh_v2|" \
     "hipmemcpy|hipmemcpywithstream|hipmemcpydtoh|cudafree|hipfree|cumemfree_v2"
@@ -16,20 +19,26 @@ const char *cause_name(enum idle_cause cause)
     return names[cause];
 }
 
-/* The launch cuts a spell in two, and the longer part decides. */
+static int64_t time_blocked(const struct timeline *syncs, const struct spell *spell, int64_t until)
+{
+    return max_i64(timeline_overlap(syncs, spell->thread, spell->start, until),
+                   timeline_overlap(syncs, spell->forward, spell->start, until));
+}
+
+/* The end of the launch cuts a spell in two, and the longer part decides. */
 static enum idle_cause cause_of(const struct spell *spell, const struct api_call *launch,
                                 const struct timeline *syncs)
 {
     if (!launch)
         return CAUSE_UNKNOWN;
-    int64_t launched = min_i64(max_i64(launch->start, spell->start), spell->end);
+    int64_t launched = min_i64(max_i64(launch->end, spell->start), spell->end);
     int64_t unlaunched = launched - spell->start;
     if (unlaunched < spell->end - launched)
         return CAUSE_LATENCY;
-    int64_t blocked = max_i64(timeline_overlap(syncs, spell->thread, spell->start, launched),
-                              timeline_overlap(syncs, spell->forward, spell->start, launched));
-    return blocked && unlaunched - blocked <= max_i64(blocked, SYNC_AFTERMATH_NS) ? CAUSE_SYNC
-                                                                                  : CAUSE_HOST;
+    if (!time_blocked(syncs, spell, min_i64(launched, spell->start + SYNC_ONSET_NS)))
+        return CAUSE_HOST;
+    int64_t blocked = time_blocked(syncs, spell, launched);
+    return unlaunched - blocked <= max_i64(blocked, SYNC_AFTERMATH_NS) ? CAUSE_SYNC : CAUSE_HOST;
 }
 
 gtl_error *find_idle_spells(struct view *view, const struct device_time *times,

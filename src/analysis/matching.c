@@ -133,6 +133,10 @@ static void judge_collective(struct matching *matching, const struct entry *entr
         int64_t waited = duration_of_part(entries + i, length) - shortest;
         matching->arrivals[entries[i].participant].matched += (int64_t)length;
         matching->arrivals[entries[i].participant].waited += waited;
+        int64_t exposed = 0;
+        for (size_t k = i; k < i + length; k++)
+            exposed += entries[k].call->exposed;
+        matching->arrivals[entries[i].participant].exposed_waited += max_i64(exposed - shortest, 0);
         latest->others_waited += waited;
         if (length == 1)
             matching->transfer_times[entries[i].index] = shortest;

@@ -30,14 +30,18 @@ static const struct column columns[] = {
     TEXT_COLUMN("oom_range", SHOW_IF_WIDE),
 };
 
-/* Growth starts again from zero with each unbroken run of selected events. */
+/* Growth starts again from zero with each picked range that is not inside another. */
 static bool add_changes(const struct view *view, const struct allocator *allocator, struct row *row)
 {
     int64_t growth = 0;
     bool any = false;
-    for (size_t i = 0; i < allocator->changes.count; i++) {
+    size_t count;
+    const struct scope_entry *picked = scope_of_process(&view->scope, allocator->process, &count);
+    for (size_t i = 0, next = 0; i < allocator->changes.count; i++) {
         const struct memory_event *event = change_at(view, allocator, i);
-        bool is_selected = memory_event_is_selected(view, allocator->changes.events[i]);
+        bool is_selected = memory_event_is_selected(view, event);
+        for (; next < count && picked[next].start <= event->time; next++)
+            growth = next && picked[next - 1].reach > picked[next].start ? growth : 0;
         growth = is_selected ? growth + event->bytes : 0;
         row->growth = max_i64(row->growth, growth);
         if (is_selected)
@@ -53,7 +57,7 @@ static void add_failures(const struct view *view, const struct allocator *alloca
     for (size_t i = 0; i < allocator->failures.count; i++) {
         const struct memory_event *event =
             &view->profile->memory_events.items[allocator->failures.events[i]];
-        if (!memory_event_is_selected(view, allocator->failures.events[i]))
+        if (!memory_event_is_selected(view, event))
             continue;
         if (!row->oom_count++) {
             row->oom_time = view->profile->origin + event->time;
@@ -81,17 +85,17 @@ static gtl_error *add_allocator(const struct view *view, const struct allocator 
         .capacity = allocator->device == NO_INDEX
                         ? UNKNOWN
                         : profile->devices.items[allocator->device].memory_bytes,
-        .peak_time = peak.event ? profile->origin + peak.event->time : UNKNOWN,
+        .peak_time = peak.bytes != UNKNOWN ? profile->origin + peak.event.time : UNKNOWN,
         .oom_time = UNKNOWN,
         .oom_bytes = UNKNOWN,
     };
-    if (peak.event && locator) {
-        row.peak_range = block_of_event(locator, peak.event);
-        row.peak_operator = peak.is_on_entry ? 0 : operator_of_event(locator, peak.event);
+    if (peak.bytes != UNKNOWN && locator) {
+        row.peak_range = block_of_event(locator, &peak.event);
+        row.peak_operator = peak.is_on_entry ? 0 : operator_of_event(locator, &peak.event);
     }
     bool has_changes = add_changes(view, allocator, &row);
     add_failures(view, allocator, locator, &row);
-    if (has_changes || row.oom_count)
+    if (has_changes || row.oom_count || peak.bytes != UNKNOWN)
         NEED(tally_find(tally, &row));
     return NULL;
 }

@@ -75,9 +75,9 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     for (size_t i = 0; i < allocators.count; i++) {
         struct peak peak = find_peak(view, &allocators.items[i]);
         struct intmap touched_later = {0};
-        gtl_error *error =
-            peak.event ? add_live(&locator, &allocators.items[i], peak, &touched_later, tallies)
-                       : NULL;
+        gtl_error *error = peak.bytes != UNKNOWN ? add_live(&locator, &allocators.items[i], peak,
+                                                            &touched_later, tallies)
+                                                 : NULL;
         intmap_free(&touched_later);
         TRY(error);
     }

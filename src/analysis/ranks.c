@@ -13,6 +13,7 @@ static const struct column rank_columns[] = {
     NS_COLUMN("delay_caused_ns", SHOW_ALWAYS),
     NS_COLUMN("others_waited_ns", SHOW_IF_ROOM),
     NS_COLUMN("waited_ns", SHOW_IF_ROOM),
+    NS_COLUMN("exposed_waited_ns", SHOW_ON_REQUEST),
 };
 
 static gtl_error *finish_ranks(gtl_query *query, const struct totals *totals)
@@ -25,7 +26,8 @@ static gtl_error *finish_ranks(gtl_query *query, const struct totals *totals)
         const struct participant *participant = tally_row(participants, i);
         const struct arrival *arrival = &matching.arrivals[i];
         const int64_t verdicts[] = {arrival->last_arrivals, arrival->delay_caused,
-                                    arrival->others_waited, arrival->waited};
+                                    arrival->others_waited, arrival->waited,
+                                    arrival->exposed_waited};
         table_add_integer(table, participant->rank);
         add_text_cell(table, totals, participant->file);
         table_add_integer(table, participant->span);

@@ -13,14 +13,8 @@ static const struct rule other_rule = {"other", CLASS_COMPUTE, ""};
  * a reduction that takes a cublasGemvTensor is not a matrix product.
  */
 static const struct rule builtin_rules[] = {
-    /* The end of "small" is not the start of a collective. */
-    {"reduction", CLASS_COMPUTE, "*small_reduce*|*smallreduce*"},
-    {"indexing", CLASS_COMPUTE, "*small_gather*|*smallgather*"},
-    {"collective", CLASS_COMM,
-     "*nccl*|*rccl*|*hccl*|*mscclkernel*|*mscclpp*|*nvshmem*|*rocshmem*|*all_reduce*|*allreduce*|"
-     "*all_gather*|*allgather*|*reduce_scatter*|*reducescatter*|*all_to_all*|*alltoall*|"
-     "*all2all*|*cross_device_reduce*|*deep_ep::*|*userbuffers*|*quickreduce*"},
-    /* Inductor names a fused kernel after every operator near it, matrix products included. */
+    /* Inductor names a fused kernel after every operator near it, matrix products and collectives
+       included. */
     {"attention", CLASS_COMPUTE, "triton_tem_*attention*"},
     {"convolution", CLASS_COMPUTE, "triton_tem_*convolution*"},
     {"gemm", CLASS_COMPUTE, "triton_tem_*|triton_mm*|triton_bmm*"},
@@ -28,6 +22,13 @@ static const struct rule builtin_rules[] = {
     {"norm", CLASS_COMPUTE, "triton_red_*norm*|triton_per_*norm*"},
     {"softmax", CLASS_COMPUTE, "triton_red_*softmax*|triton_per_*softmax*"},
     {"reduction", CLASS_COMPUTE, "triton_red_*|triton_per_*"},
+    /* The end of "small" is not the start of a collective. */
+    {"reduction", CLASS_COMPUTE, "*small_reduce*|*smallreduce*"},
+    {"indexing", CLASS_COMPUTE, "*small_gather*|*smallgather*"},
+    {"collective", CLASS_COMM,
+     "*nccl*|*rccl*|*hccl*|*mscclkernel*|*mscclpp*|*nvshmem*|*rocshmem*|*all_reduce*|*allreduce*|"
+     "*all_gather*|*allgather*|*reduce_scatter*|*reducescatter*|*all_to_all*|*alltoall*|"
+     "*all2all*|*cross_device_reduce*|*deep_ep::*|*userbuffers*|*quickreduce*"},
     {"layout", CLASS_COMPUTE, "multi_tensor_apply*<copy*"},
     {"optimizer", CLASS_COMPUTE, "triton_for_*|multi_tensor_apply*"},
     {"fused", CLASS_COMPUTE, "triton_*|*nvfuser*"},

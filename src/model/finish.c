@@ -62,6 +62,13 @@ static void extend(struct extent *extent, int64_t start, int64_t end)
     extent->weight += end - start;
 }
 
+/* A profiler writes zeros for a call or range that it failed to time. */
+static void extend_by_host(struct extent *extent, int64_t start, int64_t end)
+{
+    if (start || end)
+        extend(extent, start, end);
+}
+
 static int128 weight_of(const struct total *totals, size_t count)
 {
     int128 weight = 0;
@@ -90,7 +97,7 @@ static void read_ranges(struct profile *profile, uint8_t *roles, struct thread_e
     string_id step_name = pool_add_string(&profile->strings, STEP_NAME);
     for (size_t i = 0; i < profile->ranges.count; i++) {
         struct range *range = &profile->ranges.items[i];
-        extend(extent, range->start, range->end);
+        extend_by_host(extent, range->start, range->end);
         evidence[range->thread].ranges += range->kind != RANGE_FRAME;
         if (roles[range->name] == NAME_AUTOGRAD) {
             profile->threads.items[range->thread].is_autograd = true;
@@ -156,7 +163,7 @@ static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *ex
         extent->weight += max_i64(profile->ops.items[i].bytes, 0);
     }
     for (size_t i = 0; i < profile->calls.count; i++)
-        extend(extent, profile->calls.items[i].start, profile->calls.items[i].end);
+        extend_by_host(extent, profile->calls.items[i].start, profile->calls.items[i].end);
     NEED(sort_vec(&profile->ops, op_before, NULL));
     extent->weight += weight_of(profile->op_totals.items, profile->op_totals.count) +
                       weight_of(profile->call_totals.items, profile->call_totals.count) +

@@ -69,6 +69,12 @@ bool scope_holds_moment(const struct scope *scope, uint32_t process, int64_t tim
     return group_holds(&scope->by_process, process, time, time);
 }
 
+const struct scope_entry *scope_of_process(const struct scope *scope, uint32_t process,
+                                           size_t *count)
+{
+    return group_of(&scope->by_process, process, count);
+}
+
 static bool entry_before(const void *a, const void *b, const void *context)
 {
     const struct scope_entry *left = a;

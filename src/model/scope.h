@@ -32,6 +32,10 @@ bool scope_holds_range(const struct scope *scope, size_t range);
 /* On any thread of the process. */
 bool scope_holds_moment(const struct scope *scope, uint32_t process, int64_t time);
 
+/* The picked ranges of a process, by start. */
+const struct scope_entry *scope_of_process(const struct scope *scope, uint32_t process,
+                                           size_t *count);
+
 /*
  * The spellings by which a pattern can name a range: its name, DOMAIN:name, and for a step
  * ProfilerStep#N. Those that do not apply are NULL. `scratch` holds the second.

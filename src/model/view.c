@@ -169,10 +169,9 @@ bool range_is_selected(const struct view *view, size_t index)
             (!has_scope(view) || scope_holds_range(&view->scope, index)));
 }
 
-bool memory_event_is_selected(const struct view *view, size_t index)
+bool memory_event_is_selected(const struct view *view, const struct memory_event *event)
 {
     const struct profile *profile = view->profile;
-    const struct memory_event *event = &profile->memory_events.items[index];
     return host_event_passes(view, event->thread, event->time, event->time) &&
            selection_allows_number(view->selection, SELECT_DEVICE,
                                    device_number(profile, event->device)) &&

@@ -117,7 +117,7 @@ static inline bool total_is_selected(const struct view *view, const struct total
 
 bool range_is_selected(const struct view *view, size_t range);
 /* By everything but the name, which a memory event lacks. */
-bool memory_event_is_selected(const struct view *view, size_t event);
+bool memory_event_is_selected(const struct view *view, const struct memory_event *event);
 
 /* A time of the profile, counted from the run's time zero. */
 static inline int64_t view_time(const struct view *view, int64_t time)

@@ -77,8 +77,10 @@ static gtl_error *convert_and_read(struct conversion *conversion)
         arena_printf(arena, "%s/%016llx%016llx.sqlite", cache ? cache : "",
                      (unsigned long long)before.halves[0], (unsigned long long)before.halves[1]);
     NEED(entry);
-    if (cache && read_cached(conversion, entry))
+    if (cache && read_cached(conversion, entry)) {
+        trim_cache(cache);
         return NULL;
+    }
 
     const char *exported = NULL;
     TRY(make_private_folder(arena, cache ? cache : temporary_root(), &conversion->work_folder));

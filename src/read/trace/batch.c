@@ -310,7 +310,7 @@ static gtl_error *add_slice(struct batch *batch, const struct event *event)
     if (!category.length)
         return add_loose_event(batch, event, span);
     /* GPU operations are always kept, so the model sees when they start. */
-    if (kind < EVENT_KERNEL)
+    if (kind < EVENT_KERNEL && (span.start || duration))
         batch->records.first_event = min_i64(batch->records.first_event, span.start);
     return add_by_kind(batch, event, kind, span);
 }

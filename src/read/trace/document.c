@@ -29,6 +29,11 @@ static gtl_error *read_invalid_event(struct batch *batch, const char **at, const
         return NULL;
     struct event event = {0};
     if (*start == '{' && repair_event(at, next ? next : end, &event)) {
+        /* A run of zeros is a hole in the file, which may have swallowed any number of events. */
+        if (memmem(start, (size_t)(*at - start), "\0\0", 2)) {
+            notes_add(&batch->records.notes, NOTE_DAMAGED_EVENT, 1, "a run of zero bytes");
+            return NULL;
+        }
         notes_count(&batch->records.notes, NOTE_REPAIRED, 1);
         return batch_add_event(batch, &event);
     }

@@ -23,21 +23,42 @@ static const char *skip_commas(const char *at)
     return at;
 }
 
+#define PHASE_LOOKAHEAD 1024
+
+static bool follows_object(const char *from, const char *at)
+{
+    while (at > from && (is_space(at[-1]) || at[-1] == ','))
+        at--;
+    return at > from && at[-1] == '}';
+}
+
+/* For an object whose first key is not one that we know. */
+static bool has_phase(const char *at, const char *end)
+{
+    size_t length = at < end ? min_size((size_t)(end - at), PHASE_LOOKAHEAD) : 0;
+    const char *phase = memmem(at, length, "\"ph\"", 4);
+    return phase && !memchr(at, '{', (size_t)(phase - at));
+}
+
 const char *find_event_start(const char *from, const char *end)
 {
     for (const char *at = from; (at = memchr(at, '{', (size_t)(end - at))); at++) {
         struct slice key;
         const char *inside = skip_space(at + 1);
-        if (*inside != '"' || !take_key(&inside, &key) || field_named(key, false) == FIELD_OTHER)
+        if (*inside != '"' || !take_key(&inside, &key))
             continue;
         /* Arguments and names can hold objects with such keys too, but not in these places. */
         const char *before = at;
         while (before > from && is_space(before[-1]))
             before--;
         bool starts_line = memchr(before, '\n', (size_t)(at - before));
-        if (slice_is(key, "ph") || before == from || before[-1] == ',' || before[-1] == '}' ||
-            (starts_line && before[-1] != ':' && before[-1] != '['))
+        if (field_named(key, false) == FIELD_OTHER) {
+            if (follows_object(from, before) && has_phase(inside, end))
+                return at;
+        } else if (slice_is(key, "ph") || before == from || before[-1] == ',' ||
+                   before[-1] == '}' || (starts_line && before[-1] != ':' && before[-1] != '[')) {
             return at;
+        }
     }
     return NULL;
 }
