@@ -168,3 +168,25 @@ def test_text_comes_from_a_pipe_in_utf16(tool):
     path = tool.write("log", "index, power.draw [W]\r\n0, 10 W\r\n0, 30 W\r\n".encode("utf-16"))
     with path.open("rb") as log:
         assert tool.rows("devices", "-", stdin=log)[0]["power_mean_w"] == 20
+
+
+def test_two_runs_in_one_file_are_not_twice_the_power(tool):
+    summary(tool, "one.csv", {"relu": 1}, power=(30,))
+    summary(
+        tool, "m/two.csv", {"relu": 1}, power=(10,), ending=(tool.folder / "one.csv").read_text()
+    )
+    (row,) = table(tool, "m")
+    names = ["num_calls_relu", "time_percent_relu", "time_percent_cudaFree", "avg_power_(mw)"]
+    assert [row[name] for name in names] == ["2", "100", "100", "20"]
+
+
+def test_a_profile_after_much_program_output(models):
+    path = models.folder / "runs/vgg11/run1.csv"
+    path.write_text("step done, and the loss is falling\n" * 9000 + path.read_text())
+    assert column(table(models, "runs"), "num_calls_relu") == ["", "1", "2"]
+
+
+def test_a_model_whose_only_run_crashed_is_missed(models):
+    models.write("runs/alexnet/run.csv", "Segmentation fault\n")
+    assert models.rows("check", "runs", status=3)[0]["status"] == "bad"
+    assert "lost_model" in note_kinds(models.json("features", "runs", "--skip-bad", "--balance"))

@@ -105,6 +105,26 @@ static gtl_error *balance(struct chooser *chooser)
     return surplus ? add_note(chooser->totals->notes, NOTE_BALANCED, surplus, NULL, NULL) : NULL;
 }
 
+/* Skipping can take a whole class out of the table. */
+static gtl_error *note_lost_models(struct chooser *chooser)
+{
+    const struct totals *totals = chooser->totals;
+    struct pool seen = {0};
+    gtl_error *error = NULL;
+    for (size_t i = 0; i < chooser->count; i++)
+        pool_add_string(&seen, chooser->chosen[i].model);
+    for (size_t i = 0; !error && i < totals->file_count; i++) {
+        size_t known = seen.entries.count;
+        string_id model = chooser->judged.items[i].is_profile
+                              ? pool_add_clean(&seen, model_of(&totals->files[i]))
+                              : 0;
+        if (model > known)
+            error = add_note(totals->notes, NOTE_LOST_MODEL, 1, NULL, pool_string(&seen, model));
+    }
+    pool_free(&seen);
+    return error;
+}
+
 static gtl_error *choose(struct chooser *chooser)
 {
     const struct totals *totals = chooser->totals;
@@ -132,6 +152,8 @@ static gtl_error *choose(struct chooser *chooser)
                  pool_string(strings, pool_add_clean(strings, model_of(chooser->chosen[i].file))));
     NEED(
         sort_items(chooser->chosen, chooser->count, sizeof *chooser->chosen, profile_before, NULL));
+    if (chooser->bad_count)
+        TRY(note_lost_models(chooser));
     return chooser->options->balances ? balance(chooser) : NULL;
 }
 

@@ -72,7 +72,7 @@ static gtl_error *joint_busy_time(const struct device_lanes *lanes, const struct
                                   size_t count, size_t ops, int64_t *busy)
 {
     VEC(struct interval) all = {0};
-    NEED(vec_reserve(&all, ops));
+    NEED(vec_reserve(&all, ops) && all.items);
     for (size_t i = 0; i < count; i++)
         for (size_t k = pieces[i].query->first; k < pieces[i].query->end; k++)
             all.items[all.count++] = lanes->intervals[k];

@@ -21,7 +21,8 @@ const gtl_option run_options[RUN_OPTION_COUNT] = {
     [RUN_GPUS] = {"gpus", "N", "how many GPUs a log covers that does not tell them apart"},
     [RUN_LOG_TIMEZONE] = {"log-timezone", "ZONE",
                           "of the times in logs: local (the default), UTC, +02:00 or Europe/Paris"},
-    [RUN_LOG_DEVICE] = {"log-device", "LIST", "which GPU of a log is which of a trace, as in 0=3"},
+    [RUN_LOG_DEVICE] = {"log-device", "LIST",
+                        "TRACE=LOG pairs: 0=3 makes GPU 0 of a trace GPU 3 of the log"},
 };
 
 const char *gtl_version(void)

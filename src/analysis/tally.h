@@ -75,6 +75,7 @@ static inline void *tally_find(struct tally *tally, const void *row)
     size_t key_count = tally->shape->key_count;
     uint64_t hash = 0;
     for (size_t i = 0; i < key_count; i++)
+        /* NOLINTNEXTLINE(*UndefinedBinaryOperatorResult): it cannot see the number of keys */
         hash = 31 * hash + (uint64_t)keys[i];
     uint32_t *recent = &tally->recent[hash % RECENT_ROWS];
     int64_t *found = *recent ? tally_row(tally, *recent - 1) : NULL;

@@ -1,6 +1,7 @@
 /* A borrowed run of bytes, which need not end in a NUL. */
 #pragma once
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/base.h"
@@ -60,6 +61,7 @@ static inline const char *slice_find_slice(struct slice slice, struct slice need
 {
     if (!needle.length || needle.length > slice.length)
         return needle.length ? NULL : slice.start;
+    assert(slice.start);
     const char *stop = slice_end(slice) - needle.length + 1;
     for (const char *at = slice.start; (at = memchr(at, needle.start[0], (size_t)(stop - at)));
          at++)

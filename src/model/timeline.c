@@ -103,7 +103,7 @@ static gtl_error *flatten(struct builder *builder, struct timeline *timeline)
     builder->flat =
         arena_array(&view->arena, struct segment, (1 + is_innermost) * builder->spans.count);
     *timeline = (struct timeline){builder->flat, arena_array(&view->arena, uint32_t, threads + 1)};
-    NEED(timeline->segments && timeline->first && !builder->lower.failed);
+    NEED(builder->flat && timeline->first && !builder->lower.failed);
     for (size_t i = 0; i < builder->spans.count; i++) {
         if (is_innermost) {
             advance(builder, &builder->spans.items[i]);

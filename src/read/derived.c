@@ -189,7 +189,8 @@ static gtl_error *pair_printout(struct search *search, struct input_file *text)
     bool is_stats = text->format == &nsys_stats_format;
     if (!is_stats && text->format != &nvprof_output_format)
         return NULL;
-    struct slice stem = is_stats ? stem_of_stats(text->path) : slice_of("");
+    const char *ending = "";
+    struct slice stem = is_stats ? stem_of_stats(text->path, &ending) : slice_of("");
     size_t first = search->holders.count
                        ? pool_find(&search->keys, slice_of(folder_key(search, "first", text)))
                        : 0;
@@ -197,14 +198,15 @@ static gtl_error *pair_printout(struct search *search, struct input_file *text)
         text->stand_in = capture_named_in(search, text);
         /* Stats whose name points to no other capture are of the folder's only one. */
         if (!text->stand_in && is_stats && !text->is_named &&
-            stem.length <= folder_of(text->path).length &&
+            stem.length <= folder_of(text->path).length && *ending != '_' &&
             !pool_find(&search->keys, slice_of(folder_key(search, "second", text))))
             text->stand_in = search->holders.items[first - 1];
     }
     if (text->stand_in || !stem.length)
         return NULL;
     struct input_file *leader;
-    TRY(claim(search, arena_printf(&search->arena, "stats %.*s", SLICE_ARGS(stem)), text, &leader));
+    TRY(claim(search, arena_printf(&search->arena, "stats %.*s/%s", SLICE_ARGS(stem), ending), text,
+              &leader));
     text->is_companion = leader != text;
     while (text->is_companion && leader->next_companion)
         leader = leader->next_companion;

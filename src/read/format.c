@@ -5,6 +5,8 @@
 #include "read/sqlite/database.h"
 #include "read/text/lines.h"
 
+#define LONGEST_PREAMBLE (4 * MIB)
+
 static bool is_ncu(const struct probe *probe)
 {
     return slice_starts_with(probe->head, "NVR") || slice_find(probe->head, "==PROF==") ||
@@ -32,6 +34,11 @@ static bool is_raw_stream(const struct probe *probe)
     return slice_starts_with(probe->head, "QDSTRM") || slice_starts_with(probe->head, "QDTEXT");
 }
 
+static bool is_feature_table(const struct probe *probe)
+{
+    return slice_starts_with(probe->head, "file,model,");
+}
+
 static const struct format refused_formats[] = {
     {"ncu", is_ncu, .refusal = "this is Nsight Compute output, which gputally does not read"},
     {"rocprof", is_rocprof,
@@ -40,18 +47,21 @@ static const struct format refused_formats[] = {
     {"qdstrm", is_raw_stream,
      .refusal =
          "this is an unfinished Nsight Systems capture; make a report of it with nsys import"},
+    {"features", is_feature_table, .refusal = "this is a table of features, not a profile"},
 };
 
 /* Text that a program printed can hold anything, so the formats that may be buried in it are last.
  */
 static const struct format *const formats[] = {
-    &nsys_export_format,   &nsys_report_format, &nvprof_database_format, &trace_format,
-    &nvprof_output_format, &refused_formats[0], &refused_formats[1],     &refused_formats[2],
-    &nsys_stats_format,    &pmon_format,        &monitor_log_format,     &headerless_log_format,
+    &nsys_export_format,    &nsys_report_format, &nvprof_database_format,
+    &trace_format,          &refused_formats[3], &nvprof_output_format,
+    &refused_formats[0],    &refused_formats[1], &refused_formats[2],
+    &nsys_stats_format,     &pmon_format,        &monitor_log_format,
+    &headerless_log_format,
 };
 
-/* Content tells nothing of a file that a dying job left blank, but its name shows what was lost. */
-static gtl_error *refuse_blank(const struct input_file *file, const char *cause)
+/* Content tells nothing of a file that a dying job left, but its name shows what was lost. */
+static gtl_error *refuse_remains(const struct input_file *file, const char *cause)
 {
     bool was_profile =
         any_pattern_matches("*.json|*.gz|*.csv|*.sqlite|*.nsys-rep|*.qdrep|*.nvvp|*.nvprof|*.prof",
@@ -72,7 +82,11 @@ static gtl_error *choose_format(const struct input_file *file, const struct prob
     while (zeros < head.length && !head.start[zeros])
         zeros++;
     if (zeros == head.length)
-        return refuse_blank(file, zeros ? "the file holds only zeros" : "the file is empty");
+        return refuse_remains(file, zeros ? "the file holds only zeros" : "the file is empty");
+    if (!probe->database && head.start[0] != '{' &&
+        any_pattern_matches(
+            "*Segmentation fault*|*Traceback (most recent call last)*|*core dumped*|Killed*", head))
+        return refuse_remains(file, "the file holds the message of a crash, and no profile");
     const char *kind = "text";
     if (probe->database)
         kind = "SQLite database";
@@ -103,6 +117,14 @@ static gtl_error *probe_source(const struct input_file *file, struct probe *prob
         return error_failed("a database cannot be read compressed; gunzip it first");
     if (is_database)
         TRY(database_open(file->path, &probe->database));
+    gtl_error *error = choose_format(file, probe, format);
+    if (!error || probe->is_whole || is_database || memchr(head->bytes, 0, head->length))
+        return error;
+    /* A program may print a lot before the first table. */
+    gtl_error_destroy(error);
+    TRY(source_read(source, head, LONGEST_PREAMBLE));
+    replace_hard_spaces(head);
+    probe->head = text_slice(head);
     return choose_format(file, probe, format);
 }
 

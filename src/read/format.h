@@ -36,7 +36,7 @@ struct input_file {
 
 /* What a probe may look at. */
 struct probe {
-    struct slice head; /* the first PROBE_SIZE bytes of the content, as UTF-8 */
+    struct slice head; /* the first PROBE_SIZE bytes of the content or more, as UTF-8 */
     bool is_whole;     /* `head` is all there is */
     bool is_gzip;
     struct database *database; /* NULL unless the file is SQLite */

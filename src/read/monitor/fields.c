@@ -75,8 +75,8 @@ static bool is_query_metric(struct slice name)
         if (!is_word_char(name.start[i]) && name.start[i] != '.')
             return false;
     return any_pattern_matches(
-        "utilization.*|memory.used|memory.free|memory.total|power.draw*|temperature.gpu*|"
-        "temperature.memory|clocks.*|fan.speed",
+        "utilization.*|memory.used|memory.free|memory.total|power.*|temperature.gpu*|"
+        "temperature.memory|clocks.*|fan.speed|total_energy_consumption",
         name);
 }
 
@@ -158,6 +158,8 @@ gtl_error *find_fields(const struct sheet *sheet, enum monitor monitor, unsigned
     fields->index = sheet_column(sheet, "index|gpu|entity|gpu_index|gpu_id");
     fields->uuid = sheet_column(sheet, "uuid|gpu_uuid");
     fields->bus = sheet_column(sheet, "pci.bus_id|gpu_bus_id");
+    fields->serial = sheet_column(sheet, "serial|gpu_serial");
+    fields->host = sheet_column(sheet, "hostname|host|node");
     fields->name = sheet_column(sheet, "name|gpu_name");
     fields->metrics.count = 0;
     const struct known_field *known = monitor == SMI_QUERY  ? query_fields

@@ -21,7 +21,7 @@ struct metric_field {
 
 /* NO_INDEX for those that the log lacks. */
 struct fields {
-    size_t date, time, index, uuid, bus, name;
+    size_t date, time, index, uuid, bus, serial, host, name;
     VEC(struct metric_field) metrics;
 };
 

@@ -1,4 +1,6 @@
 /* Logs of nvidia-smi --query-gpu, nvidia-smi dmon and dcgmi dmon: a track for each GPU. */
+#include <assert.h>
+
 #include "base/number.h"
 #include "base/pattern.h"
 #include "read/monitor/fields.h"
@@ -6,7 +8,7 @@
 #include "read/monitor/timestamps.h"
 #include "read/text/gpu_tables.h"
 
-#define HINTS "utilization.|memory.|power.|temperature.|clocks.|fan.|gpu|entity"
+#define HINTS "utilization.|memory.|power.|temperature.|clocks.|fan.|gpu|entity|energy"
 #define MOST_GPUS 4096
 
 struct log {
@@ -15,6 +17,7 @@ struct log {
     struct profile *profile;
     enum monitor monitor;
     bool in_table;
+    bool may_start_blank;
     struct text header;
     struct text line_above; /* the first header */
     struct fields fields;
@@ -27,16 +30,21 @@ struct log {
     struct track unassigned;
     VEC(string_id) names; /* of the first of them */
     bool names_vary;
+    string_id host;
     size_t rows_at_header;
     size_t rows_per_header; /* if it is repeated for each poll; SIZE_MAX once they differ */
 };
 
-static string_id text_in(struct log *log, size_t column)
+static ALWAYS_INLINE struct slice known_text(const struct log *log, size_t column)
 {
     struct slice cell = sheet_cell(&log->sheet, column);
-    return cell.length && cell.start[0] != '[' && !slice_is(cell, "N/A")
-               ? profile_add_text(log->profile, cell)
-               : 0;
+    return cell.length && cell.start[0] != '[' && !slice_is(cell, "N/A") ? cell : slice_of("");
+}
+
+static string_id text_in(struct log *log, size_t column)
+{
+    struct slice cell = known_text(log, column);
+    return cell.length ? profile_add_text(log->profile, cell) : 0;
 }
 
 static gtl_error *add_gpu(struct log *log, int64_t index)
@@ -49,6 +57,13 @@ static gtl_error *add_gpu(struct log *log, int64_t index)
     int64_t number = index == UNKNOWN ? (int64_t)profile->tracks.count : index;
     struct device device = {number, text_in(log, log->fields.name), text_in(log, log->fields.uuid),
                             text_in(log, log->fields.bus), UNKNOWN};
+    struct slice host = known_text(log, log->fields.host);
+    if (host.length) {
+        const char *name = arena_printf(&profile->arena, "%.*s %.*s", SLICE_ARGS(host),
+                                        SLICE_ARGS(known_text(log, log->fields.name)));
+        NEED(name);
+        device.name = profile_add_text(profile, slice_trim(slice_of(name)));
+    }
     NEED(vec_push(&profile->tracks, (struct track){.device = (uint32_t)profile->devices.count}) &&
          vec_push(&profile->devices, device));
     return NULL;
@@ -57,22 +72,28 @@ static gtl_error *add_gpu(struct log *log, int64_t index)
 /* The logs of several hosts may be joined, so all that identifies a GPU does so together. */
 static gtl_error *find_track(struct log *log, int64_t index, struct track **track)
 {
-    struct slice unique = sheet_cell(&log->sheet, log->fields.uuid);
-    if (!unique.length || unique.start[0] == '[')
-        unique = sheet_cell(&log->sheet, log->fields.bus);
-    if (index == UNKNOWN && (!unique.length || unique.start[0] == '[')) {
+    struct slice unique = known_text(log, log->fields.uuid);
+    unique = unique.length ? unique : known_text(log, log->fields.bus);
+    unique = unique.length ? unique : known_text(log, log->fields.serial);
+    struct slice host = known_text(log, log->fields.host);
+    if (index == UNKNOWN && !unique.length) {
+        if (host.length && log->host && log->host != profile_add_text(log->profile, host))
+            return error_failed(
+                "it covers several hosts, and has no index or UUID to tell their GPUs apart");
+        log->host = host.length ? profile_add_text(log->profile, host) : log->host;
         string_id name = text_in(log, log->fields.name);
         log->names_vary |= log->names.count && name != log->names.items[0];
         NEED(log->names.count == 4 * (size_t)MOST_POLLED_GPUS || vec_push(&log->names, name));
         *track = &log->unassigned;
         return NULL;
     }
-    if (!unique.length && (uint64_t)index < log->profile->tracks.count &&
+    if (!unique.length && !host.length && (uint64_t)index < log->profile->tracks.count &&
         log->is_at_own_index[index]) {
         *track = &log->profile->tracks.items[index];
         return NULL;
     }
     uint64_t identity = unique.length ? hash_bytes(unique, (uint64_t)index) : (uint64_t)index;
+    identity = host.length ? hash_bytes(host, identity) : identity;
     size_t id = pool_add_value(&log->identities, &identity);
     NEED(id);
     if (id > log->profile->tracks.count)
@@ -125,6 +146,11 @@ static gtl_error *store_values(struct log *log, struct track *track)
     return NULL;
 }
 
+static void drop_first_cell(struct sheet *sheet)
+{
+    memmove(sheet->cells.items, sheet->cells.items + 1, --sheet->cells.count * sizeof sheet->line);
+}
+
 /* dcgmi starts its rows with two words under one heading. False for what is not a whole GPU. */
 static bool join_entity(struct log *log)
 {
@@ -140,7 +166,7 @@ static bool join_entity(struct log *log)
                   kind.start);
     if (!slice_is(kind, "GPU"))
         return false;
-    memmove(sheet->cells.items, sheet->cells.items + 1, --sheet->cells.count * sizeof kind);
+    drop_first_cell(sheet);
     return true;
 }
 
@@ -273,6 +299,12 @@ static gtl_error *take_header(struct log *log, enum monitor monitor)
     }
     text_add_slice(&log->header, log->sheet.line);
     count_poll(log);
+    /* Split at its spaces, dmon's header has a cell for the #, and its rows a blank one or none. */
+    struct sheet *sheet = &log->sheet;
+    log->may_start_blank = monitor == SMI_DMON && slice_is(sheet->headings.items[0].text, "#");
+    if (log->may_start_blank)
+        memmove(sheet->headings.items, sheet->headings.items + 1,
+                --sheet->headings.count * sizeof *sheet->headings.items);
     return find_fields(&log->sheet, monitor, log->request->parts, log->profile, &log->fields);
 }
 
@@ -285,14 +317,15 @@ static gtl_error *take_line(struct log *log)
         count_poll(log);
         return NULL;
     }
+    if (log->may_start_blank && sheet->cells.count && !sheet->cells.items[0].length)
+        drop_first_cell(sheet);
     if (log->in_table && (log->monitor != DCGMI_DMON || join_entity(log)) &&
         starts_row(log, &time, &index))
         return take_row(log, time, index);
     /* dmon's second line has the units. */
     if (log->in_table && log->monitor == SMI_DMON && slice_find(sheet->line, "Idx")) {
         if (slice_is(sheet_cell(sheet, 0), "#"))
-            memmove(sheet->cells.items, sheet->cells.items + 1,
-                    --sheet->cells.count * sizeof sheet->line);
+            drop_first_cell(sheet);
         sheet_take_units(sheet);
         return find_fields(sheet, log->monitor, log->request->parts, log->profile, &log->fields);
     }
@@ -315,9 +348,17 @@ static gtl_error *count_unnamed_gpus(const struct log *log, size_t *gpus)
     size_t by_timing = gpus_by_timing(rows, log->clock.has_fractions);
     bool headers_agree = log->rows_per_header && log->rows_per_header <= MOST_POLLED_GPUS &&
                          rows->rows - log->rows_at_header <= log->rows_per_header;
+    size_t told = log->request->options->gpus;
+    if (told && by_timing > 1 && by_timing != told)
+        return error_failed("its times show polls of %zu GPUs, not %zu", by_timing, told);
+    size_t slip = told > 1 && log->clock.has_fractions ? first_slipped_row(rows, told) : 0;
+    if (slip)
+        return error_failed(
+            "from sample %zu its times do not fit polls of %zu GPUs; a row may be lost there", slip,
+            told);
     /* Logs that were appended repeat the header too, so times are the better guide. */
-    *gpus = log->request->options->gpus ? log->request->options->gpus
-            : by_timing                 ? by_timing
+    *gpus = told        ? told
+            : by_timing ? by_timing
             : headers_agree && (log->rows_per_header == 1 || rows->rows > 2 * log->rows_per_header)
                 ? log->rows_per_header
                 : 0;
@@ -339,6 +380,7 @@ static gtl_error *assign_rows(struct log *log)
     size_t first = profile->tracks.count;
     size_t gpus = 0;
     TRY(count_unnamed_gpus(log, &gpus));
+    assert(gpus);
     log->sheet.cells.count = 0;
     for (size_t gpu = 0; gpu < min_size(gpus, log->unassigned.rows); gpu++) {
         TRY(add_gpu(log, UNKNOWN));
@@ -380,6 +422,12 @@ static gtl_error *finish_log(struct log *log)
         TRY(assign_rows(log));
     if (!profile->tracks.count)
         return error_failed("this log has a header but no samples");
+    for (size_t i = 0; i < profile->tracks.count; i++)
+        if (covers_time_twice(&profile->tracks.items[i], log->clock.has_fractions))
+            return error_failed(
+                "the rows of one GPU cover the same time twice. If they are of several "
+                "hosts, add a hostname or uuid column; if the clocks went back, give "
+                "--log-timezone");
     for (size_t i = 0; !log->clock.has_fractions && i < profile->tracks.count; i++)
         TRY(spread_equal_times(log, &profile->tracks.items[i]));
     profile->origin = log_clock_origin(&log->clock);
@@ -469,7 +517,7 @@ static bool is_headerless(const struct probe *probe)
 {
     struct lines lines = lines_of(probe->head);
     struct slice line;
-    return lines_next(&lines, &line) &&
+    return !probe->options->columns && lines_next(&lines, &line) &&
            any_pattern_matches("20*/*/* *:*:*.*,*|* %,*|*, * %|* MiB,*|*, * MiB|*, * W|* W,*",
                                line);
 }

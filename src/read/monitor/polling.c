@@ -50,3 +50,50 @@ size_t gpus_by_timing(const struct track *rows, bool has_fractions)
             return gpus;
     return is_steady(rows);
 }
+
+size_t first_slipped_row(const struct track *rows, size_t gpus)
+{
+    enum { POLLS_IN_A_ROW = 3 };
+    const int64_t *times = rows->times.items;
+    size_t slipped = 0;
+    for (size_t first = 0; first + gpus < rows->times.count; first += gpus) {
+        int64_t longest = 0;
+        for (size_t row = first + 1; row < first + gpus; row++)
+            longest = max_i64(longest, times[row] - times[row - 1]);
+        int64_t pause = times[first + gpus] - times[first + gpus - 1];
+        bool has_slipped = longest >= SHORTEST_STEP_BETWEEN_POLLS && longest / CLEAR_RATIO >= pause;
+        slipped = has_slipped ? slipped + 1 : 0;
+        if (slipped == POLLS_IN_A_ROW)
+            return first + 1 - (POLLS_IN_A_ROW - 1) * gpus;
+    }
+    return 0;
+}
+
+/* Logs that were joined are a few runs of rising times. A reordered one has many, and is sorted. */
+bool covers_time_twice(const struct track *track, bool has_fractions)
+{
+    enum { MOST_RUNS = 1024, FEWEST_IN_RUN = 3 };
+    const int64_t *times = track->times.items;
+    int64_t spans[MOST_RUNS][2];
+    size_t runs = 0;
+    size_t repeats = 0;
+    for (size_t row = 1, first = 0; row <= track->times.count; row++) {
+        if (row < track->times.count && times[row] >= times[row - 1]) {
+            repeats += times[row] == times[row - 1];
+            continue;
+        }
+        if (runs == MOST_RUNS || (row - first < FEWEST_IN_RUN && row < track->times.count))
+            return false;
+        spans[runs][0] = times[first];
+        spans[runs++][1] = times[row - 1];
+        first = row;
+    }
+    for (size_t a = 0; a < runs; a++) {
+        for (size_t b = 0; b < a; b++) {
+            int64_t shared = min_i64(spans[a][1], spans[b][1]) - max_i64(spans[a][0], spans[b][0]);
+            if (shared > min_i64(spans[a][1] - spans[a][0], spans[b][1] - spans[b][0]) / 10)
+                return true;
+        }
+    }
+    return has_fractions && repeats > 1 && repeats > track->times.count / 4;
+}

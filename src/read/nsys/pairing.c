@@ -1,6 +1,7 @@
 #include "read/nsys/pairing.h"
 
 #include "base/files.h"
+#include "base/pattern.h"
 #include "read/nsys/converter.h"
 
 #define COPIED_TOGETHER_SECONDS 2
@@ -28,7 +29,21 @@ bool export_can_stand_in(struct arena *arena, const struct stat *export,
            (!is_doubtful || !find_nsys(arena));
 }
 
-struct slice stem_of_stats(const char *path)
+/* Steps over the words of a report's name, of which the first is known to be one. */
+static const char *end_of_report_name(const char *at)
+{
+    static const char words[] = "gpu|api|kern|mem|time|size|gb|sum|trace|exec|pushpop|startend|"
+                                "proj|base|mangled|nvtx|name";
+    for (at += strspn(at, "abcdefghijklmnopqrstuvwxyz"); *at && strchr("_:-", *at);) {
+        struct slice word = {at + 1, strcspn(at + 1, "_:-. ")};
+        if (!any_pattern_matches(words, word))
+            break;
+        at = slice_end(word);
+    }
+    return at;
+}
+
+struct slice stem_of_stats(const char *path, const char **ending)
 {
     static const char *const reports[] = {"cuda_gpu_", "cuda_api_", "cuda_kern_", "nvtx",
                                           "gputrace",  "gpukern",   "gpumem",     "gpusum",
@@ -40,5 +55,6 @@ struct slice stem_of_stats(const char *path)
              (at = slice_find(slice_between(at, slice_end(name)), reports[i])); at++)
             if ((at == name.start || strchr("_.-", at[-1])) && (!start || at > start))
                 start = at;
+    *ending = start ? end_of_report_name(start) : "";
     return start ? slice_between(path, start - (start > name.start)) : slice_of("");
 }

@@ -11,4 +11,5 @@ bool export_can_stand_in(struct arena *arena, const struct stat *export,
                          const struct export_origin *origin, const struct stat *report);
 
 /* The path of a CSV up to the name of its report, as in run_cuda_api_sum.csv; empty without one. */
-struct slice stem_of_stats(const char *path);
+/* `ending` is what follows the report's name, and may tell captures apart too. */
+struct slice stem_of_stats(const char *path, const char **ending);

@@ -2,6 +2,8 @@
 #include "base/number.h"
 #include "read/nvprof/output.h"
 
+#define MOST_SIGNALS 4096
+
 static uint32_t device_of_row(struct output *output)
 {
     size_t column = sheet_column(&output->sheet, "device");
@@ -38,6 +40,38 @@ static void name_signal(struct profile *profile, struct slice label, struct sign
     text_free(&name);
 }
 
+/* Each run in a file states the signals again. */
+static gtl_error *add_signal(struct profile *profile, struct signal signal)
+{
+    for (size_t i = 0; i < profile->signals.count; i++) {
+        struct signal *known = &profile->signals.items[i];
+        if (known->device != signal.device || known->label != signal.label)
+            continue;
+        known->count =
+            min_i64(known->count, TIME_LIMIT / 2) + min_i64(signal.count, TIME_LIMIT / 2);
+        known->mean +=
+            (signal.mean - known->mean) * (double)signal.count / (double)max_i64(known->count, 1);
+        known->min = fmin(known->min, signal.min);
+        known->max = fmax(known->max, signal.max);
+        return NULL;
+    }
+    if (profile->signals.count == MOST_SIGNALS)
+        return error_failed("it has more than the limit of %d system signals", MOST_SIGNALS);
+    NEED(vec_push(&profile->signals, signal));
+    return NULL;
+}
+
+void note_missing_signals(struct profile *profile)
+{
+    bool has_power = !profile->signals.count;
+    for (size_t i = 0; i < profile->signals.count; i++)
+        has_power |=
+            profile->signals.items[i].device == vec_last(&profile->signals)->device &&
+            slice_is(profile_slice(profile, profile->signals.items[i].metric), METRIC_POWER);
+    if (!has_power)
+        notes_add(&profile->notes, NOTE_MISSING_VALUES, 1, "the system signals end without power");
+}
+
 gtl_error *read_signal_row(struct output *output, enum row_outcome *outcome)
 {
     const struct sheet *sheet = &output->sheet;
@@ -62,8 +96,8 @@ gtl_error *read_signal_row(struct output *output, enum row_outcome *outcome)
         return NULL;
     signal.device = device_of_row(output);
     name_signal(output->profile, label, &signal);
-    NEED(signal.device != NO_INDEX && vec_push(&output->profile->signals, signal));
-    return NULL;
+    NEED(signal.device != NO_INDEX);
+    return add_signal(output->profile, signal);
 }
 
 /* Throughputs become bytes per second, and a level such as "Low (1)" its number. */

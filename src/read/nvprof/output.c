@@ -21,6 +21,7 @@ struct reader {
     string_id domain;
     struct share_check shares;
     size_t gpu_tables;
+    size_t api_tables;
     bool expects_table; /* a result was announced, and nothing has come of it yet */
     bool has_result;
     bool has_cpu_result;
@@ -233,7 +234,8 @@ static gtl_error *add_gpu_total(struct reader *reader, struct total total)
     struct gpu_op op = op_named(profile, total.name);
     op.device = reader->output.device == NO_INDEX ? profile_device(profile, UNKNOWN)
                                                   : reader->output.device;
-    reader->gpu_tables += reader->shares.slack == 0;
+    if (reader->shares.slack == 0 && reader->gpu_tables++ && reader->output.device == NO_INDEX)
+        notes_count(&profile->notes, NOTE_JOINED_RUNS, 1);
     return profile_add_op_total(profile, op, total);
 }
 
@@ -254,6 +256,7 @@ static gtl_error *read_summary(struct reader *reader, enum row_outcome *outcome)
         NEED(vec_push(&profile->range_totals, total));
         return NULL;
     }
+    reader->api_tables += reader->group == API_ROWS && reader->shares.slack == 0;
     if (reader->group == GPU_ROWS)
         TRY(add_gpu_total(reader, total));
     else
@@ -351,6 +354,9 @@ static gtl_error *finish_output(struct reader *reader)
     /* Each table has its own 100%. */
     for (size_t i = 0; reader->gpu_tables > 1 && i < profile->op_totals.count; i++)
         profile->op_totals.items[i].percent = NAN;
+    for (size_t i = 0; reader->api_tables > 1 && i < profile->call_totals.count; i++)
+        profile->call_totals.items[i].percent = NAN;
+    note_missing_signals(profile);
     profile_prefer_timeline(profile);
     return place_metrics(&reader->output);
 }

@@ -35,4 +35,5 @@ struct output {
 gtl_error *read_signal_row(struct output *output, enum row_outcome *outcome);
 gtl_error *read_metric_row(struct output *output, enum row_outcome *outcome);
 gtl_error *read_launch_metric_row(struct output *output, enum row_outcome *outcome);
+void note_missing_signals(struct profile *profile);
 gtl_error *place_metrics(struct output *output);
