@@ -1,0 +1,127 @@
+/* Which GPU each row of a log is of. */
+#include <assert.h>
+
+#include "read/monitor/log.h"
+#include "read/monitor/polling.h"
+
+static ALWAYS_INLINE struct slice known_text(const struct log *log, size_t column)
+{
+    struct slice cell = sheet_cell(&log->sheet, column);
+    return cell.length && cell.start[0] != '[' && !slice_is(cell, "N/A") ? cell : slice_of("");
+}
+
+static string_id text_in(struct log *log, size_t column)
+{
+    struct slice cell = known_text(log, column);
+    return cell.length ? profile_add_text(log->profile, cell) : 0;
+}
+
+static gtl_error *add_gpu(struct log *log, int64_t index)
+{
+    struct profile *profile = log->profile;
+    if (profile->tracks.count == MOST_GPUS)
+        return error_failed("line %zu: a log may have at most %d GPUs", log->sheet.lines.number,
+                            MOST_GPUS);
+    /* Without an index, GPUs are numbered as they come, which is nvidia-smi's own order. */
+    int64_t number = index == UNKNOWN ? (int64_t)profile->tracks.count : index;
+    struct device device = {number, text_in(log, log->fields.name), text_in(log, log->fields.uuid),
+                            text_in(log, log->fields.bus), UNKNOWN};
+    struct slice host = known_text(log, log->fields.host);
+    if (host.length) {
+        const char *name = arena_printf(&profile->arena, "%.*s %.*s", SLICE_ARGS(host),
+                                        SLICE_ARGS(known_text(log, log->fields.name)));
+        NEED(name);
+        device.name = profile_add_text(profile, slice_trim(slice_of(name)));
+    }
+    NEED(vec_push(&profile->tracks, (struct track){.device = (uint32_t)profile->devices.count}) &&
+         vec_push(&profile->devices, device));
+    return NULL;
+}
+
+/* The logs of several hosts may be joined, so all that identifies a GPU does so together. */
+gtl_error *find_track(struct log *log, int64_t index, struct track **track)
+{
+    struct slice unique = known_text(log, log->fields.uuid);
+    unique = unique.length ? unique : known_text(log, log->fields.bus);
+    unique = unique.length ? unique : known_text(log, log->fields.serial);
+    struct slice host = known_text(log, log->fields.host);
+    if (index == UNKNOWN && !unique.length) {
+        if (host.length && log->host && log->host != profile_add_text(log->profile, host))
+            return error_failed(
+                "it covers several hosts, and has no index or UUID to tell their GPUs apart");
+        log->host = host.length ? profile_add_text(log->profile, host) : log->host;
+        string_id name = text_in(log, log->fields.name);
+        log->names_vary |= log->names.count && name != log->names.items[0];
+        NEED(log->names.count == 4 * (size_t)MOST_POLLED_GPUS || vec_push(&log->names, name));
+        *track = &log->unassigned;
+        return NULL;
+    }
+    if (!unique.length && !host.length && (uint64_t)index < log->profile->tracks.count &&
+        log->is_at_own_index[index]) {
+        *track = &log->profile->tracks.items[index];
+        return NULL;
+    }
+    uint64_t identity = unique.length ? hash_bytes(unique, (uint64_t)index) : (uint64_t)index;
+    identity = host.length ? hash_bytes(host, identity) : identity;
+    size_t id = pool_add_value(&log->identities, &identity);
+    NEED(id);
+    if (id > log->profile->tracks.count)
+        TRY(add_gpu(log, index));
+    log->is_at_own_index[id - 1] = identity == id - 1;
+    *track = &log->profile->tracks.items[id - 1];
+    return NULL;
+}
+
+static gtl_error *count_unnamed_gpus(const struct log *log, size_t *gpus)
+{
+    const struct track *rows = &log->unassigned;
+    size_t by_timing = gpus_by_timing(rows, log->clock.has_fractions);
+    bool headers_agree = log->rows_per_header && log->rows_per_header <= MOST_POLLED_GPUS &&
+                         rows->rows - log->rows_at_header <= log->rows_per_header;
+    size_t told = log->request->options->gpus;
+    if (told && by_timing > 1 && by_timing != told)
+        return error_failed("its times show polls of %zu GPUs, not %zu", by_timing, told);
+    size_t slip = told > 1 && log->clock.has_fractions ? first_slipped_row(rows, told) : 0;
+    if (slip)
+        return error_failed(
+            "from sample %zu its times do not fit polls of %zu GPUs; a row may be lost there", slip,
+            told);
+    /* Logs that were appended repeat the header too, so times are the better guide. */
+    *gpus = told        ? told
+            : by_timing ? by_timing
+            : headers_agree && (log->rows_per_header == 1 || rows->rows > 2 * log->rows_per_header)
+                ? log->rows_per_header
+                : 0;
+    bool names_agree = *gpus > 1 || !log->names_vary;
+    for (size_t i = *gpus; *gpus && i < log->names.count; i++)
+        names_agree &= log->names.items[i] == log->names.items[i - *gpus];
+    if (*gpus && names_agree)
+        return NULL;
+    return error_failed("it is ambiguous how many GPUs this log covers: it has no index, UUID or "
+                        "bus id, and %s. Say how many with --gpus N",
+                        *gpus               ? "the GPUs' names do not fit that number"
+                        : rows->times.count ? "its times show no clear polling pattern"
+                                            : "no timestamps");
+}
+
+gtl_error *assign_rows(struct log *log)
+{
+    struct profile *profile = log->profile;
+    size_t first = profile->tracks.count;
+    size_t gpus = 0;
+    TRY(count_unnamed_gpus(log, &gpus));
+    assert(gpus);
+    log->sheet.cells.count = 0;
+    for (size_t gpu = 0; gpu < min_size(gpus, log->unassigned.rows); gpu++) {
+        TRY(add_gpu(log, UNKNOWN));
+        vec_last(&profile->devices)->name = gpu < log->names.count ? log->names.items[gpu] : 0;
+    }
+    if (gpus == 1) {
+        log->unassigned.device = profile->tracks.items[first].device;
+        profile->tracks.items[first] = log->unassigned;
+        log->unassigned = (struct track){0};
+    }
+    for (size_t row = 0; row < log->unassigned.rows; row++)
+        NEED(track_copy_row(&profile->tracks.items[first + row % gpus], &log->unassigned, row));
+    return NULL;
+}
