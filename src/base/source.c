@@ -87,6 +87,10 @@ static gtl_error *read_bytes(struct source *source, struct text *text, size_t si
     if (source->gzip) {
         TRY(inflate_into(source, text->bytes + text->length, size, &got));
     } else {
+        /* Not asking past the end saves a system call for each of many small files. */
+        if (source->file_size)
+            size =
+                min_size(size, source->file_size - min_size(source->position, source->file_size));
         TRY(read_at(source->fd, text->bytes + text->length, size, source->position, &got));
         source->position += got;
     }

@@ -63,7 +63,7 @@ void table_add_real(gtl_table *table, double value)
 gtl_error *table_end_row(gtl_table *table)
 {
     NEED(!table->failed);
-    assert(table->cells.count % table->columns.count == 0);
+    assert(table->columns.count && table->cells.count % table->columns.count == 0);
     if (table->drain && gtl_table_row_count(table) % ROWS_PER_DRAIN == 0)
         return table->drain(table->drain_context, table);
     return NULL;

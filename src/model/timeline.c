@@ -74,6 +74,7 @@ static gtl_error *gather_spans(struct builder *builder)
 /* Adds what of `span` lies before `end` and after all that its thread has so far. */
 static void emit(struct builder *builder, struct segment span, int64_t end)
 {
+    assert(builder->flat);
     const struct segment *last =
         builder->flat_count ? &builder->flat[builder->flat_count - 1] : NULL;
     if (last && last->thread == span.thread)
