@@ -80,13 +80,17 @@ void text_add_bytes(struct text *text, const void *bytes, size_t length)
 {
     if (!length || !text_reserve(text, length))
         return;
-    memcpy(text->bytes + text->length, bytes, length);
+    /* Separators are most of the calls. */
+    if (length == 1)
+        text->bytes[text->length] = *(const char *)bytes;
+    else
+        memcpy(text->bytes + text->length, bytes, length);
     text_truncate(text, text->length + length);
 }
 
 void text_add(struct text *text, const char *string)
 {
-    text_add_bytes(text, string, strlen(string));
+    text_add_bytes(text, string, string[0] && !string[1] ? 1 : strlen(string));
 }
 
 void text_add_char(struct text *text, char c)

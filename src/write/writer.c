@@ -39,15 +39,20 @@ static bool add_short_decimal(struct text *out, double value)
     char buffer[24];
     char *end = buffer + sizeof buffer;
     char *first = end;
-    for (; places && digits % 1000 == 0; places -= 3)
-        digits /= 1000;
-    for (; places && digits % 10 == 0; places--)
-        digits /= 10;
-    for (int written = 0; digits || written <= places; written++, digits /= 10) {
-        if (written == places && places)
-            *--first = '.';
-        *--first = (char)('0' + digits % 10);
+    uint64_t whole = (uint64_t)(places == 9 ? digits / 1000000000 : digits / 1000);
+    uint32_t fraction = (uint32_t)(digits - (int64_t)whole * scale);
+    if (fraction) {
+        for (; fraction % 1000 == 0; places -= 3)
+            fraction /= 1000;
+        for (; fraction % 10 == 0; places--)
+            fraction /= 10;
+        for (; places; places--, fraction /= 10)
+            *--first = (char)('0' + fraction % 10);
+        *--first = '.';
     }
+    do
+        *--first = (char)('0' + whole % 10);
+    while (whole /= 10);
     if (value < 0)
         *--first = '-';
     text_add_slice(out, slice_between(first, end));
