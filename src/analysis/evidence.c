@@ -40,10 +40,7 @@ static bool is_launch_bound(const struct view *view, const struct spell *spell)
 static void add_spell(const struct view *view, const struct timeline *loading,
                       const struct spell *spell, struct evidence *evidence, struct longest *longest)
 {
-    int64_t loaded = timeline_overlap(loading, spell->forward, spell->start, spell->end);
-    if (spell->thread != spell->forward)
-        loaded =
-            max_i64(loaded, timeline_overlap(loading, spell->thread, spell->start, spell->end));
+    int64_t loaded = spell_overlap(loading, spell, spell->end);
     int64_t rest = spell->end - spell->start - loaded;
     int64_t *amount = NULL;
     if (spell->cause == CAUSE_SYNC) {

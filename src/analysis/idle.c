@@ -19,10 +19,12 @@ const char *cause_name(enum idle_cause cause)
     return names[cause];
 }
 
-static int64_t time_blocked(const struct timeline *syncs, const struct spell *spell, int64_t until)
+int64_t spell_overlap(const struct timeline *timeline, const struct spell *spell, int64_t until)
 {
-    return max_i64(timeline_overlap(syncs, spell->thread, spell->start, until),
-                   timeline_overlap(syncs, spell->forward, spell->start, until));
+    int64_t overlap = timeline_overlap(timeline, spell->forward, spell->start, until);
+    if (spell->thread == spell->forward)
+        return overlap;
+    return max_i64(overlap, timeline_overlap(timeline, spell->thread, spell->start, until));
 }
 
 /* The end of the launch cuts a spell in two, and the longer part decides. */
@@ -35,9 +37,9 @@ static enum idle_cause cause_of(const struct spell *spell, const struct api_call
     int64_t unlaunched = launched - spell->start;
     if (unlaunched < spell->end - launched)
         return CAUSE_LATENCY;
-    if (!time_blocked(syncs, spell, min_i64(launched, spell->start + SYNC_ONSET_NS)))
+    if (!spell_overlap(syncs, spell, min_i64(launched, spell->start + SYNC_ONSET_NS)))
         return CAUSE_HOST;
-    int64_t blocked = time_blocked(syncs, spell, launched);
+    int64_t blocked = spell_overlap(syncs, spell, launched);
     return unlaunched - blocked <= max_i64(blocked, SYNC_AFTERMATH_NS) ? CAUSE_SYNC : CAUSE_HOST;
 }
 

@@ -33,3 +33,7 @@ gtl_error *find_idle_spells(struct view *view, const struct device_time *times,
 #define DATA_LOADING_FILTER                                                              \
     ((struct timeline_filter){ROLE_BIT(ROLE_BLOCK) | ROLE_BIT(ROLE_OPERATOR), OUTERMOST, \
                               DATA_LOADING_NAMES, NULL})
+
+/* How much of a spell, up to `until`, the timeline covers on its launching or its forward thread.
+ */
+int64_t spell_overlap(const struct timeline *timeline, const struct spell *spell, int64_t until);

@@ -39,24 +39,34 @@ static bool is_feature_table(const struct probe *probe)
     return slice_starts_with(probe->head, "file,model,");
 }
 
-static const struct format refused_formats[] = {
-    {"ncu", is_ncu, .refusal = "this is Nsight Compute output, which gputally does not read"},
-    {"rocprof", is_rocprof,
-     .refusal =
-         "this is rocprof output, which gputally does not read; PyTorch traces from ROCm work"},
-    {"qdstrm", is_raw_stream,
-     .refusal =
-         "this is an unfinished Nsight Systems capture; make a report of it with nsys import"},
-    {"features", is_feature_table, .refusal = "this is a table of features, not a profile"},
-};
+static const struct format ncu_format = {
+    "ncu", is_ncu, .refusal = "this is Nsight Compute output, which gputally does not read"};
+static const struct format rocprof_format = {
+    "rocprof", is_rocprof,
+    .refusal =
+        "this is rocprof output, which gputally does not read; PyTorch traces from ROCm work"};
+static const struct format raw_stream_format = {
+    "qdstrm", is_raw_stream,
+    .refusal =
+        "this is an unfinished Nsight Systems capture; make a report of it with nsys import"};
+static const struct format feature_table_format = {
+    "features", is_feature_table, .refusal = "this is a table of features, not a profile"};
 
 /* Text that a program printed can hold anything, so the formats that may be buried in it are last.
  */
 static const struct format *const formats[] = {
-    &nsys_export_format,    &nsys_report_format, &nvprof_database_format,
-    &trace_format,          &refused_formats[3], &nvprof_output_format,
-    &refused_formats[0],    &refused_formats[1], &refused_formats[2],
-    &nsys_stats_format,     &pmon_format,        &monitor_log_format,
+    &nsys_export_format,
+    &nsys_report_format,
+    &nvprof_database_format,
+    &trace_format,
+    &feature_table_format,
+    &nvprof_output_format,
+    &ncu_format,
+    &rocprof_format,
+    &raw_stream_format,
+    &nsys_stats_format,
+    &pmon_format,
+    &monitor_log_format,
     &headerless_log_format,
 };
 

@@ -5,6 +5,14 @@
 #define SHORTEST_STEP_BETWEEN_POLLS 20000000
 #define CLEAR_RATIO 4
 
+static int64_t longest_step(const int64_t *times, size_t count)
+{
+    int64_t longest = 0;
+    for (size_t row = 1; row < count; row++)
+        longest = max_i64(longest, times[row] - times[row - 1]);
+    return longest;
+}
+
 /* Every pause must be longer than the steps before it, and nearly all by far. */
 static bool has_polls_of(const struct track *rows, size_t gpus)
 {
@@ -12,9 +20,7 @@ static bool has_polls_of(const struct track *rows, size_t gpus)
     size_t polls = 0;
     size_t clear = 0;
     for (size_t first = 0; first + gpus < rows->rows; first += gpus, polls++) {
-        int64_t longest = 0;
-        for (size_t row = first + 1; row < first + gpus; row++)
-            longest = max_i64(longest, times[row] - times[row - 1]);
+        int64_t longest = longest_step(times + first, gpus);
         int64_t pause = times[first + gpus] - times[first + gpus - 1];
         if (pause <= longest)
             return false;
@@ -57,9 +63,7 @@ size_t first_slipped_row(const struct track *rows, size_t gpus)
     const int64_t *times = rows->times.items;
     size_t slipped = 0;
     for (size_t first = 0; first + gpus < rows->times.count; first += gpus) {
-        int64_t longest = 0;
-        for (size_t row = first + 1; row < first + gpus; row++)
-            longest = max_i64(longest, times[row] - times[row - 1]);
+        int64_t longest = longest_step(times + first, gpus);
         int64_t pause = times[first + gpus] - times[first + gpus - 1];
         bool has_slipped = longest >= SHORTEST_STEP_BETWEEN_POLLS && longest / CLEAR_RATIO >= pause;
         slipped = has_slipped ? slipped + 1 : 0;

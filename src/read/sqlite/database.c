@@ -181,12 +181,6 @@ bool database_has_table(struct database *database, const char *pattern)
     return find_table(database, pattern) != NULL;
 }
 
-bool database_has_column(struct database *database, const char *table, const char *column)
-{
-    return sqlite3_table_column_metadata(database->connection, NULL, table, column, NULL, NULL,
-                                         NULL, NULL, NULL) == SQLITE_OK;
-}
-
 /* Where a scan's columns lie in the table. */
 struct placement {
     struct page_scan walk;

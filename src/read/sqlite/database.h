@@ -12,7 +12,6 @@ void database_close(struct database *database);
 
 /* `*` may stand in the name. */
 bool database_has_table(struct database *database, const char *pattern);
-bool database_has_column(struct database *database, const char *table, const char *column);
 
 struct scan {
     const char *table;
