@@ -29,12 +29,14 @@ include(cmake/dependencies.cmake)
 
 # The library's objects, with their hidden symbols, for the command and the tests.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/(cli|record)/")
 add_library(core OBJECT ${sources})
 target_compile_definitions(core PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64
                            PRIVATE GPUTALLY_VERSION="${PROJECT_VERSION}")
 target_include_directories(core PUBLIC include src)
 target_link_libraries(core PUBLIC dependencies)
+
+include(cmake/report.cmake)
 
 add_library(gputally SHARED $<TARGET_OBJECTS:core>)
 set_target_properties(gputally PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

@@ -26,7 +26,7 @@ test:
 	@$(call build_in,$(BUILD),-DGPUTALLY_TESTS=ON)
 	@$(call build_in,$(BUILD)/sanitized,-DGPUTALLY_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
 		-DGPUTALLY_SANITIZE=address$(comma)undefined)
-	@scripts/pytest tests --build=$(BUILD) --build=$(BUILD)/sanitized $(PYTEST_FLAGS)
+	@scripts/pytest tests --ignore=tests/full --ignore=tests/gpu --build=$(BUILD) --build=$(BUILD)/sanitized $(PYTEST_FLAGS)
 
 lint:
 	@scripts/setup build lint

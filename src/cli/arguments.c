@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/pattern.h"
+#include "cli/actions.h"
 #include "cli/cli.h"
 
 enum { OPTION_FORMAT, OPTION_OUTPUT };
@@ -122,6 +123,8 @@ static gtl_error *check_first_word(const char *word)
     struct near_names near = {.wanted = word};
     for (size_t i = 0; gtl_analysis_at(i); i++)
         near_names_offer(&near, gtl_analysis_at(i)->name);
+    for (const struct action *action = actions; action->name; action++)
+        near_names_offer(&near, action->name);
     return error_usage("'%s' is neither a command nor a file; the nearest command is %s", word,
                        near.best[0].name);
 }

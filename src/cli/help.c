@@ -1,3 +1,4 @@
+#include "cli/actions.h"
 #include "cli/cli.h"
 #include "write/page.h"
 
@@ -18,10 +19,13 @@ void print_overview(FILE *file)
                     "       gputally COMMAND [OPTIONS] INPUT...\n\n"
                     "An input is a PyTorch trace (.json, .json.gz), an Nsight Systems report or\n"
                     "export (.nsys-rep, .qdrep, .sqlite), CSV from nsys stats, nvprof's output or\n"
-                    "database, a log of nvidia-smi or dcgmi, a folder of them, or - for standard "
-                    "input.\n\nCommands:\n");
+                    "database, a log of nvidia-smi or dcgmi, a recording, a folder of them, or -\n"
+                    "for standard input.\n\nCommands:\n");
     for (size_t i = 0; gtl_analysis_at(i); i++)
         text_printf(&text, "  %-10s %s\n", gtl_analysis_at(i)->name, gtl_analysis_at(i)->brief);
+    text_add(&text, "\n");
+    for (const struct action *action = actions; action->name; action++)
+        text_printf(&text, "  %-10s %s\n", action->name, action->brief);
     text_add(&text, "\n`gputally COMMAND --help` gives a command's options and examples.\n"
                     "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check did not pass.\n");
     print_page(file, &text);

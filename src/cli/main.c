@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "cli/actions.h"
 #include "cli/cli.h"
 
 static gtl_error *write_result(const struct invocation *invocation, FILE *file)
@@ -46,6 +47,13 @@ int main(int count, char **arguments)
     if (count < 2) {
         print_overview(stderr);
         return EXIT_USAGE;
+    }
+    for (const struct action *action = actions; action->name; action++) {
+        if (same_string(arguments[1], action->name))
+            return action->carry_out(count - 2, arguments + 2);
+        if (count > 2 && same_string(arguments[1], "help") &&
+            same_string(arguments[2], action->name))
+            return action->carry_out(1, (char *[]){"--help", NULL});
     }
     struct invocation invocation = {0};
     gtl_error *error = parse_arguments(&invocation, count - 1, arguments + 1);

@@ -7,6 +7,11 @@
 const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_UNREADABLE] = {"unreadable", SEVERITY_BAD, "could not be read and is left out"},
     [NOTE_FAILED_RUN] = {"failed_run", SEVERITY_BAD, "the profiled run failed"},
+    [NOTE_RECORDING_STOPPED] = {"recording_stopped", SEVERITY_BAD,
+                                "recording stopped before the program did"},
+    [NOTE_UNFINISHED_PROCESS] = {"unfinished_process", SEVERITY_WARNING,
+                                 "a process was killed or is still running"},
+    [NOTE_NOT_RECORDED] = {"not_recorded", SEVERITY_WARNING, "a part of the run was not recorded"},
     [NOTE_NO_KERNELS] = {"no_kernels", SEVERITY_BAD, "the profile has no kernels"},
     [NOTE_SKIPPED] = {"skipped", SEVERITY_WARNING, "left out as bad"},
     [NOTE_LOST_MODEL] = {"lost_model", SEVERITY_WARNING,

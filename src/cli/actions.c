@@ -1,0 +1,5 @@
+#include "cli/actions.h"
+
+const struct action actions[] = {
+    {0},
+};
