@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "base/slice.h"
 #include "cli/actions.h"
 #include "cli/cli.h"
 
