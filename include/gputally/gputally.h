@@ -6,6 +6,14 @@
  *     gtl_run_create -> gtl_run_add_input, gtl_run_set -> gtl_run_ask, gtl_query_set
  *                    -> gtl_run_execute or gtl_run_write -> gtl_run_destroy
  *
+ * Four analyses take more than that, or give something other than tables:
+ *
+ *     sql     Set the query's option "query" to one SELECT statement.
+ *     diff    The run's inputs are the new side. Set the query's option "base" once for each input
+ *             of the other side. gtl_query_passed tells the outcome of "fail-above".
+ *     export  These make a document: call gtl_run_save, or gtl_run_write with one of their formats,
+ *     report  and not gtl_run_execute. "report" takes "base" as "diff" does.
+ *
  * The library never prints or exits and keeps no global state. A run belongs to one thread at a
  * time. Strings and handles that it returns are borrowed from the run, unless stated otherwise.
  */
@@ -69,6 +77,10 @@ const gtl_analysis *gtl_analysis_at(size_t index);
 const gtl_analysis *gtl_analysis_named(const char *name);
 const gtl_option *gtl_analysis_option(const gtl_analysis *analysis, enum gtl_option_group group,
                                       size_t index);
+/* Whether it makes a document, such as a page or a trace, instead of tables. */
+bool gtl_analysis_makes_document(const gtl_analysis *analysis);
+/* The query option that a command line gives before the inputs, without its name; or NULL. */
+const gtl_option *gtl_analysis_operand(const gtl_analysis *analysis);
 
 /* Tables. */
 
@@ -146,12 +158,28 @@ const gtl_table *gtl_run_notes(const gtl_run *run);
 
 /* Output. */
 
-enum gtl_format { GTL_FORMAT_TEXT, GTL_FORMAT_CSV, GTL_FORMAT_JSON, GTL_FORMAT_MARKDOWN };
+enum gtl_format {
+    GTL_FORMAT_TEXT, /* these four are for tables */
+    GTL_FORMAT_CSV,
+    GTL_FORMAT_JSON,
+    GTL_FORMAT_MARKDOWN,
+    GTL_FORMAT_TRACE, /* these three for "export" */
+    GTL_FORMAT_TRACE_GZIP,
+    GTL_FORMAT_SQLITE,
+    GTL_FORMAT_HTML, /* for "report" */
+};
+
+/* The analysis's format of that name, as --format takes it. NULL gives its default. */
+gtl_error *gtl_format_named(const gtl_analysis *analysis, const char *name,
+                            enum gtl_format *format);
+/* The one that the extension of `path` stands for; the default if there is no extension. */
+gtl_error *gtl_format_of_path(const gtl_analysis *analysis, const char *path,
+                              enum gtl_format *format);
 
 typedef struct gtl_output {
     size_t size; /* sizeof(gtl_output), so that the struct can grow */
     FILE *file;
-    FILE *notes; /* for the notes of CSV and Markdown; may be NULL */
+    FILE *notes; /* for the notes of CSV, Markdown and documents; may be NULL */
     enum gtl_format format;
     unsigned width; /* of text, in terminal cells */
     bool colour;
@@ -160,6 +188,11 @@ typedef struct gtl_output {
 
 /* Like gtl_run_execute, but writes `query`. Long listings stream instead of being kept. */
 gtl_error *gtl_run_write(gtl_run *run, gtl_query *query, const gtl_output *output);
+/*
+ * The same into a file, in the format of its extension. The file is written whole or not at all,
+ * and never over an input. The notes are left in gtl_run_notes.
+ */
+gtl_error *gtl_run_save(gtl_run *run, gtl_query *query, const char *path);
 
 /*
  * The steps of gtl_run_execute, for spreading aggregates over machines. Every machine sets up the

@@ -6,6 +6,8 @@
  *   the run merges them; `finish` turns the result into tables.
  * - A listing has `list`, which is given each profile in turn and adds rows to the first table.
  *   It may have the other two as well, for checks that need every profile.
+ *
+ * Either kind may make a document instead of tables, and then has no table but a writer.
  */
 #pragma once
 
@@ -22,7 +24,8 @@ enum subject {
     SUBJECT_OPERATORS,
     SUBJECT_MEMORY,
     SUBJECT_SAMPLES,
-    SUBJECT_FILES
+    SUBJECT_FILES,
+    SUBJECT_EVENTS /* of every kind, though names are those of GPU work */
 };
 
 #define MOST_TABLES 5
@@ -55,6 +58,18 @@ struct run_file {
     bool is_pipe;
     bool is_log;
     bool is_considered; /* it was read, or refused, as a profile of its own */
+    int64_t bytes;
+};
+
+/* What a query may know of its run, from when that is prepared. */
+struct run_facts {
+    const struct run_file *files;
+    size_t file_count;
+    size_t unit_count;
+    const gtl_table *notes; /* filled before queries finish */
+    /* For long work after the reading. False if the user cancels. */
+    bool (*goes_on)(void *run);
+    void *run;
 };
 
 /* A small table of the user's that an option names. The run reads it before the profiles. */
@@ -103,6 +118,13 @@ struct gtl_query {
     struct tally_shape shapes[MOST_TALLIES];
     size_t tally_count;
     VEC(gtl_query *) sources; /* queries whose results `finish` builds on; owned */
+    bool wants_base;          /* its first source is also to be answered for the inputs of --base */
+    void (*free_state)(gtl_query *query);
+
+    /* Set by the run. */
+    const struct run_facts *facts;
+    const gtl_query *base; /* finished before this one */
+    struct writer *writer; /* of a document */
 
     bool has_failed;    /* set by `finish`: it is a check, and did not pass */
     size_t first_tally; /* in the run's reductions */
@@ -128,6 +150,10 @@ gtl_table *query_add_table(gtl_query *query, const char *name, const struct colu
 void query_add_tally(gtl_query *query, struct tally_shape shape);
 /* Asks for another aggregate to be finished before this one. */
 gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis);
+/* Like that, but the caller sets it up and then calls query_prepare. */
+gtl_error *query_open_source(gtl_query *query, const struct analysis *analysis, gtl_query **source);
+/* Takes all values of the options in `names`, which `|` separates. */
+gtl_error *query_copy_settings(gtl_query *query, const gtl_query *from, const char *names);
 
 static inline const gtl_table *source_table(const gtl_query *query, size_t source)
 {
@@ -184,4 +210,5 @@ extern const gtl_option run_options[RUN_OPTION_COUNT];
 
 extern const struct analysis summary_analysis, kernels_analysis, copies_analysis, calls_analysis,
     events_analysis, ranges_analysis, memory_analysis, gaps_analysis, ranks_analysis,
-    findings_analysis, devices_analysis, metrics_analysis, check_analysis, features_analysis;
+    findings_analysis, devices_analysis, metrics_analysis, check_analysis, features_analysis,
+    sql_analysis, export_analysis;

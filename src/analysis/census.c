@@ -44,7 +44,7 @@ static void count_ops(struct census *census, enum subject subject)
         offer(census, SELECT_STREAM, op->stream, 0);
         offer(census, SELECT_CATEGORY, 0, label->category);
         offer(census, SELECT_CATEGORY, 0, label->class_name);
-        if (subject > SUBJECT_COPIES || !op_is_about(op, subject))
+        if ((subject > SUBJECT_COPIES && subject != SUBJECT_EVENTS) || !op_is_about(op, subject))
             continue;
         offer(census, SELECT_MATCH, 0, label->short_name);
         /* Marked as a second spelling, which matches but is not suggested. */
@@ -140,6 +140,21 @@ static void count_samples(struct census *census, enum subject subject)
     }
 }
 
+/* A window or rank may hold host events or samples alone. */
+static void count_other_events(struct census *census)
+{
+    const struct view *view = census->view;
+    const struct profile *profile = view->profile;
+    if (view->selection->given & (GPU_SELECTORS | SELECTOR(MATCH)))
+        return;
+    for (size_t i = 0; !census->selected && i < profile->calls.count; i++)
+        census->selected += call_is_selected(view, i);
+    for (size_t i = 0; !census->selected && i < profile->ranges.count; i++)
+        census->selected += range_is_selected(view, i);
+    if (profile->last_event > -TIME_LIMIT)
+        census->last_end = max_i64(census->last_end, profile->last_event);
+}
+
 gtl_error *take_census(struct view *view, const gtl_query *query, struct tally *tally)
 {
     enum subject subject = query->subject;
@@ -164,6 +179,8 @@ gtl_error *take_census(struct view *view, const gtl_query *query, struct tally *
     count_samples(&census, subject);
     count_ranges(&census, subject);
     count_memory_events(&census, subject);
+    if (subject == SUBJECT_EVENTS)
+        count_other_events(&census);
     NEED(!census.failed && tally_fold(tally, &(struct row){SELECTED, .most = census.selected}) &&
          tally_fold(tally, &(struct row){LAST_TIME, .most = view_time(view, census.last_end)}));
     return NULL;
@@ -260,9 +277,9 @@ gtl_error *check_census(const struct selection *selection, enum subject subject,
 {
     static const enum selector named[] = {SELECT_RANK,  SELECT_DEVICE,   SELECT_STREAM, SELECT_TAG,
                                           SELECT_RANGE, SELECT_CATEGORY, SELECT_MATCH};
-    static const char *const nouns[] = {"GPU work",      "kernels", "copies",
-                                        "API calls",     "ranges",  "operators",
-                                        "memory events", "samples", "files"};
+    static const char *const nouns[] = {"GPU work", "kernels",   "copies",        "API calls",
+                                        "ranges",   "operators", "memory events", "samples",
+                                        "files",    "events"};
     if (!most_of(census, WITH_TIMELINE))
         return error_failed(
             subject == SUBJECT_SAMPLES

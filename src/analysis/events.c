@@ -8,18 +8,6 @@ struct state {
     struct facet_list facets;
 };
 
-static void add_facet_cells(gtl_query *query, struct view *view, size_t index)
-{
-    const struct facet_list *facets = &((const struct state *)query->state)->facets;
-    for (size_t i = 0; i < facets->count; i++) {
-        int64_t value = facets->items[i]->get(view, index);
-        if (facets->items[i]->column.type == GTL_TEXT)
-            table_add_text(&query->tables[0], profile_string(view->profile, (string_id)value));
-        else
-            table_add_integer(&query->tables[0], value);
-    }
-}
-
 static gtl_error *list_ops(gtl_query *query, struct view *view)
 {
     const struct state *state = query->state;
@@ -31,7 +19,7 @@ static gtl_error *list_ops(gtl_query *query, struct view *view)
             continue;
         int64_t cells[2 * MOST_METRICS + 1] = {0};
         sample_window(&sampler, op->device, op->start, op->end, 1, cells);
-        add_facet_cells(query, view, i);
+        add_facet_cells(&query->tables[0], &state->facets, view, i);
         add_metric_cells(&query->tables[0], &state->metrics, cells, UNKNOWN);
         TRY(table_end_row(&query->tables[0]));
     }
@@ -57,7 +45,7 @@ static gtl_error *add_call_row(gtl_query *query, struct view *view, size_t call,
     const struct profile *profile = view->profile;
     const struct gpu_op *first = launched->count ? &profile->ops.items[launched->first_op] : NULL;
     gtl_table *table = &query->tables[0];
-    add_facet_cells(query, view, call);
+    add_facet_cells(table, &((const struct state *)query->state)->facets, view, call);
     table_add_integer(table, launched->count);
     table_add_integer(table, launched->total);
     table_add_text(table,

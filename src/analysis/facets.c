@@ -181,3 +181,15 @@ void add_facet_columns(gtl_query *query, const struct facet_list *list)
         query->needs |= list->items[i]->needs;
     }
 }
+
+void add_facet_cells(gtl_table *table, const struct facet_list *list, struct view *view,
+                     size_t index)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        int64_t value = list->items[i]->get(view, index);
+        if (list->items[i]->column.type == GTL_TEXT)
+            table_add_text(table, profile_string(view->profile, (string_id)value));
+        else
+            table_add_integer(table, value);
+    }
+}

@@ -23,3 +23,6 @@ void add_facets(struct facet_list *list, enum subject subject, const char *names
 
 /* Adds the facets as columns of the query's first table, and asks for their needs. */
 void add_facet_columns(gtl_query *query, const struct facet_list *list);
+/* Of the operation or call with this index. */
+void add_facet_cells(gtl_table *table, const struct facet_list *list, struct view *view,
+                     size_t index);

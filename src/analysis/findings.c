@@ -101,11 +101,21 @@ static bool is_worse(const struct totals *totals, const struct fault *fault,
 }
 
 /* Says which GPU is meant only where there are several. */
+/* One profile can hold several ranks, each with a GPU 0. */
+static bool has_several_ranks(const struct totals *totals)
+{
+    for (size_t i = 1; i < totals->tallies->count; i++)
+        if (((const struct evidence *)tally_row(totals->tallies, i))->rank !=
+            ((const struct evidence *)tally_row(totals->tallies, 0))->rank)
+            return true;
+    return totals->reduction->clock.profiles > 1;
+}
+
 static void add_subject(struct finding *finding, const struct totals *totals, bool is_alone)
 {
     if (is_alone)
         text_add(&finding->message, "The GPU");
-    else if (totals->reduction->clock.profiles > 1 && finding->rank != UNKNOWN)
+    else if (has_several_ranks(totals) && finding->rank != UNKNOWN)
         text_printf(&finding->message, "Rank %lld",
                     (long long)(finding->suggestion.rank = finding->rank));
     else if (totals->reduction->clock.profiles > 1 || finding->device == UNKNOWN)

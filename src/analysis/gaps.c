@@ -117,7 +117,7 @@ static gtl_error *finish_each(gtl_query *query, const struct totals *totals)
 {
     gtl_table *table = &query->tables[0];
     TRY(add_tally_rows(table, totals, &totals->tallies[ROWS]));
-    table->omitted = (size_t)((const int64_t *)tally_row(&totals->tallies[LEFT_OUT], 0))[1];
+    table->omitted = (size_t)tally_sum(&totals->tallies[LEFT_OUT], 1);
     return table_sort_fully(table, "duration_ns");
 }
 

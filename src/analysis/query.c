@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "analysis/analysis.h"
+#include "base/pattern.h"
 
 gtl_error *query_create(const struct analysis *analysis, gtl_query **query)
 {
@@ -15,6 +16,8 @@ gtl_error *query_create(const struct analysis *analysis, gtl_query **query)
 
 void query_destroy(gtl_query *query)
 {
+    if (query->free_state)
+        query->free_state(query);
     for (size_t i = 0; i < query->sources.count; i++)
         query_destroy(query->sources.items[i]);
     for (size_t i = 0; i < query->table_count; i++)
@@ -123,13 +126,28 @@ void query_add_tally(gtl_query *query, struct tally_shape shape)
     query->shapes[query->tally_count++] = shape;
 }
 
-gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis)
+gtl_error *query_open_source(gtl_query *query, const struct analysis *analysis, gtl_query **source)
 {
     NEED(vec_reserve(&query->sources, 1));
-    TRY(query_create(analysis, &query->sources.items[query->sources.count]));
-    gtl_query *source = query->sources.items[query->sources.count++];
-    source->is_source = true;
+    TRY(query_create(analysis, source));
+    query->sources.items[query->sources.count++] = *source;
+    (*source)->is_source = true;
+    return NULL;
+}
+
+gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis)
+{
+    gtl_query *source;
+    TRY(query_open_source(query, analysis, &source));
     return query_prepare(source);
+}
+
+gtl_error *query_copy_settings(gtl_query *query, const gtl_query *from, const char *names)
+{
+    for (size_t i = 0; i < from->settings.count; i++)
+        if (any_pattern_matches(names, slice_of(from->settings.items[i].option)))
+            NEED(vec_push(&query->settings, from->settings.items[i]));
+    return NULL;
 }
 
 void add_tally_cells(gtl_table *table, const struct totals *totals, const void *row, size_t count)

@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include "base/files.h"
 #include "base/pattern.h"
 #include "cli/actions.h"
 #include "cli/cli.h"
@@ -13,31 +12,11 @@ const gtl_option output_options[] = {
     {0},
 };
 
-static bool find_format(const char *name, enum gtl_format *format)
-{
-    static const struct {
-        const char *name;
-        enum gtl_format format;
-    } names[] = {{"text", GTL_FORMAT_TEXT},   {"txt", GTL_FORMAT_TEXT},
-                 {"csv", GTL_FORMAT_CSV},     {"json", GTL_FORMAT_JSON},
-                 {"md", GTL_FORMAT_MARKDOWN}, {"markdown", GTL_FORMAT_MARKDOWN}};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (slice_is_any_case(slice_of(name), names[i].name)) {
-            *format = names[i].format;
-            return true;
-        }
-    }
-    return false;
-}
-
-static gtl_error *format_from_output(struct invocation *invocation)
-{
-    const char *extension = invocation->output ? strrchr(base_name(invocation->output), '.') : NULL;
-    if (invocation->has_format || !extension || find_format(extension + 1, &invocation->format))
-        return NULL;
-    return error_usage("'%s' is not .txt, .csv, .json or .md; choose with --format",
-                       invocation->output);
-}
+const gtl_option document_options[] = {
+    [OPTION_FORMAT] = {"format", "NAME", "as the extension would give it, for standard output"},
+    [OPTION_OUTPUT] = {"output", "FILE", "the file to write (or -o)"},
+    {0},
+};
 
 static gtl_error *set_output_option(struct invocation *invocation, const gtl_option *option,
                                     const char *value)
@@ -49,10 +28,8 @@ static gtl_error *set_output_option(struct invocation *invocation, const gtl_opt
         invocation->output = same_string(value, "-") ? NULL : value;
         return NULL;
     }
-    invocation->has_format = find_format(value, &invocation->format);
-    return invocation->has_format
-               ? NULL
-               : error_usage("--format takes text, csv, json or md, not '%s'", value);
+    invocation->has_format = true;
+    return gtl_format_named(invocation->analysis, value, &invocation->format);
 }
 
 struct arguments {
@@ -82,6 +59,7 @@ static gtl_error *take_option(struct invocation *invocation, const char *word,
             if (!same_string(name, option->name))
                 continue;
             const char *value = value_of(option, attached, rest);
+            invocation->has_operand |= option == gtl_analysis_operand(invocation->analysis);
             return group == GTL_OPTIONS_QUERY ? gtl_query_set(invocation->query, name, value)
                                               : gtl_run_set(invocation->run, name, value);
         }
@@ -90,14 +68,43 @@ static gtl_error *take_option(struct invocation *invocation, const char *word,
     return gtl_query_set(invocation->query, name, attached);
 }
 
+/* The first word is the analysis's operand, unless an option gave that. */
+static gtl_error *take_inputs(struct invocation *invocation, char **words, size_t count)
+{
+    const gtl_option *operand = gtl_analysis_operand(invocation->analysis);
+    if (operand && !invocation->has_operand) {
+        bool is_pair = same_string(operand->name, "base");
+        if (count < 2 || (is_pair && count > 2))
+            return error_usage("%s takes %s%s", invocation->analysis->name,
+                               operand_words(invocation->analysis),
+                               is_pair ? ", each a file or folder; for more, repeat --base" : "");
+        TRY(gtl_query_set(invocation->query, operand->name, *words++));
+        count--;
+    }
+    for (size_t i = 0; i < count; i++)
+        TRY(gtl_run_add_input(invocation->run, words[i]));
+    return NULL;
+}
+
+const char *operand_words(const gtl_analysis *analysis)
+{
+    const gtl_option *operand = gtl_analysis_operand(analysis);
+    return !operand                             ? "INPUT..."
+           : same_string(operand->name, "base") ? "BASE NEW"
+                                                : "QUERY INPUT...";
+}
+
 static gtl_error *take_arguments(struct invocation *invocation, struct arguments rest)
 {
     const gtl_option *output = &output_options[OPTION_OUTPUT];
+    char **inputs = rest.next; /* gathered over the words that have been taken */
+    size_t input_count = 0;
     bool only_inputs = false;
     while (rest.next < rest.end && !invocation->wants_help && !invocation->wants_version) {
-        const char *word = *rest.next++;
-        if (only_inputs || word[0] != '-' || !word[1])
-            TRY(gtl_run_add_input(invocation->run, word));
+        char *word = *rest.next++;
+        /* SQL may start with a comment. */
+        if (only_inputs || word[0] != '-' || !word[1] || starts_with(word, "-- "))
+            inputs[input_count++] = word;
         else if (same_string(word, "--"))
             only_inputs = true;
         else if (same_string(word, "--help") || same_string(word, "-h"))
@@ -112,7 +119,13 @@ static gtl_error *take_arguments(struct invocation *invocation, struct arguments
         else
             return error_usage("there is no option %s; long options start with two dashes", word);
     }
-    return format_from_output(invocation);
+    if (invocation->wants_help || invocation->wants_version)
+        return NULL;
+    TRY(take_inputs(invocation, inputs, input_count));
+    if (invocation->has_format)
+        return NULL;
+    return gtl_format_of_path(invocation->analysis, invocation->output ? invocation->output : "",
+                              &invocation->format);
 }
 
 /* A first word that is neither a command nor anything like a path is a mistyped command. */

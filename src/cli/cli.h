@@ -1,7 +1,7 @@
 /* The command line: a front end that knows analyses only through the registry. */
 #pragma once
 
-#include "base/base.h"
+#include "base/whole_file.h"
 
 enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_CHECK_FAILED };
 
@@ -11,6 +11,7 @@ struct invocation {
     bool wants_help;
     bool wants_version;
     bool has_format;
+    bool has_operand; /* as an option */
     enum gtl_format format;
     const char *output; /* NULL for standard output */
     gtl_run *run;
@@ -18,7 +19,10 @@ struct invocation {
 };
 
 /* Those of the command line alone; ends in one without a name. */
-extern const gtl_option output_options[];
+extern const gtl_option output_options[], document_options[];
+
+/* What follows the options in a command's usage. */
+const char *operand_words(const gtl_analysis *analysis);
 
 /* Sets up `invocation->run`, which the caller destroys in any case. */
 gtl_error *parse_arguments(struct invocation *invocation, int count, char **arguments);
@@ -26,16 +30,9 @@ gtl_error *parse_arguments(struct invocation *invocation, int count, char **argu
 void print_overview(FILE *file);
 void print_command_help(FILE *file, const gtl_analysis *analysis);
 
-/* An output that is written whole or not at all. */
-struct output_file {
-    FILE *file;
-    char *target;
-    char *temporary; /* NULL for a device or pipe, which is written directly */
-};
-
-gtl_error *output_file_open(struct output_file *output, const char *path);
-/* Puts the file in place if `error` is NULL, and otherwise removes it. Returns the outcome. */
-gtl_error *output_file_close(struct output_file *output, gtl_error *error);
+/* A whole file whose unfinished part a fatal signal removes too. */
+gtl_error *output_file_open(struct whole_file *output, const char *path);
+gtl_error *output_file_close(struct whole_file *output, gtl_error *error);
 
 /* What `file` can show, if it is a terminal. */
 void describe_terminal(FILE *file, gtl_output *output);

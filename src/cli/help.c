@@ -26,8 +26,9 @@ void print_overview(FILE *file)
     text_add(&text, "\n");
     for (const struct action *action = actions; action->name; action++)
         text_printf(&text, "  %-10s %s\n", action->name, action->brief);
-    text_add(&text, "\n`gputally COMMAND --help` gives a command's options and examples.\n"
-                    "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check did not pass.\n");
+    text_add(&text,
+             "\n`gputally COMMAND --help` gives a command's options and examples.\n"
+             "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a check or gate did not pass.\n");
     print_page(file, &text);
 }
 
@@ -51,7 +52,8 @@ void print_command_help(FILE *file, const gtl_analysis *analysis)
 {
     struct text text = {0};
     struct page page = {.out = &text, .width = HELP_WIDTH};
-    text_printf(&text, "Usage: gputally %s [OPTIONS] INPUT...\n\n", analysis->name);
+    text_printf(&text, "Usage: gputally %s [OPTIONS] %s\n\n", analysis->name,
+                operand_words(analysis));
     page_add_wrapped(&page, analysis->description, 0, 0);
     text_add(&text, "\nExamples:\n");
     struct slice example;
@@ -60,7 +62,9 @@ void print_command_help(FILE *file, const gtl_analysis *analysis)
         text_printf(&text, "  %.*s\n", SLICE_ARGS(example));
     text_add(&text, "\nOptions:\n");
     add_group(&page, analysis, GTL_OPTIONS_QUERY);
-    for (const gtl_option *option = output_options; option->name; option++)
+    for (const gtl_option *option = gtl_analysis_makes_document(analysis) ? document_options
+                                                                          : output_options;
+         option->name; option++)
         add_option(&page, option);
     add_group(&page, analysis, GTL_OPTIONS_RUN);
     if (gtl_analysis_option(analysis, GTL_OPTIONS_SELECTION, 0))

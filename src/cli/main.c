@@ -20,12 +20,15 @@ static gtl_error *write_result(const struct invocation *invocation, FILE *file)
 
 static gtl_error *analyse(const struct invocation *invocation)
 {
+    if (!invocation->output && gtl_analysis_makes_document(invocation->analysis) &&
+        isatty(STDOUT_FILENO))
+        return error_usage("%s writes a file; name it with -o", invocation->analysis->name);
     TRY(gtl_run_prepare(invocation->run));
     if (!invocation->output)
         return write_result(invocation, stdout);
     if (gtl_run_reads(invocation->run, invocation->output))
         return error_usage("%s is an input, and is never overwritten", invocation->output);
-    struct output_file output;
+    struct whole_file output;
     TRY(output_file_open(&output, invocation->output));
     return output_file_close(&output, write_result(invocation, output.file));
 }

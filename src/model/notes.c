@@ -50,6 +50,10 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_UNTIMED] = {"untimed", SEVERITY_WARNING, "GPU operations without timing were left out"},
     [NOTE_PARTIAL_EXPORT] = {"partial_export", SEVERITY_WARNING,
                              "the export was limited to a part of the capture's time"},
+    [NOTE_LOSSY_SOURCE] = {"lossy_source", SEVERITY_WARNING,
+                           "exported from a profile that lacked some of its work"},
+    [NOTE_OUTSIDE_STEPS] = {"outside_steps", SEVERITY_INFO,
+                            "GPU operations that belong to no step are not compared"},
     [NOTE_UNMATCHED] = {"unmatched_collective", SEVERITY_WARNING,
                         "collectives could not be matched across ranks"},
     [NOTE_MISSING_RANKS] =

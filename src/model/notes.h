@@ -29,9 +29,11 @@ enum note_kind {
     NOTE_NOT_KERNEL_TIME,
     NOTE_RANGE_OFF_CLOCK,
     NOTE_PARTIAL_EXPORT,
+    NOTE_LOSSY_SOURCE,
     NOTE_UNMATCHED,
     NOTE_MISSING_RANKS,
     NOTE_UNBALANCED,
+    NOTE_OUTSIDE_STEPS,
     NOTE_ROUNDED,
     NOTE_UNIFIED_MEMORY,
     NOTE_UNKNOWN_MODEL,
@@ -69,6 +71,13 @@ struct note_type {
 extern const struct note_type note_types[NOTE_KIND_COUNT];
 /* Of a name in that table. */
 enum note_kind note_kind_named(const char *name);
+
+/* Whether work that ran is missing from the results. */
+static inline bool note_means_loss(enum note_kind kind)
+{
+    return note_types[kind].severity == SEVERITY_BAD || kind == NOTE_LOSSY_SOURCE ||
+           kind == NOTE_UNFINISHED_PROCESS;
+}
 
 struct notes {
     int64_t counts[NOTE_KIND_COUNT];

@@ -1,4 +1,5 @@
 /* Executing a run into a writer. */
+#include "base/whole_file.h"
 #include "run/run.h"
 #include "write/writer.h"
 
@@ -30,7 +31,7 @@ static gtl_error *execute_into(gtl_run *run, struct asked *asked, struct writer 
                             table->layout == LAYOUT_TREE ? TEXT_TREE_ROWS : TEXT_ROWS);
         if (is_sorted)
             table->columns.items[shaping->sort_column].prominence = SHOW_ALWAYS;
-    } else if (query->list && !is_sorted && shaping->top == SIZE_MAX) {
+    } else if (query->list && !query->has_late_columns && !is_sorted && shaping->top == SIZE_MAX) {
         table->drain = stream_rows;
         table->drain_context = writer;
     }
@@ -38,6 +39,14 @@ static gtl_error *execute_into(gtl_run *run, struct asked *asked, struct writer 
     writer->shown = shaping->shown.items;
     writer->shown_count = shaping->shown.count;
     return writer_finish(writer, query->tables, query->table_count, &run->notes);
+}
+
+static gtl_error *write_document(gtl_run *run, gtl_query *query, struct writer *writer)
+{
+    query->writer = writer;
+    gtl_error *error = gtl_run_execute(run);
+    query->writer = NULL;
+    return error ? error : writer_add_notes(writer, &run->notes);
 }
 
 gtl_error *gtl_run_write(gtl_run *run, gtl_query *query, const gtl_output *output)
@@ -49,10 +58,27 @@ gtl_error *gtl_run_write(gtl_run *run, gtl_query *query, const gtl_output *outpu
         struct writer writer;
         gtl_error *error = writer_init(&writer, output);
         if (!error)
-            error = execute_into(run, &run->asked.items[i], &writer);
+            error = check_format(&query->analysis->about, writer.output.format);
+        if (!error)
+            error = gtl_analysis_makes_document(&query->analysis->about)
+                        ? write_document(run, query, &writer)
+                        : execute_into(run, &run->asked.items[i], &writer);
         query->tables[0].drain = NULL;
         writer_free(&writer);
         return error;
     }
     return error_usage("the query belongs to another run");
+}
+
+gtl_error *gtl_run_save(gtl_run *run, gtl_query *query, const char *path)
+{
+    gtl_output output = {.size = sizeof output};
+    struct whole_file file;
+    TRY(gtl_format_of_path(&query->analysis->about, path, &output.format));
+    TRY(gtl_run_prepare(run));
+    if (gtl_run_reads(run, path))
+        return error_usage("%s is an input, and is never overwritten", path);
+    TRY(whole_file_open(&file, path));
+    output.file = file.file;
+    return whole_file_close(&file, gtl_run_write(run, query, &output));
 }

@@ -34,6 +34,7 @@ void gtl_run_destroy(gtl_run *run)
         return;
     reduction_free(&run->merged);
     for (size_t i = 0; i < run->asked.count; i++) {
+        gtl_run_destroy(run->asked.items[i].base);
         query_destroy(run->asked.items[i].query);
         shaping_free(&run->asked.items[i].shaping);
     }
@@ -41,6 +42,7 @@ void gtl_run_destroy(gtl_run *run)
     vec_free(&run->queries);
     vec_free(&run->shapes);
     vec_free(&run->inputs);
+    vec_free(&run->settings);
     vec_free(&run->rule_files);
     selection_free(&run->selection);
     rules_free(&run->rules);
@@ -106,9 +108,8 @@ static gtl_error *set_run_option(gtl_run *run, enum run_option option, const cha
     }
 }
 
-gtl_error *gtl_run_set(gtl_run *run, const char *option, const char *value)
+static gtl_error *apply_setting(gtl_run *run, const char *option, const char *value)
 {
-    TRY(require_stage(run, RUN_OPEN));
     for (enum run_option i = 0; i < RUN_OPTION_COUNT; i++) {
         if (!same_string(option, run_options[i].name))
             continue;
@@ -126,10 +127,28 @@ gtl_error *gtl_run_set(gtl_run *run, const char *option, const char *value)
     return unknown_option(NULL, option);
 }
 
+gtl_error *gtl_run_set(gtl_run *run, const char *option, const char *value)
+{
+    TRY(require_stage(run, RUN_OPEN));
+    TRY(apply_setting(run, option, value));
+    struct setting copy = {arena_copy(&run->arena, slice_of(option)),
+                           value ? arena_copy(&run->arena, slice_of(value)) : NULL};
+    NEED(copy.option && (copy.value || !value) && vec_push(&run->settings, copy));
+    return NULL;
+}
+
 void gtl_run_on_progress(gtl_run *run, gtl_progress_fn *progress, void *context)
 {
     run->progress = progress;
     run->progress_context = context;
+}
+
+gtl_error *run_ask(gtl_run *run, const struct analysis *analysis, gtl_query **query)
+{
+    NEED(vec_reserve(&run->asked, 1));
+    TRY(query_create(analysis, query));
+    run->asked.items[run->asked.count++] = (struct asked){.query = *query};
+    return NULL;
 }
 
 gtl_error *gtl_run_ask(gtl_run *run, const char *name, gtl_query **query)
@@ -138,16 +157,14 @@ gtl_error *gtl_run_ask(gtl_run *run, const char *name, gtl_query **query)
     const struct analysis *analysis = (const struct analysis *)gtl_analysis_named(name);
     if (!analysis)
         return error_usage("there is no analysis called '%s'", name);
-    NEED(vec_reserve(&run->asked, 1));
-    TRY(query_create(analysis, query));
-    run->asked.items[run->asked.count++] = (struct asked){.query = *query};
-    return NULL;
+    return run_ask(run, analysis, query);
 }
 
 static gtl_error *schedule(gtl_run *run, gtl_query *query)
 {
     for (size_t i = 0; i < query->sources.count; i++)
         TRY(schedule(run, query->sources.items[i]));
+    query->facts = &run->facts;
     query->first_tally = run->shapes.count;
     for (size_t i = 0; i < query->tally_count; i++)
         NEED(vec_push(&run->shapes, query->shapes[i]));
@@ -190,6 +207,37 @@ static bool name_before(const void *a, const void *b, const void *context)
     return strverscmp(*(const char *const *)a, *(const char *const *)b) < 0;
 }
 
+static bool goes_on(void *context)
+{
+    const gtl_run *run = context;
+    return !run->progress ||
+           run->progress(run->progress_context, run->bytes_done, run->bytes_total);
+}
+
+static gtl_error *state_facts(gtl_run *run)
+{
+    struct run_file *files = arena_array(&run->arena, struct run_file, run->plan.files.count);
+    NEED(files);
+    for (size_t i = 0; i < run->plan.files.count; i++) {
+        const struct input_file *file = &run->plan.files.items[i];
+        bool is_log = file->format && file->format->is_log;
+        files[i] =
+            (struct run_file){file->name,
+                              file->path,
+                              file->format ? file->format->name : NULL,
+                              file->input,
+                              file->is_named,
+                              file->is_in_subfolder,
+                              file->is_pipe,
+                              is_log,
+                              !file->is_companion && (!is_log || run->needs & NEED_LOG_UNITS),
+                              file->status.st_size};
+    }
+    run->facts = (struct run_facts){
+        files, run->plan.files.count, run->plan.units.count, &run->notes, goes_on, run};
+    return NULL;
+}
+
 static gtl_error *prepare(gtl_run *run)
 {
     if (!run->inputs.count)
@@ -215,6 +263,9 @@ static gtl_error *prepare(gtl_run *run)
                                   &run->read_options, run->judges_files,
                                   run->needs & NEED_EVERY_FILE, run->needs & NEED_LOG_UNITS}));
     NEED(sort_vec(&run->inputs, name_before, NULL));
+    TRY(state_facts(run));
+    for (size_t i = 0; i < run->asked.count; i++)
+        TRY(prepare_base(run, &run->asked.items[i]));
     return load_logs(run);
 }
 
@@ -251,6 +302,8 @@ bool gtl_run_reads(const gtl_run *run, const char *path)
     for (size_t i = 0; i < run->queries.count; i++)
         for (size_t k = 0; k < COUNT_OF(run->queries.items[i]->side_tables); k++)
             is_read |= is_file(run->queries.items[i]->side_tables[k].path, &status);
+    for (size_t i = 0; i < run->asked.count; i++)
+        is_read |= run->asked.items[i].base && gtl_run_reads(run->asked.items[i].base, path);
     return is_read;
 }
 
@@ -296,29 +349,24 @@ static gtl_error *finish_queries(gtl_run *run)
 {
     struct invocation_words words = {run->inputs.items, run->inputs.count, run->rule_files.items,
                                      run->rule_files.count, &run->selection};
-    struct run_file *files = arena_array(&run->arena, struct run_file, run->plan.files.count);
-    NEED(files);
-    for (size_t i = 0; i < run->plan.files.count; i++) {
-        const struct input_file *file = &run->plan.files.items[i];
-        bool is_log = file->format && file->format->is_log;
-        files[i] =
-            (struct run_file){file->name,
-                              file->path,
-                              file->format ? file->format->name : NULL,
-                              file->input,
-                              file->is_named,
-                              file->is_in_subfolder,
-                              file->is_pipe,
-                              is_log,
-                              !file->is_companion && (!is_log || run->needs & NEED_LOG_UNITS)};
-    }
     for (size_t i = 0; i < run->queries.count; i++) {
         gtl_query *query = run->queries.items[i];
-        struct totals totals = {&run->merged, run->merged.tallies.items + query->first_tally,
-                                &run->notes,  &words,
-                                files,        run->plan.files.count};
+        struct totals totals = {&run->merged,     run->merged.tallies.items + query->first_tally,
+                                &run->notes,      &words,
+                                run->facts.files, run->facts.file_count};
         if (query->finish)
             TRY(query->finish(query, &totals));
+    }
+    return NULL;
+}
+
+static gtl_error *check_writers(const gtl_run *run)
+{
+    for (size_t i = 0; i < run->asked.count; i++) {
+        const gtl_query *query = run->asked.items[i].query;
+        if (gtl_analysis_makes_document(&query->analysis->about) && !query->writer)
+            return error_usage("%s makes a document, and needs gtl_run_save or gtl_run_write",
+                               query->analysis->about.name);
     }
     return NULL;
 }
@@ -326,6 +374,7 @@ static gtl_error *finish_queries(gtl_run *run)
 gtl_error *gtl_run_finish(gtl_run *run)
 {
     TRY(gtl_run_prepare(run));
+    TRY(check_writers(run));
     run->stage = RUN_ENDED;
     struct reduction *merged = &run->merged;
     if (!merged->files_read && !run->judges_files) {
@@ -339,6 +388,8 @@ gtl_error *gtl_run_finish(gtl_run *run)
          asked++)
         TRY(check_census(&run->selection, asked->query->subject, merged,
                          &merged->tallies.items[asked->census]));
+    for (size_t i = 0; i < run->asked.count; i++)
+        TRY(execute_base(run, &run->asked.items[i]));
     TRY(finish_queries(run));
     for (size_t i = 0; i < run->asked.count; i++)
         TRY(shaping_finish(&run->asked.items[i].shaping, run->asked.items[i].query));
@@ -348,6 +399,7 @@ gtl_error *gtl_run_finish(gtl_run *run)
 gtl_error *gtl_run_execute(gtl_run *run)
 {
     TRY(gtl_run_prepare(run));
+    TRY(check_writers(run));
     TRY(end_on_error(run, run_all_units(run)));
     return gtl_run_finish(run);
 }

@@ -11,6 +11,7 @@ struct asked {
     gtl_query *query;
     struct shaping shaping;
     size_t census; /* its tally */
+    gtl_run *base; /* over the inputs of --base; or NULL */
 };
 
 enum run_stage { RUN_OPEN, RUN_PREPARED, RUN_ENDED };
@@ -23,6 +24,7 @@ struct gtl_run {
     struct arena arena;
     VEC(const char *) inputs;
     VEC(const char *) rule_files;
+    VEC(struct setting) settings; /* as gtl_run_set took them */
     VEC(struct asked) asked;
     struct selection selection;
     struct read_options read_options;
@@ -31,6 +33,7 @@ struct gtl_run {
 
     struct rules rules;
     struct plan plan;
+    struct run_facts facts;
     VEC(gtl_query *) queries; /* each after those that it builds on */
     VEC(struct tally_shape) shapes;
     unsigned needs;
@@ -55,6 +58,16 @@ struct gtl_run {
 gtl_error *run_all_units(gtl_run *run);
 /* The caller frees the reduction in any case. */
 gtl_error *run_one_unit(gtl_run *run, size_t unit, struct reduction *reduction);
+
+/* Makes and prepares `asked->base`, if the query compares with other inputs. */
+gtl_error *prepare_base(const gtl_run *run, struct asked *asked);
+/* Executes it, if there is one, and adds its notes to the run's. */
+gtl_error *execute_base(gtl_run *run, const struct asked *asked);
+/* As gtl_run_ask, for any analysis. */
+gtl_error *run_ask(gtl_run *run, const struct analysis *analysis, gtl_query **query);
+
+/* Fails unless the analysis can be written in that format. */
+gtl_error *check_format(const gtl_analysis *analysis, enum gtl_format format);
 
 /* Reads the logs that the queries want laid over the traces. */
 gtl_error *load_logs(gtl_run *run);

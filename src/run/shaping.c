@@ -88,7 +88,7 @@ gtl_error *shaping_prepare(struct shaping *shaping, gtl_query *query)
             return error_usage("--top takes a number of rows, or 0 for all, not '%s'", top);
         shaping_set_top(shaping, query, rows ? (size_t)rows : SIZE_MAX);
     }
-    if (query->list) {
+    if (query->list && query->table_count) {
         table->drain = drop_surplus;
         table->drain_context = shaping;
     }

@@ -2,7 +2,7 @@
 #include "write/writer.h"
 
 /* Controls beyond those that JSON must escape are escaped too, for the sake of terminals. */
-static void add_string(struct text *out, const char *text)
+void add_json_string(struct text *out, const char *text)
 {
     text_add_char(out, '"');
     for (const char *at = text; *at;) {
@@ -34,16 +34,21 @@ static void add_head(struct text *out, const gtl_table *table, const size_t *col
     text_printf(out, "%s\"%s\": [", is_first_table ? "{" : ",\n", table->name);
 }
 
+void add_json_value(struct text *out, enum gtl_type type, gtl_cell cell)
+{
+    if (cell_is_null(cell, type) || (type == GTL_REAL && isinf(cell.real)))
+        text_add(out, "null");
+    else if (type == GTL_TEXT)
+        add_json_string(out, cell.text);
+    else
+        add_exact_number(out, type, cell);
+}
+
 static void add_cell(struct text *out, const struct column *column, gtl_cell cell)
 {
-    add_string(out, column->name);
+    add_json_string(out, column->name);
     text_add(out, ": ");
-    if (cell_is_null(cell, column->type) || (column->type == GTL_REAL && isinf(cell.real)))
-        text_add(out, "null");
-    else if (column->type == GTL_TEXT)
-        add_string(out, cell.text);
-    else
-        add_exact_number(out, column->type, cell);
+    add_json_value(out, column->type, cell);
 }
 
 const struct row_format json_format = {

@@ -10,8 +10,8 @@ gtl_error *writer_init(struct writer *writer, const gtl_output *output)
 {
     *writer = (struct writer){0};
     memcpy(&writer->output, output, min_size(output->size, sizeof *output));
-    if (!writer->output.file || writer->output.format > GTL_FORMAT_MARKDOWN)
-        return error_usage("the output needs its size, a file and a known format");
+    if (!writer->output.file)
+        return error_usage("the output needs its size and a file");
     if (!writer->output.width)
         writer->output.width = 100;
     writer->locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
@@ -100,6 +100,19 @@ static gtl_error *flush_to(struct text *pending, FILE *file)
     return NULL;
 }
 
+gtl_error *writer_flush(struct writer *writer)
+{
+    return flush_to(&writer->pending, writer->output.file);
+}
+
+gtl_error *writer_add_notes(struct writer *writer, const gtl_table *notes)
+{
+    if (!writer->output.notes)
+        return NULL;
+    add_note_lines(&(struct page){.out = &writer->pending, .width = SIZE_MAX}, notes, SIZE_MAX);
+    return flush_to(&writer->pending, writer->output.notes);
+}
+
 static const struct row_format *row_format_of(const struct writer *writer)
 {
     static const struct row_format *const formats[] = {[GTL_FORMAT_CSV] = &csv_format,
@@ -176,10 +189,7 @@ static gtl_error *write_tables(struct writer *writer, const gtl_table *tables, s
         TRY(add_table(writer, notes, false));
     text_add(out, format->document_end);
     TRY(flush_to(out, writer->output.file));
-    if (format->holds_notes || !writer->output.notes)
-        return NULL;
-    add_note_lines(&(struct page){.out = out, .width = SIZE_MAX}, notes, SIZE_MAX);
-    return flush_to(out, writer->output.notes);
+    return format->holds_notes ? NULL : writer_add_notes(writer, notes);
 }
 
 gtl_error *writer_finish(struct writer *writer, const gtl_table *tables, size_t count,

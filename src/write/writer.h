@@ -25,6 +25,11 @@ gtl_error *writer_add_rows(struct writer *writer, const gtl_table *table);
 gtl_error *writer_finish(struct writer *writer, const gtl_table *tables, size_t count,
                          const gtl_table *notes);
 
+/* For documents: writes what is pending. */
+gtl_error *writer_flush(struct writer *writer);
+/* Writes them beside the output, if it has a place for them. Nothing may be pending. */
+gtl_error *writer_add_notes(struct writer *writer, const gtl_table *notes);
+
 /* A format that writes a row at a time. `columns` are indexes in the table's. */
 struct row_format {
     void (*add_head)(struct text *out, const gtl_table *table, const size_t *columns, size_t count,
@@ -42,6 +47,9 @@ struct row_format {
 
 extern const struct row_format csv_format, json_format, markdown_format;
 
+void add_json_string(struct text *out, const char *text);
+/* Reals follow the thread's locale, which has to be the writer's. */
+void add_json_value(struct text *out, enum gtl_type type, gtl_cell cell);
 /* A cell that is neither text nor null, in full. */
 void add_exact_number(struct text *out, enum gtl_type type, gtl_cell cell);
 /* Adds `text` in printable form, with `escape` before each of the `special` characters. */

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "model/links.h"
+#include "read/trace/exported.h"
 
 struct joining {
     struct profile *profile;
@@ -67,7 +68,7 @@ static uint32_t translate_collective(const struct joining *joining, uint32_t col
     return collective == NO_INDEX ? NO_INDEX : joining->first_collective + collective;
 }
 
-static gtl_error *join_gpu_records(struct joining *joining)
+static gtl_error *join_gpu_records(struct joining *joining, bool is_export)
 {
     struct profile *profile = joining->profile;
     const struct profile *records = joining->records;
@@ -80,7 +81,7 @@ static gtl_error *join_gpu_records(struct joining *joining)
     for (size_t i = 0; i < records->ops.count; i++) {
         struct gpu_op op = records->ops.items[i];
         op.name = translate_string(joining, op.name);
-        op.process = NO_INDEX;
+        op.process = is_export ? op.process : NO_INDEX;
         op.device = translate_device(joining, op.device);
         op.config = translate_config(joining, op.config);
         op.collective = translate_collective(joining, op.collective);
@@ -102,6 +103,7 @@ static gtl_error *join_host_records(struct joining *joining)
     for (size_t i = 0; i < records->ranges.count; i++) {
         struct range range = records->ranges.items[i];
         range.name = translate_string(joining, range.name);
+        range.domain = translate_string(joining, range.domain);
         range.detail = translate_string(joining, range.detail);
         range.thread = translate_thread(joining, range.thread);
         range.collective = translate_collective(joining, range.collective);
@@ -126,6 +128,12 @@ static gtl_error *join_rows(struct joining *joining, struct assembler *assembler
         event.thread = translate_thread(joining, event.thread);
         NEED(vec_push(&assembler->loose_events, event));
     }
+    for (size_t i = 0; assembler->is_export && i < batch->samples.count; i++) {
+        struct loose_sample sample = batch->samples.items[i];
+        sample.metric = translate_string(joining, sample.metric);
+        sample.thread = translate_thread(joining, sample.thread);
+        NEED(vec_push(&assembler->samples, sample));
+    }
     for (size_t i = 0; i < batch->row_notes.count; i++) {
         const struct row_note *note = &batch->row_notes.items[i];
         uint32_t index = translate_thread(joining, note->thread);
@@ -133,6 +141,10 @@ static gtl_error *join_rows(struct joining *joining, struct assembler *assembler
         struct thread *thread = &joining->profile->threads.items[index];
         if (note->fact == ROW_RUNS_BACKWARD) {
             thread->is_autograd = true;
+        } else if (note->fact == ROW_OF_EXPORT) {
+            NEED(vec_push(
+                &assembler->row_facts,
+                (struct row_note){note->fact, index, translate_string(joining, note->name)}));
         } else if (note->fact == ROW_THREAD_NAME) {
             thread->name = translate_string(joining, note->name);
         } else {
@@ -157,7 +169,7 @@ gtl_error *assembler_add(struct assembler *assembler, struct batch *batch,
 
     struct joining joining = {profile, records, translation, (uint32_t)profile->collectives.count,
                               false};
-    TRY(join_gpu_records(&joining));
+    TRY(join_gpu_records(&joining, assembler->is_export));
     TRY(join_host_records(&joining));
     TRY(join_rows(&joining, assembler, batch));
     NEED(!joining.failed);
@@ -173,11 +185,13 @@ gtl_error *assembler_finish(struct assembler *assembler)
 {
     struct profile *profile = assembler->profile;
     TRY(place_loose_events(assembler));
-    TRY(give_ops_a_process(profile));
     for (size_t i = 0; i < profile->ranges.count; i++)
         if (profile->ranges.items[i].kind == RANGE_UNDECIDED)
             profile->ranges.items[i].kind =
                 assembler->has_shapes ? RANGE_ANNOTATION : RANGE_OPERATOR;
+    if (assembler->is_export)
+        return restore_export(assembler);
+    TRY(give_ops_a_process(profile));
     for (size_t i = 0; i < profile->processes.count; i++) {
         profile->processes.items[i].rank = assembler->rank;
         profile->processes.items[i].world_size = assembler->world_size;
@@ -189,6 +203,8 @@ void assembler_free(struct assembler *assembler)
 {
     vec_free(&assembler->loose_events);
     vec_free(&assembler->process_names);
+    vec_free(&assembler->row_facts);
+    vec_free(&assembler->samples);
 }
 
 void translation_free(struct translation *translation)

@@ -16,6 +16,9 @@ struct assembler {
     unsigned parts;
     VEC(struct loose_event) loose_events;
     VEC(string_id) process_names; /* by process */
+    bool is_export; /* of ours; an operation's `process` is then the viewer's pid until the end */
+    VEC(struct row_note) row_facts;
+    VEC(struct loose_sample) samples;
     size_t recognised;
     bool has_shapes;
     int64_t rank;

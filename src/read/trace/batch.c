@@ -15,6 +15,7 @@ enum event_kind {
     EVENT_FRAME,
     EVENT_CALL,
     EVENT_KERNEL,
+    EVENT_GRAPH,
     EVENT_COPY,
     EVENT_FILL,
     EVENT_MTIA,
@@ -30,6 +31,7 @@ static const struct {
     {"python_function", EVENT_FRAME},
     {"Runtime", EVENT_CALL},
     {"kernel", EVENT_KERNEL},
+    {"cuda_graph", EVENT_GRAPH},
     {"gpu_memcpy", EVENT_COPY},
     {"Memcpy", EVENT_COPY},
     {"gpu_memset", EVENT_FILL},
@@ -68,6 +70,7 @@ void batch_clear(struct batch *batch)
     records->first_event = INT64_MAX;
     notes_free(&records->notes);
     batch->loose_events.count = batch->row_notes.count = batch->recognised = 0;
+    batch->samples.count = 0;
     batch->has_shapes = false;
     batch->backward_row = 0;
 }
@@ -76,6 +79,7 @@ void batch_free(struct batch *batch)
 {
     profile_free(&batch->records);
     vec_free(&batch->loose_events);
+    vec_free(&batch->samples);
     vec_free(&batch->row_notes);
     vec_free(&batch->category_kinds);
     text_free(&batch->scratch);
@@ -110,7 +114,9 @@ static string_id row_of(struct batch *batch, const struct event *event)
 
 static gtl_error *add_row_note(struct batch *batch, const struct event *event, enum row_fact fact)
 {
-    struct row_note note = {fact, row_of(batch, event), batch_string(batch, event, ARG_NAME)};
+    struct row_note note = {
+        fact, row_of(batch, event),
+        batch_string(batch, event, fact == ROW_OF_EXPORT ? ARG_ROW_FACTS : ARG_NAME)};
     NEED(vec_push(&batch->row_notes, note));
     return NULL;
 }
@@ -132,6 +138,8 @@ static uint32_t config_of(struct batch *batch, const struct event *event)
     read_dimensions(event_raw(event, ARG_BLOCK), config.block);
     config.registers = event_integer(event, ARG_REGISTERS);
     config.shared_bytes = event_integer(event, ARG_SHARED_MEMORY);
+    config.static_shared_bytes = event_integer(event, ARG_STATIC_SHARED);
+    config.dynamic_shared_bytes = event_integer(event, ARG_DYNAMIC_SHARED);
     return pool_add_value(&batch->records.configs, &config);
 }
 
@@ -139,7 +147,7 @@ static uint32_t config_of(struct batch *batch, const struct event *event)
 static int64_t gpu_coordinate(const struct event *event, enum field argument, enum field row)
 {
     int64_t value = event_integer(event, argument);
-    if (value != UNKNOWN)
+    if (value != UNKNOWN || event_has(event, ARG_HOST_PROCESS))
         return value;
     struct slice name = slice_trim(event_raw(event, row));
     const char *space = memrchr(name.start, ' ', name.length);
@@ -161,6 +169,7 @@ static gtl_error *add_op(struct batch *batch, const struct event *event, enum op
         .stream = gpu_coordinate(event, ARG_STREAM, FIELD_TID),
         .bytes = UNKNOWN,
         .name = batch_string(batch, event, FIELD_NAME),
+        .process = (uint32_t)event_integer(event, ARG_HOST_PROCESS),
         .device = profile_device(&batch->records, gpu_coordinate(event, ARG_DEVICE, FIELD_PID)),
         .kind = (uint8_t)kind,
     };
@@ -169,7 +178,9 @@ static gtl_error *add_op(struct batch *batch, const struct event *event, enum op
     else if (event_integer(event, ARG_BYTES) >= 0)
         op.bytes = event_integer(event, ARG_BYTES);
     if (kind == OP_COPY)
-        describe_copy(&op, event_raw(event, FIELD_NAME));
+        describe_copy(
+            &op, event_raw(event, event_has(event, ARG_DIRECTION) ? ARG_DIRECTION : FIELD_NAME));
+    op.is_pageable |= slice_is(event_raw(event, ARG_PAGEABLE), "true");
     TRY(batch_add_collective(batch, event, &op.collective));
     NEED(op.device != NO_INDEX && vec_push(&batch->records.ops, op));
     return NULL;
@@ -190,9 +201,11 @@ static gtl_error *add_range(struct batch *batch, const struct event *event, unsi
         .start = span.start,
         .end = span.end,
         .name = batch_string(batch, event, FIELD_NAME),
+        .domain = batch_string(batch, event, ARG_DOMAIN),
         .thread = row_of(batch, event),
         .kind = (uint8_t)kind,
         .is_open = slice_is(event_raw(event, ARG_FINISHED), "false"),
+        .ended_on_other_thread = event_has(event, ARG_OTHER_THREAD),
     };
     if (kind == RANGE_OPERATOR && batch->parts & PART_SHAPES)
         range.detail = batch_string(batch, event, ARG_SHAPES);
@@ -233,6 +246,8 @@ static gtl_error *add_by_kind(struct batch *batch, const struct event *event, en
         return batch->parts & PART_FRAMES ? add_range(batch, event, RANGE_FRAME, span) : NULL;
     case EVENT_CALL:
         return batch->parts & PART_CALLS ? add_call(batch, event, span) : NULL;
+    case EVENT_GRAPH:
+        return add_op(batch, event, OP_GRAPH, span);
     case EVENT_COPY:
         return add_op(batch, event, OP_COPY, span);
     case EVENT_FILL:
@@ -348,6 +363,18 @@ static gtl_error *add_instant(struct batch *batch, const struct event *event)
     return NULL;
 }
 
+static gtl_error *add_counter(struct batch *batch, const struct event *event)
+{
+    if (!(batch->parts & PART_SAMPLES) || !slice_is(event_raw(event, FIELD_CATEGORY), "sample"))
+        return NULL;
+    struct loose_sample sample = {parse_scaled(event_raw(event, FIELD_START), MICROSECONDS),
+                                  parse_real(event_raw(event, ARG_VALUE)),
+                                  batch_string(batch, event, FIELD_NAME), row_of(batch, event)};
+    if (sample.metric && is_valid_span(sample.time, sample.time))
+        NEED(vec_push(&batch->samples, sample));
+    return NULL;
+}
+
 gtl_error *batch_add_event(struct batch *batch, const struct event *event)
 {
     struct slice phase = event_raw(event, FIELD_PHASE);
@@ -358,7 +385,11 @@ gtl_error *batch_add_event(struct batch *batch, const struct event *event)
     case 'i':
     case 'I':
         return add_instant(batch, event);
+    case 'C':
+        return add_counter(batch, event);
     case 'M':
+        if (event_has(event, ARG_ROW_FACTS))
+            return add_row_note(batch, event, ROW_OF_EXPORT);
         if (slice_is(name, "thread_name"))
             return add_row_note(batch, event, ROW_THREAD_NAME);
         return slice_is(name, "process_name") ? add_row_note(batch, event, ROW_PROCESS_NAME) : NULL;
@@ -369,6 +400,6 @@ gtl_error *batch_add_event(struct batch *batch, const struct event *event)
     case '?':
         return event->present ? note_damage(batch, event, "no phase") : NULL;
     default:
-        return NULL; /* flows repeat what correlation ids say; counters are not work */
+        return NULL; /* flows repeat what correlation ids say */
     }
 }

@@ -23,7 +23,15 @@ struct loose_event {
     bool is_step;
 };
 
-enum row_fact { ROW_THREAD_NAME, ROW_PROCESS_NAME, ROW_RUNS_BACKWARD };
+/* A counter's value in one of our own exports. */
+struct loose_sample {
+    int64_t time;
+    double value;
+    string_id metric;
+    uint32_t thread;
+};
+
+enum row_fact { ROW_THREAD_NAME, ROW_PROCESS_NAME, ROW_RUNS_BACKWARD, ROW_OF_EXPORT };
 
 struct row_note {
     enum row_fact fact;
@@ -35,6 +43,7 @@ struct batch {
     unsigned parts;
     struct profile records; /* its strings and configs outlive batch_clear */
     VEC(struct loose_event) loose_events;
+    VEC(struct loose_sample) samples;
     VEC(struct row_note) row_notes;
     size_t recognised; /* events of a kind that a profiler we know writes */
     bool has_shapes;

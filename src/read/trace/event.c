@@ -44,6 +44,15 @@ static const struct key argument_keys[] = {
     {"memset_details", ARG_XLA_DETAILS},
     {"hlo_op", ARG_XLA_OP},
     {"step_num", ARG_XLA_STEP},
+    {"gputally", ARG_ROW_FACTS},
+    {"host process", ARG_HOST_PROCESS},
+    {"static shared memory", ARG_STATIC_SHARED},
+    {"dynamic shared memory", ARG_DYNAMIC_SHARED},
+    {"direction", ARG_DIRECTION},
+    {"pageable", ARG_PAGEABLE},
+    {"NVTX domain", ARG_DOMAIN},
+    {"ended on other thread", ARG_OTHER_THREAD},
+    {"value", ARG_VALUE},
 };
 
 enum field field_named(struct slice key, bool in_args)

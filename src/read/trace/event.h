@@ -43,6 +43,16 @@ enum field {
     ARG_XLA_DETAILS,
     ARG_XLA_OP,
     ARG_XLA_STEP,
+
+    ARG_ROW_FACTS, /* these are in our own exports */
+    ARG_HOST_PROCESS,
+    ARG_STATIC_SHARED,
+    ARG_DYNAMIC_SHARED,
+    ARG_DIRECTION,
+    ARG_PAGEABLE,
+    ARG_DOMAIN,
+    ARG_OTHER_THREAD,
+    ARG_VALUE,
     FIELD_COUNT,
 };
 

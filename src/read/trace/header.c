@@ -59,6 +59,10 @@ gtl_error *read_header_member(struct assembler *assembler, struct slice key,
         assembler->world_size = parse_integer(member_of(value->text, "world_size").text);
     } else if (slice_is(key, "baseTimeNanoseconds")) {
         profile->origin = max_i64(parse_scaled(value->text, 0), 0);
+    } else if (slice_is(key, "gputally")) {
+        assembler->is_export |= !profile->ops.count;
+    } else if (slice_is(key, "gputallyLossy")) {
+        notes_count(&profile->notes, NOTE_LOSSY_SOURCE, 1);
     } else if (slice_is(key, "INFO") || slice_is(key, "WARNING") || slice_is(key, "ERROR")) {
         if (slice_find(value->text, "stopped early? = 1") ||
             slice_find(value->text, "Exceeded max GPU buffer count"))

@@ -1,0 +1,240 @@
+#include "read/trace/exported.h"
+
+#include <json-c/json.h>
+#include <stdlib.h>
+
+#include "base/files.h"
+#include "base/intmap.h"
+#include "base/source.h"
+#include "model/provenance.h"
+
+#define FINGERPRINT_LENGTH 17 /* with its space */
+
+/* What one of the viewer's processes stands for. */
+struct origin {
+    int64_t capture;
+    uint32_t device; /* plus one; 0 unless it is a GPU */
+};
+
+struct restoring {
+    struct profile *profile;
+    struct arena arena;
+    int64_t *numbers;        /* of the devices as the events gave them */
+    struct origin *origins;  /* by process */
+    uint32_t *real_threads;  /* by row */
+    struct intmap processes; /* by the viewer's pid */
+    struct intmap threads;   /* by the viewer's tid of their first row */
+};
+
+static int64_t integer_fact(struct json_object *facts, const char *key)
+{
+    struct json_object *value = json_object_object_get(facts, key);
+    return json_object_is_type(value, json_type_int) ? json_object_get_int64(value) : UNKNOWN;
+}
+
+static string_id text_fact(struct profile *profile, struct json_object *facts, const char *key)
+{
+    const char *text = json_object_get_string(json_object_object_get(facts, key));
+    return text ? profile_add_text(profile, slice_of(text)) : 0;
+}
+
+/* Each capture has its own GPU 0. */
+static uint32_t device_of(struct profile *profile, int64_t capture, int64_t number)
+{
+    uint32_t index =
+        profile_device(profile, (int64_t)(((uint64_t)capture << 32) + (uint64_t)number));
+    if (index != NO_INDEX)
+        profile->devices.items[index].number = number;
+    return index;
+}
+
+static gtl_error *restore_device(struct profile *profile, struct origin *origin,
+                                 struct json_object *facts)
+{
+    uint32_t index = device_of(profile, origin->capture, integer_fact(facts, "number"));
+    NEED(index != NO_INDEX);
+    struct device *device = &profile->devices.items[index];
+    origin->device = index + 1;
+    device->name = text_fact(profile, facts, "name");
+    device->uuid = text_fact(profile, facts, "uuid");
+    device->bus = text_fact(profile, facts, "bus");
+    device->memory_bytes = integer_fact(facts, "memory_bytes");
+    profile->visible_gpus =
+        (size_t)max_i64((int64_t)profile->visible_gpus, integer_fact(facts, "visible_gpus"));
+    return NULL;
+}
+
+static gtl_error *restore_row(struct restoring *restoring, uint32_t row, struct json_object *facts)
+{
+    struct profile *profile = restoring->profile;
+    struct thread *thread = &profile->threads.items[row];
+    struct process *process = &profile->processes.items[thread->process];
+    struct slice kind = profile_slice(profile, text_fact(profile, facts, "kind"));
+    restoring->origins[thread->process].capture = integer_fact(facts, "capture");
+    if (slice_is(kind, "device"))
+        return restore_device(profile, &restoring->origins[thread->process], facts);
+    if (slice_is(kind, "process")) {
+        NEED(intmap_set(&restoring->processes, process->pid, thread->process));
+        process->pid = integer_fact(facts, "pid");
+        process->rank = integer_fact(facts, "rank") >= 0 ? integer_fact(facts, "rank") : UNKNOWN;
+        process->world_size = integer_fact(facts, "world_size");
+        /* The row that carries a process's name is no thread, and must not pass for the main one.
+         */
+        thread->tid = UNKNOWN;
+        thread->is_autograd = true;
+    } else if (slice_is(kind, "thread")) {
+        uint32_t first = intmap_get(&restoring->threads, integer_fact(facts, "first_row"));
+        NEED(intmap_set(&restoring->threads, thread->tid, row));
+        restoring->real_threads[row] = first == NO_INDEX ? row : first;
+        thread->tid = integer_fact(facts, "tid");
+        thread->name = text_fact(profile, facts, "name");
+        thread->is_autograd = integer_fact(facts, "autograd") > 0;
+    }
+    return NULL;
+}
+
+static gtl_error *move_device(struct restoring *restoring, uint32_t process, uint32_t *device)
+{
+    if (*device == NO_INDEX)
+        return NULL;
+    *device = device_of(restoring->profile, restoring->origins[process].capture,
+                        restoring->numbers[*device]);
+    NEED(*device != NO_INDEX);
+    return NULL;
+}
+
+static gtl_error *move_events(struct restoring *restoring, uint32_t unknown_process)
+{
+    struct profile *profile = restoring->profile;
+    for (size_t i = 0; i < profile->calls.count; i++)
+        profile->calls.items[i].thread = restoring->real_threads[profile->calls.items[i].thread];
+    for (size_t i = 0; i < profile->ranges.count; i++)
+        profile->ranges.items[i].thread = restoring->real_threads[profile->ranges.items[i].thread];
+    for (size_t i = 0; i < profile->memory_events.count; i++) {
+        struct memory_event *event = &profile->memory_events.items[i];
+        TRY(move_device(restoring, profile->threads.items[event->thread].process, &event->device));
+    }
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        struct gpu_op *op = &profile->ops.items[i];
+        op->process = intmap_get(&restoring->processes, op->process);
+        op->process = op->process == NO_INDEX ? unknown_process : op->process;
+        TRY(move_device(restoring, op->process, &op->device));
+    }
+    return NULL;
+}
+
+/* Each counter becomes a track of its own. */
+static gtl_error *add_samples(struct restoring *restoring, const struct assembler *assembler)
+{
+    struct profile *profile = restoring->profile;
+    for (size_t i = 0; i < assembler->samples.count; i++) {
+        const struct loose_sample *sample = &assembler->samples.items[i];
+        uint32_t device = restoring->origins[profile->threads.items[sample->thread].process].device;
+        if (!device)
+            continue;
+        struct track *track = profile_track(profile, device - 1, sample->metric);
+        struct series *series = track ? track_series(track, sample->metric, 1) : NULL;
+        NEED(series && vec_push(&track->times, sample->time) &&
+             series_store(series, track->rows++, sample->value));
+    }
+    return NULL;
+}
+
+/* An instant operation at 0 would pass for one without timing, so the clock starts earlier. */
+static void protect_first_op(struct profile *profile)
+{
+    bool is_at_risk = false;
+    for (size_t i = 0; i < profile->ops.count; i++)
+        is_at_risk |= !profile->ops.items[i].start && !profile->ops.items[i].end;
+    profile->has_own_zero = !is_at_risk;
+    if (!is_at_risk)
+        return;
+    for (size_t i = 0; i < profile->ops.count; i++)
+        profile->ops.items[i].start++, profile->ops.items[i].end++;
+    for (size_t i = 0; i < profile->calls.count; i++)
+        profile->calls.items[i].start++, profile->calls.items[i].end++;
+    for (size_t i = 0; i < profile->ranges.count; i++)
+        profile->ranges.items[i].start++, profile->ranges.items[i].end++;
+    for (size_t i = 0; i < profile->memory_events.count; i++)
+        profile->memory_events.items[i].time++;
+    for (size_t i = 0; i < profile->tracks.count; i++)
+        for (size_t row = 0; row < profile->tracks.items[i].times.count; row++)
+            profile->tracks.items[i].times.items[row]++;
+    profile->origin -= profile->origin > 0;
+    profile->first_event = 1;
+}
+
+static gtl_error *restore(struct restoring *restoring, const struct assembler *assembler)
+{
+    struct profile *profile = restoring->profile;
+    uint32_t unknown_process = profile_process(profile, UNKNOWN, UNKNOWN);
+    restoring->numbers = arena_array(&restoring->arena, int64_t, profile->devices.count);
+    restoring->origins = arena_array(&restoring->arena, struct origin, profile->processes.count);
+    restoring->real_threads = arena_array(&restoring->arena, uint32_t, profile->threads.count);
+    NEED(unknown_process != NO_INDEX && restoring->numbers && restoring->origins &&
+         restoring->real_threads);
+    for (size_t i = 0; i < profile->devices.count; i++)
+        restoring->numbers[i] = profile->devices.items[i].number;
+    profile->devices.count = 0;
+    pool_free(&profile->device_numbers);
+    profile->device_numbers = (struct pool){0};
+    for (uint32_t i = 0; i < profile->threads.count; i++)
+        restoring->real_threads[i] = i;
+
+    for (size_t i = 0; i < assembler->row_facts.count; i++) {
+        const struct row_note *note = &assembler->row_facts.items[i];
+        struct json_object *facts = json_tokener_parse(profile_slice(profile, note->name).start);
+        gtl_error *error = restore_row(restoring, note->thread, facts);
+        json_object_put(facts);
+        TRY(error);
+    }
+    TRY(move_events(restoring, unknown_process));
+    TRY(add_samples(restoring, assembler));
+    protect_first_op(profile);
+    return NULL;
+}
+
+gtl_error *restore_export(struct assembler *assembler)
+{
+    struct restoring restoring = {.profile = assembler->profile};
+    gtl_error *error = restore(&restoring, assembler);
+    intmap_free(&restoring.processes);
+    intmap_free(&restoring.threads);
+    arena_free(&restoring.arena);
+    return error;
+}
+
+static void find_source(struct input_file *export, const struct input_file *files,
+                        const struct intmap *by_fingerprint)
+{
+    struct text head = {0};
+    gtl_error_destroy(read_file_start(
+        export->path, strlen(EXPORT_START) + MOST_EXPORT_SOURCES * FINGERPRINT_LENGTH, &head));
+    bool is_export = slice_starts_with(text_slice(&head), EXPORT_START);
+    for (char *at = is_export ? head.bytes + strlen(EXPORT_START) : NULL, *end;
+         at && !export->stand_in; at = end > at ? end : NULL) {
+        uint32_t index = intmap_get(by_fingerprint, (int64_t)strtoull(at, &end, 16));
+        const struct input_file *source = index == NO_INDEX ? NULL : &files[index];
+        while (source && source->stand_in)
+            source = source->stand_in;
+        export->stand_in = source == export ? NULL : source;
+    }
+    text_free(&head);
+}
+
+gtl_error *pass_over_exports(struct input_file *files, size_t count)
+{
+    struct intmap by_fingerprint = {0};
+    bool has_room = true;
+    for (uint32_t i = 0; has_room && i < count; i++)
+        if (files[i].format)
+            has_room = intmap_set(
+                &by_fingerprint,
+                (int64_t)source_fingerprint(base_name(files[i].path), files[i].status.st_size), i);
+    for (size_t i = 0; has_room && by_fingerprint.count > 1 && i < count; i++)
+        if (files[i].format == &trace_format && !files[i].stand_in)
+            find_source(&files[i], files, &by_fingerprint);
+    intmap_free(&by_fingerprint);
+    NEED(has_room);
+    return NULL;
+}
