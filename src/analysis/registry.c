@@ -3,10 +3,10 @@
 #include "base/pattern.h"
 
 static const struct analysis *const analyses[] = {
-    &summary_analysis, &findings_analysis, &kernels_analysis, &copies_analysis,
-    &calls_analysis,   &events_analysis,   &ranges_analysis,  &memory_analysis,
-    &gaps_analysis,    &ranks_analysis,    &devices_analysis, &metrics_analysis,
-    &check_analysis,   &features_analysis, &export_analysis,  &sql_analysis,
+    &summary_analysis, &findings_analysis, &kernels_analysis, &copies_analysis,   &calls_analysis,
+    &events_analysis,  &ranges_analysis,   &memory_analysis,  &gaps_analysis,     &ranks_analysis,
+    &devices_analysis, &metrics_analysis,  &check_analysis,   &features_analysis, &diff_analysis,
+    &export_analysis,  &sql_analysis,
 };
 
 static const gtl_option table_options[] = {
@@ -71,7 +71,9 @@ bool gtl_analysis_makes_document(const gtl_analysis *about)
 
 const gtl_option *gtl_analysis_operand(const gtl_analysis *about)
 {
-    return about == &sql_analysis.about ? ((const struct analysis *)about)->options : NULL;
+    return about == &sql_analysis.about || about == &diff_analysis.about
+               ? ((const struct analysis *)about)->options
+               : NULL;
 }
 
 gtl_error *check_option_value(const gtl_option *option, const char *value)

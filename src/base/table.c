@@ -76,16 +76,21 @@ gtl_cell table_cell(const gtl_table *table, size_t row, const char *column)
     return gtl_table_row(table, row)[index];
 }
 
+void table_copy_cells(gtl_table *table, size_t first, const gtl_table *from, size_t row)
+{
+    for (size_t i = first; i < table->columns.count; i++) {
+        gtl_cell cell = table_cell(from, row, table->columns.items[i].name);
+        if (table->columns.items[i].type == GTL_TEXT)
+            table_add_text(table, cell.text);
+        else
+            add_cell(table, cell);
+    }
+}
+
 gtl_error *table_copy_rows(gtl_table *table, const gtl_table *from)
 {
     for (size_t row = 0; row < gtl_table_row_count(from); row++) {
-        for (size_t i = 0; i < table->columns.count; i++) {
-            gtl_cell cell = table_cell(from, row, table->columns.items[i].name);
-            if (table->columns.items[i].type == GTL_TEXT)
-                table_add_text(table, cell.text);
-            else
-                add_cell(table, cell);
-        }
+        table_copy_cells(table, 0, from, row);
         TRY(table_end_row(table));
     }
     return NULL;

@@ -23,11 +23,12 @@ struct column {
     enum prominence prominence;
     bool is_sampled;       /* a mean of samples */
     const char *null_text; /* what null means here, if not "unknown" */
+    bool is_change;        /* people are shown its sign */
 };
 
-#define COLUMN(name, type, unit, prominence)      \
-    {                                             \
-        name, type, unit, prominence, false, NULL \
+#define COLUMN(name, type, unit, prominence)             \
+    {                                                    \
+        name, type, unit, prominence, false, NULL, false \
     }
 #define TEXT_COLUMN(name, prominence) COLUMN(name, GTL_TEXT, GTL_UNIT_NONE, prominence)
 #define ID_COLUMN(name, prominence) COLUMN(name, GTL_INTEGER, GTL_UNIT_NONE, prominence)
@@ -47,6 +48,7 @@ enum layout {
     LAYOUT_WIDE,       /* far too many columns to show */
     LAYOUT_TREE,       /* "name" is indented by "depth" */
     LAYOUT_SUMMARY,    /* the one-screen overview, with the tables that follow it */
+    LAYOUT_COMPARISON, /* under a headline, with the tables that follow it */
     LAYOUT_FINDINGS,   /* sentences, each with its command */
 };
 
@@ -76,6 +78,8 @@ void table_add_integer(gtl_table *table, int64_t value);
 void table_add_real(gtl_table *table, double value);
 gtl_error *table_end_row(gtl_table *table);
 
+/* Adds the cells from column `first` on, out of the columns of those names in a row of `from`. */
+void table_copy_cells(gtl_table *table, size_t first, const gtl_table *from, size_t row);
 /* Adds the rows of `from`, which has a column for each of the table's. */
 gtl_error *table_copy_rows(gtl_table *table, const gtl_table *from);
 

@@ -81,3 +81,8 @@ struct readable readable_percent(double value)
 {
     return joined(readable_fixed(value, 1), "%");
 }
+
+struct readable readable_change(struct readable amount, double value)
+{
+    return value > 0 ? joined((struct readable){"+"}, amount.text) : amount;
+}

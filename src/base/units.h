@@ -16,3 +16,5 @@ struct readable readable_bytes(double bytes);   /* 12.3 MB, in powers of ten */
 struct readable readable_joules(double joules); /* 12.3 kJ */
 struct readable readable_with_unit(double value, int decimals, const char *unit);
 struct readable readable_percent(double value); /* 12.3% */
+/* With a plus sign if `value` is above 0. */
+struct readable readable_change(struct readable amount, double value);

@@ -23,7 +23,7 @@ static gtl_error *execute_into(gtl_run *run, struct asked *asked, struct writer 
     writer->shown_count = shaping->shown.count;
     if (writer->output.format == GTL_FORMAT_TEXT) {
         /* Whoever shapes the summary wants its table, not the screen that picks its own rows. */
-        if (shaping->shown.count ||
+        if ((shaping->shown.count && table->layout != LAYOUT_COMPARISON) ||
             (table->layout == LAYOUT_SUMMARY && (is_sorted || shaping->has_top)))
             table->layout = LAYOUT_GRID;
         if (!shaping->has_top && table->layout != LAYOUT_SUMMARY)
@@ -31,6 +31,9 @@ static gtl_error *execute_into(gtl_run *run, struct asked *asked, struct writer 
                             table->layout == LAYOUT_TREE ? TEXT_TREE_ROWS : TEXT_ROWS);
         if (is_sorted)
             table->columns.items[shaping->sort_column].prominence = SHOW_ALWAYS;
+    } else if (writer->output.format == GTL_FORMAT_MARKDOWN && table->layout == LAYOUT_COMPARISON) {
+        if (!shaping->has_top)
+            shaping_set_top(shaping, query, TEXT_ROWS);
     } else if (query->list && !query->has_late_columns && !is_sorted && shaping->top == SIZE_MAX) {
         table->drain = stream_rows;
         table->drain_context = writer;

@@ -30,19 +30,19 @@ static const struct {
 } unit_suffixes[] = {{"_ns", GTL_UNIT_NS},   {"_bytes", GTL_UNIT_BYTES}, {"_pct", GTL_UNIT_PERCENT},
                      {"_w", GTL_UNIT_WATTS}, {"_j", GTL_UNIT_JOULES},    {"_c", GTL_UNIT_CELSIUS}};
 
-static enum gtl_unit unit_of(const struct grid *grid, size_t row, const struct column *column)
+static enum gtl_unit unit_of(const gtl_table *table, size_t row, const struct column *column)
 {
     if (column->unit != GTL_UNIT_OF_METRIC)
         return column->unit;
     for (size_t i = 0; i < COUNT_OF(unit_suffixes); i++)
-        if (slice_ends_with(slice_of(table_cell(grid->table, row, "metric").text),
+        if (slice_ends_with(slice_of(table_cell(table, row, "metric").text),
                             unit_suffixes[i].suffix))
             return unit_suffixes[i].unit;
     return GTL_UNIT_NONE;
 }
 
-static struct readable readable_cell(const struct grid *grid, size_t row,
-                                     const struct column *column, gtl_cell cell)
+static struct readable readable_amount(const gtl_table *table, size_t row,
+                                       const struct column *column, gtl_cell cell)
 {
     double value = column->type == GTL_REAL ? cell.real : (double)cell.integer;
     struct readable result = {""};
@@ -53,7 +53,7 @@ static struct readable readable_cell(const struct grid *grid, size_t row,
     }
     if (column->type == GTL_BOOLEAN)
         return cell.integer ? (struct readable){"yes"} : (struct readable){"no"};
-    switch (unit_of(grid, row, column)) {
+    switch (unit_of(table, row, column)) {
     case GTL_UNIT_WATTS:
         return readable_with_unit(value, 1, " W");
     case GTL_UNIT_JOULES:
@@ -61,7 +61,7 @@ static struct readable readable_cell(const struct grid *grid, size_t row,
     case GTL_UNIT_CELSIUS:
         return readable_with_unit(value, 0, " C");
     case GTL_UNIT_COUNT:
-        return readable_count((int64_t)value);
+        return value == floor(value) ? readable_count((int64_t)value) : readable_fixed(value, 1);
     case GTL_UNIT_NS:
         return readable_ns(value);
     case GTL_UNIT_TIME:
@@ -79,6 +79,13 @@ static struct readable readable_cell(const struct grid *grid, size_t row,
         snprintf(result.text, sizeof result.text, "%lld", (long long)cell.integer);
         return result;
     }
+}
+
+struct readable readable_cell(const gtl_table *table, size_t row, const struct column *column,
+                              gtl_cell cell)
+{
+    struct readable amount = readable_amount(table, row, column, cell);
+    return column->is_change ? readable_change(amount, cell.real) : amount;
 }
 
 static bool is_marked(const struct grid *grid, size_t row, const struct grid_column *column)
@@ -101,19 +108,19 @@ static size_t cell_width(const struct grid *grid, size_t row, const struct grid_
     if (column->column->type == GTL_TEXT)
         return indent_of(grid, row, column) + (cell.text ? text_width(cell.text) : 1);
     return is_marked(grid, row, column) +
-           strlen(readable_cell(grid, row, column->column, cell).text);
+           strlen(readable_cell(grid->table, row, column->column, cell).text);
 }
 
-/* Values carry their own units, so headings drop them. */
-static void set_heading(struct grid_column *column)
+struct slice column_heading(const struct column *column)
 {
-    struct slice name = slice_of(column->column->name);
+    struct slice name = slice_of(column->name);
+    if (column->is_change && column->unit == GTL_UNIT_PERCENT)
+        return slice_of("change");
     for (size_t i = 0; i < COUNT_OF(unit_suffixes); i++)
-        if (column->column->unit == unit_suffixes[i].unit || column->column->unit == GTL_UNIT_TIME)
-            name.length -= slice_ends_with(name, unit_suffixes[i].suffix)
-                               ? strlen(unit_suffixes[i].suffix)
-                               : 0;
-    snprintf(column->heading, sizeof column->heading, "%.*s", SLICE_ARGS(name));
+        if ((column->unit == unit_suffixes[i].unit || column->unit == GTL_UNIT_TIME) &&
+            slice_ends_with(name, unit_suffixes[i].suffix))
+            name.length -= strlen(unit_suffixes[i].suffix);
+    return name;
 }
 
 static void add_column(struct grid *grid, size_t index, enum prominence prominence,
@@ -124,20 +131,21 @@ static void add_column(struct grid *grid, size_t index, enum prominence prominen
     if (heading && !grid->columns.count)
         snprintf(column.heading, sizeof column.heading, "%s", heading);
     else
-        set_heading(&column);
+        snprintf(column.heading, sizeof column.heading, "%.*s",
+                 SLICE_ARGS(column_heading(column.column)));
     column.width = text_width(column.heading);
     for (size_t row = 0; row < grid->rows; row++)
         column.width = max_size(column.width, cell_width(grid, row, &column));
     grid->page->out->failed |= !vec_push(&grid->columns, column);
 }
 
-static bool is_worth_showing(const struct grid *grid, size_t index)
+bool column_is_worth_showing(const gtl_table *table, size_t rows, size_t index)
 {
-    const struct column *column = &grid->table->columns.items[index];
-    gtl_cell first = gtl_table_row(grid->table, 0)[index];
+    const struct column *column = &table->columns.items[index];
+    gtl_cell first = gtl_table_row(table, 0)[index];
     bool varies = false;
-    for (size_t row = 1; row < grid->rows && !varies; row++)
-        varies = compare_cells(first, gtl_table_row(grid->table, row)[index], column->type);
+    for (size_t row = 1; row < rows && !varies; row++)
+        varies = compare_cells(first, gtl_table_row(table, row)[index], column->type);
     return column->prominence < SHOW_ON_REQUEST &&
            (varies || (column->prominence != SHOW_IF_VARIED &&
                        (column->null_text || !cell_is_null(first, column->type))));
@@ -216,7 +224,7 @@ static bool add_row(const struct grid *grid, size_t row)
         gtl_cell cell = gtl_table_row(grid->table, row)[column->index];
         bool is_text = column->column->type == GTL_TEXT && cell.text;
         struct readable number =
-            is_text ? (struct readable){""} : readable_cell(grid, row, column->column, cell);
+            is_text ? (struct readable){""} : readable_cell(grid->table, row, column->column, cell);
         has_mark |= is_marked(grid, row, column);
         page_spaces(grid->page, i ? GAP : 0);
         if (is_text && column->column->unit == GTL_UNIT_TREND)
@@ -251,7 +259,7 @@ void add_grid(const struct page *page, const gtl_table *table, struct grid_optio
     for (size_t i = 0; i < options.shown_count; i++)
         add_column(&grid, options.shown[i], SHOW_ALWAYS, NULL);
     for (size_t i = 0; !options.shown_count && i < table->columns.count; i++)
-        if (is_worth_showing(&grid, i))
+        if (column_is_worth_showing(table, grid.rows, i))
             add_column(&grid, i, table->columns.items[i].prominence, options.first_heading);
     fit(&grid);
 

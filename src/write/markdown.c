@@ -2,7 +2,7 @@
 #include "write/writer.h"
 
 /* An underscore inside a word means nothing to Markdown, and kernel names are full of them. */
-static void add_text(struct text *out, const char *text)
+void add_markdown_text(struct text *out, const char *text)
 {
     struct text printable = {0};
     text_add_printable(&printable, slice_of(text));
@@ -30,7 +30,7 @@ static void add_head(struct text *out, const gtl_table *table, const size_t *col
         text_printf(out, "\n**%s**\n\n", table->name);
     for (size_t i = 0; i < count; i++) {
         text_add(out, "| ");
-        add_text(out, table->columns.items[columns[i]].name);
+        add_markdown_text(out, table->columns.items[columns[i]].name);
         text_add(out, " ");
     }
     text_add(out, "|\n");
@@ -44,7 +44,7 @@ static void add_cell(struct text *out, const struct column *column, gtl_cell cel
     if (cell_is_null(cell, column->type))
         return;
     if (column->type == GTL_TEXT)
-        add_text(out, cell.text);
+        add_markdown_text(out, cell.text);
     else if (column->type == GTL_REAL)
         text_add(out, readable_fixed(cell.real, column->unit == GTL_UNIT_NONE ? 3 : 1).text);
     else

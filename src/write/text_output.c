@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "model/notes.h"
+#include "write/comparison_page.h"
 
 #define MOST_NOTES_OF_A_KIND 2 /* before they are joined into one line */
 #define MOST_DETAILS 5
@@ -115,10 +116,14 @@ void add_text_output(struct writer *writer, const gtl_table *tables, size_t coun
     struct page page = {&writer->pending, max_size(output->width, 40), output->colour,
                         output->unicode};
     bool is_summary = tables->layout == LAYOUT_SUMMARY;
+    if (tables->layout == LAYOUT_COMPARISON)
+        add_comparison_head(&page, tables);
     if (is_summary)
         add_summary_screen(&page, tables);
     else
         add_rows(&page, writer, tables);
+    if (tables->layout == LAYOUT_COMPARISON)
+        add_comparison_foot(&page, tables);
     for (size_t i = 1;
          tables->layout == LAYOUT_ALL_TABLES && i < count && gtl_table_row_count(&tables[i]); i++) {
         page_end_line(&page);

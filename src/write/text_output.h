@@ -1,6 +1,7 @@
 /* Output for people. */
 #pragma once
 
+#include "base/units.h"
 #include "write/page.h"
 #include "write/writer.h"
 
@@ -13,6 +14,14 @@ struct grid_options {
     size_t shown_count;
     const char *first_heading; /* in place of the first column's own; or NULL */
 };
+
+/* Values carry their own units, so headings drop them. */
+struct slice column_heading(const struct column *column);
+/* By its prominence and its first `rows` values. */
+bool column_is_worth_showing(const gtl_table *table, size_t rows, size_t index);
+/* Of a cell that holds no text. */
+struct readable readable_cell(const gtl_table *table, size_t row, const struct column *column,
+                              gtl_cell cell);
 
 /* Aligned columns: as many as fit, with long names cut. */
 void add_grid(const struct page *page, const gtl_table *table, struct grid_options options);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "write/comparison_page.h"
 #include "write/text_output.h"
 
 #define FLUSH_SIZE (64 * KIB)
@@ -182,6 +183,10 @@ static gtl_error *write_tables(struct writer *writer, const gtl_table *tables, s
     if (!format) {
         add_text_output(writer, tables, count, notes);
         return flush_to(out, writer->output.file);
+    }
+    if (format == &markdown_format && tables->layout == LAYOUT_COMPARISON) {
+        add_comparison_comment(writer, tables, notes);
+        count = 0;
     }
     for (size_t i = 0; i < (format->holds_all_tables ? count : 1); i++)
         TRY(add_table(writer, &tables[i], i == 0));

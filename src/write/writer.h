@@ -47,6 +47,7 @@ struct row_format {
 
 extern const struct row_format csv_format, json_format, markdown_format;
 
+void add_markdown_text(struct text *out, const char *text);
 void add_json_string(struct text *out, const char *text);
 /* Reals follow the thread's locale, which has to be the writer's. */
 void add_json_value(struct text *out, enum gtl_type type, gtl_cell cell);
