@@ -211,4 +211,4 @@ extern const gtl_option run_options[RUN_OPTION_COUNT];
 extern const struct analysis summary_analysis, kernels_analysis, copies_analysis, calls_analysis,
     events_analysis, ranges_analysis, memory_analysis, gaps_analysis, ranks_analysis,
     findings_analysis, devices_analysis, metrics_analysis, check_analysis, features_analysis,
-    sql_analysis, export_analysis, diff_analysis;
+    sql_analysis, export_analysis, diff_analysis, report_analysis;

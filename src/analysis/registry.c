@@ -6,7 +6,7 @@ static const struct analysis *const analyses[] = {
     &summary_analysis, &findings_analysis, &kernels_analysis, &copies_analysis,   &calls_analysis,
     &events_analysis,  &ranges_analysis,   &memory_analysis,  &gaps_analysis,     &ranks_analysis,
     &devices_analysis, &metrics_analysis,  &check_analysis,   &features_analysis, &diff_analysis,
-    &export_analysis,  &sql_analysis,
+    &report_analysis,  &export_analysis,   &sql_analysis,
 };
 
 static const gtl_option table_options[] = {
@@ -66,7 +66,7 @@ const gtl_option *gtl_analysis_option(const gtl_analysis *about, enum gtl_option
 
 bool gtl_analysis_makes_document(const gtl_analysis *about)
 {
-    return about == &export_analysis.about;
+    return about == &export_analysis.about || about == &report_analysis.about;
 }
 
 const gtl_option *gtl_analysis_operand(const gtl_analysis *about)

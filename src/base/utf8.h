@@ -42,3 +42,11 @@ void utf8_add(struct text *text, uint32_t code);
 bool utf8_is_clean(struct slice bytes);
 /* Adds `bytes` with U+FFFD in place of each bad byte and NUL. */
 void utf8_add_cleaned(struct text *text, struct slice bytes);
+
+/* The whole characters in the first `size` bytes. */
+static inline struct slice utf8_prefix(struct slice text, size_t size)
+{
+    while (size && size < text.length && (text.start[size] & 0xc0) == 0x80)
+        size--;
+    return (struct slice){text.start, min_size(size, text.length)};
+}

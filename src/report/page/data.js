@@ -1,0 +1,99 @@
+// The report's tables, and numbers as the command line prints them.
+
+const DATA = JSON.parse(document.getElementById("data").textContent);
+
+// Rows as objects. `omitted` counts those that did not fit the file.
+function readTable(name) {
+  const { columns = [], cells = [], omitted = 0 } = DATA[name] ?? {};
+  const rows = [];
+  for (let at = 0; at < cells.length; ) {
+    const row = {};
+    for (const [column, isText] of columns) {
+      const cell = cells[at++];
+      row[column] = isText && cell !== null ? DATA.strings[cell] : cell;
+    }
+    rows.push(row);
+  }
+  return Object.assign(rows, { omitted });
+}
+
+// Gives each owner its `count` items, whose starts are told as steps from the owner's own.
+function dealOut(owners, items) {
+  let next = 0;
+  for (const owner of owners) {
+    let time = owner.start_ns;
+    owner.items = items.slice(next, (next += owner.count));
+    for (const item of owner.items) item.start = time += item.later_ns;
+  }
+  return owners.filter((owner) => owner.items.length);
+}
+
+const ABOUT = readTable("about")[0];
+
+const sum = (rows, of) => rows.reduce((total, row) => total + of(row), 0);
+const most = (rows, of) => rows.reduce((top, row) => Math.max(top, of(row) ?? top), -Infinity);
+const least = (rows, of) => rows.reduce((low, row) => Math.min(low, of(row) ?? low), Infinity);
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const varies = (rows, key) => rows.some((row) => row[key] !== rows[0][key]);
+
+function groupBy(rows, keyOf) {
+  const groups = new Map();
+  for (const row of rows) {
+    if (!groups.has(keyOf(row))) groups.set(keyOf(row), []);
+    groups.get(keyOf(row)).push(row);
+  }
+  return [...groups.values()];
+}
+
+// How many items at the front pass, given that none passes after one that does not.
+function countWhile(items, passes) {
+  let low = 0;
+  for (let high = items.length; low < high; ) {
+    const middle = (low + high) >> 1;
+    if (passes(items[middle])) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+function fixed(value, decimals) {
+  const digits = Math.round(Math.abs(value) * 10 ** decimals);
+  return (value < 0 && digits ? "-" : "") + (digits / 10 ** decimals).toFixed(decimals);
+}
+
+function scaled(value, units) {
+  let unit = 0;
+  for (; Math.abs(value) >= 999.5 && unit + 1 < units.length; unit++) value /= 1000;
+  const decimals = unit ? (Math.abs(value) < 99.95) + (Math.abs(value) < 9.995) : 0;
+  return `${fixed(value, decimals)} ${units[unit]}`;
+}
+
+const COUNTS = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 });
+const asCount = (value) => COUNTS.format(value);
+const asDuration = (ns) => scaled(ns, ["ns", "us", "ms", "s"]);
+const asTime = (ns) => `${fixed(ns / 1e6, 3)} ms`;
+const asBytes = (bytes) => scaled(bytes, ["B", "kB", "MB", "GB", "TB", "PB"]);
+const asRate = (bytes) => `${asBytes(bytes)}/s`;
+const asPercent = (value) => `${fixed(value, 1)}%`;
+const asWatts = (value) => `${fixed(value, 1)} W`;
+const asJoules = (value) => scaled(value * 1e6, ["uJ", "mJ", "J", "kJ", "MJ", "GJ"]);
+const asCelsius = (value) => `${fixed(value, 0)} °C`;
+const signed = (format) => (value, row) => (value > 0 ? "+" : "") + format(value, row);
+const counted = (count, noun) => `${asCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+// The name of a process or GPU among `rows`, with only the parts that tell them apart.
+function labeller(rows) {
+  const ranked = groupBy(rows, (row) => row.rank);
+  const needsFile = ranked.some((group) => varies(group, "file"));
+  const needsPid = groupBy(rows, (row) => `${row.rank} ${row.file}`).some((g) => varies(g, "pid"));
+  const needsDevice = ranked.some((group) => varies(group, "device"));
+  return (row) => {
+    const parts = [];
+    if (row.rank != null) parts.push(`Rank ${row.rank}`);
+    if (needsFile) parts.push(row.file);
+    if (needsPid) parts.push(`pid ${row.pid ?? "unknown"}`);
+    if (row.device !== undefined && (needsDevice || !parts.length))
+      parts.push(row.device === null ? "Host" : `GPU ${row.device}`);
+    return parts.join(" · ") || row.file;
+  };
+}

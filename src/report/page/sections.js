@@ -1,0 +1,320 @@
+// The page, section by section. One without data is left out.
+
+const MAIN = document.querySelector("main");
+const GPUS = readTable("gpus");
+const STEPS = readTable("steps");
+const MEMORY = readTable("memory");
+const DEVICES = readTable("devices");
+const CURVES = dealOut(readTable("curves"), readTable("points"));
+const SEVERITY_WARNING = 1;
+
+// These two share a row where there is room.
+const PAIRED = ["categories", "steps"];
+const PAIR = html("div", { class: "pair" });
+
+function section(id, title, intro, ...content) {
+  const heading = html("h2", { id: `${id}-title` }, title);
+  const head = html("header", {}, heading, intro && muted(intro));
+  const parent = PAIRED.includes(id) ? MAIN.appendChild(PAIR) : MAIN;
+  parent.append(html("section", { id, "aria-labelledby": heading.id }, head, content));
+  document.querySelector("nav").append(html("a", { href: `#${id}` }, title));
+}
+
+const titled = (title, ...content) => html("div", {}, html("h3", {}, title), content);
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const labelled = (rows, label = labeller(rows)) =>
+  Object.assign(rows.map((row) => ({ ...row, label: label(row) })), { omitted: rows.omitted });
+const noteText = (note) =>
+  (note.file ? `${note.file}: ${note.message}` : capital(note.message)) + (note.count > 1 ? ` (${asCount(note.count)})` : "");
+
+function tiles() {
+  const timed = GPUS.filter((gpu) => gpu.span_ns);
+  const peaks = MEMORY.filter((row) => row.device !== null && row.peak_bytes !== null);
+  const energies = DEVICES.filter((device) => device.energy_j !== null);
+  const categories = readTable("categories");
+  const isWhole = !GPUS.omitted && timed.length;
+  const figures = [
+    isWhole && ["GPU span", asDuration(most(timed, (gpu) => gpu.span_ns))],
+    isWhole && ["Busy", asPercent((100 * sum(timed, (gpu) => gpu.busy_ns)) / sum(timed, (gpu) => gpu.span_ns))],
+    !timed.length && categories.length && ["GPU time", asDuration(sum(categories, (row) => row.total_ns))],
+    STEPS.length && ["Mean step", asDuration(sum(STEPS, (s) => s.step_ns * s.count) / sum(STEPS, (s) => s.count))],
+    categories.length && ["GPU operations", asCount(sum(categories, (row) => row.count))],
+    peaks.length && ["Peak memory", asBytes(most(peaks, (row) => row.peak_bytes))],
+    energies.length && !DEVICES.omitted && ["Energy", asJoules(sum(energies, (device) => device.energy_j))],
+  ];
+  const tile = ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
+  return html("dl", { class: "tiles" }, figures.filter(Boolean).map(tile));
+}
+
+function addHead(notes) {
+  const gpus = GPUS.length ? GPUS : DEVICES;
+  const models = [...new Set(gpus.map((gpu) => gpu.device_name).filter(Boolean))];
+  const facts = [
+    gpus.length && counted(gpus.length + gpus.omitted, "GPU"),
+    ...models.slice(0, 3),
+    ABOUT.files > 1 && counted(ABOUT.files, "file"),
+    ABOUT.has_selection && "a selection",
+    ABOUT.base && `compared with ${ABOUT.base}`,
+  ];
+  const inputs = ABOUT.inputs.split(", ");
+  const title = inputs.length > 3 ? `${inputs[0]} and ${inputs.length - 1} more` : ABOUT.inputs;
+  document.title = `${title} · gputally`;
+  const warnings = notes.filter((note) => note.severity >= SEVERITY_WARNING).slice(0, 3);
+  const warning = (note) => html("p", { class: "warning" }, html("strong", {}, "Warning. "), noteText(note));
+  MAIN.append(html("header", {}, html("h1", {}, title), muted(facts.filter(Boolean).join(" · ")), tiles(), warnings.map(warning)));
+}
+
+function addFindings() {
+  const findings = readTable("findings");
+  const card = (finding) => {
+    const cost = finding.cost_ns !== null && [
+      html("p", { class: "cost" }, finding.cost_pct === null ? "" : asPercent(finding.cost_pct)),
+      muted(asDuration(finding.cost_ns)),
+    ];
+    const title = html("h3", {}, capital(finding.kind.replaceAll("_", " ")));
+    const story = html("div", {}, title, html("p", {}, finding.message), commandLine(finding.command));
+    return html("article", { class: "finding" }, html("div", {}, cost), story);
+  };
+  if (findings.length) section("findings", "Findings", "What is worth fixing, costliest first.", findings.map(card));
+}
+
+function addComparison() {
+  const [lead, ...sentences] = readTable("headline");
+  if (!lead) return;
+  const verdict = { ...words("verdict", "Verdict"), show: (word) => html("span", { class: word }, word) };
+  const changeColumns = (suffix, format) => [
+    amount(`base${suffix}`, "Base", format),
+    amount(`new${suffix}`, "New", format),
+    amount(`delta${suffix}`, "Change", signed(format)),
+    amount("delta_pct", "Percent", signed(asPercent)),
+    amount(`ci_low${suffix}`, "95% interval", (low, row) => `${signed(format)(low, row)} to ${signed(format)(row[`ci_high${suffix}`], row)}`),
+    verdict,
+  ];
+  const measureName = (metric) => capital(metric.replace(/_(ns|bytes)$/, "").replace("_", " ").replace("gpu", "GPU"));
+  const ofMetric = (value, row) => (row.metric.endsWith("_bytes") ? asBytes : asDuration)(value);
+  const measures = dataTable(readTable("measures"), [
+    { ...mainName("metric", "Measure"), show: measureName, style: "left wide" },
+    ...changeColumns("", ofMetric),
+  ]);
+  const changes = readTable("changes");
+  const byName = dataTable(
+    changes,
+    [
+      mainName(changes[0]?.short_name ? "short_name" : "name", "Name"),
+      amount("base_count", "Base count", asCount),
+      amount("new_count", "New count", asCount),
+      ...changeColumns("_ns", asDuration),
+    ],
+    { noun: "changes", detail: (row) => html("code", {}, row.name) },
+  );
+  const stalls = readTable("stalls");
+  const stallColumns = [
+    mainName("host_activity", "The host was in"),
+    words("side", "Side"),
+    amount("rank", "Rank", String),
+    amount("start_ns", "Start", asTime),
+    amount("duration_ns", "Duration", asDuration),
+  ];
+  section(
+    "comparison",
+    "Comparison",
+    null,
+    html("div", {}, html("p", { class: "lead" }, lead.message), sentences.map(({ kind, message }) => html("p", { class: kind === "basis" ? "muted" : null }, message))),
+    measures,
+    stalls.length > 0 && titled("Stalls", dataTable(stalls, stallColumns)),
+    changes.length > 0 && titled("By name, largest change first", byName),
+  );
+}
+
+function shareColumns(rows, colourOf = () => "compute") {
+  const top = most(rows, (row) => row.percent);
+  return [amount("percent", "Share", asPercent), picture("percent", "", (row) => bar({ [colourOf(row)]: row.percent / top }, "thin"))];
+}
+
+function addTime() {
+  const categories = readTable("categories");
+  const gpus = labelled(GPUS);
+  const longest = most(gpus, (gpu) => gpu.span_ns);
+  // Where classes overlap, the time goes to compute first, then to communication.
+  const division = (gpu) => {
+    const comm = gpu.comm_ns - gpu.overlap_ns;
+    const parts = { compute: gpu.compute_ns, comm, copy: gpu.busy_ns - gpu.compute_ns - comm, operator: gpu.unselected_ns, idle: gpu.idle_ns };
+    return bar(Object.fromEntries(Object.entries(parts).map(([name, ns]) => [name, ns / longest])));
+  };
+  const perGpu = dataTable(
+    gpus,
+    [
+      words("label", "GPU"),
+      { ...picture("span_ns", "", division), style: "wide" },
+      amount("span_ns", "Span", asDuration),
+      amount("busy_pct", "Busy", asPercent),
+      amount("compute_ns", "Compute", asDuration),
+      gpus.some((gpu) => gpu.comm_ns) && amount("comm_ns", "Comm.", asDuration),
+      gpus.some((gpu) => gpu.overlap_ns) && amount("overlap_ns", "Overlap", asDuration),
+      amount("copy_ns", "Copies", asDuration),
+      amount("idle_ns", "Idle", asDuration),
+    ],
+    { first: 8 },
+  );
+  const [share, shareBar] = shareColumns(categories, (row) => row.class ?? "compute");
+  const perCategory = dataTable(
+    categories,
+    [words("category", "Category"), { ...shareBar, style: "wide" }, share, amount("total_ns", "Total", asDuration), amount("count", "Count", asCount), amount("mean_ns", "Mean", asDuration)],
+    { sortedBy: "total_ns", first: 8 },
+  );
+  const parts = gpus.some((gpu) => gpu.unselected_ns) ? { ...PARTS, operator: "Not selected" } : PARTS;
+  if (longest > 0) section("gpus", "GPU time", "Each GPU from its first operation to its last.", legend(parts), perGpu);
+  if (categories.length) section("categories", "Categories", "The durations of all GPU work, added up by its kind.", perCategory);
+}
+
+function addSteps(timeline) {
+  const processes = readTable("heat_rows");
+  if (STEPS.length) {
+    const isMean = STEPS.some((step) => step.count > 1);
+    const intro = `What the GPU did during each step.${isMean ? " Bars are means; lines show the range." : ""}`;
+    const hasWork = STEPS.some((step) => step.idle_ns !== null);
+    section("steps", "Steps", hasWork ? intro : "The time of each step.", hasWork && legend(PARTS), stepChart(STEPS));
+  }
+  if (processes.length) {
+    const map = heatMap(processes, readTable("heat_cells"), (process) => timeline?.showProcess(process));
+    section("ranks", "Ranks", "A rank that stands out in every step holds up the others.", map);
+  }
+}
+
+function durationDetail(row) {
+  const figures = [["Min", row.min_ns], ["Median", row.median_ns], ["Max", row.max_ns], ["Standard deviation", row.stddev_ns]];
+  const known = figures.filter(([, ns]) => ns !== null).map(([name, ns]) => `${name} ${asDuration(ns)}`);
+  return html("div", { class: "stack" }, html("code", {}, row.name), muted(known.join(" · ")), row.histogram && largeHistogram(row));
+}
+
+const statisticColumns = (rows, colourOf) => [
+  amount("count", "Count", asCount),
+  amount("total_ns", "Total", asDuration),
+  ...shareColumns(rows, colourOf),
+  amount("mean_ns", "Mean", asDuration),
+  amount("max_ns", "Max", asDuration),
+];
+
+function addNameTables() {
+  const durations = picture("histogram", "Durations", smallHistogram);
+  const activity = amount("sm_active_pct", "SM active", (value, row) => (row.approximate ? "~" : "") + asPercent(value));
+  const options = (noun) => ({ noun, sortedBy: "total_ns", detail: durationDetail });
+  const [kernels, ranges, tree, copies, calls] = ["kernels", "ranges", "tree", "copies", "calls"].map(readTable);
+  const kernelColumns = [mainName("short_name", "Kernel"), words("category", "Category"), ...statisticColumns(kernels, (row) => row.class ?? "compute"), activity, durations];
+  const rangeColumns = (rows) => [
+    mainName("name", "Range"),
+    words("domain", "Domain"),
+    amount("count", "Count", asCount),
+    amount("total_ns", "Total", asDuration),
+    rows === tree && shareColumns(rows)[1],
+    amount("self_ns", "Self", asDuration),
+    amount("mean_ns", "Mean", asDuration),
+    amount("gpu_ops", "GPU ops", asCount),
+    amount("gpu_busy_ns", "GPU busy", asDuration),
+    amount("energy_j", "Energy", asJoules),
+    activity,
+    durations,
+  ];
+  const copyColumns = [mainName("name", "Copy or fill"), ...statisticColumns(copies, () => "copy"), amount("bytes", "Size", asBytes), amount("bytes_per_s", "Rate", asRate)];
+  const callColumns = [mainName("name", "Call"), ...statisticColumns(calls)];
+  if (kernels.length)
+    section("kernels", "Kernels", "Open a row for its full name. Histograms are on a logarithmic scale.", dataTable(kernels, kernelColumns, options("kernels")));
+  if (ranges.length)
+    section("ranges", "Ranges", "Host time in each range, and the GPU work that it launched.", dataTable(ranges, rangeColumns(ranges), options("ranges")));
+  if (tree.some((row) => row.depth)) section("tree", "Range tree", "How the ranges lie inside each other.", treeTable(tree, rangeColumns(tree)));
+  if (copies.length) section("copies", "Copies", null, dataTable(copies, copyColumns, options()));
+  if (calls.length) section("calls", "API calls", "Host time in the runtime and the driver.", dataTable(calls, callColumns, { ...options("calls"), first: 6 }));
+}
+
+function curvesOf(metric, isHost) {
+  const curves = CURVES.filter((curve) => curve.metric === metric && (curve.device === null) === isHost);
+  return labelled(curves).sort((a, b) => COLLATOR.compare(a.label, b.label));
+}
+
+function memoryChart(isHost) {
+  const allocated = curvesOf("allocated_bytes", isHost);
+  const curves = allocated.length ? allocated : curvesOf("growth_bytes", isHost);
+  if (!curves.length) return null;
+  const rows = MEMORY.filter((row) => (row.device === null) === isHost);
+  const [peak, failure] = [rows.find((row) => row.peak_time_ns !== null), rows.find((row) => row.oom_count)];
+  const marks = [];
+  if (peak) marks.push({ time: peak.peak_time_ns, value: peak.peak_bytes, label: `Peak ${asBytes(peak.peak_bytes)}` });
+  if (failure) marks.push({ time: failure.oom_time_ns, value: failure.peak_bytes ?? 0, label: "Out of memory", isBelow: true });
+  const reserved = curves.length === 1 ? curvesOf("reserved_bytes", isHost).slice(0, 1) : [];
+  if (reserved.length) curves[0].label = "Allocated";
+  curves.push(...reserved.map((curve) => ({ ...curve, label: "Reserved", isFaint: true })));
+  const title = `${isHost ? "Host" : "GPU"} memory${allocated.length ? "" : " growth"}`;
+  return curveChart(title, curves, asBytes, { marks, height: isHost ? 140 : 220 });
+}
+
+function addMemory() {
+  if (!MEMORY.length) return;
+  const columns = [
+    words("label", "Allocator"),
+    amount("peak_bytes", "Peak", asBytes),
+    amount("peak_reserved_bytes", "Reserved", asBytes),
+    amount("capacity_bytes", "Capacity", asBytes),
+    amount("growth_max_bytes", "Growth", asBytes),
+    MEMORY.some((row) => row.oom_count) && amount("oom_count", "Failures", asCount),
+    amount("peak_time_ns", "Peak at", asTime),
+    { ...mainName("peak_range", "In range"), style: "left wide half name" },
+    { ...mainName("peak_operator", "In operator"), style: "left wide half name" },
+  ];
+  const table = dataTable(labelled(MEMORY), columns, { first: 8 });
+  section("memory", "Memory", "What the framework's allocator held.", memoryChart(false), memoryChart(true), table);
+}
+
+function addSamples() {
+  const metrics = [
+    ["util_pct", "Utilisation", asPercent],
+    ["sm_active_pct", "SM activity", asPercent],
+    ["tensor_active_pct", "Tensor core activity", asPercent],
+    ["power_w", "Power", asWatts],
+    ["mem_used_bytes", "Memory in use", asBytes],
+    ["temperature_c", "Temperature", asCelsius],
+    ["cpu_pct", "Host CPU", asPercent],
+    ["rss_bytes", "Host memory", asBytes],
+  ];
+  const charts = metrics.flatMap(([metric, title, format]) =>
+    [curvesOf(metric, false), curvesOf(metric, true)]
+      .filter((curves) => curves.length)
+      .map((curves) => curveChart(title, curves, format, { ceiling: format === asPercent ? 100 : 0 })),
+  );
+  const columns = [
+    words("label", "GPU"),
+    amount("duration_ns", "Duration", asDuration),
+    amount("util_mean_pct", "Mean utilisation", asPercent),
+    amount("sm_active_mean_pct", "Mean SM activity", asPercent),
+    amount("mem_used_max_bytes", "Most memory", asBytes),
+    amount("power_mean_w", "Mean power", asWatts),
+    amount("power_max_w", "Most power", asWatts),
+    amount("energy_j", "Energy", asJoules),
+  ];
+  const table = DEVICES.length > 0 && dataTable(labelled(DEVICES), columns, { first: 8 });
+  if (charts.length || table)
+    section("samples", "Samples", "Means over slices of time.", charts.length > 0 && html("div", { class: "columns" }, charts), table);
+}
+
+function buildPage() {
+  const [notes, allLanes, boxes] = ["notes", "lanes", "boxes"].map(readTable);
+  const lanes = dealOut(allLanes, boxes);
+  const timeline = lanes.length ? new Timeline(lanes, allLanes.omitted + boxes.omitted > 0) : null;
+  setUpTheme();
+  addHead(notes);
+  addFindings();
+  addComparison();
+  addTime();
+  addSteps(timeline);
+  if (timeline) section("timeline", "Timeline", null, timeline.elements());
+  addNameTables();
+  addMemory();
+  addSamples();
+  if (notes.length) {
+    const rows = Object.assign(notes.map((note) => ({ text: noteText(note) })), { omitted: notes.omitted });
+    const column = { ...words("text", "What was repaired, lost or passed over"), style: "left prose" };
+    section("notes", "Notes", null, dataTable(rows, [column], { first: 6 }));
+  }
+  MAIN.append(html("footer", {}, `Made by gputally ${ABOUT.version}`));
+}
+
+buildPage();

@@ -1,0 +1,280 @@
+// The timeline: each process's ranges above its streams, on a canvas that pans and zooms.
+
+const [LANE_RANGES, LANE_OPERATORS, LANE_STREAM, LANE_GPU] = [0, 1, 2, 3];
+const CLASS_COLOURS = ["compute", "comm", "copy"];
+const LANE_HEIGHT = 20;
+const TITLE_HEIGHT = 28;
+const AXIS_HEIGHT = 22;
+const LANES_AT_ONCE = 32;
+const NARROW_BOX = 10; // pixels
+const NARROWEST_VIEW = 200; // nanoseconds
+
+function laneLabel(lane) {
+  if (lane.kind === LANE_GPU) return `GPU ${lane.owner ?? ""}`;
+  if (lane.kind === LANE_STREAM) return `GPU ${lane.owner ?? ""} · stream ${lane.number ?? "?"}`;
+  return `${lane.kind === LANE_RANGES ? "Ranges" : "Operators"}${lane.owner === null ? "" : ` · ${lane.owner}`}`;
+}
+
+function describeBox(box) {
+  const name = box.name ?? "(name left out)";
+  const when = `${asDuration(box.duration_ns)} from ${asTime(box.start)}`;
+  return box.count > 1 ? `${asCount(box.count)} events, mostly ${name}\n${when}, ${box.busy_pct}% filled` : `${name}\n${when}`;
+}
+
+// What the picker offers: runs of processes that fit the screen together, then each alone.
+function timelineViews(processes, label) {
+  const pages = [[]];
+  for (const process of processes) {
+    const lanes = sum(pages.at(-1), (other) => other.lanes.length + 1);
+    if (lanes && lanes + process.lanes.length > LANES_AT_ONCE) pages.push([]);
+    pages.at(-1).push(process);
+  }
+  const together = pages.filter((page) => page.length > 1);
+  const views = [...together, ...processes.map((process) => [process])];
+  const name = (view) => label(view[0]) + (view.length > 1 ? ` to ${label(view.at(-1))}` : "");
+  return { views, names: views.map(name), first: pages[0].length > 1 ? 0 : together.length };
+}
+
+class Timeline {
+  constructor(lanes, isCut) {
+    for (const lane of lanes) {
+      let reach = -Infinity;
+      for (const box of lane.items) box.reach = reach = Math.max(reach, box.start + box.duration_ns);
+    }
+    this.isCut = isCut;
+    this.processes = groupBy(lanes, (lane) => `${lane.process} ${lane.file}`).map((own) => {
+      const { file, rank, pid } = own[0];
+      return { file, rank, pid, lanes: own };
+    });
+    this.processes.sort((a, b) => (a.rank ?? Number.MAX_VALUE) - (b.rank ?? Number.MAX_VALUE));
+    this.label = labeller(this.processes);
+    Object.assign(this, timelineViews(this.processes, this.label));
+    this.canvas = html("canvas", { role: "img", "aria-label": "Timeline", "aria-describedby": "timeline-keys" });
+    this.picker = select("Processes in the timeline", this.names, (index) => this.showView(index));
+    this.status = statusLine();
+    this.detail = muted();
+    this.command = commandLine("");
+    this.sought = "";
+    this.width = 0;
+    this.listen();
+    this.showView(this.first);
+    keepDrawn(this.canvas, (width) => this.draw((this.width = width)));
+  }
+
+  elements() {
+    const oninput = (event) => this.draw((this.sought = event.target.value.toLowerCase()));
+    const tools = html(
+      "div",
+      { class: "tools" },
+      this.views.length > 1 && this.picker,
+      html("input", { type: "search", placeholder: "Highlight a name", "aria-label": "Highlight a name", oninput }),
+      html("span", { class: "grow" }),
+      button("Zoom in", () => this.zoom(0.5)),
+      button("Zoom out", () => this.zoom(2)),
+      button("Show all", () => this.look(this.start, this.end)),
+    );
+    const keys = muted(
+      "Drag to pan; Ctrl and the wheel, or a double click, zooms. Keys: + and − zoom, ← and → pan, " +
+        "0 shows all, ↑ and ↓ pick a row, comma and full stop step through its events.",
+    );
+    keys.id = "timeline-keys";
+    const { idle, ...classes } = PARTS;
+    const colours = legend({ range: "Ranges", operator: "Outermost operators", ...classes });
+    return [tools, colours, this.canvas, html("div", {}, this.status, keys), html("div", { class: "stack" }, this.detail, this.command)];
+  }
+
+  showProcess({ file, rank, pid }) {
+    const isIt = (view) => view.length === 1 && view[0].file === file && view[0].rank === rank && view[0].pid === pid;
+    const index = this.views.findIndex(isIt);
+    if (index < 0) return;
+    this.showView(index);
+    this.canvas.closest("section").scrollIntoView();
+    this.canvas.focus({ preventScroll: true });
+  }
+
+  showView(index) {
+    const wasZoomed = this.from > this.start || this.to < this.end;
+    this.picker.selectedIndex = index;
+    this.shown = this.views[index];
+    this.lanes = this.shown.flatMap((process) => process.lanes);
+    this.height = AXIS_HEIGHT;
+    for (const process of this.shown) {
+      if (this.processes.length > 1) this.height += TITLE_HEIGHT;
+      for (const lane of process.lanes) [lane.top, this.height] = [this.height, this.height + LANE_HEIGHT];
+    }
+    this.start = least(this.lanes, (lane) => lane.start_ns);
+    this.end = Math.max(most(this.lanes, (lane) => lane.items.at(-1).reach), this.start + NARROWEST_VIEW);
+    this.picked = null;
+    const resolution = most(this.lanes, (lane) => lane.resolution_ns);
+    this.detail.textContent =
+      (resolution
+        ? `This timeline is aggregated to keep the file small: events shorter than ${asDuration(resolution)} ` +
+          "are merged, and a box's height is how much of it they fill. "
+        : "") +
+      (this.isCut ? "Some rows did not fit in this file. " : "") +
+      "For every event of the window in view, run this and open the file in Perfetto:";
+    if (wasZoomed) this.look(this.from, this.to);
+    else this.look(this.start, this.end);
+  }
+
+  look(from, to) {
+    const length = clamp(to - from, NARROWEST_VIEW, this.end - this.start);
+    this.from = clamp(from, this.start, this.end - length);
+    this.to = this.from + length;
+    const ranks = [...new Set(this.shown.map((process) => process.rank))];
+    const isPart = !ranks.includes(null) && (this.shown.length < this.processes.length || ABOUT.has_selection);
+    const time = (ns) => `${ns / 1000}us`;
+    this.command.firstChild.textContent =
+      `${ABOUT.export}${isPart ? ` --rank ${ranks}` : ""}` +
+      ` --from ${time(Math.floor(this.from))} --to ${time(Math.ceil(this.to))} -o window.json`;
+    this.draw();
+  }
+
+  zoom(factor, around = (this.from + this.to) / 2) {
+    factor = Math.max(factor, NARROWEST_VIEW / (this.to - this.from));
+    this.look(around - (around - this.from) * factor, around + (this.to - around) * factor);
+  }
+
+  pan(share) {
+    const by = share * (this.to - this.from);
+    this.look(this.from + by, this.to + by);
+  }
+
+  get left() {
+    return Math.min(150, this.width / 3);
+  }
+
+  x(time) {
+    return this.left + ((this.width - this.left) * (time - this.from)) / (this.to - this.from);
+  }
+
+  timeAt(x) {
+    return this.from + ((x - this.left) * (this.to - this.from)) / (this.width - this.left);
+  }
+
+  boxAt(x, y) {
+    const lane = this.lanes.find(({ top }) => y >= top && y < top + LANE_HEIGHT);
+    if (!lane || x < this.left) return null;
+    const startedBy = (time) => lane.items[countWhile(lane.items, (box) => box.start <= time) - 1];
+    const holds = (box, time) => box && box.start + box.duration_ns >= time;
+    const [under, near] = [startedBy(this.timeAt(x)), startedBy(this.timeAt(x + 2))];
+    if (holds(under, this.timeAt(x))) return under;
+    const covering = lane.items[countWhile(lane.items, (box) => box.reach < this.timeAt(x - 2))];
+    return near && covering?.start <= near.start ? covering : null;
+  }
+
+  // Moves the keyboard's place by rows or by events, and keeps it in view.
+  pick(down, along) {
+    const row = this.picked ? clamp(this.picked.row + down, 0, this.lanes.length - 1) : 0;
+    const { items } = this.lanes[row];
+    const time = Math.max(this.picked?.box.start ?? this.from, this.from);
+    const index = along && this.picked ? this.picked.index + along : countWhile(items, (box) => box.reach <= time);
+    this.picked = { row, index: clamp(index, 0, items.length - 1) };
+    const box = (this.picked.box = items[this.picked.index]);
+    this.status.say(`${laneLabel(this.lanes[row])}: ${describeBox(box)}`);
+    const isInView = box.start < this.to && box.start + box.duration_ns > this.from;
+    this.pan(isInView ? 0 : (box.start - this.from) / (this.to - this.from) - 0.25);
+  }
+
+  listen() {
+    const { canvas } = this;
+    const [closer, further] = [() => this.zoom(0.5), () => this.zoom(2)];
+    const [back, on] = [() => this.pan(-0.2), () => this.pan(0.2)];
+    takeKeys(canvas, {
+      "+": closer, "=": closer, w: closer, "-": further, s: further,
+      ArrowLeft: back, a: back, ArrowRight: on, d: on,
+      0: () => this.look(this.start, this.end),
+      ArrowUp: () => this.pick(-1, 0),
+      ArrowDown: () => this.pick(1, 0),
+      ",": () => this.pick(0, -1),
+      ".": () => this.pick(0, 1),
+    });
+    // The plain wheel scrolls the page, unless the timeline has been clicked.
+    const onWheel = (event) => {
+      if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.pan(event.deltaX / this.width);
+      else if (event.ctrlKey || event.metaKey || document.activeElement === canvas)
+        this.zoom(Math.exp(clamp(event.deltaY, -50, 50) / 120), this.timeAt(Math.max(event.offsetX, this.left)));
+      else return;
+      event.preventDefault();
+    };
+    canvas.addEventListener("wheel", onWheel, { passive: false });
+    canvas.addEventListener("dblclick", (event) => this.zoom(0.25, this.timeAt(Math.max(event.offsetX, this.left))));
+    let held = 0;
+    canvas.addEventListener("pointerdown", (event) => {
+      held = event.clientX;
+      canvas.setPointerCapture(event.pointerId);
+    });
+    canvas.addEventListener("pointermove", (event) => {
+      if (!canvas.hasPointerCapture(event.pointerId)) return;
+      this.pan((held - event.clientX) / (this.width - this.left));
+      held = event.clientX;
+    });
+    showTips(canvas, (x, y) => this.boxAt(x, y) && describeBox(this.boxAt(x, y)));
+  }
+
+  draw() {
+    if (!this.width) return;
+    const pen = clearCanvas(this.canvas, this.width, this.height);
+    const names = ["text", "muted", "line", "inset", "range", "operator", "worse", "on-compute", ...CLASS_COLOURS];
+    const colours = Object.fromEntries(names.map((name) => [name, colour(name)]));
+    for (const lane of this.lanes) {
+      pen.fillStyle = colours.inset;
+      if (lane.kind >= LANE_STREAM) pen.fillRect(this.left, lane.top + 1, this.width, LANE_HEIGHT - 2);
+      pen.fillStyle = colours.muted;
+      const isDeeper = lane.kind === LANE_RANGES && lane.number && this.lanes[this.lanes.indexOf(lane) - 1]?.owner === lane.owner;
+      if (!isDeeper) pen.fillText(fitText(pen, laneLabel(lane), this.left - 8), 0, lane.top + LANE_HEIGHT / 2);
+    }
+    for (const [time, label] of timeTicks(this.from, this.to, this.width - this.left - 60)) {
+      pen.fillStyle = colours.line;
+      pen.fillRect(Math.round(this.x(time)), 2, 1, this.height);
+      pen.fillStyle = colours.muted;
+      if (this.x(time) + pen.measureText(label).width + 5 < this.width) pen.fillText(label, this.x(time) + 5, 9);
+    }
+    for (const lane of this.lanes) this.drawLane(pen, lane, colours);
+    if (this.picked) {
+      const { box, row } = this.picked;
+      const [left, right] = [box.start, box.start + box.duration_ns].map((time) => clamp(this.x(time), this.left, this.width));
+      pen.strokeStyle = colours.text;
+      pen.lineWidth = 2;
+      pen.strokeRect(left, this.lanes[row].top + 1, Math.max(right - left, 1), LANE_HEIGHT - 2);
+    }
+    pen.font = `600 12px ${getComputedStyle(this.canvas).fontFamily}`;
+    pen.fillStyle = colours.text;
+    for (const process of this.processes.length > 1 ? this.shown : [])
+      pen.fillText(fitText(pen, this.label(process), this.width), 0, process.lanes[0].top - 10);
+  }
+
+  // Boxes narrower than a few pixels are added up by pixel, so that a full row looks full.
+  drawLane(pen, lane, colours) {
+    const height = LANE_HEIGHT - 2;
+    const bottom = lane.top + 1 + height;
+    const fillOf = (box) => (lane.kind >= LANE_STREAM ? CLASS_COLOURS[box.class] : ["range", "operator"][lane.kind]);
+    const isDimmed = (box) => this.sought && !box.name?.toLowerCase().includes(this.sought);
+    const paint = (box, x, width, share) => {
+      const rise = Math.max(height * Math.min(share, 1), 4);
+      pen.globalAlpha = isDimmed(box) ? 0.18 : 1;
+      pen.fillStyle = colours[fillOf(box)];
+      pen.fillRect(x, bottom - rise, width, rise);
+    };
+    const pixels = new Map();
+    for (let i = countWhile(lane.items, (box) => box.reach < this.from); lane.items[i]?.start < this.to; i++) {
+      const box = lane.items[i];
+      const left = Math.max(this.x(box.start), this.left);
+      const right = Math.min(this.x(box.start + box.duration_ns), this.width);
+      for (let x = Math.floor(left); right - left < NARROW_BOX && x <= right; x++) {
+        const share = ((Math.min(right, x + 1) - Math.max(left, x)) * box.busy_pct) / 100;
+        const weight = share + (isDimmed(box) ? 0 : 1);
+        const pixel = pixels.get(x) ?? pixels.set(x, { share: 0, weight: -1 }).get(x);
+        pixel.share += share;
+        if (weight > pixel.weight) Object.assign(pixel, { box, weight });
+      }
+      if (right - left < NARROW_BOX) continue;
+      paint(box, Math.round(left), Math.round(right) - Math.round(left) - 1, box.busy_pct / 100);
+      if (right - left < 44 || box.count > 1 || !box.name) continue;
+      pen.fillStyle = lane.kind < LANE_STREAM ? colours.text : box.class ? "#14181f" : colours["on-compute"];
+      pen.fillText(fitText(pen, box.name, right - left - 10), left + 5, bottom - height / 2 + 0.5);
+    }
+    for (const [x, { box, share }] of pixels) paint(box, x, 1, share);
+    pen.globalAlpha = 1;
+  }
+}
