@@ -63,7 +63,7 @@ static gtl_error *add_change(gtl_table *headline, const struct comparison *compa
     return add_sentence(headline, kind, &out);
 }
 
-/* The parts from idle time to copies add up to the main measure. */
+/* The parts from idle time to copies add up to the span, and to steps that follow each other. */
 static gtl_error *add_cause(gtl_table *headline, const struct comparison *comparison)
 {
     struct difference whole;

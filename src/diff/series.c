@@ -213,14 +213,18 @@ static gtl_error *add_times(struct reducer *reducer)
         TRY(add_gpu_time(reducer, process, NO_INDEX,
                          tenancy_time(&reducer->use, tenancy, tenancy->first, tenancy->last)));
     }
+    /* The GPU lags behind the host, so its share of a step ends when that step's work does. */
+    int64_t end = INT64_MIN;
     for (uint32_t i = 0; i < reducer->steps.count; i++) {
         const struct step *step = &reducer->steps.items[i];
         struct gpu_time time;
+        int64_t start = step->number ? max_i64(step->start, end) : step->start;
+        end = max_i64(start, step->work_end);
         if (!step->is_selected)
             continue;
         reducer->parties[step->process].steps++;
         TRY(add_measure(reducer, step->process, MEASURE_STEP, i, step->end - step->start));
-        if (process_gpu_time(&reducer->use, step->process, step->start, step->end, &time))
+        if (process_gpu_time(&reducer->use, step->process, start, end, &time))
             TRY(add_gpu_time(reducer, step->process, i, time));
     }
     return NULL;

@@ -83,18 +83,38 @@ static gtl_error *add_ranges(struct board *board, const struct excerpt *excerpt)
     return NULL;
 }
 
+/* Work of no known process goes under the ranges, if those are all of one. */
+static uint32_t shown_process(const struct profile *profile, uint32_t process, uint32_t only_host)
+{
+    return profile->processes.items[process].pid == UNKNOWN && only_host != NO_INDEX ? only_host
+                                                                                     : process;
+}
+
+static uint32_t find_only_host(const struct board *board)
+{
+    uint32_t host = NO_INDEX;
+    for (size_t i = 0; i < board->keys.count; i++) {
+        int64_t process = ((const struct lane_key *)tally_row(&board->keys, i))->process;
+        if (i && process != host)
+            return NO_INDEX;
+        host = (uint32_t)process;
+    }
+    return host;
+}
+
 static gtl_error *fill_lanes(struct board *board)
 {
     struct view *view = board->view;
     struct excerpt excerpt;
     TRY(open_excerpt(view, &excerpt));
     TRY(add_ranges(board, &excerpt));
+    uint32_t only_host = find_only_host(board);
     for (size_t i = 0; i < view->profile->ops.count; i++) {
         const struct gpu_op *op = &view->profile->ops.items[i];
         if (op_is_selected(view, i))
             TRY(add_event(board,
-                          (struct lane_key){op->process, true, false,
-                                            device_number(view->profile, op->device),
+                          (struct lane_key){shown_process(view->profile, op->process, only_host),
+                                            true, false, device_number(view->profile, op->device),
                                             board->is_coarse ? LANE_GPU : LANE_STREAM,
                                             board->is_coarse ? UNKNOWN : op->stream},
                           (struct lane_event){op->start, op->end, op_label(view, i)->short_name,

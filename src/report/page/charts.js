@@ -103,10 +103,10 @@ function stepChart(steps) {
   const height = 236;
   const hasSpread = steps.some((step) => step.min_ns < step.max_ns);
   const draw = (width) => {
-    const chart = svg("svg", { width, height });
+    const chart = svg("svg", { width, height, "shape-rendering": "crispEdges" });
     const y = valueAxis(chart, width, height, 0, most(steps, (step) => step.max_ns), asDuration);
     const pitch = (width - MARGIN.left - MARGIN.right) / steps.length;
-    const thickness = Math.min(pitch * 0.8, 72);
+    const thickness = pitch < 6 ? pitch : Math.min(pitch * 0.8, 72);
     steps.forEach((step, index) => {
       const x = MARGIN.left + (index + 0.5) * pitch;
       const block = (fill, from, to) =>

@@ -92,8 +92,8 @@ function addComparison() {
   ];
   const measureName = (metric) => capital(metric.replace(/_(ns|bytes)$/, "").replace("_", " ").replace("gpu", "GPU"));
   const ofMetric = (value, row) => (row.metric.endsWith("_bytes") ? asBytes : asDuration)(value);
-  const measures = dataTable(readTable("measures"), [
-    { ...mainName("metric", "Measure"), show: measureName, style: "left wide" },
+  const measures = dataTable(readTable("measures").filter((row) => row.base || row.new), [
+    { ...mainName("metric", "Measure"), show: measureName, style: "left" },
     ...changeColumns("", ofMetric),
   ]);
   const changes = readTable("changes");
@@ -239,6 +239,10 @@ function memoryChart(isHost) {
   const [peak, failure] = [rows.find((row) => row.peak_time_ns !== null), rows.find((row) => row.oom_count)];
   const marks = [];
   if (peak) marks.push({ time: peak.peak_time_ns, value: peak.peak_bytes, label: `Peak ${asBytes(peak.peak_bytes)}` });
+  else {
+    const top = curves.flatMap((curve) => curve.items).reduce((a, b) => (b.value > a.value ? b : a));
+    marks.push({ time: top.start, value: top.value, label: `Peak growth ${asBytes(top.value)}` });
+  }
   if (failure) marks.push({ time: failure.oom_time_ns, value: failure.peak_bytes ?? 0, label: "Out of memory", isBelow: true });
   const reserved = curves.length === 1 ? curvesOf("reserved_bytes", isHost).slice(0, 1) : [];
   if (reserved.length) curves[0].label = "Allocated";
@@ -261,7 +265,9 @@ function addMemory() {
     { ...mainName("peak_operator", "In operator"), style: "left wide half name" },
   ];
   const table = dataTable(labelled(MEMORY), columns, { first: 8 });
-  section("memory", "Memory", "What the framework's allocator held.", memoryChart(false), memoryChart(true), table);
+  // Beside a GPU, the host often holds a few bytes of scalars.
+  const hostMatters = MEMORY.every((row) => row.device === null) || MEMORY.some((row) => row.device === null && row.growth_max_bytes > 1e6);
+  section("memory", "Memory", "What the framework's allocator held.", memoryChart(false), hostMatters && memoryChart(true), table);
 }
 
 function addSamples() {

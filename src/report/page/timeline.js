@@ -2,7 +2,7 @@
 
 const [LANE_RANGES, LANE_OPERATORS, LANE_STREAM, LANE_GPU] = [0, 1, 2, 3];
 const CLASS_COLOURS = ["compute", "comm", "copy"];
-const LANE_HEIGHT = 20;
+const [LOW_LANE, HIGH_LANE] = [20, 28];
 const TITLE_HEIGHT = 28;
 const AXIS_HEIGHT = 22;
 const LANES_AT_ONCE = 32;
@@ -97,10 +97,11 @@ class Timeline {
     this.picker.selectedIndex = index;
     this.shown = this.views[index];
     this.lanes = this.shown.flatMap((process) => process.lanes);
+    this.laneHeight = this.lanes.length > LANES_AT_ONCE / 3 ? LOW_LANE : HIGH_LANE;
     this.height = AXIS_HEIGHT;
     for (const process of this.shown) {
       if (this.processes.length > 1) this.height += TITLE_HEIGHT;
-      for (const lane of process.lanes) [lane.top, this.height] = [this.height, this.height + LANE_HEIGHT];
+      for (const lane of process.lanes) [lane.top, this.height] = [this.height, this.height + this.laneHeight];
     }
     this.start = least(this.lanes, (lane) => lane.start_ns);
     this.end = Math.max(most(this.lanes, (lane) => lane.items.at(-1).reach), this.start + NARROWEST_VIEW);
@@ -153,7 +154,7 @@ class Timeline {
   }
 
   boxAt(x, y) {
-    const lane = this.lanes.find(({ top }) => y >= top && y < top + LANE_HEIGHT);
+    const lane = this.lanes.find(({ top }) => y >= top && y < top + this.laneHeight);
     if (!lane || x < this.left) return null;
     const startedBy = (time) => lane.items[countWhile(lane.items, (box) => box.start <= time) - 1];
     const holds = (box, time) => box && box.start + box.duration_ns >= time;
@@ -219,10 +220,10 @@ class Timeline {
     const colours = Object.fromEntries(names.map((name) => [name, colour(name)]));
     for (const lane of this.lanes) {
       pen.fillStyle = colours.inset;
-      if (lane.kind >= LANE_STREAM) pen.fillRect(this.left, lane.top + 1, this.width, LANE_HEIGHT - 2);
+      if (lane.kind >= LANE_STREAM) pen.fillRect(this.left, lane.top + 1, this.width, this.laneHeight - 2);
       pen.fillStyle = colours.muted;
       const isDeeper = lane.kind === LANE_RANGES && lane.number && this.lanes[this.lanes.indexOf(lane) - 1]?.owner === lane.owner;
-      if (!isDeeper) pen.fillText(fitText(pen, laneLabel(lane), this.left - 8), 0, lane.top + LANE_HEIGHT / 2);
+      if (!isDeeper) pen.fillText(fitText(pen, laneLabel(lane), this.left - 8), 0, lane.top + this.laneHeight / 2);
     }
     for (const [time, label] of timeTicks(this.from, this.to, this.width - this.left - 60)) {
       pen.fillStyle = colours.line;
@@ -236,7 +237,7 @@ class Timeline {
       const [left, right] = [box.start, box.start + box.duration_ns].map((time) => clamp(this.x(time), this.left, this.width));
       pen.strokeStyle = colours.text;
       pen.lineWidth = 2;
-      pen.strokeRect(left, this.lanes[row].top + 1, Math.max(right - left, 1), LANE_HEIGHT - 2);
+      pen.strokeRect(left, this.lanes[row].top + 1, Math.max(right - left, 1), this.laneHeight - 2);
     }
     pen.font = `600 12px ${getComputedStyle(this.canvas).fontFamily}`;
     pen.fillStyle = colours.text;
@@ -246,7 +247,7 @@ class Timeline {
 
   // Boxes narrower than a few pixels are added up by pixel, so that a full row looks full.
   drawLane(pen, lane, colours) {
-    const height = LANE_HEIGHT - 2;
+    const height = this.laneHeight - 2;
     const bottom = lane.top + 1 + height;
     const fillOf = (box) => (lane.kind >= LANE_STREAM ? CLASS_COLOURS[box.class] : ["range", "operator"][lane.kind]);
     const isDimmed = (box) => this.sought && !box.name?.toLowerCase().includes(this.sought);

@@ -1,0 +1,221 @@
+"""The report in Chromium."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from support.report import HOSTILE, write_job
+from support.timeline import write_timeline
+from support.tool import ROOT
+
+JOB = ROOT / "examples" / "training"
+DRAWN = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))))"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def show(browser, tool):
+    """Opens a report. Any console message, error, dialog or request fails the test."""
+    context = browser.new_context(viewport={"width": 1280, "height": 900}, offline=True)
+    trouble = []
+
+    def open_report(*arguments, theme="light"):
+        path = tool.folder / "report.html"
+        tool.run("report", *arguments, "-o", path)
+        page = context.new_page()
+        page.emulate_media(color_scheme=theme)
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("pageerror", lambda error: trouble.append(error.stack))
+        page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda to: to.url == path.as_uri() or trouble.append(to.url))
+        page.goto(path.as_uri())
+        page.evaluate(DRAWN)
+        assert not re.search(r"\b(NaN|undefined|null|Infinity)\b", page.inner_text("main"))
+        assert "NaN" not in page.inner_html("main")
+        return page
+
+    yield open_report
+    context.close()
+    assert not trouble
+
+
+def column(page, section, name):
+    return page.locator(f"#{section} td[data-column={name}]").all_inner_texts()
+
+
+def sections(page):
+    return page.eval_on_selector_all("section", "all => all.map(section => section.id)")
+
+
+def window(page):
+    command = page.inner_text("#timeline code")
+    return [float(time) for time in re.search(r"--from (\S+)us --to (\S+)us", command).groups()]
+
+
+def picture(page, section):
+    return page.eval_on_selector(f"#{section} canvas", "canvas => canvas.toDataURL()")
+
+
+def test_findings_come_first_and_sections_without_data_are_left_out(show, tool):
+    page = show(JOB)
+    expected = (
+        "findings gpus categories steps ranks timeline kernels ranges tree copies calls memory"
+    )
+    assert sections(page) == expected.split()
+    for finding in tool.rows("findings", JOB):
+        expect(page.locator("#findings")).to_contain_text(finding["message"])
+    expect(page.locator("#memory .mark")).to_contain_text("Peak 8.42 GB")
+    page = show(write_timeline(tool.folder / "a.json", "kernel k 1..2"))
+    assert sections(page) == ["gpus", "categories", "timeline", "kernels"]
+
+
+@pytest.mark.parametrize(
+    ("section", "command", "columns"),
+    [
+        ("gpus", "summary", "span_ns busy_pct compute_ns comm_ns copy_ns idle_ns"),
+        ("kernels", "kernels", "short_name count total_ns percent mean_ns max_ns"),
+        ("ranges", "ranges", "name count total_ns self_ns gpu_busy_ns"),
+        ("copies", "copies", "total_ns bytes bytes_per_s"),
+    ],
+)
+def test_figures_read_as_on_the_command_line(show, tool, section, command, columns):
+    page = show(JOB)
+    for name in columns.split():
+        printed = tool.run(command, JOB, "--show", name).stdout.splitlines()[1:]
+        assert column(page, section, name) == [line.strip() for line in printed]
+
+
+def test_tables_sort_search_and_open_by_keyboard(show, tool):
+    page = show(JOB)
+    rows = tool.rows("kernels", JOB, "--sort", "mean_ns")
+    names = [row["short_name"] for row in rows]
+    heading = page.locator("#kernels").get_by_role("button", name="Mean")
+    heading.press("Enter")
+    assert column(page, "kernels", "short_name") == names
+    heading.press("Enter")
+    assert column(page, "kernels", "short_name") == names[::-1]
+    page.get_by_label("Search kernels").fill("FLASH attention")
+    assert column(page, "kernels", "short_name") == ["flash_fwd_kernel", "flash_bwd_kernel"]
+    page.get_by_role("button", name="flash_bwd_kernel").press("Space")
+    full_name = rows[names.index("flash_bwd_kernel")]["name"]
+    expect(page.locator("#kernels .detail code")).to_have_text(full_name)
+    page.get_by_label("Search kernels").fill("no such kernel")
+    expect(page.locator("#kernels")).to_contain_text("Nothing matches")
+
+
+def test_the_tree_folds(show):
+    page = show(JOB)
+    assert "layer" in column(page, "tree", "name")
+    page.locator("#tree").get_by_role("button", name="forward").press("Enter")
+    assert "layer" not in column(page, "tree", "name")
+    page.keyboard.press("Enter")
+    assert "layer" in column(page, "tree", "name")
+
+
+def test_the_timeline_zooms_and_pans_and_its_command_exports_the_window(show, tool):
+    (tool.folder / "training").symlink_to(JOB)
+    page = show("training")
+    canvas = page.locator("#timeline canvas")
+    (start, end), whole = window(page), picture(page, "timeline")
+    canvas.press("+")
+    assert window(page) == pytest.approx([end / 4, 3 * end / 4], abs=0.01)
+    assert picture(page, "timeline") != whole
+    canvas.press("ArrowRight")
+    assert window(page) == pytest.approx([0.35 * end, 0.85 * end], abs=0.01)
+    canvas.hover()
+    before = window(page)
+    page.mouse.down()
+    page.mouse.move(900, 450)
+    page.mouse.up()
+    assert window(page)[0] < before[0]
+    page.mouse.wheel(0, -100)
+    page.evaluate(DRAWN)
+    low, high = window(page)
+    assert high - low < 0.4 * end
+    tool.run(*shlex.split(page.inner_text("#timeline code"))[1:])
+    selected = tool.rows("kernels", "training", "--from", f"{low}us", "--to", f"{high}us")
+    assert tool.rows("kernels", "window.json") == selected
+    page.get_by_role("button", name="Show all").click()
+    assert (window(page), picture(page, "timeline")) == ([start, end], whole)
+    page.get_by_label("Highlight a name").fill("nccl")
+    assert picture(page, "timeline") != whole
+
+
+def test_pictures_can_be_read_by_keyboard(show):
+    page = show(JOB)
+    for key in ["ArrowDown", "."]:
+        page.locator("#timeline canvas").press(key)
+    expect(page.locator("#timeline .status")).to_contain_text("ProfilerStep#1")
+    page.locator("#steps .chart").press("ArrowRight")
+    expect(page.locator("#steps .status")).to_contain_text("Step 0: 50.")
+    for key in ["ArrowDown"] * 3 + ["Enter"]:
+        page.locator("#ranks canvas").press(key)
+    expect(page.locator("#ranks .status")).to_contain_text("Rank 2, step 0")
+    expect(page.locator("#timeline code")).to_contain_text("--rank 2 ")
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(show):
+    page = show(JOB, theme="dark")
+    background = "getComputedStyle(document.body).backgroundColor"
+    dark, drawn = page.evaluate(background), picture(page, "ranks")
+    page.get_by_role("button", name="Light theme").click()
+    assert page.evaluate(background) == show(JOB).evaluate(background) != dark
+    assert picture(page, "ranks") != drawn
+
+
+def test_hostile_names_stay_text(show, tool):
+    events = f"range '{HOSTILE}' 0..9\ncall '{HOSTILE}' 1..2 id=1\nkernel '{HOSTILE}' 3..9 id=1"
+    path = write_timeline(tool.folder / "<img src=x>.json", events + "\nmemory 5 2 total=5")
+    page = show(path, "--base", JOB)
+    page.locator("#kernels td button").click()
+    page.locator("#timeline canvas").hover(position={"x": 900, "y": 35})
+    expect(page.locator("#tip")).to_contain_text(HOSTILE)
+    expect(page.locator("#kernels .detail code")).to_have_text(HOSTILE)
+    assert column(page, "ranges", "name") == column(page, "memory", "peak_range") == [HOSTILE]
+    assert page.inner_text("h1") == "<img src=x>.json" and not page.locator("img").count()
+
+
+def test_a_comparison(show, tool):
+    base, new = (JOB / f"synthetic_rank{rank}.json.gz" for rank in (0, 2))
+    page = show(new, "--base", base)
+    result = tool.json("diff", base, new)
+    expect(page.locator("#comparison .lead")).to_have_text(result["headline"][0]["message"])
+    assert column(page, "comparison", "short_name") == [row["short_name"] for row in result["rows"]]
+
+
+def test_a_thousand_ranks_are_aggregated_and_say_so(show, tool):
+    page = show(write_job(tool, 1024, 20, 6, slow_rank=700))
+    page.get_by_label("Processes in the timeline").select_option("Rank 700")
+    expect(page.locator("#timeline")).to_contain_text("aggregated")
+    expect(page.locator("#timeline code")).to_contain_text("--rank 700 ")
+    page.locator("#gpus").get_by_role("button", name="Busy").click()
+    assert column(page, "gpus", "label")[0] == "Rank 700"
+
+
+def test_samples_are_drawn(show, tool):
+    rows = [f"2024/01/01 00:00:0{i}.000, {10 * i} %, {100 + i} W" for i in range(9)]
+    tool.write("smi.csv", "\n".join(["timestamp, utilization.gpu [%], power.draw [W]", *rows, ""]))
+    page = show("smi.csv")
+    assert page.locator("#samples h3").all_inner_texts() == ["Utilisation", "Power"]
+    assert column(page, "samples", "energy_j") == ["936 J"]
+
+
+@pytest.mark.parametrize(
+    "pattern", ["kineto/*.json*", "nsys/*.[cs][sq]*", "nvprof/db/*", "smi/d*/*1*"]
+)
+def test_real_profiles_draw_without_errors(show, corpus, pattern):
+    paths = sorted(corpus.glob(pattern))
+    assert paths
+    for path in paths:
+        page = show(path)
+        assert sections(page), path
+        page.close()

@@ -1,0 +1,165 @@
+"""diff's statistics, its gate under simulated noise, and real pairs of profiles."""
+
+import json
+import random
+import sqlite3
+import statistics
+
+import pytest
+from support.timeline import write_timeline
+
+TRIALS = 200
+
+
+def write_steps(tool, name, durations, rank=None):
+    """Back to back, in microseconds, each with a kernel for its first half."""
+    events, now = [], 1
+    for number, duration in enumerate(durations):
+        times = {"ph": "X", "pid": 1, "tid": 1, "ts": now}
+        events.append({**times, "cat": "user_annotation", "name": f"ProfilerStep#{number}"})
+        events.append({**times, "cat": "kernel", "name": "k", "dur": duration / 2})
+        events[-2]["dur"] = duration
+        now += duration
+    header = {} if rank is None else {"distributedInfo": {"rank": rank}}
+    tool.write(name, json.dumps({**header, "traceEvents": events}))
+
+
+def gate(tool, limit, *sides):
+    done = tool.run("diff", *sides, "--fail-above", limit, "--format", "json", status=(0, 3))
+    result = json.loads(done.stdout)
+    assert result["gate"][0]["passed"] == (done.returncode == 0)
+    return result
+
+
+# With equal counts and spreads Welch has 2(n - 1) degrees of freedom, and without spread in the
+# base n - 1. The quantiles are those of any table of Student's t.
+@pytest.mark.parametrize(
+    ("base", "new", "t_95", "t_975"),
+    [
+        ([1000, 1000], [1100, 1300], 6.313752, 12.706205),
+        ([900, 1100], [1100, 1300], 2.919986, 4.302653),
+        ([990, 1010] * 3, [1190, 1210] * 3, 1.812461, 2.228139),
+        ([990, 1010] * 250 + [1000], [1190, 1210] * 250 + [1200], 1.646379, 1.962339),
+    ],
+)
+def test_bounds_are_welchs(tool, base, new, t_95, t_975):
+    write_steps(tool, "a.json", base)
+    write_steps(tool, "b.json", new)
+    error = sum(statistics.variance(side) / len(side) for side in (base, new)) ** 0.5
+    result = gate(tool, "5%", "a.json", "b.json")
+    assert result["gate"][0]["lower_bound_pct"] == pytest.approx((200 - t_95 * error) / 10, 1e-5)
+    assert result["measures"][0]["ci_high"] == pytest.approx(1000 * (200 + t_975 * error), 1e-6)
+    assert result["gate"][0]["passed"] == (200 - t_95 * error <= 50)
+
+
+def test_ranks_are_not_more_samples(tool):
+    for rank in range(4):
+        write_steps(tool, f"a/{rank}.json", [900, 1100], rank)
+        write_steps(tool, f"b/{rank}.json", [1100, 1300], rank)
+    assert gate(tool, "5%", "a", "b")["gate"] == gate(tool, "5%", "a/0.json", "b/0.json")["gate"]
+
+
+def failure_rate(tool, limit, growth, runs, between_runs, between_steps):
+    noise = random.Random(f"{limit} {growth} {runs}")
+    failures = 0
+    for _ in range(TRIALS):
+        for side, mean, count in [("a", 10000, runs[0]), ("b", 10000 * (1 + growth), runs[1])]:
+            for run in range(count):
+                level = mean * noise.gauss(1, between_runs)
+                steps = [round(level * noise.lognormvariate(0, between_steps)) for _ in range(20)]
+                write_steps(tool, f"{side}/{run}.json", steps)
+        failures += not gate(tool, limit, "a", "b")["gate"][0]["passed"]
+    return failures / TRIALS
+
+
+@pytest.mark.parametrize(
+    ("runs", "between_runs", "between_steps"),
+    [((1, 1), 0, 0.2), ((3, 3), 0.1, 0.05), ((4, 1), 0.1, 0.05)],
+)
+def test_equal_noisy_runs_seldom_fail(tool, runs, between_runs, between_steps):
+    assert failure_rate(tool, "5%", 0, runs, between_runs, between_steps) < 0.05
+
+
+def test_growth_at_the_limit_fails_about_one_time_in_twenty(tool):
+    assert 0.02 <= failure_rate(tool, "5%", 0.05, (1, 1), 0, 0.05) <= 0.09
+
+
+@pytest.mark.parametrize(
+    ("runs", "between_runs", "between_steps"), [((1, 1), 0, 0.03), ((5, 5), 0.015, 0.03)]
+)
+def test_a_slowdown_of_a_tenth_is_caught(tool, runs, between_runs, between_steps):
+    assert failure_rate(tool, "5%", 0.1, runs, between_runs, between_steps) > 0.95
+
+
+def test_a_comment_is_short_readable_and_inert(tool):
+    name = "<b>@team | [x](http://y)"
+    kernels = [f"kernel k{i} {10 * i + 1}..{10 * i + 2}" for i in range(50)]
+    write_timeline(tool.folder / "a.json", "\n".join(kernels))
+    write_timeline(tool.folder / "b.json", "\n".join([*kernels, f"kernel '{name}' 500..1000"]))
+    tool.run("diff", "a.json", "b.json", "--fail-above", "5%", "-o", "comment.md", status=3)
+    comment = (tool.folder / "comment.md").read_text()
+    assert comment.startswith("### GPU span rose 103.5%, from 491 us to 999 us.\n\n**Gate failed")
+    assert r"| &lt;b&gt;\@team \| \[x\](http\://y) | 0 | 1 | 0 ns | 500 us | +500 us |" in comment
+    assert comment.endswith("31 more; `--top 0` shows all.\n")
+
+
+def test_the_base_is_never_overwritten(tool):
+    for name in ("a.json", "b.json"):
+        write_timeline(tool.folder / name, "kernel k 1..2")
+    assert "is an input" in tool.run("diff", "a.json", "b.json", "-o", "a.json", status=2).stderr
+
+
+def sentences(result):
+    return {row["kind"]: row["message"] for row in result["headline"]}
+
+
+def test_fewer_loader_workers_fail_the_gate_for_idle_time(tool, corpus):
+    pair = [corpus / "kineto" / f"mid2021_resnet50_workers{n}.json.gz" for n in (4, 0)]
+    result = gate(tool, "5%", *pair)
+    verdicts = {row["metric"]: row["verdict"] for row in result["measures"]}
+    assert 24 < result["gate"][0]["delta_pct"] < 27 and not result["gate"][0]["passed"]
+    assert (verdicts["idle_ns"], verdicts["compute_ns"]) == ("slower", "same")
+    assert "in idle time" in sentences(result)["cause"]
+    assert "not in kernels" in sentences(result)["cause"]
+    assert gate(tool, "5%", *pair[::-1])["gate"][0]["passed"]
+
+
+def test_a_larger_batch_shows_its_kernels_and_stalls(tool, corpus):
+    pair = [corpus / "kineto" / f"a100_memory_bs{size}.json.gz" for size in (128, 512)]
+    result = tool.json("diff", *pair)
+    totals = [{row["name"]: row["total_ns"] for row in tool.rows("kernels", p)} for p in pair]
+    for row in result["rows"][:5]:
+        assert [row["base_ns"], row["new_ns"]] == [total[row["name"]] for total in totals]
+        assert row["verdict"] == "slower"
+    assert "2 stalls of 923 ms" in sentences(result)["stalls"]
+    assert [stall["side"] for stall in result["stalls"]] == ["new", "new"]
+
+
+@pytest.mark.parametrize("by", ["kernel", "category", "range", "call"])
+def test_any_file_against_itself_is_the_same(tool, corpus, by):
+    patterns = ["kineto/[a-dt]*", "nsys/*.sqlite", "nsys/*gpu*.csv", "nvprof/db/*"]
+    verdicts = set()
+    for path in (path for pattern in patterns for path in corpus.glob(pattern)):
+        result = tool.json("diff", path, path, "--by", by)
+        verdicts |= {row["verdict"] for row in result["rows"] + result["measures"]}
+        assert not result["stalls"]
+    assert verdicts == {"same"}
+
+
+def test_nsight_names_match_those_of_the_cpp_demangler(tool, corpus):
+    """An export holds both NVIDIA's spelling and the mangled name, from which we make PyTorch's."""
+    query = """SELECT DISTINCT d.value, m.value FROM CUPTI_ACTIVITY_KIND_KERNEL
+        JOIN StringIds d ON d.id = demangledName JOIN StringIds m ON m.id = mangledName"""
+    names = set()
+    for path in corpus.glob("nsys/*.sqlite"):
+        database = sqlite3.connect(f"file:{path}?immutable=1", uri=True)
+        columns = database.execute("PRAGMA table_info(CUPTI_ACTIVITY_KIND_KERNEL)")
+        if any(column[1] == "mangledName" for column in columns):
+            names |= set(database.execute(query))
+    assert any("(int)" in name for name, _ in names)
+    for side, name in enumerate(["a.sqlite", "b.json"]):
+        lines = [f"kernel '{n[side]}' 1..{2 + i}" for i, n in enumerate(sorted(names))]
+        write_timeline(tool.folder / name, "\n".join(lines))
+    rows = tool.rows("diff", "a.sqlite", "b.json")
+    assert {row["verdict"] for row in rows} == {"same"}
+    assert len(rows) > 0.9 * len(names)

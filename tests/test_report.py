@@ -1,0 +1,109 @@
+"""What the report holds, and its size. tests/full has those that need a browser."""
+
+import re
+
+import pytest
+from support.report import HOSTILE, tables_of, write_job
+from support.timeline import write_timeline
+from support.tool import ROOT
+
+JOB = ROOT / "examples" / "training"
+LIMIT = 5_000_000
+
+
+def report(tool, *arguments):
+    page = tool.run("report", *arguments).stdout
+    assert len(page.encode()) < LIMIT
+    return tables_of(page)
+
+
+def boxes_by_lane(tables):
+    boxes = iter(tables["boxes"])
+    return [(lane, [next(boxes) for _ in range(lane["count"])]) for lane in tables["lanes"]]
+
+
+def test_tables_are_those_of_the_commands(tool):
+    tables, omitted = report(tool, JOB)
+    histograms = [row.pop("histogram") for row in tables["kernels"] + tables["ranges"]]
+    commands = {"gpus": "summary", "tree": "ranges --tree"}
+    for name in ["gpus", "findings", "kernels", "ranges", "tree", "copies", "calls"]:
+        assert tables[name] == tool.rows(*commands.get(name, name).split(), JOB)
+    for histogram, row in zip(histograms, tables["kernels"] + tables["ranges"]):
+        first, width, *counts = (int(word.split("/")[0]) for word in histogram.split())
+        assert sum(counts) == row["count"]
+        assert 2 ** (first / 32) <= row["min_ns"] <= row["max_ns"]
+        assert row["max_ns"] < 2 ** ((first + width * len(counts)) / 32)
+    assert not omitted
+    assert tool.run("report", JOB, "--threads", 1).stdout == tool.run("report", JOB).stdout
+
+
+def test_a_small_timeline_holds_every_operation(tool):
+    drawn = []
+    for lane, boxes in boxes_by_lane(report(tool, JOB)[0]):
+        start = lane["start_ns"]
+        for box in boxes if lane["kind"] == 2 else []:
+            start += box["later_ns"]
+            drawn.append((lane["rank"], lane["number"], start, box["duration_ns"], box["name"]))
+    events = tool.rows("events", JOB, "--show", "rank,stream,start_ns,duration_ns,short_name")
+    assert sorted(drawn) == sorted(tuple(row.values()) for row in events)
+
+
+def test_a_large_timeline_is_merged_without_losing_work(tool):
+    tables, omitted = report(tool, write_job(tool, 1, 300, 400))
+    streams = [pair for pair in boxes_by_lane(tables) if pair[0]["kind"] == 2]
+    boxes = [box for _, own in streams for box in own]
+    busy = sum(box["duration_ns"] * box["busy_pct"] / 100 for box in boxes)
+    assert not omitted and streams[0][0]["resolution_ns"] and len(boxes) <= 100_000
+    assert sum(box["count"] for box in boxes) == 300 * 400
+    assert busy == pytest.approx(tables["gpus"][0]["busy_ns"], rel=0.02)
+    assert sum(step["count"] for step in tables["steps"]) == 300 > len(tables["steps"])
+
+
+def test_a_thousand_ranks_fit(tool):
+    tables, omitted = report(tool, write_job(tool, 1024, 20, 6, slow_rank=700))
+    columns = tables["heat_rows"][0]["count"]
+    slowest = max(range(1024), key=lambda rank: tables["heat_cells"][rank * columns]["compute_ns"])
+    assert not omitted and slowest == 700
+    assert len({lane["rank"] for lane in tables["lanes"]}) == len(tables["gpus"]) == 1024
+    assert [curve["rank"] for curve in tables["curves"]] == list(range(1023, 1015, -1))
+
+
+def test_endless_names_fit_and_what_is_left_out_is_counted(tool):
+    job = write_job(tool, 2, 10, 300, name="é{rank}_{step}_{kernel}" + "é" * 900)
+    tables, omitted = report(tool, job)
+    assert len(tables["kernels"]) + omitted["kernels"] == 6000
+    assert tables["kernels"][0]["name"].endswith("é…") and "boxes" not in omitted
+
+
+def test_a_memory_curve_keeps_a_brief_peak(tool):
+    events = [f"memory 1 {i} total={999 if i == 3333 else i % 7}" for i in range(1, 5000)]
+    path = write_timeline(tool.folder / "a.json", "\n".join(events))
+    values = [point["value"] for point in report(tool, path)[0]["points"]]
+    assert max(values) == 999 and len(values) < 1300
+
+
+def test_names_cannot_leave_the_data_and_nothing_is_fetched(tool):
+    path = write_timeline(tool.folder / "<b>.json", f"kernel '{HOSTILE}' 1..2")
+    page = tool.run("report", path).stdout
+    assert "<img" not in page and "<b>" not in page and page.count("</script>") == 2
+    assert tables_of(page)[0]["kernels"][0]["name"] == HOSTILE
+    assert set(re.findall(r"https?://[\w.]+", page)) == {"http://www.w3.org"}
+
+
+def test_with_a_base_it_holds_the_comparison(tool):
+    sides = [JOB / f"synthetic_rank{rank}.json.gz" for rank in (0, 2)]
+    tables, _ = report(tool, sides[1], "--base", sides[0], "--by", "category")
+    result = tool.json("diff", *sides, "--by", "category")
+    assert (tables["changes"], tables["headline"]) == (result["rows"], result["headline"])
+    assert "needs --base" in tool.run("report", JOB, "--by", "range", status=2).stderr
+    assert "is not .html" in tool.run("report", JOB, "-o", "a.pdf", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "pattern", ["kineto/[a-dj-l]*", "nsys/*.[cs][sq]*", "nvprof/db/*", "smi/d*/*1*"]
+)
+def test_real_profiles_of_every_kind(tool, corpus, pattern):
+    paths = sorted(corpus.glob(pattern))
+    assert paths
+    for path in paths:
+        assert report(tool, path)[0]["gpus"] == tool.rows(path), path

@@ -1,0 +1,82 @@
+"""sql beyond the cases: what it may not do, large inputs, and the manual's schema."""
+
+import re
+import sqlite3
+
+import pytest
+from support.timeline import write_timeline
+from support.tool import ROOT
+
+JOB = ROOT / "examples" / "training"
+MANUAL = (ROOT / "docs" / "sql.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM gpu_ops RETURNING name",
+        "WITH x AS (SELECT 1) INSERT INTO devices (device) SELECT * FROM x",
+        "CREATE TEMP TABLE t (a)",
+        "ATTACH 'made.db' AS other",
+        "VACUUM INTO 'made.db'",
+        "PRAGMA temp_store_directory = '.'",
+        "SELECT load_extension('made')",
+        "SELECT 1; DROP TABLE calls",
+        " ",
+    ],
+)
+def test_a_query_may_only_read(tool, query):
+    assert tool.run("sql", query, JOB, status=2).stdout == ""
+    assert not list(tool.folder.iterdir())
+
+
+def test_the_manual_lists_every_column(tool):
+    documented = {
+        table: sorted(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", columns))))
+        for table, columns in re.findall(r"^\| `(\w+)` \|.*?\| (.*) \|$", MANUAL, re.M)
+    }
+    query = "SELECT t.name t, c.name c FROM sqlite_schema t, pragma_table_info(t.name) c"
+    actual = {}
+    for row in tool.rows("sql", query + " ORDER BY 2", JOB):
+        actual.setdefault(row["t"], []).append(row["c"])
+    assert documented == actual
+
+
+def test_the_manuals_queries_have_answers(tool):
+    queries = re.findall(r'^\$ gputally sql "(.*)"', MANUAL, re.M)
+    assert len(queries) == 5 and all(tool.rows("sql", query, JOB) for query in queries)
+
+
+def test_sums_equal_those_of_the_commands(tool):
+    query = "SELECT name, count(*) count, sum(duration_ns) total_ns FROM {} GROUP BY 1"
+    for command, source in [
+        ("kernels", "gpu_ops WHERE kind = 'kernel'"),
+        ("calls", "calls"),
+        ("ranges", "ranges WHERE kind = 'range'"),
+    ]:
+        expected = tool.rows(command, JOB, "--show", "name,count,total_ns", "--sort", "name")
+        assert tool.rows("sql", query.format(source), JOB, "--sort", "name") == expected
+
+
+def test_an_exported_database_holds_the_same_tables(tool):
+    tool.run("export", JOB, "-o", "job.sqlite")
+    database = sqlite3.connect(tool.folder / "job.sqlite")
+    assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    tables = [name for (name,) in database.execute("SELECT name FROM sqlite_master")]
+    assert tables == ["gpu_ops", "calls", "ranges", "memory_events", "samples", "devices"]
+    for table in tables:
+        rows = tool.rows("sql", f"SELECT * FROM {table}", JOB)
+        stored = database.execute(f"SELECT * FROM {table}").fetchall()
+        assert stored == [tuple(row.values()) for row in rows]
+    assert not list(tool.home.iterdir())
+
+
+def test_a_database_larger_than_its_cache_leaves_no_file(tool):
+    name = "k" * 20000
+    lines = [f"kernel {i % 2} {i + 1}..{i + 2}" for i in range(2500)]
+    path = write_timeline(tool.folder / "a.sqlite", "\n".join(lines))
+    with sqlite3.connect(path) as database:
+        database.execute("UPDATE StringIds SET value = ? || value", [name])
+    query = "SELECT sum(length(name) + length(short_name)) size FROM gpu_ops"
+    assert tool.rows("sql", query, path) == [{"size": 2500 * 2 * 20001}]
+    assert not list(tool.home.iterdir())
