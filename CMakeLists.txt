@@ -45,10 +45,16 @@ target_include_directories(gputally INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTAL
 target_link_libraries(gputally PRIVATE $<BUILD_INTERFACE:dependencies>)
 target_link_options(gputally PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+include(cmake/record.cmake)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c src/record/launcher/*.c)
 add_executable(cli ${cli_sources})
 set_target_properties(cli PROPERTIES OUTPUT_NAME gputally)
-target_link_libraries(cli PRIVATE core)
+target_link_libraries(cli PRIVATE core record_files ${CMAKE_DL_LIBS})
+add_dependencies(cli record)
+file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+target_compile_definitions(cli PRIVATE RECORD_LIBRARY="$<TARGET_SONAME_FILE_NAME:record>"
+                           LIBRARIES_FROM_PROGRAMS="${libraries_from_programs}")
 
 include(cmake/install.cmake)
 if(GPUTALLY_TESTS)

@@ -7,7 +7,9 @@ enum { FILES, CLASSES };
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     (void)query, (void)tallies;
-    note_missing_kernels(view);
+    /* A recording has a file for every process of its job, and not all of them use a GPU. */
+    if (!view->profile->host.id)
+        note_missing_kernels(view);
     return NULL;
 }
 

@@ -32,11 +32,20 @@ static const struct figure {
     {REAL_COLUMN("sm_active_mean_pct", PERCENT, SHOW_IF_ROOM), METRIC_SM_ACTIVE, MEAN},
 };
 
-#define DEVICE_WIDTH (FIRST_FIGURE + COUNT_OF(figures))
+#define OWN (FIRST_FIGURE + COUNT_OF(figures))
+#define DEVICE_WIDTH (OWN + 1)
+
+enum { DEVICES, TRENDS, HOSTS };
+
+static const struct column host_columns[] = {
+    TEXT_COLUMN("file", SHOW_IF_VARIED),       TEXT_COLUMN("cpu_name", SHOW_ALWAYS),
+    TEXT_COLUMN("architecture", SHOW_IF_WIDE), COUNT_COLUMN("cpu_count", SHOW_ALWAYS),
+    BYTES_COLUMN("memory_bytes", SHOW_ALWAYS), TEXT_COLUMN("driver", SHOW_IF_ROOM),
+};
 
 static const struct column metric_columns[] = {
     TEXT_COLUMN("file", SHOW_IF_VARIED),
-    ID_COLUMN("device", SHOW_ALWAYS),
+    {"device", GTL_INTEGER, GTL_UNIT_NONE, SHOW_ALWAYS, .null_text = "host"},
     TEXT_COLUMN("metric", SHOW_ALWAYS),
     COUNT_COLUMN("samples", SHOW_IF_WIDE),
     REAL_COLUMN("mean", OF_METRIC, SHOW_IF_ROOM),
@@ -91,19 +100,30 @@ static gtl_error *reduce_devices(struct view *view, const struct reading *readin
     const struct profile *profile = view->profile;
     int64_t(*rows)[DEVICE_WIDTH] = arena_alloc(&view->arena, profile->devices.count * sizeof *rows);
     NEED(rows);
+    bool knows_own = false;
+    for (size_t i = 0; i < profile->devices.count; i++)
+        knows_own |= profile->devices.items[i].is_own;
     for (size_t i = 0; i < profile->devices.count; i++) {
         memcpy(rows[i],
                (int64_t[]){view->file, profile->devices.items[i].number,
                            profile->devices.items[i].name, UNKNOWN, UNKNOWN},
                FIRST_FIGURE * sizeof(int64_t));
-        for (size_t k = FIRST_FIGURE; k < DEVICE_WIDTH; k++)
+        for (size_t k = FIRST_FIGURE; k < OWN; k++)
             rows[i][k] = real_to_cell(NAN);
+        rows[i][OWN] = knows_own ? profile->devices.items[i].is_own : UNKNOWN;
     }
     for (size_t i = 0; i < count; i++)
-        if (add_figures(profile, &readings[i], rows[readings[i].device]) && readings[i].trend[0])
-            TRY(add_metric_row(view, &readings[i], &tallies[1]));
+        if ((readings[i].device == NO_INDEX ||
+             add_figures(profile, &readings[i], rows[readings[i].device])) &&
+            readings[i].trend[0])
+            TRY(add_metric_row(view, &readings[i], &tallies[TRENDS]));
     for (size_t i = 0; i < profile->devices.count; i++)
-        NEED(rows[i][SAMPLES] == UNKNOWN || tally_find(&tallies[0], rows[i]));
+        NEED(rows[i][SAMPLES] == UNKNOWN || tally_find(&tallies[DEVICES], rows[i]));
+    const struct machine *host = &profile->host;
+    NEED(!host->cpu_count ||
+         tally_find(&tallies[HOSTS],
+                    (int64_t[]){view->file, host->cpu_name, host->architecture, host->cpu_count,
+                                host->memory_bytes, host->driver}));
     return NULL;
 }
 
@@ -114,7 +134,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     if (query->is_source && !view->profile->is_log)
         return NULL;
     TRY(take_readings(view, &readings, &count));
-    if (!view->profile->tracks.count && !view->profile->signals.count)
+    if (!view->profile->tracks.count && !view->profile->signals.count && !view->profile->host.id)
         notes_count(&view->profile->notes, NOTE_NO_SAMPLES, 1);
     if (query->table_count > 1)
         return reduce_devices(view, readings, count, tallies);
@@ -137,6 +157,7 @@ gtl_table *add_devices_table(gtl_query *query, const char *name)
     gtl_table *table = query_add_table(query, name, device_columns, COUNT_OF(device_columns));
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         table_add_column(table, figures[i].column);
+    table_add_column(table, (struct column)FLAG_COLUMN("own", SHOW_IF_VARIED));
     return table;
 }
 
@@ -153,6 +174,8 @@ static gtl_error *prepare(gtl_query *query)
     if (!shows_all)
         add_devices_table(query, "rows")->layout = LAYOUT_ALL_TABLES;
     query_add_table(query, shows_all ? "rows" : "trends", metric_columns, COUNT_OF(metric_columns));
+    if (!shows_all)
+        query_add_table(query, "hosts", host_columns, COUNT_OF(host_columns));
     for (size_t i = 0; i < query->table_count; i++)
         query_add_tally(query, shape_of_columns(TALLY_LIST, &query->tables[i]));
     return NULL;
@@ -160,7 +183,8 @@ static gtl_error *prepare(gtl_query *query)
 
 const struct analysis devices_analysis = {
     {"devices", "utilisation, memory, power and energy of each GPU, from monitor logs",
-     "One row for each file and sampled GPU, from logs of nvidia-smi or dcgmi, nvprof's system "
+     "One row for each file and sampled GPU, from recordings, logs of nvidia-smi or dcgmi, "
+     "nvprof's system "
      "profiling, or Nsight's GPU metrics. Means are weighted by time. Energy comes from the GPU's "
      "counter if the log has it, and otherwise from power over time.",
      "gputally devices nvidia_smi.csv\n"

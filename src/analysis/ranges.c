@@ -1,6 +1,6 @@
 /* ranges: statistics of the user's blocks or of operators, by name or as a tree. */
 #include "analysis/occurrences.h"
-#include "analysis/range_energy.h"
+#include "analysis/range_usage.h"
 #include "analysis/range_work.h"
 #include "analysis/tree.h"
 #include "base/intmap.h"
@@ -19,7 +19,7 @@ struct row {
     int64_t ranks; /* at first only the processes without a rank */
     int64_t total, self, operator_time, gpu_ops, gpu_total, gpu_busy;
     struct stated stated;
-    struct energy energy;
+    struct usage usage;
 };
 
 /* Which of 32 ranks have a range: one rank may come in several files. */
@@ -36,8 +36,7 @@ static const struct row row_shape = {{.name = FOLD_TEXT_KEY, .domain = FOLD_TEXT
                                      FOLD_SUM,
                                      FOLD_SUM,
                                      FOLD_SUM,
-                                     STATED_FOLDS,
-                                     ENERGY_FOLDS};
+                                     .stated = STATED_FOLDS};
 static const struct rank_set rank_set_shape = {{.name = FOLD_TEXT_KEY, .domain = FOLD_TEXT_KEY},
                                                .bits = FOLD_OR};
 
@@ -131,9 +130,10 @@ static gtl_error *add_to_totals(struct grouping *grouping, struct row *row, uint
         *progress = (struct progress){range->thread + 1, 0, INT64_MIN};
         TRY(count_process(grouping, row, group, range->thread));
     }
-    if (progress->reach >= range->end || is_inside_outer(grouping, group, range))
+    if (!range->is_task &&
+        (progress->reach >= range->end || is_inside_outer(grouping, group, range)))
         return NULL;
-    progress->reach = range->end;
+    progress->reach = max_i64(progress->reach, range->end);
     row->total += range->end - range->start;
     row->operator_time += view->nests[index].operator_time;
     if (grouping->has_adopted &&
@@ -141,7 +141,7 @@ static gtl_error *add_to_totals(struct grouping *grouping, struct row *row, uint
         NEED(vec_push(&grouping->outer, (struct outer_range){pair_of(group, range->thread),
                                                              range->start, range->end}));
 
-    NEED(!view->logged_gpus ||
+    NEED(!view->overlay.gpus ||
          vec_push(&grouping->members, (struct member){(uint32_t)index, group}));
     struct stretch stretch = view->ownership.of_range[index];
     stretch.first = stretch.first > progress->claimed_to ? stretch.first : progress->claimed_to;
@@ -197,9 +197,9 @@ static gtl_error *group_ranges(struct grouping *grouping, const struct metrics *
         TRY(add_ranges(grouping, true));
 
     struct group_work result;
-    struct energy *energies;
-    TRY(measure_energy(grouping->view, grouping->members.items, grouping->members.count,
-                       groups->count, &energies));
+    struct usage *usages;
+    TRY(measure_usage(grouping->view, grouping->members.items, grouping->members.count,
+                      groups->count, &usages));
     TRY(measure_work(grouping->view,
                      (struct work_request){grouping->claims.items, grouping->claims.count,
                                            groups->count, metrics},
@@ -209,8 +209,8 @@ static gtl_error *group_ranges(struct grouping *grouping, const struct metrics *
         row->gpu_ops = result.work[group].ops;
         row->gpu_total = result.work[group].total;
         row->gpu_busy = result.work[group].busy;
-        if (energies)
-            row->energy = energies[group];
+        if (usages)
+            row->usage = usages[group];
         if (result.metric_cells)
             memcpy(row + 1, group_metric_cells(&result, metrics, group),
                    metric_cells(metrics) * sizeof(int64_t));
@@ -272,7 +272,8 @@ static gtl_error *add_row(gtl_query *query, const struct totals *totals, const s
     for (size_t i = 0; i < COUNT_OF(amounts); i++)
         table_add_integer(table, row->stated.totals ? UNKNOWN : amounts[i]);
     add_metric_cells(table, query->state, (const int64_t *)(row + 1),
-                     add_energy_cells(table, &row->energy));
+                     add_energy_cells(table, &row->usage));
+    add_usage_cells(table, &row->usage);
     return table_end_row(table);
 }
 
@@ -342,9 +343,12 @@ static gtl_error *prepare(gtl_query *query)
     add_statistics_columns(table);
     table_add_columns(table, amounts, COUNT_OF(amounts));
     add_energy_columns(query);
-    query_add_tally(query, SHAPE_OF(TALLY_DURATIONS, row_shape));
+    struct row shape = row_shape;
+    set_usage_folds(&shape.usage);
+    query_add_tally(query, SHAPE_OF(TALLY_DURATIONS, shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, rank_set_shape));
     TRY(prepare_metrics(query, query->state));
+    add_usage_columns(query);
     shape_add_metrics(&query->shapes[GROUPS], query->state);
     return NULL;
 }
@@ -353,7 +357,9 @@ const struct analysis ranges_analysis = {
     {"ranges", "host and GPU time per NVTX range, record_function block or operator",
      "Statistics of your ranges across ranks, with the GPU work that each launched, whenever that "
      "work ran. A range inside one of the same name is not counted twice in any total. With an "
-     "nvidia-smi log among the inputs, ranges also get energy, power and utilisation.",
+     "nvidia-smi log among the inputs, ranges also get energy, power and utilisation; in a "
+     "recording, "
+     "the host's CPU and memory too.",
      "gputally ranges trace.json --tree\n"
      "gputally ranges trace.json --operators --sort gpu_busy\n"
      "gputally ranges run.sqlite --each --match step\n"

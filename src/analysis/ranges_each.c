@@ -1,7 +1,7 @@
 /* ranges --each: every occurrence, with its projection onto the GPU. */
 #include "analysis/allocators.h"
 #include "analysis/occurrences.h"
-#include "analysis/range_energy.h"
+#include "analysis/range_usage.h"
 #include "analysis/range_work.h"
 
 static const struct column columns[] = {
@@ -24,21 +24,21 @@ static int64_t failures_in(const struct allocators *allocators, const struct pro
 
 static gtl_error *measure_each(struct view *view, const struct metrics *metrics,
                                const struct occurrence *occurrences, size_t count,
-                               struct group_work *result, struct energy **energies)
+                               struct group_work *result, struct usage **usages)
 {
     struct claim *claims = arena_array(&view->arena, struct claim, count);
     struct work_request request = {claims, 0, count, metrics};
     struct member *members =
-        arena_array(&view->arena, struct member, view->logged_gpus ? count : 0);
+        arena_array(&view->arena, struct member, view->overlay.gpus ? count : 0);
     NEED(claims && members);
     for (uint32_t i = 0; i < count; i++) {
         struct stretch stretch = view->ownership.of_range[occurrences[i].range];
         if (stretch.first < stretch.end)
             claims[request.claim_count++] = (struct claim){stretch, i};
-        if (view->logged_gpus)
+        if (view->overlay.gpus)
             members[i] = (struct member){occurrences[i].range, i};
     }
-    TRY(measure_energy(view, members, count, count, energies));
+    TRY(measure_usage(view, members, count, count, usages));
     return measure_work(view, request, result);
 }
 
@@ -50,10 +50,10 @@ static gtl_error *list(gtl_query *query, struct view *view)
     struct occurrence *occurrences;
     size_t count;
     struct group_work result;
-    struct energy *energies;
+    struct usage *usages;
     struct allocators allocators;
     TRY(list_occurrences(view, role, &occurrences, &count));
-    TRY(measure_each(view, metrics, occurrences, count, &result, &energies));
+    TRY(measure_each(view, metrics, occurrences, count, &result, &usages));
     TRY(find_allocators(view, &allocators));
 
     for (size_t i = 0; i < count; i++) {
@@ -74,7 +74,8 @@ static gtl_error *list(gtl_query *query, struct view *view)
                                   ? profile_string(view->profile, range->detail)
                                   : NULL);
         add_metric_cells(table, metrics, group_metric_cells(&result, metrics, i),
-                         add_energy_cells(table, energies ? &energies[i] : NULL));
+                         add_energy_cells(table, usages ? &usages[i] : NULL));
+        add_usage_cells(table, usages ? &usages[i] : NULL);
         TRY(table_end_row(table));
     }
     return NULL;
@@ -89,5 +90,7 @@ gtl_error *prepare_each_range(gtl_query *query)
         NEED_TIME_ZERO | PART_MEMORY | (query->subject == SUBJECT_OPERATORS ? PART_SHAPES : 0);
     add_energy_columns(query);
     query->list = list;
-    return prepare_metrics_of_listing(query);
+    TRY(prepare_metrics_of_listing(query));
+    add_usage_columns(query);
+    return NULL;
 }

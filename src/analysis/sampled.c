@@ -173,7 +173,7 @@ static gtl_error *index_ops(struct view *view, struct sampler *sampler)
 static gtl_error *add_curves(struct view *view, struct sampler *sampler, const struct track *track,
                              const struct series *series)
 {
-    for (size_t i = 0; i < sampler->metrics->count; i++) {
+    for (size_t i = 0; track->device != NO_INDEX && i < sampler->metrics->count; i++) {
         if (!is_metric(profile_string(view->profile, series->metric), sampler->metrics->names[i]))
             continue;
         struct sampled_device **device = &sampler->devices[track->device];

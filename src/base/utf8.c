@@ -1,12 +1,5 @@
 #include "base/utf8.h"
 
-#define REPLACEMENT_CHARACTER 0xfffd
-
-static bool is_scalar_value(uint32_t code)
-{
-    return code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
-}
-
 uint32_t utf8_next_multibyte(const char **at, const char *end)
 {
     static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
@@ -30,13 +23,8 @@ uint32_t utf8_next_multibyte(const char **at, const char *end)
 
 void utf8_add(struct text *text, uint32_t code)
 {
-    static const uint32_t lead[] = {0, 0xc0, 0xe0, 0xf0};
-    if (!code || !is_scalar_value(code))
-        code = REPLACEMENT_CHARACTER;
-    int followers = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    text_add_char(text, (char)(lead[followers] | code >> (6 * followers)));
-    while (followers--)
-        text_add_char(text, (char)(0x80 | (code >> (6 * followers) & 0x3f)));
+    char bytes[4];
+    text_add_bytes(text, bytes, utf8_encode(code, bytes));
 }
 
 bool utf8_is_clean(struct slice bytes)

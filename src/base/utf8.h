@@ -37,6 +37,24 @@ static inline const char *skip_printable_ascii(const char *at, const char *end)
     return at;
 }
 
+static inline bool is_scalar_value(uint32_t code)
+{
+    return code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+}
+
+/* Returns how many bytes it took. NUL, and what is no character, become U+FFFD. */
+static inline size_t utf8_encode(uint32_t code, char bytes[4])
+{
+    static const uint32_t lead[] = {0, 0xc0, 0xe0, 0xf0};
+    if (!code || !is_scalar_value(code))
+        code = 0xfffd;
+    size_t followers = (size_t)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    bytes[0] = (char)(lead[followers] | code >> (6 * followers));
+    for (size_t i = 1; i <= followers; i++)
+        bytes[i] = (char)(0x80 | (code >> (6 * (followers - i)) & 0x3f));
+    return followers + 1;
+}
+
 void utf8_add(struct text *text, uint32_t code);
 /* Whether `bytes` is UTF-8 without NULs. */
 bool utf8_is_clean(struct slice bytes);

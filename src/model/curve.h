@@ -1,6 +1,7 @@
 /* A sampled metric as a function of time, with prefix sums. */
 #pragma once
 
+#include "base/range_max.h"
 #include "model/profile.h"
 
 /* The integral of a metric over some time, and how much of that time had a value. */
@@ -19,8 +20,32 @@ struct curve {
 /* `series` may be NULL. */
 gtl_error *curve_init(struct curve *curve, const struct track *track, const struct series *series,
                       struct arena *arena);
-/* Over [start, end), in logarithmic time. */
+
+/* [start, end), with how many of a track's rows come before each. */
+struct track_window {
+    int64_t start;
+    int64_t end;
+    size_t rows_before_start;
+    size_t rows_before_end;
+};
+
+/* In logarithmic time. */
+struct track_window find_window(const struct track *track, int64_t start, int64_t end);
+struct integral curve_over(const struct curve *curve, const struct track_window *window);
 struct integral curve_integral(const struct curve *curve, int64_t start, int64_t end);
+
+/* The largest values of a series, in thousandths. A zeroed one has none. */
+struct peaks {
+    const struct series *series;
+    int sign; /* by which the values are multiplied */
+    struct range_max blocks;
+};
+
+gtl_error *peaks_init(struct peaks *peaks, const struct series *series, size_t rows, int sign,
+                      struct arena *arena);
+/* Of the rows that hold in the window; UNKNOWN without any. */
+int64_t peak_over(const struct peaks *peaks, const struct track *track,
+                  const struct track_window *window);
 
 /* Whether a window is shorter than a sample, or only partly sampled. */
 static inline bool is_poorly_sampled(const struct curve *curve, struct integral integral,

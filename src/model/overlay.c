@@ -22,27 +22,6 @@ gtl_error *logs_add_pairs(struct logs *logs, const char *pairs)
     return NULL;
 }
 
-gtl_error *log_prepare(struct log *log)
-{
-    struct profile *profile = &log->profile;
-    if (!profile->origin)
-        return error_failed(profile->first_event == INT64_MAX
-                                ? "the log has no timestamps, so it cannot be laid over a trace"
-                                : "the log has no dates, or day and month in them are ambiguous, "
-                                  "so it cannot be laid over a trace");
-    log->gpus = arena_array(&profile->arena, struct logged_gpu, profile->tracks.count);
-    NEED(log->gpus);
-    for (size_t i = 0; i < profile->tracks.count; i++) {
-        const struct track *track = &profile->tracks.items[i];
-        log->gpus[i].origin = profile->origin;
-        TRY(curve_init(&log->gpus[i].power, track,
-                       find_series(track, &profile->strings, METRIC_POWER), &profile->arena));
-        TRY(curve_init(&log->gpus[i].util, track,
-                       find_series(track, &profile->strings, METRIC_UTIL), &profile->arena));
-    }
-    return NULL;
-}
-
 void logs_free(struct logs *logs)
 {
     for (size_t i = 0; i < logs->list.count; i++)
@@ -70,9 +49,14 @@ static bool is_neighbour(const struct matching *matching, const struct log *log)
     return slices_equal(log->folder, matching->folder);
 }
 
+static bool is_recorded(const struct log *log)
+{
+    return log->profile.host.id;
+}
+
 static bool is_candidate(const struct matching *matching, const struct log *log)
 {
-    return overlaps(matching->trace, &log->profile) &&
+    return !is_recorded(log) && overlaps(matching->trace, &log->profile) &&
            (!matching->has_neighbour || is_neighbour(matching, log));
 }
 
@@ -126,7 +110,7 @@ static enum likeness likeness_of(const struct matching *matching, const struct d
 }
 
 static gtl_error *match_device(const struct matching *matching, const struct device *device,
-                               const struct logged_gpu **gpu)
+                               const struct logged_track **gpu)
 {
     enum likeness best = DIFFERENT;
     const struct log *holders[2] = {NULL, NULL};
@@ -142,7 +126,7 @@ static gtl_error *match_device(const struct matching *matching, const struct dev
                 best = likeness;
                 holders[0] = log;
                 holders[1] = NULL;
-                *gpu = &log->gpus[i];
+                *gpu = &log->tracks[i];
             }
         }
     }
@@ -177,14 +161,16 @@ static struct date date_of(int64_t wall_time)
     return date;
 }
 
-static gtl_error *check_clocks(struct matching *matching)
+static gtl_error *check_clocks(struct matching *matching, const struct log *first)
 {
     const struct profile *trace = matching->trace;
-    const struct log *first = matching->logs->list.items;
+    const struct logs *logs = matching->logs;
     bool any = false;
     if (trace->origin + trace->first_event < EARLIEST_WALL_CLOCK)
         return error_failed("it has no wall-clock time, so %s cannot be laid over it", first->name);
-    for (const struct log *log = first; log < first + matching->logs->list.count; log++) {
+    for (const struct log *log = first; log < logs->list.items + logs->list.count; log++) {
+        if (is_recorded(log))
+            continue;
         any |= overlaps(trace, &log->profile);
         matching->has_neighbour |= overlaps(trace, &log->profile) && is_neighbour(matching, log);
     }
@@ -199,20 +185,102 @@ static gtl_error *check_clocks(struct matching *matching)
                         date_of(first->profile.origin + first->profile.last_event).text);
 }
 
+/* Of the job's own GPUs if any are marked, else of all: the only one, or NULL. */
+static const struct logged_track *only_gpu(const struct log *log)
+{
+    const struct logged_track *last[2] = {NULL, NULL};
+    size_t counts[2] = {0, 0};
+    for (size_t i = 0; i < log->profile.tracks.count; i++) {
+        uint32_t device = log->profile.tracks.items[i].device;
+        bool is_own = device != NO_INDEX && log->profile.devices.items[device].is_own;
+        counts[is_own] += device != NO_INDEX;
+        last[is_own] = device != NO_INDEX ? &log->tracks[i] : last[is_own];
+    }
+    bool has_own = counts[true];
+    return counts[has_own] == 1 ? last[has_own] : NULL;
+}
+
+static const struct logged_track *recorded_gpu(const struct matching *matching,
+                                               const struct log *log, const struct device *device,
+                                               enum likeness *best)
+{
+    const struct logged_track *found = NULL;
+    *best = DIFFERENT;
+    for (size_t i = 0; i < log->profile.tracks.count; i++) {
+        uint32_t theirs = log->profile.tracks.items[i].device;
+        enum likeness likeness =
+            theirs == NO_INDEX
+                ? DIFFERENT
+                : likeness_of(matching, device, &log->profile, &log->profile.devices.items[theirs]);
+        found = likeness > *best ? &log->tracks[i] : found;
+        *best = likeness > *best ? likeness : *best;
+    }
+    return *best != UNSURE ? found : matching->trace->visible_gpus == 1 ? only_gpu(log) : NULL;
+}
+
+/* The samples of the trace's host. NULL if none fit, or two fit equally well. */
+static const struct log *find_samples(const struct matching *matching)
+{
+    const struct profile *trace = matching->trace;
+    const struct log *best = NULL;
+    int best_fit = -1;
+    for (size_t i = 0; i < matching->logs->list.count; i++) {
+        const struct log *log = &matching->logs->list.items[i];
+        enum likeness likeness = DIFFERENT;
+        if (!is_recorded(log) || !overlaps(trace, &log->profile) ||
+            (trace->host.id &&
+             (trace->host.id != log->profile.host.id || !is_neighbour(matching, log))))
+            continue;
+        if (trace->ops.count)
+            recorded_gpu(matching, log, &trace->devices.items[trace->ops.items[0].device],
+                         &likeness);
+        int fit = 2 * (likeness == SAME_UUID) + is_neighbour(matching, log);
+        best = fit > best_fit ? log : fit == best_fit ? NULL : best;
+        best_fit = fit > best_fit ? fit : best_fit;
+    }
+    return best;
+}
+
+static gtl_error *match_monitors(struct matching *matching, const bool *has_work,
+                                 const struct logged_track **gpus)
+{
+    const struct profile *trace = matching->trace;
+    const struct log *first = NULL;
+    size_t monitors = 0;
+    for (size_t i = matching->logs->list.count; i--;) {
+        monitors += !is_recorded(&matching->logs->list.items[i]);
+        first =
+            is_recorded(&matching->logs->list.items[i]) ? first : &matching->logs->list.items[i];
+    }
+    if (!first)
+        return NULL;
+    TRY(check_clocks(matching, first));
+    for (size_t i = 0; i < trace->devices.count; i++)
+        if (has_work[i] && !gpus[i])
+            TRY(match_device(matching, &trace->devices.items[i], &gpus[i]));
+    if (!trace->ops.count && monitors == 1 && !gpus[trace->devices.count])
+        gpus[trace->devices.count] = only_gpu(first);
+    return NULL;
+}
+
 gtl_error *match_logs(const struct logs *logs, const struct profile *trace, struct slice folder,
-                      struct arena *arena, const struct logged_gpu ***of_device)
+                      struct arena *arena, struct overlay *overlay)
 {
     struct matching matching = {logs, trace, folder, false};
-    TRY(check_clocks(&matching));
-    const struct logged_gpu **gpus = *of_device =
-        arena_array(arena, const struct logged_gpu *, trace->devices.count + 1);
-    NEED(gpus);
-    for (size_t i = 0; i < trace->ops.count; i++) {
-        uint32_t device = trace->ops.items[i].device;
-        if (!gpus[device])
-            TRY(match_device(&matching, &trace->devices.items[device], &gpus[device]));
-    }
-    if (!trace->ops.count && logs->list.count == 1 && logs->list.items[0].profile.tracks.count == 1)
-        gpus[trace->devices.count] = logs->list.items[0].gpus;
-    return NULL;
+    bool *has_work = arena_array(arena, bool, trace->devices.count);
+    overlay->gpus = arena_array(arena, const struct logged_track *, trace->devices.count + 1);
+    NEED(has_work && overlay->gpus);
+    for (size_t i = 0; i < trace->ops.count; i++)
+        has_work[trace->ops.items[i].device] = true;
+    const struct log *samples = find_samples(&matching);
+    for (size_t i = 0; samples && i < samples->profile.tracks.count; i++)
+        if (samples->profile.tracks.items[i].device == NO_INDEX)
+            overlay->host = &samples->tracks[i];
+    for (size_t i = 0; samples && i < trace->devices.count; i++)
+        if (has_work[i])
+            overlay->gpus[i] = recorded_gpu(&matching, samples, &trace->devices.items[i],
+                                            &(enum likeness){DIFFERENT});
+    if (samples && !trace->ops.count)
+        overlay->gpus[trace->devices.count] = only_gpu(samples);
+    return match_monitors(&matching, has_work, overlay->gpus);
 }

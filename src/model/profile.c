@@ -89,7 +89,7 @@ uint32_t profile_thread(struct profile *profile, uint32_t process, int64_t key, 
 struct track *profile_track(struct profile *profile, uint32_t device, int64_t key)
 {
     int64_t both[] = {device, key};
-    uint32_t id = device == NO_INDEX ? 0 : pool_add_value(&profile->track_keys, &both);
+    uint32_t id = pool_add_value(&profile->track_keys, &both);
     if (!id || (id > profile->tracks.count &&
                 !vec_push(&profile->tracks, (struct track){.device = device})))
         return NULL;

@@ -49,6 +49,17 @@ struct device {
     string_id uuid;
     string_id bus;
     int64_t memory_bytes;
+    bool is_own; /* in a log: the job is known to use it */
+};
+
+/* Only recordings give this, and only their samples give more than the id. */
+struct machine {
+    uint64_t id;
+    string_id cpu_name;
+    string_id architecture;
+    string_id driver;
+    int64_t cpu_count;
+    int64_t memory_bytes;
 };
 
 enum op_kind { OP_KERNEL, OP_GRAPH, OP_COPY, OP_FILL };
@@ -111,6 +122,7 @@ struct range {
     uint8_t kind; /* enum range_kind */
     bool is_open; /* never ended: `end` is the end of the capture */
     bool ended_on_other_thread;
+    bool is_task; /* it runs beside others of its name, even those that seem to hold it */
 };
 
 struct memory_event {
@@ -146,6 +158,7 @@ struct profile {
     VEC(struct total) range_totals;
     VEC(struct kernel_metric) kernel_metrics;
     uint32_t *call_of_op; /* the launch of each, or NO_INDEX where the file has none */
+    struct machine host;
     struct notes notes;
     struct arena arena;
 
@@ -178,7 +191,8 @@ string_id profile_add_call_name(struct profile *profile, struct slice name);
 uint32_t profile_device(struct profile *profile, int64_t number);
 uint32_t profile_process(struct profile *profile, int64_t key, int64_t pid);
 uint32_t profile_thread(struct profile *profile, uint32_t process, int64_t key, int64_t tid);
-/* The same, but NULL when out of memory. The track moves when another is added. */
+/* The same, but NULL when out of memory. Device NO_INDEX is the host. The track moves when another
+ * is added. */
 struct track *profile_track(struct profile *profile, uint32_t device, int64_t key);
 
 gtl_error *profile_add_op_total(struct profile *profile, struct gpu_op op, struct total total);

@@ -16,7 +16,7 @@ struct series {
 
 /* Rows that one sampler took of one device. */
 struct track {
-    uint32_t device;
+    uint32_t device; /* NO_INDEX for the host */
     size_t rows;
     VEC(int64_t) times; /* in order; none if the rows have no times, and then weigh the same */
     int64_t period;     /* the median step; 0 with fewer than two times */
@@ -95,3 +95,11 @@ void add_plain_metric_name(struct text *name, struct slice spelling);
 #define METRIC_MEMORY_CLOCK "mem_clock_mhz"
 #define METRIC_FAN "fan_pct"
 #define METRIC_SM_ACTIVE "sm_active_pct"
+
+/* Of the host. The first three are of the job's processes, and one busy core is 100%. */
+#define METRIC_CPU "cpu_pct"
+#define METRIC_RSS "rss_bytes"
+#define METRIC_USS "uss_bytes"
+#define METRIC_SYSTEM_CPU "system_cpu_pct"
+#define METRIC_AVAILABLE "system_available_bytes"
+#define METRIC_DISK_USED "disk_used_bytes"

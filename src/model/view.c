@@ -119,7 +119,7 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
     if (!(setup->needs & NEED_LABELS))
         return NULL;
     if (setup->logs->list.count && !profile->is_log && profile->ranges.count)
-        TRY(match_logs(setup->logs, profile, setup->folder, &view->arena, &view->logged_gpus));
+        TRY(match_logs(setup->logs, profile, setup->folder, &view->arena, &view->overlay));
     TRY(label_ops(profile, setup->rules, &view->arena, &view->labels));
     TRY(find_blocks(profile, tag ? tag->text : NULL, &view->arena, &view->blocks));
     if (setup->needs & NEED_OWNERS)

@@ -18,7 +18,7 @@ enum need {
     NEED_NESTING = 1 << 17,   /* `nests` */
     NEED_TIME_ZERO = 1 << 18, /* view_time */
     NEED_LABELS = 1 << 19,    /* `labels` and `op_marks` */
-    NEED_LOGS = 1 << 20,      /* `logged_gpus` */
+    NEED_LOGS = 1 << 20,      /* `overlay` */
     /* These two are for the plan. */
     NEED_LOG_UNITS = 1 << 21,  /* logs are read as profiles of their own */
     NEED_EVERY_FILE = 1 << 22, /* also those that hold the same capture as another */
@@ -46,7 +46,7 @@ struct view {
     struct scope scope;
     struct ownership ownership;
     struct nest *nests;
-    const struct logged_gpu **logged_gpus; /* as match_logs gives them; NULL without logs */
+    struct overlay overlay; /* zeroed without logs */
     uint8_t *op_marks;
     bool *call_launched_chosen; /* only with GPU_SELECTORS */
     bool *name_allowed;         /* by string id; only with --match or --exclude */

@@ -29,6 +29,22 @@ const struct copy_kind *cupti_copy_kind(int64_t code)
     return &kinds[(uint64_t)code < COUNT_OF(kinds) ? code : 0];
 }
 
+struct gpu_op cupti_copy(struct profile *profile, int64_t code, bool has_pageable_end)
+{
+    char name[64];
+    snprintf(name, sizeof name, "[CUDA memcpy %s]", cupti_copy_kind(code)->words);
+    return (struct gpu_op){.kind = OP_COPY,
+                           .name = pool_add_string(&profile->strings, name),
+                           .direction = (uint8_t)cupti_copy_kind(code)->direction,
+                           .is_pageable = code < FIRST_UNIFIED_COPY && has_pageable_end};
+}
+
+struct gpu_op cupti_fill(struct profile *profile)
+{
+    return (struct gpu_op){.kind = OP_FILL,
+                           .name = pool_add_string(&profile->strings, "[CUDA memset]")};
+}
+
 static enum copy_direction direction_in(struct slice name, const struct copy_kind *spellings,
                                         size_t count)
 {

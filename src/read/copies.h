@@ -15,3 +15,7 @@ struct copy_kind {
 };
 
 const struct copy_kind *cupti_copy_kind(int64_t code);
+
+/* Operations with their kind and the name that Nsight Systems gives them, and nothing else. */
+struct gpu_op cupti_copy(struct profile *profile, int64_t code, bool has_pageable_end);
+struct gpu_op cupti_fill(struct profile *profile);

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/source.h"
 #include "read/nsys/pairing.h"
+#include "read/recording/grouping.h"
 
 struct search {
     struct input_file *files;
@@ -231,7 +232,7 @@ gtl_error *find_stand_ins(struct input_file *files, size_t count)
     arena_free(&search.arena);
     pool_free(&search.keys);
     vec_free(&search.holders);
-    return error;
+    return error ? error : group_recordings(files, count);
 }
 
 const char *export_beside(struct arena *arena, const struct input_file *report)

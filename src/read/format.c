@@ -39,6 +39,16 @@ static bool is_feature_table(const struct probe *probe)
     return slice_starts_with(probe->head, "file,model,");
 }
 
+static bool is_capture_meta(const struct probe *probe)
+{
+    struct slice start = {probe->head.start, min_size(probe->head.length, KIB)};
+    return slice_starts_with(start, "{") && slice_find(start, "\"start_ts\"") &&
+           slice_find(start, "\"slurm_job_id\"");
+}
+
+const struct format capture_meta_format = {
+    "capture_meta", is_capture_meta,
+    .refusal = "this describes a capture, and holds no profile; name its folder"};
 static const struct format ncu_format = {
     "ncu", is_ncu, .refusal = "this is Nsight Compute output, which gputally does not read"};
 static const struct format rocprof_format = {
@@ -55,27 +65,22 @@ static const struct format feature_table_format = {
 /* Text that a program printed can hold anything, so the formats that may be buried in it are last.
  */
 static const struct format *const formats[] = {
-    &nsys_export_format,
-    &nsys_report_format,
-    &nvprof_database_format,
-    &trace_format,
-    &feature_table_format,
-    &nvprof_output_format,
-    &ncu_format,
-    &rocprof_format,
-    &raw_stream_format,
-    &nsys_stats_format,
-    &pmon_format,
-    &monitor_log_format,
-    &headerless_log_format,
+    &recording_format,     &recorded_samples_format,
+    &capture_meta_format,  &nsys_export_format,
+    &nsys_report_format,   &nvprof_database_format,
+    &trace_format,         &feature_table_format,
+    &nvprof_output_format, &ncu_format,
+    &rocprof_format,       &raw_stream_format,
+    &nsys_stats_format,    &pmon_format,
+    &monitor_log_format,   &headerless_log_format,
 };
 
 /* Content tells nothing of a file that a dying job left, but its name shows what was lost. */
 static gtl_error *refuse_remains(const struct input_file *file, const char *cause)
 {
-    bool was_profile =
-        any_pattern_matches("*.json|*.gz|*.csv|*.sqlite|*.nsys-rep|*.qdrep|*.nvvp|*.nvprof|*.prof",
-                            slice_of(file->path));
+    bool was_profile = any_pattern_matches(
+        "*.json|*.gz|*.csv|*.sqlite|*.nsys-rep|*.qdrep|*.nvvp|*.nvprof|*.prof|*.gtl",
+        slice_of(file->path));
     return error_new(was_profile ? GTL_ERROR_FAILED : GTL_ERROR_FORMAT, "%s", cause);
 }
 

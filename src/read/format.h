@@ -80,4 +80,4 @@ gtl_error *read_profile(const struct format *format, const struct read_request *
 
 extern const struct format trace_format, nsys_export_format, nsys_report_format, nsys_stats_format,
     nvprof_database_format, nvprof_output_format, monitor_log_format, pmon_format,
-    headerless_log_format;
+    headerless_log_format, recording_format, recorded_samples_format, capture_meta_format;

@@ -239,6 +239,13 @@ static gtl_error *probe_file(void *context, size_t index)
     struct input_file *file = &probing->plan->files.items[index];
     if (!file->refusal)
         file->refusal = identify_format(file, probing->options, &file->format);
+    /* It belongs to the capture beside it, and is no stray file to be noted. */
+    if (file->format == &capture_meta_format && !file->is_named) {
+        gtl_error_destroy(file->refusal);
+        file->refusal = NULL;
+        file->format = NULL;
+        file->is_companion = true;
+    }
     if (file->refusal)
         file->format = NULL;
     return NULL;
@@ -311,7 +318,8 @@ static gtl_error *check_refusals(struct plan *plan, const struct plan_request *r
         return error_new(GTL_ERROR_FORMAT, "%s: the folder is empty", request->inputs[0]);
     return error_new(GTL_ERROR_FORMAT, "%s: no file here is a profile that gputally reads (%s: %s)",
                      request->inputs[0], plan->files.items[0].name,
-                     gtl_error_message(plan->files.items[0].refusal));
+                     plan->files.items[0].refusal ? gtl_error_message(plan->files.items[0].refusal)
+                                                  : "nothing was captured");
 }
 
 gtl_error *plan_make(struct plan *plan, const struct plan_request *request)

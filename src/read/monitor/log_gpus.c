@@ -25,7 +25,7 @@ static gtl_error *add_gpu(struct log *log, int64_t index)
     /* Without an index, GPUs are numbered as they come, which is nvidia-smi's own order. */
     int64_t number = index == UNKNOWN ? (int64_t)profile->tracks.count : index;
     struct device device = {number, text_in(log, log->fields.name), text_in(log, log->fields.uuid),
-                            text_in(log, log->fields.bus), UNKNOWN};
+                            text_in(log, log->fields.bus), .memory_bytes = UNKNOWN};
     struct slice host = known_text(log, log->fields.host);
     if (host.length) {
         const char *name = arena_printf(&profile->arena, "%.*s %.*s", SLICE_ARGS(host),

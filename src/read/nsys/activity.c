@@ -47,26 +47,17 @@ static gtl_error *take_copy(void *context, const struct db_value *row)
     enum { BYTES = OWN_COLUMNS, KIND, SOURCE, DESTINATION };
     enum { PAGEABLE = 0 };
     struct export *export = context;
-    const struct copy_kind *kind = cupti_copy_kind(db_integer(row[KIND]));
-    char name[64];
-    snprintf(name, sizeof name, "[CUDA memcpy %s]", kind->words);
-    struct gpu_op op = {
-        .kind = OP_COPY,
-        .name = name_of(export, name),
-        .bytes = db_integer(row[BYTES]),
-        .direction = (uint8_t)kind->direction,
-        .is_pageable =
-            db_integer(row[KIND]) < FIRST_UNIFIED_COPY &&
-            (db_integer(row[SOURCE]) == PAGEABLE || db_integer(row[DESTINATION]) == PAGEABLE),
-    };
+    struct gpu_op op =
+        cupti_copy(export->profile, db_integer(row[KIND]),
+                   db_integer(row[SOURCE]) == PAGEABLE || db_integer(row[DESTINATION]) == PAGEABLE);
+    op.bytes = db_integer(row[BYTES]);
     return add_op(export, CUPTI_TABLE("MEMCPY"), row, op);
 }
 
 static gtl_error *take_fill(void *context, const struct db_value *row)
 {
-    struct gpu_op op = {.kind = OP_FILL,
-                        .name = name_of(context, "[CUDA memset]"),
-                        .bytes = db_integer(row[OWN_COLUMNS])};
+    struct gpu_op op = cupti_fill(((struct export *)context)->profile);
+    op.bytes = db_integer(row[OWN_COLUMNS]);
     return add_op(context, CUPTI_TABLE("MEMSET"), row, op);
 }
 

@@ -8,28 +8,12 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/programs.h"
 #include "base/source.h"
 #include "read/nsys/export.h"
 
 #define EXPORT_NAME "export.sqlite"
 #define LOG_NAME "log"
-
-static const char *absolute(struct arena *arena, const char *path)
-{
-    /* Links are kept: a launcher script may go by the name that it was called under. */
-    if (!path || path[0] == '/')
-        return path;
-    char *here = getcwd(NULL, 0);
-    const char *joined = here ? arena_printf(arena, "%s/%s", here, path) : NULL;
-    free(here);
-    return joined;
-}
-
-static bool is_program(const char *path)
-{
-    struct stat status;
-    return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
 
 static const char *chosen_nsys(void)
 {
@@ -39,17 +23,7 @@ static const char *chosen_nsys(void)
 
 const char *find_nsys(struct arena *arena)
 {
-    const char *name = chosen_nsys() ? chosen_nsys() : "nsys";
-    const char *folders = getenv("PATH");
-    if (strchr(name, '/'))
-        return is_program(name) ? absolute(arena, name) : NULL;
-    struct slice folder;
-    for (struct slice rest = slice_of(folders ? folders : ""); slice_split(&rest, ':', &folder);) {
-        const char *path = arena_printf(arena, "%.*s/%s", SLICE_ARGS(folder), name);
-        if (folder.length && is_program(path))
-            return absolute(arena, path);
-    }
-    return NULL;
+    return find_program(arena, chosen_nsys() ? chosen_nsys() : "nsys");
 }
 
 /* nsys runs scripts that it finds in its working folder, so it gets one of its own. */
@@ -124,7 +98,7 @@ gtl_error *export_report(struct arena *arena, const char *report, const char *fo
         slice_ends_with(slice_of(report), ".qdrep") ? "report.qdrep" : "report.nsys-rep";
     const char *link = arena_printf(arena, "%s/%s", folder, name);
     const char *log = arena_printf(arena, "%s/" LOG_NAME, folder);
-    const char *target = absolute(arena, report);
+    const char *target = make_absolute(arena, report);
     *exported = arena_printf(arena, "%s/" EXPORT_NAME, folder);
     NEED(link && log && target && *exported);
     if (symlink(target, link) != 0)

@@ -32,7 +32,7 @@ static gtl_error *find_track(struct metric_reader *reader, int64_t type, int64_t
         string_id name = pool_add(&profile->strings, text_slice(&reader->scratch));
         struct track *added =
             profile_track(profile, export_gpu(reader->export, GPU_OF_TYPE(type)), name);
-        NEED(added && track_series(added, name, 1));
+        NEED(added && added->device != NO_INDEX && track_series(added, name, 1));
         reader->tracks.items[id - 1] = (uint32_t)(added - profile->tracks.items) + 1;
     }
     *track = reader->tracks.items[id - 1] ? &profile->tracks.items[reader->tracks.items[id - 1] - 1]

@@ -44,8 +44,8 @@ uint32_t export_gpu(struct export *export, int64_t id)
     for (size_t i = 0; index != NO_INDEX && i < export->gpus.count; i++) {
         const struct gpu_record *gpu = &export->gpus.items[i];
         if (gpu->id == id)
-            export->profile->devices.items[index] =
-                (struct device){id, gpu->name, gpu->uuid, gpu->bus, gpu->memory_bytes};
+            export->profile->devices.items[index] = (struct device){
+                id, gpu->name, gpu->uuid, gpu->bus, .memory_bytes = gpu->memory_bytes};
     }
     return index;
 }

@@ -238,7 +238,7 @@ static gtl_error *take_reading(void *context, const struct db_value *row)
         return NULL;
     struct track *track =
         profile_track(profile, profile_device(profile, db_integer(row[READING_DEVICE])), kind);
-    NEED(track && vec_push(&track->times, time));
+    NEED(track && track->device != NO_INDEX && vec_push(&track->times, time));
     for (size_t i = 0; i < 2 && kinds[kind].metrics[i]; i++) {
         struct series *series = track_series(
             track, pool_add_string(&profile->strings, kinds[kind].metrics[i]), kinds[kind].scale);

@@ -1,0 +1,74 @@
+#include "read/recording/grouping.h"
+
+#include "base/files.h"
+#include "base/intmap.h"
+#include "read/recording/walk.h"
+
+struct groups {
+    uint32_t *leaders; /* by file: an earlier one of its group, or itself */
+    struct intmap first_with_key;
+};
+
+static uint32_t leader_of(const struct groups *groups, uint32_t file)
+{
+    while (groups->leaders[file] != file)
+        file = groups->leaders[file] = groups->leaders[groups->leaders[file]];
+    return file;
+}
+
+static gtl_error *join(struct groups *groups, uint32_t file, uint64_t key)
+{
+    uint32_t first = intmap_get(&groups->first_with_key, (int64_t)key);
+    if (first == NO_INDEX) {
+        NEED(intmap_set(&groups->first_with_key, (int64_t)key, file));
+        return NULL;
+    }
+    uint32_t a = leader_of(groups, first);
+    uint32_t b = leader_of(groups, file);
+    groups->leaders[a > b ? a : b] = a > b ? b : a;
+    return NULL;
+}
+
+static gtl_error *join_file(struct groups *groups, const struct input_file *file, uint32_t index)
+{
+    struct file_header header;
+    /* A file that cannot be read stays alone, and fails when its turn comes. */
+    gtl_error *unreadable = read_recording_header(file->path, &header);
+    gtl_error_destroy(unreadable);
+    if (unreadable)
+        return NULL;
+    uint64_t place[] = {header.run, header.host, file->format->is_log};
+    uint64_t seed = hash_bytes((struct slice){(const char *)place, sizeof place},
+                               hash_bytes(folder_of(file->path), 0));
+    if (file->format->is_log)
+        return join(groups, index, seed);
+    TRY(join(groups, index, seed ^ recorded_process_key(&header)));
+    for (size_t i = 0; i < header.gpu_count; i++)
+        TRY(join(groups, index,
+                 hash_bytes((struct slice){(const char *)header.gpus[i], UUID_SIZE}, seed)));
+    return NULL;
+}
+
+gtl_error *group_recordings(struct input_file *files, size_t count)
+{
+    struct arena arena = {0};
+    struct groups groups = {.leaders = arena_array(&arena, uint32_t, count)};
+    gtl_error *error = groups.leaders ? NULL : out_of_memory();
+    for (uint32_t i = 0; !error && i < count; i++) {
+        groups.leaders[i] = i;
+        if (!files[i].stand_in &&
+            (files[i].format == &recording_format || files[i].format == &recorded_samples_format))
+            error = join_file(&groups, &files[i], i);
+    }
+    for (uint32_t i = (uint32_t)count; !error && i--;) {
+        struct input_file *leader = &files[leader_of(&groups, i)];
+        if (leader == &files[i])
+            continue;
+        files[i].is_companion = true;
+        files[i].next_companion = leader->next_companion;
+        leader->next_companion = &files[i];
+    }
+    intmap_free(&groups.first_with_key);
+    arena_free(&arena);
+    return error;
+}

@@ -1,0 +1,69 @@
+#include "record/job.h"
+
+#include <stdlib.h>
+#include <sys/utsname.h>
+
+#include "record/name.h"
+#include "record/system.h"
+
+/* The innermost launcher first: srun may start mpirun or torchrun. */
+static const struct launcher {
+    const char *rank;
+    const char *world_size;
+    const char *sign; /* without which the rank means nothing */
+    const char *keys[6];
+} launchers[] = {
+    {"RANK", "WORLD_SIZE", "WORLD_SIZE",
+     .keys = {"TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT", "SLURM_JOB_ID"}},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_SIZE",
+     .keys = {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"}},
+    {"PMI_RANK", "PMI_SIZE", "PMI_RANK",
+     .keys = {"PMI_JOBID", "PMI_KVSNAME", "PALS_APID", "SLURM_JOB_ID", "PBS_JOBID"}},
+    /* A batch script has SLURM_PROCID too, but is no step. */
+    {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_STEP_ID",
+     .keys = {"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"}},
+    {"PMIX_RANK", "PMIX_SIZE", "PMIX_NAMESPACE", .keys = {"PMIX_NAMESPACE"}},
+};
+
+static uint64_t add_to_key(uint64_t key, const char *text)
+{
+    return mix_words(name_of(text).hash, key);
+}
+
+int64_t number_in_variable(const char *name, int64_t least, int64_t otherwise)
+{
+    const char *value = variable(name);
+    char *end = NULL;
+    int64_t number = value ? strtoll(value, &end, 10) : 0;
+    return value && !*end && number >= least ? number : otherwise;
+}
+
+struct job this_job(void)
+{
+    for (const struct launcher *launcher = launchers; launcher < launchers + COUNT_OF(launchers);
+         launcher++) {
+        struct job job = {number_in_variable(launcher->rank, 0, UNKNOWN),
+                          number_in_variable(launcher->world_size, 1, UNKNOWN), 0};
+        if (job.rank == UNKNOWN || !variable(launcher->sign))
+            continue;
+        job.key = (uint64_t)job.world_size;
+        for (const char *const *key = launcher->keys; *key; key++)
+            job.key = add_to_key(job.key, variable(*key));
+        return job;
+    }
+    return (struct job){UNKNOWN, UNKNOWN, 0};
+}
+
+uint64_t this_host(void)
+{
+    struct utsname names = {0};
+    char boot[64];
+    uname(&names);
+    read_small_file("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
+    return add_to_key(name_of(boot).hash, names.nodename);
+}
+
+bool is_injected_by_other(const char *name)
+{
+    return variable(name) && !strstr(variable(name), RECORD_LIBRARY_STEM);
+}

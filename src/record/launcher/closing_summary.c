@@ -1,0 +1,136 @@
+/* What the launcher says on standard error once the command has ended. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "base/table.h"
+#include "base/units.h"
+#include "read/recording/walk.h"
+#include "record/launcher/launcher.h"
+#include "record/system.h"
+
+#define LARGEST_SUMMARISED (200 * MIB) /* so that the prompt is back within a second */
+#define MOST_LINES 4
+
+struct stock {
+    size_t processes;
+    uint64_t bytes;
+    struct notes losses;
+};
+
+static void take_stock(const struct capture *capture, struct stock *stock)
+{
+    DIR *listing = opendir(capture->folder.path);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        char path[PATH_MAX + NAME_MAX];
+        char own[32];
+        struct file_header header;
+        snprintf(own, sizeof own, "rank%lld-", (long long)capture->job.rank);
+        if (!slice_ends_with(slice_of(entry->d_name), ".gtl") ||
+            (capture->job.rank != UNKNOWN && !starts_with(entry->d_name, own)))
+            continue;
+        snprintf(path, sizeof path, "%s/%s", capture->folder.path, entry->d_name);
+        gtl_error *unreadable = read_recording_header(path, &header);
+        gtl_error_destroy(unreadable);
+        if (unreadable)
+            continue;
+        stock->processes += header.role == ROLE_OF_PROCESS;
+        stock->bytes += header.size;
+        note_recording_losses(&stock->losses, &header);
+    }
+    if (listing)
+        closedir(listing);
+}
+
+static void add_gpus(struct text *out, const gtl_table *gpus)
+{
+    size_t count = gtl_table_row_count(gpus);
+    for (size_t row = 0; row < min_size(count, MOST_LINES); row++) {
+        int64_t rank = table_cell(gpus, row, "rank").integer;
+        text_add(out, "  ");
+        if (rank != UNKNOWN)
+            text_printf(out, "rank %lld ", (long long)rank);
+        text_printf(out, "GPU %lld: %s operations, busy %s of %s\n",
+                    (long long)table_cell(gpus, row, "device").integer,
+                    readable_count(table_cell(gpus, row, "gpu_ops").integer).text,
+                    readable_ns((double)table_cell(gpus, row, "busy_ns").integer).text,
+                    readable_ns((double)table_cell(gpus, row, "span_ns").integer).text);
+    }
+    if (count > MOST_LINES)
+        text_printf(out, "  and %zu more GPUs\n", count - MOST_LINES);
+}
+
+static void add_energy(struct text *out, const gtl_table *devices)
+{
+    double joules = 0;
+    for (size_t row = 0; row < gtl_table_row_count(devices); row++)
+        if (table_cell(devices, row, "own").integer == true)
+            joules += table_cell(devices, row, "energy_j").real;
+    if (joules > 0)
+        text_printf(out, "  GPU energy: %s\n", readable_joules(joules).text);
+}
+
+static void add_ranges(struct text *out, const gtl_table *ranges)
+{
+    for (size_t row = 0; row < min_size(gtl_table_row_count(ranges), MOST_LINES); row++) {
+        struct slice name = slice_of(table_cell(ranges, row, "name").text);
+        text_printf(out, "  %9s in %s x ",
+                    readable_ns((double)table_cell(ranges, row, "total_ns").integer).text,
+                    readable_count(table_cell(ranges, row, "count").integer).text);
+        text_add_printable(out, (struct slice){name.start, min_size(name.length, 100)});
+        text_add(out, "\n");
+    }
+}
+
+static gtl_error *add_figures(struct text *out, gtl_run *run, const char *folder)
+{
+    gtl_query *summary;
+    gtl_query *devices;
+    gtl_query *ranges;
+    TRY(gtl_run_add_input(run, folder));
+    TRY(gtl_run_ask(run, "summary", &summary));
+    TRY(gtl_run_ask(run, "devices", &devices));
+    TRY(gtl_run_ask(run, "ranges", &ranges));
+    TRY(gtl_run_execute(run));
+    add_gpus(out, gtl_query_table(summary, 0));
+    add_energy(out, gtl_query_table(devices, 0));
+    add_ranges(out, gtl_query_table(ranges, 0));
+    return NULL;
+}
+
+static void add_overview(struct text *out, const struct capture *capture, const struct stock *stock)
+{
+    text_printf(out, "gputally: recorded %s to ",
+                readable_ns((double)(capture->stopped - capture->started)).text);
+    text_add_printable(out, slice_of(capture->shown_folder));
+    text_add(out, "\n");
+    /* Other ranks may still be running, and a report of nsys takes long to convert. */
+    bool is_ready = capture->job.rank == UNKNOWN && !capture->options.uses_nsys;
+    gtl_run *run = NULL;
+    if (is_ready && !stock->processes)
+        text_add(out, "  The command used neither CUDA nor ranges, or lost its environment.\n");
+    else if (is_ready && stock->bytes <= LARGEST_SUMMARISED) {
+        gtl_error *error = gtl_run_create(&run);
+        gtl_error_destroy(error ? error : add_figures(out, run, capture->folder.path));
+    }
+    gtl_run_destroy(run);
+    text_printf(out, "  See more with: gputally %s",
+                is_ready && !stock->processes ? "devices " : "");
+    text_add_printable(out, slice_of(capture->shown_folder));
+    text_add(out, "\n");
+}
+
+void print_closing_summary(const struct capture *capture)
+{
+    struct stock stock = {0};
+    struct text out = {0};
+    take_stock(capture, &stock);
+    if (!capture->options.is_quiet && capture->job.rank <= 0)
+        add_overview(&out, capture, &stock);
+    fputs(text_string(&out), stderr);
+    for (size_t kind = 0; kind < NOTE_KIND_COUNT; kind++)
+        if (stock.losses.details[kind])
+            warn("%s: %s", note_types[kind].message, stock.losses.details[kind]);
+    notes_free(&stock.losses);
+    text_free(&out);
+}

@@ -1,0 +1,31 @@
+/* What the recorder asks of Linux. */
+#pragma once
+
+#include "base/base.h"
+
+/* Up to `size` - 1 bytes and a NUL. Empty and false if the file cannot be read. */
+bool read_small_file(const char *path, char *buffer, size_t size);
+/* The number after `label` in a file's text, or UNKNOWN. */
+int64_t number_after(const char *text, const char *label);
+/* NULL if it is unset or empty. */
+const char *variable(const char *name);
+int64_t thread_id(void);
+
+struct process_status {
+    int64_t parent;
+    int64_t start; /* in clock ticks since boot; with the pid, it tells processes apart */
+    int64_t own_ticks;
+    int64_t children_ticks; /* of those that it has waited for */
+    bool has_not_execed;    /* since it was forked */
+};
+
+bool read_process_status(int64_t pid, struct process_status *status);
+
+/* One line on standard error, for a loss that can be reported nowhere else. */
+void warn(const char *format, ...) PRINTF_LIKE(1);
+
+/* For tables of functions from a library that is loaded at run time. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration */
+#define FUNCTION_MEMBER(name) __typeof__(name) *name;
+#define FIND_FUNCTION(library, pointer, name) \
+    ((pointer) = (__typeof__(pointer))dlsym(library, name))

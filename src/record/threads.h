@@ -1,0 +1,37 @@
+/* What each thread records into. A thread that ends leaves it to the next one that starts. */
+#pragma once
+
+#include <pthread.h>
+
+#include "record/clock.h"
+#include "record/session.h"
+#include "record/stream.h"
+#include "record/timings.h"
+
+struct thread_state {
+    unsigned generation; /* of the session that `stream` belongs to */
+    struct fast_clock clock;
+    struct timings timings;
+    struct thread_state *next;
+    bool is_in_use;
+    uint32_t domains_written; /* to the stream */
+    struct stream stream;
+};
+
+extern _Thread_local struct thread_state *own_state;
+
+struct thread_state *join_session(void);
+
+/* NULL when out of memory. */
+static ALWAYS_INLINE struct thread_state *this_thread(void)
+{
+    struct thread_state *state = own_state;
+    return state && state->generation == LOAD(session_generation) ? state : join_session();
+}
+
+void threads_set_up(void);
+/* Returns the first of all states. They are never freed. */
+struct thread_state *threads_lock(void);
+void threads_unlock(void);
+/* In a forked child, where the other threads are gone and nothing has been timed yet. */
+void threads_forget(void);
