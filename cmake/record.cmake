@@ -68,7 +68,7 @@ if(NOT SKBUILD)
 endif()
 target_include_directories(record INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_compile_options(record PRIVATE -fno-math-errno) # so that sqrt needs no libm
+target_compile_options(record PRIVATE -fno-plt -fno-math-errno) # so that sqrt needs no libm
 target_link_libraries(record PRIVATE -pthread ${CMAKE_DL_LIBS})
 # Its handlers stay with threads, NVTX and CUPTI for good. Two copies in a process keep apart.
 target_link_options(record PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)

@@ -7,3 +7,24 @@ endforeach()
 # This one sees only the public interface.
 add_executable(spread_run programs/spread_run.c)
 target_link_libraries(spread_run PRIVATE gputally)
+
+if(NOT (HAVE_NVTX AND HAVE_CUPTI AND HAVE_NVML))
+  return()
+endif()
+
+function(add_stand_in name library version)
+  add_library(${name} SHARED stand_ins/${name}.c)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME ${library} SOVERSION ${version}
+                        LIBRARY_OUTPUT_DIRECTORY ${name})
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(${name} PRIVATE -Wno-deprecated-declarations)
+  target_link_libraries(${name} PRIVATE nvidia_headers ${CMAKE_DL_LIBS} ${ARGN})
+endfunction()
+
+add_stand_in(driver cuda 1)
+add_stand_in(cupti cupti 13 driver)
+add_stand_in(nvml nvidia-ml 1)
+
+add_executable(actor programs/actor.c)
+target_compile_definitions(actor PRIVATE _GNU_SOURCE)
+target_link_libraries(actor PRIVATE record driver nvidia_headers Threads::Threads ${CMAKE_DL_LIBS})

@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from support.recorder import Recorder
 from support.tool import ROOT, Tool
 
 
@@ -18,6 +19,11 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture
 def tool(build, tmp_path):
     return Tool(build, tmp_path)
+
+
+@pytest.fixture
+def recorder(build, tmp_path):
+    return Recorder(build, tmp_path)
 
 
 @pytest.fixture

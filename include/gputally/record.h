@@ -40,14 +40,8 @@ void gtl_set_level(enum gtl_level level);
 /* The level called "off", "basic", "api", "debug" or "full", in any letter case; else -1. */
 int gtl_level_named(const char *name);
 
-/* The members are the library's. A zeroed range has ended. */
-typedef struct gtl_range {
-    struct gtl_timing *timing;
-    int64_t start;
-    uint64_t id;
-    uint64_t nvtx_id;
-    unsigned flags;
-} gtl_range;
+/* A range that has begun, until it is ended; NULL for one that does not count. */
+typedef struct gtl_open_range *gtl_range;
 
 enum gtl_range_flag {
     /* It may end on another thread, or after a range that began before it has ended. */
@@ -59,13 +53,13 @@ enum gtl_range_flag {
 };
 
 /* These two take no notice of levels. The name is copied. */
-void gtl_range_open(gtl_range *range, const char *name, unsigned flags);
-void gtl_range_close(gtl_range *range);
+gtl_range gtl_range_open(const char *name, unsigned flags);
+void gtl_range_close(gtl_range range);
 /*
  * For work that is suspended and resumed: each part is a range in a recording, and all parts are
  * one call in the statistics. Adds this part to `*elapsed_ns`.
  */
-void gtl_range_close_part(gtl_range *range, int64_t *elapsed_ns, bool is_last);
+void gtl_range_close_part(gtl_range range, int64_t *elapsed_ns, bool is_last);
 
 static inline __attribute__((always_inline)) bool gtl_is_on(enum gtl_level level)
 {
@@ -76,10 +70,8 @@ static inline __attribute__((always_inline)) bool gtl_is_on(enum gtl_level level
 static inline __attribute__((always_inline)) gtl_range
 gtl_begin_with(enum gtl_level level, const char *name, unsigned flags)
 {
-    gtl_range range = {NULL, 0, 0, 0, 0};
-    if ((int)(GPUTALLY_MAX_LEVEL) != GTL_OFF && gtl_is_on(level))
-        gtl_range_open(&range, name, flags);
-    return range;
+    return (int)(GPUTALLY_MAX_LEVEL) != GTL_OFF && gtl_is_on(level) ? gtl_range_open(name, flags)
+                                                                    : NULL;
 }
 
 /* End it on the same thread, before any range that began earlier. */
@@ -89,11 +81,12 @@ static inline __attribute__((always_inline)) gtl_range gtl_begin(enum gtl_level 
     return gtl_begin_with(level, name, 0);
 }
 
-/* Ending a range again does nothing. */
+/* Sets `*range` to NULL, so ending it again does nothing. */
 static inline __attribute__((always_inline)) void gtl_end(gtl_range *range)
 {
-    if ((int)(GPUTALLY_MAX_LEVEL) != GTL_OFF && range->timing)
-        gtl_range_close(range);
+    if ((int)(GPUTALLY_MAX_LEVEL) != GTL_OFF && *range)
+        gtl_range_close(*range);
+    *range = NULL;
 }
 
 /* A range from here to the end of the enclosing block, however that is left. */
@@ -113,7 +106,7 @@ enum gtl_record_flag { GTL_NO_SAMPLES = 1, GTL_NO_CUPTI = 2 };
 int gtl_record_start(const char *folder, unsigned flags);
 /* Ends the recording of this process. It does not wait for GPU work that is still running. */
 void gtl_record_stop(void);
-/* Writes out the GPU work that has finished, and takes a sample. */
+/* Waits for the work of this thread's CUDA context, writes it out, and takes a sample. */
 void gtl_record_flush(void);
 /* The file that this process writes or last wrote, for the caller to free; or NULL. */
 char *gtl_record_path(void);

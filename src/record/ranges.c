@@ -1,5 +1,7 @@
 /* The ranges of gputally/record.h. */
+#include <errno.h>
 #include <gputally/record.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "record/job.h"
@@ -7,8 +9,16 @@
 #include "record/system.h"
 #include "record/threads.h"
 
-/* These continue enum gtl_range_flag. */
-enum { IS_COUNTED_OPEN = 1 << 8 };
+#define MOST_SPARE_RANGES 256
+
+struct gtl_open_range {
+    struct gtl_timing *timing;
+    int64_t start;
+    uint64_t id;
+    uint64_t nvtx_id;
+    unsigned flags;
+    struct gtl_open_range *next_spare;
+};
 
 int gtl_current_level = GTL_BASIC;
 
@@ -39,44 +49,74 @@ __attribute__((constructor)) static void follow_variables(void)
         warn("GPUTALLY_LEVEL takes off, basic, api, debug or full, not '%s'; using basic", level);
 }
 
-void gtl_range_open(gtl_range *range, const char *text, unsigned flags)
+static gtl_range take_range(struct thread_state *thread)
 {
-    struct name name = name_of(text);
-    struct thread_state *thread = this_thread();
-    struct gtl_timing *timing = thread ? timings_find(&thread->timings, name) : NULL;
-    range->timing = timing;
-    if (!timing)
+    gtl_range range = thread->spare_ranges;
+    if (range) {
+        thread->spare_ranges = range->next_spare;
+        thread->spare_count--;
+        return range;
+    }
+    int fault = errno;
+    range = calloc(1, sizeof *range);
+    errno = fault;
+    return range;
+}
+
+static void give_back_range(struct thread_state *thread, gtl_range range)
+{
+    if (!thread || thread->spare_count == MOST_SPARE_RANGES) {
+        free(range);
         return;
-    if (!(flags & GTL_CONCURRENT))
-        flags |=
-            IS_COUNTED_OPEN | (timing->open++ > LOAD(timing->closed_elsewhere) ? GTL_RECURSIVE : 0);
+    }
+    range->next_spare = thread->spare_ranges;
+    thread->spare_ranges = range;
+    thread->spare_count++;
+}
+
+static bool is_nested(unsigned flags)
+{
+    return !(flags & (GTL_UNNESTED | GTL_CONCURRENT));
+}
+
+gtl_range gtl_range_open(const char *text, unsigned flags)
+{
+    struct thread_state *thread = this_thread();
+    /* First, so that the counter is read while the name is looked up. */
+    int64_t now = thread ? fast_clock_now(&thread->clock) : 0;
+    struct name name = name_of(text);
+    struct gtl_timing *timing = thread ? timings_find(&thread->timings, name) : NULL;
+    gtl_range range = timing ? take_range(thread) : NULL;
+    if (!range)
+        return NULL;
+    if (!(flags & GTL_CONCURRENT) && timing->open++ > LOAD(timing->closed_elsewhere))
+        flags |= GTL_RECURSIVE;
+    range->timing = timing;
     range->flags = flags;
     if (forwards_to_nvtx)
-        range->nvtx_id = nvtx_forward_begin(name.text, !(flags & (GTL_UNNESTED | GTL_CONCURRENT)));
+        range->nvtx_id = nvtx_forward_begin(name.text, is_nested(flags));
     struct stream *stream = &thread->stream;
     uint32_t slot = stream->file ? stream_name(stream, name, 0) : 0;
     bool is_task = (flags & (GTL_CONCURRENT | GTL_RECURSIVE)) == GTL_CONCURRENT;
-    range->start = fast_clock_now(&thread->clock);
-    range->id = stream->file ? stream_start_range(stream, is_task ? WORD_START_TASK : WORD_START,
-                                                  slot, range->start)
-                             : 0;
+    range->start = now;
+    range->id = stream->file
+                    ? stream_start_range(stream, is_task ? WORD_START_TASK : WORD_START, slot, now)
+                    : 0;
+    return range;
 }
 
-static ALWAYS_INLINE void close_range(gtl_range *range, int64_t *elapsed, bool is_last)
+static ALWAYS_INLINE void end_on(struct thread_state *thread, gtl_range range, int64_t *elapsed,
+                                 bool is_last)
 {
     struct gtl_timing *timing = range->timing;
-    struct thread_state *thread = timing ? this_thread() : NULL;
-    if (!thread)
-        return;
     int64_t now = max_i64(fast_clock_now(&thread->clock), range->start);
-    range->timing = NULL;
     if (thread->stream.file)
         stream_end_range(&thread->stream, range->id, now);
     if (forwards_to_nvtx)
-        nvtx_forward_end(range->nvtx_id, !(range->flags & (GTL_UNNESTED | GTL_CONCURRENT)));
-    bool was_counted = range->flags & IS_COUNTED_OPEN;
+        nvtx_forward_end(range->nvtx_id, is_nested(range->flags));
+    bool was_counted = !(range->flags & GTL_CONCURRENT);
     if (timing->owner == &thread->timings) {
-        timing->open -= was_counted && timing->open;
+        timing->open -= was_counted && timing->open; /* a fork forgets what was open */
     } else {
         __atomic_add_fetch(&timing->closed_elsewhere, was_counted, __ATOMIC_RELAXED);
         if (!(timing = timings_find(&thread->timings, timing->name)))
@@ -89,12 +129,20 @@ static ALWAYS_INLINE void close_range(gtl_range *range, int64_t *elapsed, bool i
         timing_add(timing, *elapsed);
 }
 
-void gtl_range_close(gtl_range *range)
+static ALWAYS_INLINE void close_range(gtl_range range, int64_t *elapsed, bool is_last)
+{
+    struct thread_state *thread = range ? this_thread() : NULL;
+    if (thread)
+        end_on(thread, range, elapsed, is_last);
+    give_back_range(thread, range);
+}
+
+void gtl_range_close(gtl_range range)
 {
     close_range(range, &(int64_t){0}, true);
 }
 
-void gtl_range_close_part(gtl_range *range, int64_t *elapsed_ns, bool is_last)
+void gtl_range_close_part(gtl_range range, int64_t *elapsed_ns, bool is_last)
 {
     close_range(range, elapsed_ns, is_last);
 }

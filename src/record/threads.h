@@ -12,6 +12,8 @@ struct thread_state {
     unsigned generation; /* of the session that `stream` belongs to */
     struct fast_clock clock;
     struct timings timings;
+    struct gtl_open_range *spare_ranges;
+    size_t spare_count;
     struct thread_state *next;
     bool is_in_use;
     uint32_t domains_written; /* to the stream */

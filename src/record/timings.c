@@ -36,19 +36,25 @@ void moments_merge(struct moments *moments, const struct moments *other)
     moments->max = max_i64(moments->max, other->max);
 }
 
-static struct moments moments_of(const int64_t *durations, size_t count)
+/* Also counts them in `buckets`, if there are any: in one loop, each hides the other's latency. */
+static ALWAYS_INLINE struct moments moments_of(const int64_t *durations, size_t count,
+                                               uint64_t *buckets)
 {
     struct moments moments = {(int64_t)count, INT64_MAX, 0, 0, 0};
-    int64_t sum = 0;
+    int64_t sum = 0; /* of the differences from the first, which keeps the squares small */
     for (size_t i = 0; i < count; i++) {
-        sum += durations[i];
+        int64_t difference = durations[i] - durations[0];
+        sum += difference;
+        moments.squares += (double)difference * (double)difference;
         moments.min = min_i64(moments.min, durations[i]);
         moments.max = max_i64(moments.max, durations[i]);
+        if (buckets)
+            buckets[bucket_of(durations[i])]++;
     }
-    moments.mean = count ? (double)sum / (double)count : 0;
-    for (size_t i = 0; i < count; i++)
-        moments.squares +=
-            ((double)durations[i] - moments.mean) * ((double)durations[i] - moments.mean);
+    if (count) {
+        moments.mean = (double)durations[0] + (double)sum / (double)count;
+        moments.squares -= (double)sum * (double)sum / (double)count;
+    }
     return moments;
 }
 
@@ -130,10 +136,8 @@ static void fold_recent(struct gtl_timing *timing)
 {
     if (!timing->buckets && !(timing->buckets = calloc(BUCKET_COUNT, sizeof *timing->buckets)))
         return;
-    struct moments recent = moments_of(timing->recent, timing->recent_count);
+    struct moments recent = moments_of(timing->recent, timing->recent_count, timing->buckets);
     moments_merge(&timing->older, &recent);
-    for (size_t i = 0; i < timing->recent_count; i++)
-        timing->buckets[bucket_of(timing->recent[i])]++;
     timing->recent_count = 0;
 }
 
@@ -168,7 +172,7 @@ static bool pack_timing(struct gtl_timing *timing, enum entry_kind kind, pack *o
                                (uint32_t)(timing->name.length / 8 + 1) * 8,
                                (uint32_t)recent,
                                LOAD(timing->total),
-                               moments_of(timing->recent, recent)};
+                               moments_of(timing->recent, recent, NULL)};
     moments_merge(&entry.moments, &timing->older);
     if (!entry.moments.count)
         return true;

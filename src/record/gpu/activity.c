@@ -224,6 +224,8 @@ void gpu_activity_start(struct record_file *file, const struct folder *folder)
 
 void gpu_activity_flush(void)
 {
+    if (recorded && LOAD(recorded->header->gpu_state) == GPU_RECORDING)
+        nvidia.cuCtxSynchronize();
     worker_do_round(&flushing);
 }
 

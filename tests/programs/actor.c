@@ -1,0 +1,303 @@
+/*
+ * A program to be recorded, which does what its arguments say: `push:a sleep:10 pop`. The words
+ * repeat:N, thread and fork act on the words up to their `]`.
+ */
+#include <cuda.h>
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <gputally/record.h>
+#include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../stand_ins/stand_in.h"
+
+#define DEEPEST 64
+#define IS(text) (strcmp(word->verb, text) == 0)
+
+struct word {
+    const char *verb;
+    const char *text;
+    const char *more;
+    long number;
+};
+
+/* Shared, so that one thread can end what another began. */
+static nvtxRangeId_t started[DEEPEST];
+static size_t started_count;
+static gtl_range tasks[DEEPEST];
+static size_t task_count;
+static _Thread_local gtl_range begun[DEEPEST];
+static _Thread_local size_t begun_count;
+static _Thread_local pthread_t threads[DEEPEST];
+static _Thread_local size_t thread_count;
+
+/* Each byte is a character, and `~` a letter from beyond 16 bits. */
+static const wchar_t *widen(const char *text)
+{
+    static _Thread_local wchar_t wide[64];
+    for (size_t i = 0; i <= strlen(text); i++)
+        wide[i] = text[i] == '~' ? 0x1d6fc : (unsigned char)text[i];
+    return wide;
+}
+
+static nvtxEventAttributes_t event_of(const struct word *word, nvtxDomainHandle_t domain)
+{
+    nvtxEventAttributes_t event = {NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+                                   .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                   .message.ascii = word->text};
+    if (strstr(word->verb, "-registered")) {
+        event.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+        event.message.registered = strstr(word->verb, "-wide")
+                                       ? nvtxDomainRegisterStringW(domain, widen(word->text))
+                                       : nvtxDomainRegisterStringA(domain, word->text);
+    } else if (strstr(word->verb, "-wide")) {
+        event.messageType = NVTX_MESSAGE_TYPE_UNICODE;
+        event.message.unicode = widen(word->text);
+    }
+    return event;
+}
+
+/* push-ex:NAME:DOMAIN, with -wide or -registered after the verb; the same for start-ex. */
+static void use_attributes(const struct word *word)
+{
+    nvtxDomainHandle_t domain = !word->more                   ? NULL
+                                : strstr(word->verb, "-wide") ? nvtxDomainCreateW(widen(word->more))
+                                                              : nvtxDomainCreateA(word->more);
+    nvtxEventAttributes_t event = event_of(word, domain);
+    if (word->verb[0] == 'p')
+        domain ? nvtxDomainRangePushEx(domain, &event) : nvtxRangePushEx(&event);
+    else
+        started[started_count++] =
+            domain ? nvtxDomainRangeStartEx(domain, &event) : nvtxRangeStartEx(&event);
+}
+
+static bool use_nvtx(const struct word *word)
+{
+    if (IS("push"))
+        nvtxRangePushA(word->text);
+    else if (IS("push-wide"))
+        nvtxRangePushW(widen(word->text));
+    else if (IS("pop"))
+        word->text ? nvtxDomainRangePop(nvtxDomainCreateA(word->text)) : nvtxRangePop();
+    else if (IS("start"))
+        started[started_count++] = nvtxRangeStartA(word->text);
+    else if (IS("start-wide"))
+        started[started_count++] = nvtxRangeStartW(widen(word->text));
+    else if (IS("end") && word->text)
+        nvtxDomainRangeEnd(nvtxDomainCreateA(word->text), started[--started_count]);
+    else if (IS("end"))
+        nvtxRangeEnd(started[--started_count]);
+    else if (IS("mark"))
+        nvtxMarkA(word->text);
+    else if (strstr(word->verb, "-ex"))
+        use_attributes(word);
+    else
+        return false;
+    return true;
+}
+
+static void print_stats(void)
+{
+    gtl_stats *stats = gtl_stats_take();
+    for (const gtl_stat *row = stats->rows; row < stats->rows + stats->count; row++)
+        printf("%s,%ld,%ld,%ld,%ld,%.3f,%.1f,%.3f\n", row->name, row->host.count,
+               row->host.total_ns, row->host.min_ns, row->host.max_ns, row->host.mean_ns,
+               row->host.median_ns, row->host.stddev_ns);
+    free(stats);
+}
+
+static void begin_unique_ranges(long count)
+{
+    char name[32];
+    for (long i = 0; i < count; i++) {
+        snprintf(name, sizeof name, "name %ld", i);
+        GTL_SCOPE(GTL_BASIC, name);
+    }
+}
+
+static bool use_library(const struct word *word)
+{
+    if (IS("begin"))
+        begun[begun_count++] =
+            gtl_begin(word->more ? gtl_level_named(word->more) : GTL_BASIC, word->text);
+    else if (IS("finish"))
+        gtl_end(&begun[--begun_count]);
+    else if (IS("task"))
+        tasks[task_count++] = gtl_begin_with(GTL_BASIC, word->text, GTL_CONCURRENT);
+    else if (IS("task-done"))
+        gtl_end(&tasks[word->number]);
+    else if (IS("unique"))
+        begin_unique_ranges(word->number);
+    else if (IS("level"))
+        gtl_set_level(gtl_level_named(word->text));
+    else if (IS("record"))
+        printf("%s\n", strerror(gtl_record_start(word->text, 0)));
+    else if (IS("stop"))
+        gtl_record_stop();
+    else if (IS("stats"))
+        print_stats();
+    else
+        return false;
+    return true;
+}
+
+static int profiled_kernels;
+
+static void lend(uint8_t **buffer, size_t *size, size_t *most)
+{
+    *buffer = malloc(*size = 1 << 20);
+    *most = 0;
+}
+
+static void count_kernels(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                          size_t used)
+{
+    (void)context, (void)stream, (void)size;
+    __typeof__(cuptiActivityGetNextRecord) *next =
+        dlsym(RTLD_DEFAULT, "cuptiActivityGetNextRecord");
+    for (CUpti_Activity *record = NULL; next(buffer, used, &record) == CUPTI_SUCCESS;)
+        if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+            profiled_kernels += strcmp(((CUpti_ActivityKernel9 *)record)->name, "profiled") == 0;
+    free(buffer);
+}
+
+/* As torch.profiler does it. */
+static void profile_one_kernel(void)
+{
+#define CUPTI(name) ((__typeof__(name) *)dlsym(cupti, #name))
+    void *cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_GLOBAL);
+    CUpti_SubscriberHandle subscriber;
+    if (CUPTI(cuptiSubscribe)(&subscriber, NULL, NULL) == CUPTI_SUCCESS) {
+        CUPTI(cuptiActivityRegisterCallbacks)(lend, count_kernels);
+        CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+        cuInit(0);
+        usleep(600000);
+        stand_in_submit((struct work){.kind = WORK_KERNEL, .name = "profiled", .microseconds = 1});
+        stand_in_synchronise();
+        CUPTI(cuptiActivityFlushAll)(0);
+    }
+    printf("the profiler saw %d\n", profiled_kernels);
+}
+
+/* kernel:NAME:MICROSECONDS, and so on. `device:N` chooses where. */
+static bool use_gpu(const struct word *word)
+{
+    static const char *const kinds[] = {"call", "kernel", "graph", "copy", "peer", "fill", "lose"};
+    static uint32_t device;
+    for (enum work_kind kind = WORK_KERNEL; kind <= WORK_LOST; kind++) {
+        if (!IS(kinds[kind]))
+            continue;
+        cuInit(0);
+        stand_in_submit(
+            (struct work){kind, word->text, word->more ? atol(word->more) : 10, .device = device});
+        return true;
+    }
+    if (IS("device"))
+        device = (uint32_t)word->number;
+    else if (IS("sync"))
+        stand_in_synchronise();
+    else if (IS("profiler"))
+        profile_one_kernel();
+    else
+        return false;
+    return true;
+}
+
+static void spin(long milliseconds)
+{
+    for (clock_t end = clock() + milliseconds * (CLOCKS_PER_SEC / 1000); clock() < end;)
+        ;
+}
+
+static void print_peak_memory(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    printf("%ld\n", usage.ru_maxrss * 1024);
+}
+
+static void reopen_descriptors(const char *path)
+{
+    for (int fd = 3; fd < 20; fd++)
+        close(fd);
+    for (int fd = 3; fd < 20; fd++)
+        open(path, O_RDWR | O_CREAT, 0600);
+}
+
+static void use_system(const struct word *word)
+{
+    if (IS("sleep"))
+        usleep((unsigned)word->number * 1000);
+    else if (IS("spin"))
+        spin(word->number);
+    else if (IS("allocate"))
+        (void)mmap(NULL, (size_t)word->number * 1000000, PROT_WRITE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    else if (IS("name"))
+        prctl(PR_SET_NAME, word->text);
+    else if (IS("join"))
+        pthread_join(threads[--thread_count], NULL);
+    else if (IS("wait"))
+        wait(NULL);
+    else if (IS("kill"))
+        raise(SIGKILL);
+    else if (IS("leave"))
+        _exit((int)word->number);
+    else if (IS("say"))
+        dprintf(STDOUT_FILENO, "%s\n", word->text);
+    else if (IS("errno") && word->text)
+        errno = (int)word->number;
+    else if (IS("errno"))
+        printf("%d\n", errno);
+    else if (IS("peak"))
+        print_peak_memory();
+    else if (IS("reopen"))
+        reopen_descriptors(word->text);
+    else
+        abort();
+}
+
+static bool opens_block(const struct word *word)
+{
+    return IS("repeat") || IS("thread") || IS("fork");
+}
+
+static void *act(void *first)
+{
+    for (struct word *word = first; word->verb && !IS("]"); word++) {
+        for (long i = 0; IS("repeat") && i < word->number; i++)
+            act(word + 1);
+        if (IS("thread"))
+            pthread_create(&threads[thread_count++], NULL, act, word + 1);
+        if (IS("fork") && !fflush(NULL) && !fork())
+            exit(act(word + 1) != NULL);
+        if (!opens_block(word) && !use_nvtx(word) && !use_library(word) && !use_gpu(word))
+            use_system(word);
+        for (int depth = opens_block(word); depth; depth += opens_block(word) - IS("]"))
+            word++;
+    }
+    return NULL;
+}
+
+int main(int count, char **arguments)
+{
+    static struct word words[1024];
+    for (struct word *word = words; word < words + count - 1; word++) {
+        char *rest = *++arguments;
+        word->verb = strsep(&rest, ":");
+        word->text = strsep(&rest, ":");
+        word->more = rest;
+        word->number = word->text ? atol(word->text) : 0;
+    }
+    act(words);
+    return 0;
+}

@@ -1,0 +1,216 @@
+"""gputally record: the command, the folder, and what can go wrong with either."""
+
+import json
+import os
+import pty
+import resource
+import shlex
+import signal
+import subprocess
+import sys
+
+import pytest
+
+MANY = "repeat:200000 begin:step finish ] say:done"
+
+
+def meta_of(recorder):
+    return json.loads((recorder.folder / "run" / "capture_meta.json").read_text())
+
+
+def start(recorder, *command, **options):
+    return subprocess.Popen(
+        [recorder.program, "record", "-o", "run", "--", *command],
+        cwd=recorder.folder,
+        env=recorder.env,
+        text=True,
+        **{"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, **options},
+    )
+
+
+def test_input_output_and_status_pass_through(recorder):
+    script = "cat; echo to-stderr >&2; exit 42"
+    done = recorder.run("record", "-orun", "sh", "-c", script, input="text\n", status=42)
+    assert done.stdout == "text\n"
+    assert done.stderr.startswith("to-stderr\ngputally: recorded")
+    meta = meta_of(recorder)
+    assert meta["target_command"] == ["sh", "-c", script]
+    assert meta["target_exit_code"] == 42
+    assert meta["captures"] == {"nvidia_smi": True, "nvidia_smi_interval_seconds": 0.1, "nsys": False}
+    assert meta["host"] == os.uname().nodename and meta["slurm_job_id"] is None
+    assert "2020" < meta["start_ts"] <= meta["stop_ts"] and meta["stop_ts"].endswith("Z")
+    assert (recorder.folder / "run").stat().st_mode & 0o777 == 0o700
+
+
+def test_the_summary_names_the_largest_ranges_as_text(recorder):
+    done = recorder.record("repeat:3 begin:step\x1b[2J sleep:1 finish ]")
+    assert "in 3 x step\\x1b[2J" in done.stderr and not done.stdout
+    assert not recorder.record("begin:a finish", "--quiet", folder="quiet").stderr
+
+
+@pytest.mark.parametrize("name", ["TERM", "INT", "USR1", "HUP"])
+def test_signals_reach_the_command(recorder, name):
+    script = f"trap 'echo caught; exit 5' {name}; echo ready; while :; do sleep 0.02; done"
+    with start(recorder, "sh", "-c", script) as launcher:
+        assert launcher.stdout.readline() == "ready\n"
+        launcher.send_signal(getattr(signal, f"SIG{name}"))
+        assert (launcher.stdout.read(), launcher.wait()) == ("caught\n", 5)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_fatal_signal_ends_both(recorder, number):
+    with start(recorder, *recorder.command("begin:a finish say:ready sleep:60000")) as launcher:
+        launcher.stdout.readline()
+        launcher.send_signal(number)
+        assert (launcher.communicate(timeout=30)[0], launcher.wait()) == ("", -number)
+    assert recorder.counts() == {"a": 1}
+
+
+def test_the_command_has_the_terminal_and_gets_ctrl_c_once(recorder):
+    script = (
+        "import os, signal, time\nseen = []\n"
+        "signal.signal(signal.SIGINT, lambda *_: seen.append(1))\n"
+        "print('ready', os.tcgetpgrp(0) == os.getpgrp(), flush=True)\n"
+        "while not seen: time.sleep(0.01)\ntime.sleep(0.3)\nprint('seen', len(seen))"
+    )
+    ours, theirs = pty.openpty()
+    with start(
+        recorder, sys.executable, "-c", script, stdin=theirs, preexec_fn=lambda: os.login_tty(0)
+    ) as launcher, open(ours, "r+b", buffering=0) as terminal:
+        assert terminal.readline() == b"ready True\r\n"
+        terminal.write(b"\x03")
+        assert terminal.readline().endswith(b"seen 1\r\n")
+        assert launcher.wait() == 0
+    os.close(theirs)
+
+
+def test_a_mistyped_command_leaves_no_folder(recorder):
+    assert "not found" in recorder.run("record", "-o", "run", "--", "no-such", status=127).stderr
+    assert not (recorder.folder / "run").exists()
+    for wrong in (["--interval", "5"], ["--max-size", "x"], ["--what"], ["--nsys", "--no-cupti"]):
+        recorder.run("record", *wrong, "true", status=2)
+    assert "no command" in recorder.run("record", status=2).stderr
+
+
+def test_a_used_folder_is_refused_and_an_empty_one_taken(recorder):
+    recorder.record("begin:first finish")
+    recorder.write("mine/notes.txt", "")
+    for folder in ("run", "mine"):
+        done = recorder.record("say:ran", folder=folder, status=1)
+        assert not done.stdout and "Choose a new folder" in done.stderr
+    assert recorder.counts() == {"first": 1}
+    assert os.listdir(recorder.folder / "mine") == ["notes.txt"]
+    (recorder.folder / "empty").mkdir()
+    for folder in ("empty", "new/deep/"):
+        recorder.record("begin:a finish", folder=folder)
+        assert (recorder.folder / folder).stat().st_mode & 0o777 == 0o700
+
+
+def test_default_folders_never_clash(recorder):
+    for env in ({}, {}, {"RANK": "0", "WORLD_SIZE": "1"}, {"RANK": "0", "WORLD_SIZE": "1"}):
+        recorder.run("record", "true", env=env)
+    assert len(list(recorder.folder.glob("gputally-*"))) == 4
+
+
+LAUNCHERS = [
+    ("RANK", {"WORLD_SIZE": "2", "SLURM_PROCID": "9", "SLURM_STEP_ID": "0"}, "TORCHELASTIC_RUN_ID"),
+    ("OMPI_COMM_WORLD_RANK", {"OMPI_COMM_WORLD_SIZE": "2"}, "PMIX_NAMESPACE"),
+    ("PMI_RANK", {"PMI_SIZE": "2"}, "PMI_JOBID"),
+    ("SLURM_PROCID", {"SLURM_NTASKS": "2", "SLURM_JOB_ID": "5"}, "SLURM_STEP_ID"),
+]
+
+
+@pytest.mark.parametrize(("rank", "others", "job"), LAUNCHERS)
+def test_the_ranks_of_one_job_share_a_folder(recorder, rank, others, job):
+    recorder.record("begin:a finish", env={**others, rank: "0", job: "1"})
+    recorder.record("begin:a finish", env={**others, rank: "1", job: "2"}, status=1)
+    recorder.record("begin:a finish leave:3", env={**others, rank: "1", job: "1"}, status=3)
+    recorder.record("begin:a finish", env={**others, rank: "1", job: "1"}, status=1)
+    assert [row["rank"] for row in recorder.rows("ranges", "run", "--each")] == [0, 1]
+    assert len(recorder.files("capture_meta*.json")) == 2
+    assert not recorder.notes()
+
+
+def test_a_batch_script_is_no_rank(recorder):
+    recorder.record("begin:a finish", env={"SLURM_PROCID": "0", "SLURM_JOB_ID": "77"})
+    assert recorder.rows("ranges", "run", "--each")[0]["rank"] is None
+    assert meta_of(recorder)["slurm_job_id"] == "77"
+
+
+def test_an_unusable_folder_does_not_stop_the_command(recorder):
+    recorder.write("file", "")
+    done = recorder.record("begin:a finish say:ran leave:4", folder="file/run", status=4)
+    assert done.stdout == "ran\n" and "nothing is recorded" in done.stderr
+
+
+def check_stopped(recorder, done, cause):
+    assert done.stdout == "done\n" and cause in done.stderr
+    assert cause in recorder.notes()["recording_stopped"]["message"]
+    assert 1000 < recorder.counts()["step"] < 200000
+    recorder.run("check", "run", status=3)
+
+
+def test_the_size_cap_stops_recording(recorder):
+    check_stopped(recorder, recorder.record(MANY, "--max-size", "300kB"), "size cap")
+    assert recorder.files("process*")[0].stat().st_size <= 300_000
+
+
+def test_a_limit_on_file_size_does_not_kill_the_command(recorder):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+
+    check_stopped(recorder, recorder.record(MANY, preexec_fn=limit), "size cap")
+
+
+def test_a_full_disk_stops_recording(recorder):
+    if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode:
+        pytest.skip("a small disk needs a mount namespace")
+    script = 'mkdir disk; mount -t tmpfs -o size=300k none disk; "$@" && cp -a disk/run run'
+    command = [recorder.program, "record", "-o", "disk/run", *recorder.command(MANY)]
+    done = subprocess.run(
+        ["unshare", "-rm", "sh", "-ec", script, "-", *command],
+        cwd=recorder.folder,
+        env=recorder.env,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    check_stopped(recorder, done, "the disk was full")
+
+
+def test_a_folder_that_is_removed_meanwhile_is_reported(recorder):
+    words = f"begin:a finish say:ready sleep:1000 {MANY}"
+    with start(recorder, *recorder.command(words), stderr=subprocess.PIPE) as launcher:
+        launcher.stdout.readline()
+        subprocess.run(["rm", "-r", recorder.folder / "run"], check=True)
+        printed, errors = launcher.communicate()
+    assert (printed, launcher.returncode) == ("done\n", 0) and "has stopped" in errors
+
+
+def test_another_tools_injection_is_left_alone(recorder):
+    env = {"NVTX_INJECTION64_PATH": "/their/tool.so", "CUDA_INJECTION64_PATH": "/their/tool.so"}
+    done = recorder.run("record", "sh", "-c", "echo $NVTX_INJECTION64_PATH $CUDA_INJECTION64_PATH", env=env)
+    assert done.stdout == "/their/tool.so /their/tool.so\n"
+    assert done.stderr.count("is left to that tool") == 2
+
+
+SECRETS = [
+    ("--token s3 --lr 0.1", "--token *** --lr 0.1"),
+    ("--api-key=s3 wandb.apiKey=s3 HF_TOKEN=s3", "--api-key=*** wandb.apiKey=*** HF_TOKEN=***"),
+    ("--db-password 'two words' '--secret=a b'", "--db-password *** --secret=***"),
+    ("https://me:p/w@d@host/a@b", "https://***@b"),
+    ("s3://b/k?X-Amz-Signature=s3 git+ssh://tok@h/r", "s3://b/k?X-Amz-Signature=*** git+ssh://***@h/r"),
+    ("'x --password \"a b\" -v; TOKEN=s3 y'", 'x --password "***" -v; TOKEN=*** y'),
+    ("""'{"api_key": "s3", "n": 1}'""", '{"api_key": "***", "n": 1}'),
+    ("-H 'Authorization: Bearer s3'", "-H Authorization: ***"),
+    (f"hf_{'aB' * 17} {'0f' * 20} sk-{'x' * 20}", "*** *** ***"),
+    ("--use-auth-token --max-tokens 5 --tokenizer gpt2 --key-file k https://h/@u", None),
+    ("runs/llama3_8b_lr3e-4_bs128_warmup2000_seed1234/checkpoint-000123", None),
+]
+
+
+@pytest.mark.parametrize(("given", "kept"), SECRETS)
+def test_secrets_in_arguments_are_masked(recorder, given, kept):
+    recorder.run("record", "-o", "run", "true", *shlex.split(given), env={"CANARY": "s3cr3t"})
+    assert " ".join(meta_of(recorder)["target_command"][1:]) == (kept or given)
+    assert not any(b"s3cr3t" in file.read_bytes() for file in recorder.files("[a-z]*"))
