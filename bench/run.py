@@ -29,6 +29,7 @@ SMALL_BYTES = 1_000_000
 SYNTHETIC_STEPS = 2000
 LOG_BYTES = 10**9
 PROFILES = 4000
+TOTALS_QUERY = "SELECT name, sum(duration_ns) FROM gpu_ops GROUP BY name"
 
 
 def cpu_of_children() -> float:
@@ -143,6 +144,20 @@ class Bench:
                 other.counts_cpu = True
             compare(ours, others)
 
+    def run_outputs(self, path: Path) -> None:
+        """The commands that read everything, each beside `summary` of the same file."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as name:
+            page, trace = Path(name, "report.html"), Path(name, "export.json.gz")
+            commands: dict[str, list[str | Path]] = {
+                "report": ["report", path, "-o", page],
+                "export": ["export", path, "-o", trace],
+                "sql": ["sql", TOTALS_QUERY, path],
+                "diff with itself": ["diff", path, path],
+            }
+            others = [Timing(label, [self.program, *words]) for label, words in commands.items()]
+            compare(self.ours("summary", path), others)
+            print(f"| report {path.name}: {page.stat().st_size / 1e6:.1f} MB |")
+
     def run_on(self, path: Path) -> None:
         if path.is_dir():
             return self.run_on_models(path)
@@ -156,6 +171,7 @@ class Bench:
             compare(self.ours("devices", path), [checksum, *pandas])
         elif not head.startswith(b"SQLite"):
             compare(self.ours("summary", path), [checksum, *self.hta(path)])
+            self.run_outputs(path)
         elif path.stat().st_size < SMALL_BYTES:
             compare(self.ours("summary", path), [checksum, *self.nsys_stats("cuda_gpu_sum", path)])
         else:
@@ -163,6 +179,7 @@ class Bench:
             compare(self.ours("calls", path), [checksum, *self.nsys_stats("cuda_api_sum", path)])
             projection = self.nsys_stats("nvtx_gpu_proj_sum", path)
             compare(self.ours("ranges", path), [checksum, *projection])
+            self.run_outputs(path)
 
     def synthetic_input(self, name: str, steps: int) -> Path:
         path = self.folder / name

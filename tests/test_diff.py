@@ -163,3 +163,13 @@ def test_nsight_names_match_those_of_the_cpp_demangler(tool, corpus):
     rows = tool.rows("diff", "a.sqlite", "b.json")
     assert {row["verdict"] for row in rows} == {"same"}
     assert len(rows) > 0.9 * len(names)
+
+
+def test_a_recording_is_one_run_however_many_processes_it_has(recorder):
+    twice = " && ".join([f"{recorder.actor} begin:work finish"] * 2)
+    for folder in ("a/1", "a/2"):
+        recorder.run("record", "-o", folder, "--", "sh", "-c", twice)
+    result = recorder.json("diff", "a", "a/1", "--by", "range")
+    assert "2 runs against 1 run" in sentences(result)["basis"]
+    assert sentences(result)["no_gpu_work"] == "Neither side has GPU work."
+    assert [(row["base_count"], row["new_count"]) for row in result["rows"]] == [(2, 2)]

@@ -198,3 +198,10 @@ def test_real_profiles_read_back_the_same(tool, corpus, pattern):
         check_round_trip(tool, path, ["summary", "kernels", "ranges"])
         if (tool.folder / "out.json").stat().st_size < 4e6:
             check_for_viewers(exported(tool, path))
+
+
+def test_a_recording_keeps_its_tasks_and_samples(recorder):
+    recorder.record("task:a task:a sleep:300 task-done:1 task-done:0")
+    check_round_trip(recorder, "run", ["ranges --show name,count,total_ns,self_ns"])
+    query = "SELECT DISTINCT device, metric FROM samples ORDER BY 2"
+    assert recorder.rows("sql", query, "out.json") == recorder.rows("sql", query, "run") != []

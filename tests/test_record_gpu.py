@@ -59,7 +59,9 @@ def test_a_killed_process_keeps_what_was_flushed(gpu):
 
 
 def test_a_fork_does_not_write_its_parents_work(gpu):
-    gpu.record("push:a kernel:k:1 sync pop fork push:b pop ] wait", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    gpu.record(
+        "push:a kernel:k:1 sync pop fork push:b pop ] wait", env={"ASAN_OPTIONS": "detect_leaks=0"}
+    )
     assert gpu.counts("kernels") == {"k": 1}
     assert not gpu.notes()
 
@@ -123,7 +125,9 @@ def test_gpus_are_matched_by_uuid_and_energy_follows_the_counter(gpu):
     assert result["hosts"][0].items() >= {"driver": "999.1", "cpu_count": os.cpu_count()}.items()
     long, short = gpu.rows("ranges", "run")
     assert long["energy_j"] == approx(400 * long["total_ns"] / 1e9, rel=0.06)
-    assert [long[key] for key in ("util_max_pct", "sm_clock_mean_mhz", "sm_active_mean_pct")] == approx([90, 1900, 62.5])
+    assert [
+        long[key] for key in ("util_max_pct", "sm_clock_mean_mhz", "sm_active_mean_pct")
+    ] == approx([90, 1900, 62.5])
     assert (long["approximate"], short["approximate"]) == (False, True)
 
 

@@ -36,7 +36,11 @@ def test_input_output_and_status_pass_through(recorder):
     meta = meta_of(recorder)
     assert meta["target_command"] == ["sh", "-c", script]
     assert meta["target_exit_code"] == 42
-    assert meta["captures"] == {"nvidia_smi": True, "nvidia_smi_interval_seconds": 0.1, "nsys": False}
+    assert meta["captures"] == {
+        "nvidia_smi": True,
+        "nvidia_smi_interval_seconds": 0.1,
+        "nsys": False,
+    }
     assert meta["host"] == os.uname().nodename and meta["slurm_job_id"] is None
     assert "2020" < meta["start_ts"] <= meta["stop_ts"] and meta["stop_ts"].endswith("Z")
     assert (recorder.folder / "run").stat().st_mode & 0o777 == 0o700
@@ -74,9 +78,12 @@ def test_the_command_has_the_terminal_and_gets_ctrl_c_once(recorder):
         "while not seen: time.sleep(0.01)\ntime.sleep(0.3)\nprint('seen', len(seen))"
     )
     ours, theirs = pty.openpty()
-    with start(
-        recorder, sys.executable, "-c", script, stdin=theirs, preexec_fn=lambda: os.login_tty(0)
-    ) as launcher, open(ours, "r+b", buffering=0) as terminal:
+    with (
+        start(
+            recorder, sys.executable, "-c", script, stdin=theirs, preexec_fn=lambda: os.login_tty(0)
+        ) as launcher,
+        open(ours, "r+b", buffering=0) as terminal,
+    ):
         assert terminal.readline() == b"ready True\r\n"
         terminal.write(b"\x03")
         assert terminal.readline().endswith(b"seen 1\r\n")
@@ -189,7 +196,9 @@ def test_a_folder_that_is_removed_meanwhile_is_reported(recorder):
 
 def test_another_tools_injection_is_left_alone(recorder):
     env = {"NVTX_INJECTION64_PATH": "/their/tool.so", "CUDA_INJECTION64_PATH": "/their/tool.so"}
-    done = recorder.run("record", "sh", "-c", "echo $NVTX_INJECTION64_PATH $CUDA_INJECTION64_PATH", env=env)
+    done = recorder.run(
+        "record", "sh", "-c", "echo $NVTX_INJECTION64_PATH $CUDA_INJECTION64_PATH", env=env
+    )
     assert done.stdout == "/their/tool.so /their/tool.so\n"
     assert done.stderr.count("is left to that tool") == 2
 
@@ -199,7 +208,10 @@ SECRETS = [
     ("--api-key=s3 wandb.apiKey=s3 HF_TOKEN=s3", "--api-key=*** wandb.apiKey=*** HF_TOKEN=***"),
     ("--db-password 'two words' '--secret=a b'", "--db-password *** --secret=***"),
     ("https://me:p/w@d@host/a@b", "https://***@b"),
-    ("s3://b/k?X-Amz-Signature=s3 git+ssh://tok@h/r", "s3://b/k?X-Amz-Signature=*** git+ssh://***@h/r"),
+    (
+        "s3://b/k?X-Amz-Signature=s3 git+ssh://tok@h/r",
+        "s3://b/k?X-Amz-Signature=*** git+ssh://***@h/r",
+    ),
     ("'x --password \"a b\" -v; TOKEN=s3 y'", 'x --password "***" -v; TOKEN=*** y'),
     ("""'{"api_key": "s3", "n": 1}'""", '{"api_key": "***", "n": 1}'),
     ("-H 'Authorization: Bearer s3'", "-H Authorization: ***"),

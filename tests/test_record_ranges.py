@@ -36,7 +36,9 @@ def test_each_domain_has_its_own_stack(recorder):
 
 
 def test_a_range_may_end_on_another_thread(recorder):
-    recorder.record("start:a task:b thread sleep:20 end task-done:0 ] join sleep:300 push:later pop")
+    recorder.record(
+        "start:a task:b thread sleep:20 end task-done:0 ] join sleep:300 push:later pop"
+    )
     each = recorder.named("ranges", "run", "--each")
     for name in "ab":
         assert 20 * MS <= each[name]["duration_ns"] <= each["later"]["start_ns"] - 299 * MS
@@ -144,7 +146,9 @@ def test_statistics_need_no_recording_and_start_anew_in_a_child(recorder):
 
 
 def test_a_variable_turns_recording_on(recorder):
-    recorder.act("begin:a finish push:b pop fork begin:c finish ] wait", env={"GPUTALLY_OUTPUT": "run"})
+    recorder.act(
+        "begin:a finish push:b pop fork begin:c finish ] wait", env={"GPUTALLY_OUTPUT": "run"}
+    )
     assert recorder.counts() == {"a": 1, "b": 1, "c": 1}
     assert recorder.json("devices", "run")["hosts"][0]["cpu_count"] > 0
     again = recorder.act("begin:d finish say:ran", env={"GPUTALLY_OUTPUT": "run"})
@@ -167,10 +171,15 @@ def test_two_copies_of_the_library_count_each_range_once(recorder):
     for name in ("gputally", "libgputally-record.so.0"):
         shutil.copy(recorder.build / name, recorder.home)
     recorder.program = recorder.home / "gputally"
-    recorder.record("push:outer begin:inner finish pop", env={"ASAN_OPTIONS": "detect_odr_violation=0"})
+    recorder.record(
+        "push:outer begin:inner finish pop", env={"ASAN_OPTIONS": "detect_odr_violation=0"}
+    )
     assert len(recorder.files("process*")) == 2
     tree = recorder.rows("ranges", "run", "--tree")
-    assert [(row["name"], row["count"], row["depth"]) for row in tree] == [("outer", 1, 0), ("inner", 1, 1)]
+    assert [(row["name"], row["count"], row["depth"]) for row in tree] == [
+        ("outer", 1, 0),
+        ("inner", 1, 1),
+    ]
 
 
 def test_the_program_keeps_its_errno_and_its_descriptors(recorder):

@@ -36,7 +36,8 @@ static size_t gather(struct matcher *matcher, enum role role, struct steps *step
     for (uint32_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
         if (range_role(&matcher->view->blocks, range) != role || !is_step_range(matcher, range) ||
-            (previous && previous->thread == range->thread && previous->end >= range->end))
+            (previous && !range->is_task && previous->thread == range->thread &&
+             previous->end >= range->end))
             continue;
         previous = range;
         if (steps->items)

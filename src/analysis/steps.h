@@ -20,7 +20,7 @@ struct step {
 
 struct steps {
     const struct profile *profile;
-    struct step *items; /* by thread, then start; none lies inside another of its thread */
+    struct step *items; /* by thread, then start; only tasks lie inside another of their thread */
     size_t count;
     uint32_t *first;   /* by thread, and one more */
     uint32_t *leader;  /* by process: the thread with the most steps, or NO_INDEX */

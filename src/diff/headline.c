@@ -146,6 +146,14 @@ static gtl_error *add_basis(gtl_table *headline, const struct comparison *compar
 gtl_error *add_headline(gtl_table *headline, const struct comparison *comparison,
                         const gtl_table *stalls)
 {
+    if (!comparison->base->has_gpu_work || !comparison->next->has_gpu_work) {
+        struct text out = {0};
+        text_printf(&out, "%s GPU work.",
+                    comparison->base->has_gpu_work   ? "the new side has no"
+                    : comparison->next->has_gpu_work ? "the base has no"
+                                                     : "neither side has");
+        TRY(add_sentence(headline, "no_gpu_work", &out));
+    }
     TRY(add_change(headline, comparison, "time", main_measure(comparison)));
     TRY(add_cause(headline, comparison));
     TRY(add_change(headline, comparison, "gpu", MEASURE_BUSY));

@@ -1,9 +1,11 @@
 #include "diff/runs.h"
 
+#include "base/files.h"
 #include "base/sort.h"
 
 struct file {
     const char *name;
+    string_id recording;      /* its folder, in a pool of those; 0 for other profiles */
     const struct party *lead; /* with the lowest rank, among those with GPU work if there are any */
     int64_t ops;
 };
@@ -22,6 +24,8 @@ static bool file_before(const void *a, const void *b, const void *context)
     (void)context;
     if (left->lead->rank != right->lead->rank)
         return left->lead->rank < right->lead->rank;
+    if (left->lead->rank == UNKNOWN && left->recording != right->recording)
+        return left->recording < right->recording;
     if (left->lead->rank == UNKNOWN && left->lead->first != right->lead->first)
         return left->lead->first < right->lead->first;
     return strverscmp(left->name, right->name) < 0;
@@ -36,7 +40,7 @@ static size_t list_files(const struct totals *totals, struct file *files, struct
         const struct party *party = tally_row(parties, i);
         if (!count || files[count - 1].lead->file != party->file) {
             files[count++] =
-                (struct file){reduction_text(totals->reduction, party->file), party, 0};
+                (struct file){reduction_text(totals->reduction, party->file), 0, party, 0};
             runs->first_party[party->file] = i;
         }
         if (leads(party, files[count - 1].lead))
@@ -51,10 +55,30 @@ static size_t list_files(const struct totals *totals, struct file *files, struct
     return kept;
 }
 
-static bool ran_together(const struct party *earlier, const struct party *later)
+static gtl_error *find_recordings(const struct totals *totals, struct arena *arena,
+                                  struct file *files, size_t count)
 {
-    return earlier->first >= EARLIEST_WALL_CLOCK && later->first < earlier->last &&
-           earlier->pid != later->pid;
+    const struct pool *names = &totals->reduction->strings;
+    string_id *folder_by_name = arena_array(arena, string_id, pool_id_limit(names));
+    NEED(folder_by_name);
+    struct pool folders = {0};
+    for (size_t i = 0; i < totals->file_count; i++)
+        folder_by_name[pool_find(names, slice_of(totals->files[i].name))] =
+            pool_add(&folders, folder_of(totals->files[i].path));
+    for (size_t i = 0; i < count; i++)
+        files[i].recording = files[i].lead->is_recorded ? folder_by_name[files[i].lead->file] : 0;
+    bool has_failed = folders.failed;
+    pool_free(&folders);
+    NEED(!has_failed);
+    return NULL;
+}
+
+static bool ran_together(const struct file *earlier, const struct file *later)
+{
+    if (earlier->recording || later->recording)
+        return earlier->recording == later->recording;
+    return earlier->lead->first >= EARLIEST_WALL_CLOCK &&
+           later->lead->first < earlier->lead->last && earlier->lead->pid != later->lead->pid;
 }
 
 static void assign_files(const struct file *files, size_t count, struct program_runs *runs)
@@ -64,7 +88,7 @@ static void assign_files(const struct file *files, size_t count, struct program_
         const struct party *previous = i ? files[i - 1].lead : NULL;
         const struct party *lead = files[i].lead;
         if (lead->rank == UNKNOWN) {
-            run += previous && !ran_together(previous, lead);
+            run += previous && !ran_together(&files[i - 1], &files[i]);
             first_ranked = run + 1;
         } else {
             run = previous && previous->rank == lead->rank ? run + 1 : first_ranked;
@@ -85,6 +109,7 @@ gtl_error *find_runs(const struct totals *totals, struct arena *arena, struct pr
     NEED(files && runs->items && runs->of_file && runs->first_party);
     memset(runs->of_file, 0xff, names * sizeof *runs->of_file);
     size_t count = list_files(totals, files, runs);
+    TRY(find_recordings(totals, arena, files, count));
     NEED(sort_items(files, count, sizeof *files, file_before, NULL));
     assign_files(files, count, runs);
 

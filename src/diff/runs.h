@@ -1,6 +1,7 @@
 /*
  * Which files of one side belong to one run of the program. The nth file of each rank is in the nth
- * run. A file without a rank is a run of its own, unless another process ran at the same time.
+ * run. A file without a rank is a run of its own, unless another process ran at the same time or
+ * in the same recording.
  */
 #pragma once
 

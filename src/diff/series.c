@@ -170,7 +170,8 @@ static gtl_error *add_ranges(struct reducer *reducer)
         struct sums sums = {1, range->end - range->start,
                             gpu_before[work.end] - gpu_before[work.first]};
         /* A range inside one of the same name is not counted twice in a total. */
-        if (outer[name] && outer[name]->thread == range->thread && outer[name]->end >= range->end)
+        if (!range->is_task && outer[name] && outer[name]->thread == range->thread &&
+            outer[name]->end >= range->end)
             sums.total = sums.gpu = 0;
         else
             outer[name] = range;
@@ -281,6 +282,7 @@ static gtl_error *add_parties(struct reducer *reducer, struct tally *parties)
         party->process = (int64_t)i;
         party->rank = profile->processes.items[i].rank;
         party->pid = profile->processes.items[i].pid;
+        party->is_recorded = profile->host.id != 0;
         party->first = has_times ? profile->origin + profile->first_event : UNKNOWN;
         party->last = has_times ? profile->origin + profile->last_event : UNKNOWN;
         NEED(tally_find(parties, party));

@@ -30,6 +30,7 @@ enum measure {
 /* A process. */
 struct party {
     int64_t file, process, rank, pid;
+    int64_t is_recorded;
     int64_t first, last; /* run times */
     int64_t ops, gpus, steps, ops_outside_steps;
 };

@@ -16,6 +16,8 @@ struct run_row {
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     const struct side *side = query->state;
+    if (view->profile->is_log)
+        return NULL;
     return reduce_series(view, side->grouping, query_option(query, "per"), tallies);
 }
 
@@ -162,6 +164,9 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
     struct program_runs runs;
     TRY(check_per_option(query_option(query, "per"), totals, &totals->tallies[STEP_NAMES]));
     TRY(find_runs(totals, &query->arena, &runs));
+    if (!runs.count)
+        return error_failed(
+            "a monitor log alone has nothing to compare; `gputally devices` reads it");
     side->runs = runs.count;
     side->ops_outside_steps = runs.ops_outside_steps;
     side->gaps = source_table(query, 0);
@@ -176,7 +181,7 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
         return error_new(GTL_ERROR_NO_MATCH, "--per '%s' leaves a run without any whole step",
                          query_option(query, "per"));
     for (size_t i = totals->file_count; i--;)
-        if (totals->files[i].format && totals->files[i].is_considered)
+        if (totals->files[i].format && !totals->files[i].is_log)
             side->format = totals->files[i].format;
 
     struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);

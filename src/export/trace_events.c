@@ -62,6 +62,7 @@ static gtl_error *add_range(struct exporter *exporter, const struct range *range
         text_add(file->out, "false");
     }
     event_flag_arg(file, "ended on other thread", range->ended_on_other_thread);
+    event_flag_arg(file, "concurrent task", range->is_task);
     add_collective(exporter, range->collective);
     return event_end(file);
 }

@@ -10,7 +10,7 @@
 #define CURVES_PER_CHART 8
 #define DRAWN_METRICS                                                        \
     METRIC_UTIL "|" METRIC_POWER "|" METRIC_SM_ACTIVE "|" METRIC_MEMORY_USED \
-                "|" METRIC_TEMPERATURE "|tensor_active_pct|cpu_pct|rss_bytes"
+                "|" METRIC_TEMPERATURE "|tensor_active_pct|" METRIC_CPU "|" METRIC_RSS
 
 struct curve_row {
     int64_t file, rank, device, metric;

@@ -11,7 +11,8 @@ from support.timeline import write_timeline
 from support.tool import ROOT
 
 JOB = ROOT / "examples" / "training"
-DRAWN = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))))"
+DRAWN = """new Promise(done =>
+    requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))))"""
 
 
 @pytest.fixture(scope="module")

@@ -206,6 +206,7 @@ static gtl_error *add_range(struct batch *batch, const struct event *event, unsi
         .kind = (uint8_t)kind,
         .is_open = slice_is(event_raw(event, ARG_FINISHED), "false"),
         .ended_on_other_thread = event_has(event, ARG_OTHER_THREAD),
+        .is_task = event_has(event, ARG_TASK),
     };
     if (kind == RANGE_OPERATOR && batch->parts & PART_SHAPES)
         range.detail = batch_string(batch, event, ARG_SHAPES);

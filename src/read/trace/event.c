@@ -52,6 +52,7 @@ static const struct key argument_keys[] = {
     {"pageable", ARG_PAGEABLE},
     {"NVTX domain", ARG_DOMAIN},
     {"ended on other thread", ARG_OTHER_THREAD},
+    {"concurrent task", ARG_TASK},
     {"value", ARG_VALUE},
 };
 

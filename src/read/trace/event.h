@@ -52,6 +52,7 @@ enum field {
     ARG_PAGEABLE,
     ARG_DOMAIN,
     ARG_OTHER_THREAD,
+    ARG_TASK,
     ARG_VALUE,
     FIELD_COUNT,
 };

@@ -13,7 +13,7 @@
 /* What one of the viewer's processes stands for. */
 struct origin {
     int64_t capture;
-    uint32_t device; /* plus one; 0 unless it is a GPU */
+    uint32_t device; /* plus one, so that 0 is the host */
 };
 
 struct restoring {
@@ -129,10 +129,9 @@ static gtl_error *add_samples(struct restoring *restoring, const struct assemble
     struct profile *profile = restoring->profile;
     for (size_t i = 0; i < assembler->samples.count; i++) {
         const struct loose_sample *sample = &assembler->samples.items[i];
-        uint32_t device = restoring->origins[profile->threads.items[sample->thread].process].device;
-        if (!device)
-            continue;
-        struct track *track = profile_track(profile, device - 1, sample->metric);
+        uint32_t process = profile->threads.items[sample->thread].process;
+        struct track *track = profile_track(profile, restoring->origins[process].device - 1,
+                                            (int64_t)((uint64_t)process << 32 | sample->metric));
         struct series *series = track ? track_series(track, sample->metric, 1) : NULL;
         NEED(series && vec_push(&track->times, sample->time) &&
              series_store(series, track->rows++, sample->value));

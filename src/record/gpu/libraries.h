@@ -10,20 +10,20 @@ bool is_cuda_running(void);
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
 
-#define DRIVER_FUNCTIONS(X)                                                             \
-    X(cuDriverGetVersion)                                                               \
-    X(cuDeviceGetCount)                                                                 \
-    X(cuCtxSynchronize) X(cuDeviceGetName) X(cuDeviceGetUuid_v2) X(cuDeviceGetPCIBusId) \
-        X(cuDeviceTotalMem_v2)
+#define DRIVER_FUNCTIONS(X) \
+    X(cuDriverGetVersion)   \
+    X(cuDeviceGetCount)     \
+    X(cuCtxSynchronize)     \
+    X(cuDeviceGetName) X(cuDeviceGetUuid_v2) X(cuDeviceGetPCIBusId) X(cuDeviceTotalMem_v2)
 
-#define CUPTI_FUNCTIONS(X)                                                           \
-    X(cuptiSubscribe)                                                                \
-    X(cuptiUnsubscribe)                                                              \
-    X(cuptiSetThreadIdType)                                                          \
-    X(cuptiGetTimestamp)                                                             \
-    X(cuptiActivityRegisterCallbacks) X(cuptiActivityEnable) X(cuptiActivityDisable) \
-        X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord)                       \
-            X(cuptiActivityGetNumDroppedRecords) X(cuptiGetCallbackName)
+#define CUPTI_FUNCTIONS(X)                                                  \
+    X(cuptiSubscribe)                                                       \
+    X(cuptiUnsubscribe)                                                     \
+    X(cuptiSetThreadIdType)                                                 \
+    X(cuptiGetTimestamp)                                                    \
+    X(cuptiActivityRegisterCallbacks)                                       \
+    X(cuptiActivityEnable) X(cuptiActivityDisable) X(cuptiActivityFlushAll) \
+        X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords) X(cuptiGetCallbackName)
 
 typedef CUptiResult trace_call_fn(CUpti_CallbackId id, uint8_t is_traced);
 

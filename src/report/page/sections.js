@@ -212,6 +212,8 @@ function addNameTables() {
     amount("gpu_ops", "GPU ops", asCount),
     amount("gpu_busy_ns", "GPU busy", asDuration),
     amount("energy_j", "Energy", asJoules),
+    amount("cpu_mean_pct", "CPU", asPercent),
+    amount("rss_max_bytes", "Host memory", asBytes),
     activity,
     durations,
   ];
