@@ -6,12 +6,15 @@ static_assert(CLASS_COMPUTE < CLASS_COMM && CLASS_COMM < CLASS_COPY, "the order 
 
 static bool add_work(busy_spells *spells, const struct gpu_op *op)
 {
-    struct busy_spell *last = spells->count ? vec_last(spells) : NULL;
-    if (last && op->start <= last->end) {
-        last->end = max_i64(last->end, op->end);
-        return true;
+    int64_t earlier = 0;
+    if (spells->count) {
+        struct busy_spell *last = vec_last(spells);
+        if (op->start <= last->end) {
+            last->end = max_i64(last->end, op->end);
+            return true;
+        }
+        earlier = last->earlier + last->end - last->start;
     }
-    int64_t earlier = last ? last->earlier + last->end - last->start : 0;
     return vec_push(spells, (struct busy_spell){op->start, op->end, earlier});
 }
 

@@ -22,13 +22,13 @@ struct column {
     enum gtl_unit unit;
     enum prominence prominence;
     bool is_sampled;       /* a mean of samples */
-    const char *null_text; /* what null means here, if not "unknown" */
     bool is_change;        /* people are shown its sign */
+    const char *null_text; /* what null means here, if not "unknown" */
 };
 
 #define COLUMN(name, type, unit, prominence)             \
     {                                                    \
-        name, type, unit, prominence, false, NULL, false \
+        name, type, unit, prominence, false, false, NULL \
     }
 #define TEXT_COLUMN(name, prominence) COLUMN(name, GTL_TEXT, GTL_UNIT_NONE, prominence)
 #define ID_COLUMN(name, prominence) COLUMN(name, GTL_INTEGER, GTL_UNIT_NONE, prominence)

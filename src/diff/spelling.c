@@ -40,7 +40,8 @@ static void add_word(struct text *key, struct slice word)
         return;
     if (slice_is(word, "true") || slice_is(word, "false"))
         word = slice_of(word.start[0] == 't' ? "1" : "0");
-    while (is_digit(word.start[0]) && strchr("ul", to_lower(slice_end(word)[-1])))
+    while (word.length > 1 && is_digit(word.start[0]) &&
+           strchr("ul", to_lower(word.start[word.length - 1])))
         word.length--;
     text_add(key, key->length ? " " : "");
     text_add_slice(key, word);

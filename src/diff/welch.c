@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define SLICES 32 /* of an integral; even */
+#define NEWTON_STEPS 8
 
 /*
  * With t = sqrt(freedom) tan(angle), Student's density is in proportion to a power of cos(angle).
@@ -24,8 +25,8 @@ static double student_quantile(double probability, double freedom)
         sqrt(M_PI) / 2 * exp(lgamma_r(freedom / 2, &sign) - lgamma_r((freedom + 1) / 2, &sign));
     double wanted = (2 * probability - 1) * half_area;
     double angle = 0;
-    for (double step = 1; step > 1e-9 * angle; angle += step)
-        step = (wanted - area_up_to(angle, freedom)) / pow(cos(angle), freedom - 1);
+    for (int i = 0; i < NEWTON_STEPS; i++)
+        angle += (wanted - area_up_to(angle, freedom)) / pow(cos(angle), freedom - 1);
     return sqrt(freedom) * tan(angle);
 }
 
