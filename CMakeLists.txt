@@ -1,8 +1,9 @@
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 3.18)
 project(gputally VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Where a GPU program's time went")
 
 option(GPUTALLY_TESTS "Build the test programs" OFF)
+option(GPUTALLY_PYTHON "Build the Python package" OFF)
 option(GPUTALLY_WERROR "Treat warnings as errors" OFF)
 set(GPUTALLY_SANITIZE "" CACHE STRING "Sanitisers to build with, as in address,undefined")
 
@@ -22,6 +23,10 @@ endif()
 if(GPUTALLY_SANITIZE)
   add_compile_options(-fsanitize=${GPUTALLY_SANITIZE} -fno-sanitize-recover=all -O1 -g)
   add_link_options(-fsanitize=${GPUTALLY_SANITIZE})
+endif()
+
+if(GPUTALLY_PYTHON)
+  find_package(Python 3.9 REQUIRED COMPONENTS Interpreter Development.Module)
 endif()
 
 include(GNUInstallDirs)
@@ -52,11 +57,17 @@ add_executable(cli ${cli_sources})
 set_target_properties(cli PROPERTIES OUTPUT_NAME gputally)
 target_link_libraries(cli PRIVATE core record_files ${CMAKE_DL_LIBS})
 add_dependencies(cli record)
-file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR}
+     ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(cli PRIVATE RECORD_LIBRARY="$<TARGET_SONAME_FILE_NAME:record>"
                            LIBRARIES_FROM_PROGRAMS="${libraries_from_programs}")
 
-include(cmake/install.cmake)
+if(GPUTALLY_PYTHON)
+  include(cmake/python.cmake)
+endif()
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 if(GPUTALLY_TESTS)
   add_subdirectory(tests)
 endif()

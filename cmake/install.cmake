@@ -2,7 +2,7 @@ include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gputally)
 install(TARGETS cli)
-install(TARGETS gputally EXPORT gputally)
+install(TARGETS gputally record EXPORT gputally)
 install(DIRECTORY include/gputally TYPE INCLUDE)
 install(EXPORT gputally NAMESPACE gputally:: FILE gputally-config.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(gputally-config-version.cmake COMPATIBILITY SameMajorVersion)
@@ -10,5 +10,7 @@ install(FILES ${PROJECT_BINARY_DIR}/gputally-config-version.cmake DESTINATION ${
 
 # Relative to the .pc file, so that `cmake --install --prefix` needs no new configuration.
 file(RELATIVE_PATH includes_from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/gputally.pc.in gputally.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/gputally.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(package gputally gputally-record)
+  configure_file(cmake/${package}.pc.in ${package}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${package}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()

@@ -9,6 +9,13 @@ if(NOT nvidia_folders)
   if(DEFINED ENV{CUDA_HOME})
     set(toolkit $ENV{CUDA_HOME})
   endif()
+  # pip puts NVIDIA's wheels into the environment in which it builds ours.
+  if(SKBUILD)
+    execute_process(COMMAND ${Python_EXECUTABLE} -c
+                    "import nvidia.cu13; print(*nvidia.cu13.__path__, sep=';', end='')"
+                    OUTPUT_VARIABLE wheel_headers ERROR_QUIET)
+    list(TRANSFORM wheel_headers APPEND /include)
+  endif()
   set(nvidia_folders ${PROJECT_SOURCE_DIR}/build/nvidia/include ${wheel_headers}
                      ${toolkit}/include ${toolkit}/extras/CUPTI/include)
 endif()

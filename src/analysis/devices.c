@@ -41,6 +41,7 @@ static const struct column host_columns[] = {
     TEXT_COLUMN("file", SHOW_IF_VARIED),       TEXT_COLUMN("cpu_name", SHOW_ALWAYS),
     TEXT_COLUMN("architecture", SHOW_IF_WIDE), COUNT_COLUMN("cpu_count", SHOW_ALWAYS),
     BYTES_COLUMN("memory_bytes", SHOW_ALWAYS), TEXT_COLUMN("driver", SHOW_IF_ROOM),
+    NS_COLUMN("duration_ns", SHOW_IF_ROOM),
 };
 
 static const struct column metric_columns[] = {
@@ -119,11 +120,14 @@ static gtl_error *reduce_devices(struct view *view, const struct reading *readin
             TRY(add_metric_row(view, &readings[i], &tallies[TRENDS]));
     for (size_t i = 0; i < profile->devices.count; i++)
         NEED(rows[i][SAMPLES] == UNKNOWN || tally_find(&tallies[DEVICES], rows[i]));
+    int64_t host_duration = UNKNOWN;
+    for (size_t i = 0; i < count; i++)
+        host_duration = readings[i].device == NO_INDEX ? readings[i].duration : host_duration;
     const struct machine *host = &profile->host;
     NEED(!host->cpu_count ||
          tally_find(&tallies[HOSTS],
                     (int64_t[]){view->file, host->cpu_name, host->architecture, host->cpu_count,
-                                host->memory_bytes, host->driver}));
+                                host->memory_bytes, host->driver, host_duration}));
     return NULL;
 }
 

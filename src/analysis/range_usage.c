@@ -174,10 +174,20 @@ void add_energy_columns(gtl_query *query)
     query->needs |= NEED_LOGS;
 }
 
+static double peak_of(const struct usage *usage, enum logged_metric metric)
+{
+    int64_t peak = usage->of[metric].peak;
+    return peak == UNKNOWN ? NAN : (double)peak / (metric == LOGGED_AVAILABLE ? -1000 : 1000);
+}
+
 static double mean_of(const struct usage *usage, enum logged_metric metric)
 {
     const struct metric_usage *of = usage ? &usage->of[metric] : NULL;
-    return of && of->time ? cell_to_real(of->sum) / (double)of->time : NAN;
+    if (!of || !of->time)
+        return NAN;
+    double mean = cell_to_real(of->sum) / (double)of->time;
+    /* Rounding must not part the mean of a steady value from its peak. */
+    return fabs(mean - peak_of(usage, metric)) < 1e-12 * fabs(mean) ? peak_of(usage, metric) : mean;
 }
 
 int64_t add_energy_cells(gtl_table *table, const struct usage *usage)
@@ -238,13 +248,10 @@ void add_usage_cells(gtl_table *table, const struct usage *usage)
 {
     for (const struct figure *figure = figures; figure < figures + COUNT_OF(figures); figure++) {
         double value = mean_of(usage, figure->metric);
-        if (usage && figure->is_peak && !isnan(value)) {
-            int64_t peak = usage->of[figure->metric].peak;
-            double sign = figure->metric == LOGGED_AVAILABLE ? -1 : 1;
-            /* Power that is fitted to a counter can lie above every sample. */
-            double floor = figure->metric == LOGGED_POWER ? value : NAN;
-            value = fmax(peak == UNKNOWN ? NAN : sign * (double)peak / 1000, floor);
-        }
+        /* Power that is fitted to a counter can lie above every sample. */
+        if (usage && figure->is_peak && !isnan(value))
+            value =
+                fmax(peak_of(usage, figure->metric), figure->metric == LOGGED_POWER ? value : NAN);
         table_add_real(table, value);
     }
     table_add_integer(table, usage ? usage->disk_change : UNKNOWN);

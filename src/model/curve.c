@@ -42,7 +42,12 @@ struct integral curve_over(const struct curve *curve, const struct track_window 
 {
     struct integral from = integral_until(curve, window->rows_before_start, window->start);
     struct integral to = integral_until(curve, window->rows_before_end, window->end);
-    return (struct integral){to.sum - from.sum, to.covered - from.covered};
+    int64_t covered = to.covered - from.covered;
+    /* Late in a long log, the difference of two sums would blur a short window's one value. */
+    if (covered && window->rows_before_start == window->rows_before_end)
+        return (struct integral){
+            series_value(curve->series, window->rows_before_end - 1) * (double)covered, covered};
+    return (struct integral){to.sum - from.sum, covered};
 }
 
 struct integral curve_integral(const struct curve *curve, int64_t start, int64_t end)

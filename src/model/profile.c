@@ -9,8 +9,57 @@ void profile_init(struct profile *profile)
     *profile = (struct profile){.first_event = INT64_MAX};
 }
 
+#define BYTES_OF(vec) ((vec).count * sizeof *(vec).items)
+#define COPY_VEC(to, from)                 \
+    (vec_extend_to(&(to), (from).count) && \
+     (!(from).count || memcpy((to).items, (from).items, BYTES_OF(from))))
+
+gtl_error *profile_borrow(struct profile *profile, const struct profile *from)
+{
+    *profile = *from;
+    profile->is_borrowed = true;
+    profile->strings = (struct pool){0};
+    profile->notes = (struct notes){0};
+    profile->arena = (struct arena){0};
+    for (enum note_kind kind = 0; kind < NOTE_KIND_COUNT; kind++) {
+        profile->notes.counts[kind] = from->notes.counts[kind];
+        NEED(!from->notes.details[kind] ||
+             (profile->notes.details[kind] = strdup(from->notes.details[kind])));
+    }
+    NEED(COPY_VEC(profile->strings.entries, from->strings.entries) &&
+         COPY_VEC(profile->strings.slots, from->strings.slots));
+    return NULL;
+}
+
+size_t profile_bytes(const struct profile *profile)
+{
+    enum { SMALL_TABLES = 32 * KIB, PER_STRING = 48 };
+    size_t bytes = SMALL_TABLES + BYTES_OF(profile->ops) + BYTES_OF(profile->calls) +
+                   BYTES_OF(profile->ranges) + BYTES_OF(profile->memory_events) +
+                   BYTES_OF(profile->collectives) + BYTES_OF(profile->op_totals) +
+                   BYTES_OF(profile->kernel_metrics) + 4 * sizeof(uint32_t) * profile->ops.count +
+                   (sizeof(struct launch_config) + PER_STRING) * profile->configs.entries.count;
+    for (size_t i = 0; i < profile->strings.entries.count; i++)
+        bytes += profile->strings.entries.items[i].length + PER_STRING;
+    for (const struct track *track = profile->tracks.items;
+         track < profile->tracks.items + profile->tracks.count; track++) {
+        bytes += BYTES_OF(track->times);
+        for (size_t i = 0; i < track->series.count; i++)
+            bytes += BYTES_OF(track->series.items[i].thousandths) +
+                     BYTES_OF(track->series.items[i].reals);
+    }
+    return bytes;
+}
+
 void profile_free(struct profile *profile)
 {
+    pool_free(&profile->strings);
+    arena_free(&profile->arena);
+    notes_free(&profile->notes);
+    if (profile->is_borrowed) {
+        profile_init(profile);
+        return;
+    }
     for (size_t i = 0; i < profile->tracks.count; i++)
         track_free(&profile->tracks.items[i]);
     vec_free(&profile->tracks);
@@ -27,14 +76,11 @@ void profile_free(struct profile *profile)
     vec_free(&profile->calls);
     vec_free(&profile->ranges);
     vec_free(&profile->memory_events);
-    pool_free(&profile->strings);
     pool_free(&profile->configs);
     pool_free(&profile->device_numbers);
     pool_free(&profile->process_keys);
     pool_free(&profile->thread_keys);
     pool_free(&profile->track_keys);
-    arena_free(&profile->arena);
-    notes_free(&profile->notes);
 }
 
 string_id profile_add_text(struct profile *profile, struct slice text)

@@ -167,8 +167,10 @@ struct profile {
     int64_t last_event;  /* of those loaded */
     bool is_log;         /* of a monitor: samples, and nothing else */
     size_t
-        visible_gpus;  /* how many the process could see, if devices have its own numbers; else 0 */
-    bool has_own_zero; /* the profiler's own tools count time from the origin */
+        visible_gpus; /* how many the process could see, if devices have its own numbers; else 0 */
+    bool has_other_text;  /* a log's file also holds a host's name, or lines that are not its own */
+    bool is_borrowed;     /* only its strings, notes and arena are its own */
+    bool has_own_zero;    /* the profiler's own tools count time from the origin */
     int64_t total_weight; /* the sum of all durations and sizes, which bounds any total */
 
     struct pool device_numbers, process_keys, thread_keys,
@@ -177,6 +179,11 @@ struct profile {
 
 void profile_init(struct profile *profile);
 void profile_free(struct profile *profile);
+/* Makes a profile that shares the events of a finished one, which must outlive it and its strings.
+ */
+gtl_error *profile_borrow(struct profile *profile, const struct profile *from);
+/* About how much memory it takes. */
+size_t profile_bytes(const struct profile *profile);
 gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t threads);
 
 /* Adds text from a file, repairing what is not UTF-8. Failure is kept in `strings.failed`. */

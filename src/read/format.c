@@ -2,6 +2,7 @@
 
 #include "base/pattern.h"
 #include "base/source.h"
+#include "read/cache.h"
 #include "read/sqlite/database.h"
 #include "read/text/lines.h"
 
@@ -157,10 +158,17 @@ gtl_error *identify_format(const struct input_file *file, const struct read_opti
     return error;
 }
 
-gtl_error *read_profile(const struct format *format, const struct read_request *request,
-                        struct profile *profile)
+gtl_error *read_from_file(const struct format *format, const struct read_request *request,
+                          struct profile *profile)
 {
     profile_init(profile);
     TRY(format->read(request, profile));
     return profile_finish(profile, request->parts, request->threads);
+}
+
+gtl_error *read_profile(const struct format *format, const struct read_request *request,
+                        struct profile *profile)
+{
+    bool has_cache = request->options && request->options->cache;
+    return (has_cache ? read_through_cache : read_from_file)(format, request, profile);
 }

@@ -14,6 +14,8 @@ struct read_options {
     const char *columns; /* of a log without a header; or NULL */
     size_t gpus;         /* in each poll; or 0 */
     struct zone zone;
+    uint64_t log_variant;        /* differs whenever those three do */
+    struct profile_cache *cache; /* or NULL */
 };
 
 struct input_file {
@@ -77,6 +79,10 @@ gtl_error *identify_format(const struct input_file *file, const struct read_opti
 /* Reads and finishes a profile, which the caller frees in any case. */
 gtl_error *read_profile(const struct format *format, const struct read_request *request,
                         struct profile *profile);
+
+/* The same, whether or not there is a cache. */
+gtl_error *read_from_file(const struct format *format, const struct read_request *request,
+                          struct profile *profile);
 
 extern const struct format trace_format, nsys_export_format, nsys_report_format, nsys_stats_format,
     nvprof_database_format, nvprof_output_format, monitor_log_format, pmon_format,

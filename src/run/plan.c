@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/pipeline.h"
 #include "base/sort.h"
+#include "read/trace/exported.h"
 
 #define DEEPEST_FOLDER 32
 
@@ -342,6 +343,7 @@ gtl_error *plan_make(struct plan *plan, const struct plan_request *request)
     TRY(add_exports_of_named_reports(plan));
     TRY(make_names_distinct(plan));
     TRY(clean_names(plan));
+    TRY(pass_over_exports(plan->files.items, plan->files.count));
     TRY(find_stand_ins(plan->files.items, plan->files.count));
     TRY(list_units(plan, request));
     return check_refusals(plan, request);

@@ -235,6 +235,8 @@ static gtl_error *take_line(struct log *log)
     }
     enum monitor monitor =
         (enum monitor)sheet_try_header(sheet, MONITOR_SEPARATORS, recognise_monitor);
+    log->profile->has_other_text |=
+        !monitor && slice_trim(sheet->line).length && !slice_is(slice_trim(sheet->line), "ID");
     if (monitor) {
         TRY(take_header(log, monitor));
         if (log->line_above.length)

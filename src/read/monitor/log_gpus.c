@@ -28,6 +28,7 @@ static gtl_error *add_gpu(struct log *log, int64_t index)
                             text_in(log, log->fields.bus), .memory_bytes = UNKNOWN};
     struct slice host = known_text(log, log->fields.host);
     if (host.length) {
+        profile->has_other_text = true;
         const char *name = arena_printf(&profile->arena, "%.*s %.*s", SLICE_ARGS(host),
                                         SLICE_ARGS(known_text(log, log->fields.name)));
         NEED(name);

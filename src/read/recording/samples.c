@@ -3,17 +3,20 @@
 
 struct sampler_file {
     struct profile *profile;
-    struct host_sample last;
-    bool has_last;
+    /* The samples between which the rows from `unrated` on have yet to get their rates. */
+    struct host_sample from;
+    struct host_sample to;
+    size_t unrated;
+    size_t rows; /* of the host, with the last from this file; 0 before its first */
     size_t sm_rows_done[MOST_RECORDED_GPUS]; /* plus one; 0 before the file's first row */
 };
 
 static gtl_error *store(struct profile *profile, struct track *track, const char *metric,
-                        double scale, size_t row, double value)
+                        size_t row, double value)
 {
     if (isnan(value))
         return NULL;
-    struct series *series = track_series(track, pool_add_string(&profile->strings, metric), scale);
+    struct series *series = track_series(track, pool_add_string(&profile->strings, metric), 1);
     NEED(series && series_store(series, row, value));
     return NULL;
 }
@@ -29,17 +32,31 @@ static bool is_next_row(const struct track *track, int64_t time)
     return is_valid_span(0, time) && (!track->rows || time > *vec_last(&track->times));
 }
 
-/* Of the time since the last sample, which is the time for which that sample holds. */
-static gtl_error *store_rates(struct profile *profile, struct track *track,
-                              const struct host_sample *from, const struct host_sample *to)
+/* CPU time comes in ticks of some milliseconds, so samples closer than this share their rates. */
+#define SHORTEST_RATE_NS 15000000
+
+static gtl_error *store_rates(struct sampler_file *file)
 {
+    struct profile *profile = file->profile;
+    const struct host_sample *from = &file->from;
+    const struct host_sample *to = &file->to;
     double ticks = real_of(to->all_ticks) - real_of(from->all_ticks);
-    double busy = real_of(to->busy_ticks) - real_of(from->busy_ticks);
-    double cpu = real_of(to->cpu_ns) - real_of(from->cpu_ns);
-    TRY(store(profile, track, METRIC_CPU, 1, track->rows - 1,
-              round(1e5 * cpu / (double)(to->time - from->time)) / 1e3));
-    return store(profile, track, METRIC_SYSTEM_CPU, 1, track->rows - 1,
-                 ticks > 0 ? round(1e5 * fmin(fmax(busy / ticks, 0), 1)) / 1e3 : NAN);
+    double busy = ticks > 0 ? (real_of(to->busy_ticks) - real_of(from->busy_ticks)) / ticks : NAN;
+    double cores = (real_of(to->cpu_ns) - real_of(from->cpu_ns)) / (double)(to->time - from->time);
+    double most = profile->host.cpu_count > 0 ? (double)profile->host.cpu_count : INFINITY;
+    for (; file->unrated + 1 < file->rows; file->unrated++) {
+        struct track *track = profile_track(profile, NO_INDEX, 0);
+        NEED(track);
+        TRY(store(profile, track, METRIC_CPU, file->unrated,
+                  round(1e5 * (cores > most ? most : cores)) / 1e3));
+        TRY(store(profile, track, METRIC_SYSTEM_CPU, file->unrated,
+                  round(1e5 * (busy < 0   ? 0
+                               : busy > 1 ? 1
+                                          : busy)) /
+                      1e3));
+    }
+    file->from = *to;
+    return NULL;
 }
 
 static gtl_error *take_host_sample(struct sampler_file *file, const struct host_sample *sample)
@@ -49,10 +66,11 @@ static gtl_error *take_host_sample(struct sampler_file *file, const struct host_
     NEED(track);
     if (!is_next_row(track, sample->time))
         return NULL;
-    if (file->has_last)
-        TRY(store_rates(profile, track, &file->last, sample));
-    file->last = *sample;
-    file->has_last = true;
+    if (!file->rows) {
+        file->from = *sample;
+        file->unrated = track->rows;
+    }
+    file->to = *sample;
     const struct {
         const char *metric;
         int64_t value;
@@ -61,10 +79,10 @@ static gtl_error *take_host_sample(struct sampler_file *file, const struct host_
                   {METRIC_AVAILABLE, sample->available_bytes},
                   {METRIC_DISK_USED, sample->disk_used_bytes}};
     for (size_t i = 0; i < COUNT_OF(levels); i++)
-        TRY(store(profile, track, levels[i].metric, 1, track->rows, real_of(levels[i].value)));
-    track->rows++;
+        TRY(store(profile, track, levels[i].metric, track->rows, real_of(levels[i].value)));
+    file->rows = ++track->rows;
     NEED(vec_push(&track->times, sample->time));
-    return NULL;
+    return sample->time - file->from.time >= SHORTEST_RATE_NS ? store_rates(file) : NULL;
 }
 
 static gtl_error *take_gpu_sample(struct sampler_file *file, const struct gpu_sample *sample)
@@ -83,12 +101,12 @@ static gtl_error *take_gpu_sample(struct sampler_file *file, const struct gpu_sa
     if (!is_next_row(track, sample->time))
         return NULL;
     for (size_t i = 0; i < COUNT_OF(metrics); i++)
-        TRY(store(profile, track, metrics[i].metric, 1, track->rows,
+        TRY(store(profile, track, metrics[i].metric, track->rows,
                   real_of(sample->values[i]) / metrics[i].divisor));
     size_t *done = &file->sm_rows_done[sample->number];
     *done = *done ? *done : track->rows + 1;
     for (; sample->values[GPU_SM_ACTIVE_PPM] >= 0 && *done <= track->rows; ++*done)
-        TRY(store(profile, track, METRIC_SM_ACTIVE, 1, *done - 1,
+        TRY(store(profile, track, METRIC_SM_ACTIVE, *done - 1,
                   round((double)sample->values[GPU_SM_ACTIVE_PPM] / 10) / 1e3));
     track->rows++;
     NEED(vec_push(&track->times, sample->time));
@@ -159,8 +177,9 @@ static gtl_error *read_samples(const struct read_request *request, struct profil
     profile->is_log = true;
     TRY(list_recorded_files(request, profile, &files, &count));
     for (size_t i = 0; i < count; i++) {
-        TRY(walk_chunks(request, &files[i], &profile->notes, take_chunk,
-                        &(struct sampler_file){.profile = profile}, &(bool){false}));
+        struct sampler_file file = {.profile = profile};
+        TRY(walk_chunks(request, &files[i], &profile->notes, take_chunk, &file, &(bool){false}));
+        TRY(store_rates(&file));
         note_recording_losses(&profile->notes, &files[i].header);
     }
     return NULL;

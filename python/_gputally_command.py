@@ -1,0 +1,19 @@
+"""The `gputally` command. It stands outside the package, whose import would start the recorder."""
+
+import os
+import signal
+import sys
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["publish"]:
+        os.environ.pop("GPUTALLY_OUTPUT", None)
+        from gputally._publish.command import main as publish
+
+        sys.exit(publish(arguments[1:]))
+    # Python ignores these two, and a program that it starts would too.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    program = os.path.join(os.path.dirname(__file__), "gputally", "bin", "gputally")
+    os.execv(program, [program, *arguments])

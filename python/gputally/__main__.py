@@ -1,0 +1,3 @@
+from _gputally_command import main
+
+main()

@@ -1,0 +1,24 @@
+from __future__ import annotations
+
+import os
+from typing import Union
+
+Path = Union[str, "os.PathLike[str]"]
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replaces a file in one step, through any link, and keeps its permissions."""
+    target = os.path.realpath(path)
+    folder, name = os.path.split(target)
+    draft = os.path.join(folder, f".{name}.{os.urandom(6).hex()}")
+    try:
+        with open(draft, "xb") as file:
+            if os.path.exists(target):
+                os.chmod(draft, os.stat(target).st_mode)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    finally:
+        if os.path.exists(draft):
+            os.unlink(draft)

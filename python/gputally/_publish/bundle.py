@@ -1,0 +1,114 @@
+"""What goes to a tracker: which of a folder's files, and the tables and figures made from them."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .. import _analyse
+from .._errors import NoMatchError, ReadError, UsageError
+from .._run import Run, load
+
+# These hold neither an environment, nor a command line, nor a host's name.
+SAFE_FORMATS = ("recording", "recording samples", "monitor_log")
+TABLES = ("summary", "findings", "kernels", "copies", "calls", "ranges", "memory", "ranks", "devices")
+RESULTS = "gputally"
+
+
+@dataclass
+class Bundle:
+    folder: Path  # of what is sent
+    summary: dict[str, float] = field(default_factory=dict)
+    files: dict[str, int] = field(default_factory=dict)  # with their sizes
+    left_behind: dict[str, str] = field(default_factory=dict)  # with the reasons
+    notes: list[dict[str, Any]] = field(default_factory=list)
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """Everything but folders and hidden files. It enters no link."""
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith("."):
+            continue
+        if path.is_dir() and not path.is_symlink():
+            yield from walk(path)
+        else:
+            yield path
+
+
+def reason_to_hold_back(format: str, has_other_text: bool) -> str | None:
+    if format == "capture_meta":
+        return "it has the command line and the host's name; --raw sends it"
+    if format not in SAFE_FORMATS:
+        return "another profiler's file can hold variables and tokens; --raw sends it"
+    return "the log holds other text too; --raw sends it" if has_other_text else None
+
+
+def place(source: Path, target: Path, copies: bool) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if copies:
+        shutil.copyfile(source, target)
+    else:
+        target.symlink_to(source)
+
+
+def choose_files(folder: Path, bundle: Bundle, inputs: Path, sends_raw: bool) -> None:
+    """Links what is to be analysed into `inputs`, and copies what is to be sent into the bundle."""
+    for path in walk(folder):
+        name = path.relative_to(folder).as_posix()
+        if path.is_symlink() or not path.is_file():
+            bundle.left_behind[name] = "links are not followed" if path.is_symlink() else "not a file"
+            continue
+        format, has_other_text = _analyse.identify(str(path))
+        reason = reason_to_hold_back(format, has_other_text) if format else "not a profile"
+        is_sent = format and (sends_raw or not reason)
+        # What is analysed and what is sent are then the same bytes, even of a file that still grows.
+        copy = bundle.folder / name
+        if is_sent:
+            place(path, copy, copies=True)
+            shutil.copystat(path, copy)
+        else:
+            bundle.left_behind[name] = reason or ""
+        place(copy if is_sent else path, inputs / name, copies=False)
+
+
+def add_results(run: Run, bundle: Bundle) -> None:
+    results = bundle.folder / RESULTS
+    while results.exists():
+        results = results.with_name(results.name + "_")
+    results.mkdir()
+    summary, devices = run.summary(), run.devices()
+    bundle.summary = _analyse.tracker_figures(summary._table, devices._table, devices.tables["hosts"]._table)
+    bundle.notes = [note for note in summary.notes if note["kind"] != "passed_over"]
+    for name in (*(f"{analysis}.csv" for analysis in TABLES), "report.html"):
+        try:
+            write_result(run, results / name)
+        except (NoMatchError, ReadError) as error:  # as when a log does not fit the trace's clock
+            bundle.left_behind[f"{results.name}/{name}"] = str(error)
+
+
+def write_result(run: Run, path: Path) -> None:
+    if path.stem == "report":
+        run.report(path)
+    elif len(table := getattr(run, path.stem)()):
+        path.write_text(table.to_text("csv"), encoding="utf-8")
+
+
+def make_bundle(folder: Path, scratch: Path, sends_raw: bool, options: dict[str, Any]) -> Bundle:
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder")
+    bundle = Bundle(scratch / "bundle")
+    inputs = scratch / "inputs" / (folder.resolve().name or "profiles")
+    bundle.folder.mkdir()
+    inputs.mkdir(parents=True)
+    choose_files(folder.resolve(), bundle, inputs, sends_raw)
+    try:
+        add_results(load(inputs, **options), bundle)
+    except ReadError as error:
+        raise type(error)(str(error).replace(str(inputs), str(folder))) from None
+    for name, reason in bundle.left_behind.items():
+        bundle.left_behind[name] = reason.replace(f"{inputs}/", "")
+    bundle.files = {path.relative_to(bundle.folder).as_posix(): path.stat().st_size for path in walk(bundle.folder)}
+    return bundle

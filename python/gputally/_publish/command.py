@@ -1,0 +1,85 @@
+"""The command line of gputally publish."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import urllib.parse
+
+from .._errors import Error, UsageError
+from .._options import ANALYSES
+from .publishing import DEFAULT_DEADLINE, MODES, Publication, publish
+
+READING_OPTIONS = ("rules", "columns", "gpus", "log-timezone", "log-device")
+EXAMPLES = """examples:
+  gputally publish run1 --wandb https://wandb.ai/team/project/runs/abc123
+  gputally publish bench/profiling --run-dir bench
+  gputally publish run1 --mlflow 0123abcd --dry-run"""
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "gputally publish",
+        description="Attaches a folder's figures, tables, report, logs and recordings to an existing\n"
+        "W&B or MLflow run. The server and the key are those that the client is set up with.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("folder", metavar="DIR")
+    add("--run-dir", metavar="BENCH", help="take wandb_run_url from BENCH/meta.json, and add the results to that file")
+    add("--wandb", metavar="URL", help="the W&B run")
+    add("--mlflow", metavar="RUN_ID", help="the MLflow run")
+    add("--artifact-name", metavar="NAME", help="instead of profiling-RUNID")
+    add("--raw", action="store_true", help="also send other profilers' files, the command line and the host's name")
+    add("--dry-run", action="store_true", help="show all that would be sent, and change nothing")
+    add("--mode", choices=MODES, help="offline and disabled only write meta.json (default: WANDB_MODE, or online)")
+    add("--deadline", metavar="SECONDS", type=float, default=DEFAULT_DEADLINE, help="for the upload (default: %(default)s)")
+    for name, kind, help in ANALYSES["summary"][1]:
+        if name in READING_OPTIONS:
+            add(f"--{name}", metavar=kind, help=help, action="append")
+    return parser
+
+
+def printable(line: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+
+
+def describe(result: Publication, is_dry: bool) -> list[str]:
+    run = result.run
+    name = run and "/".join(run[key] for key in ("entity", "project", "id") if key in run)
+    target = f"{run['tracker']} run {name}" if run else "no run, as meta.json has no wandb_run_url"
+    verb = "Sent" if result.is_sent else "Would send"
+    lines = [f"{verb} to {target}:" if result.is_sent or is_dry else f"Nothing was sent ({target}). The results:"]
+    lines += [f"  {key} = {value:.6g}" for key, value in result.summary.items()]
+    lines += [f"  {key} = {value}" for key, value in result.config.items() if value]
+    if result.is_sent or is_dry:
+        lines += ["In the artifact:", *(f"  {name} ({size:,} bytes)" for name, size in result.files.items())]
+        lines += ["Left behind:"] * bool(result.left_behind)
+        lines += [f"  {name}: {reason}" for name, reason in result.left_behind.items()]
+    return lines
+
+
+def warnings_of(result: Publication) -> list[str]:
+    lines = [f"note: {note['file'] or ''}: {note['message']}" for note in result.notes]
+    named = result.run and result.run.get("host")
+    used = urllib.parse.urlsplit(result.server or "").hostname
+    if named and used and used not in (named, f"api.{named}"):
+        lines.append(f"the URL names {named}, but the configured server, {used}, was used")
+    return lines
+
+
+def main(arguments: list[str]) -> int:
+    options = vars(make_parser().parse_args(arguments))
+    try:
+        result = publish(options.pop("folder"), **options)
+    except (Error, OSError) as error:
+        print(*map(printable, f"gputally: {error}".splitlines()), sep="\n", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+    print(*map(printable, describe(result, options["dry_run"])), sep="\n")
+    for line in warnings_of(result):
+        print(printable(f"gputally: {line}"), file=sys.stderr)
+    return 0

@@ -1,0 +1,120 @@
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import urllib.parse
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._errors import PublishError, UsageError
+from .._files import Path as PathLike
+from .benchmark import read_meta, shown_folder, update_meta
+from .bundle import make_bundle
+
+MODES = ("online", "offline", "disabled")
+DEFAULT_DEADLINE = 600
+ARTIFACT_NAME = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]{0,127}")
+
+
+@dataclass
+class Publication:
+    """What `publish` sent, or would have."""
+
+    run: dict[str, str] | None  # "tracker" and "id"; for W&B also "entity", "project" and "host"
+    summary: dict[str, float]
+    config: dict[str, str | None]
+    files: dict[str, int]  # of the artifact, with their sizes
+    left_behind: dict[str, str]  # with the reasons
+    notes: list[dict[str, Any]]
+    is_sent: bool = False
+    server: str | None = None
+
+
+def parse_wandb_url(url: object) -> dict[str, str]:
+    """A server may lie under a path prefix, and a page of the run may follow its id."""
+    with contextlib.suppress(ValueError):
+        parts = urllib.parse.urlsplit(url.strip() if isinstance(url, str) else "")
+        found = re.fullmatch(r"(?:/.*?)??/([^/]+)/([^/]+)/runs/([^/]+)(?:/.*)?", parts.path)
+        if found and parts.hostname and parts.scheme in ("http", "https"):
+            names = dict(zip(("entity", "project", "id"), map(urllib.parse.unquote, found.groups())))
+            return {"tracker": "wandb", "host": parts.hostname, **names}
+    raise UsageError(f"{url!r} is not a run's URL, as in https://wandb.ai/ENTITY/PROJECT/runs/ID")
+
+
+def upload(request: dict[str, Any], scratch: Path, deadline: float) -> str:
+    """Returns the server. The client gets a process of its own, because it retries for days."""
+    tracker = request["run"]["tracker"]
+    if not importlib.util.find_spec(tracker):
+        raise PublishError(f"the {tracker} client is missing: pip install 'gputally[{tracker}]'")
+    outcome = scratch / "outcome.json"
+    with (scratch / "client.log").open("w+", errors="replace") as log, subprocess.Popen(
+        [sys.executable, Path(__file__).with_name("upload.py"), outcome],
+        stdin=subprocess.PIPE,
+        stdout=log,
+        stderr=log,
+        start_new_session=True,
+    ) as client:
+        try:
+            client.communicate(json.dumps({**request, "scratch": str(scratch)}).encode(), deadline)
+        except subprocess.TimeoutExpired:
+            if not outcome.exists():
+                raise PublishError(f"{tracker} did not take everything within {deadline:g} s") from None
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(client.pid, signal.SIGKILL)
+        log.seek(0)
+        result = json.loads(outcome.read_text()) if outcome.exists() else {"error": log.read()[-500:]}
+    if "error" in result:
+        raise PublishError(f"publishing to {tracker} run {request['run']['id']} failed: {result['error']}")
+    return str(result["server"])
+
+
+def publish(
+    folder: PathLike,
+    *,
+    run_dir: PathLike | None = None,
+    wandb: str | None = None,
+    mlflow: str | None = None,
+    artifact_name: str | None = None,
+    raw: bool = False,
+    dry_run: bool = False,
+    mode: str | None = None,
+    deadline: float = DEFAULT_DEADLINE,
+    **options: Any,
+) -> Publication:
+    """Attaches a folder's results to an existing run, as `gputally publish` does."""
+    mode = mode or (None if mlflow else os.environ.get("WANDB_MODE"))
+    mode = {"dryrun": "offline", "run": "online", "shared": "online"}.get(mode or "", mode or "online")
+    if mode not in MODES or not deadline > 0:
+        raise UsageError(f"the mode is one of {', '.join(MODES)}, and the deadline is above 0")
+    if (wandb and mlflow) or not (wandb or mlflow or run_dir):
+        raise UsageError("name the run with one of --wandb and --mlflow, or with --run-dir")
+    if artifact_name and not ARTIFACT_NAME.fullmatch(artifact_name):
+        raise UsageError("an artifact's name has up to 128 letters, digits, dashes, dots and _")
+    benchmark = Path(run_dir) if run_dir else None
+    meta = read_meta(benchmark) if benchmark else {}
+    url = wandb or meta.get("wandb_run_url")
+    run = {"tracker": "mlflow", "id": mlflow} if mlflow else parse_wandb_url(url) if url else None
+    identity = meta.get("run_id") or (run and run["id"])
+    if identity and not artifact_name:
+        artifact_name = re.sub(r"[^A-Za-z0-9_.-]", "-", f"profiling-{identity}")[:128]
+    config = {"profiling_dir": shown_folder(Path(folder), benchmark), "profiling_artifact": artifact_name}
+
+    with tempfile.TemporaryDirectory(prefix="gputally-") as scratch:
+        bundle = make_bundle(Path(folder), Path(scratch), raw, options)
+        result = Publication(run, bundle.summary, config, bundle.files, bundle.left_behind, bundle.notes)
+        if benchmark and not dry_run:
+            update_meta(benchmark, {**config, "profiling_summary": bundle.summary})
+        if run and mode == "online" and not dry_run:
+            request = {"run": run, "summary": bundle.summary, "config": config, "folder": str(bundle.folder)}
+            result.server = upload(request, Path(scratch), deadline)
+            result.is_sent = True
+    return result

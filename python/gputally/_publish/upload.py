@@ -1,0 +1,95 @@
+"""A script, run by `publish`: takes a request on standard input, and hands it to a tracker's client."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from typing import Any
+
+# The others, such as WANDB_NAME or WANDB_TAGS, are meant for some run, and would change this one.
+WANDB_ACCESS = (
+    "WANDB_API_KEY",
+    "WANDB_BASE_URL",
+    "WANDB_CONFIG_DIR",
+    "WANDB_CREDENTIALS_FILE",
+    "WANDB_HTTP_",
+    "WANDB_IDENTITY_TOKEN_FILE",
+    "WANDB_INSECURE_DISABLE_SSL",
+    "WANDB_X_EXTRA_HTTP_HEADERS",
+    "WANDB__EXTRA_HTTP_HEADERS",
+    "WANDB_DIR",
+)
+
+
+def to_wandb(request: dict[str, Any]) -> str:
+    for name in list(os.environ):
+        if name.startswith("WANDB_") and not name.startswith(WANDB_ACCESS):
+            del os.environ[name]
+    scratch = request["scratch"]
+    os.environ.update(WANDB_ERROR_REPORTING="false", WANDB_DATA_DIR=scratch, WANDB_CACHE_DIR=scratch)
+    import wandb
+
+    server: str = wandb.setup().settings.base_url
+    os.chdir(scratch)  # away from any config-defaults.yaml
+    target = request["run"]
+    settings = wandb.Settings(
+        mode="online",
+        x_primary=False,
+        x_update_finish_state=False,
+        x_disable_stats=True,
+        x_disable_meta=True,
+        x_disable_machine_info=True,
+        x_save_requirements=False,
+        disable_git=True,
+        save_code=False,
+        console="off",
+        silent=True,
+    )
+    run = wandb.init(
+        entity=target["entity"], project=target["project"], id=target["id"], resume="must", dir=scratch, settings=settings
+    )
+    try:
+        artifact = wandb.Artifact(request["config"]["profiling_artifact"], type="profiling")
+        artifact.add_dir(request["folder"], skip_cache=True, policy="immutable")
+        run.log_artifact(artifact).wait()  # only this tells of a refusal
+        run.config.update(request["config"], allow_val_change=True)
+        run.summary.update(request["summary"])
+    finally:
+        run.finish()
+    return server
+
+
+def to_mlflow(request: dict[str, Any]) -> str:
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    import mlflow
+    from mlflow.entities import Metric, RunTag
+
+    # Asking a store that is not there would create it.
+    if not mlflow.is_tracking_uri_set() and not any(map(os.path.exists, ("mlflow.db", "mlruns"))):
+        raise LookupError("MLFLOW_TRACKING_URI is not set")
+    client = mlflow.MlflowClient()
+    run_id = request["run"]["id"]
+    known = client.get_run(run_id).data.metrics
+    client.log_artifacts(run_id, request["folder"], request["config"]["profiling_artifact"])
+    now = int(time.time() * 1000)
+    metrics = [Metric(key, value, now, 0) for key, value in request["summary"].items() if known.get(key) != value]
+    # Tags, because a parameter can never be given another value.
+    client.log_batch(run_id, metrics, tags=[RunTag(*item) for item in request["config"].items()], synchronous=True)
+    return str(mlflow.get_tracking_uri())
+
+
+def main() -> None:
+    del sys.path[0]  # this folder, whose modules are not the client's
+    request = json.load(sys.stdin)
+    try:
+        outcome = {"server": (to_wandb if request["run"]["tracker"] == "wandb" else to_mlflow)(request)}
+    except Exception as error:  # one that is not caught would make W&B mark the run as failed
+        outcome = {"error": str(error) or repr(error)}
+    with open(sys.argv[1], "w") as file:
+        json.dump(outcome, file)
+
+
+if __name__ == "__main__":
+    main()

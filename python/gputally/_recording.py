@@ -1,0 +1,95 @@
+"""Recording this process, and the statistics of its ranges."""
+
+from __future__ import annotations
+
+import errno
+import glob
+import json
+import os
+import pickle
+from typing import Any
+
+from . import _instrument
+from ._errors import ReadError, RecordError, UsageError
+from ._files import Path, write_whole
+
+
+def start(folder: Path, *, samples: bool = True, gpu: bool = True, level: str | None = None) -> str:
+    """Records ranges, samples and GPU work into a new folder, and returns the folder in use.
+
+    The ranks of a job may all name the same one. If the process is being recorded already, as
+    under `gputally record`, that recording goes on instead.
+    """
+    if level is not None:
+        _instrument.set_level(level)
+    fault = _instrument.start(os.fsencode(folder), samples, gpu)
+    if fault == errno.EALREADY:
+        _instrument.flush(False)
+    elif fault:
+        cause = "it holds another run or other files" if fault == errno.EEXIST else os.strerror(fault)
+        raise RecordError(f"cannot record to {os.fspath(folder)}: {cause}")
+    return os.path.dirname(_instrument.path() or os.path.abspath(folder))
+
+
+def stop() -> None:
+    """Waits for the current GPU's work and ends the recording, unless a launcher started it."""
+    _instrument.flush("GPUTALLY_RUN" not in os.environ)
+
+
+def device_times() -> bytes:
+    _instrument.flush(False)
+    path = _instrument.path()
+    if not path or not os.path.exists(path):
+        return b""
+    from . import _analyse
+
+    # Restarts, and a launcher with its own copy of the library, add files for this process.
+    stem = glob.escape(os.path.dirname(path)) + f"/[pr]*-{os.getpid()}"
+    host = os.path.basename(path).split("-")[1]
+    files = glob.glob(f"{stem}.gtl") + glob.glob(f"{stem}-*.gtl")
+    inputs = [os.fsencode(file) for file in files if f"-{host}-" in os.path.basename(file)]
+
+    def table(analysis: str, *flags: str) -> _analyse.Table:
+        query = _analyse.Query(inputs, analysis, [(flag, None) for flag in flags])
+        query.execute()
+        return query.tables()[1]
+
+    try:
+        has_work = len(table("kernels")) or len(table("copies"))
+        return _analyse.device_time_pack(table("ranges"), table("ranges", "each")) if has_work else b""
+    except ReadError:  # a full disk, which was reported, must not keep this rank from the others
+        return b""
+
+
+def stats(comm: Any = None) -> dict[str, dict[str, float]]:
+    """The statistics of each name so far, in seconds.
+
+    With an mpi4py communicator, every rank must call this, and each gets those of all ranks.
+    """
+    pack = _instrument.pack() + device_times()
+    if comm is None:
+        return _instrument.merge(pack)
+    packs = comm.gather(pack, root=0)
+    merged: dict[str, dict[str, float]] = comm.bcast(packs and _instrument.merge(b"".join(packs)), root=0)
+    return merged
+
+
+def dump_stats(path: Path, format: str | None = None, comm: Any = None) -> str:
+    """Writes `stats(comm)` as "json" or "pickle", on rank 0, and returns the file's path.
+
+    The default is JSON, unless the path ends in .pkl or .pickle. One without an extension gets
+    the format's.
+    """
+    path = os.fspath(path)
+    extension = os.path.splitext(path)[1].lower()
+    format = format or ("pickle" if extension in (".pkl", ".pickle") else "json")
+    if format not in ("json", "pickle"):
+        raise UsageError(f"the format is 'json' or 'pickle', not {format!r}")
+    if not extension:
+        path += ".json" if format == "json" else ".pkl"
+    figures = stats(comm)
+    if comm is None or comm.Get_rank() == 0:
+        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+        text = json.dumps(figures, indent=2) + "\n"
+        write_whole(path, text.encode() if format == "json" else pickle.dumps(figures))
+    return path

@@ -1,0 +1,125 @@
+from __future__ import annotations
+
+import functools
+import html
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from . import _analyse
+
+SHOWN_ROWS = 20
+NULL = -(2**63)
+
+
+class Table:
+    """The answer to one question: rows with named columns, in base units. None is unknown.
+
+    `tables` has any further tables by name. `passed` is False for a check or gate that failed.
+    """
+
+    def __init__(self, table: _analyse.Table, notes: _analyse.Table, passed: bool = True) -> None:
+        self._table = table
+        self._notes = notes
+        self.passed = passed
+        self.tables: dict[str, Table] = {}
+        self.columns: list[str] = [name for name, _ in table.columns()]
+
+    @classmethod
+    def _of_query(cls, query: _analyse.Query) -> Table:
+        notes, first, *further = query.tables()
+        table = cls(first, notes, query.passed())
+        table.tables = {other.name(): cls(other, notes) for other in further}
+        return table
+
+    @functools.cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        columns = map(self._table.values, range(len(self.columns)))
+        return [dict(zip(self.columns, row)) for row in zip(*columns)]
+
+    @property
+    def notes(self) -> list[dict[str, Any]]:
+        """What was repaired, lost or passed over: kind, count, file and message."""
+        return Table(self._notes, self._notes).rows
+
+    def column(self, name: str) -> list[Any]:
+        if name not in self.columns:
+            raise KeyError(f"there is no column {name!r}; there are {', '.join(self.columns)}")
+        return self._table.values(self.columns.index(name))
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.rows)
+
+    def __getitem__(self, key: int | slice | str) -> Any:
+        """Rows by position, or a column by name."""
+        return self.column(key) if isinstance(key, str) else self.rows[key]
+
+    def to_pandas(self) -> Any:
+        """Integers with nulls become pandas' nullable Int64, so no time is rounded."""
+        import numpy
+        import pandas
+
+        def convert(index: int, kind: str) -> Any:
+            if kind == "text":
+                return pandas.Series(self._table.values(index), dtype=None if len(self) else object)
+            cells = numpy.frombuffer(self._table.cells(index), "f8" if kind == "real" else "i8")
+            values = cells == 1 if kind == "boolean" else cells
+            if kind == "real" or not (cells == NULL).any():
+                return values
+            nullable = pandas.arrays.BooleanArray if kind == "boolean" else pandas.arrays.IntegerArray
+            return nullable(values, cells == NULL)
+
+        kinds = [kind for _, kind in self._table.columns()]
+        frame = pandas.DataFrame({i: convert(i, kind) for i, kind in enumerate(kinds)}, copy=False)
+        frame.columns = self.columns
+        return frame
+
+    def to_polars(self) -> Any:
+        import polars
+
+        return polars.DataFrame(self)
+
+    def to_text(self, format: str = "text") -> str:
+        """As the command prints it, with every row: "text", "csv", "json" or "md"."""
+        return self._table.render(format, shutil.get_terminal_size((100, 24)).columns, True, len(self))
+
+    def __arrow_c_schema__(self) -> object:
+        return self._table.arrow_schema()
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        return self._table.arrow_schema(), self._table.arrow_array()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._table.arrow_stream()
+
+    def __repr__(self) -> str:
+        is_unicode = (getattr(sys.stdout, "encoding", None) or "utf").lower().startswith("utf")
+        width = shutil.get_terminal_size((100, 24)).columns
+        return self._table.render("text", width, is_unicode, SHOWN_ROWS).rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        # Dollar signs would start mathematics in a notebook.
+        def text(value: str) -> str:
+            return html.escape(value).replace("$", "<span>$</span>")
+
+        if self._table.is_page():
+            return f"<pre>{text(self._table.render('text', 100, True, SHOWN_ROWS))}</pre>"
+        columns = self._table.readable(SHOWN_ROWS)
+        cut = "max-width:48em;overflow:hidden;text-overflow:ellipsis;white-space:nowrap"
+
+        def row(tag: str, cells: Any) -> str:
+            return "".join(
+                f'<{tag} title="{html.escape(cell)}" style="text-align:{"left" if is_text else "right"};{cut}">{text(cell)}</{tag}>'
+                for cell, (_, is_text, _) in zip(cells, columns)
+            )
+
+        head = row("th", [heading for heading, _, _ in columns])
+        body = "".join(f"<tr>{row('td', r)}</tr>" for r in zip(*(cells for _, _, cells in columns)))
+        lines = [f"{len(self):,} rows, {len(self.columns):,} columns"]
+        lines += [f"note: {note['file'] or ''} {note['message']}" for note in self.notes[:SHOWN_ROWS]]
+        foot = "<br>".join(map(text, lines))
+        return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table><p>{foot}</p>"

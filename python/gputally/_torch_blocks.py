@@ -1,0 +1,14 @@
+"""Called from C for each range while a PyTorch profiler is active."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+
+def begin(name: str) -> Any:
+    torch = sys.modules["torch"]
+    # emit_nvtx would hand the block to NVTX, which has the range already.
+    if torch._C._autograd._profiler_type().name == "NVTX":
+        return None
+    return torch.autograd.profiler.record_function(name).__enter__()

@@ -1,0 +1,119 @@
+#include "analyse.h"
+
+#include "base/files.h"
+#include "read/cache.h"
+
+PyObject *raise_error(gtl_error *error)
+{
+    static const char *const classes[] = {[GTL_ERROR_FAILED] = "ReadError",
+                                          [GTL_ERROR_USAGE] = "UsageError",
+                                          [GTL_ERROR_FORMAT] = "FormatError",
+                                          [GTL_ERROR_NO_MATCH] = "NoMatchError",
+                                          [GTL_ERROR_CANCELLED] = "Error"};
+    const char *name = classes[gtl_error_get_kind(error)];
+    PyObject *module = name ? PyImport_ImportModule("gputally._errors") : PyErr_NoMemory();
+    PyObject *type = module ? PyObject_GetAttrString(module, name) : NULL;
+    if (type)
+        PyErr_SetString(type, gtl_error_message(error));
+    Py_XDECREF(type);
+    Py_XDECREF(module);
+    gtl_error_destroy(error);
+    return NULL;
+}
+
+static PyObject *list_options(const gtl_analysis *analysis)
+{
+    PyObject *options = PyList_New(0);
+    bool is_done = options;
+    const gtl_option *option;
+    for (enum gtl_option_group group = 0; group <= GTL_OPTIONS_RUN; group++)
+        for (size_t i = 0; is_done && (option = gtl_analysis_option(analysis, group, i)); i++)
+            is_done = append_item(options,
+                                  Py_BuildValue("szs", option->name, option->value, option->help));
+    return completed(options, is_done);
+}
+
+static PyObject *list_analyses(PyObject *module, PyObject *unused)
+{
+    PyObject *list = PyList_New(0);
+    bool is_done = list;
+    const gtl_analysis *analysis;
+    (void)module, (void)unused;
+    for (size_t i = 0; is_done && (analysis = gtl_analysis_at(i)); i++)
+        is_done = append_item(list, Py_BuildValue("ssN", analysis->name, analysis->description,
+                                                  list_options(analysis)));
+    return completed(list, is_done);
+}
+
+static void destroy_cache(PyObject *capsule)
+{
+    cache_destroy(PyCapsule_GetPointer(capsule, CACHE_CAPSULE));
+}
+
+static PyObject *new_cache(PyObject *module, PyObject *budget)
+{
+    size_t bytes = PyLong_AsSize_t(budget);
+    (void)module;
+    if (PyErr_Occurred())
+        return NULL;
+    struct profile_cache *cache = cache_create(bytes);
+    return cache ? PyCapsule_New(cache, CACHE_CAPSULE, destroy_cache) : PyErr_NoMemory();
+}
+
+static PyObject *cached_bytes(PyObject *module, PyObject *capsule)
+{
+    struct profile_cache *cache = PyCapsule_GetPointer(capsule, CACHE_CAPSULE);
+    (void)module;
+    return cache ? PyLong_FromSize_t(cache_bytes(cache)) : NULL;
+}
+
+static PyObject *describe_content(const char *path)
+{
+    struct read_options options = {0};
+    struct profile profile = {0};
+    const struct format *format = NULL;
+    gtl_error *error = identify_format(&(struct input_file){.path = path}, &options, &format);
+    if (error && format != &capture_meta_format)
+        format = NULL;
+    if (!error && format == &monitor_log_format)
+        error = read_profile(
+            format, &(struct read_request){path, .options = &options, .threads = 1}, &profile);
+    bool has_other_text = error || profile.has_other_text;
+    gtl_error_destroy(error);
+    profile_free(&profile);
+    return Py_BuildValue("zN", format ? format->name : NULL, PyBool_FromLong(has_other_text));
+}
+
+static PyObject *identify(PyObject *module, PyObject *path)
+{
+    PyObject *bytes;
+    (void)module;
+    if (!PyUnicode_FSConverter(path, &bytes))
+        return NULL;
+    PyObject *description = describe_content(PyBytes_AS_STRING(bytes));
+    Py_DECREF(bytes);
+    return description;
+}
+
+static PyMethodDef functions[] = {
+    {"analyses", list_analyses, METH_NOARGS, NULL},
+    {"new_cache", new_cache, METH_O, NULL},
+    {"cached_bytes", cached_bytes, METH_O, NULL},
+    {"identify", identify, METH_O, NULL},
+    {"device_time_pack", device_time_pack, METH_VARARGS, NULL},
+    {"tracker_figures", tracker_figures, METH_VARARGS, NULL},
+    {"ludwig_figures", ludwig_figures, METH_VARARGS, NULL},
+    {0},
+};
+
+PyMODINIT_FUNC PyInit__analyse(void); /* NOLINT(*reserved-identifier): Python's rule */
+
+PyMODINIT_FUNC PyInit__analyse(void)
+{
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "gputally._analyse", .m_size = -1,
+                                     .m_methods = functions};
+    PyObject *module = PyModule_Create(&definition);
+    return completed(module, module && PyModule_AddType(module, &query_type) == 0 &&
+                                 PyModule_AddType(module, &table_type) == 0 &&
+                                 PyModule_AddStringConstant(module, "version", gtl_version()) == 0);
+}

@@ -1,0 +1,49 @@
+/* gputally._analyse: runs, their tables, and the figures that are made from those. */
+#pragma once
+
+#include "common.h"
+
+#include "run/run.h"
+
+/* One run with at most one query. Its tables live as long as it does. */
+typedef struct {
+    PyObject ob_base;
+    gtl_run *run;
+    gtl_query *query;
+    PyObject *cache; /* the capsule, or NULL */
+    bool is_busy;
+    bool is_cancelled;
+} Query;
+
+typedef struct {
+    PyObject ob_base;
+    Query *owner;
+    const gtl_table *table;
+    size_t *columns; /* those that --show chose, or all */
+    size_t column_count;
+} Table;
+
+extern PyTypeObject query_type, table_type;
+
+#define CACHE_CAPSULE "gputally.cache"
+
+/* Raises the error as its class in gputally._errors, destroys it, and returns NULL. */
+PyObject *raise_error(gtl_error *error);
+
+/* Calls `work` without the GIL. A signal handler that raises cancels the run. False with an
+ * exception. */
+bool run_interruptibly(Query *query, gtl_error *(*work)(Query *query, void *context),
+                       void *context);
+
+PyObject *new_table(Query *owner, const gtl_table *table);
+/* For the "O&" of PyArg_ParseTuple: gives a Table's `const gtl_table *`. */
+int take_table(PyObject *object, void *table);
+PyObject *cell_object(gtl_cell cell, enum gtl_type type);
+
+PyObject *arrow_schema(PyObject *self, PyObject *unused);
+PyObject *arrow_array(PyObject *self, PyObject *unused);
+PyObject *arrow_stream(PyObject *self, PyObject *unused);
+
+PyObject *device_time_pack(PyObject *module, PyObject *arguments);
+PyObject *tracker_figures(PyObject *module, PyObject *arguments);
+PyObject *ludwig_figures(PyObject *module, PyObject *arguments);

@@ -1,0 +1,38 @@
+/* Building Python objects, where any step may fail with an exception. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <stdbool.h>
+
+/* Takes the reference to `value`, which may be NULL with an exception. */
+static inline bool set_item(PyObject *dict, const char *key, PyObject *value)
+{
+    bool is_set = value && PyDict_SetItemString(dict, key, value) == 0;
+    Py_XDECREF(value);
+    return is_set;
+}
+
+static inline bool append_item(PyObject *list, PyObject *value)
+{
+    bool is_appended = value && PyList_Append(list, value) == 0;
+    Py_XDECREF(value);
+    return is_appended;
+}
+
+/* Returns `object` if it was completed, and otherwise drops it. */
+static inline PyObject *completed(PyObject *object, bool is_complete)
+{
+    if (!is_complete)
+        Py_XDECREF(object);
+    return is_complete ? object : NULL;
+}
+
+/* A module's namespace if it has been imported, which this never does. Borrowed for good. */
+static inline PyObject *imported_names(PyObject *module_name)
+{
+    PyObject *module = PyDict_GetItem(PyImport_GetModuleDict(), module_name);
+    PyObject *names = module && PyModule_Check(module) ? PyModule_GetDict(module) : NULL;
+    Py_XINCREF(names);
+    return names;
+}

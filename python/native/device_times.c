@@ -1,0 +1,46 @@
+/* The GPU time of this process's ranges, as a pack for gtl_stats_merge. */
+#include "analyse.h"
+
+#include "record/timings.h"
+
+/* Ranges in a domain are NVTX's, and not those of the statistics. */
+static bool add_rows(struct timings *timings, const gtl_table *table, bool is_each)
+{
+    size_t name = table_column(table, "name");
+    size_t domain = table_column(table, "domain");
+    size_t busy = table_column(table, "gpu_busy_ns");
+    size_t open = table_column(table, "open");
+    for (size_t i = 0; i < gtl_table_row_count(table); i++) {
+        const gtl_cell *row = gtl_table_row(table, i);
+        if (row[domain].text || (is_each && row[open].integer))
+            continue;
+        struct gtl_timing *timing = timings_find(timings, name_of(row[name].text));
+        if (!timing)
+            return false;
+        if (is_each)
+            timing_add(timing, row[busy].integer);
+        else
+            timing->total += row[busy].integer;
+    }
+    return true;
+}
+
+/* device_time_pack(ranges, ranges with --each) */
+PyObject *device_time_pack(PyObject *module, PyObject *arguments)
+{
+    const gtl_table *totals;
+    const gtl_table *each;
+    struct timings timings;
+    pack out = {0};
+    (void)module;
+    if (!PyArg_ParseTuple(arguments, "O&O&", take_table, &totals, take_table, &each))
+        return NULL;
+    timings_init(&timings);
+    bool is_done = add_rows(&timings, totals, false) && add_rows(&timings, each, true) &&
+                   timings_pack(&timings, ENTRY_DEVICE, &out);
+    PyObject *bytes =
+        is_done ? PyBytes_FromStringAndSize(out.items, (Py_ssize_t)out.count) : PyErr_NoMemory();
+    vec_free(&out);
+    timings_free(&timings);
+    return bytes;
+}

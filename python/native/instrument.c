@@ -1,0 +1,155 @@
+#include "instrument.h"
+
+int level_of(PyObject *name)
+{
+    const char *text = PyUnicode_Check(name) ? PyUnicode_AsUTF8(name) : NULL;
+    int level = text ? gtl_level_named(text) : -1;
+    if (level < 0)
+        PyErr_Format(PyExc_ValueError,
+                     "a level is 'off', 'basic', 'api', 'debug' or 'full', not %R", name);
+    return level;
+}
+
+static PyObject *is_on(PyObject *module, PyObject *name)
+{
+    int level = level_of(name);
+    (void)module;
+    return level < 0 ? NULL : PyBool_FromLong(gtl_is_on((enum gtl_level)level));
+}
+
+static PyObject *set_level(PyObject *module, PyObject *name)
+{
+    int level = level_of(name);
+    (void)module;
+    if (level < 0)
+        return NULL;
+    gtl_set_level((enum gtl_level)level);
+    Py_RETURN_NONE;
+}
+
+/* start(folder, samples, gpu) returns 0 or an errno value. */
+static PyObject *start(PyObject *module, PyObject *arguments)
+{
+    const char *folder;
+    int samples;
+    int gpu;
+    (void)module;
+    if (!PyArg_ParseTuple(arguments, "ypp", &folder, &samples, &gpu))
+        return NULL;
+    PyThreadState *state = PyEval_SaveThread();
+    int fault = gtl_record_start(folder, (samples ? 0 : GTL_NO_SAMPLES) | (gpu ? 0 : GTL_NO_CUPTI));
+    PyEval_RestoreThread(state);
+    return PyLong_FromLong(fault);
+}
+
+/* flush(stops) */
+static PyObject *flush(PyObject *module, PyObject *stops)
+{
+    (void)module;
+    PyThreadState *state = PyEval_SaveThread();
+    gtl_record_flush();
+    if (stops == Py_True)
+        gtl_record_stop();
+    PyEval_RestoreThread(state);
+    Py_RETURN_NONE;
+}
+
+static PyObject *path(PyObject *module, PyObject *unused)
+{
+    char *own = gtl_record_path();
+    PyObject *text = own ? PyUnicode_DecodeFSDefault(own) : Py_BuildValue("");
+    (void)module, (void)unused;
+    free(own);
+    return text;
+}
+
+static PyObject *pack(PyObject *module, PyObject *unused)
+{
+    size_t size = 0;
+    void *own = gtl_stats_pack(&size);
+    PyObject *bytes = own ? PyBytes_FromStringAndSize(own, (Py_ssize_t)size) : PyErr_NoMemory();
+    (void)module, (void)unused;
+    free(own);
+    return bytes;
+}
+
+static bool add_times(PyObject *dict, const char *side, const gtl_times *times, int64_t ranks)
+{
+    const struct {
+        const char *before;
+        const char *after;
+        double ns;
+    } figures[] = {
+        {"total", "", (double)times->total_ns},
+        {"total", "_per_rank", (double)times->total_ns / (double)ranks},
+        {"average", "", times->mean_ns},
+        {"median", "", times->median_ns},
+        {"std", "", times->stddev_ns},
+        {"min", "", (double)times->min_ns},
+        {"max", "", (double)times->max_ns},
+    };
+    bool is_done = true;
+    for (size_t i = 0; is_done && times->count && i < sizeof figures / sizeof *figures; i++) {
+        char key[48];
+        snprintf(key, sizeof key, "%s_%s_time%s", figures[i].before, side, figures[i].after);
+        is_done = set_item(dict, key, PyFloat_FromDouble(figures[i].ns / 1e9));
+    }
+    return is_done;
+}
+
+static PyObject *describe_row(const gtl_stat *row)
+{
+    PyObject *dict = Py_BuildValue(
+        "{sLsLsd}", "num_calls", (long long)row->host.count, "num_participating_ranks",
+        (long long)row->ranks, "num_calls_per_rank", (double)row->host.count / (double)row->ranks);
+    return completed(dict, dict && add_times(dict, "host", &row->host, row->ranks) &&
+                               add_times(dict, "device", &row->device, row->ranks));
+}
+
+static PyObject *merge(PyObject *module, PyObject *arguments)
+{
+    const char *packs;
+    Py_ssize_t size;
+    (void)module;
+    if (!PyArg_ParseTuple(arguments, "y#", &packs, &size))
+        return NULL;
+    gtl_stats *stats = gtl_stats_merge(packs, (size_t)size);
+    if (!stats)
+        return PyErr_Format(PyExc_ValueError, "the statistics of the ranks cannot be merged");
+    PyObject *dict = PyDict_New();
+    for (const gtl_stat *row = stats->rows; dict && row < stats->rows + stats->count; row++) {
+        if (!row->host.count)
+            continue;
+        PyObject *name = PyUnicode_DecodeUTF8(row->name, (Py_ssize_t)strlen(row->name), "replace");
+        PyObject *figures = name ? describe_row(row) : NULL;
+        dict = completed(dict, figures && PyDict_SetItem(dict, name, figures) == 0);
+        Py_XDECREF(name);
+        Py_XDECREF(figures);
+    }
+    free(stats);
+    return dict;
+}
+
+static PyMethodDef functions[] = {
+    {"is_on", is_on, METH_O, NULL},
+    {"set_level", set_level, METH_O,
+     "set_level(level): which ranges count from now on, as GPUTALLY_LEVEL does."},
+    {"start", start, METH_VARARGS, NULL},
+    {"flush", flush, METH_O, NULL},
+    {"path", path, METH_NOARGS, NULL},
+    {"pack", pack, METH_NOARGS, NULL},
+    {"merge", merge, METH_VARARGS, NULL},
+    {0},
+};
+
+PyMODINIT_FUNC PyInit__instrument(void); /* NOLINT(*reserved-identifier): Python's rule */
+
+PyMODINIT_FUNC PyInit__instrument(void)
+{
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "gputally._instrument", .m_size = -1,
+                                     .m_methods = functions};
+    PyObject *module = PyModule_Create(&definition);
+    return completed(module, module && torch_set_up() && tasks_set_up() &&
+                                 PyModule_AddType(module, &range_type) == 0 &&
+                                 PyModule_AddType(module, &profiled_type) == 0);
+}

@@ -1,0 +1,209 @@
+/* Query(inputs, analysis, settings, cache): a prepared run. Paths and values come as bytes. */
+#include "analyse.h"
+
+#include "base/files.h"
+
+static gtl_error *apply_setting(Query *self, const char *name, const char *value)
+{
+    const gtl_analysis *analysis =
+        self->query ? &self->query->analysis->about : gtl_analysis_named("summary");
+    const gtl_option *option;
+    for (enum gtl_option_group group = GTL_OPTIONS_SELECTION; group <= GTL_OPTIONS_RUN; group++) {
+        for (size_t i = 0; (option = gtl_analysis_option(analysis, group, i)); i++) {
+            if (!same_string(name, option->name))
+                continue;
+            uint64_t *variant = &self->run->read_options.log_variant;
+            if (group == GTL_OPTIONS_RUN && value)
+                *variant = hash_bytes(slice_of(value), hash_bytes(slice_of(name), *variant));
+            return gtl_run_set(self->run, name, value);
+        }
+    }
+    return self->query ? gtl_query_set(self->query, name, value) : unknown_option(NULL, name);
+}
+
+static bool set_up(Query *self, PyObject *inputs, const char *analysis, PyObject *settings)
+{
+    gtl_error *error = gtl_run_create(&self->run);
+    if (!error && analysis)
+        error = gtl_run_ask(self->run, analysis, &self->query);
+    for (Py_ssize_t i = 0; !error && i < PyList_GET_SIZE(inputs); i++) {
+        char *path;
+        if (PyBytes_AsStringAndSize(PyList_GET_ITEM(inputs, i), &path, NULL) != 0)
+            return false;
+        error = gtl_run_add_input(self->run, path);
+    }
+    for (Py_ssize_t i = 0; !error && i < PyList_GET_SIZE(settings); i++) {
+        const char *name;
+        PyObject *bytes;
+        char *value = NULL;
+        if (!PyArg_ParseTuple(PyList_GET_ITEM(settings, i), "sO", &name, &bytes) ||
+            (bytes != Py_None && PyBytes_AsStringAndSize(bytes, &value, NULL) != 0))
+            return false;
+        error = apply_setting(self, name, value);
+    }
+    return !error || raise_error(error);
+}
+
+static gtl_error *prepare(Query *self, void *unused)
+{
+    (void)unused;
+    return gtl_run_prepare(self->run);
+}
+
+static PyObject *query_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    PyObject *inputs;
+    const char *analysis;
+    PyObject *settings;
+    PyObject *cache = Py_None;
+    (void)keywords;
+    if (!PyArg_ParseTuple(arguments, "O!zO!|O", &PyList_Type, &inputs, &analysis, &PyList_Type,
+                          &settings, &cache))
+        return NULL;
+    Query *self = (Query *)type->tp_alloc(type, 0);
+    bool is_done = self && set_up(self, inputs, analysis, settings);
+    if (is_done && cache != Py_None) {
+        Py_INCREF(cache);
+        self->cache = cache;
+        self->run->read_options.cache = PyCapsule_GetPointer(cache, CACHE_CAPSULE);
+        is_done = self->run->read_options.cache;
+    }
+    return completed((PyObject *)self, is_done && run_interruptibly(self, prepare, NULL));
+}
+
+static void query_dealloc(PyObject *object)
+{
+    Query *self = (Query *)object;
+    gtl_run_destroy(self->run);
+    Py_XDECREF(self->cache);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyObject *none_if(bool is_done)
+{
+    return is_done ? Py_BuildValue("") : NULL;
+}
+
+static gtl_error *execute(Query *self, void *path)
+{
+    return path ? gtl_run_save(self->run, self->query, path) : gtl_run_execute(self->run);
+}
+
+static PyObject *query_execute(PyObject *self, PyObject *arguments)
+{
+    char *path = NULL;
+    return none_if(PyArg_ParseTuple(arguments, "|y", &path) &&
+                   run_interruptibly((Query *)self, execute, path));
+}
+
+struct reducing {
+    Py_ssize_t unit;
+    void *bytes;
+    size_t size;
+};
+
+static gtl_error *reduce(Query *self, void *context)
+{
+    struct reducing *reducing = context;
+    return gtl_run_reduce(self->run, (size_t)reducing->unit, &reducing->bytes, &reducing->size);
+}
+
+static PyObject *query_reduce(PyObject *self, PyObject *arguments)
+{
+    struct reducing reducing = {0};
+    bool is_done = PyArg_ParseTuple(arguments, "n", &reducing.unit) &&
+                   run_interruptibly((Query *)self, reduce, &reducing);
+    PyObject *bytes =
+        is_done ? PyBytes_FromStringAndSize(reducing.bytes, (Py_ssize_t)reducing.size) : NULL;
+    free(reducing.bytes);
+    return bytes;
+}
+
+static gtl_error *merge(Query *self, void *bytes)
+{
+    return gtl_run_merge(self->run, PyBytes_AS_STRING(bytes), (size_t)PyBytes_GET_SIZE(bytes));
+}
+
+static PyObject *query_merge(PyObject *self, PyObject *arguments)
+{
+    PyObject *bytes;
+    return none_if(PyArg_ParseTuple(arguments, "S", &bytes) &&
+                   run_interruptibly((Query *)self, merge, bytes));
+}
+
+static gtl_error *finish(Query *self, void *unused)
+{
+    (void)unused;
+    return gtl_run_finish(self->run);
+}
+
+static PyObject *query_finish(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    return none_if(run_interruptibly((Query *)self, finish, NULL));
+}
+
+/* (path, size, modified) of each profile that the inputs led to. */
+static PyObject *query_files(PyObject *self, PyObject *unused)
+{
+    const struct plan *plan = &((Query *)self)->run->plan;
+    PyObject *list = PyList_New(0);
+    bool is_done = list;
+    (void)unused;
+    for (const struct input_file *file = plan->files.items;
+         is_done && file < plan->files.items + plan->files.count; file++)
+        if (file->format && !file->stand_in)
+            is_done =
+                append_item(list, Py_BuildValue("yLL", file->path, (long long)file->status.st_size,
+                                                (long long)modified_ns(&file->status)));
+    return completed(list, is_done);
+}
+
+/* How many units workers can reduce; 0 if the query has to be answered in one place. */
+static PyObject *query_units(PyObject *self, PyObject *unused)
+{
+    const gtl_run *run = ((Query *)self)->run;
+    bool is_local = run->has_listing || (run->asked.count && run->asked.items[0].base);
+    (void)unused;
+    return PyLong_FromSize_t(is_local ? 0 : gtl_run_unit_count(run));
+}
+
+/* The notes, then the query's own. */
+static PyObject *query_tables(PyObject *object, PyObject *unused)
+{
+    Query *self = (Query *)object;
+    PyObject *list = PyList_New(0);
+    bool is_done = list && append_item(list, new_table(self, gtl_run_notes(self->run)));
+    (void)unused;
+    for (size_t i = 0; is_done && self->query && gtl_query_table(self->query, i); i++)
+        is_done = append_item(list, new_table(self, gtl_query_table(self->query, i)));
+    return completed(list, is_done);
+}
+
+static PyObject *query_passed(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    return PyBool_FromLong(!((Query *)self)->query || gtl_query_passed(((Query *)self)->query));
+}
+
+static PyMethodDef methods[] = {
+    {"execute", query_execute, METH_VARARGS, NULL},
+    {"reduce", query_reduce, METH_VARARGS, NULL},
+    {"merge", query_merge, METH_VARARGS, NULL},
+    {"finish", query_finish, METH_NOARGS, NULL},
+    {"files", query_files, METH_NOARGS, NULL},
+    {"units", query_units, METH_NOARGS, NULL},
+    {"tables", query_tables, METH_NOARGS, NULL},
+    {"passed", query_passed, METH_NOARGS, NULL},
+    {0},
+};
+
+PyTypeObject query_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "gputally._analyse.Query",
+    .tp_basicsize = sizeof(Query),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = query_new,
+    .tp_dealloc = query_dealloc,
+    .tp_methods = methods,
+};

@@ -1,0 +1,178 @@
+/* gputally.range(name, level="basic", qualify=False), a context manager. */
+#include "instrument.h"
+
+/* One object may be entered again, by recursion or by several threads or tasks. */
+struct visit {
+    gtl_range range;
+    PyObject *torch_block;
+    PyObject *task_entry;
+    const void *frame; /* only compared */
+    unsigned long thread;
+    struct visit *earlier;
+};
+
+typedef struct {
+    PyObject ob_base;
+    PyObject *name;
+    const char *text; /* the name's own UTF-8 */
+    int level;
+    /* For a generator: all visits are one call, which the first exception ends. */
+    bool is_in_parts;
+    bool is_async;
+    int64_t elapsed;
+    struct visit *latest;
+} Range;
+
+static PyObject *qualified(PyObject *label)
+{
+    PyFrameObject *frame = PyEval_GetFrame();
+    PyObject *module = frame ? PyDict_GetItemString(PyEval_GetGlobals(), "__name__") : NULL;
+    if (!module)
+        return PyUnicode_FromObject(label);
+    PyCodeObject *code = PyFrame_GetCode(frame);
+#if PY_VERSION_HEX >= 0x030b0000
+    PyObject *name = PyUnicode_FromFormat("%S.%U.%U", module, code->co_qualname, label);
+#else
+    PyObject *name = PyUnicode_FromFormat("%S.%U.%U", module, code->co_name, label);
+#endif
+    Py_DECREF(code);
+    return name;
+}
+
+/* Calling the type through this avoids a tuple and a dict for each range. */
+static PyObject *range_call(PyObject *type, PyObject *const *arguments, size_t count_and_flag,
+                            PyObject *keywords)
+{
+    enum { NAME, LEVEL, QUALIFY, PARAMETERS };
+    static const char *const parameters[] = {"name", "level", "qualify"};
+    PyObject *given[PARAMETERS] = {NULL};
+    Py_ssize_t count = PyVectorcall_NARGS(count_and_flag);
+    for (Py_ssize_t i = 0; i < count + (keywords ? PyTuple_GET_SIZE(keywords) : 0); i++) {
+        Py_ssize_t place = i < count ? i : 0;
+        while (i >= count && place < PARAMETERS &&
+               PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, i - count),
+                                                parameters[place]) != 0)
+            place++;
+        if (place >= PARAMETERS || given[place])
+            return PyErr_Format(PyExc_TypeError,
+                                "range() takes name, level and qualify, once each");
+        given[place] = arguments[i];
+    }
+    if (!given[NAME] || !PyUnicode_Check(given[NAME]))
+        return PyErr_Format(PyExc_TypeError, "range() needs a name, which is a str");
+    int level = given[LEVEL] ? level_of(given[LEVEL]) : GTL_BASIC;
+    int qualifies = level >= 0 && given[QUALIFY] ? PyObject_IsTrue(given[QUALIFY]) : 0;
+    Range *self = level < 0 || qualifies < 0 ? NULL : PyObject_New(Range, (PyTypeObject *)type);
+    if (!self)
+        return NULL;
+    *self = (Range){self->ob_base, .level = level};
+    self->name = qualifies && gtl_is_on((enum gtl_level)level) ? qualified(given[NAME])
+                                                               : PyUnicode_FromObject(given[NAME]);
+    self->text = self->name ? PyUnicode_AsUTF8(self->name) : NULL;
+    return completed((PyObject *)self, self->text);
+}
+
+static PyObject *range_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    return PyVectorcall_Call((PyObject *)type, arguments, keywords);
+}
+
+static PyObject *range_enter(PyObject *object, PyObject *unused)
+{
+    Range *self = (Range *)object;
+    struct visit *visit = PyMem_Malloc(sizeof *visit);
+    (void)unused;
+    if (!visit)
+        return PyErr_NoMemory();
+    PyFrameObject *frame = PyEval_GetFrame();
+    *visit = (struct visit){.frame = frame, .thread = PyThread_get_thread_ident()};
+    if (gtl_is_on((enum gtl_level)self->level)) {
+        unsigned flags = self->is_in_parts && !self->is_async ? 0 : flags_of_frame(frame);
+        visit->task_entry = flags & GTL_CONCURRENT ? task_begin(self->name, &flags) : NULL;
+        visit->torch_block = torch_begin(self->name);
+        visit->range = gtl_range_open(self->text, flags);
+    }
+    visit->earlier = self->latest;
+    self->latest = visit;
+    Py_INCREF(object);
+    return object;
+}
+
+/* That of the calling frame; failing that, the latest of the calling thread, or of any. */
+static struct visit **find_visit(Range *self)
+{
+    struct visit **found = NULL;
+    const void *frame = self->latest->earlier ? PyEval_GetFrame() : self->latest->frame;
+    for (struct visit **link = &self->latest; *link; link = &(*link)->earlier) {
+        if ((*link)->frame == frame)
+            return link;
+        if (!found && (*link)->thread == PyThread_get_thread_ident())
+            found = link;
+    }
+    return found ? found : &self->latest;
+}
+
+static void end_visit(Range *self, struct visit **link, bool is_last)
+{
+    struct visit *visit = *link;
+    *link = visit->earlier;
+    gtl_range_close_part(visit->range, self->is_in_parts ? &self->elapsed : &(int64_t){0}, is_last);
+    torch_end(visit->torch_block);
+    task_end(visit->task_entry);
+    PyMem_Free(visit);
+}
+
+static PyObject *range_exit(PyObject *object, PyObject *const *arguments, Py_ssize_t count)
+{
+    Range *self = (Range *)object;
+    if (self->latest)
+        end_visit(self, find_visit(self), !self->is_in_parts || (count && arguments[0] != Py_None));
+    Py_RETURN_NONE;
+}
+
+static PyObject *range_in_parts(PyObject *object, PyObject *is_async)
+{
+    ((Range *)object)->is_in_parts = true;
+    ((Range *)object)->is_async = is_async == Py_True;
+    Py_INCREF(object);
+    return object;
+}
+
+static void range_dealloc(PyObject *object)
+{
+    Range *self = (Range *)object;
+    while (self->latest)
+        end_visit(self, &self->latest, true);
+    Py_XDECREF(self->name);
+    PyObject_Free(self);
+}
+
+static PyObject *range_reduce(PyObject *object, PyObject *unused)
+{
+    static const char *const levels[] = {"off", "basic", "api", "debug", "full"};
+    (void)unused;
+    return Py_BuildValue("O(Os)", &range_type, ((Range *)object)->name,
+                         levels[((Range *)object)->level]);
+}
+
+static PyMethodDef methods[] = {
+    {"__enter__", range_enter, METH_NOARGS, NULL},
+    {"__exit__", (PyCFunction)(void (*)(void))range_exit, METH_FASTCALL, NULL},
+    {"__reduce__", range_reduce, METH_NOARGS, NULL},
+    {"_in_parts", range_in_parts, METH_O, NULL},
+    {0},
+};
+
+PyTypeObject range_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "gputally.range",
+    .tp_doc =
+        "range(name, level='basic', qualify=False)\n--\n\n"
+        "Times the body of a `with` statement. `qualify` puts the caller's name before `name`.",
+    .tp_basicsize = sizeof(Range),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = range_new,
+    .tp_vectorcall = range_call,
+    .tp_dealloc = range_dealloc,
+    .tp_methods = methods,
+};

@@ -1,0 +1,85 @@
+/*
+ * Ranges in coroutines. Those of one name may overlap on a thread without being inside each other,
+ * so recursion is told by the task's context, which holds a chain of [name, outer entry] lists.
+ */
+#include "instrument.h"
+
+enum { NAME, OUTER };
+
+static PyObject *innermost;
+static PyObject *asyncio_name;
+static PyObject *get_running_loop;
+
+bool tasks_set_up(void)
+{
+    innermost = PyContextVar_New("gputally.range", Py_None);
+    asyncio_name = PyUnicode_InternFromString("asyncio.events");
+    return innermost && asyncio_name;
+}
+
+/* Helpers such as contextlib's enter a range from a plain frame, on behalf of a coroutine. */
+static bool is_loop_running(void)
+{
+    if (!get_running_loop) {
+        PyObject *names = imported_names(asyncio_name);
+        get_running_loop = names ? PyDict_GetItemString(names, "_get_running_loop") : NULL;
+        Py_XINCREF(get_running_loop);
+        Py_XDECREF(names);
+    }
+    PyObject *loop = get_running_loop ? PyObject_CallNoArgs(get_running_loop) : NULL;
+    if (!loop && get_running_loop)
+        PyErr_Clear();
+    Py_XDECREF(loop);
+    return loop && loop != Py_None;
+}
+
+unsigned flags_of_frame(PyFrameObject *frame)
+{
+    PyCodeObject *code = frame ? PyFrame_GetCode(frame) : NULL;
+    int kind = code ? code->co_flags : 0;
+    Py_XDECREF(code);
+    if (kind & (CO_COROUTINE | CO_ASYNC_GENERATOR) || is_loop_running())
+        return GTL_CONCURRENT;
+    return kind & CO_GENERATOR ? GTL_UNNESTED : 0;
+}
+
+/* A task may outlive the range in which it was made, so ended entries are passed over. */
+static PyObject *first_open(PyObject *entry)
+{
+    while (entry != Py_None && PyList_GET_ITEM(entry, NAME) == Py_None)
+        entry = PyList_GET_ITEM(entry, OUTER);
+    return entry;
+}
+
+static void replace(PyObject *entry, int index, PyObject *value)
+{
+    Py_INCREF(value);
+    PyList_SetItem(entry, index, value);
+}
+
+PyObject *task_begin(PyObject *name, unsigned *flags)
+{
+    PyObject *head = NULL;
+    PyObject *entry =
+        PyContextVar_Get(innermost, NULL, &head) == 0 ? Py_BuildValue("[OO]", name, head) : NULL;
+    Py_XDECREF(head);
+    for (PyObject *inner = entry; inner && !(*flags & GTL_RECURSIVE);) {
+        PyObject *outer = first_open(PyList_GET_ITEM(inner, OUTER));
+        replace(inner, OUTER, outer);
+        inner = outer == Py_None ? NULL : outer;
+        *flags |=
+            inner && PyUnicode_Compare(PyList_GET_ITEM(inner, NAME), name) == 0 ? GTL_RECURSIVE : 0;
+    }
+    PyObject *token = entry ? PyContextVar_Set(innermost, entry) : NULL;
+    if (!token)
+        PyErr_Clear();
+    Py_XDECREF(token);
+    return entry;
+}
+
+void task_end(PyObject *entry)
+{
+    if (entry)
+        replace(entry, NAME, Py_None);
+    Py_XDECREF(entry);
+}

@@ -1,0 +1,43 @@
+/* Showing ranges in an active torch.profiler, for the price of one look-up while there is none. */
+#include "instrument.h"
+
+static PyObject *module_name;
+static PyObject *flag_name;
+static PyObject *profiler_names;
+
+bool torch_set_up(void)
+{
+    module_name = PyUnicode_InternFromString("torch.autograd.profiler");
+    flag_name = PyUnicode_InternFromString("_is_profiler_enabled");
+    return module_name && flag_name;
+}
+
+PyObject *torch_begin(PyObject *name)
+{
+    if (!profiler_names)
+        profiler_names = imported_names(module_name);
+    if (!profiler_names || PyDict_GetItem(profiler_names, flag_name) != Py_True)
+        return NULL;
+    PyObject *module = PyImport_ImportModule("gputally._torch_blocks");
+    PyObject *block = module ? PyObject_CallMethod(module, "begin", "O", name) : NULL;
+    Py_XDECREF(module);
+    if (!block)
+        PyErr_WriteUnraisable(name);
+    return completed(block, block != Py_None);
+}
+
+void torch_end(PyObject *block)
+{
+    PyObject *type;
+    PyObject *value;
+    PyObject *traceback;
+    if (!block)
+        return;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *result = PyObject_CallMethod(block, "__exit__", "OOO", Py_None, Py_None, Py_None);
+    if (!result)
+        PyErr_WriteUnraisable(block);
+    Py_XDECREF(result);
+    Py_DECREF(block);
+    PyErr_Restore(type, value, traceback);
+}

@@ -1,0 +1,103 @@
+#include "read/cache.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+/* One reading serves most questions. The other parts are large, and read only when asked for. */
+#define COMMON_PARTS                                                                       \
+    (PART_OPS | PART_CALLS | PART_RANGES | PART_MEMORY | PART_SAMPLES | PART_FIRST_EVENT | \
+     PART_LAUNCHES)
+#define RARE_PARTS (PART_FRAMES | PART_SHAPES | PART_ALL_METRICS)
+
+struct entry {
+    struct profile *profile; /* never changed or dropped once it is set */
+    bool did_not_fit;
+};
+
+struct profile_cache {
+    pthread_mutex_t lock;
+    size_t budget;
+    size_t bytes;
+    struct pool keys;
+    VEC(struct entry) entries;
+};
+
+struct profile_cache *cache_create(size_t budget)
+{
+    struct profile_cache *cache = malloc(sizeof *cache);
+    if (cache)
+        *cache = (struct profile_cache){PTHREAD_MUTEX_INITIALIZER, .budget = budget};
+    return cache;
+}
+
+void cache_destroy(struct profile_cache *cache)
+{
+    for (size_t i = 0; i < cache->entries.count; i++) {
+        if (cache->entries.items[i].profile)
+            profile_free(cache->entries.items[i].profile);
+        free(cache->entries.items[i].profile);
+    }
+    vec_free(&cache->entries);
+    pool_free(&cache->keys);
+    free(cache);
+}
+
+size_t cache_bytes(struct profile_cache *cache)
+{
+    pthread_mutex_lock(&cache->lock);
+    size_t bytes = cache->bytes;
+    pthread_mutex_unlock(&cache->lock);
+    return bytes;
+}
+
+/* Returns the entry's id, or 0 when out of memory. */
+static string_id look_up(struct profile_cache *cache, const struct format *format,
+                         const struct read_request *request, struct entry *entry)
+{
+    struct text key = {0};
+    text_printf(&key, "%x %llx %s", request->parts & RARE_PARTS,
+                format->is_log ? (unsigned long long)request->options->log_variant : 0,
+                request->path);
+    pthread_mutex_lock(&cache->lock);
+    string_id id = key.failed ? 0 : pool_add(&cache->keys, text_slice(&key));
+    id = vec_extend_to(&cache->entries, id) ? id : 0;
+    *entry = id ? cache->entries.items[id - 1] : (struct entry){0};
+    entry->did_not_fit |= cache->bytes >= cache->budget;
+    pthread_mutex_unlock(&cache->lock);
+    text_free(&key);
+    return id;
+}
+
+/* Takes the profile if there is room, and returns it. */
+static const struct profile *keep(struct profile_cache *cache, string_id id,
+                                  const struct profile *profile)
+{
+    size_t bytes = profile_bytes(profile);
+    pthread_mutex_lock(&cache->lock);
+    struct entry *entry = &cache->entries.items[id - 1];
+    entry->did_not_fit = bytes > cache->budget - cache->bytes;
+    struct profile *kept = entry->profile || entry->did_not_fit ? NULL : malloc(sizeof *kept);
+    if (kept) {
+        *kept = *profile;
+        entry->profile = kept;
+        cache->bytes += bytes;
+    }
+    pthread_mutex_unlock(&cache->lock);
+    return kept;
+}
+
+gtl_error *read_through_cache(const struct format *format, const struct read_request *request,
+                              struct profile *profile)
+{
+    struct entry entry;
+    struct profile_cache *cache = request->options->cache;
+    string_id id = look_up(cache, format, request, &entry);
+    if (entry.profile)
+        return profile_borrow(profile, entry.profile);
+    struct read_request wider = *request;
+    bool may_fit = id && !entry.did_not_fit;
+    wider.parts |= may_fit ? COMMON_PARTS : 0;
+    TRY(read_from_file(format, &wider, profile));
+    const struct profile *kept = may_fit ? keep(cache, id, profile) : NULL;
+    return kept ? profile_borrow(profile, kept) : NULL;
+}
