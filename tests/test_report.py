@@ -52,11 +52,22 @@ def test_a_large_timeline_is_merged_without_losing_work(tool):
     tables, omitted = report(tool, write_job(tool, 1, 300, 400))
     streams = [pair for pair in boxes_by_lane(tables) if pair[0]["kind"] == 2]
     boxes = [box for _, own in streams for box in own]
-    busy = sum(box["duration_ns"] * box["busy_pct"] / 100 for box in boxes)
+    busy = sum(box["duration_ns"] * box["compute_pct"] / 100 for box in boxes)
     assert not omitted and streams[0][0]["resolution_ns"] and len(boxes) <= 100_000
     assert sum(box["count"] for box in boxes) == 300 * 400
     assert busy == pytest.approx(tables["gpus"][0]["busy_ns"], rel=0.02)
     assert sum(step["count"] for step in tables["steps"]) == 300 > len(tables["steps"])
+
+
+def test_pools_of_threads_and_streams_do_not_fill_the_timeline(tool):
+    events = [
+        f"range r 1..9 tid={100 + i}\nkernel k {i + 1}..{i + 2} stream={i}" for i in range(40)
+    ]
+    events += ["call launch 2..3 id=1 tid=139", "kernel ncclKernel 50..60 id=1"]
+    tables, _ = report(tool, write_timeline(tool.folder / "a.json", "\n".join(events)))
+    assert [lane["owner"] for lane in tables["lanes"]] == [100, 101, 102, 103, 104, 139, 0]
+    assert tables["lanes"][0]["hidden_threads"] == 34
+    assert (tables["boxes"][-1]["compute_pct"], tables["boxes"][-1]["comm_pct"]) == (0, 100)
 
 
 def test_a_thousand_ranks_fit(tool):

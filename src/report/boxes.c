@@ -41,15 +41,18 @@ int64_t find_resolution(const lane_events *lanes, size_t count, size_t budget)
 
 struct box merge_events(const struct lane_event *events, size_t count, int64_t *time_of_name)
 {
-    struct coverage busy = NO_COVERAGE;
-    const struct lane_event *leading = events;
+    struct coverage busy[CLASS_COUNT] = {NO_COVERAGE, NO_COVERAGE, NO_COVERAGE};
+    string_id name = events->name;
     for (const struct lane_event *event = events; event < events + count; event++) {
-        cover(&busy, event->start, event->end);
+        for (size_t k = event->op_class; k < CLASS_COUNT; k++)
+            cover(&busy[k], event->start, event->end);
         time_of_name[event->name] += event->end - event->start;
-        leading = time_of_name[event->name] > time_of_name[leading->name] ? event : leading;
+        name = time_of_name[event->name] > time_of_name[name] ? event->name : name;
     }
     for (size_t i = 0; i < count; i++)
         time_of_name[events[i].name] = 0;
-    return (struct box){{events->start, busy.covered_to, leading->name, leading->op_class},
-                        busy.total};
+    return (struct box){events->start,
+                        busy[CLASS_COUNT - 1].covered_to,
+                        name,
+                        {busy[0].total, busy[1].total, busy[2].total}};
 }

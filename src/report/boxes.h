@@ -24,8 +24,10 @@ size_t end_of_box(const lane_events *events, size_t first, int64_t resolution);
 int64_t find_resolution(const lane_events *lanes, size_t count, size_t budget);
 
 struct box {
-    struct lane_event whole; /* named after what takes most of its time */
-    int64_t busy;
+    int64_t start;
+    int64_t end;
+    string_id name;                   /* of what takes most of its time */
+    int64_t up_to_class[CLASS_COUNT]; /* the time in which that class or one before it runs */
 };
 
 /* `time_of_name` is zeroed, before and after. */

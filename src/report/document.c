@@ -10,6 +10,7 @@ struct data {
     struct pool known;
     struct text strings;
     struct text scratch;
+    struct arena arena;
 };
 
 /* Nothing in a script element may look like a tag or a comment. */
@@ -45,22 +46,44 @@ static size_t size_so_far(const struct data *data)
     return data->out->length + data->strings.length;
 }
 
+/* Columns without any value are named, and have no cells. */
+static void add_columns(struct data *data, const gtl_table *table, bool *is_filled)
+{
+    text_add(data->out, "\"columns\":[");
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct column *column = &table->columns.items[i];
+        is_filled[i] = i == 0;
+        for (size_t row = 0; !is_filled[i] && row < gtl_table_row_count(table); row++)
+            is_filled[i] = !cell_is_null(gtl_table_row(table, row)[i], column->type);
+        text_add(data->out, i ? ",[" : "[");
+        add_string(data, data->out, column->name);
+        text_printf(data->out, ",\"%s\"]",
+                    !is_filled[i]              ? "empty"
+                    : column->type == GTL_TEXT ? "text"
+                                               : "number");
+    }
+    text_add(data->out, "]");
+}
+
 static void add_table(struct data *data, const struct page_table *entry)
 {
     const gtl_table *table = entry->table;
     struct text *out = data->out;
     size_t limit = min_size(size_so_far(data) + entry->budget, LARGEST_REPORT);
-    text_printf(out, "\"%s\":{\"columns\":[", entry->name);
-    for (size_t i = 0; i < table->columns.count; i++) {
-        text_add(out, i ? ",[" : "[");
-        add_string(data, out, table->columns.items[i].name);
-        text_add(out, table->columns.items[i].type == GTL_TEXT ? ",true]" : ",false]");
+    bool *is_filled = arena_array(&data->arena, bool, table->columns.count);
+    if (!is_filled) {
+        out->failed = true;
+        return;
     }
-    text_add(out, "],\"cells\":[");
+    text_printf(out, "\"%s\":{", entry->name);
+    add_columns(data, table, is_filled);
+    text_add(out, ",\"cells\":[");
     size_t row = 0;
     for (; row < gtl_table_row_count(table) && size_so_far(data) < limit; row++) {
         for (size_t i = 0; i < table->columns.count; i++) {
             gtl_cell cell = gtl_table_row(table, row)[i];
+            if (!is_filled[i])
+                continue;
             text_add(out, row || i ? "," : "");
             if (table->columns.items[i].type == GTL_TEXT && cell.text)
                 add_text_cell(data, cell.text);
@@ -102,5 +125,6 @@ gtl_error *write_report(struct writer *writer, const struct page_table *tables, 
     pool_free(&data.known);
     text_free(&data.strings);
     text_free(&data.scratch);
+    arena_free(&data.arena);
     return writer_flush(writer);
 }

@@ -10,7 +10,10 @@
 #define DETAILED_UNITS 2    /* the first few of many */
 #define BOXES_OF_DETAILED 12000
 #define FEWEST_BOXES_PER_LANE 24 /* with less room, a GPU's streams share a lane */
-#define DEEPEST_RANGE 6
+#define MOST_STREAMS 32          /* of the mean GPU; with more, too */
+#define MOST_THREADS 6           /* of one process */
+#define FORWARD_LEVELS 6         /* of ranges */
+#define OTHER_LEVELS 2
 #define LONGEST_NAME 100
 #define MOST_NAME_BYTES 300000 /* boxes with further names go without */
 
@@ -25,16 +28,20 @@ struct lane_key {
 };
 
 struct lane_row {
-    int64_t file, rank, pid, process, kind, owner, number, resolution, count, start;
+    int64_t file, rank, pid, process, kind, owner, number, resolution, count, start, hidden_threads;
 };
 
 struct box_row {
-    int64_t later, duration, name, op_class, count, busy_percent;
+    int64_t later, duration, name, count;
+    int64_t percent[CLASS_COUNT]; /* of its duration; ranges have only the first */
 };
 
 struct board {
     struct view *view;
-    bool is_coarse;
+    bool is_coarse; /* only one thread's outermost ranges are drawn */
+    bool joins_streams;
+    uint8_t *levels;         /* of ranges that are drawn, by thread */
+    int64_t *hidden_threads; /* by process */
     struct tally keys;
     VEC(lane_events) lanes; /* by key */
 };
@@ -57,6 +64,55 @@ static gtl_error *add_event(struct board *board, struct lane_key key, struct lan
     return NULL;
 }
 
+struct candidate {
+    uint32_t thread;
+    bool is_forward;
+    size_t launches;
+    size_t ranges;
+};
+
+static bool matters_more(const void *a, const void *b, const void *context)
+{
+    const struct candidate *left = a;
+    const struct candidate *right = b;
+    (void)context;
+    if (left->is_forward != right->is_forward)
+        return left->is_forward;
+    return left->launches != right->launches ? left->launches > right->launches
+                                             : left->ranges > right->ranges;
+}
+
+/* A pool of threads would push the streams off the screen. */
+static gtl_error *choose_threads(struct board *board)
+{
+    struct view *view = board->view;
+    const struct profile *profile = view->profile;
+    struct candidate *all = arena_array(&view->arena, struct candidate, profile->threads.count);
+    size_t *taken = arena_array(&view->arena, size_t, profile->processes.count);
+    board->levels = arena_array(&view->arena, uint8_t, profile->threads.count);
+    board->hidden_threads = arena_array(&view->arena, int64_t, profile->processes.count);
+    NEED(all && taken && board->levels && board->hidden_threads);
+    for (uint32_t i = 0; i < profile->threads.count; i++)
+        all[i] = (struct candidate){i, thread_process(profile, i)->forward_thread == i, 0, 0};
+    for (size_t i = 0; i < profile->ops.count; i++)
+        if (op_launch(view, i))
+            all[op_launch(view, i)->thread].launches++;
+    for (size_t i = 0; i < profile->ranges.count; i++)
+        all[profile->ranges.items[i].thread].ranges += profile->ranges.items[i].kind != RANGE_FRAME;
+    NEED(sort_items(all, profile->threads.count, sizeof *all, matters_more, NULL));
+    for (const struct candidate *next = all; next < all + profile->threads.count; next++) {
+        uint32_t process = profile->threads.items[next->thread].process;
+        size_t most = board->is_coarse ? 1 : MOST_THREADS;
+        if (next->ranges && taken[process]++ >= most)
+            board->hidden_threads[process]++;
+        else
+            board->levels[next->thread] = board->is_coarse      ? 1
+                                          : taken[process] == 1 ? FORWARD_LEVELS
+                                                                : OTHER_LEVELS;
+    }
+    return NULL;
+}
+
 static gtl_error *add_ranges(struct board *board, const struct excerpt *excerpt)
 {
     const struct view *view = board->view;
@@ -65,12 +121,11 @@ static gtl_error *add_ranges(struct board *board, const struct excerpt *excerpt)
         const struct range *range = &profile->ranges.items[i];
         enum role role = range_role(&view->blocks, range);
         uint32_t depth = view->nests[i].depth;
-        if (role == ROLE_FRAME || depth >= (role == ROLE_BLOCK ? DEEPEST_RANGE : 1) ||
+        if (role == ROLE_FRAME || depth >= board->levels[range->thread] ||
+            (role == ROLE_OPERATOR && (depth || board->is_coarse)) ||
             !(range->start || range->end) || !excerpt_has_range(excerpt, i))
             continue;
         bool is_forward = thread_process(profile, range->thread)->forward_thread == range->thread;
-        if (board->is_coarse && (!is_forward || role != ROLE_BLOCK || depth))
-            continue;
         bool is_step = range->kind == RANGE_ANNOTATION && range->detail;
         TRY(add_event(
             board,
@@ -107,6 +162,7 @@ static gtl_error *fill_lanes(struct board *board)
     struct view *view = board->view;
     struct excerpt excerpt;
     TRY(open_excerpt(view, &excerpt));
+    TRY(choose_threads(board));
     TRY(add_ranges(board, &excerpt));
     uint32_t only_host = find_only_host(board);
     for (size_t i = 0; i < view->profile->ops.count; i++) {
@@ -115,8 +171,8 @@ static gtl_error *fill_lanes(struct board *board)
             TRY(add_event(board,
                           (struct lane_key){shown_process(view->profile, op->process, only_host),
                                             true, false, device_number(view->profile, op->device),
-                                            board->is_coarse ? LANE_GPU : LANE_STREAM,
-                                            board->is_coarse ? UNKNOWN : op->stream},
+                                            board->joins_streams ? LANE_GPU : LANE_STREAM,
+                                            board->joins_streams ? UNKNOWN : op->stream},
                           (struct lane_event){op->start, op->end, op_label(view, i)->short_name,
                                               op_label(view, i)->op_class}));
     }
@@ -153,17 +209,19 @@ static gtl_error *add_lane(struct board *board, size_t index, int64_t resolution
                             key->number,
                             resolution,
                             0,
-                            profile->origin + previous};
+                            profile->origin + previous,
+                            board->hidden_threads[key->process]};
     for (size_t first = 0, end; first < events->count; first = end, lane.count++) {
         end = end_of_box(events, first, resolution);
         struct box box = merge_events(&events->items[first], end - first, time_of_name);
-        int64_t duration = box.whole.end - box.whole.start;
-        NEED(tally_find(
-            &tallies[LANE_BOXES],
-            &(struct box_row){box.whole.start - previous, duration, box.whole.name,
-                              box.whole.op_class, (int64_t)(end - first),
-                              duration ? llround(percent_of(box.busy, duration)) : 100}));
-        previous = box.whole.start;
+        struct box_row row = {box.start - previous, box.end - box.start, box.name,
+                              .count = (int64_t)(end - first)};
+        for (int64_t k = 0, below = 0; k < CLASS_COUNT; below += row.percent[k++])
+            row.percent[k] = row.duration
+                                 ? llround(percent_of(box.up_to_class[k], row.duration)) - below
+                                 : 100 * (k == events->items[first].op_class);
+        NEED(tally_find(&tallies[LANE_BOXES], &row));
+        previous = box.start;
     }
     NEED(tally_find(&tallies[LANE_ROWS], &lane));
     return NULL;
@@ -183,9 +241,14 @@ static gtl_error *lay_out(struct board *board, size_t budget, struct tally *tall
 {
     struct view *view = board->view;
     TRY(fill_lanes(board));
-    if (board->lanes.count * FEWEST_BOXES_PER_LANE > budget) {
+    size_t streams = 0;
+    for (size_t i = 0; i < board->keys.count; i++)
+        streams += ((const struct lane_key *)tally_row(&board->keys, i))->is_gpu != 0;
+    board->is_coarse = board->lanes.count * FEWEST_BOXES_PER_LANE > budget;
+    board->joins_streams =
+        board->is_coarse || streams > MOST_STREAMS * view->profile->devices.count;
+    if (board->joins_streams) {
         board_clear(board);
-        board->is_coarse = true;
         TRY(fill_lanes(board));
     }
     size_t count = board->lanes.count;
@@ -234,16 +297,22 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
 
 static gtl_error *prepare(gtl_query *query)
 {
-    static const struct column lanes[] = {
-        PART_TEXT("file"),      PART_INTEGER("rank"),
-        PART_INTEGER("pid"),    PART_INTEGER("process"),
-        PART_INTEGER("kind"),   PART_INTEGER("owner"),
-        PART_INTEGER("number"), PART_INTEGER("resolution_ns"),
-        PART_INTEGER("count"),  TIME_COLUMN("start_ns", SHOW_ALWAYS)};
-    static const struct column boxes[] = {PART_INTEGER("later_ns"), PART_INTEGER("duration_ns"),
-                                          PART_TEXT("name"),        PART_INTEGER("class"),
-                                          PART_INTEGER("count"),    PART_INTEGER("busy_pct")};
-    query->needs = PART_OPS | PART_RANGES | NEED_NESTING | PART_FIRST_EVENT;
+    static const struct column lanes[] = {PART_TEXT("file"),
+                                          PART_INTEGER("rank"),
+                                          PART_INTEGER("pid"),
+                                          PART_INTEGER("process"),
+                                          PART_INTEGER("kind"),
+                                          PART_INTEGER("owner"),
+                                          PART_INTEGER("number"),
+                                          PART_INTEGER("resolution_ns"),
+                                          PART_INTEGER("count"),
+                                          TIME_COLUMN("start_ns", SHOW_ALWAYS),
+                                          PART_INTEGER("hidden_threads")};
+    static const struct column boxes[] = {PART_INTEGER("later_ns"),    PART_INTEGER("duration_ns"),
+                                          PART_TEXT("name"),           PART_INTEGER("count"),
+                                          PART_INTEGER("compute_pct"), PART_INTEGER("comm_pct"),
+                                          PART_INTEGER("copy_pct")};
+    query->needs = PART_LAUNCHES | PART_RANGES | NEED_NESTING | PART_FIRST_EVENT;
     query->reduce = reduce;
     query->finish = finish;
     query_add_tally(query, shape_of_columns(

@@ -11,14 +11,13 @@ def tables_of(page):
     strings = data.pop("strings")
     tables = {}
     for name, table in data.items():
-        columns, cells = table["columns"], iter(table["cells"])
-        tables[name] = [
-            {
-                key: strings[cell or 0] if is_text else cell
-                for (key, is_text), cell in zip(columns, row)
-            }
-            for row in zip(*[cells] * len(columns))
-        ]
+        filled = [column for column in table["columns"] if column[1] != "empty"]
+        tables[name] = []
+        for cells in zip(*[iter(table["cells"])] * len(filled)):
+            row = dict.fromkeys(key for key, _ in table["columns"])
+            for (key, kind), cell in zip(filled, cells):
+                row[key] = strings[cell or 0] if kind == "text" else cell
+            tables[name].append(row)
     return tables, {name: table["omitted"] for name, table in data.items() if table["omitted"]}
 
 

@@ -9,7 +9,8 @@ function ticks(low, high, count) {
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
   const values = [];
-  for (let i = Math.ceil(low / step); i * step <= high && values.length < 100; i++) values.push(i * step);
+  for (let i = Math.ceil(low / step); i * step <= high && values.length < 100; i++)
+    values.push(i * step);
   return { step, values };
 }
 
@@ -24,22 +25,34 @@ function timeTicks(from, to, width) {
 
 // Draws the grid, and gives the height of a value.
 function valueAxis(chart, width, height, low, high, format) {
-  const y = (value) => MARGIN.top + (height - MARGIN.top - MARGIN.bottom) * (1 - (value - low) / (high - low || 1));
+  const y = (value) =>
+    MARGIN.top + (height - MARGIN.top - MARGIN.bottom) * (1 - (value - low) / (high - low || 1));
   for (const value of ticks(low, high, 4).values) {
-    const label = format(value).replace(/\.0+\b/, "").replace(/^0 (ns|B)$/, "0");
+    const label = format(value)
+      .replace(/\.0+\b/, "")
+      .replace(/^0 (ns|B)$/, "0");
     chart.append(
-      svg("line", { class: "rule", x1: MARGIN.left, x2: width - MARGIN.right, y1: y(value), y2: y(value) }),
+      svg("line", {
+        class: "rule",
+        x1: MARGIN.left,
+        x2: width - MARGIN.right,
+        y1: y(value),
+        y2: y(value),
+      }),
       svg("text", { x: MARGIN.left - 8, y: y(value) + 4, "text-anchor": "end" }, label),
     );
   }
   return y;
 }
 
-const bottomLabel = (x, height, text) => svg("text", { x, y: height - 5, "text-anchor": "middle" }, text);
+const bottomLabel = (x, height, text) =>
+  svg("text", { x, y: height - 5, "text-anchor": "middle" }, text);
 
 // The bars' edges in nanoseconds, and their counts.
 function readHistogram(text) {
-  const [first, width, ...counts] = text.split(" ").map((word) => word.split("/").reduce((a, b) => a / b) * 1);
+  const [first, width, ...counts] = text
+    .split(" ")
+    .map((word) => word.split("/").reduce((a, b) => a / b) * 1);
   return { counts, edge: (index) => 2 ** (first + index * width) };
 }
 
@@ -61,7 +74,12 @@ function histogramBars(counts, width, height, widest) {
 function smallHistogram(row) {
   const label = `Durations from ${asDuration(row.min_ns)} to ${asDuration(row.max_ns)}`;
   const { shapes } = histogramBars(readHistogram(row.histogram).counts, 96, 18, 8);
-  return svg("svg", { class: "histogram", width: 96, height: 19, role: "img" }, svg("title", {}, label), shapes);
+  return svg(
+    "svg",
+    { class: "histogram", width: 96, height: 19, role: "img" },
+    svg("title", {}, label),
+    shapes,
+  );
 }
 
 function largeHistogram(row) {
@@ -71,11 +89,20 @@ function largeHistogram(row) {
   const labels = [...Array(counts.length + 1).keys()]
     .filter((index) => index % every === 0)
     .map((index) => bottomLabel(left + index * step, 110, asDuration(edge(index))));
-  const attributes = { width: 540, height: 110, viewBox: "-30 0 540 110", role: "img", "aria-label": "Histogram of durations" };
+  const attributes = {
+    width: 540,
+    height: 110,
+    viewBox: "-30 0 540 110",
+    role: "img",
+    "aria-label": "Histogram of durations",
+  };
   const chart = svg("svg", attributes, shapes, labels);
   showTips(chart, (x) => {
     const index = Math.floor((x - 30 - left) / step);
-    return index in counts && `${asCount(counts[index])}\n${asDuration(edge(index))} to ${asDuration(edge(index + 1))}`;
+    return (
+      index in counts &&
+      `${asCount(counts[index])}\n${asDuration(edge(index))} to ${asDuration(edge(index + 1))}`
+    );
   });
   return chart;
 }
@@ -97,28 +124,58 @@ function chartFrame(label, count, draw, placeAt, describe) {
   return [frame, status];
 }
 
-const stepName = (first, width) => (width > 1 ? `Steps ${first} to ${first + width - 1}` : `Step ${first}`);
+const stepName = (first, width) =>
+  width > 1 ? `Steps ${first} to ${first + width - 1}` : `Step ${first}`;
 
 function stepChart(steps) {
   const height = 236;
   const hasSpread = steps.some((step) => step.min_ns < step.max_ns);
   const draw = (width) => {
     const chart = svg("svg", { width, height, "shape-rendering": "crispEdges" });
-    const y = valueAxis(chart, width, height, 0, most(steps, (step) => step.max_ns), asDuration);
+    const y = valueAxis(
+      chart,
+      width,
+      height,
+      0,
+      most(steps, (step) => step.max_ns),
+      asDuration,
+    );
     const pitch = (width - MARGIN.left - MARGIN.right) / steps.length;
     const thickness = pitch < 6 ? pitch : Math.min(pitch * 0.8, 72);
     steps.forEach((step, index) => {
       const x = MARGIN.left + (index + 0.5) * pitch;
       const block = (fill, from, to) =>
-        svg("rect", { x: x - thickness / 2, width: thickness, y: y(to), height: y(from) - y(to), fill });
+        svg("rect", {
+          x: x - thickness / 2,
+          width: thickness,
+          y: y(to),
+          height: y(from) - y(to),
+          fill,
+        });
       chart.append(block(`var(--${step.idle_ns === null ? "range" : "idle"})`, 0, step.step_ns));
       let level = 0;
       for (const part of step.idle_ns === null ? [] : ["compute", "comm", "copy"])
         chart.append(block(`var(--${part})`, level, (level += step[`${part}_ns`])));
       if (hasSpread)
-        chart.append(svg("line", { x1: x, x2: x, y1: y(step.min_ns), y2: y(step.max_ns), stroke: "var(--text)" }));
-      if (pitch > 56) chart.append(svg("text", { x, y: y(step.max_ns) - 6, "text-anchor": "middle" }, asDuration(step.step_ns)));
-      if (index % Math.ceil(44 / pitch) === 0) chart.append(bottomLabel(x, height, String(step.step)));
+        chart.append(
+          svg("line", {
+            x1: x,
+            x2: x,
+            y1: y(step.min_ns),
+            y2: y(step.max_ns),
+            stroke: "var(--text)",
+          }),
+        );
+      if (pitch > 56)
+        chart.append(
+          svg(
+            "text",
+            { x, y: y(step.max_ns) - 6, "text-anchor": "middle" },
+            asDuration(step.step_ns),
+          ),
+        );
+      if (index % Math.ceil(44 / pitch) === 0)
+        chart.append(bottomLabel(x, height, String(step.step)));
     });
     return chart;
   };
@@ -139,7 +196,8 @@ function stairs(points, x, y) {
   let isDrawing = false;
   const moves = points.map(({ start, value }) => {
     const across = isDrawing ? `H${x(start).toFixed(1)}` : "";
-    const to = value === null ? "" : `${isDrawing ? "V" : `M${x(start).toFixed(1)} `}${y(value).toFixed(1)}`;
+    const to =
+      value === null ? "" : `${isDrawing ? "V" : `M${x(start).toFixed(1)} `}${y(value).toFixed(1)}`;
     isDrawing = value !== null;
     return across + to;
   });
@@ -149,14 +207,30 @@ function stairs(points, x, y) {
 function strokeOf(curve, index) {
   return curve.isFaint
     ? { stroke: "var(--muted)", "stroke-dasharray": "2 3", "stroke-width": 1.25 }
-    : { stroke: `var(--series-${index % 4})`, "stroke-dasharray": DASHES[index >> 2], "stroke-width": 1.5 };
+    : {
+        stroke: `var(--series-${index % 4})`,
+        "stroke-dasharray": DASHES[index >> 2],
+        "stroke-width": 1.5,
+      };
 }
 
 function drawMark(chart, mark, x, y, width) {
   const isRight = x > width / 2;
-  const text = { class: "mark", x: x + (isRight ? -9 : 9), y: y + (mark.isBelow ? 16 : -6), "text-anchor": isRight ? "end" : "start" };
+  const text = {
+    class: "mark",
+    x: x + (isRight ? -9 : 9),
+    y: y + (mark.isBelow ? 16 : -6),
+    "text-anchor": isRight ? "end" : "start",
+  };
   chart.append(
-    svg("circle", { cx: x, cy: y, r: 4.5, fill: "var(--worse)", stroke: "var(--card)", "stroke-width": 2 }),
+    svg("circle", {
+      cx: x,
+      cy: y,
+      r: 4.5,
+      fill: "var(--worse)",
+      stroke: "var(--card)",
+      "stroke-width": 2,
+    }),
     svg("text", text, mark.label),
   );
 }
@@ -164,21 +238,37 @@ function drawMark(chart, mark, x, y, width) {
 // Each curve has a `label` and `items`; each mark a `time`, a `value` and a `label`.
 function curveChart(title, curves, format, { marks = [], ceiling = 0, height = 170 } = {}) {
   const places = 200;
-  const from = Math.min(least(curves, (c) => c.items[0].start), least(marks, (mark) => mark.time));
-  const to = Math.max(most(curves, (c) => c.items.at(-1).start), most(marks, (mark) => mark.time), from + 1);
-  const low = Math.min(least(curves, (c) => least(c.items, (point) => point.value)), 0);
-  const high = Math.max(1.05 * most(curves, (c) => most(c.items, (point) => point.value)), ceiling, 1);
+  const from = Math.min(
+    least(curves, (c) => c.items[0].start),
+    least(marks, (mark) => mark.time),
+  );
+  const to = Math.max(
+    most(curves, (c) => c.items.at(-1).start),
+    most(marks, (mark) => mark.time),
+    from + 1,
+  );
+  const low = Math.min(
+    least(curves, (c) => least(c.items, (point) => point.value)),
+    0,
+  );
+  const high = Math.max(
+    1.05 * most(curves, (c) => most(c.items, (point) => point.value)),
+    ceiling,
+    1,
+  );
   const draw = (width) => {
     const chart = svg("svg", { width, height });
     const y = valueAxis(chart, width, height, low, high, format);
-    const x = (time) => MARGIN.left + ((width - MARGIN.left - MARGIN.right) * (time - from)) / (to - from);
+    const x = (time) =>
+      MARGIN.left + ((width - MARGIN.left - MARGIN.right) * (time - from)) / (to - from);
     for (const [time, label] of timeTicks(from, to, width - MARGIN.left))
       if (x(time) < width - 24) chart.append(bottomLabel(x(time), height, label));
     curves.forEach((curve, index) => {
       const line = { d: stairs(curve.items, x, y), fill: "none", "stroke-linejoin": "round" };
       chart.append(svg("path", { ...line, ...strokeOf(curve, index) }));
     });
-    for (const mark of marks) drawMark(chart, mark, x(mark.time), y(Math.min(mark.value, high)), width);
+    for (const mark of marks)
+      drawMark(chart, mark, x(mark.time), y(Math.min(mark.value, high)), width);
     return chart;
   };
   const describe = (place) => {
@@ -190,11 +280,31 @@ function curveChart(title, curves, format, { marks = [], ceiling = 0, height = 1
     return [`At ${asDuration(time)}`, ...values].join("\n");
   };
   const keys = curves.map((curve, index) => {
-    const sample = svg("line", { x1: 0, x2: 18, y1: 4, y2: 4, ...strokeOf(curve, index), "stroke-width": 2 });
+    const sample = svg("line", {
+      x1: 0,
+      x2: 18,
+      y1: 4,
+      y2: 4,
+      ...strokeOf(curve, index),
+      "stroke-width": 2,
+    });
     return html("span", {}, svg("svg", { width: 18, height: 8 }, sample), curve.label);
   });
   const shown = curves.filter((curve) => !curve.isFaint).length;
-  if (curves[0].peers > shown) keys.push(html("span", {}, `the ${shown} of ${asCount(curves[0].peers)} that reach highest`));
-  const frame = chartFrame(`${title} over time`, places, draw, (share) => Math.floor(share * places), describe);
-  return html("div", {}, html("h3", {}, title), keys.length > 1 && html("div", { class: "legend" }, keys), frame);
+  if (curves[0].peers > shown)
+    keys.push(html("span", {}, `the ${shown} of ${asCount(curves[0].peers)} that reach highest`));
+  const frame = chartFrame(
+    `${title} over time`,
+    places,
+    draw,
+    (share) => Math.floor(share * places),
+    describe,
+  );
+  return html(
+    "div",
+    {},
+    html("h3", {}, title),
+    keys.length > 1 && html("div", { class: "legend" }, keys),
+    frame,
+  );
 }

@@ -8,9 +8,9 @@ function readTable(name) {
   const rows = [];
   for (let at = 0; at < cells.length; ) {
     const row = {};
-    for (const [column, isText] of columns) {
-      const cell = cells[at++];
-      row[column] = isText && cell !== null ? DATA.strings[cell] : cell;
+    for (const [column, kind] of columns) {
+      const cell = kind === "empty" ? null : cells[at++];
+      row[column] = kind === "text" && cell !== null ? DATA.strings[cell] : cell;
     }
     rows.push(row);
   }

@@ -16,7 +16,8 @@ const svg = (tag, attributes = {}, ...children) =>
 const muted = (...children) => html("p", { class: "muted" }, ...children);
 const button = (label, onclick, attributes = {}) =>
   html("button", { type: "button", onclick, ...attributes }, label);
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const colour = (name) =>
+  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 function select(label, options, onchange) {
   const choices = options.map((option) => html("option", {}, option));
@@ -37,7 +38,9 @@ const PARTS = { compute: "Compute", comm: "Communication", copy: "Copies", idle:
 
 function legend(entries) {
   const swatch = (name) => html("i", { style: `background: var(--${name})` });
-  const items = Object.entries(entries).map(([name, label]) => html("span", {}, swatch(name), label));
+  const items = Object.entries(entries).map(([name, label]) =>
+    html("span", {}, swatch(name), label),
+  );
   return html("div", { class: "legend" }, items);
 }
 
@@ -56,7 +59,8 @@ function showTips(element, describe) {
   element.addEventListener("pointerleave", () => (TIP.hidden = true));
   element.addEventListener("pointermove", (event) => {
     const bounds = element.getBoundingClientRect();
-    const text = !event.buttons && describe(event.clientX - bounds.left, event.clientY - bounds.top);
+    const text =
+      !event.buttons && describe(event.clientX - bounds.left, event.clientY - bounds.top);
     TIP.hidden = !text;
     if (!text) return;
     TIP.textContent = text;
@@ -70,7 +74,8 @@ function showTips(element, describe) {
 function takeKeys(element, actions) {
   element.tabIndex = 0;
   element.addEventListener("keydown", (event) => {
-    if (!Object.hasOwn(actions, event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!Object.hasOwn(actions, event.key) || event.ctrlKey || event.metaKey || event.altKey)
+      return;
     event.preventDefault();
     actions[event.key]();
   });
@@ -106,7 +111,9 @@ function clearCanvas(canvas, width, height) {
 
 function fitText(pen, text, width) {
   const whole = pen.measureText(text).width;
-  return whole <= width ? text : `${text.slice(0, Math.max((text.length * width) / whole - 2, 0))}…`;
+  return whole <= width
+    ? text
+    : `${text.slice(0, Math.max((text.length * width) / whole - 2, 0))}…`;
 }
 
 function setUpTheme() {

@@ -35,7 +35,8 @@ function heatMap(allProcesses, cells, onChoose) {
   const placeOf = (row, column) => (isTurned ? [column, row] : [row, column]);
   const stepLabel = (step) => String(firstStep + step * stepsPerCell);
   const rowLabel = (row) => (isTurned ? `Step ${stepLabel(row)}` : label(processes[row]));
-  const columnLabel = (column) => (isTurned ? String(processes[column].rank ?? column) : stepLabel(column));
+  const columnLabel = (column) =>
+    isTurned ? String(processes[column].rank ?? column) : stepLabel(column);
 
   function valueAt(row, column) {
     const [process, step] = placeOf(row, column);
@@ -55,13 +56,19 @@ function heatMap(allProcesses, cells, onChoose) {
     const names = Array.from({ length: rows }, (_, row) => rowLabel(row));
     left = Math.min(most(names, (name) => pen.measureText(name).width) + 12, width / 3);
     const pitch = (width - left) / columns;
-    const values = names.map((_, row) => Array.from({ length: columns }, (_, column) => valueAt(row, column)));
+    const values = names.map((_, row) =>
+      Array.from({ length: columns }, (_, column) => valueAt(row, column)),
+    );
     // The scale spans at least a tenth of the values, so that noise does not look like a finding.
     const low = least(values.flat(), (value) => value);
-    const high = Math.max(most(values.flat(), (value) => value), 1.1 * low);
+    const high = Math.max(
+      most(values.flat(), (value) => value),
+      1.1 * low,
+    );
     const [cold, hot, onCold, onHot] = ["heat-low", "heat-high", "text", "card"].map(colour);
     const [gapX, gapY] = [pitch > 6 ? 1 : 0, rowHeight > 6 ? 1 : 0];
-    const edge = (column) => Math.round((left + column * pitch) * devicePixelRatio) / devicePixelRatio;
+    const edge = (column) =>
+      Math.round((left + column * pitch) * devicePixelRatio) / devicePixelRatio;
     pen.textAlign = "center";
     values.forEach((line, row) => {
       // Where ranks outnumber pixels, the highest of those that share one is drawn.
@@ -70,9 +77,15 @@ function heatMap(allProcesses, cells, onChoose) {
         if (edge(column + 1) === edge(column) || value === null) continue;
         const share = high > low ? (value - low) / (high - low) : 0;
         pen.fillStyle = blend(cold, hot, share);
-        pen.fillRect(edge(column), row * rowHeight, edge(column + 1) - edge(column) - gapX, rowHeight - gapY);
+        pen.fillRect(
+          edge(column),
+          row * rowHeight,
+          edge(column + 1) - edge(column) - gapX,
+          rowHeight - gapY,
+        );
         pen.fillStyle = share > 0.55 ? onHot : onCold;
-        if (pitch > 56 && rowHeight > 12) pen.fillText(asDuration(value), left + (column + 0.5) * pitch, (row + 0.5) * rowHeight);
+        if (pitch > 56 && rowHeight > 12)
+          pen.fillText(asDuration(value), left + (column + 0.5) * pitch, (row + 0.5) * rowHeight);
         value = null;
       }
     });
@@ -86,7 +99,11 @@ function heatMap(allProcesses, cells, onChoose) {
     pen.strokeStyle = colour("worse");
     pen.lineWidth = 2;
     if (cursor) pen.strokeRect(left + cursor[1] * pitch, cursor[0] * rowHeight, pitch, rowHeight);
-    scale.replaceChildren(low <= high ? html("span", {}, asDuration(low), html("i", { class: "ramp" }), asDuration(high)) : "");
+    scale.replaceChildren(
+      low <= high
+        ? html("span", {}, asDuration(low), html("i", { class: "ramp" }), asDuration(high))
+        : "",
+    );
   }
 
   function cellAt(x, y) {
@@ -96,7 +113,9 @@ function heatMap(allProcesses, cells, onChoose) {
 
   const choose = (cell) => cell && onChoose(processes[placeOf(...cell)[0]]);
   const move = (down, right) => () => {
-    cursor = cursor ? [clamp(cursor[0] + down, 0, rows - 1), clamp(cursor[1] + right, 0, columns - 1)] : [0, 0];
+    cursor = cursor
+      ? [clamp(cursor[0] + down, 0, rows - 1), clamp(cursor[1] + right, 0, columns - 1)]
+      : [0, 0];
     status.say(describe(cursor));
     draw();
   };
@@ -110,11 +129,25 @@ function heatMap(allProcesses, cells, onChoose) {
   canvas.addEventListener("click", (event) => choose(cellAt(event.offsetX, event.offsetY)));
   showTips(canvas, (x, y) => cellAt(x, y) && describe(cellAt(x, y)));
   keepDrawn(canvas, (now) => draw((width = now)));
-  const picker = select("What the heat map shows", measures.map(([name]) => name), (index) => draw((measure = measures[index])));
+  const picker = select(
+    "What the heat map shows",
+    measures.map(([name]) => name),
+    (index) => draw((measure = measures[index])),
+  );
+  const ownCells = (index) =>
+    cells.slice(index * steps, (index + 1) * steps).filter((cell) => cell.step_ns !== null);
+  const means = processes.map(
+    (_, index) => sum(ownCells(index), measure[1]) / ownCells(index).length,
+  );
+  const highest = processes[means.indexOf(most(means, (mean) => mean))];
   const missing = allProcesses.length + allProcesses.omitted - processes.length;
   status.say(
-    `${isTurned ? "Ranks run across and steps down" : "Steps run across"}. Click a cell to see its rank in the timeline.` +
+    `${isTurned ? "Ranks run across and steps down" : "Steps run across"}. ${label(highest)} has the highest mean ${measure[0].toLowerCase()}. Click a cell to see its rank in the timeline.` +
       (missing ? ` ${asCount(missing)} more ranks did not fit in this file.` : ""),
   );
-  return [html("div", { class: "tools" }, picker, html("span", { class: "grow" }), scale), canvas, status];
+  return [
+    html("div", { class: "tools" }, picker, html("span", { class: "grow" }), scale),
+    canvas,
+    status,
+  ];
 }

@@ -23,9 +23,13 @@ function section(id, title, intro, ...content) {
 const titled = (title, ...content) => html("div", {}, html("h3", {}, title), content);
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const labelled = (rows, label = labeller(rows)) =>
-  Object.assign(rows.map((row) => ({ ...row, label: label(row) })), { omitted: rows.omitted });
+  Object.assign(
+    rows.map((row) => ({ ...row, label: label(row) })),
+    { omitted: rows.omitted },
+  );
 const noteText = (note) =>
-  (note.file ? `${note.file}: ${note.message}` : capital(note.message)) + (note.count > 1 ? ` (${asCount(note.count)})` : "");
+  (note.file ? `${note.file}: ${note.message}` : capital(note.message)) +
+  (note.count > 1 ? ` (${asCount(note.count)})` : "");
 
 function tiles() {
   const timed = GPUS.filter((gpu) => gpu.span_ns);
@@ -35,12 +39,20 @@ function tiles() {
   const isWhole = !GPUS.omitted && timed.length;
   const figures = [
     isWhole && ["GPU span", asDuration(most(timed, (gpu) => gpu.span_ns))],
-    isWhole && ["Busy", asPercent((100 * sum(timed, (gpu) => gpu.busy_ns)) / sum(timed, (gpu) => gpu.span_ns))],
-    !timed.length && categories.length && ["GPU time", asDuration(sum(categories, (row) => row.total_ns))],
-    STEPS.length && ["Mean step", asDuration(sum(STEPS, (s) => s.step_ns * s.count) / sum(STEPS, (s) => s.count))],
+    isWhole && [
+      "Busy",
+      asPercent((100 * sum(timed, (gpu) => gpu.busy_ns)) / sum(timed, (gpu) => gpu.span_ns)),
+    ],
+    !timed.length &&
+      categories.length && ["GPU time", asDuration(sum(categories, (row) => row.total_ns))],
+    STEPS.length && [
+      "Mean step",
+      asDuration(sum(STEPS, (s) => s.step_ns * s.count) / sum(STEPS, (s) => s.count)),
+    ],
     categories.length && ["GPU operations", asCount(sum(categories, (row) => row.count))],
     peaks.length && ["Peak memory", asBytes(most(peaks, (row) => row.peak_bytes))],
-    energies.length && !DEVICES.omitted && ["Energy", asJoules(sum(energies, (device) => device.energy_j))],
+    energies.length &&
+      !DEVICES.omitted && ["Energy", asJoules(sum(energies, (device) => device.energy_j))],
   ];
   const tile = ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
   return html("dl", { class: "tiles" }, figures.filter(Boolean).map(tile));
@@ -60,8 +72,18 @@ function addHead(notes) {
   const title = inputs.length > 3 ? `${inputs[0]} and ${inputs.length - 1} more` : ABOUT.inputs;
   document.title = `${title} · gputally`;
   const warnings = notes.filter((note) => note.severity >= SEVERITY_WARNING).slice(0, 3);
-  const warning = (note) => html("p", { class: "warning" }, html("strong", {}, "Warning. "), noteText(note));
-  MAIN.append(html("header", {}, html("h1", {}, title), muted(facts.filter(Boolean).join(" · ")), tiles(), warnings.map(warning)));
+  const warning = (note) =>
+    html("p", { class: "warning" }, html("strong", {}, "Warning. "), noteText(note));
+  MAIN.append(
+    html(
+      "header",
+      {},
+      html("h1", {}, title),
+      muted(facts.filter(Boolean).join(" · ")),
+      tiles(),
+      warnings.map(warning),
+    ),
+  );
 }
 
 function addFindings() {
@@ -72,30 +94,54 @@ function addFindings() {
       muted(asDuration(finding.cost_ns)),
     ];
     const title = html("h3", {}, capital(finding.kind.replaceAll("_", " ")));
-    const story = html("div", {}, title, html("p", {}, finding.message), commandLine(finding.command));
+    const story = html(
+      "div",
+      {},
+      title,
+      html("p", {}, finding.message),
+      commandLine(finding.command),
+    );
     return html("article", { class: "finding" }, html("div", {}, cost), story);
   };
-  if (findings.length) section("findings", "Findings", "What is worth fixing, costliest first.", findings.map(card));
+  if (findings.length)
+    section("findings", "Findings", "What is worth fixing, costliest first.", findings.map(card));
 }
 
 function addComparison() {
   const [lead, ...sentences] = readTable("headline");
   if (!lead) return;
-  const verdict = { ...words("verdict", "Verdict"), show: (word) => html("span", { class: word }, word) };
+  const verdict = {
+    ...words("verdict", "Verdict"),
+    show: (word) => html("span", { class: word }, word),
+  };
   const changeColumns = (suffix, format) => [
     amount(`base${suffix}`, "Base", format),
     amount(`new${suffix}`, "New", format),
     amount(`delta${suffix}`, "Change", signed(format)),
     amount("delta_pct", "Percent", signed(asPercent)),
-    amount(`ci_low${suffix}`, "95% interval", (low, row) => `${signed(format)(low, row)} to ${signed(format)(row[`ci_high${suffix}`], row)}`),
+    amount(
+      `ci_low${suffix}`,
+      "95% interval",
+      (low, row) =>
+        `${signed(format)(low, row)} to ${signed(format)(row[`ci_high${suffix}`], row)}`,
+    ),
     verdict,
   ];
-  const measureName = (metric) => capital(metric.replace(/_(ns|bytes)$/, "").replace("_", " ").replace("gpu", "GPU"));
+  const measureName = (metric) =>
+    capital(
+      metric
+        .replace(/_(ns|bytes)$/, "")
+        .replace("_", " ")
+        .replace("gpu", "GPU"),
+    );
   const ofMetric = (value, row) => (row.metric.endsWith("_bytes") ? asBytes : asDuration)(value);
-  const measures = dataTable(readTable("measures").filter((row) => row.base || row.new), [
-    { ...mainName("metric", "Measure"), show: measureName, style: "left" },
-    ...changeColumns("", ofMetric),
-  ]);
+  const measures = dataTable(
+    readTable("measures").filter((row) => row.base || row.new),
+    [
+      { ...mainName("metric", "Measure"), show: measureName, style: "left" },
+      ...changeColumns("", ofMetric),
+    ],
+  );
   const changes = readTable("changes");
   const byName = dataTable(
     changes,
@@ -119,7 +165,14 @@ function addComparison() {
     "comparison",
     "Comparison",
     null,
-    html("div", {}, html("p", { class: "lead" }, lead.message), sentences.map(({ kind, message }) => html("p", { class: kind === "basis" ? "muted" : null }, message))),
+    html(
+      "div",
+      {},
+      html("p", { class: "lead" }, lead.message),
+      sentences.map(({ kind, message }) =>
+        html("p", { class: kind === "basis" ? "muted" : null }, message),
+      ),
+    ),
     measures,
     stalls.length > 0 && titled("Stalls", dataTable(stalls, stallColumns)),
     changes.length > 0 && titled("By name, largest change first", byName),
@@ -128,7 +181,10 @@ function addComparison() {
 
 function shareColumns(rows, colourOf = () => "compute") {
   const top = most(rows, (row) => row.percent);
-  return [amount("percent", "Share", asPercent), picture("percent", "", (row) => bar({ [colourOf(row)]: row.percent / top }, "thin"))];
+  return [
+    amount("percent", "Share", asPercent),
+    picture("percent", "", (row) => bar({ [colourOf(row)]: row.percent / top }, "thin")),
+  ];
 }
 
 function addTime() {
@@ -138,7 +194,13 @@ function addTime() {
   // Where classes overlap, the time goes to compute first, then to communication.
   const division = (gpu) => {
     const comm = gpu.comm_ns - gpu.overlap_ns;
-    const parts = { compute: gpu.compute_ns, comm, copy: gpu.busy_ns - gpu.compute_ns - comm, operator: gpu.unselected_ns, idle: gpu.idle_ns };
+    const parts = {
+      compute: gpu.compute_ns,
+      comm,
+      copy: gpu.busy_ns - gpu.compute_ns - comm,
+      operator: gpu.unselected_ns,
+      idle: gpu.idle_ns,
+    };
     return bar(Object.fromEntries(Object.entries(parts).map(([name, ns]) => [name, ns / longest])));
   };
   const perGpu = dataTable(
@@ -159,12 +221,34 @@ function addTime() {
   const [share, shareBar] = shareColumns(categories, (row) => row.class ?? "compute");
   const perCategory = dataTable(
     categories,
-    [words("category", "Category"), { ...shareBar, style: "wide" }, share, amount("total_ns", "Total", asDuration), amount("count", "Count", asCount), amount("mean_ns", "Mean", asDuration)],
+    [
+      words("category", "Category"),
+      { ...shareBar, style: "wide" },
+      share,
+      amount("total_ns", "Total", asDuration),
+      amount("count", "Count", asCount),
+      amount("mean_ns", "Mean", asDuration),
+    ],
     { sortedBy: "total_ns", first: 8 },
   );
-  const parts = gpus.some((gpu) => gpu.unselected_ns) ? { ...PARTS, operator: "Not selected" } : PARTS;
-  if (longest > 0) section("gpus", "GPU time", "Each GPU from its first operation to its last.", legend(parts), perGpu);
-  if (categories.length) section("categories", "Categories", "The durations of all GPU work, added up by its kind.", perCategory);
+  const parts = gpus.some((gpu) => gpu.unselected_ns)
+    ? { ...PARTS, operator: "Not selected" }
+    : PARTS;
+  if (longest > 0)
+    section(
+      "gpus",
+      "GPU time",
+      "Each GPU from its first operation to its last.",
+      legend(parts),
+      perGpu,
+    );
+  if (categories.length)
+    section(
+      "categories",
+      "Categories",
+      "The durations of all GPU work, added up by its kind.",
+      perCategory,
+    );
 }
 
 function addSteps(timeline) {
@@ -173,18 +257,39 @@ function addSteps(timeline) {
     const isMean = STEPS.some((step) => step.count > 1);
     const intro = `What the GPU did during each step.${isMean ? " Bars are means; lines show the range." : ""}`;
     const hasWork = STEPS.some((step) => step.idle_ns !== null);
-    section("steps", "Steps", hasWork ? intro : "The time of each step.", hasWork && legend(PARTS), stepChart(STEPS));
+    section(
+      "steps",
+      "Steps",
+      hasWork ? intro : "The time of each step.",
+      hasWork && legend(PARTS),
+      stepChart(STEPS),
+    );
   }
   if (processes.length) {
-    const map = heatMap(processes, readTable("heat_cells"), (process) => timeline?.showProcess(process));
+    const map = heatMap(processes, readTable("heat_cells"), (process) =>
+      timeline?.showProcess(process),
+    );
     section("ranks", "Ranks", "A rank that stands out in every step holds up the others.", map);
   }
 }
 
 function durationDetail(row) {
-  const figures = [["Min", row.min_ns], ["Median", row.median_ns], ["Max", row.max_ns], ["Standard deviation", row.stddev_ns]];
-  const known = figures.filter(([, ns]) => ns !== null).map(([name, ns]) => `${name} ${asDuration(ns)}`);
-  return html("div", { class: "stack" }, html("code", {}, row.name), muted(known.join(" · ")), row.histogram && largeHistogram(row));
+  const figures = [
+    ["Min", row.min_ns],
+    ["Median", row.median_ns],
+    ["Max", row.max_ns],
+    ["Standard deviation", row.stddev_ns],
+  ];
+  const known = figures
+    .filter(([, ns]) => ns !== null)
+    .map(([name, ns]) => `${name} ${asDuration(ns)}`);
+  return html(
+    "div",
+    { class: "stack" },
+    html("code", {}, row.name),
+    muted(known.join(" · ")),
+    row.histogram && largeHistogram(row),
+  );
 }
 
 const statisticColumns = (rows, colourOf) => [
@@ -197,10 +302,26 @@ const statisticColumns = (rows, colourOf) => [
 
 function addNameTables() {
   const durations = picture("histogram", "Durations", smallHistogram);
-  const activity = amount("sm_active_pct", "SM active", (value, row) => (row.approximate ? "~" : "") + asPercent(value));
+  const activity = amount(
+    "sm_active_pct",
+    "SM active",
+    (value, row) => (row.approximate ? "~" : "") + asPercent(value),
+  );
   const options = (noun) => ({ noun, sortedBy: "total_ns", detail: durationDetail });
-  const [kernels, ranges, tree, copies, calls] = ["kernels", "ranges", "tree", "copies", "calls"].map(readTable);
-  const kernelColumns = [mainName("short_name", "Kernel"), words("category", "Category"), ...statisticColumns(kernels, (row) => row.class ?? "compute"), activity, durations];
+  const [kernels, ranges, tree, copies, calls] = [
+    "kernels",
+    "ranges",
+    "tree",
+    "copies",
+    "calls",
+  ].map(readTable);
+  const kernelColumns = [
+    mainName("short_name", "Kernel"),
+    words("category", "Category"),
+    ...statisticColumns(kernels, (row) => row.class ?? "compute"),
+    activity,
+    durations,
+  ];
   const rangeColumns = (rows) => [
     mainName("name", "Range"),
     words("domain", "Domain"),
@@ -217,19 +338,48 @@ function addNameTables() {
     activity,
     durations,
   ];
-  const copyColumns = [mainName("name", "Copy or fill"), ...statisticColumns(copies, () => "copy"), amount("bytes", "Size", asBytes), amount("bytes_per_s", "Rate", asRate)];
+  const copyColumns = [
+    mainName("name", "Copy or fill"),
+    ...statisticColumns(copies, () => "copy"),
+    amount("bytes", "Size", asBytes),
+    amount("bytes_per_s", "Rate", asRate),
+  ];
   const callColumns = [mainName("name", "Call"), ...statisticColumns(calls)];
   if (kernels.length)
-    section("kernels", "Kernels", "Open a row for its full name. Histograms are on a logarithmic scale.", dataTable(kernels, kernelColumns, options("kernels")));
+    section(
+      "kernels",
+      "Kernels",
+      "Open a row for its full name. Histograms are on a logarithmic scale.",
+      dataTable(kernels, kernelColumns, options("kernels")),
+    );
   if (ranges.length)
-    section("ranges", "Ranges", "Host time in each range, and the GPU work that it launched.", dataTable(ranges, rangeColumns(ranges), options("ranges")));
-  if (tree.some((row) => row.depth)) section("tree", "Range tree", "How the ranges lie inside each other.", treeTable(tree, rangeColumns(tree)));
+    section(
+      "ranges",
+      "Ranges",
+      "Host time in each range, and the GPU work that it launched.",
+      dataTable(ranges, rangeColumns(ranges), options("ranges")),
+    );
+  if (tree.some((row) => row.depth))
+    section(
+      "tree",
+      "Range tree",
+      "How the ranges lie inside each other.",
+      treeTable(tree, rangeColumns(tree)),
+    );
   if (copies.length) section("copies", "Copies", null, dataTable(copies, copyColumns, options()));
-  if (calls.length) section("calls", "API calls", "Host time in the runtime and the driver.", dataTable(calls, callColumns, { ...options("calls"), first: 6 }));
+  if (calls.length)
+    section(
+      "calls",
+      "API calls",
+      "Host time in the runtime and the driver.",
+      dataTable(calls, callColumns, { ...options("calls"), first: 6 }),
+    );
 }
 
 function curvesOf(metric, isHost) {
-  const curves = CURVES.filter((curve) => curve.metric === metric && (curve.device === null) === isHost);
+  const curves = CURVES.filter(
+    (curve) => curve.metric === metric && (curve.device === null) === isHost,
+  );
   return labelled(curves).sort((a, b) => COLLATOR.compare(a.label, b.label));
 }
 
@@ -238,14 +388,30 @@ function memoryChart(isHost) {
   const curves = allocated.length ? allocated : curvesOf("growth_bytes", isHost);
   if (!curves.length) return null;
   const rows = MEMORY.filter((row) => (row.device === null) === isHost);
-  const [peak, failure] = [rows.find((row) => row.peak_time_ns !== null), rows.find((row) => row.oom_count)];
+  const [peak, failure] = [
+    rows.find((row) => row.peak_time_ns !== null),
+    rows.find((row) => row.oom_count),
+  ];
   const marks = [];
-  if (peak) marks.push({ time: peak.peak_time_ns, value: peak.peak_bytes, label: `Peak ${asBytes(peak.peak_bytes)}` });
+  if (peak)
+    marks.push({
+      time: peak.peak_time_ns,
+      value: peak.peak_bytes,
+      label: `Peak ${asBytes(peak.peak_bytes)}`,
+    });
   else {
-    const top = curves.flatMap((curve) => curve.items).reduce((a, b) => (b.value > a.value ? b : a));
+    const top = curves
+      .flatMap((curve) => curve.items)
+      .reduce((a, b) => (b.value > a.value ? b : a));
     marks.push({ time: top.start, value: top.value, label: `Peak growth ${asBytes(top.value)}` });
   }
-  if (failure) marks.push({ time: failure.oom_time_ns, value: failure.peak_bytes ?? 0, label: "Out of memory", isBelow: true });
+  if (failure)
+    marks.push({
+      time: failure.oom_time_ns,
+      value: failure.peak_bytes ?? 0,
+      label: "Out of memory",
+      isBelow: true,
+    });
   const reserved = curves.length === 1 ? curvesOf("reserved_bytes", isHost).slice(0, 1) : [];
   if (reserved.length) curves[0].label = "Allocated";
   curves.push(...reserved.map((curve) => ({ ...curve, label: "Reserved", isFaint: true })));
@@ -268,8 +434,17 @@ function addMemory() {
   ];
   const table = dataTable(labelled(MEMORY), columns, { first: 8 });
   // Beside a GPU, the host often holds a few bytes of scalars.
-  const hostMatters = MEMORY.every((row) => row.device === null) || MEMORY.some((row) => row.device === null && row.growth_max_bytes > 1e6);
-  section("memory", "Memory", "What the framework's allocator held.", memoryChart(false), hostMatters && memoryChart(true), table);
+  const hostMatters =
+    MEMORY.every((row) => row.device === null) ||
+    MEMORY.some((row) => row.device === null && row.growth_max_bytes > 1e6);
+  section(
+    "memory",
+    "Memory",
+    "What the framework's allocator held.",
+    memoryChart(false),
+    hostMatters && memoryChart(true),
+    table,
+  );
 }
 
 function addSamples() {
@@ -286,7 +461,9 @@ function addSamples() {
   const charts = metrics.flatMap(([metric, title, format]) =>
     [curvesOf(metric, false), curvesOf(metric, true)]
       .filter((curves) => curves.length)
-      .map((curves) => curveChart(title, curves, format, { ceiling: format === asPercent ? 100 : 0 })),
+      .map((curves) =>
+        curveChart(title, curves, format, { ceiling: format === asPercent ? 100 : 0 }),
+      ),
   );
   const columns = [
     words("label", "GPU"),
@@ -300,7 +477,13 @@ function addSamples() {
   ];
   const table = DEVICES.length > 0 && dataTable(labelled(DEVICES), columns, { first: 8 });
   if (charts.length || table)
-    section("samples", "Samples", "Means over slices of time.", charts.length > 0 && html("div", { class: "columns" }, charts), table);
+    section(
+      "samples",
+      "Samples",
+      "Means over slices of time.",
+      charts.length > 0 && html("div", { class: "columns" }, charts),
+      table,
+    );
 }
 
 function buildPage() {
@@ -318,8 +501,14 @@ function buildPage() {
   addMemory();
   addSamples();
   if (notes.length) {
-    const rows = Object.assign(notes.map((note) => ({ text: noteText(note) })), { omitted: notes.omitted });
-    const column = { ...words("text", "What was repaired, lost or passed over"), style: "left prose" };
+    const rows = Object.assign(
+      notes.map((note) => ({ text: noteText(note) })),
+      { omitted: notes.omitted },
+    );
+    const column = {
+      ...words("text", "What was repaired, lost or passed over"),
+      style: "left prose",
+    };
     section("notes", "Notes", null, dataTable(rows, [column], { first: 6 }));
   }
   MAIN.append(html("footer", {}, `Made by gputally ${ABOUT.version}`));

@@ -8,7 +8,13 @@ const COLLATOR = new Intl.Collator("en", { numeric: true });
 const amount = (key, label, show) => ({ key, label, show });
 const words = (key, label) => ({ key, label, show: String, style: "left", isText: true });
 const mainName = (key, label) => ({ ...words(key, label), style: "left wide name", isMain: true });
-const picture = (key, label, draw) => ({ key, label, show: (_, row) => draw(row), style: "left", isPicture: true });
+const picture = (key, label, draw) => ({
+  key,
+  label,
+  show: (_, row) => draw(row),
+  style: "left",
+  isPicture: true,
+});
 
 function tableCell(column, row, content) {
   const value = row[column.key];
@@ -30,12 +36,16 @@ function rowWithDetail(columns, row, detail) {
   let opened = null;
   const toggle = (event) => {
     opened?.remove();
-    opened = opened ? null : html("tr", { class: "detail" }, html("td", { colspan: columns.length }, detail(row)));
+    opened = opened
+      ? null
+      : html("tr", { class: "detail" }, html("td", { colspan: columns.length }, detail(row)));
     if (opened) line.after(opened);
     event.currentTarget.setAttribute("aria-expanded", Boolean(opened));
   };
   const opener = (column) => button(row[column.key] || "–", toggle, { "aria-expanded": false });
-  const cells = columns.map((column) => tableCell(column, row, detail && column.isMain ? opener(column) : null));
+  const cells = columns.map((column) =>
+    tableCell(column, row, detail && column.isMain ? opener(column) : null),
+  );
   const line = html("tr", {}, cells);
   return line;
 }
@@ -52,13 +62,20 @@ function dataTable(rows, wanted, { noun, sortedBy, detail, first = FIRST_ROWS } 
   let limit = first;
 
   function show(count) {
-    const textOf = (row) => [row.name, ...columns.filter((c) => c.isText).map((c) => row[c.key])].join(" ").toLowerCase();
-    const found = terms.length ? ordered.filter((row) => terms.every((term) => textOf(row).includes(term))) : ordered;
+    const textOf = (row) =>
+      [row.name, ...columns.filter((c) => c.isText).map((c) => row[c.key])].join(" ").toLowerCase();
+    const found = terms.length
+      ? ordered.filter((row) => terms.every((term) => textOf(row).includes(term)))
+      : ordered;
     limit = count;
-    body.replaceChildren(...found.slice(0, limit).map((row) => rowWithDetail(columns, row, detail)));
+    body.replaceChildren(
+      ...found.slice(0, limit).map((row) => rowWithDetail(columns, row, detail)),
+    );
     more.hidden = found.length <= limit;
     note.textContent =
-      (found.length ? `${asCount(Math.min(limit, found.length))} of ${asCount(found.length)}` : "Nothing matches") +
+      (found.length
+        ? `${asCount(Math.min(limit, found.length))} of ${asCount(found.length)}`
+        : "Nothing matches") +
       (rows.omitted ? `; ${asCount(rows.omitted)} more did not fit in this file` : "");
     foot.hidden = more.hidden && !rows.omitted && !terms.length;
   }
@@ -73,8 +90,16 @@ function dataTable(rows, wanted, { noun, sortedBy, detail, first = FIRST_ROWS } 
       show(limit);
     };
     const order = column.key === sortedBy && !column.isPicture ? "descending" : null;
-    const attributes = { scope: "col", class: column.style?.replace("name", ""), "aria-sort": order };
-    const heading = html("th", attributes, column.isPicture ? column.label : button(column.label, sort));
+    const attributes = {
+      scope: "col",
+      class: column.style?.replace("name", ""),
+      "aria-sort": order,
+    };
+    const heading = html(
+      "th",
+      attributes,
+      column.isPicture ? column.label : button(column.label, sort),
+    );
     return heading;
   });
   const oninput = (event) => {
@@ -82,10 +107,17 @@ function dataTable(rows, wanted, { noun, sortedBy, detail, first = FIRST_ROWS } 
     show(first);
   };
   const label = `Search ${noun}`;
-  const search = noun && html("input", { type: "search", placeholder: label, "aria-label": label, oninput });
+  const search =
+    noun && html("input", { type: "search", placeholder: label, "aria-label": label, oninput });
   show(first);
   const table = html("table", {}, html("thead", {}, html("tr", {}, headings)), body);
-  return html("div", { class: "stack" }, search && html("div", { class: "tools" }, search), html("div", { class: "scroll" }, table), foot);
+  return html(
+    "div",
+    { class: "stack" },
+    search && html("div", { class: "tools" }, search),
+    html("div", { class: "scroll" }, table),
+    foot,
+  );
 }
 
 // Rows come with their depth, each parent before its children.
@@ -93,7 +125,8 @@ function treeTable(rows, wanted) {
   const columns = filledColumns(wanted, rows);
   const body = html("tbody");
   let openDepth = 0;
-  while (openDepth < 8 && rows.filter((row) => row.depth <= openDepth + 1).length <= 2 * FIRST_ROWS) openDepth++;
+  while (openDepth < 8 && rows.filter((row) => row.depth <= openDepth + 1).length <= 2 * FIRST_ROWS)
+    openDepth++;
   const open = new Set(rows.filter((row) => row.depth < openDepth));
   const more = button("Show more", () => show(limit + MORE_ROWS));
   let limit;
@@ -110,7 +143,11 @@ function treeTable(rows, wanted) {
       rows[index + 1]?.depth > row.depth
         ? button(row.name, toggle, { ...attributes, "aria-expanded": open.has(row) })
         : html("span", attributes, row.name);
-    return html("tr", {}, columns.map((column) => tableCell(column, row, column.isMain ? name : null)));
+    return html(
+      "tr",
+      {},
+      columns.map((column) => tableCell(column, row, column.isMain ? name : null)),
+    );
   }
 
   function visibleRows() {
@@ -130,8 +167,16 @@ function treeTable(rows, wanted) {
   }
 
   show(2 * FIRST_ROWS);
-  const headings = columns.map((c) => html("th", { scope: "col", class: c.style?.replace("name", "") }, c.label));
+  const headings = columns.map((c) =>
+    html("th", { scope: "col", class: c.style?.replace("name", "") }, c.label),
+  );
   const table = html("table", {}, html("thead", {}, html("tr", {}, headings)), body);
-  const omitted = rows.omitted > 0 && muted(`${asCount(rows.omitted)} more did not fit in this file`);
-  return html("div", { class: "stack" }, html("div", { class: "scroll" }, table), html("div", { class: "tools" }, more, omitted));
+  const omitted =
+    rows.omitted > 0 && muted(`${asCount(rows.omitted)} more did not fit in this file`);
+  return html(
+    "div",
+    { class: "stack" },
+    html("div", { class: "scroll" }, table),
+    html("div", { class: "tools" }, more, omitted),
+  );
 }

@@ -18,7 +18,9 @@ function laneLabel(lane) {
 function describeBox(box) {
   const name = box.name ?? "(name left out)";
   const when = `${asDuration(box.duration_ns)} from ${asTime(box.start)}`;
-  return box.count > 1 ? `${asCount(box.count)} events, mostly ${name}\n${when}, ${box.busy_pct}% filled` : `${name}\n${when}`;
+  return box.count > 1
+    ? `${asCount(box.count)} events, mostly ${name}\n${when}, ${sum(CLASS_COLOURS, (name) => box[`${name}_pct`])}% filled`
+    : `${name}\n${when}`;
 }
 
 // What the picker offers: runs of processes that fit the screen together, then each alone.
@@ -39,7 +41,8 @@ class Timeline {
   constructor(lanes, isCut) {
     for (const lane of lanes) {
       let reach = -Infinity;
-      for (const box of lane.items) box.reach = reach = Math.max(reach, box.start + box.duration_ns);
+      for (const box of lane.items)
+        box.reach = reach = Math.max(reach, box.start + box.duration_ns);
     }
     this.isCut = isCut;
     this.processes = groupBy(lanes, (lane) => `${lane.process} ${lane.file}`).map((own) => {
@@ -49,7 +52,11 @@ class Timeline {
     this.processes.sort((a, b) => (a.rank ?? Number.MAX_VALUE) - (b.rank ?? Number.MAX_VALUE));
     this.label = labeller(this.processes);
     Object.assign(this, timelineViews(this.processes, this.label));
-    this.canvas = html("canvas", { role: "img", "aria-label": "Timeline", "aria-describedby": "timeline-keys" });
+    this.canvas = html("canvas", {
+      role: "img",
+      "aria-label": "Timeline",
+      "aria-describedby": "timeline-keys",
+    });
     this.picker = select("Processes in the timeline", this.names, (index) => this.showView(index));
     this.status = statusLine();
     this.detail = muted();
@@ -67,7 +74,12 @@ class Timeline {
       "div",
       { class: "tools" },
       this.views.length > 1 && this.picker,
-      html("input", { type: "search", placeholder: "Highlight a name", "aria-label": "Highlight a name", oninput }),
+      html("input", {
+        type: "search",
+        placeholder: "Highlight a name",
+        "aria-label": "Highlight a name",
+        oninput,
+      }),
       html("span", { class: "grow" }),
       button("Zoom in", () => this.zoom(0.5)),
       button("Zoom out", () => this.zoom(2)),
@@ -80,11 +92,18 @@ class Timeline {
     keys.id = "timeline-keys";
     const { idle, ...classes } = PARTS;
     const colours = legend({ range: "Ranges", operator: "Outermost operators", ...classes });
-    return [tools, colours, this.canvas, html("div", {}, this.status, keys), html("div", { class: "stack" }, this.detail, this.command)];
+    return [
+      tools,
+      colours,
+      this.canvas,
+      html("div", {}, this.status, keys),
+      html("div", { class: "stack" }, this.detail, this.command),
+    ];
   }
 
   showProcess({ file, rank, pid }) {
-    const isIt = (view) => view.length === 1 && view[0].file === file && view[0].rank === rank && view[0].pid === pid;
+    const isIt = (view) =>
+      view.length === 1 && view[0].file === file && view[0].rank === rank && view[0].pid === pid;
     const index = this.views.findIndex(isIt);
     if (index < 0) return;
     this.showView(index);
@@ -101,17 +120,23 @@ class Timeline {
     this.height = AXIS_HEIGHT;
     for (const process of this.shown) {
       if (this.processes.length > 1) this.height += TITLE_HEIGHT;
-      for (const lane of process.lanes) [lane.top, this.height] = [this.height, this.height + this.laneHeight];
+      for (const lane of process.lanes)
+        [lane.top, this.height] = [this.height, this.height + this.laneHeight];
     }
     this.start = least(this.lanes, (lane) => lane.start_ns);
-    this.end = Math.max(most(this.lanes, (lane) => lane.items.at(-1).reach), this.start + NARROWEST_VIEW);
+    this.end = Math.max(
+      most(this.lanes, (lane) => lane.items.at(-1).reach),
+      this.start + NARROWEST_VIEW,
+    );
     this.picked = null;
     const resolution = most(this.lanes, (lane) => lane.resolution_ns);
+    const hidden = sum(this.shown, (process) => process.lanes[0].hidden_threads);
     this.detail.textContent =
       (resolution
         ? `This timeline is aggregated to keep the file small: events shorter than ${asDuration(resolution)} ` +
           "are merged, and a box's height is how much of it they fill. "
         : "") +
+      (hidden ? `The ranges of ${counted(hidden, "more thread")} are not drawn. ` : "") +
       (this.isCut ? "Some rows did not fit in this file. " : "") +
       "For every event of the window in view, run this and open the file in Perfetto:";
     if (wasZoomed) this.look(this.from, this.to);
@@ -123,7 +148,8 @@ class Timeline {
     this.from = clamp(from, this.start, this.end - length);
     this.to = this.from + length;
     const ranks = [...new Set(this.shown.map((process) => process.rank))];
-    const isPart = !ranks.includes(null) && (this.shown.length < this.processes.length || ABOUT.has_selection);
+    const isPart =
+      !ranks.includes(null) && (this.shown.length < this.processes.length || ABOUT.has_selection);
     const time = (ns) => `${ns / 1000}us`;
     this.command.firstChild.textContent =
       `${ABOUT.export}${isPart ? ` --rank ${ranks}` : ""}` +
@@ -169,7 +195,10 @@ class Timeline {
     const row = this.picked ? clamp(this.picked.row + down, 0, this.lanes.length - 1) : 0;
     const { items } = this.lanes[row];
     const time = Math.max(this.picked?.box.start ?? this.from, this.from);
-    const index = along && this.picked ? this.picked.index + along : countWhile(items, (box) => box.reach <= time);
+    const index =
+      along && this.picked
+        ? this.picked.index + along
+        : countWhile(items, (box) => box.reach <= time);
     this.picked = { row, index: clamp(index, 0, items.length - 1) };
     const box = (this.picked.box = items[this.picked.index]);
     this.status.say(`${laneLabel(this.lanes[row])}: ${describeBox(box)}`);
@@ -182,8 +211,15 @@ class Timeline {
     const [closer, further] = [() => this.zoom(0.5), () => this.zoom(2)];
     const [back, on] = [() => this.pan(-0.2), () => this.pan(0.2)];
     takeKeys(canvas, {
-      "+": closer, "=": closer, w: closer, "-": further, s: further,
-      ArrowLeft: back, a: back, ArrowRight: on, d: on,
+      "+": closer,
+      "=": closer,
+      w: closer,
+      "-": further,
+      s: further,
+      ArrowLeft: back,
+      a: back,
+      ArrowRight: on,
+      d: on,
       0: () => this.look(this.start, this.end),
       ArrowUp: () => this.pick(-1, 0),
       ArrowDown: () => this.pick(1, 0),
@@ -194,12 +230,17 @@ class Timeline {
     const onWheel = (event) => {
       if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.pan(event.deltaX / this.width);
       else if (event.ctrlKey || event.metaKey || document.activeElement === canvas)
-        this.zoom(Math.exp(clamp(event.deltaY, -50, 50) / 120), this.timeAt(Math.max(event.offsetX, this.left)));
+        this.zoom(
+          Math.exp(clamp(event.deltaY, -50, 50) / 120),
+          this.timeAt(Math.max(event.offsetX, this.left)),
+        );
       else return;
       event.preventDefault();
     };
     canvas.addEventListener("wheel", onWheel, { passive: false });
-    canvas.addEventListener("dblclick", (event) => this.zoom(0.25, this.timeAt(Math.max(event.offsetX, this.left))));
+    canvas.addEventListener("dblclick", (event) =>
+      this.zoom(0.25, this.timeAt(Math.max(event.offsetX, this.left))),
+    );
     let held = 0;
     canvas.addEventListener("pointerdown", (event) => {
       held = event.clientX;
@@ -216,25 +257,47 @@ class Timeline {
   draw() {
     if (!this.width) return;
     const pen = clearCanvas(this.canvas, this.width, this.height);
-    const names = ["text", "muted", "line", "inset", "range", "operator", "worse", "on-compute", ...CLASS_COLOURS];
+    const names = [
+      "text",
+      "muted",
+      "line",
+      "inset",
+      "range",
+      "operator",
+      "on-light",
+      "on-compute",
+      ...CLASS_COLOURS,
+    ];
     const colours = Object.fromEntries(names.map((name) => [name, colour(name)]));
     for (const lane of this.lanes) {
       pen.fillStyle = colours.inset;
-      if (lane.kind >= LANE_STREAM) pen.fillRect(this.left, lane.top + 1, this.width, this.laneHeight - 2);
+      if (lane.kind >= LANE_STREAM)
+        pen.fillRect(this.left, lane.top + 1, this.width, this.laneHeight - 2);
       pen.fillStyle = colours.muted;
-      const isDeeper = lane.kind === LANE_RANGES && lane.number && this.lanes[this.lanes.indexOf(lane) - 1]?.owner === lane.owner;
-      if (!isDeeper) pen.fillText(fitText(pen, laneLabel(lane), this.left - 8), 0, lane.top + this.laneHeight / 2);
+      const isDeeper =
+        lane.kind === LANE_RANGES &&
+        lane.number &&
+        this.lanes[this.lanes.indexOf(lane) - 1]?.owner === lane.owner;
+      if (!isDeeper)
+        pen.fillText(
+          fitText(pen, laneLabel(lane), this.left - 8),
+          0,
+          lane.top + this.laneHeight / 2,
+        );
     }
     for (const [time, label] of timeTicks(this.from, this.to, this.width - this.left - 60)) {
       pen.fillStyle = colours.line;
       pen.fillRect(Math.round(this.x(time)), 2, 1, this.height);
       pen.fillStyle = colours.muted;
-      if (this.x(time) + pen.measureText(label).width + 5 < this.width) pen.fillText(label, this.x(time) + 5, 9);
+      if (this.x(time) + pen.measureText(label).width + 5 < this.width)
+        pen.fillText(label, this.x(time) + 5, 9);
     }
     for (const lane of this.lanes) this.drawLane(pen, lane, colours);
     if (this.picked) {
       const { box, row } = this.picked;
-      const [left, right] = [box.start, box.start + box.duration_ns].map((time) => clamp(this.x(time), this.left, this.width));
+      const [left, right] = [box.start, box.start + box.duration_ns].map((time) =>
+        clamp(this.x(time), this.left, this.width),
+      );
       pen.strokeStyle = colours.text;
       pen.lineWidth = 2;
       pen.strokeRect(left, this.lanes[row].top + 1, Math.max(right - left, 1), this.laneHeight - 2);
@@ -249,33 +312,41 @@ class Timeline {
   drawLane(pen, lane, colours) {
     const height = this.laneHeight - 2;
     const bottom = lane.top + 1 + height;
-    const fillOf = (box) => (lane.kind >= LANE_STREAM ? CLASS_COLOURS[box.class] : ["range", "operator"][lane.kind]);
-    const isDimmed = (box) => this.sought && !box.name?.toLowerCase().includes(this.sought);
-    const paint = (box, x, width, share) => {
-      const rise = Math.max(height * Math.min(share, 1), 4);
-      pen.globalAlpha = isDimmed(box) ? 0.18 : 1;
-      pen.fillStyle = colours[fillOf(box)];
-      pen.fillRect(x, bottom - rise, width, rise);
+    const fills = lane.kind >= LANE_STREAM ? CLASS_COLOURS : [["range", "operator"][lane.kind]];
+    // `percents` are stacked, and even a sliver shows.
+    const paint = (x, width, percents, isLit) => {
+      const total = sum(percents, (percent) => percent);
+      const rise = clamp((height * total) / 100, 4, height);
+      let level = bottom;
+      pen.globalAlpha = isLit ? 1 : 0.18;
+      fills.forEach((fill, index) => {
+        const part = total ? (rise * percents[index]) / total : index ? 0 : rise;
+        pen.fillStyle = colours[fill];
+        if (part) pen.fillRect(x, (level -= part), width, part);
+      });
     };
     const pixels = new Map();
-    for (let i = countWhile(lane.items, (box) => box.reach < this.from); lane.items[i]?.start < this.to; i++) {
+    const first = countWhile(lane.items, (box) => box.reach < this.from);
+    for (let i = first; lane.items[i]?.start < this.to; i++) {
       const box = lane.items[i];
       const left = Math.max(this.x(box.start), this.left);
       const right = Math.min(this.x(box.start + box.duration_ns), this.width);
+      const percents = [box.compute_pct, box.comm_pct, box.copy_pct];
+      const isLit = !this.sought || box.name?.toLowerCase().includes(this.sought);
       for (let x = Math.floor(left); right - left < NARROW_BOX && x <= right; x++) {
-        const share = ((Math.min(right, x + 1) - Math.max(left, x)) * box.busy_pct) / 100;
-        const weight = share + (isDimmed(box) ? 0 : 1);
-        const pixel = pixels.get(x) ?? pixels.set(x, { share: 0, weight: -1 }).get(x);
-        pixel.share += share;
-        if (weight > pixel.weight) Object.assign(pixel, { box, weight });
+        const share = Math.max(Math.min(right, x + 1) - Math.max(left, x), 1e-9);
+        const pixel = pixels.get(x) ?? pixels.set(x, { percents: [0, 0, 0] }).get(x);
+        for (let k = 0; k < percents.length; k++) pixel.percents[k] += share * percents[k];
+        pixel.isLit ||= isLit;
       }
       if (right - left < NARROW_BOX) continue;
-      paint(box, Math.round(left), Math.round(right) - Math.round(left) - 1, box.busy_pct / 100);
+      paint(Math.round(left), Math.round(right) - Math.round(left) - 1, percents, isLit);
       if (right - left < 44 || box.count > 1 || !box.name) continue;
-      pen.fillStyle = lane.kind < LANE_STREAM ? colours.text : box.class ? "#14181f" : colours["on-compute"];
+      const onWork = box.compute_pct ? "on-compute" : "on-light";
+      pen.fillStyle = colours[lane.kind < LANE_STREAM ? "text" : onWork];
       pen.fillText(fitText(pen, box.name, right - left - 10), left + 5, bottom - height / 2 + 0.5);
     }
-    for (const [x, { box, share }] of pixels) paint(box, x, 1, share);
+    for (const [x, { percents, isLit }] of pixels) paint(x, 1, percents, isLit);
     pen.globalAlpha = 1;
   }
 }
