@@ -65,7 +65,7 @@ def test_pools_of_threads_and_streams_do_not_fill_the_timeline(tool):
     ]
     events += ["call launch 2..3 id=1 tid=139", "kernel ncclKernel 50..60 id=1"]
     tables, _ = report(tool, write_timeline(tool.folder / "a.json", "\n".join(events)))
-    assert [lane["owner"] for lane in tables["lanes"]] == [100, 101, 102, 103, 104, 139, 0]
+    assert [lane["owner"] for lane in tables["lanes"]] == [100, 139, 101, 102, 103, 104, 0]
     assert tables["lanes"][0]["hidden_threads"] == 34
     assert (tables["boxes"][-1]["compute_pct"], tables["boxes"][-1]["comm_pct"]) == (0, 100)
 
