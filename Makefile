@@ -5,10 +5,12 @@ CMAKE_FLAGS ?=
 PYTEST_FLAGS ?=
 INPUTS ?=
 
+FOR_TESTS = -DGPUTALLY_TESTS=ON -DGPUTALLY_PYTHON=ON -DPython_EXECUTABLE=$$(scripts/python)
+
 build_in = cmake -S . -B $(1) $(CMAKE_FLAGS) $(2) --log-level=WARNING >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS) -- --no-print-directory -s
 
-.PHONY: all setup demo test lint format bench install clean
+.PHONY: all setup demo test test-all test-gpu gpu-bundle lint format bench install clean
 
 all:
 	@$(call build_in,$(BUILD))
@@ -23,14 +25,29 @@ demo: setup
 
 test:
 	@scripts/setup build test
-	@$(call build_in,$(BUILD),-DGPUTALLY_TESTS=ON)
+	@$(call build_in,$(BUILD),$(FOR_TESTS))
 	@$(call build_in,$(BUILD)/sanitized,-DGPUTALLY_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
 		-DGPUTALLY_SANITIZE=address$(comma)undefined)
 	@scripts/pytest tests --ignore=tests/full --ignore=tests/gpu --build=$(BUILD) --build=$(BUILD)/sanitized $(PYTEST_FLAGS)
 
+test-all: test
+	@scripts/setup full
+	@scripts/test-environment $(BUILD)/environment
+	@$(BUILD)/environment/bin/python -m pytest -n auto tests/full --build=$(BUILD) --installed \
+		$(PYTEST_FLAGS)
+
+gpu-bundle:
+	@scripts/setup build bundle
+	@$(MAKE) --no-print-directory all
+	@scripts/gpu-bundle $(BUILD)
+
+# With BUNDLE=FOLDER, runs one that was made elsewhere.
+test-gpu: $(if $(BUNDLE),,gpu-bundle)
+	@$(or $(BUNDLE),$(BUILD)/gpu-bundle)/run
+
 lint:
 	@scripts/setup build lint
-	@$(call build_in,$(BUILD),-DGPUTALLY_TESTS=ON)
+	@$(call build_in,$(BUILD),$(FOR_TESTS))
 	@scripts/lint $(BUILD)
 
 format:

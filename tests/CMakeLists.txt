@@ -28,3 +28,15 @@ add_stand_in(nvml nvidia-ml 1)
 add_executable(actor programs/actor.c)
 target_compile_definitions(actor PRIVATE _GNU_SOURCE)
 target_link_libraries(actor PRIVATE record driver nvidia_headers Threads::Threads ${CMAKE_DL_LIBS})
+
+add_executable(range_cost ../bench/range_cost.c)
+target_link_libraries(range_cost PRIVATE record nvidia_headers ${CMAKE_DL_LIBS})
+
+# So that the examples are compiled and linted with the rest.
+add_executable(solver ../examples/c/solver.c)
+target_link_libraries(solver PRIVATE record)
+find_package(MPI QUIET)
+if(MPI_C_FOUND)
+  add_executable(ranks ../examples/mpi/ranks.c)
+  target_link_libraries(ranks PRIVATE record MPI::MPI_C)
+endif()

@@ -1,13 +1,24 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
+from support.python import Python
 from support.recorder import Recorder
 from support.tool import ROOT, Tool
 
 
 def pytest_addoption(parser):
     parser.addoption("--build", action="append", help="a build folder to test; repeatable")
+    parser.addoption("--installed", action="store_true", help="test the installed Python package")
+
+
+def pytest_configure(config):
+    """The package under test is the first build's."""
+    package = Path((config.getoption("build") or [ROOT / "build"])[0]).resolve() / "python"
+    if not config.getoption("installed"):
+        sys.path.insert(0, str(package))
+        os.environ["PYTHONPATH"] = str(package)
 
 
 def pytest_generate_tests(metafunc):
@@ -24,6 +35,11 @@ def tool(build, tmp_path):
 @pytest.fixture
 def recorder(build, tmp_path):
     return Recorder(build, tmp_path)
+
+
+@pytest.fixture
+def python(request, tmp_path):
+    return Python(Path((request.config.getoption("build") or [ROOT / "build"])[0]).resolve(), tmp_path)
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import sys
-import urllib.parse
 
 from .._errors import Error, UsageError
 from .._options import ANALYSES
@@ -61,15 +60,6 @@ def describe(result: Publication, is_dry: bool) -> list[str]:
     return lines
 
 
-def warnings_of(result: Publication) -> list[str]:
-    lines = [f"note: {note['file'] or ''}: {note['message']}" for note in result.notes]
-    named = result.run and result.run.get("host")
-    used = urllib.parse.urlsplit(result.server or "").hostname
-    if named and used and used not in (named, f"api.{named}"):
-        lines.append(f"the URL names {named}, but the configured server, {used}, was used")
-    return lines
-
-
 def main(arguments: list[str]) -> int:
     options = vars(make_parser().parse_args(arguments))
     try:
@@ -80,6 +70,7 @@ def main(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         return 130
     print(*map(printable, describe(result, options["dry_run"])), sep="\n")
-    for line in warnings_of(result):
+    notes = [f"note: {note['file'] or ''}: {note['message']}" for note in result.notes]
+    for line in notes + result.warnings:
         print(printable(f"gputally: {line}"), file=sys.stderr)
     return 0

@@ -9,8 +9,9 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 import urllib.parse
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ class Publication:
     left_behind: dict[str, str]  # with the reasons
     notes: list[dict[str, Any]]
     is_sent: bool = False
-    server: str | None = None
+    warnings: list[str] = field(default_factory=list)
 
 
 def parse_wandb_url(url: object) -> dict[str, str]:
@@ -49,12 +50,14 @@ def parse_wandb_url(url: object) -> dict[str, str]:
     raise UsageError(f"{url!r} is not a run's URL, as in https://wandb.ai/ENTITY/PROJECT/runs/ID")
 
 
-def upload(request: dict[str, Any], scratch: Path, deadline: float) -> str:
-    """Returns the server. The client gets a process of its own, because it retries for days."""
+def upload(request: dict[str, Any], scratch: Path, deadline: float) -> list[str]:
+    """Returns warnings. The client gets a process of its own, because it retries for days."""
     tracker = request["run"]["tracker"]
     if not importlib.util.find_spec(tracker):
         raise PublishError(f"the {tracker} client is missing: pip install 'gputally[{tracker}]'")
     outcome = scratch / "outcome.json"
+    # The last part of the time is for putting the run's own keys back.
+    request = {**request, "scratch": str(scratch), "give_up_at": time.time() + 0.8 * deadline}
     with (scratch / "client.log").open("w+", errors="replace") as log, subprocess.Popen(
         [sys.executable, Path(__file__).with_name("upload.py"), outcome],
         stdin=subprocess.PIPE,
@@ -63,10 +66,9 @@ def upload(request: dict[str, Any], scratch: Path, deadline: float) -> str:
         start_new_session=True,
     ) as client:
         try:
-            client.communicate(json.dumps({**request, "scratch": str(scratch)}).encode(), deadline)
+            client.communicate(json.dumps(request).encode(), deadline)
         except subprocess.TimeoutExpired:
-            if not outcome.exists():
-                raise PublishError(f"{tracker} did not take everything within {deadline:g} s") from None
+            raise PublishError(f"{tracker} did not answer before the deadline of {deadline:g} s") from None
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(client.pid, signal.SIGKILL)
@@ -74,7 +76,11 @@ def upload(request: dict[str, Any], scratch: Path, deadline: float) -> str:
         result = json.loads(outcome.read_text()) if outcome.exists() else {"error": log.read()[-500:]}
     if "error" in result:
         raise PublishError(f"publishing to {tracker} run {request['run']['id']} failed: {result['error']}")
-    return str(result["server"])
+    named, used = request["run"].get("host"), urllib.parse.urlsplit(result["server"]).hostname
+    warnings = [result["warning"]] if "warning" in result else []
+    if named and used not in (named, f"api.{named}"):
+        warnings.append(f"the URL names {named}, but the configured server, {used}, was used")
+    return warnings
 
 
 def publish(
@@ -115,6 +121,6 @@ def publish(
             update_meta(benchmark, {**config, "profiling_summary": bundle.summary})
         if run and mode == "online" and not dry_run:
             request = {"run": run, "summary": bundle.summary, "config": config, "folder": str(bundle.folder)}
-            result.server = upload(request, Path(scratch), deadline)
+            result.warnings = upload(request, Path(scratch), deadline)
             result.is_sent = True
     return result

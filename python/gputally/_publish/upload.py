@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import concurrent.futures
 import json
 import os
 import sys
@@ -23,19 +24,14 @@ WANDB_ACCESS = (
 )
 
 
-def to_wandb(request: dict[str, Any]) -> str:
-    for name in list(os.environ):
-        if name.startswith("WANDB_") and not name.startswith(WANDB_ACCESS):
-            del os.environ[name]
-    scratch = request["scratch"]
-    os.environ.update(WANDB_ERROR_REPORTING="false", WANDB_DATA_DIR=scratch, WANDB_CACHE_DIR=scratch)
+def add_by_resuming(request: dict[str, Any]) -> None:
+    """Only a run that is active can take a new artifact."""
     import wandb
 
-    server: str = wandb.setup().settings.base_url
-    os.chdir(scratch)  # away from any config-defaults.yaml
     target = request["run"]
     settings = wandb.Settings(
         mode="online",
+        program="",
         x_primary=False,
         x_update_finish_state=False,
         x_disable_stats=True,
@@ -48,7 +44,12 @@ def to_wandb(request: dict[str, Any]) -> str:
         silent=True,
     )
     run = wandb.init(
-        entity=target["entity"], project=target["project"], id=target["id"], resume="must", dir=scratch, settings=settings
+        entity=target["entity"],
+        project=target["project"],
+        id=target["id"],
+        resume="must",
+        dir=request["scratch"],
+        settings=settings,
     )
     try:
         artifact = wandb.Artifact(request["config"]["profiling_artifact"], type="profiling")
@@ -58,10 +59,41 @@ def to_wandb(request: dict[str, Any]) -> str:
         run.summary.update(request["summary"])
     finally:
         run.finish()
-    return server
 
 
-def to_mlflow(request: dict[str, Any]) -> str:
+def to_wandb(request: dict[str, Any]) -> dict[str, str]:
+    for name in list(os.environ):
+        if name.startswith("WANDB_") and not name.startswith(WANDB_ACCESS):
+            del os.environ[name]
+    scratch = request["scratch"]
+    os.environ.update(WANDB_ERROR_REPORTING="false", WANDB_DATA_DIR=scratch, WANDB_CACHE_DIR=scratch)
+    import wandb
+
+    outcome = {"server": wandb.setup().settings.base_url}
+    os.chdir(scratch)  # away from any config-defaults.yaml
+    # Resuming rewrites `_wandb` and `_runtime`, drops `_step`, and does not tell of a refused
+    # summary. So the run is read first, and afterwards written as it was, with our keys.
+    try:
+        before = wandb.Api().run("{entity}/{project}/{id}".format(**request["run"]))
+        before.summary.keys()  # which loads it
+    except Exception as error:  # resuming gives the verdict on the run and the key
+        before = None
+        outcome["warning"] = f"W&B's own keys, such as _runtime, could not be kept: {error}"
+    resumed = concurrent.futures.ThreadPoolExecutor().submit(add_by_resuming, request)
+    try:
+        resumed.result(max(request["give_up_at"] - time.time(), 0))
+        if before:
+            before.config.update(request["config"])
+            before.summary.update(request["summary"])
+    except concurrent.futures.TimeoutError:
+        raise TimeoutError("the upload did not end before the deadline") from None
+    finally:
+        if before:
+            before.update()
+    return outcome
+
+
+def to_mlflow(request: dict[str, Any]) -> dict[str, str]:
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     import mlflow
     from mlflow.entities import Metric, RunTag
@@ -77,18 +109,19 @@ def to_mlflow(request: dict[str, Any]) -> str:
     metrics = [Metric(key, value, now, 0) for key, value in request["summary"].items() if known.get(key) != value]
     # Tags, because a parameter can never be given another value.
     client.log_batch(run_id, metrics, tags=[RunTag(*item) for item in request["config"].items()], synchronous=True)
-    return str(mlflow.get_tracking_uri())
+    return {"server": mlflow.get_tracking_uri()}
 
 
 def main() -> None:
     del sys.path[0]  # this folder, whose modules are not the client's
     request = json.load(sys.stdin)
     try:
-        outcome = {"server": (to_wandb if request["run"]["tracker"] == "wandb" else to_mlflow)(request)}
+        outcome = (to_wandb if request["run"]["tracker"] == "wandb" else to_mlflow)(request)
     except Exception as error:  # one that is not caught would make W&B mark the run as failed
         outcome = {"error": str(error) or repr(error)}
     with open(sys.argv[1], "w") as file:
         json.dump(outcome, file)
+    os._exit(0)  # the client's exit handlers would wait for an upload that hangs
 
 
 if __name__ == "__main__":

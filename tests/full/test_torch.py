@@ -1,0 +1,75 @@
+"""The package beside real PyTorch, on the CPU."""
+
+import pytest
+
+SYSTEM_KEYS = """cpu_name cpu_architecture num_cpu total_cpu_memory_size disk_footprint
+    max_cpu_utilization average_cpu_utilization max_cpu_memory_usage average_cpu_memory_usage
+    max_global_cpu_utilization average_global_cpu_utilization min_global_cpu_memory_available
+    average_global_cpu_memory_available"""
+
+BLOCKS = """
+    import torch
+    from torch.profiler import record_function
+    @gputally.profile(name="[t]multiply")
+    def multiply(x): return x @ x
+    def work():
+        with record_function("[t]outer"):
+            x = torch.ones(500, 500)
+            for _ in range(2): multiply(x)
+            with gputally.range("[t]fails"):
+                try: torch.empty(2**50)
+                except RuntimeError: pass
+            time.sleep(0.3)
+"""
+
+
+def test_resource_usage_equals_what_pytorchs_own_events_give(python):
+    source = """
+    with torch.profiler.profile(profile_memory=True) as profile:
+        work()
+    run = gputally.load(profile)
+    assert gputally.load(profile).ranges().rows == run.ranges().rows
+    own = [sum(child.cpu_time_total for child in event.cpu_children) for event in profile.events() if event.name == "[t]multiply"]
+    print(json.dumps([run.resource_usage("[t]"), own, list(run.resource_usage()), list(gputally.stats())]))
+    """
+    usage, own, untagged, timed = python.result(BLOCKS + source)
+    assert (set(untagged), set(timed)) == ({"[t]outer", "[t]multiply", "[t]fails"}, {"[t]multiply", "[t]fails"})
+    assert [block["torch_cpu_time"] for block in usage["multiply"]] == pytest.approx(own, abs=0.01)
+    assert [block["torch_cpu_max_memory_used"] for block in usage["multiply"]] == [1e6, 1e6]
+    (outer,) = usage["outer"]
+    assert (outer["torch_cpu_max_memory_used"], outer["torch_cuda_time"]) == (2e6, 0)
+    assert sum(own) < outer["torch_cpu_time"] < outer["total_execution_time"] - 300_000
+    assert [usage[name][0]["num_oom_events"] for name in ("outer", "multiply", "fails")] == [1, 0, 1]
+    assert not outer.keys() & set(SYSTEM_KEYS.split())
+
+
+@pytest.mark.parametrize("launcher", [[], ["record", "-o", "run", "--"]])
+def test_one_call_gives_the_system_keys_too(python, launcher):
+    source = """
+    with gputally.torch.profile() as profile:
+        work()
+        try: gputally.torch.profile().__enter__()
+        except gputally.UsageError: pass
+        else: assert False
+    assert len(profile.ranges(operators=True))
+    print(json.dumps(profile.resource_usage("[t]")))
+    """
+    usage = python.result(BLOCKS + source, *([python.program, *launcher] if launcher else []))
+    (outer,) = usage["outer"]
+    assert len(usage["multiply"]) == 2
+    assert outer.keys() >= {"torch_cpu_max_memory_used", *SYSTEM_KEYS.split()}
+    assert 0 < outer["average_cpu_utilization"] <= outer["max_cpu_utilization"] <= 100
+    assert 5e7 < outer["max_cpu_memory_usage"] < outer["total_cpu_memory_size"]
+    assert not list(python.home.glob("gputally-*"))
+
+
+def test_torchrun_ranks_and_the_nvtx_package_are_recorded(python):
+    source = """
+        import nvtx
+        with nvtx.annotate("theirs", domain="lib"), gputally.range("ours"): pass
+    """
+    torchrun = "torchrun --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1 --no-python"
+    python.script(source, "gputally", "record", "-o", "run", "--", *torchrun.split())
+    rows = python.rows("ranges", "run", "--each")
+    found = sorted((row["rank"], row["name"], row["domain"], row["depth"]) for row in rows)
+    assert found == [(rank, *rest) for rank in (0, 1) for rest in (("ours", None, 1), ("theirs", "lib", 0))]

@@ -1,0 +1,177 @@
+"""gputally.load: the command's answers, as tables."""
+
+import concurrent.futures
+import inspect
+import json
+import os
+import shutil
+import signal
+import threading
+import time
+
+import gputally
+import pytest
+from support.monitor import LOG
+from support.tool import ROOT
+
+JOB = ROOT / "examples" / "training"
+QUESTIONS = [
+    ("summary", {}, ""),
+    ("findings", {}, ""),
+    ("kernels", {"by": ["category", "rank"], "rank": [0, 2]}, "--by category,rank --rank 0,2"),
+    ("kernels", {"match": ["*gemm*", "flash*"], "top": 2}, "--match *gemm* --match flash* --top 2"),
+    ("copies", {"sort": "bytes", "show": ["name", "bytes"]}, "--sort bytes --show name,bytes"),
+    ("calls", {"from_": "50ms", "to": "0.1s"}, "--from 50ms --to 0.1s"),
+    ("events", {"range": "ProfilerStep", "occurrence": 0}, "--range ProfilerStep --occurrence 0"),
+    ("ranges", {"tree": True, "same_thread": True, "each": False}, "--tree --same-thread"),
+    ("ranges", {"each": True, "operators": True}, "--each --operators"),
+    ("memory", {}, ""),
+    ("gaps", {"by": "host_activity"}, "--by host_activity"),
+    ("ranks", {}, ""),
+    ("devices", {}, ""),
+    ("metrics", {}, ""),
+    ("check", {}, ""),
+    ("features", {}, ""),
+]
+
+
+def as_json(table):
+    further = {name: other.rows for name, other in table.tables.items()}
+    return {"rows": table.rows, **further, "notes": table.notes}
+
+
+@pytest.mark.parametrize("budget", [10**9, 100_000, 0])
+def test_every_analysis_gives_what_the_command_does(python, budget):
+    run = gputally.load(JOB, memory_budget=budget)
+    for _ in range(2):
+        for name, options, words in QUESTIONS:
+            table = getattr(run, name)(**options)
+            printed = python.run(name, JOB, *words.split(), "--format", "json").stdout
+            assert json.loads(table.to_text("json")) == json.loads(printed)
+            assert as_json(table).keys() == json.loads(printed).keys()
+            for ours, theirs in zip(table.rows, json.loads(printed)["rows"]):
+                assert ours == pytest.approx(theirs, abs=1e-6)
+    assert (budget > 0) <= (run.cached_bytes > 0) and run.cached_bytes <= budget
+
+
+def test_kept_profiles_answer_as_fresh_ones_do_on_real_files(corpus):
+    def answer(run, name, options):
+        try:
+            return getattr(run, name)(**options).to_text("csv")
+        except gputally.Error as error:
+            return str(error)
+
+    compared = 0
+    for path in sorted(corpus.glob("*/*")):
+        if path.suffix not in (".gz", ".json", ".sqlite", ".nvvp", ".csv") or path.is_dir():
+            continue
+        try:
+            kept, fresh = gputally.load(path), gputally.load(path, memory_budget=0)
+        except gputally.ReadError:
+            continue
+        compared += 1
+        for name, options in [(name, {}) for name in {q[0] for q in QUESTIONS}]:
+            assert answer(kept, name, options) == answer(fresh, name, options), (path.name, name)
+    assert compared > 20
+
+
+def test_each_command_is_a_method_with_its_options(python):
+    listing = python.run("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+    assert all(hasattr(gputally.Run, line.split()[0]) for line in listing.splitlines())
+    parameters = inspect.signature(gputally.load(JOB).kernels).parameters
+    assert {"by", "from_", "same_thread", "top"} <= parameters.keys()
+    assert "group by" in gputally.Run.kernels.__doc__
+
+
+def test_sql_diff_report_and_export(tmp_path):
+    run = gputally.load(sorted(JOB.iterdir()))
+    assert run.sql("SELECT count(*) AS n FROM gpu_ops", rank=0).rows == [{"n": 225}]
+    first, slow = (JOB / f"synthetic_rank{rank}.json.gz" for rank in (0, 2))
+    assert set(gputally.diff(run, JOB)["verdict"]) == {"same"}
+    assert not gputally.diff(first, slow, gate="compute", fail_above="5%").passed
+    run.report(tmp_path / "r.html", base=gputally.load(first))
+    assert (tmp_path / "r.html").read_text().lower().startswith("<!doctype html>")
+    assert run.export(tmp_path / "all.json.gz") == []
+    assert gputally.load(tmp_path / "all.json.gz").kernels().rows == run.kernels().rows
+
+
+def test_a_kept_profile_is_not_read_again(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text(LOG)
+    kept, fresh = gputally.load(path), gputally.load(path, memory_budget=0)
+    assert kept.devices()[0]["util_max_pct"] == fresh.devices()[0]["util_max_pct"] == 80
+    before = path.stat()
+    path.write_text(LOG.replace("80 %", "99 %"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert (kept.devices()[0]["util_max_pct"], fresh.devices()[0]["util_max_pct"]) == (80, 99)
+
+
+@pytest.mark.parametrize("change", ["touch", "remove", "add"])
+def test_a_changed_input_is_an_error(tmp_path, monkeypatch, change):
+    shutil.copytree(JOB, tmp_path / "job")
+    monkeypatch.chdir(tmp_path)
+    run = gputally.load("job")
+    monkeypatch.chdir("/")
+    file = tmp_path / "job" / "synthetic_rank1.json.gz"
+    run.report(tmp_path / "job" / "report.html")
+    assert len(run.summary()) == 4
+    if change == "add":
+        shutil.copy(file, file.with_name("rank9.json.gz"))
+    else:
+        file.touch() if change == "touch" else file.unlink()
+    with pytest.raises(gputally.ChangedError, match="rank"):
+        run.summary()
+
+
+def test_errors_are_typed(tmp_path):
+    (tmp_path / "notes.txt").write_text("hello")
+    run = gputally.load(JOB)
+    for error, match, action in [
+        (gputally.ReadError, "cannot open", lambda: gputally.load(tmp_path / "none")),
+        (gputally.FormatError, "not from", lambda: gputally.load(tmp_path / "notes.txt")),
+        (gputally.UsageError, "no input", lambda: gputally.load([])),
+        (gputally.UsageError, "no option", lambda: gputally.load(JOB, by="name")),
+        (gputally.UsageError, "nearest is --by", lambda: run.kernels(bye="name")),
+        (gputally.UsageError, "needs a value", lambda: run.kernels(rank=[])),
+        (gputally.NoMatchError, "matches nothing", lambda: run.kernels(match="nope")),
+        (ValueError, "null byte", lambda: run.kernels(match="a\0b")),
+    ]:
+        with pytest.raises(error, match=match):
+            action()
+
+
+def test_tables_print_as_text_and_outlive_their_run(python):
+    name = "<img src=x onerror=alert(1)>$x$\x1b[2J"
+    events = [{"ph": "X", "cat": "kernel", "name": f"{name}{i}", "ts": i, "dur": 1, "args": {"device": 0}} for i in range(1, 31)]
+    table = gputally.load(python.write("t.json", json.dumps({"traceEvents": events}))).events(show=["name", "duration"])
+    assert (len(table), table.columns, table[0]) == (30, ["name", "duration_ns"], {"name": f"{name}1", "duration_ns": 1000})
+    assert "10 more rows" in str(table) and "\x1b" not in str(table)
+    page = table._repr_html_()
+    assert page.count("<tr>") == 21 and "1.00 us" in page and "<img" not in page
+    assert len(table.rows) == len(table["name"]) == 30
+    assert "<pre>4 files" in gputally.load(JOB).summary()._repr_html_()
+
+
+def test_threads_share_a_run_and_executors_give_the_same(python):
+    expected = [as_json(getattr(gputally.load(JOB), name)(**options)) for name, options, _ in QUESTIONS]
+    with concurrent.futures.ThreadPoolExecutor(4) as threads, concurrent.futures.ProcessPoolExecutor(2) as processes:
+        for executor in (None, processes):
+            run = gputally.load(JOB, executor=executor)
+            answers = [threads.submit(getattr(run, name), **options) for name, options, _ in QUESTIONS]
+            assert [as_json(answer.result()) for answer in answers] == expected
+        run = gputally.load(JOB, executor=threads)
+        assert as_json(run.summary()) == expected[0]
+        assert run.cached_bytes == 0
+
+
+def test_ctrl_c_stops_a_query_that_holds_no_gil(python):
+    source = f"""
+        import os, signal, threading
+        run = gputally.load({str(JOB)!r})
+        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            run.sql("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n")
+        except KeyboardInterrupt:
+            print(len(run.summary()))
+    """
+    assert python.result(source) == 4

@@ -1,0 +1,110 @@
+"""What `publish` computes, chooses and writes, short of any tracker."""
+
+import gzip
+import json
+import os
+
+import gputally
+import pytest
+from pytest import approx
+from support.monitor import FIGURES, LOG
+from support.tool import ROOT
+
+TRACE = gzip.decompress((ROOT / "examples" / "training" / "synthetic_rank0.json.gz").read_bytes())
+URL = "https://wandb.ai/team/proj/runs/abc123"
+
+
+def plan(python, **options):
+    return gputally.publish(python.folder / "p", wandb=URL, dry_run=True, **options)
+
+
+def test_figures_are_per_gpu_and_never_nan(python):
+    python.write("p/smi.csv", LOG)
+    summary = plan(python).summary
+    assert summary.items() >= FIGURES.items()
+    assert isinstance(summary["profiling/nvidia_smi_samples"], int)
+    assert "profiling/gpu1/power_draw_w_mean" not in summary
+
+
+def test_only_the_jobs_own_gpus_count_where_they_are_known(recorder):
+    recorder.use_stand_ins("cupti", "nvml")
+    recorder.record("kernel:k:300000 sleep:400 kernel:ncclDevKernel_AllReduce:100000 sync", folder="p")
+    result = plan(recorder)
+    assert result.summary["profiling/gpu_util_mean"] == result.summary["profiling/gpu1/gpu_util_mean"] == 90
+    assert not any("gpu0" in key for key in result.summary)
+    (row,) = recorder.rows("summary", "p")
+    shares = [result.summary[f"profiling/gpu_{name}_pct"] for name in ("busy", "idle", "comm")]
+    assert shares == approx([100 * ns / row["span_ns"] for ns in (4e8, row["idle_ns"], 1e8)])
+    assert {file.name for file in recorder.files(folder="p")} < result.files.keys()
+    assert list(result.left_behind) == ["capture_meta.json"]
+
+
+def test_files_are_chosen_by_content(python):
+    python.write("p/deep/harmless.txt", LOG)
+    python.write("p/nvidia_smi.csv", TRACE)
+    python.write("p/slurm.out", f"HF_TOKEN=secret\n{LOG}")
+    python.write("p/hosts.csv", "".join(f"{line}, {'node7' if i else 'hostname'}\n" for i, line in enumerate(LOG.splitlines())))
+    python.write("p/id_rsa.gtl.csv", "secret")
+    python.write("outside/smi.csv", LOG.replace("80 %", "99 %"))
+    (python.folder / "p" / "link.csv").symlink_to("../outside/smi.csv")
+    (python.folder / "p" / "folder").symlink_to("../outside")
+    result = plan(python)
+    never = {"id_rsa.gtl.csv", "link.csv", "folder"}
+    assert [name for name in result.files if not name.startswith("gputally/")] == ["deep/harmless.txt"]
+    assert {"gputally/kernels.csv", "gputally/devices.csv"} <= result.files.keys()
+    assert result.left_behind.keys() >= {*never, "nvidia_smi.csv", "slurm.out", "hosts.csv"}
+    assert result.summary["profiling/gpu_util_max"] == 80
+    raw = plan(python, raw=True)
+    assert {"nvidia_smi.csv", "slurm.out", "hosts.csv"} <= raw.files.keys()
+    assert not never & raw.files.keys()
+
+
+@pytest.mark.parametrize(
+    ("meta", "arguments", "artifact"),
+    [
+        ({}, [], None),
+        ({"run_id": "my run/1"}, [], "profiling-my-run-1"),
+        ({"wandb_run_url": URL}, ["--mode", "offline"], "profiling-abc123"),
+        ({"wandb_run_url": URL}, ["--mode", "disabled", "--artifact-name", "mine"], "mine"),
+    ],
+)
+def test_the_local_part_adds_to_meta_json(python, meta, arguments, artifact):
+    meta = {"z": [1, "é", 10**30], **meta}
+    path = python.write("bench/meta.json", json.dumps(meta))
+    path.chmod(0o640)
+    python.write("bench/profiling/smi.csv", LOG)
+    done = python.run("publish", "bench/profiling", "--run-dir", "bench", *arguments)
+    assert "Nothing was sent" in done.stdout
+    written = json.loads(path.read_text())
+    assert written.pop("profiling_summary").items() >= FIGURES.items()
+    assert list(written.items()) == [*meta.items(), ("profiling_dir", "profiling"), ("profiling_artifact", artifact)]
+    assert (sorted(os.listdir(path.parent)), path.stat().st_mode & 0o777) == (["meta.json", "profiling"], 0o640)
+    assert not os.listdir(python.home)
+
+
+def test_a_dry_run_shows_everything_and_changes_nothing(python):
+    path = python.write("repo/bench/meta.json", json.dumps({"wandb_run_url": "http://h:1/prefix/team/proj/runs/abc123/logs?x=1"}))
+    before = path.read_text()
+    python.write("repo/.git/HEAD", "")
+    python.write("repo/out/p/smi\x1b.csv", LOG)
+    printed = python.run("publish", python.folder / "repo/out/p", "--run-dir", "repo/bench", "--dry-run").stdout
+    for part in ("wandb run team/proj/abc123", "profiling_dir = out/p\n", "gpu_util_max = 80", "smi\\x1b.csv ("):
+        assert part in printed
+    assert path.read_text() == before
+
+
+def test_mistakes_are_refused(python):
+    python.write("p/smi.csv", LOG)
+    python.write("bad/meta.json", "{")
+    python.write("empty/notes.txt", "x")
+    for arguments, status, message in [
+        (["p"], 2, "name the run"),
+        (["p", "--wandb", "https://wandb.ai/proj/runs/abc"], 2, "not a run's URL"),
+        (["p", "--wandb", URL, "--mlflow", "1"], 2, "one of"),
+        (["p", "--wandb", URL, "--artifact-name", "../a"], 2, "artifact's name"),
+        (["none", "--wandb", URL], 2, "not a folder"),
+        (["p", "--run-dir", "bad"], 1, "is not JSON"),
+        (["p", "--run-dir", "none"], 1, "cannot open"),
+        (["empty", "--wandb", URL], 1, "gputally: empty: no file here"),
+    ]:
+        assert message in python.run("publish", *arguments, "--dry-run", status=status).stderr
