@@ -85,8 +85,6 @@ def wrap(function: Any, name: str | None, level: str) -> Any:
         return type(function)(wrap(function.__func__, name, level))
     if isinstance(function, property) and function.fget:
         return function.getter(wrap(function.fget, name, level))
-    if not callable(function):
-        raise TypeError(f"profile() takes a function or class, not {function!r}; a label is name=")
     name = name_of(function) if name is None else name
     if isinstance(function, type):
         return wrap_class(function, name, level)
@@ -137,4 +135,6 @@ def profile(function: Any = None, /, *, level: str = "basic", name: str | None =
     is_on = _instrument.is_on(level)
     if function is None:
         return functools.partial(profile, level=level, name=name)
+    if not callable(function) and not isinstance(function, (staticmethod, classmethod, property)):
+        raise TypeError(f"profile() takes a function or class, not {function!r}; a label is name=")
     return wrap(function, name, level) if is_on else function

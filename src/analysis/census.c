@@ -128,7 +128,7 @@ static void count_samples(struct census *census, enum subject subject)
         int64_t device = device_number(
             profile,
             track ? track->device : profile->signals.items[i - profile->tracks.count].device);
-        int64_t end = track && track->times.count ? *vec_last(&track->times) + track->period : 0;
+        int64_t end = track && track->times.count ? track_end(track) : 0;
         if (subject != SUBJECT_SAMPLES && !profile->is_log)
             continue;
         offer(census, SELECT_DEVICE, device, 0);

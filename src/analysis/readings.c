@@ -18,13 +18,14 @@ static struct excerpt part_of(const struct view *view, const struct track *track
         return (struct excerpt){track, false, 0, track->rows, 0, (int64_t)track->rows};
     const int64_t *times = track->times.items;
     struct excerpt part = {track, true, .from = max_i64(view->from, times[0]),
-                           .to = min_i64(view->to, times[track->rows - 1] + track->period)};
+                           .to = min_i64(view->to, track_end(track))};
     if (part.from >= part.to)
         return part;
     part.first = count_below(times, sizeof *times, track->rows, part.from);
     part.first -=
         part.first && times[part.first - 1] + track_hold(track, part.first - 1) > part.from;
     part.end = count_below(times, sizeof *times, track->rows, part.to);
+    part.end += track->is_closed && part.to == track_end(track);
     return part;
 }
 

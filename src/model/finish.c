@@ -172,7 +172,7 @@ static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *ex
          track < profile->tracks.items + profile->tracks.count; track++) {
         TRY(track_finish(track));
         if (profile->is_log && track->times.count)
-            extend(extent, track->times.items[0], *vec_last(&track->times) + track->period);
+            extend(extent, track->times.items[0], track_end(track));
     }
     return finishing->parts & PART_LAUNCHES ? link_ops_to_calls(profile) : NULL;
 }

@@ -125,8 +125,9 @@ gtl_error *track_finish(struct track *track)
     }
     if (steps) {
         int64_t lower = nth_step(track, (steps - 1) / 2, all_bits);
-        track->period =
+        int64_t median =
             steps % 2 ? lower : lower + (nth_step(track, steps / 2, all_bits) - lower) / 2;
+        track->period = max_i64(track->period, median);
     }
     return NULL;
 }

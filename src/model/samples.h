@@ -19,7 +19,8 @@ struct track {
     uint32_t device; /* NO_INDEX for the host */
     size_t rows;
     VEC(int64_t) times; /* in order; none if the rows have no times, and then weigh the same */
-    int64_t period;     /* the median step; 0 with fewer than two times */
+    int64_t period;     /* the median step, or the sampler's if longer; 0 with neither */
+    bool is_closed;     /* its last row was taken as the run ended, and holds for no time */
     VEC(struct series) series;
 };
 
@@ -71,9 +72,16 @@ void track_free(struct track *track);
  */
 static inline int64_t track_hold(const struct track *track, size_t row)
 {
-    int64_t step =
-        row + 1 < track->rows ? track->times.items[row + 1] - track->times.items[row] : INT64_MAX;
+    if (row + 1 >= track->rows)
+        return track->is_closed ? 0 : track->period;
+    int64_t step = track->times.items[row + 1] - track->times.items[row];
     return step > (int128)10 * track->period ? track->period : step;
+}
+
+/* Of a track with times. */
+static inline int64_t track_end(const struct track *track)
+{
+    return track->times.items[track->rows - 1] + track_hold(track, track->rows - 1);
 }
 
 /*

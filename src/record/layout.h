@@ -169,6 +169,7 @@ struct call_record {
 struct machine_record {
     int64_t cpu_count;
     int64_t memory_bytes;
+    int64_t interval; /* between samples, as asked for */
     char cpu_name[128];
     char architecture[32];
     char driver[96];

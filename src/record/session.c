@@ -46,7 +46,7 @@ static void sample(enum round round)
 {
     if (round == ROUND_FIRST) {
         folder_post_root(&session.folder, getpid());
-        session.sampler = sampler_create(&session.folder, true);
+        session.sampler = sampler_create(&session.folder, session.sampling.interval, true);
     }
     if (!session.sampler)
         return;

@@ -37,7 +37,16 @@ int64_t thread_id(void)
 bool read_process_status(int64_t pid, struct process_status *status)
 {
     /* As proc(5) numbers them. */
-    enum { PARENT = 4, FLAGS = 9, USER = 14, SYSTEM, CHILDREN_USER, CHILDREN_SYSTEM, START = 22 };
+    enum {
+        PARENT = 4,
+        FLAGS = 9,
+        USER = 14,
+        SYSTEM,
+        CHILDREN_USER,
+        CHILDREN_SYSTEM,
+        START = 22,
+        EXIT_SIGNAL = 38
+    };
     enum { FORKED_WITHOUT_EXEC = 0x40 };
     char text[1024];
     char path[48];
@@ -46,11 +55,14 @@ bool read_process_status(int64_t pid, struct process_status *status)
     if (!next || strlen(next) < sizeof ") S")
         return false;
     next += strlen(") S");
-    int64_t fields[START + 1];
-    for (int i = PARENT; i <= START; i++)
+    int64_t fields[EXIT_SIGNAL + 1];
+    for (int i = PARENT; i <= EXIT_SIGNAL; i++)
         fields[i] = strtoll(next, &next, 10);
-    *status = (struct process_status){fields[PARENT], fields[START], fields[USER] + fields[SYSTEM],
+    *status = (struct process_status){fields[PARENT],
+                                      fields[START],
+                                      fields[USER] + fields[SYSTEM],
                                       fields[CHILDREN_USER] + fields[CHILDREN_SYSTEM],
+                                      fields[EXIT_SIGNAL] < 0,
                                       fields[FLAGS] & FORKED_WITHOUT_EXEC};
     return true;
 }

@@ -16,7 +16,8 @@ struct process_status {
     int64_t start; /* in clock ticks since boot; with the pid, it tells processes apart */
     int64_t own_ticks;
     int64_t children_ticks; /* of those that it has waited for */
-    bool has_not_execed;    /* since it was forked */
+    bool is_thread;
+    bool has_not_execed; /* since it was forked */
 };
 
 bool read_process_status(int64_t pid, struct process_status *status);

@@ -11,7 +11,7 @@ MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "s
 QUESTIONS = """
     def answers(run):
         tables = [run.summary(), run.kernels(by="category,rank"), run.ranges(tree=True), run.ranks(),
-                  run.gaps(), run.memory(), run.calls(), run.check(), run.features(), run.events(top=5)]
+                  run.gaps(), run.memory(), run.calls(), run.check(), run.features(skip_bad=True), run.events(top=5)]
         return [[table.rows, table.notes, [t.rows for t in table.tables.values()]] for table in tables]
 """
 

@@ -20,7 +20,7 @@ def test_ranges_equal_those_under_nsys_and_samples_lie_over_its_report(recorder)
     nsys = peers.nsys(recorder.build / "bench")
     if not nsys:
         pytest.skip("nsys is not installed")
-    recorder.env["GPUTALLY_NSYS"] = nsys
+    recorder.env.update(GPUTALLY_NSYS=nsys, TMPDIR="/tmp")  # its socket needs a short path
     recorder.record(WORDS)
     command = [nsys, "profile", "-t", "nvtx", "-s", "none", "--cpuctxsw=none", "-o", "theirs", *recorder.command(WORDS)]
     subprocess.run(command, cwd=recorder.folder, env=recorder.env, check=True)

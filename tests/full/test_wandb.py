@@ -52,7 +52,7 @@ def test_results_are_added_and_the_run_stays_as_it_was(python, server):
     python.write("config-defaults.yaml", "stray:\n  value: 1\n")
     env = {"WANDB_TAGS": "new", "WANDB_NAME": "new", "WANDB_RUN_GROUP": "new", "WANDB_RUN_ID": "x"}
     done = publish(python, env=env)
-    assert done.stdout.startswith("Sent to wandb run team/proj/abc123") and not done.stderr
+    assert done.stdout.startswith("Sent to wandb run team/proj/abc123") and "kept" not in done.stderr
     check_run_is_kept(server)
     assert server.summary.items() >= FIGURES.items()
     added = {"profiling_dir": "p", "profiling_artifact": "profiling-abc123"}

@@ -1,5 +1,6 @@
 """The recorder on a real GPU. It runs from a bundle, with only the standard library and PyTorch."""
 
+import importlib.util
 import json
 import os
 import re
@@ -127,6 +128,46 @@ class PyTorch(unittest.TestCase):
                 f"{recorded * 1e3:.2f} ms recorded ({recorded / plain - 1:+.1%})"
             )
             self.assertEqual(by_name("ranges", f"timed{batch}-0")["step"]["count"], 60)
+
+
+@unittest.skipUnless(importlib.util.find_spec("gputally"), "the package is not installed")
+class Package(unittest.TestCase):
+    SETUP = """
+import gputally, json, torch
+x = torch.randn(4096, 4096, device="cuda")
+@gputally.profile(name="multiply")
+def multiply(): return x @ x
+multiply()
+"""
+
+    def result(self, source):
+        return json.loads(run(sys.executable, "-c", self.SETUP + source).stdout.splitlines()[-1])
+
+    def test_device_time_agrees_with_cuda_events(self):
+        seconds, stats = self.result("""
+gputally.start("started")
+start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+x @ x
+start.record()
+for _ in range(50): multiply()
+end.record()
+stats = gputally.stats()["multiply"]
+gputally.stop()
+print(json.dumps([start.elapsed_time(end) / 1000, stats]))
+""")
+        self.assertAlmostEqual(stats["total_device_time"] / seconds, 1, delta=0.02)
+
+    def test_resource_usage_has_the_gpus_keys(self):
+        usage, own = self.result("""
+with gputally.torch.profile() as p:
+    y = multiply()
+    torch.cuda.synchronize()
+own = [e.device_time_total for e in p.profiler.events() if e.name == "aten::matmul"]
+print(json.dumps([p.resource_usage()["multiply"][0], own]))
+""")
+        self.assertAlmostEqual(usage["torch_cuda_time"], own[0], delta=1)
+        self.assertEqual(usage["torch_cuda_0_max_memory_used"], 4 * 4096**2)
+        self.assertGreater(usage["cuda_0_max_memory_used"], 128)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,8 @@ def as_json(table):
 
 
 @pytest.mark.parametrize("budget", [10**9, 100_000, 0])
-def test_every_analysis_gives_what_the_command_does(python, budget):
+def test_every_analysis_gives_what_the_command_does(python, monkeypatch, budget):
+    monkeypatch.chdir(python.folder)
     run = gputally.load(JOB, memory_budget=budget)
     for _ in range(2):
         for name, options, words in QUESTIONS:

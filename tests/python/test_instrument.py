@@ -171,7 +171,7 @@ def test_a_generator_is_one_call_and_its_consumers_time_is_not_its_own(python, i
     if not is_async:
         for word in ("async ", "await ", "asyncio.run"):
             source = source.replace(word, "")
-        source = source.replace("g.a", "g.").replace("isasyncgen", "isgenerator")
+        source = source.replace(" g.a", " g.").replace("(g.a", "(g.").replace("isasyncgen", "isgenerator")
     stats = python.stats(source)
     assert calls(stats) == {"g": 2}
     assert 0.04 <= stats["g"]["min_host_time"] <= stats["g"]["max_host_time"] < 0.5

@@ -8,6 +8,7 @@ struct sampler_file {
     struct host_sample to;
     size_t unrated;
     size_t rows; /* of the host, with the last from this file; 0 before its first */
+    int64_t interval;
     size_t sm_rows_done[MOST_RECORDED_GPUS]; /* plus one; 0 before the file's first row */
 };
 
@@ -113,13 +114,16 @@ static gtl_error *take_gpu_sample(struct sampler_file *file, const struct gpu_sa
     return NULL;
 }
 
-static void take_machine(struct profile *profile, const struct machine_record *machine)
+static void take_machine(struct sampler_file *file, const struct machine_record *machine)
 {
+    struct profile *profile = file->profile;
     struct machine *host = &profile->host;
     host->cpu_name = add_field_text(profile, machine->cpu_name, sizeof machine->cpu_name);
     host->architecture =
         add_field_text(profile, machine->architecture, sizeof machine->architecture);
     host->driver = add_field_text(profile, machine->driver, sizeof machine->driver);
+    file->interval =
+        machine->interval > 0 && machine->interval < TIME_LIMIT >> 8 ? machine->interval : 0;
     host->cpu_count = machine->cpu_count;
     host->memory_bytes = machine->memory_bytes;
 }
@@ -147,7 +151,7 @@ static gtl_error *take_record(struct sampler_file *file, struct chunk *chunk, st
         is_gpu_number(chunk, record.gpu.number))
         return take_gpu_sample(file, &record.gpu);
     if (kind == RECORD_MACHINE && TAKE_FIXED(chunk, word, &record.machine))
-        take_machine(profile, &record.machine);
+        take_machine(file, &record.machine);
     bool is_device = kind == RECORD_DEVICE && TAKE_FIXED(chunk, word, &record.device);
     bool is_mark = kind == RECORD_OWN_GPU && TAKE_FIXED(chunk, word, &record.number);
     if (!(is_device || is_mark) || !is_gpu_number(chunk, record.number))
@@ -180,6 +184,13 @@ static gtl_error *read_samples(const struct read_request *request, struct profil
         struct sampler_file file = {.profile = profile};
         TRY(walk_chunks(request, &files[i], &profile->notes, take_chunk, &file, &(bool){false}));
         TRY(store_rates(&file));
+        /* Samples that were asked for come between the timed ones, and in a short run outnumber
+         * them. */
+        for (struct track *track = profile->tracks.items;
+             track < profile->tracks.items + profile->tracks.count; track++) {
+            track->period = max_i64(track->period, file.interval);
+            track->is_closed = files[i].header.ended && track->rows > 1;
+        }
         note_recording_losses(&profile->notes, &files[i].header);
     }
     return NULL;

@@ -20,7 +20,8 @@ static bool is_readable(int channel, int64_t milliseconds)
 static void sample_until_closed(const struct capture *capture, int channel)
 {
     int64_t interval = capture->options.interval_ms * NS_PER_MS;
-    struct sampler *sampler = sampler_create(&capture->folder, !capture->options.uses_nsys);
+    struct sampler *sampler =
+        sampler_create(&capture->folder, interval, !capture->options.uses_nsys);
     if (!sampler)
         return;
     sampler_tick(sampler, true);

@@ -17,10 +17,11 @@
     X(nvmlShutdown)                                                                               \
     X(nvmlDeviceGetCount_v2)                                                                      \
     X(nvmlDeviceGetHandleByIndex_v2)                                                              \
-    X(nvmlDeviceGetName) X(nvmlDeviceGetUUID) X(nvmlDeviceGetPciInfo_v3)                          \
-        X(nvmlDeviceGetMemoryInfo) X(nvmlSystemGetDriverVersion) X(nvmlDeviceGetUtilizationRates) \
-            X(nvmlDeviceGetPowerUsage) X(nvmlDeviceGetTotalEnergyConsumption)                     \
-                X(nvmlDeviceGetTemperature) X(nvmlDeviceGetClockInfo) X(nvmlDeviceGetFieldValues)
+    X(nvmlDeviceGetName)                                                                          \
+    X(nvmlDeviceGetUUID) X(nvmlDeviceGetPciInfo_v3) X(nvmlDeviceGetMemoryInfo)                    \
+        X(nvmlSystemGetDriverVersion) X(nvmlDeviceGetUtilizationRates) X(nvmlDeviceGetPowerUsage) \
+            X(nvmlDeviceGetTotalEnergyConsumption) X(nvmlDeviceGetTemperature)                    \
+                X(nvmlDeviceGetClockInfo) X(nvmlDeviceGetFieldValues)
 
 #define NEWER_FUNCTIONS(X)                     \
     X(nvmlDeviceGetMemoryInfo_v2)              \
@@ -243,6 +244,8 @@ struct gpus *gpus_open(struct stream *stream, struct machine_record *machine,
     NEWER_FUNCTIONS(FIND_NEWER)
     unsigned count = 0;
     nvml->stream = stream;
+    for (size_t i = 0; i < READER_COUNT; i++)
+        nvml->budgets[i] = SAVED_UP;
     nvml->nvmlSystemGetDriverVersion(machine->driver, sizeof machine->driver);
     nvml->nvmlDeviceGetCount_v2(&count);
     for (unsigned index = 0; index < count && index < MOST_RECORDED_GPUS; index++)

@@ -7,7 +7,8 @@
 #include "record/system.h"
 
 /* In nanoseconds of CPU time in each tick. */
-#define LISTING_SHARE 30000
+#define NEWS_SHARE 50000
+#define SEARCH_SHARE 10000
 #define USS_SHARE 30000
 
 bool tree_holds(const struct process_tree *tree, int64_t pid)
@@ -39,43 +40,46 @@ void tree_add_root(struct process_tree *tree, int64_t pid, int64_t start)
 {
     if (!add_member(tree, pid, start))
         return;
-    tree->last_pid = 0;
+    tree->search_budget.debt = 0;
     /* What it has used so far is not the work of this moment. */
     struct process_status status;
     if (tree->members.count > 1 && read_process_status(pid, &status))
         tree->departed_cpu_ns -= cpu_time(pid, &status);
 }
 
-static int compare_pids(const void *a, const void *b)
+static bool adopt(struct process_tree *tree, int64_t pid)
 {
-    return compare_i64(*(const int64_t *)a, *(const int64_t *)b);
+    struct process_status status;
+    return read_process_status(pid, &status) && !status.is_thread &&
+           tree_holds(tree, status.parent) && add_member(tree, pid, status.start);
 }
 
-/* Only processes that are new since the last listing are opened. */
-static void list_processes(struct process_tree *tree)
+static void search_all(struct process_tree *tree)
 {
     DIR *listing = opendir("/proc");
     if (!listing)
         return;
-    __typeof__(tree->others) all = {0};
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        int64_t pid = strtoll(entry->d_name, NULL, 10);
-        const struct known_process *known =
-            tree->others.count
-                ? bsearch(&pid, tree->others.items, tree->others.count, sizeof *known, compare_pids)
-                : NULL;
-        struct process_status status = {.parent = known ? known->parent : 0};
-        if (pid > 0 && (known || read_process_status(pid, &status)) &&
-            !vec_push(&all, (struct known_process){pid, status.parent}))
-            break;
-    }
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (is_digit(entry->d_name[0]))
+            adopt(tree, strtoll(entry->d_name, NULL, 10));
     closedir(listing);
-    vec_free(&tree->others);
-    tree->others = all;
-    for (size_t i = 0; i < tree->members.count; i++)
-        for (size_t k = 0; k < all.count; k++)
-            if (all.items[k].parent == tree->members.items[i].pid)
-                add_member(tree, all.items[k].pid, UNKNOWN);
+}
+
+/* Pids are given out in order. The last few are tried twice: a fork may have been under way. */
+static void search_new(struct process_tree *tree)
+{
+    enum { OVERLAP = 4, MOST_TRIED = 4096 };
+    char load[128];
+    read_small_file("/proc/loadavg", load, sizeof load);
+    int64_t last = strrchr(load, ' ') ? strtoll(strrchr(load, ' '), NULL, 10) : 0;
+    bool has_news = last != tree->last_pid;
+    if (has_news && (last < tree->last_pid || last - tree->last_pid > MOST_TRIED))
+        search_all(tree);
+    else if (has_news || tree->had_news)
+        for (int64_t pid = max_i64(tree->last_pid - OVERLAP, 0) + 1; pid <= last; pid++)
+            adopt(tree, pid);
+    tree->last_pid = last;
+    tree->had_news = has_news;
 }
 
 struct resident {
@@ -114,14 +118,14 @@ static void measure_uss(struct tree_member *member)
 
 void tree_refresh(struct process_tree *tree, bool is_forced)
 {
-    if (budget_begin(&tree->listing_budget, LISTING_SHARE, is_forced)) {
-        char load[128];
-        read_small_file("/proc/loadavg", load, sizeof load);
-        int64_t last_pid = strrchr(load, ' ') ? strtoll(strrchr(load, ' '), NULL, 10) : 0;
-        if (tree->members.count && (!last_pid || last_pid != tree->last_pid))
-            list_processes(tree);
-        tree->last_pid = last_pid;
-        budget_end(&tree->listing_budget, LISTING_SHARE);
+    if (budget_begin(&tree->news_budget, NEWS_SHARE, is_forced)) {
+        search_new(tree);
+        budget_end(&tree->news_budget, NEWS_SHARE);
+    }
+    /* For a root that has children already, and for sandboxes that hide the newest pid. */
+    if (tree->members.count && budget_begin(&tree->search_budget, SEARCH_SHARE, false)) {
+        search_all(tree);
+        budget_end(&tree->search_budget, SEARCH_SHARE);
     }
     if (!budget_begin(&tree->uss_budget, USS_SHARE, false))
         return;
@@ -172,5 +176,4 @@ void sample_tree(struct process_tree *tree, struct host_sample *sample)
 void tree_free(struct process_tree *tree)
 {
     vec_free(&tree->members);
-    vec_free(&tree->others);
 }

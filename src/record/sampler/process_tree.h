@@ -14,20 +14,16 @@ struct tree_member {
     int64_t anonymous_at; /* its anonymous memory at that time */
 };
 
-struct known_process {
-    int64_t pid;
-    int64_t parent;
-};
-
 /* A zeroed tree is empty. */
 struct process_tree {
     VEC(struct tree_member) members;
-    VEC(struct known_process) others; /* by pid */
-    int64_t last_pid;                 /* the kernel's newest when `others` was listed */
-    int64_t departed_cpu_ns;          /* of members that no member has waited for */
+    int64_t last_pid; /* the kernel's newest, when we last looked */
+    bool had_news;
+    int64_t departed_cpu_ns; /* of members that no member has waited for */
     int64_t cpu_ns;
     size_t next_to_measure;
-    struct budget listing_budget;
+    struct budget news_budget;
+    struct budget search_budget;
     struct budget uss_budget;
 };
 

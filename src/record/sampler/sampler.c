@@ -16,6 +16,7 @@ struct sampler {
     struct folder folder;
     char notices[PATH_MAX];
     off_t notices_read;
+    int64_t interval;
     bool reads_sm_activity;
     bool has_turn;
     void *lock; /* a mapping of the notices, which keeps them locked without a descriptor */
@@ -25,12 +26,15 @@ struct sampler {
     struct stream stream;
 };
 
-struct sampler *sampler_create(const struct folder *folder, bool reads_sm_activity)
+struct sampler *sampler_create(const struct folder *folder, int64_t interval,
+                               bool reads_sm_activity)
 {
     struct sampler *sampler = calloc(1, sizeof *sampler);
     if (!sampler)
         return NULL;
     sampler->folder = *folder;
+    sampler->host_budget = sampler->tree.news_budget = SAVED_UP;
+    sampler->interval = interval;
     sampler->reads_sm_activity = reads_sm_activity;
     folder_notices_path(folder, sampler->notices);
     return sampler;
@@ -61,6 +65,7 @@ static void take_over(struct sampler *sampler)
     stream_open(&sampler->stream, file);
     record_file_release(file);
     struct machine_record machine = describe_machine();
+    machine.interval = sampler->interval;
     sampler->gpus = gpus_open(&sampler->stream, &machine, sampler->reads_sm_activity);
     STREAM_ADD(&sampler->stream, RECORD_MACHINE, &machine, NULL);
 }

@@ -9,7 +9,8 @@
 struct sampler;
 
 /* `reads_sm_activity` takes counters that a profiler may want. NULL when out of memory. */
-struct sampler *sampler_create(const struct folder *folder, bool reads_sm_activity);
+struct sampler *sampler_create(const struct folder *folder, int64_t interval,
+                               bool reads_sm_activity);
 /* `is_forced` takes the costly readings too. Returns true in the tick in which it takes over. */
 bool sampler_tick(struct sampler *sampler, bool is_forced);
 void sampler_destroy(struct sampler *sampler);
