@@ -39,7 +39,9 @@ def recorder(build, tmp_path):
 
 @pytest.fixture
 def python(request, tmp_path):
-    return Python(Path((request.config.getoption("build") or [ROOT / "build"])[0]).resolve(), tmp_path)
+    return Python(
+        Path((request.config.getoption("build") or [ROOT / "build"])[0]).resolve(), tmp_path
+    )
 
 
 @pytest.fixture

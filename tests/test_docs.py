@@ -91,3 +91,10 @@ def test_the_library_example_builds_against_an_installation(tool):
     assert "Synthetic GPU" in shell(f"prefix/bin/gputally {job}")
     exported = shell(f"nm -D --defined-only {library}/libgputally.so").split()[2::3]
     assert exported and all(name.startswith("gtl_") for name in exported)
+
+
+@pytest.mark.parametrize(("command", "page"), [("record", "recording"), ("publish", "publishing")])
+def test_every_option_of_an_action_is_documented(python, command, page):
+    options = set(re.findall(r"^  (--[\w-]+)", python.run("help", command).stdout, re.M))
+    manual = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    assert options and all(f"`{option}" in manual for option in options)

@@ -42,9 +42,13 @@ def reduce_units(job: Job, first: int, end: int) -> list[bytes]:
     return [prepared.query.reduce(unit) for unit in range(first, end)]
 
 
-def execute(query: _analyse.Query, executor: Any, inputs: list[bytes], analysis: str, settings: Settings) -> None:
+def execute(
+    query: _analyse.Query, executor: Any, inputs: list[bytes], analysis: str, settings: Settings
+) -> None:
     # The workers are the parallelism.
-    job = Job(uuid.uuid4().hex, inputs, analysis, [("threads", b"1"), *settings], digest_of_files(query))
+    job = Job(
+        uuid.uuid4().hex, inputs, analysis, [("threads", b"1"), *settings], digest_of_files(query)
+    )
     units = query.units()
     step = -(-units // MOST_TASKS)
     futures = collections.deque(

@@ -26,7 +26,9 @@ def start(folder: Path, *, samples: bool = True, gpu: bool = True, level: str | 
     if fault == errno.EALREADY:
         _instrument.flush(False)
     elif fault:
-        cause = "it holds another run or other files" if fault == errno.EEXIST else os.strerror(fault)
+        cause = (
+            "it holds another run or other files" if fault == errno.EEXIST else os.strerror(fault)
+        )
         raise RecordError(f"cannot record to {os.fspath(folder)}: {cause}")
     return os.path.dirname(_instrument.path() or os.path.abspath(folder))
 
@@ -56,7 +58,9 @@ def device_times() -> bytes:
 
     try:
         has_work = len(table("kernels")) or len(table("copies"))
-        return _analyse.device_time_pack(table("ranges"), table("ranges", "each")) if has_work else b""
+        return (
+            _analyse.device_time_pack(table("ranges"), table("ranges", "each")) if has_work else b""
+        )
     except ReadError:  # a full disk, which was reported, must not keep this rank from the others
         return b""
 
@@ -70,7 +74,9 @@ def stats(comm: Any = None) -> dict[str, dict[str, float]]:
     if comm is None:
         return _instrument.merge(pack)
     packs = comm.gather(pack, root=0)
-    merged: dict[str, dict[str, float]] = comm.bcast(packs and _instrument.merge(b"".join(packs)), root=0)
+    merged: dict[str, dict[str, float]] = comm.bcast(
+        packs and _instrument.merge(b"".join(packs)), root=0
+    )
     return merged
 
 

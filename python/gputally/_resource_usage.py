@@ -24,7 +24,9 @@ def resource_usage(ask: Callable[..., Table], tag: str) -> dict[str, list[dict[s
     cores = hosts[0]["cpu_count"] if hosts else 1
     usage: dict[tuple[Any, ...], dict[str, Any]] = {}
 
-    def figures(table: Table, source: str, gpu: int = 0) -> Iterator[tuple[tuple[Any, ...], dict[str, float]]]:
+    def figures(
+        table: Table, source: str, gpu: int = 0
+    ) -> Iterator[tuple[tuple[Any, ...], dict[str, float]]]:
         keys = zip(*map(table.column, OCCURRENCE))
         return zip(keys, _analyse.ludwig_figures(table._table, source, cores, gpu))
 
@@ -38,7 +40,9 @@ def resource_usage(ask: Callable[..., Table], tag: str) -> dict[str, list[dict[s
     if any(value is not None for value in ranges["mem_used_max_bytes"]):
         used = sorted(set(ask("summary")["device"]) - {None})
         for gpu in used or [0]:
-            of_gpu = ask("ranges", each=True, tag=tag or None, device=gpu) if len(used) > 1 else ranges
+            of_gpu = (
+                ask("ranges", each=True, tag=tag or None, device=gpu) if len(used) > 1 else ranges
+            )
             for key, own in figures(of_gpu, "gpu", gpu):
                 usage[key].update(own)
 

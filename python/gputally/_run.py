@@ -23,7 +23,9 @@ DEFAULT_BUDGET = 10**9
 class Run:
     """Profiles to ask questions of. Each command of `gputally` is a method with the same options."""
 
-    def __init__(self, inputs: Any, executor: Any, memory_budget: int, options: dict[str, Any]) -> None:
+    def __init__(
+        self, inputs: Any, executor: Any, memory_budget: int, options: dict[str, Any]
+    ) -> None:
         sources = list(inputs) if is_collection(inputs) else [inputs]
         self.paths = [path_of(source) for source in sources]
         self._sources = sources  # they own the files of torch profilers
@@ -45,15 +47,23 @@ class Run:
         for path, *loaded in self._files:
             status = os.stat(path) if os.path.exists(path) else None
             if not status or [status.st_size, status.st_mtime_ns] != loaded:
-                raise ChangedError(f"{os.fsdecode(path)} has changed since it was loaded; load it again")
+                raise ChangedError(
+                    f"{os.fsdecode(path)} has changed since it was loaded; load it again"
+                )
 
-    def _ask(self, analysis: str, options: dict[str, Any], output: Path | None = None) -> _analyse.Query:
+    def _ask(
+        self, analysis: str, options: dict[str, Any], output: Path | None = None
+    ) -> _analyse.Query:
         self._check_unchanged()
         settings = self._settings + settings_of(analysis, options)
         query = _analyse.Query(self._inputs, analysis, settings, self._cache)
         # `check` also reads the copies that others pass over.
-        for path, _, _ in sorted(set(query.files()) - set(self._files)) if analysis != "check" else []:
-            raise ChangedError(f"{os.fsdecode(path)} has appeared since its folder was loaded; load it again")
+        for path, _, _ in (
+            sorted(set(query.files()) - set(self._files)) if analysis != "check" else []
+        ):
+            raise ChangedError(
+                f"{os.fsdecode(path)} has appeared since its folder was loaded; load it again"
+            )
         if output is not None:
             query.execute(os.fsencode(output))
         elif self._executor is not None and query.units():
@@ -101,9 +111,13 @@ def add_method(analysis: str) -> None:
 
     text, options = ANALYSES[analysis]
     method.__name__, method.__qualname__ = analysis, f"Run.{analysis}"
-    method.__doc__ = "\n".join([text, "", *(f"{keyword_of(name)}: {help}" for name, _, help in options)])
+    method.__doc__ = "\n".join(
+        [text, "", *(f"{keyword_of(name)}: {help}" for name, _, help in options)]
+    )
     parameters = [inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)] + [
-        inspect.Parameter(keyword_of(name), inspect.Parameter.KEYWORD_ONLY, default=None if kind else False)
+        inspect.Parameter(
+            keyword_of(name), inspect.Parameter.KEYWORD_ONLY, default=None if kind else False
+        )
         for name, kind, _ in options
     ]
     method.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -115,7 +129,11 @@ for name in ANALYSES.keys() - vars(Run).keys():
 
 
 def is_collection(inputs: Any) -> bool:
-    return isinstance(inputs, Iterable) and not isinstance(inputs, (str, bytes)) and not is_profiler(inputs)
+    return (
+        isinstance(inputs, Iterable)
+        and not isinstance(inputs, (str, bytes))
+        and not is_profiler(inputs)
+    )
 
 
 def is_profiler(source: Any) -> bool:
@@ -155,7 +173,9 @@ def with_base_paths(options: dict[str, Any]) -> dict[str, Any]:
     return options if base is None else {**options, "base": [path_of(s) for s in sources or []]}
 
 
-def load(inputs: Any, *, executor: Any = None, memory_budget: int = DEFAULT_BUDGET, **options: Any) -> Run:
+def load(
+    inputs: Any, *, executor: Any = None, memory_budget: int = DEFAULT_BUDGET, **options: Any
+) -> Run:
     """Opens files, folders or finished `torch.profiler.profile` objects: one, or a list.
 
     Profiles are read when first asked about, and kept while they fit in `memory_budget` bytes.

@@ -70,7 +70,9 @@ class Table:
             values = cells == 1 if kind == "boolean" else cells
             if kind == "real" or not (cells == NULL).any():
                 return values
-            nullable = pandas.arrays.BooleanArray if kind == "boolean" else pandas.arrays.IntegerArray
+            nullable = (
+                pandas.arrays.BooleanArray if kind == "boolean" else pandas.arrays.IntegerArray
+            )
             return nullable(values, cells == NULL)
 
         kinds = [kind for _, kind in self._table.columns()]
@@ -85,7 +87,9 @@ class Table:
 
     def to_text(self, format: str = "text") -> str:
         """As the command prints it, with every row: "text", "csv", "json" or "md"."""
-        return self._table.render(format, shutil.get_terminal_size((100, 24)).columns, True, len(self))
+        return self._table.render(
+            format, shutil.get_terminal_size((100, 24)).columns, True, len(self)
+        )
 
     def __arrow_c_schema__(self) -> object:
         return self._table.arrow_schema()
@@ -120,6 +124,8 @@ class Table:
         head = row("th", [heading for heading, _, _ in columns])
         body = "".join(f"<tr>{row('td', r)}</tr>" for r in zip(*(cells for _, _, cells in columns)))
         lines = [f"{len(self):,} rows, {len(self.columns):,} columns"]
-        lines += [f"note: {note['file'] or ''} {note['message']}" for note in self.notes[:SHOWN_ROWS]]
+        lines += [
+            f"note: {note['file'] or ''} {note['message']}" for note in self.notes[:SHOWN_ROWS]
+        ]
         foot = "<br>".join(map(text, lines))
         return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table><p>{foot}</p>"

@@ -5,7 +5,7 @@
 
 #define MOST_INPUTS_NAMED 4
 
-static void add_word(struct text *line, struct slice word)
+void add_shell_word(struct text *line, struct slice word)
 {
     bool is_plain = word.length;
     for (size_t i = 0; i < word.length; i++)
@@ -38,7 +38,7 @@ static void add_path(struct text *line, const char *path)
     struct text word = {0};
     text_add(&word, shown.length > 1 && shown.start[0] == '-' ? "./" : "");
     text_add_slice(&word, shown);
-    add_word(line, text_slice(&word));
+    add_shell_word(line, text_slice(&word));
     text_free(&word);
 }
 
@@ -69,7 +69,7 @@ void add_command_line(struct text *line, const struct invocation_words *words,
             text_printf(line, " --%s", selector_options[selector].name);
         for (size_t i = 0; i < words->selection->criteria[selector].count; i++) {
             text_printf(line, " --%s", selector_options[selector].name);
-            add_word(line, slice_of(words->selection->criteria[selector].items[i].text));
+            add_shell_word(line, slice_of(words->selection->criteria[selector].items[i].text));
         }
     }
     for (size_t i = 0; i < words->rule_file_count; i++) {

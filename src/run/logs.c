@@ -38,7 +38,7 @@ gtl_error *load_logs(gtl_run *run)
         has_traces |= !run->plan.units.items[i]->format->is_log;
     for (size_t i = 0; has_traces && run->needs & NEED_LOGS && i < run->plan.files.count; i++) {
         const struct input_file *file = &run->plan.files.items[i];
-        if (file->format && file->format->is_log && !file->stand_in)
+        if (file->format && file->format->is_log && !file->stand_in && !file->is_companion)
             TRY(add_log(run, file));
     }
     return NULL;

@@ -82,7 +82,14 @@ def test_statistics_cover_all_ranks_and_rank_0_writes(python):
     assert written.name == "stats0.json"
     assert [stats["odd"][key] for key in ("num_calls", "num_participating_ranks")] == [2, 2]
     (row,) = python.rows("ranges", "run", "--match", "all")
-    same = {"total": "total", "average": "mean", "median": "median", "std": "stddev", "min": "min", "max": "max"}
+    same = {
+        "total": "total",
+        "average": "mean",
+        "median": "median",
+        "std": "stddev",
+        "min": "min",
+        "max": "max",
+    }
     assert stats["all"] == pytest.approx(
         {
             **{f"{ours}_host_time": row[f"{theirs}_ns"] / 1e9 for ours, theirs in same.items()},
@@ -95,14 +102,29 @@ def test_statistics_cover_all_ranks_and_rank_0_writes(python):
 
 
 def shell(tool, *command, check=True):
-    return subprocess.run(list(map(str, command)), cwd=tool.folder, env=tool.env, check=check, capture_output=True, text=True)
+    return subprocess.run(
+        list(map(str, command)),
+        cwd=tool.folder,
+        env=tool.env,
+        check=check,
+        capture_output=True,
+        text=True,
+    )
 
 
 @pytest.mark.parametrize("is_inside", [False, True])
 def test_the_mpi_example_on_four_ranks(recorder, is_inside):
     recorder.env["PATH"] = os.environ["PATH"]
     shell(recorder, "cmake", "--install", recorder.build, "--prefix", "prefix")
-    shell(recorder, "cmake", "-S", ROOT / "examples", "-B", ".", f"-DCMAKE_PREFIX_PATH={recorder.folder}/prefix")
+    shell(
+        recorder,
+        "cmake",
+        "-S",
+        ROOT / "examples",
+        "-B",
+        ".",
+        f"-DCMAKE_PREFIX_PATH={recorder.folder}/prefix",
+    )
     shell(recorder, "cmake", "--build", ".")
     record = ["prefix/bin/gputally", "record", "-o", "run", "--"]
     command = [*MPIRUN, 4, *record] if is_inside else [*record, *MPIRUN, 4]
@@ -122,4 +144,6 @@ def test_one_dead_rank_keeps_none_from_being_analysed(recorder):
     actor = recorder.command("repeat:100 push:step pop ] push:stuck")
     recorder.run("record", "-o", "run", *MPIRUN, 4, "sh", "-c", script, "-", *actor, status=137)
     assert recorder.counts() == {"step": 400, "stuck": 4}
-    assert [row["open"] for row in recorder.rows("ranges", "run", "--each", "--match", "stuck")] == [True] * 4
+    assert [
+        row["open"] for row in recorder.rows("ranges", "run", "--each", "--match", "stuck")
+    ] == [True] * 4

@@ -25,7 +25,11 @@ QUERY = """SELECT 'é' AS text, 9007199254740993 AS big, 0.5 AS real, NULL AS no
 def test_every_cell_survives(ask):
     table = ask(gputally.load(ROOT / "examples" / "training"))
     rows, columns = table.rows, table.columns
-    arrow = [pyarrow.table(table), pyarrow.record_batch(table), pyarrow.RecordBatchReader.from_stream(table).read_all()]
+    arrow = [
+        pyarrow.table(table),
+        pyarrow.record_batch(table),
+        pyarrow.RecordBatchReader.from_stream(table).read_all(),
+    ]
     polars, frame = table.to_polars(), table.to_pandas()
     assert pyarrow.schema(table).names == polars.columns == list(frame.columns) == columns
     table.__arrow_c_stream__(), table.__arrow_c_array__()

@@ -18,7 +18,9 @@ def client(python, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     python.env.update(QUIET, MLFLOW_TRACKING_URI=f"http://127.0.0.1:{port}")
-    command = "mlflow server --workers 1 --backend-store-uri sqlite:///db --artifacts-destination files"
+    command = (
+        "mlflow server --workers 1 --backend-store-uri sqlite:///db --artifacts-destination files"
+    )
     server = subprocess.Popen(
         [sys.executable, "-m", *command.split(), "--host", "127.0.0.1", "--port", str(port)],
         cwd=python.home,
@@ -54,7 +56,11 @@ def test_publishing_to_a_run_that_has_failed(python, client):
     assert after.data.metrics.items() >= {**FIGURES, "loss": 0.5}.items()
     assert len(client.get_metric_history(run_id, "profiling/gpu_util_max")) == 1
     artifact = f"profiling-{run_id}"
-    assert after.data.tags == {**before.data.tags, "profiling_dir": "p", "profiling_artifact": artifact}
+    assert after.data.tags == {
+        **before.data.tags,
+        "profiling_dir": "p",
+        "profiling_artifact": artifact,
+    }
     client.download_artifacts(run_id, artifact, str(python.home))
     assert (python.home / artifact / "smi.csv").read_text() == LOG
     assert (python.home / artifact / "gputally" / "report.html").exists()

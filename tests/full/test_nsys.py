@@ -22,12 +22,27 @@ def test_ranges_equal_those_under_nsys_and_samples_lie_over_its_report(recorder)
         pytest.skip("nsys is not installed")
     recorder.env.update(GPUTALLY_NSYS=nsys, TMPDIR="/tmp")  # its socket needs a short path
     recorder.record(WORDS)
-    command = [nsys, "profile", "-t", "nvtx", "-s", "none", "--cpuctxsw=none", "-o", "theirs", *recorder.command(WORDS)]
+    command = [
+        nsys,
+        "profile",
+        "-t",
+        "nvtx",
+        "-s",
+        "none",
+        "--cpuctxsw=none",
+        "-o",
+        "theirs",
+        *recorder.command(WORDS),
+    ]
     subprocess.run(command, cwd=recorder.folder, env=recorder.env, check=True)
     assert recorder.counts() == recorder.counts(folder="theirs.nsys-rep") == COUNTS
 
     recorder.record(f"{WORDS} leave:7", "--nsys", folder="under", status=7)
-    assert [file.suffix for file in recorder.files("[a-z]*", "under")] == [".json", ".nsys-rep", ".gtl"]
+    assert [file.suffix for file in recorder.files("[a-z]*", "under")] == [
+        ".json",
+        ".nsys-rep",
+        ".gtl",
+    ]
     recorder.record(WORDS, "--nsys", folder="100%p")
     assert recorder.counts(folder="100%p") == COUNTS
     assert recorder.named("ranges", "100%p")["step"]["rss_max_bytes"]

@@ -1,6 +1,9 @@
 """The package beside real PyTorch, on the CPU."""
 
+import re
+
 import pytest
+from support.tool import ROOT
 
 SYSTEM_KEYS = """cpu_name cpu_architecture num_cpu total_cpu_memory_size disk_footprint
     max_cpu_utilization average_cpu_utilization max_cpu_memory_usage average_cpu_memory_usage
@@ -33,13 +36,20 @@ def test_resource_usage_equals_what_pytorchs_own_events_give(python):
     print(json.dumps([run.resource_usage("[t]"), own, list(run.resource_usage()), list(gputally.stats())]))
     """
     usage, own, untagged, timed = python.result(BLOCKS + source)
-    assert (set(untagged), set(timed)) == ({"[t]outer", "[t]multiply", "[t]fails"}, {"[t]multiply", "[t]fails"})
+    assert (set(untagged), set(timed)) == (
+        {"[t]outer", "[t]multiply", "[t]fails"},
+        {"[t]multiply", "[t]fails"},
+    )
     assert [block["torch_cpu_time"] for block in usage["multiply"]] == pytest.approx(own, abs=0.01)
     assert [block["torch_cpu_max_memory_used"] for block in usage["multiply"]] == [1e6, 1e6]
     (outer,) = usage["outer"]
     assert (outer["torch_cpu_max_memory_used"], outer["torch_cuda_time"]) == (2e6, 0)
     assert sum(own) < outer["torch_cpu_time"] < outer["total_execution_time"] - 300_000
-    assert [usage[name][0]["num_oom_events"] for name in ("outer", "multiply", "fails")] == [1, 0, 1]
+    assert [usage[name][0]["num_oom_events"] for name in ("outer", "multiply", "fails")] == [
+        1,
+        0,
+        1,
+    ]
     assert not outer.keys() & set(SYSTEM_KEYS.split())
 
 
@@ -72,4 +82,12 @@ def test_torchrun_ranks_and_the_nvtx_package_are_recorded(python):
     python.script(source, "gputally", "record", "-o", "run", "--", *torchrun.split())
     rows = python.rows("ranges", "run", "--each")
     found = sorted((row["rank"], row["name"], row["domain"], row["depth"]) for row in rows)
-    assert found == [(rank, *rest) for rank in (0, 1) for rest in (("ours", None, 1), ("theirs", "lib", 0))]
+    assert found == [
+        (rank, *rest) for rank in (0, 1) for rest in (("ours", None, 1), ("theirs", "lib", 0))
+    ]
+
+
+def test_the_manuals_examples_run(python):
+    (python.folder / "examples").symlink_to(ROOT / "examples")
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.S)
+    assert examples and all(python.script(example).stdout for example in examples)

@@ -44,7 +44,9 @@ def check_run_is_kept(server):
     assert server.summary.items() >= summary.items()
     assert not any({"complete", "exitcode"} & message.keys() for message in server.streamed)
     for upsert in server.upserts:
-        assert not any(upsert.get(key) for key in ("state", "host", "program", "groupName", "sweep"))
+        assert not any(
+            upsert.get(key) for key in ("state", "host", "program", "groupName", "sweep")
+        )
         assert upsert.get("tags") in (None, ["old"]) and not upsert.get("displayName")
 
 
@@ -52,7 +54,9 @@ def test_results_are_added_and_the_run_stays_as_it_was(python, server):
     python.write("config-defaults.yaml", "stray:\n  value: 1\n")
     env = {"WANDB_TAGS": "new", "WANDB_NAME": "new", "WANDB_RUN_GROUP": "new", "WANDB_RUN_ID": "x"}
     done = publish(python, env=env)
-    assert done.stdout.startswith("Sent to wandb run team/proj/abc123") and "kept" not in done.stderr
+    assert (
+        done.stdout.startswith("Sent to wandb run team/proj/abc123") and "kept" not in done.stderr
+    )
     check_run_is_kept(server)
     assert server.summary.items() >= FIGURES.items()
     added = {"profiling_dir": "p", "profiling_artifact": "profiling-abc123"}
@@ -60,7 +64,12 @@ def test_results_are_added_and_the_run_stays_as_it_was(python, server):
     (artifact,) = server.artifacts.values()
     names = [artifact[key] for key in ("artifactTypeName", "artifactCollectionName", "state")]
     assert names == ["profiling", "profiling-abc123", "COMMITTED"]
-    assert server.uploads.keys() == {".manifest", "smi.csv", "gputally/devices.csv", "gputally/report.html"}
+    assert server.uploads.keys() == {
+        ".manifest",
+        "smi.csv",
+        "gputally/devices.csv",
+        "gputally/report.html",
+    }
     assert server.uploads["smi.csv"] == LOG.encode()
     assert "CreateRunFiles" not in server.operations()
     assert not any(str(python.folder).encode() in body for _, _, body in server.requests)
@@ -79,7 +88,9 @@ def test_the_key_goes_only_to_the_configured_server(python, server):
         with pytest.raises(BlockingIOError):
             other.accept()
     assert "the configured server, 127.0.0.1, was used" in done.stderr
-    sent = {headers["Authorization"] for operation, headers, _ in server.requests if operation == "Run"}
+    sent = {
+        headers["Authorization"] for operation, headers, _ in server.requests if operation == "Run"
+    }
     assert sent == {"Basic " + base64.b64encode(f"api:{KEY}".encode()).decode()}
 
 

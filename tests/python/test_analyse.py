@@ -5,9 +5,6 @@ import inspect
 import json
 import os
 import shutil
-import signal
-import threading
-import time
 
 import gputally
 import pytest
@@ -143,9 +140,18 @@ def test_errors_are_typed(tmp_path):
 
 def test_tables_print_as_text_and_outlive_their_run(python):
     name = "<img src=x onerror=alert(1)>$x$\x1b[2J"
-    events = [{"ph": "X", "cat": "kernel", "name": f"{name}{i}", "ts": i, "dur": 1, "args": {"device": 0}} for i in range(1, 31)]
-    table = gputally.load(python.write("t.json", json.dumps({"traceEvents": events}))).events(show=["name", "duration"])
-    assert (len(table), table.columns, table[0]) == (30, ["name", "duration_ns"], {"name": f"{name}1", "duration_ns": 1000})
+    events = [
+        {"ph": "X", "cat": "kernel", "name": f"{name}{i}", "ts": i, "dur": 1, "args": {"device": 0}}
+        for i in range(1, 31)
+    ]
+    table = gputally.load(python.write("t.json", json.dumps({"traceEvents": events}))).events(
+        show=["name", "duration"]
+    )
+    assert (len(table), table.columns, table[0]) == (
+        30,
+        ["name", "duration_ns"],
+        {"name": f"{name}1", "duration_ns": 1000},
+    )
     assert "10 more rows" in str(table) and "\x1b" not in str(table)
     page = table._repr_html_()
     assert page.count("<tr>") == 21 and "1.00 us" in page and "<img" not in page
@@ -154,11 +160,18 @@ def test_tables_print_as_text_and_outlive_their_run(python):
 
 
 def test_threads_share_a_run_and_executors_give_the_same(python):
-    expected = [as_json(getattr(gputally.load(JOB), name)(**options)) for name, options, _ in QUESTIONS]
-    with concurrent.futures.ThreadPoolExecutor(4) as threads, concurrent.futures.ProcessPoolExecutor(2) as processes:
+    expected = [
+        as_json(getattr(gputally.load(JOB), name)(**options)) for name, options, _ in QUESTIONS
+    ]
+    with (
+        concurrent.futures.ThreadPoolExecutor(4) as threads,
+        concurrent.futures.ProcessPoolExecutor(2) as processes,
+    ):
         for executor in (None, processes):
             run = gputally.load(JOB, executor=executor)
-            answers = [threads.submit(getattr(run, name), **options) for name, options, _ in QUESTIONS]
+            answers = [
+                threads.submit(getattr(run, name), **options) for name, options, _ in QUESTIONS
+            ]
             assert [as_json(answer.result()) for answer in answers] == expected
         run = gputally.load(JOB, executor=threads)
         assert as_json(run.summary()) == expected[0]

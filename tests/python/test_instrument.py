@@ -131,7 +131,7 @@ def test_coroutines_are_timed_whole_and_only_recursion_counts_once(python):
         asyncio.run(main())
     """)
     assert calls(stats) == {"task": 3, "recursive": 4, "helped": 2, "relay": 3}
-    assert 0.03 <= stats["task"]["min_host_time"] and stats["task"]["max_host_time"] >= 0.09
+    assert stats["task"]["min_host_time"] >= 0.03 and stats["task"]["max_host_time"] >= 0.09
     assert stats["recursive"]["total_host_time"] == stats["recursive"]["max_host_time"]
     for name in ("task", "helped", "relay"):
         row = stats[name]
@@ -171,7 +171,11 @@ def test_a_generator_is_one_call_and_its_consumers_time_is_not_its_own(python, i
     if not is_async:
         for word in ("async ", "await ", "asyncio.run"):
             source = source.replace(word, "")
-        source = source.replace(" g.a", " g.").replace("(g.a", "(g.").replace("isasyncgen", "isgenerator")
+        source = (
+            source.replace(" g.a", " g.")
+            .replace("(g.a", "(g.")
+            .replace("isasyncgen", "isgenerator")
+        )
     stats = python.stats(source)
     assert calls(stats) == {"g": 2}
     assert 0.04 <= stats["g"]["min_host_time"] <= stats["g"]["max_host_time"] < 0.5
@@ -227,7 +231,9 @@ def test_start_and_stop_record_samples_and_gpu_time(python, launcher):
         print(json.dumps([folder, stats]))
     """
     before = [python.program, *launcher] if launcher else []
-    folder, stats = python.result(source, *before, env={"LD_LIBRARY_PATH": ":".join(folders), "STAND_IN": ""})
+    folder, stats = python.result(
+        source, *before, env={"LD_LIBRARY_PATH": ":".join(folders), "STAND_IN": ""}
+    )
     assert folder == str(python.folder / ("outer" if launcher else "run"))
     device = [stats["step"][f"{key}_device_time"] for key in ("total", "min", "median", "max")]
     assert device == approx([0.063, 0.001, 0.002, 0.06])
@@ -238,7 +244,10 @@ def test_start_and_stop_record_samples_and_gpu_time(python, launcher):
 
 def test_a_used_folder_is_a_typed_error(python):
     python.write("run/file", "")
-    assert "RecordError: cannot record to run" in python.script("gputally.start('run')", status=1).stderr
+    assert (
+        "RecordError: cannot record to run"
+        in python.script("gputally.start('run')", status=1).stderr
+    )
 
 
 def test_workers_of_multiprocessing_are_recorded(python):
@@ -252,4 +261,6 @@ def test_workers_of_multiprocessing_are_recorded(python):
                     assert pool.map(work, range(10)) == list(range(10))
     """
     python.script(source, env={"GPUTALLY_OUTPUT": "run"})
-    assert [(row["name"], row["count"]) for row in python.rows("ranges", "run")] == [("__main__.work", 20)]
+    assert [(row["name"], row["count"]) for row in python.rows("ranges", "run")] == [
+        ("__main__.work", 20)
+    ]

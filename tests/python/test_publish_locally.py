@@ -28,9 +28,15 @@ def test_figures_are_per_gpu_and_never_nan(python):
 
 def test_only_the_jobs_own_gpus_count_where_they_are_known(recorder):
     recorder.use_stand_ins("cupti", "nvml")
-    recorder.record("kernel:k:300000 sleep:400 kernel:ncclDevKernel_AllReduce:100000 sync", folder="p")
+    recorder.record(
+        "kernel:k:300000 sleep:400 kernel:ncclDevKernel_AllReduce:100000 sync", folder="p"
+    )
     result = plan(recorder)
-    assert result.summary["profiling/gpu_util_mean"] == result.summary["profiling/gpu1/gpu_util_mean"] == 90
+    assert (
+        result.summary["profiling/gpu_util_mean"]
+        == result.summary["profiling/gpu1/gpu_util_mean"]
+        == 90
+    )
     assert not any("gpu0" in key for key in result.summary)
     (row,) = recorder.rows("summary", "p")
     shares = [result.summary[f"profiling/gpu_{name}_pct"] for name in ("busy", "idle", "comm")]
@@ -43,14 +49,21 @@ def test_files_are_chosen_by_content(python):
     python.write("p/deep/harmless.txt", LOG)
     python.write("p/nvidia_smi.csv", TRACE)
     python.write("p/slurm.out", f"HF_TOKEN=secret\n{LOG}")
-    python.write("p/hosts.csv", "".join(f"{line}, {'node7' if i else 'hostname'}\n" for i, line in enumerate(LOG.splitlines())))
+    python.write(
+        "p/hosts.csv",
+        "".join(
+            f"{line}, {'node7' if i else 'hostname'}\n" for i, line in enumerate(LOG.splitlines())
+        ),
+    )
     python.write("p/id_rsa.gtl.csv", "secret")
     python.write("outside/smi.csv", LOG.replace("80 %", "99 %"))
     (python.folder / "p" / "link.csv").symlink_to("../outside/smi.csv")
     (python.folder / "p" / "folder").symlink_to("../outside")
     result = plan(python)
     never = {"id_rsa.gtl.csv", "link.csv", "folder"}
-    assert [name for name in result.files if not name.startswith("gputally/")] == ["deep/harmless.txt"]
+    assert [name for name in result.files if not name.startswith("gputally/")] == [
+        "deep/harmless.txt"
+    ]
     assert {"gputally/kernels.csv", "gputally/devices.csv"} <= result.files.keys()
     assert result.left_behind.keys() >= {*never, "nvidia_smi.csv", "slurm.out", "hosts.csv"}
     assert result.summary["profiling/gpu_util_max"] == 80
@@ -77,18 +90,35 @@ def test_the_local_part_adds_to_meta_json(python, meta, arguments, artifact):
     assert "Nothing was sent" in done.stdout
     written = json.loads(path.read_text())
     assert written.pop("profiling_summary").items() >= FIGURES.items()
-    assert list(written.items()) == [*meta.items(), ("profiling_dir", "profiling"), ("profiling_artifact", artifact)]
-    assert (sorted(os.listdir(path.parent)), path.stat().st_mode & 0o777) == (["meta.json", "profiling"], 0o640)
+    assert list(written.items()) == [
+        *meta.items(),
+        ("profiling_dir", "profiling"),
+        ("profiling_artifact", artifact),
+    ]
+    assert (sorted(os.listdir(path.parent)), path.stat().st_mode & 0o777) == (
+        ["meta.json", "profiling"],
+        0o640,
+    )
     assert not os.listdir(python.home)
 
 
 def test_a_dry_run_shows_everything_and_changes_nothing(python):
-    path = python.write("repo/bench/meta.json", json.dumps({"wandb_run_url": "http://h:1/prefix/team/proj/runs/abc123/logs?x=1"}))
+    path = python.write(
+        "repo/bench/meta.json",
+        json.dumps({"wandb_run_url": "http://h:1/prefix/team/proj/runs/abc123/logs?x=1"}),
+    )
     before = path.read_text()
     python.write("repo/.git/HEAD", "")
     python.write("repo/out/p/smi\x1b.csv", LOG)
-    printed = python.run("publish", python.folder / "repo/out/p", "--run-dir", "repo/bench", "--dry-run").stdout
-    for part in ("wandb run team/proj/abc123", "profiling_dir = out/p\n", "gpu_util_max = 80", "smi\\x1b.csv ("):
+    printed = python.run(
+        "publish", python.folder / "repo/out/p", "--run-dir", "repo/bench", "--dry-run"
+    ).stdout
+    for part in (
+        "wandb run team/proj/abc123",
+        "profiling_dir = out/p\n",
+        "gpu_util_max = 80",
+        "smi\\x1b.csv (",
+    ):
         assert part in printed
     assert path.read_text() == before
 

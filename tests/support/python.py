@@ -36,4 +36,6 @@ class Python(Tool):
         return json.loads(self.script(source, *before, **options).stdout.splitlines()[-1])
 
     def stats(self, source, **options):
-        return self.result(textwrap.dedent(source) + "\nprint(json.dumps(gputally.stats()))", **options)
+        return self.result(
+            textwrap.dedent(source) + "\nprint(json.dumps(gputally.stats()))", **options
+        )

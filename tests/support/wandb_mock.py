@@ -17,7 +17,10 @@ class WandbMock(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []  # (operation, headers, body)
         self.faults = {}  # by operation: statuses to answer with first
-        self.config = {"lr": {"value": 0.1}, "_wandb": {"value": {"t": {"1": [1]}, "cli_version": "0.1"}}}
+        self.config = {
+            "lr": {"value": 0.1},
+            "_wandb": {"value": {"t": {"1": [1]}, "cli_version": "0.1"}},
+        }
         self.summary = {"loss": 0.5, "_runtime": 12.5, "_step": 7, "_wandb": {"runtime": 12}}
         self.upserts, self.streamed, self.uploads, self.artifacts = [], [], {}, {}
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -50,7 +53,12 @@ class WandbMock(ThreadingHTTPServer):
         }
 
     def artifact(self, digest):
-        project = {"id": "p", "internalId": "p", "name": RUN["project"], "entity": {"name": RUN["entity"]}}
+        project = {
+            "id": "p",
+            "internalId": "p",
+            "name": RUN["project"],
+            "entity": {"name": RUN["entity"]},
+        }
         name = self.artifacts[digest]["artifactCollectionName"]
         return {
             **dict.fromkeys(("description", "metadata", "updatedAt", "commitHash", "historyStep")),
@@ -59,7 +67,11 @@ class WandbMock(ThreadingHTTPServer):
             "id": digest,
             "digest": digest,
             "state": self.artifacts[digest]["state"],
-            "artifactSequence": {"__typename": "ArtifactSequence", "name": name, "project": project},
+            "artifactSequence": {
+                "__typename": "ArtifactSequence",
+                "name": name,
+                "project": project,
+            },
             "artifactType": {"name": "profiling"},
             "createdAt": "2020-01-01T00:00:00",
             "ttlIsInherited": False,
@@ -77,11 +89,19 @@ class WandbMock(ThreadingHTTPServer):
         if operation == "ArtifactByID":
             return {"artifact": self.artifact(given["id"])}
         if operation == "RunResumeStatus":
-            return {"model": {"id": "p", "name": RUN["project"], "bucket": self.bucket() if is_known else None}}
+            return {
+                "model": {
+                    "id": "p",
+                    "name": RUN["project"],
+                    "bucket": self.bucket() if is_known else None,
+                }
+            }
         if operation == "UpsertBucket":
             self.upserts.append(given)
             self.config = json.loads(given["config"]) if given.get("config") else self.config
-            self.summary = json.loads(given["summaryMetrics"]) if given.get("summaryMetrics") else self.summary
+            self.summary = (
+                json.loads(given["summaryMetrics"]) if given.get("summaryMetrics") else self.summary
+            )
             return {"upsertBucket": {"bucket": self.bucket(), "inserted": False}}
         if operation == "CreateArtifact":
             self.artifacts.setdefault(given["digest"], {**given, "state": "PENDING"})
@@ -91,7 +111,11 @@ class WandbMock(ThreadingHTTPServer):
             return {"createArtifactManifest": {"artifactManifest": {"id": "m", "file": file}}}
         if operation == "CreateArtifactFiles":
             nodes = [
-                {"uploadUrl": f"{self.url}/upload/{file['name']}", "uploadHeaders": [], "artifact": {"id": file["artifactID"]}}
+                {
+                    "uploadUrl": f"{self.url}/upload/{file['name']}",
+                    "uploadHeaders": [],
+                    "artifact": {"id": file["artifactID"]},
+                }
                 for file in given["artifactFiles"]
             ]
             return {"createArtifactFiles": {"files": {"edges": [{"node": node} for node in nodes]}}}
@@ -101,7 +125,16 @@ class WandbMock(ThreadingHTTPServer):
         if operation == "InputFields":
             return {"TypeInfo": {"inputFields": []}}
         if "viewer" in query or "serverInfo" in query:
-            return {"viewer": {"id": "u", "entity": "team", "username": "u", "flags": "{}", "teams": {"edges": []}}, "serverInfo": {"features": []}}
+            return {
+                "viewer": {
+                    "id": "u",
+                    "entity": "team",
+                    "username": "u",
+                    "flags": "{}",
+                    "teams": {"edges": []},
+                },
+                "serverInfo": {"features": []},
+            }
         return {}
 
     def stream(self, message):
@@ -131,7 +164,9 @@ class Handler(BaseHTTPRequestHandler):
         elif operation == "file_stream":
             mock.stream(json.loads(body))
         elif self.path.endswith("graphql"):
-            reply = {"data": mock.answer(operation, request["query"], request.get("variables") or {})}
+            reply = {
+                "data": mock.answer(operation, request["query"], request.get("variables") or {})
+            }
         content = json.dumps(reply).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")

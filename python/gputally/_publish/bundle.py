@@ -14,7 +14,17 @@ from .._run import Run, load
 
 # These hold neither an environment, nor a command line, nor a host's name.
 SAFE_FORMATS = ("recording", "recording samples", "monitor_log")
-TABLES = ("summary", "findings", "kernels", "copies", "calls", "ranges", "memory", "ranks", "devices")
+TABLES = (
+    "summary",
+    "findings",
+    "kernels",
+    "copies",
+    "calls",
+    "ranges",
+    "memory",
+    "ranks",
+    "devices",
+)
 RESULTS = "gputally"
 
 
@@ -59,7 +69,9 @@ def choose_files(folder: Path, bundle: Bundle, inputs: Path, sends_raw: bool) ->
     for path in walk(folder):
         name = path.relative_to(folder).as_posix()
         if path.is_symlink() or not path.is_file():
-            bundle.left_behind[name] = "links are not followed" if path.is_symlink() else "not a file"
+            bundle.left_behind[name] = (
+                "links are not followed" if path.is_symlink() else "not a file"
+            )
             continue
         format, has_other_text = _analyse.identify(str(path))
         reason = reason_to_hold_back(format, has_other_text) if format else "not a profile"
@@ -80,7 +92,9 @@ def add_results(run: Run, bundle: Bundle) -> None:
         results = results.with_name(results.name + "_")
     results.mkdir()
     summary, devices = run.summary(), run.devices()
-    bundle.summary = _analyse.tracker_figures(summary._table, devices._table, devices.tables["hosts"]._table)
+    bundle.summary = _analyse.tracker_figures(
+        summary._table, devices._table, devices.tables["hosts"]._table
+    )
     bundle.notes = [note for note in summary.notes if note["kind"] != "passed_over"]
     for name in (*(f"{analysis}.csv" for analysis in TABLES), "report.html"):
         try:
@@ -110,5 +124,8 @@ def make_bundle(folder: Path, scratch: Path, sends_raw: bool, options: dict[str,
         raise type(error)(str(error).replace(str(inputs), str(folder))) from None
     for name, reason in bundle.left_behind.items():
         bundle.left_behind[name] = reason.replace(f"{inputs}/", "")
-    bundle.files = {path.relative_to(bundle.folder).as_posix(): path.stat().st_size for path in walk(bundle.folder)}
+    bundle.files = {
+        path.relative_to(bundle.folder).as_posix(): path.stat().st_size
+        for path in walk(bundle.folder)
+    }
     return bundle

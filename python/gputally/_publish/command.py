@@ -27,14 +27,32 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("folder", metavar="DIR")
-    add("--run-dir", metavar="BENCH", help="take wandb_run_url from BENCH/meta.json, and add the results to that file")
+    add(
+        "--run-dir",
+        metavar="BENCH",
+        help="take wandb_run_url from BENCH/meta.json, and add the results to that file",
+    )
     add("--wandb", metavar="URL", help="the W&B run")
     add("--mlflow", metavar="RUN_ID", help="the MLflow run")
     add("--artifact-name", metavar="NAME", help="instead of profiling-RUNID")
-    add("--raw", action="store_true", help="also send other profilers' files, the command line and the host's name")
+    add(
+        "--raw",
+        action="store_true",
+        help="also send other profilers' files, the command line and the host's name",
+    )
     add("--dry-run", action="store_true", help="show all that would be sent, and change nothing")
-    add("--mode", choices=MODES, help="offline and disabled only write meta.json (default: WANDB_MODE, or online)")
-    add("--deadline", metavar="SECONDS", type=float, default=DEFAULT_DEADLINE, help="for the upload (default: %(default)s)")
+    add(
+        "--mode",
+        choices=MODES,
+        help="offline and disabled only write meta.json (default: WANDB_MODE, or online)",
+    )
+    add(
+        "--deadline",
+        metavar="SECONDS",
+        type=float,
+        default=DEFAULT_DEADLINE,
+        help="for the upload (default: %(default)s)",
+    )
     for name, kind, help in ANALYSES["summary"][1]:
         if name in READING_OPTIONS:
             add(f"--{name}", metavar=kind, help=help, action="append")
@@ -50,11 +68,18 @@ def describe(result: Publication, is_dry: bool) -> list[str]:
     name = run and "/".join(run[key] for key in ("entity", "project", "id") if key in run)
     target = f"{run['tracker']} run {name}" if run else "no run, as meta.json has no wandb_run_url"
     verb = "Sent" if result.is_sent else "Would send"
-    lines = [f"{verb} to {target}:" if result.is_sent or is_dry else f"Nothing was sent ({target}). The results:"]
+    lines = [
+        f"{verb} to {target}:"
+        if result.is_sent or is_dry
+        else f"Nothing was sent ({target}). The results:"
+    ]
     lines += [f"  {key} = {value:.6g}" for key, value in result.summary.items()]
     lines += [f"  {key} = {value}" for key, value in result.config.items() if value]
     if result.is_sent or is_dry:
-        lines += ["In the artifact:", *(f"  {name} ({size:,} bytes)" for name, size in result.files.items())]
+        lines += [
+            "In the artifact:",
+            *(f"  {name} ({size:,} bytes)" for name, size in result.files.items()),
+        ]
         lines += ["Left behind:"] * bool(result.left_behind)
         lines += [f"  {name}: {reason}" for name, reason in result.left_behind.items()]
     return lines

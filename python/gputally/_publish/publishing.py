@@ -45,7 +45,9 @@ def parse_wandb_url(url: object) -> dict[str, str]:
         parts = urllib.parse.urlsplit(url.strip() if isinstance(url, str) else "")
         found = re.fullmatch(r"(?:/.*?)??/([^/]+)/([^/]+)/runs/([^/]+)(?:/.*)?", parts.path)
         if found and parts.hostname and parts.scheme in ("http", "https"):
-            names = dict(zip(("entity", "project", "id"), map(urllib.parse.unquote, found.groups())))
+            names = dict(
+                zip(("entity", "project", "id"), map(urllib.parse.unquote, found.groups()))
+            )
             return {"tracker": "wandb", "host": parts.hostname, **names}
     raise UsageError(f"{url!r} is not a run's URL, as in https://wandb.ai/ENTITY/PROJECT/runs/ID")
 
@@ -58,24 +60,33 @@ def upload(request: dict[str, Any], scratch: Path, deadline: float) -> list[str]
     outcome = scratch / "outcome.json"
     # The last part of the time is for putting the run's own keys back.
     request = {**request, "scratch": str(scratch), "give_up_at": time.time() + 0.8 * deadline}
-    with (scratch / "client.log").open("w+", errors="replace") as log, subprocess.Popen(
-        [sys.executable, Path(__file__).with_name("upload.py"), outcome],
-        stdin=subprocess.PIPE,
-        stdout=log,
-        stderr=log,
-        start_new_session=True,
-    ) as client:
+    with (
+        (scratch / "client.log").open("w+", errors="replace") as log,
+        subprocess.Popen(
+            [sys.executable, Path(__file__).with_name("upload.py"), outcome],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        ) as client,
+    ):
         try:
             client.communicate(json.dumps(request).encode(), deadline)
         except subprocess.TimeoutExpired:
-            raise PublishError(f"{tracker} did not answer before the deadline of {deadline:g} s") from None
+            raise PublishError(
+                f"{tracker} did not answer before the deadline of {deadline:g} s"
+            ) from None
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(client.pid, signal.SIGKILL)
         log.seek(0)
-        result = json.loads(outcome.read_text()) if outcome.exists() else {"error": log.read()[-500:]}
+        result = (
+            json.loads(outcome.read_text()) if outcome.exists() else {"error": log.read()[-500:]}
+        )
     if "error" in result:
-        raise PublishError(f"publishing to {tracker} run {request['run']['id']} failed: {result['error']}")
+        raise PublishError(
+            f"publishing to {tracker} run {request['run']['id']} failed: {result['error']}"
+        )
     named, used = request["run"].get("host"), urllib.parse.urlsplit(result["server"]).hostname
     warnings = [result["warning"]] if "warning" in result else []
     if named and used not in (named, f"api.{named}"):
@@ -98,7 +109,9 @@ def publish(
 ) -> Publication:
     """Attaches a folder's results to an existing run, as `gputally publish` does."""
     mode = mode or (None if mlflow else os.environ.get("WANDB_MODE"))
-    mode = {"dryrun": "offline", "run": "online", "shared": "online"}.get(mode or "", mode or "online")
+    mode = {"dryrun": "offline", "run": "online", "shared": "online"}.get(
+        mode or "", mode or "online"
+    )
     if mode not in MODES or not deadline > 0:
         raise UsageError(f"the mode is one of {', '.join(MODES)}, and the deadline is above 0")
     if (wandb and mlflow) or not (wandb or mlflow or run_dir):
@@ -112,15 +125,25 @@ def publish(
     identity = meta.get("run_id") or (run and run["id"])
     if identity and not artifact_name:
         artifact_name = re.sub(r"[^A-Za-z0-9_.-]", "-", f"profiling-{identity}")[:128]
-    config = {"profiling_dir": shown_folder(Path(folder), benchmark), "profiling_artifact": artifact_name}
+    config = {
+        "profiling_dir": shown_folder(Path(folder), benchmark),
+        "profiling_artifact": artifact_name,
+    }
 
     with tempfile.TemporaryDirectory(prefix="gputally-") as scratch:
         bundle = make_bundle(Path(folder), Path(scratch), raw, options)
-        result = Publication(run, bundle.summary, config, bundle.files, bundle.left_behind, bundle.notes)
+        result = Publication(
+            run, bundle.summary, config, bundle.files, bundle.left_behind, bundle.notes
+        )
         if benchmark and not dry_run:
             update_meta(benchmark, {**config, "profiling_summary": bundle.summary})
         if run and mode == "online" and not dry_run:
-            request = {"run": run, "summary": bundle.summary, "config": config, "folder": str(bundle.folder)}
+            request = {
+                "run": run,
+                "summary": bundle.summary,
+                "config": config,
+                "folder": str(bundle.folder),
+            }
             result.warnings = upload(request, Path(scratch), deadline)
             result.is_sent = True
     return result

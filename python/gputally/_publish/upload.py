@@ -66,7 +66,9 @@ def to_wandb(request: dict[str, Any]) -> dict[str, str]:
         if name.startswith("WANDB_") and not name.startswith(WANDB_ACCESS):
             del os.environ[name]
     scratch = request["scratch"]
-    os.environ.update(WANDB_ERROR_REPORTING="false", WANDB_DATA_DIR=scratch, WANDB_CACHE_DIR=scratch)
+    os.environ.update(
+        WANDB_ERROR_REPORTING="false", WANDB_DATA_DIR=scratch, WANDB_CACHE_DIR=scratch
+    )
     import wandb
 
     outcome = {"server": wandb.setup().settings.base_url}
@@ -106,9 +108,18 @@ def to_mlflow(request: dict[str, Any]) -> dict[str, str]:
     known = client.get_run(run_id).data.metrics
     client.log_artifacts(run_id, request["folder"], request["config"]["profiling_artifact"])
     now = int(time.time() * 1000)
-    metrics = [Metric(key, value, now, 0) for key, value in request["summary"].items() if known.get(key) != value]
+    metrics = [
+        Metric(key, value, now, 0)
+        for key, value in request["summary"].items()
+        if known.get(key) != value
+    ]
     # Tags, because a parameter can never be given another value.
-    client.log_batch(run_id, metrics, tags=[RunTag(*item) for item in request["config"].items()], synchronous=True)
+    client.log_batch(
+        run_id,
+        metrics,
+        tags=[RunTag(*item) for item in request["config"].items()],
+        synchronous=True,
+    )
     return {"server": mlflow.get_tracking_uri()}
 
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/utf8.h"
+#include "base/whole_file.h"
 #include "record/clock.h"
 #include "record/launcher/launcher.h"
 #include "record/system.h"
@@ -61,28 +62,34 @@ static void describe(json_object *meta, json_object *captures, const struct capt
     json_object_object_add(meta, "captures", json_object_get(captures));
 }
 
+static gtl_error *write_json(const char *path, json_object *object)
+{
+    struct whole_file out;
+    const char *text = json_object_to_json_string_ext(
+        object, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
+    NEED(text);
+    TRY(whole_file_open(&out, path));
+    return whole_file_close(&out, fprintf(out.file, "%s\n", text) < 0 ? error_errno("cannot write")
+                                                                      : NULL);
+}
+
 gtl_error *write_capture_meta(const struct capture *capture)
 {
     char name[48] = "capture_meta.json";
     char path[PATH_MAX];
-    char draft[PATH_MAX];
     /* Rank 0 speaks for the job, and others only of their own failure. */
     if (capture->job.rank > 0 && !capture->exit_status)
         return NULL;
     if (capture->job.rank > 0)
         snprintf(name, sizeof name, "capture_meta_rank%lld.json", (long long)capture->job.rank);
     snprintf(path, sizeof path, "%s/%s", capture->folder.path, name);
-    snprintf(draft, sizeof draft, "%s/.%s", capture->folder.path, name);
     json_object *meta = json_object_new_object();
     json_object *captures = json_object_new_object();
     gtl_error *error = meta && captures ? NULL : out_of_memory();
     if (!error)
         describe(meta, captures, capture);
-    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
-    if (!error && (json_object_to_file_ext(draft, meta, style) != 0 || rename(draft, path) != 0)) {
-        error = error_errno("cannot write %s", name);
-        unlink(draft);
-    }
+    if (!error)
+        error = error_at(name, write_json(path, meta));
     json_object_put(meta);
     json_object_put(captures);
     return error;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "analysis/command_line.h"
 #include "base/table.h"
 #include "base/units.h"
 #include "read/recording/walk.h"
@@ -14,6 +15,7 @@
 
 struct stock {
     size_t processes;
+    size_t gpus;
     uint64_t bytes;
     struct notes losses;
 };
@@ -35,6 +37,7 @@ static void take_stock(const struct capture *capture, struct stock *stock)
         if (unreadable)
             continue;
         stock->processes += header.role == ROLE_OF_PROCESS;
+        stock->gpus += header.gpu_count;
         stock->bytes += header.size;
         note_recording_losses(&stock->losses, &header);
     }
@@ -106,6 +109,7 @@ static void add_overview(struct text *out, const struct capture *capture, const 
     text_add(out, "\n");
     /* Other ranks may still be running, and a report of nsys takes long to convert. */
     bool is_ready = capture->job.rank == UNKNOWN && !capture->options.uses_nsys;
+    bool has_gpu_work = stock->gpus;
     gtl_run *run = NULL;
     if (is_ready && !stock->processes)
         text_add(out, "  The command used neither CUDA nor ranges, or lost its environment.\n");
@@ -114,9 +118,11 @@ static void add_overview(struct text *out, const struct capture *capture, const 
         gtl_error_destroy(error ? error : add_figures(out, run, capture->folder.path));
     }
     gtl_run_destroy(run);
-    text_printf(out, "  See more with: gputally %s",
-                is_ready && !stock->processes ? "devices " : "");
-    text_add_printable(out, slice_of(capture->shown_folder));
+    text_printf(out, "  See more with: gputally%s",
+                is_ready && !stock->processes ? " devices"
+                : has_gpu_work || !is_ready   ? ""
+                                              : " ranges");
+    add_shell_word(out, slice_of(capture->shown_folder));
     text_add(out, "\n");
 }
 
