@@ -55,9 +55,11 @@ format:
 	@scripts/lint $(BUILD) --fix
 
 bench:
-	@scripts/setup build bench
-	@$(MAKE) --no-print-directory all
+	@scripts/setup build test bench
+	@$(call build_in,$(BUILD),$(FOR_TESTS))
 	@python3 bench/run.py --build $(BUILD) $(INPUTS)
+	@echo
+	@$$(scripts/python) bench/recording.py --build $(BUILD) $(INPUTS)
 
 install: all
 	cmake --install $(BUILD)

@@ -1,4 +1,5 @@
-/* The CPU time of one begin and end, in nanoseconds: range_cost clock|own|nvtx|filtered */
+/* The CPU time of one begin and end, in nanoseconds, and their number: range_cost
+ * clock|own|nvtx|filtered */
 #include <gputally/record.h>
 #include <nvtx3/nvToolsExt.h>
 #include <string.h>
@@ -13,13 +14,13 @@ static double cpu_ns(void)
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
-#define TIME(pair)                                    \
-    do {                                              \
-        double start = cpu_ns();                      \
-        for (int i = 0; i < PAIRS; i++) {             \
-            pair;                                     \
-        }                                             \
-        printf("%.2f\n", (cpu_ns() - start) / PAIRS); \
+#define TIME(pair)                                              \
+    do {                                                        \
+        double start = cpu_ns();                                \
+        for (int i = 0; i < PAIRS; i++) {                       \
+            pair;                                               \
+        }                                                       \
+        printf("%.2f %d\n", (cpu_ns() - start) / PAIRS, PAIRS); \
     } while (0)
 
 int main(int count, char **arguments)

@@ -21,7 +21,7 @@ DEFAULT_BUDGET = 10**9
 
 
 class Run:
-    """Profiles to ask questions of. Each command of `gputally` is a method with the same options."""
+    """Profiles to ask questions of. Each command is a method with the same options."""
 
     def __init__(
         self, inputs: Any, executor: Any, memory_budget: int, options: dict[str, Any]
@@ -81,7 +81,7 @@ class Run:
         return Table(notes, notes).rows
 
     def sql(self, query: str, **options: Any) -> Table:
-        """One read-only SQLite query over gpu_ops, calls, ranges, memory_events, samples and devices."""
+        """A SQLite query over gpu_ops, calls, ranges, memory_events, samples and devices."""
         return self._table("sql", query=query, **options)
 
     def diff(self, base: Any, **options: Any) -> Table:
@@ -93,7 +93,7 @@ class Run:
         return self._save("report", path, options)
 
     def export(self, path: Path, **options: Any) -> list[dict[str, Any]]:
-        """Writes a trace for Perfetto (.json, .json.gz) or a database (.sqlite). Returns the notes."""
+        """Writes a Perfetto trace (.json, .json.gz) or a database (.sqlite). Returns the notes."""
         return self._save("export", path, options)
 
     def resource_usage(self, tag: str = "") -> dict[str, list[dict[str, Any]]]:

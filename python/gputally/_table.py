@@ -1,13 +1,12 @@
 from __future__ import annotations
 
 import functools
-import html
 import shutil
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-from . import _analyse
+from . import _analyse, _notebook
 
 SHOWN_ROWS = 20
 NULL = -(2**63)
@@ -106,26 +105,4 @@ class Table:
         return self._table.render("text", width, is_unicode, SHOWN_ROWS).rstrip("\n")
 
     def _repr_html_(self) -> str:
-        # Dollar signs would start mathematics in a notebook.
-        def text(value: str) -> str:
-            return html.escape(value).replace("$", "<span>$</span>")
-
-        if self._table.is_page():
-            return f"<pre>{text(self._table.render('text', 100, True, SHOWN_ROWS))}</pre>"
-        columns = self._table.readable(SHOWN_ROWS)
-        cut = "max-width:48em;overflow:hidden;text-overflow:ellipsis;white-space:nowrap"
-
-        def row(tag: str, cells: Any) -> str:
-            return "".join(
-                f'<{tag} title="{html.escape(cell)}" style="text-align:{"left" if is_text else "right"};{cut}">{text(cell)}</{tag}>'
-                for cell, (_, is_text, _) in zip(cells, columns)
-            )
-
-        head = row("th", [heading for heading, _, _ in columns])
-        body = "".join(f"<tr>{row('td', r)}</tr>" for r in zip(*(cells for _, _, cells in columns)))
-        lines = [f"{len(self):,} rows, {len(self.columns):,} columns"]
-        lines += [
-            f"note: {note['file'] or ''} {note['message']}" for note in self.notes[:SHOWN_ROWS]
-        ]
-        foot = "<br>".join(map(text, lines))
-        return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table><p>{foot}</p>"
+        return _notebook.as_html(self._table, self.notes, SHOWN_ROWS)

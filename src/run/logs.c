@@ -4,8 +4,10 @@
 
 static gtl_error *read_log(gtl_run *run, const struct input_file *file, struct log *log)
 {
-    struct read_request request = {
-        .path = file->path, .threads = run->threads, .options = &run->read_options};
+    struct read_request request = {.path = file->path,
+                                   .companions = file->next_companion,
+                                   .threads = run->threads,
+                                   .options = &run->read_options};
     *log = (struct log){.name = file->name, .folder = folder_of(file->path)};
     TRY(read_profile(file->format, &request, &log->profile));
     return log_prepare(log);

@@ -10,9 +10,10 @@ from support.tool import ROOT
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader", "-n"]
 QUESTIONS = """
     def answers(run):
-        tables = [run.summary(), run.kernels(by="category,rank"), run.ranges(tree=True), run.ranks(),
-                  run.gaps(), run.memory(), run.calls(), run.check(), run.features(skip_bad=True), run.events(top=5)]
-        return [[table.rows, table.notes, [t.rows for t in table.tables.values()]] for table in tables]
+        tables = [run.summary(), run.kernels(by="category,rank"), run.ranges(tree=True),
+                  run.ranks(), run.gaps(), run.memory(), run.calls(), run.check(),
+                  run.features(skip_bad=True), run.events(top=5)]
+        return [[t.rows, t.notes, [more.rows for more in t.tables.values()]] for t in tables]
 """
 
 
@@ -39,8 +40,8 @@ def test_dask_gives_the_same_even_when_a_worker_is_killed(job):
     def double(x): return 2 * x
     if __name__ == "__main__":
         expected = answers(gputally.load("job"))
-        with distributed.LocalCluster(n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None,
-                                      scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster:
+        loopback = dict(host="127.0.0.1", dashboard_address="127.0.0.1:0")
+        with distributed.LocalCluster(n_workers=2, threads_per_worker=2, **loopback) as cluster:
             with distributed.Client(cluster) as client:
                 run = gputally.load("job", executor=client.get_executor(), memory_budget=0)
                 assert answers(run) == expected and client.submit(double, 2).result() == 4
@@ -140,7 +141,7 @@ def test_the_mpi_example_on_four_ranks(recorder, is_inside):
 
 
 def test_one_dead_rank_keeps_none_from_being_analysed(recorder):
-    script = 'set -- "$@" $([ $OMPI_COMM_WORLD_RANK = 2 ] && echo sleep:1500 kill); exec "$@" sleep:60000'
+    script = 'exec "$@" $([ $OMPI_COMM_WORLD_RANK = 2 ] && echo sleep:1500 kill) sleep:60000'
     actor = recorder.command("repeat:100 push:step pop ] push:stuck")
     recorder.run("record", "-o", "run", *MPIRUN, 4, "sh", "-c", script, "-", *actor, status=137)
     assert recorder.counts() == {"step": 400, "stuck": 4}

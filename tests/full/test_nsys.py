@@ -11,7 +11,8 @@ import peers
 
 WORDS = (
     "repeat:50 push:step begin:own push-ex-registered:op:lib pop:lib finish pop ] "
-    "thread repeat:70 push-wide:wide pop ] ] start:crossing task:task thread end task-done:0 ] join join sleep:300"
+    "thread repeat:70 push-wide:wide pop ] ] "
+    "start:crossing task:task thread end task-done:0 ] join join sleep:300"
 )
 COUNTS = {"step": 50, "own": 50, "op": 50, "wide": 70, "crossing": 1, "task": 1}
 

@@ -32,8 +32,10 @@ def test_resource_usage_equals_what_pytorchs_own_events_give(python):
         work()
     run = gputally.load(profile)
     assert gputally.load(profile).ranges().rows == run.ranges().rows
-    own = [sum(child.cpu_time_total for child in event.cpu_children) for event in profile.events() if event.name == "[t]multiply"]
-    print(json.dumps([run.resource_usage("[t]"), own, list(run.resource_usage()), list(gputally.stats())]))
+    blocks = [event for event in profile.events() if event.name == "[t]multiply"]
+    own = [sum(child.cpu_time_total for child in block.cpu_children) for block in blocks]
+    names = list(run.resource_usage()), list(gputally.stats())
+    print(json.dumps([run.resource_usage("[t]"), own, *names]))
     """
     usage, own, untagged, timed = python.result(BLOCKS + source)
     assert (set(untagged), set(timed)) == (
@@ -78,7 +80,10 @@ def test_torchrun_ranks_and_the_nvtx_package_are_recorded(python):
         import nvtx
         with nvtx.annotate("theirs", domain="lib"), gputally.range("ours"): pass
     """
-    torchrun = "torchrun --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1 --no-python"
+    torchrun = (
+        "torchrun --nproc-per-node 2 --no-python --local-addr 127.0.0.1 "
+        "--rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
+    )
     python.script(source, "gputally", "record", "-o", "run", "--", *torchrun.split())
     rows = python.rows("ranges", "run", "--each")
     found = sorted((row["rank"], row["name"], row["domain"], row["depth"]) for row in rows)

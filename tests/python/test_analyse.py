@@ -184,7 +184,8 @@ def test_ctrl_c_stops_a_query_that_holds_no_gil(python):
         run = gputally.load({str(JOB)!r})
         threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
-            run.sql("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n")
+            run.sql("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
+                    "SELECT max(i) FROM n")
         except KeyboardInterrupt:
             print(len(run.summary()))
     """

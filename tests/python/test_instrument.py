@@ -43,18 +43,23 @@ def test_names_and_kinds_of_callables(python):
         class Point: x: int
 
         model = Model()
-        assert plain(1, b=5) == 6 and plain.__doc__ == "Doc." and str(inspect.signature(plain)) == "(a, b=2)"
-        assert pickle.loads(pickle.dumps(plain)) is plain is copy.deepcopy(plain) is weakref.ref(plain)()
+        assert plain(1, b=5) == 6 and plain.__doc__ == "Doc."
+        assert str(inspect.signature(plain)) == "(a, b=2)"
+        assert pickle.loads(pickle.dumps(plain)) is plain
+        assert plain is copy.deepcopy(plain) is weakref.ref(plain)()
         assert model.method() is model and Model.inner() is model.outer() is Model
-        assert (model.static(1), model.size, model.builtin("ab"), gputally.profile(model)()) == (1, 3, 2, 4)
+        assert (model.static(1), model.size, model.builtin("ab")) == (1, 3, 2)
+        assert gputally.profile(model)() == 4
         assert pickle.loads(pickle.dumps(Model.builtin))("a") == 1
         assert cached(1) == 1 and cached.cache_info().misses == 1
         assert isinstance(Point(1), Point) and gputally.profile(functools.partial(pow, 2))(3) == 8
         def caller():
-            with gputally.range("label", qualify=True), gputally.range(name="bare", level="basic"): pass
+            with gputally.range("label", qualify=True): pass
+            with gputally.range(name="bare", level="basic"): pass
         caller()
     """)
-    own = "plain Model.method Model.inner Model.outer Model.static Model.size Model cached caller.label"
+    own = "plain Model.method Model.inner Model.outer Model.static Model.size Model cached"
+    own += " caller.label"
     expected = [f"__main__.{name}" for name in own.split()] + ["made", "bare", "builtins.pow"]
     assert calls(stats) == {**dict.fromkeys(expected, 1), "builtins.len": 2}
 
@@ -68,8 +73,9 @@ def test_levels(python):
         with gputally.range("api", level="api"), gputally.range("full", level="full"): pass
         gputally.set_level("off")
         g()
-        for wrong in (lambda: gputally.range("a", level="x"), lambda: gputally.range(3), lambda: gputally.profile("a"),
-                      lambda: gputally.range("a", name="b"), lambda: gputally.profile(level=None)):
+        for wrong in (lambda: gputally.range("a", level="x"), lambda: gputally.range(3),
+                      lambda: gputally.profile("a"), lambda: gputally.range("a", name="b"),
+                      lambda: gputally.profile(level=None)):
             try: wrong()
             except (TypeError, ValueError): continue
             assert False
@@ -125,7 +131,8 @@ def test_coroutines_are_timed_whole_and_only_recursion_counts_once(python):
             await asyncio.sleep(0.01)
             if left: later.append(asyncio.create_task(relay(left - 1)))
         async def main():
-            await asyncio.gather(task(0.09), task(0.03), task(0.06), recursive(3), helped(0.04), helped(0.02), relay(2))
+            await asyncio.gather(task(0.09), task(0.03), task(0.06), recursive(3),
+                                 helped(0.04), helped(0.02), relay(2))
             while later: await later.pop()
         assert inspect.iscoroutinefunction(task)
         asyncio.run(main())
@@ -186,7 +193,8 @@ def test_statistics_have_the_documented_keys_and_are_dumped(python):
         import sys
         for seconds in (0.01, 0.02, 0.06):
             with gputally.range("a"): time.sleep(seconds)
-        assert gputally.dump_stats("out/s") == "out/s.json" and gputally.dump_stats("s", "pickle") == "s.pkl"
+        assert gputally.dump_stats("out/s") == "out/s.json"
+        assert gputally.dump_stats("s", "pickle") == "s.pkl"
         gputally.dump_stats("t.pickle")
         assert not {"mpi4py", "gputally._analyse"} & sys.modules.keys()
     """)
@@ -218,7 +226,8 @@ def test_start_and_stop_record_samples_and_gpu_time(python, launcher):
     source = """
         import ctypes as c
         class Work(c.Structure):
-            _fields_ = [("kind", c.c_int), ("name", c.c_char_p), ("us", c.c_int64), ("rest", c.c_int64)]
+            _fields_ = [("kind", c.c_int), ("name", c.c_char_p), ("us", c.c_int64),
+                        ("rest", c.c_int64)]
         cuda = c.CDLL("libcuda.so.1")
         folder = gputally.start("run")
         cuda.cuInit(0)

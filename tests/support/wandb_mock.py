@@ -1,4 +1,4 @@
-"""Enough of a W&B server, on loopback, for the real client to resume one run and add an artifact."""
+"""Enough of a W&B server, on loopback, for the real client to add an artifact to one run."""
 
 import gzip
 import json

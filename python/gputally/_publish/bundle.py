@@ -76,7 +76,7 @@ def choose_files(folder: Path, bundle: Bundle, inputs: Path, sends_raw: bool) ->
         format, has_other_text = _analyse.identify(str(path))
         reason = reason_to_hold_back(format, has_other_text) if format else "not a profile"
         is_sent = format and (sends_raw or not reason)
-        # What is analysed and what is sent are then the same bytes, even of a file that still grows.
+        # What is analysed is then what is sent, even of a file that still grows.
         copy = bundle.folder / name
         if is_sent:
             place(path, copy, copies=True)

@@ -19,8 +19,8 @@ EXAMPLES = """examples:
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "gputally publish",
-        description="Attaches a folder's figures, tables, report, logs and recordings to an existing\n"
-        "W&B or MLflow run. The server and the key are those that the client is set up with.",
+        description="Attaches a folder's figures, tables, report, logs and recordings to an\n"
+        "existing W&B or MLflow run. The server and key are those of the tracker's client.",
         epilog=EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,

@@ -1,4 +1,4 @@
-"""A script, run by `publish`: takes a request on standard input, and hands it to a tracker's client."""
+"""A script, run by `publish`: hands the request on standard input to a tracker's client."""
 
 from __future__ import annotations
 

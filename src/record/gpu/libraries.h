@@ -16,15 +16,16 @@ bool is_cuda_running(void);
     X(cuCtxSynchronize)     \
     X(cuDeviceGetName) X(cuDeviceGetUuid_v2) X(cuDeviceGetPCIBusId) X(cuDeviceTotalMem_v2)
 
-#define CUPTI_FUNCTIONS(X)                                                         \
-    X(cuptiSubscribe)                                                              \
-    X(cuptiUnsubscribe)                                                            \
-    X(cuptiSetThreadIdType)                                                        \
-    X(cuptiGetTimestamp)                                                           \
-    X(cuptiActivityRegisterCallbacks)                                              \
-    X(cuptiActivityEnable)                                                         \
-    X(cuptiActivityDisable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) \
-        X(cuptiActivityGetNumDroppedRecords) X(cuptiGetCallbackName)
+#define CUPTI_FUNCTIONS(X)                                                                      \
+    X(cuptiSubscribe)                                                                           \
+    X(cuptiUnsubscribe)                                                                         \
+    X(cuptiSetThreadIdType)                                                                     \
+    X(cuptiGetTimestamp)                                                                        \
+    X(cuptiActivityRegisterCallbacks)                                                           \
+    X(cuptiActivityEnable)                                                                      \
+    X(cuptiActivityDisable)                                                                     \
+    X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords) \
+        X(cuptiGetCallbackName)
 
 typedef CUptiResult trace_call_fn(CUpti_CallbackId id, uint8_t is_traced);
 

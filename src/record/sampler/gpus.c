@@ -12,17 +12,17 @@
 #define SHORTEST_GPM_STEP (101 * NS_PER_MS)
 #define MOST_GPU_PROCESSES 256
 
-#define NEEDED_FUNCTIONS(X)                                                             \
-    X(nvmlInit_v2)                                                                      \
-    X(nvmlShutdown)                                                                     \
-    X(nvmlDeviceGetCount_v2)                                                            \
-    X(nvmlDeviceGetHandleByIndex_v2)                                                    \
-    X(nvmlDeviceGetName)                                                                \
-    X(nvmlDeviceGetUUID)                                                                \
-    X(nvmlDeviceGetPciInfo_v3) X(nvmlDeviceGetMemoryInfo) X(nvmlSystemGetDriverVersion) \
-        X(nvmlDeviceGetUtilizationRates) X(nvmlDeviceGetPowerUsage)                     \
-            X(nvmlDeviceGetTotalEnergyConsumption) X(nvmlDeviceGetTemperature)          \
-                X(nvmlDeviceGetClockInfo) X(nvmlDeviceGetFieldValues)
+#define NEEDED_FUNCTIONS(X)                                                                   \
+    X(nvmlInit_v2)                                                                            \
+    X(nvmlShutdown)                                                                           \
+    X(nvmlDeviceGetCount_v2)                                                                  \
+    X(nvmlDeviceGetHandleByIndex_v2)                                                          \
+    X(nvmlDeviceGetName)                                                                      \
+    X(nvmlDeviceGetUUID)                                                                      \
+    X(nvmlDeviceGetPciInfo_v3)                                                                \
+    X(nvmlDeviceGetMemoryInfo) X(nvmlSystemGetDriverVersion) X(nvmlDeviceGetUtilizationRates) \
+        X(nvmlDeviceGetPowerUsage) X(nvmlDeviceGetTotalEnergyConsumption)                     \
+            X(nvmlDeviceGetTemperature) X(nvmlDeviceGetClockInfo) X(nvmlDeviceGetFieldValues)
 
 #define NEWER_FUNCTIONS(X)                     \
     X(nvmlDeviceGetMemoryInfo_v2)              \
