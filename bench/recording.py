@@ -109,8 +109,14 @@ class Bench:
     def cluster(self, python_with: Callable[[str], str | None]) -> None:
         folder = self.build / "bench" / "ranks"
         folder.mkdir(parents=True, exist_ok=True)
-        for rank in range(len(list(folder.iterdir())), RANKS):
-            synthetic.write_profile(folder / f"rank{rank}.json", rank, STEPS)
+        # Each group of four is the synthetic job over again.
+        sources = [folder.with_name(f"rank{rank}.json") for rank in range(synthetic.RANKS)]
+        for rank, source in enumerate(sources):
+            synthetic.write_profile(source, rank, STEPS)
+        for rank in range(RANKS):
+            own = rank % synthetic.RANKS
+            text = sources[own].read_text().replace(f'"rank": {own},', f'"rank": {rank},', 1)
+            (folder / f"rank{rank}.json").write_text(text)
         size = sum(file.stat().st_size for file in folder.iterdir())
 
         def seconds(python: str, kind: str) -> float:
@@ -124,8 +130,9 @@ class Bench:
 
 
 def row(label: str, ours: float, yardstick: str, theirs: float, unit: str) -> None:
+    cells = [label, f"{ours:.3g} {unit}", yardstick, f"{theirs:.3g} {unit}", f"{ours / theirs:.2f}"]
     print(
-        f"| {label} | {ours:.3g} {unit} | {yardstick} | {theirs:.3g} {unit} | {ours / theirs:.2f} |",
+        f"| {' | '.join(cells)} |",
         flush=True,
     )
 

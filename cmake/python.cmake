@@ -7,6 +7,7 @@ function(add_extension name library)
   list(TRANSFORM sources APPEND .c)
   python_add_library(${name} MODULE WITH_SOABI ${sources})
   target_link_libraries(${name} PRIVATE ${library})
+  target_compile_options(${name} PRIVATE -fno-plt)
   target_link_options(${name} PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/python.map")
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
                         INSTALL_RPATH $ORIGIN/lib)

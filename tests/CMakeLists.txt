@@ -13,7 +13,8 @@ if(NOT (HAVE_NVTX AND HAVE_CUPTI AND HAVE_NVML))
 endif()
 
 function(add_stand_in name library version)
-  add_library(${name} SHARED stand_ins/${name}.c)
+  string(REPLACE bound_ "" source ${name})
+  add_library(${name} SHARED stand_ins/${source}.c)
   set_target_properties(${name} PROPERTIES OUTPUT_NAME ${library} SOVERSION ${version}
                         LIBRARY_OUTPUT_DIRECTORY ${name})
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
@@ -23,6 +24,8 @@ endfunction()
 
 add_stand_in(driver cuda 1)
 add_stand_in(cupti cupti 13 driver)
+add_stand_in(profiler lazy 1 cupti driver)
+add_stand_in(bound_profiler bound 1 cupti driver -Wl,-z,now,-z,relro)
 add_stand_in(nvml nvidia-ml 1)
 
 add_executable(actor programs/actor.c)

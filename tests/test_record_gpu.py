@@ -78,19 +78,36 @@ def test_without_cupti_the_rest_is_kept(recorder, libraries, faults, message):
     assert recorder.counts() == {"a": 1}
 
 
+@pytest.mark.parametrize("library", ["profiler/liblazy.so", "bound_profiler/libbound.so"])
 @pytest.mark.parametrize(
     ("words", "flags", "message", "ours"),
     [
-        ("profiler", [], "another profiler had CUPTI", {}),
-        ("kernel:k sync sleep:600 profiler", [], "took CUPTI over", {"k": 1}),
-        ("kernel:k sync profiler", ["--no-cupti"], "recorded", {}),
+        ("IMPORT profiler", [], "another profiler had CUPTI", {}),
+        ("IMPORT kernel:k sync profiler", [], "took CUPTI over", {"k": 1}),
+        ("kernel:k sync IMPORT sleep:1000 profiler", [], "took CUPTI over", {"k": 1}),
+        ("IMPORT kernel:k sync profiler", ["--no-cupti"], "recorded", {}),
     ],
 )
-def test_another_profiler_is_never_blinded(gpu, words, flags, message, ours):
+def test_another_profiler_is_never_blinded(gpu, library, words, flags, message, ours):
+    words = words.replace("IMPORT", f"import:{gpu.build / 'tests' / library}")
     done = gpu.record(f"push:a {words} pop", *flags)
     assert done.stdout == "the profiler saw 1\n" and message in done.stderr
     assert gpu.counts("kernels") == ours
     assert gpu.counts() == {"a": 1}
+
+
+def test_a_kill_costs_little_on_a_gpu_that_is_never_idle(gpu):
+    gpu.record("kernel:k:200000 repeat:100 kernel:k:25000 sleep:20 ] kill", status=-9)
+    assert gpu.counts("kernels")["k"] > 30
+
+
+def test_a_costly_gpu_gets_fewer_samples_and_no_stale_ones(recorder):
+    recorder.use_stand_ins("nvml", faults="slow listed")
+    recorder.act("record:run sleep:1300 begin:a sleep:150 finish sleep:1500")
+    own = recorder.rows("devices", "run")[1]
+    assert own["samples"] < own["duration_ns"] / 1.5e8
+    (row,) = recorder.rows("ranges", "run")
+    assert (row["util_mean_pct"], row["approximate"]) == (90, True)
 
 
 @pytest.mark.parametrize("words", ["record:run", "kernel:early sync record:run"])

@@ -91,6 +91,18 @@ def test_the_command_has_the_terminal_and_gets_ctrl_c_once(recorder):
     os.close(theirs)
 
 
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_arrives_once_whether_or_not_it_went_to_the_group(recorder, send):
+    script = (
+        "import signal\nsignal.pthread_sigmask(signal.SIG_BLOCK, [34])\nprint(flush=True)\n"
+        "signal.sigwait([34])\nprint(signal.sigtimedwait([34], 0.5))"
+    )
+    with start(recorder, sys.executable, "-c", script, start_new_session=True) as launcher:
+        launcher.stdout.readline()
+        send(launcher.pid, 34)  # a real-time signal, of which none are merged
+        assert (launcher.stdout.read(), launcher.wait()) == ("None\n", 0)
+
+
 def test_a_mistyped_command_leaves_no_folder(recorder):
     assert "not found" in recorder.run("record", "-o", "run", "--", "no-such", status=127).stderr
     assert not (recorder.folder / "run").exists()
@@ -121,7 +133,11 @@ def test_default_folders_never_clash(recorder):
 
 LAUNCHERS = [
     ("RANK", {"WORLD_SIZE": "2", "SLURM_PROCID": "9", "SLURM_STEP_ID": "0"}, "TORCHELASTIC_RUN_ID"),
-    ("OMPI_COMM_WORLD_RANK", {"OMPI_COMM_WORLD_SIZE": "2"}, "PMIX_NAMESPACE"),
+    (
+        "OMPI_COMM_WORLD_RANK",
+        {"OMPI_COMM_WORLD_SIZE": "2", "RANK": "0", "WORLD_SIZE": "1"},
+        "PMIX_NAMESPACE",
+    ),
     ("PMI_RANK", {"PMI_SIZE": "2"}, "PMI_JOBID"),
     ("SLURM_PROCID", {"SLURM_NTASKS": "2", "SLURM_JOB_ID": "5"}, "SLURM_STEP_ID"),
 ]
@@ -205,16 +221,17 @@ def test_another_tools_injection_is_left_alone(recorder):
 
 SECRETS = [
     ("--token s3 --lr 0.1", "--token *** --lr 0.1"),
-    ("--api-key=s3 wandb.apiKey=s3 HF_TOKEN=s3", "--api-key=*** wandb.apiKey=*** HF_TOKEN=***"),
-    ("--db-password 'two words' '--secret=a b'", "--db-password *** --secret=***"),
-    ("https://me:p/w@d@host/a@b", "https://***@b"),
-    (
-        "s3://b/k?X-Amz-Signature=s3 git+ssh://tok@h/r",
-        "s3://b/k?X-Amz-Signature=*** git+ssh://***@h/r",
-    ),
+    ("--api-key=s3 wandb.apiKey=s3 HF_TOKEN_2=s3", "--api-key=*** wandb.apiKey=*** HF_TOKEN_2=***"),
+    ("--dbpass 'two words' 'PASSWORD=a b' --jwt s3", "--dbpass *** PASSWORD=*** --jwt ***"),
+    ("set aws_secret_access_key s3 x", "set aws_secret_access_key *** x"),
+    ("https://me:p/w@d@host/a db=me:s3@host:5432", "https://***@host/a db=***@host:5432"),
+    ("-u me:s3 --user=me:s3 -u train.py", "-u *** --user=*** -u train.py"),
+    ("s3://b?X-Amz-Signature=s3 ssh://tok@h/r", "s3://b?X-Amz-Signature=*** ssh://***@h/r"),
     ("'x --password \"a b\" -v; TOKEN=s3 y'", 'x --password "***" -v; TOKEN=*** y'),
     ("""'{"api_key": "s3", "n": 1}'""", '{"api_key": "***", "n": 1}'),
-    ("-H 'Authorization: Bearer s3'", "-H Authorization: ***"),
+    ("""'["--token","s3"]'""", '["--token","***"]'),
+    ("'Cookie: a=b; c=s3'", "Cookie: ***"),
+    ("""'curl -H "Authorization: ApiKey s3" u'""", 'curl -H "Authorization: ***" u'),
     (f"hf_{'aB' * 17} {'0f' * 20} sk-{'x' * 20}", "*** *** ***"),
     ("--use-auth-token --max-tokens 5 --tokenizer gpt2 --key-file k https://h/@u", None),
     ("runs/llama3_8b_lr3e-4_bs128_warmup2000_seed1234/checkpoint-000123", None),

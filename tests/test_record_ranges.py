@@ -187,3 +187,29 @@ def test_the_program_keeps_its_errno_and_its_descriptors(recorder):
     assert recorder.record(words).stdout == "77\n"
     assert (recorder.folder / "mine").stat().st_size == 0
     assert recorder.counts() == {"a": 50001, "b": 50000}
+
+
+def test_ranges_in_signal_and_fork_handlers_harm_no_others(recorder):
+    recorder.record(
+        "mark:forks push:a fork ] wait pop alarms:50 repeat:500000 push:b pop ] alarms:0"
+    )
+    assert recorder.counts().items() >= {"a": 1, "b": 500000}.items()
+    assert not recorder.notes()
+
+
+def test_a_child_forked_without_handlers_leaves_its_parents_file_alone(recorder):
+    recorder.record(
+        "push:a pop raw-fork wait push:b pop push:open kill",
+        status=-9,
+        env={"ASAN_OPTIONS": "detect_leaks=0"},
+    )
+    assert recorder.counts() == {"a": 1, "b": 1, "open": 1}
+    assert "unfinished_process" in recorder.notes()
+
+
+def test_a_program_ends_with_its_last_thread(recorder):
+    recorder.use_stand_ins("cupti", "nvml")
+    words = "record:run kernel:k thread sleep:600 begin:late finish ] end-main"
+    recorder.act(words, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert (recorder.counts(), recorder.counts("kernels")) == ({"late": 1}, {"k": 1})
+    assert not recorder.notes()

@@ -91,7 +91,9 @@ def dump_stats(path: Path, format: str | None = None, comm: Any = None) -> str:
     format = format or ("pickle" if extension in (".pkl", ".pickle") else "json")
     if format not in ("json", "pickle"):
         raise UsageError(f"the format is 'json' or 'pickle', not {format!r}")
-    if not extension:
+    if not os.path.basename(path):
+        raise UsageError(f"{path} is a folder; name a file in it")
+    if not extension[1:].isalpha():  # as in "lr0.1"
         path += ".json" if format == "json" else ".pkl"
     figures = stats(comm)
     if comm is None or comm.Get_rank() == 0:

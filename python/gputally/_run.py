@@ -77,7 +77,7 @@ class Run:
         return Table._of_query(self._ask(analysis, options))
 
     def _save(self, analysis: str, path: Path, options: dict[str, Any]) -> list[dict[str, Any]]:
-        notes = self._ask(analysis, with_base_paths(options), path).tables()[0]
+        notes = self._ask(analysis, with_base_paths(options, self), path).tables()[0]
         return Table(notes, notes).rows
 
     def sql(self, query: str, **options: Any) -> Table:
@@ -86,7 +86,7 @@ class Run:
 
     def diff(self, base: Any, **options: Any) -> Table:
         """What changed from `base` to this run. `passed` has the outcome of `fail_above`."""
-        return self._table("diff", **with_base_paths({"base": base, **options}))
+        return self._table("diff", **with_base_paths({"base": base, **options}, self))
 
     def report(self, path: Path, **options: Any) -> list[dict[str, Any]]:
         """Writes the HTML report, and returns the notes."""
@@ -164,9 +164,13 @@ def export_trace(profiler: Any) -> str:
     return os.path.join(results._gputally_folder.name, "trace.json")
 
 
-def with_base_paths(options: dict[str, Any]) -> dict[str, Any]:
+def with_base_paths(options: dict[str, Any], new: Run) -> dict[str, Any]:
     base = options.get("base")
     if isinstance(base, Run):
+        if sorted(base._settings, key=repr) != sorted(new._settings, key=repr):
+            raise UsageError(
+                "options hold for both sides of a comparison, so load them with the same"
+            )
         base._check_unchanged()
         return {**options, "base": base.paths}
     sources = base if is_collection(base) else [base]

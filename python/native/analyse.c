@@ -76,9 +76,12 @@ static PyObject *describe_content(const char *path)
     if (error && format != &capture_meta_format)
         format = NULL;
     if (!error && format == &monitor_log_format)
-        error = read_profile(
-            format, &(struct read_request){path, .options = &options, .threads = 1}, &profile);
-    bool has_other_text = error || profile.has_other_text;
+        error = read_profile(format,
+                             &(struct read_request){path, .parts = PART_ALL_METRICS,
+                                                    .options = &options, .threads = 1},
+                             &profile);
+    bool has_other_text =
+        error || profile.has_other_text || profile.notes.counts[NOTE_DAMAGED_EVENT];
     gtl_error_destroy(error);
     profile_free(&profile);
     return Py_BuildValue("zN", format ? format->name : NULL, PyBool_FromLong(has_other_text));

@@ -28,11 +28,21 @@ static inline PyObject *completed(PyObject *object, bool is_complete)
     return is_complete ? object : NULL;
 }
 
-/* A module's namespace if it has been imported, which this never does. Borrowed for good. */
-static inline PyObject *imported_names(PyObject *module_name)
+/* A module that the program may import at any time, and that we never do. */
+struct awaited_module {
+    const char *name;
+    PyObject *names; /* its namespace once it is there; borrowed for good */
+    Py_ssize_t modules_seen;
+};
+
+static inline PyObject *imported_names(struct awaited_module *awaited)
 {
-    PyObject *module = PyDict_GetItem(PyImport_GetModuleDict(), module_name);
-    PyObject *names = module && PyModule_Check(module) ? PyModule_GetDict(module) : NULL;
-    Py_XINCREF(names);
-    return names;
+    PyObject *modules = awaited->names ? NULL : PyImport_GetModuleDict();
+    if (modules && PyDict_GET_SIZE(modules) != awaited->modules_seen) {
+        PyObject *module = PyDict_GetItemString(modules, awaited->name);
+        awaited->modules_seen = PyDict_GET_SIZE(modules);
+        awaited->names = module && PyModule_Check(module) ? PyModule_GetDict(module) : NULL;
+        Py_XINCREF(awaited->names);
+    }
+    return awaited->names;
 }

@@ -1,4 +1,4 @@
-/* Profiled(function, name, level): what @gputally.profile makes of a plain callable. */
+/* Profiled(function, name, level): a callable that times another. */
 #include "instrument.h"
 
 typedef struct {

@@ -8,6 +8,10 @@ static gtl_error *apply_setting(Query *self, const char *name, const char *value
     const gtl_analysis *analysis =
         self->query ? &self->query->analysis->about : gtl_analysis_named("summary");
     const gtl_option *option;
+    if (same_string(name, "hide-hosts")) {
+        self->run->read_options.hides_hosts = true;
+        return NULL;
+    }
     for (enum gtl_option_group group = GTL_OPTIONS_SELECTION; group <= GTL_OPTIONS_RUN; group++) {
         for (size_t i = 0; (option = gtl_analysis_option(analysis, group, i)); i++) {
             if (!same_string(name, option->name))

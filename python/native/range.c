@@ -6,8 +6,8 @@ struct visit {
     gtl_range range;
     PyObject *torch_block;
     PyObject *task_entry;
-    const void *frame; /* only compared */
-    unsigned long thread;
+    const void *frame;           /* only compared */
+    const PyThreadState *thread; /* NULL while it is not in use */
     struct visit *earlier;
 };
 
@@ -16,11 +16,13 @@ typedef struct {
     PyObject *name;
     const char *text; /* the name's own UTF-8 */
     int level;
-    /* For a generator: all visits are one call, which the first exception ends. */
+    /* For a generator: all visits are one call, which an exception ends, or _ending. */
     bool is_in_parts;
     bool is_async;
+    bool is_ending;
     int64_t elapsed;
     struct visit *latest;
+    struct visit own; /* spares the usual, single visit an allocation */
 } Range;
 
 static PyObject *qualified(PyObject *label)
@@ -65,7 +67,11 @@ static PyObject *range_call(PyObject *type, PyObject *const *arguments, size_t c
     Range *self = level < 0 || qualifies < 0 ? NULL : PyObject_New(Range, (PyTypeObject *)type);
     if (!self)
         return NULL;
-    *self = (Range){self->ob_base, .level = level};
+    self->level = level;
+    self->is_in_parts = self->is_ending = false;
+    self->elapsed = 0;
+    self->latest = NULL;
+    self->own.thread = NULL;
     self->name = qualifies && gtl_is_on((enum gtl_level)level) ? qualified(given[NAME])
                                                                : PyUnicode_FromObject(given[NAME]);
     self->text = self->name ? PyUnicode_AsUTF8(self->name) : NULL;
@@ -80,14 +86,16 @@ static PyObject *range_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
 static PyObject *range_enter(PyObject *object, PyObject *unused)
 {
     Range *self = (Range *)object;
-    struct visit *visit = PyMem_Malloc(sizeof *visit);
+    struct visit *visit = self->own.thread ? PyMem_Malloc(sizeof *visit) : &self->own;
     (void)unused;
     if (!visit)
         return PyErr_NoMemory();
     PyFrameObject *frame = PyEval_GetFrame();
-    *visit = (struct visit){.frame = frame, .thread = PyThread_get_thread_ident()};
+    *visit = (struct visit){.frame = frame, .thread = PyThreadState_Get()};
     if (gtl_is_on((enum gtl_level)self->level)) {
-        unsigned flags = self->is_in_parts && !self->is_async ? 0 : flags_of_frame(frame);
+        unsigned flags = !self->is_in_parts ? flags_of_frame(frame)
+                         : self->is_async   ? GTL_CONCURRENT
+                                            : 0;
         visit->task_entry = flags & GTL_CONCURRENT ? task_begin(self->name, &flags) : NULL;
         visit->torch_block = torch_begin(self->name);
         visit->range = gtl_range_open(self->text, flags);
@@ -106,7 +114,7 @@ static struct visit **find_visit(Range *self)
     for (struct visit **link = &self->latest; *link; link = &(*link)->earlier) {
         if ((*link)->frame == frame)
             return link;
-        if (!found && (*link)->thread == PyThread_get_thread_ident())
+        if (!found && (*link)->thread == PyThreadState_Get())
             found = link;
     }
     return found ? found : &self->latest;
@@ -119,14 +127,17 @@ static void end_visit(Range *self, struct visit **link, bool is_last)
     gtl_range_close_part(visit->range, self->is_in_parts ? &self->elapsed : &(int64_t){0}, is_last);
     torch_end(visit->torch_block);
     task_end(visit->task_entry);
-    PyMem_Free(visit);
+    visit->thread = NULL;
+    if (visit != &self->own)
+        PyMem_Free(visit);
 }
 
 static PyObject *range_exit(PyObject *object, PyObject *const *arguments, Py_ssize_t count)
 {
     Range *self = (Range *)object;
     if (self->latest)
-        end_visit(self, find_visit(self), !self->is_in_parts || (count && arguments[0] != Py_None));
+        end_visit(self, find_visit(self),
+                  !self->is_in_parts || self->is_ending || (count && arguments[0] != Py_None));
     Py_RETURN_NONE;
 }
 
@@ -134,6 +145,14 @@ static PyObject *range_in_parts(PyObject *object, PyObject *is_async)
 {
     ((Range *)object)->is_in_parts = true;
     ((Range *)object)->is_async = is_async == Py_True;
+    Py_INCREF(object);
+    return object;
+}
+
+static PyObject *range_ending(PyObject *object, PyObject *unused)
+{
+    (void)unused;
+    ((Range *)object)->is_ending = true;
     Py_INCREF(object);
     return object;
 }
@@ -159,6 +178,7 @@ static PyMethodDef methods[] = {
     {"__enter__", range_enter, METH_NOARGS, NULL},
     {"__exit__", (PyCFunction)(void (*)(void))range_exit, METH_FASTCALL, NULL},
     {"__reduce__", range_reduce, METH_NOARGS, NULL},
+    {"_ending", range_ending, METH_NOARGS, NULL},
     {"_in_parts", range_in_parts, METH_O, NULL},
     {0},
 };

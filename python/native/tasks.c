@@ -7,24 +7,21 @@
 enum { NAME, OUTER };
 
 static PyObject *innermost;
-static PyObject *asyncio_name;
-static PyObject *get_running_loop;
 
 bool tasks_set_up(void)
 {
     innermost = PyContextVar_New("gputally.range", Py_None);
-    asyncio_name = PyUnicode_InternFromString("asyncio.events");
-    return innermost && asyncio_name;
+    return innermost;
 }
 
 /* Helpers such as contextlib's enter a range from a plain frame, on behalf of a coroutine. */
 static bool is_loop_running(void)
 {
-    if (!get_running_loop) {
-        PyObject *names = imported_names(asyncio_name);
-        get_running_loop = names ? PyDict_GetItemString(names, "_get_running_loop") : NULL;
+    static struct awaited_module asyncio = {.name = "_asyncio"};
+    static PyObject *get_running_loop;
+    if (!get_running_loop && imported_names(&asyncio)) {
+        get_running_loop = PyDict_GetItemString(asyncio.names, "_get_running_loop");
         Py_XINCREF(get_running_loop);
-        Py_XDECREF(names);
     }
     PyObject *loop = get_running_loop ? PyObject_CallNoArgs(get_running_loop) : NULL;
     if (!loop && get_running_loop)

@@ -1,22 +1,17 @@
 /* Showing ranges in an active torch.profiler, for the price of one look-up while there is none. */
 #include "instrument.h"
 
-static PyObject *module_name;
 static PyObject *flag_name;
-static PyObject *profiler_names;
 
 bool torch_set_up(void)
 {
-    module_name = PyUnicode_InternFromString("torch.autograd.profiler");
-    flag_name = PyUnicode_InternFromString("_is_profiler_enabled");
-    return module_name && flag_name;
+    return (flag_name = PyUnicode_InternFromString("_is_profiler_enabled"));
 }
 
 PyObject *torch_begin(PyObject *name)
 {
-    if (!profiler_names)
-        profiler_names = imported_names(module_name);
-    if (!profiler_names || PyDict_GetItem(profiler_names, flag_name) != Py_True)
+    static struct awaited_module profiler = {.name = "torch.autograd.profiler"};
+    if (!imported_names(&profiler) || PyDict_GetItemWithError(profiler.names, flag_name) != Py_True)
         return NULL;
     PyObject *module = PyImport_ImportModule("gputally._torch_blocks");
     PyObject *block = module ? PyObject_CallMethod(module, "begin", "O", name) : NULL;

@@ -98,17 +98,22 @@ static bool add_gpus(PyObject *dict, const gtl_table *devices, size_t *rows)
 {
     size_t count = choose_gpus(devices, rows);
     bool is_done = add_pooled(dict, "", devices, rows, count);
-    /* The rows are in order of file, and a table holds each text once. */
-    for (size_t i = 0, log = 0; is_done && i < count; i++) {
-        char prefix[64] = "";
-        log += i && table_cell(devices, rows[i], "file").text !=
-                        table_cell(devices, rows[i - 1], "file").text;
+    /* The rows are in order of file and device, and a table holds each text once. */
+    for (size_t i = 0, log = 0, twin = 1; is_done && i < count; i++) {
+        char prefix[96] = "";
+        bool is_same_log = i && table_cell(devices, rows[i], "file").text ==
+                                    table_cell(devices, rows[i - 1], "file").text;
+        int64_t device = table_cell(devices, rows[i], "device").integer;
+        log += i && !is_same_log;
+        twin = is_same_log && device == table_cell(devices, rows[i - 1], "device").integer
+                   ? twin + 1
+                   : 1;
         if (table_cell(devices, rows[0], "file").text !=
             table_cell(devices, rows[count - 1], "file").text)
             snprintf(prefix, sizeof prefix, "log%zu/", log);
-        int64_t device = table_cell(devices, rows[i], "device").integer;
-        snprintf(prefix + strlen(prefix), 32, "gpu%lld/",
-                 device == UNKNOWN ? 0 : (long long)device);
+        /* A log of several hosts has a GPU 0 for each. */
+        snprintf(prefix + strlen(prefix), 64, twin > 1 ? "gpu%lld_%zu/" : "gpu%lld/",
+                 device == UNKNOWN ? 0 : (long long)device, twin);
         is_done = add_pooled(dict, prefix, devices, &rows[i], 1);
     }
     return is_done;
@@ -155,7 +160,9 @@ PyObject *tracker_figures(PyObject *module, PyObject *arguments)
                           take_table, &hosts))
         return NULL;
     size_t *rows = PyMem_Calloc(gtl_table_row_count(devices) + 1, sizeof *rows);
-    PyObject *dict = rows ? PyDict_New() : PyErr_NoMemory();
+    if (!rows)
+        return PyErr_NoMemory();
+    PyObject *dict = PyDict_New();
     bool is_done = dict && add_shares(dict, summary) && add_host_duration(dict, hosts) &&
                    add_gpus(dict, devices, rows);
     PyMem_Free(rows);

@@ -51,6 +51,7 @@ static void add_window(const struct logged_track *logged, int64_t start, int64_t
         usage->inexact +=
             (i <= LOGGED_UTIL || i == LOGGED_CPU) && is_poorly_sampled(curve, integral, length);
     }
+    usage->inexact += is_within_slow_sample(logged->track, &window);
     if (logged->disk_used)
         fold_cell(FOLD_SUM_OF_KNOWN, &usage->disk_change, disk_change(logged, &window));
 }

@@ -53,3 +53,11 @@ static inline bool is_poorly_sampled(const struct curve *curve, struct integral 
 {
     return curve->series && integral.covered < max_i64(length, curve->track->period);
 }
+
+/* Whether it is shorter than the sample that it starts in, where the sampler had slowed down. */
+static inline bool is_within_slow_sample(const struct track *track,
+                                         const struct track_window *window)
+{
+    return track->is_unbroken && window->rows_before_start &&
+           window->end - window->start < track_hold(track, window->rows_before_start - 1);
+}

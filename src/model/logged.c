@@ -46,7 +46,7 @@ static gtl_error *fit_power_to_counter(struct profile *profile, const struct tra
         if (isnan(series_value(counter, first)) || rise < 0 || (rise > 0 && is_long))
             first = row;
     }
-    *fitted = (struct series){.scale = 1, .reals = {watts, track->rows}};
+    *fitted = (struct series){.scale = 1, .reals = {.items = watts, .count = track->rows}};
     *power = fitted;
     return NULL;
 }

@@ -20,6 +20,7 @@ struct track {
     size_t rows;
     VEC(int64_t) times; /* in order; none if the rows have no times, and then weigh the same */
     int64_t period;     /* the median step, or the sampler's if longer; 0 with neither */
+    bool is_unbroken;   /* its sampler may have slowed down, but never paused */
     bool is_closed;     /* its last row was taken as the run ended, and holds for no time */
     VEC(struct series) series;
 };
@@ -75,7 +76,7 @@ static inline int64_t track_hold(const struct track *track, size_t row)
     if (row + 1 >= track->rows)
         return track->is_closed ? 0 : track->period;
     int64_t step = track->times.items[row + 1] - track->times.items[row];
-    return step > (int128)10 * track->period ? track->period : step;
+    return !track->is_unbroken && step > (int128)10 * track->period ? track->period : step;
 }
 
 /* Of a track with times. */

@@ -14,7 +14,9 @@ struct read_options {
     const char *columns; /* of a log without a header; or NULL */
     size_t gpus;         /* in each poll; or 0 */
     struct zone zone;
-    uint64_t log_variant;        /* differs whenever those three do */
+    uint64_t log_variant; /* differs whenever those three do */
+    bool hides_hosts; /* for results that are published: no host's name, and no file's that may hold
+                         one */
     struct profile_cache *cache; /* or NULL */
 };
 

@@ -6,7 +6,7 @@
 #include "record/name.h"
 #include "record/system.h"
 
-/* The innermost launcher first: srun may start mpirun or torchrun. */
+/* One launcher may start another. The innermost has the most ranks, or else comes first here. */
 static const struct launcher {
     const char *rank;
     const char *world_size;
@@ -40,18 +40,20 @@ int64_t number_in_variable(const char *name, int64_t least, int64_t otherwise)
 
 struct job this_job(void)
 {
+    struct job found = {UNKNOWN, UNKNOWN, 0};
     for (const struct launcher *launcher = launchers; launcher < launchers + COUNT_OF(launchers);
          launcher++) {
         struct job job = {number_in_variable(launcher->rank, 0, UNKNOWN),
                           number_in_variable(launcher->world_size, 1, UNKNOWN), 0};
-        if (job.rank == UNKNOWN || !variable(launcher->sign))
+        if (job.rank == UNKNOWN || !variable(launcher->sign) ||
+            (found.rank != UNKNOWN && job.world_size <= found.world_size))
             continue;
         job.key = (uint64_t)job.world_size;
         for (const char *const *key = launcher->keys; *key; key++)
             job.key = add_to_key(job.key, variable(*key));
-        return job;
+        found = job;
     }
-    return (struct job){UNKNOWN, UNKNOWN, 0};
+    return found;
 }
 
 uint64_t this_host(void)

@@ -65,6 +65,8 @@ static struct handle *add_handle(void **tree, struct name name)
 static void *find_handle(void **tree, const char *text)
 {
     struct handle wanted = {.name = name_of(text)};
+    if (own_state == &busy_state)
+        return NULL;
     nvtx_lock();
     struct handle **found = tfind(&wanted, tree, compare_handles);
     struct handle *handle = found ? *found : add_handle(tree, wanted.name);
@@ -91,11 +93,9 @@ static uint32_t number_of(const void *domain)
     return domain ? ((const struct handle *)domain)->number : 0;
 }
 
-static ALWAYS_INLINE uint64_t begin(const void *domain, struct name name, enum word_tag tag)
+static ALWAYS_INLINE uint64_t begin_on(struct thread_state *thread, const void *domain,
+                                       struct name name, enum word_tag tag)
 {
-    struct thread_state *thread = this_thread();
-    if (!thread || !thread->stream.file)
-        return 0;
     struct stream *stream = &thread->stream;
     if (number_of(domain) > thread->domains_written) {
         for (const struct handle *unwritten = domain;
@@ -109,6 +109,16 @@ static ALWAYS_INLINE uint64_t begin(const void *domain, struct name name, enum w
         return stream_start_range(stream, tag, slot, fast_clock_now(&thread->clock));
     stream_add_word(stream, tag, slot, fast_clock_now(&thread->clock));
     return 0;
+}
+
+static ALWAYS_INLINE uint64_t begin(const void *domain, struct name name, enum word_tag tag)
+{
+    struct thread_state *thread = enter_thread();
+    if (!thread)
+        return 0;
+    uint64_t id = thread->stream.file ? begin_on(thread, domain, name, tag) : 0;
+    leave_thread(thread);
+    return id;
 }
 
 static __attribute__((noinline)) uint64_t begin_wide(const void *domain, const wchar_t *wide,
@@ -159,10 +169,12 @@ static int push_wide(const wchar_t *text)
 
 static int pop_in_domain(nvtxDomainHandle_t domain)
 {
-    struct thread_state *thread = this_thread();
-    if (thread && thread->stream.file)
+    struct thread_state *thread = enter_thread();
+    if (thread) {
         stream_add_word(&thread->stream, WORD_POP, number_of(domain),
                         fast_clock_now(&thread->clock));
+        leave_thread(thread);
+    }
     return NVTX_NO_PUSH_POP_TRACKING;
 }
 
@@ -193,9 +205,11 @@ static nvtxRangeId_t start_wide(const wchar_t *text)
 
 static void end(nvtxRangeId_t id)
 {
-    struct thread_state *thread = this_thread();
-    if (thread && thread->stream.file)
+    struct thread_state *thread = enter_thread();
+    if (thread) {
         stream_end_range(&thread->stream, id, fast_clock_now(&thread->clock));
+        leave_thread(thread);
+    }
 }
 
 static void end_in_domain(nvtxDomainHandle_t domain, nvtxRangeId_t id)
@@ -206,9 +220,11 @@ static void end_in_domain(nvtxDomainHandle_t domain, nvtxRangeId_t id)
 
 static void name_thread(uint32_t tid, const char *text)
 {
-    struct thread_state *thread = this_thread();
-    if (thread)
+    struct thread_state *thread = enter_thread();
+    if (thread) {
         STREAM_ADD(&thread->stream, RECORD_THREAD_NAME, &(struct thread_record){tid}, text);
+        leave_thread(thread);
+    }
 }
 
 static void name_thread_wide(uint32_t tid, const wchar_t *text)

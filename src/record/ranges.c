@@ -65,7 +65,7 @@ static gtl_range take_range(struct thread_state *thread)
 
 static void give_back_range(struct thread_state *thread, gtl_range range)
 {
-    if (!thread || thread->spare_count == MOST_SPARE_RANGES) {
+    if (thread->spare_count == MOST_SPARE_RANGES) {
         free(range);
         return;
     }
@@ -79,13 +79,13 @@ static bool is_nested(unsigned flags)
     return !(flags & (GTL_UNNESTED | GTL_CONCURRENT));
 }
 
-gtl_range gtl_range_open(const char *text, unsigned flags)
+static ALWAYS_INLINE gtl_range begin_on(struct thread_state *thread, const char *text,
+                                        unsigned flags)
 {
-    struct thread_state *thread = this_thread();
     /* First, so that the counter is read while the name is looked up. */
-    int64_t now = thread ? fast_clock_now(&thread->clock) : 0;
+    int64_t now = fast_clock_now(&thread->clock);
     struct name name = name_of(text);
-    struct gtl_timing *timing = thread ? timings_find(&thread->timings, name) : NULL;
+    struct gtl_timing *timing = timings_find(&thread->timings, name);
     gtl_range range = timing ? take_range(thread) : NULL;
     if (!range)
         return NULL;
@@ -102,6 +102,16 @@ gtl_range gtl_range_open(const char *text, unsigned flags)
     range->id = stream->file
                     ? stream_start_range(stream, is_task ? WORD_START_TASK : WORD_START, slot, now)
                     : 0;
+    return range;
+}
+
+gtl_range gtl_range_open(const char *name, unsigned flags)
+{
+    struct thread_state *thread = enter_thread();
+    if (!thread)
+        return NULL;
+    gtl_range range = begin_on(thread, name, flags);
+    leave_thread(thread);
     return range;
 }
 
@@ -131,10 +141,12 @@ static ALWAYS_INLINE void end_on(struct thread_state *thread, gtl_range range, i
 
 static ALWAYS_INLINE void close_range(gtl_range range, int64_t *elapsed, bool is_last)
 {
-    struct thread_state *thread = range ? this_thread() : NULL;
-    if (thread)
-        end_on(thread, range, elapsed, is_last);
+    struct thread_state *thread = range ? enter_thread() : NULL;
+    if (!thread)
+        return;
+    end_on(thread, range, elapsed, is_last);
     give_back_range(thread, range);
+    leave_thread(thread);
 }
 
 void gtl_range_close(gtl_range range)

@@ -5,6 +5,7 @@
 #include <gputally/record.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "record/clock.h"
@@ -17,13 +18,14 @@
 #include "record/threads.h"
 #include "record/worker.h"
 
-unsigned session_generation = 1;
+_Alignas(RECORDING_PAGE) unsigned generation_page[];
 
 /* Held to start or stop workers, and taken before `lock`. The workers take neither. */
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct {
+    unsigned generation;
     bool is_on;
     bool wants_samples;
     bool wants_gpu;
@@ -37,6 +39,8 @@ static struct {
 
 static void stop_sampling(void)
 {
+    if (!LOAD(SESSION_GENERATION))
+        return;
     pthread_mutex_lock(&control);
     worker_stop(&session.sampling);
     pthread_mutex_unlock(&control);
@@ -77,13 +81,15 @@ struct record_file *session_file(unsigned *generation)
     if (session.is_on && !session.has_tried_file)
         make_file();
     struct record_file *file = session.file ? record_file_hold(session.file) : NULL;
-    *generation = session_generation;
+    *generation = session.generation;
     pthread_mutex_unlock(&lock);
     return file;
 }
 
-static void stop_gpu(void)
+void session_stop_gpu(void)
 {
+    if (!LOAD(SESSION_GENERATION))
+        return;
     pthread_mutex_lock(&control);
     gpu_activity_stop();
     pthread_mutex_unlock(&control);
@@ -96,7 +102,7 @@ static void start_gpu(void)
         return;
     gpu_activity_start(file, &session.folder);
     record_file_release(file);
-    atexit(stop_gpu);
+    atexit(session_stop_gpu);
 }
 
 /* Has NVTX, or the driver, call this library when the program first uses it. */
@@ -135,7 +141,7 @@ static void turn(bool is_on)
     session.file = NULL;
     session.is_on = is_on;
     session.has_tried_file = false;
-    STORE(session_generation, session_generation + 1);
+    STORE(SESSION_GENERATION, ++session.generation);
     pthread_mutex_unlock(&lock);
 }
 
@@ -203,15 +209,21 @@ char *gtl_record_path(void)
     return path;
 }
 
+/* The program's own handlers run between ours, and what they record is left out. */
+static struct thread_state *forking_state;
+
 static void before_fork(void)
 {
     nvtx_lock();
     threads_lock();
     pthread_mutex_lock(&lock);
+    forking_state = own_state;
+    own_state = &busy_state;
 }
 
 static void after_fork_in_parent(void)
 {
+    own_state = forking_state;
     pthread_mutex_unlock(&lock);
     threads_unlock();
     nvtx_unlock();
@@ -224,6 +236,7 @@ static void after_fork_in_child(void)
     control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     session.sampling = (struct worker){0};
     session.last_path[0] = '\0';
+    workers_forget();
     gpu_activity_forget();
     threads_forget();
     turn(session.is_on);
@@ -254,6 +267,9 @@ static void follow_variables(void)
 __attribute__((constructor)) static void load(void)
 {
     int fault = errno;
+    turn(false);
+    if (sysconf(_SC_PAGESIZE) == sizeof generation_page)
+        madvise(generation_page, sizeof generation_page, MADV_WIPEONFORK);
     fast_clock_set_up();
     threads_set_up();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
@@ -264,6 +280,7 @@ __attribute__((constructor)) static void load(void)
 /* The file stays mapped: other threads, and later destructors, may still end ranges. */
 __attribute__((destructor)) static void unload(void)
 {
-    mark_end();
+    if (LOAD(SESSION_GENERATION))
+        mark_end();
     stop_sampling();
 }

@@ -44,6 +44,7 @@ bool read_process_status(int64_t pid, struct process_status *status)
         SYSTEM,
         CHILDREN_USER,
         CHILDREN_SYSTEM,
+        THREADS = 20,
         START = 22,
         EXIT_SIGNAL = 38
     };
@@ -54,6 +55,7 @@ bool read_process_status(int64_t pid, struct process_status *status)
     char *next = read_small_file(path, text, sizeof text) ? strrchr(text, ')') : NULL;
     if (!next || strlen(next) < sizeof ") S")
         return false;
+    bool is_zombie = next[2] == 'Z';
     next += strlen(") S");
     int64_t fields[EXIT_SIGNAL + 1];
     for (int i = PARENT; i <= EXIT_SIGNAL; i++)
@@ -62,6 +64,8 @@ bool read_process_status(int64_t pid, struct process_status *status)
                                       fields[START],
                                       fields[USER] + fields[SYSTEM],
                                       fields[CHILDREN_USER] + fields[CHILDREN_SYSTEM],
+                                      fields[THREADS],
+                                      is_zombie,
                                       fields[EXIT_SIGNAL] < 0,
                                       fields[FLAGS] & FORKED_WITHOUT_EXEC};
     return true;

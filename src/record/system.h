@@ -16,6 +16,8 @@ struct process_status {
     int64_t start; /* in clock ticks since boot; with the pid, it tells processes apart */
     int64_t own_ticks;
     int64_t children_ticks; /* of those that it has waited for */
+    int64_t threads;
+    bool is_zombie; /* its main thread has ended */
     bool is_thread;
     bool has_not_execed; /* since it was forked */
 };

@@ -7,6 +7,7 @@
 #include "record/system.h"
 
 _Thread_local struct thread_state *own_state;
+struct thread_state busy_state;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct thread_state *states;
@@ -33,6 +34,7 @@ static void leave_state(void *state)
 
 void threads_set_up(void)
 {
+    busy_state.gate = BUSY;
     pthread_key_create(&leaving, leave_state);
 }
 
@@ -56,7 +58,7 @@ static struct thread_state *take_state(void)
 
 static void follow_session(struct thread_state *state)
 {
-    if (state->generation != LOAD(session_generation)) {
+    if (state->generation != LOAD(SESSION_GENERATION)) {
         struct record_file *file = session_file(&state->generation);
         stream_close(&state->stream);
         if (file)
@@ -71,16 +73,22 @@ static void follow_session(struct thread_state *state)
 
 struct thread_state *join_session(void)
 {
+    struct thread_state *state = own_state;
+    if ((state && state->gate == BUSY) || !LOAD(SESSION_GENERATION))
+        return NULL;
     int fault = errno;
     int cancellation;
+    own_state = &busy_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    if (!own_state)
-        own_state = take_state();
-    if (own_state)
-        follow_session(own_state);
+    state = state ? state : take_state();
+    if (state) {
+        state->gate = BUSY;
+        follow_session(state);
+    }
+    own_state = state;
     pthread_setcancelstate(cancellation, NULL);
     errno = fault;
-    return own_state;
+    return state;
 }
 
 void threads_forget(void)

@@ -8,7 +8,11 @@
 #include "record/stream.h"
 #include "record/timings.h"
 
+#define BUSY UINT_MAX
+
 struct thread_state {
+    unsigned
+        gate; /* `generation`; but BUSY inside the recorder, where a signal may find the thread */
     unsigned generation; /* of the session that `stream` belongs to */
     struct fast_clock clock;
     struct timings timings;
@@ -21,14 +25,26 @@ struct thread_state {
 };
 
 extern _Thread_local struct thread_state *own_state;
+/* What `own_state` points to while the thread joins a session, or forks. */
+extern struct thread_state busy_state;
 
 struct thread_state *join_session(void);
 
-/* NULL when out of memory. */
-static ALWAYS_INLINE struct thread_state *this_thread(void)
+/* NULL if nothing can be recorded now. Otherwise leave_thread must follow. */
+static ALWAYS_INLINE struct thread_state *enter_thread(void)
 {
     struct thread_state *state = own_state;
-    return state && state->generation == LOAD(session_generation) ? state : join_session();
+    if (!state || state->gate != LOAD(SESSION_GENERATION))
+        return join_session();
+    state->gate = BUSY;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return state;
+}
+
+static ALWAYS_INLINE void leave_thread(struct thread_state *state)
+{
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    state->gate = state->generation;
 }
 
 void threads_set_up(void);

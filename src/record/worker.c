@@ -1,10 +1,29 @@
 #include "record/worker.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #include "record/clock.h"
+#include "record/file.h"
+#include "record/system.h"
 
 #define PATIENCE (5 * NS_PER_S)
+
+static int64_t working;
+
+/* A program whose main thread called pthread_exit ends with its last thread, so ours must not stay.
+ */
+static bool has_program_ended(void)
+{
+    struct process_status status;
+    return read_process_status(getpid(), &status) && status.is_zombie &&
+           status.threads <= 1 + LOAD(working);
+}
+
+void workers_forget(void)
+{
+    working = 0;
+}
 
 static bool wait_until(struct worker *worker, int64_t time)
 {
@@ -15,6 +34,7 @@ static bool wait_until(struct worker *worker, int64_t time)
 static void *work(void *argument)
 {
     struct worker *worker = argument;
+    __atomic_add_fetch(&working, 1, __ATOMIC_RELAXED);
     worker->task(ROUND_FIRST);
     int64_t due = monotonic_now() + worker->interval;
     pthread_mutex_lock(&worker->lock);
@@ -23,6 +43,7 @@ static void *work(void *argument)
             ;
         uint64_t asked = worker->rounds_asked;
         round = asked == worker->rounds_done ? ROUND_TIMED : ROUND_ASKED;
+        worker->is_stopping |= round == ROUND_TIMED && has_program_ended();
         round = worker->is_stopping ? ROUND_LAST : round;
         pthread_mutex_unlock(&worker->lock);
         worker->task(round);
@@ -33,6 +54,7 @@ static void *work(void *argument)
         pthread_cond_broadcast(&worker->changed);
     }
     pthread_mutex_unlock(&worker->lock);
+    __atomic_sub_fetch(&working, 1, __ATOMIC_RELAXED);
     return NULL;
 }
 

@@ -25,3 +25,5 @@ bool worker_start(struct worker *worker, const char *name, void (*task)(enum rou
 /* These two give up after some seconds, so that a hung driver cannot hold up the program. */
 void worker_do_round(struct worker *worker);
 void worker_stop(struct worker *worker);
+/* In a forked child. */
+void workers_forget(void);

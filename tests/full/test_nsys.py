@@ -22,6 +22,7 @@ def test_ranges_equal_those_under_nsys_and_samples_lie_over_its_report(recorder)
     if not nsys:
         pytest.skip("nsys is not installed")
     recorder.env.update(GPUTALLY_NSYS=nsys, TMPDIR="/tmp")  # its socket needs a short path
+    recorder.use_stand_ins()  # nsys would load our NVML
     recorder.record(WORDS)
     command = [
         nsys,
@@ -38,7 +39,8 @@ def test_ranges_equal_those_under_nsys_and_samples_lie_over_its_report(recorder)
     subprocess.run(command, cwd=recorder.folder, env=recorder.env, check=True)
     assert recorder.counts() == recorder.counts(folder="theirs.nsys-rep") == COUNTS
 
-    recorder.record(f"{WORDS} leave:7", "--nsys", folder="under", status=7)
+    done = recorder.record(f"{WORDS} say:own leave:7", "--nsys", folder="under", status=7)
+    assert done.stdout == "own\n"
     assert [file.suffix for file in recorder.files("[a-z]*", "under")] == [
         ".json",
         ".nsys-rep",

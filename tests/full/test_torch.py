@@ -75,6 +75,24 @@ def test_one_call_gives_the_system_keys_too(python, launcher):
     assert not list(python.home.glob("gputally-*"))
 
 
+def test_decorated_models_compile_and_trace(python):
+    source = """
+        import torch, torch.fx
+        @gputally.profile
+        def helper(x): return x + 1
+        class Model(torch.nn.Module):
+            @gputally.profile(name="forward")
+            def forward(self, x): return helper(x) * 2
+        def marked(x):
+            with gputally.range("marked"): return x + 3
+        x = torch.ones(1)
+        assert torch.compile(Model(), backend="eager", fullgraph=True)(x) == 4
+        assert torch.compile(marked, backend="eager")(x) == 4
+        assert torch.fx.symbolic_trace(Model())(x) == Model()(x)
+    """
+    assert python.stats(source).keys() >= {"forward", "marked"}
+
+
 def test_torchrun_ranks_and_the_nvtx_package_are_recorded(python):
     source = """
         import nvtx

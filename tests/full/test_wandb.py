@@ -72,7 +72,7 @@ def test_results_are_added_and_the_run_stays_as_it_was(python, server):
     }
     assert server.uploads["smi.csv"] == LOG.encode()
     assert "CreateRunFiles" not in server.operations()
-    assert not any(str(python.folder).encode() in body for _, _, body in server.requests)
+    assert not any(str(python.folder.parent).encode() in body for _, _, body in server.requests)
     assert not list(python.folder.glob("wandb"))
 
     first = copy.deepcopy((server.config, server.summary, server.artifacts))

@@ -3,8 +3,6 @@
  * repeat:N, thread and fork act on the words up to their `]`.
  */
 #include <cuda.h>
-#include <cupti_activity.h>
-#include <cupti_callbacks.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -150,42 +149,10 @@ static bool use_library(const struct word *word)
     return true;
 }
 
-static int profiled_kernels;
-
-static void lend(uint8_t **buffer, size_t *size, size_t *most)
-{
-    *buffer = malloc(*size = 1 << 20);
-    *most = 0;
-}
-
-static void count_kernels(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
-                          size_t used)
-{
-    (void)context, (void)stream, (void)size;
-    __typeof__(cuptiActivityGetNextRecord) *next =
-        dlsym(RTLD_DEFAULT, "cuptiActivityGetNextRecord");
-    for (CUpti_Activity *record = NULL; next(buffer, used, &record) == CUPTI_SUCCESS;)
-        if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
-            profiled_kernels += strcmp(((CUpti_ActivityKernel9 *)record)->name, "profiled") == 0;
-    free(buffer);
-}
-
-/* As torch.profiler does it. */
 static void profile_one_kernel(void)
 {
-#define CUPTI(name) ((__typeof__(name) *)dlsym(cupti, #name))
-    void *cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_GLOBAL);
-    CUpti_SubscriberHandle subscriber;
-    if (CUPTI(cuptiSubscribe)(&subscriber, NULL, NULL) == CUPTI_SUCCESS) {
-        CUPTI(cuptiActivityRegisterCallbacks)(lend, count_kernels);
-        CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-        cuInit(0);
-        usleep(600000);
-        stand_in_submit((struct work){.kind = WORK_KERNEL, .name = "profiled", .microseconds = 1});
-        stand_in_synchronise();
-        CUPTI(cuptiActivityFlushAll)(0);
-    }
-    printf("the profiler saw %d\n", profiled_kernels);
+    int (*profile)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "stand_in_profile_one_kernel");
+    printf("the profiler saw %d\n", profile());
 }
 
 /* kernel:NAME:MICROSECONDS, and so on. `device:N` chooses where. */
@@ -197,14 +164,16 @@ static bool use_gpu(const struct word *word)
         if (!IS(kinds[kind]))
             continue;
         cuInit(0);
-        stand_in_submit(
-            (struct work){kind, word->text, word->more ? atol(word->more) : 10, .device = device});
+        stand_in_submit((struct work){
+            kind, word->text, word->more ? strtol(word->more, NULL, 10) : 10, .device = device});
         return true;
     }
     if (IS("device"))
         device = (uint32_t)word->number;
     else if (IS("sync"))
         stand_in_synchronise();
+    else if (IS("import"))
+        dlopen(word->text, RTLD_LAZY | RTLD_GLOBAL);
     else if (IS("profiler"))
         profile_one_kernel();
     else
@@ -233,6 +202,53 @@ static void reopen_descriptors(const char *path)
         open(path, O_RDWR | O_CREAT, 0600);
 }
 
+static void mark_briefly(int signal_number)
+{
+    (void)signal_number;
+    nvtxRangePushA("handler"); /* NOLINT(*signal-handler,cert-*): some programs do it regardless */
+    nvtxRangePop();            /* NOLINT(*signal-handler,cert-*) */
+}
+
+static void mark_around_fork(void)
+{
+    mark_briefly(0);
+}
+
+static void fork_without_handlers(void)
+{
+    if (!syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) {
+        mark_briefly(0);
+        exit(0);
+    }
+}
+
+/* Rare ways in which a program can get in the recorder's way. */
+static void be_awkward(const struct word *word)
+{
+    if (IS("reopen")) {
+        reopen_descriptors(word->text);
+    } else if (IS("alarms")) {
+        sigaction(SIGALRM, &(struct sigaction){.sa_handler = mark_briefly, .sa_flags = SA_RESTART},
+                  NULL);
+        ualarm((useconds_t)word->number, (useconds_t)word->number);
+    } else if (IS("raw-fork")) {
+        fork_without_handlers();
+    } else if (IS("end-main")) {
+        pthread_exit(NULL);
+    } else {
+        abort();
+    }
+}
+
+/* Before any library is set up, so that these run inside the recorder's own. */
+static void add_fork_handlers(int count, char **arguments)
+{
+    if (count > 1 && strcmp(arguments[1], "mark:forks") == 0)
+        pthread_atfork(mark_around_fork, mark_around_fork, mark_around_fork);
+}
+__attribute__((section(".preinit_array"),
+               used)) static void (*const early)(int, char **) = add_fork_handlers;
+
 static void use_system(const struct word *word)
 {
     if (IS("sleep"))
@@ -260,10 +276,8 @@ static void use_system(const struct word *word)
         printf("%d\n", errno);
     else if (IS("peak"))
         print_peak_memory();
-    else if (IS("reopen"))
-        reopen_descriptors(word->text);
     else
-        abort();
+        be_awkward(word);
 }
 
 static bool opens_block(const struct word *word)
@@ -296,7 +310,7 @@ int main(int count, char **arguments)
         word->verb = strsep(&rest, ":");
         word->text = strsep(&rest, ":");
         word->more = rest;
-        word->number = word->text ? atol(word->text) : 0;
+        word->number = word->text ? strtol(word->text, NULL, 10) : 0;
     }
     act(words);
     return 0;

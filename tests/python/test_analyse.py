@@ -132,6 +132,7 @@ def test_errors_are_typed(tmp_path):
         (gputally.UsageError, "nearest is --by", lambda: run.kernels(bye="name")),
         (gputally.UsageError, "needs a value", lambda: run.kernels(rank=[])),
         (gputally.NoMatchError, "matches nothing", lambda: run.kernels(match="nope")),
+        (gputally.UsageError, "both sides", lambda: run.diff(gputally.load(JOB, rank=0))),
         (ValueError, "null byte", lambda: run.kernels(match="a\0b")),
     ]:
         with pytest.raises(error, match=match):

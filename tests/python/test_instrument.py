@@ -64,6 +64,64 @@ def test_names_and_kinds_of_callables(python):
     assert calls(stats) == {**dict.fromkeys(expected, 1), "builtins.len": 2}
 
 
+def test_what_is_decorated_behaves_as_before(python):
+    stats = python.stats("""
+        import asyncio, contextlib, functools, types, unittest.mock
+        profile = gputally.profile(name="plain")
+        @profile
+        def shapes(a, /, b=2, *rest, c, d=4, **more): return a, b, rest, c, d, more
+        assert shapes(1, c=3, a=0) == (1, 2, (), 3, 4, {"a": 0})
+        assert profile(lambda x, *, y: x + y)(1, y=2) == 3
+        class Base:
+            def __init__(self): self.seen = ["base"]
+            @profile
+            def __class_getitem__(cls, item): return item
+            @profile
+            @functools.cached_property
+            def cached(self): return 5
+            def items(self): yield 1
+        class Other(Base):
+            def __init__(self): super().__init__(); self.seen.append("other")
+        @profile
+        class Mixin(Base): pass
+        class Both(Mixin, Other):
+            items = profile(Base().items)
+            @profile
+            def method(self, x): pass
+        both = Both()
+        assert (both.seen, Base[3], both.cached, *both.items()) == (["base", "other"], 3, 5, 1)
+        with unittest.mock.patch.object(Both, "method", autospec=True) as mock:
+            both.method(1)
+            mock.assert_called_with(both, 1)
+
+        def passing(function): return functools.wraps(function)(lambda: function())
+        def running(function): return functools.wraps(function)(lambda: asyncio.run(function()))
+        async def sleep(): await asyncio.sleep(0.05)
+        @gputally.profile(name="manager")
+        @contextlib.contextmanager
+        def manager(): yield time.sleep(0.05)
+        @profile
+        @types.coroutine
+        def old_style(): yield
+        @profile
+        async def unfinished():
+            try: yield
+            finally: await asyncio.sleep(0.01); closed.append(True)
+        closed, kept = [], unfinished()
+        async def main():
+            asyncio.get_running_loop().set_exception_handler(lambda *error: closed.append(error))
+            await gputally.profile(passing(sleep), name="passed")()
+            await old_style()
+            await kept.asend(None)
+        asyncio.run(main())
+        assert closed == [True]
+        gputally.profile(running(sleep), name="run")()
+        with manager(): pass
+    """)
+    assert calls(stats) == {"plain": 8, "passed": 1, "run": 1, "manager": 1}
+    assert all(stats[name]["min_host_time"] >= 0.05 for name in ("passed", "run", "manager"))
+
+
 def test_levels(python):
     source = """
         def f(): pass

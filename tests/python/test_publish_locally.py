@@ -3,9 +3,11 @@
 import gzip
 import json
 import os
+from pathlib import Path
 
 import gputally
 import pytest
+from gputally._publish.bundle import make_bundle
 from pytest import approx
 from support.monitor import FIGURES, LOG
 from support.tool import ROOT
@@ -132,9 +134,33 @@ def test_mistakes_are_refused(python):
         (["p", "--wandb", "https://wandb.ai/proj/runs/abc"], 2, "not a run's URL"),
         (["p", "--wandb", URL, "--mlflow", "1"], 2, "one of"),
         (["p", "--wandb", URL, "--artifact-name", "../a"], 2, "artifact's name"),
-        (["none", "--wandb", URL], 2, "not a folder"),
+        (["none", "--wandb", URL], 1, "not a folder"),
         (["p", "--run-dir", "bad"], 1, "is not JSON"),
         (["p", "--run-dir", "none"], 1, "cannot open"),
         (["empty", "--wandb", URL], 1, "gputally: empty: no file here"),
     ]:
         assert message in python.run("publish", *arguments, "--dry-run", status=status).stderr
+
+
+def test_results_name_no_host_and_no_file_that_stays_behind(python, monkeypatch):
+    header, *rows = LOG.splitlines()
+    python.write(
+        "p/gpu-node7.csv", f"{header}, hostname\n" + "".join(f"{row}, node7\n" for row in rows)
+    )
+    python.write("p/node7_1234.pt.trace.json", TRACE)
+    python.write("p/node7_cut.json", TRACE[:5000])
+    python.write("p/node7.txt", "notes")
+    python.write("p/mixed.csv", LOG.replace("40 %", "+ export TOKEN=node7"))
+    monkeypatch.chdir(python.folder)
+    sent = []
+    for scratch in (python.folder / "first", python.folder / "second"):
+        files = make_bundle(Path("p"), scratch, False, {}).files
+        sent.append({name: (scratch / "bundle" / name).read_bytes() for name in files})
+    assert sent[0] == sent[1] and {"gputally/report.html", "gputally/devices.csv"} <= sent[0].keys()
+    assert not any(b"node7" in content for content in sent[0].values())
+
+
+def test_without_a_run_a_missing_profile_is_no_failure(python):
+    path = python.write("bench/meta.json", "{}")
+    assert "not a folder" in python.run("publish", "bench/none", "--run-dir", "bench").stderr
+    assert json.loads(path.read_text())["profiling_summary"] == {}

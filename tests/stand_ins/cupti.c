@@ -1,4 +1,4 @@
-/* One client's callbacks at a time, one subscriber, and one buffer that waits for its GPU work. */
+/* One client's callbacks at a time, one subscriber, and buffers that wait for their GPU work. */
 #include "stand_in.h"
 
 #include <pthread.h>
@@ -18,8 +18,11 @@ static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static bool is_subscribed, has_system_ids, is_enabled[CUPTI_ACTIVITY_KIND_COUNT];
-static uint8_t *buffer;
-static size_t size, used, dropped;
+static struct buffer {
+    uint8_t *bytes;
+    size_t size, used;
+} buffers[256]; /* the last in use is being filled */
+static size_t buffer_count, dropped;
 static uint32_t correlation;
 
 static uint64_t *times_of(void *record)
@@ -29,38 +32,43 @@ static uint64_t *times_of(void *record)
     return (uint64_t *)record + (is_call ? 1 : 2);
 }
 
-static void deliver(bool is_forced)
+static bool is_ready(struct buffer buffer, bool is_forced)
 {
-    for (size_t at = 0; at < used; at += STRIDE) {
-        uint64_t *times = times_of(buffer + at);
+    for (size_t at = 0; at < buffer.used; at += STRIDE) {
+        uint64_t *times = times_of(buffer.bytes + at);
         if (times[1] <= (uint64_t)wall_time())
             continue;
         if (!is_forced)
-            return;
+            return false;
         times[0] = times[1] = 0;
     }
-    if (buffer)
-        complete(NULL, 0, buffer, size, used);
-    buffer = NULL;
-    size = used = 0;
+    return true;
+}
+
+/* To whoever is the client by now. */
+static void deliver(bool is_forced)
+{
+    while (complete && buffer_count && is_ready(buffers[0], is_forced)) {
+        complete(NULL, 0, buffers->bytes, buffers->size, buffers->used);
+        memmove(buffers, buffers + 1, --buffer_count * sizeof *buffers);
+    }
 }
 
 static void add(void *record, size_t record_size, int64_t start, int64_t end)
 {
     if (!is_enabled[*(CUpti_ActivityKind *)record])
         return;
-    if (used + STRIDE > size)
+    if (!buffer_count || buffers[buffer_count - 1].used + STRIDE > buffers[buffer_count - 1].size) {
         deliver(false);
-    if (!buffer)
-        request(&buffer, &size, &(size_t){0});
-    if (used + STRIDE > size) {
-        dropped++;
-        return;
+        buffers[buffer_count].used = 0;
+        request(&buffers[buffer_count].bytes, &buffers[buffer_count].size, &(size_t){0});
+        buffer_count++;
     }
+    struct buffer *last = &buffers[buffer_count - 1];
     times_of(record)[0] = (uint64_t)start;
     times_of(record)[1] = (uint64_t)end;
-    memcpy(buffer + used, record, record_size);
-    used += STRIDE;
+    memcpy(last->bytes + last->used, record, record_size);
+    last->used += STRIDE;
 }
 
 static void add_call(CUpti_ActivityKind kind, CUpti_CallbackId id)

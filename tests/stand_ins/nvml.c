@@ -93,6 +93,8 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
 {
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 1000; shows_fault("slow") && clock() < end;)
+        ;
     give(device, &utilization->memory, 0, 40);
     return shows_fault("mig") ? NVML_ERROR_NOT_SUPPORTED : give(device, &utilization->gpu, 0, 90);
 }
@@ -150,7 +152,8 @@ nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device, nvmlGpmSupport_t *gp
 
 nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *gpmSample)
 {
-    *gpmSample = calloc(1, sizeof(int64_t));
+    int64_t *time = calloc(1, sizeof *time);
+    *gpmSample = (nvmlGpmSample_t)time;
     return NVML_SUCCESS;
 }
 

@@ -33,6 +33,8 @@ struct work {
 /* Queues work on the device's one stream, and returns at once. */
 void stand_in_submit(struct work work);
 void stand_in_synchronise(void);
+/* Returns how many kernels the profiler saw, or -1 if CUPTI was taken. */
+int stand_in_profile_one_kernel(void);
 /* How CUPTI attaches itself to the driver. `start` is on CLOCK_REALTIME. */
 extern void (*stand_in_observer)(struct work work, int64_t start);
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import _analyse
-from .._errors import NoMatchError, ReadError, UsageError
+from .._errors import NoMatchError, ReadError
 from .._run import Run, load
 
 # These hold neither an environment, nor a command line, nor a host's name.
@@ -83,6 +84,9 @@ def choose_files(folder: Path, bundle: Bundle, inputs: Path, sends_raw: bool) ->
             shutil.copystat(path, copy)
         else:
             bundle.left_behind[name] = reason or ""
+        # The library renames the other files that stay behind, once it has paired them by name.
+        if format == "monitor_log" and not is_sent:
+            name = os.path.join(os.path.dirname(name), f"unsent-log-{len(bundle.left_behind)}")
         place(copy if is_sent else path, inputs / name, copies=False)
 
 
@@ -112,14 +116,16 @@ def write_result(run: Run, path: Path) -> None:
 
 def make_bundle(folder: Path, scratch: Path, sends_raw: bool, options: dict[str, Any]) -> Bundle:
     if not folder.is_dir():
-        raise UsageError(f"{folder} is not a folder")
+        raise ReadError(f"{folder} is not a folder")
     bundle = Bundle(scratch / "bundle")
     inputs = scratch / "inputs" / (folder.resolve().name or "profiles")
-    bundle.folder.mkdir()
+    bundle.folder.mkdir(parents=True)
     inputs.mkdir(parents=True)
     choose_files(folder.resolve(), bundle, inputs, sends_raw)
+    # Suggested commands keep the whole of a path that lies in the working folder; this never does.
+    inputs = Path(f"/proc/self/root{inputs}")
     try:
-        add_results(load(inputs, **options), bundle)
+        add_results(load(inputs, hide_hosts=not sends_raw, **options), bundle)
     except ReadError as error:
         raise type(error)(str(error).replace(str(inputs), str(folder))) from None
     for name, reason in bundle.left_behind.items():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import signal
 import sys
 
 from .._errors import Error, UsageError
@@ -87,6 +88,8 @@ def describe(result: Publication, is_dry: bool) -> list[str]:
 
 def main(arguments: list[str]) -> int:
     options = vars(make_parser().parse_args(arguments))
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that the upload stops too
+        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     try:
         result = publish(options.pop("folder"), **options)
     except (Error, OSError) as error:

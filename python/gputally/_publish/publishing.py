@@ -15,10 +15,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._errors import PublishError, UsageError
+from .._errors import PublishError, ReadError, UsageError
 from .._files import Path as PathLike
 from .benchmark import read_meta, shown_folder, update_meta
-from .bundle import make_bundle
+from .bundle import Bundle, make_bundle
 
 MODES = ("online", "offline", "disabled")
 DEFAULT_DEADLINE = 600
@@ -59,7 +59,12 @@ def upload(request: dict[str, Any], scratch: Path, deadline: float) -> list[str]
         raise PublishError(f"the {tracker} client is missing: pip install 'gputally[{tracker}]'")
     outcome = scratch / "outcome.json"
     # The last part of the time is for putting the run's own keys back.
-    request = {**request, "scratch": str(scratch), "give_up_at": time.time() + 0.8 * deadline}
+    request = {
+        **request,
+        "scratch": str(scratch),
+        "give_up_at": time.time() + 0.8 * deadline,
+        "deadline": deadline,
+    }
     with (
         (scratch / "client.log").open("w+", errors="replace") as log,
         subprocess.Popen(
@@ -112,8 +117,8 @@ def publish(
     mode = {"dryrun": "offline", "run": "online", "shared": "online"}.get(
         mode or "", mode or "online"
     )
-    if mode not in MODES or not deadline > 0:
-        raise UsageError(f"the mode is one of {', '.join(MODES)}, and the deadline is above 0")
+    if mode not in MODES or not 0 < deadline <= 10**6:
+        raise UsageError(f"the mode is one of {', '.join(MODES)}, and the deadline 10^6 s at most")
     if (wandb and mlflow) or not (wandb or mlflow or run_dir):
         raise UsageError("name the run with one of --wandb and --mlflow, or with --run-dir")
     if artifact_name and not ARTIFACT_NAME.fullmatch(artifact_name):
@@ -131,10 +136,18 @@ def publish(
     }
 
     with tempfile.TemporaryDirectory(prefix="gputally-") as scratch:
-        bundle = make_bundle(Path(folder), Path(scratch), raw, options)
+        warnings = []
+        try:
+            bundle = make_bundle(Path(folder), Path(scratch), raw, options)
+        except ReadError as error:
+            if run:
+                raise
+            # With nowhere to publish, a job script should not fail for want of a profile.
+            bundle, warnings = Bundle(Path(scratch)), [str(error)]
         result = Publication(
             run, bundle.summary, config, bundle.files, bundle.left_behind, bundle.notes
         )
+        result.warnings = warnings
         if benchmark and not dry_run:
             update_meta(benchmark, {**config, "profiling_summary": bundle.summary})
         if run and mode == "online" and not dry_run:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import concurrent.futures
 import json
 import os
+import signal
 import sys
 import time
 from typing import Any
@@ -53,7 +54,12 @@ def add_by_resuming(request: dict[str, Any]) -> None:
     )
     try:
         artifact = wandb.Artifact(request["config"]["profiling_artifact"], type="profiling")
-        artifact.add_dir(request["folder"], skip_cache=True, policy="immutable")
+        # The manifest keeps this path, so it is one that tells nothing of the machine.
+        artifact.add_dir(
+            f"/proc/{os.getpid()}/cwd/{os.path.basename(request['folder'])}",
+            skip_cache=True,
+            policy="immutable",
+        )
         run.log_artifact(artifact).wait()  # only this tells of a refusal
         run.config.update(request["config"], allow_val_change=True)
         run.summary.update(request["summary"])
@@ -126,6 +132,7 @@ def to_mlflow(request: dict[str, Any]) -> dict[str, str]:
 def main() -> None:
     del sys.path[0]  # this folder, whose modules are not the client's
     request = json.load(sys.stdin)
+    signal.alarm(int(request["deadline"]) + 2)  # in case the parent is killed
     try:
         outcome = (to_wandb if request["run"]["tracker"] == "wandb" else to_mlflow)(request)
     except Exception as error:  # one that is not caught would make W&B mark the run as failed

@@ -22,6 +22,17 @@ static ALWAYS_INLINE bool store_plain_value(const struct sheet *sheet,
            series_append(series, row, plain.digits * powers_of_ten[3 - plain.places]);
 }
 
+/* What monitors write for a value that is no number: N/A, P0, [Not Supported], 0x0000000000000001.
+ */
+static bool is_placeholder(struct slice cell)
+{
+    enum { LONGEST = 28 };
+    for (size_t i = 0; i < cell.length; i++)
+        if (!is_word_char(cell.start[i]) && !strchr("[]/-. %", cell.start[i]))
+            return false;
+    return cell.length <= LONGEST;
+}
+
 static gtl_error *store_values(struct log *log, struct track *track)
 {
     for (size_t i = 0; i < log->fields.metrics.count; i++) {
@@ -35,6 +46,7 @@ static gtl_error *store_values(struct log *log, struct track *track)
         double value = parse_real(quantity.digits);
         if (scale == 0 || !isfinite(value) ||
             (!field->unit.length && slice_starts_with(quantity.unit, "x"))) {
+            log->profile->has_other_text |= !is_placeholder(sheet_cell(&log->sheet, field->column));
             if (field->is_main)
                 notes_add(&log->profile->notes, NOTE_MISSING_VALUES, 1, "%.*s on line %zu",
                           SLICE_ARGS(log->sheet.headings.items[field->column].name),

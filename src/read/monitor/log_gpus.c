@@ -27,8 +27,8 @@ static gtl_error *add_gpu(struct log *log, int64_t index)
     struct device device = {number, text_in(log, log->fields.name), text_in(log, log->fields.uuid),
                             text_in(log, log->fields.bus), .memory_bytes = UNKNOWN};
     struct slice host = known_text(log, log->fields.host);
-    if (host.length) {
-        profile->has_other_text = true;
+    profile->has_other_text |= host.length;
+    if (host.length && !log->request->options->hides_hosts) {
         const char *name = arena_printf(&profile->arena, "%.*s %.*s", SLICE_ARGS(host),
                                         SLICE_ARGS(known_text(log, log->fields.name)));
         NEED(name);

@@ -94,7 +94,7 @@ gtl_error *finish_ranges(struct process_file *file, bool is_whole)
     const struct file_header *header = file->header;
     int64_t last = max_i64(file->last_event, max_i64(header->ended, header->last_seen));
     size_t kept = file->first_range;
-    for (size_t i = file->first_range; i < profile->ranges.count; i++) {
+    for (size_t i = file->first_range; file->streams.items && i < profile->ranges.count; i++) {
         struct range range = profile->ranges.items[i];
         const struct recorded_stream *stream =
             &file->streams.items[file->origins.items[i - file->first_range].stream];

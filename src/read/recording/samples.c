@@ -142,8 +142,8 @@ static gtl_error *take_record(struct sampler_file *file, struct chunk *chunk, st
         struct gpu_sample gpu;
         struct machine_record machine;
         struct device_record device;
-        int64_t number;
-    } record;
+        int64_t number; /* also the first member of a device */
+    } record = {.number = 0};
     uint32_t kind = word->argument;
     if (kind == RECORD_HOST_SAMPLE && TAKE_FIXED(chunk, word, &record.host))
         return take_host_sample(file, &record.host);
@@ -189,6 +189,7 @@ static gtl_error *read_samples(const struct read_request *request, struct profil
         for (struct track *track = profile->tracks.items;
              track < profile->tracks.items + profile->tracks.count; track++) {
             track->period = max_i64(track->period, file.interval);
+            track->is_unbroken = count == 1;
             track->is_closed = files[i].header.ended && track->rows > 1;
         }
         note_recording_losses(&profile->notes, &files[i].header);

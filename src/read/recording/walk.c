@@ -155,6 +155,7 @@ static void note_stop(struct notes *notes, const struct file_header *header)
     notes_add(notes, NOTE_RECORDING_STOPPED, header->stopped != 0, "%s",
               fault == EFBIG                       ? "the file reached its size cap"
               : fault == ENOSPC || fault == EDQUOT ? "the disk was full"
+              : fault == EMFILE                    ? "the program had too many open files"
                                                    : "the file could not be written");
 }
 
@@ -180,7 +181,7 @@ void note_recording_losses(struct notes *notes, const struct file_header *header
             "GPU work from then on; --no-cupti leaves it all to that one",
             seconds);
     else if (header->gpu_state == GPU_REFUSED)
-        notes_add(notes, NOTE_NOT_RECORDED, 1, "no GPU work: CUPTI failed with error %d",
+        notes_add(notes, NOTE_NOT_RECORDED, 1, "GPU work is missing: CUPTI failed with error %d",
                   header->gpu_error);
     else if (header->gpu_state < COUNT_OF(reasons) && reasons[header->gpu_state])
         notes_add(notes, NOTE_NOT_RECORDED, 1, "no GPU work: %s", reasons[header->gpu_state]);

@@ -1,12 +1,9 @@
-/*
- * CUPTI serves one client. We take it only if it is free, and hold no subscription, so a profiler
- * that starts later takes it from us instead of failing. We notice that, and stand back.
- */
 #include "record/gpu/activity.h"
 
 #include <stdlib.h>
 
 #include "record/clock.h"
+#include "record/gpu/handover.h"
 #include "record/gpu/records.h"
 #include "record/session.h"
 #include "record/worker.h"
@@ -22,7 +19,8 @@ int InitializeInjection(void)
 
 #ifdef HAVE_CUPTI
 
-#define BUFFER_SIZE (2 * MIB)
+#define SMALLEST_BUFFER (16 * KIB)
+#define LARGEST_BUFFER (4 * MIB)
 #define FLUSH_INTERVAL (250 * NS_PER_MS)
 #define CLOCK_TOLERANCE 2000 /* ns: reading the two clocks is itself this uneven */
 
@@ -35,17 +33,33 @@ static const CUpti_ActivityKind kinds[] = {
 static struct nvidia nvidia;
 static struct worker flushing;
 static struct record_file *recorded;
-static uint64_t buffers_returned;
+static CUpti_SubscriberHandle subscriber;
+static bool is_wanted_by_other;
 
 /* Buffers come back on CUPTI's threads as well as on ours. No call that may wait is made under it.
  */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gpu_writer writer;
 
+/*
+ * A buffer comes back only when all its work has ended, which on a busy GPU is some time after it
+ * is full. So each should fill in about a flush's time, and a kill then costs little.
+ */
 static void lend_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
 {
-    *buffer = malloc(BUFFER_SIZE);
-    *size = *buffer ? BUFFER_SIZE : 0;
+    static size_t last_size;
+    static int64_t last_time;
+    int64_t now = monotonic_now();
+    int64_t elapsed = now - LOAD(last_time);
+    size_t wanted = LOAD(last_size);
+    wanted = elapsed < FLUSH_INTERVAL / 4   ? 2 * wanted
+             : elapsed > FLUSH_INTERVAL / 2 ? wanted / 2
+                                            : wanted;
+    wanted = min_size(max_size(wanted, SMALLEST_BUFFER), LARGEST_BUFFER);
+    STORE(last_size, wanted);
+    STORE(last_time, now);
+    *buffer = malloc(wanted);
+    *size = *buffer ? wanted : 0;
     *most_records = 0;
 }
 
@@ -63,7 +77,6 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
     if (writer.stream.file)
         writer.stream.file->header->dropped += (int64_t)dropped;
     post_used_devices(&writer);
-    STORE(buffers_returned, buffers_returned + 1);
     pthread_mutex_unlock(&lock);
     free(buffer);
 }
@@ -110,35 +123,26 @@ static void ignore_callback(void *context, CUpti_CallbackDomain domain, CUpti_Ca
     (void)context, (void)domain, (void)id, (void)data;
 }
 
-static CUptiResult check_free(void)
-{
-    CUpti_SubscriberHandle subscriber;
-    CUptiResult result = nvidia.cuptiSubscribe(&subscriber, ignore_callback, NULL);
-    if (result == CUPTI_SUCCESS)
-        nvidia.cuptiUnsubscribe(subscriber);
-    return result;
-}
-
 static void set_state(struct record_file *file, enum gpu_state state, CUptiResult result)
 {
     STORE(file->header->gpu_error, (int32_t)result);
     STORE(file->header->gpu_state, state);
 }
 
-/* A call of our own must come back in a buffer. Only if none does do we risk asking who is there.
- */
-static CUptiResult flush_if_ours(void)
-{
-    uint64_t before = LOAD(buffers_returned);
-    nvidia.cuDriverGetVersion(&(int){0});
-    CUptiResult result = nvidia.cuptiActivityFlushAll(0);
-    return result == CUPTI_SUCCESS && LOAD(buffers_returned) == before ? check_free() : result;
-}
-
-static void disable_kinds(void)
+/* Leaves CUPTI as another client expects to find it. */
+static void leave_cupti(void)
 {
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         nvidia.cuptiActivityDisable(kinds[i]);
+    nvidia.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    nvidia.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
+    nvidia.cuptiUnsubscribe(subscriber);
+}
+
+static void hand_over(void)
+{
+    STORE(is_wanted_by_other, true);
+    session_stop_gpu();
 }
 
 static void flush(enum round round)
@@ -152,18 +156,20 @@ static void flush(enum round round)
     if (LOAD(recorded->header->gpu_state) != GPU_RECORDING)
         return;
     describe_devices();
-    CUptiResult result = flush_if_ours();
-    if (result != CUPTI_SUCCESS) {
-        set_state(recorded, GPU_HANDED_OVER, result);
-        return;
-    }
+    CUptiResult result = nvidia.cuptiActivityFlushAll(0);
     STORE(recorded->header->last_seen, monotonic_now());
     compare_clocks();
-    if (round != ROUND_LAST && !LOAD(recorded->header->stopped))
+    if (result == CUPTI_SUCCESS && round != ROUND_LAST && !LOAD(recorded->header->stopped)) {
+        if (round == ROUND_TIMED)
+            watch_for_profilers(&nvidia, hand_over);
         return;
-    nvidia.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    disable_kinds();
-    set_state(recorded, GPU_FINISHED, CUPTI_SUCCESS);
+    }
+    leave_cupti();
+    set_state(recorded,
+              result != CUPTI_SUCCESS    ? GPU_REFUSED
+              : LOAD(is_wanted_by_other) ? GPU_HANDED_OVER
+                                         : GPU_FINISHED,
+              result);
 }
 
 static CUptiResult enable_kinds(void)
@@ -196,11 +202,11 @@ void gpu_activity_start(struct record_file *file, const struct folder *folder)
 {
     if (recorded)
         return;
-    if (!load_nvidia(&nvidia)) {
+    if (!nvidia.cuptiGetCallbackName && !load_nvidia(&nvidia)) {
         set_state(file, GPU_NO_LIBRARY, CUPTI_SUCCESS);
         return;
     }
-    CUptiResult result = check_free();
+    CUptiResult result = nvidia.cuptiSubscribe(&subscriber, ignore_callback, NULL);
     if (result != CUPTI_SUCCESS) {
         bool is_taken = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
         set_state(file, is_taken ? GPU_TAKEN : GPU_REFUSED, result);
@@ -214,10 +220,12 @@ void gpu_activity_start(struct record_file *file, const struct folder *folder)
     compare_clocks();
     STORE(file->header->last_seen, monotonic_now());
     set_state(file, GPU_RECORDING, CUPTI_SUCCESS);
+    STORE(is_wanted_by_other, false);
+    watch_for_profilers(&nvidia, hand_over);
     result = enable_kinds();
     if (result == CUPTI_SUCCESS && worker_start(&flushing, "gputally-cupti", flush, FLUSH_INTERVAL))
         return;
-    disable_kinds();
+    leave_cupti();
     set_state(file, GPU_REFUSED, result);
     close_writer();
 }

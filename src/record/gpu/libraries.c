@@ -41,11 +41,18 @@ static int find_loaded(struct dl_phdr_info *object, size_t size, void *context)
 static void *open_in(const char *root, const char *folder, int release)
 {
     char path[2 * PATH_MAX];
-    snprintf(path, sizeof path, "%s%slibcupti.so.%d", root, folder, release);
-    return dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    void *library = NULL;
+    /* In CUDA 11 the name has a minor number too. */
+    for (int minor = release == 11 ? 8 : 0; !library && minor >= 0; minor--) {
+        snprintf(path, sizeof path, release == 11 ? "%s%slibcupti.so.%d.%d" : "%s%slibcupti.so.%d",
+                 root, folder, release, minor);
+        library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    }
+    return library;
 }
 
-/* A process can hold only one CUPTI, and none that is newer than its driver. */
+/* A process can hold only one CUPTI, so it should be that of its runtime, and never one newer than
+ * its driver. */
 static void *open_cupti(int newest)
 {
     struct search cupti = {"libcupti.so", ""};
@@ -54,8 +61,11 @@ static void *open_cupti(int newest)
         return dlopen(cupti.path, RTLD_LAZY | RTLD_NOLOAD);
     if (variable("GPUTALLY_CUPTI"))
         return dlopen(variable("GPUTALLY_CUPTI"), RTLD_LAZY | RTLD_LOCAL);
-    if (dl_iterate_phdr(find_loaded, &runtime))
+    if (dl_iterate_phdr(find_loaded, &runtime)) {
+        int64_t release = number_after(runtime.path, "libcudart.so.");
+        newest = release >= OLDEST_CUDA && release < newest ? (int)release : newest;
         *strrchr(runtime.path, '/') = '\0';
+    }
     const char *toolkit = variable("CUDA_HOME") ? variable("CUDA_HOME") : "/usr/local/cuda";
     const char *const places[][2] = {{runtime.path, "/"},
                                      {runtime.path, "/../../cuda_cupti/lib/"},
@@ -79,6 +89,7 @@ bool load_nvidia(struct nvidia *nvidia)
     library = open_cupti(version / 1000);
     if (!(library CUPTI_FUNCTIONS(FIND)))
         return false;
+    FIND_FUNCTION(library, nvidia->cuptiSubscribe_v2, "cuptiSubscribe_v2");
     FIND_FUNCTION(library, nvidia->cuptiActivityEnableRuntimeApi, "cuptiActivityEnableRuntimeApi");
     FIND_FUNCTION(library, nvidia->cuptiActivityEnableDriverApi, "cuptiActivityEnableDriverApi");
     return true;

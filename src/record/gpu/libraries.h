@@ -16,16 +16,16 @@ bool is_cuda_running(void);
     X(cuCtxSynchronize)     \
     X(cuDeviceGetName) X(cuDeviceGetUuid_v2) X(cuDeviceGetPCIBusId) X(cuDeviceTotalMem_v2)
 
-#define CUPTI_FUNCTIONS(X)                                                                      \
-    X(cuptiSubscribe)                                                                           \
-    X(cuptiUnsubscribe)                                                                         \
-    X(cuptiSetThreadIdType)                                                                     \
-    X(cuptiGetTimestamp)                                                                        \
-    X(cuptiActivityRegisterCallbacks)                                                           \
-    X(cuptiActivityEnable)                                                                      \
-    X(cuptiActivityDisable)                                                                     \
-    X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords) \
-        X(cuptiGetCallbackName)
+#define CUPTI_FUNCTIONS(X)            \
+    X(cuptiSubscribe)                 \
+    X(cuptiUnsubscribe)               \
+    X(cuptiSetThreadIdType)           \
+    X(cuptiGetTimestamp)              \
+    X(cuptiActivityRegisterCallbacks) \
+    X(cuptiActivityEnable)            \
+    X(cuptiActivityDisable)           \
+    X(cuptiActivityFlushAll)          \
+    X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords) X(cuptiGetCallbackName)
 
 typedef CUptiResult trace_call_fn(CUpti_CallbackId id, uint8_t is_traced);
 
@@ -33,6 +33,7 @@ struct nvidia {
     DRIVER_FUNCTIONS(FUNCTION_MEMBER)
     CUPTI_FUNCTIONS(FUNCTION_MEMBER)
     /* NULL in older releases. */
+    CUptiResult (*cuptiSubscribe_v2)(CUpti_SubscriberHandle *, CUpti_CallbackFunc, void *, void *);
     trace_call_fn *cuptiActivityEnableRuntimeApi;
     trace_call_fn *cuptiActivityEnableDriverApi;
 };

@@ -32,9 +32,9 @@ static json_object *new_time(int64_t time)
 static json_object *new_command(char *const *command)
 {
     json_object *words = json_object_new_array();
-    for (bool is_secret = false; words && *command; command++) {
+    for (const char *previous = ""; words && *command; previous = *command++) {
         struct text masked = {0};
-        add_masked(&masked, *command, &is_secret);
+        add_masked(&masked, *command, previous);
         json_object_array_add(words, new_text(text_string(&masked)));
         text_free(&masked);
     }

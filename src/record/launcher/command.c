@@ -45,23 +45,23 @@ pid_t start_command(char *const *command, const struct signal_state *before)
     _exit(fault == ENOENT ? 127 : 126);
 }
 
-/* The terminal sends its signals to the command itself, but a hang-up only to a session's leader.
- */
-static bool is_for_command(const siginfo_t *signal, pid_t child)
+static bool is_for_command(const siginfo_t *signal, pid_t child, const struct side_process *witness)
 {
-    if (signal->si_code > 0)
-        return signal->si_signo == SIGHUP && getsid(0) == getpid();
-    return signal->si_signo != SIGCHLD && signal->si_pid != getpid() && signal->si_pid != child;
+    if (signal->si_signo == SIGCHLD)
+        return false;
+    bool has_it = went_to_group(witness, signal->si_signo) && getpgid(child) == getpgrp();
+    return !has_it &&
+           (signal->si_code > 0 || (signal->si_pid != getpid() && signal->si_pid != child));
 }
 
-void await_command(pid_t child)
+void await_command(pid_t child, const struct side_process *witness)
 {
     sigset_t signals = passed_signals();
     for (;;) {
         siginfo_t info = {0};
         if (waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid)
             return;
-        if (sigwaitinfo(&signals, &info) > 0 && is_for_command(&info, child))
+        if (sigwaitinfo(&signals, &info) > 0 && is_for_command(&info, child, witness))
             kill(child, info.si_signo);
     }
 }

@@ -108,8 +108,15 @@ static char **command_under_nsys(const struct capture *capture, struct arena *ar
     text_add(&report, "/nsys");
     if (capture->job.rank != UNKNOWN)
         text_printf(&report, "-rank%lld", (long long)capture->job.rank);
-    const char *const front[] = {find_nsys(arena), "profile", "--trace=cuda,nvtx",
-                                 arena_printf(arena, "--output=%s", text_string(&report)), "--"};
+    const char *const front[] = {find_nsys(arena),
+                                 "profile",
+                                 "--trace=cuda,nvtx",
+                                 arena_printf(arena, "--output=%s", text_string(&report)),
+                                 "--",
+                                 "/bin/sh",
+                                 "-c",
+                                 "exec \"$@\" >&9 9>&-",
+                                 "sh"};
     text_free(&report);
     size_t count = 0;
     while (capture->options.command[count])
@@ -119,6 +126,9 @@ static char **command_under_nsys(const struct capture *capture, struct arena *ar
         return capture->options.command;
     memcpy(command, front, sizeof front);
     memcpy(command + COUNT_OF(front), capture->options.command, count * sizeof *command);
+    /* nsys prints its progress on standard output, so the command's own goes round it. */
+    dup2(STDOUT_FILENO, 9);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
     unsetenv(OUTPUT_VARIABLE); /* gputally's own ranges reach nsys through NVTX */
     return command;
 }
@@ -129,21 +139,23 @@ static int supervise(struct capture *capture, char **command)
     struct signal_state before;
     int status = W_EXITCODE(126, 0);
     take_over_signals(&before);
-    struct sampler_process sampler =
-        capture->options.no_samples ? (struct sampler_process){0} : start_sampler(capture);
+    struct side_process sampler =
+        capture->options.no_samples ? (struct side_process){-1, -1} : start_sampler(capture);
+    struct side_process witness = start_witness(capture->options.command);
     capture->started = read_clock(CLOCK_REALTIME);
     pid_t child = start_command(command, &before);
     if (child > 0) {
         folder_post_root(&capture->folder, child);
         wake_sampler(&sampler);
         gtl_error_destroy(write_capture_meta(capture));
-        await_command(child);
+        await_command(child, &witness);
     } else {
         warn_of(error_errno("cannot start %s", command[0]));
     }
     capture->stopped = read_clock(CLOCK_REALTIME);
     /* Until the command is reaped, the last sample can still see its CPU time. */
-    stop_sampler(&sampler);
+    stop_side_process(&witness);
+    stop_side_process(&sampler);
     if (child > 0)
         waitpid(child, &status, 0);
     capture->exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

@@ -35,6 +35,27 @@ struct capture {
 /* Returns the exit status, unless the command died of a signal and takes this process with it. */
 int record_command(int count, char **arguments);
 
+/* A child of the launcher that does nothing for the command, with a channel to it. */
+struct side_process {
+    pid_t pid; /* 0 in the child itself; -1 if there is none */
+    int channel;
+};
+
+#define SIDE_PATIENCE_MS 5000
+
+struct side_process fork_side_process(const char *name);
+bool is_readable(int channel, int64_t milliseconds);
+/* Closes the channel, and gives the process some time to end. */
+void stop_side_process(const struct side_process *process);
+
+/* It is a process of its own, so that a fault in NVML cannot touch the command or its status. */
+struct side_process start_sampler(const struct capture *capture);
+void wake_sampler(const struct side_process *sampler);
+
+/* `command` is the end of this process's own arguments. */
+struct side_process start_witness(char *const *command);
+bool went_to_group(const struct side_process *witness, int signal_number);
+
 /* Signals are blocked from before the first fork until the launcher exits. */
 struct signal_state {
     sigset_t mask;
@@ -45,21 +66,11 @@ void take_over_signals(struct signal_state *before);
 /* The pid, or -1 with errno. */
 pid_t start_command(char *const *command, const struct signal_state *before);
 /* Passes signals on until it has ended, but leaves it to be reaped. */
-void await_command(pid_t child);
+void await_command(pid_t child, const struct side_process *witness);
 void die_of(int signal_number);
 
-struct sampler_process {
-    pid_t pid; /* 0 if there is none */
-    int channel;
-};
-
-/* It is a process of its own, so that a fault in NVML cannot touch the command or its status. */
-struct sampler_process start_sampler(const struct capture *capture);
-void wake_sampler(const struct sampler_process *sampler);
-void stop_sampler(const struct sampler_process *sampler);
-
-/* Adds an argument with its secrets starred out. `*is_secret` carries over to the next argument. */
-void add_masked(struct text *out, const char *argument, bool *is_secret);
+/* Adds an argument with its secrets starred out. `previous` is the one before it, or "". */
+void add_masked(struct text *out, const char *argument, const char *previous);
 gtl_error *write_capture_meta(const struct capture *capture);
 
 void print_closing_summary(const struct capture *capture);

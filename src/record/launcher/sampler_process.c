@@ -1,21 +1,11 @@
 /* The launcher's sampler. A byte on the channel asks for a sample now, and its closing for the
  * last. */
-#include <poll.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "record/clock.h"
 #include "record/launcher/launcher.h"
 #include "record/sampler/sampler.h"
-
-#define PATIENCE_MS 5000
-
-static bool is_readable(int channel, int64_t milliseconds)
-{
-    return poll(&(struct pollfd){channel, POLLIN, 0}, 1, (int)max_i64(milliseconds, 0)) > 0;
-}
 
 static void sample_until_closed(const struct capture *capture, int channel)
 {
@@ -38,40 +28,21 @@ static void sample_until_closed(const struct capture *capture, int channel)
     sampler_destroy(sampler);
 }
 
-struct sampler_process start_sampler(const struct capture *capture)
+struct side_process start_sampler(const struct capture *capture)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return (struct sampler_process){0};
-    pid_t pid = fork();
-    if (!pid) {
-        close(ends[0]);
-        prctl(PR_SET_NAME, "gputally-sample");
-        sample_until_closed(capture, ends[1]);
+    struct side_process sampler = fork_side_process("gputally-sample");
+    if (!sampler.pid) {
+        sample_until_closed(capture, sampler.channel);
         _exit(0);
     }
-    close(ends[1]);
     /* NVML may take a while to start, and the run's first moments should be covered. */
-    if (is_readable(ends[0], PATIENCE_MS))
-        (void)!read(ends[0], &(char){0}, 1);
-    return (struct sampler_process){pid < 0 ? 0 : pid, ends[0]};
+    if (sampler.pid > 0 && is_readable(sampler.channel, SIDE_PATIENCE_MS))
+        (void)!read(sampler.channel, &(char){0}, 1);
+    return sampler;
 }
 
-void wake_sampler(const struct sampler_process *sampler)
+void wake_sampler(const struct side_process *sampler)
 {
-    if (sampler->pid)
+    if (sampler->pid > 0)
         send(sampler->channel, "", 1, MSG_NOSIGNAL);
-}
-
-void stop_sampler(const struct sampler_process *sampler)
-{
-    if (!sampler->pid)
-        return;
-    shutdown(sampler->channel, SHUT_WR);
-    ssize_t got = 1;
-    while (got > 0 && is_readable(sampler->channel, PATIENCE_MS))
-        got = read(sampler->channel, &(char){0}, 1);
-    kill(sampler->pid, SIGKILL);
-    waitpid(sampler->pid, NULL, got > 0 ? WNOHANG : 0);
-    close(sampler->channel);
 }

@@ -1,22 +1,27 @@
-/* Masking what looks like a token, a key or a password. An argument may be a whole shell script. */
+/*
+ * Masking what looks like a token, a key or a password. An argument may be a whole shell script.
+ * Where in doubt it masks too much.
+ */
 #include "base/pattern.h"
 #include "record/launcher/launcher.h"
 
 #define MASK "***"
 #define SPACES " \t\r\n"
-#define DELIMITERS SPACES "'\"=:&?,;{}()[]/@"
+#define QUOTES "'\""
+#define DELIMITERS SPACES QUOTES "\\=:&?,;{}()[]/@"
 
-/* Its last word decides: `max_tokens` and `key_file` are no secrets. */
 static bool names_secret(struct slice name)
 {
-    char lower[64];
-    size_t length = min_size(name.length, sizeof lower);
-    for (size_t i = 0; i < length; i++)
-        lower[i] = to_lower(slice_end(name)[i - length]);
+    char letters[64];
+    struct slice lower = {letters, min_size(name.length, sizeof letters)};
+    for (size_t i = 0; i < lower.length; i++)
+        letters[i] = to_lower(slice_end(name)[i - lower.length]);
     return any_pattern_matches(
-        "*token|*key|*key_id|*key-id|*secret*|*password*|*passwd*|*passphrase|*pwd|*_pass|*-pass|"
-        "pass|*_pw|*-pw|*credential*|*auth|*authorization|*signature|sig|*_pat|*-pat|*cookie|*dsn",
-        (struct slice){lower, length});
+               "*token*|*key*|*secret*|*passw*|*passphrase*|*pass|*pwd|*_pw|*-pw|*cred*|*auth*|"
+               "*jwt*|bearer|*signature|sig|*_pat|*-pat|*cookie*|*dsn",
+               lower) &&
+           !any_pattern_matches(
+               "*max*tokens|*num*tokens|*tokeniz*|*file|*path|*dir|*.py|*.sh|*.json|*.yaml", lower);
 }
 
 static bool looks_like_secret(struct slice word)
@@ -40,73 +45,73 @@ static bool looks_like_secret(struct slice word)
     return false;
 }
 
-/* Steps over a value, which may be quoted, and adds the mask in its place. */
-static const char *mask_value(struct text *out, const char *at)
+/* Steps over a value, which is quoted or else runs to one of `ends`, and masks it. */
+static const char *mask_value(struct text *out, const char *at, const char *ends)
 {
-    static const char *const schemes[] = {"Bearer ", "Basic ", "token "};
-    if (*at == '\'' || *at == '"') {
-        text_printf(out, "%c" MASK, *at);
-        const char *end = at + 1;
-        while (*end && *end != *at)
-            end += *end == '\\' && end[1] ? 2 : 1;
-        return end;
+    const char *end = at + 1;
+    if (!strchr(QUOTES, *at)) {
+        text_add(out, MASK);
+        return at + strcspn(at, ends);
     }
-    for (size_t i = 0; i < COUNT_OF(schemes); i++)
-        at += strncasecmp(at, schemes[i], strlen(schemes[i])) == 0 ? strlen(schemes[i]) : 0;
-    text_add(out, MASK);
-    return at + strcspn(at, SPACES);
+    text_printf(out, "%c" MASK, *at);
+    while (*end && *end != *at)
+        end += *end == '\\' && end[1] ? 2 : 1;
+    return end;
 }
 
-static const char *mask_user(struct text *out, const char *at)
+/* Masks what stands before the last @ of a URL or of user:password@host. Returns where to go on. */
+static const char *mask_credentials(struct text *out, const char *at, bool is_url)
 {
-    const char *sign = memrchr(at, '@', strcspn(at, SPACES "'\""));
+    const char *sign = memrchr(at, '@', strcspn(at, SPACES QUOTES));
+    const char *mark = at + strcspn(at, ":/@=");
     /* A password may hold a slash, but a path with an @ in it has no colon before its first. */
-    const char *slash = sign ? memchr(at, '/', (size_t)(sign - at)) : NULL;
     if (!sign ||
-        (slash && !memchr(at, ':', (size_t)(slash - at)) && !memchr(at, '@', (size_t)(slash - at))))
+        !((*mark == ':' && mark < sign && !starts_with(mark, "://")) || (is_url && *mark == '@')))
         return at;
     text_add(out, MASK);
     return sign;
 }
 
-/* What follows a secret's name: returns where to go on. */
-static const char *mask_after_name(struct text *out, struct slice name, bool is_first,
-                                   bool *is_secret)
+static bool names_user(struct slice word)
 {
-    const char *at = slice_end(name);
-    const char *sign = at + strspn(at, "\\'\"");
-    sign += strspn(sign, SPACES);
-    bool is_assigned = *sign == '=' || *sign == ':';
-    bool is_announced = name.start[0] == '-' || slice_is(name, "Bearer");
-    *is_secret = is_announced && !*at;
-    if (!is_assigned && (!is_announced || !is_space(*at)))
-        return at;
-    const char *value = is_assigned ? sign + 1 : at;
-    value += strspn(value, SPACES "\\");
-    if (!*value || (!is_assigned && starts_with(value, "--")))
-        return at;
-    text_add_slice(out, slice_between(at, value));
-    /* In an argument of its own, the value may hold anything. */
-    if (is_first && is_assigned && name.start[0] == '-') {
-        text_add(out, MASK);
-        return value + strlen(value);
-    }
-    return mask_value(out, value);
+    return slice_is(word, "-u") || slice_is(word, "--user");
 }
 
-void add_masked(struct text *out, const char *argument, bool *is_secret)
+/* Masks the value that follows a name, if any does. Returns where to go on. */
+static const char *mask_after_name(struct text *out, struct slice name, bool is_first)
 {
-    bool is_value = *is_secret && !starts_with(argument, "--");
-    *is_secret = false;
-    if (is_value) {
+    const char *at = slice_end(name);
+    const char *sign = at + strspn(at, "\\" QUOTES);
+    sign += strspn(sign, SPACES);
+    bool is_assigned = *sign == '=' || *sign == ':';
+    bool is_listed = is_space(*at) || (*sign == ',' && sign > at);
+    const char *value = sign + (is_assigned || *sign == ',');
+    value += strspn(value, SPACES "\\");
+    if (!*value || (!is_assigned && (!is_listed || starts_with(value, "--"))) ||
+        (names_user(name) && !memchr(value, ':', strcspn(value, SPACES))))
+        return at;
+    text_add_slice(out, slice_between(at, value));
+    /* A header's value has spaces, and so may any value in an argument of its own. */
+    bool is_header = *sign == ':' && sign == at;
+    return mask_value(out, value, is_first && is_assigned ? "" : is_header ? QUOTES "\n" : SPACES);
+}
+
+void add_masked(struct text *out, const char *argument, const char *previous)
+{
+    struct slice option = slice_of(previous);
+    bool follows_name = option.length == strcspn(previous, DELIMITERS) &&
+                        (names_user(option) ? strchr(argument, ':') != NULL : names_secret(option));
+    if (follows_name && !starts_with(argument, "--")) {
         text_add(out, MASK);
         return;
     }
     for (const char *at = argument; *at;) {
+        if (at == argument || strchr(SPACES QUOTES "=", at[-1]))
+            at = mask_credentials(out, at, false);
         struct slice word = {at, strcspn(at, DELIMITERS)};
         if (starts_with(at, "://")) {
             text_add(out, "://");
-            at = mask_user(out, at + strlen("://"));
+            at = mask_credentials(out, at + strlen("://"), true);
         } else if (!word.length) {
             text_add_char(out, *at++);
         } else if (looks_like_secret(word)) {
@@ -114,8 +119,8 @@ void add_masked(struct text *out, const char *argument, bool *is_secret)
             at = slice_end(word);
         } else {
             text_add_slice(out, word);
-            bool is_name = names_secret(word) || slice_is(word, "Bearer");
-            at = is_name ? mask_after_name(out, word, at == argument, is_secret) : slice_end(word);
+            at = names_secret(word) || names_user(word) ? mask_after_name(out, word, at == argument)
+                                                        : slice_end(word);
         }
     }
 }

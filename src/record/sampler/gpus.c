@@ -12,17 +12,20 @@
 #define SHORTEST_GPM_STEP (101 * NS_PER_MS)
 #define MOST_GPU_PROCESSES 256
 
-#define NEEDED_FUNCTIONS(X)                                                                   \
-    X(nvmlInit_v2)                                                                            \
-    X(nvmlShutdown)                                                                           \
-    X(nvmlDeviceGetCount_v2)                                                                  \
-    X(nvmlDeviceGetHandleByIndex_v2)                                                          \
-    X(nvmlDeviceGetName)                                                                      \
-    X(nvmlDeviceGetUUID)                                                                      \
-    X(nvmlDeviceGetPciInfo_v3)                                                                \
-    X(nvmlDeviceGetMemoryInfo) X(nvmlSystemGetDriverVersion) X(nvmlDeviceGetUtilizationRates) \
-        X(nvmlDeviceGetPowerUsage) X(nvmlDeviceGetTotalEnergyConsumption)                     \
-            X(nvmlDeviceGetTemperature) X(nvmlDeviceGetClockInfo) X(nvmlDeviceGetFieldValues)
+#define NEEDED_FUNCTIONS(X)                \
+    X(nvmlInit_v2)                         \
+    X(nvmlShutdown)                        \
+    X(nvmlDeviceGetCount_v2)               \
+    X(nvmlDeviceGetHandleByIndex_v2)       \
+    X(nvmlDeviceGetName)                   \
+    X(nvmlDeviceGetUUID)                   \
+    X(nvmlDeviceGetPciInfo_v3)             \
+    X(nvmlDeviceGetMemoryInfo)             \
+    X(nvmlSystemGetDriverVersion)          \
+    X(nvmlDeviceGetUtilizationRates)       \
+    X(nvmlDeviceGetPowerUsage)             \
+    X(nvmlDeviceGetTotalEnergyConsumption) \
+    X(nvmlDeviceGetTemperature) X(nvmlDeviceGetClockInfo) X(nvmlDeviceGetFieldValues)
 
 #define NEWER_FUNCTIONS(X)                     \
     X(nvmlDeviceGetMemoryInfo_v2)              \
@@ -33,13 +36,13 @@
 struct gpu {
     nvmlDevice_t handle;
     struct device_record device;
-    struct gpu_sample sample; /* a reading that is put off keeps its last value */
+    struct gpu_sample sample; /* a slow reading that is put off keeps its last value */
     bool is_own;
     nvmlGpmSample_t counters[2]; /* the earlier first */
     int64_t counted_at;
 };
 
-enum { READER_COUNT = 7 };
+enum { READER_COUNT = 4 };
 
 struct gpus {
     NEEDED_FUNCTIONS(FUNCTION_MEMBER)
@@ -47,6 +50,9 @@ struct gpus {
     struct stream *stream;
     struct budget budgets[READER_COUNT];
     struct budget owner_budget;
+    int64_t ticks_waited; /* since the last row */
+    uint64_t rows;
+    bool knows_own;
     size_t count;
     struct gpu list[MOST_RECORDED_GPUS];
 };
@@ -132,22 +138,35 @@ static void read_sm_activity(const struct gpus *nvml, struct gpu *gpu)
     gpu->counted_at = now;
 }
 
-/* Shares are in nanoseconds of CPU time in each tick, for all GPUs together. */
-#define OWNER_SHARE 10000
+static void read_load(const struct gpus *nvml, struct gpu *gpu)
+{
+    read_utilisation(nvml, gpu);
+    read_power(nvml, gpu);
+    read_memory(nvml, gpu);
+}
+
+static void read_climate(const struct gpus *nvml, struct gpu *gpu)
+{
+    read_temperature(nvml, gpu);
+    read_clocks(nvml, gpu);
+}
+
+/*
+ * Shares are in nanoseconds of CPU time in each tick, for all GPUs together. There is a row only
+ * when the first reader has run, so that its times are true.
+ */
+#define OWNER_SHARE 5000
 static const struct reader {
     void (*read)(const struct gpus *nvml, struct gpu *gpu);
     int64_t share;
 } readers[READER_COUNT] = {
-    {read_energy, 40000},      {read_utilisation, 40000}, {read_power, 40000},
-    {read_memory, 30000},      {read_temperature, 10000}, {read_clocks, 10000},
-    {read_sm_activity, 30000},
-};
+    {read_load, 170000}, {read_energy, 30000}, {read_climate, 15000}, {read_sm_activity, 20000}};
 
 static void mark_own(struct gpus *gpus, struct gpu *gpu)
 {
     if (!gpu->is_own)
         STREAM_ADD(gpus->stream, RECORD_OWN_GPU, &gpu->device.number, NULL);
-    gpu->is_own = true;
+    gpu->is_own = gpus->knows_own = true;
 }
 
 void gpus_mark_own(struct gpus *gpus, const uint8_t uuid[UUID_SIZE])
@@ -171,23 +190,42 @@ static void look_for_job(struct gpus *gpus, struct gpu *gpu, const struct proces
             mark_own(gpus, gpu);
 }
 
-void gpus_sample(struct gpus *gpus, const struct process_tree *tree, bool is_forced)
+/* Other jobs' GPUs get every fifth row. */
+static bool is_due(const struct gpus *gpus, const struct gpu *gpu, bool is_forced)
+{
+    return is_forced || gpu->is_own || !gpus->knows_own || gpus->rows % 5 == 0;
+}
+
+static void add_rows(struct gpus *gpus, bool is_forced)
 {
     struct gpu *end = gpus->list + gpus->count;
     int64_t now = monotonic_now();
+    gpus->ticks_waited++;
     for (size_t i = 0; i < READER_COUNT; i++) {
-        if (!budget_begin(&gpus->budgets[i], readers[i].share, is_forced))
-            continue;
-        for (struct gpu *gpu = gpus->list; gpu < end; gpu++)
-            readers[i].read(gpus, gpu);
+        gpus->budgets[i].debt -= i ? (gpus->ticks_waited - 1) * readers[i].share : 0;
+        bool is_affordable = budget_begin(&gpus->budgets[i], readers[i].share, is_forced);
+        if (!i && !is_affordable)
+            return;
+        for (struct gpu *gpu = gpus->list; is_affordable && gpu < end; gpu++)
+            if (is_due(gpus, gpu, is_forced))
+                readers[i].read(gpus, gpu);
         budget_end(&gpus->budgets[i], readers[i].share);
     }
     for (struct gpu *gpu = gpus->list; gpu < end; gpu++) {
         gpu->sample.time = now;
-        STREAM_ADD(gpus->stream, RECORD_GPU_SAMPLE, &gpu->sample, NULL);
+        if (is_due(gpus, gpu, is_forced))
+            STREAM_ADD(gpus->stream, RECORD_GPU_SAMPLE, &gpu->sample, NULL);
         /* These two say something of the time since their last reading, and are not repeated. */
         gpu->sample.values[GPU_ENERGY_MJ] = gpu->sample.values[GPU_SM_ACTIVE_PPM] = UNKNOWN;
     }
+    gpus->ticks_waited = 0;
+    gpus->rows++;
+}
+
+void gpus_sample(struct gpus *gpus, const struct process_tree *tree, bool is_forced)
+{
+    struct gpu *end = gpus->list + gpus->count;
+    add_rows(gpus, is_forced);
     if (!budget_begin(&gpus->owner_budget, OWNER_SHARE, false))
         return;
     for (struct gpu *gpu = gpus->list; gpu < end; gpu++)

@@ -50,7 +50,10 @@ void tree_add_root(struct process_tree *tree, int64_t pid, int64_t start)
 static bool adopt(struct process_tree *tree, int64_t pid)
 {
     struct process_status status;
-    return read_process_status(pid, &status) && !status.is_thread &&
+    /* The clock turns away threads and unused pids, which are most, for a hundredth of the price.
+     */
+    return clock_getcpuclockid((pid_t)pid, &(clockid_t){0}) == 0 &&
+           read_process_status(pid, &status) && !status.is_thread &&
            tree_holds(tree, status.parent) && add_member(tree, pid, status.start);
 }
 

@@ -10,7 +10,7 @@
 #include "record/sampler/gpus.h"
 #include "record/sampler/machine.h"
 
-#define HOST_SHARE 170000 /* ns of CPU time in each tick */
+#define HOST_SHARE 140000 /* ns of CPU time in each tick */
 
 struct sampler {
     struct folder folder;
