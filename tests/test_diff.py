@@ -91,6 +91,94 @@ def test_a_slowdown_of_a_tenth_is_caught(tool, runs, between_runs, between_steps
     assert failure_rate(tool, "5%", 0.1, runs, between_runs, between_steps) > 0.95
 
 
+def write_queued(tool, name, works, launch=500, depth=4, skipped=0, syncs=False, stub=False):
+    """The host needs `launch` for a step, and blocks once it is `depth` steps ahead of the GPU."""
+    lines, host, ends = [], 1, [1] * depth
+    for number, work in enumerate(works):
+        start, host = host, max(host + launch, ends[-depth])
+        ends.append(max(ends[-1], start + 2) + work)
+        if number >= skipped:
+            lines.append(f"range ProfilerStep#{number} {start}..{host}")
+            lines.append(f"call cudaLaunchKernel {start + 1}..{start + 2} id={number + 1}")
+        if number >= skipped - depth + 1:
+            lines.append(f"kernel k {ends[-1] - work}..{ends[-1]} id={number + 1}")
+        host = max(host, ends[-1]) if syncs else host
+    lines += [f"range ProfilerStep#{len(works)} {host}..{host + 20}"] if stub else []
+    write_timeline(tool.folder / name, "\n".join(lines))
+
+
+def queued_failure_rate(tool, limit, growth, counts, spread, **shape):
+    noise = random.Random(f"{limit} {growth} {counts} {shape}")
+    failures = 0
+    for _ in range(TRIALS):
+        for name, mean, count in zip(["a.json", "b.json"], [10000, 10000 * (1 + growth)], counts):
+            count += shape.get("skipped", 0)
+            works = [round(mean * noise.lognormvariate(0, spread)) for _ in range(count)]
+            write_queued(tool, name, works, **shape)
+        failures += not gate(tool, limit, "a.json", "b.json")["gate"][0]["passed"]
+    return failures / TRIALS
+
+
+QUEUES = [
+    ((20, 20), {"depth": 30}),
+    ((20, 20), {"skipped": 8}),
+    ((30, 10), {"skipped": 8}),
+    ((10, 30), {"skipped": 8}),
+    ((20, 20), {"stub": True}),
+    ((20, 20), {"syncs": True}),
+]
+
+
+@pytest.mark.parametrize(("counts", "shape"), QUEUES)
+def test_a_host_far_ahead_hides_no_slowdown_and_makes_none_up(tool, counts, shape):
+    assert queued_failure_rate(tool, "5%", 0.1, counts, 0.03, **shape) > 0.95
+    assert queued_failure_rate(tool, "5%", 0, counts, 0.2, **shape) < 0.05
+
+
+def test_a_backlog_is_no_part_of_the_first_steps_gpu_time(tool):
+    write_queued(tool, "a.json", [10000] * 12, skipped=8)
+    write_queued(tool, "b.json", [10000] * 28, skipped=8)
+    measures = {row["metric"]: row for row in tool.json("diff", "a.json", "b.json")["measures"]}
+    assert (measures["busy_ns"]["base"], measures["busy_ns"]["new"]) == (1e7, 1e7)
+    assert measures["step_ns"]["delta"] == pytest.approx(0, abs=1)
+
+
+def test_steps_around_the_launches_alone_are_judged_by_busy_time(tool):
+    write_queued(tool, "a.json", [10000] * 5, syncs=True)
+    write_queued(tool, "b.json", [12000] * 5, syncs=True)
+    assert "misses some" in sentences(tool.json("diff", "a.json", "b.json"))["short_steps"]
+    assert gate(tool, "50%", "a.json", "b.json")["gate"][0]["metric"] == "busy_ns"
+    assert gate(tool, "50%", "a.json", "b.json", "--gate", "step")["gate"][0]["metric"] == "step_ns"
+
+
+def test_a_pass_that_only_noise_allows_says_so(tool):
+    write_steps(tool, "a.json", [900, 1100])
+    write_steps(tool, "b.json", [1100, 1300])
+    assert "noise could explain" in sentences(gate(tool, "5%", "a.json", "b.json"))["passed"]
+    assert "noise could" not in sentences(gate(tool, "25%", "a.json", "b.json"))["passed"]
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("my step", "`--per 'my step'`. That range occurs 4 times against 3"), ("`<b>", "")],
+)
+def test_a_range_that_repeats_is_offered_as_the_step(tool, name, advice):
+    for side, count in [("a.json", 4), ("b.json", 3)]:
+        turn = "range '{0}' {1}1..{1}9\nrange inner {1}2..{1}3\nkernel k {1}4..{1}5\n"
+        turns = "".join(turn.format(name, i + 1) for i in range(count))
+        write_timeline(tool.folder / side, turns + "range all 1..99")
+    said = sentences(tool.json("diff", "a.json", "b.json")).get("loop", "")
+    assert advice in said and bool(said) == bool(advice)
+    assert "loop" not in sentences(tool.json("diff", "a.json", "b.json", "--per", name))
+
+
+def test_a_missing_rank_is_pointed_out(tool):
+    for rank in range(2):
+        write_steps(tool, f"a/{rank}.json", [900, 1100], rank)
+    assert "2 GPUs in the base, and 1" in sentences(tool.json("diff", "a", "a/0.json"))["gpus"]
+    assert "gpus" not in sentences(tool.json("diff", "a", "a"))
+
+
 def test_a_comment_is_short_readable_and_inert(tool):
     name = "<b>@team | [x](http://y)"
     kernels = [f"kernel k{i} {10 * i + 1}..{10 * i + 2}" for i in range(50)]

@@ -3,6 +3,8 @@
 #include "base/pattern.h"
 #include "base/sort.h"
 
+#define STUB_RATIO 10 /* the step before a stub is longer by more than this */
+
 struct matcher {
     const struct view *view;
     struct slice pattern;
@@ -47,7 +49,7 @@ static size_t gather(struct matcher *matcher, enum role role, struct steps *step
                                                 i,
                                                 profile->threads.items[range->thread].process,
                                                 steps->first[range->thread + 1]++,
-                                                true};
+                                                .is_selected = true};
         count++;
     }
     return count;
@@ -99,6 +101,8 @@ static gtl_error *place_ops(struct view *view, struct steps *steps)
     const struct profile *profile = view->profile;
     int64_t *first_launched = arena_array(&view->arena, int64_t, profile->processes.count);
     NEED(first_launched);
+    for (size_t i = 0; i < profile->processes.count; i++)
+        steps->earlier_work_end[i] = UNKNOWN;
     for (size_t i = profile->ops.count; i--;)
         if (op_launch(view, i))
             first_launched[steps->host_of[profile->ops.items[i].process]] = (int64_t)i;
@@ -111,10 +115,39 @@ static gtl_error *place_ops(struct view *view, struct steps *steps)
                             ? NO_INDEX
                             : step_at(steps, steps->leader[host], op->start);
         steps->of_op[i] = step;
-        if (step != NO_INDEX)
+        if (step != NO_INDEX) {
             steps->items[step].work_end = max_i64(steps->items[step].work_end, op->end);
+            steps->items[step].has_work = true;
+        } else if (steps->leader[host] != NO_INDEX &&
+                   (call ? call->start < steps->items[steps->first[steps->leader[host]]].start
+                         : (int64_t)i < first_launched[host])) {
+            steps->earlier_work_end[host] = max_i64(steps->earlier_work_end[host], op->end);
+        }
     }
     return NULL;
+}
+
+/* PyTorch opens another step at each call of step(), also the last, and closes it as it stops. */
+static bool is_stub(const struct steps *steps, const struct step *step)
+{
+    const struct range *ranges = steps->profile->ranges.items;
+    return step->number && !step->has_work && step[-1].has_work &&
+           slice_is(profile_slice(steps->profile, ranges[step->range].name), STEP_NAME) &&
+           step->end - step->start < (step[-1].end - step[-1].start) / STUB_RATIO;
+}
+
+/* Ends each thread's steps, with the last that is no stub. */
+static void close_threads(struct steps *steps)
+{
+    for (uint32_t thread = 0; thread < steps->profile->threads.count; thread++) {
+        if (steps->first[thread] == steps->first[thread + 1])
+            continue;
+        struct step *last = &steps->items[steps->first[thread + 1] - 1];
+        if (is_stub(steps, last))
+            (last--)->is_selected = false;
+        last->end = last->work_end;
+        last->runs_on = true;
+    }
 }
 
 /* A step counts whole or not at all, so a window has to hold all of it. */
@@ -139,12 +172,15 @@ gtl_error *find_steps(struct view *view, const char *pattern, struct steps *step
     struct matcher matcher = {view, slice_of(pattern ? pattern : STEP_NAME),
                               .of_name =
                                   arena_array(arena, uint8_t, pool_id_limit(&profile->strings))};
-    *steps = (struct steps){.profile = profile,
-                            .first = arena_array(arena, uint32_t, profile->threads.count + 1),
-                            .leader = arena_array(arena, uint32_t, profile->processes.count),
-                            .host_of = arena_array(arena, uint32_t, profile->processes.count),
-                            .of_op = arena_array(arena, uint32_t, profile->ops.count)};
-    NEED(matcher.of_name && steps->first && steps->leader && steps->host_of && steps->of_op);
+    *steps =
+        (struct steps){.profile = profile,
+                       .first = arena_array(arena, uint32_t, profile->threads.count + 1),
+                       .leader = arena_array(arena, uint32_t, profile->processes.count),
+                       .host_of = arena_array(arena, uint32_t, profile->processes.count),
+                       .of_op = arena_array(arena, uint32_t, profile->ops.count),
+                       .earlier_work_end = arena_array(arena, int64_t, profile->processes.count)};
+    NEED(matcher.of_name && steps->earlier_work_end && steps->first && steps->leader &&
+         steps->host_of && steps->of_op);
     /* As for --range, operators are tried only if no block has the name. */
     enum role role = ROLE_BLOCK;
     steps->count = gather(&matcher, role, steps);
@@ -159,11 +195,9 @@ gtl_error *find_steps(struct view *view, const char *pattern, struct steps *step
 
     find_leaders(steps);
     TRY(place_ops(view, steps));
-    for (struct step *step = steps->items; step < steps->items + steps->count; step++) {
-        if (step + 1 == steps->items + steps->count || !step[1].number)
-            step->end = step->work_end;
-        step->is_selected = is_chosen(view, step);
-    }
+    close_threads(steps);
+    for (struct step *step = steps->items; step < steps->items + steps->count; step++)
+        step->is_selected = step->is_selected && is_chosen(view, step);
     for (size_t i = 0; i < profile->ops.count; i++)
         if (steps->of_op[i] != NO_INDEX && !steps->items[steps->of_op[i]].is_selected)
             steps->of_op[i] = NO_INDEX;

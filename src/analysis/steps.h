@@ -16,6 +16,8 @@ struct step {
     uint32_t process;
     uint32_t number; /* on its thread, selected or not */
     bool is_selected;
+    bool has_work;
+    bool runs_on;
 };
 
 struct steps {
@@ -26,6 +28,7 @@ struct steps {
     uint32_t *leader;  /* by process: the thread with the most steps, or NO_INDEX */
     uint32_t *host_of; /* by process: itself, or the only one with steps if the file names none */
     uint32_t *of_op;   /* or NO_INDEX */
+    int64_t *earlier_work_end; /* by process: of what it launched before its steps; else UNKNOWN */
 };
 
 /* In the view's arena. `pattern` may be NULL. Needs launches and ranges. */

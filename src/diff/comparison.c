@@ -43,6 +43,14 @@ struct difference compare_names(const struct comparison *comparison, const struc
                    amount_of(comparison->next, next, comparison->basis));
 }
 
+/* A backlog weighs more on fewer steps, so it is spread over as many as the longer side has. */
+static double excess_of_backlog(const struct side *side, const struct side *other)
+{
+    double excess =
+        (double)side->runs / (double)side->steps - (double)other->runs / (double)other->steps;
+    return side->backlog * fmax(excess, 0);
+}
+
 bool compare_measure(const struct comparison *comparison, enum measure measure,
                      struct difference *difference)
 {
@@ -52,6 +60,10 @@ bool compare_measure(const struct comparison *comparison, enum measure measure,
     struct amount next = comparison->next->measures[measure].per[basis];
     if (!base.is_there || !next.is_there)
         return false;
+    if (measure == MEASURE_STEP) {
+        base.time.mean -= excess_of_backlog(comparison->base, comparison->next);
+        next.time.mean -= excess_of_backlog(comparison->next, comparison->base);
+    }
     *difference = compare(base, next);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "base/units.h"
+#include "diff/cautions.h"
 #include "diff/headline.h"
 #include "write/comparison_page.h"
 
@@ -51,13 +52,31 @@ static gtl_error *check_inputs(const struct comparison *comparison, const gtl_ta
     return NULL;
 }
 
+static bool is_above_limit(struct gate gate, const struct difference *difference, double growth)
+{
+    return 100 * growth > gate.limit * difference->base.time.mean;
+}
+
+static double least_growth(const struct difference *difference)
+{
+    double margin = change_margin(difference->change, CONFIDENCE);
+    return difference->change.delta - (isnan(margin) ? 0 : margin);
+}
+
+static bool fails_on(struct gate gate, const struct comparison *comparison, enum measure measure)
+{
+    struct difference difference;
+    return compare_measure(comparison, measure, &difference) &&
+           is_above_limit(gate, &difference, least_growth(&difference));
+}
+
 static gtl_error *add_verdict(gtl_query *query, struct gate gate,
                               const struct difference *difference)
 {
     gtl_table *table = &query->tables[COMPARISON_GATE];
     double margin = change_margin(difference->change, CONFIDENCE);
-    double least = difference->change.delta - (isnan(margin) ? 0 : margin);
-    query->has_failed = 100 * least > gate.limit * difference->base.time.mean;
+    double least = least_growth(difference);
+    query->has_failed = is_above_limit(gate, difference, least);
     table_add_text(table, measure_types[gate.measure].metric);
     table_add_real(table, gate.limit);
     table_add_real(table, percent_of_base(difference, difference->change.delta));
@@ -77,6 +96,9 @@ static gtl_error *add_verdict(gtl_query *query, struct gate gate,
                                   : "at least %s, with 95%% confidence",
                     readable_change(readable_percent(percent), percent).text);
     text_printf(&out, "; the limit is +%s.", query_option(query, "fail-above"));
+    if (!query->has_failed && is_above_limit(gate, difference, difference->change.delta))
+        text_add(&out, " The mean grew by more than that, but noise could explain it: give more "
+                       "steps or runs.");
     return add_sentence(&query->tables[COMPARISON_HEADLINE],
                         query->has_failed ? "failed" : "passed", &out);
 }
@@ -90,6 +112,10 @@ gtl_error *apply_gate(gtl_query *query, struct gate gate, const struct compariso
     TRY(check_inputs(comparison, notes));
     if (gate.measure == MEASURE_STEP && comparison->basis == PER_RUN)
         gate.measure = MEASURE_SPAN;
+    /* A range around the launches alone would let slower kernels pass. */
+    if (!query_option(query, "gate") && steps_miss_their_work(comparison) &&
+        !fails_on(gate, comparison, MEASURE_STEP))
+        gate.measure = MEASURE_BUSY;
     if (compare_measure(comparison, gate.measure, &difference))
         return add_verdict(query, gate, &difference);
     return error_failed("the gate needs the %s of both sides, and one lacks it; %s",

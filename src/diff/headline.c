@@ -1,6 +1,7 @@
 #include "diff/headline.h"
 
 #include "base/units.h"
+#include "diff/cautions.h"
 
 gtl_error *add_sentence(gtl_table *headline, const char *kind, struct text *sentence)
 {
@@ -159,5 +160,6 @@ gtl_error *add_headline(gtl_table *headline, const struct comparison *comparison
     TRY(add_change(headline, comparison, "gpu", MEASURE_BUSY));
     TRY(add_change(headline, comparison, "memory", MEASURE_MEMORY));
     TRY(add_stalls(headline, stalls));
-    return add_basis(headline, comparison);
+    TRY(add_basis(headline, comparison));
+    return add_cautions(headline, comparison);
 }

@@ -122,6 +122,7 @@ gtl_error *find_runs(const struct totals *totals, struct arena *arena, struct pr
         struct program_run *run = &runs->items[runs->of_file[party->file]];
         run->gpus += party->gpus;
         run->steps += steps_count(party, run) ? party->steps : 0;
+        run->backlog += steps_count(party, run) ? party->backlog : 0;
         run->stepping += steps_count(party, run);
         runs->ops_outside_steps += party->ops_outside_steps;
     }

@@ -8,7 +8,7 @@
 #include "diff/series.h"
 
 struct program_run {
-    int64_t ops, gpus, steps;
+    int64_t ops, gpus, steps, backlog;
     int64_t stepping; /* processes with steps */
 };
 

@@ -3,6 +3,8 @@
 #include "analysis/allocators.h"
 #include "analysis/gpu_use.h"
 #include "analysis/steps.h"
+#include "diff/loops.h"
+#include "diff/pace.h"
 #include "diff/spelling.h"
 
 static const struct series_row series_shape = {FOLD_TEXT_KEY,
@@ -219,7 +221,11 @@ static gtl_error *add_times(struct reducer *reducer)
     for (uint32_t i = 0; i < reducer->steps.count; i++) {
         const struct step *step = &reducer->steps.items[i];
         struct gpu_time time;
-        int64_t start = step->number ? max_i64(step->start, end) : step->start;
+        if (!step->number)
+            end = reducer->steps.earlier_work_end[step->process];
+        /* Earlier work that outlasts the first step's own did not hold it up. */
+        int64_t start =
+            step->number || end < step->work_end ? max_i64(step->start, end) : step->start;
         end = max_i64(start, step->work_end);
         if (!step->is_selected)
             continue;
@@ -272,6 +278,20 @@ static gtl_error *find_spreads(struct reducer *reducer)
     return NULL;
 }
 
+/* Durations and intervals add up alike, so the steadier of them tells the noise of their mean. */
+static void allow_for_lag(struct reducer *reducer)
+{
+    for (size_t i = 0; i < reducer->series->count; i++) {
+        struct series_row *row = tally_row(reducer->series, i);
+        if (row->kind != MEASURE_STEP)
+            continue;
+        struct party *party = &reducer->parties[row->process];
+        struct pace pace = find_pace(&reducer->steps, (uint32_t)row->process, party->steps);
+        party->backlog = pace.backlog;
+        row->squares = real_to_cell(fmin(cell_to_real(row->squares), pace.squares));
+    }
+}
+
 static gtl_error *add_parties(struct reducer *reducer, struct tally *parties)
 {
     const struct profile *profile = reducer->profile;
@@ -307,6 +327,9 @@ static gtl_error *reduce(struct reducer *reducer, enum grouping grouping, const 
         TRY(grouping == BY_CALL ? add_calls(reducer) : add_ranges(reducer));
     TRY(add_peaks(reducer));
     TRY(find_spreads(reducer));
+    allow_for_lag(reducer);
+    if (!per)
+        TRY(tally_loops(view, &tallies[LOOPS]));
     return add_parties(reducer, &tallies[PARTIES]);
 }
 
@@ -331,4 +354,5 @@ void add_series_tallies(gtl_query *query)
     query_add_tally(query, SHAPE_OF(TALLY_LIST, party_shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, series_shape));
     query_add_tally(query, step_names_shape());
+    query_add_tally(query, loops_shape());
 }

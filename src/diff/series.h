@@ -7,7 +7,7 @@
 
 #include "analysis/analysis.h"
 
-enum { PARTIES, SERIES, STEP_NAMES }; /* tallies */
+enum { PARTIES, SERIES, STEP_NAMES, LOOPS }; /* tallies */
 
 enum grouping { BY_KERNEL, BY_SHORT_NAME, BY_CATEGORY, BY_RANGE, BY_CALL };
 
@@ -33,6 +33,7 @@ struct party {
     int64_t is_recorded;
     int64_t first, last; /* run times */
     int64_t ops, gpus, steps, ops_outside_steps;
+    int64_t backlog; /* as in struct pace */
 };
 
 struct sums {

@@ -174,8 +174,13 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
     for (const struct program_run *run = runs.items; run < runs.items + runs.count; run++) {
         side->has_gpu_work |= run->ops > 0;
         side->steps += run->steps ? run->steps / run->stepping : 0;
+        side->backlog += run->steps ? (double)run->backlog / (double)run->stepping : 0;
+        side->gpus += (double)run->gpus;
         all_have_steps &= run->steps > 0;
     }
+    side->backlog /= (double)runs.count;
+    side->gpus /= (double)runs.count;
+    side->loop = find_loop(totals, &totals->tallies[LOOPS]);
     side->steps = all_have_steps ? side->steps : 0;
     if (!side->steps && query_option(query, "per"))
         return error_new(GTL_ERROR_NO_MATCH, "--per '%s' leaves a run without any whole step",

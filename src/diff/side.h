@@ -1,6 +1,7 @@
 /* One side of a comparison: an aggregate that ends in estimates instead of tables. */
 #pragma once
 
+#include "diff/loops.h"
 #include "diff/series.h"
 #include "diff/welch.h"
 
@@ -25,7 +26,10 @@ struct entry {
 struct side {
     enum grouping grouping;
     size_t runs;
-    int64_t steps; /* of one process, over all runs; 0 unless every run has some */
+    int64_t steps;  /* of one process, over all runs; 0 unless every run has some */
+    double backlog; /* of one process in one run, as in struct pace */
+    double gpus;    /* of one run */
+    struct loop loop;
     int64_t ops_outside_steps;
     bool has_gpu_work;
     const char *format;

@@ -120,7 +120,7 @@ void add_comparison_comment(struct writer *writer, const gtl_table *tables, cons
     struct text *out = &writer->pending;
     const gtl_table *headline = &tables[COMPARISON_HEADLINE];
     size_t count = sentences_before_gate(tables);
-    /* The sentences are our own, and hold no names. */
+    /* The sentences are our own, and a name in them is plain and set as code. */
     text_printf(out, "### %s\n\n", message_of(headline, 0));
     if (count < gtl_table_row_count(headline))
         text_printf(out, "**%s**\n\n", message_of(headline, count));
