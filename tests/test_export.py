@@ -176,6 +176,21 @@ def test_an_export_beside_its_sources_is_not_counted_twice(tool):
     assert (result["rows"][0]["count"], note_kinds(result)) == (1, ["derived"])
 
 
+def test_an_export_beside_its_sources_can_be_made_anew_but_no_other_input(tool):
+    path = write_timeline(tool.folder / "run" / "a.json", "kernel k 1..2\nkernel late 8..9")
+    tool.write("run/a.json.gz", gzip.compress(path.read_bytes()))
+    for selection in (["--to", "5us"], [], []):
+        tool.run("export", "run", *selection, "-o", "run/all.json")
+    assert len(tool.rows("kernels", "run/all.json")) == 2
+    for output in ("run/a.json", "run/a.json.gz"):
+        tool.run("export", "run", "-o", output, status=2)
+    tool.run("export", "run", "run/all.json", "-o", "run/all.json", status=2)
+    tool.run("kernels", "run", "-o", "run/all.json", status=2)
+    for source in (tool.folder / "run").glob("a.*"):
+        source.unlink()
+    tool.run("export", "run", "-o", "run/all.json", status=2)
+
+
 def test_what_export_refuses(tool):
     path = write_timeline(tool.folder / "a.json", "kernel k 1..2")
     assert "is an input" in tool.run("export", path, "-o", path, status=2).stderr

@@ -362,12 +362,15 @@ void plan_free(struct plan *plan)
     arena_free(&plan->arena);
 }
 
-bool plan_holds(const struct plan *plan, const struct stat *status)
+bool plan_holds(const struct plan *plan, const struct stat *status, bool makes_export)
 {
     for (size_t i = 0; i < plan->files.count; i++) {
         const struct input_file *file = &plan->files.items[i];
         bool is_other = file->refusal && gtl_error_get_kind(file->refusal) == GTL_ERROR_FORMAT;
-        if (!is_other && same_file(&file->status, status))
+        if (is_other || !same_file(&file->status, status))
+            continue;
+        /* An earlier export that lies beside its sources is not read, and can be made anew. */
+        if (!makes_export || file->is_named || !file->stand_in || !is_export(file))
             return true;
     }
     return S_ISREG(plan->standard_input.st_mode) && same_file(&plan->standard_input, status);

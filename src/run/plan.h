@@ -28,4 +28,4 @@ gtl_error *plan_make(struct plan *plan, const struct plan_request *request);
 void plan_free(struct plan *plan);
 
 /* Whether the file with this status is a profile in the plan, read or not. */
-bool plan_holds(const struct plan *plan, const struct stat *status);
+bool plan_holds(const struct plan *plan, const struct stat *status, bool makes_export);

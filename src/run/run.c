@@ -296,7 +296,9 @@ bool gtl_run_reads(const gtl_run *run, const char *path)
     struct stat status;
     if (stat(path, &status) != 0)
         return false;
-    bool is_read = plan_holds(&run->plan, &status);
+    bool is_read = plan_holds(&run->plan, &status,
+                              run->asked.count == 1 &&
+                                  run->asked.items[0].query->analysis == &export_analysis);
     for (size_t i = 0; i < run->rule_files.count; i++)
         is_read |= is_file(run->rule_files.items[i], &status);
     for (size_t i = 0; i < run->queries.count; i++)

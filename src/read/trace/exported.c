@@ -203,14 +203,24 @@ gtl_error *restore_export(struct assembler *assembler)
     return error;
 }
 
+bool is_export(const struct input_file *file)
+{
+    struct text head = {0};
+    if (file->format == &trace_format)
+        gtl_error_destroy(read_file_start(file->path, strlen(EXPORT_START), &head));
+    bool starts_so = slice_starts_with(text_slice(&head), EXPORT_START);
+    text_free(&head);
+    return starts_so;
+}
+
 static void find_source(struct input_file *export, const struct input_file *files,
                         const struct intmap *by_fingerprint)
 {
     struct text head = {0};
     gtl_error_destroy(read_file_start(
         export->path, strlen(EXPORT_START) + MOST_EXPORT_SOURCES * FINGERPRINT_LENGTH, &head));
-    bool is_export = slice_starts_with(text_slice(&head), EXPORT_START);
-    for (char *at = is_export ? head.bytes + strlen(EXPORT_START) : NULL, *end;
+    bool starts_so = slice_starts_with(text_slice(&head), EXPORT_START);
+    for (char *at = starts_so ? head.bytes + strlen(EXPORT_START) : NULL, *end;
          at && !export->stand_in; at = end > at ? end : NULL) {
         uint32_t index = intmap_get(by_fingerprint, (int64_t)strtoull(at, &end, 16));
         const struct input_file *source = index == NO_INDEX ? NULL : &files[index];

@@ -12,3 +12,6 @@ gtl_error *restore_export(struct assembler *assembler);
 
 /* Gives an export that was made from another of the files that one as its stand-in. */
 gtl_error *pass_over_exports(struct input_file *files, size_t count);
+
+/* Whether it is a trace that `export` wrote. */
+bool is_export(const struct input_file *file);
