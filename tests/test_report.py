@@ -101,6 +101,22 @@ def test_names_cannot_leave_the_data_and_nothing_is_fetched(tool):
     assert set(re.findall(r"https?://[\w.]+", page)) == {"http://www.w3.org"}
 
 
+@pytest.mark.parametrize(
+    ("log", "reason"),
+    [
+        ("timestamp, power.draw [W]\n2020/01/01 00:00:00.000, 5 W", "does not overlap"),
+        ("power.draw [W], utilization.gpu [%]\n5 W, 1 %", "no timestamps"),
+    ],
+)
+def test_a_log_that_does_not_fit_costs_only_the_energy_of_ranges(tool, log, reason):
+    write_timeline(tool.folder / "a.json", "base 1700000000000000000\nrange r 1..9\nkernel k 2..3")
+    tool.write("smi.csv", log + "\n")
+    tables, _ = report(tool, "a.json", "smi.csv")
+    assert [(row["name"], row["energy_j"]) for row in tables["ranges"]] == [("r", None)]
+    assert [reason in note["message"] for note in tables["notes"]] == [True]
+    assert reason in tool.run("ranges", "a.json", "smi.csv", status=1).stderr
+
+
 def test_with_a_base_it_holds_the_comparison(tool):
     sides = [JOB / f"synthetic_rank{rank}.json.gz" for rank in (0, 2)]
     tables, _ = report(tool, sides[1], "--base", sides[0], "--by", "category")

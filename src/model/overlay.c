@@ -282,5 +282,12 @@ gtl_error *match_logs(const struct logs *logs, const struct profile *trace, stru
                                             &(enum likeness){DIFFERENT});
     if (samples && !trace->ops.count)
         overlay->gpus[trace->devices.count] = only_gpu(samples);
-    return match_monitors(&matching, has_work, overlay->gpus);
+    const struct logged_track **all =
+        arena_array(arena, const struct logged_track *, trace->devices.count + 1);
+    NEED(all);
+    for (size_t i = 0; i <= trace->devices.count; i++)
+        all[i] = overlay->gpus[i];
+    TRY(match_monitors(&matching, has_work, all));
+    overlay->gpus = all;
+    return NULL;
 }

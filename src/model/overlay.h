@@ -28,8 +28,8 @@ struct overlay {
 };
 
 /*
- * A recording's samples give what they can. A monitor's log fails rather than guess. `folder` is
- * the trace's.
+ * A recording's samples give what they can. A monitor's log fails rather than guess, and leaves the
+ * overlay with what those gave. `folder` is the trace's.
  */
 gtl_error *match_logs(const struct logs *logs, const struct profile *trace, struct slice folder,
                       struct arena *arena, struct overlay *overlay);

@@ -103,6 +103,20 @@ gtl_error *view_find_owners(struct view *view)
                           &view->ownership);
 }
 
+static gtl_error *lay_logs_over(struct view *view, const struct view_setup *setup)
+{
+    if (!setup->logs->list.count)
+        return NULL;
+    gtl_error *error =
+        match_logs(setup->logs, view->profile, setup->folder, &view->arena, &view->overlay);
+    if (!error || !(setup->needs & NEED_ONLY_LOGS_THAT_FIT) ||
+        gtl_error_get_kind(error) != GTL_ERROR_FAILED)
+        return error;
+    notes_add(&view->profile->notes, NOTE_LOG_UNUSED, 1, "%s", gtl_error_message(error));
+    gtl_error_destroy(error);
+    return NULL;
+}
+
 gtl_error *view_build(struct view *view, struct profile *profile, const struct view_setup *setup)
 {
     const struct selection *selection = setup->selection;
@@ -118,8 +132,8 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
 
     if (!(setup->needs & NEED_LABELS))
         return NULL;
-    if (setup->logs->list.count && !profile->is_log && profile->ranges.count)
-        TRY(match_logs(setup->logs, profile, setup->folder, &view->arena, &view->overlay));
+    if (setup->needs & NEED_LOGS && !profile->is_log && profile->ranges.count)
+        TRY(lay_logs_over(view, setup));
     TRY(label_ops(profile, setup->rules, &view->arena, &view->labels));
     TRY(find_blocks(profile, tag ? tag->text : NULL, &view->arena, &view->blocks));
     if (setup->needs & NEED_OWNERS)

@@ -20,8 +20,9 @@ enum need {
     NEED_LABELS = 1 << 19,    /* `labels` and `op_marks` */
     NEED_LOGS = 1 << 20,      /* `overlay` */
     /* These two are for the plan. */
-    NEED_LOG_UNITS = 1 << 21,  /* logs are read as profiles of their own */
-    NEED_EVERY_FILE = 1 << 22, /* also those that hold the same capture as another */
+    NEED_LOG_UNITS = 1 << 21,          /* logs are read as profiles of their own */
+    NEED_EVERY_FILE = 1 << 22,         /* also those that hold the same capture as another */
+    NEED_ONLY_LOGS_THAT_FIT = 1 << 23, /* one that cannot be laid over a trace is only noted */
 };
 
 /* Adds what `needs` rests on, and what the selection itself needs. */

@@ -171,6 +171,7 @@ static gtl_error *prepare(gtl_query *query)
     bool has_base = query_option(query, "base");
     if (query_option(query, "by") && !has_base)
         return error_usage("--by groups the comparison, and so needs --base");
+    query->needs = NEED_ONLY_LOGS_THAT_FIT;
     query->takes_totals = true;
     query->reduce = reduce;
     query->finish = finish;

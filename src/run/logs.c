@@ -22,7 +22,8 @@ static gtl_error *add_log(gtl_run *run, const struct input_file *file)
         return run->needs & NEED_LOG_UNITS ? NULL : note_file(run, file, &log.profile.notes);
     }
     profile_free(&log.profile);
-    if (file->is_named || gtl_error_get_kind(error) != GTL_ERROR_FAILED)
+    bool is_required = file->is_named && !(run->needs & NEED_ONLY_LOGS_THAT_FIT);
+    if (is_required || gtl_error_get_kind(error) != GTL_ERROR_FAILED)
         return error_at(file->as_given, error);
     notes_add(&refusal, NOTE_LOG_UNUSED, 1, "%s", gtl_error_message(error));
     gtl_error_destroy(error);

@@ -220,3 +220,13 @@ def test_real_profiles_draw_without_errors(show, corpus, pattern):
         page = show(path)
         assert sections(page), path
         page.close()
+
+
+def test_energy_is_that_of_the_jobs_own_gpus(show, tool):
+    recording = ROOT / "tests" / "recordings" / "version1_stand_ins"
+    other, own = tool.rows("devices", recording)
+    assert (other["own"], own["own"]) == (False, True)
+    page = show(recording)
+    energy = float(re.search(r"Energy\s+([\d.]+) J", page.inner_text(".tiles"))[1])
+    assert energy == pytest.approx(own["energy_j"], rel=0.01)
+    expect(page.locator("#samples table")).to_contain_text("Used by the job")

@@ -20,6 +20,7 @@ function section(id, title, intro, ...content) {
   document.querySelector("nav").append(html("a", { href: `#${id}` }, title));
 }
 
+const isOthers = (gpu) => gpu.own !== null && !gpu.own;
 const titled = (title, ...content) => html("div", {}, html("h3", {}, title), content);
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const labelled = (rows, label = labeller(rows)) =>
@@ -31,10 +32,12 @@ const noteText = (note) =>
   (note.file ? `${note.file}: ${note.message}` : capital(note.message)) +
   (note.count > 1 ? ` (${asCount(note.count)})` : "");
 
-function tiles() {
+function tiles(notes) {
   const timed = GPUS.filter((gpu) => gpu.span_ns);
   const peaks = MEMORY.filter((row) => row.device !== null && row.peak_bytes !== null);
-  const energies = DEVICES.filter((device) => device.energy_j !== null);
+  // Neither other jobs' GPUs nor a log from another time say what this run used.
+  const logsFit = !notes.some((note) => note.kind === "log_unused");
+  const energies = DEVICES.filter((gpu) => logsFit && gpu.energy_j !== null && !isOthers(gpu));
   const categories = readTable("categories");
   const isWhole = !GPUS.omitted && timed.length;
   const figures = [
@@ -80,7 +83,7 @@ function addHead(notes) {
       {},
       html("h1", {}, title),
       muted(facts.filter(Boolean).join(" · ")),
-      tiles(),
+      tiles(notes),
       warnings.map(warning),
     ),
   );
@@ -467,6 +470,7 @@ function addSamples() {
   );
   const columns = [
     words("label", "GPU"),
+    DEVICES.some(isOthers) && words("use", "Used by the job"),
     amount("duration_ns", "Duration", asDuration),
     amount("util_mean_pct", "Mean utilisation", asPercent),
     amount("sm_active_mean_pct", "Mean SM activity", asPercent),
@@ -475,7 +479,9 @@ function addSamples() {
     amount("power_max_w", "Most power", asWatts),
     amount("energy_j", "Energy", asJoules),
   ];
-  const table = DEVICES.length > 0 && dataTable(labelled(DEVICES), columns, { first: 8 });
+  const gpus = labelled(DEVICES);
+  for (const gpu of gpus) gpu.use = gpu.own ? "yes" : isOthers(gpu) ? "no" : null;
+  const table = gpus.length > 0 && dataTable(gpus, columns, { first: 8 });
   if (charts.length || table)
     section(
       "samples",
