@@ -110,6 +110,7 @@ def test_ranks_that_all_use_gpu_0_stay_apart_on_one_clock(tool):
     kernels = [event for event in exported(tool, "job") if event.get("cat") == "kernel"]
     assert [kernel["ts"] for kernel in kernels] == [2, Decimal("6.999")]
     check_round_trip(tool, "job", [*COMMANDS, "events"])
+    check_round_trip(tool, "out.json", ["summary"], name="again.json")
 
 
 def test_gzip_holds_the_same_and_an_export_can_be_exported(tool):
@@ -148,6 +149,51 @@ def test_memory_and_logs_become_counters(tool):
         ("power_w", 500000, {"value": 21}),
         ("power_w", 1500000, {"value": 22}),
     ]
+
+
+def check_usage_round_trip(tool, path, *options):
+    tool.run("export", path, *options, "-o", "once.json")
+    tool.run("export", "once.json", "-o", "twice.json")
+    for command in ("ranges", "ranges --each"):
+        expected = answers(tool, " ".join([command, *options]), path)["rows"]
+        assert all(row["energy_j"] for row in expected)
+        for name in ("once.json", "twice.json"):
+            assert answers(tool, command, name)["rows"] == expected
+
+
+def test_ranges_keep_the_energy_of_the_gpus_that_they_were_matched_to(tool):
+    for host in range(2):
+        events = f"""rank {host}\nbase 1700000000000000000\nrange r{host} 500000..2400000
+            call launch 500001..500002 id=1\nkernel k 600000..2500000 id=1"""
+        write_timeline(tool.folder / "run" / str(host) / "a.json", events)
+        rows = [
+            f"2023/11/14 23:13:{second}.000, {gpu}, {second * (1 + gpu + 2 * host)} W"
+            for second in range(15, 25)
+            for gpu in range(2)
+        ]
+        tool.write(
+            f"run/{host}/smi.csv", "\n".join(["timestamp, index, power.draw [W]", *rows, ""])
+        )
+    check_usage_round_trip(tool, "run", "--log-timezone", "+01:00", "--log-device", "0=1")
+    assert "does not overlap" in tool.run("export", "run", "-o", "unfit.json").stderr
+    assert [row["energy_j"] for row in tool.rows("ranges", "unfit.json")] == [None, None]
+
+
+def test_ranges_without_gpu_work_keep_the_energy_of_the_only_gpu(tool):
+    write_timeline(tool.folder / "run" / "a.json", "base 1700000000000000000\nrange r 1..900000")
+    rows = [f"2023/11/14 22:13:{second}.000, {second} W" for second in range(18, 23)]
+    tool.write("run/smi.csv", "\n".join(["timestamp, power.draw [W]", *rows, ""]))
+    check_usage_round_trip(tool, "run")
+
+
+def test_ranges_keep_the_usage_that_a_recording_sampled(recorder):
+    recorder.use_stand_ins("cupti", "nvml")
+    recorder.record("sleep:350 repeat:3 push:step kernel:k:1000 sleep:450 pop ] sync")
+    check_usage_round_trip(recorder, "run")
+    assert (
+        answers(recorder, "devices", "once.json")["rows"]
+        == (answers(recorder, "devices", "run")["rows"])
+    )
 
 
 def test_a_broken_trace_is_repaired_but_cannot_pass_a_gate(tool):

@@ -2,6 +2,48 @@
 
 #define MOST_LANES 128 /* of one thread or stream; further slices overlap on the last */
 
+static uint32_t root_of(uint32_t *joined, uint32_t node)
+{
+    while (joined[node] != node)
+        node = joined[node] = joined[joined[node]];
+    return node;
+}
+
+static uint32_t device_node(const struct rows *rows, uint32_t device)
+{
+    return (uint32_t)rows->view->profile->processes.count + device;
+}
+
+static void join(struct rows *rows, uint32_t process, uint32_t device)
+{
+    if (device == NO_INDEX)
+        return;
+    uint32_t root = root_of(rows->joined, process);
+    rows->joined[root_of(rows->joined, device_node(rows, device))] = root;
+}
+
+/*
+ * A GPU's number means something only to the processes that use it, and an export that is exported
+ * again holds many a GPU 0. So each group of processes and their GPUs is a capture of its own.
+ */
+static gtl_error *find_captures(struct rows *rows, struct view *view)
+{
+    const struct profile *profile = view->profile;
+    size_t nodes = profile->processes.count + profile->devices.count;
+    NEED(rows->joined = arena_array(&view->arena, uint32_t, nodes));
+    for (uint32_t i = 0; i < nodes; i++)
+        rows->joined[i] = i;
+    for (size_t i = 0; i < profile->ops.count; i++)
+        join(rows, profile->ops.items[i].process, profile->ops.items[i].device);
+    for (size_t i = 0; i < profile->memory_events.count; i++) {
+        const struct memory_event *event = &profile->memory_events.items[i];
+        join(rows, profile->threads.items[event->thread].process, event->device);
+    }
+    rows->first_capture = rows->file->captures + 1;
+    rows->file->captures += (int64_t)nodes;
+    return NULL;
+}
+
 gtl_error *rows_init(struct rows *rows, struct trace_file *file, struct view *view)
 {
     const struct profile *profile = view->profile;
@@ -11,9 +53,8 @@ gtl_error *rows_init(struct rows *rows, struct trace_file *file, struct view *vi
                       .process_ids = arena_array(&view->arena, int64_t, profile->processes.count),
                       .device_ids = arena_array(&view->arena, int64_t, profile->devices.count),
                       .of_thread = arena_array(&view->arena, lanes, profile->threads.count)};
-    file->captures++;
     NEED(rows->process_ids && rows->device_ids && rows->of_thread);
-    return NULL;
+    return find_captures(rows, view);
 }
 
 static void lanes_free(lanes *all)
@@ -61,8 +102,13 @@ static gtl_error *begin_naming(struct rows *rows, struct row row, const char *ki
     event_text_arg(file, "name", text_string(&rows->name));
     text_truncate(&rows->name, 0);
     event_arg(file, "gputally");
-    text_printf(file->out, "{\"kind\":\"%s\",\"capture\":%lld", kind, (long long)file->captures);
+    text_printf(file->out, "{\"kind\":\"%s\"", kind);
     return NULL;
+}
+
+static void add_capture_fact(struct rows *rows, uint32_t node)
+{
+    add_integer_fact(rows, "capture", rows->first_capture + root_of(rows->joined, node));
 }
 
 static gtl_error *end_naming(struct rows *rows)
@@ -100,40 +146,71 @@ gtl_error *process_row(struct rows *rows, uint32_t index, struct row *row)
     if (process->pid != UNKNOWN)
         text_printf(&rows->name, " (pid %lld)", (long long)process->pid);
     TRY(begin_naming(rows, *row, "process"));
+    add_capture_fact(rows, index);
     add_integer_fact(rows, "pid", process->pid);
     add_integer_fact(rows, "rank", process->rank);
     add_integer_fact(rows, "world_size", process->world_size);
     return end_naming(rows);
 }
 
-gtl_error *device_row(struct rows *rows, uint32_t index, uint32_t process, struct row *row)
+static gtl_error *add_uuid_fact(struct rows *rows, uint32_t index)
+{
+    const struct view *view = rows->view;
+    struct text uuid = {0};
+    if (view->profile->is_log)
+        add_logged_uuid(&uuid, profile_string(view->profile, view->file), view->profile, index);
+    else
+        add_overlaid_uuid(&uuid, &view->overlay, index);
+    if (uuid.length) {
+        text_add(rows->file->out, ",\"uuid\":");
+        add_json_string(rows->file->out, text_string(&uuid));
+    } else {
+        add_text_fact(rows, "uuid", view->profile->devices.items[index].uuid);
+    }
+    bool has_failed = uuid.failed;
+    text_free(&uuid);
+    NEED(!has_failed);
+    return NULL;
+}
+
+static gtl_error *begin_naming_device(struct rows *rows, uint32_t index, struct row row)
 {
     const struct profile *profile = rows->view->profile;
     const struct device *device = &profile->devices.items[index];
-    if (!claim_process_id(rows, &rows->device_ids[index], row))
-        return NULL;
-    name_owner(rows, process);
     text_add(&rows->name, " GPU");
     if (device->number != UNKNOWN)
         text_printf(&rows->name, " %lld", (long long)device->number);
     if (device->name)
         text_printf(&rows->name, " (%s)", profile_string(profile, device->name));
-    TRY(begin_naming(rows, *row, "device"));
+    TRY(begin_naming(rows, row, "device"));
+    add_capture_fact(rows, device_node(rows, index));
     add_integer_fact(rows, "number", device->number);
     add_text_fact(rows, "name", device->name);
-    add_text_fact(rows, "uuid", device->uuid);
     add_text_fact(rows, "bus", device->bus);
     add_integer_fact(rows, "memory_bytes", device->memory_bytes);
     add_integer_fact(rows, "visible_gpus", (int64_t)profile->visible_gpus);
+    add_integer_fact(rows, "own", device->is_own ? 1 : UNKNOWN);
+    return add_uuid_fact(rows, index);
+}
+
+gtl_error *device_row(struct rows *rows, uint32_t index, uint32_t process, struct row *row)
+{
+    if (!claim_process_id(rows, &rows->device_ids[index], row))
+        return NULL;
+    name_owner(rows, process);
+    TRY(begin_naming_device(rows, index, *row));
     return end_naming(rows);
 }
 
-gtl_error *host_samples_row(struct rows *rows, struct row *row)
+gtl_error *logged_row(struct rows *rows, const struct track *track, bool is_closed, struct row *row)
 {
     claim_process_id(rows, &(int64_t){0}, row);
     name_owner(rows, NO_INDEX);
-    text_add(&rows->name, " host samples");
-    TRY(begin_naming(rows, *row, "host"));
+    text_add(&rows->name, track->device == NO_INDEX ? " host samples" : "");
+    TRY(track->device == NO_INDEX ? begin_naming(rows, *row, "host")
+                                  : begin_naming_device(rows, track->device, *row));
+    add_integer_fact(rows, "period", track->period);
+    add_integer_fact(rows, "closed", is_closed);
     return end_naming(rows);
 }
 

@@ -21,6 +21,8 @@ struct rows {
     const struct view *view;
     int64_t *process_ids; /* 0 until used */
     int64_t *device_ids;
+    uint32_t *joined; /* by process and then device: a forest of those that belong together */
+    int64_t first_capture;
     lanes *of_thread;
     struct pool stream_keys;
     VEC(lanes) of_stream;
@@ -34,8 +36,9 @@ void rows_free(struct rows *rows);
 gtl_error *process_row(struct rows *rows, uint32_t process, struct row *row);
 /* `process` only lends its rank to the name, and may be NO_INDEX. */
 gtl_error *device_row(struct rows *rows, uint32_t device, uint32_t process, struct row *row);
-/* A new one each time. */
-gtl_error *host_samples_row(struct rows *rows, struct row *row);
+/* A new one each time. `is_closed` is as in the track, of the rows that are written. */
+gtl_error *logged_row(struct rows *rows, const struct track *track, bool is_closed,
+                      struct row *row);
 /* For an instant. */
 gtl_error *thread_row(struct rows *rows, uint32_t thread, struct row *row);
 /* A thread's slices come by start, longer first; a stream's by start. */

@@ -4,6 +4,8 @@
 #include "export/rows.h"
 #include "model/excerpt.h"
 
+#define MOST_EARLY_SAMPLES 4096
+
 struct exporter {
     struct trace_file *file;
     struct view *view;
@@ -214,39 +216,63 @@ static gtl_error *add_memory_event(struct exporter *exporter, const struct memor
     return event_end(file);
 }
 
-static gtl_error *add_track(struct exporter *exporter, const struct track *track)
+/* Viewers drop what comes before 0. Such a sample stands at 0, and "dur" says how early it was. */
+static gtl_error *add_samples(struct exporter *exporter, const struct track *track, size_t index,
+                              struct row row)
 {
     struct trace_file *file = exporter->file;
+    int64_t time = view_time(exporter->view, track->times.items[index]) + file->shift;
+    for (size_t k = 0; k < track->series.count; k++) {
+        const struct series *series = &track->series.items[k];
+        if (!isfinite(series_value(series, index)))
+            continue;
+        event_begin(file, "C", "sample", profile_string(exporter->profile, series->metric), row);
+        event_time(file, "ts", max_i64(time, 0));
+        if (time < 0)
+            event_time(file, "dur", -time);
+        event_arg(file, "value");
+        add_json_value(file->out, GTL_REAL, (gtl_cell){.real = series_value(series, index)});
+        TRY(event_end(file));
+    }
+    return NULL;
+}
+
+/*
+ * A log may start long before the traces. Of that, the sample that holds at 0 is kept; and some
+ * more if there is an energy counter, to which power is fitted from the first of them on.
+ */
+static struct stretch rows_worth_keeping(const struct exporter *exporter, const struct track *track)
+{
     struct stretch chosen = excerpt_rows(&exporter->excerpt, track);
+    const int64_t *times = track->times.items;
+    uint32_t first = chosen.first;
+    while (first < chosen.end &&
+           view_time(exporter->view, times[first]) + exporter->file->shift < 0 &&
+           !export_time(exporter, times[first] + track_hold(track, first)))
+        first++;
+    bool keeps_early = first < chosen.end && first - chosen.first <= MOST_EARLY_SAMPLES &&
+                       (track->device == NO_INDEX ||
+                        find_series(track, &exporter->profile->strings, METRIC_ENERGY));
+    return (struct stretch){keeps_early ? chosen.first : first, chosen.end};
+}
+
+static gtl_error *add_track(struct exporter *exporter, const struct track *track)
+{
     if (!track_is_on_clock(exporter->view, track)) {
         notes_add(&exporter->view->profile->notes, NOTE_LOG_UNUSED, 1,
                   "its samples cannot be placed in time");
         return NULL;
     }
-    const int64_t *times = track->times.items;
-    /* A log may start long before the traces. Only the sample that holds at 0 is kept of that. */
-    while (chosen.first < chosen.end &&
-           view_time(exporter->view, times[chosen.first]) + file->shift < 0 &&
-           !export_time(exporter, times[chosen.first] + track_hold(track, chosen.first)))
-        chosen.first++;
+    struct stretch chosen = rows_worth_keeping(exporter, track);
     if (chosen.first >= chosen.end)
         return NULL;
     struct row row;
-    TRY(track->device == NO_INDEX ? host_samples_row(&exporter->rows, &row)
-                                  : device_row(&exporter->rows, track->device, NO_INDEX, &row));
-    for (size_t k = 0; k < track->series.count; k++) {
-        const struct series *series = &track->series.items[k];
-        for (size_t i = chosen.first; i < chosen.end; i++) {
-            if (!isfinite(series_value(series, i)))
-                continue;
-            event_begin(file, "C", "sample", profile_string(exporter->profile, series->metric),
-                        row);
-            event_time(file, "ts", export_time(exporter, times[i]));
-            event_arg(file, "value");
-            add_json_value(file->out, GTL_REAL, (gtl_cell){.real = series_value(series, i)});
-            TRY(event_end(file));
-        }
-    }
+    TRY(track_is_logged(exporter->profile, track)
+            ? logged_row(&exporter->rows, track, track->is_closed && chosen.end == track->rows,
+                         &row)
+            : device_row(&exporter->rows, track->device, NO_INDEX, &row));
+    for (size_t i = chosen.first; i < chosen.end; i++)
+        TRY(add_samples(exporter, track, i, row));
     return NULL;
 }
 

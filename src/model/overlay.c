@@ -6,6 +6,9 @@
 #include "base/zone.h"
 #include "model/clock.h"
 
+#define LOGGED_MARK "log-"
+#define OVERLAID_MARK "in-"
+
 gtl_error *logs_add_pairs(struct logs *logs, const char *pairs)
 {
     struct slice pair;
@@ -269,6 +272,7 @@ gtl_error *match_logs(const struct logs *logs, const struct profile *trace, stru
     struct matching matching = {logs, trace, folder, false};
     bool *has_work = arena_array(arena, bool, trace->devices.count);
     overlay->gpus = arena_array(arena, const struct logged_track *, trace->devices.count + 1);
+    overlay->logs = logs;
     NEED(has_work && overlay->gpus);
     for (size_t i = 0; i < trace->ops.count; i++)
         has_work[trace->ops.items[i].device] = true;
@@ -289,5 +293,93 @@ gtl_error *match_logs(const struct logs *logs, const struct profile *trace, stru
         all[i] = overlay->gpus[i];
     TRY(match_monitors(&matching, has_work, all));
     overlay->gpus = all;
+    return NULL;
+}
+
+void add_logged_uuid(struct text *uuid, const char *log_name, const struct profile *log,
+                     uint32_t device)
+{
+    const struct device *gpu = &log->devices.items[device];
+    text_printf(uuid, LOGGED_MARK "%llx-%u:%s",
+                (unsigned long long)hash_bytes(slice_of(log_name), 0), device,
+                profile_slice(log, gpu->uuid).start);
+}
+
+void add_overlaid_uuid(struct text *uuid, const struct overlay *overlay, uint32_t device)
+{
+    for (size_t i = 0; overlay->logs && overlay->gpus[device] && i < overlay->logs->list.count;
+         i++) {
+        const struct log *log = &overlay->logs->list.items[i];
+        for (size_t k = 0; k < log->profile.tracks.count; k++) {
+            if (overlay->gpus[device] != &log->tracks[k])
+                continue;
+            text_add(uuid, OVERLAID_MARK);
+            add_logged_uuid(uuid, log->name, &log->profile, log->tracks[k].track->device);
+        }
+    }
+}
+
+bool track_is_logged(const struct profile *profile, const struct track *track)
+{
+    return profile->is_log || track->device == NO_INDEX ||
+           slice_starts_with(profile_slice(profile, profile->devices.items[track->device].uuid),
+                             LOGGED_MARK);
+}
+
+/* The log shares all of the export's profile, and takes its own memory from `arena`. */
+static gtl_error *borrow_log(const struct profile *export, struct arena *arena, struct log *log)
+{
+    struct track *tracks = arena_array(arena, struct track, export->tracks.count);
+    NEED(tracks);
+    *log = (struct log){.profile = *export};
+    log->profile.tracks.items = tracks;
+    log->profile.tracks.count = 0;
+    for (size_t i = 0; export->origin && i < export->tracks.count; i++)
+        if (track_is_logged(export, &export->tracks.items[i]))
+            tracks[log->profile.tracks.count++] = export->tracks.items[i];
+    if (!log->profile.tracks.count)
+        return NULL;
+    log->profile.arena = *arena;
+    gtl_error *error = log_prepare(log);
+    *arena = log->profile.arena;
+    return error;
+}
+
+static const struct logged_track *overlaid_gpu(const struct log *log, const struct device *device)
+{
+    const struct profile *export = &log->profile;
+    struct slice uuid = profile_slice(export, device->uuid);
+    if (!slice_starts_with(uuid, OVERLAID_MARK))
+        return NULL;
+    string_id logged = pool_find(&export->strings, slice_of(uuid.start + strlen(OVERLAID_MARK)));
+    for (size_t i = 0; i < export->tracks.count; i++)
+        if (export->tracks.items[i].device != NO_INDEX &&
+            export->devices.items[export->tracks.items[i].device].uuid == logged)
+            return &log->tracks[i];
+    return NULL;
+}
+
+gtl_error *match_own_logs(const struct profile *export, struct arena *arena,
+                          struct overlay *overlay)
+{
+    struct log log;
+    TRY(borrow_log(export, arena, &log));
+    if (!log.profile.tracks.count)
+        return NULL;
+    size_t devices = export->devices.count;
+    struct overlay own = {arena_array(arena, const struct logged_track *, devices + 1), NULL, NULL};
+    NEED(own.gpus);
+    size_t hosts = 0;
+    for (size_t i = 0; i < log.profile.tracks.count; i++)
+        if (log.profile.tracks.items[i].device == NO_INDEX)
+            own.host = hosts++ ? NULL : &log.tracks[i];
+    own.gpus[devices] = export->ops.count ? NULL : only_gpu(&log);
+    bool has_any = own.host || own.gpus[devices];
+    for (size_t i = 0; i < devices; i++) {
+        own.gpus[i] = overlaid_gpu(&log, &export->devices.items[i]);
+        has_any |= own.gpus[i] != NULL;
+    }
+    if (has_any)
+        *overlay = own;
     return NULL;
 }

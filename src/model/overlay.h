@@ -25,6 +25,7 @@ struct overlay {
      */
     const struct logged_track **gpus;
     const struct logged_track *host; /* or NULL */
+    const struct logs *logs;         /* that these are from; NULL if from the trace itself */
 };
 
 /*
@@ -33,3 +34,17 @@ struct overlay {
  */
 gtl_error *match_logs(const struct logs *logs, const struct profile *trace, struct slice folder,
                       struct arena *arena, struct overlay *overlay);
+
+/*
+ * An export holds the logs of its sources, and keeps which GPU is which in front of their UUIDs: a
+ * logged GPU has a mark that is its alone, and those of the traces refer to that.
+ */
+void add_logged_uuid(struct text *uuid, const char *log_name, const struct profile *log,
+                     uint32_t device);
+/* Adds nothing unless a log was laid over the device. */
+void add_overlaid_uuid(struct text *uuid, const struct overlay *overlay, uint32_t device);
+/* Whether it is from a log, also in an export, and not from a profiler. */
+bool track_is_logged(const struct profile *profile, const struct track *track);
+/* Lays an export's own logs over it. The overlay stays as it is if none belongs to its traces. */
+gtl_error *match_own_logs(const struct profile *export, struct arena *arena,
+                          struct overlay *overlay);

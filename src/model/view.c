@@ -105,7 +105,8 @@ gtl_error *view_find_owners(struct view *view)
 
 static gtl_error *lay_logs_over(struct view *view, const struct view_setup *setup)
 {
-    if (!setup->logs->list.count)
+    TRY(match_own_logs(view->profile, &view->arena, &view->overlay));
+    if (view->overlay.gpus || !setup->logs->list.count)
         return NULL;
     gtl_error *error =
         match_logs(setup->logs, view->profile, setup->folder, &view->arena, &view->overlay);

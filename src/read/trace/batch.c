@@ -371,6 +371,9 @@ static gtl_error *add_counter(struct batch *batch, const struct event *event)
     struct loose_sample sample = {parse_scaled(event_raw(event, FIELD_START), MICROSECONDS),
                                   parse_real(event_raw(event, ARG_VALUE)),
                                   batch_string(batch, event, FIELD_NAME), row_of(batch, event)};
+    /* One from before time zero stands at 0, with how early it was. */
+    if (!sample.time && event_has(event, FIELD_DURATION))
+        sample.time = -max_i64(parse_scaled(event_raw(event, FIELD_DURATION), MICROSECONDS), 0);
     if (sample.metric && is_valid_span(sample.time, sample.time))
         NEED(vec_push(&batch->samples, sample));
     return NULL;

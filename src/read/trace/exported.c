@@ -14,6 +14,9 @@
 struct origin {
     int64_t capture;
     uint32_t device; /* plus one, so that 0 is the host */
+    int64_t period;  /* of a log; else 0 */
+    bool is_log;
+    bool is_closed;
 };
 
 struct restoring {
@@ -59,6 +62,7 @@ static gtl_error *restore_device(struct profile *profile, struct origin *origin,
     device->uuid = text_fact(profile, facts, "uuid");
     device->bus = text_fact(profile, facts, "bus");
     device->memory_bytes = integer_fact(facts, "memory_bytes");
+    device->is_own = integer_fact(facts, "own") > 0;
     profile->visible_gpus =
         (size_t)max_i64((int64_t)profile->visible_gpus, integer_fact(facts, "visible_gpus"));
     return NULL;
@@ -70,9 +74,15 @@ static gtl_error *restore_row(struct restoring *restoring, uint32_t row, struct 
     struct thread *thread = &profile->threads.items[row];
     struct process *process = &profile->processes.items[thread->process];
     struct slice kind = profile_slice(profile, text_fact(profile, facts, "kind"));
-    restoring->origins[thread->process].capture = integer_fact(facts, "capture");
+    struct origin *origin = &restoring->origins[thread->process];
+    origin->capture = max_i64(origin->capture, integer_fact(facts, "capture"));
+    if (integer_fact(facts, "period") >= 0) {
+        origin->is_log = true;
+        origin->period = min_i64(integer_fact(facts, "period"), TIME_LIMIT >> 8);
+        origin->is_closed = integer_fact(facts, "closed") > 0;
+    }
     if (slice_is(kind, "device"))
-        return restore_device(profile, &restoring->origins[thread->process], facts);
+        return restore_device(profile, origin, facts);
     if (slice_is(kind, "process")) {
         NEED(intmap_set(&restoring->processes, process->pid, thread->process));
         process->pid = integer_fact(facts, "pid");
@@ -123,18 +133,26 @@ static gtl_error *move_events(struct restoring *restoring, uint32_t unknown_proc
     return NULL;
 }
 
-/* Each counter becomes a track of its own. */
+/* The counters of a log share their rows. Each of the others becomes a track of its own. */
 static gtl_error *add_samples(struct restoring *restoring, const struct assembler *assembler)
 {
     struct profile *profile = restoring->profile;
     for (size_t i = 0; i < assembler->samples.count; i++) {
         const struct loose_sample *sample = &assembler->samples.items[i];
         uint32_t process = profile->threads.items[sample->thread].process;
-        struct track *track = profile_track(profile, restoring->origins[process].device - 1,
-                                            (int64_t)((uint64_t)process << 32 | sample->metric));
+        const struct origin *origin = &restoring->origins[process];
+        string_id key = origin->is_log ? 0 : sample->metric;
+        struct track *track =
+            profile_track(profile, origin->device - 1, (int64_t)((uint64_t)process << 32 | key));
         struct series *series = track ? track_series(track, sample->metric, 1) : NULL;
-        NEED(series && vec_push(&track->times, sample->time) &&
-             series_store(series, track->rows++, sample->value));
+        NEED(series);
+        track->period = origin->period;
+        track->is_closed = origin->is_closed;
+        if (!track->rows || *vec_last(&track->times) != sample->time ||
+            !isnan(stored_value(series, track->rows - 1)))
+            NEED(vec_push(&track->times, sample->time));
+        track->rows = track->times.count;
+        NEED(series_store(series, track->rows - 1, sample->value));
     }
     return NULL;
 }
