@@ -80,3 +80,17 @@ def test_a_database_larger_than_its_cache_leaves_no_file(tool):
     query = "SELECT sum(length(name) + length(short_name)) size FROM gpu_ops"
     assert tool.rows("sql", query, path) == [{"size": 2500 * 2 * 20001}]
     assert not list(tool.home.iterdir())
+
+
+def test_statistics_are_those_of_the_commands(tool):
+    query = """SELECT name, median(duration_ns) AS median_ns, stddev(duration_ns) AS stddev_ns,
+        percentile(duration_ns, 100) AS max_ns FROM gpu_ops WHERE kind = 'kernel' GROUP BY 1"""
+    kernels = {row["name"]: row for row in tool.rows("kernels", JOB)}
+    rows = tool.rows("sql", query, JOB)
+    assert len(rows) == len(kernels)
+    for row in rows:
+        assert row == pytest.approx({key: kernels[row["name"]][key] for key in row})
+    query = """SELECT percentile(column1, 25) AS p, median(column2) AS m, stddev(column3) AS s
+        FROM (VALUES (10, NULL, 1), (NULL, NULL, NULL), (2, NULL, NULL))"""
+    assert tool.rows("sql", query, JOB) == [{"p": 4, "m": None, "s": None}]
+    assert "0 to 100" in tool.run("sql", "SELECT percentile(1, 101)", JOB, status=1).stderr

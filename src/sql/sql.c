@@ -2,6 +2,7 @@
 #include "analysis/analysis.h"
 #include "base/pattern.h"
 #include "sql/result.h"
+#include "sql/statistics.h"
 
 #define STEPS_BETWEEN_POLLS 1000000 /* of SQLite's machine; some milliseconds */
 #define READ_ONLY "the query may only read: give one SELECT"
@@ -112,6 +113,7 @@ static gtl_error *prepare(gtl_query *query)
     query->finish = finish;
     query_add_table(query, "rows", NULL, 0);
     TRY(store_open(store, "", tables_named_in(sql)));
+    TRY(add_sql_statistics(store));
     /* A mistake shows before any input is read. */
     sqlite3_stmt *statement = NULL;
     gtl_error *error = compile(query, &statement);
