@@ -117,6 +117,11 @@ def test_a_log_that_does_not_fit_costs_only_the_energy_of_ranges(tool, log, reas
     assert reason in tool.run("ranges", "a.json", "smi.csv", status=1).stderr
 
 
+def test_the_working_folder_goes_by_its_name(tool):
+    write_timeline(tool.folder / "a.json", "kernel k 1..2")
+    assert report(tool, ".")[0]["about"][0]["inputs"] == tool.folder.name
+
+
 def test_with_a_base_it_holds_the_comparison(tool):
     sides = [JOB / f"synthetic_rank{rank}.json.gz" for rank in (0, 2)]
     tables, _ = report(tool, sides[1], "--base", sides[0], "--by", "category")

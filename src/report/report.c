@@ -1,4 +1,6 @@
 /* report: the results of other analyses as one page. */
+#include <stdlib.h>
+
 #include "analysis/command_line.h"
 #include "analysis/steps.h"
 #include "base/files.h"
@@ -90,8 +92,11 @@ static void add_input_name(struct text *names, const char *path)
     while (name.length > 1 && slice_ends_with(name, "/"))
         name.length--;
     const char *slash = memrchr(name.start, '/', name.length);
+    name = slash ? slice_between(slash + 1, slice_end(name)) : name;
+    char *folder = slice_is(name, ".") || slice_is(name, "..") ? realpath(path, NULL) : NULL;
     text_add(names, names->length ? ", " : "");
-    text_add_printable(names, slash ? slice_between(slash + 1, slice_end(name)) : name);
+    text_add_printable(names, folder ? slice_of(base_name(folder)) : name);
+    free(folder);
 }
 
 static gtl_error *describe(gtl_query *query, const struct totals *totals, gtl_table *about)
