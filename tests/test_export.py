@@ -110,6 +110,7 @@ def test_ranks_that_all_use_gpu_0_stay_apart_on_one_clock(tool):
     kernels = [event for event in exported(tool, "job") if event.get("cat") == "kernel"]
     assert [kernel["ts"] for kernel in kernels] == [2, Decimal("6.999")]
     check_round_trip(tool, "job", [*COMMANDS, "events"])
+    check_round_trip(tool, "out.json", ["summary"], name="again.json")
 
 
 def test_gzip_holds_the_same_and_an_export_can_be_exported(tool):
@@ -150,6 +151,51 @@ def test_memory_and_logs_become_counters(tool):
     ]
 
 
+def check_usage_round_trip(tool, path, *options):
+    tool.run("export", path, *options, "-o", "once.json")
+    tool.run("export", "once.json", "-o", "twice.json")
+    for command in ("ranges", "ranges --each"):
+        expected = answers(tool, " ".join([command, *options]), path)["rows"]
+        assert all(row["energy_j"] for row in expected)
+        for name in ("once.json", "twice.json"):
+            assert answers(tool, command, name)["rows"] == expected
+
+
+def test_ranges_keep_the_energy_of_the_gpus_that_they_were_matched_to(tool):
+    for host in range(2):
+        events = f"""rank {host}\nbase 1700000000000000000\nrange r{host} 500000..2400000
+            call launch 500001..500002 id=1\nkernel k 600000..2500000 id=1"""
+        write_timeline(tool.folder / "run" / str(host) / "a.json", events)
+        rows = [
+            f"2023/11/14 23:13:{second}.000, {gpu}, {second * (1 + gpu + 2 * host)} W"
+            for second in range(15, 25)
+            for gpu in range(2)
+        ]
+        tool.write(
+            f"run/{host}/smi.csv", "\n".join(["timestamp, index, power.draw [W]", *rows, ""])
+        )
+    check_usage_round_trip(tool, "run", "--log-timezone", "+01:00", "--log-device", "0=1")
+    assert "does not overlap" in tool.run("export", "run", "-o", "unfit.json").stderr
+    assert [row["energy_j"] for row in tool.rows("ranges", "unfit.json")] == [None, None]
+
+
+def test_ranges_without_gpu_work_keep_the_energy_of_the_only_gpu(tool):
+    write_timeline(tool.folder / "run" / "a.json", "base 1700000000000000000\nrange r 1..900000")
+    rows = [f"2023/11/14 22:13:{second}.000, {second} W" for second in range(18, 23)]
+    tool.write("run/smi.csv", "\n".join(["timestamp, power.draw [W]", *rows, ""]))
+    check_usage_round_trip(tool, "run")
+
+
+def test_ranges_keep_the_usage_that_a_recording_sampled(recorder):
+    recorder.use_stand_ins("cupti", "nvml")
+    recorder.record("sleep:350 repeat:3 push:step kernel:k:1000 sleep:450 pop ] sync")
+    check_usage_round_trip(recorder, "run")
+    assert (
+        answers(recorder, "devices", "once.json")["rows"]
+        == (answers(recorder, "devices", "run")["rows"])
+    )
+
+
 def test_a_broken_trace_is_repaired_but_cannot_pass_a_gate(tool):
     text = trace_text("op 'say hi' 1..9\nkernel k 2..3\nkernel lost 4..5")
     tool.write("a.json", text.replace("say hi", 'say "hi"')[:-30])
@@ -174,6 +220,21 @@ def test_an_export_beside_its_sources_is_not_counted_twice(tool):
     tool.run("export", "run", "-o", "run/all.json.gz")
     result = tool.json("kernels", "run")
     assert (result["rows"][0]["count"], note_kinds(result)) == (1, ["derived"])
+
+
+def test_an_export_beside_its_sources_can_be_made_anew_but_no_other_input(tool):
+    path = write_timeline(tool.folder / "run" / "a.json", "kernel k 1..2\nkernel late 8..9")
+    tool.write("run/a.json.gz", gzip.compress(path.read_bytes()))
+    for selection in (["--to", "5us"], [], []):
+        tool.run("export", "run", *selection, "-o", "run/all.json")
+    assert len(tool.rows("kernels", "run/all.json")) == 2
+    for output in ("run/a.json", "run/a.json.gz"):
+        tool.run("export", "run", "-o", output, status=2)
+    tool.run("export", "run", "run/all.json", "-o", "run/all.json", status=2)
+    tool.run("kernels", "run", "-o", "run/all.json", status=2)
+    for source in (tool.folder / "run").glob("a.*"):
+        source.unlink()
+    tool.run("export", "run", "-o", "run/all.json", status=2)
 
 
 def test_what_export_refuses(tool):
