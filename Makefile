@@ -4,13 +4,14 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PYTEST_FLAGS ?=
 INPUTS ?=
+FUZZ_FLAGS ?=
 
 FOR_TESTS = -DGPUTALLY_TESTS=ON -DGPUTALLY_PYTHON=ON -DPython_EXECUTABLE=$$(scripts/python)
 
 build_in = cmake -S . -B $(1) $(CMAKE_FLAGS) $(2) --log-level=WARNING >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS) -- --no-print-directory -s
 
-.PHONY: all setup demo test test-all test-gpu gpu-bundle lint format bench install clean
+.PHONY: all setup demo test test-all test-gpu gpu-bundle fuzz lint format bench install clean
 
 all:
 	@$(call build_in,$(BUILD))
@@ -44,6 +45,15 @@ gpu-bundle:
 # With BUNDLE=FOLDER, runs one that was made elsewhere.
 test-gpu: $(if $(BUNDLE),,gpu-bundle)
 	@$(or $(BUNDLE),$(BUILD)/gpu-bundle)/run
+
+# Five minutes for each target; FUZZ_FLAGS="--seconds 60 trace" chooses otherwise.
+fuzz:
+	@scripts/setup build test fuzz
+	@$(call build_in,$(BUILD),$(FOR_TESTS))
+	@cmake -S . -B $(BUILD)/fuzz --log-level=WARNING -DGPUTALLY_TESTS=ON -DCMAKE_C_COMPILER=clang \
+		-DCMAKE_BUILD_TYPE=Debug -DGPUTALLY_SANITIZE=fuzzer-no-link,address,undefined >/dev/null
+	@cmake --build $(BUILD)/fuzz --target fuzz --parallel $(JOBS) -- --no-print-directory -s
+	@$$(scripts/python) tests/fuzz/run.py --build $(BUILD) $(FUZZ_FLAGS)
 
 lint:
 	@scripts/setup build lint

@@ -213,6 +213,18 @@ static gtl_error *make_names_distinct(struct plan *plan)
     return error;
 }
 
+/* Profilers put the host's name into those of their files. Our own, and clean logs, are sent as
+ * they are. */
+static gtl_error *hide_names(struct plan *plan)
+{
+    size_t hidden = 0;
+    for (struct input_file *file = plan->files.items; file < plan->files.items + plan->files.count;
+         file++)
+        if (file->format != &recording_format && !(file->format && file->format->is_log))
+            NEED(file->name = arena_printf(&plan->arena, "unsent-%zu", ++hidden));
+    return NULL;
+}
+
 /* Results need names that are UTF-8, and that still differ once they are. */
 static gtl_error *clean_names(struct plan *plan)
 {
@@ -342,6 +354,8 @@ gtl_error *plan_make(struct plan *plan, const struct plan_request *request)
                                         .produce = probe_file}));
     TRY(add_exports_of_named_reports(plan));
     TRY(make_names_distinct(plan));
+    if (request->options->hides_hosts)
+        TRY(hide_names(plan));
     TRY(clean_names(plan));
     TRY(pass_over_exports(plan->files.items, plan->files.count));
     TRY(find_stand_ins(plan->files.items, plan->files.count));
