@@ -58,7 +58,7 @@ endfunction()
 # What the launcher shares with the library.
 file(GLOB sampler_sources CONFIGURE_DEPENDS src/record/sampler/*.c)
 set(shared_sources ${sampler_sources})
-foreach(name file folder job stream system)
+foreach(name file folder job stream warn)
   list(APPEND shared_sources ${PROJECT_SOURCE_DIR}/src/record/${name}.c)
 endforeach()
 add_library(record_files OBJECT ${shared_sources})
@@ -66,7 +66,7 @@ build_as_recorder(record_files)
 
 file(GLOB record_sources CONFIGURE_DEPENDS src/record/*.c src/record/gpu/*.c)
 list(REMOVE_ITEM record_sources ${shared_sources})
-add_library(record SHARED ${record_sources} src/base/vec.c src/base/block.c
+add_library(record SHARED ${record_sources} src/base/block.c src/base/system.c src/base/vec.c
             $<TARGET_OBJECTS:record_files>)
 build_as_recorder(record)
 set_target_properties(record PROPERTIES OUTPUT_NAME gputally-record)

@@ -11,7 +11,8 @@ PyObject *raise_error(gtl_error *error)
                                           [GTL_ERROR_NO_MATCH] = "NoMatchError",
                                           [GTL_ERROR_CANCELLED] = "Error"};
     const char *name = classes[gtl_error_get_kind(error)];
-    PyObject *module = name ? PyImport_ImportModule("gputally._errors") : PyErr_NoMemory();
+    PyObject *module = name ? PyImport_ImportModule("gputally._errors")
+                            : PyErr_Format(PyExc_MemoryError, "%s", gtl_error_message(error));
     PyObject *type = module ? PyObject_GetAttrString(module, name) : NULL;
     if (type)
         PyErr_SetString(type, gtl_error_message(error));

@@ -200,6 +200,7 @@ RETURNS_ERROR gtl_error *unknown_option(const struct analysis *analysis, const c
 enum run_option {
     RUN_RULES,
     RUN_THREADS,
+    RUN_MAX_MEMORY,
     RUN_COLUMNS,
     RUN_GPUS,
     RUN_LOG_TIMEZONE,

@@ -5,6 +5,10 @@
 #include "analysis/tree.h"
 #include "base/intmap.h"
 #include "base/sort.h"
+#include "base/units.h"
+
+/* Work that overlaps is measured once for each level of a tree. */
+#define DEEPEST_TREE 1000
 
 enum { GROUPS, RANK_SETS };
 
@@ -58,6 +62,7 @@ struct grouping {
     struct view *view;
     struct tally *tallies;
     enum role role;
+    bool cuts_tree;     /* at the limit, for a report, instead of refusing it */
     bool has_adopted;   /* some ranges are on autograd threads */
     uint32_t *group_of; /* in a tree, by range; one that is not selected has its parent's */
     VEC(struct progress) progress;   /* by group */
@@ -167,6 +172,13 @@ static gtl_error *add_ranges(struct grouping *grouping, bool of_autograd_threads
             grouping->group_of[i] = parent == NO_INDEX ? NO_INDEX : grouping->group_of[parent];
         if (!range_is_selected(view, i))
             continue;
+        bool is_too_deep = grouping->group_of && view->nests[i].depth >= DEEPEST_TREE;
+        if (is_too_deep && grouping->cuts_tree)
+            continue;
+        if (is_too_deep)
+            return error_failed(
+                "%s: ranges nest deeper than the limit of %s for --tree; are some never ended?",
+                profile_string(profile, view->file), readable_count(DEEPEST_TREE).text);
         struct key key = key_of(grouping, i);
         struct row *row = tally_find(groups, &key);
         NEED(row && distribution_add(tally_durations(groups, row), range->end - range->start));
@@ -235,7 +247,8 @@ static gtl_error *add_stated_ranges(const struct view *view, struct tally *group
 
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
-    struct grouping grouping = {view, tallies, .role = role_of_subject(query->subject)};
+    struct grouping grouping = {view, tallies, .role = role_of_subject(query->subject),
+                                .cuts_tree = query->is_source};
     if (query->tables[0].layout == LAYOUT_TREE)
         NEED(grouping.group_of = arena_array(&view->arena, uint32_t, view->profile->ranges.count));
     if (query->takes_totals)

@@ -18,6 +18,8 @@ static const gtl_option table_options[] = {
 const gtl_option run_options[RUN_OPTION_COUNT] = {
     [RUN_RULES] = {"rules", "FILE", "your own categories, in lines of CATEGORY = PATTERN"},
     [RUN_THREADS] = {"threads", "N", "use at most N threads (default: the CPUs allowed)"},
+    [RUN_MAX_MEMORY] = {"max-memory", "SIZE",
+                        "refuse what takes more to read (default: half of all)"},
     [RUN_COLUMNS] = {"columns", "LIST", "the fields of an nvidia-smi log that has no header"},
     [RUN_GPUS] = {"gpus", "N", "how many GPUs a log covers that does not tell them apart"},
     [RUN_LOG_TIMEZONE] = {"log-timezone", "ZONE",

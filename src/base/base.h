@@ -7,6 +7,13 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
+/* As GCC does; older Clang does not. */
+#if defined(__has_feature) && !defined(__SANITIZE_ADDRESS__)
+#if __has_feature(address_sanitizer)
+#define __SANITIZE_ADDRESS__ 1 /* NOLINT(*reserved-identifier,cert-dcl*) */
+#endif
+#endif
+
 #define UNKNOWN GTL_NULL
 #define NO_INDEX UINT32_MAX
 

@@ -143,3 +143,18 @@ int64_t parse_duration(struct slice text)
     }
     return UNKNOWN;
 }
+
+int64_t parse_bytes(struct slice text)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
+    struct slice number = {text.start, 0};
+    while (number.length < text.length &&
+           (is_digit(*slice_end(number)) || *slice_end(number) == '.'))
+        number.length++;
+    struct slice unit = slice_trim(slice_between(slice_end(number), slice_end(text)));
+    for (int i = 0; i < (int)COUNT_OF(units); i++)
+        if (!unit.length || slice_is_any_case(unit, units[i]) ||
+            slice_is_any_case(unit, (char[]){units[i][0], '\0'}))
+            return parse_scaled(number, 3 * i);
+    return UNKNOWN;
+}

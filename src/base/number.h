@@ -17,3 +17,5 @@ double parse_real(struct slice text);
 
 /* A number with a unit (ns, us, ms, s, min, h) in nanoseconds; otherwise UNKNOWN. */
 int64_t parse_duration(struct slice text);
+/* A number with B, kB, MB, GB or TB, in powers of ten, or without a unit; otherwise UNKNOWN. */
+int64_t parse_bytes(struct slice text);

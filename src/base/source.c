@@ -12,9 +12,14 @@
 #define PACKED_BLOCK (64 * KIB)
 #define ENCODED_BLOCK (16 * KIB)
 
+/* Real profiles inflate by less than 100 to 1, and gzip can reach 1,030. */
+#define LARGEST_INFLATION 500
+#define SMALLEST_BOMB (256 * MIB)
+
 struct gzip {
     struct inflate_state state;
     uint8_t packed[PACKED_BLOCK];
+    uint64_t inflated;
     bool ended;
 };
 
@@ -76,6 +81,9 @@ static gtl_error *inflate_into(struct source *source, char *buffer, size_t size,
         else if (starved && state->avail_out)
             source->cut = gzip->ended = true;
     }
+    gzip->inflated += *got;
+    if (gzip->inflated > SMALLEST_BOMB && gzip->inflated / LARGEST_INFLATION > source->position)
+        return error_failed("it inflates by more than the limit of %d to 1", LARGEST_INFLATION);
     return NULL;
 }
 

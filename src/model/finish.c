@@ -4,6 +4,7 @@
 #include "model/links.h"
 
 #define FEWEST_FOR_TWO_THREADS 100000 /* ranges */
+#define LONGEST_NAME MIB
 
 static bool op_before(const void *a, const void *b, const void *context)
 {
@@ -206,6 +207,10 @@ static gtl_error *finish_half(void *context, size_t half)
 
 gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t threads)
 {
+    for (size_t i = 0; i < profile->strings.entries.count; i++)
+        if (profile->strings.entries.items[i].length > LONGEST_NAME)
+            return error_failed("it holds a name longer than the limit of %zu MiB",
+                                LONGEST_NAME / MIB);
     drop_untimed_ops(profile);
     struct finishing finishing = {.profile = profile, .parts = parts};
     bool is_large = profile->ranges.count >= FEWEST_FOR_TWO_THREADS;

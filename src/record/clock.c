@@ -1,7 +1,7 @@
 #include "record/clock.h"
 
 #include "base/slice.h"
-#include "record/system.h"
+#include "base/system.h"
 
 #define LONGEST_READING 1000 /* ticks; a longer one was interrupted */
 

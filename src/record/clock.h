@@ -1,24 +1,7 @@
 /* CLOCK_MONOTONIC, at the price of one read of the CPU's counter where that is a sound clock. */
 #pragma once
 
-#include <time.h>
-
-#include "base/base.h"
-
-#define NS_PER_MS ((int64_t)1000000)
-#define NS_PER_S (1000 * NS_PER_MS)
-
-/* UNKNOWN if there is no such clock. */
-static inline int64_t read_clock(clockid_t clock)
-{
-    struct timespec now;
-    return clock_gettime(clock, &now) == 0 ? now.tv_sec * NS_PER_S + now.tv_nsec : UNKNOWN;
-}
-
-static inline int64_t monotonic_now(void)
-{
-    return read_clock(CLOCK_MONOTONIC);
-}
+#include "base/system.h"
 
 /* One thread's line from ticks to nanoseconds, drawn anew each millisecond. Starts zeroed. */
 struct fast_clock {

@@ -8,9 +8,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "record/clock.h"
 #include "record/job.h"
-#include "record/system.h"
+#include "record/warn.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23

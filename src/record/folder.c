@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "base/slice.h"
+#include "base/system.h"
 #include "record/clock.h"
 #include "record/file.h"
 #include "record/job.h"
 #include "record/name.h"
-#include "record/system.h"
 
 /*
  * A claim is a hidden symbolic link whose target is a number. Links are made whole or not at all,

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 
+#include "base/system.h"
 #include "record/name.h"
-#include "record/system.h"
 
 /* One launcher may start another. The innermost has the most ranks, or else comes first here. */
 static const struct launcher {

@@ -4,10 +4,11 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/system.h"
 #include "record/job.h"
 #include "record/nvtx.h"
-#include "record/system.h"
 #include "record/threads.h"
+#include "record/warn.h"
 
 #define MOST_SPARE_RANGES 256
 

@@ -8,14 +8,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "record/clock.h"
 #include "record/gpu/activity.h"
 #include "record/gpu/libraries.h"
 #include "record/job.h"
 #include "record/nvtx.h"
 #include "record/sampler/sampler.h"
-#include "record/system.h"
 #include "record/threads.h"
+#include "record/warn.h"
 #include "record/worker.h"
 
 _Alignas(RECORDING_PAGE) unsigned generation_page[];

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
-#include "record/system.h"
+#include "base/system.h"
 
 _Thread_local struct thread_state *own_state;
 struct thread_state busy_state;

@@ -3,9 +3,9 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "record/clock.h"
 #include "record/file.h"
-#include "record/system.h"
 
 #define PATIENCE (5 * NS_PER_S)
 

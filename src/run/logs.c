@@ -2,12 +2,20 @@
 #include "base/files.h"
 #include "run/run.h"
 
+static gtl_error *watch_memory(void *run, uint64_t bytes)
+{
+    (void)bytes;
+    return memory_limit_check(&((gtl_run *)run)->memory);
+}
+
 static gtl_error *read_log(gtl_run *run, const struct input_file *file, struct log *log)
 {
     struct read_request request = {.path = file->path,
                                    .companions = file->next_companion,
                                    .threads = run->threads,
-                                   .options = &run->read_options};
+                                   .options = &run->read_options,
+                                   .advance = watch_memory,
+                                   .context = run};
     *log = (struct log){.name = file->name, .folder = folder_of(file->path)};
     TRY(read_profile(file->format, &request, &log->profile));
     return log_prepare(log);

@@ -86,7 +86,7 @@ static gtl_error *set_run_option(gtl_run *run, enum run_option option, const cha
 {
     const char *copy = arena_copy(&run->arena, slice_of(value));
     NEED(copy);
-    if (option != RUN_THREADS && option != RUN_RULES) {
+    if (option != RUN_THREADS && option != RUN_MAX_MEMORY && option != RUN_RULES) {
         sign(run, run_options[option].name);
         sign(run, value);
     }
@@ -94,6 +94,11 @@ static gtl_error *set_run_option(gtl_run *run, enum run_option option, const cha
     case RUN_RULES:
         NEED(vec_push(&run->rule_files, copy));
         return NULL;
+    case RUN_MAX_MEMORY:
+        run->memory.most = parse_bytes(slice_of(value));
+        return run->memory.most > 0
+                   ? NULL
+                   : error_usage("--max-memory takes a size, as in 8GB, not '%s'", value);
     case RUN_COLUMNS:
         run->read_options.columns = copy;
         return NULL;
@@ -256,6 +261,7 @@ static gtl_error *prepare(gtl_run *run)
         sign(run, class_names[run->rules.list.items[i].op_class]);
         sign(run, run->rules.list.items[i].patterns);
     }
+    memory_limit_start(&run->memory);
     if (!run->threads)
         run->threads = usable_cpus();
     TRY(plan_make(&run->plan, &(struct plan_request){

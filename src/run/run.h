@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "analysis/analysis.h"
+#include "run/memory_limit.h"
 #include "run/plan.h"
 #include "run/shaping.h"
 
@@ -29,6 +30,7 @@ struct gtl_run {
     struct selection selection;
     struct read_options read_options;
     size_t threads;
+    struct memory_limit memory;
     uint64_t signature; /* of all that decides what a reduction holds */
 
     struct rules rules;

@@ -20,6 +20,7 @@ static gtl_error *advance(void *context, uint64_t bytes)
 {
     struct job *job = context;
     gtl_run *run = job->run;
+    TRY(memory_limit_check(&run->memory));
     if (!run->progress)
         return NULL;
     bytes = min_size(bytes, (uint64_t)job->file->status.st_size - job->bytes_reported);

@@ -1,7 +1,7 @@
 /* NVIDIA's driver and CUPTI, found at run time. */
 #pragma once
 
-#include "record/system.h"
+#include "base/system.h"
 
 /* Whether the program has initialised CUDA. It neither loads nor initialises anything. */
 bool is_cuda_running(void);

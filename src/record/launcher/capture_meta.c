@@ -4,11 +4,11 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "base/utf8.h"
 #include "base/whole_file.h"
 #include "record/clock.h"
 #include "record/launcher/launcher.h"
-#include "record/system.h"
 
 static json_object *new_text(const char *text)
 {

@@ -4,11 +4,12 @@
 #include <stdlib.h>
 
 #include "analysis/command_line.h"
+#include "base/system.h"
 #include "base/table.h"
 #include "base/units.h"
 #include "read/recording/walk.h"
 #include "record/launcher/launcher.h"
-#include "record/system.h"
+#include "record/warn.h"
 
 #define LARGEST_SUMMARISED (200 * MIB) /* so that the prompt is back within a second */
 #define MOST_LINES 4

@@ -6,8 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "record/launcher/launcher.h"
-#include "record/system.h"
+#include "record/warn.h"
 
 /* The terminal stops the whole group, and the shell must see us stop too. */
 static sigset_t passed_signals(void)

@@ -6,10 +6,11 @@
 
 #include "base/files.h"
 #include "base/programs.h"
+#include "base/system.h"
 #include "read/nsys/converter.h"
 #include "record/clock.h"
 #include "record/launcher/launcher.h"
-#include "record/system.h"
+#include "record/warn.h"
 
 static void warn_of(gtl_error *error)
 {

@@ -15,7 +15,7 @@ static bool names_secret(struct slice name)
     char letters[64];
     struct slice lower = {letters, min_size(name.length, sizeof letters)};
     for (size_t i = 0; i < lower.length; i++)
-        letters[i] = to_lower(slice_end(name)[i - lower.length]);
+        letters[i] = to_lower(name.start[name.length - lower.length + i]);
     return any_pattern_matches(
                "*token*|*key*|*secret*|*passw*|*passphrase*|*pass|*pwd|*_pw|*-pw|*cred*|*auth*|"
                "*jwt*|bearer|*signature|sig|*_pat|*-pat|*cookie*|*dsn",

@@ -7,7 +7,7 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* older drivers lack the successors */
 #include <nvml.h>
 
-#include "record/system.h"
+#include "base/system.h"
 
 #define SHORTEST_GPM_STEP (101 * NS_PER_MS)
 #define MOST_GPU_PROCESSES 256

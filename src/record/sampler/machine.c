@@ -6,7 +6,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "record/system.h"
+#include "base/system.h"
 
 static int64_t memory_figure(const char *label)
 {

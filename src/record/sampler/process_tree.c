@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "record/system.h"
+#include "base/system.h"
 
 /* In nanoseconds of CPU time in each tick. */
 #define NEWS_SHARE 50000

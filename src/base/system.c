@@ -1,7 +1,6 @@
-#include "record/system.h"
+#include "base/system.h"
 
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -69,17 +68,4 @@ bool read_process_status(int64_t pid, struct process_status *status)
                                       fields[EXIT_SIGNAL] < 0,
                                       fields[FLAGS] & FORKED_WITHOUT_EXEC};
     return true;
-}
-
-void warn(const char *format, ...)
-{
-    char line[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    for (char *c = line; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == '\x7f')
-            *c = '?';
-    dprintf(STDERR_FILENO, "gputally: %s\n", line);
 }

@@ -1,7 +1,24 @@
-/* What the recorder asks of Linux. */
+/* Small questions to Linux. The recorder shares this, so it needs only libc. */
 #pragma once
 
+#include <time.h>
+
 #include "base/base.h"
+
+#define NS_PER_MS ((int64_t)1000000)
+#define NS_PER_S (1000 * NS_PER_MS)
+
+/* UNKNOWN if there is no such clock. */
+static inline int64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    return clock_gettime(clock, &now) == 0 ? now.tv_sec * NS_PER_S + now.tv_nsec : UNKNOWN;
+}
+
+static inline int64_t monotonic_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
 
 /* Up to `size` - 1 bytes and a NUL. Empty and false if the file cannot be read. */
 bool read_small_file(const char *path, char *buffer, size_t size);
@@ -23,9 +40,6 @@ struct process_status {
 };
 
 bool read_process_status(int64_t pid, struct process_status *status);
-
-/* One line on standard error, for a loss that can be reported nowhere else. */
-void warn(const char *format, ...) PRINTF_LIKE(1);
 
 /* For tables of functions from a library that is loaded at run time. */
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration */

@@ -1,0 +1,61 @@
+"""Each input of the cases, cut at many offsets: an error, or no more work than the whole holds."""
+
+import json
+import random
+import re
+
+import pytest
+from support.timeline import write_timeline
+from support.tool import ROOT
+
+CUTS = 12
+TIMELINE = "\n".join(
+    f"range r {i}0..{i}9\ncall c {i}1..{i}2 id={i}\nkernel k{i % 3} {i}3..{i}8 id={i}" for i in range(1, 400)
+)
+
+
+def text_inputs():
+    """The largest of each file of cases."""
+    for path in (ROOT / "tests" / "cases" / f"{name}.txt" for name in ("logs", "nsys", "nvprof", "trace")):
+        bodies = re.findall(r"^-- file \S+\n(.*?)\n+(?=^-- |^== )", path.read_text(), re.M | re.S)
+        for number, body in enumerate(sorted(set(bodies), key=lambda text: (-len(text), text))[:6]):
+            yield pytest.param(f"{body}\n".encode(), id=f"{path.stem}{number}")
+
+
+def work_in(tool, content):
+    """None if it is refused; else the amounts, and whether a loss is noted."""
+    tool.write("input", content)
+    done = tool.run("input", "--format=json", status=(0, 1))
+    if done.returncode:
+        return None
+    result = json.loads(done.stdout)
+    amounts = [
+        sum(row[column] or 0 for row in result[table])
+        for table, column in (("categories", "count"), ("categories", "total_ns"), ("devices", "samples"))
+    ]
+    return amounts, bool(result["notes"])
+
+
+def check_cuts(tool, content, is_text):
+    whole = work_in(tool, content)
+    dice = random.Random(len(content))
+    for size in dice.sample(range(1, len(content)), CUTS) if whole else []:
+        part = work_in(tool, content[:size])
+        if not part:
+            continue
+        assert all(ours <= theirs for ours, theirs in zip(part[0], whole[0])), size
+        # Text that ends with a whole line cannot be told from a shorter run.
+        rest_of_line = content[size - 1 :].split(b"\n")[0][1:]
+        looks_whole = is_text and (content[size - 1 : size] == b"\n" or not rest_of_line.strip())
+        assert part[1] or part[0] == whole[0] or looks_whole, content[:size][-200:]
+
+
+@pytest.mark.parametrize("content", text_inputs())
+def test_text(tool, content):
+    check_cuts(tool, content, is_text=True)
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.sqlite"])
+def test_a_timeline(tool, name):
+    write_timeline(tool.folder / name, TIMELINE)
+    check_cuts(tool, (tool.folder / name).read_bytes(), is_text=False)
