@@ -26,7 +26,10 @@ static void add_selected(struct device_time *time, const struct gpu_op *op, enum
 gtl_error *measure_devices(struct view *view, struct device_time **times)
 {
     const struct profile *profile = view->profile;
-    *times = arena_array(&view->arena, struct device_time, profile->devices.count);
+    if ((*times = view->device_times))
+        return NULL;
+    *times = view->device_times =
+        arena_array(&view->arena, struct device_time, profile->devices.count);
     NEED(*times);
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];

@@ -15,7 +15,7 @@ struct device_time {
     struct coverage compute_or_comm;
 };
 
-/* One for each of the profile's devices, in the view's arena. */
+/* One for each of the profile's devices, kept with the view. */
 gtl_error *measure_devices(struct view *view, struct device_time **times);
 
 static inline int64_t idle_time(const struct device_time *time)

@@ -176,6 +176,7 @@ static gtl_error *start_reading(struct source *source, const char *path)
         source->gzip = malloc(sizeof *source->gzip);
         NEED(source->gzip);
         source->gzip->ended = false;
+        source->gzip->inflated = 0;
         isal_inflate_init(&source->gzip->state);
         source->gzip->state.crc_flag = ISAL_GZIP;
     }

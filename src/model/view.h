@@ -47,7 +47,8 @@ struct view {
     struct scope scope;
     struct ownership ownership;
     struct nest *nests;
-    struct overlay overlay; /* zeroed without logs */
+    struct overlay overlay;           /* zeroed without logs */
+    struct device_time *device_times; /* once an analysis has measured them */
     uint8_t *op_marks;
     bool *call_launched_chosen; /* only with GPU_SELECTORS */
     bool *name_allowed;         /* by string id; only with --match or --exclude */

@@ -65,6 +65,7 @@ def fuzz(build, target, seconds):
     findings.mkdir(exist_ok=True)
     log = build / "fuzz" / f"{target}.log"
     limits = f"-max_total_time={seconds} -max_len={LARGEST_SEED} -timeout=10 -rss_limit_mb=3000"
+    limits += " -entropic=0"  # its bookkeeping takes half of the time
     with log.open("w") as file:
         status = subprocess.call(
             [

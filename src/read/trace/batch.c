@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "read/copies.h"
+#include "read/trace/simd.h"
 
 #define MICROSECONDS 3 /* their decimal shift to nanoseconds */
 
@@ -81,7 +82,6 @@ void batch_free(struct batch *batch)
     vec_free(&batch->loose_events);
     vec_free(&batch->samples);
     vec_free(&batch->row_notes);
-    vec_free(&batch->category_kinds);
     text_free(&batch->scratch);
     text_free(&batch->row);
 }
@@ -100,9 +100,9 @@ static string_id row_of(struct batch *batch, const struct event *event)
     struct slice pid = event_raw(event, FIELD_PID);
     struct slice tid = event_raw(event, FIELD_TID);
     struct text *row = &batch->row;
-    if (row->length == pid.length + 1 + tid.length && !row->bytes[pid.length] &&
-        memcmp(row->bytes, pid.start, pid.length) == 0 &&
-        memcmp(row->bytes + pid.length + 1, tid.start, tid.length) == 0)
+    if (row->length == pid.length + 1 + tid.length && !row->bytes[pid.length] && pid.length &&
+        tid.length && starts_with_literal(pid.start, row->bytes, pid.length) &&
+        starts_with_literal(tid.start, row->bytes + pid.length + 1, tid.length))
         return batch->row_id;
     text_truncate(row, 0);
     text_add_slice(row, pid);
@@ -286,23 +286,26 @@ static gtl_error *note_damage(struct batch *batch, const struct event *event, co
     return NULL;
 }
 
-static gtl_error *find_kind(struct batch *batch, struct slice category, enum event_kind *kind)
+static enum event_kind find_kind(struct batch *batch, struct slice category)
 {
-    string_id id = pool_add(&batch->records.strings, category);
-    NEED(id && vec_extend_to(&batch->category_kinds, (size_t)id + 1));
-    uint8_t *known = &batch->category_kinds.items[id];
-    if (!*known)
-        *known = (uint8_t)kind_of_category(category);
-    *kind = *known;
-    return NULL;
+    if (!category.length || category.length > LONGEST_KNOWN_CATEGORY)
+        return kind_of_category(category);
+    size_t hash = 3 * category.length + (uint8_t)slice_end(category)[-1];
+    struct known_category *known = &batch->categories[hash % COUNT_OF(batch->categories)];
+    if (known->length != category.length ||
+        !starts_with_literal(category.start, known->name, category.length)) {
+        memcpy(known->name, category.start, category.length);
+        known->length = (uint8_t)category.length;
+        known->kind = (uint8_t)kind_of_category(category);
+    }
+    return known->kind;
 }
 
 static gtl_error *add_slice(struct batch *batch, const struct event *event)
 {
     struct notes *notes = &batch->records.notes;
     struct slice category = event_raw(event, FIELD_CATEGORY);
-    enum event_kind kind;
-    TRY(find_kind(batch, category, &kind));
+    enum event_kind kind = find_kind(batch, category);
     if (kind == EVENT_UNKNOWN && category.length) {
         if (!event_has(event, FIELD_START))
             return note_damage(batch, event, "no time");

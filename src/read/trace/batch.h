@@ -39,6 +39,8 @@ struct row_note {
     string_id name;
 };
 
+#define LONGEST_KNOWN_CATEGORY 30
+
 struct batch {
     unsigned parts;
     struct profile records; /* its strings and configs outlive batch_clear */
@@ -52,7 +54,11 @@ struct batch {
     struct text row;
     string_id row_id; /* of `row` */
     string_id backward_row;
-    VEC(uint8_t) category_kinds; /* by string id */
+    struct known_category {
+        char name[LONGEST_KNOWN_CATEGORY + 16]; /* padded, for vector loads */
+        uint8_t length;
+        uint8_t kind;
+    } categories[64]; /* the recent ones */
 };
 
 void batch_init(struct batch *batch, unsigned parts);
