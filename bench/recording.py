@@ -107,16 +107,7 @@ class Bench:
         row("the sampler", (after - before) / 1e8, "the limit", 0.5, "% of a core")
 
     def cluster(self, python_with: Callable[[str], str | None]) -> None:
-        folder = self.build / "bench" / "ranks"
-        folder.mkdir(parents=True, exist_ok=True)
-        # Each group of four is the synthetic job over again.
-        sources = [folder.with_name(f"rank{rank}.json") for rank in range(synthetic.RANKS)]
-        for rank, source in enumerate(sources):
-            synthetic.write_profile(source, rank, STEPS)
-        for rank in range(RANKS):
-            own = rank % synthetic.RANKS
-            text = sources[own].read_text().replace(f'"rank": {own},', f'"rank": {rank},', 1)
-            (folder / f"rank{rank}.json").write_text(text)
+        folder = synthetic.write_ranks(self.build / "bench" / f"ranks{RANKS}", RANKS, STEPS)
         size = sum(file.stat().st_size for file in folder.iterdir())
 
         def seconds(python: str, kind: str) -> float:

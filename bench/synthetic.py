@@ -263,6 +263,19 @@ def write_profile(path: Path, rank: int, steps: int) -> None:
     (write_export if path.suffix == ".sqlite" else write_trace)(path, rank, steps)
 
 
+def write_ranks(folder: Path, count: int, steps: int) -> Path:
+    """The job over and over, with the ranks numbered on."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for rank in range(count):
+        path, own = folder / f"rank{rank}.json", rank % RANKS
+        if rank < RANKS:
+            write_trace(path, rank, steps)
+        else:
+            text = (folder / f"rank{own}.json").read_text()
+            path.write_text(text.replace(f'"rank": {own},', f'"rank": {rank},', 1))
+    return folder
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="a .json, .json.gz or .sqlite file")

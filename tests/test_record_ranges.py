@@ -29,9 +29,9 @@ def test_each_domain_has_its_own_stack(recorder):
         "thread start-ex:b:two end:two ] join"
     )
     rows = recorder.rows("ranges", "run", "--each")
-    lengths = {(row["name"], row["domain"]): row["duration_ns"] for row in rows}
-    assert set(lengths) == {("a", "one"), ("a", "two"), ("a", None), ("b", "two")}
-    assert lengths["a", "one"] + 29 * MS < lengths["a", None] < lengths["a", "two"] - 29 * MS
+    ends = {(row["name"], row["domain"]): row["start_ns"] + row["duration_ns"] for row in rows}
+    assert set(ends) == {("a", "one"), ("a", "two"), ("a", None), ("b", "two")}
+    assert ends["a", "one"] + 29 * MS < ends["a", None] < ends["a", "two"] - 29 * MS
     assert not any(row["open"] for row in rows)
 
 

@@ -24,6 +24,13 @@ HOLDERS = (
 )
 
 
+class NeverMethod(functools.partial[Any]):
+    """From Python 3.14 on, a plain partial becomes a method on a class."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> NeverMethod:
+        return self
+
+
 def name_of(function: Any) -> str:
     while isinstance(function, functools.partial):
         function = function.func
@@ -53,7 +60,7 @@ def wrap(function: Any, name: str | None, level: str) -> Any:
         wrapper = forwarder(function, wrapper) if inspect.isfunction(function) else wrapper
     # What did not become a method on a class must not do so now.
     if inspect.isfunction(wrapper) and not inspect.isfunction(function):
-        wrapper = functools.partial(wrapper)
+        wrapper = NeverMethod(wrapper)
     return functools.update_wrapper(wrapper, function)
 
 

@@ -193,8 +193,22 @@ void gtl_record_stop(void)
     pthread_mutex_unlock(&control);
 }
 
+/* A launcher from another installation injects a second copy of us, which holds the GPU work. */
+static void flush_injected_copy(void)
+{
+    const char *path = variable(CUDA_VARIABLE);
+    void *library = path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!library)
+        return;
+    void (*flush)(void) = (void (*)(void))dlsym(library, "gtl_record_flush");
+    if (flush && flush != gtl_record_flush)
+        flush();
+    dlclose(library);
+}
+
 void gtl_record_flush(void)
 {
+    flush_injected_copy();
     pthread_mutex_lock(&control);
     record_file_release(session_file(&(unsigned){0}));
     gpu_activity_flush();

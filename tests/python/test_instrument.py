@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 
 import pytest
 from pytest import approx
@@ -297,7 +298,10 @@ def test_start_and_stop_record_samples_and_gpu_time(python, launcher):
         gputally.stop()
         print(json.dumps([folder, stats]))
     """
-    before = [python.program, *launcher] if launcher else []
+    # A command that was installed apart from the package brings its own library.
+    for name in ("gputally", "libgputally-record.so.0"):
+        shutil.copy(python.build / name, python.home)
+    before = [python.home / "gputally", *launcher] if launcher else []
     folder, stats = python.result(
         source, *before, env={"LD_LIBRARY_PATH": ":".join(folders), "STAND_IN": ""}
     )
