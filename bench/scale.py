@@ -55,8 +55,14 @@ def compare(program: Path, small: Path, large: Path, counts_cpu: bool) -> None:
 def synthetic_pairs(build: Path) -> list[Path]:
     bench = run.Bench(build, False)
     sizes = (("synthetic", run.SYNTHETIC_STEPS), ("tenfold", 10 * run.SYNTHETIC_STEPS))
-    files = [bench.synthetic_input(f"{name}.{kind}", steps) for kind in ("json", "sqlite") for name, steps in sizes]
-    return files + [synthetic.write_ranks(bench.folder / f"ranks{count}", count, 20) for count in (64, 1024)]
+    files = [
+        bench.synthetic_input(f"{name}.{kind}", steps)
+        for kind in ("json", "sqlite")
+        for name, steps in sizes
+    ]
+    return files + [
+        synthetic.write_ranks(bench.folder / f"ranks{count}", count, 20) for count in (64, 1024)
+    ]
 
 
 def main() -> None:

@@ -201,7 +201,10 @@ def trace_event(event: Event, rank: int) -> str:
 def write_trace(path: Path, rank: int, steps: int) -> None:
     header = {
         "schemaVersion": 1,
-        "deviceProperties": [{"id": rank, "name": "Synthetic GPU", "totalGlobalMem": 8 * 10**10}],
+        "deviceProperties": [
+            {"id": gpu, "name": "Synthetic GPU", "totalGlobalMem": 8 * 10**10}
+            for gpu in range(RANKS)
+        ],
         "distributedInfo": {"backend": "nccl", "rank": rank, "world_size": RANKS},
         "baseTimeNanoseconds": ORIGIN_NS,
     }

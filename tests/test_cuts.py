@@ -10,13 +10,16 @@ from support.tool import ROOT
 
 CUTS = 12
 TIMELINE = "\n".join(
-    f"range r {i}0..{i}9\ncall c {i}1..{i}2 id={i}\nkernel k{i % 3} {i}3..{i}8 id={i}" for i in range(1, 400)
+    f"range r {i}0..{i}9\ncall c {i}1..{i}2 id={i}\nkernel k{i % 3} {i}3..{i}8 id={i}"
+    for i in range(1, 400)
 )
 
 
 def text_inputs():
     """The largest of each file of cases."""
-    for path in (ROOT / "tests" / "cases" / f"{name}.txt" for name in ("logs", "nsys", "nvprof", "trace")):
+    for path in (
+        ROOT / "tests" / "cases" / f"{name}.txt" for name in ("logs", "nsys", "nvprof", "trace")
+    ):
         bodies = re.findall(r"^-- file \S+\n(.*?)\n+(?=^-- |^== )", path.read_text(), re.M | re.S)
         for number, body in enumerate(sorted(set(bodies), key=lambda text: (-len(text), text))[:6]):
             yield pytest.param(f"{body}\n".encode(), id=f"{path.stem}{number}")
@@ -31,7 +34,11 @@ def work_in(tool, content):
     result = json.loads(done.stdout)
     amounts = [
         sum(row[column] or 0 for row in result[table])
-        for table, column in (("categories", "count"), ("categories", "total_ns"), ("devices", "samples"))
+        for table, column in (
+            ("categories", "count"),
+            ("categories", "total_ns"),
+            ("devices", "samples"),
+        )
     ]
     return amounts, bool(result["notes"])
 

@@ -80,7 +80,10 @@ def test_memory_that_the_system_refuses_is_an_error(tool, capped):
 
 def test_a_name_past_the_limit(tool, capped):
     tool.write("long.json", trace(KERNEL % ("a<" * 2**19, 1, 1)))
-    assert len(json.loads(capped("kernels", "long.json", "--format=json").stdout)["rows"][0]["name"]) == 2**20
+    assert (
+        len(json.loads(capped("kernels", "long.json", "--format=json").stdout)["rows"][0]["name"])
+        == 2**20
+    )
     tool.write("long.json", trace(KERNEL % ("a" * (2**20 + 1), 1, 1)))
     assert "limit of 1 MiB" in capped("long.json", status=1).stderr
 
@@ -111,7 +114,10 @@ def test_times_near_the_edge(tool, capped, start, extension):
         assert edge in path.read_text()
     else:
         with sqlite3.connect(path) as db:
-            db.execute("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET start=?, end=? WHERE start=6000", (start, start + 5))
+            db.execute(
+                "UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET start=?, end=? WHERE start=6000",
+                (start, start + 5),
+            )
     for command in COMMANDS:
         capped(*command.split(), path, status=(0, 1, 3))
     done = capped("summary", path, "--format=json", status=(0, 1))
@@ -131,10 +137,15 @@ def test_a_loop_of_links(tool, capped):
 def test_a_file_that_shrinks_while_it_is_read(tool, kind):
     path = tool.folder / f"big.{kind}"
     if kind == "csv":
-        rows = (f"2025/01/01 00:{i // 60000:02}:{i % 60000 / 1000:06.3f}, 0, 1 %, 1 %, 1 MiB, 1 W\n" for i in range(500_000))
+        rows = (
+            f"2025/01/01 00:{i // 60000:02}:{i % 60000 / 1000:06.3f}, 0, 1 %, 1 %, 1 MiB, 1 W\n"
+            for i in range(500_000)
+        )
         path.write_text(HEADER + "".join(rows))
     else:
-        subprocess.run(["python3", ROOT / "bench" / "synthetic.py", path, "--steps", "300"], check=True)
+        subprocess.run(
+            ["python3", ROOT / "bench" / "synthetic.py", path, "--steps", "300"], check=True
+        )
     command = [tool.program, path, "--format=json"]
     whole = json.loads(subprocess.check_output(command, env=tool.env))
     content = path.read_bytes()
@@ -151,7 +162,14 @@ def test_a_file_that_shrinks_while_it_is_read(tool, kind):
             assert {"cut", "damaged_page"} & set(note_kinds(json.loads(printed)))
 
 
-OUTPUTS = ["summary a.txt", "events a.csv", "kernels a.json", "export a.json.gz", "export a.sqlite", "report a.html"]
+OUTPUTS = [
+    "summary a.txt",
+    "events a.csv",
+    "kernels a.json",
+    "export a.json.gz",
+    "export a.sqlite",
+    "report a.html",
+]
 
 
 @pytest.mark.parametrize("output", OUTPUTS)

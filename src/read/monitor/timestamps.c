@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+enum { MOST_DAYS = 36500 }; /* so that nanoseconds fit in 64 bits */
+
 struct stamp {
     int date[3];
     bool has_date;
@@ -166,8 +168,8 @@ static int64_t day_of(const int date[3], enum date_order order)
                        .tm_mon = month - 1,
                        .tm_mday = date[is_plain ? 2 : order != DAY_FIRST]};
     int64_t seconds = timegm(&civil);
-    return civil.tm_mon == month - 1 && year >= 2002 && year < 2100 ? seconds / SECONDS_PER_DAY
-                                                                    : UNKNOWN;
+    bool exists = civil.tm_mon == month - 1 && civil.tm_year == year - 1900;
+    return exists && year >= 2002 && year < 2100 ? seconds / SECONDS_PER_DAY : UNKNOWN;
 }
 
 static int64_t days_between(const int first[3], const int date[3], enum date_order order)
@@ -235,7 +237,7 @@ void log_clock_read(struct log_clock *clock, struct slice date, struct slice tim
         !change_date(clock, stamp.date))
         return;
     /* Without dates, a step back of half a day is midnight. */
-    if (!stamp.has_date &&
+    if (!stamp.has_date && clock->day < MOST_DAYS &&
         clock->previous / NS_PER_SECOND - (clock->day * SECONDS_PER_DAY + stamp.second) >
             SECONDS_PER_DAY / 2)
         clock->day++;
