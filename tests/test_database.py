@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import sqlite3
+import struct
 
 import pytest
 from support.timeline import write_timeline
@@ -70,7 +71,7 @@ def test_the_page_walk_equals_the_library(tool, page_size):
         "CREATE TABLE t (a); INSERT INTO t VALUES (1); ALTER TABLE t ADD COLUMN b DEFAULT 7",
         "CREATE TABLE t (a PRIMARY KEY, b) WITHOUT ROWID; INSERT INTO t VALUES (2, 3), (1, 4)",
         "PRAGMA encoding = 'UTF-16'; CREATE TABLE t (a, b); INSERT INTO t VALUES ('é', 1)",
-        "CREATE TABLE t (c, a AS (c + 1), b); INSERT INTO t VALUES (1, 5)",
+        "CREATE TABLE t (c, d AS (c), a AS (c + 1) STORED, b); INSERT INTO t VALUES (1, 5)",
         "CREATE TABLE t (a INTEGER, b, PRIMARY KEY (a, b)); INSERT INTO t VALUES (NULL, 5)",
         "PRAGMA journal_mode = WAL; CREATE TABLE t (a, b); INSERT INTO t VALUES (1, 2)",
     ],
@@ -83,6 +84,12 @@ def test_unusual_tables(tool, script):
     db.close()
     assert dump(tool, path, "ab") == expected
     assert list(tool.folder.iterdir()) == [path]
+
+
+def test_a_computed_column_is_not_run(tool):
+    db = sqlite3.connect(tool.folder / "a.db")
+    db.executescript("CREATE TABLE t (a AS (b + 1), b); INSERT INTO t VALUES (5)")
+    assert dump(tool, tool.folder / "a.db", "ab") == by_library(db, ["NULL", "b"])
 
 
 def kernels(tool, count=3000):
@@ -108,6 +115,41 @@ def test_a_pending_journal_is_applied_to_a_copy(tool, mode, suffix, count):
     assert tool.rows("kernels", "crashed/a.sqlite")[0]["count"] == count
     assert {path: path.read_bytes() for path in crashed.iterdir()} == before
     assert not list(tool.home.iterdir())
+    (tool.folder / "link.sqlite").symlink_to("crashed/a.sqlite")
+    assert tool.rows("kernels", "link.sqlite")[0]["count"] == count
+
+
+def test_a_journal_that_names_another_file_leaves_it_alone(tool):
+    magic, other = bytes.fromhex("d9d505f920a163d7"), bytes(tool.write("other", "kept"))
+    pages = kernels(tool).stat().st_size // 4096
+    header = magic + struct.pack(">5I", 0, 0, pages, 512, 4096)
+    trailer = struct.pack(">I", 262145) + other + struct.pack(">2I", len(other), sum(other))
+    tool.write("a.sqlite-journal", header.ljust(512, b"\0") + trailer + magic)
+    assert "several databases" in tool.run("kernels", "a.sqlite", status=1).stderr
+    assert (tool.folder / "other").read_text() == "kept"
+
+
+def test_a_spent_journal_does_not_hinder_reading_a_cut_database(tool):
+    tool.write("a.sqlite", kernels(tool).read_bytes()[:-8192])
+    alone = tool.rows("kernels", "a.sqlite")
+    tool.write("a.sqlite-journal", bytes(1024))
+    assert tool.rows("kernels", "a.sqlite") == alone != []
+
+
+def test_the_library_stops_on_pages_that_share_a_child(tool):
+    db = sqlite3.connect(tool.folder / "a.db")
+    db.executescript("CREATE TABLE t (a DEFAULT 0); INSERT INTO t VALUES (1)")
+    db.close()
+    content = bytearray((tool.folder / "a.db").read_bytes())
+    leaf, cells = content[4096:], 500
+    del content[4096:]
+    for child in range(3, 8):
+        page = struct.pack(">BHHHBI", 5, 0, cells, 4096 - 5 * cells, 0, child)
+        page += b"".join(struct.pack(">H", 4096 - 5 * (i + 1)) for i in range(cells))
+        content += page.ljust(4096 - 5 * cells, b"\0") + struct.pack(">IB", child, 1) * cells
+    struct.pack_into(">I", content, 28, 7)
+    path = tool.write("a.db", bytes(content + leaf))
+    assert "more rows than the file can hold" in dump(tool, path, "a")[-1]
 
 
 def check_noted_or_whole(tool, content, kinds):

@@ -78,6 +78,28 @@ def test_memory_that_the_system_refuses_is_an_error(tool, capped):
     assert os.listdir(tool.folder) == ["bomb.gz"]
 
 
+def test_an_endless_result_is_refused(capped):
+    query = "WITH c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c) SELECT x, x FROM c"
+    assert "limit of 50" in capped("sql", query, EXAMPLE, "--max-memory=50MB", status=1).stderr
+
+
+def test_a_long_name_on_many_events_is_not_spelled_out(tool, capped):
+    lines = "\n".join(f"kernel k {i}..{i + 1}" for i in range(1000))
+    with sqlite3.connect(write_timeline(tool.folder / "a.sqlite", lines)) as database:
+        database.execute("UPDATE StringIds SET value = ? WHERE value = 'k'", ["k" * 10**6])
+    for words in (["export", "-o", "out.json"], ["sql", "SELECT count(*) FROM gpu_ops"]):
+        assert "limit of 16 KiB" in capped(*words, "a.sqlite", status=1).stderr
+
+
+def test_a_process_with_too_many_gpus(tool, capped):
+    step = (
+        '{"ph":"X","cat":"user_annotation","name":"ProfilerStep#1","ts":1,"dur":9,"pid":1,"tid":1}'
+    )
+    kernel = KERNEL % ("k", 1, 1)
+    tool.write("a.json", trace(step, *(kernel.replace(":0,", f":{i},") for i in range(257))))
+    assert "limit of 256 GPUs" in capped("diff", "a.json", "a.json", status=1).stderr
+
+
 def test_a_name_past_the_limit(tool, capped):
     tool.write("long.json", trace(KERNEL % ("a<" * 2**19, 1, 1)))
     assert (

@@ -78,6 +78,12 @@ def test_without_cupti_the_rest_is_kept(recorder, libraries, faults, message):
     assert recorder.counts() == {"a": 1}
 
 
+def test_cupti_failing_after_some_work_is_a_loss(recorder):
+    recorder.use_stand_ins("cupti", "nvml", faults="flush")
+    recorder.record("kernel:k sync")
+    assert "error 999" in recorder.notes()["recording_stopped"]["message"]
+
+
 @pytest.mark.parametrize("library", ["profiler/liblazy.so", "bound_profiler/libbound.so"])
 @pytest.mark.parametrize(
     ("words", "flags", "message", "ours"),

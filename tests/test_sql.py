@@ -58,13 +58,21 @@ def test_sums_equal_those_of_the_commands(tool):
         assert tool.rows("sql", query.format(source), JOB, "--sort", "name") == expected
 
 
+def test_an_exported_database_keeps_its_notes(tool):
+    whole = write_timeline(tool.folder / "a.json", "kernel k 0..1\nkernel k 2..3").read_bytes()
+    tool.write("a.json", whole[:-30])
+    tool.run("export", "a.json", "-o", "a.sqlite")
+    notes = sqlite3.connect(tool.folder / "a.sqlite").execute("SELECT file, kind FROM notes")
+    assert ("a.json", "cut") in notes.fetchall()
+
+
 def test_an_exported_database_holds_the_same_tables(tool):
     tool.run("export", JOB, "-o", "job.sqlite")
     database = sqlite3.connect(tool.folder / "job.sqlite")
     assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     tables = [name for (name,) in database.execute("SELECT name FROM sqlite_master")]
-    assert tables == ["gpu_ops", "calls", "ranges", "memory_events", "samples", "devices"]
-    for table in tables:
+    assert tables == ["gpu_ops", "calls", "ranges", "memory_events", "samples", "devices", "notes"]
+    for table in tables[:-1]:
         rows = tool.rows("sql", f"SELECT * FROM {table}", JOB)
         stored = database.execute(f"SELECT * FROM {table}").fetchall()
         assert stored == [tuple(row.values()) for row in rows]

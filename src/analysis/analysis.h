@@ -67,8 +67,8 @@ struct run_facts {
     size_t file_count;
     size_t unit_count;
     const gtl_table *notes; /* filled before queries finish */
-    /* For long work after the reading. False if the user cancels. */
-    bool (*goes_on)(void *run);
+    /* For long work after the reading. Fails if the user cancels or memory passes its limit. */
+    gtl_error *(*check_in)(void *run);
     void *run;
 };
 

@@ -8,7 +8,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
 {
     (void)query, (void)tallies;
     /* A recording has a file for every process of its job, and not all of them use a GPU. */
-    if (!view->profile->host.id)
+    if (!is_recorded(&view->profile->host))
         note_missing_kernels(view);
     return NULL;
 }

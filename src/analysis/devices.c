@@ -138,7 +138,8 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     if (query->is_source && !view->profile->is_log)
         return NULL;
     TRY(take_readings(view, &readings, &count));
-    if (!view->profile->tracks.count && !view->profile->signals.count && !view->profile->host.id)
+    if (!view->profile->tracks.count && !view->profile->signals.count &&
+        !is_recorded(&view->profile->host))
         notes_count(&view->profile->notes, NOTE_NO_SAMPLES, 1);
     if (query->table_count > 1)
         return reduce_devices(view, readings, count, tallies);

@@ -2,6 +2,8 @@
 
 #include "base/sort.h"
 
+#define MOST_GPUS_OF_PROCESS 256 /* each of its steps is measured on each of them */
+
 static_assert(CLASS_COMPUTE < CLASS_COMM && CLASS_COMM < CLASS_COPY, "the order of precedence");
 
 static bool add_work(busy_spells *spells, const struct gpu_op *op)
@@ -47,6 +49,11 @@ gtl_error *find_gpu_use(const struct view *view, enum op_mark mark, const uint32
             NEED(add_work(&tenancy->up_to_class[k], op));
     }
     NEED(sort_vec(&use->tenancies, tenancy_before, NULL));
+    for (size_t i = MOST_GPUS_OF_PROCESS; i < use->tenancies.count; i++)
+        if (use->tenancies.items[i].process ==
+            use->tenancies.items[i - MOST_GPUS_OF_PROCESS].process)
+            return error_failed("a process uses more than the limit of %d GPUs",
+                                MOST_GPUS_OF_PROCESS);
     return NULL;
 }
 

@@ -302,7 +302,7 @@ static gtl_error *add_parties(struct reducer *reducer, struct tally *parties)
         party->process = (int64_t)i;
         party->rank = profile->processes.items[i].rank;
         party->pid = profile->processes.items[i].pid;
-        party->is_recorded = profile->host.id != 0;
+        party->is_recorded = is_recorded(&profile->host);
         party->first = has_times ? profile->origin + profile->first_event : UNKNOWN;
         party->last = has_times ? profile->origin + profile->last_event : UNKNOWN;
         NEED(tally_find(parties, party));

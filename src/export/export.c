@@ -29,10 +29,11 @@ static gtl_error *open_database(gtl_query *query)
     return error;
 }
 
-static gtl_error *copy_database(gtl_query *query)
+static gtl_error *copy_database(gtl_query *query, const gtl_table *notes)
 {
     struct state *state = query->state;
     struct text *out = &query->writer->pending;
+    TRY(store_add_table(&state->store, notes));
     TRY(store_commit(&state->store));
     NEED(text_reserve(out, COPY_SIZE));
     size_t got = COPY_SIZE;
@@ -61,7 +62,7 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
 {
     struct state *state = query->state;
     if (state->store.database)
-        return copy_database(query);
+        return copy_database(query, totals->notes);
     return state->trace.writer ? trace_file_finish(&state->trace, totals->notes)
                                : error_usage("an export cannot be made from reductions");
 }

@@ -1,13 +1,9 @@
 #include "export/rows.h"
 
-#define MOST_LANES 128 /* of one thread or stream; further slices overlap on the last */
+#include "base/disjoint_sets.h"
+#include "model/provenance.h"
 
-static uint32_t root_of(uint32_t *joined, uint32_t node)
-{
-    while (joined[node] != node)
-        node = joined[node] = joined[joined[node]];
-    return node;
-}
+#define MOST_LANES 128 /* of one thread or stream; further slices overlap on the last */
 
 static uint32_t device_node(const struct rows *rows, uint32_t device)
 {
@@ -231,7 +227,7 @@ static gtl_error *add_thread_lane(struct rows *rows, uint32_t index, struct row 
     if (!thread->name && thread->tid != UNKNOWN)
         text_printf(&rows->name, " %lld", (long long)thread->tid);
     TRY(add_lane(rows, &rows->of_thread[index], row, "thread"));
-    add_integer_fact(rows, "first_row", rows->of_thread[index].items[0].tid);
+    add_integer_fact(rows, EXPORT_FIRST_ROW, rows->of_thread[index].items[0].tid);
     add_integer_fact(rows, "tid", thread->tid);
     add_text_fact(rows, "name", thread->name);
     add_integer_fact(rows, "autograd", thread->is_autograd);

@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "export/rows.h"
 #include "model/excerpt.h"
+#include "model/provenance.h"
 
 #define MOST_EARLY_SAMPLES 4096
 
@@ -64,7 +65,7 @@ static gtl_error *add_range(struct exporter *exporter, const struct range *range
         text_add(file->out, "false");
     }
     event_flag_arg(file, "ended on other thread", range->ended_on_other_thread);
-    event_flag_arg(file, "concurrent task", range->is_task);
+    event_flag_arg(file, EXPORT_IS_TASK, range->is_task);
     add_collective(exporter, range->collective);
     return event_end(file);
 }
@@ -161,7 +162,7 @@ static gtl_error *add_op(struct exporter *exporter, size_t index)
     TRY(place_on_stream(&exporter->rows, op, &row));
     begin_slice(exporter, categories[op->kind], op_label(exporter->view, index)->name, row,
                 op->start, op->end);
-    event_integer_arg(file, "host process", host.pid);
+    event_integer_arg(file, EXPORT_HOST_PROCESS, host.pid);
     event_integer_arg(file, "device", device_number(profile, op->device));
     event_integer_arg(file, "stream", op->stream);
     event_integer_arg(file, "correlation", op->correlation);
@@ -280,6 +281,7 @@ static gtl_error *add_all(struct exporter *exporter)
 {
     const struct profile *profile = exporter->profile;
     TRY(rows_init(&exporter->rows, exporter->file, exporter->view));
+    TRY(check_names_can_be_spelled_out(exporter->view->profile));
     TRY(open_excerpt(exporter->view, &exporter->excerpt));
     TRY(add_host_events(exporter));
     for (size_t i = 0; i < profile->ops.count; i++)

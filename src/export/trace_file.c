@@ -50,7 +50,7 @@ gtl_error *trace_file_finish(struct trace_file *file, const gtl_table *notes)
     bool is_lossy = false;
     for (size_t row = 0; row < gtl_table_row_count(notes); row++)
         is_lossy |= note_means_loss(note_kind_named(table_cell(notes, row, "kind").text));
-    text_printf(file->out, "\n]%s}\n", is_lossy ? ",\"gputallyLossy\":true" : "");
+    text_printf(file->out, "\n]%s}\n", is_lossy ? ",\"" EXPORT_IS_LOSSY "\":true" : "");
     return flush(file, true);
 }
 

@@ -19,6 +19,23 @@ static void narrow_to_scope(const struct view *view, struct excerpt *excerpt)
     excerpt->to = min_i64(excerpt->to, last);
 }
 
+gtl_error *check_names_can_be_spelled_out(const struct profile *profile)
+{
+    enum { LONGEST_MEAN_NAME = 16 * KIB, ALWAYS_ALLOWED = 256 * MIB };
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < profile->ops.count; i++)
+        bytes += profile_slice(profile, profile->ops.items[i].name).length;
+    for (size_t i = 0; i < profile->calls.count; i++)
+        bytes += profile_slice(profile, profile->calls.items[i].name).length;
+    for (size_t i = 0; i < profile->ranges.count; i++)
+        bytes += profile_slice(profile, profile->ranges.items[i].name).length +
+                 profile_slice(profile, profile->ranges.items[i].detail).length;
+    uint64_t events = profile->ops.count + profile->calls.count + profile->ranges.count;
+    if (bytes > ALWAYS_ALLOWED && bytes > events * LONGEST_MEAN_NAME)
+        return error_failed("the names of its events pass the limit of 16 KiB on average");
+    return NULL;
+}
+
 gtl_error *open_excerpt(struct view *view, struct excerpt *excerpt)
 {
     const struct profile *profile = view->profile;

@@ -18,6 +18,9 @@ struct excerpt {
 /* With a selection, the view needs launches if its calls are asked about. */
 gtl_error *open_excerpt(struct view *view, struct excerpt *excerpt);
 
+/* A small file can give a long name to many events, and so an output of any size. */
+gtl_error *check_names_can_be_spelled_out(const struct profile *profile);
+
 bool excerpt_has_call(const struct excerpt *excerpt, size_t call);
 
 static inline bool excerpt_has_range(const struct excerpt *excerpt, size_t range)

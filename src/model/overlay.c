@@ -52,14 +52,9 @@ static bool is_neighbour(const struct matching *matching, const struct log *log)
     return slices_equal(log->folder, matching->folder);
 }
 
-static bool is_recorded(const struct log *log)
-{
-    return log->profile.host.id;
-}
-
 static bool is_candidate(const struct matching *matching, const struct log *log)
 {
-    return !is_recorded(log) && overlaps(matching->trace, &log->profile) &&
+    return !is_recorded(&log->profile.host) && overlaps(matching->trace, &log->profile) &&
            (!matching->has_neighbour || is_neighbour(matching, log));
 }
 
@@ -172,7 +167,7 @@ static gtl_error *check_clocks(struct matching *matching, const struct log *firs
     if (trace->origin + trace->first_event < EARLIEST_WALL_CLOCK)
         return error_failed("it has no wall-clock time, so %s cannot be laid over it", first->name);
     for (const struct log *log = first; log < logs->list.items + logs->list.count; log++) {
-        if (is_recorded(log))
+        if (is_recorded(&log->profile.host))
             continue;
         any |= overlaps(trace, &log->profile);
         matching->has_neighbour |= overlaps(trace, &log->profile) && is_neighbour(matching, log);
@@ -230,8 +225,8 @@ static const struct log *find_samples(const struct matching *matching)
     for (size_t i = 0; i < matching->logs->list.count; i++) {
         const struct log *log = &matching->logs->list.items[i];
         enum likeness likeness = DIFFERENT;
-        if (!is_recorded(log) || !overlaps(trace, &log->profile) ||
-            (trace->host.id &&
+        if (!is_recorded(&log->profile.host) || !overlaps(trace, &log->profile) ||
+            (is_recorded(&trace->host) &&
              (trace->host.id != log->profile.host.id || !is_neighbour(matching, log))))
             continue;
         if (trace->ops.count)
@@ -251,9 +246,10 @@ static gtl_error *match_monitors(struct matching *matching, const bool *has_work
     const struct log *first = NULL;
     size_t monitors = 0;
     for (size_t i = matching->logs->list.count; i--;) {
-        monitors += !is_recorded(&matching->logs->list.items[i]);
-        first =
-            is_recorded(&matching->logs->list.items[i]) ? first : &matching->logs->list.items[i];
+        monitors += !is_recorded(&matching->logs->list.items[i].profile.host);
+        first = is_recorded(&matching->logs->list.items[i].profile.host)
+                    ? first
+                    : &matching->logs->list.items[i];
     }
     if (!first)
         return NULL;

@@ -62,6 +62,11 @@ struct machine {
     int64_t memory_bytes;
 };
 
+static inline bool is_recorded(const struct machine *host)
+{
+    return host->id != 0;
+}
+
 enum op_kind { OP_KERNEL, OP_GRAPH, OP_COPY, OP_FILL };
 enum copy_direction { COPY_OTHER, COPY_HTOD, COPY_DTOH, COPY_DTOD, COPY_HTOH, COPY_PEER };
 

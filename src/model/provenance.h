@@ -7,6 +7,12 @@
 #define EXPORT_START "{\"gputally\":{\"sources\":\""
 #define MOST_EXPORT_SOURCES 256
 
+/* Keys that no other writer has. */
+#define EXPORT_IS_LOSSY "gputallyLossy"
+#define EXPORT_HOST_PROCESS "host process"
+#define EXPORT_IS_TASK "concurrent task"
+#define EXPORT_FIRST_ROW "first_row"
+
 /* Tells a source from other files, without giving away its name. */
 static inline uint64_t source_fingerprint(const char *base_name, int64_t bytes)
 {

@@ -1,5 +1,4 @@
-/* What the databases of NVIDIA's profilers have in common: CUPTI's records, NVTX names, and damage.
- */
+/* What the databases of NVIDIA's profilers have in common: CUPTI's records, and damage. */
 #pragma once
 
 #include "read/format.h"
@@ -13,9 +12,6 @@
 
 /* From the values of those columns. Returns its id. */
 uint32_t add_cupti_config(struct profile *profile, const struct db_value *values);
-
-/* Makes operators of the NVTX ranges that PyTorch's emit_nvtx put around them. */
-gtl_error *name_nvtx_operators(struct profile *profile);
 
 /* Opens a database to be scanned as `request` says. */
 gtl_error *open_for_request(const struct read_request *request, struct database **database);

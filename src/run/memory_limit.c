@@ -56,7 +56,7 @@ gtl_error *memory_limit_check(struct memory_limit *limit)
     if (resident_bytes() - limit->at_start <= limit->most)
         return NULL;
     return error_new(GTL_ERROR_NO_MEMORY,
-                     "reading it passes the limit of %s of memory; --max-memory sets another, and "
+                     "it passes the limit of %s of memory; --max-memory sets another, and "
                      "--threads 1 reads one file at a time",
                      readable_bytes((double)limit->most).text);
 }

@@ -212,11 +212,13 @@ static bool name_before(const void *a, const void *b, const void *context)
     return strverscmp(*(const char *const *)a, *(const char *const *)b) < 0;
 }
 
-static bool goes_on(void *context)
+static gtl_error *check_in(void *context)
 {
-    const gtl_run *run = context;
-    return !run->progress ||
-           run->progress(run->progress_context, run->bytes_done, run->bytes_total);
+    gtl_run *run = context;
+    TRY(memory_limit_check(&run->memory));
+    if (run->progress && !run->progress(run->progress_context, run->bytes_done, run->bytes_total))
+        return error_new(GTL_ERROR_CANCELLED, "cancelled");
+    return NULL;
 }
 
 static gtl_error *state_facts(gtl_run *run)
@@ -239,7 +241,7 @@ static gtl_error *state_facts(gtl_run *run)
                               file->status.st_size};
     }
     run->facts = (struct run_facts){
-        files, run->plan.files.count, run->plan.units.count, &run->notes, goes_on, run};
+        files, run->plan.files.count, run->plan.units.count, &run->notes, check_in, run};
     return NULL;
 }
 

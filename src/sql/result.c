@@ -22,10 +22,10 @@ static const char *keep_scratch(struct collector *collector)
 }
 
 /* Results need distinct names, so the second "name" becomes "name:2". */
-static void add_column(struct collector *collector, const char *name)
+static void add_column(struct collector *collector, const char *name, size_t namesakes)
 {
     gtl_table *table = collector->table;
-    for (size_t twin = 1;; twin++) {
+    for (size_t twin = 1 + namesakes;; twin++) {
         text_add(&collector->scratch, name);
         if (twin > 1)
             text_printf(&collector->scratch, ":%zu", twin);
@@ -119,8 +119,12 @@ static gtl_error *collect(struct collector *collector, const struct store *store
 {
     int columns = sqlite3_column_count(statement);
     for (int i = 0; i < columns; i++) {
-        NEED(sqlite3_column_name(statement, i));
-        add_column(collector, sqlite3_column_name(statement, i));
+        const char *name = sqlite3_column_name(statement, i);
+        NEED(name);
+        size_t namesakes = 0;
+        for (int k = 0; k < i; k++)
+            namesakes += !strcmp(name, sqlite3_column_name(statement, k));
+        add_column(collector, name, namesakes);
     }
     NEED(!collector->table->failed);
     int status;

@@ -4,7 +4,7 @@
 #include "sql/result.h"
 #include "sql/statistics.h"
 
-#define STEPS_BETWEEN_POLLS 1000000 /* of SQLite's machine; some milliseconds */
+#define STEPS_BETWEEN_POLLS 100000 /* of SQLite's machine; about a millisecond */
 #define READ_ONLY "the query may only read: give one SELECT"
 
 /* Whatever could reach beyond the database. Writes to it are refused by another check. */
@@ -60,10 +60,17 @@ static gtl_error *list(gtl_query *query, struct view *view)
     return store_add(query->state, view);
 }
 
-static int is_cancelled(void *context)
+struct polling {
+    const struct run_facts *facts;
+    gtl_error *reason; /* for which the query was interrupted */
+};
+
+static int must_stop(void *context)
 {
-    const gtl_query *query = context;
-    return !query->facts->goes_on(query->facts->run);
+    struct polling *polling = context;
+    if (!polling->reason)
+        polling->reason = polling->facts->check_in(polling->facts->run);
+    return polling->reason != NULL;
 }
 
 static gtl_error *finish(gtl_query *query, const struct totals *totals)
@@ -72,13 +79,17 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
     sqlite3_stmt *statement = NULL;
     (void)totals;
     TRY(store_commit(store));
-    sqlite3_progress_handler(store->database, STEPS_BETWEEN_POLLS, is_cancelled, query);
+    struct polling polling = {query->facts, NULL};
+    sqlite3_progress_handler(store->database, STEPS_BETWEEN_POLLS, must_stop, &polling);
     gtl_error *error = compile(query, &statement);
     if (!error)
         error = collect_result(store, statement, &query->tables[0]);
     sqlite3_finalize(statement);
     store_close(store);
-    return error;
+    if (!polling.reason)
+        return error;
+    gtl_error_destroy(error);
+    return polling.reason;
 }
 
 static void free_state(gtl_query *query)

@@ -11,8 +11,6 @@ gtl_error *store_error(const struct store *store)
 {
     if (sqlite3_errcode(store->database) == SQLITE_NOMEM)
         return out_of_memory();
-    if (sqlite3_errcode(store->database) == SQLITE_INTERRUPT)
-        return error_new(GTL_ERROR_CANCELLED, "cancelled");
     return error_failed("SQLite: %s", sqlite3_errmsg(store->database));
 }
 
@@ -23,21 +21,21 @@ static gtl_error *execute(struct store *store, const char *script)
                : store_error(store);
 }
 
-static void add_definition(struct text *script, const struct model_table *model)
+static gtl_error *create_table(struct store *store, const gtl_table *table)
 {
     static const char *const types[] = {[GTL_TEXT] = "TEXT",
                                         [GTL_INTEGER] = "INTEGER",
                                         [GTL_REAL] = "REAL",
                                         [GTL_BOOLEAN] = "INTEGER"};
-    gtl_table table = {0};
-    model->add_columns(&table);
-    text_printf(script, "CREATE TABLE %s (", model->name);
-    for (size_t i = 0; i < table.columns.count; i++)
-        text_printf(script, "%s%s %s", i ? ", " : "", table.columns.items[i].name,
-                    types[table.columns.items[i].type]);
-    text_add(script, ");");
-    script->failed |= table.failed;
-    table_free(&table);
+    struct text sql = {0};
+    text_printf(&sql, "CREATE TABLE %s (", table->name);
+    for (size_t i = 0; i < table->columns.count; i++)
+        text_printf(&sql, "%s%s %s", i ? ", " : "", table->columns.items[i].name,
+                    types[table->columns.items[i].type]);
+    text_add(&sql, ")");
+    gtl_error *error = sql.failed || table->failed ? out_of_memory() : execute(store, sql.bytes);
+    text_free(&sql);
+    return error;
 }
 
 gtl_error *store_open(struct store *store, const char *path, unsigned filled)
@@ -47,12 +45,13 @@ gtl_error *store_open(struct store *store, const char *path, unsigned filled)
                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK)
         return store_error(store);
-    struct text script = {0};
-    text_add(&script, SETTINGS);
-    for (size_t i = 0; i < MODEL_TABLE_COUNT; i++)
-        add_definition(&script, &model_tables[i]);
-    gtl_error *error = script.failed ? out_of_memory() : execute(store, script.bytes);
-    text_free(&script);
+    gtl_error *error = execute(store, SETTINGS);
+    for (size_t i = 0; !error && i < MODEL_TABLE_COUNT; i++) {
+        gtl_table table = {.name = model_tables[i].name};
+        model_tables[i].add_columns(&table);
+        error = create_table(store, &table);
+        table_free(&table);
+    }
     return error;
 }
 
@@ -145,12 +144,19 @@ static gtl_error *fill_table(struct store *store, const struct model_table *mode
 gtl_error *store_add(struct store *store, struct view *view)
 {
     struct excerpt excerpt;
+    TRY(check_names_can_be_spelled_out(view->profile));
     TRY(open_excerpt(view, &excerpt));
     for (size_t i = 0; i < MODEL_TABLE_COUNT; i++)
         if (store->filled >> i & 1)
             TRY(fill_table(store, &model_tables[i], view, &excerpt));
     store->range_count += (int64_t)view->profile->ranges.count;
     return NULL;
+}
+
+gtl_error *store_add_table(struct store *store, const gtl_table *table)
+{
+    TRY(create_table(store, table));
+    return insert_batches(store, table, 1, &(size_t){0});
 }
 
 gtl_error *store_commit(struct store *store)

@@ -24,6 +24,7 @@ void store_close(struct store *store);
 /* Of a query that fills these tables. */
 unsigned store_needs(unsigned filled);
 gtl_error *store_add(struct store *store, struct view *view);
+gtl_error *store_add_table(struct store *store, const gtl_table *table);
 gtl_error *store_commit(struct store *store);
 
 /* The database's latest failure. */

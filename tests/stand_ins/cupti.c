@@ -211,7 +211,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
     CUptiResult result = complete ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_OPERATION;
     deliver(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     pthread_mutex_unlock(&lock);
-    return result;
+    return shows_fault("flush") ? CUPTI_ERROR_UNKNOWN : result;
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t *records, size_t validBufferSizeBytes,

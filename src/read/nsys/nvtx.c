@@ -1,6 +1,8 @@
 /* NVTX ranges, with their domains and thread names. */
 #include "read/nsys/export.h"
 
+#include "read/emit_nvtx.h"
+
 enum event_type {
     THREAD_NAME = 39,
     PUSH_POP = 59,

@@ -3,7 +3,7 @@
  * repeat each other, so of each kind of work only the fullest is kept.
  */
 #include "model/links.h"
-#include "read/cupti.h"
+#include "read/emit_nvtx.h"
 #include "read/text/gpu_tables.h"
 
 #define SEPARATORS ",;\t|"

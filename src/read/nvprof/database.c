@@ -5,6 +5,7 @@
 #include "model/demangle.h"
 #include "read/copies.h"
 #include "read/cupti.h"
+#include "read/emit_nvtx.h"
 #include "read/nvprof/call_names.h"
 
 struct reader {

@@ -1,5 +1,6 @@
 #include "read/recording/grouping.h"
 
+#include "base/disjoint_sets.h"
 #include "base/files.h"
 #include "base/intmap.h"
 #include "read/recording/walk.h"
@@ -9,13 +10,6 @@ struct groups {
     struct intmap first_with_key;
 };
 
-static uint32_t leader_of(const struct groups *groups, uint32_t file)
-{
-    while (groups->leaders[file] != file)
-        file = groups->leaders[file] = groups->leaders[groups->leaders[file]];
-    return file;
-}
-
 static gtl_error *join(struct groups *groups, uint32_t file, uint64_t key)
 {
     uint32_t first = intmap_get(&groups->first_with_key, (int64_t)key);
@@ -23,8 +17,8 @@ static gtl_error *join(struct groups *groups, uint32_t file, uint64_t key)
         NEED(intmap_set(&groups->first_with_key, (int64_t)key, file));
         return NULL;
     }
-    uint32_t a = leader_of(groups, first);
-    uint32_t b = leader_of(groups, file);
+    uint32_t a = root_of(groups->leaders, first);
+    uint32_t b = root_of(groups->leaders, file);
     groups->leaders[a > b ? a : b] = a > b ? b : a;
     return NULL;
 }
@@ -61,7 +55,7 @@ gtl_error *group_recordings(struct input_file *files, size_t count)
             error = join_file(&groups, &files[i], i);
     }
     for (uint32_t i = (uint32_t)count; !error && i--;) {
-        struct input_file *leader = &files[leader_of(&groups, i)];
+        struct input_file *leader = &files[root_of(groups.leaders, i)];
         if (leader == &files[i])
             continue;
         files[i].is_companion = true;

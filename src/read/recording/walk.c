@@ -181,8 +181,8 @@ void note_recording_losses(struct notes *notes, const struct file_header *header
             "GPU work from then on; --no-cupti leaves it all to that one",
             seconds);
     else if (header->gpu_state == GPU_REFUSED)
-        notes_add(notes, NOTE_NOT_RECORDED, 1, "GPU work is missing: CUPTI failed with error %d",
-                  header->gpu_error);
+        notes_add(notes, header->gpu_count ? NOTE_RECORDING_STOPPED : NOTE_NOT_RECORDED, 1,
+                  "GPU work is missing: CUPTI failed with error %d", header->gpu_error);
     else if (header->gpu_state < COUNT_OF(reasons) && reasons[header->gpu_state])
         notes_add(notes, NOTE_NOT_RECORDED, 1, "no GPU work: %s", reasons[header->gpu_state]);
 }

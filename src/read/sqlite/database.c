@@ -9,7 +9,13 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "read/sqlite/journal.h"
 #include "read/sqlite/page_walk.h"
+
+/* Of the library's machine. A sound table takes under one step for each of its bytes. */
+#define STEPS_PER_BYTE 16
+#define STEPS_BETWEEN_COUNTS 10000
+#define LONGEST_VALUE (64 * MIB)
 
 struct table {
     const char *name;
@@ -20,7 +26,8 @@ struct database {
     sqlite3 *connection;
     struct page_file file;
     bool is_walkable;
-    const char *copy_folder;
+    struct journal_copy copy;
+    uint64_t steps; /* that the library has taken for the current scan */
     VEC(struct table) tables;
     struct scan_options options;
     struct database_damage damage;
@@ -31,44 +38,19 @@ static gtl_error *library_error(struct database *database)
 {
     if (sqlite3_errcode(database->connection) == SQLITE_NOMEM)
         return out_of_memory();
+    if (sqlite3_errcode(database->connection) == SQLITE_INTERRUPT)
+        return error_failed(
+            "the database is damaged: a table has more rows than the file can hold");
     return error_failed("the database is %s: %s",
                         database->damage.is_cut ? "cut short" : "unreadable",
                         sqlite3_errmsg(database->connection));
 }
 
-static gtl_error *copy_file(const char *from, const char *to)
+/* Pages that share a child would keep the library walking for ever. */
+static int count_steps(void *context)
 {
-    int in = open(from, O_RDONLY | O_CLOEXEC);
-    int out = in < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    gtl_error *error = out < 0 ? error_errno("cannot copy it") : copy_descriptor(in, out);
-    if (in >= 0)
-        close(in);
-    if (out >= 0)
-        close(out);
-    return error;
-}
-
-/* Applying a journal writes to the database, so that is done to a private copy of both. */
-static gtl_error *copy_if_journal_pending(struct database *database, const char **path)
-{
-    static const char *const suffixes[] = {"-wal", "-journal"};
-    struct arena *arena = &database->arena;
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        struct stat status;
-        const char *journal = arena_printf(arena, "%s%s", *path, suffixes[i]);
-        NEED(journal);
-        if (stat(journal, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
-            continue;
-        TRY(make_private_folder(arena, temporary_root(), &database->copy_folder));
-        const char *copy = arena_printf(arena, "%s/copy", database->copy_folder);
-        const char *journal_copy =
-            arena_printf(arena, "%s/copy%s", database->copy_folder, suffixes[i]);
-        NEED(copy && journal_copy);
-        TRY(copy_file(*path, copy));
-        *path = copy;
-        return copy_file(journal, journal_copy);
-    }
-    return NULL;
+    struct database *database = context;
+    return (database->steps += STEPS_BETWEEN_COUNTS) > STEPS_PER_BYTE * database->copy.bytes + MIB;
 }
 
 static gtl_error *connect(struct database *database, const char *path)
@@ -78,8 +60,8 @@ static gtl_error *connect(struct database *database, const char *path)
     for (const char *at = path; *at; at++)
         text_printf(&uri, is_word_char(*at) ? "%c" : "%%%02x", (unsigned char)*at);
     /* "immutable" takes no locks and makes no -shm file. */
-    text_add(&uri, database->copy_folder ? "" : "?immutable=1");
-    int access = database->copy_folder ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
+    text_add(&uri, database->copy.folder ? "" : "?immutable=1");
+    int access = database->copy.folder ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
     int status = uri.failed ? SQLITE_NOMEM
                             : sqlite3_open_v2(uri.bytes, &database->connection,
                                               access | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
@@ -87,6 +69,8 @@ static gtl_error *connect(struct database *database, const char *path)
     if (status != SQLITE_OK)
         return library_error(database);
     sqlite3_db_config(database->connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_limit(database->connection, SQLITE_LIMIT_LENGTH, LONGEST_VALUE);
+    sqlite3_progress_handler(database->connection, STEPS_BETWEEN_COUNTS, count_steps, database);
     /* This also lets the library open a file that is shorter than its header says. */
     if (database->damage.is_cut)
         sqlite3_db_config(database->connection, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);
@@ -116,15 +100,15 @@ static gtl_error *list_tables(struct database *database)
 
 static gtl_error *open_file(struct database *database, const char *path)
 {
-    TRY(copy_if_journal_pending(database, &path));
-    if (!database->copy_folder) {
+    TRY(copy_if_journal_pending(&database->arena, path, &database->copy));
+    if (!database->copy.folder) {
         database->file.fd = open(path, O_RDONLY | O_CLOEXEC);
         if (database->file.fd < 0)
             return error_errno("cannot open");
         TRY(page_file_read_header(&database->file, &database->is_walkable,
                                   &database->damage.is_cut));
     }
-    TRY(connect(database, path));
+    TRY(connect(database, database->copy.path));
     return list_tables(database);
 }
 
@@ -149,8 +133,8 @@ void database_close(struct database *database)
     sqlite3_close(database->connection);
     if (database->file.fd >= 0)
         close(database->file.fd);
-    if (database->copy_folder)
-        remove_folder(database->copy_folder);
+    if (database->copy.folder)
+        remove_folder(database->copy.folder);
     vec_free(&database->tables);
     arena_free(&database->arena);
     free(database);
@@ -198,11 +182,15 @@ static struct slice column_name(const char *requested)
 static void place_column(struct placement *placement, const struct scan *scan, sqlite3_stmt *info)
 {
     enum { POSITION, NAME, TYPE, NOT_NULL, DEFAULT, KEY, HIDDEN };
+    enum { COMPUTED = 2 };
     const char *name = (const char *)sqlite3_column_text(info, NAME);
     const char *type = (const char *)sqlite3_column_text(info, TYPE);
     bool is_key = sqlite3_column_int(info, KEY);
     placement->key_columns += is_key;
     placement->needs_library |= sqlite3_column_int(info, HIDDEN) != 0;
+    /* A column that is computed when it is read would run code from the file. */
+    if (sqlite3_column_int(info, HIDDEN) == COMPUTED)
+        return;
     for (size_t i = 0; name && i < placement->walk.column_count; i++) {
         if (placement->is_present[i] || !slice_is_any_case(column_name(scan->columns[i]), name))
             continue;
@@ -274,11 +262,19 @@ static gtl_error *step_rows(struct database *database, const struct scan *scan,
                             sqlite3_stmt *statement)
 {
     struct db_value row[MOST_SCANNED_COLUMNS];
+    const struct scan_options *options = &database->options;
+    uint64_t bytes = 0; /* roughly, since the last report */
     int status;
     while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
-        for (int i = 0; scan->columns[i]; i++)
+        for (int i = 0; scan->columns[i]; i++) {
             row[i] = library_value(statement, i);
+            bytes += row[i].type == DB_TEXT ? row[i].length + 1 : 4;
+        }
         TRY(scan->take_row(scan->context, row));
+        if (bytes >= MIB && options->advance) {
+            TRY(options->advance(options->context, bytes));
+            bytes = 0;
+        }
     }
     if (status == SQLITE_CORRUPT)
         add_damage(database, scan->table, 1, 0);
@@ -315,6 +311,7 @@ gtl_error *database_scan(struct database *database, const struct scan *scan)
     const struct table *table = find_table(database, scan->table);
     if (!table)
         return NULL;
+    database->steps = 0;
     struct placement placement = {
         .walk = {.root_page = (uint32_t)table->root_page,
                  .take_row = scan->take_row,

@@ -1,5 +1,7 @@
 #include "read/trace/event.h"
 
+#include "model/provenance.h"
+
 struct key {
     const char *name;
     enum field field;
@@ -45,14 +47,14 @@ static const struct key argument_keys[] = {
     {"hlo_op", ARG_XLA_OP},
     {"step_num", ARG_XLA_STEP},
     {"gputally", ARG_ROW_FACTS},
-    {"host process", ARG_HOST_PROCESS},
+    {EXPORT_HOST_PROCESS, ARG_HOST_PROCESS},
     {"static shared memory", ARG_STATIC_SHARED},
     {"dynamic shared memory", ARG_DYNAMIC_SHARED},
     {"direction", ARG_DIRECTION},
     {"pageable", ARG_PAGEABLE},
     {"NVTX domain", ARG_DOMAIN},
     {"ended on other thread", ARG_OTHER_THREAD},
-    {"concurrent task", ARG_TASK},
+    {EXPORT_IS_TASK, ARG_TASK},
     {"value", ARG_VALUE},
 };
 

@@ -93,7 +93,7 @@ static gtl_error *restore_row(struct restoring *restoring, uint32_t row, struct 
         thread->tid = UNKNOWN;
         thread->is_autograd = true;
     } else if (slice_is(kind, "thread")) {
-        uint32_t first = intmap_get(&restoring->threads, integer_fact(facts, "first_row"));
+        uint32_t first = intmap_get(&restoring->threads, integer_fact(facts, EXPORT_FIRST_ROW));
         NEED(intmap_set(&restoring->threads, thread->tid, row));
         restoring->real_threads[row] = first == NO_INDEX ? row : first;
         thread->tid = integer_fact(facts, "tid");

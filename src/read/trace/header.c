@@ -1,6 +1,7 @@
 #include "read/trace/header.h"
 
 #include "base/number.h"
+#include "model/provenance.h"
 #include "read/trace/repair.h"
 
 /* A member of an object that need not be valid. Empty when absent. */
@@ -61,7 +62,7 @@ gtl_error *read_header_member(struct assembler *assembler, struct slice key,
         profile->origin = max_i64(parse_scaled(value->text, 0), 0);
     } else if (slice_is(key, "gputally")) {
         assembler->is_export |= !profile->ops.count;
-    } else if (slice_is(key, "gputallyLossy")) {
+    } else if (slice_is(key, EXPORT_IS_LOSSY)) {
         notes_count(&profile->notes, NOTE_LOSSY_SOURCE, 1);
     } else if (slice_is(key, "INFO") || slice_is(key, "WARNING") || slice_is(key, "ERROR")) {
         if (slice_find(value->text, "stopped early? = 1") ||
