@@ -24,6 +24,7 @@ class Tool:
             "TZ": "UTC",
             "ASAN_OPTIONS": f"exitcode={SANITISER_STATUS}",
             "UBSAN_OPTIONS": f"exitcode={SANITISER_STATUS}",
+            "TSAN_OPTIONS": f"exitcode={SANITISER_STATUS}",
         }
 
     def write(self, name, content):
