@@ -52,7 +52,7 @@ target_link_options(gputally PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_D
 
 include(cmake/record.cmake)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c src/record/launcher/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c src/record/launcher/*.c)
 add_executable(cli ${cli_sources})
 set_target_properties(cli PROPERTIES OUTPUT_NAME gputally)
 target_link_libraries(cli PRIVATE core record_files ${CMAKE_DL_LIBS})
@@ -61,12 +61,17 @@ file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR}
      ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(cli PRIVATE RECORD_LIBRARY="$<TARGET_SONAME_FILE_NAME:record>"
                            LIBRARIES_FROM_PROGRAMS="${libraries_from_programs}")
+set_source_files_properties(src/cli/help.c PROPERTIES
+                            COMPILE_DEFINITIONS "RECORDINGS_LACK=\"${recordings_lack}\"")
+
+include(cmake/manual.cmake)
 
 if(GPUTALLY_PYTHON)
   include(cmake/python.cmake)
 endif()
 if(NOT SKBUILD)
   include(cmake/install.cmake)
+  include(cmake/deb.cmake)
 endif()
 if(GPUTALLY_TESTS)
   add_subdirectory(tests)

@@ -42,12 +42,14 @@ function(look_for part header name purpose)
   else()
     message(WARNING "Without ${header} from CUDA 12.2 or later, recordings leave out ${purpose}. "
                     "`make setup` fetches NVIDIA's headers.")
+    set(recordings_lack ${recordings_lack} ${purpose} PARENT_SCOPE)
   endif()
 endfunction()
 
 look_for(NVTX nvtx3/nvToolsExt.h nvtxEventAttributes_t "NVTX ranges")
 look_for(CUPTI cupti_activity.h CUpti_ActivityKernel9 "GPU activity")
 look_for(NVML nvml.h NVML_FI_DEV_POWER_INSTANT "GPU samples")
+list(JOIN recordings_lack ", " recordings_lack)
 
 function(build_as_recorder target)
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64)

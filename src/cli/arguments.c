@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include "base/pattern.h"
-#include "cli/actions.h"
 #include "cli/cli.h"
 
 enum { OPTION_FORMAT, OPTION_OUTPUT };
@@ -134,10 +133,9 @@ static gtl_error *check_first_word(const char *word)
     if (word[0] == '-' || strpbrk(word, "./") || access(word, F_OK) == 0)
         return NULL;
     struct near_names near = {.wanted = word};
-    for (size_t i = 0; gtl_analysis_at(i); i++)
-        near_names_offer(&near, gtl_analysis_at(i)->name);
-    for (const struct action *action = actions; action->name; action++)
-        near_names_offer(&near, action->name);
+    struct command command;
+    for (size_t i = 0; command_at(i, &command); i++)
+        near_names_offer(&near, command.about->name);
     return error_usage("'%s' is neither a command nor a file; the nearest command is %s", word,
                        near.best[0].name);
 }

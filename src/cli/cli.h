@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/whole_file.h"
+#include "cli/commands.h"
 
 enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_CHECK_FAILED };
 
@@ -27,8 +28,12 @@ const char *operand_words(const gtl_analysis *analysis);
 /* Sets up `invocation->run`, which the caller destroys in any case. */
 gtl_error *parse_arguments(struct invocation *invocation, int count, char **arguments);
 
+/* Sentences that the overview and the man page share. */
+extern const char tool_brief[], input_help[], exit_status_help[];
+
 void print_overview(FILE *file);
-void print_command_help(FILE *file, const gtl_analysis *analysis);
+void print_command_help(FILE *file, const struct command *command);
+void print_version(FILE *file);
 
 /* A whole file whose unfinished part a fatal signal removes too. */
 gtl_error *output_file_open(struct whole_file *output, const char *path);

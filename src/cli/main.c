@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include "base/slice.h"
-#include "cli/actions.h"
 #include "cli/cli.h"
 
 static gtl_error *write_result(const struct invocation *invocation, FILE *file)
@@ -36,9 +35,9 @@ static gtl_error *analyse(const struct invocation *invocation)
 static gtl_error *carry_out(const struct invocation *invocation)
 {
     if (invocation->wants_version)
-        printf("gputally %s\n", gtl_version());
+        print_version(stdout);
     else if (invocation->wants_help && invocation->has_command)
-        print_command_help(stdout, invocation->analysis);
+        print_command_help(stdout, &(struct command){.about = invocation->analysis});
     else if (invocation->wants_help)
         print_overview(stdout);
     else
@@ -52,13 +51,10 @@ int main(int count, char **arguments)
         print_overview(stderr);
         return EXIT_USAGE;
     }
-    for (const struct action *action = actions; action->name; action++) {
-        if (same_string(arguments[1], action->name))
-            return action->carry_out(count - 2, arguments + 2);
-        if (count > 2 && same_string(arguments[1], "help") &&
-            same_string(arguments[2], action->name))
-            return action->carry_out(1, (char *[]){"--help", NULL});
-    }
+    if (action_named(arguments[1]))
+        return action_named(arguments[1])->carry_out(count - 2, arguments + 2);
+    if (count > 2 && same_string(arguments[1], "help") && action_named(arguments[2]))
+        return action_named(arguments[2])->carry_out(1, (char *[]){"--help", NULL});
     struct invocation invocation = {0};
     gtl_error *error = parse_arguments(&invocation, count - 1, arguments + 1);
     if (!error)

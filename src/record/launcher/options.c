@@ -1,28 +1,36 @@
 #include "base/number.h"
 #include "base/pattern.h"
+#include "cli/actions.h"
 #include "record/clock.h"
 #include "record/launcher/launcher.h"
 
+static const gtl_option record_options[] = {
+    {"output", "DIR", "a new or empty folder (or -o; default: a new name)"},
+    {"interval", "TIME", "between samples (default: 100ms)"},
+    {"max-size", "SIZE", "of each process's file, as in 500MB (default: 4GB)"},
+    {"no-cupti", NULL, "record no GPU work, and leave it to torch.profiler"},
+    {"no-samples", NULL, "do not sample the host and its GPUs"},
+    {"nsys", NULL, "run under Nsight Systems, and only sample"},
+    {"quiet", NULL, "print only what was lost"},
+    {0},
+};
+
+const struct action record_action = {
+    .about = {"record", "run a program, and record its ranges, GPU work and resource use",
+              "Runs a program and records its NVTX and gputally ranges, its GPU work, and samples "
+              "of the host and its GPUs. Children and ranks are recorded too. The folder is an "
+              "input to every other command. Signals and the exit status pass through.",
+              "gputally record -o run1 -- python train.py\n"
+              "gputally record -- torchrun --nproc-per-node 8 train.py\n"
+              "srun gputally record -o run2 -- ./solver\n"},
+    .operands = "-- COMMAND...",
+    .options = record_options,
+    .carry_out = record_command,
+};
+
 void print_record_help(void)
 {
-    fputs("Usage: gputally record [OPTIONS] -- COMMAND...\n\n"
-          "Runs a program and records its NVTX and gputally ranges, its GPU work, and\n"
-          "samples of the host and its GPUs. Children and ranks are recorded too. The\n"
-          "folder is an input to every other command. Signals and the exit status pass\n"
-          "through.\n\n"
-          "Examples:\n"
-          "  gputally record -o run1 -- python train.py\n"
-          "  gputally record -- torchrun --nproc-per-node 8 train.py\n"
-          "  srun gputally record -o run2 -- ./solver\n\n"
-          "Options:\n"
-          "  --output DIR             a new or empty folder (or -o; default: a new name)\n"
-          "  --interval TIME          between samples (default: 100ms)\n"
-          "  --max-size SIZE          of each process's file, as in 500MB (default: 4GB)\n"
-          "  --no-cupti               record no GPU work, and leave it to torch.profiler\n"
-          "  --no-samples             do not sample the host and its GPUs\n"
-          "  --nsys                   run under Nsight Systems, and only sample\n"
-          "  --quiet                  print only what was lost\n",
-          stdout);
+    print_action_help(&record_action);
 }
 
 static int64_t parse_size(const char *text)
