@@ -5,21 +5,29 @@ CMAKE_FLAGS ?=
 PYTEST_FLAGS ?=
 INPUTS ?=
 FUZZ_FLAGS ?=
+PYTHON ?= python3
+PREFIX =
 
 FOR_TESTS = -DGPUTALLY_TESTS=ON -DGPUTALLY_PYTHON=ON -DPython_EXECUTABLE=$$(scripts/python)
 
 build_in = cmake -S . -B $(1) $(CMAKE_FLAGS) $(2) --log-level=WARNING >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS) -- --no-print-directory -s
 
-.PHONY: all setup demo test test-all test-gpu gpu-bundle fuzz lint format bench install clean
+# A root is made anew each time, and kept only if its check fails.
+in_debian_root = scripts/setup root && rm -rf $(BUILD)/root && \
+	scripts/debian-root $(BUILD)/root $(1) && rm -rf $(BUILD)/root
+
+.PHONY: all setup demo test test-all test-installs test-arm test-python test-gpu gpu-bundle fuzz \
+	lint format bench install deb clean
 
 all:
 	@$(call build_in,$(BUILD))
 
 setup:
-	@scripts/setup build
+	@scripts/setup build python
 
-demo: setup
+demo:
+	@scripts/setup build
 	@$(MAKE) --no-print-directory all
 	@printf '\nThe example is a synthetic four-rank training job.\n\n$$ gputally examples/training\n'
 	@$(BUILD)/gputally examples/training
@@ -36,6 +44,17 @@ test-all: test
 	@scripts/test-environment $(BUILD)/environment
 	@$(BUILD)/environment/bin/python -m pytest -n auto tests/full --build=$(BUILD) --installed \
 		$(PYTEST_FLAGS)
+
+test-installs:
+	@$(call in_debian_root,tests/installs/readme)
+
+test-arm:
+	@$(call in_debian_root,tests/installs/arm)
+
+test-python:
+	@scripts/setup build test python
+	@$(call build_in,$(BUILD),$(FOR_TESTS))
+	@scripts/test-python $(PYTHON) $(BUILD)
 
 gpu-bundle:
 	@scripts/setup build bundle
@@ -71,8 +90,15 @@ bench:
 	@echo
 	@$$(scripts/python) bench/recording.py --build $(BUILD) $(INPUTS)
 
+# Until its cache is renewed, the loader does not find libraries in /usr/local/lib.
 install: all
-	cmake --install $(BUILD)
+	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
+	@if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
+
+deb:
+	@scripts/setup build deb
+	@$(MAKE) --no-print-directory all
+	@cd $(BUILD) && cpack
 
 clean:
 	rm -rf $(BUILD)

@@ -10,7 +10,7 @@ import sys
 import pytest
 from support.tool import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 CONSOLE = re.compile(r"(?<=```console\n).*?(?=```)", re.S)
 
 
@@ -64,33 +64,6 @@ def test_the_example_is_what_the_generator_makes(tmp_path):
         generator = [sys.executable, ROOT / "bench" / "synthetic.py"]
         subprocess.run([*generator, fresh, "--rank", str(rank)], check=True)
         assert gzip.decompress(shipped.read_bytes()) == fresh.read_bytes()
-
-
-def test_the_library_example_builds_against_an_installation(tool):
-    def shell(command):
-        return subprocess.check_output(command, shell=True, cwd=tool.folder, text=True)
-
-    if "GPUTALLY_SANITIZE:STRING=\n" not in (tool.build / "CMakeCache.txt").read_text():
-        pytest.skip("a sanitised library is not for installing")
-    tool.write("main.c", (ROOT / "docs" / "library.md").read_text().split("```")[1][2:])
-    tool.write(
-        "CMakeLists.txt",
-        "cmake_minimum_required(VERSION 3.16)\nproject(user C)\nfind_package(gputally REQUIRED)\n"
-        "add_executable(by_cmake main.c)\ntarget_link_libraries(by_cmake gputally::gputally)\n",
-    )
-    shell(f"cmake --install {shlex.quote(str(tool.build))} --prefix prefix")
-    shell('cmake -B . -DCMAKE_PREFIX_PATH="$PWD/prefix" && cmake --build .')
-    (package,) = tool.folder.glob("prefix/**/gputally.pc")
-    library = package.parent.parent
-    shell(
-        f"cc main.c -o by_pkg_config $(pkg-config --cflags --libs {package}) -Wl,-rpath,{library}"
-    )
-    job = shlex.quote(str(ROOT / "examples" / "training"))
-    assert shell(f"./by_cmake {job}") == shell(f"./by_pkg_config {job}")
-    assert shell(f"./by_cmake {job}").startswith("gemm\n")
-    assert "Synthetic GPU" in shell(f"prefix/bin/gputally {job}")
-    exported = shell(f"nm -D --defined-only {library}/libgputally.so").split()[2::3]
-    assert exported and all(name.startswith("gtl_") for name in exported)
 
 
 @pytest.mark.parametrize(("command", "page"), [("record", "recording"), ("publish", "publishing")])

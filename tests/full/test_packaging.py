@@ -1,4 +1,4 @@
-"""The wheel, in a bare environment outside the checkout."""
+"""The wheel and the Debian package, outside the checkout."""
 
 import os
 import subprocess
@@ -16,7 +16,7 @@ step()
 """
 
 
-def test_the_wheel_stands_alone(tmp_path):
+def test_the_wheel_stands_alone(build, tmp_path):
     def run(*command):
         env = {"PATH": str(tmp_path / "env" / "bin")}
         return subprocess.check_output(command, cwd=tmp_path, env=env, text=True)
@@ -29,6 +29,7 @@ def test_the_wheel_stands_alone(tmp_path):
         check=True,
     )
     assert "gputally/py.typed" in zipfile.ZipFile(wheel).namelist()
+    subprocess.run([ROOT / "tests" / "installs" / "use", tmp_path / "env", build], check=True)
 
     run("gputally", "record", "-o", "run", "python", "-c", USE)
     assert "__main__.step" in run("gputally", "ranges", "run")
@@ -48,3 +49,14 @@ def test_the_wheel_stands_alone(tmp_path):
             assert str(package) in line or line.split()[0].startswith(
                 ("linux-", "/lib", "libc.", "libm.")
             )
+
+
+def test_the_debian_package(build, tmp_path):
+    subprocess.run(["cpack", "-B", tmp_path], cwd=build, check=True)
+    (package,) = tmp_path.glob("gputally_*.deb")
+    depends = subprocess.check_output(["dpkg-deb", "--field", package, "Depends"], text=True)
+    assert all(name in depends for name in ("libisal", "libsqlite3", "libjson-c"))
+    subprocess.run(["dpkg-deb", "--extract", package, tmp_path / "root"], check=True)
+    prefix = tmp_path / "root" / "usr"
+    assert (prefix / "share" / "zsh" / "vendor-completions" / "_gputally").exists()
+    subprocess.run([ROOT / "tests" / "installs" / "use", prefix, build], check=True)
