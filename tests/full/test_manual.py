@@ -8,11 +8,12 @@ import subprocess
 
 import pytest
 
-# Each shell prints the words that a completed line gives the command.
 SHELLS = {
-    "bash": (["bash", "--norc", "-i"], "source ./script"),
-    "zsh": (["zsh", "-f", "-i"], "fpath=($PWD $fpath); autoload compinit; compinit -uD"),
+    "bash": (["bash", "--norc", "-i"], "source ./_gputally"),
+    "zsh": (["zsh", "-f", "-i"], "autoload compinit; compinit -uD; source ./_gputally"),
+    "zsh-fpath": (["zsh", "-f", "-i"], "fpath=($PWD $fpath); autoload compinit; compinit -uD"),
 }
+# What is typed before the tab key, and what the line becomes.
 COMPLETIONS = {
     "kern": "kernels",
     "--vers": "--version",
@@ -59,8 +60,8 @@ def type_into(tool, shell, lines):
 @pytest.mark.parametrize("shell", SHELLS)
 def test_the_tab_key(tool, shell):
     tool.write("trace.json", "")
-    tool.write("_gputally" if shell == "zsh" else "script", tool.run("manual", shell).stdout)
     command, setup = SHELLS[shell]
+    tool.write("_gputally", tool.run("manual", command[0]).stdout)
     stand_in = 'gputally() { echo "$*" >> completed; }'
     type_into(tool, command, [setup, stand_in, *(f"gputally {line}\t" for line in COMPLETIONS)])
     # zsh ends an option that takes a value with "=".

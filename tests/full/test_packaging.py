@@ -1,4 +1,4 @@
-"""The wheel and the Debian package, outside the checkout."""
+"""The wheel and the Debian package outside the checkout, and a build that lacks headers."""
 
 import os
 import subprocess
@@ -60,3 +60,13 @@ def test_the_debian_package(build, tmp_path):
     prefix = tmp_path / "root" / "usr"
     assert (prefix / "share" / "zsh" / "vendor-completions" / "_gputally").exists()
     subprocess.run([ROOT / "tests" / "installs" / "use", prefix, build], check=True)
+
+
+def test_a_build_without_nvidias_headers_says_what_it_leaves_out(tmp_path):
+    options = ["-DGPUTALLY_NVIDIA_HEADERS=NONE", "-DGPUTALLY_WERROR=ON"]
+    said = subprocess.check_output(
+        ["cmake", "-S", ROOT, "-B", tmp_path, *options], stderr=subprocess.STDOUT, text=True
+    )
+    for part in ("NVTX ranges", "GPU activity", "GPU samples"):
+        assert f"recordings leave out {part}" in " ".join(said.split())
+    subprocess.run(["cmake", "--build", tmp_path, "--target", "record"], check=True)
