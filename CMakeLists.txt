@@ -52,7 +52,7 @@ target_link_options(gputally PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_D
 
 include(cmake/record.cmake)
 
-file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c src/record/launcher/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(cli ${cli_sources})
 set_target_properties(cli PROPERTIES OUTPUT_NAME gputally)
 target_link_libraries(cli PRIVATE core record_files ${CMAKE_DL_LIBS})

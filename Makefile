@@ -8,6 +8,7 @@ FUZZ_FLAGS ?=
 PYTHON ?= python3
 PREFIX =
 
+THREADED = determinism scanner database features library record_gpu record_launcher record_ranges
 FOR_TESTS = -DGPUTALLY_TESTS=ON -DGPUTALLY_PYTHON=ON -DPython_EXECUTABLE=$$(scripts/python)
 
 build_in = cmake -S . -B $(1) $(CMAKE_FLAGS) $(2) --log-level=WARNING >/dev/null && \
@@ -17,8 +18,8 @@ build_in = cmake -S . -B $(1) $(CMAKE_FLAGS) $(2) --log-level=WARNING >/dev/null
 in_debian_root = scripts/setup root && rm -rf $(BUILD)/root && \
 	scripts/debian-root $(BUILD)/root $(1) && rm -rf $(BUILD)/root
 
-.PHONY: all setup demo test test-all test-installs test-arm test-python test-gpu gpu-bundle fuzz \
-	lint format bench install deb clean
+.PHONY: all setup demo test test-all test-threads test-installs test-arm test-python test-gpu \
+	gpu-bundle fuzz lint format bench install deb clean
 
 all:
 	@$(call build_in,$(BUILD))
@@ -44,6 +45,12 @@ test-all: test
 	@scripts/test-environment $(BUILD)/environment
 	@$(BUILD)/environment/bin/python -m pytest -n auto tests/full --build=$(BUILD) --installed \
 		$(PYTEST_FLAGS)
+
+test-threads:
+	@scripts/setup build test
+	@$(call build_in,$(BUILD)/threads,-DGPUTALLY_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
+		-DGPUTALLY_SANITIZE=thread)
+	@scripts/pytest $(patsubst %,tests/test_%.py,$(THREADED)) --build=$(BUILD)/threads $(PYTEST_FLAGS)
 
 test-installs:
 	@$(call in_debian_root,tests/installs/readme)

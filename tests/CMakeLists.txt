@@ -9,7 +9,7 @@ add_executable(spread_run programs/spread_run.c)
 target_link_libraries(spread_run PRIVATE gputally)
 
 # libFuzzer where the build is for that; otherwise a program that replays one input.
-add_executable(fuzz fuzz/targets.c ../src/record/launcher/secrets.c)
+add_executable(fuzz fuzz/targets.c ../src/cli/record/secrets.c)
 target_link_libraries(fuzz PRIVATE core)
 if(GPUTALLY_SANITIZE MATCHES fuzzer)
   target_compile_definitions(fuzz PRIVATE WITH_LIBFUZZER)

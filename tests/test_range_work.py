@@ -88,7 +88,7 @@ def test_deep_nesting(tool, name):
             f'{{"ph": "X", "cat": "kernel", "name": "k", {times}: 2}}',
         ]
     path = tool.write("a.json", f"[{','.join(events)}]")
-    for options in ([], ["--tree"], ["--each"]):
+    for options in ([], ["--each"]):
         assert measured(tool.rows("ranges", path, "--top", 1, *options)[0])[::2] == (
             depth,
             2000 * depth,

@@ -187,6 +187,7 @@ def test_ranges_get_the_cpu_and_memory_of_the_process_tree(recorder):
         "begin:child fork allocate:200 spin:600 ] wait finish sleep:100 "
         "allocate:100 sleep:100 begin:shared fork sleep:600 ] wait finish",
         "--interval=20ms",
+        env={"ASAN_OPTIONS": "detect_leaks=0"},  # its tracer would count as a process
     )
     idle, child, shared = (recorder.named("ranges", "run")[n] for n in ("idle", "child", "shared"))
     assert idle["cpu_mean_pct"] < 10

@@ -208,6 +208,8 @@ def test_a_child_forked_without_handlers_leaves_its_parents_file_alone(recorder)
 
 
 def test_a_program_ends_with_its_last_thread(recorder):
+    if recorder.build.name == "threads":
+        pytest.skip("ThreadSanitizer has a thread of its own, which never ends")
     recorder.use_stand_ins("cupti", "nvml")
     words = "record:run kernel:k thread sleep:600 begin:late finish ] end-main"
     recorder.act(words, env={"ASAN_OPTIONS": "detect_leaks=0"})

@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "base/pattern.h"
+#include "cli/record/launcher.h"
 #include "model/demangle.h"
 #include "model/rules.h"
 #include "model/short_name.h"
 #include "read/format.h"
 #include "read/text/side_table.h"
-#include "record/launcher/launcher.h"
 
 struct sample {
     const char *text; /* with a NUL after it */

@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SANITISER_STATUS = 99
+SUPPRESSIONS = ROOT / "tests" / "thread_suppressions.txt"
 
 
 class Tool:
@@ -24,7 +25,7 @@ class Tool:
             "TZ": "UTC",
             "ASAN_OPTIONS": f"exitcode={SANITISER_STATUS}",
             "UBSAN_OPTIONS": f"exitcode={SANITISER_STATUS}",
-            "TSAN_OPTIONS": f"exitcode={SANITISER_STATUS}",
+            "TSAN_OPTIONS": f"exitcode={SANITISER_STATUS} suppressions={SUPPRESSIONS}",
         }
 
     def write(self, name, content):

@@ -84,11 +84,19 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
 /* CUPTI keeps its own clock, which a later profiler expects to find unchanged. */
 static void compare_clocks(void)
 {
-    uint64_t theirs = 0;
-    int64_t before = monotonic_now();
-    nvidia.cuptiGetTimestamp(&theirs);
-    int64_t reading = monotonic_now() - before;
-    int64_t offset = before + reading / 2 - (int64_t)theirs;
+    int64_t reading = INT64_MAX;
+    int64_t offset = 0;
+    /* A cold or interrupted reading is off by enough to move a launch out of its range. */
+    for (int attempt = 0; attempt < 5; attempt++) {
+        uint64_t theirs = 0;
+        int64_t before = monotonic_now();
+        nvidia.cuptiGetTimestamp(&theirs);
+        int64_t taken = monotonic_now() - before;
+        if (taken < reading) {
+            reading = taken;
+            offset = before + taken / 2 - (int64_t)theirs;
+        }
+    }
     pthread_mutex_lock(&lock);
     if (!writer.clock_offset || llabs(offset - writer.clock_offset) > CLOCK_TOLERANCE + reading)
         writer.clock_offset = offset;

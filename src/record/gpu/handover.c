@@ -9,25 +9,28 @@
 static const struct nvidia *real;
 static void (*release_cupti)(void);
 
+static const struct nvidia *released(void)
+{
+    __atomic_load_n(&release_cupti, __ATOMIC_ACQUIRE)();
+    return real;
+}
+
 static CUptiResult subscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
                              void *context)
 {
-    release_cupti();
-    return real->cuptiSubscribe(subscriber, callback, context);
+    return released()->cuptiSubscribe(subscriber, callback, context);
 }
 
 static CUptiResult subscribe_v2(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
                                 void *context, void *parameters)
 {
-    release_cupti();
-    return real->cuptiSubscribe_v2(subscriber, callback, context, parameters);
+    return released()->cuptiSubscribe_v2(subscriber, callback, context, parameters);
 }
 
 static CUptiResult register_callbacks(CUpti_BuffersCallbackRequestFunc request,
                                       CUpti_BuffersCallbackCompleteFunc complete)
 {
-    release_cupti();
-    return real->cuptiActivityRegisterCallbacks(request, complete);
+    return released()->cuptiActivityRegisterCallbacks(request, complete);
 }
 
 /* The segment of that type which holds `address`, or any of the type for 0. */
@@ -134,8 +137,10 @@ void watch_for_profilers(const struct nvidia *nvidia, void (*release)(void))
     dl_iterate_phdr(count_loads, &scan.loads);
     if (scan.loads == scan.loads_covered)
         return;
-    real = nvidia;
-    release_cupti = release;
+    if (!release_cupti) {
+        real = nvidia;
+        __atomic_store_n(&release_cupti, release, __ATOMIC_RELEASE);
+    }
     /* An object is listed before it is relocated. This waits for a dlopen that is under way. */
     dladdr(&scan, &(Dl_info){0});
     if (!dl_iterate_phdr(scan_object, &scan))

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
-#include "record/launcher/launcher.h"
+#include "cli/record/launcher.h"
 #include "record/warn.h"
 
 /* The terminal stops the whole group, and the shell must see us stop too. */

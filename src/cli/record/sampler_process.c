@@ -3,8 +3,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "cli/record/launcher.h"
 #include "record/clock.h"
-#include "record/launcher/launcher.h"
 #include "record/sampler/sampler.h"
 
 static void sample_until_closed(const struct capture *capture, int channel)

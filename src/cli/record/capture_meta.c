@@ -7,8 +7,8 @@
 #include "base/system.h"
 #include "base/utf8.h"
 #include "base/whole_file.h"
+#include "cli/record/launcher.h"
 #include "record/clock.h"
-#include "record/launcher/launcher.h"
 
 static json_object *new_text(const char *text)
 {

@@ -7,8 +7,8 @@
 #include "base/system.h"
 #include "base/table.h"
 #include "base/units.h"
+#include "cli/record/launcher.h"
 #include "read/recording/walk.h"
-#include "record/launcher/launcher.h"
 #include "record/warn.h"
 
 #define LARGEST_SUMMARISED (200 * MIB) /* so that the prompt is back within a second */

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "record/launcher/launcher.h"
+#include "cli/record/launcher.h"
 
 #define PATIENCE_NS 20000000 /* Slurm signals one process after another */
 

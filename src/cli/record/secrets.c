@@ -3,7 +3,7 @@
  * Where in doubt it masks too much.
  */
 #include "base/pattern.h"
-#include "record/launcher/launcher.h"
+#include "cli/record/launcher.h"
 
 #define MASK "***"
 #define SPACES " \t\r\n"

@@ -7,9 +7,9 @@
 #include "base/files.h"
 #include "base/programs.h"
 #include "base/system.h"
+#include "cli/record/launcher.h"
 #include "read/nsys/converter.h"
 #include "record/clock.h"
-#include "record/launcher/launcher.h"
 #include "record/warn.h"
 
 static void warn_of(gtl_error *error)

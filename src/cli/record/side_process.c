@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "record/launcher/launcher.h"
+#include "cli/record/launcher.h"
 
 struct side_process fork_side_process(const char *name)
 {

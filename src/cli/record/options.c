@@ -1,8 +1,8 @@
 #include "base/number.h"
 #include "base/pattern.h"
 #include "cli/actions.h"
+#include "cli/record/launcher.h"
 #include "record/clock.h"
-#include "record/launcher/launcher.h"
 
 static const gtl_option record_options[] = {
     {"output", "DIR", "a new or empty folder (or -o; default: a new name)"},
@@ -33,18 +33,6 @@ void print_record_help(void)
     print_action_help(&record_action);
 }
 
-static int64_t parse_size(const char *text)
-{
-    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
-    struct slice number = {text, strspn(text, "0123456789.")};
-    struct slice unit = slice_trim(slice_of(text + number.length));
-    for (int i = 0; i < (int)COUNT_OF(units); i++)
-        if (!unit.length || slice_is_any_case(unit, units[i]) ||
-            slice_is_any_case(unit, (char[]){units[i][0], '\0'}))
-            return parse_scaled(number, 3 * i);
-    return UNKNOWN;
-}
-
 static gtl_error *set_value(struct launch_options *options, struct slice name, const char *value)
 {
     if (!value || !*value)
@@ -54,7 +42,7 @@ static gtl_error *set_value(struct launch_options *options, struct slice name, c
         if (options->interval_ms < 1 || options->interval_ms > 3600000)
             return error_usage("--interval takes a time from 1ms to 1h, not '%s'", value);
     } else if (slice_is(name, "--max-size")) {
-        options->size_cap = parse_size(value);
+        options->size_cap = parse_bytes(slice_of(value));
         if (options->size_cap < 100000)
             return error_usage("--max-size takes a size from 100kB on, not '%s'", value);
     } else {
