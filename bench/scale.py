@@ -9,11 +9,23 @@ import argparse
 import sys
 from pathlib import Path
 
-import run
 import synthetic
 
+import run
+
 COMMANDS = [
-    *"summary findings kernels copies calls ranges memory gaps ranks devices check features".split(),
+    "summary",
+    "findings",
+    "kernels",
+    "copies",
+    "calls",
+    "ranges",
+    "memory",
+    "gaps",
+    "ranks",
+    "devices",
+    "check",
+    "features",
     "ranges --tree",
     "ranges --each --format=csv",
     "memory --each --format=csv",

@@ -18,7 +18,17 @@ from support.tool import ROOT, note_kinds
 KERNEL = '{"ph":"X","cat":"kernel","name":"%s","ts":%s,"dur":%s,"args":{"device":0,"stream":7}}'
 EXAMPLE = ROOT / "examples" / "training"
 COMMANDS = [
-    *"summary kernels copies calls events ranges memory gaps ranks devices check".split(),
+    "summary",
+    "kernels",
+    "copies",
+    "calls",
+    "events",
+    "ranges",
+    "memory",
+    "gaps",
+    "ranks",
+    "devices",
+    "check",
     "ranges --each",
     "ranges --tree",
     "export -o out.json",
@@ -113,7 +123,10 @@ def test_a_name_past_the_limit(tool, capped):
 def test_ranges_may_nest_deeply_except_in_a_tree(tool, capped):
     depth = 100_000
     block = '{"ph":"X","cat":"user_annotation","name":"r%d","pid":1,"tid":1,"ts":%d,"dur":%d}'
-    call = '{"ph":"X","cat":"cuda_runtime","name":"c","pid":1,"tid":1,"ts":%d,"dur":0.5,"args":{"correlation":%d}}'
+    call = (
+        '{"ph":"X","cat":"cuda_runtime","name":"c","pid":1,"tid":1,"ts":%d,"dur":0.5,'
+        '"args":{"correlation":%d}}'
+    )
     events = []
     for i in range(1, depth):
         kernel = (KERNEL % ("k", i, 5)).replace("}}", f',"correlation":{i}}}}}')

@@ -54,12 +54,12 @@ enum layout {
 
 struct gtl_table {
     const char *name;
-    enum layout layout;
     VEC(struct column) columns;
     VEC(gtl_cell) cells;
     struct pool strings; /* owns column names and text cells */
     size_t omitted;      /* rows left out by table_keep_first */
-    bool failed;         /* out of memory */
+    enum layout layout;
+    bool failed; /* out of memory */
     /* If set, called whenever some thousand rows have gathered, to write or drop them. */
     gtl_error *(*drain)(void *context, gtl_table *table);
     void *drain_context;
