@@ -19,7 +19,7 @@ in_debian_root = scripts/setup root && rm -rf $(BUILD)/root && \
 	scripts/debian-root $(BUILD)/root $(1) && rm -rf $(BUILD)/root
 
 .PHONY: all setup demo test test-all test-threads test-installs test-arm test-python test-gpu \
-	gpu-bundle fuzz lint format bench install deb clean
+	gpu-bundle fuzz lint format bench bench-scale install deb clean
 
 all:
 	@$(call build_in,$(BUILD))
@@ -96,6 +96,11 @@ bench:
 	@python3 bench/run.py --build $(BUILD) $(INPUTS)
 	@echo
 	@$$(scripts/python) bench/recording.py --build $(BUILD) $(INPUTS)
+
+bench-scale:
+	@scripts/setup build bench
+	@$(MAKE) --no-print-directory all
+	@python3 bench/scale.py --build $(BUILD) $(INPUTS)
 
 # Until its cache is renewed, the loader does not find libraries in /usr/local/lib.
 install: all

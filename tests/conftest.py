@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -19,6 +20,9 @@ def pytest_configure(config):
     if not config.getoption("installed"):
         sys.path.insert(0, str(package))
         os.environ["PYTHONPATH"] = str(package)
+    # A background job or nohup ignores these, which the programs under test would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_generate_tests(metafunc):

@@ -59,10 +59,16 @@ def test_ranks_are_not_more_samples(tool):
     assert gate(tool, "5%", "a", "b")["gate"] == gate(tool, "5%", "a/0.json", "b/0.json")["gate"]
 
 
+def trials(tool):
+    if tool.build.name == "sanitized":
+        pytest.skip("a simulation only repeats what other tests run under the sanitisers")
+    return range(TRIALS)
+
+
 def failure_rate(tool, limit, growth, runs, between_runs, between_steps):
     noise = random.Random(f"{limit} {growth} {runs}")
     failures = 0
-    for _ in range(TRIALS):
+    for _ in trials(tool):
         for side, mean, count in [("a", 10000, runs[0]), ("b", 10000 * (1 + growth), runs[1])]:
             for run in range(count):
                 level = mean * noise.gauss(1, between_runs)
@@ -110,7 +116,7 @@ def write_queued(tool, name, works, launch=500, depth=4, skipped=0, syncs=False,
 def queued_failure_rate(tool, limit, growth, counts, spread, **shape):
     noise = random.Random(f"{limit} {growth} {counts} {shape}")
     failures = 0
-    for _ in range(TRIALS):
+    for _ in trials(tool):
         for name, mean, count in zip(["a.json", "b.json"], [10000, 10000 * (1 + growth)], counts):
             count += shape.get("skipped", 0)
             works = [round(mean * noise.lognormvariate(0, spread)) for _ in range(count)]

@@ -292,6 +292,11 @@ static void *act(void *first)
             act(word + 1);
         if (IS("thread"))
             pthread_create(&threads[thread_count++], NULL, act, word + 1);
+#ifdef __SANITIZE_ADDRESS__
+        /* Its allocator hangs in a child if another thread, such as a new sampler, was in it. */
+        if (IS("fork"))
+            usleep(140000);
+#endif
         if (IS("fork") && !fflush(NULL) && !fork())
             exit(act(word + 1) != NULL);
         if (!opens_block(word) && !use_nvtx(word) && !use_library(word) && !use_gpu(word))
