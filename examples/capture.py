@@ -1,4 +1,4 @@
-"""The program behind examples/h100: a small transformer, with a slow loader and one OOM.
+"""Something to capture on a GPU: a small transformer, with a slow loader and one OOM.
 
 python capture.py trace.json.gz                # with torch.profiler
 gputally record -o recording -- python capture.py
