@@ -146,6 +146,8 @@ def test_statistics_need_no_recording_and_start_anew_in_a_child(recorder):
 
 
 def test_a_variable_turns_recording_on(recorder):
+    if recorder.build.name == "threads":
+        pytest.skip("ThreadSanitizer allows no new thread in the child of a threaded program")
     recorder.act(
         "begin:a finish push:b pop fork begin:c finish ] wait", env={"GPUTALLY_OUTPUT": "run"}
     )
