@@ -38,8 +38,7 @@ static size_t gather(struct matcher *matcher, enum role role, struct steps *step
     for (uint32_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
         if (range_role(&matcher->view->blocks, range) != role || !is_step_range(matcher, range) ||
-            (previous && !range->is_task && previous->thread == range->thread &&
-             previous->end >= range->end))
+            is_nested_in(range, previous))
             continue;
         previous = range;
         if (steps->items)

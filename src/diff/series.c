@@ -172,8 +172,7 @@ static gtl_error *add_ranges(struct reducer *reducer)
         struct sums sums = {1, range->end - range->start,
                             gpu_before[work.end] - gpu_before[work.first]};
         /* A range inside one of the same name is not counted twice in a total. */
-        if (!range->is_task && outer[name] && outer[name]->thread == range->thread &&
-            outer[name]->end >= range->end)
+        if (is_nested_in(range, outer[name]))
             sums.total = sums.gpu = 0;
         else
             outer[name] = range;

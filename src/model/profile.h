@@ -130,6 +130,13 @@ struct range {
     bool is_task; /* it runs beside others of its name, even those that seem to hold it */
 };
 
+/* Of a range and an earlier one, or NULL. Tasks only overlap, so they are never inside another. */
+static inline bool is_nested_in(const struct range *range, const struct range *earlier)
+{
+    return earlier && !range->is_task && earlier->thread == range->thread &&
+           earlier->end >= range->end;
+}
+
 struct memory_event {
     int64_t time;
     int64_t bytes; /* negative when freed */

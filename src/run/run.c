@@ -212,13 +212,9 @@ static bool name_before(const void *a, const void *b, const void *context)
     return strverscmp(*(const char *const *)a, *(const char *const *)b) < 0;
 }
 
-static gtl_error *check_in(void *context)
+static gtl_error *check_in(void *run)
 {
-    gtl_run *run = context;
-    TRY(memory_limit_check(&run->memory));
-    if (run->progress && !run->progress(run->progress_context, run->bytes_done, run->bytes_total))
-        return error_new(GTL_ERROR_CANCELLED, "cancelled");
-    return NULL;
+    return run_advance(run, 0);
 }
 
 static gtl_error *state_facts(gtl_run *run)

@@ -85,3 +85,6 @@ void note_refusal(struct notes *notes, const gtl_error *refusal);
 gtl_error *list_notes(gtl_run *run);
 /* Puts the gravest first. */
 gtl_error *order_notes(gtl_table *notes);
+
+/* From any thread: counts bytes as read. Fails if the user cancels or memory passes its limit. */
+gtl_error *run_advance(gtl_run *run, uint64_t bytes);

@@ -16,20 +16,24 @@ struct job {
     gtl_error *failure; /* that only leaves the file out */
 };
 
-static gtl_error *advance(void *context, uint64_t bytes)
+gtl_error *run_advance(gtl_run *run, uint64_t bytes)
 {
-    struct job *job = context;
-    gtl_run *run = job->run;
     TRY(memory_limit_check(&run->memory));
     if (!run->progress)
         return NULL;
-    bytes = min_size(bytes, (uint64_t)job->file->status.st_size - job->bytes_reported);
-    job->bytes_reported += bytes;
     pthread_mutex_lock(&run->progress_lock);
     run->bytes_done += bytes;
     bool goes_on = run->progress(run->progress_context, run->bytes_done, run->bytes_total);
     pthread_mutex_unlock(&run->progress_lock);
     return goes_on ? NULL : error_new(GTL_ERROR_CANCELLED, "cancelled");
+}
+
+static gtl_error *advance(void *context, uint64_t bytes)
+{
+    struct job *job = context;
+    bytes = min_size(bytes, (uint64_t)job->file->status.st_size - job->bytes_reported);
+    job->bytes_reported += bytes;
+    return run_advance(job->run, bytes);
 }
 
 /* A file gets the threads in proportion to its size, so one large file among small ones gets all.
