@@ -8,7 +8,8 @@ FUZZ_FLAGS ?=
 PYTHON ?= python3
 PREFIX =
 
-THREADED = determinism scanner database features library record_gpu record_launcher record_ranges
+THREADED = library/test_determinism library/test_library read/test_scanner read/test_database \
+	commands/test_features record/test_record_gpu record/test_record_launcher record/test_record_ranges
 FOR_TESTS = -DGPUTALLY_TESTS=ON -DGPUTALLY_PYTHON=ON -DPython_EXECUTABLE=$$(scripts/python)
 
 build_in = cmake -S . -B $(1) $(CMAKE_FLAGS) $(2) --log-level=WARNING >/dev/null && \
@@ -50,7 +51,7 @@ test-threads:
 	@scripts/setup build test
 	@$(call build_in,$(BUILD)/threads,-DGPUTALLY_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
 		-DGPUTALLY_SANITIZE=thread)
-	@scripts/pytest $(patsubst %,tests/test_%.py,$(THREADED)) --build=$(BUILD)/threads $(PYTEST_FLAGS)
+	@scripts/pytest $(patsubst %,tests/%.py,$(THREADED)) --build=$(BUILD)/threads $(PYTEST_FLAGS)
 
 test-installs:
 	@$(call in_debian_root,tests/installs/readme)

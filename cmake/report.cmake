@@ -1,5 +1,5 @@
 # Turns the report's page into C strings. The build runs this file again as a script to do that.
-set(page ${CMAKE_CURRENT_LIST_DIR}/../src/report/page)
+set(page ${CMAKE_CURRENT_LIST_DIR}/../src/commands/report/page)
 set(report_html ${page}/page.html)
 set(report_css ${page}/page.css)
 set(report_js ${page}/data.js ${page}/elements.js ${page}/tables.js ${page}/charts.js
@@ -15,7 +15,7 @@ if(NOT CMAKE_SCRIPT_MODE_FILE)
   return()
 endif()
 
-set(code "#include \"report/document.h\"\n")
+set(code "#include \"commands/report/document.h\"\n")
 foreach(name report_html report_css report_js)
   string(APPEND code "const unsigned char ${name}[] = {\n")
   foreach(path ${${name}})

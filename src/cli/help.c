@@ -1,5 +1,5 @@
+#include "base/terminal.h"
 #include "cli/cli.h"
-#include "write/page.h"
 
 #define HELP_WIDTH 80
 #define HELP_COLUMN 27

@@ -10,7 +10,7 @@
 #include "base/pool.h"
 #include "model/notes.h"
 #include "model/samples.h"
-#include "model/totals.h"
+#include "model/summaries.h"
 
 /* Times stay within this of zero (146 years), so their sums and differences cannot overflow. */
 #define TIME_LIMIT (((int64_t)1 << 62) - 1)

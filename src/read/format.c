@@ -3,8 +3,8 @@
 #include "base/pattern.h"
 #include "base/source.h"
 #include "read/cache.h"
-#include "read/sqlite/database.h"
-#include "read/text/lines.h"
+#include "read/common/sqlite/database.h"
+#include "read/common/text/lines.h"
 
 #define LONGEST_PREAMBLE (4 * MIB)
 

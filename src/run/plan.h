@@ -1,7 +1,7 @@
 /* From the paths that the user gave to the units that are read. */
 #pragma once
 
-#include "read/derived.h"
+#include "read/duplicates.h"
 
 struct plan {
     VEC(struct input_file) files; /* by path */

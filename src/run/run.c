@@ -3,12 +3,12 @@
 
 #include <stdlib.h>
 
-#include "analysis/census.h"
 #include "base/files.h"
 #include "base/number.h"
 #include "base/pipeline.h"
 #include "base/sort.h"
-#include "read/text/side_table.h"
+#include "query/empty_selection.h"
+#include "read/common/text/side_table.h"
 
 #define MOST_THREADS 1024
 #define MOST_GPUS 1024

@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 
-#include "analysis/analysis.h"
+#include "query/analysis.h"
 #include "run/memory_limit.h"
 #include "run/plan.h"
-#include "run/shaping.h"
+#include "run/table_options.h"
 
 /* A query that the user asked, as opposed to one that another builds on. */
 struct asked {

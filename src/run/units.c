@@ -1,7 +1,7 @@
 /* Driving readers and analyses over the units of the plan. */
-#include "analysis/census.h"
 #include "base/files.h"
 #include "base/pipeline.h"
+#include "query/empty_selection.h"
 #include "run/run.h"
 
 /* One unit on its way from its file to the merged reduction. */

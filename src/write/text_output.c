@@ -1,8 +1,8 @@
 #include "write/text_output.h"
 
 #include "base/units.h"
+#include "commands/diff/screen.h"
 #include "model/notes.h"
-#include "write/comparison_page.h"
 
 #define MOST_NOTES_OF_A_KIND 2 /* before they are joined into one line */
 #define MOST_DETAILS 5

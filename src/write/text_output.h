@@ -1,8 +1,8 @@
 /* Output for people. */
 #pragma once
 
+#include "base/terminal.h"
 #include "base/units.h"
-#include "write/page.h"
 #include "write/writer.h"
 
 void add_text_output(struct writer *writer, const gtl_table *tables, size_t count,

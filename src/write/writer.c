@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "write/comparison_page.h"
+#include "commands/diff/screen.h"
 #include "write/text_output.h"
 
 #define FLUSH_SIZE (64 * KIB)

@@ -31,6 +31,10 @@ TARGETS = [*dict.fromkeys(TARGET_OF_FORMAT.values()), "rules", "names", "side_ta
 SEEDING_TESTS = ["cases", "names", "features", "export", "record_format"]
 
 
+def test_file(name):
+    return next(TESTS.rglob(f"test_{name}.py"))
+
+
 def add_seed(corpora, target, content):
     if len(content) <= LARGEST_SEED:
         (corpora / target / hashlib.sha1(content).hexdigest()).write_bytes(content)
@@ -40,7 +44,7 @@ def seed(build, corpora):
     for target in TARGETS:
         (corpora / target).mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
-        tests = [TESTS / f"test_{name}.py" for name in SEEDING_TESTS]
+        tests = [test_file(name) for name in SEEDING_TESTS]
         subprocess.run(
             [sys.executable, "-m", "pytest", *tests, f"--build={build}", f"--basetemp={scratch}"],
             check=True,
@@ -56,7 +60,7 @@ def seed(build, corpora):
             other = "rules" if b" = " in file.read_bytes() else "side_table"
             add_seed(corpora, TARGET_OF_FORMAT.get(rows[0].get("format"), other), file.read_bytes())
     for target, test in (("names", "names"), ("secrets", "record_launcher")):
-        for text in re.findall(rb'"([^"\n]{8,})"', (TESTS / f"test_{test}.py").read_bytes()):
+        for text in re.findall(rb'"([^"\n]{8,})"', test_file(test).read_bytes()):
             add_seed(corpora, target, text)
 
 

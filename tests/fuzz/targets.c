@@ -9,10 +9,10 @@
 #include "base/pattern.h"
 #include "cli/record/launcher.h"
 #include "model/demangle.h"
-#include "model/rules.h"
-#include "model/short_name.h"
+#include "read/common/text/side_table.h"
 #include "read/format.h"
-#include "read/text/side_table.h"
+#include "view/rules.h"
+#include "view/short_name.h"
 
 struct sample {
     const char *text; /* with a NUL after it */

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/number.h"
-#include "read/sqlite/database.h"
+#include "read/common/sqlite/database.h"
 
 static gtl_error *print_row(void *context, const struct db_value *row)
 {

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "analysis/command_line.h"
 #include "base/system.h"
 #include "base/table.h"
 #include "base/units.h"
 #include "cli/record/launcher.h"
+#include "query/suggest_command.h"
 #include "read/recording/walk.h"
 #include "record/warn.h"
 

@@ -1,7 +1,7 @@
 /* What the columns of each monitor's log mean. */
 #pragma once
 
-#include "read/text/quantity.h"
+#include "read/common/text/quantity.h"
 
 enum monitor { NO_MONITOR, SMI_QUERY, SMI_DMON, SMI_PMON, DCGMI_DMON };
 

@@ -3,8 +3,8 @@
 
 #include "base/number.h"
 #include "base/pattern.h"
+#include "read/common/text/gpu_tables.h"
 #include "read/monitor/polling.h"
-#include "read/text/gpu_tables.h"
 
 #define HINTS "utilization.|memory.|power.|temperature.|clocks.|fan.|gpu|entity|energy"
 static ALWAYS_INLINE bool store_plain_value(const struct sheet *sheet,

@@ -1,5 +1,5 @@
 /* GPU operations and API calls. */
-#include "read/copies.h"
+#include "read/common/copies.h"
 #include "read/nsys/export.h"
 
 enum { START, END, DEVICE, STREAM, CORRELATION, PROCESS, OWN_COLUMNS };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intmap.h"
-#include "read/cupti.h"
+#include "read/common/cupti.h"
 
 struct gpu_record {
     int64_t id;

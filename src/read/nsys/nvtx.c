@@ -1,7 +1,7 @@
 /* NVTX ranges, with their domains and thread names. */
 #include "read/nsys/export.h"
 
-#include "read/emit_nvtx.h"
+#include "read/common/emit_nvtx.h"
 
 enum event_type {
     THREAD_NAME = 39,

@@ -3,8 +3,8 @@
  * repeat each other, so of each kind of work only the fullest is kept.
  */
 #include "model/links.h"
-#include "read/emit_nvtx.h"
-#include "read/text/gpu_tables.h"
+#include "read/common/emit_nvtx.h"
+#include "read/common/text/gpu_tables.h"
 
 #define SEPARATORS ",;\t|"
 

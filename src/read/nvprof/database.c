@@ -3,9 +3,9 @@
 
 #include "base/intmap.h"
 #include "model/demangle.h"
-#include "read/copies.h"
-#include "read/cupti.h"
-#include "read/emit_nvtx.h"
+#include "read/common/copies.h"
+#include "read/common/cupti.h"
+#include "read/common/emit_nvtx.h"
 #include "read/nvprof/call_names.h"
 
 struct reader {

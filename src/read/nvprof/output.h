@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intmap.h"
-#include "read/text/gpu_tables.h"
+#include "read/common/text/gpu_tables.h"
 
 enum table_kind {
     NO_TABLE,

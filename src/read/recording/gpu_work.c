@@ -1,5 +1,5 @@
 /* A process's GPU operations, API calls and devices. */
-#include "read/copies.h"
+#include "read/common/copies.h"
 #include "read/recording/process.h"
 
 static gtl_error *add_op(struct process_file *file, struct chunk *chunk,

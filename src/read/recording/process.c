@@ -1,7 +1,7 @@
 /* The format of a recording's processes. Those that share a GPU make one profile. */
 #include "read/recording/process.h"
 
-#include "read/emit_nvtx.h"
+#include "read/common/emit_nvtx.h"
 
 static gtl_error *find_stream(struct process_file *file, const struct chunk_header *header,
                               struct recorded_stream **found)

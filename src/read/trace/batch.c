@@ -1,7 +1,7 @@
 #include "read/trace/batch.h"
 
 #include "base/number.h"
-#include "read/copies.h"
+#include "read/common/copies.h"
 #include "read/trace/simd.h"
 
 #define MICROSECONDS 3 /* their decimal shift to nanoseconds */

@@ -1,7 +1,7 @@
 /* Traces without categories: JAX names its rows, and PyTorch's legacy profiler its processes. */
 #include "base/number.h"
 #include "base/pattern.h"
-#include "read/copies.h"
+#include "read/common/copies.h"
 #include "read/trace/assembler.h"
 
 /* The whole number after the first `label` in `text`, and the text after it. */

@@ -1,7 +1,0 @@
-/* The variants that `memory` hands over to. */
-#pragma once
-
-#include "analysis/analysis.h"
-
-gtl_error *prepare_memory_of_each_block(gtl_query *query);
-gtl_error *prepare_live_memory(gtl_query *query);

@@ -1,0 +1,153 @@
+/* check: whether each file is a whole profile of a run that worked. */
+#include "base/units.h"
+#include "query/file_status.h"
+
+enum { FILES, CLASSES };
+
+static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    (void)query, (void)tallies;
+    /* A recording has a file for every process of its job, and not all of them use a GPU. */
+    if (!is_recorded(&view->profile->host))
+        note_missing_kernels(view);
+    return NULL;
+}
+
+struct class_row {
+    int64_t model, files, usable, bad;
+};
+
+/* A folder is labelled when its profiles lie in several subfolders. */
+static gtl_error *count_classes(const struct totals *totals, const verdicts *judged,
+                                struct tally *classes)
+{
+    for (size_t i = 0; i < judged->count; i++) {
+        const struct run_file *file = &totals->files[i];
+        if (!judged->items[i].is_profile || !file->is_in_subfolder || file->is_log)
+            continue;
+        bool is_bad = judged->items[i].severity == SEVERITY_BAD;
+        NEED(tally_fold(classes, &(struct class_row){
+                                     pool_add_clean(&totals->reduction->strings, model_of(file)), 1,
+                                     !is_bad, is_bad}));
+    }
+    return NULL;
+}
+
+static gtl_error *add_classes(gtl_table *table, const struct totals *totals,
+                              const struct tally *classes)
+{
+    if (classes->count < 2)
+        return NULL;
+    TRY(add_tally_rows(table, totals, classes));
+    TRY(table_sort_fully(table, NULL));
+    size_t fewest = 0;
+    size_t most = 0;
+    for (size_t row = 0; row < classes->count; row++) {
+        int64_t usable = table_cell(table, row, "usable").integer;
+        fewest = usable < table_cell(table, fewest, "usable").integer ? row : fewest;
+        most = usable > table_cell(table, most, "usable").integer ? row : most;
+    }
+    if (fewest == most)
+        return NULL;
+    struct text detail = {0};
+    text_printf(&detail, "%s has %s and %s has %s", table_cell(table, fewest, "model").text,
+                readable_count(table_cell(table, fewest, "usable").integer).text,
+                table_cell(table, most, "model").text,
+                readable_count(table_cell(table, most, "usable").integer).text);
+    gtl_error *error = add_note(totals->notes, NOTE_UNBALANCED, 1, NULL, text_string(&detail));
+    text_free(&detail);
+    return error;
+}
+
+/* What the rows say need not be said again. */
+static void drop_judged_notes(gtl_table *notes, const gtl_table *rows, struct pool *judged)
+{
+    size_t width = notes->columns.count;
+    size_t kept = 0;
+    for (size_t row = 0; row < gtl_table_row_count(rows); row++)
+        pool_add_string(judged, table_cell(rows, row, "file").text);
+    for (size_t row = 0; row < gtl_table_row_count(notes); row++)
+        if (!pool_find(judged, slice_of(table_cell(notes, row, "file").text)))
+            memmove(notes->cells.items + width * kept++, gtl_table_row(notes, row),
+                    width * sizeof(gtl_cell));
+    notes->cells.count = width * kept;
+}
+
+static gtl_error *add_files(gtl_query *query, const struct totals *totals, const verdicts *judged)
+{
+    static const char *const statuses[] = {
+        [SEVERITY_INFO] = "ok", [SEVERITY_WARNING] = "warning", [SEVERITY_BAD] = "bad"};
+    gtl_table *table = &query->tables[FILES];
+    /* Where not all rows are shown, the bad ones come first. */
+    bool is_by_severity = judged->count > query->rows_wanted;
+    for (int severity = SEVERITY_BAD; severity >= (is_by_severity ? SEVERITY_INFO : SEVERITY_BAD);
+         severity--) {
+        for (size_t i = 0; i < judged->count; i++) {
+            const struct verdict *verdict = &judged->items[i];
+            if (!verdict->is_profile || (is_by_severity && (int)verdict->severity != severity))
+                continue;
+            query->has_failed |= verdict->severity == SEVERITY_BAD;
+            table_add_text(table, totals->files[i].name);
+            table_add_text(table, totals->files[i].format);
+            table_add_text(table, statuses[verdict->severity]);
+            table_add_text(table, text_string(&verdict->message));
+            TRY(table_end_row(table));
+        }
+    }
+    return NULL;
+}
+
+static gtl_error *finish(gtl_query *query, const struct totals *totals)
+{
+    static const struct class_row folds = {FOLD_TEXT_KEY, FOLD_SUM, FOLD_SUM, FOLD_SUM};
+    struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
+    struct tally classes = {.shape = &shape};
+    struct pool names = {0};
+    verdicts judged = {0};
+    gtl_error *error = judge_files(totals, &judged);
+    if (!error)
+        error = add_files(query, totals, &judged);
+    if (!error) {
+        drop_judged_notes(totals->notes, &query->tables[FILES], &names);
+        error = count_classes(totals, &judged, &classes);
+    }
+    if (!error)
+        error = add_classes(&query->tables[CLASSES], totals, &classes);
+    verdicts_free(&judged);
+    tally_free(&classes);
+    pool_free(&names);
+    return error;
+}
+
+static gtl_error *prepare(gtl_query *query)
+{
+    static const struct column file_columns[] = {
+        TEXT_COLUMN("file", SHOW_ALWAYS), TEXT_COLUMN("format", SHOW_IF_ROOM),
+        TEXT_COLUMN("status", SHOW_ALWAYS), TEXT_COLUMN("message", SHOW_BELOW)};
+    static const struct column class_columns[] = {
+        TEXT_COLUMN("model", SHOW_ALWAYS), COUNT_COLUMN("files", SHOW_ALWAYS),
+        COUNT_COLUMN("usable", SHOW_ALWAYS), COUNT_COLUMN("bad", SHOW_ALWAYS)};
+    query->subject = SUBJECT_FILES;
+    query->takes_totals = true;
+    query->needs = PART_OPS | PART_CALLS | PART_RANGES | PART_MEMORY | PART_SAMPLES |
+                   NEED_LOG_UNITS | NEED_EVERY_FILE;
+    query->reduce = reduce;
+    query->finish = finish;
+    query_add_table(query, "rows", file_columns, COUNT_OF(file_columns))->layout =
+        LAYOUT_ALL_TABLES;
+    query_add_table(query, "classes", class_columns, COUNT_OF(class_columns));
+    return NULL;
+}
+
+const struct analysis check_analysis = {
+    {"check", "whether each file is a whole profile of a run that worked",
+     "One row for each profile or log: ok, warning or bad. Failed runs, profiles without kernels, "
+     "dropped records, and cut, damaged or unreadable files are bad, and the exit status is then "
+     "3. "
+     "For a folder with a subfolder for each model, it also counts the profiles of each.",
+     "gputally check profiles/\n"
+     "gputally check run.csv nvidia_smi.csv --format json\n"},
+    NULL,
+    0,
+    prepare,
+};

@@ -1,0 +1,201 @@
+/* devices: utilisation, memory, power, temperature and energy of each sampled GPU. */
+#include "measure/readings.h"
+#include "query/analysis.h"
+
+#define REAL_COLUMN(name, unit, prominence) COLUMN(name, GTL_REAL, GTL_UNIT_##unit, prominence)
+
+enum { FILE_NAME, DEVICE, DEVICE_NAME, SAMPLES, DURATION, FIRST_FIGURE };
+
+enum statistic { MEAN, MAX, ENERGY };
+
+static const struct column device_columns[FIRST_FIGURE] = {
+    TEXT_COLUMN("file", SHOW_IF_VARIED),      ID_COLUMN("device", SHOW_ALWAYS),
+    TEXT_COLUMN("device_name", SHOW_IF_WIDE), COUNT_COLUMN("samples", SHOW_IF_ROOM),
+    NS_COLUMN("duration_ns", SHOW_ALWAYS),
+};
+
+static const struct figure {
+    struct column column;
+    const char *metric;
+    enum statistic statistic;
+} figures[] = {
+    {REAL_COLUMN("util_mean_pct", PERCENT, SHOW_ALWAYS), METRIC_UTIL, MEAN},
+    {REAL_COLUMN("util_max_pct", PERCENT, SHOW_IF_WIDE), METRIC_UTIL, MAX},
+    {REAL_COLUMN("mem_util_mean_pct", PERCENT, SHOW_ON_REQUEST), METRIC_MEMORY_UTIL, MEAN},
+    {REAL_COLUMN("mem_used_mean_bytes", BYTES, SHOW_ON_REQUEST), METRIC_MEMORY_USED, MEAN},
+    {REAL_COLUMN("mem_used_max_bytes", BYTES, SHOW_ALWAYS), METRIC_MEMORY_USED, MAX},
+    {REAL_COLUMN("power_mean_w", WATTS, SHOW_ALWAYS), METRIC_POWER, MEAN},
+    {REAL_COLUMN("power_max_w", WATTS, SHOW_IF_WIDE), METRIC_POWER, MAX},
+    {REAL_COLUMN("energy_j", JOULES, SHOW_ALWAYS), METRIC_POWER, ENERGY},
+    {REAL_COLUMN("temperature_mean_c", CELSIUS, SHOW_ON_REQUEST), METRIC_TEMPERATURE, MEAN},
+    {REAL_COLUMN("temperature_max_c", CELSIUS, SHOW_IF_ROOM), METRIC_TEMPERATURE, MAX},
+    {REAL_COLUMN("sm_active_mean_pct", PERCENT, SHOW_IF_ROOM), METRIC_SM_ACTIVE, MEAN},
+};
+
+#define OWN (FIRST_FIGURE + COUNT_OF(figures))
+#define DEVICE_WIDTH (OWN + 1)
+
+enum { DEVICES, TRENDS, HOSTS };
+
+static const struct column host_columns[] = {
+    TEXT_COLUMN("file", SHOW_IF_VARIED),       TEXT_COLUMN("cpu_name", SHOW_ALWAYS),
+    TEXT_COLUMN("architecture", SHOW_IF_WIDE), COUNT_COLUMN("cpu_count", SHOW_ALWAYS),
+    BYTES_COLUMN("memory_bytes", SHOW_ALWAYS), TEXT_COLUMN("driver", SHOW_IF_ROOM),
+    NS_COLUMN("duration_ns", SHOW_IF_ROOM),
+};
+
+static const struct column metric_columns[] = {
+    TEXT_COLUMN("file", SHOW_IF_VARIED),
+    {"device", GTL_INTEGER, GTL_UNIT_NONE, SHOW_ALWAYS, .null_text = "host"},
+    TEXT_COLUMN("metric", SHOW_ALWAYS),
+    COUNT_COLUMN("samples", SHOW_IF_WIDE),
+    REAL_COLUMN("mean", OF_METRIC, SHOW_IF_ROOM),
+    REAL_COLUMN("min", OF_METRIC, SHOW_ALWAYS),
+    REAL_COLUMN("max", OF_METRIC, SHOW_ALWAYS),
+    COLUMN("trend", GTL_TEXT, GTL_UNIT_TREND, SHOW_ALWAYS),
+};
+
+static gtl_error *add_metric_row(struct view *view, const struct reading *reading,
+                                 struct tally *tally)
+{
+    int64_t row[] = {
+        view->file,
+        device_number(view->profile, reading->device),
+        reading->metric,
+        reading->samples,
+        real_to_cell(reading->mean),
+        real_to_cell(reading->min),
+        real_to_cell(reading->max),
+        pool_add_string(&view->profile->strings, reading->trend[0] ? reading->trend : NULL)};
+    NEED(!reading->samples || tally_find(tally, row));
+    return NULL;
+}
+
+/* Returns whether the reading is one of those behind the figures. */
+static bool add_figures(const struct profile *profile, const struct reading *reading, int64_t *row)
+{
+    struct slice metric = profile_slice(profile, reading->metric);
+    bool is_used = false;
+    row[SAMPLES] = max_i64(row[SAMPLES], reading->rows);
+    row[DURATION] = max_i64(row[DURATION], reading->duration);
+    for (size_t i = 0; reading->samples && i < COUNT_OF(figures); i++) {
+        int64_t *cell = &row[FIRST_FIGURE + i];
+        enum statistic statistic = figures[i].statistic;
+        /* A counter misses nothing between samples, so it is preferred to power over time. */
+        if (statistic == ENERGY && slice_is(metric, METRIC_ENERGY) && reading->samples > 1)
+            *cell = real_to_cell(reading->rise);
+        if (!slice_is(metric, figures[i].metric))
+            continue;
+        is_used = true;
+        if (isnan(cell_to_real(*cell)))
+            *cell = real_to_cell(statistic == MEAN  ? reading->mean
+                                 : statistic == MAX ? reading->max
+                                                    : reading->integral);
+    }
+    return is_used;
+}
+
+static gtl_error *reduce_devices(struct view *view, const struct reading *readings, size_t count,
+                                 struct tally *tallies)
+{
+    const struct profile *profile = view->profile;
+    int64_t(*rows)[DEVICE_WIDTH] = arena_alloc(&view->arena, profile->devices.count * sizeof *rows);
+    NEED(rows);
+    bool knows_own = false;
+    for (size_t i = 0; i < profile->devices.count; i++)
+        knows_own |= profile->devices.items[i].is_own;
+    for (size_t i = 0; i < profile->devices.count; i++) {
+        memcpy(rows[i],
+               (int64_t[]){view->file, profile->devices.items[i].number,
+                           profile->devices.items[i].name, UNKNOWN, UNKNOWN},
+               FIRST_FIGURE * sizeof(int64_t));
+        for (size_t k = FIRST_FIGURE; k < OWN; k++)
+            rows[i][k] = real_to_cell(NAN);
+        rows[i][OWN] = knows_own ? profile->devices.items[i].is_own : UNKNOWN;
+    }
+    for (size_t i = 0; i < count; i++)
+        if ((readings[i].device == NO_INDEX ||
+             add_figures(profile, &readings[i], rows[readings[i].device])) &&
+            readings[i].trend[0])
+            TRY(add_metric_row(view, &readings[i], &tallies[TRENDS]));
+    for (size_t i = 0; i < profile->devices.count; i++)
+        NEED(rows[i][SAMPLES] == UNKNOWN || tally_find(&tallies[DEVICES], rows[i]));
+    int64_t host_duration = UNKNOWN;
+    for (size_t i = 0; i < count; i++)
+        host_duration = readings[i].device == NO_INDEX ? readings[i].duration : host_duration;
+    const struct machine *host = &profile->host;
+    NEED(!host->cpu_count ||
+         tally_find(&tallies[HOSTS],
+                    (int64_t[]){view->file, host->cpu_name, host->architecture, host->cpu_count,
+                                host->memory_bytes, host->driver, host_duration}));
+    return NULL;
+}
+
+static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    struct reading *readings;
+    size_t count;
+    if (query->is_source && !view->profile->is_log)
+        return NULL;
+    TRY(take_readings(view, &readings, &count));
+    if (!view->profile->tracks.count && !view->profile->signals.count &&
+        !is_recorded(&view->profile->host))
+        notes_count(&view->profile->notes, NOTE_NO_SAMPLES, 1);
+    if (query->table_count > 1)
+        return reduce_devices(view, readings, count, tallies);
+    for (size_t i = 0; i < count; i++)
+        TRY(add_metric_row(view, &readings[i], tallies));
+    return NULL;
+}
+
+static gtl_error *finish(gtl_query *query, const struct totals *totals)
+{
+    for (size_t i = 0; i < query->table_count; i++) {
+        TRY(add_tally_rows(&query->tables[i], totals, &totals->tallies[i]));
+        TRY(table_sort_fully(&query->tables[i], NULL));
+    }
+    return NULL;
+}
+
+gtl_table *add_devices_table(gtl_query *query, const char *name)
+{
+    gtl_table *table = query_add_table(query, name, device_columns, COUNT_OF(device_columns));
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        table_add_column(table, figures[i].column);
+    table_add_column(table, (struct column)FLAG_COLUMN("own", SHOW_IF_VARIED));
+    return table;
+}
+
+static gtl_error *prepare(gtl_query *query)
+{
+    bool shows_all = query_option(query, "all");
+    query->subject = SUBJECT_SAMPLES;
+    query->takes_totals = true;
+    /* The summary shows logs, but leaves a capture's own samples unread. */
+    query->needs =
+        NEED_LOG_UNITS | (query->is_source ? 0 : PART_SAMPLES) | (shows_all ? PART_ALL_METRICS : 0);
+    query->reduce = reduce;
+    query->finish = finish;
+    if (!shows_all)
+        add_devices_table(query, "rows")->layout = LAYOUT_ALL_TABLES;
+    query_add_table(query, shows_all ? "rows" : "trends", metric_columns, COUNT_OF(metric_columns));
+    if (!shows_all)
+        query_add_table(query, "hosts", host_columns, COUNT_OF(host_columns));
+    for (size_t i = 0; i < query->table_count; i++)
+        query_add_tally(query, shape_of_columns(TALLY_LIST, &query->tables[i]));
+    return NULL;
+}
+
+const struct analysis devices_analysis = {
+    {"devices", "utilisation, memory, power and energy of each GPU, from monitor logs",
+     "One row for each file and sampled GPU, from recordings, logs of nvidia-smi or dcgmi, "
+     "nvprof's system "
+     "profiling, or Nsight's GPU metrics. Means are weighted by time. Energy comes from the GPU's "
+     "counter if the log has it, and otherwise from power over time.",
+     "gputally devices nvidia_smi.csv\n"
+     "gputally devices dmon.log --all --device 0\n"
+     "gputally devices bare.csv --columns timestamp,utilization.gpu --gpus 4\n"},
+    (const gtl_option[]){{"all", NULL, "one row for every metric in the input"}, {0}},
+    SELECTOR(DEVICE) | SELECTOR(FROM) | SELECTOR(TO),
+    prepare,
+};

@@ -1,0 +1,77 @@
+#include "commands/diff/comparison.h"
+
+#define LEAST_CHANGE 0.01 /* of the base */
+
+const struct measure_type measure_types[MEASURE_COUNT] = {
+    [MEASURE_STEP] = {"step", "step_ns", "step time"},
+    [MEASURE_SPAN] = {"span", "span_ns", "GPU span"},
+    [MEASURE_BUSY] = {"busy", "busy_ns", "busy time"},
+    [MEASURE_IDLE] = {"idle", "idle_ns", "idle time"},
+    [MEASURE_COMPUTE] = {"compute", "compute_ns", "compute kernels"},
+    [MEASURE_COMM] = {"comm", "exposed_comm_ns", "exposed communication"},
+    [MEASURE_COPY] = {"copy", "exposed_copy_ns", "exposed copies"},
+    [MEASURE_TOTAL] = {"total", "gpu_total_ns", "total GPU time"},
+    [MEASURE_MEMORY] = {"memory", "peak_memory_bytes", "peak memory"},
+};
+
+static struct difference compare(struct amount base, struct amount next)
+{
+    struct difference difference = {base, next, compare_estimates(base.time, next.time), NAN, SAME};
+    difference.margin = change_margin(difference.change, 0.975);
+    double size = fabs(difference.change.delta);
+    if (base.is_there != next.is_there)
+        difference.outcome = next.is_there ? ADDED : REMOVED;
+    else if (size > LEAST_CHANGE * base.time.mean && !(size <= difference.margin))
+        difference.outcome = difference.change.delta > 0 ? GREW : SHRANK;
+    return difference;
+}
+
+/* What a side lacks is 0 in every one of its samples. */
+static struct amount amount_of(const struct side *side, const struct entry *entry, enum basis basis)
+{
+    if (entry && entry->per[basis].is_there)
+        return entry->per[basis];
+    double samples =
+        side->runs == 1 && basis == PER_STEP ? (double)side->steps : (double)side->runs;
+    return (struct amount){.time = {0, samples > 1 ? 0 : NAN, samples, side->runs > 1}};
+}
+
+struct difference compare_names(const struct comparison *comparison, const struct entry *base,
+                                const struct entry *next)
+{
+    return compare(amount_of(comparison->base, base, comparison->basis),
+                   amount_of(comparison->next, next, comparison->basis));
+}
+
+/* A backlog weighs more on fewer steps, so it is spread over as many as the longer side has. */
+static double excess_of_backlog(const struct side *side, const struct side *other)
+{
+    double excess =
+        (double)side->runs / (double)side->steps - (double)other->runs / (double)other->steps;
+    return side->backlog * fmax(excess, 0);
+}
+
+bool compare_measure(const struct comparison *comparison, enum measure measure,
+                     struct difference *difference)
+{
+    enum basis basis =
+        measure == MEASURE_SPAN || measure == MEASURE_MEMORY ? PER_RUN : comparison->basis;
+    struct amount base = comparison->base->measures[measure].per[basis];
+    struct amount next = comparison->next->measures[measure].per[basis];
+    if (!base.is_there || !next.is_there)
+        return false;
+    if (measure == MEASURE_STEP) {
+        base.time.mean -= excess_of_backlog(comparison->base, comparison->next);
+        next.time.mean -= excess_of_backlog(comparison->next, comparison->base);
+    }
+    *difference = compare(base, next);
+    return true;
+}
+
+enum measure main_measure(const struct comparison *comparison)
+{
+    struct difference unused;
+    if (comparison->basis == PER_STEP)
+        return MEASURE_STEP;
+    return compare_measure(comparison, MEASURE_SPAN, &unused) ? MEASURE_SPAN : MEASURE_TOTAL;
+}

@@ -1,0 +1,276 @@
+/* diff: what changed between two profiles, or two sets of runs. */
+#include <stdlib.h>
+
+#include "base/sort.h"
+#include "commands/diff/gate.h"
+#include "commands/diff/headline.h"
+#include "commands/diff/screen.h"
+#include "measure/steps.h"
+
+#define SHORTEST_STALL 1000000 /* ns */
+#define STALL_OVER_OTHERS 3    /* times the other side's longest idle spell */
+#define STALL_SHARE 0.01       /* of its own side's span */
+
+#define AMOUNT(name, unit, prominence) COLUMN(name, GTL_REAL, GTL_UNIT_##unit, prominence)
+#define CHANGE(name, unit, prominence)                                 \
+    {                                                                  \
+        name, GTL_REAL, GTL_UNIT_##unit, prominence, .is_change = true \
+    }
+
+struct pair {
+    const struct entry *base;
+    const struct entry *next;
+    struct difference difference;
+};
+
+struct pairs {
+    const struct comparison *comparison;
+    struct pair *items; /* names first, then short names; each by key */
+    size_t count;
+    size_t name_count;
+};
+
+static const struct entry *either(const struct pair *pair)
+{
+    return pair->next ? pair->next : pair->base;
+}
+
+static void pair_by_key(struct pairs *pairs)
+{
+    const struct side *base = pairs->comparison->base;
+    const struct side *next = pairs->comparison->next;
+    for (size_t b = 0, n = 0; b < base->entry_count || n < next->entry_count;) {
+        int order = b == base->entry_count ? 1
+                    : n == next->entry_count
+                        ? -1
+                        : compare_entries(&base->entries[b], &next->entries[n]);
+        struct pair *pair = &pairs->items[pairs->count++];
+        pair->base = order <= 0 ? &base->entries[b++] : NULL;
+        pair->next = order >= 0 ? &next->entries[n++] : NULL;
+        pairs->name_count += either(pair)->kind == OF_NAME;
+    }
+}
+
+static int compare_with_key(const void *key, const void *pair)
+{
+    return strcmp(key, either(pair)->key);
+}
+
+/* NO_INDEX if there is no pair for its short name. */
+static size_t family_of(const struct pairs *pairs, size_t index)
+{
+    const char *short_name = either(&pairs->items[index])->short_name;
+    const struct pair *family =
+        short_name ? bsearch(short_name, pairs->items + pairs->name_count,
+                             pairs->count - pairs->name_count, sizeof *family, compare_with_key)
+                   : NULL;
+    return family ? (size_t)(family - pairs->items) : NO_INDEX;
+}
+
+/*
+ * Between profilers, kernels that share a short name become one row if each side has some that the
+ * other seems to lack: they are then the same ones, spelled beyond recognition.
+ */
+static gtl_error *choose_rows(struct pairs *pairs, struct arena *arena)
+{
+    enum { ONLY_IN_BASE = 1, ONLY_IN_NEXT = 2, JOINED = 3 };
+    const struct comparison *comparison = pairs->comparison;
+    bool is_across = comparison->base->format != comparison->next->format;
+    uint8_t *marks = arena_array(arena, uint8_t, pairs->count);
+    NEED(marks);
+    for (size_t i = 0; is_across && i < pairs->name_count; i++)
+        if (family_of(pairs, i) != NO_INDEX)
+            marks[family_of(pairs, i)] |= (pairs->items[i].next ? 0 : ONLY_IN_BASE) |
+                                          (pairs->items[i].base ? 0 : ONLY_IN_NEXT);
+    for (size_t i = 0; is_across && i < pairs->name_count; i++)
+        marks[i] = family_of(pairs, i) == NO_INDEX ? 0 : marks[family_of(pairs, i)];
+    size_t kept = 0;
+    for (size_t i = 0; i < pairs->count; i++) {
+        struct pair pair = pairs->items[i];
+        if ((marks[i] == JOINED) == (i < pairs->name_count))
+            continue;
+        pair.difference = compare_names(comparison, pair.base, pair.next);
+        if (pair.difference.base.is_there || pair.difference.next.is_there)
+            pairs->items[kept++] = pair;
+    }
+    pairs->count = kept;
+    return NULL;
+}
+
+static bool changed_more(const void *a, const void *b, const void *context)
+{
+    const struct difference *left = &((const struct pair *)a)->difference;
+    const struct difference *right = &((const struct pair *)b)->difference;
+    (void)context;
+    if (fabs(left->change.delta) != fabs(right->change.delta))
+        return fabs(left->change.delta) > fabs(right->change.delta);
+    return left->next.time.mean > right->next.time.mean;
+}
+
+static void add_change_cells(gtl_table *table, const struct difference *difference,
+                             const char *const *words)
+{
+    double delta = difference->change.delta;
+    table_add_real(table, difference->base.time.mean);
+    table_add_real(table, difference->next.time.mean);
+    table_add_real(table, delta);
+    table_add_real(table, percent_of_base(difference, delta));
+    table_add_text(table, words[difference->outcome]);
+    table_add_real(table, delta - difference->margin);
+    table_add_real(table, delta + difference->margin);
+}
+
+static gtl_error *add_names(gtl_query *query, const struct comparison *comparison)
+{
+    static const char *const verdicts[] = {"same", "slower", "faster", "added", "removed"};
+    gtl_table *table = &query->tables[COMPARISON_ROWS];
+    struct pairs pairs = {comparison, .items = arena_array(&query->arena, struct pair,
+                                                           comparison->base->entry_count +
+                                                               comparison->next->entry_count)};
+    NEED(pairs.items);
+    pair_by_key(&pairs);
+    TRY(choose_rows(&pairs, &query->arena));
+    NEED(sort_items(pairs.items, pairs.count, sizeof *pairs.items, changed_more, NULL));
+    for (const struct pair *pair = pairs.items; pair < pairs.items + pairs.count; pair++) {
+        table_add_text(table, either(pair)->name);
+        if (comparison->next->grouping == BY_KERNEL)
+            table_add_text(table, either(pair)->short_name);
+        table_add_real(table, pair->difference.base.count);
+        table_add_real(table, pair->difference.next.count);
+        add_change_cells(table, &pair->difference, verdicts);
+        if (comparison->next->grouping == BY_RANGE) {
+            bool has_work = comparison->base->measures[MEASURE_SPAN].per[PER_RUN].is_there &&
+                            comparison->next->measures[MEASURE_SPAN].per[PER_RUN].is_there;
+            table_add_real(table, has_work ? pair->difference.base.gpu : NAN);
+            table_add_real(table, has_work ? pair->difference.next.gpu : NAN);
+        }
+        TRY(table_end_row(table));
+    }
+    return NULL;
+}
+
+static gtl_error *add_measures(gtl_table *table, const struct comparison *comparison)
+{
+    static const char *const verdicts[] = {"same", "slower", "faster"};
+    static const char *const of_memory[] = {"same", "larger", "smaller"};
+    struct difference difference;
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
+        /* Beside figures per step, the length of the captures says nothing. */
+        if (!compare_measure(comparison, measure, &difference) ||
+            (measure == MEASURE_SPAN && comparison->basis == PER_STEP))
+            continue;
+        table_add_text(table, measure_types[measure].metric);
+        add_change_cells(table, &difference, measure == MEASURE_MEMORY ? of_memory : verdicts);
+        TRY(table_end_row(table));
+    }
+    return NULL;
+}
+
+static gtl_error *add_stalls_of(gtl_table *table, const char *name, const struct side *side,
+                                const struct side *other)
+{
+    const struct amount *span = &side->measures[MEASURE_SPAN].per[PER_RUN];
+    if (!other->measures[MEASURE_SPAN].per[PER_RUN].is_there)
+        return NULL;
+    double least = fmax(SHORTEST_STALL, STALL_SHARE * span->time.mean);
+    if (gtl_table_row_count(other->gaps))
+        least = fmax(least,
+                     STALL_OVER_OTHERS * (double)table_cell(other->gaps, 0, "duration_ns").integer);
+    for (size_t row = 0; row < gtl_table_row_count(side->gaps) &&
+                         (double)table_cell(side->gaps, row, "duration_ns").integer >= least;
+         row++) {
+        table_add_text(table, name);
+        table_copy_cells(table, 1, side->gaps, row);
+        TRY(table_end_row(table));
+    }
+    table_keep_first(table, MOST_STALLS);
+    return NULL;
+}
+
+static gtl_error *finish(gtl_query *query, const struct totals *totals)
+{
+    struct comparison comparison = {query->base->state, query->sources.items[0]->state, PER_RUN};
+    gtl_table *stalls = &query->tables[COMPARISON_STALLS];
+    if (comparison.base->steps && comparison.next->steps)
+        comparison.basis = PER_STEP;
+    int64_t outside = comparison.base->ops_outside_steps + comparison.next->ops_outside_steps;
+    if (comparison.basis == PER_STEP && outside)
+        TRY(add_note(totals->notes, NOTE_OUTSIDE_STEPS, outside, NULL, NULL));
+    TRY(add_names(query, &comparison));
+    TRY(add_measures(&query->tables[COMPARISON_MEASURES], &comparison));
+    TRY(add_stalls_of(stalls, "new", comparison.next, comparison.base));
+    TRY(add_stalls_of(stalls, "base", comparison.base, comparison.next));
+    TRY(add_headline(&query->tables[COMPARISON_HEADLINE], &comparison, stalls));
+    return apply_gate(query, *(const struct gate *)query->state, &comparison, totals->notes);
+}
+
+static void add_tables(gtl_query *query, const gtl_query *side)
+{
+    static const struct column amounts[] = {
+        AMOUNT("base_count", COUNT, SHOW_IF_WIDE), AMOUNT("new_count", COUNT, SHOW_IF_WIDE),
+        AMOUNT("base_ns", NS, SHOW_ALWAYS),        AMOUNT("new_ns", NS, SHOW_ALWAYS),
+        CHANGE("delta_ns", NS, SHOW_ALWAYS),       CHANGE("delta_pct", PERCENT, SHOW_ALWAYS),
+        TEXT_COLUMN("verdict", SHOW_ALWAYS),       CHANGE("ci_low_ns", NS, SHOW_IF_ROOM),
+        CHANGE("ci_high_ns", NS, SHOW_IF_ROOM)};
+    static const struct column of_ranges[] = {AMOUNT("base_gpu_ns", NS, SHOW_IF_ROOM),
+                                              AMOUNT("new_gpu_ns", NS, SHOW_IF_ROOM)};
+    static const struct column sentences[] = {TEXT_COLUMN("kind", SHOW_ALWAYS),
+                                              TEXT_COLUMN("message", SHOW_ALWAYS)};
+    static const struct column measures[] = {
+        TEXT_COLUMN("metric", SHOW_ALWAYS),        AMOUNT("base", OF_METRIC, SHOW_ALWAYS),
+        AMOUNT("new", OF_METRIC, SHOW_ALWAYS),     CHANGE("delta", OF_METRIC, SHOW_ALWAYS),
+        CHANGE("delta_pct", PERCENT, SHOW_ALWAYS), TEXT_COLUMN("verdict", SHOW_ALWAYS),
+        CHANGE("ci_low", OF_METRIC, SHOW_IF_ROOM), CHANGE("ci_high", OF_METRIC, SHOW_IF_ROOM)};
+    enum grouping grouping = ((const struct side *)side->state)->grouping;
+    const gtl_table *gaps = source_table(side, 0);
+    gtl_table *rows = query_add_table(query, "rows", NULL, 0);
+    rows->layout = LAYOUT_COMPARISON;
+    table_add_column(rows, (struct column)TEXT_COLUMN(
+                               "name", grouping == BY_KERNEL ? SHOW_ON_REQUEST : SHOW_ALWAYS));
+    if (grouping == BY_KERNEL)
+        table_add_column(rows, (struct column)TEXT_COLUMN("short_name", SHOW_ALWAYS));
+    table_add_columns(rows, amounts, COUNT_OF(amounts));
+    table_add_columns(rows, of_ranges, grouping == BY_RANGE ? COUNT_OF(of_ranges) : 0);
+    query_add_table(query, "headline", sentences, COUNT_OF(sentences));
+    query_add_table(query, "measures", measures, COUNT_OF(measures));
+    table_add_columns(
+        query_add_table(query, "stalls", &(struct column)TEXT_COLUMN("side", SHOW_ALWAYS), 1),
+        gaps->columns.items, gaps->columns.count);
+}
+
+static gtl_error *prepare(gtl_query *query)
+{
+    gtl_query *side;
+    if (!query_option(query, "base"))
+        return error_usage("diff needs a base to compare with");
+    NEED(query->state = arena_array(&query->arena, struct gate, 1));
+    TRY(query_open_source(query, &side_analysis, &side));
+    TRY(query_copy_settings(side, query, "by|per"));
+    TRY(query_prepare(side));
+    query->subject = side->subject;
+    query->takes_totals = true;
+    query->wants_base = true;
+    query->finish = finish;
+    add_tables(query, side);
+    return prepare_gate(query, query->state);
+}
+
+const struct analysis diff_analysis = {
+    {"diff", "what changed between two profiles, with a gate for CI",
+     "Says what happened to step time, busy and idle time and peak memory, then lists names by "
+     "their change. Each side is a file or a folder, from any profiler, and may hold several runs. "
+     "Where both have steps, figures are per step, and verdicts take their noise into account.",
+     "gputally diff before.json after.json\n"
+     "gputally diff before.nsys-rep after.nsys-rep --per iteration --by category\n"
+     "gputally diff main/ branch/ --fail-above 5% -o comment.md\n"
+     "gputally diff --base a1.json --base a2.json b1.json b2.json\n"},
+    (const gtl_option[]){
+        {"base", "INPUT", "an input of the base, repeatable; all others are then the new side"},
+        {"by", "KEY", "kernel (the default), short_name, category, range or call"},
+        PER_OPTION,
+        {"fail-above", "PERCENT", "exit with 3 if step time grew by more than this, beyond noise"},
+        {"gate", "MEASURE", "judge step, span, busy, idle, compute, comm, copy, total or memory"},
+        {0}},
+    ALL_SELECTORS,
+    prepare,
+};

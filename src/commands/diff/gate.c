@@ -1,0 +1,127 @@
+#include "commands/diff/gate.h"
+
+#include "base/number.h"
+#include "base/units.h"
+#include "commands/diff/cautions.h"
+#include "commands/diff/headline.h"
+#include "commands/diff/screen.h"
+
+#define CONFIDENCE 0.95
+
+gtl_error *prepare_gate(gtl_query *query, struct gate *gate)
+{
+    static const struct column columns[] = {
+        TEXT_COLUMN("metric", SHOW_ALWAYS), PERCENT_COLUMN("limit_pct", SHOW_ALWAYS),
+        PERCENT_COLUMN("delta_pct", SHOW_ALWAYS), PERCENT_COLUMN("lower_bound_pct", SHOW_ALWAYS),
+        FLAG_COLUMN("passed", SHOW_ALWAYS)};
+    const char *limit = query_option(query, "fail-above");
+    const char *measure = query_option(query, "gate");
+    query_add_table(query, "gate", columns, COUNT_OF(columns));
+    *gate = (struct gate){NAN, MEASURE_STEP};
+    if (!limit)
+        return measure ? error_usage("--gate needs a limit, as in --fail-above 5%%") : NULL;
+    /* A bare 0.05 could mean either 5% or 0.05%. */
+    struct slice number = slice_of(limit);
+    if (slice_ends_with(number, "%"))
+        gate->limit = parse_real((struct slice){number.start, number.length - 1});
+    if (!(gate->limit >= 0) || isinf(gate->limit))
+        return error_usage("--fail-above takes a percentage, as in 5%%, not '%s'", limit);
+    for (; measure && gate->measure < MEASURE_COUNT; gate->measure++)
+        if (same_string(measure, measure_types[gate->measure].option) ||
+            same_string(measure, measure_types[gate->measure].metric))
+            return NULL;
+    return measure
+               ? error_usage("--gate takes step, span, busy, idle, compute, comm, copy, total or "
+                             "memory; not '%s'",
+                             measure)
+               : NULL;
+}
+
+/* Missing work would look like a speed-up. */
+static gtl_error *check_inputs(const struct comparison *comparison, const gtl_table *notes)
+{
+    for (size_t row = 0; row < gtl_table_row_count(notes); row++) {
+        const char *file = table_cell(notes, row, "file").text;
+        if (note_means_loss(note_kind_named(table_cell(notes, row, "kind").text)))
+            return error_failed("the gate refuses %s, because work is missing from it: %s",
+                                file ? file : "the input", table_cell(notes, row, "message").text);
+    }
+    if (!comparison->base->has_gpu_work || !comparison->next->has_gpu_work)
+        return error_failed("the gate refuses the %s, because it has no GPU work",
+                            comparison->base->has_gpu_work ? "new side" : "base");
+    return NULL;
+}
+
+static bool is_above_limit(struct gate gate, const struct difference *difference, double growth)
+{
+    return 100 * growth > gate.limit * difference->base.time.mean;
+}
+
+static double least_growth(const struct difference *difference)
+{
+    double margin = change_margin(difference->change, CONFIDENCE);
+    return difference->change.delta - (isnan(margin) ? 0 : margin);
+}
+
+static bool fails_on(struct gate gate, const struct comparison *comparison, enum measure measure)
+{
+    struct difference difference;
+    return compare_measure(comparison, measure, &difference) &&
+           is_above_limit(gate, &difference, least_growth(&difference));
+}
+
+static gtl_error *add_verdict(gtl_query *query, struct gate gate,
+                              const struct difference *difference)
+{
+    gtl_table *table = &query->tables[COMPARISON_GATE];
+    double margin = change_margin(difference->change, CONFIDENCE);
+    double least = least_growth(difference);
+    query->has_failed = is_above_limit(gate, difference, least);
+    table_add_text(table, measure_types[gate.measure].metric);
+    table_add_real(table, gate.limit);
+    table_add_real(table, percent_of_base(difference, difference->change.delta));
+    table_add_real(table, isnan(margin) ? NAN : percent_of_base(difference, least));
+    table_add_integer(table, !query->has_failed);
+    TRY(table_end_row(table));
+
+    struct text out = {0};
+    double percent = percent_of_base(difference, least);
+    text_printf(&out, "gate %s: the change in %s is ", query->has_failed ? "failed" : "passed",
+                measure_types[gate.measure].words);
+    if (isnan(percent))
+        text_add(&out, difference->change.delta > 0 ? "from nothing" : "nil");
+    else
+        text_printf(&out,
+                    isnan(margin) ? "%s, with no noise estimate"
+                                  : "at least %s, with 95%% confidence",
+                    readable_change(readable_percent(percent), percent).text);
+    text_printf(&out, "; the limit is +%s.", query_option(query, "fail-above"));
+    if (!query->has_failed && is_above_limit(gate, difference, difference->change.delta))
+        text_add(&out, " The mean grew by more than that, but noise could explain it: give more "
+                       "steps or runs.");
+    return add_sentence(&query->tables[COMPARISON_HEADLINE],
+                        query->has_failed ? "failed" : "passed", &out);
+}
+
+gtl_error *apply_gate(gtl_query *query, struct gate gate, const struct comparison *comparison,
+                      const gtl_table *notes)
+{
+    struct difference difference;
+    if (isnan(gate.limit))
+        return NULL;
+    TRY(check_inputs(comparison, notes));
+    if (gate.measure == MEASURE_STEP && comparison->basis == PER_RUN)
+        gate.measure = MEASURE_SPAN;
+    /* A range around the launches alone would let slower kernels pass. */
+    if (!query_option(query, "gate") && steps_miss_their_work(comparison) &&
+        !fails_on(gate, comparison, MEASURE_STEP))
+        gate.measure = MEASURE_BUSY;
+    if (compare_measure(comparison, gate.measure, &difference))
+        return add_verdict(query, gate, &difference);
+    return error_failed("the gate needs the %s of both sides, and one lacks it; %s",
+                        measure_types[gate.measure].words,
+                        gate.measure == MEASURE_MEMORY
+                            ? "PyTorch records it with profile_memory=True"
+                        : comparison->basis == PER_STEP ? "its steps hold no GPU work"
+                                                        : "without a timeline, use --gate total");
+}

@@ -1,0 +1,165 @@
+#include "commands/diff/headline.h"
+
+#include "base/units.h"
+#include "commands/diff/cautions.h"
+
+gtl_error *add_sentence(gtl_table *headline, const char *kind, struct text *sentence)
+{
+    if (sentence->length && sentence->bytes[0] >= 'a' && sentence->bytes[0] <= 'z')
+        sentence->bytes[0] -= 'a' - 'A';
+    table_add_text(headline, kind);
+    table_add_text(headline, text_string(sentence));
+    headline->failed |= sentence->failed;
+    text_free(sentence);
+    return table_end_row(headline);
+}
+
+static struct readable signed_ns(double ns)
+{
+    return readable_change(readable_ns(ns), ns);
+}
+
+static struct readable signed_percent(double percent)
+{
+    return readable_change(readable_percent(percent), percent);
+}
+
+static void describe(struct text *out, enum measure measure, const struct difference *difference)
+{
+    struct readable (*readable)(double) = measure == MEASURE_MEMORY ? readable_bytes : readable_ns;
+    struct readable base = readable(difference->base.time.mean);
+    struct readable next = readable(difference->next.time.mean);
+    double percent = percent_of_base(difference, difference->change.delta);
+    text_add(out, measure_types[measure].words);
+    if (difference->outcome != SAME)
+        text_printf(out, " %s%s%s%s from %s to %s", difference->outcome == GREW ? "rose" : "fell",
+                    isnan(percent) ? "" : " ",
+                    isnan(percent) ? "" : readable_percent(fabs(percent)).text,
+                    isnan(percent) ? "" : ",", base.text, next.text);
+    else if (same_string(base.text, next.text))
+        text_printf(out, " stayed at %s", base.text);
+    else
+        text_printf(out, " shows no clear change, from %s to %s", base.text, next.text);
+}
+
+static gtl_error *add_change(gtl_table *headline, const struct comparison *comparison,
+                             const char *kind, enum measure measure)
+{
+    struct difference difference;
+    struct text out = {0};
+    if (!compare_measure(comparison, measure, &difference))
+        return NULL;
+    describe(&out, measure, &difference);
+    double delta = difference.change.delta;
+    if (difference.margin > 0 && difference.base.time.mean > 0 &&
+        measure == main_measure(comparison))
+        text_printf(&out, " (95%% interval %s to %s)",
+                    signed_percent(percent_of_base(&difference, delta - difference.margin)).text,
+                    signed_percent(percent_of_base(&difference, delta + difference.margin)).text);
+    if (measure == MEASURE_BUSY && compare_measure(comparison, MEASURE_IDLE, &difference)) {
+        text_add(&out, "; ");
+        describe(&out, MEASURE_IDLE, &difference);
+    }
+    text_add(&out, ".");
+    return add_sentence(headline, kind, &out);
+}
+
+/* The parts from idle time to copies add up to the span, and to steps that follow each other. */
+static gtl_error *add_cause(gtl_table *headline, const struct comparison *comparison)
+{
+    struct difference whole;
+    struct difference parts[MEASURE_COUNT];
+    enum measure cause = MEASURE_IDLE;
+    if (!compare_measure(comparison, main_measure(comparison), &whole) || whole.outcome == SAME)
+        return NULL;
+    for (enum measure part = MEASURE_IDLE; part <= MEASURE_COPY; part++) {
+        if (!compare_measure(comparison, part, &parts[part]))
+            return NULL;
+        if (parts[part].change.delta / whole.change.delta >
+            parts[cause].change.delta / whole.change.delta)
+            cause = part;
+    }
+    double share = parts[cause].change.delta / whole.change.delta;
+    if (share < 0.25)
+        return NULL;
+    struct text out = {0};
+    text_printf(&out, "%s of the change is in %s (%s)", share > 0.5 ? "most" : "the largest part",
+                measure_types[cause].words, signed_ns(parts[cause].change.delta).text);
+    double in_kernels = parts[MEASURE_COMPUTE].change.delta;
+    if (cause != MEASURE_COMPUTE)
+        text_printf(&out,
+                    in_kernels / whole.change.delta < 0.1 ? ", not in kernels (%s)"
+                                                          : "; kernels add %s",
+                    signed_ns(in_kernels).text);
+    text_add(&out, ".");
+    return add_sentence(headline, "cause", &out);
+}
+
+static gtl_error *add_stalls(gtl_table *headline, const gtl_table *stalls)
+{
+    size_t count = gtl_table_row_count(stalls);
+    if (!count)
+        return NULL;
+    int64_t total = 0;
+    for (size_t row = 0; row < count; row++)
+        total += table_cell(stalls, row, "duration_ns").integer;
+    struct text out = {0};
+    bool is_new = same_string(table_cell(stalls, 0, "side").text, "new");
+    text_printf(&out, "the %s has %s%zu stall%s of %s%s, far longer than any idle spell in the %s.",
+                is_new ? "new side" : "base", stalls->omitted ? "more than " : "", count,
+                count > 1 ? "s" : "", readable_ns((double)total).text, count > 1 ? " in all" : "",
+                is_new ? "base" : "new side");
+    return add_sentence(headline, "stalls", &out);
+}
+
+static void describe_side(struct text *out, const struct side *side, enum basis basis)
+{
+    if (basis == PER_STEP)
+        text_printf(out, "%s step%s", readable_count(side->steps).text,
+                    side->steps == 1 ? "" : "s");
+    if (basis == PER_RUN || side->runs > 1)
+        text_printf(out, "%s%zu run%s", basis == PER_STEP ? " in " : "", side->runs,
+                    side->runs == 1 ? "" : "s");
+}
+
+static gtl_error *add_basis(gtl_table *headline, const struct comparison *comparison)
+{
+    struct text out = {0};
+    struct difference whole;
+    bool has_noise =
+        compare_measure(comparison, main_measure(comparison), &whole) && !isnan(whole.margin);
+    text_add(&out,
+             comparison->basis == PER_STEP ? "figures are per step: " : "figures are per run: ");
+    describe_side(&out, comparison->base, comparison->basis);
+    text_add(&out, " against ");
+    describe_side(&out, comparison->next, comparison->basis);
+    if (comparison->basis == PER_RUN)
+        text_add(&out, comparison->base->steps   ? ", as the new side has no steps"
+                       : comparison->next->steps ? ", as the base has no steps"
+                                                 : ", without steps");
+    text_add(&out, ".");
+    if (!has_noise)
+        text_printf(&out, " There is no noise estimate; give several runs, or %s.",
+                    comparison->basis == PER_RUN ? "name your steps with --per" : "more steps");
+    return add_sentence(headline, "basis", &out);
+}
+
+gtl_error *add_headline(gtl_table *headline, const struct comparison *comparison,
+                        const gtl_table *stalls)
+{
+    if (!comparison->base->has_gpu_work || !comparison->next->has_gpu_work) {
+        struct text out = {0};
+        text_printf(&out, "%s GPU work.",
+                    comparison->base->has_gpu_work   ? "the new side has no"
+                    : comparison->next->has_gpu_work ? "the base has no"
+                                                     : "neither side has");
+        TRY(add_sentence(headline, "no_gpu_work", &out));
+    }
+    TRY(add_change(headline, comparison, "time", main_measure(comparison)));
+    TRY(add_cause(headline, comparison));
+    TRY(add_change(headline, comparison, "gpu", MEASURE_BUSY));
+    TRY(add_change(headline, comparison, "memory", MEASURE_MEMORY));
+    TRY(add_stalls(headline, stalls));
+    TRY(add_basis(headline, comparison));
+    return add_cautions(headline, comparison);
+}

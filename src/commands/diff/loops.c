@@ -1,0 +1,61 @@
+#include "commands/diff/loops.h"
+
+#define FEWEST_TURNS 3
+#define LONGEST_NAME 60
+
+struct row {
+    int64_t name, count, total;
+};
+
+struct tally_shape loops_shape(void)
+{
+    static const struct row shape = {FOLD_TEXT_KEY, FOLD_MAX, FOLD_MAX};
+    return SHAPE_OF(TALLY_GROUPS, shape);
+}
+
+gtl_error *tally_loops(struct view *view, struct tally *loops)
+{
+    const struct profile *profile = view->profile;
+    struct {
+        uint32_t thread;
+        struct row row;
+    } *by_name = arena_alloc(&view->arena, pool_id_limit(&profile->strings) * sizeof *by_name);
+    NEED(by_name);
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        if (range_role(&view->blocks, range) != ROLE_BLOCK || !range_is_selected(view, i))
+            continue;
+        string_id name = range_name(&view->blocks, range);
+        struct row *row = &by_name[name].row;
+        if (by_name[name].thread != range->thread)
+            *row = (struct row){0};
+        by_name[name].thread = range->thread;
+        *row = (struct row){name, row->count + 1, row->total + range->end - range->start};
+        NEED(row->count < FEWEST_TURNS || tally_fold(loops, row));
+    }
+    return NULL;
+}
+
+static bool is_plain(const char *name)
+{
+    size_t length = 0;
+    while (is_word_char(name[length]) || (name[length] && strchr(" .:/-", name[length])))
+        length++;
+    return !name[length] && length <= LONGEST_NAME;
+}
+
+struct loop find_loop(const struct totals *totals, const struct tally *loops)
+{
+    struct loop loop = {0};
+    int64_t longest = 0;
+    for (size_t i = 0; i < loops->count; i++) {
+        const struct row *row = tally_row(loops, i);
+        const char *name = reduction_text(totals->reduction, row->name);
+        if (name && (!loop.name || row->total > longest ||
+                     (row->total == longest && strcmp(name, loop.name) < 0))) {
+            loop = (struct loop){name, row->count};
+            longest = row->total;
+        }
+    }
+    return loop.name && is_plain(loop.name) ? loop : (struct loop){0};
+}

@@ -1,0 +1,136 @@
+#include "commands/diff/screen.h"
+
+#include "model/notes.h"
+#include "write/text_output.h"
+
+#define LONGEST_NAME 80 /* in a comment, which sites limit to some 65,000 characters */
+#define MOST_WARNINGS 10
+
+static const char *kind_of(const gtl_table *headline, size_t row)
+{
+    return table_cell(headline, row, "kind").text;
+}
+
+static const char *message_of(const gtl_table *table, size_t row)
+{
+    return table_cell(table, row, "message").text;
+}
+
+/* The gate's sentence is the last. */
+static size_t sentences_before_gate(const gtl_table *tables)
+{
+    return gtl_table_row_count(&tables[COMPARISON_HEADLINE]) -
+           gtl_table_row_count(&tables[COMPARISON_GATE]);
+}
+
+static void add_styled(const struct page *page, enum style style, const char *sentence)
+{
+    if (style)
+        page_style(page, style);
+    page_add_wrapped(page, sentence, 0, 2);
+    if (style)
+        page_style(page, STYLE_PLAIN);
+}
+
+void add_comparison_head(const struct page *page, const gtl_table *tables)
+{
+    const gtl_table *headline = &tables[COMPARISON_HEADLINE];
+    for (size_t row = 0; row < sentences_before_gate(tables); row++)
+        add_styled(page,
+                   same_string(kind_of(headline, row), "time")    ? STYLE_BOLD
+                   : same_string(kind_of(headline, row), "basis") ? STYLE_DIM
+                                                                  : STYLE_PLAIN,
+                   message_of(headline, row));
+    page_end_line(page);
+}
+
+void add_comparison_foot(const struct page *page, const gtl_table *tables)
+{
+    const gtl_table *headline = &tables[COMPARISON_HEADLINE];
+    if (gtl_table_row_count(&tables[COMPARISON_STALLS])) {
+        page_end_line(page);
+        add_grid(page, &tables[COMPARISON_STALLS],
+                 (struct grid_options){.most_rows = SIZE_MAX, .first_heading = "stall in"});
+    }
+    for (size_t row = sentences_before_gate(tables); row < gtl_table_row_count(headline); row++) {
+        page_end_line(page);
+        add_styled(page, same_string(kind_of(headline, row), "failed") ? STYLE_RED : STYLE_BOLD,
+                   message_of(headline, row));
+    }
+}
+
+static void add_comment_cell(struct text *out, const gtl_table *table, size_t row, size_t index)
+{
+    const struct column *column = &table->columns.items[index];
+    gtl_cell cell = gtl_table_row(table, row)[index];
+    if (column->type != GTL_TEXT || !cell.text) {
+        text_add(out, readable_cell(table, row, column, cell).text);
+        return;
+    }
+    struct text fitted = {0};
+    page_add_fitted(&(struct page){&fitted, .unicode = true}, cell.text, LONGEST_NAME);
+    add_markdown_text(out, text_string(&fitted));
+    out->failed |= fitted.failed;
+    text_free(&fitted);
+}
+
+/* With the columns that text would show on a wide terminal, unless `shown` has any. */
+static void add_comment_table(struct text *out, const gtl_table *table, const size_t *shown,
+                              size_t count)
+{
+    size_t rows = gtl_table_row_count(table);
+    VEC(size_t) columns = {0};
+    for (size_t i = 0; rows && i < (count ? count : table->columns.count); i++)
+        if (count || column_is_worth_showing(table, rows, i))
+            out->failed |= !vec_push(&columns, count ? shown[i] : i);
+    text_add(out, rows ? "\n" : "");
+    for (size_t line = 0; rows && line < rows + 2; line++) {
+        for (size_t i = 0; i < columns.count; i++) {
+            const struct column *column = &table->columns.items[columns.items[i]];
+            text_add(out, "| ");
+            if (line == 0)
+                text_add_slice(out, column_heading(column));
+            else if (line == 1)
+                text_add(out, column->type == GTL_TEXT ? "---" : "--:");
+            else
+                add_comment_cell(out, table, line - 2, columns.items[i]);
+            text_add(out, " ");
+        }
+        text_add(out, "|\n");
+    }
+    vec_free(&columns);
+}
+
+static void add_warnings(struct text *out, const gtl_table *notes)
+{
+    for (size_t row = 0; row < min_size(gtl_table_row_count(notes), MOST_WARNINGS); row++) {
+        const char *file = table_cell(notes, row, "file").text;
+        if (note_types[note_kind_named(kind_of(notes, row))].severity == SEVERITY_INFO)
+            continue;
+        text_add(out, "\n> Warning: ");
+        add_markdown_text(out, file ? file : "");
+        text_add(out, file ? ": " : "");
+        add_markdown_text(out, message_of(notes, row));
+        text_add(out, "\n");
+    }
+}
+
+void add_comparison_comment(struct writer *writer, const gtl_table *tables, const gtl_table *notes)
+{
+    struct text *out = &writer->pending;
+    const gtl_table *headline = &tables[COMPARISON_HEADLINE];
+    size_t count = sentences_before_gate(tables);
+    /* The sentences are our own, and a name in them is plain and set as code. */
+    text_printf(out, "### %s\n\n", message_of(headline, 0));
+    if (count < gtl_table_row_count(headline))
+        text_printf(out, "**%s**\n\n", message_of(headline, count));
+    for (size_t row = 1; row < count; row++)
+        text_printf(out, "- %s\n", message_of(headline, row));
+    add_warnings(out, notes);
+    add_comment_table(out, &tables[COMPARISON_MEASURES], NULL, 0);
+    add_comment_table(out, &tables[COMPARISON_STALLS], NULL, 0);
+    add_comment_table(out, &tables[COMPARISON_ROWS], writer->shown, writer->shown_count);
+    if (tables->omitted)
+        text_printf(out, "\n%s more; `--top 0` shows all.\n",
+                    readable_count((int64_t)tables->omitted).text);
+}

@@ -1,0 +1,357 @@
+#include "commands/diff/series.h"
+
+#include "commands/diff/loops.h"
+#include "commands/diff/pace.h"
+#include "measure/allocators.h"
+#include "measure/busy.h"
+#include "measure/steps.h"
+#include "view/name_key.h"
+
+static const struct series_row series_shape = {FOLD_TEXT_KEY,
+                                               FOLD_KEY,
+                                               FOLD_KEY,
+                                               FOLD_TEXT_KEY,
+                                               FOLD_SAME_TEXT,
+                                               FOLD_SAME_TEXT,
+                                               {FOLD_SUM, FOLD_SUM, FOLD_SUM},
+                                               {FOLD_SUM, FOLD_SUM, FOLD_SUM},
+                                               FOLD_REAL_SUM};
+
+/* One series in one step. */
+struct cell {
+    int64_t series, step, total;
+};
+
+struct reducer {
+    struct view *view;
+    const struct profile *profile;
+    enum op_mark mark; /* names choose what the rows are about, which need not be GPU work */
+    struct steps steps;
+    struct gpu_use use;
+    struct party *parties; /* by process */
+    struct tally *series;
+    struct tally cells;
+    struct text key;
+};
+
+struct naming {
+    enum measure kind;
+    string_id key, name, short_name;
+};
+
+/* `step` may be NO_INDEX. A step's own measures are no part of the whole capture's. */
+static gtl_error *add(struct reducer *reducer, uint32_t process, struct naming naming,
+                      uint32_t step, struct sums sums, bool is_part_of_whole)
+{
+    struct series_row *row = tally_find(
+        reducer->series,
+        (int64_t[]){reducer->view->file, reducer->steps.host_of[process], naming.kind, naming.key});
+    NEED(row);
+    if (row->name == UNKNOWN) {
+        row->name = naming.name;
+        row->short_name = naming.short_name;
+    }
+    if (is_part_of_whole)
+        row->whole = (struct sums){row->whole.count + sums.count, row->whole.total + sums.total,
+                                   row->whole.gpu + sums.gpu};
+    if (step == NO_INDEX)
+        return NULL;
+    row->in_steps = (struct sums){row->in_steps.count + sums.count,
+                                  row->in_steps.total + sums.total, row->in_steps.gpu + sums.gpu};
+    NEED(tally_fold(&reducer->cells,
+                    &(struct cell){(int64_t)tally_index(reducer->series, row), step, sums.total}));
+    return NULL;
+}
+
+static struct naming name_label(struct reducer *reducer, enum grouping grouping, size_t op)
+{
+    const struct label *label = op_label(reducer->view, op);
+    if (grouping == BY_CATEGORY)
+        return (struct naming){OF_NAME, label->category, label->category, label->category};
+    /* Only the short names of copies and fills are alike everywhere. */
+    if (grouping == BY_SHORT_NAME || reducer->profile->ops.items[op].kind != OP_KERNEL)
+        return (struct naming){OF_NAME, label->short_name, label->short_name, label->short_name};
+    text_truncate(&reducer->key, 0);
+    add_kernel_key(&reducer->key, profile_slice(reducer->profile, label->name));
+    return (struct naming){OF_NAME,
+                           pool_add(&reducer->view->profile->strings, text_slice(&reducer->key)),
+                           label->name, label->short_name};
+}
+
+static gtl_error *add_ops(struct reducer *reducer, enum grouping grouping)
+{
+    struct view *view = reducer->view;
+    const struct profile *profile = reducer->profile;
+    struct naming *namings = arena_array(&view->arena, struct naming, view->labels.distinct.count);
+    NEED(namings);
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        const struct gpu_op *op = &profile->ops.items[i];
+        if (!(view->op_marks[i] & reducer->mark) ||
+            (op->is_total && profile->op_totals.items[i].time == UNKNOWN))
+            continue;
+        struct sums sums = {op_count(profile, i), op_time(profile, i), 0};
+        uint32_t step = reducer->steps.of_op[i];
+        struct party *party = &reducer->parties[reducer->steps.host_of[op->process]];
+        party->ops += sums.count;
+        party->ops_outside_steps += step == NO_INDEX;
+        TRY(add(reducer, op->process, (struct naming){.kind = MEASURE_TOTAL}, step, sums, true));
+        if (grouping > BY_CATEGORY)
+            continue;
+        struct naming *naming = &namings[view->labels.of_op[i]];
+        if (!naming->key)
+            *naming = name_label(reducer, grouping, i);
+        TRY(add(reducer, op->process, *naming, step, sums, true));
+        string_id brief = naming->short_name;
+        if (grouping == BY_KERNEL)
+            TRY(add(reducer, op->process, (struct naming){OF_SHORT_NAME, brief, brief, brief}, step,
+                    sums, true));
+    }
+    NEED(!reducer->key.failed);
+    return NULL;
+}
+
+static struct naming name_call(struct reducer *reducer, string_id *keys, string_id name)
+{
+    if (!keys[name])
+        keys[name] = pool_add(&reducer->view->profile->strings,
+                              call_key(profile_slice(reducer->profile, name)));
+    return (struct naming){OF_NAME, keys[name], name, name};
+}
+
+/* Totals belong to no process, so they go to the first. */
+static gtl_error *add_totals(struct reducer *reducer, const struct total *totals, size_t count,
+                             string_id *call_keys)
+{
+    for (const struct total *total = totals; total < totals + count; total++)
+        if (total_is_selected(reducer->view, total))
+            TRY(add(reducer, 0,
+                    call_keys ? name_call(reducer, call_keys, total->name)
+                              : (struct naming){OF_NAME, total->name, total->name, total->name},
+                    NO_INDEX, (struct sums){total->count, max_i64(total->time, 0), 0}, true));
+    return NULL;
+}
+
+static gtl_error *add_calls(struct reducer *reducer)
+{
+    const struct profile *profile = reducer->profile;
+    string_id *keys =
+        arena_array(&reducer->view->arena, string_id, pool_id_limit(&profile->strings));
+    NEED(keys);
+    for (size_t i = 0; i < profile->calls.count; i++) {
+        const struct api_call *call = &profile->calls.items[i];
+        if (call_is_selected(reducer->view, i))
+            TRY(add(reducer, profile->threads.items[call->thread].process,
+                    name_call(reducer, keys, call->name),
+                    step_at(&reducer->steps, call->thread, call->start),
+                    (struct sums){1, call->end - call->start, 0}, true));
+    }
+    return profile->call_totals.count
+               ? add_totals(reducer, profile->call_totals.items, profile->call_totals.count, keys)
+               : NULL;
+}
+
+static gtl_error *add_ranges(struct reducer *reducer)
+{
+    struct view *view = reducer->view;
+    const struct profile *profile = reducer->profile;
+    const struct range **outer =
+        arena_array(&view->arena, const struct range *, pool_id_limit(&profile->strings));
+    int64_t *gpu_before = arena_array(&view->arena, int64_t, view->ownership.launch_count + 1);
+    NEED(outer && gpu_before);
+    for (size_t i = 0; i < view->ownership.launch_count; i++) {
+        uint32_t op = view->ownership.launches[i].op;
+        gpu_before[i + 1] =
+            gpu_before[i] + (view->op_marks[op] & OP_ON_CHOSEN_GPU ? op_time(profile, op) : 0);
+    }
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        if (range_role(&view->blocks, range) != ROLE_BLOCK || !range_is_selected(view, i))
+            continue;
+        string_id name = range_name(&view->blocks, range);
+        struct stretch work = view->ownership.of_range[i];
+        struct sums sums = {1, range->end - range->start,
+                            gpu_before[work.end] - gpu_before[work.first]};
+        /* A range inside one of the same name is not counted twice in a total. */
+        if (is_nested_in(range, outer[name]))
+            sums.total = sums.gpu = 0;
+        else
+            outer[name] = range;
+        /* One that holds steps, such as an epoch, is part of none. */
+        uint32_t step = step_at(&reducer->steps, range->thread, range->start);
+        if (step != NO_INDEX && i < reducer->steps.items[step].range &&
+            range->thread == profile->ranges.items[reducer->steps.items[step].range].thread)
+            step = NO_INDEX;
+        TRY(add(reducer, profile->threads.items[range->thread].process,
+                (struct naming){OF_NAME, name, name, name}, step, sums, true));
+    }
+    return profile->range_totals.count
+               ? add_totals(reducer, profile->range_totals.items, profile->range_totals.count, NULL)
+               : NULL;
+}
+
+static gtl_error *add_measure(struct reducer *reducer, uint32_t process, enum measure measure,
+                              uint32_t step, int64_t amount)
+{
+    return add(reducer, process, (struct naming){.kind = measure}, step,
+               (struct sums){1, amount, 0}, step == NO_INDEX);
+}
+
+static gtl_error *add_gpu_time(struct reducer *reducer, uint32_t process, uint32_t step,
+                               struct gpu_time time)
+{
+    const int64_t amounts[] = {busy_part(time), time.idle, time.compute, time.comm, time.copy};
+    for (size_t i = 0; i < COUNT_OF(amounts); i++)
+        TRY(add_measure(reducer, process, MEASURE_BUSY + i, step, amounts[i]));
+    return NULL;
+}
+
+static gtl_error *add_times(struct reducer *reducer)
+{
+    for (size_t i = 0; i < reducer->use.tenancies.count; i++) {
+        const struct tenancy *tenancy = &reducer->use.tenancies.items[i];
+        uint32_t process = (uint32_t)tenancy->process;
+        reducer->parties[process].gpus++;
+        TRY(add_measure(reducer, process, MEASURE_SPAN, NO_INDEX, tenancy->last - tenancy->first));
+        TRY(add_gpu_time(reducer, process, NO_INDEX,
+                         tenancy_time(&reducer->use, tenancy, tenancy->first, tenancy->last)));
+    }
+    /* The GPU lags behind the host, so its share of a step ends when that step's work does. */
+    int64_t end = INT64_MIN;
+    for (uint32_t i = 0; i < reducer->steps.count; i++) {
+        const struct step *step = &reducer->steps.items[i];
+        struct gpu_time time;
+        if (!step->number)
+            end = reducer->steps.earlier_work_end[step->process];
+        /* Earlier work that outlasts the first step's own did not hold it up. */
+        int64_t start =
+            step->number || end < step->work_end ? max_i64(step->start, end) : step->start;
+        end = max_i64(start, step->work_end);
+        if (!step->is_selected)
+            continue;
+        reducer->parties[step->process].steps++;
+        TRY(add_measure(reducer, step->process, MEASURE_STEP, i, step->end - step->start));
+        if (process_gpu_time(&reducer->use, step->process, start, end, &time))
+            TRY(add_gpu_time(reducer, step->process, i, time));
+    }
+    return NULL;
+}
+
+static gtl_error *add_peaks(struct reducer *reducer)
+{
+    struct allocators allocators;
+    TRY(find_allocators(reducer->view, &allocators));
+    for (size_t i = 0; i < allocators.count; i++) {
+        const struct allocator *allocator = &allocators.items[i];
+        int64_t peak = find_peak(reducer->view, allocator).bytes;
+        if (allocator->device == NO_INDEX || peak == UNKNOWN)
+            continue;
+        struct series_row *row =
+            tally_find(reducer->series,
+                       (int64_t[]){reducer->view->file, allocator->process, MEASURE_MEMORY, 0});
+        NEED(row);
+        row->whole.total = max_i64(row->whole.total, peak);
+    }
+    return NULL;
+}
+
+/* A step in which a name does not occur counts as 0 for it. */
+static gtl_error *find_spreads(struct reducer *reducer)
+{
+    int64_t *seen = arena_array(&reducer->view->arena, int64_t, reducer->series->count);
+    NEED(seen);
+    for (size_t i = 0; i < reducer->cells.count; i++) {
+        const struct cell *cell = tally_row(&reducer->cells, i);
+        struct series_row *row = tally_row(reducer->series, (size_t)cell->series);
+        double mean = (double)row->in_steps.total / (double)reducer->parties[row->process].steps;
+        fold_cell(FOLD_REAL_SUM, &row->squares, real_to_cell(pow((double)cell->total - mean, 2)));
+        seen[cell->series]++;
+    }
+    for (size_t i = 0; i < reducer->series->count; i++) {
+        struct series_row *row = tally_row(reducer->series, i);
+        int64_t steps = reducer->parties[row->process].steps;
+        if (seen[i])
+            fold_cell(FOLD_REAL_SUM, &row->squares,
+                      real_to_cell((double)(steps - seen[i]) *
+                                   pow((double)row->in_steps.total / (double)steps, 2)));
+    }
+    return NULL;
+}
+
+/* Durations and intervals add up alike, so the steadier of them tells the noise of their mean. */
+static void allow_for_lag(struct reducer *reducer)
+{
+    for (size_t i = 0; i < reducer->series->count; i++) {
+        struct series_row *row = tally_row(reducer->series, i);
+        if (row->kind != MEASURE_STEP)
+            continue;
+        struct party *party = &reducer->parties[row->process];
+        struct pace pace = find_pace(&reducer->steps, (uint32_t)row->process, party->steps);
+        party->backlog = pace.backlog;
+        row->squares = real_to_cell(fmin(cell_to_real(row->squares), pace.squares));
+    }
+}
+
+static gtl_error *add_parties(struct reducer *reducer, struct tally *parties)
+{
+    const struct profile *profile = reducer->profile;
+    bool has_times = profile->first_event != INT64_MAX;
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        struct party *party = &reducer->parties[i];
+        party->file = reducer->view->file;
+        party->process = (int64_t)i;
+        party->rank = profile->processes.items[i].rank;
+        party->pid = profile->processes.items[i].pid;
+        party->is_recorded = is_recorded(&profile->host);
+        party->first = has_times ? profile->origin + profile->first_event : UNKNOWN;
+        party->last = has_times ? profile->origin + profile->last_event : UNKNOWN;
+        NEED(tally_find(parties, party));
+    }
+    return NULL;
+}
+
+static gtl_error *reduce(struct reducer *reducer, enum grouping grouping, const char *per,
+                         struct tally *tallies)
+{
+    struct view *view = reducer->view;
+    NEED(view->profile->processes.count ||
+         profile_process(view->profile, UNKNOWN, UNKNOWN) != NO_INDEX);
+    NEED(reducer->parties =
+             arena_array(&view->arena, struct party, view->profile->processes.count));
+    TRY(find_steps(view, per, &reducer->steps));
+    TRY(tally_step_names(view, &reducer->steps, per, &tallies[STEP_NAMES]));
+    TRY(find_gpu_use(view, reducer->mark, reducer->steps.host_of, &reducer->use));
+    TRY(add_times(reducer));
+    TRY(add_ops(reducer, grouping));
+    if (grouping > BY_CATEGORY)
+        TRY(grouping == BY_CALL ? add_calls(reducer) : add_ranges(reducer));
+    TRY(add_peaks(reducer));
+    TRY(find_spreads(reducer));
+    allow_for_lag(reducer);
+    if (!per)
+        TRY(tally_loops(view, &tallies[LOOPS]));
+    return add_parties(reducer, &tallies[PARTIES]);
+}
+
+gtl_error *reduce_series(struct view *view, enum grouping grouping, const char *per,
+                         struct tally *tallies)
+{
+    static const struct cell folds = {.total = FOLD_SUM};
+    struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
+    struct reducer reducer = {view, view->profile,
+                              grouping > BY_CATEGORY ? OP_IN_SCOPE : OP_SELECTED,
+                              .series = &tallies[SERIES], .cells.shape = &shape};
+    gtl_error *error = reduce(&reducer, grouping, per, tallies);
+    gpu_use_free(&reducer.use);
+    tally_free(&reducer.cells);
+    text_free(&reducer.key);
+    return error;
+}
+
+void add_series_tallies(gtl_query *query)
+{
+    static const struct party party_shape = {.file = FOLD_TEXT_KEY};
+    query_add_tally(query, SHAPE_OF(TALLY_LIST, party_shape));
+    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, series_shape));
+    query_add_tally(query, step_names_shape());
+    query_add_tally(query, loops_shape());
+}

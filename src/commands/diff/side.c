@@ -1,0 +1,231 @@
+#include "commands/diff/side.h"
+
+#include "base/sort.h"
+#include "commands/diff/runs.h"
+#include "measure/steps.h"
+
+/* A series in one run. */
+struct run_row {
+    int64_t kind, key, run;
+    int64_t name, short_name;
+    struct sums whole, in_steps;
+    int64_t squares;
+    int64_t largest; /* whole total of any process */
+};
+
+static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    const struct side *side = query->state;
+    if (view->profile->is_log)
+        return NULL;
+    return reduce_series(view, side->grouping, query_option(query, "per"), tallies);
+}
+
+/* Of several spellings the same one is kept, whatever the order of the files. */
+static void keep_first_name(const struct reduction *reduction, int64_t *kept, int64_t other)
+{
+    if (*kept <= 0 || (other > 0 && strcmp(reduction_text(reduction, other),
+                                           reduction_text(reduction, *kept)) < 0))
+        *kept = other;
+}
+
+static gtl_error *sum_by_run(const struct totals *totals, const struct program_runs *runs,
+                             struct tally *by_run)
+{
+    for (size_t i = 0; i < totals->tallies[SERIES].count; i++) {
+        const struct series_row *series = tally_row(&totals->tallies[SERIES], i);
+        uint32_t run = runs->of_file[series->file];
+        if (run == NO_INDEX)
+            continue;
+        const struct party *party = tally_row(
+            &totals->tallies[PARTIES], runs->first_party[series->file] + (size_t)series->process);
+        struct run_row row = {series->kind,
+                              series->key,
+                              run,
+                              UNKNOWN,
+                              UNKNOWN,
+                              series->whole,
+                              .largest = series->whole.total};
+        if (steps_count(party, &runs->items[run])) {
+            row.in_steps = series->in_steps;
+            row.squares = series->squares;
+        }
+        struct run_row *sum = tally_fold(by_run, &row);
+        NEED(sum);
+        keep_first_name(totals->reduction, &sum->name, series->name);
+        keep_first_name(totals->reduction, &sum->short_name, series->short_name);
+    }
+    return NULL;
+}
+
+static bool run_row_before(const void *a, const void *b, const void *context)
+{
+    const struct run_row *left = a;
+    const struct run_row *right = b;
+    if (left->kind != right->kind)
+        return left->kind < right->kind;
+    if (left->key != right->key)
+        return strcmp(pool_slice(context, (string_id)left->key).start,
+                      pool_slice(context, (string_id)right->key).start) < 0;
+    return left->run < right->run;
+}
+
+int compare_entries(const struct entry *a, const struct entry *b)
+{
+    return a->kind != b->kind ? compare_i64(a->kind, b->kind) : strcmp(a->key, b->key);
+}
+
+/* What a run's sums are divided by. Names add up over its processes, and GPUs are averaged. */
+static double divisor(const struct run_row *row, const struct program_run *run, enum basis basis)
+{
+    if (basis == PER_STEP)
+        return (double)run->steps;
+    return row->kind < MEASURE_TOTAL ? (double)run->gpus : 1;
+}
+
+static double run_value(const struct run_row *row, const struct program_runs *runs,
+                        enum basis basis)
+{
+    if (row->kind == MEASURE_MEMORY)
+        return (double)row->largest;
+    return (double)(basis == PER_STEP ? row->in_steps.total : row->whole.total) /
+           divisor(row, &runs->items[row->run], basis);
+}
+
+/* `rows` are those of one series. A run that lacks a name counts as 0 for it. */
+static struct amount estimate_amount(const struct run_row *rows, size_t count,
+                                     const struct program_runs *runs, enum basis basis)
+{
+    /* A run that lacks a measure did not record it. */
+    double samples = (double)(rows->kind < MEASURE_COUNT ? count : runs->count);
+    struct amount amount = {.time = {0, NAN, samples, samples > 1}};
+    for (const struct run_row *row = rows; row < rows + count; row++) {
+        const struct sums *sums = basis == PER_STEP ? &row->in_steps : &row->whole;
+        double share = divisor(row, &runs->items[row->run], basis) * samples;
+        amount.is_there |= sums->count || (row->kind == MEASURE_MEMORY && basis == PER_RUN);
+        amount.count += (double)sums->count / share;
+        amount.gpu += (double)sums->gpu / share;
+        amount.time.mean += run_value(row, runs, basis);
+    }
+    if (!amount.is_there)
+        return (struct amount){0};
+    amount.time.mean /= samples;
+    if (samples > 1) {
+        double squares = (samples - (double)count) * pow(amount.time.mean, 2);
+        for (size_t i = 0; i < count; i++)
+            squares += pow(run_value(&rows[i], runs, basis) - amount.time.mean, 2);
+        amount.time.variance = squares / (samples - 1);
+    } else if (basis == PER_STEP) {
+        /* Ranks wait for each other, so their steps are one set of samples and not many. */
+        const struct program_run *run = &runs->items[rows->run];
+        amount.time.samples = (double)run->steps / (double)run->stepping;
+        if (run->steps > run->stepping)
+            amount.time.variance =
+                cell_to_real(rows->squares) / (double)(run->steps - run->stepping);
+    }
+    return amount;
+}
+
+static gtl_error *make_entries(gtl_query *query, const struct totals *totals,
+                               const struct program_runs *runs, struct tally *by_run)
+{
+    struct side *side = query->state;
+    const struct pool *strings = &totals->reduction->strings;
+    TRY(sum_by_run(totals, runs, by_run));
+    struct run_row *rows = (struct run_row *)by_run->cells.items;
+    NEED(sort_items(rows, by_run->count, sizeof *rows, run_row_before, strings));
+    NEED(side->entries = arena_array(&query->arena, struct entry, by_run->count));
+    for (size_t first = 0, end; first < by_run->count; first = end) {
+        for (end = first; end < by_run->count && rows[end].kind == rows[first].kind &&
+                          rows[end].key == rows[first].key;)
+            end++;
+        struct entry *entry = (uint64_t)rows[first].kind < MEASURE_COUNT
+                                  ? &side->measures[rows[first].kind]
+                                  : &side->entries[side->entry_count++];
+        *entry = (struct entry){
+            (enum measure)rows[first].kind, pool_slice(strings, (string_id)rows[first].key).start,
+            reduction_text(totals->reduction, rows[first].name),
+            .short_name = reduction_text(totals->reduction, rows[first].short_name)};
+        for (enum basis basis = PER_RUN; basis <= (side->steps ? PER_STEP : PER_RUN); basis++)
+            entry->per[basis] = estimate_amount(rows + first, end - first, runs, basis);
+    }
+    return NULL;
+}
+
+static gtl_error *finish(gtl_query *query, const struct totals *totals)
+{
+    static const struct run_row folds = {.name = FOLD_MAX,
+                                         .short_name = FOLD_MAX,
+                                         .whole = {FOLD_SUM, FOLD_SUM, FOLD_SUM},
+                                         .in_steps = {FOLD_SUM, FOLD_SUM, FOLD_SUM},
+                                         .squares = FOLD_REAL_SUM,
+                                         .largest = FOLD_MAX};
+    struct side *side = query->state;
+    struct program_runs runs;
+    TRY(check_per_option(query_option(query, "per"), totals, &totals->tallies[STEP_NAMES]));
+    TRY(find_runs(totals, &query->arena, &runs));
+    if (!runs.count)
+        return error_failed(
+            "a monitor log alone has nothing to compare; `gputally devices` reads it");
+    side->runs = runs.count;
+    side->ops_outside_steps = runs.ops_outside_steps;
+    side->gaps = source_table(query, 0);
+    bool all_have_steps = true;
+    for (const struct program_run *run = runs.items; run < runs.items + runs.count; run++) {
+        side->has_gpu_work |= run->ops > 0;
+        side->steps += run->steps ? run->steps / run->stepping : 0;
+        side->backlog += run->steps ? (double)run->backlog / (double)run->stepping : 0;
+        side->gpus += (double)run->gpus;
+        all_have_steps &= run->steps > 0;
+    }
+    side->backlog /= (double)runs.count;
+    side->gpus /= (double)runs.count;
+    side->loop = find_loop(totals, &totals->tallies[LOOPS]);
+    side->steps = all_have_steps ? side->steps : 0;
+    if (!side->steps && query_option(query, "per"))
+        return error_new(GTL_ERROR_NO_MATCH, "--per '%s' leaves a run without any whole step",
+                         query_option(query, "per"));
+    for (size_t i = totals->file_count; i--;)
+        if (totals->files[i].format && !totals->files[i].is_log)
+            side->format = totals->files[i].format;
+
+    struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
+    struct tally by_run = {.shape = &shape};
+    gtl_error *error = make_entries(query, totals, &runs, &by_run);
+    tally_free(&by_run);
+    return error;
+}
+
+static gtl_error *parse_grouping(const char *name, enum grouping *grouping)
+{
+    static const char *const names[] = {[BY_KERNEL] = "kernel",
+                                        [BY_SHORT_NAME] = "short_name",
+                                        [BY_CATEGORY] = "category",
+                                        [BY_RANGE] = "range",
+                                        [BY_CALL] = "call"};
+    for (*grouping = BY_KERNEL; *grouping < COUNT_OF(names); ++*grouping)
+        if (!name || same_string(name, names[*grouping]))
+            return NULL;
+    return error_usage("--by takes kernel, short_name, category, range or call; not '%s'", name);
+}
+
+static gtl_error *prepare(gtl_query *query)
+{
+    struct side *side = query->state = arena_array(&query->arena, struct side, 1);
+    NEED(side);
+    TRY(parse_grouping(query_option(query, "by"), &side->grouping));
+    query->subject = side->grouping == BY_CALL    ? SUBJECT_CALLS
+                     : side->grouping == BY_RANGE ? SUBJECT_BLOCKS
+                                                  : SUBJECT_OPS;
+    query->needs =
+        PART_LAUNCHES | PART_RANGES | PART_MEMORY | (side->grouping == BY_RANGE ? NEED_OWNERS : 0);
+    query->takes_totals = true;
+    query->reduce = reduce;
+    query->finish = finish;
+    add_series_tallies(query);
+    TRY(query_add_source(query, &gaps_analysis));
+    query->sources.items[0]->rows_wanted = MOST_STALLS + 1;
+    return NULL;
+}
+
+const struct analysis side_analysis = {{.name = "diff"}, NULL, ALL_SELECTORS, prepare};

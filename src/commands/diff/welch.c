@@ -1,0 +1,58 @@
+#include "commands/diff/welch.h"
+
+#include <math.h>
+
+#define SLICES 32 /* of an integral; even */
+#define NEWTON_STEPS 8
+
+/*
+ * With t = sqrt(freedom) tan(angle), Student's density is in proportion to a power of cos(angle).
+ * This integrates that from 0, by Simpson's rule.
+ */
+static double area_up_to(double angle, double freedom)
+{
+    double sum = 1 + pow(cos(angle), freedom - 1);
+    for (int i = 1; i < SLICES; i++)
+        sum += (i % 2 ? 4 : 2) * pow(cos(angle * i / SLICES), freedom - 1);
+    return sum * angle / (3 * SLICES);
+}
+
+/* Newton's method cannot overshoot here, because the area is concave. */
+static double student_quantile(double probability, double freedom)
+{
+    int sign;
+    double half_area =
+        sqrt(M_PI) / 2 * exp(lgamma_r(freedom / 2, &sign) - lgamma_r((freedom + 1) / 2, &sign));
+    double wanted = (2 * probability - 1) * half_area;
+    double angle = 0;
+    for (int i = 0; i < NEWTON_STEPS; i++)
+        angle += (wanted - area_up_to(angle, freedom)) / pow(cos(angle), freedom - 1);
+    return sqrt(freedom) * tan(angle);
+}
+
+struct change compare_estimates(struct estimate base, struct estimate next)
+{
+    struct change change = {.delta = next.mean - base.mean};
+    if (base.is_of_runs != next.is_of_runs) {
+        /* The steps of one run hide how runs differ, which the other side shows. */
+        struct estimate many = base.is_of_runs ? base : next;
+        struct estimate one = base.is_of_runs ? next : base;
+        change.error =
+            sqrt(many.variance / many.samples + fmax(many.variance, one.variance / one.samples));
+        change.freedom = many.samples - 1;
+        return change;
+    }
+    double of_base = base.variance / base.samples;
+    double of_next = next.variance / next.samples;
+    change.error = sqrt(of_base + of_next);
+    change.freedom = pow(of_base + of_next, 2) / (of_base * of_base / (base.samples - 1) +
+                                                  of_next * of_next / (next.samples - 1));
+    return change;
+}
+
+double change_margin(struct change change, double confidence)
+{
+    if (!(change.error > 0))
+        return change.error;
+    return change.error * student_quantile(confidence, fmax(change.freedom, 1));
+}

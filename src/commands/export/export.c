@@ -1,0 +1,104 @@
+/* export: the inputs as one trace for Perfetto, or as a database. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "commands/export/trace_events.h"
+#include "query/sqlite/store.h"
+
+#define COPY_SIZE MIB
+
+struct state {
+    struct trace_file trace; /* without a writer until the first profile */
+    struct store store;
+    int database_fd;
+};
+
+/* SQLite needs a file that it can seek in, and the output may be a pipe. */
+static gtl_error *open_database(gtl_query *query)
+{
+    struct state *state = query->state;
+    char *path = arena_printf(&query->arena, "%s/gputally-export-XXXXXX", temporary_root());
+    NEED(path);
+    state->database_fd = mkostemp(path, O_CLOEXEC);
+    if (state->database_fd < 0)
+        return error_errno("cannot make a file in %s", temporary_root());
+    gtl_error *error = store_open(&state->store, path, ALL_MODEL_TABLES);
+    unlink(path);
+    return error;
+}
+
+static gtl_error *copy_database(gtl_query *query, const gtl_table *notes)
+{
+    struct state *state = query->state;
+    struct text *out = &query->writer->pending;
+    TRY(store_add_table(&state->store, notes));
+    TRY(store_commit(&state->store));
+    NEED(text_reserve(out, COPY_SIZE));
+    size_t got = COPY_SIZE;
+    for (uint64_t offset = 0; got == COPY_SIZE; offset += got) {
+        TRY(read_at(state->database_fd, out->bytes, COPY_SIZE, offset, &got));
+        out->length = got;
+        TRY(writer_flush(query->writer));
+    }
+    return NULL;
+}
+
+static gtl_error *list(gtl_query *query, struct view *view)
+{
+    struct state *state = query->state;
+    if (query->writer->output.format == GTL_FORMAT_SQLITE) {
+        if (!state->store.database)
+            TRY(open_database(query));
+        return store_add(&state->store, view);
+    }
+    if (!state->trace.writer)
+        TRY(trace_file_open(&state->trace, query, &view->clock));
+    return add_trace_events(&state->trace, view);
+}
+
+static gtl_error *finish(gtl_query *query, const struct totals *totals)
+{
+    struct state *state = query->state;
+    if (state->store.database)
+        return copy_database(query, totals->notes);
+    return state->trace.writer ? trace_file_finish(&state->trace, totals->notes)
+                               : error_usage("an export cannot be made from reductions");
+}
+
+static void free_state(gtl_query *query)
+{
+    struct state *state = query->state;
+    trace_file_free(&state->trace);
+    store_close(&state->store);
+    if (state->database_fd >= 0)
+        close(state->database_fd);
+}
+
+static gtl_error *prepare(gtl_query *query)
+{
+    struct state *state = query->state = arena_array(&query->arena, struct state, 1);
+    NEED(state);
+    state->database_fd = -1;
+    query->free_state = free_state;
+    query->subject = SUBJECT_EVENTS;
+    query->needs = TRACE_EVENT_NEEDS | store_needs(ALL_MODEL_TABLES);
+    query->list = list;
+    query->finish = finish;
+    return NULL;
+}
+
+const struct analysis export_analysis = {
+    {"export", "one trace for Perfetto from any inputs, or a database",
+     "Writes valid Trace Event JSON (.json, .json.gz) with all ranks on one clock, arrows from "
+     "launches to their work, and counters for memory and samples. Select a window to get a file "
+     "that is small enough to open. With .sqlite it writes the tables that `gputally sql` has.",
+     "gputally export traces/ -o job.json.gz\n"
+     "gputally export run.nsys-rep --from 2s --to 2.5s -o window.json\n"
+     "gputally export trace.json --range ProfilerStep --occurrence 3 -o step.json\n"
+     "gputally export traces/ -o job.sqlite\n"},
+    NULL,
+    ALL_SELECTORS,
+    prepare,
+};

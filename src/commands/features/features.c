@@ -1,0 +1,223 @@
+/* The options of `features`, and what it keeps of each profile. */
+#include "commands/features/features.h"
+
+#include "base/number.h"
+#include "measure/readings.h"
+#include "query/file_status.h"
+
+struct name_sums {
+    size_t parts;
+    struct total total;
+};
+
+/* A name may have several totals, or none but its events. */
+struct sums {
+    struct name_sums *by_name;
+    size_t name_limit;
+    int64_t time;
+};
+
+static void add_total(struct sums *sums, const struct total *total)
+{
+    struct name_sums *name = &sums->by_name[total->name];
+    sums->time += total->time;
+    if (!name->parts++) {
+        name->total = *total;
+        return;
+    }
+    name->total.count += total->count;
+    name->total.time += total->time;
+    name->total.min = min_i64(name->total.min, total->min);
+    name->total.max = max_i64(name->total.max, total->max);
+    name->total.percent += total->percent;
+    name->total.mean = NAN;
+}
+
+static void add_event(struct sums *sums, string_id name, int64_t duration)
+{
+    add_total(sums, &(struct total){name, 0, 1, duration, duration, duration, NAN, NAN, NAN, NAN});
+}
+
+/* What the profiler stated is kept as it is, so that the figures equal those of older tables. */
+static gtl_error *add_names(struct view *view, const struct sums *sums, const struct sums *others,
+                            struct tally *tally)
+{
+    for (string_id name = 0; name < sums->name_limit; name++) {
+        const struct total *total = &sums->by_name[name].total;
+        if (!sums->by_name[name].parts)
+            continue;
+        const double values[NAME_STATISTICS] = {
+            [NUM_CALLS] = (double)total->count,
+            [TIME_MS] = (double)total->time / 1e6,
+            [TIME_PERCENT] =
+                isnan(total->percent) ? percent_of(total->time, sums->time) : total->percent,
+            [AVG_US] =
+                (isnan(total->mean) ? (double)total->time / (double)total->count : total->mean) /
+                1e3,
+            [MIN_US] = (double)total->min / 1e3,
+            [MAX_MS] = (double)total->max / 1e6,
+        };
+        struct name_features row = {.file = view->file, .name = name};
+        memcpy(row.values, values, sizeof values);
+        /* JAX names a launch after its kernel. */
+        if (others && others->by_name[name].parts)
+            row.name = pool_add_string(
+                &view->profile->strings,
+                arena_printf(&view->arena, "%s (API)", profile_string(view->profile, name)));
+        NEED(row.name && tally_find(tally, &row));
+    }
+    return NULL;
+}
+
+static gtl_error *reduce_names(const struct feature_options *options, struct view *view,
+                               struct tally *tally)
+{
+    struct profile *profile = view->profile;
+    size_t limit = pool_id_limit(&profile->strings);
+    struct sums gpu = {arena_array(&view->arena, struct name_sums, limit), limit, 0};
+    struct sums api = {arena_array(&view->arena, struct name_sums, limit), limit, 0};
+    NEED(gpu.by_name && api.by_name);
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        if (!profile->op_totals.count)
+            add_event(&gpu, profile->ops.items[i].name,
+                      profile->ops.items[i].end - profile->ops.items[i].start);
+        else if (profile->op_totals.items[i].time != UNKNOWN)
+            add_total(&gpu, &profile->op_totals.items[i]);
+        else if (!profile->notes.counts[NOTE_NO_KERNELS])
+            notes_add(&profile->notes, NOTE_NO_KERNELS, 1,
+                      "it has their counters, but not their times");
+    }
+    for (size_t i = 0; i < profile->calls.count; i++)
+        add_event(&api, profile->calls.items[i].name,
+                  profile->calls.items[i].end - profile->calls.items[i].start);
+    for (size_t i = 0; i < profile->call_totals.count; i++)
+        add_total(&api, &profile->call_totals.items[i]);
+    if (options->has_gpu)
+        TRY(add_names(view, &gpu, NULL, tally));
+    return options->has_api ? add_names(view, &api, &gpu, tally) : NULL;
+}
+
+/* nvprof's label in lower case, with underscores; samples get the same labels and units. */
+static string_id signal_label(struct view *view, const struct reading *reading, double *scale)
+{
+    static const struct {
+        const char *metric;
+        const char *label;
+        double scale;
+    } sampled[] = {{METRIC_SM_CLOCK, "sm_clock_(mhz)", 1},
+                   {METRIC_MEMORY_CLOCK, "memory_clock_(mhz)", 1},
+                   {METRIC_TEMPERATURE, "temperature_(c)", 1},
+                   {METRIC_POWER, "power_(mw)", 1000},
+                   {METRIC_FAN, "fan_(%)", 1}};
+    struct profile *profile = view->profile;
+    if (reading->signal) {
+        char *label = arena_copy(&view->arena, profile_slice(profile, reading->signal->label));
+        for (char *at = label; at && *at; at++)
+            *at = (char)(*at == ' ' ? '_' : to_lower(*at));
+        return pool_add_string(&profile->strings, label);
+    }
+    for (size_t i = 0; i < COUNT_OF(sampled); i++) {
+        *scale = sampled[i].scale;
+        if (slice_is(profile_slice(profile, reading->metric), sampled[i].metric))
+            return pool_add_string(&profile->strings, sampled[i].label);
+    }
+    return 0;
+}
+
+static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    struct reading *readings;
+    size_t count;
+    note_missing_kernels(view);
+    TRY(reduce_names(query->state, view, &tallies[NAME_FEATURES]));
+    TRY(take_readings(view, &readings, &count));
+    for (const struct reading *reading = readings; reading < readings + count; reading++) {
+        const struct signal *stated = reading->signal;
+        double scale = 1;
+        struct signal_features row = {view->file,
+                                      signal_label(view, reading, &scale),
+                                      device_number(view->profile, reading->device),
+                                      {0}};
+        row.values[SIGNAL_AVG] = real_to_cell(stated ? stated->mean : reading->mean * scale);
+        row.values[SIGNAL_MIN] = real_to_cell(stated ? stated->min : reading->min * scale);
+        row.values[SIGNAL_MAX] = real_to_cell(stated ? stated->max : reading->max * scale);
+        NEED(!row.name || !reading->samples || tally_find(&tallies[SIGNAL_FEATURES], &row));
+    }
+    return NULL;
+}
+
+static gtl_error *parse_devices(gtl_query *query, struct feature_options *options)
+{
+    struct slice item;
+    size_t count = 0;
+    for (struct item_cursor items = {0}; query_next_item(query, "device", &items, &item);)
+        count++;
+    options->devices = arena_array(&query->arena, int64_t, count + 1);
+    NEED(options->devices);
+    for (struct item_cursor items = {0}; query_next_item(query, "device", &items, &item);)
+        if ((options->devices[options->device_count++] = parse_integer(item)) < 0)
+            return error_usage("--device takes a GPU's number, or one for each input, not '%.*s'",
+                               SLICE_ARGS(item));
+    return NULL;
+}
+
+static gtl_error *prepare(gtl_query *query)
+{
+    static const struct name_features name_shape = {.file = FOLD_TEXT_KEY, .name = FOLD_TEXT_KEY};
+    static const struct signal_features signal_shape = {.file = FOLD_TEXT_KEY,
+                                                        .name = FOLD_TEXT_KEY};
+    const char *only = query_option(query, "only");
+    const char *reducer = query_option(query, "reduce");
+    struct feature_options *options = query->state =
+        arena_array(&query->arena, struct feature_options, 1);
+    NEED(options);
+    options->has_gpu = !only || same_string(only, "gpu");
+    options->has_api = !only || same_string(only, "api");
+    options->balances = query_option(query, "balance");
+    options->skips_bad = query_option(query, "skip-bad");
+    options->reducer = !reducer                       ? EACH_PROFILE
+                       : same_string(reducer, "mean") ? MEAN_OF_MODEL
+                                                      : MIN_OF_MODEL;
+    if (!options->has_gpu && !options->has_api)
+        return error_usage("--only takes gpu or api, not '%s'", only);
+    if (options->reducer == MIN_OF_MODEL && !same_string(reducer, "min"))
+        return error_usage("--reduce takes mean or min, not '%s'", reducer);
+    TRY(parse_devices(query, options));
+
+    query->subject = SUBJECT_FILES;
+    query->takes_totals = query->has_late_columns = true;
+    query->needs = PART_OPS | (options->has_api ? PART_CALLS : 0);
+    query->reduce = reduce;
+    query->finish = finish_features;
+    query->side_tables[FAMILIES] =
+        (struct side_table){query_option(query, "families"), "model,model_family", {0}};
+    query->side_tables[TEMPLATE] =
+        (struct side_table){query_option(query, "columns-from"), NULL, {0}};
+    query_add_table(query, "rows", NULL, 0);
+    query_add_tally(query, SHAPE_OF(TALLY_LIST, name_shape));
+    query_add_tally(query, SHAPE_OF(TALLY_LIST, signal_shape));
+    return NULL;
+}
+
+const struct analysis features_analysis = {
+    {"features", "one wide table from many profiles, for machine learning",
+     "One row for each profile in DIR/MODEL/, with six columns for each kernel, copy and API call, "
+     "three for each system signal, and the model's family. A bad profile stops it, unless it is "
+     "told to skip them.",
+     "gputally features profiles/ -o aggregated.csv\n"
+     "gputally features new/resnet18/run.csv --format csv --only gpu\n"
+     "gputally features server_a/ server_b/ --device 0,1 --balance -o joined.csv\n"},
+    (const gtl_option[]){
+        {"only", "KIND", "gpu for kernels and copies, or api for calls; the signals stay"},
+        {"columns-from", "TABLE",
+         "exactly the columns of this CSV, so that new profiles fit a trained classifier"},
+        {"device", "LIST",
+         "the GPU whose system signals are used (default 0), or one for each input"},
+        {"families", "FILE", "a CSV of model,model_family, over the built-in torchvision families"},
+        {"reduce", "HOW", "mean or min: one row for each model"},
+        {"balance", NULL, "use equally many profiles of each model"},
+        {"skip-bad", NULL, "leave out bad profiles instead of stopping"},
+        {0}},
+    0,
+    prepare,
+};

@@ -1,0 +1,253 @@
+/* Laying the chosen profiles out as one wide table. */
+#include "base/files.h"
+#include "base/sort.h"
+#include "commands/features/families.h"
+#include "commands/features/features.h"
+
+#define MOST_CELLS 1000000000
+
+static const char *const name_prefixes[NAME_STATISTICS] = {
+    [NUM_CALLS] = "num_calls_", [TIME_MS] = "time_ms_", [TIME_PERCENT] = "time_percent_",
+    [AVG_US] = "avg_us_",       [MIN_US] = "min_us_",   [MAX_MS] = "max_ms_"};
+static const char *const signal_prefixes[SIGNAL_STATISTICS] = {"avg_", "min_", "max_"};
+
+enum label_column { FILE_COLUMN, MODEL_COLUMN, FAMILY_COLUMN, LABEL_COUNT };
+static const char *const labels[LABEL_COUNT] = {"file", "model", "model_family"};
+
+/* Every column that some profile has a value for, numbered as they are met. The labels come first.
+ */
+struct builder {
+    gtl_query *query;
+    const struct totals *totals;
+    struct pool names; /* an id is a feature's number plus one */
+    uint32_t (
+        *features_of_name)[2][NAME_STATISTICS]; /* by string id and tally: those numbers plus one */
+    VEC(bool) is_signal;                        /* by feature */
+    VEC(uint32_t) feature_of_column;            /* NO_INDEX for a column that no profile has */
+    double *values;                             /* by feature: of the profiles in the current row */
+    int64_t *counts;
+    struct text scratch;
+};
+
+static gtl_error *find_features(struct builder *builder, size_t which, int64_t name,
+                                const uint32_t **features)
+{
+    uint32_t *known = builder->features_of_name[name][which];
+    *features = known;
+    if (known[0])
+        return NULL;
+    for (size_t i = 0; i < (which == NAME_FEATURES ? NAME_STATISTICS : SIGNAL_STATISTICS); i++) {
+        text_truncate(&builder->scratch, 0);
+        text_add(&builder->scratch, (which == NAME_FEATURES ? name_prefixes : signal_prefixes)[i]);
+        text_add(&builder->scratch, reduction_text(builder->totals->reduction, name));
+        known[i] = pool_add(&builder->names, text_slice(&builder->scratch));
+        NEED(known[i] && !builder->scratch.failed && vec_extend_to(&builder->is_signal, known[i]));
+        builder->is_signal.items[known[i] - 1] = which == SIGNAL_FEATURES;
+    }
+    return NULL;
+}
+
+static void fold_values(struct builder *builder, const uint32_t *features, const int64_t *values,
+                        size_t count)
+{
+    bool takes_min =
+        ((const struct feature_options *)builder->query->state)->reducer == MIN_OF_MODEL;
+    for (size_t i = 0; builder->values && i < count; i++) {
+        double value = cell_to_real(values[i]);
+        double *folded = &builder->values[features[i] - 1];
+        if (!isnan(value))
+            *folded = !builder->counts[features[i] - 1]++ ? value
+                      : takes_min                         ? fmin(*folded, value)
+                                                          : *folded + value;
+    }
+}
+
+/* Meets the profile's features, and once there is room for values, adds its own to them. */
+static gtl_error *visit(struct builder *builder, const struct chosen_profile *profile)
+{
+    const uint32_t *features;
+    for (size_t i = profile->rows[NAME_FEATURES].first; i < profile->rows[NAME_FEATURES].end; i++) {
+        const struct name_features *row = tally_row(&builder->totals->tallies[NAME_FEATURES], i);
+        TRY(find_features(builder, NAME_FEATURES, row->name, &features));
+        fold_values(builder, features, row->values, NAME_STATISTICS);
+    }
+    for (size_t i = profile->rows[SIGNAL_FEATURES].first; i < profile->rows[SIGNAL_FEATURES].end;
+         i++) {
+        const struct signal_features *row =
+            tally_row(&builder->totals->tallies[SIGNAL_FEATURES], i);
+        if (row->device != profile->device)
+            continue;
+        TRY(find_features(builder, SIGNAL_FEATURES, row->name, &features));
+        fold_values(builder, features, row->values, SIGNAL_STATISTICS);
+    }
+    return NULL;
+}
+
+static bool feature_before(const void *a, const void *b, const void *context)
+{
+    const struct builder *builder = context;
+    uint32_t left = *(const uint32_t *)a;
+    uint32_t right = *(const uint32_t *)b;
+    if (builder->is_signal.items[left] != builder->is_signal.items[right])
+        return builder->is_signal.items[right];
+    return strcmp(pool_string(&builder->names, left + 1), pool_string(&builder->names, right + 1)) <
+           0;
+}
+
+static bool is_zero_when_absent(const char *column)
+{
+    for (enum name_statistic statistic = 0; statistic < AVG_US; statistic++)
+        if (starts_with(column, name_prefixes[statistic]))
+            return true;
+    return false;
+}
+
+static gtl_error *add_column(struct builder *builder, const char *name, uint32_t feature)
+{
+    bool is_count =
+        starts_with(name, name_prefixes[NUM_CALLS]) &&
+        ((const struct feature_options *)builder->query->state)->reducer != MEAN_OF_MODEL;
+    enum gtl_type type = feature < LABEL_COUNT ? GTL_TEXT : is_count ? GTL_INTEGER : GTL_REAL;
+    table_add_column(&builder->query->tables[0],
+                     (struct column)COLUMN(name, type, GTL_UNIT_NONE,
+                                           feature < LABEL_COUNT ? SHOW_ALWAYS : SHOW_ON_REQUEST));
+    NEED(vec_push(&builder->feature_of_column, feature));
+    return NULL;
+}
+
+static gtl_error *add_own_columns(struct builder *builder)
+{
+    size_t count = builder->names.entries.count;
+    uint32_t *order = arena_array(&builder->query->arena, uint32_t, count);
+    NEED(order);
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = i < FAMILY_COLUMN ? i : i + 1 == count ? FAMILY_COLUMN : i + 1;
+    NEED(sort_items(order + FAMILY_COLUMN, count - LABEL_COUNT, sizeof *order, feature_before,
+                    builder));
+    for (size_t i = 0; i < count; i++)
+        TRY(add_column(builder, pool_string(&builder->names, order[i] + 1), order[i]));
+    return NULL;
+}
+
+static gtl_error *add_template_columns(struct builder *builder, const struct side_table *template)
+{
+    bool *is_kept = arena_array(&builder->query->arena, bool, builder->names.entries.count);
+    size_t features = 0;
+    NEED(is_kept);
+    for (size_t i = 0; i < template->table.columns.count; i++) {
+        const char *name = template->table.columns.items[i].name;
+        uint32_t feature = pool_find(&builder->names, slice_of(name)) - 1;
+        for (uint32_t label = 0; label < LABEL_COUNT; label++)
+            feature = slice_is_any_case(slice_of(name), labels[label]) ? label : feature;
+        TRY(add_column(builder, name, feature));
+        if (feature != NO_INDEX)
+            is_kept[feature] = true;
+        features += feature != NO_INDEX && feature >= LABEL_COUNT;
+    }
+    if (!features)
+        return error_failed("%s: none of its columns is a feature of these profiles",
+                            template->path);
+    size_t dropped = 0;
+    const char *first = NULL;
+    for (size_t i = builder->names.entries.count; i-- > LABEL_COUNT;) {
+        dropped += !is_kept[i];
+        first = is_kept[i] ? first : pool_string(&builder->names, (string_id)i + 1);
+    }
+    char example[96];
+    snprintf(example, sizeof example, "%s", first ? first : "");
+    return dropped ? add_note(builder->totals->notes, NOTE_DROPPED_COLUMNS, (int64_t)dropped, NULL,
+                              example)
+                   : NULL;
+}
+
+static double value_of(const struct builder *builder, size_t column, size_t profiles)
+{
+    enum reducer reducer = ((const struct feature_options *)builder->query->state)->reducer;
+    uint32_t feature = builder->feature_of_column.items[column];
+    int64_t count = feature == NO_INDEX ? 0 : builder->counts[feature];
+    double value = count ? builder->values[feature] : NAN;
+    if (reducer == EACH_PROFILE)
+        return value;
+    if (count == (int64_t)profiles ||
+        !is_zero_when_absent(builder->query->tables[0].columns.items[column].name))
+        return reducer == MEAN_OF_MODEL ? value / (double)count : value;
+    return reducer == MEAN_OF_MODEL && count ? value / (double)profiles : 0;
+}
+
+static gtl_error *add_row(struct builder *builder, const struct chosen_profile *profiles,
+                          size_t count, const char *family)
+{
+    gtl_table *table = &builder->query->tables[0];
+    bool is_model =
+        ((const struct feature_options *)builder->query->state)->reducer != EACH_PROFILE;
+    const char *texts[LABEL_COUNT] = {is_model ? NULL : base_name(profiles->file->name),
+                                      *profiles->model ? profiles->model : NULL, family};
+    memset(builder->counts, 0, builder->names.entries.count * sizeof *builder->counts);
+    for (size_t i = 0; i < count; i++)
+        TRY(visit(builder, &profiles[i]));
+    for (size_t column = 0; column < table->columns.count; column++) {
+        uint32_t feature = builder->feature_of_column.items[column];
+        double value = feature < LABEL_COUNT ? 0 : value_of(builder, column, count);
+        if (feature < LABEL_COUNT)
+            table_add_text(table, texts[feature]);
+        else if (table->columns.items[column].type == GTL_INTEGER)
+            table_add_integer(table, isnan(value) ? UNKNOWN : (int64_t)value);
+        else
+            table_add_real(table, value);
+    }
+    return table_end_row(table);
+}
+
+static gtl_error *add_rows(struct builder *builder, const struct chosen_profile *profiles,
+                           size_t count)
+{
+    gtl_query *query = builder->query;
+    bool by_model = ((const struct feature_options *)query->state)->reducer != EACH_PROFILE;
+    if (!by_model && count * query->tables[0].columns.count > MOST_CELLS)
+        return error_failed("the table would have more than the limit of a billion cells; try "
+                            "--only, --columns-from or --reduce");
+    builder->values = arena_array(&query->arena, double, builder->names.entries.count);
+    builder->counts = arena_array(&query->arena, int64_t, builder->names.entries.count);
+    NEED(builder->values && builder->counts);
+    for (size_t first = 0, end; first < count; first = end) {
+        const char *family = family_of(&query->side_tables[FAMILIES].table, profiles[first].model);
+        for (end = first; end < count && profiles[end].model == profiles[first].model;)
+            end++;
+        if (!family)
+            TRY(add_note(builder->totals->notes, NOTE_UNKNOWN_MODEL, 1, NULL,
+                         profiles[first].model));
+        for (size_t i = first; i < end; i = by_model ? end : i + 1)
+            TRY(add_row(builder, profiles + i, by_model ? end - first : 1, family));
+    }
+    return NULL;
+}
+
+static gtl_error *lay_out(struct builder *builder)
+{
+    const struct side_table *template = &builder->query->side_tables[TEMPLATE];
+    struct chosen_profile *profiles;
+    size_t count;
+    TRY(choose_profiles(builder->query, builder->totals, &profiles, &count));
+    builder->features_of_name =
+        arena_alloc(&builder->query->arena, pool_id_limit(&builder->totals->reduction->strings) *
+                                                sizeof *builder->features_of_name);
+    NEED(builder->features_of_name);
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        NEED(pool_add_string(&builder->names, labels[i]));
+    for (size_t i = 0; i < count; i++)
+        TRY(visit(builder, &profiles[i]));
+    TRY(template->path ? add_template_columns(builder, template) : add_own_columns(builder));
+    builder->query->tables[0].layout = LAYOUT_WIDE;
+    return add_rows(builder, profiles, count);
+}
+
+gtl_error *finish_features(gtl_query *query, const struct totals *totals)
+{
+    struct builder builder = {.query = query, .totals = totals};
+    gtl_error *error = lay_out(&builder);
+    pool_free(&builder.names);
+    vec_free(&builder.is_signal);
+    vec_free(&builder.feature_of_column);
+    text_free(&builder.scratch);
+    return error;
+}

@@ -1,0 +1,142 @@
+#include "commands/findings/lost_time.h"
+
+#include "measure/idle.h"
+
+#define LONGEST_LAUNCH_GAP_NS 500000
+#define FEWEST_SYNCS 3
+#define SHORTEST_STRAY_NS 1000000
+#define STRAY_OVER_NEXT 3 /* times as long as the next longest */
+#define STRAY_SHARE 4     /* at least one in so many of the span */
+
+struct tally_shape evidence_shape(void)
+{
+    static const struct evidence shape = {.file = FOLD_TEXT_KEY};
+    return SHAPE_OF(TALLY_LIST, shape);
+}
+
+/* The two longest spells of a device, less the time that data loading explains. */
+struct longest {
+    int64_t first;
+    int64_t second;
+    int64_t *counted_in; /* the amount that holds the first, or NULL */
+};
+
+/* A graph's nodes are launched together, so fewer or earlier launches would not help them. */
+static bool is_in_graph(const struct view *view, uint32_t op)
+{
+    const struct api_call *launch = op_launch(view, op);
+    return launch && slice_find(profile_slice(view->profile, launch->name), "Graph");
+}
+
+static bool is_launch_bound(const struct view *view, const struct spell *spell)
+{
+    const struct gpu_op *op = &view->profile->ops.items[spell->next_op];
+    return op->kind == OP_KERNEL && op->end - op->start <= TINY_KERNEL_NS &&
+           spell->end - spell->start <= LONGEST_LAUNCH_GAP_NS &&
+           (op_launch(view, spell->next_op) ? !is_in_graph(view, spell->next_op)
+                                            : !view->profile->calls.count);
+}
+
+static void add_spell(const struct view *view, const struct timeline *loading,
+                      const struct spell *spell, struct evidence *evidence, struct longest *longest)
+{
+    int64_t loaded = spell_overlap(loading, spell, spell->end);
+    int64_t rest = spell->end - spell->start - loaded;
+    int64_t *amount = NULL;
+    if (spell->cause == CAUSE_SYNC) {
+        amount = &evidence->syncing;
+        evidence->syncs++;
+    } else if (is_launch_bound(view, spell)) {
+        amount = &evidence->launching;
+        evidence->tiny_kernels++;
+    } else if (spell->cause == CAUSE_HOST) {
+        amount = &evidence->host;
+    } else if (spell->cause == CAUSE_LATENCY && !is_in_graph(view, spell->next_op)) {
+        amount = &evidence->latency;
+    }
+    evidence->loading += loaded;
+    if (amount)
+        *amount += rest;
+    if (rest > longest->first)
+        *longest = (struct longest){rest, longest->first, amount};
+    else
+        longest->second = max_i64(longest->second, rest);
+}
+
+static void set_rare_causes_apart(struct evidence *evidence, const struct longest *longest)
+{
+    /* One or two syncs are no habit. */
+    bool has_habit = evidence->syncs >= FEWEST_SYNCS;
+    int64_t *counted_in = longest->counted_in;
+    if (!has_habit) {
+        evidence->host += evidence->syncing;
+        evidence->syncing = 0;
+        counted_in = counted_in == &evidence->syncing ? &evidence->host : counted_in;
+    }
+    if (longest->first < SHORTEST_STRAY_NS || longest->first / STRAY_OVER_NEXT < longest->second ||
+        longest->first < evidence->span / STRAY_SHARE || counted_in == &evidence->syncing)
+        return;
+    evidence->stray = longest->first;
+    if (counted_in)
+        *counted_in -= longest->first;
+}
+
+/* A range such as "train_dataloader_loop" only has a loader's name: most kernels start in it. */
+static bool wraps_the_work(const struct view *view, const struct timeline *loading)
+{
+    size_t kernels = 0;
+    size_t inside = 0;
+    for (uint32_t i = 0;
+         loading->first[view->profile->threads.count] && i < view->profile->ops.count; i++) {
+        const struct api_call *launch = op_launch(view, i);
+        if (!launch || view->profile->ops.items[i].kind != OP_KERNEL)
+            continue;
+        kernels++;
+        inside += timeline_name_at(loading, launch->thread, launch->start) != 0;
+    }
+    return 2 * inside > kernels;
+}
+
+gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    const struct profile *profile = view->profile;
+    struct device_time *times;
+    struct spell *spells;
+    size_t count;
+    struct timeline loading;
+    (void)query;
+    TRY(measure_devices(view, &times));
+    TRY(find_idle_spells(view, times, &spells, &count));
+    TRY(build_timeline(view, DATA_LOADING_FILTER, &loading));
+    if (wraps_the_work(view, &loading))
+        memset(loading.first, 0, (profile->threads.count + 1) * sizeof *loading.first);
+    struct evidence *evidence = arena_array(&view->arena, struct evidence, profile->devices.count);
+    struct longest *longest = arena_array(&view->arena, struct longest, profile->devices.count);
+    struct coverage *pageable = arena_array(&view->arena, struct coverage, profile->devices.count);
+    NEED(evidence && longest && pageable);
+    for (size_t i = 0; i < profile->devices.count; i++)
+        pageable[i] = NO_COVERAGE;
+
+    for (size_t i = 0; i < count; i++) {
+        uint32_t device = profile->ops.items[spells[i].next_op].device;
+        add_spell(view, &loading, &spells[i], &evidence[device], &longest[device]);
+    }
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        const struct gpu_op *op = &profile->ops.items[i];
+        if (op->is_pageable && op_is_selected(view, i)) {
+            cover(&pageable[op->device], op->start, op->end);
+            evidence[op->device].pageable_copies++;
+        }
+    }
+    for (uint32_t i = 0; i < profile->devices.count; i++) {
+        evidence[i].file = view->file;
+        evidence[i].rank = times[i].rank;
+        evidence[i].device = device_number(profile, i);
+        evidence[i].span = times[i].last - times[i].first;
+        evidence[i].pageable = pageable[i].total;
+        evidence[i].exposed = times[i].of_class[CLASS_COMM].total - overlap_time(&times[i]);
+        set_rare_causes_apart(&evidence[i], &longest[i]);
+        NEED(!times[i].ops || tally_find(tallies, &evidence[i]));
+    }
+    return NULL;
+}

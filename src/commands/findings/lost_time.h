@@ -1,0 +1,22 @@
+/* What findings are drawn from: for each GPU, the time that each kind of fault accounts for. */
+#pragma once
+
+#include "query/analysis.h"
+
+#define TINY_KERNEL_NS 25000
+
+/* No idle time is in two of these amounts. */
+struct evidence {
+    int64_t file, rank, device, span;
+    int64_t loading;                 /* idle while the host waits for data */
+    int64_t launching, tiny_kernels; /* idle in short spells before tiny kernels */
+    int64_t syncing, syncs;          /* idle because of syncs */
+    int64_t stray;                   /* one spell that dwarfs the rest */
+    int64_t host;                    /* the remaining idle time in which the host was late */
+    int64_t latency;                 /* and in which it was not */
+    int64_t exposed;                 /* communication without compute beside it */
+    int64_t pageable, pageable_copies;
+};
+
+struct tally_shape evidence_shape(void);
+gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tally *tallies);

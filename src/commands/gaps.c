@@ -1,0 +1,237 @@
+/* gaps: spells in which a whole device is idle, one by one or totalled. */
+#include "base/sort.h"
+#include "measure/host_activity.h"
+#include "query/analysis.h"
+
+enum key {
+    FILE_NAME,
+    RANK,
+    DEVICE,
+    START,
+    DURATION,
+    CAUSE,
+    ACTIVITY,
+    OPERATOR,
+    NEXT_OP,
+    KEY_COUNT
+};
+
+static const struct column columns[KEY_COUNT] = {
+    [FILE_NAME] = TEXT_COLUMN("file", SHOW_IF_VARIED),
+    [RANK] = ID_COLUMN("rank", SHOW_IF_VARIED),
+    [DEVICE] = ID_COLUMN("device", SHOW_IF_VARIED),
+    [START] = TIME_COLUMN("start_ns", SHOW_ALWAYS),
+    [DURATION] = NS_COLUMN("duration_ns", SHOW_ALWAYS),
+    [CAUSE] = TEXT_COLUMN("cause", SHOW_ALWAYS),
+    [ACTIVITY] = TEXT_COLUMN("host_activity", SHOW_ALWAYS),
+    [OPERATOR] = TEXT_COLUMN("host_operator", SHOW_IF_ROOM),
+    [NEXT_OP] = TEXT_COLUMN("next_op", SHOW_IF_WIDE),
+};
+
+enum { ROWS, LEFT_OUT };
+
+struct state {
+    enum key keys[KEY_COUNT];
+    size_t key_count;
+    size_t host_key; /* which of them is ACTIVITY or OPERATOR; NO_INDEX for neither */
+};
+
+struct gaps {
+    struct view *view;
+    struct spell *spells;
+    size_t count;
+    struct host host;
+};
+
+static enum layer first_layer_of(enum key key)
+{
+    return key == ACTIVITY ? LAYER_LOADING : LAYER_OPERATORS;
+}
+
+static int64_t key_value(struct gaps *gaps, const struct spell *spell, enum key key)
+{
+    struct profile *profile = gaps->view->profile;
+    const struct gpu_op *op = &profile->ops.items[spell->next_op];
+    switch (key) {
+    case FILE_NAME:
+        return gaps->view->file;
+    case RANK:
+        return op_rank(profile, op);
+    case DEVICE:
+        return device_number(profile, op->device);
+    case START:
+        return profile->origin + spell->start;
+    case DURATION:
+        return spell->end - spell->start;
+    case CAUSE:
+        return pool_add_string(&profile->strings, cause_name(spell->cause));
+    case NEXT_OP:
+        return op_label(gaps->view, spell->next_op)->short_name;
+    default:
+        return divide_spell(&gaps->host, spell, first_layer_of(key));
+    }
+}
+
+static gtl_error *find_gaps(struct gaps *gaps, bool needs_host)
+{
+    struct device_time *times;
+    TRY(measure_devices(gaps->view, &times));
+    TRY(find_idle_spells(gaps->view, times, &gaps->spells, &gaps->count));
+    return needs_host ? open_host(gaps->view, &gaps->host) : NULL;
+}
+
+static bool is_longer(const void *a, const void *b, const void *context)
+{
+    const struct spell *left = a;
+    const struct spell *right = b;
+    (void)context;
+    return left->end - left->start > right->end - right->start;
+}
+
+static int64_t length_of(const struct spell *spell)
+{
+    return spell->end - spell->start;
+}
+
+static gtl_error *reduce_each(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    struct gaps gaps = {.view = view};
+    TRY(find_gaps(&gaps, true));
+    /* Only each file's longest can be among the rows wanted; ties are settled when all are in. */
+    size_t kept = min_size(gaps.count, query->rows_wanted);
+    if (kept < gaps.count)
+        NEED(sort_items(gaps.spells, gaps.count, sizeof *gaps.spells, is_longer, NULL));
+    while (kept < gaps.count && length_of(&gaps.spells[kept]) == length_of(&gaps.spells[kept - 1]))
+        kept++;
+    for (size_t i = 0; i < kept; i++) {
+        int64_t row[KEY_COUNT];
+        for (enum key key = 0; key < KEY_COUNT; key++)
+            row[key] = key_value(&gaps, &gaps.spells[i], key);
+        NEED(tally_find(&tallies[ROWS], row));
+    }
+    NEED(tally_fold(&tallies[LEFT_OUT], (int64_t[]){0, (int64_t)(gaps.count - kept)}));
+    return NULL;
+}
+
+static gtl_error *finish_each(gtl_query *query, const struct totals *totals)
+{
+    gtl_table *table = &query->tables[0];
+    TRY(add_tally_rows(table, totals, &totals->tallies[ROWS]));
+    table->omitted = (size_t)tally_sum(&totals->tallies[LEFT_OUT], 1);
+    return table_sort_fully(table, "duration_ns");
+}
+
+static gtl_error *add_to_group(struct tally *tally, const int64_t *keys, int64_t time)
+{
+    int64_t *row = tally_find(tally, keys);
+    NEED(row && distribution_add(tally_durations(tally, row), time));
+    row[tally->shape->key_count] += time;
+    return NULL;
+}
+
+static gtl_error *reduce_totals(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    const struct state *state = query->state;
+    struct gaps gaps = {.view = view};
+    int64_t keys[KEY_COUNT] = {0};
+    TRY(find_gaps(&gaps, state->host_key != NO_INDEX));
+    for (const struct spell *spell = gaps.spells; spell < gaps.spells + gaps.count; spell++) {
+        for (size_t i = 0; i < state->key_count; i++)
+            keys[i] = key_value(&gaps, spell, state->keys[i]);
+        if (state->host_key == NO_INDEX)
+            TRY(add_to_group(tallies, keys, length_of(spell)));
+        /* Each activity gets the part of the spell that it took. */
+        for (size_t i = 0; state->host_key != NO_INDEX && i < gaps.host.activity_count; i++) {
+            keys[state->host_key] = gaps.host.activities[i].name;
+            TRY(add_to_group(tallies, keys, gaps.host.activities[i].time));
+        }
+    }
+    return NULL;
+}
+
+static gtl_error *finish_totals(gtl_query *query, const struct totals *totals)
+{
+    const struct tally *tally = totals->tallies;
+    size_t key_count = tally->shape->key_count;
+    gtl_table *table = &query->tables[0];
+    int64_t grand_total = tally_sum(tally, key_count);
+    for (size_t i = 0; i < tally->count; i++) {
+        const int64_t *row = tally_row(tally, i);
+        add_tally_cells(table, totals, row, key_count);
+        add_statistics(table, tally_durations(tally, row), NULL, row[key_count], grand_total);
+        TRY(table_end_row(table));
+    }
+    return table_sort_fully(table, "total_ns");
+}
+
+static gtl_error *add_key(gtl_query *query, struct slice name)
+{
+    struct state *state = query->state;
+    enum key key = 0;
+    while (key < KEY_COUNT && !slice_is(name, columns[key].name))
+        key++;
+    if (key == KEY_COUNT || key == START || key == DURATION)
+        return error_usage("--by takes cause, host_activity, host_operator, next_op, file, rank or "
+                           "device; not '%.*s'",
+                           SLICE_ARGS(name));
+    if (table_column(&query->tables[0], columns[key].name) != NO_INDEX)
+        return NULL;
+    if (key == ACTIVITY || key == OPERATOR) {
+        if (state->host_key != NO_INDEX)
+            return error_usage("--by takes only one of host_activity and host_operator");
+        state->host_key = state->key_count;
+        query->needs |= PART_RANGES | PART_FRAMES;
+    }
+    state->keys[state->key_count++] = key;
+    struct column column = columns[key];
+    column.prominence = SHOW_ALWAYS;
+    table_add_column(&query->tables[0], column);
+    return NULL;
+}
+
+static gtl_error *prepare(gtl_query *query)
+{
+    static const int64_t count_shape[] = {FOLD_KEY, FOLD_SUM};
+    /* Ranges also tell which thread is the forward thread. */
+    query->needs = PART_LAUNCHES | PART_RANGES;
+    if (!query_option(query, "by")) {
+        query->needs |= PART_FRAMES | PART_FIRST_EVENT;
+        query->reduce = reduce_each;
+        query->finish = finish_each;
+        query_add_tally(query, shape_of_columns(
+                                   TALLY_LIST, query_add_table(query, "rows", columns, KEY_COUNT)));
+        query_add_tally(query, SHAPE_OF(TALLY_GROUPS, count_shape));
+        return NULL;
+    }
+    struct state *state = query->state = arena_array(&query->arena, struct state, 1);
+    NEED(state);
+    state->host_key = NO_INDEX;
+    query->reduce = reduce_totals;
+    query->finish = finish_totals;
+    gtl_table *table = query_add_table(query, "rows", NULL, 0);
+    struct slice name;
+    for (struct item_cursor names = {0}; query_next_item(query, "by", &names, &name);)
+        TRY(add_key(query, name));
+    struct tally_shape shape = shape_of_columns(TALLY_DURATIONS, table);
+    shape_add(&shape, FOLD_SUM);
+    query_add_tally(query, shape);
+    add_statistics_columns(table);
+    return NULL;
+}
+
+const struct analysis gaps_analysis = {
+    {"gaps", "when each GPU was idle, why, and what the host was doing",
+     "Spells in which a whole GPU is idle, longest first. The cause is host (the next operation "
+     "had "
+     "not been launched), launch_latency (it had), sync (the host was waiting for the GPU) or "
+     "unknown (the launch is not in the file).",
+     "gputally gaps trace.json\n"
+     "gputally gaps trace.json --by host_activity\n"
+     "gputally gaps traces/ --by rank,cause\n"},
+    (const gtl_option[]){
+        {"by", "LIST",
+         "total by cause, host_activity, host_operator, next_op, file, rank or device"},
+        {0}},
+    ALL_SELECTORS,
+    prepare,
+};

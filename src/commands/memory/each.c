@@ -1,0 +1,105 @@
+/* memory --each: peak and growth in each occurrence of each block. */
+#include "base/range_max.h"
+#include "commands/memory/memory.h"
+#include "measure/allocators.h"
+#include "measure/occurrences.h"
+
+static const struct column columns[] = {
+    {"device", GTL_INTEGER, GTL_UNIT_NONE, SHOW_ALWAYS, .null_text = "host"},
+    BYTES_COLUMN("peak_bytes", SHOW_ALWAYS),
+    BYTES_COLUMN("growth_max_bytes", SHOW_ALWAYS),
+    COLUMN("growth_mean_bytes", GTL_REAL, GTL_UNIT_BYTES, SHOW_ALWAYS),
+    BYTES_COLUMN("growth_end_bytes", SHOW_IF_WIDE),
+    COUNT_COLUMN("events", SHOW_IF_WIDE),
+    COUNT_COLUMN("oom_count", SHOW_IF_VARIED),
+};
+
+/* Prefix sums over one allocator's changes, so that no block is scanned. */
+struct history {
+    int64_t *grown;     /* by position, and one more: the sum of the changes before it */
+    int128 *grown_sums; /* the same: the sum of `grown` after each of those changes */
+    struct range_max most_grown;
+    struct range_max most_allocated;
+};
+
+static gtl_error *build_history(struct view *view, const struct allocator *allocator,
+                                struct history *history)
+{
+    size_t count = allocator->changes.count;
+    int64_t *grown = range_max_init(&history->most_grown, &view->arena, count + 1);
+    int64_t *allocated = range_max_init(&history->most_allocated, &view->arena, count + 1);
+    history->grown = grown;
+    history->grown_sums = arena_array(&view->arena, int128, count + 1);
+    NEED(grown && allocated && history->grown_sums);
+    allocated[0] = level_before(view, allocator, 0);
+    for (size_t i = 1; i <= count; i++) {
+        grown[i] = grown[i - 1] + change_at(view, allocator, i - 1)->bytes;
+        history->grown_sums[i] = history->grown_sums[i - 1] + grown[i];
+        allocated[i] = level_before(view, allocator, i);
+    }
+    range_max_build(&history->most_grown);
+    range_max_build(&history->most_allocated);
+    return NULL;
+}
+
+static void add_memory_cells(gtl_table *table, const struct allocator *allocator,
+                             const struct history *history, const struct range *range)
+{
+    struct stretch changes = events_between(&allocator->changes, range->start, range->end);
+    int64_t count = changes.end - changes.first;
+    int64_t entry = history->grown[changes.first];
+    int128 sum = history->grown_sums[changes.end] - history->grown_sums[changes.first] -
+                 (int128)count * entry;
+    table_add_integer(table,
+                      range_max_of(&history->most_allocated, changes.first, changes.end + 1));
+    table_add_integer(
+        table, count ? range_max_of(&history->most_grown, changes.first, changes.end + 1) - entry
+                     : UNKNOWN);
+    table_add_real(table, count ? (double)sum / (double)count : NAN);
+    table_add_integer(table, count ? history->grown[changes.end] - entry : UNKNOWN);
+    table_add_integer(table, count);
+    table_add_integer(table, failures_between(allocator, range->start, range->end));
+}
+
+static gtl_error *list(gtl_query *query, struct view *view)
+{
+    const struct profile *profile = view->profile;
+    gtl_table *table = &query->tables[0];
+    struct allocators allocators;
+    struct occurrence *occurrences;
+    size_t count;
+    TRY(find_allocators(view, &allocators));
+    TRY(list_occurrences(view, ROLE_BLOCK, &occurrences, &count));
+    note_memory_limits(view, &allocators);
+    struct history *histories = arena_array(&view->arena, struct history, allocators.count);
+    NEED(histories);
+    for (size_t k = 0; k < allocators.count; k++)
+        TRY(build_history(view, &allocators.items[k], &histories[k]));
+
+    for (size_t i = 0; i < count; i++) {
+        const struct range *range = &profile->ranges.items[occurrences[i].range];
+        for (size_t k = 0; k < allocators.count; k++) {
+            const struct allocator *allocator = &allocators.items[k];
+            int64_t device = device_number(profile, allocator->device);
+            if (allocator->process != profile->threads.items[range->thread].process ||
+                !selection_allows_number(view->selection, SELECT_DEVICE, device))
+                continue;
+            add_occurrence_cells(table, view, occurrences[i]);
+            table_add_integer(table, device);
+            add_memory_cells(table, allocator, &histories[k], range);
+            TRY(table_end_row(table));
+        }
+    }
+    return NULL;
+}
+
+gtl_error *prepare_memory_of_each_block(gtl_query *query)
+{
+    gtl_table *table = query_add_table(query, "rows", NULL, 0);
+    add_occurrence_columns(table);
+    table_add_columns(table, columns, COUNT_OF(columns));
+    query->subject = SUBJECT_BLOCKS;
+    query->needs |= NEED_NESTING | NEED_TIME_ZERO;
+    query->list = list;
+    return NULL;
+}

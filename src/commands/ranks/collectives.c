@@ -1,0 +1,259 @@
+#include "commands/ranks/collectives.h"
+
+#include "base/pattern.h"
+#include "base/sort.h"
+#include "model/coverage.h"
+
+/* The first match wins. Patterns see a name's letters and digits alone, in lower case. */
+static const struct {
+    const char *name;
+    const char *patterns;
+} kinds[KIND_COUNT] = {
+    [KIND_OTHER] = {"other", ""},
+    [KIND_ALL_REDUCE] = {"all_reduce", "*allreduce*|*crossdevicereduce*|*quickreduce*"},
+    [KIND_REDUCE_SCATTER] = {"reduce_scatter", "*reducescatter*"},
+    [KIND_ALL_GATHER] = {"all_gather", "*allgather*"},
+    [KIND_ALL_TO_ALL] = {"all_to_all", "*alltoall*|*all2all*"},
+    [KIND_BROADCAST] = {"broadcast", "*broadcast*"},
+    [KIND_BARRIER] = {"barrier", "*barrier*"},
+    [KIND_POINT_TO_POINT] = {"point_to_point", "*send*|*recv*"},
+    [KIND_REDUCE] = {"reduce", "*reduce*"},
+    [KIND_GATHER] = {"gather", "*gather*"},
+    [KIND_SCATTER] = {"scatter", "*scatter*"},
+};
+
+const char *collective_kind_name(enum collective_kind kind)
+{
+    return kinds[kind].name;
+}
+
+static enum collective_kind kind_named(struct slice name)
+{
+    char letters[128];
+    size_t length = 0;
+    for (size_t i = 0; i < name.length && length < sizeof letters; i++)
+        if (is_word_char(name.start[i]) && name.start[i] != '_')
+            letters[length++] = to_lower(name.start[i]);
+    for (enum collective_kind kind = KIND_OTHER + 1; kind < KIND_COUNT; kind++)
+        if (any_pattern_matches(kinds[kind].patterns, (struct slice){letters, length}))
+            return kind;
+    return KIND_OTHER;
+}
+
+struct comm_op {
+    int64_t launched;
+    uint32_t op;
+};
+
+static bool launched_before(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return ((const struct comm_op *)a)->launched < ((const struct comm_op *)b)->launched;
+}
+
+/* Older kernels carry no arguments, but an operator or annotation around their launch does. */
+static void inherit_arguments(const struct view *view, uint32_t *collective_of_op)
+{
+    const struct profile *profile = view->profile;
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        if (range->collective == NO_INDEX)
+            continue;
+        struct stretch stretch = view->ownership.of_range[i];
+        for (size_t k = stretch.first; k < stretch.end; k++) {
+            uint32_t op = view->ownership.launches[k].op;
+            uint32_t *known = &collective_of_op[op];
+            if (op_launch(view, op)->thread == range->thread &&
+                (*known == NO_INDEX || profile->collectives.items[*known].group_size == UNKNOWN))
+                *known = range->collective;
+        }
+    }
+}
+
+/* The whole message, as nccl-tests counts it. */
+static int64_t message_size(const struct collective *arguments, const struct collective_call *call)
+{
+    if (call->kind != KIND_ALL_GATHER || arguments->out_bytes != UNKNOWN)
+        return max_i64(arguments->in_bytes, arguments->out_bytes);
+    bool is_known = arguments->in_bytes >= 0 && call->group_size > 0 && call->group_size < 1 << 18;
+    return is_known ? arguments->in_bytes * call->group_size : UNKNOWN;
+}
+
+static enum collective_kind cached_kind(const struct profile *profile, uint8_t *cache,
+                                        string_id name)
+{
+    if (!cache[name])
+        cache[name] = (uint8_t)(1 + kind_named(profile_slice(profile, name)));
+    return cache[name] - 1;
+}
+
+static struct collective_call describe(const struct view *view, uint32_t index, uint32_t collective,
+                                       uint8_t *kind_cache)
+{
+    static const struct collective no_arguments = {0, 0, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
+    const struct profile *profile = view->profile;
+    const struct gpu_op *op = &profile->ops.items[index];
+    const struct collective *arguments =
+        collective == NO_INDEX ? &no_arguments : &profile->collectives.items[collective];
+    struct collective_call call = {
+        .file = view->file,
+        .process = op->process,
+        .group = arguments->group,
+        .sequence = arguments->sequence,
+        .kind = cached_kind(profile, kind_cache, arguments->kind),
+        .group_size = arguments->group_size,
+        .duration = op->end - op->start,
+    };
+    /* The kernel's name is the poorer guide: an all-to-all runs as SendRecv. */
+    if (call.kind == KIND_OTHER)
+        call.kind = cached_kind(profile, kind_cache, op_label(view, index)->short_name);
+    if (call.group_size == UNKNOWN && !call.group)
+        call.group_size = profile->processes.items[op->process].world_size;
+    call.bytes = message_size(arguments, &call);
+    return call;
+}
+
+/* A GPU's compute up to the start of one stretch of it. */
+struct compute_mark {
+    int64_t start, end, earlier;
+};
+
+static int64_t compute_before(const struct compute_mark *marks, size_t count, int64_t time)
+{
+    size_t next = count_below(&marks->start, sizeof *marks, count, time);
+    return next ? marks[next - 1].earlier + min_i64(time, marks[next - 1].end) -
+                      marks[next - 1].start
+                : 0;
+}
+
+/* For each of `comm`, how much compute ran beside it on its GPU. */
+static gtl_error *find_hidden_times(struct view *view, const struct comm_op *comm, size_t count,
+                                    int64_t *hidden)
+{
+    const struct profile *profile = view->profile;
+    struct compute_mark *marks =
+        arena_array(&view->arena, struct compute_mark, count ? profile->ops.count : 0);
+    NEED(marks);
+    for (uint32_t device = 0; count && device < profile->devices.count; device++) {
+        struct coverage compute = NO_COVERAGE;
+        size_t mark_count = 0;
+        for (size_t i = 0; i < profile->ops.count; i++) {
+            const struct gpu_op *op = &profile->ops.items[i];
+            if (op->device != device || op_label(view, i)->op_class != CLASS_COMPUTE)
+                continue;
+            if (op->start > compute.covered_to)
+                marks[mark_count++] = (struct compute_mark){op->start, op->end, compute.total};
+            cover(&compute, op->start, op->end);
+            marks[mark_count - 1].end = compute.covered_to;
+        }
+        for (size_t i = 0; i < count; i++) {
+            const struct gpu_op *op = &profile->ops.items[comm[i].op];
+            if (op->device == device)
+                hidden[i] = compute_before(marks, mark_count, op->end) -
+                            compute_before(marks, mark_count, op->start);
+        }
+    }
+    return NULL;
+}
+
+static gtl_error *reduce_calls(struct view *view, struct tally *calls)
+{
+    const struct profile *profile = view->profile;
+    struct comm_op *comm = arena_array(&view->arena, struct comm_op, profile->ops.count);
+    uint32_t *collective_of_op = arena_array(&view->arena, uint32_t, profile->ops.count);
+    uint8_t *kind_cache = arena_array(&view->arena, uint8_t, pool_id_limit(&profile->strings));
+    NEED(comm && collective_of_op && kind_cache);
+    size_t count = 0;
+    bool lacks_arguments = false;
+    for (uint32_t i = 0; i < profile->ops.count; i++) {
+        const struct gpu_op *op = &profile->ops.items[i];
+        collective_of_op[i] = op->collective;
+        if (!op_is_selected(view, i) || op_label(view, i)->op_class != CLASS_COMM)
+            continue;
+        /* Ranks launch in the same order, even where their streams run in another. */
+        comm[count++] =
+            (struct comm_op){op_launch(view, i) ? op_launch(view, i)->start : op->start, i};
+        lacks_arguments |= op->collective == NO_INDEX;
+    }
+    if (lacks_arguments && profile->collectives.count) {
+        TRY(view_find_owners(view));
+        inherit_arguments(view, collective_of_op);
+    }
+    NEED(sort_items(comm, count, sizeof *comm, launched_before, NULL));
+    int64_t *hidden = arena_array(&view->arena, int64_t, count);
+    NEED(hidden);
+    TRY(find_hidden_times(view, comm, count, hidden));
+    for (size_t i = 0; i < count; i++) {
+        struct collective_call call =
+            describe(view, comm[i].op, collective_of_op[comm[i].op], kind_cache);
+        call.exposed = call.duration - hidden[i];
+        NEED(tally_find(calls, &call));
+    }
+    return NULL;
+}
+
+/* A process's time on one GPU. */
+struct usage {
+    int64_t process, device;
+    int64_t first, last, busy, busy_to, comm, comm_to;
+};
+
+static void cover_cells(int64_t *total, int64_t *covered_to, const struct gpu_op *op)
+{
+    struct coverage coverage = {*total, *covered_to};
+    cover(&coverage, op->start, op->end);
+    *total = coverage.total;
+    *covered_to = coverage.covered_to;
+}
+
+static gtl_error *reduce_participants(const struct view *view, struct tally *usages,
+                                      struct tally *participants)
+{
+    const struct profile *profile = view->profile;
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        const struct gpu_op *op = &profile->ops.items[i];
+        if (!op_is_selected(view, i))
+            continue;
+        struct usage *usage = tally_find(usages, (int64_t[]){op->process, op->device});
+        NEED(usage);
+        fold_cell(FOLD_MIN, &usage->first, op->start);
+        usage->last = max_i64(usage->last, op->end);
+        cover_cells(&usage->busy, &usage->busy_to, op);
+        if (op_label(view, i)->op_class == CLASS_COMM)
+            cover_cells(&usage->comm, &usage->comm_to, op);
+    }
+    for (size_t i = 0; i < usages->count; i++) {
+        const struct usage *usage = tally_row(usages, i);
+        struct participant row = {view->file,
+                                  usage->process,
+                                  profile->processes.items[usage->process].rank,
+                                  usage->last - usage->first,
+                                  usage->busy,
+                                  usage->comm};
+        NEED(tally_fold(participants, &row));
+    }
+    return NULL;
+}
+
+gtl_error *reduce_collectives(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    static const struct usage folds = {FOLD_KEY, FOLD_KEY, FOLD_MIN, FOLD_MAX,
+                                       FOLD_SUM, FOLD_MAX, FOLD_SUM, FOLD_MAX};
+    struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
+    struct tally usages = {.shape = &shape};
+    gtl_error *error = reduce_participants(view, &usages, &tallies[PARTICIPANTS]);
+    (void)query;
+    tally_free(&usages);
+    return error ? error : reduce_calls(view, &tallies[COLLECTIVE_CALLS]);
+}
+
+void prepare_collectives(gtl_query *query)
+{
+    static const struct participant participant = {
+        .file = FOLD_TEXT_KEY, .span = FOLD_MAX, .busy = FOLD_SUM, .comm = FOLD_SUM};
+    static const struct collective_call call = {.file = FOLD_TEXT_KEY, .group = FOLD_TEXT_KEY};
+    query->needs |= PART_LAUNCHES | PART_RANGES;
+    query->reduce = reduce_collectives;
+    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, participant));
+    query_add_tally(query, SHAPE_OF(TALLY_LIST, call));
+}

@@ -1,0 +1,61 @@
+/* The collectives of each rank, and matching them across ranks without comparing clocks. */
+#pragma once
+
+#include "query/analysis.h"
+
+enum collective_kind {
+    KIND_OTHER,
+    KIND_ALL_REDUCE,
+    KIND_REDUCE_SCATTER,
+    KIND_ALL_GATHER,
+    KIND_ALL_TO_ALL,
+    KIND_BROADCAST,
+    KIND_BARRIER,
+    KIND_POINT_TO_POINT,
+    KIND_REDUCE,
+    KIND_GATHER,
+    KIND_SCATTER,
+    KIND_COUNT,
+};
+
+const char *collective_kind_name(enum collective_kind kind);
+
+/* The first two tallies of a query that calls reduce_collectives. */
+enum { PARTICIPANTS, COLLECTIVE_CALLS };
+
+/* A process with GPU work. */
+struct participant {
+    int64_t file, process, rank, span, busy, comm;
+};
+
+/* One rank's part in one collective. A process's come in the order of their launches. */
+struct collective_call {
+    int64_t file, process;
+    int64_t group, sequence, kind, group_size, bytes, duration;
+    int64_t exposed; /* the part of the duration without compute beside it */
+};
+
+void prepare_collectives(gtl_query *query);
+gtl_error *reduce_collectives(const gtl_query *query, struct view *view, struct tally *tallies);
+
+/* What matching found out about one participant. */
+struct arrival {
+    int64_t collectives;
+    int64_t matched;
+    int64_t last_arrivals;
+    int64_t delay_caused;  /* its leads over the next latest */
+    int64_t others_waited; /* all the others' waits, in the collectives to which it came last */
+    int64_t waited;
+    int64_t exposed_waited; /* the part of that which compute cannot have hidden */
+};
+
+/* In the query's arena. */
+struct matching {
+    struct arrival *arrivals; /* by participant */
+    int64_t
+        *transfer_times; /* by call: the shortest duration on any rank, or its own if unmatched */
+};
+
+/* Notes what stays unmatched, unless the query is another's source. */
+gtl_error *match_collectives(gtl_query *query, const struct totals *totals,
+                             struct matching *matching);

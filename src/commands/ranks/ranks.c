@@ -1,0 +1,165 @@
+/* ranks: which rank the others wait for, and how fast collectives move their data. */
+#include "commands/ranks/collectives.h"
+
+static const struct column rank_columns[] = {
+    ID_COLUMN("rank", SHOW_ALWAYS),
+    TEXT_COLUMN("file", SHOW_IF_WIDE),
+    NS_COLUMN("span_ns", SHOW_ON_REQUEST),
+    NS_COLUMN("busy_ns", SHOW_ALWAYS),
+    NS_COLUMN("comm_ns", SHOW_ALWAYS),
+    COUNT_COLUMN("collectives", SHOW_IF_ROOM),
+    COUNT_COLUMN("matched", SHOW_ON_REQUEST),
+    COUNT_COLUMN("last_arrivals", SHOW_ALWAYS),
+    NS_COLUMN("delay_caused_ns", SHOW_ALWAYS),
+    NS_COLUMN("others_waited_ns", SHOW_IF_ROOM),
+    NS_COLUMN("waited_ns", SHOW_IF_ROOM),
+    NS_COLUMN("exposed_waited_ns", SHOW_ON_REQUEST),
+};
+
+static gtl_error *finish_ranks(gtl_query *query, const struct totals *totals)
+{
+    const struct tally *participants = &totals->tallies[PARTICIPANTS];
+    gtl_table *table = &query->tables[0];
+    struct matching matching;
+    TRY(match_collectives(query, totals, &matching));
+    for (size_t i = 0; i < participants->count; i++) {
+        const struct participant *participant = tally_row(participants, i);
+        const struct arrival *arrival = &matching.arrivals[i];
+        const int64_t verdicts[] = {arrival->last_arrivals, arrival->delay_caused,
+                                    arrival->others_waited, arrival->waited,
+                                    arrival->exposed_waited};
+        table_add_integer(table, participant->rank);
+        add_text_cell(table, totals, participant->file);
+        table_add_integer(table, participant->span);
+        table_add_integer(table, participant->busy);
+        table_add_integer(table, participant->comm);
+        table_add_integer(table, arrival->collectives);
+        table_add_integer(table, arrival->matched);
+        for (size_t k = 0; k < COUNT_OF(verdicts); k++)
+            table_add_integer(table, arrival->matched ? verdicts[k] : UNKNOWN);
+        TRY(table_end_row(table));
+    }
+    /* Where text cannot show every rank, it shows those that are waited for. */
+    return table_sort_fully(table,
+                            participants->count > query->rows_wanted ? "delay_caused_ns" : NULL);
+}
+
+struct kind_row {
+    int64_t kind, group_size, size;
+    int64_t total, sized_calls, sized_time, bytes, bus_bytes;
+};
+
+/* The share of a message that crosses each link, as nccl-tests defines bus bandwidth. */
+static double bus_factor(const struct collective_call *call)
+{
+    double others = call->group_size > 0 ? 1 - 1 / (double)call->group_size : NAN;
+    switch (call->kind) {
+    case KIND_ALL_REDUCE:
+        return 2 * others;
+    case KIND_REDUCE_SCATTER:
+    case KIND_ALL_GATHER:
+    case KIND_ALL_TO_ALL:
+    case KIND_GATHER:
+    case KIND_SCATTER:
+        return others;
+    case KIND_BROADCAST:
+    case KIND_REDUCE:
+        return 1;
+    default:
+        return NAN;
+    }
+}
+
+static gtl_error *total_by_kind(const struct tally *calls, const struct matching *matching,
+                                bool by_size, struct tally *kinds)
+{
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct collective_call *call = tally_row(calls, i);
+        if (call->kind == KIND_POINT_TO_POINT)
+            continue;
+        struct kind_row *row =
+            tally_find(kinds, (int64_t[]){call->kind, call->group_size, by_size ? call->bytes : 0});
+        NEED(row && distribution_add(tally_durations(kinds, row), call->duration));
+        row->total += call->duration;
+        if (call->bytes == UNKNOWN)
+            continue;
+        row->sized_calls++;
+        row->sized_time += matching->transfer_times[i];
+        fold_cell(FOLD_REAL_SUM, &row->bytes, real_to_cell((double)call->bytes));
+        fold_cell(FOLD_REAL_SUM, &row->bus_bytes,
+                  real_to_cell((double)call->bytes * bus_factor(call)));
+    }
+    return tally_settle(kinds);
+}
+
+static gtl_error *add_kind_rows(gtl_table *table, const struct tally *kinds)
+{
+    int64_t grand_total = tally_sum(kinds, offsetof(struct kind_row, total) / sizeof(int64_t));
+    for (size_t i = 0; i < kinds->count; i++) {
+        const struct kind_row *row = tally_row(kinds, i);
+        double seconds = row->sized_time ? (double)row->sized_time / 1e9 : NAN;
+        table_add_text(table, collective_kind_name((enum collective_kind)row->kind));
+        table_add_integer(table, row->group_size);
+        table_add_real(table, row->sized_calls ? cell_to_real(row->bytes) / (double)row->sized_calls
+                                               : NAN);
+        add_statistics(table, tally_durations(kinds, row), NULL, row->total, grand_total);
+        table_add_real(table, cell_to_real(row->bytes) / seconds);
+        table_add_real(table, cell_to_real(row->bus_bytes) / seconds);
+        TRY(table_end_row(table));
+    }
+    return table_sort_fully(table, "total_ns");
+}
+
+static gtl_error *finish_collectives(gtl_query *query, const struct totals *totals)
+{
+    static const struct kind_row folds = {.total = FOLD_SUM,
+                                          .sized_calls = FOLD_SUM,
+                                          .sized_time = FOLD_SUM,
+                                          .bytes = FOLD_REAL_SUM,
+                                          .bus_bytes = FOLD_REAL_SUM};
+    struct matching matching;
+    TRY(match_collectives(query, totals, &matching));
+    struct tally_shape shape = SHAPE_OF(TALLY_DURATIONS, folds);
+    struct tally kinds = {.shape = &shape};
+    gtl_error *error = total_by_kind(&totals->tallies[COLLECTIVE_CALLS], &matching,
+                                     query_option(query, "sizes"), &kinds);
+    if (!error)
+        error = add_kind_rows(&query->tables[0], &kinds);
+    tally_free(&kinds);
+    return error;
+}
+
+static gtl_error *prepare(gtl_query *query)
+{
+    static const struct column kind_columns[] = {
+        TEXT_COLUMN("kind", SHOW_ALWAYS), ID_COLUMN("group_size", SHOW_IF_ROOM),
+        COLUMN("size_bytes", GTL_REAL, GTL_UNIT_BYTES, SHOW_ALWAYS)};
+    static const struct column rate_columns[] = {RATE_COLUMN("bytes_per_s", SHOW_IF_WIDE),
+                                                 RATE_COLUMN("bus_bytes_per_s", SHOW_ALWAYS)};
+    prepare_collectives(query);
+    if (!query_option(query, "collectives") && !query_option(query, "sizes")) {
+        query->finish = finish_ranks;
+        query_add_table(query, "rows", rank_columns, COUNT_OF(rank_columns));
+        return NULL;
+    }
+    query->finish = finish_collectives;
+    gtl_table *table = query_add_table(query, "rows", kind_columns, COUNT_OF(kind_columns));
+    add_statistics_columns(table);
+    table_add_columns(table, rate_columns, COUNT_OF(rate_columns));
+    return NULL;
+}
+
+const struct analysis ranks_analysis = {
+    {"ranks", "which rank the others wait for, and the bandwidth of collectives",
+     "Matches collectives across ranks. In each, the rank with the shortest duration came last, "
+     "and "
+     "its lead over the next latest is the delay that it caused. Clocks are never compared.",
+     "gputally ranks traces/\n"
+     "gputally ranks traces/ --collectives\n"},
+    (const gtl_option[]){
+        {"collectives", NULL, "size, duration and bus bandwidth of each kind of collective"},
+        {"sizes", NULL, "the same, for each message size apart"},
+        {0}},
+    ALL_SELECTORS,
+    prepare,
+};

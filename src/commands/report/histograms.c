@@ -1,0 +1,132 @@
+#include "commands/report/parts.h"
+
+#define BUCKETS_PER_OCTAVE 32
+#define MOST_BARS 24
+
+struct bucket {
+    int64_t name, domain, index, count;
+};
+
+/* The buckets that one name's durations lie in. */
+struct extent {
+    int64_t name, domain, first, last;
+};
+
+static gtl_error *count_duration(struct tally *tally, string_id name, string_id domain,
+                                 int64_t duration)
+{
+    int64_t index = (int64_t)(BUCKETS_PER_OCTAVE * log2((double)max_i64(duration, 1)));
+    NEED(tally_fold(tally, &(struct bucket){name, domain, index, 1}));
+    return NULL;
+}
+
+static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    const struct profile *profile = view->profile;
+    (void)query;
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        const struct gpu_op *op = &profile->ops.items[i];
+        if (op_is_selected(view, i) && op_is_about(op, SUBJECT_KERNELS) && !op->is_total)
+            TRY(count_duration(&tallies[KERNEL_ROWS], op_label(view, i)->name, 0,
+                               op->end - op->start));
+    }
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        if (range_role(&view->blocks, range) == ROLE_BLOCK && range_is_selected(view, i))
+            TRY(count_duration(&tallies[RANGE_ROWS], range_name(&view->blocks, range),
+                               range->domain, range->end - range->start));
+    }
+    return NULL;
+}
+
+static int64_t id_in(const struct totals *totals, const gtl_table *table, size_t row,
+                     const char *column)
+{
+    const char *text =
+        table_column(table, column) == NO_INDEX ? NULL : table_cell(table, row, column).text;
+    return text ? pool_find(&totals->reduction->strings, slice_of(text)) : 0;
+}
+
+static int64_t buckets_per_bar(const struct extent *extent)
+{
+    return (extent->last - extent->first) / MOST_BARS + 1;
+}
+
+/* As text: the octave at which it starts, the octaves in a bar, and the bars' counts. */
+static void add_histogram(gtl_table *table, const struct extent *extent, const int64_t *bars)
+{
+    struct text text = {0};
+    if (extent->first != UNKNOWN) {
+        text_printf(&text, "%lld/%d %lld/%d", (long long)extent->first, BUCKETS_PER_OCTAVE,
+                    (long long)buckets_per_bar(extent), BUCKETS_PER_OCTAVE);
+        for (int64_t i = 0; i <= (extent->last - extent->first) / buckets_per_bar(extent); i++)
+            text_printf(&text, " %lld", (long long)bars[i]);
+    }
+    table_add_text(table, text.bytes);
+    table->failed |= text.failed;
+    text_free(&text);
+}
+
+static gtl_error *add_rows(gtl_query *query, const struct totals *totals, size_t which,
+                           struct tally *extents)
+{
+    const struct tally *buckets = &totals->tallies[which];
+    const gtl_table *source = source_table(query, which);
+    for (size_t i = 0; i < buckets->count; i++) {
+        const struct bucket *bucket = tally_row(buckets, i);
+        NEED(tally_fold(
+            extents, &(struct extent){bucket->name, bucket->domain, bucket->index, bucket->index}));
+    }
+    int64_t(*bars)[MOST_BARS] =
+        arena_alloc(&query->arena, (extents->count + gtl_table_row_count(source)) * sizeof *bars);
+    NEED(bars);
+    for (size_t i = 0; i < buckets->count; i++) {
+        const struct bucket *bucket = tally_row(buckets, i);
+        const struct extent *extent = tally_find(extents, bucket);
+        NEED(extent);
+        bars[tally_index(extents, extent)]
+            [(bucket->index - extent->first) / buckets_per_bar(extent)] += bucket->count;
+    }
+    for (size_t row = 0; row < gtl_table_row_count(source); row++) {
+        const struct extent *extent =
+            tally_find(extents, (int64_t[]){id_in(totals, source, row, "name"),
+                                            id_in(totals, source, row, "domain")});
+        NEED(extent);
+        add_histogram(&query->tables[which], extent, bars[tally_index(extents, extent)]);
+        table_copy_cells(&query->tables[which], 1, source, row);
+        TRY(table_end_row(&query->tables[which]));
+    }
+    return NULL;
+}
+
+static gtl_error *finish(gtl_query *query, const struct totals *totals)
+{
+    static const struct extent folds = {.first = FOLD_MIN, .last = FOLD_MAX};
+    struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
+    gtl_error *error = NULL;
+    for (size_t which = KERNEL_ROWS; !error && which <= RANGE_ROWS; which++) {
+        struct tally extents = {.shape = &shape};
+        error = add_rows(query, totals, which, &extents);
+        tally_free(&extents);
+    }
+    return error;
+}
+
+static gtl_error *prepare(gtl_query *query)
+{
+    static const struct bucket shape = {FOLD_TEXT_KEY, FOLD_TEXT_KEY, FOLD_KEY, FOLD_SUM};
+    query->needs = PART_OPS | PART_RANGES;
+    query->takes_totals = true;
+    query->reduce = reduce;
+    query->finish = finish;
+    for (size_t which = KERNEL_ROWS; which <= RANGE_ROWS; which++) {
+        TRY(query_add_source(query, which == KERNEL_ROWS ? &kernels_analysis : &ranges_analysis));
+        const gtl_table *source = source_table(query, which);
+        table_add_columns(query_add_table(query, "rows", &(struct column)PART_TEXT("histogram"), 1),
+                          source->columns.items, source->columns.count);
+        query_add_tally(query, SHAPE_OF(TALLY_GROUPS, shape));
+    }
+    return NULL;
+}
+
+const struct analysis histograms_analysis = {{.name = "histograms"}, NULL, ALL_SELECTORS, prepare};

@@ -1,0 +1,325 @@
+#include "base/sort.h"
+#include "base/utf8.h"
+#include "commands/report/boxes.h"
+#include "commands/report/parts.h"
+#include "view/selected_events.h"
+
+#define MOST_BOXES 100000
+#define MANY_UNITS 16       /* beyond this, tables need more of the page */
+#define BOXES_OF_MANY 44000 /* shared by them */
+#define DETAILED_UNITS 2    /* the first few of many */
+#define BOXES_OF_DETAILED 12000
+#define FEWEST_BOXES_PER_LANE 24 /* with less room, a GPU's streams share a lane */
+#define MOST_STREAMS 32          /* of the mean GPU; with more, too */
+#define MOST_THREADS 6           /* of one process */
+#define FORWARD_LEVELS 6         /* of ranges */
+#define OTHER_LEVELS 2
+#define LONGEST_NAME 100
+#define MOST_NAME_BYTES 300000 /* boxes with further names go without */
+
+enum lane_kind { LANE_RANGES, LANE_OPERATORS, LANE_STREAM, LANE_GPU };
+
+/* Lanes are drawn in the order of these. */
+struct lane_key {
+    int64_t process, is_gpu, is_secondary;
+    int64_t owner; /* a thread's index, or a device's number */
+    int64_t kind;
+    int64_t number; /* a depth or a stream */
+};
+
+struct lane_row {
+    int64_t file, rank, pid, process, kind, owner, number, resolution, count, start, hidden_threads;
+};
+
+struct box_row {
+    int64_t later, duration, name, count;
+    int64_t percent[CLASS_COUNT]; /* of its duration; ranges have only the first */
+};
+
+struct board {
+    struct view *view;
+    bool is_coarse; /* only one thread's outermost ranges are drawn */
+    bool joins_streams;
+    uint8_t *levels;         /* of ranges that are drawn, by thread */
+    int64_t *hidden_threads; /* by process */
+    struct tally keys;
+    VEC(lane_events) lanes; /* by key */
+};
+
+static void board_clear(struct board *board)
+{
+    for (size_t i = 0; i < board->lanes.count; i++)
+        vec_free(&board->lanes.items[i]);
+    vec_free(&board->lanes);
+    tally_free(&board->keys);
+    board->keys = (struct tally){.shape = board->keys.shape};
+}
+
+static gtl_error *add_event(struct board *board, struct lane_key key, struct lane_event event)
+{
+    const void *row = tally_find(&board->keys, &key);
+    NEED(row && vec_extend_to(&board->lanes, board->keys.count));
+    lane_events *lane = &board->lanes.items[tally_index(&board->keys, row)];
+    NEED(vec_push(lane, event));
+    return NULL;
+}
+
+struct candidate {
+    uint32_t thread;
+    bool is_forward;
+    size_t launches;
+    size_t ranges;
+};
+
+static bool matters_more(const void *a, const void *b, const void *context)
+{
+    const struct candidate *left = a;
+    const struct candidate *right = b;
+    (void)context;
+    if (left->is_forward != right->is_forward)
+        return left->is_forward;
+    return left->launches != right->launches ? left->launches > right->launches
+                                             : left->ranges > right->ranges;
+}
+
+/* A pool of threads would push the streams off the screen. */
+static gtl_error *choose_threads(struct board *board)
+{
+    struct view *view = board->view;
+    const struct profile *profile = view->profile;
+    struct candidate *all = arena_array(&view->arena, struct candidate, profile->threads.count);
+    size_t *taken = arena_array(&view->arena, size_t, profile->processes.count);
+    board->levels = arena_array(&view->arena, uint8_t, profile->threads.count);
+    board->hidden_threads = arena_array(&view->arena, int64_t, profile->processes.count);
+    NEED(all && taken && board->levels && board->hidden_threads);
+    for (uint32_t i = 0; i < profile->threads.count; i++)
+        all[i] = (struct candidate){i, thread_process(profile, i)->forward_thread == i, 0, 0};
+    for (size_t i = 0; i < profile->ops.count; i++)
+        if (op_launch(view, i))
+            all[op_launch(view, i)->thread].launches++;
+    for (size_t i = 0; i < profile->ranges.count; i++)
+        all[profile->ranges.items[i].thread].ranges += profile->ranges.items[i].kind != RANGE_FRAME;
+    NEED(sort_items(all, profile->threads.count, sizeof *all, matters_more, NULL));
+    for (const struct candidate *next = all; next < all + profile->threads.count; next++) {
+        uint32_t process = profile->threads.items[next->thread].process;
+        size_t most = board->is_coarse ? 1 : MOST_THREADS;
+        if (next->ranges && taken[process]++ >= most)
+            board->hidden_threads[process]++;
+        else
+            board->levels[next->thread] = board->is_coarse      ? 1
+                                          : taken[process] == 1 ? FORWARD_LEVELS
+                                                                : OTHER_LEVELS;
+    }
+    return NULL;
+}
+
+static gtl_error *add_ranges(struct board *board, const struct excerpt *excerpt)
+{
+    const struct view *view = board->view;
+    const struct profile *profile = view->profile;
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        enum role role = range_role(&view->blocks, range);
+        uint32_t depth = view->nests[i].depth;
+        if (role == ROLE_FRAME || depth >= board->levels[range->thread] ||
+            (role == ROLE_OPERATOR && (depth || board->is_coarse)) ||
+            !(range->start || range->end) || !excerpt_has_range(excerpt, i))
+            continue;
+        bool is_forward = thread_process(profile, range->thread)->forward_thread == range->thread;
+        bool is_step = range->kind == RANGE_ANNOTATION && range->detail;
+        TRY(add_event(
+            board,
+            (struct lane_key){profile->threads.items[range->thread].process, false, !is_forward,
+                              range->thread, role == ROLE_BLOCK ? LANE_RANGES : LANE_OPERATORS,
+                              depth},
+            (struct lane_event){range->start, range->end,
+                                is_step ? range->detail : range_name(&view->blocks, range), 0}));
+    }
+    return NULL;
+}
+
+/* Work of no known process goes under the ranges, if those are all of one. */
+static uint32_t shown_process(const struct profile *profile, uint32_t process, uint32_t only_host)
+{
+    return profile->processes.items[process].pid == UNKNOWN && only_host != NO_INDEX ? only_host
+                                                                                     : process;
+}
+
+static uint32_t find_only_host(const struct board *board)
+{
+    uint32_t host = NO_INDEX;
+    for (size_t i = 0; i < board->keys.count; i++) {
+        int64_t process = ((const struct lane_key *)tally_row(&board->keys, i))->process;
+        if (i && process != host)
+            return NO_INDEX;
+        host = (uint32_t)process;
+    }
+    return host;
+}
+
+static gtl_error *fill_lanes(struct board *board)
+{
+    struct view *view = board->view;
+    struct excerpt excerpt;
+    TRY(open_excerpt(view, &excerpt));
+    TRY(choose_threads(board));
+    TRY(add_ranges(board, &excerpt));
+    uint32_t only_host = find_only_host(board);
+    for (size_t i = 0; i < view->profile->ops.count; i++) {
+        const struct gpu_op *op = &view->profile->ops.items[i];
+        if (op_is_selected(view, i))
+            TRY(add_event(board,
+                          (struct lane_key){shown_process(view->profile, op->process, only_host),
+                                            true, false, device_number(view->profile, op->device),
+                                            board->joins_streams ? LANE_GPU : LANE_STREAM,
+                                            board->joins_streams ? UNKNOWN : op->stream},
+                          (struct lane_event){op->start, op->end, op_label(view, i)->short_name,
+                                              op_label(view, i)->op_class}));
+    }
+    return NULL;
+}
+
+static size_t budget_of(const gtl_query *query, const struct view *view)
+{
+    const struct run_facts *facts = query->facts;
+    if (facts->unit_count <= MANY_UNITS)
+        return MOST_BOXES / facts->unit_count;
+    for (size_t i = 0, seen = 0; i < facts->file_count && seen < DETAILED_UNITS; i++) {
+        if (same_string(facts->files[i].name, profile_string(view->profile, view->file)))
+            return BOXES_OF_DETAILED;
+        seen += facts->files[i].format && !facts->files[i].is_log;
+    }
+    return BOXES_OF_MANY / facts->unit_count;
+}
+
+static gtl_error *add_lane(struct board *board, size_t index, int64_t resolution,
+                           int64_t *time_of_name, struct tally *tallies)
+{
+    const struct profile *profile = board->view->profile;
+    const struct lane_key *key = tally_row(&board->keys, index);
+    const struct process *process = &profile->processes.items[key->process];
+    const lane_events *events = &board->lanes.items[index];
+    int64_t previous = events->items[0].start;
+    struct lane_row lane = {board->view->file,
+                            process->rank,
+                            process->pid,
+                            key->process,
+                            key->kind,
+                            key->is_gpu ? key->owner : profile->threads.items[key->owner].tid,
+                            key->number,
+                            resolution,
+                            0,
+                            profile->origin + previous,
+                            board->hidden_threads[key->process]};
+    for (size_t first = 0, end; first < events->count; first = end, lane.count++) {
+        end = end_of_box(events, first, resolution);
+        struct box box = merge_events(&events->items[first], end - first, time_of_name);
+        struct box_row row = {box.start - previous, box.end - box.start, box.name,
+                              .count = (int64_t)(end - first)};
+        for (int64_t k = 0, below = 0; k < CLASS_COUNT; below += row.percent[k++])
+            row.percent[k] = row.duration
+                                 ? llround(percent_of(box.up_to_class[k], row.duration)) - below
+                                 : 100 * (k == events->items[first].op_class);
+        NEED(tally_find(&tallies[LANE_BOXES], &row));
+        previous = box.start;
+    }
+    NEED(tally_find(&tallies[LANE_ROWS], &lane));
+    return NULL;
+}
+
+static bool lane_before(const void *a, const void *b, const void *context)
+{
+    const int64_t *left = tally_row(context, *(const uint32_t *)a);
+    const int64_t *right = tally_row(context, *(const uint32_t *)b);
+    size_t i = 0;
+    while (i + 1 < sizeof(struct lane_key) / sizeof *left && left[i] == right[i])
+        i++;
+    return left[i] < right[i];
+}
+
+static gtl_error *lay_out(struct board *board, size_t budget, struct tally *tallies)
+{
+    struct view *view = board->view;
+    TRY(fill_lanes(board));
+    size_t streams = 0;
+    for (size_t i = 0; i < board->keys.count; i++)
+        streams += ((const struct lane_key *)tally_row(&board->keys, i))->is_gpu != 0;
+    board->is_coarse = board->lanes.count * FEWEST_BOXES_PER_LANE > budget;
+    board->joins_streams =
+        board->is_coarse || streams > MOST_STREAMS * view->profile->devices.count;
+    if (board->joins_streams) {
+        board_clear(board);
+        TRY(fill_lanes(board));
+    }
+    size_t count = board->lanes.count;
+    int64_t resolution = find_resolution(board->lanes.items, count, max_size(budget, count));
+    int64_t *time_of_name =
+        arena_array(&view->arena, int64_t, pool_id_limit(&view->profile->strings));
+    uint32_t *order = arena_array(&view->arena, uint32_t, count);
+    NEED(time_of_name && order);
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = i;
+    NEED(sort_items(order, count, sizeof *order, lane_before, &board->keys));
+    for (size_t i = 0; i < count; i++)
+        TRY(add_lane(board, order[i], resolution, time_of_name, tallies));
+    return NULL;
+}
+
+static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    static const struct lane_key folds = {0};
+    struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
+    struct board board = {.view = view, .keys.shape = &shape};
+    gtl_error *error = lay_out(&board, budget_of(query, view), tallies);
+    board_clear(&board);
+    return error;
+}
+
+static gtl_error *finish(gtl_query *query, const struct totals *totals)
+{
+    struct pool *strings = &totals->reduction->strings;
+    const struct tally *boxes = &totals->tallies[LANE_BOXES];
+    int64_t *shown = arena_array(&query->arena, int64_t, pool_id_limit(strings));
+    NEED(shown);
+    for (size_t i = 0, bytes = 0; i < boxes->count; i++) {
+        struct box_row *box = tally_row(boxes, i);
+        if (box->name && !shown[box->name] && bytes < MOST_NAME_BYTES) {
+            struct slice name =
+                utf8_prefix(pool_slice(strings, (string_id)box->name), LONGEST_NAME);
+            bytes += name.length + strlen("\"\",");
+            NEED(shown[box->name] = pool_add(strings, name));
+        }
+        box->name = shown[box->name];
+    }
+    TRY(add_tally_rows(&query->tables[LANE_ROWS], totals, &totals->tallies[LANE_ROWS]));
+    return add_tally_rows(&query->tables[LANE_BOXES], totals, boxes);
+}
+
+static gtl_error *prepare(gtl_query *query)
+{
+    static const struct column lanes[] = {PART_TEXT("file"),
+                                          PART_INTEGER("rank"),
+                                          PART_INTEGER("pid"),
+                                          PART_INTEGER("process"),
+                                          PART_INTEGER("kind"),
+                                          PART_INTEGER("owner"),
+                                          PART_INTEGER("number"),
+                                          PART_INTEGER("resolution_ns"),
+                                          PART_INTEGER("count"),
+                                          TIME_COLUMN("start_ns", SHOW_ALWAYS),
+                                          PART_INTEGER("hidden_threads")};
+    static const struct column boxes[] = {PART_INTEGER("later_ns"),    PART_INTEGER("duration_ns"),
+                                          PART_TEXT("name"),           PART_INTEGER("count"),
+                                          PART_INTEGER("compute_pct"), PART_INTEGER("comm_pct"),
+                                          PART_INTEGER("copy_pct")};
+    query->needs = PART_LAUNCHES | PART_RANGES | NEED_NESTING | PART_FIRST_EVENT;
+    query->reduce = reduce;
+    query->finish = finish;
+    query_add_tally(query, shape_of_columns(
+                               TALLY_LIST, query_add_table(query, "rows", lanes, COUNT_OF(lanes))));
+    query_add_tally(query, shape_of_columns(TALLY_LIST, query_add_table(query, "boxes", boxes,
+                                                                        COUNT_OF(boxes))));
+    return NULL;
+}
+
+const struct analysis lanes_analysis = {{.name = "lanes"}, NULL, ALL_SELECTORS, prepare};

@@ -1,0 +1,25 @@
+/* Aggregates that only the report shows. Their results have a bounded size, whatever the input. */
+#pragma once
+
+#include "query/analysis.h"
+
+/* The rows of `kernels` and of `ranges`, each with a histogram of its durations. */
+extern const struct analysis histograms_analysis;
+enum { KERNEL_ROWS, RANGE_ROWS };
+
+/* Step times over all processes; the processes; and their times, row by row. It takes "per". */
+extern const struct analysis step_times_analysis;
+enum { STEP_ROWS, HEAT_ROWS, HEAT_CELLS };
+
+/* Memory and samples over time. The points of each curve follow those of the one before. */
+extern const struct analysis curves_analysis;
+enum { CURVE_ROWS, CURVE_POINTS };
+
+/* The timeline. The boxes of each lane follow those of the one before. */
+extern const struct analysis lanes_analysis;
+enum { LANE_ROWS, LANE_BOXES };
+
+/* For tables that only the page reads. */
+#define PART_TEXT(name) TEXT_COLUMN(name, SHOW_ALWAYS)
+#define PART_INTEGER(name) ID_COLUMN(name, SHOW_ALWAYS)
+#define PART_REAL(name) COLUMN(name, GTL_REAL, GTL_UNIT_NONE, SHOW_ALWAYS)

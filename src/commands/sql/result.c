@@ -1,0 +1,149 @@
+#include "commands/sql/result.h"
+
+#include "base/pattern.h"
+
+/* A column takes the last of these that any of its values has. */
+enum value_type { VALUE_NULL, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT };
+
+struct collector {
+    gtl_table *table;
+    VEC(uint8_t) types; /* by cell */
+    struct text scratch;
+};
+
+static const char *keep_scratch(struct collector *collector)
+{
+    struct pool *strings = &collector->table->strings;
+    const char *text =
+        pool_string(strings, pool_add_clean(strings, text_slice(&collector->scratch)));
+    collector->table->failed |= strings->failed || collector->scratch.failed;
+    text_truncate(&collector->scratch, 0);
+    return text;
+}
+
+/* Results need distinct names, so the second "name" becomes "name:2". */
+static void add_column(struct collector *collector, const char *name, size_t namesakes)
+{
+    gtl_table *table = collector->table;
+    for (size_t twin = 1 + namesakes;; twin++) {
+        text_add(&collector->scratch, name);
+        if (twin > 1)
+            text_printf(&collector->scratch, ":%zu", twin);
+        const char *unique = keep_scratch(collector);
+        if (!unique || table_column(table, unique) == NO_INDEX) {
+            table_add_column(table, (struct column){.name = unique, .null_text = "-"});
+            return;
+        }
+    }
+}
+
+static gtl_error *add_value(struct collector *collector, sqlite3_stmt *statement, int column)
+{
+    int type = sqlite3_column_type(statement, column);
+    enum value_type kept = type == SQLITE_NULL ? VALUE_NULL : VALUE_TEXT;
+    gtl_cell cell = {0};
+    /* The smallest integer would read as null, and a double holds it exactly. */
+    if (type == SQLITE_INTEGER && sqlite3_column_int64(statement, column) != UNKNOWN) {
+        kept = VALUE_INTEGER;
+        cell.integer = sqlite3_column_int64(statement, column);
+    } else if (type == SQLITE_INTEGER || type == SQLITE_FLOAT) {
+        kept = VALUE_REAL;
+        cell.real = sqlite3_column_double(statement, column);
+    } else if (type != SQLITE_NULL) {
+        const uint8_t *bytes = type == SQLITE_TEXT ? sqlite3_column_text(statement, column)
+                                                   : sqlite3_column_blob(statement, column);
+        size_t length = bytes ? (size_t)sqlite3_column_bytes(statement, column) : 0;
+        if (type == SQLITE_TEXT && length)
+            text_add_bytes(&collector->scratch, bytes, length);
+        for (size_t i = 0; type == SQLITE_BLOB && i < length; i++)
+            text_printf(&collector->scratch, "%02X", bytes[i]);
+        cell.text = keep_scratch(collector);
+    }
+    NEED(vec_push(&collector->table->cells, cell) && vec_push(&collector->types, (uint8_t)kept));
+    return NULL;
+}
+
+static gtl_cell converted(struct collector *collector, gtl_cell cell, enum value_type from,
+                          enum gtl_type to)
+{
+    if (to == GTL_INTEGER)
+        return from ? cell : (gtl_cell){.integer = UNKNOWN};
+    if (to == GTL_REAL)
+        return from == VALUE_REAL ? cell : (gtl_cell){.real = from ? (double)cell.integer : NAN};
+    if (from == VALUE_TEXT || from == VALUE_NULL)
+        return cell;
+    char digits[32];
+    if (from == VALUE_REAL)
+        sqlite3_snprintf(sizeof digits, digits, "%!.15g", cell.real);
+    else
+        snprintf(digits, sizeof digits, "%lld", (long long)cell.integer);
+    text_add(&collector->scratch, digits);
+    return (gtl_cell){.text = keep_scratch(collector)};
+}
+
+/* Only a plain name says what its values are: "count(*) / sum(duration_ns)" is not a time. */
+static enum gtl_unit unit_named(const char *name, enum gtl_type type)
+{
+    static const struct {
+        const char *patterns;
+        enum gtl_unit unit;
+    } units[] = {{"*_per_*", GTL_UNIT_NONE},  {"*start_ns|end_ns|time_ns", GTL_UNIT_TIME},
+                 {"*_ns", GTL_UNIT_NS},       {"bytes|*_bytes", GTL_UNIT_BYTES},
+                 {"*_pct", GTL_UNIT_PERCENT}, {"*_w", GTL_UNIT_WATTS},
+                 {"*_j", GTL_UNIT_JOULES}};
+    for (const char *at = name; *at; at++)
+        if (!is_word_char(*at) || type == GTL_TEXT)
+            return GTL_UNIT_NONE;
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (any_pattern_matches(units[i].patterns, slice_of(name)))
+            return units[i].unit == GTL_UNIT_TIME && type == GTL_REAL ? GTL_UNIT_NS : units[i].unit;
+    return GTL_UNIT_NONE;
+}
+
+static void settle_column(struct collector *collector, size_t index)
+{
+    gtl_table *table = collector->table;
+    struct column *column = &table->columns.items[index];
+    uint8_t widest = VALUE_NULL;
+    for (size_t i = index; i < collector->types.count; i += table->columns.count)
+        widest = collector->types.items[i] > widest ? collector->types.items[i] : widest;
+    column->type = widest == VALUE_TEXT ? GTL_TEXT : widest == VALUE_REAL ? GTL_REAL : GTL_INTEGER;
+    column->unit = unit_named(column->name, column->type);
+    for (size_t i = index; i < collector->types.count; i += table->columns.count)
+        table->cells.items[i] =
+            converted(collector, table->cells.items[i], collector->types.items[i], column->type);
+}
+
+static gtl_error *collect(struct collector *collector, const struct store *store,
+                          sqlite3_stmt *statement)
+{
+    int columns = sqlite3_column_count(statement);
+    for (int i = 0; i < columns; i++) {
+        const char *name = sqlite3_column_name(statement, i);
+        NEED(name);
+        size_t namesakes = 0;
+        for (int k = 0; k < i; k++)
+            namesakes += !strcmp(name, sqlite3_column_name(statement, k));
+        add_column(collector, name, namesakes);
+    }
+    NEED(!collector->table->failed);
+    int status;
+    while ((status = sqlite3_step(statement)) == SQLITE_ROW)
+        for (int i = 0; i < columns; i++)
+            TRY(add_value(collector, statement, i));
+    if (status != SQLITE_DONE)
+        return store_error(store);
+    for (int i = 0; i < columns; i++)
+        settle_column(collector, (size_t)i);
+    NEED(!collector->table->failed);
+    return NULL;
+}
+
+gtl_error *collect_result(const struct store *store, sqlite3_stmt *statement, gtl_table *table)
+{
+    struct collector collector = {.table = table};
+    gtl_error *error = collect(&collector, store, statement);
+    vec_free(&collector.types);
+    text_free(&collector.scratch);
+    return error;
+}

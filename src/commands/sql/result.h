@@ -1,0 +1,7 @@
+/* From SQLite's rows, in which each value has its own type, to a table with typed columns. */
+#pragma once
+
+#include "query/sqlite/store.h"
+
+/* Steps through the statement. The table has no columns yet. */
+gtl_error *collect_result(const struct store *store, sqlite3_stmt *statement, gtl_table *table);

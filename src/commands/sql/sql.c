@@ -1,0 +1,146 @@
+/* sql: the user's own question about the model's tables. */
+#include "base/pattern.h"
+#include "commands/sql/result.h"
+#include "commands/sql/statistics.h"
+#include "query/analysis.h"
+
+#define STEPS_BETWEEN_POLLS 100000 /* of SQLite's machine; about a millisecond */
+#define READ_ONLY "the query may only read: give one SELECT"
+
+/* Whatever could reach beyond the database. Writes to it are refused by another check. */
+static int authorise(void *context, int action, const char *first, const char *second,
+                     const char *database, const char *trigger)
+{
+    (void)context, (void)database, (void)trigger;
+    if (action == SQLITE_PRAGMA)
+        return any_pattern_matches("table_info|table_list", slice_of(first)) ? SQLITE_OK
+                                                                             : SQLITE_DENY;
+    if (action == SQLITE_FUNCTION)
+        return any_pattern_matches("load_extension|fts3_tokenizer", slice_of(second)) ? SQLITE_DENY
+                                                                                      : SQLITE_OK;
+    return action == SQLITE_ATTACH || action == SQLITE_DETACH ? SQLITE_DENY : SQLITE_OK;
+}
+
+static gtl_error *explain_refusal(const struct store *store)
+{
+    const char *message = sqlite3_errmsg(store->database);
+    if (sqlite3_errcode(store->database) == SQLITE_AUTH)
+        return error_usage(READ_ONLY);
+    if (starts_with(message, "no such table"))
+        return error_usage(
+            "%s; there are gpu_ops, calls, ranges, memory_events, samples and devices", message);
+    return error_usage("in the query: %s%s", message,
+                       starts_with(message, "no such column")
+                           ? "; SELECT sql FROM sqlite_schema lists them all"
+                           : "");
+}
+
+/* The caller finalises the statement in any case. */
+static gtl_error *compile(const gtl_query *query, sqlite3_stmt **statement)
+{
+    const struct store *store = query->state;
+    const char *rest;
+    sqlite3_stmt *second = NULL;
+    sqlite3_set_authorizer(store->database, authorise, NULL);
+    if (sqlite3_prepare_v2(store->database, query_option(query, "query"), -1, statement, &rest) !=
+        SQLITE_OK)
+        return explain_refusal(store);
+    if (!*statement || !sqlite3_stmt_readonly(*statement) || !sqlite3_column_count(*statement))
+        return error_usage(READ_ONLY);
+    if (sqlite3_bind_parameter_count(*statement))
+        return error_usage("the query has a parameter, which nothing can fill");
+    bool is_alone =
+        sqlite3_prepare_v2(store->database, rest, -1, &second, NULL) == SQLITE_OK && !second;
+    sqlite3_finalize(second);
+    return is_alone ? NULL : error_usage("give one statement at a time");
+}
+
+static gtl_error *list(gtl_query *query, struct view *view)
+{
+    return store_add(query->state, view);
+}
+
+struct polling {
+    const struct run_facts *facts;
+    gtl_error *reason; /* for which the query was interrupted */
+};
+
+static int must_stop(void *context)
+{
+    struct polling *polling = context;
+    if (!polling->reason)
+        polling->reason = polling->facts->check_in(polling->facts->run);
+    return polling->reason != NULL;
+}
+
+static gtl_error *finish(gtl_query *query, const struct totals *totals)
+{
+    struct store *store = query->state;
+    sqlite3_stmt *statement = NULL;
+    (void)totals;
+    TRY(store_commit(store));
+    struct polling polling = {query->facts, NULL};
+    sqlite3_progress_handler(store->database, STEPS_BETWEEN_POLLS, must_stop, &polling);
+    gtl_error *error = compile(query, &statement);
+    if (!error)
+        error = collect_result(store, statement, &query->tables[0]);
+    sqlite3_finalize(statement);
+    store_close(store);
+    if (!polling.reason)
+        return error;
+    gtl_error_destroy(error);
+    return polling.reason;
+}
+
+static void free_state(gtl_query *query)
+{
+    store_close(query->state);
+}
+
+/* A query cannot read a table without spelling its name, so the others stay empty. */
+static unsigned tables_named_in(const char *sql)
+{
+    unsigned named = 0;
+    for (size_t i = 0; i < MODEL_TABLE_COUNT; i++)
+        for (const char *at = sql; *at; at++)
+            if (slice_is_any_case((struct slice){at, strnlen(at, strlen(model_tables[i].name))},
+                                  model_tables[i].name))
+                named |= 1U << i;
+    return named;
+}
+
+static gtl_error *prepare(gtl_query *query)
+{
+    const char *sql = query_option(query, "query");
+    if (!sql)
+        return error_usage("sql needs a query");
+    struct store *store = query->state = arena_array(&query->arena, struct store, 1);
+    NEED(store);
+    query->free_state = free_state;
+    query->subject = SUBJECT_EVENTS;
+    query->needs = store_needs(tables_named_in(sql));
+    query->has_late_columns = true;
+    query->list = list;
+    query->finish = finish;
+    query_add_table(query, "rows", NULL, 0);
+    TRY(store_open(store, "", tables_named_in(sql)));
+    TRY(add_sql_statistics(store));
+    /* A mistake shows before any input is read. */
+    sqlite3_stmt *statement = NULL;
+    gtl_error *error = compile(query, &statement);
+    sqlite3_finalize(statement);
+    return error;
+}
+
+const struct analysis sql_analysis = {
+    {"sql", "your own question, in SQL",
+     "Runs one read-only SQLite query over the tables gpu_ops, calls, ranges, memory_events, "
+     "samples and devices, which are the same for every format. Times are nanoseconds since time "
+     "zero.",
+     "gputally sql 'SELECT sql FROM sqlite_schema' trace.json --format csv\n"
+     "gputally sql 'SELECT name, max(duration_ns) FROM calls GROUP BY 1' run.sqlite\n"
+     "gputally sql 'SELECT * FROM gpu_ops WHERE registers > 128' traces/ -o a.csv\n"},
+    (const gtl_option[]){{"query", "SQL", "the query, if it is not the first word"}, {0}},
+    ALL_SELECTORS,
+    prepare,
+};

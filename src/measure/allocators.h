@@ -1,0 +1,67 @@
+/* The memory events of each device in each process, which one allocator reported. */
+#pragma once
+
+#include "view/thread_timeline.h"
+
+struct allocator {
+    uint32_t process;
+    uint32_t device; /* NO_INDEX for the host */
+    bool has_totals; /* every change says how much is then allocated */
+    /* Indexes in the profile's memory events, by time; and their times. */
+    struct event_list {
+        uint32_t *events;
+        int64_t *times;
+        size_t count;
+    } changes, failures;
+};
+
+struct allocators {
+    struct allocator *items; /* by process, then device number, the host last */
+    size_t count;
+};
+
+/* In the view's arena. */
+gtl_error *find_allocators(struct view *view, struct allocators *allocators);
+
+/* The positions in a list of the events in [start, end], both included. */
+struct stretch events_between(const struct event_list *list, int64_t start, int64_t end);
+
+static inline int64_t failures_between(const struct allocator *allocator, int64_t start,
+                                       int64_t end)
+{
+    struct stretch stretch = events_between(&allocator->failures, start, end);
+    return stretch.end - stretch.first;
+}
+
+static inline const struct memory_event *
+change_at(const struct view *view, const struct allocator *allocator, size_t position)
+{
+    return &view->profile->memory_events.items[allocator->changes.events[position]];
+}
+
+/* What was allocated before the change at `position`, which may be one past the last. */
+int64_t level_before(const struct view *view, const struct allocator *allocator, size_t position);
+
+struct peak {
+    int64_t bytes;             /* UNKNOWN without totals or selected changes */
+    size_t position;           /* so many changes had happened */
+    bool is_on_entry;          /* it was reached before the selected changes */
+    struct memory_event event; /* that reached it, or else the moment of entry */
+};
+
+struct peak find_peak(const struct view *view, const struct allocator *allocator);
+
+/* Notes what the profile lacks for questions about memory. */
+void note_memory_limits(const struct view *view, const struct allocators *allocators);
+
+/* Tells in which block and operator a memory event happened. */
+struct locator {
+    const struct view *view;
+    struct timeline blocks;
+    struct timeline operators; /* those that do more than allocate */
+    struct timeline any_operators;
+};
+
+gtl_error *open_locator(struct view *view, struct locator *locator);
+string_id block_of_event(const struct locator *locator, const struct memory_event *event);
+string_id operator_of_event(const struct locator *locator, const struct memory_event *event);

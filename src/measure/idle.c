@@ -1,0 +1,74 @@
+#include "measure/idle.h"
+
+/* After a sync returns, the host needs about this long to get work to the GPU again. */
+#define SYNC_AFTERMATH_NS 100000
+
+/* A sync that begins this long after the GPU ran dry did not drain it. */
+#define SYNC_ONSET_NS 50000
+
+#define BLOCKING_CALLS                                                                 \
+    "*synchronize*|cudamemcpy|cudamemcpy2d|cudamemcpy3d|cumemcpydtoh|cumemcpydtoh_v2|" \
+    "hipmemcpy|hipmemcpywithstream|hipmemcpydtoh|cudafree|hipfree|cumemfree_v2"
+
+const char *cause_name(enum idle_cause cause)
+{
+    static const char *const names[] = {[CAUSE_HOST] = "host",
+                                        [CAUSE_LATENCY] = "launch_latency",
+                                        [CAUSE_SYNC] = "sync",
+                                        [CAUSE_UNKNOWN] = "unknown"};
+    return names[cause];
+}
+
+int64_t spell_overlap(const struct timeline *timeline, const struct spell *spell, int64_t until)
+{
+    int64_t overlap = timeline_overlap(timeline, spell->forward, spell->start, until);
+    if (spell->thread == spell->forward)
+        return overlap;
+    return max_i64(overlap, timeline_overlap(timeline, spell->thread, spell->start, until));
+}
+
+/* The end of the launch cuts a spell in two, and the longer part decides. */
+static enum idle_cause cause_of(const struct spell *spell, const struct api_call *launch,
+                                const struct timeline *syncs)
+{
+    if (!launch)
+        return CAUSE_UNKNOWN;
+    int64_t launched = min_i64(max_i64(launch->end, spell->start), spell->end);
+    int64_t unlaunched = launched - spell->start;
+    if (unlaunched < spell->end - launched)
+        return CAUSE_LATENCY;
+    if (!spell_overlap(syncs, spell, min_i64(launched, spell->start + SYNC_ONSET_NS)))
+        return CAUSE_HOST;
+    int64_t blocked = spell_overlap(syncs, spell, launched);
+    return unlaunched - blocked <= max_i64(blocked, SYNC_AFTERMATH_NS) ? CAUSE_SYNC : CAUSE_HOST;
+}
+
+gtl_error *find_idle_spells(struct view *view, const struct device_time *times,
+                            struct spell **spells, size_t *count)
+{
+    const struct profile *profile = view->profile;
+    struct timeline syncs;
+    TRY(build_timeline(
+        view, (struct timeline_filter){.flattening = OUTERMOST, .only = BLOCKING_CALLS}, &syncs));
+    int64_t *busy_until = arena_array(&view->arena, int64_t, profile->devices.count);
+    *spells = arena_array(&view->arena, struct spell, profile->ops.count);
+    *count = 0;
+    NEED(busy_until && *spells);
+    for (size_t i = 0; i < profile->devices.count; i++)
+        busy_until[i] = times[i].first;
+
+    for (uint32_t i = 0; i < profile->ops.count; i++) {
+        const struct gpu_op *op = &profile->ops.items[i];
+        int64_t idle_from = busy_until[op->device];
+        busy_until[op->device] = max_i64(idle_from, op->end);
+        if (op->start <= idle_from || op->start > times[op->device].last)
+            continue;
+        const struct api_call *launch = op_launch(view, i);
+        uint32_t forward = profile->processes.items[op->process].forward_thread;
+        struct spell spell = {idle_from, op->start,    i, launch ? launch->thread : forward,
+                              forward,   CAUSE_UNKNOWN};
+        spell.cause = cause_of(&spell, launch, &syncs);
+        (*spells)[(*count)++] = spell;
+    }
+    return NULL;
+}

@@ -1,0 +1,39 @@
+/* The spells in which a whole device is idle, and why. */
+#pragma once
+
+#include "measure/device_time.h"
+#include "view/thread_timeline.h"
+
+enum idle_cause {
+    CAUSE_HOST,    /* the next operation had not been launched yet */
+    CAUSE_LATENCY, /* it had, and was on its way */
+    CAUSE_SYNC,    /* the host was, or had just been, waiting for the GPU */
+    CAUSE_UNKNOWN, /* its launch is not in the file */
+};
+
+const char *cause_name(enum idle_cause cause);
+
+struct spell {
+    int64_t start;
+    int64_t end;
+    uint32_t next_op;
+    uint32_t thread;  /* that launched it; else as `forward` */
+    uint32_t forward; /* the forward thread of its process, or NO_INDEX */
+    enum idle_cause cause;
+};
+
+/* The spells within the windows of `times`, by their ends, in the view's arena. Needs launches. */
+gtl_error *find_idle_spells(struct view *view, const struct device_time *times,
+                            struct spell **spells, size_t *count);
+
+/* Ranges in which a thread waits for its next batch, by the names that people give them. */
+#define DATA_LOADING_NAMES                                                                   \
+    "*dataload*|*data_load*|*data load*|*data-load*|load_data*|load data*|load_batch*|load " \
+    "batch*|* load_batch*|next_batch|get_batch"
+#define DATA_LOADING_FILTER                                                              \
+    ((struct timeline_filter){ROLE_BIT(ROLE_BLOCK) | ROLE_BIT(ROLE_OPERATOR), OUTERMOST, \
+                              DATA_LOADING_NAMES, NULL})
+
+/* How much of a spell, up to `until`, the timeline covers on its launching or its forward thread.
+ */
+int64_t spell_overlap(const struct timeline *timeline, const struct spell *spell, int64_t until);

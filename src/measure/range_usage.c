@@ -1,0 +1,259 @@
+#include "measure/range_usage.h"
+
+#include "base/range_max.h"
+#include "base/sort.h"
+
+/* From a range's start until it and its work on one GPU have ended. */
+struct window {
+    int64_t start;
+    int64_t end;
+    uint32_t group;
+};
+
+static bool window_before(const void *a, const void *b, const void *context)
+{
+    const struct window *left = a;
+    const struct window *right = b;
+    (void)context;
+    return left->group != right->group ? left->group < right->group : left->start < right->start;
+}
+
+void set_usage_folds(struct usage *shape)
+{
+    for (size_t i = 0; i < LOGGED_METRIC_COUNT; i++)
+        shape->of[i] = (struct metric_usage){FOLD_REAL_SUM, FOLD_SUM, FOLD_MAX};
+    shape->disk_change = FOLD_SUM_OF_KNOWN;
+    shape->inexact = FOLD_SUM;
+}
+
+/* From the last sample before the window to the first after it. */
+static int64_t disk_change(const struct logged_track *logged, const struct track_window *window)
+{
+    size_t first = max_size(window->rows_before_start, 1) - 1;
+    size_t last = min_size(window->rows_before_end, logged->track->rows - 1);
+    double change = series_value(logged->disk_used, last) - series_value(logged->disk_used, first);
+    return fabs(change) < 1e15 ? (int64_t)change : UNKNOWN;
+}
+
+static void add_window(const struct logged_track *logged, int64_t start, int64_t length,
+                       struct usage *usage)
+{
+    struct track_window window = find_window(logged->track, start, start + length);
+    for (size_t i = 0; i < LOGGED_METRIC_COUNT; i++) {
+        const struct curve *curve = &logged->curves[i];
+        if (!curve->series)
+            continue;
+        struct integral integral = curve_over(curve, &window);
+        struct metric_usage *of = &usage->of[i];
+        fold_cell(FOLD_REAL_SUM, &of->sum, real_to_cell(integral.sum));
+        of->time += integral.covered;
+        of->peak = max_i64(of->peak, peak_over(&logged->peaks[i], logged->track, &window));
+        usage->inexact +=
+            (i <= LOGGED_UTIL || i == LOGGED_CPU) && is_poorly_sampled(curve, integral, length);
+    }
+    usage->inexact += is_within_slow_sample(logged->track, &window);
+    if (logged->disk_used)
+        fold_cell(FOLD_SUM_OF_KNOWN, &usage->disk_change, disk_change(logged, &window));
+}
+
+/* Windows of one group that overlap count once. */
+static gtl_error *add_windows(const struct profile *profile, const struct logged_track *logged,
+                              struct window *windows, size_t count, struct usage *usages)
+{
+    NEED(sort_items(windows, count, sizeof *windows, window_before, NULL));
+    for (size_t i = 0; i < count;) {
+        struct window joined = windows[i++];
+        for (; i < count && windows[i].group == joined.group && windows[i].start < joined.end; i++)
+            joined.end = max_i64(joined.end, windows[i].end);
+        add_window(logged, joined.start + (profile->origin - logged->origin),
+                   max_i64(joined.end - joined.start, 1), &usages[joined.group]);
+    }
+    return NULL;
+}
+
+static gtl_error *measure_host(struct view *view, const struct member *members, size_t count,
+                               struct usage *usages)
+{
+    struct window *windows = arena_array(&view->arena, struct window, count);
+    NEED(windows);
+    for (size_t i = 0; i < count; i++) {
+        const struct range *range = &view->profile->ranges.items[members[i].range];
+        windows[i] = (struct window){range->start, range->end, members[i].group};
+    }
+    return add_windows(view->profile, view->overlay.host, windows, count, usages);
+}
+
+struct pass {
+    struct view *view;
+    uint32_t device;
+    struct arena arena;
+    struct range_max ends; /* by launch: of its work, if that is on the device */
+    bool *process_uses_device;
+};
+
+static gtl_error *index_device(struct pass *pass)
+{
+    const struct view *view = pass->view;
+    const struct profile *profile = view->profile;
+    int64_t *ends = range_max_init(&pass->ends, &pass->arena, view->ownership.launch_count);
+    pass->process_uses_device = arena_array(&pass->arena, bool, profile->processes.count);
+    NEED(ends && pass->process_uses_device);
+    for (size_t i = 0; i < view->ownership.launch_count; i++) {
+        const struct gpu_op *op = &profile->ops.items[view->ownership.launches[i].op];
+        ends[i] = op->device == pass->device ? op->end : UNKNOWN;
+    }
+    range_max_build(&pass->ends);
+    for (size_t i = 0; i < profile->ops.count; i++)
+        pass->process_uses_device[profile->ops.items[i].process] |=
+            profile->ops.items[i].device == pass->device;
+    /* Without launches, nothing ties the work to a process, and it is that of all. */
+    if (!view->ownership.launch_count)
+        memset(pass->process_uses_device, true, profile->processes.count);
+    return NULL;
+}
+
+static gtl_error *measure_device(struct pass *pass, const struct member *members, size_t count,
+                                 struct usage *usages)
+{
+    const struct profile *profile = pass->view->profile;
+    const struct logged_track *gpu = pass->view->overlay.gpus[pass->device];
+    struct window *windows = arena_array(&pass->arena, struct window, count);
+    size_t window_count = 0;
+    NEED(windows);
+    TRY(index_device(pass));
+    for (size_t i = 0; i < count; i++) {
+        const struct range *range = &profile->ranges.items[members[i].range];
+        struct stretch stretch = pass->view->ownership.of_range[members[i].range];
+        int64_t work_end = range_max_of(&pass->ends, stretch.first, stretch.end);
+        /* A range that launches nothing still keeps its process's GPUs waiting, and drawing power.
+         */
+        if (stretch.first < stretch.end
+                ? work_end != UNKNOWN
+                : pass->process_uses_device[profile->threads.items[range->thread].process])
+            windows[window_count++] =
+                (struct window){range->start, max_i64(range->end, work_end), members[i].group};
+    }
+    return add_windows(profile, gpu, windows, window_count, usages);
+}
+
+gtl_error *measure_usage(struct view *view, const struct member *members, size_t count,
+                         size_t group_count, struct usage **usages)
+{
+    *usages = NULL;
+    if (!view->overlay.gpus)
+        return NULL;
+    NEED(*usages = arena_array(&view->arena, struct usage, group_count));
+    for (struct usage *usage = *usages; usage < *usages + group_count; usage++) {
+        usage->disk_change = UNKNOWN;
+        for (size_t i = 0; i < LOGGED_METRIC_COUNT; i++)
+            usage->of[i].peak = UNKNOWN;
+    }
+    if (view->overlay.host)
+        TRY(measure_host(view, members, count, *usages));
+    size_t devices = view->profile->devices.count;
+    for (uint32_t device = 0; device <= devices; device++) {
+        if (!view->overlay.gpus[device] ||
+            (device < devices && !selection_allows_number(view->selection, SELECT_DEVICE,
+                                                          device_number(view->profile, device))))
+            continue;
+        struct pass pass = {.view = view, .device = device};
+        gtl_error *error = measure_device(&pass, members, count, *usages);
+        arena_free(&pass.arena);
+        TRY(error);
+    }
+    return NULL;
+}
+
+void add_energy_columns(gtl_query *query)
+{
+    static const struct column columns[] = {
+        {"energy_j", GTL_REAL, GTL_UNIT_JOULES, SHOW_ALWAYS, .is_sampled = true},
+        {"power_mean_w", GTL_REAL, GTL_UNIT_WATTS, SHOW_ALWAYS, .is_sampled = true},
+        {"util_mean_pct", GTL_REAL, GTL_UNIT_PERCENT, SHOW_ALWAYS, .is_sampled = true},
+    };
+    table_add_columns(&query->tables[0], columns, COUNT_OF(columns));
+    query->needs |= NEED_LOGS;
+}
+
+static double peak_of(const struct usage *usage, enum logged_metric metric)
+{
+    int64_t peak = usage->of[metric].peak;
+    return peak == UNKNOWN ? NAN : (double)peak / (metric == LOGGED_AVAILABLE ? -1000 : 1000);
+}
+
+static double mean_of(const struct usage *usage, enum logged_metric metric)
+{
+    const struct metric_usage *of = usage ? &usage->of[metric] : NULL;
+    if (!of || !of->time)
+        return NAN;
+    double mean = cell_to_real(of->sum) / (double)of->time;
+    /* Rounding must not part the mean of a steady value from its peak. */
+    return fabs(mean - peak_of(usage, metric)) < 1e-12 * fabs(mean) ? peak_of(usage, metric) : mean;
+}
+
+int64_t add_energy_cells(gtl_table *table, const struct usage *usage)
+{
+    double power = mean_of(usage, LOGGED_POWER);
+    table_add_real(table,
+                   usage && !isnan(power) ? cell_to_real(usage->of[LOGGED_POWER].sum) / 1e9 : NAN);
+    table_add_real(table, power);
+    table_add_real(table, mean_of(usage, LOGGED_UTIL));
+    for (size_t i = 0; usage && i < LOGGED_METRIC_COUNT; i++)
+        if (usage->of[i].time)
+            return usage->inexact > 0;
+    return UNKNOWN;
+}
+
+#define FIGURE(name, unit, prominence, metric, is_peak)                                            \
+    {                                                                                              \
+        {name, GTL_REAL, GTL_UNIT_##unit, SHOW_##prominence, .is_sampled = true}, LOGGED_##metric, \
+            is_peak                                                                                \
+    }
+
+static const struct figure {
+    struct column column;
+    enum logged_metric metric;
+    bool is_peak;
+} figures[] = {
+    FIGURE("power_max_w", WATTS, ON_REQUEST, POWER, true),
+    FIGURE("util_max_pct", PERCENT, ON_REQUEST, UTIL, true),
+    FIGURE("mem_used_mean_bytes", BYTES, ON_REQUEST, MEMORY_USED, false),
+    FIGURE("mem_used_max_bytes", BYTES, ON_REQUEST, MEMORY_USED, true),
+    FIGURE("temperature_mean_c", CELSIUS, ON_REQUEST, TEMPERATURE, false),
+    FIGURE("temperature_max_c", CELSIUS, ON_REQUEST, TEMPERATURE, true),
+    FIGURE("sm_clock_mean_mhz", NONE, ON_REQUEST, SM_CLOCK, false),
+    FIGURE("sm_clock_max_mhz", NONE, ON_REQUEST, SM_CLOCK, true),
+    FIGURE("sm_active_mean_pct", PERCENT, ON_REQUEST, SM_ACTIVE, false),
+    FIGURE("sm_active_max_pct", PERCENT, ON_REQUEST, SM_ACTIVE, true),
+    FIGURE("cpu_mean_pct", PERCENT, IF_ROOM, CPU, false),
+    FIGURE("cpu_max_pct", PERCENT, ON_REQUEST, CPU, true),
+    FIGURE("rss_mean_bytes", BYTES, ON_REQUEST, RSS, false),
+    FIGURE("rss_max_bytes", BYTES, IF_ROOM, RSS, true),
+    FIGURE("uss_mean_bytes", BYTES, ON_REQUEST, USS, false),
+    FIGURE("uss_max_bytes", BYTES, ON_REQUEST, USS, true),
+    FIGURE("system_cpu_mean_pct", PERCENT, ON_REQUEST, SYSTEM_CPU, false),
+    FIGURE("system_cpu_max_pct", PERCENT, ON_REQUEST, SYSTEM_CPU, true),
+    FIGURE("system_available_mean_bytes", BYTES, ON_REQUEST, AVAILABLE, false),
+    FIGURE("system_available_min_bytes", BYTES, ON_REQUEST, AVAILABLE, true),
+};
+
+void add_usage_columns(gtl_query *query)
+{
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        table_add_column(&query->tables[0], figures[i].column);
+    table_add_column(&query->tables[0],
+                     (struct column)BYTES_COLUMN("disk_change_bytes", SHOW_ON_REQUEST));
+}
+
+void add_usage_cells(gtl_table *table, const struct usage *usage)
+{
+    for (const struct figure *figure = figures; figure < figures + COUNT_OF(figures); figure++) {
+        double value = mean_of(usage, figure->metric);
+        /* Power that is fitted to a counter can lie above every sample. */
+        if (usage && figure->is_peak && !isnan(value))
+            value =
+                fmax(peak_of(usage, figure->metric), figure->metric == LOGGED_POWER ? value : NAN);
+        table_add_real(table, value);
+    }
+    table_add_integer(table, usage ? usage->disk_change : UNKNOWN);
+}

@@ -1,0 +1,39 @@
+/* The GPU work that groups of ranges launched, in n log n however deeply they nest. */
+#pragma once
+
+#include "measure/sampled.h"
+
+/* A stretch of a lane that a group owns. Those of one group do not overlap. */
+struct claim {
+    struct stretch stretch;
+    uint32_t group;
+};
+
+struct work {
+    int64_t ops;
+    int64_t total; /* of their durations */
+    int64_t busy;  /* their union on each device, added up */
+    int64_t first; /* their projection onto the GPU; only with operations */
+    int64_t last;
+};
+
+struct work_request {
+    const struct claim *claims;
+    size_t claim_count;
+    size_t group_count;
+    const struct metrics *metrics;
+};
+
+/* By group, in the view's arena. */
+struct group_work {
+    struct work *work;
+    int64_t *metric_cells; /* metric_cells() for each group; NULL without samples */
+};
+
+gtl_error *measure_work(struct view *view, struct work_request request, struct group_work *result);
+
+static inline const int64_t *group_metric_cells(const struct group_work *result,
+                                                const struct metrics *metrics, size_t group)
+{
+    return result->metric_cells ? result->metric_cells + group * metric_cells(metrics) : NULL;
+}

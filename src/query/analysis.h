@@ -1,0 +1,215 @@
+/*
+ * What an analysis is. Its `prepare` reads the query's options, declares the tables, and chooses
+ * one of two kinds:
+ *
+ * - An aggregate declares tallies. `reduce` fills them from one profile, on any thread or machine;
+ *   the run merges them; `finish` turns the result into tables.
+ * - A listing has `list`, which is given each profile in turn and adds rows to the first table.
+ *   It may have the other two as well, for checks that need every profile.
+ *
+ * Either kind may make a document instead of tables, and then has no table but a writer.
+ */
+#pragma once
+
+#include "query/reduction.h"
+#include "view/view.h"
+
+/* What a query's rows are about, and so what --match and an empty selection refer to. */
+enum subject {
+    SUBJECT_OPS,
+    SUBJECT_KERNELS,
+    SUBJECT_COPIES,
+    SUBJECT_CALLS,
+    SUBJECT_BLOCKS,
+    SUBJECT_OPERATORS,
+    SUBJECT_MEMORY,
+    SUBJECT_SAMPLES,
+    SUBJECT_FILES,
+    SUBJECT_EVENTS /* of every kind, though names are those of GPU work */
+};
+
+#define MOST_TABLES 5
+#define MOST_TALLIES 4
+
+struct analysis {
+    gtl_analysis about;
+    const gtl_option *options; /* ends in one without a name; or NULL */
+    unsigned selectors;        /* those that make sense */
+    gtl_error *(*prepare)(gtl_query *query);
+};
+
+/* How the run was asked for, to repeat in suggested commands. */
+struct invocation_words {
+    const char *const *inputs;
+    size_t input_count;
+    const char *const *rule_files;
+    size_t rule_file_count;
+    const struct selection *selection;
+};
+
+/* One of the files that the run's inputs led to. */
+struct run_file {
+    const char *name;
+    const char *path;
+    const char *format; /* NULL if it has none that is read */
+    size_t input;
+    bool is_named;
+    bool is_in_subfolder;
+    bool is_pipe;
+    bool is_log;
+    bool is_considered; /* it was read, or refused, as a profile of its own */
+    int64_t bytes;
+};
+
+/* What a query may know of its run, from when that is prepared. */
+struct run_facts {
+    const struct run_file *files;
+    size_t file_count;
+    size_t unit_count;
+    const gtl_table *notes; /* filled before queries finish */
+    /* For long work after the reading. Fails if the user cancels or memory passes its limit. */
+    gtl_error *(*check_in)(void *run);
+    void *run;
+};
+
+/* A small table of the user's that an option names. The run reads it before the profiles. */
+struct side_table {
+    const char *path;    /* NULL if the option was not given */
+    const char *columns; /* to read, with commas between them; NULL for the header alone */
+    gtl_table table;
+};
+
+/* The merged tallies of one query. */
+struct totals {
+    struct reduction *reduction;
+    struct tally *tallies;
+    gtl_table *notes;
+    const struct invocation_words *words;
+    const struct run_file *files;
+    size_t file_count;
+};
+
+struct setting {
+    const char *option;
+    const char *value;
+};
+
+struct gtl_query {
+    const struct analysis *analysis;
+    VEC(struct setting) settings;
+    bool is_prepared;
+    bool is_source;     /* another query builds on it, and the user does not see it */
+    size_t rows_wanted; /* only so many first rows are shown; SIZE_MAX for all */
+    struct arena arena;
+
+    /* Set by `prepare`. */
+    unsigned needs; /* of enum part and enum need */
+    enum subject subject;
+    unsigned unused_selectors; /* that the analysis takes, but not with these options */
+    bool takes_totals;         /* it can answer without a timeline */
+    bool has_late_columns;     /* they are known only once it has finished */
+    struct side_table side_tables[2];
+    void *state; /* the analysis's own, in `arena` */
+    gtl_error *(*reduce)(const gtl_query *query, struct view *view, struct tally *tallies);
+    gtl_error *(*finish)(gtl_query *query, const struct totals *totals);
+    gtl_error *(*list)(gtl_query *query, struct view *view);
+    gtl_table tables[MOST_TABLES];
+    size_t table_count;
+    struct tally_shape shapes[MOST_TALLIES];
+    size_t tally_count;
+    VEC(gtl_query *) sources; /* queries whose results `finish` builds on; owned */
+    bool wants_base;          /* its first source is also to be answered for the inputs of --base */
+    void (*free_state)(gtl_query *query);
+
+    /* Set by the run. */
+    const struct run_facts *facts;
+    const gtl_query *base; /* finished before this one */
+    struct writer *writer; /* of a document */
+
+    bool has_failed;    /* set by `finish`: it is a check, and did not pass */
+    size_t first_tally; /* in the run's reductions */
+};
+
+gtl_error *query_create(const struct analysis *analysis, gtl_query **query);
+void query_destroy(gtl_query *query);
+gtl_error *query_prepare(gtl_query *query);
+
+/* The last value of an option; "" for a flag that is set; NULL if it was not given. */
+const char *query_option(const gtl_query *query, const char *option);
+/* Steps through the comma-separated items of every value of an option. `*cursor` starts zeroed. */
+struct item_cursor {
+    size_t setting;
+    struct slice rest;
+};
+bool query_next_item(const gtl_query *query, const char *option, struct item_cursor *cursor,
+                     struct slice *item);
+
+/* The first is always called "rows". */
+gtl_table *query_add_table(gtl_query *query, const char *name, const struct column *columns,
+                           size_t count);
+void query_add_tally(gtl_query *query, struct tally_shape shape);
+/* Asks for another aggregate to be finished before this one. */
+gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis);
+/* Like that, but the caller sets it up and then calls query_prepare. */
+gtl_error *query_open_source(gtl_query *query, const struct analysis *analysis, gtl_query **source);
+/* Takes all values of the options in `names`, which `|` separates. */
+gtl_error *query_copy_settings(gtl_query *query, const gtl_query *from, const char *names);
+
+static inline const gtl_table *source_table(const gtl_query *query, size_t source)
+{
+    return &query->sources.items[source]->tables[0];
+}
+
+static inline void add_text_cell(gtl_table *table, const struct totals *totals, int64_t cell)
+{
+    table_add_text(table, reduction_text(totals->reduction, cell));
+}
+
+/*
+ * Adds the first `count` cells of a tally's row as the table's first columns. A column of times
+ * takes run times, and counts them from time zero; the query needs PART_FIRST_EVENT.
+ */
+void add_tally_cells(gtl_table *table, const struct totals *totals, const void *row, size_t count);
+/* For a tally with a cell for each column. */
+gtl_error *add_tally_rows(gtl_table *table, const struct totals *totals, const struct tally *tally);
+
+/* For queries that show the results of those analyses. */
+void add_findings_table(gtl_query *query, const char *name);
+gtl_table *add_devices_table(gtl_query *query, const char *name);
+
+/* Whether a profile holds only totals of what the query needs the events of. */
+bool query_lacks_timeline(const gtl_query *query, const struct view *view);
+
+/* Adds a row to the table of notes. `file` and `detail` may be NULL. */
+gtl_error *add_note(gtl_table *notes, enum note_kind kind, int64_t count, const char *file,
+                    const char *detail);
+void init_notes_table(gtl_table *notes);
+
+/* Whether an operation is one that rows of this subject are made of. */
+static inline bool op_is_about(const struct gpu_op *op, enum subject subject)
+{
+    return subject == SUBJECT_KERNELS ? op->kind <= OP_GRAPH
+                                      : subject != SUBJECT_COPIES || op->kind > OP_GRAPH;
+}
+
+/* Fails if `value` is missing for an option that takes one, or given for a flag. */
+gtl_error *check_option_value(const gtl_option *option, const char *value);
+/* The usage error for an option that `analysis`, or any if NULL, does not have. */
+RETURNS_ERROR gtl_error *unknown_option(const struct analysis *analysis, const char *name);
+
+enum run_option {
+    RUN_RULES,
+    RUN_THREADS,
+    RUN_MAX_MEMORY,
+    RUN_COLUMNS,
+    RUN_GPUS,
+    RUN_LOG_TIMEZONE,
+    RUN_LOG_DEVICE,
+    RUN_OPTION_COUNT
+};
+extern const gtl_option run_options[RUN_OPTION_COUNT];
+
+extern const struct analysis summary_analysis, kernels_analysis, copies_analysis, calls_analysis,
+    events_analysis, ranges_analysis, memory_analysis, gaps_analysis, ranks_analysis,
+    findings_analysis, devices_analysis, metrics_analysis, check_analysis, features_analysis,
+    sql_analysis, export_analysis, diff_analysis, report_analysis;

@@ -1,0 +1,308 @@
+#include "query/empty_selection.h"
+
+#include "base/pattern.h"
+#include "base/sort.h"
+#include "base/units.h"
+
+#define MOST_NUMBERS_LISTED 16
+
+/* Beyond the selectors: rows that count things instead of naming them. */
+enum { SELECTED = SELECTOR_COUNT, LAST_TIME, WITH_TIMELINE };
+
+struct row {
+    int64_t selector, number, name;
+    int64_t most;
+};
+
+struct tally_shape census_shape(void)
+{
+    static const struct row shape = {.name = FOLD_TEXT_KEY, .most = FOLD_MAX};
+    return SHAPE_OF(TALLY_GROUPS, shape);
+}
+
+struct census {
+    struct view *view;
+    struct tally *tally;
+    int64_t selected;
+    int64_t last_end;
+    bool failed;
+};
+
+static void offer(struct census *census, enum selector selector, int64_t number, string_id name)
+{
+    if (census->view->selection->given >> selector & 1)
+        census->failed |= !tally_find(census->tally, &(struct row){selector, number, name, 0});
+}
+
+static void count_ops(struct census *census, enum subject subject)
+{
+    const struct view *view = census->view;
+    for (size_t i = 0; i < view->profile->ops.count; i++) {
+        const struct gpu_op *op = &view->profile->ops.items[i];
+        const struct label *label = op_label(view, i);
+        offer(census, SELECT_DEVICE, device_number(view->profile, op->device), 0);
+        offer(census, SELECT_STREAM, op->stream, 0);
+        offer(census, SELECT_CATEGORY, 0, label->category);
+        offer(census, SELECT_CATEGORY, 0, label->class_name);
+        if ((subject > SUBJECT_COPIES && subject != SUBJECT_EVENTS) || !op_is_about(op, subject))
+            continue;
+        offer(census, SELECT_MATCH, 0, label->short_name);
+        /* Marked as a second spelling, which matches but is not suggested. */
+        offer(census, SELECT_MATCH, subject != SUBJECT_COPIES, label->name);
+        census->selected += op_is_selected(view, i);
+        census->last_end = max_i64(census->last_end, op->end);
+    }
+}
+
+static void count_calls(struct census *census)
+{
+    const struct profile *profile = census->view->profile;
+    for (size_t i = 0; i < profile->calls.count; i++) {
+        offer(census, SELECT_MATCH, 0, profile->calls.items[i].name);
+        census->selected += call_is_selected(census->view, i);
+        census->last_end = max_i64(census->last_end, profile->calls.items[i].end);
+    }
+}
+
+static void count_ranges(struct census *census, enum subject subject)
+{
+    struct view *view = census->view;
+    struct profile *profile = view->profile;
+    struct text scratch = {0};
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        enum role role = range_role(&view->blocks, range);
+        if (role == ROLE_FRAME)
+            continue;
+        const char *spellings[RANGE_SPELLINGS] = {0};
+        if (view->selection->given & SELECTOR(RANGE))
+            spell_range(profile, &view->blocks, range, &scratch, spellings);
+        for (size_t k = 0; k < RANGE_SPELLINGS; k++)
+            if (spellings[k])
+                offer(census, SELECT_RANGE, k > 0,
+                      pool_add_string(&profile->strings, spellings[k]));
+        offer(census, SELECT_TAG, range->kind != RANGE_ANNOTATION, range->name);
+        if (subject != (role == ROLE_BLOCK ? SUBJECT_BLOCKS : SUBJECT_OPERATORS))
+            continue;
+        offer(census, SELECT_MATCH, 0, range_name(&view->blocks, range));
+        census->selected += range_is_selected(view, i);
+        census->last_end = max_i64(census->last_end, range->end);
+    }
+    census->failed |= scratch.failed;
+    text_free(&scratch);
+}
+
+static void count_memory_events(struct census *census, enum subject subject)
+{
+    const struct profile *profile = census->view->profile;
+    for (size_t i = 0; i < profile->memory_events.count; i++) {
+        const struct memory_event *event = &profile->memory_events.items[i];
+        offer(census, SELECT_DEVICE, device_number(profile, event->device), 0);
+        if (subject != SUBJECT_MEMORY)
+            continue;
+        census->selected += memory_event_is_selected(census->view, event);
+        census->last_end = max_i64(census->last_end, event->time);
+    }
+    /* A picked range has a level of memory even without events of its own. */
+    if (subject == SUBJECT_MEMORY && profile->memory_events.count &&
+        !(census->view->selection->given &
+          ~(SELECTOR(RANGE) | SELECTOR(OCCURRENCE) | SELECTOR(TAG))))
+        census->selected += (int64_t)census->view->scope.by_process.count;
+}
+
+static void count_totals(struct census *census, const struct total *totals, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        offer(census, SELECT_MATCH, 0, totals[i].name);
+        census->selected += total_is_selected(census->view, &totals[i]);
+        census->last_end = max_i64(census->last_end, 0);
+    }
+}
+
+static void count_samples(struct census *census, enum subject subject)
+{
+    const struct view *view = census->view;
+    const struct profile *profile = view->profile;
+    for (size_t i = 0; i < profile->tracks.count + profile->signals.count; i++) {
+        const struct track *track = i < profile->tracks.count ? &profile->tracks.items[i] : NULL;
+        int64_t device = device_number(
+            profile,
+            track ? track->device : profile->signals.items[i - profile->tracks.count].device);
+        int64_t end = track && track->times.count ? track_end(track) : 0;
+        if (subject != SUBJECT_SAMPLES && !profile->is_log)
+            continue;
+        offer(census, SELECT_DEVICE, device, 0);
+        census->last_end = max_i64(census->last_end, end);
+        if (subject == SUBJECT_SAMPLES ||
+            !(view->selection->given & ~(SELECTOR(DEVICE) | SELECTOR(FROM) | SELECTOR(TO))))
+            census->selected += selection_allows_number(view->selection, SELECT_DEVICE, device) &&
+                                (!end || (track->times.items[0] < view->to && end > view->from));
+    }
+}
+
+/* A window or rank may hold host events or samples alone. */
+static void count_other_events(struct census *census)
+{
+    const struct view *view = census->view;
+    const struct profile *profile = view->profile;
+    if (view->selection->given & (GPU_SELECTORS | SELECTOR(MATCH)))
+        return;
+    for (size_t i = 0; !census->selected && i < profile->calls.count; i++)
+        census->selected += call_is_selected(view, i);
+    for (size_t i = 0; !census->selected && i < profile->ranges.count; i++)
+        census->selected += range_is_selected(view, i);
+    if (profile->last_event > -TIME_LIMIT)
+        census->last_end = max_i64(census->last_end, profile->last_event);
+}
+
+gtl_error *take_census(struct view *view, const gtl_query *query, struct tally *tally)
+{
+    enum subject subject = query->subject;
+    bool lacks_timeline = query_lacks_timeline(query, view);
+    NEED(tally_fold(tally, &(struct row){WITH_TIMELINE, .most = !lacks_timeline}));
+    if (lacks_timeline) {
+        view->profile->notes.counts[NOTE_NO_TIMELINE] = 1;
+        return NULL;
+    }
+    if (!view->selection->given)
+        return NULL;
+    struct census census = {view, tally, 0, UNKNOWN, false};
+    for (size_t i = 0; i < view->profile->processes.count; i++)
+        offer(&census, SELECT_RANK, view->profile->processes.items[i].rank, 0);
+    count_ops(&census, subject);
+    if (subject == SUBJECT_CALLS)
+        count_calls(&census);
+    if (subject == SUBJECT_CALLS)
+        count_totals(&census, view->profile->call_totals.items, view->profile->call_totals.count);
+    if (subject == SUBJECT_BLOCKS)
+        count_totals(&census, view->profile->range_totals.items, view->profile->range_totals.count);
+    count_samples(&census, subject);
+    count_ranges(&census, subject);
+    count_memory_events(&census, subject);
+    if (subject == SUBJECT_EVENTS)
+        count_other_events(&census);
+    NEED(!census.failed && tally_fold(tally, &(struct row){SELECTED, .most = census.selected}) &&
+         tally_fold(tally, &(struct row){LAST_TIME, .most = view_time(view, census.last_end)}));
+    return NULL;
+}
+
+struct inquiry {
+    const struct reduction *reduction;
+    const struct tally *census;
+    enum selector selector;
+    const struct criterion *criterion;
+    struct text offers;
+};
+
+static bool number_before(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return *(const int64_t *)a < *(const int64_t *)b;
+}
+
+static bool find_number(struct inquiry *inquiry)
+{
+    VEC(int64_t) numbers = {0};
+    bool found = false;
+    for (size_t i = 0; i < inquiry->census->count; i++) {
+        const struct row *row = tally_row(inquiry->census, i);
+        if (row->selector != inquiry->selector || row->number == UNKNOWN)
+            continue;
+        found |=
+            row->number >= inquiry->criterion->first && row->number <= inquiry->criterion->last;
+        inquiry->offers.failed |= !vec_push(&numbers, row->number);
+    }
+    sort_vec(&numbers, number_before, NULL);
+    for (size_t i = 0; i < numbers.count; i++) {
+        if (i < MOST_NUMBERS_LISTED || i + 1 == numbers.count)
+            text_printf(&inquiry->offers, "%s%lld",
+                        i > MOST_NUMBERS_LISTED ? " ... "
+                        : i                     ? ", "
+                                                : "the input has ",
+                        (long long)numbers.items[i]);
+    }
+    vec_free(&numbers);
+    return found;
+}
+
+static bool find_name(struct inquiry *inquiry)
+{
+    const char *wanted = inquiry->criterion->text;
+    struct near_names near = {.wanted = wanted};
+    bool is_part_of_a_name = false;
+    for (size_t i = 0; i < inquiry->census->count; i++) {
+        const struct row *row = tally_row(inquiry->census, i);
+        const char *name = reduction_text(inquiry->reduction, row->name);
+        if (row->selector != inquiry->selector || !name)
+            continue;
+        if (inquiry->selector == SELECT_TAG ? starts_with(name, wanted)
+                                            : pattern_matches(slice_of(wanted), slice_of(name)))
+            return true;
+        is_part_of_a_name |= strstr(name, wanted) != NULL;
+        if (!row->number)
+            near_names_offer(&near, name);
+    }
+    if (near.count)
+        text_add(&inquiry->offers, "the nearest are ");
+    near_names_list(&near, &inquiry->offers);
+    if (is_part_of_a_name && inquiry->selector != SELECT_TAG)
+        text_printf(&inquiry->offers, "; patterns match whole names, so try '*%s*'", wanted);
+    return false;
+}
+
+static gtl_error *check_criterion(struct inquiry inquiry)
+{
+    bool found = inquiry.selector <= SELECT_STREAM ? find_number(&inquiry) : find_name(&inquiry);
+    gtl_error *error = NULL;
+    if (!found)
+        error = error_new(GTL_ERROR_NO_MATCH, "--%s '%s' matches nothing; %s",
+                          selector_options[inquiry.selector].name, inquiry.criterion->text,
+                          inquiry.offers.length ? inquiry.offers.bytes : "the input gives none");
+    text_free(&inquiry.offers);
+    return error;
+}
+
+static int64_t most_of(const struct tally *census, int64_t what)
+{
+    for (size_t i = 0; i < census->count; i++) {
+        const struct row *row = tally_row(census, i);
+        if (row->selector == what)
+            return row->most;
+    }
+    return UNKNOWN;
+}
+
+gtl_error *check_census(const struct selection *selection, enum subject subject,
+                        const struct reduction *reduction, const struct tally *census)
+{
+    static const enum selector named[] = {SELECT_RANK,  SELECT_DEVICE,   SELECT_STREAM, SELECT_TAG,
+                                          SELECT_RANGE, SELECT_CATEGORY, SELECT_MATCH};
+    static const char *const nouns[] = {"GPU work", "kernels",   "copies",        "API calls",
+                                        "ranges",   "operators", "memory events", "samples",
+                                        "files",    "events"};
+    if (!most_of(census, WITH_TIMELINE))
+        return error_failed(
+            subject == SUBJECT_SAMPLES
+                ? "the input has no timeline: its samples have no times, so --from and --to cannot "
+                  "apply"
+                : "the input has no timeline, only totals, and this command or selection needs "
+                  "one. nvprof --print-gpu-trace and nsys stats -r cuda_gpu_trace give it");
+    for (size_t i = 0; i < COUNT_OF(named); i++)
+        for (size_t k = 0; k < selection->criteria[named[i]].count; k++)
+            TRY(check_criterion((struct inquiry){
+                reduction, census, named[i], &selection->criteria[named[i]].items[k], {0}}));
+    if (!(selection->given & ~(SELECTOR(TAG) | SELECTOR(SAME_THREAD))) ||
+        most_of(census, SELECTED) > 0)
+        return NULL;
+    int64_t last = most_of(census, LAST_TIME);
+    if (last == UNKNOWN)
+        return error_new(GTL_ERROR_NO_MATCH, "the input has no %s to select from", nouns[subject]);
+    if (selection->given & (SELECTOR(FROM) | SELECTOR(TO)))
+        return error_new(GTL_ERROR_NO_MATCH, "the selection leaves no %s; the last ends at %s",
+                         nouns[subject], readable_time(last).text);
+    return error_new(
+        GTL_ERROR_NO_MATCH, "the selection leaves no %s%s", nouns[subject],
+        selection->given & SELECTOR(OCCURRENCE)
+            ? "; occurrences count from 0, and `gputally ranges` says how many there are"
+            : "");
+}

@@ -1,0 +1,201 @@
+/* One analysis with its options. */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/pattern.h"
+#include "query/analysis.h"
+
+gtl_error *query_create(const struct analysis *analysis, gtl_query **query)
+{
+    *query = calloc(1, sizeof **query);
+    NEED(*query);
+    (*query)->analysis = analysis;
+    (*query)->rows_wanted = SIZE_MAX;
+    return NULL;
+}
+
+void query_destroy(gtl_query *query)
+{
+    if (query->free_state)
+        query->free_state(query);
+    for (size_t i = 0; i < query->sources.count; i++)
+        query_destroy(query->sources.items[i]);
+    for (size_t i = 0; i < query->table_count; i++)
+        table_free(&query->tables[i]);
+    for (size_t i = 0; i < COUNT_OF(query->side_tables); i++)
+        table_free(&query->side_tables[i].table);
+    vec_free(&query->sources);
+    vec_free(&query->settings);
+    arena_free(&query->arena);
+    free(query);
+}
+
+gtl_error *query_prepare(gtl_query *query)
+{
+    query->is_prepared = true;
+    TRY(query->analysis->prepare(query));
+    for (size_t i = 0; i < query->table_count; i++)
+        NEED(!query->tables[i].failed);
+    return NULL;
+}
+
+gtl_error *gtl_query_set(gtl_query *query, const char *name, const char *value)
+{
+    if (query->is_prepared)
+        return error_usage("options cannot change once a run is prepared");
+    const gtl_option *option;
+    size_t index = 0;
+    do
+        option = gtl_analysis_option(&query->analysis->about, GTL_OPTIONS_QUERY, index++);
+    while (option && !same_string(option->name, name));
+    if (!option)
+        return unknown_option(query->analysis, name);
+    TRY(check_option_value(option, value));
+    struct setting setting = {option->name,
+                              arena_copy(&query->arena, slice_of(value ? value : ""))};
+    NEED(setting.value && vec_push(&query->settings, setting));
+    return NULL;
+}
+
+const gtl_table *gtl_query_table(const gtl_query *query, size_t index)
+{
+    return index < query->table_count ? &query->tables[index] : NULL;
+}
+
+bool gtl_query_passed(const gtl_query *query)
+{
+    return !query->has_failed;
+}
+
+bool query_lacks_timeline(const gtl_query *query, const struct view *view)
+{
+    const struct profile *profile = view->profile;
+    unsigned timed = SELECTOR(FROM) | SELECTOR(TO) | SELECTOR(RANGE) | SELECTOR(STREAM);
+    if (query->subject == SUBJECT_CALLS)
+        timed |= GPU_SELECTORS;
+    if (query->takes_totals && !(view->selection->given & timed))
+        return false;
+    if (query->subject == SUBJECT_SAMPLES)
+        return profile->signals.count ||
+               (profile->tracks.count && !profile->tracks.items[0].times.count);
+    bool has_totals =
+        profile->op_totals.count || profile->call_totals.count || profile->range_totals.count;
+    if (query->subject == SUBJECT_CALLS)
+        return has_totals && !profile->calls.count;
+    if (query->subject == SUBJECT_BLOCKS || query->subject == SUBJECT_OPERATORS)
+        return has_totals && !profile->ranges.count;
+    return has_totals && profile->ops.count == profile->op_totals.count;
+}
+
+const char *query_option(const gtl_query *query, const char *option)
+{
+    for (size_t i = query->settings.count; i--;)
+        if (same_string(query->settings.items[i].option, option))
+            return query->settings.items[i].value;
+    return NULL;
+}
+
+bool query_next_item(const gtl_query *query, const char *option, struct item_cursor *cursor,
+                     struct slice *item)
+{
+    while (!slice_split(&cursor->rest, ',', item)) {
+        if (cursor->setting == query->settings.count)
+            return false;
+        const struct setting *setting = &query->settings.items[cursor->setting++];
+        if (same_string(setting->option, option))
+            cursor->rest = slice_of(setting->value);
+    }
+    *item = slice_trim(*item);
+    return true;
+}
+
+gtl_table *query_add_table(gtl_query *query, const char *name, const struct column *columns,
+                           size_t count)
+{
+    assert(query->table_count < MOST_TABLES);
+    gtl_table *table = &query->tables[query->table_count];
+    query->table_count++;
+    table->name = name;
+    table_add_columns(table, columns, count);
+    return table;
+}
+
+void query_add_tally(gtl_query *query, struct tally_shape shape)
+{
+    assert(query->tally_count < MOST_TALLIES);
+    query->shapes[query->tally_count++] = shape;
+}
+
+gtl_error *query_open_source(gtl_query *query, const struct analysis *analysis, gtl_query **source)
+{
+    NEED(vec_reserve(&query->sources, 1));
+    TRY(query_create(analysis, source));
+    query->sources.items[query->sources.count++] = *source;
+    (*source)->is_source = true;
+    return NULL;
+}
+
+gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis)
+{
+    gtl_query *source;
+    TRY(query_open_source(query, analysis, &source));
+    return query_prepare(source);
+}
+
+gtl_error *query_copy_settings(gtl_query *query, const gtl_query *from, const char *names)
+{
+    for (size_t i = 0; i < from->settings.count; i++)
+        if (any_pattern_matches(names, slice_of(from->settings.items[i].option)))
+            NEED(vec_push(&query->settings, from->settings.items[i]));
+    return NULL;
+}
+
+void add_tally_cells(gtl_table *table, const struct totals *totals, const void *row, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct column *column = &table->columns.items[i];
+        int64_t cell = ((const int64_t *)row)[i];
+        if (column->type == GTL_TEXT)
+            add_text_cell(table, totals, cell);
+        else if (column->type == GTL_REAL)
+            table_add_real(table, cell_to_real(cell));
+        else
+            table_add_integer(table, column->unit == GTL_UNIT_TIME
+                                         ? since_zero(&totals->reduction->clock, cell)
+                                         : cell);
+    }
+}
+
+gtl_error *add_tally_rows(gtl_table *table, const struct totals *totals, const struct tally *tally)
+{
+    for (size_t i = 0; i < tally->count; i++) {
+        add_tally_cells(table, totals, tally_row(tally, i), tally->shape->width);
+        TRY(table_end_row(table));
+    }
+    return NULL;
+}
+
+void init_notes_table(gtl_table *notes)
+{
+    static const struct column columns[] = {
+        TEXT_COLUMN("kind", SHOW_ALWAYS), COUNT_COLUMN("count", SHOW_ALWAYS),
+        TEXT_COLUMN("file", SHOW_ALWAYS), TEXT_COLUMN("message", SHOW_ALWAYS)};
+    notes->name = "notes";
+    table_add_columns(notes, columns, COUNT_OF(columns));
+}
+
+gtl_error *add_note(gtl_table *notes, enum note_kind kind, int64_t count, const char *file,
+                    const char *detail)
+{
+    struct text message = {0};
+    text_add(&message, note_types[kind].message);
+    if (detail)
+        text_printf(&message, count > 1 ? " (first: %s)" : ": %s", detail);
+    table_add_text(notes, note_types[kind].name);
+    table_add_integer(notes, count);
+    table_add_text(notes, file);
+    table_add_text(notes, text_string(&message));
+    notes->failed |= message.failed;
+    text_free(&message);
+    return table_end_row(notes);
+}

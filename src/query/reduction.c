@@ -1,0 +1,76 @@
+#include "query/reduction.h"
+
+gtl_error *reduction_init(struct reduction *reduction, const struct tally_shape *shapes,
+                          size_t count)
+{
+    *reduction = (struct reduction){.clock = empty_clock()};
+    for (size_t i = 0; i < count; i++)
+        NEED(vec_push(&reduction->tallies, (struct tally){.shape = &shapes[i]}));
+    return NULL;
+}
+
+void reduction_free(struct reduction *reduction)
+{
+    for (size_t i = 0; i < reduction->tallies.count; i++)
+        tally_free(&reduction->tallies.items[i]);
+    vec_free(&reduction->tallies);
+    pool_free(&reduction->strings);
+}
+
+gtl_error *reduction_settle(struct reduction *reduction)
+{
+    for (size_t i = 0; i < reduction->tallies.count; i++)
+        TRY(tally_settle(&reduction->tallies.items[i]));
+    return NULL;
+}
+
+struct merging {
+    struct pool *strings;
+    const struct pool *other_strings;
+    string_id *translated; /* by the other's id; 0 until needed */
+};
+
+static gtl_error *merge_tally(struct merging *merging, struct tally *tally,
+                              const struct tally *other)
+{
+    const struct tally_shape *shape = tally->shape;
+    int64_t row[WIDEST_TALLY] = {0};
+    for (size_t index = 0; index < other->count; index++) {
+        memcpy(row, tally_row(other, index), shape->width * sizeof *row);
+        for (size_t i = 0; i < shape->width; i++) {
+            if (!is_text_fold(shape->folds[i]) || row[i] <= 0)
+                continue;
+            string_id *id = &merging->translated[row[i]];
+            if (!*id)
+                *id = pool_add(merging->strings,
+                               pool_slice(merging->other_strings, (string_id)row[i]));
+            row[i] = *id;
+        }
+        const void *merged = tally_fold(tally, row);
+        NEED(merged && !merging->strings->failed);
+        if (shape->kind == TALLY_DURATIONS) {
+            const struct distribution *more = &other->distributions.items[index];
+            NEED(distribution_add_pairs(tally_durations(tally, merged), more->pairs.items,
+                                        more->pairs.count));
+        }
+    }
+    return NULL;
+}
+
+gtl_error *reduction_merge(struct reduction *reduction, const struct reduction *other)
+{
+    if (other->total_weight > TIME_LIMIT - reduction->total_weight)
+        return error_failed("the durations or sizes in the inputs add up to more than 2^62");
+    reduction->total_weight += other->total_weight;
+    reduction->files_read += other->files_read;
+    clock_merge(&reduction->clock, &other->clock);
+
+    struct arena arena = {0};
+    struct merging merging = {&reduction->strings, &other->strings,
+                              arena_array(&arena, string_id, pool_id_limit(&other->strings))};
+    gtl_error *error = merging.translated ? NULL : out_of_memory();
+    for (size_t i = 0; !error && i < reduction->tallies.count; i++)
+        error = merge_tally(&merging, &reduction->tallies.items[i], &other->tallies.items[i]);
+    arena_free(&arena);
+    return error;
+}

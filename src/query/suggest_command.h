@@ -1,0 +1,19 @@
+/* Writing the gputally command that shows the evidence for a finding. */
+#pragma once
+
+#include "query/analysis.h"
+
+struct suggestion {
+    const struct analysis *analysis;
+    const char *options;
+    unsigned dropped; /* selectors of the run that it does not repeat */
+    int64_t rank;     /* to narrow it to, or UNKNOWN */
+    int64_t device;
+};
+
+/* After a space, quoted if a shell needs that. */
+void add_shell_word(struct text *line, struct slice word);
+
+/* With the run's own inputs, rules and selection, quoted for a shell. */
+void add_command_line(struct text *line, const struct invocation_words *words,
+                      struct suggestion suggestion);

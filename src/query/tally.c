@@ -1,0 +1,110 @@
+#include "query/tally.h"
+
+void shape_add(struct tally_shape *shape, enum fold fold)
+{
+    assert(shape->width < WIDEST_TALLY);
+    if (fold <= FOLD_TEXT_KEY) {
+        assert(shape->key_count == shape->width);
+        shape->key_count++;
+    }
+    shape->folds[shape->width++] = (uint8_t)fold;
+}
+
+void shape_add_all(struct tally_shape *shape, const void *folds, size_t size)
+{
+    for (size_t i = 0; i < size / sizeof(int64_t); i++)
+        shape_add(shape, (enum fold)((const int64_t *)folds)[i]);
+}
+
+struct tally_shape shape_from(enum tally_kind kind, const void *folds, size_t size)
+{
+    struct tally_shape shape = {.kind = kind};
+    shape_add_all(&shape, folds, size);
+    return shape;
+}
+
+struct tally_shape shape_of_columns(enum tally_kind kind, const gtl_table *table)
+{
+    struct tally_shape shape = {.kind = kind};
+    for (size_t i = 0; i < table->columns.count; i++)
+        shape_add(&shape, table->columns.items[i].type == GTL_TEXT ? FOLD_TEXT_KEY : FOLD_KEY);
+    return shape;
+}
+
+void tally_free(struct tally *tally)
+{
+    for (size_t i = 0; i < tally->distributions.count; i++)
+        distribution_free(&tally->distributions.items[i]);
+    vec_free(&tally->distributions);
+    vec_free(&tally->cells);
+    pool_free(&tally->keys);
+}
+
+static void *add_row(struct tally *tally, const int64_t *keys)
+{
+    const struct tally_shape *shape = tally->shape;
+    if (!vec_reserve(&tally->cells, shape->width) ||
+        (shape->kind == TALLY_DURATIONS && !vec_extend_to(&tally->distributions, tally->count + 1)))
+        return NULL;
+    int64_t *row = tally_row(tally, tally->count++);
+    tally->cells.count += shape->width;
+    memcpy(row, keys, shape->key_count * sizeof *row);
+    for (size_t i = shape->key_count; i < shape->width; i++)
+        row[i] = shape->folds[i] == FOLD_SUM || shape->folds[i] == FOLD_REAL_SUM ? 0 : UNKNOWN;
+    return row;
+}
+
+void *tally_look_up(struct tally *tally, const int64_t *keys, uint32_t *recent)
+{
+    if (tally->shape->kind == TALLY_LIST)
+        return add_row(tally, keys);
+    size_t id = pool_add(
+        &tally->keys, (struct slice){(const char *)keys, tally->shape->key_count * sizeof *keys});
+    void *row = id > tally->count ? add_row(tally, keys) : id ? tally_row(tally, id - 1) : NULL;
+    *recent = row ? (uint32_t)id : 0;
+    return row;
+}
+
+void fold_cell(enum fold fold, int64_t *cell, int64_t value)
+{
+    if (fold == FOLD_REAL_SUM)
+        *cell = real_to_cell(cell_to_real(*cell) + cell_to_real(value));
+    else if (value == UNKNOWN)
+        return;
+    else if (*cell == UNKNOWN)
+        *cell = value;
+    else if (fold == FOLD_MIN)
+        *cell = min_i64(*cell, value);
+    else if (fold == FOLD_MAX)
+        *cell = max_i64(*cell, value);
+    else if (fold == FOLD_OR)
+        *cell |= value;
+    else if (fold == FOLD_SAME_TEXT)
+        *cell = *cell == value ? value : 0;
+    else
+        *cell = (int64_t)((uint64_t)*cell + (uint64_t)value);
+}
+
+void *tally_fold(struct tally *tally, const void *row)
+{
+    const struct tally_shape *shape = tally->shape;
+    int64_t *cells = tally_find(tally, row);
+    for (size_t i = shape->key_count; cells && i < shape->width; i++)
+        fold_cell(shape->folds[i], &cells[i], ((const int64_t *)row)[i]);
+    return cells;
+}
+
+int64_t tally_sum(const struct tally *tally, size_t cell)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < tally->count; i++)
+        sum += ((const int64_t *)tally_row(tally, i))[cell];
+    return sum;
+}
+
+gtl_error *tally_settle(struct tally *tally)
+{
+    for (size_t i = 0; i < tally->distributions.count; i++)
+        NEED(distribution_settle(&tally->distributions.items[i]));
+    return NULL;
+}

@@ -1,0 +1,56 @@
+#include "read/common/emit_nvtx.h"
+
+struct operator_name {
+    bool is_known;
+    string_id name; /* 0 for a plain annotation */
+    string_id shapes;
+};
+
+/* torch.autograd.profiler.emit_nvtx labels operators "aten::mm, seq = 4, op_id = 9, sizes = [...]".
+ */
+static struct operator_name parse_operator(struct profile *profile, string_id label)
+{
+    struct slice text = profile_slice(profile, label);
+    struct operator_name parsed = {.is_known = true};
+    const char *end = slice_find(text, ", seq = ");
+    if (!end)
+        end = slice_find(text, ", op_id = ");
+    if (!end)
+        return parsed;
+    parsed.name = profile_add_text(profile, slice_between(text.start, end));
+    const char *sizes = slice_find(text, ", sizes = ");
+    if (sizes) {
+        struct slice shapes = slice_between(sizes + strlen(", sizes = "), slice_end(text));
+        const char *after = slice_find(shapes, ", input_op_ids");
+        parsed.shapes =
+            profile_add_text(profile, after ? slice_between(shapes.start, after) : shapes);
+    }
+    return parsed;
+}
+
+static void name_operator(struct profile *profile, struct operator_name *known, struct range *range)
+{
+    struct operator_name *parsed = &known[range->name];
+    if (!parsed->is_known)
+        *parsed = parse_operator(profile, range->name);
+    if (!parsed->name)
+        return;
+    /* record_function blocks get the same suffix, and keep their place among the annotations. */
+    struct slice name = profile_slice(profile, parsed->name);
+    bool is_operator = slice_find(name, "::") || slice_find(name, "Backward");
+    range->name = parsed->name;
+    range->detail = is_operator ? parsed->shapes : 0;
+    range->kind = is_operator ? RANGE_OPERATOR : RANGE_ANNOTATION;
+}
+
+gtl_error *name_nvtx_operators(struct profile *profile)
+{
+    struct arena arena = {0};
+    struct operator_name *known =
+        arena_array(&arena, struct operator_name, pool_id_limit(&profile->strings));
+    NEED(known);
+    for (size_t i = 0; i < profile->ranges.count; i++)
+        name_operator(profile, known, &profile->ranges.items[i]);
+    arena_free(&arena);
+    return NULL;
+}

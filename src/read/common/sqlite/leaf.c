@@ -1,0 +1,190 @@
+#include "read/common/sqlite/leaf.h"
+
+#include <endian.h>
+
+#include "base/files.h"
+
+#define LEAF_HEADER_SIZE 8
+
+enum serial_type {
+    SERIAL_NULL,
+    SERIAL_REAL = 7,
+    SERIAL_ZERO,
+    SERIAL_ONE,
+    SERIAL_FIRST_STRING = 12
+};
+
+static ALWAYS_INLINE uint64_t take_varint(const uint8_t **at)
+{
+    uint64_t value = 0;
+    for (int i = 0; i < 8; i++) {
+        uint8_t byte = *(*at)++;
+        value = value << 7 | (byte & 0x7f);
+        if (byte < 0x80)
+            return value;
+    }
+    return value << 8 | *(*at)++;
+}
+
+static ALWAYS_INLINE uint64_t serial_size(uint64_t type)
+{
+    static const uint8_t sizes[SERIAL_FIRST_STRING] = {0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0};
+    return type < SERIAL_FIRST_STRING ? sizes[type] : (type - SERIAL_FIRST_STRING) / 2;
+}
+
+#define NO_INTEGER 64
+
+static ALWAYS_INLINE void lay_out(struct column_layout *column, uint64_t type, uint64_t offset)
+{
+    static const uint8_t types[SERIAL_FIRST_STRING + 1] = {
+        DB_NULL, DB_INTEGER, DB_INTEGER, DB_INTEGER, DB_INTEGER, DB_INTEGER, DB_INTEGER,
+        DB_REAL, DB_INTEGER, DB_INTEGER, DB_NULL,    DB_NULL,    DB_TEXT};
+    column->offset = (uint32_t)offset;
+    column->shift =
+        (uint8_t)(type <= SERIAL_REAL ? NO_INTEGER - 8 * serial_size(type) : NO_INTEGER);
+    column->value.integer = type == SERIAL_ONE;
+    column->value.length = (uint32_t)serial_size(type);
+    column->value.type = types[min_size(type, SERIAL_FIRST_STRING)];
+}
+
+/* A real is stored as the bits of a double, so it is read as an integer is. */
+static ALWAYS_INLINE void decode_value(const struct column_layout *column, const uint8_t *record,
+                                       struct db_value *value)
+{
+    uint64_t word;
+    *value = column->value;
+    memcpy(&word, record + column->offset, sizeof word);
+    if (column->shift != NO_INTEGER)
+        value->integer = (int64_t)be64toh(word) >> column->shift;
+    else if (value->type == DB_TEXT)
+        value->text = (const char *)record + column->offset;
+}
+
+static void parse_layout(const struct page_scan *scan, const uint8_t *record, const uint8_t *types,
+                         size_t header_size, struct record_layout *layout)
+{
+    /* A record that is older than a column stops short of it. */
+    for (size_t i = 0; i < scan->column_count; i++)
+        lay_out(&layout->columns[i], SERIAL_NULL, 0);
+    uint64_t offset = header_size;
+    const uint8_t *end = record + header_size;
+    const struct stored_column *wanted = scan->stored;
+    for (int position = 0; types < end && offset <= UINT32_MAX; position++) {
+        uint64_t type = take_varint(&types);
+        for (; wanted < scan->stored + scan->stored_count && wanted->position == position; wanted++)
+            lay_out(&layout->columns[wanted->column], type, offset);
+        offset += serial_size(type);
+    }
+    layout->record_size = types == end ? offset : UINT64_MAX;
+    layout->header_size = header_size <= sizeof layout->header ? header_size : 0;
+    memcpy(layout->header, record, layout->header_size);
+}
+
+/* May read a word past the header, which saves a call to memcmp for every row. */
+static ALWAYS_INLINE bool has_header(const uint8_t *record, const struct record_layout *layout)
+{
+    for (size_t at = 0;; at += sizeof(uint64_t)) {
+        uint64_t ours;
+        uint64_t theirs;
+        memcpy(&ours, layout->header + at, sizeof ours);
+        memcpy(&theirs, record + at, sizeof theirs);
+        uint64_t differences = le64toh(ours ^ theirs);
+        size_t left = layout->header_size - at;
+        if (left <= sizeof(uint64_t))
+            return differences << (64 - 8 * left) == 0;
+        if (differences)
+            return false;
+    }
+}
+
+/* Rows of an event table have few distinct headers, so what each one means is remembered. */
+static ALWAYS_INLINE const struct record_layout *layout_of(struct leaf_decoder *decoder,
+                                                           const uint8_t *record, uint64_t size)
+{
+    const uint8_t *types = record;
+    uint64_t header_size = take_varint(&types);
+    if (!header_size || header_size > size)
+        return NULL;
+    struct record_layout *layout = &decoder->layouts[size & decoder->layout_mask];
+    if (layout->header_size != header_size || !has_header(record, layout))
+        parse_layout(decoder->scan, record, types, header_size, layout);
+    return layout->record_size == size ? layout : NULL;
+}
+
+/* Joins a record that continues on overflow pages. Leaves `*record` NULL if it is corrupt. */
+static gtl_error *gather_record(struct leaf_decoder *decoder, const uint8_t *start, size_t room,
+                                uint64_t size, const uint8_t **record)
+{
+    const struct page_file *file = decoder->file;
+    size_t per_page = file->usable_size - 4;
+    size_t least = (file->usable_size - 12) * 32 / 255 - 23;
+    size_t local = least + (size - least) % per_page;
+    if (local > file->usable_size - 35)
+        local = least;
+    *record = NULL;
+    if (local + 4 > room || size > min_size(decoder->spill_allowance, INT32_MAX))
+        return NULL;
+    decoder->spill_allowance -= size;
+    uint8_t *whole = arena_alloc(&decoder->spilled, size + PAGE_PADDING);
+    NEED(whole);
+    memcpy(whole, start, local);
+
+    uint32_t page = big_endian_32(start + local);
+    for (size_t have = local; have < size; have += per_page) {
+        if (page < 2 || page > file->page_count)
+            return NULL;
+        /* Each page starts with the number of the next, which lands on bytes we put back. */
+        uint8_t covered[4];
+        size_t wanted = 4 + min_size(per_page, size - have);
+        size_t got;
+        memcpy(covered, whole + have - 4, 4);
+        TRY(read_at(file->fd, whole + have - 4, wanted, (uint64_t)(page - 1) * file->page_size,
+                    &got));
+        page = got == wanted ? big_endian_32(whole + have - 4) : UINT32_MAX;
+        memcpy(whole + have - 4, covered, 4);
+    }
+    *record = page == 0 ? whole : NULL;
+    return NULL;
+}
+
+gtl_error *decode_leaf(struct leaf_decoder *decoder, const uint8_t *page, bool *is_sound)
+{
+    const struct page_scan *scan = decoder->scan;
+    size_t usable = decoder->file->usable_size;
+    size_t width = scan->column_count;
+    size_t cells = big_endian_16(page + 3);
+    size_t first_content = LEAF_HEADER_SIZE + 2 * cells;
+    *is_sound = false;
+    if (page[0] != TABLE_LEAF || first_content > usable)
+        return NULL;
+    NEED(vec_reserve(&decoder->values, cells * width));
+
+    int64_t previous_id = 0;
+    for (size_t cell = 0; cell < cells; cell++) {
+        size_t offset = big_endian_16(page + LEAF_HEADER_SIZE + 2 * cell);
+        if (offset < first_content || offset >= usable)
+            return NULL;
+        const uint8_t *record = page + offset;
+        uint64_t size = take_varint(&record);
+        int64_t row_id = (int64_t)take_varint(&record);
+        if (record > page + usable || (cell && row_id <= previous_id))
+            return NULL;
+        previous_id = row_id;
+        size_t room = (size_t)(page + usable - record);
+        if (size > usable - 35)
+            TRY(gather_record(decoder, record, room, size, &record));
+        else if (size > room)
+            return NULL;
+        const struct record_layout *layout = record ? layout_of(decoder, record, size) : NULL;
+        if (!layout)
+            return NULL;
+        struct db_value *row = &decoder->values.items[decoder->values.count + cell * width];
+        for (size_t i = 0; i < width; i++)
+            decode_value(&layout->columns[i], record, &row[i]);
+        if (scan->row_id_column >= 0 && row[scan->row_id_column].type == DB_NULL)
+            row[scan->row_id_column] = (struct db_value){.integer = row_id, .type = DB_INTEGER};
+    }
+    decoder->values.count += cells * width;
+    *is_sound = true;
+    return NULL;
+}

@@ -1,0 +1,277 @@
+#include "read/common/text/quantity.h"
+
+#include <math.h>
+
+#include "base/number.h"
+
+#define LOOKAHEAD (32 * KIB)
+
+const int64_t powers_of_ten[] = {1, 10, 100, 1000, 10000, 100000, 1000000};
+
+/* The digits of a number, and the marks between them. */
+struct numeral {
+    struct slice text;
+    int points;
+    int commas;
+    bool has_spaces;        /* or apostrophes, between thousands */
+    const char *last_mark;  /* the last point or comma */
+    const char *digits_end; /* before any exponent */
+};
+
+/* A space of any width, or an apostrophe, that three digits follow. */
+static size_t group_space_length(const char *at, const char *end)
+{
+    static const char *const spaces[] = {" ", "'", "\xe2\x80\xaf", "\xe2\x80\x99"};
+    for (size_t i = 0; i < COUNT_OF(spaces); i++) {
+        if (*at != spaces[i][0] || !slice_starts_with(slice_between(at, end), spaces[i]))
+            continue;
+        const char *digits = at + strlen(spaces[i]);
+        if (end - digits >= 3 && is_digit(digits[0]) && is_digit(digits[1]) &&
+            is_digit(digits[2]) && (end - digits == 3 || !is_digit(digits[3])))
+            return strlen(spaces[i]);
+    }
+    return 0;
+}
+
+static ALWAYS_INLINE struct numeral find_numeral(struct slice cell)
+{
+    const char *end = slice_end(cell);
+    const char *at = cell.start + (cell.start[0] == '-' || cell.start[0] == '+');
+    struct numeral numeral = {.last_mark = NULL};
+    for (size_t space; at < end; at++) {
+        if (is_digit(*at))
+            continue;
+        if (*at == '.' || *at == ',') {
+            *(*at == '.' ? &numeral.points : &numeral.commas) += 1;
+            numeral.last_mark = at;
+        } else if (end - at > 3 && !is_word_char(*at) &&
+                   !is_word_char((char)(is_digit(at[1]) ? ' ' : at[1])) &&
+                   (space = group_space_length(at, end))) {
+            numeral.has_spaces = true;
+            at += space - 1;
+        } else {
+            break;
+        }
+    }
+    numeral.digits_end = at;
+    if (end - at >= 2 && to_lower(*at) == 'e') {
+        const char *digits = at + 1 + (at[1] == '+' || at[1] == '-');
+        while (digits < end && is_digit(*digits))
+            at = ++digits;
+    }
+    numeral.text = slice_between(cell.start, at);
+    return numeral;
+}
+
+/* The decimal mark that the number shows by itself; '?' for a case such as 1,234; else 0. */
+static char own_decimal_mark(const struct numeral *numeral)
+{
+    if (!numeral->last_mark)
+        return 0;
+    char mark = *numeral->last_mark;
+    if ((mark == '.' ? numeral->points : numeral->commas) > 1)
+        return mark == '.' ? ',' : '.';
+    const char *first = numeral->text.start + !is_digit(numeral->text.start[0]);
+    bool could_group = numeral->points + numeral->commas == 1 && !numeral->has_spaces &&
+                       numeral->digits_end - numeral->last_mark == 4 &&
+                       numeral->last_mark > first && numeral->last_mark - first <= 3 &&
+                       *first != '0' && numeral->digits_end == slice_end(numeral->text);
+    return (char)(could_group ? '?' : mark);
+}
+
+void find_decimal_marks(struct sheet *sheet)
+{
+    struct slice ahead = {sheet->lines.rest.start, min_size(sheet->lines.rest.length, LOOKAHEAD)};
+    /* With commas between the cells, only a quoted number can hold one. */
+    bool may_hold_commas = sheet->separator != ',';
+    for (const char *at = ahead.start;
+         !may_hold_commas && (at = memchr(at, '"', (size_t)(slice_end(ahead) - at))); at++)
+        may_hold_commas = at + 1 < slice_end(ahead) && is_digit(at[1]);
+    sheet->has_decimal_points = !may_hold_commas;
+    sheet->has_decimal_commas = false;
+    struct sheet rows = {
+        .lines = lines_of(ahead), .separator = sheet->separator, .name_column = NO_INDEX};
+    while (may_hold_commas && sheet_next(&rows) && !rows.lines.may_be_cut) {
+        for (size_t i = 0; i < rows.cells.count; i++) {
+            if (!starts_as_number(rows.cells.items[i]))
+                continue;
+            /* Dates, versions and addresses have points too, but more than a unit after them. */
+            struct numeral numeral = find_numeral(rows.cells.items[i]);
+            struct slice rest =
+                slice_between(slice_end(numeral.text), slice_end(rows.cells.items[i]));
+            if (rest.length > 5 ||
+                (numeral.last_mark && numeral.digits_end - numeral.last_mark != 4 &&
+                 own_decimal_mark(&numeral) != *numeral.last_mark))
+                continue;
+            sheet->has_decimal_points |= own_decimal_mark(&numeral) == '.';
+            sheet->has_decimal_commas |= own_decimal_mark(&numeral) == ',';
+        }
+    }
+    gtl_error_destroy(sheet_close(&rows, NULL));
+}
+
+/* 0 if the sheet gives no way to tell. A point is what the tools themselves print. */
+static char mark_by_sheet(const struct sheet *sheet, char mark)
+{
+    if (sheet->has_decimal_points != sheet->has_decimal_commas)
+        return sheet->has_decimal_points ? '.' : ',';
+    return (char)(!sheet->has_decimal_points && mark == '.' ? '.' : 0);
+}
+
+/* Leaves the digits empty if the groups are not thousands. */
+static void rewrite_digits(const struct numeral *numeral, char decimal, struct quantity *quantity)
+{
+    size_t length = 0;
+    quantity->digits = slice_of("");
+    for (const char *at = numeral->text.start; at < slice_end(numeral->text); at++) {
+        bool is_group = (*at == '.' || *at == ',') && *at != decimal;
+        if (length == sizeof quantity->storage ||
+            (is_group && (numeral->digits_end - at < 4 || !is_digit(at[3]) ||
+                          (numeral->digits_end - at > 4 && is_digit(at[4])))))
+            return;
+        if (*at == decimal || is_digit(*at) || *at == '-' || at >= numeral->digits_end)
+            quantity->storage[length++] = (char)(*at == decimal ? '.' : *at);
+    }
+    quantity->digits = (struct slice){quantity->storage, length};
+}
+
+static gtl_error *read_number(const struct sheet *sheet, size_t column, bool is_whole,
+                              struct quantity *quantity)
+{
+    struct slice cell = sheet_cell(sheet, column);
+    quantity->digits = quantity->unit = slice_of("");
+    if (!starts_as_number(cell))
+        return NULL;
+    struct numeral numeral = find_numeral(cell);
+    quantity->unit = slice_trim(slice_between(slice_end(numeral.text), slice_end(cell)));
+    if (!quantity->unit.length && column < sheet->headings.count)
+        quantity->unit = sheet->headings.items[column].unit;
+    quantity->digits = numeral.text;
+    if (!numeral.commas && !numeral.has_spaces && cell.start[0] != '+' &&
+        (!numeral.points || (numeral.points == 1 && !sheet->has_decimal_commas && !is_whole)))
+        return NULL;
+
+    char decimal = own_decimal_mark(&numeral);
+    if (decimal == '?' && is_whole && !slice_ends_with(numeral.text, "000"))
+        decimal = *numeral.last_mark == '.' ? ',' : '.';
+    else if (decimal == '?' && !(decimal = mark_by_sheet(sheet, *numeral.last_mark)))
+        return error_failed(
+            "line %zu: '%.*s' is ambiguous: its mark may be a decimal one or stand between "
+            "thousands. Save the numbers without grouping, and with decimal points",
+            sheet->lines.number, SLICE_ARGS(numeral.text));
+    rewrite_digits(&numeral, decimal, quantity);
+    return NULL;
+}
+
+gtl_error *read_quantity(const struct sheet *sheet, size_t column, struct quantity *quantity)
+{
+    return read_number(sheet, column, false, quantity);
+}
+
+gtl_error *read_count(const struct sheet *sheet, size_t column, int64_t *count)
+{
+    struct quantity quantity;
+    *count = parse_integer(sheet_cell(sheet, column));
+    if (*count != UNKNOWN)
+        return NULL;
+    TRY(read_number(sheet, column, true, &quantity));
+    *count = quantity.unit.length ? UNKNOWN : parse_scaled(quantity.digits, 0);
+    return NULL;
+}
+
+gtl_error *read_real(const struct sheet *sheet, size_t column, double *value)
+{
+    struct plain_number plain;
+    if (read_plain_number(sheet, column, &plain)) {
+        *value = (double)plain.digits / (double)powers_of_ten[plain.places];
+        return NULL;
+    }
+    struct quantity quantity;
+    TRY(read_quantity(sheet, column, &quantity));
+    *value = parse_real(quantity.digits);
+    return NULL;
+}
+
+static gtl_error *unknown_unit(const struct sheet *sheet, size_t column, struct slice unit)
+{
+    struct slice heading = sheet->headings.items[column].text;
+    if (!unit.length)
+        return error_failed(
+            "line %zu: the column %.*s has no unit; the row of units under the header is missing",
+            sheet->lines.number, SLICE_ARGS(heading));
+    return error_failed("line %zu: the column %.*s has the unknown unit '%.*s'",
+                        sheet->lines.number, SLICE_ARGS(heading), (int)min_size(unit.length, 20),
+                        unit.start);
+}
+
+/* The common case of a time in ms or us under a row of units. */
+static bool read_plain_time(const struct sheet *sheet, size_t column, double *exact, int64_t *ns)
+{
+    struct plain_number plain;
+    if (column >= sheet->headings.count || !read_plain_number(sheet, column, &plain) ||
+        plain.unit.length)
+        return false;
+    struct slice unit = sheet->headings.items[column].unit;
+    int64_t picoseconds = plain.digits * powers_of_ten[6 - plain.places];
+    if (slice_is(unit, "ms"))
+        picoseconds *= 1000;
+    else if (!slice_is(unit, "us"))
+        return false;
+    if (ns)
+        *ns = (picoseconds + 500) / 1000;
+    if (exact)
+        *exact = (double)picoseconds / 1000;
+    return true;
+}
+
+gtl_error *read_time(const struct sheet *sheet, size_t column, const char *otherwise, double *exact,
+                     int64_t *ns)
+{
+    static const struct {
+        const char *name;
+        int shift;
+    } units[] = {{"us", 3}, {"ms", 6},   {"ns", 0},   {"s", 9},    {"µs", 3},
+                 {"μs", 3}, {"nsec", 0}, {"usec", 3}, {"msec", 6}, {"sec", 9}};
+    if (read_plain_time(sheet, column, exact, ns))
+        return NULL;
+    struct quantity quantity;
+    TRY(read_quantity(sheet, column, &quantity));
+    struct slice unit = quantity.unit.length || !otherwise ? quantity.unit : slice_of(otherwise);
+    size_t i = 0;
+    while (quantity.digits.length && i < COUNT_OF(units) && !slice_is_any_case(unit, units[i].name))
+        i++;
+    if (i == COUNT_OF(units))
+        return unknown_unit(sheet, column, unit);
+    if (ns)
+        *ns = parse_scaled(quantity.digits, units[i].shift);
+    if (exact) {
+        /* In thousandths, so that a value in whole nanoseconds stays whole. */
+        int64_t fine = parse_scaled(quantity.digits, units[i].shift + 3);
+        *exact = fine == UNKNOWN ? NAN : (double)fine / 1000;
+    }
+    return NULL;
+}
+
+double bytes_per_unit(struct slice unit, double kilo)
+{
+    unit.length -= slice_ends_with(unit, "/s") ? 2 : 0;
+    if (!unit.length || unit.length > 3 || to_lower(slice_end(unit)[-1]) != 'b')
+        return 0;
+    static const char prefixes[] = "kmgt";
+    const char *prefix = unit.length > 1 ? strchr(prefixes, to_lower(unit.start[0])) : NULL;
+    if (unit.length > 1 && (!prefix || (unit.length == 3 && to_lower(unit.start[1]) != 'i')))
+        return 0;
+    return prefix ? pow(unit.length == 3 ? 1024 : kilo, (double)(prefix - prefixes + 1)) : 1;
+}
+
+gtl_error *read_size(const struct sheet *sheet, size_t column, double kilo, int64_t *bytes)
+{
+    struct quantity quantity;
+    TRY(read_quantity(sheet, column, &quantity));
+    double factor = quantity.unit.length ? bytes_per_unit(quantity.unit, kilo) : 1;
+    if (quantity.digits.length && factor == 0)
+        return unknown_unit(sheet, column, quantity.unit);
+    double size = parse_real(quantity.digits) * factor;
+    *bytes = size >= 0 && size < 1e18 ? llround(size) : UNKNOWN;
+    return NULL;
+}

@@ -1,0 +1,71 @@
+/*
+ * Tables in text, as tools print them and as spreadsheets save them again: any separator, quoted or
+ * not, with padding cells, and with anything above, between and below them.
+ */
+#pragma once
+
+#include "read/common/text/lines.h"
+
+/* Two separators that are not characters of their own. */
+#define BY_GAPS '\1' /* two or more spaces */
+#define BY_WORDS ' ' /* any run of spaces */
+
+struct heading {
+    struct slice name; /* in lower case, without its unit */
+    struct slice unit; /* from "Start (ns)" or "power.draw [W]", or from a row of units */
+    struct slice text; /* as it stands */
+};
+
+struct sheet {
+    struct lines lines;
+    struct slice line;
+    char separator;
+    VEC(struct slice) cells; /* of the line: trimmed, unquoted, and without empty ones at the end */
+    bool is_quote_open;      /* the line ends inside quotes */
+    VEC(struct heading) headings;
+    /* Its cell may hold separators inside brackets, as an unquoted C++ name does; or NO_INDEX. */
+    size_t name_column;
+
+    bool has_decimal_points; /* what the rows after the header show beyond doubt */
+    bool has_decimal_commas;
+    bool failed;
+    struct text scratch;
+    struct text heading_text;
+    struct arena units;
+};
+
+/* Returns the error that ended the lines, if `error` is NULL; otherwise `error`. */
+gtl_error *sheet_close(struct sheet *sheet, gtl_error *error);
+
+/* Moves to the next line that is not blank, and splits it with the current separator. */
+bool sheet_next(struct sheet *sheet);
+void sheet_split(struct sheet *sheet);
+
+/* Empty past the last cell, and for NO_INDEX. */
+static inline struct slice sheet_cell(const struct sheet *sheet, size_t column)
+{
+    return column < sheet->cells.count ? sheet->cells.items[column] : slice_of("");
+}
+
+/*
+ * Tries the line as a header with each of `separators`, until `recognise` returns other than 0 for
+ * the headings; returns that. On 0 the sheet is as it was.
+ */
+typedef int recognise_fn(const struct sheet *sheet);
+int sheet_try_header(struct sheet *sheet, const char *separators, recognise_fn *recognise);
+
+/* The first column with one of the names in `names`, which `|` separates; or NO_INDEX. */
+size_t sheet_column(const struct sheet *sheet, const char *names);
+
+static inline bool sheet_has(const struct sheet *sheet, const char *names)
+{
+    return sheet_column(sheet, names) != NO_INDEX;
+}
+
+/* Takes the line's cells as the units of their columns. */
+void sheet_take_units(struct sheet *sheet);
+
+/* Whether some line of `head` is a header that `recognise` knows. Only lines that hold one
+ * of `hints`, which are in lower case, are tried. */
+bool has_header(struct slice head, const char *hints, const char *separators,
+                recognise_fn *recognise);

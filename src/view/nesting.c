@@ -1,0 +1,132 @@
+#include "view/nesting.h"
+
+#include "base/sort.h"
+#include "model/coverage.h"
+
+struct open_range {
+    uint32_t index;
+    struct coverage children;
+    int64_t operator_time;
+};
+
+/* The ranges of one role that are open, outermost first. */
+typedef VEC(struct open_range) open_ranges;
+
+/* A block that was closed early, by a range that starts inside it and ends after it. */
+struct crossing {
+    uint32_t block;
+    uint32_t by;
+};
+
+struct sweep {
+    VEC(struct crossing) crossings;
+    bool failed;
+    const struct range *ranges;
+    struct nest *nests;
+    open_ranges open[ROLE_FRAME];
+};
+
+static uint32_t innermost_index(const open_ranges *open)
+{
+    return open->count ? vec_last(open)->index : NO_INDEX;
+}
+
+/* Whether the innermost open range is a block. Later ranges lie further in. */
+static bool is_in_block(const struct sweep *sweep)
+{
+    return sweep->open[ROLE_BLOCK].count &&
+           (!sweep->open[ROLE_OPERATOR].count || innermost_index(&sweep->open[ROLE_BLOCK]) >
+                                                     innermost_index(&sweep->open[ROLE_OPERATOR]));
+}
+
+/* Closes, from the inside out, what does not hold `next`; or everything if that is NULL. */
+static void close_ranges(struct sweep *sweep, const struct range *next)
+{
+    while (sweep->open[ROLE_BLOCK].count || sweep->open[ROLE_OPERATOR].count) {
+        enum role role = is_in_block(sweep) ? ROLE_BLOCK : ROLE_OPERATOR;
+        struct open_range top = *vec_last(&sweep->open[role]);
+        const struct range *range = &sweep->ranges[top.index];
+        if (next && next->thread == range->thread && next->end <= range->end)
+            return;
+        sweep->open[role].count--;
+        if (role == ROLE_BLOCK && next && next->thread == range->thread && next->start < range->end)
+            sweep->failed |= !vec_push(
+                &sweep->crossings, (struct crossing){top.index, (uint32_t)(next - sweep->ranges)});
+        sweep->nests[top.index].self = range->end - range->start - top.children.total;
+        sweep->nests[top.index].operator_time = top.operator_time;
+        /* An operator counts whole, and a block by the operators inside it. */
+        if (is_in_block(sweep))
+            vec_last(&sweep->open[ROLE_BLOCK])->operator_time +=
+                role == ROLE_BLOCK ? top.operator_time : range->end - range->start;
+    }
+}
+
+static gtl_error *sweep_ranges(struct sweep *sweep, size_t count, const struct blocks *blocks)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        const struct range *range = &sweep->ranges[i];
+        enum role role = range_role(blocks, range);
+        if (role == ROLE_FRAME)
+            continue;
+        close_ranges(sweep, range);
+        open_ranges *open = &sweep->open[role];
+        sweep->nests[i].parent = innermost_index(open);
+        sweep->nests[i].depth = (uint32_t)open->count;
+        if (open->count)
+            cover(&vec_last(open)->children, range->start, range->end);
+        NEED(vec_push(open, (struct open_range){i, NO_COVERAGE, 0}));
+    }
+    close_ranges(sweep, NULL);
+    return NULL;
+}
+
+/* The index after the last range of its thread that starts before `block` ends. */
+static size_t end_of_block(const struct range *ranges, size_t count, size_t block)
+{
+    size_t low = block + 1;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (ranges[middle].thread == ranges[block].thread &&
+            ranges[middle].start < ranges[block].end)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static gtl_error *add_crossed_operators(struct sweep *sweep, size_t count,
+                                        const struct blocks *blocks, struct arena *arena)
+{
+    const struct range *ranges = sweep->ranges;
+    int64_t *before = arena_array(arena, int64_t, count + 1); /* time in outermost operators */
+    NEED(before && !sweep->failed);
+    for (size_t i = 0; i < count; i++) {
+        bool counts = range_role(blocks, &ranges[i]) == ROLE_OPERATOR && !sweep->nests[i].depth;
+        before[i + 1] = before[i] + (counts ? ranges[i].end - ranges[i].start : 0);
+    }
+    for (size_t i = 0; i < sweep->crossings.count; i++) {
+        struct crossing crossing = sweep->crossings.items[i];
+        size_t end = end_of_block(ranges, count, crossing.block);
+        size_t after_last = count_below(before, sizeof *before, end + 1, before[end]);
+        if (after_last > crossing.by && ranges[after_last - 1].end > ranges[crossing.block].end)
+            end = after_last - 1;
+        sweep->nests[crossing.block].operator_time += before[end] - before[crossing.by];
+    }
+    return NULL;
+}
+
+gtl_error *nest_ranges(const struct profile *profile, const struct blocks *blocks,
+                       struct arena *arena, struct nest **nests)
+{
+    *nests = arena_array(arena, struct nest, profile->ranges.count);
+    NEED(*nests);
+    struct sweep sweep = {.ranges = profile->ranges.items, .nests = *nests};
+    gtl_error *error = sweep_ranges(&sweep, profile->ranges.count, blocks);
+    if (!error && (sweep.crossings.count || sweep.failed))
+        error = add_crossed_operators(&sweep, profile->ranges.count, blocks, arena);
+    vec_free(&sweep.crossings);
+    vec_free(&sweep.open[ROLE_BLOCK]);
+    vec_free(&sweep.open[ROLE_OPERATOR]);
+    return error;
+}

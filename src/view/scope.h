@@ -1,0 +1,46 @@
+/* The ranges that --range and --occurrence pick, and whether something lies inside them. */
+#pragma once
+
+#include "base/text.h"
+#include "view/range_roles.h"
+#include "view/selection.h"
+
+struct scope_entry {
+    int64_t start;
+    int64_t reach; /* the latest end so far in the group */
+    int64_t range;
+    int64_t group;
+};
+
+/* By group, then start. */
+typedef VEC(struct scope_entry) scope_entries;
+
+struct scope {
+    const struct profile *profile;
+    bool same_thread;
+    scope_entries by_thread;
+    scope_entries by_process;
+};
+
+gtl_error *find_scope(const struct profile *profile, const struct blocks *blocks,
+                      const struct selection *selection, struct scope *scope);
+void scope_free(struct scope *scope);
+
+bool scope_holds_call(const struct scope *scope, const struct api_call *call);
+/* A picked range holds itself. */
+bool scope_holds_range(const struct scope *scope, size_t range);
+/* On any thread of the process. */
+bool scope_holds_moment(const struct scope *scope, uint32_t process, int64_t time);
+
+/* The picked ranges of a process, by start. */
+const struct scope_entry *scope_of_process(const struct scope *scope, uint32_t process,
+                                           size_t *count);
+
+/*
+ * The spellings by which a pattern can name a range: its name, DOMAIN:name, and for a step
+ * ProfilerStep#N. Those that do not apply are NULL. `scratch` holds the second.
+ */
+#define RANGE_SPELLINGS 3
+void spell_range(const struct profile *profile, const struct blocks *blocks,
+                 const struct range *range, struct text *scratch,
+                 const char *spellings[RANGE_SPELLINGS]);

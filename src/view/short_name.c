@@ -1,0 +1,204 @@
+#include "view/short_name.h"
+
+#include "base/pattern.h"
+
+#define DEEPEST_SEARCH 8
+
+/* Kernels that only launch the type they are given, which is then the name. */
+static const char *const launchers =
+    "Kernel|Kernel2|device_kernel|kentry|_kernel_agent|kernel_cutlass";
+
+/* Kernels that loop over data and leave the work to a functor, which goes in the name. */
+static const char *const loops =
+    "*elementwise*kernel*|reduce_kernel|multi_tensor_apply_kernel|kernelPointwiseApply*|"
+    "cunn_SoftMax*|trampoline_kernel|device_for_each*|parallel_for_kernel";
+
+/* Types and functions that stand between a kernel and its functor. */
+static const char *const adaptors =
+    "gpu_kernel_impl*|gpu_index_kernel|AUnaryFunctor|BUnaryFunctor|BinaryFunctor|"
+    "ReduceOp|func_wrapper_t|*Op*Functor|distribution_nullary_kernel|enable_sm*|ParallelForAgent|"
+    "__wrapper*|__nv_*wrapper_t|__nv_dl_tag";
+
+/* Template arguments that say how, and not what. */
+static const char *const plumbing =
+    "void|bool|char|short|int|long|unsigned|float|float2|float4|double|true|false|"
+    "Half|BFloat16|Float8*|complex|__half*|__nv_bfloat*|__hip_*|Array|array|OpaqueType|"
+    "*OffsetCalculator|LoadWith*|StoreWith*|*TensorListMetadata|TensorListScalarListMetadata|"
+    "*_config|*Policy*|*_iterator|tuple";
+
+/* A name, split where it is outside all brackets. */
+struct symbol {
+    struct slice qualified; /* at::native::fill */
+    struct slice word;      /* fill */
+    struct slice arguments; /* between its < and > */
+};
+
+/* Steps over one character, or over a whole bracketed group. */
+static const char *step(const char *at, const char *end)
+{
+    /* Inside parentheses, < and > may be comparisons. */
+    size_t round = 0;
+    size_t angle = 0;
+    do {
+        char c = *at++;
+        if (c == '(' || c == '[' || c == '{')
+            round++;
+        else if (c == ')' || c == ']' || c == '}')
+            round -= round > 0;
+        else if (c == '<' && !round)
+            angle++;
+        else if (c == '>' && !round)
+            angle -= angle > 0;
+    } while (at < end && (round || angle));
+    return at;
+}
+
+static bool is_scope_next(const char *at, const char *end)
+{
+    return end - at >= 2 && at[0] == ':' && at[1] == ':';
+}
+
+/*
+ * Finds the name that a declaration or type is about: the last one before the parameters, which
+ * passes over a return type and stops short of the lambdas inside a function.
+ */
+static struct symbol parse_symbol(struct slice text)
+{
+    const char *end = slice_end(text);
+    struct symbol found = {{text.start, 0}, {text.start, 0}, {text.start, 0}};
+    const char *qualified = text.start;
+    for (const char *at = text.start; at < end;) {
+        const char *start = at;
+        if (is_word_char(*at)) {
+            while (at < end && (is_word_char(*at) || *at == '.' || *at == '$'))
+                at++;
+            struct slice word = slice_between(start, at);
+            if (slice_is(word, "operator"))
+                break;
+            if (!slice_is(word, "const") && !slice_is(word, "decltype"))
+                found = (struct symbol){slice_between(qualified, at), word, {at, 0}};
+            continue;
+        }
+        at = step(at, end);
+        bool follows_word = found.word.length && start == slice_end(found.word);
+        bool follows_arguments = found.arguments.length && start == slice_end(found.arguments) + 1;
+        if (*start == ' ')
+            qualified = at;
+        else if (*start == '<' && follows_word)
+            found.arguments = slice_between(start + 1, at - (at[-1] == '>'));
+        else if (*start == '(' && (follows_word || follows_arguments))
+            break;
+    }
+    return found;
+}
+
+static bool next_argument(struct slice *rest, struct slice *argument)
+{
+    const char *at = rest->start;
+    const char *end = slice_end(*rest);
+    if (at == end)
+        return false;
+    while (at < end && *at != ',')
+        at = step(at, end);
+    *argument = slice_trim(slice_between(rest->start, at));
+    *rest = slice_between(at + (at < end), end);
+    return true;
+}
+
+/* A number, or a cast such as (int)4. */
+static bool is_value(struct slice argument)
+{
+    const char *end = slice_end(argument);
+    if (!argument.length || is_digit(argument.start[0]) || argument.start[0] == '-')
+        return true;
+    return argument.start[0] == '(' && !is_scope_next(step(argument.start, end), end);
+}
+
+/* The first template argument that says what is computed; empty if there is none. */
+static struct slice find_functor(struct slice arguments, int depth)
+{
+    struct slice adaptor = {arguments.start, 0};
+    struct slice argument;
+    while (depth < DEEPEST_SEARCH && next_argument(&arguments, &argument)) {
+        struct symbol symbol = parse_symbol(argument);
+        if (is_value(argument) || !symbol.word.length || any_pattern_matches(plumbing, symbol.word))
+            continue;
+        if (!any_pattern_matches(adaptors, symbol.word))
+            return symbol.word;
+        struct slice inner = find_functor(symbol.arguments, depth + 1);
+        if (inner.length)
+            return inner;
+        if (!adaptor.length)
+            adaptor = symbol.word;
+    }
+    return adaptor;
+}
+
+/* For names that the demangler cannot read: the last part of the nested name at their start. */
+static struct slice last_mangled_word(struct slice name)
+{
+    const char *end = slice_end(name);
+    const char *at = name.start + strlen("_Z");
+    struct slice word = name;
+    bool is_nested = at < end && *at == 'N';
+    for (at += is_nested; at < end && (is_digit(*at) || *at == 'L');) {
+        size_t length = 0;
+        for (at += *at == 'L'; at < end && is_digit(*at) && length < name.length; at++)
+            length = 10 * length + (size_t)(*at - '0');
+        if (!length || length > (size_t)(end - at))
+            break;
+        word = (struct slice){at, length};
+        at = is_nested ? at + length : end;
+    }
+    return word;
+}
+
+/* Tensile appends hundreds of characters of tuning parameters after the tile size. */
+static struct slice without_tuning(struct slice word)
+{
+    const char *tile = slice_starts_with(word, "Cijk_") ? slice_find(word, "_MT") : NULL;
+    const char *after = tile ? memchr(tile + 1, '_', (size_t)(slice_end(word) - tile - 1)) : NULL;
+    return after ? slice_between(word.start, after) : word;
+}
+
+static bool is_declaration(struct slice name, struct symbol symbol)
+{
+    const char *after = slice_end(symbol.word);
+    if (!symbol.word.length || name.start[0] == '[')
+        return false;
+    if (after < slice_end(name))
+        return *after == '<' || *after == '(' || *after == ':';
+    return symbol.qualified.start == name.start && slice_find(symbol.qualified, "::");
+}
+
+struct slice add_short_name(struct text *short_name, struct slice name)
+{
+    if (slice_starts_with(name, "_Z")) {
+        text_add_slice(short_name, last_mangled_word(name));
+        return last_mangled_word(name);
+    }
+    /* ROCm's tools append the suffix of the kernel descriptor. */
+    const char *clone = slice_find(name, " [clone ");
+    if (clone)
+        name = slice_between(name.start, clone);
+    struct symbol symbol = parse_symbol(name);
+    if (!is_declaration(name, symbol)) {
+        text_add_slice(short_name, without_tuning(name));
+        return name;
+    }
+
+    bool is_launcher = any_pattern_matches(launchers, symbol.word);
+    bool is_loop = any_pattern_matches(loops, symbol.word);
+    struct slice functor =
+        is_launcher || is_loop ? find_functor(symbol.arguments, 0) : slice_of("");
+    if (is_launcher && functor.length) {
+        text_add_slice(short_name, functor);
+    } else if (functor.length) {
+        text_printf(short_name, "%.*s<%.*s>", SLICE_ARGS(symbol.word), SLICE_ARGS(functor));
+    } else {
+        /* A bare "Kernel" or "kernel" says nothing without its namespace. */
+        bool is_vague = is_launcher || any_pattern_matches("kernel|globalKernel", symbol.word);
+        text_add_slice(short_name, is_vague ? symbol.qualified : without_tuning(symbol.word));
+    }
+    return symbol.qualified;
+}

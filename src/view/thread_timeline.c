@@ -1,0 +1,169 @@
+#include "view/thread_timeline.h"
+
+#include "base/pattern.h"
+#include "base/sort.h"
+
+enum verdict { UNDECIDED, ACCEPTED, REJECTED };
+
+struct builder {
+    struct view *view;
+    struct timeline_filter filter;
+    uint8_t *verdicts; /* by name */
+    struct text lower;
+    VEC(struct segment) spans; /* as they nest; by thread, then start */
+    VEC(struct segment) open;
+    struct segment *flat;
+    size_t flat_count;
+};
+
+static enum verdict judge(struct builder *builder, string_id name)
+{
+    const struct timeline_filter *filter = &builder->filter;
+    if (!filter->only && !filter->except)
+        return ACCEPTED;
+    text_truncate(&builder->lower, 0);
+    text_add_slice(&builder->lower, profile_slice(builder->view->profile, name));
+    text_to_lower(&builder->lower);
+    struct slice lower = text_slice(&builder->lower);
+    bool passes = (!filter->only || any_pattern_matches(filter->only, lower)) &&
+                  !(filter->except && any_pattern_matches(filter->except, lower));
+    return passes ? ACCEPTED : REJECTED;
+}
+
+static bool accepts(struct builder *builder, string_id name)
+{
+    if (!builder->verdicts[name])
+        builder->verdicts[name] = (uint8_t)judge(builder, name);
+    return builder->verdicts[name] == ACCEPTED;
+}
+
+static bool span_before(const void *a, const void *b, const void *context)
+{
+    const struct segment *left = a;
+    const struct segment *right = b;
+    (void)context;
+    return left->thread != right->thread ? left->thread < right->thread
+                                         : left->start < right->start;
+}
+
+static gtl_error *gather_spans(struct builder *builder)
+{
+    const struct view *view = builder->view;
+    const struct profile *profile = view->profile;
+    if (!builder->filter.roles) {
+        for (size_t i = 0; i < profile->calls.count; i++) {
+            const struct api_call *call = &profile->calls.items[i];
+            if (accepts(builder, call->name))
+                NEED(vec_push(&builder->spans,
+                              (struct segment){call->start, call->end, call->name, call->thread}));
+        }
+        NEED(sort_vec(&builder->spans, span_before, NULL));
+        return NULL;
+    }
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        string_id name = range_name(&view->blocks, range);
+        if (builder->filter.roles & ROLE_BIT(range_role(&view->blocks, range)) &&
+            accepts(builder, name))
+            NEED(vec_push(&builder->spans,
+                          (struct segment){range->start, range->end, name, range->thread}));
+    }
+    return NULL;
+}
+
+/* Adds what of `span` lies before `end` and after all that its thread has so far. */
+static void emit(struct builder *builder, struct segment span, int64_t end)
+{
+    assert(builder->flat);
+    const struct segment *last =
+        builder->flat_count ? &builder->flat[builder->flat_count - 1] : NULL;
+    if (last && last->thread == span.thread)
+        span.start = max_i64(span.start, last->end);
+    span.end = min_i64(span.end, end);
+    if (span.start < span.end)
+        builder->flat[builder->flat_count++] = span;
+}
+
+/* Shows the open spans, innermost first, up to the start of `next`; or to their ends if NULL. */
+static void advance(struct builder *builder, const struct segment *next)
+{
+    for (; builder->open.count; builder->open.count--) {
+        const struct segment *top = vec_last(&builder->open);
+        int64_t until = next && next->thread == top->thread ? next->start : INT64_MAX;
+        emit(builder, *top, until);
+        if (top->end > until)
+            return;
+    }
+}
+
+static gtl_error *flatten(struct builder *builder, struct timeline *timeline)
+{
+    struct view *view = builder->view;
+    size_t threads = view->profile->threads.count;
+    bool is_innermost = builder->filter.flattening == INNERMOST;
+    builder->flat =
+        arena_array(&view->arena, struct segment, (1 + is_innermost) * builder->spans.count);
+    *timeline = (struct timeline){builder->flat, arena_array(&view->arena, uint32_t, threads + 1)};
+    NEED(builder->flat && timeline->first && !builder->lower.failed);
+    for (size_t i = 0; i < builder->spans.count; i++) {
+        if (is_innermost) {
+            advance(builder, &builder->spans.items[i]);
+            NEED(vec_push(&builder->open, builder->spans.items[i]));
+        } else {
+            emit(builder, builder->spans.items[i], INT64_MAX);
+        }
+    }
+    advance(builder, NULL);
+    for (size_t i = 0; i < builder->flat_count; i++)
+        timeline->first[builder->flat[i].thread + 1]++;
+    for (size_t thread = 0; thread < threads; thread++)
+        timeline->first[thread + 1] += timeline->first[thread];
+    return NULL;
+}
+
+gtl_error *build_timeline(struct view *view, struct timeline_filter filter,
+                          struct timeline *timeline)
+{
+    struct builder builder = {
+        view, filter,
+        .verdicts = arena_array(&view->arena, uint8_t, pool_id_limit(&view->profile->strings))};
+    NEED(builder.verdicts);
+    gtl_error *error = gather_spans(&builder);
+    if (!error)
+        error = flatten(&builder, timeline);
+    text_free(&builder.lower);
+    vec_free(&builder.spans);
+    vec_free(&builder.open);
+    return error;
+}
+
+const struct segment *segments_from(const struct timeline *timeline, uint32_t thread, int64_t time,
+                                    const struct segment **end)
+{
+    if (thread == NO_INDEX)
+        return *end = timeline->segments;
+    const struct segment *first = timeline->segments + timeline->first[thread];
+    size_t count = timeline->first[thread + 1] - timeline->first[thread];
+    *end = first + count;
+    return first + items_below(first, count, end, time + 1);
+}
+
+string_id timeline_name_at(const struct timeline *timeline, uint32_t thread, int64_t time)
+{
+    const struct segment *end;
+    const struct segment *segment = segments_from(timeline, thread, time - 1, &end);
+    if (segment + 1 < end && segment[1].start == time)
+        segment++;
+    return segment < end && segment->start <= time ? segment->name : 0;
+}
+
+int64_t timeline_overlap(const struct timeline *timeline, uint32_t thread, int64_t start,
+                         int64_t end)
+{
+    const struct segment *last;
+    int64_t total = 0;
+    for (const struct segment *segment = segments_from(timeline, thread, start, &last);
+         segment < last && segment->start < end; segment++)
+        total += min_i64(segment->end, end) - max_i64(segment->start, start);
+    return total;
+}

@@ -1,0 +1,42 @@
+/* What each thread was in at each moment: some of its ranges or calls, flattened. */
+#pragma once
+
+#include "view/view.h"
+
+struct segment {
+    int64_t start;
+    int64_t end;
+    string_id name;
+    uint32_t thread;
+};
+
+struct timeline {
+    struct segment *segments; /* by thread, then time; they do not overlap */
+    uint32_t *first;          /* by thread, and one more: where its segments start */
+};
+
+enum flattening { INNERMOST, OUTERMOST };
+
+#define ROLE_BIT(role) (1U << (role))
+
+/* Which ranges or calls make up a timeline. Patterns are in lower case, with `|` between them. */
+struct timeline_filter {
+    unsigned roles; /* 0 for API calls */
+    enum flattening flattening;
+    const char *only;   /* or NULL */
+    const char *except; /* or NULL */
+};
+
+/* In the view's arena. */
+gtl_error *build_timeline(struct view *view, struct timeline_filter filter,
+                          struct timeline *timeline);
+
+/* The segments of `thread` that end after `time`. The thread may be NO_INDEX, which has none. */
+const struct segment *segments_from(const struct timeline *timeline, uint32_t thread, int64_t time,
+                                    const struct segment **end);
+
+/* 0 if the thread was in nothing. The end of a segment counts as inside it. */
+string_id timeline_name_at(const struct timeline *timeline, uint32_t thread, int64_t time);
+/* How much of [start, end) its segments cover. */
+int64_t timeline_overlap(const struct timeline *timeline, uint32_t thread, int64_t start,
+                         int64_t end);

@@ -1,0 +1,196 @@
+#include "view/view.h"
+
+unsigned complete_needs(unsigned needs, const struct selection *selection)
+{
+    if (selection->given & (SELECTOR(FROM) | SELECTOR(TO)))
+        needs |= NEED_TIME_ZERO;
+    if (selection->given & (SELECTOR(RANGE) | SELECTOR(TAG)))
+        needs |= PART_RANGES | PART_LAUNCHES;
+    if (selection->given & GPU_SELECTORS && needs & PART_CALLS)
+        needs |= PART_LAUNCHES;
+    if (needs & NEED_OWNERS)
+        needs |= PART_RANGES | PART_LAUNCHES;
+    if (needs & PART_LAUNCHES)
+        needs |= PART_OPS | PART_CALLS;
+    return needs;
+}
+
+static bool in_window(const struct view *view, int64_t start, int64_t end)
+{
+    return start < view->to && (end > view->from || start >= view->from);
+}
+
+static int64_t window_edge(const struct view *view, enum selector selector, int64_t otherwise)
+{
+    const struct criterion *edge = selection_value(view->selection, selector);
+    int64_t first = view->profile->first_event == INT64_MAX ? 0 : view->profile->first_event;
+    if (!edge)
+        return otherwise;
+    int128 time = (int128)edge->first - view_time(view, first) + first;
+    return time > INT64_MAX ? INT64_MAX : time < INT64_MIN ? INT64_MIN : (int64_t)time;
+}
+
+static uint8_t label_marks(const struct view *view, const struct label *label)
+{
+    const struct profile *profile = view->profile;
+    if (!selection_allows_name(view->selection, SELECT_CATEGORY,
+                               profile_string(profile, label->category),
+                               profile_string(profile, label->class_name)))
+        return 0;
+    bool is_named =
+        selection_allows_name(view->selection, SELECT_MATCH, profile_string(profile, label->name),
+                              profile_string(profile, label->short_name));
+    return OP_ON_CHOSEN_GPU | OP_IN_SCOPE | (is_named ? OP_SELECTED : 0);
+}
+
+static uint8_t op_marks(const struct view *view, size_t index, uint8_t marks)
+{
+    const struct selection *selection = view->selection;
+    const struct gpu_op *op = &view->profile->ops.items[index];
+    if (!selection_allows_number(selection, SELECT_RANK, op_rank(view->profile, op)) ||
+        !selection_allows_number(selection, SELECT_DEVICE,
+                                 device_number(view->profile, op->device)) ||
+        !selection_allows_number(selection, SELECT_STREAM, op->stream))
+        return 0;
+    bool in_ranges =
+        !(selection->given & SELECTOR(RANGE)) ||
+        (op_launch(view, index) && scope_holds_call(&view->scope, op_launch(view, index)));
+    return in_ranges && in_window(view, op->start, op->end) ? marks : marks & OP_ON_CHOSEN_GPU;
+}
+
+static gtl_error *mark_ops(struct view *view)
+{
+    const struct profile *profile = view->profile;
+    uint8_t *of_label = arena_array(&view->arena, uint8_t, view->labels.distinct.count);
+    view->op_marks = arena_array(&view->arena, uint8_t, profile->ops.count);
+    NEED(of_label && view->op_marks);
+    for (size_t i = 0; i < view->labels.distinct.count; i++)
+        of_label[i] = label_marks(view, &view->labels.distinct.items[i]);
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        uint8_t marks = of_label[view->labels.of_op[i]];
+        view->op_marks[i] = view->selection->given ? op_marks(view, i, marks) : marks;
+    }
+
+    if (!view->profile->call_of_op || !(view->selection->given & GPU_SELECTORS))
+        return NULL;
+    view->call_launched_chosen = arena_array(&view->arena, bool, profile->calls.count);
+    NEED(view->call_launched_chosen);
+    for (size_t i = 0; i < profile->ops.count; i++)
+        if (view->op_marks[i] & OP_ON_CHOSEN_GPU && view->profile->call_of_op[i] != NO_INDEX)
+            view->call_launched_chosen[view->profile->call_of_op[i]] = true;
+    return NULL;
+}
+
+static gtl_error *mark_names(struct view *view)
+{
+    if (!(view->selection->given & (SELECTOR(MATCH) | SELECTOR(EXCLUDE))))
+        return NULL;
+    size_t limit = pool_id_limit(&view->profile->strings);
+    view->name_allowed = arena_array(&view->arena, bool, limit);
+    NEED(view->name_allowed);
+    for (string_id id = 1; id < limit; id++)
+        view->name_allowed[id] = selection_allows_name(view->selection, SELECT_MATCH,
+                                                       profile_string(view->profile, id), NULL);
+    return NULL;
+}
+
+gtl_error *view_find_owners(struct view *view)
+{
+    if (view->ownership.of_range)
+        return NULL;
+    return find_ownership(view->profile, &view->blocks,
+                          view->selection->given & SELECTOR(SAME_THREAD), &view->arena,
+                          &view->ownership);
+}
+
+static gtl_error *lay_logs_over(struct view *view, const struct view_setup *setup)
+{
+    TRY(match_own_logs(view->profile, &view->arena, &view->overlay));
+    if (view->overlay.gpus || !setup->logs->list.count)
+        return NULL;
+    gtl_error *error =
+        match_logs(setup->logs, view->profile, setup->folder, &view->arena, &view->overlay);
+    if (!error || !(setup->needs & NEED_ONLY_LOGS_THAT_FIT) ||
+        gtl_error_get_kind(error) != GTL_ERROR_FAILED)
+        return error;
+    notes_add(&view->profile->notes, NOTE_LOG_UNUSED, 1, "%s", gtl_error_message(error));
+    gtl_error_destroy(error);
+    return NULL;
+}
+
+gtl_error *view_build(struct view *view, struct profile *profile, const struct view_setup *setup)
+{
+    const struct selection *selection = setup->selection;
+    const struct criterion *tag = selection_value(selection, SELECT_TAG);
+    *view = (struct view){
+        .profile = profile,
+        .selection = selection,
+        .file = profile_add_text(profile, slice_of(setup->file)),
+        .clock = setup->clock ? *setup->clock : profile_clock(profile),
+    };
+    view->from = window_edge(view, SELECT_FROM, INT64_MIN);
+    view->to = window_edge(view, SELECT_TO, INT64_MAX);
+
+    if (!(setup->needs & NEED_LABELS))
+        return NULL;
+    if (setup->needs & NEED_LOGS && !profile->is_log && profile->ranges.count)
+        TRY(lay_logs_over(view, setup));
+    TRY(label_ops(profile, setup->rules, &view->arena, &view->labels));
+    TRY(find_blocks(profile, tag ? tag->text : NULL, &view->arena, &view->blocks));
+    if (setup->needs & NEED_OWNERS)
+        TRY(view_find_owners(view));
+    if (setup->needs & NEED_NESTING)
+        TRY(nest_ranges(profile, &view->blocks, &view->arena, &view->nests));
+    if (selection->given & SELECTOR(RANGE))
+        TRY(find_scope(profile, &view->blocks, selection, &view->scope));
+    TRY(mark_ops(view));
+    return mark_names(view);
+}
+
+void view_free(struct view *view)
+{
+    vec_free(&view->labels.distinct);
+    scope_free(&view->scope);
+    arena_free(&view->arena);
+}
+
+static bool host_event_passes(const struct view *view, uint32_t thread, int64_t start, int64_t end)
+{
+    return in_window(view, start, end) &&
+           selection_allows_number(view->selection, SELECT_RANK,
+                                   thread_process(view->profile, thread)->rank);
+}
+
+static bool has_scope(const struct view *view)
+{
+    return view->selection->given & SELECTOR(RANGE);
+}
+
+bool call_passes_selection(const struct view *view, size_t index)
+{
+    const struct api_call *call = &view->profile->calls.items[index];
+    return (!view->name_allowed || view->name_allowed[call->name]) &&
+           (!view->call_launched_chosen || view->call_launched_chosen[index]) &&
+           host_event_passes(view, call->thread, call->start, call->end) &&
+           (!has_scope(view) || scope_holds_call(&view->scope, call));
+}
+
+bool range_is_selected(const struct view *view, size_t index)
+{
+    const struct range *range = &view->profile->ranges.items[index];
+    return !view->selection->given ||
+           ((!view->name_allowed || view->name_allowed[range_name(&view->blocks, range)]) &&
+            host_event_passes(view, range->thread, range->start, range->end) &&
+            (!has_scope(view) || scope_holds_range(&view->scope, index)));
+}
+
+bool memory_event_is_selected(const struct view *view, const struct memory_event *event)
+{
+    const struct profile *profile = view->profile;
+    return host_event_passes(view, event->thread, event->time, event->time) &&
+           selection_allows_number(view->selection, SELECT_DEVICE,
+                                   device_number(profile, event->device)) &&
+           (!has_scope(view) ||
+            scope_holds_moment(&view->scope, profile->threads.items[event->thread].process,
+                               event->time));
+}

@@ -1,0 +1,128 @@
+/*
+ * A profile as a run's options see it: labelled, linked and selected. It is built once for all the
+ * run's queries, and only as far as they need.
+ */
+#pragma once
+
+#include "model/clock.h"
+#include "model/links.h"
+#include "view/labels.h"
+#include "view/nesting.h"
+#include "view/overlay.h"
+#include "view/ownership.h"
+#include "view/scope.h"
+
+/* These continue enum part. */
+enum need {
+    NEED_OWNERS = 1 << 16,    /* `ownership` */
+    NEED_NESTING = 1 << 17,   /* `nests` */
+    NEED_TIME_ZERO = 1 << 18, /* view_time */
+    NEED_LABELS = 1 << 19,    /* `labels` and `op_marks` */
+    NEED_LOGS = 1 << 20,      /* `overlay` */
+    /* These two are for the plan. */
+    NEED_LOG_UNITS = 1 << 21,          /* logs are read as profiles of their own */
+    NEED_EVERY_FILE = 1 << 22,         /* also those that hold the same capture as another */
+    NEED_ONLY_LOGS_THAT_FIT = 1 << 23, /* one that cannot be laid over a trace is only noted */
+};
+
+/* Adds what `needs` rests on, and what the selection itself needs. */
+unsigned complete_needs(unsigned needs, const struct selection *selection);
+
+enum op_mark {
+    OP_IN_SCOPE = 1, /* passes every selector but those of names */
+    OP_SELECTED = 2,
+    OP_ON_CHOSEN_GPU = 4, /* passes those of rank, device, stream and category */
+};
+
+struct view {
+    struct profile *profile;
+    const struct selection *selection;
+    string_id file;
+    struct run_clock clock;
+    int64_t from; /* on the profile's clock */
+    int64_t to;
+
+    struct labels labels;
+    struct blocks blocks;
+    struct scope scope;
+    struct ownership ownership;
+    struct nest *nests;
+    struct overlay overlay;           /* zeroed without logs */
+    struct device_time *device_times; /* once an analysis has measured them */
+    uint8_t *op_marks;
+    bool *call_launched_chosen; /* only with GPU_SELECTORS */
+    bool *name_allowed;         /* by string id; only with --match or --exclude */
+
+    struct arena arena; /* for analyses too: freed with the view */
+};
+
+struct view_setup {
+    const char *file;
+    struct slice folder;
+    const struct logs *logs;
+    unsigned needs;
+    const struct selection *selection;
+    const struct rules *rules;
+    const struct run_clock *clock; /* of the whole run, with NEED_TIME_ZERO */
+};
+
+/* The caller frees the view in any case, and the profile after it. */
+gtl_error *view_build(struct view *view, struct profile *profile, const struct view_setup *setup);
+void view_free(struct view *view);
+/* For an analysis that finds only in the profile that it needs `ownership`. It has launches. */
+gtl_error *view_find_owners(struct view *view);
+
+/* The thread whose ranges also own the work of `thread`, or NO_INDEX. */
+static inline uint32_t view_adopter(const struct view *view, uint32_t thread)
+{
+    return view->selection->given & SELECTOR(SAME_THREAD) ? NO_INDEX
+                                                          : adopting_thread(view->profile, thread);
+}
+
+static inline const struct label *op_label(const struct view *view, size_t op)
+{
+    return &view->labels.distinct.items[view->labels.of_op[op]];
+}
+
+/* NULL for work without a launch in the file. */
+static inline const struct api_call *op_launch(const struct view *view, size_t op)
+{
+    uint32_t call = view->profile->call_of_op[op];
+    return call == NO_INDEX ? NULL : &view->profile->calls.items[call];
+}
+
+/* The innermost range with that role in which the operation was launched, or NULL. */
+static inline const struct range *op_owner(const struct view *view, size_t op, enum role role)
+{
+    uint32_t range = view->ownership.innermost[role][op];
+    return range == NO_INDEX ? NULL : &view->profile->ranges.items[range];
+}
+
+static inline bool op_is_selected(const struct view *view, size_t op)
+{
+    return view->op_marks[op] & OP_SELECTED;
+}
+
+bool call_passes_selection(const struct view *view, size_t call);
+
+static inline bool call_is_selected(const struct view *view, size_t call)
+{
+    return !view->selection->given || call_passes_selection(view, call);
+}
+
+/* By name and rank, which are all that the total of a call or range has. */
+static inline bool total_is_selected(const struct view *view, const struct total *total)
+{
+    return (!view->name_allowed || view->name_allowed[total->name]) &&
+           selection_allows_number(view->selection, SELECT_RANK, UNKNOWN);
+}
+
+bool range_is_selected(const struct view *view, size_t range);
+/* By everything but the name, which a memory event lacks. */
+bool memory_event_is_selected(const struct view *view, const struct memory_event *event);
+
+/* A time of the profile, counted from the run's time zero. */
+static inline int64_t view_time(const struct view *view, int64_t time)
+{
+    return time == UNKNOWN ? UNKNOWN : since_zero(&view->clock, view->profile->origin + time);
+}
