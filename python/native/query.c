@@ -156,7 +156,7 @@ static PyObject *query_files(PyObject *self, PyObject *unused)
     (void)unused;
     for (const struct input_file *file = plan->files.items;
          is_done && file < plan->files.items + plan->files.count; file++)
-        if (file->format && !file->stand_in)
+        if (file->format && !file->duplicate_of)
             is_done =
                 append_item(list, Py_BuildValue("yLL", file->path, (long long)file->status.st_size,
                                                 (long long)modified_ns(&file->status)));

@@ -32,7 +32,7 @@ __extension__ typedef __int128 int128;
     } while (0)
 
 /* Returns "out of memory" from the calling function unless `allocated` holds. */
-#define NEED(allocated)             \
+#define CHECK_ALLOC(allocated)      \
     do {                            \
         if (!(allocated))           \
             return out_of_memory(); \

@@ -54,7 +54,7 @@ const char *temporary_root(void)
 gtl_error *make_private_folder(struct arena *arena, const char *parent, const char **path)
 {
     char *name = arena_printf(arena, "%s/" PRIVATE_FOLDER_PREFIX "XXXXXX", parent);
-    NEED(name);
+    CHECK_ALLOC(name);
     if (!mkdtemp(name))
         return error_errno("cannot make a folder in %s", parent);
     *path = name;

@@ -112,15 +112,15 @@ static gtl_error *cut_time(struct surface *surface, const struct interval *inter
     surface->next = arena_array(arena, uint32_t, count);
     surface->owner = arena_array(arena, uint32_t, count);
     surface->on_top = arena_array(arena, int64_t, surface->count + 1);
-    NEED(count < NO_INDEX && edges && surface->times && surface->next && surface->owner &&
-         surface->on_top);
+    CHECK_ALLOC(count < NO_INDEX && edges && surface->times && surface->next && surface->owner &&
+                surface->on_top);
     for (size_t level = 0, words = count; level < LEVELS; level++)
-        NEED(surface->starts[level] = arena_array(arena, uint64_t, words = words / 64 + 1));
+        CHECK_ALLOC(surface->starts[level] = arena_array(arena, uint64_t, words = words / 64 + 1));
 
     for (size_t slot = 0; slot < count; slot++)
         edges[slot] =
             (struct edge){slot % 2 ? intervals[slot / 2].end : intervals[slot / 2].start, slot};
-    NEED(sort_items(edges, count, sizeof *edges, edge_before, NULL));
+    CHECK_ALLOC(sort_items(edges, count, sizeof *edges, edge_before, NULL));
     for (uint32_t i = 0; i < count; i++) {
         surface->times[i] = edges[i].time;
         edge_of_slot[edges[i].slot] = i;
@@ -140,7 +140,7 @@ gtl_error *measure_unions(const struct interval *intervals, size_t count,
     /* The queries that end at each interval, as linked lists of indexes plus one. */
     uint32_t *ending_at = arena_array(arena, uint32_t, count + 1);
     uint32_t *next_query = arena_array(arena, uint32_t, query_count);
-    NEED(edge_of_slot && ending_at && next_query);
+    CHECK_ALLOC(edge_of_slot && ending_at && next_query);
     TRY(cut_time(&surface, intervals, arena, edge_of_slot));
     for (uint32_t i = 0; i < query_count; i++) {
         next_query[i] = ending_at[queries[i].end];

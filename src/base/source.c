@@ -91,7 +91,7 @@ static gtl_error *inflate_into(struct source *source, char *buffer, size_t size,
 static gtl_error *read_bytes(struct source *source, struct text *text, size_t size)
 {
     size_t got;
-    NEED(text_reserve(text, size));
+    CHECK_ALLOC(text_reserve(text, size));
     if (source->gzip) {
         TRY(inflate_into(source, text->bytes + text->length, size, &got));
     } else {
@@ -116,7 +116,7 @@ static gtl_error *convert_until(struct source *source, size_t size)
         more = encoded->length > before;
         size_t in_left = encoded->length;
         size_t out_left = 2 * in_left;
-        NEED(text_reserve(ready, out_left));
+        CHECK_ALLOC(text_reserve(ready, out_left));
         char *in = encoded->bytes;
         char *out = ready->bytes + ready->length;
         if (iconv(source->converter, &in, &in_left, &out, &out_left) == (size_t)-1 &&
@@ -133,7 +133,7 @@ gtl_error *source_read(struct source *source, struct text *text, size_t size)
     if (source->converts)
         TRY(convert_until(source, size));
     size_t ready = min_size(size, source->ready.length);
-    NEED(text_reserve(text, size));
+    CHECK_ALLOC(text_reserve(text, size));
     text_add_bytes(text, source->ready.bytes, ready);
     text_drop(&source->ready, ready);
     if (!source->converts)
@@ -174,7 +174,7 @@ static gtl_error *start_reading(struct source *source, const char *path)
     TRY(read_at(source->fd, magic, sizeof magic, 0, &got));
     if (slice_is((struct slice){magic, got}, "\x1f\x8b")) {
         source->gzip = malloc(sizeof *source->gzip);
-        NEED(source->gzip);
+        CHECK_ALLOC(source->gzip);
         source->gzip->ended = false;
         source->gzip->inflated = 0;
         isal_inflate_init(&source->gzip->state);
@@ -186,7 +186,7 @@ static gtl_error *start_reading(struct source *source, const char *path)
 gtl_error *source_open(const char *path, struct source **source)
 {
     *source = calloc(1, sizeof **source);
-    NEED(*source);
+    CHECK_ALLOC(*source);
     gtl_error *error = start_reading(*source, path);
     if (error) {
         source_close(*source);
@@ -218,7 +218,7 @@ gtl_error *source_read_at(const struct source *source, struct text *text, size_t
                           uint64_t offset)
 {
     size_t got;
-    NEED(text_reserve_aligned(text, size));
+    CHECK_ALLOC(text_reserve_aligned(text, size));
     TRY(read_at(source->fd, text->bytes + text->length, size, offset + source->mark_length, &got));
     text->length += got;
     text_pad(text);

@@ -62,7 +62,7 @@ void table_add_real(gtl_table *table, double value)
 
 gtl_error *table_end_row(gtl_table *table)
 {
-    NEED(!table->failed);
+    CHECK_ALLOC(!table->failed);
     assert(table->columns.count && table->cells.count % table->columns.count == 0);
     if (table->drain && gtl_table_row_count(table) % ROWS_PER_DRAIN == 0)
         return table->drain(table->drain_context, table);
@@ -145,8 +145,9 @@ static bool row_before(const void *a, const void *b, const void *context)
 
 static gtl_error *sort_rows(gtl_table *table, struct ordering by)
 {
-    NEED(!table->failed && sort_items(table->cells.items, gtl_table_row_count(table),
-                                      table->columns.count * sizeof(gtl_cell), row_before, &by));
+    CHECK_ALLOC(!table->failed &&
+                sort_items(table->cells.items, gtl_table_row_count(table),
+                           table->columns.count * sizeof(gtl_cell), row_before, &by));
     return NULL;
 }
 

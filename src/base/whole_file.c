@@ -15,13 +15,13 @@ static gtl_error *open_temporary(struct whole_file *output, const char *path,
     output->target = realpath(path, NULL);
     if (!output->target)
         output->target = strdup(path);
-    NEED(output->target);
+    CHECK_ALLOC(output->target);
     unsigned long long tag;
     char *temporary;
     if (getrandom(&tag, sizeof tag, 0) != sizeof tag)
         return error_errno("cannot write %s", path);
-    NEED(asprintf(&temporary, "%.*s.gputally-%llx", SLICE_ARGS(folder_of(output->target)), tag) >=
-         0);
+    CHECK_ALLOC(asprintf(&temporary, "%.*s.gputally-%llx", SLICE_ARGS(folder_of(output->target)),
+                         tag) >= 0);
     int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaced ? 0600 : 0666);
     if (fd < 0) {
         gtl_error *error = error_errno("cannot write %s", path);
@@ -34,7 +34,7 @@ static gtl_error *open_temporary(struct whole_file *output, const char *path,
     output->file = fdopen(fd, "w");
     if (!output->file)
         close(fd);
-    NEED(output->file);
+    CHECK_ALLOC(output->file);
     return NULL;
 }
 

@@ -21,7 +21,8 @@ static int64_t process_offset(int64_t utc)
 static gtl_error *record_process_zone(struct zone *zone)
 {
     tzset();
-    NEED(vec_push(&zone->periods, (struct zone_period){INT64_MIN, process_offset(FIRST_SECOND)}));
+    CHECK_ALLOC(
+        vec_push(&zone->periods, (struct zone_period){INT64_MIN, process_offset(FIRST_SECOND)}));
     for (int64_t end = FIRST_SECOND; end < LAST_SECOND; end += PROBE_STEP) {
         int64_t offset = process_offset(end);
         if (offset == vec_last(&zone->periods)->offset)
@@ -29,7 +30,7 @@ static gtl_error *record_process_zone(struct zone *zone)
         int64_t from = end;
         for (int64_t step = 1 << 19; step; step /= 2)
             from -= process_offset(from - step) == offset ? step : 0;
-        NEED(vec_push(&zone->periods, (struct zone_period){from, offset}));
+        CHECK_ALLOC(vec_push(&zone->periods, (struct zone_period){from, offset}));
     }
     return NULL;
 }
@@ -41,12 +42,12 @@ static gtl_error *load_named(struct zone *zone, const char *name, struct arena *
     const char *before = getenv("TZ") ? arena_printf(arena, "%s", getenv("TZ")) : NULL;
     const char *path = arena_printf(
         arena, "%s/%s", getenv("TZDIR") ? getenv("TZDIR") : "/usr/share/zoneinfo", name);
-    NEED(path && (before || !getenv("TZ")));
+    CHECK_ALLOC(path && (before || !getenv("TZ")));
     if (strchr(name, '.') || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return error_usage("--log-timezone takes local, UTC, an offset such as +02:00, or a zone "
                            "that this machine knows, such as Europe/Paris; not '%s'",
                            name);
-    NEED(setenv("TZ", name, 1) == 0);
+    CHECK_ALLOC(setenv("TZ", name, 1) == 0);
     gtl_error *error = record_process_zone(zone);
     if (before)
         setenv("TZ", before, 1);
@@ -84,7 +85,7 @@ gtl_error *zone_load(struct zone *zone, const char *name)
     if (same_string(name, "local"))
         return NULL;
     if (offset != UNKNOWN) {
-        NEED(vec_push(&zone->periods, (struct zone_period){INT64_MIN, offset}));
+        CHECK_ALLOC(vec_push(&zone->periods, (struct zone_period){INT64_MIN, offset}));
         return NULL;
     }
     struct arena arena = {0};

@@ -18,27 +18,28 @@ struct class_row {
 };
 
 /* A folder is labelled when its profiles lie in several subfolders. */
-static gtl_error *count_classes(const struct totals *totals, const verdicts *judged,
+static gtl_error *count_classes(const struct query_results *results, const verdicts *judged,
                                 struct tally *classes)
 {
     for (size_t i = 0; i < judged->count; i++) {
-        const struct run_file *file = &totals->files[i];
+        const struct run_file *file = &results->files[i];
         if (!judged->items[i].is_profile || !file->is_in_subfolder || file->is_log)
             continue;
         bool is_bad = judged->items[i].severity == SEVERITY_BAD;
-        NEED(tally_fold(classes, &(struct class_row){
-                                     pool_add_clean(&totals->reduction->strings, model_of(file)), 1,
-                                     !is_bad, is_bad}));
+        CHECK_ALLOC(tally_fold(
+            classes,
+            &(struct class_row){pool_add_clean(&results->reduction->strings, model_of(file)), 1,
+                                !is_bad, is_bad}));
     }
     return NULL;
 }
 
-static gtl_error *add_classes(gtl_table *table, const struct totals *totals,
+static gtl_error *add_classes(gtl_table *table, const struct query_results *results,
                               const struct tally *classes)
 {
     if (classes->count < 2)
         return NULL;
-    TRY(add_tally_rows(table, totals, classes));
+    TRY(add_tally_rows(table, results, classes));
     TRY(table_sort_fully(table, NULL));
     size_t fewest = 0;
     size_t most = 0;
@@ -54,7 +55,7 @@ static gtl_error *add_classes(gtl_table *table, const struct totals *totals,
                 readable_count(table_cell(table, fewest, "usable").integer).text,
                 table_cell(table, most, "model").text,
                 readable_count(table_cell(table, most, "usable").integer).text);
-    gtl_error *error = add_note(totals->notes, NOTE_UNBALANCED, 1, NULL, text_string(&detail));
+    gtl_error *error = add_note(results->notes, NOTE_UNBALANCED, 1, NULL, text_string(&detail));
     text_free(&detail);
     return error;
 }
@@ -73,7 +74,8 @@ static void drop_judged_notes(gtl_table *notes, const gtl_table *rows, struct po
     notes->cells.count = width * kept;
 }
 
-static gtl_error *add_files(gtl_query *query, const struct totals *totals, const verdicts *judged)
+static gtl_error *add_files(gtl_query *query, const struct query_results *results,
+                            const verdicts *judged)
 {
     static const char *const statuses[] = {
         [SEVERITY_INFO] = "ok", [SEVERITY_WARNING] = "warning", [SEVERITY_BAD] = "bad"};
@@ -87,8 +89,8 @@ static gtl_error *add_files(gtl_query *query, const struct totals *totals, const
             if (!verdict->is_profile || (is_by_severity && (int)verdict->severity != severity))
                 continue;
             query->has_failed |= verdict->severity == SEVERITY_BAD;
-            table_add_text(table, totals->files[i].name);
-            table_add_text(table, totals->files[i].format);
+            table_add_text(table, results->files[i].name);
+            table_add_text(table, results->files[i].format);
             table_add_text(table, statuses[verdict->severity]);
             table_add_text(table, text_string(&verdict->message));
             TRY(table_end_row(table));
@@ -97,22 +99,22 @@ static gtl_error *add_files(gtl_query *query, const struct totals *totals, const
     return NULL;
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     static const struct class_row folds = {FOLD_TEXT_KEY, FOLD_SUM, FOLD_SUM, FOLD_SUM};
     struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
     struct tally classes = {.shape = &shape};
     struct pool names = {0};
     verdicts judged = {0};
-    gtl_error *error = judge_files(totals, &judged);
+    gtl_error *error = judge_files(results, &judged);
     if (!error)
-        error = add_files(query, totals, &judged);
+        error = add_files(query, results, &judged);
     if (!error) {
-        drop_judged_notes(totals->notes, &query->tables[FILES], &names);
-        error = count_classes(totals, &judged, &classes);
+        drop_judged_notes(results->notes, &query->tables[FILES], &names);
+        error = count_classes(results, &judged, &classes);
     }
     if (!error)
-        error = add_classes(&query->tables[CLASSES], totals, &classes);
+        error = add_classes(&query->tables[CLASSES], results, &classes);
     verdicts_free(&judged);
     tally_free(&classes);
     pool_free(&names);
@@ -128,7 +130,7 @@ static gtl_error *prepare(gtl_query *query)
         TEXT_COLUMN("model", SHOW_ALWAYS), COUNT_COLUMN("files", SHOW_ALWAYS),
         COUNT_COLUMN("usable", SHOW_ALWAYS), COUNT_COLUMN("bad", SHOW_ALWAYS)};
     query->subject = SUBJECT_FILES;
-    query->takes_totals = true;
+    query->takes_summaries = true;
     query->needs = PART_OPS | PART_CALLS | PART_RANGES | PART_MEMORY | PART_SAMPLES |
                    NEED_LOG_UNITS | NEED_EVERY_FILE;
     query->reduce = reduce;

@@ -67,7 +67,7 @@ static gtl_error *add_metric_row(struct view *view, const struct reading *readin
         real_to_cell(reading->min),
         real_to_cell(reading->max),
         pool_add_string(&view->profile->strings, reading->trend[0] ? reading->trend : NULL)};
-    NEED(!reading->samples || tally_find(tally, row));
+    CHECK_ALLOC(!reading->samples || tally_find(tally, row));
     return NULL;
 }
 
@@ -100,7 +100,7 @@ static gtl_error *reduce_devices(struct view *view, const struct reading *readin
 {
     const struct profile *profile = view->profile;
     int64_t(*rows)[DEVICE_WIDTH] = arena_alloc(&view->arena, profile->devices.count * sizeof *rows);
-    NEED(rows);
+    CHECK_ALLOC(rows);
     bool knows_own = false;
     for (size_t i = 0; i < profile->devices.count; i++)
         knows_own |= profile->devices.items[i].is_own;
@@ -119,15 +119,16 @@ static gtl_error *reduce_devices(struct view *view, const struct reading *readin
             readings[i].trend[0])
             TRY(add_metric_row(view, &readings[i], &tallies[TRENDS]));
     for (size_t i = 0; i < profile->devices.count; i++)
-        NEED(rows[i][SAMPLES] == UNKNOWN || tally_find(&tallies[DEVICES], rows[i]));
+        CHECK_ALLOC(rows[i][SAMPLES] == UNKNOWN || tally_find(&tallies[DEVICES], rows[i]));
     int64_t host_duration = UNKNOWN;
     for (size_t i = 0; i < count; i++)
         host_duration = readings[i].device == NO_INDEX ? readings[i].duration : host_duration;
     const struct machine *host = &profile->host;
-    NEED(!host->cpu_count ||
-         tally_find(&tallies[HOSTS],
-                    (int64_t[]){view->file, host->cpu_name, host->architecture, host->cpu_count,
-                                host->memory_bytes, host->driver, host_duration}));
+    CHECK_ALLOC(
+        !host->cpu_count ||
+        tally_find(&tallies[HOSTS],
+                   (int64_t[]){view->file, host->cpu_name, host->architecture, host->cpu_count,
+                               host->memory_bytes, host->driver, host_duration}));
     return NULL;
 }
 
@@ -135,10 +136,10 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
 {
     struct reading *readings;
     size_t count;
-    if (query->is_source && !view->profile->is_log)
+    if (query->is_subquery && !view->profile->is_log)
         return NULL;
     TRY(take_readings(view, &readings, &count));
-    if (!view->profile->tracks.count && !view->profile->signals.count &&
+    if (!view->profile->tracks.count && !view->profile->metric_summaries.count &&
         !is_recorded(&view->profile->host))
         notes_count(&view->profile->notes, NOTE_NO_SAMPLES, 1);
     if (query->table_count > 1)
@@ -148,10 +149,10 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     return NULL;
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     for (size_t i = 0; i < query->table_count; i++) {
-        TRY(add_tally_rows(&query->tables[i], totals, &totals->tallies[i]));
+        TRY(add_tally_rows(&query->tables[i], results, &results->tallies[i]));
         TRY(table_sort_fully(&query->tables[i], NULL));
     }
     return NULL;
@@ -170,10 +171,10 @@ static gtl_error *prepare(gtl_query *query)
 {
     bool shows_all = query_option(query, "all");
     query->subject = SUBJECT_SAMPLES;
-    query->takes_totals = true;
+    query->takes_summaries = true;
     /* The summary shows logs, but leaves a capture's own samples unread. */
-    query->needs =
-        NEED_LOG_UNITS | (query->is_source ? 0 : PART_SAMPLES) | (shows_all ? PART_ALL_METRICS : 0);
+    query->needs = NEED_LOG_UNITS | (query->is_subquery ? 0 : PART_SAMPLES) |
+                   (shows_all ? PART_ALL_METRICS : 0);
     query->reduce = reduce;
     query->finish = finish;
     if (!shows_all)

@@ -61,7 +61,7 @@ static gtl_error *list_calls(gtl_query *query, struct view *view)
     const struct profile *profile = view->profile;
     uint32_t *order = arena_array(&view->arena, uint32_t, profile->calls.count);
     struct launched *launched = arena_array(&view->arena, struct launched, profile->calls.count);
-    NEED(order && launched);
+    CHECK_ALLOC(order && launched);
     for (uint32_t i = (uint32_t)profile->ops.count; i--;) {
         if (view->profile->call_of_op[i] == NO_INDEX)
             continue;
@@ -73,7 +73,7 @@ static gtl_error *list_calls(gtl_query *query, struct view *view)
     for (uint32_t i = 0; i < profile->calls.count; i++)
         if (call_is_selected(view, i))
             order[count++] = i;
-    NEED(sort_items(order, count, sizeof *order, call_starts_before, profile->calls.items));
+    CHECK_ALLOC(sort_items(order, count, sizeof *order, call_starts_before, profile->calls.items));
     for (size_t i = 0; i < count; i++)
         TRY(add_call_row(query, view, order[i], &launched[order[i]]));
     return NULL;
@@ -100,7 +100,7 @@ static gtl_error *prepare_calls(gtl_query *query, struct facet_list *facets)
 static gtl_error *prepare(gtl_query *query)
 {
     struct state *state = query->state = arena_array(&query->arena, struct state, 1);
-    NEED(state);
+    CHECK_ALLOC(state);
     query_add_table(query, "rows", NULL, 0);
     if (query_option(query, "calls"))
         return prepare_calls(query, &state->facets);

@@ -1,4 +1,4 @@
-/* gaps: spells in which a whole device is idle, one by one or totalled. */
+/* gaps: gaps in which a whole device is idle, one by one or totalled. */
 #include "base/sort.h"
 #include "measure/host_activity.h"
 #include "query/analysis.h"
@@ -38,7 +38,7 @@ struct state {
 
 struct gaps {
     struct view *view;
-    struct spell *spells;
+    struct gap *items;
     size_t count;
     struct host host;
 };
@@ -48,10 +48,10 @@ static enum layer first_layer_of(enum key key)
     return key == ACTIVITY ? LAYER_LOADING : LAYER_OPERATORS;
 }
 
-static int64_t key_value(struct gaps *gaps, const struct spell *spell, enum key key)
+static int64_t key_value(struct gaps *gaps, const struct gap *gap, enum key key)
 {
     struct profile *profile = gaps->view->profile;
-    const struct gpu_op *op = &profile->ops.items[spell->next_op];
+    const struct gpu_op *op = &profile->ops.items[gap->next_op];
     switch (key) {
     case FILE_NAME:
         return gaps->view->file;
@@ -60,15 +60,15 @@ static int64_t key_value(struct gaps *gaps, const struct spell *spell, enum key 
     case DEVICE:
         return device_number(profile, op->device);
     case START:
-        return profile->origin + spell->start;
+        return profile->origin + gap->start;
     case DURATION:
-        return spell->end - spell->start;
+        return gap->end - gap->start;
     case CAUSE:
-        return pool_add_string(&profile->strings, cause_name(spell->cause));
+        return pool_add_string(&profile->strings, cause_name(gap->cause));
     case NEXT_OP:
-        return op_label(gaps->view, spell->next_op)->short_name;
+        return op_label(gaps->view, gap->next_op)->short_name;
     default:
-        return divide_spell(&gaps->host, spell, first_layer_of(key));
+        return divide_gap(&gaps->host, gap, first_layer_of(key));
     }
 }
 
@@ -76,21 +76,21 @@ static gtl_error *find_gaps(struct gaps *gaps, bool needs_host)
 {
     struct device_time *times;
     TRY(measure_devices(gaps->view, &times));
-    TRY(find_idle_spells(gaps->view, times, &gaps->spells, &gaps->count));
+    TRY(find_idle_gaps(gaps->view, times, &gaps->items, &gaps->count));
     return needs_host ? open_host(gaps->view, &gaps->host) : NULL;
 }
 
 static bool is_longer(const void *a, const void *b, const void *context)
 {
-    const struct spell *left = a;
-    const struct spell *right = b;
+    const struct gap *left = a;
+    const struct gap *right = b;
     (void)context;
     return left->end - left->start > right->end - right->start;
 }
 
-static int64_t length_of(const struct spell *spell)
+static int64_t length_of(const struct gap *gap)
 {
-    return spell->end - spell->start;
+    return gap->end - gap->start;
 }
 
 static gtl_error *reduce_each(const gtl_query *query, struct view *view, struct tally *tallies)
@@ -100,31 +100,31 @@ static gtl_error *reduce_each(const gtl_query *query, struct view *view, struct 
     /* Only each file's longest can be among the rows wanted; ties are settled when all are in. */
     size_t kept = min_size(gaps.count, query->rows_wanted);
     if (kept < gaps.count)
-        NEED(sort_items(gaps.spells, gaps.count, sizeof *gaps.spells, is_longer, NULL));
-    while (kept < gaps.count && length_of(&gaps.spells[kept]) == length_of(&gaps.spells[kept - 1]))
+        CHECK_ALLOC(sort_items(gaps.items, gaps.count, sizeof *gaps.items, is_longer, NULL));
+    while (kept < gaps.count && length_of(&gaps.items[kept]) == length_of(&gaps.items[kept - 1]))
         kept++;
     for (size_t i = 0; i < kept; i++) {
         int64_t row[KEY_COUNT];
         for (enum key key = 0; key < KEY_COUNT; key++)
-            row[key] = key_value(&gaps, &gaps.spells[i], key);
-        NEED(tally_find(&tallies[ROWS], row));
+            row[key] = key_value(&gaps, &gaps.items[i], key);
+        CHECK_ALLOC(tally_find(&tallies[ROWS], row));
     }
-    NEED(tally_fold(&tallies[LEFT_OUT], (int64_t[]){0, (int64_t)(gaps.count - kept)}));
+    CHECK_ALLOC(tally_fold(&tallies[LEFT_OUT], (int64_t[]){0, (int64_t)(gaps.count - kept)}));
     return NULL;
 }
 
-static gtl_error *finish_each(gtl_query *query, const struct totals *totals)
+static gtl_error *finish_each(gtl_query *query, const struct query_results *results)
 {
     gtl_table *table = &query->tables[0];
-    TRY(add_tally_rows(table, totals, &totals->tallies[ROWS]));
-    table->omitted = (size_t)tally_sum(&totals->tallies[LEFT_OUT], 1);
+    TRY(add_tally_rows(table, results, &results->tallies[ROWS]));
+    table->omitted = (size_t)tally_sum(&results->tallies[LEFT_OUT], 1);
     return table_sort_fully(table, "duration_ns");
 }
 
 static gtl_error *add_to_group(struct tally *tally, const int64_t *keys, int64_t time)
 {
     int64_t *row = tally_find(tally, keys);
-    NEED(row && distribution_add(tally_durations(tally, row), time));
+    CHECK_ALLOC(row && distribution_add(tally_durations(tally, row), time));
     row[tally->shape->key_count] += time;
     return NULL;
 }
@@ -135,12 +135,12 @@ static gtl_error *reduce_totals(const gtl_query *query, struct view *view, struc
     struct gaps gaps = {.view = view};
     int64_t keys[KEY_COUNT] = {0};
     TRY(find_gaps(&gaps, state->host_key != NO_INDEX));
-    for (const struct spell *spell = gaps.spells; spell < gaps.spells + gaps.count; spell++) {
+    for (const struct gap *gap = gaps.items; gap < gaps.items + gaps.count; gap++) {
         for (size_t i = 0; i < state->key_count; i++)
-            keys[i] = key_value(&gaps, spell, state->keys[i]);
+            keys[i] = key_value(&gaps, gap, state->keys[i]);
         if (state->host_key == NO_INDEX)
-            TRY(add_to_group(tallies, keys, length_of(spell)));
-        /* Each activity gets the part of the spell that it took. */
+            TRY(add_to_group(tallies, keys, length_of(gap)));
+        /* Each activity gets the part of the gap that it took. */
         for (size_t i = 0; state->host_key != NO_INDEX && i < gaps.host.activity_count; i++) {
             keys[state->host_key] = gaps.host.activities[i].name;
             TRY(add_to_group(tallies, keys, gaps.host.activities[i].time));
@@ -149,15 +149,15 @@ static gtl_error *reduce_totals(const gtl_query *query, struct view *view, struc
     return NULL;
 }
 
-static gtl_error *finish_totals(gtl_query *query, const struct totals *totals)
+static gtl_error *finish_totals(gtl_query *query, const struct query_results *results)
 {
-    const struct tally *tally = totals->tallies;
+    const struct tally *tally = results->tallies;
     size_t key_count = tally->shape->key_count;
     gtl_table *table = &query->tables[0];
     int64_t grand_total = tally_sum(tally, key_count);
     for (size_t i = 0; i < tally->count; i++) {
         const int64_t *row = tally_row(tally, i);
-        add_tally_cells(table, totals, row, key_count);
+        add_tally_cells(table, results, row, key_count);
         add_statistics(table, tally_durations(tally, row), NULL, row[key_count], grand_total);
         TRY(table_end_row(table));
     }
@@ -204,7 +204,7 @@ static gtl_error *prepare(gtl_query *query)
         return NULL;
     }
     struct state *state = query->state = arena_array(&query->arena, struct state, 1);
-    NEED(state);
+    CHECK_ALLOC(state);
     state->host_key = NO_INDEX;
     query->reduce = reduce_totals;
     query->finish = finish_totals;

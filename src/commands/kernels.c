@@ -37,10 +37,10 @@ struct sums {
     int64_t total;
     int64_t bytes;
     int64_t timed_with_bytes; /* the duration of the copies whose size is known */
-    struct stated stated;
+    struct summary_stats summary;
 };
 
-static const struct sums sums_shape = {FOLD_SUM, FOLD_SUM_OF_KNOWN, FOLD_SUM, STATED_FOLDS};
+static const struct sums sums_shape = {FOLD_SUM, FOLD_SUM_OF_KNOWN, FOLD_SUM, SUMMARY_STATS_FOLDS};
 
 struct state {
     struct facet_list facets;
@@ -81,7 +81,7 @@ static ALWAYS_INLINE struct sums *find_group(const struct state *state, struct v
 
 /* A total has a name and a file, and no other facet. */
 static gtl_error *add_call_total(const struct state *state, const struct view *view,
-                                 struct tally *tally, const struct total *total)
+                                 struct tally *tally, const struct summary_row *total)
 {
     int64_t cells[WIDEST_TALLY] = {0};
     for (size_t i = 0; i < state->facets.count; i++) {
@@ -91,12 +91,12 @@ static gtl_error *add_call_total(const struct state *state, const struct view *v
                                                 : UNKNOWN;
     }
     int64_t *row = tally_find(tally, cells);
-    NEED(row);
+    CHECK_ALLOC(row);
     for (size_t i = state->key_count; i < state->facets.count; i++)
         fold_cell(FOLD_SAME_TEXT, &row[i], cells[i]);
     struct sums *sums = (struct sums *)(row + state->facets.count);
     sums->total += total->time;
-    stated_add(&sums->stated, total);
+    summary_stats_add(&sums->summary, total);
     return NULL;
 }
 
@@ -109,12 +109,12 @@ static gtl_error *reduce_calls(const gtl_query *query, struct view *view, struct
         if (!call_is_selected(view, i))
             continue;
         struct sums *sums = find_group(query->state, view, tallies, keys, i);
-        NEED(sums && distribution_add(tally_durations(tallies, sums), duration));
+        CHECK_ALLOC(sums && distribution_add(tally_durations(tallies, sums), duration));
         sums->total += duration;
     }
-    for (size_t i = 0; i < profile->call_totals.count; i++)
-        if (total_is_selected(view, &profile->call_totals.items[i]))
-            TRY(add_call_total(query->state, view, tallies, &profile->call_totals.items[i]));
+    for (size_t i = 0; i < profile->call_summaries.count; i++)
+        if (summary_row_is_selected(view, &profile->call_summaries.items[i]))
+            TRY(add_call_total(query->state, view, tallies, &profile->call_summaries.items[i]));
     return NULL;
 }
 
@@ -131,9 +131,10 @@ static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct t
             continue;
         struct sums *sums = find_group(state, view, tallies, keys, i);
         int64_t time = op_time(profile, i);
-        NEED(sums && (op->is_total || distribution_add(tally_durations(tallies, sums), time)));
-        if (op->is_total)
-            stated_add(&sums->stated, &profile->op_totals.items[i]);
+        CHECK_ALLOC(sums &&
+                    (op->is_summary || distribution_add(tally_durations(tallies, sums), time)));
+        if (op->is_summary)
+            summary_stats_add(&sums->summary, &profile->op_summaries.items[i]);
         sums->total += time;
         fold_cell(FOLD_SUM_OF_KNOWN, &sums->bytes, op->bytes);
         sums->timed_with_bytes += op->bytes == UNKNOWN ? 0 : time;
@@ -145,24 +146,25 @@ static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct t
             !op_is_about(&profile->ops.items[metric->op], query->subject))
             continue;
         struct sums *sums = find_group(state, view, tallies, keys, metric->op);
-        NEED(sums);
+        CHECK_ALLOC(sums);
         add_kernel_metric(profile, &state->metrics, metric, (int64_t *)(sums + 1));
     }
     return state->metrics.count ? tally_metrics(view, &state->metrics, tallies) : NULL;
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     const struct state *state = query->state;
-    const struct tally *tally = totals->tallies;
+    const struct tally *tally = results->tallies;
     gtl_table *table = &query->tables[0];
     int64_t grand_total = tally_sum(tally, state->facets.count);
-    TRY(check_metrics(query, &state->metrics, totals));
+    TRY(check_metrics(query, &state->metrics, results));
     for (size_t index = 0; index < tally->count; index++) {
         const int64_t *row = tally_row(tally, index);
         const struct sums *sums = (const struct sums *)(row + state->facets.count);
-        add_tally_cells(table, totals, row, state->facets.count);
-        add_statistics(table, tally_durations(tally, row), &sums->stated, sums->total, grand_total);
+        add_tally_cells(table, results, row, state->facets.count);
+        add_statistics(table, tally_durations(tally, row), &sums->summary, sums->total,
+                       grand_total);
         if (query->subject == SUBJECT_COPIES) {
             table_add_integer(table, sums->bytes);
             table_add_real(table, sums->timed_with_bytes
@@ -202,7 +204,7 @@ static void choose_text_columns(gtl_table *table, size_t key_count, enum subject
 static gtl_error *prepare(gtl_query *query, enum subject subject)
 {
     struct state *state = query->state = arena_array(&query->arena, struct state, 1);
-    NEED(state);
+    CHECK_ALLOC(state);
     struct slice key;
     for (struct item_cursor keys = {0}; query_next_item(query, "by", &keys, &key);)
         TRY(add_grouping(state, subject, key));
@@ -213,7 +215,7 @@ static gtl_error *prepare(gtl_query *query, enum subject subject)
                subject == SUBJECT_CALLS ? "name" : "name short_name class category");
 
     query->subject = subject;
-    query->takes_totals = true;
+    query->takes_summaries = true;
     query->needs = subject == SUBJECT_CALLS ? PART_CALLS : PART_OPS;
     query->reduce = subject == SUBJECT_CALLS ? reduce_calls : reduce_ops;
     query->finish = finish;

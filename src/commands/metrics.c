@@ -43,7 +43,7 @@ static gtl_error *list(gtl_query *query, struct view *view)
 static gtl_error *prepare(gtl_query *query)
 {
     query->subject = SUBJECT_KERNELS;
-    query->takes_totals = true;
+    query->takes_summaries = true;
     query->needs = PART_OPS;
     query->list = list;
     query_add_table(query, "rows", columns, COUNT_OF(columns));

@@ -33,7 +33,7 @@ static gtl_error *fill_allocator(struct view *view, const uint32_t *events, size
         failures += all[events[i]].is_failure;
     uint32_t *indexes = arena_array(&view->arena, uint32_t, count);
     int64_t *times = arena_array(&view->arena, int64_t, count);
-    NEED(indexes && times);
+    CHECK_ALLOC(indexes && times);
     *allocator = (struct allocator){owner_of(view->profile, events[0]).process,
                                     all[events[0]].device,
                                     true,
@@ -54,16 +54,16 @@ gtl_error *find_allocators(struct view *view, struct allocators *allocators)
     const struct profile *profile = view->profile;
     size_t count = profile->memory_events.count;
     uint32_t *order = arena_array(&view->arena, uint32_t, count);
-    NEED(order);
+    CHECK_ALLOC(order);
     for (uint32_t i = 0; i < count; i++)
         order[i] = i;
-    NEED(sort_items(order, count, sizeof *order, owner_before, profile));
+    CHECK_ALLOC(sort_items(order, count, sizeof *order, owner_before, profile));
     size_t owners = 0;
     for (size_t i = 0; i < count; i++)
         owners += !i || owner_before(&order[i - 1], &order[i], profile);
 
     *allocators = (struct allocators){arena_array(&view->arena, struct allocator, owners), 0};
-    NEED(allocators->items);
+    CHECK_ALLOC(allocators->items);
     for (size_t first = 0, end; first < count; first = end) {
         for (end = first + 1; end < count && !owner_before(&order[first], &order[end], profile);)
             end++;
@@ -129,7 +129,7 @@ gtl_error *open_locator(struct view *view, struct locator *locator)
 {
     struct timeline_filter operators = {.roles = ROLE_BIT(ROLE_OPERATOR)};
     locator->view = view;
-    TRY(build_timeline(view, (struct timeline_filter){.roles = ROLE_BIT(ROLE_BLOCK)},
+    TRY(build_timeline(view, (struct timeline_filter){.roles = ROLE_BIT(ROLE_USER_RANGE)},
                        &locator->blocks));
     TRY(build_timeline(view, operators, &locator->any_operators));
     operators.except = "aten::empty*|aten::new_empty*|aten::resize*";

@@ -12,26 +12,26 @@ struct gpu_time {
 };
 
 /* An interval in which some work runs without a break. */
-struct busy_spell {
+struct busy_interval {
     int64_t start;
     int64_t end;
     int64_t earlier; /* the length of those before it */
 };
 
-typedef VEC(struct busy_spell) busy_spells;
+typedef VEC(struct busy_interval) busy_intervals;
 
 /* One process on one device. */
-struct tenancy {
+struct process_gpu {
     int64_t process;
     uint32_t device;
     int64_t first;
     int64_t last;
-    busy_spells up_to_class[CLASS_COUNT];
+    busy_intervals up_to_class[CLASS_COUNT];
 };
 
 struct gpu_use {
-    VEC(struct tenancy) tenancies; /* by process */
-    VEC(busy_spells) of_device;
+    VEC(struct process_gpu) process_gpus; /* by process */
+    VEC(busy_intervals) of_device;
     struct pool keys;
 };
 
@@ -43,8 +43,8 @@ gtl_error *find_gpu_use(const struct view *view, enum op_mark mark, const uint32
                         struct gpu_use *use);
 void gpu_use_free(struct gpu_use *use);
 
-struct gpu_time tenancy_time(const struct gpu_use *use, const struct tenancy *tenancy,
-                             int64_t start, int64_t end);
+struct gpu_time gpu_time_between(const struct gpu_use *use, const struct process_gpu *process_gpu,
+                                 int64_t start, int64_t end);
 /* The mean over the process's GPUs. False if it has none. */
 bool process_gpu_time(const struct gpu_use *use, uint32_t process, int64_t start, int64_t end,
                       struct gpu_time *time);

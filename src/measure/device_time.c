@@ -30,7 +30,7 @@ gtl_error *measure_devices(struct view *view, struct device_time **times)
         return NULL;
     *times = view->device_times =
         arena_array(&view->arena, struct device_time, profile->devices.count);
-    NEED(*times);
+    CHECK_ALLOC(*times);
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         if (!op_is_selected(view, i))

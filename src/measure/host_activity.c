@@ -5,12 +5,12 @@ gtl_error *open_host(struct view *view, struct host *host)
     /* A step holds everything, so it is named only when nothing else is known. */
     const struct timeline_filter filters[LAYER_COUNT] = {
         [LAYER_LOADING] = DATA_LOADING_FILTER,
-        [LAYER_BLOCKS] = {ROLE_BIT(ROLE_BLOCK), INNERMOST, NULL, "profilerstep"},
+        [LAYER_RANGES] = {ROLE_BIT(ROLE_USER_RANGE), INNERMOST, NULL, "profilerstep"},
         [LAYER_OPERATORS] = {ROLE_BIT(ROLE_OPERATOR), OUTERMOST, NULL, "profilerstep"},
         [LAYER_CALLS] = {0, OUTERMOST, NULL, NULL},
         [LAYER_FRAMES] = {ROLE_BIT(ROLE_FRAME), INNERMOST, NULL, NULL},
-        [LAYER_STEPS] = {ROLE_BIT(ROLE_BLOCK) | ROLE_BIT(ROLE_OPERATOR), INNERMOST, "profilerstep",
-                         NULL},
+        [LAYER_STEPS] = {ROLE_BIT(ROLE_USER_RANGE) | ROLE_BIT(ROLE_OPERATOR), INNERMOST,
+                         "profilerstep", NULL},
     };
     host->untraced = pool_add_string(&view->profile->strings, "(untraced)");
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
@@ -18,7 +18,7 @@ gtl_error *open_host(struct view *view, struct host *host)
     size_t names = pool_id_limit(&view->profile->strings);
     host->time_by_name = arena_array(&view->arena, int64_t, names);
     host->activities = arena_array(&view->arena, struct activity, names);
-    NEED(host->time_by_name && host->activities);
+    CHECK_ALLOC(host->time_by_name && host->activities);
     return NULL;
 }
 
@@ -30,7 +30,7 @@ static void add_time(struct host *host, string_id name, int64_t time)
 }
 
 /* Each layer is tried twice: on the launching thread, then on the forward thread. */
-static void divide(struct host *host, const struct spell *spell, unsigned attempt, int64_t start,
+static void divide(struct host *host, const struct gap *gap, unsigned attempt, int64_t start,
                    int64_t end)
 {
     if (start >= end)
@@ -39,24 +39,24 @@ static void divide(struct host *host, const struct spell *spell, unsigned attemp
         add_time(host, host->untraced, end - start);
         return;
     }
-    uint32_t thread = attempt % 2 ? spell->forward : spell->thread;
+    uint32_t thread = attempt % 2 ? gap->forward : gap->thread;
     const struct segment *last;
     const struct segment *segment =
         segments_from(&host->layers[attempt / 2],
-                      attempt % 2 && thread == spell->thread ? NO_INDEX : thread, start, &last);
+                      attempt % 2 && thread == gap->thread ? NO_INDEX : thread, start, &last);
     for (; segment < last && segment->start < end; segment++) {
-        divide(host, spell, attempt + 1, start, segment->start);
+        divide(host, gap, attempt + 1, start, segment->start);
         add_time(host, segment->name, min_i64(segment->end, end) - max_i64(segment->start, start));
         start = segment->end;
     }
-    divide(host, spell, attempt + 1, start, end);
+    divide(host, gap, attempt + 1, start, end);
 }
 
-string_id divide_spell(struct host *host, const struct spell *spell, enum layer first_layer)
+string_id divide_gap(struct host *host, const struct gap *gap, enum layer first_layer)
 {
     struct activity longest = {0, 0};
     host->activity_count = 0;
-    divide(host, spell, 2 * first_layer, spell->start, spell->end);
+    divide(host, gap, 2 * first_layer, gap->start, gap->end);
     for (struct activity *activity = host->activities;
          activity < host->activities + host->activity_count; activity++) {
         activity->time = host->time_by_name[activity->name];

@@ -19,41 +19,41 @@ const char *cause_name(enum idle_cause cause)
     return names[cause];
 }
 
-int64_t spell_overlap(const struct timeline *timeline, const struct spell *spell, int64_t until)
+int64_t gap_overlap(const struct timeline *timeline, const struct gap *gap, int64_t until)
 {
-    int64_t overlap = timeline_overlap(timeline, spell->forward, spell->start, until);
-    if (spell->thread == spell->forward)
+    int64_t overlap = timeline_overlap(timeline, gap->forward, gap->start, until);
+    if (gap->thread == gap->forward)
         return overlap;
-    return max_i64(overlap, timeline_overlap(timeline, spell->thread, spell->start, until));
+    return max_i64(overlap, timeline_overlap(timeline, gap->thread, gap->start, until));
 }
 
-/* The end of the launch cuts a spell in two, and the longer part decides. */
-static enum idle_cause cause_of(const struct spell *spell, const struct api_call *launch,
+/* The end of the launch cuts a gap in two, and the longer part decides. */
+static enum idle_cause cause_of(const struct gap *gap, const struct api_call *launch,
                                 const struct timeline *syncs)
 {
     if (!launch)
         return CAUSE_UNKNOWN;
-    int64_t launched = min_i64(max_i64(launch->end, spell->start), spell->end);
-    int64_t unlaunched = launched - spell->start;
-    if (unlaunched < spell->end - launched)
+    int64_t launched = min_i64(max_i64(launch->end, gap->start), gap->end);
+    int64_t unlaunched = launched - gap->start;
+    if (unlaunched < gap->end - launched)
         return CAUSE_LATENCY;
-    if (!spell_overlap(syncs, spell, min_i64(launched, spell->start + SYNC_ONSET_NS)))
+    if (!gap_overlap(syncs, gap, min_i64(launched, gap->start + SYNC_ONSET_NS)))
         return CAUSE_HOST;
-    int64_t blocked = spell_overlap(syncs, spell, launched);
+    int64_t blocked = gap_overlap(syncs, gap, launched);
     return unlaunched - blocked <= max_i64(blocked, SYNC_AFTERMATH_NS) ? CAUSE_SYNC : CAUSE_HOST;
 }
 
-gtl_error *find_idle_spells(struct view *view, const struct device_time *times,
-                            struct spell **spells, size_t *count)
+gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, struct gap **gaps,
+                          size_t *count)
 {
     const struct profile *profile = view->profile;
     struct timeline syncs;
     TRY(build_timeline(
         view, (struct timeline_filter){.flattening = OUTERMOST, .only = BLOCKING_CALLS}, &syncs));
     int64_t *busy_until = arena_array(&view->arena, int64_t, profile->devices.count);
-    *spells = arena_array(&view->arena, struct spell, profile->ops.count);
+    *gaps = arena_array(&view->arena, struct gap, profile->ops.count);
     *count = 0;
-    NEED(busy_until && *spells);
+    CHECK_ALLOC(busy_until && *gaps);
     for (size_t i = 0; i < profile->devices.count; i++)
         busy_until[i] = times[i].first;
 
@@ -65,10 +65,10 @@ gtl_error *find_idle_spells(struct view *view, const struct device_time *times,
             continue;
         const struct api_call *launch = op_launch(view, i);
         uint32_t forward = profile->processes.items[op->process].forward_thread;
-        struct spell spell = {idle_from, op->start,    i, launch ? launch->thread : forward,
-                              forward,   CAUSE_UNKNOWN};
-        spell.cause = cause_of(&spell, launch, &syncs);
-        (*spells)[(*count)++] = spell;
+        struct gap gap = {idle_from, op->start,    i, launch ? launch->thread : forward,
+                          forward,   CAUSE_UNKNOWN};
+        gap.cause = cause_of(&gap, launch, &syncs);
+        (*gaps)[(*count)++] = gap;
     }
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* The spells in which a whole device is idle, and why. */
+/* The gaps in which a whole device is idle, and why. */
 #pragma once
 
 #include "measure/device_time.h"
@@ -13,7 +13,7 @@ enum idle_cause {
 
 const char *cause_name(enum idle_cause cause);
 
-struct spell {
+struct gap {
     int64_t start;
     int64_t end;
     uint32_t next_op;
@@ -22,18 +22,18 @@ struct spell {
     enum idle_cause cause;
 };
 
-/* The spells within the windows of `times`, by their ends, in the view's arena. Needs launches. */
-gtl_error *find_idle_spells(struct view *view, const struct device_time *times,
-                            struct spell **spells, size_t *count);
+/* The gaps within the windows of `times`, by their ends, in the view's arena. Needs launches. */
+gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, struct gap **gaps,
+                          size_t *count);
 
 /* Ranges in which a thread waits for its next batch, by the names that people give them. */
 #define DATA_LOADING_NAMES                                                                   \
     "*dataload*|*data_load*|*data load*|*data-load*|load_data*|load data*|load_batch*|load " \
     "batch*|* load_batch*|next_batch|get_batch"
-#define DATA_LOADING_FILTER                                                              \
-    ((struct timeline_filter){ROLE_BIT(ROLE_BLOCK) | ROLE_BIT(ROLE_OPERATOR), OUTERMOST, \
+#define DATA_LOADING_FILTER                                                                   \
+    ((struct timeline_filter){ROLE_BIT(ROLE_USER_RANGE) | ROLE_BIT(ROLE_OPERATOR), OUTERMOST, \
                               DATA_LOADING_NAMES, NULL})
 
-/* How much of a spell, up to `until`, the timeline covers on its launching or its forward thread.
+/* How much of a gap, up to `until`, the timeline covers on its launching or its forward thread.
  */
-int64_t spell_overlap(const struct timeline *timeline, const struct spell *spell, int64_t until);
+int64_t gap_overlap(const struct timeline *timeline, const struct gap *gap, int64_t until);

@@ -25,7 +25,7 @@ static gtl_error *number_and_select(const struct view *view, struct occurrence *
         const struct range *range = &view->profile->ranges.items[occurrences[i].range];
         struct row *row =
             tally_find(&names, &(struct row){view->profile->threads.items[range->thread].process,
-                                             range_name(&view->blocks, range), range->domain, 0});
+                                             range_name(&view->roles, range), range->domain, 0});
         if (!row)
             break;
         occurrences[i].number = (uint32_t)row->seen++;
@@ -33,7 +33,7 @@ static gtl_error *number_and_select(const struct view *view, struct occurrence *
             occurrences[kept++] = occurrences[i];
     }
     tally_free(&names);
-    NEED(i == *count);
+    CHECK_ALLOC(i == *count);
     *count = kept;
     return NULL;
 }
@@ -44,12 +44,12 @@ gtl_error *list_occurrences(struct view *view, enum role role, struct occurrence
     const struct profile *profile = view->profile;
     *count = 0;
     *occurrences = arena_array(&view->arena, struct occurrence, profile->ranges.count);
-    NEED(*occurrences);
+    CHECK_ALLOC(*occurrences);
     for (uint32_t i = 0; i < profile->ranges.count; i++)
-        if (range_role(&view->blocks, &profile->ranges.items[i]) == role)
+        if (range_role(&view->roles, &profile->ranges.items[i]) == role)
             (*occurrences)[(*count)++].range = i;
-    NEED(sort_items(*occurrences, *count, sizeof **occurrences, starts_before,
-                    profile->ranges.items));
+    CHECK_ALLOC(sort_items(*occurrences, *count, sizeof **occurrences, starts_before,
+                           profile->ranges.items));
     return number_and_select(view, *occurrences, count);
 }
 
@@ -69,7 +69,7 @@ void add_occurrence_cells(gtl_table *table, const struct view *view, struct occu
 {
     const struct profile *profile = view->profile;
     const struct range *range = &profile->ranges.items[occurrence.range];
-    table_add_text(table, profile_string(profile, range_name(&view->blocks, range)));
+    table_add_text(table, profile_string(profile, range_name(&view->roles, range)));
     table_add_text(table, profile_string(profile, range->domain));
     table_add_text(table, profile_string(profile, view->file));
     table_add_integer(table, thread_process(profile, range->thread)->rank);

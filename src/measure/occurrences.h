@@ -18,7 +18,7 @@ void add_occurrence_cells(gtl_table *table, const struct view *view, struct occu
 
 static inline enum role role_of_subject(enum subject subject)
 {
-    return subject == SUBJECT_OPERATORS ? ROLE_OPERATOR : ROLE_BLOCK;
+    return subject == SUBJECT_OPERATORS ? ROLE_OPERATOR : ROLE_USER_RANGE;
 }
 
 /* `ranges --each`, which `ranges` hands over to. */

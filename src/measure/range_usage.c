@@ -60,7 +60,7 @@ static void add_window(const struct logged_track *logged, int64_t start, int64_t
 static gtl_error *add_windows(const struct profile *profile, const struct logged_track *logged,
                               struct window *windows, size_t count, struct usage *usages)
 {
-    NEED(sort_items(windows, count, sizeof *windows, window_before, NULL));
+    CHECK_ALLOC(sort_items(windows, count, sizeof *windows, window_before, NULL));
     for (size_t i = 0; i < count;) {
         struct window joined = windows[i++];
         for (; i < count && windows[i].group == joined.group && windows[i].start < joined.end; i++)
@@ -75,7 +75,7 @@ static gtl_error *measure_host(struct view *view, const struct member *members, 
                                struct usage *usages)
 {
     struct window *windows = arena_array(&view->arena, struct window, count);
-    NEED(windows);
+    CHECK_ALLOC(windows);
     for (size_t i = 0; i < count; i++) {
         const struct range *range = &view->profile->ranges.items[members[i].range];
         windows[i] = (struct window){range->start, range->end, members[i].group};
@@ -97,7 +97,7 @@ static gtl_error *index_device(struct pass *pass)
     const struct profile *profile = view->profile;
     int64_t *ends = range_max_init(&pass->ends, &pass->arena, view->ownership.launch_count);
     pass->process_uses_device = arena_array(&pass->arena, bool, profile->processes.count);
-    NEED(ends && pass->process_uses_device);
+    CHECK_ALLOC(ends && pass->process_uses_device);
     for (size_t i = 0; i < view->ownership.launch_count; i++) {
         const struct gpu_op *op = &profile->ops.items[view->ownership.launches[i].op];
         ends[i] = op->device == pass->device ? op->end : UNKNOWN;
@@ -119,7 +119,7 @@ static gtl_error *measure_device(struct pass *pass, const struct member *members
     const struct logged_track *gpu = pass->view->overlay.gpus[pass->device];
     struct window *windows = arena_array(&pass->arena, struct window, count);
     size_t window_count = 0;
-    NEED(windows);
+    CHECK_ALLOC(windows);
     TRY(index_device(pass));
     for (size_t i = 0; i < count; i++) {
         const struct range *range = &profile->ranges.items[members[i].range];
@@ -142,7 +142,7 @@ gtl_error *measure_usage(struct view *view, const struct member *members, size_t
     *usages = NULL;
     if (!view->overlay.gpus)
         return NULL;
-    NEED(*usages = arena_array(&view->arena, struct usage, group_count));
+    CHECK_ALLOC(*usages = arena_array(&view->arena, struct usage, group_count));
     for (struct usage *usage = *usages; usage < *usages + group_count; usage++) {
         usage->disk_change = UNKNOWN;
         for (size_t i = 0; i < LOGGED_METRIC_COUNT; i++)

@@ -22,7 +22,7 @@ static gtl_error *gather_device(const struct view *view, struct device_lanes *la
     const struct ownership *ownership = &view->ownership;
     lanes->position = arena_array(&lanes->arena, uint32_t, ownership->launch_count + 1);
     lanes->intervals = arena_array(&lanes->arena, struct interval, ownership->launch_count);
-    NEED(lanes->position && lanes->intervals);
+    CHECK_ALLOC(lanes->position && lanes->intervals);
     for (size_t i = 0; i < ownership->launch_count; i++) {
         uint32_t index = ownership->launches[i].op;
         const struct gpu_op *op = &view->profile->ops.items[index];
@@ -34,7 +34,7 @@ static gtl_error *gather_device(const struct view *view, struct device_lanes *la
     int64_t *starts = range_max_init(&lanes->negated_starts, &lanes->arena, lanes->count);
     int64_t *ends = range_max_init(&lanes->ends, &lanes->arena, lanes->count);
     lanes->total_before = arena_array(&lanes->arena, int64_t, lanes->count + 1);
-    NEED(starts && ends && lanes->total_before);
+    CHECK_ALLOC(starts && ends && lanes->total_before);
     for (size_t i = 0; i < lanes->count; i++) {
         starts[i] = -lanes->intervals[i].start;
         ends[i] = lanes->intervals[i].end;
@@ -72,7 +72,7 @@ static gtl_error *joint_busy_time(const struct device_lanes *lanes, const struct
                                   size_t count, size_t ops, int64_t *busy)
 {
     VEC(struct interval) all = {0};
-    NEED(vec_reserve(&all, ops) && all.items);
+    CHECK_ALLOC(vec_reserve(&all, ops) && all.items);
     for (size_t i = 0; i < count; i++)
         for (size_t k = pieces[i].query->first; k < pieces[i].query->end; k++)
             all.items[all.count++] = lanes->intervals[k];
@@ -81,7 +81,7 @@ static gtl_error *joint_busy_time(const struct device_lanes *lanes, const struct
     for (size_t i = 0; i < all.count; i++)
         cover(&coverage, all.items[i].start, all.items[i].end);
     vec_free(&all);
-    NEED(is_sorted);
+    CHECK_ALLOC(is_sorted);
     *busy = coverage.total;
     return NULL;
 }
@@ -124,7 +124,7 @@ static gtl_error *measure_device(const struct view *view, struct device_lanes *l
     struct union_query *queries =
         arena_array(&lanes->arena, struct union_query, request.claim_count);
     struct piece *pieces = arena_array(&lanes->arena, struct piece, request.claim_count);
-    NEED(queries && pieces);
+    CHECK_ALLOC(queries && pieces);
     size_t count = 0;
     for (size_t i = 0; i < request.claim_count; i++) {
         uint32_t first = lanes->position[request.claims[i].stretch.first];
@@ -139,7 +139,7 @@ static gtl_error *measure_device(const struct view *view, struct device_lanes *l
         count++;
     }
     TRY(measure_unions(lanes->intervals, lanes->count, queries, count, &lanes->arena));
-    NEED(sort_items(pieces, count, sizeof *pieces, piece_before, NULL));
+    CHECK_ALLOC(sort_items(pieces, count, sizeof *pieces, piece_before, NULL));
     return add_pieces(lanes, pieces, count, sampler, result);
 }
 
@@ -151,10 +151,11 @@ gtl_error *measure_work(struct view *view, struct work_request request, struct g
     bool *is_used = arena_array(&view->arena, bool, profile->devices.count);
     *result =
         (struct group_work){arena_array(&view->arena, struct work, request.group_count), NULL};
-    NEED(is_used && result->work);
+    CHECK_ALLOC(is_used && result->work);
     if (sampler.has_samples)
-        NEED(result->metric_cells = arena_array(
-                 &view->arena, int64_t, request.group_count * metric_cells(request.metrics)));
+        CHECK_ALLOC(result->metric_cells =
+                        arena_array(&view->arena, int64_t,
+                                    request.group_count * metric_cells(request.metrics)));
     for (size_t i = 0; i < view->ownership.launch_count; i++)
         is_used[profile->ops.items[view->ownership.launches[i].op].device] = true;
     for (uint32_t device = 0; request.claim_count && device < profile->devices.count; device++) {

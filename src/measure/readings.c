@@ -133,11 +133,11 @@ static bool is_chosen(const struct view *view, uint32_t device)
 gtl_error *take_readings(struct view *view, struct reading **readings, size_t *count)
 {
     const struct profile *profile = view->profile;
-    size_t most = profile->signals.count;
+    size_t most = profile->metric_summaries.count;
     for (size_t i = 0; i < profile->tracks.count; i++)
         most += profile->tracks.items[i].series.count + 1;
     struct reading *next = *readings = arena_array(&view->arena, struct reading, most);
-    NEED(next);
+    CHECK_ALLOC(next);
     for (const struct track *track = profile->tracks.items;
          track < profile->tracks.items + profile->tracks.count; track++) {
         struct excerpt part = part_of(view, track);
@@ -152,8 +152,8 @@ gtl_error *take_readings(struct view *view, struct reading **readings, size_t *c
             sum_up(&part, series, next);
         }
     }
-    for (const struct signal *signal = profile->signals.items;
-         signal < profile->signals.items + profile->signals.count; signal++)
+    for (const struct metric_summary *signal = profile->metric_summaries.items;
+         signal < profile->metric_summaries.items + profile->metric_summaries.count; signal++)
         if (is_chosen(view, signal->device))
             *next++ = (struct reading){signal->device,
                                        signal->metric,

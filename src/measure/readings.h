@@ -8,10 +8,10 @@
 struct reading {
     uint32_t device;
     string_id metric;
-    const struct signal *signal; /* that states it; or NULL */
-    int64_t rows;                /* of its track; for a signal, its samples */
-    int64_t samples;             /* with a value */
-    int64_t duration;            /* for which the rows hold; UNKNOWN without times */
+    const struct metric_summary *signal; /* that states it; or NULL */
+    int64_t rows;                        /* of its track; for a signal, its samples */
+    int64_t samples;                     /* with a value */
+    int64_t duration;                    /* for which the rows hold; UNKNOWN without times */
     double mean;
     double min;
     double max;

@@ -12,7 +12,7 @@ static gtl_error *add_metric(gtl_query *query, struct metrics *metrics, struct s
     add_metric_name(&name, spelling);
     const char *copy = name.failed ? NULL : arena_copy(&query->arena, text_slice(&name));
     text_free(&name);
-    NEED(copy);
+    CHECK_ALLOC(copy);
     for (size_t i = 0; i < metrics->count; i++)
         if (same_string(metrics->names[i], copy))
             return NULL;
@@ -61,10 +61,11 @@ gtl_error *tally_metrics(const struct view *view, const struct metrics *metrics,
     for (const struct track *track = profile->tracks.items;
          track < profile->tracks.items + profile->tracks.count; track++)
         for (size_t i = 0; i < track->series.count; i++)
-            NEED(tally_find(&tallies[metrics->tally], &(int64_t){track->series.items[i].metric}));
+            CHECK_ALLOC(
+                tally_find(&tallies[metrics->tally], &(int64_t){track->series.items[i].metric}));
     for (size_t i = 0; i < profile->kernel_metrics.count; i++)
-        NEED(tally_find(&tallies[metrics->tally],
-                        &(int64_t){profile->kernel_metrics.items[i].name}));
+        CHECK_ALLOC(tally_find(&tallies[metrics->tally],
+                               &(int64_t){profile->kernel_metrics.items[i].name}));
     return NULL;
 }
 
@@ -89,11 +90,11 @@ static gtl_error *check_metric(const char *wanted, const struct tally *found,
 }
 
 gtl_error *check_metrics(const gtl_query *query, const struct metrics *metrics,
-                         const struct totals *totals)
+                         const struct query_results *results)
 {
     /* SM activity is there unasked, so its absence is an error only if it alone was asked for. */
     for (size_t i = metrics->count > 1 || !query_option(query, "metric"); i < metrics->count; i++)
-        TRY(check_metric(metrics->names[i], &totals->tallies[metrics->tally], totals->reduction));
+        TRY(check_metric(metrics->names[i], &results->tallies[metrics->tally], results->reduction));
     return NULL;
 }
 
@@ -102,9 +103,9 @@ static gtl_error *reduce_listing(const gtl_query *query, struct view *view, stru
     return tally_metrics(view, query->state, tallies);
 }
 
-static gtl_error *finish_listing(gtl_query *query, const struct totals *totals)
+static gtl_error *finish_listing(gtl_query *query, const struct query_results *results)
 {
-    return check_metrics(query, query->state, totals);
+    return check_metrics(query, query->state, results);
 }
 
 gtl_error *prepare_metrics_of_listing(gtl_query *query)
@@ -152,7 +153,7 @@ static gtl_error *index_ops(struct view *view, struct sampler *sampler)
             continue;
         device->starts = arena_array(&view->arena, int64_t, device->op_count);
         device->ends = arena_array(&view->arena, int64_t, device->op_count);
-        NEED(device->starts && device->ends);
+        CHECK_ALLOC(device->starts && device->ends);
         device->op_count = 0;
     }
     for (size_t i = 0; i < profile->ops.count; i++) {
@@ -165,8 +166,8 @@ static gtl_error *index_ops(struct view *view, struct sampler *sampler)
     }
     for (size_t i = 0; i < profile->devices.count; i++)
         if (sampler->devices[i])
-            NEED(sort_items(sampler->devices[i]->ends, sampler->devices[i]->op_count,
-                            sizeof(int64_t), time_before, NULL));
+            CHECK_ALLOC(sort_items(sampler->devices[i]->ends, sampler->devices[i]->op_count,
+                                   sizeof(int64_t), time_before, NULL));
     return NULL;
 }
 
@@ -178,7 +179,7 @@ static gtl_error *add_curves(struct view *view, struct sampler *sampler, const s
             continue;
         struct sampled_device **device = &sampler->devices[track->device];
         if (!*device)
-            NEED(*device = arena_array(&view->arena, struct sampled_device, 1));
+            CHECK_ALLOC(*device = arena_array(&view->arena, struct sampled_device, 1));
         TRY(curve_init(&(*device)->curves[i], track, series, &view->arena));
         sampler->has_samples = true;
     }
@@ -190,7 +191,7 @@ gtl_error *open_sampler(struct view *view, const struct metrics *metrics, struct
     const struct profile *profile = view->profile;
     *sampler = (struct sampler){
         metrics, arena_array(&view->arena, struct sampled_device *, profile->devices.count), false};
-    NEED(sampler->devices);
+    CHECK_ALLOC(sampler->devices);
     for (size_t i = 0; i < profile->tracks.count; i++)
         for (size_t k = 0; k < profile->tracks.items[i].series.count; k++)
             TRY(add_curves(view, sampler, &profile->tracks.items[i],

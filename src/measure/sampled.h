@@ -24,7 +24,7 @@ gtl_error *prepare_metrics(gtl_query *query, struct metrics *metrics);
 gtl_error *prepare_metrics_of_listing(gtl_query *query);
 /* Fails if a metric that was asked for is in no input. */
 gtl_error *check_metrics(const gtl_query *query, const struct metrics *metrics,
-                         const struct totals *totals);
+                         const struct query_results *results);
 
 /* The sums behind one row's means are so many cells, which may be part of a tally's row. */
 static inline size_t metric_cells(const struct metrics *metrics)

@@ -21,7 +21,7 @@ static bool is_step_range(struct matcher *matcher, const struct range *range)
         return *known == 2;
     const char *spellings[RANGE_SPELLINGS];
     bool matches = false;
-    spell_range(view->profile, &view->blocks, range, &matcher->scratch, spellings);
+    list_range_spellings(view->profile, &view->roles, range, &matcher->scratch, spellings);
     for (size_t i = 0; i < RANGE_SPELLINGS; i++)
         matches |= spellings[i] && pattern_matches(matcher->pattern, slice_of(spellings[i]));
     if (!has_spellings)
@@ -37,7 +37,7 @@ static size_t gather(struct matcher *matcher, enum role role, struct steps *step
     size_t count = 0;
     for (uint32_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        if (range_role(&matcher->view->blocks, range) != role || !is_step_range(matcher, range) ||
+        if (range_role(&matcher->view->roles, range) != role || !is_step_range(matcher, range) ||
             is_nested_in(range, previous))
             continue;
         previous = range;
@@ -99,7 +99,7 @@ static gtl_error *place_ops(struct view *view, struct steps *steps)
 {
     const struct profile *profile = view->profile;
     int64_t *first_launched = arena_array(&view->arena, int64_t, profile->processes.count);
-    NEED(first_launched);
+    CHECK_ALLOC(first_launched);
     for (size_t i = 0; i < profile->processes.count; i++)
         steps->earlier_work_end[i] = UNKNOWN;
     for (size_t i = profile->ops.count; i--;)
@@ -110,7 +110,7 @@ static gtl_error *place_ops(struct view *view, struct steps *steps)
         const struct api_call *call = op_launch(view, i);
         uint32_t host = steps->host_of[op->process];
         uint32_t step = call ? step_at(steps, call->thread, call->start)
-                        : (int64_t)i < first_launched[host] || op->is_total
+                        : (int64_t)i < first_launched[host] || op->is_summary
                             ? NO_INDEX
                             : step_at(steps, steps->leader[host], op->start);
         steps->of_op[i] = step;
@@ -178,10 +178,10 @@ gtl_error *find_steps(struct view *view, const char *pattern, struct steps *step
                        .host_of = arena_array(arena, uint32_t, profile->processes.count),
                        .of_op = arena_array(arena, uint32_t, profile->ops.count),
                        .earlier_work_end = arena_array(arena, int64_t, profile->processes.count)};
-    NEED(matcher.of_name && steps->earlier_work_end && steps->first && steps->leader &&
-         steps->host_of && steps->of_op);
+    CHECK_ALLOC(matcher.of_name && steps->earlier_work_end && steps->first && steps->leader &&
+                steps->host_of && steps->of_op);
     /* As for --range, operators are tried only if no block has the name. */
-    enum role role = ROLE_BLOCK;
+    enum role role = ROLE_USER_RANGE;
     steps->count = gather(&matcher, role, steps);
     if (!steps->count)
         steps->count = gather(&matcher, role = ROLE_OPERATOR, steps);
@@ -190,7 +190,7 @@ gtl_error *find_steps(struct view *view, const char *pattern, struct steps *step
         gather(&matcher, role, steps);
     bool has_failed = matcher.scratch.failed;
     text_free(&matcher.scratch);
-    NEED(steps->items && !has_failed);
+    CHECK_ALLOC(steps->items && !has_failed);
 
     find_leaders(steps);
     TRY(place_ops(view, steps));
@@ -214,21 +214,22 @@ gtl_error *tally_step_names(const struct view *view, const struct steps *steps, 
                             struct tally *names)
 {
     if (steps->count)
-        NEED(tally_find(names, &(int64_t){0}));
+        CHECK_ALLOC(tally_find(names, &(int64_t){0}));
     for (size_t i = 0; pattern && !steps->count && i < view->profile->ranges.count; i++) {
         const struct range *range = &view->profile->ranges.items[i];
-        if (range_role(&view->blocks, range) == ROLE_BLOCK && range->name)
-            NEED(tally_find(names, &(int64_t){range_name(&view->blocks, range)}));
+        if (range_role(&view->roles, range) == ROLE_USER_RANGE && range->name)
+            CHECK_ALLOC(tally_find(names, &(int64_t){range_name(&view->roles, range)}));
     }
     return NULL;
 }
 
-gtl_error *check_per_option(const char *pattern, const struct totals *totals,
+gtl_error *check_per_option(const char *pattern, const struct query_results *results,
                             const struct tally *names)
 {
     struct near_names near = {.wanted = pattern};
     for (size_t i = 0; pattern && i < names->count; i++) {
-        const char *name = reduction_text(totals->reduction, *(const int64_t *)tally_row(names, i));
+        const char *name =
+            reduction_text(results->reduction, *(const int64_t *)tally_row(names, i));
         if (!name)
             return NULL;
         near_names_offer(&near, name);

@@ -42,5 +42,5 @@ uint32_t step_at(const struct steps *steps, uint32_t thread, int64_t time);
 struct tally_shape step_names_shape(void);
 gtl_error *tally_step_names(const struct view *view, const struct steps *steps, const char *pattern,
                             struct tally *names);
-gtl_error *check_per_option(const char *pattern, const struct totals *totals,
+gtl_error *check_per_option(const char *pattern, const struct query_results *results,
                             const struct tally *names);

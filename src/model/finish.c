@@ -34,7 +34,7 @@ static gtl_error *sort_ranges(struct profile *profile, struct arena *arena)
 {
     __typeof__(profile->ranges) dealt = {0};
     size_t *next = arena_array(arena, size_t, profile->threads.count + 1);
-    NEED(next && vec_reserve(&dealt, profile->ranges.count));
+    CHECK_ALLOC(next && vec_reserve(&dealt, profile->ranges.count));
     for (size_t i = 0; i < profile->ranges.count; i++)
         next[profile->ranges.items[i].thread + 1]++;
     for (size_t thread = 0; thread < profile->threads.count; thread++)
@@ -45,8 +45,8 @@ static gtl_error *sort_ranges(struct profile *profile, struct arena *arena)
     vec_free(&profile->ranges);
     profile->ranges = dealt;
     for (size_t thread = 0, first = 0; first < dealt.count; first = next[thread++])
-        NEED(sort_items(dealt.items + first, next[thread] - first, sizeof *dealt.items,
-                        range_before, NULL));
+        CHECK_ALLOC(sort_items(dealt.items + first, next[thread] - first, sizeof *dealt.items,
+                               range_before, NULL));
     return NULL;
 }
 
@@ -70,7 +70,7 @@ static void extend_by_host(struct extent *extent, int64_t start, int64_t end)
         extend(extent, start, end);
 }
 
-static int128 weight_of(const struct total *totals, size_t count)
+static int128 weight_of(const struct summary_row *totals, size_t count)
 {
     int128 weight = 0;
     for (size_t i = 0; i < count; i++)
@@ -141,7 +141,7 @@ static void drop_untimed_ops(struct profile *profile)
     size_t kept = 0;
     for (size_t i = 0; i < profile->ops.count; i++)
         if (profile->ops.items[i].start || profile->ops.items[i].end ||
-            profile->ops.items[i].is_total)
+            profile->ops.items[i].is_summary)
             profile->ops.items[kept++] = profile->ops.items[i];
     notes_count(&profile->notes, NOTE_UNTIMED, (int64_t)(profile->ops.count - kept));
     profile->ops.count = kept;
@@ -159,16 +159,16 @@ static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *ex
 {
     struct profile *profile = finishing->profile;
     for (size_t i = 0; i < profile->ops.count; i++) {
-        if (!profile->ops.items[i].is_total)
+        if (!profile->ops.items[i].is_summary)
             extend(extent, profile->ops.items[i].start, profile->ops.items[i].end);
         extent->weight += max_i64(profile->ops.items[i].bytes, 0);
     }
     for (size_t i = 0; i < profile->calls.count; i++)
         extend_by_host(extent, profile->calls.items[i].start, profile->calls.items[i].end);
-    NEED(sort_vec(&profile->ops, op_before, NULL));
-    extent->weight += weight_of(profile->op_totals.items, profile->op_totals.count) +
-                      weight_of(profile->call_totals.items, profile->call_totals.count) +
-                      weight_of(profile->range_totals.items, profile->range_totals.count);
+    CHECK_ALLOC(sort_vec(&profile->ops, op_before, NULL));
+    extent->weight += weight_of(profile->op_summaries.items, profile->op_summaries.count) +
+                      weight_of(profile->call_summaries.items, profile->call_summaries.count) +
+                      weight_of(profile->range_summaries.items, profile->range_summaries.count);
     for (struct track *track = profile->tracks.items;
          track < profile->tracks.items + profile->tracks.count; track++) {
         TRY(track_finish(track));
@@ -184,7 +184,7 @@ static gtl_error *finish_host_half(struct finishing *finishing, struct extent *e
     uint8_t *roles = arena_array(&finishing->arena, uint8_t, pool_id_limit(&profile->strings));
     struct thread_evidence *evidence =
         arena_array(&finishing->arena, struct thread_evidence, profile->threads.count);
-    NEED(roles && evidence);
+    CHECK_ALLOC(roles && evidence);
     for (size_t i = 0; i < profile->memory_events.count; i++) {
         const struct memory_event *event = &profile->memory_events.items[i];
         extend(extent, event->time, event->time);
@@ -192,7 +192,7 @@ static gtl_error *finish_host_half(struct finishing *finishing, struct extent *e
     }
     read_ranges(profile, roles, evidence, extent);
     find_forward_threads(profile, evidence);
-    NEED(sort_vec(&profile->memory_events, memory_event_before, NULL));
+    CHECK_ALLOC(sort_vec(&profile->memory_events, memory_event_before, NULL));
     return sort_ranges(profile, &finishing->arena);
 }
 
@@ -218,7 +218,7 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
         &(struct pipeline){&finishing, 2, is_large ? threads : 1, 2, .produce = finish_half});
     arena_free(&finishing.arena);
     TRY(error);
-    NEED(!profile->strings.failed && !profile->configs.failed);
+    CHECK_ALLOC(!profile->strings.failed && !profile->configs.failed);
 
     /* After these checks, no later arithmetic on times, totals or sizes can overflow. */
     const struct extent *halves = finishing.extents;

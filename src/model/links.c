@@ -24,7 +24,7 @@ static gtl_error *index_ops(const struct profile *profile, struct index *index)
         index->first_of_op[i] = first == NO_INDEX ? i : first;
         index->filter[bit / 8] |= (uint8_t)(1 << bit % 8);
         if (first == NO_INDEX && op->correlation != UNKNOWN)
-            NEED(intmap_set(&index->first_op[op->process], op->correlation, i));
+            CHECK_ALLOC(intmap_set(&index->first_op[op->process], op->correlation, i));
     }
     return NULL;
 }
@@ -59,7 +59,7 @@ gtl_error *link_ops_to_calls(struct profile *profile)
                           arena_alloc(arena, bits / 8), bits - 1,
                           arena_array(arena, uint32_t, profile->ops.count)};
     profile->call_of_op = arena_array(arena, uint32_t, profile->ops.count);
-    NEED(index.first_op && index.filter && index.first_of_op && profile->call_of_op);
+    CHECK_ALLOC(index.first_op && index.filter && index.first_of_op && profile->call_of_op);
     gtl_error *error = index_ops(profile, &index);
     if (!error)
         link_calls(profile, &index, profile->call_of_op);
@@ -77,7 +77,7 @@ static gtl_error *find_launching_processes(struct profile *profile, struct intma
         const struct intmap_slot *slot =
             owners->count ? intmap_slot(owners, call->correlation) : NULL;
         bool is_shared = slot && slot->used && slot->value != process;
-        NEED(intmap_set(owners, call->correlation, is_shared ? NO_INDEX : process));
+        CHECK_ALLOC(intmap_set(owners, call->correlation, is_shared ? NO_INDEX : process));
     }
     for (size_t i = 0; i < profile->ops.count; i++)
         profile->ops.items[i].process = intmap_get(owners, profile->ops.items[i].correlation);
@@ -101,7 +101,7 @@ gtl_error *give_ops_a_process(struct profile *profile)
     }
     if (several || process == NO_INDEX)
         process = profile_process(profile, UNKNOWN, UNKNOWN);
-    NEED(process != NO_INDEX);
+    CHECK_ALLOC(process != NO_INDEX);
     for (size_t i = 0; i < profile->ops.count; i++)
         if (profile->ops.items[i].process == NO_INDEX)
             profile->ops.items[i].process = process;

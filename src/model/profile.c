@@ -23,11 +23,11 @@ gtl_error *profile_borrow(struct profile *profile, const struct profile *from)
     profile->arena = (struct arena){0};
     for (enum note_kind kind = 0; kind < NOTE_KIND_COUNT; kind++) {
         profile->notes.counts[kind] = from->notes.counts[kind];
-        NEED(!from->notes.details[kind] ||
-             (profile->notes.details[kind] = strdup(from->notes.details[kind])));
+        CHECK_ALLOC(!from->notes.details[kind] ||
+                    (profile->notes.details[kind] = strdup(from->notes.details[kind])));
     }
-    NEED(COPY_VEC(profile->strings.entries, from->strings.entries) &&
-         COPY_VEC(profile->strings.slots, from->strings.slots));
+    CHECK_ALLOC(COPY_VEC(profile->strings.entries, from->strings.entries) &&
+                COPY_VEC(profile->strings.slots, from->strings.slots));
     return NULL;
 }
 
@@ -36,7 +36,7 @@ size_t profile_bytes(const struct profile *profile)
     enum { SMALL_TABLES = 32 * KIB, PER_STRING = 48 };
     size_t bytes = SMALL_TABLES + BYTES_OF(profile->ops) + BYTES_OF(profile->calls) +
                    BYTES_OF(profile->ranges) + BYTES_OF(profile->memory_events) +
-                   BYTES_OF(profile->collectives) + BYTES_OF(profile->op_totals) +
+                   BYTES_OF(profile->collectives) + BYTES_OF(profile->op_summaries) +
                    BYTES_OF(profile->kernel_metrics) + 4 * sizeof(uint32_t) * profile->ops.count +
                    (sizeof(struct launch_config) + PER_STRING) * profile->configs.entries.count;
     for (size_t i = 0; i < profile->strings.entries.count; i++)
@@ -63,10 +63,10 @@ void profile_free(struct profile *profile)
     for (size_t i = 0; i < profile->tracks.count; i++)
         track_free(&profile->tracks.items[i]);
     vec_free(&profile->tracks);
-    vec_free(&profile->signals);
-    vec_free(&profile->op_totals);
-    vec_free(&profile->call_totals);
-    vec_free(&profile->range_totals);
+    vec_free(&profile->metric_summaries);
+    vec_free(&profile->op_summaries);
+    vec_free(&profile->call_summaries);
+    vec_free(&profile->range_summaries);
     vec_free(&profile->kernel_metrics);
     vec_free(&profile->processes);
     vec_free(&profile->threads);
@@ -142,26 +142,27 @@ struct track *profile_track(struct profile *profile, uint32_t device, int64_t ke
     return &profile->tracks.items[id - 1];
 }
 
-gtl_error *profile_add_op_total(struct profile *profile, struct gpu_op op, struct total total)
+gtl_error *profile_add_op_summary(struct profile *profile, struct gpu_op op,
+                                  struct summary_row total)
 {
-    op.is_total = true;
-    NEED(op.device != NO_INDEX && op.process != NO_INDEX && vec_push(&profile->ops, op) &&
-         vec_push(&profile->op_totals, total));
+    op.is_summary = true;
+    CHECK_ALLOC(op.device != NO_INDEX && op.process != NO_INDEX && vec_push(&profile->ops, op) &&
+                vec_push(&profile->op_summaries, total));
     return NULL;
 }
 
 void profile_prefer_timeline(struct profile *profile)
 {
     if (profile->calls.count)
-        profile->call_totals.count = 0;
+        profile->call_summaries.count = 0;
     if (profile->ranges.count)
-        profile->range_totals.count = 0;
-    if (profile->ops.count == profile->op_totals.count)
+        profile->range_summaries.count = 0;
+    if (profile->ops.count == profile->op_summaries.count)
         return;
     size_t kept = 0;
     for (size_t i = 0; i < profile->ops.count; i++)
-        if (!profile->ops.items[i].is_total)
+        if (!profile->ops.items[i].is_summary)
             profile->ops.items[kept++] = profile->ops.items[i];
     profile->ops.count = kept;
-    profile->op_totals.count = 0;
+    profile->op_summaries.count = 0;
 }

@@ -103,7 +103,7 @@ struct gpu_op {
     uint8_t kind;      /* enum op_kind */
     uint8_t direction; /* enum copy_direction */
     bool is_pageable;  /* a copy to or from pageable host memory */
-    bool is_total;     /* stands for one of `op_totals` */
+    bool is_summary;   /* stands for one of `op_summaries` */
 };
 
 struct api_call {
@@ -160,14 +160,14 @@ struct profile {
     VEC(struct range) ranges;               /* by thread, then start, longer first */
     VEC(struct memory_event) memory_events; /* by time */
     VEC(struct track) tracks;
-    VEC(struct signal) signals;
+    VEC(struct metric_summary) metric_summaries;
     /*
-     * Formats without a timeline give totals. Each of `op_totals` has an operation of its own in
+     * Formats without a timeline give totals. Each of `op_summaries` has an operation of its own in
      * `ops`, at the same index and without times, so that it is labelled and selected like any.
      */
-    VEC(struct total) op_totals;
-    VEC(struct total) call_totals;
-    VEC(struct total) range_totals;
+    VEC(struct summary_row) op_summaries;
+    VEC(struct summary_row) call_summaries;
+    VEC(struct summary_row) range_summaries;
     VEC(struct kernel_metric) kernel_metrics;
     uint32_t *call_of_op; /* the launch of each, or NO_INDEX where the file has none */
     struct machine host;
@@ -214,7 +214,8 @@ uint32_t profile_thread(struct profile *profile, uint32_t process, int64_t key, 
  * is added. */
 struct track *profile_track(struct profile *profile, uint32_t device, int64_t key);
 
-gtl_error *profile_add_op_total(struct profile *profile, struct gpu_op op, struct total total);
+gtl_error *profile_add_op_summary(struct profile *profile, struct gpu_op op,
+                                  struct summary_row total);
 /* Drops the totals of whatever the profile has events of, which would count twice. */
 void profile_prefer_timeline(struct profile *profile);
 
@@ -243,12 +244,13 @@ static inline const struct process *thread_process(const struct profile *profile
 static inline int64_t op_time(const struct profile *profile, size_t index)
 {
     const struct gpu_op *op = &profile->ops.items[index];
-    return op->is_total ? max_i64(profile->op_totals.items[index].time, 0) : op->end - op->start;
+    return op->is_summary ? max_i64(profile->op_summaries.items[index].time, 0)
+                          : op->end - op->start;
 }
 
 static inline int64_t op_count(const struct profile *profile, size_t index)
 {
-    return profile->ops.items[index].is_total ? profile->op_totals.items[index].count : 1;
+    return profile->ops.items[index].is_summary ? profile->op_summaries.items[index].count : 1;
 }
 
 static inline int64_t op_rank(const struct profile *profile, const struct gpu_op *op)

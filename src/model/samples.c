@@ -77,7 +77,7 @@ static gtl_error *sort_rows(struct track *track)
 {
     VEC(uint32_t) order = {0};
     struct track sorted = {.device = track->device};
-    NEED(vec_reserve(&order, track->rows));
+    CHECK_ALLOC(vec_reserve(&order, track->rows));
     for (; order.count < track->rows; order.count++)
         order.items[order.count] = (uint32_t)order.count;
     bool is_done = sort_vec(&order, row_before, track->times.items);
@@ -86,7 +86,7 @@ static gtl_error *sort_rows(struct track *track)
     vec_free(&order);
     track_free(track);
     *track = sorted;
-    NEED(is_done);
+    CHECK_ALLOC(is_done);
     return NULL;
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/pool.h"
 
-struct total {
+struct summary_row {
     string_id name;
     string_id domain;
     int64_t count;
@@ -18,10 +18,11 @@ struct total {
     double percent;
 };
 
-#define NO_TOTAL ((struct total){0, 0, 0, UNKNOWN, UNKNOWN, UNKNOWN, NAN, NAN, NAN, NAN})
+#define UNKNOWN_SUMMARY_ROW \
+    ((struct summary_row){0, 0, 0, UNKNOWN, UNKNOWN, UNKNOWN, NAN, NAN, NAN, NAN})
 
 /* A device's sampled metric, summed up by the profiler. */
-struct signal {
+struct metric_summary {
     uint32_t device;
     string_id label; /* the profiler's own, with the unit that the values are in */
     string_id metric;

@@ -20,7 +20,7 @@ enum subject {
     SUBJECT_KERNELS,
     SUBJECT_COPIES,
     SUBJECT_CALLS,
-    SUBJECT_BLOCKS,
+    SUBJECT_RANGES,
     SUBJECT_OPERATORS,
     SUBJECT_MEMORY,
     SUBJECT_SAMPLES,
@@ -80,7 +80,7 @@ struct side_table {
 };
 
 /* The merged tallies of one query. */
-struct totals {
+struct query_results {
     struct reduction *reduction;
     struct tally *tallies;
     gtl_table *notes;
@@ -98,7 +98,7 @@ struct gtl_query {
     const struct analysis *analysis;
     VEC(struct setting) settings;
     bool is_prepared;
-    bool is_source;     /* another query builds on it, and the user does not see it */
+    bool is_subquery;   /* another query builds on it, and the user does not see it */
     size_t rows_wanted; /* only so many first rows are shown; SIZE_MAX for all */
     struct arena arena;
 
@@ -106,12 +106,12 @@ struct gtl_query {
     unsigned needs; /* of enum part and enum need */
     enum subject subject;
     unsigned unused_selectors; /* that the analysis takes, but not with these options */
-    bool takes_totals;         /* it can answer without a timeline */
+    bool takes_summaries;      /* it can answer without a timeline */
     bool has_late_columns;     /* they are known only once it has finished */
     struct side_table side_tables[2];
     void *state; /* the analysis's own, in `arena` */
     gtl_error *(*reduce)(const gtl_query *query, struct view *view, struct tally *tallies);
-    gtl_error *(*finish)(gtl_query *query, const struct totals *totals);
+    gtl_error *(*finish)(gtl_query *query, const struct query_results *results);
     gtl_error *(*list)(gtl_query *query, struct view *view);
     gtl_table tables[MOST_TABLES];
     size_t table_count;
@@ -160,18 +160,21 @@ static inline const gtl_table *source_table(const gtl_query *query, size_t sourc
     return &query->sources.items[source]->tables[0];
 }
 
-static inline void add_text_cell(gtl_table *table, const struct totals *totals, int64_t cell)
+static inline void add_text_cell(gtl_table *table, const struct query_results *results,
+                                 int64_t cell)
 {
-    table_add_text(table, reduction_text(totals->reduction, cell));
+    table_add_text(table, reduction_text(results->reduction, cell));
 }
 
 /*
  * Adds the first `count` cells of a tally's row as the table's first columns. A column of times
  * takes run times, and counts them from time zero; the query needs PART_FIRST_EVENT.
  */
-void add_tally_cells(gtl_table *table, const struct totals *totals, const void *row, size_t count);
+void add_tally_cells(gtl_table *table, const struct query_results *results, const void *row,
+                     size_t count);
 /* For a tally with a cell for each column. */
-gtl_error *add_tally_rows(gtl_table *table, const struct totals *totals, const struct tally *tally);
+gtl_error *add_tally_rows(gtl_table *table, const struct query_results *results,
+                          const struct tally *tally);
 
 /* For queries that show the results of those analyses. */
 void add_findings_table(gtl_query *query, const char *name);

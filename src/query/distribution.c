@@ -91,17 +91,17 @@ void add_statistics_columns(gtl_table *table)
     table_add_columns(table, columns, COUNT_OF(columns));
 }
 
-void stated_add(struct stated *stated, const struct total *total)
+void summary_stats_add(struct summary_stats *summary, const struct summary_row *total)
 {
     bool is_single = total->count == 1 && total->time != UNKNOWN;
-    stated->totals++;
-    stated->untimed_totals += total->time == UNKNOWN;
-    stated->count += total->count;
-    stated->time += max_i64(total->time, 0);
-    fold_cell(FOLD_MIN, &stated->min, total->min);
-    fold_cell(FOLD_MAX, &stated->max, total->max);
-    stated->median = real_to_cell(is_single ? (double)total->time : total->median);
-    stated->stddev = real_to_cell(is_single ? 0 : total->stddev);
+    summary->totals++;
+    summary->untimed_totals += total->time == UNKNOWN;
+    summary->count += total->count;
+    summary->time += max_i64(total->time, 0);
+    fold_cell(FOLD_MIN, &summary->min, total->min);
+    fold_cell(FOLD_MAX, &summary->max, total->max);
+    summary->median = real_to_cell(is_single ? (double)total->time : total->median);
+    summary->stddev = real_to_cell(is_single ? 0 : total->stddev);
 }
 
 struct statistics {
@@ -135,18 +135,18 @@ static struct statistics statistics_of(const struct value_count *pairs, size_t d
 }
 
 void add_statistics(gtl_table *table, const struct distribution *distribution,
-                    const struct stated *stated, int64_t total, int64_t grand_total)
+                    const struct summary_stats *summary, int64_t total, int64_t grand_total)
 {
     struct statistics all = statistics_of(distribution->pairs.items, distribution->pairs.count);
-    bool is_timed = !stated || !stated->untimed_totals;
-    if (stated && stated->totals) {
-        bool is_alone = stated->totals == 1 && !all.count;
-        all.count += stated->count;
-        all.sum += stated->time;
-        fold_cell(FOLD_MIN, &all.min, stated->min);
-        fold_cell(FOLD_MAX, &all.max, stated->max);
-        all.median = is_alone ? cell_to_real(stated->median) : NAN;
-        all.stddev = is_alone ? cell_to_real(stated->stddev) : NAN;
+    bool is_timed = !summary || !summary->untimed_totals;
+    if (summary && summary->totals) {
+        bool is_alone = summary->totals == 1 && !all.count;
+        all.count += summary->count;
+        all.sum += summary->time;
+        fold_cell(FOLD_MIN, &all.min, summary->min);
+        fold_cell(FOLD_MAX, &all.max, summary->max);
+        all.median = is_alone ? cell_to_real(summary->median) : NAN;
+        all.stddev = is_alone ? cell_to_real(summary->stddev) : NAN;
     }
     table_add_integer(table, all.count);
     table_add_integer(table, is_timed ? total : UNKNOWN);

@@ -71,20 +71,20 @@ static void count_ranges(struct census *census, enum subject subject)
     struct text scratch = {0};
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        enum role role = range_role(&view->blocks, range);
+        enum role role = range_role(&view->roles, range);
         if (role == ROLE_FRAME)
             continue;
         const char *spellings[RANGE_SPELLINGS] = {0};
         if (view->selection->given & SELECTOR(RANGE))
-            spell_range(profile, &view->blocks, range, &scratch, spellings);
+            list_range_spellings(profile, &view->roles, range, &scratch, spellings);
         for (size_t k = 0; k < RANGE_SPELLINGS; k++)
             if (spellings[k])
                 offer(census, SELECT_RANGE, k > 0,
                       pool_add_string(&profile->strings, spellings[k]));
         offer(census, SELECT_TAG, range->kind != RANGE_ANNOTATION, range->name);
-        if (subject != (role == ROLE_BLOCK ? SUBJECT_BLOCKS : SUBJECT_OPERATORS))
+        if (subject != (role == ROLE_USER_RANGE ? SUBJECT_RANGES : SUBJECT_OPERATORS))
             continue;
-        offer(census, SELECT_MATCH, 0, range_name(&view->blocks, range));
+        offer(census, SELECT_MATCH, 0, range_name(&view->roles, range));
         census->selected += range_is_selected(view, i);
         census->last_end = max_i64(census->last_end, range->end);
     }
@@ -110,11 +110,11 @@ static void count_memory_events(struct census *census, enum subject subject)
         census->selected += (int64_t)census->view->scope.by_process.count;
 }
 
-static void count_totals(struct census *census, const struct total *totals, size_t count)
+static void count_totals(struct census *census, const struct summary_row *totals, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         offer(census, SELECT_MATCH, 0, totals[i].name);
-        census->selected += total_is_selected(census->view, &totals[i]);
+        census->selected += summary_row_is_selected(census->view, &totals[i]);
         census->last_end = max_i64(census->last_end, 0);
     }
 }
@@ -123,11 +123,11 @@ static void count_samples(struct census *census, enum subject subject)
 {
     const struct view *view = census->view;
     const struct profile *profile = view->profile;
-    for (size_t i = 0; i < profile->tracks.count + profile->signals.count; i++) {
+    for (size_t i = 0; i < profile->tracks.count + profile->metric_summaries.count; i++) {
         const struct track *track = i < profile->tracks.count ? &profile->tracks.items[i] : NULL;
         int64_t device = device_number(
-            profile,
-            track ? track->device : profile->signals.items[i - profile->tracks.count].device);
+            profile, track ? track->device
+                           : profile->metric_summaries.items[i - profile->tracks.count].device);
         int64_t end = track && track->times.count ? track_end(track) : 0;
         if (subject != SUBJECT_SAMPLES && !profile->is_log)
             continue;
@@ -159,7 +159,7 @@ gtl_error *take_census(struct view *view, const gtl_query *query, struct tally *
 {
     enum subject subject = query->subject;
     bool lacks_timeline = query_lacks_timeline(query, view);
-    NEED(tally_fold(tally, &(struct row){WITH_TIMELINE, .most = !lacks_timeline}));
+    CHECK_ALLOC(tally_fold(tally, &(struct row){WITH_TIMELINE, .most = !lacks_timeline}));
     if (lacks_timeline) {
         view->profile->notes.counts[NOTE_NO_TIMELINE] = 1;
         return NULL;
@@ -173,16 +173,19 @@ gtl_error *take_census(struct view *view, const gtl_query *query, struct tally *
     if (subject == SUBJECT_CALLS)
         count_calls(&census);
     if (subject == SUBJECT_CALLS)
-        count_totals(&census, view->profile->call_totals.items, view->profile->call_totals.count);
-    if (subject == SUBJECT_BLOCKS)
-        count_totals(&census, view->profile->range_totals.items, view->profile->range_totals.count);
+        count_totals(&census, view->profile->call_summaries.items,
+                     view->profile->call_summaries.count);
+    if (subject == SUBJECT_RANGES)
+        count_totals(&census, view->profile->range_summaries.items,
+                     view->profile->range_summaries.count);
     count_samples(&census, subject);
     count_ranges(&census, subject);
     count_memory_events(&census, subject);
     if (subject == SUBJECT_EVENTS)
         count_other_events(&census);
-    NEED(!census.failed && tally_fold(tally, &(struct row){SELECTED, .most = census.selected}) &&
-         tally_fold(tally, &(struct row){LAST_TIME, .most = view_time(view, census.last_end)}));
+    CHECK_ALLOC(
+        !census.failed && tally_fold(tally, &(struct row){SELECTED, .most = census.selected}) &&
+        tally_fold(tally, &(struct row){LAST_TIME, .most = view_time(view, census.last_end)}));
     return NULL;
 }
 

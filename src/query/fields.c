@@ -26,7 +26,7 @@ static string_id dimensions(struct view *view, const int64_t sizes[3])
 static string_id owner_name(struct view *view, size_t op, enum role role)
 {
     const struct range *owner = op_owner(view, op, role);
-    return owner ? range_name(&view->blocks, owner) : 0;
+    return owner ? range_name(&view->roles, owner) : 0;
 }
 
 static int64_t file_name(struct view *view, size_t index)
@@ -44,7 +44,7 @@ static int64_t op_shapes(struct view *view, size_t index)
 /* Work without a launch in the file is told apart from work launched outside every range. */
 static int64_t op_range(struct view *view, size_t index)
 {
-    return op_launch(view, index) ? owner_name(view, index, ROLE_BLOCK)
+    return op_launch(view, index) ? owner_name(view, index, ROLE_USER_RANGE)
                                   : constant(view, UNATTRIBUTED);
 }
 

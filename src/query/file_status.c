@@ -36,24 +36,24 @@ static void add_to_verdict(struct verdict *verdict, const struct run_file *file,
         text_printf(&verdict->message, " (%s)", readable_count(count).text);
 }
 
-gtl_error *judge_files(const struct totals *totals, verdicts *judged)
+gtl_error *judge_files(const struct query_results *results, verdicts *judged)
 {
     struct pool names = {0};
-    NEED(vec_extend_to(judged, totals->file_count));
-    for (size_t i = 0; i < totals->file_count; i++) {
-        judged->items[i].is_profile = totals->files[i].is_considered;
-        pool_add_string(&names, totals->files[i].name);
+    CHECK_ALLOC(vec_extend_to(judged, results->file_count));
+    for (size_t i = 0; i < results->file_count; i++) {
+        judged->items[i].is_profile = results->files[i].is_considered;
+        pool_add_string(&names, results->files[i].name);
     }
-    bool failed = names.entries.count != totals->file_count;
-    for (size_t row = 0; !failed && row < gtl_table_row_count(totals->notes); row++) {
-        const char *file = table_cell(totals->notes, row, "file").text;
+    bool failed = names.entries.count != results->file_count;
+    for (size_t row = 0; !failed && row < gtl_table_row_count(results->notes); row++) {
+        const char *file = table_cell(results->notes, row, "file").text;
         size_t id = file ? pool_find(&names, slice_of(file)) : 0;
         if (id)
-            add_to_verdict(&judged->items[id - 1], &totals->files[id - 1], totals->notes, row);
+            add_to_verdict(&judged->items[id - 1], &results->files[id - 1], results->notes, row);
         failed = id && judged->items[id - 1].message.failed;
     }
     pool_free(&names);
-    NEED(!failed);
+    CHECK_ALLOC(!failed);
     return NULL;
 }
 

@@ -16,7 +16,7 @@ typedef VEC(struct verdict) verdicts;
 void note_missing_kernels(const struct view *view);
 
 /* The caller frees them in any case. */
-gtl_error *judge_files(const struct totals *totals, verdicts *judged);
+gtl_error *judge_files(const struct query_results *results, verdicts *judged);
 void verdicts_free(verdicts *judged);
 
 /* The name of the folder that a file is in, which labels it. */

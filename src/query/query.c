@@ -8,7 +8,7 @@
 gtl_error *query_create(const struct analysis *analysis, gtl_query **query)
 {
     *query = calloc(1, sizeof **query);
-    NEED(*query);
+    CHECK_ALLOC(*query);
     (*query)->analysis = analysis;
     (*query)->rows_wanted = SIZE_MAX;
     return NULL;
@@ -35,7 +35,7 @@ gtl_error *query_prepare(gtl_query *query)
     query->is_prepared = true;
     TRY(query->analysis->prepare(query));
     for (size_t i = 0; i < query->table_count; i++)
-        NEED(!query->tables[i].failed);
+        CHECK_ALLOC(!query->tables[i].failed);
     return NULL;
 }
 
@@ -53,7 +53,7 @@ gtl_error *gtl_query_set(gtl_query *query, const char *name, const char *value)
     TRY(check_option_value(option, value));
     struct setting setting = {option->name,
                               arena_copy(&query->arena, slice_of(value ? value : ""))};
-    NEED(setting.value && vec_push(&query->settings, setting));
+    CHECK_ALLOC(setting.value && vec_push(&query->settings, setting));
     return NULL;
 }
 
@@ -73,18 +73,18 @@ bool query_lacks_timeline(const gtl_query *query, const struct view *view)
     unsigned timed = SELECTOR(FROM) | SELECTOR(TO) | SELECTOR(RANGE) | SELECTOR(STREAM);
     if (query->subject == SUBJECT_CALLS)
         timed |= GPU_SELECTORS;
-    if (query->takes_totals && !(view->selection->given & timed))
+    if (query->takes_summaries && !(view->selection->given & timed))
         return false;
     if (query->subject == SUBJECT_SAMPLES)
-        return profile->signals.count ||
+        return profile->metric_summaries.count ||
                (profile->tracks.count && !profile->tracks.items[0].times.count);
-    bool has_totals =
-        profile->op_totals.count || profile->call_totals.count || profile->range_totals.count;
+    bool has_totals = profile->op_summaries.count || profile->call_summaries.count ||
+                      profile->range_summaries.count;
     if (query->subject == SUBJECT_CALLS)
         return has_totals && !profile->calls.count;
-    if (query->subject == SUBJECT_BLOCKS || query->subject == SUBJECT_OPERATORS)
+    if (query->subject == SUBJECT_RANGES || query->subject == SUBJECT_OPERATORS)
         return has_totals && !profile->ranges.count;
-    return has_totals && profile->ops.count == profile->op_totals.count;
+    return has_totals && profile->ops.count == profile->op_summaries.count;
 }
 
 const char *query_option(const gtl_query *query, const char *option)
@@ -128,10 +128,10 @@ void query_add_tally(gtl_query *query, struct tally_shape shape)
 
 gtl_error *query_open_source(gtl_query *query, const struct analysis *analysis, gtl_query **source)
 {
-    NEED(vec_reserve(&query->sources, 1));
+    CHECK_ALLOC(vec_reserve(&query->sources, 1));
     TRY(query_create(analysis, source));
     query->sources.items[query->sources.count++] = *source;
-    (*source)->is_source = true;
+    (*source)->is_subquery = true;
     return NULL;
 }
 
@@ -146,30 +146,32 @@ gtl_error *query_copy_settings(gtl_query *query, const gtl_query *from, const ch
 {
     for (size_t i = 0; i < from->settings.count; i++)
         if (any_pattern_matches(names, slice_of(from->settings.items[i].option)))
-            NEED(vec_push(&query->settings, from->settings.items[i]));
+            CHECK_ALLOC(vec_push(&query->settings, from->settings.items[i]));
     return NULL;
 }
 
-void add_tally_cells(gtl_table *table, const struct totals *totals, const void *row, size_t count)
+void add_tally_cells(gtl_table *table, const struct query_results *results, const void *row,
+                     size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const struct column *column = &table->columns.items[i];
         int64_t cell = ((const int64_t *)row)[i];
         if (column->type == GTL_TEXT)
-            add_text_cell(table, totals, cell);
+            add_text_cell(table, results, cell);
         else if (column->type == GTL_REAL)
             table_add_real(table, cell_to_real(cell));
         else
             table_add_integer(table, column->unit == GTL_UNIT_TIME
-                                         ? since_zero(&totals->reduction->clock, cell)
+                                         ? since_zero(&results->reduction->clock, cell)
                                          : cell);
     }
 }
 
-gtl_error *add_tally_rows(gtl_table *table, const struct totals *totals, const struct tally *tally)
+gtl_error *add_tally_rows(gtl_table *table, const struct query_results *results,
+                          const struct tally *tally)
 {
     for (size_t i = 0; i < tally->count; i++) {
-        add_tally_cells(table, totals, tally_row(tally, i), tally->shape->width);
+        add_tally_cells(table, results, tally_row(tally, i), tally->shape->width);
         TRY(table_end_row(table));
     }
     return NULL;

@@ -5,7 +5,7 @@ gtl_error *reduction_init(struct reduction *reduction, const struct tally_shape 
 {
     *reduction = (struct reduction){.clock = empty_clock()};
     for (size_t i = 0; i < count; i++)
-        NEED(vec_push(&reduction->tallies, (struct tally){.shape = &shapes[i]}));
+        CHECK_ALLOC(vec_push(&reduction->tallies, (struct tally){.shape = &shapes[i]}));
     return NULL;
 }
 
@@ -47,11 +47,11 @@ static gtl_error *merge_tally(struct merging *merging, struct tally *tally,
             row[i] = *id;
         }
         const void *merged = tally_fold(tally, row);
-        NEED(merged && !merging->strings->failed);
+        CHECK_ALLOC(merged && !merging->strings->failed);
         if (shape->kind == TALLY_DURATIONS) {
             const struct distribution *more = &other->distributions.items[index];
-            NEED(distribution_add_pairs(tally_durations(tally, merged), more->pairs.items,
-                                        more->pairs.count));
+            CHECK_ALLOC(distribution_add_pairs(tally_durations(tally, merged), more->pairs.items,
+                                               more->pairs.count));
         }
     }
     return NULL;

@@ -62,7 +62,7 @@ gtl_error *reduction_serialise(const struct reduction *reduction, uint64_t signa
     put_word(bytes, (int64_t)hash_bytes(text_slice(bytes), 0));
     bool failed = written.failed || bytes->failed;
     pool_free(&written);
-    NEED(!failed);
+    CHECK_ALLOC(!failed);
     return NULL;
 }
 
@@ -104,13 +104,13 @@ static gtl_error *take_tally(struct cursor *cursor, struct pool *strings, struct
             row[i] = is_text_fold(tally->shape->folds[i]) ? take_text(cursor, strings)
                                                           : take_word(cursor);
         const void *added = tally_fold(tally, row);
-        NEED(added && !strings->failed);
+        CHECK_ALLOC(added && !strings->failed);
         if (tally->shape->kind != TALLY_DURATIONS)
             continue;
         for (int64_t pairs = take_word(cursor); pairs > 0 && !cursor->is_bad; pairs--) {
             struct value_count pair = {.value = take_word(cursor)};
             pair.count = take_word(cursor);
-            NEED(vec_push(&tally_durations(tally, added)->pairs, pair));
+            CHECK_ALLOC(vec_push(&tally_durations(tally, added)->pairs, pair));
         }
     }
     return NULL;

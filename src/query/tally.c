@@ -105,6 +105,6 @@ int64_t tally_sum(const struct tally *tally, size_t cell)
 gtl_error *tally_settle(struct tally *tally)
 {
     for (size_t i = 0; i < tally->distributions.count; i++)
-        NEED(distribution_settle(&tally->distributions.items[i]));
+        CHECK_ALLOC(distribution_settle(&tally->distributions.items[i]));
     return NULL;
 }

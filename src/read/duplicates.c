@@ -24,7 +24,7 @@ static gtl_error *claim(struct search *search, const char *key, struct input_fil
                         struct input_file **holder)
 {
     size_t id = pool_add_string(&search->keys, key);
-    NEED(id && (id <= search->holders.count || vec_push(&search->holders, file)));
+    CHECK_ALLOC(id && (id <= search->holders.count || vec_push(&search->holders, file)));
     *holder = search->holders.items[id - 1];
     return NULL;
 }
@@ -87,7 +87,7 @@ static gtl_error *pair_packed_copy(struct search *search, struct input_file *pac
             ? find_file(search, without_extension(packed->path), "", packed->format)
             : NULL;
     if (plain && is_packed_copy(packed, plain))
-        packed->stand_in = plain;
+        packed->duplicate_of = plain;
     return NULL;
 }
 
@@ -96,7 +96,7 @@ static gtl_error *pair_link(struct search *search, struct input_file *link)
 {
     char *target = link->is_link ? realpath(link->path, NULL) : NULL;
     if (target)
-        link->stand_in = find_file(search, slice_of(target), "", link->format);
+        link->duplicate_of = find_file(search, slice_of(target), "", link->format);
     free(target);
     return NULL;
 }
@@ -114,7 +114,7 @@ static gtl_error *pair_exports(struct search *search, struct input_file *export,
         arena_printf(&search->arena, "%lld %s", (long long)origin->session_start, origin->report),
         export, &first));
     if (first->status.st_size != export->status.st_size)
-        export->stand_in = first;
+        export->duplicate_of = first;
     return NULL;
 }
 
@@ -131,17 +131,17 @@ static gtl_error *pair_export(struct search *search, struct input_file *export)
                            &nsys_report_format);
     if (!report)
         return is_whole ? pair_exports(search, export, &origin) : NULL;
-    if (is_whole && !report->stand_in &&
-        export_can_stand_in(&search->arena, &export->status, &origin, &report->status))
-        report->stand_in = export;
+    if (is_whole && !report->duplicate_of &&
+        export_matches_report(&search->arena, &export->status, &origin, &report->status))
+        report->duplicate_of = export;
     else
-        export->stand_in = report;
+        export->duplicate_of = report;
     return NULL;
 }
 
 static bool is_capture(const struct input_file *file)
 {
-    return !file->stand_in &&
+    return !file->duplicate_of &&
            (file->format == &nsys_export_format || file->format == &nsys_report_format ||
             file->format == &nvprof_database_format);
 }
@@ -196,14 +196,14 @@ static gtl_error *pair_printout(struct search *search, struct input_file *text)
                        ? pool_find(&search->keys, slice_of(folder_key(search, "first", text)))
                        : 0;
     if (first) {
-        text->stand_in = capture_named_in(search, text);
+        text->duplicate_of = capture_named_in(search, text);
         /* Stats whose name points to no other capture are of the folder's only one. */
-        if (!text->stand_in && is_stats && !text->is_named &&
+        if (!text->duplicate_of && is_stats && !text->is_named &&
             stem.length <= folder_of(text->path).length && *ending != '_' &&
             !pool_find(&search->keys, slice_of(folder_key(search, "second", text))))
-            text->stand_in = search->holders.items[first - 1];
+            text->duplicate_of = search->holders.items[first - 1];
     }
-    if (text->stand_in || !stem.length)
+    if (text->duplicate_of || !stem.length)
         return NULL;
     struct input_file *leader;
     TRY(claim(search, arena_printf(&search->arena, "stats %.*s/%s", SLICE_ARGS(stem), ending), text,
@@ -216,7 +216,7 @@ static gtl_error *pair_printout(struct search *search, struct input_file *text)
     return NULL;
 }
 
-gtl_error *find_stand_ins(struct input_file *files, size_t count)
+gtl_error *find_duplicates(struct input_file *files, size_t count)
 {
     static gtl_error *(*const steps[])(struct search *, struct input_file *) = {
         pair_link, pair_packed_copy, pair_export, count_capture, pair_printout};
@@ -224,11 +224,11 @@ gtl_error *find_stand_ins(struct input_file *files, size_t count)
     gtl_error *error = NULL;
     for (size_t step = 0; count > 1 && step < COUNT_OF(steps); step++)
         for (struct input_file *file = files; !error && file < files + count; file++)
-            if (file->format && !file->stand_in)
+            if (file->format && !file->duplicate_of)
                 error = steps[step](&search, file);
     for (struct input_file *file = files; file < files + count; file++)
-        while (file->stand_in && file->stand_in->stand_in)
-            file->stand_in = file->stand_in->stand_in;
+        while (file->duplicate_of && file->duplicate_of->duplicate_of)
+            file->duplicate_of = file->duplicate_of->duplicate_of;
     arena_free(&search.arena);
     pool_free(&search.keys);
     vec_free(&search.holders);
@@ -247,6 +247,6 @@ const char *export_beside(struct arena *arena, const struct input_file *report)
     bool fits = path && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
                 read_origin_of(path, &origin) &&
                 same_string(base_name(origin.report), base_name(report->path)) &&
-                export_can_stand_in(arena, &status, &origin, &report->status);
+                export_matches_report(arena, &status, &origin, &report->status);
     return fits ? path : NULL;
 }

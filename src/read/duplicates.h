@@ -3,8 +3,9 @@
 
 #include "read/format.h"
 
-/* Sets `stand_in` and the companions where needed. `files` is sorted by path, with strverscmp. */
-gtl_error *find_stand_ins(struct input_file *files, size_t count);
+/* Sets `duplicate_of` and the companions where needed. `files` is sorted by path, with strverscmp.
+ */
+gtl_error *find_duplicates(struct input_file *files, size_t count);
 
 /* The path of an export that can stand in for a report which is named alone; else NULL. */
 const char *export_beside(struct arena *arena, const struct input_file *report);

@@ -31,8 +31,8 @@ struct input_file {
     bool is_link;
     bool is_pipe; /* saved to a file that has no name */
     const struct format *format;
-    gtl_error *refusal;                /* why it has no format */
-    const struct input_file *stand_in; /* the file that is read in its place */
+    gtl_error *refusal;                    /* why it has no format */
+    const struct input_file *duplicate_of; /* the file that is read in its place */
     /* Files that each hold a part of one capture are read together, with the first. */
     bool is_companion;
     struct input_file *next_companion;

@@ -33,7 +33,7 @@ static gtl_error *take_note(gtl_run *run, const gtl_table *notes, size_t row)
 {
     const char *file = table_cell(notes, row, "file").text;
     const char *marked = file ? arena_printf(&run->arena, "%s (base)", file) : "(base)";
-    NEED(marked);
+    CHECK_ALLOC(marked);
     table_add_text(&run->notes, table_cell(notes, row, "kind").text);
     table_add_integer(&run->notes, table_cell(notes, row, "count").integer);
     table_add_text(&run->notes, marked);

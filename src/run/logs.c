@@ -25,7 +25,7 @@ static gtl_error *add_log(gtl_run *run, const struct input_file *file)
 {
     struct log log;
     struct notes refusal = {0};
-    NEED(vec_reserve(&run->logs.list, 1));
+    CHECK_ALLOC(vec_reserve(&run->logs.list, 1));
     gtl_error *error = read_log(run, file, &log);
     if (!error) {
         run->logs.list.items[run->logs.list.count++] = log;
@@ -49,7 +49,7 @@ gtl_error *load_logs(gtl_run *run)
         has_traces |= !run->plan.units.items[i]->format->is_log;
     for (size_t i = 0; has_traces && run->needs & NEED_LOGS && i < run->plan.files.count; i++) {
         const struct input_file *file = &run->plan.files.items[i];
-        if (file->format && file->format->is_log && !file->stand_in && !file->is_companion)
+        if (file->format && file->format->is_log && !file->duplicate_of && !file->is_companion)
             TRY(add_log(run, file));
     }
     return NULL;

@@ -23,9 +23,9 @@ gtl_error *tally_notes(struct tally *tally, struct pool *strings, const char *fi
             continue;
         row.file = pool_add_string(strings, file);
         row.detail = pool_add_string(strings, notes->details[row.kind]);
-        NEED(tally_fold(tally, &row));
+        CHECK_ALLOC(tally_fold(tally, &row));
     }
-    NEED(!strings->failed);
+    CHECK_ALLOC(!strings->failed);
     return NULL;
 }
 
@@ -51,8 +51,9 @@ gtl_error *list_notes(gtl_run *run)
         struct notes notes = {0};
         if (file->refusal)
             note_refusal(&notes, file->refusal);
-        if (file->stand_in)
-            notes_add(&notes, NOTE_DERIVED, 1, "%s holds the same capture", file->stand_in->name);
+        if (file->duplicate_of)
+            notes_add(&notes, NOTE_DERIVED, 1, "%s holds the same capture",
+                      file->duplicate_of->name);
         gtl_error *error = note_file(run, file, &notes);
         notes_free(&notes);
         TRY(error);
@@ -76,7 +77,7 @@ static bool kind_before(const void *a, const void *b, const void *context)
 gtl_error *order_notes(gtl_table *notes)
 {
     TRY(table_sort(notes, table_column(notes, "file"), false));
-    NEED(sort_items(notes->cells.items, gtl_table_row_count(notes),
-                    notes->columns.count * sizeof(gtl_cell), kind_before, NULL));
+    CHECK_ALLOC(sort_items(notes->cells.items, gtl_table_row_count(notes),
+                           notes->columns.count * sizeof(gtl_cell), kind_before, NULL));
     return NULL;
 }

@@ -47,7 +47,7 @@ static gtl_error *add_entry(struct gathering *gathering, const struct input_file
         .path = arena_printf(&plan->arena, "%s/%s", folder->path, name),
         .as_given = arena_printf(&plan->arena, "%s%s%s", folder->as_given, separator, name),
     };
-    NEED(file.path && file.as_given && vec_reserve(&plan->files, 1));
+    CHECK_ALLOC(file.path && file.as_given && vec_reserve(&plan->files, 1));
     file.name = file.path + gathering->name_offset;
     file.input = gathering->input;
     file.is_in_subfolder = depth > 0;
@@ -91,7 +91,7 @@ static gtl_error *add_folder(struct gathering *gathering, const struct input_fil
 static gtl_error *add_pipe(struct plan *plan, const char *input, int from)
 {
     char *name = arena_printf(&plan->arena, "%s/gputally-input-XXXXXX", temporary_root());
-    NEED(name && vec_reserve(&plan->spools, 1));
+    CHECK_ALLOC(name && vec_reserve(&plan->spools, 1));
     int fd = mkostemp(name, O_CLOEXEC);
     if (fd < 0)
         return error_errno("cannot make a file in %s", temporary_root());
@@ -104,7 +104,7 @@ static gtl_error *add_pipe(struct plan *plan, const char *input, int from)
                               .is_named = true,
                               .is_pipe = true};
     fstat(fd, &file.status);
-    NEED(file.path && vec_push(&plan->files, file));
+    CHECK_ALLOC(file.path && vec_push(&plan->files, file));
     return NULL;
 }
 
@@ -153,7 +153,7 @@ static gtl_error *add_input(struct gathering *gathering, const char *input)
     if (is_folder)
         return is_new(gathering, &file.status) ? add_folder(gathering, &file, 0) : NULL;
     file.name = base_name(file.path);
-    NEED(vec_push(&plan->files, file));
+    CHECK_ALLOC(vec_push(&plan->files, file));
     return NULL;
 }
 
@@ -169,7 +169,7 @@ static bool path_before(const void *a, const void *b, const void *context)
 /* A path that was reached twice is read once. Two links to one file are two inputs. */
 static gtl_error *sort_files(struct plan *plan)
 {
-    NEED(sort_vec(&plan->files, path_before, NULL));
+    CHECK_ALLOC(sort_vec(&plan->files, path_before, NULL));
     size_t kept = 0;
     for (size_t i = 0; i < plan->files.count; i++) {
         if (kept && same_string(plan->files.items[i].path, plan->files.items[kept - 1].path))
@@ -185,10 +185,10 @@ static gtl_error *sort_files(struct plan *plan)
 static gtl_error *lengthen_equal_names(struct plan *plan, struct pool *names, bool *changed)
 {
     uint32_t *uses = arena_array(&plan->arena, uint32_t, plan->files.count + 1);
-    NEED(uses);
+    CHECK_ALLOC(uses);
     for (size_t i = 0; i < plan->files.count; i++)
         uses[pool_add_string(names, plan->files.items[i].name)]++;
-    NEED(!names->failed);
+    CHECK_ALLOC(!names->failed);
     for (struct input_file *file = plan->files.items; file < plan->files.items + plan->files.count;
          file++) {
         if (file->is_pipe || file->name <= file->path + 1 ||
@@ -221,7 +221,7 @@ static gtl_error *hide_names(struct plan *plan)
     for (struct input_file *file = plan->files.items; file < plan->files.items + plan->files.count;
          file++)
         if (file->format != &recording_format && !(file->format && file->format->is_log))
-            NEED(file->name = arena_printf(&plan->arena, "unsent-%zu", ++hidden));
+            CHECK_ALLOC(file->name = arena_printf(&plan->arena, "unsent-%zu", ++hidden));
     return NULL;
 }
 
@@ -236,7 +236,7 @@ static gtl_error *clean_names(struct plan *plan)
             const char *numbered = arena_printf(&plan->arena, "%s (%zu)", file->name, twin);
             id = numbered ? pool_add_clean(&plan->names, slice_of(numbered)) : 0;
         }
-        NEED(file->name = pool_string(&plan->names, id));
+        CHECK_ALLOC(file->name = pool_string(&plan->names, id));
     }
     return NULL;
 }
@@ -276,7 +276,7 @@ static gtl_error *add_exports_of_named_reports(struct plan *plan)
         if (!export.path || stat(export.path, &export.status) != 0)
             continue;
         export.as_given = export.name = base_name(export.path);
-        NEED(vec_push(&plan->files, export));
+        CHECK_ALLOC(vec_push(&plan->files, export));
     }
     return sort_files(plan);
 }
@@ -290,7 +290,7 @@ static gtl_error *take_refusal(struct input_file *file)
 
 static bool is_unit(const struct input_file *file)
 {
-    return file->format && !file->stand_in && !file->is_companion;
+    return file->format && !file->duplicate_of && !file->is_companion;
 }
 
 static gtl_error *list_units(struct plan *plan, const struct plan_request *request)
@@ -300,13 +300,13 @@ static gtl_error *list_units(struct plan *plan, const struct plan_request *reque
     for (struct input_file *file = plan->files.items; file < end; file++) {
         /* A report can be opened only through an export, so one is enough. */
         if (request->reads_every_file && file->format != &nsys_report_format)
-            file->stand_in = NULL;
+            file->duplicate_of = NULL;
         has_profiles |= is_unit(file) && !file->format->is_log;
     }
     for (struct input_file *file = plan->files.items; file < end; file++) {
         if (!is_unit(file) || (file->format->is_log && has_profiles && !request->reads_logs))
             continue;
-        NEED(vec_push(&plan->units, file));
+        CHECK_ALLOC(vec_push(&plan->units, file));
         plan->total_bytes += (uint64_t)file->status.st_size;
     }
     return NULL;
@@ -358,7 +358,7 @@ gtl_error *plan_make(struct plan *plan, const struct plan_request *request)
         TRY(hide_names(plan));
     TRY(clean_names(plan));
     TRY(pass_over_exports(plan->files.items, plan->files.count));
-    TRY(find_stand_ins(plan->files.items, plan->files.count));
+    TRY(find_duplicates(plan->files.items, plan->files.count));
     TRY(list_units(plan, request));
     return check_refusals(plan, request);
 }
@@ -384,7 +384,7 @@ bool plan_holds(const struct plan *plan, const struct stat *status, bool makes_e
         if (is_other || !same_file(&file->status, status))
             continue;
         /* An earlier export that lies beside its sources is not read, and can be made anew. */
-        if (!makes_export || file->is_named || !file->stand_in || !is_export(file))
+        if (!makes_export || file->is_named || !file->duplicate_of || !is_export(file))
             return true;
     }
     return S_ISREG(plan->standard_input.st_mode) && same_file(&plan->standard_input, status);

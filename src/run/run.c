@@ -21,7 +21,7 @@ static void sign(gtl_run *run, const char *text)
 gtl_error *gtl_run_create(gtl_run **run)
 {
     *run = calloc(1, sizeof **run);
-    NEED(*run);
+    CHECK_ALLOC(*run);
     pthread_mutex_init(&(*run)->progress_lock, NULL);
     init_notes_table(&(*run)->notes);
     sign(*run, gtl_version());
@@ -68,7 +68,7 @@ gtl_error *gtl_run_add_input(gtl_run *run, const char *path)
 {
     TRY(require_stage(run, RUN_OPEN));
     const char *copy = arena_copy(&run->arena, slice_of(path));
-    NEED(copy && vec_push(&run->inputs, copy));
+    CHECK_ALLOC(copy && vec_push(&run->inputs, copy));
     return NULL;
 }
 
@@ -85,14 +85,14 @@ static gtl_error *parse_amount(enum run_option option, const char *value, int mo
 static gtl_error *set_run_option(gtl_run *run, enum run_option option, const char *value)
 {
     const char *copy = arena_copy(&run->arena, slice_of(value));
-    NEED(copy);
+    CHECK_ALLOC(copy);
     if (option != RUN_THREADS && option != RUN_MAX_MEMORY && option != RUN_RULES) {
         sign(run, run_options[option].name);
         sign(run, value);
     }
     switch (option) {
     case RUN_RULES:
-        NEED(vec_push(&run->rule_files, copy));
+        CHECK_ALLOC(vec_push(&run->rule_files, copy));
         return NULL;
     case RUN_MAX_MEMORY:
         run->memory.most = parse_bytes(slice_of(value));
@@ -138,7 +138,7 @@ gtl_error *gtl_run_set(gtl_run *run, const char *option, const char *value)
     TRY(apply_setting(run, option, value));
     struct setting copy = {arena_copy(&run->arena, slice_of(option)),
                            value ? arena_copy(&run->arena, slice_of(value)) : NULL};
-    NEED(copy.option && (copy.value || !value) && vec_push(&run->settings, copy));
+    CHECK_ALLOC(copy.option && (copy.value || !value) && vec_push(&run->settings, copy));
     return NULL;
 }
 
@@ -150,7 +150,7 @@ void gtl_run_on_progress(gtl_run *run, gtl_progress_fn *progress, void *context)
 
 gtl_error *run_ask(gtl_run *run, const struct analysis *analysis, gtl_query **query)
 {
-    NEED(vec_reserve(&run->asked, 1));
+    CHECK_ALLOC(vec_reserve(&run->asked, 1));
     TRY(query_create(analysis, query));
     run->asked.items[run->asked.count++] = (struct asked){.query = *query};
     return NULL;
@@ -172,8 +172,8 @@ static gtl_error *schedule(gtl_run *run, gtl_query *query)
     query->facts = &run->facts;
     query->first_tally = run->shapes.count;
     for (size_t i = 0; i < query->tally_count; i++)
-        NEED(vec_push(&run->shapes, query->shapes[i]));
-    NEED(vec_push(&run->queries, query));
+        CHECK_ALLOC(vec_push(&run->shapes, query->shapes[i]));
+    CHECK_ALLOC(vec_push(&run->queries, query));
     run->needs |= query->needs | (query->subject == SUBJECT_FILES ? 0 : NEED_LABELS);
     run->judges_files |= query->subject == SUBJECT_FILES;
     for (struct side_table *side = query->side_tables;
@@ -202,7 +202,7 @@ static gtl_error *prepare_asked(gtl_run *run, struct asked *asked)
                            selector_options[__builtin_ctz(senseless)].name, analysis->about.name);
     TRY(shaping_prepare(&asked->shaping, asked->query));
     asked->census = run->shapes.count;
-    NEED(vec_push(&run->shapes, census_shape()));
+    CHECK_ALLOC(vec_push(&run->shapes, census_shape()));
     return schedule(run, asked->query);
 }
 
@@ -220,7 +220,7 @@ static gtl_error *check_in(void *run)
 static gtl_error *state_facts(gtl_run *run)
 {
     struct run_file *files = arena_array(&run->arena, struct run_file, run->plan.files.count);
-    NEED(files);
+    CHECK_ALLOC(files);
     for (size_t i = 0; i < run->plan.files.count; i++) {
         const struct input_file *file = &run->plan.files.items[i];
         bool is_log = file->format && file->format->is_log;
@@ -246,7 +246,7 @@ static gtl_error *prepare(gtl_run *run)
     if (!run->inputs.count)
         return error_usage("no input given: name a profile, or a folder of them");
     TRY(selection_check(&run->selection));
-    NEED(!run->notes.failed && vec_push(&run->shapes, notes_shape()));
+    CHECK_ALLOC(!run->notes.failed && vec_push(&run->shapes, notes_shape()));
     for (size_t i = 0; i < run->asked.count; i++)
         TRY(prepare_asked(run, &run->asked.items[i]));
     run->needs = complete_needs(run->needs, &run->selection);
@@ -266,7 +266,7 @@ static gtl_error *prepare(gtl_run *run)
                                   run->inputs.items, run->inputs.count, run->threads,
                                   &run->read_options, run->judges_files,
                                   run->needs & NEED_EVERY_FILE, run->needs & NEED_LOG_UNITS}));
-    NEED(sort_vec(&run->inputs, name_before, NULL));
+    CHECK_ALLOC(sort_vec(&run->inputs, name_before, NULL));
     TRY(state_facts(run));
     for (size_t i = 0; i < run->asked.count; i++)
         TRY(prepare_base(run, &run->asked.items[i]));
@@ -357,11 +357,12 @@ static gtl_error *finish_queries(gtl_run *run)
                                      run->rule_files.count, &run->selection};
     for (size_t i = 0; i < run->queries.count; i++) {
         gtl_query *query = run->queries.items[i];
-        struct totals totals = {&run->merged,     run->merged.tallies.items + query->first_tally,
-                                &run->notes,      &words,
-                                run->facts.files, run->facts.file_count};
+        struct query_results results = {
+            &run->merged,     run->merged.tallies.items + query->first_tally,
+            &run->notes,      &words,
+            run->facts.files, run->facts.file_count};
         if (query->finish)
-            TRY(query->finish(query, &totals));
+            TRY(query->finish(query, &results));
     }
     return NULL;
 }

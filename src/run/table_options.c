@@ -57,7 +57,7 @@ static gtl_error *find_columns(struct shaping *shaping, const gtl_query *query)
     for (struct item_cursor names = {0}; query_next_item(query, "show", &names, &name);) {
         size_t column;
         TRY(find_column(table, "show", name, &column));
-        NEED(vec_push(&shaping->shown, column));
+        CHECK_ALLOC(vec_push(&shaping->shown, column));
     }
     return NULL;
 }

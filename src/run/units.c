@@ -102,7 +102,7 @@ static gtl_error *retire_profile(struct job *job)
     struct profile *profile = &job->profile;
     TRY(tally_notes(&job->reduction.tallies.items[NOTES_TALLY], &profile->strings, job->file->name,
                     &profile->notes));
-    NEED(!profile->strings.failed);
+    CHECK_ALLOC(!profile->strings.failed);
     job->reduction.strings = profile->strings;
     profile->strings = (struct pool){0};
     view_free(&job->view);
@@ -208,7 +208,7 @@ static gtl_error *run_pass(gtl_run *run, struct pipeline pipeline)
     struct pass pass = {run, NULL, run->threads * (run->has_listing ? 1 : 4)};
     pass.window = min_size(pass.window, max_size(run->plan.units.count, 1));
     pass.jobs = arena_array(&arena, struct job, pass.window);
-    NEED(pass.jobs);
+    CHECK_ALLOC(pass.jobs);
     pipeline.context = &pass;
     pipeline.count = run->plan.units.count;
     pipeline.threads = run->threads;

@@ -18,7 +18,7 @@ gtl_error *curve_init(struct curve *curve, const struct track *track, const stru
     if (!series || !track->times.count)
         return NULL;
     *curve = (struct curve){track, series, arena_array(arena, struct integral, track->rows)};
-    NEED(curve->before);
+    CHECK_ALLOC(curve->before);
     for (size_t row = 1; row < track->rows; row++)
         curve->before[row] = integral_to(curve, row - 1, track->times.items[row]);
     return NULL;
@@ -77,7 +77,7 @@ gtl_error *peaks_init(struct peaks *peaks, const struct series *series, size_t r
         return NULL;
     *peaks = (struct peaks){.series = series, .sign = sign};
     int64_t *of_block = range_max_init(&peaks->blocks, arena, rows / PEAK_BLOCK);
-    NEED(of_block);
+    CHECK_ALLOC(of_block);
     for (size_t i = 0; i < rows / PEAK_BLOCK; i++)
         of_block[i] = scan_for_peak(peaks, i * PEAK_BLOCK, (i + 1) * PEAK_BLOCK);
     range_max_build(&peaks->blocks);

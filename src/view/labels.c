@@ -74,17 +74,17 @@ static gtl_error *label_each_op(struct labeller *labeller, struct arena *arena,
     uint32_t(*known)[OP_FILL + 1] =
         arena_alloc(arena, pool_id_limit(&profile->strings) * sizeof *known);
     labels->of_op = arena_array(arena, uint32_t, profile->ops.count);
-    NEED(known && labels->of_op);
+    CHECK_ALLOC(known && labels->of_op);
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         uint32_t *index = &known[op->name][op->kind];
         if (!*index) {
-            NEED(vec_push(&labels->distinct, make_label(labeller, op)));
+            CHECK_ALLOC(vec_push(&labels->distinct, make_label(labeller, op)));
             *index = (uint32_t)labels->distinct.count;
         }
         labels->of_op[i] = *index - 1;
     }
-    NEED(!labeller->full.failed && !labeller->brief.failed && !profile->strings.failed);
+    CHECK_ALLOC(!labeller->full.failed && !labeller->brief.failed && !profile->strings.failed);
     return NULL;
 }
 

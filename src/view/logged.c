@@ -35,7 +35,7 @@ static gtl_error *fit_power_to_counter(struct profile *profile, const struct tra
         return NULL;
     struct series *fitted = arena_array(&profile->arena, struct series, 1);
     double *watts = arena_array(&profile->arena, double, track->rows);
-    NEED(fitted && watts);
+    CHECK_ALLOC(fitted && watts);
     for (size_t row = 0; row < track->rows; row++)
         watts[row] = *power ? series_value(*power, row) : NAN;
     for (size_t first = 0, row = 1; row < track->rows; row++) {
@@ -75,7 +75,7 @@ gtl_error *log_prepare(struct log *log)
                                 : "the log has no dates, or day and month in them are ambiguous, "
                                   "so it cannot be laid over a trace");
     log->tracks = arena_array(&profile->arena, struct logged_track, profile->tracks.count);
-    NEED(log->tracks);
+    CHECK_ALLOC(log->tracks);
     for (size_t i = 0; i < profile->tracks.count; i++) {
         log->tracks[i] =
             (struct logged_track){&profile->tracks.items[i], .origin = profile->origin};

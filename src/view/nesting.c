@@ -34,38 +34,39 @@ static uint32_t innermost_index(const open_ranges *open)
 /* Whether the innermost open range is a block. Later ranges lie further in. */
 static bool is_in_block(const struct sweep *sweep)
 {
-    return sweep->open[ROLE_BLOCK].count &&
-           (!sweep->open[ROLE_OPERATOR].count || innermost_index(&sweep->open[ROLE_BLOCK]) >
+    return sweep->open[ROLE_USER_RANGE].count &&
+           (!sweep->open[ROLE_OPERATOR].count || innermost_index(&sweep->open[ROLE_USER_RANGE]) >
                                                      innermost_index(&sweep->open[ROLE_OPERATOR]));
 }
 
 /* Closes, from the inside out, what does not hold `next`; or everything if that is NULL. */
 static void close_ranges(struct sweep *sweep, const struct range *next)
 {
-    while (sweep->open[ROLE_BLOCK].count || sweep->open[ROLE_OPERATOR].count) {
-        enum role role = is_in_block(sweep) ? ROLE_BLOCK : ROLE_OPERATOR;
+    while (sweep->open[ROLE_USER_RANGE].count || sweep->open[ROLE_OPERATOR].count) {
+        enum role role = is_in_block(sweep) ? ROLE_USER_RANGE : ROLE_OPERATOR;
         struct open_range top = *vec_last(&sweep->open[role]);
         const struct range *range = &sweep->ranges[top.index];
         if (next && next->thread == range->thread && next->end <= range->end)
             return;
         sweep->open[role].count--;
-        if (role == ROLE_BLOCK && next && next->thread == range->thread && next->start < range->end)
+        if (role == ROLE_USER_RANGE && next && next->thread == range->thread &&
+            next->start < range->end)
             sweep->failed |= !vec_push(
                 &sweep->crossings, (struct crossing){top.index, (uint32_t)(next - sweep->ranges)});
         sweep->nests[top.index].self = range->end - range->start - top.children.total;
         sweep->nests[top.index].operator_time = top.operator_time;
         /* An operator counts whole, and a block by the operators inside it. */
         if (is_in_block(sweep))
-            vec_last(&sweep->open[ROLE_BLOCK])->operator_time +=
-                role == ROLE_BLOCK ? top.operator_time : range->end - range->start;
+            vec_last(&sweep->open[ROLE_USER_RANGE])->operator_time +=
+                role == ROLE_USER_RANGE ? top.operator_time : range->end - range->start;
     }
 }
 
-static gtl_error *sweep_ranges(struct sweep *sweep, size_t count, const struct blocks *blocks)
+static gtl_error *sweep_ranges(struct sweep *sweep, size_t count, const struct range_roles *roles)
 {
     for (uint32_t i = 0; i < count; i++) {
         const struct range *range = &sweep->ranges[i];
-        enum role role = range_role(blocks, range);
+        enum role role = range_role(roles, range);
         if (role == ROLE_FRAME)
             continue;
         close_ranges(sweep, range);
@@ -74,7 +75,7 @@ static gtl_error *sweep_ranges(struct sweep *sweep, size_t count, const struct b
         sweep->nests[i].depth = (uint32_t)open->count;
         if (open->count)
             cover(&vec_last(open)->children, range->start, range->end);
-        NEED(vec_push(open, (struct open_range){i, NO_COVERAGE, 0}));
+        CHECK_ALLOC(vec_push(open, (struct open_range){i, NO_COVERAGE, 0}));
     }
     close_ranges(sweep, NULL);
     return NULL;
@@ -96,13 +97,13 @@ static size_t end_of_block(const struct range *ranges, size_t count, size_t bloc
 }
 
 static gtl_error *add_crossed_operators(struct sweep *sweep, size_t count,
-                                        const struct blocks *blocks, struct arena *arena)
+                                        const struct range_roles *roles, struct arena *arena)
 {
     const struct range *ranges = sweep->ranges;
     int64_t *before = arena_array(arena, int64_t, count + 1); /* time in outermost operators */
-    NEED(before && !sweep->failed);
+    CHECK_ALLOC(before && !sweep->failed);
     for (size_t i = 0; i < count; i++) {
-        bool counts = range_role(blocks, &ranges[i]) == ROLE_OPERATOR && !sweep->nests[i].depth;
+        bool counts = range_role(roles, &ranges[i]) == ROLE_OPERATOR && !sweep->nests[i].depth;
         before[i + 1] = before[i] + (counts ? ranges[i].end - ranges[i].start : 0);
     }
     for (size_t i = 0; i < sweep->crossings.count; i++) {
@@ -116,17 +117,17 @@ static gtl_error *add_crossed_operators(struct sweep *sweep, size_t count,
     return NULL;
 }
 
-gtl_error *nest_ranges(const struct profile *profile, const struct blocks *blocks,
+gtl_error *nest_ranges(const struct profile *profile, const struct range_roles *roles,
                        struct arena *arena, struct nest **nests)
 {
     *nests = arena_array(arena, struct nest, profile->ranges.count);
-    NEED(*nests);
+    CHECK_ALLOC(*nests);
     struct sweep sweep = {.ranges = profile->ranges.items, .nests = *nests};
-    gtl_error *error = sweep_ranges(&sweep, profile->ranges.count, blocks);
+    gtl_error *error = sweep_ranges(&sweep, profile->ranges.count, roles);
     if (!error && (sweep.crossings.count || sweep.failed))
-        error = add_crossed_operators(&sweep, profile->ranges.count, blocks, arena);
+        error = add_crossed_operators(&sweep, profile->ranges.count, roles, arena);
     vec_free(&sweep.crossings);
-    vec_free(&sweep.open[ROLE_BLOCK]);
+    vec_free(&sweep.open[ROLE_USER_RANGE]);
     vec_free(&sweep.open[ROLE_OPERATOR]);
     return error;
 }

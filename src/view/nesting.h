@@ -11,5 +11,5 @@ struct nest {
 };
 
 /* One for each range. Frames get none. */
-gtl_error *nest_ranges(const struct profile *profile, const struct blocks *blocks,
+gtl_error *nest_ranges(const struct profile *profile, const struct range_roles *roles,
                        struct arena *arena, struct nest **nests);

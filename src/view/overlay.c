@@ -20,7 +20,7 @@ gtl_error *logs_add_pairs(struct logs *logs, const char *pairs)
         if (parsed.in_trace < 0 || parsed.in_log < 0)
             return error_usage(
                 "--log-device takes TRACE=LOG pairs of GPU numbers, as in 0=3, not '%s'", pairs);
-        NEED(vec_push(&logs->pairs, parsed));
+        CHECK_ALLOC(vec_push(&logs->pairs, parsed));
     }
     return NULL;
 }
@@ -269,7 +269,7 @@ gtl_error *match_logs(const struct logs *logs, const struct profile *trace, stru
     bool *has_work = arena_array(arena, bool, trace->devices.count);
     overlay->gpus = arena_array(arena, const struct logged_track *, trace->devices.count + 1);
     overlay->logs = logs;
-    NEED(has_work && overlay->gpus);
+    CHECK_ALLOC(has_work && overlay->gpus);
     for (size_t i = 0; i < trace->ops.count; i++)
         has_work[trace->ops.items[i].device] = true;
     const struct log *samples = find_samples(&matching);
@@ -284,7 +284,7 @@ gtl_error *match_logs(const struct logs *logs, const struct profile *trace, stru
         overlay->gpus[trace->devices.count] = only_gpu(samples);
     const struct logged_track **all =
         arena_array(arena, const struct logged_track *, trace->devices.count + 1);
-    NEED(all);
+    CHECK_ALLOC(all);
     for (size_t i = 0; i <= trace->devices.count; i++)
         all[i] = overlay->gpus[i];
     TRY(match_monitors(&matching, has_work, all));
@@ -326,7 +326,7 @@ bool track_is_logged(const struct profile *profile, const struct track *track)
 static gtl_error *borrow_log(const struct profile *export, struct arena *arena, struct log *log)
 {
     struct track *tracks = arena_array(arena, struct track, export->tracks.count);
-    NEED(tracks);
+    CHECK_ALLOC(tracks);
     *log = (struct log){.profile = *export};
     log->profile.tracks.items = tracks;
     log->profile.tracks.count = 0;
@@ -364,7 +364,7 @@ gtl_error *match_own_logs(const struct profile *export, struct arena *arena,
         return NULL;
     size_t devices = export->devices.count;
     struct overlay own = {arena_array(arena, const struct logged_track *, devices + 1), NULL, NULL};
-    NEED(own.gpus);
+    CHECK_ALLOC(own.gpus);
     size_t hosts = 0;
     for (size_t i = 0; i < log.profile.tracks.count; i++)
         if (log.profile.tracks.items[i].device == NO_INDEX)

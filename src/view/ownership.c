@@ -17,7 +17,7 @@ static gtl_error *fill_lanes(const struct profile *profile, bool same_thread, st
 {
     struct launch *launches = arena_array(arena, struct launch, 2 * profile->ops.count);
     size_t count = 0;
-    NEED(launches);
+    CHECK_ALLOC(launches);
     for (uint32_t op = 0; op < profile->ops.count; op++) {
         if (profile->call_of_op[op] == NO_INDEX)
             continue;
@@ -28,7 +28,7 @@ static gtl_error *fill_lanes(const struct profile *profile, bool same_thread, st
         if (adopter != NO_INDEX)
             launches[count++] = (struct launch){call->start, call->start, op, adopter};
     }
-    NEED(sort_items(launches, count, sizeof *launches, launch_before, NULL));
+    CHECK_ALLOC(sort_items(launches, count, sizeof *launches, launch_before, NULL));
     ownership->launches = launches;
     ownership->launch_count = count;
     return NULL;
@@ -58,7 +58,7 @@ static void find_stretches(const struct profile *profile, bool same_thread,
 }
 
 /* Sweeps the lanes with a stack of the ranges that are open. */
-static void find_innermost(const struct profile *profile, const struct blocks *blocks,
+static void find_innermost(const struct profile *profile, const struct range_roles *roles,
                            enum role role, uint32_t *stack, struct ownership *ownership)
 {
     const struct stretch *of_range = ownership->of_range;
@@ -68,7 +68,7 @@ static void find_innermost(const struct profile *profile, const struct blocks *b
     uint32_t next = 0;
     for (size_t i = 0; i < ownership->launch_count; i++) {
         for (; next < profile->ranges.count && of_range[next].first <= i; next++)
-            if (of_range[next].end > i && range_role(blocks, &profile->ranges.items[next]) == role)
+            if (of_range[next].end > i && range_role(roles, &profile->ranges.items[next]) == role)
                 stack[depth++] = next;
         while (depth && of_range[stack[depth - 1]].end <= i)
             depth--;
@@ -79,18 +79,18 @@ static void find_innermost(const struct profile *profile, const struct blocks *b
     }
 }
 
-gtl_error *find_ownership(const struct profile *profile, const struct blocks *blocks,
+gtl_error *find_ownership(const struct profile *profile, const struct range_roles *roles,
                           bool same_thread, struct arena *arena, struct ownership *ownership)
 {
     TRY(fill_lanes(profile, same_thread, arena, ownership));
     uint32_t *stack = arena_array(arena, uint32_t, profile->ranges.count);
     ownership->of_range = arena_array(arena, struct stretch, profile->ranges.count);
-    NEED(stack && ownership->of_range);
+    CHECK_ALLOC(stack && ownership->of_range);
     find_stretches(profile, same_thread, ownership);
     for (enum role role = 0; role < ROLE_FRAME; role++) {
         ownership->innermost[role] = arena_array(arena, uint32_t, profile->ops.count);
-        NEED(ownership->innermost[role]);
-        find_innermost(profile, blocks, role, stack, ownership);
+        CHECK_ALLOC(ownership->innermost[role]);
+        find_innermost(profile, roles, role, stack, ownership);
     }
     return NULL;
 }

@@ -30,5 +30,5 @@ struct ownership {
     uint32_t *innermost[ROLE_FRAME];
 };
 
-gtl_error *find_ownership(const struct profile *profile, const struct blocks *blocks,
+gtl_error *find_ownership(const struct profile *profile, const struct range_roles *roles,
                           bool same_thread, struct arena *arena, struct ownership *ownership);

@@ -1,20 +1,20 @@
 #include "view/range_roles.h"
 
-gtl_error *find_blocks(struct profile *profile, const char *tag, struct arena *arena,
-                       struct blocks *blocks)
+gtl_error *find_range_roles(struct profile *profile, const char *tag, struct arena *arena,
+                            struct range_roles *roles)
 {
     if (!tag)
         return NULL;
     size_t limit = pool_id_limit(&profile->strings);
-    blocks->untagged = arena_array(arena, string_id, limit);
-    NEED(blocks->untagged);
+    roles->untagged = arena_array(arena, string_id, limit);
+    CHECK_ALLOC(roles->untagged);
     for (string_id id = 1; id < limit; id++) {
         struct slice name = profile_slice(profile, id);
         if (!slice_starts_with(name, tag))
             continue;
         struct slice rest = slice_between(name.start + strlen(tag), slice_end(name));
-        blocks->untagged[id] = rest.length ? profile_add_text(profile, rest) : id;
+        roles->untagged[id] = rest.length ? profile_add_text(profile, rest) : id;
     }
-    NEED(!profile->strings.failed);
+    CHECK_ALLOC(!profile->strings.failed);
     return NULL;
 }

@@ -3,30 +3,30 @@
 
 #include "model/profile.h"
 
-enum role { ROLE_BLOCK, ROLE_OPERATOR, ROLE_FRAME };
+enum role { ROLE_USER_RANGE, ROLE_OPERATOR, ROLE_FRAME };
 
-struct blocks {
+struct range_roles {
     /* With a tag, by the id of a name: that name without the tag, or 0 if it has none. */
     string_id *untagged;
 };
 
 /* `tag` may be NULL. */
-gtl_error *find_blocks(struct profile *profile, const char *tag, struct arena *arena,
-                       struct blocks *blocks);
+gtl_error *find_range_roles(struct profile *profile, const char *tag, struct arena *arena,
+                            struct range_roles *roles);
 
-static inline enum role range_role(const struct blocks *blocks, const struct range *range)
+static inline enum role range_role(const struct range_roles *roles, const struct range *range)
 {
     if (range->kind == RANGE_FRAME)
         return ROLE_FRAME;
     bool is_block =
-        blocks->untagged ? blocks->untagged[range->name] : range->kind == RANGE_ANNOTATION;
-    return is_block ? ROLE_BLOCK : ROLE_OPERATOR;
+        roles->untagged ? roles->untagged[range->name] : range->kind == RANGE_ANNOTATION;
+    return is_block ? ROLE_USER_RANGE : ROLE_OPERATOR;
 }
 
-static inline string_id range_name(const struct blocks *blocks, const struct range *range)
+static inline string_id range_name(const struct range_roles *roles, const struct range *range)
 {
-    return blocks->untagged && blocks->untagged[range->name] ? blocks->untagged[range->name]
-                                                             : range->name;
+    return roles->untagged && roles->untagged[range->name] ? roles->untagged[range->name]
+                                                           : range->name;
 }
 
 /* The thread whose ranges also own the work of `thread`; NO_INDEX if there is none. */

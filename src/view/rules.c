@@ -35,7 +35,7 @@ static gtl_error *add_rule(struct rules *rules, struct slice line)
 
     struct rule rule = {lower_copy(&rules->arena, category), CLASS_COUNT,
                         lower_copy(&rules->arena, pattern)};
-    NEED(rule.category && rule.patterns);
+    CHECK_ALLOC(rule.category && rule.patterns);
     if (head.start) {
         struct slice name = {0};
         slice_split(&head, ')', &name);
@@ -47,7 +47,7 @@ static gtl_error *add_rule(struct rules *rules, struct slice line)
     } else {
         rule.op_class = class_of_category(rule.category);
     }
-    NEED(vec_push(&rules->list, rule));
+    CHECK_ALLOC(vec_push(&rules->list, rule));
     return NULL;
 }
 

@@ -3,11 +3,11 @@
 #include "base/pattern.h"
 #include "base/sort.h"
 
-void spell_range(const struct profile *profile, const struct blocks *blocks,
-                 const struct range *range, struct text *scratch,
-                 const char *spellings[RANGE_SPELLINGS])
+void list_range_spellings(const struct profile *profile, const struct range_roles *roles,
+                          const struct range *range, struct text *scratch,
+                          const char *spellings[RANGE_SPELLINGS])
 {
-    spellings[0] = profile_string(profile, range_name(blocks, range));
+    spellings[0] = profile_string(profile, range_name(roles, range));
     spellings[1] = NULL;
     spellings[2] = range->kind == RANGE_ANNOTATION ? profile_string(profile, range->detail) : NULL;
     if (range->domain) {
@@ -91,7 +91,7 @@ static gtl_error *arrange(const struct profile *profile, scope_entries *entries,
         uint32_t thread = profile->ranges.items[entries->items[i].range].thread;
         entries->items[i].group = by_process ? profile->threads.items[thread].process : thread;
     }
-    NEED(sort_vec(entries, entry_before, NULL));
+    CHECK_ALLOC(sort_vec(entries, entry_before, NULL));
     for (size_t i = 0; i < entries->count; i++) {
         struct scope_entry *entry = &entries->items[i];
         entry->reach = profile->ranges.items[entry->range].end;
@@ -103,7 +103,7 @@ static gtl_error *arrange(const struct profile *profile, scope_entries *entries,
 
 struct search {
     const struct profile *profile;
-    const struct blocks *blocks;
+    const struct range_roles *roles;
     struct scope *scope;
     struct text scratch;
     /* By name: the domain and detail that it was last matched with, and the answer. */
@@ -121,7 +121,7 @@ static bool name_matches(struct search *search, const struct range *range, struc
     if (last->is_known && last->domain == range->domain && last->detail == range->detail)
         return last->matches;
     const char *spellings[RANGE_SPELLINGS];
-    spell_range(search->profile, search->blocks, range, &search->scratch, spellings);
+    list_range_spellings(search->profile, search->roles, range, &search->scratch, spellings);
     *last = (struct verdict){range->domain, range->detail, true, false};
     for (size_t i = 0; i < RANGE_SPELLINGS; i++)
         last->matches |= spellings[i] && pattern_matches(pattern, slice_of(spellings[i]));
@@ -137,19 +137,20 @@ static gtl_error *find_matches(struct search *search, struct slice pattern, bool
     scope->by_process.count = 0;
     /* Operators are tried only if no block has such a name, so that `*` means blocks. */
     bool is_named = false;
-    for (enum role role = ROLE_BLOCK; role <= ROLE_OPERATOR && !is_named; role++) {
+    for (enum role role = ROLE_USER_RANGE; role <= ROLE_OPERATOR && !is_named; role++) {
         for (size_t i = 0; i < profile->ranges.count; i++) {
             const struct range *range = &profile->ranges.items[i];
-            if (range_role(search->blocks, range) != role || !name_matches(search, range, pattern))
+            if (range_role(search->roles, range) != role || !name_matches(search, range, pattern))
                 continue;
             is_named = true;
             if ((is_first || holds_range(scope, i, false)) &&
                 !(scope->same_thread && range->ended_on_other_thread))
-                NEED(vec_push(&scope->by_process,
-                              (struct scope_entry){.start = range->start, .range = (int64_t)i}));
+                CHECK_ALLOC(
+                    vec_push(&scope->by_process,
+                             (struct scope_entry){.start = range->start, .range = (int64_t)i}));
         }
     }
-    NEED(!search->scratch.failed);
+    CHECK_ALLOC(!search->scratch.failed);
     return arrange(profile, &scope->by_process, true);
 }
 
@@ -180,18 +181,18 @@ static gtl_error *narrow(struct search *search, const struct selection *selectio
         }
         scope->by_thread.count = 0;
         for (size_t entry = 0; entry < scope->by_process.count; entry++)
-            NEED(vec_push(&scope->by_thread, scope->by_process.items[entry]));
+            CHECK_ALLOC(vec_push(&scope->by_thread, scope->by_process.items[entry]));
         TRY(arrange(search->profile, &scope->by_thread, false));
     }
     return NULL;
 }
 
-gtl_error *find_scope(const struct profile *profile, const struct blocks *blocks,
+gtl_error *find_scope(const struct profile *profile, const struct range_roles *roles,
                       const struct selection *selection, struct scope *scope)
 {
     struct arena arena = {0};
     struct search search = {profile,
-                            blocks,
+                            roles,
                             scope,
                             {0},
                             arena_array(&arena, struct verdict, pool_id_limit(&profile->strings))};

@@ -22,7 +22,7 @@ struct scope {
     scope_entries by_process;
 };
 
-gtl_error *find_scope(const struct profile *profile, const struct blocks *blocks,
+gtl_error *find_scope(const struct profile *profile, const struct range_roles *roles,
                       const struct selection *selection, struct scope *scope);
 void scope_free(struct scope *scope);
 
@@ -41,6 +41,6 @@ const struct scope_entry *scope_of_process(const struct scope *scope, uint32_t p
  * ProfilerStep#N. Those that do not apply are NULL. `scratch` holds the second.
  */
 #define RANGE_SPELLINGS 3
-void spell_range(const struct profile *profile, const struct blocks *blocks,
-                 const struct range *range, struct text *scratch,
-                 const char *spellings[RANGE_SPELLINGS]);
+void list_range_spellings(const struct profile *profile, const struct range_roles *roles,
+                          const struct range *range, struct text *scratch,
+                          const char *spellings[RANGE_SPELLINGS]);

@@ -45,7 +45,7 @@ gtl_error *open_excerpt(struct view *view, struct excerpt *excerpt)
         narrow_to_scope(view, excerpt);
     if (!view->selection->given)
         return NULL;
-    NEED(excerpt->has_launched = arena_array(&view->arena, bool, profile->calls.count));
+    CHECK_ALLOC(excerpt->has_launched = arena_array(&view->arena, bool, profile->calls.count));
     for (size_t i = 0; profile->call_of_op && i < profile->ops.count; i++)
         if (op_is_selected(view, i) && profile->call_of_op[i] != NO_INDEX)
             excerpt->has_launched[profile->call_of_op[i]] = true;

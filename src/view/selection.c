@@ -54,7 +54,7 @@ static gtl_error *add_criterion(struct selection *selection, enum selector selec
     const char *option = selector_options[selector].name;
     char *copy = arena_copy(&selection->arena, text);
     struct criterion criterion = {.text = copy};
-    NEED(copy);
+    CHECK_ALLOC(copy);
     if (selector <= SELECT_STREAM && !parse_numbers(text, &criterion))
         return error_usage("--%s takes numbers such as 0 or 0,4-7, not '%s'", option, copy);
     if (selector == SELECT_FROM || selector == SELECT_TO) {
@@ -69,7 +69,7 @@ static gtl_error *add_criterion(struct selection *selection, enum selector selec
     if (selector == SELECT_CATEGORY || selector == SELECT_EXCLUDE_CATEGORY)
         for (size_t i = 0; i < text.length; i++)
             copy[i] = to_lower(copy[i]);
-    NEED(vec_push(&selection->criteria[selector], criterion));
+    CHECK_ALLOC(vec_push(&selection->criteria[selector], criterion));
     return NULL;
 }
 

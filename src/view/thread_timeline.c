@@ -54,19 +54,19 @@ static gtl_error *gather_spans(struct builder *builder)
         for (size_t i = 0; i < profile->calls.count; i++) {
             const struct api_call *call = &profile->calls.items[i];
             if (accepts(builder, call->name))
-                NEED(vec_push(&builder->spans,
-                              (struct segment){call->start, call->end, call->name, call->thread}));
+                CHECK_ALLOC(vec_push(&builder->spans, (struct segment){call->start, call->end,
+                                                                       call->name, call->thread}));
         }
-        NEED(sort_vec(&builder->spans, span_before, NULL));
+        CHECK_ALLOC(sort_vec(&builder->spans, span_before, NULL));
         return NULL;
     }
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        string_id name = range_name(&view->blocks, range);
-        if (builder->filter.roles & ROLE_BIT(range_role(&view->blocks, range)) &&
+        string_id name = range_name(&view->roles, range);
+        if (builder->filter.roles & ROLE_BIT(range_role(&view->roles, range)) &&
             accepts(builder, name))
-            NEED(vec_push(&builder->spans,
-                          (struct segment){range->start, range->end, name, range->thread}));
+            CHECK_ALLOC(vec_push(&builder->spans,
+                                 (struct segment){range->start, range->end, name, range->thread}));
     }
     return NULL;
 }
@@ -104,11 +104,11 @@ static gtl_error *flatten(struct builder *builder, struct timeline *timeline)
     builder->flat =
         arena_array(&view->arena, struct segment, (1 + is_innermost) * builder->spans.count);
     *timeline = (struct timeline){builder->flat, arena_array(&view->arena, uint32_t, threads + 1)};
-    NEED(builder->flat && timeline->first && !builder->lower.failed);
+    CHECK_ALLOC(builder->flat && timeline->first && !builder->lower.failed);
     for (size_t i = 0; i < builder->spans.count; i++) {
         if (is_innermost) {
             advance(builder, &builder->spans.items[i]);
-            NEED(vec_push(&builder->open, builder->spans.items[i]));
+            CHECK_ALLOC(vec_push(&builder->open, builder->spans.items[i]));
         } else {
             emit(builder, builder->spans.items[i], INT64_MAX);
         }
@@ -127,7 +127,7 @@ gtl_error *build_timeline(struct view *view, struct timeline_filter filter,
     struct builder builder = {
         view, filter,
         .verdicts = arena_array(&view->arena, uint8_t, pool_id_limit(&view->profile->strings))};
-    NEED(builder.verdicts);
+    CHECK_ALLOC(builder.verdicts);
     gtl_error *error = gather_spans(&builder);
     if (!error)
         error = flatten(&builder, timeline);

@@ -63,7 +63,7 @@ static gtl_error *mark_ops(struct view *view)
     const struct profile *profile = view->profile;
     uint8_t *of_label = arena_array(&view->arena, uint8_t, view->labels.distinct.count);
     view->op_marks = arena_array(&view->arena, uint8_t, profile->ops.count);
-    NEED(of_label && view->op_marks);
+    CHECK_ALLOC(of_label && view->op_marks);
     for (size_t i = 0; i < view->labels.distinct.count; i++)
         of_label[i] = label_marks(view, &view->labels.distinct.items[i]);
     for (size_t i = 0; i < profile->ops.count; i++) {
@@ -74,7 +74,7 @@ static gtl_error *mark_ops(struct view *view)
     if (!view->profile->call_of_op || !(view->selection->given & GPU_SELECTORS))
         return NULL;
     view->call_launched_chosen = arena_array(&view->arena, bool, profile->calls.count);
-    NEED(view->call_launched_chosen);
+    CHECK_ALLOC(view->call_launched_chosen);
     for (size_t i = 0; i < profile->ops.count; i++)
         if (view->op_marks[i] & OP_ON_CHOSEN_GPU && view->profile->call_of_op[i] != NO_INDEX)
             view->call_launched_chosen[view->profile->call_of_op[i]] = true;
@@ -87,7 +87,7 @@ static gtl_error *mark_names(struct view *view)
         return NULL;
     size_t limit = pool_id_limit(&view->profile->strings);
     view->name_allowed = arena_array(&view->arena, bool, limit);
-    NEED(view->name_allowed);
+    CHECK_ALLOC(view->name_allowed);
     for (string_id id = 1; id < limit; id++)
         view->name_allowed[id] = selection_allows_name(view->selection, SELECT_MATCH,
                                                        profile_string(view->profile, id), NULL);
@@ -98,7 +98,7 @@ gtl_error *view_find_owners(struct view *view)
 {
     if (view->ownership.of_range)
         return NULL;
-    return find_ownership(view->profile, &view->blocks,
+    return find_ownership(view->profile, &view->roles,
                           view->selection->given & SELECTOR(SAME_THREAD), &view->arena,
                           &view->ownership);
 }
@@ -136,13 +136,13 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
     if (setup->needs & NEED_LOGS && !profile->is_log && profile->ranges.count)
         TRY(lay_logs_over(view, setup));
     TRY(label_ops(profile, setup->rules, &view->arena, &view->labels));
-    TRY(find_blocks(profile, tag ? tag->text : NULL, &view->arena, &view->blocks));
+    TRY(find_range_roles(profile, tag ? tag->text : NULL, &view->arena, &view->roles));
     if (setup->needs & NEED_OWNERS)
         TRY(view_find_owners(view));
     if (setup->needs & NEED_NESTING)
-        TRY(nest_ranges(profile, &view->blocks, &view->arena, &view->nests));
+        TRY(nest_ranges(profile, &view->roles, &view->arena, &view->nests));
     if (selection->given & SELECTOR(RANGE))
-        TRY(find_scope(profile, &view->blocks, selection, &view->scope));
+        TRY(find_scope(profile, &view->roles, selection, &view->scope));
     TRY(mark_ops(view));
     return mark_names(view);
 }
@@ -179,7 +179,7 @@ bool range_is_selected(const struct view *view, size_t index)
 {
     const struct range *range = &view->profile->ranges.items[index];
     return !view->selection->given ||
-           ((!view->name_allowed || view->name_allowed[range_name(&view->blocks, range)]) &&
+           ((!view->name_allowed || view->name_allowed[range_name(&view->roles, range)]) &&
             host_event_passes(view, range->thread, range->start, range->end) &&
             (!has_scope(view) || scope_holds_range(&view->scope, index)));
 }

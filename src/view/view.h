@@ -43,7 +43,7 @@ struct view {
     int64_t to;
 
     struct labels labels;
-    struct blocks blocks;
+    struct range_roles roles;
     struct scope scope;
     struct ownership ownership;
     struct nest *nests;
@@ -111,7 +111,7 @@ static inline bool call_is_selected(const struct view *view, size_t call)
 }
 
 /* By name and rank, which are all that the total of a call or range has. */
-static inline bool total_is_selected(const struct view *view, const struct total *total)
+static inline bool summary_row_is_selected(const struct view *view, const struct summary_row *total)
 {
     return (!view->name_allowed || view->name_allowed[total->name]) &&
            selection_allows_number(view->selection, SELECT_RANK, UNKNOWN);

@@ -18,7 +18,7 @@ gtl_error *writer_init(struct writer *writer, const gtl_output *output)
     writer->locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
     if (!writer->locale)
         writer->locale = newlocale(LC_CTYPE_MASK, "C", (locale_t)0);
-    NEED(writer->locale);
+    CHECK_ALLOC(writer->locale);
     return NULL;
 }
 
@@ -93,7 +93,7 @@ void add_escaped(struct text *out, const char *text, const char *special, char e
 
 static gtl_error *flush_to(struct text *pending, FILE *file)
 {
-    NEED(!pending->failed);
+    CHECK_ALLOC(!pending->failed);
     if (fwrite(text_string(pending), 1, pending->length, file) < pending->length ||
         fflush(file) != 0)
         return error_errno("cannot write the output");
@@ -150,7 +150,7 @@ static gtl_error *add_rows(struct writer *writer, const gtl_table *table, bool i
     if (is_first && writer->shown_count)
         return add_chosen_columns(writer, table, writer->shown, writer->shown_count, true);
     VEC(size_t) all = {0};
-    NEED(vec_reserve(&all, table->columns.count));
+    CHECK_ALLOC(vec_reserve(&all, table->columns.count));
     for (; all.count < table->columns.count; all.count++)
         all.items[all.count] = all.count;
     gtl_error *error = add_chosen_columns(writer, table, all.items, all.count, is_first);

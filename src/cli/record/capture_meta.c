@@ -67,7 +67,7 @@ static gtl_error *write_json(const char *path, json_object *object)
     struct whole_file out;
     const char *text = json_object_to_json_string_ext(
         object, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
-    NEED(text);
+    CHECK_ALLOC(text);
     TRY(whole_file_open(&out, path));
     return whole_file_close(&out, fprintf(out.file, "%s\n", text) < 0 ? error_errno("cannot write")
                                                                       : NULL);

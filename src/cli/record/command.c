@@ -46,23 +46,23 @@ pid_t start_command(char *const *command, const struct signal_state *before)
     _exit(fault == ENOENT ? 127 : 126);
 }
 
-static bool is_for_command(const siginfo_t *signal, pid_t child, const struct side_process *witness)
+static bool is_for_command(const siginfo_t *signal, pid_t child, const struct side_process *probe)
 {
     if (signal->si_signo == SIGCHLD)
         return false;
-    bool has_it = went_to_group(witness, signal->si_signo) && getpgid(child) == getpgrp();
+    bool has_it = went_to_group(probe, signal->si_signo) && getpgid(child) == getpgrp();
     return !has_it &&
            (signal->si_code > 0 || (signal->si_pid != getpid() && signal->si_pid != child));
 }
 
-void await_command(pid_t child, const struct side_process *witness)
+void await_command(pid_t child, const struct side_process *probe)
 {
     sigset_t signals = passed_signals();
     for (;;) {
         siginfo_t info = {0};
         if (waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid)
             return;
-        if (sigwaitinfo(&signals, &info) > 0 && is_for_command(&info, child, witness))
+        if (sigwaitinfo(&signals, &info) > 0 && is_for_command(&info, child, probe))
             kill(child, info.si_signo);
     }
 }

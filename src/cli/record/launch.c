@@ -142,20 +142,20 @@ static int supervise(struct capture *capture, char **command)
     take_over_signals(&before);
     struct side_process sampler =
         capture->options.no_samples ? (struct side_process){-1, -1} : start_sampler(capture);
-    struct side_process witness = start_witness(capture->options.command);
+    struct side_process probe = start_signal_probe(capture->options.command);
     capture->started = read_clock(CLOCK_REALTIME);
     pid_t child = start_command(command, &before);
     if (child > 0) {
         folder_post_root(&capture->folder, child);
         wake_sampler(&sampler);
         gtl_error_destroy(write_capture_meta(capture));
-        await_command(child, &witness);
+        await_command(child, &probe);
     } else {
         warn_of(error_errno("cannot start %s", command[0]));
     }
     capture->stopped = read_clock(CLOCK_REALTIME);
     /* Until the command is reaped, the last sample can still see its CPU time. */
-    stop_side_process(&witness);
+    stop_side_process(&probe);
     stop_side_process(&sampler);
     if (child > 0)
         waitpid(child, &status, 0);

@@ -53,8 +53,8 @@ struct side_process start_sampler(const struct capture *capture);
 void wake_sampler(const struct side_process *sampler);
 
 /* `command` is the end of this process's own arguments. */
-struct side_process start_witness(char *const *command);
-bool went_to_group(const struct side_process *witness, int signal_number);
+struct side_process start_signal_probe(char *const *command);
+bool went_to_group(const struct side_process *probe, int signal_number);
 
 /* Signals are blocked from before the first fork until the launcher exits. */
 struct signal_state {
@@ -66,7 +66,7 @@ void take_over_signals(struct signal_state *before);
 /* The pid, or -1 with errno. */
 pid_t start_command(char *const *command, const struct signal_state *before);
 /* Passes signals on until it has ended, but leaves it to be reaped. */
-void await_command(pid_t child, const struct side_process *witness);
+void await_command(pid_t child, const struct side_process *probe);
 void die_of(int signal_number);
 
 /* Adds an argument with its secrets starred out. `previous` is the one before it, or "". */

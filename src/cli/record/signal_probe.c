@@ -22,25 +22,25 @@ static void answer_questions(int channel)
     }
 }
 
-struct side_process start_witness(char *const *command)
+struct side_process start_signal_probe(char *const *command)
 {
-    struct side_process witness = fork_side_process("signal-witness");
-    if (witness.pid)
-        return witness;
+    struct side_process probe = fork_side_process("signal-probe");
+    if (probe.pid)
+        return probe;
     /* `pkill -f gputally` would otherwise pass for a signal to the group. */
     while (command[1])
         command++;
     memset(program_invocation_name, 0,
            (size_t)(*command + strlen(*command) - program_invocation_name));
-    answer_questions(witness.channel);
+    answer_questions(probe.channel);
     _exit(0);
 }
 
-bool went_to_group(const struct side_process *witness, int signal_number)
+bool went_to_group(const struct side_process *probe, int signal_number)
 {
     bool got_it = false;
-    return witness->pid > 0 &&
-           send(witness->channel, &(unsigned char){(unsigned char)signal_number}, 1,
-                MSG_NOSIGNAL) == 1 &&
-           read(witness->channel, &got_it, 1) == 1 && got_it;
+    return probe->pid > 0 &&
+           send(probe->channel, &(unsigned char){(unsigned char)signal_number}, 1, MSG_NOSIGNAL) ==
+               1 &&
+           read(probe->channel, &got_it, 1) == 1 && got_it;
 }

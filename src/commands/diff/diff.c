@@ -77,7 +77,7 @@ static gtl_error *choose_rows(struct pairs *pairs, struct arena *arena)
     const struct comparison *comparison = pairs->comparison;
     bool is_across = comparison->base->format != comparison->next->format;
     uint8_t *marks = arena_array(arena, uint8_t, pairs->count);
-    NEED(marks);
+    CHECK_ALLOC(marks);
     for (size_t i = 0; is_across && i < pairs->name_count; i++)
         if (family_of(pairs, i) != NO_INDEX)
             marks[family_of(pairs, i)] |= (pairs->items[i].next ? 0 : ONLY_IN_BASE) |
@@ -127,10 +127,10 @@ static gtl_error *add_names(gtl_query *query, const struct comparison *compariso
     struct pairs pairs = {comparison, .items = arena_array(&query->arena, struct pair,
                                                            comparison->base->entry_count +
                                                                comparison->next->entry_count)};
-    NEED(pairs.items);
+    CHECK_ALLOC(pairs.items);
     pair_by_key(&pairs);
     TRY(choose_rows(&pairs, &query->arena));
-    NEED(sort_items(pairs.items, pairs.count, sizeof *pairs.items, changed_more, NULL));
+    CHECK_ALLOC(sort_items(pairs.items, pairs.count, sizeof *pairs.items, changed_more, NULL));
     for (const struct pair *pair = pairs.items; pair < pairs.items + pairs.count; pair++) {
         table_add_text(table, either(pair)->name);
         if (comparison->next->grouping == BY_KERNEL)
@@ -187,7 +187,7 @@ static gtl_error *add_stalls_of(gtl_table *table, const char *name, const struct
     return NULL;
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     struct comparison comparison = {query->base->state, query->sources.items[0]->state, PER_RUN};
     gtl_table *stalls = &query->tables[COMPARISON_STALLS];
@@ -195,13 +195,13 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
         comparison.basis = PER_STEP;
     int64_t outside = comparison.base->ops_outside_steps + comparison.next->ops_outside_steps;
     if (comparison.basis == PER_STEP && outside)
-        TRY(add_note(totals->notes, NOTE_OUTSIDE_STEPS, outside, NULL, NULL));
+        TRY(add_note(results->notes, NOTE_OUTSIDE_STEPS, outside, NULL, NULL));
     TRY(add_names(query, &comparison));
     TRY(add_measures(&query->tables[COMPARISON_MEASURES], &comparison));
     TRY(add_stalls_of(stalls, "new", comparison.next, comparison.base));
     TRY(add_stalls_of(stalls, "base", comparison.base, comparison.next));
     TRY(add_headline(&query->tables[COMPARISON_HEADLINE], &comparison, stalls));
-    return apply_gate(query, *(const struct gate *)query->state, &comparison, totals->notes);
+    return apply_gate(query, *(const struct gate *)query->state, &comparison, results->notes);
 }
 
 static void add_tables(gtl_query *query, const gtl_query *side)
@@ -243,12 +243,12 @@ static gtl_error *prepare(gtl_query *query)
     gtl_query *side;
     if (!query_option(query, "base"))
         return error_usage("diff needs a base to compare with");
-    NEED(query->state = arena_array(&query->arena, struct gate, 1));
+    CHECK_ALLOC(query->state = arena_array(&query->arena, struct gate, 1));
     TRY(query_open_source(query, &side_analysis, &side));
     TRY(query_copy_settings(side, query, "by|per"));
     TRY(query_prepare(side));
     query->subject = side->subject;
-    query->takes_totals = true;
+    query->takes_summaries = true;
     query->wants_base = true;
     query->finish = finish;
     add_tables(query, side);

@@ -20,18 +20,18 @@ gtl_error *tally_loops(struct view *view, struct tally *loops)
         uint32_t thread;
         struct row row;
     } *by_name = arena_alloc(&view->arena, pool_id_limit(&profile->strings) * sizeof *by_name);
-    NEED(by_name);
+    CHECK_ALLOC(by_name);
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        if (range_role(&view->blocks, range) != ROLE_BLOCK || !range_is_selected(view, i))
+        if (range_role(&view->roles, range) != ROLE_USER_RANGE || !range_is_selected(view, i))
             continue;
-        string_id name = range_name(&view->blocks, range);
+        string_id name = range_name(&view->roles, range);
         struct row *row = &by_name[name].row;
         if (by_name[name].thread != range->thread)
             *row = (struct row){0};
         by_name[name].thread = range->thread;
         *row = (struct row){name, row->count + 1, row->total + range->end - range->start};
-        NEED(row->count < FEWEST_TURNS || tally_fold(loops, row));
+        CHECK_ALLOC(row->count < FEWEST_TURNS || tally_fold(loops, row));
     }
     return NULL;
 }
@@ -44,13 +44,13 @@ static bool is_plain(const char *name)
     return !name[length] && length <= LONGEST_NAME;
 }
 
-struct loop find_loop(const struct totals *totals, const struct tally *loops)
+struct loop find_loop(const struct query_results *results, const struct tally *loops)
 {
     struct loop loop = {0};
     int64_t longest = 0;
     for (size_t i = 0; i < loops->count; i++) {
         const struct row *row = tally_row(loops, i);
-        const char *name = reduction_text(totals->reduction, row->name);
+        const char *name = reduction_text(results->reduction, row->name);
         if (name && (!loop.name || row->total > longest ||
                      (row->total == longest && strcmp(name, loop.name) < 0))) {
             loop = (struct loop){name, row->count};

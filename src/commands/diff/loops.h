@@ -11,4 +11,4 @@ struct loop {
 struct tally_shape loops_shape(void);
 gtl_error *tally_loops(struct view *view, struct tally *loops);
 /* Of the ranges that repeat, the one that takes longest in all. */
-struct loop find_loop(const struct totals *totals, const struct tally *loops);
+struct loop find_loop(const struct query_results *results, const struct tally *loops);

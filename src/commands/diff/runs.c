@@ -5,16 +5,17 @@
 
 struct file {
     const char *name;
-    string_id recording;      /* its folder, in a pool of those; 0 for other profiles */
-    const struct party *lead; /* with the lowest rank, among those with GPU work if there are any */
+    string_id recording; /* its folder, in a pool of those; 0 for other profiles */
+    const struct process_row
+        *lead; /* with the lowest rank, among those with GPU work if there are any */
     int64_t ops;
 };
 
-static bool leads(const struct party *party, const struct party *other)
+static bool leads(const struct process_row *process_row, const struct process_row *other)
 {
-    if (!party->ops != !other->ops)
-        return party->ops;
-    return (uint64_t)party->rank < (uint64_t)other->rank;
+    if (!process_row->ops != !other->ops)
+        return process_row->ops;
+    return (uint64_t)process_row->rank < (uint64_t)other->rank;
 }
 
 static bool file_before(const void *a, const void *b, const void *context)
@@ -31,22 +32,23 @@ static bool file_before(const void *a, const void *b, const void *context)
     return strverscmp(left->name, right->name) < 0;
 }
 
-static size_t list_files(const struct totals *totals, struct file *files, struct program_runs *runs)
+static size_t list_files(const struct query_results *results, struct file *files,
+                         struct program_runs *runs)
 {
-    const struct tally *parties = &totals->tallies[PARTIES];
+    const struct tally *processes = &results->tallies[PROCESSES];
     size_t count = 0;
     bool has_work = false;
-    for (uint32_t i = 0; i < parties->count; i++) {
-        const struct party *party = tally_row(parties, i);
-        if (!count || files[count - 1].lead->file != party->file) {
-            files[count++] =
-                (struct file){reduction_text(totals->reduction, party->file), 0, party, 0};
-            runs->first_party[party->file] = i;
+    for (uint32_t i = 0; i < processes->count; i++) {
+        const struct process_row *process_row = tally_row(processes, i);
+        if (!count || files[count - 1].lead->file != process_row->file) {
+            files[count++] = (struct file){reduction_text(results->reduction, process_row->file), 0,
+                                           process_row, 0};
+            runs->first_process[process_row->file] = i;
         }
-        if (leads(party, files[count - 1].lead))
-            files[count - 1].lead = party;
-        files[count - 1].ops += party->ops;
-        has_work |= party->ops > 0;
+        if (leads(process_row, files[count - 1].lead))
+            files[count - 1].lead = process_row;
+        files[count - 1].ops += process_row->ops;
+        has_work |= process_row->ops > 0;
     }
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
@@ -55,21 +57,21 @@ static size_t list_files(const struct totals *totals, struct file *files, struct
     return kept;
 }
 
-static gtl_error *find_recordings(const struct totals *totals, struct arena *arena,
+static gtl_error *find_recordings(const struct query_results *results, struct arena *arena,
                                   struct file *files, size_t count)
 {
-    const struct pool *names = &totals->reduction->strings;
+    const struct pool *names = &results->reduction->strings;
     string_id *folder_by_name = arena_array(arena, string_id, pool_id_limit(names));
-    NEED(folder_by_name);
+    CHECK_ALLOC(folder_by_name);
     struct pool folders = {0};
-    for (size_t i = 0; i < totals->file_count; i++)
-        folder_by_name[pool_find(names, slice_of(totals->files[i].name))] =
-            pool_add(&folders, folder_of(totals->files[i].path));
+    for (size_t i = 0; i < results->file_count; i++)
+        folder_by_name[pool_find(names, slice_of(results->files[i].name))] =
+            pool_add(&folders, folder_of(results->files[i].path));
     for (size_t i = 0; i < count; i++)
         files[i].recording = files[i].lead->is_recorded ? folder_by_name[files[i].lead->file] : 0;
     bool has_failed = folders.failed;
     pool_free(&folders);
-    NEED(!has_failed);
+    CHECK_ALLOC(!has_failed);
     return NULL;
 }
 
@@ -85,8 +87,8 @@ static void assign_files(const struct file *files, size_t count, struct program_
 {
     size_t first_ranked = 0;
     for (size_t i = 0, run = 0; i < count; i++) {
-        const struct party *previous = i ? files[i - 1].lead : NULL;
-        const struct party *lead = files[i].lead;
+        const struct process_row *previous = i ? files[i - 1].lead : NULL;
+        const struct process_row *lead = files[i].lead;
         if (lead->rank == UNKNOWN) {
             run += previous && !ran_together(&files[i - 1], &files[i]);
             first_ranked = run + 1;
@@ -98,33 +100,34 @@ static void assign_files(const struct file *files, size_t count, struct program_
     }
 }
 
-gtl_error *find_runs(const struct totals *totals, struct arena *arena, struct program_runs *runs)
+gtl_error *find_runs(const struct query_results *results, struct arena *arena,
+                     struct program_runs *runs)
 {
-    const struct tally *parties = &totals->tallies[PARTIES];
-    size_t names = pool_id_limit(&totals->reduction->strings);
-    struct file *files = arena_array(arena, struct file, parties->count);
-    *runs = (struct program_runs){.items = arena_array(arena, struct program_run, parties->count),
+    const struct tally *processes = &results->tallies[PROCESSES];
+    size_t names = pool_id_limit(&results->reduction->strings);
+    struct file *files = arena_array(arena, struct file, processes->count);
+    *runs = (struct program_runs){.items = arena_array(arena, struct program_run, processes->count),
                                   .of_file = arena_array(arena, uint32_t, names),
-                                  .first_party = arena_array(arena, uint32_t, names)};
-    NEED(files && runs->items && runs->of_file && runs->first_party);
+                                  .first_process = arena_array(arena, uint32_t, names)};
+    CHECK_ALLOC(files && runs->items && runs->of_file && runs->first_process);
     memset(runs->of_file, 0xff, names * sizeof *runs->of_file);
-    size_t count = list_files(totals, files, runs);
-    TRY(find_recordings(totals, arena, files, count));
-    NEED(sort_items(files, count, sizeof *files, file_before, NULL));
+    size_t count = list_files(results, files, runs);
+    TRY(find_recordings(results, arena, files, count));
+    CHECK_ALLOC(sort_items(files, count, sizeof *files, file_before, NULL));
     assign_files(files, count, runs);
 
     for (size_t i = 0; i < count; i++)
         runs->items[runs->of_file[files[i].lead->file]].ops += files[i].ops;
-    for (size_t i = 0; i < parties->count; i++) {
-        const struct party *party = tally_row(parties, i);
-        if (runs->of_file[party->file] == NO_INDEX)
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct process_row *process_row = tally_row(processes, i);
+        if (runs->of_file[process_row->file] == NO_INDEX)
             continue;
-        struct program_run *run = &runs->items[runs->of_file[party->file]];
-        run->gpus += party->gpus;
-        run->steps += steps_count(party, run) ? party->steps : 0;
-        run->backlog += steps_count(party, run) ? party->backlog : 0;
-        run->stepping += steps_count(party, run);
-        runs->ops_outside_steps += party->ops_outside_steps;
+        struct program_run *run = &runs->items[runs->of_file[process_row->file]];
+        run->gpus += process_row->gpus;
+        run->steps += steps_count(process_row, run) ? process_row->steps : 0;
+        run->backlog += steps_count(process_row, run) ? process_row->backlog : 0;
+        run->stepping += steps_count(process_row, run);
+        runs->ops_outside_steps += process_row->ops_outside_steps;
     }
     return NULL;
 }

@@ -15,16 +15,17 @@ struct program_run {
 struct program_runs {
     struct program_run *items;
     size_t count;
-    uint32_t *of_file;     /* by the id of its name; NO_INDEX for one that is left out */
-    uint32_t *first_party; /* the same; a file's parties follow each other, by process */
+    uint32_t *of_file;       /* by the id of its name; NO_INDEX for one that is left out */
+    uint32_t *first_process; /* the same; a file's processes follow each other, by process */
     int64_t ops_outside_steps;
 };
 
 /* Beside runs with GPU work, those without are left out. */
-gtl_error *find_runs(const struct totals *totals, struct arena *arena, struct program_runs *runs);
+gtl_error *find_runs(const struct query_results *results, struct arena *arena,
+                     struct program_runs *runs);
 
 /* Beside processes with GPU work, the steps of those without do not count. */
-static inline bool steps_count(const struct party *party, const struct program_run *run)
+static inline bool steps_count(const struct process_row *process_row, const struct program_run *run)
 {
-    return party->steps && (party->ops || !run->ops);
+    return process_row->steps && (process_row->ops || !run->ops);
 }

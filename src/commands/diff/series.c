@@ -28,7 +28,7 @@ struct reducer {
     enum op_mark mark; /* names choose what the rows are about, which need not be GPU work */
     struct steps steps;
     struct gpu_use use;
-    struct party *parties; /* by process */
+    struct process_row *processes; /* by process */
     struct tally *series;
     struct tally cells;
     struct text key;
@@ -46,7 +46,7 @@ static gtl_error *add(struct reducer *reducer, uint32_t process, struct naming n
     struct series_row *row = tally_find(
         reducer->series,
         (int64_t[]){reducer->view->file, reducer->steps.host_of[process], naming.kind, naming.key});
-    NEED(row);
+    CHECK_ALLOC(row);
     if (row->name == UNKNOWN) {
         row->name = naming.name;
         row->short_name = naming.short_name;
@@ -58,8 +58,9 @@ static gtl_error *add(struct reducer *reducer, uint32_t process, struct naming n
         return NULL;
     row->in_steps = (struct sums){row->in_steps.count + sums.count,
                                   row->in_steps.total + sums.total, row->in_steps.gpu + sums.gpu};
-    NEED(tally_fold(&reducer->cells,
-                    &(struct cell){(int64_t)tally_index(reducer->series, row), step, sums.total}));
+    CHECK_ALLOC(
+        tally_fold(&reducer->cells,
+                   &(struct cell){(int64_t)tally_index(reducer->series, row), step, sums.total}));
     return NULL;
 }
 
@@ -83,17 +84,17 @@ static gtl_error *add_ops(struct reducer *reducer, enum grouping grouping)
     struct view *view = reducer->view;
     const struct profile *profile = reducer->profile;
     struct naming *namings = arena_array(&view->arena, struct naming, view->labels.distinct.count);
-    NEED(namings);
+    CHECK_ALLOC(namings);
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         if (!(view->op_marks[i] & reducer->mark) ||
-            (op->is_total && profile->op_totals.items[i].time == UNKNOWN))
+            (op->is_summary && profile->op_summaries.items[i].time == UNKNOWN))
             continue;
         struct sums sums = {op_count(profile, i), op_time(profile, i), 0};
         uint32_t step = reducer->steps.of_op[i];
-        struct party *party = &reducer->parties[reducer->steps.host_of[op->process]];
-        party->ops += sums.count;
-        party->ops_outside_steps += step == NO_INDEX;
+        struct process_row *process_row = &reducer->processes[reducer->steps.host_of[op->process]];
+        process_row->ops += sums.count;
+        process_row->ops_outside_steps += step == NO_INDEX;
         TRY(add(reducer, op->process, (struct naming){.kind = MEASURE_TOTAL}, step, sums, true));
         if (grouping > BY_CATEGORY)
             continue;
@@ -106,7 +107,7 @@ static gtl_error *add_ops(struct reducer *reducer, enum grouping grouping)
             TRY(add(reducer, op->process, (struct naming){OF_SHORT_NAME, brief, brief, brief}, step,
                     sums, true));
     }
-    NEED(!reducer->key.failed);
+    CHECK_ALLOC(!reducer->key.failed);
     return NULL;
 }
 
@@ -119,11 +120,11 @@ static struct naming name_call(struct reducer *reducer, string_id *keys, string_
 }
 
 /* Totals belong to no process, so they go to the first. */
-static gtl_error *add_totals(struct reducer *reducer, const struct total *totals, size_t count,
-                             string_id *call_keys)
+static gtl_error *add_totals(struct reducer *reducer, const struct summary_row *totals,
+                             size_t count, string_id *call_keys)
 {
-    for (const struct total *total = totals; total < totals + count; total++)
-        if (total_is_selected(reducer->view, total))
+    for (const struct summary_row *total = totals; total < totals + count; total++)
+        if (summary_row_is_selected(reducer->view, total))
             TRY(add(reducer, 0,
                     call_keys ? name_call(reducer, call_keys, total->name)
                               : (struct naming){OF_NAME, total->name, total->name, total->name},
@@ -136,7 +137,7 @@ static gtl_error *add_calls(struct reducer *reducer)
     const struct profile *profile = reducer->profile;
     string_id *keys =
         arena_array(&reducer->view->arena, string_id, pool_id_limit(&profile->strings));
-    NEED(keys);
+    CHECK_ALLOC(keys);
     for (size_t i = 0; i < profile->calls.count; i++) {
         const struct api_call *call = &profile->calls.items[i];
         if (call_is_selected(reducer->view, i))
@@ -145,9 +146,9 @@ static gtl_error *add_calls(struct reducer *reducer)
                     step_at(&reducer->steps, call->thread, call->start),
                     (struct sums){1, call->end - call->start, 0}, true));
     }
-    return profile->call_totals.count
-               ? add_totals(reducer, profile->call_totals.items, profile->call_totals.count, keys)
-               : NULL;
+    return profile->call_summaries.count ? add_totals(reducer, profile->call_summaries.items,
+                                                      profile->call_summaries.count, keys)
+                                         : NULL;
 }
 
 static gtl_error *add_ranges(struct reducer *reducer)
@@ -157,7 +158,7 @@ static gtl_error *add_ranges(struct reducer *reducer)
     const struct range **outer =
         arena_array(&view->arena, const struct range *, pool_id_limit(&profile->strings));
     int64_t *gpu_before = arena_array(&view->arena, int64_t, view->ownership.launch_count + 1);
-    NEED(outer && gpu_before);
+    CHECK_ALLOC(outer && gpu_before);
     for (size_t i = 0; i < view->ownership.launch_count; i++) {
         uint32_t op = view->ownership.launches[i].op;
         gpu_before[i + 1] =
@@ -165,9 +166,9 @@ static gtl_error *add_ranges(struct reducer *reducer)
     }
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        if (range_role(&view->blocks, range) != ROLE_BLOCK || !range_is_selected(view, i))
+        if (range_role(&view->roles, range) != ROLE_USER_RANGE || !range_is_selected(view, i))
             continue;
-        string_id name = range_name(&view->blocks, range);
+        string_id name = range_name(&view->roles, range);
         struct stretch work = view->ownership.of_range[i];
         struct sums sums = {1, range->end - range->start,
                             gpu_before[work.end] - gpu_before[work.first]};
@@ -184,9 +185,9 @@ static gtl_error *add_ranges(struct reducer *reducer)
         TRY(add(reducer, profile->threads.items[range->thread].process,
                 (struct naming){OF_NAME, name, name, name}, step, sums, true));
     }
-    return profile->range_totals.count
-               ? add_totals(reducer, profile->range_totals.items, profile->range_totals.count, NULL)
-               : NULL;
+    return profile->range_summaries.count ? add_totals(reducer, profile->range_summaries.items,
+                                                       profile->range_summaries.count, NULL)
+                                          : NULL;
 }
 
 static gtl_error *add_measure(struct reducer *reducer, uint32_t process, enum measure measure,
@@ -207,13 +208,15 @@ static gtl_error *add_gpu_time(struct reducer *reducer, uint32_t process, uint32
 
 static gtl_error *add_times(struct reducer *reducer)
 {
-    for (size_t i = 0; i < reducer->use.tenancies.count; i++) {
-        const struct tenancy *tenancy = &reducer->use.tenancies.items[i];
-        uint32_t process = (uint32_t)tenancy->process;
-        reducer->parties[process].gpus++;
-        TRY(add_measure(reducer, process, MEASURE_SPAN, NO_INDEX, tenancy->last - tenancy->first));
-        TRY(add_gpu_time(reducer, process, NO_INDEX,
-                         tenancy_time(&reducer->use, tenancy, tenancy->first, tenancy->last)));
+    for (size_t i = 0; i < reducer->use.process_gpus.count; i++) {
+        const struct process_gpu *process_gpu = &reducer->use.process_gpus.items[i];
+        uint32_t process = (uint32_t)process_gpu->process;
+        reducer->processes[process].gpus++;
+        TRY(add_measure(reducer, process, MEASURE_SPAN, NO_INDEX,
+                        process_gpu->last - process_gpu->first));
+        TRY(add_gpu_time(
+            reducer, process, NO_INDEX,
+            gpu_time_between(&reducer->use, process_gpu, process_gpu->first, process_gpu->last)));
     }
     /* The GPU lags behind the host, so its share of a step ends when that step's work does. */
     int64_t end = INT64_MIN;
@@ -228,7 +231,7 @@ static gtl_error *add_times(struct reducer *reducer)
         end = max_i64(start, step->work_end);
         if (!step->is_selected)
             continue;
-        reducer->parties[step->process].steps++;
+        reducer->processes[step->process].steps++;
         TRY(add_measure(reducer, step->process, MEASURE_STEP, i, step->end - step->start));
         if (process_gpu_time(&reducer->use, step->process, start, end, &time))
             TRY(add_gpu_time(reducer, step->process, i, time));
@@ -248,7 +251,7 @@ static gtl_error *add_peaks(struct reducer *reducer)
         struct series_row *row =
             tally_find(reducer->series,
                        (int64_t[]){reducer->view->file, allocator->process, MEASURE_MEMORY, 0});
-        NEED(row);
+        CHECK_ALLOC(row);
         row->whole.total = max_i64(row->whole.total, peak);
     }
     return NULL;
@@ -258,17 +261,17 @@ static gtl_error *add_peaks(struct reducer *reducer)
 static gtl_error *find_spreads(struct reducer *reducer)
 {
     int64_t *seen = arena_array(&reducer->view->arena, int64_t, reducer->series->count);
-    NEED(seen);
+    CHECK_ALLOC(seen);
     for (size_t i = 0; i < reducer->cells.count; i++) {
         const struct cell *cell = tally_row(&reducer->cells, i);
         struct series_row *row = tally_row(reducer->series, (size_t)cell->series);
-        double mean = (double)row->in_steps.total / (double)reducer->parties[row->process].steps;
+        double mean = (double)row->in_steps.total / (double)reducer->processes[row->process].steps;
         fold_cell(FOLD_REAL_SUM, &row->squares, real_to_cell(pow((double)cell->total - mean, 2)));
         seen[cell->series]++;
     }
     for (size_t i = 0; i < reducer->series->count; i++) {
         struct series_row *row = tally_row(reducer->series, i);
-        int64_t steps = reducer->parties[row->process].steps;
+        int64_t steps = reducer->processes[row->process].steps;
         if (seen[i])
             fold_cell(FOLD_REAL_SUM, &row->squares,
                       real_to_cell((double)(steps - seen[i]) *
@@ -284,27 +287,27 @@ static void allow_for_lag(struct reducer *reducer)
         struct series_row *row = tally_row(reducer->series, i);
         if (row->kind != MEASURE_STEP)
             continue;
-        struct party *party = &reducer->parties[row->process];
-        struct pace pace = find_pace(&reducer->steps, (uint32_t)row->process, party->steps);
-        party->backlog = pace.backlog;
+        struct process_row *process_row = &reducer->processes[row->process];
+        struct pace pace = find_pace(&reducer->steps, (uint32_t)row->process, process_row->steps);
+        process_row->backlog = pace.backlog;
         row->squares = real_to_cell(fmin(cell_to_real(row->squares), pace.squares));
     }
 }
 
-static gtl_error *add_parties(struct reducer *reducer, struct tally *parties)
+static gtl_error *add_processes(struct reducer *reducer, struct tally *processes)
 {
     const struct profile *profile = reducer->profile;
     bool has_times = profile->first_event != INT64_MAX;
     for (size_t i = 0; i < profile->processes.count; i++) {
-        struct party *party = &reducer->parties[i];
-        party->file = reducer->view->file;
-        party->process = (int64_t)i;
-        party->rank = profile->processes.items[i].rank;
-        party->pid = profile->processes.items[i].pid;
-        party->is_recorded = is_recorded(&profile->host);
-        party->first = has_times ? profile->origin + profile->first_event : UNKNOWN;
-        party->last = has_times ? profile->origin + profile->last_event : UNKNOWN;
-        NEED(tally_find(parties, party));
+        struct process_row *process_row = &reducer->processes[i];
+        process_row->file = reducer->view->file;
+        process_row->process = (int64_t)i;
+        process_row->rank = profile->processes.items[i].rank;
+        process_row->pid = profile->processes.items[i].pid;
+        process_row->is_recorded = is_recorded(&profile->host);
+        process_row->first = has_times ? profile->origin + profile->first_event : UNKNOWN;
+        process_row->last = has_times ? profile->origin + profile->last_event : UNKNOWN;
+        CHECK_ALLOC(tally_find(processes, process_row));
     }
     return NULL;
 }
@@ -313,10 +316,10 @@ static gtl_error *reduce(struct reducer *reducer, enum grouping grouping, const 
                          struct tally *tallies)
 {
     struct view *view = reducer->view;
-    NEED(view->profile->processes.count ||
-         profile_process(view->profile, UNKNOWN, UNKNOWN) != NO_INDEX);
-    NEED(reducer->parties =
-             arena_array(&view->arena, struct party, view->profile->processes.count));
+    CHECK_ALLOC(view->profile->processes.count ||
+                profile_process(view->profile, UNKNOWN, UNKNOWN) != NO_INDEX);
+    CHECK_ALLOC(reducer->processes =
+                    arena_array(&view->arena, struct process_row, view->profile->processes.count));
     TRY(find_steps(view, per, &reducer->steps));
     TRY(tally_step_names(view, &reducer->steps, per, &tallies[STEP_NAMES]));
     TRY(find_gpu_use(view, reducer->mark, reducer->steps.host_of, &reducer->use));
@@ -329,7 +332,7 @@ static gtl_error *reduce(struct reducer *reducer, enum grouping grouping, const 
     allow_for_lag(reducer);
     if (!per)
         TRY(tally_loops(view, &tallies[LOOPS]));
-    return add_parties(reducer, &tallies[PARTIES]);
+    return add_processes(reducer, &tallies[PROCESSES]);
 }
 
 gtl_error *reduce_series(struct view *view, enum grouping grouping, const char *per,
@@ -349,8 +352,8 @@ gtl_error *reduce_series(struct view *view, enum grouping grouping, const char *
 
 void add_series_tallies(gtl_query *query)
 {
-    static const struct party party_shape = {.file = FOLD_TEXT_KEY};
-    query_add_tally(query, SHAPE_OF(TALLY_LIST, party_shape));
+    static const struct process_row process_shape = {.file = FOLD_TEXT_KEY};
+    query_add_tally(query, SHAPE_OF(TALLY_LIST, process_shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, series_shape));
     query_add_tally(query, step_names_shape());
     query_add_tally(query, loops_shape());

@@ -7,7 +7,7 @@
 
 #include "query/analysis.h"
 
-enum { PARTIES, SERIES, STEP_NAMES, LOOPS }; /* tallies */
+enum { PROCESSES, SERIES, STEP_NAMES, LOOPS }; /* tallies */
 
 enum grouping { BY_KERNEL, BY_SHORT_NAME, BY_CATEGORY, BY_RANGE, BY_CALL };
 
@@ -28,7 +28,7 @@ enum measure {
 };
 
 /* A process. */
-struct party {
+struct process_row {
     int64_t file, process, rank, pid;
     int64_t is_recorded;
     int64_t first, last; /* run times */

@@ -29,16 +29,17 @@ static void keep_first_name(const struct reduction *reduction, int64_t *kept, in
         *kept = other;
 }
 
-static gtl_error *sum_by_run(const struct totals *totals, const struct program_runs *runs,
+static gtl_error *sum_by_run(const struct query_results *results, const struct program_runs *runs,
                              struct tally *by_run)
 {
-    for (size_t i = 0; i < totals->tallies[SERIES].count; i++) {
-        const struct series_row *series = tally_row(&totals->tallies[SERIES], i);
+    for (size_t i = 0; i < results->tallies[SERIES].count; i++) {
+        const struct series_row *series = tally_row(&results->tallies[SERIES], i);
         uint32_t run = runs->of_file[series->file];
         if (run == NO_INDEX)
             continue;
-        const struct party *party = tally_row(
-            &totals->tallies[PARTIES], runs->first_party[series->file] + (size_t)series->process);
+        const struct process_row *process_row =
+            tally_row(&results->tallies[PROCESSES],
+                      runs->first_process[series->file] + (size_t)series->process);
         struct run_row row = {series->kind,
                               series->key,
                               run,
@@ -46,14 +47,14 @@ static gtl_error *sum_by_run(const struct totals *totals, const struct program_r
                               UNKNOWN,
                               series->whole,
                               .largest = series->whole.total};
-        if (steps_count(party, &runs->items[run])) {
+        if (steps_count(process_row, &runs->items[run])) {
             row.in_steps = series->in_steps;
             row.squares = series->squares;
         }
         struct run_row *sum = tally_fold(by_run, &row);
-        NEED(sum);
-        keep_first_name(totals->reduction, &sum->name, series->name);
-        keep_first_name(totals->reduction, &sum->short_name, series->short_name);
+        CHECK_ALLOC(sum);
+        keep_first_name(results->reduction, &sum->name, series->name);
+        keep_first_name(results->reduction, &sum->short_name, series->short_name);
     }
     return NULL;
 }
@@ -126,15 +127,15 @@ static struct amount estimate_amount(const struct run_row *rows, size_t count,
     return amount;
 }
 
-static gtl_error *make_entries(gtl_query *query, const struct totals *totals,
+static gtl_error *make_entries(gtl_query *query, const struct query_results *results,
                                const struct program_runs *runs, struct tally *by_run)
 {
     struct side *side = query->state;
-    const struct pool *strings = &totals->reduction->strings;
-    TRY(sum_by_run(totals, runs, by_run));
+    const struct pool *strings = &results->reduction->strings;
+    TRY(sum_by_run(results, runs, by_run));
     struct run_row *rows = (struct run_row *)by_run->cells.items;
-    NEED(sort_items(rows, by_run->count, sizeof *rows, run_row_before, strings));
-    NEED(side->entries = arena_array(&query->arena, struct entry, by_run->count));
+    CHECK_ALLOC(sort_items(rows, by_run->count, sizeof *rows, run_row_before, strings));
+    CHECK_ALLOC(side->entries = arena_array(&query->arena, struct entry, by_run->count));
     for (size_t first = 0, end; first < by_run->count; first = end) {
         for (end = first; end < by_run->count && rows[end].kind == rows[first].kind &&
                           rows[end].key == rows[first].key;)
@@ -144,15 +145,15 @@ static gtl_error *make_entries(gtl_query *query, const struct totals *totals,
                                   : &side->entries[side->entry_count++];
         *entry = (struct entry){
             (enum measure)rows[first].kind, pool_slice(strings, (string_id)rows[first].key).start,
-            reduction_text(totals->reduction, rows[first].name),
-            .short_name = reduction_text(totals->reduction, rows[first].short_name)};
+            reduction_text(results->reduction, rows[first].name),
+            .short_name = reduction_text(results->reduction, rows[first].short_name)};
         for (enum basis basis = PER_RUN; basis <= (side->steps ? PER_STEP : PER_RUN); basis++)
             entry->per[basis] = estimate_amount(rows + first, end - first, runs, basis);
     }
     return NULL;
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     static const struct run_row folds = {.name = FOLD_MAX,
                                          .short_name = FOLD_MAX,
@@ -162,8 +163,8 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
                                          .largest = FOLD_MAX};
     struct side *side = query->state;
     struct program_runs runs;
-    TRY(check_per_option(query_option(query, "per"), totals, &totals->tallies[STEP_NAMES]));
-    TRY(find_runs(totals, &query->arena, &runs));
+    TRY(check_per_option(query_option(query, "per"), results, &results->tallies[STEP_NAMES]));
+    TRY(find_runs(results, &query->arena, &runs));
     if (!runs.count)
         return error_failed(
             "a monitor log alone has nothing to compare; `gputally devices` reads it");
@@ -180,18 +181,18 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
     }
     side->backlog /= (double)runs.count;
     side->gpus /= (double)runs.count;
-    side->loop = find_loop(totals, &totals->tallies[LOOPS]);
+    side->loop = find_loop(results, &results->tallies[LOOPS]);
     side->steps = all_have_steps ? side->steps : 0;
     if (!side->steps && query_option(query, "per"))
         return error_new(GTL_ERROR_NO_MATCH, "--per '%s' leaves a run without any whole step",
                          query_option(query, "per"));
-    for (size_t i = totals->file_count; i--;)
-        if (totals->files[i].format && !totals->files[i].is_log)
-            side->format = totals->files[i].format;
+    for (size_t i = results->file_count; i--;)
+        if (results->files[i].format && !results->files[i].is_log)
+            side->format = results->files[i].format;
 
     struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
     struct tally by_run = {.shape = &shape};
-    gtl_error *error = make_entries(query, totals, &runs, &by_run);
+    gtl_error *error = make_entries(query, results, &runs, &by_run);
     tally_free(&by_run);
     return error;
 }
@@ -212,14 +213,14 @@ static gtl_error *parse_grouping(const char *name, enum grouping *grouping)
 static gtl_error *prepare(gtl_query *query)
 {
     struct side *side = query->state = arena_array(&query->arena, struct side, 1);
-    NEED(side);
+    CHECK_ALLOC(side);
     TRY(parse_grouping(query_option(query, "by"), &side->grouping));
     query->subject = side->grouping == BY_CALL    ? SUBJECT_CALLS
-                     : side->grouping == BY_RANGE ? SUBJECT_BLOCKS
+                     : side->grouping == BY_RANGE ? SUBJECT_RANGES
                                                   : SUBJECT_OPS;
     query->needs =
         PART_LAUNCHES | PART_RANGES | PART_MEMORY | (side->grouping == BY_RANGE ? NEED_OWNERS : 0);
-    query->takes_totals = true;
+    query->takes_summaries = true;
     query->reduce = reduce;
     query->finish = finish;
     add_series_tallies(query);

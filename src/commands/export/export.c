@@ -20,7 +20,7 @@ static gtl_error *open_database(gtl_query *query)
 {
     struct state *state = query->state;
     char *path = arena_printf(&query->arena, "%s/gputally-export-XXXXXX", temporary_root());
-    NEED(path);
+    CHECK_ALLOC(path);
     state->database_fd = mkostemp(path, O_CLOEXEC);
     if (state->database_fd < 0)
         return error_errno("cannot make a file in %s", temporary_root());
@@ -35,7 +35,7 @@ static gtl_error *copy_database(gtl_query *query, const gtl_table *notes)
     struct text *out = &query->writer->pending;
     TRY(store_add_table(&state->store, notes));
     TRY(store_commit(&state->store));
-    NEED(text_reserve(out, COPY_SIZE));
+    CHECK_ALLOC(text_reserve(out, COPY_SIZE));
     size_t got = COPY_SIZE;
     for (uint64_t offset = 0; got == COPY_SIZE; offset += got) {
         TRY(read_at(state->database_fd, out->bytes, COPY_SIZE, offset, &got));
@@ -58,12 +58,12 @@ static gtl_error *list(gtl_query *query, struct view *view)
     return add_trace_events(&state->trace, view);
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     struct state *state = query->state;
     if (state->store.database)
-        return copy_database(query, totals->notes);
-    return state->trace.writer ? trace_file_finish(&state->trace, totals->notes)
+        return copy_database(query, results->notes);
+    return state->trace.writer ? trace_file_finish(&state->trace, results->notes)
                                : error_usage("an export cannot be made from reductions");
 }
 
@@ -79,7 +79,7 @@ static void free_state(gtl_query *query)
 static gtl_error *prepare(gtl_query *query)
 {
     struct state *state = query->state = arena_array(&query->arena, struct state, 1);
-    NEED(state);
+    CHECK_ALLOC(state);
     state->database_fd = -1;
     query->free_state = free_state;
     query->subject = SUBJECT_EVENTS;

@@ -26,7 +26,7 @@ static gtl_error *find_captures(struct rows *rows, struct view *view)
 {
     const struct profile *profile = view->profile;
     size_t nodes = profile->processes.count + profile->devices.count;
-    NEED(rows->joined = arena_array(&view->arena, uint32_t, nodes));
+    CHECK_ALLOC(rows->joined = arena_array(&view->arena, uint32_t, nodes));
     for (uint32_t i = 0; i < nodes; i++)
         rows->joined[i] = i;
     for (size_t i = 0; i < profile->ops.count; i++)
@@ -49,7 +49,7 @@ gtl_error *rows_init(struct rows *rows, struct trace_file *file, struct view *vi
                       .process_ids = arena_array(&view->arena, int64_t, profile->processes.count),
                       .device_ids = arena_array(&view->arena, int64_t, profile->devices.count),
                       .of_thread = arena_array(&view->arena, lanes, profile->threads.count)};
-    NEED(rows->process_ids && rows->device_ids && rows->of_thread);
+    CHECK_ALLOC(rows->process_ids && rows->device_ids && rows->of_thread);
     return find_captures(rows, view);
 }
 
@@ -93,7 +93,7 @@ static gtl_error *begin_naming(struct rows *rows, struct row row, const char *ki
     event_begin(file, "M", NULL, is_process ? "process_sort_index" : "thread_sort_index", row);
     event_integer_arg(file, "sort_index", row.tid);
     TRY(event_end(file));
-    NEED(!rows->name.failed);
+    CHECK_ALLOC(!rows->name.failed);
     event_begin(file, "M", NULL, is_process ? "process_name" : "thread_name", row);
     event_text_arg(file, "name", text_string(&rows->name));
     text_truncate(&rows->name, 0);
@@ -165,7 +165,7 @@ static gtl_error *add_uuid_fact(struct rows *rows, uint32_t index)
     }
     bool has_failed = uuid.failed;
     text_free(&uuid);
-    NEED(!has_failed);
+    CHECK_ALLOC(!has_failed);
     return NULL;
 }
 
@@ -213,7 +213,7 @@ gtl_error *logged_row(struct rows *rows, const struct track *track, bool is_clos
 /* Adds a lane, and its number to the name that has been started. */
 static gtl_error *add_lane(struct rows *rows, lanes *all, struct row *row, const char *kind)
 {
-    NEED(vec_push(all, (struct lane){.tid = row->tid = ++rows->file->last_id}));
+    CHECK_ALLOC(vec_push(all, (struct lane){.tid = row->tid = ++rows->file->last_id}));
     if (all->count > 1)
         text_printf(&rows->name, ", overlapping %zu", all->count - 1);
     return begin_naming(rows, *row, kind);
@@ -260,7 +260,7 @@ static size_t find_lane(lanes *all, int64_t start, int64_t end, bool may_nest)
 static gtl_error *enter_lane(struct lane *lane, int64_t end, struct row *row)
 {
     row->tid = lane->tid;
-    NEED(vec_push(&lane->ends, end));
+    CHECK_ALLOC(vec_push(&lane->ends, end));
     return NULL;
 }
 
@@ -279,7 +279,7 @@ gtl_error *place_on_stream(struct rows *rows, const struct gpu_op *op, struct ro
 {
     int64_t key[] = {op->process, op->device, op->stream};
     size_t id = pool_add_value(&rows->stream_keys, &key);
-    NEED(id && vec_extend_to(&rows->of_stream, id));
+    CHECK_ALLOC(id && vec_extend_to(&rows->of_stream, id));
     lanes *all = &rows->of_stream.items[id - 1];
     TRY(device_row(rows, op->device, op->process, row));
     size_t lane = find_lane(all, op->start, op->end, false);

@@ -103,12 +103,12 @@ static gtl_error *add_host_events(struct exporter *exporter)
     const struct profile *profile = exporter->profile;
     uint32_t *order = arena_array(&exporter->view->arena, uint32_t, profile->calls.count);
     exporter->tid_of_call = arena_array(&exporter->view->arena, int64_t, profile->calls.count);
-    NEED(order && exporter->tid_of_call);
+    CHECK_ALLOC(order && exporter->tid_of_call);
     size_t count = 0;
     for (uint32_t i = 0; i < profile->calls.count; i++)
         if (excerpt_has_call(&exporter->excerpt, i))
             order[count++] = i;
-    NEED(sort_items(order, count, sizeof *order, call_before, profile->calls.items));
+    CHECK_ALLOC(sort_items(order, count, sizeof *order, call_before, profile->calls.items));
     size_t next = 0;
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];

@@ -11,7 +11,7 @@ static gtl_error *flush(struct trace_file *file, bool is_last)
 {
     if (!file->gzip)
         return writer_flush(file->writer);
-    NEED(!file->out->failed);
+    CHECK_ALLOC(!file->out->failed);
     TRY(gzip_sink_write(file->gzip, text_slice(file->out), is_last));
     text_truncate(file->out, 0);
     return NULL;
@@ -22,7 +22,7 @@ gtl_error *trace_file_open(struct trace_file *file, const gtl_query *query,
 {
     *file = (struct trace_file){.writer = query->writer, .out = &query->writer->pending};
     if (query->writer->output.format == GTL_FORMAT_TRACE_GZIP)
-        NEED(file->gzip = gzip_sink_create(query->writer->output.file));
+        CHECK_ALLOC(file->gzip = gzip_sink_create(query->writer->output.file));
     text_add(file->out, EXPORT_START);
     for (size_t i = 0, listed = 0; i < query->facts->file_count && listed < MOST_EXPORT_SOURCES;
          i++) {

@@ -7,7 +7,7 @@
 
 struct name_sums {
     size_t parts;
-    struct total total;
+    struct summary_row total;
 };
 
 /* A name may have several totals, or none but its events. */
@@ -17,7 +17,7 @@ struct sums {
     int64_t time;
 };
 
-static void add_total(struct sums *sums, const struct total *total)
+static void add_total(struct sums *sums, const struct summary_row *total)
 {
     struct name_sums *name = &sums->by_name[total->name];
     sums->time += total->time;
@@ -35,7 +35,8 @@ static void add_total(struct sums *sums, const struct total *total)
 
 static void add_event(struct sums *sums, string_id name, int64_t duration)
 {
-    add_total(sums, &(struct total){name, 0, 1, duration, duration, duration, NAN, NAN, NAN, NAN});
+    add_total(sums,
+              &(struct summary_row){name, 0, 1, duration, duration, duration, NAN, NAN, NAN, NAN});
 }
 
 /* What the profiler stated is kept as it is, so that the figures equal those of older tables. */
@@ -43,7 +44,7 @@ static gtl_error *add_names(struct view *view, const struct sums *sums, const st
                             struct tally *tally)
 {
     for (string_id name = 0; name < sums->name_limit; name++) {
-        const struct total *total = &sums->by_name[name].total;
+        const struct summary_row *total = &sums->by_name[name].total;
         if (!sums->by_name[name].parts)
             continue;
         const double values[NAME_STATISTICS] = {
@@ -64,7 +65,7 @@ static gtl_error *add_names(struct view *view, const struct sums *sums, const st
             row.name = pool_add_string(
                 &view->profile->strings,
                 arena_printf(&view->arena, "%s (API)", profile_string(view->profile, name)));
-        NEED(row.name && tally_find(tally, &row));
+        CHECK_ALLOC(row.name && tally_find(tally, &row));
     }
     return NULL;
 }
@@ -76,13 +77,13 @@ static gtl_error *reduce_names(const struct feature_options *options, struct vie
     size_t limit = pool_id_limit(&profile->strings);
     struct sums gpu = {arena_array(&view->arena, struct name_sums, limit), limit, 0};
     struct sums api = {arena_array(&view->arena, struct name_sums, limit), limit, 0};
-    NEED(gpu.by_name && api.by_name);
+    CHECK_ALLOC(gpu.by_name && api.by_name);
     for (size_t i = 0; i < profile->ops.count; i++) {
-        if (!profile->op_totals.count)
+        if (!profile->op_summaries.count)
             add_event(&gpu, profile->ops.items[i].name,
                       profile->ops.items[i].end - profile->ops.items[i].start);
-        else if (profile->op_totals.items[i].time != UNKNOWN)
-            add_total(&gpu, &profile->op_totals.items[i]);
+        else if (profile->op_summaries.items[i].time != UNKNOWN)
+            add_total(&gpu, &profile->op_summaries.items[i]);
         else if (!profile->notes.counts[NOTE_NO_KERNELS])
             notes_add(&profile->notes, NOTE_NO_KERNELS, 1,
                       "it has their counters, but not their times");
@@ -90,8 +91,8 @@ static gtl_error *reduce_names(const struct feature_options *options, struct vie
     for (size_t i = 0; i < profile->calls.count; i++)
         add_event(&api, profile->calls.items[i].name,
                   profile->calls.items[i].end - profile->calls.items[i].start);
-    for (size_t i = 0; i < profile->call_totals.count; i++)
-        add_total(&api, &profile->call_totals.items[i]);
+    for (size_t i = 0; i < profile->call_summaries.count; i++)
+        add_total(&api, &profile->call_summaries.items[i]);
     if (options->has_gpu)
         TRY(add_names(view, &gpu, NULL, tally));
     return options->has_api ? add_names(view, &api, &gpu, tally) : NULL;
@@ -132,7 +133,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     TRY(reduce_names(query->state, view, &tallies[NAME_FEATURES]));
     TRY(take_readings(view, &readings, &count));
     for (const struct reading *reading = readings; reading < readings + count; reading++) {
-        const struct signal *stated = reading->signal;
+        const struct metric_summary *stated = reading->signal;
         double scale = 1;
         struct signal_features row = {view->file,
                                       signal_label(view, reading, &scale),
@@ -141,7 +142,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
         row.values[SIGNAL_AVG] = real_to_cell(stated ? stated->mean : reading->mean * scale);
         row.values[SIGNAL_MIN] = real_to_cell(stated ? stated->min : reading->min * scale);
         row.values[SIGNAL_MAX] = real_to_cell(stated ? stated->max : reading->max * scale);
-        NEED(!row.name || !reading->samples || tally_find(&tallies[SIGNAL_FEATURES], &row));
+        CHECK_ALLOC(!row.name || !reading->samples || tally_find(&tallies[SIGNAL_FEATURES], &row));
     }
     return NULL;
 }
@@ -153,7 +154,7 @@ static gtl_error *parse_devices(gtl_query *query, struct feature_options *option
     for (struct item_cursor items = {0}; query_next_item(query, "device", &items, &item);)
         count++;
     options->devices = arena_array(&query->arena, int64_t, count + 1);
-    NEED(options->devices);
+    CHECK_ALLOC(options->devices);
     for (struct item_cursor items = {0}; query_next_item(query, "device", &items, &item);)
         if ((options->devices[options->device_count++] = parse_integer(item)) < 0)
             return error_usage("--device takes a GPU's number, or one for each input, not '%.*s'",
@@ -170,7 +171,7 @@ static gtl_error *prepare(gtl_query *query)
     const char *reducer = query_option(query, "reduce");
     struct feature_options *options = query->state =
         arena_array(&query->arena, struct feature_options, 1);
-    NEED(options);
+    CHECK_ALLOC(options);
     options->has_gpu = !only || same_string(only, "gpu");
     options->has_api = !only || same_string(only, "api");
     options->balances = query_option(query, "balance");
@@ -185,7 +186,7 @@ static gtl_error *prepare(gtl_query *query)
     TRY(parse_devices(query, options));
 
     query->subject = SUBJECT_FILES;
-    query->takes_totals = query->has_late_columns = true;
+    query->takes_summaries = query->has_late_columns = true;
     query->needs = PART_OPS | (options->has_api ? PART_CALLS : 0);
     query->reduce = reduce;
     query->finish = finish_features;

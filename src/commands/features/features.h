@@ -43,6 +43,6 @@ struct chosen_profile {
 
 /* Leaves out what is bad or surplus, or fails naming all that is bad. In the query's arena, by
  * model. */
-gtl_error *choose_profiles(gtl_query *query, const struct totals *totals,
+gtl_error *choose_profiles(gtl_query *query, const struct query_results *results,
                            struct chosen_profile **chosen, size_t *count);
-gtl_error *finish_features(gtl_query *query, const struct totals *totals);
+gtl_error *finish_features(gtl_query *query, const struct query_results *results);

@@ -6,7 +6,7 @@
 
 struct chooser {
     gtl_query *query;
-    const struct totals *totals;
+    const struct query_results *results;
     const struct feature_options *options;
     struct stretch (*rows_of_file)[2]; /* by the id of its name */
     verdicts judged;
@@ -20,11 +20,11 @@ struct chooser {
 static gtl_error *index_rows(struct chooser *chooser)
 {
     chooser->rows_of_file =
-        arena_alloc(&chooser->query->arena, pool_id_limit(&chooser->totals->reduction->strings) *
+        arena_alloc(&chooser->query->arena, pool_id_limit(&chooser->results->reduction->strings) *
                                                 sizeof *chooser->rows_of_file);
-    NEED(chooser->rows_of_file);
+    CHECK_ALLOC(chooser->rows_of_file);
     for (size_t which = 0; which < 2; which++) {
-        const struct tally *tally = &chooser->totals->tallies[which];
+        const struct tally *tally = &chooser->results->tallies[which];
         for (uint32_t i = 0; i < tally->count; i++) {
             struct stretch *rows =
                 &chooser->rows_of_file[*(const int64_t *)tally_row(tally, i)][which];
@@ -34,11 +34,12 @@ static gtl_error *index_rows(struct chooser *chooser)
     return NULL;
 }
 
-static bool lacks_its_device(const struct totals *totals, const struct chosen_profile *profile)
+static bool lacks_its_device(const struct query_results *results,
+                             const struct chosen_profile *profile)
 {
     struct stretch rows = profile->rows[SIGNAL_FEATURES];
     for (size_t i = rows.first; i < rows.end; i++)
-        if (((const struct signal_features *)tally_row(&totals->tallies[SIGNAL_FEATURES], i))
+        if (((const struct signal_features *)tally_row(&results->tallies[SIGNAL_FEATURES], i))
                 ->device == profile->device)
             return false;
     return rows.first < rows.end;
@@ -48,12 +49,12 @@ static gtl_error *consider(struct chooser *chooser, const struct run_file *file,
                            struct verdict *verdict)
 {
     const struct feature_options *options = chooser->options;
-    struct pool *strings = &chooser->totals->reduction->strings;
+    struct pool *strings = &chooser->results->reduction->strings;
     struct chosen_profile profile = {
         file, NULL, options->devices[options->device_count > 1 ? file->input : 0], {{0}}};
     memcpy(profile.rows, chooser->rows_of_file[pool_find(strings, slice_of(file->name))],
            sizeof profile.rows);
-    if (verdict->severity != SEVERITY_BAD && lacks_its_device(chooser->totals, &profile)) {
+    if (verdict->severity != SEVERITY_BAD && lacks_its_device(chooser->results, &profile)) {
         verdict->severity = SEVERITY_BAD;
         text_truncate(&verdict->message, 0);
         text_printf(&verdict->message, "it has system signals, but none of GPU %lld (see --device)",
@@ -64,7 +65,7 @@ static gtl_error *consider(struct chooser *chooser, const struct run_file *file,
         text_printf(&chooser->complaints, "\n  ");
         text_add_printable(&chooser->complaints, slice_of(file->name));
         text_printf(&chooser->complaints, ": %s", text_string(&verdict->message));
-        return options->skips_bad ? add_note(chooser->totals->notes, NOTE_SKIPPED, 1, file->name,
+        return options->skips_bad ? add_note(chooser->results->notes, NOTE_SKIPPED, 1, file->name,
                                              text_string(&verdict->message))
                                   : NULL;
     }
@@ -102,24 +103,24 @@ static gtl_error *balance(struct chooser *chooser)
     }
     int64_t surplus = (int64_t)(chooser->count - kept);
     chooser->count = kept;
-    return surplus ? add_note(chooser->totals->notes, NOTE_BALANCED, surplus, NULL, NULL) : NULL;
+    return surplus ? add_note(chooser->results->notes, NOTE_BALANCED, surplus, NULL, NULL) : NULL;
 }
 
 /* Skipping can take a whole class out of the table. */
 static gtl_error *note_lost_models(struct chooser *chooser)
 {
-    const struct totals *totals = chooser->totals;
+    const struct query_results *results = chooser->results;
     struct pool seen = {0};
     gtl_error *error = NULL;
     for (size_t i = 0; i < chooser->count; i++)
         pool_add_string(&seen, chooser->chosen[i].model);
-    for (size_t i = 0; !error && i < totals->file_count; i++) {
+    for (size_t i = 0; !error && i < results->file_count; i++) {
         size_t known = seen.entries.count;
         string_id model = chooser->judged.items[i].is_profile
-                              ? pool_add_clean(&seen, model_of(&totals->files[i]))
+                              ? pool_add_clean(&seen, model_of(&results->files[i]))
                               : 0;
         if (model > known)
-            error = add_note(totals->notes, NOTE_LOST_MODEL, 1, NULL, pool_string(&seen, model));
+            error = add_note(results->notes, NOTE_LOST_MODEL, 1, NULL, pool_string(&seen, model));
     }
     pool_free(&seen);
     return error;
@@ -127,18 +128,18 @@ static gtl_error *note_lost_models(struct chooser *chooser)
 
 static gtl_error *choose(struct chooser *chooser)
 {
-    const struct totals *totals = chooser->totals;
+    const struct query_results *results = chooser->results;
     size_t devices = chooser->options->device_count;
-    if (devices > 1 && devices != totals->words->input_count)
+    if (devices > 1 && devices != results->words->input_count)
         return error_usage("--device takes one number, or one for each of the %zu inputs",
-                           totals->words->input_count);
+                           results->words->input_count);
     TRY(index_rows(chooser));
-    TRY(judge_files(totals, &chooser->judged));
-    NEED(chooser->chosen =
-             arena_array(&chooser->query->arena, struct chosen_profile, totals->file_count));
-    for (size_t i = 0; i < totals->file_count; i++)
+    TRY(judge_files(results, &chooser->judged));
+    CHECK_ALLOC(chooser->chosen = arena_array(&chooser->query->arena, struct chosen_profile,
+                                              results->file_count));
+    for (size_t i = 0; i < results->file_count; i++)
         if (chooser->judged.items[i].is_profile)
-            TRY(consider(chooser, &totals->files[i], &chooser->judged.items[i]));
+            TRY(consider(chooser, &results->files[i], &chooser->judged.items[i]));
     if (chooser->bad_count && (!chooser->options->skips_bad || !chooser->count))
         return error_with_lines(&chooser->complaints, "%zu %s bad%s:", chooser->bad_count,
                                 chooser->bad_count == 1 ? "profile is" : "profiles are",
@@ -146,21 +147,21 @@ static gtl_error *choose(struct chooser *chooser)
                                                : ", and there are no others");
     if (!chooser->count)
         return error_failed("no input is a profile with kernels");
-    struct pool *strings = &totals->reduction->strings;
+    struct pool *strings = &results->reduction->strings;
     for (size_t i = 0; i < chooser->count; i++)
-        NEED(chooser->chosen[i].model =
-                 pool_string(strings, pool_add_clean(strings, model_of(chooser->chosen[i].file))));
-    NEED(
+        CHECK_ALLOC(chooser->chosen[i].model = pool_string(
+                        strings, pool_add_clean(strings, model_of(chooser->chosen[i].file))));
+    CHECK_ALLOC(
         sort_items(chooser->chosen, chooser->count, sizeof *chooser->chosen, profile_before, NULL));
     if (chooser->bad_count)
         TRY(note_lost_models(chooser));
     return chooser->options->balances ? balance(chooser) : NULL;
 }
 
-gtl_error *choose_profiles(gtl_query *query, const struct totals *totals,
+gtl_error *choose_profiles(gtl_query *query, const struct query_results *results,
                            struct chosen_profile **chosen, size_t *count)
 {
-    struct chooser chooser = {.query = query, .totals = totals, .options = query->state};
+    struct chooser chooser = {.query = query, .results = results, .options = query->state};
     gtl_error *error = choose(&chooser);
     verdicts_free(&chooser.judged);
     text_free(&chooser.complaints);

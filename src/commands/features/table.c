@@ -18,7 +18,7 @@ static const char *const labels[LABEL_COUNT] = {"file", "model", "model_family"}
  */
 struct builder {
     gtl_query *query;
-    const struct totals *totals;
+    const struct query_results *results;
     struct pool names; /* an id is a feature's number plus one */
     uint32_t (
         *features_of_name)[2][NAME_STATISTICS]; /* by string id and tally: those numbers plus one */
@@ -39,9 +39,10 @@ static gtl_error *find_features(struct builder *builder, size_t which, int64_t n
     for (size_t i = 0; i < (which == NAME_FEATURES ? NAME_STATISTICS : SIGNAL_STATISTICS); i++) {
         text_truncate(&builder->scratch, 0);
         text_add(&builder->scratch, (which == NAME_FEATURES ? name_prefixes : signal_prefixes)[i]);
-        text_add(&builder->scratch, reduction_text(builder->totals->reduction, name));
+        text_add(&builder->scratch, reduction_text(builder->results->reduction, name));
         known[i] = pool_add(&builder->names, text_slice(&builder->scratch));
-        NEED(known[i] && !builder->scratch.failed && vec_extend_to(&builder->is_signal, known[i]));
+        CHECK_ALLOC(known[i] && !builder->scratch.failed &&
+                    vec_extend_to(&builder->is_signal, known[i]));
         builder->is_signal.items[known[i] - 1] = which == SIGNAL_FEATURES;
     }
     return NULL;
@@ -67,14 +68,14 @@ static gtl_error *visit(struct builder *builder, const struct chosen_profile *pr
 {
     const uint32_t *features;
     for (size_t i = profile->rows[NAME_FEATURES].first; i < profile->rows[NAME_FEATURES].end; i++) {
-        const struct name_features *row = tally_row(&builder->totals->tallies[NAME_FEATURES], i);
+        const struct name_features *row = tally_row(&builder->results->tallies[NAME_FEATURES], i);
         TRY(find_features(builder, NAME_FEATURES, row->name, &features));
         fold_values(builder, features, row->values, NAME_STATISTICS);
     }
     for (size_t i = profile->rows[SIGNAL_FEATURES].first; i < profile->rows[SIGNAL_FEATURES].end;
          i++) {
         const struct signal_features *row =
-            tally_row(&builder->totals->tallies[SIGNAL_FEATURES], i);
+            tally_row(&builder->results->tallies[SIGNAL_FEATURES], i);
         if (row->device != profile->device)
             continue;
         TRY(find_features(builder, SIGNAL_FEATURES, row->name, &features));
@@ -111,7 +112,7 @@ static gtl_error *add_column(struct builder *builder, const char *name, uint32_t
     table_add_column(&builder->query->tables[0],
                      (struct column)COLUMN(name, type, GTL_UNIT_NONE,
                                            feature < LABEL_COUNT ? SHOW_ALWAYS : SHOW_ON_REQUEST));
-    NEED(vec_push(&builder->feature_of_column, feature));
+    CHECK_ALLOC(vec_push(&builder->feature_of_column, feature));
     return NULL;
 }
 
@@ -119,11 +120,11 @@ static gtl_error *add_own_columns(struct builder *builder)
 {
     size_t count = builder->names.entries.count;
     uint32_t *order = arena_array(&builder->query->arena, uint32_t, count);
-    NEED(order);
+    CHECK_ALLOC(order);
     for (uint32_t i = 0; i < count; i++)
         order[i] = i < FAMILY_COLUMN ? i : i + 1 == count ? FAMILY_COLUMN : i + 1;
-    NEED(sort_items(order + FAMILY_COLUMN, count - LABEL_COUNT, sizeof *order, feature_before,
-                    builder));
+    CHECK_ALLOC(sort_items(order + FAMILY_COLUMN, count - LABEL_COUNT, sizeof *order,
+                           feature_before, builder));
     for (size_t i = 0; i < count; i++)
         TRY(add_column(builder, pool_string(&builder->names, order[i] + 1), order[i]));
     return NULL;
@@ -133,7 +134,7 @@ static gtl_error *add_template_columns(struct builder *builder, const struct sid
 {
     bool *is_kept = arena_array(&builder->query->arena, bool, builder->names.entries.count);
     size_t features = 0;
-    NEED(is_kept);
+    CHECK_ALLOC(is_kept);
     for (size_t i = 0; i < template->table.columns.count; i++) {
         const char *name = template->table.columns.items[i].name;
         uint32_t feature = pool_find(&builder->names, slice_of(name)) - 1;
@@ -155,7 +156,7 @@ static gtl_error *add_template_columns(struct builder *builder, const struct sid
     }
     char example[96];
     snprintf(example, sizeof example, "%s", first ? first : "");
-    return dropped ? add_note(builder->totals->notes, NOTE_DROPPED_COLUMNS, (int64_t)dropped, NULL,
+    return dropped ? add_note(builder->results->notes, NOTE_DROPPED_COLUMNS, (int64_t)dropped, NULL,
                               example)
                    : NULL;
 }
@@ -208,13 +209,13 @@ static gtl_error *add_rows(struct builder *builder, const struct chosen_profile 
                             "--only, --columns-from or --reduce");
     builder->values = arena_array(&query->arena, double, builder->names.entries.count);
     builder->counts = arena_array(&query->arena, int64_t, builder->names.entries.count);
-    NEED(builder->values && builder->counts);
+    CHECK_ALLOC(builder->values && builder->counts);
     for (size_t first = 0, end; first < count; first = end) {
         const char *family = family_of(&query->side_tables[FAMILIES].table, profiles[first].model);
         for (end = first; end < count && profiles[end].model == profiles[first].model;)
             end++;
         if (!family)
-            TRY(add_note(builder->totals->notes, NOTE_UNKNOWN_MODEL, 1, NULL,
+            TRY(add_note(builder->results->notes, NOTE_UNKNOWN_MODEL, 1, NULL,
                          profiles[first].model));
         for (size_t i = first; i < end; i = by_model ? end : i + 1)
             TRY(add_row(builder, profiles + i, by_model ? end - first : 1, family));
@@ -227,13 +228,13 @@ static gtl_error *lay_out(struct builder *builder)
     const struct side_table *template = &builder->query->side_tables[TEMPLATE];
     struct chosen_profile *profiles;
     size_t count;
-    TRY(choose_profiles(builder->query, builder->totals, &profiles, &count));
+    TRY(choose_profiles(builder->query, builder->results, &profiles, &count));
     builder->features_of_name =
-        arena_alloc(&builder->query->arena, pool_id_limit(&builder->totals->reduction->strings) *
+        arena_alloc(&builder->query->arena, pool_id_limit(&builder->results->reduction->strings) *
                                                 sizeof *builder->features_of_name);
-    NEED(builder->features_of_name);
+    CHECK_ALLOC(builder->features_of_name);
     for (size_t i = 0; i < LABEL_COUNT; i++)
-        NEED(pool_add_string(&builder->names, labels[i]));
+        CHECK_ALLOC(pool_add_string(&builder->names, labels[i]));
     for (size_t i = 0; i < count; i++)
         TRY(visit(builder, &profiles[i]));
     TRY(template->path ? add_template_columns(builder, template) : add_own_columns(builder));
@@ -241,9 +242,9 @@ static gtl_error *lay_out(struct builder *builder)
     return add_rows(builder, profiles, count);
 }
 
-gtl_error *finish_features(gtl_query *query, const struct totals *totals)
+gtl_error *finish_features(gtl_query *query, const struct query_results *results)
 {
-    struct builder builder = {.query = query, .totals = totals};
+    struct builder builder = {.query = query, .results = results};
     gtl_error *error = lay_out(&builder);
     pool_free(&builder.names);
     vec_free(&builder.is_signal);

@@ -58,11 +58,11 @@ struct finding {
     struct suggestion suggestion;
 };
 
-static gtl_error *add_finding(gtl_table *table, const struct totals *totals,
+static gtl_error *add_finding(gtl_table *table, const struct query_results *results,
                               struct finding *finding)
 {
     struct text command = {0};
-    add_command_line(&command, totals->words, finding->suggestion);
+    add_command_line(&command, results->words, finding->suggestion);
     table_add_text(table, finding->kind);
     table_add_integer(table, finding->cost);
     table_add_real(table, percent_of(finding->cost, finding->span));
@@ -90,60 +90,60 @@ static bool has_fault(const struct evidence *evidence, const struct fault *fault
 }
 
 /* Ties go by name and number, so that the order of merging does not matter. */
-static bool is_worse(const struct totals *totals, const struct fault *fault,
+static bool is_worse(const struct query_results *results, const struct fault *fault,
                      const struct evidence *a, const struct evidence *b)
 {
     int order = compare_i64(member_at(b, fault->amount), member_at(a, fault->amount));
     if (!order)
-        order = strverscmp(reduction_text(totals->reduction, a->file),
-                           reduction_text(totals->reduction, b->file));
+        order = strverscmp(reduction_text(results->reduction, a->file),
+                           reduction_text(results->reduction, b->file));
     return order ? order < 0 : a->device < b->device;
 }
 
 /* Says which GPU is meant only where there are several. */
 /* One profile can hold several ranks, each with a GPU 0. */
-static bool has_several_ranks(const struct totals *totals)
+static bool has_several_ranks(const struct query_results *results)
 {
-    for (size_t i = 1; i < totals->tallies->count; i++)
-        if (((const struct evidence *)tally_row(totals->tallies, i))->rank !=
-            ((const struct evidence *)tally_row(totals->tallies, 0))->rank)
+    for (size_t i = 1; i < results->tallies->count; i++)
+        if (((const struct evidence *)tally_row(results->tallies, i))->rank !=
+            ((const struct evidence *)tally_row(results->tallies, 0))->rank)
             return true;
-    return totals->reduction->clock.profiles > 1;
+    return results->reduction->clock.profiles > 1;
 }
 
-static void add_subject(struct finding *finding, const struct totals *totals, bool is_alone)
+static void add_subject(struct finding *finding, const struct query_results *results, bool is_alone)
 {
     if (is_alone)
         text_add(&finding->message, "The GPU");
-    else if (has_several_ranks(totals) && finding->rank != UNKNOWN)
+    else if (has_several_ranks(results) && finding->rank != UNKNOWN)
         text_printf(&finding->message, "Rank %lld",
                     (long long)(finding->suggestion.rank = finding->rank));
-    else if (totals->reduction->clock.profiles > 1 || finding->device == UNKNOWN)
+    else if (results->reduction->clock.profiles > 1 || finding->device == UNKNOWN)
         text_printf(&finding->message, "The GPU in %s", finding->file);
     else
         text_printf(&finding->message, "GPU %lld",
                     (long long)(finding->suggestion.device = finding->device));
 }
 
-static gtl_error *find_fault(gtl_table *table, const struct totals *totals,
+static gtl_error *find_fault(gtl_table *table, const struct query_results *results,
                              const struct fault *fault)
 {
     const struct evidence *worst = NULL;
     int64_t affected = 0;
-    for (size_t i = 0; i < totals->tallies->count; i++) {
-        const struct evidence *evidence = tally_row(totals->tallies, i);
+    for (size_t i = 0; i < results->tallies->count; i++) {
+        const struct evidence *evidence = tally_row(results->tallies, i);
         if (!has_fault(evidence, fault))
             continue;
         affected++;
-        worst = !worst || is_worse(totals, fault, evidence, worst) ? evidence : worst;
+        worst = !worst || is_worse(results, fault, evidence, worst) ? evidence : worst;
     }
     if (!worst)
         return NULL;
     struct finding finding = {fault->kind, member_at(worst, fault->amount),
-                              worst->span, reduction_text(totals->reduction, worst->file),
+                              worst->span, reduction_text(results->reduction, worst->file),
                               worst->rank, worst->device,
                               {0},         {fault->analysis, fault->options, 0, UNKNOWN, UNKNOWN}};
-    add_subject(&finding, totals, totals->tallies->count == 1);
+    add_subject(&finding, results, results->tallies->count == 1);
     /* Collectives mean something only with all their ranks. */
     if (fault->analysis == &ranks_analysis)
         finding.suggestion.rank = finding.suggestion.device = UNKNOWN;
@@ -155,9 +155,9 @@ static gtl_error *find_fault(gtl_table *table, const struct totals *totals,
                     fault->things);
     if (affected > 1)
         text_printf(&finding.message, "; %s of %s GPUs show this", readable_count(affected).text,
-                    readable_count((int64_t)totals->tallies->count).text);
+                    readable_count((int64_t)results->tallies->count).text);
     text_printf(&finding.message, ". %s", fault->advice);
-    return add_finding(table, totals, &finding);
+    return add_finding(table, results, &finding);
 }
 
 static struct finding finding_from_row(const char *kind, const gtl_table *source, size_t row,
@@ -177,7 +177,7 @@ static struct finding finding_from_row(const char *kind, const gtl_table *source
 }
 
 /* Ranks that take turns at being last are jitter, and no one of them is to blame. */
-static bool blame_one_rank(struct finding *finding, const struct totals *totals,
+static bool blame_one_rank(struct finding *finding, const struct query_results *results,
                            const gtl_table *ranks)
 {
     size_t worst = 0;
@@ -195,7 +195,7 @@ static bool blame_one_rank(struct finding *finding, const struct totals *totals,
     if (peers < 1 || !(percent_of(finding->cost, finding->span) >= STRAGGLER_PERCENT) ||
         finding->cost / STRAGGLER_OVER_OTHERS < (total - finding->cost) / peers)
         return false;
-    add_subject(finding, totals, false);
+    add_subject(finding, results, false);
     text_printf(&finding->message,
                 " came last to %s of %s collectives and held up the others by %s. Compare its work "
                 "with theirs.",
@@ -206,7 +206,7 @@ static bool blame_one_rank(struct finding *finding, const struct totals *totals,
 }
 
 /* Ranks that are equally slow have no lead over each other, but show by hardly ever waiting. */
-static bool blame_several_ranks(struct finding *finding, const struct totals *totals,
+static bool blame_several_ranks(struct finding *finding, const struct query_results *results,
                                 const gtl_table *ranks, size_t most_waiting)
 {
     int64_t longest = table_cell(ranks, most_waiting, "waited_ns").integer;
@@ -224,7 +224,7 @@ static bool blame_several_ranks(struct finding *finding, const struct totals *to
     *finding = finding_from_row("straggler", ranks, latest, &ranks_analysis, "--sort waited:asc");
     finding->cost = table_cell(ranks, most_waiting, "exposed_waited_ns").integer;
     finding->span = table_cell(ranks, most_waiting, "span_ns").integer;
-    add_subject(finding, totals, false);
+    add_subject(finding, results, false);
     text_printf(&finding->message,
                 " and %s more came late to collectives and held up the others by up to %s. Compare "
                 "their work with the rest.",
@@ -233,7 +233,7 @@ static bool blame_several_ranks(struct finding *finding, const struct totals *to
 }
 
 /* Lateness costs nothing while the others have compute to get on with. */
-static bool find_straggler(struct finding *finding, const struct totals *totals,
+static bool find_straggler(struct finding *finding, const struct query_results *results,
                            const gtl_table *ranks)
 {
     size_t most_waiting = 0;
@@ -245,8 +245,8 @@ static bool find_straggler(struct finding *finding, const struct totals *totals,
         gtl_table_row_count(ranks) > 1 &&
         percent_of(table_cell(ranks, most_waiting, "exposed_waited_ns").integer,
                    table_cell(ranks, most_waiting, "span_ns").integer) >= STRAGGLER_PERCENT &&
-        (blame_one_rank(finding, totals, ranks) ||
-         blame_several_ranks(finding, totals, ranks, most_waiting));
+        (blame_one_rank(finding, results, ranks) ||
+         blame_several_ranks(finding, results, ranks, most_waiting));
     if (is_found && finding->rank == UNKNOWN)
         text_add(&finding->message, " This holds only if the files are ranks of one job.");
     finding->suggestion.rank = UNKNOWN;
@@ -254,9 +254,9 @@ static bool find_straggler(struct finding *finding, const struct totals *totals,
 }
 
 /* Time spent waiting for a late rank is the straggler's cost, not the network's. */
-static void discount_waiting(const struct totals *totals, const gtl_table *ranks)
+static void discount_waiting(const struct query_results *results, const gtl_table *ranks)
 {
-    struct tally *all = totals->tallies;
+    struct tally *all = results->tallies;
     struct intmap gpus = {0};
     for (uint32_t i = 0; i < all->count; i++) {
         const struct evidence *evidence = tally_row(all, i);
@@ -266,7 +266,7 @@ static void discount_waiting(const struct totals *totals, const gtl_table *ranks
     }
     for (size_t row = 0; row < gtl_table_row_count(ranks); row++) {
         int64_t file =
-            pool_find(&totals->reduction->strings, slice_of(table_cell(ranks, row, "file").text));
+            pool_find(&results->reduction->strings, slice_of(table_cell(ranks, row, "file").text));
         uint32_t gpu =
             intmap_get(&gpus, file << 32 ^ (uint32_t)table_cell(ranks, row, "rank").integer);
         if (gpu != NO_INDEX)
@@ -288,7 +288,7 @@ static bool has_live_memory(const gtl_table *memory, size_t row)
     return table_cell(memory, row, "peak_time_ns").integer != UNKNOWN;
 }
 
-static gtl_error *find_memory_trouble(gtl_table *table, const struct totals *totals,
+static gtl_error *find_memory_trouble(gtl_table *table, const struct query_results *results,
                                       const gtl_table *memory)
 {
     size_t count = gtl_table_row_count(memory);
@@ -310,13 +310,13 @@ static gtl_error *find_memory_trouble(gtl_table *table, const struct totals *tot
                                has_live_memory(memory, failing) ? "--live" : "")
             : finding_from_row("memory_near_capacity", memory, fullest, &memory_analysis, "--live");
     /* Running out of memory puts the whole run at stake. */
-    for (size_t i = 0; failures && i < totals->tallies->count; i++)
+    for (size_t i = 0; failures && i < results->tallies->count; i++)
         finding.cost = finding.span =
-            max_i64(finding.cost, ((const struct evidence *)tally_row(totals->tallies, i))->span);
+            max_i64(finding.cost, ((const struct evidence *)tally_row(results->tallies, i))->span);
     if (finding.device == UNKNOWN)
         text_add(&finding.message, "The host");
     else
-        add_subject(&finding, totals, totals->tallies->count <= 1);
+        add_subject(&finding, results, results->tallies->count <= 1);
     if (failures)
         text_printf(&finding.message, " ran out of memory %s time%s. See what is live at the peak.",
                     readable_count(failures).text, failures > 1 ? "s" : "");
@@ -324,20 +324,20 @@ static gtl_error *find_memory_trouble(gtl_table *table, const struct totals *tot
         text_printf(&finding.message,
                     " had %s of its memory in use or reserved at the peak, so it may soon run out.",
                     readable_percent(fullness(memory, fullest)).text);
-    return add_finding(table, totals, &finding);
+    return add_finding(table, results, &finding);
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     gtl_table *table = &query->tables[0];
     struct finding straggler = {0};
-    if (find_straggler(&straggler, totals, source_table(query, RANKS))) {
-        discount_waiting(totals, source_table(query, RANKS));
-        TRY(add_finding(table, totals, &straggler));
+    if (find_straggler(&straggler, results, source_table(query, RANKS))) {
+        discount_waiting(results, source_table(query, RANKS));
+        TRY(add_finding(table, results, &straggler));
     }
     for (size_t i = 0; i < COUNT_OF(faults); i++)
-        TRY(find_fault(table, totals, &faults[i]));
-    TRY(find_memory_trouble(table, totals, source_table(query, MEMORY)));
+        TRY(find_fault(table, results, &faults[i]));
+    TRY(find_memory_trouble(table, results, source_table(query, MEMORY)));
     return table_sort_fully(table, "cost_ns");
 }
 

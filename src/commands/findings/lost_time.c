@@ -14,7 +14,7 @@ struct tally_shape evidence_shape(void)
     return SHAPE_OF(TALLY_LIST, shape);
 }
 
-/* The two longest spells of a device, less the time that data loading explains. */
+/* The two longest gaps of a device, less the time that data loading explains. */
 struct longest {
     int64_t first;
     int64_t second;
@@ -28,30 +28,30 @@ static bool is_in_graph(const struct view *view, uint32_t op)
     return launch && slice_find(profile_slice(view->profile, launch->name), "Graph");
 }
 
-static bool is_launch_bound(const struct view *view, const struct spell *spell)
+static bool is_launch_bound(const struct view *view, const struct gap *gap)
 {
-    const struct gpu_op *op = &view->profile->ops.items[spell->next_op];
+    const struct gpu_op *op = &view->profile->ops.items[gap->next_op];
     return op->kind == OP_KERNEL && op->end - op->start <= TINY_KERNEL_NS &&
-           spell->end - spell->start <= LONGEST_LAUNCH_GAP_NS &&
-           (op_launch(view, spell->next_op) ? !is_in_graph(view, spell->next_op)
-                                            : !view->profile->calls.count);
+           gap->end - gap->start <= LONGEST_LAUNCH_GAP_NS &&
+           (op_launch(view, gap->next_op) ? !is_in_graph(view, gap->next_op)
+                                          : !view->profile->calls.count);
 }
 
-static void add_spell(const struct view *view, const struct timeline *loading,
-                      const struct spell *spell, struct evidence *evidence, struct longest *longest)
+static void add_gap(const struct view *view, const struct timeline *loading, const struct gap *gap,
+                    struct evidence *evidence, struct longest *longest)
 {
-    int64_t loaded = spell_overlap(loading, spell, spell->end);
-    int64_t rest = spell->end - spell->start - loaded;
+    int64_t loaded = gap_overlap(loading, gap, gap->end);
+    int64_t rest = gap->end - gap->start - loaded;
     int64_t *amount = NULL;
-    if (spell->cause == CAUSE_SYNC) {
+    if (gap->cause == CAUSE_SYNC) {
         amount = &evidence->syncing;
         evidence->syncs++;
-    } else if (is_launch_bound(view, spell)) {
+    } else if (is_launch_bound(view, gap)) {
         amount = &evidence->launching;
         evidence->tiny_kernels++;
-    } else if (spell->cause == CAUSE_HOST) {
+    } else if (gap->cause == CAUSE_HOST) {
         amount = &evidence->host;
-    } else if (spell->cause == CAUSE_LATENCY && !is_in_graph(view, spell->next_op)) {
+    } else if (gap->cause == CAUSE_LATENCY && !is_in_graph(view, gap->next_op)) {
         amount = &evidence->latency;
     }
     evidence->loading += loaded;
@@ -101,25 +101,25 @@ gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tal
 {
     const struct profile *profile = view->profile;
     struct device_time *times;
-    struct spell *spells;
+    struct gap *gaps;
     size_t count;
     struct timeline loading;
     (void)query;
     TRY(measure_devices(view, &times));
-    TRY(find_idle_spells(view, times, &spells, &count));
+    TRY(find_idle_gaps(view, times, &gaps, &count));
     TRY(build_timeline(view, DATA_LOADING_FILTER, &loading));
     if (wraps_the_work(view, &loading))
         memset(loading.first, 0, (profile->threads.count + 1) * sizeof *loading.first);
     struct evidence *evidence = arena_array(&view->arena, struct evidence, profile->devices.count);
     struct longest *longest = arena_array(&view->arena, struct longest, profile->devices.count);
     struct coverage *pageable = arena_array(&view->arena, struct coverage, profile->devices.count);
-    NEED(evidence && longest && pageable);
+    CHECK_ALLOC(evidence && longest && pageable);
     for (size_t i = 0; i < profile->devices.count; i++)
         pageable[i] = NO_COVERAGE;
 
     for (size_t i = 0; i < count; i++) {
-        uint32_t device = profile->ops.items[spells[i].next_op].device;
-        add_spell(view, &loading, &spells[i], &evidence[device], &longest[device]);
+        uint32_t device = profile->ops.items[gaps[i].next_op].device;
+        add_gap(view, &loading, &gaps[i], &evidence[device], &longest[device]);
     }
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
@@ -136,7 +136,7 @@ gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tal
         evidence[i].pageable = pageable[i].total;
         evidence[i].exposed = times[i].of_class[CLASS_COMM].total - overlap_time(&times[i]);
         set_rare_causes_apart(&evidence[i], &longest[i]);
-        NEED(!times[i].ops || tally_find(tallies, &evidence[i]));
+        CHECK_ALLOC(!times[i].ops || tally_find(tallies, &evidence[i]));
     }
     return NULL;
 }

@@ -9,9 +9,9 @@
 struct evidence {
     int64_t file, rank, device, span;
     int64_t loading;                 /* idle while the host waits for data */
-    int64_t launching, tiny_kernels; /* idle in short spells before tiny kernels */
+    int64_t launching, tiny_kernels; /* idle in short gaps before tiny kernels */
     int64_t syncing, syncs;          /* idle because of syncs */
-    int64_t stray;                   /* one spell that dwarfs the rest */
+    int64_t stray;                   /* one gap that dwarfs the rest */
     int64_t host;                    /* the remaining idle time in which the host was late */
     int64_t latency;                 /* and in which it was not */
     int64_t exposed;                 /* communication without compute beside it */

@@ -30,7 +30,7 @@ static gtl_error *build_history(struct view *view, const struct allocator *alloc
     int64_t *allocated = range_max_init(&history->most_allocated, &view->arena, count + 1);
     history->grown = grown;
     history->grown_sums = arena_array(&view->arena, int128, count + 1);
-    NEED(grown && allocated && history->grown_sums);
+    CHECK_ALLOC(grown && allocated && history->grown_sums);
     allocated[0] = level_before(view, allocator, 0);
     for (size_t i = 1; i <= count; i++) {
         grown[i] = grown[i - 1] + change_at(view, allocator, i - 1)->bytes;
@@ -69,10 +69,10 @@ static gtl_error *list(gtl_query *query, struct view *view)
     struct occurrence *occurrences;
     size_t count;
     TRY(find_allocators(view, &allocators));
-    TRY(list_occurrences(view, ROLE_BLOCK, &occurrences, &count));
+    TRY(list_occurrences(view, ROLE_USER_RANGE, &occurrences, &count));
     note_memory_limits(view, &allocators);
     struct history *histories = arena_array(&view->arena, struct history, allocators.count);
-    NEED(histories);
+    CHECK_ALLOC(histories);
     for (size_t k = 0; k < allocators.count; k++)
         TRY(build_history(view, &allocators.items[k], &histories[k]));
 
@@ -98,7 +98,7 @@ gtl_error *prepare_memory_of_each_block(gtl_query *query)
     gtl_table *table = query_add_table(query, "rows", NULL, 0);
     add_occurrence_columns(table);
     table_add_columns(table, columns, COUNT_OF(columns));
-    query->subject = SUBJECT_BLOCKS;
+    query->subject = SUBJECT_RANGES;
     query->needs |= NEED_NESTING | NEED_TIME_ZERO;
     query->list = list;
     return NULL;

@@ -53,14 +53,14 @@ static gtl_error *add_live(const struct locator *locator, const struct allocator
             row.count = 1;
             row.bytes = event->bytes;
             earlier -= event->bytes;
-            NEED(tally_fold(tally, &row));
+            CHECK_ALLOC(tally_fold(tally, &row));
         }
-        NEED(intmap_set(touched_later, event->address, 0));
+        CHECK_ALLOC(intmap_set(touched_later, event->address, 0));
     }
     row.operator= row.range = pool_add_string(&view->profile->strings, BEFORE_PROFILING);
     row.count = UNKNOWN;
     row.bytes = earlier;
-    NEED(earlier <= 0 || tally_fold(tally, &row));
+    CHECK_ALLOC(earlier <= 0 || tally_fold(tally, &row));
     return NULL;
 }
 
@@ -84,12 +84,12 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     return NULL;
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     gtl_table *table = &query->tables[0];
-    for (size_t i = 0; i < totals->tallies->count; i++) {
-        const struct row *row = tally_row(totals->tallies, i);
-        add_tally_cells(table, totals, row, sizeof *row / sizeof(int64_t));
+    for (size_t i = 0; i < results->tallies->count; i++) {
+        const struct row *row = tally_row(results->tallies, i);
+        add_tally_cells(table, results, row, sizeof *row / sizeof(int64_t));
         table_add_real(table, percent_of(row->bytes, row->peak));
         TRY(table_end_row(table));
     }

@@ -96,7 +96,7 @@ static gtl_error *add_allocator(const struct view *view, const struct allocator 
     bool has_changes = add_changes(view, allocator, &row);
     add_failures(view, allocator, locator, &row);
     if (has_changes || row.oom_count || peak.bytes != UNKNOWN)
-        NEED(tally_find(tally, &row));
+        CHECK_ALLOC(tally_find(tally, &row));
     return NULL;
 }
 
@@ -107,18 +107,19 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     TRY(find_allocators(view, &allocators));
     /* Findings use the amounts alone, and a profile without memory events is nothing to note there.
      */
-    if (!query->is_source) {
+    if (!query->is_subquery) {
         note_memory_limits(view, &allocators);
         TRY(open_locator(view, &locator));
     }
     for (size_t i = 0; i < allocators.count; i++)
-        TRY(add_allocator(view, &allocators.items[i], query->is_source ? NULL : &locator, tallies));
+        TRY(add_allocator(view, &allocators.items[i], query->is_subquery ? NULL : &locator,
+                          tallies));
     return NULL;
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    TRY(add_tally_rows(&query->tables[0], totals, totals->tallies));
+    TRY(add_tally_rows(&query->tables[0], results, results->tallies));
     return table_sort_fully(&query->tables[0], NULL);
 }
 

@@ -30,7 +30,7 @@ static gtl_error *measure_each(struct view *view, const struct metrics *metrics,
     struct work_request request = {claims, 0, count, metrics};
     struct member *members =
         arena_array(&view->arena, struct member, view->overlay.gpus ? count : 0);
-    NEED(claims && members);
+    CHECK_ALLOC(claims && members);
     for (uint32_t i = 0; i < count; i++) {
         struct stretch stretch = view->ownership.of_range[occurrences[i].range];
         if (stretch.first < stretch.end)
@@ -62,7 +62,7 @@ static gtl_error *list(gtl_query *query, struct view *view)
         const struct work *work = &result.work[i];
         add_occurrence_cells(table, view, occurrences[i]);
         table_add_integer(table, nest->self);
-        table_add_integer(table, role == ROLE_BLOCK ? nest->operator_time : UNKNOWN);
+        table_add_integer(table, role == ROLE_USER_RANGE ? nest->operator_time : UNKNOWN);
         table_add_integer(table, work->ops);
         table_add_integer(table, work->total);
         table_add_integer(table, work->busy);

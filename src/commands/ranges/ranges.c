@@ -22,7 +22,7 @@ struct row {
     struct key key;
     int64_t ranks; /* at first only the processes without a rank */
     int64_t total, self, operator_time, gpu_ops, gpu_total, gpu_busy;
-    struct stated stated;
+    struct summary_stats summary;
     struct usage usage;
 };
 
@@ -40,7 +40,7 @@ static const struct row row_shape = {{.name = FOLD_TEXT_KEY, .domain = FOLD_TEXT
                                      FOLD_SUM,
                                      FOLD_SUM,
                                      FOLD_SUM,
-                                     .stated = STATED_FOLDS};
+                                     .summary = SUMMARY_STATS_FOLDS};
 static const struct rank_set rank_set_shape = {{.name = FOLD_TEXT_KEY, .domain = FOLD_TEXT_KEY},
                                                .bits = FOLD_OR};
 
@@ -81,7 +81,7 @@ static struct key key_of(struct grouping *grouping, size_t index)
 {
     const struct profile *profile = grouping->view->profile;
     const struct range *range = &profile->ranges.items[index];
-    struct key key = {range_name(&grouping->view->blocks, range), range->domain, 0, 0};
+    struct key key = {range_name(&grouping->view->roles, range), range->domain, 0, 0};
     if (!grouping->group_of)
         return key;
     if (grouping->group_of[index] != NO_INDEX)
@@ -100,12 +100,13 @@ static gtl_error *count_process(struct grouping *grouping, struct row *row, uint
     int64_t key = pair_of(group, profile->threads.items[thread].process);
     int64_t rank = thread_process(profile, thread)->rank;
     if (rank >= 0) {
-        NEED(tally_fold(&grouping->tallies[RANK_SETS],
-                        &(struct rank_set){row->key, rank - rank % 32, (int64_t)1 << rank % 32}));
+        CHECK_ALLOC(
+            tally_fold(&grouping->tallies[RANK_SETS],
+                       &(struct rank_set){row->key, rank - rank % 32, (int64_t)1 << rank % 32}));
         return NULL;
     }
     row->ranks += intmap_get(&grouping->counted_processes, key) == NO_INDEX;
-    NEED(intmap_set(&grouping->counted_processes, key, 0));
+    CHECK_ALLOC(intmap_set(&grouping->counted_processes, key, 0));
     return NULL;
 }
 
@@ -129,7 +130,7 @@ static gtl_error *add_to_totals(struct grouping *grouping, struct row *row, uint
 {
     const struct view *view = grouping->view;
     const struct range *range = &view->profile->ranges.items[index];
-    NEED(vec_extend_to(&grouping->progress, (size_t)group + 1));
+    CHECK_ALLOC(vec_extend_to(&grouping->progress, (size_t)group + 1));
     struct progress *progress = &grouping->progress.items[group];
     if (progress->thread != range->thread + 1) {
         *progress = (struct progress){range->thread + 1, 0, INT64_MIN};
@@ -143,15 +144,15 @@ static gtl_error *add_to_totals(struct grouping *grouping, struct row *row, uint
     row->operator_time += view->nests[index].operator_time;
     if (grouping->has_adopted &&
         thread_process(view->profile, range->thread)->forward_thread == range->thread)
-        NEED(vec_push(&grouping->outer, (struct outer_range){pair_of(group, range->thread),
-                                                             range->start, range->end}));
+        CHECK_ALLOC(vec_push(&grouping->outer, (struct outer_range){pair_of(group, range->thread),
+                                                                    range->start, range->end}));
 
-    NEED(!view->overlay.gpus ||
-         vec_push(&grouping->members, (struct member){(uint32_t)index, group}));
+    CHECK_ALLOC(!view->overlay.gpus ||
+                vec_push(&grouping->members, (struct member){(uint32_t)index, group}));
     struct stretch stretch = view->ownership.of_range[index];
     stretch.first = stretch.first > progress->claimed_to ? stretch.first : progress->claimed_to;
     if (stretch.first < stretch.end) {
-        NEED(vec_push(&grouping->claims, (struct claim){stretch, group}));
+        CHECK_ALLOC(vec_push(&grouping->claims, (struct claim){stretch, group}));
         progress->claimed_to = stretch.end;
     }
     return NULL;
@@ -164,7 +165,7 @@ static gtl_error *add_ranges(struct grouping *grouping, bool of_autograd_threads
     struct tally *groups = &grouping->tallies[GROUPS];
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        if (range_role(&view->blocks, range) != grouping->role ||
+        if (range_role(&view->roles, range) != grouping->role ||
             profile->threads.items[range->thread].is_autograd != of_autograd_threads)
             continue;
         uint32_t parent = view->nests[i].parent;
@@ -181,7 +182,8 @@ static gtl_error *add_ranges(struct grouping *grouping, bool of_autograd_threads
                 profile_string(profile, view->file), readable_count(DEEPEST_TREE).text);
         struct key key = key_of(grouping, i);
         struct row *row = tally_find(groups, &key);
-        NEED(row && distribution_add(tally_durations(groups, row), range->end - range->start));
+        CHECK_ALLOC(row &&
+                    distribution_add(tally_durations(groups, row), range->end - range->start));
         uint32_t group = (uint32_t)tally_index(groups, row);
         if (grouping->group_of)
             grouping->group_of[i] = group;
@@ -204,7 +206,7 @@ static gtl_error *group_ranges(struct grouping *grouping, const struct metrics *
     for (size_t i = 0; i < grouping->view->profile->threads.count; i++)
         grouping->has_adopted |= grouping->view->profile->threads.items[i].is_autograd;
     TRY(add_ranges(grouping, false));
-    NEED(sort_vec(&grouping->outer, outer_before, NULL));
+    CHECK_ALLOC(sort_vec(&grouping->outer, outer_before, NULL));
     if (grouping->has_adopted)
         TRY(add_ranges(grouping, true));
 
@@ -232,15 +234,15 @@ static gtl_error *group_ranges(struct grouping *grouping, const struct metrics *
 
 static gtl_error *add_stated_ranges(const struct view *view, struct tally *groups)
 {
-    for (size_t i = 0; i < view->profile->range_totals.count; i++) {
-        const struct total *total = &view->profile->range_totals.items[i];
-        if (!total_is_selected(view, total))
+    for (size_t i = 0; i < view->profile->range_summaries.count; i++) {
+        const struct summary_row *total = &view->profile->range_summaries.items[i];
+        if (!summary_row_is_selected(view, total))
             continue;
         struct row *row = tally_find(groups, &(struct key){total->name, total->domain, 0, 0});
-        NEED(row);
+        CHECK_ALLOC(row);
         row->ranks = 1;
         row->total += total->time;
-        stated_add(&row->stated, total);
+        summary_stats_add(&row->summary, total);
     }
     return NULL;
 }
@@ -248,10 +250,11 @@ static gtl_error *add_stated_ranges(const struct view *view, struct tally *group
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     struct grouping grouping = {view, tallies, .role = role_of_subject(query->subject),
-                                .cuts_tree = query->is_source};
+                                .cuts_tree = query->is_subquery};
     if (query->tables[0].layout == LAYOUT_TREE)
-        NEED(grouping.group_of = arena_array(&view->arena, uint32_t, view->profile->ranges.count));
-    if (query->takes_totals)
+        CHECK_ALLOC(grouping.group_of =
+                        arena_array(&view->arena, uint32_t, view->profile->ranges.count));
+    if (query->takes_summaries)
         TRY(add_stated_ranges(view, &tallies[GROUPS]));
     gtl_error *error = group_ranges(&grouping, query->state);
     vec_free(&grouping.members);
@@ -261,62 +264,63 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     intmap_free(&grouping.counted_processes);
     if (!tallies[GROUPS].count && !(view->selection->given & ~SELECTOR(SAME_THREAD)))
         notes_count(&view->profile->notes,
-                    query->subject == SUBJECT_BLOCKS ? NOTE_NO_RANGES : NOTE_NO_OPERATORS, 1);
+                    query->subject == SUBJECT_RANGES ? NOTE_NO_RANGES : NOTE_NO_OPERATORS, 1);
     return error ? error : tally_metrics(view, query->state, tallies);
 }
 
-static gtl_error *add_row(gtl_query *query, const struct totals *totals, const struct row *row,
-                          const struct tree_node *node, int64_t grand_total)
+static gtl_error *add_row(gtl_query *query, const struct query_results *results,
+                          const struct row *row, const struct tree_node *node, int64_t grand_total)
 {
     gtl_table *table = &query->tables[0];
-    add_text_cell(table, totals, row->key.name);
-    add_text_cell(table, totals, row->key.domain);
+    add_text_cell(table, results, row->key.name);
+    add_text_cell(table, results, row->key.domain);
     if (node) {
         table_add_integer(table, node->depth);
         table_add_text(table, node->parent_name);
     }
-    add_statistics(table, tally_durations(&totals->tallies[GROUPS], row), &row->stated, row->total,
-                   grand_total);
+    add_statistics(table, tally_durations(&results->tallies[GROUPS], row), &row->summary,
+                   row->total, grand_total);
     table_add_integer(table, row->ranks);
     /* A total says nothing of what was inside its ranges. */
     const int64_t amounts[] = {row->self,
-                               query->subject == SUBJECT_BLOCKS ? row->operator_time : UNKNOWN,
+                               query->subject == SUBJECT_RANGES ? row->operator_time : UNKNOWN,
                                row->gpu_ops, row->gpu_total, row->gpu_busy};
     for (size_t i = 0; i < COUNT_OF(amounts); i++)
-        table_add_integer(table, row->stated.totals ? UNKNOWN : amounts[i]);
+        table_add_integer(table, row->summary.totals ? UNKNOWN : amounts[i]);
     add_metric_cells(table, query->state, (const int64_t *)(row + 1),
                      add_energy_cells(table, &row->usage));
     add_usage_cells(table, &row->usage);
     return table_end_row(table);
 }
 
-static gtl_error *add_tree_rows(gtl_query *query, const struct totals *totals, int64_t grand_total)
+static gtl_error *add_tree_rows(gtl_query *query, const struct query_results *results,
+                                int64_t grand_total)
 {
-    const struct tally *groups = &totals->tallies[GROUPS];
+    const struct tally *groups = &results->tallies[GROUPS];
     struct tree_node *nodes = arena_array(&query->arena, struct tree_node, groups->count);
-    NEED(nodes);
+    CHECK_ALLOC(nodes);
     for (size_t i = 0; i < groups->count; i++) {
         const struct row *row = tally_row(groups, i);
         nodes[i] = (struct tree_node){.id = row->key.path,
                                       .parent = row->key.parent_path,
                                       .weight = row->total,
-                                      .name = reduction_text(totals->reduction, row->key.name),
+                                      .name = reduction_text(results->reduction, row->key.name),
                                       .item = row};
     }
     TRY(order_tree(nodes, groups->count, &query->arena));
     for (size_t i = 0; i < groups->count; i++)
-        TRY(add_row(query, totals, nodes[i].item, &nodes[i], grand_total));
+        TRY(add_row(query, results, nodes[i].item, &nodes[i], grand_total));
     return NULL;
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    struct tally *groups = &totals->tallies[GROUPS];
-    TRY(check_metrics(query, query->state, totals));
-    for (size_t i = 0; i < totals->tallies[RANK_SETS].count; i++) {
-        const struct rank_set *set = tally_row(&totals->tallies[RANK_SETS], i);
+    struct tally *groups = &results->tallies[GROUPS];
+    TRY(check_metrics(query, query->state, results));
+    for (size_t i = 0; i < results->tallies[RANK_SETS].count; i++) {
+        const struct rank_set *set = tally_row(&results->tallies[RANK_SETS], i);
         struct row *row = tally_find(groups, &set->key);
-        NEED(row);
+        CHECK_ALLOC(row);
         row->ranks += __builtin_popcountll((uint64_t)set->bits);
     }
     int64_t grand_total = 0;
@@ -325,9 +329,9 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
         grand_total += row->key.parent_path ? 0 : row->total;
     }
     if (query->tables[0].layout == LAYOUT_TREE)
-        return add_tree_rows(query, totals, grand_total);
+        return add_tree_rows(query, results, grand_total);
     for (size_t i = 0; i < groups->count; i++)
-        TRY(add_row(query, totals, tally_row(groups, i), NULL, grand_total));
+        TRY(add_row(query, results, tally_row(groups, i), NULL, grand_total));
     return table_sort_fully(&query->tables[0], "total_ns");
 }
 
@@ -341,14 +345,14 @@ static gtl_error *prepare(gtl_query *query)
         NS_COLUMN("op_cpu_ns", SHOW_ON_REQUEST), COUNT_COLUMN("gpu_ops", SHOW_IF_ROOM),
         NS_COLUMN("gpu_ns", SHOW_ON_REQUEST),    NS_COLUMN("gpu_busy_ns", SHOW_ALWAYS)};
     bool is_tree = query_option(query, "tree");
-    query->subject = query_option(query, "operators") ? SUBJECT_OPERATORS : SUBJECT_BLOCKS;
+    query->subject = query_option(query, "operators") ? SUBJECT_OPERATORS : SUBJECT_RANGES;
     query->needs = NEED_OWNERS | NEED_NESTING;
     query->state = arena_array(&query->arena, struct metrics, 1);
-    NEED(query->state);
+    CHECK_ALLOC(query->state);
     if (query_option(query, "each"))
         return is_tree ? error_usage("choose one of --each and --tree") : prepare_each_range(query);
 
-    query->takes_totals = !is_tree && query->subject == SUBJECT_BLOCKS;
+    query->takes_summaries = !is_tree && query->subject == SUBJECT_RANGES;
     query->reduce = reduce;
     query->finish = finish;
     gtl_table *table = query_add_table(query, "rows", names, is_tree ? 4 : 2);

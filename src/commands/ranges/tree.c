@@ -24,9 +24,9 @@ gtl_error *order_tree(struct tree_node *nodes, size_t count, struct arena *arena
         const char *parent_name;
     } *levels = arena_array(arena, struct level, count + 1);
     struct tree_node *sorted = arena_array(arena, struct tree_node, count);
-    NEED(levels && sorted);
+    CHECK_ALLOC(levels && sorted);
     memcpy(sorted, nodes, count * sizeof *nodes);
-    NEED(sort_items(sorted, count, sizeof *sorted, sibling_before, NULL));
+    CHECK_ALLOC(sort_items(sorted, count, sizeof *sorted, sibling_before, NULL));
 
     size_t placed = 0;
     levels[0].next = items_below(sorted, count, parent, 0);

@@ -133,7 +133,7 @@ static gtl_error *find_hidden_times(struct view *view, const struct comm_op *com
     const struct profile *profile = view->profile;
     struct compute_mark *marks =
         arena_array(&view->arena, struct compute_mark, count ? profile->ops.count : 0);
-    NEED(marks);
+    CHECK_ALLOC(marks);
     for (uint32_t device = 0; count && device < profile->devices.count; device++) {
         struct coverage compute = NO_COVERAGE;
         size_t mark_count = 0;
@@ -162,7 +162,7 @@ static gtl_error *reduce_calls(struct view *view, struct tally *calls)
     struct comm_op *comm = arena_array(&view->arena, struct comm_op, profile->ops.count);
     uint32_t *collective_of_op = arena_array(&view->arena, uint32_t, profile->ops.count);
     uint8_t *kind_cache = arena_array(&view->arena, uint8_t, pool_id_limit(&profile->strings));
-    NEED(comm && collective_of_op && kind_cache);
+    CHECK_ALLOC(comm && collective_of_op && kind_cache);
     size_t count = 0;
     bool lacks_arguments = false;
     for (uint32_t i = 0; i < profile->ops.count; i++) {
@@ -179,15 +179,15 @@ static gtl_error *reduce_calls(struct view *view, struct tally *calls)
         TRY(view_find_owners(view));
         inherit_arguments(view, collective_of_op);
     }
-    NEED(sort_items(comm, count, sizeof *comm, launched_before, NULL));
+    CHECK_ALLOC(sort_items(comm, count, sizeof *comm, launched_before, NULL));
     int64_t *hidden = arena_array(&view->arena, int64_t, count);
-    NEED(hidden);
+    CHECK_ALLOC(hidden);
     TRY(find_hidden_times(view, comm, count, hidden));
     for (size_t i = 0; i < count; i++) {
         struct collective_call call =
             describe(view, comm[i].op, collective_of_op[comm[i].op], kind_cache);
         call.exposed = call.duration - hidden[i];
-        NEED(tally_find(calls, &call));
+        CHECK_ALLOC(tally_find(calls, &call));
     }
     return NULL;
 }
@@ -215,7 +215,7 @@ static gtl_error *reduce_participants(const struct view *view, struct tally *usa
         if (!op_is_selected(view, i))
             continue;
         struct usage *usage = tally_find(usages, (int64_t[]){op->process, op->device});
-        NEED(usage);
+        CHECK_ALLOC(usage);
         fold_cell(FOLD_MIN, &usage->first, op->start);
         usage->last = max_i64(usage->last, op->end);
         cover_cells(&usage->busy, &usage->busy_to, op);
@@ -230,7 +230,7 @@ static gtl_error *reduce_participants(const struct view *view, struct tally *usa
                                   usage->last - usage->first,
                                   usage->busy,
                                   usage->comm};
-        NEED(tally_fold(participants, &row));
+        CHECK_ALLOC(tally_fold(participants, &row));
     }
     return NULL;
 }

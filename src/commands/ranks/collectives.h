@@ -57,5 +57,5 @@ struct matching {
 };
 
 /* Notes what stays unmatched, unless the query is another's source. */
-gtl_error *match_collectives(gtl_query *query, const struct totals *totals,
+gtl_error *match_collectives(gtl_query *query, const struct query_results *results,
                              struct matching *matching);

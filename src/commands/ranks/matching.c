@@ -19,7 +19,7 @@ struct entry {
 
 struct matcher {
     gtl_query *query;
-    const struct totals *totals;
+    const struct query_results *results;
     struct matching *matching;
     int64_t *rounds; /* by participant */
     int64_t unmatched;
@@ -28,20 +28,20 @@ struct matcher {
     const char *reason;
 };
 
-static const struct participant *participant_at(const struct totals *totals, size_t index)
+static const struct participant *participant_at(const struct query_results *results, size_t index)
 {
-    return tally_row(&totals->tallies[PARTICIPANTS], index);
+    return tally_row(&results->tallies[PARTICIPANTS], index);
 }
 
 static bool participant_before(const void *a, const void *b, const void *context)
 {
-    const struct totals *totals = context;
-    const struct participant *left = participant_at(totals, *(const uint32_t *)a);
-    const struct participant *right = participant_at(totals, *(const uint32_t *)b);
+    const struct query_results *results = context;
+    const struct participant *left = participant_at(results, *(const uint32_t *)a);
+    const struct participant *right = participant_at(results, *(const uint32_t *)b);
     if (left->rank != right->rank)
         return left->rank < right->rank;
-    return strverscmp(reduction_text(totals->reduction, left->file),
-                      reduction_text(totals->reduction, right->file)) < 0;
+    return strverscmp(reduction_text(results->reduction, left->file),
+                      reduction_text(results->reduction, right->file)) < 0;
 }
 
 /*
@@ -50,21 +50,21 @@ static bool participant_before(const void *a, const void *b, const void *context
  */
 static gtl_error *assign_rounds(struct matcher *matcher)
 {
-    const struct totals *totals = matcher->totals;
-    size_t count = totals->tallies[PARTICIPANTS].count;
+    const struct query_results *results = matcher->results;
+    size_t count = results->tallies[PARTICIPANTS].count;
     uint32_t *order = arena_array(&matcher->query->arena, uint32_t, count);
     matcher->rounds = arena_array(&matcher->query->arena, int64_t, count);
-    NEED(order && matcher->rounds);
+    CHECK_ALLOC(order && matcher->rounds);
     for (uint32_t i = 0; i < count; i++)
         order[i] = i;
-    NEED(sort_items(order, count, sizeof *order, participant_before, totals));
+    CHECK_ALLOC(sort_items(order, count, sizeof *order, participant_before, results));
     int64_t files_each = 0;
     bool is_even = true;
     for (size_t i = 0; i < count; i++) {
-        int64_t rank = participant_at(totals, order[i])->rank;
-        if (i && rank != UNKNOWN && rank == participant_at(totals, order[i - 1])->rank)
+        int64_t rank = participant_at(results, order[i])->rank;
+        if (i && rank != UNKNOWN && rank == participant_at(results, order[i - 1])->rank)
             matcher->rounds[order[i]] = matcher->rounds[order[i - 1]] + 1;
-        if (i + 1 < count && rank != UNKNOWN && rank == participant_at(totals, order[i + 1])->rank)
+        if (i + 1 < count && rank != UNKNOWN && rank == participant_at(results, order[i + 1])->rank)
             continue;
         is_even &= !files_each || files_each == matcher->rounds[order[i]] + 1;
         files_each = matcher->rounds[order[i]] + 1;
@@ -177,7 +177,7 @@ static gtl_error *match_group(struct matcher *matcher, struct entry *entries, si
     for (size_t i = 0; i < count; i++)
         by_sequence &= entries[i].call->sequence >= 0;
     size_t members = number_calls(entries, count, by_sequence);
-    NEED(sort_items(entries, count, sizeof *entries, entry_before, NULL));
+    CHECK_ALLOC(sort_items(entries, count, sizeof *entries, entry_before, NULL));
     /* Order tells nothing unless every rank has the same number of each kind. */
     bool can_match = true;
     for (size_t i = 0, length; !by_sequence && i < count; i += length) {
@@ -203,10 +203,10 @@ static gtl_error *match_group(struct matcher *matcher, struct entry *entries, si
 static gtl_error *gather_entries(struct matcher *matcher, struct intmap *owners,
                                  struct entry *entries, size_t *count)
 {
-    const struct tally *calls = &matcher->totals->tallies[COLLECTIVE_CALLS];
-    for (uint32_t i = 0; i < matcher->totals->tallies[PARTICIPANTS].count; i++) {
-        const struct participant *participant = participant_at(matcher->totals, i);
-        NEED(intmap_set(owners, participant->file << 32 | participant->process, i));
+    const struct tally *calls = &matcher->results->tallies[COLLECTIVE_CALLS];
+    for (uint32_t i = 0; i < matcher->results->tallies[PARTICIPANTS].count; i++) {
+        const struct participant *participant = participant_at(matcher->results, i);
+        CHECK_ALLOC(intmap_set(owners, participant->file << 32 | participant->process, i));
     }
     for (size_t i = 0; i < calls->count; i++) {
         const struct collective_call *call = tally_row(calls, i);
@@ -225,7 +225,7 @@ static gtl_error *gather_entries(struct matcher *matcher, struct intmap *owners,
 
 static gtl_error *add_notes(const struct matcher *matcher)
 {
-    gtl_table *notes = matcher->totals->notes;
+    gtl_table *notes = matcher->results->notes;
     if (matcher->unmatched)
         TRY(add_note(notes, NOTE_UNMATCHED, matcher->unmatched, NULL, matcher->reason));
     if (matcher->missing_ranks)
@@ -235,16 +235,16 @@ static gtl_error *add_notes(const struct matcher *matcher)
     return NULL;
 }
 
-gtl_error *match_collectives(gtl_query *query, const struct totals *totals,
+gtl_error *match_collectives(gtl_query *query, const struct query_results *results,
                              struct matching *matching)
 {
-    size_t calls = totals->tallies[COLLECTIVE_CALLS].count;
-    struct matcher matcher = {.query = query, .totals = totals, .matching = matching};
+    size_t calls = results->tallies[COLLECTIVE_CALLS].count;
+    struct matcher matcher = {.query = query, .results = results, .matching = matching};
     struct entry *entries = arena_array(&query->arena, struct entry, calls);
     matching->arrivals =
-        arena_array(&query->arena, struct arrival, totals->tallies[PARTICIPANTS].count);
+        arena_array(&query->arena, struct arrival, results->tallies[PARTICIPANTS].count);
     matching->transfer_times = arena_array(&query->arena, int64_t, calls);
-    NEED(entries && matching->arrivals && matching->transfer_times);
+    CHECK_ALLOC(entries && matching->arrivals && matching->transfer_times);
     TRY(assign_rounds(&matcher));
 
     size_t count = 0;
@@ -252,10 +252,10 @@ gtl_error *match_collectives(gtl_query *query, const struct totals *totals,
     gtl_error *error = gather_entries(&matcher, &owners, entries, &count);
     intmap_free(&owners);
     TRY(error);
-    NEED(sort_items(entries, count, sizeof *entries, entry_before, NULL));
+    CHECK_ALLOC(sort_items(entries, count, sizeof *entries, entry_before, NULL));
     for (size_t i = 0, length; i < count; i += length) {
         length = run_length(entries + i, count - i, SAME_GROUP);
         TRY(match_group(&matcher, entries + i, length));
     }
-    return query->is_source ? NULL : add_notes(&matcher);
+    return query->is_subquery ? NULL : add_notes(&matcher);
 }

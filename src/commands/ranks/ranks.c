@@ -16,12 +16,12 @@ static const struct column rank_columns[] = {
     NS_COLUMN("exposed_waited_ns", SHOW_ON_REQUEST),
 };
 
-static gtl_error *finish_ranks(gtl_query *query, const struct totals *totals)
+static gtl_error *finish_ranks(gtl_query *query, const struct query_results *results)
 {
-    const struct tally *participants = &totals->tallies[PARTICIPANTS];
+    const struct tally *participants = &results->tallies[PARTICIPANTS];
     gtl_table *table = &query->tables[0];
     struct matching matching;
-    TRY(match_collectives(query, totals, &matching));
+    TRY(match_collectives(query, results, &matching));
     for (size_t i = 0; i < participants->count; i++) {
         const struct participant *participant = tally_row(participants, i);
         const struct arrival *arrival = &matching.arrivals[i];
@@ -29,7 +29,7 @@ static gtl_error *finish_ranks(gtl_query *query, const struct totals *totals)
                                     arrival->others_waited, arrival->waited,
                                     arrival->exposed_waited};
         table_add_integer(table, participant->rank);
-        add_text_cell(table, totals, participant->file);
+        add_text_cell(table, results, participant->file);
         table_add_integer(table, participant->span);
         table_add_integer(table, participant->busy);
         table_add_integer(table, participant->comm);
@@ -79,7 +79,7 @@ static gtl_error *total_by_kind(const struct tally *calls, const struct matching
             continue;
         struct kind_row *row =
             tally_find(kinds, (int64_t[]){call->kind, call->group_size, by_size ? call->bytes : 0});
-        NEED(row && distribution_add(tally_durations(kinds, row), call->duration));
+        CHECK_ALLOC(row && distribution_add(tally_durations(kinds, row), call->duration));
         row->total += call->duration;
         if (call->bytes == UNKNOWN)
             continue;
@@ -110,7 +110,7 @@ static gtl_error *add_kind_rows(gtl_table *table, const struct tally *kinds)
     return table_sort_fully(table, "total_ns");
 }
 
-static gtl_error *finish_collectives(gtl_query *query, const struct totals *totals)
+static gtl_error *finish_collectives(gtl_query *query, const struct query_results *results)
 {
     static const struct kind_row folds = {.total = FOLD_SUM,
                                           .sized_calls = FOLD_SUM,
@@ -118,10 +118,10 @@ static gtl_error *finish_collectives(gtl_query *query, const struct totals *tota
                                           .bytes = FOLD_REAL_SUM,
                                           .bus_bytes = FOLD_REAL_SUM};
     struct matching matching;
-    TRY(match_collectives(query, totals, &matching));
+    TRY(match_collectives(query, results, &matching));
     struct tally_shape shape = SHAPE_OF(TALLY_DURATIONS, folds);
     struct tally kinds = {.shape = &shape};
-    gtl_error *error = total_by_kind(&totals->tallies[COLLECTIVE_CALLS], &matching,
+    gtl_error *error = total_by_kind(&results->tallies[COLLECTIVE_CALLS], &matching,
                                      query_option(query, "sizes"), &kinds);
     if (!error)
         error = add_kind_rows(&query->tables[0], &kinds);

@@ -47,14 +47,15 @@ static gtl_error *add_point(struct drawing *drawing, int64_t time, double value)
 {
     drawing->row.count++;
     drawing->row.peak = real_to_cell(fmax(cell_to_real(drawing->row.peak), value));
-    NEED(tally_find(&drawing->tallies[CURVE_POINTS],
-                    &(struct point){drawing->view->profile->origin + time, real_to_cell(value)}));
+    CHECK_ALLOC(
+        tally_find(&drawing->tallies[CURVE_POINTS],
+                   &(struct point){drawing->view->profile->origin + time, real_to_cell(value)}));
     return NULL;
 }
 
 static gtl_error *end_curve(struct drawing *drawing)
 {
-    NEED(!drawing->row.count || tally_find(&drawing->tallies[CURVE_ROWS], &drawing->row));
+    CHECK_ALLOC(!drawing->row.count || tally_find(&drawing->tallies[CURVE_ROWS], &drawing->row));
     return NULL;
 }
 
@@ -147,7 +148,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     struct excerpt excerpt;
     struct level *levels =
         arena_array(&view->arena, struct level, profile->memory_events.count + 1);
-    NEED(levels);
+    CHECK_ALLOC(levels);
     TRY(find_allocators(view, &allocators));
     for (size_t i = 0; i < allocators.count; i++) {
         TRY(add_allocator(&drawing, &allocators.items[i], levels, false));
@@ -186,15 +187,15 @@ static bool curve_before(const void *a, const void *b, const void *context)
     return order ? order < 0 : cell_to_real(left->peak) > cell_to_real(right->peak);
 }
 
-static gtl_error *add_curve(gtl_query *query, const struct totals *totals,
+static gtl_error *add_curve(gtl_query *query, const struct query_results *results,
                             struct placed_curve curve, size_t peers)
 {
-    const struct point *points = tally_row(&totals->tallies[CURVE_POINTS], curve.first_point);
-    const struct run_clock *clock = &totals->reduction->clock;
+    const struct point *points = tally_row(&results->tallies[CURVE_POINTS], curve.first_point);
+    const struct run_clock *clock = &results->reduction->clock;
     /* A log cannot be placed beside traces unless both have a wall clock. */
     bool is_apart = curve.row->is_log && clock->profiles &&
                     (clock->first_wall == INT64_MAX || points->time < EARLIEST_WALL_CLOCK);
-    add_tally_cells(&query->tables[CURVE_ROWS], totals, curve.row,
+    add_tally_cells(&query->tables[CURVE_ROWS], results, curve.row,
                     offsetof(struct curve_row, peak) / sizeof(int64_t));
     table_add_integer(&query->tables[CURVE_ROWS], is_apart ? 0 : since_zero(clock, points->time));
     table_add_integer(&query->tables[CURVE_ROWS], (int64_t)peers);
@@ -209,20 +210,20 @@ static gtl_error *add_curve(gtl_query *query, const struct totals *totals,
 }
 
 /* A chart holds the curves of one metric that reach highest. */
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    size_t count = totals->tallies[CURVE_ROWS].count;
+    size_t count = results->tallies[CURVE_ROWS].count;
     struct placed_curve *curves = arena_array(&query->arena, struct placed_curve, count);
-    NEED(curves);
+    CHECK_ALLOC(curves);
     for (size_t i = 0, point = 0; i < count; point += (size_t)curves[i++].row->count)
-        curves[i] = (struct placed_curve){tally_row(&totals->tallies[CURVE_ROWS], i), point};
-    NEED(sort_items(curves, count, sizeof *curves, curve_before, NULL));
+        curves[i] = (struct placed_curve){tally_row(&results->tallies[CURVE_ROWS], i), point};
+    CHECK_ALLOC(sort_items(curves, count, sizeof *curves, curve_before, NULL));
     for (size_t first = 0, end; first < count; first = end) {
         for (end = first; end < count && !compare_charts(curves[first].row, curves[end].row);)
             end++;
         for (size_t i = first; i < min_size(end, first + CURVES_PER_CHART); i++)
             if (isfinite(cell_to_real(curves[i].row->peak)))
-                TRY(add_curve(query, totals, curves[i], end - first));
+                TRY(add_curve(query, results, curves[i], end - first));
     }
     return NULL;
 }
@@ -237,7 +238,7 @@ static gtl_error *prepare(gtl_query *query)
                                            PART_INTEGER("peers")};
     static const struct column points[] = {PART_INTEGER("later_ns"), PART_REAL("value")};
     query->needs = PART_MEMORY | PART_SAMPLES | PART_FIRST_EVENT | NEED_LOG_UNITS;
-    query->takes_totals = true;
+    query->takes_summaries = true;
     query->reduce = reduce;
     query->finish = finish;
     query_add_table(query, "rows", curves, COUNT_OF(curves));

@@ -16,7 +16,7 @@ static gtl_error *count_duration(struct tally *tally, string_id name, string_id 
                                  int64_t duration)
 {
     int64_t index = (int64_t)(BUCKETS_PER_OCTAVE * log2((double)max_i64(duration, 1)));
-    NEED(tally_fold(tally, &(struct bucket){name, domain, index, 1}));
+    CHECK_ALLOC(tally_fold(tally, &(struct bucket){name, domain, index, 1}));
     return NULL;
 }
 
@@ -26,25 +26,25 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     (void)query;
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
-        if (op_is_selected(view, i) && op_is_about(op, SUBJECT_KERNELS) && !op->is_total)
+        if (op_is_selected(view, i) && op_is_about(op, SUBJECT_KERNELS) && !op->is_summary)
             TRY(count_duration(&tallies[KERNEL_ROWS], op_label(view, i)->name, 0,
                                op->end - op->start));
     }
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        if (range_role(&view->blocks, range) == ROLE_BLOCK && range_is_selected(view, i))
-            TRY(count_duration(&tallies[RANGE_ROWS], range_name(&view->blocks, range),
-                               range->domain, range->end - range->start));
+        if (range_role(&view->roles, range) == ROLE_USER_RANGE && range_is_selected(view, i))
+            TRY(count_duration(&tallies[RANGE_ROWS], range_name(&view->roles, range), range->domain,
+                               range->end - range->start));
     }
     return NULL;
 }
 
-static int64_t id_in(const struct totals *totals, const gtl_table *table, size_t row,
+static int64_t id_in(const struct query_results *results, const gtl_table *table, size_t row,
                      const char *column)
 {
     const char *text =
         table_column(table, column) == NO_INDEX ? NULL : table_cell(table, row, column).text;
-    return text ? pool_find(&totals->reduction->strings, slice_of(text)) : 0;
+    return text ? pool_find(&results->reduction->strings, slice_of(text)) : 0;
 }
 
 static int64_t buckets_per_bar(const struct extent *extent)
@@ -67,31 +67,31 @@ static void add_histogram(gtl_table *table, const struct extent *extent, const i
     text_free(&text);
 }
 
-static gtl_error *add_rows(gtl_query *query, const struct totals *totals, size_t which,
+static gtl_error *add_rows(gtl_query *query, const struct query_results *results, size_t which,
                            struct tally *extents)
 {
-    const struct tally *buckets = &totals->tallies[which];
+    const struct tally *buckets = &results->tallies[which];
     const gtl_table *source = source_table(query, which);
     for (size_t i = 0; i < buckets->count; i++) {
         const struct bucket *bucket = tally_row(buckets, i);
-        NEED(tally_fold(
+        CHECK_ALLOC(tally_fold(
             extents, &(struct extent){bucket->name, bucket->domain, bucket->index, bucket->index}));
     }
     int64_t(*bars)[MOST_BARS] =
         arena_alloc(&query->arena, (extents->count + gtl_table_row_count(source)) * sizeof *bars);
-    NEED(bars);
+    CHECK_ALLOC(bars);
     for (size_t i = 0; i < buckets->count; i++) {
         const struct bucket *bucket = tally_row(buckets, i);
         const struct extent *extent = tally_find(extents, bucket);
-        NEED(extent);
+        CHECK_ALLOC(extent);
         bars[tally_index(extents, extent)]
             [(bucket->index - extent->first) / buckets_per_bar(extent)] += bucket->count;
     }
     for (size_t row = 0; row < gtl_table_row_count(source); row++) {
         const struct extent *extent =
-            tally_find(extents, (int64_t[]){id_in(totals, source, row, "name"),
-                                            id_in(totals, source, row, "domain")});
-        NEED(extent);
+            tally_find(extents, (int64_t[]){id_in(results, source, row, "name"),
+                                            id_in(results, source, row, "domain")});
+        CHECK_ALLOC(extent);
         add_histogram(&query->tables[which], extent, bars[tally_index(extents, extent)]);
         table_copy_cells(&query->tables[which], 1, source, row);
         TRY(table_end_row(&query->tables[which]));
@@ -99,14 +99,14 @@ static gtl_error *add_rows(gtl_query *query, const struct totals *totals, size_t
     return NULL;
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     static const struct extent folds = {.first = FOLD_MIN, .last = FOLD_MAX};
     struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
     gtl_error *error = NULL;
     for (size_t which = KERNEL_ROWS; !error && which <= RANGE_ROWS; which++) {
         struct tally extents = {.shape = &shape};
-        error = add_rows(query, totals, which, &extents);
+        error = add_rows(query, results, which, &extents);
         tally_free(&extents);
     }
     return error;
@@ -116,7 +116,7 @@ static gtl_error *prepare(gtl_query *query)
 {
     static const struct bucket shape = {FOLD_TEXT_KEY, FOLD_TEXT_KEY, FOLD_KEY, FOLD_SUM};
     query->needs = PART_OPS | PART_RANGES;
-    query->takes_totals = true;
+    query->takes_summaries = true;
     query->reduce = reduce;
     query->finish = finish;
     for (size_t which = KERNEL_ROWS; which <= RANGE_ROWS; which++) {

@@ -58,9 +58,9 @@ static void board_clear(struct board *board)
 static gtl_error *add_event(struct board *board, struct lane_key key, struct lane_event event)
 {
     const void *row = tally_find(&board->keys, &key);
-    NEED(row && vec_extend_to(&board->lanes, board->keys.count));
+    CHECK_ALLOC(row && vec_extend_to(&board->lanes, board->keys.count));
     lane_events *lane = &board->lanes.items[tally_index(&board->keys, row)];
-    NEED(vec_push(lane, event));
+    CHECK_ALLOC(vec_push(lane, event));
     return NULL;
 }
 
@@ -91,7 +91,7 @@ static gtl_error *choose_threads(struct board *board)
     size_t *taken = arena_array(&view->arena, size_t, profile->processes.count);
     board->levels = arena_array(&view->arena, uint8_t, profile->threads.count);
     board->hidden_threads = arena_array(&view->arena, int64_t, profile->processes.count);
-    NEED(all && taken && board->levels && board->hidden_threads);
+    CHECK_ALLOC(all && taken && board->levels && board->hidden_threads);
     for (uint32_t i = 0; i < profile->threads.count; i++)
         all[i] = (struct candidate){i, thread_process(profile, i)->forward_thread == i, 0, 0};
     for (size_t i = 0; i < profile->ops.count; i++)
@@ -99,7 +99,7 @@ static gtl_error *choose_threads(struct board *board)
             all[op_launch(view, i)->thread].launches++;
     for (size_t i = 0; i < profile->ranges.count; i++)
         all[profile->ranges.items[i].thread].ranges += profile->ranges.items[i].kind != RANGE_FRAME;
-    NEED(sort_items(all, profile->threads.count, sizeof *all, matters_more, NULL));
+    CHECK_ALLOC(sort_items(all, profile->threads.count, sizeof *all, matters_more, NULL));
     for (const struct candidate *next = all; next < all + profile->threads.count; next++) {
         uint32_t process = profile->threads.items[next->thread].process;
         size_t most = board->is_coarse ? 1 : MOST_THREADS;
@@ -119,7 +119,7 @@ static gtl_error *add_ranges(struct board *board, const struct excerpt *excerpt)
     const struct profile *profile = view->profile;
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        enum role role = range_role(&view->blocks, range);
+        enum role role = range_role(&view->roles, range);
         uint32_t depth = view->nests[i].depth;
         if (role == ROLE_FRAME || depth >= board->levels[range->thread] ||
             (role == ROLE_OPERATOR && (depth || board->is_coarse)) ||
@@ -130,10 +130,10 @@ static gtl_error *add_ranges(struct board *board, const struct excerpt *excerpt)
         TRY(add_event(
             board,
             (struct lane_key){profile->threads.items[range->thread].process, false, !is_forward,
-                              range->thread, role == ROLE_BLOCK ? LANE_RANGES : LANE_OPERATORS,
+                              range->thread, role == ROLE_USER_RANGE ? LANE_RANGES : LANE_OPERATORS,
                               depth},
             (struct lane_event){range->start, range->end,
-                                is_step ? range->detail : range_name(&view->blocks, range), 0}));
+                                is_step ? range->detail : range_name(&view->roles, range), 0}));
     }
     return NULL;
 }
@@ -220,10 +220,10 @@ static gtl_error *add_lane(struct board *board, size_t index, int64_t resolution
             row.percent[k] = row.duration
                                  ? llround(percent_of(box.up_to_class[k], row.duration)) - below
                                  : 100 * (k == events->items[first].op_class);
-        NEED(tally_find(&tallies[LANE_BOXES], &row));
+        CHECK_ALLOC(tally_find(&tallies[LANE_BOXES], &row));
         previous = box.start;
     }
-    NEED(tally_find(&tallies[LANE_ROWS], &lane));
+    CHECK_ALLOC(tally_find(&tallies[LANE_ROWS], &lane));
     return NULL;
 }
 
@@ -256,10 +256,10 @@ static gtl_error *lay_out(struct board *board, size_t budget, struct tally *tall
     int64_t *time_of_name =
         arena_array(&view->arena, int64_t, pool_id_limit(&view->profile->strings));
     uint32_t *order = arena_array(&view->arena, uint32_t, count);
-    NEED(time_of_name && order);
+    CHECK_ALLOC(time_of_name && order);
     for (uint32_t i = 0; i < count; i++)
         order[i] = i;
-    NEED(sort_items(order, count, sizeof *order, lane_before, &board->keys));
+    CHECK_ALLOC(sort_items(order, count, sizeof *order, lane_before, &board->keys));
     for (size_t i = 0; i < count; i++)
         TRY(add_lane(board, order[i], resolution, time_of_name, tallies));
     return NULL;
@@ -275,24 +275,24 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     return error;
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    struct pool *strings = &totals->reduction->strings;
-    const struct tally *boxes = &totals->tallies[LANE_BOXES];
+    struct pool *strings = &results->reduction->strings;
+    const struct tally *boxes = &results->tallies[LANE_BOXES];
     int64_t *shown = arena_array(&query->arena, int64_t, pool_id_limit(strings));
-    NEED(shown);
+    CHECK_ALLOC(shown);
     for (size_t i = 0, bytes = 0; i < boxes->count; i++) {
         struct box_row *box = tally_row(boxes, i);
         if (box->name && !shown[box->name] && bytes < MOST_NAME_BYTES) {
             struct slice name =
                 utf8_prefix(pool_slice(strings, (string_id)box->name), LONGEST_NAME);
             bytes += name.length + strlen("\"\",");
-            NEED(shown[box->name] = pool_add(strings, name));
+            CHECK_ALLOC(shown[box->name] = pool_add(strings, name));
         }
         box->name = shown[box->name];
     }
-    TRY(add_tally_rows(&query->tables[LANE_ROWS], totals, &totals->tallies[LANE_ROWS]));
-    return add_tally_rows(&query->tables[LANE_BOXES], totals, boxes);
+    TRY(add_tally_rows(&query->tables[LANE_ROWS], results, &results->tallies[LANE_ROWS]));
+    return add_tally_rows(&query->tables[LANE_BOXES], results, boxes);
 }
 
 static gtl_error *prepare(gtl_query *query)

@@ -99,15 +99,15 @@ static void add_input_name(struct text *names, const char *path)
     free(folder);
 }
 
-static gtl_error *describe(gtl_query *query, const struct totals *totals, gtl_table *about)
+static gtl_error *describe(gtl_query *query, const struct query_results *results, gtl_table *about)
 {
     struct text texts[3] = {0};
-    for (size_t i = 0; i < totals->words->input_count; i++)
-        add_input_name(&texts[0], totals->words->inputs[i]);
+    for (size_t i = 0; i < results->words->input_count; i++)
+        add_input_name(&texts[0], results->words->inputs[i]);
     for (size_t i = 0; i < query->settings.count; i++)
         if (same_string(query->settings.items[i].option, "base"))
             add_input_name(&texts[1], query->settings.items[i].value);
-    add_command_line(&texts[2], totals->words,
+    add_command_line(&texts[2], results->words,
                      (struct suggestion){&export_analysis, "",
                                          SELECTOR(FROM) | SELECTOR(TO) | SELECTOR(RANK), UNKNOWN,
                                          UNKNOWN});
@@ -118,7 +118,7 @@ static gtl_error *describe(gtl_query *query, const struct totals *totals, gtl_ta
     }
     table_add_text(about, gtl_version());
     table_add_integer(about, (int64_t)query->facts->unit_count);
-    table_add_integer(about, totals->words->selection->given != 0);
+    table_add_integer(about, results->words->selection->given != 0);
     return table_end_row(about);
 }
 
@@ -137,13 +137,13 @@ static gtl_error *list_warnings(gtl_table *warnings, const gtl_table *notes)
     return NULL;
 }
 
-static gtl_error *write_page(gtl_query *query, const struct totals *totals, gtl_table *about,
-                             gtl_table *notes)
+static gtl_error *write_page(gtl_query *query, const struct query_results *results,
+                             gtl_table *about, gtl_table *notes)
 {
     struct page_table tables[COUNT_OF(shown) + 2] = {{"about", about, 10 * KB},
                                                      {"notes", notes, 30 * KB}};
-    TRY(describe(query, totals, about));
-    TRY(list_warnings(notes, totals->notes));
+    TRY(describe(query, results, about));
+    TRY(list_warnings(notes, results->notes));
     gtl_table *memory = &query->sources.items[MEMORY]->tables[0];
     TRY(table_sort(memory, table_column(memory, "peak_bytes"), true));
     for (size_t i = 0; i < COUNT_OF(shown); i++)
@@ -154,7 +154,7 @@ static gtl_error *write_page(gtl_query *query, const struct totals *totals, gtl_
     return write_report(query->writer, tables, COUNT_OF(tables));
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     static const struct column facts[] = {PART_TEXT("inputs"),   PART_TEXT("base"),
                                           PART_TEXT("export"),   PART_TEXT("version"),
@@ -163,9 +163,9 @@ static gtl_error *finish(gtl_query *query, const struct totals *totals)
     gtl_table notes = {0};
     table_add_columns(&about, facts, COUNT_OF(facts));
     table_add_column(&notes, (struct column)PART_INTEGER("severity"));
-    table_add_columns(&notes, totals->notes->columns.items, totals->notes->columns.count);
+    table_add_columns(&notes, results->notes->columns.items, results->notes->columns.count);
     gtl_error *error =
-        about.failed || notes.failed ? out_of_memory() : write_page(query, totals, &about, &notes);
+        about.failed || notes.failed ? out_of_memory() : write_page(query, results, &about, &notes);
     table_free(&about);
     table_free(&notes);
     return error;
@@ -177,13 +177,13 @@ static gtl_error *prepare(gtl_query *query)
     if (query_option(query, "by") && !has_base)
         return error_usage("--by groups the comparison, and so needs --base");
     query->needs = NEED_ONLY_LOGS_THAT_FIT;
-    query->takes_totals = true;
+    query->takes_summaries = true;
     query->reduce = reduce;
     query->finish = finish;
     for (size_t i = 0; i < (has_base ? COUNT_OF(sources) : DIFF); i++) {
         gtl_query *source;
         TRY(query_open_source(query, sources[i].analysis, &source));
-        source->is_source = !sources[i].is_shown_in_full;
+        source->is_subquery = !sources[i].is_shown_in_full;
         TRY(query_copy_settings(source, query, sources[i].options));
         if (sources[i].flag)
             TRY(gtl_query_set(source, sources[i].flag, NULL));

@@ -35,8 +35,8 @@ static gtl_error *add_steps(struct view *view, const struct steps *steps, struct
                           step->end - step->start,
                           {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN}};
         bool has_gpu = process_gpu_time(use, step->process, step->start, step->end, &row.gpu);
-        if (step->is_selected && (has_gpu || !use->tenancies.count))
-            NEED(tally_find(tally, &row));
+        if (step->is_selected && (has_gpu || !use->process_gpus.count))
+            CHECK_ALLOC(tally_find(tally, &row));
     }
     return NULL;
 }
@@ -94,13 +94,13 @@ static struct binning bin_steps(const struct tally *steps, size_t most)
     return (struct binning){first, width, (size_t)((last - first) / width + 1)};
 }
 
-static gtl_error *add_bars(gtl_query *query, const struct totals *totals)
+static gtl_error *add_bars(gtl_query *query, const struct query_results *results)
 {
-    const struct tally *steps = &totals->tallies[STEPS];
+    const struct tally *steps = &results->tallies[STEPS];
     gtl_table *table = &query->tables[STEP_ROWS];
     struct binning binning = bin_steps(steps, MOST_BARS);
     struct bin *bins = arena_array(&query->arena, struct bin, binning.count);
-    NEED(bins);
+    CHECK_ALLOC(bins);
     for (size_t i = 0; i < steps->count; i++) {
         const struct row *row = tally_row(steps, i);
         add_to_bin(&bins[(row->number - binning.first) / binning.width], row);
@@ -113,7 +113,7 @@ static gtl_error *add_bars(gtl_query *query, const struct totals *totals)
         table_add_integer(table, binning.first + (int64_t)i * binning.width);
         table_add_integer(table, binning.width);
         table_add_integer(table, bins[i].count);
-        table_add_integer(table, since_zero(&totals->reduction->clock, bins[i].start));
+        table_add_integer(table, since_zero(&results->reduction->clock, bins[i].start));
         table_add_integer(table, bins[i].shortest);
         table_add_integer(table, bins[i].longest);
         TRY(table_end_row(table));
@@ -133,23 +133,23 @@ static bool row_before(const void *a, const void *b, const void *context)
     return left->process < right->process;
 }
 
-static gtl_error *add_heat_map(gtl_query *query, const struct totals *totals)
+static gtl_error *add_heat_map(gtl_query *query, const struct query_results *results)
 {
-    const struct tally *steps = &totals->tallies[STEPS];
+    const struct tally *steps = &results->tallies[STEPS];
     struct row *rows = tally_row(steps, 0);
-    NEED(sort_items(rows, steps->count, sizeof *rows, row_before, totals->reduction));
+    CHECK_ALLOC(sort_items(rows, steps->count, sizeof *rows, row_before, results->reduction));
     size_t processes = 1;
     for (size_t i = 1; i < steps->count; i++)
-        processes += row_before(&rows[i - 1], &rows[i], totals->reduction);
+        processes += row_before(&rows[i - 1], &rows[i], results->reduction);
     struct binning binning = bin_steps(
         steps, min_size(max_size(MOST_HEAT_CELLS / processes, FEWEST_HEAT_COLUMNS), MOST_BARS));
     for (size_t first = 0, end; processes > 1 && first < steps->count; first = end) {
         struct bin bins[MOST_BARS] = {0};
         for (end = first;
-             end < steps->count && !row_before(&rows[first], &rows[end], totals->reduction); end++)
+             end < steps->count && !row_before(&rows[first], &rows[end], results->reduction); end++)
             add_to_bin(&bins[(rows[end].number - binning.first) / binning.width], &rows[end]);
         gtl_table *table = &query->tables[HEAT_ROWS];
-        add_text_cell(table, totals, rows[first].file);
+        add_text_cell(table, results, rows[first].file);
         const int64_t cells[] = {rows[first].rank, rows[first].pid, binning.first, binning.width,
                                  (int64_t)binning.count};
         for (size_t i = 0; i < COUNT_OF(cells); i++)
@@ -163,13 +163,13 @@ static gtl_error *add_heat_map(gtl_query *query, const struct totals *totals)
     return NULL;
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    TRY(check_per_option(query_option(query, "per"), totals, &totals->tallies[NAMES]));
-    if (!totals->tallies[STEPS].count)
+    TRY(check_per_option(query_option(query, "per"), results, &results->tallies[NAMES]));
+    if (!results->tallies[STEPS].count)
         return NULL;
-    TRY(add_bars(query, totals));
-    return add_heat_map(query, totals);
+    TRY(add_bars(query, results));
+    return add_heat_map(query, results);
 }
 
 static gtl_error *prepare(gtl_query *query)

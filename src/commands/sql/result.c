@@ -59,7 +59,8 @@ static gtl_error *add_value(struct collector *collector, sqlite3_stmt *statement
             text_printf(&collector->scratch, "%02X", bytes[i]);
         cell.text = keep_scratch(collector);
     }
-    NEED(vec_push(&collector->table->cells, cell) && vec_push(&collector->types, (uint8_t)kept));
+    CHECK_ALLOC(vec_push(&collector->table->cells, cell) &&
+                vec_push(&collector->types, (uint8_t)kept));
     return NULL;
 }
 
@@ -120,13 +121,13 @@ static gtl_error *collect(struct collector *collector, const struct store *store
     int columns = sqlite3_column_count(statement);
     for (int i = 0; i < columns; i++) {
         const char *name = sqlite3_column_name(statement, i);
-        NEED(name);
+        CHECK_ALLOC(name);
         size_t namesakes = 0;
         for (int k = 0; k < i; k++)
             namesakes += !strcmp(name, sqlite3_column_name(statement, k));
         add_column(collector, name, namesakes);
     }
-    NEED(!collector->table->failed);
+    CHECK_ALLOC(!collector->table->failed);
     int status;
     while ((status = sqlite3_step(statement)) == SQLITE_ROW)
         for (int i = 0; i < columns; i++)
@@ -135,7 +136,7 @@ static gtl_error *collect(struct collector *collector, const struct store *store
         return store_error(store);
     for (int i = 0; i < columns; i++)
         settle_column(collector, (size_t)i);
-    NEED(!collector->table->failed);
+    CHECK_ALLOC(!collector->table->failed);
     return NULL;
 }
 

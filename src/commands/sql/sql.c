@@ -73,11 +73,11 @@ static int must_stop(void *context)
     return polling->reason != NULL;
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     struct store *store = query->state;
     sqlite3_stmt *statement = NULL;
-    (void)totals;
+    (void)results;
     TRY(store_commit(store));
     struct polling polling = {query->facts, NULL};
     sqlite3_progress_handler(store->database, STEPS_BETWEEN_POLLS, must_stop, &polling);
@@ -115,7 +115,7 @@ static gtl_error *prepare(gtl_query *query)
     if (!sql)
         return error_usage("sql needs a query");
     struct store *store = query->state = arena_array(&query->arena, struct store, 1);
-    NEED(store);
+    CHECK_ALLOC(store);
     query->free_state = free_state;
     query->subject = SUBJECT_EVENTS;
     query->needs = store_needs(tables_named_in(sql));

@@ -41,10 +41,10 @@ static const struct column columns[] = {
 static gtl_error *reduce_shares(struct view *view, struct tally *tallies)
 {
     struct share *of_label = arena_array(&view->arena, struct share, view->labels.distinct.count);
-    NEED(of_label);
+    CHECK_ALLOC(of_label);
     for (size_t i = 0; i < view->profile->ops.count; i++) {
-        if (!op_is_selected(view, i) ||
-            (view->profile->op_totals.count && view->profile->op_totals.items[i].time == UNKNOWN))
+        if (!op_is_selected(view, i) || (view->profile->op_summaries.count &&
+                                         view->profile->op_summaries.items[i].time == UNKNOWN))
             continue;
         of_label[view->labels.of_op[i]].count += op_count(view->profile, i);
         of_label[view->labels.of_op[i]].total += op_time(view->profile, i);
@@ -54,8 +54,8 @@ static gtl_error *reduce_shares(struct view *view, struct tally *tallies)
         struct share category = {label->category, label->class_name, of_label[i].count,
                                  of_label[i].total};
         struct share kernel = {label->short_name, label->category, category.count, category.total};
-        NEED(!category.count || (tally_fold(&tallies[CATEGORIES], &category) &&
-                                 tally_fold(&tallies[KERNELS], &kernel)));
+        CHECK_ALLOC(!category.count || (tally_fold(&tallies[CATEGORIES], &category) &&
+                                        tally_fold(&tallies[KERNELS], &kernel)));
     }
     return NULL;
 }
@@ -85,27 +85,28 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
         };
         /* Unions need a timeline. */
         for (int64_t *amount = &row.span;
-             view->profile->op_totals.count && amount <= &row.unselected; amount++)
+             view->profile->op_summaries.count && amount <= &row.unselected; amount++)
             *amount = UNKNOWN;
-        NEED(!time->ops || tally_find(&tallies[GPUS], &row));
+        CHECK_ALLOC(!time->ops || tally_find(&tallies[GPUS], &row));
     }
     return reduce_shares(view, tallies);
 }
 
-static gtl_error *add_row(gtl_table *table, const struct totals *totals, const struct row *row)
+static gtl_error *add_row(gtl_table *table, const struct query_results *results,
+                          const struct row *row)
 {
-    add_tally_cells(table, totals, row, sizeof *row / sizeof(int64_t));
+    add_tally_cells(table, results, row, sizeof *row / sizeof(int64_t));
     table_add_real(table, percent_of(row->busy, row->span));
     return table_end_row(table);
 }
 
-static gtl_error *add_shares(gtl_table *table, const struct totals *totals,
+static gtl_error *add_shares(gtl_table *table, const struct query_results *results,
                              const struct tally *shares)
 {
     int64_t grand_total = tally_sum(shares, offsetof(struct share, total) / sizeof(int64_t));
     for (size_t i = 0; i < shares->count; i++) {
         const struct share *share = tally_row(shares, i);
-        add_tally_cells(table, totals, share, shares->shape->width);
+        add_tally_cells(table, results, share, shares->shape->width);
         table_add_real(table, percent_of(share->total, grand_total));
         table_add_real(table, (double)share->total / (double)share->count);
         TRY(table_end_row(table));
@@ -113,12 +114,12 @@ static gtl_error *add_shares(gtl_table *table, const struct totals *totals,
     return table_sort_fully(table, "total_ns");
 }
 
-static gtl_error *finish(gtl_query *query, const struct totals *totals)
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    for (size_t i = 0; i < totals->tallies[GPUS].count; i++)
-        TRY(add_row(&query->tables[GPUS], totals, tally_row(&totals->tallies[GPUS], i)));
-    TRY(add_shares(&query->tables[CATEGORIES], totals, &totals->tallies[CATEGORIES]));
-    TRY(add_shares(&query->tables[KERNELS], totals, &totals->tallies[KERNELS]));
+    for (size_t i = 0; i < results->tallies[GPUS].count; i++)
+        TRY(add_row(&query->tables[GPUS], results, tally_row(&results->tallies[GPUS], i)));
+    TRY(add_shares(&query->tables[CATEGORIES], results, &results->tallies[CATEGORIES]));
+    TRY(add_shares(&query->tables[KERNELS], results, &results->tallies[KERNELS]));
     table_keep_first(&query->tables[KERNELS], TOP_KERNELS);
     TRY(table_copy_rows(&query->tables[FINDINGS], source_table(query, 0)));
     TRY(table_copy_rows(&query->tables[DEVICES], source_table(query, 1)));
@@ -136,7 +137,7 @@ static gtl_error *prepare(gtl_query *query)
         COUNT_COLUMN("count", SHOW_ALWAYS),     NS_COLUMN("total_ns", SHOW_ALWAYS),
         PERCENT_COLUMN("percent", SHOW_ALWAYS), REAL_NS_COLUMN("mean_ns", SHOW_IF_ROOM)};
     query->needs = PART_OPS;
-    query->takes_totals = true;
+    query->takes_summaries = true;
     query->reduce = reduce;
     query->finish = finish;
     query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));

@@ -50,7 +50,7 @@ static gtl_error *add_ops(gtl_table *table, struct view *view, const struct exce
             continue;
         add_facet_cells(table, &facets, view, i);
         table_add_integer(table, view_time(view, view->profile->ops.items[i].end));
-        for (enum role role = ROLE_BLOCK; role <= ROLE_OPERATOR; role++)
+        for (enum role role = ROLE_USER_RANGE; role <= ROLE_OPERATOR; role++)
             table_add_integer(table, range_id(view->ownership.innermost[role][i], first_id));
         TRY(table_end_row(table));
     }
@@ -96,7 +96,7 @@ static gtl_error *add_ranges_of(gtl_table *table, struct view *view, enum role r
     size_t count;
     TRY(list_occurrences(view, role, &occurrences, &count));
     struct claim *claims = arena_array(&view->arena, struct claim, count);
-    NEED(claims);
+    CHECK_ALLOC(claims);
     for (uint32_t i = 0; i < count; i++)
         claims[i] = (struct claim){view->ownership.of_range[occurrences[i].range], i};
     TRY(measure_work(
@@ -109,7 +109,7 @@ static gtl_error *add_ranges_of(gtl_table *table, struct view *view, enum role r
         table_add_integer(table, thread_process(profile, range->thread)->pid);
         table_add_integer(table, range_id(occurrences[i].range, first_id));
         table_add_integer(table, range_id(nest->parent, first_id));
-        table_add_text(table, role == ROLE_BLOCK ? "range" : "operator");
+        table_add_text(table, role == ROLE_USER_RANGE ? "range" : "operator");
         table_add_integer(table, nest->self);
         table_add_integer(table, result.work[i].ops);
         table_add_integer(table, result.work[i].total);
@@ -128,7 +128,7 @@ static gtl_error *add_ranges(gtl_table *table, struct view *view, const struct e
     struct view nameless = excerpt->nameless;
     gtl_error *error = NULL;
     (void)view;
-    for (enum role role = ROLE_BLOCK; !error && role <= ROLE_OPERATOR; role++) {
+    for (enum role role = ROLE_USER_RANGE; !error && role <= ROLE_OPERATOR; role++) {
         nameless.arena = (struct arena){0};
         error = add_ranges_of(table, &nameless, role, first_id);
         arena_free(&nameless.arena);

@@ -48,7 +48,7 @@ gtl_error *name_nvtx_operators(struct profile *profile)
     struct arena arena = {0};
     struct operator_name *known =
         arena_array(&arena, struct operator_name, pool_id_limit(&profile->strings));
-    NEED(known);
+    CHECK_ALLOC(known);
     for (size_t i = 0; i < profile->ranges.count; i++)
         name_operator(profile, known, &profile->ranges.items[i]);
     arena_free(&arena);

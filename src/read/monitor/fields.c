@@ -145,7 +145,7 @@ static gtl_error *add_other_fields(const struct sheet *sheet, struct profile *pr
         for (size_t k = 0; k < i && !is_twin; k++)
             is_twin = slices_equal(sheet->headings.items[k].name, heading->name);
         if (!is_twin && !is_label(heading->name) && !is_listed(fields, i, field.metric))
-            NEED(vec_push(&fields->metrics, field));
+            CHECK_ALLOC(vec_push(&fields->metrics, field));
     }
     return NULL;
 }
@@ -171,7 +171,7 @@ gtl_error *find_fields(const struct sheet *sheet, enum monitor monitor, unsigned
         if (field.column == NO_INDEX || !(field.is_main || parts & PART_ALL_METRICS))
             continue;
         field.metric = pool_add_string(&profile->strings, known->metric);
-        NEED(vec_push(&fields->metrics, field));
+        CHECK_ALLOC(vec_push(&fields->metrics, field));
     }
     struct text name = {0};
     gtl_error *error =

@@ -55,9 +55,9 @@ static gtl_error *store_values(struct log *log, struct track *track)
         }
         struct series *series =
             is_next ? &track->series.items[i] : track_series(track, field->metric, field->scale);
-        NEED(series &&
-             series_store(series, track->rows,
-                          scale == series->scale ? value : value * scale / series->scale));
+        CHECK_ALLOC(series &&
+                    series_store(series, track->rows,
+                                 scale == series->scale ? value : value * scale / series->scale));
     }
     return NULL;
 }
@@ -166,7 +166,7 @@ static gtl_error *take_row(struct log *log, int64_t time, int64_t index)
             return error_failed("line %zu: some rows have times and some do not",
                                 sheet->lines.number);
         TRY(store_values(log, track));
-        NEED(time == UNKNOWN || vec_push(&track->times, time));
+        CHECK_ALLOC(time == UNKNOWN || vec_push(&track->times, time));
         track->rows++;
         return NULL;
     }
@@ -174,8 +174,8 @@ static gtl_error *take_row(struct log *log, int64_t time, int64_t index)
     /* Where only their order tells the GPUs apart, a lost row must keep its place. */
     track = &log->unassigned;
     if (track->rows && log->sheet.lines.rest.length) {
-        NEED(!track->times.count ||
-             vec_push(&track->times, time == UNKNOWN ? *vec_last(&track->times) : time));
+        CHECK_ALLOC(!track->times.count ||
+                    vec_push(&track->times, time == UNKNOWN ? *vec_last(&track->times) : time));
         track->rows++;
     }
     return NULL;

@@ -31,11 +31,12 @@ static gtl_error *add_gpu(struct log *log, int64_t index)
     if (host.length && !log->request->options->hides_hosts) {
         const char *name = arena_printf(&profile->arena, "%.*s %.*s", SLICE_ARGS(host),
                                         SLICE_ARGS(known_text(log, log->fields.name)));
-        NEED(name);
+        CHECK_ALLOC(name);
         device.name = profile_add_text(profile, slice_trim(slice_of(name)));
     }
-    NEED(vec_push(&profile->tracks, (struct track){.device = (uint32_t)profile->devices.count}) &&
-         vec_push(&profile->devices, device));
+    CHECK_ALLOC(
+        vec_push(&profile->tracks, (struct track){.device = (uint32_t)profile->devices.count}) &&
+        vec_push(&profile->devices, device));
     return NULL;
 }
 
@@ -53,7 +54,8 @@ gtl_error *find_track(struct log *log, int64_t index, struct track **track)
         log->host = host.length ? profile_add_text(log->profile, host) : log->host;
         string_id name = text_in(log, log->fields.name);
         log->names_vary |= log->names.count && name != log->names.items[0];
-        NEED(log->names.count == 4 * (size_t)MOST_POLLED_GPUS || vec_push(&log->names, name));
+        CHECK_ALLOC(log->names.count == 4 * (size_t)MOST_POLLED_GPUS ||
+                    vec_push(&log->names, name));
         *track = &log->unassigned;
         return NULL;
     }
@@ -65,7 +67,7 @@ gtl_error *find_track(struct log *log, int64_t index, struct track **track)
     uint64_t identity = unique.length ? hash_bytes(unique, (uint64_t)index) : (uint64_t)index;
     identity = host.length ? hash_bytes(host, identity) : identity;
     size_t id = pool_add_value(&log->identities, &identity);
-    NEED(id);
+    CHECK_ALLOC(id);
     if (id > log->profile->tracks.count)
         TRY(add_gpu(log, index));
     log->is_at_own_index[id - 1] = identity == id - 1;
@@ -123,6 +125,7 @@ gtl_error *assign_rows(struct log *log)
         log->unassigned = (struct track){0};
     }
     for (size_t row = 0; row < log->unassigned.rows; row++)
-        NEED(track_copy_row(&profile->tracks.items[first + row % gpus], &log->unassigned, row));
+        CHECK_ALLOC(
+            track_copy_row(&profile->tracks.items[first + row % gpus], &log->unassigned, row));
     return NULL;
 }

@@ -100,7 +100,7 @@ gtl_error *export_report(struct arena *arena, const char *report, const char *fo
     const char *log = arena_printf(arena, "%s/" LOG_NAME, folder);
     const char *target = make_absolute(arena, report);
     *exported = arena_printf(arena, "%s/" EXPORT_NAME, folder);
-    NEED(link && log && target && *exported);
+    CHECK_ALLOC(link && log && target && *exported);
     if (symlink(target, link) != 0)
         return error_errno("cannot make a link in %s", folder);
 

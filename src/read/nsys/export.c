@@ -1,38 +1,39 @@
 #include "read/nsys/export.h"
 
-static gtl_error *read_tables(struct export *export)
+static gtl_error *read_tables(struct nsys_reader *nsys)
 {
-    unsigned parts = export->parts;
-    TRY(read_capture_setup(export));
+    unsigned parts = nsys->parts;
+    TRY(read_capture_setup(nsys));
     /* Where a range left open ends depends on all other events. */
     if (parts & (PART_RANGES | PART_FIRST_EVENT))
         parts |= PART_OPS | PART_CALLS | PART_RANGES;
     if (parts & PART_OPS)
-        TRY(read_gpu_ops(export));
+        TRY(read_gpu_ops(nsys));
     if (parts & PART_CALLS)
-        TRY(read_api_calls(export));
+        TRY(read_api_calls(nsys));
     if (parts & PART_RANGES)
-        TRY(read_nvtx_ranges(export));
+        TRY(read_nvtx_ranges(nsys));
     if (parts & PART_SAMPLES)
-        TRY(read_gpu_metrics(export));
-    TRY(read_capture_facts(export));
-    note_database_damage(&export->profile->notes, export->database);
+        TRY(read_gpu_metrics(nsys));
+    TRY(read_capture_facts(nsys));
+    note_database_damage(&nsys->profile->notes, nsys->database);
     return NULL;
 }
 
 gtl_error *read_nsys_export(const struct read_request *request, struct profile *profile)
 {
-    struct export export = {.profile = profile, .parts = request->parts, .last_event = -TIME_LIMIT};
-    TRY(open_for_request(request, &export.database));
-    gtl_error *error = read_tables(&export);
-    database_close(export.database);
-    vec_free(&export.strings);
-    vec_free(&export.gpus);
-    intmap_free(&export.string_index);
-    intmap_free(&export.gpu_of_cuda_device);
-    intmap_free(&export.devices);
-    intmap_free(&export.threads);
-    arena_free(&export.arena);
+    struct nsys_reader nsys = {
+        .profile = profile, .parts = request->parts, .last_event = -TIME_LIMIT};
+    TRY(open_for_request(request, &nsys.database));
+    gtl_error *error = read_tables(&nsys);
+    database_close(nsys.database);
+    vec_free(&nsys.strings);
+    vec_free(&nsys.gpus);
+    intmap_free(&nsys.string_index);
+    intmap_free(&nsys.gpu_of_cuda_device);
+    intmap_free(&nsys.devices);
+    intmap_free(&nsys.threads);
+    arena_free(&nsys.arena);
     return error;
 }
 

@@ -19,8 +19,7 @@ struct shared_string {
     string_id call_id; /* the same, as the name of an API call */
 };
 
-struct export
-{
+struct nsys_reader {
     struct database *database;
     struct profile *profile;
     unsigned parts;
@@ -38,43 +37,44 @@ struct export
 };
 
 #define scan_table(export, name, function, state, ...) \
-    database_scan((export)->database,                  \
+    database_scan((nsys)->database,                    \
                   &(struct scan){name, (const char *const[]){__VA_ARGS__, NULL}, function, state})
 
 /* A row of StringIds; NULL if there is none with that id. */
-static inline struct shared_string *shared_string(const struct export *export, struct db_value id)
+static inline struct shared_string *shared_string(const struct nsys_reader *nsys,
+                                                  struct db_value id)
 {
-    uint32_t index = intmap_get(&export->string_index, db_integer(id));
-    return index == NO_INDEX ? NULL : &export->strings.items[index];
+    uint32_t index = intmap_get(&nsys->string_index, db_integer(id));
+    return index == NO_INDEX ? NULL : &nsys->strings.items[index];
 }
 
 /* Text, or an id in StringIds, as one of the profile's strings; 0 if it is neither. */
-string_id export_string(struct export *export, struct db_value value);
+string_id export_string(struct nsys_reader *nsys, struct db_value value);
 
 /* These take a globalPid or globalTid, and return NO_INDEX when out of memory. */
-uint32_t export_process(struct export *export, int64_t global_id);
-uint32_t export_new_thread(struct export *export, int64_t global_id);
-uint32_t export_device(struct export *export, int64_t global_id, int64_t cuda_number);
+uint32_t export_process(struct nsys_reader *nsys, int64_t global_id);
+uint32_t export_new_thread(struct nsys_reader *nsys, int64_t global_id);
+uint32_t export_device(struct nsys_reader *nsys, int64_t global_id, int64_t cuda_number);
 /* The device with Nsight's own number `id`. */
-uint32_t export_gpu(struct export *export, int64_t id);
+uint32_t export_gpu(struct nsys_reader *nsys, int64_t id);
 
-static inline uint32_t export_thread(struct export *export, int64_t global_id)
+static inline uint32_t export_thread(struct nsys_reader *nsys, int64_t global_id)
 {
-    uint32_t thread = intmap_get(&export->threads, global_id);
-    return thread != NO_INDEX ? thread : export_new_thread(export, global_id);
+    uint32_t thread = intmap_get(&nsys->threads, global_id);
+    return thread != NO_INDEX ? thread : export_new_thread(nsys, global_id);
 }
 
 /* Before the events: strings and GPUs. */
-gtl_error *read_capture_setup(struct export *export);
+gtl_error *read_capture_setup(struct nsys_reader *nsys);
 /* After them: the clock, the names of threads, ranks, and what the profiler warned of. */
-gtl_error *read_capture_facts(struct export *export);
+gtl_error *read_capture_facts(struct nsys_reader *nsys);
 
-gtl_error *read_gpu_ops(struct export *export);
-gtl_error *read_api_calls(struct export *export);
+gtl_error *read_gpu_ops(struct nsys_reader *nsys);
+gtl_error *read_api_calls(struct nsys_reader *nsys);
 /* Needs `last_event` from both of those. */
-gtl_error *read_nvtx_ranges(struct export *export);
+gtl_error *read_nvtx_ranges(struct nsys_reader *nsys);
 
-gtl_error *read_gpu_metrics(struct export *export);
+gtl_error *read_gpu_metrics(struct nsys_reader *nsys);
 
 gtl_error *read_nsys_export(const struct read_request *request, struct profile *profile);
 

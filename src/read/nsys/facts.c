@@ -5,19 +5,19 @@
 
 static gtl_error *take_thread_name(void *context, const struct db_value *row)
 {
-    struct export *export = context;
-    uint32_t thread = intmap_get(&export->threads, db_integer(row[0]));
+    struct nsys_reader *nsys = context;
+    uint32_t thread = intmap_get(&nsys->threads, db_integer(row[0]));
     if (thread != NO_INDEX)
-        export->profile->threads.items[thread].name = export_string(export, row[1]);
+        nsys->profile->threads.items[thread].name = export_string(nsys, row[1]);
     return NULL;
 }
 
 static gtl_error *take_mpi_rank(void *context, const struct db_value *row)
 {
-    struct export *export = context;
-    uint32_t process = export_process(export, db_integer(row[0]));
-    NEED(process != NO_INDEX);
-    export->profile->processes.items[process].rank = db_integer(row[1]);
+    struct nsys_reader *nsys = context;
+    uint32_t process = export_process(nsys, db_integer(row[0]));
+    CHECK_ALLOC(process != NO_INDEX);
+    nsys->profile->processes.items[process].rank = db_integer(row[1]);
     return NULL;
 }
 
@@ -50,14 +50,14 @@ static gtl_error *take_variable(void *context, const struct db_value *row)
 }
 
 /* The environment is that of the command under nsys, so it fits only a lone CUDA process. */
-static gtl_error *read_launcher_rank(struct export *export)
+static gtl_error *read_launcher_rank(struct nsys_reader *nsys)
 {
-    struct profile *profile = export->profile;
+    struct profile *profile = nsys->profile;
     if (profile->processes.count != 1 || profile->processes.items[0].rank != UNKNOWN)
         return NULL;
     struct launch launch;
     memset(&launch, -1, sizeof launch);
-    TRY(scan_table(export, "META_DATA_CAPTURE", take_variable, &launch, "name", "value"));
+    TRY(scan_table(nsys, "META_DATA_CAPTURE", take_variable, &launch, "name", "value"));
     for (size_t i = COUNT_OF(launcher_variables); i--;) {
         if (launch.values[i][0] < 0 || launch.values[i][1] < 2)
             continue;
@@ -120,16 +120,16 @@ gtl_error *read_export_origin(struct database *database, struct export_origin *o
         database, &(struct scan){"META_DATA_EXPORT", columns, take_export_parameter, origin});
 }
 
-gtl_error *read_capture_facts(struct export *export)
+gtl_error *read_capture_facts(struct nsys_reader *nsys)
 {
-    struct notes *notes = &export->profile->notes;
+    struct notes *notes = &nsys->profile->notes;
     struct export_origin origin;
-    TRY(scan_table(export, "ThreadNames", take_thread_name, export, "globalTid", "nameId"));
-    TRY(scan_table(export, "MPI_RANKS", take_mpi_rank, export, "globalTid", "rank"));
-    TRY(read_launcher_rank(export));
-    TRY(scan_table(export, "DIAGNOSTIC_EVENT", take_diagnostic, notes, "severity", "text"));
-    TRY(read_export_origin(export->database, &origin));
-    export->profile->origin = origin.session_start;
+    TRY(scan_table(nsys, "ThreadNames", take_thread_name, nsys, "globalTid", "nameId"));
+    TRY(scan_table(nsys, "MPI_RANKS", take_mpi_rank, nsys, "globalTid", "rank"));
+    TRY(read_launcher_rank(nsys));
+    TRY(scan_table(nsys, "DIAGNOSTIC_EVENT", take_diagnostic, notes, "severity", "text"));
+    TRY(read_export_origin(nsys->database, &origin));
+    nsys->profile->origin = origin.session_start;
     notes_count(notes, NOTE_PARTIAL_EXPORT, origin.lacks_times);
     return NULL;
 }

@@ -9,7 +9,7 @@
 #define GPU_OF_TYPE(type) ((type)&0xff)
 
 struct metric_reader {
-    struct export *export;
+    struct nsys_reader *nsys;
     struct pool keys;      /* of a type id with a metric's id or name; an id is an index plus one */
     VEC(uint32_t) tracks;  /* by that index: one in the profile, plus one; or 0 */
     struct intmap sources; /* those that are GPU metrics */
@@ -22,17 +22,17 @@ struct metric_reader {
 static gtl_error *find_track(struct metric_reader *reader, int64_t type, int64_t metric,
                              struct slice spelling, struct track **track)
 {
-    struct profile *profile = reader->export->profile;
+    struct profile *profile = reader->nsys->profile;
     int64_t key[] = {type, metric};
     size_t id = pool_add_value(&reader->keys, &key);
-    NEED(id && vec_extend_to(&reader->tracks, id));
+    CHECK_ALLOC(id && vec_extend_to(&reader->tracks, id));
     if (!reader->tracks.items[id - 1] && spelling.length) {
         text_truncate(&reader->scratch, 0);
         add_metric_name(&reader->scratch, spelling);
         string_id name = pool_add(&profile->strings, text_slice(&reader->scratch));
         struct track *added =
-            profile_track(profile, export_gpu(reader->export, GPU_OF_TYPE(type)), name);
-        NEED(added && added->device != NO_INDEX && track_series(added, name, 1));
+            profile_track(profile, export_gpu(reader->nsys, GPU_OF_TYPE(type)), name);
+        CHECK_ALLOC(added && added->device != NO_INDEX && track_series(added, name, 1));
         reader->tracks.items[id - 1] = (uint32_t)(added - profile->tracks.items) + 1;
     }
     *track = reader->tracks.items[id - 1] ? &profile->tracks.items[reader->tracks.items[id - 1] - 1]
@@ -50,7 +50,8 @@ static gtl_error *add_sample(const struct profile *profile, struct track *track,
         value += value < 0 ? 0x1p32 : 0;
         value /= value > 1e5 ? 1e6 : 1;
     }
-    NEED(vec_push(&track->times, time) && series_store(track->series.items, track->rows++, value));
+    CHECK_ALLOC(vec_push(&track->times, time) &&
+                series_store(track->series.items, track->rows++, value));
     return NULL;
 }
 
@@ -66,16 +67,16 @@ static gtl_error *take_value(void *context, const struct db_value *row)
     struct metric_reader *reader = context;
     struct track *track = NULL;
     TRY(find_track(reader, db_integer(row[TYPE]), db_integer(row[METRIC]), slice_of(""), &track));
-    return add_sample(reader->export->profile, track, db_integer(row[TIME]), db_real(row[VALUE]));
+    return add_sample(reader->nsys->profile, track, db_integer(row[TIME]), db_real(row[VALUE]));
 }
 
 static gtl_error *take_source(void *context, const struct db_value *row)
 {
     struct metric_reader *reader = context;
-    const struct shared_string *name = shared_string(reader->export, row[2]);
+    const struct shared_string *name = shared_string(reader->nsys, row[2]);
     if (slice_find(db_text(row[1]), "\"GpuMetrics\"") ||
         (name && slice_is(name->text, "GpuMetrics")))
-        NEED(intmap_set(&reader->sources, db_integer(row[0]), 0));
+        CHECK_ALLOC(intmap_set(&reader->sources, db_integer(row[0]), 0));
     return NULL;
 }
 
@@ -83,7 +84,7 @@ static gtl_error *take_type(void *context, const struct db_value *row)
 {
     struct metric_reader *reader = context;
     if (intmap_get(&reader->sources, db_integer(row[1])) != NO_INDEX)
-        NEED(intmap_set(&reader->types, db_integer(row[0]), 0));
+        CHECK_ALLOC(intmap_set(&reader->types, db_integer(row[0]), 0));
     return NULL;
 }
 
@@ -97,7 +98,7 @@ static gtl_error *add_json_samples(struct metric_reader *reader, int64_t type, i
         const char *text = json_object_get_string(json_object_iter_peek_value(&at));
         struct track *track = NULL;
         TRY(find_track(reader, type, (int64_t)hash_bytes(name, 0), name, &track));
-        TRY(add_sample(reader->export->profile, track, time,
+        TRY(add_sample(reader->nsys->profile, track, time,
                        text ? parse_real(slice_of(text)) : NAN));
     }
     return NULL;
@@ -119,7 +120,7 @@ static gtl_error *take_json(void *context, const struct db_value *row)
             add_json_samples(reader, db_integer(row[TYPE]),
                              db_integer(row[row[TIME].type == DB_NULL ? RAW_TIME : TIME]), values);
     else
-        notes_add(&reader->export->profile->notes, NOTE_DAMAGED_EVENT, 1,
+        notes_add(&reader->nsys->profile->notes, NOTE_DAMAGED_EVENT, 1,
                   "a sample of GPU metrics is not JSON");
     json_object_put(values);
     return error;
@@ -127,26 +128,26 @@ static gtl_error *take_json(void *context, const struct db_value *row)
 
 static gtl_error *read_either_form(struct metric_reader *reader)
 {
-    struct export *export = reader->export;
-    TRY(scan_table(export, "TARGET_INFO_GPU_METRICS", take_metric_name, reader, "typeId",
-                   "metricId", "metricName"));
-    if (reader->tracks.count && database_has_table(export->database, "GPU_METRICS"))
-        return scan_table(export, "GPU_METRICS", take_value, reader, "typeId", "metricId",
+    struct nsys_reader *nsys = reader->nsys;
+    TRY(scan_table(nsys, "TARGET_INFO_GPU_METRICS", take_metric_name, reader, "typeId", "metricId",
+                   "metricName"));
+    if (reader->tracks.count && database_has_table(nsys->database, "GPU_METRICS"))
+        return scan_table(nsys, "GPU_METRICS", take_value, reader, "typeId", "metricId",
                           "timestamp!", "value!");
-    TRY(scan_table(export, "GENERIC_EVENT_SOURCES", take_source, reader, "sourceId", "data",
+    TRY(scan_table(nsys, "GENERIC_EVENT_SOURCES", take_source, reader, "sourceId", "data",
                    "nameId"));
     if (!reader->sources.count)
         return NULL;
-    TRY(scan_table(export, "GENERIC_EVENT_TYPES", take_type, reader, "typeId", "sourceId"));
+    TRY(scan_table(nsys, "GENERIC_EVENT_TYPES", take_type, reader, "typeId", "sourceId"));
     reader->tokener = json_tokener_new();
-    NEED(reader->tokener);
-    return scan_table(export, "GENERIC_EVENTS", take_json, reader, "typeId", "timestamp",
+    CHECK_ALLOC(reader->tokener);
+    return scan_table(nsys, "GENERIC_EVENTS", take_json, reader, "typeId", "timestamp",
                       "rawTimestamp", "data");
 }
 
-gtl_error *read_gpu_metrics(struct export *export)
+gtl_error *read_gpu_metrics(struct nsys_reader *nsys)
 {
-    struct metric_reader reader = {.export = export};
+    struct metric_reader reader = {.nsys = nsys};
     gtl_error *error = read_either_form(&reader);
     if (reader.tokener)
         json_tokener_free(reader.tokener);

@@ -15,7 +15,7 @@ enum event_type {
 enum { START, END, TYPE, TEXT, TEXT_ID, THREAD, END_THREAD, DOMAIN };
 
 struct nvtx_reader {
-    struct export *export;
+    struct nsys_reader *nsys;
     /* A domain may be named after its first range, so until then ranges hold its index plus one. */
     struct intmap domain_index;
     VEC(string_id) domain_names;
@@ -31,47 +31,48 @@ static gtl_error *find_domain(struct nvtx_reader *reader, uint32_t process, int6
     char name[32];
     snprintf(name, sizeof name, "domain %lld", (long long)id);
     *index = (uint32_t)reader->domain_names.count;
-    NEED(intmap_set(&reader->domain_index, key, *index) &&
-         vec_push(&reader->domain_names, pool_add_string(&reader->export->profile->strings, name)));
+    CHECK_ALLOC(
+        intmap_set(&reader->domain_index, key, *index) &&
+        vec_push(&reader->domain_names, pool_add_string(&reader->nsys->profile->strings, name)));
     return NULL;
 }
 
-static string_id label_of(struct export *export, const struct db_value *row)
+static string_id label_of(struct nsys_reader *nsys, const struct db_value *row)
 {
-    string_id label = export_string(export, row[TEXT_ID]);
+    string_id label = export_string(nsys, row[TEXT_ID]);
     if (!label)
-        label = export_string(export, row[TEXT]);
-    return label ? label : pool_add_string(&export->profile->strings, "[unnamed range]");
+        label = export_string(nsys, row[TEXT]);
+    return label ? label : pool_add_string(&nsys->profile->strings, "[unnamed range]");
 }
 
 static gtl_error *add_range(struct nvtx_reader *reader, const struct db_value *row,
                             struct range range)
 {
-    struct profile *profile = reader->export->profile;
+    struct profile *profile = reader->nsys->profile;
     int64_t end_thread = db_integer(row[END_THREAD]);
     range.start = db_integer(row[START]);
     range.is_open = row[END].type == DB_NULL;
     range.end = range.is_open ? range.start : db_integer(row[END]);
     range.ended_on_other_thread = end_thread > 0 && end_thread != db_integer(row[THREAD]);
     if (accept_span(profile, "NVTX_EVENTS", range.start, range.end))
-        NEED(vec_push(&profile->ranges, range));
+        CHECK_ALLOC(vec_push(&profile->ranges, range));
     return NULL;
 }
 
 static gtl_error *take_event(void *context, const struct db_value *row)
 {
     struct nvtx_reader *reader = context;
-    struct export *export = reader->export;
+    struct nsys_reader *nsys = reader->nsys;
     int64_t type = db_integer(row[TYPE]);
     bool is_range =
         type == PUSH_POP || type == START_END || type == TEXT_PUSH_POP || type == TEXT_START_END;
     if (!is_range && type != THREAD_NAME && type != DOMAIN_CREATED)
         return NULL;
-    struct range range = {.name = label_of(export, row),
-                          .thread = export_thread(export, db_integer(row[THREAD])),
+    struct range range = {.name = label_of(nsys, row),
+                          .thread = export_thread(nsys, db_integer(row[THREAD])),
                           .collective = NO_INDEX};
-    NEED(range.thread != NO_INDEX);
-    struct thread *thread = &export->profile->threads.items[range.thread];
+    CHECK_ALLOC(range.thread != NO_INDEX);
+    struct thread *thread = &nsys->profile->threads.items[range.thread];
     if (type == THREAD_NAME) {
         thread->name = range.name;
         return NULL;
@@ -88,9 +89,9 @@ static gtl_error *take_event(void *context, const struct db_value *row)
 
 static gtl_error *settle_ranges(struct nvtx_reader *reader)
 {
-    struct export *export = reader->export;
-    struct profile *profile = export->profile;
-    int64_t last = export->last_event;
+    struct nsys_reader *nsys = reader->nsys;
+    struct profile *profile = nsys->profile;
+    int64_t last = nsys->last_event;
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
         if (range->is_open || range->end > range->start)
@@ -113,12 +114,12 @@ static gtl_error *settle_ranges(struct nvtx_reader *reader)
     return name_nvtx_operators(profile);
 }
 
-gtl_error *read_nvtx_ranges(struct export *export)
+gtl_error *read_nvtx_ranges(struct nsys_reader *nsys)
 {
-    struct nvtx_reader reader = {.export = export};
+    struct nvtx_reader reader = {.nsys = nsys};
     gtl_error *error =
-        scan_table(export, "NVTX_EVENTS", take_event, &reader, "start!", "end", "eventType!",
-                   "text", "textId", "globalTid", "endGlobalTid", "domainId");
+        scan_table(nsys, "NVTX_EVENTS", take_event, &reader, "start!", "end", "eventType!", "text",
+                   "textId", "globalTid", "endGlobalTid", "domainId");
     if (!error)
         error = settle_ranges(&reader);
     intmap_free(&reader.domain_index);

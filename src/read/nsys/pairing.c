@@ -19,8 +19,8 @@ bool read_origin_of(const char *path, struct export_origin *origin)
     return is_whole;
 }
 
-bool export_can_stand_in(struct arena *arena, const struct stat *export,
-                         const struct export_origin *origin, const struct stat *report)
+bool export_matches_report(struct arena *arena, const struct stat *export,
+                           const struct export_origin *origin, const struct stat *report)
 {
     /* mv and rsync keep a report's old date, but not the time at which its inode changed. */
     bool may_be_replaced = report->st_ctime > export->st_ctime + COPIED_TOGETHER_SECONDS;

@@ -76,7 +76,7 @@ static gtl_error *convert_and_read(struct conversion *conversion)
     const char *entry =
         arena_printf(arena, "%s/%016llx%016llx.sqlite", cache ? cache : "",
                      (unsigned long long)before.halves[0], (unsigned long long)before.halves[1]);
-    NEED(entry);
+    CHECK_ALLOC(entry);
     if (cache && read_cached(conversion, entry)) {
         trim_cache(cache);
         return NULL;

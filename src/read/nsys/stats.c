@@ -31,7 +31,7 @@ enum work { KERNELS, COPIES, CALLS, RANGES, WORK_COUNT };
 struct stated {
     enum report report;
     enum work work;
-    struct total total;
+    struct summary_row total;
 };
 
 struct reader {
@@ -44,7 +44,7 @@ struct reader {
     const char *path;
     const char *source_of[REPORT_COUNT]; /* a report in a second file is a variant, such as :base */
     VEC(struct stated) stated;
-    VEC(struct total) sizes; /* with bytes for times */
+    VEC(struct summary_row) sizes; /* with bytes for times */
 };
 
 static int recognise(const struct sheet *sheet)
@@ -73,7 +73,7 @@ static gtl_error *read_gpu_trace(struct reader *reader, enum row_outcome *outcom
 {
     struct gpu_op op;
     TRY(read_trace_row(&reader->sheet, &reader->trace, dialect, reader->profile, &op, outcome));
-    NEED(*outcome != ROW_READ || vec_push(&reader->profile->ops, op));
+    CHECK_ALLOC(*outcome != ROW_READ || vec_push(&reader->profile->ops, op));
     return NULL;
 }
 
@@ -104,16 +104,16 @@ static gtl_error *read_host_trace(struct reader *reader, enum row_outcome *outco
     TRY(read_count(sheet, sheet_column(sheet, "pid"), &pid));
     TRY(read_count(sheet, sheet_column(sheet, "tid"), &tid));
     uint32_t thread = profile_thread(profile, profile_process(profile, pid, pid), tid, tid);
-    NEED(thread != NO_INDEX);
+    CHECK_ALLOC(thread != NO_INDEX);
     if (reader->report == API_TRACE) {
         string_id name = profile_add_call_name(profile, profile_slice(profile, row.name));
-        NEED(vec_push(&profile->calls,
-                      (struct api_call){row.start, row.end, row.correlation, name, thread}));
+        CHECK_ALLOC(vec_push(&profile->calls,
+                             (struct api_call){row.start, row.end, row.correlation, name, thread}));
         return NULL;
     }
     struct range range = {row.start, row.end, row.name, .thread = thread, .collective = NO_INDEX};
     split_domain(profile, &range.name, &range.domain);
-    NEED(vec_push(&profile->ranges, range));
+    CHECK_ALLOC(vec_push(&profile->ranges, range));
     return NULL;
 }
 
@@ -131,7 +131,7 @@ static gtl_error *read_sum(struct reader *reader, enum row_outcome *outcome)
 {
     struct profile *profile = reader->profile;
     struct stated stated = {.report = reader->report};
-    struct total *total = &stated.total;
+    struct summary_row *total = &stated.total;
     TRY(read_total_row(&reader->sheet, &reader->totals, dialect, profile, total, outcome));
     if (*outcome != ROW_READ)
         return NULL;
@@ -148,7 +148,7 @@ static gtl_error *read_sum(struct reader *reader, enum row_outcome *outcome)
     if (stated.work == CALLS && !slice_starts_with(name, "cu"))
         notes_add(&profile->notes, NOTE_UNKNOWN_EVENT, 1, "%.60s is not a CUDA call", name.start);
     else
-        NEED(vec_push(&reader->stated, stated));
+        CHECK_ALLOC(vec_push(&reader->stated, stated));
     return NULL;
 }
 
@@ -156,13 +156,14 @@ static gtl_error *read_sizes(struct reader *reader, enum row_outcome *outcome)
 {
     const struct sheet *sheet = &reader->sheet;
     size_t column = sheet_column(sheet, "total");
-    struct total size = {.name = profile_add_text(
-                             reader->profile, sheet_cell(sheet, sheet_column(sheet, "operation")))};
+    struct summary_row size = {
+        .name =
+            profile_add_text(reader->profile, sheet_cell(sheet, sheet_column(sheet, "operation")))};
     TRY(read_size(sheet, column, dialect.kilo, &size.time));
     *outcome = size.time == UNKNOWN ? NOT_A_ROW : ROW_READ;
     /* The oldest releases state no unit here. */
-    NEED(size.time == UNKNOWN || !sheet->headings.items[column].unit.length ||
-         vec_push(&reader->sizes, size));
+    CHECK_ALLOC(size.time == UNKNOWN || !sheet->headings.items[column].unit.length ||
+                vec_push(&reader->sizes, size));
     return NULL;
 }
 
@@ -235,8 +236,8 @@ static gtl_error *add_stated(struct reader *reader, const struct stated *stated)
 {
     struct profile *profile = reader->profile;
     if (stated->work == CALLS || stated->work == RANGES) {
-        NEED(stated->work == CALLS ? vec_push(&profile->call_totals, stated->total)
-                                   : vec_push(&profile->range_totals, stated->total));
+        CHECK_ALLOC(stated->work == CALLS ? vec_push(&profile->call_summaries, stated->total)
+                                          : vec_push(&profile->range_summaries, stated->total));
         return NULL;
     }
     struct gpu_op op = op_named(profile, stated->total.name);
@@ -244,7 +245,7 @@ static gtl_error *add_stated(struct reader *reader, const struct stated *stated)
     for (size_t i = 0; stated->work == COPIES && i < reader->sizes.count; i++)
         if (reader->sizes.items[i].name == op.name)
             op.bytes = reader->sizes.items[i].time;
-    return profile_add_op_total(profile, op, stated->total);
+    return profile_add_op_summary(profile, op, stated->total);
 }
 
 static gtl_error *keep_fullest(struct reader *reader)

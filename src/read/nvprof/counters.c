@@ -12,7 +12,7 @@ static uint32_t device_of_row(struct output *output)
     return device_named(output->profile, sheet_cell(&output->sheet, column));
 }
 
-static void name_signal(struct profile *profile, struct slice label, struct signal *signal)
+static void name_signal(struct profile *profile, struct slice label, struct metric_summary *signal)
 {
     static const struct {
         const char *label;
@@ -41,10 +41,10 @@ static void name_signal(struct profile *profile, struct slice label, struct sign
 }
 
 /* Each run in a file states the signals again. */
-static gtl_error *add_signal(struct profile *profile, struct signal signal)
+static gtl_error *add_signal(struct profile *profile, struct metric_summary signal)
 {
-    for (size_t i = 0; i < profile->signals.count; i++) {
-        struct signal *known = &profile->signals.items[i];
+    for (size_t i = 0; i < profile->metric_summaries.count; i++) {
+        struct metric_summary *known = &profile->metric_summaries.items[i];
         if (known->device != signal.device || known->label != signal.label)
             continue;
         known->count =
@@ -55,19 +55,20 @@ static gtl_error *add_signal(struct profile *profile, struct signal signal)
         known->max = fmax(known->max, signal.max);
         return NULL;
     }
-    if (profile->signals.count == MOST_SIGNALS)
+    if (profile->metric_summaries.count == MOST_SIGNALS)
         return error_failed("it has more than the limit of %d system signals", MOST_SIGNALS);
-    NEED(vec_push(&profile->signals, signal));
+    CHECK_ALLOC(vec_push(&profile->metric_summaries, signal));
     return NULL;
 }
 
 void note_missing_signals(struct profile *profile)
 {
-    bool has_power = !profile->signals.count;
-    for (size_t i = 0; i < profile->signals.count; i++)
-        has_power |=
-            profile->signals.items[i].device == vec_last(&profile->signals)->device &&
-            slice_is(profile_slice(profile, profile->signals.items[i].metric), METRIC_POWER);
+    bool has_power = !profile->metric_summaries.count;
+    for (size_t i = 0; i < profile->metric_summaries.count; i++)
+        has_power |= profile->metric_summaries.items[i].device ==
+                         vec_last(&profile->metric_summaries)->device &&
+                     slice_is(profile_slice(profile, profile->metric_summaries.items[i].metric),
+                              METRIC_POWER);
     if (!has_power)
         notes_add(&profile->notes, NOTE_MISSING_VALUES, 1, "the system signals end without power");
 }
@@ -79,7 +80,7 @@ gtl_error *read_signal_row(struct output *output, enum row_outcome *outcome)
     bool is_text = sheet->separator == BY_GAPS;
     size_t count = sheet_column(sheet, "count") + is_text;
     struct slice label = sheet_cell(sheet, is_text ? 0 : count - 2);
-    struct signal signal = {0};
+    struct metric_summary signal = {0};
     *outcome = NOT_A_ROW;
     if (!slice_ends_with(label, ")") || starts_as_number(label) ||
         (sheet->cells.count < 2 && !sheet->lines.may_be_cut))
@@ -96,7 +97,7 @@ gtl_error *read_signal_row(struct output *output, enum row_outcome *outcome)
         return NULL;
     signal.device = device_of_row(output);
     name_signal(output->profile, label, &signal);
-    NEED(signal.device != NO_INDEX);
+    CHECK_ALLOC(signal.device != NO_INDEX);
     return add_signal(output->profile, signal);
 }
 
@@ -123,9 +124,9 @@ static gtl_error *add_metric(struct output *output, struct pending_metric pendin
 {
     uint32_t key[] = {pending.kernel, pending.device, pending.metric.name};
     size_t id = pool_add_value(&output->metric_keys, &key);
-    NEED(id && pending.device != NO_INDEX);
+    CHECK_ALLOC(id && pending.device != NO_INDEX);
     if (id > output->metrics.count) {
-        NEED(vec_push(&output->metrics, pending));
+        CHECK_ALLOC(vec_push(&output->metrics, pending));
         return NULL;
     }
     struct kernel_metric *metric = &output->metrics.items[id - 1].metric;
@@ -194,14 +195,14 @@ static gtl_error *place_metric(struct profile *profile, struct intmap *ops,
         pending->metric.op = intmap_get(ops, key | NO_INDEX);
     if (pending->metric.op == NO_INDEX) {
         struct gpu_op op = op_named(profile, pending->kernel);
-        struct total total = NO_TOTAL;
+        struct summary_row total = UNKNOWN_SUMMARY_ROW;
         op.device = pending->device;
         total.count = pending->metric.count;
         pending->metric.op = (uint32_t)profile->ops.count;
-        TRY(profile_add_op_total(profile, op, total));
-        NEED(intmap_set(ops, key, pending->metric.op));
+        TRY(profile_add_op_summary(profile, op, total));
+        CHECK_ALLOC(intmap_set(ops, key, pending->metric.op));
     }
-    NEED(vec_push(&profile->kernel_metrics, pending->metric));
+    CHECK_ALLOC(vec_push(&profile->kernel_metrics, pending->metric));
     return NULL;
 }
 
@@ -210,7 +211,7 @@ gtl_error *place_metrics(struct output *output)
     struct profile *profile = output->profile;
     if (!output->metrics.count)
         return NULL;
-    if (profile->ops.count > profile->op_totals.count) {
+    if (profile->ops.count > profile->op_summaries.count) {
         notes_add(&profile->notes, NOTE_UNKNOWN_EVENT, (int64_t)output->metrics.count,
                   "metrics beside a trace");
         return NULL;

@@ -38,10 +38,10 @@ static gtl_error *take_string(void *context, const struct db_value *row)
     text_truncate(&reader->scratch, 0);
     add_demangled(&reader->scratch,
                   profile_slice(profile, profile_add_text(profile, db_text(row[1]))).start);
-    NEED(!reader->scratch.failed);
-    NEED(!reader->scratch.length ||
-         intmap_set(&reader->strings, db_integer(row[0]),
-                    profile_add_text(profile, text_slice(&reader->scratch))));
+    CHECK_ALLOC(!reader->scratch.failed);
+    CHECK_ALLOC(!reader->scratch.length ||
+                intmap_set(&reader->strings, db_integer(row[0]),
+                           profile_add_text(profile, text_slice(&reader->scratch))));
     return NULL;
 }
 
@@ -50,7 +50,7 @@ static gtl_error *take_device(void *context, const struct db_value *row)
     enum { ID, NAME, UUID, MEMORY };
     struct reader *reader = context;
     uint32_t index = profile_device(reader->profile, db_integer(row[ID]));
-    NEED(index != NO_INDEX);
+    CHECK_ALLOC(index != NO_INDEX);
     struct device *device = &reader->profile->devices.items[index];
     text_truncate(&reader->scratch, 0);
     for (size_t i = 0; i < db_text(row[UUID]).length; i++)
@@ -81,7 +81,7 @@ static gtl_error *add_op(struct reader *reader, const struct db_value *row, stru
                    ? UNKNOWN
                    : db_integer(row[OWN_COLUMNS]);
     reader->last_event = max_i64(reader->last_event, op.end);
-    NEED(op.device != NO_INDEX && vec_push(&reader->profile->ops, op));
+    CHECK_ALLOC(op.device != NO_INDEX && vec_push(&reader->profile->ops, op));
     return NULL;
 }
 
@@ -141,12 +141,12 @@ static gtl_error *take_call(void *context, const struct db_value *row)
         snprintf(unknown, sizeof unknown, "[%s call %lld]",
                  reader->is_driver ? "driver" : "runtime", (long long)callback);
         call.name = pool_add(&profile->strings, name.length ? name : slice_of(unknown));
-        NEED(intmap_set(&reader->call_names, key, call.name));
+        CHECK_ALLOC(intmap_set(&reader->call_names, key, call.name));
     }
     if (!accept_span(profile, "API calls", call.start, call.end))
         return NULL;
     reader->last_event = max_i64(reader->last_event, call.end);
-    NEED(call.thread != NO_INDEX && vec_push(&profile->calls, call));
+    CHECK_ALLOC(call.thread != NO_INDEX && vec_push(&profile->calls, call));
     return NULL;
 }
 
@@ -177,10 +177,10 @@ static gtl_error *take_range_start(void *context, const struct db_value *row)
                           .collective = NO_INDEX,
                           .is_open = true};
     reader->last_event = max_i64(reader->last_event, time);
-    NEED(range.thread != NO_INDEX &&
-         intmap_set(&reader->open_ranges, db_integer(row[MARKER]),
-                    (uint32_t)profile->ranges.count) &&
-         vec_push(&profile->ranges, range));
+    CHECK_ALLOC(range.thread != NO_INDEX &&
+                intmap_set(&reader->open_ranges, db_integer(row[MARKER]),
+                           (uint32_t)profile->ranges.count) &&
+                vec_push(&profile->ranges, range));
     return NULL;
 }
 
@@ -239,11 +239,11 @@ static gtl_error *take_reading(void *context, const struct db_value *row)
         return NULL;
     struct track *track =
         profile_track(profile, profile_device(profile, db_integer(row[READING_DEVICE])), kind);
-    NEED(track && track->device != NO_INDEX && vec_push(&track->times, time));
+    CHECK_ALLOC(track && track->device != NO_INDEX && vec_push(&track->times, time));
     for (size_t i = 0; i < 2 && kinds[kind].metrics[i]; i++) {
         struct series *series = track_series(
             track, pool_add_string(&profile->strings, kinds[kind].metrics[i]), kinds[kind].scale);
-        NEED(series && series_store(series, track->rows, word_at(db_text(row[DATA]), i)));
+        CHECK_ALLOC(series && series_store(series, track->rows, word_at(db_text(row[DATA]), i)));
     }
     track->rows++;
     return NULL;
@@ -262,7 +262,7 @@ static gtl_error *read_tables(struct reader *reader, unsigned parts)
                                                 CUPTI_TABLE("KERNEL"), CUPTI_TABLE("CDP_KERNEL")};
     static const char *const copy_tables[] = {CUPTI_TABLE("MEMCPY"), CUPTI_TABLE("MEMCPY2")};
     static const char *const call_tables[] = {CUPTI_TABLE("RUNTIME"), CUPTI_TABLE("DRIVER")};
-    NEED(reader->process != NO_INDEX);
+    CHECK_ALLOC(reader->process != NO_INDEX);
     TRY(scan(reader, "StringTable", take_string, "_id_!", "value!"));
     TRY(scan(reader, CUPTI_TABLE("DEVICE"), take_device, "id", "name", "uuid", "globalMemorySize"));
     for (size_t i = 0; i < COUNT_OF(kernel_tables); i++)

@@ -109,7 +109,7 @@ static void end_table(struct reader *reader)
 static gtl_error *take_device_line(struct output *output, struct slice line)
 {
     output->device = device_named(output->profile, quoted_after(line, "Device"));
-    NEED(output->device != NO_INDEX);
+    CHECK_ALLOC(output->device != NO_INDEX);
     return NULL;
 }
 
@@ -193,7 +193,7 @@ static gtl_error *read_trace(struct reader *reader, enum row_outcome *outcome)
     op.start += reader->shift;
     op.end += reader->shift;
     reader->last_end = max_i64(reader->last_end, op.end);
-    NEED(vec_push(&profile->ops, op));
+    CHECK_ALLOC(vec_push(&profile->ops, op));
     return NULL;
 }
 
@@ -228,7 +228,7 @@ static bool read_type(struct reader *reader)
     return !type.length;
 }
 
-static gtl_error *add_gpu_total(struct reader *reader, struct total total)
+static gtl_error *add_gpu_total(struct reader *reader, struct summary_row total)
 {
     struct profile *profile = reader->output.profile;
     struct gpu_op op = op_named(profile, total.name);
@@ -236,14 +236,14 @@ static gtl_error *add_gpu_total(struct reader *reader, struct total total)
                                                   : reader->output.device;
     if (reader->shares.slack == 0 && reader->gpu_tables++ && reader->output.device == NO_INDEX)
         notes_count(&profile->notes, NOTE_JOINED_RUNS, 1);
-    return profile_add_op_total(profile, op, total);
+    return profile_add_op_summary(profile, op, total);
 }
 
 static gtl_error *read_summary(struct reader *reader, enum row_outcome *outcome)
 {
     struct profile *profile = reader->output.profile;
     const struct sheet *sheet = &reader->output.sheet;
-    struct total total;
+    struct summary_row total;
     *outcome = NOT_A_ROW;
     if (!read_type(reader))
         return NULL;
@@ -253,14 +253,14 @@ static gtl_error *read_summary(struct reader *reader, enum row_outcome *outcome)
     note_rounding(reader, reader->totals.time);
     if (reader->group == RANGE_ROWS) {
         total.domain = reader->domain;
-        NEED(vec_push(&profile->range_totals, total));
+        CHECK_ALLOC(vec_push(&profile->range_summaries, total));
         return NULL;
     }
     reader->api_tables += reader->group == API_ROWS && reader->shares.slack == 0;
     if (reader->group == GPU_ROWS)
         TRY(add_gpu_total(reader, total));
     else
-        NEED(vec_push(&profile->call_totals, total));
+        CHECK_ALLOC(vec_push(&profile->call_summaries, total));
     add_share(&reader->shares, sheet, reader->totals.percent, total.percent);
     return NULL;
 }
@@ -352,10 +352,10 @@ static gtl_error *finish_output(struct reader *reader)
                                 ? "this nvprof output holds only CPU profiling, and no GPU table"
                                 : "this nvprof output stops before any results");
     /* Each table has its own 100%. */
-    for (size_t i = 0; reader->gpu_tables > 1 && i < profile->op_totals.count; i++)
-        profile->op_totals.items[i].percent = NAN;
-    for (size_t i = 0; reader->api_tables > 1 && i < profile->call_totals.count; i++)
-        profile->call_totals.items[i].percent = NAN;
+    for (size_t i = 0; reader->gpu_tables > 1 && i < profile->op_summaries.count; i++)
+        profile->op_summaries.items[i].percent = NAN;
+    for (size_t i = 0; reader->api_tables > 1 && i < profile->call_summaries.count; i++)
+        profile->call_summaries.items[i].percent = NAN;
     note_missing_signals(profile);
     profile_prefer_timeline(profile);
     return place_metrics(&reader->output);

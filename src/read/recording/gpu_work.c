@@ -18,7 +18,7 @@ static gtl_error *add_op(struct process_file *file, struct chunk *chunk,
     op.process = file->process;
     op.device = record->device;
     op.collective = NO_INDEX;
-    NEED(!(file->parts & PART_OPS) || vec_push(&file->profile->ops, op));
+    CHECK_ALLOC(!(file->parts & PART_OPS) || vec_push(&file->profile->ops, op));
     return NULL;
 }
 
@@ -70,7 +70,7 @@ static gtl_error *take_call(struct process_file *file, const struct recorded_str
     struct api_call call = {record.start, record.end, file->correlation_base + record.correlation,
                             profile_add_call_name(profile, profile_slice(profile, name->text)),
                             profile_thread(profile, file->process, record.tid, record.tid)};
-    NEED(call.thread != NO_INDEX && vec_push(&profile->calls, call));
+    CHECK_ALLOC(call.thread != NO_INDEX && vec_push(&profile->calls, call));
     return NULL;
 }
 
@@ -81,8 +81,8 @@ static gtl_error *take_device(struct process_file *file, struct chunk *chunk, st
         (chunk->is_damaged =
              record.number != (int64_t)file->devices.count || record.number >= MOST_RECORDED_GPUS))
         return NULL;
-    NEED(vec_push(&file->devices, record) &&
-         vec_push(&file->device_names, profile_add_text(file->profile, word->body)));
+    CHECK_ALLOC(vec_push(&file->devices, record) &&
+                vec_push(&file->device_names, profile_add_text(file->profile, word->body)));
     return NULL;
 }
 
@@ -133,7 +133,7 @@ gtl_error *finish_gpu_ops(struct process_file *file)
     for (size_t i = file->first_op; i < profile->ops.count; i++) {
         uint32_t *device = &profile->ops.items[i].device;
         if (of_number[*device] == NO_INDEX)
-            NEED((of_number[*device] = find_device(file, *device)) != NO_INDEX);
+            CHECK_ALLOC((of_number[*device] = find_device(file, *device)) != NO_INDEX);
         *device = of_number[*device];
     }
     profile->visible_gpus = max_size(profile->visible_gpus, file->devices.count);

@@ -14,7 +14,7 @@ static gtl_error *join(struct groups *groups, uint32_t file, uint64_t key)
 {
     uint32_t first = intmap_get(&groups->first_with_key, (int64_t)key);
     if (first == NO_INDEX) {
-        NEED(intmap_set(&groups->first_with_key, (int64_t)key, file));
+        CHECK_ALLOC(intmap_set(&groups->first_with_key, (int64_t)key, file));
         return NULL;
     }
     uint32_t a = root_of(groups->leaders, first);
@@ -50,7 +50,7 @@ gtl_error *group_recordings(struct input_file *files, size_t count)
     gtl_error *error = groups.leaders ? NULL : out_of_memory();
     for (uint32_t i = 0; !error && i < count; i++) {
         groups.leaders[i] = i;
-        if (!files[i].stand_in &&
+        if (!files[i].duplicate_of &&
             (files[i].format == &recording_format || files[i].format == &recorded_samples_format))
             error = join_file(&groups, &files[i], i);
     }

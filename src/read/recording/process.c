@@ -11,8 +11,8 @@ static gtl_error *find_stream(struct process_file *file, const struct chunk_head
         struct recorded_stream fresh = {arena_array(&file->arena, struct recorded_name, NAME_SLOTS),
                                         .thread = NO_INDEX};
         index = (uint32_t)file->streams.count;
-        NEED(fresh.names && vec_push(&file->streams, fresh) &&
-             intmap_set(&file->stream_of_number, header->stream, index));
+        CHECK_ALLOC(fresh.names && vec_push(&file->streams, fresh) &&
+                    intmap_set(&file->stream_of_number, header->stream, index));
     }
     struct recorded_stream *stream = *found = &file->streams.items[index];
     /* The lost chunk may have given a slot another name, or ended a range. */
@@ -47,7 +47,7 @@ static gtl_error *take_thread(struct process_file *file, struct recorded_stream 
     if (!TAKE_FIXED(chunk, word, &record))
         return NULL;
     uint32_t thread = profile_thread(profile, file->process, record.tid, record.tid);
-    NEED(thread != NO_INDEX);
+    CHECK_ALLOC(thread != NO_INDEX);
     if (word->body.length)
         profile->threads.items[thread].name = profile_add_text(profile, word->body);
     if (word->argument == RECORD_THREAD)
@@ -70,7 +70,7 @@ static gtl_error *take_record(struct process_file *file, struct recorded_stream 
         take_name(file, stream, chunk, word);
         return NULL;
     case RECORD_DOMAIN:
-        NEED(
+        CHECK_ALLOC(
             !TAKE_FIXED(chunk, word, &domain) ||
             intmap_set(&file->domains, domain.number, profile_add_text(file->profile, word->body)));
         return NULL;
@@ -82,7 +82,7 @@ static gtl_error *take_record(struct process_file *file, struct recorded_stream 
             (chunk->is_damaged = !is_valid_span(0, end.record.time)))
             return NULL;
         see_event(file, INT64_MAX, end.record.time);
-        NEED(!(file->parts & PART_RANGES) || vec_push(&file->distant_ends, end));
+        CHECK_ALLOC(!(file->parts & PART_RANGES) || vec_push(&file->distant_ends, end));
         return NULL;
     default:
         return take_gpu_record(file, stream, chunk, word);
@@ -108,7 +108,7 @@ static gtl_error *read_file(struct process_file *file, const struct read_request
     const struct file_header *header = file->header;
     bool is_whole;
     file->process = profile_process(profile, (int64_t)recorded_process_key(header), header->pid);
-    NEED(file->process != NO_INDEX);
+    CHECK_ALLOC(file->process != NO_INDEX);
     struct process *process = &profile->processes.items[file->process];
     process->rank = header->rank >= 0 ? header->rank : process->rank;
     process->world_size = header->world_size > 0 ? header->world_size : process->world_size;

@@ -11,7 +11,7 @@ static gtl_error *begin_range(struct process_file *file, struct recorded_stream 
 {
     struct profile *profile = file->profile;
     uint32_t index = name ? (uint32_t)profile->ranges.count : NO_INDEX;
-    NEED(tag == WORD_PUSH || vec_push(&stream->started, index));
+    CHECK_ALLOC(tag == WORD_PUSH || vec_push(&stream->started, index));
     if (!name)
         return NULL;
     uint32_t domain = name->domain ? intmap_get(&file->domains, name->domain) : 0;
@@ -26,9 +26,9 @@ static gtl_error *begin_range(struct process_file *file, struct recorded_stream 
     struct range_origin origin = {(uint32_t)(stream - file->streams.items), NO_INDEX};
     if (tag == WORD_PUSH) {
         origin.below = intmap_get(&file->stack_tops, stack_key(stream->thread, name->domain));
-        NEED(intmap_set(&file->stack_tops, stack_key(stream->thread, name->domain), index));
+        CHECK_ALLOC(intmap_set(&file->stack_tops, stack_key(stream->thread, name->domain), index));
     }
-    NEED(vec_push(&profile->ranges, range) && vec_push(&file->origins, origin));
+    CHECK_ALLOC(vec_push(&profile->ranges, range) && vec_push(&file->origins, origin));
     return NULL;
 }
 
@@ -69,7 +69,7 @@ gtl_error *take_range_word(struct process_file *file, struct recorded_stream *st
         if (top == NO_INDEX || top < stream->trusted_from)
             return NULL;
         end_range(file, top, stream->time, stream->thread);
-        NEED(
+        CHECK_ALLOC(
             intmap_set(&file->stack_tops, key, file->origins.items[top - file->first_range].below));
     } else {
         return begin_range(file, stream, name_in_slot(stream, chunk, word->argument), word->tag);

@@ -18,7 +18,7 @@ static gtl_error *store(struct profile *profile, struct track *track, const char
     if (isnan(value))
         return NULL;
     struct series *series = track_series(track, pool_add_string(&profile->strings, metric), 1);
-    NEED(series && series_store(series, row, value));
+    CHECK_ALLOC(series && series_store(series, row, value));
     return NULL;
 }
 
@@ -47,7 +47,7 @@ static gtl_error *store_rates(struct sampler_file *file)
     double most = profile->host.cpu_count > 0 ? (double)profile->host.cpu_count : INFINITY;
     for (; file->unrated + 1 < file->rows; file->unrated++) {
         struct track *track = profile_track(profile, NO_INDEX, 0);
-        NEED(track);
+        CHECK_ALLOC(track);
         TRY(store(profile, track, METRIC_CPU, file->unrated,
                   round(1e5 * (cores > most ? most : cores)) / 1e3));
         TRY(store(profile, track, METRIC_SYSTEM_CPU, file->unrated,
@@ -64,7 +64,7 @@ static gtl_error *take_host_sample(struct sampler_file *file, const struct host_
 {
     struct profile *profile = file->profile;
     struct track *track = profile_track(profile, NO_INDEX, 0);
-    NEED(track);
+    CHECK_ALLOC(track);
     if (!is_next_row(track, sample->time))
         return NULL;
     if (!file->rows) {
@@ -82,7 +82,7 @@ static gtl_error *take_host_sample(struct sampler_file *file, const struct host_
     for (size_t i = 0; i < COUNT_OF(levels); i++)
         TRY(store(profile, track, levels[i].metric, track->rows, real_of(levels[i].value)));
     file->rows = ++track->rows;
-    NEED(vec_push(&track->times, sample->time));
+    CHECK_ALLOC(vec_push(&track->times, sample->time));
     return sample->time - file->from.time >= SHORTEST_RATE_NS ? store_rates(file) : NULL;
 }
 
@@ -98,7 +98,7 @@ static gtl_error *take_gpu_sample(struct sampler_file *file, const struct gpu_sa
     struct profile *profile = file->profile;
     uint32_t device = profile_device(profile, sample->number);
     struct track *track = device == NO_INDEX ? NULL : profile_track(profile, device, 0);
-    NEED(track);
+    CHECK_ALLOC(track);
     if (!is_next_row(track, sample->time))
         return NULL;
     for (size_t i = 0; i < COUNT_OF(metrics); i++)
@@ -110,7 +110,7 @@ static gtl_error *take_gpu_sample(struct sampler_file *file, const struct gpu_sa
         TRY(store(profile, track, METRIC_SM_ACTIVE, *done - 1,
                   round((double)sample->values[GPU_SM_ACTIVE_PPM] / 10) / 1e3));
     track->rows++;
-    NEED(vec_push(&track->times, sample->time));
+    CHECK_ALLOC(vec_push(&track->times, sample->time));
     return NULL;
 }
 
@@ -157,7 +157,7 @@ static gtl_error *take_record(struct sampler_file *file, struct chunk *chunk, st
     if (!(is_device || is_mark) || !is_gpu_number(chunk, record.number))
         return NULL;
     uint32_t index = profile_device(profile, record.number);
-    NEED(index != NO_INDEX);
+    CHECK_ALLOC(index != NO_INDEX);
     bool is_own = is_mark || profile->devices.items[index].is_own;
     if (is_device)
         profile->devices.items[index] =

@@ -45,13 +45,13 @@ gtl_error *list_recorded_files(const struct read_request *request, struct profil
         ++*count;
     struct recorded_file *next = *files =
         arena_array(&profile->arena, struct recorded_file, *count);
-    NEED(next);
+    CHECK_ALLOC(next);
     next->path = request->path;
     for (const struct input_file *other = request->companions; other; other = other->next_companion)
         (++next)->path = other->path;
     for (size_t i = 0; i < *count; i++)
         TRY(read_recording_header((*files)[i].path, &(*files)[i].header));
-    NEED(sort_items(*files, *count, sizeof **files, started_before, NULL));
+    CHECK_ALLOC(sort_items(*files, *count, sizeof **files, started_before, NULL));
     profile->origin = (*files)->header.origin;
     profile->host.id = (*files)->header.host | 1;
     return NULL;

@@ -76,7 +76,7 @@ static gtl_error *join_gpu_records(struct joining *joining, bool is_export)
         struct collective collective = records->collectives.items[i];
         collective.kind = translate_string(joining, collective.kind);
         collective.group = translate_string(joining, collective.group);
-        NEED(vec_push(&profile->collectives, collective));
+        CHECK_ALLOC(vec_push(&profile->collectives, collective));
     }
     for (size_t i = 0; i < records->ops.count; i++) {
         struct gpu_op op = records->ops.items[i];
@@ -85,7 +85,7 @@ static gtl_error *join_gpu_records(struct joining *joining, bool is_export)
         op.device = translate_device(joining, op.device);
         op.config = translate_config(joining, op.config);
         op.collective = translate_collective(joining, op.collective);
-        NEED(vec_push(&profile->ops, op));
+        CHECK_ALLOC(vec_push(&profile->ops, op));
     }
     return NULL;
 }
@@ -98,7 +98,7 @@ static gtl_error *join_host_records(struct joining *joining)
         struct api_call call = records->calls.items[i];
         call.name = translate_call_name(joining, call.name);
         call.thread = translate_thread(joining, call.thread);
-        NEED(vec_push(&profile->calls, call));
+        CHECK_ALLOC(vec_push(&profile->calls, call));
     }
     for (size_t i = 0; i < records->ranges.count; i++) {
         struct range range = records->ranges.items[i];
@@ -107,13 +107,13 @@ static gtl_error *join_host_records(struct joining *joining)
         range.detail = translate_string(joining, range.detail);
         range.thread = translate_thread(joining, range.thread);
         range.collective = translate_collective(joining, range.collective);
-        NEED(vec_push(&profile->ranges, range));
+        CHECK_ALLOC(vec_push(&profile->ranges, range));
     }
     for (size_t i = 0; i < records->memory_events.count; i++) {
         struct memory_event event = records->memory_events.items[i];
         event.thread = translate_thread(joining, event.thread);
         event.device = translate_device(joining, event.device);
-        NEED(vec_push(&profile->memory_events, event));
+        CHECK_ALLOC(vec_push(&profile->memory_events, event));
     }
     return NULL;
 }
@@ -126,29 +126,29 @@ static gtl_error *join_rows(struct joining *joining, struct assembler *assembler
         event.name = translate_string(joining, event.name);
         event.details = translate_string(joining, event.details);
         event.thread = translate_thread(joining, event.thread);
-        NEED(vec_push(&assembler->loose_events, event));
+        CHECK_ALLOC(vec_push(&assembler->loose_events, event));
     }
     for (size_t i = 0; assembler->is_export && i < batch->samples.count; i++) {
         struct loose_sample sample = batch->samples.items[i];
         sample.metric = translate_string(joining, sample.metric);
         sample.thread = translate_thread(joining, sample.thread);
-        NEED(vec_push(&assembler->samples, sample));
+        CHECK_ALLOC(vec_push(&assembler->samples, sample));
     }
     for (size_t i = 0; i < batch->row_notes.count; i++) {
         const struct row_note *note = &batch->row_notes.items[i];
         uint32_t index = translate_thread(joining, note->thread);
-        NEED(index != NO_INDEX);
+        CHECK_ALLOC(index != NO_INDEX);
         struct thread *thread = &joining->profile->threads.items[index];
         if (note->fact == ROW_RUNS_BACKWARD) {
             thread->is_autograd = true;
         } else if (note->fact == ROW_OF_EXPORT) {
-            NEED(vec_push(
+            CHECK_ALLOC(vec_push(
                 &assembler->row_facts,
                 (struct row_note){note->fact, index, translate_string(joining, note->name)}));
         } else if (note->fact == ROW_THREAD_NAME) {
             thread->name = translate_string(joining, note->name);
         } else {
-            NEED(vec_extend_to(&assembler->process_names, (size_t)thread->process + 1));
+            CHECK_ALLOC(vec_extend_to(&assembler->process_names, (size_t)thread->process + 1));
             assembler->process_names.items[thread->process] = translate_string(joining, note->name);
         }
     }
@@ -161,18 +161,18 @@ gtl_error *assembler_add(struct assembler *assembler, struct batch *batch,
     struct profile *profile = assembler->profile;
     struct profile *records = &batch->records;
     size_t strings = pool_id_limit(&records->strings);
-    NEED(!records->strings.failed && !records->configs.failed);
-    NEED(vec_extend_to(&translation->strings, strings) &&
-         vec_extend_to(&translation->call_names, strings) &&
-         vec_extend_to(&translation->threads, strings) &&
-         vec_extend_to(&translation->configs, pool_id_limit(&records->configs)));
+    CHECK_ALLOC(!records->strings.failed && !records->configs.failed);
+    CHECK_ALLOC(vec_extend_to(&translation->strings, strings) &&
+                vec_extend_to(&translation->call_names, strings) &&
+                vec_extend_to(&translation->threads, strings) &&
+                vec_extend_to(&translation->configs, pool_id_limit(&records->configs)));
 
     struct joining joining = {profile, records, translation, (uint32_t)profile->collectives.count,
                               false};
     TRY(join_gpu_records(&joining, assembler->is_export));
     TRY(join_host_records(&joining));
     TRY(join_rows(&joining, assembler, batch));
-    NEED(!joining.failed);
+    CHECK_ALLOC(!joining.failed);
     profile->first_event = min_i64(profile->first_event, records->first_event);
     notes_take(&profile->notes, &records->notes);
     assembler->recognised += batch->recognised;

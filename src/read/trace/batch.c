@@ -117,7 +117,7 @@ static gtl_error *add_row_note(struct batch *batch, const struct event *event, e
     struct row_note note = {
         fact, row_of(batch, event),
         batch_string(batch, event, fact == ROW_OF_EXPORT ? ARG_ROW_FACTS : ARG_NAME)};
-    NEED(vec_push(&batch->row_notes, note));
+    CHECK_ALLOC(vec_push(&batch->row_notes, note));
     return NULL;
 }
 
@@ -182,7 +182,7 @@ static gtl_error *add_op(struct batch *batch, const struct event *event, enum op
             &op, event_raw(event, event_has(event, ARG_DIRECTION) ? ARG_DIRECTION : FIELD_NAME));
     op.is_pageable |= slice_is(event_raw(event, ARG_PAGEABLE), "true");
     TRY(batch_add_collective(batch, event, &op.collective));
-    NEED(op.device != NO_INDEX && vec_push(&batch->records.ops, op));
+    CHECK_ALLOC(op.device != NO_INDEX && vec_push(&batch->records.ops, op));
     return NULL;
 }
 
@@ -190,7 +190,7 @@ static gtl_error *add_call(struct batch *batch, const struct event *event, struc
 {
     struct api_call call = {span.start, span.end, event_integer(event, ARG_CORRELATION),
                             batch_string(batch, event, FIELD_NAME), row_of(batch, event)};
-    NEED(vec_push(&batch->records.calls, call));
+    CHECK_ALLOC(vec_push(&batch->records.calls, call));
     return NULL;
 }
 
@@ -212,7 +212,7 @@ static gtl_error *add_range(struct batch *batch, const struct event *event, unsi
         range.detail = batch_string(batch, event, ARG_SHAPES);
     notes_count(&batch->records.notes, NOTE_OPEN_RANGE, range.is_open);
     TRY(batch_add_collective(batch, event, &range.collective));
-    NEED(vec_push(&batch->records.ranges, range));
+    CHECK_ALLOC(vec_push(&batch->records.ranges, range));
     if (range.thread == batch->backward_row || event_integer(event, ARG_FORWARD_THREAD) <= 0)
         return NULL;
     batch->backward_row = range.thread;
@@ -274,7 +274,7 @@ static gtl_error *add_loose_event(struct batch *batch, const struct event *event
         .is_operator = event_has(event, ARG_XLA_OP),
         .is_step = event_has(event, ARG_XLA_STEP),
     };
-    NEED(vec_push(&batch->loose_events, loose));
+    CHECK_ALLOC(vec_push(&batch->loose_events, loose));
     return NULL;
 }
 
@@ -361,9 +361,9 @@ static gtl_error *add_instant(struct batch *batch, const struct event *event)
     memory.thread = row_of(batch, event);
     if (event_integer(event, ARG_DEVICE_TYPE) > 0) {
         memory.device = profile_device(&batch->records, event_integer(event, ARG_DEVICE));
-        NEED(memory.device != NO_INDEX);
+        CHECK_ALLOC(memory.device != NO_INDEX);
     }
-    NEED(vec_push(&batch->records.memory_events, memory));
+    CHECK_ALLOC(vec_push(&batch->records.memory_events, memory));
     return NULL;
 }
 
@@ -378,7 +378,7 @@ static gtl_error *add_counter(struct batch *batch, const struct event *event)
     if (!sample.time && event_has(event, FIELD_DURATION))
         sample.time = -max_i64(parse_scaled(event_raw(event, FIELD_DURATION), MICROSECONDS), 0);
     if (sample.metric && is_valid_span(sample.time, sample.time))
-        NEED(vec_push(&batch->samples, sample));
+        CHECK_ALLOC(vec_push(&batch->samples, sample));
     return NULL;
 }
 

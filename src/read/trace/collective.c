@@ -73,6 +73,6 @@ gtl_error *batch_add_collective(struct batch *batch, const struct event *event, 
         return NULL;
     }
     *index = (uint32_t)batch->records.collectives.count;
-    NEED(vec_push(&batch->records.collectives, collective));
+    CHECK_ALLOC(vec_push(&batch->records.collectives, collective));
     return NULL;
 }

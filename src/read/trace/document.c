@@ -201,7 +201,7 @@ gtl_error *document_read(struct document *document, struct text *text, bool is_f
         [IN_EVENTS] = continue_events,
         [AFTER_DOCUMENT] = pass_trailing_data,
     };
-    NEED(text_reserve(text, 0) && !text->failed);
+    CHECK_ALLOC(text_reserve(text, 0) && !text->failed);
     text_pad(text);
     struct step step = {document, text->bytes, text->bytes + text->length, is_final};
     for (;;) {

@@ -55,7 +55,7 @@ static gtl_error *restore_device(struct profile *profile, struct origin *origin,
                                  struct json_object *facts)
 {
     uint32_t index = device_of(profile, origin->capture, integer_fact(facts, "number"));
-    NEED(index != NO_INDEX);
+    CHECK_ALLOC(index != NO_INDEX);
     struct device *device = &profile->devices.items[index];
     origin->device = index + 1;
     device->name = text_fact(profile, facts, "name");
@@ -84,7 +84,7 @@ static gtl_error *restore_row(struct restoring *restoring, uint32_t row, struct 
     if (slice_is(kind, "device"))
         return restore_device(profile, origin, facts);
     if (slice_is(kind, "process")) {
-        NEED(intmap_set(&restoring->processes, process->pid, thread->process));
+        CHECK_ALLOC(intmap_set(&restoring->processes, process->pid, thread->process));
         process->pid = integer_fact(facts, "pid");
         process->rank = integer_fact(facts, "rank") >= 0 ? integer_fact(facts, "rank") : UNKNOWN;
         process->world_size = integer_fact(facts, "world_size");
@@ -94,7 +94,7 @@ static gtl_error *restore_row(struct restoring *restoring, uint32_t row, struct 
         thread->is_autograd = true;
     } else if (slice_is(kind, "thread")) {
         uint32_t first = intmap_get(&restoring->threads, integer_fact(facts, EXPORT_FIRST_ROW));
-        NEED(intmap_set(&restoring->threads, thread->tid, row));
+        CHECK_ALLOC(intmap_set(&restoring->threads, thread->tid, row));
         restoring->real_threads[row] = first == NO_INDEX ? row : first;
         thread->tid = integer_fact(facts, "tid");
         thread->name = text_fact(profile, facts, "name");
@@ -109,7 +109,7 @@ static gtl_error *move_device(struct restoring *restoring, uint32_t process, uin
         return NULL;
     *device = device_of(restoring->profile, restoring->origins[process].capture,
                         restoring->numbers[*device]);
-    NEED(*device != NO_INDEX);
+    CHECK_ALLOC(*device != NO_INDEX);
     return NULL;
 }
 
@@ -145,14 +145,14 @@ static gtl_error *add_samples(struct restoring *restoring, const struct assemble
         struct track *track =
             profile_track(profile, origin->device - 1, (int64_t)((uint64_t)process << 32 | key));
         struct series *series = track ? track_series(track, sample->metric, 1) : NULL;
-        NEED(series);
+        CHECK_ALLOC(series);
         track->period = origin->period;
         track->is_closed = origin->is_closed;
         if (!track->rows || *vec_last(&track->times) != sample->time ||
             !isnan(stored_value(series, track->rows - 1)))
-            NEED(vec_push(&track->times, sample->time));
+            CHECK_ALLOC(vec_push(&track->times, sample->time));
         track->rows = track->times.count;
-        NEED(series_store(series, track->rows - 1, sample->value));
+        CHECK_ALLOC(series_store(series, track->rows - 1, sample->value));
     }
     return NULL;
 }
@@ -188,8 +188,8 @@ static gtl_error *restore(struct restoring *restoring, const struct assembler *a
     restoring->numbers = arena_array(&restoring->arena, int64_t, profile->devices.count);
     restoring->origins = arena_array(&restoring->arena, struct origin, profile->processes.count);
     restoring->real_threads = arena_array(&restoring->arena, uint32_t, profile->threads.count);
-    NEED(unknown_process != NO_INDEX && restoring->numbers && restoring->origins &&
-         restoring->real_threads);
+    CHECK_ALLOC(unknown_process != NO_INDEX && restoring->numbers && restoring->origins &&
+                restoring->real_threads);
     for (size_t i = 0; i < profile->devices.count; i++)
         restoring->numbers[i] = profile->devices.items[i].number;
     profile->devices.count = 0;
@@ -239,12 +239,12 @@ static void find_source(struct input_file *export, const struct input_file *file
         export->path, strlen(EXPORT_START) + MOST_EXPORT_SOURCES * FINGERPRINT_LENGTH, &head));
     bool starts_so = slice_starts_with(text_slice(&head), EXPORT_START);
     for (char *at = starts_so ? head.bytes + strlen(EXPORT_START) : NULL, *end;
-         at && !export->stand_in; at = end > at ? end : NULL) {
+         at && !export->duplicate_of; at = end > at ? end : NULL) {
         uint32_t index = intmap_get(by_fingerprint, (int64_t)strtoull(at, &end, 16));
         const struct input_file *source = index == NO_INDEX ? NULL : &files[index];
-        while (source && source->stand_in)
-            source = source->stand_in;
-        export->stand_in = source == export ? NULL : source;
+        while (source && source->duplicate_of)
+            source = source->duplicate_of;
+        export->duplicate_of = source == export ? NULL : source;
     }
     text_free(&head);
 }
@@ -259,9 +259,9 @@ gtl_error *pass_over_exports(struct input_file *files, size_t count)
                 &by_fingerprint,
                 (int64_t)source_fingerprint(base_name(files[i].path), files[i].status.st_size), i);
     for (size_t i = 0; has_room && by_fingerprint.count > 1 && i < count; i++)
-        if (files[i].format == &trace_format && !files[i].stand_in)
+        if (files[i].format == &trace_format && !files[i].duplicate_of)
             find_source(&files[i], files, &by_fingerprint);
     intmap_free(&by_fingerprint);
-    NEED(has_room);
+    CHECK_ALLOC(has_room);
     return NULL;
 }

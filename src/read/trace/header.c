@@ -24,7 +24,7 @@ static gtl_error *read_device(struct profile *profile, struct slice object)
     if (number == UNKNOWN)
         return NULL;
     uint32_t index = profile_device(profile, number);
-    NEED(index != NO_INDEX);
+    CHECK_ALLOC(index != NO_INDEX);
     profile->visible_gpus++;
     struct device *device = &profile->devices.items[index];
     struct json_value name = member_of(object, "name");

@@ -68,7 +68,7 @@ static gtl_error *add_op(struct profile *profile, const struct loose_event *even
     } else {
         op.config = config_of(profile, details);
     }
-    NEED(op.device != NO_INDEX && vec_push(&profile->ops, op));
+    CHECK_ALLOC(op.device != NO_INDEX && vec_push(&profile->ops, op));
     return NULL;
 }
 
@@ -90,7 +90,7 @@ static gtl_error *add_host_event(struct assembler *assembler, const struct loose
     if (event->correlation != UNKNOWN) {
         struct api_call call = {event->start, event->end, event->correlation, event->name,
                                 event->thread};
-        NEED(vec_push(&profile->calls, call));
+        CHECK_ALLOC(vec_push(&profile->calls, call));
         return NULL;
     }
     struct range range = {
@@ -102,14 +102,14 @@ static gtl_error *add_host_event(struct assembler *assembler, const struct loose
         .kind = (uint8_t)range_kind_of(event, profile_slice(profile, event->name)),
     };
     if (assembler->parts & (range.kind == RANGE_FRAME ? PART_FRAMES : PART_RANGES))
-        NEED(vec_push(&profile->ranges, range));
+        CHECK_ALLOC(vec_push(&profile->ranges, range));
     return NULL;
 }
 
 gtl_error *place_loose_events(struct assembler *assembler)
 {
     struct profile *profile = assembler->profile;
-    NEED(vec_extend_to(&assembler->process_names, profile->processes.count));
+    CHECK_ALLOC(vec_extend_to(&assembler->process_names, profile->processes.count));
     int64_t legacy_key = pool_find(&profile->strings, slice_of("CUDA functions"));
     uint32_t legacy_gpu = pool_find_value(&profile->process_keys, &legacy_key) - 1;
 

@@ -156,7 +156,7 @@ static gtl_error *read_blocks(struct reading *reading)
         pipeline.threads = 1;
     pipeline.window = pipeline.threads == 1 ? 1 : min_size(2 * pipeline.threads, pipeline.count);
     reading->blocks = calloc(pipeline.window, sizeof *reading->blocks);
-    NEED(reading->blocks);
+    CHECK_ALLOC(reading->blocks);
     reading->window = pipeline.window;
     for (size_t i = 0; i < reading->window; i++)
         batch_init(&reading->blocks[i].reader.batch, reading->request->parts);
@@ -173,7 +173,7 @@ static void event_reader_free(struct event_reader *reader)
 static gtl_error *read_trace(const struct read_request *request, struct profile *profile)
 {
     struct reading *reading = calloc(1, sizeof *reading);
-    NEED(reading);
+    CHECK_ALLOC(reading);
     reading->request = request;
     reading->block_size = request->block_size ? request->block_size : BLOCK_SIZE;
     reading->document.assembler = (struct assembler){

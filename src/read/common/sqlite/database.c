@@ -94,7 +94,7 @@ static gtl_error *list_tables(struct database *database)
     }
     gtl_error *error = has_room && status != SQLITE_DONE ? library_error(database) : NULL;
     sqlite3_finalize(statement);
-    NEED(has_room);
+    CHECK_ALLOC(has_room);
     return error;
 }
 
@@ -115,7 +115,7 @@ static gtl_error *open_file(struct database *database, const char *path)
 gtl_error *database_open(const char *path, struct database **database)
 {
     *database = calloc(1, sizeof **database);
-    NEED(*database);
+    CHECK_ALLOC(*database);
     (*database)->file.fd = -1;
     (*database)->options.threads = 1;
     gtl_error *error = open_file(*database, path);

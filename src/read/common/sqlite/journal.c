@@ -41,7 +41,7 @@ static gtl_error *copy_both(struct arena *arena, const char *journal, const char
     const char *original = copy->path;
     TRY(make_private_folder(arena, temporary_root(), &copy->folder));
     const char *journal_copy = arena_printf(arena, "%s/copy%s", copy->folder, suffix);
-    NEED(journal_copy && (copy->path = arena_printf(arena, "%s/copy", copy->folder)));
+    CHECK_ALLOC(journal_copy && (copy->path = arena_printf(arena, "%s/copy", copy->folder)));
     TRY(copy_file(journal, journal_copy));
     /* One that ends so names a super-journal, anywhere, which the library would delete. */
     bool names_a_file = false;
@@ -65,7 +65,7 @@ gtl_error *copy_if_journal_pending(struct arena *arena, const char *path, struct
         return NULL;
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         const char *journal = arena_printf(arena, "%s%s", target, suffixes[i]);
-        NEED(journal);
+        CHECK_ALLOC(journal);
         bool is_pending = stat(journal, &status) == 0 && S_ISREG(status.st_mode) && status.st_size;
         if (is_pending && i == ROLLBACK)
             TRY(find_magic(journal, 0, &is_pending));

@@ -126,7 +126,7 @@ static gtl_error *gather_record(struct leaf_decoder *decoder, const uint8_t *sta
         return NULL;
     decoder->spill_allowance -= size;
     uint8_t *whole = arena_alloc(&decoder->spilled, size + PAGE_PADDING);
-    NEED(whole);
+    CHECK_ALLOC(whole);
     memcpy(whole, start, local);
 
     uint32_t page = big_endian_32(start + local);
@@ -157,7 +157,7 @@ gtl_error *decode_leaf(struct leaf_decoder *decoder, const uint8_t *page, bool *
     *is_sound = false;
     if (page[0] != TABLE_LEAF || first_content > usable)
         return NULL;
-    NEED(vec_reserve(&decoder->values, cells * width));
+    CHECK_ALLOC(vec_reserve(&decoder->values, cells * width));
 
     int64_t previous_id = 0;
     for (size_t cell = 0; cell < cells; cell++) {

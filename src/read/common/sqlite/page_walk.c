@@ -93,7 +93,7 @@ static gtl_error *add_child(struct walk *walk, uint32_t page)
         return NULL;
     }
     walk->seen[page / 8] |= (uint8_t)(1 << page % 8);
-    NEED(vec_push(&walk->next_level, page));
+    CHECK_ALLOC(vec_push(&walk->next_level, page));
     return NULL;
 }
 
@@ -134,7 +134,7 @@ static gtl_error *find_leaves(struct walk *walk)
 {
     uint8_t *page = arena_alloc(&walk->arena, walk->file->page_size);
     walk->seen = arena_alloc(&walk->arena, walk->file->page_count / 8 + 1);
-    NEED(page && walk->seen);
+    CHECK_ALLOC(page && walk->seen);
     TRY(add_child(walk, walk->scan->root_page));
     for (;;) {
         page_list spare = walk->level;
@@ -213,7 +213,7 @@ static gtl_error *read_leaves(struct walk *walk)
         min_size(min_size(walk->options->threads, MOST_THREADS), 1 + pipeline.count / 4);
     pipeline.window = pipeline.threads == 1 ? 1 : 2 * pipeline.threads;
     walk->batches = arena_array(&walk->arena, struct batch, pipeline.window);
-    NEED(walk->batches);
+    CHECK_ALLOC(walk->batches);
     walk->window = pipeline.window;
     for (size_t i = 0; i < walk->window; i++) {
         struct batch *batch = &walk->batches[i];
@@ -226,7 +226,7 @@ static gtl_error *read_leaves(struct walk *walk)
         batch->decoder.layout_mask = pipeline.count > MOST_LAYOUTS / 16 ? MOST_LAYOUTS - 1 : 7;
         batch->decoder.layouts =
             arena_array(&walk->arena, struct record_layout, batch->decoder.layout_mask + 1);
-        NEED(room && batch->decoder.layouts);
+        CHECK_ALLOC(room && batch->decoder.layouts);
         batch->pages = room + -(uintptr_t)room % CACHE_LINE; /* see text_reserve_aligned */
     }
     return pipeline_run(&pipeline);

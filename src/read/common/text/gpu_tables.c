@@ -164,7 +164,7 @@ gtl_error *read_trace_row(const struct sheet *sheet, const struct trace_columns 
     int64_t duration;
     *op = op_named(profile, profile_add_text(profile, name));
     op->device = device_named(profile, sheet_cell(sheet, columns->device));
-    NEED(op->device != NO_INDEX && op->process != NO_INDEX);
+    CHECK_ALLOC(op->device != NO_INDEX && op->process != NO_INDEX);
     TRY(read_time(sheet, columns->start, dialect.time_unit, NULL, &op->start));
     TRY(read_time(sheet, columns->duration, dialect.time_unit, NULL, &duration));
     if (duration < 0 || __builtin_add_overflow(op->start, duration, &op->end) ||
@@ -180,8 +180,8 @@ gtl_error *read_trace_row(const struct sheet *sheet, const struct trace_columns 
 }
 
 gtl_error *read_total_row(const struct sheet *sheet, const struct total_columns *columns,
-                          struct dialect dialect, struct profile *profile, struct total *total,
-                          enum row_outcome *outcome)
+                          struct dialect dialect, struct profile *profile,
+                          struct summary_row *total, enum row_outcome *outcome)
 {
     struct slice name = name_cell(sheet, columns->name);
     size_t numbers = (size_t)starts_as_number(sheet_cell(sheet, columns->percent)) +
@@ -193,7 +193,7 @@ gtl_error *read_total_row(const struct sheet *sheet, const struct total_columns 
     TRY(check_shape(sheet, name, outcome));
     if (*outcome != ROW_READ)
         return NULL;
-    *total = NO_TOTAL;
+    *total = UNKNOWN_SUMMARY_ROW;
     total->name = profile_add_text(profile, name);
     TRY(read_real(sheet, columns->percent, &total->percent));
     TRY(read_count(sheet, columns->count, &total->count));

@@ -32,8 +32,8 @@ gtl_error *read_trace_row(const struct sheet *sheet, const struct trace_columns 
                           struct dialect dialect, struct profile *profile, struct gpu_op *op,
                           enum row_outcome *outcome);
 gtl_error *read_total_row(const struct sheet *sheet, const struct total_columns *columns,
-                          struct dialect dialect, struct profile *profile, struct total *total,
-                          enum row_outcome *outcome);
+                          struct dialect dialect, struct profile *profile,
+                          struct summary_row *total, enum row_outcome *outcome);
 
 /* Notes a damaged row as the end of a cut file if it is that, and otherwise as damage. */
 void note_damaged_row(const struct sheet *sheet, struct notes *notes);

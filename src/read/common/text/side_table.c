@@ -80,7 +80,7 @@ static gtl_error *read_rows(struct sheet *sheet, const char *columns, gtl_table 
     bool has_header = false;
     for (struct slice rest = slice_of(columns); slice_split(&rest, ',', &name);)
         add_text_column(table, name);
-    NEED(!table->failed);
+    CHECK_ALLOC(!table->failed);
     while (sheet_next(sheet)) {
         bool is_header;
         TRY(find_columns(sheet, table, positions, &is_header));
