@@ -1,9 +1,7 @@
 #include "base/pipeline.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/arena.h"
 
@@ -130,27 +128,4 @@ gtl_error *pipeline_run(const struct pipeline *pipeline)
         gtl_error_destroy(shared.outcomes[i].error);
     arena_free(&arena);
     return shared.error;
-}
-
-/* A container's CPU limit, rounded up; SIZE_MAX without one. */
-static size_t cpu_quota(void)
-{
-    char line[64] = "";
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file)
-        return SIZE_MAX;
-    char *rest = fgets(line, sizeof line, file);
-    fclose(file);
-    size_t quota = rest ? strtoul(line, &rest, 10) : 0;
-    size_t period = quota ? strtoul(rest, NULL, 10) : 0;
-    return period ? (quota + period - 1) / period : SIZE_MAX;
-}
-
-size_t usable_cpus(void)
-{
-    cpu_set_t allowed;
-    long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                     ? CPU_COUNT(&allowed)
-                     : sysconf(_SC_NPROCESSORS_ONLN);
-    return min_size((size_t)max_i64(count, 1), cpu_quota());
 }

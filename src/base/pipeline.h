@@ -21,6 +21,3 @@ struct pipeline {
 
 /* Stops at the error of the earliest item that has one. */
 gtl_error *pipeline_run(const struct pipeline *pipeline);
-
-/* The CPUs that this process may use, by its affinity and its control group's quota. */
-size_t usable_cpus(void);

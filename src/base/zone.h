@@ -1,4 +1,4 @@
-/* From the local times in logs to UTC. */
+/* This file converts the local times in monitor logs to UTC. It never changes the environment. */
 #pragma once
 
 #include "base/vec.h"
@@ -15,14 +15,14 @@ struct zone {
     periods;
 };
 
-/*
- * Takes "local", "UTC", an offset such as "+05:30", or a name such as "Europe/Paris". For a name it
- * sets TZ for a moment, which is the only way to ask the C library; no other thread may use the
- * environment meanwhile.
- */
+/* Takes "local", "UTC", an offset such as "+05:30", or a name such as "Europe/Paris". */
 gtl_error *zone_load(struct zone *zone, const char *name);
+/* Adds the periods of a named zone from the system's time zone database. */
+gtl_error *zone_read_file(struct zone *zone, const char *name);
 void zone_free(struct zone *zone);
 
-/* In seconds. In the hour that comes twice, the earlier reading that is not well before `previous`.
+/*
+ * The offset from UTC of a local time, in seconds. When clocks go back, an hour comes twice; the
+ * first is chosen unless it lies well before `previous`, the UTC time of the log's previous row.
  */
 int64_t zone_offset_of_local(const struct zone *zone, int64_t local, int64_t previous);

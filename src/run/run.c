@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "base/number.h"
-#include "base/pipeline.h"
+#include "base/quota.h"
 #include "base/sort.h"
 #include "query/empty_selection.h"
 #include "read/common/text/side_table.h"

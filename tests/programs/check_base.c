@@ -1,9 +1,13 @@
 /* Seeded comparisons of the tuned primitives with plain ones. Prints each difference. */
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #include "base/intmap.h"
+#include "base/quota.h"
 #include "base/sort.h"
 #include "base/utf8.h"
+#include "base/zone.h"
 #include "read/trace/simd.h"
 
 static int failures;
@@ -91,10 +95,55 @@ static void check_intmap(void)
     intmap_free(&map);
 }
 
+/* Against the C library. The years after 2037 come from the rule at the end of a zone's file. */
+static void check_zones(void)
+{
+    static const char *const names[] = {
+        "Asia/Tokyo",   "Europe/Paris",     "Europe/Dublin",       "America/New_York",
+        "America/Nuuk", "America/Santiago", "Australia/Lord_Howe", "Pacific/Chatham",
+        "Asia/Kolkata", "Africa/Cairo"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct zone zone = {0};
+        const char *before = getenv("TZ");
+        CHECK(!zone_load(&zone, names[i]) && getenv("TZ") == before);
+        setenv("TZ", names[i], true);
+        tzset();
+        int wrong = 0;
+        for (time_t utc = 1600000000; utc < 2300000000; utc += 6 * 3600 - 60) {
+            struct tm local;
+            localtime_r(&utc, &local);
+            wrong += zone_offset_of_local(&zone, utc + local.tm_gmtoff, utc) != local.tm_gmtoff;
+        }
+        CHECK(!wrong);
+        zone_free(&zone);
+    }
+}
+
+static void write_text(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "w");
+    CHECK(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+static void check_control_groups(void)
+{
+    CHECK(mkdir("job", 0700) == 0 && mkdir("job/step", 0700) == 0);
+    write_text("membership", "1:name=other:/\n0::/job/step\n");
+    write_text("cpu.max", "800000 100000\n");
+    write_text("job/cpu.max", "250000 100000\n");
+    write_text("job/step/cpu.max", "max 100000\n");
+    write_text("job/step/memory.max", "4096\n");
+    CHECK(cgroup_limit("membership", ".", "cpu.max") == 3);
+    CHECK(cgroup_limit("membership", ".", "memory.max") == 4096);
+    CHECK(cgroup_limit("membership", ".", "pids.max") == INT64_MAX);
+}
+
 int main(void)
 {
     check_byte_searches();
     check_sorts();
     check_intmap();
+    check_zones();
+    check_control_groups();
     return failures != 0;
 }

@@ -1,0 +1,51 @@
+#include "base/quota.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/system.h"
+
+int64_t cgroup_limit(const char *membership, const char *root, const char *file)
+{
+    char groups[PATH_MAX];
+    int64_t lowest = INT64_MAX;
+    read_small_file(membership, groups, sizeof groups);
+    char *group = strstr(groups, "0::");
+    if (!group)
+        return lowest;
+    group += strlen("0::");
+    for (char *end = group + strcspn(group, "\n"); end; end = strrchr(group, '/')) {
+        char path[2 * PATH_MAX];
+        char text[64];
+        char *rest;
+        *end = '\0';
+        snprintf(path, sizeof path, "%s%s/%s", root, group, file);
+        read_small_file(path, text, sizeof text);
+        int64_t limit = strtoll(text, &rest, 10);
+        if (limit > 0)
+            lowest = min_i64(lowest, (limit - 1) / max_i64(strtoll(rest, NULL, 10), 1) + 1);
+    }
+    return lowest;
+}
+
+static int64_t lowest_limit(const char *file)
+{
+    return cgroup_limit("/proc/self/cgroup", "/sys/fs/cgroup", file);
+}
+
+size_t usable_cpus(void)
+{
+    cpu_set_t allowed;
+    long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                     ? CPU_COUNT(&allowed)
+                     : sysconf(_SC_NPROCESSORS_ONLN);
+    return (size_t)min_i64(max_i64(count, 1), lowest_limit("cpu.max"));
+}
+
+int64_t usable_memory(void)
+{
+    return min_i64(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), lowest_limit("memory.max"));
+}

@@ -1,0 +1,15 @@
+/* This file tells how much of the machine the process may use in a container or a batch job. */
+#pragma once
+
+#include "base/base.h"
+
+/* By the process's affinity and the CPU quotas of its control groups. */
+size_t usable_cpus(void);
+/* In bytes: the machine's memory, or the limit of a control group if that is lower. */
+int64_t usable_memory(void);
+
+/*
+ * The lowest limit that `file` sets in the control group (v2) which the file `membership` names, or
+ * in any group above it; INT64_MAX without one. A quota in cpu.max is divided by its period.
+ */
+int64_t cgroup_limit(const char *membership, const char *root, const char *file);
