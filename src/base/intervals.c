@@ -154,3 +154,26 @@ gtl_error *measure_unions(const struct interval *intervals, size_t count,
     }
     return NULL;
 }
+
+bool union_add(interval_union *pieces, int64_t start, int64_t end)
+{
+    struct union_piece *last = pieces->count ? vec_last(pieces) : NULL;
+    if (last && start <= last->end) {
+        last->end = max_i64(last->end, end);
+        return true;
+    }
+    int64_t earlier = last ? last->earlier + last->end - last->start : 0;
+    return vec_push(pieces, (struct union_piece){start, end, earlier});
+}
+
+static int64_t union_until(const interval_union *pieces, int64_t time)
+{
+    size_t started = items_below(pieces->items, pieces->count, start, time);
+    const struct union_piece *last = started ? &pieces->items[started - 1] : NULL;
+    return last ? last->earlier + min_i64(time, last->end) - last->start : 0;
+}
+
+int64_t union_between(const interval_union *pieces, int64_t start, int64_t end)
+{
+    return union_until(pieces, end) - union_until(pieces, start);
+}

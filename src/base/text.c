@@ -157,3 +157,18 @@ void text_add_printable(struct text *text, struct slice bytes)
     }
     text_add_slice(text, slice_between(plain, end));
 }
+
+void add_shell_word(struct text *line, struct slice word)
+{
+    bool is_plain = word.length;
+    for (size_t i = 0; i < word.length; i++)
+        is_plain &= is_word_char(word.start[i]) || strchr("./-+:,=@%", word.start[i]);
+    text_add(line, is_plain ? " " : " '");
+    struct text escaped = {0};
+    for (size_t i = 0; i < word.length; i++)
+        text_add(&escaped, word.start[i] == '\'' ? "'\\''" : (char[]){word.start[i], '\0'});
+    text_add_printable(line, text_slice(&escaped));
+    text_add(line, is_plain ? "" : "'");
+    line->failed |= escaped.failed;
+    text_free(&escaped);
+}

@@ -41,6 +41,8 @@ void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 void text_vprintf(struct text *text, const char *format, va_list arguments);
 /* Adds `bytes` with whatever a terminal would act on spelled out, as in \x1b. */
 void text_add_printable(struct text *text, struct slice bytes);
+/* Adds a space and then `word`, quoted if a shell needs that. */
+void add_shell_word(struct text *line, struct slice word);
 
 static inline void text_add_slice(struct text *text, struct slice slice)
 {

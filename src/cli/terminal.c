@@ -1,20 +1,14 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/number.h"
+#include "base/system.h"
 #include "cli/cli.h"
 
 #define FIRST_DRAW_NS 500000000
 #define REDRAW_NS 100000000
 #define BAR_WIDTH 24
-
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
 
 static bool is_capable_terminal(FILE *file)
 {
@@ -36,13 +30,6 @@ void describe_terminal(FILE *file, gtl_output *output)
     output->unicode = locale && (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"));
 }
 
-static int64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 void progress_bar_clear(struct progress_bar *bar)
 {
     if (bar->is_drawn)
@@ -56,18 +43,18 @@ static bool draw(void *context, uint64_t done, uint64_t total)
     struct progress_bar *bar = context;
     if (done >= total) {
         progress_bar_clear(bar);
-    } else if (now() >= bar->next_draw) {
+    } else if (monotonic_now() >= bar->next_draw) {
         double share = (double)done / (double)total;
         fprintf(stderr, "\rreading [%-*.*s] %d%%", BAR_WIDTH, (int)(share * BAR_WIDTH), full,
                 (int)(share * 100));
-        *bar = (struct progress_bar){now() + REDRAW_NS, true};
+        *bar = (struct progress_bar){monotonic_now() + REDRAW_NS, true};
     }
     return true;
 }
 
 void progress_bar_attach(struct progress_bar *bar, gtl_run *run)
 {
-    *bar = (struct progress_bar){now() + FIRST_DRAW_NS, false};
+    *bar = (struct progress_bar){monotonic_now() + FIRST_DRAW_NS, false};
     if (is_capable_terminal(stderr))
         gtl_run_on_progress(run, draw, bar);
 }

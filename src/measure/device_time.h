@@ -1,7 +1,7 @@
 /* How the time of each GPU in a profile divides up. */
 #pragma once
 
-#include "model/coverage.h"
+#include "base/intervals.h"
 #include "view/view.h"
 
 struct device_time {

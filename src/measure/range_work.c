@@ -3,7 +3,6 @@
 #include "base/intervals.h"
 #include "base/range_max.h"
 #include "base/sort.h"
-#include "model/coverage.h"
 
 /* The launches that went to one device, in the order of the lanes. */
 struct device_lanes {

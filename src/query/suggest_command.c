@@ -5,21 +5,6 @@
 
 #define MOST_INPUTS_NAMED 4
 
-void add_shell_word(struct text *line, struct slice word)
-{
-    bool is_plain = word.length;
-    for (size_t i = 0; i < word.length; i++)
-        is_plain &= is_word_char(word.start[i]) || strchr("./-+:,=@%", word.start[i]);
-    text_add(line, is_plain ? " " : " '");
-    struct text escaped = {0};
-    for (size_t i = 0; i < word.length; i++)
-        text_add(&escaped, word.start[i] == '\'' ? "'\\''" : (char[]){word.start[i], '\0'});
-    text_add_printable(line, text_slice(&escaped));
-    text_add(line, is_plain ? "" : "'");
-    line->failed |= escaped.failed;
-    text_free(&escaped);
-}
-
 /* Results never hold an absolute path: outside the working folder, only the last part is kept. */
 static void add_path(struct text *line, const char *path)
 {

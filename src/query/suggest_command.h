@@ -11,9 +11,6 @@ struct suggestion {
     int64_t device;
 };
 
-/* After a space, quoted if a shell needs that. */
-void add_shell_word(struct text *line, struct slice word);
-
 /* With the run's own inputs, rules and selection, quoted for a shell. */
 void add_command_line(struct text *line, const struct invocation_words *words,
                       struct suggestion suggestion);

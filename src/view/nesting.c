@@ -1,7 +1,7 @@
 #include "view/nesting.h"
 
+#include "base/intervals.h"
 #include "base/sort.h"
-#include "model/coverage.h"
 
 struct open_range {
     uint32_t index;

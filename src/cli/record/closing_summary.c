@@ -7,7 +7,6 @@
 #include "base/table.h"
 #include "base/units.h"
 #include "cli/record/launcher.h"
-#include "query/suggest_command.h"
 #include "read/recording/walk.h"
 #include "record/warn.h"
 

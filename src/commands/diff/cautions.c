@@ -2,7 +2,6 @@
 
 #include "base/units.h"
 #include "commands/diff/headline.h"
-#include "query/suggest_command.h"
 
 #define LEEWAY 1.01
 

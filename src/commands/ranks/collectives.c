@@ -1,8 +1,8 @@
 #include "commands/ranks/collectives.h"
 
+#include "base/intervals.h"
 #include "base/pattern.h"
 #include "base/sort.h"
-#include "model/coverage.h"
 
 /* The first match wins. Patterns see a name's letters and digits alone, in lower case. */
 static const struct {

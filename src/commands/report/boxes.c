@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "model/coverage.h"
+#include "base/intervals.h"
 
 #define PRECISION 1.15 /* of the resolution */
 
