@@ -13,8 +13,7 @@ function(add_extension name library)
                         INSTALL_RPATH $ORIGIN/lib)
 endfunction()
 
-add_extension(_analyse core analyse arrow device_times interrupt ludwig_figures query table
-              tracker_figures)
+add_extension(_analyse core analyse arrow device_times interrupt query table)
 target_sources(_analyse PRIVATE src/record/timings.c)
 add_extension(_instrument record instrument profiled range tasks torch_blocks)
 

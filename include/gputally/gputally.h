@@ -53,10 +53,20 @@ void gtl_error_destroy(gtl_error *error);
 
 /* The registry of analyses. */
 
+enum gtl_option_kind {
+    GTL_OPTION_FLAG, /* takes no value */
+    GTL_OPTION_TEXT,
+    GTL_OPTION_LIST, /* items with commas between them */
+    GTL_OPTION_PATH, /* of a file or folder */
+};
+
 typedef struct gtl_option {
     const char *name;  /* as on the command line, without the dashes */
     const char *value; /* what the value is called in help; NULL for a flag */
     const char *help;
+    enum gtl_option_kind kind;
+    const char *choices; /* the values or items that it takes, as in "gpu, api"; NULL for any */
+    bool is_repeatable;  /* further values add to the first; otherwise the last one counts */
 } gtl_option;
 
 typedef struct gtl_analysis {
@@ -77,6 +87,13 @@ const gtl_analysis *gtl_analysis_at(size_t index);
 const gtl_analysis *gtl_analysis_named(const char *name);
 const gtl_option *gtl_analysis_option(const gtl_analysis *analysis, enum gtl_option_group group,
                                       size_t index);
+/* Looks in all three groups, and tells in which one it is. */
+const gtl_option *gtl_analysis_option_named(const gtl_analysis *analysis, const char *name,
+                                            enum gtl_option_group *group);
+/* What follows the options on a command line, as in "QUERY INPUT..." or "BASE NEW". */
+const char *gtl_analysis_usage(const gtl_analysis *analysis);
+/* The names of its output formats, as in "text, csv, json, md". */
+const char *gtl_analysis_formats(const gtl_analysis *analysis);
 /* Whether it makes a document, such as a page or a trace, instead of tables. */
 bool gtl_analysis_makes_document(const gtl_analysis *analysis);
 /* The query option that a command line gives before the inputs, without its name; or NULL. */
@@ -121,6 +138,28 @@ enum gtl_unit gtl_table_column_unit(const gtl_table *table, size_t column);
 /* One cell for each column. */
 const gtl_cell *gtl_table_row(const gtl_table *table, size_t row);
 
+/* Input files. */
+
+typedef struct gtl_file_kind {
+    const char *format;  /* as `check` names it */
+    bool is_log;         /* it holds samples and nothing else */
+    bool may_be_private; /* it can hold a host's name, a command line, variables or unknown text */
+} gtl_file_kind;
+
+/* Tells a file's format from its content. Fails unless it is, or describes, a profile or log. */
+gtl_error *gtl_identify(const char *path, gtl_file_kind *kind);
+
+/*
+ * A cache keeps the profiles that runs have read, while they fit in `budget` bytes. Runs on several
+ * threads may share it. It knows files by their paths, so they must not change while it is in use.
+ */
+typedef struct gtl_cache gtl_cache;
+
+gtl_error *gtl_cache_create(size_t budget, gtl_cache **cache);
+/* After every run that uses it. */
+void gtl_cache_destroy(gtl_cache *cache);
+size_t gtl_cache_bytes(gtl_cache *cache);
+
 /* Runs and queries. */
 
 typedef struct gtl_run gtl_run;
@@ -134,6 +173,14 @@ gtl_error *gtl_run_add_input(gtl_run *run, const char *path);
 /* Sets an option that holds for every query. `value` is NULL for a flag. */
 gtl_error *gtl_run_set(gtl_run *run, const char *option, const char *value);
 
+/* Call these two before the run is prepared. */
+void gtl_run_use_cache(gtl_run *run, gtl_cache *cache);
+/*
+ * For results that are published: tables leave out the hosts that logs name, and call other
+ * profilers' files unsent-N, because their names often hold a host's. Inputs keep their names.
+ */
+void gtl_run_hide_hosts(gtl_run *run);
+
 /* Called from any thread, one call at a time, with input bytes. Returning false cancels. */
 typedef bool gtl_progress_fn(void *context, uint64_t done, uint64_t total);
 void gtl_run_on_progress(gtl_run *run, gtl_progress_fn *progress, void *context);
@@ -146,11 +193,24 @@ gtl_error *gtl_run_prepare(gtl_run *run);
 /* Whether `path` is one of the profiles, or other files that are read, of a prepared run. */
 bool gtl_run_reads(const gtl_run *run, const char *path);
 
+typedef struct gtl_file {
+    const char *path; /* absolute */
+    int64_t bytes;
+    int64_t modified_ns; /* since 1970 */
+} gtl_file;
+
+/* Steps through the profiles and logs that a prepared run reads. `*cursor` starts at 0. */
+bool gtl_run_next_file(const gtl_run *run, size_t *cursor, gtl_file *file);
+
 /* Reads the inputs and answers every query. A run executes once. */
 gtl_error *gtl_run_execute(gtl_run *run);
 
 /* Table 0 is called "rows". NULL past the last table. */
 const gtl_table *gtl_query_table(const gtl_query *query, size_t index);
+/* The columns of table 0 that the option "show" chose, in its order; none without the option. */
+const size_t *gtl_query_shown_columns(const gtl_query *query, size_t *count);
+/* Whether its text is one plain grid, and not a screen with a layout of its own. */
+bool gtl_query_is_grid(const gtl_query *query);
 /* False if an executed query is a check that did not pass. */
 bool gtl_query_passed(const gtl_query *query);
 /* What was repaired, lost or passed over: kind, count, file, message. */
@@ -184,6 +244,7 @@ typedef struct gtl_output {
     unsigned width; /* of text, in terminal cells */
     bool colour;
     bool unicode;
+    uint64_t all_rows; /* unless 0, text is not cut to its first rows; "top" still applies */
 } gtl_output;
 
 /* Like gtl_run_execute, but writes `query`. Long listings stream instead of being kept. */
@@ -195,11 +256,18 @@ gtl_error *gtl_run_write(gtl_run *run, gtl_query *query, const gtl_output *outpu
 gtl_error *gtl_run_save(gtl_run *run, gtl_query *query, const char *path);
 
 /*
+ * Writes one of an executed run's tables. Table 0 of a query comes as gtl_run_write would give it,
+ * with the query's other tables and the notes.
+ */
+gtl_error *gtl_run_print(gtl_run *run, const gtl_table *table, const gtl_output *output);
+
+/*
  * The steps of gtl_run_execute, for spreading aggregates over machines. Every machine sets up the
  * same run. Workers reduce units; one machine merges each reduction once, and finishes.
  */
 
-/* Of a prepared run. */
+/* These two are of a prepared run. One with a listing or a base is not divisible. */
+bool gtl_run_is_divisible(const gtl_run *run);
 size_t gtl_run_unit_count(const gtl_run *run);
 /* The caller frees `*bytes` with free(). */
 gtl_error *gtl_run_reduce(gtl_run *run, size_t unit, void **bytes, size_t *size);

@@ -19,7 +19,7 @@ def escape(text: str) -> str:
 
 def as_html(table: _analyse.Table, notes: list[dict[str, Any]], most_rows: int) -> str:
     if table.is_page():
-        return f"<pre>{escape(table.render('text', 100, True, most_rows))}</pre>"
+        return f"<pre>{escape(table.render('text', 100, True, False))}</pre>"
     columns = table.readable(most_rows)
     styles = [TEXT_STYLE if is_text else NUMBER_STYLE for _, is_text, _ in columns]
 

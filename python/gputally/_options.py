@@ -8,10 +8,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Optional
 
 from . import _analyse
+from ._errors import UsageError
 
 Settings = list[tuple[str, Optional[bytes]]]
 
-ANALYSES = {name: (text, options) for name, text, options in _analyse.analyses()}
+REGISTRY = _analyse.analyses()
+# By analysis: its description, and for each option its name, the label of its value and its help.
+ANALYSES = {name: (text, [option[:3] for option in options]) for name, text, options in REGISTRY}
+# By analysis and option: its kind, and whether it can be repeated.
+KINDS = {name: {option[0]: option[3:] for option in options} for name, _, options in REGISTRY}
 
 
 def keyword_of(option: str) -> str:
@@ -19,7 +24,6 @@ def keyword_of(option: str) -> str:
 
 
 def settings_of(analysis: str, options: Mapping[str, Any]) -> Settings:
-    kinds = {name: kind for name, kind, _ in ANALYSES[analysis][1]}
     settings: Settings = []
     for key, value in options.items():
         name = key.rstrip("_").replace("_", "-")
@@ -29,14 +33,17 @@ def settings_of(analysis: str, options: Mapping[str, Any]) -> Settings:
             settings.append((name, None))
             continue
         is_many = isinstance(value, Iterable) and not isinstance(value, (str, bytes))
-        values = [spell(item, kinds.get(name)) for item in (value if is_many else [value])]
+        kind, is_repeatable = KINDS[analysis].get(name, ("text", True))
+        values = [spell(item, kind) for item in (value if is_many else [value])]
         # An empty list is refused by the library, rather than taken to mean everything.
-        is_joined = kinds.get(name) == "LIST" or not values
+        is_joined = kind == "list" or not values
+        if len(values) > 1 and not (is_joined or is_repeatable):
+            raise UsageError(f"{key} takes one value, not {len(values)}")
         settings += [(name, item) for item in ([b",".join(values)] if is_joined else values)]
     return settings
 
 
-def spell(value: Any, kind: str | None) -> bytes:
-    if kind in ("FILE", "INPUT", "TABLE"):
+def spell(value: Any, kind: str) -> bytes:
+    if kind == "path":
         return os.fsencode(os.path.abspath(value))
     return os.fsencode(value if isinstance(value, bytes) else str(value))

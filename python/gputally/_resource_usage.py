@@ -3,48 +3,75 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-from . import _analyse
+from ._keys import MEBIBYTE, MICROSECOND, Keys, renamed
 from ._table import Table
 
 OCCURRENCE = ("file", "thread", "start_ns", "name", "occurrence")
-HOST_KEYS = {
-    "cpu_name": "cpu_name",
-    "cpu_architecture": "architecture",
-    "num_cpu": "cpu_count",
-    "total_cpu_memory_size": "memory_bytes",
+
+# The keys and units of Ludwig's profiler. {} is the device.
+HOST_KEYS: Keys = {
+    "cpu_name": ("cpu_name", None),
+    "cpu_architecture": ("architecture", None),
+    "num_cpu": ("cpu_count", None),
+    "total_cpu_memory_size": ("memory_bytes", None),
+}
+RANGE_KEYS: Keys = {
+    "code_block_tag": ("name", None),
+    "torch_cpu_time": ("op_cpu_ns", MICROSECOND),
+    "torch_cuda_time": ("gpu_ns", MICROSECOND),
+    "num_oom_events": ("oom_count", None),
+    "total_execution_time": ("duration_ns", MICROSECOND),
+    "disk_footprint": ("disk_change_bytes", None),
+    "max_cpu_memory_usage": ("uss_max_bytes", None),
+    "average_cpu_memory_usage": ("uss_mean_bytes", None),
+    "max_global_cpu_utilization": ("system_cpu_max_pct", None),
+    "average_global_cpu_utilization": ("system_cpu_mean_pct", None),
+    "min_global_cpu_memory_available": ("system_available_min_bytes", None),
+    "average_global_cpu_memory_available": ("system_available_mean_bytes", None),
+}
+ALLOCATOR_KEYS: Keys = {
+    "torch_{}_max_memory_used": ("growth_max_bytes", None),
+    "torch_{}_average_memory_used": ("growth_mean_bytes", None),
+}
+GPU_KEYS: Keys = {
+    "cuda_{}_max_memory_used": ("mem_used_max_bytes", MEBIBYTE),
+    "cuda_{}_average_memory_used": ("mem_used_mean_bytes", MEBIBYTE),
 }
 
 
+def identity(row: dict[str, Any]) -> tuple[Any, ...]:
+    return tuple(row[column] for column in OCCURRENCE)
+
+
 def resource_usage(ask: Callable[..., Table], tag: str) -> dict[str, list[dict[str, Any]]]:
-    devices = ask("devices")
-    hosts = devices.tables["hosts"].rows
+    hosts = ask("devices").tables["hosts"].rows
+    # Ludwig's 100% is all cores, and ours is one.
     cores = hosts[0]["cpu_count"] if hosts else 1
-    usage: dict[tuple[Any, ...], dict[str, Any]] = {}
-
-    def figures(
-        table: Table, source: str, gpu: int = 0
-    ) -> Iterator[tuple[tuple[Any, ...], dict[str, float]]]:
-        keys = zip(*map(table.column, OCCURRENCE))
-        return zip(keys, _analyse.ludwig_figures(table._table, source, cores, gpu))
-
+    range_keys = {
+        **RANGE_KEYS,
+        "max_cpu_utilization": ("cpu_max_pct", cores),
+        "average_cpu_utilization": ("cpu_mean_pct", cores),
+    }
+    usage = {}
     ranges = ask("ranges", each=True, tag=tag or None)
-    for name, (key, own) in zip(ranges["name"], figures(ranges, "ranges")):
-        is_sampled = "disk_footprint" in own
-        facts = {ours: hosts[0][theirs] for ours, theirs in HOST_KEYS.items() if is_sampled}
-        usage[key] = {"code_block_tag": name, "num_oom_events": 0, **own, **facts}
-    for key, own in figures(ask("memory", each=True, tag=tag or None), "memory"):
-        usage[key].update(own)
+    for row in ranges:
+        is_sampled = hosts and row["disk_change_bytes"] is not None
+        facts = {key: hosts[0][column] for key, (column, _) in HOST_KEYS.items() if is_sampled}
+        usage[identity(row)] = {"num_oom_events": 0, **renamed(row, range_keys), **facts}
+    for row in ask("memory", each=True, tag=tag or None):
+        device = "cpu" if row["device"] is None else f"cuda_{row['device']}"
+        usage[identity(row)].update(renamed(row, ALLOCATOR_KEYS, device))
     if any(value is not None for value in ranges["mem_used_max_bytes"]):
         used = sorted(set(ask("summary")["device"]) - {None})
         for gpu in used or [0]:
             of_gpu = (
                 ask("ranges", each=True, tag=tag or None, device=gpu) if len(used) > 1 else ranges
             )
-            for key, own in figures(of_gpu, "gpu", gpu):
-                usage[key].update(own)
+            for row in of_gpu:
+                usage[identity(row)].update(renamed(row, GPU_KEYS, str(gpu)))
 
     by_name = collections.defaultdict(list)
     for occurrence in usage.values():

@@ -87,7 +87,7 @@ class Table:
     def to_text(self, format: str = "text") -> str:
         """As the command prints it, with every row: "text", "csv", "json" or "md"."""
         return self._table.render(
-            format, shutil.get_terminal_size((100, 24)).columns, True, len(self)
+            format, shutil.get_terminal_size((100, 24)).columns, True, True
         )
 
     def __arrow_c_schema__(self) -> object:
@@ -102,7 +102,7 @@ class Table:
     def __repr__(self) -> str:
         is_unicode = (getattr(sys.stdout, "encoding", None) or "utf").lower().startswith("utf")
         width = shutil.get_terminal_size((100, 24)).columns
-        return self._table.render("text", width, is_unicode, SHOWN_ROWS).rstrip("\n")
+        return self._table.render("text", width, is_unicode, False).rstrip("\n")
 
     def _repr_html_(self) -> str:
         return _notebook.as_html(self._table, self.notes, SHOWN_ROWS)

@@ -1,8 +1,5 @@
 #include "analyse.h"
 
-#include "base/files.h"
-#include "read/cache.h"
-
 PyObject *raise_error(gtl_error *error)
 {
     static const char *const classes[] = {[GTL_ERROR_FAILED] = "ReadError",
@@ -24,13 +21,18 @@ PyObject *raise_error(gtl_error *error)
 
 static PyObject *list_options(const gtl_analysis *analysis)
 {
+    static const char *const kinds[] = {[GTL_OPTION_FLAG] = "flag",
+                                        [GTL_OPTION_TEXT] = "text",
+                                        [GTL_OPTION_LIST] = "list",
+                                        [GTL_OPTION_PATH] = "path"};
     PyObject *options = PyList_New(0);
     bool is_done = options;
     const gtl_option *option;
     for (enum gtl_option_group group = 0; group <= GTL_OPTIONS_RUN; group++)
         for (size_t i = 0; is_done && (option = gtl_analysis_option(analysis, group, i)); i++)
             is_done = append_item(options,
-                                  Py_BuildValue("szs", option->name, option->value, option->help));
+                                  Py_BuildValue("szssi", option->name, option->value, option->help,
+                                                kinds[option->kind], option->is_repeatable));
     return completed(options, is_done);
 }
 
@@ -48,7 +50,7 @@ static PyObject *list_analyses(PyObject *module, PyObject *unused)
 
 static void destroy_cache(PyObject *capsule)
 {
-    cache_destroy(PyCapsule_GetPointer(capsule, CACHE_CAPSULE));
+    gtl_cache_destroy(PyCapsule_GetPointer(capsule, CACHE_CAPSULE));
 }
 
 static PyObject *new_cache(PyObject *module, PyObject *budget)
@@ -57,35 +59,16 @@ static PyObject *new_cache(PyObject *module, PyObject *budget)
     (void)module;
     if (PyErr_Occurred())
         return NULL;
-    struct profile_cache *cache = cache_create(bytes);
-    return cache ? PyCapsule_New(cache, CACHE_CAPSULE, destroy_cache) : PyErr_NoMemory();
+    gtl_cache *cache;
+    gtl_error *error = gtl_cache_create(bytes, &cache);
+    return error ? raise_error(error) : PyCapsule_New(cache, CACHE_CAPSULE, destroy_cache);
 }
 
 static PyObject *cached_bytes(PyObject *module, PyObject *capsule)
 {
-    struct profile_cache *cache = PyCapsule_GetPointer(capsule, CACHE_CAPSULE);
+    struct gtl_cache *cache = PyCapsule_GetPointer(capsule, CACHE_CAPSULE);
     (void)module;
-    return cache ? PyLong_FromSize_t(cache_bytes(cache)) : NULL;
-}
-
-static PyObject *describe_content(const char *path)
-{
-    struct read_options options = {0};
-    struct profile profile = {0};
-    const struct format *format = NULL;
-    gtl_error *error = identify_format(&(struct input_file){.path = path}, &options, &format);
-    if (error && format != &capture_meta_format)
-        format = NULL;
-    if (!error && format == &monitor_log_format)
-        error = read_profile(format,
-                             &(struct read_request){path, .parts = PART_ALL_METRICS,
-                                                    .options = &options, .threads = 1},
-                             &profile);
-    bool has_other_text =
-        error || profile.has_other_text || profile.notes.counts[NOTE_DAMAGED_EVENT];
-    gtl_error_destroy(error);
-    profile_free(&profile);
-    return Py_BuildValue("zN", format ? format->name : NULL, PyBool_FromLong(has_other_text));
+    return cache ? PyLong_FromSize_t(gtl_cache_bytes(cache)) : NULL;
 }
 
 static PyObject *identify(PyObject *module, PyObject *path)
@@ -94,9 +77,10 @@ static PyObject *identify(PyObject *module, PyObject *path)
     (void)module;
     if (!PyUnicode_FSConverter(path, &bytes))
         return NULL;
-    PyObject *description = describe_content(PyBytes_AS_STRING(bytes));
+    gtl_file_kind kind = {0};
+    gtl_error_destroy(gtl_identify(PyBytes_AS_STRING(bytes), &kind));
     Py_DECREF(bytes);
-    return description;
+    return Py_BuildValue("zii", kind.format, kind.is_log, kind.may_be_private);
 }
 
 static PyMethodDef functions[] = {
@@ -105,8 +89,6 @@ static PyMethodDef functions[] = {
     {"cached_bytes", cached_bytes, METH_O, NULL},
     {"identify", identify, METH_O, NULL},
     {"device_time_pack", device_time_pack, METH_VARARGS, NULL},
-    {"tracker_figures", tracker_figures, METH_VARARGS, NULL},
-    {"ludwig_figures", ludwig_figures, METH_VARARGS, NULL},
     {0},
 };
 

@@ -1,9 +1,13 @@
-/* gputally._analyse: runs, their tables, and the figures that are made from those. */
+/*
+ * This folder holds the Python package's two extension modules. This header is of
+ * gputally._analyse, which wraps the public interface: a Query owns a run, and a Table borrows one
+ * of its tables.
+ */
 #pragma once
 
 #include "common.h"
 
-#include "run/run.h"
+#include "base/table.h"
 
 /* One run with at most one query. Its tables live as long as it does. */
 typedef struct {
@@ -45,5 +49,3 @@ PyObject *arrow_array(PyObject *self, PyObject *unused);
 PyObject *arrow_stream(PyObject *self, PyObject *unused);
 
 PyObject *device_time_pack(PyObject *module, PyObject *arguments);
-PyObject *tracker_figures(PyObject *module, PyObject *arguments);
-PyObject *ludwig_figures(PyObject *module, PyObject *arguments);

@@ -1,28 +1,19 @@
 /* Query(inputs, analysis, settings, cache): a prepared run. Paths and values come as bytes. */
 #include "analyse.h"
 
-#include "base/files.h"
-
-static gtl_error *apply_setting(Query *self, const char *name, const char *value)
+static gtl_error *apply_setting(Query *self, const char *analysis, const char *name,
+                                const char *value)
 {
-    const gtl_analysis *analysis =
-        self->query ? &self->query->analysis->about : gtl_analysis_named("summary");
-    const gtl_option *option;
+    enum gtl_option_group group;
     if (same_string(name, "hide-hosts")) {
-        self->run->read_options.hides_hosts = true;
+        gtl_run_hide_hosts(self->run);
         return NULL;
     }
-    for (enum gtl_option_group group = GTL_OPTIONS_SELECTION; group <= GTL_OPTIONS_RUN; group++) {
-        for (size_t i = 0; (option = gtl_analysis_option(analysis, group, i)); i++) {
-            if (!same_string(name, option->name))
-                continue;
-            uint64_t *variant = &self->run->read_options.log_variant;
-            if (group == GTL_OPTIONS_RUN && value)
-                *variant = hash_bytes(slice_of(value), hash_bytes(slice_of(name), *variant));
-            return gtl_run_set(self->run, name, value);
-        }
-    }
-    return self->query ? gtl_query_set(self->query, name, value) : unknown_option(NULL, name);
+    bool is_of_run =
+        !analysis || (gtl_analysis_option_named(gtl_analysis_named(analysis), name, &group) &&
+                      group != GTL_OPTIONS_QUERY);
+    return is_of_run ? gtl_run_set(self->run, name, value)
+                     : gtl_query_set(self->query, name, value);
 }
 
 static bool set_up(Query *self, PyObject *inputs, const char *analysis, PyObject *settings)
@@ -43,7 +34,7 @@ static bool set_up(Query *self, PyObject *inputs, const char *analysis, PyObject
         if (!PyArg_ParseTuple(PyList_GET_ITEM(settings, i), "sO", &name, &bytes) ||
             (bytes != Py_None && PyBytes_AsStringAndSize(bytes, &value, NULL) != 0))
             return false;
-        error = apply_setting(self, name, value);
+        error = apply_setting(self, analysis, name, value);
     }
     return !error || raise_error(error);
 }
@@ -69,8 +60,8 @@ static PyObject *query_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     if (is_done && cache != Py_None) {
         Py_INCREF(cache);
         self->cache = cache;
-        self->run->read_options.cache = PyCapsule_GetPointer(cache, CACHE_CAPSULE);
-        is_done = self->run->read_options.cache;
+        gtl_run_use_cache(self->run, PyCapsule_GetPointer(cache, CACHE_CAPSULE));
+        is_done = !PyErr_Occurred();
     }
     return completed((PyObject *)self, is_done && run_interruptibly(self, prepare, NULL));
 }
@@ -150,16 +141,13 @@ static PyObject *query_finish(PyObject *self, PyObject *unused)
 /* (path, size, modified) of each profile that the inputs led to. */
 static PyObject *query_files(PyObject *self, PyObject *unused)
 {
-    const struct plan *plan = &((Query *)self)->run->plan;
+    gtl_file file;
     PyObject *list = PyList_New(0);
     bool is_done = list;
     (void)unused;
-    for (const struct input_file *file = plan->files.items;
-         is_done && file < plan->files.items + plan->files.count; file++)
-        if (file->format && !file->duplicate_of)
-            is_done =
-                append_item(list, Py_BuildValue("yLL", file->path, (long long)file->status.st_size,
-                                                (long long)modified_ns(&file->status)));
+    for (size_t cursor = 0; is_done && gtl_run_next_file(((Query *)self)->run, &cursor, &file);)
+        is_done = append_item(list, Py_BuildValue("yLL", file.path, (long long)file.bytes,
+                                                  (long long)file.modified_ns));
     return completed(list, is_done);
 }
 
@@ -167,9 +155,8 @@ static PyObject *query_files(PyObject *self, PyObject *unused)
 static PyObject *query_units(PyObject *self, PyObject *unused)
 {
     const gtl_run *run = ((Query *)self)->run;
-    bool is_local = run->has_listing || (run->asked.count && run->asked.items[0].base);
     (void)unused;
-    return PyLong_FromSize_t(is_local ? 0 : gtl_run_unit_count(run));
+    return PyLong_FromSize_t(gtl_run_is_divisible(run) ? gtl_run_unit_count(run) : 0);
 }
 
 /* The notes, then the query's own. */

@@ -1,16 +1,16 @@
 /* A result table, as Python objects and as text. */
 #include "analyse.h"
 
-#include "write/text_output.h"
-
 static bool is_first_table(const Table *self)
 {
-    return self->owner->query && self->table == self->owner->query->tables;
+    return self->owner->query && self->table == gtl_query_table(self->owner->query, 0);
 }
 
-static const struct shaping *shaping_of(const Table *self)
+/* The columns that `show` chose; none for any table but the first. */
+static const size_t *shown_columns(const Table *self, size_t *count)
 {
-    return is_first_table(self) ? &self->owner->run->asked.items[0].shaping : NULL;
+    *count = 0;
+    return is_first_table(self) ? gtl_query_shown_columns(self->owner->query, count) : NULL;
 }
 
 PyObject *new_table(Query *owner, const gtl_table *table)
@@ -21,12 +21,12 @@ PyObject *new_table(Query *owner, const gtl_table *table)
     Py_INCREF(owner);
     self->owner = owner;
     self->table = table;
-    const struct shaping *shaping = shaping_of(self);
-    bool is_chosen = shaping && shaping->shown.count;
-    self->column_count = is_chosen ? shaping->shown.count : table->columns.count;
+    size_t chosen;
+    const size_t *shown = shown_columns(self, &chosen);
+    self->column_count = chosen ? chosen : gtl_table_column_count(table);
     self->columns = PyMem_Calloc(self->column_count + 1, sizeof *self->columns);
     for (size_t i = 0; self->columns && i < self->column_count; i++)
-        self->columns[i] = is_chosen ? shaping->shown.items[i] : i;
+        self->columns[i] = chosen ? shown[i] : i;
     return completed((PyObject *)self, self->columns || PyErr_NoMemory());
 }
 
@@ -124,47 +124,24 @@ static PyObject *table_cells(PyObject *object, PyObject *number)
     return bytes;
 }
 
-/* Writes copies of the tables' headers, so that text can leave out rows that the table keeps. */
-static gtl_error *write_table(const Table *self, const gtl_output *output, size_t most_rows)
-{
-    const struct shaping *shaping = shaping_of(self);
-    size_t count = shaping ? self->owner->query->table_count : 1;
-    gtl_table tables[MOST_TABLES];
-    memcpy(tables, self->table, count * sizeof *tables);
-    bool is_shaped =
-        shaping && (shaping->shown.count || shaping->has_top || shaping->sort_column != NO_INDEX);
-    if (is_shaped && tables->layout == LAYOUT_SUMMARY)
-        tables->layout = LAYOUT_GRID;
-    if (tables->layout != LAYOUT_SUMMARY && !(shaping && shaping->has_top))
-        table_keep_first(tables, most_rows);
-    gtl_table notes = *gtl_run_notes(self->owner->run);
-    notes.cells.count = shaping ? notes.cells.count : 0;
-    struct writer writer;
-    gtl_error *error = writer_init(&writer, output);
-    writer.shown = shaping ? shaping->shown.items : NULL;
-    writer.shown_count = shaping ? shaping->shown.count : 0;
-    if (!error)
-        error = writer_finish(&writer, tables, count, &notes);
-    writer_free(&writer);
-    return error;
-}
-
-/* render(format, width, unicode, most_rows) */
+/* render(format, width, unicode, all_rows) */
 static PyObject *table_render(PyObject *object, PyObject *arguments)
 {
     gtl_output output = {.size = sizeof output};
     const char *format;
     int is_unicode;
-    Py_ssize_t most_rows;
+    int has_all_rows;
     char *bytes = NULL;
     size_t size = 0;
-    if (!PyArg_ParseTuple(arguments, "sIpn", &format, &output.width, &is_unicode, &most_rows))
+    if (!PyArg_ParseTuple(arguments, "sIpp", &format, &output.width, &is_unicode, &has_all_rows))
         return NULL;
     output.unicode = is_unicode;
+    output.all_rows = (uint64_t)has_all_rows;
     gtl_error *error = gtl_format_named(gtl_analysis_named("summary"), format, &output.format);
     if (!error) {
         output.file = open_memstream(&bytes, &size);
-        error = output.file ? write_table((Table *)object, &output, (size_t)most_rows)
+        error = output.file ? gtl_run_print(((Table *)object)->owner->run, ((Table *)object)->table,
+                                            &output)
                             : out_of_memory();
     }
     if (output.file)
@@ -197,12 +174,13 @@ static PyObject *table_readable(PyObject *object, PyObject *most)
 {
     const Table *self = (Table *)object;
     size_t rows = min_size(gtl_table_row_count(self->table), PyLong_AsSize_t(most));
-    bool is_chosen = shaping_of(self) && shaping_of(self)->shown.count;
+    size_t chosen;
+    shown_columns(self, &chosen);
     PyObject *list = PyErr_Occurred() ? NULL : PyList_New(0);
     bool is_done = list;
     for (size_t i = 0; is_done && i < self->column_count; i++) {
         enum prominence prominence = self->table->columns.items[self->columns[i]].prominence;
-        if (is_chosen || prominence == SHOW_BELOW ||
+        if (chosen || prominence == SHOW_BELOW ||
             column_is_worth_showing(self->table, rows, self->columns[i]))
             is_done = append_item(list, readable_column(self->table, self->columns[i], rows));
     }
@@ -212,11 +190,9 @@ static PyObject *table_readable(PyObject *object, PyObject *most)
 /* Whether its text is more than a grid. */
 static PyObject *table_is_page(PyObject *self, PyObject *unused)
 {
-    const struct shaping *shaping = shaping_of((Table *)self);
-    enum layout layout = ((Table *)self)->table->layout;
     (void)unused;
-    return PyBool_FromLong(shaping && !shaping->shown.count && layout != LAYOUT_GRID &&
-                           layout != LAYOUT_WIDE);
+    return PyBool_FromLong(is_first_table((Table *)self) &&
+                           !gtl_query_is_grid(((Table *)self)->owner->query));
 }
 
 static PyObject *table_name(PyObject *self, PyObject *unused)

@@ -19,3 +19,23 @@ double parse_real(struct slice text);
 int64_t parse_duration(struct slice text);
 /* A number with B, kB, MB, GB or TB, in powers of ten, or without a unit; otherwise UNKNOWN. */
 int64_t parse_bytes(struct slice text);
+
+/* Tallies and attributes hold 64-bit integers, and keep a real number as its bits. */
+static inline int64_t real_to_cell(double real)
+{
+    int64_t cell;
+    memcpy(&cell, &real, sizeof cell);
+    return cell;
+}
+
+static inline double cell_to_real(int64_t cell)
+{
+    double real;
+    memcpy(&real, &cell, sizeof real);
+    return real;
+}
+
+static inline void add_to_real_cell(int64_t *cell, double amount)
+{
+    *cell = real_to_cell(cell_to_real(*cell) + amount);
+}

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/pool.h"
+#include "base/units.h"
 
 /* When text output, which has little room, shows a column. Other formats show them all. */
 enum prominence {
@@ -41,25 +42,14 @@ struct column {
 #define RATE_COLUMN(name, prominence) COLUMN(name, GTL_REAL, GTL_UNIT_BYTES_PER_SECOND, prominence)
 #define PERCENT_COLUMN(name, prominence) COLUMN(name, GTL_REAL, GTL_UNIT_PERCENT, prominence)
 
-/* How text output arranges a table. */
-enum layout {
-    LAYOUT_GRID,
-    LAYOUT_ALL_TABLES, /* the tables that follow it are shown too */
-    LAYOUT_WIDE,       /* far too many columns to show */
-    LAYOUT_TREE,       /* "name" is indented by "depth" */
-    LAYOUT_SUMMARY,    /* the one-screen overview, with the tables that follow it */
-    LAYOUT_COMPARISON, /* under a headline, with the tables that follow it */
-    LAYOUT_FINDINGS,   /* sentences, each with its command */
-};
-
 struct gtl_table {
     const char *name;
     VEC(struct column) columns;
     VEC(gtl_cell) cells;
     struct pool strings; /* owns column names and text cells */
     size_t omitted;      /* rows left out by table_keep_first */
-    enum layout layout;
-    bool failed; /* out of memory */
+    bool is_tree;        /* text output indents "name" by "depth" */
+    bool failed;         /* out of memory */
     /* If set, called whenever some thousand rows have gathered, to write or drop them. */
     gtl_error *(*drain)(void *context, gtl_table *table);
     void *drain_context;
@@ -99,3 +89,11 @@ static inline double percent_of(int64_t part, int64_t whole)
 {
     return whole > 0 && part != UNKNOWN ? 100.0 * (double)part / (double)whole : NAN;
 }
+
+/* Values carry their own units, so headings drop them. */
+struct slice column_heading(const struct column *column);
+/* By its prominence and its first `rows` values. */
+bool column_is_worth_showing(const gtl_table *table, size_t rows, size_t index);
+/* Of a cell that holds no text. */
+struct readable readable_cell(const gtl_table *table, size_t row, const struct column *column,
+                              gtl_cell cell);

@@ -1,4 +1,8 @@
-/* The command line: a front end that knows analyses only through the registry. */
+/*
+ * This folder is the program `gputally`. It parses the command line, runs one query through the
+ * public interface and prints it. Help, the man page and completions (manual/) are written from
+ * the library's own descriptions of analyses and options. record/ is the launcher.
+ */
 #pragma once
 
 #include "base/whole_file.h"
@@ -19,14 +23,8 @@ struct invocation {
     gtl_query *query;
 };
 
-/* Those of the command line alone; ends in one without a name. */
-extern const gtl_option output_options[], document_options[];
-
-/* What follows the options in a command's usage. */
-const char *operand_words(const gtl_analysis *analysis);
-
 /* Sets up `invocation->run`, which the caller destroys in any case. */
-gtl_error *parse_arguments(struct invocation *invocation, int count, char **arguments);
+gtl_error *parse_arguments(struct invocation *invocation, char **words);
 
 /* Sentences that the overview and the man page share. */
 extern const char tool_brief[], input_help[], exit_status_help[];

@@ -1,9 +1,20 @@
 #include "cli/commands.h"
 
 #include "base/pattern.h"
-#include "cli/cli.h"
 
 static const struct action *const actions[] = {&record_action, &publish_action, &manual_action};
+
+static const gtl_option output_options[] = {
+    TEXT_OPTION("format", "NAME", "text (for people), csv, json or md"),
+    PATH_OPTION("output", "FILE", "write to FILE, whose extension picks the format (or -o)"),
+    {0},
+};
+
+static const gtl_option document_options[] = {
+    TEXT_OPTION("format", "NAME", "as the extension would give it, for standard output"),
+    PATH_OPTION("output", "FILE", "the file to write (or -o)"),
+    {0},
+};
 
 bool command_at(size_t index, struct command *command)
 {
@@ -27,7 +38,7 @@ const struct action *action_named(const char *name)
 
 const char *command_operands(const struct command *command)
 {
-    return command->action ? command->action->operands : operand_words(command->about);
+    return command->action ? command->action->operands : gtl_analysis_usage(command->about);
 }
 
 /* These two count `*index` down by the options that they pass. */

@@ -1,7 +1,21 @@
-/* Analyses and actions alike, as help, the man page and completions describe them. */
+/* This file describes analyses and actions alike, for the parser, help, man page and completions.
+ */
 #pragma once
 
-#include "cli/actions.h"
+#include "base/options.h"
+
+/* A command that does something, rather than answer a question about profiles. */
+struct action {
+    gtl_analysis about;
+    const char *operands;        /* as its usage shows them */
+    const char *operand_choices; /* as in gtl_option; NULL if they are paths or a command */
+    const gtl_option *options;   /* ends in one without a name */
+    const char *run_options;     /* those of analyses that it takes too, between `|`; or NULL */
+    /* Takes the words after the name, and returns the exit status. */
+    int (*carry_out)(int count, char **arguments);
+};
+
+extern const struct action record_action, publish_action, manual_action;
 
 struct command {
     const gtl_analysis *about;
@@ -11,9 +25,31 @@ struct command {
 /* The analyses, then the actions. False past the last. */
 bool command_at(size_t index, struct command *command);
 const struct action *action_named(const char *name);
-
 /* What follows the options in its usage. */
 const char *command_operands(const struct command *command);
 /* Every option that it takes, the selection last. NULL past those. */
 const gtl_option *command_option(const struct command *command, size_t index);
 bool option_starts_selection(const struct command *command, const gtl_option *option);
+void print_action_help(const struct action *action);
+
+struct parser {
+    const struct command *command;
+    char **words;       /* those that are left, up to a NULL */
+    bool only_operands; /* "--" has been passed */
+};
+
+struct argument {
+    enum {
+        ARGUMENT_END,
+        ARGUMENT_OPERAND,
+        ARGUMENT_OPTION,
+        ARGUMENT_UNKNOWN_OPTION,
+        ARGUMENT_HELP
+    } kind;
+    char *word;
+    const gtl_option *option;
+    const char *value; /* NULL for a flag */
+};
+
+/* Takes `--name value`, `--name=value`, `-o value` or an operand, and checks an option's value. */
+gtl_error *next_argument(struct parser *parser, struct argument *argument);

@@ -56,7 +56,7 @@ int main(int count, char **arguments)
     if (count > 2 && same_string(arguments[1], "help") && action_named(arguments[2]))
         return action_named(arguments[2])->carry_out(1, (char *[]){"--help", NULL});
     struct invocation invocation = {0};
-    gtl_error *error = parse_arguments(&invocation, count - 1, arguments + 1);
+    gtl_error *error = parse_arguments(&invocation, arguments + 1);
     if (!error)
         error = carry_out(&invocation);
     bool has_passed = error || gtl_query_passed(invocation.query);

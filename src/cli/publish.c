@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/actions.h"
+#include "cli/commands.h"
 
 static int publish_command(int count, char **arguments)
 {
@@ -30,16 +30,17 @@ static int publish_command(int count, char **arguments)
 /* For the man page and completions, which are made without Python. A test holds them to its parser.
  */
 static const gtl_option options[] = {
-    {"run-dir", "BENCH",
-     "take wandb_run_url from BENCH/meta.json, and add the results to that file"},
-    {"wandb", "URL", "the W&B run"},
-    {"mlflow", "RUN_ID", "the MLflow run"},
-    {"artifact-name", "NAME", "instead of profiling-RUNID"},
-    {"raw", NULL, "also send other profilers' files, the command line and the host's name"},
-    {"dry-run", NULL, "show all that would be sent, and change nothing"},
-    {"mode", "{online,offline,disabled}",
-     "offline and disabled only write meta.json (default: WANDB_MODE, or online)"},
-    {"deadline", "SECONDS", "for the upload (default: 600)"},
+    PATH_OPTION("run-dir", "BENCH",
+                "take wandb_run_url from BENCH/meta.json, and add the results to that file"),
+    TEXT_OPTION("wandb", "URL", "the W&B run"),
+    TEXT_OPTION("mlflow", "RUN_ID", "the MLflow run"),
+    TEXT_OPTION("artifact-name", "NAME", "instead of profiling-RUNID"),
+    FLAG_OPTION("raw", "also send other profilers' files, the command line and the host's name"),
+    FLAG_OPTION("dry-run", "show all that would be sent, and change nothing"),
+    CHOICE_OPTION("mode", "{online,offline,disabled}",
+                  "offline and disabled only write meta.json (default: WANDB_MODE, or online)",
+                  "online, offline, disabled"),
+    TEXT_OPTION("deadline", "SECONDS", "for the upload (default: 600)"),
     {0},
 };
 

@@ -1,5 +1,6 @@
 /* check: whether each file is a whole profile of a run that worked. */
 #include "base/units.h"
+#include "commands/commands.h"
 #include "query/file_status.h"
 
 enum { FILES, CLASSES };
@@ -79,7 +80,7 @@ static gtl_error *add_files(gtl_query *query, const struct query_results *result
 {
     static const char *const statuses[] = {
         [SEVERITY_INFO] = "ok", [SEVERITY_WARNING] = "warning", [SEVERITY_BAD] = "bad"};
-    gtl_table *table = &query->tables[FILES];
+    gtl_table *table = &query->tables.items[FILES];
     /* Where not all rows are shown, the bad ones come first. */
     bool is_by_severity = judged->count > query->rows_wanted;
     for (int severity = SEVERITY_BAD; severity >= (is_by_severity ? SEVERITY_INFO : SEVERITY_BAD);
@@ -110,11 +111,11 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     if (!error)
         error = add_files(query, results, &judged);
     if (!error) {
-        drop_judged_notes(results->notes, &query->tables[FILES], &names);
+        drop_judged_notes(results->notes, &query->tables.items[FILES], &names);
         error = count_classes(results, &judged, &classes);
     }
     if (!error)
-        error = add_classes(&query->tables[CLASSES], results, &classes);
+        error = add_classes(&query->tables.items[CLASSES], results, &classes);
     verdicts_free(&judged);
     tally_free(&classes);
     pool_free(&names);
@@ -135,8 +136,8 @@ static gtl_error *prepare(gtl_query *query)
                    NEED_LOG_UNITS | NEED_EVERY_FILE;
     query->reduce = reduce;
     query->finish = finish;
-    query_add_table(query, "rows", file_columns, COUNT_OF(file_columns))->layout =
-        LAYOUT_ALL_TABLES;
+    query->text_tables = CLASSES + 1;
+    query_add_table(query, "rows", file_columns, COUNT_OF(file_columns));
     query_add_table(query, "classes", class_columns, COUNT_OF(class_columns));
     return NULL;
 }
@@ -151,5 +152,5 @@ const struct analysis check_analysis = {
      "gputally check run.csv nvidia_smi.csv --format json\n"},
     NULL,
     0,
-    prepare,
+    .prepare = prepare,
 };

@@ -1,6 +1,6 @@
 /* devices: utilisation, memory, power, temperature and energy of each sampled GPU. */
+#include "commands/commands.h"
 #include "measure/readings.h"
-#include "query/analysis.h"
 
 #define REAL_COLUMN(name, unit, prominence) COLUMN(name, GTL_REAL, GTL_UNIT_##unit, prominence)
 
@@ -34,8 +34,6 @@ static const struct figure {
 
 #define OWN (FIRST_FIGURE + COUNT_OF(figures))
 #define DEVICE_WIDTH (OWN + 1)
-
-enum { DEVICES, TRENDS, HOSTS };
 
 static const struct column host_columns[] = {
     TEXT_COLUMN("file", SHOW_IF_VARIED),       TEXT_COLUMN("cpu_name", SHOW_ALWAYS),
@@ -117,16 +115,16 @@ static gtl_error *reduce_devices(struct view *view, const struct reading *readin
         if ((readings[i].device == NO_INDEX ||
              add_figures(profile, &readings[i], rows[readings[i].device])) &&
             readings[i].trend[0])
-            TRY(add_metric_row(view, &readings[i], &tallies[TRENDS]));
+            TRY(add_metric_row(view, &readings[i], &tallies[DEVICES_TRENDS]));
     for (size_t i = 0; i < profile->devices.count; i++)
-        CHECK_ALLOC(rows[i][SAMPLES] == UNKNOWN || tally_find(&tallies[DEVICES], rows[i]));
+        CHECK_ALLOC(rows[i][SAMPLES] == UNKNOWN || tally_find(&tallies[DEVICES_GPUS], rows[i]));
     int64_t host_duration = UNKNOWN;
     for (size_t i = 0; i < count; i++)
         host_duration = readings[i].device == NO_INDEX ? readings[i].duration : host_duration;
     const struct machine *host = &profile->host;
     CHECK_ALLOC(
         !host->cpu_count ||
-        tally_find(&tallies[HOSTS],
+        tally_find(&tallies[DEVICES_HOSTS],
                    (int64_t[]){view->file, host->cpu_name, host->architecture, host->cpu_count,
                                host->memory_bytes, host->driver, host_duration}));
     return NULL;
@@ -136,54 +134,137 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
 {
     struct reading *readings;
     size_t count;
-    if (query->is_subquery && !view->profile->is_log)
+    if (query_option(query, LOGS_ONLY) && !view->profile->is_log)
         return NULL;
     TRY(take_readings(view, &readings, &count));
     if (!view->profile->tracks.count && !view->profile->metric_summaries.count &&
         !is_recorded(&view->profile->host))
         notes_count(&view->profile->notes, NOTE_NO_SAMPLES, 1);
-    if (query->table_count > 1)
+    if (query->tables.count > 1)
         return reduce_devices(view, readings, count, tallies);
     for (size_t i = 0; i < count; i++)
         TRY(add_metric_row(view, &readings[i], tallies));
     return NULL;
 }
 
+static double figure_of(const int64_t *gpu, size_t figure)
+{
+    return cell_to_real(gpu[FIRST_FIGURE + figure]);
+}
+
+/*
+ * A job has the GPUs that a recording marks as its own, or else all. Of those, only the ones count
+ * whose load, memory or power was sampled; Nsight's SM activity alone says too little.
+ */
+static bool is_in_job(const int64_t *gpu, bool knows_own)
+{
+    bool is_sampled = false;
+    for (size_t i = 0; figures[i].statistic != ENERGY; i++)
+        is_sampled |= !isnan(figure_of(gpu, i));
+    return is_sampled && (!knows_own || gpu[OWN] == true);
+}
+
+/* Means are weighted by time, or by samples if a log has no times. Energy is added up. */
+static double pool_figure(const struct tally *gpus, bool knows_own, size_t figure, size_t weighing)
+{
+    enum statistic statistic = figures[figure].statistic;
+    double sum = 0;
+    double weights = 0;
+    double largest = NAN;
+    for (size_t i = 0; i < gpus->count; i++) {
+        const int64_t *gpu = tally_row(gpus, i);
+        if (!is_in_job(gpu, knows_own) || isnan(figure_of(gpu, figure)))
+            continue;
+        double weight = statistic == MEAN ? (double)gpu[weighing] : 1;
+        sum += figure_of(gpu, figure) * weight;
+        weights += weight;
+        largest = fmax(largest, figure_of(gpu, figure));
+    }
+    if (statistic == MAX || isnan(largest))
+        return largest;
+    return statistic == MEAN ? fmin(sum / weights, largest) : sum;
+}
+
+static gtl_error *add_gpus_and_job(gtl_table *tables, const struct query_results *results)
+{
+    const struct tally *gpus = &results->tallies[DEVICES_GPUS];
+    gtl_table *job = &tables[DEVICES_JOB];
+    bool knows_own = false;
+    int64_t count = 0, samples = UNKNOWN, duration = UNKNOWN;
+    size_t weighing = DURATION;
+    for (size_t i = 0; i < gpus->count; i++)
+        knows_own |= ((const int64_t *)tally_row(gpus, i))[OWN] == true;
+    for (size_t i = 0; i < gpus->count; i++) {
+        const int64_t *gpu = tally_row(gpus, i);
+        add_tally_cells(&tables[DEVICES_GPUS], results, gpu, DEVICE_WIDTH);
+        table_add_integer(&tables[DEVICES_GPUS], is_in_job(gpu, knows_own));
+        TRY(table_end_row(&tables[DEVICES_GPUS]));
+        if (!is_in_job(gpu, knows_own))
+            continue;
+        count++;
+        samples = max_i64(samples, gpu[SAMPLES]);
+        duration = max_i64(duration, gpu[DURATION]);
+        weighing = gpu[DURATION] > 0 ? weighing : SAMPLES;
+    }
+    /* A recording without GPUs still has a length. */
+    for (size_t row = 0; !count && row < gtl_table_row_count(&tables[DEVICES_HOSTS]); row++)
+        duration =
+            max_i64(duration, table_cell(&tables[DEVICES_HOSTS], row, "duration_ns").integer);
+    table_add_integer(job, count);
+    table_add_integer(job, samples);
+    table_add_integer(job, duration);
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        table_add_real(job, pool_figure(gpus, knows_own, i, weighing));
+    return table_end_row(job);
+}
+
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    for (size_t i = 0; i < query->table_count; i++) {
-        TRY(add_tally_rows(&query->tables[i], results, &results->tallies[i]));
-        TRY(table_sort_fully(&query->tables[i], NULL));
-    }
+    bool shows_all = query_option(query, "all");
+    for (size_t i = shows_all ? 0 : DEVICES_TRENDS; i < query->shapes.count; i++)
+        TRY(add_tally_rows(&query->tables.items[i], results, &results->tallies[i]));
+    if (!shows_all)
+        TRY(add_gpus_and_job(query->tables.items, results));
+    for (size_t i = 0; i < query->tables.count; i++)
+        TRY(table_sort_fully(&query->tables.items[i], NULL));
     return NULL;
 }
 
-gtl_table *add_devices_table(gtl_query *query, const char *name)
+static void add_figure_columns(gtl_table *table)
 {
-    gtl_table *table = query_add_table(query, name, device_columns, COUNT_OF(device_columns));
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         table_add_column(table, figures[i].column);
-    table_add_column(table, (struct column)FLAG_COLUMN("own", SHOW_IF_VARIED));
-    return table;
+}
+
+static void add_listed_table(gtl_query *query, const char *name, const struct column *columns,
+                             size_t count)
+{
+    query_add_keyed_tally(query, TALLY_LIST, query_add_table(query, name, columns, count), count);
 }
 
 static gtl_error *prepare(gtl_query *query)
 {
-    bool shows_all = query_option(query, "all");
     query->subject = SUBJECT_SAMPLES;
     query->takes_summaries = true;
-    /* The summary shows logs, but leaves a capture's own samples unread. */
-    query->needs = NEED_LOG_UNITS | (query->is_subquery ? 0 : PART_SAMPLES) |
-                   (shows_all ? PART_ALL_METRICS : 0);
+    query->needs = NEED_LOG_UNITS | (query_option(query, LOGS_ONLY) ? 0 : PART_SAMPLES);
     query->reduce = reduce;
     query->finish = finish;
-    if (!shows_all)
-        add_devices_table(query, "rows")->layout = LAYOUT_ALL_TABLES;
-    query_add_table(query, shows_all ? "rows" : "trends", metric_columns, COUNT_OF(metric_columns));
-    if (!shows_all)
-        query_add_table(query, "hosts", host_columns, COUNT_OF(host_columns));
-    for (size_t i = 0; i < query->table_count; i++)
-        query_add_tally(query, shape_of_columns(TALLY_LIST, &query->tables[i]));
+    if (query_option(query, "all")) {
+        query->needs |= PART_ALL_METRICS;
+        add_listed_table(query, "rows", metric_columns, COUNT_OF(metric_columns));
+        return NULL;
+    }
+    gtl_table *table = query_add_table(query, "rows", device_columns, COUNT_OF(device_columns));
+    add_figure_columns(table);
+    table_add_column(table, (struct column)FLAG_COLUMN("own", SHOW_IF_VARIED));
+    table_add_column(table, (struct column)FLAG_COLUMN("in_job", SHOW_ON_REQUEST));
+    query_add_keyed_tally(query, TALLY_LIST, table, DEVICE_WIDTH);
+    add_listed_table(query, "trends", metric_columns, COUNT_OF(metric_columns));
+    add_listed_table(query, "hosts", host_columns, COUNT_OF(host_columns));
+    table = query_add_table(query, "job", &(struct column)COUNT_COLUMN("gpus", SHOW_ALWAYS), 1);
+    table_add_columns(table, &device_columns[SAMPLES], FIRST_FIGURE - SAMPLES);
+    add_figure_columns(table);
+    query->text_tables = DEVICES_JOB;
     return NULL;
 }
 
@@ -196,7 +277,7 @@ const struct analysis devices_analysis = {
      "gputally devices nvidia_smi.csv\n"
      "gputally devices dmon.log --all --device 0\n"
      "gputally devices bare.csv --columns timestamp,utilization.gpu --gpus 4\n"},
-    (const gtl_option[]){{"all", NULL, "one row for every metric in the input"}, {0}},
+    (const gtl_option[]){FLAG_OPTION("all", "one row for every metric in the input"), {0}},
     SELECTOR(DEVICE) | SELECTOR(FROM) | SELECTOR(TO),
-    prepare,
+    .prepare = prepare,
 };

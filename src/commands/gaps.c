@@ -1,7 +1,8 @@
-/* gaps: gaps in which a whole device is idle, one by one or totalled. */
+/* The command `gaps` lists or totals the times in which a whole GPU is idle. */
 #include "base/sort.h"
+#include "commands/commands.h"
 #include "measure/host_activity.h"
-#include "query/analysis.h"
+#include "query/columns/columns.h"
 
 enum key {
     FILE_NAME,
@@ -115,7 +116,7 @@ static gtl_error *reduce_each(const gtl_query *query, struct view *view, struct 
 
 static gtl_error *finish_each(gtl_query *query, const struct query_results *results)
 {
-    gtl_table *table = &query->tables[0];
+    gtl_table *table = query_rows(query);
     TRY(add_tally_rows(table, results, &results->tallies[ROWS]));
     table->omitted = (size_t)tally_sum(&results->tallies[LEFT_OUT], 1);
     return table_sort_fully(table, "duration_ns");
@@ -153,7 +154,7 @@ static gtl_error *finish_totals(gtl_query *query, const struct query_results *re
 {
     const struct tally *tally = results->tallies;
     size_t key_count = tally->shape->key_count;
-    gtl_table *table = &query->tables[0];
+    gtl_table *table = query_rows(query);
     int64_t grand_total = tally_sum(tally, key_count);
     for (size_t i = 0; i < tally->count; i++) {
         const int64_t *row = tally_row(tally, i);
@@ -168,13 +169,9 @@ static gtl_error *add_key(gtl_query *query, struct slice name)
 {
     struct state *state = query->state;
     enum key key = 0;
-    while (key < KEY_COUNT && !slice_is(name, columns[key].name))
+    while (key + 1 < KEY_COUNT && !slice_is(name, columns[key].name))
         key++;
-    if (key == KEY_COUNT || key == START || key == DURATION)
-        return error_usage("--by takes cause, host_activity, host_operator, next_op, file, rank or "
-                           "device; not '%.*s'",
-                           SLICE_ARGS(name));
-    if (table_column(&query->tables[0], columns[key].name) != NO_INDEX)
+    if (table_column(query_rows(query), columns[key].name) != NO_INDEX)
         return NULL;
     if (key == ACTIVITY || key == OPERATOR) {
         if (state->host_key != NO_INDEX)
@@ -185,7 +182,7 @@ static gtl_error *add_key(gtl_query *query, struct slice name)
     state->keys[state->key_count++] = key;
     struct column column = columns[key];
     column.prominence = SHOW_ALWAYS;
-    table_add_column(&query->tables[0], column);
+    table_add_column(query_rows(query), column);
     return NULL;
 }
 
@@ -198,8 +195,8 @@ static gtl_error *prepare(gtl_query *query)
         query->needs |= PART_FRAMES | PART_FIRST_EVENT;
         query->reduce = reduce_each;
         query->finish = finish_each;
-        query_add_tally(query, shape_of_columns(
-                                   TALLY_LIST, query_add_table(query, "rows", columns, KEY_COUNT)));
+        query_add_keyed_tally(query, TALLY_LIST, query_add_table(query, "rows", columns, KEY_COUNT),
+                              KEY_COUNT);
         query_add_tally(query, SHAPE_OF(TALLY_GROUPS, count_shape));
         return NULL;
     }
@@ -212,16 +209,15 @@ static gtl_error *prepare(gtl_query *query)
     struct slice name;
     for (struct item_cursor names = {0}; query_next_item(query, "by", &names, &name);)
         TRY(add_key(query, name));
-    struct tally_shape shape = shape_of_columns(TALLY_DURATIONS, table);
-    shape_add(&shape, FOLD_SUM);
-    query_add_tally(query, shape);
+    query_add_keyed_tally(query, TALLY_DURATIONS, table, state->key_count);
+    query_add_cells(query, ROWS, &(int64_t){FOLD_SUM}, sizeof(int64_t));
     add_statistics_columns(table);
     return NULL;
 }
 
 const struct analysis gaps_analysis = {
     {"gaps", "when each GPU was idle, why, and what the host was doing",
-     "Spells in which a whole GPU is idle, longest first. The cause is host (the next operation "
+     "Gaps in which a whole GPU is idle, longest first. The cause is host (the next operation "
      "had "
      "not been launched), launch_latency (it had), sync (the host was waiting for the GPU) or "
      "unknown (the launch is not in the file).",
@@ -229,9 +225,9 @@ const struct analysis gaps_analysis = {
      "gputally gaps trace.json --by host_activity\n"
      "gputally gaps traces/ --by rank,cause\n"},
     (const gtl_option[]){
-        {"by", "LIST",
-         "total by cause, host_activity, host_operator, next_op, file, rank or device"},
+        CHOICES_OPTION("by", "total by ",
+                       "cause, host_activity, host_operator, next_op, file, rank, device"),
         {0}},
     ALL_SELECTORS,
-    prepare,
+    .prepare = prepare,
 };

@@ -1,178 +1,186 @@
-/* kernels, copies and calls: statistics of durations, grouped by any of their facets. */
+/* The commands `kernels`, `copies` and `calls` give statistics of durations, grouped by fields. */
 #include "base/pattern.h"
-#include "measure/sampled.h"
+#include "commands/commands.h"
+#include "query/columns/columns.h"
 #include "query/fields.h"
 
-#define FOR_KERNELS (1U << SUBJECT_KERNELS)
-#define FOR_COPIES (1U << SUBJECT_COPIES)
-#define FOR_OPS (FOR_KERNELS | FOR_COPIES)
-#define FOR_CALLS (1U << SUBJECT_CALLS)
+enum { GROUPS, METRIC_NAMES };
 
-static const struct grouping {
-    const char *key;
-    unsigned subjects;
-    const char *facets;
-} groupings[] = {
-    {"name", FOR_OPS | FOR_CALLS, "name"},
-    {"short_name", FOR_OPS, "short_name"},
-    {"class", FOR_KERNELS, "class"},
-    {"category", FOR_OPS, "category"},
-    {"config", FOR_KERNELS,
-     "grid block grid_x grid_y grid_z block_x block_y block_z registers shared_bytes"},
-    {"direction", FOR_COPIES, "direction"},
-    {"pageable", FOR_COPIES, "pageable"},
-    {"range", FOR_OPS, "range"},
-    {"operator", FOR_OPS, "operator shapes"},
-    {"file", FOR_OPS | FOR_CALLS, "file"},
-    {"rank", FOR_OPS | FOR_CALLS, "rank"},
-    {"device", FOR_OPS, "device"},
-    /* A stream's number means something only within one process and GPU. */
-    {"stream", FOR_OPS, "file rank pid device stream"},
-    {"thread", FOR_CALLS, "file rank pid thread"},
-};
-
-/* A tally's row is the keys, the other facets where the group agrees on them, then these,
- * and for kernels the cells of their metrics. */
+/*
+ * A tally's row has a cell for each label, then these sums, then a struct amount for each field
+ * that is added up or averaged, and for kernels the cells of their metrics.
+ */
 struct sums {
     int64_t total;
-    int64_t bytes;
-    int64_t timed_with_bytes; /* the duration of the copies whose size is known */
     struct summary_stats summary;
+    struct amount {
+        int64_t sum;
+        int64_t weight; /* the duration of the operations that have a value; UNKNOWN without any */
+    } amounts[];
 };
 
-static const struct sums sums_shape = {FOLD_SUM, FOLD_SUM_OF_KNOWN, FOLD_SUM, SUMMARY_STATS_FOLDS};
-
 struct state {
-    struct facet_list facets;
+    struct field_list
+        labels; /* the keys, then the texts that are shown if a group agrees on them */
     size_t key_count;
+    struct field_list amounts;
     struct metrics metrics;
 };
 
-static gtl_error *add_grouping(struct state *state, enum subject subject, struct slice key)
+static int64_t *metric_cells_of(const struct state *state, struct sums *sums)
 {
-    struct text known = {0};
-    for (size_t i = 0; i < COUNT_OF(groupings); i++) {
-        if (!(groupings[i].subjects >> subject & 1))
-            continue;
-        if (slice_is(key, groupings[i].key)) {
-            add_facets(&state->facets, subject, groupings[i].facets);
-            text_free(&known);
-            return NULL;
-        }
-        text_printf(&known, "%s%s", known.length ? ", " : "", groupings[i].key);
-    }
-    gtl_error *error =
-        error_usage("--by takes %s; not '%.*s'", text_string(&known), SLICE_ARGS(key));
-    text_free(&known);
-    return error;
+    return (int64_t *)(sums->amounts + state->amounts.count);
 }
 
-/* The sums of the group that an operation or call is in. `keys` is room for those of a row. */
-static ALWAYS_INLINE struct sums *find_group(const struct state *state, struct view *view,
-                                             struct tally *tally, int64_t *keys, size_t index)
+/* Finds or adds the group of an operation or call. `labels` is room for the labels of a row. */
+static ALWAYS_INLINE struct sums *find_group(const struct state *state,
+                                             const struct field_source *source, struct tally *tally,
+                                             int64_t *labels, size_t index)
 {
     for (size_t i = 0; i < state->key_count; i++)
-        keys[i] = state->facets.items[i]->get(view, index);
-    int64_t *row = tally_find(tally, keys);
-    for (size_t i = state->key_count; row && i < state->facets.count; i++)
-        fold_cell(FOLD_SAME_TEXT, &row[i], state->facets.items[i]->get(view, index));
-    return row ? (struct sums *)(row + state->facets.count) : NULL;
+        labels[i] = get_field(&state->labels.items[i], source, index);
+    int64_t *row = tally_find(tally, labels);
+    for (size_t i = state->key_count; row && i < state->labels.count; i++)
+        fold_cell(FOLD_SAME_TEXT, &row[i], get_field(&state->labels.items[i], source, index));
+    return row ? (struct sums *)(row + state->labels.count) : NULL;
 }
 
-/* A total has a name and a file, and no other facet. */
-static gtl_error *add_call_total(const struct state *state, const struct view *view,
-                                 struct tally *tally, const struct summary_row *total)
+/* A summary row has a name and a file, and no other field. */
+static gtl_error *add_call_summary(const struct state *state, const struct view *view,
+                                   struct tally *tally, int64_t *labels,
+                                   const struct summary_row *summary)
 {
-    int64_t cells[WIDEST_TALLY] = {0};
-    for (size_t i = 0; i < state->facets.count; i++) {
-        const char *facet = state->facets.items[i]->column.name;
-        cells[i] = same_string(facet, "name")   ? total->name
-                   : same_string(facet, "file") ? view->file
-                                                : UNKNOWN;
+    for (size_t i = 0; i < state->labels.count; i++) {
+        const char *field = state->labels.items[i].column.name;
+        labels[i] = same_string(field, "name")   ? summary->name
+                    : same_string(field, "file") ? view->file
+                                                 : UNKNOWN;
     }
-    int64_t *row = tally_find(tally, cells);
+    int64_t *row = tally_find(tally, labels);
     CHECK_ALLOC(row);
-    for (size_t i = state->key_count; i < state->facets.count; i++)
-        fold_cell(FOLD_SAME_TEXT, &row[i], cells[i]);
-    struct sums *sums = (struct sums *)(row + state->facets.count);
-    sums->total += total->time;
-    summary_stats_add(&sums->summary, total);
+    for (size_t i = state->key_count; i < state->labels.count; i++)
+        fold_cell(FOLD_SAME_TEXT, &row[i], labels[i]);
+    struct sums *sums = (struct sums *)(row + state->labels.count);
+    sums->total += summary->time;
+    summary_stats_add(&sums->summary, summary);
     return NULL;
 }
 
 static gtl_error *reduce_calls(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     const struct profile *profile = view->profile;
-    int64_t keys[WIDEST_TALLY] = {0};
+    const struct state *state = query->state;
+    struct field_source source = {.view = view};
+    int64_t *labels = arena_array(&view->arena, int64_t, state->labels.count);
+    CHECK_ALLOC(labels);
     for (size_t i = 0; i < profile->calls.count; i++) {
         int64_t duration = profile->calls.items[i].end - profile->calls.items[i].start;
         if (!call_is_selected(view, i))
             continue;
-        struct sums *sums = find_group(query->state, view, tallies, keys, i);
+        struct sums *sums = find_group(state, &source, tallies, labels, i);
         CHECK_ALLOC(sums && distribution_add(tally_durations(tallies, sums), duration));
         sums->total += duration;
     }
     for (size_t i = 0; i < profile->call_summaries.count; i++)
         if (summary_row_is_selected(view, &profile->call_summaries.items[i]))
-            TRY(add_call_total(query->state, view, tallies, &profile->call_summaries.items[i]));
+            TRY(add_call_summary(state, view, tallies, labels, &profile->call_summaries.items[i]));
     return NULL;
+}
+
+static bool is_integer_sum(const struct field *field)
+{
+    return field->aggregate == AGGREGATE_SUM && field->column.type == GTL_INTEGER;
+}
+
+static void add_amount(struct amount *amount, const struct field *field, int64_t value,
+                       int64_t time)
+{
+    if (value == UNKNOWN)
+        return;
+    double real = field->column.type == GTL_REAL ? cell_to_real(value) : (double)value;
+    bool is_mean = field->aggregate == AGGREGATE_MEAN;
+    time = max_i64(time, is_mean); /* so that a mean of operations without duration has a value */
+    fold_cell(FOLD_SUM_OF_KNOWN, &amount->weight, time);
+    if (is_integer_sum(field))
+        fold_cell(FOLD_SUM, &amount->sum, value);
+    else
+        add_to_real_cell(&amount->sum, is_mean ? real * (double)time : real);
 }
 
 static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     const struct profile *profile = view->profile;
     const struct state *state = query->state;
-    int64_t keys[WIDEST_TALLY] = {0};
+    struct field_source source = {.view = view};
     struct sampler sampler;
+    int64_t *labels = arena_array(&view->arena, int64_t, state->labels.count);
+    CHECK_ALLOC(labels);
     TRY(open_sampler(view, &state->metrics, &sampler));
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         if (!op_is_selected(view, i) || !op_is_about(op, query->subject))
             continue;
-        struct sums *sums = find_group(state, view, tallies, keys, i);
+        struct sums *sums = find_group(state, &source, tallies, labels, i);
         int64_t time = op_time(profile, i);
         CHECK_ALLOC(sums &&
                     (op->is_summary || distribution_add(tally_durations(tallies, sums), time)));
         if (op->is_summary)
             summary_stats_add(&sums->summary, &profile->op_summaries.items[i]);
         sums->total += time;
-        fold_cell(FOLD_SUM_OF_KNOWN, &sums->bytes, op->bytes);
-        sums->timed_with_bytes += op->bytes == UNKNOWN ? 0 : time;
-        sample_window(&sampler, op->device, op->start, op->end, 1, (int64_t *)(sums + 1));
+        for (size_t k = 0; k < state->amounts.count; k++)
+            add_amount(&sums->amounts[k], &state->amounts.items[k],
+                       get_field(&state->amounts.items[k], &source, i), time);
+        sample_window(&sampler, op->device, op->start, op->end, 1, metric_cells_of(state, sums));
     }
     for (size_t i = 0; state->metrics.count && i < profile->kernel_metrics.count; i++) {
         const struct kernel_metric *metric = &profile->kernel_metrics.items[i];
         if (!op_is_selected(view, metric->op) ||
             !op_is_about(&profile->ops.items[metric->op], query->subject))
             continue;
-        struct sums *sums = find_group(state, view, tallies, keys, metric->op);
+        struct sums *sums = find_group(state, &source, tallies, labels, metric->op);
         CHECK_ALLOC(sums);
-        add_kernel_metric(profile, &state->metrics, metric, (int64_t *)(sums + 1));
+        add_kernel_metric(profile, &state->metrics, metric, metric_cells_of(state, sums));
     }
-    return state->metrics.count ? tally_metrics(view, &state->metrics, tallies) : NULL;
+    return state->metrics.count ? tally_metric_names(view, &tallies[METRIC_NAMES]) : NULL;
+}
+
+/* A sum of bytes is followed by its rate. */
+static bool has_rate(const struct field *field)
+{
+    return same_string(field->column.name, "bytes");
+}
+
+static void add_amount_cells(gtl_table *table, const struct field *field, struct amount amount)
+{
+    bool is_known = amount.weight != UNKNOWN;
+    double divisor = field->aggregate == AGGREGATE_MEAN ? (double)amount.weight : 1;
+    if (is_integer_sum(field))
+        table_add_integer(table, is_known ? amount.sum : UNKNOWN);
+    else
+        table_add_real(table, is_known ? cell_to_real(amount.sum) / divisor : NAN);
+    if (has_rate(field))
+        table_add_real(table,
+                       amount.weight > 0 ? 1e9 * (double)amount.sum / (double)amount.weight : NAN);
 }
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     const struct state *state = query->state;
-    const struct tally *tally = results->tallies;
-    gtl_table *table = &query->tables[0];
-    int64_t grand_total = tally_sum(tally, state->facets.count);
-    TRY(check_metrics(query, &state->metrics, results));
+    const struct tally *tally = &results->tallies[GROUPS];
+    gtl_table *table = query_rows(query);
+    int64_t grand_total = tally_sum(tally, state->labels.count);
+    if (state->metrics.count)
+        TRY(check_metrics(query, &state->metrics, results, &results->tallies[METRIC_NAMES]));
     for (size_t index = 0; index < tally->count; index++) {
-        const int64_t *row = tally_row(tally, index);
-        const struct sums *sums = (const struct sums *)(row + state->facets.count);
-        add_tally_cells(table, results, row, state->facets.count);
+        int64_t *row = tally_row(tally, index);
+        struct sums *sums = (struct sums *)(row + state->labels.count);
+        add_tally_cells(table, results, row, state->labels.count);
         add_statistics(table, tally_durations(tally, row), &sums->summary, sums->total,
                        grand_total);
-        if (query->subject == SUBJECT_COPIES) {
-            table_add_integer(table, sums->bytes);
-            table_add_real(table, sums->timed_with_bytes
-                                      ? 1e9 * (double)sums->bytes / (double)sums->timed_with_bytes
-                                      : NAN);
-        }
+        for (size_t k = 0; k < state->amounts.count; k++)
+            add_amount_cells(table, &state->amounts.items[k], sums->amounts[k]);
         if (state->metrics.count)
-            add_metric_cells(table, &state->metrics, (const int64_t *)(sums + 1), UNKNOWN);
+            add_metric_cells(table, &state->metrics, metric_cells_of(state, sums), UNKNOWN);
         TRY(table_end_row(table));
     }
     return table_sort_fully(table, "total_ns");
@@ -201,46 +209,72 @@ static void choose_text_columns(gtl_table *table, size_t key_count, enum subject
     }
 }
 
+static void add_key(struct field_list *labels, struct slice key)
+{
+    struct field field;
+    for (size_t i = 0; field_at(labels->subject, i, &field); i++)
+        if (field.keys && any_pattern_matches(field.keys, key))
+            add_field(labels, &field);
+}
+
+static gtl_error *choose_fields(gtl_query *query, struct state *state)
+{
+    struct slice key;
+    struct field field;
+    TRY(list_fields(query->subject, 0, &query->arena, &state->labels));
+    TRY(list_fields(query->subject, 0, &query->arena, &state->amounts));
+    for (struct item_cursor keys = {0}; query_next_item(query, "by", &keys, &key);)
+        add_key(&state->labels, key);
+    if (!state->labels.count)
+        add_key(&state->labels, slice_of("name"));
+    state->key_count = state->labels.count;
+    for (size_t i = 0; field_at(query->subject, i, &field); i++)
+        if (field.places >> query->subject & 1)
+            add_field(field.aggregate == AGGREGATE_SAME_TEXT ? &state->labels : &state->amounts,
+                      &field);
+    return NULL;
+}
+
+static void add_amount_columns(gtl_query *query, const struct field *field)
+{
+    struct column column = field->column;
+    struct amount folds = {is_integer_sum(field) ? FOLD_SUM : FOLD_REAL_SUM, FOLD_SUM_OF_KNOWN};
+    column.type = is_integer_sum(field) ? GTL_INTEGER : GTL_REAL;
+    column.prominence = has_rate(field) ? SHOW_ALWAYS : column.prominence;
+    table_add_column(query_rows(query), column);
+    if (has_rate(field))
+        table_add_column(query_rows(query),
+                         (struct column)RATE_COLUMN("bytes_per_s", SHOW_IF_ROOM));
+    query_add_cells(query, GROUPS, &folds, sizeof folds);
+    query->needs |= field->needs;
+}
+
 static gtl_error *prepare(gtl_query *query, enum subject subject)
 {
+    static const struct sums sums_shape = {.total = FOLD_SUM, .summary = SUMMARY_STATS_FOLDS};
     struct state *state = query->state = arena_array(&query->arena, struct state, 1);
     CHECK_ALLOC(state);
-    struct slice key;
-    for (struct item_cursor keys = {0}; query_next_item(query, "by", &keys, &key);)
-        TRY(add_grouping(state, subject, key));
-    if (!state->facets.count)
-        add_facets(&state->facets, subject, "name");
-    state->key_count = state->facets.count;
-    add_facets(&state->facets, subject,
-               subject == SUBJECT_CALLS ? "name" : "name short_name class category");
-
     query->subject = subject;
     query->takes_summaries = true;
     query->needs = subject == SUBJECT_CALLS ? PART_CALLS : PART_OPS;
     query->reduce = subject == SUBJECT_CALLS ? reduce_calls : reduce_ops;
     query->finish = finish;
-    gtl_table *table = query_add_table(query, "rows", NULL, 0);
-    add_facet_columns(query, &state->facets);
-    choose_text_columns(table, state->key_count, subject);
-    add_statistics_columns(table);
-    if (subject == SUBJECT_COPIES) {
-        table_add_column(table, (struct column)BYTES_COLUMN("bytes", SHOW_ALWAYS));
-        table_add_column(table, (struct column)RATE_COLUMN("bytes_per_s", SHOW_IF_ROOM));
-    }
+    TRY(choose_fields(query, state));
 
-    struct tally_shape shape = {.kind = TALLY_DURATIONS};
-    for (size_t i = 0; i < state->facets.count; i++) {
-        bool is_text = state->facets.items[i]->column.type == GTL_TEXT;
-        shape_add(&shape, i >= state->key_count ? FOLD_SAME_TEXT
-                          : is_text             ? FOLD_TEXT_KEY
-                                                : FOLD_KEY);
-    }
-    shape_add_all(&shape, &sums_shape, sizeof sums_shape);
-    query_add_tally(query, shape);
-    if (subject == SUBJECT_KERNELS) {
-        TRY(prepare_metrics(query, &state->metrics));
-        shape_add_metrics(&query->shapes[0], &state->metrics);
-    }
+    gtl_table *table = query_add_table(query, "rows", NULL, 0);
+    query->needs |= add_field_columns(table, &state->labels);
+    choose_text_columns(table, state->key_count, subject);
+    query_add_keyed_tally(query, TALLY_DURATIONS, table, state->key_count);
+    for (size_t i = state->key_count; i < state->labels.count; i++)
+        query_add_cells(query, GROUPS, &(int64_t){FOLD_SAME_TEXT}, sizeof(int64_t));
+    add_statistics_columns(table);
+    query_add_cells(query, GROUPS, &sums_shape, sizeof sums_shape);
+    for (size_t i = 0; i < state->amounts.count; i++)
+        add_amount_columns(query, &state->amounts.items[i]);
+    if (subject != SUBJECT_KERNELS)
+        return NULL;
+    TRY(prepare_metrics(query, &state->metrics));
+    query_add_metric_cells(query, GROUPS, &state->metrics);
     return NULL;
 }
 
@@ -267,13 +301,13 @@ const struct analysis kernels_analysis = {
      "gputally kernels run.sqlite --by category\n"
      "gputally kernels run.sqlite --by short_name,config --match '*gemm*'\n"
      "gputally kernels traces/ --by rank,class -o classes.csv\n"},
-    (const gtl_option[]){{"by", "LIST",
-                          "group by name, short_name, class, category, config, range, operator, "
-                          "file, rank, device or stream"},
+    (const gtl_option[]){CHOICES_OPTION("by", "group by ",
+                                        "name, short_name, class, category, config, range, "
+                                        "operator, file, rank, device, stream"),
                          METRIC_OPTION,
                          {0}},
     ALL_SELECTORS,
-    prepare_kernels,
+    .prepare = prepare_kernels,
 };
 
 const struct analysis copies_analysis = {
@@ -282,12 +316,12 @@ const struct analysis copies_analysis = {
      "--by keys.",
      "gputally copies trace.json\n"
      "gputally copies run.sqlite --by direction,pageable\n"},
-    (const gtl_option[]){{"by", "LIST",
-                          "group by name, short_name, category, direction, pageable, range, "
-                          "operator, file, rank, device or stream"},
+    (const gtl_option[]){CHOICES_OPTION("by", "group by ",
+                                        "name, short_name, category, direction, pageable, range, "
+                                        "operator, file, rank, device, stream"),
                          {0}},
     ALL_SELECTORS,
-    prepare_copies,
+    .prepare = prepare_copies,
 };
 
 const struct analysis calls_analysis = {
@@ -296,7 +330,7 @@ const struct analysis calls_analysis = {
      "the calls that launched such work.",
      "gputally calls run.sqlite\n"
      "gputally calls trace.json --match '*Synchronize*' --by name,thread\n"},
-    (const gtl_option[]){{"by", "LIST", "group by name, file, rank or thread"}, {0}},
+    (const gtl_option[]){CHOICES_OPTION("by", "group by ", "name, file, rank, thread"), {0}},
     ALL_SELECTORS,
-    prepare_calls,
+    .prepare = prepare_calls,
 };

@@ -1,5 +1,5 @@
 /* metrics: the hardware counters that nvprof collected for each kernel. */
-#include "query/analysis.h"
+#include "commands/commands.h"
 
 static const struct column columns[] = {
     TEXT_COLUMN("file", SHOW_IF_VARIED),
@@ -18,7 +18,7 @@ static const struct column columns[] = {
 static gtl_error *list(gtl_query *query, struct view *view)
 {
     const struct profile *profile = view->profile;
-    gtl_table *table = &query->tables[0];
+    gtl_table *table = query_rows(query);
     notes_count(&view->profile->notes, NOTE_NO_KERNEL_METRICS, !profile->kernel_metrics.count);
     for (size_t i = 0; i < profile->kernel_metrics.count; i++) {
         const struct kernel_metric *metric = &profile->kernel_metrics.items[i];
@@ -58,5 +58,5 @@ const struct analysis metrics_analysis = {
     NULL,
     SELECTOR(DEVICE) | SELECTOR(MATCH) | SELECTOR(EXCLUDE) | SELECTOR(CATEGORY) |
         SELECTOR(EXCLUDE_CATEGORY),
-    prepare,
+    .prepare = prepare,
 };

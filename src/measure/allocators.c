@@ -130,17 +130,17 @@ gtl_error *open_locator(struct view *view, struct locator *locator)
     struct timeline_filter operators = {.roles = ROLE_BIT(ROLE_OPERATOR)};
     locator->view = view;
     TRY(build_timeline(view, (struct timeline_filter){.roles = ROLE_BIT(ROLE_USER_RANGE)},
-                       &locator->blocks));
+                       &locator->ranges));
     TRY(build_timeline(view, operators, &locator->any_operators));
     operators.except = "aten::empty*|aten::new_empty*|aten::resize*";
     return build_timeline(view, operators, &locator->operators);
 }
 
-string_id block_of_event(const struct locator *locator, const struct memory_event *event)
+string_id range_of_event(const struct locator *locator, const struct memory_event *event)
 {
-    string_id name = timeline_name_at(&locator->blocks, event->thread, event->time);
+    string_id name = timeline_name_at(&locator->ranges, event->thread, event->time);
     return name ? name
-                : timeline_name_at(&locator->blocks, view_adopter(locator->view, event->thread),
+                : timeline_name_at(&locator->ranges, view_adopter(locator->view, event->thread),
                                    event->time);
 }
 

@@ -57,11 +57,11 @@ void note_memory_limits(const struct view *view, const struct allocators *alloca
 /* Tells in which block and operator a memory event happened. */
 struct locator {
     const struct view *view;
-    struct timeline blocks;
+    struct timeline ranges;
     struct timeline operators; /* those that do more than allocate */
     struct timeline any_operators;
 };
 
 gtl_error *open_locator(struct view *view, struct locator *locator);
-string_id block_of_event(const struct locator *locator, const struct memory_event *event);
+string_id range_of_event(const struct locator *locator, const struct memory_event *event);
 string_id operator_of_event(const struct locator *locator, const struct memory_event *event);

@@ -1,5 +1,6 @@
 #include "measure/range_usage.h"
 
+#include "base/number.h"
 #include "base/range_max.h"
 #include "base/sort.h"
 
@@ -16,14 +17,6 @@ static bool window_before(const void *a, const void *b, const void *context)
     const struct window *right = b;
     (void)context;
     return left->group != right->group ? left->group < right->group : left->start < right->start;
-}
-
-void set_usage_folds(struct usage *shape)
-{
-    for (size_t i = 0; i < LOGGED_METRIC_COUNT; i++)
-        shape->of[i] = (struct metric_usage){FOLD_REAL_SUM, FOLD_SUM, FOLD_MAX};
-    shape->disk_change = FOLD_SUM_OF_KNOWN;
-    shape->inexact = FOLD_SUM;
 }
 
 /* From the last sample before the window to the first after it. */
@@ -45,15 +38,18 @@ static void add_window(const struct logged_track *logged, int64_t start, int64_t
             continue;
         struct integral integral = curve_over(curve, &window);
         struct metric_usage *of = &usage->of[i];
-        fold_cell(FOLD_REAL_SUM, &of->sum, real_to_cell(integral.sum));
+        add_to_real_cell(&of->sum, integral.sum);
         of->time += integral.covered;
         of->peak = max_i64(of->peak, peak_over(&logged->peaks[i], logged->track, &window));
         usage->inexact +=
             (i <= LOGGED_UTIL || i == LOGGED_CPU) && is_poorly_sampled(curve, integral, length);
     }
     usage->inexact += is_within_slow_sample(logged->track, &window);
-    if (logged->disk_used)
-        fold_cell(FOLD_SUM_OF_KNOWN, &usage->disk_change, disk_change(logged, &window));
+    int64_t change = logged->disk_used ? disk_change(logged, &window) : UNKNOWN;
+    if (change != UNKNOWN)
+        usage->disk_change =
+            (int64_t)((uint64_t)change +
+                      (usage->disk_change == UNKNOWN ? 0 : (uint64_t)usage->disk_change));
 }
 
 /* Windows of one group that overlap count once. */
@@ -162,98 +158,4 @@ gtl_error *measure_usage(struct view *view, const struct member *members, size_t
         TRY(error);
     }
     return NULL;
-}
-
-void add_energy_columns(gtl_query *query)
-{
-    static const struct column columns[] = {
-        {"energy_j", GTL_REAL, GTL_UNIT_JOULES, SHOW_ALWAYS, .is_sampled = true},
-        {"power_mean_w", GTL_REAL, GTL_UNIT_WATTS, SHOW_ALWAYS, .is_sampled = true},
-        {"util_mean_pct", GTL_REAL, GTL_UNIT_PERCENT, SHOW_ALWAYS, .is_sampled = true},
-    };
-    table_add_columns(&query->tables[0], columns, COUNT_OF(columns));
-    query->needs |= NEED_LOGS;
-}
-
-static double peak_of(const struct usage *usage, enum logged_metric metric)
-{
-    int64_t peak = usage->of[metric].peak;
-    return peak == UNKNOWN ? NAN : (double)peak / (metric == LOGGED_AVAILABLE ? -1000 : 1000);
-}
-
-static double mean_of(const struct usage *usage, enum logged_metric metric)
-{
-    const struct metric_usage *of = usage ? &usage->of[metric] : NULL;
-    if (!of || !of->time)
-        return NAN;
-    double mean = cell_to_real(of->sum) / (double)of->time;
-    /* Rounding must not part the mean of a steady value from its peak. */
-    return fabs(mean - peak_of(usage, metric)) < 1e-12 * fabs(mean) ? peak_of(usage, metric) : mean;
-}
-
-int64_t add_energy_cells(gtl_table *table, const struct usage *usage)
-{
-    double power = mean_of(usage, LOGGED_POWER);
-    table_add_real(table,
-                   usage && !isnan(power) ? cell_to_real(usage->of[LOGGED_POWER].sum) / 1e9 : NAN);
-    table_add_real(table, power);
-    table_add_real(table, mean_of(usage, LOGGED_UTIL));
-    for (size_t i = 0; usage && i < LOGGED_METRIC_COUNT; i++)
-        if (usage->of[i].time)
-            return usage->inexact > 0;
-    return UNKNOWN;
-}
-
-#define FIGURE(name, unit, prominence, metric, is_peak)                                            \
-    {                                                                                              \
-        {name, GTL_REAL, GTL_UNIT_##unit, SHOW_##prominence, .is_sampled = true}, LOGGED_##metric, \
-            is_peak                                                                                \
-    }
-
-static const struct figure {
-    struct column column;
-    enum logged_metric metric;
-    bool is_peak;
-} figures[] = {
-    FIGURE("power_max_w", WATTS, ON_REQUEST, POWER, true),
-    FIGURE("util_max_pct", PERCENT, ON_REQUEST, UTIL, true),
-    FIGURE("mem_used_mean_bytes", BYTES, ON_REQUEST, MEMORY_USED, false),
-    FIGURE("mem_used_max_bytes", BYTES, ON_REQUEST, MEMORY_USED, true),
-    FIGURE("temperature_mean_c", CELSIUS, ON_REQUEST, TEMPERATURE, false),
-    FIGURE("temperature_max_c", CELSIUS, ON_REQUEST, TEMPERATURE, true),
-    FIGURE("sm_clock_mean_mhz", NONE, ON_REQUEST, SM_CLOCK, false),
-    FIGURE("sm_clock_max_mhz", NONE, ON_REQUEST, SM_CLOCK, true),
-    FIGURE("sm_active_mean_pct", PERCENT, ON_REQUEST, SM_ACTIVE, false),
-    FIGURE("sm_active_max_pct", PERCENT, ON_REQUEST, SM_ACTIVE, true),
-    FIGURE("cpu_mean_pct", PERCENT, IF_ROOM, CPU, false),
-    FIGURE("cpu_max_pct", PERCENT, ON_REQUEST, CPU, true),
-    FIGURE("rss_mean_bytes", BYTES, ON_REQUEST, RSS, false),
-    FIGURE("rss_max_bytes", BYTES, IF_ROOM, RSS, true),
-    FIGURE("uss_mean_bytes", BYTES, ON_REQUEST, USS, false),
-    FIGURE("uss_max_bytes", BYTES, ON_REQUEST, USS, true),
-    FIGURE("system_cpu_mean_pct", PERCENT, ON_REQUEST, SYSTEM_CPU, false),
-    FIGURE("system_cpu_max_pct", PERCENT, ON_REQUEST, SYSTEM_CPU, true),
-    FIGURE("system_available_mean_bytes", BYTES, ON_REQUEST, AVAILABLE, false),
-    FIGURE("system_available_min_bytes", BYTES, ON_REQUEST, AVAILABLE, true),
-};
-
-void add_usage_columns(gtl_query *query)
-{
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        table_add_column(&query->tables[0], figures[i].column);
-    table_add_column(&query->tables[0],
-                     (struct column)BYTES_COLUMN("disk_change_bytes", SHOW_ON_REQUEST));
-}
-
-void add_usage_cells(gtl_table *table, const struct usage *usage)
-{
-    for (const struct figure *figure = figures; figure < figures + COUNT_OF(figures); figure++) {
-        double value = mean_of(usage, figure->metric);
-        /* Power that is fitted to a counter can lie above every sample. */
-        if (usage && figure->is_peak && !isnan(value))
-            value =
-                fmax(peak_of(usage, figure->metric), figure->metric == LOGGED_POWER ? value : NAN);
-        table_add_real(table, value);
-    }
-    table_add_integer(table, usage ? usage->disk_change : UNKNOWN);
 }

@@ -1,47 +1,36 @@
-/* Time-weighted means of sampled metrics over GPU work, as columns that any analysis can add. */
+/* This file averages sampled GPU metrics, such as SM activity, over the time of some GPU work. */
 #pragma once
 
-#include "query/analysis.h"
-#include "view/curve.h"
+#include "view/view.h"
 
-#define MOST_METRICS 24
-
-#define METRIC_OPTION                                                                          \
-    {                                                                                          \
-        "metric", "LIST", "also the mean of these sampled metrics, as in sm_issue,tensor,dram" \
-    }
-
-/* Those of one query: SM activity, then what --metric adds. */
+/* The metrics that a query shows, by our names for them. */
 struct metrics {
-    const char *names[MOST_METRICS];
+    const char **names;
     size_t count;
-    size_t tally; /* of the metrics that the inputs have */
 };
 
-/* Adds the columns to the query's first table, and a tally. */
-gtl_error *prepare_metrics(gtl_query *query, struct metrics *metrics);
-/* The same for a listing whose state starts with its metrics; it also arranges the check below. */
-gtl_error *prepare_metrics_of_listing(gtl_query *query);
-/* Fails if a metric that was asked for is in no input. */
-gtl_error *check_metrics(const gtl_query *query, const struct metrics *metrics,
-                         const struct query_results *results);
-
-/* The sums behind one row's means are so many cells, which may be part of a tally's row. */
+/*
+ * A row's means are built up in so many cells, which may be part of a tally's row: for each metric
+ * its integral and the time that samples covered, and then a count of the inexact windows.
+ */
 static inline size_t metric_cells(const struct metrics *metrics)
 {
     return 2 * metrics->count + 1;
 }
 
-void shape_add_metrics(struct tally_shape *shape, const struct metrics *metrics);
-/* `cells` may be NULL, for no samples. `is_approximate` is for other sampled cells, or UNKNOWN. */
-void add_metric_cells(gtl_table *table, const struct metrics *metrics, const int64_t *cells,
-                      int64_t is_approximate);
+static inline size_t inexact_cell(const struct metrics *metrics)
+{
+    return 2 * metrics->count;
+}
+
+/* Whether a metric's name is the one that the user asked for, who may leave out the unit. */
+bool is_metric(const char *name, const char *wanted);
 
 struct sampled_device {
-    struct curve curves[MOST_METRICS]; /* without samples where the device lacks the metric */
-    int64_t *starts;                   /* of its operations, each array in order */
+    int64_t *starts; /* of its operations; both arrays are sorted */
     int64_t *ends;
     size_t op_count;
+    struct curve curves[]; /* by metric; empty where the device lacks it */
 };
 
 struct sampler {
@@ -52,13 +41,9 @@ struct sampler {
 
 /* In the view's arena. */
 gtl_error *open_sampler(struct view *view, const struct metrics *metrics, struct sampler *sampler);
-/* Records which metrics the profile has, for check_metrics. */
-gtl_error *tally_metrics(const struct view *view, const struct metrics *metrics,
-                         struct tally *tallies);
-
-/* Adds to `cells` a window of a device in which `own_ops` operations are the row's own. */
+/* Adds a window of a device to `cells`. `own_ops` of the operations in it belong to the row. */
 void sample_window(const struct sampler *sampler, uint32_t device, int64_t start, int64_t end,
                    int64_t own_ops, int64_t *cells);
-/* Adds a metric that a profiler measured for a kernel. It is weighted by launches, not by time. */
+/* Adds a counter that a profiler measured for a kernel. It is weighted by launches, not by time. */
 void add_kernel_metric(const struct profile *profile, const struct metrics *metrics,
                        const struct kernel_metric *metric, int64_t *cells);

@@ -1,12 +1,7 @@
 /* The steps of a program: its profiler steps, or the ranges that --per names. */
 #pragma once
 
-#include "query/analysis.h"
-
-#define PER_OPTION                                                                \
-    {                                                                             \
-        "per", "RANGE", "the ranges that are your steps (default: " STEP_NAME ")" \
-    }
+#include "view/view.h"
 
 struct step {
     int64_t start;
@@ -37,10 +32,3 @@ gtl_error *find_steps(struct view *view, const char *pattern, struct steps *step
 /* The selected step in which something starts, or NO_INDEX. A thread without any has its leader's.
  */
 uint32_t step_at(const struct steps *steps, uint32_t thread, int64_t time);
-
-/* The names that --per could have meant, for check_per_option. */
-struct tally_shape step_names_shape(void);
-gtl_error *tally_step_names(const struct view *view, const struct steps *steps, const char *pattern,
-                            struct tally *names);
-gtl_error *check_per_option(const char *pattern, const struct query_results *results,
-                            const struct tally *names);

@@ -1,16 +1,20 @@
 /*
- * What an analysis is. Its `prepare` reads the query's options, declares the tables, and chooses
- * one of two kinds:
+ * This folder is the interface between commands and the run that drives them. A query is one
+ * analysis with its options. The analysis's `prepare` reads the options, declares the tables, and
+ * chooses one of two ways to work:
  *
- * - An aggregate declares tallies. `reduce` fills them from one profile, on any thread or machine;
- *   the run merges them; `finish` turns the result into tables.
- * - A listing has `list`, which is given each profile in turn and adds rows to the first table.
- *   It may have the other two as well, for checks that need every profile.
+ * - An aggregate declares tallies (tally.h). `reduce` fills them from one profile, on any thread or
+ *   machine; the run merges them; `finish` turns the merged tallies into tables.
+ * - A listing has `list`, which is given each profile in turn and adds rows to the first table. It
+ *   may have `reduce` and `finish` as well, for checks that need every profile.
  *
- * Either kind may make a document instead of tables, and then has no table but a writer.
+ * Either may make a document instead of tables, and then writes to the query's `writer`.
+ * fields.h describes the columns of single events, and columns/ the other shared columns.
  */
 #pragma once
 
+#include "base/options.h"
+#include "base/table.h"
 #include "query/reduction.h"
 #include "view/view.h"
 
@@ -28,15 +32,29 @@ enum subject {
     SUBJECT_EVENTS /* of every kind, though names are those of GPU work */
 };
 
-#define MOST_TABLES 5
-#define MOST_TALLIES 4
+/* The formats in which an analysis can be written. */
+struct output_formats {
+    const char *names; /* those that help shows, as in "json, json.gz, sqlite" */
+    const struct named_format {
+        const char *name; /* also an extension */
+        enum gtl_format format;
+    } * list;         /* the default first; ends in one without a name */
+    bool is_readable; /* the output can be an input, so it may lie among the inputs */
+};
 
 struct analysis {
     gtl_analysis about;
     const gtl_option *options; /* ends in one without a name; or NULL */
     unsigned selectors;        /* those that make sense */
     gtl_error *(*prepare)(gtl_query *query);
+    /* As in "QUERY INPUT...", if a command line gives the first option before the inputs. */
+    const char *operands;
+    const struct output_formats *output_formats; /* of a document; NULL for tables */
 };
+
+/* A finished query's tables as they are to be printed; see write/writer.h. */
+struct page;
+struct printout;
 
 /* How the run was asked for, to repeat in suggested commands. */
 struct invocation_words {
@@ -89,6 +107,8 @@ struct query_results {
     size_t file_count;
 };
 
+#define DEFAULT_TEXT_ROWS 20
+
 struct setting {
     const char *option;
     const char *value;
@@ -98,8 +118,9 @@ struct gtl_query {
     const struct analysis *analysis;
     VEC(struct setting) settings;
     bool is_prepared;
-    bool is_subquery;   /* another query builds on it, and the user does not see it */
-    size_t rows_wanted; /* only so many first rows are shown; SIZE_MAX for all */
+    bool is_out_of_memory; /* a table or tally could not be added; query_prepare then fails */
+    size_t rows_wanted;    /* only so many first rows are shown; SIZE_MAX for all */
+    VEC(size_t) shown;     /* the columns that --show chose; empty without it */
     struct arena arena;
 
     /* Set by `prepare`. */
@@ -113,12 +134,17 @@ struct gtl_query {
     gtl_error *(*reduce)(const gtl_query *query, struct view *view, struct tally *tallies);
     gtl_error *(*finish)(gtl_query *query, const struct query_results *results);
     gtl_error *(*list)(gtl_query *query, struct view *view);
-    gtl_table tables[MOST_TABLES];
-    size_t table_count;
-    struct tally_shape shapes[MOST_TALLIES];
-    size_t tally_count;
-    VEC(gtl_query *) sources; /* queries whose results `finish` builds on; owned */
-    bool wants_base;          /* its first source is also to be answered for the inputs of --base */
+    VEC(gtl_table) tables;
+    gtl_table spare_table; /* what query_add_table returns when it is out of memory */
+    VEC(struct tally_shape) shapes;
+    VEC(gtl_query *) subqueries; /* whose results `finish` builds on; owned */
+    bool wants_base; /* the first subquery is also to be answered for the inputs of --base */
+    /* How the tables are printed for people. The defaults are a grid of the first 20 rows. */
+    size_t text_rows;
+    size_t text_tables; /* so many are shown, up to the first that is empty */
+    void (*render_text)(const struct page *page, const struct printout *printout);
+    /* If set, Markdown is for people too, and is cut to `text_rows`. */
+    void (*render_markdown)(const struct page *page, const struct printout *printout);
     void (*free_state)(gtl_query *query);
 
     /* Set by the run. */
@@ -144,20 +170,41 @@ struct item_cursor {
 bool query_next_item(const gtl_query *query, const char *option, struct item_cursor *cursor,
                      struct slice *item);
 
-/* The first is always called "rows". */
+size_t query_item_count(const gtl_query *query, const char *option);
+
+/* The first table is always called "rows". A table moves when another is added. */
 gtl_table *query_add_table(gtl_query *query, const char *name, const struct column *columns,
                            size_t count);
+/* Adds a table with the columns of one of a subquery's. */
+void query_add_table_like(gtl_query *query, const char *name, const gtl_table *other);
+
+static inline gtl_table *query_rows(gtl_query *query)
+{
+    return query->tables.count ? query->tables.items : &query->spare_table;
+}
+
+/* The shape is copied. */
 void query_add_tally(gtl_query *query, struct tally_shape shape);
-/* Asks for another aggregate to be finished before this one. */
-gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis);
-/* Like that, but the caller sets it up and then calls query_prepare. */
-gtl_error *query_open_source(gtl_query *query, const struct analysis *analysis, gtl_query **source);
+/* Adds a tally with a key for each of the first `key_count` columns of `table`. */
+void query_add_keyed_tally(gtl_query *query, enum tally_kind kind, const gtl_table *table,
+                           size_t key_count);
+/* Appends cells to a tally's rows, and returns their rules to fill in; NULL when out of memory. */
+int64_t *query_widen_tally(gtl_query *query, size_t tally, size_t cells);
+/* The same, with the rules from a struct of `size` bytes. */
+void query_add_cells(gtl_query *query, size_t tally, const void *folds, size_t size);
+
+/*
+ * Asks another aggregate, which is then finished before this one. It gets `flag`, unless that is
+ * NULL, and this query's values of `options`, which `|` separates.
+ */
+gtl_error *query_add_subquery(gtl_query *query, const struct analysis *analysis, const char *flag,
+                              const char *options);
 /* Takes all values of the options in `names`, which `|` separates. */
 gtl_error *query_copy_settings(gtl_query *query, const gtl_query *from, const char *names);
 
-static inline const gtl_table *source_table(const gtl_query *query, size_t source)
+static inline gtl_table *subquery_table(const gtl_query *query, size_t subquery, size_t table)
 {
-    return &query->sources.items[source]->tables[0];
+    return &query->subqueries.items[subquery]->tables.items[table];
 }
 
 static inline void add_text_cell(gtl_table *table, const struct query_results *results,
@@ -176,10 +223,6 @@ void add_tally_cells(gtl_table *table, const struct query_results *results, cons
 gtl_error *add_tally_rows(gtl_table *table, const struct query_results *results,
                           const struct tally *tally);
 
-/* For queries that show the results of those analyses. */
-void add_findings_table(gtl_query *query, const char *name);
-gtl_table *add_devices_table(gtl_query *query, const char *name);
-
 /* Whether a profile holds only totals of what the query needs the events of. */
 bool query_lacks_timeline(const gtl_query *query, const struct view *view);
 
@@ -195,8 +238,11 @@ static inline bool op_is_about(const struct gpu_op *op, enum subject subject)
                                       : subject != SUBJECT_COPIES || op->kind > OP_GRAPH;
 }
 
-/* Fails if `value` is missing for an option that takes one, or given for a flag. */
-gtl_error *check_option_value(const gtl_option *option, const char *value);
+static inline enum role role_of_subject(enum subject subject)
+{
+    return subject == SUBJECT_OPERATORS ? ROLE_OPERATOR : ROLE_USER_RANGE;
+}
+
 /* The usage error for an option that `analysis`, or any if NULL, does not have. */
 RETURNS_ERROR gtl_error *unknown_option(const struct analysis *analysis, const char *name);
 
@@ -211,8 +257,3 @@ enum run_option {
     RUN_OPTION_COUNT
 };
 extern const gtl_option run_options[RUN_OPTION_COUNT];
-
-extern const struct analysis summary_analysis, kernels_analysis, copies_analysis, calls_analysis,
-    events_analysis, ranges_analysis, memory_analysis, gaps_analysis, ranks_analysis,
-    findings_analysis, devices_analysis, metrics_analysis, check_analysis, features_analysis,
-    sql_analysis, export_analysis, diff_analysis, report_analysis;

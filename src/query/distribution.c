@@ -1,7 +1,6 @@
 #include "query/distribution.h"
 
 #include "base/sort.h"
-#include "query/tally.h"
 
 static bool has_smaller_value(const void *a, const void *b, const void *context)
 {
@@ -71,89 +70,4 @@ void distribution_free(struct distribution *distribution)
     vec_free(&distribution->loose);
     vec_free(&distribution->counts);
     vec_free(&distribution->pairs);
-}
-
-static int64_t value_at(const struct value_count *pairs, int64_t position)
-{
-    for (; position >= pairs->count; pairs++)
-        position -= pairs->count;
-    return pairs->value;
-}
-
-void add_statistics_columns(gtl_table *table)
-{
-    static const struct column columns[] = {
-        COUNT_COLUMN("count", SHOW_ALWAYS),        NS_COLUMN("total_ns", SHOW_ALWAYS),
-        PERCENT_COLUMN("percent", SHOW_ALWAYS),    REAL_NS_COLUMN("mean_ns", SHOW_IF_ROOM),
-        REAL_NS_COLUMN("median_ns", SHOW_IF_WIDE), NS_COLUMN("min_ns", SHOW_IF_WIDE),
-        NS_COLUMN("max_ns", SHOW_IF_WIDE),         REAL_NS_COLUMN("stddev_ns", SHOW_IF_WIDE),
-    };
-    table_add_columns(table, columns, COUNT_OF(columns));
-}
-
-void summary_stats_add(struct summary_stats *summary, const struct summary_row *total)
-{
-    bool is_single = total->count == 1 && total->time != UNKNOWN;
-    summary->totals++;
-    summary->untimed_totals += total->time == UNKNOWN;
-    summary->count += total->count;
-    summary->time += max_i64(total->time, 0);
-    fold_cell(FOLD_MIN, &summary->min, total->min);
-    fold_cell(FOLD_MAX, &summary->max, total->max);
-    summary->median = real_to_cell(is_single ? (double)total->time : total->median);
-    summary->stddev = real_to_cell(is_single ? 0 : total->stddev);
-}
-
-struct statistics {
-    int64_t count;
-    int128 sum;
-    int64_t min;
-    int64_t max;
-    double median;
-    double stddev;
-};
-
-static struct statistics statistics_of(const struct value_count *pairs, size_t distinct)
-{
-    struct statistics all = {0, 0, UNKNOWN, UNKNOWN, NAN, NAN};
-    if (!distinct)
-        return all;
-    for (size_t i = 0; i < distinct; i++) {
-        all.count += pairs[i].count;
-        all.sum += (int128)pairs[i].value * pairs[i].count;
-    }
-    double mean = (double)all.sum / (double)all.count;
-    double squares = 0;
-    for (size_t i = 0; i < distinct; i++)
-        squares += (double)pairs[i].count * pow((double)pairs[i].value - mean, 2);
-    all.min = pairs[0].value;
-    all.max = pairs[distinct - 1].value;
-    all.median =
-        ((double)value_at(pairs, (all.count - 1) / 2) + (double)value_at(pairs, all.count / 2)) / 2;
-    all.stddev = all.count > 1 ? sqrt(squares / (double)(all.count - 1)) : 0;
-    return all;
-}
-
-void add_statistics(gtl_table *table, const struct distribution *distribution,
-                    const struct summary_stats *summary, int64_t total, int64_t grand_total)
-{
-    struct statistics all = statistics_of(distribution->pairs.items, distribution->pairs.count);
-    bool is_timed = !summary || !summary->untimed_totals;
-    if (summary && summary->totals) {
-        bool is_alone = summary->totals == 1 && !all.count;
-        all.count += summary->count;
-        all.sum += summary->time;
-        fold_cell(FOLD_MIN, &all.min, summary->min);
-        fold_cell(FOLD_MAX, &all.max, summary->max);
-        all.median = is_alone ? cell_to_real(summary->median) : NAN;
-        all.stddev = is_alone ? cell_to_real(summary->stddev) : NAN;
-    }
-    table_add_integer(table, all.count);
-    table_add_integer(table, is_timed ? total : UNKNOWN);
-    table_add_real(table, is_timed ? percent_of(total, grand_total) : NAN);
-    table_add_real(table, is_timed ? (double)all.sum / (double)all.count : NAN);
-    table_add_real(table, all.median);
-    table_add_integer(table, all.min);
-    table_add_integer(table, all.max);
-    table_add_real(table, all.stddev);
 }

@@ -1,14 +1,25 @@
 #include "query/fields.h"
 
-#include <assert.h>
-
-#define OP (&view->profile->ops.items[index])
-#define CALL (&view->profile->calls.items[index])
-#define GETTER(name, value)                              \
-    static int64_t name(struct view *view, size_t index) \
-    {                                                    \
-        return value;                                    \
+/* A getter is one expression, written with the short names below. */
+#define GETTER(name, value)                                                           \
+    static int64_t name(const struct field *field, const struct field_source *source, \
+                        size_t index)                                                 \
+    {                                                                                 \
+        (void)field, (void)index;                                                     \
+        return value;                                                                 \
     }
+#define VIEW (source->view)
+#define PROFILE (source->view->profile)
+#define OP (&PROFILE->ops.items[index])
+#define LAUNCH op_launch(VIEW, index)
+#define CALL (&PROFILE->calls.items[index])
+#define LAUNCHED (&source->launched[index])
+#define FIRST_OP (&PROFILE->ops.items[LAUNCHED->first_op])
+#define RANGE_INDEX (source->occurrences[index].range)
+#define RANGE (&PROFILE->ranges.items[RANGE_INDEX])
+#define NEST (&VIEW->nests[RANGE_INDEX])
+#define WORK (&source->work[index])
+#define IS_USER_RANGE (range_role(&VIEW->roles, RANGE) == ROLE_USER_RANGE)
 
 static string_id constant(struct view *view, const char *text)
 {
@@ -23,172 +34,277 @@ static string_id dimensions(struct view *view, const int64_t sizes[3])
     return sizes[0] == UNKNOWN ? 0 : constant(view, text);
 }
 
+/* Work without a launch in the file is told apart from work launched outside every range. */
 static string_id owner_name(struct view *view, size_t op, enum role role)
 {
     const struct range *owner = op_owner(view, op, role);
+    if (!op_launch(view, op))
+        return constant(view, UNATTRIBUTED);
     return owner ? range_name(&view->roles, owner) : 0;
 }
 
-static int64_t file_name(struct view *view, size_t index)
+static string_id shapes_of(const struct range *range)
 {
-    (void)index;
-    return view->file;
+    return range && range->kind == RANGE_OPERATOR ? range->detail : 0;
 }
 
-static int64_t op_shapes(struct view *view, size_t index)
+static int64_t id_of(const struct view *view, uint32_t range)
 {
-    const struct range *owner = op_owner(view, index, ROLE_OPERATOR);
-    return owner && owner->kind == RANGE_OPERATOR ? owner->detail : 0;
+    return range == NO_INDEX ? UNKNOWN : view->ranges_before + range + 1;
 }
 
-/* Work without a launch in the file is told apart from work launched outside every range. */
-static int64_t op_range(struct view *view, size_t index)
+static int64_t failures_in(const struct field_source *source, const struct range *range)
 {
-    return op_launch(view, index) ? owner_name(view, index, ROLE_USER_RANGE)
-                                  : constant(view, UNATTRIBUTED);
+    int64_t count = source->allocators.count ? 0 : UNKNOWN;
+    for (size_t i = 0; i < source->allocators.count; i++)
+        if (source->allocators.items[i].process == PROFILE->threads.items[range->thread].process)
+            count += failures_between(&source->allocators.items[i], range->start, range->end);
+    return count;
 }
 
-static int64_t op_operator(struct view *view, size_t index)
-{
-    return op_launch(view, index) ? owner_name(view, index, ROLE_OPERATOR)
-                                  : constant(view, UNATTRIBUTED);
-}
-
-static int64_t op_launch_latency(struct view *view, size_t index)
-{
-    const struct api_call *call = op_launch(view, index);
-    return call ? launch_latency(call, OP) : UNKNOWN;
-}
-
-GETTER(op_process_rank, op_rank(view->profile, OP))
-GETTER(op_pid, view->profile->processes.items[OP->process].pid)
-GETTER(op_device, device_number(view->profile, OP->device))
+GETTER(file_name, VIEW->file)
+GETTER(op_process_rank, op_rank(PROFILE, OP))
+GETTER(op_pid, PROFILE->processes.items[OP->process].pid)
+GETTER(op_device, device_number(PROFILE, OP->device))
 GETTER(op_stream, OP->stream)
-GETTER(op_kind, constant(view, op_kind_name(OP->kind)))
-GETTER(op_name, op_label(view, index)->name)
-GETTER(op_short_name, op_label(view, index)->short_name)
-GETTER(op_class, op_label(view, index)->class_name)
-GETTER(op_category, op_label(view, index)->category)
-GETTER(op_start, view_time(view, OP->start))
+GETTER(op_kind, constant(VIEW, op_kind_name(OP->kind)))
+GETTER(op_name, op_label(VIEW, index)->name)
+GETTER(op_short_name, op_label(VIEW, index)->short_name)
+GETTER(op_class, op_label(VIEW, index)->class_name)
+GETTER(op_category, op_label(VIEW, index)->category)
+GETTER(op_start, view_time(VIEW, OP->start))
+GETTER(op_end, view_time(VIEW, OP->end))
 GETTER(op_duration, OP->end - OP->start)
 GETTER(op_correlation, OP->correlation)
-GETTER(op_launch_start,
-       op_launch(view, index) ? view_time(view, op_launch(view, index)->start) : UNKNOWN)
-GETTER(op_launch_duration, op_launch(view, index)
-                               ? op_launch(view, index)->end - op_launch(view, index)->start
-                               : UNKNOWN)
-GETTER(op_grid, dimensions(view, op_config(view->profile, OP)->grid))
-GETTER(op_grid_x, op_config(view->profile, OP)->grid[0])
-GETTER(op_grid_y, op_config(view->profile, OP)->grid[1])
-GETTER(op_grid_z, op_config(view->profile, OP)->grid[2])
-GETTER(op_block, dimensions(view, op_config(view->profile, OP)->block))
-GETTER(op_block_x, op_config(view->profile, OP)->block[0])
-GETTER(op_block_y, op_config(view->profile, OP)->block[1])
-GETTER(op_block_z, op_config(view->profile, OP)->block[2])
-GETTER(op_registers, op_config(view->profile, OP)->registers)
-GETTER(op_shared, op_config(view->profile, OP)->shared_bytes)
-GETTER(op_static_shared, op_config(view->profile, OP)->static_shared_bytes)
-GETTER(op_dynamic_shared, op_config(view->profile, OP)->dynamic_shared_bytes)
+GETTER(op_launch_start, LAUNCH ? view_time(VIEW, LAUNCH->start) : UNKNOWN)
+GETTER(op_launch_duration, LAUNCH ? LAUNCH->end - LAUNCH->start : UNKNOWN)
+GETTER(op_launch_latency, LAUNCH ? launch_latency(LAUNCH, OP) : UNKNOWN)
+GETTER(op_grid, dimensions(VIEW, op_config(PROFILE, OP)->grid))
+GETTER(op_block, dimensions(VIEW, op_config(PROFILE, OP)->block))
+GETTER(op_config_value, ((const int64_t *)op_config(PROFILE, OP))[field->argument])
+GETTER(op_static_shared, op_config(PROFILE, OP)->static_shared_bytes)
+GETTER(op_dynamic_shared, op_config(PROFILE, OP)->dynamic_shared_bytes)
 GETTER(op_bytes, OP->bytes)
-GETTER(op_direction, constant(view, direction_name(OP->direction)))
+GETTER(op_direction, constant(VIEW, direction_name(OP->direction)))
 GETTER(op_pageable, OP->is_pageable)
+GETTER(op_owner_name, owner_name(VIEW, index, field->argument))
+GETTER(op_owner_id, id_of(VIEW, VIEW->ownership.innermost[field->argument][index]))
+GETTER(op_shapes, shapes_of(op_owner(VIEW, index, ROLE_OPERATOR)))
 
-static const struct facet op_facets[] = {
-    {TEXT_COLUMN("file", SHOW_IF_VARIED), 0, file_name},
-    {ID_COLUMN("rank", SHOW_IF_VARIED), 0, op_process_rank},
-    {ID_COLUMN("pid", SHOW_IF_VARIED), 0, op_pid},
-    {ID_COLUMN("device", SHOW_IF_VARIED), 0, op_device},
-    {ID_COLUMN("stream", SHOW_ALWAYS), 0, op_stream},
-    {TEXT_COLUMN("kind", SHOW_ON_REQUEST), 0, op_kind},
-    {TEXT_COLUMN("name", SHOW_ON_REQUEST), 0, op_name},
-    {TEXT_COLUMN("short_name", SHOW_ALWAYS), 0, op_short_name},
-    {TEXT_COLUMN("class", SHOW_ON_REQUEST), 0, op_class},
-    {TEXT_COLUMN("category", SHOW_IF_ROOM), 0, op_category},
-    {TIME_COLUMN("start_ns", SHOW_ALWAYS), NEED_TIME_ZERO, op_start},
-    {NS_COLUMN("duration_ns", SHOW_ALWAYS), 0, op_duration},
-    {ID_COLUMN("correlation", SHOW_ON_REQUEST), 0, op_correlation},
-    {TIME_COLUMN("launch_start_ns", SHOW_ON_REQUEST), PART_LAUNCHES | NEED_TIME_ZERO,
-     op_launch_start},
-    {NS_COLUMN("launch_duration_ns", SHOW_ON_REQUEST), PART_LAUNCHES, op_launch_duration},
-    {NS_COLUMN("launch_latency_ns", SHOW_IF_WIDE), PART_LAUNCHES, op_launch_latency},
-    {TEXT_COLUMN("grid", SHOW_ALWAYS), 0, op_grid},
-    {ID_COLUMN("grid_x", SHOW_ON_REQUEST), 0, op_grid_x},
-    {ID_COLUMN("grid_y", SHOW_ON_REQUEST), 0, op_grid_y},
-    {ID_COLUMN("grid_z", SHOW_ON_REQUEST), 0, op_grid_z},
-    {TEXT_COLUMN("block", SHOW_ALWAYS), 0, op_block},
-    {ID_COLUMN("block_x", SHOW_ON_REQUEST), 0, op_block_x},
-    {ID_COLUMN("block_y", SHOW_ON_REQUEST), 0, op_block_y},
-    {ID_COLUMN("block_z", SHOW_ON_REQUEST), 0, op_block_z},
-    {ID_COLUMN("registers", SHOW_ON_REQUEST), 0, op_registers},
-    {BYTES_COLUMN("shared_bytes", SHOW_ON_REQUEST), 0, op_shared},
-    {BYTES_COLUMN("static_shared_bytes", SHOW_ON_REQUEST), 0, op_static_shared},
-    {BYTES_COLUMN("dynamic_shared_bytes", SHOW_ON_REQUEST), 0, op_dynamic_shared},
-    {BYTES_COLUMN("bytes", SHOW_IF_WIDE), 0, op_bytes},
-    {TEXT_COLUMN("direction", SHOW_ALWAYS), 0, op_direction},
-    {FLAG_COLUMN("pageable", SHOW_ALWAYS), 0, op_pageable},
-    {TEXT_COLUMN("range", SHOW_IF_WIDE), NEED_OWNERS, op_range},
-    {TEXT_COLUMN("operator", SHOW_IF_WIDE), NEED_OWNERS, op_operator},
-    {TEXT_COLUMN("shapes", SHOW_ALWAYS), NEED_OWNERS | PART_SHAPES, op_shapes},
+#define LABEL(name, prominence, getter)                                              \
+    {                                                                                \
+        TEXT_COLUMN(name, prominence), getter, IN_LISTINGS | IN_KERNELS | IN_COPIES, \
+            .keys = (name), .aggregate = AGGREGATE_SAME_TEXT                         \
+    }
+#define CONFIG(column, member, key)                                              \
+    {                                                                            \
+        column, op_config_value, IN_LISTINGS,                                    \
+            .keys = "config", .trace_key = (key),                                \
+            .argument = offsetof(struct launch_config, member) / sizeof(int64_t) \
+    }
+#define TIMED_LAUNCH (PART_LAUNCHES | NEED_TIME_ZERO)
+
+/* A stream's number means something only within one process and GPU, so its key brings those. */
+static const struct field op_fields[] = {
+    {TEXT_COLUMN("file", SHOW_IF_VARIED), file_name, IN_LISTINGS, .keys = "file|stream"},
+    {ID_COLUMN("rank", SHOW_IF_VARIED), op_process_rank, IN_LISTINGS, .keys = "rank|stream"},
+    {ID_COLUMN("pid", SHOW_IF_VARIED), op_pid, IN_LISTINGS, .keys = "stream"},
+    {ID_COLUMN("device", SHOW_IF_VARIED), op_device, IN_LISTINGS, .keys = "device|stream",
+     .trace_key = "device"},
+    {ID_COLUMN("stream", SHOW_ALWAYS), op_stream, IN_LISTINGS, .keys = "stream",
+     .trace_key = "stream"},
+    {TEXT_COLUMN("kind", SHOW_ON_REQUEST), op_kind, .places = IN_LISTINGS},
+    LABEL("name", SHOW_ON_REQUEST, op_name),
+    LABEL("short_name", SHOW_ALWAYS, op_short_name),
+    LABEL("class", SHOW_ON_REQUEST, op_class),
+    LABEL("category", SHOW_IF_ROOM, op_category),
+    {TIME_COLUMN("start_ns", SHOW_ALWAYS), op_start, IN_LISTINGS, .needs = NEED_TIME_ZERO},
+    {NS_COLUMN("duration_ns", SHOW_ALWAYS), op_duration, .places = IN_LISTINGS},
+    {ID_COLUMN("correlation", SHOW_ON_REQUEST), op_correlation, IN_LISTINGS,
+     .trace_key = "correlation"},
+    {TIME_COLUMN("launch_start_ns", SHOW_ON_REQUEST), op_launch_start, IN_LISTINGS,
+     .needs = TIMED_LAUNCH},
+    {NS_COLUMN("launch_duration_ns", SHOW_ON_REQUEST), op_launch_duration, IN_LISTINGS,
+     .needs = PART_LAUNCHES},
+    {NS_COLUMN("launch_latency_ns", SHOW_IF_WIDE), op_launch_latency, IN_LISTINGS,
+     .needs = PART_LAUNCHES},
+    {TEXT_COLUMN("grid", SHOW_ALWAYS), op_grid, .keys = "config"},
+    {TEXT_COLUMN("block", SHOW_ALWAYS), op_block, .keys = "config"},
+    CONFIG(ID_COLUMN("grid_x", SHOW_ON_REQUEST), grid[0], NULL),
+    CONFIG(ID_COLUMN("grid_y", SHOW_ON_REQUEST), grid[1], NULL),
+    CONFIG(ID_COLUMN("grid_z", SHOW_ON_REQUEST), grid[2], NULL),
+    CONFIG(ID_COLUMN("block_x", SHOW_ON_REQUEST), block[0], NULL),
+    CONFIG(ID_COLUMN("block_y", SHOW_ON_REQUEST), block[1], NULL),
+    CONFIG(ID_COLUMN("block_z", SHOW_ON_REQUEST), block[2], NULL),
+    CONFIG(ID_COLUMN("registers", SHOW_ON_REQUEST), registers, "registers per thread"),
+    CONFIG(BYTES_COLUMN("shared_bytes", SHOW_ON_REQUEST), shared_bytes, "shared memory"),
+    {BYTES_COLUMN("static_shared_bytes", SHOW_ON_REQUEST), op_static_shared, IN_LISTINGS,
+     .trace_key = "static shared memory"},
+    {BYTES_COLUMN("dynamic_shared_bytes", SHOW_ON_REQUEST), op_dynamic_shared, IN_LISTINGS,
+     .trace_key = "dynamic shared memory"},
+    {BYTES_COLUMN("bytes", SHOW_IF_WIDE), op_bytes, IN_LISTINGS | IN_COPIES,
+     .aggregate = AGGREGATE_SUM, .trace_key = "bytes"},
+    {TEXT_COLUMN("range", SHOW_IF_WIDE), op_owner_name, IN_LISTINGS, NEED_OWNERS, "range",
+     .argument = ROLE_USER_RANGE},
+    {TEXT_COLUMN("operator", SHOW_IF_WIDE), op_owner_name, IN_LISTINGS, NEED_OWNERS, "operator",
+     .argument = ROLE_OPERATOR},
+    {TEXT_COLUMN("shapes", SHOW_ALWAYS), op_shapes, 0, NEED_OWNERS | PART_SHAPES,
+     .keys = "operator"},
+    {TEXT_COLUMN("direction", SHOW_ON_REQUEST), op_direction, IN_LISTINGS, .keys = "direction",
+     .trace_key = "direction"},
+    {FLAG_COLUMN("pageable", SHOW_ON_REQUEST), op_pageable, IN_LISTINGS, .keys = "pageable",
+     .trace_key = "pageable"},
+    {TIME_COLUMN("end_ns", SHOW_ON_REQUEST), op_end, IN_LISTINGS, .needs = NEED_TIME_ZERO},
+    {ID_COLUMN("range_id", SHOW_ON_REQUEST), op_owner_id, IN_LISTINGS, NEED_OWNERS,
+     .argument = ROLE_USER_RANGE},
+    {ID_COLUMN("operator_id", SHOW_ON_REQUEST), op_owner_id, IN_LISTINGS, NEED_OWNERS,
+     .argument = ROLE_OPERATOR},
 };
 
-GETTER(call_rank, thread_process(view->profile, CALL->thread)->rank)
-GETTER(call_pid, thread_process(view->profile, CALL->thread)->pid)
-GETTER(call_thread, view->profile->threads.items[CALL->thread].tid)
+GETTER(call_rank, thread_process(PROFILE, CALL->thread)->rank)
+GETTER(call_pid, thread_process(PROFILE, CALL->thread)->pid)
+GETTER(call_thread, PROFILE->threads.items[CALL->thread].tid)
 GETTER(call_name, CALL->name)
-GETTER(call_start, view_time(view, CALL->start))
+GETTER(call_start, view_time(VIEW, CALL->start))
+GETTER(call_end, view_time(VIEW, CALL->end))
 GETTER(call_duration, CALL->end - CALL->start)
 GETTER(call_correlation, CALL->correlation)
+GETTER(call_gpu_ops, LAUNCHED->count)
+GETTER(call_gpu_total, LAUNCHED->total)
+GETTER(call_gpu_name, LAUNCHED->count ? op_label(VIEW, LAUNCHED->first_op)->short_name : 0)
+GETTER(call_gpu_start, LAUNCHED->count ? view_time(VIEW, FIRST_OP->start) : UNKNOWN)
+GETTER(call_latency, LAUNCHED->count ? launch_latency(CALL, FIRST_OP) : UNKNOWN)
 
-static const struct facet call_facets[] = {
-    {TEXT_COLUMN("file", SHOW_IF_VARIED), 0, file_name},
-    {ID_COLUMN("rank", SHOW_IF_VARIED), 0, call_rank},
-    {ID_COLUMN("pid", SHOW_IF_VARIED), 0, call_pid},
-    {ID_COLUMN("thread", SHOW_IF_VARIED), 0, call_thread},
-    {TEXT_COLUMN("name", SHOW_ALWAYS), 0, call_name},
-    {TIME_COLUMN("start_ns", SHOW_ALWAYS), NEED_TIME_ZERO, call_start},
-    {NS_COLUMN("duration_ns", SHOW_ALWAYS), 0, call_duration},
-    {ID_COLUMN("correlation", SHOW_IF_WIDE), 0, call_correlation},
+static const struct field call_fields[] = {
+    {TEXT_COLUMN("file", SHOW_IF_VARIED), file_name, IN_LISTINGS, .keys = "file|thread"},
+    {ID_COLUMN("rank", SHOW_IF_VARIED), call_rank, IN_LISTINGS, .keys = "rank|thread"},
+    {ID_COLUMN("pid", SHOW_IF_VARIED), call_pid, IN_LISTINGS, .keys = "thread"},
+    {ID_COLUMN("thread", SHOW_IF_VARIED), call_thread, IN_LISTINGS, .keys = "thread"},
+    {TEXT_COLUMN("name", SHOW_ALWAYS), call_name, IN_LISTINGS | IN_CALLS, .keys = "name",
+     .aggregate = AGGREGATE_SAME_TEXT},
+    {TIME_COLUMN("start_ns", SHOW_ALWAYS), call_start, IN_LISTINGS, .needs = NEED_TIME_ZERO},
+    {NS_COLUMN("duration_ns", SHOW_ALWAYS), call_duration, .places = IN_LISTINGS},
+    {ID_COLUMN("correlation", SHOW_IF_WIDE), call_correlation, .places = IN_LISTINGS},
+    {COUNT_COLUMN("gpu_ops", SHOW_IF_WIDE), call_gpu_ops, IN_LISTINGS, .needs = PART_LAUNCHES},
+    {NS_COLUMN("gpu_ns", SHOW_IF_WIDE), call_gpu_total, IN_LISTINGS, .needs = PART_LAUNCHES},
+    {TEXT_COLUMN("gpu_name", SHOW_IF_ROOM), call_gpu_name, IN_LISTINGS, .needs = PART_LAUNCHES},
+    {TIME_COLUMN("gpu_start_ns", SHOW_ON_REQUEST), call_gpu_start, IN_LISTINGS,
+     .needs = TIMED_LAUNCH},
+    {NS_COLUMN("launch_latency_ns", SHOW_ALWAYS), call_latency, IN_LISTINGS,
+     .needs = PART_LAUNCHES},
+    {TIME_COLUMN("end_ns", SHOW_ON_REQUEST), call_end, IN_LISTINGS, .needs = NEED_TIME_ZERO},
 };
 
-static const struct facet *facet_named(enum subject subject, struct slice name)
+GETTER(range_label, range_name(&VIEW->roles, RANGE))
+GETTER(range_domain, RANGE->domain)
+GETTER(range_rank, thread_process(PROFILE, RANGE->thread)->rank)
+GETTER(range_pid, thread_process(PROFILE, RANGE->thread)->pid)
+GETTER(range_thread, PROFILE->threads.items[RANGE->thread].tid)
+GETTER(range_depth, NEST->depth)
+GETTER(range_occurrence, source->occurrences[index].number)
+GETTER(range_start, view_time(VIEW, RANGE->start))
+GETTER(range_end, view_time(VIEW, RANGE->end))
+GETTER(range_duration, RANGE->end - RANGE->start)
+GETTER(range_self, NEST->self)
+GETTER(range_operator_time, IS_USER_RANGE ? NEST->operator_time : UNKNOWN)
+GETTER(range_gpu_ops, WORK->ops)
+GETTER(range_gpu_total, WORK->total)
+GETTER(range_gpu_busy, WORK->busy)
+GETTER(range_gpu_start, WORK->ops ? view_time(VIEW, WORK->first) : UNKNOWN)
+GETTER(range_gpu_span, WORK->ops ? WORK->last - WORK->first : UNKNOWN)
+GETTER(range_failures, failures_in(source, RANGE))
+GETTER(range_is_open, RANGE->is_open)
+GETTER(range_shapes, shapes_of(RANGE))
+GETTER(range_id, id_of(VIEW, RANGE_INDEX))
+GETTER(range_parent_id, id_of(VIEW, NEST->parent))
+GETTER(range_kind, constant(VIEW, IS_USER_RANGE ? "range" : "operator"))
+
+#define IN_BOTH (IN_LISTINGS | IN_MEMORY)
+
+static const struct field range_fields[] = {
+    {TEXT_COLUMN("name", SHOW_ALWAYS), range_label, .places = IN_BOTH},
+    {TEXT_COLUMN("domain", SHOW_IF_WIDE), range_domain, .places = IN_BOTH},
+    {TEXT_COLUMN("file", SHOW_IF_VARIED), file_name, .places = IN_BOTH},
+    {ID_COLUMN("rank", SHOW_IF_VARIED), range_rank, .places = IN_BOTH},
+    {ID_COLUMN("thread", SHOW_ON_REQUEST), range_thread, .places = IN_BOTH},
+    {ID_COLUMN("depth", SHOW_ON_REQUEST), range_depth, IN_BOTH, .needs = NEED_NESTING},
+    {ID_COLUMN("occurrence", SHOW_ALWAYS), range_occurrence, .places = IN_BOTH},
+    {TIME_COLUMN("start_ns", SHOW_IF_ROOM), range_start, IN_BOTH, .needs = NEED_TIME_ZERO},
+    {NS_COLUMN("duration_ns", SHOW_IF_ROOM), range_duration, .places = IN_BOTH},
+    {NS_COLUMN("self_ns", SHOW_ON_REQUEST), range_self, IN_LISTINGS, .needs = NEED_NESTING},
+    {NS_COLUMN("op_cpu_ns", SHOW_IF_WIDE), range_operator_time, IN_LISTINGS, .needs = NEED_NESTING},
+    {COUNT_COLUMN("gpu_ops", SHOW_IF_ROOM), range_gpu_ops, IN_LISTINGS, .needs = NEED_OWNERS},
+    {NS_COLUMN("gpu_ns", SHOW_IF_WIDE), range_gpu_total, IN_LISTINGS, .needs = NEED_OWNERS},
+    {NS_COLUMN("gpu_busy_ns", SHOW_ALWAYS), range_gpu_busy, IN_LISTINGS, .needs = NEED_OWNERS},
+    {TIME_COLUMN("gpu_start_ns", SHOW_ON_REQUEST), range_gpu_start, IN_LISTINGS,
+     .needs = NEED_OWNERS | NEED_TIME_ZERO},
+    {NS_COLUMN("gpu_span_ns", SHOW_IF_ROOM), range_gpu_span, IN_LISTINGS, .needs = NEED_OWNERS},
+    {COUNT_COLUMN("oom_count", SHOW_IF_VARIED), range_failures, IN_LISTINGS, .needs = PART_MEMORY},
+    {FLAG_COLUMN("open", SHOW_IF_VARIED), range_is_open, .places = IN_LISTINGS},
+    {TEXT_COLUMN("shapes", SHOW_IF_WIDE), range_shapes, IN_LISTINGS, .needs = PART_SHAPES},
+    {TIME_COLUMN("end_ns", SHOW_ON_REQUEST), range_end, IN_LISTINGS, .needs = NEED_TIME_ZERO},
+    {ID_COLUMN("pid", SHOW_ON_REQUEST), range_pid, .places = IN_LISTINGS},
+    {ID_COLUMN("id", SHOW_ON_REQUEST), range_id, .places = IN_LISTINGS},
+    {ID_COLUMN("parent_id", SHOW_ON_REQUEST), range_parent_id, IN_LISTINGS, .needs = NEED_NESTING},
+    {TEXT_COLUMN("kind", SHOW_ON_REQUEST), range_kind, .places = IN_LISTINGS},
+};
+
+bool field_at(enum subject subject, size_t index, struct field *field)
 {
-    const struct facet *facets = subject == SUBJECT_CALLS ? call_facets : op_facets;
-    size_t count = subject == SUBJECT_CALLS ? COUNT_OF(call_facets) : COUNT_OF(op_facets);
-    size_t i = 0;
-    while (i < count && !slice_is(name, facets[i].column.name))
-        i++;
-    assert(i < count);
-    return &facets[i];
+    bool is_op = subject <= SUBJECT_COPIES;
+    const struct field *fields = is_op                      ? op_fields
+                                 : subject == SUBJECT_CALLS ? call_fields
+                                                            : range_fields;
+    size_t count = is_op                      ? COUNT_OF(op_fields)
+                   : subject == SUBJECT_CALLS ? COUNT_OF(call_fields)
+                                              : COUNT_OF(range_fields);
+    if (index < count)
+        *field = fields[index];
+    return index < count;
 }
 
-void add_facets(struct facet_list *list, enum subject subject, const char *names)
+gtl_error *list_fields(enum subject subject, unsigned places, struct arena *arena,
+                       struct field_list *list)
 {
-    struct slice name;
-    for (struct slice rest = slice_of(names); slice_split(&rest, ' ', &name);) {
-        const struct facet *facet = facet_named(subject, name);
-        size_t i = 0;
-        while (i < list->count && list->items[i] != facet)
-            i++;
-        list->items[i] = facet;
-        list->count += i == list->count;
-    }
+    struct field field;
+    size_t count = 0;
+    while (field_at(subject, count, &field))
+        count++;
+    *list = (struct field_list){subject, arena_array(arena, struct field, count), 0};
+    CHECK_ALLOC(list->items);
+    for (size_t i = 0; field_at(subject, i, &field); i++)
+        if (field.places & places)
+            list->items[list->count++] = field;
+    return NULL;
 }
 
-void add_facet_columns(gtl_query *query, const struct facet_list *list)
+void add_field(struct field_list *list, const struct field *field)
 {
+    for (size_t i = 0; i < list->count; i++)
+        if (same_string(list->items[i].column.name, field->column.name))
+            return;
+    list->items[list->count++] = *field;
+}
+
+unsigned add_field_columns(gtl_table *table, const struct field_list *list)
+{
+    unsigned needs = 0;
     for (size_t i = 0; i < list->count; i++) {
-        table_add_column(&query->tables[0], list->items[i]->column);
-        query->needs |= list->items[i]->needs;
+        table_add_column(table, list->items[i].column);
+        needs |= list->items[i].needs;
     }
+    return needs;
 }
 
-void add_facet_cells(gtl_table *table, const struct facet_list *list, struct view *view,
-                     size_t index)
+void add_field_cells(gtl_table *table, const struct field_list *list,
+                     const struct field_source *source, size_t index)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        int64_t value = list->items[i]->get(view, index);
-        if (list->items[i]->column.type == GTL_TEXT)
-            table_add_text(table, profile_string(view->profile, (string_id)value));
+    for (const struct field *field = list->items; field < list->items + list->count; field++) {
+        int64_t value = get_field(field, source, index);
+        if (field->column.type == GTL_TEXT)
+            table_add_text(table, profile_string(PROFILE, (string_id)value));
+        else if (field->column.type == GTL_REAL)
+            table_add_real(table, value == UNKNOWN ? NAN : cell_to_real(value));
         else
             table_add_integer(table, value);
     }

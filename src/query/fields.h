@@ -1,28 +1,85 @@
-/* The facts about one GPU operation or API call that listings show and totals group by. */
+/*
+ * A field is one fact about a GPU operation, an API call or a range. Each is declared once, in
+ * fields.c. `events`, `ranges --each`, the keys and sums of `kernels`, the SQL tables and the
+ * arguments of an export all go through those declarations, so they cannot disagree.
+ */
 #pragma once
 
+#include "measure/allocators.h"
+#include "measure/occurrences.h"
+#include "measure/range_work.h"
 #include "query/analysis.h"
 
 /* Stands for the range or operator of work whose launch is not in the file. */
 #define UNATTRIBUTED "(unattributed)"
 
-struct facet {
-    struct column column;
-    unsigned needs;
-    /* Of the operation or call with this index. Text is given as a string id of the profile. */
-    int64_t (*get)(struct view *view, size_t index);
+/* Where a field appears without being asked for. */
+enum place {
+    IN_KERNELS = 1 << SUBJECT_KERNELS, /* these three are totals, so the field needs an aggregate */
+    IN_COPIES = 1 << SUBJECT_COPIES,
+    IN_CALLS = 1 << SUBJECT_CALLS,
+    IN_LISTINGS = 1 << 16, /* `events` or `ranges --each`, and SQL */
+    IN_MEMORY = 1 << 17,   /* `memory --each` */
 };
 
-struct facet_list {
-    const struct facet *items[48];
+/* How the values of several events make one row of totals. Unknown values are left out. */
+enum aggregate {
+    AGGREGATE_NONE,
+    AGGREGATE_SAME_TEXT, /* the text if all agree; else null */
+    AGGREGATE_SUM,
+    AGGREGATE_MEAN, /* weighted by duration */
+};
+
+/* The operations of one API call. */
+struct launched {
+    uint32_t count;
+    uint32_t first_op;
+    int64_t total;
+};
+
+/* What getters read from. Operations need only the view; listing.c fills the rest. */
+struct field_source {
+    struct view *view;
+    const struct launched *launched;      /* by call */
+    const struct occurrence *occurrences; /* a range's index is its position among these */
+    const struct work *work;              /* by the same index */
+    struct allocators allocators;
+};
+
+struct field {
+    struct column column;
+    /* Gives text as a string id of the profile, and a real number as its bits. */
+    int64_t (*get)(const struct field *field, const struct field_source *source, size_t index);
+    unsigned places;
+    unsigned needs;   /* of enum part and enum need */
+    const char *keys; /* the --by keys that group by it, with `|` between them; or NULL */
+    enum aggregate aggregate;
+    const char *trace_key; /* its argument in an exported trace; or NULL */
+    size_t argument;       /* for getters that serve several fields */
+};
+
+/* In an arena, with room for every field of its subject. */
+struct field_list {
+    enum subject subject;
+    struct field *items;
     size_t count;
 };
 
-/* Adds the facets of a subject in `names`, which spaces separate, unless the list has them. */
-void add_facets(struct facet_list *list, enum subject subject, const char *names);
+/* Gives the subject's fields that appear in any of `places`, which may be 0. */
+gtl_error *list_fields(enum subject subject, unsigned places, struct arena *arena,
+                       struct field_list *list);
+/* The field at that position among all of a subject's. False past the last. */
+bool field_at(enum subject subject, size_t index, struct field *field);
+/* Adds a field unless the list has it. */
+void add_field(struct field_list *list, const struct field *field);
 
-/* Adds the facets as columns of the query's first table, and asks for their needs. */
-void add_facet_columns(gtl_query *query, const struct facet_list *list);
-/* Of the operation or call with this index. */
-void add_facet_cells(gtl_table *table, const struct facet_list *list, struct view *view,
-                     size_t index);
+/* Returns what the fields need. */
+unsigned add_field_columns(gtl_table *table, const struct field_list *list);
+void add_field_cells(gtl_table *table, const struct field_list *list,
+                     const struct field_source *source, size_t index);
+
+static inline int64_t get_field(const struct field *field, const struct field_source *source,
+                                size_t index)
+{
+    return field->get(field, source, index);
+}

@@ -1,5 +1,4 @@
 /* One analysis with its options. */
-#include <assert.h>
 #include <stdlib.h>
 
 #include "base/pattern.h"
@@ -11,6 +10,8 @@ gtl_error *query_create(const struct analysis *analysis, gtl_query **query)
     CHECK_ALLOC(*query);
     (*query)->analysis = analysis;
     (*query)->rows_wanted = SIZE_MAX;
+    (*query)->text_rows = DEFAULT_TEXT_ROWS;
+    (*query)->text_tables = 1;
     return NULL;
 }
 
@@ -18,13 +19,17 @@ void query_destroy(gtl_query *query)
 {
     if (query->free_state)
         query->free_state(query);
-    for (size_t i = 0; i < query->sources.count; i++)
-        query_destroy(query->sources.items[i]);
-    for (size_t i = 0; i < query->table_count; i++)
-        table_free(&query->tables[i]);
+    for (size_t i = 0; i < query->subqueries.count; i++)
+        query_destroy(query->subqueries.items[i]);
+    for (size_t i = 0; i < query->tables.count; i++)
+        table_free(&query->tables.items[i]);
     for (size_t i = 0; i < COUNT_OF(query->side_tables); i++)
         table_free(&query->side_tables[i].table);
-    vec_free(&query->sources);
+    table_free(&query->spare_table);
+    vec_free(&query->tables);
+    vec_free(&query->shapes);
+    vec_free(&query->shown);
+    vec_free(&query->subqueries);
     vec_free(&query->settings);
     arena_free(&query->arena);
     free(query);
@@ -34,8 +39,9 @@ gtl_error *query_prepare(gtl_query *query)
 {
     query->is_prepared = true;
     TRY(query->analysis->prepare(query));
-    for (size_t i = 0; i < query->table_count; i++)
-        CHECK_ALLOC(!query->tables[i].failed);
+    CHECK_ALLOC(!query->is_out_of_memory);
+    for (size_t i = 0; i < query->tables.count; i++)
+        CHECK_ALLOC(!query->tables.items[i].failed);
     return NULL;
 }
 
@@ -43,12 +49,9 @@ gtl_error *gtl_query_set(gtl_query *query, const char *name, const char *value)
 {
     if (query->is_prepared)
         return error_usage("options cannot change once a run is prepared");
-    const gtl_option *option;
-    size_t index = 0;
-    do
-        option = gtl_analysis_option(&query->analysis->about, GTL_OPTIONS_QUERY, index++);
-    while (option && !same_string(option->name, name));
-    if (!option)
+    enum gtl_option_group group;
+    const gtl_option *option = gtl_analysis_option_named(&query->analysis->about, name, &group);
+    if (!option || group != GTL_OPTIONS_QUERY)
         return unknown_option(query->analysis, name);
     TRY(check_option_value(option, value));
     struct setting setting = {option->name,
@@ -59,7 +62,20 @@ gtl_error *gtl_query_set(gtl_query *query, const char *name, const char *value)
 
 const gtl_table *gtl_query_table(const gtl_query *query, size_t index)
 {
-    return index < query->table_count ? &query->tables[index] : NULL;
+    return index < query->tables.count ? &query->tables.items[index] : NULL;
+}
+
+const size_t *gtl_query_shown_columns(const gtl_query *query, size_t *count)
+{
+    *count = query->shown.count;
+    return query->shown.items;
+}
+
+bool gtl_query_is_grid(const gtl_query *query)
+{
+    return !query->render_text &&
+           (query->shown.count ||
+            (query->text_tables == 1 && query->tables.count && !query->tables.items->is_tree));
 }
 
 bool gtl_query_passed(const gtl_query *query)
@@ -109,37 +125,77 @@ bool query_next_item(const gtl_query *query, const char *option, struct item_cur
     return true;
 }
 
+size_t query_item_count(const gtl_query *query, const char *option)
+{
+    struct slice item;
+    size_t count = 0;
+    for (struct item_cursor items = {0}; query_next_item(query, option, &items, &item);)
+        count++;
+    return count;
+}
+
 gtl_table *query_add_table(gtl_query *query, const char *name, const struct column *columns,
                            size_t count)
 {
-    assert(query->table_count < MOST_TABLES);
-    gtl_table *table = &query->tables[query->table_count];
-    query->table_count++;
-    table->name = name;
+    query->is_out_of_memory |= !vec_push(&query->tables, (gtl_table){.name = name});
+    gtl_table *table = query->is_out_of_memory ? &query->spare_table : vec_last(&query->tables);
     table_add_columns(table, columns, count);
     return table;
 }
 
+void query_add_table_like(gtl_query *query, const char *name, const gtl_table *other)
+{
+    query_add_table(query, name, other->columns.items, other->columns.count);
+}
+
+int64_t *query_widen_tally(gtl_query *query, size_t tally, size_t cells)
+{
+    if (query->is_out_of_memory)
+        return NULL;
+    struct tally_shape *shape = &query->shapes.items[tally];
+    int64_t *folds = arena_array(&query->arena, int64_t, shape->width + cells);
+    query->is_out_of_memory = !folds;
+    if (!folds)
+        return NULL;
+    for (size_t i = 0; i < shape->width; i++)
+        folds[i] = shape->folds[i];
+    shape->folds = folds;
+    shape->width += cells;
+    return folds + shape->width - cells;
+}
+
+void query_add_cells(gtl_query *query, size_t tally, const void *folds, size_t size)
+{
+    int64_t *added = query_widen_tally(query, tally, size / sizeof(int64_t));
+    if (added)
+        memcpy(added, folds, size);
+}
+
 void query_add_tally(gtl_query *query, struct tally_shape shape)
 {
-    assert(query->tally_count < MOST_TALLIES);
-    query->shapes[query->tally_count++] = shape;
+    query->is_out_of_memory |= !vec_push(&query->shapes, shape);
+    query_widen_tally(query, query->shapes.count - 1, 0);
 }
 
-gtl_error *query_open_source(gtl_query *query, const struct analysis *analysis, gtl_query **source)
+void query_add_keyed_tally(gtl_query *query, enum tally_kind kind, const gtl_table *table,
+                           size_t key_count)
 {
-    CHECK_ALLOC(vec_reserve(&query->sources, 1));
-    TRY(query_create(analysis, source));
-    query->sources.items[query->sources.count++] = *source;
-    (*source)->is_subquery = true;
-    return NULL;
+    query_add_tally(query, (struct tally_shape){kind, .key_count = key_count});
+    int64_t *folds = query_widen_tally(query, query->shapes.count - 1, key_count);
+    for (size_t i = 0; folds && i < min_size(key_count, table->columns.count); i++)
+        folds[i] = table->columns.items[i].type == GTL_TEXT ? FOLD_TEXT_KEY : FOLD_KEY;
 }
 
-gtl_error *query_add_source(gtl_query *query, const struct analysis *analysis)
+gtl_error *query_add_subquery(gtl_query *query, const struct analysis *analysis, const char *flag,
+                              const char *options)
 {
-    gtl_query *source;
-    TRY(query_open_source(query, analysis, &source));
-    return query_prepare(source);
+    gtl_query *subquery;
+    CHECK_ALLOC(vec_reserve(&query->subqueries, 1));
+    TRY(query_create(analysis, &subquery));
+    query->subqueries.items[query->subqueries.count++] = subquery;
+    CHECK_ALLOC(!flag || vec_push(&subquery->settings, (struct setting){flag, ""}));
+    TRY(query_copy_settings(subquery, query, options));
+    return query_prepare(subquery);
 }
 
 gtl_error *query_copy_settings(gtl_query *query, const gtl_query *from, const char *names)

@@ -25,6 +25,7 @@ gtl_error *reduction_settle(struct reduction *reduction)
 }
 
 struct merging {
+    struct arena *arena;
     struct pool *strings;
     const struct pool *other_strings;
     string_id *translated; /* by the other's id; 0 until needed */
@@ -34,7 +35,8 @@ static gtl_error *merge_tally(struct merging *merging, struct tally *tally,
                               const struct tally *other)
 {
     const struct tally_shape *shape = tally->shape;
-    int64_t row[WIDEST_TALLY] = {0};
+    int64_t *row = arena_array(merging->arena, int64_t, shape->width);
+    CHECK_ALLOC(row);
     for (size_t index = 0; index < other->count; index++) {
         memcpy(row, tally_row(other, index), shape->width * sizeof *row);
         for (size_t i = 0; i < shape->width; i++) {
@@ -66,7 +68,7 @@ gtl_error *reduction_merge(struct reduction *reduction, const struct reduction *
     clock_merge(&reduction->clock, &other->clock);
 
     struct arena arena = {0};
-    struct merging merging = {&reduction->strings, &other->strings,
+    struct merging merging = {&arena, &reduction->strings, &other->strings,
                               arena_array(&arena, string_id, pool_id_limit(&other->strings))};
     gtl_error *error = merging.translated ? NULL : out_of_memory();
     for (size_t i = 0; !error && i < reduction->tallies.count; i++)

@@ -98,7 +98,8 @@ static int64_t take_text(struct cursor *cursor, struct pool *strings)
 
 static gtl_error *take_tally(struct cursor *cursor, struct pool *strings, struct tally *tally)
 {
-    int64_t row[WIDEST_TALLY] = {0};
+    int64_t *row = arena_array(&strings->arena, int64_t, tally->shape->width);
+    CHECK_ALLOC(row);
     for (int64_t rows = take_word(cursor); rows > 0 && !cursor->is_bad; rows--) {
         for (size_t i = 0; i < tally->shape->width; i++)
             row[i] = is_text_fold(tally->shape->folds[i]) ? take_text(cursor, strings)

@@ -50,7 +50,7 @@ void add_command_line(struct text *line, const struct invocation_words *words,
     for (enum selector selector = 0; selector < SELECTOR_COUNT; selector++) {
         if (!(repeated >> selector & 1))
             continue;
-        if (!selector_options[selector].value)
+        if (selector_options[selector].kind == GTL_OPTION_FLAG)
             text_printf(line, " --%s", selector_options[selector].name);
         for (size_t i = 0; i < words->selection->criteria[selector].count; i++) {
             text_printf(line, " --%s", selector_options[selector].name);

@@ -1,33 +1,10 @@
 #include "query/tally.h"
 
-void shape_add(struct tally_shape *shape, enum fold fold)
-{
-    assert(shape->width < WIDEST_TALLY);
-    if (fold <= FOLD_TEXT_KEY) {
-        assert(shape->key_count == shape->width);
-        shape->key_count++;
-    }
-    shape->folds[shape->width++] = (uint8_t)fold;
-}
-
-void shape_add_all(struct tally_shape *shape, const void *folds, size_t size)
-{
-    for (size_t i = 0; i < size / sizeof(int64_t); i++)
-        shape_add(shape, (enum fold)((const int64_t *)folds)[i]);
-}
-
 struct tally_shape shape_from(enum tally_kind kind, const void *folds, size_t size)
 {
-    struct tally_shape shape = {.kind = kind};
-    shape_add_all(&shape, folds, size);
-    return shape;
-}
-
-struct tally_shape shape_of_columns(enum tally_kind kind, const gtl_table *table)
-{
-    struct tally_shape shape = {.kind = kind};
-    for (size_t i = 0; i < table->columns.count; i++)
-        shape_add(&shape, table->columns.items[i].type == GTL_TEXT ? FOLD_TEXT_KEY : FOLD_KEY);
+    struct tally_shape shape = {kind, size / sizeof(int64_t), 0, folds};
+    while (shape.key_count < shape.width && shape.folds[shape.key_count] <= FOLD_TEXT_KEY)
+        shape.key_count++;
     return shape;
 }
 
@@ -68,7 +45,7 @@ void *tally_look_up(struct tally *tally, const int64_t *keys, uint32_t *recent)
 void fold_cell(enum fold fold, int64_t *cell, int64_t value)
 {
     if (fold == FOLD_REAL_SUM)
-        *cell = real_to_cell(cell_to_real(*cell) + cell_to_real(value));
+        add_to_real_cell(cell, cell_to_real(value));
     else if (value == UNKNOWN)
         return;
     else if (*cell == UNKNOWN)

@@ -9,6 +9,8 @@
 
 #include <assert.h>
 
+#include "base/number.h"
+#include "base/pool.h"
 #include "query/distribution.h"
 
 enum fold {
@@ -29,22 +31,17 @@ enum tally_kind {
     TALLY_LIST,      /* all cells are keys, and rows are only appended */
 };
 
-#define WIDEST_TALLY 96
 #define RECENT_ROWS 2048
 
 struct tally_shape {
     enum tally_kind kind;
-    size_t width;
+    size_t width; /* in cells */
     size_t key_count;
-    uint8_t folds[WIDEST_TALLY];
+    const int64_t *folds; /* an enum fold for each cell; borrowed */
 };
 
-void shape_add(struct tally_shape *shape, enum fold fold);
-/* Adds the cells of a struct whose members hold their rules. */
-void shape_add_all(struct tally_shape *shape, const void *folds, size_t size);
+/* From a struct or array of `size` bytes whose members hold their rules. */
 struct tally_shape shape_from(enum tally_kind kind, const void *folds, size_t size);
-/* A key for each column that the table has so far. */
-struct tally_shape shape_of_columns(enum tally_kind kind, const gtl_table *table);
 #define SHAPE_OF(kind, folds) shape_from(kind, &(folds), sizeof(folds))
 
 struct tally {
@@ -107,18 +104,4 @@ void fold_cell(enum fold fold, int64_t *cell, int64_t value);
 static inline bool is_text_fold(enum fold fold)
 {
     return fold == FOLD_TEXT_KEY || fold == FOLD_SAME_TEXT;
-}
-
-static inline int64_t real_to_cell(double real)
-{
-    int64_t cell;
-    memcpy(&cell, &real, sizeof cell);
-    return cell;
-}
-
-static inline double cell_to_real(int64_t cell)
-{
-    double real;
-    memcpy(&real, &cell, sizeof real);
-    return real;
 }

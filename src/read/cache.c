@@ -1,7 +1,8 @@
-#include "read/cache.h"
-
+/* This file keeps finished profiles between runs, up to a budget. Threads may share a cache. */
 #include <pthread.h>
 #include <stdlib.h>
+
+#include "read/format.h"
 
 /* One reading serves most questions. The other parts are large, and read only when asked for. */
 #define COMMON_PARTS                                                                       \
@@ -14,7 +15,7 @@ struct entry {
     bool did_not_fit;
 };
 
-struct profile_cache {
+struct gtl_cache {
     pthread_mutex_t lock;
     size_t budget;
     size_t bytes;
@@ -22,16 +23,17 @@ struct profile_cache {
     VEC(struct entry) entries;
 };
 
-struct profile_cache *cache_create(size_t budget)
+gtl_error *gtl_cache_create(size_t budget, gtl_cache **cache)
 {
-    struct profile_cache *cache = malloc(sizeof *cache);
-    if (cache)
-        *cache = (struct profile_cache){PTHREAD_MUTEX_INITIALIZER, .budget = budget};
-    return cache;
+    CHECK_ALLOC(*cache = malloc(sizeof **cache));
+    **cache = (gtl_cache){PTHREAD_MUTEX_INITIALIZER, .budget = budget};
+    return NULL;
 }
 
-void cache_destroy(struct profile_cache *cache)
+void gtl_cache_destroy(gtl_cache *cache)
 {
+    if (!cache)
+        return;
     for (size_t i = 0; i < cache->entries.count; i++) {
         if (cache->entries.items[i].profile)
             profile_free(cache->entries.items[i].profile);
@@ -42,7 +44,7 @@ void cache_destroy(struct profile_cache *cache)
     free(cache);
 }
 
-size_t cache_bytes(struct profile_cache *cache)
+size_t gtl_cache_bytes(struct gtl_cache *cache)
 {
     pthread_mutex_lock(&cache->lock);
     size_t bytes = cache->bytes;
@@ -51,7 +53,7 @@ size_t cache_bytes(struct profile_cache *cache)
 }
 
 /* Returns the entry's id, or 0 when out of memory. */
-static string_id look_up(struct profile_cache *cache, const struct format *format,
+static string_id look_up(struct gtl_cache *cache, const struct format *format,
                          const struct read_request *request, struct entry *entry)
 {
     struct text key = {0};
@@ -69,7 +71,7 @@ static string_id look_up(struct profile_cache *cache, const struct format *forma
 }
 
 /* Takes the profile if there is room, and returns it. */
-static const struct profile *keep(struct profile_cache *cache, string_id id,
+static const struct profile *keep(struct gtl_cache *cache, string_id id,
                                   const struct profile *profile)
 {
     size_t bytes = profile_bytes(profile);
@@ -90,7 +92,7 @@ gtl_error *read_through_cache(const struct format *format, const struct read_req
                               struct profile *profile)
 {
     struct entry entry;
-    struct profile_cache *cache = request->options->cache;
+    struct gtl_cache *cache = request->options->cache;
     string_id id = look_up(cache, format, request, &entry);
     if (entry.profile)
         return profile_borrow(profile, entry.profile);

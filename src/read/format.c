@@ -2,7 +2,6 @@
 
 #include "base/pattern.h"
 #include "base/source.h"
-#include "read/cache.h"
 #include "read/common/sqlite/database.h"
 #include "read/common/text/lines.h"
 
@@ -171,4 +170,27 @@ gtl_error *read_profile(const struct format *format, const struct read_request *
 {
     bool has_cache = request->options && request->options->cache;
     return (has_cache ? read_through_cache : read_from_file)(format, request, profile);
+}
+
+gtl_error *gtl_identify(const char *path, gtl_file_kind *kind)
+{
+    struct read_options options = {0};
+    const struct format *format = NULL;
+    gtl_error *error = identify_format(&(struct input_file){.path = path}, &options, &format);
+    if (error && format != &capture_meta_format)
+        return error;
+    *kind = (gtl_file_kind){format->name, format->is_log,
+                            format != &recording_format && !format->is_log};
+    if (!error && format == &monitor_log_format) {
+        struct profile profile;
+        error = read_profile(format,
+                             &(struct read_request){path, .parts = PART_ALL_METRICS,
+                                                    .options = &options, .threads = 1},
+                             &profile);
+        kind->may_be_private =
+            error || profile.has_other_text || profile.notes.counts[NOTE_DAMAGED_EVENT];
+        profile_free(&profile);
+    }
+    gtl_error_destroy(error);
+    return NULL;
 }

@@ -17,7 +17,7 @@ struct read_options {
     uint64_t log_variant; /* differs whenever those three do */
     bool hides_hosts; /* for results that are published: no host's name, and no file's that may hold
                          one */
-    struct profile_cache *cache; /* or NULL */
+    struct gtl_cache *cache; /* or NULL */
 };
 
 struct input_file {
@@ -85,6 +85,10 @@ gtl_error *read_profile(const struct format *format, const struct read_request *
 /* The same, whether or not there is a cache. */
 gtl_error *read_from_file(const struct format *format, const struct read_request *request,
                           struct profile *profile);
+
+/* What read_profile does if there is one. */
+gtl_error *read_through_cache(const struct format *format, const struct read_request *request,
+                              struct profile *profile);
 
 extern const struct format trace_format, nsys_export_format, nsys_report_format, nsys_stats_format,
     nvprof_database_format, nvprof_output_format, monitor_log_format, pmon_format,

@@ -5,8 +5,8 @@
 static gtl_query *find_comparison(gtl_query *query)
 {
     gtl_query *found = query->wants_base ? query : NULL;
-    for (size_t i = 0; !found && i < query->sources.count; i++)
-        found = find_comparison(query->sources.items[i]);
+    for (size_t i = 0; !found && i < query->subqueries.count; i++)
+        found = find_comparison(query->subqueries.items[i]);
     return found;
 }
 
@@ -22,9 +22,11 @@ gtl_error *prepare_base(const gtl_run *run, struct asked *asked)
             TRY(gtl_run_add_input(asked->base, setting->value));
     for (size_t i = 0; i < run->settings.count; i++)
         TRY(gtl_run_set(asked->base, run->settings.items[i].option, run->settings.items[i].value));
+    if (run->read_options.hides_hosts)
+        gtl_run_hide_hosts(asked->base);
     gtl_query *twin;
-    TRY(run_ask(asked->base, comparison->sources.items[0]->analysis, &twin));
-    TRY(query_copy_settings(twin, comparison->sources.items[0], "*"));
+    TRY(run_ask(asked->base, comparison->subqueries.items[0]->analysis, &twin));
+    TRY(query_copy_settings(twin, comparison->subqueries.items[0], "*"));
     comparison->base = twin;
     return gtl_run_prepare(asked->base);
 }

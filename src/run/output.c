@@ -1,14 +1,41 @@
 /* Executing a run into a writer. */
+#include <stdlib.h>
+
 #include "base/whole_file.h"
 #include "run/run.h"
 #include "write/writer.h"
 
-#define TEXT_ROWS 20
-#define TEXT_TREE_ROWS 50
+/* Whether the output is a layout for people, which shows only the first rows unless told. */
+static bool is_for_people(const gtl_query *query, const struct writer *writer)
+{
+    return writer->output.format == GTL_FORMAT_TEXT ||
+           (writer->output.format == GTL_FORMAT_MARKDOWN && query->render_markdown);
+}
+
+static struct printout printout_of(const gtl_run *run, const gtl_query *query,
+                                   const struct writer *writer)
+{
+    bool is_text = writer->output.format == GTL_FORMAT_TEXT;
+    return (struct printout){query->tables.items,
+                             query->tables.count,
+                             &run->notes,
+                             query->shown.items,
+                             query->shown.count,
+                             query->shown.count ? 1 : query->text_tables,
+                             is_text                        ? query->render_text
+                             : is_for_people(query, writer) ? query->render_markdown
+                                                            : NULL};
+}
+
+struct stream {
+    struct writer *writer;
+    struct printout printout;
+};
 
 static gtl_error *stream_rows(void *context, gtl_table *table)
 {
-    TRY(writer_add_rows(context, table));
+    struct stream *stream = context;
+    TRY(writer_add_rows(stream->writer, &stream->printout));
     table->cells.count = 0;
     return NULL;
 }
@@ -16,32 +43,59 @@ static gtl_error *stream_rows(void *context, gtl_table *table)
 static gtl_error *execute_into(gtl_run *run, struct asked *asked, struct writer *writer)
 {
     gtl_query *query = asked->query;
-    gtl_table *table = &query->tables[0];
+    gtl_table *table = query_rows(query);
     struct shaping *shaping = &asked->shaping;
-    bool is_sorted = shaping->sort_column != NO_INDEX;
-    writer->shown = shaping->shown.items;
-    writer->shown_count = shaping->shown.count;
-    if (writer->output.format == GTL_FORMAT_TEXT) {
-        /* Whoever shapes the summary wants its table, not the screen that picks its own rows. */
-        if ((shaping->shown.count && table->layout != LAYOUT_COMPARISON) ||
-            (table->layout == LAYOUT_SUMMARY && (is_sorted || shaping->has_top)))
-            table->layout = LAYOUT_GRID;
-        if (!shaping->has_top && table->layout != LAYOUT_SUMMARY)
-            shaping_set_top(shaping, query,
-                            table->layout == LAYOUT_TREE ? TEXT_TREE_ROWS : TEXT_ROWS);
-        if (is_sorted)
-            table->columns.items[shaping->sort_column].prominence = SHOW_ALWAYS;
-    } else if (writer->output.format == GTL_FORMAT_MARKDOWN && table->layout == LAYOUT_COMPARISON) {
-        if (!shaping->has_top)
-            shaping_set_top(shaping, query, TEXT_ROWS);
-    } else if (query->list && !query->has_late_columns && !is_sorted && shaping->top == SIZE_MAX) {
+    struct stream stream = {writer, printout_of(run, query, writer)};
+    if (is_for_people(query, writer)) {
+        if (!shaping->has_top && !writer->output.all_rows)
+            shaping_set_top(shaping, query, query->text_rows);
+    } else if (query->list && !query->has_late_columns && shaping->sort_column == NO_INDEX &&
+               shaping->top == SIZE_MAX) {
         table->drain = stream_rows;
-        table->drain_context = writer;
+        table->drain_context = &stream;
     }
-    TRY(gtl_run_execute(run));
-    writer->shown = shaping->shown.items;
-    writer->shown_count = shaping->shown.count;
-    return writer_finish(writer, query->tables, query->table_count, &run->notes);
+    gtl_error *error = gtl_run_execute(run);
+    table->drain = NULL;
+    stream.printout = printout_of(run, query, writer);
+    return error ? error : writer_finish(writer, &stream.printout);
+}
+
+/* The rows that text leaves out are cut from a copy of the table's header, so the table keeps them.
+ */
+static gtl_error *print_table(gtl_run *run, const gtl_table *table, struct writer *writer)
+{
+    gtl_table no_notes = {.name = run->notes.name,
+                          .columns = {run->notes.columns.items, run->notes.columns.count, 0}};
+    struct printout printout = {table, 1, &no_notes, .text_tables = 1};
+    size_t most = writer->output.format == GTL_FORMAT_TEXT ? DEFAULT_TEXT_ROWS : SIZE_MAX;
+    for (const struct asked *asked = run->asked.items; asked < run->asked.items + run->asked.count;
+         asked++) {
+        if (table != asked->query->tables.items)
+            continue;
+        printout = printout_of(run, asked->query, writer);
+        most = is_for_people(asked->query, writer) && !asked->shaping.has_top
+                   ? asked->query->text_rows
+                   : SIZE_MAX;
+    }
+    gtl_table *copies = malloc(printout.count * sizeof *copies);
+    CHECK_ALLOC(copies);
+    printout.tables = memcpy(copies, table, printout.count * sizeof *copies);
+    table_keep_first(copies, writer->output.all_rows ? SIZE_MAX : most);
+    gtl_error *error = writer_finish(writer, &printout);
+    free(copies);
+    return error;
+}
+
+gtl_error *gtl_run_print(gtl_run *run, const gtl_table *table, const gtl_output *output)
+{
+    struct writer writer;
+    gtl_error *error = writer_init(&writer, output);
+    if (!error)
+        error = writer.output.format > GTL_FORMAT_MARKDOWN
+                    ? error_usage("a table is written as text, csv, json or md")
+                    : print_table(run, table, &writer);
+    writer_free(&writer);
+    return error;
 }
 
 static gtl_error *write_document(gtl_run *run, gtl_query *query, struct writer *writer)
@@ -66,7 +120,6 @@ gtl_error *gtl_run_write(gtl_run *run, gtl_query *query, const gtl_output *outpu
             error = gtl_analysis_makes_document(&query->analysis->about)
                         ? write_document(run, query, &writer)
                         : execute_into(run, &run->asked.items[i], &writer);
-        query->tables[0].drain = NULL;
         writer_free(&writer);
         return error;
     }

@@ -2,45 +2,28 @@
 #include "base/files.h"
 #include "run/run.h"
 
-struct named_format {
-    const char *name; /* also an extension */
-    enum gtl_format format;
-};
-
-struct format_set {
-    const char *names; /* for people */
-    const char *extensions;
-    struct named_format formats[7]; /* the default first; ends in one without a name */
-};
-
-static const struct format_set *formats_of(const gtl_analysis *analysis)
+static const struct output_formats *formats_of(const gtl_analysis *about)
 {
-    static const struct format_set tables = {"text, csv, json or md",
-                                             ".txt, .csv, .json or .md",
-                                             {{"text", GTL_FORMAT_TEXT},
-                                              {"txt", GTL_FORMAT_TEXT},
-                                              {"csv", GTL_FORMAT_CSV},
-                                              {"json", GTL_FORMAT_JSON},
-                                              {"md", GTL_FORMAT_MARKDOWN},
-                                              {"markdown", GTL_FORMAT_MARKDOWN}}};
-    static const struct format_set exports = {"json, json.gz or sqlite",
-                                              ".json, .json.gz or .sqlite",
-                                              {{"json", GTL_FORMAT_TRACE},
-                                               {"json.gz", GTL_FORMAT_TRACE_GZIP},
-                                               {"gz", GTL_FORMAT_TRACE_GZIP},
-                                               {"sqlite", GTL_FORMAT_SQLITE},
-                                               {"sqlite3", GTL_FORMAT_SQLITE},
-                                               {"db", GTL_FORMAT_SQLITE}}};
-    static const struct format_set pages = {
-        "html", ".html", {{"html", GTL_FORMAT_HTML}, {"htm", GTL_FORMAT_HTML}}};
-    if (analysis == &export_analysis.about)
-        return &exports;
-    return gtl_analysis_makes_document(analysis) ? &pages : &tables;
+    static const struct named_format list[] = {{"text", GTL_FORMAT_TEXT},
+                                               {"txt", GTL_FORMAT_TEXT},
+                                               {"csv", GTL_FORMAT_CSV},
+                                               {"json", GTL_FORMAT_JSON},
+                                               {"md", GTL_FORMAT_MARKDOWN},
+                                               {"markdown", GTL_FORMAT_MARKDOWN},
+                                               {0}};
+    static const struct output_formats of_tables = {"text, csv, json, md", list, false};
+    const struct output_formats *own = ((const struct analysis *)about)->output_formats;
+    return own ? own : &of_tables;
+}
+
+const char *gtl_analysis_formats(const gtl_analysis *analysis)
+{
+    return formats_of(analysis)->names;
 }
 
 static bool find_format(const gtl_analysis *analysis, const char *name, enum gtl_format *format)
 {
-    for (const struct named_format *known = formats_of(analysis)->formats; known->name; known++) {
+    for (const struct named_format *known = formats_of(analysis)->list; known->name; known++) {
         if (!name || slice_is_any_case(slice_of(name), known->name)) {
             *format = known->format;
             return true;
@@ -53,7 +36,8 @@ gtl_error *gtl_format_named(const gtl_analysis *analysis, const char *name, enum
 {
     if (find_format(analysis, name, format))
         return NULL;
-    return error_usage("--format takes %s, not '%s'", formats_of(analysis)->names, name);
+    return error_usage("--format takes %s, not '%s'",
+                       spell_choices(formats_of(analysis)->names, "").text, name);
 }
 
 gtl_error *gtl_format_of_path(const gtl_analysis *analysis, const char *path,
@@ -63,13 +47,14 @@ gtl_error *gtl_format_of_path(const gtl_analysis *analysis, const char *path,
     if (find_format(analysis, dot ? dot + 1 : NULL, format))
         return NULL;
     return error_usage("'%s' is not %s; choose with --format", path,
-                       formats_of(analysis)->extensions);
+                       spell_choices(formats_of(analysis)->names, ".").text);
 }
 
 gtl_error *check_format(const gtl_analysis *analysis, enum gtl_format format)
 {
-    for (const struct named_format *known = formats_of(analysis)->formats; known->name; known++)
+    for (const struct named_format *known = formats_of(analysis)->list; known->name; known++)
         if (known->format == format)
             return NULL;
-    return error_usage("%s is written as %s", analysis->name, formats_of(analysis)->names);
+    return error_usage("%s is written as %s", analysis->name,
+                       spell_choices(formats_of(analysis)->names, "").text);
 }

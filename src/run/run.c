@@ -36,7 +36,6 @@ void gtl_run_destroy(gtl_run *run)
     for (size_t i = 0; i < run->asked.count; i++) {
         gtl_run_destroy(run->asked.items[i].base);
         query_destroy(run->asked.items[i].query);
-        shaping_free(&run->asked.items[i].shaping);
     }
     vec_free(&run->asked);
     vec_free(&run->queries);
@@ -89,6 +88,8 @@ static gtl_error *set_run_option(gtl_run *run, enum run_option option, const cha
     if (option != RUN_THREADS && option != RUN_MAX_MEMORY && option != RUN_RULES) {
         sign(run, run_options[option].name);
         sign(run, value);
+        uint64_t *variant = &run->read_options.log_variant;
+        *variant = hash_bytes(slice_of(value), *variant + option);
     }
     switch (option) {
     case RUN_RULES:
@@ -142,6 +143,17 @@ gtl_error *gtl_run_set(gtl_run *run, const char *option, const char *value)
     return NULL;
 }
 
+void gtl_run_use_cache(gtl_run *run, gtl_cache *cache)
+{
+    run->read_options.cache = cache;
+}
+
+void gtl_run_hide_hosts(gtl_run *run)
+{
+    run->read_options.hides_hosts = true;
+    sign(run, "hide-hosts");
+}
+
 void gtl_run_on_progress(gtl_run *run, gtl_progress_fn *progress, void *context)
 {
     run->progress = progress;
@@ -167,12 +179,12 @@ gtl_error *gtl_run_ask(gtl_run *run, const char *name, gtl_query **query)
 
 static gtl_error *schedule(gtl_run *run, gtl_query *query)
 {
-    for (size_t i = 0; i < query->sources.count; i++)
-        TRY(schedule(run, query->sources.items[i]));
+    for (size_t i = 0; i < query->subqueries.count; i++)
+        TRY(schedule(run, query->subqueries.items[i]));
     query->facts = &run->facts;
     query->first_tally = run->shapes.count;
-    for (size_t i = 0; i < query->tally_count; i++)
-        CHECK_ALLOC(vec_push(&run->shapes, query->shapes[i]));
+    for (size_t i = 0; i < query->shapes.count; i++)
+        CHECK_ALLOC(vec_push(&run->shapes, query->shapes.items[i]));
     CHECK_ALLOC(vec_push(&run->queries, query));
     run->needs |= query->needs | (query->subject == SUBJECT_FILES ? 0 : NEED_LABELS);
     run->judges_files |= query->subject == SUBJECT_FILES;
@@ -300,9 +312,9 @@ bool gtl_run_reads(const gtl_run *run, const char *path)
     struct stat status;
     if (stat(path, &status) != 0)
         return false;
-    bool is_read = plan_holds(&run->plan, &status,
-                              run->asked.count == 1 &&
-                                  run->asked.items[0].query->analysis == &export_analysis);
+    const struct output_formats *formats =
+        run->asked.count == 1 ? run->asked.items[0].query->analysis->output_formats : NULL;
+    bool is_read = plan_holds(&run->plan, &status, formats && formats->is_readable);
     for (size_t i = 0; i < run->rule_files.count; i++)
         is_read |= is_file(run->rule_files.items[i], &status);
     for (size_t i = 0; i < run->queries.count; i++)
@@ -311,6 +323,25 @@ bool gtl_run_reads(const gtl_run *run, const char *path)
     for (size_t i = 0; i < run->asked.count; i++)
         is_read |= run->asked.items[i].base && gtl_run_reads(run->asked.items[i].base, path);
     return is_read;
+}
+
+bool gtl_run_next_file(const gtl_run *run, size_t *cursor, gtl_file *file)
+{
+    while (*cursor < run->plan.files.count) {
+        const struct input_file *found = &run->plan.files.items[(*cursor)++];
+        *file = (gtl_file){found->path, found->status.st_size, modified_ns(&found->status)};
+        if (found->format && !found->duplicate_of)
+            return true;
+    }
+    return false;
+}
+
+bool gtl_run_is_divisible(const gtl_run *run)
+{
+    bool has_base = false;
+    for (size_t i = 0; i < run->asked.count; i++)
+        has_base |= run->asked.items[i].base != NULL;
+    return !run->has_listing && !has_base;
 }
 
 size_t gtl_run_unit_count(const gtl_run *run)

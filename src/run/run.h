@@ -42,6 +42,7 @@ struct gtl_run {
     struct logs logs;
     bool judges_files;
     bool has_listing;
+    int64_t ranges_listed;
     bool has_clock;
     struct run_clock clock; /* found by a pass of its own */
 

@@ -28,7 +28,7 @@ static gtl_error *parse_sort(struct shaping *shaping, const gtl_table *table, co
     struct slice direction = slice_of(value);
     struct slice name = {0};
     slice_split(&direction, ':', &name);
-    if (table->layout == LAYOUT_TREE)
+    if (table->is_tree)
         return error_usage("--sort would take the tree apart");
     TRY(find_column(table, "sort", name, &shaping->sort_column));
     if (direction.start && !slice_is(direction, "asc") && !slice_is(direction, "desc"))
@@ -48,16 +48,18 @@ static gtl_error *apply(const struct shaping *shaping, gtl_table *table)
     return NULL;
 }
 
-static gtl_error *find_columns(struct shaping *shaping, const gtl_query *query)
+static gtl_error *find_columns(struct shaping *shaping, gtl_query *query)
 {
-    const gtl_table *table = &query->tables[0];
-    if (query_option(query, "sort"))
+    gtl_table *table = query_rows(query);
+    if (query_option(query, "sort")) {
         TRY(parse_sort(shaping, table, query_option(query, "sort")));
+        table->columns.items[shaping->sort_column].prominence = SHOW_ALWAYS;
+    }
     struct slice name;
     for (struct item_cursor names = {0}; query_next_item(query, "show", &names, &name);) {
         size_t column;
         TRY(find_column(table, "show", name, &column));
-        CHECK_ALLOC(vec_push(&shaping->shown, column));
+        CHECK_ALLOC(vec_push(&query->shown, column));
     }
     return NULL;
 }
@@ -77,7 +79,7 @@ void shaping_set_top(struct shaping *shaping, gtl_query *query, size_t rows)
 
 gtl_error *shaping_prepare(struct shaping *shaping, gtl_query *query)
 {
-    gtl_table *table = &query->tables[0];
+    gtl_table *table = query_rows(query);
     const char *top = query_option(query, "top");
     *shaping = (struct shaping){.sort_column = NO_INDEX, .has_top = top, .top = SIZE_MAX};
     if (!query->has_late_columns)
@@ -88,7 +90,7 @@ gtl_error *shaping_prepare(struct shaping *shaping, gtl_query *query)
             return error_usage("--top takes a number of rows, or 0 for all, not '%s'", top);
         shaping_set_top(shaping, query, rows ? (size_t)rows : SIZE_MAX);
     }
-    if (query->list && query->table_count) {
+    if (query->list && query->tables.count) {
         table->drain = drop_surplus;
         table->drain_context = shaping;
     }
@@ -99,10 +101,5 @@ gtl_error *shaping_finish(struct shaping *shaping, gtl_query *query)
 {
     if (query->has_late_columns)
         TRY(find_columns(shaping, query));
-    return apply(shaping, &query->tables[0]);
-}
-
-void shaping_free(struct shaping *shaping)
-{
-    vec_free(&shaping->shown);
+    return apply(shaping, query_rows(query));
 }

@@ -7,8 +7,7 @@ struct shaping {
     size_t sort_column; /* NO_INDEX to keep the analysis's order */
     bool descending;
     bool has_top;
-    size_t top;        /* SIZE_MAX for all rows */
-    VEC(size_t) shown; /* empty for the usual columns */
+    size_t top; /* SIZE_MAX for all rows */
 };
 
 /* Also keeps a listing from gathering rows that --top will drop. */
@@ -16,4 +15,3 @@ gtl_error *shaping_prepare(struct shaping *shaping, gtl_query *query);
 void shaping_set_top(struct shaping *shaping, gtl_query *query, size_t rows);
 /* Once the query has finished. */
 gtl_error *shaping_finish(struct shaping *shaping, gtl_query *query);
-void shaping_free(struct shaping *shaping);

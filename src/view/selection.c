@@ -4,22 +4,27 @@
 #include "base/pattern.h"
 
 const gtl_option selector_options[SELECTOR_COUNT] = {
-    [SELECT_RANK] = {"rank", "LIST", "only these ranks, as in 0,4-7"},
-    [SELECT_DEVICE] = {"device", "LIST", "only these GPUs"},
-    [SELECT_STREAM] = {"stream", "LIST", "only these streams"},
-    [SELECT_FROM] = {"from", "TIME", "only what still runs at or after this time, as in 1.5s"},
-    [SELECT_TO] = {"to", "TIME", "only what starts before this time, as in 250ms"},
-    [SELECT_MATCH] = {"match", "PATTERN", "only these names; * is the only wildcard; repeatable"},
-    [SELECT_EXCLUDE] = {"exclude", "PATTERN", "not these names; repeatable"},
-    [SELECT_CATEGORY] = {"category", "LIST", "only these categories or classes, as in gemm,comm"},
-    [SELECT_EXCLUDE_CATEGORY] = {"exclude-category", "LIST", "not these categories or classes"},
-    [SELECT_RANGE] = {"range", "PATTERN",
-                      "only work launched in these ranges; repeat for one inside another"},
-    [SELECT_OCCURRENCE] = {"occurrence", "N", "which of those ranges, from 0: N, last, 5: or 2:10"},
-    [SELECT_TAG] = {"tag", "PREFIX",
-                    "ranges with this prefix are your blocks; others are operators"},
-    [SELECT_SAME_THREAD] = {"same-thread", NULL,
-                            "a range owns only what its own thread launched, as in nsys"},
+    [SELECT_RANK] = LIST_OPTION("rank", "only these ranks, as in 0,4-7"),
+    [SELECT_DEVICE] = LIST_OPTION("device", "only these GPUs"),
+    [SELECT_STREAM] = LIST_OPTION("stream", "only these streams"),
+    [SELECT_FROM] =
+        TEXT_OPTION("from", "TIME", "only what still runs at or after this time, as in 1.5s"),
+    [SELECT_TO] = TEXT_OPTION("to", "TIME", "only what starts before this time, as in 250ms"),
+    [SELECT_MATCH] = REPEATABLE_OPTION(
+        "match", "PATTERN", "only these names; * is the only wildcard; repeatable", TEXT),
+    [SELECT_EXCLUDE] = REPEATABLE_OPTION("exclude", "PATTERN", "not these names; repeatable", TEXT),
+    [SELECT_CATEGORY] =
+        LIST_OPTION("category", "only these categories or classes, as in gemm,comm"),
+    [SELECT_EXCLUDE_CATEGORY] = LIST_OPTION("exclude-category", "not these categories or classes"),
+    [SELECT_RANGE] = REPEATABLE_OPTION(
+        "range", "PATTERN", "only work launched in these ranges; repeat for one inside another",
+        TEXT),
+    [SELECT_OCCURRENCE] =
+        TEXT_OPTION("occurrence", "N", "which of those ranges, from 0: N, last, 5: or 2:10"),
+    [SELECT_TAG] =
+        TEXT_OPTION("tag", "PREFIX", "ranges with this prefix are your own; others are operators"),
+    [SELECT_SAME_THREAD] =
+        FLAG_OPTION("same-thread", "a range owns only what its own thread launched, as in nsys"),
 };
 
 static bool parse_numbers(struct slice text, struct criterion *criterion)
@@ -75,11 +80,11 @@ static gtl_error *add_criterion(struct selection *selection, enum selector selec
 
 gtl_error *selection_set(struct selection *selection, enum selector selector, const char *value)
 {
-    const char *kind = selector_options[selector].value;
+    enum gtl_option_kind kind = selector_options[selector].kind;
     selection->given |= 1U << selector;
-    if (!kind)
+    if (kind == GTL_OPTION_FLAG)
         return NULL;
-    if (!same_string(kind, "LIST"))
+    if (kind != GTL_OPTION_LIST)
         return add_criterion(selection, selector, slice_of(value));
     struct slice item;
     for (struct slice rest = slice_of(value); slice_split(&rest, ',', &item);)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/options.h"
 #include "base/vec.h"
 
 enum selector {

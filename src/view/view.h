@@ -39,7 +39,8 @@ struct view {
     const struct selection *selection;
     string_id file;
     struct run_clock clock;
-    int64_t from; /* on the profile's clock */
+    int64_t ranges_before; /* in the profiles that a listing has had, so that ids are distinct */
+    int64_t from;          /* on the profile's clock */
     int64_t to;
 
     struct labels labels;

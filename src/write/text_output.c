@@ -1,14 +1,11 @@
 #include "write/text_output.h"
 
 #include "base/units.h"
-#include "commands/diff/screen.h"
 #include "model/notes.h"
 
 #define MOST_NOTES_OF_A_KIND 2 /* before they are joined into one line */
 #define MOST_DETAILS 5
 #define MOST_FURTHER_ROWS 40
-#define MOST_SUMMARY_NOTES 3
-#define MOST_SUMMARY_FINDINGS 3
 
 /* The row after the last that has the same kind as `first`. */
 static size_t end_of_kind(const gtl_table *notes, size_t first)
@@ -60,6 +57,8 @@ void add_note_lines(const struct page *page, const gtl_table *notes, size_t most
 {
     size_t count = gtl_table_row_count(notes);
     size_t row = 0;
+    if (count && page->out->length)
+        page_end_line(page);
     for (size_t lines = 0; row < count && lines < most; lines++) {
         size_t end = end_of_kind(notes, row);
         if (end - row <= MOST_NOTES_OF_A_KIND)
@@ -72,71 +71,31 @@ void add_note_lines(const struct page *page, const gtl_table *notes, size_t most
                     readable_count((int64_t)(count - row)).text);
 }
 
-void add_findings(const struct page *page, const gtl_table *findings, size_t most)
+void add_rows_grid(const struct page *page, const struct printout *printout)
 {
-    size_t count = gtl_table_row_count(findings);
-    for (size_t row = 0; row < min_size(count, most); row++) {
-        const char *kind = table_cell(findings, row, "kind").text;
-        page_printf(page, STYLE_BOLD, "%s: ", kind);
-        page_add_wrapped(page, table_cell(findings, row, "message").text, strlen(kind) + 2, 2);
-        page_printf(page, STYLE_CYAN, "  %s", table_cell(findings, row, "command").text);
-        page_end_line(page);
-    }
-    if (count + findings->omitted > min_size(count, most))
-        page_printf(page, STYLE_DIM, "%zu more; `gputally findings` lists all\n",
-                    count + findings->omitted - min_size(count, most));
-}
-
-static void add_rows(const struct page *page, const struct writer *writer, const gtl_table *table)
-{
-    if (!gtl_table_row_count(table)) {
-        page_printf(page, STYLE_PLAIN,
-                    table->layout == LAYOUT_FINDINGS ? "No findings.\n" : "No rows.\n");
-        return;
-    }
-    if (table->layout == LAYOUT_FINDINGS) {
-        add_findings(page, table, SIZE_MAX);
-        return;
-    }
+    const gtl_table *table = printout->tables;
     add_grid(page, table,
-             (struct grid_options){SIZE_MAX, writer->shown, writer->shown_count, NULL});
-    if (table->omitted)
+             (struct grid_options){SIZE_MAX, printout->shown, printout->shown_count, NULL});
+    if (!gtl_table_row_count(table))
+        page_printf(page, STYLE_PLAIN, "No rows.\n");
+    else if (table->omitted)
         page_printf(page, STYLE_DIM, "%s more %s; --top 0 shows all\n",
                     readable_count((int64_t)table->omitted).text,
                     table->omitted == 1 ? "row" : "rows");
-    if (table->layout == LAYOUT_WIDE && !writer->shown_count)
-        page_printf(page, STYLE_DIM, "%s columns in all; -o FILE.csv writes them\n",
-                    readable_count((int64_t)table->columns.count).text);
 }
 
-void add_text_output(struct writer *writer, const gtl_table *tables, size_t count,
-                     const gtl_table *notes)
+void add_text_output(const struct page *page, const struct printout *printout)
 {
-    const gtl_output *output = &writer->output;
-    struct page page = {&writer->pending, max_size(output->width, 40), output->colour,
-                        output->unicode};
-    bool is_summary = tables->layout == LAYOUT_SUMMARY;
-    if (tables->layout == LAYOUT_COMPARISON)
-        add_comparison_head(&page, tables);
-    if (is_summary)
-        add_summary_screen(&page, tables);
-    else
-        add_rows(&page, writer, tables);
-    if (tables->layout == LAYOUT_COMPARISON)
-        add_comparison_foot(&page, tables);
+    const gtl_table *tables = printout->tables;
+    add_rows_grid(page, printout);
     for (size_t i = 1;
-         tables->layout == LAYOUT_ALL_TABLES && i < count && gtl_table_row_count(&tables[i]); i++) {
-        page_end_line(&page);
-        add_grid(&page, &tables[i], (struct grid_options){.most_rows = MOST_FURTHER_ROWS});
+         i < min_size(printout->text_tables, printout->count) && gtl_table_row_count(&tables[i]);
+         i++) {
+        page_end_line(page);
+        add_grid(page, &tables[i], (struct grid_options){.most_rows = MOST_FURTHER_ROWS});
         if (gtl_table_row_count(&tables[i]) > MOST_FURTHER_ROWS)
-            page_printf(&page, STYLE_DIM, "%zu more; --format json has them all\n",
+            page_printf(page, STYLE_DIM, "%zu more; --format json has them all\n",
                         gtl_table_row_count(&tables[i]) - MOST_FURTHER_ROWS);
     }
-    if (gtl_table_row_count(notes))
-        page_end_line(&page);
-    add_note_lines(&page, notes, is_summary ? MOST_SUMMARY_NOTES : SIZE_MAX);
-    if (is_summary && gtl_table_row_count(&tables[SUMMARY_FINDINGS])) {
-        page_end_line(&page);
-        add_findings(&page, &tables[SUMMARY_FINDINGS], MOST_SUMMARY_FINDINGS);
-    }
+    add_note_lines(page, printout->notes, SIZE_MAX);
 }

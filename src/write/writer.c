@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "commands/diff/screen.h"
 #include "write/text_output.h"
 
 #define FLUSH_SIZE (64 * KIB)
+#define NARROWEST_PAGE 40
 
 gtl_error *writer_init(struct writer *writer, const gtl_output *output)
 {
@@ -145,10 +145,12 @@ static gtl_error *add_chosen_columns(struct writer *writer, const gtl_table *tab
     return NULL;
 }
 
-static gtl_error *add_rows(struct writer *writer, const gtl_table *table, bool is_first)
+static gtl_error *add_rows(struct writer *writer, const struct printout *printout,
+                           const gtl_table *table)
 {
-    if (is_first && writer->shown_count)
-        return add_chosen_columns(writer, table, writer->shown, writer->shown_count, true);
+    bool is_first = table == printout->tables;
+    if (is_first && printout->shown_count)
+        return add_chosen_columns(writer, table, printout->shown, printout->shown_count, true);
     VEC(size_t) all = {0};
     CHECK_ALLOC(vec_reserve(&all, table->columns.count));
     for (; all.count < table->columns.count; all.count++)
@@ -158,50 +160,51 @@ static gtl_error *add_rows(struct writer *writer, const gtl_table *table, bool i
     return error;
 }
 
-gtl_error *writer_add_rows(struct writer *writer, const gtl_table *table)
+gtl_error *writer_add_rows(struct writer *writer, const struct printout *printout)
 {
     locale_t previous = uselocale(writer->locale);
-    gtl_error *error = add_rows(writer, table, true);
+    gtl_error *error = add_rows(writer, printout, printout->tables);
     uselocale(previous);
     return error;
 }
 
-static gtl_error *add_table(struct writer *writer, const gtl_table *table, bool is_first)
+static gtl_error *add_table(struct writer *writer, const struct printout *printout,
+                            const gtl_table *table)
 {
-    TRY(add_rows(writer, table, is_first));
+    TRY(add_rows(writer, printout, table));
     text_add(&writer->pending, row_format_of(writer)->table_end);
     writer->has_head = false;
     writer->rows_written = 0;
     return NULL;
 }
 
-static gtl_error *write_tables(struct writer *writer, const gtl_table *tables, size_t count,
-                               const gtl_table *notes)
+static gtl_error *write_tables(struct writer *writer, const struct printout *printout)
 {
     const struct row_format *format = row_format_of(writer);
+    const gtl_output *output = &writer->output;
     struct text *out = &writer->pending;
+    struct page page = {out, max_size(output->width, NARROWEST_PAGE), output->colour,
+                        output->unicode};
     if (!format) {
-        add_text_output(writer, tables, count, notes);
-        return flush_to(out, writer->output.file);
+        (printout->render ? printout->render : add_text_output)(&page, printout);
+        return writer_flush(writer);
     }
-    if (format == &markdown_format && tables->layout == LAYOUT_COMPARISON) {
-        add_comparison_comment(writer, tables, notes);
-        count = 0;
-    }
-    for (size_t i = 0; i < (format->holds_all_tables ? count : 1); i++)
-        TRY(add_table(writer, &tables[i], i == 0));
+    if (printout->render)
+        printout->render(&page, printout);
+    for (size_t i = 0; !printout->render && i < (format->holds_all_tables ? printout->count : 1);
+         i++)
+        TRY(add_table(writer, printout, &printout->tables[i]));
     if (format->holds_notes)
-        TRY(add_table(writer, notes, false));
+        TRY(add_table(writer, printout, printout->notes));
     text_add(out, format->document_end);
-    TRY(flush_to(out, writer->output.file));
-    return format->holds_notes ? NULL : writer_add_notes(writer, notes);
+    TRY(writer_flush(writer));
+    return format->holds_notes ? NULL : writer_add_notes(writer, printout->notes);
 }
 
-gtl_error *writer_finish(struct writer *writer, const gtl_table *tables, size_t count,
-                         const gtl_table *notes)
+gtl_error *writer_finish(struct writer *writer, const struct printout *printout)
 {
     locale_t previous = uselocale(writer->locale);
-    gtl_error *error = write_tables(writer, tables, count, notes);
+    gtl_error *error = write_tables(writer, printout);
     uselocale(previous);
     return error;
 }

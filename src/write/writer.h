@@ -1,15 +1,30 @@
-/* Printing tables. Names in them come from profiles, and every format keeps them as mere text. */
+/*
+ * This folder prints tables as text, CSV, JSON and Markdown, and knows no command. Text is laid out
+ * whole (text_output.h); the other formats are written a row at a time, so listings can stream.
+ * Names come from profiles and are not trusted, so every format keeps them as mere text.
+ */
 #pragma once
 
 #include <locale.h>
 
 #include "base/table.h"
+#include "base/terminal.h"
 #include "base/text.h"
+
+/* A finished query's tables, as they are to be printed. */
+struct printout {
+    const gtl_table *tables;
+    size_t count;
+    const gtl_table *notes;
+    const size_t *shown; /* the columns of the first table, if the user chose them */
+    size_t shown_count;
+    size_t text_tables; /* how many of them plain text shows */
+    /* A command's own layout, for text or for Markdown; or NULL. */
+    void (*render)(const struct page *page, const struct printout *printout);
+};
 
 struct writer {
     gtl_output output;
-    const size_t *shown; /* the columns of the first table, if the user chose them */
-    size_t shown_count;
     struct text pending;
     bool has_head;
     size_t rows_written;
@@ -21,9 +36,8 @@ gtl_error *writer_init(struct writer *writer, const gtl_output *output);
 void writer_free(struct writer *writer);
 
 /* Writes some rows of the first table ahead of the rest. Not for text, which aligns them all. */
-gtl_error *writer_add_rows(struct writer *writer, const gtl_table *table);
-gtl_error *writer_finish(struct writer *writer, const gtl_table *tables, size_t count,
-                         const gtl_table *notes);
+gtl_error *writer_add_rows(struct writer *writer, const struct printout *printout);
+gtl_error *writer_finish(struct writer *writer, const struct printout *printout);
 
 /* For documents: writes what is pending. */
 gtl_error *writer_flush(struct writer *writer);

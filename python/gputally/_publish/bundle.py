@@ -12,9 +12,8 @@ from typing import Any
 from .. import _analyse
 from .._errors import NoMatchError, ReadError
 from .._run import Run, load
+from .figures import tracker_figures
 
-# These hold neither an environment, nor a command line, nor a host's name.
-SAFE_FORMATS = ("recording", "recording samples", "monitor_log")
 TABLES = (
     "summary",
     "findings",
@@ -49,12 +48,14 @@ def walk(folder: Path) -> Iterator[Path]:
             yield path
 
 
-def reason_to_hold_back(format: str, has_other_text: bool) -> str | None:
+def reason_to_hold_back(format: str | None, is_log: int, may_be_private: int) -> str | None:
+    if not format:
+        return "not a profile"
     if format == "capture_meta":
         return "it has the command line and the host's name; --raw sends it"
-    if format not in SAFE_FORMATS:
+    if may_be_private and not is_log:
         return "another profiler's file can hold variables and tokens; --raw sends it"
-    return "the log holds other text too; --raw sends it" if has_other_text else None
+    return "the log holds other text too; --raw sends it" if may_be_private else None
 
 
 def place(source: Path, target: Path, copies: bool) -> None:
@@ -74,8 +75,8 @@ def choose_files(folder: Path, bundle: Bundle, inputs: Path, sends_raw: bool) ->
                 "links are not followed" if path.is_symlink() else "not a file"
             )
             continue
-        format, has_other_text = _analyse.identify(str(path))
-        reason = reason_to_hold_back(format, has_other_text) if format else "not a profile"
+        format, is_log, may_be_private = _analyse.identify(str(path))
+        reason = reason_to_hold_back(format, is_log, may_be_private)
         is_sent = format and (sends_raw or not reason)
         # What is analysed is then what is sent, even of a file that still grows.
         copy = bundle.folder / name
@@ -85,7 +86,7 @@ def choose_files(folder: Path, bundle: Bundle, inputs: Path, sends_raw: bool) ->
         else:
             bundle.left_behind[name] = reason or ""
         # The library renames the other files that stay behind, once it has paired them by name.
-        if format == "monitor_log" and not is_sent:
+        if is_log and not is_sent:
             name = os.path.join(os.path.dirname(name), f"unsent-log-{len(bundle.left_behind)}")
         place(copy if is_sent else path, inputs / name, copies=False)
 
@@ -96,9 +97,7 @@ def add_results(run: Run, bundle: Bundle) -> None:
         results = results.with_name(results.name + "_")
     results.mkdir()
     summary, devices = run.summary(), run.devices()
-    bundle.summary = _analyse.tracker_figures(
-        summary._table, devices._table, devices.tables["hosts"]._table
-    )
+    bundle.summary = tracker_figures(summary, devices)
     bundle.notes = [note for note in summary.notes if note["kind"] != "passed_over"]
     for name in (*(f"{analysis}.csv" for analysis in TABLES), "report.html"):
         try:

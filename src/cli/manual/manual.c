@@ -46,6 +46,7 @@ const struct action manual_action = {
          "source <(gputally manual bash)\n"
          "gputally manual fish | source\n"},
     .operands = "{man,bash,zsh,fish}",
+    .operand_choices = "man, bash, zsh, fish",
     .options = (const gtl_option[]){{0}},
     .carry_out = manual_command,
 };

@@ -12,7 +12,7 @@ void add_fish_completion(struct text *out);
 /* What a shell can offer for an option's value. */
 struct offer {
     bool is_path;
-    char words[64]; /* with spaces between them; or empty */
+    char words[256]; /* with spaces between them; or empty */
 };
 
 struct offer offer_for(const struct command *command, const gtl_option *option);

@@ -26,7 +26,8 @@ static void add_option(struct text *out, const struct command *command, const gt
     if (is_short)
         text_add(out, "        '-o+[");
     else
-        text_printf(out, "        '*--%s%s[", option->name, option->value ? "=" : "");
+        text_printf(out, "        '%s--%s%s[", option->is_repeatable ? "*" : "", option->name,
+                    option->value ? "=" : "");
     add_escaped(out, option->help);
     text_add(out, "]");
     if (option->value) {

@@ -63,13 +63,11 @@ static void add_gpus(struct text *out, const gtl_table *gpus)
         text_printf(out, "  and %zu more GPUs\n", count - MOST_LINES);
 }
 
-static void add_energy(struct text *out, const gtl_table *devices)
+/* Where no GPU is known as the job's own, the samples are of other people's work. */
+static void add_energy(struct text *out, const gtl_table *devices, const gtl_table *job)
 {
-    double joules = 0;
-    for (size_t row = 0; row < gtl_table_row_count(devices); row++)
-        if (table_cell(devices, row, "own").integer == true)
-            joules += table_cell(devices, row, "energy_j").real;
-    if (joules > 0)
+    double joules = table_cell(job, 0, "energy_j").real;
+    if (joules > 0 && table_cell(devices, 0, "own").integer != UNKNOWN)
         text_printf(out, "  GPU energy: %s\n", readable_joules(joules).text);
 }
 
@@ -85,19 +83,23 @@ static void add_ranges(struct text *out, const gtl_table *ranges)
     }
 }
 
+static const gtl_table *table_named(const gtl_query *query, const char *name)
+{
+    size_t index = 0;
+    while (!same_string(gtl_table_name(gtl_query_table(query, index)), name))
+        index++;
+    return gtl_query_table(query, index);
+}
+
 static gtl_error *add_figures(struct text *out, gtl_run *run, const char *folder)
 {
     gtl_query *summary;
-    gtl_query *devices;
-    gtl_query *ranges;
     TRY(gtl_run_add_input(run, folder));
     TRY(gtl_run_ask(run, "summary", &summary));
-    TRY(gtl_run_ask(run, "devices", &devices));
-    TRY(gtl_run_ask(run, "ranges", &ranges));
     TRY(gtl_run_execute(run));
-    add_gpus(out, gtl_query_table(summary, 0));
-    add_energy(out, gtl_query_table(devices, 0));
-    add_ranges(out, gtl_query_table(ranges, 0));
+    add_gpus(out, table_named(summary, "rows"));
+    add_energy(out, table_named(summary, "devices"), table_named(summary, "job"));
+    add_ranges(out, table_named(summary, "ranges"));
     return NULL;
 }
 

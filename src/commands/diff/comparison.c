@@ -3,15 +3,15 @@
 #define LEAST_CHANGE 0.01 /* of the base */
 
 const struct measure_type measure_types[MEASURE_COUNT] = {
-    [MEASURE_STEP] = {"step", "step_ns", "step time"},
-    [MEASURE_SPAN] = {"span", "span_ns", "GPU span"},
-    [MEASURE_BUSY] = {"busy", "busy_ns", "busy time"},
-    [MEASURE_IDLE] = {"idle", "idle_ns", "idle time"},
-    [MEASURE_COMPUTE] = {"compute", "compute_ns", "compute kernels"},
-    [MEASURE_COMM] = {"comm", "exposed_comm_ns", "exposed communication"},
-    [MEASURE_COPY] = {"copy", "exposed_copy_ns", "exposed copies"},
-    [MEASURE_TOTAL] = {"total", "gpu_total_ns", "total GPU time"},
-    [MEASURE_MEMORY] = {"memory", "peak_memory_bytes", "peak memory"},
+    [MEASURE_STEP] = {"step_ns", "step time"},
+    [MEASURE_SPAN] = {"span_ns", "GPU span"},
+    [MEASURE_BUSY] = {"busy_ns", "busy time"},
+    [MEASURE_IDLE] = {"idle_ns", "idle time"},
+    [MEASURE_COMPUTE] = {"compute_ns", "compute kernels"},
+    [MEASURE_COMM] = {"exposed_comm_ns", "exposed communication"},
+    [MEASURE_COPY] = {"exposed_copy_ns", "exposed copies"},
+    [MEASURE_TOTAL] = {"gpu_total_ns", "total GPU time"},
+    [MEASURE_MEMORY] = {"peak_memory_bytes", "peak memory"},
 };
 
 static struct difference compare(struct amount base, struct amount next)

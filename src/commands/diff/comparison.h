@@ -30,7 +30,6 @@ bool compare_measure(const struct comparison *comparison, enum measure measure,
 enum measure main_measure(const struct comparison *comparison);
 
 struct measure_type {
-    const char *option; /* as --gate takes it */
     const char *metric; /* with its unit */
     const char *words;
 };

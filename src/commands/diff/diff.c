@@ -5,7 +5,7 @@
 #include "commands/diff/gate.h"
 #include "commands/diff/headline.h"
 #include "commands/diff/screen.h"
-#include "measure/steps.h"
+#include "query/columns/columns.h"
 
 #define SHORTEST_STALL 1000000 /* ns */
 #define STALL_OVER_OTHERS 3    /* times the other side's longest idle spell */
@@ -123,7 +123,7 @@ static void add_change_cells(gtl_table *table, const struct difference *differen
 static gtl_error *add_names(gtl_query *query, const struct comparison *comparison)
 {
     static const char *const verdicts[] = {"same", "slower", "faster", "added", "removed"};
-    gtl_table *table = &query->tables[COMPARISON_ROWS];
+    gtl_table *table = &query->tables.items[COMPARISON_ROWS];
     struct pairs pairs = {comparison, .items = arena_array(&query->arena, struct pair,
                                                            comparison->base->entry_count +
                                                                comparison->next->entry_count)};
@@ -189,18 +189,18 @@ static gtl_error *add_stalls_of(gtl_table *table, const char *name, const struct
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    struct comparison comparison = {query->base->state, query->sources.items[0]->state, PER_RUN};
-    gtl_table *stalls = &query->tables[COMPARISON_STALLS];
+    struct comparison comparison = {query->base->state, query->subqueries.items[0]->state, PER_RUN};
+    gtl_table *stalls = &query->tables.items[COMPARISON_STALLS];
     if (comparison.base->steps && comparison.next->steps)
         comparison.basis = PER_STEP;
     int64_t outside = comparison.base->ops_outside_steps + comparison.next->ops_outside_steps;
     if (comparison.basis == PER_STEP && outside)
         TRY(add_note(results->notes, NOTE_OUTSIDE_STEPS, outside, NULL, NULL));
     TRY(add_names(query, &comparison));
-    TRY(add_measures(&query->tables[COMPARISON_MEASURES], &comparison));
+    TRY(add_measures(&query->tables.items[COMPARISON_MEASURES], &comparison));
     TRY(add_stalls_of(stalls, "new", comparison.next, comparison.base));
     TRY(add_stalls_of(stalls, "base", comparison.base, comparison.next));
-    TRY(add_headline(&query->tables[COMPARISON_HEADLINE], &comparison, stalls));
+    TRY(add_headline(&query->tables.items[COMPARISON_HEADLINE], &comparison, stalls));
     return apply_gate(query, *(const struct gate *)query->state, &comparison, results->notes);
 }
 
@@ -222,9 +222,8 @@ static void add_tables(gtl_query *query, const gtl_query *side)
         CHANGE("delta_pct", PERCENT, SHOW_ALWAYS), TEXT_COLUMN("verdict", SHOW_ALWAYS),
         CHANGE("ci_low", OF_METRIC, SHOW_IF_ROOM), CHANGE("ci_high", OF_METRIC, SHOW_IF_ROOM)};
     enum grouping grouping = ((const struct side *)side->state)->grouping;
-    const gtl_table *gaps = source_table(side, 0);
+    const gtl_table *gaps = subquery_table(side, 0, 0);
     gtl_table *rows = query_add_table(query, "rows", NULL, 0);
-    rows->layout = LAYOUT_COMPARISON;
     table_add_column(rows, (struct column)TEXT_COLUMN(
                                "name", grouping == BY_KERNEL ? SHOW_ON_REQUEST : SHOW_ALWAYS));
     if (grouping == BY_KERNEL)
@@ -240,13 +239,13 @@ static void add_tables(gtl_query *query, const gtl_query *side)
 
 static gtl_error *prepare(gtl_query *query)
 {
-    gtl_query *side;
     if (!query_option(query, "base"))
         return error_usage("diff needs a base to compare with");
     CHECK_ALLOC(query->state = arena_array(&query->arena, struct gate, 1));
-    TRY(query_open_source(query, &side_analysis, &side));
-    TRY(query_copy_settings(side, query, "by|per"));
-    TRY(query_prepare(side));
+    TRY(query_add_subquery(query, &side_analysis, NULL, "by|per"));
+    const gtl_query *side = query->subqueries.items[0];
+    query->render_text = render_comparison;
+    query->render_markdown = render_comparison_comment;
     query->subject = side->subject;
     query->takes_summaries = true;
     query->wants_base = true;
@@ -265,12 +264,19 @@ const struct analysis diff_analysis = {
      "gputally diff main/ branch/ --fail-above 5% -o comment.md\n"
      "gputally diff --base a1.json --base a2.json b1.json b2.json\n"},
     (const gtl_option[]){
-        {"base", "INPUT", "an input of the base, repeatable; all others are then the new side"},
-        {"by", "KEY", "kernel (the default), short_name, category, range or call"},
+        REPEATABLE_OPTION("base", "INPUT",
+                          "an input of the base, repeatable; all others are then the new side",
+                          PATH),
+        CHOICE_OPTION("by", "KEY", "kernel (the default), short_name, category, range or call",
+                      COMPARISON_KEYS),
         PER_OPTION,
-        {"fail-above", "PERCENT", "exit with 3 if step time grew by more than this, beyond noise"},
-        {"gate", "MEASURE", "judge step, span, busy, idle, compute, comm, copy, total or memory"},
+        TEXT_OPTION("fail-above", "PERCENT",
+                    "exit with 3 if step time grew by more than this, beyond noise"),
+        CHOICE_OPTION("gate", "MEASURE",
+                      "judge step, span, busy, idle, compute, comm, copy, total or memory",
+                      GATED_MEASURES),
         {0}},
     ALL_SELECTORS,
-    prepare,
+    .prepare = prepare,
+    .operands = "BASE NEW",
 };

@@ -17,7 +17,9 @@ gtl_error *prepare_gate(gtl_query *query, struct gate *gate)
     const char *limit = query_option(query, "fail-above");
     const char *measure = query_option(query, "gate");
     query_add_table(query, "gate", columns, COUNT_OF(columns));
-    *gate = (struct gate){NAN, MEASURE_STEP};
+    *gate =
+        (struct gate){NAN, measure ? choice_index(GATED_MEASURES, slice_of(measure)) % MEASURE_COUNT
+                                   : MEASURE_STEP};
     if (!limit)
         return measure ? error_usage("--gate needs a limit, as in --fail-above 5%%") : NULL;
     /* A bare 0.05 could mean either 5% or 0.05%. */
@@ -26,15 +28,7 @@ gtl_error *prepare_gate(gtl_query *query, struct gate *gate)
         gate->limit = parse_real((struct slice){number.start, number.length - 1});
     if (!(gate->limit >= 0) || isinf(gate->limit))
         return error_usage("--fail-above takes a percentage, as in 5%%, not '%s'", limit);
-    for (; measure && gate->measure < MEASURE_COUNT; gate->measure++)
-        if (same_string(measure, measure_types[gate->measure].option) ||
-            same_string(measure, measure_types[gate->measure].metric))
-            return NULL;
-    return measure
-               ? error_usage("--gate takes step, span, busy, idle, compute, comm, copy, total or "
-                             "memory; not '%s'",
-                             measure)
-               : NULL;
+    return NULL;
 }
 
 /* Missing work would look like a speed-up. */
@@ -73,7 +67,7 @@ static bool fails_on(struct gate gate, const struct comparison *comparison, enum
 static gtl_error *add_verdict(gtl_query *query, struct gate gate,
                               const struct difference *difference)
 {
-    gtl_table *table = &query->tables[COMPARISON_GATE];
+    gtl_table *table = &query->tables.items[COMPARISON_GATE];
     double margin = change_margin(difference->change, CONFIDENCE);
     double least = least_growth(difference);
     query->has_failed = is_above_limit(gate, difference, least);
@@ -99,7 +93,7 @@ static gtl_error *add_verdict(gtl_query *query, struct gate gate,
     if (!query->has_failed && is_above_limit(gate, difference, difference->change.delta))
         text_add(&out, " The mean grew by more than that, but noise could explain it: give more "
                        "steps or runs.");
-    return add_sentence(&query->tables[COMPARISON_HEADLINE],
+    return add_sentence(&query->tables.items[COMPARISON_HEADLINE],
                         query->has_failed ? "failed" : "passed", &out);
 }
 

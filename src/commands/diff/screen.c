@@ -1,7 +1,6 @@
 #include "commands/diff/screen.h"
 
 #include "model/notes.h"
-#include "write/text_output.h"
 
 #define LONGEST_NAME 80 /* in a comment, which sites limit to some 65,000 characters */
 #define MOST_WARNINGS 10
@@ -32,8 +31,9 @@ static void add_styled(const struct page *page, enum style style, const char *se
         page_style(page, STYLE_PLAIN);
 }
 
-void add_comparison_head(const struct page *page, const gtl_table *tables)
+void render_comparison(const struct page *page, const struct printout *printout)
 {
+    const gtl_table *tables = printout->tables;
     const gtl_table *headline = &tables[COMPARISON_HEADLINE];
     for (size_t row = 0; row < sentences_before_gate(tables); row++)
         add_styled(page,
@@ -42,11 +42,7 @@ void add_comparison_head(const struct page *page, const gtl_table *tables)
                                                                   : STYLE_PLAIN,
                    message_of(headline, row));
     page_end_line(page);
-}
-
-void add_comparison_foot(const struct page *page, const gtl_table *tables)
-{
-    const gtl_table *headline = &tables[COMPARISON_HEADLINE];
+    add_rows_grid(page, printout);
     if (gtl_table_row_count(&tables[COMPARISON_STALLS])) {
         page_end_line(page);
         add_grid(page, &tables[COMPARISON_STALLS],
@@ -57,6 +53,7 @@ void add_comparison_foot(const struct page *page, const gtl_table *tables)
         add_styled(page, same_string(kind_of(headline, row), "failed") ? STYLE_RED : STYLE_BOLD,
                    message_of(headline, row));
     }
+    add_note_lines(page, printout->notes, SIZE_MAX);
 }
 
 static void add_comment_cell(struct text *out, const gtl_table *table, size_t row, size_t index)
@@ -115,9 +112,10 @@ static void add_warnings(struct text *out, const gtl_table *notes)
     }
 }
 
-void add_comparison_comment(struct writer *writer, const gtl_table *tables, const gtl_table *notes)
+void render_comparison_comment(const struct page *page, const struct printout *printout)
 {
-    struct text *out = &writer->pending;
+    const gtl_table *tables = printout->tables;
+    struct text *out = page->out;
     const gtl_table *headline = &tables[COMPARISON_HEADLINE];
     size_t count = sentences_before_gate(tables);
     /* The sentences are our own, and a name in them is plain and set as code. */
@@ -126,10 +124,10 @@ void add_comparison_comment(struct writer *writer, const gtl_table *tables, cons
         text_printf(out, "**%s**\n\n", message_of(headline, count));
     for (size_t row = 1; row < count; row++)
         text_printf(out, "- %s\n", message_of(headline, row));
-    add_warnings(out, notes);
+    add_warnings(out, printout->notes);
     add_comment_table(out, &tables[COMPARISON_MEASURES], NULL, 0);
     add_comment_table(out, &tables[COMPARISON_STALLS], NULL, 0);
-    add_comment_table(out, &tables[COMPARISON_ROWS], writer->shown, writer->shown_count);
+    add_comment_table(out, &tables[COMPARISON_ROWS], printout->shown, printout->shown_count);
     if (tables->omitted)
         text_printf(out, "\n%s more; `--top 0` shows all.\n",
                     readable_count((int64_t)tables->omitted).text);

@@ -4,7 +4,7 @@
 #include "commands/diff/pace.h"
 #include "measure/allocators.h"
 #include "measure/busy.h"
-#include "measure/steps.h"
+#include "query/columns/columns.h"
 #include "view/name_key.h"
 
 static const struct series_row series_shape = {FOLD_TEXT_KEY,

@@ -5,11 +5,17 @@
  */
 #pragma once
 
-#include "query/analysis.h"
+#include "commands/commands.h"
 
 enum { PROCESSES, SERIES, STEP_NAMES, LOOPS }; /* tallies */
 
-enum grouping { BY_KERNEL, BY_SHORT_NAME, BY_CATEGORY, BY_RANGE, BY_CALL };
+enum grouping {
+    BY_KERNEL,
+    BY_SHORT_NAME,
+    BY_CATEGORY,
+    BY_RANGE,
+    BY_CALL
+}; /* as in COMPARISON_KEYS */
 
 enum measure {
     MEASURE_STEP,

@@ -2,7 +2,7 @@
 
 #include "base/sort.h"
 #include "commands/diff/runs.h"
-#include "measure/steps.h"
+#include "query/columns/columns.h"
 
 /* A series in one run. */
 struct run_row {
@@ -170,7 +170,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
             "a monitor log alone has nothing to compare; `gputally devices` reads it");
     side->runs = runs.count;
     side->ops_outside_steps = runs.ops_outside_steps;
-    side->gaps = source_table(query, 0);
+    side->gaps = subquery_table(query, 0, 0);
     bool all_have_steps = true;
     for (const struct program_run *run = runs.items; run < runs.items + runs.count; run++) {
         side->has_gpu_work |= run->ops > 0;
@@ -197,24 +197,12 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     return error;
 }
 
-static gtl_error *parse_grouping(const char *name, enum grouping *grouping)
-{
-    static const char *const names[] = {[BY_KERNEL] = "kernel",
-                                        [BY_SHORT_NAME] = "short_name",
-                                        [BY_CATEGORY] = "category",
-                                        [BY_RANGE] = "range",
-                                        [BY_CALL] = "call"};
-    for (*grouping = BY_KERNEL; *grouping < COUNT_OF(names); ++*grouping)
-        if (!name || same_string(name, names[*grouping]))
-            return NULL;
-    return error_usage("--by takes kernel, short_name, category, range or call; not '%s'", name);
-}
-
 static gtl_error *prepare(gtl_query *query)
 {
     struct side *side = query->state = arena_array(&query->arena, struct side, 1);
     CHECK_ALLOC(side);
-    TRY(parse_grouping(query_option(query, "by"), &side->grouping));
+    const char *key = query_option(query, "by");
+    side->grouping = key ? choice_index(COMPARISON_KEYS, slice_of(key)) : BY_KERNEL;
     query->subject = side->grouping == BY_CALL    ? SUBJECT_CALLS
                      : side->grouping == BY_RANGE ? SUBJECT_RANGES
                                                   : SUBJECT_OPS;
@@ -224,9 +212,9 @@ static gtl_error *prepare(gtl_query *query)
     query->reduce = reduce;
     query->finish = finish;
     add_series_tallies(query);
-    TRY(query_add_source(query, &gaps_analysis));
-    query->sources.items[0]->rows_wanted = MOST_STALLS + 1;
+    TRY(query_add_subquery(query, &gaps_analysis, NULL, ""));
+    query->subqueries.items[0]->rows_wanted = MOST_STALLS + 1;
     return NULL;
 }
 
-const struct analysis side_analysis = {{.name = "diff"}, NULL, ALL_SELECTORS, prepare};
+const struct analysis side_analysis = {{.name = "diff"}, NULL, ALL_SELECTORS, .prepare = prepare};

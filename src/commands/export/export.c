@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "commands/commands.h"
 #include "commands/export/trace_events.h"
 #include "query/sqlite/store.h"
 
@@ -24,7 +25,7 @@ static gtl_error *open_database(gtl_query *query)
     state->database_fd = mkostemp(path, O_CLOEXEC);
     if (state->database_fd < 0)
         return error_errno("cannot make a file in %s", temporary_root());
-    gtl_error *error = store_open(&state->store, path, ALL_MODEL_TABLES);
+    gtl_error *error = store_open(&state->store, path);
     unlink(path);
     return error;
 }
@@ -83,11 +84,23 @@ static gtl_error *prepare(gtl_query *query)
     state->database_fd = -1;
     query->free_state = free_state;
     query->subject = SUBJECT_EVENTS;
-    query->needs = TRACE_EVENT_NEEDS | store_needs(ALL_MODEL_TABLES);
+    query->needs = TRACE_EVENT_NEEDS;
     query->list = list;
     query->finish = finish;
-    return NULL;
+    return store_plan(&state->store, query, NULL);
 }
+
+static const struct output_formats formats = {
+    "json, json.gz, sqlite",
+    (const struct named_format[]){{"json", GTL_FORMAT_TRACE},
+                                  {"json.gz", GTL_FORMAT_TRACE_GZIP},
+                                  {"gz", GTL_FORMAT_TRACE_GZIP},
+                                  {"sqlite", GTL_FORMAT_SQLITE},
+                                  {"sqlite3", GTL_FORMAT_SQLITE},
+                                  {"db", GTL_FORMAT_SQLITE},
+                                  {0}},
+    .is_readable = true,
+};
 
 const struct analysis export_analysis = {
     {"export", "one trace for Perfetto from any inputs, or a database",
@@ -100,5 +113,6 @@ const struct analysis export_analysis = {
      "gputally export traces/ -o job.sqlite\n"},
     NULL,
     ALL_SELECTORS,
-    prepare,
+    .prepare = prepare,
+    .output_formats = &formats,
 };

@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "commands/export/rows.h"
 #include "model/provenance.h"
+#include "query/fields.h"
 #include "view/selected_events.h"
 
 #define MOST_EARLY_SAMPLES 4096
@@ -13,6 +14,7 @@ struct exporter {
     const struct profile *profile;
     struct excerpt excerpt;
     struct rows rows;
+    struct field_list arguments; /* of operations */
     int64_t *tid_of_call;
 };
 
@@ -28,6 +30,19 @@ static void begin_slice(struct exporter *exporter, const char *category, string_
     event_begin(exporter->file, "X", category, profile_string(exporter->profile, name), row);
     event_time(exporter->file, "ts", export_time(exporter, start));
     event_time(exporter->file, "dur", end - start);
+}
+
+/* `value` is as a field's getter gives it. What is unknown or false is left out. */
+static void add_argument(struct exporter *exporter, const char *key, enum gtl_type type,
+                         int64_t value)
+{
+    bool is_text = type == GTL_TEXT;
+    if (value == UNKNOWN || (!value && (is_text || type == GTL_BOOLEAN)))
+        return;
+    event_arg(exporter->file, key);
+    add_json_value(exporter->file->out, type,
+                   is_text ? (gtl_cell){.text = profile_string(exporter->profile, (string_id)value)}
+                           : (gtl_cell){.integer = value});
 }
 
 static void add_collective(struct exporter *exporter, uint32_t index)
@@ -163,18 +178,13 @@ static gtl_error *add_op(struct exporter *exporter, size_t index)
     begin_slice(exporter, categories[op->kind], op_label(exporter->view, index)->name, row,
                 op->start, op->end);
     event_integer_arg(file, EXPORT_HOST_PROCESS, host.pid);
-    event_integer_arg(file, "device", device_number(profile, op->device));
-    event_integer_arg(file, "stream", op->stream);
-    event_integer_arg(file, "correlation", op->correlation);
     add_dimensions(file, "grid", config->grid);
     add_dimensions(file, "block", config->block);
-    event_integer_arg(file, "registers per thread", config->registers);
-    event_integer_arg(file, "shared memory", config->shared_bytes);
-    event_integer_arg(file, "static shared memory", config->static_shared_bytes);
-    event_integer_arg(file, "dynamic shared memory", config->dynamic_shared_bytes);
-    event_integer_arg(file, "bytes", op->bytes);
-    event_text_arg(file, "direction", direction_name(op->direction));
-    event_flag_arg(file, "pageable", op->is_pageable);
+    for (size_t i = 0; i < exporter->arguments.count; i++) {
+        const struct field *field = &exporter->arguments.items[i];
+        add_argument(exporter, field->trace_key, field->column.type,
+                     get_field(field, &(struct field_source){.view = exporter->view}, index));
+    }
     add_collective(exporter, op->collective);
     TRY(event_end(file));
 
@@ -283,6 +293,11 @@ static gtl_error *add_all(struct exporter *exporter)
     TRY(rows_init(&exporter->rows, exporter->file, exporter->view));
     TRY(check_names_can_be_spelled_out(exporter->view->profile));
     TRY(open_excerpt(exporter->view, &exporter->excerpt));
+    struct field field;
+    TRY(list_fields(SUBJECT_OPS, 0, &exporter->view->arena, &exporter->arguments));
+    for (size_t i = 0; field_at(SUBJECT_OPS, i, &field); i++)
+        if (field.trace_key)
+            add_field(&exporter->arguments, &field);
     TRY(add_host_events(exporter));
     for (size_t i = 0; i < profile->ops.count; i++)
         if (op_is_selected(exporter->view, i))

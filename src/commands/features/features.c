@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "measure/readings.h"
 #include "query/file_status.h"
+#include "write/text_output.h"
 
 struct name_sums {
     size_t parts;
@@ -150,16 +151,22 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
 static gtl_error *parse_devices(gtl_query *query, struct feature_options *options)
 {
     struct slice item;
-    size_t count = 0;
-    for (struct item_cursor items = {0}; query_next_item(query, "device", &items, &item);)
-        count++;
-    options->devices = arena_array(&query->arena, int64_t, count + 1);
+    options->devices = arena_array(&query->arena, int64_t, query_item_count(query, "device") + 1);
     CHECK_ALLOC(options->devices);
     for (struct item_cursor items = {0}; query_next_item(query, "device", &items, &item);)
         if ((options->devices[options->device_count++] = parse_integer(item)) < 0)
             return error_usage("--device takes a GPU's number, or one for each input, not '%.*s'",
                                SLICE_ARGS(item));
     return NULL;
+}
+
+static void render(const struct page *page, const struct printout *printout)
+{
+    add_rows_grid(page, printout);
+    if (gtl_table_row_count(printout->tables))
+        page_printf(page, STYLE_DIM, "%s columns in all; -o FILE.csv writes them\n",
+                    readable_count((int64_t)printout->tables->columns.count).text);
+    add_note_lines(page, printout->notes, SIZE_MAX);
 }
 
 static gtl_error *prepare(gtl_query *query)
@@ -179,10 +186,6 @@ static gtl_error *prepare(gtl_query *query)
     options->reducer = !reducer                       ? EACH_PROFILE
                        : same_string(reducer, "mean") ? MEAN_OF_MODEL
                                                       : MIN_OF_MODEL;
-    if (!options->has_gpu && !options->has_api)
-        return error_usage("--only takes gpu or api, not '%s'", only);
-    if (options->reducer == MIN_OF_MODEL && !same_string(reducer, "min"))
-        return error_usage("--reduce takes mean or min, not '%s'", reducer);
     TRY(parse_devices(query, options));
 
     query->subject = SUBJECT_FILES;
@@ -190,6 +193,7 @@ static gtl_error *prepare(gtl_query *query)
     query->needs = PART_OPS | (options->has_api ? PART_CALLS : 0);
     query->reduce = reduce;
     query->finish = finish_features;
+    query->render_text = query_option(query, "show") ? NULL : render;
     query->side_tables[FAMILIES] =
         (struct side_table){query_option(query, "families"), "model,model_family", {0}};
     query->side_tables[TEMPLATE] =
@@ -209,16 +213,19 @@ const struct analysis features_analysis = {
      "gputally features new/resnet18/run.csv --format csv --only gpu\n"
      "gputally features server_a/ server_b/ --device 0,1 --balance -o joined.csv\n"},
     (const gtl_option[]){
-        {"only", "KIND", "gpu for kernels and copies, or api for calls; the signals stay"},
-        {"columns-from", "TABLE",
-         "exactly the columns of this CSV, so that new profiles fit a trained classifier"},
-        {"device", "LIST",
-         "the GPU whose system signals are used (default 0), or one for each input"},
-        {"families", "FILE", "a CSV of model,model_family, over the built-in torchvision families"},
-        {"reduce", "HOW", "mean or min: one row for each model"},
-        {"balance", NULL, "use equally many profiles of each model"},
-        {"skip-bad", NULL, "leave out bad profiles instead of stopping"},
+        CHOICE_OPTION("only", "KIND",
+                      "gpu for kernels and copies, or api for calls; the signals stay", "gpu, api"),
+        PATH_OPTION(
+            "columns-from", "TABLE",
+            "exactly the columns of this CSV, so that new profiles fit a trained classifier"),
+        LIST_OPTION("device",
+                    "the GPU whose system signals are used (default 0), or one for each input"),
+        PATH_OPTION("families", "FILE",
+                    "a CSV of model,model_family, over the built-in torchvision families"),
+        CHOICE_OPTION("reduce", "HOW", "mean or min: one row for each model", "mean, min"),
+        FLAG_OPTION("balance", "use equally many profiles of each model"),
+        FLAG_OPTION("skip-bad", "leave out bad profiles instead of stopping"),
         {0}},
     0,
-    prepare,
+    .prepare = prepare,
 };

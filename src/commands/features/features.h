@@ -1,7 +1,7 @@
 /* features: from a labelled folder of profiles to one wide table. */
 #pragma once
 
-#include "query/analysis.h"
+#include "commands/commands.h"
 
 enum { NAME_FEATURES, SIGNAL_FEATURES };
 

@@ -109,7 +109,7 @@ static gtl_error *add_column(struct builder *builder, const char *name, uint32_t
         starts_with(name, name_prefixes[NUM_CALLS]) &&
         ((const struct feature_options *)builder->query->state)->reducer != MEAN_OF_MODEL;
     enum gtl_type type = feature < LABEL_COUNT ? GTL_TEXT : is_count ? GTL_INTEGER : GTL_REAL;
-    table_add_column(&builder->query->tables[0],
+    table_add_column(&builder->query->tables.items[0],
                      (struct column)COLUMN(name, type, GTL_UNIT_NONE,
                                            feature < LABEL_COUNT ? SHOW_ALWAYS : SHOW_ON_REQUEST));
     CHECK_ALLOC(vec_push(&builder->feature_of_column, feature));
@@ -170,7 +170,7 @@ static double value_of(const struct builder *builder, size_t column, size_t prof
     if (reducer == EACH_PROFILE)
         return value;
     if (count == (int64_t)profiles ||
-        !is_zero_when_absent(builder->query->tables[0].columns.items[column].name))
+        !is_zero_when_absent(builder->query->tables.items[0].columns.items[column].name))
         return reducer == MEAN_OF_MODEL ? value / (double)count : value;
     return reducer == MEAN_OF_MODEL && count ? value / (double)profiles : 0;
 }
@@ -178,7 +178,7 @@ static double value_of(const struct builder *builder, size_t column, size_t prof
 static gtl_error *add_row(struct builder *builder, const struct chosen_profile *profiles,
                           size_t count, const char *family)
 {
-    gtl_table *table = &builder->query->tables[0];
+    gtl_table *table = &builder->query->tables.items[0];
     bool is_model =
         ((const struct feature_options *)builder->query->state)->reducer != EACH_PROFILE;
     const char *texts[LABEL_COUNT] = {is_model ? NULL : base_name(profiles->file->name),
@@ -204,7 +204,7 @@ static gtl_error *add_rows(struct builder *builder, const struct chosen_profile 
 {
     gtl_query *query = builder->query;
     bool by_model = ((const struct feature_options *)query->state)->reducer != EACH_PROFILE;
-    if (!by_model && count * query->tables[0].columns.count > MOST_CELLS)
+    if (!by_model && count * query->tables.items[0].columns.count > MOST_CELLS)
         return error_failed("the table would have more than the limit of a billion cells; try "
                             "--only, --columns-from or --reduce");
     builder->values = arena_array(&query->arena, double, builder->names.entries.count);
@@ -238,7 +238,6 @@ static gtl_error *lay_out(struct builder *builder)
     for (size_t i = 0; i < count; i++)
         TRY(visit(builder, &profiles[i]));
     TRY(template->path ? add_template_columns(builder, template) : add_own_columns(builder));
-    builder->query->tables[0].layout = LAYOUT_WIDE;
     return add_rows(builder, profiles, count);
 }
 

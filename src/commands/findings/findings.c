@@ -1,8 +1,10 @@
 /* findings: the few things worth fixing, each with its cost and the command that shows why. */
 #include "base/intmap.h"
 #include "base/units.h"
+#include "commands/commands.h"
 #include "commands/findings/lost_time.h"
 #include "query/suggest_command.h"
+#include "write/text_output.h"
 
 #define FEWEST_TINY_KERNELS 50
 #define STRAGGLER_PERCENT 5     /* of its span */
@@ -329,19 +331,42 @@ static gtl_error *find_memory_trouble(gtl_table *table, const struct query_resul
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    gtl_table *table = &query->tables[0];
+    gtl_table *table = query_rows(query);
     struct finding straggler = {0};
-    if (find_straggler(&straggler, results, source_table(query, RANKS))) {
-        discount_waiting(results, source_table(query, RANKS));
+    if (find_straggler(&straggler, results, subquery_table(query, RANKS, 0))) {
+        discount_waiting(results, subquery_table(query, RANKS, 0));
         TRY(add_finding(table, results, &straggler));
     }
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         TRY(find_fault(table, results, &faults[i]));
-    TRY(find_memory_trouble(table, results, source_table(query, MEMORY)));
+    TRY(find_memory_trouble(table, results, subquery_table(query, MEMORY, 0)));
     return table_sort_fully(table, "cost_ns");
 }
 
-void add_findings_table(gtl_query *query, const char *name)
+void add_findings(const struct page *page, const gtl_table *findings, size_t most)
+{
+    size_t count = gtl_table_row_count(findings);
+    for (size_t row = 0; row < min_size(count, most); row++) {
+        const char *kind = table_cell(findings, row, "kind").text;
+        page_printf(page, STYLE_BOLD, "%s: ", kind);
+        page_add_wrapped(page, table_cell(findings, row, "message").text, strlen(kind) + 2, 2);
+        page_printf(page, STYLE_CYAN, "  %s", table_cell(findings, row, "command").text);
+        page_end_line(page);
+    }
+    if (count + findings->omitted > min_size(count, most))
+        page_printf(page, STYLE_DIM, "%zu more; `gputally findings` lists all\n",
+                    count + findings->omitted - min_size(count, most));
+}
+
+static void render(const struct page *page, const struct printout *printout)
+{
+    add_findings(page, printout->tables, SIZE_MAX);
+    if (!gtl_table_row_count(printout->tables))
+        page_printf(page, STYLE_PLAIN, "No findings.\n");
+    add_note_lines(page, printout->notes, SIZE_MAX);
+}
+
+static gtl_error *prepare(gtl_query *query)
 {
     static const struct column columns[] = {
         TEXT_COLUMN("kind", SHOW_ALWAYS),        NS_COLUMN("cost_ns", SHOW_ALWAYS),
@@ -349,18 +374,14 @@ void add_findings_table(gtl_query *query, const char *name)
         ID_COLUMN("rank", SHOW_ALWAYS),          ID_COLUMN("device", SHOW_IF_VARIED),
         TEXT_COLUMN("message", SHOW_ALWAYS),     TEXT_COLUMN("command", SHOW_ALWAYS),
     };
-    query_add_table(query, name, columns, COUNT_OF(columns))->layout = LAYOUT_FINDINGS;
-}
-
-static gtl_error *prepare(gtl_query *query)
-{
     query->needs = PART_LAUNCHES | PART_RANGES;
     query->reduce = reduce_evidence;
     query->finish = finish;
-    add_findings_table(query, "rows");
+    query->render_text = query_option(query, "show") ? NULL : render;
+    query_add_table(query, "rows", columns, COUNT_OF(columns));
     query_add_tally(query, evidence_shape());
-    TRY(query_add_source(query, &ranks_analysis));
-    return query_add_source(query, &memory_analysis);
+    TRY(query_add_subquery(query, &ranks_analysis, NO_NOTES, ""));
+    return query_add_subquery(query, &memory_analysis, AMOUNTS_ONLY, "");
 }
 
 const struct analysis findings_analysis = {
@@ -374,5 +395,5 @@ const struct analysis findings_analysis = {
      "gputally findings traces/ --range ProfilerStep --occurrence 1:\n"},
     NULL,
     ALL_SELECTORS,
-    prepare,
+    .prepare = prepare,
 };

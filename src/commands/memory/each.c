@@ -1,8 +1,7 @@
 /* memory --each: peak and growth in each occurrence of each block. */
 #include "base/range_max.h"
 #include "commands/memory/memory.h"
-#include "measure/allocators.h"
-#include "measure/occurrences.h"
+#include "query/listing.h"
 
 static const struct column columns[] = {
     {"device", GTL_INTEGER, GTL_UNIT_NONE, SHOW_ALWAYS, .null_text = "host"},
@@ -64,27 +63,26 @@ static void add_memory_cells(gtl_table *table, const struct allocator *allocator
 static gtl_error *list(gtl_query *query, struct view *view)
 {
     const struct profile *profile = view->profile;
-    gtl_table *table = &query->tables[0];
-    struct allocators allocators;
-    struct occurrence *occurrences;
-    size_t count;
-    TRY(find_allocators(view, &allocators));
-    TRY(list_occurrences(view, ROLE_USER_RANGE, &occurrences, &count));
+    gtl_table *table = query_rows(query);
+    const struct listing *listing = query->state;
+    struct range_rows rows;
+    TRY(open_range_rows(listing, view, ROLE_USER_RANGE, &rows));
+    struct allocators allocators = rows.source.allocators;
     note_memory_limits(view, &allocators);
     struct history *histories = arena_array(&view->arena, struct history, allocators.count);
     CHECK_ALLOC(histories);
     for (size_t k = 0; k < allocators.count; k++)
         TRY(build_history(view, &allocators.items[k], &histories[k]));
 
-    for (size_t i = 0; i < count; i++) {
-        const struct range *range = &profile->ranges.items[occurrences[i].range];
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct range *range = &profile->ranges.items[rows.source.occurrences[i].range];
         for (size_t k = 0; k < allocators.count; k++) {
             const struct allocator *allocator = &allocators.items[k];
             int64_t device = device_number(profile, allocator->device);
             if (allocator->process != profile->threads.items[range->thread].process ||
                 !selection_allows_number(view->selection, SELECT_DEVICE, device))
                 continue;
-            add_occurrence_cells(table, view, occurrences[i]);
+            add_field_cells(table, &listing->fields, &rows.source, i);
             table_add_integer(table, device);
             add_memory_cells(table, allocator, &histories[k], range);
             TRY(table_end_row(table));
@@ -93,13 +91,15 @@ static gtl_error *list(gtl_query *query, struct view *view)
     return NULL;
 }
 
-gtl_error *prepare_memory_of_each_block(gtl_query *query)
+gtl_error *prepare_memory_of_each_range(gtl_query *query)
 {
     gtl_table *table = query_add_table(query, "rows", NULL, 0);
-    add_occurrence_columns(table);
+    struct listing *listing = query->state = arena_array(&query->arena, struct listing, 1);
+    CHECK_ALLOC(listing);
+    TRY(list_fields(SUBJECT_RANGES, IN_MEMORY, &query->arena, &listing->fields));
+    query->needs |= add_field_columns(table, &listing->fields);
     table_add_columns(table, columns, COUNT_OF(columns));
     query->subject = SUBJECT_RANGES;
-    query->needs |= NEED_NESTING | NEED_TIME_ZERO;
     query->list = list;
     return NULL;
 }

@@ -49,7 +49,7 @@ static gtl_error *add_live(const struct locator *locator, const struct allocator
         const struct memory_event *event = change_at(view, allocator, i);
         if (event->bytes > 0 && intmap_get(touched_later, event->address) == NO_INDEX) {
             row.operator= operator_of_event(locator, event);
-            row.range = block_of_event(locator, event);
+            row.range = range_of_event(locator, event);
             row.count = 1;
             row.bytes = event->bytes;
             earlier -= event->bytes;
@@ -86,7 +86,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    gtl_table *table = &query->tables[0];
+    gtl_table *table = query_rows(query);
     for (size_t i = 0; i < results->tallies->count; i++) {
         const struct row *row = tally_row(results->tallies, i);
         add_tally_cells(table, results, row, sizeof *row / sizeof(int64_t));

@@ -62,7 +62,7 @@ static void add_failures(const struct view *view, const struct allocator *alloca
         if (!row->oom_count++) {
             row->oom_time = view->profile->origin + event->time;
             row->oom_bytes = event->bytes;
-            row->oom_range = locator ? block_of_event(locator, event) : 0;
+            row->oom_range = locator ? range_of_event(locator, event) : 0;
         }
         if (!allocator->changes.count) {
             row->peak = max_i64(row->peak, event->allocated);
@@ -90,7 +90,7 @@ static gtl_error *add_allocator(const struct view *view, const struct allocator 
         .oom_bytes = UNKNOWN,
     };
     if (peak.bytes != UNKNOWN && locator) {
-        row.peak_range = block_of_event(locator, &peak.event);
+        row.peak_range = range_of_event(locator, &peak.event);
         row.peak_operator = peak.is_on_entry ? 0 : operator_of_event(locator, &peak.event);
     }
     bool has_changes = add_changes(view, allocator, &row);
@@ -105,22 +105,20 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     struct allocators allocators;
     struct locator locator;
     TRY(find_allocators(view, &allocators));
-    /* Findings use the amounts alone, and a profile without memory events is nothing to note there.
-     */
-    if (!query->is_subquery) {
+    bool has_places = !query_option(query, AMOUNTS_ONLY);
+    if (has_places) {
         note_memory_limits(view, &allocators);
         TRY(open_locator(view, &locator));
     }
     for (size_t i = 0; i < allocators.count; i++)
-        TRY(add_allocator(view, &allocators.items[i], query->is_subquery ? NULL : &locator,
-                          tallies));
+        TRY(add_allocator(view, &allocators.items[i], has_places ? &locator : NULL, tallies));
     return NULL;
 }
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    TRY(add_tally_rows(&query->tables[0], results, results->tallies));
-    return table_sort_fully(&query->tables[0], NULL);
+    TRY(add_tally_rows(query_rows(query), results, results->tallies));
+    return table_sort_fully(query_rows(query), NULL);
 }
 
 static gtl_error *prepare(gtl_query *query)
@@ -129,7 +127,7 @@ static gtl_error *prepare(gtl_query *query)
     query->needs = PART_MEMORY | PART_RANGES;
     if (query_option(query, "each"))
         return query_option(query, "live") ? error_usage("choose one of --each and --live")
-                                           : prepare_memory_of_each_block(query);
+                                           : prepare_memory_of_each_range(query);
     query->unused_selectors = SELECTOR(MATCH) | SELECTOR(EXCLUDE);
     if (query_option(query, "live"))
         return prepare_live_memory(query);
@@ -148,9 +146,10 @@ const struct analysis memory_analysis = {
      "gputally memory trace.json\n"
      "gputally memory trace.json --live\n"
      "gputally memory trace.json --each --match forward\n"},
-    (const gtl_option[]){{"each", NULL, "peak and growth in each occurrence of each range"},
-                         {"live", NULL, "what was allocated at the peak, by operator and range"},
-                         {0}},
+    (const gtl_option[]){
+        FLAG_OPTION("each", "peak and growth in each occurrence of each range"),
+        FLAG_OPTION("live", "what was allocated at the peak, by operator and range"),
+        {0}},
     ALL_SELECTORS & ~(SELECTOR(STREAM) | SELECTOR(CATEGORY) | SELECTOR(EXCLUDE_CATEGORY)),
-    prepare,
+    .prepare = prepare,
 };

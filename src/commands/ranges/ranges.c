@@ -1,16 +1,16 @@
 /* ranges: statistics of the user's blocks or of operators, by name or as a tree. */
+#include "commands/ranges/ranges.h"
 #include "base/intmap.h"
 #include "base/sort.h"
 #include "base/units.h"
-#include "commands/ranges/tree.h"
-#include "measure/occurrences.h"
-#include "measure/range_usage.h"
 #include "measure/range_work.h"
+#include "query/columns/columns.h"
 
 /* Work that overlaps is measured once for each level of a tree. */
 #define DEEPEST_TREE 1000
+#define TEXT_TREE_ROWS 50
 
-enum { GROUPS, RANK_SETS };
+enum { GROUPS, RANK_SETS, METRIC_NAMES };
 
 /* In a tree, `path` is a hash of the names from the root, so that rows stay small at any depth. */
 struct key {
@@ -232,7 +232,7 @@ static gtl_error *group_ranges(struct grouping *grouping, const struct metrics *
     return NULL;
 }
 
-static gtl_error *add_stated_ranges(const struct view *view, struct tally *groups)
+static gtl_error *add_summary_rows(const struct view *view, struct tally *groups)
 {
     for (size_t i = 0; i < view->profile->range_summaries.count; i++) {
         const struct summary_row *total = &view->profile->range_summaries.items[i];
@@ -250,12 +250,12 @@ static gtl_error *add_stated_ranges(const struct view *view, struct tally *group
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     struct grouping grouping = {view, tallies, .role = role_of_subject(query->subject),
-                                .cuts_tree = query->is_subquery};
-    if (query->tables[0].layout == LAYOUT_TREE)
+                                .cuts_tree = query_option(query, CUT_TREE)};
+    if (query->tables.items->is_tree)
         CHECK_ALLOC(grouping.group_of =
                         arena_array(&view->arena, uint32_t, view->profile->ranges.count));
     if (query->takes_summaries)
-        TRY(add_stated_ranges(view, &tallies[GROUPS]));
+        TRY(add_summary_rows(view, &tallies[GROUPS]));
     gtl_error *error = group_ranges(&grouping, query->state);
     vec_free(&grouping.members);
     vec_free(&grouping.progress);
@@ -265,13 +265,13 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     if (!tallies[GROUPS].count && !(view->selection->given & ~SELECTOR(SAME_THREAD)))
         notes_count(&view->profile->notes,
                     query->subject == SUBJECT_RANGES ? NOTE_NO_RANGES : NOTE_NO_OPERATORS, 1);
-    return error ? error : tally_metrics(view, query->state, tallies);
+    return error ? error : tally_metric_names(view, &tallies[METRIC_NAMES]);
 }
 
 static gtl_error *add_row(gtl_query *query, const struct query_results *results,
                           const struct row *row, const struct tree_node *node, int64_t grand_total)
 {
-    gtl_table *table = &query->tables[0];
+    gtl_table *table = query_rows(query);
     add_text_cell(table, results, row->key.name);
     add_text_cell(table, results, row->key.domain);
     if (node) {
@@ -286,7 +286,7 @@ static gtl_error *add_row(gtl_query *query, const struct query_results *results,
                                query->subject == SUBJECT_RANGES ? row->operator_time : UNKNOWN,
                                row->gpu_ops, row->gpu_total, row->gpu_busy};
     for (size_t i = 0; i < COUNT_OF(amounts); i++)
-        table_add_integer(table, row->summary.totals ? UNKNOWN : amounts[i]);
+        table_add_integer(table, row->summary.rows ? UNKNOWN : amounts[i]);
     add_metric_cells(table, query->state, (const int64_t *)(row + 1),
                      add_energy_cells(table, &row->usage));
     add_usage_cells(table, &row->usage);
@@ -316,7 +316,7 @@ static gtl_error *add_tree_rows(gtl_query *query, const struct query_results *re
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     struct tally *groups = &results->tallies[GROUPS];
-    TRY(check_metrics(query, query->state, results));
+    TRY(check_metrics(query, query->state, results, &results->tallies[METRIC_NAMES]));
     for (size_t i = 0; i < results->tallies[RANK_SETS].count; i++) {
         const struct rank_set *set = tally_row(&results->tallies[RANK_SETS], i);
         struct row *row = tally_find(groups, &set->key);
@@ -328,11 +328,11 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
         const struct row *row = tally_row(groups, i);
         grand_total += row->key.parent_path ? 0 : row->total;
     }
-    if (query->tables[0].layout == LAYOUT_TREE)
+    if (query->tables.items->is_tree)
         return add_tree_rows(query, results, grand_total);
     for (size_t i = 0; i < groups->count; i++)
         TRY(add_row(query, results, tally_row(groups, i), NULL, grand_total));
-    return table_sort_fully(&query->tables[0], "total_ns");
+    return table_sort_fully(query_rows(query), "total_ns");
 }
 
 static gtl_error *prepare(gtl_query *query)
@@ -344,7 +344,7 @@ static gtl_error *prepare(gtl_query *query)
         COUNT_COLUMN("ranks", SHOW_IF_VARIED),   NS_COLUMN("self_ns", SHOW_IF_ROOM),
         NS_COLUMN("op_cpu_ns", SHOW_ON_REQUEST), COUNT_COLUMN("gpu_ops", SHOW_IF_ROOM),
         NS_COLUMN("gpu_ns", SHOW_ON_REQUEST),    NS_COLUMN("gpu_busy_ns", SHOW_ALWAYS)};
-    bool is_tree = query_option(query, "tree");
+    bool is_tree = query_option(query, "tree") || query_option(query, CUT_TREE);
     query->subject = query_option(query, "operators") ? SUBJECT_OPERATORS : SUBJECT_RANGES;
     query->needs = NEED_OWNERS | NEED_NESTING;
     query->state = arena_array(&query->arena, struct metrics, 1);
@@ -356,7 +356,8 @@ static gtl_error *prepare(gtl_query *query)
     query->reduce = reduce;
     query->finish = finish;
     gtl_table *table = query_add_table(query, "rows", names, is_tree ? 4 : 2);
-    table->layout = is_tree ? LAYOUT_TREE : LAYOUT_GRID;
+    table->is_tree = is_tree;
+    query->text_rows = is_tree ? TEXT_TREE_ROWS : query->text_rows;
     add_statistics_columns(table);
     table_add_columns(table, amounts, COUNT_OF(amounts));
     add_energy_columns(query);
@@ -366,7 +367,7 @@ static gtl_error *prepare(gtl_query *query)
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, rank_set_shape));
     TRY(prepare_metrics(query, query->state));
     add_usage_columns(query);
-    shape_add_metrics(&query->shapes[GROUPS], query->state);
+    query_add_metric_cells(query, GROUPS, query->state);
     return NULL;
 }
 
@@ -383,11 +384,11 @@ const struct analysis ranges_analysis = {
      "gputally ranges run.sqlite nvidia_smi.csv --log-timezone UTC\n"
      "gputally ranges traces/ --range ProfilerStep --occurrence 1:\n"},
     (const gtl_option[]){
-        {"each", NULL, "one row for each occurrence, with its projection onto the GPU"},
-        {"tree", NULL, "keep the nesting, with self and total time"},
-        {"operators", NULL, "the framework's operators instead of your ranges"},
+        FLAG_OPTION("each", "one row for each occurrence, with its projection onto the GPU"),
+        FLAG_OPTION("tree", "keep the nesting, with self and total time"),
+        FLAG_OPTION("operators", "the framework's operators instead of your ranges"),
         METRIC_OPTION,
         {0}},
     ALL_SELECTORS,
-    prepare,
+    .prepare = prepare,
 };

@@ -1,4 +1,4 @@
-#include "commands/ranges/tree.h"
+#include "commands/ranges/ranges.h"
 
 #include "base/sort.h"
 

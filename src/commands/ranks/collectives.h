@@ -1,7 +1,7 @@
 /* The collectives of each rank, and matching them across ranks without comparing clocks. */
 #pragma once
 
-#include "query/analysis.h"
+#include "commands/commands.h"
 
 enum collective_kind {
     KIND_OTHER,
@@ -56,6 +56,6 @@ struct matching {
         *transfer_times; /* by call: the shortest duration on any rank, or its own if unmatched */
 };
 
-/* Notes what stays unmatched, unless the query is another's source. */
+/* Notes what stays unmatched, unless the query has the flag NO_NOTES. */
 gtl_error *match_collectives(gtl_query *query, const struct query_results *results,
                              struct matching *matching);

@@ -257,5 +257,5 @@ gtl_error *match_collectives(gtl_query *query, const struct query_results *resul
         length = run_length(entries + i, count - i, SAME_GROUP);
         TRY(match_group(&matcher, entries + i, length));
     }
-    return query->is_subquery ? NULL : add_notes(&matcher);
+    return query_option(query, NO_NOTES) ? NULL : add_notes(&matcher);
 }

@@ -1,5 +1,6 @@
 /* ranks: which rank the others wait for, and how fast collectives move their data. */
 #include "commands/ranks/collectives.h"
+#include "query/columns/columns.h"
 
 static const struct column rank_columns[] = {
     ID_COLUMN("rank", SHOW_ALWAYS),
@@ -19,7 +20,7 @@ static const struct column rank_columns[] = {
 static gtl_error *finish_ranks(gtl_query *query, const struct query_results *results)
 {
     const struct tally *participants = &results->tallies[PARTICIPANTS];
-    gtl_table *table = &query->tables[0];
+    gtl_table *table = query_rows(query);
     struct matching matching;
     TRY(match_collectives(query, results, &matching));
     for (size_t i = 0; i < participants->count; i++) {
@@ -124,7 +125,7 @@ static gtl_error *finish_collectives(gtl_query *query, const struct query_result
     gtl_error *error = total_by_kind(&results->tallies[COLLECTIVE_CALLS], &matching,
                                      query_option(query, "sizes"), &kinds);
     if (!error)
-        error = add_kind_rows(&query->tables[0], &kinds);
+        error = add_kind_rows(query_rows(query), &kinds);
     tally_free(&kinds);
     return error;
 }
@@ -157,9 +158,9 @@ const struct analysis ranks_analysis = {
      "gputally ranks traces/\n"
      "gputally ranks traces/ --collectives\n"},
     (const gtl_option[]){
-        {"collectives", NULL, "size, duration and bus bandwidth of each kind of collective"},
-        {"sizes", NULL, "the same, for each message size apart"},
+        FLAG_OPTION("collectives", "size, duration and bus bandwidth of each kind of collective"),
+        FLAG_OPTION("sizes", "the same, for each message size apart"),
         {0}},
     ALL_SELECTORS,
-    prepare,
+    .prepare = prepare,
 };

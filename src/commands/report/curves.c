@@ -195,16 +195,17 @@ static gtl_error *add_curve(gtl_query *query, const struct query_results *result
     /* A log cannot be placed beside traces unless both have a wall clock. */
     bool is_apart = curve.row->is_log && clock->profiles &&
                     (clock->first_wall == INT64_MAX || points->time < EARLIEST_WALL_CLOCK);
-    add_tally_cells(&query->tables[CURVE_ROWS], results, curve.row,
+    add_tally_cells(&query->tables.items[CURVE_ROWS], results, curve.row,
                     offsetof(struct curve_row, peak) / sizeof(int64_t));
-    table_add_integer(&query->tables[CURVE_ROWS], is_apart ? 0 : since_zero(clock, points->time));
-    table_add_integer(&query->tables[CURVE_ROWS], (int64_t)peers);
-    TRY(table_end_row(&query->tables[CURVE_ROWS]));
+    table_add_integer(&query->tables.items[CURVE_ROWS],
+                      is_apart ? 0 : since_zero(clock, points->time));
+    table_add_integer(&query->tables.items[CURVE_ROWS], (int64_t)peers);
+    TRY(table_end_row(&query->tables.items[CURVE_ROWS]));
     for (int64_t i = 0; i < curve.row->count; i++) {
-        table_add_integer(&query->tables[CURVE_POINTS],
+        table_add_integer(&query->tables.items[CURVE_POINTS],
                           i ? points[i].time - points[i - 1].time : 0);
-        table_add_real(&query->tables[CURVE_POINTS], cell_to_real(points[i].value));
-        TRY(table_end_row(&query->tables[CURVE_POINTS]));
+        table_add_real(&query->tables.items[CURVE_POINTS], cell_to_real(points[i].value));
+        TRY(table_end_row(&query->tables.items[CURVE_POINTS]));
     }
     return NULL;
 }
@@ -248,4 +249,5 @@ static gtl_error *prepare(gtl_query *query)
     return NULL;
 }
 
-const struct analysis curves_analysis = {{.name = "curves"}, NULL, ALL_SELECTORS, prepare};
+const struct analysis curves_analysis = {
+    {.name = "curves"}, NULL, ALL_SELECTORS, .prepare = prepare};

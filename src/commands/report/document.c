@@ -46,6 +46,22 @@ static size_t size_so_far(const struct data *data)
     return data->out->length + data->strings.length;
 }
 
+/* The page has a format for each of these names. */
+static const char *unit_name(enum gtl_unit unit)
+{
+    static const char *const names[] = {[GTL_UNIT_COUNT] = "count",
+                                        [GTL_UNIT_NS] = "ns",
+                                        [GTL_UNIT_TIME] = "time",
+                                        [GTL_UNIT_BYTES] = "bytes",
+                                        [GTL_UNIT_BYTES_PER_SECOND] = "rate",
+                                        [GTL_UNIT_PERCENT] = "percent",
+                                        [GTL_UNIT_WATTS] = "watts",
+                                        [GTL_UNIT_JOULES] = "joules",
+                                        [GTL_UNIT_CELSIUS] = "celsius",
+                                        [GTL_UNIT_OF_METRIC] = "of_metric"};
+    return unit < COUNT_OF(names) && names[unit] ? names[unit] : "";
+}
+
 /* Columns without any value are named, and have no cells. */
 static void add_columns(struct data *data, const gtl_table *table, bool *is_filled)
 {
@@ -62,6 +78,9 @@ static void add_columns(struct data *data, const gtl_table *table, bool *is_fill
                     : column->type == GTL_TEXT ? "text"
                                                : "number");
     }
+    text_add(data->out, "],\"units\":[");
+    for (size_t i = 0; i < table->columns.count; i++)
+        text_printf(data->out, "%s\"%s\"", i ? "," : "", unit_name(table->columns.items[i].unit));
     text_add(data->out, "]");
 }
 

@@ -71,7 +71,7 @@ static gtl_error *add_rows(gtl_query *query, const struct query_results *results
                            struct tally *extents)
 {
     const struct tally *buckets = &results->tallies[which];
-    const gtl_table *source = source_table(query, which);
+    const gtl_table *source = subquery_table(query, which, 0);
     for (size_t i = 0; i < buckets->count; i++) {
         const struct bucket *bucket = tally_row(buckets, i);
         CHECK_ALLOC(tally_fold(
@@ -92,9 +92,9 @@ static gtl_error *add_rows(gtl_query *query, const struct query_results *results
             tally_find(extents, (int64_t[]){id_in(results, source, row, "name"),
                                             id_in(results, source, row, "domain")});
         CHECK_ALLOC(extent);
-        add_histogram(&query->tables[which], extent, bars[tally_index(extents, extent)]);
-        table_copy_cells(&query->tables[which], 1, source, row);
-        TRY(table_end_row(&query->tables[which]));
+        add_histogram(&query->tables.items[which], extent, bars[tally_index(extents, extent)]);
+        table_copy_cells(&query->tables.items[which], 1, source, row);
+        TRY(table_end_row(&query->tables.items[which]));
     }
     return NULL;
 }
@@ -120,8 +120,9 @@ static gtl_error *prepare(gtl_query *query)
     query->reduce = reduce;
     query->finish = finish;
     for (size_t which = KERNEL_ROWS; which <= RANGE_ROWS; which++) {
-        TRY(query_add_source(query, which == KERNEL_ROWS ? &kernels_analysis : &ranges_analysis));
-        const gtl_table *source = source_table(query, which);
+        TRY(query_add_subquery(query, which == KERNEL_ROWS ? &kernels_analysis : &ranges_analysis,
+                               NULL, ""));
+        const gtl_table *source = subquery_table(query, which, 0);
         table_add_columns(query_add_table(query, "rows", &(struct column)PART_TEXT("histogram"), 1),
                           source->columns.items, source->columns.count);
         query_add_tally(query, SHAPE_OF(TALLY_GROUPS, shape));
@@ -129,4 +130,5 @@ static gtl_error *prepare(gtl_query *query)
     return NULL;
 }
 
-const struct analysis histograms_analysis = {{.name = "histograms"}, NULL, ALL_SELECTORS, prepare};
+const struct analysis histograms_analysis = {
+    {.name = "histograms"}, NULL, ALL_SELECTORS, .prepare = prepare};

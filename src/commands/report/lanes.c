@@ -291,8 +291,8 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
         }
         box->name = shown[box->name];
     }
-    TRY(add_tally_rows(&query->tables[LANE_ROWS], results, &results->tallies[LANE_ROWS]));
-    return add_tally_rows(&query->tables[LANE_BOXES], results, boxes);
+    TRY(add_tally_rows(&query->tables.items[LANE_ROWS], results, &results->tallies[LANE_ROWS]));
+    return add_tally_rows(&query->tables.items[LANE_BOXES], results, boxes);
 }
 
 static gtl_error *prepare(gtl_query *query)
@@ -315,11 +315,11 @@ static gtl_error *prepare(gtl_query *query)
     query->needs = PART_LAUNCHES | PART_RANGES | NEED_NESTING | PART_FIRST_EVENT;
     query->reduce = reduce;
     query->finish = finish;
-    query_add_tally(query, shape_of_columns(
-                               TALLY_LIST, query_add_table(query, "rows", lanes, COUNT_OF(lanes))));
-    query_add_tally(query, shape_of_columns(TALLY_LIST, query_add_table(query, "boxes", boxes,
-                                                                        COUNT_OF(boxes))));
+    query_add_keyed_tally(query, TALLY_LIST, query_add_table(query, "rows", lanes, COUNT_OF(lanes)),
+                          COUNT_OF(lanes));
+    query_add_keyed_tally(query, TALLY_LIST,
+                          query_add_table(query, "boxes", boxes, COUNT_OF(boxes)), COUNT_OF(boxes));
     return NULL;
 }
 
-const struct analysis lanes_analysis = {{.name = "lanes"}, NULL, ALL_SELECTORS, prepare};
+const struct analysis lanes_analysis = {{.name = "lanes"}, NULL, ALL_SELECTORS, .prepare = prepare};

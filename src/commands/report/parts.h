@@ -1,7 +1,7 @@
 /* Aggregates that only the report shows. Their results have a bounded size, whatever the input. */
 #pragma once
 
-#include "query/analysis.h"
+#include "commands/commands.h"
 
 /* The rows of `kernels` and of `ranges`, each with a histogram of its durations. */
 extern const struct analysis histograms_analysis;

@@ -2,46 +2,30 @@
 #include <stdlib.h>
 
 #include "base/files.h"
-#include "commands/diff/screen.h"
 #include "commands/report/document.h"
 #include "commands/report/parts.h"
-#include "measure/steps.h"
+#include "query/columns/columns.h"
 #include "query/suggest_command.h"
-#include "write/text_output.h"
 
 #define KB ((size_t)1000)
 
-enum source {
-    SUMMARY,
-    HISTOGRAMS,
-    TREE,
-    COPIES,
-    CALLS,
-    MEMORY,
-    DEVICES,
-    STEP_TIMES,
-    CURVES,
-    LANES,
-    DIFF
-};
+enum source { SUMMARY, HISTOGRAMS, TREE, COPIES, CALLS, MEMORY, STEP_TIMES, CURVES, LANES, DIFF };
 
 static const struct {
     const struct analysis *analysis;
-    const char *flag;      /* to set */
-    const char *options;   /* to take from the report's own */
-    bool is_shown_in_full; /* and not cut down to what other analyses need of it */
+    const char *flag;    /* to set */
+    const char *options; /* to take from the report's own */
 } sources[] = {
-    [SUMMARY] = {&summary_analysis, NULL, "", false},
-    [HISTOGRAMS] = {&histograms_analysis, NULL, "", false},
-    [TREE] = {&ranges_analysis, "tree", "", false},
-    [COPIES] = {&copies_analysis, NULL, "", false},
-    [CALLS] = {&calls_analysis, NULL, "", false},
-    [MEMORY] = {&memory_analysis, NULL, "", true},
-    [DEVICES] = {&devices_analysis, NULL, "", true},
-    [STEP_TIMES] = {&step_times_analysis, NULL, "per", false},
-    [CURVES] = {&curves_analysis, NULL, "", false},
-    [LANES] = {&lanes_analysis, NULL, "", false},
-    [DIFF] = {&diff_analysis, NULL, "base|per|by", false},
+    [SUMMARY] = {&summary_analysis, ALL_SAMPLES, ""},
+    [HISTOGRAMS] = {&histograms_analysis, NULL, ""},
+    [TREE] = {&ranges_analysis, CUT_TREE, ""},
+    [COPIES] = {&copies_analysis, NULL, ""},
+    [CALLS] = {&calls_analysis, NULL, ""},
+    [MEMORY] = {&memory_analysis, NULL, ""},
+    [STEP_TIMES] = {&step_times_analysis, NULL, "per"},
+    [CURVES] = {&curves_analysis, NULL, ""},
+    [LANES] = {&lanes_analysis, NULL, ""},
+    [DIFF] = {&diff_analysis, NULL, "base|per|by"},
 };
 
 /* The timeline's boxes are last, and take the room that is left. */
@@ -52,6 +36,7 @@ static const struct {
     size_t budget;
 } shown[] = {
     {"findings", SUMMARY, SUMMARY_FINDINGS, 30 * KB},
+    {"job", SUMMARY, SUMMARY_JOB, KB},
     {"gpus", SUMMARY, SUMMARY_GPUS, 300 * KB},
     {"categories", SUMMARY, SUMMARY_CATEGORIES, 20 * KB},
     {"headline", DIFF, COMPARISON_HEADLINE, 10 * KB},
@@ -64,7 +49,7 @@ static const struct {
     {"copies", COPIES, 0, 20 * KB},
     {"calls", CALLS, 0, 40 * KB},
     {"memory", MEMORY, 0, 100 * KB},
-    {"devices", DEVICES, 0, 60 * KB},
+    {"devices", SUMMARY, SUMMARY_DEVICES, 60 * KB},
     {"steps", STEP_TIMES, STEP_ROWS, 50 * KB},
     {"heat_rows", STEP_TIMES, HEAT_ROWS, 150 * KB},
     {"heat_cells", STEP_TIMES, HEAT_CELLS, 700 * KB},
@@ -144,12 +129,12 @@ static gtl_error *write_page(gtl_query *query, const struct query_results *resul
                                                      {"notes", notes, 30 * KB}};
     TRY(describe(query, results, about));
     TRY(list_warnings(notes, results->notes));
-    gtl_table *memory = &query->sources.items[MEMORY]->tables[0];
+    gtl_table *memory = subquery_table(query, MEMORY, 0);
     TRY(table_sort(memory, table_column(memory, "peak_bytes"), true));
     for (size_t i = 0; i < COUNT_OF(shown); i++)
-        if (shown[i].source < query->sources.count)
+        if (shown[i].source < query->subqueries.count)
             tables[i + 2] = (struct page_table){
-                shown[i].name, &query->sources.items[shown[i].source]->tables[shown[i].table],
+                shown[i].name, subquery_table(query, shown[i].source, shown[i].table),
                 shown[i].budget};
     return write_report(query->writer, tables, COUNT_OF(tables));
 }
@@ -180,17 +165,14 @@ static gtl_error *prepare(gtl_query *query)
     query->takes_summaries = true;
     query->reduce = reduce;
     query->finish = finish;
-    for (size_t i = 0; i < (has_base ? COUNT_OF(sources) : DIFF); i++) {
-        gtl_query *source;
-        TRY(query_open_source(query, sources[i].analysis, &source));
-        source->is_subquery = !sources[i].is_shown_in_full;
-        TRY(query_copy_settings(source, query, sources[i].options));
-        if (sources[i].flag)
-            TRY(gtl_query_set(source, sources[i].flag, NULL));
-        TRY(query_prepare(source));
-    }
+    for (size_t i = 0; i < (has_base ? COUNT_OF(sources) : DIFF); i++)
+        TRY(query_add_subquery(query, sources[i].analysis, sources[i].flag, sources[i].options));
     return NULL;
 }
+
+static const struct output_formats formats = {
+    "html", .list = (const struct named_format[]){
+                {"html", GTL_FORMAT_HTML}, {"htm", GTL_FORMAT_HTML}, {0}}};
 
 const struct analysis report_analysis = {
     {"report", "everything on one HTML page, to look through or send",
@@ -201,10 +183,12 @@ const struct analysis report_analysis = {
      "gputally report run.nsys-rep --per iteration -o report.html\n"
      "gputally report after.json --base before.json -o report.html\n"},
     (const gtl_option[]){
-        {"base", "INPUT", "also compare with this, as diff does; repeatable"},
-        {"by", "KEY", "of that comparison: kernel, short_name, category, range or call"},
+        REPEATABLE_OPTION("base", "INPUT", "also compare with this, as diff does; repeatable",
+                          PATH),
+        CHOICE_OPTION("by", "KEY", "of that comparison: " COMPARISON_KEYS, COMPARISON_KEYS),
         PER_OPTION,
         {0}},
     ALL_SELECTORS,
-    prepare,
+    .prepare = prepare,
+    .output_formats = &formats,
 };

@@ -1,7 +1,7 @@
 #include "base/sort.h"
 #include "commands/report/parts.h"
 #include "measure/busy.h"
-#include "measure/steps.h"
+#include "query/columns/columns.h"
 
 #define MOST_BARS 240
 #define MOST_HEAT_CELLS 16384
@@ -97,7 +97,7 @@ static struct binning bin_steps(const struct tally *steps, size_t most)
 static gtl_error *add_bars(gtl_query *query, const struct query_results *results)
 {
     const struct tally *steps = &results->tallies[STEPS];
-    gtl_table *table = &query->tables[STEP_ROWS];
+    gtl_table *table = &query->tables.items[STEP_ROWS];
     struct binning binning = bin_steps(steps, MOST_BARS);
     struct bin *bins = arena_array(&query->arena, struct bin, binning.count);
     CHECK_ALLOC(bins);
@@ -148,7 +148,7 @@ static gtl_error *add_heat_map(gtl_query *query, const struct query_results *res
         for (end = first;
              end < steps->count && !row_before(&rows[first], &rows[end], results->reduction); end++)
             add_to_bin(&bins[(rows[end].number - binning.first) / binning.width], &rows[end]);
-        gtl_table *table = &query->tables[HEAT_ROWS];
+        gtl_table *table = &query->tables.items[HEAT_ROWS];
         add_text_cell(table, results, rows[first].file);
         const int64_t cells[] = {rows[first].rank, rows[first].pid, binning.first, binning.width,
                                  (int64_t)binning.count};
@@ -156,8 +156,8 @@ static gtl_error *add_heat_map(gtl_query *query, const struct query_results *res
             table_add_integer(table, cells[i]);
         TRY(table_end_row(table));
         for (size_t i = 0; i < binning.count; i++) {
-            add_means(&query->tables[HEAT_CELLS], &bins[i]);
-            TRY(table_end_row(&query->tables[HEAT_CELLS]));
+            add_means(&query->tables.items[HEAT_CELLS], &bins[i]);
+            TRY(table_end_row(&query->tables.items[HEAT_CELLS]));
         }
     }
     return NULL;
@@ -195,4 +195,5 @@ static gtl_error *prepare(gtl_query *query)
     return NULL;
 }
 
-const struct analysis step_times_analysis = {{.name = "step_times"}, NULL, ALL_SELECTORS, prepare};
+const struct analysis step_times_analysis = {
+    {.name = "step_times"}, NULL, ALL_SELECTORS, .prepare = prepare};

@@ -1,8 +1,8 @@
 /* sql: the user's own question about the model's tables. */
 #include "base/pattern.h"
+#include "commands/commands.h"
 #include "commands/sql/result.h"
 #include "commands/sql/statistics.h"
-#include "query/analysis.h"
 
 #define STEPS_BETWEEN_POLLS 100000 /* of SQLite's machine; about a millisecond */
 #define READ_ONLY "the query may only read: give one SELECT"
@@ -83,7 +83,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     sqlite3_progress_handler(store->database, STEPS_BETWEEN_POLLS, must_stop, &polling);
     gtl_error *error = compile(query, &statement);
     if (!error)
-        error = collect_result(store, statement, &query->tables[0]);
+        error = collect_result(store, statement, query_rows(query));
     sqlite3_finalize(statement);
     store_close(store);
     if (!polling.reason)
@@ -97,18 +97,6 @@ static void free_state(gtl_query *query)
     store_close(query->state);
 }
 
-/* A query cannot read a table without spelling its name, so the others stay empty. */
-static unsigned tables_named_in(const char *sql)
-{
-    unsigned named = 0;
-    for (size_t i = 0; i < MODEL_TABLE_COUNT; i++)
-        for (const char *at = sql; *at; at++)
-            if (slice_is_any_case((struct slice){at, strnlen(at, strlen(model_tables[i].name))},
-                                  model_tables[i].name))
-                named |= 1U << i;
-    return named;
-}
-
 static gtl_error *prepare(gtl_query *query)
 {
     const char *sql = query_option(query, "query");
@@ -118,12 +106,12 @@ static gtl_error *prepare(gtl_query *query)
     CHECK_ALLOC(store);
     query->free_state = free_state;
     query->subject = SUBJECT_EVENTS;
-    query->needs = store_needs(tables_named_in(sql));
     query->has_late_columns = true;
     query->list = list;
     query->finish = finish;
     query_add_table(query, "rows", NULL, 0);
-    TRY(store_open(store, "", tables_named_in(sql)));
+    TRY(store_plan(store, query, sql));
+    TRY(store_open(store, ""));
     TRY(add_sql_statistics(store));
     /* A mistake shows before any input is read. */
     sqlite3_stmt *statement = NULL;
@@ -140,7 +128,9 @@ const struct analysis sql_analysis = {
      "gputally sql 'SELECT sql FROM sqlite_schema' trace.json --format csv\n"
      "gputally sql 'SELECT name, max(duration_ns) FROM calls GROUP BY 1' run.sqlite\n"
      "gputally sql 'SELECT * FROM gpu_ops WHERE registers > 128' traces/ -o a.csv\n"},
-    (const gtl_option[]){{"query", "SQL", "the query, if it is not the first word"}, {0}},
+    (const gtl_option[]){TEXT_OPTION("query", "SQL", "the query, if it is not the first word"),
+                         {0}},
     ALL_SELECTORS,
-    prepare,
+    .prepare = prepare,
+    .operands = "QUERY INPUT...",
 };

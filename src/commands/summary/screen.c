@@ -1,12 +1,15 @@
 /* The summary as one screen, however many GPUs there are. */
 #include "base/sort.h"
 #include "base/units.h"
-#include "write/text_output.h"
+#include "commands/summary/summary.h"
 
 #define MOST_GPUS 8 /* beyond this, the busiest and idlest few stand for all */
 #define GPUS_AT_EACH_END 3
 #define MOST_CATEGORIES 5
 #define MOST_KERNELS 5
+#define MOST_RANGES 10
+#define MOST_NOTES 3
+#define MOST_FINDINGS 3
 #define WIDEST_LABEL 24
 #define WIDEST_BAR 40
 
@@ -259,23 +262,36 @@ static void add_gpu_work(const struct page *page, const gtl_table *tables)
     add_top_rows(page, &tables[SUMMARY_KERNELS], MOST_KERNELS, "kernel");
 }
 
-void add_summary_screen(const struct page *page, const gtl_table *tables)
+static void add_logged_gpus(const struct page *page, const gtl_table *devices, size_t most)
 {
-    size_t logged = gtl_table_row_count(&tables[SUMMARY_DEVICES]);
+    size_t count = gtl_table_row_count(devices);
+    if (!count)
+        return;
+    if (page->out->length)
+        page_end_line(page);
+    add_grid(page, devices, (struct grid_options){.most_rows = most});
+    page_printf(page, STYLE_DIM, "`gputally devices` shows %s over time\n",
+                count > most ? "all GPUs, and each" : "each");
+}
+
+void render_summary(const struct page *page, const struct printout *printout)
+{
+    const gtl_table *tables = printout->tables;
     bool has_work = gtl_table_row_count(&tables[SUMMARY_GPUS]);
-    if (has_work)
+    if (has_work) {
         add_gpu_work(page, tables);
-    else if (!logged)
+    } else if (gtl_table_row_count(&tables[SUMMARY_RANGES]) ||
+               !gtl_table_row_count(&tables[SUMMARY_DEVICES])) {
         page_add_wrapped(page,
                          "No GPU work was recorded. `gputally ranges` and `gputally calls` show "
                          "the host's time.",
                          0, 0);
-    if (!logged)
-        return;
-    size_t shown = has_work ? MOST_GPUS / 2 : 2 * MOST_GPUS;
-    if (has_work)
+        add_top_rows(page, &tables[SUMMARY_RANGES], MOST_RANGES, "range");
+    }
+    add_logged_gpus(page, &tables[SUMMARY_DEVICES], has_work ? MOST_GPUS / 2 : 2 * MOST_GPUS);
+    add_note_lines(page, printout->notes, MOST_NOTES);
+    if (gtl_table_row_count(&tables[SUMMARY_FINDINGS])) {
         page_end_line(page);
-    add_grid(page, &tables[SUMMARY_DEVICES], (struct grid_options){.most_rows = shown});
-    page_printf(page, STYLE_DIM, "`gputally devices` shows %s over time\n",
-                logged > shown ? "all GPUs, and each" : "each");
+        add_findings(page, &tables[SUMMARY_FINDINGS], MOST_FINDINGS);
+    }
 }

@@ -1,13 +1,13 @@
-/* summary: each GPU's time by class, with the largest categories and kernels. */
+#include "commands/summary/summary.h"
+
 #include "measure/device_time.h"
-#include "query/analysis.h"
 
-#define TOP_KERNELS 10
+#define TOP_ROWS 10 /* of kernels, and of ranges */
 
-/* Tables, and the tallies of the first three. */
-enum { GPUS, CATEGORIES, KERNELS, FINDINGS, DEVICES };
+enum { GPUS, CATEGORIES, KERNELS, RANGES }; /* tallies */
+enum { FINDINGS, DEVICES };                 /* subqueries */
 
-/* A category with its class, or a kernel with its category. */
+/* A category with its class, a kernel with its category, or a range with its domain. */
 struct share {
     int64_t name, kind, count, total;
 };
@@ -60,6 +60,29 @@ static gtl_error *reduce_shares(struct view *view, struct tally *tallies)
     return NULL;
 }
 
+/* `ranges` tells far more, at a cost that a million names would make too high for an overview. */
+static gtl_error *reduce_ranges(struct view *view, struct tally *ranges)
+{
+    const struct profile *profile = view->profile;
+    const struct range **outer =
+        arena_array(&view->arena, const struct range *, pool_id_limit(&profile->strings));
+    CHECK_ALLOC(outer);
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        if (range_role(&view->roles, range) != ROLE_USER_RANGE || !range_is_selected(view, i))
+            continue;
+        string_id name = range_name(&view->roles, range);
+        struct share *share = tally_find(ranges, (int64_t[]){name, range->domain});
+        CHECK_ALLOC(share);
+        share->count++;
+        if (!is_nested_in(range, outer[name]) || range->domain != outer[name]->domain) {
+            share->total += range->end - range->start;
+            outer[name] = range;
+        }
+    }
+    return NULL;
+}
+
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     struct device_time *times;
@@ -89,6 +112,8 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
             *amount = UNKNOWN;
         CHECK_ALLOC(!time->ops || tally_find(&tallies[GPUS], &row));
     }
+    if (is_recorded(&view->profile->host) || !view->profile->ops.count)
+        TRY(reduce_ranges(view, &tallies[RANGES]));
     return reduce_shares(view, tallies);
 }
 
@@ -100,30 +125,78 @@ static gtl_error *add_row(gtl_table *table, const struct query_results *results,
     return table_end_row(table);
 }
 
+/* The total of the last row that is kept, so that most rows need never be made. */
+static int64_t lowest_top_total(const struct tally *shares)
+{
+    int64_t top[TOP_ROWS] = {0}; /* in rising order */
+    for (size_t i = 0; i < shares->count; i++) {
+        int64_t total = ((const struct share *)tally_row(shares, i))->total;
+        for (size_t k = 0; k < TOP_ROWS && total > top[k]; k++) {
+            if (k)
+                top[k - 1] = top[k];
+            top[k] = total;
+        }
+    }
+    return top[0];
+}
+
 static gtl_error *add_shares(gtl_table *table, const struct query_results *results,
-                             const struct tally *shares)
+                             const struct tally *shares, bool keeps_all)
 {
     int64_t grand_total = tally_sum(shares, offsetof(struct share, total) / sizeof(int64_t));
+    int64_t lowest = keeps_all ? 0 : lowest_top_total(shares);
     for (size_t i = 0; i < shares->count; i++) {
         const struct share *share = tally_row(shares, i);
+        table->omitted += share->total < lowest;
+        if (share->total < lowest)
+            continue;
         add_tally_cells(table, results, share, shares->shape->width);
         table_add_real(table, percent_of(share->total, grand_total));
         table_add_real(table, (double)share->total / (double)share->count);
         TRY(table_end_row(table));
     }
-    return table_sort_fully(table, "total_ns");
+    TRY(table_sort_fully(table, "total_ns"));
+    table_keep_first(table, keeps_all ? SIZE_MAX : TOP_ROWS);
+    return NULL;
+}
+
+/* One row for the whole job. Its shares are of the spans of all its GPUs together. */
+static gtl_error *add_job(gtl_table *job, const struct tally *gpus, const gtl_table *sampled)
+{
+    int64_t longest = UNKNOWN;
+    double span = 0, busy = 0, idle = 0, comm = 0;
+    for (size_t i = 0; i < gpus->count; i++) {
+        const struct row *gpu = tally_row(gpus, i);
+        if (gpu->span == UNKNOWN)
+            continue;
+        longest = max_i64(longest, gpu->span);
+        span += (double)gpu->span;
+        busy += (double)gpu->busy;
+        idle += (double)gpu->idle;
+        comm += (double)gpu->comm;
+    }
+    table_add_integer(job, (int64_t)gpus->count);
+    table_add_integer(job, longest);
+    table_add_real(job, 100 * busy / span);
+    table_add_real(job, 100 * idle / span);
+    table_add_real(job, 100 * comm / span);
+    table_add_real(job, table_cell(sampled, 0, "energy_j").real);
+    return table_end_row(job);
 }
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    for (size_t i = 0; i < results->tallies[GPUS].count; i++)
-        TRY(add_row(&query->tables[GPUS], results, tally_row(&results->tallies[GPUS], i)));
-    TRY(add_shares(&query->tables[CATEGORIES], results, &results->tallies[CATEGORIES]));
-    TRY(add_shares(&query->tables[KERNELS], results, &results->tallies[KERNELS]));
-    table_keep_first(&query->tables[KERNELS], TOP_KERNELS);
-    TRY(table_copy_rows(&query->tables[FINDINGS], source_table(query, 0)));
-    TRY(table_copy_rows(&query->tables[DEVICES], source_table(query, 1)));
-    return table_sort_fully(&query->tables[GPUS], NULL);
+    gtl_table *tables = query->tables.items;
+    const struct tally *tallies = results->tallies;
+    for (size_t i = 0; i < tallies[GPUS].count; i++)
+        TRY(add_row(&tables[SUMMARY_GPUS], results, tally_row(&tallies[GPUS], i)));
+    TRY(add_shares(&tables[SUMMARY_CATEGORIES], results, &tallies[CATEGORIES], true));
+    TRY(add_shares(&tables[SUMMARY_KERNELS], results, &tallies[KERNELS], false));
+    TRY(add_shares(&tables[SUMMARY_RANGES], results, &tallies[RANGES], false));
+    TRY(table_copy_rows(&tables[SUMMARY_FINDINGS], subquery_table(query, FINDINGS, 0)));
+    TRY(table_copy_rows(&tables[SUMMARY_DEVICES], subquery_table(query, DEVICES, DEVICES_GPUS)));
+    TRY(add_job(&tables[SUMMARY_JOB], &tallies[GPUS], subquery_table(query, DEVICES, DEVICES_JOB)));
+    return table_sort_fully(&tables[SUMMARY_GPUS], NULL);
 }
 
 static gtl_error *prepare(gtl_query *query)
@@ -136,20 +209,44 @@ static gtl_error *prepare(gtl_query *query)
         TEXT_COLUMN("short_name", SHOW_ALWAYS), TEXT_COLUMN("category", SHOW_IF_WIDE),
         COUNT_COLUMN("count", SHOW_ALWAYS),     NS_COLUMN("total_ns", SHOW_ALWAYS),
         PERCENT_COLUMN("percent", SHOW_ALWAYS), REAL_NS_COLUMN("mean_ns", SHOW_IF_ROOM)};
-    query->needs = PART_OPS;
+    static const struct column job_columns[] = {
+        COUNT_COLUMN("gpus", SHOW_ALWAYS),
+        NS_COLUMN("span_ns", SHOW_ALWAYS),
+        PERCENT_COLUMN("busy_pct", SHOW_ALWAYS),
+        PERCENT_COLUMN("idle_pct", SHOW_ALWAYS),
+        PERCENT_COLUMN("comm_pct", SHOW_ALWAYS),
+        COLUMN("energy_j", GTL_REAL, GTL_UNIT_JOULES, SHOW_ALWAYS)};
+    static const struct column range_columns[] = {TEXT_COLUMN("name", SHOW_ALWAYS),
+                                                  TEXT_COLUMN("domain", SHOW_IF_VARIED)};
+    static const struct share range_shape = {FOLD_TEXT_KEY, FOLD_TEXT_KEY, FOLD_SUM, FOLD_SUM};
+    query->needs = PART_OPS | PART_RANGES;
     query->takes_summaries = true;
     query->reduce = reduce;
     query->finish = finish;
+    /* Whoever sorts, cuts or chooses columns wants the table, not the screen. */
+    if (!query_option(query, "sort") && !query_option(query, "top") &&
+        !query_option(query, "show")) {
+        query->render_text = render_summary;
+        query->text_rows = SIZE_MAX;
+    }
     query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, share_shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, share_shape));
-    query_add_table(query, "rows", columns, COUNT_OF(columns))->layout = LAYOUT_SUMMARY;
+    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, range_shape));
+    TRY(query_add_subquery(query, &findings_analysis, NULL, ""));
+    TRY(query_add_subquery(query, &devices_analysis,
+                           query_option(query, ALL_SAMPLES) ? NULL : LOGS_ONLY, ""));
+    query_add_table(query, "rows", columns, COUNT_OF(columns));
     query_add_table(query, "categories", category_columns, COUNT_OF(category_columns));
     query_add_table(query, "kernels", kernel_columns, COUNT_OF(kernel_columns));
-    add_findings_table(query, "findings");
-    add_devices_table(query, "devices");
-    TRY(query_add_source(query, &findings_analysis));
-    return query_add_source(query, &devices_analysis);
+    query_add_table_like(query, "findings", subquery_table(query, FINDINGS, 0));
+    query_add_table_like(query, "devices", subquery_table(query, DEVICES, DEVICES_GPUS));
+    query_add_table(query, "job", job_columns, COUNT_OF(job_columns));
+    /* After their names, ranges have the same columns as kernels. */
+    table_add_columns(query_add_table(query, "ranges", range_columns, COUNT_OF(range_columns)),
+                      kernel_columns + COUNT_OF(range_columns),
+                      COUNT_OF(kernel_columns) - COUNT_OF(range_columns));
+    return NULL;
 }
 
 const struct analysis summary_analysis = {
@@ -162,5 +259,5 @@ const struct analysis summary_analysis = {
      "gputally summary traces/ -o ranks.csv\n"},
     NULL,
     ALL_SELECTORS,
-    prepare,
+    .prepare = prepare,
 };

@@ -38,21 +38,97 @@ static gtl_error *create_table(struct store *store, const gtl_table *table)
     return error;
 }
 
-gtl_error *store_open(struct store *store, const char *path, unsigned filled)
+/* A query cannot read a table without spelling its name. */
+static bool mentions(const char *sql, const char *name)
 {
-    store->filled = filled;
+    for (const char *at = sql; at && *at; at++)
+        if (slice_is_any_case((struct slice){at, strnlen(at, strlen(name))}, name))
+            return true;
+    return !sql;
+}
+
+/* Nor a column, except through a star or a natural join. count(*) reads none. */
+static bool may_read_any_column(const char *sql)
+{
+    for (const char *star = sql; star && (star = strchr(star, '*')); star++)
+        if (star[1] != ')' || star == sql || star[-1] != '(')
+            return true;
+    return mentions(sql, "natural");
+}
+
+static gtl_error *choose_columns(const struct model_table *model, const char *sql,
+                                 struct arena *arena, struct listing *listing)
+{
+    static const char *sampled[] = {METRIC_SM_ACTIVE};
+    struct field_list *fields = &listing->fields;
+    size_t kept = 0;
+    *listing = (struct listing){0};
+    if (model->columns)
+        return NULL;
+    sql = may_read_any_column(sql) ? NULL : sql;
+    TRY(list_fields(model->subject, IN_LISTINGS, arena, fields));
+    /* The first is always kept, because a row needs at least one value. */
+    for (size_t i = 0; i < fields->count; i++)
+        if (!i || mentions(sql, fields->items[i].column.name))
+            fields->items[kept++] = fields->items[i];
+    fields->count = kept;
+    if (model->subject == SUBJECT_OPS && (mentions(sql, *sampled) || mentions(sql, "approximate")))
+        listing->metrics = (struct metrics){sampled, COUNT_OF(sampled)};
+    return NULL;
+}
+
+/* Returns what they need. */
+static unsigned add_columns(gtl_table *table, const struct model_table *model,
+                            const struct listing *listing)
+{
+    unsigned needs = model->needs | add_field_columns(table, &listing->fields);
+    for (const struct column *column = model->columns; column && column->name; column++)
+        table_add_column(table, *column);
+    if (!listing->metrics.count)
+        return needs;
+    add_metric_columns(table, &listing->metrics);
+    return needs | PART_SAMPLES;
+}
+
+gtl_error *store_plan(struct store *store, gtl_query *query, const char *sql)
+{
+    query->needs |= PART_OPS | NEED_TIME_ZERO;
+    for (size_t i = 0; i < MODEL_TABLE_COUNT; i++) {
+        gtl_table table = {0};
+        store->is_filled[i] = mentions(sql, model_tables[i].name);
+        TRY(choose_columns(&model_tables[i], sql, &query->arena, &store->listings[i]));
+        if (store->is_filled[i])
+            query->needs |= add_columns(&table, &model_tables[i], &store->listings[i]);
+        table_free(&table);
+    }
+    return NULL;
+}
+
+static gtl_error *create_model_table(struct store *store, const struct model_table *model)
+{
+    struct arena arena = {0};
+    struct listing all;
+    gtl_table table = {.name = model->name};
+    gtl_error *error = choose_columns(model, NULL, &arena, &all);
+    if (!error) {
+        add_columns(&table, model, &all);
+        error = create_table(store, &table);
+    }
+    table_free(&table);
+    arena_free(&arena);
+    return error;
+}
+
+gtl_error *store_open(struct store *store, const char *path)
+{
     if (sqlite3_open_v2(path, &store->database,
                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK)
         return store_error(store);
-    gtl_error *error = execute(store, SETTINGS);
-    for (size_t i = 0; !error && i < MODEL_TABLE_COUNT; i++) {
-        gtl_table table = {.name = model_tables[i].name};
-        model_tables[i].add_columns(&table);
-        error = create_table(store, &table);
-        table_free(&table);
-    }
-    return error;
+    TRY(execute(store, SETTINGS));
+    for (size_t i = 0; i < MODEL_TABLE_COUNT; i++)
+        TRY(create_model_table(store, &model_tables[i]));
+    return NULL;
 }
 
 void store_close(struct store *store)
@@ -61,19 +137,14 @@ void store_close(struct store *store)
     *store = (struct store){0};
 }
 
-unsigned store_needs(unsigned filled)
-{
-    unsigned needs = PART_OPS | NEED_TIME_ZERO;
-    for (size_t i = 0; i < MODEL_TABLE_COUNT; i++)
-        needs |= filled >> i & 1 ? model_tables[i].needs : 0;
-    return needs;
-}
-
 static gtl_error *prepare_insert(struct store *store, const gtl_table *table, size_t rows,
                                  sqlite3_stmt **insert)
 {
     struct text sql = {0};
-    text_printf(&sql, "INSERT INTO %s VALUES ", table->name);
+    text_printf(&sql, "INSERT INTO %s ", table->name);
+    for (size_t i = 0; i < table->columns.count; i++)
+        text_printf(&sql, "%s%s", i ? "," : "(", table->columns.items[i].name);
+    text_add(&sql, ") VALUES ");
     for (size_t row = 0; row < rows; row++) {
         text_add(&sql, row ? ",(?" : "(?");
         text_repeat(&sql, ",?", table->columns.count - 1);
@@ -129,12 +200,13 @@ static gtl_error *insert_rows(void *store, gtl_table *table)
     return NULL;
 }
 
-static gtl_error *fill_table(struct store *store, const struct model_table *model,
-                             struct view *view, const struct excerpt *excerpt)
+static gtl_error *fill_table(struct store *store, size_t index, struct view *view,
+                             const struct excerpt *excerpt)
 {
+    const struct model_table *model = &model_tables[index];
     gtl_table table = {.name = model->name, .drain = insert_rows, .drain_context = store};
-    model->add_columns(&table);
-    gtl_error *error = model->add_rows(&table, view, excerpt, store->range_count + 1);
+    add_columns(&table, model, &store->listings[index]);
+    gtl_error *error = model->add_rows(&table, &store->listings[index], view, excerpt);
     if (!error)
         error = insert_rows(store, &table);
     table_free(&table);
@@ -147,9 +219,8 @@ gtl_error *store_add(struct store *store, struct view *view)
     TRY(check_names_can_be_spelled_out(view->profile));
     TRY(open_excerpt(view, &excerpt));
     for (size_t i = 0; i < MODEL_TABLE_COUNT; i++)
-        if (store->filled >> i & 1)
-            TRY(fill_table(store, &model_tables[i], view, &excerpt));
-    store->range_count += (int64_t)view->profile->ranges.count;
+        if (store->is_filled[i])
+            TRY(fill_table(store, i, view, &excerpt));
     return NULL;
 }
 

@@ -2,12 +2,16 @@
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 
+// Under this key, each row has the unit of each of its columns.
+const UNITS = Symbol("units");
+
 // Rows as objects. `omitted` counts those that did not fit the file.
 function readTable(name) {
-  const { columns = [], cells = [], omitted = 0 } = DATA[name] ?? {};
+  const { columns = [], units = [], cells = [], omitted = 0 } = DATA[name] ?? {};
+  const unitOf = Object.fromEntries(columns.map(([column], i) => [column, units[i]]));
   const rows = [];
   for (let at = 0; at < cells.length; ) {
-    const row = {};
+    const row = { [UNITS]: unitOf };
     for (const [column, kind] of columns) {
       const cell = kind === "empty" ? null : cells[at++];
       row[column] = kind === "text" && cell !== null ? DATA.strings[cell] : cell;
@@ -78,6 +82,19 @@ const asPercent = (value) => `${fixed(value, 1)}%`;
 const asWatts = (value) => `${fixed(value, 1)} W`;
 const asJoules = (value) => scaled(value * 1e6, ["uJ", "mJ", "J", "kJ", "MJ", "GJ"]);
 const asCelsius = (value) => `${fixed(value, 0)} °C`;
+const FORMATS = {
+  count: asCount,
+  ns: asDuration,
+  time: asTime,
+  bytes: asBytes,
+  rate: asRate,
+  percent: asPercent,
+  watts: asWatts,
+  joules: asJoules,
+  celsius: asCelsius,
+  of_metric: (value, row) => (row.metric.endsWith("_bytes") ? asBytes : asDuration)(value),
+};
+const byUnit = (key) => (value, row) => (FORMATS[row[UNITS][key]] ?? String)(value, row);
 const signed = (format) => (value, row) => (value > 0 ? "+" : "") + format(value, row);
 const counted = (count, noun) => `${asCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 

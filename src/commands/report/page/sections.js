@@ -33,29 +33,21 @@ const noteText = (note) =>
   (note.count > 1 ? ` (${asCount(note.count)})` : "");
 
 function tiles(notes) {
-  const timed = GPUS.filter((gpu) => gpu.span_ns);
+  const [job] = readTable("job");
+  const [step] = readTable("mean_step");
   const peaks = MEMORY.filter((row) => row.device !== null && row.peak_bytes !== null);
-  // Neither other jobs' GPUs nor a log from another time say what this run used.
+  // A log from another time does not say what this run used.
   const logsFit = !notes.some((note) => note.kind === "log_unused");
-  const energies = DEVICES.filter((gpu) => logsFit && gpu.energy_j !== null && !isOthers(gpu));
   const categories = readTable("categories");
-  const isWhole = !GPUS.omitted && timed.length;
   const figures = [
-    isWhole && ["GPU span", asDuration(most(timed, (gpu) => gpu.span_ns))],
-    isWhole && [
-      "Busy",
-      asPercent((100 * sum(timed, (gpu) => gpu.busy_ns)) / sum(timed, (gpu) => gpu.span_ns)),
-    ],
-    !timed.length &&
+    job.span_ns && ["GPU span", asDuration(job.span_ns)],
+    job.span_ns && ["Busy", asPercent(job.busy_pct)],
+    !job.span_ns &&
       categories.length && ["GPU time", asDuration(sum(categories, (row) => row.total_ns))],
-    STEPS.length && [
-      "Mean step",
-      asDuration(sum(STEPS, (s) => s.step_ns * s.count) / sum(STEPS, (s) => s.count)),
-    ],
+    step && ["Mean step", asDuration(step.step_ns)],
     categories.length && ["GPU operations", asCount(sum(categories, (row) => row.count))],
     peaks.length && ["Peak memory", asBytes(most(peaks, (row) => row.peak_bytes))],
-    energies.length &&
-      !DEVICES.omitted && ["Energy", asJoules(sum(energies, (device) => device.energy_j))],
+    logsFit && job.energy_j !== null && ["Energy", asJoules(job.energy_j)],
   ];
   const tile = ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
   return html("dl", { class: "tiles" }, figures.filter(Boolean).map(tile));
@@ -117,16 +109,14 @@ function addComparison() {
     ...words("verdict", "Verdict"),
     show: (word) => html("span", { class: word }, word),
   };
-  const changeColumns = (suffix, format) => [
-    amount(`base${suffix}`, "Base", format),
-    amount(`new${suffix}`, "New", format),
-    amount(`delta${suffix}`, "Change", signed(format)),
-    amount("delta_pct", "Percent", signed(asPercent)),
-    amount(
-      `ci_low${suffix}`,
-      "95% interval",
-      (low, row) =>
-        `${signed(format)(low, row)} to ${signed(format)(row[`ci_high${suffix}`], row)}`,
+  const change = (key) => signed(byUnit(key));
+  const changeColumns = (suffix) => [
+    amount(`base${suffix}`, "Base"),
+    amount(`new${suffix}`, "New"),
+    amount(`delta${suffix}`, "Change", change(`delta${suffix}`)),
+    amount("delta_pct", "Percent", change("delta_pct")),
+    amount(`ci_low${suffix}`, "95% interval", (low, row) =>
+      [low, row[`ci_high${suffix}`]].map((end) => change(`ci_low${suffix}`)(end, row)).join(" to "),
     ),
     verdict,
   ];
@@ -137,12 +127,11 @@ function addComparison() {
         .replace("_", " ")
         .replace("gpu", "GPU"),
     );
-  const ofMetric = (value, row) => (row.metric.endsWith("_bytes") ? asBytes : asDuration)(value);
   const measures = dataTable(
     readTable("measures").filter((row) => row.base || row.new),
     [
       { ...mainName("metric", "Measure"), show: measureName, style: "left" },
-      ...changeColumns("", ofMetric),
+      ...changeColumns(""),
     ],
   );
   const changes = readTable("changes");
@@ -150,9 +139,9 @@ function addComparison() {
     changes,
     [
       mainName(changes[0]?.short_name ? "short_name" : "name", "Name"),
-      amount("base_count", "Base count", asCount),
-      amount("new_count", "New count", asCount),
-      ...changeColumns("_ns", asDuration),
+      amount("base_count", "Base count"),
+      amount("new_count", "New count"),
+      ...changeColumns("_ns"),
     ],
     { noun: "changes", detail: (row) => html("code", {}, row.name) },
   );
@@ -160,9 +149,9 @@ function addComparison() {
   const stallColumns = [
     mainName("host_activity", "The host was in"),
     words("side", "Side"),
-    amount("rank", "Rank", String),
-    amount("start_ns", "Start", asTime),
-    amount("duration_ns", "Duration", asDuration),
+    amount("rank", "Rank"),
+    amount("start_ns", "Start"),
+    amount("duration_ns", "Duration"),
   ];
   section(
     "comparison",
@@ -185,7 +174,7 @@ function addComparison() {
 function shareColumns(rows, colourOf = () => "compute") {
   const top = most(rows, (row) => row.percent);
   return [
-    amount("percent", "Share", asPercent),
+    amount("percent", "Share"),
     picture("percent", "", (row) => bar({ [colourOf(row)]: row.percent / top }, "thin")),
   ];
 }
@@ -211,13 +200,13 @@ function addTime() {
     [
       words("label", "GPU"),
       { ...picture("span_ns", "", division), style: "wide" },
-      amount("span_ns", "Span", asDuration),
-      amount("busy_pct", "Busy", asPercent),
-      amount("compute_ns", "Compute", asDuration),
-      gpus.some((gpu) => gpu.comm_ns) && amount("comm_ns", "Comm.", asDuration),
-      gpus.some((gpu) => gpu.overlap_ns) && amount("overlap_ns", "Overlap", asDuration),
-      amount("copy_ns", "Copies", asDuration),
-      amount("idle_ns", "Idle", asDuration),
+      amount("span_ns", "Span"),
+      amount("busy_pct", "Busy"),
+      amount("compute_ns", "Compute"),
+      gpus.some((gpu) => gpu.comm_ns) && amount("comm_ns", "Comm."),
+      gpus.some((gpu) => gpu.overlap_ns) && amount("overlap_ns", "Overlap"),
+      amount("copy_ns", "Copies"),
+      amount("idle_ns", "Idle"),
     ],
     { first: 8 },
   );
@@ -228,9 +217,9 @@ function addTime() {
       words("category", "Category"),
       { ...shareBar, style: "wide" },
       share,
-      amount("total_ns", "Total", asDuration),
-      amount("count", "Count", asCount),
-      amount("mean_ns", "Mean", asDuration),
+      amount("total_ns", "Total"),
+      amount("count", "Count"),
+      amount("mean_ns", "Mean"),
     ],
     { sortedBy: "total_ns", first: 8 },
   );
@@ -296,11 +285,11 @@ function durationDetail(row) {
 }
 
 const statisticColumns = (rows, colourOf) => [
-  amount("count", "Count", asCount),
-  amount("total_ns", "Total", asDuration),
+  amount("count", "Count"),
+  amount("total_ns", "Total"),
   ...shareColumns(rows, colourOf),
-  amount("mean_ns", "Mean", asDuration),
-  amount("max_ns", "Max", asDuration),
+  amount("mean_ns", "Mean"),
+  amount("max_ns", "Max"),
 ];
 
 function addNameTables() {
@@ -328,24 +317,24 @@ function addNameTables() {
   const rangeColumns = (rows) => [
     mainName("name", "Range"),
     words("domain", "Domain"),
-    amount("count", "Count", asCount),
-    amount("total_ns", "Total", asDuration),
+    amount("count", "Count"),
+    amount("total_ns", "Total"),
     rows === tree && shareColumns(rows)[1],
-    amount("self_ns", "Self", asDuration),
-    amount("mean_ns", "Mean", asDuration),
-    amount("gpu_ops", "GPU ops", asCount),
-    amount("gpu_busy_ns", "GPU busy", asDuration),
-    amount("energy_j", "Energy", asJoules),
-    amount("cpu_mean_pct", "CPU", asPercent),
-    amount("rss_max_bytes", "Host memory", asBytes),
+    amount("self_ns", "Self"),
+    amount("mean_ns", "Mean"),
+    amount("gpu_ops", "GPU ops"),
+    amount("gpu_busy_ns", "GPU busy"),
+    amount("energy_j", "Energy"),
+    amount("cpu_mean_pct", "CPU"),
+    amount("rss_max_bytes", "Host memory"),
     activity,
     durations,
   ];
   const copyColumns = [
     mainName("name", "Copy or fill"),
     ...statisticColumns(copies, () => "copy"),
-    amount("bytes", "Size", asBytes),
-    amount("bytes_per_s", "Rate", asRate),
+    amount("bytes", "Size"),
+    amount("bytes_per_s", "Rate"),
   ];
   const callColumns = [mainName("name", "Call"), ...statisticColumns(calls)];
   if (kernels.length)
@@ -426,12 +415,12 @@ function addMemory() {
   if (!MEMORY.length) return;
   const columns = [
     words("label", "Allocator"),
-    amount("peak_bytes", "Peak", asBytes),
-    amount("peak_reserved_bytes", "Reserved", asBytes),
-    amount("capacity_bytes", "Capacity", asBytes),
-    amount("growth_max_bytes", "Growth", asBytes),
-    MEMORY.some((row) => row.oom_count) && amount("oom_count", "Failures", asCount),
-    amount("peak_time_ns", "Peak at", asTime),
+    amount("peak_bytes", "Peak"),
+    amount("peak_reserved_bytes", "Reserved"),
+    amount("capacity_bytes", "Capacity"),
+    amount("growth_max_bytes", "Growth"),
+    MEMORY.some((row) => row.oom_count) && amount("oom_count", "Failures"),
+    amount("peak_time_ns", "Peak at"),
     { ...mainName("peak_range", "In range"), style: "left wide half name" },
     { ...mainName("peak_operator", "In operator"), style: "left wide half name" },
   ];
@@ -471,13 +460,13 @@ function addSamples() {
   const columns = [
     words("label", "GPU"),
     DEVICES.some(isOthers) && words("use", "Used by the job"),
-    amount("duration_ns", "Duration", asDuration),
-    amount("util_mean_pct", "Mean utilisation", asPercent),
-    amount("sm_active_mean_pct", "Mean SM activity", asPercent),
-    amount("mem_used_max_bytes", "Most memory", asBytes),
-    amount("power_mean_w", "Mean power", asWatts),
-    amount("power_max_w", "Most power", asWatts),
-    amount("energy_j", "Energy", asJoules),
+    amount("duration_ns", "Duration"),
+    amount("util_mean_pct", "Mean utilisation"),
+    amount("sm_active_mean_pct", "Mean SM activity"),
+    amount("mem_used_max_bytes", "Most memory"),
+    amount("power_mean_w", "Mean power"),
+    amount("power_max_w", "Most power"),
+    amount("energy_j", "Energy"),
   ];
   const gpus = labelled(DEVICES);
   for (const gpu of gpus) gpu.use = gpu.own ? "yes" : isOthers(gpu) ? "no" : null;

@@ -5,7 +5,7 @@ const MORE_ROWS = 100;
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
 // A column's `show` gives the text or node for a value that is not null.
-const amount = (key, label, show) => ({ key, label, show });
+const amount = (key, label, show = byUnit(key)) => ({ key, label, show });
 const words = (key, label) => ({ key, label, show: String, style: "left", isText: true });
 const mainName = (key, label) => ({ ...words(key, label), style: "left wide name", isMain: true });
 const picture = (key, label, draw) => ({

@@ -1,7 +1,12 @@
-/* Putting the nodes of a forest in reading order. */
+/*
+ * The command `ranges` totals the user's ranges, or the framework's operators, by name (ranges.c),
+ * as a tree (ordered by tree.c), or one by one (each.c).
+ */
 #pragma once
 
-#include "base/arena.h"
+#include "commands/commands.h"
+
+gtl_error *prepare_each_range(gtl_query *query);
 
 struct tree_node {
     int64_t id;

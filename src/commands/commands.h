@@ -1,0 +1,70 @@
+/*
+ * This folder has a file or a folder for each command. A command defines a `struct analysis` (see
+ * query/analysis.h) called NAME_analysis, and is listed below. Its help, man page, completions and
+ * Python method all follow from that.
+ *
+ * Commands never include each other's headers. One builds on another by asking it as a subquery
+ * and reading its tables, and this header has all that it needs for that.
+ */
+#pragma once
+
+#include "query/analysis.h"
+
+/* In the order in which help shows them. */
+/* clang-format off */
+#define COMMANDS(X) \
+    X(summary) \
+    X(findings) \
+    X(kernels) \
+    X(copies) \
+    X(calls) \
+    X(events) \
+    X(ranges) \
+    X(memory) \
+    X(gaps) \
+    X(ranks) \
+    X(devices) \
+    X(metrics) \
+    X(check) \
+    X(features) \
+    X(diff) \
+    X(report) \
+    X(export) \
+    X(sql)
+/* clang-format on */
+
+#define DECLARE_ANALYSIS(name) extern const struct analysis name##_analysis;
+COMMANDS(DECLARE_ANALYSIS)
+
+/* The tables of the commands that have several. */
+enum {
+    SUMMARY_GPUS,
+    SUMMARY_CATEGORIES,
+    SUMMARY_KERNELS,
+    SUMMARY_FINDINGS,
+    SUMMARY_DEVICES,
+    SUMMARY_JOB,
+    SUMMARY_RANGES
+};
+enum { DEVICES_GPUS, DEVICES_TRENDS, DEVICES_HOSTS, DEVICES_JOB };
+enum {
+    COMPARISON_ROWS,
+    COMPARISON_HEADLINE,
+    COMPARISON_MEASURES,
+    COMPARISON_STALLS,
+    COMPARISON_GATE
+};
+
+/* What `diff --by` takes. */
+#define COMPARISON_KEYS "kernel, short_name, category, range, call"
+
+/* Flags that a command can set on a subquery with query_add_subquery. Users cannot set them. */
+#define LOGS_ONLY "logs-only"       /* devices: a capture's own samples stay unread */
+#define AMOUNTS_ONLY "amounts-only" /* memory: no ranges or operators, and no notes */
+#define NO_NOTES "no-notes"         /* ranks: unmatched collectives are not noted */
+#define CUT_TREE "cut-tree"         /* ranges: a tree, which ends at the limit instead of failing */
+#define ALL_SAMPLES "all-samples"   /* summary: its table of devices is not only of logs */
+
+/* Prints at most `most` rows of a table of findings, each with its command. */
+struct page;
+void add_findings(const struct page *page, const gtl_table *findings, size_t most);

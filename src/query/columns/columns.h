@@ -1,0 +1,72 @@
+/*
+ * This folder holds groups of columns, and their options, that several commands share. The figures
+ * themselves come from src/measure. For each group, one function adds the columns as a query is
+ * prepared, and another adds a row's cells in the same order.
+ */
+#pragma once
+
+#include "measure/range_usage.h"
+#include "measure/sampled.h"
+#include "measure/steps.h"
+#include "query/analysis.h"
+
+/* Statistics of durations: count, total_ns, percent, mean_ns, median_ns, min_ns, max_ns, stddev_ns.
+ */
+
+/* What the summary rows of files without a timeline add up to. It is part of a tally's row. */
+struct summary_stats {
+    int64_t rows, untimed_rows, count, time, min, max;
+    int64_t median, stddev; /* the bits of doubles; they are valid only for a single row */
+};
+
+#define SUMMARY_STATS_FOLDS                                                                      \
+    {                                                                                            \
+        FOLD_SUM, FOLD_SUM, FOLD_SUM, FOLD_SUM, FOLD_MIN, FOLD_MAX, FOLD_REAL_SUM, FOLD_REAL_SUM \
+    }
+
+void summary_stats_add(struct summary_stats *summary, const struct summary_row *row);
+void add_statistics_columns(gtl_table *table);
+/* The distribution is settled, and `summary` may be NULL. `total` need not be their sum. */
+void add_statistics(gtl_table *table, const struct distribution *distribution,
+                    const struct summary_stats *summary, int64_t total, int64_t grand_total);
+
+/* Means of sampled GPU metrics: SM activity, those that --metric adds, and "approximate". */
+
+#define METRIC_OPTION \
+    LIST_OPTION("metric", "also the mean of these sampled metrics, as in sm_issue,tensor,dram")
+
+/* Reads --metric, adds the columns to the first table, and adds a tally for tally_metric_names. */
+gtl_error *prepare_metrics(gtl_query *query, struct metrics *metrics);
+void add_metric_columns(gtl_table *table, const struct metrics *metrics);
+/* Appends the cells of the metrics to the rows of one of the query's tallies. */
+void query_add_metric_cells(gtl_query *query, size_t tally, const struct metrics *metrics);
+/* `cells` is NULL without samples. `is_approximate` is for the row's other columns, or UNKNOWN. */
+void add_metric_cells(gtl_table *table, const struct metrics *metrics, const int64_t *cells,
+                      int64_t is_approximate);
+/* Records which metrics a profile has, so that check_metrics can refuse one that no input has. */
+gtl_error *tally_metric_names(const struct view *view, struct tally *names);
+gtl_error *check_metrics(const gtl_query *query, const struct metrics *metrics,
+                         const struct query_results *results, const struct tally *names);
+
+/* What ranges used, according to monitor logs or a recording's samples. `usage` may be NULL. */
+
+void set_usage_folds(struct usage *shape);
+/* energy_j, power_mean_w, util_mean_pct */
+void add_energy_columns(gtl_query *query);
+/* Returns whether any value is approximate, or UNKNOWN if there are no values. */
+int64_t add_energy_cells(gtl_table *table, const struct usage *usage);
+/* The other means and peaks. */
+void add_usage_columns(gtl_query *query);
+void add_usage_cells(gtl_table *table, const struct usage *usage);
+
+/* The option that names a program's steps. */
+
+#define PER_OPTION \
+    TEXT_OPTION("per", "RANGE", "the ranges that are your steps (default: " STEP_NAME ")")
+
+/* The tally holds the names that --per could have meant, for check_per_option's message. */
+struct tally_shape step_names_shape(void);
+gtl_error *tally_step_names(const struct view *view, const struct steps *steps, const char *pattern,
+                            struct tally *names);
+gtl_error *check_per_option(const char *pattern, const struct query_results *results,
+                            const struct tally *names);

@@ -1,0 +1,104 @@
+#include "query/listing.h"
+
+#include "base/sort.h"
+
+static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    (void)query;
+    return tally_metric_names(view, tallies);
+}
+
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
+{
+    const struct listing *listing = query->state;
+    return check_metrics(query, &listing->metrics, results, results->tallies);
+}
+
+gtl_error *prepare_listing(gtl_query *query, enum subject subject, bool has_metrics)
+{
+    struct listing *listing = query->state = arena_array(&query->arena, struct listing, 1);
+    CHECK_ALLOC(listing);
+    TRY(list_fields(subject, IN_LISTINGS, &query->arena, &listing->fields));
+    query->subject = subject;
+    query->needs |= add_field_columns(query_add_table(query, "rows", NULL, 0), &listing->fields);
+    query->reduce = has_metrics ? reduce : NULL;
+    query->finish = has_metrics ? finish : NULL;
+    return NULL;
+}
+
+gtl_error *list_ops(gtl_table *table, const struct listing *listing, struct view *view)
+{
+    const struct metrics *metrics = &listing->metrics;
+    struct sampler sampler;
+    int64_t *cells = arena_array(&view->arena, int64_t, metric_cells(metrics));
+    CHECK_ALLOC(cells);
+    TRY(open_sampler(view, metrics, &sampler));
+    for (size_t i = 0; i < view->profile->ops.count; i++) {
+        const struct gpu_op *op = &view->profile->ops.items[i];
+        if (!op_is_selected(view, i))
+            continue;
+        add_field_cells(table, &listing->fields, &(struct field_source){.view = view}, i);
+        if (metrics->count) {
+            memset(cells, 0, metric_cells(metrics) * sizeof *cells);
+            sample_window(&sampler, op->device, op->start, op->end, 1, cells);
+            add_metric_cells(table, metrics, cells, UNKNOWN);
+        }
+        TRY(table_end_row(table));
+    }
+    return NULL;
+}
+
+static bool call_starts_before(const void *a, const void *b, const void *context)
+{
+    const struct api_call *calls = context;
+    return calls[*(const uint32_t *)a].start < calls[*(const uint32_t *)b].start;
+}
+
+gtl_error *list_calls(gtl_table *table, const struct listing *listing, struct view *view,
+                      const struct excerpt *excerpt)
+{
+    const struct profile *profile = view->profile;
+    uint32_t *order = arena_array(&view->arena, uint32_t, profile->calls.count);
+    struct launched *launched = arena_array(&view->arena, struct launched, profile->calls.count);
+    CHECK_ALLOC(order && launched);
+    for (uint32_t i = (uint32_t)profile->ops.count; i--;) {
+        if (profile->call_of_op[i] == NO_INDEX)
+            continue;
+        struct launched *work = &launched[profile->call_of_op[i]];
+        *work = (struct launched){work->count + 1, i, work->total + op_time(profile, i)};
+    }
+    size_t count = 0;
+    for (uint32_t i = 0; i < profile->calls.count; i++)
+        if (excerpt ? excerpt_has_call(excerpt, i) : call_is_selected(view, i))
+            order[count++] = i;
+    CHECK_ALLOC(sort_items(order, count, sizeof *order, call_starts_before, profile->calls.items));
+    struct field_source source = {view, .launched = launched};
+    for (size_t i = 0; i < count; i++) {
+        add_field_cells(table, &listing->fields, &source, order[i]);
+        TRY(table_end_row(table));
+    }
+    return NULL;
+}
+
+gtl_error *open_range_rows(const struct listing *listing, struct view *view, enum role role,
+                           struct range_rows *rows)
+{
+    struct occurrence *occurrences;
+    *rows = (struct range_rows){.source.view = view};
+    TRY(list_occurrences(view, role, &occurrences, &rows->count));
+    rows->source.occurrences = occurrences;
+    TRY(find_allocators(view, &rows->source.allocators));
+    if (!view->ownership.of_range)
+        return NULL;
+    struct claim *claims = arena_array(&view->arena, struct claim, rows->count);
+    struct work_request request = {claims, 0, rows->count, &listing->metrics};
+    CHECK_ALLOC(claims);
+    for (uint32_t i = 0; i < rows->count; i++) {
+        struct stretch stretch = view->ownership.of_range[occurrences[i].range];
+        if (stretch.first < stretch.end)
+            claims[request.claim_count++] = (struct claim){stretch, i};
+    }
+    TRY(measure_work(view, request, &rows->work));
+    rows->source.work = rows->work.work;
+    return NULL;
+}

@@ -1,0 +1,33 @@
+/* This file lists the selected events of a profile, a row for each, for commands and SQL alike. */
+#pragma once
+
+#include "query/columns/columns.h"
+#include "query/fields.h"
+#include "view/selected_events.h"
+
+struct listing {
+    struct field_list fields;
+    struct metrics metrics; /* whose columns follow those of the fields; it may be empty */
+};
+
+/*
+ * Gives the query a listing as its state, with a table of the subject's fields. With `has_metrics`,
+ * the caller adds its own columns, if it has any, and then calls prepare_metrics.
+ */
+gtl_error *prepare_listing(gtl_query *query, enum subject subject, bool has_metrics);
+
+gtl_error *list_ops(gtl_table *table, const struct listing *listing, struct view *view);
+/* By start. `excerpt` chooses them as an export does, or is NULL for the view's own selection. */
+gtl_error *list_calls(gtl_table *table, const struct listing *listing, struct view *view,
+                      const struct excerpt *excerpt);
+
+/* The selected ranges of one role, by start, with what their fields are read from. */
+struct range_rows {
+    struct field_source source;
+    size_t count;
+    struct group_work work;
+};
+
+/* In the view's arena. */
+gtl_error *open_range_rows(const struct listing *listing, struct view *view, enum role role,
+                           struct range_rows *rows);
