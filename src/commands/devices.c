@@ -79,9 +79,6 @@ static bool add_figures(const struct profile *profile, const struct reading *rea
     for (size_t i = 0; reading->samples && i < COUNT_OF(figures); i++) {
         int64_t *cell = &row[FIRST_FIGURE + i];
         enum statistic statistic = figures[i].statistic;
-        /* A counter misses nothing between samples, so it is preferred to power over time. */
-        if (statistic == ENERGY && slice_is(metric, METRIC_ENERGY) && reading->samples > 1)
-            *cell = real_to_cell(reading->rise);
         if (!slice_is(metric, figures[i].metric))
             continue;
         is_used = true;
@@ -91,6 +88,18 @@ static bool add_figures(const struct profile *profile, const struct reading *rea
                                                     : reading->integral);
     }
     return is_used;
+}
+
+/* Without a counter, energy is the integral of the power samples, which add_figures has. */
+static gtl_error *follow_counter(struct view *view, const struct track *track, int64_t *row)
+{
+    double joules = NAN;
+    if (find_series(track, &view->profile->strings, METRIC_ENERGY))
+        TRY(measure_energy(view, track, &joules));
+    for (size_t i = 0; !isnan(joules) && i < COUNT_OF(figures); i++)
+        if (figures[i].statistic == ENERGY)
+            row[FIRST_FIGURE + i] = real_to_cell(joules);
+    return NULL;
 }
 
 static gtl_error *reduce_devices(struct view *view, const struct reading *readings, size_t count,
@@ -116,6 +125,10 @@ static gtl_error *reduce_devices(struct view *view, const struct reading *readin
              add_figures(profile, &readings[i], rows[readings[i].device])) &&
             readings[i].trend[0])
             TRY(add_metric_row(view, &readings[i], &tallies[DEVICES_TRENDS]));
+    for (const struct track *track = profile->tracks.items;
+         track < profile->tracks.items + profile->tracks.count; track++)
+        if (track->device != NO_INDEX && rows[track->device][SAMPLES] != UNKNOWN)
+            TRY(follow_counter(view, track, rows[track->device]));
     for (size_t i = 0; i < profile->devices.count; i++)
         CHECK_ALLOC(rows[i][SAMPLES] == UNKNOWN || tally_find(&tallies[DEVICES_GPUS], rows[i]));
     int64_t host_duration = UNKNOWN;

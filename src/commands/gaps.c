@@ -75,7 +75,7 @@ static int64_t key_value(struct gaps *gaps, const struct gap *gap, enum key key)
 
 static gtl_error *find_gaps(struct gaps *gaps, bool needs_host)
 {
-    struct device_time *times;
+    const struct device_time *times;
     TRY(measure_devices(gaps->view, &times));
     TRY(find_idle_gaps(gaps->view, times, &gaps->items, &gaps->count));
     return needs_host ? open_host(gaps->view, &gaps->host) : NULL;

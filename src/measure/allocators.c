@@ -49,8 +49,10 @@ static gtl_error *fill_allocator(struct view *view, const uint32_t *events, size
     return NULL;
 }
 
-gtl_error *find_allocators(struct view *view, struct allocators *allocators)
+static gtl_error *sort_by_allocator(struct view *view, const void *unused, void *result)
 {
+    struct allocators *allocators = result;
+    (void)unused;
     const struct profile *profile = view->profile;
     size_t count = profile->memory_events.count;
     uint32_t *order = arena_array(&view->arena, uint32_t, count);
@@ -70,6 +72,15 @@ gtl_error *find_allocators(struct view *view, struct allocators *allocators)
         TRY(fill_allocator(view, order + first, end - first,
                            &allocators->items[allocators->count++]));
     }
+    return NULL;
+}
+
+gtl_error *find_allocators(struct view *view, struct allocators *allocators)
+{
+    static const struct memoised how = {sizeof *allocators, sort_by_allocator, NULL};
+    const void *result;
+    TRY(view_measure(view, &how, NULL, 0, &result));
+    *allocators = *(const struct allocators *)result;
     return NULL;
 }
 

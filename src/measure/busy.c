@@ -6,18 +6,59 @@
 
 static_assert(CLASS_COMPUTE < CLASS_COMM && CLASS_COMM < CLASS_COPY, "the order of precedence");
 
-static bool add_work(busy_intervals *intervals, const struct gpu_op *op)
+static void add_selected(struct device_time *time, const struct gpu_op *op, enum op_class op_class,
+                         int64_t rank)
 {
-    int64_t earlier = 0;
-    if (intervals->count) {
-        struct busy_interval *last = vec_last(intervals);
-        if (op->start <= last->end) {
-            last->end = max_i64(last->end, op->end);
-            return true;
-        }
-        earlier = last->earlier + last->end - last->start;
+    if (!time->ops) {
+        *time = (struct device_time){
+            .rank = rank,
+            .first = op->start,
+            .last = op->end,
+            .selected = NO_COVERAGE,
+            .any = NO_COVERAGE,
+            .of_class = {NO_COVERAGE, NO_COVERAGE, NO_COVERAGE},
+            .compute_or_comm = NO_COVERAGE,
+        };
     }
-    return vec_push(intervals, (struct busy_interval){op->start, op->end, earlier});
+    if (time->rank != rank)
+        time->rank = UNKNOWN;
+    time->last = max_i64(time->last, op->end);
+    cover(&time->selected, op->start, op->end);
+    cover(&time->of_class[op_class], op->start, op->end);
+    if (op_class != CLASS_COPY)
+        cover(&time->compute_or_comm, op->start, op->end);
+}
+
+static gtl_error *measure_spans(struct view *view, const void *unused, void *result)
+{
+    const struct profile *profile = view->profile;
+    struct device_time *times = *(struct device_time **)result =
+        arena_array(&view->arena, struct device_time, profile->devices.count);
+    (void)unused;
+    CHECK_ALLOC(times);
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        const struct gpu_op *op = &profile->ops.items[i];
+        if (!op_is_selected(view, i))
+            continue;
+        add_selected(&times[op->device], op, op_label(view, i)->op_class, op_rank(profile, op));
+        times[op->device].ops += op_count(profile, i);
+    }
+    /* Work that the selection left out still keeps the device from being idle. */
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        const struct gpu_op *op = &profile->ops.items[i];
+        struct device_time *time = &times[op->device];
+        cover(&time->any, max_i64(op->start, time->first), min_i64(op->end, time->last));
+    }
+    return NULL;
+}
+
+gtl_error *measure_devices(struct view *view, const struct device_time **times)
+{
+    static const struct memoised how = {sizeof *times, measure_spans, NULL};
+    const void *result;
+    TRY(view_measure(view, &how, NULL, 0, &result));
+    *times = *(struct device_time *const *)result;
+    return NULL;
 }
 
 static bool process_gpu_before(const void *a, const void *b, const void *context)
@@ -26,19 +67,25 @@ static bool process_gpu_before(const void *a, const void *b, const void *context
     return ((const struct process_gpu *)a)->process < ((const struct process_gpu *)b)->process;
 }
 
-gtl_error *find_gpu_use(const struct view *view, enum op_mark mark, const uint32_t *host_of,
-                        struct gpu_use *use)
+struct use_request {
+    uint64_t mark;
+    const uint32_t *host_of;
+};
+
+static gtl_error *index_gpu_use(struct view *view, const void *argument, void *result)
 {
+    const struct use_request *request = argument;
+    struct gpu_use *use = result;
     const struct profile *profile = view->profile;
     CHECK_ALLOC(vec_extend_to(&use->of_device, profile->devices.count));
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         if (op->is_summary)
             continue;
-        CHECK_ALLOC(add_work(&use->of_device.items[op->device], op));
-        if (!(view->op_marks[i] & mark))
+        CHECK_ALLOC(union_add(&use->of_device.items[op->device], op->start, op->end));
+        if (!(view->op_marks[i] & request->mark))
             continue;
-        uint32_t key[] = {host_of[op->process], op->device};
+        uint32_t key[] = {request->host_of[op->process], op->device};
         size_t id = pool_add_value(&use->keys, &key);
         CHECK_ALLOC(id &&
                     (id <= use->process_gpus.count ||
@@ -47,7 +94,7 @@ gtl_error *find_gpu_use(const struct view *view, enum op_mark mark, const uint32
         struct process_gpu *process_gpu = &use->process_gpus.items[id - 1];
         process_gpu->last = max_i64(process_gpu->last, op->end);
         for (size_t k = op_label(view, i)->op_class; k < CLASS_COUNT; k++)
-            CHECK_ALLOC(add_work(&process_gpu->up_to_class[k], op));
+            CHECK_ALLOC(union_add(&process_gpu->up_to_class[k], op->start, op->end));
     }
     CHECK_ALLOC(sort_vec(&use->process_gpus, process_gpu_before, NULL));
     for (size_t i = MOST_GPUS_OF_PROCESS; i < use->process_gpus.count; i++)
@@ -58,28 +105,31 @@ gtl_error *find_gpu_use(const struct view *view, enum op_mark mark, const uint32
     return NULL;
 }
 
-void gpu_use_free(struct gpu_use *use)
+static void free_unions(void *result)
 {
+    device_unions *unions = result;
+    for (size_t i = 0; i < unions->count; i++)
+        vec_free(&unions->items[i]);
+    vec_free(unions);
+}
+
+static void free_gpu_use(void *result)
+{
+    struct gpu_use *use = result;
     for (size_t i = 0; i < use->process_gpus.count; i++)
         for (size_t k = 0; k < CLASS_COUNT; k++)
             vec_free(&use->process_gpus.items[i].up_to_class[k]);
-    for (size_t i = 0; i < use->of_device.count; i++)
-        vec_free(&use->of_device.items[i]);
     vec_free(&use->process_gpus);
-    vec_free(&use->of_device);
+    free_unions(&use->of_device);
     pool_free(&use->keys);
 }
 
-static int64_t busy_until(const busy_intervals *intervals, int64_t time)
+gtl_error *find_gpu_use(struct view *view, enum op_mark mark, const uint32_t *host_of,
+                        const struct gpu_use **use)
 {
-    size_t started = items_below(intervals->items, intervals->count, start, time);
-    const struct busy_interval *last = started ? &intervals->items[started - 1] : NULL;
-    return last ? last->earlier + min_i64(time, last->end) - last->start : 0;
-}
-
-static int64_t busy_between(const busy_intervals *intervals, int64_t start, int64_t end)
-{
-    return busy_until(intervals, end) - busy_until(intervals, start);
+    static const struct memoised how = {sizeof **use, index_gpu_use, free_gpu_use};
+    struct use_request request = {mark, host_of};
+    return view_measure(view, &how, &request, sizeof request, (const void **)use);
 }
 
 struct gpu_time gpu_time_between(const struct gpu_use *use, const struct process_gpu *process_gpu,
@@ -87,11 +137,11 @@ struct gpu_time gpu_time_between(const struct gpu_use *use, const struct process
 {
     int64_t up_to[CLASS_COUNT];
     for (size_t k = 0; k < CLASS_COUNT; k++)
-        up_to[k] = busy_between(&process_gpu->up_to_class[k], start, end);
-    return (struct gpu_time){
-        up_to[CLASS_COMPUTE], up_to[CLASS_COMM] - up_to[CLASS_COMPUTE],
-        up_to[CLASS_COPY] - up_to[CLASS_COMM],
-        end - start - busy_between(&use->of_device.items[process_gpu->device], start, end)};
+        up_to[k] = union_between(&process_gpu->up_to_class[k], start, end);
+    int64_t any = union_between(&use->of_device.items[process_gpu->device], start, end);
+    return (struct gpu_time){up_to[CLASS_COMPUTE], up_to[CLASS_COMM] - up_to[CLASS_COMPUTE],
+                             up_to[CLASS_COPY] - up_to[CLASS_COMM], any - up_to[CLASS_COPY],
+                             end - start - any};
 }
 
 static size_t first_process_gpu_of(const struct gpu_use *use, uint32_t process)
@@ -111,10 +161,34 @@ bool process_gpu_time(const struct gpu_use *use, uint32_t process, int64_t start
         sums[0] += one.compute;
         sums[1] += one.comm;
         sums[2] += one.copy;
-        sums[3] += one.idle;
+        sums[3] += one.other;
     }
-    if (count)
-        *time = (struct gpu_time){(int64_t)(sums[0] / count), (int64_t)(sums[1] / count),
-                                  (int64_t)(sums[2] / count), (int64_t)(sums[3] / count)};
-    return count;
+    if (!count)
+        return false;
+    *time = (struct gpu_time){(int64_t)(sums[0] / count), (int64_t)(sums[1] / count),
+                              (int64_t)(sums[2] / count), (int64_t)(sums[3] / count), 0};
+    time->idle = end - start - busy_part(*time) - time->other;
+    return true;
+}
+
+static gtl_error *index_compute(struct view *view, const void *unused, void *result)
+{
+    device_unions *compute = result;
+    (void)unused;
+    CHECK_ALLOC(vec_extend_to(compute, view->profile->devices.count));
+    for (size_t i = 0; i < view->profile->ops.count; i++) {
+        const struct gpu_op *op = &view->profile->ops.items[i];
+        if (op_label(view, i)->op_class == CLASS_COMPUTE)
+            CHECK_ALLOC(union_add(&compute->items[op->device], op->start, op->end));
+    }
+    return NULL;
+}
+
+gtl_error *compute_beside(struct view *view, const struct gpu_op *op, int64_t *time)
+{
+    static const struct memoised how = {sizeof(device_unions), index_compute, free_unions};
+    const void *compute;
+    TRY(view_measure(view, &how, NULL, 0, &compute));
+    *time = union_between(&((const device_unions *)compute)->items[op->device], op->start, op->end);
+    return NULL;
 }

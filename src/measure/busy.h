@@ -1,55 +1,85 @@
-/* How a process's GPUs spent any stretch of time, in logarithmic time. */
+/*
+ * This folder holds the calculations that several commands share, such as busy time, idle gaps,
+ * steps and the work of ranges. A measure reads a view and returns plain data. It knows no options,
+ * tallies or tables, and the costly ones are kept with the view (see view_measure).
+ *
+ * This file measures how long GPUs were busy, and with which class of work.
+ */
 #pragma once
 
+#include "base/intervals.h"
 #include "view/view.h"
 
-/* Compute takes the time where classes overlap, then communication, so the three add up to busy. */
+struct device_time {
+    int64_t ops; /* selected; without any, the rest means nothing */
+    int64_t rank;
+    int64_t first; /* the window: from the first selected operation to the last */
+    int64_t last;
+    struct coverage selected;
+    struct coverage any; /* within the window, selected or not */
+    struct coverage of_class[CLASS_COUNT];
+    struct coverage compute_or_comm;
+};
+
+/* One for each of the profile's devices, kept with the view. */
+gtl_error *measure_devices(struct view *view, const struct device_time **times);
+
+static inline int64_t idle_time(const struct device_time *time)
+{
+    return time->last - time->first - time->any.total;
+}
+
+static inline int64_t overlap_time(const struct device_time *time)
+{
+    return time->of_class[CLASS_COMPUTE].total + time->of_class[CLASS_COMM].total -
+           time->compute_or_comm.total;
+}
+
+/*
+ * How a stretch of time divides up; the members add up to its length. Where classes of work
+ * overlap, the first of them has the time.
+ */
 struct gpu_time {
     int64_t compute;
     int64_t comm;
     int64_t copy;
-    int64_t idle; /* no work of any process ran, selected or not */
+    int64_t other; /* only work that is not selected ran, or work of another process */
+    int64_t idle;
 };
 
-/* An interval in which some work runs without a break. */
-struct busy_interval {
-    int64_t start;
-    int64_t end;
-    int64_t earlier; /* the length of those before it */
-};
+static inline int64_t busy_part(struct gpu_time time)
+{
+    return time.compute + time.comm + time.copy;
+}
 
-typedef VEC(struct busy_interval) busy_intervals;
-
-/* One process on one device. */
+/* One process's work on one GPU. */
 struct process_gpu {
     int64_t process;
     uint32_t device;
     int64_t first;
     int64_t last;
-    busy_intervals up_to_class[CLASS_COUNT];
+    interval_union up_to_class[CLASS_COUNT]; /* of that class and those before it */
 };
+
+typedef VEC(interval_union) device_unions;
 
 struct gpu_use {
     VEC(struct process_gpu) process_gpus; /* by process */
-    VEC(busy_intervals) of_device;
+    device_unions of_device;              /* all work */
     struct pool keys;
 };
 
 /*
- * Of the operations that have `mark`. `host_of` gives, by process, the one that its work counts
- * for. The caller frees the result in any case.
+ * Indexes the operations that have `mark`, so that any stretch of time can be divided up quickly.
+ * `host_of` gives, by process, the process that its work counts for.
  */
-gtl_error *find_gpu_use(const struct view *view, enum op_mark mark, const uint32_t *host_of,
-                        struct gpu_use *use);
-void gpu_use_free(struct gpu_use *use);
-
+gtl_error *find_gpu_use(struct view *view, enum op_mark mark, const uint32_t *host_of,
+                        const struct gpu_use **use);
 struct gpu_time gpu_time_between(const struct gpu_use *use, const struct process_gpu *process_gpu,
                                  int64_t start, int64_t end);
 /* The mean over the process's GPUs. False if it has none. */
 bool process_gpu_time(const struct gpu_use *use, uint32_t process, int64_t start, int64_t end,
                       struct gpu_time *time);
 
-static inline int64_t busy_part(struct gpu_time time)
-{
-    return time.compute + time.comm + time.copy;
-}
+/* For how long compute, selected or not, ran on an operation's GPU while that operation did. */
+gtl_error *compute_beside(struct view *view, const struct gpu_op *op, int64_t *time);

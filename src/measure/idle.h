@@ -1,7 +1,7 @@
 /* The gaps in which a whole device is idle, and why. */
 #pragma once
 
-#include "measure/device_time.h"
+#include "measure/busy.h"
 #include "view/thread_timeline.h"
 
 enum idle_cause {

@@ -1,6 +1,7 @@
 #include "measure/readings.h"
 
 #include "base/sort.h"
+#include "view/energy.h"
 
 /* The part of a track that the window selects. Without times, a row is one unit long. */
 struct excerpt {
@@ -77,8 +78,6 @@ static void sum_up(const struct excerpt *part, const struct series *series, stru
     slices.length = (double)(part->to - part->from) / (double)slices.count;
     double slice_end = end_of_slice(&slices);
     double sum = 0;
-    double rise = 0;
-    double previous = INFINITY;
     double min = INFINITY;
     double max = -INFINITY;
     int64_t samples = 0;
@@ -95,8 +94,6 @@ static void sum_up(const struct excerpt *part, const struct series *series, stru
         covered += held.length;
         min = value < min ? value : min;
         max = value > max ? value : max;
-        rise += value - (previous < value ? previous : value);
-        previous = value;
         double end = (double)(held.start - part->from + held.length);
         if (end <= slice_end) {
             slices.sums[slices.current] += value * (double)held.length;
@@ -109,8 +106,6 @@ static void sum_up(const struct excerpt *part, const struct series *series, stru
     reading->samples = samples;
     reading->min = min;
     reading->max = max;
-    /* A counter's small steps are far below its level, whose last digits are noise. */
-    reading->rise = round(rise * 1e6) / 1e6;
     reading->duration = part->is_timed ? duration : UNKNOWN;
     reading->mean = covered ? fmin(fmax(sum / (double)covered, reading->min), reading->max) : NAN;
     reading->integral = part->is_timed ? sum / 1e9 : NAN;
@@ -165,8 +160,28 @@ gtl_error *take_readings(struct view *view, struct reading **readings, size_t *c
                                        signal->min * signal->scale,
                                        signal->max * signal->scale,
                                        NAN,
-                                       NAN,
                                        ""};
     *count = (size_t)(next - *readings);
     return NULL;
+}
+
+gtl_error *measure_energy(struct view *view, const struct track *track, double *joules)
+{
+    struct arena arena = {0};
+    struct power power;
+    struct reading reading = {.mean = NAN};
+    const struct pool *strings = &view->profile->strings;
+    gtl_error *error = find_power(track, strings, &arena, &power);
+    if (!error && power.watts) {
+        struct excerpt part = part_of(view, power.track);
+        if (part.first < part.end)
+            sum_up(&part, power.watts, &reading);
+    }
+    arena_free(&arena);
+    *joules = !track->period        ? counted_energy(track, strings)
+              : isnan(reading.mean) ? NAN
+                                    : reading.integral;
+    /* The last digits of a counter's differences are rounding noise. */
+    *joules = round(*joules * 1e6) / 1e6;
+    return error;
 }

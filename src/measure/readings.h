@@ -16,10 +16,12 @@ struct reading {
     double min;
     double max;
     double integral; /* times seconds; NaN without times */
-    double rise;     /* the sum of its increases, for a counter */
     /* Its mean in equal slices, from 0 at `min` to 7 at `max`; a space where it has no value. */
     char trend[TREND_LENGTH + 1];
 };
 
 /* Within the selected devices and times, in the view's arena. */
 gtl_error *take_readings(struct view *view, struct reading **readings, size_t *count);
+
+/* Within the selected times, as view/energy.h defines it. NaN if unknown. */
+gtl_error *measure_energy(struct view *view, const struct track *track, double *joules);

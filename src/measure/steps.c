@@ -1,9 +1,14 @@
 #include "measure/steps.h"
 
+#include <stdlib.h>
+
 #include "base/pattern.h"
 #include "base/sort.h"
 
-#define STUB_RATIO 10 /* the step before a stub is longer by more than this */
+#define STUB_RATIO 10 /* the range before a stub is longer by more than this */
+/* A step starts with its range if it is within a launch's latency, or this part of its time. */
+#define LONGEST_LATENCY_NS 20000
+#define OFFSET_DIVISOR 100
 
 struct matcher {
     const struct view *view;
@@ -44,7 +49,6 @@ static size_t gather(struct matcher *matcher, enum role role, struct steps *step
         if (steps->items)
             steps->items[count] = (struct step){range->start,
                                                 range->end,
-                                                range->end,
                                                 i,
                                                 profile->threads.items[range->thread].process,
                                                 steps->first[range->thread + 1]++,
@@ -76,52 +80,75 @@ static void find_leaders(struct steps *steps)
             with_steps == 1 && profile->processes.items[i].pid == UNKNOWN ? only : i;
 }
 
+static const struct range *range_of(const struct steps *steps, const struct step *step)
+{
+    return &steps->profile->ranges.items[step->range];
+}
+
+/* The thread whose steps hold what `thread` does, or NO_INDEX. */
+static uint32_t stepping_thread(const struct steps *steps, uint32_t thread)
+{
+    return thread != NO_INDEX && steps->first[thread] == steps->first[thread + 1]
+               ? steps->leader[steps->profile->threads.items[thread].process]
+               : thread;
+}
+
+/* The first step of a thread with steps whose range starts after `time`; it may be past the last.
+ */
+static uint32_t step_after(const struct steps *steps, uint32_t thread, int64_t time)
+{
+    uint32_t first = steps->first[thread];
+    return first + (uint32_t)count_below(steps->range_starts + first, sizeof(int64_t),
+                                         steps->first[thread + 1] - first, time + 1);
+}
+
+/* The step before `next` if its range is still open at `time`; else NO_INDEX. */
+static uint32_t open_step(const struct steps *steps, uint32_t thread, uint32_t next, int64_t time)
+{
+    return next > steps->first[thread] && time <= range_of(steps, &steps->items[next - 1])->end
+               ? next - 1
+               : NO_INDEX;
+}
+
 uint32_t step_at(const struct steps *steps, uint32_t thread, int64_t time)
 {
-    if (thread != NO_INDEX && steps->first[thread] == steps->first[thread + 1])
-        thread = steps->leader[steps->profile->threads.items[thread].process];
-    if (thread == NO_INDEX)
-        return NO_INDEX;
-    const struct step *own = steps->items + steps->first[thread];
-    size_t started =
-        items_below(own, steps->first[thread + 1] - steps->first[thread], start, time + 1);
-    if (!started || time > steps->profile->ranges.items[own[started - 1].range].end ||
-        !own[started - 1].is_selected)
-        return NO_INDEX;
-    return steps->first[thread] + (uint32_t)started - 1;
+    thread = stepping_thread(steps, thread);
+    uint32_t step = thread == NO_INDEX
+                        ? NO_INDEX
+                        : open_step(steps, thread, step_after(steps, thread, time), time);
+    return step != NO_INDEX && steps->items[step].is_selected ? step : NO_INDEX;
 }
 
 /*
- * Work belongs to the step that launched it. Without a launch it is placed by its own start, unless
- * it leads a file that has launches: then it was launched before the capture began.
+ * Finds the step that launched each operation, and moves each step's end to that of its work.
+ * Work without a launch is taken to be launched as it starts, unless it comes before all work that
+ * has one: then it was launched before the capture began.
  */
 static gtl_error *place_ops(struct view *view, struct steps *steps)
 {
     const struct profile *profile = view->profile;
-    int64_t *first_launched = arena_array(&view->arena, int64_t, profile->processes.count);
+    size_t *first_launched = arena_array(&view->arena, size_t, profile->processes.count);
     CHECK_ALLOC(first_launched);
-    for (size_t i = 0; i < profile->processes.count; i++)
-        steps->earlier_work_end[i] = UNKNOWN;
     for (size_t i = profile->ops.count; i--;)
         if (op_launch(view, i))
-            first_launched[steps->host_of[profile->ops.items[i].process]] = (int64_t)i;
+            first_launched[steps->host_of[profile->ops.items[i].process]] = i;
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         const struct api_call *call = op_launch(view, i);
         uint32_t host = steps->host_of[op->process];
-        uint32_t step = call ? step_at(steps, call->thread, call->start)
-                        : (int64_t)i < first_launched[host] || op->is_summary
-                            ? NO_INDEX
-                            : step_at(steps, steps->leader[host], op->start);
-        steps->of_op[i] = step;
-        if (step != NO_INDEX) {
-            steps->items[step].work_end = max_i64(steps->items[step].work_end, op->end);
-            steps->items[step].has_work = true;
-        } else if (steps->leader[host] != NO_INDEX &&
-                   (call ? call->start < steps->items[steps->first[steps->leader[host]]].start
-                         : (int64_t)i < first_launched[host])) {
-            steps->earlier_work_end[host] = max_i64(steps->earlier_work_end[host], op->end);
-        }
+        uint32_t thread = stepping_thread(steps, call ? call->thread : steps->leader[host]);
+        int64_t launched = call ? call->start : i < first_launched[host] ? INT64_MIN : op->start;
+        steps->of_op[i] = NO_INDEX;
+        if (thread == NO_INDEX || op->is_summary)
+            continue;
+        uint32_t next = step_after(steps, thread, launched);
+        uint32_t own = steps->of_op[i] = open_step(steps, thread, next, launched);
+        /* What is launched before or between the ranges holds up the next step. */
+        uint32_t waiting = own == NO_INDEX ? next : own;
+        if (waiting == steps->first[thread + 1])
+            continue;
+        steps->items[waiting].end = max_i64(steps->items[waiting].end, op->end);
+        steps->items[waiting].has_work |= own != NO_INDEX;
     }
     return NULL;
 }
@@ -129,30 +156,19 @@ static gtl_error *place_ops(struct view *view, struct steps *steps)
 /* PyTorch opens another step at each call of step(), also the last, and closes it as it stops. */
 static bool is_stub(const struct steps *steps, const struct step *step)
 {
-    const struct range *ranges = steps->profile->ranges.items;
-    return step->number && !step->has_work && step[-1].has_work &&
-           slice_is(profile_slice(steps->profile, ranges[step->range].name), STEP_NAME) &&
-           step->end - step->start < (step[-1].end - step[-1].start) / STUB_RATIO;
+    if (!step->number || step->has_work || !step[-1].has_work)
+        return false;
+    const struct range *range = range_of(steps, step);
+    const struct range *before = range_of(steps, step - 1);
+    return slice_is(profile_slice(steps->profile, range->name), STEP_NAME) &&
+           range->end - range->start < (before->end - before->start) / STUB_RATIO;
 }
 
-/* Ends each thread's steps, with the last that is no stub. */
-static void close_threads(struct steps *steps)
-{
-    for (uint32_t thread = 0; thread < steps->profile->threads.count; thread++) {
-        if (steps->first[thread] == steps->first[thread + 1])
-            continue;
-        struct step *last = &steps->items[steps->first[thread + 1] - 1];
-        if (is_stub(steps, last))
-            (last--)->is_selected = false;
-        last->end = last->work_end;
-        last->runs_on = true;
-    }
-}
-
-/* A step counts whole or not at all, so a window has to hold all of it. */
+/* A step counts whole or not at all, so a window has to hold its range and its work. */
 static bool is_chosen(const struct view *view, const struct step *step)
 {
-    if (step->start < view->from || step->work_end > view->to ||
+    const struct range *range = &view->profile->ranges.items[step->range];
+    if (range->start < view->from || step->end > view->to ||
         !selection_allows_number(view->selection, SELECT_RANK,
                                  view->profile->processes.items[step->process].rank))
         return false;
@@ -160,27 +176,40 @@ static bool is_chosen(const struct view *view, const struct step *step)
         return true;
     size_t count;
     const struct scope_entry *picked = scope_of_process(&view->scope, step->process, &count);
-    size_t earlier = items_below(picked, count, start, step->start);
-    return earlier < count && picked[earlier].start < view->profile->ranges.items[step->range].end;
+    size_t earlier = items_below(picked, count, start, range->start);
+    return earlier < count && picked[earlier].start < range->end;
 }
 
-gtl_error *find_steps(struct view *view, const char *pattern, struct steps *steps)
+/* Joins the `count` steps of one thread end to end, and selects among them. */
+static void chain_steps(const struct view *view, const struct steps *steps, struct step *own,
+                        size_t count)
 {
+    for (size_t i = 0; i < count; i++) {
+        own[i].start = i ? own[i - 1].end : own[i].start;
+        own[i].end = max_i64(own[i].end, own[i].start);
+        own[i].is_selected =
+            is_chosen(view, &own[i]) && !(i + 1 == count && is_stub(steps, &own[i]));
+    }
+    if (count > 1 && own[1].is_selected)
+        own[0].is_apart = llabs(own[1].start - range_of(steps, &own[1])->start) >
+                          max_i64((own[1].end - own[1].start) / OFFSET_DIVISOR, LONGEST_LATENCY_NS);
+}
+
+static gtl_error *measure_steps(struct view *view, const void *pattern, void *result)
+{
+    struct steps *steps = result;
     const struct profile *profile = view->profile;
     struct arena *arena = &view->arena;
-    struct matcher matcher = {view, slice_of(pattern ? pattern : STEP_NAME),
+    struct matcher matcher = {view, slice_of(pattern),
                               .of_name =
                                   arena_array(arena, uint8_t, pool_id_limit(&profile->strings))};
-    *steps =
-        (struct steps){.profile = profile,
-                       .first = arena_array(arena, uint32_t, profile->threads.count + 1),
-                       .leader = arena_array(arena, uint32_t, profile->processes.count),
-                       .host_of = arena_array(arena, uint32_t, profile->processes.count),
-                       .of_op = arena_array(arena, uint32_t, profile->ops.count),
-                       .earlier_work_end = arena_array(arena, int64_t, profile->processes.count)};
-    CHECK_ALLOC(matcher.of_name && steps->earlier_work_end && steps->first && steps->leader &&
-                steps->host_of && steps->of_op);
-    /* As for --range, operators are tried only if no block has the name. */
+    *steps = (struct steps){.profile = profile,
+                            .first = arena_array(arena, uint32_t, profile->threads.count + 1),
+                            .leader = arena_array(arena, uint32_t, profile->processes.count),
+                            .host_of = arena_array(arena, uint32_t, profile->processes.count),
+                            .of_op = arena_array(arena, uint32_t, profile->ops.count)};
+    CHECK_ALLOC(matcher.of_name && steps->first && steps->leader && steps->host_of && steps->of_op);
+    /* As for --range, operators are tried only if none of the user's ranges has the name. */
     enum role role = ROLE_USER_RANGE;
     steps->count = gather(&matcher, role, steps);
     if (!steps->count)
@@ -190,15 +219,25 @@ gtl_error *find_steps(struct view *view, const char *pattern, struct steps *step
         gather(&matcher, role, steps);
     bool has_failed = matcher.scratch.failed;
     text_free(&matcher.scratch);
-    CHECK_ALLOC(steps->items && !has_failed);
+    steps->range_starts = arena_array(arena, int64_t, steps->count);
+    CHECK_ALLOC(steps->items && steps->range_starts && !has_failed);
+    for (size_t i = 0; i < steps->count; i++)
+        steps->range_starts[i] = steps->items[i].start;
 
     find_leaders(steps);
     TRY(place_ops(view, steps));
-    close_threads(steps);
-    for (struct step *step = steps->items; step < steps->items + steps->count; step++)
-        step->is_selected = step->is_selected && is_chosen(view, step);
+    for (size_t i = 0; i < profile->threads.count; i++)
+        chain_steps(view, steps, steps->items + steps->first[i],
+                    steps->first[i + 1] - steps->first[i]);
     for (size_t i = 0; i < profile->ops.count; i++)
         if (steps->of_op[i] != NO_INDEX && !steps->items[steps->of_op[i]].is_selected)
             steps->of_op[i] = NO_INDEX;
     return NULL;
+}
+
+gtl_error *find_steps(struct view *view, const char *pattern, const struct steps **steps)
+{
+    static const struct memoised how = {sizeof **steps, measure_steps, NULL};
+    pattern = pattern ? pattern : STEP_NAME;
+    return view_measure(view, &how, pattern, strlen(pattern), (const void **)steps);
 }

@@ -1,34 +1,46 @@
-/* The steps of a program: its profiler steps, or the ranges that --per names. */
+/*
+ * This file defines a program's steps and their time, for every command.
+ *
+ * A step is marked by a range: ProfilerStep, or the one that --per names. It ends when that range,
+ * and all GPU work launched before the range's end, have ended. Its time runs from the end of the
+ * step before it, so a thread's steps follow each other without gaps, however far the host runs
+ * ahead of the GPU. The first step starts with its range.
+ */
 #pragma once
 
 #include "view/view.h"
 
 struct step {
     int64_t start;
-    int64_t end;      /* a thread's last step runs on until its GPU work ends */
-    int64_t work_end; /* the same, for any step */
+    int64_t end;
     uint32_t range;
     uint32_t process;
     uint32_t number; /* on its thread, selected or not */
     bool is_selected;
-    bool has_work;
-    bool runs_on;
+    /*
+     * A first step that was not timed like the others, and so is left out of means. It starts with
+     * its range although they do not: it may wait for earlier work, or lack a pause between ranges.
+     */
+    bool is_apart;
+    bool has_work; /* it launched some */
 };
 
 struct steps {
     const struct profile *profile;
-    struct step *items; /* by thread, then start; only tasks lie inside another of their thread */
+    struct step *items; /* by thread, then start */
     size_t count;
-    uint32_t *first;   /* by thread, and one more */
-    uint32_t *leader;  /* by process: the thread with the most steps, or NO_INDEX */
+    int64_t *range_starts; /* by step, for searching */
+    uint32_t *first;       /* by thread, and one more: the index of its first step */
+    uint32_t *leader;      /* by process: the thread with the most steps, or NO_INDEX */
     uint32_t *host_of; /* by process: itself, or the only one with steps if the file names none */
-    uint32_t *of_op;   /* or NO_INDEX */
-    int64_t *earlier_work_end; /* by process: of what it launched before its steps; else UNKNOWN */
+    uint32_t *of_op;   /* the selected step whose range launched it, or NO_INDEX */
 };
 
-/* In the view's arena. `pattern` may be NULL. Needs launches and ranges. */
-gtl_error *find_steps(struct view *view, const char *pattern, struct steps *steps);
+/* `pattern` is NULL for ProfilerStep. The view needs launches and ranges. */
+gtl_error *find_steps(struct view *view, const char *pattern, const struct steps **steps);
 
-/* The selected step in which something starts, or NO_INDEX. A thread without any has its leader's.
+/*
+ * The selected step whose range is open on a thread at `time`, or NO_INDEX. A thread without steps
+ * of its own has those of its process's leader.
  */
 uint32_t step_at(const struct steps *steps, uint32_t thread, int64_t time);

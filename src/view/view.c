@@ -147,8 +147,38 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
     return mark_names(view);
 }
 
+struct memo {
+    const struct memoised *how;
+    struct slice argument;
+    void *result;
+    struct memo *earlier;
+};
+
+gtl_error *view_measure(struct view *view, const struct memoised *how, const void *argument,
+                        size_t size, const void **result)
+{
+    struct slice key = {size ? argument : "", size};
+    for (const struct memo *memo = view->memos; memo; memo = memo->earlier) {
+        *result = memo->result;
+        if (memo->how == how && slices_equal(memo->argument, key))
+            return NULL;
+    }
+    struct memo *memo = arena_array(&view->arena, struct memo, 1);
+    struct memo added = {how,
+                         {arena_copy(&view->arena, key), size},
+                         arena_alloc(&view->arena, how->size),
+                         view->memos};
+    CHECK_ALLOC(memo && added.argument.start && added.result);
+    *(view->memos = memo) = added;
+    *result = added.result;
+    return how->measure(view, argument, added.result);
+}
+
 void view_free(struct view *view)
 {
+    for (; view->memos; view->memos = view->memos->earlier)
+        if (view->memos->how->free)
+            view->memos->how->free(view->memos->result);
     vec_free(&view->labels.distinct);
     scope_free(&view->scope);
     arena_free(&view->arena);

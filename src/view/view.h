@@ -48,8 +48,8 @@ struct view {
     struct scope scope;
     struct ownership ownership;
     struct nest *nests;
-    struct overlay overlay;           /* zeroed without logs */
-    struct device_time *device_times; /* once an analysis has measured them */
+    struct overlay overlay; /* zeroed without logs */
+    struct memo *memos;     /* the results of measures, the latest first */
     uint8_t *op_marks;
     bool *call_launched_chosen; /* only with GPU_SELECTORS */
     bool *name_allowed;         /* by string id; only with --match or --exclude */
@@ -70,6 +70,17 @@ struct view_setup {
 /* The caller frees the view in any case, and the profile after it. */
 gtl_error *view_build(struct view *view, struct profile *profile, const struct view_setup *setup);
 void view_free(struct view *view);
+/* A calculation in src/measure whose result is kept with the view, so that queries share it. */
+struct memoised {
+    size_t size; /* of the result, which starts zeroed */
+    gtl_error *(*measure)(struct view *view, const void *argument, void *result);
+    void (*free)(void *result); /* NULL if all of it is in the view's arena */
+};
+
+/* Measures on the first call with an `argument` of these `size` bytes. The result is shared. */
+gtl_error *view_measure(struct view *view, const struct memoised *how, const void *argument,
+                        size_t size, const void **result);
+
 /* For an analysis that finds only in the profile that it needs `ownership`. It has launches. */
 gtl_error *view_find_owners(struct view *view);
 

@@ -6,6 +6,7 @@ import sqlite3
 import statistics
 
 import pytest
+from support.report import tables_of
 from support.timeline import write_timeline
 
 TRIALS = 200
@@ -149,12 +150,32 @@ def test_a_backlog_is_no_part_of_the_first_steps_gpu_time(tool):
     assert measures["step_ns"]["delta"] == pytest.approx(0, abs=1)
 
 
-def test_steps_around_the_launches_alone_are_judged_by_busy_time(tool):
+def test_steps_around_the_launches_alone_last_as_long_as_their_work(tool):
     write_queued(tool, "a.json", [10000] * 5, syncs=True)
     write_queued(tool, "b.json", [12000] * 5, syncs=True)
-    assert "misses some" in sentences(tool.json("diff", "a.json", "b.json"))["short_steps"]
-    assert gate(tool, "50%", "a.json", "b.json")["gate"][0]["metric"] == "busy_ns"
-    assert gate(tool, "50%", "a.json", "b.json", "--gate", "step")["gate"][0]["metric"] == "step_ns"
+    (verdict,) = gate(tool, "5%", "a.json", "b.json")["gate"]
+    assert (verdict["metric"], verdict["passed"]) == ("step_ns", False)
+    assert verdict["delta_pct"] == pytest.approx(20, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "milliseconds"),
+    [
+        ("mi300_resnet_ddp", [49.061918, 18.982928, 18.554331]),
+        ("v100_epoch_fractional", [101.151318, 95.736858, 95.570619, 95.664091, 95.394716]),
+        ("a100_ddp_nccl_args", [222.442191, 219.787999, 224.995768]),
+        ("mid2021_resnet50_workers0", [187.948, 175.153, 179.733, 174.564, 182.172, 165.983]),
+    ],
+)
+def test_diff_and_report_have_the_same_steps(tool, corpus, name, milliseconds):
+    trace = corpus / "kineto" / f"{name}.json.gz"
+    tool.run("report", trace, "-o", "page.html")
+    page = tables_of((tool.folder / "page.html").read_text())
+    assert [step["step_ns"] for step in page["steps"]] == [round(1e6 * t) for t in milliseconds]
+    means = {row["metric"]: row["new"] for row in tool.json("diff", trace, trace)["measures"]}
+    assert means["busy_ns"] + means["idle_ns"] == pytest.approx(means["step_ns"], abs=1)
+    for metric in ("step_ns", "compute_ns", "idle_ns"):
+        assert page["mean_step"][0][metric] == pytest.approx(means[metric], abs=1)
 
 
 def test_a_pass_that_only_noise_allows_says_so(tool):

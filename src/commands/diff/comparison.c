@@ -7,6 +7,7 @@ const struct measure_type measure_types[MEASURE_COUNT] = {
     [MEASURE_SPAN] = {"span_ns", "GPU span"},
     [MEASURE_BUSY] = {"busy_ns", "busy time"},
     [MEASURE_IDLE] = {"idle_ns", "idle time"},
+    [MEASURE_OTHER] = {"other_ns", "other GPU work"},
     [MEASURE_COMPUTE] = {"compute_ns", "compute kernels"},
     [MEASURE_COMM] = {"exposed_comm_ns", "exposed communication"},
     [MEASURE_COPY] = {"exposed_copy_ns", "exposed copies"},
@@ -43,14 +44,6 @@ struct difference compare_names(const struct comparison *comparison, const struc
                    amount_of(comparison->next, next, comparison->basis));
 }
 
-/* A backlog weighs more on fewer steps, so it is spread over as many as the longer side has. */
-static double excess_of_backlog(const struct side *side, const struct side *other)
-{
-    double excess =
-        (double)side->runs / (double)side->steps - (double)other->runs / (double)other->steps;
-    return side->backlog * fmax(excess, 0);
-}
-
 bool compare_measure(const struct comparison *comparison, enum measure measure,
                      struct difference *difference)
 {
@@ -60,10 +53,6 @@ bool compare_measure(const struct comparison *comparison, enum measure measure,
     struct amount next = comparison->next->measures[measure].per[basis];
     if (!base.is_there || !next.is_there)
         return false;
-    if (measure == MEASURE_STEP) {
-        base.time.mean -= excess_of_backlog(comparison->base, comparison->next);
-        next.time.mean -= excess_of_backlog(comparison->next, comparison->base);
-    }
     *difference = compare(base, next);
     return true;
 }

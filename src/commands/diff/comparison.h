@@ -41,3 +41,9 @@ static inline double percent_of_base(const struct difference *difference, double
 {
     return difference->base.time.mean > 0 ? 100 * amount / difference->base.time.mean : NAN;
 }
+
+/* Most comparisons have no other work, and then do not mention it. */
+static inline bool is_absent(enum measure measure, const struct difference *difference)
+{
+    return measure == MEASURE_OTHER && !difference->base.time.mean && !difference->next.time.mean;
+}

@@ -8,7 +8,7 @@
 #include "query/columns/columns.h"
 
 #define SHORTEST_STALL 1000000 /* ns */
-#define STALL_OVER_OTHERS 3    /* times the other side's longest idle spell */
+#define STALL_OVER_OTHERS 3    /* times the other side's longest idle gap */
 #define STALL_SHARE 0.01       /* of its own side's span */
 
 #define AMOUNT(name, unit, prominence) COLUMN(name, GTL_REAL, GTL_UNIT_##unit, prominence)
@@ -156,7 +156,7 @@ static gtl_error *add_measures(gtl_table *table, const struct comparison *compar
     struct difference difference;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
         /* Beside figures per step, the length of the captures says nothing. */
-        if (!compare_measure(comparison, measure, &difference) ||
+        if (!compare_measure(comparison, measure, &difference) || is_absent(measure, &difference) ||
             (measure == MEASURE_SPAN && comparison->basis == PER_STEP))
             continue;
         table_add_text(table, measure_types[measure].metric);
@@ -273,7 +273,7 @@ const struct analysis diff_analysis = {
         TEXT_OPTION("fail-above", "PERCENT",
                     "exit with 3 if step time grew by more than this, beyond noise"),
         CHOICE_OPTION("gate", "MEASURE",
-                      "judge step, span, busy, idle, compute, comm, copy, total or memory",
+                      "judge step, span, busy, idle, other, compute, comm, copy, total or memory",
                       GATED_MEASURES),
         {0}},
     ALL_SELECTORS,

@@ -2,7 +2,6 @@
 
 #include "base/number.h"
 #include "base/units.h"
-#include "commands/diff/cautions.h"
 #include "commands/diff/headline.h"
 #include "commands/diff/screen.h"
 
@@ -57,13 +56,6 @@ static double least_growth(const struct difference *difference)
     return difference->change.delta - (isnan(margin) ? 0 : margin);
 }
 
-static bool fails_on(struct gate gate, const struct comparison *comparison, enum measure measure)
-{
-    struct difference difference;
-    return compare_measure(comparison, measure, &difference) &&
-           is_above_limit(gate, &difference, least_growth(&difference));
-}
-
 static gtl_error *add_verdict(gtl_query *query, struct gate gate,
                               const struct difference *difference)
 {
@@ -106,10 +98,6 @@ gtl_error *apply_gate(gtl_query *query, struct gate gate, const struct compariso
     TRY(check_inputs(comparison, notes));
     if (gate.measure == MEASURE_STEP && comparison->basis == PER_RUN)
         gate.measure = MEASURE_SPAN;
-    /* A range around the launches alone would let slower kernels pass. */
-    if (!query_option(query, "gate") && steps_miss_their_work(comparison) &&
-        !fails_on(gate, comparison, MEASURE_STEP))
-        gate.measure = MEASURE_BUSY;
     if (compare_measure(comparison, gate.measure, &difference))
         return add_verdict(query, gate, &difference);
     return error_failed("the gate needs the %s of both sides, and one lacks it; %s",

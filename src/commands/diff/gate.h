@@ -4,9 +4,9 @@
 #include "commands/diff/comparison.h"
 
 /* In the order of enum measure, and then again by the names of their metrics. */
-#define GATED_MEASURES                                                                   \
-    "step, span, busy, idle, compute, comm, copy, total, memory, "                       \
-    "step_ns, span_ns, busy_ns, idle_ns, compute_ns, exposed_comm_ns, exposed_copy_ns, " \
+#define GATED_MEASURES                                                                             \
+    "step, span, busy, idle, other, compute, comm, copy, total, memory, "                          \
+    "step_ns, span_ns, busy_ns, idle_ns, other_ns, compute_ns, exposed_comm_ns, exposed_copy_ns, " \
     "gpu_total_ns, peak_memory_bytes"
 
 struct gate {

@@ -1,7 +1,6 @@
 #include "commands/diff/headline.h"
 
 #include "base/units.h"
-#include "commands/diff/cautions.h"
 
 gtl_error *add_sentence(gtl_table *headline, const char *kind, struct text *sentence)
 {
@@ -56,15 +55,19 @@ static gtl_error *add_change(gtl_table *headline, const struct comparison *compa
         text_printf(&out, " (95%% interval %s to %s)",
                     signed_percent(percent_of_base(&difference, delta - difference.margin)).text,
                     signed_percent(percent_of_base(&difference, delta + difference.margin)).text);
-    if (measure == MEASURE_BUSY && compare_measure(comparison, MEASURE_IDLE, &difference)) {
+    /* With these two, busy time adds up to step time, or to the span. */
+    for (enum measure rest = MEASURE_IDLE; measure == MEASURE_BUSY && rest <= MEASURE_OTHER;
+         rest++) {
+        if (!compare_measure(comparison, rest, &difference) || is_absent(rest, &difference))
+            continue;
         text_add(&out, "; ");
-        describe(&out, MEASURE_IDLE, &difference);
+        describe(&out, rest, &difference);
     }
     text_add(&out, ".");
     return add_sentence(headline, kind, &out);
 }
 
-/* The parts from idle time to copies add up to the span, and to steps that follow each other. */
+/* The measures from idle time to copies add up to step time, or to the span. */
 static gtl_error *add_cause(gtl_table *headline, const struct comparison *comparison)
 {
     struct difference whole;
@@ -105,7 +108,7 @@ static gtl_error *add_stalls(gtl_table *headline, const gtl_table *stalls)
         total += table_cell(stalls, row, "duration_ns").integer;
     struct text out = {0};
     bool is_new = same_string(table_cell(stalls, 0, "side").text, "new");
-    text_printf(&out, "the %s has %s%zu stall%s of %s%s, far longer than any idle spell in the %s.",
+    text_printf(&out, "the %s has %s%zu stall%s of %s%s, far longer than any idle gap in the %s.",
                 is_new ? "new side" : "base", stalls->omitted ? "more than " : "", count,
                 count > 1 ? "s" : "", readable_ns((double)total).text, count > 1 ? " in all" : "",
                 is_new ? "base" : "new side");
@@ -138,10 +141,44 @@ static gtl_error *add_basis(gtl_table *headline, const struct comparison *compar
                        : comparison->next->steps ? ", as the base has no steps"
                                                  : ", without steps");
     text_add(&out, ".");
+    if (comparison->basis == PER_STEP &&
+        (comparison->base->has_step_apart || comparison->next->has_step_apart))
+        text_add(&out, " A first step is left out, as no step before it marks its start.");
     if (!has_noise)
         text_printf(&out, " There is no noise estimate; give several runs, or %s.",
                     comparison->basis == PER_RUN ? "name your steps with --per" : "more steps");
     return add_sentence(headline, "basis", &out);
+}
+
+static gtl_error *add_unequal_gpus(gtl_table *headline, const struct comparison *comparison)
+{
+    double base = comparison->base->gpus;
+    double next = comparison->next->gpus;
+    if (!base || !next || base == next)
+        return NULL;
+    struct text out = {0};
+    text_printf(&out, "a run has %g GPU%s in the base, and %g on the new side.", base,
+                base == 1 ? "" : "s", next);
+    return add_sentence(headline, "gpus", &out);
+}
+
+static gtl_error *add_loop(gtl_table *headline, const struct comparison *comparison)
+{
+    const struct loop *base = &comparison->base->loop;
+    const struct loop *next = &comparison->next->loop;
+    if (comparison->basis == PER_STEP || !base->name || !next->name ||
+        !same_string(base->name, next->name))
+        return NULL;
+    struct text out = {0};
+    text_add(&out, "to compare per step, try `--per");
+    add_shell_word(&out, slice_of(base->name));
+    text_add(&out, "`");
+    if (base->count != next->count)
+        text_printf(&out,
+                    ". That range occurs %s times against %s, so these totals are of unequal work",
+                    readable_count(base->count).text, readable_count(next->count).text);
+    text_add(&out, ".");
+    return add_sentence(headline, "loop", &out);
 }
 
 gtl_error *add_headline(gtl_table *headline, const struct comparison *comparison,
@@ -161,5 +198,6 @@ gtl_error *add_headline(gtl_table *headline, const struct comparison *comparison
     TRY(add_change(headline, comparison, "memory", MEASURE_MEMORY));
     TRY(add_stalls(headline, stalls));
     TRY(add_basis(headline, comparison));
-    return add_cautions(headline, comparison);
+    TRY(add_unequal_gpus(headline, comparison));
+    return add_loop(headline, comparison);
 }

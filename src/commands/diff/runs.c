@@ -125,7 +125,7 @@ gtl_error *find_runs(const struct query_results *results, struct arena *arena,
         struct program_run *run = &runs->items[runs->of_file[process_row->file]];
         run->gpus += process_row->gpus;
         run->steps += steps_count(process_row, run) ? process_row->steps : 0;
-        run->backlog += steps_count(process_row, run) ? process_row->backlog : 0;
+        runs->has_step_apart |= steps_count(process_row, run) && process_row->steps_apart;
         run->stepping += steps_count(process_row, run);
         runs->ops_outside_steps += process_row->ops_outside_steps;
     }

@@ -8,7 +8,7 @@
 #include "commands/diff/series.h"
 
 struct program_run {
-    int64_t ops, gpus, steps, backlog;
+    int64_t ops, gpus, steps;
     int64_t stepping; /* processes with steps */
 };
 
@@ -18,6 +18,7 @@ struct program_runs {
     uint32_t *of_file;       /* by the id of its name; NO_INDEX for one that is left out */
     uint32_t *first_process; /* the same; a file's processes follow each other, by process */
     int64_t ops_outside_steps;
+    bool has_step_apart;
 };
 
 /* Beside runs with GPU work, those without are left out. */

@@ -1,7 +1,6 @@
 #include "commands/diff/series.h"
 
 #include "commands/diff/loops.h"
-#include "commands/diff/pace.h"
 #include "measure/allocators.h"
 #include "measure/busy.h"
 #include "query/columns/columns.h"
@@ -26,8 +25,8 @@ struct reducer {
     struct view *view;
     const struct profile *profile;
     enum op_mark mark; /* names choose what the rows are about, which need not be GPU work */
-    struct steps steps;
-    struct gpu_use use;
+    const struct steps *steps;
+    const struct gpu_use *use;
     struct process_row *processes; /* by process */
     struct tally *series;
     struct tally cells;
@@ -44,8 +43,8 @@ static gtl_error *add(struct reducer *reducer, uint32_t process, struct naming n
                       uint32_t step, struct sums sums, bool is_part_of_whole)
 {
     struct series_row *row = tally_find(
-        reducer->series,
-        (int64_t[]){reducer->view->file, reducer->steps.host_of[process], naming.kind, naming.key});
+        reducer->series, (int64_t[]){reducer->view->file, reducer->steps->host_of[process],
+                                     naming.kind, naming.key});
     CHECK_ALLOC(row);
     if (row->name == UNKNOWN) {
         row->name = naming.name;
@@ -54,7 +53,7 @@ static gtl_error *add(struct reducer *reducer, uint32_t process, struct naming n
     if (is_part_of_whole)
         row->whole = (struct sums){row->whole.count + sums.count, row->whole.total + sums.total,
                                    row->whole.gpu + sums.gpu};
-    if (step == NO_INDEX)
+    if (step == NO_INDEX || reducer->steps->items[step].is_apart)
         return NULL;
     row->in_steps = (struct sums){row->in_steps.count + sums.count,
                                   row->in_steps.total + sums.total, row->in_steps.gpu + sums.gpu};
@@ -91,8 +90,8 @@ static gtl_error *add_ops(struct reducer *reducer, enum grouping grouping)
             (op->is_summary && profile->op_summaries.items[i].time == UNKNOWN))
             continue;
         struct sums sums = {op_count(profile, i), op_time(profile, i), 0};
-        uint32_t step = reducer->steps.of_op[i];
-        struct process_row *process_row = &reducer->processes[reducer->steps.host_of[op->process]];
+        uint32_t step = reducer->steps->of_op[i];
+        struct process_row *process_row = &reducer->processes[reducer->steps->host_of[op->process]];
         process_row->ops += sums.count;
         process_row->ops_outside_steps += step == NO_INDEX;
         TRY(add(reducer, op->process, (struct naming){.kind = MEASURE_TOTAL}, step, sums, true));
@@ -120,8 +119,8 @@ static struct naming name_call(struct reducer *reducer, string_id *keys, string_
 }
 
 /* Totals belong to no process, so they go to the first. */
-static gtl_error *add_totals(struct reducer *reducer, const struct summary_row *totals,
-                             size_t count, string_id *call_keys)
+static gtl_error *add_summary_rows(struct reducer *reducer, const struct summary_row *totals,
+                                   size_t count, string_id *call_keys)
 {
     for (const struct summary_row *total = totals; total < totals + count; total++)
         if (summary_row_is_selected(reducer->view, total))
@@ -143,11 +142,11 @@ static gtl_error *add_calls(struct reducer *reducer)
         if (call_is_selected(reducer->view, i))
             TRY(add(reducer, profile->threads.items[call->thread].process,
                     name_call(reducer, keys, call->name),
-                    step_at(&reducer->steps, call->thread, call->start),
+                    step_at(reducer->steps, call->thread, call->start),
                     (struct sums){1, call->end - call->start, 0}, true));
     }
-    return profile->call_summaries.count ? add_totals(reducer, profile->call_summaries.items,
-                                                      profile->call_summaries.count, keys)
+    return profile->call_summaries.count ? add_summary_rows(reducer, profile->call_summaries.items,
+                                                            profile->call_summaries.count, keys)
                                          : NULL;
 }
 
@@ -178,16 +177,17 @@ static gtl_error *add_ranges(struct reducer *reducer)
         else
             outer[name] = range;
         /* One that holds steps, such as an epoch, is part of none. */
-        uint32_t step = step_at(&reducer->steps, range->thread, range->start);
-        if (step != NO_INDEX && i < reducer->steps.items[step].range &&
-            range->thread == profile->ranges.items[reducer->steps.items[step].range].thread)
+        uint32_t step = step_at(reducer->steps, range->thread, range->start);
+        if (step != NO_INDEX && i < reducer->steps->items[step].range &&
+            range->thread == profile->ranges.items[reducer->steps->items[step].range].thread)
             step = NO_INDEX;
         TRY(add(reducer, profile->threads.items[range->thread].process,
                 (struct naming){OF_NAME, name, name, name}, step, sums, true));
     }
-    return profile->range_summaries.count ? add_totals(reducer, profile->range_summaries.items,
-                                                       profile->range_summaries.count, NULL)
-                                          : NULL;
+    return profile->range_summaries.count
+               ? add_summary_rows(reducer, profile->range_summaries.items,
+                                  profile->range_summaries.count, NULL)
+               : NULL;
 }
 
 static gtl_error *add_measure(struct reducer *reducer, uint32_t process, enum measure measure,
@@ -200,7 +200,8 @@ static gtl_error *add_measure(struct reducer *reducer, uint32_t process, enum me
 static gtl_error *add_gpu_time(struct reducer *reducer, uint32_t process, uint32_t step,
                                struct gpu_time time)
 {
-    const int64_t amounts[] = {busy_part(time), time.idle, time.compute, time.comm, time.copy};
+    const int64_t amounts[] = {busy_part(time), time.idle, time.other,
+                               time.compute,    time.comm, time.copy};
     for (size_t i = 0; i < COUNT_OF(amounts); i++)
         TRY(add_measure(reducer, process, MEASURE_BUSY + i, step, amounts[i]));
     return NULL;
@@ -208,32 +209,25 @@ static gtl_error *add_gpu_time(struct reducer *reducer, uint32_t process, uint32
 
 static gtl_error *add_times(struct reducer *reducer)
 {
-    for (size_t i = 0; i < reducer->use.process_gpus.count; i++) {
-        const struct process_gpu *process_gpu = &reducer->use.process_gpus.items[i];
+    for (size_t i = 0; i < reducer->use->process_gpus.count; i++) {
+        const struct process_gpu *process_gpu = &reducer->use->process_gpus.items[i];
         uint32_t process = (uint32_t)process_gpu->process;
         reducer->processes[process].gpus++;
         TRY(add_measure(reducer, process, MEASURE_SPAN, NO_INDEX,
                         process_gpu->last - process_gpu->first));
         TRY(add_gpu_time(
             reducer, process, NO_INDEX,
-            gpu_time_between(&reducer->use, process_gpu, process_gpu->first, process_gpu->last)));
+            gpu_time_between(reducer->use, process_gpu, process_gpu->first, process_gpu->last)));
     }
-    /* The GPU lags behind the host, so its share of a step ends when that step's work does. */
-    int64_t end = INT64_MIN;
-    for (uint32_t i = 0; i < reducer->steps.count; i++) {
-        const struct step *step = &reducer->steps.items[i];
+    for (uint32_t i = 0; i < reducer->steps->count; i++) {
+        const struct step *step = &reducer->steps->items[i];
         struct gpu_time time;
-        if (!step->number)
-            end = reducer->steps.earlier_work_end[step->process];
-        /* Earlier work that outlasts the first step's own did not hold it up. */
-        int64_t start =
-            step->number || end < step->work_end ? max_i64(step->start, end) : step->start;
-        end = max_i64(start, step->work_end);
         if (!step->is_selected)
             continue;
-        reducer->processes[step->process].steps++;
+        reducer->processes[step->process].steps += !step->is_apart;
+        reducer->processes[step->process].steps_apart += step->is_apart;
         TRY(add_measure(reducer, step->process, MEASURE_STEP, i, step->end - step->start));
-        if (process_gpu_time(&reducer->use, step->process, start, end, &time))
+        if (process_gpu_time(reducer->use, step->process, step->start, step->end, &time))
             TRY(add_gpu_time(reducer, step->process, i, time));
     }
     return NULL;
@@ -280,20 +274,6 @@ static gtl_error *find_spreads(struct reducer *reducer)
     return NULL;
 }
 
-/* Durations and intervals add up alike, so the steadier of them tells the noise of their mean. */
-static void allow_for_lag(struct reducer *reducer)
-{
-    for (size_t i = 0; i < reducer->series->count; i++) {
-        struct series_row *row = tally_row(reducer->series, i);
-        if (row->kind != MEASURE_STEP)
-            continue;
-        struct process_row *process_row = &reducer->processes[row->process];
-        struct pace pace = find_pace(&reducer->steps, (uint32_t)row->process, process_row->steps);
-        process_row->backlog = pace.backlog;
-        row->squares = real_to_cell(fmin(cell_to_real(row->squares), pace.squares));
-    }
-}
-
 static gtl_error *add_processes(struct reducer *reducer, struct tally *processes)
 {
     const struct profile *profile = reducer->profile;
@@ -321,15 +301,14 @@ static gtl_error *reduce(struct reducer *reducer, enum grouping grouping, const 
     CHECK_ALLOC(reducer->processes =
                     arena_array(&view->arena, struct process_row, view->profile->processes.count));
     TRY(find_steps(view, per, &reducer->steps));
-    TRY(tally_step_names(view, &reducer->steps, per, &tallies[STEP_NAMES]));
-    TRY(find_gpu_use(view, reducer->mark, reducer->steps.host_of, &reducer->use));
+    TRY(tally_step_names(view, reducer->steps, per, &tallies[STEP_NAMES]));
+    TRY(find_gpu_use(view, reducer->mark, reducer->steps->host_of, &reducer->use));
     TRY(add_times(reducer));
     TRY(add_ops(reducer, grouping));
     if (grouping > BY_CATEGORY)
         TRY(grouping == BY_CALL ? add_calls(reducer) : add_ranges(reducer));
     TRY(add_peaks(reducer));
     TRY(find_spreads(reducer));
-    allow_for_lag(reducer);
     if (!per)
         TRY(tally_loops(view, &tallies[LOOPS]));
     return add_processes(reducer, &tallies[PROCESSES]);
@@ -344,7 +323,6 @@ gtl_error *reduce_series(struct view *view, enum grouping grouping, const char *
                               grouping > BY_CATEGORY ? OP_IN_SCOPE : OP_SELECTED,
                               .series = &tallies[SERIES], .cells.shape = &shape};
     gtl_error *error = reduce(&reducer, grouping, per, tallies);
-    gpu_use_free(&reducer.use);
     tally_free(&reducer.cells);
     text_free(&reducer.key);
     return error;

@@ -22,6 +22,7 @@ enum measure {
     MEASURE_SPAN,
     MEASURE_BUSY,
     MEASURE_IDLE,
+    MEASURE_OTHER,
     MEASURE_COMPUTE,
     MEASURE_COMM,
     MEASURE_COPY,
@@ -39,7 +40,7 @@ struct process_row {
     int64_t is_recorded;
     int64_t first, last; /* run times */
     int64_t ops, gpus, steps, ops_outside_steps;
-    int64_t backlog; /* as in struct pace */
+    int64_t steps_apart; /* which `steps` does not count */
 };
 
 struct sums {

@@ -175,11 +175,10 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     for (const struct program_run *run = runs.items; run < runs.items + runs.count; run++) {
         side->has_gpu_work |= run->ops > 0;
         side->steps += run->steps ? run->steps / run->stepping : 0;
-        side->backlog += run->steps ? (double)run->backlog / (double)run->stepping : 0;
         side->gpus += (double)run->gpus;
         all_have_steps &= run->steps > 0;
     }
-    side->backlog /= (double)runs.count;
+    side->has_step_apart = runs.has_step_apart;
     side->gpus /= (double)runs.count;
     side->loop = find_loop(results, &results->tallies[LOOPS]);
     side->steps = all_have_steps ? side->steps : 0;

@@ -26,9 +26,9 @@ struct entry {
 struct side {
     enum grouping grouping;
     size_t runs;
-    int64_t steps;  /* of one process, over all runs; 0 unless every run has some */
-    double backlog; /* of one process in one run, as in struct pace */
-    double gpus;    /* of one run */
+    int64_t steps; /* of one process, over all runs; 0 unless every run has some */
+    bool has_step_apart;
+    double gpus; /* of one run */
     struct loop loop;
     int64_t ops_outside_steps;
     bool has_gpu_work;

@@ -100,7 +100,7 @@ static bool wraps_the_work(const struct view *view, const struct timeline *loadi
 gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     const struct profile *profile = view->profile;
-    struct device_time *times;
+    const struct device_time *times;
     struct gap *gaps;
     size_t count;
     struct timeline loading;

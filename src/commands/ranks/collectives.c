@@ -1,8 +1,8 @@
 #include "commands/ranks/collectives.h"
 
-#include "base/intervals.h"
 #include "base/pattern.h"
 #include "base/sort.h"
+#include "measure/busy.h"
 
 /* The first match wins. Patterns see a name's letters and digits alone, in lower case. */
 static const struct {
@@ -113,49 +113,6 @@ static struct collective_call describe(const struct view *view, uint32_t index, 
     return call;
 }
 
-/* A GPU's compute up to the start of one stretch of it. */
-struct compute_mark {
-    int64_t start, end, earlier;
-};
-
-static int64_t compute_before(const struct compute_mark *marks, size_t count, int64_t time)
-{
-    size_t next = count_below(&marks->start, sizeof *marks, count, time);
-    return next ? marks[next - 1].earlier + min_i64(time, marks[next - 1].end) -
-                      marks[next - 1].start
-                : 0;
-}
-
-/* For each of `comm`, how much compute ran beside it on its GPU. */
-static gtl_error *find_hidden_times(struct view *view, const struct comm_op *comm, size_t count,
-                                    int64_t *hidden)
-{
-    const struct profile *profile = view->profile;
-    struct compute_mark *marks =
-        arena_array(&view->arena, struct compute_mark, count ? profile->ops.count : 0);
-    CHECK_ALLOC(marks);
-    for (uint32_t device = 0; count && device < profile->devices.count; device++) {
-        struct coverage compute = NO_COVERAGE;
-        size_t mark_count = 0;
-        for (size_t i = 0; i < profile->ops.count; i++) {
-            const struct gpu_op *op = &profile->ops.items[i];
-            if (op->device != device || op_label(view, i)->op_class != CLASS_COMPUTE)
-                continue;
-            if (op->start > compute.covered_to)
-                marks[mark_count++] = (struct compute_mark){op->start, op->end, compute.total};
-            cover(&compute, op->start, op->end);
-            marks[mark_count - 1].end = compute.covered_to;
-        }
-        for (size_t i = 0; i < count; i++) {
-            const struct gpu_op *op = &profile->ops.items[comm[i].op];
-            if (op->device == device)
-                hidden[i] = compute_before(marks, mark_count, op->end) -
-                            compute_before(marks, mark_count, op->start);
-        }
-    }
-    return NULL;
-}
-
 static gtl_error *reduce_calls(struct view *view, struct tally *calls)
 {
     const struct profile *profile = view->profile;
@@ -180,13 +137,12 @@ static gtl_error *reduce_calls(struct view *view, struct tally *calls)
         inherit_arguments(view, collective_of_op);
     }
     CHECK_ALLOC(sort_items(comm, count, sizeof *comm, launched_before, NULL));
-    int64_t *hidden = arena_array(&view->arena, int64_t, count);
-    CHECK_ALLOC(hidden);
-    TRY(find_hidden_times(view, comm, count, hidden));
     for (size_t i = 0; i < count; i++) {
         struct collective_call call =
             describe(view, comm[i].op, collective_of_op[comm[i].op], kind_cache);
-        call.exposed = call.duration - hidden[i];
+        int64_t hidden;
+        TRY(compute_beside(view, &profile->ops.items[comm[i].op], &hidden));
+        call.exposed = call.duration - hidden;
         CHECK_ALLOC(tally_find(calls, &call));
     }
     return NULL;

@@ -9,7 +9,7 @@ enum { KERNEL_ROWS, RANGE_ROWS };
 
 /* Step times over all processes; the processes; and their times, row by row. It takes "per". */
 extern const struct analysis step_times_analysis;
-enum { STEP_ROWS, HEAT_ROWS, HEAT_CELLS };
+enum { STEP_ROWS, HEAT_ROWS, HEAT_CELLS, MEAN_STEP };
 
 /* Memory and samples over time. The points of each curve follow those of the one before. */
 extern const struct analysis curves_analysis;

@@ -51,6 +51,7 @@ static const struct {
     {"memory", MEMORY, 0, 100 * KB},
     {"devices", SUMMARY, SUMMARY_DEVICES, 60 * KB},
     {"steps", STEP_TIMES, STEP_ROWS, 50 * KB},
+    {"mean_step", STEP_TIMES, MEAN_STEP, KB},
     {"heat_rows", STEP_TIMES, HEAT_ROWS, 150 * KB},
     {"heat_cells", STEP_TIMES, HEAT_CELLS, 700 * KB},
     {"curves", CURVES, CURVE_ROWS, 30 * KB},

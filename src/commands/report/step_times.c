@@ -10,7 +10,7 @@
 enum { STEPS, NAMES };
 
 struct row {
-    int64_t file, process, rank, pid, number, start, duration;
+    int64_t file, process, rank, pid, number, start, duration, is_apart;
     struct gpu_time gpu; /* UNKNOWN for a process without GPU work */
 };
 
@@ -20,10 +20,15 @@ struct bin {
     double duration, compute, comm, copy, idle;
 };
 
-static gtl_error *add_steps(struct view *view, const struct steps *steps, struct gpu_use *use,
-                            struct tally *tally)
+static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
-    TRY(find_gpu_use(view, OP_SELECTED, steps->host_of, use));
+    const struct steps *steps;
+    const struct gpu_use *use = NULL;
+    TRY(find_steps(view, query_option(query, "per"), &steps));
+    TRY(tally_step_names(view, steps, query_option(query, "per"), &tallies[NAMES]));
+    if (!steps->count)
+        return NULL;
+    TRY(find_gpu_use(view, OP_SELECTED, steps->host_of, &use));
     for (const struct step *step = steps->items; step < steps->items + steps->count; step++) {
         const struct process *process = &view->profile->processes.items[step->process];
         struct row row = {view->file,
@@ -33,23 +38,13 @@ static gtl_error *add_steps(struct view *view, const struct steps *steps, struct
                           step->number,
                           view->profile->origin + step->start,
                           step->end - step->start,
-                          {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN}};
+                          step->is_apart,
+                          {.idle = UNKNOWN}};
         bool has_gpu = process_gpu_time(use, step->process, step->start, step->end, &row.gpu);
         if (step->is_selected && (has_gpu || !use->process_gpus.count))
-            CHECK_ALLOC(tally_find(tally, &row));
+            CHECK_ALLOC(tally_find(&tallies[STEPS], &row));
     }
     return NULL;
-}
-
-static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
-{
-    struct steps steps;
-    struct gpu_use use = {0};
-    TRY(find_steps(view, query_option(query, "per"), &steps));
-    TRY(tally_step_names(view, &steps, query_option(query, "per"), &tallies[NAMES]));
-    gtl_error *error = steps.count ? add_steps(view, &steps, &use, &tallies[STEPS]) : NULL;
-    gpu_use_free(&use);
-    return error;
 }
 
 static void add_to_bin(struct bin *bin, const struct row *row)
@@ -168,6 +163,14 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     TRY(check_per_option(query_option(query, "per"), results, &results->tallies[NAMES]));
     if (!results->tallies[STEPS].count)
         return NULL;
+    struct bin all = {0};
+    for (size_t i = 0; i < results->tallies[STEPS].count; i++) {
+        const struct row *row = tally_row(&results->tallies[STEPS], i);
+        if (!row->is_apart)
+            add_to_bin(&all, row);
+    }
+    add_means(&query->tables.items[MEAN_STEP], &all);
+    TRY(table_end_row(&query->tables.items[MEAN_STEP]));
     TRY(add_bars(query, results));
     return add_heat_map(query, results);
 }
@@ -190,6 +193,7 @@ static gtl_error *prepare(gtl_query *query)
     table_add_columns(query_add_table(query, "rows", means, COUNT_OF(means)), bars, COUNT_OF(bars));
     query_add_table(query, "processes", processes, COUNT_OF(processes));
     query_add_table(query, "cells", means, COUNT_OF(means));
+    query_add_table(query, "mean", means, COUNT_OF(means));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
     query_add_tally(query, step_names_shape());
     return NULL;

@@ -1,6 +1,6 @@
 #include "commands/summary/summary.h"
 
-#include "measure/device_time.h"
+#include "measure/busy.h"
 
 #define TOP_ROWS 10 /* of kernels, and of ranges */
 
@@ -85,7 +85,7 @@ static gtl_error *reduce_ranges(struct view *view, struct tally *ranges)
 
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
-    struct device_time *times;
+    const struct device_time *times;
     (void)query;
     TRY(measure_devices(view, &times));
     for (size_t i = 0; i < view->profile->devices.count; i++) {

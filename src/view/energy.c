@@ -1,0 +1,105 @@
+#include "view/energy.h"
+
+#define COUNTER_LAG_S 0.125 /* NVML's counter is at most this old */
+
+double counted_energy(const struct track *track, const struct pool *strings)
+{
+    const struct series *counter = find_series(track, strings, METRIC_ENERGY);
+    double joules = NAN;
+    double previous = NAN;
+    for (size_t row = 0; counter && row < track->rows; row++) {
+        double reading = series_value(counter, row);
+        /* A counter that falls was reset. */
+        if (!isnan(reading - previous))
+            joules = fmax(joules, 0) + fmax(reading - previous, 0);
+        previous = isnan(reading) ? previous : reading;
+    }
+    return joules;
+}
+
+struct fit {
+    const struct track *track;
+    const struct series *counter;
+    const struct series *sampled; /* or NULL */
+    double mean;                  /* the counter's power over the whole track */
+    double tolerance;             /* in joules: how far the counter can lag behind */
+    double *watts;
+};
+
+static double seconds_of(const struct track *track, size_t row)
+{
+    return (double)(track->times.items[row + 1] - track->times.items[row]) / 1e9;
+}
+
+/* The power that is scaled. A row without a sample gets the mean. */
+static double shape_at(const struct fit *fit, size_t row)
+{
+    double sample = fit->sampled ? series_value(fit->sampled, row) : NAN;
+    return sample > 0 ? sample : fit->mean;
+}
+
+/*
+ * Scales the rows from `first`, which has a reading, up to the furthest reading for which one
+ * factor also explains those on the way. Returns that reading's row, or `first` if there is none.
+ */
+static size_t fit_stretch(const struct fit *fit, size_t first)
+{
+    double lowest = 0;
+    double highest = INFINITY;
+    double factor = 0;
+    double joules = 0;
+    size_t end = first;
+    for (size_t row = first + 1; row < fit->track->rows; row++) {
+        joules += shape_at(fit, row - 1) * seconds_of(fit->track, row - 1);
+        double reading = series_value(fit->counter, row);
+        double rise = reading - series_value(fit->counter, first);
+        if (isnan(rise) || joules <= 0)
+            continue;
+        if (reading < series_value(fit->counter, end) || rise / joules < lowest ||
+            rise / joules > highest)
+            break;
+        factor = rise / joules;
+        lowest = fmax(lowest, (rise - fit->tolerance) / joules);
+        highest = fmin(highest, (rise + fit->tolerance) / joules);
+        end = row;
+    }
+    for (size_t row = first; row < end; row++)
+        fit->watts[row] = factor * shape_at(fit, row);
+    return end;
+}
+
+gtl_error *find_power(const struct track *track, const struct pool *strings, struct arena *arena,
+                      struct power *power)
+{
+    *power = (struct power){track, find_series(track, strings, METRIC_POWER)};
+    int64_t length = track->times.count ? *vec_last(&track->times) - track->times.items[0] : 0;
+    struct fit fit = {track, find_series(track, strings, METRIC_ENERGY), power->watts,
+                      .mean = counted_energy(track, strings) * 1e9 / (double)length};
+    if (!length || !(fit.mean > 0))
+        return NULL;
+    struct track *unbroken = arena_array(arena, struct track, 1);
+    struct series *fitted = arena_array(arena, struct series, 1);
+    fit.watts = arena_array(arena, double, track->rows);
+    CHECK_ALLOC(unbroken && fitted && fit.watts);
+    for (size_t row = 0; row < track->rows; row++)
+        fit.tolerance = fmax(fit.tolerance, COUNTER_LAG_S * fmax(shape_at(&fit, row), fit.mean));
+
+    for (size_t row = 0, end; row + 1 < track->rows; row = max_size(end, row + 1)) {
+        end = isnan(series_value(fit.counter, row)) ? row : fit_stretch(&fit, row);
+        /* Where the counter says nothing, a sample gives as much energy as it would without one. */
+        double seconds = seconds_of(track, row);
+        if (end == row)
+            fit.watts[row] = fit.sampled && seconds > 0
+                                 ? series_value(fit.sampled, row) * (double)track_hold(track, row) /
+                                       1e9 / seconds
+                                 : NAN;
+    }
+    /* A counter runs on through a pause in the log, and says nothing after its last reading. */
+    *unbroken = *track;
+    unbroken->is_unbroken = true;
+    unbroken->is_closed |= !isnan(series_value(fit.counter, track->rows - 1));
+    fit.watts[track->rows - 1] = fit.sampled ? series_value(fit.sampled, track->rows - 1) : NAN;
+    *fitted = (struct series){.scale = 1, .reals = {.items = fit.watts, .count = track->rows}};
+    *power = (struct power){unbroken, fitted};
+    return NULL;
+}

@@ -1,0 +1,67 @@
+"""One energy for `devices`, `ranges` and `summary`, from logs that have an energy counter."""
+
+import datetime
+import json
+
+import pytest
+
+START = 1_767_600_000
+
+
+def write_log(tool, rows):
+    """Each row is (seconds, watts, joules); None is a missing value."""
+    lines = ["timestamp, index, power.draw [W], total_energy_consumption [mJ]"]
+    for seconds, watts, joules in rows:
+        time = datetime.datetime.fromtimestamp(START + seconds, datetime.timezone.utc)
+        counter = "[N/A]" if joules is None else round(1e9 + 1000 * joules)
+        lines.append(f"{time:%Y/%m/%d %H:%M:%S.%f}"[:-3] + f", 0, {watts or '[N/A]'}, {counter}")
+    tool.write("smi.csv", "\n".join(lines) + "\n")
+
+
+def energies(tool, spans):
+    events = [
+        {"ph": "X", "cat": "user_annotation", "name": "r", "pid": 1, "tid": 1}
+        | {"ts": round(1e6 * start), "dur": round(1e6 * (end - start))}
+        for start, end in spans
+    ]
+    tool.write("a.json", json.dumps({"baseTimeNanoseconds": START * 10**9, "traceEvents": events}))
+    return [row["energy_j"] for row in tool.rows("ranges", "a.json", "smi.csv", "--each")]
+
+
+TENTHS = [i / 10 for i in range(10)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "joules"),
+    [
+        pytest.param([(t, 100, 300 * t) for t in TENTHS], 270, id="shorter than a second"),
+        pytest.param([(t, None, 300 * t) for t in TENTHS], 270, id="no power"),
+        pytest.param([(t, 100, 300 * t) for t in (0, 1, 2, 3, 100, 101)], 30300, id="a pause"),
+        pytest.param([(t, 100, 300 * (t % 3)) for t in range(6)], 1300, id="a reset"),
+        pytest.param([(t, 100, None if t % 2 else 300 * t) for t in range(5)], 1200, id="sparse"),
+        pytest.param([(t, 100, 300 * t if t < 3 else None) for t in range(5)], 900, id="lost"),
+        pytest.param([(t, 100, 0) for t in range(5)], 500, id="stuck"),
+    ],
+)
+def test_devices_ranges_and_summary_agree(tool, rows, joules):
+    write_log(tool, rows)
+    (device,) = tool.rows("devices", "smi.csv")
+    assert device["energy_j"] == joules
+    assert tool.json("summary", "smi.csv")["job"][0]["energy_j"] == joules
+    assert energies(tool, [(0, rows[-1][0] + 5)]) == [pytest.approx(joules)]
+    (part,) = tool.rows("devices", "smi.csv", "--from", "250ms", "--to", "850ms")
+    assert energies(tool, [(0.25, 0.85)]) == [pytest.approx(part["energy_j"])]
+
+
+@pytest.mark.parametrize("step", [0.097, 0.104, 0.02])
+def test_the_steps_of_the_counter_do_not_show_in_short_ranges(tool, step):
+    times = [i / 10 for i in range(201)]
+    write_log(tool, [(t, 380, 400 * step * ((t + 0.03) // step)) for t in times])
+    halves = energies(tool, [(i / 2, i / 2 + 0.5) for i in range(40)])
+    assert halves == [pytest.approx(200, rel=0.006)] * 40
+
+
+def test_a_burst_that_the_samples_miss_stays_where_the_counter_has_it(tool):
+    times = [i / 10 for i in range(101)]
+    write_log(tool, [(t, 100, 100 * t + 300 * min(max(t - 4, 0), 2)) for t in times])
+    assert energies(tool, [(0, 3), (4, 6), (7, 10)]) == pytest.approx([300, 800, 300], rel=0.03)
