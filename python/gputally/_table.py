@@ -86,9 +86,7 @@ class Table:
 
     def to_text(self, format: str = "text") -> str:
         """As the command prints it, with every row: "text", "csv", "json" or "md"."""
-        return self._table.render(
-            format, shutil.get_terminal_size((100, 24)).columns, True, True
-        )
+        return self._table.render(format, shutil.get_terminal_size((100, 24)).columns, True, True)
 
     def __arrow_c_schema__(self) -> object:
         return self._table.arrow_schema()
