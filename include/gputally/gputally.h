@@ -140,6 +140,9 @@ const gtl_cell *gtl_table_row(const gtl_table *table, size_t row);
 
 /* Input files. */
 
+/* The tools whose files are read, such as "PyTorch". NULL past the last. */
+const char *gtl_input_title(size_t index);
+
 typedef struct gtl_file_kind {
     const char *format;  /* as `check` names it */
     bool is_log;         /* it holds samples and nothing else */

@@ -27,7 +27,8 @@ struct invocation {
 gtl_error *parse_arguments(struct invocation *invocation, char **words);
 
 /* Sentences that the overview and the man page share. */
-extern const char tool_brief[], input_help[], exit_status_help[];
+extern const char tool_brief[], exit_status_help[];
+void add_input_help(struct text *out);
 
 void print_overview(FILE *file);
 void print_command_help(FILE *file, const struct command *command);

@@ -11,11 +11,15 @@ static void print_page(FILE *file, struct text *text)
 }
 
 const char tool_brief[] = "where a GPU program's time, memory and energy went";
-const char input_help[] =
-    "An input is a PyTorch trace (.json, .json.gz), an Nsight Systems report or export (.nsys-rep, "
-    ".qdrep, .sqlite), CSV from nsys stats, nvprof's output or database, a log of nvidia-smi or "
-    "dcgmi, a recording, a folder of them, or - for standard input.";
 const char exit_status_help[] = "0 done, 1 failed, 2 wrong usage, 3 a check or gate did not pass.";
+
+void add_input_help(struct text *out)
+{
+    text_add(out, "An input is a trace, report, database or log from ");
+    for (size_t i = 0; gtl_input_title(i); i++)
+        text_printf(out, "%s%s", i ? ", " : "", gtl_input_title(i));
+    text_add(out, "; a folder of them; or - for standard input.");
+}
 
 void print_overview(FILE *file)
 {
@@ -25,7 +29,10 @@ void print_overview(FILE *file)
                 "Usage: gputally INPUT...                    the summary\n"
                 "       gputally COMMAND [OPTIONS] INPUT...\n\n",
                 tool_brief);
-    page_add_wrapped(&(struct page){.out = &text, .width = HELP_WIDTH}, input_help, 0, 0);
+    struct text inputs = {0};
+    add_input_help(&inputs);
+    page_add_wrapped(&(struct page){.out = &text, .width = HELP_WIDTH}, text_string(&inputs), 0, 0);
+    text_free(&inputs);
     text_add(&text, "\nCommands:\n");
     struct command command;
     for (size_t i = 0; command_at(i, &command); i++) {

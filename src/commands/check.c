@@ -23,7 +23,7 @@ static gtl_error *count_classes(const struct query_results *results, const verdi
                                 struct tally *classes)
 {
     for (size_t i = 0; i < judged->count; i++) {
-        const struct run_file *file = &results->files[i];
+        const struct input_file *file = &results->files[i];
         if (!judged->items[i].is_profile || !file->is_in_subfolder || file->is_log)
             continue;
         bool is_bad = judged->items[i].severity == SEVERITY_BAD;
@@ -91,7 +91,7 @@ static gtl_error *add_files(gtl_query *query, const struct query_results *result
                 continue;
             query->has_failed |= verdict->severity == SEVERITY_BAD;
             table_add_text(table, results->files[i].name);
-            table_add_text(table, results->files[i].format);
+            table_add_text(table, results->files[i].format_name);
             table_add_text(table, statuses[verdict->severity]);
             table_add_text(table, text_string(&verdict->message));
             TRY(table_end_row(table));

@@ -167,12 +167,12 @@ static double figure_of(const int64_t *gpu, size_t figure)
 
 /*
  * A job has the GPUs that a recording marks as its own, or else all. Of those, only the ones count
- * whose load, memory or power was sampled; Nsight's SM activity alone says too little.
+ * that have a figure up to energy in the table above; Nsight's SM activity alone says too little.
  */
 static bool is_in_job(const int64_t *gpu, bool knows_own)
 {
     bool is_sampled = false;
-    for (size_t i = 0; figures[i].statistic != ENERGY; i++)
+    for (size_t i = 0; !i || figures[i - 1].statistic != ENERGY; i++)
         is_sampled |= !isnan(figure_of(gpu, i));
     return is_sampled && (!knows_own || gpu[OWN] == true);
 }

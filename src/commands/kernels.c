@@ -131,15 +131,9 @@ static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct t
             add_amount(&sums->amounts[k], &state->amounts.items[k],
                        get_field(&state->amounts.items[k], &source, i), time);
         sample_window(&sampler, op->device, op->start, op->end, 1, metric_cells_of(state, sums));
-    }
-    for (size_t i = 0; state->metrics.count && i < profile->kernel_metrics.count; i++) {
-        const struct kernel_metric *metric = &profile->kernel_metrics.items[i];
-        if (!op_is_selected(view, metric->op) ||
-            !op_is_about(&profile->ops.items[metric->op], query->subject))
-            continue;
-        struct sums *sums = find_group(state, &source, tallies, labels, metric->op);
-        CHECK_ALLOC(sums);
-        add_kernel_metric(profile, &state->metrics, metric, metric_cells_of(state, sums));
+        for (const struct kernel_metric *metric = NULL;
+             (metric = next_kernel_metric(profile, op, metric));)
+            add_kernel_metric(profile, &state->metrics, metric, metric_cells_of(state, sums));
     }
     return state->metrics.count ? tally_metric_names(view, &tallies[METRIC_NAMES]) : NULL;
 }

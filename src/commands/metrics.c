@@ -20,23 +20,23 @@ static gtl_error *list(gtl_query *query, struct view *view)
     const struct profile *profile = view->profile;
     gtl_table *table = query_rows(query);
     notes_count(&view->profile->notes, NOTE_NO_KERNEL_METRICS, !profile->kernel_metrics.count);
-    for (size_t i = 0; i < profile->kernel_metrics.count; i++) {
-        const struct kernel_metric *metric = &profile->kernel_metrics.items[i];
-        if (!op_is_selected(view, metric->op))
-            continue;
-        table_add_text(table, profile_string(profile, view->file));
-        table_add_integer(table, device_number(profile, profile->ops.items[metric->op].device));
-        table_add_text(table, profile_string(profile, op_label(view, metric->op)->name));
-        table_add_text(table, profile_string(profile, op_label(view, metric->op)->short_name));
-        table_add_text(table, profile_string(profile, metric->name));
-        table_add_integer(table, metric->count);
-        table_add_real(table, metric->mean);
-        table_add_real(table, metric->min);
-        table_add_real(table, metric->max);
-        table_add_text(table, profile_string(profile, metric->unit));
-        table_add_text(table, profile_string(profile, metric->description));
-        TRY(table_end_row(table));
-    }
+    for (size_t op = 0; op < profile->ops.count; op++)
+        for (const struct kernel_metric *metric = NULL;
+             op_is_selected(view, op) &&
+             (metric = next_kernel_metric(profile, &profile->ops.items[op], metric));) {
+            table_add_text(table, profile_string(profile, view->file));
+            table_add_integer(table, device_number(profile, profile->ops.items[op].device));
+            table_add_text(table, profile_string(profile, op_label(view, op)->name));
+            table_add_text(table, profile_string(profile, op_label(view, op)->short_name));
+            table_add_text(table, profile_string(profile, metric->name));
+            table_add_integer(table, metric->count);
+            table_add_real(table, metric->mean);
+            table_add_real(table, metric->min);
+            table_add_real(table, metric->max);
+            table_add_text(table, profile_string(profile, metric->unit));
+            table_add_text(table, profile_string(profile, metric->description));
+            TRY(table_end_row(table));
+        }
     return NULL;
 }
 

@@ -218,7 +218,8 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
         &(struct pipeline){&finishing, 2, is_large ? threads : 1, 2, .produce = finish_half});
     arena_free(&finishing.arena);
     TRY(error);
-    CHECK_ALLOC(!profile->strings.failed && !profile->configs.failed);
+    CHECK_ALLOC(!profile->strings.failed && !profile->configs.failed &&
+                !profile->attributes.failed);
 
     /* After these checks, no later arithmetic on times, totals or sizes can overflow. */
     const struct extent *halves = finishing.extents;

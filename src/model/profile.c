@@ -36,8 +36,9 @@ size_t profile_bytes(const struct profile *profile)
     enum { SMALL_TABLES = 32 * KIB, PER_STRING = 48 };
     size_t bytes = SMALL_TABLES + BYTES_OF(profile->ops) + BYTES_OF(profile->calls) +
                    BYTES_OF(profile->ranges) + BYTES_OF(profile->memory_events) +
-                   BYTES_OF(profile->collectives) + BYTES_OF(profile->op_summaries) +
-                   BYTES_OF(profile->kernel_metrics) + 4 * sizeof(uint32_t) * profile->ops.count +
+                   (sizeof(struct attributes) + PER_STRING) * profile->attributes.entries.count +
+                   BYTES_OF(profile->op_summaries) + BYTES_OF(profile->kernel_metrics) +
+                   4 * sizeof(uint32_t) * profile->ops.count +
                    (sizeof(struct launch_config) + PER_STRING) * profile->configs.entries.count;
     for (size_t i = 0; i < profile->strings.entries.count; i++)
         bytes += profile->strings.entries.items[i].length + PER_STRING;
@@ -71,7 +72,7 @@ void profile_free(struct profile *profile)
     vec_free(&profile->processes);
     vec_free(&profile->threads);
     vec_free(&profile->devices);
-    vec_free(&profile->collectives);
+    pool_free(&profile->attributes);
     vec_free(&profile->ops);
     vec_free(&profile->calls);
     vec_free(&profile->ranges);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "model/attributes.h"
 #include "model/notes.h"
 #include "model/samples.h"
 #include "model/summaries.h"
@@ -27,6 +28,7 @@ enum part {
     PART_FIRST_EVENT = 1 << 7, /* `first_event` over all parts, loaded or not */
     PART_LAUNCHES = 1 << 8, /* `call_of_op`, which profile_finish makes from operations and calls */
     PART_ALL_METRICS = 1 << 9, /* of a log, beyond those that `devices` shows by default */
+    PART_ATTRIBUTES = 1 << 10, /* those that have a column; the others are always read */
 };
 
 struct process {
@@ -79,16 +81,6 @@ struct launch_config {
     int64_t dynamic_shared_bytes;
 };
 
-/* The arguments of one collective or point-to-point call. */
-struct collective {
-    string_id kind;
-    string_id group;
-    int64_t sequence;
-    int64_t group_size;
-    int64_t in_bytes;
-    int64_t out_bytes;
-};
-
 struct gpu_op {
     int64_t start;
     int64_t end;
@@ -99,12 +91,27 @@ struct gpu_op {
     uint32_t process;
     uint32_t device;
     uint32_t config; /* an id in `configs`, or 0 */
-    uint32_t collective;
+    union {
+        uint32_t attributes; /* an id in the profile's `attributes`, or 0 */
+        uint32_t collective; /* TRANSITIONAL */
+    };
     uint8_t kind;      /* enum op_kind */
     uint8_t direction; /* enum copy_direction */
     bool is_pageable;  /* a copy to or from pageable host memory */
     bool is_summary;   /* stands for one of `op_summaries` */
 };
+
+/* Readers start from this, so that whatever their format lacks is unknown rather than 0. */
+static inline struct gpu_op new_gpu_op(enum op_kind kind, string_id name)
+{
+    return (struct gpu_op){.correlation = UNKNOWN,
+                           .stream = UNKNOWN,
+                           .bytes = UNKNOWN,
+                           .name = name,
+                           .process = NO_INDEX,
+                           .device = NO_INDEX,
+                           .kind = (uint8_t)kind};
+}
 
 struct api_call {
     int64_t start;
@@ -123,7 +130,10 @@ struct range {
     string_id domain;
     string_id detail; /* an operator's input shapes, or a step's name with its number */
     uint32_t thread;
-    uint32_t collective;
+    union {
+        uint32_t attributes; /* as in an operation */
+        uint32_t collective; /* TRANSITIONAL */
+    };
     uint8_t kind; /* enum range_kind */
     bool is_open; /* never ended: `end` is the end of the capture */
     bool ended_on_other_thread;
@@ -150,11 +160,12 @@ struct memory_event {
 
 struct profile {
     struct pool strings;
-    struct pool configs; /* of struct launch_config */
+    struct pool configs;    /* of struct launch_config */
+    struct pool attributes; /* of struct attributes */
     VEC(struct process) processes;
     VEC(struct thread) threads;
     VEC(struct device) devices;
-    VEC(struct collective) collectives;
+
     VEC(struct gpu_op) ops;                 /* by start */
     VEC(struct api_call) calls;             /* in the file's order */
     VEC(struct range) ranges;               /* by thread, then start, longer first */
@@ -270,6 +281,29 @@ static inline const struct launch_config *op_config(const struct profile *profil
                                                     const struct gpu_op *op)
 {
     return op->config ? (const void *)pool_string(&profile->configs, op->config) : &unknown_config;
+}
+
+static inline int64_t get_attribute(const struct profile *profile, uint32_t id,
+                                    enum attribute attribute)
+{
+    const struct attributes *set =
+        (const void *)pool_string(&profile->attributes, id == NO_INDEX ? 0 : id); /* TRANSITIONAL */
+    return set ? set->values[attribute] : UNKNOWN;
+}
+
+/* With 0 as the id, every value is UNKNOWN. */
+struct attributes get_attributes(const struct profile *profile, uint32_t id);
+/* Changes `*id` to that of the set with this value. Failure is kept in `attributes.failed`. */
+void set_attribute(struct profile *profile, uint32_t *id, enum attribute attribute, int64_t value);
+
+/* A kernel's counters in turn: give NULL for the first, and then the one before. */
+static inline const struct kernel_metric *next_kernel_metric(const struct profile *profile,
+                                                             const struct gpu_op *op,
+                                                             const struct kernel_metric *metric)
+{
+    int64_t index =
+        metric ? metric->next : get_attribute(profile, op->attributes, ATTRIBUTE_FIRST_METRIC);
+    return index == UNKNOWN ? NULL : &profile->kernel_metrics.items[index];
 }
 
 /* Sets `shared_bytes` from its two parts, where both are known. */

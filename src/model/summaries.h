@@ -35,7 +35,7 @@ struct metric_summary {
 
 /* A hardware counter, or what derives from some, over the launches of one kernel. */
 struct kernel_metric {
-    uint32_t op; /* the kernel's total */
+    int64_t next; /* the index of the kernel's next metric, or UNKNOWN */
     string_id name;
     string_id unit;
     string_id description;

@@ -15,6 +15,7 @@
 
 #include "base/options.h"
 #include "base/table.h"
+#include "model/input_file.h"
 #include "query/reduction.h"
 #include "view/view.h"
 
@@ -65,23 +66,9 @@ struct invocation_words {
     const struct selection *selection;
 };
 
-/* One of the files that the run's inputs led to. */
-struct run_file {
-    const char *name;
-    const char *path;
-    const char *format; /* NULL if it has none that is read */
-    size_t input;
-    bool is_named;
-    bool is_in_subfolder;
-    bool is_pipe;
-    bool is_log;
-    bool is_considered; /* it was read, or refused, as a profile of its own */
-    int64_t bytes;
-};
-
 /* What a query may know of its run, from when that is prepared. */
 struct run_facts {
-    const struct run_file *files;
+    const struct input_file *files;
     size_t file_count;
     size_t unit_count;
     const gtl_table *notes; /* filled before queries finish */
@@ -103,8 +90,9 @@ struct query_results {
     struct tally *tallies;
     gtl_table *notes;
     const struct invocation_words *words;
-    const struct run_file *files;
+    const struct input_file *files;
     size_t file_count;
+    bool reads_logs; /* as profiles of their own */
 };
 
 #define DEFAULT_TEXT_ROWS 20

@@ -89,6 +89,13 @@ GETTER(op_direction, constant(VIEW, direction_name(OP->direction)))
 GETTER(op_pageable, OP->is_pageable)
 GETTER(op_owner_name, owner_name(VIEW, index, field->argument))
 GETTER(op_owner_id, id_of(VIEW, VIEW->ownership.innermost[field->argument][index]))
+static int64_t op_attribute(const struct field *field, const struct field_source *source,
+                            size_t index)
+{
+    int64_t value = get_attribute(PROFILE, OP->attributes, field->argument);
+    return value == UNKNOWN && field->column.type == GTL_TEXT ? 0 : value;
+}
+
 GETTER(op_shapes, shapes_of(op_owner(VIEW, index, ROLE_OPERATOR)))
 
 #define LABEL(name, prominence, getter)                                              \
@@ -258,9 +265,24 @@ bool field_at(enum subject subject, size_t index, struct field *field)
     size_t count = is_op                      ? COUNT_OF(op_fields)
                    : subject == SUBJECT_CALLS ? COUNT_OF(call_fields)
                                               : COUNT_OF(range_fields);
-    if (index < count)
+    if (index < count) {
         *field = fields[index];
-    return index < count;
+        return true;
+    }
+    /* After the fields above, an operation has one for each attribute with a column. */
+    for (enum attribute i = 0; is_op && i < ATTRIBUTE_COUNT; i++) {
+        const struct attribute_type *type = &attribute_types[i];
+        if (!type->column || count++ != index)
+            continue;
+        *field = (struct field){COLUMN(type->column, type->type, type->unit, SHOW_ON_REQUEST),
+                                op_attribute,
+                                IN_LISTINGS | (type->aggregate ? IN_KERNELS : 0),
+                                PART_ATTRIBUTES,
+                                .aggregate = type->aggregate,
+                                .argument = i};
+        return true;
+    }
+    return false;
 }
 
 gtl_error *list_fields(enum subject subject, unsigned places, struct arena *arena,

@@ -22,14 +22,6 @@ enum place {
     IN_MEMORY = 1 << 17,   /* `memory --each` */
 };
 
-/* How the values of several events make one row of totals. Unknown values are left out. */
-enum aggregate {
-    AGGREGATE_NONE,
-    AGGREGATE_SAME_TEXT, /* the text if all agree; else null */
-    AGGREGATE_SUM,
-    AGGREGATE_MEAN, /* weighted by duration */
-};
-
 /* The operations of one API call. */
 struct launched {
     uint32_t count;

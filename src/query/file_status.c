@@ -12,7 +12,7 @@ void note_missing_kernels(const struct view *view)
     view->profile->notes.counts[NOTE_NO_KERNELS] = !has_kernels;
 }
 
-static void add_to_verdict(struct verdict *verdict, const struct run_file *file,
+static void add_to_verdict(struct verdict *verdict, const struct input_file *file,
                            const gtl_table *notes, size_t row)
 {
     enum note_kind kind = note_kind_named(table_cell(notes, row, "kind").text);
@@ -41,7 +41,8 @@ gtl_error *judge_files(const struct query_results *results, verdicts *judged)
     struct pool names = {0};
     CHECK_ALLOC(vec_extend_to(judged, results->file_count));
     for (size_t i = 0; i < results->file_count; i++) {
-        judged->items[i].is_profile = results->files[i].is_considered;
+        judged->items[i].is_profile =
+            !results->files[i].is_companion && (!results->files[i].is_log || results->reads_logs);
         pool_add_string(&names, results->files[i].name);
     }
     bool failed = names.entries.count != results->file_count;
@@ -64,7 +65,7 @@ void verdicts_free(verdicts *judged)
     vec_free(judged);
 }
 
-struct slice model_of(const struct run_file *file)
+struct slice model_of(const struct input_file *file)
 {
     const char *end = base_name(file->path);
     if (file->is_pipe || end <= file->path + 1)

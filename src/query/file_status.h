@@ -20,4 +20,4 @@ gtl_error *judge_files(const struct query_results *results, verdicts *judged);
 void verdicts_free(verdicts *judged);
 
 /* The name of the folder that a file is in, which labels it. */
-struct slice model_of(const struct run_file *file);
+struct slice model_of(const struct input_file *file);

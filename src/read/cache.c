@@ -7,7 +7,7 @@
 /* One reading serves most questions. The other parts are large, and read only when asked for. */
 #define COMMON_PARTS                                                                       \
     (PART_OPS | PART_CALLS | PART_RANGES | PART_MEMORY | PART_SAMPLES | PART_FIRST_EVENT | \
-     PART_LAUNCHES)
+     PART_LAUNCHES | PART_ATTRIBUTES)
 #define RARE_PARTS (PART_FRAMES | PART_SHAPES | PART_ALL_METRICS)
 
 struct entry {

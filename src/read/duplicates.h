@@ -1,11 +1,37 @@
-/* Telling when several files hold one capture, so that it is read once. */
+/* This file tells when several files hold one capture, so that it is read once. */
 #pragma once
 
 #include "read/format.h"
 
-/* Sets `duplicate_of` and the companions where needed. `files` is sorted by path, with strverscmp.
- */
+/* A run's files, sorted by path with strverscmp, and working memory for grouping them. */
+struct file_set {
+    struct input_file *items;
+    size_t count;
+    struct arena arena;
+    struct pool keys; /* see claim_key */
+    VEC(struct input_file *) holders;
+};
+
+/* Sets `duplicate_of` for links and unpacked copies, and then lets each format group its files. */
 gtl_error *find_duplicates(struct input_file *files, size_t count);
 
-/* The path of an export that can stand in for a report which is named alone; else NULL. */
-const char *export_beside(struct arena *arena, const struct input_file *report);
+/* The rest is for the formats' `group` functions. */
+
+static inline bool is_unpaired(const struct input_file *file, const struct format *format)
+{
+    return file->format == format && !file->duplicate_of;
+}
+
+bool find_any(const struct file_set *files, const struct format *format);
+/* The file of that format at `path`, or NULL. */
+struct input_file *file_at(const struct file_set *files, const char *path,
+                           const struct format *format);
+/* The same for `stem` with one of the format's extensions. */
+struct input_file *find_file(const struct file_set *files, struct slice stem,
+                             const struct format *format);
+struct slice without_extension(const char *path);
+/* Cuts the name that ends a path at its last dot, underscore or dash. False if it has none left. */
+bool shorten_stem(struct slice *stem);
+/* Gives the first file that claimed `key`, which may be `file`. A NULL key is out of memory. */
+gtl_error *claim_key(struct file_set *files, const char *key, struct input_file *file,
+                     struct input_file **holder);

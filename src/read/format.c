@@ -1,98 +1,110 @@
 #include "read/format.h"
 
+#include "base/options.h"
 #include "base/pattern.h"
 #include "base/source.h"
 #include "read/common/sqlite/database.h"
 #include "read/common/text/lines.h"
 
 #define LONGEST_PREAMBLE (4 * MIB)
+#define NEEDS_A_PATH "a database or report cannot come through a pipe; name its file"
 
-static bool is_ncu(const struct probe *probe)
-{
-    return slice_starts_with(probe->head, "NVR") || slice_find(probe->head, "==PROF==") ||
-           (slice_find(probe->head, "Process Name") && slice_find(probe->head, "Kernel Name"));
-}
-
-static bool is_rocprof(const struct probe *probe)
-{
-    static const char *const columns[] = {"KernelName", "Kernel_Name", "TotalDurationNs",
-                                          "Start_Timestamp"};
-    if (probe->database)
-        return database_has_table(probe->database, "rocpd_*") ||
-               database_has_table(probe->database, "KERN");
-    struct slice rest = probe->head;
-    struct slice first_line = {0};
-    slice_split(&rest, '\n', &first_line);
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        if (slice_find(first_line, columns[i]))
-            return true;
-    return false;
-}
-
-static bool is_raw_stream(const struct probe *probe)
-{
-    return slice_starts_with(probe->head, "QDSTRM") || slice_starts_with(probe->head, "QDTEXT");
-}
-
-static bool is_feature_table(const struct probe *probe)
-{
-    return slice_starts_with(probe->head, "file,model,");
-}
-
-static bool is_capture_meta(const struct probe *probe)
-{
-    struct slice start = {probe->head.start, min_size(probe->head.length, KIB)};
-    return slice_starts_with(start, "{") && slice_find(start, "\"start_ts\"") &&
-           slice_find(start, "\"slurm_job_id\"");
-}
-
-const struct format capture_meta_format = {
-    "capture_meta", is_capture_meta,
-    .refusal = "this describes a capture, and holds no profile; name its folder"};
-static const struct format ncu_format = {
-    "ncu", is_ncu, .refusal = "this is Nsight Compute output, which gputally does not read"};
-static const struct format rocprof_format = {
-    "rocprof", is_rocprof,
-    .refusal =
-        "this is rocprof output, which gputally does not read; PyTorch traces from ROCm work"};
-static const struct format raw_stream_format = {
-    "qdstrm", is_raw_stream,
-    .refusal =
-        "this is an unfinished Nsight Systems capture; make a report of it with nsys import"};
-static const struct format feature_table_format = {
-    "features", is_feature_table, .refusal = "this is a table of features, not a profile"};
-
-/* Text that a program printed can hold anything, so the formats that may be buried in it are last.
+/*
+ * Each stands for a `struct format` called NAME_format. The first probe that matches wins. Text
+ * that a program printed can hold anything, so the formats that may be buried in it come last.
  */
-static const struct format *const formats[] = {
-    &recording_format,     &recorded_samples_format,
-    &capture_meta_format,  &nsys_export_format,
-    &nsys_report_format,   &nvprof_database_format,
-    &trace_format,         &feature_table_format,
-    &nvprof_output_format, &ncu_format,
-    &rocprof_format,       &raw_stream_format,
-    &nsys_stats_format,    &pmon_format,
-    &monitor_log_format,   &headerless_log_format,
-};
+/* clang-format off */
+#define FORMATS(X) \
+    X(capture_meta) \
+    X(trace) \
+    X(nsys_export) \
+    X(nsys_report) \
+    X(nvprof_database) \
+    X(recording) \
+    X(recorded_samples) \
+    X(feature_table) \
+    X(nvprof_output) \
+    X(ncu) \
+    X(rocprof) \
+    X(raw_stream) \
+    X(nsys_stats) \
+    X(pmon) \
+    X(monitor_log) \
+    X(headerless_log)
+/* clang-format on */
 
-/* Content tells nothing of a file that a dying job left, but its name shows what was lost. */
-static gtl_error *refuse_remains(const struct input_file *file, const char *cause)
+#define DECLARE(name) extern const struct format name##_format;
+#define ADDRESS(name) &name##_format,
+FORMATS(DECLARE)
+static const struct format *const formats[] = {FORMATS(ADDRESS)};
+
+const struct format *format_at(size_t index)
 {
-    bool was_profile = any_pattern_matches(
-        "*.json|*.gz|*.csv|*.sqlite|*.nsys-rep|*.qdrep|*.nvvp|*.nvprof|*.prof|*.gtl",
-        slice_of(file->path));
-    return error_new(was_profile ? GTL_ERROR_FAILED : GTL_ERROR_FORMAT, "%s", cause);
+    return index < COUNT_OF(formats) ? formats[index] : NULL;
 }
 
-static gtl_error *choose_format(const struct input_file *file, const struct probe *probe,
-                                const struct format **format)
+const char *gtl_input_title(size_t index)
 {
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        *format = formats[i];
-        if (formats[i]->probe(probe))
-            return formats[i]->read ? NULL : error_new(GTL_ERROR_FORMAT, "%s", formats[i]->refusal);
+        size_t first = 0;
+        while (first < i && !(formats[first]->title && formats[i]->title &&
+                              same_string(formats[first]->title, formats[i]->title)))
+            first++;
+        if (formats[i]->title && first == i && index-- == 0)
+            return formats[i]->title;
     }
-    struct slice head = slice_trim(probe->head);
+    return NULL;
+}
+
+static bool has_profile_extension(struct slice path)
+{
+    struct slice extension;
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        for (struct slice rest = slice_of(formats[i]->extensions ? formats[i]->extensions : "");
+             slice_split(&rest, ',', &extension);) {
+            extension = slice_trim(extension);
+            if (extension.length && path.length >= extension.length &&
+                slices_equal((struct slice){slice_end(path) - extension.length, extension.length},
+                             extension))
+                return true;
+        }
+    return slice_ends_with(path, ".gz") || slice_ends_with(path, ".gtl"); /* TRANSITIONAL */
+}
+
+/* The content of a file that a dying job left tells nothing, but its name shows that a profile was
+ * lost. */
+static gtl_error *refuse_remains(const struct input_file *file, const char *cause)
+{
+    return error_new(has_profile_extension(slice_of(file->path)) ? GTL_ERROR_FAILED
+                                                                 : GTL_ERROR_FORMAT,
+                     "%s", cause);
+}
+
+static gtl_error *refuse_unknown(const char *kind, const struct read_options *options)
+{
+    struct text titles = {0};
+    for (size_t i = 0; gtl_input_title(i); i++)
+        text_printf(&titles, "%s%s", i ? ", " : "", gtl_input_title(i));
+    gtl_error *error = error_new(GTL_ERROR_FORMAT, "this %s is not from %s%s", kind,
+                                 spell_choices(text_string(&titles), "").text,
+                                 options->columns ? ", and its rows do not fit --columns" : "");
+    text_free(&titles);
+    return error;
+}
+
+static gtl_error *choose_format(struct input_file *file, const struct probe *probe)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (!formats[i]->probe(probe))
+            continue;
+        file->format = formats[i];
+        file->format_name = formats[i]->name;
+        file->is_log = formats[i]->is_log;
+        if (file->is_pipe && formats[i]->is_converted)
+            return error_failed(NEEDS_A_PATH);
+        return formats[i]->read ? NULL : error_new(GTL_ERROR_FORMAT, "%s", formats[i]->refusal);
+    }
+    struct slice head = slice_trim(probe->text);
     size_t zeros = 0;
     while (zeros < head.length && !head.start[zeros])
         zeros++;
@@ -109,50 +121,60 @@ static gtl_error *choose_format(const struct input_file *file, const struct prob
         kind = "binary data";
     else if (head.start[0] == '{' || head.start[0] == '[')
         kind = "JSON";
-    return error_new(GTL_ERROR_FORMAT,
-                     "this %s is not from PyTorch, Nsight Systems, nvprof, nvidia-smi or dcgmi%s",
-                     kind, probe->options->columns ? ", and its rows do not fit --columns" : "");
+    return refuse_unknown(kind, probe->options);
 }
 
-static gtl_error *probe_source(const struct input_file *file, struct probe *probe,
-                               struct source *source, struct text *head,
-                               const struct format **format)
+/* Reads `size` more bytes into `head`. `plain` is used only if they hold no-break spaces. */
+static gtl_error *read_head(struct source *source, size_t size, struct text *head,
+                            struct text *plain, struct probe *probe)
 {
-    TRY(source_read(source, head, PROBE_SIZE));
+    TRY(source_read(source, head, size));
+    probe->head = probe->text = text_slice(head);
+    if (!slice_find(probe->head, "\xc2\xa0"))
+        return NULL;
+    text_truncate(plain, 0);
+    text_add_slice(plain, probe->head);
+    CHECK_ALLOC(!plain->failed);
+    replace_hard_spaces(plain);
+    probe->text = text_slice(plain);
+    return NULL;
+}
+
+static gtl_error *probe_source(struct input_file *file, struct probe *probe, struct source *source,
+                               struct text *head, struct text *plain)
+{
+    TRY(read_head(source, PROBE_SIZE, head, plain, probe));
     probe->is_whole = head->length < PROBE_SIZE && !source_was_cut(source);
-    replace_hard_spaces(head);
-    probe->head = text_slice(head);
     probe->is_gzip = source_is_gzip(source);
     if (!head->length && !probe->is_whole)
         return error_failed("the gzip file is cut short before any content");
     bool is_database = slice_starts_with(probe->head, "SQLite format 3");
-    if (file->is_pipe && (is_database || nsys_report_format.probe(probe)))
-        return error_failed("a database or report cannot come through a pipe; name its file");
+    if (is_database && file->is_pipe)
+        return error_failed(NEEDS_A_PATH);
     if (is_database && probe->is_gzip)
         return error_failed("a database cannot be read compressed; gunzip it first");
     if (is_database)
         TRY(database_open(file->path, &probe->database));
-    gtl_error *error = choose_format(file, probe, format);
+    gtl_error *error = choose_format(file, probe);
     if (!error || probe->is_whole || is_database || memchr(head->bytes, 0, head->length))
         return error;
     /* A program may print a lot before the first table. */
     gtl_error_destroy(error);
-    TRY(source_read(source, head, LONGEST_PREAMBLE));
-    replace_hard_spaces(head);
-    probe->head = text_slice(head);
-    return choose_format(file, probe, format);
+    TRY(read_head(source, LONGEST_PREAMBLE, head, plain, probe));
+    return choose_format(file, probe);
 }
 
-gtl_error *identify_format(const struct input_file *file, const struct read_options *options,
-                           const struct format **format)
+gtl_error *identify_format(struct input_file *file, const struct read_options *options)
 {
     struct source *source;
     struct text head = {0};
+    struct text plain = {0};
     struct probe probe = {.options = options};
     TRY(source_open(file->path, &source));
-    gtl_error *error = probe_source(file, &probe, source, &head, format);
+    gtl_error *error = probe_source(file, &probe, source, &head, &plain);
     database_close(probe.database);
     text_free(&head);
+    text_free(&plain);
     source_close(source);
     return error;
 }
@@ -175,13 +197,15 @@ gtl_error *read_profile(const struct format *format, const struct read_request *
 gtl_error *gtl_identify(const char *path, gtl_file_kind *kind)
 {
     struct read_options options = {0};
-    const struct format *format = NULL;
-    gtl_error *error = identify_format(&(struct input_file){.path = path}, &options, &format);
-    if (error && format != &capture_meta_format)
+    struct input_file file = {.path = path};
+    gtl_error *error = identify_format(&file, &options);
+    const struct format *format = file.format;
+    if (error && !(format && format->describes_capture))
         return error;
     *kind = (gtl_file_kind){format->name, format->is_log,
-                            format != &recording_format && !format->is_log};
-    if (!error && format == &monitor_log_format) {
+                            !format->is_anonymous && !TRANSITIONAL(format)};
+    /* Only reading a log shows whether it holds more than its rows. */
+    if (format->is_log && kind->may_be_private) {
         struct profile profile;
         error = read_profile(format,
                              &(struct read_request){path, .parts = PART_ALL_METRICS,

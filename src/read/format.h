@@ -1,10 +1,14 @@
-/* The table of input formats. A format is told by its content, never by the name of its file. */
+/*
+ * This folder turns files into profiles, with a subfolder for each format and `common` for what
+ * they share. A format is a `struct format`, listed in format.c. Its probe recognises a file by
+ * content, never by name. Its reader fills a profile (model/profile.h) and knows no analysis.
+ * Its `group` tells which files hold the same capture, or parts of one, so that each is read once.
+ */
 #pragma once
-
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "base/zone.h"
+#include "model/input_file.h"
 #include "model/profile.h"
 
 #define PROBE_SIZE (64 * KIB)
@@ -20,27 +24,11 @@ struct read_options {
     struct gtl_cache *cache; /* or NULL */
 };
 
-struct input_file {
-    const char *path;     /* absolute */
-    const char *as_given; /* for errors */
-    const char *name;     /* as results show it */
-    size_t input;         /* which of the run's led to it */
-    struct stat status;
-    bool is_named; /* by the user, rather than found in a folder */
-    bool is_in_subfolder;
-    bool is_link;
-    bool is_pipe; /* saved to a file that has no name */
-    const struct format *format;
-    gtl_error *refusal;                    /* why it has no format */
-    const struct input_file *duplicate_of; /* the file that is read in its place */
-    /* Files that each hold a part of one capture are read together, with the first. */
-    bool is_companion;
-    struct input_file *next_companion;
-};
-
 /* What a probe may look at. */
 struct probe {
-    struct slice head; /* the first PROBE_SIZE bytes of the content or more, as UTF-8 */
+    /* The first PROBE_SIZE bytes or more, inflated and without a byte-order mark. */
+    struct slice head;
+    struct slice text; /* the same, with no-break spaces made plain, as text formats read it */
     bool is_whole;     /* `head` is all there is */
     bool is_gzip;
     struct database *database; /* NULL unless the file is SQLite */
@@ -64,6 +52,8 @@ static inline gtl_error *request_advance(const struct read_request *request, uin
     return request->advance ? request->advance(request->context, bytes) : NULL;
 }
 
+struct file_set;
+
 struct format {
     const char *name;
     bool (*probe)(const struct probe *probe);
@@ -72,11 +62,20 @@ struct format {
     /* In place of `read`: why a format that is recognised cannot be read. */
     const char *refusal;
     bool is_log;
+    const char *title;      /* the tool that writes it, as messages name it; NULL for none */
+    const char *extensions; /* the usual ones, as in ".json, .json.gz"; or NULL */
+    /* Sets `duplicate_of`, and links companions. It is called once if any file has this format. */
+    gtl_error *(*group)(struct file_set *files);
+    /* For a file that is named alone: the path of another that may be read instead; or NULL. */
+    const char *(*find_substitute)(struct arena *arena, const struct input_file *file);
+    bool is_converted;      /* another program has to open it, which is slow and needs its path */
+    bool describes_capture; /* it lies beside a capture, and is no stray file to be noted */
+    bool is_anonymous;      /* it holds no host's name, command line or variables */
 };
 
-/* Fails with GTL_ERROR_FORMAT unless the file is in a format that can be read. */
-gtl_error *identify_format(const struct input_file *file, const struct read_options *options,
-                           const struct format **format);
+/* Fails with GTL_ERROR_FORMAT unless the file is in a format that can be read. A format that is
+ * recognised but refused is left in `file` too. */
+gtl_error *identify_format(struct input_file *file, const struct read_options *options);
 
 /* Reads and finishes a profile, which the caller frees in any case. */
 gtl_error *read_profile(const struct format *format, const struct read_request *request,
@@ -90,6 +89,6 @@ gtl_error *read_from_file(const struct format *format, const struct read_request
 gtl_error *read_through_cache(const struct format *format, const struct read_request *request,
                               struct profile *profile);
 
-extern const struct format trace_format, nsys_export_format, nsys_report_format, nsys_stats_format,
-    nvprof_database_format, nvprof_output_format, monitor_log_format, pmon_format,
-    headerless_log_format, recording_format, recorded_samples_format, capture_meta_format;
+#define TRANSITIONAL(format) starts_with((format)->name, "recording")
+/* In the order in which they are probed. NULL past the last. */
+const struct format *format_at(size_t index);

@@ -8,7 +8,6 @@
 #include "base/files.h"
 #include "base/pipeline.h"
 #include "base/sort.h"
-#include "read/trace/exported.h"
 
 #define DEEPEST_FOLDER 32
 
@@ -213,14 +212,14 @@ static gtl_error *make_names_distinct(struct plan *plan)
     return error;
 }
 
-/* Profilers put the host's name into those of their files. Our own, and clean logs, are sent as
- * they are. */
+/* Profiler file names often contain the hostname, so published results call them unsent-N. */
 static gtl_error *hide_names(struct plan *plan)
 {
     size_t hidden = 0;
     for (struct input_file *file = plan->files.items; file < plan->files.items + plan->files.count;
          file++)
-        if (file->format != &recording_format && !(file->format && file->format->is_log))
+        if (!file->format ||
+            !(file->format->is_anonymous || TRANSITIONAL(file->format) || file->is_log))
             CHECK_ALLOC(file->name = arena_printf(&plan->arena, "unsent-%zu", ++hidden));
     return NULL;
 }
@@ -251,32 +250,32 @@ static gtl_error *probe_file(void *context, size_t index)
     const struct probing *probing = context;
     struct input_file *file = &probing->plan->files.items[index];
     if (!file->refusal)
-        file->refusal = identify_format(file, probing->options, &file->format);
-    /* It belongs to the capture beside it, and is no stray file to be noted. */
-    if (file->format == &capture_meta_format && !file->is_named) {
+        file->refusal = identify_format(file, probing->options);
+    if (!file->refusal)
+        return NULL;
+    if (file->format && file->format->describes_capture && !file->is_named) {
         gtl_error_destroy(file->refusal);
         file->refusal = NULL;
-        file->format = NULL;
         file->is_companion = true;
     }
-    if (file->refusal)
-        file->format = NULL;
+    file->format = NULL;
+    file->format_name = NULL;
     return NULL;
 }
 
-static gtl_error *add_exports_of_named_reports(struct plan *plan)
+static gtl_error *add_substitutes(struct plan *plan, const struct read_options *options)
 {
     for (size_t i = 0, count = plan->files.count; i < count; i++) {
-        const struct input_file *report = &plan->files.items[i];
-        struct input_file export = {.path = report->is_named ? export_beside(&plan->arena, report)
-                                                             : NULL,
-                                    .format = &nsys_export_format,
-                                    .input = report->input,
-                                    .is_named = true};
-        if (!export.path || stat(export.path, &export.status) != 0)
+        const struct input_file *named = &plan->files.items[i];
+        if (!named->is_named || !named->format || !named->format->find_substitute)
             continue;
-        export.as_given = export.name = base_name(export.path);
-        CHECK_ALLOC(vec_push(&plan->files, export));
+        struct input_file file = {named->format->find_substitute(&plan->arena, named),
+                                  .input = named->input, .is_named = true};
+        if (!file.path || stat(file.path, &file.status) != 0)
+            continue;
+        file.as_given = file.name = base_name(file.path);
+        TRY(error_at(file.as_given, identify_format(&file, options)));
+        CHECK_ALLOC(vec_push(&plan->files, file));
     }
     return sort_files(plan);
 }
@@ -298,8 +297,8 @@ static gtl_error *list_units(struct plan *plan, const struct plan_request *reque
     struct input_file *end = plan->files.items + plan->files.count;
     bool has_profiles = false;
     for (struct input_file *file = plan->files.items; file < end; file++) {
-        /* A report can be opened only through an export, so one is enough. */
-        if (request->reads_every_file && file->format != &nsys_report_format)
+        /* A file that has to be converted would only give its duplicate again. */
+        if (request->reads_every_file && !(file->format && file->format->is_converted))
             file->duplicate_of = NULL;
         has_profiles |= is_unit(file) && !file->format->is_log;
     }
@@ -352,12 +351,11 @@ gtl_error *plan_make(struct plan *plan, const struct plan_request *request)
                                         .threads = request->threads,
                                         .window = 64 * request->threads,
                                         .produce = probe_file}));
-    TRY(add_exports_of_named_reports(plan));
+    TRY(add_substitutes(plan, request->options));
     TRY(make_names_distinct(plan));
     if (request->options->hides_hosts)
         TRY(hide_names(plan));
     TRY(clean_names(plan));
-    TRY(pass_over_exports(plan->files.items, plan->files.count));
     TRY(find_duplicates(plan->files.items, plan->files.count));
     TRY(list_units(plan, request));
     return check_refusals(plan, request);
@@ -384,7 +382,7 @@ bool plan_holds(const struct plan *plan, const struct stat *status, bool makes_e
         if (is_other || !same_file(&file->status, status))
             continue;
         /* An earlier export that lies beside its sources is not read, and can be made anew. */
-        if (!makes_export || file->is_named || !file->duplicate_of || !is_export(file))
+        if (!makes_export || file->is_named || !file->duplicate_of || !file->is_export)
             return true;
     }
     return S_ISREG(plan->standard_input.st_mode) && same_file(&plan->standard_input, status);

@@ -229,30 +229,6 @@ static gtl_error *check_in(void *run)
     return run_advance(run, 0);
 }
 
-static gtl_error *state_facts(gtl_run *run)
-{
-    struct run_file *files = arena_array(&run->arena, struct run_file, run->plan.files.count);
-    CHECK_ALLOC(files);
-    for (size_t i = 0; i < run->plan.files.count; i++) {
-        const struct input_file *file = &run->plan.files.items[i];
-        bool is_log = file->format && file->format->is_log;
-        files[i] =
-            (struct run_file){file->name,
-                              file->path,
-                              file->format ? file->format->name : NULL,
-                              file->input,
-                              file->is_named,
-                              file->is_in_subfolder,
-                              file->is_pipe,
-                              is_log,
-                              !file->is_companion && (!is_log || run->needs & NEED_LOG_UNITS),
-                              file->status.st_size};
-    }
-    run->facts = (struct run_facts){
-        files, run->plan.files.count, run->plan.units.count, &run->notes, check_in, run};
-    return NULL;
-}
-
 static gtl_error *prepare(gtl_run *run)
 {
     if (!run->inputs.count)
@@ -279,7 +255,12 @@ static gtl_error *prepare(gtl_run *run)
                                   &run->read_options, run->judges_files,
                                   run->needs & NEED_EVERY_FILE, run->needs & NEED_LOG_UNITS}));
     CHECK_ALLOC(sort_vec(&run->inputs, name_before, NULL));
-    TRY(state_facts(run));
+    run->facts = (struct run_facts){run->plan.files.items,
+                                    run->plan.files.count,
+                                    run->plan.units.count,
+                                    &run->notes,
+                                    check_in,
+                                    run};
     for (size_t i = 0; i < run->asked.count; i++)
         TRY(prepare_base(run, &run->asked.items[i]));
     return load_logs(run);
@@ -388,10 +369,13 @@ static gtl_error *finish_queries(gtl_run *run)
                                      run->rule_files.count, &run->selection};
     for (size_t i = 0; i < run->queries.count; i++) {
         gtl_query *query = run->queries.items[i];
-        struct query_results results = {
-            &run->merged,     run->merged.tallies.items + query->first_tally,
-            &run->notes,      &words,
-            run->facts.files, run->facts.file_count};
+        struct query_results results = {&run->merged,
+                                        run->merged.tallies.items + query->first_tally,
+                                        &run->notes,
+                                        &words,
+                                        run->facts.files,
+                                        run->facts.file_count,
+                                        run->needs & NEED_LOG_UNITS};
         if (query->finish)
             TRY(query->finish(query, &results));
     }

@@ -170,7 +170,7 @@ def test_steps_around_the_launches_alone_last_as_long_as_their_work(tool):
 def test_diff_and_report_have_the_same_steps(tool, corpus, name, milliseconds):
     trace = corpus / "kineto" / f"{name}.json.gz"
     tool.run("report", trace, "-o", "page.html")
-    page = tables_of((tool.folder / "page.html").read_text())
+    page, _ = tables_of((tool.folder / "page.html").read_text())
     assert [step["step_ns"] for step in page["steps"]] == [round(1e6 * t) for t in milliseconds]
     means = {row["metric"]: row["new"] for row in tool.json("diff", trace, trace)["measures"]}
     assert means["busy_ns"] + means["idle_ns"] == pytest.approx(means["step_ns"], abs=1)

@@ -83,16 +83,15 @@ static void analyse(const struct sample *sample, bool asks_all)
 /* Small blocks put every kind of token across a block's edge. */
 static bool read_as(const char *formats, const struct sample *sample)
 {
-    const struct format *format = NULL;
+    struct input_file file = {.path = sample->path};
     struct read_options options = {0};
     struct profile profile = {0};
     struct read_request request = {sample->path, .options = &options, .parts = 0xffff, .threads = 1,
                                    .block_size = sample->dice >> 8 & 1 ? 256 : 0};
-    gtl_error *error =
-        identify_format(&(struct input_file){.path = sample->path}, &options, &format);
-    bool is_ours = !error && any_pattern_matches(formats, slice_of(format->name));
+    gtl_error *error = identify_format(&file, &options);
+    bool is_ours = !error && any_pattern_matches(formats, slice_of(file.format->name));
     if (is_ours)
-        error = read_profile(format, &request, &profile);
+        error = read_profile(file.format, &request, &profile);
     profile_free(&profile);
     gtl_error_destroy(error);
     return is_ours && !error;

@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "read/format.h"
+#include "read/trace/exported.h"
 
 static void print_record(const struct profile *profile, const char *kind, string_id name,
                          int64_t start, int64_t end, int64_t detail)

@@ -77,7 +77,10 @@ void add_man_page(struct text *out)
                   "\\fBgputally\\fR \\fICOMMAND\\fR [\\fIOPTIONS\\fR] \\fIINPUT\\fR...\n"
                   "\\fBgputally\\fR [\\fICOMMAND\\fR] \\fB\\-\\-help\\fR\n"
                   "\\fBgputally \\-\\-version\\fR\n.fi\n");
-    add_between(out, ".SH DESCRIPTION\n", input_help, "\n");
+    struct text inputs = {0};
+    add_input_help(&inputs);
+    add_between(out, ".SH DESCRIPTION\n", text_string(&inputs), "\n");
+    text_free(&inputs);
     struct command command;
     for (size_t i = 0; command_at(i, &command); i++) {
         add_between(out, ".TP 11\n.B ", command.about->name, "\n");

@@ -187,7 +187,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
                          query_option(query, "per"));
     for (size_t i = results->file_count; i--;)
         if (results->files[i].format && !results->files[i].is_log)
-            side->format = results->files[i].format;
+            side->format = results->files[i].format_name;
 
     struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
     struct tally by_run = {.shape = &shape};

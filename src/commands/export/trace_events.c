@@ -45,20 +45,14 @@ static void add_argument(struct exporter *exporter, const char *key, enum gtl_ty
                            : (gtl_cell){.integer = value});
 }
 
-static void add_collective(struct exporter *exporter, uint32_t index)
+static void add_attributes(struct exporter *exporter, uint32_t id)
 {
-    if (index == NO_INDEX)
-        return;
-    const struct profile *profile = exporter->profile;
-    const struct collective *collective = &profile->collectives.items[index];
-    struct trace_file *file = exporter->file;
-    event_text_arg(file, "Collective name", profile_slice(profile, collective->kind).start);
-    event_text_arg(file, "Process Group Name", profile_string(profile, collective->group));
-    event_integer_arg(file, "Group size", collective->group_size);
-    event_integer_arg(file, "Seq", collective->sequence);
-    event_integer_arg(file, "In msg nelems", collective->in_bytes);
-    event_integer_arg(file, "Out msg nelems", collective->out_bytes);
-    event_text_arg(file, "dtype", "Byte");
+    for (enum attribute i = 0; id && i < ATTRIBUTE_COUNT; i++)
+        if (attribute_types[i].trace_key)
+            add_argument(exporter, attribute_types[i].trace_key, attribute_types[i].type,
+                         get_attribute(exporter->profile, id, i));
+    if (get_attribute(exporter->profile, id, ATTRIBUTE_COLLECTIVE) != UNKNOWN)
+        event_text_arg(exporter->file, "dtype", "Byte");
 }
 
 static gtl_error *add_range(struct exporter *exporter, const struct range *range)
@@ -81,7 +75,7 @@ static gtl_error *add_range(struct exporter *exporter, const struct range *range
     }
     event_flag_arg(file, "ended on other thread", range->ended_on_other_thread);
     event_flag_arg(file, EXPORT_IS_TASK, range->is_task);
-    add_collective(exporter, range->collective);
+    add_attributes(exporter, range->attributes);
     return event_end(file);
 }
 
@@ -185,7 +179,7 @@ static gtl_error *add_op(struct exporter *exporter, size_t index)
         add_argument(exporter, field->trace_key, field->column.type,
                      get_field(field, &(struct field_source){.view = exporter->view}, index));
     }
-    add_collective(exporter, op->collective);
+    add_attributes(exporter, op->attributes);
     TRY(event_end(file));
 
     /* Clocks can disagree, and viewers refuse an arrow that points back in time. */

@@ -26,11 +26,12 @@ gtl_error *trace_file_open(struct trace_file *file, const gtl_query *query,
     text_add(file->out, EXPORT_START);
     for (size_t i = 0, listed = 0; i < query->facts->file_count && listed < MOST_EXPORT_SOURCES;
          i++) {
-        const struct run_file *source = &query->facts->files[i];
+        const struct input_file *source = &query->facts->files[i];
         if (!source->format || (source->is_log && clock->profiles))
             continue;
         text_printf(file->out, "%016llx ",
-                    (unsigned long long)source_fingerprint(base_name(source->path), source->bytes));
+                    (unsigned long long)source_fingerprint(base_name(source->path),
+                                                           source->status.st_size));
         listed++;
     }
     text_printf(file->out, "\",\"version\":\"%s\"},\n\"displayTimeUnit\":\"ns\",", gtl_version());

@@ -35,7 +35,7 @@ enum { FAMILIES, TEMPLATE };
 
 /* A profile that goes into the table. */
 struct chosen_profile {
-    const struct run_file *file;
+    const struct input_file *file;
     const char *model;
     int64_t device;
     struct stretch rows[2]; /* of each tally */

@@ -45,7 +45,7 @@ static bool lacks_its_device(const struct query_results *results,
     return rows.first < rows.end;
 }
 
-static gtl_error *consider(struct chooser *chooser, const struct run_file *file,
+static gtl_error *consider(struct chooser *chooser, const struct input_file *file,
                            struct verdict *verdict)
 {
     const struct feature_options *options = chooser->options;

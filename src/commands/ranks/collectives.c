@@ -51,32 +51,39 @@ static bool launched_before(const void *a, const void *b, const void *context)
     return ((const struct comm_op *)a)->launched < ((const struct comm_op *)b)->launched;
 }
 
+static bool is_collective(const struct profile *profile, uint32_t attributes)
+{
+    return get_attribute(profile, attributes, ATTRIBUTE_COLLECTIVE) != UNKNOWN;
+}
+
 /* Older kernels carry no arguments, but an operator or annotation around their launch does. */
-static void inherit_arguments(const struct view *view, uint32_t *collective_of_op)
+static gtl_error *inherit_arguments(struct view *view, uint32_t *attributes_of_op)
 {
     const struct profile *profile = view->profile;
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        if (range->collective == NO_INDEX)
+        if (!is_collective(profile, range->attributes))
             continue;
+        TRY(view_find_owners(view));
         struct stretch stretch = view->ownership.of_range[i];
         for (size_t k = stretch.first; k < stretch.end; k++) {
             uint32_t op = view->ownership.launches[k].op;
-            uint32_t *known = &collective_of_op[op];
             if (op_launch(view, op)->thread == range->thread &&
-                (*known == NO_INDEX || profile->collectives.items[*known].group_size == UNKNOWN))
-                *known = range->collective;
+                get_attribute(profile, attributes_of_op[op], ATTRIBUTE_GROUP_SIZE) == UNKNOWN)
+                attributes_of_op[op] = range->attributes;
         }
     }
+    return NULL;
 }
 
 /* The whole message, as nccl-tests counts it. */
-static int64_t message_size(const struct collective *arguments, const struct collective_call *call)
+static int64_t message_size(const int64_t *arguments, const struct collective_call *call)
 {
-    if (call->kind != KIND_ALL_GATHER || arguments->out_bytes != UNKNOWN)
-        return max_i64(arguments->in_bytes, arguments->out_bytes);
-    bool is_known = arguments->in_bytes >= 0 && call->group_size > 0 && call->group_size < 1 << 18;
-    return is_known ? arguments->in_bytes * call->group_size : UNKNOWN;
+    if (call->kind != KIND_ALL_GATHER || arguments[ATTRIBUTE_OUT_BYTES] != UNKNOWN)
+        return max_i64(arguments[ATTRIBUTE_IN_BYTES], arguments[ATTRIBUTE_OUT_BYTES]);
+    bool is_known =
+        arguments[ATTRIBUTE_IN_BYTES] >= 0 && call->group_size > 0 && call->group_size < 1 << 18;
+    return is_known ? arguments[ATTRIBUTE_IN_BYTES] * call->group_size : UNKNOWN;
 }
 
 static enum collective_kind cached_kind(const struct profile *profile, uint8_t *cache,
@@ -87,21 +94,21 @@ static enum collective_kind cached_kind(const struct profile *profile, uint8_t *
     return cache[name] - 1;
 }
 
-static struct collective_call describe(const struct view *view, uint32_t index, uint32_t collective,
+static struct collective_call describe(const struct view *view, uint32_t index, uint32_t attributes,
                                        uint8_t *kind_cache)
 {
-    static const struct collective no_arguments = {0, 0, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
     const struct profile *profile = view->profile;
     const struct gpu_op *op = &profile->ops.items[index];
-    const struct collective *arguments =
-        collective == NO_INDEX ? &no_arguments : &profile->collectives.items[collective];
+    struct attributes set = get_attributes(profile, attributes);
+    const int64_t *arguments = set.values;
     struct collective_call call = {
         .file = view->file,
         .process = op->process,
-        .group = arguments->group,
-        .sequence = arguments->sequence,
-        .kind = cached_kind(profile, kind_cache, arguments->kind),
-        .group_size = arguments->group_size,
+        .group = max_i64(arguments[ATTRIBUTE_GROUP], 0),
+        .sequence = arguments[ATTRIBUTE_SEQUENCE],
+        .kind = cached_kind(profile, kind_cache,
+                            (string_id)max_i64(arguments[ATTRIBUTE_COLLECTIVE], 0)),
+        .group_size = arguments[ATTRIBUTE_GROUP_SIZE],
         .duration = op->end - op->start,
     };
     /* The kernel's name is the poorer guide: an all-to-all runs as SendRecv. */
@@ -117,29 +124,27 @@ static gtl_error *reduce_calls(struct view *view, struct tally *calls)
 {
     const struct profile *profile = view->profile;
     struct comm_op *comm = arena_array(&view->arena, struct comm_op, profile->ops.count);
-    uint32_t *collective_of_op = arena_array(&view->arena, uint32_t, profile->ops.count);
+    uint32_t *attributes_of_op = arena_array(&view->arena, uint32_t, profile->ops.count);
     uint8_t *kind_cache = arena_array(&view->arena, uint8_t, pool_id_limit(&profile->strings));
-    CHECK_ALLOC(comm && collective_of_op && kind_cache);
+    CHECK_ALLOC(comm && attributes_of_op && kind_cache);
     size_t count = 0;
     bool lacks_arguments = false;
     for (uint32_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
-        collective_of_op[i] = op->collective;
+        attributes_of_op[i] = op->attributes;
         if (!op_is_selected(view, i) || op_label(view, i)->op_class != CLASS_COMM)
             continue;
         /* Ranks launch in the same order, even where their streams run in another. */
         comm[count++] =
             (struct comm_op){op_launch(view, i) ? op_launch(view, i)->start : op->start, i};
-        lacks_arguments |= op->collective == NO_INDEX;
+        lacks_arguments |= !is_collective(profile, op->attributes);
     }
-    if (lacks_arguments && profile->collectives.count) {
-        TRY(view_find_owners(view));
-        inherit_arguments(view, collective_of_op);
-    }
+    if (lacks_arguments)
+        TRY(inherit_arguments(view, attributes_of_op));
     CHECK_ALLOC(sort_items(comm, count, sizeof *comm, launched_before, NULL));
     for (size_t i = 0; i < count; i++) {
         struct collective_call call =
-            describe(view, comm[i].op, collective_of_op[comm[i].op], kind_cache);
+            describe(view, comm[i].op, attributes_of_op[comm[i].op], kind_cache);
         int64_t hidden;
         TRY(compute_beside(view, &profile->ops.items[comm[i].op], &hidden));
         call.exposed = call.duration - hidden;

@@ -33,16 +33,15 @@ struct gpu_op cupti_copy(struct profile *profile, int64_t code, bool has_pageabl
 {
     char name[64];
     snprintf(name, sizeof name, "[CUDA memcpy %s]", cupti_copy_kind(code)->words);
-    return (struct gpu_op){.kind = OP_COPY,
-                           .name = pool_add_string(&profile->strings, name),
-                           .direction = (uint8_t)cupti_copy_kind(code)->direction,
-                           .is_pageable = code < FIRST_UNIFIED_COPY && has_pageable_end};
+    struct gpu_op op = new_gpu_op(OP_COPY, pool_add_string(&profile->strings, name));
+    op.direction = (uint8_t)cupti_copy_kind(code)->direction;
+    op.is_pageable = code < FIRST_UNIFIED_COPY && has_pageable_end;
+    return op;
 }
 
 struct gpu_op cupti_fill(struct profile *profile)
 {
-    return (struct gpu_op){.kind = OP_FILL,
-                           .name = pool_add_string(&profile->strings, "[CUDA memset]")};
+    return new_gpu_op(OP_FILL, pool_add_string(&profile->strings, "[CUDA memset]"));
 }
 
 static enum copy_direction direction_in(struct slice name, const struct copy_kind *spellings,

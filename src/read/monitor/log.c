@@ -368,25 +368,27 @@ static int recognise_pmon(const struct sheet *sheet)
 
 static bool is_pmon(const struct probe *probe)
 {
-    return has_header(probe->head, "pid", MONITOR_SEPARATORS, recognise_pmon);
+    return has_header(probe->text, "pid", MONITOR_SEPARATORS, recognise_pmon);
 }
 
 static bool is_log(const struct probe *probe)
 {
-    return has_header(probe->head, HINTS, MONITOR_SEPARATORS, recognise_monitor) ||
-           (probe->options->columns && separator_for_columns(probe->head, probe->options->columns));
+    return has_header(probe->text, HINTS, MONITOR_SEPARATORS, recognise_monitor) ||
+           (probe->options->columns && separator_for_columns(probe->text, probe->options->columns));
 }
 
 static bool is_headerless(const struct probe *probe)
 {
-    struct lines lines = lines_of(probe->head);
+    struct lines lines = lines_of(probe->text);
     struct slice line;
     return !probe->options->columns && lines_next(&lines, &line) &&
            any_pattern_matches("20*/*/* *:*:*.*,*|* %,*|*, * %|* MiB,*|*, * MiB|*, * W|* W,*",
                                line);
 }
 
-const struct format monitor_log_format = {"monitor_log", is_log, .read = read_log, .is_log = true};
+const struct format monitor_log_format = {
+    "monitor_log",       is_log, .read = read_log, .is_log = true, .title = "nvidia-smi, dcgmi",
+    .extensions = ".csv"};
 const struct format pmon_format = {"pmon", is_pmon,
                                    .refusal =
                                        "this is nvidia-smi pmon output, which is by process and "

@@ -16,8 +16,7 @@ static gtl_error *add_op(struct nsys_reader *nsys, const char *table, const stru
     op.stream = db_integer(row[STREAM]);
     op.process = export_process(nsys, db_integer(row[PROCESS]));
     op.device = export_device(nsys, db_integer(row[PROCESS]), db_integer(row[DEVICE]));
-    op.collective = NO_INDEX;
-    if (op.kind <= OP_GRAPH || op.bytes < 0)
+    if (op.bytes < 0)
         op.bytes = UNKNOWN;
     nsys->last_event = max_i64(nsys->last_event, op.end);
     CHECK_ALLOC(op.process != NO_INDEX && op.device != NO_INDEX &&
@@ -34,7 +33,8 @@ static gtl_error *take_kernel(void *context, const struct db_value *row)
 {
     enum { NAMES = OWN_COLUMNS, CONFIG = NAMES + 3 };
     struct nsys_reader *nsys = context;
-    struct gpu_op op = {.kind = OP_KERNEL, .config = add_cupti_config(nsys->profile, row + CONFIG)};
+    struct gpu_op op = new_gpu_op(OP_KERNEL, 0);
+    op.config = add_cupti_config(nsys->profile, row + CONFIG);
     for (int i = NAMES; i < CONFIG && !op.name; i++)
         op.name = export_string(nsys, row[i]);
     if (!op.name)
@@ -66,7 +66,7 @@ static gtl_error *take_graph(void *context, const struct db_value *row)
     char name[48] = "[CUDA graph]";
     if (db_integer(row[OWN_COLUMNS]) != UNKNOWN)
         snprintf(name, sizeof name, "[CUDA graph %lld]", (long long)db_integer(row[OWN_COLUMNS]));
-    struct gpu_op op = {.kind = OP_GRAPH, .name = name_of(context, name)};
+    struct gpu_op op = new_gpu_op(OP_GRAPH, name_of(context, name));
     return add_op(context, CUPTI_TABLE("GRAPH_TRACE"), row, op);
 }
 

@@ -1,5 +1,7 @@
 #include "read/nsys/export.h"
 
+#include "read/nsys/pairing.h"
+
 static gtl_error *read_tables(struct nsys_reader *nsys)
 {
     unsigned parts = nsys->parts;
@@ -47,4 +49,9 @@ static bool is_export(const struct probe *probe)
             database_has_table(database, CUPTI_TABLE("*")));
 }
 
-const struct format nsys_export_format = {"nsys_export", is_export, .read = read_nsys_export};
+const struct format nsys_export_format = {"nsys_export",
+                                          is_export,
+                                          .read = read_nsys_export,
+                                          .title = "Nsight Systems",
+                                          .extensions = ".sqlite",
+                                          .group = pair_exports_with_reports};

@@ -69,8 +69,7 @@ static gtl_error *take_event(void *context, const struct db_value *row)
     if (!is_range && type != THREAD_NAME && type != DOMAIN_CREATED)
         return NULL;
     struct range range = {.name = label_of(nsys, row),
-                          .thread = export_thread(nsys, db_integer(row[THREAD])),
-                          .collective = NO_INDEX};
+                          .thread = export_thread(nsys, db_integer(row[THREAD]))};
     CHECK_ALLOC(range.thread != NO_INDEX);
     struct thread *thread = &nsys->profile->threads.items[range.thread];
     if (type == THREAD_NAME) {

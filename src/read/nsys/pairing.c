@@ -3,10 +3,12 @@
 #include "base/files.h"
 #include "base/pattern.h"
 #include "read/nsys/converter.h"
+#include "read/nsys/export.h"
 
 #define COPIED_TOGETHER_SECONDS 2
 
-bool read_origin_of(const char *path, struct export_origin *origin)
+/* False if the file is not a whole, readable export. */
+static bool read_origin_of(const char *path, struct export_origin *origin)
 {
     struct database *database;
     *origin = (struct export_origin){.lacks_tables = true};
@@ -19,8 +21,9 @@ bool read_origin_of(const char *path, struct export_origin *origin)
     return is_whole;
 }
 
-bool export_matches_report(struct arena *arena, const struct stat *export,
-                           const struct export_origin *origin, const struct stat *report)
+/* Whether an export can be trusted to hold what its report does. */
+static bool export_matches_report(struct arena *arena, const struct stat *export,
+                                  const struct export_origin *origin, const struct stat *report)
 {
     /* mv and rsync keep a report's old date, but not the time at which its inode changed. */
     bool may_be_replaced = report->st_ctime > export->st_ctime + COPIED_TOGETHER_SECONDS;
@@ -43,7 +46,11 @@ static const char *end_of_report_name(const char *at)
     return at;
 }
 
-struct slice stem_of_stats(const char *path, const char **ending)
+/*
+ * The path of a CSV up to the name of its report, as in run_cuda_api_sum.csv; empty without one.
+ * `ending` is what follows the report's name, and may tell captures apart too.
+ */
+static struct slice stem_of_stats(const char *path, const char **ending)
 {
     static const char *const reports[] = {"cuda_gpu_", "cuda_api_", "cuda_kern_", "nvtx",
                                           "gputrace",  "gpukern",   "gpumem",     "gpusum",
@@ -57,4 +64,123 @@ struct slice stem_of_stats(const char *path, const char **ending)
                 start = at;
     *ending = start ? end_of_report_name(start) : "";
     return start ? slice_between(path, start - (start > name.start)) : slice_of("");
+}
+
+const char *export_beside(struct arena *arena, const struct input_file *report)
+{
+    const char *path =
+        arena_printf(arena, "%.*s.sqlite", SLICE_ARGS(without_extension(report->path)));
+    struct stat status;
+    struct export_origin origin;
+    /* Nobody named this file, so it must itself name the report. */
+    bool fits = path && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                read_origin_of(path, &origin) &&
+                same_string(base_name(origin.report), base_name(report->path)) &&
+                export_matches_report(arena, &status, &origin, &report->status);
+    return fits ? path : NULL;
+}
+
+/*
+ * Without their report, exports with the same report name and start time are one capture. Exports
+ * of equal size are both kept, as they may be deliberate copies.
+ */
+static gtl_error *pair_exports(struct file_set *files, struct input_file *export,
+                               const struct export_origin *origin)
+{
+    struct input_file *first;
+    if (!origin->report[0] || !origin->session_start || origin->lacks_times)
+        return NULL;
+    TRY(claim_key(
+        files,
+        arena_printf(&files->arena, "%lld %s", (long long)origin->session_start, origin->report),
+        export, &first));
+    if (first->status.st_size != export->status.st_size)
+        export->duplicate_of = first;
+    return NULL;
+}
+
+static gtl_error *pair_export(struct file_set *files, struct input_file *export)
+{
+    struct export_origin origin;
+    bool is_whole = read_origin_of(export->path, &origin);
+    struct input_file *report =
+        find_file(files, without_extension(export->path), &nsys_report_format);
+    if (!report)
+        report = file_at(files,
+                         arena_printf(&files->arena, "%.*s%s", SLICE_ARGS(folder_of(export->path)),
+                                      base_name(origin.report)),
+                         &nsys_report_format);
+    if (!report)
+        return is_whole ? pair_exports(files, export, &origin) : NULL;
+    if (is_whole && !report->duplicate_of &&
+        export_matches_report(&files->arena, &export->status, &origin, &report->status))
+        report->duplicate_of = export;
+    else
+        export->duplicate_of = report;
+    return NULL;
+}
+
+gtl_error *pair_exports_with_reports(struct file_set *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        if (is_unpaired(&files->items[i], &nsys_export_format))
+            TRY(pair_export(files, &files->items[i]));
+    return NULL;
+}
+
+/* The keys "first" and "second" of a folder are held by its first two captures. */
+static const char *folder_key(struct file_set *files, const char *place,
+                              const struct input_file *file)
+{
+    return arena_printf(&files->arena, "%s %.*s", place, SLICE_ARGS(folder_of(file->path)));
+}
+
+static const struct input_file *capture_in_folder(struct file_set *files, const char *place,
+                                                  const struct input_file *file)
+{
+    const char *key = folder_key(files, place, file);
+    size_t id = key ? pool_find(&files->keys, slice_of(key)) : 0;
+    return id ? files->holders.items[id - 1] : NULL;
+}
+
+static gtl_error *pair_one_stats(struct file_set *files, struct input_file *stats)
+{
+    const char *ending;
+    struct slice stem = stem_of_stats(stats->path, &ending);
+    const struct input_file *first = capture_in_folder(files, "first", stats);
+    for (struct slice name = slice_of(stats->path);
+         first && !stats->duplicate_of && shorten_stem(&name);)
+        if (!(stats->duplicate_of = find_file(files, name, &nsys_report_format)))
+            stats->duplicate_of = find_file(files, name, &nsys_export_format);
+    /* Stats whose name points to no other capture are of the folder's only one. */
+    if (!stats->duplicate_of && !stats->is_named && stem.length <= folder_of(stats->path).length &&
+        *ending != '_' && !capture_in_folder(files, "second", stats))
+        stats->duplicate_of = first;
+    if (stats->duplicate_of || !stem.length)
+        return NULL;
+    struct input_file *leader;
+    TRY(claim_key(files, arena_printf(&files->arena, "stats %.*s/%s", SLICE_ARGS(stem), ending),
+                  stats, &leader));
+    stats->is_companion = leader != stats;
+    while (stats->is_companion && leader->next_companion)
+        leader = leader->next_companion;
+    if (stats->is_companion)
+        leader->next_companion = stats;
+    return NULL;
+}
+
+gtl_error *pair_stats(struct file_set *files)
+{
+    for (struct input_file *file = files->items, *first; file < files->items + files->count;
+         file++) {
+        if (!is_unpaired(file, &nsys_export_format) && !is_unpaired(file, &nsys_report_format))
+            continue;
+        TRY(claim_key(files, folder_key(files, "first", file), file, &first));
+        if (first != file)
+            TRY(claim_key(files, folder_key(files, "second", file), file, &first));
+    }
+    for (size_t i = 0; i < files->count; i++)
+        if (is_unpaired(&files->items[i], &nsys_stats_format))
+            TRY(pair_one_stats(files, &files->items[i]));
+    return NULL;
 }

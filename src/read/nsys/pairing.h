@@ -1,15 +1,12 @@
-/* Which exports and CSV reports of Nsight Systems come from which capture. */
+/* This file tells which exports and CSV reports of Nsight Systems come from which capture. */
 #pragma once
 
-#include "read/nsys/export.h"
+#include "read/duplicates.h"
 
-/* False if the file is not a whole, readable export. */
-bool read_origin_of(const char *path, struct export_origin *origin);
+extern const struct format nsys_export_format, nsys_report_format, nsys_stats_format;
 
-/* Whether an export can be trusted to hold what its report does. */
-bool export_matches_report(struct arena *arena, const struct stat *export,
-                           const struct export_origin *origin, const struct stat *report);
-
-/* The path of a CSV up to the name of its report, as in run_cuda_api_sum.csv; empty without one. */
-/* `ending` is what follows the report's name, and may tell captures apart too. */
-struct slice stem_of_stats(const char *path, const char **ending);
+gtl_error *pair_exports_with_reports(struct file_set *files);
+/* Pairs the CSV reports of `nsys stats` with a capture beside them, or else with each other. */
+gtl_error *pair_stats(struct file_set *files);
+/* The path of an export that can be read in place of a report; else NULL. */
+const char *export_beside(struct arena *arena, const struct input_file *report);

@@ -7,6 +7,7 @@
 #include "read/nsys/cache.h"
 #include "read/nsys/converter.h"
 #include "read/nsys/export.h"
+#include "read/nsys/pairing.h"
 
 struct digest {
     uint64_t halves[2];
@@ -112,4 +113,10 @@ static bool is_report(const struct probe *probe)
     return !probe->is_gzip && slice_starts_with(probe->head, "NVIDIA Tegra Profiler Report");
 }
 
-const struct format nsys_report_format = {"nsys_report", is_report, .read = read_report};
+const struct format nsys_report_format = {"nsys_report",
+                                          is_report,
+                                          .read = read_report,
+                                          .title = "Nsight Systems",
+                                          .extensions = ".nsys-rep, .qdrep",
+                                          .find_substitute = export_beside,
+                                          .is_converted = true};

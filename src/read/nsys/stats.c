@@ -5,6 +5,7 @@
 #include "model/links.h"
 #include "read/common/emit_nvtx.h"
 #include "read/common/text/gpu_tables.h"
+#include "read/nsys/pairing.h"
 
 #define SEPARATORS ",;\t|"
 
@@ -111,7 +112,7 @@ static gtl_error *read_host_trace(struct reader *reader, enum row_outcome *outco
                              (struct api_call){row.start, row.end, row.correlation, name, thread}));
         return NULL;
     }
-    struct range range = {row.start, row.end, row.name, .thread = thread, .collective = NO_INDEX};
+    struct range range = {row.start, row.end, row.name, .thread = thread};
     split_domain(profile, &range.name, &range.domain);
     CHECK_ALLOC(vec_push(&profile->ranges, range));
     return NULL;
@@ -285,7 +286,9 @@ static gtl_error *read_stats(const struct read_request *request, struct profile 
 
 static bool is_stats(const struct probe *probe)
 {
-    return has_header(probe->head, "total|duration", SEPARATORS, recognise);
+    return has_header(probe->text, "total|duration", SEPARATORS, recognise);
 }
 
-const struct format nsys_stats_format = {"nsys_stats", is_stats, .read = read_stats};
+const struct format nsys_stats_format = {"nsys_stats",         is_stats,
+                                         .read = read_stats,   .title = "Nsight Systems",
+                                         .extensions = ".csv", .group = pair_stats};

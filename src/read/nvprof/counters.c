@@ -171,8 +171,8 @@ gtl_error *read_launch_metric_row(struct output *output, enum row_outcome *outco
     *outcome = NOT_A_ROW;
     if (!starts_as_number(sheet_cell(sheet, sheet_column(sheet, "stream"))))
         return NULL;
-    struct pending_metric pending = {
-        text_of(output, "kernel"), device_of_row(output), {.count = 1}};
+    struct pending_metric pending = {text_of(output, "kernel"), device_of_row(output),
+                                     .metric.count = 1};
     *outcome =
         pending.kernel && sheet->cells.count == sheet->headings.count ? ROW_READ : ROW_DAMAGED;
     for (size_t i = sheet_column(sheet, "correlation_id|kernel") + 1;
@@ -190,19 +190,18 @@ static gtl_error *place_metric(struct profile *profile, struct intmap *ops,
                                struct pending_metric *pending)
 {
     int64_t key = (int64_t)pending->kernel << 32 | pending->device;
-    pending->metric.op = intmap_get(ops, key);
-    if (pending->metric.op == NO_INDEX)
-        pending->metric.op = intmap_get(ops, key | NO_INDEX);
-    if (pending->metric.op == NO_INDEX) {
+    pending->op = intmap_get(ops, key);
+    if (pending->op == NO_INDEX)
+        pending->op = intmap_get(ops, key | NO_INDEX);
+    if (pending->op == NO_INDEX) {
         struct gpu_op op = op_named(profile, pending->kernel);
         struct summary_row total = UNKNOWN_SUMMARY_ROW;
         op.device = pending->device;
         total.count = pending->metric.count;
-        pending->metric.op = (uint32_t)profile->ops.count;
+        pending->op = (uint32_t)profile->ops.count;
         TRY(profile_add_op_summary(profile, op, total));
-        CHECK_ALLOC(intmap_set(ops, key, pending->metric.op));
+        CHECK_ALLOC(intmap_set(ops, key, pending->op));
     }
-    CHECK_ALLOC(vec_push(&profile->kernel_metrics, pending->metric));
     return NULL;
 }
 
@@ -226,5 +225,15 @@ gtl_error *place_metrics(struct output *output)
     for (size_t i = 0; !error && i < output->metrics.count; i++)
         error = place_metric(profile, &ops, &output->metrics.items[i]);
     intmap_free(&ops);
-    return error;
+    TRY(error);
+    /* From the last to the first, so that each kernel's list is in the file's order. */
+    for (size_t i = output->metrics.count; i--;) {
+        struct pending_metric *pending = &output->metrics.items[i];
+        uint32_t *attributes = &profile->ops.items[pending->op].attributes;
+        pending->metric.next = get_attribute(profile, *attributes, ATTRIBUTE_FIRST_METRIC);
+        set_attribute(profile, attributes, ATTRIBUTE_FIRST_METRIC,
+                      (int64_t)profile->kernel_metrics.count);
+        CHECK_ALLOC(vec_push(&profile->kernel_metrics, pending->metric));
+    }
+    return NULL;
 }

@@ -76,7 +76,6 @@ static gtl_error *add_op(struct reader *reader, const struct db_value *row, stru
     op.stream = db_integer(row[STREAM]);
     op.process = reader->process;
     op.device = profile_device(reader->profile, db_integer(row[DEVICE]));
-    op.collective = NO_INDEX;
     op.bytes = op.kind == OP_KERNEL || db_integer(row[OWN_COLUMNS]) < 0
                    ? UNKNOWN
                    : db_integer(row[OWN_COLUMNS]);
@@ -88,8 +87,9 @@ static gtl_error *add_op(struct reader *reader, const struct db_value *row, stru
 static gtl_error *take_kernel(void *context, const struct db_value *row)
 {
     struct reader *reader = context;
-    struct gpu_op op = {.name = string_of(reader, row[OWN_COLUMNS], "[unnamed kernel]"),
-                        .config = add_cupti_config(reader->profile, row + OWN_COLUMNS + 1)};
+    struct gpu_op op =
+        new_gpu_op(OP_KERNEL, string_of(reader, row[OWN_COLUMNS], "[unnamed kernel]"));
+    op.config = add_cupti_config(reader->profile, row + OWN_COLUMNS + 1);
     return add_op(reader, row, op);
 }
 
@@ -101,21 +101,17 @@ static gtl_error *take_copy(void *context, const struct db_value *row)
     const struct copy_kind *kind = cupti_copy_kind(db_integer(row[KIND]));
     char name[48];
     snprintf(name, sizeof name, "[CUDA memcpy %s]", kind->brief);
-    struct gpu_op op = {.kind = OP_COPY,
-                        .name = pool_add_string(&reader->profile->strings, name),
-                        .direction = (uint8_t)kind->direction,
-                        .is_pageable = db_integer(row[SOURCE]) == PAGEABLE ||
-                                       db_integer(row[DESTINATION]) == PAGEABLE};
+    struct gpu_op op = new_gpu_op(OP_COPY, pool_add_string(&reader->profile->strings, name));
+    op.direction = (uint8_t)kind->direction;
+    op.is_pageable =
+        db_integer(row[SOURCE]) == PAGEABLE || db_integer(row[DESTINATION]) == PAGEABLE;
     return add_op(reader, row, op);
 }
 
 static gtl_error *take_fill(void *context, const struct db_value *row)
 {
     struct reader *reader = context;
-    return add_op(
-        reader, row,
-        (struct gpu_op){.kind = OP_FILL,
-                        .name = pool_add_string(&reader->profile->strings, "[CUDA memset]")});
+    return add_op(reader, row, cupti_fill(reader->profile));
 }
 
 /* Thread ids are unsigned, but stored with a sign. */
@@ -174,7 +170,6 @@ static gtl_error *take_range_start(void *context, const struct db_value *row)
                           .domain = string_of(reader, row[DOMAIN], NULL),
                           .thread = thread_of(reader, word_at(db_text(row[OBJECT]), 0),
                                               word_at(db_text(row[OBJECT]), 1)),
-                          .collective = NO_INDEX,
                           .is_open = true};
     reader->last_event = max_i64(reader->last_event, time);
     CHECK_ALLOC(range.thread != NO_INDEX &&
@@ -305,5 +300,6 @@ static bool is_database(const struct probe *probe)
            database_has_table(probe->database, CUPTI_TABLE("*"));
 }
 
-const struct format nvprof_database_format = {"nvprof_database", is_database,
-                                              .read = read_database};
+const struct format nvprof_database_format = {"nvprof_database", is_database, .read = read_database,
+                                              .title = "nvprof",
+                                              .extensions = ".nvvp, .nvprof, .prof"};

@@ -3,6 +3,7 @@
 #include "read/nvprof/output.h"
 
 #include "base/pattern.h"
+#include "read/duplicates.h"
 
 #define SEPARATORS ",;\t|\1"
 
@@ -383,7 +384,7 @@ static int recognise_own(const struct sheet *sheet)
 
 static bool is_output(const struct probe *probe)
 {
-    struct lines lines = lines_of(probe->head);
+    struct lines lines = lines_of(probe->text);
     struct slice line;
     struct slice message;
     /* Valgrind frames its messages alike, so a bare warning counts only as the first line. */
@@ -394,7 +395,24 @@ static bool is_output(const struct probe *probe)
              slice_starts_with(line, "======== Error:") ||
              slice_starts_with(line, "======== Warning:")))
             return true;
-    return has_header(probe->head, "calls|grid |invocations|context", SEPARATORS, recognise_own);
+    return has_header(probe->text, "calls|grid |invocations|context", SEPARATORS, recognise_own);
 }
 
-const struct format nvprof_output_format = {"nvprof", is_output, .read = read_output};
+/* Text that nvprof printed from a database beside it. */
+static gtl_error *pair_output_with_databases(struct file_set *files)
+{
+    bool has_databases = find_any(files, &nvprof_database_format);
+    for (struct input_file *file = files->items;
+         has_databases && file < files->items + files->count; file++)
+        for (struct slice stem = slice_of(file->path);
+             is_unpaired(file, &nvprof_output_format) && shorten_stem(&stem);)
+            file->duplicate_of = find_file(files, stem, &nvprof_database_format);
+    return NULL;
+}
+
+const struct format nvprof_output_format = {"nvprof",
+                                            is_output,
+                                            .read = read_output,
+                                            .title = "nvprof",
+                                            .extensions = ".csv",
+                                            .group = pair_output_with_databases};

@@ -26,6 +26,7 @@ struct output {
         string_id kernel;
         uint32_t device;
         struct kernel_metric metric;
+        uint32_t op; /* once it is placed */
     })
     metrics;
     struct pool metric_keys; /* of kernel, device and name: an id is an index plus one */
@@ -37,3 +38,5 @@ gtl_error *read_metric_row(struct output *output, enum row_outcome *outcome);
 gtl_error *read_launch_metric_row(struct output *output, enum row_outcome *outcome);
 void note_missing_signals(struct profile *profile);
 gtl_error *place_metrics(struct output *output);
+
+extern const struct format nvprof_database_format, nvprof_output_format;

@@ -5,6 +5,8 @@
 #include "base/intmap.h"
 #include "read/recording/walk.h"
 
+extern const struct format recording_format, recorded_samples_format;
+
 struct groups {
     uint32_t *leaders; /* by file: an earlier one of its group, or itself */
     struct intmap first_with_key;

@@ -8,7 +8,7 @@ struct joining {
     struct profile *profile;
     const struct profile *records;
     struct translation *translation;
-    uint32_t first_collective;
+
     bool failed;
 };
 
@@ -63,28 +63,29 @@ static uint32_t translate_device(struct joining *joining, uint32_t device)
     return device;
 }
 
-static uint32_t translate_collective(const struct joining *joining, uint32_t collective)
+static uint32_t translate_attributes(struct joining *joining, uint32_t id)
 {
-    return collective == NO_INDEX ? NO_INDEX : joining->first_collective + collective;
+    uint32_t *known = &joining->translation->attributes.items[id];
+    if (!id || *known)
+        return *known;
+    struct attributes set = get_attributes(joining->records, id);
+    for (enum attribute i = 0; i < ATTRIBUTE_COUNT; i++)
+        if (attribute_types[i].type == GTL_TEXT && set.values[i] != UNKNOWN)
+            set.values[i] = translate_string(joining, (string_id)set.values[i]);
+    return *known = pool_add_value(&joining->profile->attributes, &set);
 }
 
 static gtl_error *join_gpu_records(struct joining *joining, bool is_export)
 {
     struct profile *profile = joining->profile;
     const struct profile *records = joining->records;
-    for (size_t i = 0; i < records->collectives.count; i++) {
-        struct collective collective = records->collectives.items[i];
-        collective.kind = translate_string(joining, collective.kind);
-        collective.group = translate_string(joining, collective.group);
-        CHECK_ALLOC(vec_push(&profile->collectives, collective));
-    }
     for (size_t i = 0; i < records->ops.count; i++) {
         struct gpu_op op = records->ops.items[i];
         op.name = translate_string(joining, op.name);
         op.process = is_export ? op.process : NO_INDEX;
         op.device = translate_device(joining, op.device);
         op.config = translate_config(joining, op.config);
-        op.collective = translate_collective(joining, op.collective);
+        op.attributes = translate_attributes(joining, op.attributes);
         CHECK_ALLOC(vec_push(&profile->ops, op));
     }
     return NULL;
@@ -106,7 +107,7 @@ static gtl_error *join_host_records(struct joining *joining)
         range.domain = translate_string(joining, range.domain);
         range.detail = translate_string(joining, range.detail);
         range.thread = translate_thread(joining, range.thread);
-        range.collective = translate_collective(joining, range.collective);
+        range.attributes = translate_attributes(joining, range.attributes);
         CHECK_ALLOC(vec_push(&profile->ranges, range));
     }
     for (size_t i = 0; i < records->memory_events.count; i++) {
@@ -161,14 +162,15 @@ gtl_error *assembler_add(struct assembler *assembler, struct batch *batch,
     struct profile *profile = assembler->profile;
     struct profile *records = &batch->records;
     size_t strings = pool_id_limit(&records->strings);
-    CHECK_ALLOC(!records->strings.failed && !records->configs.failed);
+    CHECK_ALLOC(!records->strings.failed && !records->configs.failed &&
+                !records->attributes.failed);
     CHECK_ALLOC(vec_extend_to(&translation->strings, strings) &&
                 vec_extend_to(&translation->call_names, strings) &&
                 vec_extend_to(&translation->threads, strings) &&
+                vec_extend_to(&translation->attributes, pool_id_limit(&records->attributes)) &&
                 vec_extend_to(&translation->configs, pool_id_limit(&records->configs)));
 
-    struct joining joining = {profile, records, translation, (uint32_t)profile->collectives.count,
-                              false};
+    struct joining joining = {profile, records, translation, false};
     TRY(join_gpu_records(&joining, assembler->is_export));
     TRY(join_host_records(&joining));
     TRY(join_rows(&joining, assembler, batch));
@@ -213,4 +215,5 @@ void translation_free(struct translation *translation)
     vec_free(&translation->call_names);
     vec_free(&translation->threads);
     vec_free(&translation->configs);
+    vec_free(&translation->attributes);
 }

@@ -9,6 +9,7 @@ struct translation {
     VEC(uint32_t) call_names;
     VEC(uint32_t) threads;
     VEC(uint32_t) configs;
+    VEC(uint32_t) attributes;
 };
 
 struct assembler {

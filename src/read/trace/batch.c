@@ -41,6 +41,8 @@ static const struct {
     {"cuda_profiler_range", EVENT_COUNTER_RANGE},
     {"gpu_user_annotation", EVENT_NOT_WORK},
     {"cuda_event", EVENT_NOT_WORK},
+    {"graph_event_node", EVENT_NOT_WORK},
+    {"graph_host_node", EVENT_NOT_WORK},
     {"overhead", EVENT_NOT_WORK},
     {"Trace", EVENT_NOT_WORK},
     {"external_correlation", EVENT_NOT_WORK},
@@ -61,13 +63,16 @@ void batch_init(struct batch *batch, unsigned parts)
 {
     *batch = (struct batch){.parts = parts};
     profile_init(&batch->records);
+    for (enum attribute i = 0; i < ATTRIBUTE_COUNT; i++)
+        batch->wanted_attributes |=
+            (uint64_t)(!attribute_types[i].column || parts & PART_ATTRIBUTES) << i;
 }
 
 void batch_clear(struct batch *batch)
 {
     struct profile *records = &batch->records;
     records->ops.count = records->calls.count = records->ranges.count = 0;
-    records->memory_events.count = records->collectives.count = 0;
+    records->memory_events.count = 0;
     records->first_event = INT64_MAX;
     notes_free(&records->notes);
     batch->loose_events.count = batch->row_notes.count = batch->recognised = 0;
@@ -159,29 +164,54 @@ struct span {
     int64_t end;
 };
 
+/*
+ * PyTorch's newer profiler, Cuspy, calls every copy "Memcpy" and gives the details as arguments.
+ * This makes the name that Kineto gives the same copy, such as "Memcpy HtoD (Pageable -> Device)".
+ */
+static string_id name_copy(struct batch *batch, const struct event *event)
+{
+    struct text *name = &batch->scratch;
+    int64_t code =
+        event_integer(event, ARG_COPY_KIND); /* CUPTI's, where Cuspy has no word for it */
+    text_truncate(name, 0);
+    text_add(name, "Memcpy ");
+    text_add_slice(name, code == UNKNOWN ? event_raw(event, ARG_COPY_KIND)
+                                         : slice_of(cupti_copy_kind(code)->brief));
+    for (enum field end = ARG_SOURCE_KIND; end <= ARG_DESTINATION_KIND; end++) {
+        text_add(name, end == ARG_SOURCE_KIND ? " (" : " -> ");
+        size_t first = name->length;
+        text_add_slice(name,
+                       event_raw(event, end).length ? event_raw(event, end) : slice_of("unknown"));
+        if (!name->failed && name->bytes[first] >= 'a' && name->bytes[first] <= 'z')
+            name->bytes[first] -= 'a' - 'A';
+    }
+    text_add(name, ")");
+    batch->records.strings.failed |= name->failed;
+    return pool_add(&batch->records.strings, text_slice(name));
+}
+
 static gtl_error *add_op(struct batch *batch, const struct event *event, enum op_kind kind,
                          struct span span)
 {
-    struct gpu_op op = {
-        .start = span.start,
-        .end = span.end,
-        .correlation = event_integer(event, ARG_CORRELATION),
-        .stream = gpu_coordinate(event, ARG_STREAM, FIELD_TID),
-        .bytes = UNKNOWN,
-        .name = batch_string(batch, event, FIELD_NAME),
-        .process = (uint32_t)event_integer(event, ARG_HOST_PROCESS),
-        .device = profile_device(&batch->records, gpu_coordinate(event, ARG_DEVICE, FIELD_PID)),
-        .kind = (uint8_t)kind,
-    };
+    bool has_copy_kind = kind == OP_COPY && event_has(event, ARG_COPY_KIND);
+    struct gpu_op op = new_gpu_op(kind, has_copy_kind ? name_copy(batch, event)
+                                                      : batch_string(batch, event, FIELD_NAME));
+    op.start = span.start;
+    op.end = span.end;
+    op.correlation = event_integer(event, ARG_CORRELATION);
+    op.stream = gpu_coordinate(event, ARG_STREAM, FIELD_TID);
+    op.process = (uint32_t)event_integer(event, ARG_HOST_PROCESS);
+    op.device = profile_device(&batch->records, gpu_coordinate(event, ARG_DEVICE, FIELD_PID));
     if (kind == OP_KERNEL)
         op.config = config_of(batch, event);
     else if (event_integer(event, ARG_BYTES) >= 0)
         op.bytes = event_integer(event, ARG_BYTES);
     if (kind == OP_COPY)
-        describe_copy(
-            &op, event_raw(event, event_has(event, ARG_DIRECTION) ? ARG_DIRECTION : FIELD_NAME));
+        describe_copy(&op, event_has(event, ARG_DIRECTION)
+                               ? event_raw(event, ARG_DIRECTION)
+                               : profile_slice(&batch->records, op.name));
     op.is_pageable |= slice_is(event_raw(event, ARG_PAGEABLE), "true");
-    TRY(batch_add_collective(batch, event, &op.collective));
+    op.attributes = batch_attributes(batch, event);
     CHECK_ALLOC(op.device != NO_INDEX && vec_push(&batch->records.ops, op));
     return NULL;
 }
@@ -211,7 +241,7 @@ static gtl_error *add_range(struct batch *batch, const struct event *event, unsi
     if (kind == RANGE_OPERATOR && batch->parts & PART_SHAPES)
         range.detail = batch_string(batch, event, ARG_SHAPES);
     notes_count(&batch->records.notes, NOTE_OPEN_RANGE, range.is_open);
-    TRY(batch_add_collective(batch, event, &range.collective));
+    range.attributes = batch_attributes(batch, event);
     CHECK_ALLOC(vec_push(&batch->records.ranges, range));
     if (range.thread == batch->backward_row || event_integer(event, ARG_FORWARD_THREAD) <= 0)
         return NULL;

@@ -43,7 +43,8 @@ struct row_note {
 
 struct batch {
     unsigned parts;
-    struct profile records; /* its strings and configs outlive batch_clear */
+    struct profile records;     /* its pools outlive batch_clear */
+    uint64_t wanted_attributes; /* a bit for each */
     VEC(struct loose_event) loose_events;
     VEC(struct loose_sample) samples;
     VEC(struct row_note) row_notes;
@@ -70,5 +71,5 @@ gtl_error *batch_add_event(struct batch *batch, const struct event *event);
 /* The decoded text of a field, in the batch's strings; 0 when absent. */
 string_id batch_string(struct batch *batch, const struct event *event, enum field field);
 
-/* Gives the index of a new collective, or NO_INDEX if the event does not describe one. */
-gtl_error *batch_add_collective(struct batch *batch, const struct event *event, uint32_t *index);
+/* The id of the event's attributes among the batch's, or 0 if it has none. */
+uint32_t batch_attributes(struct batch *batch, const struct event *event);

@@ -34,13 +34,10 @@ static const struct key argument_keys[] = {
     {"Input type", ARG_TYPES},
     {"Fwd thread id", ARG_FORWARD_THREAD},
     {"finished", ARG_FINISHED},
-    {"Collective name", ARG_COLLECTIVE},
-    {"In msg nelems", ARG_IN_ELEMENTS},
-    {"Out msg nelems", ARG_OUT_ELEMENTS},
     {"dtype", ARG_ELEMENT_TYPE},
-    {"Process Group Name", ARG_GROUP},
-    {"Group size", ARG_GROUP_SIZE},
-    {"Seq", ARG_SEQUENCE},
+    {"copy kind", ARG_COPY_KIND},
+    {"src kind", ARG_SOURCE_KIND},
+    {"dst kind", ARG_DESTINATION_KIND},
     {"kernel_details", ARG_XLA_DETAILS},
     {"memcpy_details", ARG_XLA_DETAILS},
     {"memset_details", ARG_XLA_DETAILS},
@@ -65,5 +62,8 @@ enum field field_named(struct slice key, bool in_args)
     for (size_t i = 0; i < count; i++)
         if (slice_is_any_case(key, keys[i].name))
             return keys[i].field;
+    for (enum attribute i = 0; in_args && i < ATTRIBUTE_COUNT; i++)
+        if (attribute_types[i].trace_key && slice_is_any_case(key, attribute_types[i].trace_key))
+            return ARG_ATTRIBUTES + i;
     return FIELD_OTHER;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/number.h"
+#include "model/attributes.h"
 #include "read/trace/json.h"
 
 enum field {
@@ -33,13 +34,10 @@ enum field {
     ARG_TYPES,
     ARG_FORWARD_THREAD,
     ARG_FINISHED,
-    ARG_COLLECTIVE,
-    ARG_IN_ELEMENTS,
-    ARG_OUT_ELEMENTS,
     ARG_ELEMENT_TYPE,
-    ARG_GROUP,
-    ARG_GROUP_SIZE,
-    ARG_SEQUENCE,
+    ARG_COPY_KIND,
+    ARG_SOURCE_KIND,
+    ARG_DESTINATION_KIND,
     ARG_XLA_DETAILS,
     ARG_XLA_OP,
     ARG_XLA_STEP,
@@ -54,8 +52,11 @@ enum field {
     ARG_OTHER_THREAD,
     ARG_TASK,
     ARG_VALUE,
-    FIELD_COUNT,
+    ARG_ATTRIBUTES, /* the first of one for each enum attribute */
+    FIELD_COUNT = ARG_ATTRIBUTES + ATTRIBUTE_COUNT,
 };
+
+_Static_assert(FIELD_COUNT <= 64, "an event has one bit for each field");
 
 struct event {
     uint64_t present; /* a bit for each field */

@@ -221,24 +221,14 @@ gtl_error *restore_export(struct assembler *assembler)
     return error;
 }
 
-bool is_export(const struct input_file *file)
-{
-    struct text head = {0};
-    if (file->format == &trace_format)
-        gtl_error_destroy(read_file_start(file->path, strlen(EXPORT_START), &head));
-    bool starts_so = slice_starts_with(text_slice(&head), EXPORT_START);
-    text_free(&head);
-    return starts_so;
-}
-
 static void find_source(struct input_file *export, const struct input_file *files,
                         const struct intmap *by_fingerprint)
 {
     struct text head = {0};
     gtl_error_destroy(read_file_start(
         export->path, strlen(EXPORT_START) + MOST_EXPORT_SOURCES * FINGERPRINT_LENGTH, &head));
-    bool starts_so = slice_starts_with(text_slice(&head), EXPORT_START);
-    for (char *at = starts_so ? head.bytes + strlen(EXPORT_START) : NULL, *end;
+    export->is_export = slice_starts_with(text_slice(&head), EXPORT_START);
+    for (char *at = export->is_export ? head.bytes + strlen(EXPORT_START) : NULL, *end;
          at && !export->duplicate_of; at = end > at ? end : NULL) {
         uint32_t index = intmap_get(by_fingerprint, (int64_t)strtoull(at, &end, 16));
         const struct input_file *source = index == NO_INDEX ? NULL : &files[index];
@@ -249,8 +239,10 @@ static void find_source(struct input_file *export, const struct input_file *file
     text_free(&head);
 }
 
-gtl_error *pass_over_exports(struct input_file *files, size_t count)
+gtl_error *pass_over_exports(struct file_set *set)
 {
+    struct input_file *files = set->items;
+    size_t count = set->count;
     struct intmap by_fingerprint = {0};
     bool has_room = true;
     for (uint32_t i = 0; has_room && i < count; i++)
@@ -259,7 +251,7 @@ gtl_error *pass_over_exports(struct input_file *files, size_t count)
                 &by_fingerprint,
                 (int64_t)source_fingerprint(base_name(files[i].path), files[i].status.st_size), i);
     for (size_t i = 0; has_room && by_fingerprint.count > 1 && i < count; i++)
-        if (files[i].format == &trace_format && !files[i].duplicate_of)
+        if (files[i].format == &trace_format)
             find_source(&files[i], files, &by_fingerprint);
     intmap_free(&by_fingerprint);
     CHECK_ALLOC(has_room);

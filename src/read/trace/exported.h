@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "read/format.h"
+#include "read/duplicates.h"
 #include "read/trace/assembler.h"
 
 /* In place of what is settled for other traces. */
 gtl_error *restore_export(struct assembler *assembler);
 
-/* Gives an export that was made from another of the files that one as its stand-in. */
-gtl_error *pass_over_exports(struct input_file *files, size_t count);
+/* Marks the exports among the files, and makes one that lies beside its source a duplicate of that.
+ */
+gtl_error *pass_over_exports(struct file_set *files);
 
-/* Whether it is a trace that `export` wrote. */
-bool is_export(const struct input_file *file);
+extern const struct format trace_format;

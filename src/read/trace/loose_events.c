@@ -46,17 +46,12 @@ static gtl_error *add_op(struct profile *profile, const struct loose_event *even
 {
     struct slice name = profile_slice(profile, event->name);
     struct slice details = profile_slice(profile, event->details);
-    struct gpu_op op = {
-        .start = event->start,
-        .end = event->end,
-        .correlation = event->correlation,
-        .stream = stream,
-        .bytes = UNKNOWN,
-        .name = event->name,
-        .process = NO_INDEX,
-        .device = profile_device(profile, device),
-        .collective = NO_INDEX,
-    };
+    struct gpu_op op = new_gpu_op(OP_KERNEL, event->name);
+    op.start = event->start;
+    op.end = event->end;
+    op.correlation = event->correlation;
+    op.stream = stream;
+    op.device = profile_device(profile, device);
     if (slice_starts_with(name, "Memcpy")) {
         op.kind = OP_COPY;
         op.bytes = labelled(details, "size:");
@@ -98,7 +93,6 @@ static gtl_error *add_host_event(struct assembler *assembler, const struct loose
         .end = event->end,
         .name = event->name,
         .thread = event->thread,
-        .collective = NO_INDEX,
         .kind = (uint8_t)range_kind_of(event, profile_slice(profile, event->name)),
     };
     if (assembler->parts & (range.kind == RANGE_FRAME ? PART_FRAMES : PART_RANGES))

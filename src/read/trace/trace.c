@@ -12,6 +12,7 @@
 #include "base/source.h"
 #include "read/format.h"
 #include "read/trace/document.h"
+#include "read/trace/exported.h"
 
 #define BLOCK_SIZE (256 * KIB) /* stays in a core's own cache between reading and scanning */
 #define MOST_THREADS 16        /* joining is serial, and more would only wait for it */
@@ -209,4 +210,9 @@ static bool is_trace(const struct probe *probe)
             (slice_find(head, "\"schemaVersion\"") && !slice_ends_with(head, "}")));
 }
 
-const struct format trace_format = {"pytorch", is_trace, .read = read_trace};
+const struct format trace_format = {"pytorch",
+                                    is_trace,
+                                    .read = read_trace,
+                                    .title = "PyTorch",
+                                    .extensions = ".json, .json.gz",
+                                    .group = pass_over_exports};

@@ -77,12 +77,8 @@ uint32_t device_named(struct profile *profile, struct slice cell)
 struct gpu_op op_named(struct profile *profile, string_id id)
 {
     struct slice name = profile_slice(profile, id);
-    struct gpu_op op = {.correlation = UNKNOWN,
-                        .stream = UNKNOWN,
-                        .bytes = UNKNOWN,
-                        .name = id,
-                        .process = profile_process(profile, UNKNOWN, UNKNOWN),
-                        .collective = NO_INDEX};
+    struct gpu_op op = new_gpu_op(OP_KERNEL, id);
+    op.process = profile_process(profile, UNKNOWN, UNKNOWN);
     struct slice start = {name.start, min_size(name.length, strlen("[CUDA memcpy"))};
     if (slice_is_any_case(start, "[CUDA memset")) {
         op.kind = OP_FILL;

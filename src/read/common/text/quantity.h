@@ -1,6 +1,7 @@
 /* Numbers in the cells of a sheet: with or without units, and with either decimal mark. */
 #pragma once
 
+#include "read/common/text/numeral.h"
 #include "read/common/text/sheet.h"
 
 struct quantity {
@@ -8,9 +9,6 @@ struct quantity {
     struct slice unit;   /* the cell's own, or else its column's */
     char storage[48];
 };
-
-/* Looks through the rows ahead for numbers that show which mark is the decimal one. */
-void find_decimal_marks(struct sheet *sheet);
 
 /* Fails for a number such as 1,234 that the sheet gives no way to read. */
 gtl_error *read_quantity(const struct sheet *sheet, size_t column, struct quantity *quantity);
@@ -26,16 +24,6 @@ gtl_error *read_size(const struct sheet *sheet, size_t column, double kilo, int6
 
 /* Bytes in one of `unit`, which may end in "/s"; 0 if it is not a size. */
 double bytes_per_unit(struct slice unit, double kilo);
-
-/* Whether a cell starts as a number does. */
-static inline bool starts_as_number(struct slice cell)
-{
-    size_t sign = cell.length > 1 && (cell.start[0] == '-' || cell.start[0] == '+');
-    return cell.length > sign &&
-           (is_digit(cell.start[sign]) ||
-            (cell.length > sign + 1 && (cell.start[sign] == '.' || cell.start[sign] == ',') &&
-             is_digit(cell.start[sign + 1])));
-}
 
 /* What nearly every cell holds: a few digits, perhaps with a decimal point, and perhaps a unit. */
 struct plain_number {

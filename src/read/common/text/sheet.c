@@ -1,6 +1,6 @@
 #include "read/common/text/sheet.h"
 
-#include "read/common/text/quantity.h"
+#include "read/common/text/numeral.h"
 
 static void free_storage(struct sheet *sheet)
 {
@@ -179,6 +179,38 @@ static void take_headings(struct sheet *sheet)
         (a) = (b);              \
         (b) = held;             \
     } while (0)
+
+void find_decimal_marks(struct sheet *sheet)
+{
+    enum { LOOKAHEAD = 32 * KIB };
+    struct slice ahead = {sheet->lines.rest.start, min_size(sheet->lines.rest.length, LOOKAHEAD)};
+    /* With commas between the cells, only a quoted number can hold one. */
+    bool may_hold_commas = sheet->separator != ',';
+    for (const char *at = ahead.start;
+         !may_hold_commas && (at = memchr(at, '"', (size_t)(slice_end(ahead) - at))); at++)
+        may_hold_commas = at + 1 < slice_end(ahead) && is_digit(at[1]);
+    sheet->has_decimal_points = !may_hold_commas;
+    sheet->has_decimal_commas = false;
+    struct sheet rows = {
+        .lines = lines_of(ahead), .separator = sheet->separator, .name_column = NO_INDEX};
+    while (may_hold_commas && sheet_next(&rows) && !rows.lines.may_be_cut) {
+        for (size_t i = 0; i < rows.cells.count; i++) {
+            if (!starts_as_number(rows.cells.items[i]))
+                continue;
+            /* Dates, versions and addresses have points too, but more than a unit after them. */
+            struct numeral numeral = find_numeral(rows.cells.items[i]);
+            struct slice rest =
+                slice_between(slice_end(numeral.text), slice_end(rows.cells.items[i]));
+            if (rest.length > 5 ||
+                (numeral.last_mark && numeral.digits_end - numeral.last_mark != 4 &&
+                 own_decimal_mark(&numeral) != *numeral.last_mark))
+                continue;
+            sheet->has_decimal_points |= own_decimal_mark(&numeral) == '.';
+            sheet->has_decimal_commas |= own_decimal_mark(&numeral) == ',';
+        }
+    }
+    gtl_error_destroy(sheet_close(&rows, NULL));
+}
 
 int sheet_try_header(struct sheet *sheet, const char *separators, recognise_fn *recognise)
 {

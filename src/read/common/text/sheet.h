@@ -62,6 +62,9 @@ static inline bool sheet_has(const struct sheet *sheet, const char *names)
     return sheet_column(sheet, names) != NO_INDEX;
 }
 
+/* Looks through the rows ahead for numbers that show which mark is the decimal one. */
+void find_decimal_marks(struct sheet *sheet);
+
 /* Takes the line's cells as the units of their columns. */
 void sheet_take_units(struct sheet *sheet);
 

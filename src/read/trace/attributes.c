@@ -1,4 +1,4 @@
-/* The arguments of collectives, which different releases put on different events. */
+/* This file reads the optional arguments of an event, such as those of a collective. */
 #include "base/number.h"
 #include "base/pattern.h"
 #include "read/trace/batch.h"
@@ -52,27 +52,38 @@ static int64_t first_input_bytes(const struct event *event)
     return bytes;
 }
 
-gtl_error *batch_add_collective(struct batch *batch, const struct event *event, uint32_t *index)
+static int64_t read_attribute(struct batch *batch, const struct event *event,
+                              enum attribute attribute)
 {
-    struct collective collective = {0, 0, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
-    struct slice name = event_raw(event, FIELD_NAME);
-    *index = NO_INDEX;
-    if (event_has(event, ARG_COLLECTIVE)) {
+    enum field field = ARG_ATTRIBUTES + attribute;
+    if (!event_raw(event, field).length)
+        return UNKNOWN;
+    if (attribute_types[attribute].type == GTL_TEXT)
+        return batch_string(batch, event, field);
+    return attribute_types[attribute].type == GTL_REAL
+               ? real_attribute(parse_real(event_raw(event, field)))
+               : event_integer(event, field);
+}
+
+uint32_t batch_attributes(struct batch *batch, const struct event *event)
+{
+    /* Older releases tell of a collective only by an annotation's name and shapes. */
+    bool is_old_collective = slice_starts_with(event_raw(event, FIELD_NAME), "nccl:") &&
+                             !event_has(event, ARG_ATTRIBUTES + ATTRIBUTE_COLLECTIVE);
+    uint64_t wanted = event->present >> ARG_ATTRIBUTES & batch->wanted_attributes;
+    if (!wanted && !is_old_collective)
+        return 0;
+    struct attributes set;
+    int64_t *values = set.values;
+    for (enum attribute i = 0; i < ATTRIBUTE_COUNT; i++)
+        values[i] = wanted >> i & 1 ? read_attribute(batch, event, i) : UNKNOWN;
+    if (is_old_collective) {
+        values[ATTRIBUTE_COLLECTIVE] = batch_string(batch, event, FIELD_NAME);
+        values[ATTRIBUTE_IN_BYTES] = first_input_bytes(event);
+    } else if (values[ATTRIBUTE_IN_BYTES] != UNKNOWN || values[ATTRIBUTE_OUT_BYTES] != UNKNOWN) {
         int64_t size = element_size(event_raw(event, ARG_ELEMENT_TYPE));
-        collective.kind = batch_string(batch, event, ARG_COLLECTIVE);
-        if (event_raw(event, ARG_GROUP).length)
-            collective.group = batch_string(batch, event, ARG_GROUP);
-        collective.sequence = event_integer(event, ARG_SEQUENCE);
-        collective.group_size = event_integer(event, ARG_GROUP_SIZE);
-        collective.in_bytes = product(event_integer(event, ARG_IN_ELEMENTS), size);
-        collective.out_bytes = product(event_integer(event, ARG_OUT_ELEMENTS), size);
-    } else if (slice_starts_with(name, "nccl:")) {
-        collective.kind = batch_string(batch, event, FIELD_NAME);
-        collective.in_bytes = first_input_bytes(event);
-    } else {
-        return NULL;
+        values[ATTRIBUTE_IN_BYTES] = product(values[ATTRIBUTE_IN_BYTES], size);
+        values[ATTRIBUTE_OUT_BYTES] = product(values[ATTRIBUTE_OUT_BYTES], size);
     }
-    *index = (uint32_t)batch->records.collectives.count;
-    CHECK_ALLOC(vec_push(&batch->records.collectives, collective));
-    return NULL;
+    return pool_add_value(&batch->records.attributes, &set);
 }

@@ -1,0 +1,29 @@
+#include "model/profile.h"
+
+/* A trace gives the sizes of a message in elements, so an export says that each is one byte. */
+const struct attribute_type attribute_types[ATTRIBUTE_COUNT] = {
+    [ATTRIBUTE_COLLECTIVE] = {"Collective name", .type = GTL_TEXT},
+    [ATTRIBUTE_GROUP] = {"Process Group Name", .type = GTL_TEXT},
+    [ATTRIBUTE_GROUP_SIZE] = {"Group size", .type = GTL_INTEGER},
+    [ATTRIBUTE_SEQUENCE] = {"Seq", .type = GTL_INTEGER},
+    [ATTRIBUTE_IN_BYTES] = {"In msg nelems", .type = GTL_INTEGER},
+    [ATTRIBUTE_OUT_BYTES] = {"Out msg nelems", .type = GTL_INTEGER},
+    [ATTRIBUTE_FIRST_METRIC] = {.type = GTL_INTEGER},
+};
+
+struct attributes get_attributes(const struct profile *profile, uint32_t id)
+{
+    struct attributes attributes;
+    for (enum attribute i = 0; i < ATTRIBUTE_COUNT; i++)
+        attributes.values[i] = get_attribute(profile, id, i);
+    return attributes;
+}
+
+void set_attribute(struct profile *profile, uint32_t *id, enum attribute attribute, int64_t value)
+{
+    if (value == get_attribute(profile, *id, attribute))
+        return;
+    struct attributes attributes = get_attributes(profile, *id);
+    attributes.values[attribute] = value;
+    *id = pool_add_value(&profile->attributes, &attributes);
+}

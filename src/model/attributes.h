@@ -1,0 +1,53 @@
+/*
+ * Attributes are the optional values of GPU operations and ranges: what only some files give, or
+ * only for some events. An event holds one id of a set of them, and equal sets are stored once, so
+ * a new attribute costs nothing where it is absent. Absent means unknown.
+ *
+ * A new one needs its name here and its row in attributes.c. It is then read from traces, written
+ * by `export`, and, if it has a column, shown by `events`, `kernels` and SQL.
+ */
+#pragma once
+
+#include "base/number.h"
+
+enum attribute {
+    ATTRIBUTE_COLLECTIVE, /* its kind; this and the next five describe a collective, send or receive
+                           */
+    ATTRIBUTE_GROUP,
+    ATTRIBUTE_GROUP_SIZE,
+    ATTRIBUTE_SEQUENCE,
+    ATTRIBUTE_IN_BYTES,
+    ATTRIBUTE_OUT_BYTES,
+    ATTRIBUTE_FIRST_METRIC, /* an index in the profile's `kernel_metrics` */
+    ATTRIBUTE_COUNT
+};
+
+/* How the values of several events make one row of totals. Unknown values are left out. */
+enum aggregate {
+    AGGREGATE_NONE,
+    AGGREGATE_SAME_TEXT, /* the text if all agree; else null */
+    AGGREGATE_SUM,
+    AGGREGATE_MEAN, /* weighted by duration */
+};
+
+struct attribute_type {
+    const char
+        *trace_key; /* its argument in a trace, in PyTorch's spelling if it has one; or NULL */
+    enum gtl_type type;
+    const char *column; /* for GPU operations; NULL if only analyses use it */
+    enum gtl_unit unit;
+    enum aggregate aggregate; /* in `kernels` */
+};
+
+extern const struct attribute_type attribute_types[ATTRIBUTE_COUNT];
+
+/* Text is a string id of the profile, and a real number is its bits. An absent value is UNKNOWN. */
+struct attributes {
+    int64_t values[ATTRIBUTE_COUNT];
+};
+
+/* The bits of minus zero are those of UNKNOWN, so adding zero takes its sign away. */
+static inline int64_t real_attribute(double value)
+{
+    return __builtin_isfinite(value) ? real_to_cell(value + 0.0) : UNKNOWN;
+}

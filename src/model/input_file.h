@@ -1,0 +1,29 @@
+/* This file describes one of the files that a run's inputs led to, for readers and commands alike.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/base.h"
+
+struct input_file {
+    const char *path;     /* absolute */
+    const char *as_given; /* for errors */
+    const char *name;     /* as results show it */
+    size_t input;         /* the position of the run's input that led to it */
+    struct stat status;
+    bool is_named; /* by the user, rather than found in a folder */
+    bool is_in_subfolder;
+    bool is_link;
+    bool is_pipe; /* saved to a file that has no name */
+    /* The format is NULL if the file cannot be read. Commands see only its name and `is_log`. */
+    const struct format *format;
+    const char *format_name;
+    bool is_log;
+    gtl_error *refusal;                    /* why it has no format */
+    const struct input_file *duplicate_of; /* the file that is read in its place */
+    bool is_export;                        /* `gputally export` wrote it */
+    /* Files that each hold a part of one capture are read together, with the first. */
+    bool is_companion;
+    struct input_file *next_companion;
+};

@@ -1,0 +1,59 @@
+/* This file recognises files that hold no profile that we read, so that a refusal can say why. */
+#include "read/common/sqlite/database.h"
+#include "read/format.h"
+
+static bool is_ncu(const struct probe *probe)
+{
+    return slice_starts_with(probe->text, "NVR") || slice_find(probe->text, "==PROF==") ||
+           (slice_find(probe->text, "Process Name") && slice_find(probe->text, "Kernel Name"));
+}
+
+static bool is_rocprof(const struct probe *probe)
+{
+    static const char *const columns[] = {"KernelName", "Kernel_Name", "TotalDurationNs",
+                                          "Start_Timestamp"};
+    if (probe->database)
+        return database_has_table(probe->database, "rocpd_*") ||
+               database_has_table(probe->database, "KERN");
+    struct slice rest = probe->text;
+    struct slice first_line = {0};
+    slice_split(&rest, '\n', &first_line);
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        if (slice_find(first_line, columns[i]))
+            return true;
+    return false;
+}
+
+static bool is_raw_stream(const struct probe *probe)
+{
+    return slice_starts_with(probe->head, "QDSTRM") || slice_starts_with(probe->head, "QDTEXT");
+}
+
+static bool is_feature_table(const struct probe *probe)
+{
+    return slice_starts_with(probe->head, "file,model,");
+}
+
+static bool is_capture_meta(const struct probe *probe)
+{
+    struct slice start = {probe->head.start, min_size(probe->head.length, KIB)};
+    return slice_starts_with(start, "{") && slice_find(start, "\"start_ts\"") &&
+           slice_find(start, "\"slurm_job_id\"");
+}
+
+const struct format capture_meta_format = {
+    "capture_meta", is_capture_meta,
+    .refusal = "this describes a capture, and holds no profile; name its folder",
+    .describes_capture = true};
+const struct format ncu_format = {
+    "ncu", is_ncu, .refusal = "this is Nsight Compute output, which gputally does not read"};
+const struct format rocprof_format = {
+    "rocprof", is_rocprof,
+    .refusal =
+        "this is rocprof output, which gputally does not read; PyTorch traces from ROCm work"};
+const struct format raw_stream_format = {
+    "qdstrm", is_raw_stream,
+    .refusal =
+        "this is an unfinished Nsight Systems capture; make a report of it with nsys import"};
+const struct format feature_table_format = {
+    "features", is_feature_table, .refusal = "this is a table of features, not a profile"};
