@@ -8,6 +8,8 @@ const struct attribute_type attribute_types[ATTRIBUTE_COUNT] = {
     [ATTRIBUTE_SEQUENCE] = {"Seq", .type = GTL_INTEGER},
     [ATTRIBUTE_IN_BYTES] = {"In msg nelems", .type = GTL_INTEGER},
     [ATTRIBUTE_OUT_BYTES] = {"Out msg nelems", .type = GTL_INTEGER},
+    [ATTRIBUTE_BLOCKS_PER_SM] = {"blocks per SM", GTL_REAL, "blocks_per_sm", GTL_UNIT_NONE,
+                                 AGGREGATE_MEAN},
     [ATTRIBUTE_FIRST_METRIC] = {.type = GTL_INTEGER},
 };
 

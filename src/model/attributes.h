@@ -11,13 +11,14 @@
 #include "base/number.h"
 
 enum attribute {
-    ATTRIBUTE_COLLECTIVE, /* its kind; this and the next five describe a collective, send or receive
-                           */
+    /* The first six describe a collective, a send or a receive. */
+    ATTRIBUTE_COLLECTIVE, /* its kind */
     ATTRIBUTE_GROUP,
     ATTRIBUTE_GROUP_SIZE,
     ATTRIBUTE_SEQUENCE,
     ATTRIBUTE_IN_BYTES,
     ATTRIBUTE_OUT_BYTES,
+    ATTRIBUTE_BLOCKS_PER_SM,
     ATTRIBUTE_FIRST_METRIC, /* an index in the profile's `kernel_metrics` */
     ATTRIBUTE_COUNT
 };
@@ -31,8 +32,8 @@ enum aggregate {
 };
 
 struct attribute_type {
-    const char
-        *trace_key; /* its argument in a trace, in PyTorch's spelling if it has one; or NULL */
+    /* Its argument in a trace, in PyTorch's spelling if it has one; or NULL. */
+    const char *trace_key;
     enum gtl_type type;
     const char *column; /* for GPU operations; NULL if only analyses use it */
     enum gtl_unit unit;
