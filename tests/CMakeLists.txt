@@ -23,7 +23,7 @@ if(NOT (HAVE_NVTX AND HAVE_CUPTI AND HAVE_NVML))
 endif()
 
 function(add_stand_in name library version)
-  string(REPLACE bound_ "" source ${name})
+  string(REGEX REPLACE ".*_" "" source ${name})
   add_library(${name} SHARED stand_ins/${source}.c)
   set_target_properties(${name} PROPERTIES OUTPUT_NAME ${library} SOVERSION ${version}
                         LIBRARY_OUTPUT_DIRECTORY ${name})
@@ -33,14 +33,23 @@ function(add_stand_in name library version)
 endfunction()
 
 add_stand_in(driver cuda 1)
-add_stand_in(cupti cupti 13 driver)
+# PyTorch asks for symbols whose version is the library's name.
+add_stand_in(cupti cupti 13 driver -Wl,--default-symver)
+add_stand_in(runtime runtime 1 driver)
 add_stand_in(profiler lazy 1 cupti driver)
 add_stand_in(bound_profiler bound 1 cupti driver -Wl,-z,now,-z,relro)
+add_stand_in(direct_profiler direct 1 cupti driver)
+target_compile_options(direct_profiler PRIVATE -fno-plt)
 add_stand_in(nvml nvidia-ml 1)
 
 add_executable(actor programs/actor.c)
 target_compile_definitions(actor PRIVATE _GNU_SOURCE)
 target_link_libraries(actor PRIVATE record driver nvidia_headers Threads::Threads ${CMAKE_DL_LIBS})
+
+# This belongs to the GPU bundle, and is here to be compiled and linted with the rest.
+add_executable(nvml_costs gpu/nvml_costs.c)
+target_include_directories(nvml_costs PRIVATE ../include ../src)
+target_link_libraries(nvml_costs PRIVATE nvml nvidia_headers)
 
 add_executable(range_cost ../bench/range_cost.c)
 target_link_libraries(range_cost PRIVATE record nvidia_headers ${CMAKE_DL_LIBS})

@@ -1,5 +1,5 @@
 /*
- * Timing a program's own ranges. The library needs only libc: link with -lgputally-record.
+ * This library times a program's own ranges. It needs only libc: link with -lgputally-record.
  *
  *     void step(void)
  *     {
@@ -34,13 +34,13 @@ enum gtl_level { GTL_OFF, GTL_BASIC, GTL_API, GTL_DEBUG, GTL_FULL };
 #define GPUTALLY_MAX_LEVEL GTL_FULL
 #endif
 
-/* From the variable GPUTALLY_LEVEL; else GTL_BASIC. Change it with gtl_set_level. */
+/* It starts as GPUTALLY_LEVEL says, or as GTL_BASIC. Change it with gtl_set_level. */
 extern int gtl_current_level;
 void gtl_set_level(enum gtl_level level);
-/* The level called "off", "basic", "api", "debug" or "full", in any letter case; else -1. */
+/* Returns the level called "off", "basic", "api", "debug" or "full", in any letter case; else -1. */
 int gtl_level_named(const char *name);
 
-/* A range that has begun, until it is ended; NULL for one that does not count. */
+/* This stands for a range from its beginning to its end. It is NULL for one that does not count. */
 typedef struct gtl_open_range *gtl_range;
 
 enum gtl_range_flag {
@@ -89,13 +89,13 @@ static inline __attribute__((always_inline)) void gtl_end(gtl_range *range)
     *range = NULL;
 }
 
-/* A range from here to the end of the enclosing block, however that is left. */
+/* Makes a range from here to the end of the enclosing block, however that is left. */
 #define GTL_SCOPE(level, name) GTL_SCOPE_AT_(level, name, __COUNTER__)
 #define GTL_SCOPE_AT_(level, name, number) GTL_SCOPE_AS_(level, name, number)
 #define GTL_SCOPE_AS_(level, name, number) \
     __attribute__((cleanup(gtl_end), unused)) gtl_range gtl_scope_##number = gtl_begin(level, name)
 
-/* Recording to files, without `gputally record` or GPUTALLY_OUTPUT. */
+/* These functions record to files, without `gputally record` or GPUTALLY_OUTPUT. */
 
 enum gtl_record_flag { GTL_NO_SAMPLES = 1, GTL_NO_CUPTI = 2 };
 
@@ -108,10 +108,10 @@ int gtl_record_start(const char *folder, unsigned flags);
 void gtl_record_stop(void);
 /* Waits for the work of this thread's CUDA context, writes it out, and takes a sample. */
 void gtl_record_flush(void);
-/* The file that this process writes or last wrote, for the caller to free; or NULL. */
+/* Returns the file that this process writes or last wrote, for the caller to free; or NULL. */
 char *gtl_record_path(void);
 
-/* Statistics of the ranges that have ended. */
+/* These functions give statistics of the ranges that have ended. */
 
 typedef struct gtl_times {
     int64_t count;
@@ -135,11 +135,11 @@ typedef struct gtl_stats {
     gtl_stat *rows; /* the largest total first */
 } gtl_stats;
 
-/* Of this process. One block, which the caller frees with free(); NULL when out of memory. */
+/* Returns this process's statistics, for the caller to free with free(); NULL when out of memory. */
 gtl_stats *gtl_stats_take(void);
-/* The same as plain bytes, to send to another process. The caller frees them. */
+/* Returns them as plain bytes, to send to another process. The caller frees them. */
 void *gtl_stats_pack(size_t *size);
-/* From any number of packs, end to end as MPI_Gatherv leaves them. NULL also for other bytes. */
+/* Merges packs that lie end to end, as MPI_Gatherv leaves them. Returns NULL for any other bytes. */
 gtl_stats *gtl_stats_merge(const void *packs, size_t size);
 void gtl_stats_print(const gtl_stats *stats, FILE *file);
 

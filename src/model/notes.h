@@ -1,12 +1,13 @@
-/* Counts of what was repaired, lost or passed over in one file. A zeroed set is empty. */
+/* Notes count what was repaired, lost or passed over in one file. A zeroed set is empty. */
 #pragma once
 
 #include "base/base.h"
 
-/* The gravest first. */
+/* They are listed, and shown, with the gravest first. */
 enum note_kind {
     NOTE_UNREADABLE,
     NOTE_FAILED_RUN,
+    NOTE_UNFINISHED_RUN,
     NOTE_CUT,
     NOTE_DAMAGED_EVENT,
     NOTE_DAMAGED_PAGE,
@@ -20,6 +21,7 @@ enum note_kind {
     NOTE_PROFILER_WARNING,
     NOTE_UNFINISHED_PROCESS,
     NOTE_NOT_RECORDED,
+    NOTE_SPLIT_GPU,
     NOTE_MISSING_VALUES,
     NOTE_SECOND_LOG,
     NOTE_LOG_UNUSED,
@@ -69,10 +71,10 @@ struct note_type {
 };
 
 extern const struct note_type note_types[NOTE_KIND_COUNT];
-/* Of a name in that table. */
+/* `name` must be one of those in the table. */
 enum note_kind note_kind_named(const char *name);
 
-/* Whether work that ran is missing from the results. */
+/* Tells whether work that ran is missing from the results. */
 static inline bool note_means_loss(enum note_kind kind)
 {
     return note_types[kind].severity == SEVERITY_BAD || kind == NOTE_LOSSY_SOURCE ||

@@ -9,7 +9,7 @@ static bool is_counter_sound;
 
 void fast_clock_set_up(void)
 {
-    /* The kernel keeps time by it only while it runs evenly, and alike on all cores. */
+    /* The kernel chooses the counter as its own clock only if it runs evenly on all cores. */
     char source[32];
     read_small_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
                     sizeof source);
@@ -20,6 +20,9 @@ int64_t fast_clock_anchor(struct fast_clock *clock)
 {
     if (!is_counter_sound)
         return monotonic_now();
+    /* The first reading after a pause is slow, which would put the fit off by some 100 ns. */
+    if (clock->reach)
+        monotonic_now();
     uint64_t before = read_ticks();
     int64_t now = monotonic_now();
     uint64_t reading = read_ticks() - before;
@@ -28,7 +31,7 @@ int64_t fast_clock_anchor(struct fast_clock *clock)
     clock->reach = 0;
     if (reading > LONGEST_READING || elapsed < NS_PER_MS / 2)
         return now;
-    /* Over a long pause the machine may have slept, which the two count differently. */
+    /* Over a long pause the machine may have slept, which the two clocks count differently. */
     if (clock->anchor_time && ticks > clock->anchor_ticks && elapsed < NS_PER_S) {
         clock->rate = ((uint64_t)elapsed << 32) / (ticks - clock->anchor_ticks);
         clock->reach = clock->rate ? ((uint64_t)NS_PER_MS << 32) / clock->rate : 0;

@@ -1,6 +1,5 @@
 #include "record/file.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +22,7 @@ bool may_grow_to(uint64_t size)
     return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
 }
 
-/* A store to a mapped page for which the disk has no room would kill the program. A write fails. */
+/* It writes the zeros first. On a full disk that fails, while a store to the page would kill. */
 static void *map_zeros(int fd, uint64_t offset, size_t size)
 {
     static char zeros[256 * KIB];
@@ -78,12 +77,14 @@ static struct file_header make_header(const struct folder *folder, enum file_rol
         .version = RECORDING_VERSION,
         .role = role,
         .run = folder->run,
-        .host = this_host(),
+        .host = folder->host,
         .pid = getpid(),
         .process_start = status.start,
         .rank = job.rank,
         .world_size = job.world_size,
         .started = monotonic_now(),
+        .launcher = role == ROLE_OF_PROCESS ? (int32_t)folder->launcher : 0,
+        .is_awaited = role == ROLE_OF_PROCESS && folder_awaits_ending(folder),
     };
     memcpy(header.magic, RECORDING_MAGIC, sizeof header.magic);
     header.origin = read_clock(CLOCK_REALTIME) - monotonic_now();
@@ -104,9 +105,11 @@ struct record_file *record_file_create(const struct folder *folder, enum file_ro
     if (fd >= 0)
         close(fd);
     if (!file || !file->header) {
-        warn("process %d is not recorded: cannot write in %s: %s", getpid(), folder->path,
-             strerror(fault));
+        if (!lacks_descriptors(fault))
+            warn("process %d is not recorded: cannot write in %s: %s", getpid(), folder->path,
+                 strerror(fault));
         free(file);
+        errno = fault;
         return NULL;
     }
     *file->header = header;
@@ -127,7 +130,7 @@ void record_file_release(struct record_file *file)
     free(file);
 }
 
-void record_file_stop(struct record_file *file, int fault)
+static void stop_file(struct record_file *file, int fault)
 {
     if (!__atomic_compare_exchange_n(&file->header->stopped, &(int64_t){0}, monotonic_now(), false,
                                      __ATOMIC_RELAXED, __ATOMIC_RELAXED))
@@ -139,15 +142,17 @@ void record_file_stop(struct record_file *file, int fault)
              fault == EFBIG ? "it reached its size cap" : strerror(fault));
 }
 
-static void *map_part(const struct record_file *file, uint64_t offset, size_t size)
+/* Returns NULL with errno. `*end` is where the part ends in the file. */
+static void *map_part(struct record_file *file, size_t size, uint64_t *end)
 {
     struct stat status;
     int fd = open(file->path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return NULL;
-    errno = ENOENT;
+    *end = __atomic_add_fetch(&file->reserved, size, __ATOMIC_RELAXED);
     bool is_ours = fstat(fd, &status) == 0 && status.st_ino == file->status.st_ino;
-    void *mapping = is_ours ? map_zeros(fd, offset, size) : NULL;
+    errno = is_ours ? EFBIG : ENOENT;
+    void *mapping = is_ours && *end <= file->cap ? map_zeros(fd, *end - size, size) : NULL;
     int fault = errno;
     close(fd);
     errno = fault;
@@ -156,15 +161,14 @@ static void *map_part(const struct record_file *file, uint64_t offset, size_t si
 
 void *record_file_extend(struct record_file *file, size_t size)
 {
+    uint64_t end = 0;
     if (LOAD(file->header->stopped))
         return NULL;
-    uint64_t end = __atomic_add_fetch(&file->reserved, size, __ATOMIC_RELAXED);
-    errno = EFBIG;
-    void *mapping = end <= file->cap ? map_part(file, end - size, size) : NULL;
-    if (!mapping) {
-        record_file_stop(file, errno);
+    void *mapping = map_part(file, size, &end);
+    if (!mapping && !lacks_descriptors(errno))
+        stop_file(file, errno);
+    if (!mapping)
         return NULL;
-    }
     for (uint64_t known = LOAD(file->header->size);
          known < end && !__atomic_compare_exchange_n(&file->header->size, &known, end, true,
                                                      __ATOMIC_RELAXED, __ATOMIC_RELAXED);)

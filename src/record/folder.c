@@ -21,7 +21,7 @@
 #define JOB_CLAIM ".job"
 #define RUN_CLAIM ".run"
 
-/* Gives the value that the claim ends up with, which is `*value` if there was none. */
+/* Claims `name` with `*value`. If it was claimed already, `*value` becomes the earlier value. */
 static int settle_claim(const struct folder *folder, const char *name, uint64_t *value)
 {
     char path[PATH_MAX];
@@ -71,7 +71,7 @@ static int check_unused(const struct folder *folder)
     bool is_empty = true;
     for (const struct dirent *entry; is_empty && (entry = readdir(listing));)
         is_empty = same_string(entry->d_name, ".") || same_string(entry->d_name, "..");
-    /* Another rank makes its claim before anything else, so it shows by now. */
+    /* Ranks claim the folder before they write to it, so files without a claim are someone else's. */
     bool is_claimed =
         fstatat(dirfd(listing), JOB_CLAIM, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0;
     closedir(listing);
@@ -89,7 +89,7 @@ static int settle_claims(struct folder *folder)
     int fault = settle_claim(folder, JOB_CLAIM, &holder);
     if (fault || (holder != wanted && !is_own_or_ancestors(holder)))
         return fault ? fault : EEXIST;
-    /* Launchers may give the next job the same key, but it then finds its ranks taken. */
+    /* A later job may get the same key from its launcher, so each rank also claims its own number. */
     if (job.rank != UNKNOWN && holder == wanted) {
         char name[32];
         snprintf(name, sizeof name, ".rank%lld", (long long)job.rank);
@@ -98,6 +98,7 @@ static int settle_claims(struct folder *folder)
         if (fault || (holder != own && !is_own_or_ancestors(holder)))
             return fault ? fault : EEXIST;
     }
+    folder->owner = holder == own ? getpid() : 0;
     folder->run = mix_words(own, (uint64_t)read_clock(CLOCK_REALTIME));
     return settle_claim(folder, RUN_CLAIM, &folder->run);
 }
@@ -109,6 +110,7 @@ static int set_path(struct folder *folder, const char *path)
         return errno;
     if (strlen(resolved) >= sizeof folder->path)
         return ENAMETOOLONG;
+    *folder = (struct folder){.host = this_host()};
     memcpy(folder->path, resolved, strlen(resolved) + 1);
     return 0;
 }
@@ -134,9 +136,19 @@ bool folder_inherit(struct folder *folder)
     if (!path || !run)
         return false;
     /* On another host, a folder on a local disk is not there yet. */
+    if (make_folders(path) || set_path(folder, path))
+        return false;
+    char *pid = NULL;
+    const char *launcher = variable(LAUNCHER_VARIABLE);
+    if (launcher && strtoull(launcher, &pid, 16) == folder->host)
+        folder->launcher = strtoll(pid, NULL, 10);
     uint64_t wanted = folder->run = strtoull(run, NULL, 16);
-    return !make_folders(path) && !set_path(folder, path) &&
-           !settle_claim(folder, RUN_CLAIM, &folder->run) && folder->run == wanted;
+    return !settle_claim(folder, RUN_CLAIM, &folder->run) && folder->run == wanted;
+}
+
+bool folder_awaits_ending(const struct folder *folder)
+{
+    return folder->launcher || folder->owner == getpid();
 }
 
 const char *folder_fault(int fault)
@@ -146,25 +158,26 @@ const char *folder_fault(int fault)
 
 void folder_notices_path(const struct folder *folder, char path[PATH_MAX])
 {
-    snprintf(path, PATH_MAX, "%s/.host-%08x", folder->path, (uint32_t)this_host());
+    snprintf(path, PATH_MAX, "%s/.host-%08x", folder->path, (uint32_t)folder->host);
 }
 
-void folder_post(const struct folder *folder, const struct notice *notice)
+bool folder_post(const struct folder *folder, const struct notice *notice)
 {
     char path[PATH_MAX];
     struct stat status;
     folder_notices_path(folder, path);
     int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (fd < 0)
-        return;
+        return false;
     if (fstat(fd, &status) == 0 && may_grow_to((uint64_t)status.st_size + RECORDING_PAGE))
         (void)!write(fd, notice, sizeof *notice);
     close(fd);
+    return true;
 }
 
-void folder_post_root(const struct folder *folder, int64_t pid)
+bool folder_post_root(const struct folder *folder, int64_t pid)
 {
     struct process_status status;
-    if (read_process_status(pid, &status))
-        folder_post(folder, &(struct notice){pid, status.start, {0}});
+    return read_process_status(pid, &status) &&
+           folder_post(folder, &(struct notice){pid, status.start, {0}});
 }

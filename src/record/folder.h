@@ -1,5 +1,4 @@
-/* A recording's folder, which belongs to one run. Ranks settle that without talking to each other.
- */
+/* A recording's folder belongs to one run. This module lets ranks agree on that without talking. */
 #pragma once
 
 #include <limits.h>
@@ -9,6 +8,9 @@
 struct folder {
     char path[PATH_MAX - 128]; /* absolute, with room left for the names of our files */
     uint64_t run;
+    uint64_t host;
+    int64_t owner;    /* the pid that claimed it for the run or the rank, if that is ours; else 0 */
+    int64_t launcher; /* the pid of the `gputally record` above us, if it is on this host; else 0 */
 };
 
 /*
@@ -18,10 +20,12 @@ struct folder {
 int folder_claim(struct folder *folder, const char *path);
 /* Joins the folder that `gputally record` has claimed. False if the variables name none. */
 bool folder_inherit(struct folder *folder);
-/* Why folder_claim failed. */
+/* Tells whether this process or its launcher will say how it ended, unless the run is killed. */
+bool folder_awaits_ending(const struct folder *folder);
+/* Describes why folder_claim failed. */
 const char *folder_fault(int fault);
 
-/* What the processes of one host tell its sampler, whichever process that is in. */
+/* A notice is a message from a process to its host's sampler, which may be in another process. */
 struct notice {
     int64_t pid; /* of a root of the job's processes; else 0 */
     int64_t process_start;
@@ -29,5 +33,6 @@ struct notice {
 };
 
 void folder_notices_path(const struct folder *folder, char path[PATH_MAX]);
-void folder_post(const struct folder *folder, const struct notice *notice);
-void folder_post_root(const struct folder *folder, int64_t pid);
+/* These two return false, with errno, if the file of notices cannot be opened. */
+bool folder_post(const struct folder *folder, const struct notice *notice);
+bool folder_post_root(const struct folder *folder, int64_t pid);

@@ -1,15 +1,16 @@
-/* Who this process is, by what its launcher and its machine say. */
+/* This module tells which rank of which job this process is, and on which host it runs. */
 #pragma once
 
 #include "base/base.h"
 
 #define RECORD_LIBRARY_STEM "libgputally-record"
 
-/* How `gputally record` instructs the processes under it. Users may set the first three. */
+/* `gputally record` instructs the processes under it through these. Users may set the first three. */
 #define OUTPUT_VARIABLE "GPUTALLY_OUTPUT"
 #define SIZE_VARIABLE "GPUTALLY_MAX_BYTES"
 #define INTERVAL_VARIABLE "GPUTALLY_INTERVAL_MS"
 #define RUN_VARIABLE "GPUTALLY_RUN"
+#define LAUNCHER_VARIABLE "GPUTALLY_LAUNCHER" /* its host in hexadecimal, a space, and its pid */
 #define SAMPLED_HOST_VARIABLE "GPUTALLY_SAMPLED_HOST"
 #define ANY_HOST "*" /* its value if no process is to sample */
 #define NO_CUPTI_VARIABLE "GPUTALLY_NO_CUPTI"
@@ -26,9 +27,9 @@ struct job {
 };
 
 struct job this_job(void);
-/* It tells hosts apart without giving their names away. */
+/* Returns a hash that tells hosts apart without giving their names away. */
 uint64_t this_host(void);
-/* A variable's value if that is a whole number from `least` on. */
+/* Returns a variable's value if that is a whole number of at least `least`. */
 int64_t number_in_variable(const char *name, int64_t least, int64_t otherwise);
-/* Whether an injection variable names some other tool's library. */
+/* Tells whether an injection variable names some other tool's library. */
 bool is_injected_by_other(const char *name);

@@ -1,6 +1,7 @@
 /*
- * The bytes of a recording, as docs/recording-format.md specifies them. Released layouts never
- * change: add kinds of record, or members at the end of one. Times are on CLOCK_MONOTONIC.
+ * This header defines the bytes of a recording, as docs/recording-format.md specifies them. A
+ * released layout never changes: add kinds of record, or members at the end of a record or of the
+ * header. Times are on CLOCK_MONOTONIC.
  */
 #pragma once
 
@@ -51,6 +52,13 @@ struct file_header {
     uint32_t gpu_count;
     int64_t dropped;
     uint8_t gpus[MOST_RECORDED_GPUS][UUID_SIZE]; /* those that ran its work */
+    /* These may all be 0 in older files. A status is an exit status, or minus a signal. */
+    int64_t missed;         /* ranges, operations, calls and samples that found no descriptor */
+    uint32_t interruptions; /* how often a stream was cut off by that */
+    int32_t launcher;       /* the pid of its `gputally record`, if that is on the same host */
+    int32_t command_status; /* of the whole command, which the launcher fills in */
+    int32_t own_status;
+    uint32_t is_awaited; /* until the process, or else its launcher, tells how it ended */
 };
 
 struct chunk_header {
@@ -62,7 +70,7 @@ struct chunk_header {
     uint64_t starts;   /* of ranges, in the stream's earlier chunks */
 };
 
-/* A word: 4 bits of tag at the top, 24 of argument, and 36 of time since the word before. */
+/* A word has 4 bits of tag at the top, 24 of argument, and 36 of time since the word before. */
 enum word_tag {
     WORD_NONE,
     WORD_PUSH,       /* argument: the slot of a name */
@@ -78,7 +86,7 @@ enum word_tag {
 #define WORD_TIME_LIMIT ((uint64_t)1 << WORD_TIME_BITS)
 #define WORD_ARGUMENT_LIMIT ((uint64_t)1 << WORD_ARGUMENT_BITS)
 #define NAME_SLOTS 4096
-/* A range's id is its stream's number above so many bits of its place among the stream's starts. */
+/* This many low bits of a range's id are its place in its stream. The rest is the stream's number. */
 #define RANGE_INDEX_BITS 40
 
 static inline uint64_t make_word(enum word_tag tag, uint64_t argument, uint64_t time)
@@ -101,6 +109,7 @@ enum record_kind {
     RECORD_GPU_SAMPLE,
     RECORD_OWN_GPU, /* int64_t: the number of a GPU that the job uses */
     RECORD_DOMAIN,
+    RECORD_SPLIT_GPU, /* int64_t: the number of a GPU that is in MIG mode */
 };
 
 /* This and the next three are followed by their text. */

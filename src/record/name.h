@@ -1,4 +1,4 @@
-/* A name with its hash, by which the recorder's tables know it without comparing text. */
+/* The recorder's tables know a name by its hash, so they never compare text. */
 #pragma once
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* This file passes our own ranges to NVTX, for a tool such as nsys. */
 #include "record/nvtx.h"
 
 #ifdef HAVE_NVTX

@@ -1,4 +1,4 @@
-/* The handlers that NVTX calls in a program that has this library injected. */
+/* This file has the handlers that NVTX calls in a program that has this library injected. */
 #include <search.h>
 #include <stdlib.h>
 #include <wchar.h>
@@ -26,7 +26,7 @@ void nvtx_unlock(void)
 
 #define LONGEST_WIDE_NAME 4096 /* bytes, on the stack */
 
-/* A domain or a registered string. Equal ones share a handle, which is never freed. */
+/* A handle stands for a domain or a registered string. Equal ones share it, and it is never freed. */
 struct handle {
     struct name name;
     uint32_t number; /* of a domain; the default one is 0 */
@@ -78,7 +78,7 @@ struct narrow {
     char text[LONGEST_WIDE_NAME + 8];
 };
 
-/* The C library's conversions depend on the program's locale. */
+/* Converts to UTF-8 by hand, because the C library's conversions depend on the program's locale. */
 static const char *narrow(struct narrow *out, const wchar_t *wide)
 {
     size_t length = 0;
@@ -116,7 +116,7 @@ static ALWAYS_INLINE uint64_t begin(const void *domain, struct name name, enum w
     struct thread_state *thread = enter_thread();
     if (!thread)
         return 0;
-    uint64_t id = thread->stream.file ? begin_on(thread, domain, name, tag) : 0;
+    uint64_t id = records_new_range(thread) ? begin_on(thread, domain, name, tag) : 0;
     leave_thread(thread);
     return id;
 }
@@ -128,7 +128,7 @@ static __attribute__((noinline)) uint64_t begin_wide(const void *domain, const w
     return begin(domain, name_of(narrow(&buffer, wide)), tag);
 }
 
-static uint64_t begin_event(const void *domain, const nvtxEventAttributes_t *event,
+uint64_t nvtx_begin_event(const void *domain, const nvtxEventAttributes_t *event,
                             enum word_tag tag)
 {
     int32_t type = event ? event->messageType : NVTX_MESSAGE_UNKNOWN;
@@ -146,7 +146,7 @@ static uint64_t begin_event(const void *domain, const nvtxEventAttributes_t *eve
 
 static int push_in_domain(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event)
 {
-    begin_event(domain, event, WORD_PUSH);
+    nvtx_begin_event(domain, event, WORD_PUSH);
     return NVTX_NO_PUSH_POP_TRACKING;
 }
 
@@ -167,7 +167,7 @@ static int push_wide(const wchar_t *text)
     return NVTX_NO_PUSH_POP_TRACKING;
 }
 
-static int pop_in_domain(nvtxDomainHandle_t domain)
+int nvtx_pop(nvtxDomainHandle_t domain)
 {
     struct thread_state *thread = enter_thread();
     if (thread) {
@@ -180,17 +180,17 @@ static int pop_in_domain(nvtxDomainHandle_t domain)
 
 static int pop(void)
 {
-    return pop_in_domain(NULL);
+    return nvtx_pop(NULL);
 }
 
 static nvtxRangeId_t start_in_domain(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event)
 {
-    return begin_event(domain, event, WORD_START);
+    return nvtx_begin_event(domain, event, WORD_START);
 }
 
 static nvtxRangeId_t start_event(const nvtxEventAttributes_t *event)
 {
-    return begin_event(NULL, event, WORD_START);
+    return nvtx_begin_event(NULL, event, WORD_START);
 }
 
 static nvtxRangeId_t start_text(const char *text)
@@ -203,7 +203,7 @@ static nvtxRangeId_t start_wide(const wchar_t *text)
     return begin_wide(NULL, text, WORD_START);
 }
 
-static void end(nvtxRangeId_t id)
+void nvtx_end(nvtxRangeId_t id)
 {
     struct thread_state *thread = enter_thread();
     if (thread) {
@@ -215,7 +215,7 @@ static void end(nvtxRangeId_t id)
 static void end_in_domain(nvtxDomainHandle_t domain, nvtxRangeId_t id)
 {
     (void)domain;
-    end(id);
+    nvtx_end(id);
 }
 
 static void name_thread(uint32_t tid, const char *text)
@@ -262,7 +262,7 @@ static nvtxStringHandle_t register_wide(nvtxDomainHandle_t domain, const wchar_t
         }                                                     \
     }
 
-/* NVTX makes the others, such as marks and categories, do nothing. */
+/* The calls that get no handler here, such as marks and categories, do nothing. */
 static bool install_hooks(const NvtxExportTableCallbacks *callbacks)
 {
     const struct {
@@ -277,11 +277,11 @@ static bool install_hooks(const NvtxExportTableCallbacks *callbacks)
         HOOK(CORE, RangeStartA, start_text),
         HOOK(CORE, RangeStartW, start_wide),
         HOOK(CORE, RangeStartEx, start_event),
-        HOOK(CORE, RangeEnd, end),
+        HOOK(CORE, RangeEnd, nvtx_end),
         HOOK(CORE, NameOsThreadA, name_thread),
         HOOK(CORE, NameOsThreadW, name_thread_wide),
         HOOK(CORE2, DomainRangePushEx, push_in_domain),
-        HOOK(CORE2, DomainRangePop, pop_in_domain),
+        HOOK(CORE2, DomainRangePop, nvtx_pop),
         HOOK(CORE2, DomainRangeStartEx, start_in_domain),
         HOOK(CORE2, DomainRangeEnd, end_in_domain),
         HOOK(CORE2, DomainCreateA, create_domain),
@@ -299,7 +299,7 @@ static bool install_hooks(const NvtxExportTableCallbacks *callbacks)
     return true;
 }
 
-/* Called once for each shared object that uses NVTX. */
+/* NVTX calls this once for each shared object that uses it. */
 __attribute__((visibility("default"))) int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get);
 
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get)

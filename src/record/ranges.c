@@ -1,4 +1,4 @@
-/* The ranges of gputally/record.h. */
+/* This file implements the ranges of gputally/record.h. */
 #include <errno.h>
 #include <gputally/record.h>
 #include <stdlib.h>
@@ -23,7 +23,7 @@ struct gtl_open_range {
 
 int gtl_current_level = GTL_BASIC;
 
-/* Under our own injection they would come back, and count twice. */
+/* Ranges go to NVTX only for another tool. Our own NVTX handlers would record them a second time. */
 static bool forwards_to_nvtx;
 
 int gtl_level_named(const char *name)
@@ -83,7 +83,7 @@ static bool is_nested(unsigned flags)
 static ALWAYS_INLINE gtl_range begin_on(struct thread_state *thread, const char *text,
                                         unsigned flags)
 {
-    /* First, so that the counter is read while the name is looked up. */
+    /* The clock comes first, so that the CPU can overlap reading it with looking up the name. */
     int64_t now = fast_clock_now(&thread->clock);
     struct name name = name_of(text);
     struct gtl_timing *timing = timings_find(&thread->timings, name);
@@ -97,7 +97,7 @@ static ALWAYS_INLINE gtl_range begin_on(struct thread_state *thread, const char 
     if (forwards_to_nvtx)
         range->nvtx_id = nvtx_forward_begin(name.text, is_nested(flags));
     struct stream *stream = &thread->stream;
-    uint32_t slot = stream->file ? stream_name(stream, name, 0) : 0;
+    uint32_t slot = records_new_range(thread) ? stream_name(stream, name, 0) : 0;
     bool is_task = (flags & (GTL_CONCURRENT | GTL_RECURSIVE)) == GTL_CONCURRENT;
     range->start = now;
     range->id = stream->file

@@ -10,8 +10,10 @@
 
 #include "base/system.h"
 #include "record/clock.h"
+#include "record/endings.h"
 #include "record/gpu/activity.h"
 #include "record/gpu/libraries.h"
+#include "record/imports.h"
 #include "record/job.h"
 #include "record/nvtx.h"
 #include "record/sampler/sampler.h"
@@ -21,12 +23,14 @@
 
 _Alignas(RECORDING_PAGE) unsigned generation_page[];
 
-/* Held to start or stop workers, and taken before `lock`. The workers take neither. */
+/* `control` is held to start or stop workers, and is taken before `lock`. Workers take neither. */
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct {
     unsigned generation;
+    pid_t pid; /* a child of vfork sees this memory too */
+    int64_t missed;
     bool is_on;
     bool wants_samples;
     bool wants_gpu;
@@ -49,13 +53,14 @@ static void stop_sampling(void)
 
 static void sample(enum round round)
 {
-    if (round == ROUND_FIRST) {
-        folder_post_root(&session.folder, getpid());
+    static bool is_announced;
+    if (round == ROUND_FIRST)
         session.sampler = sampler_create(&session.folder, session.sampling.interval, true);
-    }
+    if (round == ROUND_FIRST || !is_announced)
+        is_announced = folder_post_root(&session.folder, getpid());
     if (!session.sampler)
         return;
-    /* Handlers run last to first, and this one must come before any that NVML has just added. */
+    /* Exit handlers run in reverse order, and sampling must stop before those of NVML run. */
     if (sampler_tick(session.sampler, round != ROUND_TIMED) && round != ROUND_LAST)
         atexit(stop_sampling);
     if (round == ROUND_LAST)
@@ -64,10 +69,11 @@ static void sample(enum round round)
 
 static void make_file(void)
 {
-    session.has_tried_file = true;
     session.file = record_file_create(&session.folder, ROLE_OF_PROCESS);
+    session.has_tried_file = session.file || !lacks_descriptors(errno);
     if (!session.file)
         return;
+    record_file_count_missed(session.file, __atomic_exchange_n(&session.missed, 0, __ATOMIC_RELAXED));
     memcpy(session.last_path, session.file->path, sizeof session.last_path);
     if (session.wants_gpu && is_injected_by_other(CUDA_VARIABLE))
         session.file->header->gpu_state = GPU_TAKEN;
@@ -82,9 +88,14 @@ struct record_file *session_file(unsigned *generation)
     if (session.is_on && !session.has_tried_file)
         make_file();
     struct record_file *file = session.file ? record_file_hold(session.file) : NULL;
-    *generation = session.generation;
+    *generation = session.is_on && !session.has_tried_file ? NO_GENERATION : session.generation;
     pthread_mutex_unlock(&lock);
     return file;
+}
+
+void session_count_missed(void)
+{
+    __atomic_add_fetch(&session.missed, 1, __ATOMIC_RELAXED);
 }
 
 void session_stop_gpu(void)
@@ -93,15 +104,19 @@ void session_stop_gpu(void)
         return;
     pthread_mutex_lock(&control);
     gpu_activity_stop();
+    guard_signals(false);
     pthread_mutex_unlock(&control);
 }
 
-static void start_gpu(void)
+static void start_gpu(bool is_inside_init)
 {
     struct record_file *file = session.wants_gpu ? session_file(&(unsigned){0}) : NULL;
     if (!file)
         return;
-    gpu_activity_start(file, &session.folder);
+    if (gpu_activity_start(file, &session.folder, is_inside_init)) {
+        watch_endings();
+        guard_signals(true);
+    }
     record_file_release(file);
     atexit(session_stop_gpu);
 }
@@ -115,23 +130,23 @@ static void ask_for_injection(const char *name)
         setenv(name, path, true);
 }
 
-/* Starting CUPTI any earlier than the program starts CUDA would change what it may fork. */
+/* CUPTI must not start CUDA before the program does, or its forked children could not use CUDA. */
 static void arrange_gpu(void)
 {
     if (!session.wants_gpu)
         return;
     if (is_cuda_running())
-        start_gpu();
+        start_gpu(false);
     else
         ask_for_injection(CUDA_VARIABLE);
 }
 
 void session_record_gpu(void)
 {
-    /* Whoever holds it is starting or stopping that already, and may be our caller's caller. */
+    /* Whoever holds the lock is already starting or stopping CUPTI, possibly on this very thread. */
     if (pthread_mutex_trylock(&control) != 0)
         return;
-    start_gpu();
+    start_gpu(true);
     pthread_mutex_unlock(&control);
 }
 
@@ -142,6 +157,8 @@ static void turn(bool is_on)
     session.file = NULL;
     session.is_on = is_on;
     session.has_tried_file = false;
+    STORE(session.missed, 0);
+    STORE(session.pid, getpid());
     STORE(SESSION_GENERATION, ++session.generation);
     pthread_mutex_unlock(&lock);
 }
@@ -161,8 +178,9 @@ static int start(const char *folder, unsigned flags)
         turn(false);
         return EIO;
     }
+    watch_endings();
     arrange_gpu();
-    worker_do_round(&session.sampling);
+    worker_do_round(&session.sampling, WORKER_PATIENCE);
     return 0;
 }
 
@@ -178,8 +196,65 @@ static void mark_end(void)
 {
     pthread_mutex_lock(&lock);
     session.wants_samples = false;
-    if (session.file)
+    /* This is the last chance for a file that lacked a descriptor so far. */
+    if (LOAD(session.missed) && !session.has_tried_file)
+        make_file();
+    if (session.file) {
         STORE(session.file->header->ended, monotonic_now());
+        STORE(session.file->header->is_awaited, false);
+    } else if (LOAD(session.missed)) {
+        warn("process %d is not recorded: it had too many open files", getpid());
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static bool is_own_process(void)
+{
+    return LOAD(SESSION_GENERATION) && LOAD(session.pid) == getpid();
+}
+
+/* Gives up after a moment, because a signal may have stopped this very thread with the lock held. */
+static bool lock_if_possible(void)
+{
+    for (int attempt = 0; attempt < 100; attempt++) {
+        if (pthread_mutex_trylock(&lock) == 0)
+            return true;
+        nanosleep(&(struct timespec){0, NS_PER_MS}, NULL);
+    }
+    return false;
+}
+
+void session_conclude(int status)
+{
+    if (!is_own_process())
+        return;
+    gpu_activity_drain();
+    if (!lock_if_possible())
+        return;
+    struct file_header *header = session.file ? session.file->header : NULL;
+    /* A helper that only asks whether CUDA works may well answer by its exit status. */
+    if (header && (session.folder.owner == session.pid || LOAD(session.file->has_ranges) ||
+                   LOAD(header->gpu_count)))
+        STORE(header->own_status, status);
+    /* Only the launcher can tell whether a signal ended the run, or just an idle worker. */
+    if (header && status >= 0) {
+        STORE(header->ended, monotonic_now());
+        STORE(header->is_awaited, false);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void session_resume(void)
+{
+    if (!is_own_process())
+        return;
+    gpu_activity_resume();
+    if (!lock_if_possible())
+        return;
+    if (session.file) {
+        STORE(session.file->header->ended, 0);
+        STORE(session.file->header->is_awaited, folder_awaits_ending(&session.folder));
+    }
     pthread_mutex_unlock(&lock);
 }
 
@@ -188,12 +263,13 @@ void gtl_record_stop(void)
     pthread_mutex_lock(&control);
     mark_end();
     gpu_activity_stop();
+    guard_signals(false);
     worker_stop(&session.sampling);
     turn(false);
     pthread_mutex_unlock(&control);
 }
 
-/* A launcher from another installation injects a second copy of us, which holds the GPU work. */
+/* A launcher from another installation injects its own copy of this library, which has CUPTI. */
 static void flush_injected_copy(void)
 {
     const char *path = variable(CUDA_VARIABLE);
@@ -212,7 +288,7 @@ void gtl_record_flush(void)
     pthread_mutex_lock(&control);
     record_file_release(session_file(&(unsigned){0}));
     gpu_activity_flush();
-    worker_do_round(&session.sampling);
+    worker_do_round(&session.sampling, WORKER_PATIENCE);
     pthread_mutex_unlock(&control);
 }
 
@@ -224,7 +300,7 @@ char *gtl_record_path(void)
     return path;
 }
 
-/* The program's own handlers run between ours, and what they record is left out. */
+/* The program's own fork handlers run between ours, and what they record is left out. */
 static struct thread_state *forking_state;
 
 static void before_fork(void)
@@ -232,6 +308,7 @@ static void before_fork(void)
     nvtx_lock();
     threads_lock();
     pthread_mutex_lock(&lock);
+    imports_lock();
     forking_state = own_state;
     own_state = &busy_state;
 }
@@ -239,6 +316,7 @@ static void before_fork(void)
 static void after_fork_in_parent(void)
 {
     own_state = forking_state;
+    imports_unlock();
     pthread_mutex_unlock(&lock);
     threads_unlock();
     nvtx_unlock();
@@ -253,6 +331,7 @@ static void after_fork_in_child(void)
     session.last_path[0] = '\0';
     workers_forget();
     gpu_activity_forget();
+    guard_signals(false);
     threads_forget();
     turn(session.is_on);
 }
@@ -273,6 +352,7 @@ static void follow_variables(void)
     session.wants_samples =
         !sampled || (strcmp(sampled, ANY_HOST) != 0 && strtoull(sampled, NULL, 16) != this_host());
     session.wants_gpu = !variable(NO_CUPTI_VARIABLE);
+    watch_endings();
     if (variable(RUN_VARIABLE))
         return;
     ask_for_injection(NVTX_VARIABLE);

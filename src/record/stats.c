@@ -1,4 +1,4 @@
-/* Statistics from the timings of any number of threads and processes. */
+/* This file computes statistics from the timings of any number of threads and processes. */
 #include <gputally/record.h>
 #include <stdlib.h>
 

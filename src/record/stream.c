@@ -7,14 +7,22 @@
 #define LARGEST_GROWTH (256 * KIB)
 #define WORD_SIZE sizeof(uint64_t)
 
+/* Numbers never repeat, so the id of a range from before a fork or restart fits no other range. */
+static void take_new_number(struct stream *stream)
+{
+    static uint64_t streams;
+    stream->last_id = __atomic_add_fetch(&streams, 1, __ATOMIC_RELAXED) << RANGE_INDEX_BITS;
+    stream->sequence = 0;
+    stream->is_interrupted = false;
+    memset(stream->names, 0, sizeof stream->names);
+}
+
 void stream_open(struct stream *stream, struct record_file *file)
 {
-    /* Numbers never repeat, so the id of a range from before a fork or restart fits no other. */
-    static uint64_t streams;
-    memset(stream, 0, sizeof *stream);
+    memset(stream, 0, offsetof(struct stream, names));
     stream->file = record_file_hold(file);
     stream->time = file->header->started;
-    stream->last_id = __atomic_add_fetch(&streams, 1, __ATOMIC_RELAXED) << RANGE_INDEX_BITS;
+    take_new_number(stream);
 }
 
 static void drop_chunk(struct stream *stream)
@@ -29,6 +37,7 @@ void stream_close(struct stream *stream)
 {
     struct record_file *file = stream->file;
     stream->file = NULL;
+    stream->is_interrupted = false;
     drop_chunk(stream);
     record_file_release(file);
 }
@@ -42,10 +51,16 @@ static void add_chunk(struct stream *stream, size_t words)
     size = (size + granule - 1) / granule * granule;
     drop_chunk(stream);
     struct chunk_header *chunk = record_file_extend(stream->file, size);
-    if (!chunk) {
+    if (!chunk && LOAD(stream->file->header->stopped)) {
         stream_close(stream);
-        return;
+    } else if (!chunk && !stream->is_interrupted) {
+        stream->is_interrupted = true;
+        __atomic_add_fetch(&stream->file->header->interruptions, 1, __ATOMIC_RELAXED);
     }
+    if (!chunk)
+        return;
+    if (stream->is_interrupted)
+        take_new_number(stream);
     *chunk = (struct chunk_header){0,
                                    (uint32_t)size,
                                    (uint32_t)(stream->last_id >> RANGE_INDEX_BITS),
@@ -60,17 +75,33 @@ static void add_chunk(struct stream *stream, size_t words)
     stream->end = (uint64_t *)chunk + size / WORD_SIZE;
 }
 
-static bool make_room(struct stream *stream, size_t words)
+/* The program sees neither our errors nor a new point of cancellation. */
+static void add_chunk_unnoticed(struct stream *stream, size_t words)
 {
-    if (stream->file && (!stream->next || (size_t)(stream->end - stream->next) < words)) {
-        /* The program sees neither our errors nor a new point of cancellation. */
-        int fault = errno;
-        int cancellation;
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-        add_chunk(stream, words);
-        pthread_setcancelstate(cancellation, NULL);
-        errno = fault;
-    }
+    int fault = errno;
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    add_chunk(stream, words);
+    pthread_setcancelstate(cancellation, NULL);
+    errno = fault;
+}
+
+bool stream_resume(struct stream *stream)
+{
+    if (!stream->is_interrupted)
+        return false;
+    add_chunk_unnoticed(stream, 1);
+    return stream->next;
+}
+
+/* `is_event` says that the entry counts as missed if the stream is interrupted. */
+static bool make_room(struct stream *stream, size_t words, bool is_event)
+{
+    if (stream->file && !stream->is_interrupted &&
+        (!stream->next || (size_t)(stream->end - stream->next) < words))
+        add_chunk_unnoticed(stream, words);
+    if (stream->is_interrupted && is_event)
+        record_file_count_missed(stream->file, 1);
     return stream->next;
 }
 
@@ -79,7 +110,9 @@ void stream_add_record(struct stream *stream, enum record_kind kind, const void 
 {
     size_t length = text ? strnlen(text, LONGEST_RECORDED_NAME) : 0;
     size_t words = 1 + (size + length + WORD_SIZE - 1) / WORD_SIZE;
-    if (!make_room(stream, words))
+    bool is_event = kind == RECORD_KERNEL || kind == RECORD_TRANSFER || kind == RECORD_CALL ||
+                    kind == RECORD_HOST_SAMPLE || kind == RECORD_GPU_SAMPLE;
+    if (!make_room(stream, words, is_event))
         return;
     memcpy(stream->next + 1, fixed, size);
     if (length)
@@ -107,7 +140,9 @@ void stream_add_distant_word(struct stream *stream, uint64_t word, int64_t time)
         STREAM_ADD(stream, RECORD_TIME, &time, NULL);
         stream->time = time;
     }
-    if (!make_room(stream, 1))
+    /* The reader counts the ranges of which only the end is missing. */
+    uint64_t tag = word >> (WORD_TIME_BITS + WORD_ARGUMENT_BITS);
+    if (!make_room(stream, 1, tag != WORD_POP && tag != WORD_END))
         return;
     __atomic_store_n(stream->next++, word | (uint64_t)(time - stream->time), __ATOMIC_RELEASE);
     stream->time = time;

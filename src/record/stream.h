@@ -1,13 +1,13 @@
 /*
- * What one thread at a time appends to a file. Each entry is made valid by a single store of its
- * first word, so a process that is killed leaves whole entries.
+ * A stream is what one thread at a time appends to a file. Each entry is made valid by a single
+ * store of its first word, so a process that is killed leaves whole entries.
  */
 #pragma once
 
 #include "record/file.h"
 #include "record/name.h"
 
-#define NAME_WAYS 8 /* a name may be in any of so many slots */
+#define NAME_WAYS 8 /* a name may be in any of this many neighbouring slots */
 
 /* A zeroed stream is closed, and takes entries without keeping them. */
 struct stream {
@@ -21,12 +21,15 @@ struct stream {
     uint64_t written;
     uint32_t sequence;
     uint32_t evictions;
-    /* Hashes. Only recent names are known, so memory is bounded; the others are written again. */
+    bool is_interrupted; /* it lacked a descriptor, and only counts entries until stream_resume */
+    /* These are the hashes of recent names. Older names are written again, which bounds memory. */
     uint64_t names[NAME_SLOTS];
 };
 
 void stream_open(struct stream *stream, struct record_file *file);
 void stream_close(struct stream *stream);
+/* Returns true if an interrupted stream goes on. It does so as a new one, which knows no names. */
+bool stream_resume(struct stream *stream);
 
 /* The fixed part's size is a multiple of 8. `text` may be NULL. */
 void stream_add_record(struct stream *stream, enum record_kind kind, const void *fixed, size_t size,
@@ -34,7 +37,7 @@ void stream_add_record(struct stream *stream, enum record_kind kind, const void 
 #define STREAM_ADD(stream, kind, pointer, text) \
     stream_add_record(stream, kind, pointer, sizeof *(pointer), text)
 
-/* The slower paths of the functions below. */
+/* These are the slower paths of the functions below. */
 uint32_t stream_add_name(struct stream *stream, const char *text, uint64_t key, uint32_t domain);
 void stream_add_distant_word(struct stream *stream, uint64_t word, int64_t time);
 

@@ -61,9 +61,13 @@ static void follow_session(struct thread_state *state)
     if (state->generation != LOAD(SESSION_GENERATION)) {
         struct record_file *file = session_file(&state->generation);
         stream_close(&state->stream);
-        if (file)
+        if (file) {
             stream_open(&state->stream, file);
+            STORE(file->has_ranges, true);
+        }
         record_file_release(file);
+        state->domains_written = 0;
+    } else if (stream_resume(&state->stream)) {
         state->domains_written = 0;
     }
     char name[17] = "";

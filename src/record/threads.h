@@ -1,4 +1,4 @@
-/* What each thread records into. A thread that ends leaves it to the next one that starts. */
+/* Each thread records into a state of its own. When it ends, the next new thread reuses that. */
 #pragma once
 
 #include <pthread.h>
@@ -11,8 +11,9 @@
 #define BUSY UINT_MAX
 
 struct thread_state {
-    unsigned
-        gate; /* `generation`; but BUSY inside the recorder, where a signal may find the thread */
+    /* This is `generation` if the thread may record at once. Inside the recorder it is BUSY, so that
+     * a signal handler's ranges are left out. */
+    unsigned gate;
     unsigned generation; /* of the session that `stream` belongs to */
     struct fast_clock clock;
     struct timings timings;
@@ -25,12 +26,12 @@ struct thread_state {
 };
 
 extern _Thread_local struct thread_state *own_state;
-/* What `own_state` points to while the thread joins a session, or forks. */
+/* `own_state` points to this while the thread joins a session, or forks. */
 extern struct thread_state busy_state;
 
 struct thread_state *join_session(void);
 
-/* NULL if nothing can be recorded now. Otherwise leave_thread must follow. */
+/* Returns NULL if nothing can be recorded now. Otherwise leave_thread must follow. */
 static ALWAYS_INLINE struct thread_state *enter_thread(void)
 {
     struct thread_state *state = own_state;
@@ -44,12 +45,20 @@ static ALWAYS_INLINE struct thread_state *enter_thread(void)
 static ALWAYS_INLINE void leave_thread(struct thread_state *state)
 {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    state->gate = state->generation;
+    state->gate = state->stream.is_interrupted ? NO_GENERATION : state->generation;
+}
+
+/* Tells whether a range that begins now has a file to go to. If none could be made yet, counts it. */
+static ALWAYS_INLINE bool records_new_range(struct thread_state *state)
+{
+    if (!state->stream.file && state->generation == NO_GENERATION)
+        session_count_missed();
+    return state->stream.file;
 }
 
 void threads_set_up(void);
 /* Returns the first of all states. They are never freed. */
 struct thread_state *threads_lock(void);
 void threads_unlock(void);
-/* In a forked child, where the other threads are gone and nothing has been timed yet. */
+/* Call this in a forked child, where the other threads are gone and nothing has been timed yet. */
 void threads_forget(void);

@@ -36,7 +36,7 @@ void moments_merge(struct moments *moments, const struct moments *other)
     moments->max = max_i64(moments->max, other->max);
 }
 
-/* Also counts them in `buckets`, if there are any: in one loop, each hides the other's latency. */
+/* Also counts the durations in `buckets`, unless that is NULL. One loop for both is faster. */
 static ALWAYS_INLINE struct moments moments_of(const int64_t *durations, size_t count,
                                                uint64_t *buckets)
 {

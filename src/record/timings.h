@@ -1,4 +1,4 @@
-/* The durations of each name, in bounded memory. One thread adds to them, and any may pack them. */
+/* Timings keep each name's durations in bounded memory. One thread adds, and any may pack them. */
 #pragma once
 
 #include <pthread.h>
@@ -10,7 +10,7 @@
 #define MOST_TIMED_NAMES 16384 /* further ones share one row */
 #define MOST_EXACT_DURATIONS 4096
 
-/* Enough for a mean and a deviation, of a set that may be merged with others. */
+/* Moments give the mean and deviation of a set, and can be merged with those of another set. */
 struct moments {
     int64_t count;
     int64_t min;
@@ -22,8 +22,8 @@ struct moments {
 void moments_merge(struct moments *moments, const struct moments *other);
 
 struct gtl_timing {
-    int64_t open;             /* begun less ended, on the owner's thread */
-    int64_t closed_elsewhere; /* by other threads */
+    int64_t open;             /* ranges that the owner's thread has begun and not ended itself */
+    int64_t closed_elsewhere; /* how many of those other threads have ended */
     int64_t total;
     int64_t *recent; /* durations that are not yet in `older` and `buckets` */
     size_t recent_count;
@@ -46,11 +46,11 @@ void timings_free(struct timings *timings);
 /* Forgets the durations, but keeps what open ranges point to. */
 void timings_restart(struct timings *timings);
 
-/* The slower paths of the two functions below. */
+/* These are the slower paths of the two functions below. */
 struct gtl_timing *timings_add_name(struct timings *timings, struct name name);
 bool timing_make_room(struct gtl_timing *timing);
 
-/* NULL when out of memory. */
+/* Returns NULL when out of memory. */
 static ALWAYS_INLINE struct gtl_timing *timings_find(struct timings *timings, struct name name)
 {
     for (size_t at = name.hash; timings->slots && timings->slots[at & timings->mask]; at++)
@@ -88,5 +88,5 @@ struct duration_pair {
 
 typedef VEC(char) pack;
 
-/* False when out of memory. */
+/* Returns false when out of memory. */
 bool timings_pack(struct timings *timings, enum entry_kind kind, pack *out);

@@ -1,18 +1,18 @@
 #include "record/worker.h"
 
+#include <errno.h>
+#include <linux/futex.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/system.h"
-#include "record/clock.h"
 #include "record/file.h"
 
-#define PATIENCE (5 * NS_PER_S)
+#define ALL_ROUNDS UINT32_MAX /* what a worker has done once it has ended */
 
 static int64_t working;
 
-/* A program whose main thread called pthread_exit ends with its last thread, so ours must not stay.
- */
+/* After pthread_exit in its main thread, a program ends with its last thread, so ours must end. */
 static bool has_program_ended(void)
 {
     struct process_status status;
@@ -25,10 +25,17 @@ void workers_forget(void)
     working = 0;
 }
 
-static bool wait_until(struct worker *worker, int64_t time)
+/* Waits while `*counter` is `seen`. Returns false once the deadline has passed. */
+static bool wait_for_change(uint32_t *counter, uint32_t seen, int64_t deadline)
 {
-    struct timespec deadline = {time / NS_PER_S, time % NS_PER_S};
-    return pthread_cond_timedwait(&worker->changed, &worker->lock, &deadline) == 0;
+    struct timespec time = {deadline / NS_PER_S, deadline % NS_PER_S};
+    syscall(SYS_futex, counter, FUTEX_WAIT_BITSET_PRIVATE, seen, &time, NULL, FUTEX_BITSET_MATCH_ANY);
+    return monotonic_now() < deadline;
+}
+
+static void announce_change(uint32_t *counter)
+{
+    syscall(SYS_futex, counter, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
 static void *work(void *argument)
@@ -37,23 +44,22 @@ static void *work(void *argument)
     __atomic_add_fetch(&working, 1, __ATOMIC_RELAXED);
     worker->task(ROUND_FIRST);
     int64_t due = monotonic_now() + worker->interval;
-    pthread_mutex_lock(&worker->lock);
-    for (enum round round = ROUND_FIRST; round != ROUND_LAST;) {
-        while (worker->rounds_done == worker->rounds_asked && wait_until(worker, due))
+    for (uint32_t done = 0; done != ALL_ROUNDS;) {
+        while (LOAD(worker->rounds_asked) == done &&
+               wait_for_change(&worker->rounds_asked, done, due))
             ;
-        uint64_t asked = worker->rounds_asked;
-        round = asked == worker->rounds_done ? ROUND_TIMED : ROUND_ASKED;
-        worker->is_stopping |= round == ROUND_TIMED && has_program_ended();
-        round = worker->is_stopping ? ROUND_LAST : round;
-        pthread_mutex_unlock(&worker->lock);
+        uint32_t asked = __atomic_load_n(&worker->rounds_asked, __ATOMIC_ACQUIRE);
+        enum round round = asked == done ? ROUND_TIMED : ROUND_ASKED;
+        if (__atomic_load_n(&worker->is_stopping, __ATOMIC_ACQUIRE) ||
+            (round == ROUND_TIMED && has_program_ended()))
+            round = ROUND_LAST;
         worker->task(round);
         if (round == ROUND_TIMED)
             due = max_i64(due + worker->interval, monotonic_now() + worker->interval / 2);
-        pthread_mutex_lock(&worker->lock);
-        worker->rounds_done = asked;
-        pthread_cond_broadcast(&worker->changed);
+        done = round == ROUND_LAST ? ALL_ROUNDS : asked;
+        __atomic_store_n(&worker->rounds_done, done, __ATOMIC_RELEASE);
+        announce_change(&worker->rounds_done);
     }
-    pthread_mutex_unlock(&worker->lock);
     __atomic_sub_fetch(&working, 1, __ATOMIC_RELAXED);
     return NULL;
 }
@@ -63,49 +69,41 @@ bool worker_start(struct worker *worker, const char *name, void (*task)(enum rou
 {
     if (worker->is_running)
         return false;
-    pthread_condattr_t monotonic;
     sigset_t all;
     sigset_t before;
-    *worker = (struct worker){task, interval, .lock = PTHREAD_MUTEX_INITIALIZER};
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&worker->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    *worker = (struct worker){.task = task, .interval = interval};
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    worker->is_running = pthread_create(&worker->thread, NULL, work, worker) == 0;
+    STORE(worker->is_running, pthread_create(&worker->thread, NULL, work, worker) == 0);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (worker->is_running)
         pthread_setname_np(worker->thread, name);
     return worker->is_running;
 }
 
-/* Returns whether the round was done in time. */
-static bool ask(struct worker *worker, bool is_last)
+bool worker_do_round(struct worker *worker, int64_t patience)
 {
-    if (!worker->is_running)
+    if (!LOAD(worker->is_running))
         return false;
-    pthread_mutex_lock(&worker->lock);
-    int64_t deadline = monotonic_now() + (worker->is_stopping ? 0 : PATIENCE);
-    uint64_t round = ++worker->rounds_asked;
-    worker->is_stopping |= is_last;
-    pthread_cond_broadcast(&worker->changed);
-    while (worker->rounds_done < round && wait_until(worker, deadline))
+    int fault = errno;
+    int64_t deadline = monotonic_now() + patience;
+    uint32_t round = __atomic_add_fetch(&worker->rounds_asked, 1, __ATOMIC_RELEASE);
+    announce_change(&worker->rounds_asked);
+    uint32_t done;
+    while ((done = __atomic_load_n(&worker->rounds_done, __ATOMIC_ACQUIRE)) < round &&
+           wait_for_change(&worker->rounds_done, done, deadline))
         ;
-    bool is_done = worker->rounds_done >= round;
-    pthread_mutex_unlock(&worker->lock);
-    return is_done;
-}
-
-void worker_do_round(struct worker *worker)
-{
-    ask(worker, false);
+    errno = fault;
+    return done >= round;
 }
 
 void worker_stop(struct worker *worker)
 {
-    if (!ask(worker, true))
+    if (!worker->is_running)
+        return;
+    bool has_hung = __atomic_exchange_n(&worker->is_stopping, true, __ATOMIC_RELEASE);
+    if (!worker_do_round(worker, has_hung ? 0 : WORKER_PATIENCE))
         return;
     pthread_join(worker->thread, NULL);
-    worker->is_running = false;
+    STORE(worker->is_running, false);
 }

@@ -1,4 +1,4 @@
-"""A small transformer's training steps, marked with plain NVTX. Prints what it measured as JSON."""
+"""Trains a small transformer in steps marked with plain NVTX, and prints their time as JSON."""
 
 import argparse
 import contextlib
@@ -24,7 +24,7 @@ optimizer = torch.optim.AdamW(model.parameters())
 data = torch.randn(options.batch, 512, 1024).pin_memory()
 
 
-def step():
+def step() -> None:
     with nvtx.range("forward"), torch.autocast("cuda", torch.bfloat16):
         loss = model(data.cuda(non_blocking=True)).square().mean()
     with nvtx.range("backward"):

@@ -1,5 +1,5 @@
 /*
- * A program to be recorded, which does what its arguments say: `push:a sleep:10 pop`. The words
+ * This program is there to be recorded, and does what its arguments say: `push:a sleep:10 pop`. The words
  * repeat:N, thread and fork act on the words up to their `]`.
  */
 #include <cuda.h>
@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <gputally/record.h>
 #include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -79,6 +80,40 @@ static void use_attributes(const struct word *word)
             domain ? nvtxDomainRangeStartEx(domain, &event) : nvtxRangeStartEx(&event);
 }
 
+/* push-payload:NAME, start-payload:NAME and their ends. Without a name, the schema is unknown. */
+static void use_payload(const struct word *word)
+{
+    struct payload {
+        char tag;
+        int32_t number;
+        const char *message;
+    } payload = {.message = word->text};
+    nvtxPayloadSchemaEntry_t entries[] = {
+        {.type = NVTX_PAYLOAD_ENTRY_TYPE_CHAR},
+        {.type = NVTX_PAYLOAD_ENTRY_TYPE_INT32},
+        {NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE | NVTX_PAYLOAD_ENTRY_FLAG_POINTER,
+         .type = NVTX_PAYLOAD_ENTRY_TYPE_CSTRING, .offset = offsetof(struct payload, message)}};
+    nvtxPayloadSchemaAttr_t schema = {
+        NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE | NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES |
+            NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES,
+        .type = NVTX_PAYLOAD_SCHEMA_TYPE_STATIC, .entries = entries, .numEntries = 3};
+    if (word->more) { /* the schema has this name, and no entry is the message */
+        schema.fieldMask |= NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NAME;
+        schema.name = word->more;
+        entries[2].flags = NVTX_PAYLOAD_ENTRY_FLAG_POINTER;
+    }
+    nvtxPayloadData_t data = {word->text ? nvtxPayloadSchemaRegister(NULL, &schema) : 77,
+                              sizeof payload, &payload};
+    if (IS("push-payload"))
+        nvtxRangePushPayload(NULL, &data, 1);
+    else if (IS("pop-payload"))
+        nvtxRangePopPayload(NULL, &data, 1);
+    else if (IS("start-payload"))
+        started[started_count++] = nvtxRangeStartPayload(NULL, &data, 1);
+    else
+        nvtxRangeEndPayload(NULL, started[--started_count], &data, 1);
+}
+
 static bool use_nvtx(const struct word *word)
 {
     if (IS("push"))
@@ -99,6 +134,8 @@ static bool use_nvtx(const struct word *word)
         nvtxMarkA(word->text);
     else if (strstr(word->verb, "-ex"))
         use_attributes(word);
+    else if (strstr(word->verb, "-payload"))
+        use_payload(word);
     else
         return false;
     return true;
@@ -149,18 +186,23 @@ static bool use_library(const struct word *word)
     return true;
 }
 
-static void profile_one_kernel(void)
+/* profiler:STYLE starts the stand-in profiler, which an earlier `import` has loaded. */
+static void use_profiler(const struct word *word)
 {
-    int (*profile)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "stand_in_profile_one_kernel");
-    printf("the profiler saw %d\n", profile());
+    bool (*start)(const char *) = dlsym(RTLD_DEFAULT, "stand_in_start_profiler");
+    int (*stop)(void) = dlsym(RTLD_DEFAULT, "stand_in_stop_profiler");
+    if (!word->text)
+        printf("the profiler saw %d\n", stop());
+    else if (!start(word->text))
+        printf("CUPTI is taken\n");
 }
 
 /* kernel:NAME:MICROSECONDS, and so on. `device:N` chooses where. */
 static bool use_gpu(const struct word *word)
 {
-    static const char *const kinds[] = {"call", "kernel", "graph", "copy", "peer", "fill", "lose"};
+    static const char *const kinds[] = {"call", "kernel", "graph", "copy", "peer", "fill", "lose", "botch"};
     static uint32_t device;
-    for (enum work_kind kind = WORK_KERNEL; kind <= WORK_LOST; kind++) {
+    for (enum work_kind kind = WORK_KERNEL; kind <= WORK_INCOMPLETE; kind++) {
         if (!IS(kinds[kind]))
             continue;
         cuInit(0);
@@ -170,12 +212,14 @@ static bool use_gpu(const struct word *word)
     }
     if (IS("device"))
         device = (uint32_t)word->number;
+    else if (IS("init"))
+        cuInit(0);
     else if (IS("sync"))
         stand_in_synchronise();
     else if (IS("import"))
         dlopen(word->text, RTLD_LAZY | RTLD_GLOBAL);
-    else if (IS("profiler"))
-        profile_one_kernel();
+    else if (IS("profiler") || IS("profiler-stop"))
+        use_profiler(word);
     else
         return false;
     return true;
@@ -222,7 +266,52 @@ static void fork_without_handlers(void)
     }
 }
 
-/* Rare ways in which a program can get in the recorder's way. */
+/* descriptors:0 leaves the process none to open, and descriptors:100 ends that. */
+static void limit_descriptors(long count)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = (rlim_t)count;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static void say_caught(int signal_number)
+{
+    (void)signal_number;
+    (void)!write(STDOUT_FILENO, "caught\n", strlen("caught\n"));
+}
+
+/* handle:N:catch, handle:N:ignore and handle:N:default print what the signal's handling was. */
+static void handle_signal(const struct word *word)
+{
+    struct sigaction shown;
+    sigaction((int)word->number, NULL, &shown);
+    sighandler_t before = signal((int)word->number, word->more[0] == 'c'   ? say_caught
+                                                    : word->more[0] == 'i' ? SIG_IGN
+                                                                           : SIG_DFL);
+    dprintf(STDOUT_FILENO, "%s\n",
+            before != shown.sa_handler ? "inconsistent"
+            : before == SIG_DFL        ? "default"
+            : before == SIG_IGN        ? "ignore"
+            : before == say_caught     ? "catch"
+                                       : "foreign");
+}
+
+/* After the word `coarse`, the monotonic clock moves in steps of a millisecond. */
+static bool is_clock_coarse;
+
+__attribute__((visibility("default"))) int clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+    static int (*next)(clockid_t, struct timespec *);
+    if (!__atomic_load_n(&next, __ATOMIC_RELAXED))
+        __atomic_store_n(&next, dlsym(RTLD_NEXT, "clock_gettime"), __ATOMIC_RELAXED);
+    int result = __atomic_load_n(&next, __ATOMIC_RELAXED)(clock_id, tp);
+    if (clock_id == CLOCK_MONOTONIC && __atomic_load_n(&is_clock_coarse, __ATOMIC_RELAXED))
+        tp->tv_nsec -= tp->tv_nsec % 1000000;
+    return result;
+}
+
+/* These are rare ways in which a program can get in the recorder's way. */
 static void be_awkward(const struct word *word)
 {
     if (IS("reopen")) {
@@ -231,6 +320,12 @@ static void be_awkward(const struct word *word)
         sigaction(SIGALRM, &(struct sigaction){.sa_handler = mark_briefly, .sa_flags = SA_RESTART},
                   NULL);
         ualarm((useconds_t)word->number, (useconds_t)word->number);
+    } else if (IS("descriptors")) {
+        limit_descriptors(word->number);
+    } else if (IS("handle")) {
+        handle_signal(word);
+    } else if (IS("coarse")) {
+        __atomic_store_n(&is_clock_coarse, true, __ATOMIC_RELAXED);
     } else if (IS("raw-fork")) {
         fork_without_handlers();
     } else if (IS("end-main")) {
@@ -240,7 +335,7 @@ static void be_awkward(const struct word *word)
     }
 }
 
-/* Before any library is set up, so that these run inside the recorder's own. */
+/* This runs before any library is set up, so these handlers run between the recorder's own. */
 static void add_fork_handlers(int count, char **arguments)
 {
     if (count > 1 && strcmp(arguments[1], "mark:forks") == 0)
@@ -265,7 +360,13 @@ static void use_system(const struct word *word)
     else if (IS("wait"))
         wait(NULL);
     else if (IS("kill"))
-        raise(SIGKILL);
+        kill(getpid(), word->text ? (int)word->number : SIGKILL);
+    else if (IS("exit"))
+        exit((int)word->number);
+    else if (IS("exec"))
+        execv(word->text, (char *[]){"program", NULL});
+    else if (IS("quit"))
+        quick_exit((int)word->number);
     else if (IS("leave"))
         _exit((int)word->number);
     else if (IS("say"))
@@ -310,6 +411,8 @@ static void *act(void *first)
 int main(int count, char **arguments)
 {
     static struct word words[1024];
+    if (count > (int)(sizeof words / sizeof *words))
+        abort();
     for (struct word *word = words; word < words + count - 1; word++) {
         char *rest = *++arguments;
         word->verb = strsep(&rest, ":");

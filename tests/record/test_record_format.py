@@ -1,4 +1,4 @@
-"""The file format: recordings that are kept, files written from its specification, and damage."""
+"""These tests cover the file format: recordings that are kept, files written from its specification, and damage."""
 
 import gzip
 import json
@@ -23,7 +23,9 @@ def test_a_kept_recording_opens_whole(tool, answers):
         found = tool.rows(*question.split(), ROOT / expected["folder"])
         assert len(found) == len(rows)
         for ours, theirs in zip(found, rows):
-            assert {key: ours[key] for key in theirs} == pytest.approx(theirs, rel=1e-12)
+            for key, value in theirs.items():
+                is_real = isinstance(value, float)
+                assert ours[key] == (pytest.approx(value, rel=1e-12) if is_real else value), key
 
 
 def word(tag, argument, step):
@@ -132,7 +134,7 @@ def test_damage_crashes_nothing(tool):
             for _ in range(dice.choice([1, 5, 50])):
                 content[
                     dice.choice(
-                        [dice.randrange(8, 140), 4096 + dice.randrange(len(content) - 4096)]
+                        [dice.randrange(8, 140), dice.randrange(1160, 1192), 4096 + dice.randrange(len(content) - 4096)]
                     )
                 ] = dice.choice([0, 127, 128, 255, dice.randrange(256)])
             tool.write(f"run/{file.name}", content)

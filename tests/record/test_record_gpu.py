@@ -1,7 +1,10 @@
-"""GPU activity and samples, against the stand-ins in tests/stand_ins."""
+"""These tests cover GPU activity and samples, against the stand-ins in tests/stand_ins."""
 
 import os
 import shlex
+import shutil
+import subprocess
+import sys
 
 import pytest
 from pytest import approx
@@ -78,28 +81,127 @@ def test_without_cupti_the_rest_is_kept(recorder, libraries, faults, message):
     assert recorder.counts() == {"a": 1}
 
 
-def test_cupti_failing_after_some_work_is_a_loss(recorder):
-    recorder.use_stand_ins("cupti", "nvml", faults="flush")
-    recorder.record("kernel:k sync")
-    assert "error 999" in recorder.notes()["recording_stopped"]["message"]
+def check_one_kernel(gpu, folder="run"):
+    """It is `kernel:k:1000`, launched in the range `a`."""
+    (kernel,) = gpu.rows("events", folder)
+    assert kernel["duration_ns"] == approx(1e6, rel=0.002)
+    assert kernel["start_ns"] == approx(kernel["launch_start_ns"], abs=0.5e9)
+    assert gpu.named("ranges", folder)["a"]["gpu_ops"] == 1
 
 
-@pytest.mark.parametrize("library", ["profiler/liblazy.so", "bound_profiler/libbound.so"])
+ONE_KERNEL = "begin:a sleep:1 kernel:k:1000 sync finish"
+
+
+@pytest.mark.parametrize("fault", ["unready", "unset", "late", "flush-once"])
+@pytest.mark.parametrize("ending", ["", "sleep:300", "leave:0"])
+def test_a_passing_fault_of_cupti_costs_nothing(gpu, fault, ending):
+    gpu.use_stand_ins("cupti", "nvml", faults=fault)
+    gpu.record(f"{ONE_KERNEL} {ending}")
+    check_one_kernel(gpu)
+    assert not gpu.notes()
+
+
+def test_recording_goes_on_after_a_failed_flush(gpu):
+    gpu.use_stand_ins("cupti", "nvml", faults="flush-once")
+    gpu.record("kernel:k sync sleep:400 kernel:k sync")
+    assert (gpu.counts("kernels"), gpu.notes("kernels")) == ({"k": 2}, {})
+
+
 @pytest.mark.parametrize(
-    ("words", "flags", "message", "ours"),
+    ("fault", "words", "kept"),
     [
-        ("IMPORT profiler", [], "another profiler had CUPTI", {}),
-        ("IMPORT kernel:k sync profiler", [], "took CUPTI over", {"k": 1}),
-        ("kernel:k sync IMPORT sleep:1000 profiler", [], "took CUPTI over", {"k": 1}),
-        ("IMPORT kernel:k sync profiler", ["--no-cupti"], "recorded", {}),
+        ("", "kernel:k botch kernel:k", {"k": 1}),
+        ("withhold", "kernel:k", {}),
+        ("no-clock", "kernel:k", {}),
+        ("flush", "kernel:k", {}),
     ],
 )
-def test_another_profiler_is_never_blinded(gpu, library, words, flags, message, ours):
-    words = words.replace("IMPORT", f"import:{gpu.build / 'tests' / library}")
-    done = gpu.record(f"push:a {words} pop", *flags)
+def test_records_that_cupti_does_not_give_whole_are_a_loss(gpu, fault, words, kept):
+    gpu.use_stand_ins("cupti", "nvml", faults=fault)
+    done = gpu.record(f"{words} sync", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert gpu.counts("kernels") == kept
+    assert "dropped_records" in gpu.notes() and "lost records" in done.stderr
+    assert ("error 999" in done.stderr) == (fault == "flush")
+    gpu.run("check", "run", status=3)
+
+
+def test_calls_that_come_with_every_launch_are_left_out(gpu):
+    gpu.use_stand_ins("cupti", "nvml", faults="chatty")
+    gpu.record("kernel:k sync")
+    assert gpu.counts("calls") == {"cudaLaunchKernel": 1}
+
+
+def importing(gpu, library="profiler/liblazy.so"):
+    return f"import:{gpu.build / 'tests' / library}"
+
+
+@pytest.mark.parametrize(
+    "library",
+    ["profiler/liblazy.so", "bound_profiler/libbound.so", "direct_profiler/libdirect.so"],
+)
+@pytest.mark.parametrize("style", ["old", "new"])
+@pytest.mark.parametrize(
+    ("words", "flags", "message"),
+    [
+        ("IMPORT", [], "another profiler had CUPTI"),
+        (f"IMPORT {ONE_KERNEL}", [], "took CUPTI over"),
+        (f"{ONE_KERNEL} IMPORT sleep:700", [], "took CUPTI over"),
+        (f"IMPORT {ONE_KERNEL}", ["--no-cupti"], "recorded"),
+    ],
+)
+def test_another_profiler_is_never_blinded(gpu, library, style, words, flags, message):
+    words = words.replace("IMPORT", importing(gpu, library))
+    done = gpu.record(f"push:all {words} profiler:{style} kernel:theirs profiler-stop pop", *flags)
     assert done.stdout == "the profiler saw 1\n" and message in done.stderr
-    assert gpu.counts("kernels") == ours
-    assert gpu.counts() == {"a": 1}
+    assert gpu.counts()["all"] == 1
+    if "over" in message:
+        check_one_kernel(gpu)
+    else:
+        assert not gpu.counts("kernels")
+
+
+def test_a_profiler_that_comes_unseen_is_left_alone_and_spoils_no_times(gpu):
+    words = f"{ONE_KERNEL} sleep:700 profiler:by-hand kernel:x sleep:400 kernel:x profiler-stop"
+    done = gpu.record(f"{importing(gpu)} {words}")
+    assert done.stdout == "the profiler saw 2\n" and "took CUPTI over" in done.stderr
+    check_one_kernel(gpu)
+
+
+@pytest.mark.parametrize("release", ["", "before-13.2"])
+def test_recording_inside_a_profiler_leaves_it_its_work(gpu, release):
+    gpu.use_stand_ins("cupti", "nvml", faults=release)
+    words = f"kernel:x profiler:new kernel:x record:run {ONE_KERNEL} stop kernel:x profiler-stop"
+    assert gpu.act(f"{importing(gpu)} {words}").stdout.endswith("the profiler saw 3\n")
+    assert "another profiler had CUPTI" in gpu.notes()["not_recorded"]["message"]
+
+
+def test_recording_after_a_profiler_measures_the_clock_that_it_left(gpu):
+    words = f"{importing(gpu)} kernel:x profiler:new profiler-stop record:RUN {ONE_KERNEL}"
+    gpu.act(words.replace("RUN", "run"))
+    check_one_kernel(gpu)
+    assert not gpu.notes()
+    gpu.act(words.replace("RUN", "old"), env={"STAND_IN": "before-13.2"})
+    assert "another profiler had CUPTI" in gpu.notes(folder="old")["not_recorded"]["message"]
+
+
+def test_a_buffer_of_another_profiler_is_not_freed(gpu):
+    gpu.use_stand_ins("cupti", "nvml", faults="before-13.2")
+    done = gpu.act(f"{importing(gpu)} kernel:x profiler:plain kernel:x record:run sync stop")
+    assert "another profiler in this process" in done.stderr
+
+
+@pytest.mark.parametrize("folder", ["nvidia/cu13/lib", "torch/lib"])
+def test_the_cupti_of_the_programs_environment_is_preferred(gpu, folder):
+    if gpu.is_sanitised:
+        pytest.skip("Python cannot load a sanitised library")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", gpu.home / "env"], check=True)
+    own = next(gpu.home.glob("env/lib/python*/site-packages")) / folder
+    own.mkdir(parents=True)
+    shutil.copy(gpu.build / "tests" / "cupti" / "libcupti.so.13", own)
+    gpu.use_stand_ins("driver", "cupti", "nvml")
+    script = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); print(open('/proc/self/maps').read())"
+    mapped = gpu.run("record", "--", gpu.home / "env/bin/python", "-c", script).stdout.split()
+    assert {word for word in mapped if "libcupti" in word} == {str(own / "libcupti.so.13")}
 
 
 def test_a_kill_costs_little_on_a_gpu_that_is_never_idle(gpu):
@@ -107,13 +209,23 @@ def test_a_kill_costs_little_on_a_gpu_that_is_never_idle(gpu):
     assert gpu.counts("kernels")["k"] > 30
 
 
-def test_a_costly_gpu_gets_fewer_samples_and_no_stale_ones(recorder):
-    recorder.use_stand_ins("nvml", faults="slow listed")
-    recorder.act("record:run sleep:1300 begin:a sleep:150 finish sleep:1500")
-    own = recorder.rows("devices", "run")[1]
-    assert own["samples"] < own["duration_ns"] / 1.5e8
-    (row,) = recorder.rows("ranges", "run")
-    assert (row["util_mean_pct"], row["approximate"]) == (90, True)
+@pytest.mark.parametrize("words", ["kernel:k sync", ""], ids=["known", "not known"])
+def test_the_jobs_gpu_keeps_its_interval_however_costly_nvml_is(gpu, words):
+    gpu.use_stand_ins("cupti", "nvml", faults="slow")
+    gpu.record(f"{words} sleep:1500", "--interval=50ms")
+    result = gpu.json("devices", "run")
+    other, own = result["rows"]
+    # The host's samples count the ticks, of which a busy machine may allow fewer.
+    (ticks,) = [row["samples"] for row in result["trends"] if row["metric"] == "disk_used_bytes"]
+    assert own["samples"] >= 0.9 * ticks and other["samples"] < own["samples"] / 2
+
+
+def test_on_a_mig_instance_a_note_says_why_there_is_no_energy(gpu):
+    gpu.use_stand_ins("cupti", "nvml", faults="mig")
+    gpu.record("begin:a kernel:k sync sleep:300 finish")
+    assert gpu.rows("ranges", "run")[0]["energy_j"] is None
+    for command in ("summary", "ranges"):
+        assert "MIG" in gpu.notes(command)["split_gpu"]["message"]
 
 
 @pytest.mark.parametrize("words", ["record:run", "kernel:early sync record:run"])

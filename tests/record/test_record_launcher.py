@@ -1,4 +1,4 @@
-"""gputally record: the command, the folder, and what can go wrong with either."""
+"""These tests cover `gputally record`: the command, the folder, and what can go wrong."""
 
 import json
 import os
@@ -151,7 +151,39 @@ def test_the_ranks_of_one_job_share_a_folder(recorder, rank, others, job):
     recorder.record("begin:a finish", env={**others, rank: "1", job: "1"}, status=1)
     assert [row["rank"] for row in recorder.rows("ranges", "run", "--each")] == [0, 1]
     assert len(recorder.files("capture_meta*.json")) == 2
-    assert not recorder.notes()
+    assert "of rank 1 exited with status 3" in recorder.notes()["failed_run"]["message"]
+
+
+SLURM = {"SLURM_JOB_ID": "5", "SLURM_PROCID": "0", "SLURM_NTASKS": "8"}
+SHELLS = {
+    "salloc": {**SLURM, "SLURM_STEP_ID": "4294967290", "SLURM_PTY_PORT": "1"},
+    "srun": {**SLURM, "SLURM_STEP_ID": "0", "SLURM_PTY_PORT": "1"},
+    "pmi": {**SLURM, "SLURM_STEP_ID": "0", "SLURM_PTY_PORT": "1", "PMI_RANK": "0", "PMI_SIZE": "8"},
+}
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.parametrize(
+    ("rank", "others"),
+    [
+        ("OMPI_COMM_WORLD_RANK", {"OMPI_COMM_WORLD_SIZE": "2"}),
+        ("RANK", {"WORLD_SIZE": "2", "TORCHELASTIC_RUN_ID": "none"}),
+        ("RANK", {"WORLD_SIZE": "2"}),
+        ("PMI_RANK", {"PMI_SIZE": "2"}),
+    ],
+)
+def test_a_launcher_in_a_slurm_shell_gives_the_ranks(recorder, shell, rank, others):
+    for number in "01":
+        recorder.record("begin:a finish", env={**SHELLS[shell], **others, rank: number})
+    assert [row["rank"] for row in recorder.rows("ranges", "run", "--each")] == [0, 1]
+
+
+def test_srun_in_a_slurm_shell_gives_ranks_but_the_shell_is_none(recorder):
+    for number in "01":
+        recorder.record("begin:a finish", env={**SHELLS["srun"], "SLURM_PROCID": number})
+    assert [row["rank"] for row in recorder.rows("ranges", "run", "--each")] == [0, 1]
+    recorder.record("begin:a finish", folder="shell", env=SHELLS["salloc"])
+    assert recorder.rows("ranges", "shell", "--each")[0]["rank"] is None
 
 
 def test_a_batch_script_is_no_rank(recorder):
@@ -219,6 +251,8 @@ def test_another_tools_injection_is_left_alone(recorder):
     assert done.stderr.count("is left to that tool") == 2
 
 
+UUID = "3f2b8c1e-7a4d-4e9b-b1c6-0d5e8f7a2c34"
+SLASHED = "q7RkT2/vXw9LmZa4+Hc8/NpUe3YdGs6JbVf0oQiW"
 SECRETS = [
     ("--token s3 --lr 0.1", "--token *** --lr 0.1"),
     ("--api-key=s3 wandb.apiKey=s3 HF_TOKEN_2=s3", "--api-key=*** wandb.apiKey=*** HF_TOKEN_2=***"),
@@ -233,6 +267,16 @@ SECRETS = [
     ("'Cookie: a=b; c=s3'", "Cookie: ***"),
     ("""'curl -H "Authorization: ApiKey s3" u'""", 'curl -H "Authorization: ***" u'),
     (f"hf_{'aB' * 17} {'0f' * 20} sk-{'x' * 20}", "*** *** ***"),
+    ("https://hooks.slack.com/services/T01/B02/abc x", "https://hooks.slack.com/*** x"),
+    ("--to=https://discord.com/api/webhooks/1/ab-c", "--to=https://discord.com/***"),
+    ("'curl https://api.telegram.org/bot1:ab/send -s'", "curl https://api.telegram.org/*** -s"),
+    (f"--api {UUID} --comet={UUID} 'x --api {UUID}'", "--api *** --comet=*** x --api ***"),
+    (f"{SLASHED} --s3={SLASHED} 'a {SLASHED} b'", "*** --s3=*** a *** b"),
+    ("--key 1234 --password_2 1234 --key_prod s3", "--key *** --password_2 *** --key_prod ***"),
+    ("--tokens_per_batch 4096 --key_dim 64 --key-dim=64 model.keyDim=64 --token_drop 0.1", None),
+    ("'x --key_dim 64; --auth_enabled=true' --pad_token '<pad>' --author me", "x --key_dim 64; --auth_enabled=true --pad_token <pad> --author me"),
+    (f"--run_id {UUID} --gpu GPU-{UUID} runs/{UUID}/model.pt https://h/docs/shooks/a", None),
+    ("/home/Me/Projects/ImageNet/ResNet50/Checkpoints/Best /data/COCO/VOC2012/JPEGImages/TRAIN/A", None),
     ("--use-auth-token --max-tokens 5 --tokenizer gpt2 --key-file k https://h/@u", None),
     ("runs/llama3_8b_lr3e-4_bs128_warmup2000_seed1234/checkpoint-000123", None),
 ]

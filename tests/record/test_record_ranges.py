@@ -1,4 +1,4 @@
-"""Ranges in recordings: through NVTX and through gputally/record.h."""
+"""These tests cover ranges in recordings, made through NVTX and through gputally/record.h."""
 
 import shutil
 import statistics
@@ -21,6 +21,24 @@ def test_every_nvtx_variant_is_recorded(recorder):
     each = recorder.named("ranges", "run", "--each")
     assert [each[name]["depth"] for name in names[:6]] == [0, 1, 2, 3, 4, 5]
     assert not recorder.notes()
+
+
+def test_ranges_of_the_payload_extension_share_the_stack(recorder):
+    recorder.record(
+        "push:outer push-payload:message pop push-payload:x:schema pop-payload push-payload pop "
+        "push:core pop-payload start-payload:started end-payload push:last pop pop"
+    )
+    depths = {row["name"]: row["depth"] for row in recorder.rows("ranges", "run", "--each")}
+    inside = ["message", "schema", "[unnamed]", "core", "started", "last"]
+    assert depths == {"outer": 0, **dict.fromkeys(inside, 1)}
+    assert not recorder.notes()
+
+
+def test_ranges_keep_their_nesting_while_the_clock_stands_still(recorder):
+    recorder.record("coarse repeat:20000 push:outer begin:inner finish pop ]")
+    tree = recorder.rows("ranges", "run", "--tree")
+    found = [(row["name"], row["depth"], row["count"]) for row in tree]
+    assert found == [("outer", 0, 20000), ("inner", 1, 20000)]
 
 
 def test_each_domain_has_its_own_stack(recorder):
@@ -70,7 +88,7 @@ def test_sigkill_keeps_finished_ranges_and_shows_open_ones(recorder):
     assert recorder.counts() == {"job": 1, "step": 50000, "last": 1}
     rows = recorder.rows("ranges", "run", "--each", "--exclude", "step")
     assert [row["open"] for row in rows] == [True, True]
-    assert set(recorder.notes()) == {"unfinished_process", "open_range"}
+    assert set(recorder.notes()) == {"failed_run", "unfinished_process", "open_range"}
 
 
 def test_times_are_those_of_the_system_clock(recorder):
@@ -189,6 +207,32 @@ def test_the_program_keeps_its_errno_and_its_descriptors(recorder):
     assert recorder.record(words).stdout == "77\n"
     assert (recorder.folder / "mine").stat().st_size == 0
     assert recorder.counts() == {"a": 50001, "b": 50000}
+
+
+@pytest.mark.parametrize("first", ["begin:whole push:cut", ""], ids=["later", "at the start"])
+def test_recording_resumes_when_descriptors_are_free_again(recorder, first):
+    steps = "repeat:5000 push:step begin:part finish pop ]"
+    last = "pop finish" if first else ""
+    done = recorder.record(f"{first} descriptors:0 {steps} descriptors:100 {steps} push:after pop {last}")
+    counts, (note,) = recorder.counts(), recorder.notes().values()
+    assert counts["step"] >= 5000 and counts["after"] == 1 and ("whole" in counts) == bool(first)
+    assert sum(counts.values()) + note["count"] == 20001 + len(first.split())
+    assert "too many open files" in note["message"] and "too many open files" in done.stderr
+    assert recorder.named("ranges", "run", "--tree")["after"]["depth"] == bool(first)
+    recorder.run("check", "run", status=3)
+
+
+def test_gpu_work_and_samples_resume_too(recorder):
+    recorder.use_stand_ins("cupti", "nvml")
+    kernels = "repeat:500 kernel:k:0 sync ]"
+    recorder.act(
+        f"record:run kernel:k sync sleep:300 descriptors:0 {kernels} sleep:600 descriptors:100 "
+        f"sleep:200 begin:after {kernels} sleep:200 finish"
+    )
+    after = recorder.named("ranges", "run")["after"]
+    assert after["gpu_ops"] == 500 and after["rss_max_bytes"] > 0 and after["energy_j"] > 0
+    written = recorder.counts("kernels")["k"] + recorder.counts("calls")["cudaLaunchKernel"]
+    assert written + recorder.notes()["dropped_records"]["count"] == 2 * 1001
 
 
 def test_ranges_in_signal_and_fork_handlers_harm_no_others(recorder):

@@ -1,4 +1,8 @@
-/* One client's callbacks at a time, one subscriber, and buffers that wait for their GPU work. */
+/*
+ * This stand-in for CUPTI has one subscriber, one client's callbacks and one clock for the whole
+ * process. Each thread fills its own buffers, and a plain flush withholds those with running work.
+ * It has every function that PyTorch's profiler calls.
+ */
 #include "stand_in.h"
 
 #include <pthread.h>
@@ -8,7 +12,14 @@
 #pragma GCC visibility push(default)
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
+#include <cupti_version.h>
+
+/* CUPTI 13.2 added this. */
+CUptiResult cuptiActivityGetEnabledKinds(CUpti_SubscriberHandle subscriber,
+                                         CUpti_ActivityKind *buffer, uint32_t *bufferSize,
+                                         uint32_t *enabledKindsCount);
 #pragma GCC visibility pop
+#include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
 
 /* Every record takes this much, so that a client which steps by sizeof goes wrong. */
@@ -21,64 +32,180 @@ static bool is_subscribed, has_system_ids, is_enabled[CUPTI_ACTIVITY_KIND_COUNT]
 static struct buffer {
     uint8_t *bytes;
     size_t size, used;
-} buffers[256]; /* the last in use is being filled */
+    pthread_t thread;
+} buffers[256];
 static size_t buffer_count, dropped;
 static uint32_t correlation;
 
+/* A client's clock, and a reading of it at a known wall time. */
+static CUpti_TimestampCallbackFunc client_clock;
+static uint64_t clock_reading;
+static int64_t clock_read_at;
+
+static int64_t read_client_clock(CUpti_TimestampCallbackFunc clock, uint64_t *reading)
+{
+    for (;;) {
+        int64_t before = wall_time();
+        *reading = clock();
+        if (wall_time() - before < 2000)
+            return before;
+    }
+}
+
+/* Converts a wall time to the clock that is in force now. */
+static uint64_t stamp(uint64_t time)
+{
+    uint64_t reading;
+    if (!client_clock || !time)
+        return time;
+    int64_t now = read_client_clock(client_clock, &reading);
+    double rate = (double)(reading - clock_reading) / (double)(now - clock_read_at);
+    return reading + (uint64_t)(int64_t)(rate * (double)((int64_t)time - now));
+}
+
+static bool is_call(const void *record)
+{
+    return *(const CUpti_ActivityKind *)record == CUPTI_ACTIVITY_KIND_RUNTIME ||
+           *(const CUpti_ActivityKind *)record == CUPTI_ACTIVITY_KIND_DRIVER;
+}
+
 static uint64_t *times_of(void *record)
 {
-    bool is_call = *(CUpti_ActivityKind *)record == CUPTI_ACTIVITY_KIND_RUNTIME ||
-                   *(CUpti_ActivityKind *)record == CUPTI_ACTIVITY_KIND_DRIVER;
-    return (uint64_t *)record + (is_call ? 1 : 2);
+    return (uint64_t *)record + (is_call(record) ? 1 : 2);
 }
 
-static bool is_ready(struct buffer buffer, bool is_forced)
+static bool is_running(void *record)
 {
-    for (size_t at = 0; at < buffer.used; at += STRIDE) {
-        uint64_t *times = times_of(buffer.bytes + at);
-        if (times[1] <= (uint64_t)wall_time())
-            continue;
-        if (!is_forced)
-            return false;
-        times[0] = times[1] = 0;
-    }
-    return true;
+    return !is_call(record) && times_of(record)[1] > (uint64_t)wall_time();
 }
 
-/* To whoever is the client by now. */
-static void deliver(bool is_forced)
+static bool has_running_work(struct buffer buffer)
 {
-    while (complete && buffer_count && is_ready(buffers[0], is_forced)) {
-        complete(NULL, 0, buffers->bytes, buffers->size, buffers->used);
-        memmove(buffers, buffers + 1, --buffer_count * sizeof *buffers);
+    for (size_t at = 0; at < buffer.used; at += STRIDE)
+        if (is_running(buffer.bytes + at))
+            return true;
+    return false;
+}
+
+/* API calls are stamped when they are made, but GPU work only now. */
+static void stamp_gpu_work(struct buffer buffer)
+{
+    for (uint8_t *record = buffer.bytes; record < buffer.bytes + buffer.used; record += STRIDE) {
+        bool is_timed = !is_running(record);
+        for (int i = 0; i < 2 && !is_call(record); i++)
+            times_of(record)[i] = is_timed ? stamp(times_of(record)[i]) : 0;
     }
+}
+
+static void *deliver_late(void *argument)
+{
+    struct buffer buffer = *(struct buffer *)argument;
+    free(argument);
+    usleep(30000);
+    pthread_mutex_lock(&lock);
+    complete(NULL, 0, buffer.bytes, buffer.size, buffer.used);
+    pthread_mutex_unlock(&lock);
+    return NULL;
+}
+
+/* Buffers go to the client that registered last, whichever client lent them. */
+static void deliver(struct buffer buffer)
+{
+    pthread_t thread;
+    stamp_gpu_work(buffer);
+    if (!shows_fault("late")) {
+        complete(NULL, 0, buffer.bytes, buffer.size, buffer.used);
+        return;
+    }
+    pthread_create(&thread, NULL, deliver_late,
+                   memcpy(malloc(sizeof buffer), &buffer, sizeof buffer));
+    pthread_detach(thread);
+}
+
+static bool is_full(struct buffer buffer)
+{
+    return buffer.used + STRIDE > buffer.size;
+}
+
+enum flush { FULL_BUFFERS, FINISHED_BUFFERS, ALL_BUFFERS };
+
+static void flush(enum flush which)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < buffer_count; i++) {
+        bool is_due = which == ALL_BUFFERS || ((which == FINISHED_BUFFERS || is_full(buffers[i])) &&
+                                               !has_running_work(buffers[i]));
+        if (is_due && !shows_fault("withhold"))
+            deliver(buffers[i]);
+        else
+            buffers[kept++] = buffers[i];
+    }
+    buffer_count = kept;
+}
+
+static struct buffer *own_buffer(void)
+{
+    for (struct buffer *buffer = buffers; buffer < buffers + buffer_count; buffer++)
+        if (pthread_equal(buffer->thread, pthread_self()) && !is_full(*buffer))
+            return buffer;
+    flush(FULL_BUFFERS);
+    if (buffer_count == sizeof buffers / sizeof *buffers)
+        abort();
+    struct buffer *buffer = &buffers[buffer_count++];
+    *buffer = (struct buffer){.thread = pthread_self()};
+    request(&buffer->bytes, &buffer->size, &(size_t){0});
+    return buffer;
 }
 
 static void add(void *record, size_t record_size, int64_t start, int64_t end)
 {
     if (!is_enabled[*(CUpti_ActivityKind *)record])
         return;
-    if (!buffer_count || buffers[buffer_count - 1].used + STRIDE > buffers[buffer_count - 1].size) {
-        deliver(false);
-        buffers[buffer_count].used = 0;
-        request(&buffers[buffer_count].bytes, &buffers[buffer_count].size, &(size_t){0});
-        buffer_count++;
-    }
-    struct buffer *last = &buffers[buffer_count - 1];
-    times_of(record)[0] = (uint64_t)start;
-    times_of(record)[1] = (uint64_t)end;
-    memcpy(last->bytes + last->used, record, record_size);
-    last->used += STRIDE;
+    struct buffer *buffer = own_buffer();
+    times_of(record)[0] = is_call(record) ? stamp((uint64_t)start) : (uint64_t)start;
+    times_of(record)[1] = is_call(record) ? stamp((uint64_t)end) : (uint64_t)end;
+    memcpy(buffer->bytes + buffer->used, record, record_size);
+    buffer->used += STRIDE;
 }
 
-static void add_call(CUpti_ActivityKind kind, CUpti_CallbackId id)
+static void add_call(CUpti_ActivityKind kind, CUpti_CallbackId id, int64_t entered)
 {
     CUpti_ActivityAPI call = {kind, id, .correlationId = ++correlation,
                               .threadId = has_system_ids ? (uint32_t)syscall(SYS_gettid)
                                                          : (uint32_t)pthread_self()};
-    int64_t start = wall_time();
+    /* Real calls take microseconds, far more than the error between the two clocks. */
+    int64_t start = entered + 1000;
+    while (wall_time() < start + 1000)
+        ;
     add(&call, sizeof call, start, wall_time());
 }
+
+static void add_incomplete_record(void)
+{
+    struct buffer *buffer = own_buffer();
+    memset(buffer->bytes + buffer->used, 0, STRIDE);
+    buffer->used += STRIDE;
+}
+
+/* The calls that the stand-in can name. A launch also makes the fourth, or with "chatty" all
+ * from there on, as frameworks do. */
+#define RUNTIME(name) CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_##name, #name
+#define DRIVER(name) CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name, #name
+static const struct call {
+    CUpti_CallbackDomain domain;
+    CUpti_CallbackId id;
+    const char *name;
+} calls[] = {
+    {RUNTIME(cudaLaunchKernel_v7000)},
+    {RUNTIME(cudaGraphLaunch_v10000)},
+    {DRIVER(cuDriverGetVersion)},
+    {RUNTIME(cudaGetDevice_v3020)},
+    {DRIVER(cuKernelGetName)},
+    {DRIVER(cuStreamGetCaptureInfo_v2)},
+    /* A call that is newer than the headers, as cuCtxGetDevice_v2 is for a build with CUDA 12. */
+    {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_SIZE + 3, "cuCtxGetDevice_v9"},
+};
+#define CALLS_END (calls + sizeof calls / sizeof *calls)
 
 static void add_work(struct work work, int64_t start, int64_t end)
 {
@@ -123,19 +250,25 @@ static void add_work(struct work work, int64_t start, int64_t end)
         add(&kernel, sizeof kernel, start, end);
 }
 
-static void observe(struct work work, int64_t start)
+static void observe(struct work work, int64_t submitted, int64_t start)
 {
     int64_t length = 1000 * work.microseconds;
     pthread_mutex_lock(&lock);
     if (work.kind == WORK_CALL) {
-        add_call(CUPTI_ACTIVITY_KIND_DRIVER, work.call);
+        add_call(CUPTI_ACTIVITY_KIND_DRIVER, work.call, submitted);
     } else if (work.kind == WORK_LOST) {
         dropped++;
+    } else if (work.kind == WORK_INCOMPLETE) {
+        add_incomplete_record();
     } else {
-        add_call(CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020);
+        for (const struct call *call = calls + 3; call < CALLS_END; call++)
+            if (call == calls + 3 || shows_fault("chatty"))
+                add_call(call->domain == CUPTI_CB_DOMAIN_DRIVER_API ? CUPTI_ACTIVITY_KIND_DRIVER
+                                                                    : CUPTI_ACTIVITY_KIND_RUNTIME,
+                         call->id, submitted);
         add_call(CUPTI_ACTIVITY_KIND_RUNTIME,
                  work.kind == WORK_GRAPH ? CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000
-                                         : CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000);
+                                         : CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, submitted);
         for (int64_t node = 0; node < (work.kind == WORK_GRAPH ? 3 : 1); node++)
             add_work(work, start + node * length, start + (node + 1) * length);
     }
@@ -167,9 +300,28 @@ CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type)
     return CUPTI_SUCCESS;
 }
 
+/* Inside cuInit, "unready" has no clock yet, and "unset" has one that is seconds off. */
 CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
 {
-    *timestamp = (uint64_t)wall_time();
+    bool is_early = cuDeviceGetCount(&(int){0}) != CUDA_SUCCESS;
+    CUpti_TimestampCallbackFunc clock = __atomic_load_n(&client_clock, __ATOMIC_ACQUIRE);
+    if (shows_fault("no-clock") || (is_early && shows_fault("unready")))
+        return CUPTI_ERROR_NOT_INITIALIZED;
+    *timestamp = clock ? clock() : (uint64_t)wall_time();
+    *timestamp += is_early && shows_fault("unset") ? 5000000000 : 0;
+    return CUPTI_SUCCESS;
+}
+
+/* The default clock cannot be put back. */
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc funcTimestamp)
+{
+    if (!funcTimestamp)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    pthread_mutex_lock(&lock);
+    clock_read_at = read_client_clock(funcTimestamp, &clock_reading);
+    __atomic_store_n(&client_clock, funcTimestamp, __ATOMIC_RELEASE);
+    usleep(5000); /* so that its rate is known well */
+    pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;
 }
 
@@ -205,13 +357,33 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
     return enable(kind, false);
 }
 
+/* "before-13.2" is a release that cannot tell. */
+CUptiResult cuptiActivityGetEnabledKinds(CUpti_SubscriberHandle subscriber,
+                                         CUpti_ActivityKind *buffer, uint32_t *bufferSize,
+                                         uint32_t *enabledKindsCount)
+{
+    (void)subscriber;
+    *enabledKindsCount = 0;
+    pthread_mutex_lock(&lock);
+    for (CUpti_ActivityKind kind = 0; kind < CUPTI_ACTIVITY_KIND_COUNT; kind++)
+        if (is_enabled[kind] && ++*enabledKindsCount <= (buffer ? *bufferSize / sizeof kind : 0))
+            buffer[*enabledKindsCount - 1] = kind;
+    pthread_mutex_unlock(&lock);
+    return shows_fault("before-13.2") ? CUPTI_ERROR_NOT_SUPPORTED : CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
+    static int count;
     pthread_mutex_lock(&lock);
-    CUptiResult result = complete ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_OPERATION;
-    deliver(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    CUptiResult result = !complete ? CUPTI_ERROR_INVALID_OPERATION
+                         : shows_fault("flush") || (shows_fault("flush-once") && !count++)
+                             ? CUPTI_ERROR_UNKNOWN
+                             : CUPTI_SUCCESS;
+    if (result == CUPTI_SUCCESS)
+        flush(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED ? ALL_BUFFERS : FINISHED_BUFFERS);
     pthread_mutex_unlock(&lock);
-    return shows_fault("flush") ? CUPTI_ERROR_UNKNOWN : result;
+    return result;
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t *records, size_t validBufferSizeBytes,
@@ -220,6 +392,8 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *records, size_t validBufferSizeB
     uint8_t *next = *record ? (uint8_t *)*record + STRIDE : records;
     if (next >= records + validBufferSizeBytes)
         return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    if (((CUpti_Activity *)next)->kind == CUPTI_ACTIVITY_KIND_INVALID)
+        return CUPTI_ERROR_INVALID_KIND;
     *record = (CUpti_Activity *)next;
     return CUPTI_SUCCESS;
 }
@@ -234,9 +408,41 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
 {
-    *name = domain == CUPTI_CB_DOMAIN_DRIVER_API                      ? "cuDriverGetVersion"
-            : cbid == CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020    ? "cudaGetDevice_v3020"
-            : cbid == CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000 ? "cudaGraphLaunch_v10000"
-                                                                      : "cudaLaunchKernel_v7000";
+    for (const struct call *call = calls; call < CALLS_END; call++) {
+        if (call->domain != domain || call->id != cbid)
+            continue;
+        *name = call->name;
+        return CUPTI_SUCCESS;
+    }
+    return CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+    *version = CUPTI_API_VERSION;
     return CUPTI_SUCCESS;
 }
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
+{
+    *str = result == CUPTI_SUCCESS ? "CUPTI_SUCCESS" : "an error of the stand-in";
+    return CUPTI_SUCCESS;
+}
+
+/* These accept any arguments and do nothing, so their symbols need not have the true types. */
+#define IGNORED(name)                                                           \
+    __attribute__((visibility("default"))) int ignored_##name(void) __asm__(#name); \
+    int ignored_##name(void)                                                    \
+    {                                                                           \
+        return CUPTI_SUCCESS;                                                   \
+    }
+
+IGNORED(cuptiActivityEnableCudaEventDeviceTimestamps)
+IGNORED(cuptiActivityEnableDriverApi)
+IGNORED(cuptiActivityEnableRuntimeApi)
+IGNORED(cuptiActivityPopExternalCorrelationId)
+IGNORED(cuptiActivityPushExternalCorrelationId)
+IGNORED(cuptiActivitySetAttribute)
+IGNORED(cuptiEnableCallback)
+IGNORED(cuptiEnableDomain)
+IGNORED(cuptiFinalize)

@@ -1,4 +1,7 @@
-/* GPU 0 is idle at 50 W. GPU 1 reads 300 W, while its energy counter rises by 400 W. */
+/*
+ * In this stand-in for NVML, GPU 0 is idle at 50 W. GPU 1 reads 300 W, while its energy counter
+ * rises by 400 W. With "slow", each reading costs a millisecond of CPU time.
+ */
 #include "stand_in.h"
 
 #include <stdio.h>
@@ -18,6 +21,8 @@ static unsigned number_of(nvmlDevice_t device)
 
 static nvmlReturn_t give(nvmlDevice_t device, unsigned *value, unsigned idle, unsigned busy)
 {
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 1000; shows_fault("slow") && clock() < end;)
+        ;
     *value = number_of(device) ? busy : idle;
     if (shows_fault("lost") && wall_time() > initialised_at + 200000000)
         return NVML_ERROR_GPU_IS_LOST;
@@ -70,6 +75,12 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length)
     return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *currentMode, unsigned *pendingMode)
+{
+    *currentMode = *pendingMode = shows_fault("mig") && number_of(device);
+    return shows_fault("old-gpu") ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)
 {
     snprintf(pci->busId, sizeof pci->busId, "00000000:0%u:00.0", number_of(device));
@@ -93,8 +104,6 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
 {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 1000; shows_fault("slow") && clock() < end;)
-        ;
     give(device, &utilization->memory, 0, 40);
     return shows_fault("mig") ? NVML_ERROR_NOT_SUPPORTED : give(device, &utilization->gpu, 0, 90);
 }

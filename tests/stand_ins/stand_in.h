@@ -1,6 +1,7 @@
 /*
- * Stand-ins for the driver, CUPTI and NVML, built against NVIDIA's headers. The machine has two
- * GPUs, which CUDA numbers the other way round from NVML. STAND_IN lists the faults to show.
+ * This folder has stand-ins for NVIDIA's driver, CUPTI and NVML, built against NVIDIA's headers.
+ * They model a machine with two GPUs, which CUDA numbers the other way round from NVML. The
+ * variable STAND_IN lists the faults to show, separated by spaces.
  */
 #pragma once
 
@@ -11,6 +12,9 @@
 #include <time.h>
 
 #pragma GCC visibility push(default)
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 enum work_kind {
     WORK_CALL,
@@ -19,7 +23,8 @@ enum work_kind {
     WORK_COPY,
     WORK_PEER_COPY,
     WORK_FILL,
-    WORK_LOST
+    WORK_LOST,       /* CUPTI counts it as dropped */
+    WORK_INCOMPLETE, /* CUPTI hands over a record that it has not filled in */
 };
 
 struct work {
@@ -33,17 +38,25 @@ struct work {
 /* Queues work on the device's one stream, and returns at once. */
 void stand_in_submit(struct work work);
 void stand_in_synchronise(void);
-/* Returns how many kernels the profiler saw, or -1 if CUPTI was taken. */
-int stand_in_profile_one_kernel(void);
-/* How CUPTI attaches itself to the driver. `start` is on CLOCK_REALTIME. */
-extern void (*stand_in_observer)(struct work work, int64_t start);
+/* profiler.c lists the styles. Returns false if CUPTI was taken. */
+bool stand_in_start_profiler(const char *style);
+/* Returns how many kernels the profiler saw. */
+int stand_in_stop_profiler(void);
+/* CUPTI attaches itself to the driver through this. The times are on CLOCK_REALTIME. */
+extern void (*stand_in_observer)(struct work work, int64_t submitted, int64_t start);
 
+#ifdef __cplusplus
+}
+#endif
 #pragma GCC visibility pop
 
 static inline bool shows_fault(const char *name)
 {
     const char *faults = getenv("STAND_IN");
-    return faults && strstr(faults, name);
+    for (const char *at = faults; at && (at = strstr(at, name)); at++)
+        if ((at == faults || at[-1] == ' ') && strcspn(at, " ") == strlen(name))
+            return true;
+    return false;
 }
 
 static inline int64_t wall_time(void)

@@ -1,4 +1,4 @@
-"""A script, run by `publish`: hands the request on standard input to a tracker's client."""
+"""`publish` runs this script, which hands the request on standard input to a tracker's client."""
 
 from __future__ import annotations
 
@@ -10,15 +10,19 @@ import sys
 import time
 from typing import Any
 
-# The others, such as WANDB_NAME or WANDB_TAGS, are meant for some run, and would change this one.
+# Only variables that start like these are kept: they say how to reach the server. Others, such as
+# WANDB_NAME or WANDB_TAGS, are meant for another run, and would change this one.
 WANDB_ACCESS = (
     "WANDB_API_KEY",
     "WANDB_BASE_URL",
     "WANDB_CONFIG_DIR",
     "WANDB_CREDENTIALS_FILE",
     "WANDB_HTTP_",
+    "WANDB_HTTPS_PROXY",
     "WANDB_IDENTITY_TOKEN_FILE",
     "WANDB_INSECURE_DISABLE_SSL",
+    "WANDB_X_PROXIES",
+    "WANDB__PROXIES",
     "WANDB_X_EXTRA_HTTP_HEADERS",
     "WANDB__EXTRA_HTTP_HEADERS",
     "WANDB_DIR",

@@ -1,5 +1,4 @@
-/* capture_meta.json: what ran, where and when. It alone in a recording names the host and command.
- */
+/* This file writes capture_meta.json, the only file of a recording that names the host and command. */
 #include <json-c/json.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -77,7 +76,7 @@ gtl_error *write_capture_meta(const struct capture *capture)
 {
     char name[48] = "capture_meta.json";
     char path[PATH_MAX];
-    /* Rank 0 speaks for the job, and others only of their own failure. */
+    /* Rank 0 writes the file for the whole job. Another rank writes its own only if it fails. */
     if (capture->job.rank > 0 && !capture->exit_status)
         return NULL;
     if (capture->job.rank > 0)

@@ -1,4 +1,4 @@
-/* The recorded command, which should not notice that another process stands before it. */
+/* This file runs the command so that it gets the same signals as it would without the launcher. */
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -34,7 +34,7 @@ pid_t start_command(char *const *command, const struct signal_state *before)
     pid_t child = fork();
     if (child)
         return child;
-    /* The one signal that cannot be passed on. */
+    /* The launcher cannot catch SIGKILL to pass it on, so the kernel is asked to. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != launcher)
         raise(SIGKILL);

@@ -1,3 +1,4 @@
+/* This file sets up a recording and supervises the command, from start to end. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -19,7 +20,7 @@ static void warn_of(gtl_error *error)
     gtl_error_destroy(error);
 }
 
-/* The ranks of a job must all come to the same name. */
+/* The ranks of a job must all choose the same name, so theirs comes from the job's key. */
 static int claim_new_folder(struct capture *capture)
 {
     char stem[48];
@@ -79,9 +80,10 @@ static void instruct_processes(const struct capture *capture, struct arena *aren
     const char *const settings[][2] = {
         {OUTPUT_VARIABLE, capture->folder.path},
         {RUN_VARIABLE, arena_printf(arena, "%llx", (unsigned long long)capture->folder.run)},
+        {LAUNCHER_VARIABLE, arena_printf(arena, "%llx %d", (unsigned long long)capture->folder.host, getpid())},
         {SAMPLED_HOST_VARIABLE, options->no_samples
                                     ? ANY_HOST
-                                    : arena_printf(arena, "%llx", (unsigned long long)this_host())},
+                                    : arena_printf(arena, "%llx", (unsigned long long)capture->folder.host)},
         {SIZE_VARIABLE, arena_printf(arena, "%lld", (long long)options->size_cap)},
         {INTERVAL_VARIABLE, arena_printf(arena, "%lld", (long long)options->interval_ms)},
         {NO_CUPTI_VARIABLE, options->no_cupti ? "1" : NULL},
@@ -127,7 +129,7 @@ static char **command_under_nsys(const struct capture *capture, struct arena *ar
         return capture->options.command;
     memcpy(command, front, sizeof front);
     memcpy(command + COUNT_OF(front), capture->options.command, count * sizeof *command);
-    /* nsys prints its progress on standard output, so the command's own goes round it. */
+    /* nsys prints its progress on standard output, so the command writes there through descriptor 9. */
     dup2(STDOUT_FILENO, 9);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     unsetenv(OUTPUT_VARIABLE); /* gputally's own ranges reach nsys through NVTX */
@@ -160,6 +162,7 @@ static int supervise(struct capture *capture, char **command)
     if (child > 0)
         waitpid(child, &status, 0);
     capture->exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    record_outcome(&capture->folder, status);
     warn_of(write_capture_meta(capture));
     print_closing_summary(capture);
     return status;

@@ -1,4 +1,12 @@
-/* gputally record: running a command with the recorder injected, and sampling beside it. */
+/*
+ * This folder is `gputally record`, which runs a command with the recorder injected.
+ *
+ * launch.c claims the folder, sets the variables that instruct the recorder, and supervises the run.
+ * command.c starts the command and passes signals on, with the help of signal_probe.c.
+ * sampler_process.c samples beside it; both helpers are forked by side_process.c. Afterwards
+ * outcome.c marks the files with the exit status, capture_meta.c writes what ran, with secrets.c to
+ * mask the command line, and closing_summary.c prints the result.
+ */
 #pragma once
 
 #include <signal.h>
@@ -35,7 +43,7 @@ struct capture {
 /* Returns the exit status, unless the command died of a signal and takes this process with it. */
 int record_command(int count, char **arguments);
 
-/* A child of the launcher that does nothing for the command, with a channel to it. */
+/* A side process is a helper that the launcher forks, and talks to through a socket. */
 struct side_process {
     pid_t pid; /* 0 in the child itself; -1 if there is none */
     int channel;
@@ -48,7 +56,7 @@ bool is_readable(int channel, int64_t milliseconds);
 /* Closes the channel, and gives the process some time to end. */
 void stop_side_process(const struct side_process *process);
 
-/* It is a process of its own, so that a fault in NVML cannot touch the command or its status. */
+/* The sampler is a process of its own, so that a fault in NVML cannot touch the command or its status. */
 struct side_process start_sampler(const struct capture *capture);
 void wake_sampler(const struct side_process *sampler);
 
@@ -63,14 +71,16 @@ struct signal_state {
 };
 
 void take_over_signals(struct signal_state *before);
-/* The pid, or -1 with errno. */
+/* Returns the pid, or -1 with errno. */
 pid_t start_command(char *const *command, const struct signal_state *before);
-/* Passes signals on until it has ended, but leaves it to be reaped. */
+/* Passes signals on until the command has ended, but leaves it to be reaped. */
 void await_command(pid_t child, const struct side_process *probe);
 void die_of(int signal_number);
 
 /* Adds an argument with its secrets starred out. `previous` is the one before it, or "". */
 void add_masked(struct text *out, const char *argument, const char *previous);
 gtl_error *write_capture_meta(const struct capture *capture);
+/* `wait_status` is the command's, as waitpid gives it. */
+void record_outcome(const struct folder *folder, int wait_status);
 
 void print_closing_summary(const struct capture *capture);

@@ -1,5 +1,7 @@
-/* The launcher's sampler. A byte on the channel asks for a sample now, and its closing for the
- * last. */
+/*
+ * This file runs the launcher's sampler. A byte on its channel asks for a sample now, and closing
+ * the channel asks for the last one.
+ */
 #include <sys/socket.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 /*
- * Masking what looks like a token, a key or a password. An argument may be a whole shell script.
- * Where in doubt it masks too much.
+ * This file masks what looks like a token, a key or a password in an argument, which may be a whole
+ * shell script. Where in doubt it masks too much.
  */
 #include "base/pattern.h"
 #include "cli/record/launcher.h"
@@ -10,18 +10,75 @@
 #define QUOTES "'\""
 #define DELIMITERS SPACES QUOTES "\\=:&?,;{}()[]/@"
 
-static bool names_secret(struct slice name)
+/* Matches the end of `text`, ignoring letter case and the difference between - and _. */
+static bool matches_loosely(const char *patterns, struct slice text)
 {
     char letters[64];
-    struct slice lower = {letters, min_size(name.length, sizeof letters)};
-    for (size_t i = 0; i < lower.length; i++)
-        letters[i] = to_lower(name.start[name.length - lower.length + i]);
-    return any_pattern_matches(
-               "*token*|*key*|*secret*|*passw*|*passphrase*|*pass|*pwd|*_pw|*-pw|*cred*|*auth*|"
-               "*jwt*|bearer|*signature|sig|*_pat|*-pat|*cookie*|*dsn",
-               lower) &&
-           !any_pattern_matches(
-               "*max*tokens|*num*tokens|*tokeniz*|*file|*path|*dir|*.py|*.sh|*.json|*.yaml", lower);
+    struct slice folded = {letters, min_size(text.length, sizeof letters)};
+    for (size_t i = 0; i < folded.length; i++) {
+        char c = text.start[text.length - folded.length + i];
+        letters[i] = (char)(c == '-' ? '_' : to_lower(c));
+    }
+    return any_pattern_matches(patterns, folded);
+}
+
+static bool is_small_number_or_switch(struct slice value)
+{
+    size_t digits = 0;
+    for (size_t i = 0; i < value.length; i++)
+        digits += is_digit(value.start[i]);
+    return (digits && digits <= 9 && strspn(value.start, "0123456789.,_e+-kKMB") >= value.length) ||
+           matches_loosely("true|false|none|null|yes|no|on|off|auto", value);
+}
+
+static bool is_uuid(struct slice word)
+{
+    return word.length == 36 && strspn(word.start, "0123456789abcdefABCDEF-") >= word.length &&
+           word.start[8] == '-' && word.start[23] == '-';
+}
+
+/* Tells whether an option or variable of that name has a secret, given the value's first word. */
+static bool holds_secret(struct slice name, const char *value_start)
+{
+    value_start += strspn(value_start, QUOTES);
+    struct slice value = {value_start, strcspn(value_start, SPACES QUOTES "\\&;})]")};
+    value.length -= value.length && slice_end(value)[-1] == ',';
+    if (matches_loosely("*max*tokens|*num*tokens|*tokeniz*|*file|*path|*dir|*.py|*.sh|*.json|*.yaml|"
+                        "*pad_token*|*eos_token*|*bos_token*|*unk_token*|*mask_token*|*sep_token*|"
+                        "*cls_token*|*keyword*|*keypoint*|*keyframe*|*author|*authors",
+                        name))
+        return false;
+    if (matches_loosely("*token|*key|*secret*|*passw*|*passphrase*|*pass|*pwd|*_pw|*jwt|bearer|"
+                        "*signature|sig|*_pat|*dsn|*auth|*cookie|*webhook*",
+                        name))
+        return true;
+    /* With the word elsewhere in the name, as in --key_dim, it depends on the value. */
+    if (matches_loosely("*token*|*key*|*cred*|*auth*|*jwt*|*signature*|*cookie*", name))
+        return !is_small_number_or_switch(value);
+    /* Some services give out UUIDs as keys. Elsewhere a UUID is a harmless id. */
+    return is_uuid(value) && !matches_loosely("*id|*ids|*run|*name|*resume|*gpu*|*device*", name) &&
+           (name.start[0] == '-' || *slice_end(name) == '=' || matches_loosely("*api*", name));
+}
+
+/*
+ * Returns the length of a base64 secret at `at`, or 0. Its slashes make it look like a path, but
+ * it has far more capitals among its letters than paths do.
+ */
+static size_t length_of_base64(const char *at)
+{
+    enum { SHORTEST = 32 };
+    size_t length = 0;
+    size_t slashes = 0;
+    size_t capitals = 0;
+    size_t small = 0;
+    for (; (is_word_char(at[length]) && at[length] != '_') || at[length] == '/' || at[length] == '+';
+         length++) {
+        slashes += at[length] == '/';
+        capitals += to_lower(at[length]) != at[length];
+        small += at[length] >= 'a' && at[length] <= 'z';
+    }
+    bool is_random = 5 * capitals >= length && 7 * small >= length && 10 * slashes <= length;
+    return length >= SHORTEST && is_random && !(at[length] && strchr("._-", at[length])) ? length : 0;
 }
 
 static bool looks_like_secret(struct slice word)
@@ -64,7 +121,7 @@ static const char *mask_credentials(struct text *out, const char *at, bool is_ur
 {
     const char *sign = memrchr(at, '@', strcspn(at, SPACES QUOTES));
     const char *mark = at + strcspn(at, ":/@=");
-    /* A password may hold a slash, but a path with an @ in it has no colon before its first. */
+    /* A password may hold a slash, so a path is told by having no colon before its first slash. */
     if (!sign ||
         !((*mark == ':' && mark < sign && !starts_with(mark, "://")) || (is_url && *mark == '@')))
         return at;
@@ -72,12 +129,27 @@ static const char *mask_credentials(struct text *out, const char *at, bool is_ur
     return sign;
 }
 
+/* Whoever knows a webhook's URL can post to it. This keeps its host. Returns where to go on. */
+static const char *mask_webhook(struct text *out, const char *host)
+{
+    struct slice url = {host, strcspn(host, SPACES QUOTES)};
+    const char *path = memchr(host, '/', url.length);
+    if (!path || !path[1] || path + 1 == slice_end(url) ||
+        !any_pattern_matches("hook*|*.hook*|*webhook*|*/hook/*|*/hooks/*|*api.telegram.org/bot*|*chat.googleapis.com/*|*hc-ping.com/*|"
+                             "*ntfy.sh/*|*/robot/send*|*.logic.azure.com*|*maker.ifttt.com/*",
+                             url))
+        return host;
+    text_add_slice(out, slice_between(host, path + 1));
+    text_add(out, MASK);
+    return slice_end(url);
+}
+
 static bool names_user(struct slice word)
 {
     return slice_is(word, "-u") || slice_is(word, "--user");
 }
 
-/* Masks the value that follows a name, if any does. Returns where to go on. */
+/* If a secret follows the word `name`, this masks it. Returns where to go on. */
 static const char *mask_after_name(struct text *out, struct slice name, bool is_first)
 {
     const char *at = slice_end(name);
@@ -88,7 +160,7 @@ static const char *mask_after_name(struct text *out, struct slice name, bool is_
     const char *value = sign + (is_assigned || *sign == ',');
     value += strspn(value, SPACES "\\");
     if (!*value || (!is_assigned && (!is_listed || starts_with(value, "--"))) ||
-        (names_user(name) && !memchr(value, ':', strcspn(value, SPACES))))
+        !(names_user(name) ? memchr(value, ':', strcspn(value, SPACES)) != NULL : holds_secret(name, value)))
         return at;
     text_add_slice(out, slice_between(at, value));
     /* A header's value has spaces, and so may any value in an argument of its own. */
@@ -99,19 +171,25 @@ static const char *mask_after_name(struct text *out, struct slice name, bool is_
 void add_masked(struct text *out, const char *argument, const char *previous)
 {
     struct slice option = slice_of(previous);
-    bool follows_name = option.length == strcspn(previous, DELIMITERS) &&
-                        (names_user(option) ? strchr(argument, ':') != NULL : names_secret(option));
+    bool follows_name = option.length && option.length == strcspn(previous, DELIMITERS) &&
+                        (names_user(option) ? strchr(argument, ':') != NULL : holds_secret(option, argument));
     if (follows_name && !starts_with(argument, "--")) {
         text_add(out, MASK);
         return;
     }
     for (const char *at = argument; *at;) {
-        if (at == argument || strchr(SPACES QUOTES "=", at[-1]))
+        bool starts_value = at == argument || strchr(SPACES QUOTES "=", at[-1]);
+        if (starts_value)
             at = mask_credentials(out, at, false);
+        size_t encoded = starts_value || strchr(":,", at[-1]) ? length_of_base64(at) : 0;
         struct slice word = {at, strcspn(at, DELIMITERS)};
         if (starts_with(at, "://")) {
             text_add(out, "://");
             at = mask_credentials(out, at + strlen("://"), true);
+            at = mask_webhook(out, at);
+        } else if (encoded) {
+            text_add(out, MASK);
+            at += encoded;
         } else if (!word.length) {
             text_add_char(out, *at++);
         } else if (looks_like_secret(word)) {
@@ -119,8 +197,7 @@ void add_masked(struct text *out, const char *argument, const char *previous)
             at = slice_end(word);
         } else {
             text_add_slice(out, word);
-            at = names_secret(word) || names_user(word) ? mask_after_name(out, word, at == argument)
-                                                        : slice_end(word);
+            at = mask_after_name(out, word, at == argument);
         }
     }
 }

@@ -1,3 +1,4 @@
+/* This file forks and stops the launcher's helper processes. */
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>

@@ -1,7 +1,7 @@
 /*
- * A signal does not say whether it went to one process or to the whole group, as those of the
- * terminal, mpirun and Slurm do. The command must get each just once, so an idle process in the
- * group is asked whether it got the signal too.
+ * The signal probe is an idle process in the launcher's group. The terminal, mpirun and Slurm signal
+ * the whole group, and the launcher must not pass such a signal on a second time. Since a signal does
+ * not say where it was sent, the launcher asks the probe whether it got it too.
  */
 #include <errno.h>
 #include <sys/socket.h>
@@ -27,7 +27,7 @@ struct side_process start_signal_probe(char *const *command)
     struct side_process probe = fork_side_process("signal-probe");
     if (probe.pid)
         return probe;
-    /* `pkill -f gputally` would otherwise pass for a signal to the group. */
+    /* It blanks its command line, or `pkill -f gputally` would look like a signal to the group. */
     while (command[1])
         command++;
     memset(program_invocation_name, 0,

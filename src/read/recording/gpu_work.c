@@ -1,4 +1,4 @@
-/* A process's GPU operations, API calls and devices. */
+/* This file reads a process's GPU operations, API calls and devices. */
 #include "read/common/copies.h"
 #include "read/recording/process.h"
 
@@ -11,6 +11,8 @@ static gtl_error *add_op(struct process_file *file, struct chunk *chunk,
         return NULL;
     if (record->start || record->end)
         see_event(file, record->start, record->end);
+    else
+        file->has_untimed_work = true;
     op.start = record->start;
     op.end = record->end;
     op.correlation = file->correlation_base + record->correlation;
@@ -103,7 +105,7 @@ gtl_error *take_gpu_record(struct process_file *file, struct recorded_stream *st
     }
 }
 
-/* Processes may number one GPU differently, and different GPUs alike. The first number holds. */
+/* Processes number their GPUs differently, so UUIDs identify them. A GPU keeps its first number. */
 static uint32_t find_device(struct process_file *file, uint32_t number)
 {
     struct profile *profile = file->profile;

@@ -1,4 +1,4 @@
-/* The format of a recording's processes. Those that share a GPU make one profile. */
+/* This file reads the files of recorded processes. Those that share a GPU make one profile. */
 #include "read/recording/process.h"
 
 #include "read/common/emit_nvtx.h"
@@ -10,6 +10,8 @@ static gtl_error *find_stream(struct process_file *file, const struct chunk_head
     if (index == NO_INDEX) {
         struct recorded_stream fresh = {arena_array(&file->arena, struct recorded_name, NAME_SLOTS),
                                         .thread = NO_INDEX};
+        /* A thread that was interrupted goes on in a new stream, and may have missed some pops. */
+        fresh.trusted_from = file->header->interruptions ? file->profile->ranges.count : 0;
         index = (uint32_t)file->streams.count;
         CHECK_ALLOC(fresh.names && vec_push(&file->streams, fresh) &&
                     intmap_set(&file->stream_of_number, header->stream, index));
@@ -116,8 +118,8 @@ static gtl_error *read_file(struct process_file *file, const struct read_request
     int64_t open_before = profile->notes.counts[NOTE_OPEN_RANGE];
     TRY(finish_ranges(file, is_whole));
     note_recording_losses(&profile->notes, header);
-    /* Workers often leave through _exit, which loses nothing. */
-    if (!header->ended && profile->notes.counts[NOTE_OPEN_RANGE] > open_before)
+    /* A pool ends its idle workers with a signal, which is worth a note only if one was at work. */
+    if (!header->ended && (profile->notes.counts[NOTE_OPEN_RANGE] > open_before || file->has_untimed_work))
         notes_add(&profile->notes, NOTE_UNFINISHED_PROCESS, 1, "pid %lld", (long long)header->pid);
     return finish_gpu_ops(file);
 }

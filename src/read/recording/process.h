@@ -1,4 +1,4 @@
-/* Reading the file of one process. */
+/* This is the state that process.c, ranges.c and gpu_work.c share while they read one file. */
 #pragma once
 
 #include "base/intmap.h"
@@ -15,7 +15,7 @@ struct recorded_stream {
     uint32_t thread;
     int64_t time;
     uint64_t first_start;
-    VEC(uint32_t) started; /* the ranges, from that one on; NO_INDEX for those left out */
+    VEC(uint32_t) started; /* the ranges from `first_start` on; NO_INDEX for those left out */
     size_t trusted_from;   /* earlier ranges may have ended in a chunk that is lost */
 };
 
@@ -26,6 +26,7 @@ struct process_file {
     uint32_t process;
     int64_t correlation_base; /* ids start anew after an exec */
     int64_t last_event;
+    bool has_untimed_work;
     struct arena arena;
     struct intmap stream_of_number;
     VEC(struct recorded_stream) streams;
@@ -33,7 +34,7 @@ struct process_file {
     size_t first_range;
     VEC(struct range_origin {
         uint32_t stream;
-        uint32_t below; /* on its stack */
+        uint32_t below; /* the range under this one on its stack */
     })
     origins;
     struct intmap stack_tops; /* by thread and domain */
@@ -55,7 +56,7 @@ static inline void see_event(struct process_file *file, int64_t start, int64_t e
     file->last_event = max_i64(file->last_event, end);
 }
 
-/* NULL, and the chunk is damaged, for a slot that cannot be. */
+/* Returns NULL for a slot without a name. One that is out of range also marks the chunk as damaged. */
 static inline const struct recorded_name *name_in_slot(const struct recorded_stream *stream,
                                                        struct chunk *chunk, uint32_t slot)
 {
@@ -69,5 +70,5 @@ gtl_error *finish_ranges(struct process_file *file, bool is_whole);
 
 gtl_error *take_gpu_record(struct process_file *file, struct recorded_stream *stream,
                            struct chunk *chunk, struct word *word);
-/* Until this, operations have the process's own numbers for devices. */
+/* Replaces the process's own device numbers in its operations with the profile's devices. */
 gtl_error *finish_gpu_ops(struct process_file *file);

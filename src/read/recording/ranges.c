@@ -1,4 +1,4 @@
-/* Pairing the beginnings and ends of a process's ranges. */
+/* This file pairs the beginnings and ends of a process's ranges. */
 #include "read/recording/process.h"
 
 static int64_t stack_key(uint32_t thread, uint32_t domain)
@@ -98,7 +98,10 @@ gtl_error *finish_ranges(struct process_file *file, bool is_whole)
         struct range range = profile->ranges.items[i];
         const struct recorded_stream *stream =
             &file->streams.items[file->origins.items[i - file->first_range].stream];
-        if (range.is_open && i < stream->trusted_from)
+        /* Its end may be among what was lost. */
+        if (range.is_open && header->interruptions)
+            note_missed(&profile->notes, header, 1);
+        if (range.is_open && (header->interruptions || i < stream->trusted_from))
             continue;
         /* Where a part is lost, a range is known to be open only until its thread's last word. */
         if (range.is_open)

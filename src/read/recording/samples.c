@@ -1,15 +1,16 @@
-/* The format of a recording's samples. Those of one host make one log. */
+/* This file reads the files of samplers. Those of one host make one log. */
 #include "read/recording/walk.h"
 
 struct sampler_file {
     struct profile *profile;
-    /* The samples between which the rows from `unrated` on have yet to get their rates. */
+    /* CPU use is a rate between two samples. The rows from `unrated` on are waiting for theirs. */
     struct host_sample from;
     struct host_sample to;
     size_t unrated;
-    size_t rows; /* of the host, with the last from this file; 0 before its first */
+    size_t rows; /* how many the host's track had after this file's latest sample; else 0 */
     int64_t interval;
-    size_t sm_rows_done[MOST_RECORDED_GPUS]; /* plus one; 0 before the file's first row */
+    size_t sm_rows_done[MOST_RECORDED_GPUS]; /* rows with SM activity, plus one; 0 at first */
+    uint64_t split_gpus; /* a bit for each that is in MIG mode */
 };
 
 static gtl_error *store(struct profile *profile, struct track *track, const char *metric,
@@ -154,8 +155,10 @@ static gtl_error *take_record(struct sampler_file *file, struct chunk *chunk, st
         take_machine(file, &record.machine);
     bool is_device = kind == RECORD_DEVICE && TAKE_FIXED(chunk, word, &record.device);
     bool is_mark = kind == RECORD_OWN_GPU && TAKE_FIXED(chunk, word, &record.number);
-    if (!(is_device || is_mark) || !is_gpu_number(chunk, record.number))
+    bool is_split = kind == RECORD_SPLIT_GPU && TAKE_FIXED(chunk, word, &record.number);
+    if (!(is_device || is_mark || is_split) || !is_gpu_number(chunk, record.number))
         return NULL;
+    file->split_gpus |= (uint64_t)is_split << record.number;
     uint32_t index = profile_device(profile, record.number);
     CHECK_ALLOC(index != NO_INDEX);
     bool is_own = is_mark || profile->devices.items[index].is_own;
@@ -174,6 +177,19 @@ static gtl_error *take_chunk(void *context, struct chunk *chunk)
     return NULL;
 }
 
+/* A job on a MIG instance has a GPU that NVML does not list, so it matches none of the samples. */
+static void note_split_gpus(const struct sampler_file *file)
+{
+    struct profile *profile = file->profile;
+    for (size_t i = 0; i < profile->devices.count; i++) {
+        const struct device *device = &profile->devices.items[i];
+        if (device->is_own && !(file->split_gpus >> device->number & 1))
+            return;
+    }
+    notes_add(&profile->notes, NOTE_SPLIT_GPU, __builtin_popcountll(file->split_gpus),
+              "`devices` has the power and energy of the whole board");
+}
+
 static gtl_error *read_samples(const struct read_request *request, struct profile *profile)
 {
     struct recorded_file *files;
@@ -184,8 +200,8 @@ static gtl_error *read_samples(const struct read_request *request, struct profil
         struct sampler_file file = {.profile = profile};
         TRY(walk_chunks(request, &files[i], &profile->notes, take_chunk, &file, &(bool){false}));
         TRY(store_rates(&file));
-        /* Samples that were asked for come between the timed ones, and in a short run outnumber
-         * them. */
+        note_split_gpus(&file);
+        /* The period cannot be inferred from a short run, in which extra samples outnumber timed ones. */
         for (struct track *track = profile->tracks.items;
              track < profile->tracks.items + profile->tracks.count; track++) {
             track->period = max_i64(track->period, file.interval);

@@ -1,7 +1,5 @@
 #include "read/recording/walk.h"
 
-#include <errno.h>
-
 #include "base/sort.h"
 #include "base/source.h"
 
@@ -15,6 +13,7 @@ static gtl_error *check_header(struct slice bytes, struct file_header *header)
                             header->version);
     bool is_sound = header->version && header->gpu_count <= MOST_RECORDED_GPUS &&
                     header->dropped >= 0 && header->dropped < TIME_LIMIT >> 24 &&
+ header->missed >= 0 && header->missed < TIME_LIMIT >> 24 &&
                     is_valid_span(0, header->started) && is_valid_span(0, header->last_seen) &&
                     is_valid_span(0, header->ended) && is_valid_span(0, header->stopped);
     return is_sound ? NULL : error_failed("the recording's header is damaged");
@@ -147,42 +146,4 @@ struct device describe_recorded_device(struct profile *profile, const struct dev
     device.memory_bytes = record->memory_bytes > 0 ? record->memory_bytes : UNKNOWN;
     text_free(&uuid);
     return device;
-}
-
-static void note_stop(struct notes *notes, const struct file_header *header)
-{
-    int fault = header->stop_errno;
-    notes_add(notes, NOTE_RECORDING_STOPPED, header->stopped != 0, "%s",
-              fault == EFBIG                       ? "the file reached its size cap"
-              : fault == ENOSPC || fault == EDQUOT ? "the disk was full"
-              : fault == EMFILE                    ? "the program had too many open files"
-                                                   : "the file could not be written");
-}
-
-void note_recording_losses(struct notes *notes, const struct file_header *header)
-{
-    static const char *const reasons[] = {
-        [GPU_NOT_BUILT] = "gputally was built without CUPTI's headers",
-        [GPU_NO_LIBRARY] = "CUPTI was not found; GPUTALLY_CUPTI can name its library",
-        [GPU_TAKEN] = "another profiler had CUPTI",
-    };
-    double seconds = (double)(header->last_seen - header->started) / 1e9;
-    long long pid = header->pid;
-    note_stop(notes, header);
-    notes_add(notes, NOTE_DROPPED, header->dropped, "CUPTI's buffers overflowed");
-    if (header->gpu_state == GPU_RECORDING && !header->stopped)
-        notes_add(notes, NOTE_RECORDING_STOPPED, 1,
-                  "process %lld was killed or is still running, and its last GPU work is missing",
-                  pid);
-    else if (header->gpu_state == GPU_HANDED_OVER)
-        notes_add(
-            notes, NOTE_RECORDING_STOPPED, 1,
-            "another profiler, such as torch.profiler, took CUPTI over %.1f s in, and has the "
-            "GPU work from then on; --no-cupti leaves it all to that one",
-            seconds);
-    else if (header->gpu_state == GPU_REFUSED)
-        notes_add(notes, header->gpu_count ? NOTE_RECORDING_STOPPED : NOTE_NOT_RECORDED, 1,
-                  "GPU work is missing: CUPTI failed with error %d", header->gpu_error);
-    else if (header->gpu_state < COUNT_OF(reasons) && reasons[header->gpu_state])
-        notes_add(notes, NOTE_NOT_RECORDED, 1, "no GPU work: %s", reasons[header->gpu_state]);
 }

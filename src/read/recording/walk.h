@@ -1,4 +1,11 @@
-/* The container of a recording: its header, and its chunks of words. */
+/*
+ * This folder reads the files that the recorder writes; docs/recording-format.md specifies them.
+ *
+ * walk.c checks a file's header and steps through its chunks and words. process.c reads the file of
+ * a process, with ranges.c to pair up its ranges and gpu_work.c for its GPU operations. samples.c
+ * reads a sampler's file. losses.c turns what a header says went wrong into notes. grouping.c
+ * decides which files make one profile together.
+ */
 #pragma once
 
 #include "read/format.h"
@@ -12,8 +19,7 @@ struct recorded_file {
     struct file_header header;
 };
 
-/* Those of the request, earliest first, in the profile's arena. Sets the profile's clock and host.
- */
+/* Lists the request's files, earliest first, in the profile's arena. Sets its clock and host. */
 gtl_error *list_recorded_files(const struct read_request *request, struct profile *profile,
                                struct recorded_file **files, size_t *count);
 
@@ -24,7 +30,7 @@ struct chunk {
     bool is_damaged; /* set by whoever finds a word that makes no sense */
 };
 
-/* Notes damage. `*is_whole` tells whether there was none. */
+/* Calls `take` for each chunk, and notes any damage. `*is_whole` tells that there was none. */
 gtl_error *walk_chunks(const struct read_request *request, const struct recorded_file *file,
                        struct notes *notes, gtl_error *(*take)(void *context, struct chunk *chunk),
                        void *context, bool *is_whole);
@@ -36,7 +42,7 @@ struct word {
     struct slice body; /* of a record */
 };
 
-/* False at the end of what the chunk holds. */
+/* Returns false at the end of what the chunk holds. */
 static inline bool next_word(struct chunk *chunk, struct word *word)
 {
     if (chunk->next == chunk->end || !*chunk->next || chunk->is_damaged)
@@ -68,14 +74,16 @@ static inline bool take_fixed(struct chunk *chunk, struct word *word, void *fixe
 
 #define TAKE_FIXED(chunk, word, pointer) take_fixed(chunk, word, pointer, sizeof *(pointer))
 
-/* 0 for empty text. */
+/* Adds the text of a fixed-size field to the profile. Returns 0 if it is empty. */
 string_id add_field_text(struct profile *profile, const char *field, size_t size);
 struct device describe_recorded_device(struct profile *profile, const struct device_record *record,
                                        struct slice name);
-/* Notes what the header says was not recorded. */
+/* Notes whether the run failed, and what the header says was not recorded. */
 void note_recording_losses(struct notes *notes, const struct file_header *header);
+/* Notes events that were lost because the process had no free descriptor. */
+void note_missed(struct notes *notes, const struct file_header *header, int64_t count);
 
-/* The same in the files of one process. */
+/* This key is equal in all the files of one process. */
 static inline uint64_t recorded_process_key(const struct file_header *header)
 {
     return (uint64_t)header->process_start << 24 ^ (uint64_t)header->pid;

@@ -1,10 +1,7 @@
 #include "record/gpu/handover.h"
 
 #ifdef HAVE_CUPTI
-#include <link.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include "record/imports.h"
 
 static const struct nvidia *real;
 static void (*release_cupti)(void);
@@ -33,118 +30,27 @@ static CUptiResult register_callbacks(CUpti_BuffersCallbackRequestFunc request,
     return released()->cuptiActivityRegisterCallbacks(request, complete);
 }
 
-/* The segment of that type which holds `address`, or any of the type for 0. */
-static const ElfW(Phdr) *
-    find_segment(const struct dl_phdr_info *object, uint32_t type, uintptr_t address)
+/* PyTorch 2.16 begins with this call, and what CUPTI still holds would get the wrong times. */
+static CUptiResult register_clock(CUpti_TimestampCallbackFunc clock)
 {
-    for (const ElfW(Phdr) *segment = object->dlpi_phdr;
-         segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
-        if (segment->p_type == type &&
-            (!address || address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz))
-            return segment;
-    return NULL;
-}
-
-static void *pointer_to(uintptr_t address)
-{
-    return (void *)address; /* NOLINT(performance-no-int-to-ptr): the loader deals in numbers */
-}
-
-static void set_slot(const struct dl_phdr_info *object, uintptr_t slot, void *function)
-{
-    uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
-    uintptr_t page = slot - slot % page_size;
-    /* The loader seals whole pages of that segment only. */
-    bool is_sealed = find_segment(object, PT_GNU_RELRO, slot) &&
-                     find_segment(object, PT_GNU_RELRO, page + page_size - 1);
-    if (is_sealed && mprotect(pointer_to(page), page_size, PROT_READ | PROT_WRITE) != 0)
-        return;
-    __atomic_store_n((void **)pointer_to(slot), function, __ATOMIC_RELEASE);
-    if (is_sealed)
-        mprotect(pointer_to(page), page_size, PROT_READ);
-}
-
-static void divert(const struct dl_phdr_info *object, const char *name, uintptr_t slot)
-{
-    const struct {
-        const char *name;
-        void *theirs;
-        void *ours;
-    } calls[] = {
-        {"cuptiSubscribe", real->cuptiSubscribe, subscribe},
-        {"cuptiSubscribe_v2", real->cuptiSubscribe_v2, subscribe_v2},
-        {"cuptiActivityRegisterCallbacks", real->cuptiActivityRegisterCallbacks,
-         register_callbacks},
-    };
-    for (size_t i = 0; i < COUNT_OF(calls); i++) {
-        if (!calls[i].theirs || strcmp(name, calls[i].name) != 0)
-            continue;
-        /* A slot that is not yet bound points into its own object. One bound to another CUPTI
-         * stays. */
-        uintptr_t target = *(const uintptr_t *)pointer_to(slot);
-        if (target == (uintptr_t)calls[i].theirs ||
-            (target && find_segment(object, PT_LOAD, target)))
-            set_slot(object, slot, calls[i].ours);
-    }
-}
-
-static void divert_imports(const struct dl_phdr_info *object, const ElfW(Dyn) * entry)
-{
-    uintptr_t values[DT_JMPREL + 1] = {0};
-    for (; entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag > 0 && entry->d_tag <= DT_JMPREL)
-            values[entry->d_tag] = entry->d_un.d_ptr;
-    /* glibc has made these addresses absolute, except in objects that import nothing. */
-    if (!values[DT_JMPREL] || !find_segment(object, PT_LOAD, values[DT_JMPREL]))
-        return;
-    const ElfW(Sym) *symbols = pointer_to(values[DT_SYMTAB]);
-    const char *names = pointer_to(values[DT_STRTAB]);
-    const ElfW(Rela) *imports = pointer_to(values[DT_JMPREL]);
-    for (size_t i = 0; i < values[DT_PLTRELSZ] / sizeof *imports; i++) {
-        const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(imports[i].r_info)];
-        if (symbol->st_shndx == SHN_UNDEF && strncmp(names + symbol->st_name, "cupti", 5) == 0)
-            divert(object, names + symbol->st_name, object->dlpi_addr + imports[i].r_offset);
-    }
-}
-
-struct scan {
-    unsigned long long loads; /* how many objects the process has ever loaded */
-    unsigned long long loads_covered;
-};
-
-static int count_loads(struct dl_phdr_info *object, size_t size, void *loads)
-{
-    (void)size;
-    *(unsigned long long *)loads = object->dlpi_adds;
-    return 1;
-}
-
-static int scan_object(struct dl_phdr_info *object, size_t size, void *context)
-{
-    const struct scan *scan = context;
-    const ElfW(Phdr) *dynamic = find_segment(object, PT_DYNAMIC, 0);
-    (void)size;
-    if (object->dlpi_adds != scan->loads)
-        return 1;
-    if (dynamic)
-        divert_imports(object, pointer_to(object->dlpi_addr + dynamic->p_vaddr));
-    return 0;
+    return released()->cuptiActivityRegisterTimestampCallback(clock);
 }
 
 void watch_for_profilers(const struct nvidia *nvidia, void (*release)(void))
 {
-    static struct scan scan;
-    dl_iterate_phdr(count_loads, &scan.loads);
-    if (scan.loads == scan.loads_covered)
-        return;
+    static uint64_t loads_covered;
+    const struct diversion diversions[] = {
+        {"cuptiSubscribe", nvidia->cuptiSubscribe, subscribe},
+        {"cuptiSubscribe_v2", nvidia->cuptiSubscribe_v2, subscribe_v2},
+        {"cuptiActivityRegisterCallbacks", nvidia->cuptiActivityRegisterCallbacks, register_callbacks},
+        {"cuptiActivityRegisterTimestampCallback", nvidia->cuptiActivityRegisterTimestampCallback,
+         register_clock},
+    };
     if (!release_cupti) {
         real = nvidia;
         __atomic_store_n(&release_cupti, release, __ATOMIC_RELEASE);
     }
-    /* An object is listed before it is relocated. This waits for a dlopen that is under way. */
-    dladdr(&scan, &(Dl_info){0});
-    if (!dl_iterate_phdr(scan_object, &scan))
-        scan.loads_covered = scan.loads;
+    divert_imports(diversions, COUNT_OF(diversions), &loads_covered);
 }
 
 #endif

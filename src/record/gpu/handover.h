@@ -1,13 +1,12 @@
 /*
- * CUPTI serves one client, and tells it of no other. So that a profiler in the program does not
- * find it taken, the calls by which one would begin are led through us first.
+ * CUPTI serves one client at a time, and does not tell it when another arrives. This module diverts
+ * the calls with which a profiler in the program begins, so that we can leave CUPTI to it in time.
  */
 #pragma once
 
 #include "record/gpu/libraries.h"
 
 #ifdef HAVE_CUPTI
-/* Covers what is loaded by now, and is cheap to repeat. `release` is called before each such call.
- */
+/* Has `release` called before each such call. Repeat it to cover libraries loaded since. */
 void watch_for_profilers(const struct nvidia *nvidia, void (*release)(void));
 #endif

@@ -1,10 +1,6 @@
 #include "record/gpu/libraries.h"
 
 #include <dlfcn.h>
-#include <limits.h>
-#include <link.h>
-
-#include "base/slice.h"
 
 static void *loaded_driver(void)
 {
@@ -22,66 +18,10 @@ bool is_cuda_running(void)
 
 #ifdef HAVE_CUPTI
 
-#define OLDEST_CUDA 11
-
-struct search {
-    const char *stem;
-    char path[PATH_MAX];
-};
-
-static int find_loaded(struct dl_phdr_info *object, size_t size, void *context)
-{
-    struct search *search = context;
-    const char *slash = strrchr(object->dlpi_name, '/');
-    (void)size;
-    return slash && starts_with(slash + 1, search->stem) &&
-           snprintf(search->path, sizeof search->path, "%s", object->dlpi_name);
-}
-
-static void *open_in(const char *root, const char *folder, int release)
-{
-    char path[2 * PATH_MAX];
-    void *library = NULL;
-    /* In CUDA 11 the name has a minor number too. */
-    for (int minor = release == 11 ? 8 : 0; !library && minor >= 0; minor--) {
-        snprintf(path, sizeof path, release == 11 ? "%s%slibcupti.so.%d.%d" : "%s%slibcupti.so.%d",
-                 root, folder, release, minor);
-        library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-    }
-    return library;
-}
-
-/* A process can hold only one CUPTI, so it should be that of its runtime, and never one newer than
- * its driver. */
-static void *open_cupti(int newest)
-{
-    struct search cupti = {"libcupti.so", ""};
-    struct search runtime = {"libcudart.so", ""};
-    if (dl_iterate_phdr(find_loaded, &cupti))
-        return dlopen(cupti.path, RTLD_LAZY | RTLD_NOLOAD);
-    if (variable("GPUTALLY_CUPTI"))
-        return dlopen(variable("GPUTALLY_CUPTI"), RTLD_LAZY | RTLD_LOCAL);
-    if (dl_iterate_phdr(find_loaded, &runtime)) {
-        int64_t release = number_after(runtime.path, "libcudart.so.");
-        newest = release >= OLDEST_CUDA && release < newest ? (int)release : newest;
-        *strrchr(runtime.path, '/') = '\0';
-    }
-    const char *toolkit = variable("CUDA_HOME") ? variable("CUDA_HOME") : "/usr/local/cuda";
-    const char *const places[][2] = {{runtime.path, "/"},
-                                     {runtime.path, "/../../cuda_cupti/lib/"},
-                                     {"", ""},
-                                     {toolkit, "/lib64/"},
-                                     {toolkit, "/extras/CUPTI/lib64/"}};
-    void *library = NULL;
-    for (int release = newest; !library && release >= OLDEST_CUDA; release--)
-        for (size_t i = runtime.path[0] ? 0 : 2; !library && i < COUNT_OF(places); i++)
-            library = open_in(places[i][0], places[i][1], release);
-    return library;
-}
-
 bool load_nvidia(struct nvidia *nvidia)
 {
 #define FIND(name) &&FIND_FUNCTION(library, nvidia->name, #name)
+#define FIND_NEWER(name) FIND_FUNCTION(library, nvidia->name, #name);
     int version = 0;
     void *library = loaded_driver();
     if (!(library DRIVER_FUNCTIONS(FIND)) || nvidia->cuDriverGetVersion(&version) != CUDA_SUCCESS)
@@ -89,10 +29,16 @@ bool load_nvidia(struct nvidia *nvidia)
     library = open_cupti(version / 1000);
     if (!(library CUPTI_FUNCTIONS(FIND)))
         return false;
-    FIND_FUNCTION(library, nvidia->cuptiSubscribe_v2, "cuptiSubscribe_v2");
-    FIND_FUNCTION(library, nvidia->cuptiActivityEnableRuntimeApi, "cuptiActivityEnableRuntimeApi");
-    FIND_FUNCTION(library, nvidia->cuptiActivityEnableDriverApi, "cuptiActivityEnableDriverApi");
+    NEWER_CUPTI_FUNCTIONS(FIND_NEWER)
     return true;
+}
+
+const char *name_of_call(const struct nvidia *nvidia, bool is_driver, CUpti_CallbackId id)
+{
+    const char *name = NULL;
+    CUptiResult result = nvidia->cuptiGetCallbackName(
+        is_driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API, id, &name);
+    return result == CUPTI_SUCCESS ? name : NULL;
 }
 
 #endif

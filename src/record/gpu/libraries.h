@@ -1,9 +1,9 @@
-/* NVIDIA's driver and CUPTI, found at run time. */
+/* This module finds the functions of NVIDIA's driver and of CUPTI at run time. */
 #pragma once
 
 #include "base/system.h"
 
-/* Whether the program has initialised CUDA. It neither loads nor initialises anything. */
+/* Tells whether the program has initialised CUDA. It neither loads nor initialises anything. */
 bool is_cuda_running(void);
 
 #ifdef HAVE_CUPTI
@@ -27,16 +27,27 @@ bool is_cuda_running(void);
     X(cuptiActivityFlushAll)          \
     X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords) X(cuptiGetCallbackName)
 
+#define NEWER_CUPTI_FUNCTIONS(X) \
+    X(cuptiSubscribe_v2) X(cuptiActivityEnableRuntimeApi) X(cuptiActivityEnableDriverApi) \
+    X(cuptiActivityRegisterTimestampCallback) X(cuptiActivityGetEnabledKinds)
+
 typedef CUptiResult trace_call_fn(CUpti_CallbackId id, uint8_t is_traced);
 
 struct nvidia {
     DRIVER_FUNCTIONS(FUNCTION_MEMBER)
     CUPTI_FUNCTIONS(FUNCTION_MEMBER)
-    /* NULL in older releases. */
+    /* These are NULL in older releases, and our headers may not declare them. */
     CUptiResult (*cuptiSubscribe_v2)(CUpti_SubscriberHandle *, CUpti_CallbackFunc, void *, void *);
     trace_call_fn *cuptiActivityEnableRuntimeApi;
     trace_call_fn *cuptiActivityEnableDriverApi;
+    CUptiResult (*cuptiActivityRegisterTimestampCallback)(CUpti_TimestampCallbackFunc);
+    CUptiResult (*cuptiActivityGetEnabledKinds)(CUpti_SubscriberHandle, CUpti_ActivityKind *,
+                                                uint32_t *, uint32_t *);
 };
 
 bool load_nvidia(struct nvidia *nvidia);
+/* Loads a CUPTI of CUDA release `newest` or earlier. Returns NULL if there is none. */
+void *open_cupti(int newest);
+/* Returns NULL for an id that the loaded CUPTI does not know. */
+const char *name_of_call(const struct nvidia *nvidia, bool is_driver, CUpti_CallbackId id);
 #endif

@@ -1,51 +1,20 @@
 #include "record/gpu/records.h"
 
 #ifdef HAVE_CUPTI
-#include <cupti_driver_cbid.h>
-#include <cupti_runtime_cbid.h>
+#include <errno.h>
 
-#define RUNTIME(name)                                                \
-    {                                                                \
-        CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_RUNTIME_TRACE_CBID_##name \
-    }
-#define DRIVER(name)                                               \
-    {                                                              \
-        CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_DRIVER_TRACE_CBID_##name \
-    }
-
-const struct quiet_call quiet_calls[] = {
-    RUNTIME(cudaGetDevice_v3020),
-    RUNTIME(cudaSetDevice_v3020),
-    RUNTIME(cudaGetLastError_v3020),
-    RUNTIME(cudaPeekAtLastError_v3020),
-    RUNTIME(cudaDeviceGetAttribute_v5000),
-    RUNTIME(cudaStreamIsCapturing_v10000),
-    DRIVER(cuCtxGetCurrent),
-    DRIVER(cuCtxGetDevice),
-    DRIVER(cuDevicePrimaryCtxGetState),
-    DRIVER(cuDeviceGetAttribute),
-    DRIVER(cuFuncGetAttribute),
-    DRIVER(cuKernelGetAttribute),
-    DRIVER(cuKernelGetFunction),
-    DRIVER(cuPointerGetAttribute),
-    DRIVER(cuPointerGetAttributes),
-    DRIVER(cuStreamIsCapturing),
-    DRIVER(cuGetProcAddress),
-    DRIVER(cuGetProcAddress_v2),
-};
-const size_t quiet_call_count = COUNT_OF(quiet_calls);
+#include "record/gpu/quiet_calls.h"
 
 static struct op_record make_op(struct gpu_writer *writer, uint64_t start, uint64_t end,
                                 uint32_t device)
 {
     writer->used_devices |= device < MOST_RECORDED_GPUS ? (uint64_t)1 << device : 0;
     bool is_timed = start && end >= start;
-    return (struct op_record){is_timed ? (int64_t)start + writer->clock_offset : 0,
-                              is_timed ? (int64_t)end + writer->clock_offset : 0, .device = device};
+    return (struct op_record){is_timed ? timebase_convert(&writer->timebase, start) : 0,
+                              is_timed ? timebase_convert(&writer->timebase, end) : 0, .device = device};
 }
 
-/* The loaded CUPTI decides each record's version. All since CUDA 11 agree on the members used here.
- */
+/* The loaded CUPTI decides each record's version. All since CUDA 11 agree on the members we use. */
 
 static void write_kernel(struct gpu_writer *writer, const CUpti_ActivityKernel9 *kernel)
 {
@@ -87,16 +56,17 @@ static void write_fill(struct gpu_writer *writer, const CUpti_ActivityMemset4 *f
     STREAM_ADD(&writer->stream, RECORD_TRANSFER, &record, NULL);
 }
 
-/* PyTorch's backward threads are known by their names. */
+/* The analysis needs the names of threads to recognise those of PyTorch's backward pass. */
 static void name_thread(struct gpu_writer *writer, uint32_t tid)
 {
     char path[48];
     char name[32];
     if (writer->named_threads[tid % REMEMBERED_THREADS] == tid)
         return;
-    writer->named_threads[tid % REMEMBERED_THREADS] = tid;
     snprintf(path, sizeof path, "/proc/self/task/%u/comm", tid);
-    read_small_file(path, name, sizeof name);
+    if (!read_small_file(path, name, sizeof name) && lacks_descriptors(errno))
+        return;
+    writer->named_threads[tid % REMEMBERED_THREADS] = tid;
     name[strcspn(name, "\n")] = '\0';
     STREAM_ADD(&writer->stream, RECORD_THREAD_NAME, &(struct thread_record){tid}, name);
 }
@@ -104,17 +74,13 @@ static void name_thread(struct gpu_writer *writer, uint32_t tid)
 static void write_call(struct gpu_writer *writer, const CUpti_ActivityAPI *call)
 {
     bool is_driver = call->kind == CUPTI_ACTIVITY_KIND_DRIVER;
-    const char *name = NULL;
-    for (size_t i = 0; i < quiet_call_count; i++)
-        if (quiet_calls[i].id == call->cbid && quiet_calls[i].kind == call->kind)
-            return;
-    if (call->threadId == writer->own_thread || !call->start || call->end < call->start)
+    if (is_quiet_call(is_driver, call->cbid) || call->threadId == writer->own_thread ||
+        !call->start || call->end < call->start)
         return;
-    writer->nvidia->cuptiGetCallbackName(
-        is_driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API, call->cbid, &name);
+    const char *name = name_of_call(writer->nvidia, is_driver, call->cbid);
     name_thread(writer, call->threadId);
-    struct call_record record = {(int64_t)call->start + writer->clock_offset,
-                                 (int64_t)call->end + writer->clock_offset,
+    struct call_record record = {timebase_convert(&writer->timebase, call->start),
+                                 timebase_convert(&writer->timebase, call->end),
                                  call->threadId,
                                  call->correlationId,
                                  stream_name(&writer->stream, name_of(name), 0),
@@ -122,7 +88,7 @@ static void write_call(struct gpu_writer *writer, const CUpti_ActivityAPI *call)
     STREAM_ADD(&writer->stream, RECORD_CALL, &record, NULL);
 }
 
-void write_activity(struct gpu_writer *writer, const CUpti_Activity *activity)
+static void write_activity(struct gpu_writer *writer, const CUpti_Activity *activity)
 {
     const void *record = activity;
     switch (activity->kind) {
@@ -147,6 +113,25 @@ void write_activity(struct gpu_writer *writer, const CUpti_Activity *activity)
     }
 }
 
+size_t write_buffer(struct gpu_writer *writer, uint8_t *buffer, size_t used)
+{
+    size_t lost = 0;
+    CUpti_Activity *activity = NULL;
+    CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
+    if (stream_resume(&writer->stream))
+        memset(writer->named_threads, 0, sizeof writer->named_threads);
+    timebase_update(&writer->timebase, writer->nvidia);
+    while (used && (result = writer->nvidia->cuptiActivityGetNextRecord(buffer, used, &activity)) ==
+                       CUPTI_SUCCESS) {
+        if (timebase_is_usable(&writer->timebase))
+            write_activity(writer, activity);
+        else
+            lost++;
+    }
+    /* Any other result means an incomplete record, and what follows it cannot be reached. */
+    return lost + (result != CUPTI_ERROR_MAX_LIMIT_REACHED);
+}
+
 void post_used_devices(struct gpu_writer *writer)
 {
     for (int device = 0; writer->stream.file && device < writer->device_count; device++) {
@@ -154,11 +139,14 @@ void post_used_devices(struct gpu_writer *writer)
             continue;
         struct file_header *header = writer->stream.file->header;
         struct notice notice = {0};
-        writer->posted_devices |= (uint64_t)1 << device;
         memcpy(notice.gpu, writer->devices[device].uuid, UUID_SIZE);
+        if (!folder_post(&writer->folder, &notice) && lacks_descriptors(errno))
+            return;
+        writer->posted_devices |= (uint64_t)1 << device;
+        if (header->gpu_count == MOST_RECORDED_GPUS)
+            return;
         memcpy(header->gpus[header->gpu_count], notice.gpu, UUID_SIZE);
         __atomic_add_fetch(&header->gpu_count, 1, __ATOMIC_RELEASE);
-        folder_post(&writer->folder, &notice);
     }
 }
 

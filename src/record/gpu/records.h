@@ -1,7 +1,7 @@
-/* From CUPTI's records to ours. */
+/* This module turns CUPTI's records into ours, and writes them. */
 #pragma once
 
-#include "record/gpu/libraries.h"
+#include "record/gpu/timebase.h"
 #include "record/stream.h"
 
 #ifdef HAVE_CUPTI
@@ -11,9 +11,10 @@
 struct gpu_writer {
     const struct nvidia *nvidia;
     struct folder folder;
-    int64_t clock_offset; /* from CUPTI's clock to ours */
-    int64_t own_thread;   /* whose calls are not the program's */
+    struct timebase timebase;
+    int64_t own_thread; /* the worker's id; its calls are not the program's */
     int device_count;
+    bool has_all_devices;
     struct device_record devices[MOST_RECORDED_GPUS];
     uint64_t used_devices; /* a bit for each */
     uint64_t posted_devices;
@@ -21,17 +22,9 @@ struct gpu_writer {
     struct stream stream;
 };
 
-void write_activity(struct gpu_writer *writer, const CUpti_Activity *activity);
+/* Writes the records in one of CUPTI's buffers. Returns how many were lost, at the least. */
+size_t write_buffer(struct gpu_writer *writer, uint8_t *buffer, size_t used);
 /* Tells the header and the sampler of the devices that have newly run work. */
 void post_used_devices(struct gpu_writer *writer);
-
-/* Calls that only read or set the caller's own state. Frameworks make several for each launch. */
-struct quiet_call {
-    CUpti_ActivityKind kind;
-    CUpti_CallbackId id;
-};
-
-extern const struct quiet_call quiet_calls[];
-extern const size_t quiet_call_count;
 
 #endif

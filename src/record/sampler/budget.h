@@ -1,5 +1,4 @@
-/* A share of the sampler's CPU time. A reading that costs more than its share is taken less often.
- */
+/* A budget is a share of the sampler's CPU time. A reading that exceeds it is taken less often. */
 #pragma once
 
 #include "record/clock.h"
@@ -10,7 +9,7 @@ struct budget {
     int64_t began; /* 0 for a reading that is not charged */
 };
 
-/* Called once in each tick. If it returns true, take the reading and call budget_end. */
+/* Call this once in each tick. If it returns true, take the reading and call budget_end. */
 static inline bool budget_begin(struct budget *budget, int64_t share, bool is_forced)
 {
     enum { MOST_SAVED = 30 }; /* ticks' worth, so that one slow reading does not cost the next */
@@ -27,5 +26,5 @@ static inline void budget_end(struct budget *budget, int64_t share)
                                LONGEST_PAUSE * share);
 }
 
-/* Full savings, for the start of a run, when processes come quickly. */
+/* A budget may start with all that it can save, because much changes at the start of a run. */
 #define SAVED_UP ((struct budget){INT32_MIN, 0})

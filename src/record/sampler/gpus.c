@@ -29,6 +29,7 @@
 
 #define NEWER_FUNCTIONS(X)                     \
     X(nvmlDeviceGetMemoryInfo_v2)              \
+    X(nvmlDeviceGetMigMode) \
     X(nvmlDeviceGetComputeRunningProcesses_v3) \
     X(nvmlGpmQueryDeviceSupport)               \
     X(nvmlGpmSampleAlloc) X(nvmlGpmSampleFree) X(nvmlGpmSampleGet) X(nvmlGpmMetricsGet)
@@ -38,20 +39,21 @@ struct gpu {
     struct device_record device;
     struct gpu_sample sample; /* a slow reading that is put off keeps its last value */
     bool is_own;
+    bool is_marked; /* as the job's own, in the stream */
+    bool keeps_interval;
     nvmlGpmSample_t counters[2]; /* the earlier first */
     int64_t counted_at;
 };
-
-enum { READER_COUNT = 4 };
 
 struct gpus {
     NEEDED_FUNCTIONS(FUNCTION_MEMBER)
     NEWER_FUNCTIONS(FUNCTION_MEMBER)
     struct stream *stream;
-    struct budget budgets[READER_COUNT];
+    struct budget climate_budget;
+    struct budget sm_budget;
+    struct budget others_budget;
     struct budget owner_budget;
-    int64_t ticks_waited; /* since the last row */
-    uint64_t rows;
+    uint64_t ticks;
     bool knows_own;
     size_t count;
     struct gpu list[MOST_RECORDED_GPUS];
@@ -138,34 +140,22 @@ static void read_sm_activity(const struct gpus *nvml, struct gpu *gpu)
     gpu->counted_at = now;
 }
 
-static void read_load(const struct gpus *nvml, struct gpu *gpu)
-{
-    read_utilisation(nvml, gpu);
-    read_power(nvml, gpu);
-    read_memory(nvml, gpu);
-}
-
 static void read_climate(const struct gpus *nvml, struct gpu *gpu)
 {
     read_temperature(nvml, gpu);
     read_clocks(nvml, gpu);
 }
 
-/*
- * Shares are in nanoseconds of CPU time in each tick, for all GPUs together. There is a row only
- * when the first reader has run, so that its times are true.
- */
+/* These are nanoseconds of CPU time in each tick, for all GPUs together. */
+#define CLIMATE_SHARE 50000
+#define SM_SHARE 100000
+#define OTHERS_SHARE 100000
 #define OWNER_SHARE 5000
-static const struct reader {
-    void (*read)(const struct gpus *nvml, struct gpu *gpu);
-    int64_t share;
-} readers[READER_COUNT] = {
-    {read_load, 170000}, {read_energy, 30000}, {read_climate, 15000}, {read_sm_activity, 20000}};
+
+#define OTHERS_TICKS 5 /* other jobs' GPUs are read at most this often */
 
 static void mark_own(struct gpus *gpus, struct gpu *gpu)
 {
-    if (!gpu->is_own)
-        STREAM_ADD(gpus->stream, RECORD_OWN_GPU, &gpu->device.number, NULL);
     gpu->is_own = gpus->knows_own = true;
 }
 
@@ -176,7 +166,7 @@ void gpus_mark_own(struct gpus *gpus, const uint8_t uuid[UUID_SIZE])
             mark_own(gpus, gpu);
 }
 
-/* For jobs without CUPTI. In a container NVML gives other pids, and this finds nothing. */
+/* This finds the job's GPUs without CUPTI, except in a container, where NVML gives other pids. */
 static void look_for_job(struct gpus *gpus, struct gpu *gpu, const struct process_tree *tree)
 {
     nvmlProcessInfo_t processes[MOST_GPU_PROCESSES];
@@ -185,47 +175,75 @@ static void look_for_job(struct gpus *gpus, struct gpu *gpu, const struct proces
         gpus->nvmlDeviceGetComputeRunningProcesses_v3(gpu->handle, &count, processes) !=
             NVML_SUCCESS)
         return;
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < count && i < MOST_GPU_PROCESSES; i++)
         if (tree_holds(tree, processes[i].pid))
             mark_own(gpus, gpu);
 }
 
-/* Other jobs' GPUs get every fifth row. */
-static bool is_due(const struct gpus *gpus, const struct gpu *gpu, bool is_forced)
+static void add_row(struct gpus *gpus, struct gpu *gpu)
 {
-    return is_forced || gpu->is_own || !gpus->knows_own || gpus->rows % 5 == 0;
+    /* The time is taken next to the energy, which is divided by it. */
+    gpu->sample.time = monotonic_now();
+    read_energy(gpus, gpu);
+    read_power(gpus, gpu);
+    read_utilisation(gpus, gpu);
+    read_memory(gpus, gpu);
+    STREAM_ADD(gpus->stream, RECORD_GPU_SAMPLE, &gpu->sample, NULL);
+    /* These two describe the time since their last reading, so a later row must not repeat them. */
+    gpu->sample.values[GPU_ENERGY_MJ] = gpu->sample.values[GPU_SM_ACTIVE_PPM] = UNKNOWN;
 }
 
-static void add_rows(struct gpus *gpus, bool is_forced)
+static void read_if_affordable(struct gpus *gpus, void (*read)(const struct gpus *, struct gpu *),
+                               struct budget *budget, int64_t share, bool is_forced)
+{
+    if (!budget_begin(budget, share, is_forced))
+        return;
+    for (struct gpu *gpu = gpus->list; gpu < gpus->list + gpus->count; gpu++)
+        if (gpu->keeps_interval)
+            read(gpus, gpu);
+    budget_end(budget, share);
+}
+
+/* The job's GPUs get a row in every tick, whatever NVML costs. Only their slower values can wait. */
+static void sample_own(struct gpus *gpus, bool is_forced)
 {
     struct gpu *end = gpus->list + gpus->count;
-    int64_t now = monotonic_now();
-    gpus->ticks_waited++;
-    for (size_t i = 0; i < READER_COUNT; i++) {
-        gpus->budgets[i].debt -= i ? (gpus->ticks_waited - 1) * readers[i].share : 0;
-        bool is_affordable = budget_begin(&gpus->budgets[i], readers[i].share, is_forced);
-        if (!i && !is_affordable)
-            return;
-        for (struct gpu *gpu = gpus->list; is_affordable && gpu < end; gpu++)
-            if (is_due(gpus, gpu, is_forced))
-                readers[i].read(gpus, gpu);
-        budget_end(&gpus->budgets[i], readers[i].share);
-    }
     for (struct gpu *gpu = gpus->list; gpu < end; gpu++) {
-        gpu->sample.time = now;
-        if (is_due(gpus, gpu, is_forced))
-            STREAM_ADD(gpus->stream, RECORD_GPU_SAMPLE, &gpu->sample, NULL);
-        /* These two say something of the time since their last reading, and are not repeated. */
-        gpu->sample.values[GPU_ENERGY_MJ] = gpu->sample.values[GPU_SM_ACTIVE_PPM] = UNKNOWN;
+        if (gpu->is_own && !gpu->is_marked)
+            STREAM_ADD(gpus->stream, RECORD_OWN_GPU, &gpu->device.number, NULL);
+        gpu->is_marked |= gpu->is_own && !gpus->stream->is_interrupted;
+        /* Until we know which are the job's, any that is not idle may be. */
+        bool may_be_own = gpus->count == 1 || gpu->sample.values[GPU_UTIL_PCT] != 0;
+        gpu->keeps_interval = gpus->knows_own ? gpu->is_own : may_be_own;
     }
-    gpus->ticks_waited = 0;
-    gpus->rows++;
+    read_if_affordable(gpus, read_climate, &gpus->climate_budget, CLIMATE_SHARE, is_forced);
+    read_if_affordable(gpus, read_sm_activity, &gpus->sm_budget, SM_SHARE, is_forced);
+    for (struct gpu *gpu = gpus->list; gpu < end; gpu++)
+        if (gpu->keeps_interval)
+            add_row(gpus, gpu);
+}
+
+static void sample_others(struct gpus *gpus, bool is_forced)
+{
+    uint64_t ticks = gpus->knows_own ? OTHERS_TICKS : 1;
+    int64_t share = OTHERS_SHARE * (int64_t)ticks;
+    if ((gpus->ticks++ % ticks && !is_forced) || !budget_begin(&gpus->others_budget, share, is_forced))
+        return;
+    for (struct gpu *gpu = gpus->list; gpu < gpus->list + gpus->count; gpu++) {
+        if (gpu->keeps_interval)
+            continue;
+        read_climate(gpus, gpu);
+        read_sm_activity(gpus, gpu);
+        add_row(gpus, gpu);
+    }
+    budget_end(&gpus->others_budget, share);
 }
 
 void gpus_sample(struct gpus *gpus, const struct process_tree *tree, bool is_forced)
 {
     struct gpu *end = gpus->list + gpus->count;
-    add_rows(gpus, is_forced);
+    sample_own(gpus, is_forced);
+    sample_others(gpus, is_forced);
     if (!budget_begin(&gpus->owner_budget, OWNER_SHARE, false))
         return;
     for (struct gpu *gpu = gpus->list; gpu < end; gpu++)
@@ -233,7 +251,7 @@ void gpus_sample(struct gpus *gpus, const struct process_tree *tree, bool is_for
     budget_end(&gpus->owner_budget, OWNER_SHARE);
 }
 
-/* From "GPU-" and 32 hexadecimal digits with dashes. */
+/* The text is "GPU-" and 32 hexadecimal digits with dashes. */
 static void parse_uuid(const char *text, uint8_t uuid[UUID_SIZE])
 {
     text += strcspn(text, "-");
@@ -261,6 +279,11 @@ static void add_gpu(struct gpus *nvml, unsigned index, bool reads_sm_activity)
     parse_uuid(uuid, gpu->device.uuid);
     memcpy(gpu->device.bus, pci.busId, sizeof gpu->device.bus);
     STREAM_ADD(nvml->stream, RECORD_DEVICE, &gpu->device, name);
+    unsigned mode = NVML_DEVICE_MIG_DISABLE;
+    if (nvml->nvmlDeviceGetMigMode &&
+        nvml->nvmlDeviceGetMigMode(gpu->handle, &mode, &(unsigned){0}) == NVML_SUCCESS &&
+        mode == NVML_DEVICE_MIG_ENABLE)
+        STREAM_ADD(nvml->stream, RECORD_SPLIT_GPU, &gpu->device.number, NULL);
     for (size_t i = 0; i < GPU_VALUE_COUNT; i++)
         gpu->sample.values[i] = UNKNOWN;
     if (reads_sm_activity && nvml->nvmlGpmQueryDeviceSupport &&
@@ -283,8 +306,7 @@ struct gpus *gpus_open(struct stream *stream, struct machine_record *machine,
     NEWER_FUNCTIONS(FIND_NEWER)
     unsigned count = 0;
     nvml->stream = stream;
-    for (size_t i = 0; i < READER_COUNT; i++)
-        nvml->budgets[i] = SAVED_UP;
+    nvml->climate_budget = nvml->sm_budget = nvml->others_budget = SAVED_UP;
     nvml->nvmlSystemGetDriverVersion(machine->driver, sizeof machine->driver);
     nvml->nvmlDeviceGetCount_v2(&count);
     for (unsigned index = 0; index < count && index < MOST_RECORDED_GPUS; index++)

@@ -1,4 +1,4 @@
-/* The host's GPUs, through NVML. */
+/* This module samples the host's GPUs through NVML. */
 #pragma once
 
 #include "record/sampler/process_tree.h"
@@ -6,10 +6,10 @@
 
 struct gpus;
 
-/* Describes them in `stream`, and fills in the driver. NULL without NVML. */
+/* Describes the GPUs in `stream`, and fills in the driver's version. Returns NULL without NVML. */
 struct gpus *gpus_open(struct stream *stream, struct machine_record *machine,
                        bool reads_sm_activity);
 void gpus_sample(struct gpus *gpus, const struct process_tree *tree, bool is_forced);
 void gpus_mark_own(struct gpus *gpus, const uint8_t uuid[UUID_SIZE]);
-/* Takes NULL. */
+/* It accepts NULL. */
 void gpus_close(struct gpus *gpus);

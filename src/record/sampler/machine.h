@@ -1,9 +1,9 @@
-/* The machine as a whole. */
+/* This module describes and samples the machine as a whole. */
 #pragma once
 
 #include "record/layout.h"
 
-/* All but the driver. */
+/* Fills in everything except the driver's version and the interval. */
 struct machine_record describe_machine(void);
-/* Its CPU time and available memory, and the use of the working folder's disk. */
+/* Fills in the machine's CPU time and available memory, and the use of the working folder's disk. */
 void sample_machine(struct host_sample *sample);

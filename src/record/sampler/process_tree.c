@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/system.h"
+#include "record/file.h"
 
-/* In nanoseconds of CPU time in each tick. */
+/* These are nanoseconds of CPU time in each tick. */
 #define NEWS_SHARE 50000
 #define SEARCH_SHARE 10000
 #define USS_SHARE 30000
@@ -41,7 +41,7 @@ void tree_add_root(struct process_tree *tree, int64_t pid, int64_t start)
     if (!add_member(tree, pid, start))
         return;
     tree->search_budget.debt = 0;
-    /* What it has used so far is not the work of this moment. */
+    /* The CPU time that it used before it joined would otherwise show as a spike now. */
     struct process_status status;
     if (tree->members.count > 1 && read_process_status(pid, &status))
         tree->departed_cpu_ns -= cpu_time(pid, &status);
@@ -50,8 +50,7 @@ void tree_add_root(struct process_tree *tree, int64_t pid, int64_t start)
 static bool adopt(struct process_tree *tree, int64_t pid)
 {
     struct process_status status;
-    /* The clock turns away threads and unused pids, which are most, for a hundredth of the price.
-     */
+    /* Most pids are threads or unused. Asking for the clock rules those out far faster than /proc. */
     return clock_getcpuclockid((pid_t)pid, &(clockid_t){0}) == 0 &&
            read_process_status(pid, &status) && !status.is_thread &&
            tree_holds(tree, status.parent) && add_member(tree, pid, status.start);
@@ -125,7 +124,8 @@ void tree_refresh(struct process_tree *tree, bool is_forced)
         search_new(tree);
         budget_end(&tree->news_budget, NEWS_SHARE);
     }
-    /* For a root that has children already, and for sandboxes that hide the newest pid. */
+    /* A full search finds the children that a root had already, and works where a sandbox hides
+     * the newest pid. */
     if (tree->members.count && budget_begin(&tree->search_budget, SEARCH_SHARE, false)) {
         search_all(tree);
         budget_end(&tree->search_budget, SEARCH_SHARE);
@@ -137,8 +137,10 @@ void tree_refresh(struct process_tree *tree, bool is_forced)
     budget_end(&tree->uss_budget, USS_SHARE);
 }
 
-/* Between measurements it follows the anonymous memory, which a fork at first shares with its
- * parent. */
+/*
+ * Between measurements, unique memory is taken to change as anonymous memory does. A forked child
+ * starts with none, because it shares its parent's.
+ */
 static int64_t estimate_uss(struct tree_member *member, struct resident resident, bool is_fork)
 {
     if (member->uss_bytes == UNKNOWN) {
@@ -149,14 +151,17 @@ static int64_t estimate_uss(struct tree_member *member, struct resident resident
     return min_i64(max_i64(estimate, 0), resident.bytes);
 }
 
-void sample_tree(struct process_tree *tree, struct host_sample *sample)
+bool sample_tree(struct process_tree *tree, struct host_sample *sample)
 {
     int64_t living_cpu = 0;
     sample->rss_bytes = sample->uss_bytes = 0;
     for (size_t i = 0; i < tree->members.count;) {
         struct tree_member *member = &tree->members.items[i];
         struct process_status status;
+        errno = 0;
         if (!read_process_status(member->pid, &status) || status.start != member->start) {
+            if (lacks_descriptors(errno))
+                return false;
             tree->departed_cpu_ns += tree_holds(tree, member->parent) ? 0 : member->cpu_ns;
             *member = tree->members.items[--tree->members.count];
             continue;
@@ -174,6 +179,7 @@ void sample_tree(struct process_tree *tree, struct host_sample *sample)
     sample->cpu_ns = tree->cpu_ns = living_cpu + tree->departed_cpu_ns;
     if (!sample->rss_bytes)
         sample->rss_bytes = sample->uss_bytes = UNKNOWN;
+    return true;
 }
 
 void tree_free(struct process_tree *tree)

@@ -1,4 +1,4 @@
-/* The job's processes on this host: some roots, and all that descend from them. */
+/* The tree holds the job's processes on this host: some roots, and all that descend from them. */
 #pragma once
 
 #include "base/vec.h"
@@ -31,5 +31,6 @@ void tree_add_root(struct process_tree *tree, int64_t pid, int64_t start);
 /* Finds new members, and measures the unique memory of some. */
 void tree_refresh(struct process_tree *tree, bool is_forced);
 bool tree_holds(const struct process_tree *tree, int64_t pid);
-void sample_tree(struct process_tree *tree, struct host_sample *sample);
+/* Returns false if the sample could not be taken for lack of a descriptor. */
+bool sample_tree(struct process_tree *tree, struct host_sample *sample);
 void tree_free(struct process_tree *tree);

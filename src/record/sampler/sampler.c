@@ -59,7 +59,7 @@ static bool take_lock(struct sampler *sampler)
 static void take_over(struct sampler *sampler)
 {
     struct record_file *file = record_file_create(&sampler->folder, ROLE_OF_SAMPLER);
-    sampler->has_turn = true;
+    sampler->has_turn = file || !lacks_descriptors(errno);
     if (!file)
         return;
     stream_open(&sampler->stream, file);
@@ -91,9 +91,10 @@ static void read_notices(struct sampler *sampler)
 
 bool sampler_tick(struct sampler *sampler, bool is_forced)
 {
-    bool takes_over = !sampler->has_turn && take_lock(sampler);
+    bool takes_over = !sampler->has_turn && (sampler->lock || take_lock(sampler));
     if (takes_over)
         take_over(sampler);
+    stream_resume(&sampler->stream);
     if (!sampler->stream.file)
         return takes_over;
     read_notices(sampler);
@@ -101,8 +102,10 @@ bool sampler_tick(struct sampler *sampler, bool is_forced)
     if (budget_begin(&sampler->host_budget, HOST_SHARE, is_forced)) {
         struct host_sample sample = {.time = monotonic_now()};
         sample_machine(&sample);
-        sample_tree(&sampler->tree, &sample);
-        STREAM_ADD(&sampler->stream, RECORD_HOST_SAMPLE, &sample, NULL);
+        if (sample_tree(&sampler->tree, &sample))
+            STREAM_ADD(&sampler->stream, RECORD_HOST_SAMPLE, &sample, NULL);
+        else
+            record_file_count_missed(sampler->stream.file, 1);
         budget_end(&sampler->host_budget, HOST_SHARE);
     }
     if (sampler->gpus)

@@ -1,6 +1,10 @@
 /*
- * Sampling a host and its GPUs. Every launcher on the host has a sampler, and so has every process
- * without one. Whichever holds the host's lock does the work; when it ends, another takes over.
+ * This folder samples a host and its GPUs. Every launcher on the host has a sampler, and so has
+ * every recorded process without a launcher. Whichever holds the host's lock does the work, and when
+ * it ends another takes over.
+ *
+ * sampler.c takes the lock and writes the file. In each tick it reads the machine (machine.c), the
+ * job's processes (process_tree.c) and the GPUs (gpus.c). budget.h spaces out the costly readings.
  */
 #pragma once
 
@@ -8,7 +12,7 @@
 
 struct sampler;
 
-/* `reads_sm_activity` takes counters that a profiler may want. NULL when out of memory. */
+/* SM activity needs counters that another profiler may want. Returns NULL when out of memory. */
 struct sampler *sampler_create(const struct folder *folder, int64_t interval,
                                bool reads_sm_activity);
 /* `is_forced` takes the costly readings too. Returns true in the tick in which it takes over. */

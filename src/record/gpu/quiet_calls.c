@@ -1,0 +1,60 @@
+#include "record/gpu/quiet_calls.h"
+
+#ifdef HAVE_CUPTI
+#include <string.h>
+
+#define CALL_ID_LIMIT 2048 /* CUDA 13 has fewer than half as many */
+
+/*
+ * Each stands for the runtime's `cudaNAME` and the driver's `cuNAME`, with any suffix such as _v2
+ * or _ptsz. Going by name also finds the versions that are newer than our headers.
+ */
+static const char *const quiet_names[] = {
+    "CtxGetCurrent", "CtxGetDevice", "CtxGetId", "CtxPopCurrent", "CtxPushCurrent", "CtxSetCurrent",
+    "DeviceGetAttribute", "DevicePrimaryCtxGetState", "FuncGetAttribute", "FuncGetName", "GetDevice",
+    "GetDeviceCount", "GetDriverEntryPoint", "GetDriverEntryPointByVersion", "GetLastError",
+    "GetProcAddress", "KernelGetAttribute", "KernelGetFunction", "KernelGetName", "PeekAtLastError",
+    "PointerGetAttribute", "PointerGetAttributes", "SetDevice", "StreamGetCaptureInfo",
+    "StreamGetCtx", "StreamGetDevice", "StreamGetFlags", "StreamGetGreenCtx", "StreamGetId",
+    "StreamGetPriority", "StreamIsCapturing", "TensorMapEncodeTiled",
+    "ThreadExchangeStreamCaptureMode",
+};
+
+static bool is_quiet[2][CALL_ID_LIMIT]; /* the runtime's, then the driver's */
+
+static bool is_quiet_name(const char *name)
+{
+    name += strncmp(name, "cuda", 4) == 0 ? 4 : strnlen(name, 2);
+    size_t length = strcspn(name, "_");
+    for (size_t i = 0; i < COUNT_OF(quiet_names); i++)
+        if (strncmp(name, quiet_names[i], length) == 0 && !quiet_names[i][length])
+            return true;
+    return false;
+}
+
+void find_quiet_calls(const struct nvidia *nvidia)
+{
+    for (int is_driver = 0; is_driver < 2; is_driver++)
+        for (CUpti_CallbackId id = 1; id < CALL_ID_LIMIT; id++) {
+            const char *name = name_of_call(nvidia, is_driver, id);
+            is_quiet[is_driver][id] = name && is_quiet_name(name);
+        }
+}
+
+void silence_quiet_calls(const struct nvidia *nvidia)
+{
+    for (int is_driver = 0; is_driver < 2; is_driver++) {
+        trace_call_fn *trace =
+            is_driver ? nvidia->cuptiActivityEnableDriverApi : nvidia->cuptiActivityEnableRuntimeApi;
+        for (CUpti_CallbackId id = 1; trace && id < CALL_ID_LIMIT; id++)
+            if (is_quiet[is_driver][id])
+                trace(id, 0);
+    }
+}
+
+bool is_quiet_call(bool is_driver, CUpti_CallbackId id)
+{
+    return id < CALL_ID_LIMIT && is_quiet[is_driver][id];
+}
+
+#endif

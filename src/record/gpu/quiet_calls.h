@@ -1,0 +1,15 @@
+/*
+ * Quiet calls are those CUDA calls that only read or set the caller's own state. Frameworks make
+ * several for each launch, so they are not recorded.
+ */
+#pragma once
+
+#include "record/gpu/libraries.h"
+
+#ifdef HAVE_CUPTI
+/* Looks up their ids in the loaded CUPTI. Call it before any record can arrive. */
+void find_quiet_calls(const struct nvidia *nvidia);
+/* Asks CUPTI not to trace them, which saves their cost. CUPTI 12.4 and earlier cannot do that. */
+void silence_quiet_calls(const struct nvidia *nvidia);
+bool is_quiet_call(bool is_driver, CUpti_CallbackId id);
+#endif

@@ -1,0 +1,131 @@
+"""These tests cover how a recorded program ends: what is kept, and whether the run has failed."""
+
+import shlex
+import signal
+import subprocess
+import sys
+
+import pytest
+from support.tool import ROOT
+
+WORK = "begin:a repeat:6 kernel:k ] sync finish"
+
+
+@pytest.fixture
+def gpu(recorder):
+    recorder.use_stand_ins("driver", "cupti", "nvml")
+    return recorder
+
+
+def shell(recorder, script, *words, status=0):
+    actors = [shlex.join(map(str, recorder.command(each))) for each in words]
+    return recorder.run("record", "-o", "run", "sh", "-c", script.format(*actors), status=status)
+
+
+def check_failed(recorder, message):
+    assert message in recorder.notes()["failed_run"]["message"]
+    recorder.run("check", "run", status=3)
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "message"),
+    [
+        ("exit:3", 3, "exited with status 3"),
+        ("leave:3", 3, "exited with status 3"),
+        ("quit:3", 3, "exited with status 3"),
+        ("kill:1", -1, "died of signal 1"),
+        ("kill:2", -2, "died of signal 2"),
+        ("kill:15", -15, "died of signal 15"),
+    ],
+)
+@pytest.mark.parametrize("has_launcher", [True, False])
+def test_a_failure_is_noted_and_costs_no_work(gpu, ending, status, message, has_launcher):
+    if has_launcher:
+        gpu.record(f"{WORK} {ending}", status=status)
+    else:
+        gpu.act(f"{WORK} {ending}", status=status, env={"GPUTALLY_OUTPUT": "run"})
+    assert (gpu.counts("kernels"), set(gpu.notes())) == ({"k": 6}, {"failed_run"})
+    check_failed(gpu, message)
+
+
+def test_a_gate_refuses_a_run_that_crashed(gpu):
+    gpu.record("repeat:9 begin:step kernel:k:1000 sync finish ]", folder="whole")
+    gpu.record("repeat:9 begin:step kernel:k:280 sync finish ] exit:1", status=1)
+    done = gpu.run("diff", "whole", "run", "--fail-above", "5%", status=(1, 3))
+    assert "failed" in done.stdout + done.stderr
+
+
+def test_the_command_fails_although_its_recorded_process_did_not(gpu):
+    shell(gpu, "{}; exit 7", WORK, status=7)
+    check_failed(gpu, "the command exited with status 7")
+
+
+def test_a_process_fails_although_the_command_does_not(gpu):
+    shell(gpu, "{} | cat", f"{WORK} exit:1")
+    check_failed(gpu, "exited with status 1")
+
+
+def test_a_helper_that_only_asks_for_cuda_may_fail(gpu):
+    shell(gpu, "{} || {}", "init exit:1", WORK)
+    assert "failed_run" not in gpu.notes()
+
+
+def test_a_rank_that_fails_before_it_records_anything(gpu):
+    job = {"OMPI_COMM_WORLD_SIZE": "2", "PMIX_NAMESPACE": "j"}
+    gpu.record(WORK, env={**job, "OMPI_COMM_WORLD_RANK": "0"})
+    gpu.record("kill", "--no-samples", env={**job, "OMPI_COMM_WORLD_RANK": "1"}, status=-9)
+    check_failed(gpu, "the command of rank 1 died of signal 9")
+
+
+def test_a_run_that_is_killed_with_or_without_its_launcher(recorder):
+    command = [recorder.program, "record", "-o", "run", *recorder.command("begin:a finish say:x sleep:60000")]
+    with subprocess.Popen(command, cwd=recorder.folder, env=recorder.env, stdout=subprocess.PIPE) as launcher:
+        launcher.stdout.readline()
+        launcher.kill()
+    recorder.act("record:alone begin:a finish kill", status=-9)
+    for folder in ("run", "alone"):
+        assert set(recorder.notes(folder=folder)) == {"unfinished_run"}
+        recorder.run("check", folder, status=3)
+
+
+@pytest.mark.parametrize("ending", ["", "leave:0", "quit:0", "stop exit:1", "exec:/bin/true"])
+def test_an_orderly_end_without_a_launcher_is_no_failure(gpu, ending):
+    gpu.act(f"record:run {WORK} {ending}", status=(0, 1))
+    assert (gpu.counts("kernels"), gpu.notes()) == ({"k": 6}, {})
+
+
+def test_recording_goes_on_after_an_exec_that_fails(gpu):
+    gpu.record(f"{WORK} exec:/no/such/program {WORK}")
+    assert (gpu.counts("kernels"), gpu.notes()) == ({"k": 12}, {})
+
+
+@pytest.mark.parametrize(("ending", "status"), [("processes", 0), ("pool", 0), ("interrupt", -2)])
+def test_python_workers_and_ctrl_c_lose_nothing(gpu, ending, status):
+    if gpu.is_sanitised:
+        pytest.skip("Python cannot load a sanitised library")
+    script = ROOT / "tests" / "programs" / "workers.py"
+    gpu.run("record", "-o", "run", sys.executable, script, "libcuda.so.1", ending, status=status)
+    assert gpu.counts("kernels") == {"k": 40}
+    assert set(gpu.notes("kernels")) == ({"failed_run"} if status else set())
+
+
+def test_a_worker_that_is_ended_in_the_middle_of_its_work_is_noted(gpu):
+    shell(gpu, "{}; true", f"{WORK} kernel:running:60000000 kill:15")
+    assert set(gpu.notes("kernels")) == {"unfinished_process", "untimed"}
+
+
+def test_the_program_sees_and_gets_its_own_signal_handling(gpu):
+    words = "handle:15:catch kill:15 handle:15:ignore kill:15 handle:15:default handle:15:default"
+    done = gpu.record(f"{WORK} {words} {WORK} kill:15 say:survived", status=-signal.SIGTERM)
+    assert done.stdout.split() == ["default", "caught", "catch", "ignore", "default"]
+    assert gpu.counts("kernels") == {"k": 12}
+
+
+def test_handling_from_before_cuda_started_is_left_alone(gpu):
+    done = gpu.record(f"handle:1:ignore handle:2:catch {WORK} kill:1 kill:2 say:survived")
+    assert done.stdout.split() == ["default", "default", "caught", "survived"]
+
+
+def test_a_signal_to_a_forked_child_does_not_end_its_parents_recording(gpu):
+    gpu.record(f"{WORK} fork kill:15 say:survived ] wait fork leave:1 ] wait {WORK}")
+    assert (gpu.counts("kernels"), gpu.notes()) == ({"k": 12}, {})
