@@ -1,4 +1,4 @@
-"""Something to capture on a GPU: a small transformer, with a slow loader and one OOM.
+"""This program is something to capture on a GPU: a small transformer with a slow loader.
 
 python capture.py trace.json.gz                # with torch.profiler
 gputally record -o recording -- python capture.py

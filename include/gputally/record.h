@@ -37,7 +37,7 @@ enum gtl_level { GTL_OFF, GTL_BASIC, GTL_API, GTL_DEBUG, GTL_FULL };
 /* It starts as GPUTALLY_LEVEL says, or as GTL_BASIC. Change it with gtl_set_level. */
 extern int gtl_current_level;
 void gtl_set_level(enum gtl_level level);
-/* Returns the level called "off", "basic", "api", "debug" or "full", in any letter case; else -1. */
+/* Returns the level called "off", "basic", "api", "debug" or "full" in any case; else -1. */
 int gtl_level_named(const char *name);
 
 /* This stands for a range from its beginning to its end. It is NULL for one that does not count. */
@@ -135,11 +135,11 @@ typedef struct gtl_stats {
     gtl_stat *rows; /* the largest total first */
 } gtl_stats;
 
-/* Returns this process's statistics, for the caller to free with free(); NULL when out of memory. */
+/* Returns this process's statistics as one block to free(), or NULL when out of memory. */
 gtl_stats *gtl_stats_take(void);
 /* Returns them as plain bytes, to send to another process. The caller frees them. */
 void *gtl_stats_pack(size_t *size);
-/* Merges packs that lie end to end, as MPI_Gatherv leaves them. Returns NULL for any other bytes. */
+/* Merges packs that lie end to end, as MPI_Gatherv leaves them. Other bytes give NULL. */
 gtl_stats *gtl_stats_merge(const void *packs, size_t size);
 void gtl_stats_print(const gtl_stats *stats, FILE *file);
 

@@ -1,4 +1,4 @@
-"""@gputally.profile. Each kind of function keeps its kind, so that callers treat it as before."""
+"""This module implements @gputally.profile. A wrapper is the same kind of function as it wraps."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ HOLDERS = (
 
 
 class NeverMethod(functools.partial[Any]):
-    """From Python 3.14 on, a plain partial becomes a method on a class."""
+    """This partial never binds to an instance, which a plain one does from Python 3.14 on."""
 
     def __get__(self, instance: Any, owner: Any = None) -> NeverMethod:
         return self
@@ -58,14 +58,14 @@ def wrap(function: Any, name: str | None, level: str) -> Any:
     else:
         wrapper = _instrument.Profiled(function, name, level)
         wrapper = forwarder(function, wrapper) if inspect.isfunction(function) else wrapper
-    # What did not become a method on a class must not do so now.
+    # A callable that does not bind to an instance must not start to because it is wrapped.
     if inspect.isfunction(wrapper) and not inspect.isfunction(function):
         wrapper = NeverMethod(wrapper)
     return functools.update_wrapper(wrapper, function)
 
 
 def wrap_class(cls: Any, name: str, level: str) -> Any:
-    """It stays the same class, and its construction is timed."""
+    """Times the construction of instances, and returns the same class."""
 
     def inherited(self: Any, *arguments: Any, **keywords: Any) -> None:
         super(cls, self).__init__(*arguments, **keywords)

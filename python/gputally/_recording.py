@@ -1,4 +1,4 @@
-"""Recording this process, and the statistics of its ranges."""
+"""This module records the running process, and gives the statistics of its ranges."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def device_times() -> bytes:
         return (
             _analyse.device_time_pack(table("ranges"), table("ranges", "each")) if has_work else b""
         )
-    except ReadError:  # a full disk, which was reported, must not keep this rank from the others
+    except ReadError:  # after a full disk, this rank must still join the others in stats()
         return b""
 
 

@@ -1,4 +1,4 @@
-"""Timing coroutines and generators, whose work comes after the call that makes them."""
+"""This module times coroutines and generators, whose work comes after the call that makes them."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def wrap_generator(function: AnyCallable, new_range: NewRange) -> AnyCallable:
 
 
 def first_step(generator: Any) -> Any:
-    """Keeps it from the event loop, which would otherwise close it while its wrapper does."""
+    """Starts an async generator unseen by the event loop, so that only its wrapper closes it."""
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(None, lambda _: None)
     try:
@@ -106,7 +106,7 @@ FOLLOWERS = {
 
 
 def wrap_maker(function: AnyCallable, name: str, level: str) -> AnyCallable:
-    """For a resumable function under a plain decorator, which may run it or hand it out."""
+    """Wraps a decorated coroutine or generator function, whose decorator runs or returns it."""
 
     def wrapper(*arguments: Any, **keywords: Any) -> Any:
         with _instrument.range(name, level)._in_parts(False) as running:

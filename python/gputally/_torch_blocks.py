@@ -1,4 +1,4 @@
-"""Called from C for each range while a PyTorch profiler is active."""
+"""The C code calls this module for each range while a PyTorch profiler is active."""
 
 from __future__ import annotations
 

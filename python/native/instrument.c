@@ -1,3 +1,4 @@
+/* This file defines the module, with its functions to record and to merge statistics. */
 #include "instrument.h"
 
 int level_of(PyObject *name)
@@ -42,7 +43,7 @@ static PyObject *start(PyObject *module, PyObject *arguments)
     return PyLong_FromLong(fault);
 }
 
-/* flush(stops) */
+/* flush(stops) writes what has run so far, and ends the recording if `stops` is True. */
 static PyObject *flush(PyObject *module, PyObject *stops)
 {
     (void)module;

@@ -1,4 +1,4 @@
-/* Profiled(function, name, level): a callable that times another. */
+/* Profiled(function, name, level) is a callable that times another. */
 #include "instrument.h"
 
 typedef struct {
@@ -46,7 +46,7 @@ static PyObject *profiled_new(PyTypeObject *type, PyObject *arguments, PyObject 
                      (self->text = PyUnicode_AsUTF8(name)) && (self->level = level_of(level)) >= 0);
 }
 
-/* Py_VISIT needs these two names. */
+/* Py_VISIT requires the parameters to be called `visit` and `arg`. */
 static int profiled_traverse(PyObject *object, visitproc visit, void *arg)
 {
     Py_VISIT(((Profiled *)object)->function);
@@ -77,7 +77,7 @@ static PyObject *profiled_get(PyObject *object, PyObject *instance, PyObject *ow
     return object;
 }
 
-/* So that cache_clear, __code__ and the like still work. */
+/* Other attributes come from the function, so that cache_clear and __code__ still work. */
 static PyObject *profiled_attribute(PyObject *object, PyObject *name)
 {
     PyObject *value = PyObject_GenericGetAttr(object, name);

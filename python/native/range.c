@@ -1,7 +1,7 @@
-/* gputally.range(name, level="basic", qualify=False), a context manager. */
+/* This file implements the context manager gputally.range(name, level="basic", qualify=False). */
 #include "instrument.h"
 
-/* One object may be entered again, by recursion or by several threads or tasks. */
+/* A visit is one entry into a range object. Recursion, threads and tasks make several at once. */
 struct visit {
     gtl_range range;
     PyObject *torch_block;
@@ -16,7 +16,7 @@ typedef struct {
     PyObject *name;
     const char *text; /* the name's own UTF-8 */
     int level;
-    /* For a generator: all visits are one call, which an exception ends, or _ending. */
+    /* A generator's visits count as one call, which ends with an exception or after _ending(). */
     bool is_in_parts;
     bool is_async;
     bool is_ending;
@@ -106,7 +106,7 @@ static PyObject *range_enter(PyObject *object, PyObject *unused)
     return object;
 }
 
-/* That of the calling frame; failing that, the latest of the calling thread, or of any. */
+/* Finds the calling frame's visit, or else this thread's latest, or else the latest of all. */
 static struct visit **find_visit(Range *self)
 {
     struct visit **found = NULL;

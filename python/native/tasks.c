@@ -1,6 +1,7 @@
 /*
- * Ranges in coroutines. Those of one name may overlap on a thread without being inside each other,
- * so recursion is told by the task's context, which holds a chain of [name, outer entry] lists.
+ * This file handles ranges in coroutines. Those of one name may overlap on a thread without being
+ * inside each other. To recognise recursion, each task's context holds its open ranges as a chain
+ * of [name, outer entry] lists.
  */
 #include "instrument.h"
 

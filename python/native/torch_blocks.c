@@ -1,4 +1,4 @@
-/* Showing ranges in an active torch.profiler, for the price of one look-up while there is none. */
+/* This file shows our ranges in an active torch.profiler. Without one it costs one look-up. */
 #include "instrument.h"
 
 static PyObject *flag_name;

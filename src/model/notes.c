@@ -7,8 +7,11 @@
 const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_UNREADABLE] = {"unreadable", SEVERITY_BAD, "could not be read and is left out"},
     [NOTE_FAILED_RUN] = {"failed_run", SEVERITY_BAD, "the profiled run failed"},
-    [NOTE_UNFINISHED_RUN] = {"unfinished_run", SEVERITY_BAD, "the run was killed or is still running"},
-    [NOTE_SPLIT_GPU] = {"split_gpu", SEVERITY_WARNING, "a GPU is split by MIG, and NVML gives no energy or utilisation for one instance"},
+    [NOTE_UNFINISHED_RUN] = {"unfinished_run", SEVERITY_BAD,
+                             "the run was killed or is still running"},
+    [NOTE_SPLIT_GPU] =
+        {"split_gpu", SEVERITY_WARNING,
+         "a GPU is split by MIG, and NVML gives no energy or utilisation for one instance"},
     [NOTE_RECORDING_STOPPED] = {"recording_stopped", SEVERITY_BAD,
                                 "recording stopped before the program did"},
     [NOTE_UNFINISHED_PROCESS] = {"unfinished_process", SEVERITY_WARNING,

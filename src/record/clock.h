@@ -3,7 +3,7 @@
 
 #include "base/system.h"
 
-/* Each thread converts ticks by a linear fit that is refreshed every millisecond. It starts zeroed. */
+/* Each thread converts ticks by a linear fit, refreshed every millisecond. It starts zeroed. */
 struct fast_clock {
     uint64_t anchor_ticks;
     int64_t anchor_time;
@@ -26,8 +26,9 @@ static inline uint64_t read_ticks(void)
 }
 
 /*
- * Each reading is later than the one before, even if a new fit has set the clock back or the system's
- * clock is coarse. Ranges nest by their times, so equal ones would put a range inside its neighbour.
+ * Each reading is later than the one before, even if a new fit has set the clock back or the
+ * system's clock is coarse. Ranges nest by their times, so equal ones would put a range inside its
+ * neighbour.
  */
 static inline int64_t fast_clock_now(struct fast_clock *clock)
 {

@@ -110,12 +110,12 @@ static void our_quick_exit(int status)
 }
 
 /* An exec returns only if it has failed, and the recording then goes on. */
-#define AROUND_EXEC(call)   \
-    session_conclude(0);    \
-    int result = call;      \
-    int fault = errno;      \
-    session_resume();       \
-    errno = fault;          \
+#define AROUND_EXEC(call) \
+    session_conclude(0);  \
+    int result = call;    \
+    int fault = errno;    \
+    session_resume();     \
+    errno = fault;        \
     return result
 
 static int our_execv(const char *path, char *const *arguments)

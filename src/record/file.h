@@ -30,7 +30,7 @@ static inline bool lacks_descriptors(int fault)
     return fault == EMFILE || fault == ENFILE;
 }
 
-/* The caller holds the file. On failure it returns NULL with errno, and warns unless that may pass. */
+/* The caller holds the file. A failure gives NULL and errno, and a warning unless it may pass. */
 struct record_file *record_file_create(const struct folder *folder, enum file_role role);
 struct record_file *record_file_hold(struct record_file *file);
 /* It accepts NULL. */

@@ -71,7 +71,7 @@ static int check_unused(const struct folder *folder)
     bool is_empty = true;
     for (const struct dirent *entry; is_empty && (entry = readdir(listing));)
         is_empty = same_string(entry->d_name, ".") || same_string(entry->d_name, "..");
-    /* Ranks claim the folder before they write to it, so files without a claim are someone else's. */
+    /* Ranks claim the folder before they write, so files without a claim are someone else's. */
     bool is_claimed =
         fstatat(dirfd(listing), JOB_CLAIM, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0;
     closedir(listing);
@@ -89,7 +89,7 @@ static int settle_claims(struct folder *folder)
     int fault = settle_claim(folder, JOB_CLAIM, &holder);
     if (fault || (holder != wanted && !is_own_or_ancestors(holder)))
         return fault ? fault : EEXIST;
-    /* A later job may get the same key from its launcher, so each rank also claims its own number. */
+    /* A later job may get the same key, so each rank also claims its own number. */
     if (job.rank != UNKNOWN && holder == wanted) {
         char name[32];
         snprintf(name, sizeof name, ".rank%lld", (long long)job.rank);

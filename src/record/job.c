@@ -7,12 +7,13 @@
 #include "base/system.h"
 #include "record/name.h"
 
-#define SLURM_INTERACTIVE_STEP 4294967290 /* the shell of `salloc`, which is no rank of anything */
+/* This step is the shell of `salloc`, which is no rank of anything. */
+#define SLURM_INTERACTIVE_STEP 4294967290
 
 static const struct launcher {
     const char *rank;
     const char *world_size;
-    const char *sign;         /* if this is unset, the rank means nothing */
+    const char *sign;          /* if this is unset, the rank means nothing */
     const char *sign_of_inner; /* if this is set, it is taken to be inside any batch system */
     const char *keys[6];
 } launchers[] = {
@@ -59,7 +60,8 @@ static int64_t score_of(const struct launcher *launcher, struct job job)
     enum { SHELL = 1, UNSIZED };
     if (launcher->sign_of_inner && variable(launcher->sign_of_inner) && job.world_size > 1)
         return INT64_MAX;
-    return describes_slurm_shell(job) ? SHELL : UNSIZED + min_i64(max_i64(job.world_size, 0), INT_MAX);
+    return describes_slurm_shell(job) ? SHELL
+                                      : UNSIZED + min_i64(max_i64(job.world_size, 0), INT_MAX);
 }
 
 struct job this_job(void)

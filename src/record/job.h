@@ -5,7 +5,7 @@
 
 #define RECORD_LIBRARY_STEM "libgputally-record"
 
-/* `gputally record` instructs the processes under it through these. Users may set the first three. */
+/* `gputally record` instructs its processes through these. Users may set the first three. */
 #define OUTPUT_VARIABLE "GPUTALLY_OUTPUT"
 #define SIZE_VARIABLE "GPUTALLY_MAX_BYTES"
 #define INTERVAL_VARIABLE "GPUTALLY_INTERVAL_MS"

@@ -86,7 +86,7 @@ enum word_tag {
 #define WORD_TIME_LIMIT ((uint64_t)1 << WORD_TIME_BITS)
 #define WORD_ARGUMENT_LIMIT ((uint64_t)1 << WORD_ARGUMENT_BITS)
 #define NAME_SLOTS 4096
-/* This many low bits of a range's id are its place in its stream. The rest is the stream's number. */
+/* These low bits of a range's id are its place in its stream. The rest is the stream's number. */
 #define RANGE_INDEX_BITS 40
 
 static inline uint64_t make_word(enum word_tag tag, uint64_t argument, uint64_t time)

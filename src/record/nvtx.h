@@ -10,7 +10,8 @@ void nvtx_forward_end(uint64_t id, bool is_nested);
 /* The payload extension shares these with the ordinary handlers. `domain` may be NULL. */
 struct nvtxEventAttributes_v2;
 struct nvtxDomainRegistration_st;
-uint64_t nvtx_begin_event(const void *domain, const struct nvtxEventAttributes_v2 *event, enum word_tag tag);
+uint64_t nvtx_begin_event(const void *domain, const struct nvtxEventAttributes_v2 *event,
+                          enum word_tag tag);
 int nvtx_pop(struct nvtxDomainRegistration_st *domain);
 void nvtx_end(uint64_t id);
 

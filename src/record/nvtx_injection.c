@@ -26,7 +26,7 @@ void nvtx_unlock(void)
 
 #define LONGEST_WIDE_NAME 4096 /* bytes, on the stack */
 
-/* A handle stands for a domain or a registered string. Equal ones share it, and it is never freed. */
+/* A handle stands for a domain or a registered string. Equal ones share it for good. */
 struct handle {
     struct name name;
     uint32_t number; /* of a domain; the default one is 0 */
@@ -128,8 +128,7 @@ static __attribute__((noinline)) uint64_t begin_wide(const void *domain, const w
     return begin(domain, name_of(narrow(&buffer, wide)), tag);
 }
 
-uint64_t nvtx_begin_event(const void *domain, const nvtxEventAttributes_t *event,
-                            enum word_tag tag)
+uint64_t nvtx_begin_event(const void *domain, const nvtxEventAttributes_t *event, enum word_tag tag)
 {
     int32_t type = event ? event->messageType : NVTX_MESSAGE_UNKNOWN;
     if (type == NVTX_MESSAGE_TYPE_UNICODE)

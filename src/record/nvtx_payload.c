@@ -32,11 +32,13 @@ static int compare_schemas(const void *a, const void *b)
 
 static nvtxPayloadSchemaEntry_t find_message(const nvtxPayloadSchemaAttr_t *attributes)
 {
-    const uint64_t roles = NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE | NVTX_PAYLOAD_ENTRY_FLAG_TIMESTAMP;
+    const uint64_t roles =
+        NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE | NVTX_PAYLOAD_ENTRY_FLAG_TIMESTAMP;
     bool is_counted = attributes->fieldMask & NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES;
     const nvtxPayloadSchemaEntry_t *entries =
         attributes->fieldMask & NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES ? attributes->entries : NULL;
-    for (size_t i = 0; entries && (!is_counted || i < attributes->numEntries) && entries[i].type; i++)
+    for (size_t i = 0; entries && (!is_counted || i < attributes->numEntries) && entries[i].type;
+         i++)
         /* After the first entry, an offset of 0 means that it was left for a tool to work out. */
         if ((entries[i].flags & roles) == NVTX_PAYLOAD_ENTRY_FLAG_EVENT_MESSAGE &&
             (!i || entries[i].offset))
@@ -44,13 +46,14 @@ static nvtxPayloadSchemaEntry_t find_message(const nvtxPayloadSchemaAttr_t *attr
     return (nvtxPayloadSchemaEntry_t){0};
 }
 
-static uint64_t register_schema(nvtxDomainHandle_t domain, const nvtxPayloadSchemaAttr_t *attributes)
+static uint64_t register_schema(nvtxDomainHandle_t domain,
+                                const nvtxPayloadSchemaAttr_t *attributes)
 {
     static uint64_t next_id = NVTX_PAYLOAD_SCHEMA_ID_DYNAMIC_START;
     if (!attributes || own_state == &busy_state)
         return 0;
-    struct name name =
-        name_of(attributes->fieldMask & NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NAME ? attributes->name : NULL);
+    struct name name = name_of(
+        attributes->fieldMask & NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NAME ? attributes->name : NULL);
     struct schema *schema = calloc(1, sizeof *schema + name.length + 1);
     if (!schema)
         return 0;
@@ -98,14 +101,16 @@ static bool read_message(const nvtxPayloadSchemaEntry_t *entry, const nvtxPayloa
     size_t room = data->size - entry->offset;
     uint64_t array = NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_TYPE(entry->flags);
     event->messageType = is_handle ? NVTX_MESSAGE_TYPE_REGISTERED : NVTX_MESSAGE_TYPE_ASCII;
-    /* Text is in the payload itself only if the entry says how long it is, or that a NUL ends it. */
+    /* Text is in the payload itself only if the entry gives its length, or says a NUL ends it. */
     if (is_handle || is_pointer || (!array && !entry->arrayOrUnionDetail)) {
         if (room >= sizeof event->message)
             memcpy(&event->message, place, sizeof event->message);
         return event->message.ascii;
     }
     if (array != NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_ZERO_TERMINATED)
-        room = array > NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_FIXED_SIZE ? 0 : min_size(room, entry->arrayOrUnionDetail);
+        room = array > NVTX_PAYLOAD_ENTRY_FLAG_ARRAY_FIXED_SIZE
+                   ? 0
+                   : min_size(room, entry->arrayOrUnionDetail);
     snprintf(copy->text, sizeof copy->text, "%.*s", (int)min_size(room, sizeof copy->text), place);
     event->message.ascii = copy->text;
     return *copy->text;
@@ -142,7 +147,8 @@ static int pop(nvtxDomainHandle_t domain, const nvtxPayloadData_t *payloads, siz
     return nvtx_pop(domain);
 }
 
-static nvtxRangeId_t start(nvtxDomainHandle_t domain, const nvtxPayloadData_t *payloads, size_t count)
+static nvtxRangeId_t start(nvtxDomainHandle_t domain, const nvtxPayloadData_t *payloads,
+                           size_t count)
 {
     return begin(domain, payloads, count, WORD_START);
 }
@@ -162,7 +168,8 @@ static uint8_t is_enabled(nvtxDomainHandle_t domain)
 }
 
 /* NVTX calls this once for each extension in each shared object that uses it. */
-__attribute__((visibility("default"))) int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t *module);
+__attribute__((visibility("default"))) int
+InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t *module);
 
 int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t *module)
 {

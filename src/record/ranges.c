@@ -23,7 +23,7 @@ struct gtl_open_range {
 
 int gtl_current_level = GTL_BASIC;
 
-/* Ranges go to NVTX only for another tool. Our own NVTX handlers would record them a second time. */
+/* Ranges go to NVTX only for another tool. Our own handlers would record them a second time. */
 static bool forwards_to_nvtx;
 
 int gtl_level_named(const char *name)

@@ -73,7 +73,8 @@ static void make_file(void)
     session.has_tried_file = session.file || !lacks_descriptors(errno);
     if (!session.file)
         return;
-    record_file_count_missed(session.file, __atomic_exchange_n(&session.missed, 0, __ATOMIC_RELAXED));
+    record_file_count_missed(session.file,
+                             __atomic_exchange_n(&session.missed, 0, __ATOMIC_RELAXED));
     memcpy(session.last_path, session.file->path, sizeof session.last_path);
     if (session.wants_gpu && is_injected_by_other(CUDA_VARIABLE))
         session.file->header->gpu_state = GPU_TAKEN;
@@ -143,7 +144,7 @@ static void arrange_gpu(void)
 
 void session_record_gpu(void)
 {
-    /* Whoever holds the lock is already starting or stopping CUPTI, possibly on this very thread. */
+    /* Whoever holds the lock is already starting or stopping CUPTI, possibly on this thread. */
     if (pthread_mutex_trylock(&control) != 0)
         return;
     start_gpu(true);
@@ -213,7 +214,7 @@ static bool is_own_process(void)
     return LOAD(SESSION_GENERATION) && LOAD(session.pid) == getpid();
 }
 
-/* Gives up after a moment, because a signal may have stopped this very thread with the lock held. */
+/* Gives up after a moment, because a signal may have stopped this thread with the lock held. */
 static bool lock_if_possible(void)
 {
     for (int attempt = 0; attempt < 100; attempt++) {

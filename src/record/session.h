@@ -3,10 +3,10 @@
  * It runs inside other people's processes, so it needs only libc and must not disturb them.
  *
  * session.c decides whether and where the process is recorded, using job.c for its rank and
- * folder.c for the run's folder. Ranges arrive through ranges.c or nvtx_*.c. Each thread has a state
- * (threads.c) with a clock, with statistics (timings.c, stats.c), and with a stream (stream.c) into
- * the process's file (file.c, layout.h). The folders gpu and sampler add GPU work and samples from
- * worker threads. endings.c finishes the file however the process ends.
+ * folder.c for the run's folder. Ranges arrive through ranges.c or nvtx_*.c. Each thread has a
+ * state (threads.c) with a clock, with statistics (timings.c, stats.c), and with a stream
+ * (stream.c) into the process's file (file.c, layout.h). The folders gpu and sampler add GPU work
+ * and samples from worker threads. endings.c finishes the file however the process ends.
  */
 #pragma once
 
@@ -14,7 +14,8 @@
 
 /*
  * The generation changes whenever the result of session_file does. It has a page of its own, which
- * the kernel clears in a child, so 0 means a fork without our handlers. Such a child writes nothing.
+ * the kernel clears in a child, so 0 means a fork without our handlers. Such a child writes
+ * nothing.
  */
 extern unsigned generation_page[RECORDING_PAGE / sizeof(unsigned)];
 #define SESSION_GENERATION generation_page[0]

@@ -11,8 +11,7 @@
 #define BUSY UINT_MAX
 
 struct thread_state {
-    /* This is `generation` if the thread may record at once. Inside the recorder it is BUSY, so that
-     * a signal handler's ranges are left out. */
+    /* It is `generation`, or BUSY inside the recorder, to keep a signal handler's ranges out. */
     unsigned gate;
     unsigned generation; /* of the session that `stream` belongs to */
     struct fast_clock clock;
@@ -48,7 +47,7 @@ static ALWAYS_INLINE void leave_thread(struct thread_state *state)
     state->gate = state->stream.is_interrupted ? NO_GENERATION : state->generation;
 }
 
-/* Tells whether a range that begins now has a file to go to. If none could be made yet, counts it. */
+/* Tells whether a new range has a file to go to. If none could be made yet, this counts it. */
 static ALWAYS_INLINE bool records_new_range(struct thread_state *state)
 {
     if (!state->stream.file && state->generation == NO_GENERATION)

@@ -29,7 +29,8 @@ void workers_forget(void)
 static bool wait_for_change(uint32_t *counter, uint32_t seen, int64_t deadline)
 {
     struct timespec time = {deadline / NS_PER_S, deadline % NS_PER_S};
-    syscall(SYS_futex, counter, FUTEX_WAIT_BITSET_PRIVATE, seen, &time, NULL, FUTEX_BITSET_MATCH_ANY);
+    syscall(SYS_futex, counter, FUTEX_WAIT_BITSET_PRIVATE, seen, &time, NULL,
+            FUTEX_BITSET_MATCH_ANY);
     return monotonic_now() < deadline;
 }
 

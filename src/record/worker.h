@@ -23,7 +23,7 @@ struct worker {
 
 bool worker_start(struct worker *worker, const char *name, void (*task)(enum round round),
                   int64_t interval);
-/* Has the task run once more, and waits up to `patience` ns for that. A signal handler may call it. */
+/* Runs the task once more, and waits up to `patience` ns for it. A signal handler may call it. */
 bool worker_do_round(struct worker *worker, int64_t patience);
 /* The worker still counts as running if its last round does not end in time. */
 void worker_stop(struct worker *worker);

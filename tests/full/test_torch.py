@@ -1,4 +1,4 @@
-"""The package beside real PyTorch, on the CPU."""
+"""These tests run the package beside real PyTorch, on the CPU or with stand-ins for a GPU."""
 
 import re
 
@@ -75,6 +75,50 @@ def test_one_call_gives_the_system_keys_too(python, launcher):
     assert not list(python.home.glob("gputally-*"))
 
 
+def test_pytorchs_profiler_and_the_recorder_take_turns_with_cupti(python):
+    """The real profiler replaces the clock of the stand-in, and does not subscribe."""
+    source = """
+        import ctypes, torch
+        import torch._inductor.config  # or the profiler would, and give us time to flush
+        from workers import Work
+        driver = ctypes.CDLL("libcuda.so.1")
+        driver.cuInit(0)
+        torch.cuda.synchronize = lambda *_: driver.stand_in_synchronise()
+        def kernel(name):
+            driver.stand_in_submit(Work(1, name, 1000))
+            torch.cuda.synchronize()
+        gputally.start("before")
+        kernel(b"before")
+        with torch.profiler.profile() as profiler:
+            kernel(b"theirs")
+            gputally.stop()
+            gputally.start("inside")
+            kernel(b"theirs")
+            gputally.stop()
+        profiler.export_chrome_trace("trace.json")
+        gputally.start("after")
+        kernel(b"after")
+        gputally.stop()
+    """
+    built = python.build / "tests"
+    env = {
+        "LD_PRELOAD": f"{built}/cupti/libcupti.so.13:{built}/runtime/libruntime.so.1",
+        "PYTHONPATH": f"{python.env['PYTHONPATH']}:{ROOT / 'tests' / 'programs'}",
+    }
+    python.script(source, env=env)
+    for path, names, note in [
+        ("before", ["before"], "took CUPTI over"),
+        ("trace.json", ["theirs"] * 2, ""),
+        ("inside", [], "another profiler had CUPTI"),
+        ("after", ["after"], ""),
+    ]:
+        result = python.json("events", path)
+        assert [row["name"] for row in result["rows"]] == names
+        for row in result["rows"]:
+            assert row["duration_ns"] == pytest.approx(1e6, rel=0.01) and row["start_ns"] < 60e9
+        assert note in str(result["notes"]) and (note or not result["notes"])
+
+
 def test_decorated_models_compile_and_trace(python):
     source = """
         import torch, torch.fx
@@ -102,7 +146,8 @@ def test_torchrun_ranks_and_the_nvtx_package_are_recorded(python):
         "torchrun --nproc-per-node 2 --no-python --local-addr 127.0.0.1 "
         "--rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
     )
-    python.script(source, "gputally", "record", "-o", "run", "--", *torchrun.split())
+    shell = {"SLURM_PROCID": "0", "SLURM_NTASKS": "8", "SLURM_STEP_ID": "0", "SLURM_PTY_PORT": "1"}
+    python.script(source, "gputally", "record", "-o", "run", "--", *torchrun.split(), env=shell)
     rows = python.rows("ranges", "run", "--each")
     found = sorted((row["rank"], row["name"], row["domain"], row["depth"]) for row in rows)
     assert found == [

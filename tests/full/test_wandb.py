@@ -1,10 +1,11 @@
-"""publish through the real W&B client, against a mock on loopback."""
+"""These tests publish through the real W&B client, against a mock on loopback."""
 
 import base64
 import copy
 import itertools
 import json
 import socket
+import subprocess
 
 import pytest
 from support.monitor import FIGURES, LOG
@@ -92,6 +93,23 @@ def test_the_key_goes_only_to_the_configured_server(python, server):
         headers["Authorization"] for operation, headers, _ in server.requests if operation == "Run"
     }
     assert sent == {"Basic " + base64.b64encode(f"api:{KEY}".encode()).decode()}
+
+
+def test_the_clients_proxy_for_https_is_used(python, server):
+    """The proxy only listens, so nothing is sent on, and the upload fails."""
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        env = {
+            "WANDB_BASE_URL": server.url.replace("http:", "https:"),
+            "WANDB_HTTPS_PROXY": f"http://127.0.0.1:{proxy.getsockname()[1]}",
+        }
+        command = [python.program, "publish", "bench/p", "--run-dir", "bench"]
+        with subprocess.Popen(command, cwd=python.folder, env={**python.env, **env}) as publishing:
+            proxy.settimeout(60)
+            try:
+                with proxy.accept()[0] as connection:
+                    assert connection.recv(100).startswith(b"CONNECT 127.0.0.1:")
+            finally:
+                publishing.terminate()
 
 
 def test_an_unknown_run_is_an_error_and_no_new_run(python, server):

@@ -31,7 +31,7 @@ Row = dict[str, Any]
 
 
 def run(*command: object, status: int = 0) -> Done:
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=120)
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=90)
     assert done.returncode == status, f"status {done.returncode}: {done.stderr[-3000:]}"
     return done
 

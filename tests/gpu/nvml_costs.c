@@ -10,21 +10,21 @@
 #define REPEATS 15
 
 /* The calls are spaced out as the sampler's are, so that caches are as cold. */
-#define MEASURE(call, ...)                                                                   \
-    do {                                                                                     \
-        int64_t wall = 0;                                                                    \
-        int64_t cpu = 0;                                                                     \
-        nvmlReturn_t result = NVML_SUCCESS;                                                  \
-        for (int i = 0; i < REPEATS; i++) {                                                  \
-            usleep(20000);                                                                   \
-            wall -= monotonic_now();                                                         \
-            cpu -= read_clock(CLOCK_THREAD_CPUTIME_ID);                                      \
-            result = call(__VA_ARGS__);                                                      \
-            cpu += read_clock(CLOCK_THREAD_CPUTIME_ID);                                      \
-            wall += monotonic_now();                                                         \
-        }                                                                                    \
-        printf("%-40s %8.0f us %8.0f us of CPU  result %d\n", #call,                         \
-               (double)wall / 1e3 / REPEATS, (double)cpu / 1e3 / REPEATS, result);           \
+#define MEASURE(call, ...)                                                                         \
+    do {                                                                                           \
+        int64_t wall = 0;                                                                          \
+        int64_t cpu = 0;                                                                           \
+        nvmlReturn_t result = NVML_SUCCESS;                                                        \
+        for (int i = 0; i < REPEATS; i++) {                                                        \
+            usleep(20000);                                                                         \
+            wall -= monotonic_now();                                                               \
+            cpu -= read_clock(CLOCK_THREAD_CPUTIME_ID);                                            \
+            result = call(__VA_ARGS__);                                                            \
+            cpu += read_clock(CLOCK_THREAD_CPUTIME_ID);                                            \
+            wall += monotonic_now();                                                               \
+        }                                                                                          \
+        printf("%-40s %8.0f us %8.0f us of CPU  result %d\n", #call, (double)wall / 1e3 / REPEATS, \
+               (double)cpu / 1e3 / REPEATS, result);                                               \
     } while (0)
 
 static void measure_calls(nvmlDevice_t gpu)

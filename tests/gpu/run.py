@@ -15,7 +15,6 @@ import zipfile
 from pathlib import Path
 
 BUNDLE = Path(__file__).resolve().parent
-PART_SECONDS = 420
 PARTS = ("cuda", "captures", "pytorch", "package", "costs", "pairs")
 
 
@@ -33,7 +32,7 @@ def make_environment(scratch: Path, stand_ins: Path | None) -> dict[str, str]:
     return {**env, "GPUTALLY_CUPTI": str(stand_ins / "cupti" / "libcupti.so.13")}
 
 
-def run_part(part: str, folder: Path, env: dict[str, str]) -> bool:
+def run_part(part: str, folder: Path, env: dict[str, str], seconds: int) -> bool:
     """`part` is a name from PARTS, to which `.Class` or `.Class.test` may be added."""
     command = [sys.executable, "-m", "unittest", "-v", f"test_{part}"]
     with (folder / "log.txt").open("w") as log:
@@ -41,7 +40,7 @@ def run_part(part: str, folder: Path, env: dict[str, str]) -> bool:
             command, cwd=folder, env=env, stdout=log, stderr=log, start_new_session=True
         )
         with contextlib.suppress(subprocess.TimeoutExpired):
-            tests.wait(PART_SECONDS)
+            tests.wait(seconds)
         with contextlib.suppress(ProcessLookupError):
             os.killpg(tests.pid, signal.SIGKILL)
     print((folder / "log.txt").read_text())
@@ -51,7 +50,10 @@ def run_part(part: str, folder: Path, env: dict[str, str]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser("run", description=__doc__)
     parser.add_argument("parts", nargs="*", default=PARTS, help=f"any of {', '.join(PARTS)}")
-    parser.add_argument("--out", default="gpu-results", help="gets a PART.tar.gz for each part")
+    parser.add_argument(
+        "--out", default=BUNDLE / "results", help="gets a PART.tar.gz for each part"
+    )
+    parser.add_argument("--limit", type=int, default=420, help="seconds for each part")
     parser.add_argument("--rehearse", metavar="BUILD", help="use that build's stand-ins, not a GPU")
     options = parser.parse_args()
     stand_ins = Path(options.rehearse, "tests").resolve() if options.rehearse else None
@@ -62,7 +64,7 @@ def main() -> int:
             folder = Path(scratch, part)
             folder.mkdir()
             start = time.monotonic()
-            verdict = "passed" if run_part(part, folder, env) else "FAILED"
+            verdict = "passed" if run_part(part, folder, env, options.limit) else "FAILED"
             verdicts.append(f"{part} {verdict} in {time.monotonic() - start:.0f} s")
             shutil.make_archive(os.path.join(options.out, part), "gztar", scratch, part)
             print(verdicts[-1], flush=True)

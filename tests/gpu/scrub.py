@@ -68,4 +68,6 @@ def scrub(folder: Path) -> None:
         elif path.suffix == ".pickle":
             path.write_bytes(pickle.dumps(scrub_value(pickle.loads(path.read_bytes()), details)))
         elif path.is_file():
-            path.write_bytes(scrub_bytes(path.read_bytes(), details, path.suffix in (".gtl", ".pb")))
+            path.write_bytes(
+                scrub_bytes(path.read_bytes(), details, path.suffix in (".gtl", ".pb"))
+            )

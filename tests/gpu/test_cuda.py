@@ -4,14 +4,29 @@ import re
 import sys
 import unittest
 
-from bundle import ACTOR, BUNDLE, PROFILER, STAND_INS, WORK, ask, by_name, counts, notes, record, run
+from bundle import (
+    ACTOR,
+    BUNDLE,
+    PROFILER,
+    STAND_INS,
+    WORK,
+    ask,
+    by_name,
+    counts,
+    notes,
+    record,
+    run,
+)
 
 KERNEL = "kernel:_Z6smoothPKfPfi:1000 "
 IMITATION = (
     f"begin:set_up copy fill {KERNEL * 2} finish repeat:20 begin:step {KERNEL * 2} finish ] "
     f"repeat:20 begin:graph_step graph:_Z6smoothPKfPfi finish ] sync say:took_40_ms"
 )
-SMOOTH = [ACTOR, *(word.replace("_", " ") if "_Z" not in word else word for word in IMITATION.split())]
+SMOOTH = [
+    ACTOR,
+    *(word.replace("_", " ") if "_Z" not in word else word for word in IMITATION.split()),
+]
 SMOOTH = SMOOTH if STAND_INS else [BUNDLE / "bin" / "smooth"]
 GRAPH_NODES = 3 if STAND_INS else 2
 
@@ -64,7 +79,9 @@ class Programs(unittest.TestCase):
     def check(self, folder, kernels, *note_kinds):
         found = notes(folder)
         found.pop("no_gpu_work", None)  # of a process that only has ranges
-        self.assertEqual((counts("kernels", folder), set(found)), ({"k": kernels}, {*note_kinds}), found)
+        self.assertEqual(
+            (counts("kernels", folder), set(found)), ({"k": kernels}, {*note_kinds}), found
+        )
 
     def test_threads(self):
         work = "thread repeat:2000 push:a kernel:k:1 pop sync ] ] "
@@ -83,7 +100,10 @@ class Programs(unittest.TestCase):
         self.assertEqual((ranges["g"]["gpu_ops"], ranges["t"]["gpu_ops"]), (15, 2))
 
     def test_forks_before_and_after_cuda_starts(self):
-        act("forks", "fork kernel:k sync ] wait kernel:k fork push:b pop leave:0 ] wait kernel:k sync")
+        act(
+            "forks",
+            "fork kernel:k sync ] wait kernel:k fork push:b pop leave:0 ] wait kernel:k sync",
+        )
         self.check("forks", 3)
         self.assertEqual(counts("ranges", "forks"), {"b": 1})
 
@@ -92,11 +112,17 @@ class Programs(unittest.TestCase):
         self.check("in-flight", 9, "untimed")
 
     def test_a_signal_while_the_program_waits_for_the_gpu(self):
-        act("waiting", "repeat:9 kernel:k ] sync thread sleep:50 kill:2 ] kernel:k:2000000 sync", -2)
+        act(
+            "waiting", "repeat:9 kernel:k ] sync thread sleep:50 kill:2 ] kernel:k:2000000 sync", -2
+        )
         self.check("waiting", 9, "untimed", "failed_run", "unfinished_process")
 
     def test_a_signal_while_the_program_launches(self):
-        act("busy", "kernel:k thread sleep:100 kill:15 ] repeat:1000000 push:a kernel:k:1 sync pop ]", -15)
+        act(
+            "busy",
+            "kernel:k thread sleep:100 kill:15 ] repeat:1000000 push:a kernel:k:1 sync pop ]",
+            -15,
+        )
         self.assertGreaterEqual(counts("kernels", "busy")["k"], counts("ranges", "busy")["a"] - 1)
         self.assertNotIn("recording_stopped", notes("busy"))
 
@@ -107,7 +133,9 @@ class Programs(unittest.TestCase):
                 self.check(ending, 40, *["failed_run"] * bool(status))
 
     def test_recording_twice_in_one_process(self):
-        words = "kernel:k sync record:first kernel:k sync stop kernel:k sync record:second graph:k sync"
+        words = (
+            "kernel:k sync record:first kernel:k sync stop kernel:k sync record:second graph:k sync"
+        )
         run(ACTOR, *words.split())
         self.check("first", 1)
         self.check("second", 3)
@@ -124,7 +152,9 @@ class OtherProfiler(unittest.TestCase):
         self.assertAlmostEqual(kernel["start_ns"], kernel["launch_start_ns"], delta=1e8)
 
     def test_it_takes_over_in_time(self):
-        self.assertEqual(act("before", f"{self.START} profiler-stop").stdout, "the profiler saw 1\n")
+        self.assertEqual(
+            act("before", f"{self.START} profiler-stop").stdout, "the profiler saw 1\n"
+        )
         self.check_times("before")
 
     def test_recording_inside_it_leaves_it_alone(self):

@@ -48,7 +48,9 @@ def oom(stem: str) -> None:
     layer = torch.nn.Linear(8192, 8192, device="cuda", dtype=torch.bfloat16)
     losses = []
     with (
-        torch.profiler.profile(profile_memory=True, record_shapes=True, with_stack=True) as profiler,
+        torch.profiler.profile(
+            profile_memory=True, record_shapes=True, with_stack=True
+        ) as profiler,
         contextlib.suppress(torch.OutOfMemoryError),
     ):
         for _ in range(100):

@@ -1,6 +1,6 @@
 /*
- * This program is there to be recorded, and does what its arguments say: `push:a sleep:10 pop`. The words
- * repeat:N, thread and fork act on the words up to their `]`.
+ * This program is there to be recorded, and does what its arguments say: `push:a sleep:10 pop`. The
+ * words repeat:N, thread and fork act on the words up to their `]`.
  */
 #include <cuda.h>
 #include <dlfcn.h>
@@ -200,7 +200,8 @@ static void use_profiler(const struct word *word)
 /* kernel:NAME:MICROSECONDS, and so on. `device:N` chooses where. */
 static bool use_gpu(const struct word *word)
 {
-    static const char *const kinds[] = {"call", "kernel", "graph", "copy", "peer", "fill", "lose", "botch"};
+    static const char *const kinds[] = {"call", "kernel", "graph", "copy",
+                                        "peer", "fill",   "lose",  "botch"};
     static uint32_t device;
     for (enum work_kind kind = WORK_KERNEL; kind <= WORK_INCOMPLETE; kind++) {
         if (!IS(kinds[kind]))

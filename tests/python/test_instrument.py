@@ -1,4 +1,4 @@
-"""@gputally.profile, gputally.range and their statistics. Each script has statistics of its own."""
+"""These tests cover @gputally.profile, gputally.range and their statistics, each in a script."""
 
 import json
 import pickle

@@ -78,8 +78,16 @@ def test_a_rank_that_fails_before_it_records_anything(gpu):
 
 
 def test_a_run_that_is_killed_with_or_without_its_launcher(recorder):
-    command = [recorder.program, "record", "-o", "run", *recorder.command("begin:a finish say:x sleep:60000")]
-    with subprocess.Popen(command, cwd=recorder.folder, env=recorder.env, stdout=subprocess.PIPE) as launcher:
+    command = [
+        recorder.program,
+        "record",
+        "-o",
+        "run",
+        *recorder.command("begin:a finish say:x sleep:60000"),
+    ]
+    with subprocess.Popen(
+        command, cwd=recorder.folder, env=recorder.env, stdout=subprocess.PIPE
+    ) as launcher:
         launcher.stdout.readline()
         launcher.kill()
     recorder.act("record:alone begin:a finish kill", status=-9)

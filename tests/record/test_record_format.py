@@ -1,4 +1,4 @@
-"""These tests cover the file format: recordings that are kept, files written from its specification, and damage."""
+"""These tests cover the file format: kept recordings, files made by its rules, and damage."""
 
 import gzip
 import json
@@ -134,7 +134,11 @@ def test_damage_crashes_nothing(tool):
             for _ in range(dice.choice([1, 5, 50])):
                 content[
                     dice.choice(
-                        [dice.randrange(8, 140), dice.randrange(1160, 1192), 4096 + dice.randrange(len(content) - 4096)]
+                        [
+                            dice.randrange(8, 140),
+                            dice.randrange(1160, 1192),
+                            4096 + dice.randrange(len(content) - 4096),
+                        ]
                     )
                 ] = dice.choice([0, 127, 128, 255, dice.randrange(256)])
             tool.write(f"run/{file.name}", content)

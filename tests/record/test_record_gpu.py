@@ -199,7 +199,7 @@ def test_the_cupti_of_the_programs_environment_is_preferred(gpu, folder):
     own.mkdir(parents=True)
     shutil.copy(gpu.build / "tests" / "cupti" / "libcupti.so.13", own)
     gpu.use_stand_ins("driver", "cupti", "nvml")
-    script = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); print(open('/proc/self/maps').read())"
+    script = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); print(*open('/proc/self/maps'))"
     mapped = gpu.run("record", "--", gpu.home / "env/bin/python", "-c", script).stdout.split()
     assert {word for word in mapped if "libcupti" in word} == {str(own / "libcupti.so.13")}
 

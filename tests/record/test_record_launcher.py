@@ -274,9 +274,15 @@ SECRETS = [
     (f"{SLASHED} --s3={SLASHED} 'a {SLASHED} b'", "*** --s3=*** a *** b"),
     ("--key 1234 --password_2 1234 --key_prod s3", "--key *** --password_2 *** --key_prod ***"),
     ("--tokens_per_batch 4096 --key_dim 64 --key-dim=64 model.keyDim=64 --token_drop 0.1", None),
-    ("'x --key_dim 64; --auth_enabled=true' --pad_token '<pad>' --author me", "x --key_dim 64; --auth_enabled=true --pad_token <pad> --author me"),
+    (
+        "'x --key_dim 64; --auth_enabled=true' --pad_token '<pad>' --author me",
+        "x --key_dim 64; --auth_enabled=true --pad_token <pad> --author me",
+    ),
     (f"--run_id {UUID} --gpu GPU-{UUID} runs/{UUID}/model.pt https://h/docs/shooks/a", None),
-    ("/home/Me/Projects/ImageNet/ResNet50/Checkpoints/Best /data/COCO/VOC2012/JPEGImages/TRAIN/A", None),
+    (
+        "/Projects/ImageNet/ResNet50/Checkpoints/Best /data/COCO/VOC2012/JPEGImages/TRAIN/A",
+        None,
+    ),
     ("--use-auth-token --max-tokens 5 --tokenizer gpt2 --key-file k https://h/@u", None),
     ("runs/llama3_8b_lr3e-4_bs128_warmup2000_seed1234/checkpoint-000123", None),
 ]

@@ -213,7 +213,9 @@ def test_the_program_keeps_its_errno_and_its_descriptors(recorder):
 def test_recording_resumes_when_descriptors_are_free_again(recorder, first):
     steps = "repeat:5000 push:step begin:part finish pop ]"
     last = "pop finish" if first else ""
-    done = recorder.record(f"{first} descriptors:0 {steps} descriptors:100 {steps} push:after pop {last}")
+    done = recorder.record(
+        f"{first} descriptors:0 {steps} descriptors:100 {steps} push:after pop {last}"
+    )
     counts, (note,) = recorder.counts(), recorder.notes().values()
     assert counts["step"] >= 5000 and counts["after"] == 1 and ("whole" in counts) == bool(first)
     assert sum(counts.values()) + note["count"] == 20001 + len(first.split())

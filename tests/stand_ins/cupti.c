@@ -187,8 +187,7 @@ static void add_incomplete_record(void)
     buffer->used += STRIDE;
 }
 
-/* The calls that the stand-in can name. A launch also makes the fourth, or with "chatty" all
- * from there on, as frameworks do. */
+/* The stand-in can name these. A launch also makes the fourth, or with "chatty" all from there. */
 #define RUNTIME(name) CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_##name, #name
 #define DRIVER(name) CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name, #name
 static const struct call {
@@ -268,7 +267,8 @@ static void observe(struct work work, int64_t submitted, int64_t start)
                          call->id, submitted);
         add_call(CUPTI_ACTIVITY_KIND_RUNTIME,
                  work.kind == WORK_GRAPH ? CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000
-                                         : CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, submitted);
+                                         : CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000,
+                 submitted);
         for (int64_t node = 0; node < (work.kind == WORK_GRAPH ? 3 : 1); node++)
             add_work(work, start + node * length, start + (node + 1) * length);
     }
@@ -430,11 +430,11 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
 }
 
 /* These accept any arguments and do nothing, so their symbols need not have the true types. */
-#define IGNORED(name)                                                           \
+#define IGNORED(name)                                                               \
     __attribute__((visibility("default"))) int ignored_##name(void) __asm__(#name); \
-    int ignored_##name(void)                                                    \
-    {                                                                           \
-        return CUPTI_SUCCESS;                                                   \
+    int ignored_##name(void)                                                        \
+    {                                                                               \
+        return CUPTI_SUCCESS;                                                       \
     }
 
 IGNORED(cuptiActivityEnableCudaEventDeviceTimestamps)

@@ -1,7 +1,8 @@
 /*
  * This stand-in uses CUPTI as torch.profiler does, in one of four styles. "old" subscribes first.
  * "new" does not subscribe, and replaces CUPTI's clock before it registers its buffers. "by-hand"
- * does the same through dlsym, where the recorder cannot see it coming. "plain" only registers its buffers.
+ * does the same through dlsym, where the recorder cannot see it coming. "plain" only registers its
+ * buffers.
  */
 #include "stand_in.h"
 

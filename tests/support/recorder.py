@@ -1,4 +1,4 @@
-"""Recording tests/programs/actor.c, which does what its words say."""
+"""These helpers record tests/programs/actor.c, which does what its words say."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The command line of gputally publish."""
+"""This module is the command line of `gputally publish`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-/* This file writes capture_meta.json, the only file of a recording that names the host and command. */
+/* This file writes capture_meta.json, which alone in a recording names the host and command. */
 #include <json-c/json.h>
 #include <sys/utsname.h>
 #include <unistd.h>

@@ -80,10 +80,12 @@ static void instruct_processes(const struct capture *capture, struct arena *aren
     const char *const settings[][2] = {
         {OUTPUT_VARIABLE, capture->folder.path},
         {RUN_VARIABLE, arena_printf(arena, "%llx", (unsigned long long)capture->folder.run)},
-        {LAUNCHER_VARIABLE, arena_printf(arena, "%llx %d", (unsigned long long)capture->folder.host, getpid())},
-        {SAMPLED_HOST_VARIABLE, options->no_samples
-                                    ? ANY_HOST
-                                    : arena_printf(arena, "%llx", (unsigned long long)capture->folder.host)},
+        {LAUNCHER_VARIABLE,
+         arena_printf(arena, "%llx %d", (unsigned long long)capture->folder.host, getpid())},
+        {SAMPLED_HOST_VARIABLE,
+         options->no_samples
+             ? ANY_HOST
+             : arena_printf(arena, "%llx", (unsigned long long)capture->folder.host)},
         {SIZE_VARIABLE, arena_printf(arena, "%lld", (long long)options->size_cap)},
         {INTERVAL_VARIABLE, arena_printf(arena, "%lld", (long long)options->interval_ms)},
         {NO_CUPTI_VARIABLE, options->no_cupti ? "1" : NULL},
@@ -129,7 +131,7 @@ static char **command_under_nsys(const struct capture *capture, struct arena *ar
         return capture->options.command;
     memcpy(command, front, sizeof front);
     memcpy(command + COUNT_OF(front), capture->options.command, count * sizeof *command);
-    /* nsys prints its progress on standard output, so the command writes there through descriptor 9. */
+    /* nsys prints its progress on standard output, so the command gets that as descriptor 9. */
     dup2(STDOUT_FILENO, 9);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     unsetenv(OUTPUT_VARIABLE); /* gputally's own ranges reach nsys through NVTX */

@@ -1,8 +1,8 @@
 /*
  * This folder is `gputally record`, which runs a command with the recorder injected.
  *
- * launch.c claims the folder, sets the variables that instruct the recorder, and supervises the run.
- * command.c starts the command and passes signals on, with the help of signal_probe.c.
+ * launch.c claims the folder, sets the variables that instruct the recorder, and supervises the
+ * run. command.c starts the command and passes signals on, with the help of signal_probe.c.
  * sampler_process.c samples beside it; both helpers are forked by side_process.c. Afterwards
  * outcome.c marks the files with the exit status, capture_meta.c writes what ran, with secrets.c to
  * mask the command line, and closing_summary.c prints the result.
@@ -56,7 +56,7 @@ bool is_readable(int channel, int64_t milliseconds);
 /* Closes the channel, and gives the process some time to end. */
 void stop_side_process(const struct side_process *process);
 
-/* The sampler is a process of its own, so that a fault in NVML cannot touch the command or its status. */
+/* The sampler is a process of its own, so that a crash in NVML cannot touch the command. */
 struct side_process start_sampler(const struct capture *capture);
 void wake_sampler(const struct side_process *sampler);
 

@@ -7,9 +7,9 @@
 #include "cli/record/launcher.h"
 #include "record/file.h"
 
-#define WRITE_MEMBER(fd, header, member)                     \
-    (pwrite(fd, &(header).member, sizeof(header).member,     \
-            offsetof(struct file_header, member)) == sizeof(header).member)
+#define WRITE_MEMBER(fd, header, member)                                                          \
+    (pwrite(fd, &(header).member, sizeof(header).member, offsetof(struct file_header, member)) == \
+     sizeof(header).member)
 
 /* Returns false for a file that is not of one of our processes. */
 static bool mark_file(const struct folder *folder, int folder_fd, const char *name, int32_t status)

@@ -43,10 +43,11 @@ static bool holds_secret(struct slice name, const char *value_start)
     value_start += strspn(value_start, QUOTES);
     struct slice value = {value_start, strcspn(value_start, SPACES QUOTES "\\&;})]")};
     value.length -= value.length && slice_end(value)[-1] == ',';
-    if (matches_loosely("*max*tokens|*num*tokens|*tokeniz*|*file|*path|*dir|*.py|*.sh|*.json|*.yaml|"
-                        "*pad_token*|*eos_token*|*bos_token*|*unk_token*|*mask_token*|*sep_token*|"
-                        "*cls_token*|*keyword*|*keypoint*|*keyframe*|*author|*authors",
-                        name))
+    if (matches_loosely(
+            "*max*tokens|*num*tokens|*tokeniz*|*file|*path|*dir|*.py|*.sh|*.json|*.yaml|"
+            "*pad_token*|*eos_token*|*bos_token*|*unk_token*|*mask_token*|*sep_token*|"
+            "*cls_token*|*keyword*|*keypoint*|*keyframe*|*author|*authors",
+            name))
         return false;
     if (matches_loosely("*token|*key|*secret*|*passw*|*passphrase*|*pass|*pwd|*_pw|*jwt|bearer|"
                         "*signature|sig|*_pat|*dsn|*auth|*cookie|*webhook*",
@@ -71,14 +72,16 @@ static size_t length_of_base64(const char *at)
     size_t slashes = 0;
     size_t capitals = 0;
     size_t small = 0;
-    for (; (is_word_char(at[length]) && at[length] != '_') || at[length] == '/' || at[length] == '+';
+    for (;
+         (is_word_char(at[length]) && at[length] != '_') || at[length] == '/' || at[length] == '+';
          length++) {
         slashes += at[length] == '/';
         capitals += to_lower(at[length]) != at[length];
         small += at[length] >= 'a' && at[length] <= 'z';
     }
     bool is_random = 5 * capitals >= length && 7 * small >= length && 10 * slashes <= length;
-    return length >= SHORTEST && is_random && !(at[length] && strchr("._-", at[length])) ? length : 0;
+    return length >= SHORTEST && is_random && !(at[length] && strchr("._-", at[length])) ? length
+                                                                                         : 0;
 }
 
 static bool looks_like_secret(struct slice word)
@@ -132,12 +135,12 @@ static const char *mask_credentials(struct text *out, const char *at, bool is_ur
 /* Whoever knows a webhook's URL can post to it. This keeps its host. Returns where to go on. */
 static const char *mask_webhook(struct text *out, const char *host)
 {
+    static const char webhooks[] =
+        "hook*|*.hook*|*webhook*|*/hook/*|*/hooks/*|*/robot/send*|api.telegram.org/bot*|"
+        "chat.googleapis.com/*|hc-ping.com/*|ntfy.sh/*|*.logic.azure.com*|maker.ifttt.com/*";
     struct slice url = {host, strcspn(host, SPACES QUOTES)};
     const char *path = memchr(host, '/', url.length);
-    if (!path || !path[1] || path + 1 == slice_end(url) ||
-        !any_pattern_matches("hook*|*.hook*|*webhook*|*/hook/*|*/hooks/*|*api.telegram.org/bot*|*chat.googleapis.com/*|*hc-ping.com/*|"
-                             "*ntfy.sh/*|*/robot/send*|*.logic.azure.com*|*maker.ifttt.com/*",
-                             url))
+    if (!path || !path[1] || path + 1 == slice_end(url) || !any_pattern_matches(webhooks, url))
         return host;
     text_add_slice(out, slice_between(host, path + 1));
     text_add(out, MASK);
@@ -160,7 +163,8 @@ static const char *mask_after_name(struct text *out, struct slice name, bool is_
     const char *value = sign + (is_assigned || *sign == ',');
     value += strspn(value, SPACES "\\");
     if (!*value || (!is_assigned && (!is_listed || starts_with(value, "--"))) ||
-        !(names_user(name) ? memchr(value, ':', strcspn(value, SPACES)) != NULL : holds_secret(name, value)))
+        !(names_user(name) ? memchr(value, ':', strcspn(value, SPACES)) != NULL
+                           : holds_secret(name, value)))
         return at;
     text_add_slice(out, slice_between(at, value));
     /* A header's value has spaces, and so may any value in an argument of its own. */
@@ -171,8 +175,9 @@ static const char *mask_after_name(struct text *out, struct slice name, bool is_
 void add_masked(struct text *out, const char *argument, const char *previous)
 {
     struct slice option = slice_of(previous);
-    bool follows_name = option.length && option.length == strcspn(previous, DELIMITERS) &&
-                        (names_user(option) ? strchr(argument, ':') != NULL : holds_secret(option, argument));
+    bool follows_name =
+        option.length && option.length == strcspn(previous, DELIMITERS) &&
+        (names_user(option) ? strchr(argument, ':') != NULL : holds_secret(option, argument));
     if (follows_name && !starts_with(argument, "--")) {
         text_add(out, MASK);
         return;
@@ -186,6 +191,8 @@ void add_masked(struct text *out, const char *argument, const char *previous)
         if (starts_with(at, "://")) {
             text_add(out, "://");
             at = mask_credentials(out, at + strlen("://"), true);
+            if (*at == '@')
+                text_add_char(out, *at++);
             at = mask_webhook(out, at);
         } else if (encoded) {
             text_add(out, MASK);

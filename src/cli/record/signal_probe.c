@@ -1,7 +1,7 @@
 /*
- * The signal probe is an idle process in the launcher's group. The terminal, mpirun and Slurm signal
- * the whole group, and the launcher must not pass such a signal on a second time. Since a signal does
- * not say where it was sent, the launcher asks the probe whether it got it too.
+ * The signal probe is an idle process in the launcher's group. The terminal, mpirun and Slurm
+ * signal the whole group, and the launcher must not pass such a signal on a second time. Since a
+ * signal does not say where it was sent, the launcher asks the probe whether it got it too.
  */
 #include <errno.h>
 #include <sys/socket.h>

@@ -26,7 +26,8 @@ static void note_outcome(struct notes *notes, const struct file_header *header)
         notes_add(notes, NOTE_FAILED_RUN, 1, "the command%s %s", rank,
                   describe_status(status, header->command_status));
     else if (header->is_awaited)
-        notes_add(notes, NOTE_UNFINISHED_RUN, 1, "process %lld%s has not said how it ended", pid, rank);
+        notes_add(notes, NOTE_UNFINISHED_RUN, 1, "process %lld%s has not said how it ended", pid,
+                  rank);
 }
 
 static void note_writing_faults(struct notes *notes, const struct file_header *header)
@@ -35,7 +36,7 @@ static void note_writing_faults(struct notes *notes, const struct file_header *h
     notes_add(notes, NOTE_RECORDING_STOPPED, header->stopped != 0, "%s",
               fault == EFBIG                       ? "the file reached its size cap"
               : fault == ENOSPC || fault == EDQUOT ? "the disk was full"
-              : fault == EMFILE ? "the program had too many open files"
+              : fault == EMFILE                    ? "the program had too many open files"
                                                    : "the file could not be written");
     note_missed(notes, header, header->missed);
 }

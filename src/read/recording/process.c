@@ -119,7 +119,8 @@ static gtl_error *read_file(struct process_file *file, const struct read_request
     TRY(finish_ranges(file, is_whole));
     note_recording_losses(&profile->notes, header);
     /* A pool ends its idle workers with a signal, which is worth a note only if one was at work. */
-    if (!header->ended && (profile->notes.counts[NOTE_OPEN_RANGE] > open_before || file->has_untimed_work))
+    if (!header->ended &&
+        (profile->notes.counts[NOTE_OPEN_RANGE] > open_before || file->has_untimed_work))
         notes_add(&profile->notes, NOTE_UNFINISHED_PROCESS, 1, "pid %lld", (long long)header->pid);
     return finish_gpu_ops(file);
 }

@@ -56,7 +56,7 @@ static inline void see_event(struct process_file *file, int64_t start, int64_t e
     file->last_event = max_i64(file->last_event, end);
 }
 
-/* Returns NULL for a slot without a name. One that is out of range also marks the chunk as damaged. */
+/* Returns NULL for a slot without a name. One out of range also marks the chunk as damaged. */
 static inline const struct recorded_name *name_in_slot(const struct recorded_stream *stream,
                                                        struct chunk *chunk, uint32_t slot)
 {

@@ -10,7 +10,7 @@ struct sampler_file {
     size_t rows; /* how many the host's track had after this file's latest sample; else 0 */
     int64_t interval;
     size_t sm_rows_done[MOST_RECORDED_GPUS]; /* rows with SM activity, plus one; 0 at first */
-    uint64_t split_gpus; /* a bit for each that is in MIG mode */
+    uint64_t split_gpus;                     /* a bit for each that is in MIG mode */
 };
 
 static gtl_error *store(struct profile *profile, struct track *track, const char *metric,
@@ -201,7 +201,7 @@ static gtl_error *read_samples(const struct read_request *request, struct profil
         TRY(walk_chunks(request, &files[i], &profile->notes, take_chunk, &file, &(bool){false}));
         TRY(store_rates(&file));
         note_split_gpus(&file);
-        /* The period cannot be inferred from a short run, in which extra samples outnumber timed ones. */
+        /* A short run has more extra samples than timed ones, and would suggest a wrong period. */
         for (struct track *track = profile->tracks.items;
              track < profile->tracks.items + profile->tracks.count; track++) {
             track->period = max_i64(track->period, file.interval);

@@ -13,7 +13,7 @@ static gtl_error *check_header(struct slice bytes, struct file_header *header)
                             header->version);
     bool is_sound = header->version && header->gpu_count <= MOST_RECORDED_GPUS &&
                     header->dropped >= 0 && header->dropped < TIME_LIMIT >> 24 &&
- header->missed >= 0 && header->missed < TIME_LIMIT >> 24 &&
+                    header->missed >= 0 && header->missed < TIME_LIMIT >> 24 &&
                     is_valid_span(0, header->started) && is_valid_span(0, header->last_seen) &&
                     is_valid_span(0, header->ended) && is_valid_span(0, header->stopped);
     return is_sound ? NULL : error_failed("the recording's header is damaged");

@@ -68,7 +68,8 @@ static void describe_devices(void)
     int count = 0;
     if (writer.has_all_devices || nvidia.cuDeviceGetCount(&count) != CUDA_SUCCESS)
         return;
-    for (CUdevice device = writer.device_count; device < count && device < MOST_RECORDED_GPUS; device++) {
+    for (CUdevice device = writer.device_count; device < count && device < MOST_RECORDED_GPUS;
+         device++) {
         struct device_record record = {.number = device};
         char name[256] = "";
         size_t bytes = 0;
@@ -203,8 +204,8 @@ static bool is_collecting_for_other(const struct timebase *timebase)
     CUpti_ActivityKind enabled[256] = {0};
     uint32_t count = 0;
     if (!nvidia.cuptiActivityGetEnabledKinds ||
-        nvidia.cuptiActivityGetEnabledKinds(NULL, enabled, &(uint32_t){COUNT_OF(enabled)}, &count) !=
-            CUPTI_SUCCESS)
+        nvidia.cuptiActivityGetEnabledKinds(NULL, enabled, &(uint32_t){COUNT_OF(enabled)},
+                                            &count) != CUPTI_SUCCESS)
         return timebase->kind == TIMEBASE_CUSTOM;
     for (size_t i = 0; i < min_size(count, COUNT_OF(enabled)); i++)
         if (enabled[i] == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ||

@@ -19,7 +19,8 @@ static VEC(struct loan {
 
 /*
  * A buffer comes back only when all its work has ended, which on a busy GPU is some time after it
- * is full. Each is therefore sized to fill in about the time between flushes, so a kill costs little.
+ * is full. Each is therefore sized to fill in about the time between flushes, so a kill costs
+ * little.
  */
 static size_t next_size(int64_t now)
 {

@@ -5,11 +5,11 @@
 
 #define FLUSH_INTERVAL (250 * NS_PER_MS)
 
-/* CUPTI calls this. `*size` is 0 when out of memory, and CUPTI then counts its records as dropped. */
+/* CUPTI calls this. When out of memory `*size` is 0, and CUPTI counts the records as dropped. */
 void buffers_lend(uint8_t **buffer, size_t *size, size_t *most_records);
 /* Strikes a buffer off the list. Returns false if it is another client's, and not ours to free. */
 bool buffers_take_back(const uint8_t *buffer);
-/* Waits briefly for those lent before `time`. Gives up on the rest, and returns how many held records. */
+/* Waits briefly for buffers lent before `time`. Returns how many never came with their records. */
 size_t buffers_await(int64_t time);
 /* Call this in a forked child, where the list may be half changed. */
 void buffers_forget(void);

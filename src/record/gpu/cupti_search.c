@@ -76,7 +76,8 @@ static void *open_in_packages(const char *packages, int newest)
         char of_release[32];
         snprintf(of_release, sizeof of_release, "/nvidia/cu%d/lib/", release);
         /* The last is where conda puts it. */
-        const char *const folders[] = {of_release, "/nvidia/cuda_cupti/lib/", "/torch/lib/", "/../../"};
+        const char *const folders[] = {of_release, "/nvidia/cuda_cupti/lib/", "/torch/lib/",
+                                       "/../../"};
         for (size_t i = 0; !library && i < COUNT_OF(folders); i++)
             library = open_in(packages, folders[i], release);
     }

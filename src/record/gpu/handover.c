@@ -42,7 +42,8 @@ void watch_for_profilers(const struct nvidia *nvidia, void (*release)(void))
     const struct diversion diversions[] = {
         {"cuptiSubscribe", nvidia->cuptiSubscribe, subscribe},
         {"cuptiSubscribe_v2", nvidia->cuptiSubscribe_v2, subscribe_v2},
-        {"cuptiActivityRegisterCallbacks", nvidia->cuptiActivityRegisterCallbacks, register_callbacks},
+        {"cuptiActivityRegisterCallbacks", nvidia->cuptiActivityRegisterCallbacks,
+         register_callbacks},
         {"cuptiActivityRegisterTimestampCallback", nvidia->cuptiActivityRegisterTimestampCallback,
          register_clock},
     };

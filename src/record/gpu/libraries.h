@@ -27,8 +27,10 @@ bool is_cuda_running(void);
     X(cuptiActivityFlushAll)          \
     X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords) X(cuptiGetCallbackName)
 
-#define NEWER_CUPTI_FUNCTIONS(X) \
-    X(cuptiSubscribe_v2) X(cuptiActivityEnableRuntimeApi) X(cuptiActivityEnableDriverApi) \
+#define NEWER_CUPTI_FUNCTIONS(X)     \
+    X(cuptiSubscribe_v2)             \
+    X(cuptiActivityEnableRuntimeApi) \
+    X(cuptiActivityEnableDriverApi)  \
     X(cuptiActivityRegisterTimestampCallback) X(cuptiActivityGetEnabledKinds)
 
 typedef CUptiResult trace_call_fn(CUpti_CallbackId id, uint8_t is_traced);

@@ -10,13 +10,38 @@
  * or _ptsz. Going by name also finds the versions that are newer than our headers.
  */
 static const char *const quiet_names[] = {
-    "CtxGetCurrent", "CtxGetDevice", "CtxGetId", "CtxPopCurrent", "CtxPushCurrent", "CtxSetCurrent",
-    "DeviceGetAttribute", "DevicePrimaryCtxGetState", "FuncGetAttribute", "FuncGetName", "GetDevice",
-    "GetDeviceCount", "GetDriverEntryPoint", "GetDriverEntryPointByVersion", "GetLastError",
-    "GetProcAddress", "KernelGetAttribute", "KernelGetFunction", "KernelGetName", "PeekAtLastError",
-    "PointerGetAttribute", "PointerGetAttributes", "SetDevice", "StreamGetCaptureInfo",
-    "StreamGetCtx", "StreamGetDevice", "StreamGetFlags", "StreamGetGreenCtx", "StreamGetId",
-    "StreamGetPriority", "StreamIsCapturing", "TensorMapEncodeTiled",
+    "CtxGetCurrent",
+    "CtxGetDevice",
+    "CtxGetId",
+    "CtxPopCurrent",
+    "CtxPushCurrent",
+    "CtxSetCurrent",
+    "DeviceGetAttribute",
+    "DevicePrimaryCtxGetState",
+    "FuncGetAttribute",
+    "FuncGetName",
+    "GetDevice",
+    "GetDeviceCount",
+    "GetDriverEntryPoint",
+    "GetDriverEntryPointByVersion",
+    "GetLastError",
+    "GetProcAddress",
+    "KernelGetAttribute",
+    "KernelGetFunction",
+    "KernelGetName",
+    "PeekAtLastError",
+    "PointerGetAttribute",
+    "PointerGetAttributes",
+    "SetDevice",
+    "StreamGetCaptureInfo",
+    "StreamGetCtx",
+    "StreamGetDevice",
+    "StreamGetFlags",
+    "StreamGetGreenCtx",
+    "StreamGetId",
+    "StreamGetPriority",
+    "StreamIsCapturing",
+    "TensorMapEncodeTiled",
     "ThreadExchangeStreamCaptureMode",
 };
 
@@ -44,8 +69,8 @@ void find_quiet_calls(const struct nvidia *nvidia)
 void silence_quiet_calls(const struct nvidia *nvidia)
 {
     for (int is_driver = 0; is_driver < 2; is_driver++) {
-        trace_call_fn *trace =
-            is_driver ? nvidia->cuptiActivityEnableDriverApi : nvidia->cuptiActivityEnableRuntimeApi;
+        trace_call_fn *trace = is_driver ? nvidia->cuptiActivityEnableDriverApi
+                                         : nvidia->cuptiActivityEnableRuntimeApi;
         for (CUpti_CallbackId id = 1; trace && id < CALL_ID_LIMIT; id++)
             if (is_quiet[is_driver][id])
                 trace(id, 0);

@@ -11,7 +11,8 @@ static struct op_record make_op(struct gpu_writer *writer, uint64_t start, uint6
     writer->used_devices |= device < MOST_RECORDED_GPUS ? (uint64_t)1 << device : 0;
     bool is_timed = start && end >= start;
     return (struct op_record){is_timed ? timebase_convert(&writer->timebase, start) : 0,
-                              is_timed ? timebase_convert(&writer->timebase, end) : 0, .device = device};
+                              is_timed ? timebase_convert(&writer->timebase, end) : 0,
+                              .device = device};
 }
 
 /* The loaded CUPTI decides each record's version. All since CUDA 11 agree on the members we use. */

@@ -5,7 +5,7 @@
 
 #define SHORTEST_BASELINE (2 * NS_PER_MS) /* over which a rate is measured */
 
-/* Keeps the quickest of some tries. A slow one is off by enough to move a launch out of its range. */
+/* Keeps the quickest try, since a slow one is off by enough to move a launch out of its range. */
 static bool read_pair(const struct nvidia *nvidia, struct clock_pair *best)
 {
     best->uncertainty = INT64_MAX;

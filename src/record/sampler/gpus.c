@@ -29,7 +29,7 @@
 
 #define NEWER_FUNCTIONS(X)                     \
     X(nvmlDeviceGetMemoryInfo_v2)              \
-    X(nvmlDeviceGetMigMode) \
+    X(nvmlDeviceGetMigMode)                    \
     X(nvmlDeviceGetComputeRunningProcesses_v3) \
     X(nvmlGpmQueryDeviceSupport)               \
     X(nvmlGpmSampleAlloc) X(nvmlGpmSampleFree) X(nvmlGpmSampleGet) X(nvmlGpmMetricsGet)
@@ -204,7 +204,7 @@ static void read_if_affordable(struct gpus *gpus, void (*read)(const struct gpus
     budget_end(budget, share);
 }
 
-/* The job's GPUs get a row in every tick, whatever NVML costs. Only their slower values can wait. */
+/* The job's GPUs get a row in every tick, whatever NVML costs. Only slow values can wait. */
 static void sample_own(struct gpus *gpus, bool is_forced)
 {
     struct gpu *end = gpus->list + gpus->count;
@@ -227,7 +227,8 @@ static void sample_others(struct gpus *gpus, bool is_forced)
 {
     uint64_t ticks = gpus->knows_own ? OTHERS_TICKS : 1;
     int64_t share = OTHERS_SHARE * (int64_t)ticks;
-    if ((gpus->ticks++ % ticks && !is_forced) || !budget_begin(&gpus->others_budget, share, is_forced))
+    if ((gpus->ticks++ % ticks && !is_forced) ||
+        !budget_begin(&gpus->others_budget, share, is_forced))
         return;
     for (struct gpu *gpu = gpus->list; gpu < gpus->list + gpus->count; gpu++) {
         if (gpu->keeps_interval)

@@ -50,7 +50,7 @@ void tree_add_root(struct process_tree *tree, int64_t pid, int64_t start)
 static bool adopt(struct process_tree *tree, int64_t pid)
 {
     struct process_status status;
-    /* Most pids are threads or unused. Asking for the clock rules those out far faster than /proc. */
+    /* Most pids are threads or unused, which the clock shows far faster than /proc does. */
     return clock_getcpuclockid((pid_t)pid, &(clockid_t){0}) == 0 &&
            read_process_status(pid, &status) && !status.is_thread &&
            tree_holds(tree, status.parent) && add_member(tree, pid, status.start);
@@ -124,8 +124,7 @@ void tree_refresh(struct process_tree *tree, bool is_forced)
         search_new(tree);
         budget_end(&tree->news_budget, NEWS_SHARE);
     }
-    /* A full search finds the children that a root had already, and works where a sandbox hides
-     * the newest pid. */
+    /* A full search finds a root's older children, and works if a sandbox hides the newest pid. */
     if (tree->members.count && budget_begin(&tree->search_budget, SEARCH_SHARE, false)) {
         search_all(tree);
         budget_end(&tree->search_budget, SEARCH_SHARE);

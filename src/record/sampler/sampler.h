@@ -1,7 +1,7 @@
 /*
  * This folder samples a host and its GPUs. Every launcher on the host has a sampler, and so has
- * every recorded process without a launcher. Whichever holds the host's lock does the work, and when
- * it ends another takes over.
+ * every recorded process without a launcher. Whichever holds the host's lock does the work, and
+ * when it ends another takes over.
  *
  * sampler.c takes the lock and writes the file. In each tick it reads the machine (machine.c), the
  * job's processes (process_tree.c) and the GPUs (gpus.c). budget.h spaces out the costly readings.
