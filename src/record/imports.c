@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "record/job.h"
+
 #ifdef __x86_64__
 #define IS_IMPORT(type) ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT)
 #else
@@ -29,6 +31,7 @@ struct scan {
     const struct diversion *diversions;
     size_t count;
     uint64_t loads; /* how many objects the process had ever loaded when the scan began */
+    bool has_passed_us;
 };
 
 /* Returns the segment of that type which holds `address`, or any of that type for address 0. */
@@ -96,13 +99,17 @@ static void divert_table(const struct scan *scan, const struct dl_phdr_info *obj
 
 static int scan_object(struct dl_phdr_info *object, size_t size, void *context)
 {
-    const struct scan *scan = context;
+    struct scan *scan = context;
     const ElfW(Phdr) *segment = find_segment(object, PT_DYNAMIC, 0);
     uintptr_t dynamic[DT_JMPREL + 1] = {0};
     (void)size;
     if (object->dlpi_adds != scan->loads)
         return 1;
-    if (!segment || find_segment(object, PT_LOAD, (uintptr_t)&lock))
+    bool is_us = find_segment(object, PT_LOAD, (uintptr_t)&lock);
+    scan->has_passed_us |= is_us;
+    /* A later copy of this library diverts our calls. If we diverted its too, they would loop. */
+    if (!segment || is_us ||
+        (scan->has_passed_us && strstr(object->dlpi_name, RECORD_LIBRARY_STEM)))
         return 0;
     for (const ElfW(Dyn) *entry = pointer_to(object->dlpi_addr + segment->p_vaddr);
          entry->d_tag != DT_NULL; entry++)
@@ -123,7 +130,7 @@ static int count_loads(struct dl_phdr_info *object, size_t size, void *scan)
 
 void divert_imports(const struct diversion *diversions, size_t count, uint64_t *loads_covered)
 {
-    struct scan scan = {diversions, count, 0};
+    struct scan scan = {diversions, .count = count};
     imports_lock();
     dl_iterate_phdr(count_loads, &scan);
     bool is_covered = scan.loads == *loads_covered;

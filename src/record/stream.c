@@ -100,7 +100,7 @@ static bool make_room(struct stream *stream, size_t words, bool is_event)
     if (stream->file && !stream->is_interrupted &&
         (!stream->next || (size_t)(stream->end - stream->next) < words))
         add_chunk_unnoticed(stream, words);
-    if (stream->is_interrupted && is_event)
+    if (stream->file && stream->is_interrupted && is_event)
         record_file_count_missed(stream->file, 1);
     return stream->next;
 }

@@ -1,6 +1,7 @@
 """These tests cover how a recorded program ends: what is kept, and whether the run has failed."""
 
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -137,3 +138,17 @@ def test_handling_from_before_cuda_started_is_left_alone(gpu):
 def test_a_signal_to_a_forked_child_does_not_end_its_parents_recording(gpu):
     gpu.record(f"{WORK} fork kill:15 say:survived ] wait fork leave:1 ] wait {WORK}")
     assert (gpu.counts("kernels"), gpu.notes()) == ({"k": 12}, {})
+
+
+@pytest.mark.parametrize("ending", ["leave:0", "handle:15:default kill:15"])
+@pytest.mark.parametrize("is_injected_first", [False, True])
+def test_two_copies_of_the_library_both_see_the_end(gpu, ending, is_injected_first):
+    """A launcher from another installation injects its copy beside the program's own."""
+    for name in ("gputally", "libgputally-record.so.0"):
+        shutil.copy(gpu.build / name, gpu.home)
+    gpu.program = gpu.home / "gputally"
+    third = shutil.copy(gpu.build / "libgputally-record.so.0", gpu.home / "libgputally-record.so")
+    words = f"init import:{third} sleep:400" if is_injected_first else ""
+    env = {"ASAN_OPTIONS": "detect_odr_violation=0"}
+    gpu.record(f"{words} {WORK} {ending}", status=(0, -15), env=env)
+    assert gpu.counts("kernels") == {"k": 6} and set(gpu.notes()) <= {"failed_run"}

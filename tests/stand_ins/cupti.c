@@ -16,7 +16,7 @@
 
 /* CUPTI 13.2 added this. */
 CUptiResult cuptiActivityGetEnabledKinds(CUpti_SubscriberHandle subscriber,
-                                         CUpti_ActivityKind *buffer, uint32_t *bufferSize,
+                                         CUpti_ActivityKind *buffer, const uint32_t *bufferSize,
                                          uint32_t *enabledKindsCount);
 #pragma GCC visibility pop
 #include <cupti_driver_cbid.h>
@@ -359,7 +359,7 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 
 /* "before-13.2" is a release that cannot tell. */
 CUptiResult cuptiActivityGetEnabledKinds(CUpti_SubscriberHandle subscriber,
-                                         CUpti_ActivityKind *buffer, uint32_t *bufferSize,
+                                         CUpti_ActivityKind *buffer, const uint32_t *bufferSize,
                                          uint32_t *enabledKindsCount)
 {
     (void)subscriber;

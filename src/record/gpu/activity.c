@@ -42,6 +42,11 @@ static bool is_draining;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gpu_writer writer;
 
+static void count_dropped(size_t count)
+{
+    __atomic_add_fetch(&recorded->header->dropped, (int64_t)count, __ATOMIC_RELAXED);
+}
+
 static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
                         size_t used)
 {
@@ -51,16 +56,12 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
     pthread_mutex_lock(&lock);
     bool is_open = writer.stream.file;
     if (is_open)
-        __atomic_add_fetch(&recorded->header->dropped,
-                           dropped + write_buffer(&writer, buffer, used), __ATOMIC_RELAXED);
+        count_dropped(dropped + write_buffer(&writer, buffer, used));
     post_used_devices(&writer);
     pthread_mutex_unlock(&lock);
-    bool is_ours = buffers_take_back(buffer);
-    if (!is_ours && is_open && used)
-        warn("another profiler in this process was using CUPTI, and misses GPU work from now on");
     /* While draining, a thread that a signal has stopped may hold the allocator's lock. */
-    if (is_ours && !LOAD(is_draining))
-        free(buffer);
+    if (!buffers_take_back(buffer, !LOAD(is_draining)) && is_open && used)
+        warn("another profiler in this process was using CUPTI, and misses GPU work from now on");
 }
 
 static void describe_devices(void)
@@ -110,7 +111,7 @@ static CUptiResult flush_all(void)
     CUptiResult result = nvidia.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     if (result != CUPTI_SUCCESS)
         result = nvidia.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    __atomic_add_fetch(&recorded->header->dropped, buffers_await(now), __ATOMIC_RELAXED);
+    count_dropped(buffers_await(now));
     return result;
 }
 

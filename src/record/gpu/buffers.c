@@ -47,16 +47,20 @@ void buffers_lend(uint8_t **buffer, size_t *size, size_t *most_records)
     *most_records = 0;
 }
 
-bool buffers_take_back(const uint8_t *buffer)
+bool buffers_take_back(uint8_t *buffer, bool may_free)
 {
     size_t i = 0;
     pthread_mutex_lock(&lock);
     while (i < loans.count && loans.items[i].buffer != buffer)
         i++;
     bool is_ours = i < loans.count;
-    if (is_ours)
+    if (is_ours && may_free)
         loans.items[i] = loans.items[--loans.count];
+    else if (is_ours)
+        loans.items[i].time = INT64_MAX; /* it stays listed, but is never awaited */
     pthread_mutex_unlock(&lock);
+    if (is_ours && may_free)
+        free(buffer);
     return is_ours;
 }
 

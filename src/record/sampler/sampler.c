@@ -94,6 +94,7 @@ bool sampler_tick(struct sampler *sampler, bool is_forced)
     bool takes_over = !sampler->has_turn && (sampler->lock || take_lock(sampler));
     if (takes_over)
         take_over(sampler);
+    takes_over &= sampler->has_turn;
     stream_resume(&sampler->stream);
     if (!sampler->stream.file)
         return takes_over;
