@@ -90,15 +90,12 @@ struct gpu_op {
     string_id name;
     uint32_t process;
     uint32_t device;
-    uint32_t config; /* an id in `configs`, or 0 */
-    union {
-        uint32_t attributes; /* an id in the profile's `attributes`, or 0 */
-        uint32_t collective; /* TRANSITIONAL */
-    };
-    uint8_t kind;      /* enum op_kind */
-    uint8_t direction; /* enum copy_direction */
-    bool is_pageable;  /* a copy to or from pageable host memory */
-    bool is_summary;   /* stands for one of `op_summaries` */
+    uint32_t config;     /* an id in `configs`, or 0 */
+    uint32_t attributes; /* an id in the profile's `attributes`, or 0 */
+    uint8_t kind;        /* enum op_kind */
+    uint8_t direction;   /* enum copy_direction */
+    bool is_pageable;    /* a copy to or from pageable host memory */
+    bool is_summary;     /* stands for one of `op_summaries` */
 };
 
 /* Readers start from this, so that whatever their format lacks is unknown rather than 0. */
@@ -130,12 +127,9 @@ struct range {
     string_id domain;
     string_id detail; /* an operator's input shapes, or a step's name with its number */
     uint32_t thread;
-    union {
-        uint32_t attributes; /* as in an operation */
-        uint32_t collective; /* TRANSITIONAL */
-    };
-    uint8_t kind; /* enum range_kind */
-    bool is_open; /* never ended: `end` is the end of the capture */
+    uint32_t attributes; /* as in an operation */
+    uint8_t kind;        /* enum range_kind */
+    bool is_open;        /* never ended: `end` is the end of the capture */
     bool ended_on_other_thread;
     bool is_task; /* it runs beside others of its name, even those that seem to hold it */
 };
@@ -286,8 +280,7 @@ static inline const struct launch_config *op_config(const struct profile *profil
 static inline int64_t get_attribute(const struct profile *profile, uint32_t id,
                                     enum attribute attribute)
 {
-    const struct attributes *set =
-        (const void *)pool_string(&profile->attributes, id == NO_INDEX ? 0 : id); /* TRANSITIONAL */
+    const struct attributes *set = (const void *)pool_string(&profile->attributes, id);
     return set ? set->values[attribute] : UNKNOWN;
 }
 

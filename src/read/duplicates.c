@@ -7,7 +7,6 @@
 
 #include "base/files.h"
 #include "base/source.h"
-#include "read/recording/grouping.h"
 
 gtl_error *claim_key(struct file_set *files, const char *key, struct input_file *file,
                      struct input_file **holder)
@@ -120,5 +119,5 @@ gtl_error *find_duplicates(struct input_file *items, size_t count)
     arena_free(&files.arena);
     pool_free(&files.keys);
     vec_free(&files.holders);
-    return error ? error : group_recordings(items, count);
+    return error;
 }

@@ -68,7 +68,7 @@ static bool has_profile_extension(struct slice path)
                              extension))
                 return true;
         }
-    return slice_ends_with(path, ".gz") || slice_ends_with(path, ".gtl"); /* TRANSITIONAL */
+    return slice_ends_with(path, ".gz");
 }
 
 /* The content of a file that a dying job left tells nothing, but its name shows that a profile was
@@ -202,8 +202,7 @@ gtl_error *gtl_identify(const char *path, gtl_file_kind *kind)
     const struct format *format = file.format;
     if (error && !(format && format->describes_capture))
         return error;
-    *kind = (gtl_file_kind){format->name, format->is_log,
-                            !format->is_anonymous && !TRANSITIONAL(format)};
+    *kind = (gtl_file_kind){format->name, format->is_log, !format->is_anonymous};
     /* Only reading a log shows whether it holds more than its rows. */
     if (format->is_log && kind->may_be_private) {
         struct profile profile;

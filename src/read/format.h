@@ -89,6 +89,5 @@ gtl_error *read_from_file(const struct format *format, const struct read_request
 gtl_error *read_through_cache(const struct format *format, const struct read_request *request,
                               struct profile *profile);
 
-#define TRANSITIONAL(format) starts_with((format)->name, "recording")
 /* In the order in which they are probed. NULL past the last. */
 const struct format *format_at(size_t index);

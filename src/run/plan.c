@@ -218,8 +218,7 @@ static gtl_error *hide_names(struct plan *plan)
     size_t hidden = 0;
     for (struct input_file *file = plan->files.items; file < plan->files.items + plan->files.count;
          file++)
-        if (!file->format ||
-            !(file->format->is_anonymous || TRANSITIONAL(file->format) || file->is_log))
+        if (!file->format || !(file->format->is_anonymous || file->is_log))
             CHECK_ALLOC(file->name = arena_printf(&plan->arena, "unsent-%zu", ++hidden));
     return NULL;
 }

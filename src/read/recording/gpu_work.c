@@ -19,7 +19,6 @@ static gtl_error *add_op(struct process_file *file, struct chunk *chunk,
     op.stream = record->stream;
     op.process = file->process;
     op.device = record->device;
-    op.collective = NO_INDEX;
     CHECK_ALLOC(!(file->parts & PART_OPS) || vec_push(&file->profile->ops, op));
     return NULL;
 }
@@ -38,11 +37,9 @@ static gtl_error *take_kernel(struct process_file *file, const struct recorded_s
                                    .static_shared_bytes = record.static_shared_bytes,
                                    .dynamic_shared_bytes = record.dynamic_shared_bytes};
     add_up_shared_memory(&config);
-    return add_op(file, chunk, &record.op,
-                  (struct gpu_op){.kind = OP_KERNEL,
-                                  .name = name->text,
-                                  .bytes = UNKNOWN,
-                                  .config = pool_add_value(&file->profile->configs, &config)});
+    struct gpu_op op = new_gpu_op(OP_KERNEL, name->text);
+    op.config = pool_add_value(&file->profile->configs, &config);
+    return add_op(file, chunk, &record.op, op);
 }
 
 static gtl_error *take_transfer(struct process_file *file, struct chunk *chunk, struct word *word)

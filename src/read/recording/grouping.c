@@ -1,8 +1,9 @@
-#include "read/recording/grouping.h"
+/* This file finds the files of a recording that must be read together. */
 
 #include "base/disjoint_sets.h"
 #include "base/files.h"
 #include "base/intmap.h"
+#include "read/duplicates.h"
 #include "read/recording/walk.h"
 
 extern const struct format recording_format, recorded_samples_format;
@@ -33,7 +34,7 @@ static gtl_error *join_file(struct groups *groups, const struct input_file *file
     gtl_error_destroy(unreadable);
     if (unreadable)
         return NULL;
-    uint64_t place[] = {header.run, header.host, file->format->is_log};
+    uint64_t place[] = {header.run, header.host};
     uint64_t seed = hash_bytes((struct slice){(const char *)place, sizeof place},
                                hash_bytes(folder_of(file->path), 0));
     if (file->format->is_log)
@@ -45,15 +46,14 @@ static gtl_error *join_file(struct groups *groups, const struct input_file *file
     return NULL;
 }
 
-gtl_error *group_recordings(struct input_file *files, size_t count)
+static gtl_error *group(struct input_file *files, size_t count, const struct format *format)
 {
     struct arena arena = {0};
     struct groups groups = {.leaders = arena_array(&arena, uint32_t, count)};
     gtl_error *error = groups.leaders ? NULL : out_of_memory();
     for (uint32_t i = 0; !error && i < count; i++) {
         groups.leaders[i] = i;
-        if (!files[i].duplicate_of &&
-            (files[i].format == &recording_format || files[i].format == &recorded_samples_format))
+        if (is_unpaired(&files[i], format))
             error = join_file(&groups, &files[i], i);
     }
     for (uint32_t i = (uint32_t)count; !error && i--;) {
@@ -67,4 +67,14 @@ gtl_error *group_recordings(struct input_file *files, size_t count)
     intmap_free(&groups.first_with_key);
     arena_free(&arena);
     return error;
+}
+
+gtl_error *group_processes(struct file_set *files)
+{
+    return group(files->items, files->count, &recording_format);
+}
+
+gtl_error *group_samplers(struct file_set *files)
+{
+    return group(files->items, files->count, &recorded_samples_format);
 }

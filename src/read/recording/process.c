@@ -164,4 +164,9 @@ static bool probe_process(const struct probe *probe)
     return has_recording_role(probe, ROLE_OF_PROCESS);
 }
 
-const struct format recording_format = {"recording", probe_process, .read = read_processes};
+const struct format recording_format = {"recording",
+                                        probe_process,
+                                        .read = read_processes,
+                                        .extensions = ".gtl",
+                                        .group = group_processes,
+                                        .is_anonymous = true};

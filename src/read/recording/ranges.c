@@ -20,7 +20,6 @@ static gtl_error *begin_range(struct process_file *file, struct recorded_stream 
                           name->text,
                           domain == NO_INDEX ? 0 : domain,
                           .thread = stream->thread,
-                          .collective = NO_INDEX,
                           .is_open = true,
                           .is_task = tag == WORD_START_TASK};
     struct range_origin origin = {(uint32_t)(stream - file->streams.items), NO_INDEX};

@@ -218,5 +218,6 @@ static bool probe_samples(const struct probe *probe)
     return has_recording_role(probe, ROLE_OF_SAMPLER);
 }
 
-const struct format recorded_samples_format = {"recording samples", probe_samples, read_samples,
-                                               .is_log = true};
+const struct format recorded_samples_format = {
+    "recording samples", probe_samples,           read_samples,
+    .is_log = true,      .group = group_samplers, .is_anonymous = true};

@@ -96,3 +96,7 @@ static inline bool has_recording_role(const struct probe *probe, enum file_role 
             probe->head.start[offsetof(struct file_header, role)] == ROLE_OF_SAMPLER) ==
                (role == ROLE_OF_SAMPLER);
 }
+
+/* These make companions of the processes that share a GPU, and of the samplers of one host. */
+gtl_error *group_processes(struct file_set *files);
+gtl_error *group_samplers(struct file_set *files);
