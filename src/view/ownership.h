@@ -9,8 +9,17 @@
 
 #include "view/range_roles.h"
 
+/*
+ * A range owns a call that it holds, but for this many nanoseconds at either end. Profilers time
+ * calls and ranges with different clocks, so a tight range can seem to miss its launch by 100 ns.
+ */
+static inline int64_t call_margin(const struct api_call *call)
+{
+    return min_i64((call->end - call->start) / 4, 500);
+}
+
 struct launch {
-    int64_t start; /* of the call */
+    int64_t start; /* of the call, without its margins */
     int64_t end;
     uint32_t op;
     uint32_t lane;

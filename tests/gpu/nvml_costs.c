@@ -36,6 +36,8 @@ static void measure_calls(nvmlDevice_t gpu)
     MEASURE(nvmlDeviceGetFieldValues, gpu, 1,
             &(nvmlFieldValue_t){.fieldId = NVML_FI_DEV_POWER_INSTANT});
     MEASURE(nvmlDeviceGetTotalEnergyConsumption, gpu, &(unsigned long long){0});
+    MEASURE(nvmlDeviceGetFieldValues, gpu, 1,
+            &(nvmlFieldValue_t){.fieldId = NVML_FI_DEV_TOTAL_ENERGY_CONSUMPTION});
     MEASURE(nvmlDeviceGetTemperature, gpu, NVML_TEMPERATURE_GPU, &(unsigned){0});
     MEASURE(nvmlDeviceGetClockInfo, gpu, NVML_CLOCK_SM, &(unsigned){0});
     MEASURE(nvmlDeviceGetComputeRunningProcesses_v3, gpu, &(unsigned){COUNT_OF(processes)},

@@ -88,10 +88,7 @@ class Programs(unittest.TestCase):
         act("threads", f"kernel:k {work * 4} join join join join")
         self.check("threads", 8001)
         each = ask("ranges", "threads", "--each")["rows"]
-        # A range that ends within the clocks' error of its launch, some 100 ns, can lose it.
-        owners = sum(row["gpu_ops"] == 1 for row in each)
-        print(f"\n{owners} of {len(each)} tight ranges own their launch")
-        self.assertGreater(owners, 7990)
+        self.assertEqual([row["gpu_ops"] for row in each], [1] * 8000)
 
     def test_graphs_copies_and_fills(self):
         act("graphs", "repeat:5 push:g graph:k:100 pop ] push:t copy fill pop sync")
@@ -149,7 +146,9 @@ class OtherProfiler(unittest.TestCase):
     def check_times(self, folder):
         (kernel,) = ask("events", folder)["rows"]
         self.assertAlmostEqual(kernel["duration_ns"], 1e6, delta=2e4)
-        self.assertAlmostEqual(kernel["start_ns"], kernel["launch_start_ns"], delta=1e8)
+        # The first launch also creates the context, and so takes long.
+        self.assertLess(kernel["launch_start_ns"], kernel["start_ns"])
+        self.assertLess(kernel["launch_latency_ns"], 1e6)
 
     def test_it_takes_over_in_time(self):
         self.assertEqual(

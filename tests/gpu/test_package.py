@@ -52,11 +52,11 @@ print(0)
 with gputally.torch.profile() as p:
     y = multiply()
     torch.cuda.synchronize()
-own = [e.device_time_total for e in p.profiler.events() if e.name == "aten::matmul"]
+own = [e.device_time_total for e in p.profiler.events() if "gemm" in e.name]
 print(json.dumps([p.resource_usage()["multiply"][0], own]))
 """)
         if STAND_INS:
             self.skipTest("the stand-ins neither allocate memory nor tie kernels to operators")
-        self.assertAlmostEqual(usage["torch_cuda_time"], own[0], delta=1)
+        self.assertAlmostEqual(usage["torch_cuda_time"], sum(own), delta=1)
         self.assertEqual(usage["torch_cuda_0_max_memory_used"], 4 * 4096**2)
         self.assertGreater(usage["cuda_0_max_memory_used"], 128)

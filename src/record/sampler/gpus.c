@@ -11,6 +11,7 @@
 
 #define SHORTEST_GPM_STEP (101 * NS_PER_MS)
 #define MOST_GPU_PROCESSES 256
+#define ENERGY_SHARE NS_PER_MS /* of CPU time in each tick, for each GPU */
 
 #define NEEDED_FUNCTIONS(X)                \
     X(nvmlInit_v2)                         \
@@ -41,6 +42,7 @@ struct gpu {
     bool is_own;
     bool is_marked; /* as the job's own, in the stream */
     bool keeps_interval;
+    struct budget energy_budget;
     nvmlGpmSample_t counters[2]; /* the earlier first */
     int64_t counted_at;
 };
@@ -97,11 +99,15 @@ static void read_power(const struct gpus *nvml, struct gpu *gpu)
     gpu->sample.values[GPU_POWER_MW] = if_read(result, &instant.value.uiVal);
 }
 
-static void read_energy(const struct gpus *nvml, struct gpu *gpu)
+/* On an H100 this call takes 5 ms of CPU time. The samples of power fill in between readings. */
+static void read_energy(const struct gpus *nvml, struct gpu *gpu, bool is_forced)
 {
     unsigned long long energy;
+    if (!budget_begin(&gpu->energy_budget, ENERGY_SHARE, is_forced))
+        return;
     if (nvml->nvmlDeviceGetTotalEnergyConsumption(gpu->handle, &energy) == NVML_SUCCESS)
         gpu->sample.values[GPU_ENERGY_MJ] = (int64_t)energy;
+    budget_end(&gpu->energy_budget, ENERGY_SHARE);
 }
 
 static void read_temperature(const struct gpus *nvml, struct gpu *gpu)
@@ -180,11 +186,11 @@ static void look_for_job(struct gpus *gpus, struct gpu *gpu, const struct proces
             mark_own(gpus, gpu);
 }
 
-static void add_row(struct gpus *gpus, struct gpu *gpu)
+static void add_row(struct gpus *gpus, struct gpu *gpu, bool is_forced)
 {
     /* The time is taken next to the energy, which is divided by it. */
     gpu->sample.time = monotonic_now();
-    read_energy(gpus, gpu);
+    read_energy(gpus, gpu, is_forced);
     read_power(gpus, gpu);
     read_utilisation(gpus, gpu);
     read_memory(gpus, gpu);
@@ -220,7 +226,7 @@ static void sample_own(struct gpus *gpus, bool is_forced)
     read_if_affordable(gpus, read_sm_activity, &gpus->sm_budget, SM_SHARE, is_forced);
     for (struct gpu *gpu = gpus->list; gpu < end; gpu++)
         if (gpu->keeps_interval)
-            add_row(gpus, gpu);
+            add_row(gpus, gpu, is_forced);
 }
 
 static void sample_others(struct gpus *gpus, bool is_forced)
@@ -235,7 +241,7 @@ static void sample_others(struct gpus *gpus, bool is_forced)
             continue;
         read_climate(gpus, gpu);
         read_sm_activity(gpus, gpu);
-        add_row(gpus, gpu);
+        add_row(gpus, gpu, is_forced);
     }
     budget_end(&gpus->others_budget, share);
 }
