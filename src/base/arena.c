@@ -2,7 +2,6 @@
 
 #include <stdalign.h>
 
-#include "base/block.h"
 #include "base/text.h"
 
 #define FIRST_CHUNK (2 * KIB)

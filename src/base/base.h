@@ -62,6 +62,14 @@ gtl_error *error_at(const char *place, gtl_error *error);
 #define error_failed(...) error_new(GTL_ERROR_FAILED, __VA_ARGS__)
 #define error_usage(...) error_new(GTL_ERROR_USAGE, __VA_ARGS__)
 
+/*
+ * These allocate memory whose owner remembers its size. Large blocks use huge pages, because with
+ * 4 KiB pages the faults cost as much as parsing. On failure they return NULL and leave `block`.
+ */
+void *block_zeroed(size_t size);
+void *block_grow(void *block, size_t size, size_t new_size);
+void block_free(void *block, size_t size);
+
 static inline int64_t min_i64(int64_t a, int64_t b)
 {
     return a < b ? a : b;

@@ -1,8 +1,8 @@
-#include "base/block.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+
+#include "base/base.h"
 
 #define HUGE_PAGE (2 * MIB)
 

@@ -96,12 +96,6 @@ struct edge {
     size_t slot; /* twice the interval's index, plus one for its end */
 };
 
-static bool edge_before(const void *a, const void *b, const void *context)
-{
-    (void)context;
-    return ((const struct edge *)a)->time < ((const struct edge *)b)->time;
-}
-
 /* Gives the number of the edge in each slot. The sort is stable, so a start precedes its end. */
 static gtl_error *cut_time(struct surface *surface, const struct interval *intervals,
                            struct arena *arena, uint32_t *edge_of_slot)
@@ -120,7 +114,7 @@ static gtl_error *cut_time(struct surface *surface, const struct interval *inter
     for (size_t slot = 0; slot < count; slot++)
         edges[slot] =
             (struct edge){slot % 2 ? intervals[slot / 2].end : intervals[slot / 2].start, slot};
-    CHECK_ALLOC(sort_items(edges, count, sizeof *edges, edge_before, NULL));
+    CHECK_ALLOC(sort_by_member(edges, count, time));
     for (uint32_t i = 0; i < count; i++) {
         surface->times[i] = edges[i].time;
         edge_of_slot[edges[i].slot] = i;

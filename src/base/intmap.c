@@ -1,7 +1,5 @@
 #include "base/intmap.h"
 
-#include "base/block.h"
-
 static bool grow(struct intmap *map)
 {
     struct intmap grown = {.capacity = max_size(2 * map->capacity, 64), .count = map->count};

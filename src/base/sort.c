@@ -4,12 +4,6 @@
 #define DIGITS ((size_t)1 << DIGIT_BITS)
 #define FEWEST_FOR_RADIX 256
 
-static bool is_smaller(const void *a, const void *b, const void *context)
-{
-    (void)context;
-    return *(const int64_t *)a < *(const int64_t *)b;
-}
-
 static void sort_by_digit(const int64_t *from, int64_t *to, size_t count, unsigned shift)
 {
     uint32_t next[DIGITS] = {0};
@@ -27,7 +21,7 @@ static void sort_by_digit(const int64_t *from, int64_t *to, size_t count, unsign
 bool sort_durations(int64_t *values, size_t count)
 {
     if (count < FEWEST_FOR_RADIX)
-        return sort_items(values, count, sizeof *values, is_smaller, NULL);
+        return sort_int64s(values, count);
     int64_t *spare = block_zeroed(count * sizeof *spare);
     if (!spare)
         return false;

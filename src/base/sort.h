@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "base/block.h"
+#include "base/base.h"
 
 typedef bool sorts_before_fn(const void *a, const void *b, const void *context);
 
@@ -71,6 +71,20 @@ static ALWAYS_INLINE bool sort_items(void *items, size_t count, size_t size,
 
 #define sort_vec(vec, before, context) \
     sort_items((vec)->items, (vec)->count, sizeof *(vec)->items, before, context)
+
+static inline bool int64_member_before(const void *a, const void *b, const void *context)
+{
+    size_t offset = *(const size_t *)context;
+    return *(const int64_t *)((const char *)a + offset) <
+           *(const int64_t *)((const char *)b + offset);
+}
+
+/* Sorts an array of structs by `member`, which must be an int64_t. */
+#define sort_by_member(items, count, member)                       \
+    sort_items(items, count, sizeof *(items), int64_member_before, \
+               &(const size_t){offsetof(__typeof__(*(items)), member)})
+#define sort_int64s(values, count) \
+    sort_items(values, count, sizeof(int64_t), int64_member_before, &(const size_t){0})
 
 /*
  * How many items at the front of a sorted array have an int64_t below `limit` at `key`, the

@@ -164,11 +164,10 @@ void add_shell_word(struct text *line, struct slice word)
     for (size_t i = 0; i < word.length; i++)
         is_plain &= is_word_char(word.start[i]) || strchr("./-+:,=@%", word.start[i]);
     text_add(line, is_plain ? " " : " '");
-    struct text escaped = {0};
-    for (size_t i = 0; i < word.length; i++)
-        text_add(&escaped, word.start[i] == '\'' ? "'\\''" : (char[]){word.start[i], '\0'});
-    text_add_printable(line, text_slice(&escaped));
+    struct slice part;
+    for (struct slice rest = word; slice_split(&rest, '\'', &part);) {
+        text_add_printable(line, part);
+        text_add(line, rest.start ? "'\\''" : "");
+    }
     text_add(line, is_plain ? "" : "'");
-    line->failed |= escaped.failed;
-    text_free(&escaped);
 }

@@ -1,7 +1,5 @@
 #include "base/vec.h"
 
-#include "base/block.h"
-
 bool vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
     if (needed >= NO_INDEX)
@@ -26,9 +24,4 @@ bool vec_zero_to(void *items, size_t *count, size_t *capacity, size_t total, siz
     memset(block + *count * item_size, 0, (total - *count) * item_size);
     *count = total;
     return true;
-}
-
-void vec_release(void *items, size_t bytes)
-{
-    block_free(items, bytes);
 }

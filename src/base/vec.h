@@ -28,11 +28,10 @@
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
-#define vec_free(vec)                                                   \
-    (vec_release((vec)->items, (vec)->capacity * sizeof *(vec)->items), \
+#define vec_free(vec)                                                  \
+    (block_free((vec)->items, (vec)->capacity * sizeof *(vec)->items), \
      (void)memset(vec, 0, sizeof *(vec)))
 
 /* `items` is the address of the array's pointer. Counts stay below NO_INDEX. */
 bool vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 bool vec_zero_to(void *items, size_t *count, size_t *capacity, size_t total, size_t item_size);
-void vec_release(void *items, size_t bytes);

@@ -61,12 +61,6 @@ gtl_error *measure_devices(struct view *view, const struct device_time **times)
     return NULL;
 }
 
-static bool process_gpu_before(const void *a, const void *b, const void *context)
-{
-    (void)context;
-    return ((const struct process_gpu *)a)->process < ((const struct process_gpu *)b)->process;
-}
-
 struct use_request {
     uint64_t mark;
     const uint32_t *host_of;
@@ -96,7 +90,7 @@ static gtl_error *index_gpu_use(struct view *view, const void *argument, void *r
         for (size_t k = op_label(view, i)->op_class; k < CLASS_COUNT; k++)
             CHECK_ALLOC(union_add(&process_gpu->up_to_class[k], op->start, op->end));
     }
-    CHECK_ALLOC(sort_vec(&use->process_gpus, process_gpu_before, NULL));
+    CHECK_ALLOC(sort_by_member(use->process_gpus.items, use->process_gpus.count, process));
     for (size_t i = MOST_GPUS_OF_PROCESS; i < use->process_gpus.count; i++)
         if (use->process_gpus.items[i].process ==
             use->process_gpus.items[i - MOST_GPUS_OF_PROCESS].process)
@@ -154,19 +148,19 @@ bool process_gpu_time(const struct gpu_use *use, uint32_t process, int64_t start
 {
     size_t first = first_process_gpu_of(use, process);
     int64_t count = (int64_t)(first_process_gpu_of(use, process + 1) - first);
-    int128 sums[4] = {0};
+    if (!count)
+        return false;
+    int128 compute = 0, comm = 0, copy = 0, other = 0;
     for (int64_t i = 0; i < count; i++) {
         struct gpu_time one =
             gpu_time_between(use, &use->process_gpus.items[first + (size_t)i], start, end);
-        sums[0] += one.compute;
-        sums[1] += one.comm;
-        sums[2] += one.copy;
-        sums[3] += one.other;
+        compute += one.compute;
+        comm += one.comm;
+        copy += one.copy;
+        other += one.other;
     }
-    if (!count)
-        return false;
-    *time = (struct gpu_time){(int64_t)(sums[0] / count), (int64_t)(sums[1] / count),
-                              (int64_t)(sums[2] / count), (int64_t)(sums[3] / count), 0};
+    *time = (struct gpu_time){(int64_t)(compute / count), (int64_t)(comm / count),
+                              (int64_t)(copy / count), (int64_t)(other / count), 0};
     time->idle = end - start - busy_part(*time) - time->other;
     return true;
 }

@@ -1,7 +1,6 @@
 #include "measure/range_usage.h"
 
 #include "base/number.h"
-#include "base/range_max.h"
 #include "base/sort.h"
 
 /* From a range's start until it and its work on one GPU have ended. */
@@ -148,9 +147,7 @@ gtl_error *measure_usage(struct view *view, const struct member *members, size_t
         TRY(measure_host(view, members, count, *usages));
     size_t devices = view->profile->devices.count;
     for (uint32_t device = 0; device <= devices; device++) {
-        if (!view->overlay.gpus[device] ||
-            (device < devices && !selection_allows_number(view->selection, SELECT_DEVICE,
-                                                          device_number(view->profile, device))))
+        if (!view->overlay.gpus[device] || (device < devices && !view_allows_device(view, device)))
             continue;
         struct pass pass = {.view = view, .device = device};
         gtl_error *error = measure_device(&pass, members, count, *usages);

@@ -1,7 +1,6 @@
 #include "measure/range_work.h"
 
 #include "base/intervals.h"
-#include "base/range_max.h"
 #include "base/sort.h"
 
 /* The launches that went to one device, in the order of the lanes. */
@@ -51,19 +50,13 @@ struct piece {
     uint32_t group;
 };
 
-static bool starts_before(const void *a, const void *b, const void *context)
-{
-    (void)context;
-    return ((const struct interval *)a)->start < ((const struct interval *)b)->start;
-}
-
 static bool piece_before(const void *a, const void *b, const void *context)
 {
     const struct piece *left = a;
     const struct piece *right = b;
-    return left->group != right->group
-               ? left->group < right->group
-               : starts_before(&left->projection, &right->projection, context);
+    (void)context;
+    return left->group != right->group ? left->group < right->group
+                                       : left->projection.start < right->projection.start;
 }
 
 /* Pieces whose projections overlap may have run at once, so their union is taken afresh. */
@@ -75,7 +68,7 @@ static gtl_error *joint_busy_time(const struct device_lanes *lanes, const struct
     for (size_t i = 0; i < count; i++)
         for (size_t k = pieces[i].query->first; k < pieces[i].query->end; k++)
             all.items[all.count++] = lanes->intervals[k];
-    bool is_sorted = sort_vec(&all, starts_before, NULL);
+    bool is_sorted = sort_by_member(all.items, all.count, start);
     struct coverage coverage = NO_COVERAGE;
     for (size_t i = 0; i < all.count; i++)
         cover(&coverage, all.items[i].start, all.items[i].end);

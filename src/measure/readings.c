@@ -1,10 +1,7 @@
 #include "measure/readings.h"
 
-#include "base/sort.h"
-#include "view/energy.h"
-
 /* The part of a track that the window selects. Without times, a row is one unit long. */
-struct excerpt {
+struct track_part {
     const struct track *track;
     bool is_timed;
     size_t first;
@@ -13,20 +10,17 @@ struct excerpt {
     int64_t to;
 };
 
-static struct excerpt part_of(const struct view *view, const struct track *track)
+static struct track_part part_of(const struct view *view, const struct track *track)
 {
     if (!track->period)
-        return (struct excerpt){track, false, 0, track->rows, 0, (int64_t)track->rows};
-    const int64_t *times = track->times.items;
-    struct excerpt part = {track, true, .from = max_i64(view->from, times[0]),
-                           .to = min_i64(view->to, track_end(track))};
+        return (struct track_part){track, false, 0, track->rows, 0, (int64_t)track->rows};
+    struct track_part part = {track, true, .from = max_i64(view->from, track->times.items[0]),
+                              .to = min_i64(view->to, track_end(track))};
     if (part.from >= part.to)
         return part;
-    part.first = count_below(times, sizeof *times, track->rows, part.from);
-    part.first -=
-        part.first && times[part.first - 1] + track_hold(track, part.first - 1) > part.from;
-    part.end = count_below(times, sizeof *times, track->rows, part.to);
-    part.end += track->is_closed && part.to == track_end(track);
+    struct track_window window = find_window(track, part.from, part.to);
+    part.first = first_row_in(track, &window);
+    part.end = window.rows_before_end + (track->is_closed && part.to == track_end(track));
     return part;
 }
 
@@ -35,7 +29,7 @@ struct held {
     int64_t length;
 };
 
-static ALWAYS_INLINE struct held held_at(const struct excerpt *part, size_t row)
+static ALWAYS_INLINE struct held held_at(const struct track_part *part, size_t row)
 {
     if (!part->is_timed)
         return (struct held){(int64_t)row, 1};
@@ -72,7 +66,8 @@ static void add_to_slices(struct slices *slices, double start, double end, doubl
     }
 }
 
-static void sum_up(const struct excerpt *part, const struct series *series, struct reading *reading)
+static void sum_up(const struct track_part *part, const struct series *series,
+                   struct reading *reading)
 {
     struct slices slices = {.count = min_size(TREND_LENGTH, part->end - part->first)};
     slices.length = (double)(part->to - part->from) / (double)slices.count;
@@ -119,12 +114,6 @@ static void sum_up(const struct excerpt *part, const struct series *series, stru
     }
 }
 
-static bool is_chosen(const struct view *view, uint32_t device)
-{
-    return selection_allows_number(view->selection, SELECT_DEVICE,
-                                   device_number(view->profile, device));
-}
-
 gtl_error *take_readings(struct view *view, struct reading **readings, size_t *count)
 {
     const struct profile *profile = view->profile;
@@ -135,9 +124,9 @@ gtl_error *take_readings(struct view *view, struct reading **readings, size_t *c
     CHECK_ALLOC(next);
     for (const struct track *track = profile->tracks.items;
          track < profile->tracks.items + profile->tracks.count; track++) {
-        struct excerpt part = part_of(view, track);
+        struct track_part part = part_of(view, track);
         /* A track without any value still has rows, and so a reading without a metric. */
-        for (size_t i = 0; is_chosen(view, track->device) && part.first < part.end &&
+        for (size_t i = 0; view_allows_device(view, track->device) && part.first < part.end &&
                            i < max_size(track->series.count, 1);
              i++, next++) {
             const struct series *series =
@@ -149,7 +138,7 @@ gtl_error *take_readings(struct view *view, struct reading **readings, size_t *c
     }
     for (const struct metric_summary *signal = profile->metric_summaries.items;
          signal < profile->metric_summaries.items + profile->metric_summaries.count; signal++)
-        if (is_chosen(view, signal->device))
+        if (view_allows_device(view, signal->device))
             *next++ = (struct reading){signal->device,
                                        signal->metric,
                                        signal,
@@ -173,7 +162,7 @@ gtl_error *measure_energy(struct view *view, const struct track *track, double *
     const struct pool *strings = &view->profile->strings;
     gtl_error *error = find_power(track, strings, &arena, &power);
     if (!error && power.watts) {
-        struct excerpt part = part_of(view, power.track);
+        struct track_part part = part_of(view, power.track);
         if (part.first < part.end)
             sum_up(&part, power.watts, &reading);
     }

@@ -10,12 +10,6 @@ bool is_metric(const char *name, const char *wanted)
            any_pattern_matches("|_pct|_mhz", slice_of(name + strlen(wanted)));
 }
 
-static bool time_before(const void *a, const void *b, const void *context)
-{
-    (void)context;
-    return *(const int64_t *)a < *(const int64_t *)b;
-}
-
 static gtl_error *index_ops(struct view *view, struct sampler *sampler)
 {
     const struct profile *profile = view->profile;
@@ -41,8 +35,7 @@ static gtl_error *index_ops(struct view *view, struct sampler *sampler)
     }
     for (size_t i = 0; i < profile->devices.count; i++)
         if (sampler->devices[i])
-            CHECK_ALLOC(sort_items(sampler->devices[i]->ends, sampler->devices[i]->op_count,
-                                   sizeof(int64_t), time_before, NULL));
+            CHECK_ALLOC(sort_int64s(sampler->devices[i]->ends, sampler->devices[i]->op_count));
     return NULL;
 }
 

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/pattern.h"
 #include "base/sort.h"
 
 #define STUB_RATIO 10 /* the range before a stub is longer by more than this */
@@ -10,52 +9,30 @@
 #define LONGEST_LATENCY_NS 20000
 #define OFFSET_DIVISOR 100
 
-struct matcher {
-    const struct view *view;
-    struct slice pattern;
-    uint8_t *of_name; /* 0 until known, then 1 for no and 2 for yes */
-    struct text scratch;
-};
-
-static bool is_step_range(struct matcher *matcher, const struct range *range)
+/* Makes a step of each outermost range that `pattern` names, and counts them in `first`. */
+static gtl_error *gather(struct view *view, const char *pattern, struct steps *steps)
 {
-    const struct view *view = matcher->view;
-    bool has_spellings = range->domain || (range->detail && range->kind == RANGE_ANNOTATION);
-    uint8_t *known = &matcher->of_name[range->name];
-    if (*known && !has_spellings)
-        return *known == 2;
-    const char *spellings[RANGE_SPELLINGS];
-    bool matches = false;
-    list_range_spellings(view->profile, &view->roles, range, &matcher->scratch, spellings);
-    for (size_t i = 0; i < RANGE_SPELLINGS; i++)
-        matches |= spellings[i] && pattern_matches(matcher->pattern, slice_of(spellings[i]));
-    if (!has_spellings)
-        *known = 1 + matches;
-    return matches;
-}
-
-/* Only counts them unless `steps->items` has room. */
-static size_t gather(struct matcher *matcher, enum role role, struct steps *steps)
-{
-    const struct profile *profile = steps->profile;
+    const struct profile *profile = view->profile;
+    uint32_t *named;
+    size_t count;
+    TRY(find_named_ranges(view, pattern, &named, &count));
+    CHECK_ALLOC(steps->items = arena_array(&view->arena, struct step, count));
+    CHECK_ALLOC(steps->range_starts = arena_array(&view->arena, int64_t, count));
     const struct range *previous = NULL;
-    size_t count = 0;
-    for (uint32_t i = 0; i < profile->ranges.count; i++) {
-        const struct range *range = &profile->ranges.items[i];
-        if (range_role(&matcher->view->roles, range) != role || !is_step_range(matcher, range) ||
-            is_nested_in(range, previous))
+    for (size_t i = 0; i < count; i++) {
+        const struct range *range = &profile->ranges.items[named[i]];
+        if (is_nested_in(range, previous))
             continue;
         previous = range;
-        if (steps->items)
-            steps->items[count] = (struct step){range->start,
-                                                range->end,
-                                                i,
-                                                profile->threads.items[range->thread].process,
-                                                steps->first[range->thread + 1]++,
-                                                .is_selected = true};
-        count++;
+        steps->range_starts[steps->count] = range->start;
+        steps->items[steps->count++] =
+            (struct step){.start = range->start,
+                          .end = range->end,
+                          .range = named[i],
+                          .process = profile->threads.items[range->thread].process,
+                          .number = steps->first[range->thread + 1]++};
     }
-    return count;
+    return NULL;
 }
 
 static void find_leaders(struct steps *steps)
@@ -169,8 +146,7 @@ static bool is_chosen(const struct view *view, const struct step *step)
 {
     const struct range *range = &view->profile->ranges.items[step->range];
     if (range->start < view->from || step->end > view->to ||
-        !selection_allows_number(view->selection, SELECT_RANK,
-                                 view->profile->processes.items[step->process].rank))
+        !view_allows_process(view, step->process))
         return false;
     if (!(view->selection->given & SELECTOR(RANGE)) || scope_holds_range(&view->scope, step->range))
         return true;
@@ -200,30 +176,13 @@ static gtl_error *measure_steps(struct view *view, const void *pattern, void *re
     struct steps *steps = result;
     const struct profile *profile = view->profile;
     struct arena *arena = &view->arena;
-    struct matcher matcher = {view, slice_of(pattern),
-                              .of_name =
-                                  arena_array(arena, uint8_t, pool_id_limit(&profile->strings))};
     *steps = (struct steps){.profile = profile,
                             .first = arena_array(arena, uint32_t, profile->threads.count + 1),
                             .leader = arena_array(arena, uint32_t, profile->processes.count),
                             .host_of = arena_array(arena, uint32_t, profile->processes.count),
                             .of_op = arena_array(arena, uint32_t, profile->ops.count)};
-    CHECK_ALLOC(matcher.of_name && steps->first && steps->leader && steps->host_of && steps->of_op);
-    /* As for --range, operators are tried only if none of the user's ranges has the name. */
-    enum role role = ROLE_USER_RANGE;
-    steps->count = gather(&matcher, role, steps);
-    if (!steps->count)
-        steps->count = gather(&matcher, role = ROLE_OPERATOR, steps);
-    steps->items = arena_array(arena, struct step, steps->count);
-    if (steps->items && steps->count)
-        gather(&matcher, role, steps);
-    bool has_failed = matcher.scratch.failed;
-    text_free(&matcher.scratch);
-    steps->range_starts = arena_array(arena, int64_t, steps->count);
-    CHECK_ALLOC(steps->items && steps->range_starts && !has_failed);
-    for (size_t i = 0; i < steps->count; i++)
-        steps->range_starts[i] = steps->items[i].start;
-
+    CHECK_ALLOC(steps->first && steps->leader && steps->host_of && steps->of_op);
+    TRY(gather(view, pattern, steps));
     find_leaders(steps);
     TRY(place_ops(view, steps));
     for (size_t i = 0; i < profile->threads.count; i++)

@@ -6,12 +6,6 @@
 #define FEWEST_FOR_TWO_THREADS 100000 /* ranges */
 #define LONGEST_NAME MIB
 
-static bool op_before(const void *a, const void *b, const void *context)
-{
-    (void)context;
-    return ((const struct gpu_op *)a)->start < ((const struct gpu_op *)b)->start;
-}
-
 static bool range_before(const void *a, const void *b, const void *context)
 {
     const struct range *left = a;
@@ -21,12 +15,6 @@ static bool range_before(const void *a, const void *b, const void *context)
         return left->start < right->start;
     /* Of two that coincide, the user's block holds the operator. */
     return left->end != right->end ? left->end > right->end : left->kind < right->kind;
-}
-
-static bool memory_event_before(const void *a, const void *b, const void *context)
-{
-    (void)context;
-    return ((const struct memory_event *)a)->time < ((const struct memory_event *)b)->time;
 }
 
 /* Each thread's ranges are nearly in order already, so they are dealt out first and then sorted. */
@@ -70,11 +58,11 @@ static void extend_by_host(struct extent *extent, int64_t start, int64_t end)
         extend(extent, start, end);
 }
 
-static int128 weight_of(const struct summary_row *totals, size_t count)
+static int128 weight_of(const struct summary_row *rows, size_t count)
 {
     int128 weight = 0;
     for (size_t i = 0; i < count; i++)
-        weight += (int128)max_i64(totals[i].time, 0) + totals[i].count;
+        weight += (int128)max_i64(rows[i].time, 0) + rows[i].count;
     return weight;
 }
 
@@ -165,7 +153,7 @@ static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *ex
     }
     for (size_t i = 0; i < profile->calls.count; i++)
         extend_by_host(extent, profile->calls.items[i].start, profile->calls.items[i].end);
-    CHECK_ALLOC(sort_vec(&profile->ops, op_before, NULL));
+    CHECK_ALLOC(sort_by_member(profile->ops.items, profile->ops.count, start));
     extent->weight += weight_of(profile->op_summaries.items, profile->op_summaries.count) +
                       weight_of(profile->call_summaries.items, profile->call_summaries.count) +
                       weight_of(profile->range_summaries.items, profile->range_summaries.count);
@@ -192,7 +180,7 @@ static gtl_error *finish_host_half(struct finishing *finishing, struct extent *e
     }
     read_ranges(profile, roles, evidence, extent);
     find_forward_threads(profile, evidence);
-    CHECK_ALLOC(sort_vec(&profile->memory_events, memory_event_before, NULL));
+    CHECK_ALLOC(sort_by_member(profile->memory_events.items, profile->memory_events.count, time));
     return sort_ranges(profile, &finishing->arena);
 }
 
@@ -221,7 +209,7 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
     CHECK_ALLOC(!profile->strings.failed && !profile->configs.failed &&
                 !profile->attributes.failed);
 
-    /* After these checks, no later arithmetic on times, totals or sizes can overflow. */
+    /* After these checks, no later arithmetic on times, rows or sizes can overflow. */
     const struct extent *halves = finishing.extents;
     profile->last_event = max_i64(halves[0].last, halves[1].last);
     if (profile->origin < 0 || profile->origin > TIME_LIMIT - max_i64(profile->last_event, 0))

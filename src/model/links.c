@@ -29,9 +29,9 @@ static gtl_error *index_ops(const struct profile *profile, struct index *index)
     return NULL;
 }
 
-static void link_calls(const struct profile *profile, const struct index *index,
-                       uint32_t *call_of_op)
+static void link_calls(const struct profile *profile, const struct index *index)
 {
+    uint32_t *call_of_op = profile->call_of_op;
     memset(call_of_op, 0xff, profile->ops.count * sizeof *call_of_op);
     for (uint32_t i = 0; i < profile->calls.count; i++) {
         const struct api_call *call = &profile->calls.items[i];
@@ -62,7 +62,7 @@ gtl_error *link_ops_to_calls(struct profile *profile)
     CHECK_ALLOC(index.first_op && index.filter && index.first_of_op && profile->call_of_op);
     gtl_error *error = index_ops(profile, &index);
     if (!error)
-        link_calls(profile, &index, profile->call_of_op);
+        link_calls(profile, &index);
     for (size_t i = 0; i < profile->processes.count; i++)
         intmap_free(&index.first_op[i]);
     return error;

@@ -143,12 +143,11 @@ struct track *profile_track(struct profile *profile, uint32_t device, int64_t ke
     return &profile->tracks.items[id - 1];
 }
 
-gtl_error *profile_add_op_summary(struct profile *profile, struct gpu_op op,
-                                  struct summary_row total)
+gtl_error *profile_add_op_summary(struct profile *profile, struct gpu_op op, struct summary_row row)
 {
     op.is_summary = true;
     CHECK_ALLOC(op.device != NO_INDEX && op.process != NO_INDEX && vec_push(&profile->ops, op) &&
-                vec_push(&profile->op_summaries, total));
+                vec_push(&profile->op_summaries, row));
     return NULL;
 }
 

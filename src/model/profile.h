@@ -7,11 +7,9 @@
  */
 #pragma once
 
-#include "base/pool.h"
 #include "model/attributes.h"
 #include "model/notes.h"
 #include "model/samples.h"
-#include "model/summaries.h"
 
 /* Times stay within this of zero (146 years), so their sums and differences cannot overflow. */
 #define TIME_LIMIT (((int64_t)1 << 62) - 1)
@@ -152,6 +150,47 @@ struct memory_event {
     bool is_failure; /* out of memory: `bytes` was asked for and not given */
 };
 
+/* A row of the statistics that formats without a timeline give in place of events. */
+struct summary_row {
+    string_id name;
+    string_id domain;
+    int64_t count;
+    int64_t time; /* UNKNOWN, like the next three, where kernels were only counted */
+    int64_t min;
+    int64_t max;
+    double mean; /* these are NaN where the file does not state them */
+    double median;
+    double stddev;
+    double percent;
+};
+
+#define UNKNOWN_SUMMARY_ROW \
+    ((struct summary_row){0, 0, 0, UNKNOWN, UNKNOWN, UNKNOWN, NAN, NAN, NAN, NAN})
+
+/* A device's sampled metric, summed up by the profiler. */
+struct metric_summary {
+    uint32_t device;
+    string_id label; /* the profiler's own, with the unit that the values are in */
+    string_id metric;
+    double scale; /* from that unit to the metric's */
+    int64_t count;
+    double mean;
+    double min;
+    double max;
+};
+
+/* A hardware counter, or what derives from some, over the launches of one kernel. */
+struct kernel_metric {
+    int64_t next; /* the index of the kernel's next metric, or UNKNOWN */
+    string_id name;
+    string_id unit;
+    string_id description;
+    int64_t count;
+    double mean;
+    double min;
+    double max;
+};
+
 struct profile {
     struct pool strings;
     struct pool configs;    /* of struct launch_config */
@@ -220,7 +259,7 @@ uint32_t profile_thread(struct profile *profile, uint32_t process, int64_t key, 
 struct track *profile_track(struct profile *profile, uint32_t device, int64_t key);
 
 gtl_error *profile_add_op_summary(struct profile *profile, struct gpu_op op,
-                                  struct summary_row total);
+                                  struct summary_row row);
 /* Drops the totals of whatever the profile has events of, which would count twice. */
 void profile_prefer_timeline(struct profile *profile);
 

@@ -87,11 +87,10 @@ gtl_error *peaks_init(struct peaks *peaks, const struct series *series, size_t r
 int64_t peak_over(const struct peaks *peaks, const struct track *track,
                   const struct track_window *window)
 {
-    size_t first = window->rows_before_start;
-    size_t end = window->rows_before_end;
     if (!peaks->series)
         return UNKNOWN;
-    first -= first && window->start - track->times.items[first - 1] < track_hold(track, first - 1);
+    size_t first = first_row_in(track, window);
+    size_t end = window->rows_before_end;
     size_t first_block = (first + PEAK_BLOCK - 1) / PEAK_BLOCK;
     size_t end_block = end / PEAK_BLOCK;
     if (first_block >= end_block)

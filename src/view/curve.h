@@ -34,6 +34,13 @@ struct track_window find_window(const struct track *track, int64_t start, int64_
 struct integral curve_over(const struct curve *curve, const struct track_window *window);
 struct integral curve_integral(const struct curve *curve, int64_t start, int64_t end);
 
+/* The first row whose values hold in the window, which may have been sampled before it. */
+static inline size_t first_row_in(const struct track *track, const struct track_window *window)
+{
+    size_t row = window->rows_before_start;
+    return row - (row && track->times.items[row - 1] + track_hold(track, row - 1) > window->start);
+}
+
 /* The largest values of a series, in thousandths. A zeroed one has none. */
 struct peaks {
     const struct series *series;
@@ -61,3 +68,14 @@ static inline bool is_within_slow_sample(const struct track *track,
     return track->is_unbroken && window->rows_before_start &&
            window->end - window->start < track_hold(track, window->rows_before_start - 1);
 }
+
+struct power {
+    const struct track *track;  /* tells how long each row holds */
+    const struct series *watts; /* NULL if the track has neither power nor a counter */
+};
+
+/* What has to be calculated is put in `arena`. */
+gtl_error *find_power(const struct track *track, const struct pool *strings, struct arena *arena,
+                      struct power *power);
+/* In joules, for a track without times: all that its counter rose. NaN without two readings. */
+double counted_energy(const struct track *track, const struct pool *strings);

@@ -1,4 +1,12 @@
-#include "view/energy.h"
+/*
+ * This file defines a GPU's energy, for `devices` and `ranges` alike: it is the integral of the
+ * power that find_power gives.
+ *
+ * Without an energy counter, that is the sampled power. A counter misses nothing between samples,
+ * but moves only about ten times a second, so it is poor over short times. The samples are
+ * therefore scaled to agree with it, over stretches that are as long as the two stay in proportion.
+ */
+#include "view/curve.h"
 
 #define COUNTER_LAG_S 0.125 /* NVML's counter is at most this old */
 

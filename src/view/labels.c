@@ -1,7 +1,7 @@
-#include "view/labels.h"
-
+/* This file gives each GPU operation its demangled name, short name, category and class. */
 #include "model/demangle.h"
 #include "view/short_name.h"
+#include "view/view.h"
 
 const char *op_kind_name(enum op_kind kind)
 {
@@ -19,13 +19,6 @@ const char *direction_name(enum copy_direction direction)
     return names[direction];
 }
 
-struct labeller {
-    struct profile *profile;
-    const struct rules *rules;
-    struct text full;
-    struct text brief;
-};
-
 /* Copies get the same short name from every profiler. Returns the qualified name. */
 static struct slice shorten(struct text *brief, const struct gpu_op *op, struct slice name)
 {
@@ -40,60 +33,53 @@ static struct slice shorten(struct text *brief, const struct gpu_op *op, struct 
     return name;
 }
 
-static struct label make_label(struct labeller *labeller, const struct gpu_op *op)
+static struct label make_label(struct profile *profile, const struct rules *rules,
+                               const struct gpu_op *op)
 {
     static const struct rule *const rule_of_kind[] = {
         [OP_GRAPH] = &graph_rule, [OP_COPY] = &copy_rule, [OP_FILL] = &fill_rule};
-    struct profile *profile = labeller->profile;
-    text_truncate(&labeller->full, 0);
-    text_truncate(&labeller->brief, 0);
-    add_demangled(&labeller->full, profile_slice(profile, op->name).start);
-    struct kernel_names names = {.full = text_slice(&labeller->full)};
-    names.qualified = shorten(&labeller->brief, op, names.full);
-    names.brief = text_slice(&labeller->brief);
+    struct text full = {0};
+    struct text brief = {0};
+    add_demangled(&full, profile_slice(profile, op->name).start);
+    struct kernel_names names = {.full = text_slice(&full)};
+    names.qualified = shorten(&brief, op, names.full);
+    names.brief = text_slice(&brief);
     struct label label = {.name = profile_add_text(profile, names.full),
                           .short_name = profile_add_text(profile, names.brief)};
 
-    text_to_lower(&labeller->full);
-    text_to_lower(&labeller->brief);
+    text_to_lower(&full);
+    text_to_lower(&brief);
     /* A rule as broad as `*` is meant for kernels, and must not turn copies into compute. */
-    const struct rule *rule = op->kind <= OP_GRAPH ? user_rule_for(labeller->rules, &names) : NULL;
+    const struct rule *rule = op->kind <= OP_GRAPH ? user_rule_for(rules, &names) : NULL;
     if (!rule)
         rule = op->kind == OP_KERNEL ? builtin_rule_for(&names) : rule_of_kind[op->kind];
     label.category = pool_add_string(&profile->strings, rule->category);
     label.class_name = pool_add_string(&profile->strings, class_names[rule->op_class]);
     label.op_class = rule->op_class;
+    profile->strings.failed |= full.failed || brief.failed;
+    text_free(&full);
+    text_free(&brief);
     return label;
 }
 
-static gtl_error *label_each_op(struct labeller *labeller, struct arena *arena,
-                                struct labels *labels)
+gtl_error *label_ops(struct view *view, const struct rules *rules)
 {
-    const struct profile *profile = labeller->profile;
+    struct profile *profile = view->profile;
+    struct labels *labels = &view->labels;
     /* By name and kind: the label's index plus one. A copy's name settles its direction. */
     uint32_t(*known)[OP_FILL + 1] =
-        arena_alloc(arena, pool_id_limit(&profile->strings) * sizeof *known);
-    labels->of_op = arena_array(arena, uint32_t, profile->ops.count);
+        arena_alloc(&view->arena, pool_id_limit(&profile->strings) * sizeof *known);
+    labels->of_op = arena_array(&view->arena, uint32_t, profile->ops.count);
     CHECK_ALLOC(known && labels->of_op);
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         uint32_t *index = &known[op->name][op->kind];
         if (!*index) {
-            CHECK_ALLOC(vec_push(&labels->distinct, make_label(labeller, op)));
+            CHECK_ALLOC(vec_push(&labels->distinct, make_label(profile, rules, op)));
             *index = (uint32_t)labels->distinct.count;
         }
         labels->of_op[i] = *index - 1;
     }
-    CHECK_ALLOC(!labeller->full.failed && !labeller->brief.failed && !profile->strings.failed);
+    CHECK_ALLOC(!profile->strings.failed);
     return NULL;
-}
-
-gtl_error *label_ops(struct profile *profile, const struct rules *rules, struct arena *arena,
-                     struct labels *labels)
-{
-    struct labeller labeller = {.profile = profile, .rules = rules};
-    gtl_error *error = label_each_op(&labeller, arena, labels);
-    text_free(&labeller.full);
-    text_free(&labeller.brief);
-    return error;
 }

@@ -1,6 +1,5 @@
-#include "view/logged.h"
-
-#include "view/energy.h"
+/* This file indexes the tracks of a log, so that any window of time can be measured quickly. */
+#include "view/overlay.h"
 
 static const char *const metric_names[LOGGED_METRIC_COUNT] = {
     METRIC_POWER,    METRIC_UTIL,       METRIC_MEMORY_USED, METRIC_TEMPERATURE,

@@ -1,7 +1,7 @@
-#include "view/nesting.h"
-
+/* This file finds the parent, depth and self time of each range. Frames are left out. */
 #include "base/intervals.h"
 #include "base/sort.h"
+#include "view/view.h"
 
 struct open_range {
     uint32_t index;
@@ -14,7 +14,7 @@ typedef VEC(struct open_range) open_ranges;
 
 /* A block that was closed early, by a range that starts inside it and ends after it. */
 struct crossing {
-    uint32_t block;
+    uint32_t range;
     uint32_t by;
 };
 
@@ -32,7 +32,7 @@ static uint32_t innermost_index(const open_ranges *open)
 }
 
 /* Whether the innermost open range is a block. Later ranges lie further in. */
-static bool is_in_block(const struct sweep *sweep)
+static bool is_in_user_range(const struct sweep *sweep)
 {
     return sweep->open[ROLE_USER_RANGE].count &&
            (!sweep->open[ROLE_OPERATOR].count || innermost_index(&sweep->open[ROLE_USER_RANGE]) >
@@ -43,7 +43,7 @@ static bool is_in_block(const struct sweep *sweep)
 static void close_ranges(struct sweep *sweep, const struct range *next)
 {
     while (sweep->open[ROLE_USER_RANGE].count || sweep->open[ROLE_OPERATOR].count) {
-        enum role role = is_in_block(sweep) ? ROLE_USER_RANGE : ROLE_OPERATOR;
+        enum role role = is_in_user_range(sweep) ? ROLE_USER_RANGE : ROLE_OPERATOR;
         struct open_range top = *vec_last(&sweep->open[role]);
         const struct range *range = &sweep->ranges[top.index];
         if (next && next->thread == range->thread && next->end <= range->end)
@@ -56,7 +56,7 @@ static void close_ranges(struct sweep *sweep, const struct range *next)
         sweep->nests[top.index].self = range->end - range->start - top.children.total;
         sweep->nests[top.index].operator_time = top.operator_time;
         /* An operator counts whole, and a block by the operators inside it. */
-        if (is_in_block(sweep))
+        if (is_in_user_range(sweep))
             vec_last(&sweep->open[ROLE_USER_RANGE])->operator_time +=
                 role == ROLE_USER_RANGE ? top.operator_time : range->end - range->start;
     }
@@ -82,13 +82,13 @@ static gtl_error *sweep_ranges(struct sweep *sweep, size_t count, const struct r
 }
 
 /* The index after the last range of its thread that starts before `block` ends. */
-static size_t end_of_block(const struct range *ranges, size_t count, size_t block)
+static size_t end_of_range(const struct range *ranges, size_t count, size_t index)
 {
-    size_t low = block + 1;
+    size_t low = index + 1;
     for (size_t high = count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (ranges[middle].thread == ranges[block].thread &&
-            ranges[middle].start < ranges[block].end)
+        if (ranges[middle].thread == ranges[index].thread &&
+            ranges[middle].start < ranges[index].end)
             low = middle + 1;
         else
             high = middle;
@@ -108,24 +108,23 @@ static gtl_error *add_crossed_operators(struct sweep *sweep, size_t count,
     }
     for (size_t i = 0; i < sweep->crossings.count; i++) {
         struct crossing crossing = sweep->crossings.items[i];
-        size_t end = end_of_block(ranges, count, crossing.block);
+        size_t end = end_of_range(ranges, count, crossing.range);
         size_t after_last = count_below(before, sizeof *before, end + 1, before[end]);
-        if (after_last > crossing.by && ranges[after_last - 1].end > ranges[crossing.block].end)
+        if (after_last > crossing.by && ranges[after_last - 1].end > ranges[crossing.range].end)
             end = after_last - 1;
-        sweep->nests[crossing.block].operator_time += before[end] - before[crossing.by];
+        sweep->nests[crossing.range].operator_time += before[end] - before[crossing.by];
     }
     return NULL;
 }
 
-gtl_error *nest_ranges(const struct profile *profile, const struct range_roles *roles,
-                       struct arena *arena, struct nest **nests)
+gtl_error *nest_ranges(struct view *view)
 {
-    *nests = arena_array(arena, struct nest, profile->ranges.count);
-    CHECK_ALLOC(*nests);
-    struct sweep sweep = {.ranges = profile->ranges.items, .nests = *nests};
-    gtl_error *error = sweep_ranges(&sweep, profile->ranges.count, roles);
+    const struct profile *profile = view->profile;
+    CHECK_ALLOC(view->nests = arena_array(&view->arena, struct nest, profile->ranges.count));
+    struct sweep sweep = {.ranges = profile->ranges.items, .nests = view->nests};
+    gtl_error *error = sweep_ranges(&sweep, profile->ranges.count, &view->roles);
     if (!error && (sweep.crossings.count || sweep.failed))
-        error = add_crossed_operators(&sweep, profile->ranges.count, roles, arena);
+        error = add_crossed_operators(&sweep, profile->ranges.count, &view->roles, &view->arena);
     vec_free(&sweep.crossings);
     vec_free(&sweep.open[ROLE_USER_RANGE]);
     vec_free(&sweep.open[ROLE_OPERATOR]);

@@ -80,10 +80,13 @@ static bool same_identifier(struct slice a, struct slice b, size_t digits)
 enum likeness { DIFFERENT, UNSURE, SAME_NUMBER, SAME_BUS, SAME_UUID, AS_TOLD };
 
 static enum likeness likeness_of(const struct matching *matching, const struct device *ours,
-                                 const struct profile *log, const struct device *theirs)
+                                 const struct profile *log, size_t track)
 {
     enum { UUID_DIGITS = 32, BUS_DIGITS = 9 };
     const struct profile *trace = matching->trace;
+    if (log->tracks.items[track].device == NO_INDEX)
+        return DIFFERENT;
+    const struct device *theirs = &log->devices.items[log->tracks.items[track].device];
     for (size_t i = 0; i < matching->logs->pairs.count; i++)
         if (matching->logs->pairs.items[i].in_trace == ours->number)
             return matching->logs->pairs.items[i].in_log == theirs->number ? AS_TOLD : DIFFERENT;
@@ -115,9 +118,7 @@ static gtl_error *match_device(const struct matching *matching, const struct dev
     for (const struct log *log = matching->logs->list.items;
          log < matching->logs->list.items + matching->logs->list.count; log++) {
         for (size_t i = 0; is_candidate(matching, log) && i < log->profile.tracks.count; i++) {
-            enum likeness likeness =
-                likeness_of(matching, device, &log->profile,
-                            &log->profile.devices.items[log->profile.tracks.items[i].device]);
+            enum likeness likeness = likeness_of(matching, device, &log->profile, i);
             if (likeness == best) {
                 holders[1] = log;
             } else if (likeness > best) {
@@ -135,13 +136,12 @@ static gtl_error *match_device(const struct matching *matching, const struct dev
             number, number);
     if (best == UNSURE)
         return error_failed("which GPU of %s is its GPU %lld is ambiguous: the process saw fewer "
-                            "GPUs than the log has, and they "
-                            "share no UUID or bus id. Say which with --log-device %lld=N",
+                            "GPUs than the log has, and they share no UUID or bus id. Say which "
+                            "with --log-device %lld=N",
                             holders[0]->name, number, number);
     if (holders[1])
         return error_failed("its GPU %lld is ambiguous: it matches one in %s and another in %s. "
-                            "Put each host's log and traces "
-                            "in a folder of their own",
+                            "Put each host's log and traces in a folder of their own",
                             number, holders[0]->name, holders[1]->name);
     return NULL;
 }
@@ -175,8 +175,7 @@ static gtl_error *check_clocks(struct matching *matching, const struct log *firs
     if (any)
         return NULL;
     return error_failed("it does not overlap the log: in UTC it runs from %s to %s, and %s from %s "
-                        "to %s. Logs carry no time "
-                        "zone; give theirs with --log-timezone",
+                        "to %s. Logs carry no time zone; give theirs with --log-timezone",
                         date_of(trace->origin + trace->first_event).text,
                         date_of(trace->origin + trace->last_event).text, first->name,
                         date_of(first->profile.origin + first->profile.first_event).text,
@@ -205,11 +204,7 @@ static const struct logged_track *recorded_gpu(const struct matching *matching,
     const struct logged_track *found = NULL;
     *best = DIFFERENT;
     for (size_t i = 0; i < log->profile.tracks.count; i++) {
-        uint32_t theirs = log->profile.tracks.items[i].device;
-        enum likeness likeness =
-            theirs == NO_INDEX
-                ? DIFFERENT
-                : likeness_of(matching, device, &log->profile, &log->profile.devices.items[theirs]);
+        enum likeness likeness = likeness_of(matching, device, &log->profile, i);
         found = likeness > *best ? &log->tracks[i] : found;
         *best = likeness > *best ? likeness : *best;
     }
@@ -245,12 +240,9 @@ static gtl_error *match_monitors(struct matching *matching, const bool *has_work
     const struct profile *trace = matching->trace;
     const struct log *first = NULL;
     size_t monitors = 0;
-    for (size_t i = matching->logs->list.count; i--;) {
-        monitors += !is_recorded(&matching->logs->list.items[i].profile.host);
-        first = is_recorded(&matching->logs->list.items[i].profile.host)
-                    ? first
-                    : &matching->logs->list.items[i];
-    }
+    for (size_t i = 0; i < matching->logs->list.count; i++)
+        if (!is_recorded(&matching->logs->list.items[i].profile.host) && !monitors++)
+            first = &matching->logs->list.items[i];
     if (!first)
         return NULL;
     TRY(check_clocks(matching, first));
@@ -285,8 +277,7 @@ gtl_error *match_logs(const struct logs *logs, const struct profile *trace, stru
     const struct logged_track **all =
         arena_array(arena, const struct logged_track *, trace->devices.count + 1);
     CHECK_ALLOC(all);
-    for (size_t i = 0; i <= trace->devices.count; i++)
-        all[i] = overlay->gpus[i];
+    memcpy(all, overlay->gpus, (trace->devices.count + 1) * sizeof *all);
     TRY(match_monitors(&matching, has_work, all));
     overlay->gpus = all;
     return NULL;

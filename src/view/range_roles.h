@@ -10,17 +10,13 @@ struct range_roles {
     string_id *untagged;
 };
 
-/* `tag` may be NULL. */
-gtl_error *find_range_roles(struct profile *profile, const char *tag, struct arena *arena,
-                            struct range_roles *roles);
-
 static inline enum role range_role(const struct range_roles *roles, const struct range *range)
 {
     if (range->kind == RANGE_FRAME)
         return ROLE_FRAME;
-    bool is_block =
+    bool is_users =
         roles->untagged ? roles->untagged[range->name] : range->kind == RANGE_ANNOTATION;
-    return is_block ? ROLE_USER_RANGE : ROLE_OPERATOR;
+    return is_users ? ROLE_USER_RANGE : ROLE_OPERATOR;
 }
 
 static inline string_id range_name(const struct range_roles *roles, const struct range *range)

@@ -1,7 +1,6 @@
-#include "view/scope.h"
-
 #include "base/pattern.h"
 #include "base/sort.h"
+#include "view/view.h"
 
 void list_range_spellings(const struct profile *profile, const struct range_roles *roles,
                           const struct range *range, struct text *scratch,
@@ -19,7 +18,50 @@ void list_range_spellings(const struct profile *profile, const struct range_role
     }
 }
 
-/* The entries of one group. */
+/* The last answer for a range's name. It holds while the other spellings stay the same. */
+struct name_match {
+    string_id domain;
+    string_id detail;
+    bool is_known;
+    bool matches;
+};
+
+static bool name_matches(const struct view *view, const struct range *range, const char *pattern,
+                         struct name_match *by_name, struct text *scratch)
+{
+    struct name_match *last = &by_name[range->name];
+    string_id detail = range->kind == RANGE_ANNOTATION ? range->detail : 0;
+    if (last->is_known && last->domain == range->domain && last->detail == detail)
+        return last->matches;
+    const char *spellings[RANGE_SPELLINGS];
+    list_range_spellings(view->profile, &view->roles, range, scratch, spellings);
+    *last = (struct name_match){range->domain, detail, true, false};
+    for (size_t i = 0; i < RANGE_SPELLINGS; i++)
+        last->matches |= spellings[i] && pattern_matches(slice_of(pattern), slice_of(spellings[i]));
+    return last->matches;
+}
+
+gtl_error *find_named_ranges(struct view *view, const char *pattern, uint32_t **ranges,
+                             size_t *count)
+{
+    const struct profile *profile = view->profile;
+    struct name_match *by_name =
+        arena_array(&view->arena, struct name_match, pool_id_limit(&profile->strings));
+    *ranges = arena_array(&view->arena, uint32_t, profile->ranges.count);
+    *count = 0;
+    CHECK_ALLOC(by_name && *ranges);
+    struct text scratch = {0};
+    for (enum role role = ROLE_USER_RANGE; role <= ROLE_OPERATOR && !*count; role++)
+        for (uint32_t i = 0; i < profile->ranges.count; i++)
+            if (range_role(&view->roles, &profile->ranges.items[i]) == role &&
+                name_matches(view, &profile->ranges.items[i], pattern, by_name, &scratch))
+                (*ranges)[(*count)++] = i;
+    bool has_failed = scratch.failed;
+    text_free(&scratch);
+    CHECK_ALLOC(!has_failed);
+    return NULL;
+}
+
 static const struct scope_entry *group_of(const scope_entries *entries, int64_t group,
                                           size_t *count)
 {
@@ -101,57 +143,22 @@ static gtl_error *arrange(const struct profile *profile, scope_entries *entries,
     return NULL;
 }
 
-struct search {
-    const struct profile *profile;
-    const struct range_roles *roles;
-    struct scope *scope;
-    struct text scratch;
-    /* By name: the domain and detail that it was last matched with, and the answer. */
-    struct verdict {
-        string_id domain;
-        string_id detail;
-        bool is_known;
-        bool matches;
-    } * verdicts;
-};
-
-static bool name_matches(struct search *search, const struct range *range, struct slice pattern)
-{
-    struct verdict *last = &search->verdicts[range->name];
-    if (last->is_known && last->domain == range->domain && last->detail == range->detail)
-        return last->matches;
-    const char *spellings[RANGE_SPELLINGS];
-    list_range_spellings(search->profile, search->roles, range, &search->scratch, spellings);
-    *last = (struct verdict){range->domain, range->detail, true, false};
-    for (size_t i = 0; i < RANGE_SPELLINGS; i++)
-        last->matches |= spellings[i] && pattern_matches(pattern, slice_of(spellings[i]));
-    return last->matches;
-}
-
 /* Fills `by_process` with the matches inside `by_thread`, or anywhere for the first pattern. */
-static gtl_error *find_matches(struct search *search, struct slice pattern, bool is_first)
+static gtl_error *find_matches(struct view *view, const char *pattern, bool is_first)
 {
-    const struct profile *profile = search->profile;
-    struct scope *scope = search->scope;
-    memset(search->verdicts, 0, pool_id_limit(&profile->strings) * sizeof *search->verdicts);
+    struct scope *scope = &view->scope;
+    uint32_t *named;
+    size_t count;
+    TRY(find_named_ranges(view, pattern, &named, &count));
     scope->by_process.count = 0;
-    /* Operators are tried only if no block has such a name, so that `*` means blocks. */
-    bool is_named = false;
-    for (enum role role = ROLE_USER_RANGE; role <= ROLE_OPERATOR && !is_named; role++) {
-        for (size_t i = 0; i < profile->ranges.count; i++) {
-            const struct range *range = &profile->ranges.items[i];
-            if (range_role(search->roles, range) != role || !name_matches(search, range, pattern))
-                continue;
-            is_named = true;
-            if ((is_first || holds_range(scope, i, false)) &&
-                !(scope->same_thread && range->ended_on_other_thread))
-                CHECK_ALLOC(
-                    vec_push(&scope->by_process,
-                             (struct scope_entry){.start = range->start, .range = (int64_t)i}));
-        }
+    for (size_t i = 0; i < count; i++) {
+        const struct range *range = &view->profile->ranges.items[named[i]];
+        if ((is_first || holds_range(scope, named[i], false)) &&
+            !(scope->same_thread && range->ended_on_other_thread))
+            CHECK_ALLOC(vec_push(&scope->by_process,
+                                 (struct scope_entry){.start = range->start, .range = named[i]}));
     }
-    CHECK_ALLOC(!search->scratch.failed);
-    return arrange(profile, &scope->by_process, true);
+    return arrange(view->profile, &scope->by_process, true);
 }
 
 static void keep_occurrences(scope_entries *entries, const struct selection *selection)
@@ -169,43 +176,23 @@ static void keep_occurrences(scope_entries *entries, const struct selection *sel
     entries->count = kept;
 }
 
-static gtl_error *narrow(struct search *search, const struct selection *selection)
+gtl_error *find_scope(struct view *view)
 {
-    struct scope *scope = search->scope;
+    const struct selection *selection = view->selection;
+    struct scope *scope = &view->scope;
+    scope->profile = view->profile;
+    scope->same_thread = selection->given & SELECTOR(SAME_THREAD);
     size_t patterns = selection->criteria[SELECT_RANGE].count;
     for (size_t i = 0; i < patterns; i++) {
-        TRY(find_matches(search, slice_of(selection->criteria[SELECT_RANGE].items[i].text), !i));
+        TRY(find_matches(view, selection->criteria[SELECT_RANGE].items[i].text, !i));
         if (i + 1 == patterns) {
             keep_occurrences(&scope->by_process, selection);
-            TRY(arrange(search->profile, &scope->by_process, true));
+            TRY(arrange(view->profile, &scope->by_process, true));
         }
         scope->by_thread.count = 0;
         for (size_t entry = 0; entry < scope->by_process.count; entry++)
             CHECK_ALLOC(vec_push(&scope->by_thread, scope->by_process.items[entry]));
-        TRY(arrange(search->profile, &scope->by_thread, false));
+        TRY(arrange(view->profile, &scope->by_thread, false));
     }
     return NULL;
-}
-
-gtl_error *find_scope(const struct profile *profile, const struct range_roles *roles,
-                      const struct selection *selection, struct scope *scope)
-{
-    struct arena arena = {0};
-    struct search search = {profile,
-                            roles,
-                            scope,
-                            {0},
-                            arena_array(&arena, struct verdict, pool_id_limit(&profile->strings))};
-    scope->profile = profile;
-    scope->same_thread = selection->given & SELECTOR(SAME_THREAD);
-    gtl_error *error = search.verdicts ? narrow(&search, selection) : out_of_memory();
-    text_free(&search.scratch);
-    arena_free(&arena);
-    return error;
-}
-
-void scope_free(struct scope *scope)
-{
-    vec_free(&scope->by_thread);
-    vec_free(&scope->by_process);
 }

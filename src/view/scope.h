@@ -22,10 +22,6 @@ struct scope {
     scope_entries by_process;
 };
 
-gtl_error *find_scope(const struct profile *profile, const struct range_roles *roles,
-                      const struct selection *selection, struct scope *scope);
-void scope_free(struct scope *scope);
-
 bool scope_holds_call(const struct scope *scope, const struct api_call *call);
 /* A picked range holds itself. */
 bool scope_holds_range(const struct scope *scope, size_t range);

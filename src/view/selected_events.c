@@ -1,7 +1,5 @@
 #include "view/selected_events.h"
 
-#include "base/sort.h"
-
 /* Samples are wanted from the first picked range until its work is over. */
 static void narrow_to_scope(const struct view *view, struct excerpt *excerpt)
 {
@@ -63,27 +61,22 @@ bool excerpt_has_call(const struct excerpt *excerpt, size_t call)
 static bool has_chosen_rank(const struct view *view)
 {
     bool is_chosen = view->profile->is_log || !(view->selection->given & SELECTOR(RANK));
-    for (size_t i = 0; !is_chosen && i < view->profile->processes.count; i++)
-        is_chosen = selection_allows_number(view->selection, SELECT_RANK,
-                                            view->profile->processes.items[i].rank);
+    for (uint32_t i = 0; !is_chosen && i < view->profile->processes.count; i++)
+        is_chosen = view_allows_process(view, i);
     return is_chosen;
 }
 
 struct stretch excerpt_rows(const struct excerpt *excerpt, const struct track *track)
 {
     const struct view *view = excerpt->view;
-    const int64_t *times = track->times.items;
     if (!has_chosen_rank(view) || excerpt->from >= excerpt->to ||
-        (track->device != NO_INDEX &&
-         !selection_allows_number(view->selection, SELECT_DEVICE,
-                                  device_number(view->profile, track->device))))
+        (track->device != NO_INDEX && !view_allows_device(view, track->device)))
         return (struct stretch){0, 0};
     if (!track->times.count)
         return (struct stretch){0, (uint32_t)track->rows};
-    size_t first = count_below(times, sizeof *times, track->rows, excerpt->from);
-    first -= first && times[first - 1] + track_hold(track, first - 1) > excerpt->from;
-    return (struct stretch){(uint32_t)first,
-                            (uint32_t)count_below(times, sizeof *times, track->rows, excerpt->to)};
+    struct track_window window = find_window(track, excerpt->from, excerpt->to);
+    return (struct stretch){(uint32_t)first_row_in(track, &window),
+                            (uint32_t)window.rows_before_end};
 }
 
 bool track_is_on_clock(const struct view *view, const struct track *track)

@@ -19,8 +19,6 @@ struct builder {
 static enum verdict judge(struct builder *builder, string_id name)
 {
     const struct timeline_filter *filter = &builder->filter;
-    if (!filter->only && !filter->except)
-        return ACCEPTED;
     text_truncate(&builder->lower, 0);
     text_add_slice(&builder->lower, profile_slice(builder->view->profile, name));
     text_to_lower(&builder->lower);

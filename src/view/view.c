@@ -15,6 +15,11 @@ unsigned complete_needs(unsigned needs, const struct selection *selection)
     return needs;
 }
 
+static bool has_scope(const struct view *view)
+{
+    return view->selection->given & SELECTOR(RANGE);
+}
+
 static bool in_window(const struct view *view, int64_t start, int64_t end)
 {
     return start < view->to && (end > view->from || start >= view->from);
@@ -45,16 +50,12 @@ static uint8_t label_marks(const struct view *view, const struct label *label)
 
 static uint8_t op_marks(const struct view *view, size_t index, uint8_t marks)
 {
-    const struct selection *selection = view->selection;
     const struct gpu_op *op = &view->profile->ops.items[index];
-    if (!selection_allows_number(selection, SELECT_RANK, op_rank(view->profile, op)) ||
-        !selection_allows_number(selection, SELECT_DEVICE,
-                                 device_number(view->profile, op->device)) ||
-        !selection_allows_number(selection, SELECT_STREAM, op->stream))
+    if (!view_allows_process(view, op->process) || !view_allows_device(view, op->device) ||
+        !selection_allows_number(view->selection, SELECT_STREAM, op->stream))
         return 0;
-    bool in_ranges =
-        !(selection->given & SELECTOR(RANGE)) ||
-        (op_launch(view, index) && scope_holds_call(&view->scope, op_launch(view, index)));
+    bool in_ranges = !has_scope(view) || (op_launch(view, index) &&
+                                          scope_holds_call(&view->scope, op_launch(view, index)));
     return in_ranges && in_window(view, op->start, op->end) ? marks : marks & OP_ON_CHOSEN_GPU;
 }
 
@@ -94,6 +95,25 @@ static gtl_error *mark_names(struct view *view)
     return NULL;
 }
 
+static gtl_error *find_range_roles(struct view *view)
+{
+    const struct criterion *tag = selection_value(view->selection, SELECT_TAG);
+    if (!tag)
+        return NULL;
+    struct profile *profile = view->profile;
+    size_t limit = pool_id_limit(&profile->strings);
+    CHECK_ALLOC(view->roles.untagged = arena_array(&view->arena, string_id, limit));
+    for (string_id id = 1; id < limit; id++) {
+        struct slice name = profile_slice(profile, id);
+        if (!slice_starts_with(name, tag->text))
+            continue;
+        struct slice rest = slice_between(name.start + strlen(tag->text), slice_end(name));
+        view->roles.untagged[id] = rest.length ? profile_add_text(profile, rest) : id;
+    }
+    CHECK_ALLOC(!profile->strings.failed);
+    return NULL;
+}
+
 gtl_error *view_find_owners(struct view *view)
 {
     if (view->ownership.of_range)
@@ -120,11 +140,9 @@ static gtl_error *lay_logs_over(struct view *view, const struct view_setup *setu
 
 gtl_error *view_build(struct view *view, struct profile *profile, const struct view_setup *setup)
 {
-    const struct selection *selection = setup->selection;
-    const struct criterion *tag = selection_value(selection, SELECT_TAG);
     *view = (struct view){
         .profile = profile,
-        .selection = selection,
+        .selection = setup->selection,
         .file = profile_add_text(profile, slice_of(setup->file)),
         .clock = setup->clock ? *setup->clock : profile_clock(profile),
     };
@@ -135,14 +153,14 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
         return NULL;
     if (setup->needs & NEED_LOGS && !profile->is_log && profile->ranges.count)
         TRY(lay_logs_over(view, setup));
-    TRY(label_ops(profile, setup->rules, &view->arena, &view->labels));
-    TRY(find_range_roles(profile, tag ? tag->text : NULL, &view->arena, &view->roles));
+    TRY(label_ops(view, setup->rules));
+    TRY(find_range_roles(view));
     if (setup->needs & NEED_OWNERS)
         TRY(view_find_owners(view));
     if (setup->needs & NEED_NESTING)
-        TRY(nest_ranges(profile, &view->roles, &view->arena, &view->nests));
-    if (selection->given & SELECTOR(RANGE))
-        TRY(find_scope(profile, &view->roles, selection, &view->scope));
+        TRY(nest_ranges(view));
+    if (has_scope(view))
+        TRY(find_scope(view));
     TRY(mark_ops(view));
     return mark_names(view);
 }
@@ -180,20 +198,15 @@ void view_free(struct view *view)
         if (view->memos->how->free)
             view->memos->how->free(view->memos->result);
     vec_free(&view->labels.distinct);
-    scope_free(&view->scope);
+    vec_free(&view->scope.by_thread);
+    vec_free(&view->scope.by_process);
     arena_free(&view->arena);
 }
 
 static bool host_event_passes(const struct view *view, uint32_t thread, int64_t start, int64_t end)
 {
     return in_window(view, start, end) &&
-           selection_allows_number(view->selection, SELECT_RANK,
-                                   thread_process(view->profile, thread)->rank);
-}
-
-static bool has_scope(const struct view *view)
-{
-    return view->selection->given & SELECTOR(RANGE);
+           view_allows_process(view, view->profile->threads.items[thread].process);
 }
 
 bool call_passes_selection(const struct view *view, size_t index)
@@ -218,8 +231,7 @@ bool memory_event_is_selected(const struct view *view, const struct memory_event
 {
     const struct profile *profile = view->profile;
     return host_event_passes(view, event->thread, event->time, event->time) &&
-           selection_allows_number(view->selection, SELECT_DEVICE,
-                                   device_number(profile, event->device)) &&
+           view_allows_device(view, event->device) &&
            (!has_scope(view) ||
             scope_holds_moment(&view->scope, profile->threads.items[event->thread].process,
                                event->time));

@@ -6,10 +6,9 @@
 
 #include "model/clock.h"
 #include "model/links.h"
-#include "view/labels.h"
-#include "view/nesting.h"
 #include "view/overlay.h"
 #include "view/ownership.h"
+#include "view/rules.h"
 #include "view/scope.h"
 
 /* These continue enum part. */
@@ -32,6 +31,28 @@ enum op_mark {
     OP_IN_SCOPE = 1, /* passes every selector but those of names */
     OP_SELECTED = 2,
     OP_ON_CHOSEN_GPU = 4, /* passes those of rank, device, stream and category */
+};
+
+/* The names and category under which a GPU operation is shown. */
+struct label {
+    string_id name; /* demangled */
+    string_id short_name;
+    string_id category;
+    string_id class_name;
+    enum op_class op_class;
+};
+
+struct labels {
+    VEC(struct label) distinct;
+    uint32_t *of_op; /* an index in `distinct` for each operation */
+};
+
+/* Where a range lies among the ranges of its thread, which files do not store. */
+struct nest {
+    uint32_t parent; /* the nearest range around it with the same role, or NO_INDEX */
+    uint32_t depth;  /* how many such there are */
+    int64_t self;    /* its duration, less the time in which those inside it with its role run */
+    int64_t operator_time; /* of a block: the time in the outermost operators inside it */
 };
 
 struct view {
@@ -70,6 +91,23 @@ struct view_setup {
 /* The caller frees the view in any case, and the profile after it. */
 gtl_error *view_build(struct view *view, struct profile *profile, const struct view_setup *setup);
 void view_free(struct view *view);
+
+/* These steps of view_build fill `labels`, `nests` and `scope`. */
+gtl_error *label_ops(struct view *view, const struct rules *rules);
+gtl_error *nest_ranges(struct view *view);
+gtl_error *find_scope(struct view *view);
+
+/*
+ * Lists the indexes of the ranges that `pattern` names, in the view's arena. Operators are tried
+ * only if none of the user's ranges matches, so that `*` means the user's ranges.
+ */
+gtl_error *find_named_ranges(struct view *view, const char *pattern, uint32_t **ranges,
+                             size_t *count);
+
+const char *op_kind_name(enum op_kind kind);
+/* NULL for COPY_OTHER. */
+const char *direction_name(enum copy_direction direction);
+
 /* A calculation in src/measure whose result is kept with the view, so that queries share it. */
 struct memoised {
     size_t size; /* of the result, which starts zeroed */
@@ -110,6 +148,18 @@ static inline const struct range *op_owner(const struct view *view, size_t op, e
     return range == NO_INDEX ? NULL : &view->profile->ranges.items[range];
 }
 
+static inline bool view_allows_device(const struct view *view, uint32_t device)
+{
+    return selection_allows_number(view->selection, SELECT_DEVICE,
+                                   device_number(view->profile, device));
+}
+
+static inline bool view_allows_process(const struct view *view, uint32_t process)
+{
+    return selection_allows_number(view->selection, SELECT_RANK,
+                                   view->profile->processes.items[process].rank);
+}
+
 static inline bool op_is_selected(const struct view *view, size_t op)
 {
     return view->op_marks[op] & OP_SELECTED;
@@ -122,10 +172,10 @@ static inline bool call_is_selected(const struct view *view, size_t call)
     return !view->selection->given || call_passes_selection(view, call);
 }
 
-/* By name and rank, which are all that the total of a call or range has. */
-static inline bool summary_row_is_selected(const struct view *view, const struct summary_row *total)
+/* By name and rank, which are all that the row of a call or range has. */
+static inline bool summary_row_is_selected(const struct view *view, const struct summary_row *row)
 {
-    return (!view->name_allowed || view->name_allowed[total->name]) &&
+    return (!view->name_allowed || view->name_allowed[row->name]) &&
            selection_allows_number(view->selection, SELECT_RANK, UNKNOWN);
 }
 

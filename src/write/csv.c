@@ -10,7 +10,12 @@ static void add_field(struct text *out, const char *text)
         text_add_char(out, '"');
     if (looks_like_formula)
         text_add_char(out, '\'');
-    add_escaped(out, text, "\"", '"');
+    struct slice part;
+    for (struct slice rest = slice_of(text); slice_split(&rest, '"', &part);) {
+        text_add_printable(out, part);
+        if (rest.start)
+            text_add(out, "\"\"");
+    }
     if (needs_quotes)
         text_add_char(out, '"');
 }

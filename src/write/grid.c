@@ -1,5 +1,4 @@
 /* A table as aligned text that fits the terminal. */
-#include "base/units.h"
 #include "write/text_output.h"
 
 #define GAP 2

@@ -1,4 +1,3 @@
-#include "base/units.h"
 #include "write/writer.h"
 
 /* An underscore inside a word means nothing to Markdown, and kernel names are full of them. */

@@ -1,6 +1,5 @@
 #include "write/text_output.h"
 
-#include "base/units.h"
 #include "model/notes.h"
 
 #define MOST_NOTES_OF_A_KIND 2 /* before they are joined into one line */

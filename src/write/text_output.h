@@ -1,8 +1,6 @@
 /* This file lays tables out as text for people. Commands build their own screens from it. */
 #pragma once
 
-#include "base/terminal.h"
-#include "base/units.h"
 #include "write/writer.h"
 
 /* The usual layout: the rows as a grid, any further tables, and the notes. */

@@ -78,19 +78,6 @@ void add_exact_number(struct text *out, enum gtl_type type, gtl_cell cell)
     }
 }
 
-void add_escaped(struct text *out, const char *text, const char *special, char escape)
-{
-    for (;;) {
-        size_t plain = strcspn(text, special);
-        text_add_printable(out, (struct slice){text, plain});
-        if (!text[plain])
-            return;
-        text_add_char(out, escape);
-        text_add_char(out, text[plain]);
-        text += plain + 1;
-    }
-}
-
 static gtl_error *flush_to(struct text *pending, FILE *file)
 {
     CHECK_ALLOC(!pending->failed);
@@ -140,7 +127,7 @@ static gtl_error *add_chosen_columns(struct writer *writer, const gtl_table *tab
         }
         text_add(out, format->row_end);
         if (out->length >= FLUSH_SIZE)
-            TRY(flush_to(out, writer->output.file));
+            TRY(writer_flush(writer));
     }
     return NULL;
 }

@@ -9,7 +9,6 @@
 
 #include "base/table.h"
 #include "base/terminal.h"
-#include "base/text.h"
 
 /* A finished query's tables, as they are to be printed. */
 struct printout {
@@ -67,5 +66,3 @@ void add_json_string(struct text *out, const char *text);
 void add_json_value(struct text *out, enum gtl_type type, gtl_cell cell);
 /* A cell that is neither text nor null, in full. */
 void add_exact_number(struct text *out, enum gtl_type type, gtl_cell cell);
-/* Adds `text` in printable form, with `escape` before each of the `special` characters. */
-void add_escaped(struct text *out, const char *text, const char *special, char escape);
