@@ -28,7 +28,7 @@ void *arena_alloc(struct arena *arena, size_t size)
 {
     size = (max_size(size, 1) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
 #ifdef __SANITIZE_ADDRESS__
-    return add_chunk(arena, size); /* apart, so that overruns are caught */
+    return add_chunk(arena, size); /* a chunk each, so that the sanitiser catches overruns */
 #endif
     if (size > arena->left) {
         size_t chunk_size = min_size(max_size(2 * arena->chunk_size, FIRST_CHUNK), LARGEST_CHUNK);

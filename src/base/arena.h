@@ -1,4 +1,4 @@
-/* Memory that is freed all at once. A zeroed arena is empty. */
+/* An arena hands out memory that is later freed all at once. A zeroed arena is empty. */
 #pragma once
 
 #include "base/slice.h"
@@ -12,7 +12,7 @@ struct arena {
 
 /* Zeroed and aligned for any type; NULL when out of memory. */
 void *arena_alloc(struct arena *arena, size_t size);
-/* A copy with a NUL after it. */
+/* The copy ends in a NUL. */
 char *arena_copy(struct arena *arena, struct slice bytes);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 void arena_free(struct arena *arena);

@@ -1,4 +1,8 @@
-/* What every file needs: errors, null values and small arithmetic. */
+/*
+ * This folder holds what knows nothing about GPU profiles: containers, text, numbers, files,
+ * threads, options and result tables. This header has what every file needs: errors, the values
+ * that mean "unknown", allocation and small arithmetic.
+ */
 #pragma once
 
 #include <gputally/gputally.h>
@@ -7,7 +11,7 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
-/* As GCC does; older Clang does not. */
+/* GCC defines this macro under AddressSanitizer, but older Clang does not. */
 #if defined(__has_feature) && !defined(__SANITIZE_ADDRESS__)
 #if __has_feature(address_sanitizer)
 #define __SANITIZE_ADDRESS__ 1 /* NOLINT(*reserved-identifier,cert-dcl*) */
@@ -40,7 +44,7 @@ __extension__ typedef __int128 int128;
 
 #define RETURNS_ERROR __attribute__((returns_nonnull, warn_unused_result))
 
-/* It is made in advance, so that reporting it cannot fail. */
+/* This error is preallocated, so that reporting it cannot fail. */
 extern const gtl_error no_memory_error;
 
 static inline gtl_error *out_of_memory(void)
@@ -63,8 +67,9 @@ gtl_error *error_at(const char *place, gtl_error *error);
 #define error_usage(...) error_new(GTL_ERROR_USAGE, __VA_ARGS__)
 
 /*
- * These allocate memory whose owner remembers its size. Large blocks use huge pages, because with
- * 4 KiB pages the faults cost as much as parsing. On failure they return NULL and leave `block`.
+ * The block functions allocate memory whose owner remembers its size. Large blocks use huge pages
+ * and grow without copying: with 4 KiB pages, page faults cost as much as parsing does. When out of
+ * memory they return NULL, and leave `block` as it was.
  */
 void *block_zeroed(size_t size);
 void *block_grow(void *block, size_t size, size_t new_size);

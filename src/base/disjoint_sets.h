@@ -1,4 +1,4 @@
-/* Sets of indexes, held as each one's parent. A root is its own. */
+/* This is union-find on an array of parent indexes, in which a root is its own parent. */
 #pragma once
 
 #include <stdint.h>

@@ -13,7 +13,7 @@ struct gtl_error {
 
 const gtl_error no_memory_error = {GTL_ERROR_NO_MEMORY, "out of memory"};
 
-/* Consumes `raw`. Messages quote names from profiles, so they are made safe to print here. */
+/* Frees `raw`. Messages quote names from profiles, so control characters are escaped here. */
 static gtl_error *error_from(enum gtl_error_kind kind, struct text *raw, const char *lines)
 {
     struct text safe = {0};

@@ -1,4 +1,4 @@
-/* Small jobs on files and folders. */
+/* These functions read, copy and name files, and manage temporary folders. */
 #pragma once
 
 #include <sys/stat.h>
@@ -12,15 +12,15 @@ gtl_error *copy_descriptor(int from, int to);
 
 /* $TMPDIR, or /tmp. */
 const char *temporary_root(void);
-/* Makes a new folder under `parent` that only its owner can enter. Its name starts so: */
 #define PRIVATE_FOLDER_PREFIX "gputally-work-"
+/* Makes a new folder under `parent`, named with that prefix, that only its owner can enter. */
 gtl_error *make_private_folder(struct arena *arena, const char *parent, const char **path);
 /* Removes a folder of ours and all in it, without following links. */
 void remove_folder(const char *path);
 
 const char *base_name(const char *path);
 
-/* With its slash. */
+/* The result keeps its final slash. It is empty if `path` has no folder. */
 static inline struct slice folder_of(const char *path)
 {
     return slice_between(path, base_name(path));

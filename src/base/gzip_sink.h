@@ -1,4 +1,4 @@
-/* Compressing into a file. */
+/* A gzip sink compresses what it is given and writes it to a file. */
 #pragma once
 
 #include "base/slice.h"

@@ -1,7 +1,8 @@
 /*
- * The intervals are laid down in order, each covering what was there. For each interval, a tree of
- * sums holds how much of it is still on top. Once interval `end - 1` is down, the union of
- * [first, end) is what lies on top from `first` on.
+ * measure_unions lays the intervals on the time axis in index order, each one hiding the parts of
+ * earlier ones that it overlaps. A Fenwick tree holds how much of each interval is still on top.
+ * Once interval `end - 1` is down, the union of [first, end) is the sum of those lengths from
+ * `first` on.
  */
 #include "base/intervals.h"
 
@@ -9,13 +10,13 @@
 
 #define LEVELS 6 /* of 64 bits each: enough for 2^36 edges */
 
-/* Time is cut at every start and end, and these edges are numbered in order. */
+/* Every start and end is an edge. Edges are numbered by time, and cut the axis into pieces. */
 struct surface {
     int64_t *times;
-    uint32_t *next;           /* by the edge at which a piece starts: where it ends */
-    uint32_t *owner;          /* and which interval is on top, plus one */
-    uint64_t *starts[LEVELS]; /* a bit for each such edge, then one for each word that has any */
-    int64_t *on_top;          /* a Fenwick tree, by interval plus one */
+    uint32_t *next;           /* by a piece's first edge: its last edge */
+    uint32_t *owner;          /* by a piece's first edge: the interval on top, plus one */
+    uint64_t *starts[LEVELS]; /* a bit for each first edge; higher levels mark nonzero words */
+    int64_t *on_top;          /* the Fenwick tree, by interval index plus one */
     size_t count;
 };
 
@@ -96,7 +97,7 @@ struct edge {
     size_t slot; /* twice the interval's index, plus one for its end */
 };
 
-/* Gives the number of the edge in each slot. The sort is stable, so a start precedes its end. */
+/* Numbers the edges in `edge_of_slot`. The sort is stable, so a start precedes its own end. */
 static gtl_error *cut_time(struct surface *surface, const struct interval *intervals,
                            struct arena *arena, uint32_t *edge_of_slot)
 {

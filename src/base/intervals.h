@@ -28,7 +28,7 @@ static inline void cover(struct coverage *coverage, int64_t start, int64_t end)
 typedef VEC(struct union_piece {
     int64_t start;
     int64_t end;
-    int64_t earlier; /* the length of the pieces before it */
+    int64_t earlier; /* the total length of the pieces before this one */
 }) interval_union;
 
 /* Intervals are added in order of start. False when out of memory. */
@@ -42,6 +42,6 @@ struct union_query {
     int64_t length; /* the answer: the length of their union */
 };
 
-/* Answers all the queries in n log n, however much their stretches of `intervals` overlap. */
+/* Answers all the queries in O(n log n) time, however much their index ranges overlap. */
 gtl_error *measure_unions(const struct interval *intervals, size_t count,
                           struct union_query *queries, size_t query_count, struct arena *arena);

@@ -1,4 +1,4 @@
-/* A hash map from 64-bit integers to indexes. A zeroed map is empty. */
+/* An intmap is a hash map from 64-bit integers to indexes. A zeroed map is empty. */
 #pragma once
 
 #include "base/base.h"
@@ -17,7 +17,7 @@ struct intmap {
 
 static inline struct intmap_slot *intmap_slot(const struct intmap *map, int64_t key)
 {
-    /* Runs of eight keys stay together: ids mostly come in order, and then share cache lines. */
+    /* Ids mostly come in order, so runs of eight keys are kept together to share cache lines. */
     uint64_t hash = ((uint64_t)key >> 3) * 0x9e3779b97f4a7c15U;
     size_t at = (size_t)((hash ^ hash >> 32) << 3) + ((uint64_t)key & 7);
     for (;; at += 9) {

@@ -3,10 +3,10 @@
 #include <endian.h>
 #include <math.h>
 
-#define EXACT_DIGITS 18 /* so many always fit */
+#define EXACT_DIGITS 18 /* this many digits always fit in an int64_t */
 #define LARGEST_EXPONENT 1000
 
-/* Appends the digits at `at` to `*value`, which wraps if they are too many. */
+/* Appends the digits at `at` to `*value`, which wraps around if there are too many. */
 static ALWAYS_INLINE const char *take_digits(const char *at, const char *end, uint64_t *value)
 {
     uint64_t sum = *value;
@@ -28,7 +28,7 @@ static ALWAYS_INLINE const char *take_digits(const char *at, const char *end, ui
     return at;
 }
 
-/* The first `keep` digits of `digits`, with its point ignored and zeros added, rounded. */
+/* Rounds `digits` to its first `keep` digits, skipping the point and padding with zeros. */
 static int64_t round_digits(struct slice digits, int64_t keep)
 {
     int128 value = 0;

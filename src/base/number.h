@@ -1,4 +1,4 @@
-/* Decimal text to integers, exactly: a 19-digit time does not survive a double. */
+/* These functions parse decimals exactly, because a double cannot hold a 19-digit timestamp. */
 #pragma once
 
 #include "base/slice.h"

@@ -13,14 +13,14 @@
 #define CHOICES_OPTION(name, help, choices) {name, "LIST", help choices, GTL_OPTION_LIST, choices, true}
 /* clang-format on */
 
-/* The position of `word` among `choices`, which commas separate; NO_INDEX if it is none of them. */
+/* The position of `word` in the comma-separated `choices`, or NO_INDEX if it is not there. */
 size_t choice_index(const char *choices, struct slice word);
-/* Returned by value, so that it can stand in a printf. */
+
 struct spelled_choices {
     char text[256];
 };
 
-/* As in ".csv, .json or .md", for the prefix ".". */
+/* Lists choices for a message. With the prefix ".", it gives ".csv, .json or .md". */
 struct spelled_choices spell_choices(const char *choices, const char *prefix);
 /* Fails if `value` is missing, given for a flag, or not among the choices. */
 gtl_error *check_option_value(const gtl_option *option, const char *value);

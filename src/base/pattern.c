@@ -33,7 +33,7 @@ bool any_pattern_matches(const char *list, struct slice name)
     return false;
 }
 
-/* The edits that make `wanted` a part of `name`; among equals, shorter names are nearer. */
+/* Ranks by the edit distance from `wanted` to any substring of `name`, and then by length. */
 static size_t distance(const char *wanted, const char *name)
 {
     size_t length = strnlen(name, LONGEST_COMPARED);

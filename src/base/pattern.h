@@ -1,4 +1,4 @@
-/* Name patterns, in which only `*` is special, and suggestions for names that were mistyped. */
+/* This file matches name patterns, where only `*` is special, and suggests names for typos. */
 #pragma once
 
 #include "base/text.h"
@@ -6,7 +6,7 @@
 /* Whether `pattern` matches the whole of `name`. */
 bool pattern_matches(struct slice pattern, struct slice name);
 
-/* Whether any of the patterns in `list`, which `|` separates, matches. */
+/* Whether any of the `|`-separated patterns in `list` matches. */
 bool any_pattern_matches(const char *list, struct slice name);
 
 /* Keeps the few names most like `wanted` among those offered. */
@@ -20,5 +20,5 @@ struct near_names {
 };
 
 void near_names_offer(struct near_names *near, const char *name);
-/* Adds them as 'a', 'b', 'c'. */
+/* Adds the names to `list`, as in 'a', 'b', 'c'. */
 void near_names_list(const struct near_names *near, struct text *list);

@@ -1,7 +1,6 @@
 #include "base/pipeline.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 #include "base/arena.h"
 

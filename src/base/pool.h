@@ -1,6 +1,6 @@
 /*
- * Gives each distinct string, or other run of bytes, a small number. Ids count from 1 in order of
- * first appearance, and 0 stands for "none". A zeroed pool is empty.
+ * A pool interns strings, or any other bytes, giving each distinct one an id. Ids count from 1 in
+ * order of first appearance, and 0 stands for "none". A zeroed pool is empty.
  */
 #pragma once
 
@@ -17,13 +17,13 @@ struct pool_entry {
 
 struct pool {
     VEC(struct pool_entry) entries;
-    VEC(string_id) slots; /* a power of two of them */
+    VEC(string_id) slots; /* the hash table; its size is a power of two */
     struct arena arena;
     bool failed; /* out of memory: some pool_add returned 0 */
 };
 
 string_id pool_add(struct pool *pool, struct slice bytes);
-/* Adds text, with U+FFFD for what is not UTF-8. */
+/* Adds text, with U+FFFD in place of invalid UTF-8 and NULs. */
 string_id pool_add_clean(struct pool *pool, struct slice text);
 string_id pool_find(const struct pool *pool, struct slice bytes);
 void pool_free(struct pool *pool);
@@ -34,7 +34,7 @@ static inline string_id pool_add_string(struct pool *pool, const char *string)
     return string ? pool_add(pool, slice_of(string)) : 0;
 }
 
-/* For structs without padding. */
+/* These intern the bytes of a value, so a struct must have no padding. */
 #define pool_add_value(pool, pointer) \
     pool_add(pool, (struct slice){(const char *)(pointer), sizeof *(pointer)})
 #define pool_find_value(pool, pointer) \
@@ -53,7 +53,7 @@ static inline struct slice pool_slice(const struct pool *pool, string_id id)
               : slice_of("");
 }
 
-/* The length of an array that ids index. */
+/* The length that an array needs if it is indexed by id. */
 static inline size_t pool_id_limit(const struct pool *pool)
 {
     return pool->entries.count + 1;

@@ -3,7 +3,7 @@
 
 #include "base/base.h"
 
-/* By the process's affinity and the CPU quotas of its control groups. */
+/* Respects the process's CPU affinity and the CPU quotas of its control groups. */
 size_t usable_cpus(void);
 /* In bytes: the machine's memory, or the limit of a control group if that is lower. */
 int64_t usable_memory(void);

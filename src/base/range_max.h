@@ -1,4 +1,4 @@
-/* The largest value in any stretch of an array, in logarithmic time. */
+/* This segment tree finds the largest value in any part of an array in logarithmic time. */
 #pragma once
 
 #include "base/arena.h"
@@ -21,7 +21,7 @@ static inline void range_max_build(struct range_max *tree)
         tree->nodes[i] = max_i64(tree->nodes[2 * i], tree->nodes[2 * i + 1]);
 }
 
-/* Of [first, end); UNKNOWN if that is empty. */
+/* The largest value at the indexes [first, end), or UNKNOWN if there are none. */
 static inline int64_t range_max_of(const struct range_max *tree, size_t first, size_t end)
 {
     int64_t largest = UNKNOWN;

@@ -1,4 +1,4 @@
-/* A borrowed run of bytes, which need not end in a NUL. */
+/* A slice borrows a run of bytes, which need not end in a NUL. */
 #pragma once
 
 #include <assert.h>
@@ -56,7 +56,7 @@ static inline bool slice_is_any_case(struct slice slice, const char *string)
     return !string[slice.length];
 }
 
-/* For short needles in short texts, where setting up memmem takes longer than the search. */
+/* This is faster than memmem on short texts, where memmem's setup outlasts the search. */
 static inline const char *slice_find_slice(struct slice slice, struct slice needle)
 {
     if (!needle.length || needle.length > slice.length)

@@ -1,4 +1,4 @@
-/* Stable sorts. They return false when out of memory. */
+/* The sorts in this file are stable, and return false when out of memory. */
 #pragma once
 
 #include <string.h>
@@ -87,8 +87,8 @@ static inline bool int64_member_before(const void *a, const void *b, const void 
     sort_items(values, count, sizeof(int64_t), int64_member_before, &(const size_t){0})
 
 /*
- * How many items at the front of a sorted array have an int64_t below `limit` at `key`, the
- * address of that member in the first item.
+ * Counts by binary search the items of a sorted array whose key is below `limit`. `key` points to
+ * the first item's key, and `stride` is the size of an item.
  */
 static inline size_t count_below(const int64_t *key, size_t stride, size_t count, int64_t limit)
 {

@@ -12,7 +12,7 @@
 #define PACKED_BLOCK (64 * KIB)
 #define ENCODED_BLOCK (16 * KIB)
 
-/* Real profiles inflate by less than 100 to 1, and gzip can reach 1,030. */
+/* This limit stops gzip bombs. Real profiles inflate by under 100 to 1; gzip can reach 1,030. */
 #define LARGEST_INFLATION 500
 #define SMALLEST_BOMB (256 * MIB)
 

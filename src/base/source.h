@@ -1,6 +1,6 @@
 /*
- * The content of a file as UTF-8: inflated if it is gzip, and converted if a byte-order mark
- * names another encoding.
+ * A source reads a file as UTF-8 text. It inflates gzip, and converts UTF-16 and UTF-32 that start
+ * with a byte-order mark.
  */
 #pragma once
 
@@ -11,17 +11,17 @@ struct source;
 gtl_error *source_open(const char *path, struct source **source);
 void source_close(struct source *source);
 
-/* Appends up to `size` bytes to `text` and pads it. Fewer only at the end of the content. */
+/* Appends `size` bytes to `text`, or fewer at the end of the content, and pads it. */
 gtl_error *source_read(struct source *source, struct text *text, size_t size);
 
-/* Whether the content is the file's own bytes, so that threads can use source_read_at. */
+/* True if nothing is inflated or converted. Only then may threads use source_read_at. */
 bool source_is_plain(const struct source *source);
 gtl_error *source_read_at(const struct source *source, struct text *text, size_t size,
                           uint64_t offset);
-/* Of the file, less a byte-order mark. */
+/* The size on disk, without the UTF-8 byte-order mark of a plain file. */
 uint64_t source_size(const struct source *source);
 
-/* Bytes of the file that source_read has used. */
+/* How many bytes of the file on disk source_read has consumed. */
 uint64_t source_position(const struct source *source);
 bool source_is_gzip(const struct source *source);
 /* Whether a gzip stream stopped before its end. */

@@ -35,7 +35,7 @@ int64_t thread_id(void)
 
 bool read_process_status(int64_t pid, struct process_status *status)
 {
-    /* As proc(5) numbers them. */
+    /* These are the field numbers of /proc/PID/stat in proc(5). */
     enum {
         PARENT = 4,
         FLAGS = 9,

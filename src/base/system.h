@@ -1,4 +1,4 @@
-/* Small questions to Linux. The recorder shares this, so it needs only libc. */
+/* These functions query Linux. The recorder links them too, so they may use only libc. */
 #pragma once
 
 #include <time.h>
@@ -20,11 +20,11 @@ static inline int64_t monotonic_now(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
-/* Up to `size` - 1 bytes and a NUL. Empty and false if the file cannot be read. */
+/* Reads up to `size` - 1 bytes and adds a NUL. False if the file is empty or unreadable. */
 bool read_small_file(const char *path, char *buffer, size_t size);
 /* The number after `label` in a file's text, or UNKNOWN. */
 int64_t number_after(const char *text, const char *label);
-/* NULL if it is unset or empty. */
+/* The value of an environment variable, or NULL if it is unset or empty. */
 const char *variable(const char *name);
 int64_t thread_id(void);
 
@@ -32,7 +32,7 @@ struct process_status {
     int64_t parent;
     int64_t start; /* in clock ticks since boot; with the pid, it tells processes apart */
     int64_t own_ticks;
-    int64_t children_ticks; /* of those that it has waited for */
+    int64_t children_ticks; /* CPU time of the children that it has waited for */
     int64_t threads;
     bool is_zombie; /* its main thread has ended */
     bool is_thread;
@@ -41,7 +41,7 @@ struct process_status {
 
 bool read_process_status(int64_t pid, struct process_status *status);
 
-/* For tables of functions from a library that is loaded at run time. */
+/* These declare and fill tables of functions from a library that is loaded with dlopen. */
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration */
 #define FUNCTION_MEMBER(name) __typeof__(name) *name;
 #define FIND_FUNCTION(library, pointer, name) \

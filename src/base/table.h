@@ -1,4 +1,4 @@
-/* A result: typed columns and rows of cells. Analyses fill tables and writers print them. */
+/* A table is a result, in typed columns and rows. Analyses fill tables; writers print them. */
 #pragma once
 
 #include <math.h>
@@ -6,12 +6,12 @@
 #include "base/pool.h"
 #include "base/units.h"
 
-/* When text output, which has little room, shows a column. Other formats show them all. */
+/* This decides when text output, which has little room, shows a column. Other formats show all. */
 enum prominence {
     SHOW_ALWAYS,
     SHOW_IF_VARIED, /* unless every row has the same value */
     SHOW_IF_ROOM,   /* dropped from the right when the terminal is narrow */
-    SHOW_IF_WIDE,   /* dropped before those */
+    SHOW_IF_WIDE,   /* like SHOW_IF_ROOM, but dropped first */
     SHOW_ON_REQUEST,
     SHOW_BELOW,   /* a sentence, on lines of its own under its row */
     SHOW_AS_MARK, /* a boolean that puts "~" before the sampled values of its row */
@@ -23,7 +23,7 @@ struct column {
     enum gtl_unit unit;
     enum prominence prominence;
     bool is_sampled;       /* a mean of samples */
-    bool is_change;        /* people are shown its sign */
+    bool is_change;        /* text output puts "+" before positive values */
     const char *null_text; /* what null means here, if not "unknown" */
 };
 
@@ -50,7 +50,7 @@ struct gtl_table {
     size_t omitted;      /* rows left out by table_keep_first */
     bool is_tree;        /* text output indents "name" by "depth" */
     bool failed;         /* out of memory */
-    /* If set, called whenever some thousand rows have gathered, to write or drop them. */
+    /* If set, this is called every 2,048 rows, to write or drop the rows so far. */
     gtl_error *(*drain)(void *context, gtl_table *table);
     void *drain_context;
 };
@@ -62,13 +62,13 @@ void table_add_columns(gtl_table *table, const struct column *columns, size_t co
 /* NO_INDEX when there is no such column. */
 size_t table_column(const gtl_table *table, const char *name);
 
-/* A row is one call for each column, in order, and then table_end_row. */
+/* To add a row, call one of these for each column in order, and then table_end_row. */
 void table_add_text(gtl_table *table, const char *text);
 void table_add_integer(gtl_table *table, int64_t value);
 void table_add_real(gtl_table *table, double value);
 gtl_error *table_end_row(gtl_table *table);
 
-/* Adds the cells from column `first` on, out of the columns of those names in a row of `from`. */
+/* Fills the columns from `first` on with the cells that have the same names in a row of `from`. */
 void table_copy_cells(gtl_table *table, size_t first, const gtl_table *from, size_t row);
 /* Adds the rows of `from`, which has a column for each of the table's. */
 gtl_error *table_copy_rows(gtl_table *table, const gtl_table *from);
@@ -81,7 +81,7 @@ int compare_cells(gtl_cell a, gtl_cell b, enum gtl_type type);
 
 /* A stable sort by one column, with nulls last. */
 gtl_error *table_sort(gtl_table *table, size_t column, bool descending);
-/* Largest `column` first, or no such key if NULL; then by every column from the left. */
+/* Sorts by `column`, largest first, unless it is NULL. Ties go by every column from the left. */
 gtl_error *table_sort_fully(gtl_table *table, const char *column);
 void table_keep_first(gtl_table *table, size_t rows);
 
@@ -90,10 +90,10 @@ static inline double percent_of(int64_t part, int64_t whole)
     return whole > 0 && part != UNKNOWN ? 100.0 * (double)part / (double)whole : NAN;
 }
 
-/* Values carry their own units, so headings drop them. */
+/* The column's name without its unit suffix, since the formatted values show their units. */
 struct slice column_heading(const struct column *column);
-/* By its prominence and its first `rows` values. */
+/* Decides by the column's prominence and its first `rows` values. */
 bool column_is_worth_showing(const gtl_table *table, size_t rows, size_t index);
-/* Of a cell that holds no text. */
+/* Formats a number, boolean or null for people. It does not take text. */
 struct readable readable_cell(const gtl_table *table, size_t row, const struct column *column,
                               gtl_cell cell);

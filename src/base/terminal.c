@@ -36,7 +36,7 @@ void page_end_line(const struct page *page)
     text_add_char(page->out, '\n');
 }
 
-/* Steps over one character. A control is shown as \x1b or \u009b. */
+/* Steps over one character and returns its width. Controls are shown as \x1b or \u009b. */
 static size_t take_width(const char **at, const char *end)
 {
     uint32_t code = utf8_next(at, end);

@@ -1,4 +1,4 @@
-/* Text for a terminal of some width. Widths are in cells. */
+/* This file lays out text for a terminal. Widths are counted in character cells. */
 #pragma once
 
 #include "base/text.h"
@@ -10,7 +10,7 @@ struct page {
     bool unicode;
 };
 
-/* Their values are the terminal's codes. */
+/* The values are ANSI escape codes. */
 enum style {
     STYLE_PLAIN = 0,
     STYLE_BOLD = 1,
@@ -23,16 +23,16 @@ enum style {
 };
 
 void page_style(const struct page *page, enum style style);
-/* Our own words, in a style. */
+/* Nothing is escaped, so text from a profile has to go through page_add_fitted instead. */
 __attribute__((format(printf, 3, 4))) void page_printf(const struct page *page, enum style style,
                                                        const char *format, ...);
 void page_spaces(const struct page *page, size_t count);
-/* Ends the line, without the spaces at its end. */
+/* Ends the line, and removes its trailing spaces. */
 void page_end_line(const struct page *page);
 
-/* Of `text` as page_add_fitted would show it uncut. */
+/* The width of `text` once its control characters are escaped. */
 size_t text_width(const char *text);
-/* Adds `text` in printable form, with its middle cut out if it is wider than `width`. */
+/* Adds `text` escaped, with its middle cut out if wider than `width`. Returns the width used. */
 size_t page_add_fitted(const struct page *page, const char *text, size_t width);
 /* Adds whole lines, broken between words; the first starts at `column`, the others at `indent`. */
 void page_add_wrapped(const struct page *page, const char *text, size_t column, size_t indent);

@@ -80,7 +80,7 @@ void text_add_bytes(struct text *text, const void *bytes, size_t length)
 {
     if (!length || !text_reserve(text, length))
         return;
-    /* Separators are most of the calls. */
+    /* Most calls add a one-byte separator, for which memcpy is slow. */
     if (length == 1)
         text->bytes[text->length] = *(const char *)bytes;
     else

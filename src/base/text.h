@@ -1,4 +1,4 @@
-/* A growing string. A failed allocation sets `failed`, so that callers check once, at the end. */
+/* A text is a growing string. A failed allocation sets `failed`, so callers can check once. */
 #pragma once
 
 #include <stdarg.h>
@@ -19,11 +19,11 @@ void text_free(struct text *text);
 /* Makes room for `extra` more bytes and the padding. */
 bool text_reserve(struct text *text, size_t extra);
 /*
- * The same for an empty text that files will be read into. It starts on a cache line: on some CPUs
- * the kernel copies five times slower to an address that is a little off.
+ * Like text_reserve, but a new buffer starts on a cache line. Use it before reading a file: on some
+ * CPUs the kernel copies five times slower to a slightly misaligned address.
  */
 bool text_reserve_aligned(struct text *text, size_t size);
-/* Zeroes the padding. Follows a successful text_reserve. */
+/* Zeroes the padding. Call it only after a successful text_reserve. */
 void text_pad(struct text *text);
 void text_truncate(struct text *text, size_t length);
 /* Removes the first `length` bytes. */
@@ -39,7 +39,7 @@ void text_repeat(struct text *text, const char *string, size_t times);
 void text_add_integer(struct text *text, int64_t value);
 void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 void text_vprintf(struct text *text, const char *format, va_list arguments);
-/* Adds `bytes` with whatever a terminal would act on spelled out, as in \x1b. */
+/* Adds `bytes` with control characters and invalid UTF-8 escaped, as in \x1b. */
 void text_add_printable(struct text *text, struct slice bytes);
 /* Adds a space and then `word`, quoted if a shell needs that. */
 void add_shell_word(struct text *line, struct slice word);

@@ -13,7 +13,7 @@ static struct readable joined(struct readable number, const char *suffix)
 struct readable readable_fixed(double value, int decimals)
 {
     struct readable result;
-    /* Digits first and the point by hand: printf's point follows the locale. */
+    /* The decimal point is inserted by hand, because printf's depends on the locale. */
     double digits = round(fabs(value) * pow(10, decimals));
     int length = snprintf(result.text, sizeof result.text - 1, "%s%0*.0f",
                           value < 0 && digits > 0 ? "-" : "", decimals + 1, digits);
@@ -39,7 +39,7 @@ struct readable readable_count(int64_t count)
     return result;
 }
 
-/* Three digits, in the largest of `units` (each a thousand of the one before) that fits. */
+/* Gives three significant digits in the largest unit that fits. Units go up in steps of 1,000. */
 static struct readable scaled(double value, const char *const *units, size_t count)
 {
     size_t unit = 0;

@@ -1,9 +1,9 @@
-/* Quantities as people read them, the same in every locale. */
+/* These functions format quantities for people, the same way in every locale. */
 #pragma once
 
 #include "base/base.h"
 
-/* Returned by value, so that several can stand in one printf. */
+/* This is returned by value, so that one printf can take several. */
 struct readable {
     char text[40];
 };
@@ -16,5 +16,5 @@ struct readable readable_bytes(double bytes);   /* 12.3 MB, in powers of ten */
 struct readable readable_joules(double joules); /* 12.3 kJ */
 struct readable readable_with_unit(double value, int decimals, const char *unit);
 struct readable readable_percent(double value); /* 12.3% */
-/* With a plus sign if `value` is above 0. */
+/* Puts a plus sign before `amount` if `value` is above 0. */
 struct readable readable_change(struct readable amount, double value);

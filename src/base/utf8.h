@@ -1,4 +1,4 @@
-/* Stepping through UTF-8 that may be damaged. */
+/* These functions decode and encode UTF-8, and tolerate invalid bytes. */
 #pragma once
 
 #include "base/text.h"
@@ -27,7 +27,7 @@ static inline const char *skip_printable_ascii(const char *at, const char *end)
 {
     for (uint64_t word; end - at >= 8; at += 8) {
         memcpy(&word, at, sizeof word);
-        /* A byte below 0x20, or above 0x7e, sets its top bit in one of the three. */
+        /* A byte below 0x20 or above 0x7e sets its top bit in one of the three terms. */
         if (((word - 0x2020202020202020U) | (word + 0x0101010101010101U) | word) &
             0x8080808080808080U)
             break;
@@ -42,7 +42,7 @@ static inline bool is_scalar_value(uint32_t code)
     return code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
 }
 
-/* Returns how many bytes it took. NUL, and what is no character, become U+FFFD. */
+/* Returns the length of the encoding. NUL and invalid code points become U+FFFD. */
 static inline size_t utf8_encode(uint32_t code, char bytes[4])
 {
     static const uint32_t lead[] = {0, 0xc0, 0xe0, 0xf0};
@@ -61,7 +61,7 @@ bool utf8_is_clean(struct slice bytes);
 /* Adds `bytes` with U+FFFD in place of each bad byte and NUL. */
 void utf8_add_cleaned(struct text *text, struct slice bytes);
 
-/* The whole characters in the first `size` bytes. */
+/* Cuts `text` to at most `size` bytes without splitting a character. */
 static inline struct slice utf8_prefix(struct slice text, size_t size)
 {
     while (size && size < text.length && (text.start[size] & 0xc0) == 0x80)

@@ -1,4 +1,4 @@
-/* Growing arrays. A zeroed one is empty. */
+/* A VEC is a growing array. A zeroed one is empty. */
 #pragma once
 
 #include <string.h>

@@ -7,11 +7,11 @@
 
 #include "base/files.h"
 
-/* `replaced` is NULL for a new file. Not mkstemp: the umask cannot be read without changing it. */
+/* `replaced` is NULL for a new file. mkstemp is not used because it would ignore the umask. */
 static gtl_error *open_temporary(struct whole_file *output, const char *path,
                                  const struct stat *replaced)
 {
-    /* Through a link, it is the file at its end that is replaced. */
+    /* If `path` is a symlink, its target is replaced and the link is kept. */
     output->target = realpath(path, NULL);
     if (!output->target)
         output->target = strdup(path);

@@ -1,4 +1,4 @@
-/* An output that is written whole or not at all. */
+/* An output is written under a temporary name and renamed, so it appears whole or not at all. */
 #pragma once
 
 #include "base/base.h"
@@ -10,5 +10,5 @@ struct whole_file {
 };
 
 gtl_error *whole_file_open(struct whole_file *output, const char *path);
-/* Puts the file in place if `error` is NULL, and otherwise removes it. Returns the outcome. */
+/* Renames the file into place if `error` is NULL, or else removes it. Returns the first error. */
 gtl_error *whole_file_close(struct whole_file *output, gtl_error *error);

@@ -12,7 +12,7 @@ static int64_t process_offset(int64_t utc)
     return localtime_r(&time, &local) ? local.tm_gmtoff : 0;
 }
 
-/* +2, +02:00 or -0530, with or without UTC before it; else UNKNOWN. */
+/* Parses +2, +02:00 or -0530, with or without "UTC" before it, into seconds; else UNKNOWN. */
 static int64_t parse_offset(struct slice text)
 {
     if (text.length >= 3 && slice_is_any_case((struct slice){text.start, 3}, "utc"))

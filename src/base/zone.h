@@ -6,7 +6,7 @@
 #define NS_PER_SECOND ((int64_t)1000000000)
 #define SECONDS_PER_DAY 86400
 
-/* A zeroed zone is the process's own. */
+/* A zeroed zone stands for the process's local time zone. */
 struct zone {
     VEC(struct zone_period {
         int64_t from;   /* in seconds since 1970 */

@@ -22,7 +22,7 @@ static uint32_t word_at(const char *bytes)
     return be32toh(word);
 }
 
-/* The size of a header and its data, whose times have `time_size` bytes. 0 if there is none. */
+/* The size of a TZif header and its data, whose times have `time_size` bytes; 0 if invalid. */
 static size_t block_size(struct slice bytes, size_t time_size)
 {
     const size_t item_sizes[] = {1, 1, time_size + 4, time_size + 1, TYPE_SIZE, 1};
@@ -92,8 +92,7 @@ static gtl_error *add_rule(struct zone *zone, char *rule)
     return NULL;
 }
 
-/* Adds nothing if the bytes are not a zone file. The first block has 32-bit times, and is skipped.
- */
+/* Skips the first data block, which has 32-bit times. Adds nothing if `file` is not TZif. */
 static gtl_error *add_periods(struct zone *zone, const struct text *file)
 {
     size_t skipped = block_size(text_slice(file), 4);

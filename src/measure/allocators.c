@@ -113,7 +113,7 @@ struct peak find_peak(const struct view *view, const struct allocator *allocator
             peak = (struct peak){event->allocated, i + 1, false, *event};
         was_selected = is_selected;
     }
-    /* A picked range holds what was allocated before it, even if nothing changes inside it. */
+    /* Memory allocated before a picked range counts for it, even if nothing changes inside it. */
     size_t count;
     const struct scope_entry *picked = scope_of_process(&view->scope, allocator->process, &count);
     for (size_t i = 0; i < count; i++) {

@@ -1,4 +1,4 @@
-/* The memory events of each device in each process, which one allocator reported. */
+/* This file groups memory events by allocator. There is one for each device in each process. */
 #pragma once
 
 #include "view/thread_timeline.h"
@@ -6,7 +6,7 @@
 struct allocator {
     uint32_t process;
     uint32_t device; /* NO_INDEX for the host */
-    bool has_totals; /* every change says how much is then allocated */
+    bool has_totals; /* every allocation and free reports the bytes then allocated */
     /* Indexes in the profile's memory events, by time; and their times. */
     struct event_list {
         uint32_t *events;
@@ -20,7 +20,7 @@ struct allocators {
     size_t count;
 };
 
-/* In the view's arena. */
+/* The view owns the result. */
 gtl_error *find_allocators(struct view *view, struct allocators *allocators);
 
 /* The positions in a list of the events in [start, end], both included. */
@@ -43,22 +43,22 @@ change_at(const struct view *view, const struct allocator *allocator, size_t pos
 int64_t level_before(const struct view *view, const struct allocator *allocator, size_t position);
 
 struct peak {
-    int64_t bytes;             /* UNKNOWN without totals or selected changes */
-    size_t position;           /* so many changes had happened */
-    bool is_on_entry;          /* it was reached before the selected changes */
-    struct memory_event event; /* that reached it, or else the moment of entry */
+    int64_t bytes;             /* UNKNOWN without `has_totals`, or if nothing is selected */
+    size_t position;           /* how many changes had happened by then */
+    bool is_on_entry;          /* this much was already allocated when the selected time began */
+    struct memory_event event; /* the event that reached the peak, or else the moment of entry */
 };
 
 struct peak find_peak(const struct view *view, const struct allocator *allocator);
 
-/* Notes what the profile lacks for questions about memory. */
+/* Adds a note if the profile has no memory events, or if some do not report allocated bytes. */
 void note_memory_limits(const struct view *view, const struct allocators *allocators);
 
-/* Tells in which block and operator a memory event happened. */
+/* A locator tells in which user range and operator a memory event happened. */
 struct locator {
     const struct view *view;
     struct timeline ranges;
-    struct timeline operators; /* those that do more than allocate */
+    struct timeline operators; /* without those that only allocate, such as aten::empty */
     struct timeline any_operators;
 };
 

@@ -2,7 +2,7 @@
 
 #include "base/sort.h"
 
-#define MOST_GPUS_OF_PROCESS 256 /* each of its steps is measured on each of them */
+#define MOST_GPUS_OF_PROCESS 256 /* a limit, since every step is measured on every GPU */
 
 static_assert(CLASS_COMPUTE < CLASS_COMM && CLASS_COMM < CLASS_COPY, "the order of precedence");
 

@@ -11,17 +11,17 @@
 #include "view/view.h"
 
 struct device_time {
-    int64_t ops; /* selected; without any, the rest means nothing */
+    int64_t ops; /* how many are selected; if none, the other members mean nothing */
     int64_t rank;
     int64_t first; /* the window: from the first selected operation to the last */
     int64_t last;
     struct coverage selected;
-    struct coverage any; /* within the window, selected or not */
+    struct coverage any; /* all work within the window, selected or not */
     struct coverage of_class[CLASS_COUNT];
     struct coverage compute_or_comm;
 };
 
-/* One for each of the profile's devices, kept with the view. */
+/* Gives one entry for each of the profile's devices. The view owns them. */
 gtl_error *measure_devices(struct view *view, const struct device_time **times);
 
 static inline int64_t idle_time(const struct device_time *time)
@@ -36,8 +36,8 @@ static inline int64_t overlap_time(const struct device_time *time)
 }
 
 /*
- * How a stretch of time divides up; the members add up to its length. Where classes of work
- * overlap, the first of them has the time.
+ * This divides up a window of time, so the members add up to its length. Time in which classes of
+ * work overlap counts for the one that is listed first.
  */
 struct gpu_time {
     int64_t compute;
@@ -58,7 +58,7 @@ struct process_gpu {
     uint32_t device;
     int64_t first;
     int64_t last;
-    interval_union up_to_class[CLASS_COUNT]; /* of that class and those before it */
+    interval_union up_to_class[CLASS_COUNT]; /* of that class and the classes before it */
 };
 
 typedef VEC(interval_union) device_unions;
@@ -70,8 +70,8 @@ struct gpu_use {
 };
 
 /*
- * Indexes the operations that have `mark`, so that any stretch of time can be divided up quickly.
- * `host_of` gives, by process, the process that its work counts for.
+ * Indexes the operations that have `mark`, so that any window of time can be divided up quickly.
+ * `host_of` maps each process to the process that its work counts for (see struct steps).
  */
 gtl_error *find_gpu_use(struct view *view, enum op_mark mark, const uint32_t *host_of,
                         const struct gpu_use **use);
@@ -81,5 +81,5 @@ struct gpu_time gpu_time_between(const struct gpu_use *use, const struct process
 bool process_gpu_time(const struct gpu_use *use, uint32_t process, int64_t start, int64_t end,
                       struct gpu_time *time);
 
-/* For how long compute, selected or not, ran on an operation's GPU while that operation did. */
+/* How long `op` overlapped compute on its GPU, whether or not that compute is selected. */
 gtl_error *compute_beside(struct view *view, const struct gpu_op *op, int64_t *time);

@@ -2,7 +2,7 @@
 
 gtl_error *open_host(struct view *view, struct host *host)
 {
-    /* A step holds everything, so it is named only when nothing else is known. */
+    /* A step contains everything else, so it is the last layer to be tried. */
     const struct timeline_filter filters[LAYER_COUNT] = {
         [LAYER_LOADING] = DATA_LOADING_FILTER,
         [LAYER_RANGES] = {ROLE_BIT(ROLE_USER_RANGE), INNERMOST, NULL, "profilerstep"},

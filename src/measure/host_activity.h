@@ -1,9 +1,9 @@
-/* What the host was doing while a GPU was idle. */
+/* This file tells what the host was doing while a GPU was idle. */
 #pragma once
 
 #include "measure/idle.h"
 
-/* Each moment gets the name from the first of these that has one for it. */
+/* Each moment is named after the first of these layers that has an event at that time. */
 enum layer {
     LAYER_LOADING,
     LAYER_RANGES,
@@ -23,12 +23,12 @@ struct host {
     struct timeline layers[LAYER_COUNT];
     string_id untraced;
     int64_t *time_by_name;       /* all zero between calls */
-    struct activity *activities; /* of the last gap */
+    struct activity *activities; /* filled by divide_gap */
     size_t activity_count;
 };
 
-/* In the view's arena. */
+/* The arrays of `host` live in the view's arena. */
 gtl_error *open_host(struct view *view, struct host *host);
 
-/* Divides a gap among activities, from `first_layer` down. Returns the name of the longest. */
+/* Divides a gap among activities, skipping layers before `first_layer`. Returns the longest. */
 string_id divide_gap(struct host *host, const struct gap *gap, enum layer first_layer);

@@ -3,7 +3,7 @@
 /* After a sync returns, the host needs about this long to get work to the GPU again. */
 #define SYNC_AFTERMATH_NS 100000
 
-/* A sync that begins this long after the GPU ran dry did not drain it. */
+/* A sync that begins more than this long after the GPU went idle did not cause the gap. */
 #define SYNC_ONSET_NS 50000
 
 #define BLOCKING_CALLS                                                                 \
@@ -27,7 +27,7 @@ int64_t gap_overlap(const struct timeline *timeline, const struct gap *gap, int6
     return max_i64(overlap, timeline_overlap(timeline, gap->thread, gap->start, until));
 }
 
-/* The end of the launch cuts a gap in two, and the longer part decides. */
+/* The return of the launch call splits the gap in two, and the longer part decides the cause. */
 static enum idle_cause cause_of(const struct gap *gap, const struct api_call *launch,
                                 const struct timeline *syncs)
 {

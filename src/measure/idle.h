@@ -1,4 +1,4 @@
-/* The gaps in which a whole device is idle, and why. */
+/* This file finds the gaps in which a whole GPU is idle, and their causes. */
 #pragma once
 
 #include "measure/busy.h"
@@ -6,9 +6,9 @@
 
 enum idle_cause {
     CAUSE_HOST,    /* the next operation had not been launched yet */
-    CAUSE_LATENCY, /* it had, and was on its way */
+    CAUSE_LATENCY, /* it had been launched, but had not started yet */
     CAUSE_SYNC,    /* the host was, or had just been, waiting for the GPU */
-    CAUSE_UNKNOWN, /* its launch is not in the file */
+    CAUSE_UNKNOWN, /* the launch of the next operation is not in the file */
 };
 
 const char *cause_name(enum idle_cause cause);
@@ -17,16 +17,16 @@ struct gap {
     int64_t start;
     int64_t end;
     uint32_t next_op;
-    uint32_t thread;  /* that launched it; else as `forward` */
+    uint32_t thread;  /* the thread that launched `next_op`; `forward` if that is unknown */
     uint32_t forward; /* the forward thread of its process, or NO_INDEX */
     enum idle_cause cause;
 };
 
-/* The gaps within the windows of `times`, by their ends, in the view's arena. Needs launches. */
+/* Lists the gaps in the windows of `times`, by end, in the view's arena. Needs PART_LAUNCHES. */
 gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, struct gap **gaps,
                           size_t *count);
 
-/* Ranges in which a thread waits for its next batch, by the names that people give them. */
+/* These are common names for the ranges in which a thread waits for its next batch. */
 #define DATA_LOADING_NAMES                                                                   \
     "*dataload*|*data_load*|*data load*|*data-load*|load_data*|load data*|load_batch*|load " \
     "batch*|* load_batch*|next_batch|get_batch"
@@ -34,6 +34,5 @@ gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, st
     ((struct timeline_filter){ROLE_BIT(ROLE_USER_RANGE) | ROLE_BIT(ROLE_OPERATOR), OUTERMOST, \
                               DATA_LOADING_NAMES, NULL})
 
-/* How much of a gap, up to `until`, the timeline covers on its launching or its forward thread.
- */
+/* How much of a gap before `until` the timeline covers, on whichever of its threads has more. */
 int64_t gap_overlap(const struct timeline *timeline, const struct gap *gap, int64_t until);

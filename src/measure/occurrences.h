@@ -1,4 +1,4 @@
-/* The selected ranges of one role, in the order in which listings show them. */
+/* This file lists the selected ranges of one role, in the order in which listings show them. */
 #pragma once
 
 #include "view/view.h"
@@ -8,6 +8,6 @@ struct occurrence {
     uint32_t number; /* among all ranges of its name in its process, selected or not */
 };
 
-/* By start, in the view's arena. */
+/* The list is sorted by start, and lives in the view's arena. */
 gtl_error *list_occurrences(struct view *view, enum role role, struct occurrence **occurrences,
                             size_t *count);

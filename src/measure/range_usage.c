@@ -3,7 +3,7 @@
 #include "base/number.h"
 #include "base/sort.h"
 
-/* From a range's start until it and its work on one GPU have ended. */
+/* A window runs from a range's start until both the range and its work on one GPU have ended. */
 struct window {
     int64_t start;
     int64_t end;
@@ -18,7 +18,7 @@ static bool window_before(const void *a, const void *b, const void *context)
     return left->group != right->group ? left->group < right->group : left->start < right->start;
 }
 
-/* From the last sample before the window to the first after it. */
+/* The change in disk use from the last sample before the window to the first after it. */
 static int64_t disk_change(const struct logged_track *logged, const struct track_window *window)
 {
     size_t first = max_size(window->rows_before_start, 1) - 1;
@@ -82,7 +82,7 @@ struct pass {
     struct view *view;
     uint32_t device;
     struct arena arena;
-    struct range_max ends; /* by launch: of its work, if that is on the device */
+    struct range_max ends; /* by launch: the end of its work, if that ran on the device */
     bool *process_uses_device;
 };
 
@@ -101,7 +101,7 @@ static gtl_error *index_device(struct pass *pass)
     for (size_t i = 0; i < profile->ops.count; i++)
         pass->process_uses_device[profile->ops.items[i].process] |=
             profile->ops.items[i].device == pass->device;
-    /* Without launches, nothing ties the work to a process, and it is that of all. */
+    /* Without launches the work has no known process, so every process counts as using the GPU. */
     if (!view->ownership.launch_count)
         memset(pass->process_uses_device, true, profile->processes.count);
     return NULL;
@@ -120,8 +120,7 @@ static gtl_error *measure_device(struct pass *pass, const struct member *members
         const struct range *range = &profile->ranges.items[members[i].range];
         struct stretch stretch = pass->view->ownership.of_range[members[i].range];
         int64_t work_end = range_max_of(&pass->ends, stretch.first, stretch.end);
-        /* A range that launches nothing still keeps its process's GPUs waiting, and drawing power.
-         */
+        /* A range that launches nothing still counts: its process's GPUs draw power meanwhile. */
         if (stretch.first < stretch.end
                 ? work_end != UNKNOWN
                 : pass->process_uses_device[profile->threads.items[range->thread].process])

@@ -1,4 +1,4 @@
-/* What the GPUs and the host used during ranges, from the logs that are laid over the trace. */
+/* This file measures the power, utilisation and memory during ranges, from the overlaid logs. */
 #pragma once
 
 #include "view/view.h"
@@ -9,7 +9,7 @@ struct member {
     uint32_t group;
 };
 
-/* It may be part of a tally's row. */
+/* All members are int64_t, so that this fits in a tally's row. `sum` holds a real's bits. */
 struct usage {
     struct metric_usage {
         int64_t sum, time, peak;
@@ -17,6 +17,6 @@ struct usage {
     int64_t disk_change, inexact;
 };
 
-/* Gives one for each group, in the view's arena; or NULL if no log covers the profile. */
+/* Gives a usage for each group, in the view's arena; or NULL if no log covers the profile. */
 gtl_error *measure_usage(struct view *view, const struct member *members, size_t count,
                          size_t group_count, struct usage **usages);

@@ -3,11 +3,11 @@
 #include "base/intervals.h"
 #include "base/sort.h"
 
-/* The launches that went to one device, in the order of the lanes. */
+/* This indexes the work of one device, in the order of `ownership.launches`. */
 struct device_lanes {
     uint32_t device;
     struct arena arena;
-    uint32_t *position; /* by launch, and one more: how many of them came before */
+    uint32_t *position; /* by launch, and one past the last: how many intervals come before it */
     struct interval *intervals;
     size_t count;
     int64_t *total_before;
@@ -59,7 +59,7 @@ static bool piece_before(const void *a, const void *b, const void *context)
                                        : left->projection.start < right->projection.start;
 }
 
-/* Pieces whose projections overlap may have run at once, so their union is taken afresh. */
+/* Pieces that overlap in time may have run at once, so their busy times cannot simply be added. */
 static gtl_error *joint_busy_time(const struct device_lanes *lanes, const struct piece *pieces,
                                   size_t count, size_t ops, int64_t *busy)
 {

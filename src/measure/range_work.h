@@ -1,9 +1,9 @@
-/* The GPU work that groups of ranges launched, in n log n however deeply they nest. */
+/* This file measures the GPU work that groups of ranges launched, however deeply they nest. */
 #pragma once
 
 #include "measure/sampled.h"
 
-/* A stretch of a lane that a group owns. Those of one group do not overlap. */
+/* A run of `ownership.launches` that a group owns. The claims of one group do not overlap. */
 struct claim {
     struct stretch stretch;
     uint32_t group;
@@ -11,9 +11,9 @@ struct claim {
 
 struct work {
     int64_t ops;
-    int64_t total; /* of their durations */
-    int64_t busy;  /* their union on each device, added up */
-    int64_t first; /* their projection onto the GPU; only with operations */
+    int64_t total; /* the sum of their durations */
+    int64_t busy;  /* the union of their times on each device, summed over devices */
+    int64_t first; /* the first start and last end on the GPU; only if there are operations */
     int64_t last;
 };
 
@@ -24,7 +24,7 @@ struct work_request {
     const struct metrics *metrics;
 };
 
-/* By group, in the view's arena. */
+/* Both arrays are indexed by group, and live in the view's arena. */
 struct group_work {
     struct work *work;
     int64_t *metric_cells; /* metric_cells() for each group; NULL without samples */

@@ -125,7 +125,7 @@ gtl_error *take_readings(struct view *view, struct reading **readings, size_t *c
     for (const struct track *track = profile->tracks.items;
          track < profile->tracks.items + profile->tracks.count; track++) {
         struct track_part part = part_of(view, track);
-        /* A track without any value still has rows, and so a reading without a metric. */
+        /* A track without series still has rows to report, in a reading without a metric. */
         for (size_t i = 0; view_allows_device(view, track->device) && part.first < part.end &&
                            i < max_size(track->series.count, 1);
              i++, next++) {

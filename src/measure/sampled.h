@@ -10,8 +10,8 @@ struct metrics {
 };
 
 /*
- * A row's means are built up in so many cells, which may be part of a tally's row: for each metric
- * its integral and the time that samples covered, and then a count of the inexact windows.
+ * This many cells accumulate a row's means, and may be part of a tally's row. Each metric has two,
+ * its integral and the time that samples covered. The last cell counts the inexact windows.
  */
 static inline size_t metric_cells(const struct metrics *metrics)
 {
@@ -39,7 +39,7 @@ struct sampler {
     bool has_samples;
 };
 
-/* In the view's arena. */
+/* The sampler's arrays live in the view's arena. */
 gtl_error *open_sampler(struct view *view, const struct metrics *metrics, struct sampler *sampler);
 /* Adds a window of a device to `cells`. `own_ops` of the operations in it belong to the row. */
 void sample_window(const struct sampler *sampler, uint32_t device, int64_t start, int64_t end,

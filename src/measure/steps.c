@@ -4,8 +4,8 @@
 
 #include "base/sort.h"
 
-#define STUB_RATIO 10 /* the range before a stub is longer by more than this */
-/* A step starts with its range if it is within a launch's latency, or this part of its time. */
+#define STUB_RATIO 10 /* a stub is more than this many times shorter than the step before */
+/* A step starts with its range if they differ by at most this latency, or 1% of the step. */
 #define LONGEST_LATENCY_NS 20000
 #define OFFSET_DIVISOR 100
 
@@ -62,7 +62,7 @@ static const struct range *range_of(const struct steps *steps, const struct step
     return &steps->profile->ranges.items[step->range];
 }
 
-/* The thread whose steps hold what `thread` does, or NO_INDEX. */
+/* The thread whose steps apply to `thread`: itself, or else its process's leader, or NO_INDEX. */
 static uint32_t stepping_thread(const struct steps *steps, uint32_t thread)
 {
     return thread != NO_INDEX && steps->first[thread] == steps->first[thread + 1]
@@ -70,8 +70,7 @@ static uint32_t stepping_thread(const struct steps *steps, uint32_t thread)
                : thread;
 }
 
-/* The first step of a thread with steps whose range starts after `time`; it may be past the last.
- */
+/* The thread's first step whose range starts after `time`, or the index past its last step. */
 static uint32_t step_after(const struct steps *steps, uint32_t thread, int64_t time)
 {
     uint32_t first = steps->first[thread];
@@ -120,7 +119,7 @@ static gtl_error *place_ops(struct view *view, struct steps *steps)
             continue;
         uint32_t next = step_after(steps, thread, launched);
         uint32_t own = steps->of_op[i] = open_step(steps, thread, next, launched);
-        /* What is launched before or between the ranges holds up the next step. */
+        /* Work launched before or between the ranges delays the end of the next step. */
         uint32_t waiting = own == NO_INDEX ? next : own;
         if (waiting == steps->first[thread + 1])
             continue;
@@ -130,7 +129,7 @@ static gtl_error *place_ops(struct view *view, struct steps *steps)
     return NULL;
 }
 
-/* PyTorch opens another step at each call of step(), also the last, and closes it as it stops. */
+/* PyTorch opens a new step even at the last call of step(), which leaves a short, empty stub. */
 static bool is_stub(const struct steps *steps, const struct step *step)
 {
     if (!step->number || step->has_work || !step[-1].has_work)
@@ -141,7 +140,7 @@ static bool is_stub(const struct steps *steps, const struct step *step)
            range->end - range->start < (before->end - before->start) / STUB_RATIO;
 }
 
-/* A step counts whole or not at all, so a window has to hold its range and its work. */
+/* A step counts whole or not at all, so --from and --to must include its range and its work. */
 static bool is_chosen(const struct view *view, const struct step *step)
 {
     const struct range *range = &view->profile->ranges.items[step->range];

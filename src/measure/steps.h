@@ -18,11 +18,12 @@ struct step {
     uint32_t number; /* on its thread, selected or not */
     bool is_selected;
     /*
-     * A first step that was not timed like the others, and so is left out of means. It starts with
-     * its range although they do not: it may wait for earlier work, or lack a pause between ranges.
+     * Marks a first step that is left out of means, because it is not timed like the others. It
+     * starts with its range, while they start well before or after theirs: the host runs ahead of
+     * the GPU, or pauses between ranges.
      */
     bool is_apart;
-    bool has_work; /* it launched some */
+    bool has_work; /* its range launched GPU work */
 };
 
 struct steps {
@@ -30,10 +31,10 @@ struct steps {
     struct step *items; /* by thread, then start */
     size_t count;
     int64_t *range_starts; /* by step, for searching */
-    uint32_t *first;       /* by thread, and one more: the index of its first step */
+    uint32_t *first;       /* by thread: the index of its first step; then the total */
     uint32_t *leader;      /* by process: the thread with the most steps, or NO_INDEX */
-    uint32_t *host_of; /* by process: itself, or the only one with steps if the file names none */
-    uint32_t *of_op;   /* the selected step whose range launched it, or NO_INDEX */
+    uint32_t *host_of; /* by process: itself, or if its pid is unknown, the only one with steps */
+    uint32_t *of_op;   /* by operation: the selected step whose range launched it, or NO_INDEX */
 };
 
 /* `pattern` is NULL for ProfilerStep. The view needs launches and ranges. */

@@ -1,6 +1,6 @@
 #include "model/profile.h"
 
-/* A trace gives the sizes of a message in elements, so an export says that each is one byte. */
+/* Traces count message sizes in elements. We keep bytes, so `export` states one-byte elements. */
 const struct attribute_type attribute_types[ATTRIBUTE_COUNT] = {
     [ATTRIBUTE_COLLECTIVE] = {"Collective name", .type = GTL_TEXT},
     [ATTRIBUTE_GROUP] = {"Process Group Name", .type = GTL_TEXT},

@@ -12,7 +12,7 @@
 
 enum attribute {
     /* The first six describe a collective, a send or a receive. */
-    ATTRIBUTE_COLLECTIVE, /* its kind */
+    ATTRIBUTE_COLLECTIVE, /* which collective it is */
     ATTRIBUTE_GROUP,
     ATTRIBUTE_GROUP_SIZE,
     ATTRIBUTE_SEQUENCE,
@@ -23,7 +23,7 @@ enum attribute {
     ATTRIBUTE_COUNT
 };
 
-/* How the values of several events make one row of totals. Unknown values are left out. */
+/* This says how the values of several events combine in one row. Unknown values are left out. */
 enum aggregate {
     AGGREGATE_NONE,
     AGGREGATE_SAME_TEXT, /* the text if all agree; else null */
@@ -32,7 +32,7 @@ enum aggregate {
 };
 
 struct attribute_type {
-    /* Its argument in a trace, in PyTorch's spelling if it has one; or NULL. */
+    /* The key in a trace event's "args", in PyTorch's spelling if it has one; or NULL. */
     const char *trace_key;
     enum gtl_type type;
     const char *column; /* for GPU operations; NULL if only analyses use it */
@@ -42,12 +42,12 @@ struct attribute_type {
 
 extern const struct attribute_type attribute_types[ATTRIBUTE_COUNT];
 
-/* Text is a string id of the profile, and a real number is its bits. An absent value is UNKNOWN. */
+/* Text is stored as a string id, and a real number as its bits. An absent value is UNKNOWN. */
 struct attributes {
     int64_t values[ATTRIBUTE_COUNT];
 };
 
-/* The bits of minus zero are those of UNKNOWN, so adding zero takes its sign away. */
+/* -0.0 has the same bits as UNKNOWN, so 0.0 is added to turn it into +0.0. */
 static inline int64_t real_attribute(double value)
 {
     return __builtin_isfinite(value) ? real_to_cell(value + 0.0) : UNKNOWN;

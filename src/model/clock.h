@@ -1,21 +1,21 @@
-/* The one time zero of a run. */
+/* This file finds a run's time zero, from which all the times in its results are counted. */
 #pragma once
 
 #include "model/profile.h"
 
 /*
- * A run time is a profile's time plus its origin. Files that give no wall clock cannot be placed
- * among those that do, so each group starts at its own earliest event. Run times tell which group
- * they are in by their size.
+ * A run time is a profile's time plus its origin. Profiles without a wall clock cannot be aligned
+ * with those that have one, so each of the two groups counts from its own earliest event. A run
+ * time at or above this constant is taken to be on the wall clock.
  */
 #define EARLIEST_WALL_CLOCK ((int64_t)1000000000000000000) /* September 2001 */
 
 struct run_clock {
-    int64_t profiles; /* with events */
+    int64_t profiles; /* how many have events or a time zero of their own */
     int64_t first_wall;
     int64_t first_relative;
-    int64_t own_zero;     /* of a lone profile that has one; else UNKNOWN */
-    int64_t first_sample; /* of any log, which is time zero only if there are no events */
+    int64_t own_zero;     /* the profiler's own time zero, for a single profile; else UNKNOWN */
+    int64_t first_sample; /* the earliest of any log; it is time zero if there are no events */
 };
 
 static inline struct run_clock empty_clock(void)

@@ -19,7 +19,7 @@ static void add_piece(const char *piece, size_t length, void *context)
 {
     struct sink *sink = context;
     text_add_bytes(sink->out, piece, length);
-    /* The callback form allocates nothing, so leaving it this way leaks nothing. */
+    /* The demangler's callback interface allocates nothing, so jumping out of it leaks nothing. */
     if (sink->out->length > sink->limit || sink->out->failed)
         longjmp(sink->too_long, 1);
 }

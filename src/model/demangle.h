@@ -1,7 +1,7 @@
+/* This file demangles C++ kernel names. */
 #pragma once
 
 #include "base/text.h"
 
-/* Adds the C++ spelling of a mangled name. Any other name, or one past the limits, is added as is.
- */
+/* Adds `name` demangled. A name that is not mangled, or is too long, is added unchanged. */
 void add_demangled(struct text *out, const char *name);

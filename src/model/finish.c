@@ -1,4 +1,4 @@
-/* What is done to every profile after reading, so that no reader has to. */
+/* This file sorts, links and checks every profile after reading, so that no reader has to. */
 #include "base/pipeline.h"
 #include "base/sort.h"
 #include "model/links.h"
@@ -13,11 +13,11 @@ static bool range_before(const void *a, const void *b, const void *context)
     (void)context;
     if (left->start != right->start)
         return left->start < right->start;
-    /* Of two that coincide, the user's block holds the operator. */
+    /* If two ranges have the same times, the annotation is taken to contain the operator. */
     return left->end != right->end ? left->end > right->end : left->kind < right->kind;
 }
 
-/* Each thread's ranges are nearly in order already, so they are dealt out first and then sorted. */
+/* Each thread's ranges are nearly in order already, so they are grouped by thread first. */
 static gtl_error *sort_ranges(struct profile *profile, struct arena *arena)
 {
     __typeof__(profile->ranges) dealt = {0};
@@ -99,7 +99,7 @@ static void read_ranges(struct profile *profile, uint8_t *roles, struct thread_e
     }
 }
 
-/* Steps mark the forward thread; failing that, the most ranges; failing that, the main thread. */
+/* The forward thread is the one with steps, or else with the most ranges, or else the main one. */
 static int128 forward_claim(const struct profile *profile, const struct thread_evidence *evidence,
                             uint32_t thread)
 {
@@ -135,7 +135,7 @@ static void drop_untimed_ops(struct profile *profile)
     profile->ops.count = kept;
 }
 
-/* The two halves share nothing that either changes, so they can run side by side. */
+/* The GPU half and the host half write to different data, so they can run in parallel. */
 struct finishing {
     struct profile *profile;
     unsigned parts;
@@ -209,7 +209,7 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
     CHECK_ALLOC(!profile->strings.failed && !profile->configs.failed &&
                 !profile->attributes.failed);
 
-    /* After these checks, no later arithmetic on times, rows or sizes can overflow. */
+    /* After these checks, no later sum or difference of times or sizes can overflow. */
     const struct extent *halves = finishing.extents;
     profile->last_event = max_i64(halves[0].last, halves[1].last);
     if (profile->origin < 0 || profile->origin > TIME_LIMIT - max_i64(profile->last_event, 0))

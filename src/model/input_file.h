@@ -1,5 +1,4 @@
-/* This file describes one of the files that a run's inputs led to, for readers and commands alike.
- */
+/* This file describes one input file of a run, for readers and commands alike. */
 #pragma once
 
 #include <sys/stat.h>
@@ -15,7 +14,7 @@ struct input_file {
     bool is_named; /* by the user, rather than found in a folder */
     bool is_in_subfolder;
     bool is_link;
-    bool is_pipe; /* saved to a file that has no name */
+    bool is_pipe; /* its content was saved to an unnamed temporary file */
     /* The format is NULL if the file cannot be read. Commands see only its name and `is_log`. */
     const struct format *format;
     const char *format_name;
@@ -23,7 +22,7 @@ struct input_file {
     gtl_error *refusal;                    /* why it has no format */
     const struct input_file *duplicate_of; /* the file that is read in its place */
     bool is_export;                        /* `gputally export` wrote it */
-    /* Files that each hold a part of one capture are read together, with the first. */
+    /* When a capture is split over several files, the later ones are companions of the first. */
     bool is_companion;
     struct input_file *next_companion;
 };

@@ -5,14 +5,14 @@
 #define FILTER_BITS_PER_OP 32
 
 /*
- * Operations are fewer than calls, so they are what is indexed. Most calls launch nothing, and a
- * bit for the low part of each id turns those away without a look in a map.
+ * Operations are indexed by correlation id, since there are fewer of them than calls. Most calls
+ * launch nothing, so a bitmap of the ids' low bits rejects those without a map lookup.
  */
 struct index {
     struct intmap *first_op; /* by process: from a correlation id to an operation that has it */
     uint8_t *filter;
     uint64_t filter_mask;
-    uint32_t *first_of_op; /* a graph launch shares one id among many */
+    uint32_t *first_of_op; /* by operation: the first with its id, which a graph's kernels share */
 };
 
 static gtl_error *index_ops(const struct profile *profile, struct index *index)
@@ -40,7 +40,7 @@ static void link_calls(const struct profile *profile, const struct index *index)
             continue;
         uint32_t op = intmap_get(&index->first_op[profile->threads.items[call->thread].process],
                                  call->correlation);
-        /* A runtime call shares its id with the driver call inside it; the outer one launches. */
+        /* A runtime call and the driver call inside it share an id. The outer one is the launch. */
         if (op != NO_INDEX && (call_of_op[op] == NO_INDEX ||
                                call->start < profile->calls.items[call_of_op[op]].start))
             call_of_op[op] = i;

@@ -1,7 +1,7 @@
 #include "base/pattern.h"
 #include "model/samples.h"
 
-/* Older captures give no units, and some metrics were renamed. */
+/* These are other spellings of our metrics: older captures omit units, and some were renamed. */
 static const struct {
     const char *spellings;
     const char *name;

@@ -1,6 +1,7 @@
 /*
- * One unit of input, whatever its format. Readers fill a profile and profile_finish puts it in
- * order; after that only its strings and notes grow.
+ * This folder defines the profile, which holds one capture or monitor log in a form that does not
+ * depend on its format: GPU operations, API calls, ranges, memory events and samples. Readers fill
+ * a profile and profile_finish sorts and links it; after that only its strings and notes grow.
  *
  * Times are nanoseconds on the file's own clock. Numbers that the file does not give are UNKNOWN,
  * strings 0, and indexes NO_INDEX.
@@ -14,7 +15,7 @@
 /* Times stay within this of zero (146 years), so their sums and differences cannot overflow. */
 #define TIME_LIMIT (((int64_t)1 << 62) - 1)
 
-/* What a reader is asked for. It may give more. */
+/* These are the parts of a profile that a reader is asked for. It may load more. */
 enum part {
     PART_OPS = 1 << 0,
     PART_CALLS = 1 << 1,
@@ -25,8 +26,8 @@ enum part {
     PART_SAMPLES = 1 << 6,
     PART_FIRST_EVENT = 1 << 7, /* `first_event` over all parts, loaded or not */
     PART_LAUNCHES = 1 << 8, /* `call_of_op`, which profile_finish makes from operations and calls */
-    PART_ALL_METRICS = 1 << 9, /* of a log, beyond those that `devices` shows by default */
-    PART_ATTRIBUTES = 1 << 10, /* those that have a column; the others are always read */
+    PART_ALL_METRICS = 1 << 9, /* a log's metrics beyond those that `devices` shows by default */
+    PART_ATTRIBUTES = 1 << 10, /* attributes with a column; the others are always read */
 };
 
 struct process {
@@ -52,7 +53,7 @@ struct device {
     bool is_own; /* in a log: the job is known to use it */
 };
 
-/* Only recordings give this, and only their samples give more than the id. */
+/* Only recordings describe their host, and only their sample files give more than the id. */
 struct machine {
     uint64_t id;
     string_id cpu_name;
@@ -93,7 +94,7 @@ struct gpu_op {
     uint8_t kind;        /* enum op_kind */
     uint8_t direction;   /* enum copy_direction */
     bool is_pageable;    /* a copy to or from pageable host memory */
-    bool is_summary;     /* stands for one of `op_summaries` */
+    bool is_summary;     /* stands for a row of `op_summaries`, and has no times */
 };
 
 /* Readers start from this, so that whatever their format lacks is unknown rather than 0. */
@@ -129,10 +130,10 @@ struct range {
     uint8_t kind;        /* enum range_kind */
     bool is_open;        /* never ended: `end` is the end of the capture */
     bool ended_on_other_thread;
-    bool is_task; /* it runs beside others of its name, even those that seem to hold it */
+    bool is_task; /* a concurrent task, which may overlap others of its name without nesting */
 };
 
-/* Of a range and an earlier one, or NULL. Tasks only overlap, so they are never inside another. */
+/* `earlier` may be NULL, and must not start after `range`. Tasks overlap, but never nest. */
 static inline bool is_nested_in(const struct range *range, const struct range *earlier)
 {
     return earlier && !range->is_task && earlier->thread == range->thread &&
@@ -143,7 +144,7 @@ struct memory_event {
     int64_t time;
     int64_t bytes; /* negative when freed */
     int64_t address;
-    int64_t allocated; /* the allocator's totals after the event */
+    int64_t allocated; /* this and `reserved` are the allocator's bytes after the event */
     int64_t reserved;
     uint32_t thread;
     uint32_t device; /* NO_INDEX for the host */
@@ -167,7 +168,7 @@ struct summary_row {
 #define UNKNOWN_SUMMARY_ROW \
     ((struct summary_row){0, 0, 0, UNKNOWN, UNKNOWN, UNKNOWN, NAN, NAN, NAN, NAN})
 
-/* A device's sampled metric, summed up by the profiler. */
+/* The statistics that a profiler gives for a sampled metric of one device. */
 struct metric_summary {
     uint32_t device;
     string_id label; /* the profiler's own, with the unit that the values are in */
@@ -179,7 +180,7 @@ struct metric_summary {
     double max;
 };
 
-/* A hardware counter, or what derives from some, over the launches of one kernel. */
+/* A hardware counter or derived metric, summarised over the launches of one kernel. */
 struct kernel_metric {
     int64_t next; /* the index of the kernel's next metric, or UNKNOWN */
     string_id name;
@@ -206,43 +207,42 @@ struct profile {
     VEC(struct track) tracks;
     VEC(struct metric_summary) metric_summaries;
     /*
-     * Formats without a timeline give totals. Each of `op_summaries` has an operation of its own in
-     * `ops`, at the same index and without times, so that it is labelled and selected like any.
+     * Formats without a timeline give summary rows. Each of `op_summaries` also has an untimed
+     * entry in `ops` at the same index, so that it is labelled and selected like any other
+     * operation.
      */
     VEC(struct summary_row) op_summaries;
     VEC(struct summary_row) call_summaries;
     VEC(struct summary_row) range_summaries;
     VEC(struct kernel_metric) kernel_metrics;
-    uint32_t *call_of_op; /* the launch of each, or NO_INDEX where the file has none */
+    uint32_t *call_of_op; /* by operation: its launch, or NO_INDEX if the file has none */
     struct machine host;
     struct notes notes;
     struct arena arena;
 
-    int64_t origin;      /* of the file's clock, in nanoseconds since 1970; else 0 */
-    int64_t first_event; /* INT64_MAX without events; of a log, its first sample */
-    int64_t last_event;  /* of those loaded */
-    bool is_log;         /* of a monitor: samples, and nothing else */
-    size_t
-        visible_gpus; /* how many the process could see, if devices have its own numbers; else 0 */
-    bool has_other_text;  /* a log's file also holds a host's name, or lines that are not its own */
-    bool is_borrowed;     /* only its strings, notes and arena are its own */
+    int64_t origin;       /* of the file's clock, in nanoseconds since 1970; else 0 */
+    int64_t first_event;  /* INT64_MAX without events; of a log, its first sample */
+    int64_t last_event;   /* of those loaded */
+    bool is_log;          /* a monitor's log, which has only samples */
+    size_t visible_gpus;  /* how many the process saw, if devices have its own numbers; else 0 */
+    bool has_other_text;  /* a log's file also holds a hostname, or lines of other output */
+    bool is_borrowed;     /* it owns only its strings, notes and arena */
     bool has_own_zero;    /* the profiler's own tools count time from the origin */
     int64_t total_weight; /* the sum of all durations and sizes, which bounds any total */
 
-    struct pool device_numbers, process_keys, thread_keys,
-        track_keys; /* their ids are indexes plus one */
+    /* An id in one of these pools is the index of its entry plus one. */
+    struct pool device_numbers, process_keys, thread_keys, track_keys;
 };
 
 void profile_init(struct profile *profile);
 void profile_free(struct profile *profile);
-/* Makes a profile that shares the events of a finished one, which must outlive it and its strings.
- */
+/* Makes a profile that shares the events and strings of `from`, which must outlive it. */
 gtl_error *profile_borrow(struct profile *profile, const struct profile *from);
-/* About how much memory it takes. */
+/* An estimate of the memory that the profile takes. */
 size_t profile_bytes(const struct profile *profile);
 gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t threads);
 
-/* Adds text from a file, repairing what is not UTF-8. Failure is kept in `strings.failed`. */
+/* Adds text from a file, and repairs invalid UTF-8. Running out of memory sets `strings.failed`. */
 string_id profile_add_text(struct profile *profile, struct slice text);
 /* Adds the name of an API call, without its version tag. */
 string_id profile_add_call_name(struct profile *profile, struct slice name);
@@ -254,13 +254,12 @@ string_id profile_add_call_name(struct profile *profile, struct slice name);
 uint32_t profile_device(struct profile *profile, int64_t number);
 uint32_t profile_process(struct profile *profile, int64_t key, int64_t pid);
 uint32_t profile_thread(struct profile *profile, uint32_t process, int64_t key, int64_t tid);
-/* The same, but NULL when out of memory. Device NO_INDEX is the host. The track moves when another
- * is added. */
+/* Likewise, but NULL when out of memory. NO_INDEX is the host. Adding a track may move others. */
 struct track *profile_track(struct profile *profile, uint32_t device, int64_t key);
 
 gtl_error *profile_add_op_summary(struct profile *profile, struct gpu_op op,
                                   struct summary_row row);
-/* Drops the totals of whatever the profile has events of, which would count twice. */
+/* Drops summary rows where the profile also has the events, so that nothing counts twice. */
 void profile_prefer_timeline(struct profile *profile);
 
 /* Whether an event with these times may enter a profile. */
@@ -284,7 +283,7 @@ static inline const struct process *thread_process(const struct profile *profile
     return &profile->processes.items[profile->threads.items[thread].process];
 }
 
-/* The duration of an operation, or of all that a total stands for. */
+/* The duration of an operation, or the total time of a summary row. */
 static inline int64_t op_time(const struct profile *profile, size_t index)
 {
     const struct gpu_op *op = &profile->ops.items[index];
@@ -307,7 +306,6 @@ static inline int64_t device_number(const struct profile *profile, uint32_t devi
     return device == NO_INDEX ? UNKNOWN : profile->devices.items[device].number;
 }
 
-/* Every member UNKNOWN. */
 extern const struct launch_config unknown_config;
 
 static inline const struct launch_config *op_config(const struct profile *profile,
@@ -325,10 +323,10 @@ static inline int64_t get_attribute(const struct profile *profile, uint32_t id,
 
 /* With 0 as the id, every value is UNKNOWN. */
 struct attributes get_attributes(const struct profile *profile, uint32_t id);
-/* Changes `*id` to that of the set with this value. Failure is kept in `attributes.failed`. */
+/* Points `*id` to a set that has this value. Running out of memory sets `attributes.failed`. */
 void set_attribute(struct profile *profile, uint32_t *id, enum attribute attribute, int64_t value);
 
-/* A kernel's counters in turn: give NULL for the first, and then the one before. */
+/* Iterates over a kernel's metrics. Pass NULL to get the first; NULL is returned after the last. */
 static inline const struct kernel_metric *next_kernel_metric(const struct profile *profile,
                                                              const struct gpu_op *op,
                                                              const struct kernel_metric *metric)

@@ -1,19 +1,19 @@
-/* What the writer and the reader of our own exported traces agree on. */
+/* This file defines the markers that `gputally export` writes and the trace reader looks for. */
 #pragma once
 
 #include "base/pool.h"
 
-/* An export starts so. The fingerprints of its sources follow in hex, each with a space. */
+/* An exported trace starts with this. Its sources' fingerprints follow in hex, with spaces. */
 #define EXPORT_START "{\"gputally\":{\"sources\":\""
 #define MOST_EXPORT_SOURCES 256
 
-/* Keys that no other writer has. */
+/* Only our own traces have these JSON keys. */
 #define EXPORT_IS_LOSSY "gputallyLossy"
 #define EXPORT_HOST_PROCESS "host process"
 #define EXPORT_IS_TASK "concurrent task"
 #define EXPORT_FIRST_ROW "first_row"
 
-/* Tells a source from other files, without giving away its name. */
+/* Identifies a source file without revealing its name. */
 static inline uint64_t source_fingerprint(const char *base_name, int64_t bytes)
 {
     return hash_bytes(slice_of(base_name), (uint64_t)bytes);

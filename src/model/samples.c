@@ -90,7 +90,7 @@ static gtl_error *sort_rows(struct track *track)
     return NULL;
 }
 
-/* The step at `position` among those above zero, in order. Counting by digits needs no copy. */
+/* Finds the nonzero interval at `position` in sorted order. Radix selection needs no copy. */
 static int64_t nth_step(const struct track *track, size_t position, uint64_t all_bits)
 {
     enum { BITS = 11 };

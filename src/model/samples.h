@@ -1,4 +1,4 @@
-/* Sampled metrics. A day's log has millions of rows, so values are packed where they can be. */
+/* This file stores sampled metrics. A day's log has millions of rows, so values are packed. */
 #pragma once
 
 #include <math.h>
@@ -10,18 +10,18 @@
 struct series {
     string_id metric;         /* in lower case, ending in its unit: sm_active_pct */
     double scale;             /* from the stored values to that unit */
-    VEC(int32_t) thousandths; /* until a value does not fit */
+    VEC(int32_t) thousandths; /* used until a value does not fit; then all move to `reals` */
     VEC(double) reals;
 };
 
-/* Rows that one sampler took of one device. */
+/* A track holds the rows of samples that one sampler took of one device. */
 struct track {
     uint32_t device; /* NO_INDEX for the host */
     size_t rows;
-    VEC(int64_t) times; /* in order; none if the rows have no times, and then weigh the same */
-    int64_t period;     /* the median step, or the sampler's if longer; 0 with neither */
-    bool is_unbroken;   /* its sampler may have slowed down, but never paused */
-    bool is_closed;     /* its last row was taken as the run ended, and holds for no time */
+    VEC(int64_t) times; /* sorted; empty if the rows have no times, and so count equally */
+    int64_t period;     /* the median interval, or the sampler's own if longer; 0 if unknown */
+    bool is_unbroken;   /* the sampler never paused, so a row holds even over a long interval */
+    bool is_closed;     /* the last row was taken as the run ended, and holds for no time */
     VEC(struct series) series;
 };
 
@@ -45,7 +45,7 @@ static inline double series_value(const struct series *series, size_t row)
 /* Rows come in order, and those that are skipped have no value. False when out of memory. */
 bool series_store(struct series *series, size_t row, double value);
 
-/* A short cut for a series that is packed and has room. False leaves it to series_store. */
+/* The fast path of series_store, for a packed series with room. False if it stored nothing. */
 static inline bool series_append(struct series *series, size_t row, int64_t thousandths)
 {
     if (series->thousandths.count != row || row == series->thousandths.capacity ||
@@ -55,9 +55,9 @@ static inline bool series_append(struct series *series, size_t row, int64_t thou
     return true;
 }
 
-/* Finds or adds a series; NULL when out of memory. It moves when another is added. */
+/* Finds or adds a series; NULL when out of memory. Adding a series may move the others. */
 struct series *track_series(struct track *track, string_id metric, double scale);
-/* NULL if the track has none. */
+/* NULL if the track lacks the metric. */
 const struct series *find_series(const struct track *track, const struct pool *strings,
                                  const char *metric);
 
@@ -68,8 +68,8 @@ gtl_error *track_finish(struct track *track);
 void track_free(struct track *track);
 
 /*
- * For how long a row's values hold: until the next row, but the last, and one before a gap of over
- * ten periods, for one period.
+ * How long a row's values hold, which is normally until the next row. The last row, and a row
+ * before a pause of more than ten periods, hold for one period.
  */
 static inline int64_t track_hold(const struct track *track, size_t row)
 {
@@ -79,7 +79,7 @@ static inline int64_t track_hold(const struct track *track, size_t row)
     return !track->is_unbroken && step > (int128)10 * track->period ? track->period : step;
 }
 
-/* Of a track with times. */
+/* When the last row stops holding. The track must have times. */
 static inline int64_t track_end(const struct track *track)
 {
     return track->times.items[track->rows - 1] + track_hold(track, track->rows - 1);
@@ -90,10 +90,10 @@ static inline int64_t track_end(const struct track *track)
  * "SMs Active [Throughput %]" and "sm" all give sm_active_pct.
  */
 void add_metric_name(struct text *name, struct slice spelling);
-/* The same, without the other spellings: "fan.speed [%]" gives fan_speed_pct. */
+/* Normalises a name without looking up other spellings: "fan.speed [%]" gives fan_speed_pct. */
 void add_plain_metric_name(struct text *name, struct slice spelling);
 
-/* What monitors report, by our names. */
+/* These are our names for the GPU metrics that monitors report. */
 #define METRIC_UTIL "util_pct"
 #define METRIC_MEMORY_UTIL "mem_util_pct"
 #define METRIC_MEMORY_USED "mem_used_bytes"
@@ -105,7 +105,7 @@ void add_plain_metric_name(struct text *name, struct slice spelling);
 #define METRIC_FAN "fan_pct"
 #define METRIC_SM_ACTIVE "sm_active_pct"
 
-/* Of the host. The first three are of the job's processes, and one busy core is 100%. */
+/* These are host metrics. The first three cover the job's processes, and one busy core is 100%. */
 #define METRIC_CPU "cpu_pct"
 #define METRIC_RSS "rss_bytes"
 #define METRIC_USS "uss_bytes"

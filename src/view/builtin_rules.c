@@ -22,7 +22,7 @@ static const struct rule builtin_rules[] = {
     {"norm", CLASS_COMPUTE, "triton_red_*norm*|triton_per_*norm*"},
     {"softmax", CLASS_COMPUTE, "triton_red_*softmax*|triton_per_*softmax*"},
     {"reduction", CLASS_COMPUTE, "triton_red_*|triton_per_*"},
-    /* The end of "small" is not the start of a collective. */
+    /* Without these, "small_reduce" would match the collective pattern *all_reduce*. */
     {"reduction", CLASS_COMPUTE, "*small_reduce*|*smallreduce*"},
     {"indexing", CLASS_COMPUTE, "*small_gather*|*smallgather*"},
     {"collective", CLASS_COMM,
@@ -73,7 +73,7 @@ static const struct rule builtin_rules[] = {
     {"fused", CLASS_COMPUTE, "*fusion*|fused_*"},
 };
 
-/* Which pairs of neighbouring letters a name has. It turns most patterns away unmatched. */
+/* A bitmap of the adjacent letter pairs in a name, which rejects most patterns without matching. */
 struct pairs {
     uint32_t followers[32];
 };

@@ -2,7 +2,7 @@
 
 #include "base/sort.h"
 
-/* From the first row to `time`, given the last row that is not later. */
+/* Integrates from the first row to `time`. `row` is the last row that is not after `time`. */
 static struct integral integral_to(const struct curve *curve, size_t row, int64_t time)
 {
     double value = series_value(curve->series, row);
@@ -43,7 +43,7 @@ struct integral curve_over(const struct curve *curve, const struct track_window 
     struct integral from = integral_until(curve, window->rows_before_start, window->start);
     struct integral to = integral_until(curve, window->rows_before_end, window->end);
     int64_t covered = to.covered - from.covered;
-    /* Late in a long log, the difference of two sums would blur a short window's one value. */
+    /* A window within one row is computed directly: subtracting two large sums loses precision. */
     if (covered && window->rows_before_start == window->rows_before_end)
         return (struct integral){
             series_value(curve->series, window->rows_before_end - 1) * (double)covered, covered};

@@ -1,4 +1,4 @@
-/* A sampled metric as a function of time, with prefix sums. */
+/* This file integrates sampled metrics, and finds their peaks, over any window of time. */
 #pragma once
 
 #include "base/range_max.h"
@@ -14,14 +14,14 @@ struct integral {
 struct curve {
     const struct track *track;
     const struct series *series;
-    struct integral *before; /* by row: from the first row to that one */
+    struct integral *before; /* prefix sums: the integral from the first row to each row */
 };
 
 /* `series` may be NULL. */
 gtl_error *curve_init(struct curve *curve, const struct track *track, const struct series *series,
                       struct arena *arena);
 
-/* [start, end), with how many of a track's rows come before each. */
+/* The time [start, end), with the number of a track's rows that come before each bound. */
 struct track_window {
     int64_t start;
     int64_t end;
@@ -29,7 +29,6 @@ struct track_window {
     size_t rows_before_end;
 };
 
-/* In logarithmic time. */
 struct track_window find_window(const struct track *track, int64_t start, int64_t end);
 struct integral curve_over(const struct curve *curve, const struct track_window *window);
 struct integral curve_integral(const struct curve *curve, int64_t start, int64_t end);
@@ -41,16 +40,16 @@ static inline size_t first_row_in(const struct track *track, const struct track_
     return row - (row && track->times.items[row - 1] + track_hold(track, row - 1) > window->start);
 }
 
-/* The largest values of a series, in thousandths. A zeroed one has none. */
+/* An index of a series' largest values. A zeroed one has no values. */
 struct peaks {
     const struct series *series;
-    int sign; /* by which the values are multiplied */
+    int sign; /* 1, or -1 to find the smallest values, negated */
     struct range_max blocks;
 };
 
 gtl_error *peaks_init(struct peaks *peaks, const struct series *series, size_t rows, int sign,
                       struct arena *arena);
-/* Of the rows that hold in the window; UNKNOWN without any. */
+/* The largest value that holds in the window, in thousandths; UNKNOWN if there is none. */
 int64_t peak_over(const struct peaks *peaks, const struct track *track,
                   const struct track_window *window);
 
@@ -61,7 +60,7 @@ static inline bool is_poorly_sampled(const struct curve *curve, struct integral 
     return curve->series && integral.covered < max_i64(length, curve->track->period);
 }
 
-/* Whether it is shorter than the sample that it starts in, where the sampler had slowed down. */
+/* Whether a window is shorter than the sample that it starts in, as when the sampler slows down. */
 static inline bool is_within_slow_sample(const struct track *track,
                                          const struct track_window *window)
 {
@@ -74,8 +73,8 @@ struct power {
     const struct series *watts; /* NULL if the track has neither power nor a counter */
 };
 
-/* What has to be calculated is put in `arena`. */
+/* Gives the power whose integral is the GPU's energy (see energy.c). It may allocate in `arena`. */
 gtl_error *find_power(const struct track *track, const struct pool *strings, struct arena *arena,
                       struct power *power);
-/* In joules, for a track without times: all that its counter rose. NaN without two readings. */
+/* The total rise of the energy counter, in joules. NaN with fewer than two readings. */
 double counted_energy(const struct track *track, const struct pool *strings);

@@ -39,7 +39,7 @@ static double seconds_of(const struct track *track, size_t row)
     return (double)(track->times.items[row + 1] - track->times.items[row]) / 1e9;
 }
 
-/* The power that is scaled. A row without a sample gets the mean. */
+/* A row's power before scaling: its sample, or the mean if it has none. */
 static double shape_at(const struct fit *fit, size_t row)
 {
     double sample = fit->sampled ? series_value(fit->sampled, row) : NAN;
@@ -47,8 +47,9 @@ static double shape_at(const struct fit *fit, size_t row)
 }
 
 /*
- * Scales the rows from `first`, which has a reading, up to the furthest reading for which one
- * factor also explains those on the way. Returns that reading's row, or `first` if there is none.
+ * Scales the rows from `first`, which has a counter reading, to agree with a later reading. It
+ * picks the furthest one whose scale factor also fits the readings in between, within the
+ * tolerance. Returns that reading's row, or `first` if there is none.
  */
 static size_t fit_stretch(const struct fit *fit, size_t first)
 {
@@ -94,7 +95,7 @@ gtl_error *find_power(const struct track *track, const struct pool *strings, str
 
     for (size_t row = 0, end; row + 1 < track->rows; row = max_size(end, row + 1)) {
         end = isnan(series_value(fit.counter, row)) ? row : fit_stretch(&fit, row);
-        /* Where the counter says nothing, a sample gives as much energy as it would without one. */
+        /* Where the counter has no reading, a row gets the energy that its sample alone gives. */
         double seconds = seconds_of(track, row);
         if (end == row)
             fit.watts[row] = fit.sampled && seconds > 0
@@ -102,7 +103,7 @@ gtl_error *find_power(const struct track *track, const struct pool *strings, str
                                        1e9 / seconds
                                  : NAN;
     }
-    /* A counter runs on through a pause in the log, and says nothing after its last reading. */
+    /* The counter also covers pauses in the log, but not the time after its last reading. */
     *unbroken = *track;
     unbroken->is_unbroken = true;
     unbroken->is_closed |= !isnan(series_value(fit.counter, track->rows - 1));

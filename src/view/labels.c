@@ -19,7 +19,7 @@ const char *direction_name(enum copy_direction direction)
     return names[direction];
 }
 
-/* Copies get the same short name from every profiler. Returns the qualified name. */
+/* Adds the short name; for copies it is the same in any profiler. Returns the qualified name. */
 static struct slice shorten(struct text *brief, const struct gpu_op *op, struct slice name)
 {
     if (op->kind == OP_KERNEL)
@@ -66,7 +66,7 @@ gtl_error *label_ops(struct view *view, const struct rules *rules)
 {
     struct profile *profile = view->profile;
     struct labels *labels = &view->labels;
-    /* By name and kind: the label's index plus one. A copy's name settles its direction. */
+    /* Caches each label's index plus one, by name and kind. A copy's name implies its direction. */
     uint32_t(*known)[OP_FILL + 1] =
         arena_alloc(&view->arena, pool_id_limit(&profile->strings) * sizeof *known);
     labels->of_op = arena_array(&view->arena, uint32_t, profile->ops.count);

@@ -56,7 +56,7 @@ static bool is_name_byte(char c)
 
 void add_kernel_key(struct text *key, struct slice name)
 {
-    /* Anything but a C++ function is spelled alike everywhere, and its marks may matter. */
+    /* Only C++ names vary between profilers. Others are kept whole, as punctuation may matter. */
     if (!memchr(name.start, '(', name.length) && !memchr(name.start, '<', name.length)) {
         text_add_slice(key, name);
         return;

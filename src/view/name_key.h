@@ -1,9 +1,9 @@
-/* What stays of a name whichever profiler spelled it. */
+/* This file reduces names to keys that are equal whichever profiler spelled them. */
 #pragma once
 
 #include "base/text.h"
 
-/* Of a demangled kernel: its words and numbers, without the parameters. */
+/* Adds the words and numbers of a demangled kernel name, without its parameters. */
 void add_kernel_key(struct text *key, struct slice name);
-/* Of an API call: without the marks of its version and its default stream. */
+/* Removes the suffixes for the version and the per-thread default stream from an API call. */
 struct slice call_key(struct slice name);

@@ -12,7 +12,7 @@ struct open_range {
 /* The ranges of one role that are open, outermost first. */
 typedef VEC(struct open_range) open_ranges;
 
-/* A block that was closed early, by a range that starts inside it and ends after it. */
+/* A user range that was closed early, because range `by` starts inside it and ends after it. */
 struct crossing {
     uint32_t range;
     uint32_t by;
@@ -31,7 +31,7 @@ static uint32_t innermost_index(const open_ranges *open)
     return open->count ? vec_last(open)->index : NO_INDEX;
 }
 
-/* Whether the innermost open range is a block. Later ranges lie further in. */
+/* Whether the innermost open range is a user range. Of two open ranges, the later is the inner. */
 static bool is_in_user_range(const struct sweep *sweep)
 {
     return sweep->open[ROLE_USER_RANGE].count &&
@@ -39,7 +39,7 @@ static bool is_in_user_range(const struct sweep *sweep)
                                                      innermost_index(&sweep->open[ROLE_OPERATOR]));
 }
 
-/* Closes, from the inside out, what does not hold `next`; or everything if that is NULL. */
+/* Closes the open ranges that do not contain `next`, innermost first; all of them if it is NULL. */
 static void close_ranges(struct sweep *sweep, const struct range *next)
 {
     while (sweep->open[ROLE_USER_RANGE].count || sweep->open[ROLE_OPERATOR].count) {
@@ -55,7 +55,7 @@ static void close_ranges(struct sweep *sweep, const struct range *next)
                 &sweep->crossings, (struct crossing){top.index, (uint32_t)(next - sweep->ranges)});
         sweep->nests[top.index].self = range->end - range->start - top.children.total;
         sweep->nests[top.index].operator_time = top.operator_time;
-        /* An operator counts whole, and a block by the operators inside it. */
+        /* The user range around it gains an operator's duration, or a range's operator time. */
         if (is_in_user_range(sweep))
             vec_last(&sweep->open[ROLE_USER_RANGE])->operator_time +=
                 role == ROLE_USER_RANGE ? top.operator_time : range->end - range->start;
@@ -81,7 +81,7 @@ static gtl_error *sweep_ranges(struct sweep *sweep, size_t count, const struct r
     return NULL;
 }
 
-/* The index after the last range of its thread that starts before `block` ends. */
+/* The index after the last range on the same thread that starts before range `index` ends. */
 static size_t end_of_range(const struct range *ranges, size_t count, size_t index)
 {
     size_t low = index + 1;
@@ -96,6 +96,7 @@ static size_t end_of_range(const struct range *ranges, size_t count, size_t inde
     return low;
 }
 
+/* Adds to each range that was closed early the time of its later operators that it contains. */
 static gtl_error *add_crossed_operators(struct sweep *sweep, size_t count,
                                         const struct range_roles *roles, struct arena *arena)
 {

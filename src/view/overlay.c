@@ -37,8 +37,7 @@ struct matching {
     const struct logs *logs;
     const struct profile *trace;
     struct slice folder;
-    bool has_neighbour; /* a log in the trace's own folder overlaps it; others are then other hosts'
-                         */
+    bool has_neighbour; /* a log in the trace's folder overlaps it, so other folders are ignored */
 };
 
 static bool overlaps(const struct profile *a, const struct profile *b)
@@ -58,8 +57,7 @@ static bool is_candidate(const struct matching *matching, const struct log *log)
            (!matching->has_neighbour || is_neighbour(matching, log));
 }
 
-/* Compares hexadecimal digits from the end: prefixes, dashes and the width of a bus's domain vary.
- */
+/* Compares the last hex digits, because prefixes, dashes and the width of a PCI domain vary. */
 static bool same_identifier(struct slice a, struct slice b, size_t digits)
 {
     static const char hexadecimal[] = "0123456789abcdef";
@@ -76,7 +74,7 @@ static bool same_identifier(struct slice a, struct slice b, size_t digits)
     return true;
 }
 
-/* The weakest first. */
+/* This is the evidence that two GPUs are the same one, from the weakest to the strongest. */
 enum likeness { DIFFERENT, UNSURE, SAME_NUMBER, SAME_BUS, SAME_UUID, AS_TOLD };
 
 static enum likeness likeness_of(const struct matching *matching, const struct device *ours,
@@ -182,7 +180,7 @@ static gtl_error *check_clocks(struct matching *matching, const struct log *firs
                         date_of(first->profile.origin + first->profile.last_event).text);
 }
 
-/* Of the job's own GPUs if any are marked, else of all: the only one, or NULL. */
+/* The log's only GPU, or NULL. If some GPUs are marked as the job's own, only those count. */
 static const struct logged_track *only_gpu(const struct log *log)
 {
     const struct logged_track *last[2] = {NULL, NULL};
@@ -211,7 +209,7 @@ static const struct logged_track *recorded_gpu(const struct matching *matching,
     return *best != UNSURE ? found : matching->trace->visible_gpus == 1 ? only_gpu(log) : NULL;
 }
 
-/* The samples of the trace's host. NULL if none fit, or two fit equally well. */
+/* Finds the recorded samples of the trace's host. NULL if none fit, or two fit equally well. */
 static const struct log *find_samples(const struct matching *matching)
 {
     const struct profile *trace = matching->trace;
@@ -313,7 +311,7 @@ bool track_is_logged(const struct profile *profile, const struct track *track)
                              LOGGED_MARK);
 }
 
-/* The log shares all of the export's profile, and takes its own memory from `arena`. */
+/* Makes a log of an exported trace's logged tracks. It borrows the profile and uses `arena`. */
 static gtl_error *borrow_log(const struct profile *export, struct arena *arena, struct log *log)
 {
     struct track *tracks = arena_array(arena, struct track, export->tracks.count);

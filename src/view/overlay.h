@@ -1,4 +1,4 @@
-/* Laying monitor logs over a trace by wall clock: which logged GPU is which of the trace's. */
+/* This file lays monitor logs over a trace by wall clock, and matches their GPUs to the trace's. */
 #pragma once
 
 #include "view/curve.h"
@@ -18,7 +18,7 @@ enum logged_metric {
     LOGGED_METRIC_COUNT
 };
 
-/* A GPU, or the host. */
+/* The indexed samples of one GPU, or of the host. */
 struct logged_track {
     const struct track *track;
     int64_t origin;
@@ -34,10 +34,10 @@ struct log {
     struct logged_track *tracks;
 };
 
-/* Makes a log that has been read ready for use. Fails if it has no wall-clock times. */
+/* Builds `tracks` from the log's profile. Fails if the log has no wall-clock times. */
 gtl_error *log_prepare(struct log *log);
 
-/* All of a run's. They are read once, and shared by its traces. */
+/* These are all the logs of a run. They are read once, and shared by its traces. */
 struct logs {
     VEC(struct log) list;
     /* From --log-device. */
@@ -54,31 +54,32 @@ void logs_free(struct logs *logs);
 
 struct overlay {
     /*
-     * For each device on which the trace has work, its logged GPU or NULL. One more entry is for a
-     * trace without GPU work, which takes the only GPU that its log or its job has.
+     * By device of the trace: its logged GPU, or NULL if it has no work or no match. An extra last
+     * entry serves a trace without GPU work, and holds the only GPU of its log or job.
      */
     const struct logged_track **gpus;
     const struct logged_track *host; /* or NULL */
-    const struct logs *logs;         /* that these are from; NULL if from the trace itself */
+    const struct logs *logs;         /* where the tracks come from; NULL if from the trace itself */
 };
 
 /*
- * A recording's samples give what they can. A monitor's log fails rather than guess, and leaves the
- * overlay with what those gave. `folder` is the trace's.
+ * Matches a recording's samples where they fit, and then monitor logs. If a monitor log is
+ * ambiguous or does not fit, this fails, but `overlay` keeps the recording's matches. `folder` is
+ * the trace's folder.
  */
 gtl_error *match_logs(const struct logs *logs, const struct profile *trace, struct slice folder,
                       struct arena *arena, struct overlay *overlay);
 
 /*
- * An export holds the logs of its sources, and keeps which GPU is which in front of their UUIDs: a
- * logged GPU has a mark that is its alone, and those of the traces refer to that.
+ * An exported trace includes the logs of its sources, and records the GPU matches in the UUIDs. A
+ * logged GPU's UUID gets a unique prefix, and a traced GPU's UUID refers to that of its match.
  */
 void add_logged_uuid(struct text *uuid, const char *log_name, const struct profile *log,
                      uint32_t device);
 /* Adds nothing unless a log was laid over the device. */
 void add_overlaid_uuid(struct text *uuid, const struct overlay *overlay, uint32_t device);
-/* Whether it is from a log, also in an export, and not from a profiler. */
+/* Whether a track comes from a log rather than a profiler. This also works in an exported trace. */
 bool track_is_logged(const struct profile *profile, const struct track *track);
-/* Lays an export's own logs over it. The overlay stays as it is if none belongs to its traces. */
+/* Overlays the logs that an exported trace includes. `overlay` is unchanged if none matches. */
 gtl_error *match_own_logs(const struct profile *export, struct arena *arena,
                           struct overlay *overlay);

@@ -1,4 +1,4 @@
-/* Which ranges are the user's blocks and which are operators. --tag changes the answer. */
+/* This file tells the user's own ranges from framework operators. --tag changes the answer. */
 #pragma once
 
 #include "model/profile.h"
@@ -6,7 +6,7 @@
 enum role { ROLE_USER_RANGE, ROLE_OPERATOR, ROLE_FRAME };
 
 struct range_roles {
-    /* With a tag, by the id of a name: that name without the tag, or 0 if it has none. */
+    /* Only with --tag. By string id: the name without the tag, or 0 if it lacks the tag. */
     string_id *untagged;
 };
 
@@ -14,9 +14,9 @@ static inline enum role range_role(const struct range_roles *roles, const struct
 {
     if (range->kind == RANGE_FRAME)
         return ROLE_FRAME;
-    bool is_users =
+    bool is_user_range =
         roles->untagged ? roles->untagged[range->name] : range->kind == RANGE_ANNOTATION;
-    return is_users ? ROLE_USER_RANGE : ROLE_OPERATOR;
+    return is_user_range ? ROLE_USER_RANGE : ROLE_OPERATOR;
 }
 
 static inline string_id range_name(const struct range_roles *roles, const struct range *range)
@@ -25,7 +25,7 @@ static inline string_id range_name(const struct range_roles *roles, const struct
                                                            : range->name;
 }
 
-/* The thread whose ranges also own the work of `thread`; NO_INDEX if there is none. */
+/* For an autograd thread, the forward thread, whose ranges also own its work; else NO_INDEX. */
 static inline uint32_t adopting_thread(const struct profile *profile, uint32_t thread)
 {
     return profile->threads.items[thread].is_autograd

@@ -1,4 +1,4 @@
-/* Classes and categories: one ordered table of name patterns, the user's before the built-in. */
+/* Rules give kernels a category and a class by name. The user's come before the built-in ones. */
 #pragma once
 
 #include "base/arena.h"

@@ -90,7 +90,7 @@ bool scope_holds_call(const struct scope *scope, const struct api_call *call)
            adopter_holds(scope, call->thread, call->start);
 }
 
-/* Ranges are in nesting order, so those that can hold one come before it. */
+/* Ranges are sorted outermost first, so any range that contains this one has a lower index. */
 static bool holds_range(const struct scope *scope, size_t index, bool or_itself)
 {
     const struct range *inner = &scope->profile->ranges.items[index];

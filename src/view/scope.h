@@ -1,4 +1,4 @@
-/* The ranges that --range and --occurrence pick, and whether something lies inside them. */
+/* A scope is the ranges that --range and --occurrence pick. It tells what lies inside them. */
 #pragma once
 
 #include "base/text.h"
@@ -7,12 +7,12 @@
 
 struct scope_entry {
     int64_t start;
-    int64_t reach; /* the latest end so far in the group */
+    int64_t reach; /* the latest end of this entry and the earlier ones in its group */
     int64_t range;
     int64_t group;
 };
 
-/* By group, then start. */
+/* Entries are sorted by group, which is a thread or a process, and then by start. */
 typedef VEC(struct scope_entry) scope_entries;
 
 struct scope {
@@ -23,9 +23,9 @@ struct scope {
 };
 
 bool scope_holds_call(const struct scope *scope, const struct api_call *call);
-/* A picked range holds itself. */
+/* A picked range counts as inside the scope. */
 bool scope_holds_range(const struct scope *scope, size_t range);
-/* On any thread of the process. */
+/* Whether a picked range is open at `time` on any thread of the process. */
 bool scope_holds_moment(const struct scope *scope, uint32_t process, int64_t time);
 
 /* The picked ranges of a process, by start. */

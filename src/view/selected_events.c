@@ -1,6 +1,6 @@
 #include "view/selected_events.h"
 
-/* Samples are wanted from the first picked range until its work is over. */
+/* Keeps the samples from the first picked range until the picked ranges and their work end. */
 static void narrow_to_scope(const struct view *view, struct excerpt *excerpt)
 {
     const struct profile *profile = view->profile;

@@ -36,7 +36,7 @@ static bool parse_numbers(struct slice text, struct criterion *criterion)
     return criterion->first != UNKNOWN && criterion->first <= criterion->last;
 }
 
-/* As a Python slice: `last` is the end, not included, and a negative bound counts from the end. */
+/* Parses a Python-style slice: `last` is excluded, and a negative bound counts from the end. */
 static bool parse_occurrence(struct slice text, struct criterion *criterion)
 {
     struct slice first = {0};

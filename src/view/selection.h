@@ -1,4 +1,4 @@
-/* The part of a run that the user asked about. A zeroed selection selects everything. */
+/* A selection holds the filters that the user gave. A zeroed selection selects everything. */
 #pragma once
 
 #include "base/arena.h"
@@ -24,13 +24,13 @@ enum selector {
 
 #define SELECTOR(name) (1U << SELECT_##name)
 #define ALL_SELECTORS ((1U << SELECTOR_COUNT) - 1)
-/* Those that only GPU work can pass. */
+/* These selectors test properties that only GPU work has. */
 #define GPU_SELECTORS \
     (SELECTOR(DEVICE) | SELECTOR(STREAM) | SELECTOR(CATEGORY) | SELECTOR(EXCLUDE_CATEGORY))
 
 extern const gtl_option selector_options[SELECTOR_COUNT];
 
-/* One value of an option. */
+/* One value given for a selector. */
 struct criterion {
     const char *text;
     int64_t first; /* numbers and times: the bounds, both included */
@@ -50,11 +50,10 @@ void selection_free(struct selection *selection);
 /* The latest value of a selector that takes one; NULL if it was not given. */
 const struct criterion *selection_value(const struct selection *selection, enum selector selector);
 
-/* These hold when the selector was not given. */
+/* The selection_allows functions return true if the selector was not given. */
 bool selection_allows_number(const struct selection *selection, enum selector selector,
                              int64_t number);
-/* Both spellings of a name count; the second may be NULL. `selector` is followed by its opposite.
- */
+/* Also applies the excluding selector that is next in the enum. `other_name` may be NULL. */
 bool selection_allows_name(const struct selection *selection, enum selector selector,
                            const char *name, const char *other_name);
 

@@ -4,29 +4,29 @@
 
 #define DEEPEST_SEARCH 8
 
-/* Kernels that only launch the type they are given, which is then the name. */
+/* These kernels only run the type that they are given, so that type becomes the short name. */
 static const char *const launchers =
     "Kernel|Kernel2|device_kernel|kentry|_kernel_agent|kernel_cutlass";
 
-/* Kernels that loop over data and leave the work to a functor, which goes in the name. */
+/* These kernels apply a functor to their data, so the short name is kernel<functor>. */
 static const char *const loops =
     "*elementwise*kernel*|reduce_kernel|multi_tensor_apply_kernel|kernelPointwiseApply*|"
     "cunn_SoftMax*|trampoline_kernel|device_for_each*|parallel_for_kernel";
 
-/* Types and functions that stand between a kernel and its functor. */
+/* These wrap the real functor, which is looked for among their own template arguments. */
 static const char *const adaptors =
     "gpu_kernel_impl*|gpu_index_kernel|AUnaryFunctor|BUnaryFunctor|BinaryFunctor|"
     "ReduceOp|func_wrapper_t|*Op*Functor|distribution_nullary_kernel|enable_sm*|ParallelForAgent|"
     "__wrapper*|__nv_*wrapper_t|__nv_dl_tag";
 
-/* Template arguments that say how, and not what. */
+/* These template arguments are data types and tuning, and do not tell what is computed. */
 static const char *const plumbing =
     "void|bool|char|short|int|long|unsigned|float|float2|float4|double|true|false|"
     "Half|BFloat16|Float8*|complex|__half*|__nv_bfloat*|__hip_*|Array|array|OpaqueType|"
     "*OffsetCalculator|LoadWith*|StoreWith*|*TensorListMetadata|TensorListScalarListMetadata|"
     "*_config|*Policy*|*_iterator|tuple";
 
-/* A name, split where it is outside all brackets. */
+/* These are the parts of a C++ name. */
 struct symbol {
     struct slice qualified; /* at::native::fill */
     struct slice word;      /* fill */
@@ -59,8 +59,8 @@ static bool is_scope_next(const char *at, const char *end)
 }
 
 /*
- * Finds the name that a declaration or type is about: the last one before the parameters, which
- * passes over a return type and stops short of the lambdas inside a function.
+ * Finds the main name of a declaration or type, which is the last one before the parameters. That
+ * skips a return type, and ignores the lambdas inside a function.
  */
 static struct symbol parse_symbol(struct slice text)
 {
@@ -134,7 +134,7 @@ static struct slice find_functor(struct slice arguments, int depth)
     return adaptor;
 }
 
-/* For names that the demangler cannot read: the last part of the nested name at their start. */
+/* Finds the function's own name in a mangled name that the demangler could not read. */
 static struct slice last_mangled_word(struct slice name)
 {
     const char *end = slice_end(name);
@@ -177,7 +177,7 @@ struct slice add_short_name(struct text *short_name, struct slice name)
         text_add_slice(short_name, last_mangled_word(name));
         return last_mangled_word(name);
     }
-    /* ROCm's tools append the suffix of the kernel descriptor. */
+    /* ROCm's tools append " [clone .kd]", the suffix of the kernel descriptor. */
     const char *clone = slice_find(name, " [clone ");
     if (clone)
         name = slice_between(name.start, clone);

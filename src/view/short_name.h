@@ -1,4 +1,4 @@
-/* What an engineer would call a kernel. */
+/* This file shortens C++ kernel names to what an engineer would call them. */
 #pragma once
 
 #include "base/text.h"

@@ -10,28 +10,26 @@ struct builder {
     struct timeline_filter filter;
     uint8_t *verdicts; /* by name */
     struct text lower;
-    VEC(struct segment) spans; /* as they nest; by thread, then start */
+    VEC(struct segment) spans; /* before flattening; by thread, then start */
     VEC(struct segment) open;
     struct segment *flat;
     size_t flat_count;
 };
 
-static enum verdict judge(struct builder *builder, string_id name)
-{
-    const struct timeline_filter *filter = &builder->filter;
-    text_truncate(&builder->lower, 0);
-    text_add_slice(&builder->lower, profile_slice(builder->view->profile, name));
-    text_to_lower(&builder->lower);
-    struct slice lower = text_slice(&builder->lower);
-    bool passes = (!filter->only || any_pattern_matches(filter->only, lower)) &&
-                  !(filter->except && any_pattern_matches(filter->except, lower));
-    return passes ? ACCEPTED : REJECTED;
-}
-
 static bool accepts(struct builder *builder, string_id name)
 {
-    if (!builder->verdicts[name])
-        builder->verdicts[name] = (uint8_t)judge(builder, name);
+    const struct timeline_filter *filter = &builder->filter;
+    if (!filter->only && !filter->except)
+        return true;
+    if (builder->verdicts[name] == UNDECIDED) {
+        text_truncate(&builder->lower, 0);
+        text_add_slice(&builder->lower, profile_slice(builder->view->profile, name));
+        text_to_lower(&builder->lower);
+        struct slice lower = text_slice(&builder->lower);
+        bool passes = (!filter->only || any_pattern_matches(filter->only, lower)) &&
+                      !(filter->except && any_pattern_matches(filter->except, lower));
+        builder->verdicts[name] = passes ? ACCEPTED : REJECTED;
+    }
     return builder->verdicts[name] == ACCEPTED;
 }
 
@@ -69,7 +67,7 @@ static gtl_error *gather_spans(struct builder *builder)
     return NULL;
 }
 
-/* Adds what of `span` lies before `end` and after all that its thread has so far. */
+/* Adds the part of `span` that lies after its thread's last segment and before `end`. */
 static void emit(struct builder *builder, struct segment span, int64_t end)
 {
     assert(builder->flat);
@@ -82,7 +80,7 @@ static void emit(struct builder *builder, struct segment span, int64_t end)
         builder->flat[builder->flat_count++] = span;
 }
 
-/* Shows the open spans, innermost first, up to the start of `next`; or to their ends if NULL. */
+/* Emits the open spans, innermost first, up to the start of `next`, or to their ends if NULL. */
 static void advance(struct builder *builder, const struct segment *next)
 {
     for (; builder->open.count; builder->open.count--) {

@@ -1,4 +1,4 @@
-/* What each thread was in at each moment: some of its ranges or calls, flattened. */
+/* A timeline flattens nested ranges or calls, to give one name for each moment of each thread. */
 #pragma once
 
 #include "view/view.h"
@@ -12,7 +12,7 @@ struct segment {
 
 struct timeline {
     struct segment *segments; /* by thread, then time; they do not overlap */
-    uint32_t *first;          /* by thread, and one more: where its segments start */
+    uint32_t *first;          /* by thread: the index of its first segment; then the total */
 };
 
 enum flattening { INNERMOST, OUTERMOST };
@@ -27,7 +27,7 @@ struct timeline_filter {
     const char *except; /* or NULL */
 };
 
-/* In the view's arena. */
+/* The timeline lives in the view's arena. */
 gtl_error *build_timeline(struct view *view, struct timeline_filter filter,
                           struct timeline *timeline);
 
@@ -35,8 +35,8 @@ gtl_error *build_timeline(struct view *view, struct timeline_filter filter,
 const struct segment *segments_from(const struct timeline *timeline, uint32_t thread, int64_t time,
                                     const struct segment **end);
 
-/* 0 if the thread was in nothing. The end of a segment counts as inside it. */
+/* The name of the segment at `time`, or 0. The end of a segment counts as inside it. */
 string_id timeline_name_at(const struct timeline *timeline, uint32_t thread, int64_t time);
-/* How much of [start, end) its segments cover. */
+/* How much of [start, end) the thread's segments cover. */
 int64_t timeline_overlap(const struct timeline *timeline, uint32_t thread, int64_t start,
                          int64_t end);

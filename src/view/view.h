@@ -1,6 +1,8 @@
 /*
- * A profile as a run's options see it: labelled, linked and selected. It is built once for all the
- * run's queries, and only as far as they need.
+ * This folder adds to a profile what depends on a run's options: the names and categories of GPU
+ * operations, the nesting of ranges and the work that they own, overlaid monitor logs, and the
+ * selection. A view holds all of that. It is built once for all of a run's queries, and only as far
+ * as they need.
  */
 #pragma once
 
@@ -11,26 +13,26 @@
 #include "view/rules.h"
 #include "view/scope.h"
 
-/* These continue enum part. */
+/* These flags share a bit mask with enum part. Most name the members of the view that they fill. */
 enum need {
     NEED_OWNERS = 1 << 16,    /* `ownership` */
     NEED_NESTING = 1 << 17,   /* `nests` */
     NEED_TIME_ZERO = 1 << 18, /* view_time */
     NEED_LABELS = 1 << 19,    /* `labels` and `op_marks` */
     NEED_LOGS = 1 << 20,      /* `overlay` */
-    /* These two are for the plan. */
+    /* The last three decide which files a run reads, and how. */
     NEED_LOG_UNITS = 1 << 21,          /* logs are read as profiles of their own */
-    NEED_EVERY_FILE = 1 << 22,         /* also those that hold the same capture as another */
-    NEED_ONLY_LOGS_THAT_FIT = 1 << 23, /* one that cannot be laid over a trace is only noted */
+    NEED_EVERY_FILE = 1 << 22,         /* duplicates of a capture are read too */
+    NEED_ONLY_LOGS_THAT_FIT = 1 << 23, /* a log that does not fit gives a note, not an error */
 };
 
-/* Adds what `needs` rests on, and what the selection itself needs. */
+/* Adds the flags that `needs` and the selection depend on. */
 unsigned complete_needs(unsigned needs, const struct selection *selection);
 
 enum op_mark {
-    OP_IN_SCOPE = 1, /* passes every selector but those of names */
+    OP_IN_SCOPE = 1, /* passes every selector except --match and --exclude */
     OP_SELECTED = 2,
-    OP_ON_CHOSEN_GPU = 4, /* passes those of rank, device, stream and category */
+    OP_ON_CHOSEN_GPU = 4, /* passes the rank, device, stream and category selectors */
 };
 
 /* The names and category under which a GPU operation is shown. */
@@ -49,10 +51,10 @@ struct labels {
 
 /* Where a range lies among the ranges of its thread, which files do not store. */
 struct nest {
-    uint32_t parent; /* the nearest range around it with the same role, or NO_INDEX */
-    uint32_t depth;  /* how many such there are */
-    int64_t self;    /* its duration, less the time in which those inside it with its role run */
-    int64_t operator_time; /* of a block: the time in the outermost operators inside it */
+    uint32_t parent;       /* the nearest range around it with the same role, or NO_INDEX */
+    uint32_t depth;        /* how many ranges with the same role are around it */
+    int64_t self;          /* its duration, less the time in nested ranges with the same role */
+    int64_t operator_time; /* of a user range: the time in the outermost operators inside it */
 };
 
 struct view {
@@ -60,7 +62,7 @@ struct view {
     const struct selection *selection;
     string_id file;
     struct run_clock clock;
-    int64_t ranges_before; /* in the profiles that a listing has had, so that ids are distinct */
+    int64_t ranges_before; /* how many ranges earlier profiles had, so that listed ids are unique */
     int64_t from;          /* on the profile's clock */
     int64_t to;
 
@@ -72,7 +74,7 @@ struct view {
     struct overlay overlay; /* zeroed without logs */
     struct memo *memos;     /* the results of measures, the latest first */
     uint8_t *op_marks;
-    bool *call_launched_chosen; /* only with GPU_SELECTORS */
+    bool *call_launched_chosen; /* by call: its work is OP_ON_CHOSEN_GPU; only with GPU_SELECTORS */
     bool *name_allowed;         /* by string id; only with --match or --exclude */
 
     struct arena arena; /* for analyses too: freed with the view */
@@ -88,7 +90,7 @@ struct view_setup {
     const struct run_clock *clock; /* of the whole run, with NEED_TIME_ZERO */
 };
 
-/* The caller frees the view in any case, and the profile after it. */
+/* The caller frees the view even on failure, and frees the profile after it. */
 gtl_error *view_build(struct view *view, struct profile *profile, const struct view_setup *setup);
 void view_free(struct view *view);
 
@@ -115,14 +117,14 @@ struct memoised {
     void (*free)(void *result); /* NULL if all of it is in the view's arena */
 };
 
-/* Measures on the first call with an `argument` of these `size` bytes. The result is shared. */
+/* Computes the result once for each distinct `argument` of `size` bytes. The view owns it. */
 gtl_error *view_measure(struct view *view, const struct memoised *how, const void *argument,
                         size_t size, const void **result);
 
-/* For an analysis that finds only in the profile that it needs `ownership`. It has launches. */
+/* Fills `ownership` on demand, for an analysis without NEED_OWNERS. It needs PART_LAUNCHES. */
 gtl_error *view_find_owners(struct view *view);
 
-/* The thread whose ranges also own the work of `thread`, or NO_INDEX. */
+/* Like adopting_thread, but NO_INDEX with --same-thread. */
 static inline uint32_t view_adopter(const struct view *view, uint32_t thread)
 {
     return view->selection->given & SELECTOR(SAME_THREAD) ? NO_INDEX
@@ -172,7 +174,7 @@ static inline bool call_is_selected(const struct view *view, size_t call)
     return !view->selection->given || call_passes_selection(view, call);
 }
 
-/* By name and rank, which are all that the row of a call or range has. */
+/* Tests the name. The summary row of a call or range has no rank, so --rank rejects it. */
 static inline bool summary_row_is_selected(const struct view *view, const struct summary_row *row)
 {
     return (!view->name_allowed || view->name_allowed[row->name]) &&
@@ -180,7 +182,7 @@ static inline bool summary_row_is_selected(const struct view *view, const struct
 }
 
 bool range_is_selected(const struct view *view, size_t range);
-/* By everything but the name, which a memory event lacks. */
+/* Tests rank, device, time and --range. A memory event has no name to test. */
 bool memory_event_is_selected(const struct view *view, const struct memory_event *event);
 
 /* A time of the profile, counted from the run's time zero. */

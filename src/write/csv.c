@@ -3,7 +3,7 @@
 static void add_field(struct text *out, const char *text)
 {
     bool needs_quotes = !*text || strpbrk(text, ",\";");
-    /* A spreadsheet would run these as formulas; the apostrophe is its own mark for text. */
+    /* A spreadsheet would run these as formulas. A leading apostrophe marks them as text. */
     const char *first = text + strspn(text, " ");
     bool looks_like_formula = *first && strchr("=+-@", *first) && !same_string(text, "-");
     if (needs_quotes)

@@ -1,4 +1,4 @@
-/* A table as aligned text that fits the terminal. */
+/* This file prints a table as aligned text that fits the terminal. */
 #include "write/text_output.h"
 
 #define GAP 2
@@ -63,7 +63,7 @@ static void add_column(struct grid *grid, size_t index, enum prominence prominen
     grid->page->out->failed |= !vec_push(&grid->columns, column);
 }
 
-/* With no text column wider than `name_width`. */
+/* The width of the table if text columns are cut to `name_width`. */
 static size_t total_width(const struct grid *grid, size_t name_width)
 {
     size_t total = 0;

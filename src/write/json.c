@@ -1,7 +1,7 @@
 #include "base/utf8.h"
 #include "write/writer.h"
 
-/* Controls beyond those that JSON must escape are escaped too, for the sake of terminals. */
+/* More control characters are escaped than JSON requires, to make the output safe in terminals. */
 void add_json_string(struct text *out, const char *text)
 {
     text_add_char(out, '"');

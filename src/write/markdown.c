@@ -1,6 +1,6 @@
 #include "write/writer.h"
 
-/* An underscore inside a word means nothing to Markdown, and kernel names are full of them. */
+/* Underscores inside a word are not escaped: Markdown ignores them, and kernel names have many. */
 void add_markdown_text(struct text *out, const char *text)
 {
     struct text printable = {0};

@@ -36,7 +36,7 @@ static void add_note_line(const struct page *page, const gtl_table *notes, size_
         text_printf(&line, " and %s more files", readable_count((int64_t)(end - first - 1)).text);
     text_add(&line, line.length ? ": " : "");
     text_add(&line, is_alike || !file ? message : type->message);
-    /* Notes about no file are told apart by their details alone. */
+    /* Notes that name no file differ only in their details, so those are listed. */
     bool lists_details = !file && !is_alike;
     for (size_t row = first + 1; lists_details && row < min_size(end, first + MOST_DETAILS); row++)
         text_printf(&line, ",%s",

@@ -3,9 +3,9 @@
 
 #include "write/writer.h"
 
-/* The usual layout: the rows as a grid, any further tables, and the notes. */
+/* Adds the default layout: the rows as a grid, any further tables, and the notes. */
 void add_text_output(const struct page *page, const struct printout *printout);
-/* The first table, and a line that counts the rows left out. */
+/* Adds the first table, and a line that counts the rows left out. */
 void add_rows_grid(const struct page *page, const struct printout *printout);
 
 struct grid_options {
@@ -15,8 +15,8 @@ struct grid_options {
     const char *first_heading; /* in place of the first column's own; or NULL */
 };
 
-/* Aligned columns: as many as fit, with long names cut. */
+/* Adds as many aligned columns as fit, and cuts long names. */
 void add_grid(const struct page *page, const gtl_table *table, struct grid_options options);
 
-/* A line for each note, with those that many files share joined; then a count of the rest. */
+/* Adds up to `most` lines of notes and counts the rest. Many notes of one kind share a line. */
 void add_note_lines(const struct page *page, const gtl_table *notes, size_t most);

@@ -29,7 +29,7 @@ void writer_free(struct writer *writer)
         freelocale(writer->locale);
 }
 
-/* Most reals came from a few decimal digits, and printf takes ten times as long to find them. */
+/* Most reals have few decimals, and this prints those ten times as fast as printf; else false. */
 static bool add_short_decimal(struct text *out, double value)
 {
     int places = fabs(value) < 1e6 ? 9 : 3;

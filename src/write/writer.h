@@ -17,7 +17,7 @@ struct printout {
     const gtl_table *notes;
     const size_t *shown; /* the columns of the first table, if the user chose them */
     size_t shown_count;
-    size_t text_tables; /* how many of them plain text shows */
+    size_t text_tables; /* how many of the tables text output shows */
     /* A command's own layout, for text or for Markdown; or NULL. */
     void (*render)(const struct page *page, const struct printout *printout);
 };
@@ -27,20 +27,20 @@ struct writer {
     struct text pending;
     bool has_head;
     size_t rows_written;
-    locale_t locale; /* C, with UTF-8 characters: the host program's may be anything */
+    locale_t locale; /* C.UTF-8, so that output does not depend on the host program's locale */
 };
 
-/* The caller frees the writer in any case. */
+/* The caller frees the writer even on failure. */
 gtl_error *writer_init(struct writer *writer, const gtl_output *output);
 void writer_free(struct writer *writer);
 
-/* Writes some rows of the first table ahead of the rest. Not for text, which aligns them all. */
+/* Streams the rows that the first table has so far. Not for text, which needs all rows to align. */
 gtl_error *writer_add_rows(struct writer *writer, const struct printout *printout);
 gtl_error *writer_finish(struct writer *writer, const struct printout *printout);
 
-/* For documents: writes what is pending. */
+/* Writes `pending` to the output, for commands that fill it themselves. */
 gtl_error *writer_flush(struct writer *writer);
-/* Writes them beside the output, if it has a place for them. Nothing may be pending. */
+/* Writes the notes to the output's `notes` file, if it has one. `pending` must be empty. */
 gtl_error *writer_add_notes(struct writer *writer, const gtl_table *notes);
 
 /* A format that writes a row at a time. `columns` are indexes in the table's. */
@@ -64,5 +64,5 @@ void add_markdown_text(struct text *out, const char *text);
 void add_json_string(struct text *out, const char *text);
 /* Reals follow the thread's locale, which has to be the writer's. */
 void add_json_value(struct text *out, enum gtl_type type, gtl_cell cell);
-/* A cell that is neither text nor null, in full. */
+/* Adds a number at full precision, or a boolean. The cell must not be text or null. */
 void add_exact_number(struct text *out, enum gtl_type type, gtl_cell cell);
