@@ -152,12 +152,15 @@ gtl_error *measure_unions(const struct interval *intervals, size_t count,
 
 bool union_add(interval_union *pieces, int64_t start, int64_t end)
 {
-    struct union_piece *last = pieces->count ? vec_last(pieces) : NULL;
-    if (last && start <= last->end) {
-        last->end = max_i64(last->end, end);
-        return true;
+    int64_t earlier = 0;
+    if (pieces->count) {
+        struct union_piece *last = vec_last(pieces);
+        if (start <= last->end) {
+            last->end = max_i64(last->end, end);
+            return true;
+        }
+        earlier = last->earlier + last->end - last->start;
     }
-    int64_t earlier = last ? last->earlier + last->end - last->start : 0;
     return vec_push(pieces, (struct union_piece){start, end, earlier});
 }
 
