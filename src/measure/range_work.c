@@ -1,14 +1,13 @@
 #include "measure/range_work.h"
 
 #include "base/intervals.h"
-#include "base/range_max.h"
 #include "base/sort.h"
 
-/* The launches that went to one device, in the order of the lanes. */
+/* This indexes the work of one device, in the order of `ownership.launches`. */
 struct device_lanes {
     uint32_t device;
     struct arena arena;
-    uint32_t *position; /* by launch, and one more: how many of them came before */
+    uint32_t *position; /* by launch, and one past the last: how many intervals come before it */
     struct interval *intervals;
     size_t count;
     int64_t *total_before;
@@ -51,22 +50,16 @@ struct piece {
     uint32_t group;
 };
 
-static bool starts_before(const void *a, const void *b, const void *context)
-{
-    (void)context;
-    return ((const struct interval *)a)->start < ((const struct interval *)b)->start;
-}
-
 static bool piece_before(const void *a, const void *b, const void *context)
 {
     const struct piece *left = a;
     const struct piece *right = b;
-    return left->group != right->group
-               ? left->group < right->group
-               : starts_before(&left->projection, &right->projection, context);
+    (void)context;
+    return left->group != right->group ? left->group < right->group
+                                       : left->projection.start < right->projection.start;
 }
 
-/* Pieces whose projections overlap may have run at once, so their union is taken afresh. */
+/* Pieces that overlap in time may have run at once, so their busy times cannot simply be added. */
 static gtl_error *joint_busy_time(const struct device_lanes *lanes, const struct piece *pieces,
                                   size_t count, size_t ops, int64_t *busy)
 {
@@ -75,7 +68,7 @@ static gtl_error *joint_busy_time(const struct device_lanes *lanes, const struct
     for (size_t i = 0; i < count; i++)
         for (size_t k = pieces[i].query->first; k < pieces[i].query->end; k++)
             all.items[all.count++] = lanes->intervals[k];
-    bool is_sorted = sort_vec(&all, starts_before, NULL);
+    bool is_sorted = sort_by_member(all.items, all.count, start);
     struct coverage coverage = NO_COVERAGE;
     for (size_t i = 0; i < all.count; i++)
         cover(&coverage, all.items[i].start, all.items[i].end);

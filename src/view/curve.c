@@ -2,7 +2,7 @@
 
 #include "base/sort.h"
 
-/* From the first row to `time`, given the last row that is not later. */
+/* Integrates from the first row to `time`. `row` is the last row that is not after `time`. */
 static struct integral integral_to(const struct curve *curve, size_t row, int64_t time)
 {
     double value = series_value(curve->series, row);
@@ -43,7 +43,7 @@ struct integral curve_over(const struct curve *curve, const struct track_window 
     struct integral from = integral_until(curve, window->rows_before_start, window->start);
     struct integral to = integral_until(curve, window->rows_before_end, window->end);
     int64_t covered = to.covered - from.covered;
-    /* Late in a long log, the difference of two sums would blur a short window's one value. */
+    /* A window within one row is computed directly: subtracting two large sums loses precision. */
     if (covered && window->rows_before_start == window->rows_before_end)
         return (struct integral){
             series_value(curve->series, window->rows_before_end - 1) * (double)covered, covered};
@@ -87,11 +87,10 @@ gtl_error *peaks_init(struct peaks *peaks, const struct series *series, size_t r
 int64_t peak_over(const struct peaks *peaks, const struct track *track,
                   const struct track_window *window)
 {
-    size_t first = window->rows_before_start;
-    size_t end = window->rows_before_end;
     if (!peaks->series)
         return UNKNOWN;
-    first -= first && window->start - track->times.items[first - 1] < track_hold(track, first - 1);
+    size_t first = first_row_in(track, window);
+    size_t end = window->rows_before_end;
     size_t first_block = (first + PEAK_BLOCK - 1) / PEAK_BLOCK;
     size_t end_block = end / PEAK_BLOCK;
     if (first_block >= end_block)

@@ -37,8 +37,7 @@ struct matching {
     const struct logs *logs;
     const struct profile *trace;
     struct slice folder;
-    bool has_neighbour; /* a log in the trace's own folder overlaps it; others are then other hosts'
-                         */
+    bool has_neighbour; /* a log in the trace's folder overlaps it, so other folders are ignored */
 };
 
 static bool overlaps(const struct profile *a, const struct profile *b)
@@ -58,8 +57,7 @@ static bool is_candidate(const struct matching *matching, const struct log *log)
            (!matching->has_neighbour || is_neighbour(matching, log));
 }
 
-/* Compares hexadecimal digits from the end: prefixes, dashes and the width of a bus's domain vary.
- */
+/* Compares the last hex digits, because prefixes, dashes and the width of a PCI domain vary. */
 static bool same_identifier(struct slice a, struct slice b, size_t digits)
 {
     static const char hexadecimal[] = "0123456789abcdef";
@@ -76,14 +74,17 @@ static bool same_identifier(struct slice a, struct slice b, size_t digits)
     return true;
 }
 
-/* The weakest first. */
+/* This is the evidence that two GPUs are the same one, from the weakest to the strongest. */
 enum likeness { DIFFERENT, UNSURE, SAME_NUMBER, SAME_BUS, SAME_UUID, AS_TOLD };
 
 static enum likeness likeness_of(const struct matching *matching, const struct device *ours,
-                                 const struct profile *log, const struct device *theirs)
+                                 const struct profile *log, size_t track)
 {
     enum { UUID_DIGITS = 32, BUS_DIGITS = 9 };
     const struct profile *trace = matching->trace;
+    if (log->tracks.items[track].device == NO_INDEX)
+        return DIFFERENT;
+    const struct device *theirs = &log->devices.items[log->tracks.items[track].device];
     for (size_t i = 0; i < matching->logs->pairs.count; i++)
         if (matching->logs->pairs.items[i].in_trace == ours->number)
             return matching->logs->pairs.items[i].in_log == theirs->number ? AS_TOLD : DIFFERENT;
@@ -115,9 +116,7 @@ static gtl_error *match_device(const struct matching *matching, const struct dev
     for (const struct log *log = matching->logs->list.items;
          log < matching->logs->list.items + matching->logs->list.count; log++) {
         for (size_t i = 0; is_candidate(matching, log) && i < log->profile.tracks.count; i++) {
-            enum likeness likeness =
-                likeness_of(matching, device, &log->profile,
-                            &log->profile.devices.items[log->profile.tracks.items[i].device]);
+            enum likeness likeness = likeness_of(matching, device, &log->profile, i);
             if (likeness == best) {
                 holders[1] = log;
             } else if (likeness > best) {
@@ -135,13 +134,12 @@ static gtl_error *match_device(const struct matching *matching, const struct dev
             number, number);
     if (best == UNSURE)
         return error_failed("which GPU of %s is its GPU %lld is ambiguous: the process saw fewer "
-                            "GPUs than the log has, and they "
-                            "share no UUID or bus id. Say which with --log-device %lld=N",
+                            "GPUs than the log has, and they share no UUID or bus id. Say which "
+                            "with --log-device %lld=N",
                             holders[0]->name, number, number);
     if (holders[1])
         return error_failed("its GPU %lld is ambiguous: it matches one in %s and another in %s. "
-                            "Put each host's log and traces "
-                            "in a folder of their own",
+                            "Put each host's log and traces in a folder of their own",
                             number, holders[0]->name, holders[1]->name);
     return NULL;
 }
@@ -175,15 +173,14 @@ static gtl_error *check_clocks(struct matching *matching, const struct log *firs
     if (any)
         return NULL;
     return error_failed("it does not overlap the log: in UTC it runs from %s to %s, and %s from %s "
-                        "to %s. Logs carry no time "
-                        "zone; give theirs with --log-timezone",
+                        "to %s. Logs carry no time zone; give theirs with --log-timezone",
                         date_of(trace->origin + trace->first_event).text,
                         date_of(trace->origin + trace->last_event).text, first->name,
                         date_of(first->profile.origin + first->profile.first_event).text,
                         date_of(first->profile.origin + first->profile.last_event).text);
 }
 
-/* Of the job's own GPUs if any are marked, else of all: the only one, or NULL. */
+/* The log's only GPU, or NULL. If some GPUs are marked as the job's own, only those count. */
 static const struct logged_track *only_gpu(const struct log *log)
 {
     const struct logged_track *last[2] = {NULL, NULL};
@@ -205,18 +202,14 @@ static const struct logged_track *recorded_gpu(const struct matching *matching,
     const struct logged_track *found = NULL;
     *best = DIFFERENT;
     for (size_t i = 0; i < log->profile.tracks.count; i++) {
-        uint32_t theirs = log->profile.tracks.items[i].device;
-        enum likeness likeness =
-            theirs == NO_INDEX
-                ? DIFFERENT
-                : likeness_of(matching, device, &log->profile, &log->profile.devices.items[theirs]);
+        enum likeness likeness = likeness_of(matching, device, &log->profile, i);
         found = likeness > *best ? &log->tracks[i] : found;
         *best = likeness > *best ? likeness : *best;
     }
     return *best != UNSURE ? found : matching->trace->visible_gpus == 1 ? only_gpu(log) : NULL;
 }
 
-/* The samples of the trace's host. NULL if none fit, or two fit equally well. */
+/* Finds the recorded samples of the trace's host. NULL if none fit, or two fit equally well. */
 static const struct log *find_samples(const struct matching *matching)
 {
     const struct profile *trace = matching->trace;
@@ -245,12 +238,9 @@ static gtl_error *match_monitors(struct matching *matching, const bool *has_work
     const struct profile *trace = matching->trace;
     const struct log *first = NULL;
     size_t monitors = 0;
-    for (size_t i = matching->logs->list.count; i--;) {
-        monitors += !is_recorded(&matching->logs->list.items[i].profile.host);
-        first = is_recorded(&matching->logs->list.items[i].profile.host)
-                    ? first
-                    : &matching->logs->list.items[i];
-    }
+    for (size_t i = 0; i < matching->logs->list.count; i++)
+        if (!is_recorded(&matching->logs->list.items[i].profile.host) && !monitors++)
+            first = &matching->logs->list.items[i];
     if (!first)
         return NULL;
     TRY(check_clocks(matching, first));
@@ -285,8 +275,7 @@ gtl_error *match_logs(const struct logs *logs, const struct profile *trace, stru
     const struct logged_track **all =
         arena_array(arena, const struct logged_track *, trace->devices.count + 1);
     CHECK_ALLOC(all);
-    for (size_t i = 0; i <= trace->devices.count; i++)
-        all[i] = overlay->gpus[i];
+    memcpy(all, overlay->gpus, (trace->devices.count + 1) * sizeof *all);
     TRY(match_monitors(&matching, has_work, all));
     overlay->gpus = all;
     return NULL;
@@ -322,7 +311,7 @@ bool track_is_logged(const struct profile *profile, const struct track *track)
                              LOGGED_MARK);
 }
 
-/* The log shares all of the export's profile, and takes its own memory from `arena`. */
+/* Makes a log of an exported trace's logged tracks. It borrows the profile and uses `arena`. */
 static gtl_error *borrow_log(const struct profile *export, struct arena *arena, struct log *log)
 {
     struct track *tracks = arena_array(arena, struct track, export->tracks.count);

@@ -3,14 +3,19 @@
 static void add_field(struct text *out, const char *text)
 {
     bool needs_quotes = !*text || strpbrk(text, ",\";");
-    /* A spreadsheet would run these as formulas; the apostrophe is its own mark for text. */
+    /* A spreadsheet would run these as formulas. A leading apostrophe marks them as text. */
     const char *first = text + strspn(text, " ");
     bool looks_like_formula = *first && strchr("=+-@", *first) && !same_string(text, "-");
     if (needs_quotes)
         text_add_char(out, '"');
     if (looks_like_formula)
         text_add_char(out, '\'');
-    add_escaped(out, text, "\"", '"');
+    struct slice part;
+    for (struct slice rest = slice_of(text); slice_split(&rest, '"', &part);) {
+        text_add_printable(out, part);
+        if (rest.start)
+            text_add(out, "\"\"");
+    }
     if (needs_quotes)
         text_add_char(out, '"');
 }

@@ -29,7 +29,7 @@ void writer_free(struct writer *writer)
         freelocale(writer->locale);
 }
 
-/* Most reals came from a few decimal digits, and printf takes ten times as long to find them. */
+/* Most reals have few decimals, and this prints those ten times as fast as printf; else false. */
 static bool add_short_decimal(struct text *out, double value)
 {
     int places = fabs(value) < 1e6 ? 9 : 3;
@@ -75,19 +75,6 @@ void add_exact_number(struct text *out, enum gtl_type type, gtl_cell cell)
                 break;
         }
         text_add(out, digits);
-    }
-}
-
-void add_escaped(struct text *out, const char *text, const char *special, char escape)
-{
-    for (;;) {
-        size_t plain = strcspn(text, special);
-        text_add_printable(out, (struct slice){text, plain});
-        if (!text[plain])
-            return;
-        text_add_char(out, escape);
-        text_add_char(out, text[plain]);
-        text += plain + 1;
     }
 }
 
@@ -140,7 +127,7 @@ static gtl_error *add_chosen_columns(struct writer *writer, const gtl_table *tab
         }
         text_add(out, format->row_end);
         if (out->length >= FLUSH_SIZE)
-            TRY(flush_to(out, writer->output.file));
+            TRY(writer_flush(writer));
     }
     return NULL;
 }
