@@ -7,6 +7,7 @@ INPUTS ?=
 FUZZ_FLAGS ?=
 PYTHON ?= python3
 PREFIX =
+DEMO = examples/transformer.json.gz
 
 THREADED = library/test_determinism library/test_library read/test_scanner read/test_database \
 	commands/test_features record/test_record_gpu record/test_record_launcher record/test_record_ranges
@@ -31,8 +32,8 @@ setup:
 demo:
 	@scripts/setup build
 	@$(MAKE) --no-print-directory all
-	@printf '\nThe example is a synthetic four-rank training job.\n\n$$ gputally examples/training\n'
-	@$(BUILD)/gputally examples/training
+	@printf '\nThe example is a trace of a small transformer on an H100.\n\n$$ gputally $(DEMO)\n'
+	@$(BUILD)/gputally $(DEMO)
 
 test:
 	@scripts/setup build test

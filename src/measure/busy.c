@@ -148,7 +148,7 @@ bool process_gpu_time(const struct gpu_use *use, uint32_t process, int64_t start
 {
     size_t first = first_process_gpu_of(use, process);
     int64_t count = (int64_t)(first_process_gpu_of(use, process + 1) - first);
-    if (!count)
+    if (count <= 0)
         return false;
     int128 compute = 0, comm = 0, copy = 0, other = 0;
     for (int64_t i = 0; i < count; i++) {

@@ -113,7 +113,9 @@ static gtl_error *place_ops(struct view *view, struct steps *steps)
         const struct api_call *call = op_launch(view, i);
         uint32_t host = steps->host_of[op->process];
         uint32_t thread = stepping_thread(steps, call ? call->thread : steps->leader[host]);
-        int64_t launched = call ? call->start : i < first_launched[host] ? INT64_MIN : op->start;
+        int64_t launched = call                       ? inner_part(*call).start
+                           : i < first_launched[host] ? INT64_MIN
+                                                      : op->start;
         steps->of_op[i] = NO_INDEX;
         if (thread == NO_INDEX || op->is_summary)
             continue;

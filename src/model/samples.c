@@ -76,7 +76,8 @@ static bool row_before(const void *a, const void *b, const void *context)
 static gtl_error *sort_rows(struct track *track)
 {
     VEC(uint32_t) order = {0};
-    struct track sorted = {.device = track->device};
+    struct track sorted = {track->device, .period = track->period,
+                           .is_unbroken = track->is_unbroken, .is_closed = track->is_closed};
     CHECK_ALLOC(vec_reserve(&order, track->rows));
     for (; order.count < track->rows; order.count++)
         order.items[order.count] = (uint32_t)order.count;

@@ -21,15 +21,12 @@ static gtl_error *fill_lanes(const struct profile *profile, bool same_thread, st
     for (uint32_t op = 0; op < profile->ops.count; op++) {
         if (profile->call_of_op[op] == NO_INDEX)
             continue;
-        const struct api_call *call = &profile->calls.items[profile->call_of_op[op]];
-        int64_t margin = call_margin(call);
-        launches[count++] =
-            (struct launch){call->start + margin, call->end - margin, op, call->thread};
+        struct api_call call = inner_part(profile->calls.items[profile->call_of_op[op]]);
+        launches[count++] = (struct launch){call.start, call.end, op, call.thread};
         /* Another thread's ranges need only be open when the call starts. */
-        uint32_t adopter = same_thread ? NO_INDEX : adopting_thread(profile, call->thread);
+        uint32_t adopter = same_thread ? NO_INDEX : adopting_thread(profile, call.thread);
         if (adopter != NO_INDEX)
-            launches[count++] =
-                (struct launch){call->start + margin, call->start + margin, op, adopter};
+            launches[count++] = (struct launch){call.start, call.start, op, adopter};
     }
     CHECK_ALLOC(sort_items(launches, count, sizeof *launches, launch_before, NULL));
     ownership->launches = launches;

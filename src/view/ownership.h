@@ -1,5 +1,5 @@
 /*
- * Which ranges launched which GPU work.
+ * This file finds which ranges launched which GPU work.
  *
  * Each thread has a lane: the operations that it launched, in the order of their calls. A forward
  * thread's lane also holds what its autograd threads launched. What a range owns is then one
@@ -10,16 +10,19 @@
 #include "view/range_roles.h"
 
 /*
- * A range owns a call that it holds, but for this many nanoseconds at either end. Profilers time
- * calls and ranges with different clocks, so a tight range can seem to miss its launch by 100 ns.
+ * A range owns a call if it holds this part of it. Profilers time calls and ranges with different
+ * clocks, so a range that barely holds its launch can seem to miss it by 100 ns.
  */
-static inline int64_t call_margin(const struct api_call *call)
+static inline struct api_call inner_part(struct api_call call)
 {
-    return min_i64((call->end - call->start) / 4, 500);
+    int64_t margin = min_i64((call.end - call.start) / 4, 500);
+    call.start += margin;
+    call.end -= margin;
+    return call;
 }
 
 struct launch {
-    int64_t start; /* of the call, without its margins */
+    int64_t start; /* of the call's inner part */
     int64_t end;
     uint32_t op;
     uint32_t lane;

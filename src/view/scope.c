@@ -86,8 +86,9 @@ static bool adopter_holds(const struct scope *scope, uint32_t thread, int64_t ti
 
 bool scope_holds_call(const struct scope *scope, const struct api_call *call)
 {
-    return group_holds(&scope->by_thread, call->thread, call->start, call->end) ||
-           adopter_holds(scope, call->thread, call->start);
+    struct api_call inner = inner_part(*call);
+    return group_holds(&scope->by_thread, call->thread, inner.start, inner.end) ||
+           adopter_holds(scope, call->thread, inner.start);
 }
 
 /* Ranges are sorted outermost first, so any range that contains this one has a lower index. */

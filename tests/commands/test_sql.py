@@ -102,3 +102,11 @@ def test_statistics_are_those_of_the_commands(tool):
         FROM (VALUES (10, NULL, 1), (NULL, NULL, NULL), (2, NULL, NULL))"""
     assert tool.rows("sql", query, JOB) == [{"p": 4, "m": None, "s": None}]
     assert "0 to 100" in tool.run("sql", "SELECT percentile(1, 101)", JOB, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("table", "listing"), [("gpu_ops", ["events"]), ("calls", ["events", "--calls"])]
+)
+def test_tables_are_the_listings_of_events(tool, table, listing):
+    trace = ROOT / "examples" / "transformer.json.gz"
+    assert tool.rows("sql", f"SELECT * FROM {table}", trace) == tool.rows(*listing, trace)

@@ -71,3 +71,16 @@ def test_an_endless_query_can_be_cancelled(tool):
     progress = PROGRESS(lambda _, done, total: finished.append(done == total) or sum(finished) < 20)
     run.call("gtl_run_on_progress", None, run.run, progress, None)
     assert run.failure("gtl_run_execute", run.run) == "cancelled"
+
+
+def test_a_run_lists_its_files_and_a_file_tells_its_format(tool):
+    run = Run(tool, "kernels", JOB)
+    run.succeed("gtl_run_prepare", run.run)
+    cursor, found = ctypes.c_size_t(), []
+    file = (ctypes.c_char_p * 3)()  # a gtl_file starts with its path, and a kind with its format
+    while run.call("gtl_run_next_file", ctypes.c_bool, run.run, ctypes.byref(cursor), file):
+        found.append(os.fsdecode(file[0]))
+    assert found == sorted(map(str, JOB.iterdir()))
+    run.succeed("gtl_identify", found[0], file)
+    assert file[0].decode() == tool.rows("check", JOB)[0]["format"]
+    assert "is not from" in run.failure("gtl_identify", ROOT / "LICENSE", file)

@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 import shutil
+import time
 
 import gputally
 import pytest
@@ -131,6 +132,7 @@ def test_errors_are_typed(tmp_path):
         (gputally.UsageError, "no option", lambda: gputally.load(JOB, by="name")),
         (gputally.UsageError, "nearest is --by", lambda: run.kernels(bye="name")),
         (gputally.UsageError, "needs a value", lambda: run.kernels(rank=[])),
+        (gputally.UsageError, "one value", lambda: run.kernels(top=[1, 2])),
         (gputally.NoMatchError, "matches nothing", lambda: run.kernels(match="nope")),
         (gputally.UsageError, "both sides", lambda: run.diff(gputally.load(JOB, rank=0))),
         (ValueError, "null byte", lambda: run.kernels(match="a\0b")),
@@ -191,3 +193,26 @@ def test_ctrl_c_stops_a_query_that_holds_no_gil(python):
             print(len(run.summary()))
     """
     assert python.result(source) == 4
+
+
+@pytest.mark.parametrize("command", ["findings", "summary", "kernels", "devices"])
+def test_chosen_columns_print_as_the_command_prints_them(python, monkeypatch, command):
+    monkeypatch.chdir(python.folder)
+    source = python.write("smi.csv", LOG) if command == "devices" else JOB
+    ask = getattr(gputally.load(source), command)
+    show = ask().columns[1::2]
+    printed = python.run(command, source, "--show", ",".join(show), env={"LANG": "C.UTF-8"})
+    assert str(ask(show=show)).split() == printed.stdout.split()
+
+
+def test_a_logs_zone_never_becomes_that_of_other_threads(python):
+    log = python.write("smi.csv", LOG)
+    hour = time.localtime(0).tm_hour
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(
+            lambda: [gputally.load(log, log_timezone="Asia/Tokyo").devices() for _ in range(200)]
+        )
+        while not reading.done():
+            time.tzset()
+            assert time.localtime(0).tm_hour == hour
+    assert reading.result()[0].rows

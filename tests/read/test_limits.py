@@ -226,3 +226,10 @@ def test_an_output_that_is_lost_is_no_success(tool, words):
     tool.run(*words.split(), EXAMPLE, stdout=writing, status=-signal.SIGPIPE)
     tool.run(*words.split(), EXAMPLE, stdout=writing, status=1, restore_signals=False)
     os.close(writing)
+
+
+@pytest.mark.parametrize("command", ["ranges", "kernels", "events"])
+def test_any_number_of_metrics_can_be_asked_for(tool, command):
+    names = ",".join(f"m{i}" for i in range(300))
+    job = ROOT / "examples" / "training"
+    assert "m0" in tool.run(command, job, "--metric", names, status=1).stderr

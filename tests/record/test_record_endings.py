@@ -152,3 +152,12 @@ def test_two_copies_of_the_library_both_see_the_end(gpu, ending, is_injected_fir
     env = {"ASAN_OPTIONS": "detect_odr_violation=0"}
     gpu.record(f"{words} {WORK} {ending}", status=(0, -15), env=env)
     assert gpu.counts("kernels") == {"k": 6} and set(gpu.notes()) <= {"failed_run"}
+
+
+def test_the_summary_of_a_failed_run_without_gpu_work_says_so_and_shows_its_ranges(recorder):
+    done = recorder.record("repeat:3 begin:solve finish ] exit:4", status=4)
+    summary = recorder.json("summary", "run")
+    assert [(row["name"], row["count"]) for row in summary["ranges"]] == [("solve", 3)]
+    printed = recorder.run("summary", "run")
+    assert "solve" in printed.stdout and "solve" in done.stderr
+    assert "exited with status 4" in " ".join((printed.stdout + printed.stderr).split())

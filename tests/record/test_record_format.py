@@ -17,7 +17,7 @@ SECOND = 10**9
 
 @pytest.mark.parametrize("answers", sorted(KEPT.glob("*.json")), ids=lambda path: path.stem)
 def test_a_kept_recording_opens_whole(tool, answers):
-    """Neither the recordings nor their answers may ever be changed."""
+    """The recordings never change. An answer changes only with a definition, and the changelog."""
     expected = json.loads(answers.read_text())
     for question, rows in expected["answers"].items():
         found = tool.rows(*question.split(), ROOT / expected["folder"])

@@ -316,3 +316,13 @@ def test_no_samples(recorder):
     recorder.record("begin:a finish", "--no-samples")
     assert not recorder.files("samples*")
     assert recorder.rows("ranges", "run")[0]["cpu_mean_pct"] is None
+
+
+def test_a_costly_energy_counter_is_read_less_often_and_still_sets_the_energy(gpu):
+    gpu.use_stand_ins("cupti", "nvml", faults="costly-energy")
+    gpu.record("kernel:k sync begin:a kernel:k sleep:2000 finish", "--interval=20ms")
+    query = "SELECT metric, count(*) n FROM samples WHERE device = 1 GROUP BY 1"
+    readings = {row["metric"]: row["n"] for row in gpu.rows("sql", query, "run")}
+    assert readings["energy_counter_j"] < readings["power_w"] / 2
+    (row,) = gpu.rows("ranges", "run")
+    assert row["energy_j"] / row["total_ns"] * 1e9 == pytest.approx(400, rel=0.02)

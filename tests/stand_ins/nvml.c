@@ -1,6 +1,7 @@
 /*
  * In this stand-in for NVML, GPU 0 is idle at 50 W. GPU 1 reads 300 W, while its energy counter
- * rises by 400 W. With "slow", each reading costs a millisecond of CPU time.
+ * rises by 400 W. With "slow", each reading costs a millisecond of CPU time. With
+ * "costly-energy", that of the counter costs five, as on an H100.
  */
 #include "stand_in.h"
 
@@ -19,10 +20,16 @@ static unsigned number_of(nvmlDevice_t device)
     return (unsigned)((char *)device - gpus);
 }
 
+static void spin_if(const char *fault, int milliseconds)
+{
+    for (clock_t end = clock() + milliseconds * CLOCKS_PER_SEC / 1000;
+         shows_fault(fault) && clock() < end;)
+        ;
+}
+
 static nvmlReturn_t give(nvmlDevice_t device, unsigned *value, unsigned idle, unsigned busy)
 {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 1000; shows_fault("slow") && clock() < end;)
-        ;
+    spin_if("slow", 1);
     *value = number_of(device) ? busy : idle;
     if (shows_fault("lost") && wall_time() > initialised_at + 200000000)
         return NVML_ERROR_GPU_IS_LOST;
@@ -126,6 +133,7 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int valuesCount,
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *energy)
 {
     unsigned watts;
+    spin_if("costly-energy", 5);
     nvmlReturn_t result = give(device, &watts, 50, 400);
     *energy = (unsigned long long)(wall_time() / 1000000 % 1000000000) * watts;
     return shows_fault("old-gpu") ? NVML_ERROR_NOT_SUPPORTED : result;
