@@ -1,10 +1,10 @@
-/* This file keeps finished profiles between runs, up to a budget. Threads may share a cache. */
+/* This file reads profiles, and caches them between runs up to a budget. Threads may share it. */
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "read/format.h"
 
-/* One reading serves most questions. The other parts are large, and read only when asked for. */
+/* A cached profile has all the common parts. The rare ones are large, and read only on request. */
 #define COMMON_PARTS                                                                       \
     (PART_OPS | PART_CALLS | PART_RANGES | PART_MEMORY | PART_SAMPLES | PART_FIRST_EVENT | \
      PART_LAUNCHES | PART_ATTRIBUTES)
@@ -70,7 +70,7 @@ static string_id look_up(struct gtl_cache *cache, const struct format *format,
     return id;
 }
 
-/* Takes the profile if there is room, and returns it. */
+/* Moves the profile into the cache and returns the cached one; NULL if it was not kept. */
 static const struct profile *keep(struct gtl_cache *cache, string_id id,
                                   const struct profile *profile)
 {
@@ -88,11 +88,21 @@ static const struct profile *keep(struct gtl_cache *cache, string_id id,
     return kept;
 }
 
-gtl_error *read_through_cache(const struct format *format, const struct read_request *request,
-                              struct profile *profile)
+static gtl_error *read_from_file(const struct format *format, const struct read_request *request,
+                                 struct profile *profile)
 {
+    profile_init(profile);
+    TRY(format->read(request, profile));
+    return profile_finish(profile, request->parts, request->threads);
+}
+
+gtl_error *read_profile(const struct format *format, const struct read_request *request,
+                        struct profile *profile)
+{
+    struct gtl_cache *cache = request->options ? request->options->cache : NULL;
+    if (!cache)
+        return read_from_file(format, request, profile);
     struct entry entry;
-    struct gtl_cache *cache = request->options->cache;
     string_id id = look_up(cache, format, request, &entry);
     if (entry.profile)
         return profile_borrow(profile, entry.profile);

@@ -1,5 +1,6 @@
 #include "read/duplicates.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -67,18 +68,15 @@ bool shorten_stem(struct slice *stem)
     return false;
 }
 
-/* As `gunzip --keep` leaves them: the same start, and the length in the gzip trailer. */
+/* Recognises the result of `gunzip --keep` by its start and by the length in the gzip trailer. */
 static bool is_packed_copy(const struct input_file *packed, const struct input_file *plain)
 {
-    uint8_t trailer[4] = {0};
+    uint32_t length;
     int fd = open(packed->path, O_RDONLY | O_CLOEXEC);
-    bool has_trailer = fd >= 0 && pread(fd, trailer, 4, packed->status.st_size - 4) == 4;
+    bool has_trailer = fd >= 0 && pread(fd, &length, 4, packed->status.st_size - 4) == 4;
     if (fd >= 0)
         close(fd);
-    uint32_t length = 0;
-    for (int i = 4; i--;)
-        length = length << 8 | trailer[i];
-    if (!has_trailer || length != (uint32_t)plain->status.st_size)
+    if (!has_trailer || le32toh(length) != (uint32_t)plain->status.st_size)
         return false;
     struct text heads[2] = {{0}, {0}};
     gtl_error_destroy(read_file_start(packed->path, PROBE_SIZE, &heads[0]));
@@ -89,7 +87,7 @@ static bool is_packed_copy(const struct input_file *packed, const struct input_f
     return same;
 }
 
-/* A link such as "latest" to another of the inputs, or a gzip file beside its unpacked copy. */
+/* Pairs a link such as "latest" with its target, or a gzip file with its unpacked copy. */
 static void pair_with_twin(struct file_set *files, struct input_file *file)
 {
     char *target = file->is_link ? realpath(file->path, NULL) : NULL;

@@ -1,4 +1,4 @@
-/* This file tells when several files hold one capture, so that it is read once. */
+/* This file finds the files that hold the same capture, so that it is read only once. */
 #pragma once
 
 #include "read/format.h"
@@ -26,12 +26,12 @@ bool find_any(const struct file_set *files, const struct format *format);
 /* The file of that format at `path`, or NULL. */
 struct input_file *file_at(const struct file_set *files, const char *path,
                            const struct format *format);
-/* The same for `stem` with one of the format's extensions. */
+/* The file of that format at `stem` plus one of the format's extensions, or NULL. */
 struct input_file *find_file(const struct file_set *files, struct slice stem,
                              const struct format *format);
 struct slice without_extension(const char *path);
 /* Cuts the name that ends a path at its last dot, underscore or dash. False if it has none left. */
 bool shorten_stem(struct slice *stem);
-/* Gives the first file that claimed `key`, which may be `file`. A NULL key is out of memory. */
+/* Sets `holder` to the first file that claimed `key`. A NULL key counts as out of memory. */
 gtl_error *claim_key(struct file_set *files, const char *key, struct input_file *file,
                      struct input_file **holder);

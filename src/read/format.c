@@ -10,8 +10,8 @@
 #define NEEDS_A_PATH "a database or report cannot come through a pipe; name its file"
 
 /*
- * Each stands for a `struct format` called NAME_format. The first probe that matches wins. Text
- * that a program printed can hold anything, so the formats that may be buried in it come last.
+ * Each name stands for a `struct format` called NAME_format. The first probe that matches wins.
+ * Formats that may be buried in a program's other output come last, as that can hold anything.
  */
 /* clang-format off */
 #define FORMATS(X) \
@@ -71,13 +71,11 @@ static bool has_profile_extension(struct slice path)
     return slice_ends_with(path, ".gz");
 }
 
-/* The content of a file that a dying job left tells nothing, but its name shows that a profile was
- * lost. */
+/* An empty or crashed file counts as a lost profile if it has a profile's extension. */
 static gtl_error *refuse_remains(const struct input_file *file, const char *cause)
 {
-    return error_new(has_profile_extension(slice_of(file->path)) ? GTL_ERROR_FAILED
-                                                                 : GTL_ERROR_FORMAT,
-                     "%s", cause);
+    bool was_profile = has_profile_extension(slice_of(file->path));
+    return error_new(was_profile ? GTL_ERROR_FAILED : GTL_ERROR_FORMAT, "%s", cause);
 }
 
 static gtl_error *refuse_unknown(const char *kind, const struct read_options *options)
@@ -177,21 +175,6 @@ gtl_error *identify_format(struct input_file *file, const struct read_options *o
     text_free(&plain);
     source_close(source);
     return error;
-}
-
-gtl_error *read_from_file(const struct format *format, const struct read_request *request,
-                          struct profile *profile)
-{
-    profile_init(profile);
-    TRY(format->read(request, profile));
-    return profile_finish(profile, request->parts, request->threads);
-}
-
-gtl_error *read_profile(const struct format *format, const struct read_request *request,
-                        struct profile *profile)
-{
-    bool has_cache = request->options && request->options->cache;
-    return (has_cache ? read_through_cache : read_from_file)(format, request, profile);
 }
 
 gtl_error *gtl_identify(const char *path, gtl_file_kind *kind)

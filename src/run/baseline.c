@@ -1,7 +1,7 @@
-/* The other side of a comparison: a run of its own, with the same options, over other inputs. */
+/* This file runs the base of a comparison: a second run with the same options, over --base. */
 #include "run/run.h"
 
-/* The query may be a source of the one that was asked. */
+/* Finds the query that compares, which may be a subquery of the one that was asked. */
 static gtl_query *find_comparison(gtl_query *query)
 {
     gtl_query *found = query->wants_base ? query : NULL;

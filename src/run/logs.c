@@ -1,4 +1,4 @@
-/* Reading the monitor logs that are laid over a run's traces. */
+/* This file reads the monitor logs whose samples are matched to a run's traces by time. */
 #include "base/files.h"
 #include "run/run.h"
 

@@ -1,4 +1,5 @@
-#include "run/memory_limit.h"
+/* This file stops a run that uses too much memory, before Linux kills the process. */
+#include "run/run.h"
 
 #include <unistd.h>
 
@@ -18,10 +19,9 @@ static int64_t resident_bytes(void)
 void memory_limit_start(struct memory_limit *limit)
 {
     limit->at_start = resident_bytes();
-    if (limit->most)
-        return;
-    /* Half, because sorting and analysing what was read takes as much again, unchecked. */
-    limit->most = usable_memory() / 2;
+    /* The default is half, because sorting and analysis take as much again, unchecked. */
+    if (!limit->most)
+        limit->most = usable_memory() / 2;
 }
 
 gtl_error *memory_limit_check(struct memory_limit *limit)

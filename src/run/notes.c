@@ -1,4 +1,4 @@
-/* From each file's notes to the run's one table of them. */
+/* This file gathers the notes of all files into the run's table of notes. */
 #include "base/sort.h"
 #include "run/run.h"
 

@@ -1,11 +1,11 @@
-/* Executing a run into a writer. */
+/* This file executes a run and writes its results, streaming listings where it can. */
 #include <stdlib.h>
 
 #include "base/whole_file.h"
 #include "run/run.h"
 #include "write/writer.h"
 
-/* Whether the output is a layout for people, which shows only the first rows unless told. */
+/* Whether the output is laid out for people, and so shows only the first rows by default. */
 static bool is_for_people(const gtl_query *query, const struct writer *writer)
 {
     return writer->output.format == GTL_FORMAT_TEXT ||
@@ -44,13 +44,12 @@ static gtl_error *execute_into(gtl_run *run, struct asked *asked, struct writer 
 {
     gtl_query *query = asked->query;
     gtl_table *table = query_rows(query);
-    struct shaping *shaping = &asked->shaping;
     struct stream stream = {writer, printout_of(run, query, writer)};
     if (is_for_people(query, writer)) {
-        if (!shaping->has_top && !writer->output.all_rows)
-            shaping_set_top(shaping, query, query->text_rows);
-    } else if (query->list && !query->has_late_columns && shaping->sort_column == NO_INDEX &&
-               shaping->top == SIZE_MAX) {
+        if (!asked->has_top && !writer->output.all_rows)
+            set_top(asked, query->text_rows);
+    } else if (query->list && !query->has_late_columns && asked->sort_column == NO_INDEX &&
+               asked->top == SIZE_MAX) {
         table->drain = stream_rows;
         table->drain_context = &stream;
     }
@@ -60,8 +59,7 @@ static gtl_error *execute_into(gtl_run *run, struct asked *asked, struct writer 
     return error ? error : writer_finish(writer, &stream.printout);
 }
 
-/* The rows that text leaves out are cut from a copy of the table's header, so the table keeps them.
- */
+/* Rows are cut from a shallow copy of the table, so that the caller's table keeps them all. */
 static gtl_error *print_table(gtl_run *run, const gtl_table *table, struct writer *writer)
 {
     gtl_table no_notes = {.name = run->notes.name,
@@ -73,9 +71,8 @@ static gtl_error *print_table(gtl_run *run, const gtl_table *table, struct write
         if (table != asked->query->tables.items)
             continue;
         printout = printout_of(run, asked->query, writer);
-        most = is_for_people(asked->query, writer) && !asked->shaping.has_top
-                   ? asked->query->text_rows
-                   : SIZE_MAX;
+        most = is_for_people(asked->query, writer) && !asked->has_top ? asked->query->text_rows
+                                                                      : SIZE_MAX;
     }
     gtl_table *copies = malloc(printout.count * sizeof *copies);
     CHECK_ALLOC(copies);

@@ -1,4 +1,4 @@
-/* Which formats each analysis can be written in, and what they are called. */
+/* This file says which output formats each analysis has, and finds them by name or extension. */
 #include "base/files.h"
 #include "run/run.h"
 

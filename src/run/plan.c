@@ -1,4 +1,5 @@
-#include "run/plan.h"
+/* This file finds, identifies and names the files under the inputs, and chooses those to read. */
+#include "run/run.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -46,7 +47,7 @@ static gtl_error *add_entry(struct gathering *gathering, const struct input_file
         .path = arena_printf(&plan->arena, "%s/%s", folder->path, name),
         .as_given = arena_printf(&plan->arena, "%s%s%s", folder->as_given, separator, name),
     };
-    CHECK_ALLOC(file.path && file.as_given && vec_reserve(&plan->files, 1));
+    CHECK_ALLOC(file.path && file.as_given);
     file.name = file.path + gathering->name_offset;
     file.input = gathering->input;
     file.is_in_subfolder = depth > 0;
@@ -117,7 +118,7 @@ static gtl_error *add_named_pipe(struct plan *plan, const char *input)
     return error;
 }
 
-/* Resolves the folder but not the file, whose name may be a link's. */
+/* Resolves links in the folder's path, but keeps the file's own name even if it is a link. */
 static const char *absolute_path(struct arena *arena, const char *input, bool is_folder)
 {
     const char *name = is_folder ? "" : base_name(input);
@@ -180,54 +181,41 @@ static gtl_error *sort_files(struct plan *plan)
     return NULL;
 }
 
-/* Where files of different inputs have the same name, each takes one more folder of its path. */
-static gtl_error *lengthen_equal_names(struct plan *plan, struct pool *names, bool *changed)
+/* While files of different inputs have the same name, each takes one more folder of its path. */
+static gtl_error *make_names_distinct(struct plan *plan)
 {
-    uint32_t *uses = arena_array(&plan->arena, uint32_t, plan->files.count + 1);
-    CHECK_ALLOC(uses);
-    for (size_t i = 0; i < plan->files.count; i++)
-        uses[pool_add_string(names, plan->files.items[i].name)]++;
-    CHECK_ALLOC(!names->failed);
-    for (struct input_file *file = plan->files.items; file < plan->files.items + plan->files.count;
-         file++) {
-        if (file->is_pipe || file->name <= file->path + 1 ||
-            uses[pool_add_string(names, file->name)] < 2)
-            continue;
-        for (file->name--; file->name[-1] != '/';)
-            file->name--;
-        *changed = true;
+    struct input_file *end = plan->files.items + plan->files.count;
+    for (bool changed = true; changed;) {
+        struct pool names = {0};
+        uint32_t *uses = arena_array(&plan->arena, uint32_t, plan->files.count + 1);
+        CHECK_ALLOC(uses);
+        for (struct input_file *file = plan->files.items; file < end; file++)
+            uses[pool_add_string(&names, file->name)]++;
+        changed = false;
+        for (struct input_file *file = plan->files.items; file < end; file++) {
+            if (file->is_pipe || file->name <= file->path + 1 ||
+                uses[pool_find(&names, slice_of(file->name))] < 2)
+                continue;
+            for (file->name--; file->name[-1] != '/';)
+                file->name--;
+            changed = true;
+        }
+        bool failed = names.failed;
+        pool_free(&names);
+        CHECK_ALLOC(!failed);
     }
     return NULL;
 }
 
-static gtl_error *make_names_distinct(struct plan *plan)
-{
-    gtl_error *error = NULL;
-    for (bool changed = true; changed && !error;) {
-        struct pool names = {0};
-        changed = false;
-        error = lengthen_equal_names(plan, &names, &changed);
-        pool_free(&names);
-    }
-    return error;
-}
-
-/* Profiler file names often contain the hostname, so published results call them unsent-N. */
-static gtl_error *hide_names(struct plan *plan)
+/* Makes the names valid UTF-8, and numbers those that are then equal. */
+static gtl_error *clean_names(struct plan *plan, bool hides_hosts)
 {
     size_t hidden = 0;
     for (struct input_file *file = plan->files.items; file < plan->files.items + plan->files.count;
-         file++)
-        if (!file->format || !(file->format->is_anonymous || file->is_log))
-            CHECK_ALLOC(file->name = arena_printf(&plan->arena, "unsent-%zu", ++hidden));
-    return NULL;
-}
-
-/* Results need names that are UTF-8, and that still differ once they are. */
-static gtl_error *clean_names(struct plan *plan)
-{
-    for (struct input_file *file = plan->files.items; file < plan->files.items + plan->files.count;
          file++) {
+        /* Profiler file names often contain the hostname, so published ones become unsent-N. */
+        if (hides_hosts && (!file->format || !(file->format->is_anonymous || file->is_log)))
+            CHECK_ALLOC(file->name = arena_printf(&plan->arena, "unsent-%zu", ++hidden));
         size_t known = plan->names.entries.count;
         string_id id = pool_add_clean(&plan->names, slice_of(file->name));
         for (size_t twin = 2; id && id <= known; twin++) {
@@ -239,17 +227,12 @@ static gtl_error *clean_names(struct plan *plan)
     return NULL;
 }
 
-struct probing {
-    struct plan *plan;
-    const struct read_options *options;
-};
-
 static gtl_error *probe_file(void *context, size_t index)
 {
-    const struct probing *probing = context;
-    struct input_file *file = &probing->plan->files.items[index];
+    gtl_run *run = context;
+    struct input_file *file = &run->plan.files.items[index];
     if (!file->refusal)
-        file->refusal = identify_format(file, probing->options);
+        file->refusal = identify_format(file, &run->read_options);
     if (!file->refusal)
         return NULL;
     if (file->format && file->format->describes_capture && !file->is_named) {
@@ -291,18 +274,18 @@ static bool is_unit(const struct input_file *file)
     return file->format && !file->duplicate_of && !file->is_companion;
 }
 
-static gtl_error *list_units(struct plan *plan, const struct plan_request *request)
+static gtl_error *list_units(struct plan *plan, unsigned needs)
 {
     struct input_file *end = plan->files.items + plan->files.count;
     bool has_profiles = false;
     for (struct input_file *file = plan->files.items; file < end; file++) {
-        /* A file that has to be converted would only give its duplicate again. */
-        if (request->reads_every_file && !(file->format && file->format->is_converted))
+        /* Converting a report would only produce the export that is already read. */
+        if (needs & NEED_EVERY_FILE && !(file->format && file->format->is_converted))
             file->duplicate_of = NULL;
         has_profiles |= is_unit(file) && !file->format->is_log;
     }
     for (struct input_file *file = plan->files.items; file < end; file++) {
-        if (!is_unit(file) || (file->format->is_log && has_profiles && !request->reads_logs))
+        if (!is_unit(file) || (file->format->is_log && has_profiles && !(needs & NEED_LOG_UNITS)))
             continue;
         CHECK_ALLOC(vec_push(&plan->units, file));
         plan->total_bytes += (uint64_t)file->status.st_size;
@@ -310,54 +293,53 @@ static gtl_error *list_units(struct plan *plan, const struct plan_request *reque
     return NULL;
 }
 
-static gtl_error *check_refusals(struct plan *plan, const struct plan_request *request)
+static gtl_error *check_refusals(struct plan *plan, bool judges_files, const char *first_input)
 {
     struct input_file *unreadable = NULL;
     for (struct input_file *file = plan->files.items; file < plan->files.items + plan->files.count;
          file++) {
-        if (file->refusal && file->is_named && !request->judges_files)
+        if (file->refusal && file->is_named && !judges_files)
             return take_refusal(file);
         if (file->refusal && !unreadable &&
             (file->is_named || gtl_error_get_kind(file->refusal) != GTL_ERROR_FORMAT))
             unreadable = file;
     }
-    if (plan->units.count || (unreadable && request->judges_files))
+    if (plan->units.count || (unreadable && judges_files))
         return NULL;
     if (unreadable)
         return take_refusal(unreadable);
     if (!plan->files.count)
-        return error_new(GTL_ERROR_FORMAT, "%s: the folder is empty", request->inputs[0]);
+        return error_new(GTL_ERROR_FORMAT, "%s: the folder is empty", first_input);
     return error_new(GTL_ERROR_FORMAT, "%s: no file here is a profile that gputally reads (%s: %s)",
-                     request->inputs[0], plan->files.items[0].name,
+                     first_input, plan->files.items[0].name,
                      plan->files.items[0].refusal ? gtl_error_message(plan->files.items[0].refusal)
                                                   : "nothing was captured");
 }
 
-gtl_error *plan_make(struct plan *plan, const struct plan_request *request)
+gtl_error *plan_make(gtl_run *run)
 {
+    struct plan *plan = &run->plan;
     struct gathering gathering = {.plan = plan};
     gtl_error *error = NULL;
-    for (; !error && gathering.input < request->input_count; gathering.input++)
-        error = error_at(request->inputs[gathering.input],
-                         add_input(&gathering, request->inputs[gathering.input]));
+    for (; !error && gathering.input < run->inputs.count; gathering.input++)
+        error = error_at(run->inputs.items[gathering.input],
+                         add_input(&gathering, run->inputs.items[gathering.input]));
     if (!error && gathering.seen.failed)
         error = out_of_memory();
     pool_free(&gathering.seen);
     TRY(error);
     TRY(sort_files(plan));
-    TRY(pipeline_run(&(struct pipeline){.context = &(struct probing){plan, request->options},
+    TRY(pipeline_run(&(struct pipeline){.context = run,
                                         .count = plan->files.count,
-                                        .threads = request->threads,
-                                        .window = 64 * request->threads,
+                                        .threads = run->threads,
+                                        .window = 64 * run->threads,
                                         .produce = probe_file}));
-    TRY(add_substitutes(plan, request->options));
+    TRY(add_substitutes(plan, &run->read_options));
     TRY(make_names_distinct(plan));
-    if (request->options->hides_hosts)
-        TRY(hide_names(plan));
-    TRY(clean_names(plan));
+    TRY(clean_names(plan, run->read_options.hides_hosts));
     TRY(find_duplicates(plan->files.items, plan->files.count));
-    TRY(list_units(plan, request));
-    return check_refusals(plan, request);
+    TRY(list_units(plan, run->needs));
+    return check_refusals(plan, run->judges_files, run->inputs.items[0]);
 }
 
 void plan_free(struct plan *plan)

@@ -1,4 +1,4 @@
-/* The life of a run: its options, its preparation, and its results. */
+/* This file implements the public calls that configure, prepare, execute and finish a run. */
 #include "run/run.h"
 
 #include <stdlib.h>
@@ -212,7 +212,7 @@ static gtl_error *prepare_asked(gtl_run *run, struct asked *asked)
     if (senseless)
         return error_usage("--%s has no meaning for %s with these options",
                            selector_options[__builtin_ctz(senseless)].name, analysis->about.name);
-    TRY(shaping_prepare(&asked->shaping, asked->query));
+    TRY(prepare_table_options(asked));
     asked->census = run->shapes.count;
     CHECK_ALLOC(vec_push(&run->shapes, census_shape()));
     return schedule(run, asked->query);
@@ -250,10 +250,7 @@ static gtl_error *prepare(gtl_run *run)
     memory_limit_start(&run->memory);
     if (!run->threads)
         run->threads = usable_cpus();
-    TRY(plan_make(&run->plan, &(struct plan_request){
-                                  run->inputs.items, run->inputs.count, run->threads,
-                                  &run->read_options, run->judges_files,
-                                  run->needs & NEED_EVERY_FILE, run->needs & NEED_LOG_UNITS}));
+    TRY(plan_make(run));
     CHECK_ALLOC(sort_vec(&run->inputs, name_before, NULL));
     run->facts = (struct run_facts){run->plan.files.items,
                                     run->plan.files.count,
@@ -414,7 +411,7 @@ gtl_error *gtl_run_finish(gtl_run *run)
         TRY(execute_base(run, &run->asked.items[i]));
     TRY(finish_queries(run));
     for (size_t i = 0; i < run->asked.count; i++)
-        TRY(shaping_finish(&run->asked.items[i].shaping, run->asked.items[i].query));
+        TRY(apply_table_options(&run->asked.items[i]));
     return order_notes(&run->notes);
 }
 

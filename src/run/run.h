@@ -1,18 +1,40 @@
+/*
+ * This folder carries out a run. plan.c turns the inputs into units, each a file or the files of
+ * one capture. units.c reads them in parallel, reduces each to the queries' tallies, and merges
+ * those in order. run.c then lets the queries finish their tables, and output.c writes them.
+ */
 #pragma once
 
 #include <pthread.h>
 
 #include "query/analysis.h"
-#include "run/memory_limit.h"
-#include "run/plan.h"
-#include "run/table_options.h"
+#include "read/duplicates.h"
+
+struct plan {
+    VEC(struct input_file) files; /* sorted by path */
+    VEC(const struct input_file *) units;
+    VEC(int) spools;            /* descriptors of the temporary files that hold pipes */
+    uint64_t total_bytes;       /* of the units */
+    struct stat standard_input; /* if it is an input */
+    struct pool names;
+    struct arena arena;
+};
+
+struct memory_limit {
+    int64_t most;     /* bytes by which the process may grow; 0 for the default */
+    int64_t at_start; /* resident bytes */
+    int64_t next_look;
+};
 
 /* A query that the user asked, as opposed to one that another builds on. */
 struct asked {
     gtl_query *query;
-    struct shaping shaping;
-    size_t census; /* its tally */
-    gtl_run *base; /* over the inputs of --base; or NULL */
+    size_t sort_column; /* NO_INDEX to keep the analysis's order */
+    bool descending;
+    bool has_top;
+    size_t top;    /* SIZE_MAX for all rows */
+    size_t census; /* the index of the tally of what its filters could match */
+    gtl_run *base; /* the run over the inputs of --base; or NULL */
 };
 
 enum run_stage { RUN_OPEN, RUN_PREPARED, RUN_ENDED };
@@ -31,7 +53,7 @@ struct gtl_run {
     struct read_options read_options;
     size_t threads;
     struct memory_limit memory;
-    uint64_t signature; /* of all that decides what a reduction holds */
+    uint64_t signature; /* a hash of everything that decides what a reduction holds */
 
     struct rules rules;
     struct plan plan;
@@ -44,10 +66,10 @@ struct gtl_run {
     bool has_listing;
     int64_t ranges_listed;
     bool has_clock;
-    struct run_clock clock; /* found by a pass of its own */
+    struct run_clock clock; /* valid if `has_clock`; found by an earlier pass over the units */
 
     struct reduction merged;
-    gtl_error *first_failure; /* of a file that was then left out */
+    gtl_error *first_failure; /* the error of the first file that was left out */
     gtl_table notes;
 
     gtl_progress_fn *progress;
@@ -57,14 +79,30 @@ struct gtl_run {
     uint64_t bytes_total;
 };
 
+/* Fails if a named file is not a profile, or if there is no profile at all. */
+gtl_error *plan_make(gtl_run *run);
+void plan_free(struct plan *plan);
+/* Whether the file with this status is a profile in the plan, read or not. */
+bool plan_holds(const struct plan *plan, const struct stat *status, bool makes_export);
+
+void memory_limit_start(struct memory_limit *limit);
+/* Any thread may call this. It measures only every 10 ms, so calls are cheap. */
+gtl_error *memory_limit_check(struct memory_limit *limit);
+
+/* Parses --sort, --top and --show, and keeps a listing from gathering rows that --top drops. */
+gtl_error *prepare_table_options(struct asked *asked);
+void set_top(struct asked *asked, size_t rows);
+/* Sorts and cuts the query's first table, once the query has finished. */
+gtl_error *apply_table_options(struct asked *asked);
+
 /* Reads, reduces and merges every unit, and feeds the listings. */
 gtl_error *run_all_units(gtl_run *run);
-/* The caller frees the reduction in any case. */
+/* Reads and reduces one unit. The caller frees the reduction even on failure. */
 gtl_error *run_one_unit(gtl_run *run, size_t unit, struct reduction *reduction);
 
 /* Makes and prepares `asked->base`, if the query compares with other inputs. */
 gtl_error *prepare_base(const gtl_run *run, struct asked *asked);
-/* Executes it, if there is one, and adds its notes to the run's. */
+/* Executes `asked->base`, if there is one, and adds its notes to the run's. */
 gtl_error *execute_base(gtl_run *run, const struct asked *asked);
 /* As gtl_run_ask, for any analysis. */
 gtl_error *run_ask(gtl_run *run, const struct analysis *analysis, gtl_query **query);
@@ -72,20 +110,20 @@ gtl_error *run_ask(gtl_run *run, const struct analysis *analysis, gtl_query **qu
 /* Fails unless the analysis can be written in that format. */
 gtl_error *check_format(const gtl_analysis *analysis, enum gtl_format format);
 
-/* Reads the logs that the queries want laid over the traces. */
+/* Reads the monitor logs that queries need beside the traces, as for energy. */
 gtl_error *load_logs(gtl_run *run);
 
 struct tally_shape notes_shape(void);
 gtl_error *tally_notes(struct tally *tally, struct pool *strings, const char *file,
                        const struct notes *notes);
-/* Adds notes on a file that no unit reports. */
+/* Adds notes about a file that is not read as a unit. */
 gtl_error *note_file(gtl_run *run, const struct input_file *file, const struct notes *notes);
 /* Notes why a file was left out. */
 void note_refusal(struct notes *notes, const gtl_error *refusal);
 /* Fills the run's table of notes from its plan and its merged tally. */
 gtl_error *list_notes(gtl_run *run);
-/* Puts the gravest first. */
+/* Sorts the notes by kind, gravest first, and then by file. */
 gtl_error *order_notes(gtl_table *notes);
 
-/* From any thread: counts bytes as read. Fails if the user cancels or memory passes its limit. */
+/* Counts bytes as read, from any thread. Fails on cancellation, or past the memory limit. */
 gtl_error *run_advance(gtl_run *run, uint64_t bytes);

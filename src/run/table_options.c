@@ -1,8 +1,9 @@
-#include "run/table_options.h"
+/* This file implements --sort, --top and --show, which act on a query's first table. */
+#include "run/run.h"
 
 #include "base/number.h"
 
-/* A column may go by its heading in text, which lacks the unit. */
+/* A column may also be named by its heading in text output, which lacks the unit. */
 static gtl_error *find_column(const gtl_table *table, const char *option, struct slice name,
                               size_t *column)
 {
@@ -23,37 +24,37 @@ static gtl_error *find_column(const gtl_table *table, const char *option, struct
     return error;
 }
 
-static gtl_error *parse_sort(struct shaping *shaping, const gtl_table *table, const char *value)
+static gtl_error *parse_sort(struct asked *asked, const gtl_table *table, const char *value)
 {
     struct slice direction = slice_of(value);
     struct slice name = {0};
     slice_split(&direction, ':', &name);
     if (table->is_tree)
         return error_usage("--sort would take the tree apart");
-    TRY(find_column(table, "sort", name, &shaping->sort_column));
+    TRY(find_column(table, "sort", name, &asked->sort_column));
     if (direction.start && !slice_is(direction, "asc") && !slice_is(direction, "desc"))
         return error_usage("--sort takes COLUMN, COLUMN:asc or COLUMN:desc, not '%s'", value);
     /* Amounts are wanted largest first; labels and times in their own order. */
-    enum gtl_unit unit = table->columns.items[shaping->sort_column].unit;
-    shaping->descending = direction.start ? slice_is(direction, "desc")
-                                          : unit != GTL_UNIT_NONE && unit != GTL_UNIT_TIME;
+    enum gtl_unit unit = table->columns.items[asked->sort_column].unit;
+    asked->descending = direction.start ? slice_is(direction, "desc")
+                                        : unit != GTL_UNIT_NONE && unit != GTL_UNIT_TIME;
     return NULL;
 }
 
-static gtl_error *apply(const struct shaping *shaping, gtl_table *table)
+static gtl_error *sort_and_cut(const struct asked *asked, gtl_table *table)
 {
-    if (shaping->sort_column != NO_INDEX)
-        TRY(table_sort(table, shaping->sort_column, shaping->descending));
-    table_keep_first(table, shaping->top);
+    if (asked->sort_column != NO_INDEX)
+        TRY(table_sort(table, asked->sort_column, asked->descending));
+    table_keep_first(table, asked->top);
     return NULL;
 }
 
-static gtl_error *find_columns(struct shaping *shaping, gtl_query *query)
+static gtl_error *find_columns(struct asked *asked, gtl_query *query)
 {
     gtl_table *table = query_rows(query);
     if (query_option(query, "sort")) {
-        TRY(parse_sort(shaping, table, query_option(query, "sort")));
-        table->columns.items[shaping->sort_column].prominence = SHOW_ALWAYS;
+        TRY(parse_sort(asked, table, query_option(query, "sort")));
+        table->columns.items[asked->sort_column].prominence = SHOW_ALWAYS;
     }
     struct slice name;
     for (struct item_cursor names = {0}; query_next_item(query, "show", &names, &name);) {
@@ -66,40 +67,43 @@ static gtl_error *find_columns(struct shaping *shaping, gtl_query *query)
 
 static gtl_error *drop_surplus(void *context, gtl_table *table)
 {
-    const struct shaping *shaping = context;
-    return gtl_table_row_count(table) / 2 > shaping->top ? apply(shaping, table) : NULL;
+    const struct asked *asked = context;
+    return gtl_table_row_count(table) / 2 > asked->top ? sort_and_cut(asked, table) : NULL;
 }
 
-void shaping_set_top(struct shaping *shaping, gtl_query *query, size_t rows)
+void set_top(struct asked *asked, size_t rows)
 {
-    shaping->top = rows;
-    if (shaping->sort_column == NO_INDEX)
-        query->rows_wanted = rows;
+    asked->top = rows;
+    if (asked->sort_column == NO_INDEX)
+        asked->query->rows_wanted = rows;
 }
 
-gtl_error *shaping_prepare(struct shaping *shaping, gtl_query *query)
+gtl_error *prepare_table_options(struct asked *asked)
 {
+    gtl_query *query = asked->query;
     gtl_table *table = query_rows(query);
     const char *top = query_option(query, "top");
-    *shaping = (struct shaping){.sort_column = NO_INDEX, .has_top = top, .top = SIZE_MAX};
+    asked->sort_column = NO_INDEX;
+    asked->has_top = top;
+    asked->top = SIZE_MAX;
     if (!query->has_late_columns)
-        TRY(find_columns(shaping, query));
+        TRY(find_columns(asked, query));
     if (top) {
         int64_t rows = parse_integer(slice_of(top));
         if (rows < 0)
             return error_usage("--top takes a number of rows, or 0 for all, not '%s'", top);
-        shaping_set_top(shaping, query, rows ? (size_t)rows : SIZE_MAX);
+        set_top(asked, rows ? (size_t)rows : SIZE_MAX);
     }
     if (query->list && query->tables.count) {
         table->drain = drop_surplus;
-        table->drain_context = shaping;
+        table->drain_context = asked;
     }
     return NULL;
 }
 
-gtl_error *shaping_finish(struct shaping *shaping, gtl_query *query)
+gtl_error *apply_table_options(struct asked *asked)
 {
-    if (query->has_late_columns)
-        TRY(find_columns(shaping, query));
-    return apply(shaping, query_rows(query));
+    if (asked->query->has_late_columns)
+        TRY(find_columns(asked, asked->query));
+    return sort_and_cut(asked, query_rows(asked->query));
 }

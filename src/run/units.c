@@ -1,4 +1,6 @@
-/* Driving readers and analyses over the units of the plan. */
+/* This file reads the plan's units in parallel, reduces them, and merges the results in order. */
+#include <stdlib.h>
+
 #include "base/files.h"
 #include "base/pipeline.h"
 #include "query/empty_selection.h"
@@ -13,7 +15,7 @@ struct job {
     struct view view;
     bool has_view;
     struct reduction reduction;
-    gtl_error *failure; /* that only leaves the file out */
+    gtl_error *failure; /* an error that leaves the file out, but does not end the run */
 };
 
 gtl_error *run_advance(gtl_run *run, uint64_t bytes)
@@ -36,8 +38,7 @@ static gtl_error *advance(void *context, uint64_t bytes)
     return run_advance(job->run, bytes);
 }
 
-/* A file gets the threads in proportion to its size, so one large file among small ones gets all.
- */
+/* Threads are shared out by file size, so one large file among small ones gets them all. */
 static size_t threads_for(const gtl_run *run, const struct input_file *file)
 {
     double share = (double)file->status.st_size / (double)max_size(run->plan.total_bytes, 1);
@@ -203,22 +204,20 @@ static gtl_error *merge_clock(void *context, size_t unit)
     return NULL;
 }
 
-static gtl_error *run_pass(gtl_run *run, struct pipeline pipeline)
+typedef gtl_error *pass_fn(void *context, size_t unit);
+
+static gtl_error *run_pass(gtl_run *run, pass_fn *produce, pass_fn *consume)
 {
-    struct arena arena = {0};
-    /* A listing keeps each profile until its turn; a reduction is small enough to wait. */
+    /* A listing keeps each whole profile until it is merged, so fewer may be in flight. */
     struct pass pass = {run, NULL, run->threads * (run->has_listing ? 1 : 4)};
     pass.window = min_size(pass.window, max_size(run->plan.units.count, 1));
-    pass.jobs = arena_array(&arena, struct job, pass.window);
-    CHECK_ALLOC(pass.jobs);
-    pipeline.context = &pass;
-    pipeline.count = run->plan.units.count;
-    pipeline.threads = run->threads;
-    pipeline.window = pass.window;
-    gtl_error *error = pipeline_run(&pipeline);
+    CHECK_ALLOC(pass.jobs = calloc(pass.window, sizeof *pass.jobs));
+    gtl_error *error =
+        pipeline_run(&(struct pipeline){&pass, run->plan.units.count, run->threads, pass.window,
+                                        .produce = produce, .consume = consume});
     for (size_t i = 0; i < pass.window; i++)
         job_free(&pass.jobs[i]);
-    arena_free(&arena);
+    free(pass.jobs);
     return error;
 }
 
@@ -229,7 +228,7 @@ static gtl_error *find_time_zero(gtl_run *run)
         return NULL;
     run->bytes_total += run->plan.total_bytes;
     run->clock = empty_clock();
-    TRY(run_pass(run, (struct pipeline){.produce = produce_clock, .consume = merge_clock}));
+    TRY(run_pass(run, produce_clock, merge_clock));
     run->has_clock = true;
     return NULL;
 }
@@ -238,8 +237,7 @@ gtl_error *run_all_units(gtl_run *run)
 {
     run->bytes_total += run->plan.total_bytes;
     TRY(find_time_zero(run));
-    return run_pass(run,
-                    (struct pipeline){.produce = produce_reduction, .consume = merge_reduction});
+    return run_pass(run, produce_reduction, merge_reduction);
 }
 
 gtl_error *run_one_unit(gtl_run *run, size_t unit, struct reduction *reduction)

@@ -1,5 +1,7 @@
 #include "read/common/copies.h"
 
+#define CUPTI_COPY_KINDS 14
+
 static const struct copy_kind kinds[] = {
     {COPY_OTHER, "Unknown", "Unknown"},
     {COPY_HTOD, "HtoD", "Host-to-Device"},
@@ -15,18 +17,17 @@ static const struct copy_kind kinds[] = {
     {COPY_HTOD, "Unified HtoD", "Unified Host-to-Device"},
     {COPY_DTOH, "Unified DtoH", "Unified Device-to-Host"},
     {COPY_DTOD, "Unified DtoD", "Unified Device-to-Device"},
-};
-
-/* As JAX spells them. */
-static const struct copy_kind other_spellings[] = {
-    {COPY_HTOD, "H2D", "HostToDevice"},   {COPY_DTOH, "D2H", "DeviceToHost"},
-    {COPY_DTOD, "D2D", "DeviceToDevice"}, {COPY_HTOH, "H2H", "HostToHost"},
+    /* These are JAX's spellings, which have no CUPTI code. */
+    {COPY_HTOD, "H2D", "HostToDevice"},
+    {COPY_DTOH, "D2H", "DeviceToHost"},
+    {COPY_DTOD, "D2D", "DeviceToDevice"},
+    {COPY_HTOH, "H2H", "HostToHost"},
     {COPY_PEER, "P2P", "PeerToPeer"},
 };
 
 const struct copy_kind *cupti_copy_kind(int64_t code)
 {
-    return &kinds[(uint64_t)code < COUNT_OF(kinds) ? code : 0];
+    return &kinds[(uint64_t)code < CUPTI_COPY_KINDS ? code : 0];
 }
 
 struct gpu_op cupti_copy(struct profile *profile, int64_t code, bool has_pageable_end)
@@ -44,19 +45,11 @@ struct gpu_op cupti_fill(struct profile *profile)
     return new_gpu_op(OP_FILL, pool_add_string(&profile->strings, "[CUDA memset]"));
 }
 
-static enum copy_direction direction_in(struct slice name, const struct copy_kind *spellings,
-                                        size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (slice_find(name, spellings[i].brief) || slice_find(name, spellings[i].words))
-            return spellings[i].direction;
-    return COPY_OTHER;
-}
-
 void describe_copy(struct gpu_op *op, struct slice name)
 {
-    op->direction = (uint8_t)direction_in(name, kinds + 1, FIRST_UNIFIED_COPY - 1);
-    if (op->direction == COPY_OTHER)
-        op->direction = (uint8_t)direction_in(name, other_spellings, COUNT_OF(other_spellings));
+    op->direction = COPY_OTHER;
+    for (size_t i = 1; i < COUNT_OF(kinds) && op->direction == COPY_OTHER; i++)
+        if (slice_find(name, kinds[i].brief) || slice_find(name, kinds[i].words))
+            op->direction = (uint8_t)kinds[i].direction;
     op->is_pageable = slice_find(name, "Pageable");
 }

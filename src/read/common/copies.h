@@ -1,12 +1,12 @@
-/* What profilers say about a copy, in words or in CUPTI's codes. */
+/* This file describes memory copies and fills, from their names or from CUPTI's codes. */
 #pragma once
 
 #include "model/profile.h"
 
-/* Sets the direction and pageability from the name. */
+/* Sets `direction` and `is_pageable` from the name. */
 void describe_copy(struct gpu_op *op, struct slice name);
 
-/* CUPTI's copy kinds. An array is device memory; those from 11 on are of unified memory. */
+/* CUPTI's codes from this one on are for unified memory. A CUDA array counts as device memory. */
 #define FIRST_UNIFIED_COPY 11
 struct copy_kind {
     enum copy_direction direction;
@@ -16,6 +16,6 @@ struct copy_kind {
 
 const struct copy_kind *cupti_copy_kind(int64_t code);
 
-/* Operations with their kind and the name that Nsight Systems gives them, and nothing else. */
+/* These make an operation with the name that Nsight Systems gives it, and no times. */
 struct gpu_op cupti_copy(struct profile *profile, int64_t code, bool has_pageable_end);
 struct gpu_op cupti_fill(struct profile *profile);

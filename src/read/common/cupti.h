@@ -1,4 +1,4 @@
-/* What the databases of NVIDIA's profilers have in common: CUPTI's records, and damage. */
+/* This file holds what the readers of nvprof's and Nsight Systems' databases share. */
 #pragma once
 
 #include "read/common/sqlite/database.h"
@@ -10,7 +10,7 @@
     "gridX", "gridY", "gridZ", "blockX", "blockY", "blockZ", "registersPerThread", \
         "staticSharedMemory", "dynamicSharedMemory"
 
-/* From the values of those columns. Returns its id. */
+/* Takes the values of CUPTI_CONFIG_COLUMNS, and returns an id in the profile's `configs`. */
 uint32_t add_cupti_config(struct profile *profile, const struct db_value *values);
 
 /* Opens a database to be scanned as `request` says. */

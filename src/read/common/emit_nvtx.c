@@ -6,8 +6,7 @@ struct operator_name {
     string_id shapes;
 };
 
-/* torch.autograd.profiler.emit_nvtx labels operators "aten::mm, seq = 4, op_id = 9, sizes = [...]".
- */
+/* A label looks like "aten::mm, seq = 4, op_id = 9, sizes = [...]". */
 static struct operator_name parse_operator(struct profile *profile, string_id label)
 {
     struct slice text = profile_slice(profile, label);
@@ -28,29 +27,26 @@ static struct operator_name parse_operator(struct profile *profile, string_id la
     return parsed;
 }
 
-static void name_operator(struct profile *profile, struct operator_name *known, struct range *range)
-{
-    struct operator_name *parsed = &known[range->name];
-    if (!parsed->is_known)
-        *parsed = parse_operator(profile, range->name);
-    if (!parsed->name)
-        return;
-    /* record_function blocks get the same suffix, and keep their place among the annotations. */
-    struct slice name = profile_slice(profile, parsed->name);
-    bool is_operator = slice_find(name, "::") || slice_find(name, "Backward");
-    range->name = parsed->name;
-    range->detail = is_operator ? parsed->shapes : 0;
-    range->kind = is_operator ? RANGE_OPERATOR : RANGE_ANNOTATION;
-}
-
 gtl_error *name_nvtx_operators(struct profile *profile)
 {
     struct arena arena = {0};
     struct operator_name *known =
         arena_array(&arena, struct operator_name, pool_id_limit(&profile->strings));
     CHECK_ALLOC(known);
-    for (size_t i = 0; i < profile->ranges.count; i++)
-        name_operator(profile, known, &profile->ranges.items[i]);
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        struct range *range = &profile->ranges.items[i];
+        struct operator_name *parsed = &known[range->name];
+        if (!parsed->is_known)
+            *parsed = parse_operator(profile, range->name);
+        if (!parsed->name)
+            continue;
+        /* record_function ranges get the same suffix, but remain annotations. */
+        struct slice name = profile_slice(profile, parsed->name);
+        bool is_operator = slice_find(name, "::") || slice_find(name, "Backward");
+        range->name = parsed->name;
+        range->detail = is_operator ? parsed->shapes : 0;
+        range->kind = is_operator ? RANGE_OPERATOR : RANGE_ANNOTATION;
+    }
     arena_free(&arena);
     return NULL;
 }

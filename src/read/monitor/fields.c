@@ -1,12 +1,12 @@
-#include "read/monitor/fields.h"
+/* This file recognises each monitor's header, and maps its columns to metrics. */
+#include "read/monitor/monitor.h"
 
 #include "base/pattern.h"
 
 #define MEBIBYTE 1048576.0
 
 struct known_field {
-    const char
-        *names; /* the first that the log has is used; the others become metrics of their own */
+    const char *names; /* the first one present is used; others become separate metrics */
     const char *metric;
     const char *unit;
     double scale;
@@ -45,7 +45,7 @@ static const struct known_field dmon_fields[] = {
     {0},
 };
 
-/* Its profiling fields are fractions. */
+/* dcgmi's profiling fields are fractions, which are scaled to percentages. */
 static const struct known_field dcgmi_fields[] = {
     {"gputl", METRIC_UTIL, "%", 1, true},
     {"mcutl", METRIC_MEMORY_UTIL, "%", 1, true},
@@ -102,7 +102,7 @@ double scale_of_unit(const struct metric_field *field, struct slice unit)
         return field->scale;
     if (field->scale == MEBIBYTE)
         return bytes_per_unit(unit, 1024);
-    /* Milliwatts for watts, or joules for millijoules. */
+    /* Converts between a unit and its thousandth, as for mW and W, or J and mJ. */
     bool is_milli = unit.length == 2 && unit.start[0] == 'm';
     if (unit.length - is_milli == 1 && field->unit.length &&
         to_lower(slice_end(unit)[-1]) == to_lower(slice_end(field->unit)[-1]))
@@ -130,17 +130,18 @@ static bool is_label(struct slice name)
 }
 
 static gtl_error *add_other_fields(const struct sheet *sheet, struct profile *profile,
-                                   struct fields *fields, struct text *name)
+                                   struct fields *fields)
 {
     for (size_t i = 0; i < sheet->headings.count; i++) {
         const struct heading *heading = &sheet->headings.items[i];
         char spelling[200];
         snprintf(spelling, sizeof spelling, "%.*s %.*s", SLICE_ARGS(heading->name),
                  SLICE_ARGS(heading->unit));
-        text_truncate(name, 0);
-        add_plain_metric_name(name, slice_of(spelling));
-        struct metric_field field = {i, pool_add(&profile->strings, text_slice(name)), 1,
+        struct text name = {0};
+        add_plain_metric_name(&name, slice_of(spelling));
+        struct metric_field field = {i, pool_add(&profile->strings, text_slice(&name)), 1,
                                      slice_of(""), false};
+        text_free(&name);
         bool is_twin = false;
         for (size_t k = 0; k < i && !is_twin; k++)
             is_twin = slices_equal(sheet->headings.items[k].name, heading->name);
@@ -173,9 +174,5 @@ gtl_error *find_fields(const struct sheet *sheet, enum monitor monitor, unsigned
         field.metric = pool_add_string(&profile->strings, known->metric);
         CHECK_ALLOC(vec_push(&fields->metrics, field));
     }
-    struct text name = {0};
-    gtl_error *error =
-        parts & PART_ALL_METRICS ? add_other_fields(sheet, profile, fields, &name) : NULL;
-    text_free(&name);
-    return error;
+    return parts & PART_ALL_METRICS ? add_other_fields(sheet, profile, fields) : NULL;
 }

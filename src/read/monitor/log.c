@@ -1,12 +1,12 @@
-/* Logs of nvidia-smi --query-gpu, nvidia-smi dmon and dcgmi dmon: a track for each GPU. */
-#include "read/monitor/log.h"
+/* This file recognises monitor logs, and reads their headers and rows. */
+#include "read/monitor/monitor.h"
 
 #include "base/number.h"
 #include "base/pattern.h"
-#include "read/common/text/gpu_tables.h"
-#include "read/monitor/polling.h"
 
+#define SEPARATORS ",;\t| "
 #define HINTS "utilization.|memory.|power.|temperature.|clocks.|fan.|gpu|entity|energy"
+
 static ALWAYS_INLINE bool store_plain_value(const struct sheet *sheet,
                                             const struct metric_field *field, struct series *series,
                                             size_t row)
@@ -22,8 +22,7 @@ static ALWAYS_INLINE bool store_plain_value(const struct sheet *sheet,
            series_append(series, row, plain.digits * powers_of_ten[3 - plain.places]);
 }
 
-/* What monitors write for a value that is no number: N/A, P0, [Not Supported], 0x0000000000000001.
- */
+/* Recognises what monitors write in place of a number, such as N/A, P0 or [Not Supported]. */
 static bool is_placeholder(struct slice cell)
 {
     enum { LONGEST = 28 };
@@ -67,7 +66,7 @@ static void drop_first_cell(struct sheet *sheet)
     memmove(sheet->cells.items, sheet->cells.items + 1, --sheet->cells.count * sizeof sheet->line);
 }
 
-/* dcgmi starts its rows with two words under one heading. False for what is not a whole GPU. */
+/* Makes one cell of dcgmi's "GPU 0". Returns false for a row that is not of a whole GPU. */
 static bool join_entity(struct log *log)
 {
     struct sheet *sheet = &log->sheet;
@@ -97,7 +96,7 @@ static bool has_values(const struct log *log)
     return false;
 }
 
-/* Whether a line has what every row must: its time, its GPU, or without those, a value. */
+/* Whether the line is a row of samples, judged by its time, its GPU index and its values. */
 static bool starts_row(struct log *log, int64_t *time, int64_t *index)
 {
     const struct sheet *sheet = &log->sheet;
@@ -110,25 +109,21 @@ static bool starts_row(struct log *log, int64_t *time, int64_t *index)
     if (fields->time >= sheet->cells.count)
         return has_values(log) &&
                (2 * sheet->cells.count > sheet->headings.count || sheet->lines.may_be_cut);
-    log_clock_read(&log->clock, sheet_cell(sheet, fields->date), sheet_cell(sheet, fields->time),
-                   time);
+    *time = log_clock_read(&log->clock, sheet_cell(sheet, fields->date),
+                           sheet_cell(sheet, fields->time));
     return *time != UNKNOWN || (has_values(log) && (sheet->cells.count == sheet->headings.count ||
                                                     sheet->lines.may_be_cut));
 }
 
-/* With no line end after it, a last cell that is shorter than the one before may have lost digits.
- */
+/* A last cell without a line end may have lost digits, if it is shorter than the previous row's. */
 static bool is_whole(struct log *log, const struct track *track)
 {
     const struct sheet *sheet = &log->sheet;
     size_t *previous =
         &log->last_cell_length[track == &log->unassigned ? 0 : track - log->profile->tracks.items];
     struct slice last = sheet_cell(sheet, sheet->headings.count - 1);
-    bool is_doubtful =
-        sheet->lines.may_be_cut && last.length < *previous &&
-        (!last.length ||
-         !(slice_ends_with(last, "%") || slice_ends_with(last, "B") || slice_ends_with(last, "W") ||
-           slice_ends_with(last, "Hz") || slice_ends_with(last, "]")));
+    bool is_doubtful = sheet->lines.may_be_cut && last.length < *previous &&
+                       !any_pattern_matches("*%|*B|*W|*Hz|*]", last);
     *previous = last.length;
     return !is_doubtful;
 }
@@ -171,7 +166,7 @@ static gtl_error *take_row(struct log *log, int64_t time, int64_t index)
         return NULL;
     }
     note_damaged_row(sheet, &log->profile->notes);
-    /* Where only their order tells the GPUs apart, a lost row must keep its place. */
+    /* Where only the order of rows identifies their GPUs, a lost row must keep its place. */
     track = &log->unassigned;
     if (track->rows && log->sheet.lines.rest.length) {
         CHECK_ALLOC(!track->times.count ||
@@ -190,7 +185,7 @@ static void count_poll(struct log *log)
     log->rows_at_header = log->unassigned.rows;
 }
 
-/* A log that lost its start may have other columns above its first header. */
+/* Rows above the first header may have had other columns, so they are noted and not read. */
 static void note_rows_above(struct log *log)
 {
     int64_t time;
@@ -215,7 +210,7 @@ static gtl_error *take_header(struct log *log, enum monitor monitor)
     }
     text_add_slice(&log->header, log->sheet.line);
     count_poll(log);
-    /* Split at its spaces, dmon's header has a cell for the #, and its rows a blank one or none. */
+    /* dmon's header has a cell for its #, where the rows have a blank cell or none. */
     struct sheet *sheet = &log->sheet;
     log->may_start_blank = monitor == SMI_DMON && slice_is(sheet->headings.items[0].text, "#");
     if (log->may_start_blank)
@@ -245,8 +240,7 @@ static gtl_error *take_line(struct log *log)
         sheet_take_units(sheet);
         return find_fields(sheet, log->monitor, log->request->parts, log->profile, &log->fields);
     }
-    enum monitor monitor =
-        (enum monitor)sheet_try_header(sheet, MONITOR_SEPARATORS, recognise_monitor);
+    enum monitor monitor = (enum monitor)sheet_try_header(sheet, SEPARATORS, recognise_monitor);
     log->profile->has_other_text |=
         !monitor && slice_trim(sheet->line).length && !slice_is(slice_trim(sheet->line), "ID");
     if (monitor) {
@@ -322,7 +316,7 @@ static gtl_error *assume_header(struct log *log, const char *columns)
     struct sheet *sheet = &log->sheet;
     struct text head = {0};
     gtl_error *error = read_file_start(log->request->path, PROBE_SIZE, &head);
-    bool has_own = has_header(text_slice(&head), HINTS, MONITOR_SEPARATORS, recognise_monitor);
+    bool has_own = has_header(text_slice(&head), HINTS, SEPARATORS, recognise_monitor);
     sheet->line = slice_of(columns);
     if (!error && !has_own)
         error = sheet_try_header(sheet, ",", recognise_monitor) == SMI_QUERY
@@ -368,12 +362,12 @@ static int recognise_pmon(const struct sheet *sheet)
 
 static bool is_pmon(const struct probe *probe)
 {
-    return has_header(probe->text, "pid", MONITOR_SEPARATORS, recognise_pmon);
+    return has_header(probe->text, "pid", SEPARATORS, recognise_pmon);
 }
 
 static bool is_log(const struct probe *probe)
 {
-    return has_header(probe->text, HINTS, MONITOR_SEPARATORS, recognise_monitor) ||
+    return has_header(probe->text, HINTS, SEPARATORS, recognise_monitor) ||
            (probe->options->columns && separator_for_columns(probe->text, probe->options->columns));
 }
 

@@ -1,8 +1,7 @@
-/* Which GPU each row of a log is of. */
+/* This file works out which GPU each row of a log belongs to. */
 #include <assert.h>
 
-#include "read/monitor/log.h"
-#include "read/monitor/polling.h"
+#include "read/monitor/monitor.h"
 
 static ALWAYS_INLINE struct slice known_text(const struct log *log, size_t column)
 {
@@ -40,7 +39,7 @@ static gtl_error *add_gpu(struct log *log, int64_t index)
     return NULL;
 }
 
-/* The logs of several hosts may be joined, so all that identifies a GPU does so together. */
+/* Logs of several hosts may be joined, so host, index and UUID together identify a GPU. */
 gtl_error *find_track(struct log *log, int64_t index, struct track **track)
 {
     struct slice unique = known_text(log, log->fields.uuid);

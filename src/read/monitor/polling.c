@@ -1,4 +1,5 @@
-#include "read/monitor/polling.h"
+/* This file infers the number of GPUs from row times: each poll prints one row for each GPU. */
+#include "read/monitor/monitor.h"
 
 /* The rows of one poll are a few milliseconds apart; the first poll is the slowest. */
 #define LONGEST_STEP_IN_POLL 250000000
@@ -13,7 +14,7 @@ static int64_t longest_step(const int64_t *times, size_t count)
     return longest;
 }
 
-/* Every pause must be longer than the steps before it, and nearly all by far. */
+/* Each pause between polls must exceed the steps within the poll, and nearly all by far. */
 static bool has_polls_of(const struct track *rows, size_t gpus)
 {
     const int64_t *times = rows->times.items;
@@ -30,7 +31,7 @@ static bool has_polls_of(const struct track *rows, size_t gpus)
     return polls && 10 * clear >= 9 * polls;
 }
 
-/* No bursts: hardly a step is quick, or much shorter than the one after it. */
+/* Whether the rows come evenly, as those of a single GPU do, rather than in bursts. */
 static bool is_steady(const struct track *rows)
 {
     const int64_t *times = rows->times.items;
@@ -73,7 +74,7 @@ size_t first_slipped_row(const struct track *rows, size_t gpus)
     return 0;
 }
 
-/* Logs that were joined are a few runs of rising times. A reordered one has many, and is sorted. */
+/* Joined logs form a few runs of rising times. Many runs mean shuffled rows, which are allowed. */
 bool covers_time_twice(const struct track *track, bool has_fractions)
 {
     enum { MOST_RUNS = 1024, FEWEST_IN_RUN = 3 };

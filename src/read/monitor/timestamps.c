@@ -1,4 +1,5 @@
-#include "read/monitor/timestamps.h"
+/* This file parses timestamps, as nvidia-smi writes them and as spreadsheets rewrite them. */
+#include "read/monitor/monitor.h"
 
 #include <time.h>
 
@@ -40,7 +41,7 @@ static int take_number(struct cursor *cursor, int most_digits)
     return value;
 }
 
-/* A month's name is given as its number, negated. */
+/* Returns a month's name as its number, negated. */
 static int take_date_part(struct cursor *cursor)
 {
     static const char months[] = "janfebmaraprmayjunjulaugsepoctnovdec";
@@ -62,7 +63,7 @@ static void skip_date_marks(struct cursor *cursor)
         continue;
 }
 
-/* Leaves the date with its year first if its order is plain, and otherwise as it is written. */
+/* Puts the year first if the order of the parts is clear, and otherwise keeps them as written. */
 static bool take_date(struct cursor *cursor, int date[3])
 {
     date[0] = take_date_part(cursor);
@@ -122,7 +123,7 @@ static bool take_time(struct cursor *cursor, struct stamp *stamp)
            second >= 0 && second <= 60;
 }
 
-/* Of a date that shares its cell with the time, and is mostly spelled as in the row before. */
+/* Parses the date before a time, with a fast path for the same text as in the previous row. */
 static bool recall_date(struct log_clock *clock, struct cursor *cursor, int date[3])
 {
     const char *start = cursor->at;
@@ -179,7 +180,7 @@ static int64_t days_between(const int first[3], const int date[3], enum date_ord
                : day_of(date, order) - day_of(first, order);
 }
 
-/* Of two readings of a change of date, a log runs into the next day and not the next month. */
+/* Settles the order of day and month by taking the reading that moves the date forward least. */
 static bool change_date(struct log_clock *clock, const int date[3])
 {
     int64_t by_month = days_between(clock->first_date, date, MONTH_FIRST);
@@ -194,11 +195,14 @@ static bool change_date(struct log_clock *clock, const int date[3])
     return true;
 }
 
-static int64_t first_day(const struct log_clock *clock)
+/* Seconds from 1970 to the first date; UNKNOWN without dates, or while their order is unclear. */
+static int64_t first_midnight(const struct log_clock *clock)
 {
     bool is_settled = clock->order || day_of(clock->first_date, MONTH_FIRST) ==
                                           day_of(clock->first_date, DAY_FIRST);
-    return clock->has_dates && is_settled ? day_of(clock->first_date, clock->order) : UNKNOWN;
+    int64_t day =
+        clock->has_dates && is_settled ? day_of(clock->first_date, clock->order) : UNKNOWN;
+    return day == UNKNOWN ? UNKNOWN : day * SECONDS_PER_DAY;
 }
 
 static void find_offset(struct log_clock *clock, const struct stamp *stamp, int64_t second)
@@ -207,7 +211,7 @@ static void find_offset(struct log_clock *clock, const struct stamp *stamp, int6
     int64_t quarter_hour = second / 900;
     if (stamp->offset == UNKNOWN && clock->has_stamps && quarter_hour == clock->quarter_hour)
         return;
-    int64_t midnight = first_day(clock) == UNKNOWN ? UNKNOWN : first_day(clock) * SECONDS_PER_DAY;
+    int64_t midnight = first_midnight(clock);
     bool was_settled = clock->has_stamps && clock->quarter_hour != UNKNOWN;
     clock->quarter_hour = midnight == UNKNOWN ? UNKNOWN : quarter_hour;
     if (midnight == UNKNOWN)
@@ -221,21 +225,19 @@ static void find_offset(struct log_clock *clock, const struct stamp *stamp, int6
         clock->first_offset = clock->offset;
 }
 
-void log_clock_read(struct log_clock *clock, struct slice date, struct slice time_of_day,
-                    int64_t *time)
+int64_t log_clock_read(struct log_clock *clock, struct slice date, struct slice time_of_day)
 {
     struct stamp stamp;
-    *time = UNKNOWN;
     if (!parse_stamp(clock, date, time_of_day, &stamp) ||
         (clock->has_stamps && stamp.has_date != clock->has_dates))
-        return;
+        return UNKNOWN;
     if (!clock->has_stamps) {
         clock->has_dates = stamp.has_date;
         memcpy(clock->first_date, stamp.date, sizeof stamp.date);
     }
     if (stamp.has_date && memcmp(clock->date, stamp.date, sizeof stamp.date) != 0 &&
         !change_date(clock, stamp.date))
-        return;
+        return UNKNOWN;
     /* Without dates, a step back of half a day is midnight. */
     if (!stamp.has_date && clock->day < MOST_DAYS &&
         clock->previous / NS_PER_SECOND - (clock->day * SECONDS_PER_DAY + stamp.second) >
@@ -246,13 +248,13 @@ void log_clock_read(struct log_clock *clock, struct slice date, struct slice tim
     clock->has_stamps = true;
     clock->has_seconds |= stamp.has_seconds;
     clock->has_fractions |= stamp.has_fraction;
-    *time = clock->previous =
+    clock->previous =
         (second - clock->offset + clock->first_offset) * NS_PER_SECOND + stamp.nanosecond;
+    return clock->previous;
 }
 
 int64_t log_clock_origin(const struct log_clock *clock)
 {
-    return first_day(clock) == UNKNOWN
-               ? 0
-               : (first_day(clock) * SECONDS_PER_DAY - clock->first_offset) * NS_PER_SECOND;
+    int64_t midnight = first_midnight(clock);
+    return midnight == UNKNOWN ? 0 : (midnight - clock->first_offset) * NS_PER_SECOND;
 }

@@ -1,6 +1,6 @@
-/* GPU operations and API calls. */
+/* This file reads GPU operations and API calls from an export. */
 #include "read/common/copies.h"
-#include "read/nsys/export.h"
+#include "read/nsys/nsys.h"
 
 enum { START, END, DEVICE, STREAM, CORRELATION, PROCESS, OWN_COLUMNS };
 #define OP_COLUMNS "start!", "end!", "deviceId", "streamId", "correlationId", "globalPid"
@@ -24,11 +24,6 @@ static gtl_error *add_op(struct nsys_reader *nsys, const char *table, const stru
     return NULL;
 }
 
-static string_id name_of(struct nsys_reader *nsys, const char *name)
-{
-    return pool_add_string(&nsys->profile->strings, name);
-}
-
 static gtl_error *take_kernel(void *context, const struct db_value *row)
 {
     enum { NAMES = OWN_COLUMNS, CONFIG = NAMES + 3 };
@@ -38,7 +33,7 @@ static gtl_error *take_kernel(void *context, const struct db_value *row)
     for (int i = NAMES; i < CONFIG && !op.name; i++)
         op.name = export_string(nsys, row[i]);
     if (!op.name)
-        op.name = name_of(nsys, "[unnamed kernel]");
+        op.name = pool_add_string(&nsys->profile->strings, "[unnamed kernel]");
     return add_op(nsys, CUPTI_TABLE("KERNEL"), row, op);
 }
 
@@ -63,21 +58,23 @@ static gtl_error *take_fill(void *context, const struct db_value *row)
 
 static gtl_error *take_graph(void *context, const struct db_value *row)
 {
+    struct nsys_reader *nsys = context;
     char name[48] = "[CUDA graph]";
     if (db_integer(row[OWN_COLUMNS]) != UNKNOWN)
         snprintf(name, sizeof name, "[CUDA graph %lld]", (long long)db_integer(row[OWN_COLUMNS]));
-    struct gpu_op op = new_gpu_op(OP_GRAPH, name_of(context, name));
+    struct gpu_op op = new_gpu_op(OP_GRAPH, pool_add_string(&nsys->profile->strings, name));
     return add_op(context, CUPTI_TABLE("GRAPH_TRACE"), row, op);
 }
 
 gtl_error *read_gpu_ops(struct nsys_reader *nsys)
 {
-    TRY(scan_table(nsys, CUPTI_TABLE("KERNEL"), take_kernel, nsys, OP_COLUMNS, "demangledName",
-                   "mangledName", "shortName", CUPTI_CONFIG_COLUMNS));
-    TRY(scan_table(nsys, CUPTI_TABLE("MEMCPY"), take_copy, nsys, OP_COLUMNS, "bytes", "copyKind",
-                   "srcKind", "dstKind"));
-    TRY(scan_table(nsys, CUPTI_TABLE("MEMSET"), take_fill, nsys, OP_COLUMNS, "bytes"));
-    return scan_table(nsys, CUPTI_TABLE("GRAPH_TRACE"), take_graph, nsys, OP_COLUMNS, "graphId");
+    TRY(scan_table(nsys->database, CUPTI_TABLE("KERNEL"), take_kernel, nsys, OP_COLUMNS,
+                   "demangledName", "mangledName", "shortName", CUPTI_CONFIG_COLUMNS));
+    TRY(scan_table(nsys->database, CUPTI_TABLE("MEMCPY"), take_copy, nsys, OP_COLUMNS, "bytes",
+                   "copyKind", "srcKind", "dstKind"));
+    TRY(scan_table(nsys->database, CUPTI_TABLE("MEMSET"), take_fill, nsys, OP_COLUMNS, "bytes"));
+    return scan_table(nsys->database, CUPTI_TABLE("GRAPH_TRACE"), take_graph, nsys, OP_COLUMNS,
+                      "graphId");
 }
 
 static gtl_error *take_call(void *context, const struct db_value *row)
@@ -93,7 +90,7 @@ static gtl_error *take_call(void *context, const struct db_value *row)
     struct shared_string *name = shared_string(nsys, row[NAME]);
     if (name && !name->call_id)
         name->call_id = profile_add_call_name(profile, name->text);
-    call.name = name ? name->call_id : name_of(nsys, "[unnamed call]");
+    call.name = name ? name->call_id : pool_add_string(&nsys->profile->strings, "[unnamed call]");
     call.thread = export_thread(nsys, db_integer(row[THREAD]));
     nsys->last_event = max_i64(nsys->last_event, call.end);
     CHECK_ALLOC(call.thread != NO_INDEX && vec_push(&profile->calls, call));
@@ -102,6 +99,6 @@ static gtl_error *take_call(void *context, const struct db_value *row)
 
 gtl_error *read_api_calls(struct nsys_reader *nsys)
 {
-    return scan_table(nsys, CUPTI_TABLE("RUNTIME"), take_call, nsys, "start!", "end!", "globalTid",
-                      "correlationId", "nameId");
+    return scan_table(nsys->database, CUPTI_TABLE("RUNTIME"), take_call, nsys, "start!", "end!",
+                      "globalTid", "correlationId", "nameId");
 }

@@ -1,4 +1,5 @@
-#include "read/nsys/cache.h"
+/* This file manages the folder in which the exports of reports are cached. */
+#include "read/nsys/nsys.h"
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -8,7 +9,6 @@
 #include "base/files.h"
 #include "base/number.h"
 #include "base/sort.h"
-#include "base/vec.h"
 
 #define DEFAULT_LIMIT_MB 4000
 #define ABANDONED_AFTER_SECONDS ((time_t)24 * 3600)

@@ -3,27 +3,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
-#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "base/programs.h"
 #include "base/source.h"
-#include "read/nsys/export.h"
+#include "base/system.h"
+#include "read/nsys/nsys.h"
 
 #define EXPORT_NAME "export.sqlite"
 #define LOG_NAME "log"
-
-static const char *chosen_nsys(void)
-{
-    const char *chosen = getenv("GPUTALLY_NSYS");
-    return chosen && *chosen ? chosen : NULL;
-}
+#define NSYS_VARIABLE "GPUTALLY_NSYS"
 
 const char *find_nsys(struct arena *arena)
 {
-    return find_program(arena, chosen_nsys() ? chosen_nsys() : "nsys");
+    return find_program(arena, variable(NSYS_VARIABLE) ? variable(NSYS_VARIABLE) : "nsys");
 }
 
 /* nsys runs scripts that it finds in its working folder, so it gets one of its own. */
@@ -53,7 +48,7 @@ static gtl_error *run_in(const char *folder, const char *const *arguments, bool 
     return NULL;
 }
 
-/* The first lines of what nsys printed, less its progress bars. */
+/* Makes an error from the first lines that nsys printed, without its progress bars. */
 static gtl_error *failure_from_log(const char *log)
 {
     struct text printed = {0};
@@ -77,8 +72,9 @@ static gtl_error *failure_from_log(const char *log)
 
 static gtl_error *missing_nsys(const char *report)
 {
-    if (chosen_nsys())
-        return error_failed("GPUTALLY_NSYS is set to '%s', which is not a program", chosen_nsys());
+    if (variable(NSYS_VARIABLE))
+        return error_failed("GPUTALLY_NSYS is set to '%s', which is not a program",
+                            variable(NSYS_VARIABLE));
     return error_failed(
         "reading a report needs nsys, which is not on the PATH. Install Nsight Systems "
         "(https://developer.nvidia.com/nsight-systems; no GPU is needed) or set GPUTALLY_NSYS to "
@@ -93,7 +89,7 @@ gtl_error *export_report(struct arena *arena, const char *report, const char *fo
     const char *nsys = find_nsys(arena);
     if (!nsys)
         return missing_nsys(report);
-    /* Through a link, nsys sees the extension that it insists on, and writes nothing beside it. */
+    /* A link gives nsys the extension that it requires, and keeps it from writing by the report. */
     const char *name =
         slice_ends_with(slice_of(report), ".qdrep") ? "report.qdrep" : "report.nsys-rep";
     const char *link = arena_printf(arena, "%s/%s", folder, name);
@@ -109,10 +105,9 @@ gtl_error *export_report(struct arena *arena, const char *report, const char *fo
                                      "-o", EXPORT_NAME, name,     NULL};
     /* Older releases have no --tables. */
     const char *const whole[] = {nsys, "export", "--type", "sqlite", "-o", EXPORT_NAME, name, NULL};
-    const char *const *const attempts[] = {selective, whole};
-    for (size_t i = 0; i < COUNT_OF(attempts); i++) {
+    for (int attempt = 0; attempt < 2; attempt++) {
         bool succeeded = false;
-        TRY(run_in(folder, attempts[i], &succeeded));
+        TRY(run_in(folder, attempt ? whole : selective, &succeeded));
         if (succeeded && chmod(*exported, 0600) == 0)
             return NULL;
         unlink(*exported);

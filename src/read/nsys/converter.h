@@ -1,4 +1,4 @@
-/* Running the user's nsys. */
+/* This file runs the user's nsys to export a report. */
 #pragma once
 
 #include "base/arena.h"

@@ -1,10 +1,8 @@
-#include "read/nsys/export.h"
+/* This file recognises a SQLite export, and reads the tables that the requested parts need. */
+#include "read/nsys/nsys.h"
 
-#include "read/nsys/pairing.h"
-
-static gtl_error *read_tables(struct nsys_reader *nsys)
+static gtl_error *read_tables(struct nsys_reader *nsys, unsigned parts)
 {
-    unsigned parts = nsys->parts;
     TRY(read_capture_setup(nsys));
     /* Where a range left open ends depends on all other events. */
     if (parts & (PART_RANGES | PART_FIRST_EVENT))
@@ -24,10 +22,9 @@ static gtl_error *read_tables(struct nsys_reader *nsys)
 
 gtl_error *read_nsys_export(const struct read_request *request, struct profile *profile)
 {
-    struct nsys_reader nsys = {
-        .profile = profile, .parts = request->parts, .last_event = -TIME_LIMIT};
+    struct nsys_reader nsys = {.profile = profile, .last_event = -TIME_LIMIT};
     TRY(open_for_request(request, &nsys.database));
-    gtl_error *error = read_tables(&nsys);
+    gtl_error *error = read_tables(&nsys, request->parts);
     database_close(nsys.database);
     vec_free(&nsys.strings);
     vec_free(&nsys.gpus);

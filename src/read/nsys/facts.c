@@ -1,7 +1,7 @@
-/* What an export says about the capture as a whole. */
+/* This file reads what an export says about the capture as a whole. */
 #include "base/number.h"
 #include "base/pattern.h"
-#include "read/nsys/export.h"
+#include "read/nsys/nsys.h"
 
 static gtl_error *take_thread_name(void *context, const struct db_value *row)
 {
@@ -21,7 +21,7 @@ static gtl_error *take_mpi_rank(void *context, const struct db_value *row)
     return NULL;
 }
 
-/* The variables that launchers set, most specific first. No other is ever looked at. */
+/* Launchers set these variables, listed most specific first. No other variable is read. */
 static const char *const launcher_variables[][2] = {
     {"RANK", "WORLD_SIZE"},
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
@@ -49,7 +49,7 @@ static gtl_error *take_variable(void *context, const struct db_value *row)
     return NULL;
 }
 
-/* The environment is that of the command under nsys, so it fits only a lone CUDA process. */
+/* The environment is that of the command under nsys, so it applies only to a single process. */
 static gtl_error *read_launcher_rank(struct nsys_reader *nsys)
 {
     struct profile *profile = nsys->profile;
@@ -57,7 +57,7 @@ static gtl_error *read_launcher_rank(struct nsys_reader *nsys)
         return NULL;
     struct launch launch;
     memset(&launch, -1, sizeof launch);
-    TRY(scan_table(nsys, "META_DATA_CAPTURE", take_variable, &launch, "name", "value"));
+    TRY(scan_table(nsys->database, "META_DATA_CAPTURE", take_variable, &launch, "name", "value"));
     for (size_t i = COUNT_OF(launcher_variables); i--;) {
         if (launch.values[i][0] < 0 || launch.values[i][1] < 2)
             continue;
@@ -67,7 +67,7 @@ static gtl_error *read_launcher_rank(struct nsys_reader *nsys)
     return NULL;
 }
 
-/* The text itself is not repeated: it can hold paths and command lines. */
+/* Notes never quote the diagnostic, because it can hold paths and command lines. */
 static gtl_error *take_diagnostic(void *context, const struct db_value *row)
 {
     enum { WARNING = 2, ERROR = 3 };
@@ -104,30 +104,25 @@ static gtl_error *take_session_start(void *context, const struct db_value *row)
 
 gtl_error *read_export_origin(struct database *database, struct export_origin *origin)
 {
-    static const char *const columns[] = {"name", "value", NULL};
-    /* A choice of tables can leave out the one that records the choice. Every whole export has one
-     * of these. */
+    /* --tables can omit the table that records it, but every full export has one of these. */
     *origin =
         (struct export_origin){.lacks_tables = !database_has_table(database, "META_DATA_EXPORT") &&
                                                !database_has_table(database, "EXPORT_META_DATA") &&
                                                !database_has_table(database, "ProcessStreams")};
-    TRY(database_scan(database, &(struct scan){"TARGET_INFO_SESSION_START_TIME",
-                                               (const char *const[]){"utcEpochNs", NULL},
-                                               take_session_start, origin}));
-    TRY(database_scan(database,
-                      &(struct scan){"EXPORT_META_DATA", columns, take_export_parameter, origin}));
-    return database_scan(
-        database, &(struct scan){"META_DATA_EXPORT", columns, take_export_parameter, origin});
+    TRY(scan_table(database, "TARGET_INFO_SESSION_START_TIME", take_session_start, origin,
+                   "utcEpochNs"));
+    TRY(scan_table(database, "EXPORT_META_DATA", take_export_parameter, origin, "name", "value"));
+    return scan_table(database, "META_DATA_EXPORT", take_export_parameter, origin, "name", "value");
 }
 
 gtl_error *read_capture_facts(struct nsys_reader *nsys)
 {
     struct notes *notes = &nsys->profile->notes;
     struct export_origin origin;
-    TRY(scan_table(nsys, "ThreadNames", take_thread_name, nsys, "globalTid", "nameId"));
-    TRY(scan_table(nsys, "MPI_RANKS", take_mpi_rank, nsys, "globalTid", "rank"));
+    TRY(scan_table(nsys->database, "ThreadNames", take_thread_name, nsys, "globalTid", "nameId"));
+    TRY(scan_table(nsys->database, "MPI_RANKS", take_mpi_rank, nsys, "globalTid", "rank"));
     TRY(read_launcher_rank(nsys));
-    TRY(scan_table(nsys, "DIAGNOSTIC_EVENT", take_diagnostic, notes, "severity", "text"));
+    TRY(scan_table(nsys->database, "DIAGNOSTIC_EVENT", take_diagnostic, notes, "severity", "text"));
     TRY(read_export_origin(nsys->database, &origin));
     nsys->profile->origin = origin.session_start;
     notes_count(notes, NOTE_PARTIAL_EXPORT, origin.lacks_times);

@@ -1,24 +1,21 @@
-/* Sampled GPU metrics: a table with a row for each value, or in old exports JSON for each sample.
- */
+/* This file reads sampled GPU metrics: a row for each value, or JSON rows in old exports. */
 #include <json-c/json.h>
-#include <math.h>
 
 #include "base/number.h"
-#include "read/nsys/export.h"
+#include "read/nsys/nsys.h"
 
 #define GPU_OF_TYPE(type) ((type)&0xff)
 
 struct metric_reader {
     struct nsys_reader *nsys;
-    struct pool keys;      /* of a type id with a metric's id or name; an id is an index plus one */
-    VEC(uint32_t) tracks;  /* by that index: one in the profile, plus one; or 0 */
-    struct intmap sources; /* those that are GPU metrics */
+    struct pool keys;      /* a type id, and a metric's id or hashed name */
+    VEC(uint32_t) tracks;  /* by key id - 1: an index in the profile's tracks plus one, or 0 */
+    struct intmap sources; /* the ids of the event sources that are GPU metrics */
     struct intmap types;
     struct json_tokener *tokener;
-    struct text scratch;
 };
 
-/* Gives the track for a key, and makes it if `spelling` names its metric. Each has one series. */
+/* Finds a metric's track, which has one series. Creates it only if `spelling` is not empty. */
 static gtl_error *find_track(struct metric_reader *reader, int64_t type, int64_t metric,
                              struct slice spelling, struct track **track)
 {
@@ -26,17 +23,18 @@ static gtl_error *find_track(struct metric_reader *reader, int64_t type, int64_t
     int64_t key[] = {type, metric};
     size_t id = pool_add_value(&reader->keys, &key);
     CHECK_ALLOC(id && vec_extend_to(&reader->tracks, id));
-    if (!reader->tracks.items[id - 1] && spelling.length) {
-        text_truncate(&reader->scratch, 0);
-        add_metric_name(&reader->scratch, spelling);
-        string_id name = pool_add(&profile->strings, text_slice(&reader->scratch));
+    uint32_t *index = &reader->tracks.items[id - 1];
+    if (!*index && spelling.length) {
+        struct text text = {0};
+        add_metric_name(&text, spelling);
+        string_id name = pool_add(&profile->strings, text_slice(&text));
+        text_free(&text);
         struct track *added =
             profile_track(profile, export_gpu(reader->nsys, GPU_OF_TYPE(type)), name);
         CHECK_ALLOC(added && added->device != NO_INDEX && track_series(added, name, 1));
-        reader->tracks.items[id - 1] = (uint32_t)(added - profile->tracks.items) + 1;
+        *index = (uint32_t)(added - profile->tracks.items) + 1;
     }
-    *track = reader->tracks.items[id - 1] ? &profile->tracks.items[reader->tracks.items[id - 1] - 1]
-                                          : NULL;
+    *track = *index ? &profile->tracks.items[*index - 1] : NULL;
     return NULL;
 }
 
@@ -114,11 +112,10 @@ static gtl_error *take_json(void *context, const struct db_value *row)
     json_tokener_reset(reader->tokener);
     struct json_object *values =
         json_tokener_parse_ex(reader->tokener, data.start, (int)data.length);
+    int64_t time = db_integer(row[row[TIME].type == DB_NULL ? RAW_TIME : TIME]);
     gtl_error *error = NULL;
     if (json_object_is_type(values, json_type_object))
-        error =
-            add_json_samples(reader, db_integer(row[TYPE]),
-                             db_integer(row[row[TIME].type == DB_NULL ? RAW_TIME : TIME]), values);
+        error = add_json_samples(reader, db_integer(row[TYPE]), time, values);
     else
         notes_add(&reader->nsys->profile->notes, NOTE_DAMAGED_EVENT, 1,
                   "a sample of GPU metrics is not JSON");
@@ -129,19 +126,19 @@ static gtl_error *take_json(void *context, const struct db_value *row)
 static gtl_error *read_either_form(struct metric_reader *reader)
 {
     struct nsys_reader *nsys = reader->nsys;
-    TRY(scan_table(nsys, "TARGET_INFO_GPU_METRICS", take_metric_name, reader, "typeId", "metricId",
-                   "metricName"));
+    TRY(scan_table(nsys->database, "TARGET_INFO_GPU_METRICS", take_metric_name, reader, "typeId",
+                   "metricId", "metricName"));
     if (reader->tracks.count && database_has_table(nsys->database, "GPU_METRICS"))
-        return scan_table(nsys, "GPU_METRICS", take_value, reader, "typeId", "metricId",
+        return scan_table(nsys->database, "GPU_METRICS", take_value, reader, "typeId", "metricId",
                           "timestamp!", "value!");
-    TRY(scan_table(nsys, "GENERIC_EVENT_SOURCES", take_source, reader, "sourceId", "data",
+    TRY(scan_table(nsys->database, "GENERIC_EVENT_SOURCES", take_source, reader, "sourceId", "data",
                    "nameId"));
     if (!reader->sources.count)
         return NULL;
-    TRY(scan_table(nsys, "GENERIC_EVENT_TYPES", take_type, reader, "typeId", "sourceId"));
+    TRY(scan_table(nsys->database, "GENERIC_EVENT_TYPES", take_type, reader, "typeId", "sourceId"));
     reader->tokener = json_tokener_new();
     CHECK_ALLOC(reader->tokener);
-    return scan_table(nsys, "GENERIC_EVENTS", take_json, reader, "typeId", "timestamp",
+    return scan_table(nsys->database, "GENERIC_EVENTS", take_json, reader, "typeId", "timestamp",
                       "rawTimestamp", "data");
 }
 
@@ -155,6 +152,5 @@ gtl_error *read_gpu_metrics(struct nsys_reader *nsys)
     vec_free(&reader.tracks);
     intmap_free(&reader.sources);
     intmap_free(&reader.types);
-    text_free(&reader.scratch);
     return error;
 }

@@ -1,5 +1,5 @@
-/* NVTX ranges, with their domains and thread names. */
-#include "read/nsys/export.h"
+/* This file reads NVTX ranges, with their domains and thread names, from an export. */
+#include "read/nsys/nsys.h"
 
 #include "read/common/emit_nvtx.h"
 
@@ -117,8 +117,8 @@ gtl_error *read_nvtx_ranges(struct nsys_reader *nsys)
 {
     struct nvtx_reader reader = {.nsys = nsys};
     gtl_error *error =
-        scan_table(nsys, "NVTX_EVENTS", take_event, &reader, "start!", "end", "eventType!", "text",
-                   "textId", "globalTid", "endGlobalTid", "domainId");
+        scan_table(nsys->database, "NVTX_EVENTS", take_event, &reader, "start!", "end",
+                   "eventType!", "text", "textId", "globalTid", "endGlobalTid", "domainId");
     if (!error)
         error = settle_ranges(&reader);
     intmap_free(&reader.domain_index);

@@ -1,9 +1,9 @@
-#include "read/nsys/pairing.h"
+/* This file works out which reports, exports and CSV files come from the same capture. */
+#include "read/nsys/nsys.h"
 
 #include "base/files.h"
 #include "base/pattern.h"
 #include "read/nsys/converter.h"
-#include "read/nsys/export.h"
 
 #define COPIED_TOGETHER_SECONDS 2
 
@@ -32,7 +32,7 @@ static bool export_matches_report(struct arena *arena, const struct stat *export
            (!is_doubtful || !find_nsys(arena));
 }
 
-/* Steps over the words of a report's name, of which the first is known to be one. */
+/* Returns the end of the name of an `nsys stats` report that starts at `at`. */
 static const char *end_of_report_name(const char *at)
 {
     static const char words[] = "gpu|api|kern|mem|time|size|gb|sum|trace|exec|pushpop|startend|"
@@ -47,8 +47,8 @@ static const char *end_of_report_name(const char *at)
 }
 
 /*
- * The path of a CSV up to the name of its report, as in run_cuda_api_sum.csv; empty without one.
- * `ending` is what follows the report's name, and may tell captures apart too.
+ * Returns the part of a CSV's path before its report's name, as "run" in run_cuda_api_sum.csv;
+ * empty if it names no report. `ending` is what follows the name, and may distinguish captures too.
  */
 static struct slice stem_of_stats(const char *path, const char **ending)
 {
@@ -72,7 +72,7 @@ const char *export_beside(struct arena *arena, const struct input_file *report)
         arena_printf(arena, "%.*s.sqlite", SLICE_ARGS(without_extension(report->path)));
     struct stat status;
     struct export_origin origin;
-    /* Nobody named this file, so it must itself name the report. */
+    /* The user did not name this export, so it is used only if it names the report. */
     bool fits = path && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
                 read_origin_of(path, &origin) &&
                 same_string(base_name(origin.report), base_name(report->path)) &&
@@ -152,7 +152,9 @@ static gtl_error *pair_one_stats(struct file_set *files, struct input_file *stat
          first && !stats->duplicate_of && shorten_stem(&name);)
         if (!(stats->duplicate_of = find_file(files, name, &nsys_report_format)))
             stats->duplicate_of = find_file(files, name, &nsys_export_format);
-    /* Stats whose name points to no other capture are of the folder's only one. */
+    /*
+     * A CSV whose name points to no capture belongs to the folder's capture, if there is one only.
+     */
     if (!stats->duplicate_of && !stats->is_named && stem.length <= folder_of(stats->path).length &&
         *ending != '_' && !capture_in_folder(files, "second", stats))
         stats->duplicate_of = first;

@@ -1,5 +1,5 @@
-/* What events refer to: strings, processes, threads and GPUs. */
-#include "read/nsys/export.h"
+/* This file resolves what an export's events refer to: strings, processes, threads and GPUs. */
+#include "read/nsys/nsys.h"
 
 /* A global id holds the thread in its low 24 bits, the process in the next 24, then the machine. */
 #define ID_BITS 24
@@ -41,12 +41,9 @@ uint32_t export_new_thread(struct nsys_reader *nsys, int64_t global_id)
 uint32_t export_gpu(struct nsys_reader *nsys, int64_t id)
 {
     uint32_t index = profile_device(nsys->profile, id);
-    for (size_t i = 0; index != NO_INDEX && i < nsys->gpus.count; i++) {
-        const struct gpu_record *gpu = &nsys->gpus.items[i];
-        if (gpu->id == id)
-            nsys->profile->devices.items[index] = (struct device){
-                id, gpu->name, gpu->uuid, gpu->bus, .memory_bytes = gpu->memory_bytes};
-    }
+    for (size_t i = 0; index != NO_INDEX && i < nsys->gpus.count; i++)
+        if (nsys->gpus.items[i].device.number == id)
+            nsys->profile->devices.items[index] = nsys->gpus.items[i].device;
     return index;
 }
 
@@ -60,7 +57,7 @@ static int64_t gpu_id_of(const struct nsys_reader *nsys, int64_t key, int64_t cu
     size_t claimants = 0;
     for (size_t i = 0; i < nsys->gpus.count; i++) {
         if (nsys->gpus.items[i].cuda_number == cuda_number) {
-            id = nsys->gpus.items[i].id;
+            id = nsys->gpus.items[i].device.number;
             claimants++;
         }
     }
@@ -93,19 +90,18 @@ static gtl_error *take_gpu(void *context, const struct db_value *row)
 {
     enum { ID, OLD_ID, CUDA_NUMBER, NAME, UUID, BUS, MEMORY };
     struct nsys_reader *nsys = context;
-    struct gpu_record gpu = {
-        .id = db_integer(row[ID].type == DB_NULL ? row[OLD_ID] : row[ID]),
-        .cuda_number = db_integer(row[CUDA_NUMBER]),
+    struct device gpu = {
+        .number = db_integer(row[ID].type == DB_NULL ? row[OLD_ID] : row[ID]),
         .name = export_string(nsys, row[NAME]),
         .uuid = export_string(nsys, row[UUID]),
         .bus = export_string(nsys, row[BUS]),
         .memory_bytes = db_integer(row[MEMORY]),
     };
-    CHECK_ALLOC(vec_push(&nsys->gpus, gpu));
+    CHECK_ALLOC(vec_push(&nsys->gpus, (struct gpu_record){gpu, db_integer(row[CUDA_NUMBER])}));
     return NULL;
 }
 
-/* Exports of 2020 name the GPU by its bus, later ones by its id. */
+/* Exports from 2020 identify the GPU by its bus, and later ones by its id. */
 static gtl_error *take_cuda_device(void *context, const struct db_value *row)
 {
     enum { PID, CUDA_NUMBER, GPU };
@@ -113,8 +109,8 @@ static gtl_error *take_cuda_device(void *context, const struct db_value *row)
     int64_t id = db_integer(row[GPU]);
     string_id bus = row[GPU].type == DB_TEXT ? export_string(nsys, row[GPU]) : 0;
     for (size_t i = 0; bus && i < nsys->gpus.count; i++)
-        if (nsys->gpus.items[i].bus == bus)
-            id = nsys->gpus.items[i].id;
+        if (nsys->gpus.items[i].device.bus == bus)
+            id = nsys->gpus.items[i].device.number;
     int64_t key = cuda_device_key(db_integer(row[PID]), db_integer(row[CUDA_NUMBER]));
     CHECK_ALLOC(id < 0 || id >= NO_INDEX ||
                 intmap_set(&nsys->gpu_of_cuda_device, key, (uint32_t)id));
@@ -124,11 +120,11 @@ static gtl_error *take_cuda_device(void *context, const struct db_value *row)
 gtl_error *read_capture_setup(struct nsys_reader *nsys)
 {
     nsys->profile->has_own_zero = true;
-    TRY(scan_table(nsys, "StringIds", take_string, nsys, "id!", "value!"));
-    TRY(scan_table(nsys, "TARGET_INFO_GPU", take_gpu, nsys, "id", "deviceId", "cuDevice", "name",
-                   "uuid", "busLocation", "totalMemory"));
-    TRY(scan_table(nsys, "TARGET_INFO_CUDA_GPU", take_cuda_device, nsys, "pid", "deviceId",
-                   "pciBusId"));
-    return scan_table(nsys, "TARGET_INFO_CUDA_DEVICE", take_cuda_device, nsys, "pid", "cudaId",
-                      "gpuId");
+    TRY(scan_table(nsys->database, "StringIds", take_string, nsys, "id!", "value!"));
+    TRY(scan_table(nsys->database, "TARGET_INFO_GPU", take_gpu, nsys, "id", "deviceId", "cuDevice",
+                   "name", "uuid", "busLocation", "totalMemory"));
+    TRY(scan_table(nsys->database, "TARGET_INFO_CUDA_GPU", take_cuda_device, nsys, "pid",
+                   "deviceId", "pciBusId"));
+    return scan_table(nsys->database, "TARGET_INFO_CUDA_DEVICE", take_cuda_device, nsys, "pid",
+                      "cudaId", "gpuId");
 }

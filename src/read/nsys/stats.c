@@ -1,17 +1,15 @@
 /*
- * The CSV of `nsys stats`: one report, several in one file, or the files of one capture. Reports
- * repeat each other, so of each kind of work only the fullest is kept.
+ * This file reads the CSV of `nsys stats`: one report, several in one file, or the files of one
+ * capture. Reports repeat each other, so for each kind of work only the most detailed is kept.
  */
 #include "model/links.h"
 #include "read/common/emit_nvtx.h"
 #include "read/common/text/gpu_tables.h"
-#include "read/nsys/pairing.h"
+#include "read/nsys/nsys.h"
 
 #define SEPARATORS ",;\t|"
 
-static const struct dialect dialect = {"ns", 1000};
-
-/* Of those that cover the same work, the earlier is the fuller. */
+/* Among reports that cover the same work, the earlier one here is the more detailed. */
 enum report {
     NO_REPORT,
     GPU_TRACE,
@@ -29,23 +27,20 @@ enum report {
 
 enum work { KERNELS, COPIES, CALLS, RANGES, WORK_COUNT };
 
-struct stated {
+struct report_row {
     enum report report;
     enum work work;
-    struct summary_row total;
+    struct summary_row summary;
 };
 
 struct reader {
-    struct sheet sheet;
-    struct profile *profile;
+    struct gpu_tables tables;
     enum report report;
-    struct trace_columns trace;
-    struct total_columns totals;
-    struct share_check shares;
     const char *path;
-    const char *source_of[REPORT_COUNT]; /* a report in a second file is a variant, such as :base */
-    VEC(struct stated) stated;
-    VEC(struct summary_row) sizes; /* with bytes for times */
+    const char *source_of[REPORT_COUNT]; /* its first file; others hold variants such as :base */
+    VEC(struct report_row) rows;
+    enum report fullest[WORK_COUNT]; /* of the reports in `rows` */
+    VEC(struct summary_row) sizes;   /* `time` holds bytes */
 };
 
 static int recognise(const struct sheet *sheet)
@@ -70,16 +65,7 @@ static int recognise(const struct sheet *sheet)
     return sheet_has(sheet, "name") && sheet_has(sheet, "num calls") ? API_SUM : NO_REPORT;
 }
 
-static gtl_error *read_gpu_trace(struct reader *reader, enum row_outcome *outcome)
-{
-    struct gpu_op op;
-    TRY(read_trace_row(&reader->sheet, &reader->trace, dialect, reader->profile, &op, outcome));
-    CHECK_ALLOC(*outcome != ROW_READ || vec_push(&reader->profile->ops, op));
-    return NULL;
-}
-
-/* Since 2024 the default domain is written ":name". Before, a colon may as well be the name's own.
- */
+/* Splits "domain:name". Since 2024 the default domain is ":name"; "a::b" and "a: b" are names. */
 static void split_domain(struct profile *profile, string_id *name, string_id *domain)
 {
     struct slice text = profile_slice(profile, *name);
@@ -92,16 +78,18 @@ static void split_domain(struct profile *profile, string_id *name, string_id *do
     *name = profile_add_text(profile, slice_between(colon + 1, slice_end(text)));
 }
 
-static gtl_error *read_host_trace(struct reader *reader, enum row_outcome *outcome)
+static gtl_error *read_trace(struct reader *reader)
 {
-    const struct sheet *sheet = &reader->sheet;
-    struct profile *profile = reader->profile;
+    const struct sheet *sheet = &reader->tables.sheet;
+    struct profile *profile = reader->tables.profile;
     struct gpu_op row;
     int64_t pid;
     int64_t tid;
-    TRY(read_trace_row(sheet, &reader->trace, dialect, profile, &row, outcome));
-    if (*outcome != ROW_READ)
+    TRY(read_trace_row(&reader->tables, &row));
+    if (reader->tables.outcome != ROW_READ)
         return NULL;
+    if (reader->report == GPU_TRACE)
+        return vec_push(&profile->ops, row) ? NULL : out_of_memory();
     TRY(read_count(sheet, sheet_column(sheet, "pid"), &pid));
     TRY(read_count(sheet, sheet_column(sheet, "tid"), &tid));
     uint32_t thread = profile_thread(profile, profile_process(profile, pid, pid), tid, tid);
@@ -121,54 +109,56 @@ static gtl_error *read_host_trace(struct reader *reader, enum row_outcome *outco
 static enum work work_of(struct reader *reader, string_id name)
 {
     if (reader->report == API_SUM ||
-        slice_is(sheet_cell(&reader->sheet, sheet_column(&reader->sheet, "category")), "CUDA_API"))
+        slice_is(named_cell(&reader->tables.sheet, "category"), "CUDA_API"))
         return CALLS;
     if (reader->report == RANGE_SUM)
         return RANGES;
-    return op_named(reader->profile, name).kind == OP_KERNEL ? KERNELS : COPIES;
+    return op_named(reader->tables.profile, name).kind == OP_KERNEL ? KERNELS : COPIES;
 }
 
-static gtl_error *read_sum(struct reader *reader, enum row_outcome *outcome)
+static gtl_error *read_sum(struct reader *reader)
 {
-    struct profile *profile = reader->profile;
-    struct stated stated = {.report = reader->report};
-    struct summary_row *total = &stated.total;
-    TRY(read_total_row(&reader->sheet, &reader->totals, dialect, profile, total, outcome));
-    if (*outcome != ROW_READ)
+    struct profile *profile = reader->tables.profile;
+    struct report_row row = {.report = reader->report};
+    struct summary_row *summary = &row.summary;
+    TRY(read_summary_row(&reader->tables, summary));
+    if (reader->tables.outcome != ROW_READ)
         return NULL;
-    add_share(&reader->shares, &reader->sheet, reader->totals.percent, total->percent);
+    add_share(&reader->tables, summary->percent);
     /* Kernels and copies each have their own 100% here, and the mean has only one decimal. */
-    total->percent = total->mean = NAN;
-    stated.work = work_of(reader, total->name);
-    struct slice name = profile_slice(profile, total->name);
-    if (stated.work == RANGES)
-        split_domain(profile, &total->name, &total->domain);
-    if (stated.work == CALLS)
-        total->name = profile_add_call_name(profile, name);
+    summary->percent = summary->mean = NAN;
+    row.work = work_of(reader, summary->name);
+    struct slice name = profile_slice(profile, summary->name);
+    if (row.work == RANGES)
+        split_domain(profile, &summary->name, &summary->domain);
+    if (row.work == CALLS)
+        summary->name = profile_add_call_name(profile, name);
     /* The report on calls to the operating system has the same header. */
-    if (stated.work == CALLS && !slice_starts_with(name, "cu"))
+    if (row.work == CALLS && !slice_starts_with(name, "cu")) {
         notes_add(&profile->notes, NOTE_UNKNOWN_EVENT, 1, "%.60s is not a CUDA call", name.start);
-    else
-        CHECK_ALLOC(vec_push(&reader->stated, stated));
+        return NULL;
+    }
+    if (!reader->fullest[row.work] || row.report < reader->fullest[row.work])
+        reader->fullest[row.work] = row.report;
+    CHECK_ALLOC(vec_push(&reader->rows, row));
     return NULL;
 }
 
-static gtl_error *read_sizes(struct reader *reader, enum row_outcome *outcome)
+static gtl_error *read_sizes(struct reader *reader)
 {
-    const struct sheet *sheet = &reader->sheet;
+    const struct sheet *sheet = &reader->tables.sheet;
     size_t column = sheet_column(sheet, "total");
     struct summary_row size = {
-        .name =
-            profile_add_text(reader->profile, sheet_cell(sheet, sheet_column(sheet, "operation")))};
-    TRY(read_size(sheet, column, dialect.kilo, &size.time));
-    *outcome = size.time == UNKNOWN ? NOT_A_ROW : ROW_READ;
+        .name = profile_add_text(reader->tables.profile, named_cell(sheet, "operation"))};
+    TRY(read_size(sheet, column, reader->tables.kilo, &size.time));
+    reader->tables.outcome = size.time == UNKNOWN ? NOT_A_ROW : ROW_READ;
     /* The oldest releases state no unit here. */
     CHECK_ALLOC(size.time == UNKNOWN || !sheet->headings.items[column].unit.length ||
                 vec_push(&reader->sizes, size));
     return NULL;
 }
 
-/* Of a report that we do not read. A row of units has no long words. */
+/* Recognises the header of a report that is not read. A row of units has no long words. */
 static bool looks_like_header(const struct sheet *sheet)
 {
     size_t words = 0;
@@ -182,38 +172,33 @@ static bool looks_like_header(const struct sheet *sheet)
 
 static void take_other_line(struct reader *reader)
 {
-    struct sheet *sheet = &reader->sheet;
+    struct sheet *sheet = &reader->tables.sheet;
     enum report report = (enum report)sheet_try_header(sheet, SEPARATORS, recognise);
     if (!report && !looks_like_header(sheet))
         return;
-    finish_share_check(&reader->shares, &reader->profile->notes);
+    finish_share_check(&reader->tables);
     if (!reader->source_of[report])
         reader->source_of[report] = reader->path;
     reader->report = reader->source_of[report] == reader->path ? report : NO_REPORT;
     if (report > RANGE_TRACE)
-        reader->totals = find_total_columns(sheet);
+        find_summary_columns(&reader->tables);
     else if (report)
-        reader->trace = find_trace_columns(sheet);
-    if ((report == GPU_TRACE || report == COPY_SIZES) &&
-        !reader->profile->notes.counts[NOTE_ROUNDED])
-        notes_add(&reader->profile->notes, NOTE_ROUNDED, 1,
-                  "nsys stats gives sizes to the nearest 1000 bytes");
+        find_trace_columns(&reader->tables);
+    struct notes *notes = &reader->tables.profile->notes;
+    if ((report == GPU_TRACE || report == COPY_SIZES) && !notes->counts[NOTE_ROUNDED])
+        notes_add(notes, NOTE_ROUNDED, 1, "nsys stats gives sizes to the nearest 1000 bytes");
 }
 
-static gtl_error *take_line(struct reader *reader)
+static gtl_error *take_line(void *context)
 {
-    enum row_outcome outcome = NOT_A_ROW;
-    if (reader->report == GPU_TRACE)
-        TRY(read_gpu_trace(reader, &outcome));
-    else if (reader->report == API_TRACE || reader->report == RANGE_TRACE)
-        TRY(read_host_trace(reader, &outcome));
-    else if (reader->report == COPY_SIZES)
-        TRY(read_sizes(reader, &outcome));
+    struct reader *reader = context;
+    if (reader->report == COPY_SIZES)
+        TRY(read_sizes(reader));
+    else if (reader->report > RANGE_TRACE)
+        TRY(read_sum(reader));
     else if (reader->report)
-        TRY(read_sum(reader, &outcome));
-    if (outcome == ROW_DAMAGED)
-        note_damaged_row(&reader->sheet, &reader->profile->notes);
-    if (outcome == NOT_A_ROW)
+        TRY(read_trace(reader));
+    if (reader->tables.outcome == NOT_A_ROW)
         take_other_line(reader);
     return NULL;
 }
@@ -221,46 +206,33 @@ static gtl_error *take_line(struct reader *reader)
 static gtl_error *read_file(struct reader *reader, const char *path,
                             const struct read_request *request)
 {
-    reader->sheet = (struct sheet){0};
     reader->report = NO_REPORT;
     reader->path = path;
-    gtl_error *error = lines_open(&reader->sheet.lines, path, request);
-    while (!error && sheet_next(&reader->sheet))
-        error = take_line(reader);
-    finish_share_check(&reader->shares, &reader->profile->notes);
-    if (!error && source_was_cut(reader->sheet.lines.source))
-        reader->profile->notes.counts[NOTE_CUT] = 1;
-    return sheet_close(&reader->sheet, error);
+    return read_gpu_tables(&reader->tables, path, request, take_line, reader);
 }
 
-static gtl_error *add_stated(struct reader *reader, const struct stated *stated)
+static gtl_error *add_summary_row(struct reader *reader, const struct report_row *row)
 {
-    struct profile *profile = reader->profile;
-    if (stated->work == CALLS || stated->work == RANGES) {
-        CHECK_ALLOC(stated->work == CALLS ? vec_push(&profile->call_summaries, stated->total)
-                                          : vec_push(&profile->range_summaries, stated->total));
+    struct profile *profile = reader->tables.profile;
+    if (row->work == CALLS || row->work == RANGES) {
+        CHECK_ALLOC(row->work == CALLS ? vec_push(&profile->call_summaries, row->summary)
+                                       : vec_push(&profile->range_summaries, row->summary));
         return NULL;
     }
-    struct gpu_op op = op_named(profile, stated->total.name);
+    struct gpu_op op = op_named(profile, row->summary.name);
     op.device = profile_device(profile, UNKNOWN);
-    for (size_t i = 0; stated->work == COPIES && i < reader->sizes.count; i++)
+    for (size_t i = 0; row->work == COPIES && i < reader->sizes.count; i++)
         if (reader->sizes.items[i].name == op.name)
             op.bytes = reader->sizes.items[i].time;
-    return profile_add_op_summary(profile, op, stated->total);
+    return profile_add_op_summary(profile, op, row->summary);
 }
 
 static gtl_error *keep_fullest(struct reader *reader)
 {
-    struct profile *profile = reader->profile;
-    enum report fullest[WORK_COUNT] = {REPORT_COUNT, REPORT_COUNT, REPORT_COUNT, REPORT_COUNT};
-    for (const struct stated *stated = reader->stated.items;
-         stated < reader->stated.items + reader->stated.count; stated++)
-        if (stated->report < fullest[stated->work])
-            fullest[stated->work] = stated->report;
-    for (const struct stated *stated = reader->stated.items;
-         stated < reader->stated.items + reader->stated.count; stated++)
-        if (stated->report == fullest[stated->work])
-            TRY(add_stated(reader, stated));
+    struct profile *profile = reader->tables.profile;
+    for (size_t i = 0; i < reader->rows.count; i++)
+        if (reader->rows.items[i].report == reader->fullest[reader->rows.items[i].work])
+            TRY(add_summary_row(reader, &reader->rows.items[i]));
     profile_prefer_timeline(profile);
     /* The GPU trace names no process. */
     for (size_t i = 0; i < profile->ops.count; i++)
@@ -271,7 +243,7 @@ static gtl_error *keep_fullest(struct reader *reader)
 
 static gtl_error *read_stats(const struct read_request *request, struct profile *profile)
 {
-    struct reader reader = {.profile = profile};
+    struct reader reader = {.tables = {.profile = profile, .time_unit = "ns", .kilo = 1000}};
     profile->has_own_zero = true;
     gtl_error *error = read_file(&reader, request->path, request);
     for (const struct input_file *file = request->companions; file && !error;
@@ -279,7 +251,7 @@ static gtl_error *read_stats(const struct read_request *request, struct profile 
         error = error_at(file->name, read_file(&reader, file->path, NULL));
     if (!error)
         error = keep_fullest(&reader);
-    vec_free(&reader.stated);
+    vec_free(&reader.rows);
     vec_free(&reader.sizes);
     return error;
 }

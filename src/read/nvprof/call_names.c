@@ -2,9 +2,9 @@
  * nvprof's databases give an API call only as CUPTI's callback id. Ids are never reused, and nvprof
  * ended with CUDA 12, so these lists are complete. Names are as nvprof prints them, without _v2.
  */
-#include "read/nvprof/call_names.h"
+#include "read/nvprof/nvprof.h"
 
-/* In the order of their ids, from 1, with a space after each. */
+/* The names are in the order of their ids, from 1, with a space after each. "?" is an unused id. */
 static const char runtime_names[] =
     "cudaDriverGetVersion cudaRuntimeGetVersion cudaGetDeviceCount cudaGetDeviceProperties "
     "cudaChooseDevice cudaGetChannelDesc cudaCreateChannelDesc cudaConfigureCall "

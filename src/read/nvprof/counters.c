@@ -1,15 +1,15 @@
-/* nvprof's system signals, and its metrics and events for each kernel. */
+/* This file reads nvprof's tables of system signals, and of metrics and events for each kernel. */
 #include "base/number.h"
-#include "read/nvprof/output.h"
+#include "read/nvprof/nvprof.h"
 
 #define MOST_SIGNALS 4096
 
 static uint32_t device_of_row(struct output *output)
 {
-    size_t column = sheet_column(&output->sheet, "device");
+    size_t column = sheet_column(&output->tables.sheet, "device");
     if (column == NO_INDEX && output->device != NO_INDEX)
         return output->device;
-    return device_named(output->profile, sheet_cell(&output->sheet, column));
+    return device_named(output->tables.profile, sheet_cell(&output->tables.sheet, column));
 }
 
 static void name_signal(struct profile *profile, struct slice label, struct metric_summary *signal)
@@ -40,7 +40,7 @@ static void name_signal(struct profile *profile, struct slice label, struct metr
     text_free(&name);
 }
 
-/* Each run in a file states the signals again. */
+/* A file with several runs repeats the signals, so those of one device and label are combined. */
 static gtl_error *add_signal(struct profile *profile, struct metric_summary signal)
 {
     for (size_t i = 0; i < profile->metric_summaries.count; i++) {
@@ -63,25 +63,24 @@ static gtl_error *add_signal(struct profile *profile, struct metric_summary sign
 
 void note_missing_signals(struct profile *profile)
 {
-    bool has_power = !profile->metric_summaries.count;
-    for (size_t i = 0; i < profile->metric_summaries.count; i++)
-        has_power |= profile->metric_summaries.items[i].device ==
-                         vec_last(&profile->metric_summaries)->device &&
-                     slice_is(profile_slice(profile, profile->metric_summaries.items[i].metric),
-                              METRIC_POWER);
+    const struct metric_summary *signals = profile->metric_summaries.items;
+    size_t count = profile->metric_summaries.count;
+    bool has_power = !count;
+    for (size_t i = 0; i < count; i++)
+        has_power |= signals[i].device == signals[count - 1].device &&
+                     slice_is(profile_slice(profile, signals[i].metric), METRIC_POWER);
     if (!has_power)
         notes_add(&profile->notes, NOTE_MISSING_VALUES, 1, "the system signals end without power");
 }
 
-gtl_error *read_signal_row(struct output *output, enum row_outcome *outcome)
+gtl_error *read_signal_row(struct output *output)
 {
-    const struct sheet *sheet = &output->sheet;
-    /* The column of the signal's name has no heading, which in text leaves no trace. */
+    const struct sheet *sheet = &output->tables.sheet;
+    /* The column of the signal's name has no heading, so aligned text has one heading too few. */
     bool is_text = sheet->separator == BY_GAPS;
     size_t count = sheet_column(sheet, "count") + is_text;
     struct slice label = sheet_cell(sheet, is_text ? 0 : count - 2);
     struct metric_summary signal = {0};
-    *outcome = NOT_A_ROW;
     if (!slice_ends_with(label, ")") || starts_as_number(label) ||
         (sheet->cells.count < 2 && !sheet->lines.may_be_cut))
         return NULL;
@@ -92,31 +91,31 @@ gtl_error *read_signal_row(struct output *output, enum row_outcome *outcome)
     /* A maximum that lost digits to a cut falls below the mean. */
     bool is_whole = signal.count >= 0 && signal.min <= signal.mean && signal.mean <= signal.max &&
                     sheet->cells.count == count + 4;
-    *outcome = is_whole ? ROW_READ : ROW_DAMAGED;
+    output->tables.outcome = is_whole ? ROW_READ : ROW_DAMAGED;
     if (!is_whole)
         return NULL;
     signal.device = device_of_row(output);
-    name_signal(output->profile, label, &signal);
+    name_signal(output->tables.profile, label, &signal);
     CHECK_ALLOC(signal.device != NO_INDEX);
-    return add_signal(output->profile, signal);
+    return add_signal(output->tables.profile, signal);
 }
 
 /* Throughputs become bytes per second, and a level such as "Low (1)" its number. */
 static gtl_error *read_metric_value(struct output *output, size_t column, double *value,
                                     string_id *unit)
 {
-    struct slice cell = sheet_cell(&output->sheet, column);
+    struct slice cell = sheet_cell(&output->tables.sheet, column);
     const char *level = slice_ends_with(cell, ")") ? memrchr(cell.start, '(', cell.length) : NULL;
     struct quantity quantity = {.digits =
                                     level ? slice_between(level + 1, slice_end(cell) - 1) : cell,
                                 .unit = slice_of("level")};
     if (!level)
-        TRY(read_quantity(&output->sheet, column, &quantity));
+        TRY(read_quantity(&output->tables.sheet, column, &quantity));
     double bytes = slice_ends_with(quantity.unit, "/s") ? bytes_per_unit(quantity.unit, 1024) : 0;
     *value = parse_real(quantity.digits) * (bytes > 0 ? bytes : 1);
-    *unit = quantity.unit.length
-                ? profile_add_text(output->profile, bytes > 0 ? slice_of("B/s") : quantity.unit)
-                : 0;
+    *unit = quantity.unit.length ? profile_add_text(output->tables.profile,
+                                                    bytes > 0 ? slice_of("B/s") : quantity.unit)
+                                 : 0;
     return NULL;
 }
 
@@ -140,22 +139,23 @@ static gtl_error *add_metric(struct output *output, struct pending_metric pendin
 
 static string_id text_of(struct output *output, const char *column)
 {
-    struct slice cell = sheet_cell(&output->sheet, sheet_column(&output->sheet, column));
-    return cell.length ? profile_add_text(output->profile, cell) : 0;
+    struct slice cell = named_cell(&output->tables.sheet, column);
+    return cell.length ? profile_add_text(output->tables.profile, cell) : 0;
 }
 
-gtl_error *read_metric_row(struct output *output, enum row_outcome *outcome)
+gtl_error *read_metric_row(struct output *output)
 {
-    const struct sheet *sheet = &output->sheet;
+    const struct sheet *sheet = &output->tables.sheet;
     struct pending_metric pending = {
         .kernel = sheet_has(sheet, "kernel") ? text_of(output, "kernel") : output->kernel};
     struct kernel_metric *metric = &pending.metric;
     TRY(read_count(sheet, sheet_column(sheet, "invocations"), &metric->count));
-    *outcome = metric->count == UNKNOWN || sheet->cells.count < 3 ? NOT_A_ROW : ROW_DAMAGED;
+    output->tables.outcome =
+        metric->count == UNKNOWN || sheet->cells.count < 3 ? NOT_A_ROW : ROW_DAMAGED;
     if (metric->count < 1 || metric->count > (int64_t)1 << 40 || !pending.kernel ||
         sheet->cells.count != sheet->headings.count)
         return NULL;
-    *outcome = ROW_READ;
+    output->tables.outcome = ROW_READ;
     pending.device = device_of_row(output);
     metric->name = text_of(output, "metric name|event name");
     metric->description = text_of(output, "metric description");
@@ -165,20 +165,19 @@ gtl_error *read_metric_row(struct output *output, enum row_outcome *outcome)
     return metric->name ? add_metric(output, pending) : NULL;
 }
 
-gtl_error *read_launch_metric_row(struct output *output, enum row_outcome *outcome)
+gtl_error *read_launch_metric_row(struct output *output)
 {
-    const struct sheet *sheet = &output->sheet;
-    *outcome = NOT_A_ROW;
-    if (!starts_as_number(sheet_cell(sheet, sheet_column(sheet, "stream"))))
+    const struct sheet *sheet = &output->tables.sheet;
+    if (!starts_as_number(named_cell(sheet, "stream")))
         return NULL;
     struct pending_metric pending = {text_of(output, "kernel"), device_of_row(output),
                                      .metric.count = 1};
-    *outcome =
+    output->tables.outcome =
         pending.kernel && sheet->cells.count == sheet->headings.count ? ROW_READ : ROW_DAMAGED;
     for (size_t i = sheet_column(sheet, "correlation_id|kernel") + 1;
-         *outcome == ROW_READ && i < sheet->cells.count; i++) {
+         output->tables.outcome == ROW_READ && i < sheet->cells.count; i++) {
         struct kernel_metric *metric = &pending.metric;
-        metric->name = profile_add_text(output->profile, sheet->headings.items[i].text);
+        metric->name = profile_add_text(output->tables.profile, sheet->headings.items[i].text);
         TRY(read_metric_value(output, i, &metric->mean, &metric->unit));
         metric->min = metric->max = metric->mean;
         TRY(add_metric(output, pending));
@@ -193,21 +192,20 @@ static gtl_error *place_metric(struct profile *profile, struct intmap *ops,
     pending->op = intmap_get(ops, key);
     if (pending->op == NO_INDEX)
         pending->op = intmap_get(ops, key | NO_INDEX);
-    if (pending->op == NO_INDEX) {
-        struct gpu_op op = op_named(profile, pending->kernel);
-        struct summary_row total = UNKNOWN_SUMMARY_ROW;
-        op.device = pending->device;
-        total.count = pending->metric.count;
-        pending->op = (uint32_t)profile->ops.count;
-        TRY(profile_add_op_summary(profile, op, total));
-        CHECK_ALLOC(intmap_set(ops, key, pending->op));
-    }
-    return NULL;
+    if (pending->op != NO_INDEX)
+        return NULL;
+    struct gpu_op op = op_named(profile, pending->kernel);
+    struct summary_row row = UNKNOWN_SUMMARY_ROW;
+    op.device = pending->device;
+    row.count = pending->metric.count;
+    pending->op = (uint32_t)profile->ops.count;
+    CHECK_ALLOC(intmap_set(ops, key, pending->op));
+    return profile_add_op_summary(profile, op, row);
 }
 
 gtl_error *place_metrics(struct output *output)
 {
-    struct profile *profile = output->profile;
+    struct profile *profile = output->tables.profile;
     if (!output->metrics.count)
         return NULL;
     if (profile->ops.count > profile->op_summaries.count) {
@@ -216,17 +214,12 @@ gtl_error *place_metrics(struct output *output)
         return NULL;
     }
     /* A summary in the same file names the kernels without their devices. */
-    struct intmap ops = {0};
-    gtl_error *error = NULL;
-    for (uint32_t i = 0; !error && i < profile->ops.count; i++)
-        error = intmap_set(&ops, (int64_t)profile->ops.items[i].name << 32 | NO_INDEX, i)
-                    ? NULL
-                    : out_of_memory();
-    for (size_t i = 0; !error && i < output->metrics.count; i++)
-        error = place_metric(profile, &ops, &output->metrics.items[i]);
-    intmap_free(&ops);
-    TRY(error);
-    /* From the last to the first, so that each kernel's list is in the file's order. */
+    struct intmap *ops = &output->metric_ops;
+    for (uint32_t i = 0; i < profile->ops.count; i++)
+        CHECK_ALLOC(intmap_set(ops, (int64_t)profile->ops.items[i].name << 32 | NO_INDEX, i));
+    for (size_t i = 0; i < output->metrics.count; i++)
+        TRY(place_metric(profile, ops, &output->metrics.items[i]));
+    /* Prepending in reverse leaves each kernel's list in the file's order. */
     for (size_t i = output->metrics.count; i--;) {
         struct pending_metric *pending = &output->metrics.items[i];
         uint32_t *attributes = &profile->ops.items[pending->op].attributes;

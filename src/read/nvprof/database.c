@@ -1,29 +1,26 @@
-/* nvprof's own files (.nvvp, .nvprof, .prof): CUPTI's records in SQLite, timed from 1970. */
+/* This file reads .nvvp, .nvprof and .prof files: CUPTI's records in SQLite, timed from 1970. */
 #include <endian.h>
 
-#include "base/intmap.h"
 #include "model/demangle.h"
 #include "read/common/copies.h"
 #include "read/common/cupti.h"
 #include "read/common/emit_nvtx.h"
-#include "read/nvprof/call_names.h"
+#include "read/nvprof/nvprof.h"
 
 struct reader {
     struct database *database;
     struct profile *profile;
     struct intmap strings;     /* by the file's id */
     struct intmap call_names;  /* by callback id, negated for the driver */
-    struct intmap open_ranges; /* by marker id: an index in the profile's */
+    struct intmap open_ranges; /* from marker id to an index in the profile's `ranges` */
     struct text scratch;
-    uint32_t process; /* a file holds one */
+    uint32_t process; /* a file holds only one */
     bool is_driver;
     int64_t last_event;
 };
 
-#define scan(reader, name, function, ...) \
-    database_scan(                        \
-        (reader)->database,               \
-        &(struct scan){name, (const char *const[]){__VA_ARGS__, NULL}, function, reader})
+#define scan(reader, table, take_row, ...) \
+    scan_table((reader)->database, table, take_row, reader, __VA_ARGS__)
 
 static string_id string_of(struct reader *reader, struct db_value id, const char *otherwise)
 {
@@ -213,7 +210,7 @@ static gtl_error *read_ranges(struct reader *reader)
     return name_nvtx_operators(profile);
 }
 
-/* What --system-profiling samples: each kind of record holds one or two readings. */
+/* Reads a sample of --system-profiling. Each kind of record holds one or two values. */
 static gtl_error *take_reading(void *context, const struct db_value *row)
 {
     enum { READING_DEVICE, READING_TIME, KIND, DATA };

@@ -1,37 +1,13 @@
-/* Walks nvprof's output. Tables are found by their headers; whatever else is there is passed over.
+/*
+ * This file reads the text that nvprof prints. It finds tables by their headers, and skips the
+ * rest.
  */
-#include "read/nvprof/output.h"
+#include "read/nvprof/nvprof.h"
 
 #include "base/pattern.h"
 #include "read/duplicates.h"
 
 #define SEPARATORS ",;\t|\1"
-
-static const struct dialect dialect = {NULL, 1024};
-
-enum group { GPU_ROWS, API_ROWS, RANGE_ROWS };
-
-struct reader {
-    struct output output;
-    struct trace_columns trace;
-    struct total_columns totals;
-    size_t type_column;
-    bool expects_units;
-    enum group group;
-    bool in_nvtx; /* its tables repeat work that the main table has */
-    string_id domain;
-    struct share_check shares;
-    size_t gpu_tables;
-    size_t api_tables;
-    bool expects_table; /* a result was announced, and nothing has come of it yet */
-    bool has_result;
-    bool has_cpu_result;
-
-    /* Each run's clock starts at zero, so runs that share a file are laid end to end. */
-    bool starts_trace;
-    int64_t shift;
-    int64_t last_end;
-};
 
 static int recognise(const struct sheet *sheet)
 {
@@ -58,7 +34,7 @@ static int recognise(const struct sheet *sheet)
                : NO_TABLE;
 }
 
-/* The text of a line that starts with ==PID== or eight equals signs. */
+/* Finds the message in a line that starts with ==PID== or eight equals signs. */
 static bool find_message(struct slice line, struct slice *message)
 {
     while (line.length && strchr("\"', ;\t", line.start[0]))
@@ -78,7 +54,7 @@ static bool find_message(struct slice line, struct slice *message)
     return true;
 }
 
-/* What stands in the quotes after a word such as Device, which may have been doubled or lost. */
+/* Returns the quoted text after a word such as Device. The quotes may be doubled or missing. */
 static struct slice quoted_after(struct slice text, const char *word)
 {
     text = slice_trim(slice_between(text.start + strlen(word), slice_end(text)));
@@ -101,110 +77,112 @@ static void note_message(struct notes *notes, struct slice message)
         notes_add(notes, NOTE_PROFILER_WARNING, 1, "%.*s", shown, message.start);
 }
 
-static void end_table(struct reader *reader)
+static void end_table(struct output *output)
 {
-    finish_share_check(&reader->shares, &reader->output.profile->notes);
-    reader->output.table = NO_TABLE;
+    finish_share_check(&output->tables);
+    output->table = NO_TABLE;
 }
 
 static gtl_error *take_device_line(struct output *output, struct slice line)
 {
-    output->device = device_named(output->profile, quoted_after(line, "Device"));
+    output->device = device_named(output->tables.profile, quoted_after(line, "Device"));
     CHECK_ALLOC(output->device != NO_INDEX);
     return NULL;
 }
 
-static gtl_error *take_message(struct reader *reader, struct slice message)
+static gtl_error *take_message(struct output *output, struct slice message)
 {
-    struct profile *profile = reader->output.profile;
+    struct profile *profile = output->tables.profile;
     if (slice_starts_with(message, "Warning") || slice_starts_with(message, "Error")) {
         note_message(&profile->notes, message);
     } else if (slice_starts_with(message, "Device ")) {
-        TRY(take_device_line(&reader->output, message));
+        TRY(take_device_line(output, message));
     } else if (slice_starts_with(message, "Domain ")) {
         struct slice domain = quoted_after(message, "Domain");
-        reader->domain = slice_is(domain, "<unnamed>") ? 0 : profile_add_text(profile, domain);
+        output->domain = slice_is(domain, "<unnamed>") ? 0 : profile_add_text(profile, domain);
     } else if (slice_is(message, "API calls:") || slice_find(message, " result")) {
-        end_table(reader);
-        reader->group = slice_is(message, "API calls:") ? API_ROWS : GPU_ROWS;
-        reader->in_nvtx = slice_starts_with(message, "NVTX");
-        reader->output.device = NO_INDEX;
-        reader->has_cpu_result |= slice_starts_with(message, "CPU");
-        reader->has_result |= !slice_starts_with(message, "CPU");
-        reader->expects_table =
+        end_table(output);
+        output->group = slice_is(message, "API calls:") ? API_ROWS : GPU_ROWS;
+        output->in_nvtx = slice_starts_with(message, "NVTX");
+        output->device = NO_INDEX;
+        output->has_cpu_result |= slice_starts_with(message, "CPU");
+        output->has_result |= !slice_starts_with(message, "CPU");
+        output->expects_table =
             any_pattern_matches("Profiling result*|System profiling*|API calls:", message);
     }
     return NULL;
 }
 
-static void start_table(struct reader *reader, enum table_kind kind)
+static void start_table(struct output *output, enum table_kind kind)
 {
-    struct sheet *sheet = &reader->output.sheet;
-    end_table(reader);
-    reader->output.table = kind;
-    reader->has_result |= kind != OTHER_TABLE;
-    reader->expects_table = kind == SUMMARY_TABLE || kind == TRACE_TABLE || kind == SIGNAL_TABLE;
-    reader->expects_units =
+    struct sheet *sheet = &output->tables.sheet;
+    end_table(output);
+    output->table = kind;
+    output->has_result |= kind != OTHER_TABLE;
+    output->expects_table = kind == SUMMARY_TABLE || kind == TRACE_TABLE || kind == SIGNAL_TABLE;
+    output->expects_units =
         sheet->separator != BY_GAPS &&
         (kind == SUMMARY_TABLE || kind == TRACE_TABLE || kind == LAUNCH_METRIC_TABLE);
-    reader->starts_trace = true;
-    reader->type_column = sheet_column(sheet, "type");
+    output->starts_trace = true;
+    output->type_column = sheet_column(sheet, "type");
     if (kind == TRACE_TABLE)
-        reader->trace = find_trace_columns(sheet);
+        find_trace_columns(&output->tables);
     else if (kind == SUMMARY_TABLE)
-        reader->totals = find_total_columns(sheet);
+        find_summary_columns(&output->tables);
     else
         sheet->name_column = sheet_column(sheet, "kernel");
 }
 
-/* Text shows five digits of a start, and CSV in seconds nothing below a microsecond. */
-static void note_rounding(struct reader *reader, size_t column)
+/* Aligned text keeps five digits of a start time, and CSV in seconds nothing below 1 us. */
+static void note_rounding(struct output *output, size_t column)
 {
-    const struct sheet *sheet = &reader->output.sheet;
+    const struct sheet *sheet = &output->tables.sheet;
     bool is_coarse = sheet->separator == BY_GAPS
-                         ? reader->output.table == TRACE_TABLE
+                         ? output->table == TRACE_TABLE
                          : slice_is_any_case(sheet->headings.items[column].unit, "s");
-    if (is_coarse && !reader->output.profile->notes.counts[NOTE_ROUNDED])
-        notes_add(&reader->output.profile->notes, NOTE_ROUNDED, 1,
-                  "nvprof --csv -u ns keeps every digit");
+    struct notes *notes = &output->tables.profile->notes;
+    if (is_coarse && !notes->counts[NOTE_ROUNDED])
+        notes_add(notes, NOTE_ROUNDED, 1, "nvprof --csv -u ns keeps every digit");
 }
 
-static gtl_error *read_trace(struct reader *reader, enum row_outcome *outcome)
+static gtl_error *read_trace(struct output *output)
 {
-    struct profile *profile = reader->output.profile;
+    struct profile *profile = output->tables.profile;
     struct gpu_op op;
-    if (slice_find(reader->output.sheet.line, "[Unified Memory")) {
+    if (slice_find(output->tables.sheet.line, "[Unified Memory")) {
         notes_count(&profile->notes, NOTE_UNIFIED_MEMORY, 1);
-        *outcome = ROW_READ;
+        output->tables.outcome = ROW_READ;
         return NULL;
     }
-    TRY(read_trace_row(&reader->output.sheet, &reader->trace, dialect, profile, &op, outcome));
-    if (*outcome != ROW_READ)
+    TRY(read_trace_row(&output->tables, &op));
+    if (output->tables.outcome != ROW_READ)
         return NULL;
-    if (reader->starts_trace && profile->ops.count &&
-        op.start + reader->shift < vec_last(&profile->ops)->start) {
-        reader->shift = reader->last_end - op.start;
+    if (output->starts_trace && profile->ops.count &&
+        op.start + output->shift < vec_last(&profile->ops)->start) {
+        output->shift = output->last_end - op.start;
         notes_count(&profile->notes, NOTE_JOINED_RUNS, 1);
     }
-    reader->starts_trace = false;
-    note_rounding(reader, reader->trace.start);
-    if (!is_valid_span(op.start + reader->shift, op.end + reader->shift))
+    output->starts_trace = false;
+    note_rounding(output, output->tables.trace.start);
+    if (!is_valid_span(op.start + output->shift, op.end + output->shift))
         return error_failed("line %zu: the runs in this file last longer than 2^62 ns",
-                            reader->output.sheet.lines.number);
-    op.start += reader->shift;
-    op.end += reader->shift;
-    reader->last_end = max_i64(reader->last_end, op.end);
+                            output->tables.sheet.lines.number);
+    op.start += output->shift;
+    op.end += output->shift;
+    output->last_end = max_i64(output->last_end, op.end);
     CHECK_ALLOC(vec_push(&profile->ops, op));
     return NULL;
 }
 
-/* In text the type stands only on the first row of its group, and the other rows have no such cell.
+/*
+ * Reads the Type column, and returns false for a line to skip. Aligned text has that cell only on
+ * the first row of a group, so the cells of other rows are shifted to match the header.
  */
-static bool read_type(struct reader *reader)
+static bool read_type(struct output *output)
 {
-    struct sheet *sheet = &reader->output.sheet;
-    struct slice type = sheet_cell(sheet, reader->type_column);
-    if (reader->type_column == NO_INDEX)
+    struct sheet *sheet = &output->tables.sheet;
+    struct slice type = sheet_cell(sheet, output->type_column);
+    if (output->type_column == NO_INDEX)
         return true;
     if (sheet->separator == BY_GAPS && starts_as_number(type)) {
         sheet->failed |= !vec_push(&sheet->cells, type);
@@ -217,52 +195,49 @@ static bool read_type(struct reader *reader)
     for (enum group group = 0; group < COUNT_OF(names); group++) {
         if (!slice_is_any_case(type, names[group]))
             continue;
-        if (group != reader->group)
-            finish_share_check(&reader->shares, &reader->output.profile->notes);
-        reader->in_nvtx |= group == RANGE_ROWS;
-        reader->group = group;
+        if (group != output->group)
+            finish_share_check(&output->tables);
+        output->in_nvtx |= group == RANGE_ROWS;
+        output->group = group;
         return true;
     }
     /* OpenACC and OpenMP rows describe the same work again. */
     if (any_pattern_matches("Open*", type))
-        end_table(reader);
+        end_table(output);
     return !type.length;
 }
 
-static gtl_error *add_gpu_total(struct reader *reader, struct summary_row total)
+static gtl_error *add_gpu_summary(struct output *output, struct summary_row row)
 {
-    struct profile *profile = reader->output.profile;
-    struct gpu_op op = op_named(profile, total.name);
-    op.device = reader->output.device == NO_INDEX ? profile_device(profile, UNKNOWN)
-                                                  : reader->output.device;
-    if (reader->shares.slack == 0 && reader->gpu_tables++ && reader->output.device == NO_INDEX)
+    struct profile *profile = output->tables.profile;
+    struct gpu_op op = op_named(profile, row.name);
+    op.device = output->device == NO_INDEX ? profile_device(profile, UNKNOWN) : output->device;
+    if (output->tables.percent_slack == 0 && output->gpu_tables++ && output->device == NO_INDEX)
         notes_count(&profile->notes, NOTE_JOINED_RUNS, 1);
-    return profile_add_op_summary(profile, op, total);
+    return profile_add_op_summary(profile, op, row);
 }
 
-static gtl_error *read_summary(struct reader *reader, enum row_outcome *outcome)
+static gtl_error *read_summary(struct output *output)
 {
-    struct profile *profile = reader->output.profile;
-    const struct sheet *sheet = &reader->output.sheet;
-    struct summary_row total;
-    *outcome = NOT_A_ROW;
-    if (!read_type(reader))
+    struct profile *profile = output->tables.profile;
+    struct summary_row row;
+    if (!read_type(output))
         return NULL;
-    TRY(read_total_row(sheet, &reader->totals, dialect, profile, &total, outcome));
-    if (*outcome != ROW_READ || (reader->in_nvtx && reader->group != RANGE_ROWS))
+    TRY(read_summary_row(&output->tables, &row));
+    if (output->tables.outcome != ROW_READ || (output->in_nvtx && output->group != RANGE_ROWS))
         return NULL;
-    note_rounding(reader, reader->totals.time);
-    if (reader->group == RANGE_ROWS) {
-        total.domain = reader->domain;
-        CHECK_ALLOC(vec_push(&profile->range_summaries, total));
+    note_rounding(output, output->tables.summary.time);
+    if (output->group == RANGE_ROWS) {
+        row.domain = output->domain;
+        CHECK_ALLOC(vec_push(&profile->range_summaries, row));
         return NULL;
     }
-    reader->api_tables += reader->group == API_ROWS && reader->shares.slack == 0;
-    if (reader->group == GPU_ROWS)
-        TRY(add_gpu_total(reader, total));
+    output->api_tables += output->group == API_ROWS && output->tables.percent_slack == 0;
+    if (output->group == GPU_ROWS)
+        TRY(add_gpu_summary(output, row));
     else
-        CHECK_ALLOC(vec_push(&profile->call_summaries, total));
-    add_share(&reader->shares, sheet, reader->totals.percent, total.percent);
+        CHECK_ALLOC(vec_push(&profile->call_summaries, row));
+    add_share(&output->tables, row.percent);
     return NULL;
 }
 
@@ -278,102 +253,85 @@ static bool is_units_row(const struct sheet *sheet)
     return numbers <= 1 && units > numbers && sheet->cells.count > 2;
 }
 
-static gtl_error *read_row(struct reader *reader, enum row_outcome *outcome)
+static gtl_error *take_other_line(struct output *output)
 {
-    switch (reader->output.table) {
-    case SUMMARY_TABLE:
-        return read_summary(reader, outcome);
-    case TRACE_TABLE:
-        return read_trace(reader, outcome);
-    case SIGNAL_TABLE:
-        return read_signal_row(&reader->output, outcome);
-    case METRIC_TABLE:
-        return read_metric_row(&reader->output, outcome);
-    case LAUNCH_METRIC_TABLE:
-        return read_launch_metric_row(&reader->output, outcome);
-    default:
-        *outcome = NOT_A_ROW;
-        return NULL;
-    }
-}
-
-static gtl_error *take_other_line(struct reader *reader)
-{
-    struct output *output = &reader->output;
-    struct slice line = slice_trim(output->sheet.line);
+    struct slice line = slice_trim(output->tables.sheet.line);
     if (slice_starts_with(line, "Device \""))
         return take_device_line(output, line);
     if (slice_starts_with(line, "Kernel: ")) {
-        output->kernel = profile_add_text(
-            output->profile, slice_between(line.start + strlen("Kernel: "), slice_end(line)));
+        output->kernel =
+            profile_add_text(output->tables.profile,
+                             slice_between(line.start + strlen("Kernel: "), slice_end(line)));
         return NULL;
     }
-    reader->expects_table &= !slice_find(line, " were profiled");
-    enum table_kind kind = (enum table_kind)sheet_try_header(&output->sheet, SEPARATORS, recognise);
+    output->expects_table &= !slice_find(line, " were profiled");
+    enum table_kind kind =
+        (enum table_kind)sheet_try_header(&output->tables.sheet, SEPARATORS, recognise);
     if (kind)
-        start_table(reader, kind);
-    else if (output->sheet.lines.may_be_cut && output->sheet.is_quote_open)
-        note_damaged_row(&output->sheet, &output->profile->notes);
+        start_table(output, kind);
+    else if (output->tables.sheet.lines.may_be_cut && output->tables.sheet.is_quote_open)
+        output->tables.outcome = ROW_DAMAGED;
     return NULL;
 }
 
-static gtl_error *take_line(struct reader *reader)
+static gtl_error *take_line(void *context)
 {
-    struct sheet *sheet = &reader->output.sheet;
+    static gtl_error *(*const row_readers[OTHER_TABLE + 1])(struct output *) = {
+        [SUMMARY_TABLE] = read_summary,
+        [TRACE_TABLE] = read_trace,
+        [SIGNAL_TABLE] = read_signal_row,
+        [METRIC_TABLE] = read_metric_row,
+        [LAUNCH_METRIC_TABLE] = read_launch_metric_row};
+    struct output *output = context;
+    struct sheet *sheet = &output->tables.sheet;
     struct slice message;
-    enum row_outcome outcome;
     if (find_message(sheet->line, &message))
-        return take_message(reader, message);
-    if (reader->expects_units && is_units_row(sheet)) {
-        reader->expects_units = false;
+        return take_message(output, message);
+    if (output->expects_units && is_units_row(sheet)) {
+        output->expects_units = false;
         sheet_take_units(sheet);
         return NULL;
     }
-    TRY(read_row(reader, &outcome));
-    if (outcome == NOT_A_ROW)
-        return take_other_line(reader);
-    reader->expects_units = reader->expects_table = false;
-    if (outcome == ROW_DAMAGED)
-        note_damaged_row(sheet, &reader->output.profile->notes);
+    if (row_readers[output->table])
+        TRY(row_readers[output->table](output));
+    if (output->tables.outcome == NOT_A_ROW)
+        return take_other_line(output);
+    output->expects_units = output->expects_table = false;
     return NULL;
 }
 
-static gtl_error *finish_output(struct reader *reader)
+static gtl_error *finish_output(struct output *output)
 {
-    struct profile *profile = reader->output.profile;
+    struct profile *profile = output->tables.profile;
     struct notes *notes = &profile->notes;
-    end_table(reader);
-    notes->counts[NOTE_CUT] |=
-        reader->expects_table || source_was_cut(reader->output.sheet.lines.source);
-    if (!reader->has_result && notes->counts[NOTE_FAILED_RUN])
+    notes->counts[NOTE_CUT] |= output->expects_table;
+    if (!output->has_result && notes->counts[NOTE_FAILED_RUN])
         return error_failed("the run failed, and nvprof printed no results: %s",
                             notes->details[NOTE_FAILED_RUN]);
-    if (!reader->has_result)
-        return error_failed(reader->has_cpu_result
+    if (!output->has_result)
+        return error_failed(output->has_cpu_result
                                 ? "this nvprof output holds only CPU profiling, and no GPU table"
                                 : "this nvprof output stops before any results");
     /* Each table has its own 100%. */
-    for (size_t i = 0; reader->gpu_tables > 1 && i < profile->op_summaries.count; i++)
+    for (size_t i = 0; output->gpu_tables > 1 && i < profile->op_summaries.count; i++)
         profile->op_summaries.items[i].percent = NAN;
-    for (size_t i = 0; reader->api_tables > 1 && i < profile->call_summaries.count; i++)
+    for (size_t i = 0; output->api_tables > 1 && i < profile->call_summaries.count; i++)
         profile->call_summaries.items[i].percent = NAN;
     note_missing_signals(profile);
     profile_prefer_timeline(profile);
-    return place_metrics(&reader->output);
+    return place_metrics(output);
 }
 
 static gtl_error *read_output(const struct read_request *request, struct profile *profile)
 {
-    struct reader reader = {.output = {.profile = profile, .device = NO_INDEX}};
-    struct sheet *sheet = &reader.output.sheet;
-    gtl_error *error = lines_open(&sheet->lines, request->path, request);
-    while (!error && sheet_next(sheet))
-        error = take_line(&reader);
+    struct output output = {.tables = {.profile = profile, .kilo = 1024}, .device = NO_INDEX};
+    gtl_error *error = read_gpu_tables(&output.tables, request->path, request, take_line, &output);
     if (!error)
-        error = finish_output(&reader);
-    vec_free(&reader.output.metrics);
-    pool_free(&reader.output.metric_keys);
-    return sheet_close(sheet, error);
+        error = finish_output(&output);
+    vec_free(&output.metrics);
+    pool_free(&output.metric_keys);
+    intmap_free(&output.metric_ops);
+    return error;
 }
 
 static int recognise_own(const struct sheet *sheet)
@@ -398,7 +356,7 @@ static bool is_output(const struct probe *probe)
     return has_header(probe->text, "calls|grid |invocations|context", SEPARATORS, recognise_own);
 }
 
-/* Text that nvprof printed from a database beside it. */
+/* Printed output that is named after a database beside it is a duplicate of that database. */
 static gtl_error *pair_output_with_databases(struct file_set *files)
 {
     bool has_databases = find_any(files, &nvprof_database_format);

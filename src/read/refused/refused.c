@@ -1,4 +1,5 @@
-/* This file recognises files that hold no profile that we read, so that a refusal can say why. */
+/* This file recognises formats that gputally cannot read, so that the error can name them. */
+#include "base/pattern.h"
 #include "read/common/sqlite/database.h"
 #include "read/format.h"
 
@@ -10,18 +11,14 @@ static bool is_ncu(const struct probe *probe)
 
 static bool is_rocprof(const struct probe *probe)
 {
-    static const char *const columns[] = {"KernelName", "Kernel_Name", "TotalDurationNs",
-                                          "Start_Timestamp"};
     if (probe->database)
         return database_has_table(probe->database, "rocpd_*") ||
                database_has_table(probe->database, "KERN");
     struct slice rest = probe->text;
     struct slice first_line = {0};
     slice_split(&rest, '\n', &first_line);
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        if (slice_find(first_line, columns[i]))
-            return true;
-    return false;
+    return any_pattern_matches("*KernelName*|*Kernel_Name*|*TotalDurationNs*|*Start_Timestamp*",
+                               first_line);
 }
 
 static bool is_raw_stream(const struct probe *probe)

@@ -1,20 +1,18 @@
-#include "read/trace/assembler.h"
+/* This file joins batches into one profile, and translates their ids to the profile's. */
+#include "read/trace/trace.h"
 
-#include "base/number.h"
 #include "model/links.h"
-#include "read/trace/exported.h"
 
 struct joining {
     struct profile *profile;
     const struct profile *records;
-    struct translation *translation;
-
+    struct batch *batch;
     bool failed;
 };
 
 static string_id translate_string(struct joining *joining, string_id id)
 {
-    uint32_t *known = &joining->translation->strings.items[id];
+    uint32_t *known = &joining->batch->by_string.items[id].string;
     if (id && !*known)
         *known = profile_add_text(joining->profile, profile_slice(joining->records, id));
     return *known;
@@ -22,7 +20,7 @@ static string_id translate_string(struct joining *joining, string_id id)
 
 static string_id translate_call_name(struct joining *joining, string_id id)
 {
-    uint32_t *known = &joining->translation->call_names.items[id];
+    uint32_t *known = &joining->batch->by_string.items[id].call_name;
     if (!*known)
         *known = profile_add_call_name(joining->profile, profile_slice(joining->records, id));
     return *known;
@@ -30,7 +28,7 @@ static string_id translate_call_name(struct joining *joining, string_id id)
 
 static uint32_t translate_thread(struct joining *joining, string_id row)
 {
-    uint32_t *known = &joining->translation->threads.items[row];
+    uint32_t *known = &joining->batch->by_string.items[row].thread;
     if (!*known) {
         struct profile *profile = joining->profile;
         struct slice tid = profile_slice(joining->records, row);
@@ -48,7 +46,7 @@ static uint32_t translate_thread(struct joining *joining, string_id row)
 
 static uint32_t translate_config(struct joining *joining, uint32_t id)
 {
-    uint32_t *known = &joining->translation->configs.items[id];
+    uint32_t *known = &joining->batch->by_config.items[id];
     if (id && !*known)
         *known = pool_add(&joining->profile->configs, pool_slice(&joining->records->configs, id));
     return *known;
@@ -65,7 +63,7 @@ static uint32_t translate_device(struct joining *joining, uint32_t device)
 
 static uint32_t translate_attributes(struct joining *joining, uint32_t id)
 {
-    uint32_t *known = &joining->translation->attributes.items[id];
+    uint32_t *known = &joining->batch->by_attributes.items[id];
     if (!id || *known)
         return *known;
     struct attributes set = get_attributes(joining->records, id);
@@ -75,7 +73,7 @@ static uint32_t translate_attributes(struct joining *joining, uint32_t id)
     return *known = pool_add_value(&joining->profile->attributes, &set);
 }
 
-static gtl_error *join_gpu_records(struct joining *joining, bool is_export)
+static gtl_error *join_records(struct joining *joining, bool is_export)
 {
     struct profile *profile = joining->profile;
     const struct profile *records = joining->records;
@@ -88,13 +86,6 @@ static gtl_error *join_gpu_records(struct joining *joining, bool is_export)
         op.attributes = translate_attributes(joining, op.attributes);
         CHECK_ALLOC(vec_push(&profile->ops, op));
     }
-    return NULL;
-}
-
-static gtl_error *join_host_records(struct joining *joining)
-{
-    struct profile *profile = joining->profile;
-    const struct profile *records = joining->records;
     for (size_t i = 0; i < records->calls.count; i++) {
         struct api_call call = records->calls.items[i];
         call.name = translate_call_name(joining, call.name);
@@ -156,23 +147,18 @@ static gtl_error *join_rows(struct joining *joining, struct assembler *assembler
     return NULL;
 }
 
-gtl_error *assembler_add(struct assembler *assembler, struct batch *batch,
-                         struct translation *translation)
+gtl_error *assembler_add(struct assembler *assembler, struct batch *batch)
 {
     struct profile *profile = assembler->profile;
     struct profile *records = &batch->records;
-    size_t strings = pool_id_limit(&records->strings);
     CHECK_ALLOC(!records->strings.failed && !records->configs.failed &&
                 !records->attributes.failed);
-    CHECK_ALLOC(vec_extend_to(&translation->strings, strings) &&
-                vec_extend_to(&translation->call_names, strings) &&
-                vec_extend_to(&translation->threads, strings) &&
-                vec_extend_to(&translation->attributes, pool_id_limit(&records->attributes)) &&
-                vec_extend_to(&translation->configs, pool_id_limit(&records->configs)));
+    CHECK_ALLOC(vec_extend_to(&batch->by_string, pool_id_limit(&records->strings)) &&
+                vec_extend_to(&batch->by_attributes, pool_id_limit(&records->attributes)) &&
+                vec_extend_to(&batch->by_config, pool_id_limit(&records->configs)));
 
-    struct joining joining = {profile, records, translation, false};
-    TRY(join_gpu_records(&joining, assembler->is_export));
-    TRY(join_host_records(&joining));
+    struct joining joining = {profile, records, batch, false};
+    TRY(join_records(&joining, assembler->is_export));
     TRY(join_rows(&joining, assembler, batch));
     CHECK_ALLOC(!joining.failed);
     profile->first_event = min_i64(profile->first_event, records->first_event);
@@ -207,13 +193,4 @@ void assembler_free(struct assembler *assembler)
     vec_free(&assembler->process_names);
     vec_free(&assembler->row_facts);
     vec_free(&assembler->samples);
-}
-
-void translation_free(struct translation *translation)
-{
-    vec_free(&translation->strings);
-    vec_free(&translation->call_names);
-    vec_free(&translation->threads);
-    vec_free(&translation->configs);
-    vec_free(&translation->attributes);
 }

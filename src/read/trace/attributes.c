@@ -1,7 +1,6 @@
 /* This file reads the optional arguments of an event, such as those of a collective. */
-#include "base/number.h"
 #include "base/pattern.h"
-#include "read/trace/batch.h"
+#include "read/trace/trace.h"
 
 #define LARGEST_MESSAGE ((int64_t)1 << 44)
 
@@ -29,7 +28,7 @@ static int64_t product(int64_t a, int64_t b)
     return a < 0 || b < 0 || (int128)a * b > LARGEST_MESSAGE ? UNKNOWN : a * b;
 }
 
-/* What stands between the first `open` in `text` and the next `close`. */
+/* Returns the text between the first `open` and the next `close`. */
 static struct slice first_between(struct slice text, const char *open, char close)
 {
     struct slice inside = slice_of("");
@@ -67,7 +66,7 @@ static int64_t read_attribute(struct batch *batch, const struct event *event,
 
 uint32_t batch_attributes(struct batch *batch, const struct event *event)
 {
-    /* Older releases tell of a collective only by an annotation's name and shapes. */
+    /* Older releases describe a collective only by an annotation's name and shapes. */
     bool is_old_collective = slice_starts_with(event_raw(event, FIELD_NAME), "nccl:") &&
                              !event_has(event, ARG_ATTRIBUTES + ATTRIBUTE_COLLECTIVE);
     uint64_t wanted = event->present >> ARG_ATTRIBUTES & batch->wanted_attributes;

@@ -1,10 +1,9 @@
-#include "read/trace/batch.h"
+/* This file turns parsed events into the model's records, for one chunk of a trace. */
+#include "read/trace/trace.h"
 
-#include "base/number.h"
 #include "read/common/copies.h"
-#include "read/trace/simd.h"
 
-#define MICROSECONDS 3 /* their decimal shift to nanoseconds */
+#define MICROSECONDS 3 /* the power of ten from microseconds to nanoseconds */
 
 enum event_kind {
     EVENT_UNKNOWN = 1,
@@ -89,6 +88,9 @@ void batch_free(struct batch *batch)
     vec_free(&batch->row_notes);
     text_free(&batch->scratch);
     text_free(&batch->row);
+    vec_free(&batch->by_string);
+    vec_free(&batch->by_config);
+    vec_free(&batch->by_attributes);
 }
 
 string_id batch_string(struct batch *batch, const struct event *event, enum field field)
@@ -148,7 +150,7 @@ static uint32_t config_of(struct batch *batch, const struct event *event)
     return pool_add_value(&batch->records.configs, &config);
 }
 
-/* From an argument, or else from the row, which 2021 files call "stream 7". */
+/* Reads a stream or device from its argument, or else from a tid or pid such as "stream 7". */
 static int64_t gpu_coordinate(const struct event *event, enum field argument, enum field row)
 {
     int64_t value = event_integer(event, argument);
@@ -171,8 +173,8 @@ struct span {
 static string_id name_copy(struct batch *batch, const struct event *event)
 {
     struct text *name = &batch->scratch;
-    int64_t code =
-        event_integer(event, ARG_COPY_KIND); /* CUPTI's, where Cuspy has no word for it */
+    /* Cuspy gives CUPTI's code where it has no word for the kind. */
+    int64_t code = event_integer(event, ARG_COPY_KIND);
     text_truncate(name, 0);
     text_add(name, "Memcpy ");
     text_add_slice(name, code == UNKNOWN ? event_raw(event, ARG_COPY_KIND)
@@ -249,7 +251,7 @@ static gtl_error *add_range(struct batch *batch, const struct event *event, unsi
     return add_row_note(batch, event, ROW_RUNS_BACKWARD);
 }
 
-/* In 2021, record_function blocks had the category of operators. */
+/* In 2021, record_function ranges had the category of operators. */
 static unsigned old_operator_kind(struct batch *batch, const struct event *event)
 {
     struct slice name = event_raw(event, FIELD_NAME);
@@ -283,11 +285,9 @@ static gtl_error *add_by_kind(struct batch *batch, const struct event *event, en
         return add_op(batch, event, OP_COPY, span);
     case EVENT_FILL:
         return add_op(batch, event, OP_FILL, span);
-    case EVENT_MTIA:
-        return add_op(batch, event,
-                      slice_starts_with(event_raw(event, FIELD_NAME), "dma") ? OP_COPY : OP_KERNEL,
-                      span);
     default:
+        if (kind == EVENT_MTIA && slice_starts_with(event_raw(event, FIELD_NAME), "dma"))
+            return add_op(batch, event, OP_COPY, span);
         return add_op(batch, event, OP_KERNEL, span);
     }
 }
@@ -358,7 +358,7 @@ static gtl_error *add_slice(struct batch *batch, const struct event *event)
         return note_damage(batch, event, "no name");
     if (!category.length)
         return add_loose_event(batch, event, span);
-    /* GPU operations are always kept, so the model sees when they start. */
+    /* GPU operations are always loaded, so profile_finish takes their start into account. */
     if (kind < EVENT_KERNEL && (span.start || duration))
         batch->records.first_event = min_i64(batch->records.first_event, span.start);
     return add_by_kind(batch, event, kind, span);
@@ -404,7 +404,7 @@ static gtl_error *add_counter(struct batch *batch, const struct event *event)
     struct loose_sample sample = {parse_scaled(event_raw(event, FIELD_START), MICROSECONDS),
                                   parse_real(event_raw(event, ARG_VALUE)),
                                   batch_string(batch, event, FIELD_NAME), row_of(batch, event)};
-    /* One from before time zero stands at 0, with how early it was. */
+    /* A sample from before time zero is exported at 0, with how early it was as its duration. */
     if (!sample.time && event_has(event, FIELD_DURATION))
         sample.time = -max_i64(parse_scaled(event_raw(event, FIELD_DURATION), MICROSECONDS), 0);
     if (sample.metric && is_valid_span(sample.time, sample.time))

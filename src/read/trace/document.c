@@ -1,19 +1,10 @@
-#include "read/trace/document.h"
+/* This file walks through the header and the event array of a trace that arrives in pieces. */
+#include "read/trace/trace.h"
 
-#include "read/trace/header.h"
-#include "read/trace/repair.h"
-
-/* A fault this near the end of the text may be only a word or an escape that is not all there. */
+/* A fault this near the end of the text may only be an incomplete word or escape. */
 #define LONGEST_TOKEN 6
 
-static const char *skip_separators(const char *at)
-{
-    while (*at == ',' || is_space(*at))
-        at++;
-    return at;
-}
-
-/* An event with a name such as `a"}` parses, but is not followed by what follows an event. */
+/* A name such as `a"}` seems to end its event, so what follows the event is checked too. */
 static bool follows_event(const char *at, const char *end)
 {
     return at == end || *at == '{' || *at == ']';
@@ -48,11 +39,11 @@ static gtl_error *read_invalid_event(struct batch *batch, const char **at, const
 gtl_error *read_events(struct event_reader *reader, const char **at, const char *end, bool is_final)
 {
     struct event event;
-    for (*at = skip_separators(*at); *at < end && **at != ']'; *at = skip_separators(*at)) {
+    for (*at = skip_commas(*at); *at < end && **at != ']'; *at = skip_commas(*at)) {
         const char *start = *at;
         const char *stop = start;
         if (*start == '{' && scanner_take_event(&reader->scanner, &stop, &event)) {
-            const char *next = skip_separators(stop);
+            const char *next = skip_commas(stop);
             bool has_comma = *stop == ',' || memchr(stop, ',', (size_t)(next - stop));
             if (next == end && !has_comma && !is_final)
                 return NULL;
@@ -72,102 +63,93 @@ gtl_error *read_events(struct event_reader *reader, const char **at, const char 
     return NULL;
 }
 
-/* Each step reads one piece and moves `*at`, or leaves both it and the place alone. */
-struct step {
-    struct document *document;
-    const char *at;
-    const char *end;
-    bool is_final;
-};
-
-static struct notes *notes_of(const struct step *step)
+static struct notes *notes_of(const struct document *document)
 {
-    return &step->document->assembler.profile->notes;
+    return &document->assembler.profile->notes;
 }
 
-static void enter_events(struct step *step, const char *first)
+static void enter_events(struct document *document, const char *first)
 {
-    step->document->place = IN_EVENTS;
-    step->document->has_events = true;
-    step->at = first;
+    document->place = IN_EVENTS;
+    document->has_events = true;
+    document->at = first;
 }
 
-static gtl_error *open_document(struct step *step)
+static gtl_error *open_document(struct document *document)
 {
-    step->document->is_bare_array = *step->at == '[';
-    if (*step->at == '[') {
-        enter_events(step, step->at + 1);
+    document->is_bare_array = *document->at == '[';
+    if (*document->at == '[') {
+        enter_events(document, document->at + 1);
     } else {
-        step->document->place = IN_HEADER;
-        step->at++;
+        document->place = IN_HEADER;
+        document->at++;
     }
     return NULL;
 }
 
-static gtl_error *continue_events(struct step *step)
+static gtl_error *continue_events(struct document *document)
 {
-    struct document *document = step->document;
     struct event_reader *reader = &document->reader;
-    TRY(read_events(reader, &step->at, step->end, step->is_final));
-    const char *after = *step->at == ']' ? skip_separators(step->at + 1) : NULL;
-    if (after && (after < step->end || step->is_final)) {
+    TRY(read_events(reader, &document->at, document->end, document->is_final));
+    const char *after = *document->at == ']' ? skip_commas(document->at + 1) : NULL;
+    if (after && (after < document->end || document->is_final)) {
         /* A stray bracket must not end the array while events follow it. */
         if (*after == '{')
-            notes_count(notes_of(step), NOTE_REPAIRED, 1);
+            notes_count(notes_of(document), NOTE_REPAIRED, 1);
         else
             document->place = document->is_bare_array ? AFTER_DOCUMENT : IN_HEADER;
-        step->at = after;
+        document->at = after;
     }
-    return assembler_add(&document->assembler, &reader->batch, &reader->translation);
+    return assembler_add(&document->assembler, &reader->batch);
 }
 
-/* Steps over a broken stretch of the header, to the next thing that matters. */
-static gtl_error *recover_header(struct step *step, struct slice key, const char *value)
+/* Skips a broken part of the header, up to the next event or the next key that is needed. */
+static gtl_error *recover_header(struct document *document, struct slice key, const char *value)
 {
-    const char *from = value ? value : step->at + 1;
-    const char *next = find_header_key(from, step->end);
+    const char *from = value ? value : document->at + 1;
+    const char *next = find_header_key(from, document->end);
     const char *event =
-        step->document->has_events ? find_event_start(step->at, next ? next : step->end) : NULL;
+        document->has_events ? find_event_start(document->at, next ? next : document->end) : NULL;
     if (event && !value) {
-        notes_add(notes_of(step), NOTE_DAMAGED_EVENT, 1, "invalid JSON beyond repair");
-        enter_events(step, event);
+        notes_add(notes_of(document), NOTE_DAMAGED_EVENT, 1, "invalid JSON beyond repair");
+        enter_events(document, event);
         return NULL;
     }
-    if (!next && !step->is_final)
+    if (!next && !document->is_final)
         return NULL;
-    if (next || slice_ends_with(slice_trim(slice_between(from, step->end)), "}")) {
-        notes_count(notes_of(step), NOTE_REPAIRED, 1);
-        step->document->place = next ? IN_HEADER : AFTER_DOCUMENT;
+    if (next || slice_ends_with(slice_trim(slice_between(from, document->end)), "}")) {
+        notes_count(notes_of(document), NOTE_REPAIRED, 1);
+        document->place = next ? IN_HEADER : AFTER_DOCUMENT;
     }
-    step->at = next ? next : step->end;
-    struct json_value broken = {slice_between(from, step->at), JSON_COMPOSITE};
+    document->at = next ? next : document->end;
+    struct json_value broken = {slice_between(from, document->at), JSON_COMPOSITE};
     /* A number at the very end of a cut file may have lost digits. */
     if (!value || (!next && is_digit(*value)))
         return NULL;
-    return read_header_member(&step->document->assembler, key, &broken);
+    return read_header_member(&document->assembler, key, &broken);
 }
 
-static gtl_error *continue_header(struct step *step)
+static gtl_error *continue_header(struct document *document)
 {
-    const char *at = step->at;
+    const char *at = document->at;
     struct slice key = {0};
-    enum member_step found = repair_key(&at, step->end, &key);
+    enum member_step found = repair_key(&at, document->end, &key);
     if (found == MEMBER_END) {
         /* A stray brace must not end the header while members or events follow it. */
         const char *after = skip_space(at);
-        if (after == step->end && !step->is_final)
+        if (after == document->end && !document->is_final)
             return NULL;
-        if (after == step->end || *after == '{' || !*after)
-            step->document->place = AFTER_DOCUMENT;
+        if (after == document->end || *after == '{' || !*after)
+            document->place = AFTER_DOCUMENT;
         else
-            notes_count(notes_of(step), NOTE_REPAIRED, 1);
-        step->at = after;
+            notes_count(notes_of(document), NOTE_REPAIRED, 1);
+        document->at = after;
         return NULL;
     }
     if (found == MEMBER_BROKEN)
-        return recover_header(step, key, NULL);
+        return recover_header(document, key, NULL);
     if (slice_is(key, "traceEvents") && *at == '[') {
-        enter_events(step, at + 1);
+        enter_events(document, at + 1);
         return NULL;
     }
 
@@ -175,27 +157,28 @@ static gtl_error *continue_header(struct step *step)
     struct json_value value;
     bool valid = json_take_value(&at, &value);
     at = skip_space(at);
-    if (step->end - at <= (valid ? 0 : LONGEST_TOKEN) && !step->is_final)
+    if (document->end - at <= (valid ? 0 : LONGEST_TOKEN) && !document->is_final)
         return NULL;
     if (!valid || (*at != ',' && *at != '}'))
-        return recover_header(step, key, start);
-    step->at = at;
-    return read_header_member(&step->document->assembler, key, &value);
+        return recover_header(document, key, start);
+    document->at = at;
+    return read_header_member(&document->assembler, key, &value);
 }
 
-static gtl_error *pass_trailing_data(struct step *step)
+static gtl_error *pass_trailing_data(struct document *document)
 {
-    while (step->at < step->end && (!*step->at || is_space(*step->at)))
-        step->at++;
-    if (step->at < step->end)
-        notes_of(step)->counts[NOTE_TRAILING_DATA] = 1;
-    step->at = step->end;
+    while (document->at < document->end && (!*document->at || is_space(*document->at)))
+        document->at++;
+    if (document->at < document->end)
+        notes_of(document)->counts[NOTE_TRAILING_DATA] = 1;
+    document->at = document->end;
     return NULL;
 }
 
 gtl_error *document_read(struct document *document, struct text *text, bool is_final)
 {
-    static gtl_error *(*const steps[])(struct step *) = {
+    /* Each step reads one piece. One that changes neither `at` nor `place` needs more text. */
+    static gtl_error *(*const steps[])(struct document *) = {
         [BEFORE_DOCUMENT] = open_document,
         [IN_HEADER] = continue_header,
         [IN_EVENTS] = continue_events,
@@ -203,16 +186,18 @@ gtl_error *document_read(struct document *document, struct text *text, bool is_f
     };
     CHECK_ALLOC(text_reserve(text, 0) && !text->failed);
     text_pad(text);
-    struct step step = {document, text->bytes, text->bytes + text->length, is_final};
+    document->at = text->bytes;
+    document->end = text->bytes + text->length;
+    document->is_final = is_final;
     for (;;) {
-        const char *before = step.at = skip_separators(step.at);
+        const char *before = document->at = skip_commas(document->at);
         enum document_place place = document->place;
-        if (step.at == step.end)
+        if (document->at == document->end)
             break;
-        TRY(steps[place](&step));
-        if (step.at == before && document->place == place)
+        TRY(steps[place](document));
+        if (document->at == before && document->place == place)
             break;
     }
-    text_drop(text, (size_t)(step.at - text->bytes));
+    text_drop(text, (size_t)(document->at - text->bytes));
     return NULL;
 }

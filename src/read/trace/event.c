@@ -1,3 +1,4 @@
+/* This file maps the keys of an event, and of its arguments, to fields. */
 #include "read/trace/event.h"
 
 #include "model/provenance.h"

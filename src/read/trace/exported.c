@@ -1,3 +1,7 @@
+/*
+ * This file reads gputally's own exports back. An export renumbers the processes and threads of
+ * many profiles for the viewer, and keeps their original facts in its metadata events.
+ */
 #include "read/trace/exported.h"
 
 #include <json-c/json.h>
@@ -7,10 +11,11 @@
 #include "base/intmap.h"
 #include "base/source.h"
 #include "model/provenance.h"
+#include "read/trace/trace.h"
 
 #define FINGERPRINT_LENGTH 17 /* with its space */
 
-/* What one of the viewer's processes stands for. */
+/* This says which capture, and which device or log, a process in the export stands for. */
 struct origin {
     int64_t capture;
     uint32_t device; /* plus one, so that 0 is the host */
@@ -22,7 +27,7 @@ struct origin {
 struct restoring {
     struct profile *profile;
     struct arena arena;
-    int64_t *numbers;        /* of the devices as the events gave them */
+    int64_t *numbers;        /* the devices' numbers, by their indexes before restoring */
     struct origin *origins;  /* by process */
     uint32_t *real_threads;  /* by row */
     struct intmap processes; /* by the viewer's pid */
@@ -88,8 +93,7 @@ static gtl_error *restore_row(struct restoring *restoring, uint32_t row, struct 
         process->pid = integer_fact(facts, "pid");
         process->rank = integer_fact(facts, "rank") >= 0 ? integer_fact(facts, "rank") : UNKNOWN;
         process->world_size = integer_fact(facts, "world_size");
-        /* The row that carries a process's name is no thread, and must not pass for the main one.
-         */
+        /* This row only carries the process's name, and must not be taken for its main thread. */
         thread->tid = UNKNOWN;
         thread->is_autograd = true;
     } else if (slice_is(kind, "thread")) {
@@ -133,7 +137,7 @@ static gtl_error *move_events(struct restoring *restoring, uint32_t unknown_proc
     return NULL;
 }
 
-/* The counters of a log share their rows. Each of the others becomes a track of its own. */
+/* The counters of a log share one track. Every other counter gets a track of its own. */
 static gtl_error *add_samples(struct restoring *restoring, const struct assembler *assembler)
 {
     struct profile *profile = restoring->profile;
@@ -157,7 +161,7 @@ static gtl_error *add_samples(struct restoring *restoring, const struct assemble
     return NULL;
 }
 
-/* An instant operation at 0 would pass for one without timing, so the clock starts earlier. */
+/* An operation that starts and ends at 0 would count as untimed, so all times move by 1 ns. */
 static void protect_first_op(struct profile *profile)
 {
     bool is_at_risk = false;
@@ -242,15 +246,14 @@ static void find_source(struct input_file *export, const struct input_file *file
 gtl_error *pass_over_exports(struct file_set *set)
 {
     struct input_file *files = set->items;
-    size_t count = set->count;
     struct intmap by_fingerprint = {0};
     bool has_room = true;
-    for (uint32_t i = 0; has_room && i < count; i++)
+    for (uint32_t i = 0; has_room && i < set->count; i++)
         if (files[i].format)
             has_room = intmap_set(
                 &by_fingerprint,
                 (int64_t)source_fingerprint(base_name(files[i].path), files[i].status.st_size), i);
-    for (size_t i = 0; has_room && by_fingerprint.count > 1 && i < count; i++)
+    for (size_t i = 0; has_room && by_fingerprint.count > 1 && i < set->count; i++)
         if (files[i].format == &trace_format)
             find_source(&files[i], files, &by_fingerprint);
     intmap_free(&by_fingerprint);

@@ -1,10 +1,9 @@
-#include "read/trace/header.h"
+/* This file reads the top-level members of a trace other than its events. */
+#include "read/trace/trace.h"
 
-#include "base/number.h"
 #include "model/provenance.h"
-#include "read/trace/repair.h"
 
-/* A member of an object that need not be valid. Empty when absent. */
+/* Finds a member of an object, which may be invalid JSON. Empty when absent. */
 static struct json_value member_of(struct slice object, const char *wanted)
 {
     const char *at = object.start + 1;

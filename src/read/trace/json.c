@@ -1,28 +1,20 @@
-#include "read/trace/json.h"
+/* This file steps over valid JSON values, and decodes strings. */
+#include "read/trace/event.h"
+
+#include <stdlib.h>
 
 #include "base/utf8.h"
 
 #define DEEPEST_NESTING 64 /* one bit of a word for each level */
-
-static int hex_digit(char c)
-{
-    if (is_digit(c))
-        return c - '0';
-    return to_lower(c) >= 'a' && to_lower(c) <= 'f' ? to_lower(c) - 'a' + 10 : -1;
-}
 
 /* The code of a \uXXXX escape, or -1. */
 static int32_t unicode_escape(const char *at)
 {
     if (at[0] != '\\' || at[1] != 'u')
         return -1;
-    int32_t code = 0;
-    for (int i = 2; i < 6; i++) {
-        if (hex_digit(at[i]) < 0)
-            return -1;
-        code = 16 * code + hex_digit(at[i]);
-    }
-    return code;
+    char digits[5] = {0};
+    memcpy(digits, at + 2, 4);
+    return strspn(digits, "0123456789abcdefABCDEF") == 4 ? (int32_t)strtol(digits, NULL, 16) : -1;
 }
 
 static const char escape_letters[] = "\"\\/bfnrt";
@@ -72,10 +64,9 @@ static bool take_scalar(const char **at, struct json_value *value)
     return **at == '"' ? take_string(at, value) : take_bare(at, value);
 }
 
-static bool skip_key(const char **at)
+bool json_take_key(const char **at, struct json_value *key)
 {
-    struct json_value key;
-    if (**at != '"' || !take_string(at, &key))
+    if (**at != '"' || !take_string(at, key))
         return false;
     *at = skip_space(*at);
     if (**at != ':')
@@ -109,7 +100,7 @@ static bool skip_composite(const char **at)
                 return false;
             *at = skip_space(*at + 1);
         }
-        if (in_object & 1 && !skip_key(at))
+        if (in_object & 1 && !json_take_key(at, &scalar))
             return false;
     }
 }

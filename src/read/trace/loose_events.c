@@ -1,10 +1,9 @@
-/* Traces without categories: JAX names its rows, and PyTorch's legacy profiler its processes. */
-#include "base/number.h"
+/* This file classifies events without a category: those of JAX and PyTorch's legacy profiler. */
 #include "base/pattern.h"
 #include "read/common/copies.h"
-#include "read/trace/assembler.h"
+#include "read/trace/trace.h"
 
-/* The whole number after the first `label` in `text`, and the text after it. */
+/* Returns the integer after the first `label` in `*text`, and moves `*text` past it. */
 static int64_t number_after(struct slice *text, const char *label)
 {
     const char *start = slice_find(*text, label);
@@ -28,7 +27,7 @@ static void read_triple(struct slice text, const char *label, int64_t values[3])
         values[i] = number_after(&text, i ? "," : label);
 }
 
-/* From "regs:16 static_shared:0 dynamic_shared:0 grid:1,1,1 block:32,1,1". */
+/* Parses text such as "regs:16 static_shared:0 dynamic_shared:0 grid:1,1,1 block:32,1,1". */
 static uint32_t config_of(struct profile *profile, struct slice details)
 {
     struct launch_config config = unknown_config;
@@ -88,13 +87,8 @@ static gtl_error *add_host_event(struct assembler *assembler, const struct loose
         CHECK_ALLOC(vec_push(&profile->calls, call));
         return NULL;
     }
-    struct range range = {
-        .start = event->start,
-        .end = event->end,
-        .name = event->name,
-        .thread = event->thread,
-        .kind = (uint8_t)range_kind_of(event, profile_slice(profile, event->name)),
-    };
+    struct range range = {event->start, event->end, event->name, .thread = event->thread};
+    range.kind = (uint8_t)range_kind_of(event, profile_slice(profile, event->name));
     if (assembler->parts & (range.kind == RANGE_FRAME ? PART_FRAMES : PART_RANGES))
         CHECK_ALLOC(vec_push(&profile->ranges, range));
     return NULL;
@@ -113,7 +107,7 @@ gtl_error *place_loose_events(struct assembler *assembler)
         struct slice process =
             profile_slice(profile, assembler->process_names.items[thread->process]);
         int64_t device = labelled(process, "/device:GPU:");
-        /* A GPU's other rows ("XLA Ops", "Steps") are drawn from those of its streams. */
+        /* A GPU's other rows ("XLA Ops", "Steps") only repeat the work of its streams. */
         int64_t stream = labelled(profile_slice(profile, thread->name), "Stream #");
         if (thread->process == legacy_gpu)
             notes_add(&profile->notes, NOTE_NOT_KERNEL_TIME, 1,

@@ -1,4 +1,9 @@
-#include "read/trace/repair.h"
+/*
+ * This file is the slow parser for the invalid JSON that PyTorch writes: unescaped quotes,
+ * backslashes and control characters, bare words, missing values and quotes, and stray commas. It
+ * finds the end of a broken value by what follows it.
+ */
+#include "read/trace/event.h"
 
 #define LONGEST_KEY 80
 
@@ -16,13 +21,6 @@ static bool take_key(const char **at, struct slice *key)
     return true;
 }
 
-static const char *skip_commas(const char *at)
-{
-    for (at = skip_space(at); *at == ',';)
-        at = skip_space(at + 1);
-    return at;
-}
-
 #define PHASE_LOOKAHEAD 1024
 
 static bool follows_object(const char *from, const char *at)
@@ -32,7 +30,7 @@ static bool follows_object(const char *from, const char *at)
     return at > from && at[-1] == '}';
 }
 
-/* For an object whose first key is not one that we know. */
+/* Recognises an event whose first key is unknown by a "ph" key soon after it. */
 static bool has_phase(const char *at, const char *end)
 {
     size_t length = at < end ? min_size((size_t)(end - at), PHASE_LOOKAHEAD) : 0;
@@ -70,10 +68,7 @@ const char *find_array_end(const char *from, const char *end)
         const char *next = skip_commas(at + 1);
         if (next == end || (*next == '}' && skip_space(next + 1) == end))
             return at;
-        const char *before = at;
-        while (before > from && (is_space(before[-1]) || before[-1] == ','))
-            before--;
-        if (before > from && before[-1] == '}' && take_key(&next, &key))
+        if (follows_object(from, at) && take_key(&next, &key))
             return at;
     }
     return NULL;

@@ -1,6 +1,11 @@
-#include "read/trace/scanner.h"
+/*
+ * This file is the fast parser for valid events. A trace has few shapes of event, so the joints
+ * between values repeat exactly. The scanner keeps them in a tree, checks the likely one with a
+ * vector compare, and parses only those that it has not seen.
+ */
+#include "read/trace/event.h"
 
-#define MOST_CHOICES 12 /* tried at one place before parsing is the quicker way */
+#define MOST_CHOICES 12 /* joints tried at one node; beyond that, parsing is faster */
 
 enum { END_OF_ARGS = FIELD_COUNT, END_OF_EVENT, OPEN_ARGS, INVALID };
 
@@ -18,12 +23,8 @@ static unsigned parse_joint(const char **at, bool is_first, bool in_args)
             return INVALID;
         *at = skip_space(*at + 1);
     }
-    if (**at != '"' || !json_take_value(at, &key))
+    if (!json_take_key(at, &key))
         return INVALID;
-    *at = skip_space(*at);
-    if (**at != ':')
-        return INVALID;
-    *at = skip_space(*at + 1);
     enum field field = field_named(key.text, in_args);
     return field == FIELD_ARGS ? OPEN_ARGS : field;
 }
@@ -46,7 +47,7 @@ static uint16_t remember(struct scanner *scanner, uint16_t previous, struct slic
     return *link;
 }
 
-/* Where a scan stands. Off the tree, every joint is parsed. */
+/* The state of a scan. Once it is off the tree, every further joint is parsed. */
 struct place {
     uint16_t joint;
     bool off_tree;
@@ -100,7 +101,9 @@ bool scanner_take_event(struct scanner *scanner, const char **at, struct event *
         } else if (action == OPEN_ARGS) {
             next = skip_space(next);
             place.is_first = place.in_args = *next == '{';
-            /* What follows anything but an object must not be remembered as the inside of one. */
+            /*
+             * If "args" is not an object, the next joints must not be stored as the inside of one.
+             */
             place.off_tree |= !place.in_args;
             if (place.in_args)
                 next++;

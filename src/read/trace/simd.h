@@ -1,6 +1,6 @@
 /*
- * The byte searches that the scanner spends its time in. Each has a portable twin. They may read
- * 15 bytes past what they find, and stop at a NUL at the latest.
+ * This file holds the byte searches that the scanner spends its time in, each also in portable C.
+ * They may read 15 bytes past what they find, and stop at a NUL at the latest.
  */
 #pragma once
 
@@ -24,8 +24,7 @@ static inline const char *portable_skip_digits(const char *at)
     return at;
 }
 
-/* Whether `text` starts with the `length` bytes of `literal`. Both are readable 16 bytes further.
- */
+/* Whether `text` starts with `length` bytes of `literal`. Both need 16 bytes of padding. */
 static inline bool portable_starts_with_literal(const char *text, const char *literal,
                                                 size_t length)
 {

@@ -1,36 +1,33 @@
 /*
- * Trace-event JSON, as PyTorch and JAX write it.
- *
- * The content is cut into blocks. Each thread guesses where the first event of its block starts,
- * and reads from there. The blocks are then joined in order: what is left over from one, and the
- * head of the next, must read as whole events. If so the guess was right; if not, the guessed
- * events are thrown away and the block is read again as a continuation.
+ * This file reads a trace in parallel chunks. Each thread guesses where the first event of its
+ * chunk starts, and reads from there. The chunks are then joined in order: what is left over from
+ * one, and the head of the next, must read as whole events. If so the guess was right; if not, the
+ * guessed events are thrown away and the chunk is read again as a continuation.
  */
 #include <stdlib.h>
 
 #include "base/pipeline.h"
 #include "base/source.h"
-#include "read/format.h"
-#include "read/trace/document.h"
 #include "read/trace/exported.h"
+#include "read/trace/trace.h"
 
-#define BLOCK_SIZE (256 * KIB) /* stays in a core's own cache between reading and scanning */
+#define CHUNK_SIZE (256 * KIB) /* stays in a core's own cache between reading and scanning */
 #define MOST_THREADS 16        /* joining is serial, and more would only wait for it */
 
-struct block {
+struct chunk {
     struct text text;
     uint64_t file_bytes;
-    size_t guess; /* where events were read from */
-    size_t stop;  /* and to */
+    size_t guess; /* the offset from which events were read */
+    size_t stop;  /* the offset at which that stopped */
     struct event_reader reader;
 };
 
 struct reading {
     const struct read_request *request;
     struct source *source;
-    size_t block_size;
+    size_t chunk_size;
     size_t window;
-    struct block *blocks;
+    struct chunk *chunks;
     uint64_t claimed_bytes;
     struct document document;
     struct text pending; /* not yet read by the document */
@@ -38,15 +35,15 @@ struct reading {
     uint64_t joined_bytes;
 };
 
-static gtl_error *inflate_block(void *context, size_t item, bool *is_last)
+static gtl_error *inflate_chunk(void *context, size_t item, bool *is_last)
 {
     struct reading *reading = context;
-    struct block *block = &reading->blocks[item % reading->window];
-    text_truncate(&block->text, 0);
-    TRY(source_read(reading->source, &block->text, reading->block_size));
-    block->file_bytes = source_position(reading->source) - reading->claimed_bytes;
-    reading->claimed_bytes += block->file_bytes;
-    *is_last = block->text.length < reading->block_size;
+    struct chunk *chunk = &reading->chunks[item % reading->window];
+    text_truncate(&chunk->text, 0);
+    TRY(source_read(reading->source, &chunk->text, reading->chunk_size));
+    chunk->file_bytes = source_position(reading->source) - reading->claimed_bytes;
+    reading->claimed_bytes += chunk->file_bytes;
+    *is_last = chunk->text.length < reading->chunk_size;
     return NULL;
 }
 
@@ -61,34 +58,38 @@ static const char *guess_event_start(const char *at, const char *end)
     return end;
 }
 
-static gtl_error *scan_block(void *context, size_t item)
+static gtl_error *scan_chunk(void *context, size_t item)
 {
     struct reading *reading = context;
-    struct block *block = &reading->blocks[item % reading->window];
+    struct chunk *chunk = &reading->chunks[item % reading->window];
     if (source_is_plain(reading->source)) {
-        text_truncate(&block->text, 0);
-        TRY(source_read_at(reading->source, &block->text, reading->block_size,
-                           item * reading->block_size));
-        block->file_bytes = block->text.length;
+        text_truncate(&chunk->text, 0);
+        TRY(source_read_at(reading->source, &chunk->text, reading->chunk_size,
+                           item * reading->chunk_size));
+        chunk->file_bytes = chunk->text.length;
     }
-    const char *start = block->text.bytes;
-    const char *end = start + block->text.length;
-    /* The first block starts in the header, where a guess is more often wrong than right. */
+    const char *start = chunk->text.bytes;
+    const char *end = start + chunk->text.length;
+    /* The first chunk starts in the header, where a guess is more often wrong than right. */
     const char *at = item ? guess_event_start(start, end) : end;
-    block->guess = (size_t)(at - start);
-    TRY(read_events(&block->reader, &at, end, false));
-    block->stop = (size_t)(at - start);
+    chunk->guess = (size_t)(at - start);
+    TRY(read_events(&chunk->reader, &at, end, false));
+    chunk->stop = (size_t)(at - start);
     return NULL;
 }
 
-static gtl_error *read_pending(struct reading *reading)
+/* Appends a part of a chunk to the pending text, and lets the document read what it can. */
+static gtl_error *continue_with(struct reading *reading, const struct chunk *chunk, size_t from,
+                                size_t to)
 {
+    text_add_bytes(&reading->pending, chunk->text.bytes + from, to - from);
+    reading->joined_bytes += to - from;
     /* Trying only when the text has doubled keeps a huge item from costing quadratic time. */
     if (reading->pending.length < reading->retry_length)
         return NULL;
     TRY(document_read(&reading->document, &reading->pending, false));
     size_t left = reading->pending.length;
-    reading->retry_length = left > reading->block_size ? min_size(2 * left, LARGEST_ITEM) : 0;
+    reading->retry_length = left > reading->chunk_size ? min_size(2 * left, LARGEST_ITEM) : 0;
     if (left < LARGEST_ITEM)
         return NULL;
     return error_new(reading->document.has_events ? GTL_ERROR_FAILED : GTL_ERROR_FORMAT,
@@ -96,29 +97,20 @@ static gtl_error *read_pending(struct reading *reading)
                      (unsigned long long)(reading->joined_bytes - left));
 }
 
-static gtl_error *continue_with(struct reading *reading, const struct block *block, size_t from,
-                                size_t to)
-{
-    text_add_bytes(&reading->pending, block->text.bytes + from, to - from);
-    reading->joined_bytes += to - from;
-    return read_pending(reading);
-}
-
-static gtl_error *join_block(void *context, size_t item)
+static gtl_error *join_chunk(void *context, size_t item)
 {
     struct reading *reading = context;
-    struct block *block = &reading->blocks[item % reading->window];
-    struct event_reader *reader = &block->reader;
-    size_t rest = block->guess;
-    TRY(continue_with(reading, block, 0, block->guess));
+    struct chunk *chunk = &reading->chunks[item % reading->window];
+    size_t rest = chunk->guess;
+    TRY(continue_with(reading, chunk, 0, chunk->guess));
     if (reading->document.place == IN_EVENTS && !reading->pending.length) {
-        TRY(assembler_add(&reading->document.assembler, &reader->batch, &reader->translation));
-        rest = block->stop;
-        reading->joined_bytes += block->stop - block->guess;
+        TRY(assembler_add(&reading->document.assembler, &chunk->reader.batch));
+        rest = chunk->stop;
+        reading->joined_bytes += chunk->stop - chunk->guess;
     }
-    batch_clear(&reader->batch);
-    TRY(continue_with(reading, block, rest, block->text.length));
-    return request_advance(reading->request, block->file_bytes);
+    batch_clear(&chunk->reader.batch);
+    TRY(continue_with(reading, chunk, rest, chunk->text.length));
+    return request_advance(reading->request, chunk->file_bytes);
 }
 
 static gtl_error *finish_document(struct reading *reading)
@@ -138,37 +130,31 @@ static gtl_error *finish_document(struct reading *reading)
     return assembler_finish(&document->assembler);
 }
 
-static gtl_error *read_blocks(struct reading *reading)
+static gtl_error *read_chunks(struct reading *reading)
 {
     struct pipeline pipeline = {
         .context = reading,
         .count = SIZE_MAX,
         .threads = min_size(reading->request->threads, MOST_THREADS),
-        .produce = scan_block,
-        .consume = join_block,
+        .produce = scan_chunk,
+        .consume = join_chunk,
     };
     if (source_is_plain(reading->source))
-        pipeline.count = source_size(reading->source) / reading->block_size + 1;
+        pipeline.count = source_size(reading->source) / reading->chunk_size + 1;
     else
-        pipeline.claim = inflate_block;
+        pipeline.claim = inflate_chunk;
     /* A thread takes longer to start than a small file takes to read. */
     if (source_size(reading->source) <
-        (source_is_plain(reading->source) ? 8 : 1) * reading->block_size)
+        (source_is_plain(reading->source) ? 8 : 1) * reading->chunk_size)
         pipeline.threads = 1;
     pipeline.window = pipeline.threads == 1 ? 1 : min_size(2 * pipeline.threads, pipeline.count);
-    reading->blocks = calloc(pipeline.window, sizeof *reading->blocks);
-    CHECK_ALLOC(reading->blocks);
+    reading->chunks = calloc(pipeline.window, sizeof *reading->chunks);
+    CHECK_ALLOC(reading->chunks);
     reading->window = pipeline.window;
     for (size_t i = 0; i < reading->window; i++)
-        batch_init(&reading->blocks[i].reader.batch, reading->request->parts);
+        batch_init(&reading->chunks[i].reader.batch, reading->request->parts);
     TRY(pipeline_run(&pipeline));
     return finish_document(reading);
-}
-
-static void event_reader_free(struct event_reader *reader)
-{
-    batch_free(&reader->batch);
-    translation_free(&reader->translation);
 }
 
 static gtl_error *read_trace(const struct read_request *request, struct profile *profile)
@@ -176,21 +162,21 @@ static gtl_error *read_trace(const struct read_request *request, struct profile 
     struct reading *reading = calloc(1, sizeof *reading);
     CHECK_ALLOC(reading);
     reading->request = request;
-    reading->block_size = request->block_size ? request->block_size : BLOCK_SIZE;
+    reading->chunk_size = request->block_size ? request->block_size : CHUNK_SIZE;
     reading->document.assembler = (struct assembler){
         .profile = profile, .parts = request->parts, .rank = UNKNOWN, .world_size = UNKNOWN};
     batch_init(&reading->document.reader.batch, request->parts);
 
     gtl_error *error = source_open(request->path, &reading->source);
     if (!error)
-        error = read_blocks(reading);
+        error = read_chunks(reading);
 
     for (size_t i = 0; i < reading->window; i++) {
-        text_free(&reading->blocks[i].text);
-        event_reader_free(&reading->blocks[i].reader);
+        text_free(&reading->chunks[i].text);
+        batch_free(&reading->chunks[i].reader.batch);
     }
-    free(reading->blocks);
-    event_reader_free(&reading->document.reader);
+    free(reading->chunks);
+    batch_free(&reading->document.reader.batch);
     assembler_free(&reading->document.assembler);
     text_free(&reading->pending);
     source_close(reading->source);

@@ -5,14 +5,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "base/pattern.h"
 #include "base/text.h"
-#include "base/vec.h"
-#include "read/common/sqlite/journal.h"
-#include "read/common/sqlite/page_walk.h"
+#include "read/common/sqlite/pages.h"
 
-/* Of the library's machine. A sound table takes under one step for each of its bytes. */
+/* Steps of SQLite's virtual machine. A sound table needs fewer than one for each byte. */
 #define STEPS_PER_BYTE 16
 #define STEPS_BETWEEN_COUNTS 10000
 #define LONGEST_VALUE (64 * MIB)
@@ -27,7 +24,7 @@ struct database {
     struct page_file file;
     bool is_walkable;
     struct journal_copy copy;
-    uint64_t steps; /* that the library has taken for the current scan */
+    uint64_t steps; /* taken by SQLite in the current scan */
     VEC(struct table) tables;
     struct scan_options options;
     struct database_damage damage;
@@ -46,7 +43,7 @@ static gtl_error *library_error(struct database *database)
                         sqlite3_errmsg(database->connection));
 }
 
-/* Pages that share a child would keep the library walking for ever. */
+/* Interrupts SQLite, which corrupt pages that share a child would keep busy for ever. */
 static int count_steps(void *context)
 {
     struct database *database = context;
@@ -295,12 +292,10 @@ static gtl_error *scan_with_library(struct database *database, const struct scan
     }
     text_printf(&sql, " FROM [%s] NOT INDEXED", scan->table);
     sqlite3_stmt *statement = NULL;
-    gtl_error *error = sql.failed ? out_of_memory() : NULL;
-    if (!error)
-        error =
-            sqlite3_prepare_v2(database->connection, sql.bytes, -1, &statement, NULL) == SQLITE_OK
-                ? step_rows(database, scan, statement)
-                : library_error(database);
+    int status = sqlite3_prepare_v2(database->connection, text_string(&sql), -1, &statement, NULL);
+    gtl_error *error = sql.failed            ? out_of_memory()
+                       : status == SQLITE_OK ? step_rows(database, scan, statement)
+                                             : library_error(database);
     sqlite3_finalize(statement);
     text_free(&sql);
     return error;

@@ -1,8 +1,54 @@
-/* Read-only access to SQLite files, by the names of tables and columns. */
+/*
+ * This folder reads SQLite tables by the names of their columns, and never writes to the file. It
+ * decodes the pages itself, in parallel, and uses the SQLite library for the schema and for unusual
+ * tables.
+ */
 #pragma once
 
+#include <math.h>
+
 #include "base/slice.h"
-#include "read/common/sqlite/value.h"
+
+#define MOST_SCANNED_COLUMNS 32
+
+enum db_type { DB_NULL, DB_INTEGER, DB_REAL, DB_TEXT };
+
+/* Blobs are given as text. Text is valid only during the call that passes it. */
+struct db_value {
+    union {
+        int64_t integer;
+        double real;
+        const char *text;
+    };
+    uint32_t length;
+    enum db_type type;
+};
+
+typedef gtl_error *row_fn(void *context, const struct db_value *row);
+
+/* UNKNOWN unless the value is a whole number. */
+static inline int64_t db_integer(struct db_value value)
+{
+    if (value.type == DB_INTEGER)
+        return value.integer;
+    bool is_whole = value.type == DB_REAL && value.real > -0x1p53 && value.real < 0x1p53 &&
+                    value.real == (double)(int64_t)value.real;
+    return is_whole ? (int64_t)value.real : UNKNOWN;
+}
+
+/* NaN unless the value is a number. */
+static inline double db_real(struct db_value value)
+{
+    return value.type == DB_REAL      ? value.real
+           : value.type == DB_INTEGER ? (double)value.integer
+                                      : NAN;
+}
+
+/* Empty unless the value is text. */
+static inline struct slice db_text(struct db_value value)
+{
+    return value.type == DB_TEXT ? (struct slice){value.text, value.length} : slice_of("");
+}
 
 struct database;
 
@@ -10,7 +56,7 @@ struct database;
 gtl_error *database_open(const char *path, struct database **database);
 void database_close(struct database *database);
 
-/* `*` may stand in the name. */
+/* The pattern may contain `*`. */
 bool database_has_table(struct database *database, const char *pattern);
 
 struct scan {
@@ -22,14 +68,19 @@ struct scan {
 };
 
 /*
- * Passes on every row, in order; a missing table has none. Rows on corrupt or missing pages are
- * passed over and counted in the database's damage.
+ * Calls `take_row` for each row, in order; a missing table has none. Rows on corrupt or missing
+ * pages are skipped and counted in database_damage.
  */
 gtl_error *database_scan(struct database *database, const struct scan *scan);
 
+/* Calls database_scan with the names of the columns as the last arguments. */
+#define scan_table(database, table, take_row, context, ...)                                 \
+    database_scan(database, &(struct scan){table, (const char *const[]){__VA_ARGS__, NULL}, \
+                                           take_row, context})
+
 struct scan_options {
     size_t threads;
-    bool library_only; /* never walk the pages ourselves */
+    bool library_only; /* read every table through the SQLite library */
     gtl_error *(*advance)(void *context, uint64_t bytes);
     void *context;
 };

@@ -1,11 +1,10 @@
-#include "read/common/sqlite/journal.h"
+/* This file copies a database with a pending journal, so that SQLite can recover the copy. */
+#include "read/common/sqlite/pages.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#include "base/files.h"
 
 static const uint8_t rollback_magic[] = {0xd9, 0xd5, 0x05, 0xf9, 0x20, 0xa1, 0x63, 0xd7};
 
@@ -21,7 +20,7 @@ static gtl_error *copy_file(const char *from, const char *to)
     return error;
 }
 
-/* From the start, or with a negative offset from the end. */
+/* A negative offset counts from the end of the file. */
 static gtl_error *find_magic(const char *path, off_t offset, bool *is_there)
 {
     uint8_t bytes[sizeof rollback_magic];
@@ -43,7 +42,7 @@ static gtl_error *copy_both(struct arena *arena, const char *journal, const char
     const char *journal_copy = arena_printf(arena, "%s/copy%s", copy->folder, suffix);
     CHECK_ALLOC(journal_copy && (copy->path = arena_printf(arena, "%s/copy", copy->folder)));
     TRY(copy_file(journal, journal_copy));
-    /* One that ends so names a super-journal, anywhere, which the library would delete. */
+    /* A journal that ends in the magic names a super-journal, which SQLite would delete. */
     bool names_a_file = false;
     TRY(find_magic(journal_copy, -(off_t)sizeof rollback_magic, &names_a_file));
     if (names_a_file)
@@ -59,7 +58,7 @@ gtl_error *copy_if_journal_pending(struct arena *arena, const char *path, struct
     if (stat(path, &status) != 0)
         return error_errno("cannot open");
     *copy = (struct journal_copy){NULL, path, (uint64_t)status.st_size};
-    /* A journal lies beside what a link leads to. A file without a name has none. */
+    /* The journal lies beside the target of a link. A deleted file has none. */
     char target[PATH_MAX];
     if (!realpath(path, target))
         return NULL;

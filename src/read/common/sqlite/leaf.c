@@ -1,8 +1,7 @@
-#include "read/common/sqlite/leaf.h"
+/* This file decodes the rows on one leaf page of a table. */
+#include "read/common/sqlite/pages.h"
 
 #include <endian.h>
-
-#include "base/files.h"
 
 #define LEAF_HEADER_SIZE 8
 
@@ -63,7 +62,7 @@ static ALWAYS_INLINE void decode_value(const struct column_layout *column, const
 static void parse_layout(const struct page_scan *scan, const uint8_t *record, const uint8_t *types,
                          size_t header_size, struct record_layout *layout)
 {
-    /* A record that is older than a column stops short of it. */
+    /* A record that was written before a column was added lacks that column. */
     for (size_t i = 0; i < scan->column_count; i++)
         lay_out(&layout->columns[i], SERIAL_NULL, 0);
     uint64_t offset = header_size;
@@ -97,7 +96,7 @@ static ALWAYS_INLINE bool has_header(const uint8_t *record, const struct record_
     }
 }
 
-/* Rows of an event table have few distinct headers, so what each one means is remembered. */
+/* The rows of an event table have few distinct headers, so their layouts are cached. */
 static ALWAYS_INLINE const struct record_layout *layout_of(struct leaf_decoder *decoder,
                                                            const uint8_t *record, uint64_t size)
 {
@@ -133,7 +132,7 @@ static gtl_error *gather_record(struct leaf_decoder *decoder, const uint8_t *sta
     for (size_t have = local; have < size; have += per_page) {
         if (page < 2 || page > file->page_count)
             return NULL;
-        /* Each page starts with the number of the next, which lands on bytes we put back. */
+        /* Each page starts with the next one's number, so save the 4 bytes that it overwrites. */
         uint8_t covered[4];
         size_t wanted = 4 + min_size(per_page, size - have);
         size_t got;

@@ -1,17 +1,15 @@
-#include "read/common/sqlite/page_walk.h"
+/* This file finds the leaf pages of a table, and decodes them in parallel batches. */
+#include "read/common/sqlite/pages.h"
 
 #include <assert.h>
 
-#include "base/files.h"
 #include "base/pipeline.h"
-#include "read/common/sqlite/leaf.h"
 
 #define FILE_HEADER_SIZE 100
 #define INTERIOR_HEADER_SIZE 12
-#define INDEX_INTERIOR 2
-#define INDEX_LEAF 10
+#define MOST_LAYOUTS 256
 #define BATCH_BYTES (128 * KIB) /* pages and their decoded rows stay in a core's own cache */
-#define MOST_THREADS 8          /* rows are taken serially, and more would only wait for that */
+#define MOST_THREADS 8          /* one thread takes the rows, so more would only wait */
 
 gtl_error *page_file_read_header(struct page_file *file, bool *is_walkable, bool *is_cut)
 {
@@ -71,7 +69,7 @@ struct walk {
     const struct scan_options *options;
     struct page_scan *scan;
     struct arena arena;
-    uint8_t *seen; /* a bit for each page: a tree holds none twice, so a cycle ends here */
+    uint8_t *seen; /* a bit for each page, to stop at cycles in a corrupt tree */
     page_list level;
     page_list next_level;
     size_t batch_pages;
@@ -118,7 +116,7 @@ static gtl_error *add_children(struct walk *walk, uint32_t number, uint8_t *page
     return NULL;
 }
 
-/* All leaves are at one depth, so the first sound page of a level speaks for it. */
+/* All leaves are at the same depth, so the first valid page gives the type of its whole level. */
 static bool level_is_interior(const struct walk *walk)
 {
     for (size_t i = 0; i < walk->level.count; i++) {
@@ -129,7 +127,7 @@ static bool level_is_interior(const struct walk *walk)
     return false;
 }
 
-/* Leaves the table's leaves in `level`, in the order of their rows. */
+/* Fills `level` with the table's leaf pages, in the order of their rows. */
 static gtl_error *find_leaves(struct walk *walk)
 {
     uint8_t *page = arena_alloc(&walk->arena, walk->file->page_size);
@@ -217,15 +215,14 @@ static gtl_error *read_leaves(struct walk *walk)
     walk->window = pipeline.window;
     for (size_t i = 0; i < walk->window; i++) {
         struct batch *batch = &walk->batches[i];
-        batch->decoder.file = file;
-        batch->decoder.scan = walk->scan;
-        batch->decoder.spill_allowance = (uint64_t)file->page_count * file->page_size;
+        /* A small table would spend longer touching the memory than it saves. */
+        size_t layouts = pipeline.count > MOST_LAYOUTS / 16 ? MOST_LAYOUTS : 8;
+        batch->decoder = (struct leaf_decoder){
+            file, walk->scan, .spill_allowance = (uint64_t)file->page_count * file->page_size,
+            .layouts = arena_array(&walk->arena, struct record_layout, layouts),
+            .layout_mask = layouts - 1};
         uint8_t *room = arena_alloc(&walk->arena, walk->batch_pages * file->page_size +
                                                       PAGE_PADDING + CACHE_LINE);
-        /* A small table would spend longer touching the memory than it saves. */
-        batch->decoder.layout_mask = pipeline.count > MOST_LAYOUTS / 16 ? MOST_LAYOUTS - 1 : 7;
-        batch->decoder.layouts =
-            arena_array(&walk->arena, struct record_layout, batch->decoder.layout_mask + 1);
         CHECK_ALLOC(room && batch->decoder.layouts);
         batch->pages = room + -(uintptr_t)room % CACHE_LINE; /* see text_reserve_aligned */
     }

@@ -4,10 +4,11 @@
 #include "base/units.h"
 #include "read/common/copies.h"
 
-struct trace_columns find_trace_columns(struct sheet *sheet)
+void find_trace_columns(struct gpu_tables *tables)
 {
+    struct sheet *sheet = &tables->sheet;
     sheet->name_column = sheet_column(sheet, "name");
-    return (struct trace_columns){
+    tables->trace = (struct trace_columns){
         .start = sheet_column(sheet, "start"),
         .duration = sheet_column(sheet, "duration"),
         .correlation = sheet_column(sheet, "correlation_id|corrid"),
@@ -19,7 +20,6 @@ struct trace_columns find_trace_columns(struct sheet *sheet)
         .destination = sheet_column(sheet, "dstmemtype|dstmemkd"),
         .device = sheet_column(sheet, "device"),
         .stream = sheet_column(sheet, "stream|strm"),
-        .name = sheet->name_column,
         .grid = {sheet_column(sheet, "grid x|grdx|grid size"), sheet_column(sheet, "grid y|grdy"),
                  sheet_column(sheet, "grid z|grdz")},
         .block = {sheet_column(sheet, "block x|blkx|block size"),
@@ -27,10 +27,11 @@ struct trace_columns find_trace_columns(struct sheet *sheet)
     };
 }
 
-struct total_columns find_total_columns(struct sheet *sheet)
+void find_summary_columns(struct gpu_tables *tables)
 {
+    struct sheet *sheet = &tables->sheet;
     sheet->name_column = sheet_column(sheet, "name|operation|range");
-    return (struct total_columns){
+    tables->summary = (struct summary_columns){
         .percent = sheet_column(sheet, "percent"),
         .time = sheet_column(sheet, "total time|time"),
         .count = sheet_column(sheet, "calls|num calls|instances|count|operations"),
@@ -39,7 +40,6 @@ struct total_columns find_total_columns(struct sheet *sheet)
         .min = sheet_column(sheet, "min|minimum"),
         .max = sheet_column(sheet, "max|maximum"),
         .stddev = sheet_column(sheet, "stddev"),
-        .name = sheet->name_column,
     };
 }
 
@@ -52,7 +52,26 @@ void note_damaged_row(const struct sheet *sheet, struct notes *notes)
                   sheet->lines.number);
 }
 
-/* The number in the last `open`...`close` of `*text`, which is then cut off; else UNKNOWN. */
+gtl_error *read_gpu_tables(struct gpu_tables *tables, const char *path,
+                           const struct read_request *request,
+                           gtl_error *(*take_line)(void *context), void *context)
+{
+    struct sheet *sheet = &tables->sheet;
+    *sheet = (struct sheet){0};
+    gtl_error *error = lines_open(&sheet->lines, path, request);
+    while (!error && sheet_next(sheet)) {
+        tables->outcome = NOT_A_ROW;
+        error = take_line(context);
+        if (tables->outcome == ROW_DAMAGED)
+            note_damaged_row(sheet, &tables->profile->notes);
+    }
+    finish_share_check(tables);
+    if (!error && source_was_cut(sheet->lines.source))
+        tables->profile->notes.counts[NOTE_CUT] = 1;
+    return sheet_close(sheet, error);
+}
+
+/* Cuts a trailing number such as " (0)" or " [12]" off `*text`, and returns it; else UNKNOWN. */
 static int64_t take_trailing_number(struct slice *text, const char *open, const char *close)
 {
     const char *start =
@@ -90,28 +109,24 @@ struct gpu_op op_named(struct profile *profile, string_id id)
     return op;
 }
 
-/* Unquoted decimal commas between commas push numbers into the name. */
-static gtl_error *check_shape(const struct sheet *sheet, struct slice name,
-                              enum row_outcome *outcome)
+/* Finds the row's name, and sets `outcome` by whether the row has the right number of cells. */
+static gtl_error *read_name(struct gpu_tables *tables, struct slice *found)
 {
-    /* In aligned text, further cells are parts of the name. */
+    const struct sheet *sheet = &tables->sheet;
+    struct slice name = sheet_cell(sheet, sheet->name_column);
+    /* In aligned text the name is the rest of the line, however many cells that makes. */
+    if (sheet->separator == BY_GAPS && name.length)
+        name = slice_trim(slice_between(name.start, slice_end(sheet->line)));
     bool is_too_long = sheet->cells.count > sheet->headings.count &&
                        (sheet->separator != BY_GAPS || starts_as_number(name));
+    /* Unquoted decimal commas split numbers, and push their parts into the name's column. */
     if (is_too_long && sheet->separator == ',' && (parse_integer(name) != UNKNOWN || !name.length))
         return error_failed("line %zu has more cells than the header: commas seem to be both its "
                             "separator and its decimal mark, which is ambiguous",
                             sheet->lines.number);
-    *outcome = is_too_long || !name.length || sheet->is_quote_open ? ROW_DAMAGED : ROW_READ;
+    *found = name;
+    tables->outcome = is_too_long || !name.length || sheet->is_quote_open ? ROW_DAMAGED : ROW_READ;
     return NULL;
-}
-
-/* In aligned text the name is the rest of the line, whatever spaces it holds. */
-static struct slice name_cell(const struct sheet *sheet, size_t column)
-{
-    struct slice name = sheet_cell(sheet, column);
-    return sheet->separator == BY_GAPS && name.length
-               ? slice_trim(slice_between(name.start, slice_end(sheet->line)))
-               : name;
 }
 
 static gtl_error *read_dimensions(const struct sheet *sheet, const size_t columns[3],
@@ -129,31 +144,32 @@ static gtl_error *read_dimensions(const struct sheet *sheet, const size_t column
     return NULL;
 }
 
-static gtl_error *read_config(const struct sheet *sheet, const struct trace_columns *columns,
-                              struct dialect dialect, struct profile *profile, struct gpu_op *op)
+static gtl_error *read_config(struct gpu_tables *tables, struct gpu_op *op)
 {
+    const struct sheet *sheet = &tables->sheet;
+    const struct trace_columns *columns = &tables->trace;
     struct launch_config config = unknown_config;
     TRY(read_dimensions(sheet, columns->grid, config.grid));
     TRY(read_dimensions(sheet, columns->block, config.block));
     TRY(read_count(sheet, columns->registers, &config.registers));
-    TRY(read_size(sheet, columns->static_shared, dialect.kilo, &config.static_shared_bytes));
-    TRY(read_size(sheet, columns->dynamic_shared, dialect.kilo, &config.dynamic_shared_bytes));
+    TRY(read_size(sheet, columns->static_shared, tables->kilo, &config.static_shared_bytes));
+    TRY(read_size(sheet, columns->dynamic_shared, tables->kilo, &config.dynamic_shared_bytes));
     add_up_shared_memory(&config);
-    op->config = pool_add_value(&profile->configs, &config);
+    op->config = pool_add_value(&tables->profile->configs, &config);
     return NULL;
 }
 
-gtl_error *read_trace_row(const struct sheet *sheet, const struct trace_columns *columns,
-                          struct dialect dialect, struct profile *profile, struct gpu_op *op,
-                          enum row_outcome *outcome)
+gtl_error *read_trace_row(struct gpu_tables *tables, struct gpu_op *op)
 {
-    struct slice name = name_cell(sheet, columns->name);
-    *outcome = NOT_A_ROW;
+    const struct sheet *sheet = &tables->sheet;
+    const struct trace_columns *columns = &tables->trace;
+    struct profile *profile = tables->profile;
+    struct slice name;
     if (!starts_as_number(sheet_cell(sheet, columns->start)) ||
         (sheet->cells.count < 3 && !sheet->lines.may_be_cut))
         return NULL;
-    TRY(check_shape(sheet, name, outcome));
-    if (*outcome != ROW_READ)
+    TRY(read_name(tables, &name));
+    if (tables->outcome != ROW_READ)
         return NULL;
     int64_t correlation =
         columns->correlation == NO_INDEX ? take_trailing_number(&name, " [", "]") : UNKNOWN;
@@ -161,69 +177,70 @@ gtl_error *read_trace_row(const struct sheet *sheet, const struct trace_columns 
     *op = op_named(profile, profile_add_text(profile, name));
     op->device = device_named(profile, sheet_cell(sheet, columns->device));
     CHECK_ALLOC(op->device != NO_INDEX && op->process != NO_INDEX);
-    TRY(read_time(sheet, columns->start, dialect.time_unit, NULL, &op->start));
-    TRY(read_time(sheet, columns->duration, dialect.time_unit, NULL, &duration));
+    TRY(read_time(sheet, columns->start, tables->time_unit, NULL, &op->start));
+    TRY(read_time(sheet, columns->duration, tables->time_unit, NULL, &duration));
     if (duration < 0 || __builtin_add_overflow(op->start, duration, &op->end) ||
         !is_valid_span(op->start, op->end))
-        *outcome = ROW_DAMAGED;
+        tables->outcome = ROW_DAMAGED;
     TRY(read_count(sheet, columns->correlation, &op->correlation));
     op->correlation = max_i64(op->correlation, correlation);
     TRY(read_count(sheet, columns->stream, &op->stream));
     op->is_pageable = slice_is_any_case(sheet_cell(sheet, columns->source), "pageable") ||
                       slice_is_any_case(sheet_cell(sheet, columns->destination), "pageable");
-    return op->kind == OP_KERNEL ? read_config(sheet, columns, dialect, profile, op)
-                                 : read_size(sheet, columns->bytes, dialect.kilo, &op->bytes);
+    return op->kind == OP_KERNEL ? read_config(tables, op)
+                                 : read_size(sheet, columns->bytes, tables->kilo, &op->bytes);
 }
 
-gtl_error *read_total_row(const struct sheet *sheet, const struct total_columns *columns,
-                          struct dialect dialect, struct profile *profile,
-                          struct summary_row *total, enum row_outcome *outcome)
+gtl_error *read_summary_row(struct gpu_tables *tables, struct summary_row *row)
 {
-    struct slice name = name_cell(sheet, columns->name);
+    const struct sheet *sheet = &tables->sheet;
+    const struct summary_columns *columns = &tables->summary;
+    struct slice name;
     size_t numbers = (size_t)starts_as_number(sheet_cell(sheet, columns->percent)) +
                      starts_as_number(sheet_cell(sheet, columns->time)) +
                      starts_as_number(sheet_cell(sheet, columns->count));
-    *outcome = NOT_A_ROW;
     if (numbers < 2 - (size_t)sheet->lines.may_be_cut)
         return NULL;
-    TRY(check_shape(sheet, name, outcome));
-    if (*outcome != ROW_READ)
+    TRY(read_name(tables, &name));
+    if (tables->outcome != ROW_READ)
         return NULL;
-    *total = UNKNOWN_SUMMARY_ROW;
-    total->name = profile_add_text(profile, name);
-    TRY(read_real(sheet, columns->percent, &total->percent));
-    TRY(read_count(sheet, columns->count, &total->count));
-    TRY(read_time(sheet, columns->time, dialect.time_unit, NULL, &total->time));
-    TRY(read_time(sheet, columns->min, dialect.time_unit, NULL, &total->min));
-    TRY(read_time(sheet, columns->max, dialect.time_unit, NULL, &total->max));
-    TRY(read_time(sheet, columns->mean, dialect.time_unit, &total->mean, NULL));
-    TRY(read_time(sheet, columns->median, dialect.time_unit, &total->median, NULL));
-    TRY(read_time(sheet, columns->stddev, dialect.time_unit, &total->stddev, NULL));
-    if (total->count < 1 || total->count > (int64_t)1 << 48 || total->time < 0 ||
-        total->time > TIME_LIMIT || total->min < 0 || total->max < 0 || isnan(total->mean) ||
-        (isnan(total->percent) && columns->percent != NO_INDEX))
-        *outcome = ROW_DAMAGED;
+    *row = UNKNOWN_SUMMARY_ROW;
+    row->name = profile_add_text(tables->profile, name);
+    TRY(read_real(sheet, columns->percent, &row->percent));
+    TRY(read_count(sheet, columns->count, &row->count));
+    TRY(read_time(sheet, columns->time, tables->time_unit, NULL, &row->time));
+    TRY(read_time(sheet, columns->min, tables->time_unit, NULL, &row->min));
+    TRY(read_time(sheet, columns->max, tables->time_unit, NULL, &row->max));
+    TRY(read_time(sheet, columns->mean, tables->time_unit, &row->mean, NULL));
+    TRY(read_time(sheet, columns->median, tables->time_unit, &row->median, NULL));
+    TRY(read_time(sheet, columns->stddev, tables->time_unit, &row->stddev, NULL));
+    if (row->count < 1 || row->count > (int64_t)1 << 48 || row->time < 0 ||
+        row->time > TIME_LIMIT || row->min < 0 || row->max < 0 || isnan(row->mean) ||
+        (isnan(row->percent) && columns->percent != NO_INDEX))
+        tables->outcome = ROW_DAMAGED;
     return NULL;
 }
 
-void add_share(struct share_check *check, const struct sheet *sheet, size_t column, double percent)
+void add_share(struct gpu_tables *tables, double percent)
 {
-    /* Half of the last place shown. nsys shows one decimal, and old releases cut it off. */
+    /* The rounding error, by number of decimals. Old nsys releases truncate their one decimal. */
     static const double slack[] = {1, 0.1, 0.005, 0.0005};
-    struct slice cell = sheet_cell(sheet, column);
+    struct slice cell = sheet_cell(&tables->sheet, tables->summary.percent);
     size_t places = 0;
     cell.length -= slice_ends_with(cell, "%");
     while (places < cell.length && is_digit(cell.start[cell.length - 1 - places]))
         places++;
-    check->sum += percent;
-    check->slack += slack[places == cell.length ? 0 : min_size(places, COUNT_OF(slack) - 1)];
+    tables->percent_sum += percent;
+    tables->percent_slack +=
+        slack[places == cell.length ? 0 : min_size(places, COUNT_OF(slack) - 1)];
 }
 
-void finish_share_check(struct share_check *check, struct notes *notes)
+void finish_share_check(struct gpu_tables *tables)
 {
-    if (check->sum > 0 && check->sum + check->slack < 100 && !notes->counts[NOTE_CUT] &&
-        !notes->counts[NOTE_DAMAGED_EVENT])
+    struct notes *notes = &tables->profile->notes;
+    if (tables->percent_sum > 0 && tables->percent_sum + tables->percent_slack < 100 &&
+        !notes->counts[NOTE_CUT] && !notes->counts[NOTE_DAMAGED_EVENT])
         notes_add(notes, NOTE_CUT, 1, "the shares of a table add up to only %s",
-                  readable_percent(check->sum).text);
-    *check = (struct share_check){0, 0};
+                  readable_percent(tables->percent_sum).text);
+    tables->percent_sum = tables->percent_slack = 0;
 }

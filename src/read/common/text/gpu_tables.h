@@ -1,54 +1,55 @@
-/* The tables that nvprof and nsys stats both print: one GPU operation a row, or one name's totals.
- */
+/* This file reads the trace and summary tables that nvprof and `nsys stats` both print. */
 #pragma once
 
 #include "read/common/text/quantity.h"
 
-/* How one profiler prints them. */
-struct dialect {
-    const char *time_unit; /* where a column states none; or NULL */
-    double kilo;
-};
-
-/* NO_INDEX for those that the table lacks. */
+/* These hold column indexes, with NO_INDEX for a column that the table lacks. */
 struct trace_columns {
     size_t start, duration, correlation, registers, static_shared, dynamic_shared, bytes;
-    size_t source, destination, device, stream, name;
-    size_t grid[3], block[3]; /* or all three sizes in the first */
+    size_t source, destination, device, stream;
+    size_t grid[3], block[3]; /* the first may hold all three, as "(x y z)" */
 };
 
-struct total_columns {
-    size_t percent, time, count, mean, median, min, max, stddev, name;
+struct summary_columns {
+    size_t percent, time, count, mean, median, min, max, stddev;
 };
 
-/* These also set the sheet's name column. */
-struct trace_columns find_trace_columns(struct sheet *sheet);
-struct total_columns find_total_columns(struct sheet *sheet);
-
-/* What became of a line. */
 enum row_outcome { ROW_READ, ROW_DAMAGED, NOT_A_ROW };
 
-gtl_error *read_trace_row(const struct sheet *sheet, const struct trace_columns *columns,
-                          struct dialect dialect, struct profile *profile, struct gpu_op *op,
-                          enum row_outcome *outcome);
-gtl_error *read_total_row(const struct sheet *sheet, const struct total_columns *columns,
-                          struct dialect dialect, struct profile *profile,
-                          struct summary_row *total, enum row_outcome *outcome);
-
-/* Notes a damaged row as the end of a cut file if it is that, and otherwise as damage. */
-void note_damaged_row(const struct sheet *sheet, struct notes *notes);
-
-/* The device that a cell such as "Tesla T4 (0)" names; one without a number for any other cell. */
-uint32_t device_named(struct profile *profile, struct slice cell);
-
-/* An operation of the only process, with the kind and direction that its name shows. */
-struct gpu_op op_named(struct profile *profile, string_id name);
-
-/* Adds up a table's stated shares, to tell whether rows are missing from it. */
-struct share_check {
-    double sum;
-    double slack; /* that rounding explains */
+struct gpu_tables {
+    struct sheet sheet;
+    struct profile *profile;
+    const char *time_unit; /* for columns that state none; or NULL */
+    double kilo;           /* bytes in this profiler's KB */
+    struct trace_columns trace;
+    struct summary_columns summary;
+    enum row_outcome outcome; /* of the current line; it starts as NOT_A_ROW */
+    double percent_sum;       /* of the current summary table's rows so far */
+    double percent_slack;     /* how much of that sum rounding may have lost */
 };
 
-void add_share(struct share_check *check, const struct sheet *sheet, size_t column, double percent);
-void finish_share_check(struct share_check *check, struct notes *notes);
+/* Calls `take_line` for each line of a file, and notes damaged rows and a cut. */
+gtl_error *read_gpu_tables(struct gpu_tables *tables, const char *path,
+                           const struct read_request *request,
+                           gtl_error *(*take_line)(void *context), void *context);
+
+/* These set `trace` or `summary`, and the sheet's name column, from the current header. */
+void find_trace_columns(struct gpu_tables *tables);
+void find_summary_columns(struct gpu_tables *tables);
+
+/* These set `outcome`. Their result is valid only for ROW_READ. */
+gtl_error *read_trace_row(struct gpu_tables *tables, struct gpu_op *op);
+gtl_error *read_summary_row(struct gpu_tables *tables, struct summary_row *row);
+
+/* Notes the row as a cut if it ends the file without a line end, and otherwise as damaged. */
+void note_damaged_row(const struct sheet *sheet, struct notes *notes);
+
+/* Returns the index of the device in a cell such as "Tesla T4 (0)". Its number may be UNKNOWN. */
+uint32_t device_named(struct profile *profile, struct slice cell);
+
+/* Makes an operation of the only process, with the kind and direction that its name shows. */
+struct gpu_op op_named(struct profile *profile, string_id name);
+
+/* These add up a table's percentages, and note a cut if they fall short of 100. */
+void add_share(struct gpu_tables *tables, double percent);
+void finish_share_check(struct gpu_tables *tables);

@@ -63,7 +63,7 @@ static const char *find_line_end(const struct lines *lines)
     const char *at = lines->rest.start;
     while (at < end && ((unsigned char)*at > '\r' || (*at != '\n' && *at != '\r' && *at)))
         at++;
-    /* The LF of a CR LF may be in the next block. */
+    /* The LF of a CR LF may not have been read yet. */
     return at == end || (at + 1 == end && !lines->is_last_block) ? NULL : at;
 }
 

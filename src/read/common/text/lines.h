@@ -1,4 +1,4 @@
-/* The lines of a text file, however they end. A run of NULs, which crashes leave, ends one too. */
+/* This file splits text into lines at LF, CR LF, CR, or a run of NULs such as a crash leaves. */
 #pragma once
 
 #include "base/source.h"
@@ -18,12 +18,12 @@ struct lines {
     size_t number;    /* of the current line, from 1 */
     bool may_be_cut;  /* no line end follows it */
     bool may_be_torn; /* it follows NULs, so its start may be missing */
-    gtl_error *error; /* that ended the lines early */
+    gtl_error *error; /* why lines_next stopped early, or NULL */
 };
 
-/* The caller closes them in any case. */
+/* The caller calls lines_close even if this fails. */
 gtl_error *lines_open(struct lines *lines, const char *path, const struct read_request *request);
-/* Over text in memory, which is borrowed. */
+/* Splits text that is already in memory, and borrows it. */
 struct lines lines_of(struct slice text);
 /* Returns the error that ended the lines, if any. */
 gtl_error *lines_close(struct lines *lines);

@@ -3,7 +3,6 @@
 
 #include "base/slice.h"
 
-/* Whether a cell starts as a number does. */
 static inline bool starts_as_number(struct slice cell)
 {
     size_t sign = cell.length > 1 && (cell.start[0] == '-' || cell.start[0] == '+');
@@ -23,7 +22,7 @@ struct numeral {
     const char *digits_end; /* before any exponent */
 };
 
-/* A space of any width, or an apostrophe, that three digits follow. */
+/* The length of a space or apostrophe at `at` that separates thousands; 0 if there is none. */
 static inline size_t group_space_length(const char *at, const char *end)
 {
     static const char *const spaces[] = {" ", "'", "\xe2\x80\xaf", "\xe2\x80\x99"};
@@ -68,7 +67,9 @@ static ALWAYS_INLINE struct numeral find_numeral(struct slice cell)
     return numeral;
 }
 
-/* The decimal mark that the number shows by itself; '?' for a case such as 1,234; else 0. */
+/*
+ * The decimal mark, if the number alone shows it; '?' if ambiguous, as in 1,234; 0 without marks.
+ */
 static inline char own_decimal_mark(const struct numeral *numeral)
 {
     if (!numeral->last_mark)

@@ -6,7 +6,7 @@
 
 const int64_t powers_of_ten[] = {1, 10, 100, 1000, 10000, 100000, 1000000};
 
-/* 0 if the sheet gives no way to tell. A point is what the tools themselves print. */
+/* Returns the sheet's decimal mark, or 0 if unclear. A point is the default, as tools print it. */
 static char mark_by_sheet(const struct sheet *sheet, char mark)
 {
     if (sheet->has_decimal_points != sheet->has_decimal_commas)
@@ -14,7 +14,7 @@ static char mark_by_sheet(const struct sheet *sheet, char mark)
     return (char)(!sheet->has_decimal_points && mark == '.' ? '.' : 0);
 }
 
-/* Leaves the digits empty if the groups are not thousands. */
+/* Removes thousands separators. Leaves the digits empty if a group does not have three digits. */
 static void rewrite_digits(const struct numeral *numeral, char decimal, struct quantity *quantity)
 {
     size_t length = 0;

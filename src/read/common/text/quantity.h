@@ -1,4 +1,4 @@
-/* Numbers in the cells of a sheet: with or without units, and with either decimal mark. */
+/* This file reads numbers from cells, with or without units, and with either decimal mark. */
 #pragma once
 
 #include "read/common/text/numeral.h"
@@ -10,13 +10,15 @@ struct quantity {
     char storage[48];
 };
 
-/* Fails for a number such as 1,234 that the sheet gives no way to read. */
+/* Fails for an ambiguous number such as 1,234, unless other rows show the decimal mark. */
 gtl_error *read_quantity(const struct sheet *sheet, size_t column, struct quantity *quantity);
 
 /* These give UNKNOWN or NaN for a cell that holds no number. An unknown unit is an error. */
 gtl_error *read_count(const struct sheet *sheet, size_t column, int64_t *count);
 gtl_error *read_real(const struct sheet *sheet, size_t column, double *value);
-/* Takes `otherwise` as the unit if there is none; if that is NULL too, it is an error. */
+/*
+ * `otherwise` is the default unit; NULL makes a missing unit an error. Either result may be NULL.
+ */
 gtl_error *read_time(const struct sheet *sheet, size_t column, const char *otherwise, double *exact,
                      int64_t *ns);
 /* `kilo` is 1000 or 1024, for units such as KB that tools use for either. */
@@ -34,7 +36,7 @@ struct plain_number {
 
 extern const int64_t powers_of_ten[];
 
-/* A short cut. False leaves the cell to the functions above. */
+/* A fast path. If it returns false, use the functions above. */
 static ALWAYS_INLINE bool read_plain_number(const struct sheet *sheet, size_t column,
                                             struct plain_number *number)
 {

@@ -173,13 +173,6 @@ static void take_headings(struct sheet *sheet)
                                        heading_of(&sheet->heading_text, sheet->cells.items[i]));
 }
 
-#define SWAP(a, b)              \
-    do {                        \
-        __typeof__(a) held = a; \
-        (a) = (b);              \
-        (b) = held;             \
-    } while (0)
-
 void find_decimal_marks(struct sheet *sheet)
 {
     enum { LOOKAHEAD = 32 * KIB };
@@ -227,8 +220,11 @@ int sheet_try_header(struct sheet *sheet, const char *separators, recognise_fn *
         kind = recognise(&trial);
     }
     if (kind) {
-        SWAP(sheet->headings, trial.headings);
-        SWAP(sheet->heading_text, trial.heading_text);
+        struct sheet old = *sheet;
+        sheet->headings = trial.headings;
+        sheet->heading_text = trial.heading_text;
+        trial.headings = old.headings;
+        trial.heading_text = old.heading_text;
         arena_free(&sheet->units);
         sheet->name_column = NO_INDEX;
         if (sheet->separator != trial.separator) {

@@ -1,12 +1,13 @@
 /*
- * Tables in text, as tools print them and as spreadsheets save them again: any separator, quoted or
- * not, with padding cells, and with anything above, between and below them.
+ * This folder reads tables in text, as tools print them and as spreadsheets save them again: with
+ * any separator, quoted or not, with padding cells, and with other text around them. A sheet splits
+ * lines (lines.h) into cells and finds headers, and quantity.h reads numbers from the cells.
  */
 #pragma once
 
 #include "read/common/text/lines.h"
 
-/* Two separators that are not characters of their own. */
+/* These two separators stand for runs of spaces. */
 #define BY_GAPS '\1' /* two or more spaces */
 #define BY_WORDS ' ' /* any run of spaces */
 
@@ -23,10 +24,10 @@ struct sheet {
     VEC(struct slice) cells; /* of the line: trimmed, unquoted, and without empty ones at the end */
     bool is_quote_open;      /* the line ends inside quotes */
     VEC(struct heading) headings;
-    /* Its cell may hold separators inside brackets, as an unquoted C++ name does; or NO_INDEX. */
+    /* The column whose unquoted C++ names may hold separators inside brackets; or NO_INDEX. */
     size_t name_column;
 
-    bool has_decimal_points; /* what the rows after the header show beyond doubt */
+    bool has_decimal_points; /* seen unambiguously in the rows after the header */
     bool has_decimal_commas;
     bool failed;
     struct text scratch;
@@ -34,7 +35,9 @@ struct sheet {
     struct arena units;
 };
 
-/* Returns the error that ended the lines, if `error` is NULL; otherwise `error`. */
+/*
+ * Returns `error`, unless reading the lines failed first; then it frees `error` and returns that.
+ */
 gtl_error *sheet_close(struct sheet *sheet, gtl_error *error);
 
 /* Moves to the next line that is not blank, and splits it with the current separator. */
@@ -48,14 +51,19 @@ static inline struct slice sheet_cell(const struct sheet *sheet, size_t column)
 }
 
 /*
- * Tries the line as a header with each of `separators`, until `recognise` returns other than 0 for
- * the headings; returns that. On 0 the sheet is as it was.
+ * Tries the line as a header with each of `separators`, and returns the first result of `recognise`
+ * that is not 0. If all are 0, the sheet is unchanged.
  */
 typedef int recognise_fn(const struct sheet *sheet);
 int sheet_try_header(struct sheet *sheet, const char *separators, recognise_fn *recognise);
 
 /* The first column with one of the names in `names`, which `|` separates; or NO_INDEX. */
 size_t sheet_column(const struct sheet *sheet, const char *names);
+
+static inline struct slice named_cell(const struct sheet *sheet, const char *names)
+{
+    return sheet_cell(sheet, sheet_column(sheet, names));
+}
 
 static inline bool sheet_has(const struct sheet *sheet, const char *names)
 {
@@ -68,7 +76,9 @@ void find_decimal_marks(struct sheet *sheet);
 /* Takes the line's cells as the units of their columns. */
 void sheet_take_units(struct sheet *sheet);
 
-/* Whether some line of `head` is a header that `recognise` knows. Only lines that hold one
- * of `hints`, which are in lower case, are tried. */
+/*
+ * Whether `head` has a header that `recognise` knows. For speed, only lines that contain one of
+ * `hints` (in lower case, separated by `|`) are tried.
+ */
 bool has_header(struct slice head, const char *hints, const char *separators,
                 recognise_fn *recognise);

@@ -1,6 +1,7 @@
 #include "read/common/text/side_table.h"
 
-#include "read/common/text/quantity.h"
+#include "base/pattern.h"
+#include "read/common/text/sheet.h"
 
 #define SEPARATORS ",;\t|"
 #define MOST_COLUMNS 8
@@ -10,16 +11,13 @@ static int recognise_model_header(const struct sheet *sheet)
     return sheet_has(sheet, "model") && sheet->headings.count > 1;
 }
 
-/* For a table without labels. A name that holds another separator was split with the wrong one. */
+/* Recognises a table without a model column. A separator inside a name shows a wrong split. */
 static int recognise_feature_header(const struct sheet *sheet)
 {
     for (size_t i = 0; i < sheet->headings.count; i++) {
         struct slice name = sheet->headings.items[i].name;
-        bool is_feature = slice_starts_with(name, "avg_") || slice_starts_with(name, "time_") ||
-                          slice_starts_with(name, "num_calls_") ||
-                          slice_starts_with(name, "min_") || slice_starts_with(name, "max_");
-        if (is_feature && !memchr(name.start, '\t', name.length) &&
-            !memchr(name.start, ';', name.length) && !memchr(name.start, '|', name.length))
+        if (any_pattern_matches("avg_*|time_*|num_calls_*|min_*|max_*", name) &&
+            !any_pattern_matches("*\t*|*;*", name) && !memchr(name.start, '|', name.length))
             return true;
     }
     return false;
@@ -56,7 +54,7 @@ static gtl_error *add_row(const struct sheet *sheet, const size_t *positions, gt
     return table_end_row(table);
 }
 
-/* Whether the line is the header; if so, where the columns are. */
+/* Tells whether the line is a header, and if so finds the positions of the columns. */
 static gtl_error *find_columns(struct sheet *sheet, const gtl_table *table, size_t *positions,
                                bool *is_header)
 {
@@ -64,7 +62,7 @@ static gtl_error *find_columns(struct sheet *sheet, const gtl_table *table, size
     for (size_t i = 0; *is_header && i < table->columns.count; i++) {
         const char *name = table->columns.items[i].name;
         positions[i] = sheet_column(sheet, name);
-        /* Of two columns, the one that is not the model is the other, whatever it is called. */
+        /* In a table of two columns, the one beside the model may have any name. */
         if (positions[i] == NO_INDEX && sheet->headings.count == 2 && i == 1)
             positions[i] = 1 - positions[0];
         if (positions[i] == NO_INDEX)

@@ -1,11 +1,11 @@
-/* A small table of the user's own, such as model families, in CSV as anyone may have saved it. */
+/* This file reads a small CSV table that the user supplies, such as that of model families. */
 #pragma once
 
 #include "base/table.h"
 
 /*
- * Fills `table` with text columns. With `columns` (names with commas between them) it reads those,
- * and every row; a file without that header must have just so many columns. Without, it reads only
- * the header, and keeps its spelling.
+ * Fills `table` with text columns. Given `columns` (names separated by commas), it reads those of
+ * every row; a file without a header must have exactly that many. Given NULL, it reads only the
+ * header, and keeps its spelling.
  */
 gtl_error *read_side_table(const char *path, const char *columns, gtl_table *table);

@@ -1,0 +1,151 @@
+/*
+ * This folder reads trace-event JSON, as PyTorch, JAX and `gputally export` write it. trace.c
+ * gives chunks of the file to threads. Each parses events (event.h) and turns them into a batch of
+ * records (batch.c), and assembler.c joins the batches into one profile, in the file's order.
+ *
+ * A row is one line of a trace viewer: a pid and a tid, which may be a thread or a GPU stream.
+ */
+#pragma once
+
+#include "read/duplicates.h"
+#include "read/trace/event.h"
+
+/* A 2021 "Operator" event without shapes. It is an annotation if other operators have shapes. */
+#define RANGE_UNDECIDED (RANGE_FRAME + 1)
+
+/* An event without a category, whose meaning comes from the names of its process and thread. */
+struct loose_event {
+    int64_t start;
+    int64_t end;
+    int64_t correlation;
+    string_id name;
+    string_id details;
+    uint32_t thread;
+    bool is_operator;
+    bool is_step;
+};
+
+/* A counter sample in one of gputally's own exports. */
+struct loose_sample {
+    int64_t time;
+    double value;
+    string_id metric;
+    uint32_t thread;
+};
+
+enum row_fact { ROW_THREAD_NAME, ROW_PROCESS_NAME, ROW_RUNS_BACKWARD, ROW_OF_EXPORT };
+
+struct row_note {
+    enum row_fact fact;
+    uint32_t thread;
+    string_id name;
+};
+
+#define LONGEST_KNOWN_CATEGORY 30
+
+/* Its strings are its own, and a record's `thread` is the id of the row's text, "PID\0TID". */
+struct batch {
+    unsigned parts;
+    struct profile records;     /* its pools outlive batch_clear */
+    uint64_t wanted_attributes; /* a bit for each */
+    VEC(struct loose_event) loose_events;
+    VEC(struct loose_sample) samples;
+    VEC(struct row_note) row_notes;
+    size_t recognised; /* the number of events of kinds that known profilers write */
+    bool has_shapes;
+
+    struct text scratch;
+    struct text row;
+    string_id row_id; /* of `row` */
+    string_id backward_row;
+    struct known_category {
+        char name[LONGEST_KNOWN_CATEGORY + 16]; /* padded, for vector loads */
+        uint8_t length;
+        uint8_t kind;
+    } categories[64]; /* a cache of recent categories */
+
+    /* These map the batch's ids to the profile's ids, or to indexes plus one; 0 until known. */
+    VEC(struct translation {
+        string_id string;
+        string_id call_name;
+        uint32_t thread;
+    })
+    by_string;
+    VEC(uint32_t) by_config;
+    VEC(uint32_t) by_attributes;
+};
+
+void batch_init(struct batch *batch, unsigned parts);
+void batch_clear(struct batch *batch);
+void batch_free(struct batch *batch);
+
+gtl_error *batch_add_event(struct batch *batch, const struct event *event);
+
+/* The decoded text of a field, in the batch's strings; 0 when absent. */
+string_id batch_string(struct batch *batch, const struct event *event, enum field field);
+
+/* The id of the event's attributes among the batch's, or 0 if it has none. */
+uint32_t batch_attributes(struct batch *batch, const struct event *event);
+
+struct assembler {
+    struct profile *profile;
+    unsigned parts;
+    VEC(struct loose_event) loose_events;
+    VEC(string_id) process_names; /* by process */
+    bool is_export; /* if so, an operation's `process` holds the trace's pid until the end */
+    VEC(struct row_note) row_facts;
+    VEC(struct loose_sample) samples;
+    size_t recognised;
+    bool has_shapes;
+    int64_t rank;
+    int64_t world_size;
+};
+
+/* Moves the batch's records into the profile, and clears the batch. */
+gtl_error *assembler_add(struct assembler *assembler, struct batch *batch);
+/* Applies what is known only after the whole file is read, such as the rank. */
+gtl_error *assembler_finish(struct assembler *assembler);
+void assembler_free(struct assembler *assembler);
+
+/* Turns events without a category into operations, calls and ranges. */
+gtl_error *place_loose_events(struct assembler *assembler);
+/* Restores the processes, threads, devices and samples of a trace that `gputally export` wrote. */
+gtl_error *restore_export(struct assembler *assembler);
+
+gtl_error *read_header_member(struct assembler *assembler, struct slice key,
+                              const struct json_value *value);
+
+/* The opening quote of the next top-level key in [from, end) that is needed; or NULL. */
+const char *find_header_key(const char *from, const char *end);
+
+/* The size limit of one event, or of one member of the header. */
+#define LARGEST_ITEM (64 * MIB)
+
+/* What one thread needs to read events. */
+struct event_reader {
+    struct scanner scanner;
+    struct batch batch;
+};
+
+/*
+ * Reads events from `*at`, which is between two of them, into the reader's batch. Stops at the `]`
+ * that closes the array, at an incomplete event, or at `end`.
+ */
+gtl_error *read_events(struct event_reader *reader, const char **at, const char *end,
+                       bool is_final);
+
+enum document_place { BEFORE_DOCUMENT, IN_HEADER, IN_EVENTS, AFTER_DOCUMENT };
+
+struct document {
+    enum document_place place;
+    bool is_bare_array;
+    bool has_events;
+    struct assembler assembler;
+    struct event_reader reader;
+    const char *at; /* these three describe the text, during document_read */
+    const char *end;
+    bool is_final;
+};
+
+/* Reads the complete items at the start of `text`, and removes them from it. */
+gtl_error *document_read(struct document *document, struct text *text, bool is_final);
