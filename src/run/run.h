@@ -107,9 +107,6 @@ gtl_error *execute_base(gtl_run *run, const struct asked *asked);
 /* As gtl_run_ask, for any analysis. */
 gtl_error *run_ask(gtl_run *run, const struct analysis *analysis, gtl_query **query);
 
-/* Fails unless the analysis can be written in that format. */
-gtl_error *check_format(const gtl_analysis *analysis, enum gtl_format format);
-
 /* Reads the monitor logs that queries need beside the traces, as for energy. */
 gtl_error *load_logs(gtl_run *run);
 

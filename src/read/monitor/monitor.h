@@ -1,14 +1,13 @@
 /*
  * This folder reads the logs of `nvidia-smi --query-gpu`, `nvidia-smi dmon` and `dcgmi dmon` into a
  * track of samples for each GPU. log.c reads the rows, fields.c names their columns, timestamps.c
- * parses their times, and log_gpus.c and polling.c work out which GPU each row belongs to.
+ * parses their times, and log_gpus.c works out which GPU each row belongs to.
  */
 #pragma once
 
 #include "read/common/text/gpu_tables.h"
 
 #define MOST_GPUS 4096
-#define MOST_POLLED_GPUS 64
 
 enum monitor { NO_MONITOR, SMI_QUERY, SMI_DMON, SMI_PMON, DCGMI_DMON };
 
@@ -39,9 +38,7 @@ double scale_of_unit(const struct metric_field *field, struct slice unit);
 
 enum date_order { ORDER_UNKNOWN, MONTH_FIRST, DAY_FIRST };
 
-/*
- * Turns a log's timestamps, in order, into nanoseconds from its first midnight. It starts zeroed.
- */
+/* Turns a log's timestamps, in order, into nanoseconds from its first midnight. */
 struct log_clock {
     const struct zone *zone;
     enum date_order order; /* of dates that end in the year */
@@ -68,12 +65,6 @@ int64_t log_clock_read(struct log_clock *clock, struct slice date, struct slice 
 
 /* The first midnight, in nanoseconds since 1970; 0 if the timestamps do not determine it. */
 int64_t log_clock_origin(const struct log_clock *clock);
-
-/* The number of GPUs, if the rows' times clearly show polls of that many rows; otherwise 0. */
-size_t gpus_by_timing(const struct track *rows, bool has_fractions);
-
-/* The number of the first row from which polls of `gpus` rows no longer fit the times; else 0. */
-size_t first_slipped_row(const struct track *rows, size_t gpus);
 
 /* Whether a track's rows, in the file's order, overlap in time and so come from several GPUs. */
 bool covers_time_twice(const struct track *track, bool has_fractions);

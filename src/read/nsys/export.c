@@ -1,5 +1,133 @@
-/* This file recognises a SQLite export, and reads the tables that the requested parts need. */
+/* This file opens an export, and resolves the strings, threads and GPUs that its events use. */
 #include "read/nsys/nsys.h"
+
+/* A global id holds the thread in its low 24 bits, the process in the next 24, then the machine. */
+#define ID_BITS 24
+#define ID_MASK ((1 << ID_BITS) - 1)
+
+static int64_t pid_of(int64_t global_id)
+{
+    return global_id == UNKNOWN ? UNKNOWN : global_id >> ID_BITS & ID_MASK;
+}
+
+static int64_t cuda_device_key(int64_t pid, int64_t cuda_number)
+{
+    return (int64_t)((uint64_t)pid << 32 |
+                     (cuda_number == UNKNOWN ? UINT32_MAX : (uint32_t)cuda_number));
+}
+
+string_id export_string(struct nsys_reader *nsys, struct db_value value)
+{
+    if (value.type == DB_TEXT)
+        return value.length ? profile_add_text(nsys->profile, db_text(value)) : 0;
+    struct shared_string *string = shared_string(nsys, value);
+    if (string && !string->id)
+        string->id = profile_add_text(nsys->profile, string->text);
+    return string ? string->id : 0;
+}
+
+uint32_t export_process(struct nsys_reader *nsys, int64_t global_id)
+{
+    return profile_process(nsys->profile, global_id >> ID_BITS, pid_of(global_id));
+}
+
+uint32_t export_new_thread(struct nsys_reader *nsys, int64_t global_id)
+{
+    uint32_t thread = profile_thread(nsys->profile, export_process(nsys, global_id), global_id,
+                                     global_id == UNKNOWN ? UNKNOWN : global_id & ID_MASK);
+    return intmap_set(&nsys->threads, global_id, thread) ? thread : NO_INDEX;
+}
+
+uint32_t export_gpu(struct nsys_reader *nsys, int64_t id)
+{
+    uint32_t index = profile_device(nsys->profile, id);
+    for (size_t i = 0; index != NO_INDEX && i < nsys->gpus.count; i++)
+        if (nsys->gpus.items[i].device.number == id)
+            nsys->profile->devices.items[index] = nsys->gpus.items[i].device;
+    return index;
+}
+
+/* Each process numbers the GPUs that it can see from 0; we use the machine's numbers. */
+static int64_t gpu_id_of(const struct nsys_reader *nsys, int64_t key, int64_t cuda_number)
+{
+    uint32_t mapped = intmap_get(&nsys->gpu_of_cuda_device, key);
+    if (mapped != NO_INDEX)
+        return mapped;
+    int64_t id = cuda_number;
+    size_t claimants = 0;
+    for (size_t i = 0; i < nsys->gpus.count; i++) {
+        if (nsys->gpus.items[i].cuda_number == cuda_number) {
+            id = nsys->gpus.items[i].device.number;
+            claimants++;
+        }
+    }
+    return claimants == 1 ? id : cuda_number;
+}
+
+uint32_t export_device(struct nsys_reader *nsys, int64_t global_id, int64_t cuda_number)
+{
+    int64_t key = cuda_device_key(pid_of(global_id), cuda_number);
+    uint32_t device = intmap_get(&nsys->devices, key);
+    if (device != NO_INDEX)
+        return device;
+    device = export_gpu(nsys, gpu_id_of(nsys, key, cuda_number));
+    return intmap_set(&nsys->devices, key, device) ? device : NO_INDEX;
+}
+
+static gtl_error *take_string(void *context, const struct db_value *row)
+{
+    struct nsys_reader *nsys = context;
+    struct shared_string string = {.text = db_text(row[1])};
+    string.text.start = arena_copy(&nsys->arena, string.text);
+    CHECK_ALLOC(
+        string.text.start &&
+        intmap_set(&nsys->string_index, db_integer(row[0]), (uint32_t)nsys->strings.count) &&
+        vec_push(&nsys->strings, string));
+    return NULL;
+}
+
+static gtl_error *take_gpu(void *context, const struct db_value *row)
+{
+    enum { ID, OLD_ID, CUDA_NUMBER, NAME, UUID, BUS, MEMORY };
+    struct nsys_reader *nsys = context;
+    struct device gpu = {
+        .number = db_integer(row[ID].type == DB_NULL ? row[OLD_ID] : row[ID]),
+        .name = export_string(nsys, row[NAME]),
+        .uuid = export_string(nsys, row[UUID]),
+        .bus = export_string(nsys, row[BUS]),
+        .memory_bytes = db_integer(row[MEMORY]),
+    };
+    CHECK_ALLOC(vec_push(&nsys->gpus, (struct gpu_record){gpu, db_integer(row[CUDA_NUMBER])}));
+    return NULL;
+}
+
+/* Exports from 2020 identify the GPU by its bus, and later ones by its id. */
+static gtl_error *take_cuda_device(void *context, const struct db_value *row)
+{
+    enum { PID, CUDA_NUMBER, GPU };
+    struct nsys_reader *nsys = context;
+    int64_t id = db_integer(row[GPU]);
+    string_id bus = row[GPU].type == DB_TEXT ? export_string(nsys, row[GPU]) : 0;
+    for (size_t i = 0; bus && i < nsys->gpus.count; i++)
+        if (nsys->gpus.items[i].device.bus == bus)
+            id = nsys->gpus.items[i].device.number;
+    int64_t key = cuda_device_key(db_integer(row[PID]), db_integer(row[CUDA_NUMBER]));
+    CHECK_ALLOC(id < 0 || id >= NO_INDEX ||
+                intmap_set(&nsys->gpu_of_cuda_device, key, (uint32_t)id));
+    return NULL;
+}
+
+static gtl_error *read_capture_setup(struct nsys_reader *nsys)
+{
+    nsys->profile->has_own_zero = true;
+    TRY(scan_table(nsys->database, "StringIds", take_string, nsys, "id!", "value!"));
+    TRY(scan_table(nsys->database, "TARGET_INFO_GPU", take_gpu, nsys, "id", "deviceId", "cuDevice",
+                   "name", "uuid", "busLocation", "totalMemory"));
+    TRY(scan_table(nsys->database, "TARGET_INFO_CUDA_GPU", take_cuda_device, nsys, "pid",
+                   "deviceId", "pciBusId"));
+    return scan_table(nsys->database, "TARGET_INFO_CUDA_DEVICE", take_cuda_device, nsys, "pid",
+                      "cudaId", "gpuId");
+}
 
 static gtl_error *read_tables(struct nsys_reader *nsys, unsigned parts)
 {

@@ -89,11 +89,11 @@ static gtl_error *take_type(void *context, const struct db_value *row)
 static gtl_error *add_json_samples(struct metric_reader *reader, int64_t type, int64_t time,
                                    struct json_object *values)
 {
-    struct json_object_iterator end = json_object_iter_end(values);
-    for (struct json_object_iterator at = json_object_iter_begin(values);
-         !json_object_iter_equal(&at, &end); json_object_iter_next(&at)) {
-        struct slice name = slice_of(json_object_iter_peek_name(&at));
-        const char *text = json_object_get_string(json_object_iter_peek_value(&at));
+    struct json_object_iter member;
+    json_object_object_foreachC(values, member)
+    {
+        struct slice name = slice_of(member.key);
+        const char *text = json_object_get_string(member.val);
         struct track *track = NULL;
         TRY(find_track(reader, type, (int64_t)hash_bytes(name, 0), name, &track));
         TRY(add_sample(reader->nsys->profile, track, time,

@@ -60,9 +60,7 @@ static inline uint32_t export_thread(struct nsys_reader *nsys, int64_t global_id
     return thread != NO_INDEX ? thread : export_new_thread(nsys, global_id);
 }
 
-/* Reads the strings and GPUs, and comes before the events. */
-gtl_error *read_capture_setup(struct nsys_reader *nsys);
-/* Reads the clock, thread names, ranks and the profiler's warnings, and comes after the events. */
+/* Reads the clock, thread names, ranks and the profiler's warnings. It comes after the events. */
 gtl_error *read_capture_facts(struct nsys_reader *nsys);
 
 gtl_error *read_gpu_ops(struct nsys_reader *nsys);
@@ -99,9 +97,3 @@ gtl_error *pair_exports_with_reports(struct file_set *files);
 gtl_error *pair_stats(struct file_set *files);
 /* The path of an export that can be read in place of a report; else NULL. */
 const char *export_beside(struct arena *arena, const struct input_file *report);
-
-/* Returns the folder of cached exports, made private as they hold environments; else NULL. */
-const char *open_cache(struct arena *arena);
-
-/* Removes the least recently used exports until the rest fit the limit. */
-void trim_cache(const char *folder);

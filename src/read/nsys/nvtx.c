@@ -45,20 +45,6 @@ static string_id label_of(struct nsys_reader *nsys, const struct db_value *row)
     return label ? label : pool_add_string(&nsys->profile->strings, "[unnamed range]");
 }
 
-static gtl_error *add_range(struct nvtx_reader *reader, const struct db_value *row,
-                            struct range range)
-{
-    struct profile *profile = reader->nsys->profile;
-    int64_t end_thread = db_integer(row[END_THREAD]);
-    range.start = db_integer(row[START]);
-    range.is_open = row[END].type == DB_NULL;
-    range.end = range.is_open ? range.start : db_integer(row[END]);
-    range.ended_on_other_thread = end_thread > 0 && end_thread != db_integer(row[THREAD]);
-    if (accept_span(profile, "NVTX_EVENTS", range.start, range.end))
-        CHECK_ALLOC(vec_push(&profile->ranges, range));
-    return NULL;
-}
-
 static gtl_error *take_event(void *context, const struct db_value *row)
 {
     struct nvtx_reader *reader = context;
@@ -83,7 +69,14 @@ static gtl_error *take_event(void *context, const struct db_value *row)
         if (type == DOMAIN_CREATED)
             reader->domain_names.items[domain] = range.name;
     }
-    return is_range ? add_range(reader, row, range) : NULL;
+    int64_t end_thread = db_integer(row[END_THREAD]);
+    range.start = db_integer(row[START]);
+    range.is_open = row[END].type == DB_NULL;
+    range.end = range.is_open ? range.start : db_integer(row[END]);
+    range.ended_on_other_thread = end_thread > 0 && end_thread != db_integer(row[THREAD]);
+    if (is_range && accept_span(nsys->profile, "NVTX_EVENTS", range.start, range.end))
+        CHECK_ALLOC(vec_push(&nsys->profile->ranges, range));
+    return NULL;
 }
 
 static gtl_error *settle_ranges(struct nvtx_reader *reader)

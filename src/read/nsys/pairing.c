@@ -152,9 +152,7 @@ static gtl_error *pair_one_stats(struct file_set *files, struct input_file *stat
          first && !stats->duplicate_of && shorten_stem(&name);)
         if (!(stats->duplicate_of = find_file(files, name, &nsys_report_format)))
             stats->duplicate_of = find_file(files, name, &nsys_export_format);
-    /*
-     * A CSV whose name points to no capture belongs to the folder's capture, if there is one only.
-     */
+    /* A CSV whose name points to no capture belongs to the folder's only capture, if any. */
     if (!stats->duplicate_of && !stats->is_named && stem.length <= folder_of(stats->path).length &&
         *ending != '_' && !capture_in_folder(files, "second", stats))
         stats->duplicate_of = first;

@@ -1,7 +1,4 @@
-/*
- * This file reads the text that nvprof prints. It finds tables by their headers, and skips the
- * rest.
- */
+/* This file reads what nvprof prints. It finds tables by their headers, and skips the rest. */
 #include "read/nvprof/nvprof.h"
 
 #include "base/pattern.h"

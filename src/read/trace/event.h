@@ -70,54 +70,61 @@ static ALWAYS_INLINE bool json_take_value(const char **at, struct json_value *va
 /* The text of a value, decoded into `scratch` if it has escapes. */
 struct slice json_text(const struct json_value *value, struct text *scratch);
 
+/*
+ * Each row is a field and its keys, in any letter case. ARG_ fields are inside "args", and those
+ * from ARG_ROW_FACTS on are in gputally's own exports. FIELD_FLOW only helps to recognise events.
+ */
+/* clang-format off */
+#define EVENT_FIELDS(X) \
+    X(FIELD_PHASE, "ph") \
+    X(FIELD_CATEGORY, "cat") \
+    X(FIELD_NAME, "name") \
+    X(FIELD_PID, "pid") \
+    X(FIELD_TID, "tid") \
+    X(FIELD_START, "ts") \
+    X(FIELD_DURATION, "dur") \
+    X(FIELD_ARGS, "args") \
+    X(FIELD_FLOW, "id", "bp", "s") \
+    X(ARG_NAME, "name") \
+    X(ARG_CORRELATION, "correlation", "correlation_id") \
+    X(ARG_DEVICE, "device", "Device Id") \
+    X(ARG_STREAM, "stream") \
+    X(ARG_GRID, "grid") \
+    X(ARG_BLOCK, "block") \
+    X(ARG_REGISTERS, "registers per thread") \
+    X(ARG_SHARED_MEMORY, "shared memory") \
+    X(ARG_BYTES, "bytes") \
+    X(ARG_ADDRESS, "Addr") \
+    X(ARG_DEVICE_TYPE, "Device Type") \
+    X(ARG_ALLOCATED, "Total Allocated") \
+    X(ARG_RESERVED, "Total Reserved") \
+    X(ARG_SHAPES, "Input Dims") \
+    X(ARG_TYPES, "Input type") \
+    X(ARG_FORWARD_THREAD, "Fwd thread id") \
+    X(ARG_FINISHED, "finished") \
+    X(ARG_ELEMENT_TYPE, "dtype") \
+    X(ARG_COPY_KIND, "copy kind") \
+    X(ARG_SOURCE_KIND, "src kind") \
+    X(ARG_DESTINATION_KIND, "dst kind") \
+    X(ARG_XLA_DETAILS, "kernel_details", "memcpy_details", "memset_details") \
+    X(ARG_XLA_OP, "hlo_op") \
+    X(ARG_XLA_STEP, "step_num") \
+    X(ARG_ROW_FACTS, "gputally") \
+    X(ARG_HOST_PROCESS, EXPORT_HOST_PROCESS) \
+    X(ARG_STATIC_SHARED, "static shared memory") \
+    X(ARG_DYNAMIC_SHARED, "dynamic shared memory") \
+    X(ARG_DIRECTION, "direction") \
+    X(ARG_PAGEABLE, "pageable") \
+    X(ARG_DOMAIN, "NVTX domain") \
+    X(ARG_OTHER_THREAD, "ended on other thread") \
+    X(ARG_TASK, EXPORT_IS_TASK) \
+    X(ARG_VALUE, "value")
+/* clang-format on */
+
+#define FIELD_ENUMERATOR(field, ...) field,
 enum field {
     FIELD_OTHER,
-    FIELD_PHASE,
-    FIELD_CATEGORY,
-    FIELD_NAME,
-    FIELD_PID,
-    FIELD_TID,
-    FIELD_START,
-    FIELD_DURATION,
-    FIELD_ARGS,
-    FIELD_FLOW, /* unused, but a sure sign of an event */
-
-    ARG_NAME,
-    ARG_CORRELATION,
-    ARG_DEVICE,
-    ARG_STREAM,
-    ARG_GRID,
-    ARG_BLOCK,
-    ARG_REGISTERS,
-    ARG_SHARED_MEMORY,
-    ARG_BYTES,
-    ARG_ADDRESS,
-    ARG_DEVICE_TYPE,
-    ARG_ALLOCATED,
-    ARG_RESERVED,
-    ARG_SHAPES,
-    ARG_TYPES,
-    ARG_FORWARD_THREAD,
-    ARG_FINISHED,
-    ARG_ELEMENT_TYPE,
-    ARG_COPY_KIND,
-    ARG_SOURCE_KIND,
-    ARG_DESTINATION_KIND,
-    ARG_XLA_DETAILS,
-    ARG_XLA_OP,
-    ARG_XLA_STEP,
-
-    ARG_ROW_FACTS, /* this and the next nine are in gputally's own exports */
-    ARG_HOST_PROCESS,
-    ARG_STATIC_SHARED,
-    ARG_DYNAMIC_SHARED,
-    ARG_DIRECTION,
-    ARG_PAGEABLE,
-    ARG_DOMAIN,
-    ARG_OTHER_THREAD,
-    ARG_TASK,
-    ARG_VALUE,
-    ARG_ATTRIBUTES, /* plus an enum attribute */
+    EVENT_FIELDS(FIELD_ENUMERATOR) ARG_ATTRIBUTES, /* plus an enum attribute */
     FIELD_COUNT = ARG_ATTRIBUTES + ATTRIBUTE_COUNT,
 };
 

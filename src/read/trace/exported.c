@@ -164,11 +164,10 @@ static gtl_error *add_samples(struct restoring *restoring, const struct assemble
 /* An operation that starts and ends at 0 would count as untimed, so all times move by 1 ns. */
 static void protect_first_op(struct profile *profile)
 {
-    bool is_at_risk = false;
+    profile->has_own_zero = true;
     for (size_t i = 0; i < profile->ops.count; i++)
-        is_at_risk |= !profile->ops.items[i].start && !profile->ops.items[i].end;
-    profile->has_own_zero = !is_at_risk;
-    if (!is_at_risk)
+        profile->has_own_zero &= profile->ops.items[i].start || profile->ops.items[i].end;
+    if (profile->has_own_zero)
         return;
     for (size_t i = 0; i < profile->ops.count; i++)
         profile->ops.items[i].start++, profile->ops.items[i].end++;
@@ -198,7 +197,6 @@ static gtl_error *restore(struct restoring *restoring, const struct assembler *a
         restoring->numbers[i] = profile->devices.items[i].number;
     profile->devices.count = 0;
     pool_free(&profile->device_numbers);
-    profile->device_numbers = (struct pool){0};
     for (uint32_t i = 0; i < profile->threads.count; i++)
         restoring->real_threads[i] = i;
 

@@ -3,11 +3,29 @@
  * between values repeat exactly. The scanner keeps them in a tree, checks the likely one with a
  * vector compare, and parses only those that it has not seen.
  */
+#include "model/provenance.h"
 #include "read/trace/event.h"
 
 #define MOST_CHOICES 12 /* joints tried at one node; beyond that, parsing is faster */
 
 enum { END_OF_ARGS = FIELD_COUNT, END_OF_EVENT, OPEN_ARGS, INVALID };
+
+#define MOST_KEYS 3
+#define FIELD_KEYS(field, ...) [field] = {__VA_ARGS__},
+
+enum field field_named(struct slice key, bool in_args)
+{
+    static const char *const keys[ARG_ATTRIBUTES][MOST_KEYS] = {EVENT_FIELDS(FIELD_KEYS)};
+    enum field end = in_args ? ARG_ATTRIBUTES : ARG_NAME;
+    for (enum field field = in_args ? ARG_NAME : FIELD_PHASE; field < end; field++)
+        for (size_t i = 0; i < MOST_KEYS && keys[field][i]; i++)
+            if (slice_is_any_case(key, keys[field][i]))
+                return field;
+    for (enum attribute i = 0; in_args && i < ATTRIBUTE_COUNT; i++)
+        if (attribute_types[i].trace_key && slice_is_any_case(key, attribute_types[i].trace_key))
+            return ARG_ATTRIBUTES + i;
+    return FIELD_OTHER;
+}
 
 /* Parses from the end of a value, or from just inside a `{`, to the next value or past a `}`. */
 static unsigned parse_joint(const char **at, bool is_first, bool in_args)
@@ -101,9 +119,7 @@ bool scanner_take_event(struct scanner *scanner, const char **at, struct event *
         } else if (action == OPEN_ARGS) {
             next = skip_space(next);
             place.is_first = place.in_args = *next == '{';
-            /*
-             * If "args" is not an object, the next joints must not be stored as the inside of one.
-             */
+            /* After "args" that is no object, the next joints must not be stored as inside one. */
             place.off_tree |= !place.in_args;
             if (place.in_args)
                 next++;

@@ -112,12 +112,6 @@ gtl_error *place_loose_events(struct assembler *assembler);
 /* Restores the processes, threads, devices and samples of a trace that `gputally export` wrote. */
 gtl_error *restore_export(struct assembler *assembler);
 
-gtl_error *read_header_member(struct assembler *assembler, struct slice key,
-                              const struct json_value *value);
-
-/* The opening quote of the next top-level key in [from, end) that is needed; or NULL. */
-const char *find_header_key(const char *from, const char *end);
-
 /* The size limit of one event, or of one member of the header. */
 #define LARGEST_ITEM (64 * MIB)
 

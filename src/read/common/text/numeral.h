@@ -67,9 +67,7 @@ static ALWAYS_INLINE struct numeral find_numeral(struct slice cell)
     return numeral;
 }
 
-/*
- * The decimal mark, if the number alone shows it; '?' if ambiguous, as in 1,234; 0 without marks.
- */
+/* The decimal mark that the number alone shows; '?' if ambiguous, as in 1,234; 0 without marks. */
 static inline char own_decimal_mark(const struct numeral *numeral)
 {
     if (!numeral->last_mark)

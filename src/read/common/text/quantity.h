@@ -16,9 +16,7 @@ gtl_error *read_quantity(const struct sheet *sheet, size_t column, struct quanti
 /* These give UNKNOWN or NaN for a cell that holds no number. An unknown unit is an error. */
 gtl_error *read_count(const struct sheet *sheet, size_t column, int64_t *count);
 gtl_error *read_real(const struct sheet *sheet, size_t column, double *value);
-/*
- * `otherwise` is the default unit; NULL makes a missing unit an error. Either result may be NULL.
- */
+/* `otherwise` is the default unit, or NULL to require one. `exact` and `ns` may be NULL. */
 gtl_error *read_time(const struct sheet *sheet, size_t column, const char *otherwise, double *exact,
                      int64_t *ns);
 /* `kilo` is 1000 or 1024, for units such as KB that tools use for either. */

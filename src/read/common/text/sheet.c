@@ -2,21 +2,16 @@
 
 #include "read/common/text/numeral.h"
 
-static void free_storage(struct sheet *sheet)
-{
-    vec_free(&sheet->cells);
-    vec_free(&sheet->headings);
-    text_free(&sheet->scratch);
-    text_free(&sheet->heading_text);
-    arena_free(&sheet->units);
-}
-
 gtl_error *sheet_close(struct sheet *sheet, gtl_error *error)
 {
     gtl_error *earlier = lines_close(&sheet->lines);
     if (!earlier && sheet->failed)
         earlier = out_of_memory();
-    free_storage(sheet);
+    vec_free(&sheet->cells);
+    vec_free(&sheet->headings);
+    text_free(&sheet->scratch);
+    text_free(&sheet->heading_text);
+    arena_free(&sheet->units);
     if (earlier)
         gtl_error_destroy(error);
     return earlier ? earlier : error;
@@ -233,7 +228,7 @@ int sheet_try_header(struct sheet *sheet, const char *separators, recognise_fn *
         }
     }
     sheet->failed |= trial.failed;
-    free_storage(&trial);
+    gtl_error_destroy(sheet_close(&trial, NULL));
     return kind;
 }
 

@@ -35,9 +35,7 @@ struct sheet {
     struct arena units;
 };
 
-/*
- * Returns `error`, unless reading the lines failed first; then it frees `error` and returns that.
- */
+/* Returns `error`, unless the sheet itself failed; then it frees `error` and returns its own. */
 gtl_error *sheet_close(struct sheet *sheet, gtl_error *error);
 
 /* Moves to the next line that is not blank, and splits it with the current separator. */
