@@ -316,10 +316,10 @@ bool gtl_run_next_file(const gtl_run *run, size_t *cursor, gtl_file *file)
 
 bool gtl_run_is_divisible(const gtl_run *run)
 {
-    bool has_base = false;
     for (size_t i = 0; i < run->asked.count; i++)
-        has_base |= run->asked.items[i].base != NULL;
-    return !run->has_listing && !has_base;
+        if (run->asked.items[i].base)
+            return false;
+    return !run->has_listing;
 }
 
 size_t gtl_run_unit_count(const gtl_run *run)

@@ -33,7 +33,7 @@ struct asked {
     bool descending;
     bool has_top;
     size_t top;    /* SIZE_MAX for all rows */
-    size_t census; /* the index of the tally of what its filters could match */
+    size_t census; /* the tally of ranks, devices and names, for filters that match nothing */
     gtl_run *base; /* the run over the inputs of --base; or NULL */
 };
 

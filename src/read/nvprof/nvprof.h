@@ -35,7 +35,7 @@ struct output {
     enum group group;
     bool in_nvtx; /* the NVTX section repeats work that the main table has */
     string_id domain;
-    size_t gpu_tables;
+    size_t gpu_tables; /* these count the summary tables so far */
     size_t api_tables;
     bool expects_table; /* a result was announced, but no row has followed yet */
     bool has_result;

@@ -62,16 +62,12 @@ static struct slice quoted_after(struct slice text, const char *word)
     return text;
 }
 
-static void note_message(struct notes *notes, struct slice message)
+static enum note_kind kind_of_warning(struct slice message)
 {
-    int shown = (int)min_size(message.length, 160);
-    if (slice_starts_with(message, "Error") ||
-        slice_find(message, "No CUDA application was profiled"))
-        notes_add(notes, NOTE_FAILED_RUN, 1, "%.*s", shown, message.start);
-    else if (any_pattern_matches("*invalid records*|*invalid timestamps*|*dropped*", message))
-        notes_add(notes, NOTE_DROPPED, 1, "%.*s", shown, message.start);
-    else
-        notes_add(notes, NOTE_PROFILER_WARNING, 1, "%.*s", shown, message.start);
+    if (any_pattern_matches("Error*|*No CUDA application was profiled*", message))
+        return NOTE_FAILED_RUN;
+    bool is_loss = any_pattern_matches("*invalid records*|*invalid timestamps*|*dropped*", message);
+    return is_loss ? NOTE_DROPPED : NOTE_PROFILER_WARNING;
 }
 
 static void end_table(struct output *output)
@@ -91,7 +87,8 @@ static gtl_error *take_message(struct output *output, struct slice message)
 {
     struct profile *profile = output->tables.profile;
     if (slice_starts_with(message, "Warning") || slice_starts_with(message, "Error")) {
-        note_message(&profile->notes, message);
+        notes_add(&profile->notes, kind_of_warning(message), 1, "%.*s",
+                  (int)min_size(message.length, 160), message.start);
     } else if (slice_starts_with(message, "Device ")) {
         TRY(take_device_line(output, message));
     } else if (slice_starts_with(message, "Domain ")) {
@@ -252,7 +249,8 @@ static bool is_units_row(const struct sheet *sheet)
 
 static gtl_error *take_other_line(struct output *output)
 {
-    struct slice line = slice_trim(output->tables.sheet.line);
+    struct sheet *sheet = &output->tables.sheet;
+    struct slice line = slice_trim(sheet->line);
     if (slice_starts_with(line, "Device \""))
         return take_device_line(output, line);
     if (slice_starts_with(line, "Kernel: ")) {
@@ -262,11 +260,10 @@ static gtl_error *take_other_line(struct output *output)
         return NULL;
     }
     output->expects_table &= !slice_find(line, " were profiled");
-    enum table_kind kind =
-        (enum table_kind)sheet_try_header(&output->tables.sheet, SEPARATORS, recognise);
+    enum table_kind kind = (enum table_kind)sheet_try_header(sheet, SEPARATORS, recognise);
     if (kind)
         start_table(output, kind);
-    else if (output->tables.sheet.lines.may_be_cut && output->tables.sheet.is_quote_open)
+    else if (sheet->lines.may_be_cut && sheet->is_quote_open)
         output->tables.outcome = ROW_DAMAGED;
     return NULL;
 }

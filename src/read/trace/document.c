@@ -1,5 +1,4 @@
 /* This file walks through the header and the event array of a trace that arrives in pieces. */
-#include "model/provenance.h"
 #include "read/trace/trace.h"
 
 /* A fault this near the end of the text may only be an incomplete word or escape. */

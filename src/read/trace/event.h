@@ -7,6 +7,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "model/attributes.h"
+#include "model/provenance.h"
 #include "read/trace/simd.h"
 
 enum json_form {

@@ -10,7 +10,6 @@
 #include "base/files.h"
 #include "base/intmap.h"
 #include "base/source.h"
-#include "model/provenance.h"
 #include "read/trace/trace.h"
 
 #define FINGERPRINT_LENGTH 17 /* with its space */

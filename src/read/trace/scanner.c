@@ -3,7 +3,6 @@
  * between values repeat exactly. The scanner keeps them in a tree, checks the likely one with a
  * vector compare, and parses only those that it has not seen.
  */
-#include "model/provenance.h"
 #include "read/trace/event.h"
 
 #define MOST_CHOICES 12 /* joints tried at one node; beyond that, parsing is faster */

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "read/duplicates.h"
+#include "model/profile.h"
 #include "read/trace/event.h"
 
 /* A 2021 "Operator" event without shapes. It is an annotation if other operators have shapes. */

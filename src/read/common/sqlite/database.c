@@ -1,4 +1,5 @@
-#include "read/common/sqlite/database.h"
+/* This file opens a database, finds its tables and columns, and chooses how to scan each. */
+#include "read/common/sqlite/pages.h"
 
 #include <fcntl.h>
 #include <sqlite3.h>
@@ -7,7 +8,6 @@
 
 #include "base/pattern.h"
 #include "base/text.h"
-#include "read/common/sqlite/pages.h"
 
 /* Steps of SQLite's virtual machine. A sound table needs fewer than one for each byte. */
 #define STEPS_PER_BYTE 16
@@ -314,8 +314,10 @@ gtl_error *database_scan(struct database *database, const struct scan *scan)
         .integer_key = -1,
     };
     TRY(place_columns(database, scan, &placement));
+    /* A WITHOUT ROWID table is stored as an index, which only the library reads. */
+    uint8_t root = database->is_walkable ? page_type(&database->file, placement.walk.root_page) : 0;
     if (!database->is_walkable || database->options.library_only || placement.needs_library ||
-        page_file_is_index(&database->file, placement.walk.root_page))
+        root == INDEX_INTERIOR || root == INDEX_LEAF)
         return scan_with_library(database, scan, &placement);
     gtl_error *error = walk_pages(&database->file, &database->options, &placement.walk);
     add_damage(database, scan->table, placement.walk.bad_pages, placement.walk.first_bad_page);

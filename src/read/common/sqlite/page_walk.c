@@ -40,19 +40,12 @@ static uint64_t page_offset(const struct page_file *file, uint32_t page)
     return (uint64_t)(page - 1) * file->page_size;
 }
 
-/* 0 if the page cannot be read. */
-static uint8_t page_type(const struct page_file *file, uint32_t page)
+uint8_t page_type(const struct page_file *file, uint32_t page)
 {
     uint8_t type = 0;
     size_t got;
     gtl_error_destroy(read_at(file->fd, &type, 1, page_offset(file, page), &got));
     return type;
-}
-
-bool page_file_is_index(const struct page_file *file, uint32_t page)
-{
-    uint8_t type = page_type(file, page);
-    return type == INDEX_INTERIOR || type == INDEX_LEAF;
 }
 
 struct batch {

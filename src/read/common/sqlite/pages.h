@@ -17,8 +17,8 @@ struct page_file {
 
 /* `is_walkable` says that the header is sound and the text is UTF-8. */
 gtl_error *page_file_read_header(struct page_file *file, bool *is_walkable, bool *is_cut);
-/* Whether a root page is that of a WITHOUT ROWID table. */
-bool page_file_is_index(const struct page_file *file, uint32_t page);
+/* Returns an enum page_type, or 0 if the page cannot be read. */
+uint8_t page_type(const struct page_file *file, uint32_t page);
 
 struct page_scan {
     uint32_t root_page;
