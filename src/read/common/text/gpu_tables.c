@@ -117,6 +117,7 @@ static gtl_error *read_name(struct gpu_tables *tables, struct slice *found)
     /* In aligned text the name is the rest of the line, however many cells that makes. */
     if (sheet->separator == BY_GAPS && name.length)
         name = slice_trim(slice_between(name.start, slice_end(sheet->line)));
+    *found = name;
     bool is_too_long = sheet->cells.count > sheet->headings.count &&
                        (sheet->separator != BY_GAPS || starts_as_number(name));
     /* Unquoted decimal commas split numbers, and push their parts into the name's column. */
@@ -124,7 +125,6 @@ static gtl_error *read_name(struct gpu_tables *tables, struct slice *found)
         return error_failed("line %zu has more cells than the header: commas seem to be both its "
                             "separator and its decimal mark, which is ambiguous",
                             sheet->lines.number);
-    *found = name;
     tables->outcome = is_too_long || !name.length || sheet->is_quote_open ? ROW_DAMAGED : ROW_READ;
     return NULL;
 }
