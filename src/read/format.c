@@ -183,7 +183,7 @@ gtl_error *gtl_identify(const char *path, gtl_file_kind *kind)
     struct input_file file = {.path = path};
     gtl_error *error = identify_format(&file, &options);
     const struct format *format = file.format;
-    if (error && !(format && format->describes_capture))
+    if (!format || (error && !format->describes_capture))
         return error;
     *kind = (gtl_file_kind){format->name, format->is_log, !format->is_anonymous};
     /* Only reading a log shows whether it holds more than its rows. */
