@@ -1,11 +1,70 @@
-/* Executing a run into a writer. */
+/* This file chooses the output format, and writes results in it, streaming listings if it can. */
 #include <stdlib.h>
 
+#include "base/files.h"
 #include "base/whole_file.h"
 #include "run/run.h"
 #include "write/writer.h"
 
-/* Whether the output is a layout for people, which shows only the first rows unless told. */
+static const struct output_formats *formats_of(const gtl_analysis *about)
+{
+    static const struct named_format list[] = {{"text", GTL_FORMAT_TEXT},
+                                               {"txt", GTL_FORMAT_TEXT},
+                                               {"csv", GTL_FORMAT_CSV},
+                                               {"json", GTL_FORMAT_JSON},
+                                               {"md", GTL_FORMAT_MARKDOWN},
+                                               {"markdown", GTL_FORMAT_MARKDOWN},
+                                               {0}};
+    static const struct output_formats of_tables = {"text, csv, json, md", list, false};
+    const struct output_formats *own = ((const struct analysis *)about)->output_formats;
+    return own ? own : &of_tables;
+}
+
+const char *gtl_analysis_formats(const gtl_analysis *analysis)
+{
+    return formats_of(analysis)->names;
+}
+
+static bool find_format(const gtl_analysis *analysis, const char *name, enum gtl_format *format)
+{
+    for (const struct named_format *known = formats_of(analysis)->list; known->name; known++) {
+        if (!name || slice_is_any_case(slice_of(name), known->name)) {
+            *format = known->format;
+            return true;
+        }
+    }
+    return false;
+}
+
+gtl_error *gtl_format_named(const gtl_analysis *analysis, const char *name, enum gtl_format *format)
+{
+    if (find_format(analysis, name, format))
+        return NULL;
+    return error_usage("--format takes %s, not '%s'",
+                       spell_choices(formats_of(analysis)->names, "").text, name);
+}
+
+gtl_error *gtl_format_of_path(const gtl_analysis *analysis, const char *path,
+                              enum gtl_format *format)
+{
+    const char *dot = strrchr(base_name(path), '.');
+    if (find_format(analysis, dot ? dot + 1 : NULL, format))
+        return NULL;
+    return error_usage("'%s' is not %s; choose with --format", path,
+                       spell_choices(formats_of(analysis)->names, ".").text);
+}
+
+/* Fails unless the analysis can be written in that format. */
+static gtl_error *check_format(const gtl_analysis *analysis, enum gtl_format format)
+{
+    for (const struct named_format *known = formats_of(analysis)->list; known->name; known++)
+        if (known->format == format)
+            return NULL;
+    return error_usage("%s is written as %s", analysis->name,
+                       spell_choices(formats_of(analysis)->names, "").text);
+}
+
+/* Whether the output is laid out for people, and so shows only the first rows by default. */
 static bool is_for_people(const gtl_query *query, const struct writer *writer)
 {
     return writer->output.format == GTL_FORMAT_TEXT ||
@@ -44,13 +103,12 @@ static gtl_error *execute_into(gtl_run *run, struct asked *asked, struct writer 
 {
     gtl_query *query = asked->query;
     gtl_table *table = query_rows(query);
-    struct shaping *shaping = &asked->shaping;
     struct stream stream = {writer, printout_of(run, query, writer)};
     if (is_for_people(query, writer)) {
-        if (!shaping->has_top && !writer->output.all_rows)
-            shaping_set_top(shaping, query, query->text_rows);
-    } else if (query->list && !query->has_late_columns && shaping->sort_column == NO_INDEX &&
-               shaping->top == SIZE_MAX) {
+        if (!asked->has_top && !writer->output.all_rows)
+            set_top(asked, query->text_rows);
+    } else if (query->list && !query->has_late_columns && asked->sort_column == NO_INDEX &&
+               asked->top == SIZE_MAX) {
         table->drain = stream_rows;
         table->drain_context = &stream;
     }
@@ -60,8 +118,7 @@ static gtl_error *execute_into(gtl_run *run, struct asked *asked, struct writer 
     return error ? error : writer_finish(writer, &stream.printout);
 }
 
-/* The rows that text leaves out are cut from a copy of the table's header, so the table keeps them.
- */
+/* Rows are cut from a shallow copy of the table, so that the caller's table keeps them all. */
 static gtl_error *print_table(gtl_run *run, const gtl_table *table, struct writer *writer)
 {
     gtl_table no_notes = {.name = run->notes.name,
@@ -73,9 +130,8 @@ static gtl_error *print_table(gtl_run *run, const gtl_table *table, struct write
         if (table != asked->query->tables.items)
             continue;
         printout = printout_of(run, asked->query, writer);
-        most = is_for_people(asked->query, writer) && !asked->shaping.has_top
-                   ? asked->query->text_rows
-                   : SIZE_MAX;
+        most = is_for_people(asked->query, writer) && !asked->has_top ? asked->query->text_rows
+                                                                      : SIZE_MAX;
     }
     gtl_table *copies = malloc(printout.count * sizeof *copies);
     CHECK_ALLOC(copies);

@@ -2,21 +2,16 @@
 
 #include "read/common/text/numeral.h"
 
-static void free_storage(struct sheet *sheet)
-{
-    vec_free(&sheet->cells);
-    vec_free(&sheet->headings);
-    text_free(&sheet->scratch);
-    text_free(&sheet->heading_text);
-    arena_free(&sheet->units);
-}
-
 gtl_error *sheet_close(struct sheet *sheet, gtl_error *error)
 {
     gtl_error *earlier = lines_close(&sheet->lines);
     if (!earlier && sheet->failed)
         earlier = out_of_memory();
-    free_storage(sheet);
+    vec_free(&sheet->cells);
+    vec_free(&sheet->headings);
+    text_free(&sheet->scratch);
+    text_free(&sheet->heading_text);
+    arena_free(&sheet->units);
     if (earlier)
         gtl_error_destroy(error);
     return earlier ? earlier : error;
@@ -173,13 +168,6 @@ static void take_headings(struct sheet *sheet)
                                        heading_of(&sheet->heading_text, sheet->cells.items[i]));
 }
 
-#define SWAP(a, b)              \
-    do {                        \
-        __typeof__(a) held = a; \
-        (a) = (b);              \
-        (b) = held;             \
-    } while (0)
-
 void find_decimal_marks(struct sheet *sheet)
 {
     enum { LOOKAHEAD = 32 * KIB };
@@ -227,8 +215,11 @@ int sheet_try_header(struct sheet *sheet, const char *separators, recognise_fn *
         kind = recognise(&trial);
     }
     if (kind) {
-        SWAP(sheet->headings, trial.headings);
-        SWAP(sheet->heading_text, trial.heading_text);
+        struct sheet old = *sheet;
+        sheet->headings = trial.headings;
+        sheet->heading_text = trial.heading_text;
+        trial.headings = old.headings;
+        trial.heading_text = old.heading_text;
         arena_free(&sheet->units);
         sheet->name_column = NO_INDEX;
         if (sheet->separator != trial.separator) {
@@ -237,7 +228,7 @@ int sheet_try_header(struct sheet *sheet, const char *separators, recognise_fn *
         }
     }
     sheet->failed |= trial.failed;
-    free_storage(&trial);
+    gtl_error_destroy(sheet_close(&trial, NULL));
     return kind;
 }
 
