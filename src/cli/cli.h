@@ -31,8 +31,8 @@ extern const char tool_brief[], exit_status_help[];
 void add_input_help(struct text *out);
 
 void print_overview(FILE *file);
-void print_command_help(FILE *file, const struct command *command);
-void print_version(FILE *file);
+void print_command_help(const struct command *command);
+void print_version(void);
 
 /* A whole file whose unfinished part a fatal signal removes too. */
 gtl_error *output_file_open(struct whole_file *output, const char *path);
@@ -41,11 +41,6 @@ gtl_error *output_file_close(struct whole_file *output, gtl_error *error);
 /* What `file` can show, if it is a terminal. */
 void describe_terminal(FILE *file, gtl_output *output);
 
-struct progress_bar {
-    int64_t next_draw; /* on the monotonic clock, in nanoseconds */
-    bool is_drawn;
-};
-
 /* Shows a bar on standard error once a run has taken a while, if that is a terminal. */
-void progress_bar_attach(struct progress_bar *bar, gtl_run *run);
-void progress_bar_clear(struct progress_bar *bar);
+void progress_bar_attach(gtl_run *run);
+void progress_bar_clear(void);

@@ -47,13 +47,13 @@ void print_overview(FILE *file)
     print_page(file, &text);
 }
 
-void print_version(FILE *file)
+void print_version(void)
 {
-    fprintf(file, "gputally %s\n", gtl_version());
+    printf("gputally %s\n", gtl_version());
     /* pip hides the build's warnings, and whoever installs a package never sees them. */
     if (*RECORDINGS_LACK)
-        fprintf(file, "Built without NVIDIA's headers for %s: recordings leave those out.\n",
-                RECORDINGS_LACK);
+        printf("Built without NVIDIA's headers for %s: recordings leave those out.\n",
+               RECORDINGS_LACK);
 }
 
 static void add_option(const struct page *page, const gtl_option *option)
@@ -64,7 +64,7 @@ static void add_option(const struct page *page, const gtl_option *option)
     page_add_wrapped(page, option->help, HELP_COLUMN, HELP_COLUMN);
 }
 
-void print_command_help(FILE *file, const struct command *command)
+void print_command_help(const struct command *command)
 {
     struct text text = {0};
     struct page page = {.out = &text, .width = HELP_WIDTH};
@@ -84,10 +84,10 @@ void print_command_help(FILE *file, const struct command *command)
             text_add(&text, "\nSelection:\n");
         add_option(&page, option);
     }
-    print_page(file, &text);
+    print_page(stdout, &text);
 }
 
 void print_action_help(const struct action *action)
 {
-    print_command_help(stdout, &(struct command){&action->about, action});
+    print_command_help(&(struct command){&action->about, action});
 }

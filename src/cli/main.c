@@ -1,19 +1,17 @@
 #include <unistd.h>
 
-#include "base/slice.h"
 #include "cli/cli.h"
 
 static gtl_error *write_result(const struct invocation *invocation, FILE *file)
 {
     gtl_output output = {
         .size = sizeof output, .file = file, .notes = stderr, .format = invocation->format};
-    struct progress_bar bar = {0};
     describe_terminal(file, &output);
     /* Rows that stream to a terminal would run into the bar. */
     if (output.format == GTL_FORMAT_TEXT || !isatty(fileno(file)))
-        progress_bar_attach(&bar, invocation->run);
+        progress_bar_attach(invocation->run);
     gtl_error *error = gtl_run_write(invocation->run, invocation->query, &output);
-    progress_bar_clear(&bar);
+    progress_bar_clear();
     return error;
 }
 
@@ -35,9 +33,9 @@ static gtl_error *analyse(const struct invocation *invocation)
 static gtl_error *carry_out(const struct invocation *invocation)
 {
     if (invocation->wants_version)
-        print_version(stdout);
+        print_version();
     else if (invocation->wants_help && invocation->has_command)
-        print_command_help(stdout, &(struct command){.about = invocation->analysis});
+        print_command_help(&(struct command){.about = invocation->analysis});
     else if (invocation->wants_help)
         print_overview(stdout);
     else

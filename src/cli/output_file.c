@@ -1,6 +1,5 @@
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
@@ -15,22 +14,18 @@ static void remove_unfinished(int signal_number)
     raise(signal_number);
 }
 
-static void remove_on_signals(char *path)
+gtl_error *output_file_open(struct whole_file *output, const char *path)
 {
     static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-    unfinished = path;
+    TRY(whole_file_open(output, path));
+    if (!output->temporary)
+        return NULL;
+    unfinished = strdup(output->temporary);
     for (size_t i = 0; i < COUNT_OF(fatal); i++)
         if (signal(fatal[i], remove_unfinished) == SIG_IGN)
             signal(fatal[i], SIG_IGN);
     /* A write past the size limit then fails like any other. */
     signal(SIGXFSZ, SIG_IGN);
-}
-
-gtl_error *output_file_open(struct whole_file *output, const char *path)
-{
-    TRY(whole_file_open(output, path));
-    if (output->temporary)
-        remove_on_signals(strdup(output->temporary));
     return NULL;
 }
 

@@ -1,6 +1,5 @@
 /* The trackers' own clients are in Python, so this command only hands over to the package. */
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/commands.h"

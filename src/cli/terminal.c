@@ -10,6 +10,9 @@
 #define REDRAW_NS 100000000
 #define BAR_WIDTH 24
 
+static int64_t next_draw; /* of the progress bar, on the monotonic clock, in nanoseconds */
+static bool is_drawn;
+
 static bool is_capable_terminal(FILE *file)
 {
     return isatty(fileno(file)) && !(variable("TERM") && same_string(variable("TERM"), "dumb"));
@@ -30,31 +33,32 @@ void describe_terminal(FILE *file, gtl_output *output)
     output->unicode = locale && (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"));
 }
 
-void progress_bar_clear(struct progress_bar *bar)
+void progress_bar_clear(void)
 {
-    if (bar->is_drawn)
+    if (is_drawn)
         fputs("\r\033[K", stderr);
-    bar->is_drawn = false;
+    is_drawn = false;
 }
 
 static bool draw(void *context, uint64_t done, uint64_t total)
 {
     static const char full[BAR_WIDTH + 1] = "########################";
-    struct progress_bar *bar = context;
+    (void)context;
     if (done >= total) {
-        progress_bar_clear(bar);
-    } else if (monotonic_now() >= bar->next_draw) {
+        progress_bar_clear();
+    } else if (monotonic_now() >= next_draw) {
         double share = (double)done / (double)total;
         fprintf(stderr, "\rreading [%-*.*s] %d%%", BAR_WIDTH, (int)(share * BAR_WIDTH), full,
                 (int)(share * 100));
-        *bar = (struct progress_bar){monotonic_now() + REDRAW_NS, true};
+        next_draw = monotonic_now() + REDRAW_NS;
+        is_drawn = true;
     }
     return true;
 }
 
-void progress_bar_attach(struct progress_bar *bar, gtl_run *run)
+void progress_bar_attach(gtl_run *run)
 {
-    *bar = (struct progress_bar){monotonic_now() + FIRST_DRAW_NS, false};
+    next_draw = monotonic_now() + FIRST_DRAW_NS;
     if (is_capable_terminal(stderr))
-        gtl_run_on_progress(run, draw, bar);
+        gtl_run_on_progress(run, draw, NULL);
 }

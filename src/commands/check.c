@@ -1,5 +1,4 @@
 /* check: whether each file is a whole profile of a run that worked. */
-#include "base/units.h"
 #include "commands/commands.h"
 #include "query/file_status.h"
 
@@ -18,26 +17,20 @@ struct class_row {
     int64_t model, files, usable, bad;
 };
 
-/* A folder is labelled when its profiles lie in several subfolders. */
-static gtl_error *count_classes(const struct query_results *results, const verdicts *judged,
-                                struct tally *classes)
+/* Counts the profiles of each model, if they lie in subfolders, and notes unequal counts. */
+static gtl_error *add_classes(gtl_query *query, const struct query_results *results,
+                              const struct verdict *verdicts)
 {
-    for (size_t i = 0; i < judged->count; i++) {
+    gtl_table *table = &query->tables.items[CLASSES];
+    struct tally *classes = results->tallies;
+    for (size_t i = 0; i < results->file_count; i++) {
         const struct input_file *file = &results->files[i];
-        if (!judged->items[i].is_profile || !file->is_in_subfolder || file->is_log)
+        if (!verdicts[i].is_profile || !file->is_in_subfolder || file->is_log)
             continue;
-        bool is_bad = judged->items[i].severity == SEVERITY_BAD;
-        CHECK_ALLOC(tally_fold(
-            classes,
-            &(struct class_row){pool_add_clean(&results->reduction->strings, model_of(file)), 1,
-                                !is_bad, is_bad}));
+        bool is_bad = verdicts[i].severity == SEVERITY_BAD;
+        string_id model = pool_add_clean(&results->reduction->strings, model_of(file));
+        CHECK_ALLOC(tally_fold(classes, &(struct class_row){model, 1, !is_bad, is_bad}));
     }
-    return NULL;
-}
-
-static gtl_error *add_classes(gtl_table *table, const struct query_results *results,
-                              const struct tally *classes)
-{
     if (classes->count < 2)
         return NULL;
     TRY(add_tally_rows(table, results, classes));
@@ -51,49 +44,52 @@ static gtl_error *add_classes(gtl_table *table, const struct query_results *resu
     }
     if (fewest == most)
         return NULL;
-    struct text detail = {0};
-    text_printf(&detail, "%s has %s and %s has %s", table_cell(table, fewest, "model").text,
-                readable_count(table_cell(table, fewest, "usable").integer).text,
-                table_cell(table, most, "model").text,
-                readable_count(table_cell(table, most, "usable").integer).text);
-    gtl_error *error = add_note(results->notes, NOTE_UNBALANCED, 1, NULL, text_string(&detail));
-    text_free(&detail);
-    return error;
+    const char *detail = arena_printf(
+        &query->arena, "%s has %s and %s has %s", table_cell(table, fewest, "model").text,
+        readable_count(table_cell(table, fewest, "usable").integer).text,
+        table_cell(table, most, "model").text,
+        readable_count(table_cell(table, most, "usable").integer).text);
+    CHECK_ALLOC(detail);
+    return add_note(results->notes, NOTE_UNBALANCED, 1, NULL, detail);
 }
 
 /* What the rows say need not be said again. */
-static void drop_judged_notes(gtl_table *notes, const gtl_table *rows, struct pool *judged)
+static void drop_judged_notes(gtl_table *notes, const gtl_table *rows)
 {
+    struct pool judged = {0};
     size_t width = notes->columns.count;
     size_t kept = 0;
     for (size_t row = 0; row < gtl_table_row_count(rows); row++)
-        pool_add_string(judged, table_cell(rows, row, "file").text);
-    for (size_t row = 0; row < gtl_table_row_count(notes); row++)
-        if (!pool_find(judged, slice_of(table_cell(notes, row, "file").text)))
+        pool_add_string(&judged, table_cell(rows, row, "file").text);
+    for (size_t row = 0; row < gtl_table_row_count(notes); row++) {
+        const char *file = table_cell(notes, row, "file").text;
+        if (!file || !pool_find(&judged, slice_of(file)))
             memmove(notes->cells.items + width * kept++, gtl_table_row(notes, row),
                     width * sizeof(gtl_cell));
+    }
     notes->cells.count = width * kept;
+    pool_free(&judged);
 }
 
 static gtl_error *add_files(gtl_query *query, const struct query_results *results,
-                            const verdicts *judged)
+                            const struct verdict *verdicts)
 {
     static const char *const statuses[] = {
         [SEVERITY_INFO] = "ok", [SEVERITY_WARNING] = "warning", [SEVERITY_BAD] = "bad"};
     gtl_table *table = &query->tables.items[FILES];
     /* Where not all rows are shown, the bad ones come first. */
-    bool is_by_severity = judged->count > query->rows_wanted;
+    bool is_by_severity = results->file_count > query->rows_wanted;
     for (int severity = SEVERITY_BAD; severity >= (is_by_severity ? SEVERITY_INFO : SEVERITY_BAD);
          severity--) {
-        for (size_t i = 0; i < judged->count; i++) {
-            const struct verdict *verdict = &judged->items[i];
+        for (size_t i = 0; i < results->file_count; i++) {
+            const struct verdict *verdict = &verdicts[i];
             if (!verdict->is_profile || (is_by_severity && (int)verdict->severity != severity))
                 continue;
             query->has_failed |= verdict->severity == SEVERITY_BAD;
             table_add_text(table, results->files[i].name);
             table_add_text(table, results->files[i].format_name);
             table_add_text(table, statuses[verdict->severity]);
-            table_add_text(table, text_string(&verdict->message));
+            table_add_text(table, verdict->message);
             TRY(table_end_row(table));
         }
     }
@@ -102,24 +98,11 @@ static gtl_error *add_files(gtl_query *query, const struct query_results *result
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    static const struct class_row folds = {FOLD_TEXT_KEY, FOLD_SUM, FOLD_SUM, FOLD_SUM};
-    struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
-    struct tally classes = {.shape = &shape};
-    struct pool names = {0};
-    verdicts judged = {0};
-    gtl_error *error = judge_files(results, &judged);
-    if (!error)
-        error = add_files(query, results, &judged);
-    if (!error) {
-        drop_judged_notes(results->notes, &query->tables.items[FILES], &names);
-        error = count_classes(results, &judged, &classes);
-    }
-    if (!error)
-        error = add_classes(&query->tables.items[CLASSES], results, &classes);
-    verdicts_free(&judged);
-    tally_free(&classes);
-    pool_free(&names);
-    return error;
+    struct verdict *verdicts;
+    TRY(judge_files(results, &query->arena, &verdicts));
+    TRY(add_files(query, results, verdicts));
+    drop_judged_notes(results->notes, &query->tables.items[FILES]);
+    return add_classes(query, results, verdicts);
 }
 
 static gtl_error *prepare(gtl_query *query)
@@ -130,6 +113,7 @@ static gtl_error *prepare(gtl_query *query)
     static const struct column class_columns[] = {
         TEXT_COLUMN("model", SHOW_ALWAYS), COUNT_COLUMN("files", SHOW_ALWAYS),
         COUNT_COLUMN("usable", SHOW_ALWAYS), COUNT_COLUMN("bad", SHOW_ALWAYS)};
+    static const struct class_row folds = {FOLD_TEXT_KEY, FOLD_SUM, FOLD_SUM, FOLD_SUM};
     query->subject = SUBJECT_FILES;
     query->takes_summaries = true;
     query->needs = PART_OPS | PART_CALLS | PART_RANGES | PART_MEMORY | PART_SAMPLES |
@@ -139,6 +123,7 @@ static gtl_error *prepare(gtl_query *query)
     query->text_tables = CLASSES + 1;
     query_add_table(query, "rows", file_columns, COUNT_OF(file_columns));
     query_add_table(query, "classes", class_columns, COUNT_OF(class_columns));
+    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, folds)); /* filled by `finish` */
     return NULL;
 }
 
@@ -146,8 +131,7 @@ const struct analysis check_analysis = {
     {"check", "whether each file is a whole profile of a run that worked",
      "One row for each profile or log: ok, warning or bad. Failed runs, profiles without kernels, "
      "dropped records, and cut, damaged or unreadable files are bad, and the exit status is then "
-     "3. "
-     "For a folder with a subfolder for each model, it also counts the profiles of each.",
+     "3. For a folder with a subfolder for each model, it also counts the profiles of each.",
      "gputally check profiles/\n"
      "gputally check run.csv nvidia_smi.csv --format json\n"},
     NULL,

@@ -112,13 +112,12 @@ static gtl_error *reduce_devices(struct view *view, const struct reading *readin
     for (size_t i = 0; i < profile->devices.count; i++)
         knows_own |= profile->devices.items[i].is_own;
     for (size_t i = 0; i < profile->devices.count; i++) {
-        memcpy(rows[i],
-               (int64_t[]){view->file, profile->devices.items[i].number,
-                           profile->devices.items[i].name, UNKNOWN, UNKNOWN},
-               FIRST_FIGURE * sizeof(int64_t));
+        const struct device *device = &profile->devices.items[i];
+        const int64_t head[] = {view->file, device->number, device->name, UNKNOWN, UNKNOWN};
+        memcpy(rows[i], head, sizeof head);
         for (size_t k = FIRST_FIGURE; k < OWN; k++)
             rows[i][k] = real_to_cell(NAN);
-        rows[i][OWN] = knows_own ? profile->devices.items[i].is_own : UNKNOWN;
+        rows[i][OWN] = knows_own ? device->is_own : UNKNOWN;
     }
     for (size_t i = 0; i < count; i++)
         if ((readings[i].device == NO_INDEX ||
@@ -249,12 +248,6 @@ static void add_figure_columns(gtl_table *table)
         table_add_column(table, figures[i].column);
 }
 
-static void add_listed_table(gtl_query *query, const char *name, const struct column *columns,
-                             size_t count)
-{
-    query_add_keyed_tally(query, TALLY_LIST, query_add_table(query, name, columns, count), count);
-}
-
 static gtl_error *prepare(gtl_query *query)
 {
     query->subject = SUBJECT_SAMPLES;
@@ -264,7 +257,7 @@ static gtl_error *prepare(gtl_query *query)
     query->finish = finish;
     if (query_option(query, "all")) {
         query->needs |= PART_ALL_METRICS;
-        add_listed_table(query, "rows", metric_columns, COUNT_OF(metric_columns));
+        query_add_list(query, "rows", metric_columns, COUNT_OF(metric_columns));
         return NULL;
     }
     gtl_table *table = query_add_table(query, "rows", device_columns, COUNT_OF(device_columns));
@@ -272,8 +265,8 @@ static gtl_error *prepare(gtl_query *query)
     table_add_column(table, (struct column)FLAG_COLUMN("own", SHOW_IF_VARIED));
     table_add_column(table, (struct column)FLAG_COLUMN("in_job", SHOW_ON_REQUEST));
     query_add_keyed_tally(query, TALLY_LIST, table, DEVICE_WIDTH);
-    add_listed_table(query, "trends", metric_columns, COUNT_OF(metric_columns));
-    add_listed_table(query, "hosts", host_columns, COUNT_OF(host_columns));
+    query_add_list(query, "trends", metric_columns, COUNT_OF(metric_columns));
+    query_add_list(query, "hosts", host_columns, COUNT_OF(host_columns));
     table = query_add_table(query, "job", &(struct column)COUNT_COLUMN("gpus", SHOW_ALWAYS), 1);
     table_add_columns(table, &device_columns[SAMPLES], FIRST_FIGURE - SAMPLES);
     add_figure_columns(table);
@@ -284,9 +277,8 @@ static gtl_error *prepare(gtl_query *query)
 const struct analysis devices_analysis = {
     {"devices", "utilisation, memory, power and energy of each GPU, from monitor logs",
      "One row for each file and sampled GPU, from recordings, logs of nvidia-smi or dcgmi, "
-     "nvprof's system "
-     "profiling, or Nsight's GPU metrics. Means are weighted by time. Energy comes from the GPU's "
-     "counter if the log has it, and otherwise from power over time.",
+     "nvprof's system profiling, or Nsight's GPU metrics. Means are weighted by time. Energy "
+     "comes from the GPU's counter if the log has it, and otherwise from power over time.",
      "gputally devices nvidia_smi.csv\n"
      "gputally devices dmon.log --all --device 0\n"
      "gputally devices bare.csv --columns timestamp,utilization.gpu --gpus 4\n"},

@@ -14,8 +14,8 @@ static gtl_error *prepare(gtl_query *query)
     if (lists_calls && query_option(query, "metric"))
         return error_usage("--metric measures GPU work, so it does not go with --calls");
     query->list = list;
-    TRY(prepare_listing(query, lists_calls ? SUBJECT_CALLS : SUBJECT_OPS, !lists_calls));
-    return lists_calls ? NULL : prepare_metrics(query, &((struct listing *)query->state)->metrics);
+    TRY(prepare_listing(query, lists_calls ? SUBJECT_CALLS : SUBJECT_OPS, IN_LISTINGS));
+    return lists_calls ? NULL : prepare_listing_metrics(query);
 }
 
 const struct analysis events_analysis = {

@@ -44,9 +44,9 @@ struct gaps {
     struct host host;
 };
 
-static enum layer first_layer_of(enum key key)
+static int64_t length_of(const struct gap *gap)
 {
-    return key == ACTIVITY ? LAYER_LOADING : LAYER_OPERATORS;
+    return gap->end - gap->start;
 }
 
 static int64_t key_value(struct gaps *gaps, const struct gap *gap, enum key key)
@@ -63,13 +63,13 @@ static int64_t key_value(struct gaps *gaps, const struct gap *gap, enum key key)
     case START:
         return profile->origin + gap->start;
     case DURATION:
-        return gap->end - gap->start;
+        return length_of(gap);
     case CAUSE:
         return pool_add_string(&profile->strings, cause_name(gap->cause));
     case NEXT_OP:
         return op_label(gaps->view, gap->next_op)->short_name;
     default:
-        return divide_gap(&gaps->host, gap, first_layer_of(key));
+        return divide_gap(&gaps->host, gap, key == ACTIVITY ? LAYER_LOADING : LAYER_OPERATORS);
     }
 }
 
@@ -83,15 +83,8 @@ static gtl_error *find_gaps(struct gaps *gaps, bool needs_host)
 
 static bool is_longer(const void *a, const void *b, const void *context)
 {
-    const struct gap *left = a;
-    const struct gap *right = b;
     (void)context;
-    return left->end - left->start > right->end - right->start;
-}
-
-static int64_t length_of(const struct gap *gap)
-{
-    return gap->end - gap->start;
+    return length_of(a) > length_of(b);
 }
 
 static gtl_error *reduce_each(const gtl_query *query, struct view *view, struct tally *tallies)
@@ -195,8 +188,7 @@ static gtl_error *prepare(gtl_query *query)
         query->needs |= PART_FRAMES | PART_FIRST_EVENT;
         query->reduce = reduce_each;
         query->finish = finish_each;
-        query_add_keyed_tally(query, TALLY_LIST, query_add_table(query, "rows", columns, KEY_COUNT),
-                              KEY_COUNT);
+        query_add_list(query, "rows", columns, KEY_COUNT);
         query_add_tally(query, SHAPE_OF(TALLY_GROUPS, count_shape));
         return NULL;
     }
@@ -218,8 +210,7 @@ static gtl_error *prepare(gtl_query *query)
 const struct analysis gaps_analysis = {
     {"gaps", "when each GPU was idle, why, and what the host was doing",
      "Gaps in which a whole GPU is idle, longest first. The cause is host (the next operation "
-     "had "
-     "not been launched), launch_latency (it had), sync (the host was waiting for the GPU) or "
+     "had not been launched), launch_latency (it had), sync (the host was waiting for the GPU) or "
      "unknown (the launch is not in the file).",
      "gputally gaps trace.json\n"
      "gputally gaps trace.json --by host_activity\n"

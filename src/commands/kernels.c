@@ -20,8 +20,7 @@ struct sums {
 };
 
 struct state {
-    struct field_list
-        labels; /* the keys, then the texts that are shown if a group agrees on them */
+    struct field_list labels; /* the keys, then texts that are shown if a group agrees on them */
     size_t key_count;
     struct field_list amounts;
     struct metrics metrics;
@@ -203,29 +202,29 @@ static void choose_text_columns(gtl_table *table, size_t key_count, enum subject
     }
 }
 
-static void add_key(struct field_list *labels, struct slice key)
+static void add_key(struct field_list *labels, const struct field_list *all, struct slice key)
 {
-    struct field field;
-    for (size_t i = 0; field_at(labels->subject, i, &field); i++)
-        if (field.keys && any_pattern_matches(field.keys, key))
-            add_field(labels, &field);
+    for (size_t i = 0; i < all->count; i++)
+        if (all->items[i].keys && any_pattern_matches(all->items[i].keys, key))
+            add_field(labels, &all->items[i]);
 }
 
 static gtl_error *choose_fields(gtl_query *query, struct state *state)
 {
     struct slice key;
-    struct field field;
+    struct field_list all;
+    TRY(list_fields(query->subject, ANY_PLACE, &query->arena, &all));
     TRY(list_fields(query->subject, 0, &query->arena, &state->labels));
     TRY(list_fields(query->subject, 0, &query->arena, &state->amounts));
     for (struct item_cursor keys = {0}; query_next_item(query, "by", &keys, &key);)
-        add_key(&state->labels, key);
+        add_key(&state->labels, &all, key);
     if (!state->labels.count)
-        add_key(&state->labels, slice_of("name"));
+        add_key(&state->labels, &all, slice_of("name"));
     state->key_count = state->labels.count;
-    for (size_t i = 0; field_at(query->subject, i, &field); i++)
-        if (field.places >> query->subject & 1)
-            add_field(field.aggregate == AGGREGATE_SAME_TEXT ? &state->labels : &state->amounts,
-                      &field);
+    for (const struct field *field = all.items; field < all.items + all.count; field++)
+        if (field->places >> query->subject & 1)
+            add_field(field->aggregate == AGGREGATE_SAME_TEXT ? &state->labels : &state->amounts,
+                      field);
     return NULL;
 }
 
@@ -243,12 +242,12 @@ static void add_amount_columns(gtl_query *query, const struct field *field)
     query->needs |= field->needs;
 }
 
-static gtl_error *prepare(gtl_query *query, enum subject subject)
+static gtl_error *prepare(gtl_query *query)
 {
     static const struct sums sums_shape = {.total = FOLD_SUM, .summary = SUMMARY_STATS_FOLDS};
     struct state *state = query->state = arena_array(&query->arena, struct state, 1);
     CHECK_ALLOC(state);
-    query->subject = subject;
+    enum subject subject = query->subject;
     query->takes_summaries = true;
     query->needs = subject == SUBJECT_CALLS ? PART_CALLS : PART_OPS;
     query->reduce = subject == SUBJECT_CALLS ? reduce_calls : reduce_ops;
@@ -265,26 +264,7 @@ static gtl_error *prepare(gtl_query *query, enum subject subject)
     query_add_cells(query, GROUPS, &sums_shape, sizeof sums_shape);
     for (size_t i = 0; i < state->amounts.count; i++)
         add_amount_columns(query, &state->amounts.items[i]);
-    if (subject != SUBJECT_KERNELS)
-        return NULL;
-    TRY(prepare_metrics(query, &state->metrics));
-    query_add_metric_cells(query, GROUPS, &state->metrics);
-    return NULL;
-}
-
-static gtl_error *prepare_kernels(gtl_query *query)
-{
-    return prepare(query, SUBJECT_KERNELS);
-}
-
-static gtl_error *prepare_copies(gtl_query *query)
-{
-    return prepare(query, SUBJECT_COPIES);
-}
-
-static gtl_error *prepare_calls(gtl_query *query)
-{
-    return prepare(query, SUBJECT_CALLS);
+    return subject == SUBJECT_KERNELS ? prepare_metrics(query, &state->metrics) : NULL;
 }
 
 const struct analysis kernels_analysis = {
@@ -301,7 +281,8 @@ const struct analysis kernels_analysis = {
                          METRIC_OPTION,
                          {0}},
     ALL_SELECTORS,
-    .prepare = prepare_kernels,
+    .prepare = prepare,
+    .subject = SUBJECT_KERNELS,
 };
 
 const struct analysis copies_analysis = {
@@ -315,7 +296,8 @@ const struct analysis copies_analysis = {
                                         "operator, file, rank, device, stream"),
                          {0}},
     ALL_SELECTORS,
-    .prepare = prepare_copies,
+    .prepare = prepare,
+    .subject = SUBJECT_COPIES,
 };
 
 const struct analysis calls_analysis = {
@@ -326,5 +308,6 @@ const struct analysis calls_analysis = {
      "gputally calls trace.json --match '*Synchronize*' --by name,thread\n"},
     (const gtl_option[]){CHOICES_OPTION("by", "group by ", "name, file, rank, thread"), {0}},
     ALL_SELECTORS,
-    .prepare = prepare_calls,
+    .prepare = prepare,
+    .subject = SUBJECT_CALLS,
 };

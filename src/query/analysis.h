@@ -51,6 +51,7 @@ struct analysis {
     /* As in "QUERY INPUT...", if a command line gives the first option before the inputs. */
     const char *operands;
     const struct output_formats *output_formats; /* of a document; NULL for tables */
+    enum subject subject;                        /* of its queries, unless `prepare` sets another */
 };
 
 /* A finished query's tables as they are to be printed; see write/writer.h. */
@@ -176,6 +177,8 @@ void query_add_tally(gtl_query *query, struct tally_shape shape);
 /* Adds a tally with a key for each of the first `key_count` columns of `table`. */
 void query_add_keyed_tally(gtl_query *query, enum tally_kind kind, const gtl_table *table,
                            size_t key_count);
+/* Adds a table, and a TALLY_LIST with a cell for each of its columns. */
+void query_add_list(gtl_query *query, const char *name, const struct column *columns, size_t count);
 /* Appends cells to a tally's rows, and returns their rules to fill in; NULL when out of memory. */
 int64_t *query_widen_tally(gtl_query *query, size_t tally, size_t cells);
 /* The same, with the rules from a struct of `size` bytes. */
@@ -200,6 +203,9 @@ static inline void add_text_cell(gtl_table *table, const struct query_results *r
 {
     table_add_text(table, reduction_text(results->reduction, cell));
 }
+
+/* Adds `text` as a cell, which is null if nothing was written to it, and frees it. */
+void move_text_to_cell(gtl_table *table, struct text *text);
 
 /*
  * Adds the first `count` cells of a tally's row as the table's first columns. A column of times

@@ -2,7 +2,6 @@
 
 #include "base/pattern.h"
 #include "base/sort.h"
-#include "base/units.h"
 
 #define MOST_NUMBERS_LISTED 16
 
@@ -54,6 +53,15 @@ static void count_ops(struct census *census, enum subject subject)
     }
 }
 
+static void count_summary_rows(struct census *census, const struct summary_row *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        offer(census, SELECT_MATCH, 0, rows[i].name);
+        census->selected += summary_row_is_selected(census->view, &rows[i]);
+        census->last_end = max_i64(census->last_end, 0);
+    }
+}
+
 static void count_calls(struct census *census)
 {
     const struct profile *profile = census->view->profile;
@@ -62,6 +70,7 @@ static void count_calls(struct census *census)
         census->selected += call_is_selected(census->view, i);
         census->last_end = max_i64(census->last_end, profile->calls.items[i].end);
     }
+    count_summary_rows(census, profile->call_summaries.items, profile->call_summaries.count);
 }
 
 static void count_ranges(struct census *census, enum subject subject)
@@ -88,6 +97,8 @@ static void count_ranges(struct census *census, enum subject subject)
         census->selected += range_is_selected(view, i);
         census->last_end = max_i64(census->last_end, range->end);
     }
+    if (subject == SUBJECT_RANGES)
+        count_summary_rows(census, profile->range_summaries.items, profile->range_summaries.count);
     census->failed |= scratch.failed;
     text_free(&scratch);
 }
@@ -108,15 +119,6 @@ static void count_memory_events(struct census *census, enum subject subject)
         !(census->view->selection->given &
           ~(SELECTOR(RANGE) | SELECTOR(OCCURRENCE) | SELECTOR(TAG))))
         census->selected += (int64_t)census->view->scope.by_process.count;
-}
-
-static void count_totals(struct census *census, const struct summary_row *totals, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        offer(census, SELECT_MATCH, 0, totals[i].name);
-        census->selected += summary_row_is_selected(census->view, &totals[i]);
-        census->last_end = max_i64(census->last_end, 0);
-    }
 }
 
 static void count_samples(struct census *census, enum subject subject)
@@ -172,12 +174,6 @@ gtl_error *take_census(struct view *view, const gtl_query *query, struct tally *
     count_ops(&census, subject);
     if (subject == SUBJECT_CALLS)
         count_calls(&census);
-    if (subject == SUBJECT_CALLS)
-        count_totals(&census, view->profile->call_summaries.items,
-                     view->profile->call_summaries.count);
-    if (subject == SUBJECT_RANGES)
-        count_totals(&census, view->profile->range_summaries.items,
-                     view->profile->range_summaries.count);
     count_samples(&census, subject);
     count_ranges(&census, subject);
     count_memory_events(&census, subject);

@@ -256,7 +256,14 @@ static const struct field range_fields[] = {
     {TEXT_COLUMN("kind", SHOW_ON_REQUEST), range_kind, .places = IN_LISTINGS},
 };
 
-bool field_at(enum subject subject, size_t index, struct field *field)
+static void add_if_placed(struct field_list *list, unsigned places, struct field field)
+{
+    if ((field.places | (field.trace_key ? IN_TRACES : 0) | ANY_PLACE) & places)
+        list->items[list->count++] = field;
+}
+
+gtl_error *list_fields(enum subject subject, unsigned places, struct arena *arena,
+                       struct field_list *list)
 {
     bool is_op = subject <= SUBJECT_COPIES;
     const struct field *fields = is_op                      ? op_fields
@@ -265,38 +272,20 @@ bool field_at(enum subject subject, size_t index, struct field *field)
     size_t count = is_op                      ? COUNT_OF(op_fields)
                    : subject == SUBJECT_CALLS ? COUNT_OF(call_fields)
                                               : COUNT_OF(range_fields);
-    if (index < count) {
-        *field = fields[index];
-        return true;
-    }
-    /* After the fields above, an operation has one for each attribute with a column. */
+    *list = (struct field_list){arena_array(arena, struct field, count + ATTRIBUTE_COUNT), 0};
+    CHECK_ALLOC(list->items);
+    for (size_t i = 0; i < count; i++)
+        add_if_placed(list, places, fields[i]);
+    /* An operation also has a field for each attribute that names a column. */
     for (enum attribute i = 0; is_op && i < ATTRIBUTE_COUNT; i++) {
         const struct attribute_type *type = &attribute_types[i];
-        if (!type->column || count++ != index)
-            continue;
-        *field = (struct field){COLUMN(type->column, type->type, type->unit, SHOW_ON_REQUEST),
-                                op_attribute,
-                                IN_LISTINGS | (type->aggregate ? IN_KERNELS : 0),
-                                PART_ATTRIBUTES,
-                                .aggregate = type->aggregate,
-                                .argument = i};
-        return true;
+        struct column column = COLUMN(type->column, type->type, type->unit, SHOW_ON_REQUEST);
+        unsigned own_places = IN_LISTINGS | (type->aggregate ? IN_KERNELS : 0);
+        if (column.name)
+            add_if_placed(list, places,
+                          (struct field){column, op_attribute, own_places, PART_ATTRIBUTES,
+                                         .aggregate = type->aggregate, .argument = i});
     }
-    return false;
-}
-
-gtl_error *list_fields(enum subject subject, unsigned places, struct arena *arena,
-                       struct field_list *list)
-{
-    struct field field;
-    size_t count = 0;
-    while (field_at(subject, count, &field))
-        count++;
-    *list = (struct field_list){subject, arena_array(arena, struct field, count), 0};
-    CHECK_ALLOC(list->items);
-    for (size_t i = 0; field_at(subject, i, &field); i++)
-        if (field.places & places)
-            list->items[list->count++] = field;
     return NULL;
 }
 

@@ -20,6 +20,8 @@ enum place {
     IN_CALLS = 1 << SUBJECT_CALLS,
     IN_LISTINGS = 1 << 16, /* `events` or `ranges --each`, and SQL */
     IN_MEMORY = 1 << 17,   /* `memory --each` */
+    IN_TRACES = 1 << 18,   /* implied by a `trace_key` */
+    ANY_PLACE = 1 << 19,   /* implied for every field */
 };
 
 /* The operations of one API call. */
@@ -52,7 +54,6 @@ struct field {
 
 /* In an arena, with room for every field of its subject. */
 struct field_list {
-    enum subject subject;
     struct field *items;
     size_t count;
 };
@@ -60,8 +61,6 @@ struct field_list {
 /* Gives the subject's fields that appear in any of `places`, which may be 0. */
 gtl_error *list_fields(enum subject subject, unsigned places, struct arena *arena,
                        struct field_list *list);
-/* The field at that position among all of a subject's. False past the last. */
-bool field_at(enum subject subject, size_t index, struct field *field);
 /* Adds a field unless the list has it. */
 void add_field(struct field_list *list, const struct field *field);
 

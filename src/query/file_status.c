@@ -1,7 +1,6 @@
 #include "query/file_status.h"
 
 #include "base/files.h"
-#include "base/units.h"
 
 void note_missing_kernels(const struct view *view)
 {
@@ -12,8 +11,9 @@ void note_missing_kernels(const struct view *view)
     view->profile->notes.counts[NOTE_NO_KERNELS] = !has_kernels;
 }
 
-static void add_to_verdict(struct verdict *verdict, const struct input_file *file,
-                           const gtl_table *notes, size_t row)
+/* Returns false when out of memory. */
+static bool add_to_verdict(struct verdict *verdict, const struct input_file *file,
+                           const gtl_table *notes, size_t row, struct arena *arena)
 {
     enum note_kind kind = note_kind_named(table_cell(notes, row, "kind").text);
     const char *message = table_cell(notes, row, "message").text;
@@ -29,40 +29,35 @@ static void add_to_verdict(struct verdict *verdict, const struct input_file *fil
     if (kind == NOTE_REPAIRED || kind == NOTE_INVALID_TEXT)
         severity = SEVERITY_WARNING;
     if (severity == SEVERITY_INFO)
-        return;
+        return true;
     verdict->severity = severity > verdict->severity ? severity : verdict->severity;
-    text_printf(&verdict->message, "%s%s", verdict->message.length ? "; " : "", message);
-    if (count > 1)
-        text_printf(&verdict->message, " (%s)", readable_count(count).text);
+    verdict->message =
+        arena_printf(arena, count > 1 ? "%s%s%s (%s)" : "%s%s%s", verdict->message,
+                     *verdict->message ? "; " : "", message, readable_count(count).text);
+    return verdict->message;
 }
 
-gtl_error *judge_files(const struct query_results *results, verdicts *judged)
+gtl_error *judge_files(const struct query_results *results, struct arena *arena,
+                       struct verdict **verdicts)
 {
     struct pool names = {0};
-    CHECK_ALLOC(vec_extend_to(judged, results->file_count));
+    CHECK_ALLOC(*verdicts = arena_array(arena, struct verdict, results->file_count));
     for (size_t i = 0; i < results->file_count; i++) {
-        judged->items[i].is_profile =
-            !results->files[i].is_companion && (!results->files[i].is_log || results->reads_logs);
-        pool_add_string(&names, results->files[i].name);
+        const struct input_file *file = &results->files[i];
+        bool is_profile = !file->is_companion && (!file->is_log || results->reads_logs);
+        (*verdicts)[i] = (struct verdict){is_profile, SEVERITY_INFO, ""};
+        pool_add_string(&names, file->name);
     }
     bool failed = names.entries.count != results->file_count;
     for (size_t row = 0; !failed && row < gtl_table_row_count(results->notes); row++) {
         const char *file = table_cell(results->notes, row, "file").text;
         size_t id = file ? pool_find(&names, slice_of(file)) : 0;
-        if (id)
-            add_to_verdict(&judged->items[id - 1], &results->files[id - 1], results->notes, row);
-        failed = id && judged->items[id - 1].message.failed;
+        failed = id && !add_to_verdict(&(*verdicts)[id - 1], &results->files[id - 1],
+                                       results->notes, row, arena);
     }
     pool_free(&names);
     CHECK_ALLOC(!failed);
     return NULL;
-}
-
-void verdicts_free(verdicts *judged)
-{
-    for (size_t i = 0; i < judged->count; i++)
-        text_free(&judged->items[i].message);
-    vec_free(judged);
 }
 
 struct slice model_of(const struct input_file *file)

@@ -6,18 +6,15 @@
 struct verdict {
     bool is_profile; /* false for other files in a folder, and those that were not read */
     enum severity severity;
-    struct text message;
+    const char *message; /* its warnings and errors, joined; or "" */
 };
-
-/* One for each of the run's files. */
-typedef VEC(struct verdict) verdicts;
 
 /* Notes a profile without kernels. For the `reduce` of a query that judges files. */
 void note_missing_kernels(const struct view *view);
 
-/* The caller frees them in any case. */
-gtl_error *judge_files(const struct query_results *results, verdicts *judged);
-void verdicts_free(verdicts *judged);
+/* Gives a verdict for each of the run's files, in `arena`. */
+gtl_error *judge_files(const struct query_results *results, struct arena *arena,
+                       struct verdict **verdicts);
 
 /* The name of the folder that a file is in, which labels it. */
 struct slice model_of(const struct input_file *file);

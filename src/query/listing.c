@@ -14,16 +14,21 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     return check_metrics(query, &listing->metrics, results, results->tallies);
 }
 
-gtl_error *prepare_listing(gtl_query *query, enum subject subject, bool has_metrics)
+gtl_error *prepare_listing(gtl_query *query, enum subject subject, unsigned places)
 {
     struct listing *listing = query->state = arena_array(&query->arena, struct listing, 1);
     CHECK_ALLOC(listing);
-    TRY(list_fields(subject, IN_LISTINGS, &query->arena, &listing->fields));
+    TRY(list_fields(subject, places, &query->arena, &listing->fields));
     query->subject = subject;
     query->needs |= add_field_columns(query_add_table(query, "rows", NULL, 0), &listing->fields);
-    query->reduce = has_metrics ? reduce : NULL;
-    query->finish = has_metrics ? finish : NULL;
     return NULL;
+}
+
+gtl_error *prepare_listing_metrics(gtl_query *query)
+{
+    query->reduce = reduce;
+    query->finish = finish;
+    return prepare_metrics(query, &((struct listing *)query->state)->metrics);
 }
 
 gtl_error *list_ops(gtl_table *table, const struct listing *listing, struct view *view)

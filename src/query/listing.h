@@ -10,11 +10,10 @@ struct listing {
     struct metrics metrics; /* whose columns follow those of the fields; it may be empty */
 };
 
-/*
- * Gives the query a listing as its state, with a table of the subject's fields. With `has_metrics`,
- * the caller adds its own columns, if it has any, and then calls prepare_metrics.
- */
-gtl_error *prepare_listing(gtl_query *query, enum subject subject, bool has_metrics);
+/* Gives the query a listing as its state, and a table of the subject's fields in `places`. */
+gtl_error *prepare_listing(gtl_query *query, enum subject subject, unsigned places);
+/* Appends the columns of sampled metrics. The query's `list` must be set already. */
+gtl_error *prepare_listing_metrics(gtl_query *query);
 
 gtl_error *list_ops(gtl_table *table, const struct listing *listing, struct view *view);
 /* By start. `excerpt` chooses them as an export does, or is NULL for the view's own selection. */

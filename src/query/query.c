@@ -8,10 +8,8 @@ gtl_error *query_create(const struct analysis *analysis, gtl_query **query)
 {
     *query = calloc(1, sizeof **query);
     CHECK_ALLOC(*query);
-    (*query)->analysis = analysis;
-    (*query)->rows_wanted = SIZE_MAX;
-    (*query)->text_rows = DEFAULT_TEXT_ROWS;
-    (*query)->text_tables = 1;
+    **query = (gtl_query){analysis, .subject = analysis->subject, .rows_wanted = SIZE_MAX,
+                          .text_rows = DEFAULT_TEXT_ROWS, .text_tables = 1};
     return NULL;
 }
 
@@ -94,13 +92,13 @@ bool query_lacks_timeline(const gtl_query *query, const struct view *view)
     if (query->subject == SUBJECT_SAMPLES)
         return profile->metric_summaries.count ||
                (profile->tracks.count && !profile->tracks.items[0].times.count);
-    bool has_totals = profile->op_summaries.count || profile->call_summaries.count ||
-                      profile->range_summaries.count;
+    bool has_summaries = profile->op_summaries.count || profile->call_summaries.count ||
+                         profile->range_summaries.count;
     if (query->subject == SUBJECT_CALLS)
-        return has_totals && !profile->calls.count;
+        return has_summaries && !profile->calls.count;
     if (query->subject == SUBJECT_RANGES || query->subject == SUBJECT_OPERATORS)
-        return has_totals && !profile->ranges.count;
-    return has_totals && profile->ops.count == profile->op_summaries.count;
+        return has_summaries && !profile->ranges.count;
+    return has_summaries && profile->ops.count == profile->op_summaries.count;
 }
 
 const char *query_option(const gtl_query *query, const char *option)
@@ -186,6 +184,11 @@ void query_add_keyed_tally(gtl_query *query, enum tally_kind kind, const gtl_tab
         folds[i] = table->columns.items[i].type == GTL_TEXT ? FOLD_TEXT_KEY : FOLD_KEY;
 }
 
+void query_add_list(gtl_query *query, const char *name, const struct column *columns, size_t count)
+{
+    query_add_keyed_tally(query, TALLY_LIST, query_add_table(query, name, columns, count), count);
+}
+
 gtl_error *query_add_subquery(gtl_query *query, const struct analysis *analysis, const char *flag,
                               const char *options)
 {
@@ -204,6 +207,13 @@ gtl_error *query_copy_settings(gtl_query *query, const gtl_query *from, const ch
         if (any_pattern_matches(names, slice_of(from->settings.items[i].option)))
             CHECK_ALLOC(vec_push(&query->settings, from->settings.items[i]));
     return NULL;
+}
+
+void move_text_to_cell(gtl_table *table, struct text *text)
+{
+    table_add_text(table, text->bytes);
+    table->failed |= text->failed;
+    text_free(text);
 }
 
 void add_tally_cells(gtl_table *table, const struct query_results *results, const void *row,
@@ -252,8 +262,6 @@ gtl_error *add_note(gtl_table *notes, enum note_kind kind, int64_t count, const 
     table_add_text(notes, note_types[kind].name);
     table_add_integer(notes, count);
     table_add_text(notes, file);
-    table_add_text(notes, text_string(&message));
-    notes->failed |= message.failed;
-    text_free(&message);
+    move_text_to_cell(notes, &message);
     return table_end_row(notes);
 }

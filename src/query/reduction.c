@@ -24,32 +24,26 @@ gtl_error *reduction_settle(struct reduction *reduction)
     return NULL;
 }
 
-struct merging {
-    struct arena *arena;
-    struct pool *strings;
-    const struct pool *other_strings;
-    string_id *translated; /* by the other's id; 0 until needed */
-};
-
-static gtl_error *merge_tally(struct merging *merging, struct tally *tally,
-                              const struct tally *other)
+/* `translated` maps the ids of `other_strings` to those of `strings`, and is filled on demand. */
+static gtl_error *merge_tally(struct tally *tally, struct pool *strings, const struct tally *other,
+                              const struct pool *other_strings, string_id *translated,
+                              struct arena *arena)
 {
     const struct tally_shape *shape = tally->shape;
-    int64_t *row = arena_array(merging->arena, int64_t, shape->width);
+    int64_t *row = arena_array(arena, int64_t, shape->width);
     CHECK_ALLOC(row);
     for (size_t index = 0; index < other->count; index++) {
         memcpy(row, tally_row(other, index), shape->width * sizeof *row);
         for (size_t i = 0; i < shape->width; i++) {
             if (!is_text_fold(shape->folds[i]) || row[i] <= 0)
                 continue;
-            string_id *id = &merging->translated[row[i]];
+            string_id *id = &translated[row[i]];
             if (!*id)
-                *id = pool_add(merging->strings,
-                               pool_slice(merging->other_strings, (string_id)row[i]));
+                *id = pool_add(strings, pool_slice(other_strings, (string_id)row[i]));
             row[i] = *id;
         }
         const void *merged = tally_fold(tally, row);
-        CHECK_ALLOC(merged && !merging->strings->failed);
+        CHECK_ALLOC(merged && !strings->failed);
         if (shape->kind == TALLY_DURATIONS) {
             const struct distribution *more = &other->distributions.items[index];
             CHECK_ALLOC(distribution_add_pairs(tally_durations(tally, merged), more->pairs.items,
@@ -68,11 +62,11 @@ gtl_error *reduction_merge(struct reduction *reduction, const struct reduction *
     clock_merge(&reduction->clock, &other->clock);
 
     struct arena arena = {0};
-    struct merging merging = {&arena, &reduction->strings, &other->strings,
-                              arena_array(&arena, string_id, pool_id_limit(&other->strings))};
-    gtl_error *error = merging.translated ? NULL : out_of_memory();
+    string_id *translated = arena_array(&arena, string_id, pool_id_limit(&other->strings));
+    gtl_error *error = translated ? NULL : out_of_memory();
     for (size_t i = 0; !error && i < reduction->tallies.count; i++)
-        error = merge_tally(&merging, &reduction->tallies.items[i], &other->tallies.items[i]);
+        error = merge_tally(&reduction->tallies.items[i], &reduction->strings,
+                            &other->tallies.items[i], &other->strings, translated, &arena);
     arena_free(&arena);
     return error;
 }

@@ -1,6 +1,5 @@
 #include "cli/manual/manual.h"
 
-#include "base/pattern.h"
 #include "cli/cli.h"
 
 static const struct {
@@ -28,7 +27,7 @@ static int manual_command(int count, char **arguments)
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (same_string(word, kinds[i].name))
             return print_text(kinds[i].add);
-    if (any_pattern_matches("--help|-h", slice_of(word))) {
+    if (same_string(word, "--help") || same_string(word, "-h")) {
         print_action_help(&manual_action);
         return EXIT_DONE;
     }

@@ -1,4 +1,4 @@
-#include "commands/diff/comparison.h"
+#include "commands/diff/diff.h"
 
 #define LEAST_CHANGE 0.01 /* of the base */
 

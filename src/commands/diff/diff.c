@@ -2,10 +2,7 @@
 #include <stdlib.h>
 
 #include "base/sort.h"
-#include "commands/diff/gate.h"
-#include "commands/diff/headline.h"
-#include "commands/diff/screen.h"
-#include "query/columns/columns.h"
+#include "commands/diff/diff.h"
 
 #define SHORTEST_STALL 1000000 /* ns */
 #define STALL_OVER_OTHERS 3    /* times the other side's longest idle gap */
@@ -16,6 +13,8 @@
     {                                                                  \
         name, GTL_REAL, GTL_UNIT_##unit, prominence, .is_change = true \
     }
+
+static const char *const verdicts[] = {"same", "slower", "faster", "added", "removed"};
 
 struct pair {
     const struct entry *base;
@@ -122,7 +121,6 @@ static void add_change_cells(gtl_table *table, const struct difference *differen
 
 static gtl_error *add_names(gtl_query *query, const struct comparison *comparison)
 {
-    static const char *const verdicts[] = {"same", "slower", "faster", "added", "removed"};
     gtl_table *table = &query->tables.items[COMPARISON_ROWS];
     struct pairs pairs = {comparison, .items = arena_array(&query->arena, struct pair,
                                                            comparison->base->entry_count +
@@ -151,7 +149,6 @@ static gtl_error *add_names(gtl_query *query, const struct comparison *compariso
 
 static gtl_error *add_measures(gtl_table *table, const struct comparison *comparison)
 {
-    static const char *const verdicts[] = {"same", "slower", "faster"};
     static const char *const of_memory[] = {"same", "larger", "smaller"};
     struct difference difference;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {

@@ -1,9 +1,4 @@
-#include "commands/diff/gate.h"
-
-#include "base/number.h"
-#include "base/units.h"
-#include "commands/diff/headline.h"
-#include "commands/diff/screen.h"
+#include "commands/diff/diff.h"
 
 #define CONFIDENCE 0.95
 
@@ -50,18 +45,12 @@ static bool is_above_limit(struct gate gate, const struct difference *difference
     return 100 * growth > gate.limit * difference->base.time.mean;
 }
 
-static double least_growth(const struct difference *difference)
-{
-    double margin = change_margin(difference->change, CONFIDENCE);
-    return difference->change.delta - (isnan(margin) ? 0 : margin);
-}
-
 static gtl_error *add_verdict(gtl_query *query, struct gate gate,
                               const struct difference *difference)
 {
     gtl_table *table = &query->tables.items[COMPARISON_GATE];
     double margin = change_margin(difference->change, CONFIDENCE);
-    double least = least_growth(difference);
+    double least = difference->change.delta - (isnan(margin) ? 0 : margin);
     query->has_failed = is_above_limit(gate, difference, least);
     table_add_text(table, measure_types[gate.measure].metric);
     table_add_real(table, gate.limit);

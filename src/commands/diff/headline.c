@@ -1,15 +1,11 @@
-#include "commands/diff/headline.h"
-
-#include "base/units.h"
+#include "commands/diff/diff.h"
 
 gtl_error *add_sentence(gtl_table *headline, const char *kind, struct text *sentence)
 {
     if (sentence->length && sentence->bytes[0] >= 'a' && sentence->bytes[0] <= 'z')
         sentence->bytes[0] -= 'a' - 'A';
     table_add_text(headline, kind);
-    table_add_text(headline, text_string(sentence));
-    headline->failed |= sentence->failed;
-    text_free(sentence);
+    move_text_to_cell(headline, sentence);
     return table_end_row(headline);
 }
 

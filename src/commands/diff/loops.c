@@ -1,24 +1,14 @@
-#include "commands/diff/loops.h"
+#include "commands/diff/diff.h"
 
 #define FEWEST_TURNS 3
 #define LONGEST_NAME 60
-
-struct row {
-    int64_t name, count, total;
-};
-
-struct tally_shape loops_shape(void)
-{
-    static const struct row shape = {FOLD_TEXT_KEY, FOLD_MAX, FOLD_MAX};
-    return SHAPE_OF(TALLY_GROUPS, shape);
-}
 
 gtl_error *tally_loops(struct view *view, struct tally *loops)
 {
     const struct profile *profile = view->profile;
     struct {
         uint32_t thread;
-        struct row row;
+        struct loop_row row;
     } *by_name = arena_alloc(&view->arena, pool_id_limit(&profile->strings) * sizeof *by_name);
     CHECK_ALLOC(by_name);
     for (size_t i = 0; i < profile->ranges.count; i++) {
@@ -26,11 +16,11 @@ gtl_error *tally_loops(struct view *view, struct tally *loops)
         if (range_role(&view->roles, range) != ROLE_USER_RANGE || !range_is_selected(view, i))
             continue;
         string_id name = range_name(&view->roles, range);
-        struct row *row = &by_name[name].row;
+        struct loop_row *row = &by_name[name].row;
         if (by_name[name].thread != range->thread)
-            *row = (struct row){0};
+            *row = (struct loop_row){0};
         by_name[name].thread = range->thread;
-        *row = (struct row){name, row->count + 1, row->total + range->end - range->start};
+        *row = (struct loop_row){name, row->count + 1, row->total + range->end - range->start};
         CHECK_ALLOC(row->count < FEWEST_TURNS || tally_fold(loops, row));
     }
     return NULL;
@@ -49,7 +39,7 @@ struct loop find_loop(const struct query_results *results, const struct tally *l
     struct loop loop = {0};
     int64_t longest = 0;
     for (size_t i = 0; i < loops->count; i++) {
-        const struct row *row = tally_row(loops, i);
+        const struct loop_row *row = tally_row(loops, i);
         const char *name = reduction_text(results->reduction, row->name);
         if (name && (!loop.name || row->total > longest ||
                      (row->total == longest && strcmp(name, loop.name) < 0))) {

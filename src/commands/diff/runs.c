@@ -1,7 +1,6 @@
-#include "commands/diff/runs.h"
-
 #include "base/files.h"
 #include "base/sort.h"
+#include "commands/diff/diff.h"
 
 struct file {
     const char *name;

@@ -1,6 +1,5 @@
-#include "commands/diff/screen.h"
-
-#include "model/notes.h"
+#include "commands/diff/diff.h"
+#include "write/text_output.h"
 
 #define LONGEST_NAME 80 /* in a comment, which sites limit to some 65,000 characters */
 #define MOST_WARNINGS 10

@@ -1,20 +1,7 @@
-#include "commands/diff/series.h"
-
-#include "commands/diff/loops.h"
+#include "commands/diff/diff.h"
 #include "measure/allocators.h"
 #include "measure/busy.h"
-#include "query/columns/columns.h"
 #include "view/name_key.h"
-
-static const struct series_row series_shape = {FOLD_TEXT_KEY,
-                                               FOLD_KEY,
-                                               FOLD_KEY,
-                                               FOLD_TEXT_KEY,
-                                               FOLD_SAME_TEXT,
-                                               FOLD_SAME_TEXT,
-                                               {FOLD_SUM, FOLD_SUM, FOLD_SUM},
-                                               {FOLD_SUM, FOLD_SUM, FOLD_SUM},
-                                               FOLD_REAL_SUM};
 
 /* One series in one step. */
 struct cell {
@@ -51,12 +38,10 @@ static gtl_error *add(struct reducer *reducer, uint32_t process, struct naming n
         row->short_name = naming.short_name;
     }
     if (is_part_of_whole)
-        row->whole = (struct sums){row->whole.count + sums.count, row->whole.total + sums.total,
-                                   row->whole.gpu + sums.gpu};
+        add_sums(&row->whole, sums);
     if (step == NO_INDEX || reducer->steps->items[step].is_apart)
         return NULL;
-    row->in_steps = (struct sums){row->in_steps.count + sums.count,
-                                  row->in_steps.total + sums.total, row->in_steps.gpu + sums.gpu};
+    add_sums(&row->in_steps, sums);
     CHECK_ALLOC(
         tally_fold(&reducer->cells,
                    &(struct cell){(int64_t)tally_index(reducer->series, row), step, sums.total}));
@@ -119,15 +104,17 @@ static struct naming name_call(struct reducer *reducer, string_id *keys, string_
 }
 
 /* Totals belong to no process, so they go to the first. */
-static gtl_error *add_summary_rows(struct reducer *reducer, const struct summary_row *totals,
+static gtl_error *add_summary_rows(struct reducer *reducer, const struct summary_row *rows,
                                    size_t count, string_id *call_keys)
 {
-    for (const struct summary_row *total = totals; total < totals + count; total++)
-        if (summary_row_is_selected(reducer->view, total))
+    for (size_t i = 0; i < count; i++) {
+        string_id name = rows[i].name;
+        if (summary_row_is_selected(reducer->view, &rows[i]))
             TRY(add(reducer, 0,
-                    call_keys ? name_call(reducer, call_keys, total->name)
-                              : (struct naming){OF_NAME, total->name, total->name, total->name},
-                    NO_INDEX, (struct sums){total->count, max_i64(total->time, 0), 0}, true));
+                    call_keys ? name_call(reducer, call_keys, name)
+                              : (struct naming){OF_NAME, name, name, name},
+                    NO_INDEX, (struct sums){rows[i].count, max_i64(rows[i].time, 0), 0}, true));
+    }
     return NULL;
 }
 
@@ -145,9 +132,8 @@ static gtl_error *add_calls(struct reducer *reducer)
                     step_at(reducer->steps, call->thread, call->start),
                     (struct sums){1, call->end - call->start, 0}, true));
     }
-    return profile->call_summaries.count ? add_summary_rows(reducer, profile->call_summaries.items,
-                                                            profile->call_summaries.count, keys)
-                                         : NULL;
+    return add_summary_rows(reducer, profile->call_summaries.items, profile->call_summaries.count,
+                            keys);
 }
 
 static gtl_error *add_ranges(struct reducer *reducer)
@@ -184,10 +170,8 @@ static gtl_error *add_ranges(struct reducer *reducer)
         TRY(add(reducer, profile->threads.items[range->thread].process,
                 (struct naming){OF_NAME, name, name, name}, step, sums, true));
     }
-    return profile->range_summaries.count
-               ? add_summary_rows(reducer, profile->range_summaries.items,
-                                  profile->range_summaries.count, NULL)
-               : NULL;
+    return add_summary_rows(reducer, profile->range_summaries.items, profile->range_summaries.count,
+                            NULL);
 }
 
 static gtl_error *add_measure(struct reducer *reducer, uint32_t process, enum measure measure,
@@ -260,16 +244,16 @@ static gtl_error *find_spreads(struct reducer *reducer)
         const struct cell *cell = tally_row(&reducer->cells, i);
         struct series_row *row = tally_row(reducer->series, (size_t)cell->series);
         double mean = (double)row->in_steps.total / (double)reducer->processes[row->process].steps;
-        fold_cell(FOLD_REAL_SUM, &row->squares, real_to_cell(pow((double)cell->total - mean, 2)));
+        add_to_real_cell(&row->squares, pow((double)cell->total - mean, 2));
         seen[cell->series]++;
     }
     for (size_t i = 0; i < reducer->series->count; i++) {
         struct series_row *row = tally_row(reducer->series, i);
         int64_t steps = reducer->processes[row->process].steps;
         if (seen[i])
-            fold_cell(FOLD_REAL_SUM, &row->squares,
-                      real_to_cell((double)(steps - seen[i]) *
-                                   pow((double)row->in_steps.total / (double)steps, 2)));
+            add_to_real_cell(&row->squares,
+                             (double)(steps - seen[i]) *
+                                 pow((double)row->in_steps.total / (double)steps, 2));
     }
     return NULL;
 }
@@ -314,25 +298,18 @@ static gtl_error *reduce(struct reducer *reducer, enum grouping grouping, const 
     return add_processes(reducer, &tallies[PROCESSES]);
 }
 
-gtl_error *reduce_series(struct view *view, enum grouping grouping, const char *per,
-                         struct tally *tallies)
+gtl_error *reduce_series(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     static const struct cell folds = {.total = FOLD_SUM};
+    enum grouping grouping = ((const struct side *)query->state)->grouping;
+    if (view->profile->is_log)
+        return NULL;
     struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
     struct reducer reducer = {view, view->profile,
                               grouping > BY_CATEGORY ? OP_IN_SCOPE : OP_SELECTED,
                               .series = &tallies[SERIES], .cells.shape = &shape};
-    gtl_error *error = reduce(&reducer, grouping, per, tallies);
+    gtl_error *error = reduce(&reducer, grouping, query_option(query, "per"), tallies);
     tally_free(&reducer.cells);
     text_free(&reducer.key);
     return error;
-}
-
-void add_series_tallies(gtl_query *query)
-{
-    static const struct process_row process_shape = {.file = FOLD_TEXT_KEY};
-    query_add_tally(query, SHAPE_OF(TALLY_LIST, process_shape));
-    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, series_shape));
-    query_add_tally(query, step_names_shape());
-    query_add_tally(query, loops_shape());
 }

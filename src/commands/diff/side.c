@@ -1,8 +1,5 @@
-#include "commands/diff/side.h"
-
 #include "base/sort.h"
-#include "commands/diff/runs.h"
-#include "query/columns/columns.h"
+#include "commands/diff/diff.h"
 
 /* A series in one run. */
 struct run_row {
@@ -13,14 +10,6 @@ struct run_row {
     int64_t largest; /* whole total of any process */
 };
 
-static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
-{
-    const struct side *side = query->state;
-    if (view->profile->is_log)
-        return NULL;
-    return reduce_series(view, side->grouping, query_option(query, "per"), tallies);
-}
-
 /* Of several spellings the same one is kept, whatever the order of the files. */
 static void keep_first_name(const struct reduction *reduction, int64_t *kept, int64_t other)
 {
@@ -29,8 +18,7 @@ static void keep_first_name(const struct reduction *reduction, int64_t *kept, in
         *kept = other;
 }
 
-static gtl_error *sum_by_run(const struct query_results *results, const struct program_runs *runs,
-                             struct tally *by_run)
+static gtl_error *sum_by_run(const struct query_results *results, const struct program_runs *runs)
 {
     for (size_t i = 0; i < results->tallies[SERIES].count; i++) {
         const struct series_row *series = tally_row(&results->tallies[SERIES], i);
@@ -40,19 +28,15 @@ static gtl_error *sum_by_run(const struct query_results *results, const struct p
         const struct process_row *process_row =
             tally_row(&results->tallies[PROCESSES],
                       runs->first_process[series->file] + (size_t)series->process);
-        struct run_row row = {series->kind,
-                              series->key,
-                              run,
-                              UNKNOWN,
-                              UNKNOWN,
-                              series->whole,
-                              .largest = series->whole.total};
-        if (steps_count(process_row, &runs->items[run])) {
-            row.in_steps = series->in_steps;
-            row.squares = series->squares;
-        }
-        struct run_row *sum = tally_fold(by_run, &row);
+        struct run_row *sum =
+            tally_find(&results->tallies[BY_RUN], (int64_t[]){series->kind, series->key, run});
         CHECK_ALLOC(sum);
+        add_sums(&sum->whole, series->whole);
+        sum->largest = max_i64(sum->largest, series->whole.total);
+        if (steps_count(process_row, &runs->items[run])) {
+            add_sums(&sum->in_steps, series->in_steps);
+            add_to_real_cell(&sum->squares, cell_to_real(series->squares));
+        }
         keep_first_name(results->reduction, &sum->name, series->name);
         keep_first_name(results->reduction, &sum->short_name, series->short_name);
     }
@@ -128,11 +112,12 @@ static struct amount estimate_amount(const struct run_row *rows, size_t count,
 }
 
 static gtl_error *make_entries(gtl_query *query, const struct query_results *results,
-                               const struct program_runs *runs, struct tally *by_run)
+                               const struct program_runs *runs)
 {
+    const struct tally *by_run = &results->tallies[BY_RUN];
     struct side *side = query->state;
     const struct pool *strings = &results->reduction->strings;
-    TRY(sum_by_run(results, runs, by_run));
+    TRY(sum_by_run(results, runs));
     struct run_row *rows = (struct run_row *)by_run->cells.items;
     CHECK_ALLOC(sort_items(rows, by_run->count, sizeof *rows, run_row_before, strings));
     CHECK_ALLOC(side->entries = arena_array(&query->arena, struct entry, by_run->count));
@@ -155,12 +140,6 @@ static gtl_error *make_entries(gtl_query *query, const struct query_results *res
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    static const struct run_row folds = {.name = FOLD_MAX,
-                                         .short_name = FOLD_MAX,
-                                         .whole = {FOLD_SUM, FOLD_SUM, FOLD_SUM},
-                                         .in_steps = {FOLD_SUM, FOLD_SUM, FOLD_SUM},
-                                         .squares = FOLD_REAL_SUM,
-                                         .largest = FOLD_MAX};
     struct side *side = query->state;
     struct program_runs runs;
     TRY(check_per_option(query_option(query, "per"), results, &results->tallies[STEP_NAMES]));
@@ -189,15 +168,19 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
         if (results->files[i].format && !results->files[i].is_log)
             side->format = results->files[i].format_name;
 
-    struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
-    struct tally by_run = {.shape = &shape};
-    gtl_error *error = make_entries(query, results, &runs, &by_run);
-    tally_free(&by_run);
-    return error;
+    return make_entries(query, results, &runs);
 }
 
 static gtl_error *prepare(gtl_query *query)
 {
+    static const struct process_row process_shape = {.file = FOLD_TEXT_KEY};
+    static const struct sums sums = {FOLD_SUM, FOLD_SUM, FOLD_SUM};
+    static const struct loop_row loop_shape = {FOLD_TEXT_KEY, FOLD_MAX, FOLD_MAX};
+    const struct series_row series_shape = {FOLD_TEXT_KEY, FOLD_KEY,       FOLD_KEY,
+                                            FOLD_TEXT_KEY, FOLD_SAME_TEXT, FOLD_SAME_TEXT,
+                                            sums,          sums,           FOLD_REAL_SUM};
+    const struct run_row run_shape = {FOLD_KEY, FOLD_KEY, FOLD_KEY,      FOLD_MAX, FOLD_MAX,
+                                      sums,     sums,     FOLD_REAL_SUM, FOLD_MAX};
     struct side *side = query->state = arena_array(&query->arena, struct side, 1);
     CHECK_ALLOC(side);
     const char *key = query_option(query, "by");
@@ -208,9 +191,13 @@ static gtl_error *prepare(gtl_query *query)
     query->needs =
         PART_LAUNCHES | PART_RANGES | PART_MEMORY | (side->grouping == BY_RANGE ? NEED_OWNERS : 0);
     query->takes_summaries = true;
-    query->reduce = reduce;
+    query->reduce = reduce_series;
     query->finish = finish;
-    add_series_tallies(query);
+    query_add_tally(query, SHAPE_OF(TALLY_LIST, process_shape));
+    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, series_shape));
+    query_add_tally(query, step_names_shape());
+    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, loop_shape));
+    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, run_shape));
     TRY(query_add_subquery(query, &gaps_analysis, NULL, ""));
     query->subqueries.items[0]->rows_wanted = MOST_STALLS + 1;
     return NULL;

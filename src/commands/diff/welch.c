@@ -1,6 +1,5 @@
-#include "commands/diff/welch.h"
 
-#include <math.h>
+#include "commands/diff/diff.h"
 
 #define SLICES 32 /* of an integral; even */
 #define NEWTON_STEPS 8

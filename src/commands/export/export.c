@@ -4,8 +4,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "commands/commands.h"
-#include "commands/export/trace_events.h"
+#include "commands/export/export.h"
 #include "query/sqlite/store.h"
 
 #define COPY_SIZE MIB

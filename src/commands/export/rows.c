@@ -1,6 +1,5 @@
-#include "commands/export/rows.h"
-
 #include "base/disjoint_sets.h"
+#include "commands/export/export.h"
 #include "model/provenance.h"
 
 #define MOST_LANES 128 /* of one thread or stream; further slices overlap on the last */
@@ -77,12 +76,12 @@ static void add_integer_fact(struct rows *rows, const char *key, int64_t value)
         text_printf(rows->file->out, ",\"%s\":%lld", key, (long long)value);
 }
 
-static void add_text_fact(struct rows *rows, const char *key, string_id text)
+static void add_text_fact(struct rows *rows, const char *key, const char *text)
 {
     if (!text)
         return;
     text_printf(rows->file->out, ",\"%s\":", key);
-    add_json_string(rows->file->out, profile_string(rows->view->profile, text));
+    add_json_string(rows->file->out, text);
 }
 
 /* Gives the row the name that has been put together. Facts may follow, and then end_naming. */
@@ -149,7 +148,7 @@ gtl_error *process_row(struct rows *rows, uint32_t index, struct row *row)
     return end_naming(rows);
 }
 
-static gtl_error *add_uuid_fact(struct rows *rows, uint32_t index)
+static void add_uuid_fact(struct rows *rows, uint32_t index)
 {
     const struct view *view = rows->view;
     struct text uuid = {0};
@@ -157,16 +156,10 @@ static gtl_error *add_uuid_fact(struct rows *rows, uint32_t index)
         add_logged_uuid(&uuid, profile_string(view->profile, view->file), view->profile, index);
     else
         add_overlaid_uuid(&uuid, &view->overlay, index);
-    if (uuid.length) {
-        text_add(rows->file->out, ",\"uuid\":");
-        add_json_string(rows->file->out, text_string(&uuid));
-    } else {
-        add_text_fact(rows, "uuid", view->profile->devices.items[index].uuid);
-    }
-    bool has_failed = uuid.failed;
+    const char *own = profile_string(view->profile, view->profile->devices.items[index].uuid);
+    add_text_fact(rows, "uuid", uuid.length ? uuid.bytes : own);
+    rows->file->out->failed |= uuid.failed;
     text_free(&uuid);
-    CHECK_ALLOC(!has_failed);
-    return NULL;
 }
 
 static gtl_error *begin_naming_device(struct rows *rows, uint32_t index, struct row row)
@@ -181,12 +174,13 @@ static gtl_error *begin_naming_device(struct rows *rows, uint32_t index, struct 
     TRY(begin_naming(rows, row, "device"));
     add_capture_fact(rows, device_node(rows, index));
     add_integer_fact(rows, "number", device->number);
-    add_text_fact(rows, "name", device->name);
-    add_text_fact(rows, "bus", device->bus);
+    add_text_fact(rows, "name", profile_string(profile, device->name));
+    add_text_fact(rows, "bus", profile_string(profile, device->bus));
     add_integer_fact(rows, "memory_bytes", device->memory_bytes);
     add_integer_fact(rows, "visible_gpus", (int64_t)profile->visible_gpus);
     add_integer_fact(rows, "own", device->is_own ? 1 : UNKNOWN);
-    return add_uuid_fact(rows, index);
+    add_uuid_fact(rows, index);
+    return NULL;
 }
 
 gtl_error *device_row(struct rows *rows, uint32_t index, uint32_t process, struct row *row)
@@ -229,7 +223,7 @@ static gtl_error *add_thread_lane(struct rows *rows, uint32_t index, struct row 
     TRY(add_lane(rows, &rows->of_thread[index], row, "thread"));
     add_integer_fact(rows, EXPORT_FIRST_ROW, rows->of_thread[index].items[0].tid);
     add_integer_fact(rows, "tid", thread->tid);
-    add_text_fact(rows, "name", thread->name);
+    add_text_fact(rows, "name", profile_string(profile, thread->name));
     add_integer_fact(rows, "autograd", thread->is_autograd);
     return end_naming(rows);
 }

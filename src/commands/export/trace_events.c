@@ -1,7 +1,5 @@
-#include "commands/export/trace_events.h"
-
 #include "base/sort.h"
-#include "commands/export/rows.h"
+#include "commands/export/export.h"
 #include "model/provenance.h"
 #include "query/fields.h"
 #include "view/selected_events.h"
@@ -73,8 +71,8 @@ static gtl_error *add_range(struct exporter *exporter, const struct range *range
         event_arg(file, "finished");
         text_add(file->out, "false");
     }
-    event_flag_arg(file, "ended on other thread", range->ended_on_other_thread);
-    event_flag_arg(file, EXPORT_IS_TASK, range->is_task);
+    add_argument(exporter, "ended on other thread", GTL_BOOLEAN, range->ended_on_other_thread);
+    add_argument(exporter, EXPORT_IS_TASK, GTL_BOOLEAN, range->is_task);
     add_attributes(exporter, range->attributes);
     return event_end(file);
 }
@@ -287,11 +285,7 @@ static gtl_error *add_all(struct exporter *exporter)
     TRY(rows_init(&exporter->rows, exporter->file, exporter->view));
     TRY(check_names_can_be_spelled_out(exporter->view->profile));
     TRY(open_excerpt(exporter->view, &exporter->excerpt));
-    struct field field;
-    TRY(list_fields(SUBJECT_OPS, 0, &exporter->view->arena, &exporter->arguments));
-    for (size_t i = 0; field_at(SUBJECT_OPS, i, &field); i++)
-        if (field.trace_key)
-            add_field(&exporter->arguments, &field);
+    TRY(list_fields(SUBJECT_OPS, IN_TRACES, &exporter->view->arena, &exporter->arguments));
     TRY(add_host_events(exporter));
     for (size_t i = 0; i < profile->ops.count; i++)
         if (op_is_selected(exporter->view, i))

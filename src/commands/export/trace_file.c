@@ -1,8 +1,7 @@
-#include "commands/export/trace_file.h"
-
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "commands/export/export.h"
 #include "model/provenance.h"
 
 #define FLUSH_SIZE (256 * KIB)
@@ -116,14 +115,6 @@ void event_text_arg(struct trace_file *file, const char *key, const char *text)
         return;
     event_arg(file, key);
     add_json_string(file->out, text);
-}
-
-void event_flag_arg(struct trace_file *file, const char *key, bool is_set)
-{
-    if (!is_set)
-        return;
-    event_arg(file, key);
-    text_add(file->out, "true");
 }
 
 gtl_error *event_end(struct trace_file *file)

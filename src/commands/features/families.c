@@ -1,6 +1,5 @@
-#include "commands/features/families.h"
-
 #include "base/pattern.h"
+#include "commands/features/features.h"
 
 /* The classification models of torchvision, by their exact names. */
 static const struct {

@@ -1,7 +1,6 @@
 /* The options of `features`, and what it keeps of each profile. */
 #include "commands/features/features.h"
 
-#include "base/number.h"
 #include "measure/readings.h"
 #include "query/file_status.h"
 #include "write/text_output.h"
@@ -18,7 +17,7 @@ struct sums {
     int64_t time;
 };
 
-static void add_total(struct sums *sums, const struct summary_row *total)
+static void add_summary_row(struct sums *sums, const struct summary_row *total)
 {
     struct name_sums *name = &sums->by_name[total->name];
     sums->time += total->time;
@@ -36,8 +35,8 @@ static void add_total(struct sums *sums, const struct summary_row *total)
 
 static void add_event(struct sums *sums, string_id name, int64_t duration)
 {
-    add_total(sums,
-              &(struct summary_row){name, 0, 1, duration, duration, duration, NAN, NAN, NAN, NAN});
+    add_summary_row(
+        sums, &(struct summary_row){name, 0, 1, duration, duration, duration, NAN, NAN, NAN, NAN});
 }
 
 /* What the profiler stated is kept as it is, so that the figures equal those of older tables. */
@@ -59,7 +58,7 @@ static gtl_error *add_names(struct view *view, const struct sums *sums, const st
             [MIN_US] = (double)total->min / 1e3,
             [MAX_MS] = (double)total->max / 1e6,
         };
-        struct name_features row = {.file = view->file, .name = name};
+        struct feature_row row = {.file = view->file, .name = name};
         memcpy(row.values, values, sizeof values);
         /* JAX names a launch after its kernel. */
         if (others && others->by_name[name].parts)
@@ -84,7 +83,7 @@ static gtl_error *reduce_names(const struct feature_options *options, struct vie
             add_event(&gpu, profile->ops.items[i].name,
                       profile->ops.items[i].end - profile->ops.items[i].start);
         else if (profile->op_summaries.items[i].time != UNKNOWN)
-            add_total(&gpu, &profile->op_summaries.items[i]);
+            add_summary_row(&gpu, &profile->op_summaries.items[i]);
         else if (!profile->notes.counts[NOTE_NO_KERNELS])
             notes_add(&profile->notes, NOTE_NO_KERNELS, 1,
                       "it has their counters, but not their times");
@@ -93,7 +92,7 @@ static gtl_error *reduce_names(const struct feature_options *options, struct vie
         add_event(&api, profile->calls.items[i].name,
                   profile->calls.items[i].end - profile->calls.items[i].start);
     for (size_t i = 0; i < profile->call_summaries.count; i++)
-        add_total(&api, &profile->call_summaries.items[i]);
+        add_summary_row(&api, &profile->call_summaries.items[i]);
     if (options->has_gpu)
         TRY(add_names(view, &gpu, NULL, tally));
     return options->has_api ? add_names(view, &api, &gpu, tally) : NULL;
@@ -131,19 +130,17 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     struct reading *readings;
     size_t count;
     note_missing_kernels(view);
-    TRY(reduce_names(query->state, view, &tallies[NAME_FEATURES]));
+    TRY(reduce_names(query->state, view, tallies));
     TRY(take_readings(view, &readings, &count));
     for (const struct reading *reading = readings; reading < readings + count; reading++) {
         const struct metric_summary *stated = reading->signal;
         double scale = 1;
-        struct signal_features row = {view->file,
-                                      signal_label(view, reading, &scale),
-                                      device_number(view->profile, reading->device),
-                                      {0}};
+        struct feature_row row = {view->file, signal_label(view, reading, &scale), true,
+                                  .device = device_number(view->profile, reading->device)};
         row.values[SIGNAL_AVG] = real_to_cell(stated ? stated->mean : reading->mean * scale);
         row.values[SIGNAL_MIN] = real_to_cell(stated ? stated->min : reading->min * scale);
         row.values[SIGNAL_MAX] = real_to_cell(stated ? stated->max : reading->max * scale);
-        CHECK_ALLOC(!row.name || !reading->samples || tally_find(&tallies[SIGNAL_FEATURES], &row));
+        CHECK_ALLOC(!row.name || !reading->samples || tally_find(tallies, &row));
     }
     return NULL;
 }
@@ -171,9 +168,7 @@ static void render(const struct page *page, const struct printout *printout)
 
 static gtl_error *prepare(gtl_query *query)
 {
-    static const struct name_features name_shape = {.file = FOLD_TEXT_KEY, .name = FOLD_TEXT_KEY};
-    static const struct signal_features signal_shape = {.file = FOLD_TEXT_KEY,
-                                                        .name = FOLD_TEXT_KEY};
+    static const struct feature_row shape = {.file = FOLD_TEXT_KEY, .name = FOLD_TEXT_KEY};
     const char *only = query_option(query, "only");
     const char *reducer = query_option(query, "reduce");
     struct feature_options *options = query->state =
@@ -181,8 +176,6 @@ static gtl_error *prepare(gtl_query *query)
     CHECK_ALLOC(options);
     options->has_gpu = !only || same_string(only, "gpu");
     options->has_api = !only || same_string(only, "api");
-    options->balances = query_option(query, "balance");
-    options->skips_bad = query_option(query, "skip-bad");
     options->reducer = !reducer                       ? EACH_PROFILE
                        : same_string(reducer, "mean") ? MEAN_OF_MODEL
                                                       : MIN_OF_MODEL;
@@ -199,8 +192,7 @@ static gtl_error *prepare(gtl_query *query)
     query->side_tables[TEMPLATE] =
         (struct side_table){query_option(query, "columns-from"), NULL, {0}};
     query_add_table(query, "rows", NULL, 0);
-    query_add_tally(query, SHAPE_OF(TALLY_LIST, name_shape));
-    query_add_tally(query, SHAPE_OF(TALLY_LIST, signal_shape));
+    query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
     return NULL;
 }
 

@@ -8,8 +8,9 @@ struct chooser {
     gtl_query *query;
     const struct query_results *results;
     const struct feature_options *options;
-    struct stretch (*rows_of_file)[2]; /* by the id of its name */
-    verdicts judged;
+    bool skips_bad;
+    struct stretch *rows_of_file; /* by the id of its name */
+    struct verdict *verdicts;
     struct chosen_profile *chosen;
     size_t count;
     size_t bad_count;
@@ -19,58 +20,53 @@ struct chooser {
 /* Each file's rows arrive together. */
 static gtl_error *index_rows(struct chooser *chooser)
 {
-    chooser->rows_of_file =
-        arena_alloc(&chooser->query->arena, pool_id_limit(&chooser->results->reduction->strings) *
-                                                sizeof *chooser->rows_of_file);
-    CHECK_ALLOC(chooser->rows_of_file);
-    for (size_t which = 0; which < 2; which++) {
-        const struct tally *tally = &chooser->results->tallies[which];
-        for (uint32_t i = 0; i < tally->count; i++) {
-            struct stretch *rows =
-                &chooser->rows_of_file[*(const int64_t *)tally_row(tally, i)][which];
-            *rows = (struct stretch){rows->end ? rows->first : i, i + 1};
-        }
+    const struct tally *tally = chooser->results->tallies;
+    size_t names = pool_id_limit(&chooser->results->reduction->strings);
+    CHECK_ALLOC(chooser->rows_of_file = arena_array(&chooser->query->arena, struct stretch, names));
+    for (uint32_t i = 0; i < tally->count; i++) {
+        struct stretch *rows = &chooser->rows_of_file[*(const int64_t *)tally_row(tally, i)];
+        *rows = (struct stretch){rows->end ? rows->first : i, i + 1};
     }
     return NULL;
 }
 
-static bool lacks_its_device(const struct query_results *results,
-                             const struct chosen_profile *profile)
+static bool lacks_its_device(const struct tally *tally, const struct chosen_profile *profile)
 {
-    struct stretch rows = profile->rows[SIGNAL_FEATURES];
-    for (size_t i = rows.first; i < rows.end; i++)
-        if (((const struct signal_features *)tally_row(&results->tallies[SIGNAL_FEATURES], i))
-                ->device == profile->device)
+    bool has_signals = false;
+    for (size_t i = profile->rows.first; i < profile->rows.end; i++) {
+        const struct feature_row *row = tally_row(tally, i);
+        if (row->is_signal && row->device == profile->device)
             return false;
-    return rows.first < rows.end;
+        has_signals |= row->is_signal != 0;
+    }
+    return has_signals;
 }
 
 static gtl_error *consider(struct chooser *chooser, const struct input_file *file,
-                           struct verdict *verdict)
+                           const struct verdict *verdict)
 {
     const struct feature_options *options = chooser->options;
-    struct pool *strings = &chooser->results->reduction->strings;
-    struct chosen_profile profile = {
-        file, NULL, options->devices[options->device_count > 1 ? file->input : 0], {{0}}};
-    memcpy(profile.rows, chooser->rows_of_file[pool_find(strings, slice_of(file->name))],
-           sizeof profile.rows);
-    if (verdict->severity != SEVERITY_BAD && lacks_its_device(chooser->results, &profile)) {
-        verdict->severity = SEVERITY_BAD;
-        text_truncate(&verdict->message, 0);
-        text_printf(&verdict->message, "it has system signals, but none of GPU %lld (see --device)",
-                    (long long)profile.device);
+    string_id name = pool_find(&chooser->results->reduction->strings, slice_of(file->name));
+    struct chosen_profile profile = {file, NULL,
+                                     options->devices[options->device_count > 1 ? file->input : 0],
+                                     chooser->rows_of_file[name]};
+    const char *fault = verdict->severity == SEVERITY_BAD ? verdict->message : NULL;
+    if (!fault && lacks_its_device(chooser->results->tallies, &profile))
+        CHECK_ALLOC(fault =
+                        arena_printf(&chooser->query->arena,
+                                     "it has system signals, but none of GPU %lld (see --device)",
+                                     (long long)profile.device));
+    if (!fault) {
+        chooser->chosen[chooser->count++] = profile;
+        return NULL;
     }
-    if (verdict->severity == SEVERITY_BAD) {
-        chooser->bad_count++;
-        text_printf(&chooser->complaints, "\n  ");
-        text_add_printable(&chooser->complaints, slice_of(file->name));
-        text_printf(&chooser->complaints, ": %s", text_string(&verdict->message));
-        return options->skips_bad ? add_note(chooser->results->notes, NOTE_SKIPPED, 1, file->name,
-                                             text_string(&verdict->message))
-                                  : NULL;
-    }
-    chooser->chosen[chooser->count++] = profile;
-    return NULL;
+    chooser->bad_count++;
+    text_printf(&chooser->complaints, "\n  ");
+    text_add_printable(&chooser->complaints, slice_of(file->name));
+    text_printf(&chooser->complaints, ": %s", fault);
+    return chooser->skips_bad
+               ? add_note(chooser->results->notes, NOTE_SKIPPED, 1, file->name, fault)
+               : NULL;
 }
 
 static bool profile_before(const void *a, const void *b, const void *context)
@@ -83,7 +79,7 @@ static bool profile_before(const void *a, const void *b, const void *context)
            0;
 }
 
-static size_t model_length(const struct chosen_profile *profiles, size_t count)
+size_t model_length(const struct chosen_profile *profiles, size_t count)
 {
     size_t length = 1;
     while (length < count && profiles[length].model == profiles[0].model)
@@ -116,7 +112,7 @@ static gtl_error *note_lost_models(struct chooser *chooser)
         pool_add_string(&seen, chooser->chosen[i].model);
     for (size_t i = 0; !error && i < results->file_count; i++) {
         size_t known = seen.entries.count;
-        string_id model = chooser->judged.items[i].is_profile
+        string_id model = chooser->verdicts[i].is_profile
                               ? pool_add_clean(&seen, model_of(&results->files[i]))
                               : 0;
         if (model > known)
@@ -134,13 +130,13 @@ static gtl_error *choose(struct chooser *chooser)
         return error_usage("--device takes one number, or one for each of the %zu inputs",
                            results->words->input_count);
     TRY(index_rows(chooser));
-    TRY(judge_files(results, &chooser->judged));
+    TRY(judge_files(results, &chooser->query->arena, &chooser->verdicts));
     CHECK_ALLOC(chooser->chosen = arena_array(&chooser->query->arena, struct chosen_profile,
                                               results->file_count));
     for (size_t i = 0; i < results->file_count; i++)
-        if (chooser->judged.items[i].is_profile)
-            TRY(consider(chooser, &results->files[i], &chooser->judged.items[i]));
-    if (chooser->bad_count && (!chooser->options->skips_bad || !chooser->count))
+        if (chooser->verdicts[i].is_profile)
+            TRY(consider(chooser, &results->files[i], &chooser->verdicts[i]));
+    if (chooser->bad_count && (!chooser->skips_bad || !chooser->count))
         return error_with_lines(&chooser->complaints, "%zu %s bad%s:", chooser->bad_count,
                                 chooser->bad_count == 1 ? "profile is" : "profiles are",
                                 chooser->count ? "; mend or remove them, or pass --skip-bad"
@@ -155,15 +151,15 @@ static gtl_error *choose(struct chooser *chooser)
         sort_items(chooser->chosen, chooser->count, sizeof *chooser->chosen, profile_before, NULL));
     if (chooser->bad_count)
         TRY(note_lost_models(chooser));
-    return chooser->options->balances ? balance(chooser) : NULL;
+    return query_option(chooser->query, "balance") ? balance(chooser) : NULL;
 }
 
 gtl_error *choose_profiles(gtl_query *query, const struct query_results *results,
                            struct chosen_profile **chosen, size_t *count)
 {
-    struct chooser chooser = {.query = query, .results = results, .options = query->state};
+    struct chooser chooser = {query, results, query->state,
+                              .skips_bad = query_option(query, "skip-bad")};
     gtl_error *error = choose(&chooser);
-    verdicts_free(&chooser.judged);
     text_free(&chooser.complaints);
     *chosen = chooser.chosen;
     *count = chooser.count;

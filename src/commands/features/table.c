@@ -1,7 +1,6 @@
 /* Laying the chosen profiles out as one wide table. */
 #include "base/files.h"
 #include "base/sort.h"
-#include "commands/features/families.h"
 #include "commands/features/features.h"
 
 #define MOST_CELLS 1000000000
@@ -19,67 +18,52 @@ static const char *const labels[LABEL_COUNT] = {"file", "model", "model_family"}
 struct builder {
     gtl_query *query;
     const struct query_results *results;
+    enum reducer reducer;
     struct pool names; /* an id is a feature's number plus one */
-    uint32_t (
-        *features_of_name)[2][NAME_STATISTICS]; /* by string id and tally: those numbers plus one */
-    VEC(bool) is_signal;                        /* by feature */
-    VEC(uint32_t) feature_of_column;            /* NO_INDEX for a column that no profile has */
-    double *values;                             /* by feature: of the profiles in the current row */
+    /* Those ids, by a row's name, its `is_signal` and the statistic. */
+    uint32_t (*features_of_name)[2][NAME_STATISTICS];
+    VEC(bool) is_signal;             /* by feature */
+    VEC(uint32_t) feature_of_column; /* NO_INDEX for a column that no profile has */
+    double *values;                  /* by feature: of the profiles in the current row */
     int64_t *counts;
     struct text scratch;
 };
 
-static gtl_error *find_features(struct builder *builder, size_t which, int64_t name,
-                                const uint32_t **features)
+static gtl_error *add_feature(struct builder *builder, const struct feature_row *row,
+                              size_t statistic, uint32_t *id)
 {
-    uint32_t *known = builder->features_of_name[name][which];
-    *features = known;
-    if (known[0])
-        return NULL;
-    for (size_t i = 0; i < (which == NAME_FEATURES ? NAME_STATISTICS : SIGNAL_STATISTICS); i++) {
-        text_truncate(&builder->scratch, 0);
-        text_add(&builder->scratch, (which == NAME_FEATURES ? name_prefixes : signal_prefixes)[i]);
-        text_add(&builder->scratch, reduction_text(builder->results->reduction, name));
-        known[i] = pool_add(&builder->names, text_slice(&builder->scratch));
-        CHECK_ALLOC(known[i] && !builder->scratch.failed &&
-                    vec_extend_to(&builder->is_signal, known[i]));
-        builder->is_signal.items[known[i] - 1] = which == SIGNAL_FEATURES;
-    }
+    text_truncate(&builder->scratch, 0);
+    text_add(&builder->scratch, (row->is_signal ? signal_prefixes : name_prefixes)[statistic]);
+    text_add(&builder->scratch, reduction_text(builder->results->reduction, row->name));
+    *id = pool_add(&builder->names, text_slice(&builder->scratch));
+    CHECK_ALLOC(*id && !builder->scratch.failed && vec_extend_to(&builder->is_signal, *id));
+    builder->is_signal.items[*id - 1] = row->is_signal;
     return NULL;
 }
 
-static void fold_values(struct builder *builder, const uint32_t *features, const int64_t *values,
-                        size_t count)
+static void fold_value(struct builder *builder, uint32_t feature, double value)
 {
-    bool takes_min =
-        ((const struct feature_options *)builder->query->state)->reducer == MIN_OF_MODEL;
-    for (size_t i = 0; builder->values && i < count; i++) {
-        double value = cell_to_real(values[i]);
-        double *folded = &builder->values[features[i] - 1];
-        if (!isnan(value))
-            *folded = !builder->counts[features[i] - 1]++ ? value
-                      : takes_min                         ? fmin(*folded, value)
-                                                          : *folded + value;
-    }
+    double *folded = &builder->values[feature];
+    if (!isnan(value))
+        *folded = !builder->counts[feature]++        ? value
+                  : builder->reducer == MIN_OF_MODEL ? fmin(*folded, value)
+                                                     : *folded + value;
 }
 
-/* Meets the profile's features, and once there is room for values, adds its own to them. */
+/* The first pass numbers the profile's features. The second, with `values`, adds theirs up. */
 static gtl_error *visit(struct builder *builder, const struct chosen_profile *profile)
 {
-    const uint32_t *features;
-    for (size_t i = profile->rows[NAME_FEATURES].first; i < profile->rows[NAME_FEATURES].end; i++) {
-        const struct name_features *row = tally_row(&builder->results->tallies[NAME_FEATURES], i);
-        TRY(find_features(builder, NAME_FEATURES, row->name, &features));
-        fold_values(builder, features, row->values, NAME_STATISTICS);
-    }
-    for (size_t i = profile->rows[SIGNAL_FEATURES].first; i < profile->rows[SIGNAL_FEATURES].end;
-         i++) {
-        const struct signal_features *row =
-            tally_row(&builder->results->tallies[SIGNAL_FEATURES], i);
-        if (row->device != profile->device)
+    for (size_t i = profile->rows.first; i < profile->rows.end; i++) {
+        const struct feature_row *row = tally_row(builder->results->tallies, i);
+        uint32_t *ids = builder->features_of_name[row->name][row->is_signal != 0];
+        if (row->is_signal && row->device != profile->device)
             continue;
-        TRY(find_features(builder, SIGNAL_FEATURES, row->name, &features));
-        fold_values(builder, features, row->values, SIGNAL_STATISTICS);
+        for (size_t k = 0; k < (row->is_signal ? SIGNAL_STATISTICS : NAME_STATISTICS); k++) {
+            if (!ids[k])
+                TRY(add_feature(builder, row, k, &ids[k]));
+            if (builder->values)
+                fold_value(builder, ids[k] - 1, cell_to_real(row->values[k]));
+        }
     }
     return NULL;
 }
@@ -106,10 +90,9 @@ static bool is_zero_when_absent(const char *column)
 static gtl_error *add_column(struct builder *builder, const char *name, uint32_t feature)
 {
     bool is_count =
-        starts_with(name, name_prefixes[NUM_CALLS]) &&
-        ((const struct feature_options *)builder->query->state)->reducer != MEAN_OF_MODEL;
+        starts_with(name, name_prefixes[NUM_CALLS]) && builder->reducer != MEAN_OF_MODEL;
     enum gtl_type type = feature < LABEL_COUNT ? GTL_TEXT : is_count ? GTL_INTEGER : GTL_REAL;
-    table_add_column(&builder->query->tables.items[0],
+    table_add_column(query_rows(builder->query),
                      (struct column)COLUMN(name, type, GTL_UNIT_NONE,
                                            feature < LABEL_COUNT ? SHOW_ALWAYS : SHOW_ON_REQUEST));
     CHECK_ALLOC(vec_push(&builder->feature_of_column, feature));
@@ -163,7 +146,7 @@ static gtl_error *add_template_columns(struct builder *builder, const struct sid
 
 static double value_of(const struct builder *builder, size_t column, size_t profiles)
 {
-    enum reducer reducer = ((const struct feature_options *)builder->query->state)->reducer;
+    enum reducer reducer = builder->reducer;
     uint32_t feature = builder->feature_of_column.items[column];
     int64_t count = feature == NO_INDEX ? 0 : builder->counts[feature];
     double value = count ? builder->values[feature] : NAN;
@@ -178,9 +161,8 @@ static double value_of(const struct builder *builder, size_t column, size_t prof
 static gtl_error *add_row(struct builder *builder, const struct chosen_profile *profiles,
                           size_t count, const char *family)
 {
-    gtl_table *table = &builder->query->tables.items[0];
-    bool is_model =
-        ((const struct feature_options *)builder->query->state)->reducer != EACH_PROFILE;
+    gtl_table *table = query_rows(builder->query);
+    bool is_model = builder->reducer != EACH_PROFILE;
     const char *texts[LABEL_COUNT] = {is_model ? NULL : base_name(profiles->file->name),
                                       *profiles->model ? profiles->model : NULL, family};
     memset(builder->counts, 0, builder->names.entries.count * sizeof *builder->counts);
@@ -203,7 +185,7 @@ static gtl_error *add_rows(struct builder *builder, const struct chosen_profile 
                            size_t count)
 {
     gtl_query *query = builder->query;
-    bool by_model = ((const struct feature_options *)query->state)->reducer != EACH_PROFILE;
+    bool by_model = builder->reducer != EACH_PROFILE;
     if (!by_model && count * query->tables.items[0].columns.count > MOST_CELLS)
         return error_failed("the table would have more than the limit of a billion cells; try "
                             "--only, --columns-from or --reduce");
@@ -212,8 +194,7 @@ static gtl_error *add_rows(struct builder *builder, const struct chosen_profile 
     CHECK_ALLOC(builder->values && builder->counts);
     for (size_t first = 0, end; first < count; first = end) {
         const char *family = family_of(&query->side_tables[FAMILIES].table, profiles[first].model);
-        for (end = first; end < count && profiles[end].model == profiles[first].model;)
-            end++;
+        end = first + model_length(profiles + first, count - first);
         if (!family)
             TRY(add_note(builder->results->notes, NOTE_UNKNOWN_MODEL, 1, NULL,
                          profiles[first].model));
@@ -243,7 +224,8 @@ static gtl_error *lay_out(struct builder *builder)
 
 gtl_error *finish_features(gtl_query *query, const struct query_results *results)
 {
-    struct builder builder = {.query = query, .results = results};
+    const struct feature_options *options = query->state;
+    struct builder builder = {query, results, .reducer = options->reducer};
     gtl_error *error = lay_out(&builder);
     pool_free(&builder.names);
     vec_free(&builder.is_signal);

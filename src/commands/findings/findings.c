@@ -1,6 +1,5 @@
 /* findings: the few things worth fixing, each with its cost and the command that shows why. */
 #include "base/intmap.h"
-#include "base/units.h"
 #include "commands/commands.h"
 #include "commands/findings/lost_time.h"
 #include "query/suggest_command.h"
@@ -71,11 +70,8 @@ static gtl_error *add_finding(gtl_table *table, const struct query_results *resu
     table_add_text(table, finding->file);
     table_add_integer(table, finding->rank);
     table_add_integer(table, finding->device);
-    table_add_text(table, text_string(&finding->message));
-    table_add_text(table, text_string(&command));
-    table->failed |= command.failed || finding->message.failed;
-    text_free(&command);
-    text_free(&finding->message);
+    move_text_to_cell(table, &finding->message);
+    move_text_to_cell(table, &command);
     return table_end_row(table);
 }
 
@@ -165,17 +161,15 @@ static gtl_error *find_fault(gtl_table *table, const struct query_results *resul
 static struct finding finding_from_row(const char *kind, const gtl_table *source, size_t row,
                                        const struct analysis *analysis, const char *options)
 {
-    bool has_device = table_column(source, "device") != NO_INDEX;
+    const char *file = table_cell(source, row, "file").text;
+    int64_t rank = table_cell(source, row, "rank").integer;
     return (struct finding){kind,
                             UNKNOWN,
                             0,
-                            table_cell(source, row, "file").text,
-                            table_cell(source, row, "rank").integer,
-                            has_device ? table_cell(source, row, "device").integer : UNKNOWN,
-                            {0},
-                            {analysis, options,
-                             analysis == &memory_analysis ? SELECTOR(MATCH) | SELECTOR(EXCLUDE) : 0,
-                             UNKNOWN, UNKNOWN}};
+                            file,
+                            rank,
+                            UNKNOWN,
+                            .suggestion = {analysis, options, 0, UNKNOWN, UNKNOWN}};
 }
 
 /* Ranks that take turns at being last are jitter, and no one of them is to blame. */
@@ -285,11 +279,6 @@ static double fullness(const gtl_table *memory, size_t row)
     return fmax(percent_of(used, table_cell(memory, row, "capacity_bytes").integer), 0);
 }
 
-static bool has_live_memory(const gtl_table *memory, size_t row)
-{
-    return table_cell(memory, row, "peak_time_ns").integer != UNKNOWN;
-}
-
 static gtl_error *find_memory_trouble(gtl_table *table, const struct query_results *results,
                                       const gtl_table *memory)
 {
@@ -306,11 +295,13 @@ static gtl_error *find_memory_trouble(gtl_table *table, const struct query_resul
     int64_t failures = count ? table_cell(memory, failing, "oom_count").integer : 0;
     if (!failures && !(count && fullness(memory, fullest) >= NEAR_CAPACITY_PERCENT))
         return NULL;
+    size_t row = failures ? failing : fullest;
+    bool has_peak = !failures || table_cell(memory, row, "peak_time_ns").integer != UNKNOWN;
     struct finding finding =
-        failures
-            ? finding_from_row("out_of_memory", memory, failing, &memory_analysis,
-                               has_live_memory(memory, failing) ? "--live" : "")
-            : finding_from_row("memory_near_capacity", memory, fullest, &memory_analysis, "--live");
+        finding_from_row(failures ? "out_of_memory" : "memory_near_capacity", memory, row,
+                         &memory_analysis, has_peak ? "--live" : "");
+    finding.device = table_cell(memory, row, "device").integer;
+    finding.suggestion.dropped = SELECTOR(MATCH) | SELECTOR(EXCLUDE);
     /* Running out of memory puts the whole run at stake. */
     for (size_t i = 0; failures && i < results->tallies->count; i++)
         finding.cost = finding.span =
@@ -374,12 +365,13 @@ static gtl_error *prepare(gtl_query *query)
         ID_COLUMN("rank", SHOW_ALWAYS),          ID_COLUMN("device", SHOW_IF_VARIED),
         TEXT_COLUMN("message", SHOW_ALWAYS),     TEXT_COLUMN("command", SHOW_ALWAYS),
     };
+    static const struct evidence shape = {.file = FOLD_TEXT_KEY};
     query->needs = PART_LAUNCHES | PART_RANGES;
     query->reduce = reduce_evidence;
     query->finish = finish;
     query->render_text = query_option(query, "show") ? NULL : render;
     query_add_table(query, "rows", columns, COUNT_OF(columns));
-    query_add_tally(query, evidence_shape());
+    query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
     TRY(query_add_subquery(query, &ranks_analysis, NO_NOTES, ""));
     return query_add_subquery(query, &memory_analysis, AMOUNTS_ONLY, "");
 }
@@ -387,10 +379,9 @@ static gtl_error *prepare(gtl_query *query)
 const struct analysis findings_analysis = {
     {"findings", "what is worth fixing, costliest first",
      "Looks for slow data loading, launch-bound kernels, blocking syncs, other host work, one "
-     "stray "
-     "gap, exposed communication, a straggler, pageable copies and memory trouble. Each finding "
-     "gives the time at stake on the GPU that it affects most, and a command that shows the "
-     "evidence.",
+     "stray gap, exposed communication, a straggler, pageable copies and memory trouble. Each "
+     "finding gives the time at stake on the GPU that it affects most, and a command that shows "
+     "the evidence.",
      "gputally findings trace.json\n"
      "gputally findings traces/ --range ProfilerStep --occurrence 1:\n"},
     NULL,

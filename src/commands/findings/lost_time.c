@@ -2,17 +2,12 @@
 
 #include "measure/idle.h"
 
+#define TINY_KERNEL_NS 25000
 #define LONGEST_LAUNCH_GAP_NS 500000
 #define FEWEST_SYNCS 3
 #define SHORTEST_STRAY_NS 1000000
 #define STRAY_OVER_NEXT 3 /* times as long as the next longest */
 #define STRAY_SHARE 4     /* at least one in so many of the span */
-
-struct tally_shape evidence_shape(void)
-{
-    static const struct evidence shape = {.file = FOLD_TEXT_KEY};
-    return SHAPE_OF(TALLY_LIST, shape);
-}
 
 /* The two longest gaps of a device, less the time that data loading explains. */
 struct longest {

@@ -3,8 +3,6 @@
 
 #include "query/analysis.h"
 
-#define TINY_KERNEL_NS 25000
-
 /* No idle time is in two of these amounts. */
 struct evidence {
     int64_t file, rank, device, span;
@@ -18,5 +16,4 @@ struct evidence {
     int64_t pageable, pageable_copies;
 };
 
-struct tally_shape evidence_shape(void);
 gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tally *tallies);

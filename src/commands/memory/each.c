@@ -93,13 +93,8 @@ static gtl_error *list(gtl_query *query, struct view *view)
 
 gtl_error *prepare_memory_of_each_range(gtl_query *query)
 {
-    gtl_table *table = query_add_table(query, "rows", NULL, 0);
-    struct listing *listing = query->state = arena_array(&query->arena, struct listing, 1);
-    CHECK_ALLOC(listing);
-    TRY(list_fields(SUBJECT_RANGES, IN_MEMORY, &query->arena, &listing->fields));
-    query->needs |= add_field_columns(table, &listing->fields);
-    table_add_columns(table, columns, COUNT_OF(columns));
-    query->subject = SUBJECT_RANGES;
+    TRY(prepare_listing(query, SUBJECT_RANGES, IN_MEMORY));
+    table_add_columns(query_rows(query), columns, COUNT_OF(columns));
     query->list = list;
     return NULL;
 }

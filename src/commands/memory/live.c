@@ -39,8 +39,7 @@ static gtl_error *add_live(const struct locator *locator, const struct allocator
                       .peak = peak.bytes};
     int64_t earlier = peak.bytes;
     for (size_t i = peak.position; i--;) {
-        const struct memory_event *event = change_at(view, allocator, i);
-        if (event->address == UNKNOWN) {
+        if (change_at(view, allocator, i)->address == UNKNOWN) {
             view->profile->notes.counts[NOTE_NO_ADDRESSES] = 1;
             return NULL;
         }
@@ -74,10 +73,10 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     note_memory_limits(view, &allocators);
     for (size_t i = 0; i < allocators.count; i++) {
         struct peak peak = find_peak(view, &allocators.items[i]);
+        if (peak.bytes == UNKNOWN)
+            continue;
         struct intmap touched_later = {0};
-        gtl_error *error = peak.bytes != UNKNOWN ? add_live(&locator, &allocators.items[i], peak,
-                                                            &touched_later, tallies)
-                                                 : NULL;
+        gtl_error *error = add_live(&locator, &allocators.items[i], peak, &touched_later, tallies);
         intmap_free(&touched_later);
         TRY(error);
     }

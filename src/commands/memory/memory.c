@@ -8,11 +8,6 @@ struct row {
     int64_t growth, oom_count, oom_time, oom_bytes, oom_range;
 };
 
-static const struct row shape = {.file = FOLD_TEXT_KEY,
-                                 .peak_range = FOLD_TEXT_KEY,
-                                 .peak_operator = FOLD_TEXT_KEY,
-                                 .oom_range = FOLD_TEXT_KEY};
-
 static const struct column columns[] = {
     TEXT_COLUMN("file", SHOW_IF_VARIED),
     ID_COLUMN("rank", SHOW_IF_VARIED),
@@ -134,8 +129,7 @@ static gtl_error *prepare(gtl_query *query)
     query->needs |= PART_FIRST_EVENT;
     query->reduce = reduce;
     query->finish = finish;
-    query_add_table(query, "rows", columns, COUNT_OF(columns));
-    query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
+    query_add_list(query, "rows", columns, COUNT_OF(columns));
     return NULL;
 }
 

@@ -29,13 +29,13 @@ static gtl_error *list(gtl_query *query, struct view *view)
 
 gtl_error *prepare_each_range(gtl_query *query)
 {
-    TRY(prepare_listing(query, query->subject, true));
+    TRY(prepare_listing(query, query->subject, IN_LISTINGS));
     /* Shapes are costly to read, and only operators have them. */
     if (query->subject != SUBJECT_OPERATORS)
         query->needs &= ~PART_SHAPES;
     query->list = list;
     add_energy_columns(query);
-    TRY(prepare_metrics(query, &((struct listing *)query->state)->metrics));
+    TRY(prepare_listing_metrics(query));
     add_usage_columns(query);
     return NULL;
 }

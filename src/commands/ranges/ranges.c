@@ -2,7 +2,6 @@
 #include "commands/ranges/ranges.h"
 #include "base/intmap.h"
 #include "base/sort.h"
-#include "base/units.h"
 #include "measure/range_work.h"
 #include "query/columns/columns.h"
 
@@ -235,14 +234,14 @@ static gtl_error *group_ranges(struct grouping *grouping, const struct metrics *
 static gtl_error *add_summary_rows(const struct view *view, struct tally *groups)
 {
     for (size_t i = 0; i < view->profile->range_summaries.count; i++) {
-        const struct summary_row *total = &view->profile->range_summaries.items[i];
-        if (!summary_row_is_selected(view, total))
+        const struct summary_row *summary = &view->profile->range_summaries.items[i];
+        if (!summary_row_is_selected(view, summary))
             continue;
-        struct row *row = tally_find(groups, &(struct key){total->name, total->domain, 0, 0});
+        struct row *row = tally_find(groups, &(struct key){summary->name, summary->domain, 0, 0});
         CHECK_ALLOC(row);
         row->ranks = 1;
-        row->total += total->time;
-        summary_stats_add(&row->summary, total);
+        row->total += summary->time;
+        summary_stats_add(&row->summary, summary);
     }
     return NULL;
 }
@@ -367,7 +366,6 @@ static gtl_error *prepare(gtl_query *query)
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, rank_set_shape));
     TRY(prepare_metrics(query, query->state));
     add_usage_columns(query);
-    query_add_metric_cells(query, GROUPS, query->state);
     return NULL;
 }
 
@@ -376,8 +374,7 @@ const struct analysis ranges_analysis = {
      "Statistics of your ranges across ranks, with the GPU work that each launched, whenever that "
      "work ran. A range inside one of the same name is not counted twice in any total. With an "
      "nvidia-smi log among the inputs, ranges also get energy, power and utilisation; in a "
-     "recording, "
-     "the host's CPU and memory too.",
+     "recording, the host's CPU and memory too.",
      "gputally ranges trace.json --tree\n"
      "gputally ranges trace.json --operators --sort gpu_busy\n"
      "gputally ranges run.sqlite --each --match step\n"

@@ -156,16 +156,9 @@ static gtl_error *reduce_calls(struct view *view, struct tally *calls)
 /* A process's time on one GPU. */
 struct usage {
     int64_t process, device;
-    int64_t first, last, busy, busy_to, comm, comm_to;
+    int64_t first, last;
+    struct coverage busy, comm; /* FOLD_SUM and FOLD_MAX make them start as NO_COVERAGE */
 };
-
-static void cover_cells(int64_t *total, int64_t *covered_to, const struct gpu_op *op)
-{
-    struct coverage coverage = {*total, *covered_to};
-    cover(&coverage, op->start, op->end);
-    *total = coverage.total;
-    *covered_to = coverage.covered_to;
-}
 
 static gtl_error *reduce_participants(const struct view *view, struct tally *usages,
                                       struct tally *participants)
@@ -179,9 +172,9 @@ static gtl_error *reduce_participants(const struct view *view, struct tally *usa
         CHECK_ALLOC(usage);
         fold_cell(FOLD_MIN, &usage->first, op->start);
         usage->last = max_i64(usage->last, op->end);
-        cover_cells(&usage->busy, &usage->busy_to, op);
+        cover(&usage->busy, op->start, op->end);
         if (op_label(view, i)->op_class == CLASS_COMM)
-            cover_cells(&usage->comm, &usage->comm_to, op);
+            cover(&usage->comm, op->start, op->end);
     }
     for (size_t i = 0; i < usages->count; i++) {
         const struct usage *usage = tally_row(usages, i);
@@ -189,17 +182,17 @@ static gtl_error *reduce_participants(const struct view *view, struct tally *usa
                                   usage->process,
                                   profile->processes.items[usage->process].rank,
                                   usage->last - usage->first,
-                                  usage->busy,
-                                  usage->comm};
+                                  usage->busy.total,
+                                  usage->comm.total};
         CHECK_ALLOC(tally_fold(participants, &row));
     }
     return NULL;
 }
 
-gtl_error *reduce_collectives(const gtl_query *query, struct view *view, struct tally *tallies)
+static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
-    static const struct usage folds = {FOLD_KEY, FOLD_KEY, FOLD_MIN, FOLD_MAX,
-                                       FOLD_SUM, FOLD_MAX, FOLD_SUM, FOLD_MAX};
+    static const struct usage folds = {
+        FOLD_KEY, FOLD_KEY, FOLD_MIN, FOLD_MAX, {FOLD_SUM, FOLD_MAX}, {FOLD_SUM, FOLD_MAX}};
     struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
     struct tally usages = {.shape = &shape};
     gtl_error *error = reduce_participants(view, &usages, &tallies[PARTICIPANTS]);
@@ -214,7 +207,7 @@ void prepare_collectives(gtl_query *query)
         .file = FOLD_TEXT_KEY, .span = FOLD_MAX, .busy = FOLD_SUM, .comm = FOLD_SUM};
     static const struct collective_call call = {.file = FOLD_TEXT_KEY, .group = FOLD_TEXT_KEY};
     query->needs |= PART_LAUNCHES | PART_RANGES;
-    query->reduce = reduce_collectives;
+    query->reduce = reduce;
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, participant));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, call));
 }

@@ -21,7 +21,7 @@ enum collective_kind {
 const char *collective_kind_name(enum collective_kind kind);
 
 /* The first two tallies of a query that calls reduce_collectives. */
-enum { PARTICIPANTS, COLLECTIVE_CALLS };
+enum { PARTICIPANTS, COLLECTIVE_CALLS, KINDS };
 
 /* A process with GPU work. */
 struct participant {
@@ -36,7 +36,6 @@ struct collective_call {
 };
 
 void prepare_collectives(gtl_query *query);
-gtl_error *reduce_collectives(const gtl_query *query, struct view *view, struct tally *tallies);
 
 /* What matching found out about one participant. */
 struct arrival {
@@ -52,8 +51,7 @@ struct arrival {
 /* In the query's arena. */
 struct matching {
     struct arrival *arrivals; /* by participant */
-    int64_t
-        *transfer_times; /* by call: the shortest duration on any rank, or its own if unmatched */
+    int64_t *transfer_times; /* by call: the shortest duration on any rank; if unmatched, its own */
 };
 
 /* Notes what stays unmatched, unless the query has the flag NO_NOTES. */

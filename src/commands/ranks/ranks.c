@@ -86,15 +86,20 @@ static gtl_error *total_by_kind(const struct tally *calls, const struct matching
             continue;
         row->sized_calls++;
         row->sized_time += matching->transfer_times[i];
-        fold_cell(FOLD_REAL_SUM, &row->bytes, real_to_cell((double)call->bytes));
-        fold_cell(FOLD_REAL_SUM, &row->bus_bytes,
-                  real_to_cell((double)call->bytes * bus_factor(call)));
+        add_to_real_cell(&row->bytes, (double)call->bytes);
+        add_to_real_cell(&row->bus_bytes, (double)call->bytes * bus_factor(call));
     }
     return tally_settle(kinds);
 }
 
-static gtl_error *add_kind_rows(gtl_table *table, const struct tally *kinds)
+static gtl_error *finish_collectives(gtl_query *query, const struct query_results *results)
 {
+    struct tally *kinds = &results->tallies[KINDS];
+    gtl_table *table = query_rows(query);
+    struct matching matching;
+    TRY(match_collectives(query, results, &matching));
+    TRY(total_by_kind(&results->tallies[COLLECTIVE_CALLS], &matching, query_option(query, "sizes"),
+                      kinds));
     int64_t grand_total = tally_sum(kinds, offsetof(struct kind_row, total) / sizeof(int64_t));
     for (size_t i = 0; i < kinds->count; i++) {
         const struct kind_row *row = tally_row(kinds, i);
@@ -111,25 +116,6 @@ static gtl_error *add_kind_rows(gtl_table *table, const struct tally *kinds)
     return table_sort_fully(table, "total_ns");
 }
 
-static gtl_error *finish_collectives(gtl_query *query, const struct query_results *results)
-{
-    static const struct kind_row folds = {.total = FOLD_SUM,
-                                          .sized_calls = FOLD_SUM,
-                                          .sized_time = FOLD_SUM,
-                                          .bytes = FOLD_REAL_SUM,
-                                          .bus_bytes = FOLD_REAL_SUM};
-    struct matching matching;
-    TRY(match_collectives(query, results, &matching));
-    struct tally_shape shape = SHAPE_OF(TALLY_DURATIONS, folds);
-    struct tally kinds = {.shape = &shape};
-    gtl_error *error = total_by_kind(&results->tallies[COLLECTIVE_CALLS], &matching,
-                                     query_option(query, "sizes"), &kinds);
-    if (!error)
-        error = add_kind_rows(query_rows(query), &kinds);
-    tally_free(&kinds);
-    return error;
-}
-
 static gtl_error *prepare(gtl_query *query)
 {
     static const struct column kind_columns[] = {
@@ -137,6 +123,8 @@ static gtl_error *prepare(gtl_query *query)
         COLUMN("size_bytes", GTL_REAL, GTL_UNIT_BYTES, SHOW_ALWAYS)};
     static const struct column rate_columns[] = {RATE_COLUMN("bytes_per_s", SHOW_IF_WIDE),
                                                  RATE_COLUMN("bus_bytes_per_s", SHOW_ALWAYS)};
+    static const struct kind_row folds = {FOLD_KEY, FOLD_KEY, FOLD_KEY,      FOLD_SUM,
+                                          FOLD_SUM, FOLD_SUM, FOLD_REAL_SUM, FOLD_REAL_SUM};
     prepare_collectives(query);
     if (!query_option(query, "collectives") && !query_option(query, "sizes")) {
         query->finish = finish_ranks;
@@ -144,6 +132,7 @@ static gtl_error *prepare(gtl_query *query)
         return NULL;
     }
     query->finish = finish_collectives;
+    query_add_tally(query, SHAPE_OF(TALLY_DURATIONS, folds));
     gtl_table *table = query_add_table(query, "rows", kind_columns, COUNT_OF(kind_columns));
     add_statistics_columns(table);
     table_add_columns(table, rate_columns, COUNT_OF(rate_columns));
@@ -153,8 +142,7 @@ static gtl_error *prepare(gtl_query *query)
 const struct analysis ranks_analysis = {
     {"ranks", "which rank the others wait for, and the bandwidth of collectives",
      "Matches collectives across ranks. In each, the rank with the shortest duration came last, "
-     "and "
-     "its lead over the next latest is the delay that it caused. Clocks are never compared.",
+     "and its lead over the next latest is the delay that it caused. Clocks are never compared.",
      "gputally ranks traces/\n"
      "gputally ranks traces/ --collectives\n"},
     (const gtl_option[]){

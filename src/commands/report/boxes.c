@@ -1,8 +1,6 @@
-#include "commands/report/boxes.h"
-
-#include <math.h>
 
 #include "base/intervals.h"
+#include "commands/report/report.h"
 
 #define PRECISION 1.15 /* of the resolution */
 

@@ -1,6 +1,6 @@
 #include "base/pattern.h"
 #include "base/sort.h"
-#include "commands/report/parts.h"
+#include "commands/report/report.h"
 #include "measure/allocators.h"
 #include "view/selected_events.h"
 
@@ -33,14 +33,13 @@ struct drawing {
 
 static void begin_curve(struct drawing *drawing, int64_t rank, uint32_t device, string_id metric)
 {
-    const struct view *view = drawing->view;
-    drawing->row = (struct curve_row){view->file,
+    const struct profile *profile = drawing->view->profile;
+    drawing->row = (struct curve_row){drawing->view->file,
                                       rank,
-                                      device_number(view->profile, device),
+                                      device_number(profile, device),
                                       metric,
-                                      0,
-                                      real_to_cell(-INFINITY),
-                                      view->profile->is_log};
+                                      .peak = real_to_cell(-INFINITY),
+                                      .is_log = profile->is_log};
 }
 
 static gtl_error *add_point(struct drawing *drawing, int64_t time, double value)
@@ -195,17 +194,16 @@ static gtl_error *add_curve(gtl_query *query, const struct query_results *result
     /* A log cannot be placed beside traces unless both have a wall clock. */
     bool is_apart = curve.row->is_log && clock->profiles &&
                     (clock->first_wall == INT64_MAX || points->time < EARLIEST_WALL_CLOCK);
-    add_tally_cells(&query->tables.items[CURVE_ROWS], results, curve.row,
-                    offsetof(struct curve_row, peak) / sizeof(int64_t));
-    table_add_integer(&query->tables.items[CURVE_ROWS],
-                      is_apart ? 0 : since_zero(clock, points->time));
-    table_add_integer(&query->tables.items[CURVE_ROWS], (int64_t)peers);
-    TRY(table_end_row(&query->tables.items[CURVE_ROWS]));
+    gtl_table *table = &query->tables.items[CURVE_ROWS];
+    add_tally_cells(table, results, curve.row, offsetof(struct curve_row, peak) / sizeof(int64_t));
+    table_add_integer(table, is_apart ? 0 : since_zero(clock, points->time));
+    table_add_integer(table, (int64_t)peers);
+    TRY(table_end_row(table));
+    table = &query->tables.items[CURVE_POINTS];
     for (int64_t i = 0; i < curve.row->count; i++) {
-        table_add_integer(&query->tables.items[CURVE_POINTS],
-                          i ? points[i].time - points[i - 1].time : 0);
-        table_add_real(&query->tables.items[CURVE_POINTS], cell_to_real(points[i].value));
-        TRY(table_end_row(&query->tables.items[CURVE_POINTS]));
+        table_add_integer(table, i ? points[i].time - points[i - 1].time : 0);
+        table_add_real(table, cell_to_real(points[i].value));
+        TRY(table_end_row(table));
     }
     return NULL;
 }
@@ -232,7 +230,6 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
 static gtl_error *prepare(gtl_query *query)
 {
     static const struct curve_row curve_shape = {.file = FOLD_TEXT_KEY, .metric = FOLD_TEXT_KEY};
-    static const struct point point_shape = {0};
     static const struct column curves[] = {PART_TEXT("file"),      PART_INTEGER("rank"),
                                            PART_INTEGER("device"), PART_TEXT("metric"),
                                            PART_INTEGER("count"),  PART_INTEGER("start_ns"),
@@ -243,9 +240,8 @@ static gtl_error *prepare(gtl_query *query)
     query->reduce = reduce;
     query->finish = finish;
     query_add_table(query, "rows", curves, COUNT_OF(curves));
-    query_add_table(query, "points", points, COUNT_OF(points));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, curve_shape));
-    query_add_tally(query, SHAPE_OF(TALLY_LIST, point_shape));
+    query_add_list(query, "points", points, COUNT_OF(points));
     return NULL;
 }
 

@@ -1,7 +1,10 @@
-#include "commands/report/parts.h"
+#include "commands/report/report.h"
 
 #define BUCKETS_PER_OCTAVE 32
 #define MOST_BARS 24
+
+/* After the two tallies of buckets come two of extents, which `finish` fills. */
+enum { FIRST_EXTENTS = RANGE_ROWS + 1 };
 
 struct bucket {
     int64_t name, domain, index, count;
@@ -62,14 +65,12 @@ static void add_histogram(gtl_table *table, const struct extent *extent, const i
         for (int64_t i = 0; i <= (extent->last - extent->first) / buckets_per_bar(extent); i++)
             text_printf(&text, " %lld", (long long)bars[i]);
     }
-    table_add_text(table, text.bytes);
-    table->failed |= text.failed;
-    text_free(&text);
+    move_text_to_cell(table, &text);
 }
 
-static gtl_error *add_rows(gtl_query *query, const struct query_results *results, size_t which,
-                           struct tally *extents)
+static gtl_error *add_rows(gtl_query *query, const struct query_results *results, size_t which)
 {
+    struct tally *extents = &results->tallies[FIRST_EXTENTS + which];
     const struct tally *buckets = &results->tallies[which];
     const gtl_table *source = subquery_table(query, which, 0);
     for (size_t i = 0; i < buckets->count; i++) {
@@ -101,20 +102,14 @@ static gtl_error *add_rows(gtl_query *query, const struct query_results *results
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    static const struct extent folds = {.first = FOLD_MIN, .last = FOLD_MAX};
-    struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
-    gtl_error *error = NULL;
-    for (size_t which = KERNEL_ROWS; !error && which <= RANGE_ROWS; which++) {
-        struct tally extents = {.shape = &shape};
-        error = add_rows(query, results, which, &extents);
-        tally_free(&extents);
-    }
-    return error;
+    TRY(add_rows(query, results, KERNEL_ROWS));
+    return add_rows(query, results, RANGE_ROWS);
 }
 
 static gtl_error *prepare(gtl_query *query)
 {
     static const struct bucket shape = {FOLD_TEXT_KEY, FOLD_TEXT_KEY, FOLD_KEY, FOLD_SUM};
+    static const struct extent extent_shape = {.first = FOLD_MIN, .last = FOLD_MAX};
     query->needs = PART_OPS | PART_RANGES;
     query->takes_summaries = true;
     query->reduce = reduce;
@@ -127,6 +122,8 @@ static gtl_error *prepare(gtl_query *query)
                           source->columns.items, source->columns.count);
         query_add_tally(query, SHAPE_OF(TALLY_GROUPS, shape));
     }
+    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, extent_shape));
+    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, extent_shape));
     return NULL;
 }
 

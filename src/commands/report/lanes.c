@@ -1,7 +1,6 @@
 #include "base/sort.h"
 #include "base/utf8.h"
-#include "commands/report/boxes.h"
-#include "commands/report/parts.h"
+#include "commands/report/report.h"
 #include "view/selected_events.h"
 
 #define MOST_BOXES 100000
@@ -138,13 +137,7 @@ static gtl_error *add_ranges(struct board *board, const struct excerpt *excerpt)
     return NULL;
 }
 
-/* Work of no known process goes under the ranges, if those are all of one. */
-static uint32_t shown_process(const struct profile *profile, uint32_t process, uint32_t only_host)
-{
-    return profile->processes.items[process].pid == UNKNOWN && only_host != NO_INDEX ? only_host
-                                                                                     : process;
-}
-
+/* Returns the process that all ranges so far belong to, or NO_INDEX if there is no single one. */
 static uint32_t find_only_host(const struct board *board)
 {
     uint32_t host = NO_INDEX;
@@ -167,14 +160,19 @@ static gtl_error *fill_lanes(struct board *board)
     uint32_t only_host = find_only_host(board);
     for (size_t i = 0; i < view->profile->ops.count; i++) {
         const struct gpu_op *op = &view->profile->ops.items[i];
-        if (op_is_selected(view, i))
-            TRY(add_event(board,
-                          (struct lane_key){shown_process(view->profile, op->process, only_host),
-                                            true, false, device_number(view->profile, op->device),
-                                            board->joins_streams ? LANE_GPU : LANE_STREAM,
-                                            board->joins_streams ? UNKNOWN : op->stream},
-                          (struct lane_event){op->start, op->end, op_label(view, i)->short_name,
-                                              op_label(view, i)->op_class}));
+        if (!op_is_selected(view, i))
+            continue;
+        /* Work of an unknown process is drawn under the ranges, if one process has them all. */
+        bool is_unknown = view->profile->processes.items[op->process].pid == UNKNOWN;
+        struct lane_key key = {is_unknown && only_host != NO_INDEX ? only_host : op->process,
+                               true,
+                               false,
+                               device_number(view->profile, op->device),
+                               board->joins_streams ? LANE_GPU : LANE_STREAM,
+                               board->joins_streams ? UNKNOWN : op->stream};
+        const struct label *label = op_label(view, i);
+        TRY(add_event(board, key,
+                      (struct lane_event){op->start, op->end, label->short_name, label->op_class}));
     }
     return NULL;
 }
@@ -315,10 +313,8 @@ static gtl_error *prepare(gtl_query *query)
     query->needs = PART_LAUNCHES | PART_RANGES | NEED_NESTING | PART_FIRST_EVENT;
     query->reduce = reduce;
     query->finish = finish;
-    query_add_keyed_tally(query, TALLY_LIST, query_add_table(query, "rows", lanes, COUNT_OF(lanes)),
-                          COUNT_OF(lanes));
-    query_add_keyed_tally(query, TALLY_LIST,
-                          query_add_table(query, "boxes", boxes, COUNT_OF(boxes)), COUNT_OF(boxes));
+    query_add_list(query, "rows", lanes, COUNT_OF(lanes));
+    query_add_list(query, "boxes", boxes, COUNT_OF(boxes));
     return NULL;
 }
 

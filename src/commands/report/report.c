@@ -3,7 +3,7 @@
 
 #include "base/files.h"
 #include "commands/report/document.h"
-#include "commands/report/parts.h"
+#include "commands/report/report.h"
 #include "query/columns/columns.h"
 #include "query/suggest_command.h"
 
@@ -97,11 +97,8 @@ static gtl_error *describe(gtl_query *query, const struct query_results *results
                      (struct suggestion){&export_analysis, "",
                                          SELECTOR(FROM) | SELECTOR(TO) | SELECTOR(RANK), UNKNOWN,
                                          UNKNOWN});
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        table_add_text(about, texts[i].bytes);
-        about->failed |= texts[i].failed;
-        text_free(&texts[i]);
-    }
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        move_text_to_cell(about, &texts[i]);
     table_add_text(about, gtl_version());
     table_add_integer(about, (int64_t)query->facts->unit_count);
     table_add_integer(about, results->words->selection->given != 0);

@@ -1,5 +1,5 @@
 #include "base/sort.h"
-#include "commands/report/parts.h"
+#include "commands/report/report.h"
 #include "measure/busy.h"
 #include "query/columns/columns.h"
 

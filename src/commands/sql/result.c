@@ -1,6 +1,5 @@
-#include "commands/sql/result.h"
-
 #include "base/pattern.h"
+#include "commands/sql/sql.h"
 
 /* A column takes the last of these that any of its values has. */
 enum value_type { VALUE_NULL, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT };

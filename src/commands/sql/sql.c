@@ -1,8 +1,7 @@
 /* sql: the user's own question about the model's tables. */
+#include "commands/sql/sql.h"
 #include "base/pattern.h"
 #include "commands/commands.h"
-#include "commands/sql/result.h"
-#include "commands/sql/statistics.h"
 
 #define STEPS_BETWEEN_POLLS 100000 /* of SQLite's machine; about a millisecond */
 #define READ_ONLY "the query may only read: give one SELECT"

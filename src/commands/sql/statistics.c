@@ -1,8 +1,6 @@
-#include "commands/sql/statistics.h"
-
-#include <math.h>
 
 #include "base/sort.h"
+#include "commands/sql/sql.h"
 
 struct sample {
     VEC(double) values;

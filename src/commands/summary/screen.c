@@ -1,6 +1,5 @@
 /* The summary as one screen, however many GPUs there are. */
 #include "base/sort.h"
-#include "base/units.h"
 #include "commands/summary/summary.h"
 
 #define MOST_GPUS 8 /* beyond this, the busiest and idlest few stand for all */

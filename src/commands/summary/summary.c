@@ -19,8 +19,6 @@ struct row {
     int64_t gpu_ops, span, busy, idle, compute, comm, copy, overlap, unselected;
 };
 
-static const struct row shape = {.file = FOLD_TEXT_KEY, .device_name = FOLD_TEXT_KEY};
-
 static const struct column columns[] = {
     TEXT_COLUMN("file", SHOW_IF_VARIED),
     ID_COLUMN("rank", SHOW_ALWAYS),
@@ -35,7 +33,6 @@ static const struct column columns[] = {
     NS_COLUMN("copy_ns", SHOW_IF_ROOM),
     NS_COLUMN("overlap_ns", SHOW_IF_ROOM),
     NS_COLUMN("unselected_ns", SHOW_ON_REQUEST),
-    PERCENT_COLUMN("busy_pct", SHOW_IF_ROOM),
 };
 
 static gtl_error *reduce_shares(struct view *view, struct tally *tallies)
@@ -117,14 +114,6 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     return reduce_shares(view, tallies);
 }
 
-static gtl_error *add_row(gtl_table *table, const struct query_results *results,
-                          const struct row *row)
-{
-    add_tally_cells(table, results, row, sizeof *row / sizeof(int64_t));
-    table_add_real(table, percent_of(row->busy, row->span));
-    return table_end_row(table);
-}
-
 /* The total of the last row that is kept, so that most rows need never be made. */
 static int64_t lowest_top_total(const struct tally *shares)
 {
@@ -188,8 +177,12 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     gtl_table *tables = query->tables.items;
     const struct tally *tallies = results->tallies;
-    for (size_t i = 0; i < tallies[GPUS].count; i++)
-        TRY(add_row(&tables[SUMMARY_GPUS], results, tally_row(&tallies[GPUS], i)));
+    for (size_t i = 0; i < tallies[GPUS].count; i++) {
+        const struct row *row = tally_row(&tallies[GPUS], i);
+        add_tally_cells(&tables[SUMMARY_GPUS], results, row, tallies[GPUS].shape->width);
+        table_add_real(&tables[SUMMARY_GPUS], percent_of(row->busy, row->span));
+        TRY(table_end_row(&tables[SUMMARY_GPUS]));
+    }
     TRY(add_shares(&tables[SUMMARY_CATEGORIES], results, &tallies[CATEGORIES], true));
     TRY(add_shares(&tables[SUMMARY_KERNELS], results, &tallies[KERNELS], false));
     TRY(add_shares(&tables[SUMMARY_RANGES], results, &tallies[RANGES], false));
@@ -229,14 +222,14 @@ static gtl_error *prepare(gtl_query *query)
         query->render_text = render_summary;
         query->text_rows = SIZE_MAX;
     }
-    query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
+    query_add_list(query, "rows", columns, COUNT_OF(columns));
+    table_add_column(query_rows(query), (struct column)PERCENT_COLUMN("busy_pct", SHOW_IF_ROOM));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, share_shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, share_shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, range_shape));
     TRY(query_add_subquery(query, &findings_analysis, NULL, ""));
     TRY(query_add_subquery(query, &devices_analysis,
                            query_option(query, ALL_SAMPLES) ? NULL : LOGS_ONLY, ""));
-    query_add_table(query, "rows", columns, COUNT_OF(columns));
     query_add_table(query, "categories", category_columns, COUNT_OF(category_columns));
     query_add_table(query, "kernels", kernel_columns, COUNT_OF(kernel_columns));
     query_add_table_like(query, "findings", subquery_table(query, FINDINGS, 0));

@@ -38,8 +38,6 @@ void add_statistics(gtl_table *table, const struct distribution *distribution,
 /* Reads --metric, adds the columns to the first table, and adds a tally for tally_metric_names. */
 gtl_error *prepare_metrics(gtl_query *query, struct metrics *metrics);
 void add_metric_columns(gtl_table *table, const struct metrics *metrics);
-/* Appends the cells of the metrics to the rows of one of the query's tallies. */
-void query_add_metric_cells(gtl_query *query, size_t tally, const struct metrics *metrics);
 /* `cells` is NULL without samples. `is_approximate` is for the row's other columns, or UNKNOWN. */
 void add_metric_cells(gtl_table *table, const struct metrics *metrics, const int64_t *cells,
                       int64_t is_approximate);

@@ -47,14 +47,10 @@ gtl_error *prepare_metrics(gtl_query *query, struct metrics *metrics)
     add_metric_columns(query_rows(query), metrics);
     query->needs |= PART_SAMPLES | PART_OPS;
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, name_shape));
-    return NULL;
-}
-
-void query_add_metric_cells(gtl_query *query, size_t tally, const struct metrics *metrics)
-{
-    int64_t *folds = query_widen_tally(query, tally, metric_cells(metrics));
+    int64_t *folds = query->list ? NULL : query_widen_tally(query, 0, metric_cells(metrics));
     for (size_t i = 0; folds && i < metric_cells(metrics); i++)
         folds[i] = i % 2 || i == inexact_cell(metrics) ? FOLD_SUM : FOLD_REAL_SUM;
+    return NULL;
 }
 
 gtl_error *tally_metric_names(const struct view *view, struct tally *names)

@@ -25,16 +25,16 @@ gtl_error *tally_step_names(const struct view *view, const struct steps *steps, 
 gtl_error *check_per_option(const char *pattern, const struct query_results *results,
                             const struct tally *names)
 {
+    if (!pattern)
+        return NULL;
     struct near_names near = {.wanted = pattern};
-    for (size_t i = 0; pattern && i < names->count; i++) {
+    for (size_t i = 0; i < names->count; i++) {
         const char *name =
             reduction_text(results->reduction, *(const int64_t *)tally_row(names, i));
         if (!name)
             return NULL;
         near_names_offer(&near, name);
     }
-    if (!pattern)
-        return NULL;
     struct text list = {0};
     near_names_list(&near, &list);
     gtl_error *error =

@@ -1,4 +1,4 @@
-#include "query/sqlite/schema.h"
+#include "query/sqlite/store.h"
 
 #define TEXT(name) TEXT_COLUMN(name, SHOW_ALWAYS)
 #define INTEGER(name) ID_COLUMN(name, SHOW_ALWAYS)
@@ -10,18 +10,6 @@ static gtl_error *add_ops(gtl_table *table, const struct listing *listing, struc
     return list_ops(table, listing, view);
 }
 
-static gtl_error *add_ranges_of(gtl_table *table, const struct listing *listing, struct view *view,
-                                enum role role)
-{
-    struct range_rows rows;
-    TRY(open_range_rows(listing, view, role, &rows));
-    for (size_t i = 0; i < rows.count; i++) {
-        add_field_cells(table, &listing->fields, &rows.source, i);
-        TRY(table_end_row(table));
-    }
-    return NULL;
-}
-
 static gtl_error *add_ranges(gtl_table *table, const struct listing *listing, struct view *view,
                              const struct excerpt *excerpt)
 {
@@ -30,8 +18,13 @@ static gtl_error *add_ranges(gtl_table *table, const struct listing *listing, st
     for (enum role role = ROLE_USER_RANGE; !error && role <= ROLE_OPERATOR; role++) {
         /* Each role gets an arena of its own, so that its working memory is freed at once. */
         struct view nameless = excerpt->nameless;
+        struct range_rows rows;
         nameless.arena = (struct arena){0};
-        error = add_ranges_of(table, listing, &nameless, role);
+        error = open_range_rows(listing, &nameless, role, &rows);
+        for (size_t i = 0; !error && i < rows.count; i++) {
+            add_field_cells(table, &listing->fields, &rows.source, i);
+            error = table_end_row(table);
+        }
         arena_free(&nameless.arena);
     }
     return error;

@@ -1,9 +1,22 @@
-/* This file fills an SQLite database with the model's tables, one profile after another. */
+/* x */
 #pragma once
 
 #include <sqlite3.h>
 
-#include "query/sqlite/schema.h"
+#include "query/listing.h"
+
+enum { MODEL_TABLE_COUNT = 6 };
+
+struct model_table {
+    const char *name;
+    unsigned needs;               /* whichever of its columns are filled */
+    enum subject subject;         /* whose fields are its columns, unless it has its own: */
+    const struct column *columns; /* ends in one without a name; or NULL */
+    gtl_error *(*add_rows)(gtl_table *table, const struct listing *listing, struct view *view,
+                           const struct excerpt *excerpt);
+};
+
+extern const struct model_table model_tables[MODEL_TABLE_COUNT];
 
 /* A zeroed store is closed. */
 struct store {

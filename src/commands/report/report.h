@@ -1,8 +1,28 @@
-/* Merging the events of a timeline's lane into fewer boxes. */
+/* x */
 #pragma once
 
-#include "base/pool.h"
-#include "view/rules.h"
+#include "commands/commands.h"
+
+/* The rows of `kernels` and of `ranges`, each with a histogram of its durations. */
+extern const struct analysis histograms_analysis;
+enum { KERNEL_ROWS, RANGE_ROWS };
+
+/* Step times over all processes; the processes; and their times, row by row. It takes "per". */
+extern const struct analysis step_times_analysis;
+enum { STEP_ROWS, HEAT_ROWS, HEAT_CELLS, MEAN_STEP };
+
+/* Memory and samples over time. The points of each curve follow those of the one before. */
+extern const struct analysis curves_analysis;
+enum { CURVE_ROWS, CURVE_POINTS };
+
+/* The timeline. The boxes of each lane follow those of the one before. */
+extern const struct analysis lanes_analysis;
+enum { LANE_ROWS, LANE_BOXES };
+
+/* For tables that only the page reads. */
+#define PART_TEXT(name) TEXT_COLUMN(name, SHOW_ALWAYS)
+#define PART_INTEGER(name) ID_COLUMN(name, SHOW_ALWAYS)
+#define PART_REAL(name) COLUMN(name, GTL_REAL, GTL_UNIT_NONE, SHOW_ALWAYS)
 
 struct lane_event {
     int64_t start;

@@ -1,7 +1,9 @@
-/* From SQLite's rows, in which each value has its own type, to a table with typed columns. */
+/* x */
 #pragma once
 
 #include "query/sqlite/store.h"
 
 /* Steps through the statement. The table has no columns yet. */
 gtl_error *collect_result(const struct store *store, sqlite3_stmt *statement, gtl_table *table);
+
+gtl_error *add_sql_statistics(struct store *store);
