@@ -1,9 +1,12 @@
-// Histograms, step bars and curves over time, as SVG.
+// This file draws histograms, step bars and curves over time, as SVG.
 
 const MARGIN = { left: 58, right: 12, top: 18, bottom: 22 };
 const DASHES = [null, "6 3"]; // with four colours, they tell eight curves apart
 
-// Round values between two others, about `count` of them.
+const svgLine = (x1, y1, x2, y2, style) => svg("line", { x1, y1, x2, y2, ...style });
+const centredText = (x, y, text) => svg("text", { x, y, "text-anchor": "middle" }, text);
+
+// Returns about `count` round values between `low` and `high`.
 function ticks(low, high, count) {
   const rough = (high - low) / count || 1;
   const power = 10 ** Math.floor(Math.log10(rough));
@@ -14,7 +17,7 @@ function ticks(low, high, count) {
   return { step, values };
 }
 
-// With as many digits as tell neighbouring ticks apart.
+// Returns [time, label] pairs, with just enough digits to tell neighbouring ticks apart.
 function timeTicks(from, to, width) {
   const { step, values } = ticks(from, to, Math.max(width / 90, 2));
   const size = Math.max(Math.abs(from), Math.abs(to));
@@ -23,7 +26,7 @@ function timeTicks(from, to, width) {
   return values.map((value) => [value, `${fixed(value / scale, decimals)} ${unit}`]);
 }
 
-// Draws the grid, and gives the height of a value.
+// Draws the horizontal grid, and returns a function from a value to its y coordinate.
 function valueAxis(chart, width, height, low, high, format) {
   const y = (value) =>
     MARGIN.top + (height - MARGIN.top - MARGIN.bottom) * (1 - (value - low) / (high - low || 1));
@@ -32,23 +35,14 @@ function valueAxis(chart, width, height, low, high, format) {
       .replace(/\.0+\b/, "")
       .replace(/^0 (ns|B)$/, "0");
     chart.append(
-      svg("line", {
-        class: "rule",
-        x1: MARGIN.left,
-        x2: width - MARGIN.right,
-        y1: y(value),
-        y2: y(value),
-      }),
+      svgLine(MARGIN.left, y(value), width - MARGIN.right, y(value), { class: "rule" }),
       svg("text", { x: MARGIN.left - 8, y: y(value) + 4, "text-anchor": "end" }, label),
     );
   }
   return y;
 }
 
-const bottomLabel = (x, height, text) =>
-  svg("text", { x, y: height - 5, "text-anchor": "middle" }, text);
-
-// The bars' edges in nanoseconds, and their counts.
+// Parses a histogram cell into the bars' counts and a function for their edges in nanoseconds.
 function readHistogram(text) {
   const [first, width, ...counts] = text
     .split(" ")
@@ -65,7 +59,7 @@ function histogramBars(counts, width, height, widest) {
     return `M${left + index * step} ${height}v${-rise}h${step - 1}v${rise}z`;
   });
   const shapes = [
-    svg("line", { class: "rule", x1: 0, x2: width, y1: height, y2: height }),
+    svgLine(0, height, width, height, { class: "rule" }),
     svg("path", { d: path.join(""), fill: "var(--compute)" }),
   ];
   return { shapes, left, step };
@@ -88,7 +82,7 @@ function largeHistogram(row) {
   const every = Math.ceil(64 / step);
   const labels = [...Array(counts.length + 1).keys()]
     .filter((index) => index % every === 0)
-    .map((index) => bottomLabel(left + index * step, 110, asDuration(edge(index))));
+    .map((index) => centredText(left + index * step, 105, asDuration(edge(index))));
   const attributes = {
     width: 540,
     height: 110,
@@ -107,8 +101,8 @@ function largeHistogram(row) {
   return chart;
 }
 
-// A chart with places from 0 to `count`, which the pointer and the arrow keys both reach.
-function chartFrame(label, count, draw, placeAt, describe) {
+// Makes a chart with `count` positions, which the pointer or the arrow keys can inspect.
+function chartFrame(label, count, draw, describe) {
   const frame = html("div", { class: "chart", role: "img", "aria-label": label });
   const status = statusLine();
   let place = -1;
@@ -118,7 +112,8 @@ function chartFrame(label, count, draw, placeAt, describe) {
   frame.addEventListener("keydown", () => (status.hidden = !status.textContent));
   keepDrawn(frame, (width) => frame.replaceChildren(draw(width)));
   showTips(frame, (x) => {
-    const index = placeAt((x - MARGIN.left) / (frame.clientWidth - MARGIN.left - MARGIN.right));
+    const share = (x - MARGIN.left) / (frame.clientWidth - MARGIN.left - MARGIN.right);
+    const index = Math.floor(share * count);
     return index >= 0 && index < count && describe(index);
   });
   return [frame, status];
@@ -129,53 +124,28 @@ const stepName = (first, width) =>
 
 function stepChart(steps) {
   const height = 236;
+  const longest = most(steps, (step) => step.max_ns);
   const hasSpread = steps.some((step) => step.min_ns < step.max_ns);
   const draw = (width) => {
     const chart = svg("svg", { width, height, "shape-rendering": "crispEdges" });
-    const y = valueAxis(
-      chart,
-      width,
-      height,
-      0,
-      most(steps, (step) => step.max_ns),
-      asDuration,
-    );
+    const y = valueAxis(chart, width, height, 0, longest, asDuration);
     const pitch = (width - MARGIN.left - MARGIN.right) / steps.length;
     const thickness = pitch < 6 ? pitch : Math.min(pitch * 0.8, 72);
     steps.forEach((step, index) => {
       const x = MARGIN.left + (index + 0.5) * pitch;
-      const block = (fill, from, to) =>
-        svg("rect", {
-          x: x - thickness / 2,
-          width: thickness,
-          y: y(to),
-          height: y(from) - y(to),
-          fill,
-        });
-      chart.append(block(`var(--${step.idle_ns === null ? "range" : "idle"})`, 0, step.step_ns));
+      const addPart = (name, from, to) => {
+        const place = { x: x - thickness / 2, width: thickness, y: y(to), height: y(from) - y(to) };
+        chart.append(svg("rect", { ...place, fill: `var(--${name})` }));
+      };
+      addPart(step.idle_ns === null ? "range" : "idle", 0, step.step_ns);
       let level = 0;
       for (const part of step.idle_ns === null ? [] : ["compute", "comm", "copy"])
-        chart.append(block(`var(--${part})`, level, (level += step[`${part}_ns`])));
+        addPart(part, level, (level += step[`${part}_ns`]));
       if (hasSpread)
-        chart.append(
-          svg("line", {
-            x1: x,
-            x2: x,
-            y1: y(step.min_ns),
-            y2: y(step.max_ns),
-            stroke: "var(--text)",
-          }),
-        );
-      if (pitch > 56)
-        chart.append(
-          svg(
-            "text",
-            { x, y: y(step.max_ns) - 6, "text-anchor": "middle" },
-            asDuration(step.step_ns),
-          ),
-        );
+        chart.append(svgLine(x, y(step.min_ns), x, y(step.max_ns), { stroke: "var(--text)" }));
+      if (pitch > 56) chart.append(centredText(x, y(step.max_ns) - 6, asDuration(step.step_ns)));
       if (index % Math.ceil(44 / pitch) === 0)
-        chart.append(bottomLabel(x, height, String(step.step)));
+        chart.append(centredText(x, height - 5, String(step.step)));
     });
     return chart;
   };
@@ -187,11 +157,10 @@ function stepChart(steps) {
     if (hasSpread) lines.push(`From ${asDuration(step.min_ns)} to ${asDuration(step.max_ns)}`);
     return lines.join("\n");
   };
-  const placeAt = (share) => Math.floor(share * steps.length);
-  return chartFrame("Time of each step", steps.length, draw, placeAt, describe);
+  return chartFrame("Time of each step", steps.length, draw, describe);
 }
 
-// A value holds until the next point, and null is a gap.
+// Returns an SVG path in which each value holds until the next point. Null leaves a gap.
 function stairs(points, x, y) {
   let isDrawing = false;
   const moves = points.map(({ start, value }) => {
@@ -238,31 +207,21 @@ function drawMark(chart, mark, x, y, width) {
 // Each curve has a `label` and `items`; each mark a `time`, a `value` and a `label`.
 function curveChart(title, curves, format, { marks = [], ceiling = 0, height = 170 } = {}) {
   const places = 200;
-  const from = Math.min(
-    least(curves, (c) => c.items[0].start),
-    least(marks, (mark) => mark.time),
-  );
-  const to = Math.max(
-    most(curves, (c) => c.items.at(-1).start),
-    most(marks, (mark) => mark.time),
-    from + 1,
-  );
-  const low = Math.min(
-    least(curves, (c) => least(c.items, (point) => point.value)),
-    0,
-  );
-  const high = Math.max(
-    1.05 * most(curves, (c) => most(c.items, (point) => point.value)),
-    ceiling,
-    1,
-  );
+  const points = curves.flatMap((curve) => curve.items);
+  const ends = curves.flatMap((curve) => [curve.items[0].start, curve.items.at(-1).start]);
+  const times = [...ends, ...marks.map((mark) => mark.time)].filter((time) => time !== null);
+  const from = Math.min(...times);
+  const to = Math.max(...times, from + 1);
+  const [lowest, highest] = [least, most].map((pick) => pick(points, (point) => point.value));
+  const low = Math.min(lowest, 0);
+  const high = Math.max(1.05 * highest, ceiling, 1);
   const draw = (width) => {
     const chart = svg("svg", { width, height });
     const y = valueAxis(chart, width, height, low, high, format);
     const x = (time) =>
       MARGIN.left + ((width - MARGIN.left - MARGIN.right) * (time - from)) / (to - from);
     for (const [time, label] of timeTicks(from, to, width - MARGIN.left))
-      if (x(time) < width - 24) chart.append(bottomLabel(x(time), height, label));
+      if (x(time) < width - 24) chart.append(centredText(x(time), height - 5, label));
     curves.forEach((curve, index) => {
       const line = { d: stairs(curve.items, x, y), fill: "none", "stroke-linejoin": "round" };
       chart.append(svg("path", { ...line, ...strokeOf(curve, index) }));
@@ -280,31 +239,12 @@ function curveChart(title, curves, format, { marks = [], ceiling = 0, height = 1
     return [`At ${asDuration(time)}`, ...values].join("\n");
   };
   const keys = curves.map((curve, index) => {
-    const sample = svg("line", {
-      x1: 0,
-      x2: 18,
-      y1: 4,
-      y2: 4,
-      ...strokeOf(curve, index),
-      "stroke-width": 2,
-    });
+    const sample = svgLine(0, 4, 18, 4, { ...strokeOf(curve, index), "stroke-width": 2 });
     return html("span", {}, svg("svg", { width: 18, height: 8 }, sample), curve.label);
   });
   const shown = curves.filter((curve) => !curve.isFaint).length;
   if (curves[0].peers > shown)
     keys.push(html("span", {}, `the ${shown} of ${asCount(curves[0].peers)} that reach highest`));
-  const frame = chartFrame(
-    `${title} over time`,
-    places,
-    draw,
-    (share) => Math.floor(share * places),
-    describe,
-  );
-  return html(
-    "div",
-    {},
-    html("h3", {}, title),
-    keys.length > 1 && html("div", { class: "legend" }, keys),
-    frame,
-  );
+  const frame = chartFrame(`${title} over time`, places, draw, describe);
+  return titled(title, keys.length > 1 && div("legend", keys), frame);
 }

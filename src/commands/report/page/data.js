@@ -1,11 +1,11 @@
-// The report's tables, and numbers as the command line prints them.
+// This file reads the report's tables, and formats numbers as the command line does.
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 
 // Under this key, each row has the unit of each of its columns.
 const UNITS = Symbol("units");
 
-// Rows as objects. `omitted` counts those that did not fit the file.
+// Returns a table's rows as objects. `omitted` counts the rows that did not fit in the file.
 function readTable(name) {
   const { columns = [], units = [], cells = [], omitted = 0 } = DATA[name] ?? {};
   const unitOf = Object.fromEntries(columns.map(([column], i) => [column, units[i]]));
@@ -21,7 +21,7 @@ function readTable(name) {
   return Object.assign(rows, { omitted });
 }
 
-// Gives each owner its `count` items, whose starts are told as steps from the owner's own.
+// Gives each owner its `count` items. An item starts `later_ns` after the one before it.
 function dealOut(owners, items) {
   let next = 0;
   for (const owner of owners) {
@@ -40,6 +40,9 @@ const least = (rows, of) => rows.reduce((low, row) => Math.min(low, of(row) ?? l
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const varies = (rows, key) => rows.some((row) => row[key] !== rows[0][key]);
 
+// Maps a table's rows, and keeps its count of omitted rows.
+const mapRows = (rows, change) => Object.assign(rows.map(change), { omitted: rows.omitted });
+
 function groupBy(rows, keyOf) {
   const groups = new Map();
   for (const row of rows) {
@@ -49,7 +52,7 @@ function groupBy(rows, keyOf) {
   return [...groups.values()];
 }
 
-// How many items at the front pass, given that none passes after one that does not.
+// Counts the leading items that pass, by binary search. The items that pass must come first.
 function countWhile(items, passes) {
   let low = 0;
   for (let high = items.length; low < high; ) {
@@ -98,7 +101,7 @@ const byUnit = (key) => (value, row) => (FORMATS[row[UNITS][key]] ?? String)(val
 const signed = (format) => (value, row) => (value > 0 ? "+" : "") + format(value, row);
 const counted = (count, noun) => `${asCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-// The name of a process or GPU among `rows`, with only the parts that tell them apart.
+// Returns a function that names a process or GPU, using only what tells `rows` apart.
 function labeller(rows) {
   const ranked = groupBy(rows, (row) => row.rank);
   const needsFile = ranked.some((group) => varies(group, "file"));

@@ -1,4 +1,4 @@
-// Small pieces of the page. Names from profiles only ever become text nodes and attribute values.
+// This file builds small elements. Names from profiles only become text nodes or attribute values.
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -13,6 +13,10 @@ const html = (tag, attributes = {}, ...children) =>
   fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const div = (style, ...children) => html("div", { class: style }, ...children);
+const titled = (title, ...content) => div(null, html("h3", {}, title), ...content);
+const searchBox = (label, oninput) =>
+  html("input", { type: "search", placeholder: label, "aria-label": label, oninput });
 const muted = (...children) => html("p", { class: "muted" }, ...children);
 const button = (label, onclick, attributes = {}) =>
   html("button", { type: "button", onclick, ...attributes }, label);
@@ -31,7 +35,7 @@ function commandLine(text) {
     getSelection().selectAllChildren(code);
     navigator.clipboard?.writeText(code.textContent).catch(() => {});
   };
-  return html("div", { class: "command" }, code, button("Copy", copy));
+  return div("command", code, button("Copy", copy));
 }
 
 const PARTS = { compute: "Compute", comm: "Communication", copy: "Copies", idle: "Idle" };
@@ -41,7 +45,7 @@ function legend(entries) {
   const items = Object.entries(entries).map(([name, label]) =>
     html("span", {}, swatch(name), label),
   );
-  return html("div", { class: "legend" }, items);
+  return div("legend", items);
 }
 
 // `shares` holds a fraction of the width for each colour.
@@ -54,7 +58,7 @@ function bar(shares, style = "") {
 
 const TIP = document.getElementById("tip");
 
-// `describe` takes a position in the element, and gives text or nothing.
+// `describe` takes a position in the element, and returns the tooltip's text or nothing.
 function showTips(element, describe) {
   element.addEventListener("pointerleave", () => (TIP.hidden = true));
   element.addEventListener("pointermove", (event) => {
@@ -81,7 +85,7 @@ function takeKeys(element, actions) {
   });
 }
 
-// What a picture says of the part that the keyboard has reached.
+// Makes the line that describes the part of a chart that the keyboard has selected.
 function statusLine() {
   const line = html("p", { class: "muted status", "aria-live": "polite" });
   line.say = (text) => (line.textContent = text.replaceAll("\n", " · "));

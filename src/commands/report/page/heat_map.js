@@ -1,14 +1,14 @@
-// Each rank's time in each step.
+// This file draws a heat map of each rank's time in each step.
 
 const HEAT_MEASURES = [
-  // Waiting for a slow rank evens out step times, so this is the one that shows it.
+  // Waiting for a slow rank evens out step times, so only this measure reveals that rank.
   ["Step time without communication", (cell) => cell.step_ns - cell.comm_ns],
   ["Step time", (cell) => cell.step_ns],
   ["Compute", (cell) => cell.compute_ns],
   ["Communication without compute", (cell) => cell.comm_ns],
   ["Idle", (cell) => cell.idle_ns],
 ];
-const MOST_NAMED_RANKS = 48; // more lie side by side, where there is room for a thousand
+const MOST_NAMED_RANKS = 48; // with more, ranks become columns, so that a thousand fit
 
 function blend(low, high, share) {
   const channel = (hex, at) => parseInt(hex.slice(at, at + 2), 16);
@@ -25,7 +25,7 @@ function heatMap(allProcesses, cells, onChoose) {
   const [rows, columns] = isTurned ? [steps, processes.length] : [processes.length, steps];
   const rowHeight = clamp(Math.floor(400 / rows), isTurned ? 2 : 14, 26);
   const canvas = html("canvas", { role: "img", "aria-label": "Heat map of ranks by steps" });
-  const scale = html("div", { class: "legend" });
+  const scale = div("legend");
   const status = statusLine();
   let measure = measures[0];
   let cursor = null;
@@ -60,11 +60,8 @@ function heatMap(allProcesses, cells, onChoose) {
       Array.from({ length: columns }, (_, column) => valueAt(row, column)),
     );
     // The scale spans at least a tenth of the values, so that noise does not look like a finding.
-    const low = least(values.flat(), (value) => value);
-    const high = Math.max(
-      most(values.flat(), (value) => value),
-      1.1 * low,
-    );
+    const [low, highest] = [least, most].map((pick) => pick(values.flat(), (value) => value));
+    const high = Math.max(highest, 1.1 * low);
     const [cold, hot, onCold, onHot] = ["heat-low", "heat-high", "text", "card"].map(colour);
     const [gapX, gapY] = [pitch > 6 ? 1 : 0, rowHeight > 6 ? 1 : 0];
     const edge = (column) =>
@@ -145,9 +142,5 @@ function heatMap(allProcesses, cells, onChoose) {
     `${isTurned ? "Ranks run across and steps down" : "Steps run across"}. ${label(highest)} has the highest mean ${measure[0].toLowerCase()}. Click a cell to see its rank in the timeline.` +
       (missing ? ` ${asCount(missing)} more ranks did not fit in this file.` : ""),
   );
-  return [
-    html("div", { class: "tools" }, picker, html("span", { class: "grow" }), scale),
-    canvas,
-    status,
-  ];
+  return [div("tools", picker, html("span", { class: "grow" }), scale), canvas, status];
 }

@@ -1,4 +1,4 @@
-// The page, section by section. One without data is left out.
+// This file builds the page, section by section. A section without data is left out.
 
 const MAIN = document.querySelector("main");
 const GPUS = readTable("gpus");
@@ -10,7 +10,7 @@ const SEVERITY_WARNING = 1;
 
 // These two share a row where there is room.
 const PAIRED = ["categories", "steps"];
-const PAIR = html("div", { class: "pair" });
+const PAIR = div("pair");
 
 function section(id, title, intro, ...content) {
   const heading = html("h2", { id: `${id}-title` }, title);
@@ -21,13 +21,9 @@ function section(id, title, intro, ...content) {
 }
 
 const isOthers = (gpu) => gpu.own !== null && !gpu.own;
-const titled = (title, ...content) => html("div", {}, html("h3", {}, title), content);
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const labelled = (rows, label = labeller(rows)) =>
-  Object.assign(
-    rows.map((row) => ({ ...row, label: label(row) })),
-    { omitted: rows.omitted },
-  );
+  mapRows(rows, (row) => ({ ...row, label: label(row) }));
 const noteText = (note) =>
   (note.file ? `${note.file}: ${note.message}` : capital(note.message)) +
   (note.count > 1 ? ` (${asCount(note.count)})` : "");
@@ -36,7 +32,7 @@ function tiles(notes) {
   const [job] = readTable("job");
   const [step] = readTable("mean_step");
   const peaks = MEMORY.filter((row) => row.device !== null && row.peak_bytes !== null);
-  // A log from another time does not say what this run used.
+  // The energy of a log that could not be matched to the trace is not this run's.
   const logsFit = !notes.some((note) => note.kind === "log_unused");
   const categories = readTable("categories");
   const figures = [
@@ -49,7 +45,7 @@ function tiles(notes) {
     peaks.length && ["Peak memory", asBytes(most(peaks, (row) => row.peak_bytes))],
     logsFit && job.energy_j !== null && ["Energy", asJoules(job.energy_j)],
   ];
-  const tile = ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
+  const tile = ([name, value]) => div(null, html("dt", {}, name), html("dd", {}, value));
   return html("dl", { class: "tiles" }, figures.filter(Boolean).map(tile));
 }
 
@@ -89,14 +85,8 @@ function addFindings() {
       muted(asDuration(finding.cost_ns)),
     ];
     const title = html("h3", {}, capital(finding.kind.replaceAll("_", " ")));
-    const story = html(
-      "div",
-      {},
-      title,
-      html("p", {}, finding.message),
-      commandLine(finding.command),
-    );
-    return html("article", { class: "finding" }, html("div", {}, cost), story);
+    const story = div(null, title, html("p", {}, finding.message), commandLine(finding.command));
+    return html("article", { class: "finding" }, div(null, cost), story);
   };
   if (findings.length)
     section("findings", "Findings", "What is worth fixing, costliest first.", findings.map(card));
@@ -153,18 +143,13 @@ function addComparison() {
     amount("start_ns", "Start"),
     amount("duration_ns", "Duration"),
   ];
+  const sentence = ({ kind, message }) =>
+    html("p", { class: kind === "basis" ? "muted" : null }, message);
   section(
     "comparison",
     "Comparison",
     null,
-    html(
-      "div",
-      {},
-      html("p", { class: "lead" }, lead.message),
-      sentences.map(({ kind, message }) =>
-        html("p", { class: kind === "basis" ? "muted" : null }, message),
-      ),
-    ),
+    div(null, html("p", { class: "lead" }, lead.message), sentences.map(sentence)),
     measures,
     stalls.length > 0 && titled("Stalls", dataTable(stalls, stallColumns)),
     changes.length > 0 && titled("By name, largest change first", byName),
@@ -275,9 +260,8 @@ function durationDetail(row) {
   const known = figures
     .filter(([, ns]) => ns !== null)
     .map(([name, ns]) => `${name} ${asDuration(ns)}`);
-  return html(
-    "div",
-    { class: "stack" },
+  return div(
+    "stack",
     html("code", {}, row.name),
     muted(known.join(" · ")),
     row.histogram && largeHistogram(row),
@@ -299,14 +283,8 @@ function addNameTables() {
     "SM active",
     (value, row) => (row.approximate ? "~" : "") + asPercent(value),
   );
-  const options = (noun) => ({ noun, sortedBy: "total_ns", detail: durationDetail });
-  const [kernels, ranges, tree, copies, calls] = [
-    "kernels",
-    "ranges",
-    "tree",
-    "copies",
-    "calls",
-  ].map(readTable);
+  const tableNames = ["kernels", "ranges", "tree", "copies", "calls"];
+  const [kernels, ranges, tree, copies, calls] = tableNames.map(readTable);
   const kernelColumns = [
     mainName("short_name", "Kernel"),
     words("category", "Category"),
@@ -337,35 +315,22 @@ function addNameTables() {
     amount("bytes_per_s", "Rate"),
   ];
   const callColumns = [mainName("name", "Call"), ...statisticColumns(calls)];
-  if (kernels.length)
-    section(
-      "kernels",
-      "Kernels",
-      "Open a row for its full name. Histograms are on a logarithmic scale.",
-      dataTable(kernels, kernelColumns, options("kernels")),
-    );
-  if (ranges.length)
-    section(
-      "ranges",
-      "Ranges",
-      "Host time in each range, and the GPU work that it launched.",
-      dataTable(ranges, rangeColumns(ranges), options("ranges")),
-    );
+  const addTable = (id, title, intro, rows, columns, more = { noun: id }) => {
+    const options = { sortedBy: "total_ns", detail: durationDetail, ...more };
+    if (rows.length) section(id, title, intro, dataTable(rows, columns, options));
+  };
+  const intros = {
+    kernels: "Open a row for its full name. Histograms are on a logarithmic scale.",
+    ranges: "Host time in each range, and the GPU work that it launched.",
+    tree: "How the ranges lie inside each other.",
+    calls: "Host time in the runtime and the driver.",
+  };
+  addTable("kernels", "Kernels", intros.kernels, kernels, kernelColumns);
+  addTable("ranges", "Ranges", intros.ranges, ranges, rangeColumns(ranges));
   if (tree.some((row) => row.depth))
-    section(
-      "tree",
-      "Range tree",
-      "How the ranges lie inside each other.",
-      treeTable(tree, rangeColumns(tree)),
-    );
-  if (copies.length) section("copies", "Copies", null, dataTable(copies, copyColumns, options()));
-  if (calls.length)
-    section(
-      "calls",
-      "API calls",
-      "Host time in the runtime and the driver.",
-      dataTable(calls, callColumns, { ...options("calls"), first: 6 }),
-    );
+    section("tree", "Range tree", intros.tree, treeTable(tree, rangeColumns(tree)));
+  addTable("copies", "Copies", null, copies, copyColumns, {});
+  addTable("calls", "API calls", intros.calls, calls, callColumns, { noun: "calls", first: 6 });
 }
 
 function curvesOf(metric, isHost) {
@@ -380,10 +345,8 @@ function memoryChart(isHost) {
   const curves = allocated.length ? allocated : curvesOf("growth_bytes", isHost);
   if (!curves.length) return null;
   const rows = MEMORY.filter((row) => (row.device === null) === isHost);
-  const [peak, failure] = [
-    rows.find((row) => row.peak_time_ns !== null),
-    rows.find((row) => row.oom_count),
-  ];
+  const peak = rows.find((row) => row.peak_time_ns !== null);
+  const failure = rows.find((row) => row.oom_count);
   const marks = [];
   if (peak)
     marks.push({
@@ -476,7 +439,7 @@ function addSamples() {
       "samples",
       "Samples",
       "Means over slices of time.",
-      charts.length > 0 && html("div", { class: "columns" }, charts),
+      charts.length > 0 && div("columns", charts),
       table,
     );
 }
@@ -496,10 +459,7 @@ function buildPage() {
   addMemory();
   addSamples();
   if (notes.length) {
-    const rows = Object.assign(
-      notes.map((note) => ({ text: noteText(note) })),
-      { omitted: notes.omitted },
-    );
+    const rows = mapRows(notes, (note) => ({ text: noteText(note) }));
     const column = {
       ...words("text", "What was repaired, lost or passed over"),
       style: "left prose",

@@ -1,4 +1,4 @@
-// Tables that sort, search and grow on request.
+// This file builds tables that can be sorted, searched and extended.
 
 const FIRST_ROWS = 12;
 const MORE_ROWS = 100;
@@ -26,6 +26,11 @@ function tableCell(column, row, content) {
 const filledColumns = (columns, rows) =>
   columns.filter((column) => column && rows.some((row) => row[column.key] != null));
 
+const headingCell = (column, content, attributes) =>
+  html("th", { scope: "col", class: column.style?.replace("name", ""), ...attributes }, content);
+const scrollingTable = (headings, body) =>
+  div("scroll", html("table", {}, html("thead", {}, html("tr", {}, headings)), body));
+
 function rowOrder(column, isDescending) {
   const compare = column.isText ? COLLATOR.compare : (a, b) => a - b;
   return ({ [column.key]: a }, { [column.key]: b }) =>
@@ -50,13 +55,13 @@ function rowWithDetail(columns, row, detail) {
   return line;
 }
 
-// Options: `noun` turns on the search, `sortedBy` names the rows' own order, `detail` opens a row.
+// `noun` adds a search box, `sortedBy` names the rows' first order, and `detail` expands a row.
 function dataTable(rows, wanted, { noun, sortedBy, detail, first = FIRST_ROWS } = {}) {
   const columns = filledColumns(wanted, rows);
   const body = html("tbody");
   const note = html("span", { class: "muted grow", "aria-live": "polite" });
   const more = button("Show more", () => show(limit + MORE_ROWS));
-  const foot = html("div", { class: "tools" }, note, more);
+  const foot = div("tools", note, more);
   let ordered = rows;
   let terms = [];
   let limit = first;
@@ -90,34 +95,17 @@ function dataTable(rows, wanted, { noun, sortedBy, detail, first = FIRST_ROWS } 
       show(limit);
     };
     const order = column.key === sortedBy && !column.isPicture ? "descending" : null;
-    const attributes = {
-      scope: "col",
-      class: column.style?.replace("name", ""),
-      "aria-sort": order,
-    };
-    const heading = html(
-      "th",
-      attributes,
-      column.isPicture ? column.label : button(column.label, sort),
-    );
+    const content = column.isPicture ? column.label : button(column.label, sort);
+    const heading = headingCell(column, content, { "aria-sort": order });
     return heading;
   });
   const oninput = (event) => {
     terms = event.target.value.toLowerCase().split(/\s+/).filter(Boolean);
     show(first);
   };
-  const label = `Search ${noun}`;
-  const search =
-    noun && html("input", { type: "search", placeholder: label, "aria-label": label, oninput });
+  const search = noun && div("tools", searchBox(`Search ${noun}`, oninput));
   show(first);
-  const table = html("table", {}, html("thead", {}, html("tr", {}, headings)), body);
-  return html(
-    "div",
-    { class: "stack" },
-    search && html("div", { class: "tools" }, search),
-    html("div", { class: "scroll" }, table),
-    foot,
-  );
+  return div("stack", search, scrollingTable(headings, body), foot);
 }
 
 // Rows come with their depth, each parent before its children.
@@ -167,16 +155,8 @@ function treeTable(rows, wanted) {
   }
 
   show(2 * FIRST_ROWS);
-  const headings = columns.map((c) =>
-    html("th", { scope: "col", class: c.style?.replace("name", "") }, c.label),
-  );
-  const table = html("table", {}, html("thead", {}, html("tr", {}, headings)), body);
+  const headings = columns.map((column) => headingCell(column, column.label));
   const omitted =
     rows.omitted > 0 && muted(`${asCount(rows.omitted)} more did not fit in this file`);
-  return html(
-    "div",
-    { class: "stack" },
-    html("div", { class: "scroll" }, table),
-    html("div", { class: "tools" }, more, omitted),
-  );
+  return div("stack", scrollingTable(headings, body), div("tools", more, omitted));
 }

@@ -1,7 +1,9 @@
-// The timeline: each process's ranges above its streams, on a canvas that pans and zooms.
+// This file draws the timeline, each process's ranges above its streams, on a zoomable canvas.
 
 const [LANE_RANGES, LANE_OPERATORS, LANE_STREAM, LANE_GPU] = [0, 1, 2, 3];
 const CLASS_COLOURS = ["compute", "comm", "copy"];
+const LANE_COLOURS = ["inset", "range", "operator", ...CLASS_COLOURS];
+const CANVAS_COLOURS = ["text", "muted", "line", "on-light", "on-compute", ...LANE_COLOURS];
 const [LOW_LANE, HIGH_LANE] = [20, 28];
 const TITLE_HEIGHT = 28;
 const AXIS_HEIGHT = 22;
@@ -23,7 +25,7 @@ function describeBox(box) {
     : `${name}\n${when}`;
 }
 
-// What the picker offers: runs of processes that fit the screen together, then each alone.
+// Lists the picker's choices: groups of processes that fit on screen together, then each alone.
 function timelineViews(processes, label) {
   const pages = [[]];
   for (const process of processes) {
@@ -70,16 +72,10 @@ class Timeline {
 
   elements() {
     const oninput = (event) => this.draw((this.sought = event.target.value.toLowerCase()));
-    const tools = html(
-      "div",
-      { class: "tools" },
+    const tools = div(
+      "tools",
       this.views.length > 1 && this.picker,
-      html("input", {
-        type: "search",
-        placeholder: "Highlight a name",
-        "aria-label": "Highlight a name",
-        oninput,
-      }),
+      searchBox("Highlight a name", oninput),
       html("span", { class: "grow" }),
       button("Zoom in", () => this.zoom(0.5)),
       button("Zoom out", () => this.zoom(2)),
@@ -92,13 +88,8 @@ class Timeline {
     keys.id = "timeline-keys";
     const { idle, ...classes } = PARTS;
     const colours = legend({ range: "Ranges", operator: "Outermost operators", ...classes });
-    return [
-      tools,
-      colours,
-      this.canvas,
-      html("div", {}, this.status, keys),
-      html("div", { class: "stack" }, this.detail, this.command),
-    ];
+    const exporting = div("stack", this.detail, this.command);
+    return [tools, colours, this.canvas, div(null, this.status, keys), exporting];
   }
 
   showProcess({ file, rank, pid }) {
@@ -190,7 +181,7 @@ class Timeline {
     return near && covering?.start <= near.start ? covering : null;
   }
 
-  // Moves the keyboard's place by rows or by events, and keeps it in view.
+  // Moves the keyboard's selection by rows or by events, and keeps it in view.
   pick(down, along) {
     const row = this.picked ? clamp(this.picked.row + down, 0, this.lanes.length - 1) : 0;
     const { items } = this.lanes[row];
@@ -226,21 +217,17 @@ class Timeline {
       ",": () => this.pick(0, -1),
       ".": () => this.pick(0, 1),
     });
+    const timeUnder = (event) => this.timeAt(Math.max(event.offsetX, this.left));
     // The plain wheel scrolls the page, unless the timeline has been clicked.
     const onWheel = (event) => {
       if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.pan(event.deltaX / this.width);
       else if (event.ctrlKey || event.metaKey || document.activeElement === canvas)
-        this.zoom(
-          Math.exp(clamp(event.deltaY, -50, 50) / 120),
-          this.timeAt(Math.max(event.offsetX, this.left)),
-        );
+        this.zoom(Math.exp(clamp(event.deltaY, -50, 50) / 120), timeUnder(event));
       else return;
       event.preventDefault();
     };
     canvas.addEventListener("wheel", onWheel, { passive: false });
-    canvas.addEventListener("dblclick", (event) =>
-      this.zoom(0.25, this.timeAt(Math.max(event.offsetX, this.left))),
-    );
+    canvas.addEventListener("dblclick", (event) => this.zoom(0.25, timeUnder(event)));
     let held = 0;
     canvas.addEventListener("pointerdown", (event) => {
       held = event.clientX;
@@ -257,18 +244,7 @@ class Timeline {
   draw() {
     if (!this.width) return;
     const pen = clearCanvas(this.canvas, this.width, this.height);
-    const names = [
-      "text",
-      "muted",
-      "line",
-      "inset",
-      "range",
-      "operator",
-      "on-light",
-      "on-compute",
-      ...CLASS_COLOURS,
-    ];
-    const colours = Object.fromEntries(names.map((name) => [name, colour(name)]));
+    const colours = Object.fromEntries(CANVAS_COLOURS.map((name) => [name, colour(name)]));
     for (const lane of this.lanes) {
       pen.fillStyle = colours.inset;
       if (lane.kind >= LANE_STREAM)
@@ -313,7 +289,7 @@ class Timeline {
     const height = this.laneHeight - 2;
     const bottom = lane.top + 1 + height;
     const fills = lane.kind >= LANE_STREAM ? CLASS_COLOURS : [["range", "operator"][lane.kind]];
-    // `percents` are stacked, and even a sliver shows.
+    // `percents` are stacked, and at least four pixels high so that a sliver still shows.
     const paint = (x, width, percents, isLit) => {
       const total = sum(percents, (percent) => percent);
       const rise = clamp((height * total) / 100, 4, height);
