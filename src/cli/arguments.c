@@ -1,3 +1,4 @@
+/* This file turns a command line into a run with one query. */
 #include <unistd.h>
 
 #include "base/pattern.h"
@@ -44,7 +45,7 @@ static gtl_error *take_arguments(struct invocation *invocation, char **words)
 {
     struct parser parser = {&(struct command){.about = invocation->analysis}, .words = words};
     struct argument argument;
-    size_t input_count = 0; /* they are gathered over the words that have been taken */
+    size_t input_count = 0; /* inputs are moved to the front of `words`, over parsed ones */
     while (!invocation->wants_help && !invocation->wants_version) {
         TRY(next_argument(&parser, &argument));
         if (argument.kind == ARGUMENT_END) {
@@ -63,7 +64,7 @@ static gtl_error *take_arguments(struct invocation *invocation, char **words)
             invocation->wants_help = true;
         else if (same_string(argument.word, "--version"))
             invocation->wants_version = true;
-        else /* The library's refusal names the nearest option. */
+        else /* This fails, and the library's message suggests the nearest option. */
             return gtl_query_set(invocation->query, strsep(&argument.word, "=") + 2, NULL);
     }
     return NULL;

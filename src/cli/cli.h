@@ -16,14 +16,14 @@ struct invocation {
     bool wants_help;
     bool wants_version;
     bool has_format;
-    bool has_operand; /* as an option */
+    bool has_operand; /* the operand was given as an option, such as --base */
     enum gtl_format format;
     const char *output; /* NULL for standard output */
     gtl_run *run;
     gtl_query *query;
 };
 
-/* Sets up `invocation->run`, which the caller destroys in any case. */
+/* Sets up `invocation->run`, which the caller destroys even after a failure. */
 gtl_error *parse_arguments(struct invocation *invocation, char **words);
 
 /* Sentences that the overview and the man page share. */
@@ -34,11 +34,11 @@ void print_overview(FILE *file);
 void print_command_help(const struct command *command);
 void print_version(void);
 
-/* A whole file whose unfinished part a fatal signal removes too. */
+/* Like whole_file_open, but a fatal signal also removes the unfinished file. */
 gtl_error *output_file_open(struct whole_file *output, const char *path);
 gtl_error *output_file_close(struct whole_file *output, gtl_error *error);
 
-/* What `file` can show, if it is a terminal. */
+/* Sets the output's width, colour and Unicode support, from `file` and the environment. */
 void describe_terminal(FILE *file, gtl_output *output);
 
 /* Shows a bar on standard error once a run has taken a while, if that is a terminal. */

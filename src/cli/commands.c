@@ -41,7 +41,7 @@ const char *command_operands(const struct command *command)
     return command->action ? command->action->operands : gtl_analysis_usage(command->about);
 }
 
-/* These two count `*index` down by the options that they pass. */
+/* These two subtract the options that they skip from `*index`, so that calls can be chained. */
 static const gtl_option *find_in_list(const gtl_option *options, size_t *index)
 {
     for (; options->name; options++)

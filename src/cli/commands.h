@@ -1,16 +1,15 @@
-/* This file describes analyses and actions alike, for the parser, help, man page and completions.
- */
+/* This file describes analyses and actions alike, for the parser, help and the manual. */
 #pragma once
 
 #include "base/options.h"
 
-/* A command that does something, rather than answer a question about profiles. */
+/* A command that is not an analysis of profiles, such as `record`. */
 struct action {
     gtl_analysis about;
     const char *operands;        /* as its usage shows them */
     const char *operand_choices; /* as in gtl_option; NULL if they are paths or a command */
     const gtl_option *options;   /* ends in one without a name */
-    const char *run_options;     /* those of analyses that it takes too, between `|`; or NULL */
+    const char *run_options;     /* the run options that it also takes, joined by `|`; or NULL */
     /* Takes the words after the name, and returns the exit status. */
     int (*carry_out)(int count, char **arguments);
 };
@@ -22,12 +21,12 @@ struct command {
     const struct action *action; /* NULL for an analysis */
 };
 
-/* The analyses, then the actions. False past the last. */
+/* Gives the analyses by index, then the actions. Returns false past the last. */
 bool command_at(size_t index, struct command *command);
 const struct action *action_named(const char *name);
 /* What follows the options in its usage. */
 const char *command_operands(const struct command *command);
-/* Every option that it takes, the selection last. NULL past those. */
+/* Gives the command's options by index, the selectors last. Returns NULL past the last. */
 const gtl_option *command_option(const struct command *command, size_t index);
 bool option_starts_selection(const struct command *command, const gtl_option *option);
 void print_action_help(const struct action *action);

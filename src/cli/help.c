@@ -1,3 +1,4 @@
+/* This file prints the overview, the version and each command's help. */
 #include "base/terminal.h"
 #include "cli/cli.h"
 
@@ -50,7 +51,7 @@ void print_overview(FILE *file)
 void print_version(void)
 {
     printf("gputally %s\n", gtl_version());
-    /* pip hides the build's warnings, and whoever installs a package never sees them. */
+    /* The build warns of this too, but users of pip or a package never see that warning. */
     if (*RECORDINGS_LACK)
         printf("Built without NVIDIA's headers for %s: recordings leave those out.\n",
                RECORDINGS_LACK);

@@ -1,3 +1,4 @@
+/* This file is the program's entry point: it runs the command and sets the exit status. */
 #include <unistd.h>
 
 #include "cli/cli.h"

@@ -1,3 +1,4 @@
+/* This file removes an unfinished output file if a signal ends the program. */
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>

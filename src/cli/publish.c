@@ -1,4 +1,4 @@
-/* The trackers' own clients are in Python, so this command only hands over to the package. */
+/* The command `publish` hands over to the Python package, as the trackers' clients need Python. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -26,8 +26,7 @@ static int publish_command(int count, char **arguments)
     return EXIT_FAILURE;
 }
 
-/* For the man page and completions, which are made without Python. A test holds them to its parser.
- */
+/* These serve only the man page and completions. A test compares them with Python's parser. */
 static const gtl_option options[] = {
     PATH_OPTION("run-dir", "BENCH",
                 "take wandb_run_url from BENCH/meta.json, and add the results to that file"),

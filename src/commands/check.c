@@ -1,4 +1,4 @@
-/* check: whether each file is a whole profile of a run that worked. */
+/* The command `check` says whether each file is a complete profile of a successful run. */
 #include "commands/commands.h"
 #include "query/file_status.h"
 
@@ -53,7 +53,7 @@ static gtl_error *add_classes(gtl_query *query, const struct query_results *resu
     return add_note(results->notes, NOTE_UNBALANCED, 1, NULL, detail);
 }
 
-/* What the rows say need not be said again. */
+/* Drops the notes about files that have a row, because the row's message repeats them. */
 static void drop_judged_notes(gtl_table *notes, const gtl_table *rows)
 {
     struct pool judged = {0};
@@ -77,7 +77,7 @@ static gtl_error *add_files(gtl_query *query, const struct query_results *result
     static const char *const statuses[] = {
         [SEVERITY_INFO] = "ok", [SEVERITY_WARNING] = "warning", [SEVERITY_BAD] = "bad"};
     gtl_table *table = &query->tables.items[FILES];
-    /* Where not all rows are shown, the bad ones come first. */
+    /* If only some rows will be shown, the worst come first. */
     bool is_by_severity = results->file_count > query->rows_wanted;
     for (int severity = SEVERITY_BAD; severity >= (is_by_severity ? SEVERITY_INFO : SEVERITY_BAD);
          severity--) {

@@ -63,7 +63,7 @@ enum {
 #define AMOUNTS_ONLY "amounts-only" /* memory: no ranges or operators, and no notes */
 #define NO_NOTES "no-notes"         /* ranks: unmatched collectives are not noted */
 #define CUT_TREE "cut-tree"         /* ranges: a tree, which ends at the limit instead of failing */
-#define ALL_SAMPLES "all-samples"   /* summary: its table of devices is not only of logs */
+#define ALL_SAMPLES "all-samples"   /* summary: its table of devices covers captures too */
 
 /* Prints at most `most` rows of a table of findings, each with its command. */
 struct page;

@@ -1,4 +1,4 @@
-/* devices: utilisation, memory, power, temperature and energy of each sampled GPU. */
+/* The command `devices` gives utilisation, memory, power and energy for each sampled GPU. */
 #include "commands/commands.h"
 #include "measure/readings.h"
 
@@ -69,7 +69,7 @@ static gtl_error *add_metric_row(struct view *view, const struct reading *readin
     return NULL;
 }
 
-/* Returns whether the reading is one of those behind the figures. */
+/* Fills the figures that come from the reading's metric. Returns whether there are any. */
 static bool add_figures(const struct profile *profile, const struct reading *reading, int64_t *row)
 {
     struct slice metric = profile_slice(profile, reading->metric);
@@ -90,7 +90,7 @@ static bool add_figures(const struct profile *profile, const struct reading *rea
     return is_used;
 }
 
-/* Without a counter, energy is the integral of the power samples, which add_figures has. */
+/* An energy counter, if there is one, overrides the integral of power from add_figures. */
 static gtl_error *follow_counter(struct view *view, const struct track *track, int64_t *row)
 {
     double joules = NAN;
@@ -165,8 +165,8 @@ static double figure_of(const int64_t *gpu, size_t figure)
 }
 
 /*
- * A job has the GPUs that a recording marks as its own, or else all. Of those, only the ones count
- * that have a figure up to energy in the table above; Nsight's SM activity alone says too little.
+ * A job's GPUs are those that a recording marks as its own, or else all. A GPU counts only if it
+ * has utilisation, memory or power figures; Nsight's SM activity alone is not enough.
  */
 static bool is_in_job(const int64_t *gpu, bool knows_own)
 {

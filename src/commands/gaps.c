@@ -91,7 +91,7 @@ static gtl_error *reduce_each(const gtl_query *query, struct view *view, struct 
 {
     struct gaps gaps = {.view = view};
     TRY(find_gaps(&gaps, true));
-    /* Only each file's longest can be among the rows wanted; ties are settled when all are in. */
+    /* Only a file's longest gaps can be shown. Ties are kept, and settled after merging. */
     size_t kept = min_size(gaps.count, query->rows_wanted);
     if (kept < gaps.count)
         CHECK_ALLOC(sort_items(gaps.items, gaps.count, sizeof *gaps.items, is_longer, NULL));

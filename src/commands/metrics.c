@@ -1,4 +1,4 @@
-/* metrics: the hardware counters that nvprof collected for each kernel. */
+/* The command `metrics` lists the hardware counters that were collected for each kernel. */
 #include "commands/commands.h"
 
 static const struct column columns[] = {

@@ -30,10 +30,9 @@ enum subject {
     SUBJECT_MEMORY,
     SUBJECT_SAMPLES,
     SUBJECT_FILES,
-    SUBJECT_EVENTS /* of every kind, though names are those of GPU work */
+    SUBJECT_EVENTS /* events of every kind; --match still refers to GPU work */
 };
 
-/* The formats in which an analysis can be written. */
 struct output_formats {
     const char *names; /* those that help shows, as in "json, json.gz, sqlite" */
     const struct named_format {
@@ -46,19 +45,19 @@ struct output_formats {
 struct analysis {
     gtl_analysis about;
     const gtl_option *options; /* ends in one without a name; or NULL */
-    unsigned selectors;        /* those that make sense */
+    unsigned selectors;        /* a bit for each selector that it takes */
     gtl_error *(*prepare)(gtl_query *query);
-    /* As in "QUERY INPUT...", if a command line gives the first option before the inputs. */
+    /* The usage, such as "QUERY INPUT...", if the first word gives the first option; or NULL. */
     const char *operands;
     const struct output_formats *output_formats; /* of a document; NULL for tables */
     enum subject subject;                        /* of its queries, unless `prepare` sets another */
 };
 
-/* A finished query's tables as they are to be printed; see write/writer.h. */
+/* These are defined in base/terminal.h and write/writer.h. */
 struct page;
 struct printout;
 
-/* How the run was asked for, to repeat in suggested commands. */
+/* The run's inputs, rules and selection, which suggested commands repeat. */
 struct invocation_words {
     const char *const *inputs;
     size_t input_count;
@@ -67,25 +66,25 @@ struct invocation_words {
     const struct selection *selection;
 };
 
-/* What a query may know of its run, from when that is prepared. */
+/* What a query may know about its run, once the run is prepared. */
 struct run_facts {
     const struct input_file *files;
     size_t file_count;
     size_t unit_count;
     const gtl_table *notes; /* filled before queries finish */
-    /* For long work after the reading. Fails if the user cancels or memory passes its limit. */
+    /* Long work in `finish` polls this. It fails on cancellation or at the memory limit. */
     gtl_error *(*check_in)(void *run);
     void *run;
 };
 
-/* A small table of the user's that an option names. The run reads it before the profiles. */
+/* A small CSV file that an option names. The run reads it before the profiles. */
 struct side_table {
     const char *path;    /* NULL if the option was not given */
     const char *columns; /* to read, with commas between them; NULL for the header alone */
     gtl_table table;
 };
 
-/* The merged tallies of one query. */
+/* What `finish` receives: the query's merged tallies, and the run's notes and files. */
 struct query_results {
     struct reduction *reduction;
     struct tally *tallies;
@@ -93,7 +92,7 @@ struct query_results {
     const struct invocation_words *words;
     const struct input_file *files;
     size_t file_count;
-    bool reads_logs; /* as profiles of their own */
+    bool reads_logs; /* monitor logs are read as profiles of their own */
 };
 
 #define DEFAULT_TEXT_ROWS 20
@@ -108,7 +107,7 @@ struct gtl_query {
     VEC(struct setting) settings;
     bool is_prepared;
     bool is_out_of_memory; /* a table or tally could not be added; query_prepare then fails */
-    size_t rows_wanted;    /* only so many first rows are shown; SIZE_MAX for all */
+    size_t rows_wanted;    /* how many leading rows will be shown; SIZE_MAX for all */
     VEC(size_t) shown;     /* the columns that --show chose; empty without it */
     struct arena arena;
 
@@ -117,7 +116,7 @@ struct gtl_query {
     enum subject subject;
     unsigned unused_selectors; /* that the analysis takes, but not with these options */
     bool takes_summaries;      /* it can answer without a timeline */
-    bool has_late_columns;     /* they are known only once it has finished */
+    bool has_late_columns;     /* the columns are known only after `finish` */
     struct side_table side_tables[2];
     void *state; /* the analysis's own, in `arena` */
     gtl_error *(*reduce)(const gtl_query *query, struct view *view, struct tally *tallies);
@@ -130,9 +129,9 @@ struct gtl_query {
     bool wants_base; /* the first subquery is also to be answered for the inputs of --base */
     /* How the tables are printed for people. The defaults are a grid of the first 20 rows. */
     size_t text_rows;
-    size_t text_tables; /* so many are shown, up to the first that is empty */
+    size_t text_tables; /* the most that are shown; an empty table ends them */
     void (*render_text)(const struct page *page, const struct printout *printout);
-    /* If set, Markdown is for people too, and is cut to `text_rows`. */
+    /* If set, Markdown gets this layout and is cut to `text_rows`, as text is. */
     void (*render_markdown)(const struct page *page, const struct printout *printout);
     void (*free_state)(gtl_query *query);
 
@@ -151,7 +150,7 @@ gtl_error *query_prepare(gtl_query *query);
 
 /* The last value of an option; "" for a flag that is set; NULL if it was not given. */
 const char *query_option(const gtl_query *query, const char *option);
-/* Steps through the comma-separated items of every value of an option. `*cursor` starts zeroed. */
+/* Steps through the comma-separated items of all an option's values. Zero `*cursor` first. */
 struct item_cursor {
     size_t setting;
     struct slice rest;
@@ -172,7 +171,7 @@ static inline gtl_table *query_rows(gtl_query *query)
     return query->tables.count ? query->tables.items : &query->spare_table;
 }
 
-/* The shape is copied. */
+/* Copies the shape. A tally that `reduce` leaves empty can be working space for `finish`. */
 void query_add_tally(gtl_query *query, struct tally_shape shape);
 /* Adds a tally with a key for each of the first `key_count` columns of `table`. */
 void query_add_keyed_tally(gtl_query *query, enum tally_kind kind, const gtl_table *table,
@@ -185,12 +184,12 @@ int64_t *query_widen_tally(gtl_query *query, size_t tally, size_t cells);
 void query_add_cells(gtl_query *query, size_t tally, const void *folds, size_t size);
 
 /*
- * Asks another aggregate, which is then finished before this one. It gets `flag`, unless that is
- * NULL, and this query's values of `options`, which `|` separates.
+ * Adds an aggregate that finishes before this query. It gets `flag`, unless that is NULL, and this
+ * query's values of `options`, which `|` separates.
  */
 gtl_error *query_add_subquery(gtl_query *query, const struct analysis *analysis, const char *flag,
                               const char *options);
-/* Takes all values of the options in `names`, which `|` separates. */
+/* Copies all values of the options in `names`, which `|` separates. */
 gtl_error *query_copy_settings(gtl_query *query, const gtl_query *from, const char *names);
 
 static inline gtl_table *subquery_table(const gtl_query *query, size_t subquery, size_t table)
@@ -208,16 +207,16 @@ static inline void add_text_cell(gtl_table *table, const struct query_results *r
 void move_text_to_cell(gtl_table *table, struct text *text);
 
 /*
- * Adds the first `count` cells of a tally's row as the table's first columns. A column of times
- * takes run times, and counts them from time zero; the query needs PART_FIRST_EVENT.
+ * Adds the first `count` cells of a tally's row as the table's first columns. Cells of a time
+ * column are on the run's clock and are shown from time zero, which needs PART_FIRST_EVENT.
  */
 void add_tally_cells(gtl_table *table, const struct query_results *results, const void *row,
                      size_t count);
-/* For a tally with a cell for each column. */
+/* Adds all rows of a tally that has one cell for each column. */
 gtl_error *add_tally_rows(gtl_table *table, const struct query_results *results,
                           const struct tally *tally);
 
-/* Whether a profile holds only totals of what the query needs the events of. */
+/* Whether the query needs single events of which the profile has only summary rows. */
 bool query_lacks_timeline(const gtl_query *query, const struct view *view);
 
 /* Adds a row to the table of notes. `file` and `detail` may be NULL. */
@@ -225,7 +224,7 @@ gtl_error *add_note(gtl_table *notes, enum note_kind kind, int64_t count, const 
                     const char *detail);
 void init_notes_table(gtl_table *notes);
 
-/* Whether an operation is one that rows of this subject are made of. */
+/* Kernels and graphs belong to SUBJECT_KERNELS, copies and fills to SUBJECT_COPIES. */
 static inline bool op_is_about(const struct gpu_op *op, enum subject subject)
 {
     return subject == SUBJECT_KERNELS ? op->kind <= OP_GRAPH
@@ -237,7 +236,7 @@ static inline enum role role_of_subject(enum subject subject)
     return subject == SUBJECT_OPERATORS ? ROLE_OPERATOR : ROLE_USER_RANGE;
 }
 
-/* The usage error for an option that `analysis`, or any if NULL, does not have. */
+/* The usage error for an unknown option. With an `analysis`, it suggests the nearest. */
 RETURNS_ERROR gtl_error *unknown_option(const struct analysis *analysis, const char *name);
 
 enum run_option {

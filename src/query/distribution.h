@@ -1,4 +1,4 @@
-/* Durations as value-count pairs: small enough to send, and exact enough for a median. */
+/* This file keeps durations as value-count pairs, which are compact and give exact medians. */
 #pragma once
 
 #include "base/vec.h"
@@ -14,9 +14,9 @@ struct value_count {
 /* A zeroed distribution is empty. */
 struct distribution {
     VEC(int64_t) loose;   /* added, but not yet in `pairs` */
-    VEC(uint32_t) counts; /* the same, by value; empty, or COUNTED_VALUES long */
+    VEC(uint32_t) counts; /* likewise, counted by value; empty, or COUNTED_VALUES long */
     VEC(struct value_count) pairs;
-    size_t settled; /* so many pairs at the front are sorted and distinct */
+    size_t settled; /* how many leading pairs are sorted and distinct */
 };
 
 /* These return false when out of memory. Values are not negative. */

@@ -5,7 +5,7 @@
 
 #define MOST_NUMBERS_LISTED 16
 
-/* Beyond the selectors: rows that count things instead of naming them. */
+/* Most rows record a value that a selector could match. These rows hold one figure, `most`. */
 enum { SELECTED = SELECTOR_COUNT, LAST_TIME, WITH_TIMELINE };
 
 struct row {
@@ -46,7 +46,7 @@ static void count_ops(struct census *census, enum subject subject)
         if ((subject > SUBJECT_COPIES && subject != SUBJECT_EVENTS) || !op_is_about(op, subject))
             continue;
         offer(census, SELECT_MATCH, 0, label->short_name);
-        /* Marked as a second spelling, which matches but is not suggested. */
+        /* A nonzero number marks an alternative name, which matches but is not suggested. */
         offer(census, SELECT_MATCH, subject != SUBJECT_COPIES, label->name);
         census->selected += op_is_selected(view, i);
         census->last_end = max_i64(census->last_end, op->end);
@@ -114,7 +114,7 @@ static void count_memory_events(struct census *census, enum subject subject)
         census->selected += memory_event_is_selected(census->view, event);
         census->last_end = max_i64(census->last_end, event->time);
     }
-    /* A picked range has a level of memory even without events of its own. */
+    /* A range chosen with --range has a memory level even if no memory event falls in it. */
     if (subject == SUBJECT_MEMORY && profile->memory_events.count &&
         !(census->view->selection->given &
           ~(SELECTOR(RANGE) | SELECTOR(OCCURRENCE) | SELECTOR(TAG))))
@@ -142,7 +142,7 @@ static void count_samples(struct census *census, enum subject subject)
     }
 }
 
-/* A window or rank may hold host events or samples alone. */
+/* A time window or a rank may hold only API calls or ranges, and no GPU work. */
 static void count_other_events(struct census *census)
 {
     const struct view *view = census->view;

@@ -1,6 +1,6 @@
 /*
- * What there was to select from. A selection that matches nothing is an error, and this is how it
- * is found, over all files, and how the message can name what would have matched.
+ * This file makes a selection that matches nothing an error. A census collects the ranks, devices
+ * and names present in all files, so that the message can suggest some that would match.
  */
 #pragma once
 

@@ -34,7 +34,7 @@ static string_id dimensions(struct view *view, const int64_t sizes[3])
     return sizes[0] == UNKNOWN ? 0 : constant(view, text);
 }
 
-/* Work without a launch in the file is told apart from work launched outside every range. */
+/* Work whose launch is missing is UNATTRIBUTED; work launched outside all ranges has no name. */
 static string_id owner_name(struct view *view, size_t op, enum role role)
 {
     const struct range *owner = op_owner(view, op, role);
@@ -111,7 +111,7 @@ GETTER(op_shapes, shapes_of(op_owner(VIEW, index, ROLE_OPERATOR)))
     }
 #define TIMED_LAUNCH (PART_LAUNCHES | NEED_TIME_ZERO)
 
-/* A stream's number means something only within one process and GPU, so its key brings those. */
+/* Stream numbers repeat across processes and GPUs, so `--by stream` groups by those too. */
 static const struct field op_fields[] = {
     {TEXT_COLUMN("file", SHOW_IF_VARIED), file_name, IN_LISTINGS, .keys = "file|stream"},
     {ID_COLUMN("rank", SHOW_IF_VARIED), op_process_rank, IN_LISTINGS, .keys = "rank|stream"},

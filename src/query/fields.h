@@ -15,7 +15,8 @@
 
 /* Where a field appears without being asked for. */
 enum place {
-    IN_KERNELS = 1 << SUBJECT_KERNELS, /* these three are totals, so the field needs an aggregate */
+    IN_KERNELS =
+        1 << SUBJECT_KERNELS, /* these three group events, so the field needs an aggregate */
     IN_COPIES = 1 << SUBJECT_COPIES,
     IN_CALLS = 1 << SUBJECT_CALLS,
     IN_LISTINGS = 1 << 16, /* `events` or `ranges --each`, and SQL */
@@ -24,7 +25,7 @@ enum place {
     ANY_PLACE = 1 << 19,   /* implied for every field */
 };
 
-/* The operations of one API call. */
+/* The GPU operations that one API call launched. */
 struct launched {
     uint32_t count;
     uint32_t first_op;
@@ -52,7 +53,7 @@ struct field {
     size_t argument;       /* for getters that serve several fields */
 };
 
-/* In an arena, with room for every field of its subject. */
+/* `items` is in an arena, and has room for every field of the subject. */
 struct field_list {
     struct field *items;
     size_t count;
@@ -64,7 +65,7 @@ gtl_error *list_fields(enum subject subject, unsigned places, struct arena *aren
 /* Adds a field unless the list has it. */
 void add_field(struct field_list *list, const struct field *field);
 
-/* Returns what the fields need. */
+/* Returns the `needs` of all the fields together. */
 unsigned add_field_columns(gtl_table *table, const struct field_list *list);
 void add_field_cells(gtl_table *table, const struct field_list *list,
                      const struct field_source *source, size_t index);

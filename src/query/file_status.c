@@ -21,7 +21,7 @@ static bool add_to_verdict(struct verdict *verdict, const struct input_file *fil
     enum severity severity = note_types[kind].severity;
     if (kind == NOTE_DERIVED || (kind == NOTE_PASSED_OVER && !file->is_named))
         verdict->is_profile = false;
-    /* Of a file that was not read, the cause is all there is to say. */
+    /* For a file that was not read, keep only the cause and drop the note's general words. */
     if (kind == NOTE_PASSED_OVER || kind == NOTE_UNREADABLE) {
         severity = SEVERITY_BAD;
         message += strlen(note_types[kind].message) + strlen(": ");

@@ -16,17 +16,17 @@ gtl_error *prepare_listing(gtl_query *query, enum subject subject, unsigned plac
 gtl_error *prepare_listing_metrics(gtl_query *query);
 
 gtl_error *list_ops(gtl_table *table, const struct listing *listing, struct view *view);
-/* By start. `excerpt` chooses them as an export does, or is NULL for the view's own selection. */
+/* Lists calls by start time. `excerpt` selects them as an export does; NULL uses the view. */
 gtl_error *list_calls(gtl_table *table, const struct listing *listing, struct view *view,
                       const struct excerpt *excerpt);
 
-/* The selected ranges of one role, by start, with what their fields are read from. */
+/* The selected ranges of one role, by start time, and the data that their fields read. */
 struct range_rows {
     struct field_source source;
     size_t count;
     struct group_work work;
 };
 
-/* In the view's arena. */
+/* The rows are allocated in the view's arena. */
 gtl_error *open_range_rows(const struct listing *listing, struct view *view, enum role role,
                            struct range_rows *rows);

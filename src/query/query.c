@@ -1,4 +1,4 @@
-/* One analysis with its options. */
+/* This file implements a query: its options, tables, tallies, subqueries and notes. */
 #include <stdlib.h>
 
 #include "base/pattern.h"

@@ -1,4 +1,4 @@
-/* All that a run keeps of one unit, or of any number merged. */
+/* This file defines a reduction: all that a run keeps of one profile, or of many merged. */
 #pragma once
 
 #include "base/text.h"
@@ -18,14 +18,14 @@ gtl_error *reduction_init(struct reduction *reduction, const struct tally_shape 
                           size_t count);
 void reduction_free(struct reduction *reduction);
 
-/* Puts the distributions in their compact form, which the calls below and analyses expect. */
+/* Sorts and compacts the distributions. Merging, serialising and `finish` require that. */
 gtl_error *reduction_settle(struct reduction *reduction);
 gtl_error *reduction_merge(struct reduction *reduction, const struct reduction *other);
 
-/* Little-endian words, with each string spelled out where it is first used. */
+/* Writes the format that serialise.c describes. */
 gtl_error *reduction_serialise(const struct reduction *reduction, uint64_t signature,
                                struct text *bytes);
-/* Into a reduction that is new. Refuses bytes with another signature. */
+/* `reduction` must be freshly initialised. Bytes with another signature are refused. */
 gtl_error *reduction_deserialise(struct reduction *reduction, uint64_t signature,
                                  struct slice bytes);
 

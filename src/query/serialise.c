@@ -1,7 +1,7 @@
 /*
- * A reduction as bytes: the signature, the clock and weight, each tally, and a checksum of all
- * that. A text cell is a number, counted in order of first use; a new one is followed by its
- * length and bytes.
+ * This file turns a reduction into little-endian 64-bit words and back: the signature, the clock,
+ * the counts, each tally, and a checksum. Strings are numbered in order of first use, and a
+ * number's first use is followed by the string's length and bytes.
  */
 #include <endian.h>
 

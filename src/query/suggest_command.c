@@ -5,7 +5,7 @@
 
 #define MOST_INPUTS_NAMED 4
 
-/* Results never hold an absolute path: outside the working folder, only the last part is kept. */
+/* Results never hold an absolute path. It is made relative, or cut to its last component. */
 static void add_path(struct text *line, const char *path)
 {
     struct slice shown = slice_of(path);

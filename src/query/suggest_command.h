@@ -1,4 +1,4 @@
-/* Writing the gputally command that shows the evidence for a finding. */
+/* This file writes gputally command lines, such as the one that shows a finding's evidence. */
 #pragma once
 
 #include "query/analysis.h"
@@ -11,6 +11,6 @@ struct suggestion {
     int64_t device;
 };
 
-/* With the run's own inputs, rules and selection, quoted for a shell. */
+/* Adds the command with the run's inputs, rules and selection, quoted for a shell. */
 void add_command_line(struct text *line, const struct invocation_words *words,
                       struct suggestion suggestion);

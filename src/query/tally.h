@@ -1,9 +1,9 @@
 /*
- * The plain data that aggregates reduce a profile to: rows of 64-bit cells, each cell with a rule
- * for combining two of them. Merging and serialising are written once, from those rules.
+ * This file defines tallies, which aggregates reduce a profile to. A tally has rows of 64-bit
+ * cells, and each cell has a fold: a rule for combining two values. The folds drive all merging.
  *
  * An analysis declares a row as a struct of int64_t, keys first, and its shape as an instance of
- * that struct whose members hold the rules.
+ * that struct whose members hold the folds.
  */
 #pragma once
 
@@ -21,7 +21,7 @@ enum fold {
     FOLD_REAL_SUM,     /* the bits of a double */
     FOLD_MIN,          /* of the known values */
     FOLD_MAX,
-    FOLD_OR,        /* of bits, less the sign */
+    FOLD_OR,        /* bitwise; the sign bit must stay clear */
     FOLD_SAME_TEXT, /* the text if all agree; else none */
 };
 
@@ -40,7 +40,7 @@ struct tally_shape {
     const int64_t *folds; /* an enum fold for each cell; borrowed */
 };
 
-/* From a struct or array of `size` bytes whose members hold their rules. */
+/* Makes a shape from a struct or array of `size` bytes whose members hold their folds. */
 struct tally_shape shape_from(enum tally_kind kind, const void *folds, size_t size);
 #define SHAPE_OF(kind, folds) shape_from(kind, &(folds), sizeof(folds))
 
@@ -95,7 +95,7 @@ static inline struct distribution *tally_durations(const struct tally *tally, co
 
 /* Combines a whole row into the tally, and returns the result; NULL when out of memory. */
 void *tally_fold(struct tally *tally, const void *row);
-/* Of one cell, over all rows. */
+/* Adds up one cell over all rows. */
 int64_t tally_sum(const struct tally *tally, size_t cell);
 gtl_error *tally_settle(struct tally *tally);
 

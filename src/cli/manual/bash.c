@@ -1,6 +1,6 @@
 #include "cli/manual/manual.h"
 
-/* Where it offers nothing, bash offers files, unless `-o default` has been taken away. */
+/* When the function offers nothing, bash offers files, unless `compopt +o default` was run. */
 static const char script[] =
     "_gputally() {\n"
     "    local word=${COMP_WORDS[COMP_CWORD]} last=${COMP_WORDS[COMP_CWORD - 1]}\n"

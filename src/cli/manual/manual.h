@@ -1,4 +1,4 @@
-/* The man page and shell completions, written from the same tables as the help. */
+/* This folder writes the man page and shell completions, from the same tables as the help. */
 #pragma once
 
 #include "base/text.h"

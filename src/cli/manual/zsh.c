@@ -1,6 +1,6 @@
 #include "cli/manual/manual.h"
 
-/* For inside single quotes, in a specification where brackets and colons mean something. */
+/* Escapes text for a single-quoted _arguments spec, where brackets and colons are special. */
 static void add_escaped(struct text *out, const char *words)
 {
     for (const char *c = words; *c; c++) {

@@ -1,6 +1,7 @@
+/* This file decides whether an amount changed between the two sides. */
 #include "commands/diff/diff.h"
 
-#define LEAST_CHANGE 0.01 /* of the base */
+#define LEAST_CHANGE 0.01 /* a fraction of the base; smaller changes count as none */
 
 const struct measure_type measure_types[MEASURE_COUNT] = {
     [MEASURE_STEP] = {"step_ns", "step time"},
@@ -27,7 +28,7 @@ static struct difference compare(struct amount base, struct amount next)
     return difference;
 }
 
-/* What a side lacks is 0 in every one of its samples. */
+/* A name that a side lacks counts as 0 in each of that side's samples. */
 static struct amount amount_of(const struct side *side, const struct entry *entry, enum basis basis)
 {
     if (entry && entry->per[basis].is_there)

@@ -1,4 +1,4 @@
-/* diff: what changed between two profiles, or two sets of runs. */
+/* This file defines the command `diff`, and makes its tables of names, measures and stalls. */
 #include <stdlib.h>
 
 #include "base/sort.h"
@@ -55,7 +55,7 @@ static int compare_with_key(const void *key, const void *pair)
     return strcmp(key, either(pair)->key);
 }
 
-/* NO_INDEX if there is no pair for its short name. */
+/* Returns the index of the pair for this pair's short name, or NO_INDEX. */
 static size_t family_of(const struct pairs *pairs, size_t index)
 {
     const char *short_name = either(&pairs->items[index])->short_name;
@@ -67,8 +67,8 @@ static size_t family_of(const struct pairs *pairs, size_t index)
 }
 
 /*
- * Between profilers, kernels that share a short name become one row if each side has some that the
- * other seems to lack: they are then the same ones, spelled beyond recognition.
+ * Profilers spell kernel names differently. So across formats, the kernels with one short name
+ * become a single row if each side has some that the other seems to lack.
  */
 static gtl_error *choose_rows(struct pairs *pairs, struct arena *arena)
 {
@@ -152,7 +152,7 @@ static gtl_error *add_measures(gtl_table *table, const struct comparison *compar
     static const char *const of_memory[] = {"same", "larger", "smaller"};
     struct difference difference;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        /* Beside figures per step, the length of the captures says nothing. */
+        /* When figures are per step, the length of the captures is irrelevant. */
         if (!compare_measure(comparison, measure, &difference) || is_absent(measure, &difference) ||
             (measure == MEASURE_SPAN && comparison->basis == PER_STEP))
             continue;

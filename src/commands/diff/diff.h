@@ -1,4 +1,11 @@
-/* x */
+/*
+ * The command `diff` compares two sides, each with one or more runs of a program. In order:
+ *
+ * series.c reduces each profile to sums, and loops.c guesses which range marks steps. runs.c groups
+ * files into runs. side.c turns a side's sums into estimates, which welch.c and comparison.c
+ * compare. diff.c makes the tables, headline.c the sentences and gate.c the verdict of
+ * --fail-above. screen.c prints them.
+ */
 #pragma once
 
 #include "commands/commands.h"
@@ -22,23 +29,22 @@ enum measure {
     MEASURE_TOTAL,
     MEASURE_MEMORY,
     MEASURE_COUNT,
-    /* Beside the measures, a series can be one of these. */
+    /* A series that is not a measure is of one of these kinds. */
     OF_NAME = MEASURE_COUNT,
-    OF_SHORT_NAME, /* all kernels that share one, in case their names cannot be matched */
+    OF_SHORT_NAME, /* all kernels with one short name, for when full names cannot be matched */
 };
 
-/* A process. */
 struct process_row {
     int64_t file, process, rank, pid;
     int64_t is_recorded;
-    int64_t first, last; /* run times */
+    int64_t first, last; /* on the run's clock */
     int64_t ops, gpus, steps, ops_outside_steps;
-    int64_t steps_apart; /* which `steps` does not count */
+    int64_t steps_apart; /* first steps that are left out of `steps`; see struct step */
 };
 
 struct sums {
     int64_t count, total;
-    int64_t gpu; /* of a range: the total of its work */
+    int64_t gpu; /* for a range, the total duration of the GPU work that it launched */
 };
 
 static inline void add_sums(struct sums *sums, struct sums more)
@@ -50,7 +56,7 @@ struct series_row {
     int64_t file, process, kind, key;
     int64_t name, short_name;
     struct sums whole, in_steps;
-    int64_t squares; /* the bits of a double: of the steps' deviations from their mean */
+    int64_t squares; /* a double's bits: the steps' squared deviations from their mean, summed */
 };
 
 gtl_error *reduce_series(const gtl_query *query, struct view *view, struct tally *tallies);
@@ -61,12 +67,12 @@ struct loop_row {
 };
 
 struct loop {
-    const char *name; /* NULL without one. It is safe between backticks in Markdown. */
-    int64_t count;    /* the most on one thread */
+    const char *name; /* NULL if there is none; safe between backticks in Markdown */
+    int64_t count;    /* the most occurrences on one thread */
 };
 
 gtl_error *tally_loops(struct view *view, struct tally *loops);
-/* Of the ranges that repeat, the one that takes longest in all. */
+/* Returns the repeating range with the longest total time. */
 struct loop find_loop(const struct query_results *results, const struct tally *loops);
 
 struct program_run {
@@ -77,23 +83,23 @@ struct program_run {
 struct program_runs {
     struct program_run *items;
     size_t count;
-    uint32_t *of_file;       /* by the id of its name; NO_INDEX for one that is left out */
-    uint32_t *first_process; /* the same; a file's processes follow each other, by process */
+    uint32_t *of_file;       /* by a file name's id: its run, or NO_INDEX if it is left out */
+    uint32_t *first_process; /* likewise: the first of its consecutive rows in PROCESSES */
     int64_t ops_outside_steps;
     bool has_step_apart;
 };
 
-/* Beside runs with GPU work, those without are left out. */
+/* If any file has GPU work, the files without any are left out. */
 gtl_error *find_runs(const struct query_results *results, struct arena *arena,
                      struct program_runs *runs);
 
-/* Beside processes with GPU work, the steps of those without do not count. */
+/* In a run with GPU work, only the steps of processes with GPU work count. */
 static inline bool steps_count(const struct process_row *process_row, const struct program_run *run)
 {
     return process_row->steps && (process_row->ops || !run->ops);
 }
 
-/* The mean of one side. Its samples are its runs; of a single run, its steps. */
+/* The mean of one side. The samples are its runs, or its steps if it has only one run. */
 struct estimate {
     double mean;
     double variance; /* of the samples; NaN with fewer than two */
@@ -121,7 +127,7 @@ struct amount {
     struct estimate time;
 };
 
-/* A name or a measure. */
+/* The amounts of one name or one measure on one side. */
 struct entry {
     enum measure kind;
     const char *key;
@@ -135,7 +141,7 @@ struct side {
     size_t runs;
     int64_t steps; /* of one process, over all runs; 0 unless every run has some */
     bool has_step_apart;
-    double gpus; /* of one run */
+    double gpus; /* the mean number in a run */
     struct loop loop;
     int64_t ops_outside_steps;
     bool has_gpu_work;
@@ -148,7 +154,7 @@ struct side {
 
 #define MOST_STALLS 10
 
-/* It takes the options "by" and "per". Once finished, its state is a struct side. */
+/* The aggregate for one side. It takes "by" and "per", and its state is a struct side. */
 extern const struct analysis side_analysis;
 
 /* Orders entries as a side holds them. */
@@ -177,11 +183,11 @@ struct difference compare_names(const struct comparison *comparison, const struc
 bool compare_measure(const struct comparison *comparison, enum measure measure,
                      struct difference *difference);
 
-/* Step time, or without steps the span, or without a timeline the total. */
+/* Returns step time; without steps, the span; and without a timeline, total GPU time. */
 enum measure main_measure(const struct comparison *comparison);
 
 struct measure_type {
-    const char *metric; /* with its unit */
+    const char *metric; /* the name in tables, which ends in its unit */
     const char *words;
 };
 
@@ -193,7 +199,7 @@ static inline double percent_of_base(const struct difference *difference, double
     return difference->base.time.mean > 0 ? 100 * amount / difference->base.time.mean : NAN;
 }
 
-/* Most comparisons have no other work, and then do not mention it. */
+/* "Other GPU work" is usually zero on both sides, and is then not mentioned. */
 static inline bool is_absent(enum measure measure, const struct difference *difference)
 {
     return measure == MEASURE_OTHER && !difference->base.time.mean && !difference->next.time.mean;
@@ -206,7 +212,7 @@ gtl_error *add_headline(gtl_table *headline, const struct comparison *comparison
 /* Adds the sentence as a row, and frees it. */
 gtl_error *add_sentence(gtl_table *headline, const char *kind, struct text *sentence);
 
-/* In the order of enum measure, and then again by the names of their metrics. */
+/* The values of --gate: short names in the order of enum measure, then the metric names. */
 #define GATED_MEASURES                                                                             \
     "step, span, busy, idle, other, compute, comm, copy, total, memory, "                          \
     "step_ns, span_ns, busy_ns, idle_ns, other_ns, compute_ns, exposed_comm_ns, exposed_copy_ns, " \

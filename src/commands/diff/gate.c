@@ -1,3 +1,4 @@
+/* This file implements --fail-above: whether a measure grew beyond a limit and its noise. */
 #include "commands/diff/diff.h"
 
 #define CONFIDENCE 0.95

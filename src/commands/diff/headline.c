@@ -1,3 +1,4 @@
+/* This file describes a comparison in a few sentences. */
 #include "commands/diff/diff.h"
 
 gtl_error *add_sentence(gtl_table *headline, const char *kind, struct text *sentence)
@@ -51,7 +52,7 @@ static gtl_error *add_change(gtl_table *headline, const struct comparison *compa
         text_printf(&out, " (95%% interval %s to %s)",
                     signed_percent(percent_of_base(&difference, delta - difference.margin)).text,
                     signed_percent(percent_of_base(&difference, delta + difference.margin)).text);
-    /* With these two, busy time adds up to step time, or to the span. */
+    /* Busy, idle and other time add up to step time, or to the span. */
     for (enum measure rest = MEASURE_IDLE; measure == MEASURE_BUSY && rest <= MEASURE_OTHER;
          rest++) {
         if (!compare_measure(comparison, rest, &difference) || is_absent(rest, &difference))
@@ -63,7 +64,7 @@ static gtl_error *add_change(gtl_table *headline, const struct comparison *compa
     return add_sentence(headline, kind, &out);
 }
 
-/* The measures from idle time to copies add up to step time, or to the span. */
+/* Names the part that changed most. MEASURE_IDLE to MEASURE_COPY add up to the main measure. */
 static gtl_error *add_cause(gtl_table *headline, const struct comparison *comparison)
 {
     struct difference whole;

@@ -1,3 +1,4 @@
+/* This file guesses which range marks the steps of a program that has no ProfilerStep. */
 #include "commands/diff/diff.h"
 
 #define FEWEST_TURNS 3

@@ -1,12 +1,15 @@
+/*
+ * This file groups a side's files into runs. The nth file of each rank is in the nth run. A file
+ * without a rank is a run of its own, unless it overlaps another in time or shares its recording.
+ */
 #include "base/files.h"
 #include "base/sort.h"
 #include "commands/diff/diff.h"
 
 struct file {
     const char *name;
-    string_id recording; /* its folder, in a pool of those; 0 for other profiles */
-    const struct process_row
-        *lead; /* with the lowest rank, among those with GPU work if there are any */
+    string_id recording;            /* its folder, in a pool of those; 0 for other profiles */
+    const struct process_row *lead; /* the lowest rank, preferring processes with GPU work */
     int64_t ops;
 };
 

@@ -1,7 +1,8 @@
+/* This file prints a comparison for a terminal, or as a comment on a pull request. */
 #include "commands/diff/diff.h"
 #include "write/text_output.h"
 
-#define LONGEST_NAME 80 /* in a comment, which sites limit to some 65,000 characters */
+#define LONGEST_NAME 80 /* sites limit a comment to about 65,000 characters */
 #define MOST_WARNINGS 10
 
 static const char *kind_of(const gtl_table *headline, size_t row)
@@ -70,7 +71,7 @@ static void add_comment_cell(struct text *out, const gtl_table *table, size_t ro
     text_free(&fitted);
 }
 
-/* With the columns that text would show on a wide terminal, unless `shown` has any. */
+/* Shows the `count` columns in `shown`, or if none, those that a wide terminal would show. */
 static void add_comment_table(struct text *out, const gtl_table *table, const size_t *shown,
                               size_t count)
 {
@@ -117,7 +118,7 @@ void render_comparison_comment(const struct page *page, const struct printout *p
     struct text *out = page->out;
     const gtl_table *headline = &tables[COMPARISON_HEADLINE];
     size_t count = sentences_before_gate(tables);
-    /* The sentences are our own, and a name in them is plain and set as code. */
+    /* The sentences need no escaping: the only name in them is checked by find_loop. */
     text_printf(out, "### %s\n\n", message_of(headline, 0));
     if (count < gtl_table_row_count(headline))
         text_printf(out, "**%s**\n\n", message_of(headline, count));

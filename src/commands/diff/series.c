@@ -1,9 +1,13 @@
+/*
+ * This file reduces a profile to series: for each process and each name or measure, the sums over
+ * the whole capture and over its steps. Both are kept, as the other side may have no steps.
+ */
 #include "commands/diff/diff.h"
 #include "measure/allocators.h"
 #include "measure/busy.h"
 #include "view/name_key.h"
 
-/* One series in one step. */
+/* The total of one series in one step. */
 struct cell {
     int64_t series, step, total;
 };
@@ -11,7 +15,7 @@ struct cell {
 struct reducer {
     struct view *view;
     const struct profile *profile;
-    enum op_mark mark; /* names choose what the rows are about, which need not be GPU work */
+    enum op_mark mark; /* OP_IN_SCOPE where --match refers to ranges or calls, not to GPU work */
     const struct steps *steps;
     const struct gpu_use *use;
     struct process_row *processes; /* by process */
@@ -25,7 +29,7 @@ struct naming {
     string_id key, name, short_name;
 };
 
-/* `step` may be NO_INDEX. A step's own measures are no part of the whole capture's. */
+/* `step` may be NO_INDEX. Measures of one step are not part of the whole capture's sums. */
 static gtl_error *add(struct reducer *reducer, uint32_t process, struct naming naming,
                       uint32_t step, struct sums sums, bool is_part_of_whole)
 {
@@ -53,7 +57,7 @@ static struct naming name_label(struct reducer *reducer, enum grouping grouping,
     const struct label *label = op_label(reducer->view, op);
     if (grouping == BY_CATEGORY)
         return (struct naming){OF_NAME, label->category, label->category, label->category};
-    /* Only the short names of copies and fills are alike everywhere. */
+    /* Profilers agree only on the short names of copies and fills. */
     if (grouping == BY_SHORT_NAME || reducer->profile->ops.items[op].kind != OP_KERNEL)
         return (struct naming){OF_NAME, label->short_name, label->short_name, label->short_name};
     text_truncate(&reducer->key, 0);
@@ -103,7 +107,7 @@ static struct naming name_call(struct reducer *reducer, string_id *keys, string_
     return (struct naming){OF_NAME, keys[name], name, name};
 }
 
-/* Totals belong to no process, so they go to the first. */
+/* Summary rows belong to no process, so they are counted for the first. */
 static gtl_error *add_summary_rows(struct reducer *reducer, const struct summary_row *rows,
                                    size_t count, string_id *call_keys)
 {
@@ -162,7 +166,7 @@ static gtl_error *add_ranges(struct reducer *reducer)
             sums.total = sums.gpu = 0;
         else
             outer[name] = range;
-        /* One that holds steps, such as an epoch, is part of none. */
+        /* A range that contains steps, such as an epoch, belongs to no step. */
         uint32_t step = step_at(reducer->steps, range->thread, range->start);
         if (step != NO_INDEX && i < reducer->steps->items[step].range &&
             range->thread == profile->ranges.items[reducer->steps->items[step].range].thread)

@@ -1,16 +1,17 @@
+/* This file is the aggregate for one side of a comparison. It makes estimates, not tables. */
 #include "base/sort.h"
 #include "commands/diff/diff.h"
 
-/* A series in one run. */
+/* The sums of one series over all processes of one run. */
 struct run_row {
     int64_t kind, key, run;
     int64_t name, short_name;
     struct sums whole, in_steps;
     int64_t squares;
-    int64_t largest; /* whole total of any process */
+    int64_t largest; /* the largest `whole.total` of any one process */
 };
 
-/* Of several spellings the same one is kept, whatever the order of the files. */
+/* Keeps the spelling that sorts first, so that the order of the files does not matter. */
 static void keep_first_name(const struct reduction *reduction, int64_t *kept, int64_t other)
 {
     if (*kept <= 0 || (other > 0 && strcmp(reduction_text(reduction, other),
@@ -60,7 +61,7 @@ int compare_entries(const struct entry *a, const struct entry *b)
     return a->kind != b->kind ? compare_i64(a->kind, b->kind) : strcmp(a->key, b->key);
 }
 
-/* What a run's sums are divided by. Names add up over its processes, and GPUs are averaged. */
+/* Sums are averaged over steps. Per run, GPU times are averaged over GPUs and others are not. */
 static double divisor(const struct run_row *row, const struct program_run *run, enum basis basis)
 {
     if (basis == PER_STEP)
@@ -81,7 +82,7 @@ static double run_value(const struct run_row *row, const struct program_runs *ru
 static struct amount estimate_amount(const struct run_row *rows, size_t count,
                                      const struct program_runs *runs, enum basis basis)
 {
-    /* A run that lacks a measure did not record it. */
+    /* A run that lacks a measure did not record it, and so is not a sample. */
     double samples = (double)(rows->kind < MEASURE_COUNT ? count : runs->count);
     struct amount amount = {.time = {0, NAN, samples, samples > 1}};
     for (const struct run_row *row = rows; row < rows + count; row++) {

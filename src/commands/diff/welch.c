@@ -1,7 +1,8 @@
+/* This file estimates the noise in a difference of two means, as Welch's t-test does. */
 
 #include "commands/diff/diff.h"
 
-#define SLICES 32 /* of an integral; even */
+#define SLICES 32 /* for Simpson's rule, so it must be even */
 #define NEWTON_STEPS 8
 
 /*
@@ -33,7 +34,7 @@ struct change compare_estimates(struct estimate base, struct estimate next)
 {
     struct change change = {.delta = next.mean - base.mean};
     if (base.is_of_runs != next.is_of_runs) {
-        /* The steps of one run hide how runs differ, which the other side shows. */
+        /* A single run cannot show how runs vary, so it borrows the other side's variance. */
         struct estimate many = base.is_of_runs ? base : next;
         struct estimate one = base.is_of_runs ? next : base;
         change.error =

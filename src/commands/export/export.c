@@ -1,4 +1,4 @@
-/* export: the inputs as one trace for Perfetto, or as a database. */
+/* This file defines the command `export`, and chooses between a trace and a database. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>

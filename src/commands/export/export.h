@@ -1,4 +1,8 @@
-/* x */
+/*
+ * The command `export` (export.c) writes the inputs as a database, or as Trace Event JSON. For the
+ * JSON, trace_file.c writes the syntax, rows.c assigns the viewer's rows, and trace_events.c turns
+ * a profile's events into trace events.
+ */
 #pragma once
 
 #include "base/gzip_sink.h"
@@ -10,7 +14,7 @@ struct trace_file {
     struct text *out;
     struct gzip_sink *gzip; /* or NULL */
     bool has_events;
-    bool has_args;   /* the open event */
+    bool has_args;   /* the event being written has some */
     int64_t shift;   /* added to all times: viewers drop what comes before 0 */
     int64_t last_id; /* of processes and threads, which viewers want distinct across all ranks */
     int64_t last_arrow;
@@ -28,13 +32,13 @@ gtl_error *trace_file_open(struct trace_file *file, const gtl_query *query,
 gtl_error *trace_file_finish(struct trace_file *file, const gtl_table *notes);
 void trace_file_free(struct trace_file *file);
 
-/* An event is one call of this, any of the others with the arguments last, and event_end. */
+/* To write an event, call event_begin, then event_time, then add arguments, then event_end. */
 void event_begin(struct trace_file *file, const char *phase, const char *category, const char *name,
                  struct row row);
 void event_time(struct trace_file *file, const char *key, int64_t ns);
 /* Starts an argument, whose value the caller adds. */
 void event_arg(struct trace_file *file, const char *key);
-/* These leave out what is unknown or false. */
+/* These two leave out a value that is UNKNOWN or NULL. */
 void event_integer_arg(struct trace_file *file, const char *key, int64_t value);
 void event_text_arg(struct trace_file *file, const char *key, const char *text);
 gtl_error *event_end(struct trace_file *file);
@@ -51,7 +55,7 @@ struct rows {
     const struct view *view;
     int64_t *process_ids; /* 0 until used */
     int64_t *device_ids;
-    uint32_t *joined; /* by process and then device: a forest of those that belong together */
+    uint32_t *joined; /* disjoint sets of processes, then devices, that belong together */
     int64_t first_capture;
     lanes *of_thread;
     struct pool stream_keys;
@@ -59,19 +63,19 @@ struct rows {
     struct text name;
 };
 
-/* The caller frees them in any case. */
+/* The caller calls rows_free even after a failure. */
 gtl_error *rows_init(struct rows *rows, struct trace_file *file, struct view *view);
 void rows_free(struct rows *rows);
 
 gtl_error *process_row(struct rows *rows, uint32_t process, struct row *row);
 /* `process` only lends its rank to the name, and may be NO_INDEX. */
 gtl_error *device_row(struct rows *rows, uint32_t device, uint32_t process, struct row *row);
-/* A new one each time. `is_closed` is as in the track, of the rows that are written. */
+/* Makes a new row on each call. `is_closed` is the track's flag, for the samples written. */
 gtl_error *logged_row(struct rows *rows, const struct track *track, bool is_closed,
                       struct row *row);
-/* For an instant. */
+/* Gives the thread's first row, for an instant event. */
 gtl_error *thread_row(struct rows *rows, uint32_t thread, struct row *row);
-/* A thread's slices come by start, longer first; a stream's by start. */
+/* Slices must be placed in order of start, and on a thread the longer first. */
 gtl_error *place_on_thread(struct rows *rows, uint32_t thread, int64_t start, int64_t end,
                            struct row *row);
 gtl_error *place_on_stream(struct rows *rows, const struct gpu_op *op, struct row *row);

@@ -1,3 +1,8 @@
+/*
+ * This file assigns a profile's events to a viewer's rows. A row is named on first use, with the
+ * facts needed to read the export back. Perfetto drops a slice that partly overlaps another on its
+ * row, so a thread or stream gets extra rows, called lanes.
+ */
 #include "base/disjoint_sets.h"
 #include "commands/export/export.h"
 #include "model/provenance.h"
@@ -18,8 +23,8 @@ static void join(struct rows *rows, uint32_t process, uint32_t device)
 }
 
 /*
- * A GPU's number means something only to the processes that use it, and an export that is exported
- * again holds many a GPU 0. So each group of processes and their GPUs is a capture of its own.
+ * GPU numbers repeat across machines, and a re-exported export can hold many GPUs numbered 0. So
+ * each connected group of processes and GPUs gets a capture number of its own.
  */
 static gtl_error *find_captures(struct rows *rows, struct view *view)
 {
@@ -84,7 +89,7 @@ static void add_text_fact(struct rows *rows, const char *key, const char *text)
     add_json_string(rows->file->out, text);
 }
 
-/* Gives the row the name that has been put together. Facts may follow, and then end_naming. */
+/* Names the row after `rows->name`. The caller may add facts, and then calls end_naming. */
 static gtl_error *begin_naming(struct rows *rows, struct row row, const char *kind)
 {
     struct trace_file *file = rows->file;
@@ -204,7 +209,7 @@ gtl_error *logged_row(struct rows *rows, const struct track *track, bool is_clos
     return end_naming(rows);
 }
 
-/* Adds a lane, and its number to the name that has been started. */
+/* Adds a lane, and appends its number to `rows->name`. */
 static gtl_error *add_lane(struct rows *rows, lanes *all, struct row *row, const char *kind)
 {
     CHECK_ALLOC(vec_push(all, (struct lane){.tid = row->tid = ++rows->file->last_id}));

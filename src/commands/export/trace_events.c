@@ -1,3 +1,4 @@
+/* This file writes a profile's events as trace events, with PyTorch's names where it has any. */
 #include "base/sort.h"
 #include "commands/export/export.h"
 #include "model/provenance.h"
@@ -104,7 +105,7 @@ static bool comes_first(const struct range *range, const struct api_call *call)
     return range->start != call->start ? range->start < call->start : range->end >= call->end;
 }
 
-/* Ranges and calls together, in the order in which they nest. */
+/* Writes ranges and calls merged into one sequence, outer events before inner ones. */
 static gtl_error *add_host_events(struct exporter *exporter)
 {
     const struct profile *profile = exporter->profile;
@@ -219,7 +220,7 @@ static gtl_error *add_memory_event(struct exporter *exporter, const struct memor
     return event_end(file);
 }
 
-/* Viewers drop what comes before 0. Such a sample stands at 0, and "dur" says how early it was. */
+/* Viewers drop negative times, so an early sample is put at 0 and "dur" says how early it was. */
 static gtl_error *add_samples(struct exporter *exporter, const struct track *track, size_t index,
                               struct row row)
 {
@@ -241,8 +242,8 @@ static gtl_error *add_samples(struct exporter *exporter, const struct track *tra
 }
 
 /*
- * A log may start long before the traces. Of that, the sample that holds at 0 is kept; and some
- * more if there is an energy counter, to which power is fitted from the first of them on.
+ * A log may start long before the traces, so samples that end before 0 are dropped. A few are kept
+ * for the host, and for an energy counter, because power is fitted from its first sample.
  */
 static struct stretch rows_worth_keeping(const struct exporter *exporter, const struct track *track)
 {

@@ -1,3 +1,4 @@
+/* This file writes the syntax of a Trace Event document: its head, its events and its end. */
 #include <stdlib.h>
 
 #include "base/files.h"
@@ -78,7 +79,7 @@ void event_begin(struct trace_file *file, const char *phase, const char *categor
     file->has_events = true;
 }
 
-/* In microseconds, with every nanosecond. */
+/* Writes microseconds, with three decimals unless they are all zero. */
 void event_time(struct trace_file *file, const char *key, int64_t ns)
 {
     int fraction = (int)(ns % 1000);

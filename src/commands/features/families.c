@@ -1,3 +1,4 @@
+/* This file finds the family of architectures that a model belongs to. */
 #include "base/pattern.h"
 #include "commands/features/features.h"
 

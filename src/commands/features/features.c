@@ -1,4 +1,4 @@
-/* The options of `features`, and what it keeps of each profile. */
+/* This file defines the command `features`, and reduces each profile to its statistics. */
 #include "commands/features/features.h"
 
 #include "measure/readings.h"
@@ -10,7 +10,7 @@ struct name_sums {
     struct summary_row total;
 };
 
-/* A name may have several totals, or none but its events. */
+/* Adds up each name's summary rows. A single event counts as a summary row of one. */
 struct sums {
     struct name_sums *by_name;
     size_t name_limit;
@@ -39,7 +39,7 @@ static void add_event(struct sums *sums, string_id name, int64_t duration)
         sums, &(struct summary_row){name, 0, 1, duration, duration, duration, NAN, NAN, NAN, NAN});
 }
 
-/* What the profiler stated is kept as it is, so that the figures equal those of older tables. */
+/* The profiler's own percent and mean are kept, so that figures match existing tables. */
 static gtl_error *add_names(struct view *view, const struct sums *sums, const struct sums *others,
                             struct tally *tally)
 {
@@ -60,7 +60,7 @@ static gtl_error *add_names(struct view *view, const struct sums *sums, const st
         };
         struct feature_row row = {.file = view->file, .name = name};
         memcpy(row.values, values, sizeof values);
-        /* JAX names a launch after its kernel. */
+        /* JAX names a launch call after its kernel, so the call's columns need another name. */
         if (others && others->by_name[name].parts)
             row.name = pool_add_string(
                 &view->profile->strings,
@@ -98,7 +98,7 @@ static gtl_error *reduce_names(const struct feature_options *options, struct vie
     return options->has_api ? add_names(view, &api, &gpu, tally) : NULL;
 }
 
-/* nvprof's label in lower case, with underscores; samples get the same labels and units. */
+/* Returns nvprof's label in lower case with underscores. `scale` converts to nvprof's unit. */
 static string_id signal_label(struct view *view, const struct reading *reading, double *scale)
 {
     static const struct {

@@ -1,9 +1,12 @@
-/* x */
+/*
+ * The command `features` turns a labelled folder of profiles into one wide table. features.c
+ * reduces each profile, profiles.c chooses the profiles, and table.c lays them out.
+ */
 #pragma once
 
 #include "commands/commands.h"
 
-/* In the order of their columns. The first three are zero for a name that a profile lacks. */
+/* The first three count as zero in a profile that lacks the name. */
 enum name_statistic { NUM_CALLS, TIME_MS, TIME_PERCENT, AVG_US, MIN_US, MAX_MS, NAME_STATISTICS };
 enum signal_statistic { SIGNAL_AVG, SIGNAL_MIN, SIGNAL_MAX, SIGNAL_STATISTICS };
 
@@ -34,13 +37,12 @@ struct chosen_profile {
     struct stretch rows; /* of the tally */
 };
 
-/* Leaves out what is bad or surplus, or fails naming all that is bad. In the query's arena, by
- * model. */
+/* Lists the profiles by model, in the query's arena. Bad ones fail it, unless --skip-bad. */
 gtl_error *choose_profiles(gtl_query *query, const struct query_results *results,
                            struct chosen_profile **chosen, size_t *count);
 /* Counts the profiles at the front that have the same model. */
 size_t model_length(const struct chosen_profile *profiles, size_t count);
 gtl_error *finish_features(gtl_query *query, const struct query_results *results);
 
-/* `own` is the user's table, with the columns model and model_family; it may be empty. */
+/* Returns the model's family, or NULL. `own` is the table from --families, and may be empty. */
 const char *family_of(const gtl_table *own, const char *model);

@@ -1,4 +1,4 @@
-/* Which profiles go into the table of features. */
+/* This file chooses the profiles that go into the table of features. */
 #include "base/files.h"
 #include "base/sort.h"
 #include "commands/features/features.h"
@@ -17,7 +17,7 @@ struct chooser {
     struct text complaints;
 };
 
-/* Each file's rows arrive together. */
+/* Each file's rows are consecutive in the tally. */
 static gtl_error *index_rows(struct chooser *chooser)
 {
     const struct tally *tally = chooser->results->tallies;
@@ -102,7 +102,7 @@ static gtl_error *balance(struct chooser *chooser)
     return surplus ? add_note(chooser->results->notes, NOTE_BALANCED, surplus, NULL, NULL) : NULL;
 }
 
-/* Skipping can take a whole class out of the table. */
+/* Notes each model whose profiles were all skipped. */
 static gtl_error *note_lost_models(struct chooser *chooser)
 {
     const struct query_results *results = chooser->results;

@@ -1,4 +1,4 @@
-/* Laying the chosen profiles out as one wide table. */
+/* This file lays the chosen profiles out as one wide table. */
 #include "base/files.h"
 #include "base/sort.h"
 #include "commands/features/features.h"
@@ -13,8 +13,7 @@ static const char *const signal_prefixes[SIGNAL_STATISTICS] = {"avg_", "min_", "
 enum label_column { FILE_COLUMN, MODEL_COLUMN, FAMILY_COLUMN, LABEL_COUNT };
 static const char *const labels[LABEL_COUNT] = {"file", "model", "model_family"};
 
-/* Every column that some profile has a value for, numbered as they are met. The labels come first.
- */
+/* Features are the possible columns. They are numbered as they are met, after the labels. */
 struct builder {
     gtl_query *query;
     const struct query_results *results;

@@ -1,4 +1,4 @@
-/* findings: the few things worth fixing, each with its cost and the command that shows why. */
+/* The command `findings` lists what is worth fixing, with its cost and a command to show it. */
 #include "base/intmap.h"
 #include "commands/commands.h"
 #include "commands/findings/lost_time.h"
@@ -8,16 +8,16 @@
 #define FEWEST_TINY_KERNELS 50
 #define STRAGGLER_PERCENT 5     /* of its span */
 #define STRAGGLER_OVER_OTHERS 2 /* times the mean delay that the other ranks cause */
-#define LATE_WAITS_SHARE 4      /* a late rank waits at most one in so many of the longest wait */
+#define LATE_WAITS_SHARE 4      /* a late rank waits at most 1/4 of the longest wait */
 #define NEAR_CAPACITY_PERCENT 90
 
 enum { RANKS, MEMORY };
 
-/* A fault that one amount in each GPU's evidence measures. */
+/* A kind of finding, whose cost is one member of struct evidence. */
 struct fault {
     const char *kind;
-    size_t amount;      /* its offset */
-    size_t count;       /* of how many there were, or 0 */
+    size_t amount;      /* the offset of that member */
+    size_t count;       /* the offset of the member that counts cases, or 0 */
     int least_percent;  /* of the span */
     const char *what;   /* follows the amount */
     const char *things; /* follows the count */
@@ -98,7 +98,6 @@ static bool is_worse(const struct query_results *results, const struct fault *fa
     return order ? order < 0 : a->device < b->device;
 }
 
-/* Says which GPU is meant only where there are several. */
 /* One profile can hold several ranks, each with a GPU 0. */
 static bool has_several_ranks(const struct query_results *results)
 {
@@ -109,6 +108,7 @@ static bool has_several_ranks(const struct query_results *results)
     return results->reduction->clock.profiles > 1;
 }
 
+/* Starts the message with the GPU, which is identified only if there are several. */
 static void add_subject(struct finding *finding, const struct query_results *results, bool is_alone)
 {
     if (is_alone)
@@ -201,7 +201,7 @@ static bool blame_one_rank(struct finding *finding, const struct query_results *
     return true;
 }
 
-/* Ranks that are equally slow have no lead over each other, but show by hardly ever waiting. */
+/* Equally slow ranks have no lead over each other, but they stand out by hardly waiting. */
 static bool blame_several_ranks(struct finding *finding, const struct query_results *results,
                                 const gtl_table *ranks, size_t most_waiting)
 {
@@ -228,7 +228,7 @@ static bool blame_several_ranks(struct finding *finding, const struct query_resu
     return true;
 }
 
-/* Lateness costs nothing while the others have compute to get on with. */
+/* Only exposed waiting counts: a late rank costs nothing while the others still compute. */
 static bool find_straggler(struct finding *finding, const struct query_results *results,
                            const gtl_table *ranks)
 {

@@ -7,7 +7,7 @@
 #define FEWEST_SYNCS 3
 #define SHORTEST_STRAY_NS 1000000
 #define STRAY_OVER_NEXT 3 /* times as long as the next longest */
-#define STRAY_SHARE 4     /* at least one in so many of the span */
+#define STRAY_SHARE 4     /* a stray gap is at least 1/4 of the span */
 
 /* The two longest gaps of a device, less the time that data loading explains. */
 struct longest {
@@ -60,7 +60,7 @@ static void add_gap(const struct view *view, const struct timeline *loading, con
 
 static void set_rare_causes_apart(struct evidence *evidence, const struct longest *longest)
 {
-    /* One or two syncs are no habit. */
+    /* One or two syncs are not a pattern, so they count as other host work. */
     bool has_habit = evidence->syncs >= FEWEST_SYNCS;
     int64_t *counted_in = longest->counted_in;
     if (!has_habit) {
@@ -76,7 +76,7 @@ static void set_rare_causes_apart(struct evidence *evidence, const struct longes
         *counted_in -= longest->first;
 }
 
-/* A range such as "train_dataloader_loop" only has a loader's name: most kernels start in it. */
+/* Detects a range such as "train_dataloader_loop": named like a loader, but launching most work. */
 static bool wraps_the_work(const struct view *view, const struct timeline *loading)
 {
     size_t kernels = 0;

@@ -1,4 +1,4 @@
-/* What findings are drawn from: for each GPU, the time that each kind of fault accounts for. */
+/* lost_time.c measures the time that each GPU lost to each fault, and findings.c reports it. */
 #pragma once
 
 #include "query/analysis.h"
@@ -11,7 +11,7 @@ struct evidence {
     int64_t syncing, syncs;          /* idle because of syncs */
     int64_t stray;                   /* one gap that dwarfs the rest */
     int64_t host;                    /* the remaining idle time in which the host was late */
-    int64_t latency;                 /* and in which it was not */
+    int64_t latency;                 /* idle although the next work was already launched */
     int64_t exposed;                 /* communication without compute beside it */
     int64_t pageable, pageable_copies;
 };

@@ -1,4 +1,4 @@
-/* memory --each: peak and growth in each occurrence of each block. */
+/* `memory --each` gives the peak and growth in each occurrence of each range. */
 #include "base/range_max.h"
 #include "commands/memory/memory.h"
 #include "query/listing.h"
@@ -13,10 +13,10 @@ static const struct column columns[] = {
     COUNT_COLUMN("oom_count", SHOW_IF_VARIED),
 };
 
-/* Prefix sums over one allocator's changes, so that no block is scanned. */
+/* Prefix sums over one allocator's changes, so that a range's events need not be scanned. */
 struct history {
     int64_t *grown;     /* by position, and one more: the sum of the changes before it */
-    int128 *grown_sums; /* the same: the sum of `grown` after each of those changes */
+    int128 *grown_sums; /* likewise: the sum of `grown` after each of those changes */
     struct range_max most_grown;
     struct range_max most_allocated;
 };

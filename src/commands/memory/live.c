@@ -1,4 +1,4 @@
-/* memory --live: what was allocated at each device's peak, by who allocated it. */
+/* `memory --live` shows what was allocated at each device's peak, by operator and range. */
 #include "base/intmap.h"
 #include "commands/memory/memory.h"
 #include "measure/allocators.h"

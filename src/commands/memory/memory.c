@@ -1,4 +1,4 @@
-/* memory: the peak of each device, where it was reached, and failed allocations. */
+/* This file gives each device's peak memory, where it was reached, and failed allocations. */
 #include "commands/memory/memory.h"
 
 #include "measure/allocators.h"
@@ -25,7 +25,7 @@ static const struct column columns[] = {
     TEXT_COLUMN("oom_range", SHOW_IF_WIDE),
 };
 
-/* Growth starts again from zero with each picked range that is not inside another. */
+/* Growth restarts at each outermost range that --range chose. Returns if any change is selected. */
 static bool add_changes(const struct view *view, const struct allocator *allocator, struct row *row)
 {
     int64_t growth = 0;

@@ -1,4 +1,4 @@
-/* The variants that `memory` hands over to. */
+/* The command `memory` is in memory.c. Its options --each and --live have a file each. */
 #pragma once
 
 #include "commands/commands.h"

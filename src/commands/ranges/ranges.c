@@ -1,11 +1,11 @@
-/* ranges: statistics of the user's blocks or of operators, by name or as a tree. */
+/* This file computes statistics of the user's ranges or of operators, by name or as a tree. */
 #include "commands/ranges/ranges.h"
 #include "base/intmap.h"
 #include "base/sort.h"
 #include "measure/range_work.h"
 #include "query/columns/columns.h"
 
-/* Work that overlaps is measured once for each level of a tree. */
+/* Depth is limited because overlapping work is measured again at each level of a tree. */
 #define DEEPEST_TREE 1000
 #define TEXT_TREE_ROWS 50
 
@@ -16,16 +16,16 @@ struct key {
     int64_t name, domain, path, parent_path;
 };
 
-/* The metrics' cells follow. */
+/* In the tally, the cells of the metrics follow each row. */
 struct row {
     struct key key;
-    int64_t ranks; /* at first only the processes without a rank */
+    int64_t ranks; /* processes without a rank; `finish` adds the ranks */
     int64_t total, self, operator_time, gpu_ops, gpu_total, gpu_busy;
     struct summary_stats summary;
     struct usage usage;
 };
 
-/* Which of 32 ranks have a range: one rank may come in several files. */
+/* A bit set of 32 ranks that have a range, so that a rank with several files counts once. */
 struct rank_set {
     struct key key;
     int64_t first_rank, bits;
@@ -43,14 +43,14 @@ static const struct row row_shape = {{.name = FOLD_TEXT_KEY, .domain = FOLD_TEXT
 static const struct rank_set rank_set_shape = {{.name = FOLD_TEXT_KEY, .domain = FOLD_TEXT_KEY},
                                                .bits = FOLD_OR};
 
-/* How far a group has come on the thread that is being added up. */
+/* How far a group's ranges and claimed work reach on the current thread. */
 struct progress {
     uint32_t thread; /* plus one */
     uint32_t claimed_to;
     int64_t reach;
 };
 
-/* A range on a forward thread, which counts for those of its name on autograd threads too. */
+/* A range on a forward thread. Same-named ranges within it on autograd threads add no time. */
 struct outer_range {
     int64_t group_and_thread;
     int64_t start;
@@ -61,7 +61,7 @@ struct grouping {
     struct view *view;
     struct tally *tallies;
     enum role role;
-    bool cuts_tree;     /* at the limit, for a report, instead of refusing it */
+    bool cuts_tree;     /* stop at DEEPEST_TREE instead of failing */
     bool has_adopted;   /* some ranges are on autograd threads */
     uint32_t *group_of; /* in a tree, by range; one that is not selected has its parent's */
     VEC(struct progress) progress;   /* by group */
@@ -123,7 +123,7 @@ static bool is_inside_outer(const struct grouping *grouping, uint32_t group,
     return started && outer[first + started - 1].end >= range->end;
 }
 
-/* Adds a range to the totals of its group, unless one around it has counted for it. */
+/* Adds a range to its group's sums, unless an enclosing range of the group was added. */
 static gtl_error *add_to_totals(struct grouping *grouping, struct row *row, uint32_t group,
                                 size_t index)
 {
@@ -280,7 +280,7 @@ static gtl_error *add_row(gtl_query *query, const struct query_results *results,
     add_statistics(table, tally_durations(&results->tallies[GROUPS], row), &row->summary,
                    row->total, grand_total);
     table_add_integer(table, row->ranks);
-    /* A total says nothing of what was inside its ranges. */
+    /* A summary row does not say what happened inside its ranges. */
     const int64_t amounts[] = {row->self,
                                query->subject == SUBJECT_RANGES ? row->operator_time : UNKNOWN,
                                row->gpu_ops, row->gpu_total, row->gpu_busy};

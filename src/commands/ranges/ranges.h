@@ -19,5 +19,5 @@ struct tree_node {
     const char *parent_name;
 };
 
-/* Each node comes before its children, and they come heaviest first. */
+/* Orders the nodes depth first, with the heaviest sibling first. */
 gtl_error *order_tree(struct tree_node *nodes, size_t count, struct arena *arena);

@@ -17,7 +17,7 @@ static bool sibling_before(const void *a, const void *b, const void *context)
 
 gtl_error *order_tree(struct tree_node *nodes, size_t count, struct arena *arena)
 {
-    /* A stack of our own, because ranges can nest deeper than calls can. */
+    /* The stack is explicit, so that deep nesting cannot overflow the call stack. */
     struct level {
         size_t next;
         int64_t parent;

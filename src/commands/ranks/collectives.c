@@ -56,7 +56,7 @@ static bool is_collective(const struct profile *profile, uint32_t attributes)
     return get_attribute(profile, attributes, ATTRIBUTE_COLLECTIVE) != UNKNOWN;
 }
 
-/* Older kernels carry no arguments, but an operator or annotation around their launch does. */
+/* In older traces, only the range around a kernel's launch has the collective's arguments. */
 static gtl_error *inherit_arguments(struct view *view, uint32_t *attributes_of_op)
 {
     const struct profile *profile = view->profile;

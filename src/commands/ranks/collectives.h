@@ -1,4 +1,7 @@
-/* The collectives of each rank, and matching them across ranks without comparing clocks. */
+/*
+ * The command `ranks` finds the ranks that others wait for. collectives.c lists each rank's
+ * collectives, matching.c matches them across ranks, and ranks.c makes the tables.
+ */
 #pragma once
 
 #include "commands/commands.h"
@@ -20,7 +23,7 @@ enum collective_kind {
 
 const char *collective_kind_name(enum collective_kind kind);
 
-/* The first two tallies of a query that calls reduce_collectives. */
+/* The tallies. prepare_collectives adds the first two; KINDS is filled by `finish`. */
 enum { PARTICIPANTS, COLLECTIVE_CALLS, KINDS };
 
 /* A process with GPU work. */
@@ -28,7 +31,7 @@ struct participant {
     int64_t file, process, rank, span, busy, comm;
 };
 
-/* One rank's part in one collective. A process's come in the order of their launches. */
+/* One rank's part in one collective. A process's calls are in launch order. */
 struct collective_call {
     int64_t file, process;
     int64_t group, sequence, kind, group_size, bytes, duration;
@@ -42,13 +45,13 @@ struct arrival {
     int64_t collectives;
     int64_t matched;
     int64_t last_arrivals;
-    int64_t delay_caused;  /* its leads over the next latest */
+    int64_t delay_caused;  /* how much later than the next latest rank it came, summed */
     int64_t others_waited; /* all the others' waits, in the collectives to which it came last */
     int64_t waited;
     int64_t exposed_waited; /* the part of that which compute cannot have hidden */
 };
 
-/* In the query's arena. */
+/* Both arrays are in the query's arena. */
 struct matching {
     struct arrival *arrivals; /* by participant */
     int64_t *transfer_times; /* by call: the shortest duration on any rank; if unmatched, its own */

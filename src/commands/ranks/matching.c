@@ -1,14 +1,14 @@
 /*
- * Matching collectives across ranks. A collective ends everywhere at about the same moment, so the
- * rank with the shortest duration is the one that came last; no clocks are compared.
+ * This file matches collectives across ranks, without comparing clocks. A collective ends on all
+ * ranks at about the same moment, so the rank with the shortest duration arrived last.
  */
 #include "base/intmap.h"
 #include "base/sort.h"
 #include "commands/ranks/collectives.h"
 
-/* A call, by where it belongs. Those with equal places up to `number` are one collective. */
+/* A call's sort key. Calls that agree from `round` to `number` are one collective. */
 struct entry {
-    int64_t round; /* which of its rank's files it is in */
+    int64_t round; /* the position of its file among its rank's files */
     int64_t group;
     int64_t kind;   /* 0 when sequence numbers decide */
     int64_t number; /* the sequence number; else its count among its kind */
@@ -45,8 +45,8 @@ static bool participant_before(const void *a, const void *b, const void *context
 }
 
 /*
- * A profiler with a schedule writes several files for each rank, and the nth of each belong
- * together. If ranks have unequal numbers of files, nothing tells which do, and each stands alone.
+ * A profiler with a schedule writes several files for each rank, and the nth files form a round. If
+ * ranks have unequal numbers of files, rounds are unknown and no files are matched.
  */
 static gtl_error *assign_rounds(struct matcher *matcher)
 {
@@ -154,7 +154,7 @@ static bool is_complete(const struct entry *entries, size_t count, size_t member
     return parts == members && members > 1;
 }
 
-/* Takes one group's calls by participant, each in launch order. Returns the number of members. */
+/* Numbers a group's calls, sorted by participant and launch. Returns the number of members. */
 static size_t number_calls(struct entry *entries, size_t count, bool by_sequence)
 {
     int64_t seen[KIND_COUNT] = {0};
@@ -178,7 +178,7 @@ static gtl_error *match_group(struct matcher *matcher, struct entry *entries, si
         by_sequence &= entries[i].call->sequence >= 0;
     size_t members = number_calls(entries, count, by_sequence);
     CHECK_ALLOC(sort_items(entries, count, sizeof *entries, entry_before, NULL));
-    /* Order tells nothing unless every rank has the same number of each kind. */
+    /* Matching by order is only safe if every rank has the same number of each kind. */
     bool can_match = true;
     for (size_t i = 0, length; !by_sequence && i < count; i += length) {
         length = run_length(entries + i, count - i, SAME_COLLECTIVE);

@@ -1,4 +1,4 @@
-/* ranks: which rank the others wait for, and how fast collectives move their data. */
+/* This file defines the command `ranks`, and makes its tables of ranks and of collectives. */
 #include "commands/ranks/collectives.h"
 #include "query/columns/columns.h"
 
@@ -40,7 +40,7 @@ static gtl_error *finish_ranks(gtl_query *query, const struct query_results *res
             table_add_integer(table, arrival->matched ? verdicts[k] : UNKNOWN);
         TRY(table_end_row(table));
     }
-    /* Where text cannot show every rank, it shows those that are waited for. */
+    /* If only some ranks will be shown, those that caused the most delay come first. */
     return table_sort_fully(table,
                             participants->count > query->rows_wanted ? "delay_caused_ns" : NULL);
 }

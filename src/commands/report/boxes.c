@@ -1,8 +1,9 @@
+/* This file merges the short events of a timeline's lane into boxes, to keep the page small. */
 
 #include "base/intervals.h"
 #include "commands/report/report.h"
 
-#define PRECISION 1.15 /* of the resolution */
+#define PRECISION 1.15 /* the search stops within this factor of the best resolution */
 
 size_t end_of_box(const lane_events *events, size_t first, int64_t resolution)
 {

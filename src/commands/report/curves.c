@@ -1,3 +1,4 @@
+/* This file reduces memory levels and sampled metrics to curves of a few hundred points. */
 #include "base/pattern.h"
 #include "base/sort.h"
 #include "commands/report/report.h"
@@ -6,7 +7,7 @@
 
 #define MOST_SLICES 400 /* of one curve */
 #define FEWEST_SLICES 100
-#define SLICES_OF_A_RUN 12800 /* shared by its units */
+#define SLICES_OF_A_RUN 12800 /* shared among the run's profiles */
 #define CURVES_PER_CHART 8
 #define DRAWN_METRICS                                                        \
     METRIC_UTIL "|" METRIC_POWER "|" METRIC_SM_ACTIVE "|" METRIC_MEMORY_USED \
@@ -208,7 +209,7 @@ static gtl_error *add_curve(gtl_query *query, const struct query_results *result
     return NULL;
 }
 
-/* A chart holds the curves of one metric that reach highest. */
+/* Each metric's chart keeps only the curves with the highest peaks. */
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     size_t count = results->tallies[CURVE_ROWS].count;

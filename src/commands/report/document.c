@@ -13,7 +13,7 @@ struct data {
     struct arena arena;
 };
 
-/* Nothing in a script element may look like a tag or a comment. */
+/* Escapes "<", because nothing in a script element may look like a tag or a comment. */
 static void add_string(struct data *data, struct text *out, const char *text)
 {
     text_truncate(&data->scratch, 0);
@@ -62,7 +62,7 @@ static const char *unit_name(enum gtl_unit unit)
     return unit < COUNT_OF(names) && names[unit] ? names[unit] : "";
 }
 
-/* Columns without any value are named, and have no cells. */
+/* A column that is null in every row is marked "empty", and its cells are not written. */
 static void add_columns(struct data *data, const gtl_table *table, bool *is_filled)
 {
     text_add(data->out, "\"columns\":[");

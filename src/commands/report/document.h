@@ -1,4 +1,4 @@
-/* The report's one file: the page, with tables as JSON in it. */
+/* This file writes the report as one HTML file, with its tables embedded as JSON. */
 #pragma once
 
 #include "write/writer.h"

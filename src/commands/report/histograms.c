@@ -1,3 +1,4 @@
+/* This file adds a histogram of durations to each row of `kernels` and of `ranges`. */
 #include "commands/report/report.h"
 
 #define BUCKETS_PER_OCTAVE 32
@@ -55,7 +56,7 @@ static int64_t buckets_per_bar(const struct extent *extent)
     return (extent->last - extent->first) / MOST_BARS + 1;
 }
 
-/* As text: the octave at which it starts, the octaves in a bar, and the bars' counts. */
+/* The cell is text: the first bar's start and a bar's width in octaves, then the bars' counts. */
 static void add_histogram(gtl_table *table, const struct extent *extent, const int64_t *bars)
 {
     struct text text = {0};

@@ -1,24 +1,25 @@
+/* This file lays ranges and GPU work out in the timeline's lanes, within a budget of boxes. */
 #include "base/sort.h"
 #include "base/utf8.h"
 #include "commands/report/report.h"
 #include "view/selected_events.h"
 
 #define MOST_BOXES 100000
-#define MANY_UNITS 16       /* beyond this, tables need more of the page */
-#define BOXES_OF_MANY 44000 /* shared by them */
-#define DETAILED_UNITS 2    /* the first few of many */
+#define MANY_UNITS 16       /* with more profiles, tables need more of the page */
+#define BOXES_OF_MANY 44000 /* the budget that so many profiles share */
+#define DETAILED_UNITS 2    /* this many of them get BOXES_OF_DETAILED each */
 #define BOXES_OF_DETAILED 12000
 #define FEWEST_BOXES_PER_LANE 24 /* with less room, a GPU's streams share a lane */
-#define MOST_STREAMS 32          /* of the mean GPU; with more, too */
+#define MOST_STREAMS 32          /* per GPU on average; with more, streams share a lane too */
 #define MOST_THREADS 6           /* of one process */
 #define FORWARD_LEVELS 6         /* of ranges */
 #define OTHER_LEVELS 2
 #define LONGEST_NAME 100
-#define MOST_NAME_BYTES 300000 /* boxes with further names go without */
+#define MOST_NAME_BYTES 300000 /* beyond this, boxes with new names stay unnamed */
 
 enum lane_kind { LANE_RANGES, LANE_OPERATORS, LANE_STREAM, LANE_GPU };
 
-/* Lanes are drawn in the order of these. */
+/* Lanes are sorted by these members, in this order. */
 struct lane_key {
     int64_t process, is_gpu, is_secondary;
     int64_t owner; /* a thread's index, or a device's number */
@@ -39,7 +40,7 @@ struct board {
     struct view *view;
     bool is_coarse; /* only one thread's outermost ranges are drawn */
     bool joins_streams;
-    uint8_t *levels;         /* of ranges that are drawn, by thread */
+    uint8_t *levels;         /* by thread: how many levels of ranges are drawn */
     int64_t *hidden_threads; /* by process */
     struct tally keys;
     VEC(lane_events) lanes; /* by key */
@@ -81,7 +82,7 @@ static bool matters_more(const void *a, const void *b, const void *context)
                                              : left->ranges > right->ranges;
 }
 
-/* A pool of threads would push the streams off the screen. */
+/* Draws only the most important threads, or a thread pool would push the streams off screen. */
 static gtl_error *choose_threads(struct board *board)
 {
     struct view *view = board->view;

@@ -1,4 +1,4 @@
-/* report: the results of other analyses as one page. */
+/* This file defines the command `report`, and chooses the tables that its page gets. */
 #include <stdlib.h>
 
 #include "base/files.h"
@@ -14,7 +14,7 @@ enum source { SUMMARY, HISTOGRAMS, TREE, COPIES, CALLS, MEMORY, STEP_TIMES, CURV
 static const struct {
     const struct analysis *analysis;
     const char *flag;    /* to set */
-    const char *options; /* to take from the report's own */
+    const char *options; /* passed on from the report's own */
 } sources[] = {
     [SUMMARY] = {&summary_analysis, ALL_SAMPLES, ""},
     [HISTOGRAMS] = {&histograms_analysis, NULL, ""},
@@ -71,7 +71,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     return NULL;
 }
 
-/* By their last names alone: the page is sent to others. */
+/* Adds only the path's last component, because the page may be sent to others. */
 static void add_input_name(struct text *names, const char *path)
 {
     struct slice name = slice_of(path);

@@ -1,3 +1,4 @@
+/* This file reduces steps to the report's bar chart, heat map and mean step time. */
 #include "base/sort.h"
 #include "commands/report/report.h"
 #include "measure/busy.h"
@@ -71,7 +72,7 @@ static void add_means(gtl_table *table, const struct bin *bin)
     table_add_real(table, round(bin->idle / (double)bin->with_gpu));
 }
 
-/* The step numbers that occur, and how many of them share a bin. */
+/* `count` bins of `width` step numbers each, starting at step `first`. */
 struct binning {
     int64_t first, width;
     size_t count;

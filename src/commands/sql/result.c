@@ -1,7 +1,8 @@
+/* This file turns SQLite's rows, where each value has its own type, into typed columns. */
 #include "base/pattern.h"
 #include "commands/sql/sql.h"
 
-/* A column takes the last of these that any of its values has. */
+/* A column gets the widest type that any of its values has. These go from narrow to wide. */
 enum value_type { VALUE_NULL, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT };
 
 struct collector {
@@ -81,7 +82,7 @@ static gtl_cell converted(struct collector *collector, gtl_cell cell, enum value
     return (gtl_cell){.text = keep_scratch(collector)};
 }
 
-/* Only a plain name says what its values are: "count(*) / sum(duration_ns)" is not a time. */
+/* Only a plain column name implies a unit: "count(*) / sum(duration_ns)" is not a time. */
 static enum gtl_unit unit_named(const char *name, enum gtl_type type)
 {
     static const struct {

@@ -1,4 +1,4 @@
-/* sql: the user's own question about the model's tables. */
+/* This file defines the command `sql`, and makes sure that the query only reads. */
 #include "commands/sql/sql.h"
 #include "base/pattern.h"
 #include "commands/commands.h"
@@ -6,7 +6,7 @@
 #define STEPS_BETWEEN_POLLS 100000 /* of SQLite's machine; about a millisecond */
 #define READ_ONLY "the query may only read: give one SELECT"
 
-/* Whatever could reach beyond the database. Writes to it are refused by another check. */
+/* Denies whatever could reach outside the database. compile() refuses writes to it. */
 static int authorise(void *context, int action, const char *first, const char *second,
                      const char *database, const char *trigger)
 {
@@ -61,7 +61,7 @@ static gtl_error *list(gtl_query *query, struct view *view)
 
 struct polling {
     const struct run_facts *facts;
-    gtl_error *reason; /* for which the query was interrupted */
+    gtl_error *reason; /* why the query was interrupted, or NULL */
 };
 
 static int must_stop(void *context)
@@ -112,7 +112,7 @@ static gtl_error *prepare(gtl_query *query)
     TRY(store_plan(store, query, sql));
     TRY(store_open(store, ""));
     TRY(add_sql_statistics(store));
-    /* A mistake shows before any input is read. */
+    /* Compiling now reports a mistake in the query before any input is read. */
     sqlite3_stmt *statement = NULL;
     gtl_error *error = compile(query, &statement);
     sqlite3_finalize(statement);

@@ -1,3 +1,4 @@
+/* This file implements the SQL aggregates median, percentile and stddev. */
 
 #include "base/sort.h"
 #include "commands/sql/sql.h"

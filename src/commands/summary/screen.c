@@ -1,8 +1,8 @@
-/* The summary as one screen, however many GPUs there are. */
+/* This file fits the summary onto one screen, however many GPUs there are. */
 #include "base/sort.h"
 #include "commands/summary/summary.h"
 
-#define MOST_GPUS 8 /* beyond this, the busiest and idlest few stand for all */
+#define MOST_GPUS 8 /* with more, only the busiest and idlest few are shown */
 #define GPUS_AT_EACH_END 3
 #define MOST_CATEGORIES 5
 #define MOST_KERNELS 5
@@ -125,7 +125,7 @@ static bool shows_share(const struct screen *screen, enum share share)
     return share != UNSELECTED || screen->has_unselected;
 }
 
-/* A column's heading is also the key to its part of the bar. */
+/* The width has room for the glyph that makes the heading a legend for the bar. */
 static size_t share_width(enum share share)
 {
     return 4 + strlen(shares[share].name);

@@ -57,7 +57,7 @@ static gtl_error *reduce_shares(struct view *view, struct tally *tallies)
     return NULL;
 }
 
-/* `ranges` tells far more, at a cost that a million names would make too high for an overview. */
+/* A subquery of `ranges` would be too slow for an overview when there are a million names. */
 static gtl_error *reduce_ranges(struct view *view, struct tally *ranges)
 {
     const struct profile *profile = view->profile;
@@ -103,7 +103,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
             .overlap = overlap_time(time),
             .unselected = time->any.total - time->selected.total,
         };
-        /* Unions need a timeline. */
+        /* Summary rows have no start times, so span, busy time and the rest are unknown. */
         for (int64_t *amount = &row.span;
              view->profile->op_summaries.count && amount <= &row.unselected; amount++)
             *amount = UNKNOWN;
@@ -114,7 +114,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     return reduce_shares(view, tallies);
 }
 
-/* The total of the last row that is kept, so that most rows need never be made. */
+/* Returns the smallest total among the top rows, so that smaller rows need not be made. */
 static int64_t lowest_top_total(const struct tally *shares)
 {
     int64_t top[TOP_ROWS] = {0}; /* in rising order */
@@ -216,7 +216,7 @@ static gtl_error *prepare(gtl_query *query)
     query->takes_summaries = true;
     query->reduce = reduce;
     query->finish = finish;
-    /* Whoever sorts, cuts or chooses columns wants the table, not the screen. */
+    /* With --sort, --top or --show, the user wants the plain table instead of the screen. */
     if (!query_option(query, "sort") && !query_option(query, "top") &&
         !query_option(query, "show")) {
         query->render_text = render_summary;

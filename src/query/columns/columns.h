@@ -10,10 +10,9 @@
 #include "measure/steps.h"
 #include "query/analysis.h"
 
-/* Statistics of durations: count, total_ns, percent, mean_ns, median_ns, min_ns, max_ns, stddev_ns.
- */
+/* Statistics of durations: count, total, percent, mean, median, min, max and stddev. */
 
-/* What the summary rows of files without a timeline add up to. It is part of a tally's row. */
+/* The sums of summary rows, from files without a timeline. It is part of a tally's row. */
 struct summary_stats {
     int64_t rows, untimed_rows, count, time, min, max;
     int64_t median, stddev; /* the bits of doubles; they are valid only for a single row */
@@ -26,7 +25,7 @@ struct summary_stats {
 
 void summary_stats_add(struct summary_stats *summary, const struct summary_row *row);
 void add_statistics_columns(gtl_table *table);
-/* The distribution is settled, and `summary` may be NULL. `total` need not be their sum. */
+/* The distribution must be settled. `summary` may be NULL. `total` need not be their sum. */
 void add_statistics(gtl_table *table, const struct distribution *distribution,
                     const struct summary_stats *summary, int64_t total, int64_t grand_total);
 
@@ -35,7 +34,10 @@ void add_statistics(gtl_table *table, const struct distribution *distribution,
 #define METRIC_OPTION \
     LIST_OPTION("metric", "also the mean of these sampled metrics, as in sm_issue,tensor,dram")
 
-/* Reads --metric, adds the columns to the first table, and adds a tally for tally_metric_names. */
+/*
+ * Reads --metric, and adds its columns to the first table and a tally for tally_metric_names. An
+ * aggregate's first tally also gets the metrics' cells at the end of its rows.
+ */
 gtl_error *prepare_metrics(gtl_query *query, struct metrics *metrics);
 void add_metric_columns(gtl_table *table, const struct metrics *metrics);
 /* `cells` is NULL without samples. `is_approximate` is for the row's other columns, or UNKNOWN. */
@@ -46,14 +48,14 @@ gtl_error *tally_metric_names(const struct view *view, struct tally *names);
 gtl_error *check_metrics(const gtl_query *query, const struct metrics *metrics,
                          const struct query_results *results, const struct tally *names);
 
-/* What ranges used, according to monitor logs or a recording's samples. `usage` may be NULL. */
+/* Resource usage of ranges, from monitor logs or a recording's samples. `usage` may be NULL. */
 
 void set_usage_folds(struct usage *shape);
-/* energy_j, power_mean_w, util_mean_pct */
+/* Adds energy_j, power_mean_w and util_mean_pct. */
 void add_energy_columns(gtl_query *query);
 /* Returns whether any value is approximate, or UNKNOWN if there are no values. */
 int64_t add_energy_cells(gtl_table *table, const struct usage *usage);
-/* The other means and peaks. */
+/* Adds the means and peaks of all other logged metrics. */
 void add_usage_columns(gtl_query *query);
 void add_usage_cells(gtl_table *table, const struct usage *usage);
 
@@ -62,7 +64,7 @@ void add_usage_cells(gtl_table *table, const struct usage *usage);
 #define PER_OPTION \
     TEXT_OPTION("per", "RANGE", "the ranges that are your steps (default: " STEP_NAME ")")
 
-/* The tally holds the names that --per could have meant, for check_per_option's message. */
+/* The tally collects the range names that check_per_option suggests if --per matches none. */
 struct tally_shape step_names_shape(void);
 gtl_error *tally_step_names(const struct view *view, const struct steps *steps, const char *pattern,
                             struct tally *names);

@@ -88,7 +88,7 @@ static gtl_error *check_metric(const char *wanted, const struct tally *found,
 gtl_error *check_metrics(const gtl_query *query, const struct metrics *metrics,
                          const struct query_results *results, const struct tally *names)
 {
-    /* SM activity is there unasked, so its absence is an error only if it alone was asked for. */
+    /* SM activity is shown by default, so it may be absent unless --metric names only it. */
     for (size_t i = metrics->count > 1 || !query_option(query, "metric"); i < metrics->count; i++)
         TRY(check_metric(metrics->names[i], names, results->reduction));
     return NULL;

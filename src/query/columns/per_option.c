@@ -2,7 +2,7 @@
 #include "base/pattern.h"
 #include "query/columns/columns.h"
 
-/* A row without a name says that the pattern matched. */
+/* A row without a name records that some profile has steps. */
 struct tally_shape step_names_shape(void)
 {
     static const int64_t shape = FOLD_TEXT_KEY;

@@ -1,4 +1,4 @@
-/* This file turns durations into the columns count, total, mean, median and their kin. */
+/* This file computes the statistics columns from durations and summary rows. */
 #include "query/columns/columns.h"
 
 static int64_t value_at(const struct value_count *pairs, int64_t position)

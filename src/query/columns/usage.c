@@ -32,7 +32,7 @@ static double mean_of(const struct usage *usage, enum logged_metric metric)
     if (!of || !of->time)
         return NAN;
     double mean = cell_to_real(of->sum) / (double)of->time;
-    /* Rounding must not part the mean of a steady value from its peak. */
+    /* A constant value's mean must equal its peak, despite rounding errors. */
     return fabs(mean - peak_of(usage, metric)) < 1e-12 * fabs(mean) ? peak_of(usage, metric) : mean;
 }
 
@@ -94,7 +94,7 @@ void add_usage_cells(gtl_table *table, const struct usage *usage)
 {
     for (const struct figure *figure = figures; figure < figures + COUNT_OF(figures); figure++) {
         double value = mean_of(usage, figure->metric);
-        /* Power that is fitted to a counter can lie above every sample. */
+        /* Mean power derived from an energy counter can exceed every power sample. */
         if (usage && figure->is_peak && !isnan(value))
             value =
                 fmax(peak_of(usage, figure->metric), figure->metric == LOGGED_POWER ? value : NAN);

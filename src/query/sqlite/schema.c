@@ -1,3 +1,4 @@
+/* This file defines the database's tables, and makes their rows from a profile. */
 #include "query/sqlite/store.h"
 
 #define TEXT(name) TEXT_COLUMN(name, SHOW_ALWAYS)

@@ -1,10 +1,11 @@
+/* This file creates the database, and inserts the tables and columns that a query can read. */
 #include "query/sqlite/store.h"
 
-/* Nothing survives a crash anyway. The cache is 64 MiB. */
+/* The database is temporary, so it needs no journal. The cache is 64 MiB. */
 #define SETTINGS \
     "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536; BEGIN;"
 
-/* One statement inserts so many rows, because starting one costs more than a row does. */
+/* Rows are inserted in batches, because running a statement costs more than one row does. */
 #define ROWS_PER_INSERT 16
 
 gtl_error *store_error(const struct store *store)
@@ -38,7 +39,7 @@ static gtl_error *create_table(struct store *store, const gtl_table *table)
     return error;
 }
 
-/* A query cannot read a table without spelling its name. */
+/* A query can only read a table whose name it contains. NULL mentions everything. */
 static bool mentions(const char *sql, const char *name)
 {
     for (const char *at = sql; at && *at; at++)
@@ -47,7 +48,7 @@ static bool mentions(const char *sql, const char *name)
     return !sql;
 }
 
-/* Nor a column, except through a star or a natural join. count(*) reads none. */
+/* A star or a natural join reads columns without naming them, but count(*) reads none. */
 static bool may_read_any_column(const char *sql)
 {
     for (const char *star = sql; star && (star = strchr(star, '*')); star++)
@@ -77,7 +78,7 @@ static gtl_error *choose_columns(const struct model_table *model, const char *sq
     return NULL;
 }
 
-/* Returns what they need. */
+/* Returns the `needs` of the table and its columns. */
 static unsigned add_columns(gtl_table *table, const struct model_table *model,
                             const struct listing *listing)
 {

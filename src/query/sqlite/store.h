@@ -1,4 +1,7 @@
-/* x */
+/*
+ * This folder fills an SQLite database for `sql` and `export`, one profile after another. schema.c
+ * defines the tables, which are the same for every format, and store.c writes them.
+ */
 #pragma once
 
 #include <sqlite3.h>
@@ -9,8 +12,8 @@ enum { MODEL_TABLE_COUNT = 6 };
 
 struct model_table {
     const char *name;
-    unsigned needs;               /* whichever of its columns are filled */
-    enum subject subject;         /* whose fields are its columns, unless it has its own: */
+    unsigned needs;               /* needed even if only one column is filled */
+    enum subject subject;         /* its fields are the columns, if `columns` is NULL */
     const struct column *columns; /* ends in one without a name; or NULL */
     gtl_error *(*add_rows)(gtl_table *table, const struct listing *listing, struct view *view,
                            const struct excerpt *excerpt);
@@ -26,13 +29,13 @@ struct store {
 };
 
 /*
- * Chooses what is to be filled, and adds that to the query's needs: the tables and columns that
- * `sql` can read, or all if it is NULL.
+ * Plans to fill the tables and columns that `sql` can read, or all if it is NULL, and adds what
+ * they need to the query's needs.
  */
 gtl_error *store_plan(struct store *store, gtl_query *query, const char *sql);
 /*
- * Makes every table, in a transaction that store_commit ends. With "" as the path, the database is
- * in memory until it outgrows that, and then in a file without a name.
+ * Creates every table, in a transaction that store_commit ends. With "" as the path, the database
+ * stays in memory until it outgrows the cache, and then moves to a temporary file.
  */
 gtl_error *store_open(struct store *store, const char *path);
 void store_close(struct store *store);
