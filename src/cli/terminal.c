@@ -1,5 +1,4 @@
 /* This file finds out what the terminal can show, and draws the progress bar. */
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 

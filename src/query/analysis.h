@@ -163,8 +163,6 @@ size_t query_item_count(const gtl_query *query, const char *option);
 /* The first table is always called "rows". A table moves when another is added. */
 gtl_table *query_add_table(gtl_query *query, const char *name, const struct column *columns,
                            size_t count);
-/* Adds a table with the columns of one of a subquery's. */
-void query_add_table_like(gtl_query *query, const char *name, const gtl_table *other);
 
 static inline gtl_table *query_rows(gtl_query *query)
 {

@@ -15,8 +15,7 @@
 
 /* Where a field appears without being asked for. */
 enum place {
-    IN_KERNELS =
-        1 << SUBJECT_KERNELS, /* these three group events, so the field needs an aggregate */
+    IN_KERNELS = 1 << SUBJECT_KERNELS, /* these three group events, so they need an `aggregate` */
     IN_COPIES = 1 << SUBJECT_COPIES,
     IN_CALLS = 1 << SUBJECT_CALLS,
     IN_LISTINGS = 1 << 16, /* `events` or `ranges --each`, and SQL */

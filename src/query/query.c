@@ -141,11 +141,6 @@ gtl_table *query_add_table(gtl_query *query, const char *name, const struct colu
     return table;
 }
 
-void query_add_table_like(gtl_query *query, const char *name, const gtl_table *other)
-{
-    query_add_table(query, name, other->columns.items, other->columns.count);
-}
-
 int64_t *query_widen_tally(gtl_query *query, size_t tally, size_t cells)
 {
     if (query->is_out_of_memory)

@@ -198,7 +198,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     TRY(add_stalls_of(stalls, "new", comparison.next, comparison.base));
     TRY(add_stalls_of(stalls, "base", comparison.base, comparison.next));
     TRY(add_headline(&query->tables.items[COMPARISON_HEADLINE], &comparison, stalls));
-    return apply_gate(query, *(const struct gate *)query->state, &comparison, results->notes);
+    return apply_gate(query, &comparison, results->notes);
 }
 
 static void add_tables(gtl_query *query, const gtl_query *side)
@@ -238,7 +238,6 @@ static gtl_error *prepare(gtl_query *query)
 {
     if (!query_option(query, "base"))
         return error_usage("diff needs a base to compare with");
-    CHECK_ALLOC(query->state = arena_array(&query->arena, struct gate, 1));
     TRY(query_add_subquery(query, &side_analysis, NULL, "by|per"));
     const gtl_query *side = query->subqueries.items[0];
     query->render_text = render_comparison;
@@ -248,7 +247,7 @@ static gtl_error *prepare(gtl_query *query)
     query->wants_base = true;
     query->finish = finish;
     add_tables(query, side);
-    return prepare_gate(query, query->state);
+    return prepare_gate(query);
 }
 
 const struct analysis diff_analysis = {

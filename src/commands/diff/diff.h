@@ -218,15 +218,10 @@ gtl_error *add_sentence(gtl_table *headline, const char *kind, struct text *sent
     "step_ns, span_ns, busy_ns, idle_ns, other_ns, compute_ns, exposed_comm_ns, exposed_copy_ns, " \
     "gpu_total_ns, peak_memory_bytes"
 
-struct gate {
-    double limit; /* in percent; NaN without a gate */
-    enum measure measure;
-};
-
-/* Reads the options, and adds the table "gate". */
-gtl_error *prepare_gate(gtl_query *query, struct gate *gate);
+/* Reads the options into the query's state, and adds the table "gate". */
+gtl_error *prepare_gate(gtl_query *query);
 /* Fails if the inputs cannot be judged. */
-gtl_error *apply_gate(gtl_query *query, struct gate gate, const struct comparison *comparison,
+gtl_error *apply_gate(gtl_query *query, const struct comparison *comparison,
                       const gtl_table *notes);
 
 void render_comparison(const struct page *page, const struct printout *printout);

@@ -3,7 +3,12 @@
 
 #define CONFIDENCE 0.95
 
-gtl_error *prepare_gate(gtl_query *query, struct gate *gate)
+struct gate {
+    double limit; /* in percent; NaN without a gate */
+    enum measure measure;
+};
+
+gtl_error *prepare_gate(gtl_query *query)
 {
     static const struct column columns[] = {
         TEXT_COLUMN("metric", SHOW_ALWAYS), PERCENT_COLUMN("limit_pct", SHOW_ALWAYS),
@@ -12,9 +17,11 @@ gtl_error *prepare_gate(gtl_query *query, struct gate *gate)
     const char *limit = query_option(query, "fail-above");
     const char *measure = query_option(query, "gate");
     query_add_table(query, "gate", columns, COUNT_OF(columns));
-    *gate =
-        (struct gate){NAN, measure ? choice_index(GATED_MEASURES, slice_of(measure)) % MEASURE_COUNT
-                                   : MEASURE_STEP};
+    struct gate *gate = query->state = arena_array(&query->arena, struct gate, 1);
+    CHECK_ALLOC(gate);
+    gate->limit = NAN;
+    gate->measure =
+        choice_index(GATED_MEASURES, slice_of(measure ? measure : "step")) % MEASURE_COUNT;
     if (!limit)
         return measure ? error_usage("--gate needs a limit, as in --fail-above 5%%") : NULL;
     /* A bare 0.05 could mean either 5% or 0.05%. */
@@ -79,9 +86,9 @@ static gtl_error *add_verdict(gtl_query *query, struct gate gate,
                         query->has_failed ? "failed" : "passed", &out);
 }
 
-gtl_error *apply_gate(gtl_query *query, struct gate gate, const struct comparison *comparison,
-                      const gtl_table *notes)
+gtl_error *apply_gate(gtl_query *query, const struct comparison *comparison, const gtl_table *notes)
 {
+    struct gate gate = *(const struct gate *)query->state;
     struct difference difference;
     if (isnan(gate.limit))
         return NULL;

@@ -27,11 +27,12 @@ static void describe(struct text *out, enum measure measure, const struct differ
     struct readable next = readable(difference->next.time.mean);
     double percent = percent_of_base(difference, difference->change.delta);
     text_add(out, measure_types[measure].words);
-    if (difference->outcome != SAME)
-        text_printf(out, " %s%s%s%s from %s to %s", difference->outcome == GREW ? "rose" : "fell",
-                    isnan(percent) ? "" : " ",
-                    isnan(percent) ? "" : readable_percent(fabs(percent)).text,
-                    isnan(percent) ? "" : ",", base.text, next.text);
+    const char *verb = difference->outcome == GREW ? "rose" : "fell";
+    if (difference->outcome != SAME && isnan(percent))
+        text_printf(out, " %s from %s to %s", verb, base.text, next.text);
+    else if (difference->outcome != SAME)
+        text_printf(out, " %s %s, from %s to %s", verb, readable_percent(fabs(percent)).text,
+                    base.text, next.text);
     else if (same_string(base.text, next.text))
         text_printf(out, " stayed at %s", base.text);
     else

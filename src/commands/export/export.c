@@ -83,7 +83,9 @@ static gtl_error *prepare(gtl_query *query)
     state->database_fd = -1;
     query->free_state = free_state;
     query->subject = SUBJECT_EVENTS;
-    query->needs = TRACE_EVENT_NEEDS;
+    query->needs = PART_LAUNCHES | PART_ATTRIBUTES | PART_RANGES | PART_FRAMES | PART_SHAPES |
+                   PART_MEMORY | PART_SAMPLES | NEED_LOG_UNITS | NEED_LOGS |
+                   NEED_ONLY_LOGS_THAT_FIT | NEED_TIME_ZERO;
     query->list = list;
     query->finish = finish;
     return store_plan(&state->store, query, NULL);

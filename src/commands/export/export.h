@@ -80,8 +80,4 @@ gtl_error *place_on_thread(struct rows *rows, uint32_t thread, int64_t start, in
                            struct row *row);
 gtl_error *place_on_stream(struct rows *rows, const struct gpu_op *op, struct row *row);
 
-#define TRACE_EVENT_NEEDS                                                                      \
-    (PART_LAUNCHES | PART_ATTRIBUTES | PART_RANGES | PART_FRAMES | PART_SHAPES | PART_MEMORY | \
-     PART_SAMPLES | NEED_LOG_UNITS | NEED_LOGS | NEED_ONLY_LOGS_THAT_FIT | NEED_TIME_ZERO)
-
 gtl_error *add_trace_events(struct trace_file *file, struct view *view);

@@ -75,21 +75,7 @@ void rows_free(struct rows *rows)
     text_free(&rows->name);
 }
 
-static void add_integer_fact(struct rows *rows, const char *key, int64_t value)
-{
-    if (value != UNKNOWN)
-        text_printf(rows->file->out, ",\"%s\":%lld", key, (long long)value);
-}
-
-static void add_text_fact(struct rows *rows, const char *key, const char *text)
-{
-    if (!text)
-        return;
-    text_printf(rows->file->out, ",\"%s\":", key);
-    add_json_string(rows->file->out, text);
-}
-
-/* Names the row after `rows->name`. The caller may add facts, and then calls end_naming. */
+/* Names the row after `rows->name`. Arguments added before end_naming become its facts. */
 static gtl_error *begin_naming(struct rows *rows, struct row row, const char *kind)
 {
     struct trace_file *file = rows->file;
@@ -108,7 +94,7 @@ static gtl_error *begin_naming(struct rows *rows, struct row row, const char *ki
 
 static void add_capture_fact(struct rows *rows, uint32_t node)
 {
-    add_integer_fact(rows, "capture", rows->first_capture + root_of(rows->joined, node));
+    event_integer_arg(rows->file, "capture", rows->first_capture + root_of(rows->joined, node));
 }
 
 static gtl_error *end_naming(struct rows *rows)
@@ -147,9 +133,9 @@ gtl_error *process_row(struct rows *rows, uint32_t index, struct row *row)
         text_printf(&rows->name, " (pid %lld)", (long long)process->pid);
     TRY(begin_naming(rows, *row, "process"));
     add_capture_fact(rows, index);
-    add_integer_fact(rows, "pid", process->pid);
-    add_integer_fact(rows, "rank", process->rank);
-    add_integer_fact(rows, "world_size", process->world_size);
+    event_integer_arg(rows->file, "pid", process->pid);
+    event_integer_arg(rows->file, "rank", process->rank);
+    event_integer_arg(rows->file, "world_size", process->world_size);
     return end_naming(rows);
 }
 
@@ -162,7 +148,7 @@ static void add_uuid_fact(struct rows *rows, uint32_t index)
     else
         add_overlaid_uuid(&uuid, &view->overlay, index);
     const char *own = profile_string(view->profile, view->profile->devices.items[index].uuid);
-    add_text_fact(rows, "uuid", uuid.length ? uuid.bytes : own);
+    event_text_arg(rows->file, "uuid", uuid.length ? uuid.bytes : own);
     rows->file->out->failed |= uuid.failed;
     text_free(&uuid);
 }
@@ -178,12 +164,12 @@ static gtl_error *begin_naming_device(struct rows *rows, uint32_t index, struct 
         text_printf(&rows->name, " (%s)", profile_string(profile, device->name));
     TRY(begin_naming(rows, row, "device"));
     add_capture_fact(rows, device_node(rows, index));
-    add_integer_fact(rows, "number", device->number);
-    add_text_fact(rows, "name", profile_string(profile, device->name));
-    add_text_fact(rows, "bus", profile_string(profile, device->bus));
-    add_integer_fact(rows, "memory_bytes", device->memory_bytes);
-    add_integer_fact(rows, "visible_gpus", (int64_t)profile->visible_gpus);
-    add_integer_fact(rows, "own", device->is_own ? 1 : UNKNOWN);
+    event_integer_arg(rows->file, "number", device->number);
+    event_text_arg(rows->file, "name", profile_string(profile, device->name));
+    event_text_arg(rows->file, "bus", profile_string(profile, device->bus));
+    event_integer_arg(rows->file, "memory_bytes", device->memory_bytes);
+    event_integer_arg(rows->file, "visible_gpus", (int64_t)profile->visible_gpus);
+    event_integer_arg(rows->file, "own", device->is_own ? 1 : UNKNOWN);
     add_uuid_fact(rows, index);
     return NULL;
 }
@@ -204,8 +190,8 @@ gtl_error *logged_row(struct rows *rows, const struct track *track, bool is_clos
     text_add(&rows->name, track->device == NO_INDEX ? " host samples" : "");
     TRY(track->device == NO_INDEX ? begin_naming(rows, *row, "host")
                                   : begin_naming_device(rows, track->device, *row));
-    add_integer_fact(rows, "period", track->period);
-    add_integer_fact(rows, "closed", is_closed);
+    event_integer_arg(rows->file, "period", track->period);
+    event_integer_arg(rows->file, "closed", is_closed);
     return end_naming(rows);
 }
 
@@ -226,10 +212,10 @@ static gtl_error *add_thread_lane(struct rows *rows, uint32_t index, struct row 
     if (!thread->name && thread->tid != UNKNOWN)
         text_printf(&rows->name, " %lld", (long long)thread->tid);
     TRY(add_lane(rows, &rows->of_thread[index], row, "thread"));
-    add_integer_fact(rows, EXPORT_FIRST_ROW, rows->of_thread[index].items[0].tid);
-    add_integer_fact(rows, "tid", thread->tid);
-    add_text_fact(rows, "name", profile_string(profile, thread->name));
-    add_integer_fact(rows, "autograd", thread->is_autograd);
+    event_integer_arg(rows->file, EXPORT_FIRST_ROW, rows->of_thread[index].items[0].tid);
+    event_integer_arg(rows->file, "tid", thread->tid);
+    event_text_arg(rows->file, "name", profile_string(profile, thread->name));
+    event_integer_arg(rows->file, "autograd", thread->is_autograd);
     return end_naming(rows);
 }
 

@@ -1,9 +1,11 @@
 /* This file lays the chosen profiles out as one wide table. */
 #include "base/files.h"
 #include "base/sort.h"
+#include "base/utf8.h"
 #include "commands/features/features.h"
 
 #define MOST_CELLS 1000000000
+#define LONGEST_EXAMPLE 95 /* bytes of a dropped column's name */
 
 static const char *const name_prefixes[NAME_STATISTICS] = {
     [NUM_CALLS] = "num_calls_", [TIME_MS] = "time_ms_", [TIME_PERCENT] = "time_percent_",
@@ -136,11 +138,11 @@ static gtl_error *add_template_columns(struct builder *builder, const struct sid
         dropped += !is_kept[i];
         first = is_kept[i] ? first : pool_string(&builder->names, (string_id)i + 1);
     }
-    char example[96];
-    snprintf(example, sizeof example, "%s", first ? first : "");
-    return dropped ? add_note(builder->results->notes, NOTE_DROPPED_COLUMNS, (int64_t)dropped, NULL,
-                              example)
-                   : NULL;
+    if (!dropped)
+        return NULL;
+    const char *example =
+        arena_copy(&builder->query->arena, utf8_prefix(slice_of(first), LONGEST_EXAMPLE));
+    return add_note(builder->results->notes, NOTE_DROPPED_COLUMNS, (int64_t)dropped, NULL, example);
 }
 
 static double value_of(const struct builder *builder, size_t column, size_t profiles)

@@ -31,15 +31,6 @@ struct rank_set {
     int64_t first_rank, bits;
 };
 
-static const struct row row_shape = {{.name = FOLD_TEXT_KEY, .domain = FOLD_TEXT_KEY},
-                                     FOLD_SUM,
-                                     FOLD_SUM,
-                                     FOLD_SUM,
-                                     FOLD_SUM,
-                                     FOLD_SUM,
-                                     FOLD_SUM,
-                                     FOLD_SUM,
-                                     .summary = SUMMARY_STATS_FOLDS};
 static const struct rank_set rank_set_shape = {{.name = FOLD_TEXT_KEY, .domain = FOLD_TEXT_KEY},
                                                .bits = FOLD_OR};
 
@@ -360,7 +351,9 @@ static gtl_error *prepare(gtl_query *query)
     add_statistics_columns(table);
     table_add_columns(table, amounts, COUNT_OF(amounts));
     add_energy_columns(query);
-    struct row shape = row_shape;
+    struct row shape = {rank_set_shape.key, .summary = SUMMARY_STATS_FOLDS};
+    shape.ranks = shape.total = shape.self = shape.operator_time = FOLD_SUM;
+    shape.gpu_ops = shape.gpu_total = shape.gpu_busy = FOLD_SUM;
     set_usage_folds(&shape.usage);
     query_add_tally(query, SHAPE_OF(TALLY_DURATIONS, shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, rank_set_shape));

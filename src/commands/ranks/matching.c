@@ -103,12 +103,14 @@ static size_t run_length(const struct entry *entries, size_t count, enum depth d
 }
 
 /* One rank can run several kernels for a collective. */
-static int64_t duration_of_part(const struct entry *entries, size_t count)
+static struct collective_call sum_of_part(const struct entry *entries, size_t count)
 {
-    int64_t duration = 0;
-    for (size_t i = 0; i < count; i++)
-        duration += entries[i].call->duration;
-    return duration;
+    struct collective_call sum = {0};
+    for (size_t i = 0; i < count; i++) {
+        sum.duration += entries[i].call->duration;
+        sum.exposed += entries[i].call->exposed;
+    }
+    return sum;
 }
 
 static void judge_collective(struct matching *matching, const struct entry *entries, size_t count)
@@ -118,7 +120,7 @@ static void judge_collective(struct matching *matching, const struct entry *entr
     int64_t last = 0;
     for (size_t i = 0, length; i < count; i += length) {
         length = run_length(entries + i, count - i, SAME_PART);
-        int64_t duration = duration_of_part(entries + i, length);
+        int64_t duration = sum_of_part(entries + i, length).duration;
         next_shortest = min_i64(next_shortest, max_i64(shortest, duration));
         last = duration < shortest ? entries[i].participant : last;
         shortest = min_i64(shortest, duration);
@@ -130,14 +132,12 @@ static void judge_collective(struct matching *matching, const struct entry *entr
     latest->delay_caused += next_shortest - shortest;
     for (size_t i = 0, length; i < count; i += length) {
         length = run_length(entries + i, count - i, SAME_PART);
-        int64_t waited = duration_of_part(entries + i, length) - shortest;
-        matching->arrivals[entries[i].participant].matched += (int64_t)length;
-        matching->arrivals[entries[i].participant].waited += waited;
-        int64_t exposed = 0;
-        for (size_t k = i; k < i + length; k++)
-            exposed += entries[k].call->exposed;
-        matching->arrivals[entries[i].participant].exposed_waited += max_i64(exposed - shortest, 0);
-        latest->others_waited += waited;
+        struct collective_call part = sum_of_part(entries + i, length);
+        struct arrival *arrival = &matching->arrivals[entries[i].participant];
+        arrival->matched += (int64_t)length;
+        arrival->waited += part.duration - shortest;
+        arrival->exposed_waited += max_i64(part.exposed - shortest, 0);
+        latest->others_waited += part.duration - shortest;
         if (length == 1)
             matching->transfer_times[entries[i].index] = shortest;
     }

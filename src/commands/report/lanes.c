@@ -1,4 +1,5 @@
-/* This file lays ranges and GPU work out in the timeline's lanes, within a budget of boxes. */
+/* This file lays events out in the timeline's lanes, merging short ones to keep the page small. */
+#include "base/intervals.h"
 #include "base/sort.h"
 #include "base/utf8.h"
 #include "commands/report/report.h"
@@ -16,6 +17,7 @@
 #define OTHER_LEVELS 2
 #define LONGEST_NAME 100
 #define MOST_NAME_BYTES 300000 /* beyond this, boxes with new names stay unnamed */
+#define PRECISION 1.15         /* the search stops within this factor of the best resolution */
 
 enum lane_kind { LANE_RANGES, LANE_OPERATORS, LANE_STREAM, LANE_GPU };
 
@@ -34,6 +36,23 @@ struct lane_row {
 struct box_row {
     int64_t later, duration, name, count;
     int64_t percent[CLASS_COUNT]; /* of its duration; ranges have only the first */
+};
+
+struct lane_event {
+    int64_t start;
+    int64_t end;
+    string_id name;
+    enum op_class op_class; /* of GPU work */
+};
+
+/* The events of one lane of the timeline, by start time. */
+typedef VEC(struct lane_event) lane_events;
+
+struct box {
+    int64_t start;
+    int64_t end;
+    string_id name;                   /* the name that takes most of its time */
+    int64_t up_to_class[CLASS_COUNT]; /* the time in which that class or one before it runs */
 };
 
 struct board {
@@ -176,6 +195,63 @@ static gtl_error *fill_lanes(struct board *board)
                       (struct lane_event){op->start, op->end, label->short_name, label->op_class}));
     }
     return NULL;
+}
+
+/*
+ * Returns the index after the last event of the box that starts at `first`. An event as long as
+ * `resolution` gets its own box; shorter ones that start within that time share one.
+ */
+static size_t end_of_box(const lane_events *events, size_t first, int64_t resolution)
+{
+    const struct lane_event *items = events->items;
+    size_t end = first + 1;
+    while (items[first].end - items[first].start < resolution && end < events->count &&
+           items[end].start - items[first].start < resolution &&
+           items[end].end - items[end].start < resolution)
+        end++;
+    return end;
+}
+
+static bool fits(const lane_events *lanes, size_t count, int64_t resolution, size_t budget)
+{
+    size_t boxes = 0;
+    for (const lane_events *lane = lanes; lane < lanes + count; lane++)
+        for (size_t i = 0; i < lane->count && boxes <= budget; boxes++)
+            i = end_of_box(lane, i, resolution);
+    return boxes <= budget;
+}
+
+/* Returns about the finest resolution that gives at most `budget` boxes; 0 if all events fit. */
+static int64_t find_resolution(const lane_events *lanes, size_t count, size_t budget)
+{
+    if (fits(lanes, count, 0, budget))
+        return 0;
+    double too_fine = 1;
+    double enough = 0x1p62;
+    while (enough > PRECISION * too_fine) {
+        double middle = sqrt(too_fine * enough);
+        *(fits(lanes, count, (int64_t)middle, budget) ? &enough : &too_fine) = middle;
+    }
+    return (int64_t)enough;
+}
+
+/* `time_of_name` is scratch space by string id. It must be all zero, and is left so. */
+static struct box merge_events(const struct lane_event *events, size_t count, int64_t *time_of_name)
+{
+    struct coverage busy[CLASS_COUNT] = {NO_COVERAGE, NO_COVERAGE, NO_COVERAGE};
+    string_id name = events->name;
+    for (const struct lane_event *event = events; event < events + count; event++) {
+        for (size_t k = event->op_class; k < CLASS_COUNT; k++)
+            cover(&busy[k], event->start, event->end);
+        time_of_name[event->name] += event->end - event->start;
+        name = time_of_name[event->name] > time_of_name[name] ? event->name : name;
+    }
+    for (size_t i = 0; i < count; i++)
+        time_of_name[events[i].name] = 0;
+    return (struct box){events->start,
+                        busy[CLASS_COUNT - 1].covered_to,
+                        name,
+                        {busy[0].total, busy[1].total, busy[2].total}};
 }
 
 static size_t budget_of(const gtl_query *query, const struct view *view)

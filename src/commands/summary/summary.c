@@ -232,8 +232,10 @@ static gtl_error *prepare(gtl_query *query)
                            query_option(query, ALL_SAMPLES) ? NULL : LOGS_ONLY, ""));
     query_add_table(query, "categories", category_columns, COUNT_OF(category_columns));
     query_add_table(query, "kernels", kernel_columns, COUNT_OF(kernel_columns));
-    query_add_table_like(query, "findings", subquery_table(query, FINDINGS, 0));
-    query_add_table_like(query, "devices", subquery_table(query, DEVICES, DEVICES_GPUS));
+    const gtl_table *findings = subquery_table(query, FINDINGS, 0);
+    const gtl_table *devices = subquery_table(query, DEVICES, DEVICES_GPUS);
+    query_add_table(query, "findings", findings->columns.items, findings->columns.count);
+    query_add_table(query, "devices", devices->columns.items, devices->columns.count);
     query_add_table(query, "job", job_columns, COUNT_OF(job_columns));
     /* After their names, ranges have the same columns as kernels. */
     table_add_columns(query_add_table(query, "ranges", range_columns, COUNT_OF(range_columns)),
