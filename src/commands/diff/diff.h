@@ -47,9 +47,12 @@ struct sums {
     int64_t gpu; /* for a range, the total duration of the GPU work that it launched */
 };
 
+/* Sums of spans over many processes are not bounded, so these wrap as FOLD_SUM does. */
 static inline void add_sums(struct sums *sums, struct sums more)
 {
-    *sums = (struct sums){sums->count + more.count, sums->total + more.total, sums->gpu + more.gpu};
+    sums->count = (int64_t)((uint64_t)sums->count + (uint64_t)more.count);
+    sums->total = (int64_t)((uint64_t)sums->total + (uint64_t)more.total);
+    sums->gpu = (int64_t)((uint64_t)sums->gpu + (uint64_t)more.gpu);
 }
 
 struct series_row {
