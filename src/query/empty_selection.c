@@ -2,11 +2,10 @@
 
 #include "base/pattern.h"
 #include "base/sort.h"
-#include "base/units.h"
 
 #define MOST_NUMBERS_LISTED 16
 
-/* Beyond the selectors: rows that count things instead of naming them. */
+/* Most rows record a value that a selector could match. These rows hold one figure, `most`. */
 enum { SELECTED = SELECTOR_COUNT, LAST_TIME, WITH_TIMELINE };
 
 struct row {
@@ -47,10 +46,19 @@ static void count_ops(struct census *census, enum subject subject)
         if ((subject > SUBJECT_COPIES && subject != SUBJECT_EVENTS) || !op_is_about(op, subject))
             continue;
         offer(census, SELECT_MATCH, 0, label->short_name);
-        /* Marked as a second spelling, which matches but is not suggested. */
+        /* A nonzero number marks an alternative name, which matches but is not suggested. */
         offer(census, SELECT_MATCH, subject != SUBJECT_COPIES, label->name);
         census->selected += op_is_selected(view, i);
         census->last_end = max_i64(census->last_end, op->end);
+    }
+}
+
+static void count_summary_rows(struct census *census, const struct summary_row *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        offer(census, SELECT_MATCH, 0, rows[i].name);
+        census->selected += summary_row_is_selected(census->view, &rows[i]);
+        census->last_end = max_i64(census->last_end, 0);
     }
 }
 
@@ -62,6 +70,7 @@ static void count_calls(struct census *census)
         census->selected += call_is_selected(census->view, i);
         census->last_end = max_i64(census->last_end, profile->calls.items[i].end);
     }
+    count_summary_rows(census, profile->call_summaries.items, profile->call_summaries.count);
 }
 
 static void count_ranges(struct census *census, enum subject subject)
@@ -88,6 +97,8 @@ static void count_ranges(struct census *census, enum subject subject)
         census->selected += range_is_selected(view, i);
         census->last_end = max_i64(census->last_end, range->end);
     }
+    if (subject == SUBJECT_RANGES)
+        count_summary_rows(census, profile->range_summaries.items, profile->range_summaries.count);
     census->failed |= scratch.failed;
     text_free(&scratch);
 }
@@ -103,20 +114,11 @@ static void count_memory_events(struct census *census, enum subject subject)
         census->selected += memory_event_is_selected(census->view, event);
         census->last_end = max_i64(census->last_end, event->time);
     }
-    /* A picked range has a level of memory even without events of its own. */
+    /* A range chosen with --range has a memory level even if no memory event falls in it. */
     if (subject == SUBJECT_MEMORY && profile->memory_events.count &&
         !(census->view->selection->given &
           ~(SELECTOR(RANGE) | SELECTOR(OCCURRENCE) | SELECTOR(TAG))))
         census->selected += (int64_t)census->view->scope.by_process.count;
-}
-
-static void count_totals(struct census *census, const struct summary_row *totals, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        offer(census, SELECT_MATCH, 0, totals[i].name);
-        census->selected += summary_row_is_selected(census->view, &totals[i]);
-        census->last_end = max_i64(census->last_end, 0);
-    }
 }
 
 static void count_samples(struct census *census, enum subject subject)
@@ -140,7 +142,7 @@ static void count_samples(struct census *census, enum subject subject)
     }
 }
 
-/* A window or rank may hold host events or samples alone. */
+/* A time window or a rank may hold only API calls or ranges, and no GPU work. */
 static void count_other_events(struct census *census)
 {
     const struct view *view = census->view;
@@ -172,12 +174,6 @@ gtl_error *take_census(struct view *view, const gtl_query *query, struct tally *
     count_ops(&census, subject);
     if (subject == SUBJECT_CALLS)
         count_calls(&census);
-    if (subject == SUBJECT_CALLS)
-        count_totals(&census, view->profile->call_summaries.items,
-                     view->profile->call_summaries.count);
-    if (subject == SUBJECT_RANGES)
-        count_totals(&census, view->profile->range_summaries.items,
-                     view->profile->range_summaries.count);
     count_samples(&census, subject);
     count_ranges(&census, subject);
     count_memory_events(&census, subject);

@@ -15,14 +15,16 @@
 
 /* Where a field appears without being asked for. */
 enum place {
-    IN_KERNELS = 1 << SUBJECT_KERNELS, /* these three are totals, so the field needs an aggregate */
+    IN_KERNELS = 1 << SUBJECT_KERNELS, /* these three group events, so they need an `aggregate` */
     IN_COPIES = 1 << SUBJECT_COPIES,
     IN_CALLS = 1 << SUBJECT_CALLS,
     IN_LISTINGS = 1 << 16, /* `events` or `ranges --each`, and SQL */
     IN_MEMORY = 1 << 17,   /* `memory --each` */
+    IN_TRACES = 1 << 18,   /* implied by a `trace_key` */
+    ANY_PLACE = 1 << 19,   /* implied for every field */
 };
 
-/* The operations of one API call. */
+/* The GPU operations that one API call launched. */
 struct launched {
     uint32_t count;
     uint32_t first_op;
@@ -50,9 +52,8 @@ struct field {
     size_t argument;       /* for getters that serve several fields */
 };
 
-/* In an arena, with room for every field of its subject. */
+/* `items` is in an arena, and has room for every field of the subject. */
 struct field_list {
-    enum subject subject;
     struct field *items;
     size_t count;
 };
@@ -60,12 +61,10 @@ struct field_list {
 /* Gives the subject's fields that appear in any of `places`, which may be 0. */
 gtl_error *list_fields(enum subject subject, unsigned places, struct arena *arena,
                        struct field_list *list);
-/* The field at that position among all of a subject's. False past the last. */
-bool field_at(enum subject subject, size_t index, struct field *field);
 /* Adds a field unless the list has it. */
 void add_field(struct field_list *list, const struct field *field);
 
-/* Returns what the fields need. */
+/* Returns the `needs` of all the fields together. */
 unsigned add_field_columns(gtl_table *table, const struct field_list *list);
 void add_field_cells(gtl_table *table, const struct field_list *list,
                      const struct field_source *source, size_t index);

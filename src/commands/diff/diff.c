@@ -1,11 +1,8 @@
-/* diff: what changed between two profiles, or two sets of runs. */
+/* This file defines the command `diff`, and makes its tables of names, measures and stalls. */
 #include <stdlib.h>
 
 #include "base/sort.h"
-#include "commands/diff/gate.h"
-#include "commands/diff/headline.h"
-#include "commands/diff/screen.h"
-#include "query/columns/columns.h"
+#include "commands/diff/diff.h"
 
 #define SHORTEST_STALL 1000000 /* ns */
 #define STALL_OVER_OTHERS 3    /* times the other side's longest idle gap */
@@ -16,6 +13,8 @@
     {                                                                  \
         name, GTL_REAL, GTL_UNIT_##unit, prominence, .is_change = true \
     }
+
+static const char *const verdicts[] = {"same", "slower", "faster", "added", "removed"};
 
 struct pair {
     const struct entry *base;
@@ -56,7 +55,7 @@ static int compare_with_key(const void *key, const void *pair)
     return strcmp(key, either(pair)->key);
 }
 
-/* NO_INDEX if there is no pair for its short name. */
+/* Returns the index of the pair for this pair's short name, or NO_INDEX. */
 static size_t family_of(const struct pairs *pairs, size_t index)
 {
     const char *short_name = either(&pairs->items[index])->short_name;
@@ -68,8 +67,8 @@ static size_t family_of(const struct pairs *pairs, size_t index)
 }
 
 /*
- * Between profilers, kernels that share a short name become one row if each side has some that the
- * other seems to lack: they are then the same ones, spelled beyond recognition.
+ * Profilers spell kernel names differently. So across formats, the kernels with one short name
+ * become a single row if each side has some that the other seems to lack.
  */
 static gtl_error *choose_rows(struct pairs *pairs, struct arena *arena)
 {
@@ -122,7 +121,6 @@ static void add_change_cells(gtl_table *table, const struct difference *differen
 
 static gtl_error *add_names(gtl_query *query, const struct comparison *comparison)
 {
-    static const char *const verdicts[] = {"same", "slower", "faster", "added", "removed"};
     gtl_table *table = &query->tables.items[COMPARISON_ROWS];
     struct pairs pairs = {comparison, .items = arena_array(&query->arena, struct pair,
                                                            comparison->base->entry_count +
@@ -151,11 +149,10 @@ static gtl_error *add_names(gtl_query *query, const struct comparison *compariso
 
 static gtl_error *add_measures(gtl_table *table, const struct comparison *comparison)
 {
-    static const char *const verdicts[] = {"same", "slower", "faster"};
     static const char *const of_memory[] = {"same", "larger", "smaller"};
     struct difference difference;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        /* Beside figures per step, the length of the captures says nothing. */
+        /* When figures are per step, the length of the captures is irrelevant. */
         if (!compare_measure(comparison, measure, &difference) || is_absent(measure, &difference) ||
             (measure == MEASURE_SPAN && comparison->basis == PER_STEP))
             continue;
@@ -201,7 +198,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     TRY(add_stalls_of(stalls, "new", comparison.next, comparison.base));
     TRY(add_stalls_of(stalls, "base", comparison.base, comparison.next));
     TRY(add_headline(&query->tables.items[COMPARISON_HEADLINE], &comparison, stalls));
-    return apply_gate(query, *(const struct gate *)query->state, &comparison, results->notes);
+    return apply_gate(query, &comparison, results->notes);
 }
 
 static void add_tables(gtl_query *query, const gtl_query *side)
@@ -241,7 +238,6 @@ static gtl_error *prepare(gtl_query *query)
 {
     if (!query_option(query, "base"))
         return error_usage("diff needs a base to compare with");
-    CHECK_ALLOC(query->state = arena_array(&query->arena, struct gate, 1));
     TRY(query_add_subquery(query, &side_analysis, NULL, "by|per"));
     const gtl_query *side = query->subqueries.items[0];
     query->render_text = render_comparison;
@@ -251,7 +247,7 @@ static gtl_error *prepare(gtl_query *query)
     query->wants_base = true;
     query->finish = finish;
     add_tables(query, side);
-    return prepare_gate(query, query->state);
+    return prepare_gate(query);
 }
 
 const struct analysis diff_analysis = {

@@ -1,15 +1,12 @@
-#include "commands/diff/headline.h"
-
-#include "base/units.h"
+/* This file describes a comparison in a few sentences. */
+#include "commands/diff/diff.h"
 
 gtl_error *add_sentence(gtl_table *headline, const char *kind, struct text *sentence)
 {
     if (sentence->length && sentence->bytes[0] >= 'a' && sentence->bytes[0] <= 'z')
         sentence->bytes[0] -= 'a' - 'A';
     table_add_text(headline, kind);
-    table_add_text(headline, text_string(sentence));
-    headline->failed |= sentence->failed;
-    text_free(sentence);
+    move_text_to_cell(headline, sentence);
     return table_end_row(headline);
 }
 
@@ -30,11 +27,12 @@ static void describe(struct text *out, enum measure measure, const struct differ
     struct readable next = readable(difference->next.time.mean);
     double percent = percent_of_base(difference, difference->change.delta);
     text_add(out, measure_types[measure].words);
-    if (difference->outcome != SAME)
-        text_printf(out, " %s%s%s%s from %s to %s", difference->outcome == GREW ? "rose" : "fell",
-                    isnan(percent) ? "" : " ",
-                    isnan(percent) ? "" : readable_percent(fabs(percent)).text,
-                    isnan(percent) ? "" : ",", base.text, next.text);
+    const char *verb = difference->outcome == GREW ? "rose" : "fell";
+    if (difference->outcome != SAME && isnan(percent))
+        text_printf(out, " %s from %s to %s", verb, base.text, next.text);
+    else if (difference->outcome != SAME)
+        text_printf(out, " %s %s, from %s to %s", verb, readable_percent(fabs(percent)).text,
+                    base.text, next.text);
     else if (same_string(base.text, next.text))
         text_printf(out, " stayed at %s", base.text);
     else
@@ -55,7 +53,7 @@ static gtl_error *add_change(gtl_table *headline, const struct comparison *compa
         text_printf(&out, " (95%% interval %s to %s)",
                     signed_percent(percent_of_base(&difference, delta - difference.margin)).text,
                     signed_percent(percent_of_base(&difference, delta + difference.margin)).text);
-    /* With these two, busy time adds up to step time, or to the span. */
+    /* Busy, idle and other time add up to step time, or to the span. */
     for (enum measure rest = MEASURE_IDLE; measure == MEASURE_BUSY && rest <= MEASURE_OTHER;
          rest++) {
         if (!compare_measure(comparison, rest, &difference) || is_absent(rest, &difference))
@@ -67,7 +65,7 @@ static gtl_error *add_change(gtl_table *headline, const struct comparison *compa
     return add_sentence(headline, kind, &out);
 }
 
-/* The measures from idle time to copies add up to step time, or to the span. */
+/* Names the part that changed most. MEASURE_IDLE to MEASURE_COPY add up to the main measure. */
 static gtl_error *add_cause(gtl_table *headline, const struct comparison *comparison)
 {
     struct difference whole;

@@ -1,11 +1,10 @@
-/* export: the inputs as one trace for Perfetto, or as a database. */
+/* This file defines the command `export`, and chooses between a trace and a database. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/files.h"
-#include "commands/commands.h"
-#include "commands/export/trace_events.h"
+#include "commands/export/export.h"
 #include "query/sqlite/store.h"
 
 #define COPY_SIZE MIB
@@ -84,7 +83,9 @@ static gtl_error *prepare(gtl_query *query)
     state->database_fd = -1;
     query->free_state = free_state;
     query->subject = SUBJECT_EVENTS;
-    query->needs = TRACE_EVENT_NEEDS;
+    query->needs = PART_LAUNCHES | PART_ATTRIBUTES | PART_RANGES | PART_FRAMES | PART_SHAPES |
+                   PART_MEMORY | PART_SAMPLES | NEED_LOG_UNITS | NEED_LOGS |
+                   NEED_ONLY_LOGS_THAT_FIT | NEED_TIME_ZERO;
     query->list = list;
     query->finish = finish;
     return store_plan(&state->store, query, NULL);

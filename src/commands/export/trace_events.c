@@ -1,7 +1,6 @@
-#include "commands/export/trace_events.h"
-
+/* This file writes a profile's events as trace events, with PyTorch's names where it has any. */
 #include "base/sort.h"
-#include "commands/export/rows.h"
+#include "commands/export/export.h"
 #include "model/provenance.h"
 #include "query/fields.h"
 #include "view/selected_events.h"
@@ -73,8 +72,8 @@ static gtl_error *add_range(struct exporter *exporter, const struct range *range
         event_arg(file, "finished");
         text_add(file->out, "false");
     }
-    event_flag_arg(file, "ended on other thread", range->ended_on_other_thread);
-    event_flag_arg(file, EXPORT_IS_TASK, range->is_task);
+    add_argument(exporter, "ended on other thread", GTL_BOOLEAN, range->ended_on_other_thread);
+    add_argument(exporter, EXPORT_IS_TASK, GTL_BOOLEAN, range->is_task);
     add_attributes(exporter, range->attributes);
     return event_end(file);
 }
@@ -106,7 +105,7 @@ static bool comes_first(const struct range *range, const struct api_call *call)
     return range->start != call->start ? range->start < call->start : range->end >= call->end;
 }
 
-/* Ranges and calls together, in the order in which they nest. */
+/* Writes ranges and calls merged into one sequence, outer events before inner ones. */
 static gtl_error *add_host_events(struct exporter *exporter)
 {
     const struct profile *profile = exporter->profile;
@@ -221,7 +220,7 @@ static gtl_error *add_memory_event(struct exporter *exporter, const struct memor
     return event_end(file);
 }
 
-/* Viewers drop what comes before 0. Such a sample stands at 0, and "dur" says how early it was. */
+/* Viewers drop negative times, so an early sample is put at 0 and "dur" says how early it was. */
 static gtl_error *add_samples(struct exporter *exporter, const struct track *track, size_t index,
                               struct row row)
 {
@@ -243,8 +242,8 @@ static gtl_error *add_samples(struct exporter *exporter, const struct track *tra
 }
 
 /*
- * A log may start long before the traces. Of that, the sample that holds at 0 is kept; and some
- * more if there is an energy counter, to which power is fitted from the first of them on.
+ * A log may start long before the traces, so samples that end before 0 are dropped. A few are kept
+ * for the host, and for an energy counter, because power is fitted from its first sample.
  */
 static struct stretch rows_worth_keeping(const struct exporter *exporter, const struct track *track)
 {
@@ -287,11 +286,7 @@ static gtl_error *add_all(struct exporter *exporter)
     TRY(rows_init(&exporter->rows, exporter->file, exporter->view));
     TRY(check_names_can_be_spelled_out(exporter->view->profile));
     TRY(open_excerpt(exporter->view, &exporter->excerpt));
-    struct field field;
-    TRY(list_fields(SUBJECT_OPS, 0, &exporter->view->arena, &exporter->arguments));
-    for (size_t i = 0; field_at(SUBJECT_OPS, i, &field); i++)
-        if (field.trace_key)
-            add_field(&exporter->arguments, &field);
+    TRY(list_fields(SUBJECT_OPS, IN_TRACES, &exporter->view->arena, &exporter->arguments));
     TRY(add_host_events(exporter));
     for (size_t i = 0; i < profile->ops.count; i++)
         if (op_is_selected(exporter->view, i))

@@ -1,8 +1,8 @@
-#include "commands/export/trace_file.h"
-
+/* This file writes the syntax of a Trace Event document: its head, its events and its end. */
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "commands/export/export.h"
 #include "model/provenance.h"
 
 #define FLUSH_SIZE (256 * KIB)
@@ -79,7 +79,7 @@ void event_begin(struct trace_file *file, const char *phase, const char *categor
     file->has_events = true;
 }
 
-/* In microseconds, with every nanosecond. */
+/* Writes microseconds, with three decimals unless they are all zero. */
 void event_time(struct trace_file *file, const char *key, int64_t ns)
 {
     int fraction = (int)(ns % 1000);
@@ -116,14 +116,6 @@ void event_text_arg(struct trace_file *file, const char *key, const char *text)
         return;
     event_arg(file, key);
     add_json_string(file->out, text);
-}
-
-void event_flag_arg(struct trace_file *file, const char *key, bool is_set)
-{
-    if (!is_set)
-        return;
-    event_arg(file, key);
-    text_add(file->out, "true");
 }
 
 gtl_error *event_end(struct trace_file *file)

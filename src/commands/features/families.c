@@ -1,6 +1,6 @@
-#include "commands/features/families.h"
-
+/* This file finds the family of architectures that a model belongs to. */
 #include "base/pattern.h"
+#include "commands/features/features.h"
 
 /* The classification models of torchvision, by their exact names. */
 static const struct {

@@ -1,6 +1,5 @@
-/* findings: the few things worth fixing, each with its cost and the command that shows why. */
+/* The command `findings` lists what is worth fixing, with its cost and a command to show it. */
 #include "base/intmap.h"
-#include "base/units.h"
 #include "commands/commands.h"
 #include "commands/findings/lost_time.h"
 #include "query/suggest_command.h"
@@ -9,16 +8,16 @@
 #define FEWEST_TINY_KERNELS 50
 #define STRAGGLER_PERCENT 5     /* of its span */
 #define STRAGGLER_OVER_OTHERS 2 /* times the mean delay that the other ranks cause */
-#define LATE_WAITS_SHARE 4      /* a late rank waits at most one in so many of the longest wait */
+#define LATE_WAITS_SHARE 4      /* a late rank waits at most 1/4 of the longest wait */
 #define NEAR_CAPACITY_PERCENT 90
 
 enum { RANKS, MEMORY };
 
-/* A fault that one amount in each GPU's evidence measures. */
+/* A kind of finding, whose cost is one member of struct evidence. */
 struct fault {
     const char *kind;
-    size_t amount;      /* its offset */
-    size_t count;       /* of how many there were, or 0 */
+    size_t amount;      /* the offset of that member */
+    size_t count;       /* the offset of the member that counts cases, or 0 */
     int least_percent;  /* of the span */
     const char *what;   /* follows the amount */
     const char *things; /* follows the count */
@@ -71,11 +70,8 @@ static gtl_error *add_finding(gtl_table *table, const struct query_results *resu
     table_add_text(table, finding->file);
     table_add_integer(table, finding->rank);
     table_add_integer(table, finding->device);
-    table_add_text(table, text_string(&finding->message));
-    table_add_text(table, text_string(&command));
-    table->failed |= command.failed || finding->message.failed;
-    text_free(&command);
-    text_free(&finding->message);
+    move_text_to_cell(table, &finding->message);
+    move_text_to_cell(table, &command);
     return table_end_row(table);
 }
 
@@ -102,7 +98,6 @@ static bool is_worse(const struct query_results *results, const struct fault *fa
     return order ? order < 0 : a->device < b->device;
 }
 
-/* Says which GPU is meant only where there are several. */
 /* One profile can hold several ranks, each with a GPU 0. */
 static bool has_several_ranks(const struct query_results *results)
 {
@@ -113,6 +108,7 @@ static bool has_several_ranks(const struct query_results *results)
     return results->reduction->clock.profiles > 1;
 }
 
+/* Starts the message with the GPU, which is identified only if there are several. */
 static void add_subject(struct finding *finding, const struct query_results *results, bool is_alone)
 {
     if (is_alone)
@@ -165,17 +161,15 @@ static gtl_error *find_fault(gtl_table *table, const struct query_results *resul
 static struct finding finding_from_row(const char *kind, const gtl_table *source, size_t row,
                                        const struct analysis *analysis, const char *options)
 {
-    bool has_device = table_column(source, "device") != NO_INDEX;
+    const char *file = table_cell(source, row, "file").text;
+    int64_t rank = table_cell(source, row, "rank").integer;
     return (struct finding){kind,
                             UNKNOWN,
                             0,
-                            table_cell(source, row, "file").text,
-                            table_cell(source, row, "rank").integer,
-                            has_device ? table_cell(source, row, "device").integer : UNKNOWN,
-                            {0},
-                            {analysis, options,
-                             analysis == &memory_analysis ? SELECTOR(MATCH) | SELECTOR(EXCLUDE) : 0,
-                             UNKNOWN, UNKNOWN}};
+                            file,
+                            rank,
+                            UNKNOWN,
+                            .suggestion = {analysis, options, 0, UNKNOWN, UNKNOWN}};
 }
 
 /* Ranks that take turns at being last are jitter, and no one of them is to blame. */
@@ -207,7 +201,7 @@ static bool blame_one_rank(struct finding *finding, const struct query_results *
     return true;
 }
 
-/* Ranks that are equally slow have no lead over each other, but show by hardly ever waiting. */
+/* Equally slow ranks have no lead over each other, but they stand out by hardly waiting. */
 static bool blame_several_ranks(struct finding *finding, const struct query_results *results,
                                 const gtl_table *ranks, size_t most_waiting)
 {
@@ -234,7 +228,7 @@ static bool blame_several_ranks(struct finding *finding, const struct query_resu
     return true;
 }
 
-/* Lateness costs nothing while the others have compute to get on with. */
+/* Only exposed waiting counts: a late rank costs nothing while the others still compute. */
 static bool find_straggler(struct finding *finding, const struct query_results *results,
                            const gtl_table *ranks)
 {
@@ -285,11 +279,6 @@ static double fullness(const gtl_table *memory, size_t row)
     return fmax(percent_of(used, table_cell(memory, row, "capacity_bytes").integer), 0);
 }
 
-static bool has_live_memory(const gtl_table *memory, size_t row)
-{
-    return table_cell(memory, row, "peak_time_ns").integer != UNKNOWN;
-}
-
 static gtl_error *find_memory_trouble(gtl_table *table, const struct query_results *results,
                                       const gtl_table *memory)
 {
@@ -306,11 +295,13 @@ static gtl_error *find_memory_trouble(gtl_table *table, const struct query_resul
     int64_t failures = count ? table_cell(memory, failing, "oom_count").integer : 0;
     if (!failures && !(count && fullness(memory, fullest) >= NEAR_CAPACITY_PERCENT))
         return NULL;
+    size_t row = failures ? failing : fullest;
+    bool has_peak = !failures || table_cell(memory, row, "peak_time_ns").integer != UNKNOWN;
     struct finding finding =
-        failures
-            ? finding_from_row("out_of_memory", memory, failing, &memory_analysis,
-                               has_live_memory(memory, failing) ? "--live" : "")
-            : finding_from_row("memory_near_capacity", memory, fullest, &memory_analysis, "--live");
+        finding_from_row(failures ? "out_of_memory" : "memory_near_capacity", memory, row,
+                         &memory_analysis, has_peak ? "--live" : "");
+    finding.device = table_cell(memory, row, "device").integer;
+    finding.suggestion.dropped = SELECTOR(MATCH) | SELECTOR(EXCLUDE);
     /* Running out of memory puts the whole run at stake. */
     for (size_t i = 0; failures && i < results->tallies->count; i++)
         finding.cost = finding.span =
@@ -374,12 +365,13 @@ static gtl_error *prepare(gtl_query *query)
         ID_COLUMN("rank", SHOW_ALWAYS),          ID_COLUMN("device", SHOW_IF_VARIED),
         TEXT_COLUMN("message", SHOW_ALWAYS),     TEXT_COLUMN("command", SHOW_ALWAYS),
     };
+    static const struct evidence shape = {.file = FOLD_TEXT_KEY};
     query->needs = PART_LAUNCHES | PART_RANGES;
     query->reduce = reduce_evidence;
     query->finish = finish;
     query->render_text = query_option(query, "show") ? NULL : render;
     query_add_table(query, "rows", columns, COUNT_OF(columns));
-    query_add_tally(query, evidence_shape());
+    query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
     TRY(query_add_subquery(query, &ranks_analysis, NO_NOTES, ""));
     return query_add_subquery(query, &memory_analysis, AMOUNTS_ONLY, "");
 }
@@ -387,10 +379,9 @@ static gtl_error *prepare(gtl_query *query)
 const struct analysis findings_analysis = {
     {"findings", "what is worth fixing, costliest first",
      "Looks for slow data loading, launch-bound kernels, blocking syncs, other host work, one "
-     "stray "
-     "gap, exposed communication, a straggler, pageable copies and memory trouble. Each finding "
-     "gives the time at stake on the GPU that it affects most, and a command that shows the "
-     "evidence.",
+     "stray gap, exposed communication, a straggler, pageable copies and memory trouble. Each "
+     "finding gives the time at stake on the GPU that it affects most, and a command that shows "
+     "the evidence.",
      "gputally findings trace.json\n"
      "gputally findings traces/ --range ProfilerStep --occurrence 1:\n"},
     NULL,

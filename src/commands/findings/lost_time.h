@@ -1,9 +1,7 @@
-/* What findings are drawn from: for each GPU, the time that each kind of fault accounts for. */
+/* lost_time.c measures the time that each GPU lost to each fault, and findings.c reports it. */
 #pragma once
 
 #include "query/analysis.h"
-
-#define TINY_KERNEL_NS 25000
 
 /* No idle time is in two of these amounts. */
 struct evidence {
@@ -13,10 +11,9 @@ struct evidence {
     int64_t syncing, syncs;          /* idle because of syncs */
     int64_t stray;                   /* one gap that dwarfs the rest */
     int64_t host;                    /* the remaining idle time in which the host was late */
-    int64_t latency;                 /* and in which it was not */
+    int64_t latency;                 /* idle although the next work was already launched */
     int64_t exposed;                 /* communication without compute beside it */
     int64_t pageable, pageable_copies;
 };
 
-struct tally_shape evidence_shape(void);
 gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tally *tallies);

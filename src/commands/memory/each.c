@@ -1,4 +1,4 @@
-/* memory --each: peak and growth in each occurrence of each block. */
+/* `memory --each` gives the peak and growth in each occurrence of each range. */
 #include "base/range_max.h"
 #include "commands/memory/memory.h"
 #include "query/listing.h"
@@ -13,10 +13,10 @@ static const struct column columns[] = {
     COUNT_COLUMN("oom_count", SHOW_IF_VARIED),
 };
 
-/* Prefix sums over one allocator's changes, so that no block is scanned. */
+/* Prefix sums over one allocator's changes, so that a range's events need not be scanned. */
 struct history {
     int64_t *grown;     /* by position, and one more: the sum of the changes before it */
-    int128 *grown_sums; /* the same: the sum of `grown` after each of those changes */
+    int128 *grown_sums; /* likewise: the sum of `grown` after each of those changes */
     struct range_max most_grown;
     struct range_max most_allocated;
 };
@@ -93,13 +93,8 @@ static gtl_error *list(gtl_query *query, struct view *view)
 
 gtl_error *prepare_memory_of_each_range(gtl_query *query)
 {
-    gtl_table *table = query_add_table(query, "rows", NULL, 0);
-    struct listing *listing = query->state = arena_array(&query->arena, struct listing, 1);
-    CHECK_ALLOC(listing);
-    TRY(list_fields(SUBJECT_RANGES, IN_MEMORY, &query->arena, &listing->fields));
-    query->needs |= add_field_columns(table, &listing->fields);
-    table_add_columns(table, columns, COUNT_OF(columns));
-    query->subject = SUBJECT_RANGES;
+    TRY(prepare_listing(query, SUBJECT_RANGES, IN_MEMORY));
+    table_add_columns(query_rows(query), columns, COUNT_OF(columns));
     query->list = list;
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* memory: the peak of each device, where it was reached, and failed allocations. */
+/* This file gives each device's peak memory, where it was reached, and failed allocations. */
 #include "commands/memory/memory.h"
 
 #include "measure/allocators.h"
@@ -7,11 +7,6 @@ struct row {
     int64_t file, rank, device, peak, peak_reserved, capacity, peak_time, peak_range, peak_operator;
     int64_t growth, oom_count, oom_time, oom_bytes, oom_range;
 };
-
-static const struct row shape = {.file = FOLD_TEXT_KEY,
-                                 .peak_range = FOLD_TEXT_KEY,
-                                 .peak_operator = FOLD_TEXT_KEY,
-                                 .oom_range = FOLD_TEXT_KEY};
 
 static const struct column columns[] = {
     TEXT_COLUMN("file", SHOW_IF_VARIED),
@@ -30,7 +25,7 @@ static const struct column columns[] = {
     TEXT_COLUMN("oom_range", SHOW_IF_WIDE),
 };
 
-/* Growth starts again from zero with each picked range that is not inside another. */
+/* Growth restarts at each outermost range that --range chose. Returns if any change is selected. */
 static bool add_changes(const struct view *view, const struct allocator *allocator, struct row *row)
 {
     int64_t growth = 0;
@@ -134,8 +129,7 @@ static gtl_error *prepare(gtl_query *query)
     query->needs |= PART_FIRST_EVENT;
     query->reduce = reduce;
     query->finish = finish;
-    query_add_table(query, "rows", columns, COUNT_OF(columns));
-    query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
+    query_add_list(query, "rows", columns, COUNT_OF(columns));
     return NULL;
 }
 

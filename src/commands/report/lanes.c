@@ -1,25 +1,27 @@
+/* This file lays events out in the timeline's lanes, merging short ones to keep the page small. */
+#include "base/intervals.h"
 #include "base/sort.h"
 #include "base/utf8.h"
-#include "commands/report/boxes.h"
-#include "commands/report/parts.h"
+#include "commands/report/report.h"
 #include "view/selected_events.h"
 
 #define MOST_BOXES 100000
-#define MANY_UNITS 16       /* beyond this, tables need more of the page */
-#define BOXES_OF_MANY 44000 /* shared by them */
-#define DETAILED_UNITS 2    /* the first few of many */
+#define MANY_UNITS 16       /* with more profiles, tables need more of the page */
+#define BOXES_OF_MANY 44000 /* the budget that so many profiles share */
+#define DETAILED_UNITS 2    /* this many of them get BOXES_OF_DETAILED each */
 #define BOXES_OF_DETAILED 12000
 #define FEWEST_BOXES_PER_LANE 24 /* with less room, a GPU's streams share a lane */
-#define MOST_STREAMS 32          /* of the mean GPU; with more, too */
+#define MOST_STREAMS 32          /* per GPU on average; with more, streams share a lane too */
 #define MOST_THREADS 6           /* of one process */
 #define FORWARD_LEVELS 6         /* of ranges */
 #define OTHER_LEVELS 2
 #define LONGEST_NAME 100
-#define MOST_NAME_BYTES 300000 /* boxes with further names go without */
+#define MOST_NAME_BYTES 300000 /* beyond this, boxes with new names stay unnamed */
+#define PRECISION 1.15         /* the search stops within this factor of the best resolution */
 
 enum lane_kind { LANE_RANGES, LANE_OPERATORS, LANE_STREAM, LANE_GPU };
 
-/* Lanes are drawn in the order of these. */
+/* Lanes are sorted by these members, in this order. */
 struct lane_key {
     int64_t process, is_gpu, is_secondary;
     int64_t owner; /* a thread's index, or a device's number */
@@ -36,11 +38,28 @@ struct box_row {
     int64_t percent[CLASS_COUNT]; /* of its duration; ranges have only the first */
 };
 
+struct lane_event {
+    int64_t start;
+    int64_t end;
+    string_id name;
+    enum op_class op_class; /* of GPU work */
+};
+
+/* The events of one lane of the timeline, by start time. */
+typedef VEC(struct lane_event) lane_events;
+
+struct box {
+    int64_t start;
+    int64_t end;
+    string_id name;                   /* the name that takes most of its time */
+    int64_t up_to_class[CLASS_COUNT]; /* the time in which that class or one before it runs */
+};
+
 struct board {
     struct view *view;
     bool is_coarse; /* only one thread's outermost ranges are drawn */
     bool joins_streams;
-    uint8_t *levels;         /* of ranges that are drawn, by thread */
+    uint8_t *levels;         /* by thread: how many levels of ranges are drawn */
     int64_t *hidden_threads; /* by process */
     struct tally keys;
     VEC(lane_events) lanes; /* by key */
@@ -82,7 +101,7 @@ static bool matters_more(const void *a, const void *b, const void *context)
                                              : left->ranges > right->ranges;
 }
 
-/* A pool of threads would push the streams off the screen. */
+/* Draws only the most important threads, or a thread pool would push the streams off screen. */
 static gtl_error *choose_threads(struct board *board)
 {
     struct view *view = board->view;
@@ -138,13 +157,7 @@ static gtl_error *add_ranges(struct board *board, const struct excerpt *excerpt)
     return NULL;
 }
 
-/* Work of no known process goes under the ranges, if those are all of one. */
-static uint32_t shown_process(const struct profile *profile, uint32_t process, uint32_t only_host)
-{
-    return profile->processes.items[process].pid == UNKNOWN && only_host != NO_INDEX ? only_host
-                                                                                     : process;
-}
-
+/* Returns the process that all ranges so far belong to, or NO_INDEX if there is no single one. */
 static uint32_t find_only_host(const struct board *board)
 {
     uint32_t host = NO_INDEX;
@@ -167,16 +180,78 @@ static gtl_error *fill_lanes(struct board *board)
     uint32_t only_host = find_only_host(board);
     for (size_t i = 0; i < view->profile->ops.count; i++) {
         const struct gpu_op *op = &view->profile->ops.items[i];
-        if (op_is_selected(view, i))
-            TRY(add_event(board,
-                          (struct lane_key){shown_process(view->profile, op->process, only_host),
-                                            true, false, device_number(view->profile, op->device),
-                                            board->joins_streams ? LANE_GPU : LANE_STREAM,
-                                            board->joins_streams ? UNKNOWN : op->stream},
-                          (struct lane_event){op->start, op->end, op_label(view, i)->short_name,
-                                              op_label(view, i)->op_class}));
+        if (!op_is_selected(view, i))
+            continue;
+        /* Work of an unknown process is drawn under the ranges, if one process has them all. */
+        bool is_unknown = view->profile->processes.items[op->process].pid == UNKNOWN;
+        struct lane_key key = {is_unknown && only_host != NO_INDEX ? only_host : op->process,
+                               true,
+                               false,
+                               device_number(view->profile, op->device),
+                               board->joins_streams ? LANE_GPU : LANE_STREAM,
+                               board->joins_streams ? UNKNOWN : op->stream};
+        const struct label *label = op_label(view, i);
+        TRY(add_event(board, key,
+                      (struct lane_event){op->start, op->end, label->short_name, label->op_class}));
     }
     return NULL;
+}
+
+/*
+ * Returns the index after the last event of the box that starts at `first`. An event as long as
+ * `resolution` gets its own box; shorter ones that start within that time share one.
+ */
+static size_t end_of_box(const lane_events *events, size_t first, int64_t resolution)
+{
+    const struct lane_event *items = events->items;
+    size_t end = first + 1;
+    while (items[first].end - items[first].start < resolution && end < events->count &&
+           items[end].start - items[first].start < resolution &&
+           items[end].end - items[end].start < resolution)
+        end++;
+    return end;
+}
+
+static bool fits(const lane_events *lanes, size_t count, int64_t resolution, size_t budget)
+{
+    size_t boxes = 0;
+    for (const lane_events *lane = lanes; lane < lanes + count; lane++)
+        for (size_t i = 0; i < lane->count && boxes <= budget; boxes++)
+            i = end_of_box(lane, i, resolution);
+    return boxes <= budget;
+}
+
+/* Returns about the finest resolution that gives at most `budget` boxes; 0 if all events fit. */
+static int64_t find_resolution(const lane_events *lanes, size_t count, size_t budget)
+{
+    if (fits(lanes, count, 0, budget))
+        return 0;
+    double too_fine = 1;
+    double enough = 0x1p62;
+    while (enough > PRECISION * too_fine) {
+        double middle = sqrt(too_fine * enough);
+        *(fits(lanes, count, (int64_t)middle, budget) ? &enough : &too_fine) = middle;
+    }
+    return (int64_t)enough;
+}
+
+/* `time_of_name` is scratch space by string id. It must be all zero, and is left so. */
+static struct box merge_events(const struct lane_event *events, size_t count, int64_t *time_of_name)
+{
+    struct coverage busy[CLASS_COUNT] = {NO_COVERAGE, NO_COVERAGE, NO_COVERAGE};
+    string_id name = events->name;
+    for (const struct lane_event *event = events; event < events + count; event++) {
+        for (size_t k = event->op_class; k < CLASS_COUNT; k++)
+            cover(&busy[k], event->start, event->end);
+        time_of_name[event->name] += event->end - event->start;
+        name = time_of_name[event->name] > time_of_name[name] ? event->name : name;
+    }
+    for (size_t i = 0; i < count; i++)
+        time_of_name[events[i].name] = 0;
+    return (struct box){events->start,
+                        busy[CLASS_COUNT - 1].covered_to,
+                        name,
+                        {busy[0].total, busy[1].total, busy[2].total}};
 }
 
 static size_t budget_of(const gtl_query *query, const struct view *view)
@@ -315,10 +390,8 @@ static gtl_error *prepare(gtl_query *query)
     query->needs = PART_LAUNCHES | PART_RANGES | NEED_NESTING | PART_FIRST_EVENT;
     query->reduce = reduce;
     query->finish = finish;
-    query_add_keyed_tally(query, TALLY_LIST, query_add_table(query, "rows", lanes, COUNT_OF(lanes)),
-                          COUNT_OF(lanes));
-    query_add_keyed_tally(query, TALLY_LIST,
-                          query_add_table(query, "boxes", boxes, COUNT_OF(boxes)), COUNT_OF(boxes));
+    query_add_list(query, "rows", lanes, COUNT_OF(lanes));
+    query_add_list(query, "boxes", boxes, COUNT_OF(boxes));
     return NULL;
 }
 

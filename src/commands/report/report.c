@@ -1,9 +1,9 @@
-/* report: the results of other analyses as one page. */
+/* This file defines the command `report`, and chooses the tables that its page gets. */
 #include <stdlib.h>
 
 #include "base/files.h"
 #include "commands/report/document.h"
-#include "commands/report/parts.h"
+#include "commands/report/report.h"
 #include "query/columns/columns.h"
 #include "query/suggest_command.h"
 
@@ -14,7 +14,7 @@ enum source { SUMMARY, HISTOGRAMS, TREE, COPIES, CALLS, MEMORY, STEP_TIMES, CURV
 static const struct {
     const struct analysis *analysis;
     const char *flag;    /* to set */
-    const char *options; /* to take from the report's own */
+    const char *options; /* passed on from the report's own */
 } sources[] = {
     [SUMMARY] = {&summary_analysis, ALL_SAMPLES, ""},
     [HISTOGRAMS] = {&histograms_analysis, NULL, ""},
@@ -71,7 +71,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     return NULL;
 }
 
-/* By their last names alone: the page is sent to others. */
+/* Adds only the path's last component, because the page may be sent to others. */
 static void add_input_name(struct text *names, const char *path)
 {
     struct slice name = slice_of(path);
@@ -97,11 +97,8 @@ static gtl_error *describe(gtl_query *query, const struct query_results *results
                      (struct suggestion){&export_analysis, "",
                                          SELECTOR(FROM) | SELECTOR(TO) | SELECTOR(RANK), UNKNOWN,
                                          UNKNOWN});
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        table_add_text(about, texts[i].bytes);
-        about->failed |= texts[i].failed;
-        text_free(&texts[i]);
-    }
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        move_text_to_cell(about, &texts[i]);
     table_add_text(about, gtl_version());
     table_add_integer(about, (int64_t)query->facts->unit_count);
     table_add_integer(about, results->words->selection->given != 0);

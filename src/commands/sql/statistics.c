@@ -1,8 +1,7 @@
-#include "commands/sql/statistics.h"
-
-#include <math.h>
+/* This file implements the SQL aggregates median, percentile and stddev. */
 
 #include "base/sort.h"
+#include "commands/sql/sql.h"
 
 struct sample {
     VEC(double) values;

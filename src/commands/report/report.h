@@ -1,4 +1,7 @@
-/* Aggregates that only the report shows. Their results have a bounded size, whatever the input. */
+/*
+ * The command `report` (report.c) gathers other analyses' tables, and document.c embeds them in the
+ * page under page/. The aggregates below serve only the report, and have bounded results.
+ */
 #pragma once
 
 #include "commands/commands.h"
@@ -7,7 +10,7 @@
 extern const struct analysis histograms_analysis;
 enum { KERNEL_ROWS, RANGE_ROWS };
 
-/* Step times over all processes; the processes; and their times, row by row. It takes "per". */
+/* Times by step, then a heat map's processes and cells, then the mean step. It takes "per". */
 extern const struct analysis step_times_analysis;
 enum { STEP_ROWS, HEAT_ROWS, HEAT_CELLS, MEAN_STEP };
 
@@ -19,7 +22,7 @@ enum { CURVE_ROWS, CURVE_POINTS };
 extern const struct analysis lanes_analysis;
 enum { LANE_ROWS, LANE_BOXES };
 
-/* For tables that only the page reads. */
+/* These declare columns that only the page's scripts read. */
 #define PART_TEXT(name) TEXT_COLUMN(name, SHOW_ALWAYS)
 #define PART_INTEGER(name) ID_COLUMN(name, SHOW_ALWAYS)
 #define PART_REAL(name) COLUMN(name, GTL_REAL, GTL_UNIT_NONE, SHOW_ALWAYS)

@@ -1,0 +1,231 @@
+/*
+ * The command `diff` compares two sides, each with one or more runs of a program. In order:
+ *
+ * series.c reduces each profile to sums, and loops.c guesses which range marks steps. runs.c groups
+ * files into runs. side.c turns a side's sums into estimates, which welch.c and comparison.c
+ * compare. diff.c makes the tables, headline.c the sentences and gate.c the verdict of
+ * --fail-above. screen.c prints them.
+ */
+#pragma once
+
+#include "commands/commands.h"
+#include "query/columns/columns.h"
+
+/* The tallies of a side. BY_RUN is filled only by its `finish`. */
+enum { PROCESSES, SERIES, STEP_NAMES, LOOPS, BY_RUN };
+
+/* The order is that of COMPARISON_KEYS. */
+enum grouping { BY_KERNEL, BY_SHORT_NAME, BY_CATEGORY, BY_RANGE, BY_CALL };
+
+enum measure {
+    MEASURE_STEP,
+    MEASURE_SPAN,
+    MEASURE_BUSY,
+    MEASURE_IDLE,
+    MEASURE_OTHER,
+    MEASURE_COMPUTE,
+    MEASURE_COMM,
+    MEASURE_COPY,
+    MEASURE_TOTAL,
+    MEASURE_MEMORY,
+    MEASURE_COUNT,
+    /* A series that is not a measure is of one of these kinds. */
+    OF_NAME = MEASURE_COUNT,
+    OF_SHORT_NAME, /* all kernels with one short name, for when full names cannot be matched */
+};
+
+struct process_row {
+    int64_t file, process, rank, pid;
+    int64_t is_recorded;
+    int64_t first, last; /* on the run's clock */
+    int64_t ops, gpus, steps, ops_outside_steps;
+    int64_t steps_apart; /* first steps that are left out of `steps`; see struct step */
+};
+
+struct sums {
+    int64_t count, total;
+    int64_t gpu; /* for a range, the total duration of the GPU work that it launched */
+};
+
+/* Sums of spans over many processes are not bounded, so these wrap as FOLD_SUM does. */
+static inline void add_sums(struct sums *sums, struct sums more)
+{
+    sums->count = (int64_t)((uint64_t)sums->count + (uint64_t)more.count);
+    sums->total = (int64_t)((uint64_t)sums->total + (uint64_t)more.total);
+    sums->gpu = (int64_t)((uint64_t)sums->gpu + (uint64_t)more.gpu);
+}
+
+struct series_row {
+    int64_t file, process, kind, key;
+    int64_t name, short_name;
+    struct sums whole, in_steps;
+    int64_t squares; /* a double's bits: the steps' squared deviations from their mean, summed */
+};
+
+gtl_error *reduce_series(const gtl_query *query, struct view *view, struct tally *tallies);
+
+/* The most occurrences and the longest total time that a range has on any one thread. */
+struct loop_row {
+    int64_t name, count, total;
+};
+
+struct loop {
+    const char *name; /* NULL if there is none; safe between backticks in Markdown */
+    int64_t count;    /* the most occurrences on one thread */
+};
+
+gtl_error *tally_loops(struct view *view, struct tally *loops);
+/* Returns the repeating range with the longest total time. */
+struct loop find_loop(const struct query_results *results, const struct tally *loops);
+
+struct program_run {
+    int64_t ops, gpus, steps;
+    int64_t stepping; /* processes with steps */
+};
+
+struct program_runs {
+    struct program_run *items;
+    size_t count;
+    uint32_t *of_file;       /* by a file name's id: its run, or NO_INDEX if it is left out */
+    uint32_t *first_process; /* likewise: the first of its consecutive rows in PROCESSES */
+    int64_t ops_outside_steps;
+    bool has_step_apart;
+};
+
+/* If any file has GPU work, the files without any are left out. */
+gtl_error *find_runs(const struct query_results *results, struct arena *arena,
+                     struct program_runs *runs);
+
+/* In a run with GPU work, only the steps of processes with GPU work count. */
+static inline bool steps_count(const struct process_row *process_row, const struct program_run *run)
+{
+    return process_row->steps && (process_row->ops || !run->ops);
+}
+
+/* The mean of one side. The samples are its runs, or its steps if it has only one run. */
+struct estimate {
+    double mean;
+    double variance; /* of the samples; NaN with fewer than two */
+    double samples;
+    bool is_of_runs;
+};
+
+struct change {
+    double delta;
+    double error; /* its standard error; NaN if the noise is unknown */
+    double freedom;
+};
+
+struct change compare_estimates(struct estimate base, struct estimate next);
+
+/* How far the true change may lie below `delta`, at a one-sided confidence. NaN if unknown. */
+double change_margin(struct change change, double confidence);
+
+enum basis { PER_RUN, PER_STEP, BASIS_COUNT };
+
+struct amount {
+    bool is_there;
+    double count;
+    double gpu;
+    struct estimate time;
+};
+
+/* The amounts of one name or one measure on one side. */
+struct entry {
+    enum measure kind;
+    const char *key;
+    const char *name;
+    const char *short_name;
+    struct amount per[BASIS_COUNT];
+};
+
+struct side {
+    enum grouping grouping;
+    size_t runs;
+    int64_t steps; /* of one process, over all runs; 0 unless every run has some */
+    bool has_step_apart;
+    double gpus; /* the mean number in a run */
+    struct loop loop;
+    int64_t ops_outside_steps;
+    bool has_gpu_work;
+    const char *format;
+    struct entry measures[MEASURE_COUNT];
+    struct entry *entries; /* of names, by kind and key */
+    size_t entry_count;
+    const gtl_table *gaps; /* the longest few */
+};
+
+#define MOST_STALLS 10
+
+/* The aggregate for one side. It takes "by" and "per", and its state is a struct side. */
+extern const struct analysis side_analysis;
+
+/* Orders entries as a side holds them. */
+int compare_entries(const struct entry *a, const struct entry *b);
+
+enum outcome { SAME, GREW, SHRANK, ADDED, REMOVED };
+
+struct comparison {
+    const struct side *base;
+    const struct side *next;
+    enum basis basis;
+};
+
+struct difference {
+    struct amount base;
+    struct amount next;
+    struct change change;
+    double margin; /* of the 95% interval; NaN if the noise is unknown */
+    enum outcome outcome;
+};
+
+/* Either entry may be NULL. */
+struct difference compare_names(const struct comparison *comparison, const struct entry *base,
+                                const struct entry *next);
+/* False unless both sides have the measure. */
+bool compare_measure(const struct comparison *comparison, enum measure measure,
+                     struct difference *difference);
+
+/* Returns step time; without steps, the span; and without a timeline, total GPU time. */
+enum measure main_measure(const struct comparison *comparison);
+
+struct measure_type {
+    const char *metric; /* the name in tables, which ends in its unit */
+    const char *words;
+};
+
+extern const struct measure_type measure_types[MEASURE_COUNT];
+
+/* NaN if the base is 0. */
+static inline double percent_of_base(const struct difference *difference, double amount)
+{
+    return difference->base.time.mean > 0 ? 100 * amount / difference->base.time.mean : NAN;
+}
+
+/* "Other GPU work" is usually zero on both sides, and is then not mentioned. */
+static inline bool is_absent(enum measure measure, const struct difference *difference)
+{
+    return measure == MEASURE_OTHER && !difference->base.time.mean && !difference->next.time.mean;
+}
+
+/* Fills a table of kind and message. `stalls` is already filled. */
+gtl_error *add_headline(gtl_table *headline, const struct comparison *comparison,
+                        const gtl_table *stalls);
+
+/* Adds the sentence as a row, and frees it. */
+gtl_error *add_sentence(gtl_table *headline, const char *kind, struct text *sentence);
+
+/* The values of --gate: short names in the order of enum measure, then the metric names. */
+#define GATED_MEASURES                                                                             \
+    "step, span, busy, idle, other, compute, comm, copy, total, memory, "                          \
+    "step_ns, span_ns, busy_ns, idle_ns, other_ns, compute_ns, exposed_comm_ns, exposed_copy_ns, " \
+    "gpu_total_ns, peak_memory_bytes"
+
+/* Reads the options into the query's state, and adds the table "gate". */
+gtl_error *prepare_gate(gtl_query *query);
+/* Fails if the inputs cannot be judged. */
+gtl_error *apply_gate(gtl_query *query, const struct comparison *comparison,
+                      const gtl_table *notes);
+
+void render_comparison(const struct page *page, const struct printout *printout);
+void render_comparison_comment(const struct page *page, const struct printout *printout);
