@@ -64,9 +64,9 @@ typedef struct gtl_option {
     const char *name;  /* as on the command line, without the dashes */
     const char *value; /* what the value is called in help; NULL for a flag */
     const char *help;
-    enum gtl_option_kind kind;
     const char *choices; /* the values or items that it takes, as in "gpu, api"; NULL for any */
-    bool is_repeatable;  /* further values add to the first; otherwise the last one counts */
+    enum gtl_option_kind kind;
+    bool is_repeatable; /* further values add to the first; otherwise the last one counts */
 } gtl_option;
 
 typedef struct gtl_analysis {

@@ -4,13 +4,13 @@
 #include "base/slice.h"
 
 /* clang-format off */
-#define FLAG_OPTION(name, help) {name, NULL, help, GTL_OPTION_FLAG, NULL, false}
-#define TEXT_OPTION(name, value, help) {name, value, help, GTL_OPTION_TEXT, NULL, false}
-#define PATH_OPTION(name, value, help) {name, value, help, GTL_OPTION_PATH, NULL, false}
-#define LIST_OPTION(name, help) {name, "LIST", help, GTL_OPTION_LIST, NULL, true}
-#define REPEATABLE_OPTION(name, value, help, kind) {name, value, help, GTL_OPTION_##kind, NULL, true}
-#define CHOICE_OPTION(name, value, help, choices) {name, value, help, GTL_OPTION_TEXT, choices, false}
-#define CHOICES_OPTION(name, help, choices) {name, "LIST", help choices, GTL_OPTION_LIST, choices, true}
+#define FLAG_OPTION(name, help) {name, NULL, help, NULL, GTL_OPTION_FLAG, false}
+#define TEXT_OPTION(name, value, help) {name, value, help, NULL, GTL_OPTION_TEXT, false}
+#define PATH_OPTION(name, value, help) {name, value, help, NULL, GTL_OPTION_PATH, false}
+#define LIST_OPTION(name, help) {name, "LIST", help, NULL, GTL_OPTION_LIST, true}
+#define REPEATABLE_OPTION(name, value, help, kind) {name, value, help, NULL, GTL_OPTION_##kind, true}
+#define CHOICE_OPTION(name, value, help, choices) {name, value, help, choices, GTL_OPTION_TEXT, false}
+#define CHOICES_OPTION(name, help, choices) {name, "LIST", help choices, choices, GTL_OPTION_LIST, true}
 /* clang-format on */
 
 /* The position of `word` in the comma-separated `choices`, or NO_INDEX if it is not there. */

@@ -57,7 +57,8 @@ static string_id look_up(struct gtl_cache *cache, const struct format *format,
                          const struct read_request *request, struct entry *entry)
 {
     struct text key = {0};
-    text_printf(&key, "%x %llx %s", request->parts & RARE_PARTS,
+    text_printf(&key, "%x %d %llx %s", request->parts & RARE_PARTS,
+                format->is_log && request->options->hides_hosts,
                 format->is_log ? (unsigned long long)request->options->log_variant : 0,
                 request->path);
     pthread_mutex_lock(&cache->lock);

@@ -8,13 +8,13 @@ static gtl_error *find_column(const gtl_table *table, const char *option, struct
                               size_t *column)
 {
     static const char *const units[] = {"", "_ns", "_bytes", "_pct", "_w", "_j", "_c"};
-    char full[128];
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        snprintf(full, sizeof full, "%.*s%s", SLICE_ARGS(name), units[i]);
-        *column = table_column(table, full);
-        if (*column != NO_INDEX)
-            return NULL;
-    }
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        for (*column = 0; *column < table->columns.count; ++*column) {
+            const char *full = table->columns.items[*column].name;
+            if (strncmp(full, name.start, name.length) == 0 &&
+                same_string(full + name.length, units[i]))
+                return NULL;
+        }
     struct text known = {0};
     for (size_t i = 0; i < table->columns.count; i++)
         text_printf(&known, "%s%s", i ? ", " : "", table->columns.items[i].name);

@@ -1,4 +1,5 @@
 /* This file prints a table as aligned text that fits the terminal. */
+#include "base/utf8.h"
 #include "write/text_output.h"
 
 #define GAP 2
@@ -56,7 +57,7 @@ static void add_column(struct grid *grid, size_t index, enum prominence prominen
         snprintf(column.heading, sizeof column.heading, "%s", heading);
     else
         snprintf(column.heading, sizeof column.heading, "%.*s",
-                 SLICE_ARGS(column_heading(column.column)));
+                 SLICE_ARGS(utf8_prefix(column_heading(column.column), sizeof column.heading - 1)));
     column.width = text_width(column.heading);
     for (size_t row = 0; row < grid->rows; row++)
         column.width = max_size(column.width, cell_width(grid, row, &column));

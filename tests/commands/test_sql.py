@@ -110,3 +110,8 @@ def test_statistics_are_those_of_the_commands(tool):
 def test_tables_are_the_listings_of_events(tool, table, listing):
     trace = ROOT / "examples" / "transformer.json.gz"
     assert tool.rows("sql", f"SELECT * FROM {table}", trace) == tool.rows(*listing, trace)
+
+
+def test_a_column_with_a_long_name_can_be_chosen(tool):
+    name = "é" * 100
+    assert tool.rows("sql", f"SELECT 1 a, 2 {name}", JOB, "--show", name) == [{name: 2}]

@@ -84,3 +84,15 @@ def test_a_run_lists_its_files_and_a_file_tells_its_format(tool):
     run.succeed("gtl_identify", found[0], file)
     assert file[0].decode() == tool.rows("check", JOB)[0]["format"]
     assert "is not from" in run.failure("gtl_identify", ROOT / "LICENSE", file)
+
+
+def test_a_shared_cache_shows_no_host_to_a_run_that_hides_them(tool):
+    rows = [f"2026/01/01 10:00:0{i}.000, node{i % 2}, 0, H100, 50 %" for i in range(4)]
+    log = tool.write("a.csv", "\n".join(["timestamp, host, index, name, utilization.gpu", *rows]))
+    runs, cache = [Run(tool, "devices", log) for _ in range(2)], ctypes.c_void_p()
+    runs[0].succeed("gtl_cache_create", ctypes.c_size_t(10**6), ctypes.byref(cache))
+    runs[1].call("gtl_run_hide_hosts", None, runs[1].run)
+    for run, shows_host in zip(runs, [True, False]):
+        run.call("gtl_run_use_cache", None, run.run, cache)
+        assert run.save(tool.folder / "a.json") is None
+        assert ("node1" in (tool.folder / "a.json").read_text()) == shows_host

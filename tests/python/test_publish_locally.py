@@ -164,3 +164,12 @@ def test_without_a_run_a_missing_profile_is_no_failure(python):
     path = python.write("bench/meta.json", "{}")
     assert "not a folder" in python.run("publish", "bench/none", "--run-dir", "bench").stderr
     assert json.loads(path.read_text())["profiling_summary"] == {}
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_a_run_that_failed_is_published_as_such(recorder, status):
+    recorder.use_stand_ins("cupti", "nvml")
+    recorder.record(f"kernel:k sync exit:{status}", folder="p", status=status)
+    result = plan(recorder)
+    assert result.summary.get("profiling/run_failed") == (1 if status else None)
+    assert [note["kind"] for note in result.notes] == ["failed_run"] * bool(status)

@@ -79,6 +79,8 @@ def test_blocks_for_each_multiprocessor_survive_an_export(tool):
     tool.run("export", DEMO, "-o", "again.json")
     events = tool.rows("events", DEMO, "--category", "gemm")
     stated = [row["blocks_per_sm"] for row in events]
-    assert stated == pytest.approx([r["grid_x"] * r["grid_y"] * r["grid_z"] / 132 for r in events], 1e-5)
+    assert stated == pytest.approx(
+        [r["grid_x"] * r["grid_y"] * r["grid_z"] / 132 for r in events], 1e-5
+    )
     again = tool.rows("events", "again.json", "--category", "gemm")
     assert [row["blocks_per_sm"] for row in again] == stated

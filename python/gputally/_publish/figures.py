@@ -31,6 +31,8 @@ SAMPLED: Keys = {
 def tracker_figures(summary: Table, devices: Table) -> dict[str, float]:
     figures = renamed(summary.tables["job"].rows[0], TRACED)
     figures |= renamed(devices.tables["job"].rows[0], SAMPLED)
+    if any(note["kind"] in ("failed_run", "unfinished_run") for note in summary.notes):
+        figures["profiling/run_failed"] = 1
     gpus = [gpu for gpu in devices if gpu["in_job"]]
     logs = {name: number for number, name in enumerate(dict.fromkeys(g["file"] for g in gpus))}
     seen: collections.Counter[str] = collections.Counter()

@@ -134,7 +134,7 @@ static gtl_error *prepare(gtl_query *query)
 }
 
 const struct analysis memory_analysis = {
-    {"memory", "peak memory per device and block, and out-of-memory events",
+    {"memory", "peak memory per device and range, and out-of-memory events",
      "The allocator's true peak on each device, when and where it was reached, and failed "
      "allocations. It needs a PyTorch trace recorded with profile_memory=True.",
      "gputally memory trace.json\n"

@@ -1,5 +1,6 @@
 /* This file fits the summary onto one screen, however many GPUs there are. */
 #include "base/sort.h"
+#include "base/utf8.h"
 #include "commands/summary/summary.h"
 
 #define MOST_GPUS 8 /* with more, only the busiest and idlest few are shown */
@@ -81,7 +82,8 @@ static struct bar bar_of(const gtl_table *gpus, size_t row, bool names_file)
     };
     char owner[96] = "";
     if (names_file)
-        snprintf(owner, sizeof owner, "%.90s ", table_cell(gpus, row, "file").text);
+        snprintf(owner, sizeof owner, "%.*s ",
+                 SLICE_ARGS(utf8_prefix(slice_of(table_cell(gpus, row, "file").text), 90)));
     else if (rank != UNKNOWN)
         snprintf(owner, sizeof owner, "rank %lld ", (long long)rank);
     snprintf(bar.label, sizeof bar.label, device == UNKNOWN ? "%sGPU" : "%sGPU %lld", owner,
