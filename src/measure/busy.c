@@ -147,13 +147,12 @@ bool process_gpu_time(const struct gpu_use *use, uint32_t process, int64_t start
                       struct gpu_time *time)
 {
     size_t first = first_process_gpu_of(use, process);
-    int64_t count = (int64_t)(first_process_gpu_of(use, process + 1) - first);
-    if (count <= 0)
+    size_t end_of_gpus = first_process_gpu_of(use, process + 1);
+    if (first == end_of_gpus)
         return false;
-    int128 compute = 0, comm = 0, copy = 0, other = 0;
-    for (int64_t i = 0; i < count; i++) {
-        struct gpu_time one =
-            gpu_time_between(use, &use->process_gpus.items[first + (size_t)i], start, end);
+    int128 compute = 0, comm = 0, copy = 0, other = 0, count = 0;
+    for (size_t i = first; i != end_of_gpus; i++, count++) {
+        struct gpu_time one = gpu_time_between(use, &use->process_gpus.items[i], start, end);
         compute += one.compute;
         comm += one.comm;
         copy += one.copy;

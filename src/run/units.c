@@ -210,7 +210,7 @@ static gtl_error *run_pass(gtl_run *run, pass_fn *produce, pass_fn *consume)
 {
     /* A listing keeps each whole profile until it is merged, so fewer may be in flight. */
     struct pass pass = {run, NULL, run->threads * (run->has_listing ? 1 : 4)};
-    pass.window = min_size(pass.window, max_size(run->plan.units.count, 1));
+    pass.window = max_size(min_size(pass.window, run->plan.units.count), 1);
     CHECK_ALLOC(pass.jobs = calloc(pass.window, sizeof *pass.jobs));
     gtl_error *error =
         pipeline_run(&(struct pipeline){&pass, run->plan.units.count, run->threads, pass.window,
