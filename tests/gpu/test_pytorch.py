@@ -12,11 +12,14 @@ class PyTorch(unittest.TestCase):
     def setUpClass(cls):
         run(*TRAIN, "--trace", "trace.json")
         cls.expected = counts("kernels", "trace.json")
+        cls.launches = counts("calls", "trace.json", "--match", "*Launch*")
 
     def test_kernel_counts_equal_the_profilers(self):
         record("train", *TRAIN)
         self.assertEqual(notes("train"), {})
         self.assertEqual(counts("kernels", "train", "--range", "step"), self.expected)
+        launches = counts("calls", "train", "--range", "step", "--match", "*Launch*")
+        self.assertEqual(launches, self.launches)
         ranges = by_name("ranges", "train")
         self.assertGreater(ranges["backward"]["gpu_ns"], ranges["forward"]["gpu_ns"])
         own = own_gpu("train")
@@ -26,6 +29,7 @@ class PyTorch(unittest.TestCase):
     def test_the_profiler_takes_over_and_we_say_so(self):
         done = record("both", *TRAIN, "--trace", "both.json")
         self.assertEqual(counts("kernels", "both.json"), self.expected)
+        self.assertEqual(counts("calls", "both.json", "--match", "*Launch*"), self.launches)
         busy = [ask("summary", name)["rows"][0]["busy_ns"] for name in ("both.json", "trace.json")]
         self.assertAlmostEqual(busy[0] / busy[1], 1, delta=0.1)
         self.assertIn("took CUPTI over", done.stderr)

@@ -125,8 +125,9 @@ def test_records_that_cupti_does_not_give_whole_are_a_loss(gpu, fault, words, ke
     gpu.run("check", "run", status=3)
 
 
-def test_calls_that_come_with_every_launch_are_left_out(gpu):
-    gpu.use_stand_ins("cupti", "nvml", faults="chatty")
+@pytest.mark.parametrize("faults", ["chatty", "chatty before-12.5"])
+def test_calls_that_come_with_every_launch_are_left_out(gpu, faults):
+    gpu.use_stand_ins("cupti", "nvml", faults=faults)
     gpu.record("kernel:k sync")
     assert gpu.counts("calls") == {"cudaLaunchKernel": 1}
 

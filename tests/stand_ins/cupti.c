@@ -29,6 +29,7 @@ static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static bool is_subscribed, has_system_ids, is_enabled[CUPTI_ACTIVITY_KIND_COUNT];
+static bool is_call_enabled[2][2048]; /* the runtime's, then the driver's */
 static struct buffer {
     uint8_t *bytes;
     size_t size, used;
@@ -159,7 +160,9 @@ static struct buffer *own_buffer(void)
 
 static void add(void *record, size_t record_size, int64_t start, int64_t end)
 {
-    if (!is_enabled[*(CUpti_ActivityKind *)record])
+    const CUpti_ActivityAPI *call = record;
+    if (is_call(record) ? !is_call_enabled[call->kind == CUPTI_ACTIVITY_KIND_DRIVER][call->cbid]
+                        : !is_enabled[*(CUpti_ActivityKind *)record])
         return;
     struct buffer *buffer = own_buffer();
     times_of(record)[0] = is_call(record) ? stamp((uint64_t)start) : (uint64_t)start;
@@ -341,6 +344,8 @@ static CUptiResult enable(CUpti_ActivityKind kind, bool is_on)
 {
     pthread_mutex_lock(&lock);
     is_enabled[kind] = is_on;
+    if (is_call(&kind))
+        memset(is_call_enabled[kind == CUPTI_ACTIVITY_KIND_DRIVER], is_on, sizeof *is_call_enabled);
     pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;
 }
@@ -355,6 +360,27 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
     return enable(kind, false);
+}
+
+/* "before-12.5" is a release that enables only whole kinds. */
+static CUptiResult enable_call(bool is_driver, CUpti_CallbackId id, bool is_on)
+{
+    if (shows_fault("before-12.5"))
+        return CUPTI_ERROR_NOT_SUPPORTED;
+    pthread_mutex_lock(&lock);
+    is_call_enabled[is_driver][id] = is_on;
+    pthread_mutex_unlock(&lock);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId cbid, uint8_t enable)
+{
+    return enable_call(true, cbid, enable);
+}
+
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId cbid, uint8_t enable)
+{
+    return enable_call(false, cbid, enable);
 }
 
 /* "before-13.2" is a release that cannot tell. */
@@ -438,8 +464,6 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
     }
 
 IGNORED(cuptiActivityEnableCudaEventDeviceTimestamps)
-IGNORED(cuptiActivityEnableDriverApi)
-IGNORED(cuptiActivityEnableRuntimeApi)
 IGNORED(cuptiActivityPopExternalCorrelationId)
 IGNORED(cuptiActivityPushExternalCorrelationId)
 IGNORED(cuptiActivitySetAttribute)

@@ -26,9 +26,10 @@ int InitializeInjection(void)
 #define DRAIN_PATIENCE (2 * NS_PER_S)
 
 static const CUpti_ActivityKind kinds[] = {
-    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-    CUPTI_ACTIVITY_KIND_MEMCPY2,           CUPTI_ACTIVITY_KIND_MEMSET,
-    CUPTI_ACTIVITY_KIND_RUNTIME,           CUPTI_ACTIVITY_KIND_DRIVER,
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+    CUPTI_ACTIVITY_KIND_MEMCPY,
+    CUPTI_ACTIVITY_KIND_MEMCPY2,
+    CUPTI_ACTIVITY_KIND_MEMSET,
 };
 
 static struct nvidia nvidia;
@@ -120,6 +121,8 @@ static CUptiResult leave_cupti(void)
 {
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         nvidia.cuptiActivityDisable(kinds[i]);
+    for (int is_driver = 0; is_driver < 2; is_driver++)
+        trace_calls(&nvidia, is_driver, false);
     CUptiResult result = flush_all();
     nvidia.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
     nvidia.cuptiUnsubscribe(subscriber);
@@ -191,8 +194,8 @@ static CUptiResult enable_kinds(void)
         result = nvidia.cuptiActivityRegisterCallbacks(buffers_lend, take_buffer);
     for (size_t i = 0; result == CUPTI_SUCCESS && i < COUNT_OF(kinds); i++)
         result = nvidia.cuptiActivityEnable(kinds[i]);
-    if (result == CUPTI_SUCCESS)
-        silence_quiet_calls(&nvidia);
+    for (int is_driver = 0; result == CUPTI_SUCCESS && is_driver < 2; is_driver++)
+        result = trace_calls(&nvidia, is_driver, true);
     return result;
 }
 

@@ -51,7 +51,8 @@ static const char *const quiet_names[] = {
     "ThreadExchangeStreamCaptureMode",
 };
 
-static bool is_quiet[2][CALL_ID_LIMIT]; /* the runtime's, then the driver's */
+/* By call id: the runtime's, then the driver's. */
+static enum { NO_CALL, QUIET, WANTED } known_calls[2][CALL_ID_LIMIT];
 
 static bool is_quiet_name(const char *name)
 {
@@ -68,24 +69,26 @@ void find_quiet_calls(const struct nvidia *nvidia)
     for (int is_driver = 0; is_driver < 2; is_driver++)
         for (CUpti_CallbackId id = 1; id < CALL_ID_LIMIT; id++) {
             const char *name = name_of_call(nvidia, is_driver, id);
-            is_quiet[is_driver][id] = name && is_quiet_name(name);
+            known_calls[is_driver][id] = !name ? NO_CALL : is_quiet_name(name) ? QUIET : WANTED;
         }
 }
 
-void silence_quiet_calls(const struct nvidia *nvidia)
+CUptiResult trace_calls(const struct nvidia *nvidia, bool is_driver, bool is_on)
 {
-    for (int is_driver = 0; is_driver < 2; is_driver++) {
-        trace_call_fn *trace = is_driver ? nvidia->cuptiActivityEnableDriverApi
-                                         : nvidia->cuptiActivityEnableRuntimeApi;
-        for (CUpti_CallbackId id = 1; trace && id < CALL_ID_LIMIT; id++)
-            if (is_quiet[is_driver][id])
-                trace(id, 0);
-    }
+    trace_call_fn *trace =
+        is_driver ? nvidia->cuptiActivityEnableDriverApi : nvidia->cuptiActivityEnableRuntimeApi;
+    CUpti_ActivityKind kind = is_driver ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME;
+    bool is_done = false;
+    for (CUpti_CallbackId id = 1; trace && id < CALL_ID_LIMIT; id++)
+        is_done |= known_calls[is_driver][id] == WANTED && trace(id, is_on) == CUPTI_SUCCESS;
+    return is_done ? CUPTI_SUCCESS
+           : is_on ? nvidia->cuptiActivityEnable(kind)
+                   : nvidia->cuptiActivityDisable(kind);
 }
 
 bool is_quiet_call(bool is_driver, CUpti_CallbackId id)
 {
-    return id < CALL_ID_LIMIT && is_quiet[is_driver][id];
+    return id < CALL_ID_LIMIT && known_calls[is_driver][id] == QUIET;
 }
 
 #endif

@@ -9,7 +9,10 @@
 #ifdef HAVE_CUPTI
 /* Looks up their ids in the loaded CUPTI. Call it before any record can arrive. */
 void find_quiet_calls(const struct nvidia *nvidia);
-/* Asks CUPTI not to trace them, which saves their cost. CUPTI 12.4 and earlier cannot do that. */
-void silence_quiet_calls(const struct nvidia *nvidia);
+/*
+ * Turns the tracing of all other calls on or off, one by one. Enabling a whole kind makes every
+ * call costly, even one that is then disabled; but CUPTI 12.4 and earlier have no other way.
+ */
+CUptiResult trace_calls(const struct nvidia *nvidia, bool is_driver, bool is_on);
 bool is_quiet_call(bool is_driver, CUpti_CallbackId id);
 #endif
