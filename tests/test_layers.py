@@ -24,6 +24,8 @@ from support.tool import ROOT
         ("src/measure/a.c", '#include "base/table.h"', "knows no tables"),
         ("src/run/a.c", "void *p = &trace_format;", "belongs to read/trace"),
         ("src/run/a.c", "void *p = &sql_analysis;", "only commands may"),
+        ("src/base/a.c", "#include <model/profile.h>", "base may not include model"),
+        ("src/base/a.c", '#include "base/../run/run.h"', "by its path"),
         ("src/extra/a.c", "", "no layer"),
     ],
 )

@@ -195,7 +195,7 @@ union export
     struct arrow_stream stream;
 };
 
-/* A consumer that has taken what is inside has cleared its `release`. */
+/* A consumer that takes ownership of the struct sets its `release` to NULL. */
 static void destroy_capsule(PyObject *capsule)
 {
     const char *name = PyCapsule_GetName(capsule);

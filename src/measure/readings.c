@@ -136,18 +136,18 @@ gtl_error *take_readings(struct view *view, struct reading **readings, size_t *c
             sum_up(&part, series, next);
         }
     }
-    for (const struct metric_summary *signal = profile->metric_summaries.items;
-         signal < profile->metric_summaries.items + profile->metric_summaries.count; signal++)
-        if (view_allows_device(view, signal->device))
-            *next++ = (struct reading){signal->device,
-                                       signal->metric,
-                                       signal,
-                                       signal->count,
-                                       signal->count,
+    for (const struct metric_summary *summary = profile->metric_summaries.items;
+         summary < profile->metric_summaries.items + profile->metric_summaries.count; summary++)
+        if (view_allows_device(view, summary->device))
+            *next++ = (struct reading){summary->device,
+                                       summary->metric,
+                                       summary,
+                                       summary->count,
+                                       summary->count,
                                        UNKNOWN,
-                                       signal->mean * signal->scale,
-                                       signal->min * signal->scale,
-                                       signal->max * signal->scale,
+                                       summary->mean * summary->scale,
+                                       summary->min * summary->scale,
+                                       summary->max * summary->scale,
                                        NAN,
                                        ""};
     *count = (size_t)(next - *readings);

@@ -8,10 +8,10 @@
 struct reading {
     uint32_t device;
     string_id metric;
-    const struct metric_summary *signal; /* the profiler's statistics; NULL for samples */
-    int64_t rows;                        /* of its track, or the count in `signal` */
-    int64_t samples;                     /* with a value */
-    int64_t duration;                    /* for which the rows hold; UNKNOWN without times */
+    const struct metric_summary *summary; /* the profiler's statistics; NULL for samples */
+    int64_t rows;                         /* of its track, or the count in `summary` */
+    int64_t samples;                      /* with a value */
+    int64_t duration;                     /* for which the rows hold; UNKNOWN without times */
     double mean;
     double min;
     double max;

@@ -5,9 +5,9 @@
 #include "base/sort.h"
 
 #define STUB_RATIO 10 /* a stub is more than this many times shorter than the step before */
-/* A step starts with its range if they differ by at most this latency, or 1% of the step. */
+/* A wait counts as none if it is within a launch's latency, or this part of a step's time. */
 #define LONGEST_LATENCY_NS 20000
-#define OFFSET_DIVISOR 100
+#define SLACK_DIVISOR 100
 
 /* Makes a step of each outermost range that `pattern` names, and counts them in `first`. */
 static gtl_error *gather(struct view *view, const char *pattern, struct steps *steps)
@@ -95,11 +95,34 @@ uint32_t step_at(const struct steps *steps, uint32_t thread, int64_t time)
     return step != NO_INDEX && steps->items[step].is_selected ? step : NO_INDEX;
 }
 
+/* Where an operation's launch falls among the steps of a thread. */
+struct placement {
+    uint32_t thread; /* NO_INDEX if its process has no steps */
+    uint32_t next;   /* the first step whose range starts later */
+    uint32_t own;    /* the step whose range holds it, or NO_INDEX */
+};
+
 /*
- * Finds the step that launched each operation, and moves each step's end to that of its work.
  * Work without a launch is taken to be launched as it starts, unless it comes before all work that
  * has one: then it was launched before the capture began.
  */
+static struct placement place_op(const struct view *view, const struct steps *steps,
+                                 const size_t *first_launched, size_t index)
+{
+    const struct gpu_op *op = &view->profile->ops.items[index];
+    const struct api_call *call = op_launch(view, index);
+    uint32_t host = steps->host_of[op->process];
+    uint32_t thread = stepping_thread(steps, call ? call->thread : steps->leader[host]);
+    int64_t launched = call                           ? inner_part(*call).start
+                       : index < first_launched[host] ? INT64_MIN
+                                                      : op->start;
+    if (thread == NO_INDEX || op->is_summary)
+        return (struct placement){NO_INDEX, NO_INDEX, NO_INDEX};
+    uint32_t next = step_after(steps, thread, launched);
+    return (struct placement){thread, next, open_step(steps, thread, next, launched)};
+}
+
+/* Finds the step that launched each operation, and moves each step's end to that of its work. */
 static gtl_error *place_ops(struct view *view, struct steps *steps)
 {
     const struct profile *profile = view->profile;
@@ -110,23 +133,28 @@ static gtl_error *place_ops(struct view *view, struct steps *steps)
             first_launched[steps->host_of[profile->ops.items[i].process]] = i;
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
-        const struct api_call *call = op_launch(view, i);
-        uint32_t host = steps->host_of[op->process];
-        uint32_t thread = stepping_thread(steps, call ? call->thread : steps->leader[host]);
-        int64_t launched = call                       ? inner_part(*call).start
-                           : i < first_launched[host] ? INT64_MIN
-                                                      : op->start;
-        steps->of_op[i] = NO_INDEX;
-        if (thread == NO_INDEX || op->is_summary)
+        if ((steps->of_op[i] = place_op(view, steps, first_launched, i).own) == NO_INDEX)
             continue;
-        uint32_t next = step_after(steps, thread, launched);
-        uint32_t own = steps->of_op[i] = open_step(steps, thread, next, launched);
-        /* Work launched before or between the ranges delays the end of the next step. */
-        uint32_t waiting = own == NO_INDEX ? next : own;
-        if (waiting == steps->first[thread + 1])
+        struct step *step = &steps->items[steps->of_op[i]];
+        /* A capture need not show the earlier work that the step's first operation queued behind.
+         */
+        if (!step->has_work && op_launch(view, i))
+            step->backlog = op->start - op_launch(view, i)->end;
+        step->end = max_i64(step->end, op->end);
+        step->has_work = true;
+    }
+    /* Work from before or between the ranges delays the next step, unless it outlasts two. */
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        if (steps->of_op[i] != NO_INDEX)
             continue;
-        steps->items[waiting].end = max_i64(steps->items[waiting].end, op->end);
-        steps->items[waiting].has_work |= own != NO_INDEX;
+        int64_t end = profile->ops.items[i].end;
+        struct placement place = place_op(view, steps, first_launched, i);
+        uint32_t left = place.thread == NO_INDEX ? 0 : steps->first[place.thread + 1] - place.next;
+        struct step *step = left ? &steps->items[place.next] : NULL;
+        if (!step || (left > 1 && step[1].has_work && end > step[1].end))
+            continue;
+        step->end = max_i64(step->end, end);
+        step->backlog = max_i64(step->backlog, end - step->start);
     }
     return NULL;
 }
@@ -157,6 +185,28 @@ static bool is_chosen(const struct view *view, const struct step *step)
     return earlier < count && picked[earlier].start < range->end;
 }
 
+static int64_t pause_before(const struct steps *steps, const struct step *step)
+{
+    return max_i64(range_of(steps, step)->start - step->start, 0);
+}
+
+/* Compares the first of several selected steps with the one after it. */
+static void judge_first(const struct steps *steps, struct step *first)
+{
+    const struct step *second = first + 1;
+    int64_t time = second->end - second->start;
+    int64_t slack = max_i64(time / SLACK_DIVISOR, LONGEST_LATENCY_NS);
+    int64_t pause = pause_before(steps, second);
+    /* An unusual pause before it belongs to the steps that were not selected. */
+    if (pause_before(steps, first) > 2 * pause + slack)
+        first->start = range_of(steps, first)->start;
+    bool lacks_pause =
+        pause > slack && !pause_before(steps, first) && first->end - first->start < time;
+    bool has_waited = !first->number && first->backlog > slack &&
+                      second->start > range_of(steps, second)->start + slack;
+    first->is_apart = lacks_pause || has_waited;
+}
+
 /* Joins the `count` steps of one thread end to end, and selects among them. */
 static void chain_steps(const struct view *view, const struct steps *steps, struct step *own,
                         size_t count)
@@ -167,9 +217,9 @@ static void chain_steps(const struct view *view, const struct steps *steps, stru
         own[i].is_selected =
             is_chosen(view, &own[i]) && !(i + 1 == count && is_stub(steps, &own[i]));
     }
-    if (count > 1 && own[1].is_selected)
-        own[0].is_apart = llabs(own[1].start - range_of(steps, &own[1])->start) >
-                          max_i64((own[1].end - own[1].start) / OFFSET_DIVISOR, LONGEST_LATENCY_NS);
+    for (size_t i = 0; i + 1 < count; i++)
+        if (own[i + 1].is_selected && (!i || !own[i - 1].is_selected))
+            judge_first(steps, &own[i]);
 }
 
 static gtl_error *measure_steps(struct view *view, const void *pattern, void *result)

@@ -18,12 +18,12 @@ struct step {
     uint32_t number; /* on its thread, selected or not */
     bool is_selected;
     /*
-     * Marks a first step that is left out of means, because it is not timed like the others. It
-     * starts with its range, while they start well before or after theirs: the host runs ahead of
-     * the GPU, or pauses between ranges.
+     * Means leave out a first step that is not timed like the others: it also waited for work from
+     * before the capture, or is shorter because they each include a pause between ranges.
      */
     bool is_apart;
-    bool has_work; /* its range launched GPU work */
+    bool has_work;   /* its range launched GPU work */
+    int64_t backlog; /* for how long earlier work held the GPU as the step began */
 };
 
 struct steps {

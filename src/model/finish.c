@@ -124,6 +124,19 @@ static void find_forward_threads(struct profile *profile, const struct thread_ev
     }
 }
 
+/* An operation whose reader named no process or device gets the unknown one. */
+static gtl_error *complete_ops(struct profile *profile)
+{
+    for (struct gpu_op *op = profile->ops.items; op < profile->ops.items + profile->ops.count;
+         op++) {
+        if (op->process == NO_INDEX)
+            CHECK_ALLOC((op->process = profile_process(profile, UNKNOWN, UNKNOWN)) != NO_INDEX);
+        if (op->device == NO_INDEX)
+            CHECK_ALLOC((op->device = profile_device(profile, UNKNOWN)) != NO_INDEX);
+    }
+    return NULL;
+}
+
 static void drop_untimed_ops(struct profile *profile)
 {
     size_t kept = 0;
@@ -200,6 +213,7 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
             return error_failed("it holds a name longer than the limit of %zu MiB",
                                 LONGEST_NAME / MIB);
     drop_untimed_ops(profile);
+    TRY(complete_ops(profile));
     struct finishing finishing = {.profile = profile, .parts = parts};
     bool is_large = profile->ranges.count >= FEWEST_FOR_TWO_THREADS;
     gtl_error *error = pipeline_run(

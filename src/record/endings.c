@@ -7,11 +7,14 @@
 #include <unistd.h>
 
 #include "record/imports.h"
+#include "record/job.h"
 #include "record/session.h"
 
-static const int guarded_signals[] = {SIGHUP, SIGINT, SIGTERM};
+static const int guarded_signals[] = {SIGINT, SIGTERM};
 
 static pid_t guarded_process; /* a child of vfork shares this memory, but is not guarded */
+static bool guards_sigterm;
+static pid_t dying_process;
 static int fatal_signal;
 
 static void die_of_signal(int number)
@@ -33,6 +36,7 @@ static void on_fatal_signal(int number)
         return;
     if (LOAD(guarded_process) == getpid()) {
         STORE(fatal_signal, number);
+        __atomic_store_n(&dying_process, getpid(), __ATOMIC_RELEASE);
         session_conclude(-number);
     }
     die_of_signal(number);
@@ -47,10 +51,8 @@ static struct sigaction guard(void)
 
 static bool is_guarded(int number)
 {
-    for (size_t i = 0; i < COUNT_OF(guarded_signals); i++)
-        if (guarded_signals[i] == number)
-            return LOAD(guarded_process) == getpid();
-    return false;
+    return (number == SIGINT || (number == SIGTERM && LOAD(guards_sigterm))) &&
+           LOAD(guarded_process) == getpid();
 }
 
 void guard_signals(bool is_on)
@@ -58,11 +60,13 @@ void guard_signals(bool is_on)
     /* The kernel does not kill a container's first process for a signal that has no handler. */
     if (getpid() == 1 || (!is_on && !LOAD(guarded_process)))
         return;
+    STORE(guards_sigterm, is_on && is_worker_process());
     STORE(guarded_process, is_on ? getpid() : 0);
     struct sigaction wanted = is_on ? guard() : (struct sigaction){.sa_handler = SIG_DFL};
     for (size_t i = 0; i < COUNT_OF(guarded_signals); i++) {
         struct sigaction current;
-        if (sigaction(guarded_signals[i], NULL, &current) == 0 &&
+        if (is_guarded(guarded_signals[i]) == is_on &&
+            sigaction(guarded_signals[i], NULL, &current) == 0 &&
             current.sa_handler == (is_on ? SIG_DFL : on_fatal_signal))
             sigaction(guarded_signals[i], &wanted, NULL);
     }
@@ -93,7 +97,7 @@ static void before_exit(int status, void *unused)
     (void)unused;
     session_conclude(status & 0xff);
     /* Without our handler, which another thread is in, the process would be dead by now. */
-    if (LOAD(fatal_signal) && LOAD(guarded_process) == getpid())
+    if (__atomic_load_n(&dying_process, __ATOMIC_ACQUIRE) == getpid())
         die_of_signal(LOAD(fatal_signal));
 }
 

@@ -11,7 +11,8 @@
 void watch_endings(void);
 
 /*
- * While this is on, SIGINT, SIGTERM and SIGHUP have a handler of ours whenever the program leaves
- * them their default action. sigaction and signal still show the program the default.
+ * While this is on, SIGINT has a handler of ours whenever the program leaves it its default action,
+ * and so has SIGTERM in a worker, which its pool ends that way. sigaction and signal still show the
+ * default, except to a library that was loaded a moment ago. That is why no more is guarded.
  */
 void guard_signals(bool is_on);

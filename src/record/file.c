@@ -85,6 +85,7 @@ static struct file_header make_header(const struct folder *folder, enum file_rol
         .started = monotonic_now(),
         .launcher = role == ROLE_OF_PROCESS ? (int32_t)folder->launcher : 0,
         .is_awaited = role == ROLE_OF_PROCESS && folder_awaits_ending(folder),
+        .is_worker = is_worker_process(),
     };
     memcpy(header.magic, RECORDING_MAGIC, sizeof header.magic);
     header.origin = read_clock(CLOCK_REALTIME) - monotonic_now();

@@ -2,8 +2,11 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
+#include "base/slice.h"
 #include "base/system.h"
 #include "record/name.h"
 
@@ -60,8 +63,12 @@ static int64_t score_of(const struct launcher *launcher, struct job job)
     enum { SHELL = 1, UNSIZED };
     if (launcher->sign_of_inner && variable(launcher->sign_of_inner) && job.world_size > 1)
         return INT64_MAX;
-    return describes_slurm_shell(job) ? SHELL
-                                      : UNSIZED + min_i64(max_i64(job.world_size, 0), INT_MAX);
+    /* PMIx gives no size, but the namespace tells whether Slurm made it. */
+    bool is_other_pmix = same_string(launcher->sign, "PMIX_NAMESPACE") &&
+                         !starts_with(variable(launcher->sign), "slurm");
+    return describes_slurm_shell(job) && !is_other_pmix
+               ? SHELL
+               : UNSIZED + min_i64(max_i64(job.world_size, 0), INT_MAX);
 }
 
 struct job this_job(void)
@@ -97,4 +104,14 @@ uint64_t this_host(void)
 bool is_injected_by_other(const char *name)
 {
     return variable(name) && !strstr(variable(name), RECORD_LIBRARY_STEM);
+}
+
+bool is_worker_process(void)
+{
+    char path[32];
+    struct stat own;
+    struct stat parents;
+    snprintf(path, sizeof path, "/proc/%d/exe", getppid());
+    return stat("/proc/self/exe", &own) == 0 && stat(path, &parents) == 0 &&
+           own.st_dev == parents.st_dev && own.st_ino == parents.st_ino;
 }

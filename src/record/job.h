@@ -33,3 +33,6 @@ uint64_t this_host(void);
 int64_t number_in_variable(const char *name, int64_t least, int64_t otherwise);
 /* Tells whether an injection variable names some other tool's library. */
 bool is_injected_by_other(const char *name);
+
+/* Tells whether the parent runs the same program, as it does for the workers of a pool. */
+bool is_worker_process(void);

@@ -112,6 +112,8 @@ void session_stop_gpu(void)
 static void start_gpu(bool is_inside_init)
 {
     struct record_file *file = session.wants_gpu ? session_file(&(unsigned){0}) : NULL;
+    if (!file && session.wants_gpu && session.is_on && !session.has_tried_file)
+        session_count_missed();
     if (!file)
         return;
     if (gpu_activity_start(file, &session.folder, is_inside_init)) {
@@ -180,8 +182,10 @@ static int start(const char *folder, unsigned flags)
         return EIO;
     }
     watch_endings();
-    arrange_gpu();
+    /* If NVML starts while CUPTI does, it keeps a lock of the driver's, and the next cuInit hangs.
+     */
     worker_do_round(&session.sampling, WORKER_PATIENCE);
+    arrange_gpu();
     return 0;
 }
 

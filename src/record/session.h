@@ -6,7 +6,7 @@
  * folder.c for the run's folder. Ranges arrive through ranges.c or nvtx_*.c. Each thread has a
  * state (threads.c) with a clock, with statistics (timings.c, stats.c), and with a stream
  * (stream.c) into the process's file (file.c, layout.h). The folders gpu and sampler add GPU work
- * and samples from worker threads. endings.c finishes the file however the process ends.
+ * and samples from worker threads. endings.c finishes the file as the process ends.
  */
 #pragma once
 
@@ -26,7 +26,7 @@ extern unsigned generation_page[RECORDING_PAGE / sizeof(unsigned)];
  * fails for lack of a descriptor, `*generation` is NO_GENERATION, and the next call tries again.
  */
 struct record_file *session_file(unsigned *generation);
-/* Counts a range that began while the file could not be made. */
+/* Counts a range, or the start of CUDA, that came while the file could not be made. */
 void session_count_missed(void);
 
 /* The driver's call into the injected library ends up here. */

@@ -263,7 +263,7 @@ static gtl_error *prepare(gtl_run *run)
     return load_logs(run);
 }
 
-/* A step that fails leaves the run half done, so it ends the run. */
+/* A failure leaves the run half done, so nothing more may be asked of it. */
 static gtl_error *end_on_error(gtl_run *run, gtl_error *error)
 {
     if (error)

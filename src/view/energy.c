@@ -6,9 +6,12 @@
  * but moves only about ten times a second, so it is poor over short times. The samples are
  * therefore scaled to agree with it, over stretches that are as long as the two stay in proportion.
  */
+#include "base/system.h"
 #include "view/curve.h"
 
 #define COUNTER_LAG_S 0.125 /* NVML's counter is at most this old */
+/* Over less time the counter moves too seldom to correct samples that are within its lag. */
+#define SHORTEST_COUNTED (500 * NS_PER_MS)
 
 double counted_energy(const struct track *track, const struct pool *strings)
 {
@@ -49,7 +52,8 @@ static double shape_at(const struct fit *fit, size_t row)
 /*
  * Scales the rows from `first`, which has a counter reading, to agree with a later reading. It
  * picks the furthest one whose scale factor also fits the readings in between, within the
- * tolerance. Returns that reading's row, or `first` if there is none.
+ * tolerance. Returns that reading's row, or `first` if there is none. A reading that repeats the
+ * one before is stale, and counts as none.
  */
 static size_t fit_stretch(const struct fit *fit, size_t first)
 {
@@ -62,7 +66,7 @@ static size_t fit_stretch(const struct fit *fit, size_t first)
         joules += shape_at(fit, row - 1) * seconds_of(fit->track, row - 1);
         double reading = series_value(fit->counter, row);
         double rise = reading - series_value(fit->counter, first);
-        if (isnan(rise) || joules <= 0)
+        if (isnan(rise) || joules <= 0 || reading == series_value(fit->counter, end))
             continue;
         if (reading < series_value(fit->counter, end) || rise / joules < lowest ||
             rise / joules > highest)
@@ -93,8 +97,17 @@ gtl_error *find_power(const struct track *track, const struct pool *strings, str
     for (size_t row = 0; row < track->rows; row++)
         fit.tolerance = fmax(fit.tolerance, COUNTER_LAG_S * fmax(shape_at(&fit, row), fit.mean));
 
+    double sampled = 0;
+    for (size_t row = 0; length < SHORTEST_COUNTED && row + 1 < track->rows; row++)
+        sampled += shape_at(&fit, row) * seconds_of(track, row);
+    bool needs_counter = !fit.sampled || length >= SHORTEST_COUNTED ||
+                         fabs(fit.mean * (double)length / 1e9 - sampled) > fit.tolerance;
+
+    double last = NAN;
     for (size_t row = 0, end; row + 1 < track->rows; row = max_size(end, row + 1)) {
-        end = isnan(series_value(fit.counter, row)) ? row : fit_stretch(&fit, row);
+        double reading = series_value(fit.counter, row);
+        end = needs_counter && !isnan(reading) && reading != last ? fit_stretch(&fit, row) : row;
+        last = isnan(reading) ? last : reading;
         /* Where the counter has no reading, a row gets the energy that its sample alone gives. */
         double seconds = seconds_of(track, row);
         if (end == row)

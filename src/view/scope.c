@@ -18,7 +18,8 @@ void list_range_spellings(const struct profile *profile, const struct range_role
     }
 }
 
-/* The last answer for a range's name. It holds while the other spellings stay the same. */
+/* Whether the last range of a name matched. The next needs no new match if its domain and detail
+ * are the same. */
 struct name_match {
     string_id domain;
     string_id detail;

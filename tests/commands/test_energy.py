@@ -65,3 +65,21 @@ def test_a_burst_that_the_samples_miss_stays_where_the_counter_has_it(tool):
     times = [i / 10 for i in range(101)]
     write_log(tool, [(t, 100, 100 * t + 300 * min(max(t - 4, 0), 2)) for t in times])
     assert energies(tool, [(0, 3), (4, 6), (7, 10)]) == pytest.approx([300, 800, 300], rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("counter", "spans"),
+    [
+        pytest.param(lambda t: min(t, 5), [(0, 5), (5, 10)], id="it sticks for good"),
+        pytest.param(lambda t: 3 if 3 < t < 7 else t, [(3.5, 6.5), (6.5, 7.5)], id="for a while"),
+        pytest.param(int, [(5.2, 5.7), (5.8, 6.1)], id="it moves once a second"),
+    ],
+)
+def test_a_reading_that_repeats_says_nothing(tool, counter, spans):
+    write_log(tool, [(i / 10, 100, 100 * counter(i / 10)) for i in range(101)])
+    assert energies(tool, spans) == pytest.approx([100 * (end - start) for start, end in spans])
+
+
+def test_one_move_of_the_counter_does_not_overrule_the_samples(tool):
+    write_log(tool, [(i / 100, 300, 30 * (i > 0)) for i in range(4)])
+    assert energies(tool, [(0, 0.03)]) == pytest.approx([9])

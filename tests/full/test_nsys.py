@@ -41,11 +41,8 @@ def test_ranges_equal_those_under_nsys_and_samples_lie_over_its_report(recorder)
 
     done = recorder.record(f"{WORDS} say:own leave:7", "--nsys", folder="under", status=7)
     assert done.stdout == "own\n"
-    assert [file.suffix for file in recorder.files("[a-z]*", "under")] == [
-        ".json",
-        ".nsys-rep",
-        ".gtl",
-    ]
+    assert {file.suffix for file in recorder.files("[a-z]*", "under")} == {".json", ".nsys-rep", ".gtl"}
+    recorder.run("check", "under", status=3)
     recorder.record(WORDS, "--nsys", folder="100%p")
     assert recorder.counts(folder="100%p") == COUNTS
     assert recorder.named("ranges", "100%p")["step"]["rss_max_bytes"]

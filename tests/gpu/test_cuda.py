@@ -117,8 +117,8 @@ class Programs(unittest.TestCase):
     def test_a_signal_while_the_program_launches(self):
         act(
             "busy",
-            "kernel:k thread sleep:100 kill:15 ] repeat:1000000 push:a kernel:k:1 sync pop ]",
-            -15,
+            "kernel:k thread sleep:100 kill:2 ] repeat:1000000 push:a kernel:k:1 sync pop ]",
+            -2,
         )
         self.assertGreaterEqual(counts("kernels", "busy")["k"], counts("ranges", "busy")["a"] - 1)
         self.assertNotIn("recording_stopped", notes("busy"))

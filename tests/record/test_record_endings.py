@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.tool import ROOT
@@ -34,9 +35,7 @@ def check_failed(recorder, message):
         ("exit:3", 3, "exited with status 3"),
         ("leave:3", 3, "exited with status 3"),
         ("quit:3", 3, "exited with status 3"),
-        ("kill:1", -1, "died of signal 1"),
         ("kill:2", -2, "died of signal 2"),
-        ("kill:15", -15, "died of signal 15"),
     ],
 )
 @pytest.mark.parametrize("has_launcher", [True, False])
@@ -119,13 +118,13 @@ def test_python_workers_and_ctrl_c_lose_nothing(gpu, ending, status):
 
 
 def test_a_worker_that_is_ended_in_the_middle_of_its_work_is_noted(gpu):
-    shell(gpu, "{}; true", f"{WORK} kernel:running:60000000 kill:15")
+    gpu.record(f"fork {WORK} kernel:running:60000000 kill:15 ] wait")
     assert set(gpu.notes("kernels")) == {"unfinished_process", "untimed"}
 
 
 def test_the_program_sees_and_gets_its_own_signal_handling(gpu):
-    words = "handle:15:catch kill:15 handle:15:ignore kill:15 handle:15:default handle:15:default"
-    done = gpu.record(f"{WORK} {words} {WORK} kill:15 say:survived", status=-signal.SIGTERM)
+    words = "handle:2:catch kill:2 handle:2:ignore kill:2 handle:2:default handle:2:default"
+    done = gpu.record(f"{WORK} {words} {WORK} kill:2 say:survived", status=-signal.SIGINT)
     assert done.stdout.split() == ["default", "caught", "catch", "ignore", "default"]
     assert gpu.counts("kernels") == {"k": 12}
 
@@ -140,7 +139,7 @@ def test_a_signal_to_a_forked_child_does_not_end_its_parents_recording(gpu):
     assert (gpu.counts("kernels"), gpu.notes()) == ({"k": 12}, {})
 
 
-@pytest.mark.parametrize("ending", ["leave:0", "handle:15:default kill:15"])
+@pytest.mark.parametrize("ending", ["leave:0", "handle:2:default kill:2"])
 @pytest.mark.parametrize("is_injected_first", [False, True])
 def test_two_copies_of_the_library_both_see_the_end(gpu, ending, is_injected_first):
     """A launcher from another installation injects its copy beside the program's own."""
@@ -150,7 +149,7 @@ def test_two_copies_of_the_library_both_see_the_end(gpu, ending, is_injected_fir
     third = shutil.copy(gpu.build / "libgputally-record.so.0", gpu.home / "libgputally-record.so")
     words = f"init import:{third} sleep:400" if is_injected_first else ""
     env = {"ASAN_OPTIONS": "detect_odr_violation=0"}
-    gpu.record(f"{words} {WORK} {ending}", status=(0, -15), env=env)
+    gpu.record(f"{words} {WORK} {ending}", status=(0, -2), env=env)
     assert gpu.counts("kernels") == {"k": 6} and set(gpu.notes()) <= {"failed_run"}
 
 
@@ -161,3 +160,40 @@ def test_the_summary_of_a_failed_run_without_gpu_work_says_so_and_shows_its_rang
     printed = recorder.run("summary", "run")
     assert "solve" in printed.stdout and "solve" in done.stderr
     assert "exited with status 4" in " ".join((printed.stdout + printed.stderr).split())
+
+
+@pytest.mark.parametrize("work", [WORK, "push:a pop"])
+@pytest.mark.parametrize("number", [1, 2, 9, 15])
+def test_a_shell_cannot_hide_that_the_program_was_killed(gpu, work, number):
+    shell(gpu, "{} | cat; true", f"{work} kill:{number}")
+    assert {"failed_run", "unfinished_run"} & set(gpu.notes())
+    gpu.run("check", "run", status=3)
+
+
+@pytest.mark.parametrize("ending", ["kill:15", "exit:143"])
+def test_a_worker_that_its_pool_dismisses_is_no_failure(gpu, ending):
+    gpu.record(f"fork {WORK} {ending} ] wait")
+    assert (gpu.counts("kernels"), gpu.notes()) == ({"k": 6}, {})
+
+
+def test_a_library_that_is_loaded_later_finds_sigterm_unhandled(gpu):
+    """Its constructor would ask before we can redirect it, and the kernel's answer is the same."""
+    script = shlex.join(map(str, gpu.command(f"{WORK} say:x sleep:60000")))
+    command = [gpu.program, "record", "-o", "run", "sh", "-c", f"echo $$; exec {script}"]
+    with subprocess.Popen(command, cwd=gpu.folder, env=gpu.env, stdout=subprocess.PIPE) as launcher:
+        pid, _ = int(launcher.stdout.readline()), launcher.stdout.readline()
+        status = Path(f"/proc/{pid}/status").read_text()
+        launcher.terminate()
+    caught = int(status.split("SigCgt:")[1].split()[0], 16)
+    assert [caught >> number - 1 & 1 for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)] == [0, 1, 0]
+
+
+def test_gpu_work_that_found_no_descriptor_is_not_lost_in_silence(gpu):
+    gpu.record("push:a pop fork descriptors:0 kernel:k sync descriptors:100 push:b pop ] wait")
+    gpu.run("check", "run", status=3)
+
+
+def test_a_failure_that_the_first_release_recorded_is_known(tool):
+    shutil.copytree(ROOT / "tests" / "recordings" / "version1_stand_ins", tool.folder / "run")
+    tool.write("run/capture_meta.json", '{"target_command": ["a"], "target_exit_code": 3}')
+    assert "exited with status 3" in tool.run("check", "run", "--format", "csv", status=3).stdout

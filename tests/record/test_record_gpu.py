@@ -327,3 +327,15 @@ def test_a_costly_energy_counter_is_read_less_often_and_still_sets_the_energy(gp
     assert readings["energy_counter_j"] < readings["power_w"] / 2
     (row,) = gpu.rows("ranges", "run")
     assert row["energy_j"] / row["total_ns"] * 1e9 == pytest.approx(400, rel=0.02)
+
+
+def test_nvml_and_cupti_never_start_together(gpu):
+    gpu.use_stand_ins("cupti", "nvml", faults="racing")
+    gpu.act("kernel:early sync record:run kernel:k sync")
+    assert gpu.counts("kernels") == {"k": 1}
+
+
+def test_launches_are_traced_even_if_cupti_ignores_single_calls(gpu):
+    gpu.use_stand_ins("cupti", "nvml", faults="deaf")
+    gpu.record("kernel:k sync sleep:1000 begin:a kernel:k sync finish")
+    assert gpu.named("ranges", "run")["a"]["gpu_ops"] == 1

@@ -254,6 +254,12 @@ def test_another_tools_injection_is_left_alone(recorder):
 UUID = "3f2b8c1e-7a4d-4e9b-b1c6-0d5e8f7a2c34"
 SLASHED = "q7RkT2/vXw9LmZa4+Hc8/NpUe3YdGs6JbVf0oQiW"
 SECRETS = [
+    ("--tokenizer_api_key=s3 --secret_profile s3", "--tokenizer_api_key=*** --secret_profile ***"),
+    ("--passcode 12 --proxy-user me:s3 slack://T/s3", "--passcode *** --proxy-user *** slack://***"),
+    ("--auth-token-1 123456789", "--auth-token-1 ***"),
+    ("-c 'HF_TOKEN=s3 python a.py --lr 3'", "-c HF_TOKEN=*** python a.py --lr 3"),
+    ("--experts_per_token 2 --d_key 64 --bypass true key_dim=64,lr=3", None),
+    ("--total_tokens 10000000000 --target-tokens 1.4T --batch_tokens 4194304", None),
     ("--token s3 --lr 0.1", "--token *** --lr 0.1"),
     ("--api-key=s3 wandb.apiKey=s3 HF_TOKEN_2=s3", "--api-key=*** wandb.apiKey=*** HF_TOKEN_2=***"),
     ("--dbpass 'two words' 'PASSWORD=a b' --jwt s3", "--dbpass *** PASSWORD=*** --jwt ***"),

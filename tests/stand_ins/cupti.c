@@ -283,6 +283,9 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 {
     (void)callback;
     *subscriber = userdata;
+    /* The real driver would hang in its next cuInit. */
+    if (shows_fault("racing") && usleep(50000) == 0 && access("nvml-is-starting", F_OK) == 0)
+        abort();
     if (shows_fault("refuse"))
         return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
     return __atomic_exchange_n(&is_subscribed, true, __ATOMIC_SEQ_CST)
@@ -362,13 +365,17 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
     return enable(kind, false);
 }
 
-/* "before-12.5" is a release that enables only whole kinds. */
+/*
+ * "before-12.5" is a release that enables only whole kinds. Once CUDA runs, or always with "deaf",
+ * enabling one call succeeds and does nothing.
+ */
 static CUptiResult enable_call(bool is_driver, CUpti_CallbackId id, bool is_on)
 {
     if (shows_fault("before-12.5"))
         return CUPTI_ERROR_NOT_SUPPORTED;
+    bool is_too_late = shows_fault("deaf") || cuDeviceGetCount(&(int){0}) == CUDA_SUCCESS;
     pthread_mutex_lock(&lock);
-    is_call_enabled[is_driver][id] = is_on;
+    is_call_enabled[is_driver][id] = is_on && !is_too_late;
     pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;
 }

@@ -5,6 +5,7 @@
  */
 #include "stand_in.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -38,6 +39,12 @@ static nvmlReturn_t give(nvmlDevice_t device, unsigned *value, unsigned idle, un
 
 nvmlReturn_t nvmlInit_v2(void)
 {
+    /* With "racing", this file tells the stand-in for CUPTI that NVML is starting. */
+    if (shows_fault("racing")) {
+        close(creat("nvml-is-starting", 0600));
+        usleep(200000);
+        unlink("nvml-is-starting");
+    }
     if (shows_fault("crash"))
         abort();
     initialised_at = wall_time();

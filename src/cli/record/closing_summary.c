@@ -1,7 +1,8 @@
-/* What the launcher says on standard error once the command has ended. */
+/* This file has what the launcher says on standard error once the command has ended. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/system.h"
 #include "base/table.h"
@@ -22,19 +23,21 @@ struct stock {
 
 static void take_stock(const struct capture *capture, struct stock *stock)
 {
+    /* Where ranks share the folder, each launcher answers for its own processes. */
+    bool is_shared = capture->job.rank != UNKNOWN;
+    char host[16];
+    snprintf(host, sizeof host, "-%08x-", (uint32_t)capture->folder.host);
     DIR *listing = opendir(capture->folder.path);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         char path[PATH_MAX + NAME_MAX];
-        char own[32];
         struct file_header header;
-        snprintf(own, sizeof own, "rank%lld-", (long long)capture->job.rank);
         if (!slice_ends_with(slice_of(entry->d_name), ".gtl") ||
-            (capture->job.rank != UNKNOWN && !starts_with(entry->d_name, own)))
+            (is_shared && !strstr(entry->d_name, host)))
             continue;
         snprintf(path, sizeof path, "%s/%s", capture->folder.path, entry->d_name);
         gtl_error *unreadable = read_recording_header(path, &header);
         gtl_error_destroy(unreadable);
-        if (unreadable)
+        if (unreadable || (is_shared && header.launcher != getpid()))
             continue;
         stock->processes += header.role == ROLE_OF_PROCESS;
         stock->gpus += header.gpu_count;

@@ -22,12 +22,17 @@ static bool matches_loosely(const char *patterns, struct slice text)
     return any_pattern_matches(patterns, folded);
 }
 
-static bool is_small_number_or_switch(struct slice value)
+/* A count is short or round, and a secret of digits is neither. */
+static bool is_count_or_switch(struct slice value, size_t most_digits)
 {
     size_t digits = 0;
-    for (size_t i = 0; i < value.length; i++)
+    size_t significant = 0;
+    for (size_t i = 0; i < value.length; i++) {
         digits += is_digit(value.start[i]);
-    return (digits && digits <= 9 && strspn(value.start, "0123456789.,_e+-kKMB") >= value.length) ||
+        significant = is_digit(value.start[i]) && value.start[i] != '0' ? digits : significant;
+    }
+    return (digits && significant <= most_digits &&
+            strspn(value.start, "0123456789.,_e+-kKMBGT") >= value.length) ||
            matches_loosely("true|false|none|null|yes|no|on|off|auto", value);
 }
 
@@ -42,20 +47,27 @@ static bool holds_secret(struct slice name, const char *value_start)
 {
     value_start += strspn(value_start, QUOTES);
     struct slice value = {value_start, strcspn(value_start, SPACES QUOTES "\\&;})]")};
-    value.length -= value.length && slice_end(value)[-1] == ',';
-    if (matches_loosely(
-            "*max*tokens|*num*tokens|*tokeniz*|*file|*path|*dir|*.py|*.sh|*.json|*.yaml|"
-            "*pad_token*|*eos_token*|*bos_token*|*unk_token*|*mask_token*|*sep_token*|"
-            "*cls_token*|*keyword*|*keypoint*|*keyframe*|*author|*authors",
-            name))
+    /* A comma ends the value, unless it groups digits. */
+    const char *comma = memchr(value.start, ',', value.length);
+    if (comma && !is_digit(comma[1]))
+        value = slice_between(value.start, comma);
+    if (matches_loosely("*max*tokens|*num*tokens|*_file|*.file|*keyfile|*tokenfile|*path|*dir|*.py|"
+                        "*.sh|*.json|*.yaml|"
+                        "*pad_token*|*eos_token*|*bos_token*|*unk_token*|*mask_token*|*sep_token*|"
+                        "*cls_token*|*author|*authors",
+                        name))
         return false;
-    if (matches_loosely("*token|*key|*secret*|*passw*|*passphrase*|*pass|*pwd|*_pw|*jwt|bearer|"
-                        "*signature|sig|*_pat|*dsn|*auth|*cookie|*webhook*",
+    if (matches_loosely("*secret*|*passw*|*passphrase*|*passcode|*pwd|*_pw|*jwt|bearer|"
+                        "*signature|sig|*_pat|*dsn|*cookie|*webhook*",
                         name))
         return true;
-    /* With the word elsewhere in the name, as in --key_dim, it depends on the value. */
+    /* These words have harmless uses too, as in --d_key 64 and --tokens_per_batch 4096. */
+    if (matches_loosely("*token|*key|*pass|*auth", name))
+        return !is_count_or_switch(value, 3);
+    if (matches_loosely("*tokeniz*|*keyword*|*keypoint*|*keyframe*|*file", name))
+        return false;
     if (matches_loosely("*token*|*key*|*cred*|*auth*|*jwt*|*signature*|*cookie*", name))
-        return !is_small_number_or_switch(value);
+        return !is_count_or_switch(value, 7);
     /* Some services give out UUIDs as keys. Elsewhere a UUID is a harmless id. */
     return is_uuid(value) && !matches_loosely("*id|*ids|*run|*name|*resume|*gpu*|*device*", name) &&
            (name.start[0] == '-' || *slice_end(name) == '=' || matches_loosely("*api*", name));
@@ -149,7 +161,7 @@ static const char *mask_webhook(struct text *out, const char *host)
 
 static bool names_user(struct slice word)
 {
-    return slice_is(word, "-u") || slice_is(word, "--user");
+    return slice_is(word, "-u") || matches_loosely("__user|__proxy_user|__login", word);
 }
 
 /* If a secret follows the word `name`, this masks it. Returns where to go on. */
@@ -188,7 +200,12 @@ void add_masked(struct text *out, const char *argument, const char *previous)
             at = mask_credentials(out, at, false);
         size_t encoded = starts_value || strchr(":,", at[-1]) ? length_of_base64(at) : 0;
         struct slice word = {at, strcspn(at, DELIMITERS)};
-        if (starts_with(at, "://")) {
+        if (starts_with(at, "://") &&
+            matches_loosely("*slack|*tgram|*discord", slice_between(argument, at))) {
+            /* Notifiers put their tokens where other URLs have a host and a path. */
+            text_add(out, "://");
+            at = mask_value(out, at + strlen("://") - 1, SPACES QUOTES);
+        } else if (starts_with(at, "://")) {
             text_add(out, "://");
             at = mask_credentials(out, at + strlen("://"), true);
             if (*at == '@')
@@ -204,7 +221,7 @@ void add_masked(struct text *out, const char *argument, const char *previous)
             at = slice_end(word);
         } else {
             text_add_slice(out, word);
-            at = mask_after_name(out, word, at == argument);
+            at = mask_after_name(out, word, at == argument && !same_string(previous, "-c"));
         }
     }
 }

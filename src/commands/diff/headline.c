@@ -141,7 +141,7 @@ static gtl_error *add_basis(gtl_table *headline, const struct comparison *compar
     text_add(&out, ".");
     if (comparison->basis == PER_STEP &&
         (comparison->base->has_step_apart || comparison->next->has_step_apart))
-        text_add(&out, " A first step is left out, as no step before it marks its start.");
+        text_add(&out, " A first step is left out, as it is not timed like the others.");
     if (!has_noise)
         text_printf(&out, " There is no noise estimate; give several runs, or %s.",
                     comparison->basis == PER_RUN ? "name your steps with --per" : "more steps");

@@ -111,8 +111,8 @@ static string_id signal_label(struct view *view, const struct reading *reading, 
                    {METRIC_POWER, "power_(mw)", 1000},
                    {METRIC_FAN, "fan_(%)", 1}};
     struct profile *profile = view->profile;
-    if (reading->signal) {
-        char *label = arena_copy(&view->arena, profile_slice(profile, reading->signal->label));
+    if (reading->summary) {
+        char *label = arena_copy(&view->arena, profile_slice(profile, reading->summary->label));
         for (char *at = label; at && *at; at++)
             *at = (char)(*at == ' ' ? '_' : to_lower(*at));
         return pool_add_string(&profile->strings, label);
@@ -133,7 +133,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     TRY(reduce_names(query->state, view, tallies));
     TRY(take_readings(view, &readings, &count));
     for (const struct reading *reading = readings; reading < readings + count; reading++) {
-        const struct metric_summary *stated = reading->signal;
+        const struct metric_summary *stated = reading->summary;
         double scale = 1;
         struct feature_row row = {view->file, signal_label(view, reading, &scale), true,
                                   .device = device_number(view->profile, reading->device)};

@@ -143,7 +143,7 @@ static gtl_error *find_fault(gtl_table *table, const struct query_results *resul
                               {0},         {fault->analysis, fault->options, 0, UNKNOWN, UNKNOWN}};
     add_subject(&finding, results, results->tallies->count == 1);
     /* Collectives mean something only with all their ranks. */
-    if (fault->analysis == &ranks_analysis)
+    if (fault->amount == AT(exposed))
         finding.suggestion.rank = finding.suggestion.device = UNKNOWN;
     text_printf(&finding.message, " spent %s (%s of its span) %s",
                 readable_ns((double)finding.cost).text,

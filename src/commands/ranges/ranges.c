@@ -52,8 +52,8 @@ struct grouping {
     struct view *view;
     struct tally *tallies;
     enum role role;
-    bool cuts_tree;     /* stop at DEEPEST_TREE instead of failing */
-    bool has_adopted;   /* some ranges are on autograd threads */
+    bool cuts_tree; /* stop at DEEPEST_TREE instead of failing */
+    bool has_autograd_threads;
     uint32_t *group_of; /* in a tree, by range; one that is not selected has its parent's */
     VEC(struct progress) progress;   /* by group */
     struct intmap counted_processes; /* by group and process */
@@ -132,7 +132,7 @@ static gtl_error *add_to_totals(struct grouping *grouping, struct row *row, uint
     progress->reach = max_i64(progress->reach, range->end);
     row->total += range->end - range->start;
     row->operator_time += view->nests[index].operator_time;
-    if (grouping->has_adopted &&
+    if (grouping->has_autograd_threads &&
         thread_process(view->profile, range->thread)->forward_thread == range->thread)
         CHECK_ALLOC(vec_push(&grouping->outer, (struct outer_range){pair_of(group, range->thread),
                                                                     range->start, range->end}));
@@ -194,10 +194,10 @@ static gtl_error *group_ranges(struct grouping *grouping, const struct metrics *
 {
     const struct tally *groups = &grouping->tallies[GROUPS];
     for (size_t i = 0; i < grouping->view->profile->threads.count; i++)
-        grouping->has_adopted |= grouping->view->profile->threads.items[i].is_autograd;
+        grouping->has_autograd_threads |= grouping->view->profile->threads.items[i].is_autograd;
     TRY(add_ranges(grouping, false));
     CHECK_ALLOC(sort_vec(&grouping->outer, outer_before, NULL));
-    if (grouping->has_adopted)
+    if (grouping->has_autograd_threads)
         TRY(add_ranges(grouping, true));
 
     struct group_work result;

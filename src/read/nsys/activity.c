@@ -14,8 +14,8 @@ static gtl_error *add_op(struct nsys_reader *nsys, const char *table, const stru
         return NULL;
     op.correlation = db_integer(row[CORRELATION]);
     op.stream = db_integer(row[STREAM]);
-    op.process = export_process(nsys, db_integer(row[PROCESS]));
-    op.device = export_device(nsys, db_integer(row[PROCESS]), db_integer(row[DEVICE]));
+    op.process = nsys_process(nsys, db_integer(row[PROCESS]));
+    op.device = nsys_device(nsys, db_integer(row[PROCESS]), db_integer(row[DEVICE]));
     if (op.bytes < 0)
         op.bytes = UNKNOWN;
     nsys->last_event = max_i64(nsys->last_event, op.end);
@@ -31,7 +31,7 @@ static gtl_error *take_kernel(void *context, const struct db_value *row)
     struct gpu_op op = new_gpu_op(OP_KERNEL, 0);
     op.config = add_cupti_config(nsys->profile, row + CONFIG);
     for (int i = NAMES; i < CONFIG && !op.name; i++)
-        op.name = export_string(nsys, row[i]);
+        op.name = nsys_string(nsys, row[i]);
     if (!op.name)
         op.name = pool_add_string(&nsys->profile->strings, "[unnamed kernel]");
     return add_op(nsys, CUPTI_TABLE("KERNEL"), row, op);
@@ -91,7 +91,7 @@ static gtl_error *take_call(void *context, const struct db_value *row)
     if (name && !name->call_id)
         name->call_id = profile_add_call_name(profile, name->text);
     call.name = name ? name->call_id : pool_add_string(&nsys->profile->strings, "[unnamed call]");
-    call.thread = export_thread(nsys, db_integer(row[THREAD]));
+    call.thread = nsys_thread(nsys, db_integer(row[THREAD]));
     nsys->last_event = max_i64(nsys->last_event, call.end);
     CHECK_ALLOC(call.thread != NO_INDEX && vec_push(&profile->calls, call));
     return NULL;

@@ -16,7 +16,7 @@ static int64_t cuda_device_key(int64_t pid, int64_t cuda_number)
                      (cuda_number == UNKNOWN ? UINT32_MAX : (uint32_t)cuda_number));
 }
 
-string_id export_string(struct nsys_reader *nsys, struct db_value value)
+string_id nsys_string(struct nsys_reader *nsys, struct db_value value)
 {
     if (value.type == DB_TEXT)
         return value.length ? profile_add_text(nsys->profile, db_text(value)) : 0;
@@ -26,19 +26,19 @@ string_id export_string(struct nsys_reader *nsys, struct db_value value)
     return string ? string->id : 0;
 }
 
-uint32_t export_process(struct nsys_reader *nsys, int64_t global_id)
+uint32_t nsys_process(struct nsys_reader *nsys, int64_t global_id)
 {
     return profile_process(nsys->profile, global_id >> ID_BITS, pid_of(global_id));
 }
 
-uint32_t export_new_thread(struct nsys_reader *nsys, int64_t global_id)
+uint32_t nsys_new_thread(struct nsys_reader *nsys, int64_t global_id)
 {
-    uint32_t thread = profile_thread(nsys->profile, export_process(nsys, global_id), global_id,
+    uint32_t thread = profile_thread(nsys->profile, nsys_process(nsys, global_id), global_id,
                                      global_id == UNKNOWN ? UNKNOWN : global_id & ID_MASK);
     return intmap_set(&nsys->threads, global_id, thread) ? thread : NO_INDEX;
 }
 
-uint32_t export_gpu(struct nsys_reader *nsys, int64_t id)
+uint32_t nsys_gpu(struct nsys_reader *nsys, int64_t id)
 {
     uint32_t index = profile_device(nsys->profile, id);
     for (size_t i = 0; index != NO_INDEX && i < nsys->gpus.count; i++)
@@ -64,13 +64,13 @@ static int64_t gpu_id_of(const struct nsys_reader *nsys, int64_t key, int64_t cu
     return claimants == 1 ? id : cuda_number;
 }
 
-uint32_t export_device(struct nsys_reader *nsys, int64_t global_id, int64_t cuda_number)
+uint32_t nsys_device(struct nsys_reader *nsys, int64_t global_id, int64_t cuda_number)
 {
     int64_t key = cuda_device_key(pid_of(global_id), cuda_number);
     uint32_t device = intmap_get(&nsys->devices, key);
     if (device != NO_INDEX)
         return device;
-    device = export_gpu(nsys, gpu_id_of(nsys, key, cuda_number));
+    device = nsys_gpu(nsys, gpu_id_of(nsys, key, cuda_number));
     return intmap_set(&nsys->devices, key, device) ? device : NO_INDEX;
 }
 
@@ -92,9 +92,9 @@ static gtl_error *take_gpu(void *context, const struct db_value *row)
     struct nsys_reader *nsys = context;
     struct device gpu = {
         .number = db_integer(row[ID].type == DB_NULL ? row[OLD_ID] : row[ID]),
-        .name = export_string(nsys, row[NAME]),
-        .uuid = export_string(nsys, row[UUID]),
-        .bus = export_string(nsys, row[BUS]),
+        .name = nsys_string(nsys, row[NAME]),
+        .uuid = nsys_string(nsys, row[UUID]),
+        .bus = nsys_string(nsys, row[BUS]),
         .memory_bytes = db_integer(row[MEMORY]),
     };
     CHECK_ALLOC(vec_push(&nsys->gpus, (struct gpu_record){gpu, db_integer(row[CUDA_NUMBER])}));
@@ -107,7 +107,7 @@ static gtl_error *take_cuda_device(void *context, const struct db_value *row)
     enum { PID, CUDA_NUMBER, GPU };
     struct nsys_reader *nsys = context;
     int64_t id = db_integer(row[GPU]);
-    string_id bus = row[GPU].type == DB_TEXT ? export_string(nsys, row[GPU]) : 0;
+    string_id bus = row[GPU].type == DB_TEXT ? nsys_string(nsys, row[GPU]) : 0;
     for (size_t i = 0; bus && i < nsys->gpus.count; i++)
         if (nsys->gpus.items[i].device.bus == bus)
             id = nsys->gpus.items[i].device.number;

@@ -8,14 +8,14 @@ static gtl_error *take_thread_name(void *context, const struct db_value *row)
     struct nsys_reader *nsys = context;
     uint32_t thread = intmap_get(&nsys->threads, db_integer(row[0]));
     if (thread != NO_INDEX)
-        nsys->profile->threads.items[thread].name = export_string(nsys, row[1]);
+        nsys->profile->threads.items[thread].name = nsys_string(nsys, row[1]);
     return NULL;
 }
 
 static gtl_error *take_mpi_rank(void *context, const struct db_value *row)
 {
     struct nsys_reader *nsys = context;
-    uint32_t process = export_process(nsys, db_integer(row[0]));
+    uint32_t process = nsys_process(nsys, db_integer(row[0]));
     CHECK_ALLOC(process != NO_INDEX);
     nsys->profile->processes.items[process].rank = db_integer(row[1]);
     return NULL;

@@ -30,7 +30,7 @@ static gtl_error *find_track(struct metric_reader *reader, int64_t type, int64_t
         string_id name = pool_add(&profile->strings, text_slice(&text));
         text_free(&text);
         struct track *added =
-            profile_track(profile, export_gpu(reader->nsys, GPU_OF_TYPE(type)), name);
+            profile_track(profile, nsys_gpu(reader->nsys, GPU_OF_TYPE(type)), name);
         CHECK_ALLOC(added && added->device != NO_INDEX && track_series(added, name, 1));
         *index = (uint32_t)(added - profile->tracks.items) + 1;
     }

@@ -45,19 +45,19 @@ static inline struct shared_string *shared_string(const struct nsys_reader *nsys
 }
 
 /* Adds text, or the string with that id in StringIds, to the profile; 0 if it is neither. */
-string_id export_string(struct nsys_reader *nsys, struct db_value value);
+string_id nsys_string(struct nsys_reader *nsys, struct db_value value);
 
 /* These take a globalPid or globalTid, and return NO_INDEX when out of memory. */
-uint32_t export_process(struct nsys_reader *nsys, int64_t global_id);
-uint32_t export_new_thread(struct nsys_reader *nsys, int64_t global_id);
-uint32_t export_device(struct nsys_reader *nsys, int64_t global_id, int64_t cuda_number);
+uint32_t nsys_process(struct nsys_reader *nsys, int64_t global_id);
+uint32_t nsys_new_thread(struct nsys_reader *nsys, int64_t global_id);
+uint32_t nsys_device(struct nsys_reader *nsys, int64_t global_id, int64_t cuda_number);
 /* Returns the index of the device with Nsight Systems' own id. */
-uint32_t export_gpu(struct nsys_reader *nsys, int64_t id);
+uint32_t nsys_gpu(struct nsys_reader *nsys, int64_t id);
 
-static inline uint32_t export_thread(struct nsys_reader *nsys, int64_t global_id)
+static inline uint32_t nsys_thread(struct nsys_reader *nsys, int64_t global_id)
 {
     uint32_t thread = intmap_get(&nsys->threads, global_id);
-    return thread != NO_INDEX ? thread : export_new_thread(nsys, global_id);
+    return thread != NO_INDEX ? thread : nsys_new_thread(nsys, global_id);
 }
 
 /* Reads the clock, thread names, ranks and the profiler's warnings. It comes after the events. */

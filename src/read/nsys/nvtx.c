@@ -39,9 +39,9 @@ static gtl_error *find_domain(struct nvtx_reader *reader, uint32_t process, int6
 
 static string_id label_of(struct nsys_reader *nsys, const struct db_value *row)
 {
-    string_id label = export_string(nsys, row[TEXT_ID]);
+    string_id label = nsys_string(nsys, row[TEXT_ID]);
     if (!label)
-        label = export_string(nsys, row[TEXT]);
+        label = nsys_string(nsys, row[TEXT]);
     return label ? label : pool_add_string(&nsys->profile->strings, "[unnamed range]");
 }
 
@@ -55,7 +55,7 @@ static gtl_error *take_event(void *context, const struct db_value *row)
     if (!is_range && type != THREAD_NAME && type != DOMAIN_CREATED)
         return NULL;
     struct range range = {.name = label_of(nsys, row),
-                          .thread = export_thread(nsys, db_integer(row[THREAD]))};
+                          .thread = nsys_thread(nsys, db_integer(row[THREAD]))};
     CHECK_ALLOC(range.thread != NO_INDEX);
     struct thread *thread = &nsys->profile->threads.items[range.thread];
     if (type == THREAD_NAME) {

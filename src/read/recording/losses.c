@@ -1,5 +1,6 @@
 /* This file turns what a header says about a failed run or lost data into notes. */
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #include "read/recording/walk.h"
@@ -18,14 +19,18 @@ static void note_outcome(struct notes *notes, const struct file_header *header)
     long long pid = header->pid;
     if (header->rank >= 0)
         snprintf(rank, sizeof rank, " of rank %lld", (long long)header->rank);
-    /* A signal that ends a process is no failure if the launcher saw the command succeed. */
-    if (header->own_status > 0 || (header->own_status < 0 && header->is_awaited))
+    /* A pool ends its workers with SIGTERM, and their handler may turn that into a status. */
+    bool is_dismissed = header->is_worker && !header->is_awaited &&
+                        (header->own_status == -SIGTERM || header->own_status == 128 + SIGTERM);
+    /* The command may be a shell that hides the death of the program. */
+    bool was_killed = header->launcher && !header->ended && !header->is_worker;
+    if (header->own_status && !is_dismissed)
         notes_add(notes, NOTE_FAILED_RUN, 1, "process %lld%s %s", pid, rank,
                   describe_status(status, header->own_status));
     else if (header->command_status)
         notes_add(notes, NOTE_FAILED_RUN, 1, "the command%s %s", rank,
                   describe_status(status, header->command_status));
-    else if (header->is_awaited)
+    else if (header->is_awaited || was_killed)
         notes_add(notes, NOTE_UNFINISHED_RUN, 1, "process %lld%s has not said how it ended", pid,
                   rank);
 }

@@ -1,5 +1,9 @@
 #include "read/recording/walk.h"
 
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/files.h"
 #include "base/sort.h"
 #include "base/source.h"
 
@@ -36,6 +40,21 @@ static bool started_before(const void *a, const void *b, const void *context)
            ((const struct recorded_file *)b)->header.started;
 }
 
+/* The first release kept the command's exit status only in capture_meta.json. */
+static int32_t status_in_capture_meta(const char *recorded_path)
+{
+    static const char key[] = "\"target_exit_code\": ";
+    char path[PATH_MAX];
+    struct text meta = {0};
+    snprintf(path, sizeof path, "%.*scapture_meta.json",
+             (int)(base_name(recorded_path) - recorded_path), recorded_path);
+    gtl_error_destroy(read_file_start(path, MIB, &meta));
+    const char *found = strstr(text_string(&meta), key);
+    int32_t status = found ? (int32_t)strtol(found + strlen(key), NULL, 10) : 0;
+    text_free(&meta);
+    return status;
+}
+
 gtl_error *list_recorded_files(const struct read_request *request, struct profile *profile,
                                struct recorded_file **files, size_t *count)
 {
@@ -51,6 +70,9 @@ gtl_error *list_recorded_files(const struct read_request *request, struct profil
     for (size_t i = 0; i < *count; i++)
         TRY(read_recording_header((*files)[i].path, &(*files)[i].header));
     CHECK_ALLOC(sort_items(*files, *count, sizeof **files, started_before, NULL));
+    if ((*files)->header.role == ROLE_OF_PROCESS && !(*files)->header.launcher &&
+        !(*files)->header.command_status)
+        (*files)->header.command_status = status_in_capture_meta(request->path);
     profile->origin = (*files)->header.origin;
     profile->host.id = (*files)->header.host | 1;
     return NULL;

@@ -121,8 +121,7 @@ static CUptiResult leave_cupti(void)
 {
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         nvidia.cuptiActivityDisable(kinds[i]);
-    for (int is_driver = 0; is_driver < 2; is_driver++)
-        trace_calls(&nvidia, is_driver, false);
+    trace_calls(&nvidia, CALLS_OFF);
     CUptiResult result = flush_all();
     nvidia.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
     nvidia.cuptiUnsubscribe(subscriber);
@@ -173,7 +172,12 @@ static void flush(enum round round)
     result = is_last ? leave_cupti() : result;
     pthread_mutex_lock(&lock);
     post_used_devices(&writer);
+    /* Work without any call shows a CUPTI that does not enable calls one by one as it should. */
+    bool lacks_calls = writer.used_devices && !writer.expects_calls;
+    writer.expects_calls |= lacks_calls;
     pthread_mutex_unlock(&lock);
+    if (lacks_calls && !is_last)
+        trace_calls(&nvidia, CALLS_BY_KIND);
     STORE(recorded->header->last_seen, monotonic_now());
     if (is_last || is_drained) {
         set_state(recorded,
@@ -187,16 +191,14 @@ static void flush(enum round round)
     }
 }
 
-static CUptiResult enable_kinds(void)
+static CUptiResult enable_kinds(enum call_tracing how)
 {
     CUptiResult result = nvidia.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
     if (result == CUPTI_SUCCESS)
         result = nvidia.cuptiActivityRegisterCallbacks(buffers_lend, take_buffer);
     for (size_t i = 0; result == CUPTI_SUCCESS && i < COUNT_OF(kinds); i++)
         result = nvidia.cuptiActivityEnable(kinds[i]);
-    for (int is_driver = 0; result == CUPTI_SUCCESS && is_driver < 2; is_driver++)
-        result = trace_calls(&nvidia, is_driver, true);
-    return result;
+    return result == CUPTI_SUCCESS ? trace_calls(&nvidia, how) : result;
 }
 
 /*
@@ -274,7 +276,7 @@ bool gpu_activity_start(struct record_file *file, const struct folder *folder, b
     set_state(file, GPU_RECORDING, CUPTI_SUCCESS);
     STORE(is_wanted_by_other, false);
     watch_for_profilers(&nvidia, hand_over);
-    result = enable_kinds();
+    result = enable_kinds(is_inside_init ? CALLS_ONE_BY_ONE : CALLS_BY_KIND);
     if (result == CUPTI_SUCCESS && worker_start(&flushing, "gputally-cupti", flush, FLUSH_INTERVAL))
         return true;
     leave_cupti();

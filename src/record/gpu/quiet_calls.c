@@ -52,7 +52,7 @@ static const char *const quiet_names[] = {
 };
 
 /* By call id: the runtime's, then the driver's. */
-static enum { NO_CALL, QUIET, WANTED } known_calls[2][CALL_ID_LIMIT];
+static enum call_use { NO_CALL, QUIET, WANTED } known_calls[2][CALL_ID_LIMIT];
 
 static bool is_quiet_name(const char *name)
 {
@@ -73,17 +73,32 @@ void find_quiet_calls(const struct nvidia *nvidia)
         }
 }
 
-CUptiResult trace_calls(const struct nvidia *nvidia, bool is_driver, bool is_on)
+/* Returns whether CUPTI did so for any of the calls. */
+static bool switch_each(const struct nvidia *nvidia, bool is_driver, enum call_use use, bool is_on)
 {
     trace_call_fn *trace =
         is_driver ? nvidia->cuptiActivityEnableDriverApi : nvidia->cuptiActivityEnableRuntimeApi;
-    CUpti_ActivityKind kind = is_driver ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME;
     bool is_done = false;
     for (CUpti_CallbackId id = 1; trace && id < CALL_ID_LIMIT; id++)
-        is_done |= known_calls[is_driver][id] == WANTED && trace(id, is_on) == CUPTI_SUCCESS;
-    return is_done ? CUPTI_SUCCESS
-           : is_on ? nvidia->cuptiActivityEnable(kind)
-                   : nvidia->cuptiActivityDisable(kind);
+        is_done |= known_calls[is_driver][id] == use && trace(id, is_on) == CUPTI_SUCCESS;
+    return is_done;
+}
+
+CUptiResult trace_calls(const struct nvidia *nvidia, enum call_tracing how)
+{
+    CUptiResult result = CUPTI_SUCCESS;
+    for (int is_driver = 0; result == CUPTI_SUCCESS && is_driver < 2; is_driver++) {
+        CUpti_ActivityKind kind =
+            is_driver ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME;
+        if (how == CALLS_OFF) {
+            switch_each(nvidia, is_driver, WANTED, false);
+            nvidia->cuptiActivityDisable(kind);
+        } else if (how == CALLS_BY_KIND || !switch_each(nvidia, is_driver, WANTED, true)) {
+            result = nvidia->cuptiActivityEnable(kind);
+            switch_each(nvidia, is_driver, QUIET, false);
+        }
+    }
+    return result;
 }
 
 bool is_quiet_call(bool is_driver, CUpti_CallbackId id)

@@ -9,10 +9,12 @@
 #ifdef HAVE_CUPTI
 /* Looks up their ids in the loaded CUPTI. Call it before any record can arrive. */
 void find_quiet_calls(const struct nvidia *nvidia);
+
 /*
- * Turns the tracing of all other calls on or off, one by one. Enabling a whole kind makes every
- * call costly, even one that is then disabled; but CUPTI 12.4 and earlier have no other way.
+ * Enabling a whole kind makes every call costly, even one that is then disabled. Enabling the
+ * wanted ones one by one does not, but needs CUPTI 12.5, and traces nothing once CUDA is running.
  */
-CUptiResult trace_calls(const struct nvidia *nvidia, bool is_driver, bool is_on);
+enum call_tracing { CALLS_OFF, CALLS_ONE_BY_ONE, CALLS_BY_KIND };
+CUptiResult trace_calls(const struct nvidia *nvidia, enum call_tracing how);
 bool is_quiet_call(bool is_driver, CUpti_CallbackId id);
 #endif

@@ -75,6 +75,7 @@ static void name_thread(struct gpu_writer *writer, uint32_t tid)
 static void write_call(struct gpu_writer *writer, const CUpti_ActivityAPI *call)
 {
     bool is_driver = call->kind == CUPTI_ACTIVITY_KIND_DRIVER;
+    writer->expects_calls |= call->threadId != writer->own_thread;
     if (is_quiet_call(is_driver, call->cbid) || call->threadId == writer->own_thread ||
         !call->start || call->end < call->start)
         return;

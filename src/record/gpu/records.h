@@ -15,6 +15,7 @@ struct gpu_writer {
     int64_t own_thread; /* the worker's id; its calls are not the program's */
     int device_count;
     bool has_all_devices;
+    bool expects_calls; /* one has arrived, or their whole kinds have been enabled since */
     struct device_record devices[MOST_RECORDED_GPUS];
     uint64_t used_devices; /* a bit for each */
     uint64_t posted_devices;
