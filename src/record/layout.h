@@ -27,6 +27,7 @@ enum gpu_state {
     GPU_TAKEN,
     GPU_REFUSED,
     GPU_HANDED_OVER,
+    GPU_BESIDE_NVML,
 };
 
 struct file_header {

@@ -83,14 +83,25 @@ static void make_file(void)
                      number_in_variable(INTERVAL_VARIABLE, 1, DEFAULT_INTERVAL_MS) * NS_PER_MS);
 }
 
-struct record_file *session_file(unsigned *generation)
+static struct record_file *hold_file(unsigned *generation, bool *is_new)
 {
     pthread_mutex_lock(&lock);
-    if (session.is_on && !session.has_tried_file)
+    *is_new = session.is_on && !session.has_tried_file;
+    if (*is_new)
         make_file();
     struct record_file *file = session.file ? record_file_hold(session.file) : NULL;
     *generation = session.is_on && !session.has_tried_file ? NO_GENERATION : session.generation;
     pthread_mutex_unlock(&lock);
+    return file;
+}
+
+struct record_file *session_file(unsigned *generation)
+{
+    bool is_new;
+    struct record_file *file = hold_file(generation, &is_new);
+    /* This waits for NVML to start, so that the thread does not go on to start CUDA meanwhile. */
+    if (file && is_new)
+        worker_do_round(&session.sampling, WORKER_PATIENCE);
     return file;
 }
 
@@ -111,15 +122,22 @@ void session_stop_gpu(void)
 
 static void start_gpu(bool is_inside_init)
 {
-    struct record_file *file = session.wants_gpu ? session_file(&(unsigned){0}) : NULL;
-    if (!file && session.wants_gpu && session.is_on && !session.has_tried_file)
-        session_count_missed();
-    if (!file)
+    if (!session.wants_gpu)
         return;
-    if (gpu_activity_start(file, &session.folder, is_inside_init)) {
+    /* If NVML is starting, it is waiting for this very cuInit, so we cannot wait for it. */
+    bool is_alone = pthread_mutex_trylock(&vendor_start_lock) == 0;
+    unsigned generation;
+    struct record_file *file = hold_file(&generation, &(bool){0});
+    if (generation == NO_GENERATION) {
+        session_count_missed();
+    } else if (file && !is_alone) {
+        STORE(file->header->gpu_state, GPU_BESIDE_NVML);
+    } else if (file && gpu_activity_start(file, &session.folder, is_inside_init)) {
         watch_endings();
         guard_signals(true);
     }
+    if (is_alone)
+        pthread_mutex_unlock(&vendor_start_lock);
     record_file_release(file);
     atexit(session_stop_gpu);
 }
@@ -182,9 +200,6 @@ static int start(const char *folder, unsigned flags)
         return EIO;
     }
     watch_endings();
-    /* If NVML starts while CUPTI does, it keeps a lock of the driver's, and the next cuInit hangs.
-     */
-    worker_do_round(&session.sampling, WORKER_PATIENCE);
     arrange_gpu();
     return 0;
 }
@@ -332,6 +347,7 @@ static void after_fork_in_child(void)
 {
     after_fork_in_parent();
     control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    vendor_start_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     session.sampling = (struct worker){0};
     session.last_path[0] = '\0';
     workers_forget();

@@ -329,10 +329,18 @@ def test_a_costly_energy_counter_is_read_less_often_and_still_sets_the_energy(gp
     assert row["energy_j"] / row["total_ns"] * 1e9 == pytest.approx(400, rel=0.02)
 
 
-def test_nvml_and_cupti_never_start_together(gpu):
+@pytest.mark.parametrize("words", ["kernel:early sync record:run", "", "begin:a"])
+def test_nvml_and_cupti_never_start_together(gpu, words):
     gpu.use_stand_ins("cupti", "nvml", faults="racing")
-    gpu.act("kernel:early sync record:run kernel:k sync")
-    assert gpu.counts("kernels") == {"k": 1}
+    env = {} if "record" in words else {"GPUTALLY_OUTPUT": "run"}
+    gpu.act(f"{words} kernel:k sync sleep:300", env=env)
+    assert gpu.counts("kernels") == {"k": 1} and gpu.rows("devices", "run")
+
+
+def test_cuda_that_starts_on_another_thread_meanwhile_is_left_out_and_noted(gpu):
+    gpu.use_stand_ins("cupti", "nvml", faults="racing")
+    gpu.act("thread begin:a finish ] sleep:50 kernel:k sync join", env={"GPUTALLY_OUTPUT": "run"})
+    assert "while NVML did" in gpu.notes()["not_recorded"]["message"]
 
 
 def test_launches_are_traced_even_if_cupti_ignores_single_calls(gpu):

@@ -11,7 +11,9 @@
 #include "read/recording/walk.h"
 #include "record/warn.h"
 
-#define LARGEST_SUMMARISED (200 * MIB) /* so that the prompt is back within a second */
+/* Larger recordings get no figures, so that the prompt is back in a second or two. */
+#define LARGEST_SUMMARISED (200 * MIB)
+#define MOST_MEMORY "256MB" /* for reading, which millions of names would pass */
 #define MOST_LINES 4
 
 struct stock {
@@ -98,6 +100,7 @@ static gtl_error *add_figures(struct text *out, gtl_run *run, const char *folder
 {
     gtl_query *summary;
     TRY(gtl_run_add_input(run, folder));
+    TRY(gtl_run_set(run, "max-memory", MOST_MEMORY));
     TRY(gtl_run_ask(run, "summary", &summary));
     TRY(gtl_run_execute(run));
     add_gpus(out, table_named(summary, "rows"));

@@ -60,6 +60,7 @@ static void note_gpu_state(struct notes *notes, const struct file_header *header
         [GPU_NOT_BUILT] = "gputally was built without CUPTI's headers",
         [GPU_NO_LIBRARY] = "CUPTI was not found; GPUTALLY_CUPTI can name its library",
         [GPU_TAKEN] = "another profiler had CUPTI",
+        [GPU_BESIDE_NVML] = "CUDA started while NVML did; `gputally record` avoids that",
     };
     double seconds = (double)(header->last_seen - header->started) / 1e9;
     long long pid = header->pid;

@@ -12,6 +12,8 @@
 
 #define HOST_SHARE 140000 /* ns of CPU time in each tick */
 
+pthread_mutex_t vendor_start_lock = PTHREAD_MUTEX_INITIALIZER;
+
 struct sampler {
     struct folder folder;
     char notices[PATH_MAX];
@@ -66,7 +68,9 @@ static void take_over(struct sampler *sampler)
     record_file_release(file);
     struct machine_record machine = describe_machine();
     machine.interval = sampler->interval;
+    pthread_mutex_lock(&vendor_start_lock);
     sampler->gpus = gpus_open(&sampler->stream, &machine, sampler->reads_sm_activity);
+    pthread_mutex_unlock(&vendor_start_lock);
     STREAM_ADD(&sampler->stream, RECORD_MACHINE, &machine, NULL);
 }
 

@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "record/folder.h"
 
 struct sampler;
@@ -18,3 +20,9 @@ struct sampler *sampler_create(const struct folder *folder, int64_t interval,
 /* `is_forced` takes the costly readings too. Returns true in the tick in which it takes over. */
 bool sampler_tick(struct sampler *sampler, bool is_forced);
 void sampler_destroy(struct sampler *sampler);
+
+/*
+ * This is held while NVML or CUPTI starts. If CUPTI starts during nvmlInit, that call keeps a lock
+ * which the driver needs, and the program hangs. That was seen with driver 580.
+ */
+extern pthread_mutex_t vendor_start_lock;
