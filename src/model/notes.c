@@ -89,6 +89,8 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
                            "memory events lack addresses, so what is live cannot be told"},
     [NOTE_POINT_TO_POINT] = {"point_to_point", SEVERITY_INFO,
                              "sends and receives are not collectives and were left out"},
+    [NOTE_NEWER_CAPTURE] = {"newer_capture", SEVERITY_INFO,
+                            "its profiler is newer than any that gputally was tested with"},
     [NOTE_DERIVED] = {"derived", SEVERITY_INFO, "not read, so that nothing counts twice"},
     [NOTE_PASSED_OVER] = {"passed_over", SEVERITY_INFO, "passed over"},
 };

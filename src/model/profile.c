@@ -35,7 +35,8 @@ size_t profile_bytes(const struct profile *profile)
 {
     enum { SMALL_TABLES = 32 * KIB, PER_STRING = 48 };
     size_t bytes = SMALL_TABLES + BYTES_OF(profile->ops) + BYTES_OF(profile->calls) +
-                   BYTES_OF(profile->ranges) + BYTES_OF(profile->memory_events) +
+                   BYTES_OF(profile->syncs) + BYTES_OF(profile->ranges) +
+                   BYTES_OF(profile->memory_events) +
                    (sizeof(struct attributes) + PER_STRING) * profile->attributes.entries.count +
                    BYTES_OF(profile->op_summaries) + BYTES_OF(profile->kernel_metrics) +
                    4 * sizeof(uint32_t) * profile->ops.count +
@@ -75,6 +76,7 @@ void profile_free(struct profile *profile)
     pool_free(&profile->attributes);
     vec_free(&profile->ops);
     vec_free(&profile->calls);
+    vec_free(&profile->syncs);
     vec_free(&profile->ranges);
     vec_free(&profile->memory_events);
     pool_free(&profile->configs);

@@ -28,6 +28,7 @@ enum part {
     PART_LAUNCHES = 1 << 8, /* `call_of_op`, which profile_finish makes from operations and calls */
     PART_ALL_METRICS = 1 << 9, /* a log's metrics beyond those that `devices` shows by default */
     PART_ATTRIBUTES = 1 << 10, /* attributes with a column; the others are always read */
+    PART_SYNCS = 1 << 11,
 };
 
 struct process {
@@ -117,6 +118,20 @@ struct api_call {
     uint32_t thread;
 };
 
+/*
+ * This says what a call that waits, or that records an event, applied to. The call with the same
+ * correlation id has the times, and its name tells who waits; profilers' own kinds are unreliable.
+ */
+struct sync {
+    int64_t correlation;
+    int64_t stream;
+    int64_t event;
+    int64_t event_use; /* pairs a wait with one of the event's records */
+    uint32_t process;
+    uint32_t device;
+    bool is_record; /* of an event; otherwise it is a wait */
+};
+
 enum range_kind { RANGE_ANNOTATION, RANGE_OPERATOR, RANGE_FRAME };
 
 struct range {
@@ -202,6 +217,7 @@ struct profile {
 
     VEC(struct gpu_op) ops;                 /* by start */
     VEC(struct api_call) calls;             /* in the file's order */
+    VEC(struct sync) syncs;                 /* in the file's order */
     VEC(struct range) ranges;               /* by thread, then start, longer first */
     VEC(struct memory_event) memory_events; /* by time */
     VEC(struct track) tracks;

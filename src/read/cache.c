@@ -8,7 +8,7 @@
 #define COMMON_PARTS                                                                       \
     (PART_OPS | PART_CALLS | PART_RANGES | PART_MEMORY | PART_SAMPLES | PART_FIRST_EVENT | \
      PART_LAUNCHES | PART_ATTRIBUTES)
-#define RARE_PARTS (PART_FRAMES | PART_SHAPES | PART_ALL_METRICS)
+#define RARE_PARTS (PART_FRAMES | PART_SHAPES | PART_ALL_METRICS | PART_SYNCS)
 
 struct entry {
     struct profile *profile; /* never changed or dropped once it is set */

@@ -7,7 +7,7 @@
 #include "read/common/text/lines.h"
 
 #define LONGEST_PREAMBLE (4 * MIB)
-#define NEEDS_A_PATH "a database or report cannot come through a pipe; name its file"
+#define NEEDS_A_PATH "a database cannot come through a pipe; name its file"
 
 /*
  * Each name stands for a `struct format` called NAME_format. The first probe that matches wins.
@@ -98,8 +98,6 @@ static gtl_error *choose_format(struct input_file *file, const struct probe *pro
         file->format = formats[i];
         file->format_name = formats[i]->name;
         file->is_log = formats[i]->is_log;
-        if (file->is_pipe && formats[i]->is_converted)
-            return error_failed(NEEDS_A_PATH);
         return formats[i]->read ? NULL : error_new(GTL_ERROR_FORMAT, "%s", formats[i]->refusal);
     }
     struct slice head = slice_trim(probe->text);

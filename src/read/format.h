@@ -65,9 +65,6 @@ struct format {
     const char *extensions; /* the usual ones, as in ".json, .json.gz"; or NULL */
     /* Sets `duplicate_of`, and links companions. It is called once if any file has this format. */
     gtl_error *(*group)(struct file_set *files);
-    /* Returns the path of a file that may be read instead of one that the user named, or NULL. */
-    const char *(*find_substitute)(struct arena *arena, const struct input_file *file);
-    bool is_converted;      /* another program has to open it, which is slow and needs its path */
     bool describes_capture; /* it accompanies a capture, so skipping it needs no note */
     bool is_anonymous;      /* it holds no hostname, command line or environment */
 };

@@ -245,23 +245,6 @@ static gtl_error *probe_file(void *context, size_t index)
     return NULL;
 }
 
-static gtl_error *add_substitutes(struct plan *plan, const struct read_options *options)
-{
-    for (size_t i = 0, count = plan->files.count; i < count; i++) {
-        const struct input_file *named = &plan->files.items[i];
-        if (!named->is_named || !named->format || !named->format->find_substitute)
-            continue;
-        struct input_file file = {named->format->find_substitute(&plan->arena, named),
-                                  .input = named->input, .is_named = true};
-        if (!file.path || stat(file.path, &file.status) != 0)
-            continue;
-        file.as_given = file.name = base_name(file.path);
-        TRY(error_at(file.as_given, identify_format(&file, options)));
-        CHECK_ALLOC(vec_push(&plan->files, file));
-    }
-    return sort_files(plan);
-}
-
 static gtl_error *take_refusal(struct input_file *file)
 {
     gtl_error *refusal = file->refusal;
@@ -279,8 +262,7 @@ static gtl_error *list_units(struct plan *plan, unsigned needs)
     struct input_file *end = plan->files.items + plan->files.count;
     bool has_profiles = false;
     for (struct input_file *file = plan->files.items; file < end; file++) {
-        /* Converting a report would only produce the export that is already read. */
-        if (needs & NEED_EVERY_FILE && !(file->format && file->format->is_converted))
+        if (needs & NEED_EVERY_FILE)
             file->duplicate_of = NULL;
         has_profiles |= is_unit(file) && !file->format->is_log;
     }
@@ -334,7 +316,6 @@ gtl_error *plan_make(gtl_run *run)
                                         .threads = run->threads,
                                         .window = 64 * run->threads,
                                         .produce = probe_file}));
-    TRY(add_substitutes(plan, &run->read_options));
     TRY(make_names_distinct(plan));
     TRY(clean_names(plan, run->read_options.hides_hosts));
     TRY(find_duplicates(plan->files.items, plan->files.count));

@@ -10,7 +10,6 @@
 #include "base/programs.h"
 #include "base/source.h"
 #include "base/system.h"
-#include "read/nsys/nsys.h"
 
 #define EXPORT_NAME "export.sqlite"
 #define LOG_NAME "log"
@@ -62,8 +61,7 @@ static gtl_error *failure_from_log(const char *log)
         if (line.length && line.start[0] != '[' && !slice_starts_with(line, "Processing"))
             text_printf(&reason, " %.*s", (int)min_size(line.length, 300), line.start);
     }
-    gtl_error *error = error_failed("nsys could not export it (a cut report, or one from a newer "
-                                    "nsys?). It said:%s",
+    gtl_error *error = error_failed("nsys could not export it either. It said:%s",
                                     reason.length ? reason.bytes : " nothing");
     text_free(&printed);
     text_free(&reason);
@@ -76,19 +74,21 @@ static gtl_error *missing_nsys(const char *report)
         return error_failed("GPUTALLY_NSYS is set to '%s', which is not a program",
                             variable(NSYS_VARIABLE));
     return error_failed(
-        "reading a report needs nsys, which is not on the PATH. Install Nsight Systems "
+        "nsys might, but it is not on the PATH. Install Nsight Systems "
         "(https://developer.nvidia.com/nsight-systems; no GPU is needed) or set GPUTALLY_NSYS to "
-        "it; or, where nsys is, run `nsys export --type sqlite %s` and give gputally the .sqlite "
-        "alone (one that is partial, or older than its report, does not stand in for it)",
+        "it; or, where nsys is, run `nsys export --type sqlite %s` and give gputally the .sqlite",
         base_name(report));
 }
 
-gtl_error *export_report(struct arena *arena, const char *report, const char *folder,
+gtl_error *export_report(struct arena *arena, const char *report, const char **work_folder,
                          const char **exported)
 {
     const char *nsys = find_nsys(arena);
     if (!nsys)
         return missing_nsys(report);
+    /* An export holds environments, so its folder is private. */
+    TRY(make_private_folder(arena, temporary_root(), work_folder));
+    const char *folder = *work_folder;
     /* A link gives nsys the extension that it requires, and keeps it from writing by the report. */
     const char *name =
         slice_ends_with(slice_of(report), ".qdrep") ? "report.qdrep" : "report.nsys-rep";
@@ -100,17 +100,10 @@ gtl_error *export_report(struct arena *arena, const char *report, const char *fo
     if (symlink(target, link) != 0)
         return error_errno("cannot make a link in %s", folder);
 
-    const char *tables = "--tables=" EXPORTED_TABLES;
-    const char *const selective[] = {nsys, "export",    "--type", "sqlite", tables,
-                                     "-o", EXPORT_NAME, name,     NULL};
-    /* Older releases have no --tables. */
-    const char *const whole[] = {nsys, "export", "--type", "sqlite", "-o", EXPORT_NAME, name, NULL};
-    for (int attempt = 0; attempt < 2; attempt++) {
-        bool succeeded = false;
-        TRY(run_in(folder, attempt ? whole : selective, &succeeded));
-        if (succeeded && chmod(*exported, 0600) == 0)
-            return NULL;
-        unlink(*exported);
-    }
-    return failure_from_log(log);
+    bool succeeded = false;
+    TRY(run_in(
+        folder,
+        (const char *const[]){nsys, "export", "--type", "sqlite", "-o", EXPORT_NAME, name, NULL},
+        &succeeded));
+    return succeeded && access(*exported, R_OK) == 0 ? NULL : failure_from_log(log);
 }

@@ -1,4 +1,4 @@
-/* This file runs the user's nsys to export a report. */
+/* This file runs the user's nsys to export a report that we cannot decode. */
 #pragma once
 
 #include "base/arena.h"
@@ -6,6 +6,7 @@
 /* The absolute path of $GPUTALLY_NSYS, or of the nsys on the PATH; NULL without one. */
 const char *find_nsys(struct arena *arena);
 
-/* Exports `report` to a new file in the empty private folder `folder`, and gives its path. */
-gtl_error *export_report(struct arena *arena, const char *report, const char *folder,
+/* Gives the path of an export in a new folder. The caller removes that, if it is set, in any case.
+ */
+gtl_error *export_report(struct arena *arena, const char *report, const char **work_folder,
                          const char **exported);

@@ -1,166 +1,150 @@
-/* This file opens an export, and resolves the strings, threads and GPUs that its events use. */
+/* This file reads an SQLite export. It finds tables and columns by name, never by version. */
 #include "read/nsys/nsys.h"
 
-/* A global id holds the thread in its low 24 bits, the process in the next 24, then the machine. */
-#define ID_BITS 24
-#define ID_MASK ((1 << ID_BITS) - 1)
-
-static int64_t pid_of(int64_t global_id)
-{
-    return global_id == UNKNOWN ? UNKNOWN : global_id >> ID_BITS & ID_MASK;
-}
-
-static int64_t cuda_device_key(int64_t pid, int64_t cuda_number)
-{
-    return (int64_t)((uint64_t)pid << 32 |
-                     (cuda_number == UNKNOWN ? UINT32_MAX : (uint32_t)cuda_number));
-}
-
-string_id nsys_string(struct nsys_reader *nsys, struct db_value value)
-{
-    if (value.type == DB_TEXT)
-        return value.length ? profile_add_text(nsys->profile, db_text(value)) : 0;
-    struct shared_string *string = shared_string(nsys, value);
-    if (string && !string->id)
-        string->id = profile_add_text(nsys->profile, string->text);
-    return string ? string->id : 0;
-}
-
-uint32_t nsys_process(struct nsys_reader *nsys, int64_t global_id)
-{
-    return profile_process(nsys->profile, global_id >> ID_BITS, pid_of(global_id));
-}
-
-uint32_t nsys_new_thread(struct nsys_reader *nsys, int64_t global_id)
-{
-    uint32_t thread = profile_thread(nsys->profile, nsys_process(nsys, global_id), global_id,
-                                     global_id == UNKNOWN ? UNKNOWN : global_id & ID_MASK);
-    return intmap_set(&nsys->threads, global_id, thread) ? thread : NO_INDEX;
-}
-
-uint32_t nsys_gpu(struct nsys_reader *nsys, int64_t id)
-{
-    uint32_t index = profile_device(nsys->profile, id);
-    for (size_t i = 0; index != NO_INDEX && i < nsys->gpus.count; i++)
-        if (nsys->gpus.items[i].device.number == id)
-            nsys->profile->devices.items[index] = nsys->gpus.items[i].device;
-    return index;
-}
-
-/* Each process numbers the GPUs that it can see from 0; we use the machine's numbers. */
-static int64_t gpu_id_of(const struct nsys_reader *nsys, int64_t key, int64_t cuda_number)
-{
-    uint32_t mapped = intmap_get(&nsys->gpu_of_cuda_device, key);
-    if (mapped != NO_INDEX)
-        return mapped;
-    int64_t id = cuda_number;
-    size_t claimants = 0;
-    for (size_t i = 0; i < nsys->gpus.count; i++) {
-        if (nsys->gpus.items[i].cuda_number == cuda_number) {
-            id = nsys->gpus.items[i].device.number;
-            claimants++;
-        }
-    }
-    return claimants == 1 ? id : cuda_number;
-}
-
-uint32_t nsys_device(struct nsys_reader *nsys, int64_t global_id, int64_t cuda_number)
-{
-    int64_t key = cuda_device_key(pid_of(global_id), cuda_number);
-    uint32_t device = intmap_get(&nsys->devices, key);
-    if (device != NO_INDEX)
-        return device;
-    device = nsys_gpu(nsys, gpu_id_of(nsys, key, cuda_number));
-    return intmap_set(&nsys->devices, key, device) ? device : NO_INDEX;
-}
+#define OP_COLUMNS "deviceId", "streamId", "correlationId", "globalPid"
+#define SPAN_COLUMNS "start!", "end!"
 
 static gtl_error *take_string(void *context, const struct db_value *row)
 {
     struct nsys_reader *nsys = context;
-    struct shared_string string = {.text = db_text(row[1])};
+    struct shared_string string = {db_text(row[1]), .is_in_place = db_integer(row[0]) ==
+                                                                   (int64_t)nsys->strings.count};
     string.text.start = arena_copy(&nsys->arena, string.text);
-    CHECK_ALLOC(
-        string.text.start &&
-        intmap_set(&nsys->string_index, db_integer(row[0]), (uint32_t)nsys->strings.count) &&
-        vec_push(&nsys->strings, string));
+    CHECK_ALLOC(string.text.start &&
+                (string.is_in_place || intmap_set(&nsys->string_index, db_integer(row[0]),
+                                                  (uint32_t)nsys->strings.count)) &&
+                vec_push(&nsys->strings, string));
     return NULL;
 }
 
-static gtl_error *take_gpu(void *context, const struct db_value *row)
+static gtl_error *take_mpi_rank(void *context, const struct db_value *row)
 {
-    enum { ID, OLD_ID, CUDA_NUMBER, NAME, UUID, BUS, MEMORY };
     struct nsys_reader *nsys = context;
-    struct device gpu = {
-        .number = db_integer(row[ID].type == DB_NULL ? row[OLD_ID] : row[ID]),
-        .name = nsys_string(nsys, row[NAME]),
-        .uuid = nsys_string(nsys, row[UUID]),
-        .bus = nsys_string(nsys, row[BUS]),
-        .memory_bytes = db_integer(row[MEMORY]),
-    };
-    CHECK_ALLOC(vec_push(&nsys->gpus, (struct gpu_record){gpu, db_integer(row[CUDA_NUMBER])}));
+    uint32_t process = nsys_process(nsys, db_integer(row[0]));
+    CHECK_ALLOC(process != NO_INDEX);
+    nsys->profile->processes.items[process].rank = db_integer(row[1]);
     return NULL;
 }
 
-/* Exports from 2020 identify the GPU by its bus, and later ones by its id. */
-static gtl_error *take_cuda_device(void *context, const struct db_value *row)
+static gtl_error *take_variable(void *context, const struct db_value *row)
 {
-    enum { PID, CUDA_NUMBER, GPU };
-    struct nsys_reader *nsys = context;
-    int64_t id = db_integer(row[GPU]);
-    string_id bus = row[GPU].type == DB_TEXT ? nsys_string(nsys, row[GPU]) : 0;
-    for (size_t i = 0; bus && i < nsys->gpus.count; i++)
-        if (nsys->gpus.items[i].device.bus == bus)
-            id = nsys->gpus.items[i].device.number;
-    int64_t key = cuda_device_key(db_integer(row[PID]), db_integer(row[CUDA_NUMBER]));
-    CHECK_ALLOC(id < 0 || id >= NO_INDEX ||
-                intmap_set(&nsys->gpu_of_cuda_device, key, (uint32_t)id));
+    struct slice value = db_text(row[1]);
+    struct slice name = {0};
+    if (!slice_ends_with(db_text(row[0]), "ENVIRONMENT_VARIABLE"))
+        return NULL;
+    slice_split(&value, '=', &name);
+    if (value.length > 2 && value.start[0] == '"')
+        value = (struct slice){value.start + 1, value.length - 2};
+    add_launcher_variable(context, name, value);
     return NULL;
 }
 
-static gtl_error *read_capture_setup(struct nsys_reader *nsys)
+/* The environment is that of the command under nsys, so it applies only to a single process. */
+static gtl_error *read_launcher_rank(struct nsys_reader *nsys)
 {
-    nsys->profile->has_own_zero = true;
-    TRY(scan_table(nsys->database, "StringIds", take_string, nsys, "id!", "value!"));
-    TRY(scan_table(nsys->database, "TARGET_INFO_GPU", take_gpu, nsys, "id", "deviceId", "cuDevice",
-                   "name", "uuid", "busLocation", "totalMemory"));
-    TRY(scan_table(nsys->database, "TARGET_INFO_CUDA_GPU", take_cuda_device, nsys, "pid",
-                   "deviceId", "pciBusId"));
-    return scan_table(nsys->database, "TARGET_INFO_CUDA_DEVICE", take_cuda_device, nsys, "pid",
-                      "cudaId", "gpuId");
+    struct launcher_variables variables = no_launcher_variables();
+    if (nsys->profile->processes.count != 1)
+        return NULL;
+    TRY(scan_table(nsys->database, "META_DATA_CAPTURE", take_variable, &variables, "name",
+                   "value"));
+    apply_launcher_variables(variables, nsys->profile->processes.items);
+    return NULL;
 }
+
+static gtl_error *take_export_parameter(void *context, const struct db_value *row)
+{
+    struct export_origin *origin = context;
+    struct slice name = db_text(row[0]);
+    struct slice value = db_text(row[1]);
+    if (slice_is(name, "EXPORT_PARAM_INPUT_FILE"))
+        snprintf(origin->report, sizeof origin->report, "%.*s", SLICE_ARGS(value));
+    origin->lacks_times |= value.length && slice_is(name, "EXPORT_PARAM_TIMES_TO_EXPORT");
+    return NULL;
+}
+
+static gtl_error *take_time(void *context, const struct db_value *row)
+{
+    *(int64_t *)context = max_i64(db_integer(row[0]), 0);
+    return NULL;
+}
+
+gtl_error *read_export_origin(struct database *database, struct export_origin *origin)
+{
+    struct capture_identity *identity = &origin->identity;
+    *origin = (struct export_origin){0};
+    TRY(scan_table(database, "TARGET_INFO_SESSION_START_TIME", take_time, &identity->start,
+                   "utcEpochNs"));
+    TRY(scan_table(database, "ANALYSIS_DETAILS", take_time, &identity->stop, "stopTime"));
+    TRY(scan_table(database, "ThreadNames", add_thread_to_identity, identity, "globalTid"));
+    TRY(scan_table(database, "EXPORT_META_DATA", take_export_parameter, origin, "name", "value"));
+    return scan_table(database, "META_DATA_EXPORT", take_export_parameter, origin, "name", "value");
+}
+
+#define COLUMNS(...)      \
+    (const char *const[]) \
+    {                     \
+        __VA_ARGS__, NULL \
+    }
+
+/* They are read in this order. Those without a part are always read. */
+static const struct table {
+    unsigned part;
+    const char *name;
+    row_fn *take_row;
+    const char *const *columns;
+} tables[] = {
+    {0, "StringIds", take_string, COLUMNS("id!", "value!")},
+    {0, "TARGET_INFO_GPU", take_gpu,
+     COLUMNS("id", "deviceId", "cuDevice", "name", "uuid", "busLocation", "totalMemory")},
+    {0, "TARGET_INFO_CUDA_GPU", take_cuda_device, COLUMNS("pid", "deviceId", "pciBusId")},
+    {0, "TARGET_INFO_CUDA_DEVICE", take_cuda_device, COLUMNS("pid", "cudaId", "gpuId")},
+    {PART_OPS, CUPTI_TABLE("KERNEL"), take_kernel,
+     COLUMNS(SPAN_COLUMNS, OP_COLUMNS, "demangledName", "mangledName", "shortName",
+             CUPTI_CONFIG_COLUMNS)},
+    {PART_OPS, CUPTI_TABLE("MEMCPY"), take_copy,
+     COLUMNS(SPAN_COLUMNS, OP_COLUMNS, "bytes", "copyKind", "srcKind", "dstKind")},
+    {PART_OPS, CUPTI_TABLE("MEMSET"), take_fill, COLUMNS(SPAN_COLUMNS, OP_COLUMNS, "bytes")},
+    {PART_OPS, CUPTI_TABLE("GRAPH_TRACE"), take_graph,
+     COLUMNS(SPAN_COLUMNS, OP_COLUMNS, "graphId")},
+    {PART_CALLS, CUPTI_TABLE("RUNTIME"), take_call,
+     COLUMNS(SPAN_COLUMNS, "globalTid", "correlationId", "nameId")},
+    {PART_SYNCS, CUPTI_TABLE("SYNCHRONIZATION"), take_wait,
+     COLUMNS("start", "end", OP_COLUMNS, "eventId", "eventSyncId")},
+    {PART_SYNCS, CUPTI_TABLE("CUDA_EVENT"), take_event_record,
+     COLUMNS("start", "end", OP_COLUMNS, "eventId", "eventSyncId")},
+    {PART_RANGES, "NVTX_EVENTS", take_nvtx_event,
+     COLUMNS("start!", "end", "eventType!", "text", "textId", "globalTid", "endGlobalTid",
+             "domainId")},
+    {0, "ThreadNames", take_thread_name, COLUMNS("globalTid", "nameId")},
+    {0, "MPI_RANKS", take_mpi_rank, COLUMNS("globalTid", "rank")},
+    {0, "DIAGNOSTIC_EVENT", take_diagnostic, COLUMNS("severity", "text")},
+};
 
 static gtl_error *read_tables(struct nsys_reader *nsys, unsigned parts)
 {
-    TRY(read_capture_setup(nsys));
-    /* Where a range left open ends depends on all other events. */
-    if (parts & (PART_RANGES | PART_FIRST_EVENT))
-        parts |= PART_OPS | PART_CALLS | PART_RANGES;
-    if (parts & PART_OPS)
-        TRY(read_gpu_ops(nsys));
-    if (parts & PART_CALLS)
-        TRY(read_api_calls(nsys));
-    if (parts & PART_RANGES)
-        TRY(read_nvtx_ranges(nsys));
+    struct export_origin origin;
+    for (const struct table *table = tables; table < tables + COUNT_OF(tables); table++)
+        if (!table->part || parts & table->part)
+            TRY(database_scan(nsys->database,
+                              &(struct scan){table->name, table->columns, table->take_row, nsys}));
+    TRY(settle_ranges(nsys, false));
     if (parts & PART_SAMPLES)
-        TRY(read_gpu_metrics(nsys));
-    TRY(read_capture_facts(nsys));
+        TRY(read_exported_metrics(nsys));
+    TRY(read_launcher_rank(nsys));
+    TRY(read_export_origin(nsys->database, &origin));
+    nsys->profile->origin = origin.identity.start;
+    notes_count(&nsys->profile->notes, NOTE_PARTIAL_EXPORT, origin.lacks_times);
     note_database_damage(&nsys->profile->notes, nsys->database);
     return NULL;
 }
 
 gtl_error *read_nsys_export(const struct read_request *request, struct profile *profile)
 {
-    struct nsys_reader nsys = {.profile = profile, .last_event = -TIME_LIMIT};
+    struct nsys_reader nsys = new_nsys_reader(profile);
     TRY(open_for_request(request, &nsys.database));
-    gtl_error *error = read_tables(&nsys, request->parts);
+    gtl_error *error = read_tables(&nsys, parts_to_read(request->parts));
     database_close(nsys.database);
-    vec_free(&nsys.strings);
-    vec_free(&nsys.gpus);
-    intmap_free(&nsys.string_index);
-    intmap_free(&nsys.gpu_of_cuda_device);
-    intmap_free(&nsys.devices);
-    intmap_free(&nsys.threads);
-    arena_free(&nsys.arena);
+    free_nsys_reader(&nsys);
     return error;
 }
 

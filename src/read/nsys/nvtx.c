@@ -1,4 +1,4 @@
-/* This file reads NVTX ranges, with their domains and thread names, from an export. */
+/* This file takes rows of NVTX events into the profile: ranges, domains and thread names. */
 #include "read/nsys/nsys.h"
 
 #include "read/common/emit_nvtx.h"
@@ -12,76 +12,80 @@ enum event_type {
     DOMAIN_CREATED = 75,
 };
 
-enum { START, END, TYPE, TEXT, TEXT_ID, THREAD, END_THREAD, DOMAIN };
-
-struct nvtx_reader {
-    struct nsys_reader *nsys;
-    /* A domain may be named after its first range, so until then ranges hold its index plus one. */
-    struct intmap domain_index;
-    VEC(string_id) domain_names;
-};
-
-static gtl_error *find_domain(struct nvtx_reader *reader, uint32_t process, int64_t id,
+static gtl_error *find_domain(struct nsys_reader *nsys, uint32_t process, int64_t id,
                               uint32_t *index)
 {
     int64_t key = (int64_t)((uint64_t)process << 40 ^ (uint64_t)id);
-    *index = intmap_get(&reader->domain_index, key);
+    *index = intmap_get(&nsys->domain_index, key);
     if (*index != NO_INDEX)
         return NULL;
     char name[32];
     snprintf(name, sizeof name, "domain %lld", (long long)id);
-    *index = (uint32_t)reader->domain_names.count;
-    CHECK_ALLOC(
-        intmap_set(&reader->domain_index, key, *index) &&
-        vec_push(&reader->domain_names, pool_add_string(&reader->nsys->profile->strings, name)));
+    *index = (uint32_t)nsys->domain_names.count;
+    CHECK_ALLOC(intmap_set(&nsys->domain_index, key, *index) &&
+                vec_push(&nsys->domain_names, pool_add_string(&nsys->profile->strings, name)));
     return NULL;
 }
 
 static string_id label_of(struct nsys_reader *nsys, const struct db_value *row)
 {
-    string_id label = nsys_string(nsys, row[TEXT_ID]);
+    string_id label = nsys_string(nsys, row[NVTX_TEXT_ID]);
     if (!label)
-        label = nsys_string(nsys, row[TEXT]);
+        label = nsys_string(nsys, row[NVTX_TEXT]);
     return label ? label : pool_add_string(&nsys->profile->strings, "[unnamed range]");
 }
 
-static gtl_error *take_event(void *context, const struct db_value *row)
+gtl_error *take_nvtx_event(void *context, const struct db_value *row)
 {
-    struct nvtx_reader *reader = context;
-    struct nsys_reader *nsys = reader->nsys;
-    int64_t type = db_integer(row[TYPE]);
+    struct nsys_reader *nsys = context;
+    int64_t type = db_integer(row[NVTX_TYPE]);
     bool is_range =
         type == PUSH_POP || type == START_END || type == TEXT_PUSH_POP || type == TEXT_START_END;
     if (!is_range && type != THREAD_NAME && type != DOMAIN_CREATED)
         return NULL;
     struct range range = {.name = label_of(nsys, row),
-                          .thread = nsys_thread(nsys, db_integer(row[THREAD]))};
+                          .thread = nsys_thread(nsys, db_integer(row[NVTX_THREAD]))};
     CHECK_ALLOC(range.thread != NO_INDEX);
     struct thread *thread = &nsys->profile->threads.items[range.thread];
     if (type == THREAD_NAME) {
         thread->name = range.name;
         return NULL;
     }
-    if (db_integer(row[DOMAIN]) > 0) {
+    if (db_integer(row[NVTX_DOMAIN]) > 0) {
         uint32_t domain;
-        TRY(find_domain(reader, thread->process, db_integer(row[DOMAIN]), &domain));
+        TRY(find_domain(nsys, thread->process, db_integer(row[NVTX_DOMAIN]), &domain));
         range.domain = domain + 1;
         if (type == DOMAIN_CREATED)
-            reader->domain_names.items[domain] = range.name;
+            nsys->domain_names.items[domain] = range.name;
     }
-    int64_t end_thread = db_integer(row[END_THREAD]);
-    range.start = db_integer(row[START]);
-    range.is_open = row[END].type == DB_NULL;
-    range.end = range.is_open ? range.start : db_integer(row[END]);
-    range.ended_on_other_thread = end_thread > 0 && end_thread != db_integer(row[THREAD]);
+    int64_t end_thread = db_integer(row[NVTX_END_THREAD]);
+    range.start = db_integer(row[NVTX_START]);
+    range.is_open = row[NVTX_END].type == DB_NULL;
+    range.end = range.is_open ? range.start : db_integer(row[NVTX_END]);
+    range.ended_on_other_thread = end_thread > 0 && end_thread != db_integer(row[NVTX_THREAD]);
     if (is_range && accept_span(nsys->profile, "NVTX_EVENTS", range.start, range.end))
         CHECK_ALLOC(vec_push(&nsys->profile->ranges, range));
     return NULL;
 }
 
-static gtl_error *settle_ranges(struct nvtx_reader *reader)
+static void name_domains(struct nsys_reader *nsys, bool drops_mpi)
 {
-    struct nsys_reader *nsys = reader->nsys;
+    struct profile *profile = nsys->profile;
+    string_id mpi = drops_mpi ? pool_find(&profile->strings, slice_of("MPI")) : 0;
+    string_id ucx = drops_mpi ? pool_find(&profile->strings, slice_of("UCX")) : 0;
+    size_t kept = 0;
+    for (size_t i = 0; nsys->domain_names.count && i < profile->ranges.count; i++) {
+        struct range range = profile->ranges.items[i];
+        range.domain = range.domain ? nsys->domain_names.items[range.domain - 1] : 0;
+        if (!range.domain || (range.domain != mpi && range.domain != ucx))
+            profile->ranges.items[kept++] = range;
+    }
+    profile->ranges.count = nsys->domain_names.count ? kept : profile->ranges.count;
+}
+
+gtl_error *settle_ranges(struct nsys_reader *nsys, bool drops_mpi)
+{
+    name_domains(nsys, drops_mpi);
     struct profile *profile = nsys->profile;
     int64_t last = nsys->last_event;
     for (size_t i = 0; i < profile->ranges.count; i++) {
@@ -98,23 +102,9 @@ static gtl_error *settle_ranges(struct nvtx_reader *reader)
             continue;
         notes_count(&profile->notes, NOTE_OPEN_RANGE, range.is_open);
         range.end = range.is_open ? last : range.end;
-        range.domain = range.domain ? reader->domain_names.items[range.domain - 1] : 0;
         profile->ranges.items[kept++] = range;
     }
     notes_count(&profile->notes, NOTE_RANGE_OFF_CLOCK, (int64_t)(profile->ranges.count - kept));
     profile->ranges.count = kept;
     return name_nvtx_operators(profile);
-}
-
-gtl_error *read_nvtx_ranges(struct nsys_reader *nsys)
-{
-    struct nvtx_reader reader = {.nsys = nsys};
-    gtl_error *error =
-        scan_table(nsys->database, "NVTX_EVENTS", take_event, &reader, "start!", "end",
-                   "eventType!", "text", "textId", "globalTid", "endGlobalTid", "domainId");
-    if (!error)
-        error = settle_ranges(&reader);
-    intmap_free(&reader.domain_index);
-    vec_free(&reader.domain_names);
-    return error;
 }

@@ -5,13 +5,11 @@
 #include "base/pattern.h"
 #include "read/nsys/converter.h"
 
-#define COPIED_TOGETHER_SECONDS 2
-
 /* False if the file is not a whole, readable export. */
 static bool read_origin_of(const char *path, struct export_origin *origin)
 {
     struct database *database;
-    *origin = (struct export_origin){.lacks_tables = true};
+    *origin = (struct export_origin){0};
     gtl_error *error = database_open(path, &database);
     if (!error)
         error = read_export_origin(database, origin);
@@ -19,17 +17,6 @@ static bool read_origin_of(const char *path, struct export_origin *origin)
     database_close(database);
     gtl_error_destroy(error);
     return is_whole;
-}
-
-/* Whether an export can be trusted to hold what its report does. */
-static bool export_matches_report(struct arena *arena, const struct stat *export,
-                                  const struct export_origin *origin, const struct stat *report)
-{
-    /* mv and rsync keep a report's old date, but not the time at which its inode changed. */
-    bool may_be_replaced = report->st_ctime > export->st_ctime + COPIED_TOGETHER_SECONDS;
-    bool is_doubtful = may_be_replaced || origin->lacks_tables;
-    return modified_ns(export) >= modified_ns(report) && !origin->lacks_times &&
-           (!is_doubtful || !find_nsys(arena));
 }
 
 /* Returns the end of the name of an `nsys stats` report that starts at `at`. */
@@ -66,20 +53,6 @@ static struct slice stem_of_stats(const char *path, const char **ending)
     return start ? slice_between(path, start - (start > name.start)) : slice_of("");
 }
 
-const char *export_beside(struct arena *arena, const struct input_file *report)
-{
-    const char *path =
-        arena_printf(arena, "%.*s.sqlite", SLICE_ARGS(without_extension(report->path)));
-    struct stat status;
-    struct export_origin origin;
-    /* The user did not name this export, so it is used only if it names the report. */
-    bool fits = path && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-                read_origin_of(path, &origin) &&
-                same_string(base_name(origin.report), base_name(report->path)) &&
-                export_matches_report(arena, &status, &origin, &report->status);
-    return fits ? path : NULL;
-}
-
 /*
  * Without their report, exports with the same report name and start time are one capture. Exports
  * of equal size are both kept, as they may be deliberate copies.
@@ -88,43 +61,75 @@ static gtl_error *pair_exports(struct file_set *files, struct input_file *export
                                const struct export_origin *origin)
 {
     struct input_file *first;
-    if (!origin->report[0] || !origin->session_start || origin->lacks_times)
+    if (!origin->report[0] || !origin->identity.start || origin->lacks_times)
         return NULL;
     TRY(claim_key(
         files,
-        arena_printf(&files->arena, "%lld %s", (long long)origin->session_start, origin->report),
+        arena_printf(&files->arena, "%lld %s", (long long)origin->identity.start, origin->report),
         export, &first));
     if (first->status.st_size != export->status.st_size)
         export->duplicate_of = first;
     return NULL;
 }
 
-static gtl_error *pair_export(struct file_set *files, struct input_file *export)
+struct known_report {
+    struct input_file *file;
+    struct capture_identity identity;
+    bool is_decodable;
+};
+
+/* The best evidence that both files have decides. Without any, their names must do. */
+static bool is_export_of(struct file_set *files, const struct input_file *export,
+                         const struct export_origin *origin, const struct known_report *report)
+{
+    const struct capture_identity *ours = &origin->identity;
+    const struct capture_identity *theirs = &report->identity;
+    if (ours->start && theirs->start)
+        return ours->start == theirs->start;
+    if (ours->stop && ours->stop == theirs->stop)
+        return ours->threads == theirs->threads || !ours->threads;
+    if (ours->threads && theirs->threads)
+        return !ours->stop && ours->threads == theirs->threads;
+    /* If nothing can read the report, the export must not give way to it. */
+    if (!report->is_decodable && !find_nsys(&files->arena))
+        return false;
+    return slices_equal(without_extension(export->path), without_extension(report->file->path)) ||
+           (slices_equal(folder_of(export->path), folder_of(report->file->path)) &&
+            same_string(base_name(origin->report), base_name(report->file->path)));
+}
+
+/* The report is read, as it holds more, unless the user has named only the export. */
+static gtl_error *pair_export(struct file_set *files, struct input_file *export,
+                              const struct known_report *reports, size_t count)
 {
     struct export_origin origin;
     bool is_whole = read_origin_of(export->path, &origin);
-    struct input_file *report =
-        find_file(files, without_extension(export->path), &nsys_report_format);
-    if (!report)
-        report = file_at(files,
-                         arena_printf(&files->arena, "%.*s%s", SLICE_ARGS(folder_of(export->path)),
-                                      base_name(origin.report)),
-                         &nsys_report_format);
-    if (!report)
-        return is_whole ? pair_exports(files, export, &origin) : NULL;
-    if (is_whole && !report->duplicate_of &&
-        export_matches_report(&files->arena, &export->status, &origin, &report->status))
-        report->duplicate_of = export;
-    else
-        export->duplicate_of = report;
-    return NULL;
+    for (const struct known_report *report = reports; report < reports + count; report++) {
+        if (!is_export_of(files, export, &origin, report))
+            continue;
+        if (export->is_named && !report->file->is_named && !report->file->duplicate_of)
+            report->file->duplicate_of = export;
+        else
+            export->duplicate_of = report->file;
+        return NULL;
+    }
+    return is_whole ? pair_exports(files, export, &origin) : NULL;
 }
 
 gtl_error *pair_exports_with_reports(struct file_set *files)
 {
+    struct known_report *reports = arena_array(&files->arena, struct known_report, files->count);
+    size_t count = 0;
+    CHECK_ALLOC(reports);
+    for (struct input_file *file = files->items; file < files->items + files->count; file++)
+        if (is_unpaired(file, &nsys_report_format)) {
+            reports[count].file = file;
+            reports[count].is_decodable = identify_report(file->path, &reports[count].identity);
+            count++;
+        }
     for (size_t i = 0; i < files->count; i++)
         if (is_unpaired(&files->items[i], &nsys_export_format))
-            TRY(pair_export(files, &files->items[i]));
+            TRY(pair_export(files, &files->items[i], reports, count));
     return NULL;
 }
 

@@ -1,187 +1,223 @@
-/* This file reads .nsys-rep and .qdrep files through nsys, and caches their exports by content. */
-#include <dirent.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
+/* This file reads a report: first what its events refer to, then those, and then names and ranks.
+ */
+#include "read/nsys/report.h"
 
 #include "base/files.h"
-#include "base/number.h"
-#include "base/sort.h"
-#include "base/source.h"
 #include "read/nsys/converter.h"
-#include "read/nsys/nsys.h"
 
-#define DEFAULT_LIMIT_MB 4000
-#define ABANDONED_AFTER_SECONDS ((time_t)24 * 3600)
+#define LARGEST_TABLE (1024 * MIB) /* of strings or schemas, unpacked */
+#define SESSION_CLOCK 3
 
-/* Returns the folder of cached exports, made private as they hold environments; else NULL. */
-static const char *open_cache(struct arena *arena)
+/* The frame stays in the file's arena. Without one, the message is empty. */
+static gtl_error *unpack_table(struct report_file *file, struct frames place, struct message *table)
 {
-    const char *caches = getenv("XDG_CACHE_HOME");
-    const char *home = getenv("HOME");
-    if (!caches || caches[0] != '/')
-        caches = home && *home ? arena_printf(arena, "%s/.cache", home) : NULL;
-    const char *folder = caches ? arena_printf(arena, "%s/gputally", caches) : NULL;
-    if (!folder)
-        return NULL;
-    mkdir(caches, 0700);
-    mkdir(folder, 0700);
-    struct stat status;
-    bool is_ours = stat(folder, &status) == 0 && S_ISDIR(status.st_mode) &&
-                   status.st_uid == geteuid() && access(folder, W_OK) == 0;
-    return is_ours && (!(status.st_mode & 077) || chmod(folder, 0700) == 0) ? folder : NULL;
+    struct packed_frame frame;
+    struct slice content = slice_of("");
+    if (place.at < place.end) {
+        TRY(next_packed_frame(file, &place, LARGEST_TABLE, &frame));
+        char *room = arena_alloc(&file->arena, frame.size + frame.unpacked_size);
+        CHECK_ALLOC(room);
+        TRY(unpack_frame(file, frame, room, &content));
+    }
+    *table = message_of(content, &file->is_damaged);
+    return place.at == place.end ? NULL : not_understood("it has frames of an unknown kind");
 }
 
-struct entry {
-    const char *path;
-    int64_t used;
-    int64_t size;
-};
-
-static bool used_later(const void *a, const void *b, const void *context)
+static gtl_error *read_strings(struct report_reader *reader)
 {
-    (void)context;
-    return ((const struct entry *)a)->used > ((const struct entry *)b)->used;
+    struct nsys_reader *nsys = &reader->nsys;
+    struct message table;
+    TRY(unpack_table(&reader->file, reader->file.strings, &table));
+    for (struct message text; next_child(&table, 1, &text);) {
+        CHECK_ALLOC(vec_push(&nsys->strings,
+                             (struct shared_string){message_bytes(text), .is_in_place = true}));
+        /* This is where the limit on memory is checked. */
+        if (nsys->strings.count % (1 << 20) == 0)
+            TRY(request_advance(reader->request, 0));
+    }
+    if ((int64_t)nsys->strings.count != integer_at(reader->file.index, 3, 0))
+        return not_understood("it does not hold as many strings as its index says");
+    return NULL;
 }
 
-static int64_t size_limit(void)
+static struct db_value integer_cell(struct message message, uint64_t number)
 {
-    const char *megabytes = getenv("GPUTALLY_CACHE_MB");
-    int64_t bytes = megabytes ? parse_scaled(slice_of(megabytes), 6) : UNKNOWN;
-    return bytes >= 0 ? bytes : (int64_t)DEFAULT_LIMIT_MB * 1000000;
+    return db_integer_of(integer_at(message, number, UNKNOWN));
 }
 
-static bool is_export_name(const char *name)
+static struct db_value text_cell(struct message message, uint64_t number)
 {
-    size_t digits = strspn(name, "0123456789abcdef");
-    return digits == 32 && same_string(name + digits, ".sqlite");
+    return db_text_of(text_at(message, number));
 }
 
-/* Removes the least recently used exports until the rest fit the limit. */
-static void trim_cache(const char *folder)
+/* An id that is out of range is a fault. */
+static struct slice string_at(const struct nsys_reader *nsys, struct message message,
+                              uint64_t number)
+{
+    const struct shared_string *string = shared_string(nsys, integer_cell(message, number));
+    if (!string)
+        reject_message(&message);
+    return string ? string->text : slice_of("");
+}
+
+static gtl_error *read_devices(struct nsys_reader *nsys, struct message devices)
+{
+    struct message item;
+    for (struct message list = devices; next_child(&list, 7, &item);)
+        TRY(take_gpu(nsys, (struct db_value[]){integer_cell(item, 1), db_integer_of(UNKNOWN),
+                                               integer_cell(item, 15), text_cell(item, 2),
+                                               text_cell(item, 5), text_cell(item, 3),
+                                               integer_cell(item, 11)}));
+    for (struct message list = devices; next_child(&list, 1, &item);)
+        TRY(take_cuda_device(nsys,
+                             (struct db_value[]){integer_cell(item, 25), integer_cell(item, 24),
+                                                 text_cell(item, 26)}));
+    for (struct message list = devices; next_child(&list, 9, &item);)
+        TRY(take_cuda_device(nsys, (struct db_value[]){integer_cell(item, 3), integer_cell(item, 2),
+                                                       integer_cell(item, 1)}));
+    return NULL;
+}
+
+static gtl_error *add_sample_type(struct report_reader *reader, int64_t id, struct message type)
+{
+    CHECK_ALLOC(intmap_set(&reader->first_field, id, (uint32_t)reader->fields.count));
+    int64_t position = 0;
+    for (struct message item; next_child(&type, 3, &item); position++) {
+        int64_t size = integer_at(item, 3, 0);
+        int64_t offset = integer_at(item, 2, 0);
+        int64_t number_type =
+            integer_at(item, 8, integer_at(item, 4, 0) == 1 ? SIGNED_FIELD : UNSIGNED_FIELD);
+        if (size < 1 || size > 8 || offset < 0 || offset > INT32_MAX || number_type < 0 ||
+            number_type > DOUBLE_FIELD ||
+            (number_type >= FLOAT_FIELD && size != (number_type == FLOAT_FIELD ? 4 : 8)))
+            return not_understood("a GPU metric has an unknown form");
+        struct sampled_field field = {NO_INDEX, (uint32_t)offset, (uint32_t)size, number_type};
+        TRY(find_metric_track(&reader->nsys, id, position, string_at(&reader->nsys, item, 1),
+                              &field.track));
+        CHECK_ALLOC(field.track == NO_INDEX || vec_push(&reader->fields, field));
+    }
+    CHECK_ALLOC(vec_push(&reader->fields, (struct sampled_field){.track = NO_INDEX}));
+    return NULL;
+}
+
+/* A type's id starts with that of its source. Other sources than this one sample no GPU. */
+static gtl_error *read_sample_types(struct report_reader *reader)
+{
+    struct intmap *sources = &reader->nsys.metrics.sources;
+    struct message item;
+    for (struct message list = reader->file.index; next_child(&list, 13, &item);) {
+        const struct shared_string *name = shared_string(&reader->nsys, integer_cell(item, 3));
+        if (!name || !slice_is(name->text, "GpuMetrics"))
+            continue;
+        if (integer_at(item, 2, 0) != SESSION_CLOCK)
+            return not_understood("its GPU metrics are on another clock");
+        CHECK_ALLOC(intmap_set(sources, integer_at(item, 1, 0), 0));
+    }
+    for (struct message list = reader->file.index; next_child(&list, 14, &item);) {
+        int64_t id = integer_at(item, 1, 0);
+        if (intmap_get(sources, id & ~(int64_t)UINT32_MAX) != NO_INDEX)
+            TRY(add_sample_type(reader, id, item));
+    }
+    return NULL;
+}
+
+static gtl_error *read_thread_names(struct report_reader *reader)
+{
+    int64_t count = 0;
+    for (struct message list = reader->file.thread_names, item; next_child(&list, 1, &item);
+         count++)
+        TRY(take_thread_name(&reader->nsys,
+                             (struct db_value[]){integer_cell(item, 4), integer_cell(item, 2)}));
+    if (count != integer_at(reader->file.index, 5, 0))
+        return not_understood("it does not name as many threads as its index says");
+    return NULL;
+}
+
+static gtl_error *read_report_itself(struct report_reader *reader)
+{
+    struct nsys_reader *nsys = &reader->nsys;
+    struct report_file *file = &reader->file;
+    struct message schemas;
+    TRY(open_report(reader->request->path, file));
+    TRY(read_strings(reader));
+    for (struct message list = file->target, machine; next_child(&list, 1, &machine);)
+        TRY(read_devices(nsys, child_at(machine, 2)));
+    if (reader->parts & PART_SAMPLES)
+        TRY(read_sample_types(reader));
+    TRY(read_batches(reader));
+    TRY(settle_ranges(nsys, true));
+    TRY(read_thread_names(reader));
+    TRY(unpack_table(file, file->schemas, &schemas));
+    TRY(read_ranks(reader, schemas));
+    nsys->profile->origin = session_start_of(file);
+    notes_count(&nsys->profile->notes, NOTE_NEWER_CAPTURE, file->is_newer);
+    return file->is_damaged ? not_understood("its description of the capture is damaged") : NULL;
+}
+
+static gtl_error *read_through_nsys(struct read_request request, struct profile *profile,
+                                    const char *reason)
 {
     struct arena arena = {0};
-    VEC(struct entry) entries = {0};
-    DIR *listing = opendir(folder);
-    for (const struct dirent *found; listing && (found = readdir(listing));) {
-        struct stat status;
-        const char *path = arena_printf(&arena, "%s/%s", folder, found->d_name);
-        if (!path || lstat(path, &status) != 0)
-            continue;
-        if (starts_with(found->d_name, PRIVATE_FOLDER_PREFIX) &&
-            time(NULL) - status.st_mtime > ABANDONED_AFTER_SECONDS)
-            remove_folder(path);
-        else if (is_export_name(found->d_name) &&
-                 !vec_push(&entries, (struct entry){path, modified_ns(&status), status.st_size}))
-            break;
+    const char *folder = NULL;
+    gtl_error *error = export_report(&arena, request.path, &folder, &request.path);
+    if (error) {
+        gtl_error *cause = error;
+        error = error_failed("gputally cannot decode this report: %s. %s", reason,
+                             gtl_error_message(cause));
+        gtl_error_destroy(cause);
+    } else {
+        /* Progress counts bytes of the report, so those of its export must not be reported. */
+        request.advance = NULL;
+        error = read_nsys_export(&request, profile);
     }
-    if (listing)
-        closedir(listing);
-
-    sort_vec(&entries, used_later, NULL);
-    int64_t room = size_limit();
-    for (size_t i = 0; i < entries.count; i++) {
-        if (entries.items[i].size <= room)
-            room -= entries.items[i].size;
-        else
-            unlink(entries.items[i].path);
-    }
-    vec_free(&entries);
+    if (folder)
+        remove_folder(folder);
     arena_free(&arena);
-}
-
-static gtl_error *digest_report(const char *path, uint64_t digest[2])
-{
-    struct source *source;
-    struct text chunk = {0};
-    gtl_error *error;
-    TRY(source_open(path, &source));
-    /* The list of tables is hashed too, so that changing it invalidates the cache. */
-    for (uint64_t i = 0; i < 2; i++)
-        digest[i] = hash_bytes(slice_of(EXPORTED_TABLES), i);
-    do {
-        text_truncate(&chunk, 0);
-        error = source_read(source, &chunk, 256 * KIB);
-        for (size_t i = 0; i < 2; i++)
-            digest[i] = hash_bytes(text_slice(&chunk), digest[i]);
-    } while (!error && chunk.length);
-    text_free(&chunk);
-    source_close(source);
     return error;
-}
-
-static gtl_error *read_export_at(const char *path, struct read_request request,
-                                 struct profile *profile)
-{
-    request.path = path;
-    /* Progress counts bytes of the report, so those of its export must not be reported. */
-    request.advance = NULL;
-    return read_nsys_export(&request, profile);
-}
-
-/* An entry that is damaged, or that another process removes meanwhile, counts as a miss. */
-static bool read_cached(const char *entry, const struct read_request *request,
-                        struct profile *profile)
-{
-    if (utimensat(AT_FDCWD, entry, NULL, 0) != 0)
-        return false;
-    gtl_error *error = read_export_at(entry, *request, profile);
-    if (!error && !profile->notes.counts[NOTE_CUT] && !profile->notes.counts[NOTE_DAMAGED_PAGE])
-        return true;
-    gtl_error_destroy(error);
-    profile_free(profile);
-    profile_init(profile);
-    return false;
-}
-
-static gtl_error *convert_and_read(const struct read_request *request, struct profile *profile,
-                                   struct arena *arena, const char **work_folder)
-{
-    uint64_t before[2];
-    uint64_t after[2];
-    TRY(digest_report(request->path, before));
-    const char *cache = open_cache(arena);
-    const char *entry = arena_printf(arena, "%s/%016llx%016llx.sqlite", cache ? cache : "",
-                                     (unsigned long long)before[0], (unsigned long long)before[1]);
-    CHECK_ALLOC(entry);
-    if (cache && read_cached(entry, request, profile)) {
-        trim_cache(cache);
-        return NULL;
-    }
-
-    const char *exported = NULL;
-    TRY(make_private_folder(arena, cache ? cache : temporary_root(), work_folder));
-    TRY(export_report(arena, request->path, *work_folder, &exported));
-    TRY(digest_report(request->path, after));
-    if (memcmp(before, after, sizeof before) != 0)
-        return error_failed("the report changed while it was being exported");
-    TRY(read_export_at(exported, *request, profile));
-    if (cache && rename(exported, entry) == 0)
-        trim_cache(cache);
-    return NULL;
 }
 
 static gtl_error *read_report(const struct read_request *request, struct profile *profile)
 {
-    struct arena arena = {0};
-    const char *work_folder = NULL;
-    gtl_error *error = convert_and_read(request, profile, &arena, &work_folder);
-    if (work_folder)
-        remove_folder(work_folder);
-    arena_free(&arena);
+    struct report_reader reader = {new_nsys_reader(profile), .request = request,
+                                   .parts = parts_to_read(request->parts)};
+    gtl_error *fault = read_report_itself(&reader);
+    free_nsys_reader(&reader.nsys);
+    close_report(&reader.file);
+    vec_free(&reader.fields);
+    intmap_free(&reader.first_field);
+    intmap_free(&reader.environments);
+    intmap_free(&reader.gpu_pid_index);
+    vec_free(&reader.gpu_pids);
+    if (!fault || gtl_error_get_kind(fault) != GTL_ERROR_FORMAT)
+        return fault;
+    profile_free(profile);
+    profile_init(profile);
+    gtl_error *error = read_through_nsys(*request, profile, gtl_error_message(fault));
+    gtl_error_destroy(fault);
     return error;
+}
+
+bool identify_report(const char *path, struct capture_identity *identity)
+{
+    struct report_file file;
+    gtl_error *error = open_report(path, &file);
+    *identity = (struct capture_identity){0};
+    if (!error) {
+        identity->start = session_start_of(&file);
+        identity->stop = integer_at(file.session, 18, 0);
+        for (struct message item; next_child(&file.thread_names, 1, &item);)
+            add_thread_to_identity(identity, (struct db_value[]){integer_cell(item, 4)});
+    }
+    close_report(&file);
+    gtl_error_destroy(error);
+    return !error;
 }
 
 static bool is_report(const struct probe *probe)
 {
-    return !probe->is_gzip && slice_starts_with(probe->head, "NVIDIA Tegra Profiler Report");
+    return !probe->is_gzip && slice_starts_with(probe->head, REPORT_MAGIC);
 }
 
-const struct format nsys_report_format = {"nsys_report",
-                                          is_report,
-                                          .read = read_report,
+const struct format nsys_report_format = {"nsys_report", is_report, .read = read_report,
                                           .title = "Nsight Systems",
-                                          .extensions = ".nsys-rep, .qdrep",
-                                          .find_substitute = export_beside,
-                                          .is_converted = true};
+                                          .extensions = ".nsys-rep, .qdrep"};

@@ -26,6 +26,17 @@ struct db_value {
 
 typedef gtl_error *row_fn(void *context, const struct db_value *row);
 
+/* UNKNOWN gives NULL. */
+static inline struct db_value db_integer_of(int64_t integer)
+{
+    return (struct db_value){.integer = integer, .type = integer == UNKNOWN ? DB_NULL : DB_INTEGER};
+}
+
+static inline struct db_value db_text_of(struct slice text)
+{
+    return (struct db_value){.text = text.start, .length = (uint32_t)text.length, .type = DB_TEXT};
+}
+
 /* UNKNOWN unless the value is a whole number. */
 static inline int64_t db_integer(struct db_value value)
 {
