@@ -36,12 +36,11 @@ static PyObject *list_options(const gtl_analysis *analysis)
     return completed(options, is_done);
 }
 
-static PyObject *list_analyses(PyObject *module, PyObject *unused)
+static PyObject *list_analyses(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
     PyObject *list = PyList_New(0);
     bool is_done = list;
     const gtl_analysis *analysis;
-    (void)module, (void)unused;
     for (size_t i = 0; is_done && (analysis = gtl_analysis_at(i)); i++)
         is_done = append_item(list, Py_BuildValue("ssN", analysis->name, analysis->description,
                                                   list_options(analysis)));
@@ -53,10 +52,9 @@ static void destroy_cache(PyObject *capsule)
     gtl_cache_destroy(PyCapsule_GetPointer(capsule, CACHE_CAPSULE));
 }
 
-static PyObject *new_cache(PyObject *module, PyObject *budget)
+static PyObject *new_cache(PyObject *Py_UNUSED(module), PyObject *budget)
 {
     size_t bytes = PyLong_AsSize_t(budget);
-    (void)module;
     if (PyErr_Occurred())
         return NULL;
     gtl_cache *cache;
@@ -64,17 +62,15 @@ static PyObject *new_cache(PyObject *module, PyObject *budget)
     return error ? raise_error(error) : PyCapsule_New(cache, CACHE_CAPSULE, destroy_cache);
 }
 
-static PyObject *cached_bytes(PyObject *module, PyObject *capsule)
+static PyObject *cached_bytes(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     struct gtl_cache *cache = PyCapsule_GetPointer(capsule, CACHE_CAPSULE);
-    (void)module;
     return cache ? PyLong_FromSize_t(gtl_cache_bytes(cache)) : NULL;
 }
 
-static PyObject *identify(PyObject *module, PyObject *path)
+static PyObject *identify(PyObject *Py_UNUSED(module), PyObject *path)
 {
     PyObject *bytes;
-    (void)module;
     if (!PyUnicode_FSConverter(path, &bytes))
         return NULL;
     gtl_file_kind kind = {0};

@@ -171,9 +171,8 @@ static int get_next(struct arrow_stream *stream, struct arrow_array *out)
     return 0;
 }
 
-static const char *get_last_error(struct arrow_stream *stream)
+static const char *get_last_error(struct arrow_stream *Py_UNUSED(stream))
 {
-    (void)stream;
     return NULL;
 }
 
@@ -218,29 +217,26 @@ static PyObject *new_capsule(const char *name, union export **export)
     return capsule;
 }
 
-PyObject *arrow_schema(PyObject *self, PyObject *unused)
+PyObject *arrow_schema(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
     union export *export;
     PyObject *capsule = new_capsule("arrow_schema", &export);
-    (void)unused;
     return completed(
         capsule, capsule && (describe_table(&export->schema, (Table *)self) || PyErr_NoMemory()));
 }
 
-PyObject *arrow_array(PyObject *self, PyObject *unused)
+PyObject *arrow_array(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
     union export *export;
     PyObject *capsule = new_capsule("arrow_array", &export);
-    (void)unused;
     return completed(capsule,
                      capsule && (copy_table(&export->array, (Table *)self) || PyErr_NoMemory()));
 }
 
-PyObject *arrow_stream(PyObject *self, PyObject *unused)
+PyObject *arrow_stream(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
     union export *export;
     PyObject *capsule = new_capsule("arrow_array_stream", &export);
-    (void)unused;
     if (!capsule)
         return NULL;
     struct batch *batch = calloc(1, sizeof *batch);

@@ -26,13 +26,12 @@ static bool add_rows(struct timings *timings, const gtl_table *table, bool is_ea
 }
 
 /* device_time_pack(ranges, ranges with --each) */
-PyObject *device_time_pack(PyObject *module, PyObject *arguments)
+PyObject *device_time_pack(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const gtl_table *totals;
     const gtl_table *each;
     struct timings timings;
     pack out = {0};
-    (void)module;
     if (!PyArg_ParseTuple(arguments, "O&O&", take_table, &totals, take_table, &each))
         return NULL;
     timings_init(&timings);

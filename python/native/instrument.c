@@ -11,17 +11,15 @@ int level_of(PyObject *name)
     return level;
 }
 
-static PyObject *is_on(PyObject *module, PyObject *name)
+static PyObject *is_on(PyObject *Py_UNUSED(module), PyObject *name)
 {
     int level = level_of(name);
-    (void)module;
     return level < 0 ? NULL : PyBool_FromLong(gtl_is_on((enum gtl_level)level));
 }
 
-static PyObject *set_level(PyObject *module, PyObject *name)
+static PyObject *set_level(PyObject *Py_UNUSED(module), PyObject *name)
 {
     int level = level_of(name);
-    (void)module;
     if (level < 0)
         return NULL;
     gtl_set_level((enum gtl_level)level);
@@ -29,12 +27,11 @@ static PyObject *set_level(PyObject *module, PyObject *name)
 }
 
 /* start(folder, samples, gpu) returns 0 or an errno value. */
-static PyObject *start(PyObject *module, PyObject *arguments)
+static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *folder;
     int samples;
     int gpu;
-    (void)module;
     if (!PyArg_ParseTuple(arguments, "ypp", &folder, &samples, &gpu))
         return NULL;
     PyThreadState *state = PyEval_SaveThread();
@@ -44,9 +41,8 @@ static PyObject *start(PyObject *module, PyObject *arguments)
 }
 
 /* flush(stops) writes what has run so far, and ends the recording if `stops` is True. */
-static PyObject *flush(PyObject *module, PyObject *stops)
+static PyObject *flush(PyObject *Py_UNUSED(module), PyObject *stops)
 {
-    (void)module;
     PyThreadState *state = PyEval_SaveThread();
     gtl_record_flush();
     if (stops == Py_True)
@@ -55,21 +51,19 @@ static PyObject *flush(PyObject *module, PyObject *stops)
     Py_RETURN_NONE;
 }
 
-static PyObject *path(PyObject *module, PyObject *unused)
+static PyObject *path(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
     char *own = gtl_record_path();
     PyObject *text = own ? PyUnicode_DecodeFSDefault(own) : Py_BuildValue("");
-    (void)module, (void)unused;
     free(own);
     return text;
 }
 
-static PyObject *pack(PyObject *module, PyObject *unused)
+static PyObject *pack(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
     size_t size = 0;
     void *own = gtl_stats_pack(&size);
     PyObject *bytes = own ? PyBytes_FromStringAndSize(own, (Py_ssize_t)size) : PyErr_NoMemory();
-    (void)module, (void)unused;
     free(own);
     return bytes;
 }
@@ -107,11 +101,10 @@ static PyObject *describe_row(const gtl_stat *row)
                                add_times(dict, "device", &row->device, row->ranks));
 }
 
-static PyObject *merge(PyObject *module, PyObject *arguments)
+static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *packs;
     Py_ssize_t size;
-    (void)module;
     if (!PyArg_ParseTuple(arguments, "y#", &packs, &size))
         return NULL;
     gtl_stats *stats = gtl_stats_merge(packs, (size_t)size);

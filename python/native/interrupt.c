@@ -22,9 +22,8 @@ static void *do_errand(void *argument)
     return NULL;
 }
 
-static bool goes_on(void *query, uint64_t done, uint64_t total)
+static bool goes_on(void *query, uint64_t Py_UNUSED(done), uint64_t Py_UNUSED(total))
 {
-    (void)done, (void)total;
     return !__atomic_load_n(&((Query *)query)->is_cancelled, __ATOMIC_RELAXED);
 }
 

@@ -26,12 +26,12 @@ static PyObject *profiled_call(PyObject *object, PyObject *const *arguments, siz
     return result;
 }
 
-static PyObject *profiled_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+static PyObject *profiled_new(PyTypeObject *type, PyObject *arguments,
+                              PyObject *Py_UNUSED(keywords))
 {
     PyObject *function;
     PyObject *name;
     PyObject *level;
-    (void)keywords;
     Profiled *self = PyArg_ParseTuple(arguments, "OUO", &function, &name, &level)
                          ? (Profiled *)type->tp_alloc(type, 0)
                          : NULL;
@@ -67,9 +67,8 @@ static void profiled_dealloc(PyObject *object)
 }
 
 /* It becomes a method exactly when its function would. */
-static PyObject *profiled_get(PyObject *object, PyObject *instance, PyObject *owner)
+static PyObject *profiled_get(PyObject *object, PyObject *instance, PyObject *Py_UNUSED(owner))
 {
-    (void)owner;
     if (instance && instance != Py_None && Py_TYPE(((Profiled *)object)->function)->tp_descr_get &&
         !PyMethod_Check(((Profiled *)object)->function))
         return PyMethod_New(object, instance);
@@ -92,7 +91,7 @@ static PyObject *profiled_repr(PyObject *object)
     return PyUnicode_FromFormat("<profiled %R>", ((Profiled *)object)->function);
 }
 
-static PyObject *profiled_reduce(PyObject *object, PyObject *unused)
+static PyObject *profiled_reduce(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
     PyObject *module = PyImport_ImportModule("gputally._decorator");
     PyObject *recipe =
@@ -100,7 +99,6 @@ static PyObject *profiled_reduce(PyObject *object, PyObject *unused)
             ? PyObject_CallMethod(module, "reduce", "OOOi", object, ((Profiled *)object)->function,
                                   ((Profiled *)object)->name, ((Profiled *)object)->level)
             : NULL;
-    (void)unused;
     Py_XDECREF(module);
     return recipe;
 }

@@ -39,19 +39,17 @@ static bool set_up(Query *self, PyObject *inputs, const char *analysis, PyObject
     return !error || raise_error(error);
 }
 
-static gtl_error *prepare(Query *self, void *unused)
+static gtl_error *prepare(Query *self, void *Py_UNUSED(ignored))
 {
-    (void)unused;
     return gtl_run_prepare(self->run);
 }
 
-static PyObject *query_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+static PyObject *query_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
     PyObject *inputs;
     const char *analysis;
     PyObject *settings;
     PyObject *cache = Py_None;
-    (void)keywords;
     if (!PyArg_ParseTuple(arguments, "O!zO!|O", &PyList_Type, &inputs, &analysis, &PyList_Type,
                           &settings, &cache))
         return NULL;
@@ -126,25 +124,22 @@ static PyObject *query_merge(PyObject *self, PyObject *arguments)
                    run_interruptibly((Query *)self, merge, bytes));
 }
 
-static gtl_error *finish(Query *self, void *unused)
+static gtl_error *finish(Query *self, void *Py_UNUSED(ignored))
 {
-    (void)unused;
     return gtl_run_finish(self->run);
 }
 
-static PyObject *query_finish(PyObject *self, PyObject *unused)
+static PyObject *query_finish(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
-    (void)unused;
     return none_if(run_interruptibly((Query *)self, finish, NULL));
 }
 
 /* (path, size, modified) of each profile that the inputs led to. */
-static PyObject *query_files(PyObject *self, PyObject *unused)
+static PyObject *query_files(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
     gtl_file file;
     PyObject *list = PyList_New(0);
     bool is_done = list;
-    (void)unused;
     for (size_t cursor = 0; is_done && gtl_run_next_file(((Query *)self)->run, &cursor, &file);)
         is_done = append_item(list, Py_BuildValue("yLL", file.path, (long long)file.bytes,
                                                   (long long)file.modified_ns));
@@ -152,28 +147,25 @@ static PyObject *query_files(PyObject *self, PyObject *unused)
 }
 
 /* How many units workers can reduce; 0 if the query has to be answered in one place. */
-static PyObject *query_units(PyObject *self, PyObject *unused)
+static PyObject *query_units(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
     const gtl_run *run = ((Query *)self)->run;
-    (void)unused;
     return PyLong_FromSize_t(gtl_run_is_divisible(run) ? gtl_run_unit_count(run) : 0);
 }
 
 /* The notes, then the query's own. */
-static PyObject *query_tables(PyObject *object, PyObject *unused)
+static PyObject *query_tables(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
     Query *self = (Query *)object;
     PyObject *list = PyList_New(0);
     bool is_done = list && append_item(list, new_table(self, gtl_run_notes(self->run)));
-    (void)unused;
     for (size_t i = 0; is_done && self->query && gtl_query_table(self->query, i); i++)
         is_done = append_item(list, new_table(self, gtl_query_table(self->query, i)));
     return completed(list, is_done);
 }
 
-static PyObject *query_passed(PyObject *self, PyObject *unused)
+static PyObject *query_passed(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
-    (void)unused;
     return PyBool_FromLong(!((Query *)self)->query || gtl_query_passed(((Query *)self)->query));
 }
 

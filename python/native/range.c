@@ -83,11 +83,10 @@ static PyObject *range_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     return PyVectorcall_Call((PyObject *)type, arguments, keywords);
 }
 
-static PyObject *range_enter(PyObject *object, PyObject *unused)
+static PyObject *range_enter(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
     Range *self = (Range *)object;
     struct visit *visit = self->own.thread ? PyMem_Malloc(sizeof *visit) : &self->own;
-    (void)unused;
     if (!visit)
         return PyErr_NoMemory();
     PyFrameObject *frame = PyEval_GetFrame();
@@ -149,9 +148,8 @@ static PyObject *range_in_parts(PyObject *object, PyObject *is_async)
     return object;
 }
 
-static PyObject *range_ending(PyObject *object, PyObject *unused)
+static PyObject *range_ending(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
-    (void)unused;
     ((Range *)object)->is_ending = true;
     Py_INCREF(object);
     return object;
@@ -166,10 +164,9 @@ static void range_dealloc(PyObject *object)
     PyObject_Free(self);
 }
 
-static PyObject *range_reduce(PyObject *object, PyObject *unused)
+static PyObject *range_reduce(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
     static const char *const levels[] = {"off", "basic", "api", "debug", "full"};
-    (void)unused;
     return Py_BuildValue("O(Os)", &range_type, ((Range *)object)->name,
                          levels[((Range *)object)->level]);
 }

@@ -58,7 +58,7 @@ PyObject *cell_object(gtl_cell cell, enum gtl_type type)
 }
 
 /* (name, type) of each column. */
-static PyObject *table_columns(PyObject *object, PyObject *unused)
+static PyObject *table_columns(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
     static const char *const types[] = {[GTL_TEXT] = "text",
                                         [GTL_INTEGER] = "integer",
@@ -67,7 +67,6 @@ static PyObject *table_columns(PyObject *object, PyObject *unused)
     const Table *self = (Table *)object;
     PyObject *list = PyList_New(0);
     bool is_done = list;
-    (void)unused;
     for (size_t i = 0; is_done && i < self->column_count; i++) {
         const struct column *column = &self->table->columns.items[self->columns[i]];
         is_done = append_item(list, Py_BuildValue("ss", column->name, types[column->type]));
@@ -188,16 +187,14 @@ static PyObject *table_readable(PyObject *object, PyObject *most)
 }
 
 /* Whether its text is more than a grid. */
-static PyObject *table_is_page(PyObject *self, PyObject *unused)
+static PyObject *table_is_page(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
-    (void)unused;
     return PyBool_FromLong(is_first_table((Table *)self) &&
                            !gtl_query_is_grid(((Table *)self)->owner->query));
 }
 
-static PyObject *table_name(PyObject *self, PyObject *unused)
+static PyObject *table_name(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
-    (void)unused;
     return PyUnicode_FromString(gtl_table_name(((Table *)self)->table));
 }
 
