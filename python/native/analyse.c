@@ -26,25 +26,23 @@ static PyObject *list_options(const gtl_analysis *analysis)
                                         [GTL_OPTION_LIST] = "list",
                                         [GTL_OPTION_PATH] = "path"};
     PyObject *options = PyList_New(0);
-    bool is_done = options;
     const gtl_option *option;
     for (enum gtl_option_group group = 0; group <= GTL_OPTIONS_RUN; group++)
-        for (size_t i = 0; is_done && (option = gtl_analysis_option(analysis, group, i)); i++)
-            is_done = append_item(options,
-                                  Py_BuildValue("szssi", option->name, option->value, option->help,
+        for (size_t i = 0; options && (option = gtl_analysis_option(analysis, group, i)); i++)
+            options =
+                appended(options, Py_BuildValue("szssi", option->name, option->value, option->help,
                                                 kinds[option->kind], option->is_repeatable));
-    return completed(options, is_done);
+    return options;
 }
 
 static PyObject *list_analyses(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
     PyObject *list = PyList_New(0);
-    bool is_done = list;
     const gtl_analysis *analysis;
-    for (size_t i = 0; is_done && (analysis = gtl_analysis_at(i)); i++)
-        is_done = append_item(list, Py_BuildValue("ssN", analysis->name, analysis->description,
-                                                  list_options(analysis)));
-    return completed(list, is_done);
+    for (size_t i = 0; list && (analysis = gtl_analysis_at(i)); i++)
+        list = appended(list, Py_BuildValue("ssN", analysis->name, analysis->description,
+                                            list_options(analysis)));
+    return list;
 }
 
 static void destroy_cache(PyObject *capsule)

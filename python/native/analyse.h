@@ -25,6 +25,7 @@ typedef struct {
     const gtl_table *table;
     size_t *columns; /* those that --show chose, or all */
     size_t column_count;
+    bool has_chosen_columns;
 } Table;
 
 extern PyTypeObject query_type, table_type;
@@ -40,9 +41,6 @@ bool run_interruptibly(Query *query, gtl_error *(*work)(Query *query, void *cont
                        void *context);
 
 PyObject *new_table(Query *owner, const gtl_table *table);
-/* For the "O&" of PyArg_ParseTuple: gives a Table's `const gtl_table *`. */
-int take_table(PyObject *object, void *table);
-PyObject *cell_object(gtl_cell cell, enum gtl_type type);
 
 PyObject *arrow_schema(PyObject *self, PyObject *unused);
 PyObject *arrow_array(PyObject *self, PyObject *unused);

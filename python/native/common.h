@@ -5,27 +5,23 @@
 #include <Python.h>
 #include <stdbool.h>
 
-/* Takes the reference to `value`, which may be NULL with an exception. */
-static inline bool set_item(PyObject *dict, const char *key, PyObject *value)
-{
-    bool is_set = value && PyDict_SetItemString(dict, key, value) == 0;
-    Py_XDECREF(value);
-    return is_set;
-}
-
-static inline bool append_item(PyObject *list, PyObject *value)
-{
-    bool is_appended = value && PyList_Append(list, value) == 0;
-    Py_XDECREF(value);
-    return is_appended;
-}
-
 /* Returns `object` if it was completed, and otherwise drops it. */
 static inline PyObject *completed(PyObject *object, bool is_complete)
 {
     if (!is_complete)
         Py_XDECREF(object);
     return is_complete ? object : NULL;
+}
+
+/*
+ * Appends `value` and returns `list`, or releases the list and returns NULL. It steals the
+ * reference to `value`, which may be NULL with an exception set.
+ */
+static inline PyObject *appended(PyObject *list, PyObject *value)
+{
+    list = completed(list, value && PyList_Append(list, value) == 0);
+    Py_XDECREF(value);
+    return list;
 }
 
 /* A module that the program may import at any time, and that we never do. */

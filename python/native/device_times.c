@@ -28,14 +28,15 @@ static bool add_rows(struct timings *timings, const gtl_table *table, bool is_ea
 /* device_time_pack(ranges, ranges with --each) */
 PyObject *device_time_pack(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    const gtl_table *totals;
-    const gtl_table *each;
+    Table *totals;
+    Table *each;
     struct timings timings;
     pack out = {0};
-    if (!PyArg_ParseTuple(arguments, "O&O&", take_table, &totals, take_table, &each))
+    if (!PyArg_ParseTuple(arguments, "O!O!", &table_type, &totals, &table_type, &each))
         return NULL;
     timings_init(&timings);
-    bool is_done = add_rows(&timings, totals, false) && add_rows(&timings, each, true) &&
+    bool is_done = add_rows(&timings, totals->table, false) &&
+                   add_rows(&timings, each->table, true) &&
                    timings_pack(&timings, ENTRY_DEVICE, &out);
     PyObject *bytes =
         is_done ? PyBytes_FromStringAndSize(out.items, (Py_ssize_t)out.count) : PyErr_NoMemory();

@@ -87,7 +87,9 @@ static bool add_times(PyObject *dict, const char *side, const gtl_times *times, 
     for (size_t i = 0; is_done && times->count && i < sizeof figures / sizeof *figures; i++) {
         char key[48];
         snprintf(key, sizeof key, "%s_%s_time%s", figures[i].before, side, figures[i].after);
-        is_done = set_item(dict, key, PyFloat_FromDouble(figures[i].ns / 1e9));
+        PyObject *seconds = PyFloat_FromDouble(figures[i].ns / 1e9);
+        is_done = seconds && PyDict_SetItemString(dict, key, seconds) == 0;
+        Py_XDECREF(seconds);
     }
     return is_done;
 }

@@ -93,12 +93,11 @@ static PyObject *profiled_repr(PyObject *object)
 
 static PyObject *profiled_reduce(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
+    Profiled *self = (Profiled *)object;
     PyObject *module = PyImport_ImportModule("gputally._decorator");
-    PyObject *recipe =
-        module
-            ? PyObject_CallMethod(module, "reduce", "OOOi", object, ((Profiled *)object)->function,
-                                  ((Profiled *)object)->name, ((Profiled *)object)->level)
-            : NULL;
+    PyObject *recipe = module ? PyObject_CallMethod(module, "reduce", "OOOi", self, self->function,
+                                                    self->name, self->level)
+                              : NULL;
     Py_XDECREF(module);
     return recipe;
 }

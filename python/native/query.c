@@ -139,11 +139,10 @@ static PyObject *query_files(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
     gtl_file file;
     PyObject *list = PyList_New(0);
-    bool is_done = list;
-    for (size_t cursor = 0; is_done && gtl_run_next_file(((Query *)self)->run, &cursor, &file);)
-        is_done = append_item(list, Py_BuildValue("yLL", file.path, (long long)file.bytes,
-                                                  (long long)file.modified_ns));
-    return completed(list, is_done);
+    for (size_t cursor = 0; list && gtl_run_next_file(((Query *)self)->run, &cursor, &file);)
+        list = appended(list, Py_BuildValue("yLL", file.path, (long long)file.bytes,
+                                            (long long)file.modified_ns));
+    return list;
 }
 
 /* How many units workers can reduce; 0 if the query has to be answered in one place. */
@@ -157,11 +156,10 @@ static PyObject *query_units(PyObject *self, PyObject *Py_UNUSED(ignored))
 static PyObject *query_tables(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
     Query *self = (Query *)object;
-    PyObject *list = PyList_New(0);
-    bool is_done = list && append_item(list, new_table(self, gtl_run_notes(self->run)));
-    for (size_t i = 0; is_done && self->query && gtl_query_table(self->query, i); i++)
-        is_done = append_item(list, new_table(self, gtl_query_table(self->query, i)));
-    return completed(list, is_done);
+    PyObject *list = Py_BuildValue("[N]", new_table(self, gtl_run_notes(self->run)));
+    for (size_t i = 0; list && self->query && gtl_query_table(self->query, i); i++)
+        list = appended(list, new_table(self, gtl_query_table(self->query, i)));
+    return list;
 }
 
 static PyObject *query_passed(PyObject *self, PyObject *Py_UNUSED(ignored))

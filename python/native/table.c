@@ -6,13 +6,6 @@ static bool is_first_table(const Table *self)
     return self->owner->query && self->table == gtl_query_table(self->owner->query, 0);
 }
 
-/* The columns that `show` chose; none for any table but the first. */
-static const size_t *shown_columns(const Table *self, size_t *count)
-{
-    *count = 0;
-    return is_first_table(self) ? gtl_query_shown_columns(self->owner->query, count) : NULL;
-}
-
 PyObject *new_table(Query *owner, const gtl_table *table)
 {
     Table *self = (Table *)table_type.tp_alloc(&table_type, 0);
@@ -21,8 +14,10 @@ PyObject *new_table(Query *owner, const gtl_table *table)
     Py_INCREF(owner);
     self->owner = owner;
     self->table = table;
-    size_t chosen;
-    const size_t *shown = shown_columns(self, &chosen);
+    size_t chosen = 0;
+    const size_t *shown =
+        is_first_table(self) ? gtl_query_shown_columns(owner->query, &chosen) : NULL;
+    self->has_chosen_columns = chosen;
     self->column_count = chosen ? chosen : gtl_table_column_count(table);
     self->columns = PyMem_Calloc(self->column_count + 1, sizeof *self->columns);
     for (size_t i = 0; self->columns && i < self->column_count; i++)
@@ -38,15 +33,7 @@ static void table_dealloc(PyObject *object)
     Py_TYPE(self)->tp_free(self);
 }
 
-int take_table(PyObject *object, void *table)
-{
-    if (Py_TYPE(object) != &table_type)
-        return PyErr_BadArgument();
-    *(const gtl_table **)table = ((Table *)object)->table;
-    return 1;
-}
-
-PyObject *cell_object(gtl_cell cell, enum gtl_type type)
+static PyObject *cell_object(gtl_cell cell, enum gtl_type type)
 {
     if (cell_is_null(cell, type))
         Py_RETURN_NONE;
@@ -66,12 +53,11 @@ static PyObject *table_columns(PyObject *object, PyObject *Py_UNUSED(ignored))
                                         [GTL_BOOLEAN] = "boolean"};
     const Table *self = (Table *)object;
     PyObject *list = PyList_New(0);
-    bool is_done = list;
-    for (size_t i = 0; is_done && i < self->column_count; i++) {
+    for (size_t i = 0; list && i < self->column_count; i++) {
         const struct column *column = &self->table->columns.items[self->columns[i]];
-        is_done = append_item(list, Py_BuildValue("ss", column->name, types[column->type]));
+        list = appended(list, Py_BuildValue("ss", column->name, types[column->type]));
     }
-    return completed(list, is_done);
+    return list;
 }
 
 static bool take_column(const Table *self, PyObject *number, size_t *column)
@@ -156,16 +142,15 @@ static PyObject *readable_column(const gtl_table *table, size_t index, size_t ro
     const struct column *column = &table->columns.items[index];
     struct slice heading = column_heading(column);
     PyObject *list = PyList_New(0);
-    bool is_done = list;
-    for (size_t row = 0; is_done && row < rows; row++) {
+    for (size_t row = 0; list && row < rows; row++) {
         gtl_cell cell = gtl_table_row(table, row)[index];
-        is_done = append_item(
-            list, PyUnicode_FromString(column->type == GTL_TEXT
-                                           ? (cell.text ? cell.text : "-")
-                                           : readable_cell(table, row, column, cell).text));
+        list = appended(list,
+                        PyUnicode_FromString(column->type == GTL_TEXT
+                                                 ? (cell.text ? cell.text : "-")
+                                                 : readable_cell(table, row, column, cell).text));
     }
     return Py_BuildValue("s#iN", heading.start, (Py_ssize_t)heading.length,
-                         column->type == GTL_TEXT, completed(list, is_done));
+                         column->type == GTL_TEXT, list);
 }
 
 /* (heading, is_text, cells) of each column that is worth showing, with units scaled. */
@@ -173,17 +158,14 @@ static PyObject *table_readable(PyObject *object, PyObject *most)
 {
     const Table *self = (Table *)object;
     size_t rows = min_size(gtl_table_row_count(self->table), PyLong_AsSize_t(most));
-    size_t chosen;
-    shown_columns(self, &chosen);
     PyObject *list = PyErr_Occurred() ? NULL : PyList_New(0);
-    bool is_done = list;
-    for (size_t i = 0; is_done && i < self->column_count; i++) {
+    for (size_t i = 0; list && i < self->column_count; i++) {
         enum prominence prominence = self->table->columns.items[self->columns[i]].prominence;
-        if (chosen || prominence == SHOW_BELOW ||
+        if (self->has_chosen_columns || prominence == SHOW_BELOW ||
             column_is_worth_showing(self->table, rows, self->columns[i]))
-            is_done = append_item(list, readable_column(self->table, self->columns[i], rows));
+            list = appended(list, readable_column(self->table, self->columns[i], rows));
     }
-    return completed(list, is_done);
+    return list;
 }
 
 /* Whether its text is more than a grid. */
