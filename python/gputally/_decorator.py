@@ -88,11 +88,9 @@ def reduce(wrapper: Any, function: Any, name: str, level: int) -> Any:
     found: Any = sys.modules.get(getattr(wrapper, "__module__", ""))
     for part in getattr(wrapper, "__qualname__", "?").split("."):
         found = getattr(found, part, None)
-    return (
-        wrapper.__qualname__
-        if found is wrapper
-        else (_instrument.Profiled, (function, name, LEVELS[level]))
-    )
+    if found is wrapper:
+        return wrapper.__qualname__
+    return _instrument.Profiled, (function, name, LEVELS[level])
 
 
 @overload

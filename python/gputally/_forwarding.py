@@ -35,10 +35,8 @@ def compile_maker(parameters: str, arguments: str, has_bypass: bool) -> Any:
 def spell_call(code: types.CodeType) -> tuple[str, str]:
     """The parameters, and the arguments that pass them on."""
     end = code.co_argcount + code.co_kwonlyargcount
-    positional, named = (
-        code.co_varnames[: code.co_argcount],
-        code.co_varnames[code.co_argcount : end],
-    )
+    positional = code.co_varnames[: code.co_argcount]
+    named = code.co_varnames[code.co_argcount : end]
     others = iter(code.co_varnames[end:])
     rest = [f"*{next(others)}"] if code.co_flags & inspect.CO_VARARGS else []
     keywords = [f"**{next(others)}"] if code.co_flags & inspect.CO_VARKEYWORDS else []
@@ -52,9 +50,8 @@ def spell_call(code: types.CodeType) -> tuple[str, str]:
 def forwarder(function: types.FunctionType, timed: Callable[..., Any]) -> Any:
     compiler = getattr(sys.modules.get("torch"), "compiler", None)
     is_compiling = getattr(compiler, "is_dynamo_compiling", None)
-    forward = compile_maker(*spell_call(function.__code__), bool(is_compiling))(
-        function, timed, is_compiling
-    )
+    make = compile_maker(*spell_call(function.__code__), bool(is_compiling))
+    forward = make(function, timed, is_compiling)
     # Profilers and torch.compile tell functions apart by their code.
     forward.__code__ = forward.__code__.replace(co_name=function.__name__)
     forward.__defaults__, forward.__kwdefaults__ = function.__defaults__, function.__kwdefaults__

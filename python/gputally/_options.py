@@ -23,6 +23,10 @@ def keyword_of(option: str) -> str:
     return option.replace("-", "_") + "_" * keyword.iskeyword(option)
 
 
+def is_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, (str, bytes))
+
+
 def settings_of(analysis: str, options: Mapping[str, Any]) -> Settings:
     settings: Settings = []
     for key, value in options.items():
@@ -32,9 +36,8 @@ def settings_of(analysis: str, options: Mapping[str, Any]) -> Settings:
         if value is True:
             settings.append((name, None))
             continue
-        is_many = isinstance(value, Iterable) and not isinstance(value, (str, bytes))
         kind, is_repeatable = KINDS[analysis].get(name, ("text", True))
-        values = [spell(item, kind) for item in (value if is_many else [value])]
+        values = [spell(item, kind) for item in (value if is_collection(value) else [value])]
         # An empty list is refused by the library, rather than taken to mean everything.
         is_joined = kind == "list" or not values
         if len(values) > 1 and not (is_joined or is_repeatable):

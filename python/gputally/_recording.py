@@ -57,10 +57,9 @@ def device_times() -> bytes:
         return query.tables()[1]
 
     try:
-        has_work = len(table("kernels")) or len(table("copies"))
-        return (
-            _analyse.device_time_pack(table("ranges"), table("ranges", "each")) if has_work else b""
-        )
+        if not (table("kernels") or table("copies")):
+            return b""
+        return _analyse.device_time_pack(table("ranges"), table("ranges", "each"))
     except ReadError:  # after a full disk, this rank must still join the others in stats()
         return b""
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import collections
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
 from ._keys import MEBIBYTE, MICROSECOND, Keys, renamed
 from ._table import Table
 
-OCCURRENCE = ("file", "thread", "start_ns", "name", "occurrence")
+# These columns identify one occurrence of a range in every table that lists it.
+identity = operator.itemgetter("file", "thread", "start_ns", "name", "occurrence")
 
 # The keys and units of Ludwig's profiler. {} is the device.
 HOST_KEYS: Keys = {
@@ -42,10 +45,6 @@ GPU_KEYS: Keys = {
 }
 
 
-def identity(row: dict[str, Any]) -> tuple[Any, ...]:
-    return tuple(row[column] for column in OCCURRENCE)
-
-
 def resource_usage(ask: Callable[..., Table], tag: str) -> dict[str, list[dict[str, Any]]]:
     hosts = ask("devices").tables["hosts"].rows
     # Ludwig's 100% is all cores, and ours is one.
@@ -55,22 +54,20 @@ def resource_usage(ask: Callable[..., Table], tag: str) -> dict[str, list[dict[s
         "max_cpu_utilization": ("cpu_max_pct", cores),
         "average_cpu_utilization": ("cpu_mean_pct", cores),
     }
+    ask_each = functools.partial(ask, each=True, tag=tag or None)
     usage = {}
-    ranges = ask("ranges", each=True, tag=tag or None)
+    ranges = ask_each("ranges")
     for row in ranges:
         is_sampled = hosts and row["disk_change_bytes"] is not None
         facts = {key: hosts[0][column] for key, (column, _) in HOST_KEYS.items() if is_sampled}
         usage[identity(row)] = {"num_oom_events": 0, **renamed(row, range_keys), **facts}
-    for row in ask("memory", each=True, tag=tag or None):
+    for row in ask_each("memory"):
         device = "cpu" if row["device"] is None else f"cuda_{row['device']}"
         usage[identity(row)].update(renamed(row, ALLOCATOR_KEYS, device))
     if any(value is not None for value in ranges["mem_used_max_bytes"]):
         used = sorted(set(ask("summary")["device"]) - {None})
         for gpu in used or [0]:
-            of_gpu = (
-                ask("ranges", each=True, tag=tag or None, device=gpu) if len(used) > 1 else ranges
-            )
-            for row in of_gpu:
+            for row in ask_each("ranges", device=gpu) if len(used) > 1 else ranges:
                 usage[identity(row)].update(renamed(row, GPU_KEYS, str(gpu)))
 
     by_name = collections.defaultdict(list)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import sys
 import types
@@ -84,9 +85,7 @@ def wrap_async_generator(function: AnyCallable, new_range: NewRange) -> AnyCalla
 
 
 def wrap_resumable(function: AnyCallable, name: str, level: str) -> AnyCallable:
-    def new_range() -> _instrument.range:
-        return _instrument.range(name, level)
-
+    new_range = functools.partial(_instrument.range, name, level)
     if inspect.iscoroutinefunction(function):
         return wrap_coroutine(function, new_range)
     if inspect.isasyncgenfunction(function):

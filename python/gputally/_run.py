@@ -5,13 +5,13 @@ from __future__ import annotations
 import inspect
 import os
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from . import _analyse, _cluster
 from ._errors import ChangedError, UsageError
 from ._files import Path
-from ._options import ANALYSES, keyword_of, settings_of
+from ._options import ANALYSES, is_collection, keyword_of, settings_of
 from ._resource_usage import resource_usage
 from ._table import Table
 
@@ -26,9 +26,8 @@ class Run:
     def __init__(
         self, inputs: Any, executor: Any, memory_budget: int, options: dict[str, Any]
     ) -> None:
-        sources = list(inputs) if is_collection(inputs) else [inputs]
-        self.paths = [path_of(source) for source in sources]
-        self._sources = sources  # they own the files of torch profilers
+        self._sources = as_list(inputs)  # keeps torch profilers, and so their trace files, alive
+        self.paths = [path_of(source) for source in self._sources]
         self._executor = executor
         self._cache = _analyse.new_cache(int(memory_budget))
         self._inputs = [os.fsencode(path) for path in self.paths]
@@ -58,12 +57,9 @@ class Run:
         settings = self._settings + settings_of(analysis, options)
         query = _analyse.Query(self._inputs, analysis, settings, self._cache)
         # `check` also reads the copies that others pass over.
-        for path, _, _ in (
-            sorted(set(query.files()) - set(self._files)) if analysis != "check" else []
-        ):
-            raise ChangedError(
-                f"{os.fsdecode(path)} has appeared since its folder was loaded; load it again"
-            )
+        if analysis != "check" and (new_files := set(query.files()) - set(self._files)):
+            path = os.fsdecode(min(new_files)[0])
+            raise ChangedError(f"{path} has appeared since its folder was loaded; load it again")
         if output is not None:
             query.execute(os.fsencode(output))
         elif self._executor is not None and query.units():
@@ -128,12 +124,8 @@ for name in ANALYSES.keys() - vars(Run).keys():
     add_method(name)
 
 
-def is_collection(inputs: Any) -> bool:
-    return (
-        isinstance(inputs, Iterable)
-        and not isinstance(inputs, (str, bytes))
-        and not is_profiler(inputs)
-    )
+def as_list(inputs: Any) -> list[Any]:
+    return list(inputs) if is_collection(inputs) and not is_profiler(inputs) else [inputs]
 
 
 def is_profiler(source: Any) -> bool:
@@ -173,8 +165,7 @@ def with_base_paths(options: dict[str, Any], new: Run) -> dict[str, Any]:
             )
         base._check_unchanged()
         return {**options, "base": base.paths}
-    sources = base if is_collection(base) else [base]
-    return options if base is None else {**options, "base": [path_of(s) for s in sources or []]}
+    return options if base is None else {**options, "base": [path_of(s) for s in as_list(base)]}
 
 
 def load(

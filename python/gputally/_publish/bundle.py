@@ -58,14 +58,6 @@ def reason_to_hold_back(format: str | None, is_log: int, may_be_private: int) ->
     return "the log holds other text too; --raw sends it" if may_be_private else None
 
 
-def place(source: Path, target: Path, copies: bool) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if copies:
-        shutil.copyfile(source, target)
-    else:
-        target.symlink_to(source)
-
-
 def choose_files(folder: Path, bundle: Bundle, inputs: Path, sends_raw: bool) -> None:
     """Links what is to be analysed into `inputs`, and copies what is to be sent into the bundle."""
     for path in walk(folder):
@@ -81,14 +73,15 @@ def choose_files(folder: Path, bundle: Bundle, inputs: Path, sends_raw: bool) ->
         # What is analysed is then what is sent, even of a file that still grows.
         copy = bundle.folder / name
         if is_sent:
-            place(path, copy, copies=True)
-            shutil.copystat(path, copy)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, copy)
         else:
             bundle.left_behind[name] = reason or ""
         # The library renames the other files that stay behind, once it has paired them by name.
         if is_log and not is_sent:
             name = os.path.join(os.path.dirname(name), f"unsent-log-{len(bundle.left_behind)}")
-        place(copy if is_sent else path, inputs / name, copies=False)
+        (inputs / name).parent.mkdir(parents=True, exist_ok=True)
+        (inputs / name).symlink_to(copy if is_sent else path)
 
 
 def add_results(run: Run, bundle: Bundle) -> None:

@@ -69,18 +69,13 @@ def describe(result: Publication, is_dry: bool) -> list[str]:
     name = run and "/".join(run[key] for key in ("entity", "project", "id") if key in run)
     target = f"{run['tracker']} run {name}" if run else "no run, as meta.json has no wandb_run_url"
     verb = "Sent" if result.is_sent else "Would send"
-    lines = [
-        f"{verb} to {target}:"
-        if result.is_sent or is_dry
-        else f"Nothing was sent ({target}). The results:"
-    ]
+    is_upload = result.is_sent or is_dry
+    lines = [f"{verb} to {target}:" if is_upload else f"Nothing was sent ({target}). The results:"]
     lines += [f"  {key} = {value:.6g}" for key, value in result.summary.items()]
     lines += [f"  {key} = {value}" for key, value in result.config.items() if value]
-    if result.is_sent or is_dry:
-        lines += [
-            "In the artifact:",
-            *(f"  {name} ({size:,} bytes)" for name, size in result.files.items()),
-        ]
+    if is_upload:
+        lines += ["In the artifact:"]
+        lines += [f"  {name} ({size:,} bytes)" for name, size in result.files.items()]
         lines += ["Left behind:"] * bool(result.left_behind)
         lines += [f"  {name}: {reason}" for name, reason in result.left_behind.items()]
     return lines

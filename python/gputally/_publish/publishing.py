@@ -21,8 +21,10 @@ from .benchmark import read_meta, shown_folder, update_meta
 from .bundle import Bundle, make_bundle
 
 MODES = ("online", "offline", "disabled")
-DEFAULT_DEADLINE = 600
+MODE_ALIASES = {"dryrun": "offline", "run": "online", "shared": "online"}  # WANDB_MODE allows these
+DEFAULT_DEADLINE = 600  # seconds
 ARTIFACT_NAME = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]{0,127}")
+RUN_PATH = re.compile(r"(?:/.*?)??/(?P<entity>[^/]+)/(?P<project>[^/]+)/runs/(?P<id>[^/]+)(?:/.*)?")
 
 
 @dataclass
@@ -43,11 +45,9 @@ def parse_wandb_url(url: object) -> dict[str, str]:
     """A server may lie under a path prefix, and a page of the run may follow its id."""
     with contextlib.suppress(ValueError):
         parts = urllib.parse.urlsplit(url.strip() if isinstance(url, str) else "")
-        found = re.fullmatch(r"(?:/.*?)??/([^/]+)/([^/]+)/runs/([^/]+)(?:/.*)?", parts.path)
+        found = RUN_PATH.fullmatch(parts.path)
         if found and parts.hostname and parts.scheme in ("http", "https"):
-            names = dict(
-                zip(("entity", "project", "id"), map(urllib.parse.unquote, found.groups()))
-            )
+            names = {key: urllib.parse.unquote(name) for key, name in found.groupdict().items()}
             return {"tracker": "wandb", "host": parts.hostname, **names}
     raise UsageError(f"{url!r} is not a run's URL, as in https://wandb.ai/ENTITY/PROJECT/runs/ID")
 
@@ -59,12 +59,7 @@ def upload(request: dict[str, Any], scratch: Path, deadline: float) -> list[str]
         raise PublishError(f"the {tracker} client is missing: pip install 'gputally[{tracker}]'")
     outcome = scratch / "outcome.json"
     # The last part of the time is for putting the run's own keys back.
-    request = {
-        **request,
-        "scratch": str(scratch),
-        "give_up_at": time.time() + 0.8 * deadline,
-        "deadline": deadline,
-    }
+    request.update(scratch=str(scratch), give_up_at=time.time() + 0.8 * deadline, deadline=deadline)
     with (
         (scratch / "client.log").open("w+", errors="replace") as log,
         subprocess.Popen(
@@ -113,10 +108,8 @@ def publish(
     **options: Any,
 ) -> Publication:
     """Attaches a folder's results to an existing run, as `gputally publish` does."""
-    mode = mode or (None if mlflow else os.environ.get("WANDB_MODE"))
-    mode = {"dryrun": "offline", "run": "online", "shared": "online"}.get(
-        mode or "", mode or "online"
-    )
+    mode = mode or (None if mlflow else os.environ.get("WANDB_MODE")) or "online"
+    mode = MODE_ALIASES.get(mode, mode)
     if mode not in MODES or not 0 < deadline <= 10**6:
         raise UsageError(f"the mode is one of {', '.join(MODES)}, and the deadline 10^6 s at most")
     if (wandb and mlflow) or not (wandb or mlflow or run_dir):
