@@ -1,4 +1,7 @@
-"""The `gputally` command. It stands outside the package, whose import would start the recorder."""
+"""This module is the `gputally` command.
+
+It is outside the package, because importing that starts a recording if GPUTALLY_OUTPUT is set.
+"""
 
 import os
 import signal
@@ -12,7 +15,7 @@ def main() -> None:
         from gputally._publish.command import main as publish
 
         sys.exit(publish(arguments[1:]))
-    # Python ignores these two, and a program that it starts would too.
+    # Python ignores these signals, and the executed program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     program = os.path.join(os.path.dirname(__file__), "gputally", "bin", "gputally")

@@ -1,4 +1,4 @@
-"""Where a GPU program's time, memory and energy went, and what changed.
+"""gputally shows where a GPU program's time, memory and energy went, and what changed.
 
 `load` analyses profiles, `profile` and `range` time your own code, and `publish` sends results to
 W&B or MLflow.
@@ -24,7 +24,7 @@ from ._instrument import range as range
 from ._instrument import set_level
 from ._recording import dump_stats, start, stats, stop
 
-# A program that only marks its ranges never loads the rest.
+# These are imported on first use, so a program that only times ranges never loads the analyser.
 _LAZY = {
     "Run": "._run",
     "load": "._run",
@@ -54,7 +54,7 @@ else:
         return sorted({*globals(), *_LAZY})
 
 
-# Not `range`, which `import *` would put in place of Python's own.
+# `range` is left out, because `import *` would hide Python's own.
 __all__ = [
     "ChangedError",
     "Error",

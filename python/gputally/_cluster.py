@@ -1,4 +1,8 @@
-"""Spreading a run over an executor: workers reduce units, and only the reductions come back."""
+"""This module spreads a query over the workers of an executor.
+
+A unit is a group of files that are read together. Workers reduce each unit to partial results, and
+the calling process merges those.
+"""
 
 from __future__ import annotations
 
@@ -20,15 +24,15 @@ class Job(NamedTuple):
     inputs: list[bytes]
     analysis: str
     settings: Settings
-    files: bytes
+    files: bytes  # the result of digest_of_files in the calling process
 
 
-# Preparing looks at every file, so a worker does it once for all its tasks of a job.
+# Creating a Query inspects every input file, so a worker reuses it for all tasks of one job.
 prepared = threading.local()
 
 
 def digest_of_files(query: _analyse.Query) -> bytes:
-    # Hosts may keep times to different precision, or mount the files with other parents resolved.
+    # Hosts may differ in folder paths and time precision, so this uses base names and seconds.
     files = [(path.rsplit(b"/")[-1], size, time // 10**9) for path, size, time in query.files()]
     return hashlib.sha256(repr(files).encode()).digest()
 
@@ -45,7 +49,7 @@ def reduce_units(job: Job, first: int, end: int) -> list[bytes]:
 def execute(
     query: _analyse.Query, executor: Any, inputs: list[bytes], analysis: str, settings: Settings
 ) -> None:
-    # The workers are the parallelism.
+    # Each worker uses one thread by default, because the executor already runs them in parallel.
     job = Job(
         uuid.uuid4().hex, inputs, analysis, [("threads", b"1"), *settings], digest_of_files(query)
     )
@@ -56,7 +60,7 @@ def execute(
         for first in range(0, units, step)
     )
     try:
-        # In the order of one process, so that sums of reals are the same to the last bit.
+        # Merging in unit order gives exactly the floating-point sums of a single process.
         while futures:
             for reduction in futures[0].result():
                 query.merge(reduction)

@@ -1,4 +1,4 @@
-"""This module implements @gputally.profile. A wrapper is the same kind of function as it wraps."""
+"""This module implements @gputally.profile, which keeps the kind of callable that it wraps."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def name_of(function: Any) -> str:
         function = function.func
     named = function if hasattr(function, "__qualname__") else type(function)
     module = getattr(named, "__module__", None)
-    # A worker that multiprocessing spawned knows the script under another name.
+    # Workers spawned by multiprocessing import the main script as __mp_main__.
     module = "__main__" if module == "__mp_main__" else module
     return f"{module}.{named.__qualname__}" if module else str(named.__qualname__)
 
@@ -58,7 +58,7 @@ def wrap(function: Any, name: str | None, level: str) -> Any:
     else:
         wrapper = _instrument.Profiled(function, name, level)
         wrapper = forwarder(function, wrapper) if inspect.isfunction(function) else wrapper
-    # A callable that does not bind to an instance must not start to because it is wrapped.
+    # A function binds to an instance as a method, which the wrapped callable would not have done.
     if inspect.isfunction(wrapper) and not inspect.isfunction(function):
         wrapper = NeverMethod(wrapper)
     return functools.update_wrapper(wrapper, function)
@@ -84,7 +84,7 @@ def wrap_class(cls: Any, name: str, level: str) -> Any:
 
 
 def reduce(wrapper: Any, function: Any, name: str, level: int) -> Any:
-    """Pickles a Profiled by its name, as a function is, unless that would not find it again."""
+    """Implements Profiled.__reduce__: by name if that finds the wrapper, and else by value."""
     found: Any = sys.modules.get(getattr(wrapper, "__module__", ""))
     for part in getattr(wrapper, "__qualname__", "?").split("."):
         found = getattr(found, part, None)
@@ -101,7 +101,7 @@ def profile(function: Any = None, /, *, level: str = "basic", name: str | None =
     """Times each call, under `name` or else `module.qualname`.
 
     A coroutine is timed until it returns, and a generator while it runs. If `level` is filtered out
-    at this moment, the function comes back unchanged.
+    when the decorator runs, the function is returned unchanged.
     """
     is_on = _instrument.is_on(level)
     if function is None:

@@ -1,5 +1,5 @@
 class Error(Exception):
-    """The base of gputally's errors."""
+    """This is the base class of gputally's errors."""
 
 
 class ReadError(Error):
@@ -11,7 +11,7 @@ class FormatError(ReadError):
 
 
 class ChangedError(ReadError):
-    """An input is no longer what it was when it was loaded."""
+    """An input has changed, gone or appeared since it was loaded."""
 
 
 class UsageError(Error, ValueError):
@@ -27,4 +27,4 @@ class RecordError(Error):
 
 
 class PublishError(Error):
-    """The tracker did not take everything."""
+    """The upload to W&B or MLflow failed or was incomplete."""

@@ -7,7 +7,7 @@ Path = Union[str, "os.PathLike[str]"]
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Replaces a file in one step, through any link, and keeps its permissions."""
+    """Replaces a file atomically. It follows symbolic links and keeps the file's permissions."""
     target = os.path.realpath(path)
     folder, name = os.path.split(target)
     draft = os.path.join(folder, f".{name}.{os.urandom(6).hex()}")

@@ -1,7 +1,7 @@
-"""A true function in front of a timed one: torch.compile, mock and `type` all insist on that.
+"""This module generates a plain Python function that calls a Profiled object.
 
-It is written out with the function's own parameters, since *args and **kwargs would cost as much
-as the timing does.
+torch.compile, mock and `type` treat only real functions as functions. The generated one repeats the
+original's parameters, because *args and **kwargs would cost as much as the timing does.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ def compile_maker(parameters: str, arguments: str, has_bypass: bool) -> Any:
 
 
 def spell_call(code: types.CodeType) -> tuple[str, str]:
-    """The parameters, and the arguments that pass them on."""
+    """Returns the source of the parameter list, and of the arguments that pass it on."""
     end = code.co_argcount + code.co_kwonlyargcount
     positional = code.co_varnames[: code.co_argcount]
     named = code.co_varnames[code.co_argcount : end]
@@ -52,7 +52,7 @@ def forwarder(function: types.FunctionType, timed: Callable[..., Any]) -> Any:
     is_compiling = getattr(compiler, "is_dynamo_compiling", None)
     make = compile_maker(*spell_call(function.__code__), bool(is_compiling))
     forward = make(function, timed, is_compiling)
-    # Profilers and torch.compile tell functions apart by their code.
+    # Profilers and torch.compile identify a function by its code object, so each gets its own.
     forward.__code__ = forward.__code__.replace(co_name=function.__name__)
     forward.__defaults__, forward.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
     return forward

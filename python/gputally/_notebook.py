@@ -1,4 +1,4 @@
-"""A table as HTML, for notebooks."""
+"""This module renders a table as HTML for notebooks."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ NUMBER_STYLE = "text-align:right;white-space:nowrap"
 
 
 def escape(text: str) -> str:
-    """Two dollar signs in one element would start mathematics."""
+    """Also wraps each $ in a span, because Jupyter renders text between two of them as LaTeX."""
     return html.escape(text).replace("$", "<span>$</span>")
 
 

@@ -1,4 +1,4 @@
-"""From keyword arguments to the options of the registry."""
+"""This module converts keyword arguments to the options of the C library's analyses."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from ._errors import UsageError
 Settings = list[tuple[str, Optional[bytes]]]
 
 REGISTRY = _analyse.analyses()
-# By analysis: its description, and for each option its name, the label of its value and its help.
+# This maps an analysis to its description and its options, as (name, value label, help).
 ANALYSES = {name: (text, [option[:3] for option in options]) for name, text, options in REGISTRY}
-# By analysis and option: its kind, and whether it can be repeated.
+# KINDS[analysis][option] is the option's kind, and whether it can be repeated.
 KINDS = {name: {option[0]: option[3:] for option in options} for name, _, options in REGISTRY}
 
 
@@ -38,7 +38,7 @@ def settings_of(analysis: str, options: Mapping[str, Any]) -> Settings:
             continue
         kind, is_repeatable = KINDS[analysis].get(name, ("text", True))
         values = [spell(item, kind) for item in (value if is_collection(value) else [value])]
-        # An empty list is refused by the library, rather than taken to mean everything.
+        # An empty list is passed as "", which the library refuses. Omitting it would select all.
         is_joined = kind == "list" or not values
         if len(values) > 1 and not (is_joined or is_repeatable):
             raise UsageError(f"{key} takes one value, not {len(values)}")

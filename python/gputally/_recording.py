@@ -17,8 +17,8 @@ from ._files import Path, write_whole
 def start(folder: Path, *, samples: bool = True, gpu: bool = True, level: str | None = None) -> str:
     """Records ranges, samples and GPU work into a new folder, and returns the folder in use.
 
-    The ranks of a job may all name the same one. If the process is being recorded already, as
-    under `gputally record`, that recording goes on instead.
+    All ranks of a job may name the same folder. If the process is being recorded already, as
+    under `gputally record`, that recording continues instead.
     """
     if level is not None:
         _instrument.set_level(level)
@@ -39,13 +39,14 @@ def stop() -> None:
 
 
 def device_times() -> bytes:
+    """Reads this process's recording, and packs its ranges' GPU times for `_instrument.merge`."""
     _instrument.flush(False)
     path = _instrument.path()
     if not path or not os.path.exists(path):
         return b""
     from . import _analyse
 
-    # Restarts, and a launcher with its own copy of the library, add files for this process.
+    # A process has several files after a restart, or if a launcher injected a second recorder.
     stem = glob.escape(os.path.dirname(path)) + f"/[pr]*-{os.getpid()}"
     host = os.path.basename(path).split("-")[1]
     files = glob.glob(f"{stem}.gtl") + glob.glob(f"{stem}-*.gtl")
@@ -65,7 +66,7 @@ def device_times() -> bytes:
 
 
 def stats(comm: Any = None) -> dict[str, dict[str, float]]:
-    """The statistics of each name so far, in seconds.
+    """Returns the statistics so far of each range name, with times in seconds.
 
     With an mpi4py communicator, every rank must call this, and each gets those of all ranks.
     """
@@ -82,8 +83,8 @@ def stats(comm: Any = None) -> dict[str, dict[str, float]]:
 def dump_stats(path: Path, format: str | None = None, comm: Any = None) -> str:
     """Writes `stats(comm)` as "json" or "pickle", on rank 0, and returns the file's path.
 
-    The default is JSON, unless the path ends in .pkl or .pickle. One without an extension gets
-    the format's.
+    The default is JSON, unless the path ends in .pkl or .pickle. A path without an extension
+    gets .json or .pkl added.
     """
     path = os.fspath(path)
     extension = os.path.splitext(path)[1].lower()
@@ -92,7 +93,7 @@ def dump_stats(path: Path, format: str | None = None, comm: Any = None) -> str:
         raise UsageError(f"the format is 'json' or 'pickle', not {format!r}")
     if not os.path.basename(path):
         raise UsageError(f"{path} is a folder; name a file in it")
-    if not extension[1:].isalpha():  # as in "lr0.1"
+    if not extension[1:].isalpha():  # the ".1" of "lr0.1" is not an extension
         path += ".json" if format == "json" else ".pkl"
     figures = stats(comm)
     if comm is None or comm.Get_rank() == 0:

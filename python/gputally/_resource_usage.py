@@ -1,4 +1,4 @@
-"""Joining the tables behind Run.resource_usage."""
+"""This module implements Run.resource_usage, by joining the tables of several analyses."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ._table import Table
 # These columns identify one occurrence of a range in every table that lists it.
 identity = operator.itemgetter("file", "thread", "start_ns", "name", "occurrence")
 
-# The keys and units of Ludwig's profiler. {} is the device.
+# These are the keys and units of Ludwig's profiler. {} stands for the device.
 HOST_KEYS: Keys = {
     "cpu_name": ("cpu_name", None),
     "cpu_architecture": ("architecture", None),
@@ -47,7 +47,7 @@ GPU_KEYS: Keys = {
 
 def resource_usage(ask: Callable[..., Table], tag: str) -> dict[str, list[dict[str, Any]]]:
     hosts = ask("devices").tables["hosts"].rows
-    # Ludwig's 100% is all cores, and ours is one.
+    # In Ludwig, 100% CPU means all cores. In gputally it means one core.
     cores = hosts[0]["cpu_count"] if hosts else 1
     range_keys = {
         **RANGE_KEYS,

@@ -1,4 +1,4 @@
-"""This module times coroutines and generators, whose work comes after the call that makes them."""
+"""This module times coroutines and generators, which run after the call that creates them."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def wrap_generator(function: AnyCallable, new_range: NewRange) -> AnyCallable:
         generator = function(*arguments, **keywords)
         running = new_range()._in_parts(False)
         resume = generator.send
-        passing: list[Any] = [None]  # a list, so that this frame keeps no item alive
+        passing: list[Any] = [None]  # unlike a variable, it lets go of an item when that is popped
         while True:
             try:
                 with running:
@@ -52,7 +52,7 @@ def wrap_generator(function: AnyCallable, new_range: NewRange) -> AnyCallable:
 
 
 def first_step(generator: Any) -> Any:
-    """Starts an async generator unseen by the event loop, so that only its wrapper closes it."""
+    """Starts an async generator without the event loop's hooks, so only its wrapper closes it."""
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(None, lambda _: None)
     try:
@@ -105,7 +105,11 @@ FOLLOWERS = {
 
 
 def wrap_maker(function: AnyCallable, name: str, level: str) -> AnyCallable:
-    """Wraps a decorated coroutine or generator function, whose decorator runs or returns it."""
+    """Wraps a coroutine or generator function that another decorator has made a plain function.
+
+    If a call returns the coroutine or generator, or a context manager made from it, the timing
+    continues there. Otherwise only the call is timed.
+    """
 
     def wrapper(*arguments: Any, **keywords: Any) -> Any:
         with _instrument.range(name, level)._in_parts(False) as running:

@@ -1,4 +1,4 @@
-"""gputally.load, and a method for each analysis in the registry."""
+"""This module defines `load`, `diff` and Run, which has a method for each analysis."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from ._table import Table
 
 __version__ = _analyse.version
 
-DEFAULT_BUDGET = 10**9
+DEFAULT_BUDGET = 10**9  # bytes
 
 
 class Run:
-    """Profiles to ask questions of. Each command is a method with the same options."""
+    """A Run holds loaded profiles. Each command is a method with the same options."""
 
     def __init__(
         self, inputs: Any, executor: Any, memory_budget: int, options: dict[str, Any]
@@ -39,7 +39,7 @@ class Run:
 
     @property
     def cached_bytes(self) -> int:
-        """About how much memory the profiles that are kept take."""
+        """The approximate memory, in bytes, that the cached profiles take."""
         return _analyse.cached_bytes(self._cache)
 
     def _check_unchanged(self) -> None:
@@ -56,7 +56,7 @@ class Run:
         self._check_unchanged()
         settings = self._settings + settings_of(analysis, options)
         query = _analyse.Query(self._inputs, analysis, settings, self._cache)
-        # `check` also reads the copies that others pass over.
+        # `check` also reads duplicate files, which `load` skipped, so those would look new.
         if analysis != "check" and (new_files := set(query.files()) - set(self._files)):
             path = os.fsdecode(min(new_files)[0])
             raise ChangedError(f"{path} has appeared since its folder was loaded; load it again")
@@ -77,11 +77,11 @@ class Run:
         return Table(notes, notes).rows
 
     def sql(self, query: str, **options: Any) -> Table:
-        """A SQLite query over gpu_ops, calls, ranges, memory_events, samples and devices."""
+        """Runs a SQLite query over gpu_ops, calls, ranges, memory_events, samples and devices."""
         return self._table("sql", query=query, **options)
 
     def diff(self, base: Any, **options: Any) -> Table:
-        """What changed from `base` to this run. `passed` has the outcome of `fail_above`."""
+        """Compares this run with `base`. The table's `passed` is the outcome of `fail_above`."""
         return self._table("diff", **with_base_paths({"base": base, **options}, self))
 
     def report(self, path: Path, **options: Any) -> list[dict[str, Any]]:
@@ -93,7 +93,7 @@ class Run:
         return self._save("export", path, options)
 
     def resource_usage(self, tag: str = "") -> dict[str, list[dict[str, Any]]]:
-        """For each block whose name starts with `tag`, Ludwig's figures of each occurrence."""
+        """Returns Ludwig's figures for each occurrence of the ranges that start with `tag`."""
         return resource_usage(self._table, tag)
 
     if TYPE_CHECKING:
@@ -140,7 +140,7 @@ def path_of(source: Any) -> str:
 
 
 def export_trace(profiler: Any) -> str:
-    """PyTorch exports a trace only once, so the file stays with the profiler."""
+    """Returns the trace's path. PyTorch exports only once, so the profiler keeps the file."""
     results = getattr(profiler, "profiler", None) or profiler
     if not hasattr(results, "_gputally_folder"):
         folder = tempfile.TemporaryDirectory(prefix="gputally-")
@@ -173,13 +173,13 @@ def load(
 ) -> Run:
     """Opens files, folders or finished `torch.profiler.profile` objects: one, or a list.
 
-    Profiles are read when first asked about, and kept while they fit in `memory_budget` bytes.
+    Profiles are read by the first query, and cached while they fit in `memory_budget` bytes.
     `executor` is any `concurrent.futures` executor whose workers see the same files. `options`,
-    such as `rules` or `log_timezone`, hold for every question.
+    such as `rules` or `log_timezone`, apply to every query.
     """
     return Run(inputs, executor, memory_budget, options)
 
 
 def diff(base: Any, new: Any, **options: Any) -> Table:
-    """What changed from `base` to `new`. Each is a Run, or what `load` takes."""
+    """Compares `new` with `base`. Each is a Run, or anything that `load` takes."""
     return (new if isinstance(new, Run) else load(new)).diff(base, **options)

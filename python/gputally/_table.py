@@ -9,11 +9,11 @@ from typing import Any
 from . import _analyse, _notebook
 
 SHOWN_ROWS = 20
-NULL = -(2**63)
+NULL = -(2**63)  # GTL_NULL, which marks an unknown integer or boolean
 
 
 class Table:
-    """The answer to one question: rows with named columns, in base units. None is unknown.
+    """A Table is a query's result: rows with named columns, in base units. None means unknown.
 
     `tables` has any further tables by name. `passed` is False for a check or gate that failed.
     """
@@ -39,7 +39,7 @@ class Table:
 
     @property
     def notes(self) -> list[dict[str, Any]]:
-        """What was repaired, lost or passed over: kind, count, file and message."""
+        """Lists what was repaired, lost or skipped in the inputs: kind, count, file and message."""
         return Table(self._notes, self._notes).rows
 
     def column(self, name: str) -> list[Any]:
@@ -54,7 +54,7 @@ class Table:
         return iter(self.rows)
 
     def __getitem__(self, key: int | slice | str) -> Any:
-        """Rows by position, or a column by name."""
+        """Returns rows by position, or a column by name."""
         return self.column(key) if isinstance(key, str) else self.rows[key]
 
     def to_pandas(self) -> Any:
@@ -85,7 +85,7 @@ class Table:
         return polars.DataFrame(self)
 
     def to_text(self, format: str = "text") -> str:
-        """As the command prints it, with every row: "text", "csv", "json" or "md"."""
+        """Formats all rows as the command would, as "text", "csv", "json" or "md"."""
         return self._table.render(format, shutil.get_terminal_size((100, 24)).columns, True, True)
 
     def __arrow_c_schema__(self) -> object:

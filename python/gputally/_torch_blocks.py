@@ -8,7 +8,7 @@ from typing import Any
 
 def begin(name: str) -> Any:
     torch = sys.modules["torch"]
-    # emit_nvtx would hand the block to NVTX, which has the range already.
+    # Under emit_nvtx, record_function would send the range to NVTX a second time.
     if torch._C._autograd._profiler_type().name == "NVTX":
         return None
     return torch.autograd.profiler.record_function(name).__enter__()

@@ -1,4 +1,4 @@
-"""torch.profiler and gputally's sampler, run together."""
+"""This module runs torch.profiler and gputally's sampler together."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ LAUNCHER_INTERVAL = 0.1  # seconds
 
 
 class profile:
-    """`with gputally.torch.profile() as p:`, and afterwards `p.resource_usage()` or any analysis.
+    """Use `with gputally.torch.profile() as p:`, then call `p.resource_usage()` or any analysis.
 
     `options` go to `torch.profiler.profile`. Memory is profiled unless they say otherwise.
     """
@@ -33,7 +33,7 @@ class profile:
         self._has_ended = False
 
     def __enter__(self) -> profile:
-        # PyTorch takes a second profiler without complaint, and then loses the results of one.
+        # PyTorch accepts a second profiler without an error, but then loses the results of one.
         if torch.autograd._profiler_enabled():
             raise UsageError("a PyTorch profiler is active already, and they cannot be nested")
         self._folder = tempfile.TemporaryDirectory(prefix="gputally-")
@@ -59,8 +59,10 @@ class profile:
         finally:
             _instrument.flush(self._owns_recording)
         if not self._owns_recording:
-            time.sleep(LAUNCHER_INTERVAL)  # its sampler is another process, and cannot be asked
-        # The ranges are in the trace as well. Copies stay as they are while sampling goes on.
+            # A launcher samples from another process, so we can only wait for its next sample.
+            time.sleep(LAUNCHER_INTERVAL)
+        # The trace has the ranges, so only samples are needed. They are copied because the
+        # originals may keep growing.
         path = _instrument.path() or ""
         host = "".join(os.path.basename(path).split("-")[1:2])
         samples = glob.glob(f"{glob.escape(os.path.dirname(path))}/samples-{host}-*.gtl")
@@ -69,7 +71,7 @@ class profile:
 
     @property
     def run(self) -> Run:
-        """The trace and the samples, loaded."""
+        """The Run that holds the trace and the samples."""
         if not self._has_ended:
             raise UsageError("the results come once the `with` block has ended")
         if self._run is None:

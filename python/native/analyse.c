@@ -1,3 +1,4 @@
+/* This file defines the module gputally._analyse and its functions. */
 #include "analyse.h"
 
 PyObject *raise_error(gtl_error *error)
@@ -86,7 +87,7 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-PyMODINIT_FUNC PyInit__analyse(void); /* NOLINT(*reserved-identifier): Python's rule */
+PyMODINIT_FUNC PyInit__analyse(void); /* NOLINT(*reserved-identifier): required name */
 
 PyMODINIT_FUNC PyInit__analyse(void)
 {

@@ -1,7 +1,7 @@
 /*
- * This folder holds the Python package's two extension modules. This header is of
- * gputally._analyse, which wraps the public interface: a Query owns a run, and a Table borrows one
- * of its tables.
+ * This folder holds the Python package's two extension modules. This header belongs to
+ * gputally._analyse, which wraps gputally.h. A Query owns a run, and a Table borrows one of that
+ * run's tables.
  */
 #pragma once
 
@@ -9,12 +9,12 @@
 
 #include "base/table.h"
 
-/* One run with at most one query. Its tables live as long as it does. */
+/* A Query holds one run with at most one gtl_query. Each Table keeps its Query alive. */
 typedef struct {
     PyObject ob_base;
     gtl_run *run;
     gtl_query *query;
-    PyObject *cache; /* the capsule, or NULL */
+    PyObject *cache; /* a reference to the run's cache capsule, or NULL */
     bool is_busy;
     bool is_cancelled;
 } Query;
@@ -23,7 +23,7 @@ typedef struct {
     PyObject ob_base;
     Query *owner;
     const gtl_table *table;
-    size_t *columns; /* those that --show chose, or all */
+    size_t *columns; /* indexes of the columns that --show chose, or of all columns */
     size_t column_count;
     bool has_chosen_columns;
 } Table;
@@ -35,13 +35,16 @@ extern PyTypeObject query_type, table_type;
 /* Raises the error as its class in gputally._errors, destroys it, and returns NULL. */
 PyObject *raise_error(gtl_error *error);
 
-/* Calls `work` without the GIL. A signal handler that raises cancels the run. False with an
- * exception. */
+/*
+ * Calls `work` without the GIL. If a Python signal handler raises meanwhile, the run is cancelled.
+ * On failure it returns false with an exception set.
+ */
 bool run_interruptibly(Query *query, gtl_error *(*work)(Query *query, void *context),
                        void *context);
 
 PyObject *new_table(Query *owner, const gtl_table *table);
 
+/* These methods of Table return the capsules of Arrow's PyCapsule interface. */
 PyObject *arrow_schema(PyObject *self, PyObject *unused);
 PyObject *arrow_array(PyObject *self, PyObject *unused);
 PyObject *arrow_stream(PyObject *self, PyObject *unused);

@@ -1,10 +1,10 @@
 /*
- * A table through Arrow's C data interface. What is exported is a copy, in which each node owns its
- * memory: consumers may move children out, and release anything on any thread.
+ * This file exports a table through Arrow's C data interface. The data is copied, and each schema
+ * or array owns its memory, because consumers may move children out and release them on any thread.
  */
 #include "analyse.h"
 
-/* The interface fixes these layouts. */
+/* Arrow's specification defines these layouts. */
 struct arrow_schema {
     const char *format, *name, *metadata;
     int64_t flags, n_children;
@@ -56,7 +56,7 @@ static void release_array(struct arrow_array *array)
     array->release = NULL;
 }
 
-/* The children are left blank. The caller releases the schema in any case. */
+/* The children are left zeroed. The caller must release the schema even if this fails. */
 static bool make_schema(struct arrow_schema *schema, const char *format, const char *name,
                         size_t children)
 {
@@ -145,7 +145,7 @@ static bool copy_table(struct arrow_array *array, const Table *table)
     return is_done;
 }
 
-/* A stream of one batch. */
+/* A stream delivers the whole table as this one batch. */
 struct batch {
     struct arrow_schema schema;
     struct arrow_array array;

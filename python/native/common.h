@@ -1,11 +1,11 @@
-/* Building Python objects, where any step may fail with an exception. */
+/* Both extension modules use these helpers to build objects and to find optional modules. */
 #pragma once
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <stdbool.h>
 
-/* Returns `object` if it was completed, and otherwise drops it. */
+/* Returns `object` if `is_complete`. Otherwise it releases the object and returns NULL. */
 static inline PyObject *completed(PyObject *object, bool is_complete)
 {
     if (!is_complete)
@@ -24,13 +24,14 @@ static inline PyObject *appended(PyObject *list, PyObject *value)
     return list;
 }
 
-/* A module that the program may import at any time, and that we never do. */
+/* This tracks a module that we use only if the program has imported it. */
 struct awaited_module {
     const char *name;
-    PyObject *names; /* its namespace once it is there; borrowed for good */
-    Py_ssize_t modules_seen;
+    PyObject *names; /* its __dict__ once it is imported; this reference is never released */
+    Py_ssize_t modules_seen; /* the size of sys.modules at the last search */
 };
 
+/* Returns the module's __dict__, borrowed, or NULL if the module has not been imported. */
 static inline PyObject *imported_names(struct awaited_module *awaited)
 {
     PyObject *modules = awaited->names ? NULL : PyImport_GetModuleDict();

@@ -1,9 +1,9 @@
-/* The GPU time of this process's ranges, as a pack for gtl_stats_merge. */
+/* This file packs the GPU time of this process's ranges in the format of gtl_stats_merge. */
 #include "analyse.h"
 
 #include "record/timings.h"
 
-/* Ranges in a domain are NVTX's, and not those of the statistics. */
+/* Ranges with a domain are skipped: they came from NVTX, and the statistics do not cover them. */
 static bool add_rows(struct timings *timings, const gtl_table *table, bool is_each)
 {
     size_t name = table_column(table, "name");
@@ -25,7 +25,7 @@ static bool add_rows(struct timings *timings, const gtl_table *table, bool is_ea
     return true;
 }
 
-/* device_time_pack(ranges, ranges with --each) */
+/* device_time_pack(totals, each) takes the tables of `ranges` and of `ranges --each`. */
 PyObject *device_time_pack(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     Table *totals;

@@ -1,4 +1,4 @@
-/* This file defines the module, with its functions to record and to merge statistics. */
+/* This file defines gputally._instrument and its functions for recordings and statistics. */
 #include "instrument.h"
 
 int level_of(PyObject *name)
@@ -138,7 +138,7 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-PyMODINIT_FUNC PyInit__instrument(void); /* NOLINT(*reserved-identifier): Python's rule */
+PyMODINIT_FUNC PyInit__instrument(void); /* NOLINT(*reserved-identifier): required name */
 
 PyMODINIT_FUNC PyInit__instrument(void)
 {

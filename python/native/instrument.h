@@ -13,13 +13,16 @@ int level_of(PyObject *name);
 bool torch_set_up(void);
 /* Begins a record_function if torch.profiler is active. Returns it, or NULL. Never raises. */
 PyObject *torch_begin(PyObject *name);
-/* It accepts NULL, and leaves a pending exception as it is. */
+/* Ends and releases what torch_begin returned, even NULL. It keeps a pending exception. */
 void torch_end(PyObject *block);
 
 bool tasks_set_up(void);
 /* Returns the flags of gtl_range_open that say how a range in this frame may overlap others. */
 unsigned flags_of_frame(PyFrameObject *frame);
-/* Notes the task's range in its context, and adds GTL_RECURSIVE if it is inside one of its name. */
+/*
+ * Adds a range to the open ranges of the current asyncio task, and sets GTL_RECURSIVE if one of
+ * those has the same name. Returns a new reference for task_end, or NULL. Never raises.
+ */
 PyObject *task_begin(PyObject *name, unsigned *flags);
-/* It accepts NULL. */
+/* Marks the entry as ended and releases it. It accepts NULL. */
 void task_end(PyObject *entry);

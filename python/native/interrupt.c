@@ -1,4 +1,6 @@
-/* Python handles signals only on its main thread, so the work goes to another and this one watches.
+/*
+ * This file lets Ctrl-C cancel a query. Python runs signal handlers only on its main thread, so the
+ * work runs on a new thread while the calling thread checks for signals.
  */
 #include "analyse.h"
 

@@ -6,7 +6,7 @@ typedef struct {
     vectorcallfunc call;
     PyObject *function;
     PyObject *name;
-    const char *text; /* the name's own UTF-8 */
+    const char *text; /* UTF-8, owned by `name` */
     int level;
     PyObject *attributes;
     PyObject *weak_references;
@@ -66,7 +66,7 @@ static void profiled_dealloc(PyObject *object)
     Py_TYPE(self)->tp_free(self);
 }
 
-/* It becomes a method exactly when its function would. */
+/* The wrapper binds to an instance as a method only if the wrapped callable would. */
 static PyObject *profiled_get(PyObject *object, PyObject *instance, PyObject *Py_UNUSED(owner))
 {
     if (instance && instance != Py_None && Py_TYPE(((Profiled *)object)->function)->tp_descr_get &&

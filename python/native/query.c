@@ -1,4 +1,4 @@
-/* Query(inputs, analysis, settings, cache): a prepared run. Paths and values come as bytes. */
+/* Query(inputs, analysis, settings, cache) prepares a run. Paths and option values are bytes. */
 #include "analyse.h"
 
 static gtl_error *apply_setting(Query *self, const char *analysis, const char *name,
@@ -134,7 +134,7 @@ static PyObject *query_finish(PyObject *self, PyObject *Py_UNUSED(ignored))
     return none_if(run_interruptibly((Query *)self, finish, NULL));
 }
 
-/* (path, size, modified) of each profile that the inputs led to. */
+/* Returns (path, size in bytes, modification time in ns) for each profile or log of the run. */
 static PyObject *query_files(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
     gtl_file file;
@@ -145,14 +145,14 @@ static PyObject *query_files(PyObject *self, PyObject *Py_UNUSED(ignored))
     return list;
 }
 
-/* How many units workers can reduce; 0 if the query has to be answered in one place. */
+/* Returns how many units workers can reduce, or 0 if the query must run in one process. */
 static PyObject *query_units(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
     const gtl_run *run = ((Query *)self)->run;
     return PyLong_FromSize_t(gtl_run_is_divisible(run) ? gtl_run_unit_count(run) : 0);
 }
 
-/* The notes, then the query's own. */
+/* Returns the table of notes, followed by the query's result tables. */
 static PyObject *query_tables(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
     Query *self = (Query *)object;

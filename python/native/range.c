@@ -1,28 +1,28 @@
 /* This file implements the context manager gputally.range(name, level="basic", qualify=False). */
 #include "instrument.h"
 
-/* A visit is one entry into a range object. Recursion, threads and tasks make several at once. */
+/* A visit is one `with` on a range object. Recursion, threads and tasks can open several. */
 struct visit {
     gtl_range range;
     PyObject *torch_block;
     PyObject *task_entry;
-    const void *frame;           /* only compared */
-    const PyThreadState *thread; /* NULL while it is not in use */
+    const void *frame;           /* only compared, so no reference is held */
+    const PyThreadState *thread; /* NULL while the visit is not in use */
     struct visit *earlier;
 };
 
 typedef struct {
     PyObject ob_base;
     PyObject *name;
-    const char *text; /* the name's own UTF-8 */
+    const char *text; /* UTF-8, owned by `name` */
     int level;
-    /* A generator's visits count as one call, which ends with an exception or after _ending(). */
+    /* If set, all visits count as one call. It ends on an exception, or once `is_ending` is set. */
     bool is_in_parts;
     bool is_async;
     bool is_ending;
-    int64_t elapsed;
+    int64_t elapsed; /* nanoseconds in the visits of that call so far */
     struct visit *latest;
-    struct visit own; /* spares the usual, single visit an allocation */
+    struct visit own; /* the first open visit is stored here, to avoid an allocation */
 } Range;
 
 static PyObject *qualified(PyObject *label)
@@ -41,7 +41,7 @@ static PyObject *qualified(PyObject *label)
     return name;
 }
 
-/* Calling the type through this avoids a tuple and a dict for each range. */
+/* This vectorcall constructor avoids building an argument tuple and dict for each range. */
 static PyObject *range_call(PyObject *type, PyObject *const *arguments, size_t count_and_flag,
                             PyObject *keywords)
 {

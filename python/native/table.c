@@ -1,4 +1,4 @@
-/* A result table, as Python objects and as text. */
+/* This file implements _analyse.Table, which gives a result table as Python objects or as text. */
 #include "analyse.h"
 
 static bool is_first_table(const Table *self)
@@ -44,7 +44,7 @@ static PyObject *cell_object(gtl_cell cell, enum gtl_type type)
     return type == GTL_BOOLEAN ? PyBool_FromLong(cell.integer) : PyLong_FromLongLong(cell.integer);
 }
 
-/* (name, type) of each column. */
+/* Returns (name, type) for each column. */
 static PyObject *table_columns(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
     static const char *const types[] = {[GTL_TEXT] = "text",
@@ -69,7 +69,7 @@ static bool take_column(const Table *self, PyObject *number, size_t *column)
     return true;
 }
 
-/* A table holds each text once, so rows with the same cell can share an object. */
+/* Returns a column as a list. Equal cells share an object, through a cache keyed by their bits. */
 static PyObject *table_values(PyObject *object, PyObject *number)
 {
     const gtl_table *table = ((Table *)object)->table;
@@ -94,7 +94,7 @@ static PyObject *table_values(PyObject *object, PyObject *number)
     return list;
 }
 
-/* The 64-bit cells of a column that holds no text. */
+/* Returns the raw 64-bit cells of a numeric or boolean column, for numpy.frombuffer. */
 static PyObject *table_cells(PyObject *object, PyObject *number)
 {
     const gtl_table *table = ((Table *)object)->table;
@@ -109,7 +109,7 @@ static PyObject *table_cells(PyObject *object, PyObject *number)
     return bytes;
 }
 
-/* render(format, width, unicode, all_rows) */
+/* render(format, width, unicode, all_rows) returns the table as the command prints it. */
 static PyObject *table_render(PyObject *object, PyObject *arguments)
 {
     gtl_output output = {.size = sizeof output};
@@ -153,7 +153,7 @@ static PyObject *readable_column(const gtl_table *table, size_t index, size_t ro
                          column->type == GTL_TEXT, list);
 }
 
-/* (heading, is_text, cells) of each column that is worth showing, with units scaled. */
+/* Returns (heading, is_text, cells) for each column worth showing, with cells formatted as text. */
 static PyObject *table_readable(PyObject *object, PyObject *most)
 {
     const Table *self = (Table *)object;
@@ -168,7 +168,7 @@ static PyObject *table_readable(PyObject *object, PyObject *most)
     return list;
 }
 
-/* Whether its text is more than a grid. */
+/* Returns whether the table prints with a layout of its own, as `summary` does, not as a grid. */
 static PyObject *table_is_page(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
     return PyBool_FromLong(is_first_table((Table *)self) &&

@@ -1,7 +1,7 @@
 /*
- * This file handles ranges in coroutines. Those of one name may overlap on a thread without being
- * inside each other. To recognise recursion, each task's context holds its open ranges as a chain
- * of [name, outer entry] lists.
+ * This file handles ranges in coroutines. Ranges of the same name in different tasks can overlap on
+ * one thread without being nested. To tell that from recursion, a context variable holds each
+ * task's open ranges as a chain of [name, outer entry] lists. An ended entry's name is None.
  */
 #include "instrument.h"
 
@@ -41,7 +41,7 @@ unsigned flags_of_frame(PyFrameObject *frame)
     return kind & CO_GENERATOR ? GTL_UNNESTED : 0;
 }
 
-/* A task may outlive the range in which it was made, so ended entries are passed over. */
+/* Skips ended entries, which occur when a task outlives the range in which it was created. */
 static PyObject *first_open(PyObject *entry)
 {
     while (entry != Py_None && PyList_GET_ITEM(entry, NAME) == Py_None)

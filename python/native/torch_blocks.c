@@ -1,4 +1,4 @@
-/* This file shows our ranges in an active torch.profiler. Without one it costs one look-up. */
+/* This file shows our ranges in an active torch.profiler. Otherwise it costs a dict look-up. */
 #include "instrument.h"
 
 static PyObject *flag_name;

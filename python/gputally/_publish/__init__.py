@@ -1,1 +1,1 @@
-"""gputally publish."""
+"""This package implements `gputally publish`, which sends results to W&B or MLflow."""

@@ -1,4 +1,4 @@
-"""A benchmark's folder, whose meta.json names its W&B run and gains our results."""
+"""This module reads a benchmark's meta.json, which names its W&B run, and adds results to it."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def read_meta(run_dir: Path) -> dict[str, Any]:
 
 
 def update_meta(run_dir: Path, keys: dict[str, Any]) -> None:
-    # Read anew: the analysis may have taken a while.
+    # The file is read again, because it may have changed during the analysis.
     text = json.dumps({**read_meta(run_dir), **keys}, indent=2, ensure_ascii=False) + "\n"
     try:
         write_whole(run_dir / "meta.json", text.encode(errors="backslashreplace"))
@@ -34,12 +34,12 @@ def update_meta(run_dir: Path, keys: dict[str, Any]) -> None:
 
 
 def shown_folder(folder: Path, run_dir: Path | None) -> str:
-    """Relative to the repository that holds it, else to the benchmark; else its name alone."""
+    """Returns the path relative to its git repository, or else to `run_dir`, or else its name."""
     folder = folder.resolve()
     for parent in (folder, *folder.parents):
         if (parent / ".git").exists():
             return os.path.relpath(folder, parent)
-    # Climbing to the root and down again would spell out the absolute path.
+    # If the two share only the root, the relative path would reveal the absolute one.
     if run_dir and os.path.commonpath([folder, run_dir.resolve()]) != folder.anchor:
         return os.path.relpath(folder, run_dir.resolve())
     return folder.name

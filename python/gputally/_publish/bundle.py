@@ -1,4 +1,4 @@
-"""What goes to a tracker: which of a folder's files, and the tables and figures made from them."""
+"""This module chooses which files go to a tracker, and adds the tables and figures about them."""
 
 from __future__ import annotations
 
@@ -30,15 +30,15 @@ RESULTS = "gputally"
 
 @dataclass
 class Bundle:
-    folder: Path  # of what is sent
+    folder: Path  # holds the files to send
     summary: dict[str, float] = field(default_factory=dict)
-    files: dict[str, int] = field(default_factory=dict)  # with their sizes
-    left_behind: dict[str, str] = field(default_factory=dict)  # with the reasons
+    files: dict[str, int] = field(default_factory=dict)  # name -> size in bytes
+    left_behind: dict[str, str] = field(default_factory=dict)  # name -> why it is not sent
     notes: list[dict[str, Any]] = field(default_factory=list)
 
 
 def walk(folder: Path) -> Iterator[Path]:
-    """Everything but folders and hidden files. It enters no link."""
+    """Yields the files and links below `folder`. It skips hidden names and follows no links."""
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):
             continue
@@ -70,14 +70,15 @@ def choose_files(folder: Path, bundle: Bundle, inputs: Path, sends_raw: bool) ->
         format, is_log, may_be_private = _analyse.identify(str(path))
         reason = reason_to_hold_back(format, is_log, may_be_private)
         is_sent = format and (sends_raw or not reason)
-        # What is analysed is then what is sent, even of a file that still grows.
+        # The copy is analysed, so the results match what is sent even if the original grows.
         copy = bundle.folder / name
         if is_sent:
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(path, copy)
         else:
             bundle.left_behind[name] = reason or ""
-        # The library renames the other files that stay behind, once it has paired them by name.
+        # File names can hold a hostname, so unsent logs are renamed. The library renames the other
+        # unsent files itself, because it first needs their names to group them.
         if is_log and not is_sent:
             name = os.path.join(os.path.dirname(name), f"unsent-log-{len(bundle.left_behind)}")
         (inputs / name).parent.mkdir(parents=True, exist_ok=True)
@@ -114,7 +115,8 @@ def make_bundle(folder: Path, scratch: Path, sends_raw: bool, options: dict[str,
     bundle.folder.mkdir(parents=True)
     inputs.mkdir(parents=True)
     choose_files(folder.resolve(), bundle, inputs, sends_raw)
-    # Suggested commands keep the whole of a path that lies in the working folder; this never does.
+    # Suggested commands show a path below the working folder in full, and other paths by their last
+    # component. This prefix keeps the temporary folder's name out of the results.
     inputs = Path(f"/proc/self/root{inputs}")
     try:
         add_results(load(inputs, hide_hosts=not sends_raw, **options), bundle)

@@ -83,7 +83,7 @@ def describe(result: Publication, is_dry: bool) -> list[str]:
 
 def main(arguments: list[str]) -> int:
     options = vars(make_parser().parse_args(arguments))
-    for number in (signal.SIGTERM, signal.SIGHUP):  # so that the upload stops too
+    for number in (signal.SIGTERM, signal.SIGHUP):  # exit cleanly, which kills the upload process
         signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     try:
         result = publish(options.pop("folder"), **options)

@@ -1,4 +1,4 @@
-"""The summary keys that `publish` sends, from the tables of `summary` and `devices`."""
+"""This module makes the summary keys that `publish` sends, from `summary` and `devices`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ TRACED: Keys = {
     "profiling/gpu_idle_pct": ("idle_pct", None),
     "profiling/gpu_comm_pct": ("comm_pct", None),
     "profiling/gpu_span_s": ("span_ns", SECOND),
-    "profiling/duration_s": ("span_ns", SECOND),  # unless something was sampled
+    "profiling/duration_s": ("span_ns", SECOND),  # SAMPLED overrides this if there are samples
 }
 SAMPLED: Keys = {
     "profiling/{}gpu_util_mean": ("util_mean_pct", None),
@@ -38,7 +38,7 @@ def tracker_figures(summary: Table, devices: Table) -> dict[str, float]:
     seen: collections.Counter[str] = collections.Counter()
     for gpu in gpus:
         name = f"log{logs[gpu['file']]}/" * (len(logs) > 1) + f"gpu{gpu['device'] or 0}"
-        # A log of several hosts has a GPU 0 for each.
+        # A log of several hosts has a GPU 0 for each, so repeated names get a suffix.
         seen[name] += 1
         figures |= renamed(gpu, SAMPLED, f"{name}_{seen[name]}/" if seen[name] > 1 else f"{name}/")
     return figures

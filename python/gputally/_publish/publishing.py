@@ -29,20 +29,20 @@ RUN_PATH = re.compile(r"(?:/.*?)??/(?P<entity>[^/]+)/(?P<project>[^/]+)/runs/(?P
 
 @dataclass
 class Publication:
-    """What `publish` sent, or would have."""
+    """A Publication describes what `publish` sent, or would have sent."""
 
     run: dict[str, str] | None  # "tracker" and "id"; for W&B also "entity", "project" and "host"
     summary: dict[str, float]
     config: dict[str, str | None]
-    files: dict[str, int]  # of the artifact, with their sizes
-    left_behind: dict[str, str]  # with the reasons
+    files: dict[str, int]  # name in the artifact -> size in bytes
+    left_behind: dict[str, str]  # name -> why it is not sent
     notes: list[dict[str, Any]]
     is_sent: bool = False
     warnings: list[str] = field(default_factory=list)
 
 
 def parse_wandb_url(url: object) -> dict[str, str]:
-    """A server may lie under a path prefix, and a page of the run may follow its id."""
+    """Accepts a path prefix before the entity, and a subpage such as /overview after the id."""
     with contextlib.suppress(ValueError):
         parts = urllib.parse.urlsplit(url.strip() if isinstance(url, str) else "")
         found = RUN_PATH.fullmatch(parts.path)
@@ -53,12 +53,12 @@ def parse_wandb_url(url: object) -> dict[str, str]:
 
 
 def upload(request: dict[str, Any], scratch: Path, deadline: float) -> list[str]:
-    """Returns warnings. The client gets a process of its own, because it retries for days."""
+    """Returns warnings. The client can retry for days, so it runs in a process that we can kill."""
     tracker = request["run"]["tracker"]
     if not importlib.util.find_spec(tracker):
         raise PublishError(f"the {tracker} client is missing: pip install 'gputally[{tracker}]'")
     outcome = scratch / "outcome.json"
-    # The last part of the time is for putting the run's own keys back.
+    # The last fifth of the time is reserved for restoring the keys that resuming a W&B run changes.
     request.update(scratch=str(scratch), give_up_at=time.time() + 0.8 * deadline, deadline=deadline)
     with (
         (scratch / "client.log").open("w+", errors="replace") as log,

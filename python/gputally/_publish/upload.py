@@ -30,7 +30,7 @@ WANDB_ACCESS = (
 
 
 def add_by_resuming(request: dict[str, Any]) -> None:
-    """Only a run that is active can take a new artifact."""
+    """Resumes the run to upload to it, because W&B adds artifacts only to an active run."""
     import wandb
 
     target = request["run"]
@@ -58,13 +58,13 @@ def add_by_resuming(request: dict[str, Any]) -> None:
     )
     try:
         artifact = wandb.Artifact(request["config"]["profiling_artifact"], type="profiling")
-        # The manifest keeps this path, so it is one that tells nothing of the machine.
+        # W&B stores this path in the manifest. Going through /proc hides the real folder's name.
         artifact.add_dir(
             f"/proc/{os.getpid()}/cwd/{os.path.basename(request['folder'])}",
             skip_cache=True,
             policy="immutable",
         )
-        run.log_artifact(artifact).wait()  # only this tells of a refusal
+        run.log_artifact(artifact).wait()  # without wait(), a refused upload goes unreported
         run.config.update(request["config"], allow_val_change=True)
         run.summary.update(request["summary"])
     finally:
@@ -82,13 +82,13 @@ def to_wandb(request: dict[str, Any]) -> dict[str, str]:
     import wandb
 
     outcome = {"server": wandb.setup().settings.base_url}
-    os.chdir(scratch)  # away from any config-defaults.yaml
-    # Resuming rewrites `_wandb` and `_runtime`, drops `_step`, and does not tell of a refused
-    # summary. So the run is read first, and afterwards written as it was, with our keys.
+    os.chdir(scratch)  # W&B would add a config-defaults.yaml in the working folder to the run
+    # Resuming rewrites `_wandb` and `_runtime`, drops `_step`, and does not report a refused
+    # summary. So we read the run first, and afterwards write it back with our keys added.
     try:
         before = wandb.Api().run("{entity}/{project}/{id}".format(**request["run"]))
-        before.summary.keys()  # which loads it
-    except Exception as error:  # resuming gives the verdict on the run and the key
+        before.summary.keys()  # the summary is fetched on first use
+    except Exception as error:  # if the run or the API key is wrong, resuming will report it
         before = None
         outcome["warning"] = f"W&B's own keys, such as _runtime, could not be kept: {error}"
     resumed = concurrent.futures.ThreadPoolExecutor().submit(add_by_resuming, request)
@@ -110,7 +110,7 @@ def to_mlflow(request: dict[str, Any]) -> dict[str, str]:
     import mlflow
     from mlflow.entities import Metric, RunTag
 
-    # Asking a store that is not there would create it.
+    # Without a tracking URI, the client would create an empty store in the working folder.
     if not mlflow.is_tracking_uri_set() and not any(map(os.path.exists, ("mlflow.db", "mlruns"))):
         raise LookupError("MLFLOW_TRACKING_URI is not set")
     client = mlflow.MlflowClient()
@@ -123,7 +123,7 @@ def to_mlflow(request: dict[str, Any]) -> dict[str, str]:
         for key, value in request["summary"].items()
         if known.get(key) != value
     ]
-    # Tags, because a parameter can never be given another value.
+    # The config is sent as tags, because MLflow does not let a parameter's value change.
     client.log_batch(
         run_id,
         metrics,
@@ -134,12 +134,12 @@ def to_mlflow(request: dict[str, Any]) -> dict[str, str]:
 
 
 def main() -> None:
-    del sys.path[0]  # this folder, whose modules are not the client's
+    del sys.path[0]  # or the modules in this folder could shadow the client's imports
     request = json.load(sys.stdin)
     signal.alarm(int(request["deadline"]) + 2)  # in case the parent is killed
     try:
         outcome = (to_wandb if request["run"]["tracker"] == "wandb" else to_mlflow)(request)
-    except Exception as error:  # one that is not caught would make W&B mark the run as failed
+    except Exception as error:  # an uncaught exception would make W&B mark the run as failed
         outcome = {"error": str(error) or repr(error)}
     with open(sys.argv[1], "w") as file:
         json.dump(outcome, file)
