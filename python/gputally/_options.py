@@ -1,4 +1,4 @@
-"""From keyword arguments to the options of the registry."""
+"""This module converts keyword arguments to the options of the C library's analyses."""
 
 from __future__ import annotations
 
@@ -13,14 +13,18 @@ from ._errors import UsageError
 Settings = list[tuple[str, Optional[bytes]]]
 
 REGISTRY = _analyse.analyses()
-# By analysis: its description, and for each option its name, the label of its value and its help.
+# This maps an analysis to its description and its options, as (name, value label, help).
 ANALYSES = {name: (text, [option[:3] for option in options]) for name, text, options in REGISTRY}
-# By analysis and option: its kind, and whether it can be repeated.
+# KINDS[analysis][option] is the option's kind, and whether it can be repeated.
 KINDS = {name: {option[0]: option[3:] for option in options} for name, _, options in REGISTRY}
 
 
 def keyword_of(option: str) -> str:
     return option.replace("-", "_") + "_" * keyword.iskeyword(option)
+
+
+def is_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, (str, bytes))
 
 
 def settings_of(analysis: str, options: Mapping[str, Any]) -> Settings:
@@ -32,10 +36,9 @@ def settings_of(analysis: str, options: Mapping[str, Any]) -> Settings:
         if value is True:
             settings.append((name, None))
             continue
-        is_many = isinstance(value, Iterable) and not isinstance(value, (str, bytes))
         kind, is_repeatable = KINDS[analysis].get(name, ("text", True))
-        values = [spell(item, kind) for item in (value if is_many else [value])]
-        # An empty list is refused by the library, rather than taken to mean everything.
+        values = [spell(item, kind) for item in (value if is_collection(value) else [value])]
+        # An empty list is passed as "", which the library refuses. Omitting it would select all.
         is_joined = kind == "list" or not values
         if len(values) > 1 and not (is_joined or is_repeatable):
             raise UsageError(f"{key} takes one value, not {len(values)}")

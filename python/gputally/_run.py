@@ -1,34 +1,33 @@
-"""gputally.load, and a method for each analysis in the registry."""
+"""This module defines `load`, `diff` and Run, which has a method for each analysis."""
 
 from __future__ import annotations
 
 import inspect
 import os
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from . import _analyse, _cluster
 from ._errors import ChangedError, UsageError
 from ._files import Path
-from ._options import ANALYSES, keyword_of, settings_of
+from ._options import ANALYSES, is_collection, keyword_of, settings_of
 from ._resource_usage import resource_usage
 from ._table import Table
 
 __version__ = _analyse.version
 
-DEFAULT_BUDGET = 10**9
+DEFAULT_BUDGET = 10**9  # bytes
 
 
 class Run:
-    """Profiles to ask questions of. Each command is a method with the same options."""
+    """A Run holds loaded profiles. Each command is a method with the same options."""
 
     def __init__(
         self, inputs: Any, executor: Any, memory_budget: int, options: dict[str, Any]
     ) -> None:
-        sources = list(inputs) if is_collection(inputs) else [inputs]
-        self.paths = [path_of(source) for source in sources]
-        self._sources = sources  # they own the files of torch profilers
+        self._sources = as_list(inputs)  # keeps torch profilers, and so their trace files, alive
+        self.paths = [path_of(source) for source in self._sources]
         self._executor = executor
         self._cache = _analyse.new_cache(int(memory_budget))
         self._inputs = [os.fsencode(path) for path in self.paths]
@@ -40,7 +39,7 @@ class Run:
 
     @property
     def cached_bytes(self) -> int:
-        """About how much memory the profiles that are kept take."""
+        """The approximate memory, in bytes, that the cached profiles take."""
         return _analyse.cached_bytes(self._cache)
 
     def _check_unchanged(self) -> None:
@@ -57,13 +56,10 @@ class Run:
         self._check_unchanged()
         settings = self._settings + settings_of(analysis, options)
         query = _analyse.Query(self._inputs, analysis, settings, self._cache)
-        # `check` also reads the copies that others pass over.
-        for path, _, _ in (
-            sorted(set(query.files()) - set(self._files)) if analysis != "check" else []
-        ):
-            raise ChangedError(
-                f"{os.fsdecode(path)} has appeared since its folder was loaded; load it again"
-            )
+        # `check` also reads duplicate files, which `load` skipped, so those would look new.
+        if analysis != "check" and (new_files := set(query.files()) - set(self._files)):
+            path = os.fsdecode(min(new_files)[0])
+            raise ChangedError(f"{path} has appeared since its folder was loaded; load it again")
         if output is not None:
             query.execute(os.fsencode(output))
         elif self._executor is not None and query.units():
@@ -81,11 +77,11 @@ class Run:
         return Table(notes, notes).rows
 
     def sql(self, query: str, **options: Any) -> Table:
-        """A SQLite query over gpu_ops, calls, ranges, memory_events, samples and devices."""
+        """Runs a SQLite query over gpu_ops, calls, ranges, memory_events, samples and devices."""
         return self._table("sql", query=query, **options)
 
     def diff(self, base: Any, **options: Any) -> Table:
-        """What changed from `base` to this run. `passed` has the outcome of `fail_above`."""
+        """Compares this run with `base`. The table's `passed` is the outcome of `fail_above`."""
         return self._table("diff", **with_base_paths({"base": base, **options}, self))
 
     def report(self, path: Path, **options: Any) -> list[dict[str, Any]]:
@@ -97,7 +93,7 @@ class Run:
         return self._save("export", path, options)
 
     def resource_usage(self, tag: str = "") -> dict[str, list[dict[str, Any]]]:
-        """For each block whose name starts with `tag`, Ludwig's figures of each occurrence."""
+        """Returns Ludwig's figures for each occurrence of the ranges that start with `tag`."""
         return resource_usage(self._table, tag)
 
     if TYPE_CHECKING:
@@ -128,12 +124,8 @@ for name in ANALYSES.keys() - vars(Run).keys():
     add_method(name)
 
 
-def is_collection(inputs: Any) -> bool:
-    return (
-        isinstance(inputs, Iterable)
-        and not isinstance(inputs, (str, bytes))
-        and not is_profiler(inputs)
-    )
+def as_list(inputs: Any) -> list[Any]:
+    return list(inputs) if is_collection(inputs) and not is_profiler(inputs) else [inputs]
 
 
 def is_profiler(source: Any) -> bool:
@@ -148,7 +140,7 @@ def path_of(source: Any) -> str:
 
 
 def export_trace(profiler: Any) -> str:
-    """PyTorch exports a trace only once, so the file stays with the profiler."""
+    """Returns the trace's path. PyTorch exports only once, so the profiler keeps the file."""
     results = getattr(profiler, "profiler", None) or profiler
     if not hasattr(results, "_gputally_folder"):
         folder = tempfile.TemporaryDirectory(prefix="gputally-")
@@ -173,8 +165,7 @@ def with_base_paths(options: dict[str, Any], new: Run) -> dict[str, Any]:
             )
         base._check_unchanged()
         return {**options, "base": base.paths}
-    sources = base if is_collection(base) else [base]
-    return options if base is None else {**options, "base": [path_of(s) for s in sources or []]}
+    return options if base is None else {**options, "base": [path_of(s) for s in as_list(base)]}
 
 
 def load(
@@ -182,13 +173,13 @@ def load(
 ) -> Run:
     """Opens files, folders or finished `torch.profiler.profile` objects: one, or a list.
 
-    Profiles are read when first asked about, and kept while they fit in `memory_budget` bytes.
+    Profiles are read by the first query, and cached while they fit in `memory_budget` bytes.
     `executor` is any `concurrent.futures` executor whose workers see the same files. `options`,
-    such as `rules` or `log_timezone`, hold for every question.
+    such as `rules` or `log_timezone`, apply to every query.
     """
     return Run(inputs, executor, memory_budget, options)
 
 
 def diff(base: Any, new: Any, **options: Any) -> Table:
-    """What changed from `base` to `new`. Each is a Run, or what `load` takes."""
+    """Compares `new` with `base`. Each is a Run, or anything that `load` takes."""
     return (new if isinstance(new, Run) else load(new)).diff(base, **options)

@@ -1,3 +1,4 @@
+/* This file defines the module gputally._analyse and its functions. */
 #include "analyse.h"
 
 PyObject *raise_error(gtl_error *error)
@@ -26,26 +27,23 @@ static PyObject *list_options(const gtl_analysis *analysis)
                                         [GTL_OPTION_LIST] = "list",
                                         [GTL_OPTION_PATH] = "path"};
     PyObject *options = PyList_New(0);
-    bool is_done = options;
     const gtl_option *option;
     for (enum gtl_option_group group = 0; group <= GTL_OPTIONS_RUN; group++)
-        for (size_t i = 0; is_done && (option = gtl_analysis_option(analysis, group, i)); i++)
-            is_done = append_item(options,
-                                  Py_BuildValue("szssi", option->name, option->value, option->help,
+        for (size_t i = 0; options && (option = gtl_analysis_option(analysis, group, i)); i++)
+            options =
+                appended(options, Py_BuildValue("szssi", option->name, option->value, option->help,
                                                 kinds[option->kind], option->is_repeatable));
-    return completed(options, is_done);
+    return options;
 }
 
-static PyObject *list_analyses(PyObject *module, PyObject *unused)
+static PyObject *list_analyses(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
     PyObject *list = PyList_New(0);
-    bool is_done = list;
     const gtl_analysis *analysis;
-    (void)module, (void)unused;
-    for (size_t i = 0; is_done && (analysis = gtl_analysis_at(i)); i++)
-        is_done = append_item(list, Py_BuildValue("ssN", analysis->name, analysis->description,
-                                                  list_options(analysis)));
-    return completed(list, is_done);
+    for (size_t i = 0; list && (analysis = gtl_analysis_at(i)); i++)
+        list = appended(list, Py_BuildValue("ssN", analysis->name, analysis->description,
+                                            list_options(analysis)));
+    return list;
 }
 
 static void destroy_cache(PyObject *capsule)
@@ -53,10 +51,9 @@ static void destroy_cache(PyObject *capsule)
     gtl_cache_destroy(PyCapsule_GetPointer(capsule, CACHE_CAPSULE));
 }
 
-static PyObject *new_cache(PyObject *module, PyObject *budget)
+static PyObject *new_cache(PyObject *Py_UNUSED(module), PyObject *budget)
 {
     size_t bytes = PyLong_AsSize_t(budget);
-    (void)module;
     if (PyErr_Occurred())
         return NULL;
     gtl_cache *cache;
@@ -64,17 +61,15 @@ static PyObject *new_cache(PyObject *module, PyObject *budget)
     return error ? raise_error(error) : PyCapsule_New(cache, CACHE_CAPSULE, destroy_cache);
 }
 
-static PyObject *cached_bytes(PyObject *module, PyObject *capsule)
+static PyObject *cached_bytes(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     struct gtl_cache *cache = PyCapsule_GetPointer(capsule, CACHE_CAPSULE);
-    (void)module;
     return cache ? PyLong_FromSize_t(gtl_cache_bytes(cache)) : NULL;
 }
 
-static PyObject *identify(PyObject *module, PyObject *path)
+static PyObject *identify(PyObject *Py_UNUSED(module), PyObject *path)
 {
     PyObject *bytes;
-    (void)module;
     if (!PyUnicode_FSConverter(path, &bytes))
         return NULL;
     gtl_file_kind kind = {0};
@@ -92,7 +87,7 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-PyMODINIT_FUNC PyInit__analyse(void); /* NOLINT(*reserved-identifier): Python's rule */
+PyMODINIT_FUNC PyInit__analyse(void); /* NOLINT(*reserved-identifier): required name */
 
 PyMODINIT_FUNC PyInit__analyse(void)
 {

@@ -1,26 +1,11 @@
-/* Building Python objects, where any step may fail with an exception. */
+/* Both extension modules use these helpers to build objects and to find optional modules. */
 #pragma once
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <stdbool.h>
 
-/* Takes the reference to `value`, which may be NULL with an exception. */
-static inline bool set_item(PyObject *dict, const char *key, PyObject *value)
-{
-    bool is_set = value && PyDict_SetItemString(dict, key, value) == 0;
-    Py_XDECREF(value);
-    return is_set;
-}
-
-static inline bool append_item(PyObject *list, PyObject *value)
-{
-    bool is_appended = value && PyList_Append(list, value) == 0;
-    Py_XDECREF(value);
-    return is_appended;
-}
-
-/* Returns `object` if it was completed, and otherwise drops it. */
+/* Returns `object` if `is_complete`. Otherwise it releases the object and returns NULL. */
 static inline PyObject *completed(PyObject *object, bool is_complete)
 {
     if (!is_complete)
@@ -28,13 +13,25 @@ static inline PyObject *completed(PyObject *object, bool is_complete)
     return is_complete ? object : NULL;
 }
 
-/* A module that the program may import at any time, and that we never do. */
+/*
+ * Appends `value` and returns `list`, or releases the list and returns NULL. It steals the
+ * reference to `value`, which may be NULL with an exception set.
+ */
+static inline PyObject *appended(PyObject *list, PyObject *value)
+{
+    list = completed(list, value && PyList_Append(list, value) == 0);
+    Py_XDECREF(value);
+    return list;
+}
+
+/* This tracks a module that we use only if the program has imported it. */
 struct awaited_module {
     const char *name;
-    PyObject *names; /* its namespace once it is there; borrowed for good */
-    Py_ssize_t modules_seen;
+    PyObject *names; /* its __dict__ once it is imported; this reference is never released */
+    Py_ssize_t modules_seen; /* the size of sys.modules at the last search */
 };
 
+/* Returns the module's __dict__, borrowed, or NULL if the module has not been imported. */
 static inline PyObject *imported_names(struct awaited_module *awaited)
 {
     PyObject *modules = awaited->names ? NULL : PyImport_GetModuleDict();

@@ -1,9 +1,9 @@
-/* The GPU time of this process's ranges, as a pack for gtl_stats_merge. */
+/* This file packs the GPU time of this process's ranges in the format of gtl_stats_merge. */
 #include "analyse.h"
 
 #include "record/timings.h"
 
-/* Ranges in a domain are NVTX's, and not those of the statistics. */
+/* Ranges with a domain are skipped: they came from NVTX, and the statistics do not cover them. */
 static bool add_rows(struct timings *timings, const gtl_table *table, bool is_each)
 {
     size_t name = table_column(table, "name");
@@ -25,18 +25,18 @@ static bool add_rows(struct timings *timings, const gtl_table *table, bool is_ea
     return true;
 }
 
-/* device_time_pack(ranges, ranges with --each) */
-PyObject *device_time_pack(PyObject *module, PyObject *arguments)
+/* device_time_pack(totals, each) takes the tables of `ranges` and of `ranges --each`. */
+PyObject *device_time_pack(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
-    const gtl_table *totals;
-    const gtl_table *each;
+    Table *totals;
+    Table *each;
     struct timings timings;
     pack out = {0};
-    (void)module;
-    if (!PyArg_ParseTuple(arguments, "O&O&", take_table, &totals, take_table, &each))
+    if (!PyArg_ParseTuple(arguments, "O!O!", &table_type, &totals, &table_type, &each))
         return NULL;
     timings_init(&timings);
-    bool is_done = add_rows(&timings, totals, false) && add_rows(&timings, each, true) &&
+    bool is_done = add_rows(&timings, totals->table, false) &&
+                   add_rows(&timings, each->table, true) &&
                    timings_pack(&timings, ENTRY_DEVICE, &out);
     PyObject *bytes =
         is_done ? PyBytes_FromStringAndSize(out.items, (Py_ssize_t)out.count) : PyErr_NoMemory();

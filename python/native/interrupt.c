@@ -1,4 +1,6 @@
-/* Python handles signals only on its main thread, so the work goes to another and this one watches.
+/*
+ * This file lets Ctrl-C cancel a query. Python runs signal handlers only on its main thread, so the
+ * work runs on a new thread while the calling thread checks for signals.
  */
 #include "analyse.h"
 
@@ -22,9 +24,8 @@ static void *do_errand(void *argument)
     return NULL;
 }
 
-static bool goes_on(void *query, uint64_t done, uint64_t total)
+static bool goes_on(void *query, uint64_t Py_UNUSED(done), uint64_t Py_UNUSED(total))
 {
-    (void)done, (void)total;
     return !__atomic_load_n(&((Query *)query)->is_cancelled, __ATOMIC_RELAXED);
 }
 

@@ -6,7 +6,7 @@ typedef struct {
     vectorcallfunc call;
     PyObject *function;
     PyObject *name;
-    const char *text; /* the name's own UTF-8 */
+    const char *text; /* UTF-8, owned by `name` */
     int level;
     PyObject *attributes;
     PyObject *weak_references;
@@ -26,12 +26,12 @@ static PyObject *profiled_call(PyObject *object, PyObject *const *arguments, siz
     return result;
 }
 
-static PyObject *profiled_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+static PyObject *profiled_new(PyTypeObject *type, PyObject *arguments,
+                              PyObject *Py_UNUSED(keywords))
 {
     PyObject *function;
     PyObject *name;
     PyObject *level;
-    (void)keywords;
     Profiled *self = PyArg_ParseTuple(arguments, "OUO", &function, &name, &level)
                          ? (Profiled *)type->tp_alloc(type, 0)
                          : NULL;
@@ -66,10 +66,9 @@ static void profiled_dealloc(PyObject *object)
     Py_TYPE(self)->tp_free(self);
 }
 
-/* It becomes a method exactly when its function would. */
-static PyObject *profiled_get(PyObject *object, PyObject *instance, PyObject *owner)
+/* The wrapper binds to an instance as a method only if the wrapped callable would. */
+static PyObject *profiled_get(PyObject *object, PyObject *instance, PyObject *Py_UNUSED(owner))
 {
-    (void)owner;
     if (instance && instance != Py_None && Py_TYPE(((Profiled *)object)->function)->tp_descr_get &&
         !PyMethod_Check(((Profiled *)object)->function))
         return PyMethod_New(object, instance);
@@ -92,15 +91,13 @@ static PyObject *profiled_repr(PyObject *object)
     return PyUnicode_FromFormat("<profiled %R>", ((Profiled *)object)->function);
 }
 
-static PyObject *profiled_reduce(PyObject *object, PyObject *unused)
+static PyObject *profiled_reduce(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
+    Profiled *self = (Profiled *)object;
     PyObject *module = PyImport_ImportModule("gputally._decorator");
-    PyObject *recipe =
-        module
-            ? PyObject_CallMethod(module, "reduce", "OOOi", object, ((Profiled *)object)->function,
-                                  ((Profiled *)object)->name, ((Profiled *)object)->level)
-            : NULL;
-    (void)unused;
+    PyObject *recipe = module ? PyObject_CallMethod(module, "reduce", "OOOi", self, self->function,
+                                                    self->name, self->level)
+                              : NULL;
     Py_XDECREF(module);
     return recipe;
 }

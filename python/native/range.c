@@ -1,28 +1,28 @@
 /* This file implements the context manager gputally.range(name, level="basic", qualify=False). */
 #include "instrument.h"
 
-/* A visit is one entry into a range object. Recursion, threads and tasks make several at once. */
+/* A visit is one `with` on a range object. Recursion, threads and tasks can open several. */
 struct visit {
     gtl_range range;
     PyObject *torch_block;
     PyObject *task_entry;
-    const void *frame;           /* only compared */
-    const PyThreadState *thread; /* NULL while it is not in use */
+    const void *frame;           /* only compared, so no reference is held */
+    const PyThreadState *thread; /* NULL while the visit is not in use */
     struct visit *earlier;
 };
 
 typedef struct {
     PyObject ob_base;
     PyObject *name;
-    const char *text; /* the name's own UTF-8 */
+    const char *text; /* UTF-8, owned by `name` */
     int level;
-    /* A generator's visits count as one call, which ends with an exception or after _ending(). */
+    /* If set, all visits count as one call. It ends on an exception, or once `is_ending` is set. */
     bool is_in_parts;
     bool is_async;
     bool is_ending;
-    int64_t elapsed;
+    int64_t elapsed; /* nanoseconds in the visits of that call so far */
     struct visit *latest;
-    struct visit own; /* spares the usual, single visit an allocation */
+    struct visit own; /* the first open visit is stored here, to avoid an allocation */
 } Range;
 
 static PyObject *qualified(PyObject *label)
@@ -41,7 +41,7 @@ static PyObject *qualified(PyObject *label)
     return name;
 }
 
-/* Calling the type through this avoids a tuple and a dict for each range. */
+/* This vectorcall constructor avoids building an argument tuple and dict for each range. */
 static PyObject *range_call(PyObject *type, PyObject *const *arguments, size_t count_and_flag,
                             PyObject *keywords)
 {
@@ -83,11 +83,10 @@ static PyObject *range_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     return PyVectorcall_Call((PyObject *)type, arguments, keywords);
 }
 
-static PyObject *range_enter(PyObject *object, PyObject *unused)
+static PyObject *range_enter(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
     Range *self = (Range *)object;
     struct visit *visit = self->own.thread ? PyMem_Malloc(sizeof *visit) : &self->own;
-    (void)unused;
     if (!visit)
         return PyErr_NoMemory();
     PyFrameObject *frame = PyEval_GetFrame();
@@ -149,9 +148,8 @@ static PyObject *range_in_parts(PyObject *object, PyObject *is_async)
     return object;
 }
 
-static PyObject *range_ending(PyObject *object, PyObject *unused)
+static PyObject *range_ending(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
-    (void)unused;
     ((Range *)object)->is_ending = true;
     Py_INCREF(object);
     return object;
@@ -166,10 +164,9 @@ static void range_dealloc(PyObject *object)
     PyObject_Free(self);
 }
 
-static PyObject *range_reduce(PyObject *object, PyObject *unused)
+static PyObject *range_reduce(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
     static const char *const levels[] = {"off", "basic", "api", "debug", "full"};
-    (void)unused;
     return Py_BuildValue("O(Os)", &range_type, ((Range *)object)->name,
                          levels[((Range *)object)->level]);
 }

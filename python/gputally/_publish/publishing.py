@@ -21,50 +21,45 @@ from .benchmark import read_meta, shown_folder, update_meta
 from .bundle import Bundle, make_bundle
 
 MODES = ("online", "offline", "disabled")
-DEFAULT_DEADLINE = 600
+MODE_ALIASES = {"dryrun": "offline", "run": "online", "shared": "online"}  # WANDB_MODE allows these
+DEFAULT_DEADLINE = 600  # seconds
 ARTIFACT_NAME = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]{0,127}")
+RUN_PATH = re.compile(r"(?:/.*?)??/(?P<entity>[^/]+)/(?P<project>[^/]+)/runs/(?P<id>[^/]+)(?:/.*)?")
 
 
 @dataclass
 class Publication:
-    """What `publish` sent, or would have."""
+    """A Publication describes what `publish` sent, or would have sent."""
 
     run: dict[str, str] | None  # "tracker" and "id"; for W&B also "entity", "project" and "host"
     summary: dict[str, float]
     config: dict[str, str | None]
-    files: dict[str, int]  # of the artifact, with their sizes
-    left_behind: dict[str, str]  # with the reasons
+    files: dict[str, int]  # name in the artifact -> size in bytes
+    left_behind: dict[str, str]  # name -> why it is not sent
     notes: list[dict[str, Any]]
     is_sent: bool = False
     warnings: list[str] = field(default_factory=list)
 
 
 def parse_wandb_url(url: object) -> dict[str, str]:
-    """A server may lie under a path prefix, and a page of the run may follow its id."""
+    """Accepts a path prefix before the entity, and a subpage such as /overview after the id."""
     with contextlib.suppress(ValueError):
         parts = urllib.parse.urlsplit(url.strip() if isinstance(url, str) else "")
-        found = re.fullmatch(r"(?:/.*?)??/([^/]+)/([^/]+)/runs/([^/]+)(?:/.*)?", parts.path)
+        found = RUN_PATH.fullmatch(parts.path)
         if found and parts.hostname and parts.scheme in ("http", "https"):
-            names = dict(
-                zip(("entity", "project", "id"), map(urllib.parse.unquote, found.groups()))
-            )
+            names = {key: urllib.parse.unquote(name) for key, name in found.groupdict().items()}
             return {"tracker": "wandb", "host": parts.hostname, **names}
     raise UsageError(f"{url!r} is not a run's URL, as in https://wandb.ai/ENTITY/PROJECT/runs/ID")
 
 
 def upload(request: dict[str, Any], scratch: Path, deadline: float) -> list[str]:
-    """Returns warnings. The client gets a process of its own, because it retries for days."""
+    """Returns warnings. The client can retry for days, so it runs in a process that we can kill."""
     tracker = request["run"]["tracker"]
     if not importlib.util.find_spec(tracker):
         raise PublishError(f"the {tracker} client is missing: pip install 'gputally[{tracker}]'")
     outcome = scratch / "outcome.json"
-    # The last part of the time is for putting the run's own keys back.
-    request = {
-        **request,
-        "scratch": str(scratch),
-        "give_up_at": time.time() + 0.8 * deadline,
-        "deadline": deadline,
-    }
+    # The last fifth of the time is reserved for restoring the keys that resuming a W&B run changes.
+    request.update(scratch=str(scratch), give_up_at=time.time() + 0.8 * deadline, deadline=deadline)
     with (
         (scratch / "client.log").open("w+", errors="replace") as log,
         subprocess.Popen(
@@ -113,10 +108,8 @@ def publish(
     **options: Any,
 ) -> Publication:
     """Attaches a folder's results to an existing run, as `gputally publish` does."""
-    mode = mode or (None if mlflow else os.environ.get("WANDB_MODE"))
-    mode = {"dryrun": "offline", "run": "online", "shared": "online"}.get(
-        mode or "", mode or "online"
-    )
+    mode = mode or (None if mlflow else os.environ.get("WANDB_MODE")) or "online"
+    mode = MODE_ALIASES.get(mode, mode)
     if mode not in MODES or not 0 < deadline <= 10**6:
         raise UsageError(f"the mode is one of {', '.join(MODES)}, and the deadline 10^6 s at most")
     if (wandb and mlflow) or not (wandb or mlflow or run_dir):
