@@ -1,7 +1,7 @@
 """Times gputally beside its peers, in one run, and prints the ratios.
 
-Takes any PyTorch traces, Nsight Systems exports, nvidia-smi logs and folders of nvprof profiles
-by model; without any, makes synthetic ones.
+Takes any PyTorch traces, Nsight Systems reports and exports, nvidia-smi logs and folders of nvprof
+profiles by model; without any, makes synthetic ones.
 """
 
 from __future__ import annotations
@@ -29,6 +29,7 @@ SMALL_BYTES = 1_000_000
 SYNTHETIC_STEPS = 2000
 LOG_BYTES = 10**9
 PROFILES = 4000
+REPORT_STEPS = 1_000_000
 TOTALS_QUERY = "SELECT name, sum(duration_ns) FROM gpu_ops GROUP BY name"
 
 
@@ -112,6 +113,24 @@ class Bench:
             command = [nsys, "stats", "-q", "-f", "csv", "-r", report, str(path)]
             yield Timing(f"nsys stats -r {report}", command)
 
+    def nsys_export(self, path: Path) -> Iterator[Timing]:
+        nsys = peers.nsys(self.folder) if self.with_slow_peers else None
+        if nsys:
+            yield Timing("nsys export", [nsys, "export", "--type", "sqlite", "-o", "a", path])
+
+    def run_on_recorded_report(self) -> None:
+        """Without a GPU, nsys can still record NVTX. Its report holds environments, so it goes."""
+        nsys = peers.nsys(self.folder) if self.with_slow_peers else None
+        if not nsys:
+            return
+        actor = [self.program.parent / "tests" / "actor", f"repeat:{REPORT_STEPS}"]
+        actor += ["push:step", "push:forward", "pop", "push:backward", "pop", "pop", "]"]
+        options = ["-t", "nvtx", "-s", "none", "--cpuctxsw=none", "-o", "ranges"]
+        with tempfile.TemporaryDirectory() as name:
+            command = [nsys, "profile", *options, *map(str, actor)]
+            subprocess.run(command, cwd=name, check=True, capture_output=True)
+            self.run_on(Path(name, "ranges.nsys-rep"))
+
     def hta(self, path: Path) -> Iterator[Timing]:
         command = peers.hta(self.folder) if self.with_slow_peers else None
         if command:
@@ -166,6 +185,10 @@ class Bench:
         checksum = Timing("md5sum", ["md5sum", path])
         if head.startswith(b"\x1f\x8b"):
             compare(self.ours("summary", path), [Timing("gzip -dc", ["gzip", "-dc", path])])
+        elif head.startswith(b"NVIDIA Tegra"):
+            ours = self.ours("summary", path)
+            ours.label += f" ({path.stat().st_size / 1e6:.1f} MB)"
+            compare(ours, [checksum, *self.nsys_export(path)])
         elif path.suffix in (".csv", ".log"):
             pandas = self.pandas(peers.READ_LOG, "pandas.read_csv", path)
             compare(self.ours("devices", path), [checksum, *pandas])
@@ -193,6 +216,7 @@ class Bench:
         for extension in ("json", "json.gz", "sqlite"):
             self.run_on(self.synthetic_input(f"synthetic.{extension}", SYNTHETIC_STEPS))
         self.run_on(self.synthetic_input("small.sqlite", 10))
+        self.run_on_recorded_report()
         for extension in ("json", "sqlite"):
             whole = self.synthetic_input(f"synthetic.{extension}", SYNTHETIC_STEPS)
             tenth = self.synthetic_input(f"tenth.{extension}", SYNTHETIC_STEPS // 10)

@@ -21,6 +21,7 @@ TARGET_OF_FORMAT = {
     "pytorch": "trace",
     "nsys_export": "database",
     "nvprof_database": "database",
+    "nsys_report": "nsys_report",
     "nsys_stats": "nsys_stats",
     "nvprof": "nvprof",
     "monitor_log": "monitor_log",
@@ -28,7 +29,7 @@ TARGET_OF_FORMAT = {
     "recording samples": "recording",
 }
 TARGETS = [*dict.fromkeys(TARGET_OF_FORMAT.values()), "rules", "names", "side_table", "secrets"]
-SEEDING_TESTS = ["cases", "names", "features", "export", "record_format"]
+SEEDING_TESTS = ["cases", "names", "features", "export", "record_format", "nsys_rep"]
 
 
 def test_file(name):

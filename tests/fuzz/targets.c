@@ -140,6 +140,7 @@ static const struct target {
 } targets[] = {
     {"trace", .formats = "pytorch"},
     {"database", .formats = "nsys_export|nvprof_database"},
+    {"nsys_report", .formats = "nsys_report"},
     {"nsys_stats", .formats = "nsys_stats"},
     {"nvprof", .formats = "nvprof"},
     {"monitor_log", .formats = "monitor_log"},

@@ -29,6 +29,11 @@ static void print_profile(const struct profile *profile)
         print_record(profile, "range", range->name, range->start, range->end,
                      profile->threads.items[range->thread].tid);
     }
+    for (const struct sync *sync = profile->syncs.items;
+         sync < profile->syncs.items + profile->syncs.count; sync++)
+        printf("%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n",
+               sync->is_record ? "record" : "wait", sync->correlation, max_i64(sync->stream, -1),
+               max_i64(sync->event, -1), max_i64(sync->event_use, -1));
     printf("origin %" PRId64 "\n", profile->origin);
     for (size_t kind = 0; kind < NOTE_KIND_COUNT; kind++)
         if (profile->notes.counts[kind])
@@ -40,11 +45,15 @@ int main(int count, char **arguments)
     if (count != 4)
         return 2;
     struct read_request request = {.path = arguments[1],
-                                   .parts = PART_OPS | PART_CALLS | PART_RANGES,
+                                   .parts = PART_OPS | PART_CALLS | PART_RANGES | PART_SYNCS,
                                    .block_size = (size_t)parse_integer(slice_of(arguments[2])),
                                    .threads = (size_t)parse_integer(slice_of(arguments[3]))};
     struct profile profile;
-    gtl_error *error = read_profile(&trace_format, &request, &profile);
+    /* All else is read as a trace, so that damaged ones reach their reader. */
+    struct input_file file = {.path = request.path};
+    gtl_error_destroy(identify_format(&file, &(struct read_options){0}));
+    bool is_nsys = file.format && starts_with(file.format->name, "nsys");
+    gtl_error *error = read_profile(is_nsys ? file.format : &trace_format, &request, &profile);
     if (error)
         printf("error %s\n", gtl_error_message(error));
     else

@@ -185,7 +185,9 @@ def test_a_library_that_is_loaded_later_finds_sigterm_unhandled(gpu):
         status = Path(f"/proc/{pid}/status").read_text()
         launcher.terminate()
     caught = int(status.split("SigCgt:")[1].split()[0], 16)
-    assert [caught >> number - 1 & 1 for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)] == [0, 1, 0]
+    assert [
+        caught >> number - 1 & 1 for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+    ] == [0, 1, 0]
 
 
 def test_gpu_work_that_found_no_descriptor_is_not_lost_in_silence(gpu):

@@ -255,7 +255,10 @@ UUID = "3f2b8c1e-7a4d-4e9b-b1c6-0d5e8f7a2c34"
 SLASHED = "q7RkT2/vXw9LmZa4+Hc8/NpUe3YdGs6JbVf0oQiW"
 SECRETS = [
     ("--tokenizer_api_key=s3 --secret_profile s3", "--tokenizer_api_key=*** --secret_profile ***"),
-    ("--passcode 12 --proxy-user me:s3 slack://T/s3", "--passcode *** --proxy-user *** slack://***"),
+    (
+        "--passcode 12 --proxy-user me:s3 slack://T/s3",
+        "--passcode *** --proxy-user *** slack://***",
+    ),
     ("--auth-token-1 123456789", "--auth-token-1 ***"),
     ("-c 'HF_TOKEN=s3 python a.py --lr 3'", "-c HF_TOKEN=*** python a.py --lr 3"),
     ("--experts_per_token 2 --d_key 64 --bypass true key_dim=64,lr=3", None),

@@ -86,10 +86,10 @@ static bool is_export_of(struct file_set *files, const struct input_file *export
     const struct capture_identity *theirs = &report->identity;
     if (ours->start && theirs->start)
         return ours->start == theirs->start;
-    if (ours->stop && ours->stop == theirs->stop)
-        return ours->threads == theirs->threads || !ours->threads;
+    if (ours->stop && theirs->stop)
+        return ours->stop == theirs->stop && (!ours->threads || ours->threads == theirs->threads);
     if (ours->threads && theirs->threads)
-        return !ours->stop && ours->threads == theirs->threads;
+        return ours->threads == theirs->threads;
     /* If nothing can read the report, the export must not give way to it. */
     if (!report->is_decodable && !find_nsys(&files->arena))
         return false;
