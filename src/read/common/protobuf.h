@@ -44,6 +44,8 @@ static inline bool reject_message(struct message *message)
 static ALWAYS_INLINE uint64_t take_varint(struct message *message)
 {
     uint64_t value = 0;
+    if (message->at < message->end && (uint8_t)*message->at < 0x80)
+        return (uint8_t)*message->at++;
     for (unsigned shift = 0; shift < 64 && message->at < message->end; shift += 7) {
         uint8_t byte = (uint8_t)*message->at++;
         value |= (uint64_t)(byte & 0x7f) << shift;
@@ -61,9 +63,11 @@ static ALWAYS_INLINE bool next_field(struct message *message, struct wire_field 
     uint64_t tag = take_varint(message);
     uint64_t size = 0;
     *field = (struct wire_field){tag >> 3, tag & 7, .integer = 0};
-    if (field->type == WIRE_VARINT)
+    if (field->type == WIRE_VARINT && field->number) {
         field->integer = take_varint(message);
-    else if (field->type == WIRE_BYTES)
+        return true;
+    }
+    if (field->type == WIRE_BYTES)
         size = take_varint(message);
     else if (field->type == WIRE_FIXED64 || field->type == WIRE_FIXED32)
         size = field->type == WIRE_FIXED64 ? 8 : 4;

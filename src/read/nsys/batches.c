@@ -186,12 +186,15 @@ static ALWAYS_INLINE void put_field(struct batch *batch, const field_map map,
     if (field->number >= MAPPED_FIELDS || map[field->number].type == UNMAPPED)
         return;
     struct column_of_field place = map[field->number];
-    struct slice text = message_bytes(field->content);
-    batch->is_damaged |=
-        field->type != (place.type == TEXT ? WIRE_BYTES : WIRE_VARINT) ||
-        (place.type == STRING_ID && field->integer >= batch->reader->nsys.strings.count);
-    row[place.column] =
-        place.type == TEXT ? db_text_of(text) : db_integer_of((int64_t)field->integer);
+    if (place.type == TEXT && field->type == WIRE_BYTES)
+        row[place.column] = db_text_of(message_bytes(field->content));
+    else if (field->type == WIRE_VARINT &&
+             (place.type == NUMBER ||
+              (place.type == STRING_ID && field->integer < batch->reader->nsys.strings.count)))
+        row[place.column] =
+            (struct db_value){.integer = (int64_t)field->integer, .type = DB_INTEGER};
+    else
+        batch->is_damaged = true;
 }
 
 static void put_fields(struct batch *batch, const field_map map, struct message message,
@@ -313,6 +316,10 @@ static gtl_error *decode_batch(void *context, size_t item)
     batch->cells.count = batch->kinds.count = batch->gpu_users.count = 0;
     batch->events = batch->samples = batch->unknown = 0;
     CHECK_ALLOC(vec_reserve(&batch->room, batch->frame.size + batch->frame.unpacked_size));
+    /* A block of this size is one huge page, which costs far less than growing through small ones.
+     */
+    CHECK_ALLOC(batch->frame.unpacked_size < 128 * KIB ||
+                vec_reserve(&batch->cells, 2 * MIB / sizeof *batch->cells.items));
     TRY(unpack_frame(&decoder->reader->file, batch->frame, batch->room.items, &content));
     struct message items = message_of(content, &batch->is_damaged);
     for (struct wire_field field; next_field(&items, &field);) {
