@@ -100,6 +100,7 @@ struct placement {
     uint32_t thread; /* NO_INDEX if its process has no steps */
     uint32_t next;   /* the first step whose range starts later */
     uint32_t own;    /* the step whose range holds it, or NO_INDEX */
+    bool is_aside;   /* another thread than the steps' own, or its autograd threads, launched it */
 };
 
 /*
@@ -117,12 +118,37 @@ static struct placement place_op(const struct view *view, const struct steps *st
                        : index < first_launched[host] ? INT64_MIN
                                                       : op->start;
     if (thread == NO_INDEX || op->is_summary)
-        return (struct placement){NO_INDEX, NO_INDEX, NO_INDEX};
+        return (struct placement){NO_INDEX, NO_INDEX, NO_INDEX, false};
     uint32_t next = step_after(steps, thread, launched);
-    return (struct placement){thread, next, open_step(steps, thread, next, launched)};
+    return (struct placement){thread, next, open_step(steps, thread, next, launched),
+                              call && call->thread != thread &&
+                                  !view->profile->threads.items[call->thread].is_autograd};
 }
 
-/* Finds the step that launched each operation, and moves each step's end to that of its work. */
+/* Finds the step that launched each operation, and when each step's own work ends. */
+static void find_own_work(const struct view *view, struct steps *steps,
+                          const size_t *first_launched)
+{
+    for (size_t i = 0; i < steps->count; i++) {
+        steps->items[i].own_end = steps->items[i].end;
+        steps->items[i].ready = steps->items[i].start;
+    }
+    for (size_t i = 0; i < view->profile->ops.count; i++) {
+        const struct gpu_op *op = &view->profile->ops.items[i];
+        if ((steps->of_op[i] = place_op(view, steps, first_launched, i).own) == NO_INDEX)
+            continue;
+        struct step *step = &steps->items[steps->of_op[i]];
+        if (!step->has_work && op_launch(view, i))
+            step->queued = op->start - op_launch(view, i)->end;
+        step->own_end = max_i64(step->own_end, op->end);
+        step->has_work = true;
+    }
+}
+
+/*
+ * Moves each step's end to that of the work launched before it. Work from outside the ranges or
+ * from another thread is in the background if it outlasts the step after, or else the last step.
+ */
 static gtl_error *place_ops(struct view *view, struct steps *steps)
 {
     const struct profile *profile = view->profile;
@@ -131,30 +157,20 @@ static gtl_error *place_ops(struct view *view, struct steps *steps)
     for (size_t i = profile->ops.count; i--;)
         if (op_launch(view, i))
             first_launched[steps->host_of[profile->ops.items[i].process]] = i;
+    find_own_work(view, steps, first_launched);
     for (size_t i = 0; i < profile->ops.count; i++) {
-        const struct gpu_op *op = &profile->ops.items[i];
-        if ((steps->of_op[i] = place_op(view, steps, first_launched, i).own) == NO_INDEX)
-            continue;
-        struct step *step = &steps->items[steps->of_op[i]];
-        /* A capture need not show the earlier work that the step's first operation queued behind.
-         */
-        if (!step->has_work && op_launch(view, i))
-            step->backlog = op->start - op_launch(view, i)->end;
-        step->end = max_i64(step->end, op->end);
-        step->has_work = true;
-    }
-    /* Work from before or between the ranges delays the next step, unless it outlasts two. */
-    for (size_t i = 0; i < profile->ops.count; i++) {
-        if (steps->of_op[i] != NO_INDEX)
-            continue;
         int64_t end = profile->ops.items[i].end;
         struct placement place = place_op(view, steps, first_launched, i);
-        uint32_t left = place.thread == NO_INDEX ? 0 : steps->first[place.thread + 1] - place.next;
-        struct step *step = left ? &steps->items[place.next] : NULL;
-        if (!step || (left > 1 && step[1].has_work && end > step[1].end))
+        bool is_outside = place.own == NO_INDEX;
+        uint32_t index = is_outside ? place.next : place.own;
+        if (place.thread == NO_INDEX || index == steps->first[place.thread + 1])
+            continue;
+        struct step *step = &steps->items[index];
+        const struct step *later = step + (index + 1 < steps->first[place.thread + 1]);
+        if ((is_outside || place.is_aside) && later->has_work && end > later->own_end)
             continue;
         step->end = max_i64(step->end, end);
-        step->backlog = max_i64(step->backlog, end - step->start);
+        step->ready = is_outside ? max_i64(step->ready, end) : step->ready;
     }
     return NULL;
 }
@@ -185,25 +201,28 @@ static bool is_chosen(const struct view *view, const struct step *step)
     return earlier < count && picked[earlier].start < range->end;
 }
 
-static int64_t pause_before(const struct steps *steps, const struct step *step)
+static int64_t pause_before(const struct step *step)
 {
-    return max_i64(range_of(steps, step)->start - step->start, 0);
+    return max_i64(step->ready - step->start, 0);
 }
 
-/* Compares the first of several selected steps with the one after it. */
-static void judge_first(const struct steps *steps, struct step *first)
+/* Compares the first of the selected steps with the one after it, which may be NULL. */
+static void judge_first(const struct steps *steps, struct step *first, const struct step *second)
 {
-    const struct step *second = first + 1;
-    int64_t time = second->end - second->start;
+    int64_t time = second ? second->end - second->start : first->end - first->ready;
     int64_t slack = max_i64(time / SLACK_DIVISOR, LONGEST_LATENCY_NS);
-    int64_t pause = pause_before(steps, second);
-    /* An unusual pause before it belongs to the steps that were not selected. */
-    if (pause_before(steps, first) > 2 * pause + slack)
-        first->start = range_of(steps, first)->start;
-    bool lacks_pause =
-        pause > slack && !pause_before(steps, first) && first->end - first->start < time;
-    bool has_waited = !first->number && first->backlog > slack &&
-                      second->start > range_of(steps, second)->start + slack;
+    int64_t pause = second ? pause_before(second) : 0;
+    /* An unusual pause before it, or work in that, belongs to the steps that were not selected. */
+    if (first->number && pause_before(first) > 2 * pause + slack)
+        first->start = first->ready;
+    if (!second)
+        return;
+    int64_t second_range = range_of(steps, second)->start;
+    bool lacks_pause = second_range > second->start + slack && !pause_before(first) &&
+                       first->end - first->start < time;
+    /* A capture need not show the earlier work that the first operation queued behind. */
+    bool has_waited = !first->number && max_i64(first->queued, pause_before(first)) > slack &&
+                      first->end == first->own_end && second->start > second_range + slack;
     first->is_apart = lacks_pause || has_waited;
 }
 
@@ -217,9 +236,10 @@ static void chain_steps(const struct view *view, const struct steps *steps, stru
         own[i].is_selected =
             is_chosen(view, &own[i]) && !(i + 1 == count && is_stub(steps, &own[i]));
     }
-    for (size_t i = 0; i + 1 < count; i++)
-        if (own[i + 1].is_selected && (!i || !own[i - 1].is_selected))
-            judge_first(steps, &own[i]);
+    for (size_t i = 0; i < count; i++)
+        if (own[i].is_selected && (!i || !own[i - 1].is_selected))
+            judge_first(steps, &own[i],
+                        i + 1 < count && own[i + 1].is_selected ? &own[i + 1] : NULL);
 }
 
 static gtl_error *measure_steps(struct view *view, const void *pattern, void *result)

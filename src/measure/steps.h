@@ -22,8 +22,11 @@ struct step {
      * before the capture, or is shorter because they each include a pause between ranges.
      */
     bool is_apart;
-    bool has_work;   /* its range launched GPU work */
-    int64_t backlog; /* for how long earlier work held the GPU as the step began */
+    bool has_work; /* its range launched GPU work */
+    /* These three serve to find `start`, `end` and `is_apart`. */
+    int64_t ready;   /* when its range had begun, and the work from before that had ended */
+    int64_t own_end; /* of its range and all work launched in it */
+    int64_t queued;  /* from the launch of its first operation until that started */
 };
 
 struct steps {

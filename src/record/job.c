@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -108,10 +107,12 @@ bool is_injected_by_other(const char *name)
 
 bool is_worker_process(void)
 {
-    char path[32];
-    struct stat own;
-    struct stat parents;
-    snprintf(path, sizeof path, "/proc/%d/exe", getppid());
-    return stat("/proc/self/exe", &own) == 0 && stat(path, &parents) == 0 &&
-           own.st_dev == parents.st_dev && own.st_ino == parents.st_ino;
+    char command[512] = {0};
+    struct process_status status = {0};
+    if (read_process_status(getpid(), &status) && status.has_not_execed)
+        return true;
+    /* Python's pools start an interpreter whose arguments name their module. */
+    read_small_file("/proc/self/cmdline", command, sizeof command);
+    struct slice arguments = {command, sizeof command};
+    return slice_find(arguments, "from multiprocessing.") || slice_find(arguments, "popen_loky");
 }

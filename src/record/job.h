@@ -34,5 +34,5 @@ int64_t number_in_variable(const char *name, int64_t least, int64_t otherwise);
 /* Tells whether an injection variable names some other tool's library. */
 bool is_injected_by_other(const char *name);
 
-/* Tells whether the parent runs the same program, as it does for the workers of a pool. */
+/* Tells whether this may be a pool's worker: a plain fork, or what Python's pools start. */
 bool is_worker_process(void);

@@ -60,7 +60,7 @@ struct file_header {
     int32_t command_status; /* of the whole command, which the launcher fills in */
     int32_t own_status;
     uint32_t is_awaited; /* until the process, or else its launcher, tells how it ended */
-    uint32_t is_worker;  /* its parent runs the same program */
+    uint32_t is_worker;  /* it is a plain fork, or one of Python's pools started it */
 };
 
 struct chunk_header {

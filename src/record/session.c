@@ -35,6 +35,7 @@ static struct {
     bool wants_samples;
     bool wants_gpu;
     bool has_tried_file;
+    enum { SAMPLER_AT_WORK, SAMPLER_NEW, SAMPLER_STARTING } sampler_phase;
     struct folder folder;
     struct record_file *file;
     char last_path[PATH_MAX];
@@ -54,16 +55,20 @@ static void stop_sampling(void)
 static void sample(enum round round)
 {
     static bool is_announced;
-    if (round == ROUND_FIRST)
+    if (round == ROUND_FIRST) {
+        /* This returns once no thread holds the loader's lock, which loading NVML needs. */
+        dladdr(&session, &(Dl_info){0});
+        STORE(session.sampler_phase, SAMPLER_STARTING);
         session.sampler = sampler_create(&session.folder, session.sampling.interval, true);
+    }
     if (round == ROUND_FIRST || !is_announced)
         is_announced = folder_post_root(&session.folder, getpid());
-    if (!session.sampler)
-        return;
     /* Exit handlers run in reverse order, and sampling must stop before those of NVML run. */
-    if (sampler_tick(session.sampler, round != ROUND_TIMED) && round != ROUND_LAST)
+    if (session.sampler && sampler_tick(session.sampler, round != ROUND_TIMED) &&
+        round != ROUND_LAST)
         atexit(stop_sampling);
-    if (round == ROUND_LAST)
+    STORE(session.sampler_phase, SAMPLER_AT_WORK);
+    if (session.sampler && round == ROUND_LAST)
         sampler_destroy(session.sampler);
 }
 
@@ -78,16 +83,18 @@ static void make_file(void)
     memcpy(session.last_path, session.file->path, sizeof session.last_path);
     if (session.wants_gpu && is_injected_by_other(CUDA_VARIABLE))
         session.file->header->gpu_state = GPU_TAKEN;
-    if (session.wants_samples)
-        worker_start(&session.sampling, "gputally-sample", sample,
-                     number_in_variable(INTERVAL_VARIABLE, 1, DEFAULT_INTERVAL_MS) * NS_PER_MS);
+    if (!session.wants_samples)
+        return;
+    STORE(session.sampler_phase, SAMPLER_NEW);
+    if (!worker_start(&session.sampling, "gputally-sample", sample,
+                      number_in_variable(INTERVAL_VARIABLE, 1, DEFAULT_INTERVAL_MS) * NS_PER_MS))
+        STORE(session.sampler_phase, SAMPLER_AT_WORK);
 }
 
-static struct record_file *hold_file(unsigned *generation, bool *is_new)
+static struct record_file *hold_file(unsigned *generation)
 {
     pthread_mutex_lock(&lock);
-    *is_new = session.is_on && !session.has_tried_file;
-    if (*is_new)
+    if (session.is_on && !session.has_tried_file)
         make_file();
     struct record_file *file = session.file ? record_file_hold(session.file) : NULL;
     *generation = session.is_on && !session.has_tried_file ? NO_GENERATION : session.generation;
@@ -95,13 +102,25 @@ static struct record_file *hold_file(unsigned *generation, bool *is_new)
     return file;
 }
 
+/*
+ * A thread waits for NVML to start, so that it does not go on to start CUDA meanwhile. If the
+ * sampler does not even begin, the thread may be in a library's constructor, holding it up.
+ */
+static void await_sampler(void)
+{
+    int fault = errno;
+    int64_t start = monotonic_now();
+    for (int phase;
+         (phase = LOAD(session.sampler_phase)) != SAMPLER_AT_WORK &&
+         monotonic_now() < start + (phase == SAMPLER_NEW ? 100 * NS_PER_MS : WORKER_PATIENCE);)
+        nanosleep(&(struct timespec){0, NS_PER_MS / 10}, NULL);
+    errno = fault;
+}
+
 struct record_file *session_file(unsigned *generation)
 {
-    bool is_new;
-    struct record_file *file = hold_file(generation, &is_new);
-    /* This waits for NVML to start, so that the thread does not go on to start CUDA meanwhile. */
-    if (file && is_new)
-        worker_do_round(&session.sampling, WORKER_PATIENCE);
+    struct record_file *file = hold_file(generation);
+    await_sampler();
     return file;
 }
 
@@ -127,7 +146,7 @@ static void start_gpu(bool is_inside_init)
     /* If NVML is starting, it is waiting for this very cuInit, so we cannot wait for it. */
     bool is_alone = pthread_mutex_trylock(&vendor_start_lock) == 0;
     unsigned generation;
-    struct record_file *file = hold_file(&generation, &(bool){0});
+    struct record_file *file = hold_file(&generation);
     if (generation == NO_GENERATION) {
         session_count_missed();
     } else if (file && !is_alone) {
@@ -200,6 +219,7 @@ static int start(const char *folder, unsigned flags)
         return EIO;
     }
     watch_endings();
+    worker_do_round(&session.sampling, WORKER_PATIENCE);
     arrange_gpu();
     return 0;
 }
@@ -349,6 +369,7 @@ static void after_fork_in_child(void)
     control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     vendor_start_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     session.sampling = (struct worker){0};
+    session.sampler_phase = SAMPLER_AT_WORK;
     session.last_path[0] = '\0';
     workers_forget();
     gpu_activity_forget();

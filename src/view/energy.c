@@ -12,6 +12,7 @@
 #define COUNTER_LAG_S 0.125 /* NVML's counter is at most this old */
 /* Over less time the counter moves too seldom to correct samples that are within its lag. */
 #define SHORTEST_COUNTED (500 * NS_PER_MS)
+#define LONGEST_STALE (2 * NS_PER_S) /* a counter that stands for longer may have stuck */
 
 double counted_energy(const struct track *track, const struct pool *strings)
 {
@@ -34,6 +35,7 @@ struct fit {
     const struct series *sampled; /* or NULL */
     double mean;                  /* the counter's power over the whole track */
     double tolerance;             /* in joules: how far the counter can lag behind */
+    double *readings;             /* the counter's, by row; NaN where it is missing or stale */
     double *watts;
 };
 
@@ -49,11 +51,44 @@ static double shape_at(const struct fit *fit, size_t row)
     return sample > 0 ? sample : fit->mean;
 }
 
+/* The energy of a row by its sample alone; NaN without one. */
+static double sampled_joules(const struct fit *fit, size_t row)
+{
+    return fit->sampled
+               ? series_value(fit->sampled, row) * (double)track_hold(fit->track, row) / 1e9
+               : NAN;
+}
+
+/* A reading that repeats is stale. If any does, the first may be too, and samples serve better. */
+static void find_fresh_readings(const struct fit *fit)
+{
+    double last = NAN;
+    size_t first = 0;
+    bool has_repeats = false;
+    for (size_t row = 0; row < fit->track->rows; row++) {
+        double reading = series_value(fit->counter, row);
+        has_repeats |= reading == last;
+        fit->readings[row] = reading == last ? NAN : reading;
+        first = isnan(last) ? row : first;
+        last = isnan(reading) ? last : reading;
+    }
+    if (has_repeats && fit->sampled)
+        fit->readings[first] = NAN;
+}
+
+/* Whether the counter stood still between two rows, and then did not make up for those `joules`. */
+static bool was_stuck(const struct fit *fit, size_t from, size_t to, double joules)
+{
+    return fit->sampled &&
+           fit->track->times.items[to] - fit->track->times.items[from] > LONGEST_STALE &&
+           series_value(fit->counter, to - 1) == fit->readings[from] && to - 1 > from &&
+           fit->readings[to] - fit->readings[from] < joules / 2;
+}
+
 /*
  * Scales the rows from `first`, which has a counter reading, to agree with a later reading. It
  * picks the furthest one whose scale factor also fits the readings in between, within the
- * tolerance. Returns that reading's row, or `first` if there is none. A reading that repeats the
- * one before is stale, and counts as none.
+ * tolerance. Returns that reading's row, or `first` if there is none.
  */
 static size_t fit_stretch(const struct fit *fit, size_t first)
 {
@@ -61,24 +96,38 @@ static size_t fit_stretch(const struct fit *fit, size_t first)
     double highest = INFINITY;
     double factor = 0;
     double joules = 0;
+    double joules_at_end = 0;
     size_t end = first;
     for (size_t row = first + 1; row < fit->track->rows; row++) {
         joules += shape_at(fit, row - 1) * seconds_of(fit->track, row - 1);
-        double reading = series_value(fit->counter, row);
-        double rise = reading - series_value(fit->counter, first);
-        if (isnan(rise) || joules <= 0 || reading == series_value(fit->counter, end))
+        double rise = fit->readings[row] - fit->readings[first];
+        if (isnan(rise) || joules <= 0)
             continue;
-        if (reading < series_value(fit->counter, end) || rise / joules < lowest ||
-            rise / joules > highest)
+        if (fit->readings[row] < fit->readings[end] || rise / joules < lowest ||
+            rise / joules > highest || was_stuck(fit, end, row, joules - joules_at_end))
             break;
         factor = rise / joules;
         lowest = fmax(lowest, (rise - fit->tolerance) / joules);
         highest = fmin(highest, (rise + fit->tolerance) / joules);
+        joules_at_end = joules;
         end = row;
     }
     for (size_t row = first; row < end; row++)
         fit->watts[row] = factor * shape_at(fit, row);
+    /* The rows before the counter's first fresh reading take that factor too, unless it stuck. */
+    if (end > first && fit->track->times.items[first] - fit->track->times.items[0] <= LONGEST_STALE)
+        for (size_t row = 0; row < first && isnan(fit->readings[row]); row++)
+            fit->watts[row] = factor * shape_at(fit, row);
     return end;
+}
+
+static bool needs_counter(const struct fit *fit, int64_t length)
+{
+    double joules = 0;
+    for (size_t row = 0; length < SHORTEST_COUNTED && row + 1 < fit->track->rows; row++)
+        joules += sampled_joules(fit, row);
+    return length >= SHORTEST_COUNTED ||
+           !(fabs(fit->mean * (double)length / 1e9 - joules) <= fit->tolerance);
 }
 
 gtl_error *find_power(const struct track *track, const struct pool *strings, struct arena *arena,
@@ -93,28 +142,18 @@ gtl_error *find_power(const struct track *track, const struct pool *strings, str
     struct track *unbroken = arena_array(arena, struct track, 1);
     struct series *fitted = arena_array(arena, struct series, 1);
     fit.watts = arena_array(arena, double, track->rows);
-    CHECK_ALLOC(unbroken && fitted && fit.watts);
+    fit.readings = arena_array(arena, double, track->rows);
+    CHECK_ALLOC(unbroken && fitted && fit.watts && fit.readings);
     for (size_t row = 0; row < track->rows; row++)
         fit.tolerance = fmax(fit.tolerance, COUNTER_LAG_S * fmax(shape_at(&fit, row), fit.mean));
 
-    double sampled = 0;
-    for (size_t row = 0; length < SHORTEST_COUNTED && row + 1 < track->rows; row++)
-        sampled += shape_at(&fit, row) * seconds_of(track, row);
-    bool needs_counter = !fit.sampled || length >= SHORTEST_COUNTED ||
-                         fabs(fit.mean * (double)length / 1e9 - sampled) > fit.tolerance;
-
-    double last = NAN;
+    find_fresh_readings(&fit);
+    bool uses_counter = needs_counter(&fit, length);
     for (size_t row = 0, end; row + 1 < track->rows; row = max_size(end, row + 1)) {
-        double reading = series_value(fit.counter, row);
-        end = needs_counter && !isnan(reading) && reading != last ? fit_stretch(&fit, row) : row;
-        last = isnan(reading) ? last : reading;
-        /* Where the counter has no reading, a row gets the energy that its sample alone gives. */
+        end = uses_counter && !isnan(fit.readings[row]) ? fit_stretch(&fit, row) : row;
         double seconds = seconds_of(track, row);
         if (end == row)
-            fit.watts[row] = fit.sampled && seconds > 0
-                                 ? series_value(fit.sampled, row) * (double)track_hold(track, row) /
-                                       1e9 / seconds
-                                 : NAN;
+            fit.watts[row] = seconds > 0 ? sampled_joules(&fit, row) / seconds : NAN;
     }
     /* The counter also covers pauses in the log, but not the time after its last reading. */
     *unbroken = *track;

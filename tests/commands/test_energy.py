@@ -36,6 +36,7 @@ TENTHS = [i / 10 for i in range(10)]
     [
         pytest.param([(t, 100, 300 * t) for t in TENTHS], 270, id="shorter than a second"),
         pytest.param([(t, None, 300 * t) for t in TENTHS], 270, id="no power"),
+        pytest.param([(t, 100 * (t < 0.2), 100 * t) for t in TENTHS[:5]], 40, id="some power"),
         pytest.param([(t, 100, 300 * t) for t in (0, 1, 2, 3, 100, 101)], 30300, id="a pause"),
         pytest.param([(t, 100, 300 * (t % 3)) for t in range(6)], 1300, id="a reset"),
         pytest.param([(t, 100, None if t % 2 else 300 * t) for t in range(5)], 1200, id="sparse"),
@@ -72,6 +73,7 @@ def test_a_burst_that_the_samples_miss_stays_where_the_counter_has_it(tool):
     [
         pytest.param(lambda t: min(t, 5), [(0, 5), (5, 10)], id="it sticks for good"),
         pytest.param(lambda t: 3 if 3 < t < 7 else t, [(3.5, 6.5), (6.5, 7.5)], id="for a while"),
+        pytest.param(lambda t: t - min(max(t - 3, 0), 4), [(3.5, 6.5)], id="and never catches up"),
         pytest.param(int, [(5.2, 5.7), (5.8, 6.1)], id="it moves once a second"),
     ],
 )
@@ -83,3 +85,9 @@ def test_a_reading_that_repeats_says_nothing(tool, counter, spans):
 def test_one_move_of_the_counter_does_not_overrule_the_samples(tool):
     write_log(tool, [(i / 100, 300, 30 * (i > 0)) for i in range(4)])
     assert energies(tool, [(0, 0.03)]) == pytest.approx([9])
+
+
+@pytest.mark.parametrize("phase", [0, 3, 9])
+def test_samples_that_come_faster_than_the_counter_moves(tool, phase):
+    write_log(tool, [(i / 100, 100, 10 * ((i + phase) // 10)) for i in range(61)])
+    assert energies(tool, [(0, 0.6)]) == pytest.approx([60])

@@ -199,3 +199,12 @@ def test_a_failure_that_the_first_release_recorded_is_known(tool):
     shutil.copytree(ROOT / "tests" / "recordings" / "version1_stand_ins", tool.folder / "run")
     tool.write("run/capture_meta.json", '{"target_command": ["a"], "target_exit_code": 3}')
     assert "exited with status 3" in tool.run("check", "run", "--format", "csv", status=3).stdout
+
+
+def test_a_script_that_another_one_runs_is_no_worker(gpu):
+    if gpu.is_sanitised:
+        pytest.skip("Python cannot load a sanitised library")
+    inner = "import ctypes, os; ctypes.CDLL('libcuda.so.1').cuInit(0); os.kill(os.getpid(), 15)"
+    outer = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {inner!r}])"
+    gpu.run("record", "-o", "run", sys.executable, "-c", outer)
+    assert "unfinished_run" in gpu.notes()

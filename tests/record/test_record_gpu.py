@@ -337,6 +337,14 @@ def test_nvml_and_cupti_never_start_together(gpu, words):
     assert gpu.counts("kernels") == {"k": 1} and gpu.rows("devices", "run")
 
 
+def test_every_threads_first_range_waits_for_nvml(gpu):
+    gpu.use_stand_ins("cupti", "nvml", faults="racing")
+    gpu.act(
+        "thread begin:a kernel:k sync finish ] " * 2 + "join join", env={"GPUTALLY_OUTPUT": "run"}
+    )
+    assert gpu.counts("kernels") == {"k": 2}
+
+
 def test_cuda_that_starts_on_another_thread_meanwhile_is_left_out_and_noted(gpu):
     gpu.use_stand_ins("cupti", "nvml", faults="racing")
     gpu.act("thread begin:a finish ] sleep:50 kernel:k sync join", env={"GPUTALLY_OUTPUT": "run"})

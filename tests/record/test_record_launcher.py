@@ -254,6 +254,14 @@ def test_another_tools_injection_is_left_alone(recorder):
 UUID = "3f2b8c1e-7a4d-4e9b-b1c6-0d5e8f7a2c34"
 SLASHED = "q7RkT2/vXw9LmZa4+Hc8/NpUe3YdGs6JbVf0oQiW"
 SECRETS = [
+    (
+        "'Authorization: none s3' MyServiceAccountProductionApiKey=s3",
+        "Authorization: *** MyServiceAccountProductionApiKey=***",
+    ),
+    ("--splunk-token s3 LAUNCHPAD_TOKEN=s3", "--splunk-token *** LAUNCHPAD_TOKEN=***"),
+    ("--db-pass '7&s3' --key 'no s3' --keys 1,s3", "--db-pass *** --key *** --keys ***"),
+    ("-c 'password=two words' --keypoints_api_keys s3", "-c password=*** --keypoints_api_keys ***"),
+    ("https://hooks.example.com?token=s3/x", "https://hooks.example.com?***"),
     ("--tokenizer_api_key=s3 --secret_profile s3", "--tokenizer_api_key=*** --secret_profile ***"),
     (
         "--passcode 12 --proxy-user me:s3 slack://T/s3",

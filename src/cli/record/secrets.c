@@ -42,28 +42,41 @@ static bool is_uuid(struct slice word)
            word.start[8] == '-' && word.start[23] == '-';
 }
 
+/* These are a tokenizer's, as in --pad_token; but SPLUNK_TOKEN is none. */
+static bool names_special_token(struct slice name)
+{
+    for (size_t i = name.length - min_size(name.length, 64); i < name.length; i++)
+        if ((!i || strchr("-_.", name.start[i - 1])) &&
+            matches_loosely(
+                "pad_token*|eos_token*|bos_token*|unk_token*|mask_token*|sep_token*|cls_token*",
+                slice_between(name.start + i, slice_end(name))))
+            return true;
+    return false;
+}
+
 /* Tells whether an option or variable of that name has a secret, given the value's first word. */
 static bool holds_secret(struct slice name, const char *value_start)
 {
     value_start += strspn(value_start, QUOTES);
-    struct slice value = {value_start, strcspn(value_start, SPACES QUOTES "\\&;})]")};
-    /* A comma ends the value, unless it groups digits. */
+    struct slice value = {value_start, strcspn(value_start, SPACES QUOTES "\\;}")};
+    /* A comma ends the value if the next setting follows it. */
     const char *comma = memchr(value.start, ',', value.length);
-    if (comma && !is_digit(comma[1]))
+    if (comma &&
+        (comma + 1 == slice_end(value) || memchr(comma, '=', (size_t)(slice_end(value) - comma))))
         value = slice_between(value.start, comma);
     if (matches_loosely("*max*tokens|*num*tokens|*_file|*.file|*keyfile|*tokenfile|*path|*dir|*.py|"
-                        "*.sh|*.json|*.yaml|"
-                        "*pad_token*|*eos_token*|*bos_token*|*unk_token*|*mask_token*|*sep_token*|"
-                        "*cls_token*|*author|*authors",
-                        name))
+                        "*.sh|*.json|*.yaml|*author|*authors",
+                        name) ||
+        names_special_token(name))
         return false;
-    if (matches_loosely("*secret*|*passw*|*passphrase*|*passcode|*pwd|*_pw|*jwt|bearer|"
-                        "*signature|sig|*_pat|*dsn|*cookie|*webhook*",
-                        name))
+    if (matches_loosely(
+            "*secret*|*passw*|*passphrase*|*passcode|*pwd|*_pw|*jwt|bearer|"
+            "*signature|sig|*_pat|*dsn|*cookie|*webhook*|*credential*|*api_key*|*authorization",
+            name))
         return true;
     /* These words have harmless uses too, as in --d_key 64 and --tokens_per_batch 4096. */
     if (matches_loosely("*token|*key|*pass|*auth", name))
-        return !is_count_or_switch(value, 3);
+        return *slice_end(value) || !is_count_or_switch(value, 3);
     if (matches_loosely("*tokeniz*|*keyword*|*keypoint*|*keyframe*|*file", name))
         return false;
     if (matches_loosely("*token*|*key*|*cred*|*auth*|*jwt*|*signature*|*cookie*", name))
@@ -92,8 +105,11 @@ static size_t length_of_base64(const char *at)
         small += at[length] >= 'a' && at[length] <= 'z';
     }
     bool is_random = 5 * capitals >= length && 7 * small >= length && 10 * slashes <= length;
-    return length >= SHORTEST && is_random && !(at[length] && strchr("._-", at[length])) ? length
-                                                                                         : 0;
+    /* Its padding comes last, so a value after an equals sign shows a name. */
+    bool is_name = at[length] == '=' && is_word_char(at[length + 1]);
+    return length >= SHORTEST && is_random && !is_name && !(at[length] && strchr("._-", at[length]))
+               ? length
+               : 0;
 }
 
 static bool looks_like_secret(struct slice word)
@@ -151,8 +167,8 @@ static const char *mask_webhook(struct text *out, const char *host)
         "hook*|*.hook*|*webhook*|*/hook/*|*/hooks/*|*/robot/send*|api.telegram.org/bot*|"
         "chat.googleapis.com/*|hc-ping.com/*|ntfy.sh/*|*.logic.azure.com*|maker.ifttt.com/*";
     struct slice url = {host, strcspn(host, SPACES QUOTES)};
-    const char *path = memchr(host, '/', url.length);
-    if (!path || !path[1] || path + 1 == slice_end(url) || !any_pattern_matches(webhooks, url))
+    const char *path = host + strcspn(host, "/?" SPACES QUOTES);
+    if (path + 1 >= slice_end(url) || !any_pattern_matches(webhooks, url))
         return host;
     text_add_slice(out, slice_between(host, path + 1));
     text_add(out, MASK);
@@ -182,6 +198,13 @@ static const char *mask_after_name(struct text *out, struct slice name, bool is_
     /* A header's value has spaces, and so may any value in an argument of its own. */
     bool is_header = *sign == ':' && sign == at;
     return mask_value(out, value, is_first && is_assigned ? "" : is_header ? QUOTES "\n" : SPACES);
+}
+
+/* As in sh -c 'HF_TOKEN=x python a.py', where a space ends the value. */
+static bool starts_script(struct slice word, const char *previous)
+{
+    return same_string(previous, "-c") &&
+           strspn(word.start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") >= word.length;
 }
 
 void add_masked(struct text *out, const char *argument, const char *previous)
@@ -221,7 +244,7 @@ void add_masked(struct text *out, const char *argument, const char *previous)
             at = slice_end(word);
         } else {
             text_add_slice(out, word);
-            at = mask_after_name(out, word, at == argument && !same_string(previous, "-c"));
+            at = mask_after_name(out, word, at == argument && !starts_script(word, previous));
         }
     }
 }
