@@ -256,7 +256,7 @@ SLASHED = "q7RkT2/vXw9LmZa4+Hc8/NpUe3YdGs6JbVf0oQiW"
 SECRETS = [
     (
         "'Authorization: none s3' MyServiceAccountProductionApiKey=s3",
-        "Authorization: *** MyServiceAccountProductionApiKey=***",
+        "Authorization: *** ***=***",
     ),
     ("--splunk-token s3 LAUNCHPAD_TOKEN=s3", "--splunk-token *** LAUNCHPAD_TOKEN=***"),
     ("--db-pass '7&s3' --key 'no s3' --keys 1,s3", "--db-pass *** --key *** --keys ***"),

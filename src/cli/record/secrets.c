@@ -239,11 +239,8 @@ void add_masked(struct text *out, const char *argument, const char *previous)
             at += encoded;
         } else if (!word.length) {
             text_add_char(out, *at++);
-        } else if (looks_like_secret(word)) {
-            text_add(out, MASK);
-            at = slice_end(word);
         } else {
-            text_add_slice(out, word);
+            text_add_slice(out, looks_like_secret(word) ? slice_of(MASK) : word);
             at = mask_after_name(out, word, at == argument && !starts_script(word, previous));
         }
     }
