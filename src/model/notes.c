@@ -91,6 +91,8 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
                              "sends and receives are not collectives and were left out"},
     [NOTE_NEWER_CAPTURE] = {"newer_capture", SEVERITY_INFO,
                             "its profiler is newer than any that gputally was tested with"},
+    [NOTE_THROUGH_NSYS] = {"through_nsys", SEVERITY_INFO,
+                           "nsys exported the report, which gputally cannot decode"},
     [NOTE_DERIVED] = {"derived", SEVERITY_INFO, "not read, so that nothing counts twice"},
     [NOTE_PASSED_OVER] = {"passed_over", SEVERITY_INFO, "passed over"},
 };

@@ -65,6 +65,7 @@ struct format {
     const char *extensions; /* the usual ones, as in ".json, .json.gz"; or NULL */
     /* Sets `duplicate_of`, and links companions. It is called once if any file has this format. */
     gtl_error *(*group)(struct file_set *files);
+    bool is_derived; /* from another format, so even `check` passes it over beside its source */
     bool describes_capture; /* it accompanies a capture, so skipping it needs no note */
     bool is_anonymous;      /* it holds no hostname, command line or environment */
 };

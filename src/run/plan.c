@@ -262,7 +262,9 @@ static gtl_error *list_units(struct plan *plan, unsigned needs)
     struct input_file *end = plan->files.items + plan->files.count;
     bool has_profiles = false;
     for (struct input_file *file = plan->files.items; file < end; file++) {
-        if (needs & NEED_EVERY_FILE)
+        bool is_beside_source = file->duplicate_of && file->format && file->format->is_derived &&
+                                file->duplicate_of->format != file->format;
+        if (needs & NEED_EVERY_FILE && !is_beside_source)
             file->duplicate_of = NULL;
         has_profiles |= is_unit(file) && !file->format->is_log;
     }

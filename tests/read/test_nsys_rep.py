@@ -194,7 +194,7 @@ def test_waits_and_event_records(tool):
 
 def test_what_is_unknown_or_lost_is_noted_and_nothing_is_quoted(tool):
     report = one_kernel()
-    report.version = "2031@1@1@5-0v0"
+    report.sections["UI Data"] = message({6: "2031.1.1.5"})
     report.kernel("k")[99] = "a field from a later release"
     report.gpu(44, {150: {}})
     report.events.append({1: 200, 160: {}})
@@ -227,6 +227,8 @@ FAULTS = {
     "too few samples": lambda r: r.index.update({15: 1}),
     "too few strings": lambda r: r.index.update({3: 99}),
     "too few threads": lambda r: r.index.update({5: 2}),
+    "no such thread name": lambda r: r.threads[0].update({2: 99}),
+    "another index": lambda r: r.index.update({9: "zstd"}),
     "two bodies": lambda r: r.events.append({1: 48, 108: {}, 102: {}}),
     "no type": lambda r: r.events.append({108: {}}),
     "work in another body": lambda r: r.events.append({1: 79, 120: {}}),
@@ -253,7 +255,8 @@ def test_what_is_not_understood_goes_to_nsys_or_is_refused(tool, nsys, fault):
     path = tool.write(
         "-a; touch $(b) %p.nsys-rep", report.content()[: -5 if fault == "cut" else None]
     )
-    assert names(tool, path) == ["through_nsys"]
+    result = tool.json("kernels", path)
+    assert (result["rows"][0]["name"], note_kinds(result)) == ("through_nsys", ["through_nsys"])
     assert nsys() == [
         [["export", "--type", "sqlite", "-o", "export.sqlite", "report.nsys-rep"], 0o700]
     ]
@@ -321,10 +324,38 @@ def test_exports_under_other_names_do_not_count_twice(tool):
     assert (len(result["rows"]), note_kinds(result)) == (1, ["derived", "derived"])
 
 
-def test_an_export_does_not_give_way_to_a_report_that_nothing_can_read(tool):
-    tool.write("run/a.nsys-rep", one_kernel().content()[:-5])
+@pytest.mark.parametrize("path", ["", "bin"])
+@pytest.mark.parametrize("is_cut", [True, False])
+def test_an_export_does_not_give_way_to_a_damaged_report(tool, nsys, is_cut, path):
+    report = one_kernel()
+    report.index[1] = 9
+    tool.write("run/a.nsys-rep", report.content()[: -5 if is_cut else None])
     write_export(tool, "run/a.sqlite", START)
-    assert names(tool, "run") == ["exported"]
+    assert names(tool, "run", env={"PATH": str(tool.home / path)}) == ["exported"]
+
+
+def test_check_counts_a_report_and_its_export_once(tool):
+    tool.write("run/a.nsys-rep", one_kernel().content())
+    write_export(tool, "run/a.sqlite", START)
+    assert [row["file"] for row in tool.rows("check", "run")] == ["a.nsys-rep"]
+
+
+def test_a_damaged_id_brings_no_environment_into_a_name(tool):
+    report = one_kernel()
+    report.process(11, A=1, TOKEN=SECRET)
+    report.events[0][107][101][1] = len(report.strings) - 1
+    assert columns(tool, report, "kernels", "name") == [("[unnamed kernel]",)]
+
+
+def test_a_range_that_ends_on_the_raw_clock_was_open(tool):
+    report = one_kernel()
+    report.session[17] = 10**12
+    report.nvtx("open", 500, 10**12 + 9000, kind=60)
+    report.nvtx("pushed", 10**12 + 800, 10**12 + 9000)
+    assert columns(tool, report, "ranges --each", "duration_ns", "open") == [
+        (1500, True),
+        (1200, True),
+    ]
 
 
 def test_an_unpacked_copy_does_not_count_twice(tool):

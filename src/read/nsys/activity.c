@@ -101,9 +101,10 @@ gtl_error *take_call(void *context, const struct db_value *row)
     if (!accept_span(profile, CUPTI_TABLE("RUNTIME"), call.start, call.end))
         return NULL;
     struct shared_string *name = shared_string(nsys, row[CALL_NAME]);
-    if (name && !name->call_id)
+    if (name && !name->call_id && is_name(name->text))
         name->call_id = profile_add_call_name(profile, name->text);
-    call.name = name ? name->call_id : pool_add_string(&nsys->profile->strings, "[unnamed call]");
+    call.name = name && name->call_id ? name->call_id
+                                      : pool_add_string(&nsys->profile->strings, "[unnamed call]");
     call.thread = nsys_thread(nsys, db_integer(row[CALL_THREAD]));
     nsys->last_event = max_i64(nsys->last_event, call.end);
     CHECK_ALLOC(call.thread != NO_INDEX && vec_push(&profile->calls, call));

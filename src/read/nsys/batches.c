@@ -174,6 +174,9 @@ static gtl_error *take_sample(void *context, const struct db_value *row)
          field++) {
         if ((size_t)field->offset + field->size > bytes.length)
             return not_understood("a sample is shorter than its type");
+        /* Fields may overlap, so one batch can hold far more values than bytes. */
+        if (++reader->values % (1 << 20) == 0)
+            TRY(request_advance(reader->request, 0));
         TRY(add_metric_sample(&reader->nsys, field->track, db_integer(row[1]),
                               value_of(field, bytes.start)));
     }
@@ -237,7 +240,7 @@ static void decode_plainly(struct batch *batch, enum row_kind kind, struct messa
 }
 
 /* Returns false when out of memory. */
-static bool decode_gpu_record(struct batch *batch, struct message body)
+static bool decode_gpu_record(struct batch *batch, uint64_t type, struct message body)
 {
     enum { NEEDED_FIELDS = 0x1fe };
     struct db_value *row = begin_row(batch, WIDEST_ROW);
@@ -252,7 +255,9 @@ static bool decode_gpu_record(struct batch *batch, struct message body)
     enum row_kind kind = KERNEL;
     while (kind <= EVENT_RECORD && row_types[kind].gpu_class != db_integer(row[OP_CLASS]))
         kind++;
-    batch->unknown += kind > EVENT_RECORD;
+    /* Memory use, page faults and pools come in this body too, and are no work. */
+    batch->unknown +=
+        kind > EVENT_RECORD && type != 117 && type != 119 && type != 120 && type != 129;
     if (kind > EVENT_RECORD)
         return true;
     if ((seen & NEEDED_FIELDS) != NEEDED_FIELDS || details.number != row_types[kind].details) {
@@ -283,9 +288,7 @@ static gtl_error *decode_event(struct batch *batch, struct message event)
         ((type == 59 || type == 60) && body.number != NVTX_BODY))
         return not_understood("an event has an unknown form");
     if (body.number == GPU_BODY) {
-        /* Memory use, page faults and pools come in this body, and are no work. */
-        if (type != 117 && type != 119 && type != 120 && type != 129)
-            CHECK_ALLOC(decode_gpu_record(batch, body.content));
+        CHECK_ALLOC(decode_gpu_record(batch, type, body.content));
     } else if (body.number == CALL_BODY) {
         decode_plainly(batch, CALL, body.content);
     } else if (body.number == NVTX_BODY) {

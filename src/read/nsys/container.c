@@ -54,7 +54,7 @@ static gtl_error *next_frame(int fd, struct frames *frames, struct frames *conte
 static gtl_error *next_plain_frame(struct report_file *file, struct frames *frames,
                                    struct message *message)
 {
-    struct frames content;
+    struct frames content = {0};
     TRY(next_frame(file->fd, frames, &content, NULL));
     return load(file, content, message);
 }
@@ -62,8 +62,8 @@ static gtl_error *next_plain_frame(struct report_file *file, struct frames *fram
 gtl_error *next_packed_frame(const struct report_file *file, struct frames *frames, size_t limit,
                              struct packed_frame *frame)
 {
-    struct frames content;
-    uint64_t unpacked_size;
+    struct frames content = {0};
+    uint64_t unpacked_size = 0;
     TRY(next_frame(file->fd, frames, &content, &unpacked_size));
     *frame = (struct packed_frame){content.at, content.end - content.at, unpacked_size};
     if (unpacked_size > limit || frame->size > 2 * limit - 1)
@@ -90,7 +90,7 @@ gtl_error *unpack_frame(const struct report_file *file, struct packed_frame fram
 static gtl_error *load_section_list(struct report_file *file, uint64_t *size, struct message *list)
 {
     enum { TAIL = 64, MARK = sizeof TRAILER - 1 };
-    struct message tail;
+    struct message tail = {0};
     uint64_t offset;
     TRY(load(file, (struct frames){*size - min_size(*size, TAIL), *size}, &tail));
     for (; tail.end > tail.at && is_space(tail.end[-1]); tail.end--)
@@ -122,7 +122,7 @@ static struct frames find_section(struct message list, uint64_t file_size, const
 /* Nothing marks a frame as plain or packed; its position decides that. */
 static gtl_error *find_frames(struct report_file *file, struct frames data, struct message offsets)
 {
-    struct message magic;
+    struct message magic = {0};
     uint64_t first = data.at + min_size(strlen(FRAMES_MAGIC), data.end - data.at);
     TRY(load(file, (struct frames){data.at, first}, &magic));
     if (!slice_is(message_bytes(magic), FRAMES_MAGIC) || !slice_is(text_at(offsets, 1), "lz4"))
@@ -135,6 +135,8 @@ static gtl_error *find_frames(struct report_file *file, struct frames data, stru
     file->schemas = (struct frames){first + schemas, data.end};
     TRY(next_plain_frame(file, &file->batches, &file->session));
     TRY(next_plain_frame(file, &file->batches, &file->index));
+    if (!slice_is(text_at(file->index, 9), "lz4"))
+        return not_understood("its data is not in frames of LZ4");
 
     struct frames rest = {first + strings, first + schemas};
     struct frames content;
@@ -147,29 +149,30 @@ static gtl_error *find_frames(struct report_file *file, struct frames data, stru
     return rest.at == rest.end ? NULL : not_understood("it has frames of an unknown kind");
 }
 
-/* From 2023.3.3 on, the magic is followed by a version such as 2025@5@1@121. */
-static gtl_error *read_release(struct report_file *file, uint64_t size)
+/* The version is text such as 2025.5.1.121. */
+static bool is_newer(struct slice version)
 {
-    struct message version;
+    char text[24];
     char *rest;
-    TRY(load(file, (struct frames){strlen(REPORT_MAGIC), min_size(size, 64)}, &version));
-    long year = strtol(version.at, &rest, 10);
-    file->is_newer = *rest == '@' && (double)year * 100 + (double)strtol(rest + 1, NULL, 10) >
-                                         NEWEST_COMPARED_RELEASE;
-    return NULL;
+    snprintf(text, sizeof text, "%.*s", SLICE_ARGS(version));
+    double year = (double)strtol(text, &rest, 10);
+    return *rest == '.' &&
+           year * 100 + (double)strtol(rest + 1, NULL, 10) > NEWEST_COMPARED_RELEASE;
 }
 
 gtl_error *open_report(const char *path, struct report_file *file)
 {
     struct stat status;
-    struct message list;
-    struct message offsets;
+    struct message list = {0};
+    struct message interface = {0};
+    struct message offsets = {0};
     *file = (struct report_file){.fd = open(path, O_RDONLY | O_CLOEXEC)};
     if (file->fd < 0 || fstat(file->fd, &status) != 0)
         return error_errno("cannot open");
     uint64_t size = (uint64_t)status.st_size;
     TRY(load_section_list(file, &size, &list));
-    TRY(read_release(file, size));
+    TRY(load(file, find_section(list, size, "UI Data"), &interface));
+    file->is_newer = is_newer(text_at(interface, 6));
     TRY(load(file, find_section(list, size, "Sampling Data Offsets"), &offsets));
     TRY(load(file, find_section(list, size, "Analysis Options Data"), &file->options));
     TRY(load(file, find_section(list, size, "Time Conversion Data"), &file->time_conversion));

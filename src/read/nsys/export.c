@@ -123,11 +123,13 @@ static const struct table {
 static gtl_error *read_tables(struct nsys_reader *nsys, unsigned parts)
 {
     struct export_origin origin;
+    int64_t raw_start = 0;
     for (const struct table *table = tables; table < tables + COUNT_OF(tables); table++)
         if (!table->part || parts & table->part)
             TRY(database_scan(nsys->database,
                               &(struct scan){table->name, table->columns, table->take_row, nsys}));
-    TRY(settle_ranges(nsys, false));
+    TRY(scan_table(nsys->database, "ANALYSIS_DETAILS", take_time, &raw_start, "startTime"));
+    TRY(settle_ranges(nsys, raw_start));
     if (parts & PART_SAMPLES)
         TRY(read_exported_metrics(nsys));
     TRY(read_launcher_rank(nsys));
@@ -163,4 +165,5 @@ const struct format nsys_export_format = {"nsys_export",
                                           .read = read_nsys_export,
                                           .title = "Nsight Systems",
                                           .extensions = ".sqlite",
-                                          .group = pair_exports_with_reports};
+                                          .group = pair_exports_with_reports,
+                                          .is_derived = true};

@@ -79,6 +79,12 @@ static inline struct shared_string *shared_string(const struct nsys_reader *nsys
     return index == NO_INDEX ? NULL : &nsys->strings.items[index];
 }
 
+/* The strings include whole environments, which a damaged id must not bring into a result. */
+static inline bool is_name(struct slice text)
+{
+    return !memchr(text.start, '\0', text.length);
+}
+
 /* Adds text, or the string with that id in StringIds, to the profile; 0 if it is neither. */
 string_id nsys_string(struct nsys_reader *nsys, struct db_value value);
 
@@ -126,10 +132,10 @@ row_fn take_thread_name;
 row_fn take_diagnostic;
 
 /*
- * Call it after all events, because ranges that are left open end at the last of those. An export
- * has no ranges of MPI and UCX, so those of a report are dropped too.
+ * Call it after all events, because ranges that are left open end at the last of those. `raw_start`
+ * is the start of the session on the profiler's own clock, or 0.
  */
-gtl_error *settle_ranges(struct nsys_reader *nsys, bool drops_mpi);
+gtl_error *settle_ranges(struct nsys_reader *nsys, int64_t raw_start);
 
 /* Gives the index of a metric's track, or NO_INDEX. Creates it only if `spelling` is not empty. */
 gtl_error *find_metric_track(struct nsys_reader *nsys, int64_t type, int64_t metric,
@@ -161,7 +167,9 @@ struct capture_identity {
 
 /* Its context is an identity, and its column a global thread id. */
 row_fn add_thread_to_identity;
-/* False if the report cannot be decoded. */
+/* Checks a whole report, and keeps none of its events. */
+bool is_decodable(const char *path);
+/* False if the report's sections are not understood. */
 bool identify_report(const char *path, struct capture_identity *identity);
 
 /* This is what an export records about how it was made. */

@@ -3,6 +3,8 @@
 
 #include "read/common/emit_nvtx.h"
 
+#define SHORTEST_UPTIME 60000000000 /* ns; a raw clock counts from when the machine started */
+
 enum event_type {
     THREAD_NAME = 39,
     PUSH_POP = 59,
@@ -68,24 +70,47 @@ gtl_error *take_nvtx_event(void *context, const struct db_value *row)
     return NULL;
 }
 
-static void name_domains(struct nsys_reader *nsys, bool drops_mpi)
+/* An export has moved the ranges of MPI elsewhere, so those of a report are dropped. */
+static void name_domains(struct nsys_reader *nsys)
 {
     struct profile *profile = nsys->profile;
-    string_id mpi = drops_mpi ? pool_find(&profile->strings, slice_of("MPI")) : 0;
-    string_id ucx = drops_mpi ? pool_find(&profile->strings, slice_of("UCX")) : 0;
+    string_id mpi = nsys->database ? 0 : pool_find(&profile->strings, slice_of("MPI"));
     size_t kept = 0;
-    for (size_t i = 0; nsys->domain_names.count && i < profile->ranges.count; i++) {
+    for (size_t i = 0; i < profile->ranges.count; i++) {
         struct range range = profile->ranges.items[i];
         range.domain = range.domain ? nsys->domain_names.items[range.domain - 1] : 0;
-        if (!range.domain || (range.domain != mpi && range.domain != ucx))
+        if (!range.domain || range.domain != mpi)
             profile->ranges.items[kept++] = range;
     }
-    profile->ranges.count = nsys->domain_names.count ? kept : profile->ranges.count;
+    profile->ranges.count = kept;
 }
 
-gtl_error *settle_ranges(struct nsys_reader *nsys, bool drops_mpi)
+/*
+ * nsys 2026.1 stamps a range that is open at exit on its raw clock: its end, and if it was pushed
+ * its start too. A capture that only began late has no events near zero, and is left alone.
+ */
+static void reopen_ranges(struct nsys_reader *nsys, int64_t raw_start)
 {
-    name_domains(nsys, drops_mpi);
+    struct range *first = nsys->profile->ranges.items;
+    size_t count = raw_start > SHORTEST_UPTIME && nsys->last_event < raw_start / 2
+                       ? nsys->profile->ranges.count
+                       : 0;
+    bool has_two_clocks = nsys->last_event > -TIME_LIMIT;
+    for (size_t i = 0; i < count && !has_two_clocks; i++)
+        has_two_clocks = first[i].start < raw_start / 2;
+    for (size_t i = 0; i < count && has_two_clocks; i++) {
+        if (first[i].end < raw_start)
+            continue;
+        first[i].end = first[i].start -= first[i].start < raw_start / 2 ? 0 : raw_start;
+        first[i].is_open = true;
+    }
+}
+
+gtl_error *settle_ranges(struct nsys_reader *nsys, int64_t raw_start)
+{
+    if (nsys->domain_names.count)
+        name_domains(nsys);
+    reopen_ranges(nsys, raw_start);
     struct profile *profile = nsys->profile;
     int64_t last = nsys->last_event;
     for (size_t i = 0; i < profile->ranges.count; i++) {
@@ -97,7 +122,7 @@ gtl_error *settle_ranges(struct nsys_reader *nsys, bool drops_mpi)
     size_t kept = 0;
     for (size_t i = 0; i < profile->ranges.count; i++) {
         struct range range = profile->ranges.items[i];
-        /* nsys 2026.1 gives a range that is open at exit no length, and a time on another clock. */
+        /* Without the start of the raw clock, a range that is stamped on it cannot be placed. */
         if (range.start > last && last > 0 && range.start - last > max_i64(last, 1000000000))
             continue;
         notes_count(&profile->notes, NOTE_OPEN_RANGE, range.is_open);

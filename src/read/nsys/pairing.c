@@ -75,10 +75,10 @@ static gtl_error *pair_exports(struct file_set *files, struct input_file *export
 struct known_report {
     struct input_file *file;
     struct capture_identity identity;
-    bool is_decodable;
+    bool is_identified;
 };
 
-/* The best evidence that both files have decides. Without any, their names must do. */
+/* Compares the starts if both files state one, else the ends, else the threads, else the names. */
 static bool is_export_of(struct file_set *files, const struct input_file *export,
                          const struct export_origin *origin, const struct known_report *report)
 {
@@ -91,14 +91,14 @@ static bool is_export_of(struct file_set *files, const struct input_file *export
     if (ours->threads && theirs->threads)
         return ours->threads == theirs->threads;
     /* If nothing can read the report, the export must not give way to it. */
-    if (!report->is_decodable && !find_nsys(&files->arena))
+    if (!report->is_identified && !find_nsys(&files->arena))
         return false;
     return slices_equal(without_extension(export->path), without_extension(report->file->path)) ||
            (slices_equal(folder_of(export->path), folder_of(report->file->path)) &&
             same_string(base_name(origin->report), base_name(report->file->path)));
 }
 
-/* The report is read, as it holds more, unless the user has named only the export. */
+/* The report holds more, so it is read unless only the export is named, or only that is sound. */
 static gtl_error *pair_export(struct file_set *files, struct input_file *export,
                               const struct known_report *reports, size_t count)
 {
@@ -107,7 +107,9 @@ static gtl_error *pair_export(struct file_set *files, struct input_file *export,
     for (const struct known_report *report = reports; report < reports + count; report++) {
         if (!is_export_of(files, export, &origin, report))
             continue;
-        if (export->is_named && !report->file->is_named && !report->file->duplicate_of)
+        if (!report->file->is_named && !report->file->duplicate_of &&
+            (export->is_named ||
+             (is_whole && !origin.lacks_times && !is_decodable(report->file->path))))
             report->file->duplicate_of = export;
         else
             export->duplicate_of = report->file;
@@ -124,7 +126,7 @@ gtl_error *pair_exports_with_reports(struct file_set *files)
     for (struct input_file *file = files->items; file < files->items + files->count; file++)
         if (is_unpaired(file, &nsys_report_format)) {
             reports[count].file = file;
-            reports[count].is_decodable = identify_report(file->path, &reports[count].identity);
+            reports[count].is_identified = identify_report(file->path, &reports[count].identity);
             count++;
         }
     for (size_t i = 0; i < files->count; i++)

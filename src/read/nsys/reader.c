@@ -34,7 +34,7 @@ string_id nsys_string(struct nsys_reader *nsys, struct db_value value)
     if (value.type == DB_TEXT)
         return value.length ? profile_add_text(nsys->profile, db_text(value)) : 0;
     struct shared_string *string = shared_string(nsys, value);
-    if (string && !string->id)
+    if (string && !string->id && is_name(string->text))
         string->id = profile_add_text(nsys->profile, string->text);
     return string ? string->id : 0;
 }

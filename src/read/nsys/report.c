@@ -57,7 +57,7 @@ static struct slice string_at(const struct nsys_reader *nsys, struct message mes
     const struct shared_string *string = shared_string(nsys, integer_cell(message, number));
     if (!string)
         reject_message(&message);
-    return string ? string->text : slice_of("");
+    return string && is_name(string->text) ? string->text : slice_of("");
 }
 
 static gtl_error *read_devices(struct nsys_reader *nsys, struct message devices)
@@ -127,7 +127,8 @@ static gtl_error *read_thread_names(struct report_reader *reader)
     for (struct message list = reader->file.thread_names, item; next_child(&list, 1, &item);
          count++)
         TRY(take_thread_name(&reader->nsys,
-                             (struct db_value[]){integer_cell(item, 4), integer_cell(item, 2)}));
+                             (struct db_value[]){integer_cell(item, 4),
+                                                 db_text_of(string_at(&reader->nsys, item, 2))}));
     if (count != integer_at(reader->file.index, 5, 0))
         return not_understood("it does not name as many threads as its index says");
     return NULL;
@@ -145,7 +146,7 @@ static gtl_error *read_report_itself(struct report_reader *reader)
     if (reader->parts & PART_SAMPLES)
         TRY(read_sample_types(reader));
     TRY(read_batches(reader));
-    TRY(settle_ranges(nsys, true));
+    TRY(settle_ranges(nsys, integer_at(file->session, 17, 0)));
     TRY(read_thread_names(reader));
     TRY(unpack_table(file, file->schemas, &schemas));
     TRY(read_ranks(reader, schemas));
@@ -169,6 +170,7 @@ static gtl_error *read_through_nsys(struct read_request request, struct profile 
         /* Progress counts bytes of the report, so those of its export must not be reported. */
         request.advance = NULL;
         error = read_nsys_export(&request, profile);
+        notes_add(&profile->notes, NOTE_THROUGH_NSYS, 1, "%s", reason);
     }
     if (folder)
         remove_folder(folder);
@@ -176,11 +178,11 @@ static gtl_error *read_through_nsys(struct read_request request, struct profile 
     return error;
 }
 
-static gtl_error *read_report(const struct read_request *request, struct profile *profile)
+static gtl_error *decode_report(const struct read_request *request, struct profile *profile)
 {
     struct report_reader reader = {new_nsys_reader(profile), .request = request,
                                    .parts = parts_to_read(request->parts)};
-    gtl_error *fault = read_report_itself(&reader);
+    gtl_error *error = read_report_itself(&reader);
     free_nsys_reader(&reader.nsys);
     close_report(&reader.file);
     vec_free(&reader.fields);
@@ -188,6 +190,22 @@ static gtl_error *read_report(const struct read_request *request, struct profile
     intmap_free(&reader.environments);
     intmap_free(&reader.gpu_pid_index);
     vec_free(&reader.gpu_pids);
+    return error;
+}
+
+bool is_decodable(const char *path)
+{
+    struct profile profile;
+    profile_init(&profile);
+    gtl_error *error = decode_report(&(struct read_request){path, .threads = 1}, &profile);
+    profile_free(&profile);
+    gtl_error_destroy(error);
+    return !error;
+}
+
+static gtl_error *read_report(const struct read_request *request, struct profile *profile)
+{
+    gtl_error *fault = decode_report(request, profile);
     if (!fault || gtl_error_get_kind(fault) != GTL_ERROR_FORMAT)
         return fault;
     profile_free(profile);

@@ -67,6 +67,7 @@ struct report_reader {
     unsigned parts;
     VEC(struct sampled_field) fields; /* those of each type of sample, then one without a track */
     struct intmap first_field;        /* by type */
+    size_t values;                    /* of metrics, so far */
     struct intmap environments;       /* by pid: the id of a string */
     VEC(int64_t) gpu_pids; /* of the processes with GPU work, whether or not that is read */
     struct intmap gpu_pid_index;

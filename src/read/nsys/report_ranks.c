@@ -51,7 +51,8 @@ static struct launcher_variables variables_of(const struct report_reader *reader
     return variables;
 }
 
-/* Children inherit the variables. If several with GPU work then have one rank, it is not theirs. */
+/* Children inherit the variables, so a rank that several processes with GPU work state is ignored.
+ */
 static gtl_error *read_launcher_ranks(struct report_reader *reader, struct intmap *claims)
 {
     struct profile *profile = reader->nsys.profile;
