@@ -9,7 +9,7 @@ PYTHON ?= python3
 PREFIX =
 DEMO = examples/transformer.json.gz
 
-THREADED = library/test_determinism library/test_library read/test_scanner read/test_database \
+THREADED = library/test_determinism library/test_library read/test_scanner read/test_database read/test_nsys_rep \
 	commands/test_features record/test_record_gpu record/test_record_launcher record/test_record_ranges
 FOR_TESTS = -DGPUTALLY_TESTS=ON -DGPUTALLY_PYTHON=ON -DPython_EXECUTABLE=$$(scripts/python)
 

@@ -84,3 +84,9 @@ def test_blocks_for_each_multiprocessor_survive_an_export(tool):
     )
     again = tool.rows("events", "again.json", "--category", "gemm")
     assert [row["blocks_per_sm"] for row in again] == stated
+
+
+def test_a_log_gives_its_instant_power_rather_than_the_mean_of_the_last_second(tool):
+    """By `power.draw` the work at the GPU's limit would take 505 W, and the rest after it 358 W."""
+    _, work, rest, _ = tool.rows("ranges", CAPTURES / "logged", "--each")
+    assert work["power_mean_w"] > 600 and rest["power_mean_w"] < 220

@@ -17,7 +17,8 @@ static const struct known_field query_fields[] = {
     {"utilization.gpu", METRIC_UTIL, "%", 1, true},
     {"utilization.memory", METRIC_MEMORY_UTIL, "%", 1, true},
     {"memory.used", METRIC_MEMORY_USED, "MiB", MEBIBYTE, true},
-    {"power.draw|power.draw.average|power.draw.instant", METRIC_POWER, "W", 1, true},
+    /* On newer GPUs the other two are the mean of the last second, and lag behind the work. */
+    {"power.draw.instant|power.draw|power.draw.average", METRIC_POWER, "W", 1, true},
     {"total_energy_consumption|energy.total", METRIC_ENERGY, "mJ", 0.001, true},
     {"temperature.gpu", METRIC_TEMPERATURE, "C", 1, true},
     {"memory.total", "mem_total_bytes", "MiB", MEBIBYTE, false},
