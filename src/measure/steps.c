@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/intmap.h"
 #include "base/sort.h"
 
 #define STUB_RATIO 10 /* a stub is more than this many times shorter than the step before */
@@ -145,9 +146,35 @@ static void find_own_work(const struct view *view, struct steps *steps,
     }
 }
 
+static int64_t stream_key(const struct gpu_op *op)
+{
+    return (int64_t)((uint64_t)op->device << 40 ^ (uint64_t)op->stream);
+}
+
+/* Counts, for each stream, the steps before or in which it gets work from outside or from aside. */
+static gtl_error *count_stream_uses(const struct view *view, const struct steps *steps,
+                                    const size_t *first_launched, struct intmap *uses)
+{
+    struct intmap last_use = {0};
+    bool has_memory = true;
+    for (size_t i = 0; has_memory && i < view->profile->ops.count; i++) {
+        struct placement place = place_op(view, steps, first_launched, i);
+        int64_t key = stream_key(&view->profile->ops.items[i]);
+        if (place.thread == NO_INDEX || (place.own != NO_INDEX && !place.is_aside) ||
+            intmap_get(&last_use, key) == place.next)
+            continue;
+        uint32_t count = intmap_get(uses, key);
+        has_memory = intmap_set(&last_use, key, place.next) &&
+                     intmap_set(uses, key, count == NO_INDEX ? 1 : count + 1);
+    }
+    intmap_free(&last_use);
+    return has_memory ? NULL : out_of_memory();
+}
+
 /*
  * Moves each step's end to that of the work launched before it. Work from outside the ranges or
- * from another thread is in the background if it outlasts the step after, or else the last step.
+ * from another thread is in the background if its stream is seldom used and it outlasts the step
+ * after.
  */
 static gtl_error *place_ops(struct view *view, struct steps *steps)
 {
@@ -158,7 +185,9 @@ static gtl_error *place_ops(struct view *view, struct steps *steps)
         if (op_launch(view, i))
             first_launched[steps->host_of[profile->ops.items[i].process]] = i;
     find_own_work(view, steps, first_launched);
-    for (size_t i = 0; i < profile->ops.count; i++) {
+    struct intmap uses = {0};
+    gtl_error *error = count_stream_uses(view, steps, first_launched, &uses);
+    for (size_t i = 0; !error && i < profile->ops.count; i++) {
         int64_t end = profile->ops.items[i].end;
         struct placement place = place_op(view, steps, first_launched, i);
         bool is_outside = place.own == NO_INDEX;
@@ -167,12 +196,15 @@ static gtl_error *place_ops(struct view *view, struct steps *steps)
             continue;
         struct step *step = &steps->items[index];
         const struct step *later = step + (index + 1 < steps->first[place.thread + 1]);
-        if ((is_outside || place.is_aside) && later->has_work && end > later->own_end)
+        uint32_t count = steps->first[place.thread + 1] - steps->first[place.thread];
+        if ((is_outside || place.is_aside) && later->has_work && end > later->own_end &&
+            intmap_get(&uses, stream_key(&profile->ops.items[i])) < max_size(2, count / 3))
             continue;
         step->end = max_i64(step->end, end);
         step->ready = is_outside ? max_i64(step->ready, end) : step->ready;
     }
-    return NULL;
+    intmap_free(&uses);
+    return error;
 }
 
 /* PyTorch opens a new step even at the last call of step(), which leaves a short, empty stub. */

@@ -328,7 +328,7 @@ def test_exports_under_other_names_do_not_count_twice(tool):
 @pytest.mark.parametrize("is_cut", [True, False])
 def test_an_export_does_not_give_way_to_a_damaged_report(tool, nsys, is_cut, path):
     report = one_kernel()
-    report.index[1] = 9
+    report.events[0][107][101][1] = 99
     tool.write("run/a.nsys-rep", report.content()[: -5 if is_cut else None])
     write_export(tool, "run/a.sqlite", START)
     assert names(tool, "run", env={"PATH": str(tool.home / path)}) == ["exported"]
@@ -349,13 +349,20 @@ def test_a_damaged_id_brings_no_environment_into_a_name(tool):
 
 def test_a_range_that_ends_on_the_raw_clock_was_open(tool):
     report = one_kernel()
-    report.session[17] = 10**12
+    report.session.update({17: 10**12, 18: 10**12 + 9000})
     report.nvtx("open", 500, 10**12 + 9000, kind=60)
     report.nvtx("pushed", 10**12 + 800, 10**12 + 9000)
     assert columns(tool, report, "ranges --each", "duration_ns", "open") == [
         (1500, True),
         (1200, True),
     ]
+
+
+def test_a_session_that_outlasts_its_raw_start_keeps_its_ranges(tool):
+    report = one_kernel()
+    report.session.update({17: 10**11, 18: 3 * 10**11})
+    report.nvtx("long", 500, 2 * 10**11)
+    assert columns(tool, report, "ranges --each", "open") == [(False,)]
 
 
 def test_an_unpacked_copy_does_not_count_twice(tool):

@@ -345,7 +345,7 @@ static gtl_error *take_batch(void *context, size_t item)
     struct report_reader *reader = decoder->reader;
     const struct batch *batch = &decoder->batches[item % decoder->window];
     const struct db_value *row = batch->cells.items;
-    for (size_t i = 0; i < batch->kinds.count; i++) {
+    for (size_t i = 0; !reader->only_checks && i < batch->kinds.count; i++) {
         const struct row_type *type = &row_types[batch->kinds.items[i]];
         TRY(type->take(reader, row));
         row += type->width;

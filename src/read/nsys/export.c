@@ -129,11 +129,11 @@ static gtl_error *read_tables(struct nsys_reader *nsys, unsigned parts)
             TRY(database_scan(nsys->database,
                               &(struct scan){table->name, table->columns, table->take_row, nsys}));
     TRY(scan_table(nsys->database, "ANALYSIS_DETAILS", take_time, &raw_start, "startTime"));
-    TRY(settle_ranges(nsys, raw_start));
+    TRY(read_export_origin(nsys->database, &origin));
+    TRY(settle_ranges(nsys, raw_start, origin.identity.stop));
     if (parts & PART_SAMPLES)
         TRY(read_exported_metrics(nsys));
     TRY(read_launcher_rank(nsys));
-    TRY(read_export_origin(nsys->database, &origin));
     nsys->profile->origin = origin.identity.start;
     notes_count(&nsys->profile->notes, NOTE_PARTIAL_EXPORT, origin.lacks_times);
     note_database_damage(&nsys->profile->notes, nsys->database);

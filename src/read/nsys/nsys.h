@@ -132,10 +132,10 @@ row_fn take_thread_name;
 row_fn take_diagnostic;
 
 /*
- * Call it after all events, because ranges that are left open end at the last of those. `raw_start`
- * is the start of the session on the profiler's own clock, or 0.
+ * Call it after all events, because ranges that are left open end at the last of those. The two
+ * times are the session's start and end on the profiler's own clock, or 0.
  */
-gtl_error *settle_ranges(struct nsys_reader *nsys, int64_t raw_start);
+gtl_error *settle_ranges(struct nsys_reader *nsys, int64_t raw_start, int64_t raw_stop);
 
 /* Gives the index of a metric's track, or NO_INDEX. Creates it only if `spelling` is not empty. */
 gtl_error *find_metric_track(struct nsys_reader *nsys, int64_t type, int64_t metric,

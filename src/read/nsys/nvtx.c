@@ -89,12 +89,13 @@ static void name_domains(struct nsys_reader *nsys)
  * nsys 2026.1 stamps a range that is open at exit on its raw clock: its end, and if it was pushed
  * its start too. A capture that only began late has no events near zero, and is left alone.
  */
-static void reopen_ranges(struct nsys_reader *nsys, int64_t raw_start)
+static void reopen_ranges(struct nsys_reader *nsys, int64_t raw_start, int64_t raw_stop)
 {
     struct range *first = nsys->profile->ranges.items;
-    size_t count = raw_start > SHORTEST_UPTIME && nsys->last_event < raw_start / 2
-                       ? nsys->profile->ranges.count
-                       : 0;
+    /* The two clocks can be told apart only if the session is short beside its raw start. */
+    bool is_clear = raw_start > SHORTEST_UPTIME && raw_stop >= raw_start &&
+                    raw_stop - raw_start < raw_start / 2 && nsys->last_event < raw_start / 2;
+    size_t count = is_clear ? nsys->profile->ranges.count : 0;
     bool has_two_clocks = nsys->last_event > -TIME_LIMIT;
     for (size_t i = 0; i < count && !has_two_clocks; i++)
         has_two_clocks = first[i].start < raw_start / 2;
@@ -106,11 +107,11 @@ static void reopen_ranges(struct nsys_reader *nsys, int64_t raw_start)
     }
 }
 
-gtl_error *settle_ranges(struct nsys_reader *nsys, int64_t raw_start)
+gtl_error *settle_ranges(struct nsys_reader *nsys, int64_t raw_start, int64_t raw_stop)
 {
     if (nsys->domain_names.count)
         name_domains(nsys);
-    reopen_ranges(nsys, raw_start);
+    reopen_ranges(nsys, raw_start, raw_stop);
     struct profile *profile = nsys->profile;
     int64_t last = nsys->last_event;
     for (size_t i = 0; i < profile->ranges.count; i++) {

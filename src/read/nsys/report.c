@@ -146,7 +146,7 @@ static gtl_error *read_report_itself(struct report_reader *reader)
     if (reader->parts & PART_SAMPLES)
         TRY(read_sample_types(reader));
     TRY(read_batches(reader));
-    TRY(settle_ranges(nsys, integer_at(file->session, 17, 0)));
+    TRY(settle_ranges(nsys, integer_at(file->session, 17, 0), integer_at(file->session, 18, 0)));
     TRY(read_thread_names(reader));
     TRY(unpack_table(file, file->schemas, &schemas));
     TRY(read_ranks(reader, schemas));
@@ -178,10 +178,12 @@ static gtl_error *read_through_nsys(struct read_request request, struct profile 
     return error;
 }
 
-static gtl_error *decode_report(const struct read_request *request, struct profile *profile)
+static gtl_error *decode_report(const struct read_request *request, struct profile *profile,
+                                bool only_checks)
 {
     struct report_reader reader = {new_nsys_reader(profile), .request = request,
-                                   .parts = parts_to_read(request->parts)};
+                                   .parts = parts_to_read(request->parts),
+                                   .only_checks = only_checks};
     gtl_error *error = read_report_itself(&reader);
     free_nsys_reader(&reader.nsys);
     close_report(&reader.file);
@@ -197,7 +199,8 @@ bool is_decodable(const char *path)
 {
     struct profile profile;
     profile_init(&profile);
-    gtl_error *error = decode_report(&(struct read_request){path, .threads = 1}, &profile);
+    gtl_error *error =
+        decode_report(&(struct read_request){path, .parts = ~0U, .threads = 1}, &profile, true);
     profile_free(&profile);
     gtl_error_destroy(error);
     return !error;
@@ -205,7 +208,7 @@ bool is_decodable(const char *path)
 
 static gtl_error *read_report(const struct read_request *request, struct profile *profile)
 {
-    gtl_error *fault = decode_report(request, profile);
+    gtl_error *fault = decode_report(request, profile, false);
     if (!fault || gtl_error_get_kind(fault) != GTL_ERROR_FORMAT)
         return fault;
     profile_free(profile);

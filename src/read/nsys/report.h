@@ -65,6 +65,7 @@ struct report_reader {
     struct report_file file;
     const struct read_request *request;
     unsigned parts;
+    bool only_checks;                 /* events are decoded, but not kept */
     VEC(struct sampled_field) fields; /* those of each type of sample, then one without a track */
     struct intmap first_field;        /* by type */
     size_t values;                    /* of metrics, so far */
