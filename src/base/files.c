@@ -51,9 +51,10 @@ const char *temporary_root(void)
     return root && *root ? root : "/tmp";
 }
 
-gtl_error *make_private_folder(struct arena *arena, const char *parent, const char **path)
+gtl_error *make_private_folder(struct arena *arena, const char **path)
 {
-    char *name = arena_printf(arena, "%s/" PRIVATE_FOLDER_PREFIX "XXXXXX", parent);
+    const char *parent = temporary_root();
+    char *name = arena_printf(arena, "%s/gputally-work-XXXXXX", parent);
     CHECK_ALLOC(name);
     if (!mkdtemp(name))
         return error_errno("cannot make a folder in %s", parent);

@@ -12,9 +12,8 @@ gtl_error *copy_descriptor(int from, int to);
 
 /* $TMPDIR, or /tmp. */
 const char *temporary_root(void);
-#define PRIVATE_FOLDER_PREFIX "gputally-work-"
-/* Makes a new folder under `parent`, named with that prefix, that only its owner can enter. */
-gtl_error *make_private_folder(struct arena *arena, const char *parent, const char **path);
+/* Makes a new folder there that only its owner can enter. */
+gtl_error *make_private_folder(struct arena *arena, const char **path);
 /* Removes a folder of ours and all in it, without following links. */
 void remove_folder(const char *path);
 

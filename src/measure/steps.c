@@ -126,9 +126,25 @@ static struct placement place_op(const struct view *view, const struct steps *st
                                   !view->profile->threads.items[call->thread].is_autograd};
 }
 
+/* Gives a placement for each operation, in the view's arena; NULL when out of memory. */
+static struct placement *place_ops(struct view *view, const struct steps *steps)
+{
+    const struct profile *profile = view->profile;
+    size_t *first_launched = arena_array(&view->arena, size_t, profile->processes.count);
+    struct placement *places = arena_array(&view->arena, struct placement, profile->ops.count);
+    if (!first_launched || !places)
+        return NULL;
+    for (size_t i = profile->ops.count; i--;)
+        if (op_launch(view, i))
+            first_launched[steps->host_of[profile->ops.items[i].process]] = i;
+    for (size_t i = 0; i < profile->ops.count; i++)
+        places[i] = place_op(view, steps, first_launched, i);
+    return places;
+}
+
 /* Finds the step that launched each operation, and when each step's own work ends. */
 static void find_own_work(const struct view *view, struct steps *steps,
-                          const size_t *first_launched)
+                          const struct placement *places)
 {
     for (size_t i = 0; i < steps->count; i++) {
         steps->items[i].own_end = steps->items[i].end;
@@ -136,7 +152,7 @@ static void find_own_work(const struct view *view, struct steps *steps,
     }
     for (size_t i = 0; i < view->profile->ops.count; i++) {
         const struct gpu_op *op = &view->profile->ops.items[i];
-        if ((steps->of_op[i] = place_op(view, steps, first_launched, i).own) == NO_INDEX)
+        if ((steps->of_op[i] = places[i].own) == NO_INDEX)
             continue;
         struct step *step = &steps->items[steps->of_op[i]];
         if (!step->has_work && op_launch(view, i))
@@ -152,13 +168,13 @@ static int64_t stream_key(const struct gpu_op *op)
 }
 
 /* Counts, for each stream, the steps before or in which it gets work from outside or from aside. */
-static gtl_error *count_stream_uses(const struct view *view, const struct steps *steps,
-                                    const size_t *first_launched, struct intmap *uses)
+static gtl_error *count_stream_uses(const struct view *view, const struct placement *places,
+                                    struct intmap *uses)
 {
     struct intmap last_use = {0};
     bool has_memory = true;
     for (size_t i = 0; has_memory && i < view->profile->ops.count; i++) {
-        struct placement place = place_op(view, steps, first_launched, i);
+        struct placement place = places[i];
         int64_t key = stream_key(&view->profile->ops.items[i]);
         if (place.thread == NO_INDEX || (place.own != NO_INDEX && !place.is_aside) ||
             intmap_get(&last_use, key) == place.next)
@@ -176,20 +192,17 @@ static gtl_error *count_stream_uses(const struct view *view, const struct steps 
  * from another thread is in the background if its stream is seldom used and it outlasts the step
  * after.
  */
-static gtl_error *place_ops(struct view *view, struct steps *steps)
+static gtl_error *find_ends(struct view *view, struct steps *steps)
 {
     const struct profile *profile = view->profile;
-    size_t *first_launched = arena_array(&view->arena, size_t, profile->processes.count);
-    CHECK_ALLOC(first_launched);
-    for (size_t i = profile->ops.count; i--;)
-        if (op_launch(view, i))
-            first_launched[steps->host_of[profile->ops.items[i].process]] = i;
-    find_own_work(view, steps, first_launched);
+    const struct placement *places = place_ops(view, steps);
+    CHECK_ALLOC(places);
+    find_own_work(view, steps, places);
     struct intmap uses = {0};
-    gtl_error *error = count_stream_uses(view, steps, first_launched, &uses);
+    gtl_error *error = count_stream_uses(view, places, &uses);
     for (size_t i = 0; !error && i < profile->ops.count; i++) {
         int64_t end = profile->ops.items[i].end;
-        struct placement place = place_op(view, steps, first_launched, i);
+        struct placement place = places[i];
         bool is_outside = place.own == NO_INDEX;
         uint32_t index = is_outside ? place.next : place.own;
         if (place.thread == NO_INDEX || index == steps->first[place.thread + 1])
@@ -287,7 +300,7 @@ static gtl_error *measure_steps(struct view *view, const void *pattern, void *re
     CHECK_ALLOC(steps->first && steps->leader && steps->host_of && steps->of_op);
     TRY(gather(view, pattern, steps));
     find_leaders(steps);
-    TRY(place_ops(view, steps));
+    TRY(find_ends(view, steps));
     for (size_t i = 0; i < profile->threads.count; i++)
         chain_steps(view, steps, steps->items + steps->first[i],
                     steps->first[i + 1] - steps->first[i]);

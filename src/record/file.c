@@ -68,6 +68,13 @@ static int open_new(struct record_file *file, const struct folder *folder,
     }
 }
 
+bool is_named_for_host(const struct folder *folder, const char *name)
+{
+    char host[16];
+    snprintf(host, sizeof host, "-%08x-", (uint32_t)folder->host);
+    return strstr(name, host);
+}
+
 static struct file_header make_header(const struct folder *folder, enum file_role role)
 {
     struct job job = this_job();

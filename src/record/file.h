@@ -49,3 +49,6 @@ static inline void record_file_count_missed(struct record_file *file, int64_t co
 
 /* Checks RLIMIT_FSIZE, because writing past it would kill the process. */
 bool may_grow_to(uint64_t size);
+
+/* Tells from its name alone whether a file of the folder was made on this host. */
+bool is_named_for_host(const struct folder *folder, const char *name);

@@ -2,7 +2,7 @@
 
 import struct
 
-MAGIC = b"NVIDIA Tegra Profiler Report "
+MAGIC = b"NVIDIA Tegra Profiler Report 2025@5@1@121-255136380782v0."
 START = 1_767_600_000 * 10**9
 
 
@@ -46,7 +46,6 @@ class Report:
     """Times are in nanoseconds. Tests may change any member before they call `content`."""
 
     def __init__(self, start=START):
-        self.version = "2025@5@1@121-255136380782v0"
         self.strings, self.events, self.samples, self.threads, self.schemas = [], [], [], [], []
         self.index, self.devices, self.options, self.sections = {}, {}, {}, {}
         offsets = [(7, 1, -start - 5), (1, 3, 2**64 + 2), (3, 9, 3)]
@@ -98,7 +97,7 @@ class Report:
             "Sampling Data Offsets": message(offsets),
             **self.sections,
         }
-        out, listing = MAGIC + self.version.encode() + b".", []
+        out, listing = MAGIC, []
         for name, body in sections.items():
             listing.append({1: name, 2: len(out), 3: len(body)})
             out += body

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "cli/record/launcher.h"
 #include "read/recording/walk.h"
+#include "record/file.h"
 #include "record/warn.h"
 
 /* Larger recordings get no figures, so that the prompt is back in a second or two. */
@@ -27,14 +28,12 @@ static void take_stock(const struct capture *capture, struct stock *stock)
 {
     /* Where ranks share the folder, each launcher answers for its own processes. */
     bool is_shared = capture->job.rank != UNKNOWN;
-    char host[16];
-    snprintf(host, sizeof host, "-%08x-", (uint32_t)capture->folder.host);
     DIR *listing = opendir(capture->folder.path);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         char path[PATH_MAX + NAME_MAX];
         struct file_header header;
         if (!slice_ends_with(slice_of(entry->d_name), ".gtl") ||
-            (is_shared && !strstr(entry->d_name, host)))
+            (is_shared && !is_named_for_host(&capture->folder, entry->d_name)))
             continue;
         snprintf(path, sizeof path, "%s/%s", capture->folder.path, entry->d_name);
         gtl_error *unreadable = read_recording_header(path, &header);

@@ -34,11 +34,9 @@ void record_outcome(const struct folder *folder, int wait_status)
 {
     int32_t status = WIFSIGNALED(wait_status) ? -WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
     bool is_recorded = false;
-    char host[16];
-    snprintf(host, sizeof host, "-%08x-", (uint32_t)folder->host);
     DIR *listing = opendir(folder->path);
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        if (strstr(entry->d_name, host))
+        if (is_named_for_host(folder, entry->d_name))
             is_recorded |= mark_file(folder, dirfd(listing), entry->d_name, status);
     if (listing)
         closedir(listing);

@@ -87,7 +87,7 @@ gtl_error *export_report(struct arena *arena, const char *report, const char **w
     if (!nsys)
         return missing_nsys(report);
     /* An export holds environments, so its folder is private. */
-    TRY(make_private_folder(arena, temporary_root(), work_folder));
+    TRY(make_private_folder(arena, work_folder));
     const char *folder = *work_folder;
     /* A link gives nsys the extension that it requires, and keeps it from writing by the report. */
     const char *name =

@@ -38,7 +38,7 @@ static gtl_error *copy_both(struct arena *arena, const char *journal, const char
                             struct journal_copy *copy)
 {
     const char *original = copy->path;
-    TRY(make_private_folder(arena, temporary_root(), &copy->folder));
+    TRY(make_private_folder(arena, &copy->folder));
     const char *journal_copy = arena_printf(arena, "%s/copy%s", copy->folder, suffix);
     CHECK_ALLOC(journal_copy && (copy->path = arena_printf(arena, "%s/copy", copy->folder)));
     TRY(copy_file(journal, journal_copy));
