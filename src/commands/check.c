@@ -117,7 +117,7 @@ static gtl_error *prepare(gtl_query *query)
     query->subject = SUBJECT_FILES;
     query->takes_summaries = true;
     query->needs = PART_OPS | PART_CALLS | PART_RANGES | PART_MEMORY | PART_SAMPLES |
-                   NEED_LOG_UNITS | NEED_EVERY_FILE;
+                   NEED_LOG_UNITS | NEED_EVERY_FILE | NEED_RUNS | NEED_RUN_NOTES;
     query->reduce = reduce;
     query->finish = finish;
     query->text_tables = CLASSES + 1;

@@ -11,7 +11,8 @@ struct input_file {
     const char *name;     /* as results show it */
     size_t input;         /* the position of the run's input that led to it */
     struct stat status;
-    bool is_named; /* by the user, rather than found in a folder */
+    uint64_t fingerprint; /* of its size and its first bytes */
+    bool is_named;        /* by the user, rather than found in a folder */
     bool is_in_subfolder;
     bool is_link;
     bool is_pipe; /* its content was saved to an unnamed temporary file */
@@ -21,7 +22,11 @@ struct input_file {
     bool is_log;
     gtl_error *refusal;                    /* why it has no format */
     const struct input_file *duplicate_of; /* the file that is read in its place */
-    bool is_export;                        /* `gputally export` wrote it */
+    /* The next three are known only once the run has read every unit; see run/repeats.c. */
+    const struct input_file *repeats; /* a file that has all its events, or the last of several */
+    bool repeats_several;
+    struct inner_trace *inner_traces; /* of a recording: profilers that ran inside it */
+    bool is_export;                   /* `gputally export` wrote it */
     /* When a capture is split over several files, the later ones are companions of the first. */
     bool is_companion;
     struct input_file *next_companion;

@@ -82,9 +82,14 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
                             "GPU operations that belong to no step are not compared"},
     [NOTE_UNMATCHED] = {"unmatched_collective", SEVERITY_WARNING,
                         "collectives could not be matched across ranks"},
-    [NOTE_MISSING_RANKS] =
-        {"missing_ranks", SEVERITY_WARNING,
-         "collectives had ranks that are not in the input, and one of those may have been last"},
+    [NOTE_MISSING_RANKS] = {"missing_ranks", SEVERITY_WARNING,
+                            "ranks are missing, and may be the slow ones"},
+    [NOTE_NOT_JUDGED] = {"not_judged", SEVERITY_INFO, "collectives cannot show who was late"},
+    [NOTE_SEVERAL_RUNS] =
+        {"several_runs", SEVERITY_INFO,
+         "the inputs are not all of one time, and ranks are compared only within each"},
+    [NOTE_TRACED_RANGES] = {"traced_ranges", SEVERITY_INFO,
+                            "ranges count only in the trace that was taken inside this recording"},
     [NOTE_REPAIRED] = {"repaired", SEVERITY_INFO, "invalid JSON was repaired"},
     [NOTE_INVALID_TEXT] = {"invalid_text", SEVERITY_INFO,
                            "bytes that are not UTF-8 were replaced in names"},

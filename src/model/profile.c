@@ -120,7 +120,7 @@ uint32_t profile_device(struct profile *profile, int64_t number)
 uint32_t profile_process(struct profile *profile, int64_t key, int64_t pid)
 {
     uint32_t id = pool_add_value(&profile->process_keys, &key);
-    struct process process = {pid, UNKNOWN, UNKNOWN, NO_INDEX};
+    struct process process = {pid, UNKNOWN, UNKNOWN, .forward_thread = NO_INDEX};
     return id > profile->processes.count && !vec_push(&profile->processes, process) ? NO_INDEX
                                                                                     : id - 1;
 }

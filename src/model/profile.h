@@ -36,6 +36,8 @@ struct process {
     int64_t rank;
     int64_t world_size;
     uint32_t forward_thread; /* the one that runs the user's code */
+    uint32_t stated_run;     /* these two are 0 unless an export holds several windows */
+    uint32_t stated_window;  /* counted over all its runs */
 };
 
 struct thread {
@@ -54,8 +56,10 @@ struct device {
     bool is_own; /* in a log: the job is known to use it */
 };
 
-/* Only recordings describe their host, and only their sample files give more than the id. */
+/* Only recordings have the ids, and only their sample files describe the host. */
 struct machine {
+    uint64_t name_hash; /* of the hostname that a trace states; else 0 */
+    uint64_t recording; /* the same in all files of one */
     uint64_t id;
     string_id cpu_name;
     string_id architecture;

@@ -16,8 +16,7 @@
 #include "base/options.h"
 #include "base/table.h"
 #include "model/input_file.h"
-#include "query/reduction.h"
-#include "view/view.h"
+#include "query/runs.h"
 
 /* What a query's rows are about, and so what --match and an empty selection refer to. */
 enum subject {
@@ -92,7 +91,8 @@ struct query_results {
     const struct invocation_words *words;
     const struct input_file *files;
     size_t file_count;
-    bool reads_logs; /* monitor logs are read as profiles of their own */
+    const struct runs *runs; /* NULL without NEED_RUNS */
+    bool reads_logs;         /* monitor logs are read as profiles of their own */
 };
 
 #define DEFAULT_TEXT_ROWS 20

@@ -1,5 +1,6 @@
 #include "read/format.h"
 
+#include "base/files.h"
 #include "base/options.h"
 #include "base/pattern.h"
 #include "base/source.h"
@@ -90,8 +91,27 @@ static gtl_error *refuse_unknown(const char *kind, const struct read_options *op
     return error;
 }
 
+static gtl_error *refuse_archive(const struct input_file *file, const struct archive *archive,
+                                 const struct read_options *options)
+{
+    struct text command = {0};
+    text_add(&command, archive->unpacker);
+    /* The refusal may become a note, and results hold no absolute paths. */
+    bool has_path = file->as_given && !file->is_pipe && !options->hides_hosts;
+    add_shell_word(&command, slice_of(has_path ? (*file->as_given == '/' ? base_name(file->as_given)
+                                                                         : file->as_given)
+                                               : "FILE"));
+    gtl_error *error = error_new(GTL_ERROR_FORMAT, "this is %s; unpack it with: %s",
+                                 archive->description, text_string(&command));
+    text_free(&command);
+    return error;
+}
+
 static gtl_error *choose_format(struct input_file *file, const struct probe *probe)
 {
+    const struct archive *archive = identify_archive(probe->head);
+    if (archive)
+        return refuse_archive(file, archive, probe->options);
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         if (!formats[i]->probe(probe))
             continue;
@@ -142,6 +162,7 @@ static gtl_error *probe_source(struct input_file *file, struct probe *probe, str
     TRY(read_head(source, PROBE_SIZE, head, plain, probe));
     probe->is_whole = head->length < PROBE_SIZE && !source_was_cut(source);
     probe->is_gzip = source_is_gzip(source);
+    file->fingerprint = hash_bytes(probe->head, (uint64_t)file->status.st_size);
     if (!head->length && !probe->is_whole)
         return error_failed("the gzip file is cut short before any content");
     bool is_database = slice_starts_with(probe->head, "SQLite format 3");

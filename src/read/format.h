@@ -70,6 +70,15 @@ struct format {
     bool is_anonymous;      /* it holds no hostname, command line or environment */
 };
 
+/* A file that holds other files, or is packed in a way that readers cannot undo. */
+struct archive {
+    const char *description;
+    const char *unpacker; /* a command that takes its path */
+};
+
+/* NULL if the file that starts with `head` is none. */
+const struct archive *identify_archive(struct slice head);
+
 /* Sets `file->format`, even to a format that is refused. Fails if the file cannot be read. */
 gtl_error *identify_format(struct input_file *file, const struct read_options *options);
 

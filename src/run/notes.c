@@ -64,7 +64,7 @@ gtl_error *list_notes(gtl_run *run)
             TRY(add_note(&run->notes, (enum note_kind)row->kind, row->count,
                          reduction_text(merged, row->file), reduction_text(merged, row->detail)));
     }
-    return NULL;
+    return run->needs & NEED_RUN_NOTES ? note_runs(&run->runs, &run->notes) : NULL;
 }
 
 static bool kind_before(const void *a, const void *b, const void *context)

@@ -338,6 +338,12 @@ void plan_free(struct plan *plan)
     arena_free(&plan->arena);
 }
 
+struct input_file *plan_file(const struct plan *plan, const char *name)
+{
+    string_id id = name ? pool_find(&plan->names, slice_of(name)) : 0;
+    return id ? &plan->files.items[id - 1] : NULL;
+}
+
 bool plan_holds(const struct plan *plan, const struct stat *status, bool makes_export)
 {
     for (size_t i = 0; i < plan->files.count; i++) {

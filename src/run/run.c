@@ -234,7 +234,8 @@ static gtl_error *prepare(gtl_run *run)
     if (!run->inputs.count)
         return error_usage("no input given: name a profile, or a folder of them");
     TRY(selection_check(&run->selection));
-    CHECK_ALLOC(!run->notes.failed && vec_push(&run->shapes, notes_shape()));
+    CHECK_ALLOC(!run->notes.failed && vec_push(&run->shapes, notes_shape()) &&
+                vec_push(&run->shapes, members_shape()));
     for (size_t i = 0; i < run->asked.count; i++)
         TRY(prepare_asked(run, &run->asked.items[i]));
     run->needs = complete_needs(run->needs, &run->selection);
@@ -251,6 +252,8 @@ static gtl_error *prepare(gtl_run *run)
     if (!run->threads)
         run->threads = usable_cpus();
     TRY(plan_make(run));
+    /* Files are told apart by their GPU work, whatever the question. */
+    run->needs |= run->plan.units.count > 1 ? PART_OPS : 0;
     CHECK_ALLOC(sort_vec(&run->inputs, name_before, NULL));
     run->facts = (struct run_facts){run->plan.files.items,
                                     run->plan.files.count,
@@ -372,6 +375,7 @@ static gtl_error *finish_queries(gtl_run *run)
                                         &words,
                                         run->facts.files,
                                         run->facts.file_count,
+                                        run->needs & NEED_RUNS ? &run->runs : NULL,
                                         run->needs & NEED_LOG_UNITS};
         if (query->finish)
             TRY(query->finish(query, &results));
@@ -401,6 +405,7 @@ gtl_error *gtl_run_finish(gtl_run *run)
         run->first_failure = NULL;
         return failure ? failure : error_failed("no input could be read");
     }
+    TRY(settle_identity(run));
     TRY(reduction_settle(merged));
     TRY(list_notes(run));
     for (const struct asked *asked = run->asked.items; asked < run->asked.items + run->asked.count;

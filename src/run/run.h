@@ -1,7 +1,8 @@
 /*
  * This folder carries out a run. plan.c turns the inputs into units, each a file or the files of
  * one capture. units.c reads them in parallel, reduces each to the queries' tallies, and merges
- * those in order. run.c then lets the queries finish their tables, and output.c writes them.
+ * those in order. What the units hold then shows which repeat others (repeats.c). run.c lets the
+ * queries finish their tables, and output.c writes them.
  */
 #pragma once
 
@@ -39,8 +40,8 @@ struct asked {
 
 enum run_stage { RUN_OPEN, RUN_PREPARED, RUN_ENDED };
 
-/* Tally 0 of every reduction holds the notes. */
-#define NOTES_TALLY 0
+/* Every reduction starts with these tallies. */
+enum { NOTES_TALLY, MEMBERS_TALLY };
 
 struct gtl_run {
     enum run_stage stage;
@@ -68,6 +69,9 @@ struct gtl_run {
     bool has_clock;
     struct run_clock clock; /* valid if `has_clock`; found by an earlier pass over the units */
 
+    bool knows_repeats; /* find_repeats has seen every unit */
+    struct runs runs;
+
     struct reduction merged;
     gtl_error *first_failure; /* the error of the first file that was left out */
     gtl_table notes;
@@ -82,6 +86,8 @@ struct gtl_run {
 /* Fails if a named file is not a profile, or if there is no profile at all. */
 gtl_error *plan_make(gtl_run *run);
 void plan_free(struct plan *plan);
+/* The file that results show under this name, or NULL. */
+struct input_file *plan_file(const struct plan *plan, const char *name);
 /* Whether the file with this status is a profile in the plan, read or not. */
 bool plan_holds(const struct plan *plan, const struct stat *status, bool makes_export);
 
@@ -99,6 +105,24 @@ gtl_error *apply_table_options(struct asked *asked);
 gtl_error *run_all_units(gtl_run *run);
 /* Reads and reduces one unit. The caller frees the reduction even on failure. */
 gtl_error *run_one_unit(gtl_run *run, size_t unit, struct reduction *reduction);
+
+/* Reads a unit outside the passes, without counting it as progress. The caller frees the profile.
+ */
+gtl_error *read_again(gtl_run *run, const struct input_file *file, unsigned parts,
+                      struct profile *profile);
+/*
+ * Decides, once all units are merged, which repeat others and which belong together. Inputs rarely
+ * repeat each other, so all are read in the hope that none does, and read again if that was wrong.
+ */
+gtl_error *settle_identity(gtl_run *run);
+
+/* Sets `repeats` and `inner_traces` of the plan's files, and `*has_news` if it set any. */
+gtl_error *find_repeats(gtl_run *run, const struct reduction *reduction, bool *has_news);
+gtl_error *find_traces_in_recordings(gtl_run *run, const struct reduction *reduction,
+                                     bool *has_news);
+/* Removes from a recording the ranges that its `inner_traces` have too. */
+gtl_error *leave_out_traced_ranges(gtl_run *run, const struct input_file *file,
+                                   struct profile *recording);
 
 /* Makes and prepares `asked->base`, if the query compares with other inputs. */
 gtl_error *prepare_base(const gtl_run *run, struct asked *asked);

@@ -68,12 +68,46 @@ static gtl_error *read_unit(struct job *job, unsigned parts, size_t threads)
     return advance(job, UINT64_MAX);
 }
 
+static gtl_error *check_in(void *run, uint64_t bytes)
+{
+    (void)bytes;
+    return run_advance(run, 0);
+}
+
+gtl_error *read_again(gtl_run *run, const struct input_file *file, unsigned parts,
+                      struct profile *profile)
+{
+    struct read_request request = {.path = file->path,
+                                   .companions = file->next_companion,
+                                   .options = &run->read_options,
+                                   .parts = parts,
+                                   .threads = threads_for(run, file),
+                                   .advance = check_in,
+                                   .context = run};
+    return error_at(file->as_given, read_profile(file->format, &request, profile));
+}
+
 static bool asks_about_gpu_work(const gtl_run *run)
 {
     for (size_t i = 0; i < run->asked.count; i++)
         if (run->asked.items[i].query->subject <= SUBJECT_COPIES)
             return true;
     return false;
+}
+
+/* Commands that judge files give each its own row, even a copy. */
+static bool seeks_repeats(const gtl_run *run)
+{
+    return run->plan.units.count > 1 && (!run->judges_files || run->needs & NEED_RUNS);
+}
+
+static gtl_error *reduce_identity(struct job *job)
+{
+    job->reduction.clock = profile_clock(&job->profile);
+    if (!seeks_repeats(job->run) && !(job->run->needs & NEED_RUNS))
+        return NULL;
+    return reduce_members(&job->view, !seeks_repeats(job->run),
+                          &job->reduction.tallies.items[MEMBERS_TALLY]);
 }
 
 static gtl_error *reduce_view(struct job *job)
@@ -88,7 +122,7 @@ static gtl_error *reduce_view(struct job *job)
         if (query->reduce && !query_lacks_timeline(query, &job->view))
             TRY(query->reduce(query, &job->view, tallies + query->first_tally));
     }
-    job->reduction.clock = profile_clock(&job->profile);
+    TRY(reduce_identity(job));
     job->reduction.files_read = 1;
     job->reduction.total_weight = job->profile.total_weight;
     if (asks_about_gpu_work(run) && !job->profile.ops.count &&
@@ -119,9 +153,18 @@ static gtl_error *reduce_unit(struct job *job, size_t threads)
     if (parts & NEED_TIME_ZERO && !run->has_clock)
         parts |= PART_FIRST_EVENT;
     TRY(reduction_init(&job->reduction, run->shapes.items, run->shapes.count));
+    if (job->file->repeats) {
+        notes_add(&job->profile.notes, NOTE_DERIVED, 1,
+                  job->file->repeats_several ? "%s and others hold the same events"
+                                             : "%s holds the same events",
+                  job->file->repeats->name);
+        TRY(advance(job, UINT64_MAX));
+        return retire_profile(job);
+    }
     TRY(read_unit(job, parts, threads));
     if (job->failure)
         return retire_profile(job);
+    TRY(leave_out_traced_ranges(run, job->file, &job->profile));
     struct view_setup setup = {job->file->name,
                                folder_of(job->file->path),
                                &run->logs,
@@ -146,6 +189,7 @@ static void job_free(struct job *job)
 
 struct pass {
     gtl_run *run;
+    struct reduction *merged;
     struct job *jobs;
     size_t window;
 };
@@ -177,7 +221,7 @@ static gtl_error *merge_reduction(void *context, size_t unit)
                 TRY(run->queries.items[i]->list(run->queries.items[i], &job->view));
         TRY(retire_profile(job));
     }
-    TRY(reduction_merge(&run->merged, &job->reduction));
+    TRY(reduction_merge(pass->merged, &job->reduction));
     if (!run->first_failure) {
         run->first_failure = job->failure;
         job->failure = NULL;
@@ -186,30 +230,43 @@ static gtl_error *merge_reduction(void *context, size_t unit)
     return NULL;
 }
 
-static gtl_error *produce_clock(void *context, size_t unit)
+static gtl_error *produce_survey(void *context, size_t unit)
 {
     struct job *job = start_job(context, unit);
-    TRY(read_unit(job, PART_FIRST_EVENT, threads_for(job->run, job->file)));
-    job->reduction.clock = job->failure ? empty_clock() : profile_clock(&job->profile);
-    profile_free(&job->profile);
-    return NULL;
+    const gtl_run *run = job->run;
+    size_t threads = threads_for(run, job->file);
+    TRY(reduction_init(&job->reduction, run->shapes.items, MEMBERS_TALLY + 1));
+    TRY(read_unit(job, PART_FIRST_EVENT | PART_OPS, threads));
+    /* A file without GPU work is known by its other events. */
+    if (!job->failure && !job->profile.ops.count) {
+        profile_free(&job->profile);
+        TRY(read_unit(job, PART_FIRST_EVENT | run->needs, threads));
+    }
+    if (job->failure)
+        return NULL;
+    struct view_setup setup = {job->file->name, .selection = &run->selection};
+    TRY(view_build(&job->view, &job->profile, &setup));
+    TRY(reduce_identity(job));
+    return retire_profile(job);
 }
 
-static gtl_error *merge_clock(void *context, size_t unit)
+static gtl_error *merge_survey(void *context, size_t unit)
 {
     struct pass *pass = context;
     struct job *job = &pass->jobs[unit % pass->window];
-    clock_merge(&pass->run->clock, &job->reduction.clock);
+    TRY(reduction_merge(pass->merged, &job->reduction));
     job_free(job);
     return NULL;
 }
 
 typedef gtl_error *pass_fn(void *context, size_t unit);
 
-static gtl_error *run_pass(gtl_run *run, pass_fn *produce, pass_fn *consume)
+static gtl_error *run_pass(gtl_run *run, struct reduction *merged, pass_fn *produce,
+                           pass_fn *consume)
 {
+    run->bytes_total += run->plan.total_bytes;
     /* A listing keeps each whole profile until it is merged, so fewer may be in flight. */
-    struct pass pass = {run, NULL, run->threads * (run->has_listing ? 1 : 4)};
+    struct pass pass = {run, merged, NULL, run->threads * (run->has_listing ? 1 : 4)};
     pass.window = max_size(min_size(pass.window, run->plan.units.count), 1);
     CHECK_ALLOC(pass.jobs = calloc(pass.window, sizeof *pass.jobs));
     gtl_error *error =
@@ -221,30 +278,60 @@ static gtl_error *run_pass(gtl_run *run, pass_fn *produce, pass_fn *consume)
     return error;
 }
 
-/* Listings and time windows need time zero before the first file is analysed. */
-static gtl_error *find_time_zero(gtl_run *run)
+/* Listings and time windows need time zero, and the repeats, before the first file is analysed. */
+static gtl_error *survey_first(gtl_run *run)
 {
-    if (!(run->needs & NEED_TIME_ZERO) || run->plan.units.count == 1 || run->has_clock)
+    if (!(run->needs & NEED_TIME_ZERO || run->has_listing) || run->plan.units.count == 1 ||
+        run->has_clock)
         return NULL;
-    run->bytes_total += run->plan.total_bytes;
-    run->clock = empty_clock();
-    TRY(run_pass(run, produce_clock, merge_clock));
-    run->has_clock = true;
-    return NULL;
+    struct reduction survey;
+    bool has_news = false;
+    gtl_error *error = reduction_init(&survey, run->shapes.items, MEMBERS_TALLY + 1);
+    if (!error)
+        error = run_pass(run, &survey, produce_survey, merge_survey);
+    if (!error)
+        error = find_repeats(run, &survey, &has_news);
+    run->clock = survey.clock;
+    run->has_clock = run->knows_repeats = true;
+    reduction_free(&survey);
+    return error;
 }
 
 gtl_error *run_all_units(gtl_run *run)
 {
-    run->bytes_total += run->plan.total_bytes;
-    TRY(find_time_zero(run));
-    return run_pass(run, produce_reduction, merge_reduction);
+    TRY(survey_first(run));
+    return run_pass(run, &run->merged, produce_reduction, merge_reduction);
+}
+
+gtl_error *settle_identity(gtl_run *run)
+{
+    struct reduction *merged = &run->merged;
+    bool has_news = false;
+    if (seeks_repeats(run) && !run->knows_repeats)
+        TRY(find_repeats(run, merged, &has_news));
+    if (has_news && !run->judges_files) {
+        reduction_free(merged);
+        TRY(reduction_init(merged, run->shapes.items, run->shapes.count));
+        TRY(run_all_units(run));
+    }
+    if (!(run->needs & NEED_RUNS))
+        return NULL;
+    bool *is_left_out = arena_array(&run->arena, bool, pool_id_limit(&merged->strings));
+    CHECK_ALLOC(is_left_out);
+    for (size_t i = 0; i < run->plan.files.count; i++) {
+        const struct input_file *file = &run->plan.files.items[i];
+        is_left_out[pool_find(&merged->strings, slice_of(file->name))] =
+            file->repeats || file->is_log;
+    }
+    return group_into_runs(merged, &merged->tallies.items[MEMBERS_TALLY], is_left_out, &run->arena,
+                           &run->runs);
 }
 
 gtl_error *run_one_unit(gtl_run *run, size_t unit, struct reduction *reduction)
 {
     struct job job = {.run = run, .file = run->plan.units.items[unit]};
     run->bytes_total += (uint64_t)job.file->status.st_size;
-    TRY(find_time_zero(run));
+    TRY(survey_first(run));
     gtl_error *error = reduce_unit(&job, run->threads);
     *reduction = job.reduction;
     job.reduction = (struct reduction){0};

@@ -15,12 +15,14 @@
 
 /* These flags share a bit mask with enum part. Most name the members of the view that they fill. */
 enum need {
-    NEED_OWNERS = 1 << 16,    /* `ownership` */
-    NEED_NESTING = 1 << 17,   /* `nests` */
-    NEED_TIME_ZERO = 1 << 18, /* view_time */
-    NEED_LABELS = 1 << 19,    /* `labels` and `op_marks` */
-    NEED_LOGS = 1 << 20,      /* `overlay` */
-    /* The last three decide which files a run reads, and how. */
+    NEED_OWNERS = 1 << 16,             /* `ownership` */
+    NEED_NESTING = 1 << 17,            /* `nests` */
+    NEED_TIME_ZERO = 1 << 18,          /* view_time */
+    NEED_LABELS = 1 << 19,             /* `labels` and `op_marks` */
+    NEED_LOGS = 1 << 20,               /* `overlay` */
+    NEED_RUNS = 1 << 24,               /* `runs` in a query's results */
+    NEED_RUN_NOTES = 1 << 25,          /* and notes about them */
+                                       /* The last three decide which files a run reads, and how. */
     NEED_LOG_UNITS = 1 << 21,          /* logs are read as profiles of their own */
     NEED_EVERY_FILE = 1 << 22,         /* duplicates of a capture are read too */
     NEED_ONLY_LOGS_THAT_FIT = 1 << 23, /* a log that does not fit gives a note, not an error */

@@ -63,8 +63,10 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     struct state *state = query->state;
     if (state->store.database)
         return copy_database(query, results->notes);
-    return state->trace.writer ? trace_file_finish(&state->trace, results->notes)
-                               : error_usage("an export cannot be made from reductions");
+    if (!state->trace.writer)
+ return error_usage("an export cannot be made from reductions");
+ TRY(add_window_labels(&state->trace, results));
+ return trace_file_finish(&state->trace, results->notes);
 }
 
 static void free_state(gtl_query *query)
@@ -85,7 +87,7 @@ static gtl_error *prepare(gtl_query *query)
     query->subject = SUBJECT_EVENTS;
     query->needs = PART_LAUNCHES | PART_ATTRIBUTES | PART_RANGES | PART_FRAMES | PART_SHAPES |
                    PART_MEMORY | PART_SAMPLES | NEED_LOG_UNITS | NEED_LOGS |
-                   NEED_ONLY_LOGS_THAT_FIT | NEED_TIME_ZERO;
+                   NEED_ONLY_LOGS_THAT_FIT | NEED_TIME_ZERO | NEED_RUNS | NEED_RUN_NOTES;
     query->list = list;
     query->finish = finish;
     return store_plan(&state->store, query, NULL);

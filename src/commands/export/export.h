@@ -9,6 +9,13 @@
 #include "commands/commands.h"
 #include "write/writer.h"
 
+/* Which run a process belongs to is known only after the last file. */
+struct exported_process {
+    string_id file; /* in `names` */
+    int64_t process;
+    int64_t id; /* the viewer's */
+};
+
 struct trace_file {
     struct writer *writer;
     struct text *out;
@@ -19,6 +26,8 @@ struct trace_file {
     int64_t last_id; /* of processes and threads, which viewers want distinct across all ranks */
     int64_t last_arrow;
     int64_t captures;
+    VEC(struct exported_process) processes;
+ struct pool names;
 };
 
 /* Where an event is drawn. */
@@ -79,5 +88,8 @@ gtl_error *thread_row(struct rows *rows, uint32_t thread, struct row *row);
 gtl_error *place_on_thread(struct rows *rows, uint32_t thread, int64_t start, int64_t end,
                            struct row *row);
 gtl_error *place_on_stream(struct rows *rows, const struct gpu_op *op, struct row *row);
+
+/* Labels each process with its run and window, if there are several. */
+gtl_error *add_window_labels(struct trace_file *file, const struct query_results *results);
 
 gtl_error *add_trace_events(struct trace_file *file, struct view *view);

@@ -1,7 +1,6 @@
 /* This file writes the syntax of a Trace Event document: its head, its events and its end. */
 #include <stdlib.h>
 
-#include "base/files.h"
 #include "commands/export/export.h"
 #include "model/provenance.h"
 
@@ -27,11 +26,10 @@ gtl_error *trace_file_open(struct trace_file *file, const gtl_query *query,
     for (size_t i = 0, listed = 0; i < query->facts->file_count && listed < MOST_EXPORT_SOURCES;
          i++) {
         const struct input_file *source = &query->facts->files[i];
-        if (!source->format || (source->is_log && clock->profiles))
+        if (!source->format || source->duplicate_of || source->repeats ||
+            (source->is_log && clock->profiles))
             continue;
-        text_printf(file->out, "%016llx ",
-                    (unsigned long long)source_fingerprint(base_name(source->path),
-                                                           source->status.st_size));
+        text_printf(file->out, "%016llx ", (unsigned long long)source->fingerprint);
         listed++;
     }
     text_printf(file->out, "\",\"version\":\"%s\"},\n\"displayTimeUnit\":\"ns\",", gtl_version());
@@ -58,6 +56,8 @@ gtl_error *trace_file_finish(struct trace_file *file, const gtl_table *notes)
 void trace_file_free(struct trace_file *file)
 {
     free(file->gzip);
+ vec_free(&file->processes);
+ pool_free(&file->names);
 }
 
 void event_begin(struct trace_file *file, const char *phase, const char *category, const char *name,

@@ -1,14 +1,11 @@
-/* The command `findings` lists what is worth fixing, with its cost and a command to show it. */
-#include "base/intmap.h"
-#include "commands/commands.h"
+/* This file defines the command `findings`, and the faults that it reads off each GPU. */
+#include "commands/findings/findings.h"
+
+#include "base/sort.h"
 #include "commands/findings/lost_time.h"
-#include "query/suggest_command.h"
 #include "write/text_output.h"
 
 #define FEWEST_TINY_KERNELS 50
-#define STRAGGLER_PERCENT 5     /* of its span */
-#define STRAGGLER_OVER_OTHERS 2 /* times the mean delay that the other ranks cause */
-#define LATE_WAITS_SHARE 4      /* a late rank waits at most 1/4 of the longest wait */
 #define NEAR_CAPACITY_PERCENT 90
 
 enum { RANKS, MEMORY };
@@ -48,33 +45,6 @@ static const struct fault faults[] = {
      "Pin it (pin_memory=True).", &copies_analysis, "--by direction,pageable"},
 };
 
-struct finding {
-    const char *kind;
-    int64_t cost;
-    int64_t span;
-    const char *file;
-    int64_t rank;
-    int64_t device;
-    struct text message;
-    struct suggestion suggestion;
-};
-
-static gtl_error *add_finding(gtl_table *table, const struct query_results *results,
-                              struct finding *finding)
-{
-    struct text command = {0};
-    add_command_line(&command, results->words, finding->suggestion);
-    table_add_text(table, finding->kind);
-    table_add_integer(table, finding->cost);
-    table_add_real(table, percent_of(finding->cost, finding->span));
-    table_add_text(table, finding->file);
-    table_add_integer(table, finding->rank);
-    table_add_integer(table, finding->device);
-    move_text_to_cell(table, &finding->message);
-    move_text_to_cell(table, &command);
-    return table_end_row(table);
-}
-
 static int64_t member_at(const struct evidence *evidence, size_t offset)
 {
     return ((const int64_t *)evidence)[offset / sizeof(int64_t)];
@@ -98,53 +68,32 @@ static bool is_worse(const struct query_results *results, const struct fault *fa
     return order ? order < 0 : a->device < b->device;
 }
 
-/* One profile can hold several ranks, each with a GPU 0. */
-static bool has_several_ranks(const struct query_results *results)
+static struct subject_of_finding subject_of(const struct evidence *evidence)
 {
-    for (size_t i = 1; i < results->tallies->count; i++)
-        if (((const struct evidence *)tally_row(results->tallies, i))->rank !=
-            ((const struct evidence *)tally_row(results->tallies, 0))->rank)
-            return true;
-    return results->reduction->clock.profiles > 1;
+    return (struct subject_of_finding){evidence->file, evidence->process, evidence->device, evidence->is_shared};
 }
 
-/* Starts the message with the GPU, which is identified only if there are several. */
-static void add_subject(struct finding *finding, const struct query_results *results, bool is_alone)
-{
-    if (is_alone)
-        text_add(&finding->message, "The GPU");
-    else if (has_several_ranks(results) && finding->rank != UNKNOWN)
-        text_printf(&finding->message, "Rank %lld",
-                    (long long)(finding->suggestion.rank = finding->rank));
-    else if (results->reduction->clock.profiles > 1 || finding->device == UNKNOWN)
-        text_printf(&finding->message, "The GPU in %s", finding->file);
-    else
-        text_printf(&finding->message, "GPU %lld",
-                    (long long)(finding->suggestion.device = finding->device));
-}
-
+/* `gpus` are those of one run, each once for every window. */
 static gtl_error *find_fault(gtl_table *table, const struct query_results *results,
-                             const struct fault *fault)
+                             const struct fault *fault, const struct evidence *gpus, size_t count)
 {
     const struct evidence *worst = NULL;
-    int64_t affected = 0;
-    for (size_t i = 0; i < results->tallies->count; i++) {
-        const struct evidence *evidence = tally_row(results->tallies, i);
-        if (!has_fault(evidence, fault))
-            continue;
-        affected++;
-        worst = !worst || is_worse(results, fault, evidence, worst) ? evidence : worst;
-    }
+    for (const struct evidence *gpu = gpus; gpu < gpus + count; gpu++)
+        if (has_fault(gpu, fault) && (!worst || is_worse(results, fault, gpu, worst)))
+            worst = gpu;
     if (!worst)
         return NULL;
-    struct finding finding = {fault->kind, member_at(worst, fault->amount),
-                              worst->span, reduction_text(results->reduction, worst->file),
-                              worst->rank, worst->device,
-                              {0},         {fault->analysis, fault->options, 0, UNKNOWN, UNKNOWN}};
-    add_subject(&finding, results, results->tallies->count == 1);
-    /* Collectives mean something only with all their ranks. */
-    if (fault->amount == AT(exposed))
-        finding.suggestion.rank = finding.suggestion.device = UNKNOWN;
+    int64_t peers = 0;
+    int64_t affected = 0;
+    for (const struct evidence *gpu = gpus; gpu < gpus + count; gpu++) {
+        bool is_peer = window_of_subject(results, subject_of(gpu)) == window_of_subject(results, subject_of(worst));
+        peers += is_peer;
+        affected += is_peer && has_fault(gpu, fault);
+    }
+    struct finding finding = {fault->kind, member_at(worst, fault->amount), worst->span, subject_of(worst),
+                              .suggestion = {fault->analysis, fault->options, 0, UNKNOWN, UNKNOWN},
+                              .needs_all_ranks = fault->analysis == &ranks_analysis};
+    add_subject(&finding, results);
     text_printf(&finding.message, " spent %s (%s of its span) %s",
                 readable_ns((double)finding.cost).text,
                 readable_percent(percent_of(finding.cost, finding.span)).text, fault->what);
@@ -153,123 +102,33 @@ static gtl_error *find_fault(gtl_table *table, const struct query_results *resul
                     fault->things);
     if (affected > 1)
         text_printf(&finding.message, "; %s of %s GPUs show this", readable_count(affected).text,
-                    readable_count((int64_t)results->tallies->count).text);
+                    readable_count(peers).text);
     text_printf(&finding.message, ". %s", fault->advice);
     return add_finding(table, results, &finding);
 }
 
-static struct finding finding_from_row(const char *kind, const gtl_table *source, size_t row,
-                                       const struct analysis *analysis, const char *options)
+static int64_t run_of(const struct evidence *evidence, const struct query_results *results)
 {
-    const char *file = table_cell(source, row, "file").text;
-    int64_t rank = table_cell(source, row, "rank").integer;
-    return (struct finding){kind,
-                            UNKNOWN,
-                            0,
-                            file,
-                            rank,
-                            UNKNOWN,
-                            .suggestion = {analysis, options, 0, UNKNOWN, UNKNOWN}};
+    return results->runs->windows[window_of_subject(results, subject_of(evidence))].run;
 }
 
-/* Ranks that take turns at being last are jitter, and no one of them is to blame. */
-static bool blame_one_rank(struct finding *finding, const struct query_results *results,
-                           const gtl_table *ranks)
+static bool run_before(const void *a, const void *b, const void *results)
 {
-    size_t worst = 0;
-    int64_t total = 0;
-    int64_t peers = -1;
-    for (size_t row = 0; row < gtl_table_row_count(ranks); row++) {
-        int64_t delay = table_cell(ranks, row, "delay_caused_ns").integer;
-        worst = delay > table_cell(ranks, worst, "delay_caused_ns").integer ? row : worst;
-        total += max_i64(delay, 0);
-        peers += delay != UNKNOWN;
-    }
-    *finding = finding_from_row("straggler", ranks, worst, &ranks_analysis, "--sort delay_caused");
-    finding->cost = table_cell(ranks, worst, "delay_caused_ns").integer;
-    finding->span = table_cell(ranks, worst, "span_ns").integer;
-    if (peers < 1 || !(percent_of(finding->cost, finding->span) >= STRAGGLER_PERCENT) ||
-        finding->cost / STRAGGLER_OVER_OTHERS < (total - finding->cost) / peers)
-        return false;
-    add_subject(finding, results, false);
-    text_printf(&finding->message,
-                " came last to %s of %s collectives and held up the others by %s. Compare its work "
-                "with theirs.",
-                readable_count(table_cell(ranks, worst, "last_arrivals").integer).text,
-                readable_count(table_cell(ranks, worst, "matched").integer).text,
-                readable_ns((double)finding->cost).text);
-    return true;
+    return run_of(a, results) < run_of(b, results);
 }
 
-/* Equally slow ranks have no lead over each other, but they stand out by hardly waiting. */
-static bool blame_several_ranks(struct finding *finding, const struct query_results *results,
-                                const gtl_table *ranks, size_t most_waiting)
+static gtl_error *find_faults(gtl_table *table, const struct query_results *results)
 {
-    int64_t longest = table_cell(ranks, most_waiting, "waited_ns").integer;
-    size_t latest = most_waiting;
-    int64_t late = 0;
-    for (size_t row = 0; row < gtl_table_row_count(ranks); row++) {
-        int64_t waited = table_cell(ranks, row, "waited_ns").integer;
-        if (waited == UNKNOWN || waited > longest / LATE_WAITS_SHARE)
-            continue;
-        late++;
-        latest = waited < table_cell(ranks, latest, "waited_ns").integer ? row : latest;
+    struct evidence *all = (struct evidence *)results->tallies->cells.items;
+    size_t count = results->tallies->count;
+    CHECK_ALLOC(sort_items(all, count, sizeof *all, run_before, results));
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && !run_before(&all[first], &all[end], results))
+            end++;
+        for (size_t i = 0; i < COUNT_OF(faults); i++)
+            TRY(find_fault(table, results, &faults[i], all + first, end - first));
     }
-    if (late < 2)
-        return false;
-    *finding = finding_from_row("straggler", ranks, latest, &ranks_analysis, "--sort waited:asc");
-    finding->cost = table_cell(ranks, most_waiting, "exposed_waited_ns").integer;
-    finding->span = table_cell(ranks, most_waiting, "span_ns").integer;
-    add_subject(finding, results, false);
-    text_printf(&finding->message,
-                " and %s more came late to collectives and held up the others by up to %s. Compare "
-                "their work with the rest.",
-                readable_count(late - 1).text, readable_ns((double)finding->cost).text);
-    return true;
-}
-
-/* Only exposed waiting counts: a late rank costs nothing while the others still compute. */
-static bool find_straggler(struct finding *finding, const struct query_results *results,
-                           const gtl_table *ranks)
-{
-    size_t most_waiting = 0;
-    for (size_t row = 0; row < gtl_table_row_count(ranks); row++)
-        if (table_cell(ranks, row, "exposed_waited_ns").integer >
-            table_cell(ranks, most_waiting, "exposed_waited_ns").integer)
-            most_waiting = row;
-    bool is_found =
-        gtl_table_row_count(ranks) > 1 &&
-        percent_of(table_cell(ranks, most_waiting, "exposed_waited_ns").integer,
-                   table_cell(ranks, most_waiting, "span_ns").integer) >= STRAGGLER_PERCENT &&
-        (blame_one_rank(finding, results, ranks) ||
-         blame_several_ranks(finding, results, ranks, most_waiting));
-    if (is_found && finding->rank == UNKNOWN)
-        text_add(&finding->message, " This holds only if the files are ranks of one job.");
-    finding->suggestion.rank = UNKNOWN;
-    return is_found;
-}
-
-/* Time spent waiting for a late rank is the straggler's cost, not the network's. */
-static void discount_waiting(const struct query_results *results, const gtl_table *ranks)
-{
-    struct tally *all = results->tallies;
-    struct intmap gpus = {0};
-    for (uint32_t i = 0; i < all->count; i++) {
-        const struct evidence *evidence = tally_row(all, i);
-        if (evidence->exposed &&
-            !intmap_set(&gpus, evidence->file << 32 ^ (uint32_t)evidence->rank, i))
-            break;
-    }
-    for (size_t row = 0; row < gtl_table_row_count(ranks); row++) {
-        int64_t file =
-            pool_find(&results->reduction->strings, slice_of(table_cell(ranks, row, "file").text));
-        uint32_t gpu =
-            intmap_get(&gpus, file << 32 ^ (uint32_t)table_cell(ranks, row, "rank").integer);
-        if (gpu != NO_INDEX)
-            ((struct evidence *)tally_row(all, gpu))->exposed -=
-                max_i64(table_cell(ranks, row, "exposed_waited_ns").integer, 0);
-    }
-    intmap_free(&gpus);
+    return NULL;
 }
 
 static double fullness(const gtl_table *memory, size_t row)
@@ -297,19 +156,16 @@ static gtl_error *find_memory_trouble(gtl_table *table, const struct query_resul
         return NULL;
     size_t row = failures ? failing : fullest;
     bool has_peak = !failures || table_cell(memory, row, "peak_time_ns").integer != UNKNOWN;
-    struct finding finding =
-        finding_from_row(failures ? "out_of_memory" : "memory_near_capacity", memory, row,
-                         &memory_analysis, has_peak ? "--live" : "");
-    finding.device = table_cell(memory, row, "device").integer;
-    finding.suggestion.dropped = SELECTOR(MATCH) | SELECTOR(EXCLUDE);
+    struct finding finding = {failures ? "out_of_memory" : "memory_near_capacity", UNKNOWN, 0, subject_of_row(results, memory, row),
+ .suggestion = {&memory_analysis, has_peak ? "--live" : "", SELECTOR(MATCH) | SELECTOR(EXCLUDE), UNKNOWN, UNKNOWN}};
     /* Running out of memory puts the whole run at stake. */
     for (size_t i = 0; failures && i < results->tallies->count; i++)
         finding.cost = finding.span =
             max_i64(finding.cost, ((const struct evidence *)tally_row(results->tallies, i))->span);
-    if (finding.device == UNKNOWN)
+    if (finding.subject.device == UNKNOWN)
         text_add(&finding.message, "The host");
     else
-        add_subject(&finding, results, results->tallies->count <= 1);
+        add_subject(&finding, results);
     if (failures)
         text_printf(&finding.message, " ran out of memory %s time%s. See what is live at the peak.",
                     readable_count(failures).text, failures > 1 ? "s" : "");
@@ -323,13 +179,8 @@ static gtl_error *find_memory_trouble(gtl_table *table, const struct query_resul
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     gtl_table *table = query_rows(query);
-    struct finding straggler = {0};
-    if (find_straggler(&straggler, results, subquery_table(query, RANKS, 0))) {
-        discount_waiting(results, subquery_table(query, RANKS, 0));
-        TRY(add_finding(table, results, &straggler));
-    }
-    for (size_t i = 0; i < COUNT_OF(faults); i++)
-        TRY(find_fault(table, results, &faults[i]));
+    TRY(find_stragglers(query, results, subquery_table(query, RANKS, 0)));
+    TRY(find_faults(table, results));
     TRY(find_memory_trouble(table, results, subquery_table(query, MEMORY, 0)));
     return table_sort_fully(table, "cost_ns");
 }
@@ -359,18 +210,12 @@ static void render(const struct page *page, const struct printout *printout)
 
 static gtl_error *prepare(gtl_query *query)
 {
-    static const struct column columns[] = {
-        TEXT_COLUMN("kind", SHOW_ALWAYS),        NS_COLUMN("cost_ns", SHOW_ALWAYS),
-        PERCENT_COLUMN("cost_pct", SHOW_ALWAYS), TEXT_COLUMN("file", SHOW_IF_VARIED),
-        ID_COLUMN("rank", SHOW_ALWAYS),          ID_COLUMN("device", SHOW_IF_VARIED),
-        TEXT_COLUMN("message", SHOW_ALWAYS),     TEXT_COLUMN("command", SHOW_ALWAYS),
-    };
     static const struct evidence shape = {.file = FOLD_TEXT_KEY};
     query->needs = PART_LAUNCHES | PART_RANGES;
     query->reduce = reduce_evidence;
     query->finish = finish;
     query->render_text = query_option(query, "show") ? NULL : render;
-    query_add_table(query, "rows", columns, COUNT_OF(columns));
+    add_window_columns(query_add_table(query, "rows", finding_columns, COUNT_OF(finding_columns)));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
     TRY(query_add_subquery(query, &ranks_analysis, NO_NOTES, ""));
     return query_add_subquery(query, &memory_analysis, AMOUNTS_ONLY, "");
@@ -380,8 +225,7 @@ const struct analysis findings_analysis = {
     {"findings", "what is worth fixing, costliest first",
      "Looks for slow data loading, launch-bound kernels, blocking syncs, other host work, one "
      "stray gap, exposed communication, a straggler, pageable copies and memory trouble. Each "
-     "finding gives the time at stake on the GPU that it affects most, and a command that shows "
-     "the evidence.",
+     "finding gives the time at stake on the GPU that it affects most in each run, and a command that shows the evidence.",
      "gputally findings trace.json\n"
      "gputally findings traces/ --range ProfilerStep --occurrence 1:\n"},
     NULL,

@@ -45,37 +45,6 @@ struct comm_op {
     uint32_t op;
 };
 
-static bool launched_before(const void *a, const void *b, const void *context)
-{
-    (void)context;
-    return ((const struct comm_op *)a)->launched < ((const struct comm_op *)b)->launched;
-}
-
-static bool is_collective(const struct profile *profile, uint32_t attributes)
-{
-    return get_attribute(profile, attributes, ATTRIBUTE_COLLECTIVE) != UNKNOWN;
-}
-
-/* In older traces, only the range around a kernel's launch has the collective's arguments. */
-static gtl_error *inherit_arguments(struct view *view, uint32_t *attributes_of_op)
-{
-    const struct profile *profile = view->profile;
-    for (size_t i = 0; i < profile->ranges.count; i++) {
-        const struct range *range = &profile->ranges.items[i];
-        if (!is_collective(profile, range->attributes))
-            continue;
-        TRY(view_find_owners(view));
-        struct stretch stretch = view->ownership.of_range[i];
-        for (size_t k = stretch.first; k < stretch.end; k++) {
-            uint32_t op = view->ownership.launches[k].op;
-            if (op_launch(view, op)->thread == range->thread &&
-                get_attribute(profile, attributes_of_op[op], ATTRIBUTE_GROUP_SIZE) == UNKNOWN)
-                attributes_of_op[op] = range->attributes;
-        }
-    }
-    return NULL;
-}
-
 /* The whole message, as nccl-tests counts it. */
 static int64_t message_size(const int64_t *arguments, const struct collective_call *call)
 {
@@ -94,62 +63,126 @@ static enum collective_kind cached_kind(const struct profile *profile, uint8_t *
     return cache[name] - 1;
 }
 
-static struct collective_call describe(const struct view *view, uint32_t index, uint32_t attributes,
-                                       uint8_t *kind_cache)
+/* What is known of one communication kernel beyond its own record. */
+struct context {
+    uint32_t attributes; /* its own, unless only a range has the collective's arguments */
+    uint8_t kind;        /* of the innermost range that is named after a collective */
+    int64_t step;
+};
+
+struct listing {
+    struct view *view;
+    uint8_t *kind_cache;      /* by string id */
+    struct comm_op *comm;     /* in launch order */
+    struct context *contexts; /* likewise */
+    size_t count;
+};
+
+static bool is_collective(const struct profile *profile, uint32_t attributes)
 {
-    const struct profile *profile = view->profile;
-    const struct gpu_op *op = &profile->ops.items[index];
-    struct attributes set = get_attributes(profile, attributes);
+    return get_attribute(profile, attributes, ATTRIBUTE_COLLECTIVE) != UNKNOWN;
+}
+
+/* Operators such as aten::gather, and ranges such as "reduce_loss", need not be collectives. */
+static enum collective_kind kind_of_range(const struct listing *listing, const struct range *range)
+{
+    const struct profile *profile = listing->view->profile;
+    enum collective_kind kind = cached_kind(profile, listing->kind_cache, range->name);
+    if (kind <= KIND_ALL_TO_ALL)
+        return kind;
+    return any_pattern_matches("nccl*|rccl*|c10d*", profile_slice(profile, range->name))
+               ? kind
+               : KIND_OTHER;
+}
+
+/* Ranges come outermost first, so the innermost has the last word. */
+static void add_context(struct listing *listing, const struct range *range)
+{
+    const struct profile *profile = listing->view->profile;
+    int64_t step = profiler_step_number(profile, range);
+    enum collective_kind kind = kind_of_range(listing, range);
+    bool has_arguments = is_collective(profile, range->attributes);
+    if (step == UNKNOWN && kind == KIND_OTHER && !has_arguments)
+        return;
+    for (size_t i = items_below(listing->comm, listing->count, launched, range->start);
+         i < listing->count && listing->comm[i].launched <= range->end; i++) {
+        const struct api_call *launch = op_launch(listing->view, listing->comm[i].op);
+        struct context *context = &listing->contexts[i];
+        if (launch && step != UNKNOWN &&
+            thread_process(profile, launch->thread) == thread_process(profile, range->thread))
+            context->step = step;
+        if (!launch || launch->thread != range->thread)
+            continue;
+        /* An all-to-all is often written as sends and receives. */
+        if (kind != KIND_OTHER && (kind != KIND_POINT_TO_POINT || context->kind != KIND_ALL_TO_ALL))
+            context->kind = (uint8_t)kind;
+        if (has_arguments &&
+            get_attribute(profile, context->attributes, ATTRIBUTE_GROUP_SIZE) == UNKNOWN)
+            context->attributes = range->attributes;
+    }
+}
+
+static enum collective_kind choose_kind(const struct listing *listing, size_t index, int64_t stated)
+{
+    const struct profile *profile = listing->view->profile;
+    enum collective_kind kind =
+        cached_kind(profile, listing->kind_cache, (string_id)max_i64(stated, 0));
+    if (kind != KIND_OTHER)
+        return kind;
+    kind = cached_kind(profile, listing->kind_cache,
+                       op_label(listing->view, listing->comm[index].op)->short_name);
+    enum collective_kind of_range = listing->contexts[index].kind;
+    /* The kernel's name may be the poorer guide: an all-to-all runs as SendRecv. */
+    return kind == KIND_OTHER || (kind == KIND_POINT_TO_POINT && of_range == KIND_ALL_TO_ALL)
+               ? of_range
+               : kind;
+}
+
+static struct collective_call describe(const struct listing *listing, size_t index)
+{
+    const struct profile *profile = listing->view->profile;
+    const struct gpu_op *op = &profile->ops.items[listing->comm[index].op];
+    struct attributes set = get_attributes(profile, listing->contexts[index].attributes);
     const int64_t *arguments = set.values;
     struct collective_call call = {
-        .file = view->file,
+        .file = listing->view->file,
         .process = op->process,
         .group = max_i64(arguments[ATTRIBUTE_GROUP], 0),
         .sequence = arguments[ATTRIBUTE_SEQUENCE],
-        .kind = cached_kind(profile, kind_cache,
-                            (string_id)max_i64(arguments[ATTRIBUTE_COLLECTIVE], 0)),
+        .kind = choose_kind(listing, index, arguments[ATTRIBUTE_COLLECTIVE]),
         .group_size = arguments[ATTRIBUTE_GROUP_SIZE],
+        .step = listing->contexts[index].step,
+        .start = profile->origin + op->start,
         .duration = op->end - op->start,
     };
-    /* The kernel's name is the poorer guide: an all-to-all runs as SendRecv. */
-    if (call.kind == KIND_OTHER)
-        call.kind = cached_kind(profile, kind_cache, op_label(view, index)->short_name);
     if (call.group_size == UNKNOWN && !call.group)
         call.group_size = profile->processes.items[op->process].world_size;
     call.bytes = message_size(arguments, &call);
     return call;
 }
 
-static gtl_error *reduce_calls(struct view *view, struct tally *calls)
+static gtl_error *list_comm_ops(struct listing *listing)
 {
+    struct view *view = listing->view;
     const struct profile *profile = view->profile;
-    struct comm_op *comm = arena_array(&view->arena, struct comm_op, profile->ops.count);
-    uint32_t *attributes_of_op = arena_array(&view->arena, uint32_t, profile->ops.count);
-    uint8_t *kind_cache = arena_array(&view->arena, uint8_t, pool_id_limit(&profile->strings));
-    CHECK_ALLOC(comm && attributes_of_op && kind_cache);
-    size_t count = 0;
-    bool lacks_arguments = false;
+    CHECK_ALLOC(listing->comm = arena_array(&view->arena, struct comm_op, profile->ops.count));
     for (uint32_t i = 0; i < profile->ops.count; i++) {
-        const struct gpu_op *op = &profile->ops.items[i];
-        attributes_of_op[i] = op->attributes;
         if (!op_is_selected(view, i) || op_label(view, i)->op_class != CLASS_COMM)
             continue;
         /* Ranks launch in the same order, even where their streams run in another. */
-        comm[count++] =
-            (struct comm_op){op_launch(view, i) ? op_launch(view, i)->start : op->start, i};
-        lacks_arguments |= !is_collective(profile, op->attributes);
+        const struct api_call *launch = op_launch(view, i);
+        listing->comm[listing->count++] =
+            (struct comm_op){launch ? inner_part(*launch).start : profile->ops.items[i].start, i};
     }
-    if (lacks_arguments)
-        TRY(inherit_arguments(view, attributes_of_op));
-    CHECK_ALLOC(sort_items(comm, count, sizeof *comm, launched_before, NULL));
-    for (size_t i = 0; i < count; i++) {
-        struct collective_call call =
-            describe(view, comm[i].op, attributes_of_op[comm[i].op], kind_cache);
-        int64_t hidden;
-        TRY(compute_beside(view, &profile->ops.items[comm[i].op], &hidden));
-        call.exposed = call.duration - hidden;
-        CHECK_ALLOC(tally_find(calls, &call));
-    }
+    listing->contexts = arena_array(&view->arena, struct context, listing->count);
+    listing->kind_cache = arena_array(&view->arena, uint8_t, pool_id_limit(&profile->strings));
+    CHECK_ALLOC(listing->contexts && listing->kind_cache &&
+                sort_by_member(listing->comm, listing->count, launched));
+    for (size_t i = 0; i < listing->count; i++)
+        listing->contexts[i] =
+            (struct context){profile->ops.items[listing->comm[i].op].attributes, .step = UNKNOWN};
+    for (size_t i = 0; listing->count && i < profile->ranges.count; i++)
+        add_context(listing, &profile->ranges.items[i]);
     return NULL;
 }
 
@@ -158,10 +191,11 @@ struct usage {
     int64_t process, device;
     int64_t first, last;
     struct coverage busy, comm; /* FOLD_SUM and FOLD_MAX make them start as NO_COVERAGE */
+    int64_t shown_device;       /* the number under which its participant goes */
+    int64_t has_waited;         /* it has had a collective that holds up others */
 };
 
-static gtl_error *reduce_participants(const struct view *view, struct tally *usages,
-                                      struct tally *participants)
+static gtl_error *tally_usages(const struct view *view, struct tally *usages)
 {
     const struct profile *profile = view->profile;
     for (size_t i = 0; i < profile->ops.count; i++) {
@@ -176,15 +210,88 @@ static gtl_error *reduce_participants(const struct view *view, struct tally *usa
         if (op_label(view, i)->op_class == CLASS_COMM)
             cover(&usage->comm, op->start, op->end);
     }
+    return NULL;
+}
+
+struct process_facts {
+    const struct usage *main; /* the GPU on which it communicates, or else works, most */
+    int64_t communicating_gpus;
+    int64_t began;
+};
+
+static void find_beginnings(const struct profile *profile, struct process_facts *processes)
+{
+    for (size_t i = 0; i < profile->processes.count; i++)
+        processes[i].began = UNKNOWN;
+    for (size_t i = 0; i < profile->ops.count; i++)
+        fold_cell(FOLD_MIN, &processes[profile->ops.items[i].process].began,
+                  profile->ops.items[i].start);
+    /* A profiler writes zeros for a call or range that it failed to time. */
+    for (const struct api_call *call = profile->calls.items;
+         call < profile->calls.items + profile->calls.count; call++)
+        if (call->end)
+            fold_cell(FOLD_MIN, &processes[profile->threads.items[call->thread].process].began,
+                      call->start);
+    for (const struct range *range = profile->ranges.items;
+         range < profile->ranges.items + profile->ranges.count; range++)
+        if (range->end)
+            fold_cell(FOLD_MIN, &processes[profile->threads.items[range->thread].process].began,
+                      range->start);
+}
+
+static gtl_error *reduce_participants(struct view *view, bool communicates, struct tally *usages,
+                                      struct tally *participants)
+{
+    const struct profile *profile = view->profile;
+    struct process_facts *processes =
+        arena_array(&view->arena, struct process_facts, profile->processes.count);
+    CHECK_ALLOC(processes);
+    if (communicates)
+        find_beginnings(profile, processes);
     for (size_t i = 0; i < usages->count; i++) {
         const struct usage *usage = tally_row(usages, i);
+        struct process_facts *process = &processes[usage->process];
+        process->communicating_gpus += usage->comm.total > 0;
+        if (!process->main || usage->comm.total > process->main->comm.total ||
+            (!process->main->comm.total && usage->busy.total > process->main->busy.total))
+            process->main = usage;
+    }
+    for (size_t i = 0; i < usages->count; i++) {
+        struct usage *usage = tally_row(usages, i);
+        const struct process_facts *process = &processes[usage->process];
+        usage->shown_device = device_number(
+            profile, (uint32_t)(process->communicating_gpus > 1 ? usage : process->main)->device);
         struct participant row = {view->file,
                                   usage->process,
-                                  profile->processes.items[usage->process].rank,
+                                  usage->shown_device,
                                   usage->last - usage->first,
                                   usage->busy.total,
-                                  usage->comm.total};
+                                  usage->comm.total,
+                                  profile->origin + process->began};
         CHECK_ALLOC(tally_fold(participants, &row));
+    }
+    return NULL;
+}
+
+static gtl_error *reduce_calls(struct view *view, struct tally *usages, struct tally *tallies)
+{
+    struct listing listing = {.view = view};
+    TRY(list_comm_ops(&listing));
+    TRY(tally_usages(view, usages));
+    TRY(reduce_participants(view, listing.count, usages, &tallies[PARTICIPANTS]));
+    for (size_t i = 0; i < listing.count; i++) {
+        const struct gpu_op *op = &view->profile->ops.items[listing.comm[i].op];
+        struct usage *usage = tally_find(usages, (int64_t[]){op->process, op->device});
+        struct collective_call call = describe(&listing, i);
+        int64_t hidden;
+        CHECK_ALLOC(usage);
+        TRY(compute_beside(view, op, &hidden));
+        call.device = usage->shown_device;
+        call.exposed = call.duration - hidden;
+        call.is_first = usage->has_waited <= 0;
+        if (call.kind != KIND_POINT_TO_POINT && !has_root((enum collective_kind)call.kind))
+            usage->has_waited = true;
+        CHECK_ALLOC(tally_find(&tallies[COLLECTIVE_CALLS], &call));
     }
     return NULL;
 }
@@ -192,21 +299,25 @@ static gtl_error *reduce_participants(const struct view *view, struct tally *usa
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     static const struct usage folds = {
-        FOLD_KEY, FOLD_KEY, FOLD_MIN, FOLD_MAX, {FOLD_SUM, FOLD_MAX}, {FOLD_SUM, FOLD_MAX}};
+        FOLD_KEY, FOLD_KEY, FOLD_MIN, FOLD_MAX, {FOLD_SUM, FOLD_MAX}, {FOLD_SUM, FOLD_MAX},
+        FOLD_MAX, FOLD_MAX};
     struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
     struct tally usages = {.shape = &shape};
-    gtl_error *error = reduce_participants(view, &usages, &tallies[PARTICIPANTS]);
+    gtl_error *error = reduce_calls(view, &usages, tallies);
     (void)query;
     tally_free(&usages);
-    return error ? error : reduce_calls(view, &tallies[COLLECTIVE_CALLS]);
+    return error;
 }
 
 void prepare_collectives(gtl_query *query)
 {
-    static const struct participant participant = {
-        .file = FOLD_TEXT_KEY, .span = FOLD_MAX, .busy = FOLD_SUM, .comm = FOLD_SUM};
+    static const struct participant participant = {.file = FOLD_TEXT_KEY,
+                                                   .span = FOLD_MAX,
+                                                   .busy = FOLD_SUM,
+                                                   .comm = FOLD_SUM,
+                                                   .began = FOLD_MIN};
     static const struct collective_call call = {.file = FOLD_TEXT_KEY, .group = FOLD_TEXT_KEY};
-    query->needs |= PART_LAUNCHES | PART_RANGES;
+    query->needs |= PART_LAUNCHES | PART_RANGES | NEED_RUNS | NEED_RUN_NOTES;
     query->reduce = reduce;
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, participant));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, call));

@@ -1,6 +1,6 @@
 /*
  * The command `ranks` finds the ranks that others wait for. collectives.c lists each rank's
- * collectives, matching.c matches them across ranks, and ranks.c makes the tables.
+ * collectives, matching.h says how they are matched, and ranks.c makes the tables.
  */
 #pragma once
 
@@ -23,18 +23,31 @@ enum collective_kind {
 
 const char *collective_kind_name(enum collective_kind kind);
 
+/* In these, one rank only sends or only receives, and so some can finish before others start. */
+static inline bool has_root(enum collective_kind kind)
+{
+    return kind == KIND_BROADCAST || kind == KIND_REDUCE || kind == KIND_GATHER ||
+           kind == KIND_SCATTER;
+}
+
 /* The tallies. prepare_collectives adds the first two; KINDS is filled by `finish`. */
 enum { PARTICIPANTS, COLLECTIVE_CALLS, KINDS };
 
-/* A process with GPU work. */
+/* A process with GPU work; or one GPU of a process that communicates on several, as JAX's do. */
 struct participant {
-    int64_t file, process, rank, span, busy, comm;
+    int64_t file, process, device;
+    int64_t span, busy, comm;
+    int64_t began; /* the run time of the process's first event */
 };
 
-/* One rank's part in one collective. A process's calls are in launch order. */
+/* One kernel of one participant in a collective. A participant's calls are in launch order. */
 struct collective_call {
-    int64_t file, process;
-    int64_t group, sequence, kind, group_size, bytes, duration;
+    int64_t file, process, device;
+    int64_t group, sequence, kind, group_size, bytes;
+    int64_t step;     /* PyTorch's number, or UNKNOWN */
+    int64_t is_first; /* of its participant's, leaving out those that hold up nobody */
+    int64_t start;    /* a run time */
+    int64_t duration;
     int64_t exposed; /* the part of the duration without compute beside it */
 };
 
@@ -44,11 +57,14 @@ void prepare_collectives(gtl_query *query);
 struct arrival {
     int64_t collectives;
     int64_t matched;
+    int64_t judged; /* how many of those the next five count */
     int64_t last_arrivals;
     int64_t delay_caused;  /* how much later than the next latest rank it came, summed */
     int64_t others_waited; /* all the others' waits, in the collectives to which it came last */
     int64_t waited;
-    int64_t exposed_waited; /* the part of that which compute cannot have hidden */
+    int64_t exposed_waited;  /* the part of that which compute cannot have hidden */
+    int64_t exposed_outside; /* waiting for a rank whose trace had not begun, or had ended */
+    bool lacks_peers;        /* one of its groups has ranks that are not in the input */
 };
 
 /* Both arrays are in the query's arena. */

@@ -1,260 +1,350 @@
 /*
- * This file matches collectives across ranks, without comparing clocks. A collective ends on all
- * ranks at about the same moment, so the rank with the shortest duration arrived last.
+ * This file matches collectives across the ranks of each window, and judges who came last. A
+ * collective ends on all ranks at about the same moment, so that is the one with the shortest part.
  */
-#include "base/intmap.h"
-#include "base/sort.h"
-#include "commands/ranks/collectives.h"
+#include "commands/ranks/matching.h"
 
-/* A call's sort key. Calls that agree from `round` to `number` are one collective. */
+#include "base/sort.h"
+
+/* A call's sort key. */
 struct entry {
-    int64_t round; /* the position of its file among its rank's files */
-    int64_t group;
-    int64_t kind;   /* 0 when sequence numbers decide */
-    int64_t number; /* the sequence number; else its count among its kind */
+    int64_t window, group;
+    int64_t kind; /* 0 when sequence numbers decide */
     int64_t participant;
+    int64_t sequence; /* 0 unless they do */
     const struct collective_call *call;
-    size_t index;
+};
+
+enum depth { SAME_GROUP = 2, SAME_KIND, SAME_SERIES, SAME_PART };
+
+/* A rank's series, as it lies against the first rank's. */
+struct aligned {
+    struct series series;
+    int64_t shift;
+    struct clock_error error;
 };
 
 struct matcher {
-    gtl_query *query;
     const struct query_results *results;
     struct matching *matching;
-    int64_t *rounds; /* by participant */
-    int64_t unmatched;
-    int64_t point_to_point;
-    int64_t missing_ranks;
-    const char *reason;
+    struct part *parts; /* these three have room for every call */
+    struct aligned *ranks;
+    int64_t *scratch;
+    struct note_count {
+        int64_t count;
+        const char *reason; /* of the first */
+    } unmatched, not_judged, point_to_point, missing_ranks;
 };
 
-static const struct participant *participant_at(const struct query_results *results, size_t index)
+static void count_for_note(struct note_count *note, int64_t count, const char *reason)
 {
-    return tally_row(&results->tallies[PARTICIPANTS], index);
+    note->reason = note->count ? note->reason : reason;
+    note->count += count;
 }
 
-static bool participant_before(const void *a, const void *b, const void *context)
+static int compare_entries(const struct entry *a, const struct entry *b, enum depth depth)
 {
-    const struct query_results *results = context;
-    const struct participant *left = participant_at(results, *(const uint32_t *)a);
-    const struct participant *right = participant_at(results, *(const uint32_t *)b);
-    if (left->rank != right->rank)
-        return left->rank < right->rank;
-    return strverscmp(reduction_text(results->reduction, left->file),
-                      reduction_text(results->reduction, right->file)) < 0;
-}
-
-/*
- * A profiler with a schedule writes several files for each rank, and the nth files form a round. If
- * ranks have unequal numbers of files, rounds are unknown and no files are matched.
- */
-static gtl_error *assign_rounds(struct matcher *matcher)
-{
-    const struct query_results *results = matcher->results;
-    size_t count = results->tallies[PARTICIPANTS].count;
-    uint32_t *order = arena_array(&matcher->query->arena, uint32_t, count);
-    matcher->rounds = arena_array(&matcher->query->arena, int64_t, count);
-    CHECK_ALLOC(order && matcher->rounds);
-    for (uint32_t i = 0; i < count; i++)
-        order[i] = i;
-    CHECK_ALLOC(sort_items(order, count, sizeof *order, participant_before, results));
-    int64_t files_each = 0;
-    bool is_even = true;
-    for (size_t i = 0; i < count; i++) {
-        int64_t rank = participant_at(results, order[i])->rank;
-        if (i && rank != UNKNOWN && rank == participant_at(results, order[i - 1])->rank)
-            matcher->rounds[order[i]] = matcher->rounds[order[i - 1]] + 1;
-        if (i + 1 < count && rank != UNKNOWN && rank == participant_at(results, order[i + 1])->rank)
-            continue;
-        is_even &= !files_each || files_each == matcher->rounds[order[i]] + 1;
-        files_each = matcher->rounds[order[i]] + 1;
-    }
-    for (size_t i = 0; !is_even && i < count; i++) {
-        matcher->rounds[i] = (int64_t)i;
-        matcher->reason = "some ranks have more files than others";
-    }
-    return NULL;
-}
-
-static int compare_places(const struct entry *a, const struct entry *b, size_t depth)
-{
-    const int64_t left[] = {a->round, a->group, a->kind, a->number, a->participant};
-    const int64_t right[] = {b->round, b->group, b->kind, b->number, b->participant};
+    const int64_t left[] = {a->window, a->group, a->kind, a->participant, a->sequence};
+    const int64_t right[] = {b->window, b->group, b->kind, b->participant, b->sequence};
     for (size_t i = 0; i < depth; i++)
         if (left[i] != right[i])
             return compare_i64(left[i], right[i]);
     return 0;
 }
 
-enum depth { SAME_GROUP = 2, SAME_COLLECTIVE = 4, SAME_PART = 5 };
-
 static bool entry_before(const void *a, const void *b, const void *context)
 {
     (void)context;
-    return compare_places(a, b, SAME_PART) < 0;
+    return compare_entries(a, b, SAME_PART) < 0;
 }
 
-static size_t run_length(const struct entry *entries, size_t count, enum depth depth)
+static size_t count_alike(const struct entry *entries, size_t count, enum depth depth)
 {
     size_t length = 1;
-    while (length < count && !compare_places(entries, &entries[length], depth))
+    while (length < count && !compare_entries(entries, &entries[length], depth))
         length++;
     return length;
 }
 
-/* One rank can run several kernels for a collective. */
-static struct collective_call sum_of_part(const struct entry *entries, size_t count)
+static struct series make_series(const struct entry *entries, size_t count, bool is_numbered,
+                                 struct part *parts)
 {
-    struct collective_call sum = {0};
+    struct series series = {parts, 0, (uint32_t)entries->participant};
     for (size_t i = 0; i < count; i++) {
-        sum.duration += entries[i].call->duration;
-        sum.exposed += entries[i].call->exposed;
+        const struct collective_call *call = entries[i].call;
+        if (!i || !is_numbered || call->sequence != entries[i - 1].call->sequence)
+            parts[series.count++] = (struct part){call->start, call->start, .step = call->step,
+                                                  .sequence = call->sequence, .call = call};
+        struct part *part = &parts[series.count - 1];
+        part->start = min_i64(part->start, call->start);
+        part->end = max_i64(part->end, call->start + call->duration);
+        part->duration += call->duration;
+        part->exposed += call->exposed;
+        part->kernels++;
     }
-    return sum;
+    return series;
 }
 
-static void judge_collective(struct matching *matching, const struct entry *entries, size_t count)
+static struct arrival *arrival_of(const struct matcher *matcher, const struct aligned *rank)
 {
+    return &matcher->matching->arrivals[rank->series.participant];
+}
+
+/* Drops the parts whose sequence number some rank lacks, so that the rest pair up in order. */
+static void keep_common_numbers(struct matcher *matcher, size_t count)
+{
+    struct aligned *ranks = matcher->ranks;
+    size_t kept = 0;
+    for (size_t i = 0; i < ranks->series.count; i++) {
+        const struct part *first = &ranks->series.parts[i];
+        bool is_common = true;
+        for (struct aligned *rank = ranks; rank < ranks + count; rank++) {
+            /* `shift` serves as the place that this rank's search has reached. */
+            while (rank->shift + 1 < (int64_t)rank->series.count &&
+                   rank->series.parts[rank->shift].sequence < first->sequence)
+                rank->shift++;
+            const struct part *part = &rank->series.parts[rank->shift];
+            is_common &= part->sequence == first->sequence && part->call->kind == first->call->kind;
+        }
+        for (struct aligned *rank = ranks; is_common && rank < ranks + count; rank++)
+            rank->series.parts[kept] = rank->series.parts[rank->shift];
+        kept += is_common;
+    }
+    for (struct aligned *rank = ranks; rank < ranks + count; rank++)
+        rank->series.count = kept, rank->shift = 0;
+}
+
+static const struct part *part_at(const struct aligned *rank, int64_t index)
+{
+    return &rank->series.parts[index - rank->shift];
+}
+
+/* When the rank's trace began, on the first rank's clock. */
+static int128 trace_start(const struct matcher *matcher, const struct aligned *rank)
+{
+    const struct participant *participant =
+        tally_row(&matcher->results->tallies[PARTICIPANTS], rank->series.participant);
+    return (int128)participant->began + rank->error.offset;
+}
+
+/*
+ * Starting a profiler can take seconds, and the rank that is slowest at it makes the others wait in
+ * its first collective. That wait began before its trace did, or is as long as its start was late.
+ */
+static bool is_start_skew(const struct matcher *matcher, const struct aligned *first,
+                          const struct aligned *last, int64_t index)
+{
+    const struct part *waiting = part_at(first, index);
+    int128 lateness = trace_start(matcher, last) - trace_start(matcher, first);
+    return trace_start(matcher, last) - waiting->start - first->error.offset > CLOCK_TOLERANCE ||
+           (part_at(last, index)->call->is_first && lateness > CLOCK_TOLERANCE &&
+            2 * lateness > waiting->duration - part_at(last, index)->duration);
+}
+
+static void judge(struct matcher *matcher, size_t count, int64_t index)
+{
+    const struct aligned *ranks = matcher->ranks;
+    const struct aligned *first = ranks;
+    const struct aligned *last = ranks;
     int64_t shortest = INT64_MAX;
     int64_t next_shortest = INT64_MAX;
-    int64_t last = 0;
-    for (size_t i = 0, length; i < count; i += length) {
-        length = run_length(entries + i, count - i, SAME_PART);
-        int64_t duration = sum_of_part(entries + i, length).duration;
+    for (const struct aligned *rank = ranks; rank < ranks + count; rank++) {
+        int64_t duration = part_at(rank, index)->duration;
         next_shortest = min_i64(next_shortest, max_i64(shortest, duration));
-        last = duration < shortest ? entries[i].participant : last;
+        last = duration < shortest ? rank : last;
+        first = duration > part_at(first, index)->duration ? rank : first;
         shortest = min_i64(shortest, duration);
     }
+    bool is_rooted = has_root((enum collective_kind)part_at(ranks, index)->call->kind);
+    bool is_skewed = !is_rooted && is_start_skew(matcher, first, last, index);
     /* In a tie, nobody was last. */
-    struct arrival *latest =
-        next_shortest > shortest ? &matching->arrivals[last] : &(struct arrival){0};
+    struct arrival *latest = next_shortest > shortest && !is_rooted && !is_skewed
+                                 ? arrival_of(matcher, last)
+                                 : &(struct arrival){0};
     latest->last_arrivals++;
     latest->delay_caused += next_shortest - shortest;
-    for (size_t i = 0, length; i < count; i += length) {
-        length = run_length(entries + i, count - i, SAME_PART);
-        struct collective_call part = sum_of_part(entries + i, length);
-        struct arrival *arrival = &matching->arrivals[entries[i].participant];
-        arrival->matched += (int64_t)length;
-        arrival->waited += part.duration - shortest;
-        arrival->exposed_waited += max_i64(part.exposed - shortest, 0);
-        latest->others_waited += part.duration - shortest;
-        if (length == 1)
-            matching->transfer_times[entries[i].index] = shortest;
-    }
-}
-
-static bool is_complete(const struct entry *entries, size_t count, size_t members)
-{
-    size_t parts = 0;
-    for (size_t i = 0; i < count; i++) {
-        parts += !i || entries[i].participant != entries[i - 1].participant;
-        if (entries[i].call->kind != entries[0].call->kind)
-            return false;
-    }
-    return parts == members && members > 1;
-}
-
-/* Numbers a group's calls, sorted by participant and launch. Returns the number of members. */
-static size_t number_calls(struct entry *entries, size_t count, bool by_sequence)
-{
-    int64_t seen[KIND_COUNT] = {0};
-    size_t members = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!i || entries[i].participant != entries[i - 1].participant) {
-            memset(seen, 0, sizeof seen);
-            members++;
+    for (const struct aligned *rank = ranks; rank < ranks + count; rank++) {
+        const struct part *part = part_at(rank, index);
+        struct arrival *arrival = arrival_of(matcher, rank);
+        int64_t exposed_wait = max_i64(part->exposed - shortest, 0);
+        arrival->matched += part->kernels;
+        if (part->kernels == 1 && !is_rooted)
+            matcher->matching->transfer_times[tally_index(
+                &matcher->results->tallies[COLLECTIVE_CALLS], part->call)] = shortest;
+        if (is_rooted || is_skewed) {
+            arrival->exposed_outside += is_skewed ? exposed_wait : 0;
+            count_for_note(&matcher->not_judged, part->kernels,
+                           is_rooted
+                               ? "in a broadcast or reduce, ranks need not wait for each other"
+                               : "a rank's trace began late, and the others waited for that");
+            continue;
         }
-        const struct collective_call *call = entries[i].call;
-        entries[i].kind = by_sequence ? 0 : call->kind;
-        entries[i].number = by_sequence ? call->sequence : seen[call->kind]++;
+        arrival->judged += part->kernels;
+        arrival->waited += part->duration - shortest;
+        arrival->exposed_waited += exposed_wait;
+        latest->others_waited += part->duration - shortest;
     }
-    return members;
+}
+
+/* A rank waits in a collective that is not in another's trace while that starts or is written. */
+static void count_time_outside(struct matcher *matcher, const struct aligned *rank, int64_t first,
+                               int64_t end)
+{
+    int64_t longest = 0;
+    for (int64_t i = first; i < end; i++)
+        longest = max_i64(longest, part_at(rank, i)->exposed);
+    for (int64_t i = rank->shift; i < rank->shift + (int64_t)rank->series.count; i++)
+        if (i < first || i >= end)
+            arrival_of(matcher, rank)->exposed_outside +=
+                max_i64(part_at(rank, i)->exposed - longest, 0);
+}
+
+/* Returns why some parts stay unmatched. */
+static const char *match_series(struct matcher *matcher, size_t count, bool is_numbered)
+{
+    struct aligned *ranks = matcher->ranks;
+    if (is_numbered)
+        keep_common_numbers(matcher, count);
+    if (!ranks->series.count)
+        return "their sequence numbers are not on every rank";
+    bool must_meet =
+        is_numbered || !has_root((enum collective_kind)ranks->series.parts->call->kind);
+    int64_t first = 0;
+    int64_t end = (int64_t)ranks->series.count;
+    for (struct aligned *rank = ranks + 1; rank < ranks + count; rank++) {
+        rank->shift = is_numbered ? 0 : choose_shift(&ranks->series, &rank->series);
+        if (rank->shift == UNKNOWN)
+            return "the ranks differ in their kinds or counts";
+        if (!find_clock_error(&ranks->series, &rank->series, rank->shift, matcher->scratch,
+                              &rank->error) &&
+            must_meet)
+            return "they did not run at the same times on all ranks";
+        first = max_i64(first, rank->shift);
+        end = min_i64(end, rank->shift + (int64_t)rank->series.count);
+    }
+    for (int64_t i = first; i < end; i++) {
+        bool all_meet = true;
+        for (const struct aligned *rank = ranks + 1; rank < ranks + count; rank++)
+            all_meet &= parts_meet(part_at(ranks, i), part_at(rank, i), rank->error);
+        if (all_meet || has_root((enum collective_kind)part_at(ranks, i)->call->kind))
+            judge(matcher, count, i);
+    }
+    for (const struct aligned *rank = ranks; first < end && rank < ranks + count; rank++)
+        count_time_outside(matcher, rank, first, end);
+    return "they lie outside the time that all ranks' traces cover";
+}
+
+static int64_t count_matched(const struct matcher *matcher, size_t count)
+{
+    int64_t matched = 0;
+    for (size_t i = 0; i < count; i++)
+        matched += arrival_of(matcher, &matcher->ranks[i])->matched;
+    return matched;
+}
+
+static void match_kind(struct matcher *matcher, const struct entry *entries, size_t count,
+                       size_t members, bool is_numbered)
+{
+    size_t ranks = 0;
+    for (size_t i = 0, length; i < count; i += length) {
+        length = count_alike(entries + i, count - i, SAME_SERIES);
+        matcher->ranks[ranks++] = (struct aligned){
+            .series = make_series(entries + i, length, is_numbered, matcher->parts + i)};
+    }
+    int64_t group_size = entries->call->group_size;
+    int64_t matched = -count_matched(matcher, ranks);
+    const char *reason = members == 1      ? "no other rank of the group is in the input"
+                         : ranks < members ? "the ranks differ in their kinds or counts"
+                         : group_size > 0 && (int64_t)members > group_size
+                             ? "the traces do not tell their process groups apart"
+                             : match_series(matcher, ranks, is_numbered);
+    matched += count_matched(matcher, ranks);
+    count_for_note(&matcher->unmatched, (int64_t)count - matched, reason);
+    for (size_t i = 0; group_size > (int64_t)members && matched && i < ranks; i++)
+        arrival_of(matcher, &matcher->ranks[i])->lacks_peers = true;
+    /* The run notes the ranks that it knows to be missing. */
+    if (group_size > (int64_t)members &&
+        !matcher->results->runs->windows[entries->window].missing_ranks)
+        count_for_note(&matcher->missing_ranks, matched / (int64_t)members,
+                       "a process group is larger than the input");
 }
 
 static gtl_error *match_group(struct matcher *matcher, struct entry *entries, size_t count)
 {
-    bool by_sequence = true;
-    for (size_t i = 0; i < count; i++)
-        by_sequence &= entries[i].call->sequence >= 0;
-    size_t members = number_calls(entries, count, by_sequence);
-    CHECK_ALLOC(sort_items(entries, count, sizeof *entries, entry_before, NULL));
-    /* Matching by order is only safe if every rank has the same number of each kind. */
-    bool can_match = true;
-    for (size_t i = 0, length; !by_sequence && i < count; i += length) {
-        length = run_length(entries + i, count - i, SAME_COLLECTIVE);
-        can_match &= is_complete(entries + i, length, members);
+    bool is_numbered = true;
+    size_t members = 0;
+    for (size_t i = 0; i < count; i++) {
+        is_numbered &= entries[i].call->sequence >= 0;
+        members += !i || entries[i].participant != entries[i - 1].participant;
     }
+    for (size_t i = 0; i < count; i++)
+        *(is_numbered ? &entries[i].sequence : &entries[i].kind) =
+            is_numbered ? entries[i].call->sequence : entries[i].call->kind;
+    CHECK_ALLOC(sort_items(entries, count, sizeof *entries, entry_before, NULL));
     for (size_t i = 0, length; i < count; i += length) {
-        length = run_length(entries + i, count - i, SAME_COLLECTIVE);
-        if (can_match && is_complete(entries + i, length, members)) {
-            judge_collective(matcher->matching, entries + i, length);
-            matcher->missing_ranks += entries[i].call->group_size > (int64_t)members;
-            continue;
-        }
-        matcher->unmatched += (int64_t)length;
-        if (!matcher->reason)
-            matcher->reason = members == 1  ? "no other rank of the group is in the input"
-                              : by_sequence ? "some sequence numbers are not on every rank"
-                                            : "the ranks differ in their kinds or counts";
+        length = count_alike(entries + i, count - i, SAME_KIND);
+        match_kind(matcher, entries + i, length, members, is_numbered);
     }
     return NULL;
 }
 
-static gtl_error *gather_entries(struct matcher *matcher, struct intmap *owners,
-                                 struct entry *entries, size_t *count)
+static gtl_error *list_entries(struct matcher *matcher, struct entry *entries, size_t *count)
 {
-    const struct tally *calls = &matcher->results->tallies[COLLECTIVE_CALLS];
-    for (uint32_t i = 0; i < matcher->results->tallies[PARTICIPANTS].count; i++) {
-        const struct participant *participant = participant_at(matcher->results, i);
-        CHECK_ALLOC(intmap_set(owners, participant->file << 32 | participant->process, i));
-    }
-    for (size_t i = 0; i < calls->count; i++) {
-        const struct collective_call *call = tally_row(calls, i);
-        uint32_t participant = intmap_get(owners, call->file << 32 | call->process);
+    struct tally *tallies = matcher->results->tallies;
+    for (size_t i = 0; i < tallies[COLLECTIVE_CALLS].count; i++) {
+        const struct collective_call *call = tally_row(&tallies[COLLECTIVE_CALLS], i);
+        /* A call starts with the keys of its participant. */
+        const struct participant *found = tally_find(&tallies[PARTICIPANTS], call);
+        CHECK_ALLOC(found);
+        size_t participant = tally_index(&tallies[PARTICIPANTS], found);
         matcher->matching->transfer_times[i] = call->duration;
         if (call->kind == KIND_POINT_TO_POINT) {
-            matcher->point_to_point++;
+            count_for_note(&matcher->point_to_point, 1, NULL);
             continue;
         }
         matcher->matching->arrivals[participant].collectives++;
         entries[(*count)++] =
-            (struct entry){matcher->rounds[participant], call->group, 0, 0, participant, call, i};
+            (struct entry){window_index(matcher->results->runs, call->file, call->process),
+                           call->group, .participant = (int64_t)participant, .call = call};
     }
     return NULL;
 }
 
 static gtl_error *add_notes(const struct matcher *matcher)
 {
-    gtl_table *notes = matcher->results->notes;
-    if (matcher->unmatched)
-        TRY(add_note(notes, NOTE_UNMATCHED, matcher->unmatched, NULL, matcher->reason));
-    if (matcher->missing_ranks)
-        TRY(add_note(notes, NOTE_MISSING_RANKS, matcher->missing_ranks, NULL, NULL));
-    if (matcher->point_to_point)
-        TRY(add_note(notes, NOTE_POINT_TO_POINT, matcher->point_to_point, NULL, NULL));
+    const struct {
+        enum note_kind kind;
+        struct note_count note;
+    } notes[] = {{NOTE_UNMATCHED, matcher->unmatched},
+                 {NOTE_MISSING_RANKS, matcher->missing_ranks},
+                 {NOTE_POINT_TO_POINT, matcher->point_to_point},
+                 {NOTE_NOT_JUDGED, matcher->not_judged}};
+    for (size_t i = 0; i < COUNT_OF(notes); i++)
+        if (notes[i].note.count)
+            TRY(add_note(matcher->results->notes, notes[i].kind, notes[i].note.count, NULL,
+                         notes[i].note.reason));
     return NULL;
 }
 
 gtl_error *match_collectives(gtl_query *query, const struct query_results *results,
                              struct matching *matching)
 {
+    struct arena *arena = &query->arena;
     size_t calls = results->tallies[COLLECTIVE_CALLS].count;
-    struct matcher matcher = {.query = query, .results = results, .matching = matching};
-    struct entry *entries = arena_array(&query->arena, struct entry, calls);
-    matching->arrivals =
-        arena_array(&query->arena, struct arrival, results->tallies[PARTICIPANTS].count);
-    matching->transfer_times = arena_array(&query->arena, int64_t, calls);
-    CHECK_ALLOC(entries && matching->arrivals && matching->transfer_times);
-    TRY(assign_rounds(&matcher));
-
+    size_t participants = results->tallies[PARTICIPANTS].count;
+    struct matcher matcher = {results, matching, arena_array(arena, struct part, calls),
+                              arena_array(arena, struct aligned, participants),
+                              .scratch = arena_array(arena, int64_t, calls)};
+    struct entry *entries = arena_array(arena, struct entry, calls);
+    matching->arrivals = arena_array(arena, struct arrival, participants);
+    matching->transfer_times = arena_array(arena, int64_t, calls);
+    CHECK_ALLOC(matcher.parts && matcher.ranks && matcher.scratch && entries &&
+                matching->arrivals && matching->transfer_times);
     size_t count = 0;
-    struct intmap owners = {0};
-    gtl_error *error = gather_entries(&matcher, &owners, entries, &count);
-    intmap_free(&owners);
-    TRY(error);
+    TRY(list_entries(&matcher, entries, &count));
     CHECK_ALLOC(sort_items(entries, count, sizeof *entries, entry_before, NULL));
     for (size_t i = 0, length; i < count; i += length) {
-        length = run_length(entries + i, count - i, SAME_GROUP);
+        length = count_alike(entries + i, count - i, SAME_GROUP);
         TRY(match_group(&matcher, entries + i, length));
     }
     return query_option(query, NO_NOTES) ? NULL : add_notes(&matcher);

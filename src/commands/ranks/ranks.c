@@ -15,7 +15,29 @@ static const struct column rank_columns[] = {
     NS_COLUMN("others_waited_ns", SHOW_IF_ROOM),
     NS_COLUMN("waited_ns", SHOW_IF_ROOM),
     NS_COLUMN("exposed_waited_ns", SHOW_ON_REQUEST),
+    NS_COLUMN("exposed_outside_ns", SHOW_ON_REQUEST),
+    FLAG_COLUMN("lacks_peers", SHOW_ON_REQUEST),
+    ID_COLUMN("pid", SHOW_ON_REQUEST),
+    ID_COLUMN("device", SHOW_ON_REQUEST),
 };
+
+/* Text shows `pid` and `device` unless the ranks tell the rows apart. */
+static void show_what_identifies(gtl_table *table)
+{
+    struct pool seen = {0};
+    for (size_t row = 0; row < gtl_table_row_count(table); row++) {
+        int64_t key[] = {table_cell(table, row, "rank").integer,
+                         table_cell(table, row, "run").integer,
+                         table_cell(table, row, "window").integer};
+        if (key[0] != UNKNOWN)
+            pool_add_value(&seen, &key);
+    }
+    if (seen.entries.count < gtl_table_row_count(table)) {
+        table->columns.items[table_column(table, "pid")].prominence = SHOW_ALWAYS;
+        table->columns.items[table_column(table, "device")].prominence = SHOW_ALWAYS;
+    }
+    pool_free(&seen);
+}
 
 static gtl_error *finish_ranks(gtl_query *query, const struct query_results *results)
 {
@@ -25,11 +47,13 @@ static gtl_error *finish_ranks(gtl_query *query, const struct query_results *res
     TRY(match_collectives(query, results, &matching));
     for (size_t i = 0; i < participants->count; i++) {
         const struct participant *participant = tally_row(participants, i);
+        const struct run_member *member =
+            find_member(results->runs, participant->file, participant->process);
         const struct arrival *arrival = &matching.arrivals[i];
         const int64_t verdicts[] = {arrival->last_arrivals, arrival->delay_caused,
                                     arrival->others_waited, arrival->waited,
                                     arrival->exposed_waited};
-        table_add_integer(table, participant->rank);
+        table_add_integer(table, member->rank);
         add_text_cell(table, results, participant->file);
         table_add_integer(table, participant->span);
         table_add_integer(table, participant->busy);
@@ -37,12 +61,20 @@ static gtl_error *finish_ranks(gtl_query *query, const struct query_results *res
         table_add_integer(table, arrival->collectives);
         table_add_integer(table, arrival->matched);
         for (size_t k = 0; k < COUNT_OF(verdicts); k++)
-            table_add_integer(table, arrival->matched ? verdicts[k] : UNKNOWN);
+            table_add_integer(table, arrival->judged ? verdicts[k] : UNKNOWN);
+        table_add_integer(table, arrival->exposed_outside);
+        table_add_integer(table, arrival->lacks_peers);
+        table_add_integer(table, member->pid);
+        table_add_integer(table, participant->device);
+        add_window_cells(table, results->runs,
+                         window_index(results->runs, participant->file, participant->process));
         TRY(table_end_row(table));
     }
+    show_what_identifies(table);
     /* If only some ranks will be shown, those that caused the most delay come first. */
-    return table_sort_fully(table,
-                            participants->count > query->rows_wanted ? "delay_caused_ns" : NULL);
+    bool is_cut = participants->count > query->rows_wanted;
+    TRY(table_sort_fully(table, is_cut ? "delay_caused_ns" : NULL));
+    return is_cut ? NULL : sort_by_window(table);
 }
 
 struct kind_row {
@@ -128,7 +160,7 @@ static gtl_error *prepare(gtl_query *query)
     prepare_collectives(query);
     if (!query_option(query, "collectives") && !query_option(query, "sizes")) {
         query->finish = finish_ranks;
-        query_add_table(query, "rows", rank_columns, COUNT_OF(rank_columns));
+        add_window_columns(query_add_table(query, "rows", rank_columns, COUNT_OF(rank_columns)));
         return NULL;
     }
     query->finish = finish_collectives;
@@ -142,7 +174,7 @@ static gtl_error *prepare(gtl_query *query)
 const struct analysis ranks_analysis = {
     {"ranks", "which rank the others wait for, and the bandwidth of collectives",
      "Matches collectives across ranks. In each, the rank with the shortest duration came last, "
-     "and its lead over the next latest is the delay that it caused. Clocks are never compared.",
+     "and its lead over the next latest is the delay that it caused. Hosts' clocks need not agree.",
      "gputally ranks traces/\n"
      "gputally ranks traces/ --collectives\n"},
     (const gtl_option[]){

@@ -50,15 +50,14 @@ static bool varies(const gtl_table *table, const char *column)
     return false;
 }
 
-/* Whether rank and number alone tell the GPUs apart. */
+/* Whether window, rank and number alone tell the GPUs apart. */
 static bool ranks_suffice(const gtl_table *gpus)
 {
     struct pool seen = {0};
     size_t count = gtl_table_row_count(gpus);
     for (size_t row = 0; row < count; row++) {
         int64_t key[] = {table_cell(gpus, row, "rank").integer,
-                         table_cell(gpus, row, "device").integer};
-        if (key[0] != UNKNOWN)
+                         table_cell(gpus, row, "device").integer, table_cell(gpus, row, "run").integer, table_cell(gpus, row, "window").integer}; if (key[0] != UNKNOWN)
             pool_add_value(&seen, &key);
     }
     bool suffice = seen.entries.count == count;
@@ -66,7 +65,12 @@ static bool ranks_suffice(const gtl_table *gpus)
     return suffice;
 }
 
-static struct bar bar_of(const gtl_table *gpus, size_t row, bool names_file)
+/* What a bar's label must give, besides the rank and the GPU. */
+struct naming {
+    bool file, run, window;
+};
+
+static struct bar bar_of(const gtl_table *gpus, size_t row, struct naming naming)
 {
     int64_t rank = table_cell(gpus, row, "rank").integer;
     int64_t device = table_cell(gpus, row, "device").integer;
@@ -80,18 +84,21 @@ static struct bar bar_of(const gtl_table *gpus, size_t row, bool names_file)
                   (double)table_cell(gpus, row, "unselected_ns").integer,
                   (double)table_cell(gpus, row, "idle_ns").integer},
     };
-    char owner[96] = "";
-    if (names_file)
-        snprintf(owner, sizeof owner, "%.*s ",
-                 SLICE_ARGS(utf8_prefix(slice_of(table_cell(gpus, row, "file").text), 90)));
+    struct text label = {0};
+    if (naming.run)
+        text_printf(&label, "run %lld ", (long long)table_cell(gpus, row, "run").integer);
+    if (naming.window)
+        text_printf(&label, "window %lld ", (long long)table_cell(gpus, row, "window").integer);
+    if (naming.file)
+        text_printf(&label, "%.*s ", SLICE_ARGS(utf8_prefix(slice_of(table_cell(gpus, row, "file").text), 90)));
     else if (rank != UNKNOWN)
-        snprintf(owner, sizeof owner, "rank %lld ", (long long)rank);
-    snprintf(bar.label, sizeof bar.label, device == UNKNOWN ? "%sGPU" : "%sGPU %lld", owner,
-             (long long)device);
+        text_printf(&label, "rank %lld ", (long long)rank);
+    snprintf(bar.label, sizeof bar.label, device == UNKNOWN ? "%sGPU" : "%sGPU %lld", text_string(&label), (long long)device);
+    text_free(&label);
     return bar;
 }
 
-static void add_title(const struct screen *screen)
+static void add_title(const struct screen *screen, const gtl_table *job)
 {
     const gtl_table *gpus = screen->gpus;
     size_t count = gtl_table_row_count(gpus);
@@ -110,11 +117,20 @@ static void add_title(const struct screen *screen)
     else
         text_printf(&title, "%s: ", table_cell(gpus, 0, "file").text);
     text_printf(&title, "%s GPU operation%s", readable_count(ops).text, ops == 1 ? "" : "s");
+    int64_t at_once = table_cell(job, 0, "gpus").integer;
+    int64_t runs = table_cell(job, 0, "runs").integer;
+    int64_t windows = table_cell(job, 0, "windows").integer;
+    const char *up_to = at_once * windows > (int64_t)count ? "up to " : "";
+    if (runs > 1)
+        text_printf(&title, " in %s runs", readable_count(runs).text);
     if (model)
-        text_printf(&title, " on %s x %s", readable_count((int64_t)count).text, model);
+        text_printf(&title, " on %s%s x %s", up_to, readable_count(at_once).text, model);
     else if (screen->bars.count == count)
-        text_printf(&title, " on %s GPU%s", readable_count((int64_t)count).text,
-                    count == 1 ? "" : "s");
+        text_printf(&title, " on %s%s GPU%s", up_to, readable_count(at_once).text, at_once == 1 ? "" : "s");
+    if (windows == 2 && runs == 1)
+        text_add(&title, ", profiled twice");
+    else if (windows > runs)
+        text_printf(&title, ", profiled %s times", readable_count(windows).text);
     page_style(screen->page, STYLE_BOLD);
     page_add_fitted(screen->page, text_string(&title), screen->page->width);
     page_style(screen->page, STYLE_PLAIN);
@@ -245,10 +261,11 @@ static void add_gpu_work(const struct page *page, const gtl_table *tables)
 {
     struct screen screen = {.page = page, .gpus = &tables[SUMMARY_GPUS]};
     bool names_file = varies(screen.gpus, "file") && !ranks_suffice(screen.gpus);
+ struct naming naming = {names_file, !names_file && varies(screen.gpus, "run"), !names_file && varies(screen.gpus, "window")};
     for (size_t row = 0; row < gtl_table_row_count(screen.gpus); row++)
         if (table_cell(screen.gpus, row, "span_ns").integer != UNKNOWN)
-            page->out->failed |= !vec_push(&screen.bars, bar_of(screen.gpus, row, names_file));
-    add_title(&screen);
+            page->out->failed |= !vec_push(&screen.bars, bar_of(screen.gpus, row, naming));
+    add_title(&screen, &tables[SUMMARY_JOB]);
     if (screen.bars.count)
         add_bars(&screen);
     else if (gtl_table_row_count(&tables[SUMMARY_KERNELS]))

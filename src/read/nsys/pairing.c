@@ -54,8 +54,8 @@ static struct slice stem_of_stats(const char *path, const char **ending)
 }
 
 /*
- * Without their report, exports with the same report name and start time are one capture. Exports
- * of equal size are both kept, as they may be deliberate copies.
+ * Without their report, exports with the same report name and start time are one capture. Those of
+ * equal size are copies, which run/repeats.c deals with.
  */
 static gtl_error *pair_exports(struct file_set *files, struct input_file *export,
                                const struct export_origin *origin)

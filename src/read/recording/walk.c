@@ -75,6 +75,7 @@ gtl_error *list_recorded_files(const struct read_request *request, struct profil
         (*files)->header.command_status = status_in_capture_meta(request->path);
     profile->origin = (*files)->header.origin;
     profile->host.id = (*files)->header.host | 1;
+    profile->host.recording = (*files)->header.run | 1;
     return NULL;
 }
 

@@ -79,7 +79,7 @@ static struct json_value member_of(struct slice object, const char *wanted)
 
 static gtl_error *read_device(struct profile *profile, struct slice object)
 {
-    int64_t number = parse_integer(member_of(object, "id").text);
+    int64_t number = parse_scaled(member_of(object, "id").text, 0);
     if (number == UNKNOWN)
         return NULL;
     uint32_t index = profile_device(profile, number);
@@ -91,7 +91,7 @@ static gtl_error *read_device(struct profile *profile, struct slice object)
     if (name.text.length)
         device->name = profile_add_text(profile, json_text(&name, &scratch));
     text_free(&scratch);
-    device->memory_bytes = parse_integer(member_of(object, "totalGlobalMem").text);
+    device->memory_bytes = parse_scaled(member_of(object, "totalGlobalMem").text, 0);
     return NULL;
 }
 
@@ -114,9 +114,13 @@ static gtl_error *read_header_member(struct assembler *assembler, struct slice k
     if (slice_is(key, "deviceProperties"))
         return read_devices(profile, value->text);
     if (slice_is(key, "distributedInfo")) {
-        int64_t rank = parse_integer(member_of(value->text, "rank").text);
+        int64_t rank = parse_scaled(member_of(value->text, "rank").text, 0);
         assembler->rank = rank >= 0 ? rank : UNKNOWN;
-        assembler->world_size = parse_integer(member_of(value->text, "world_size").text);
+        assembler->world_size = parse_scaled(member_of(value->text, "world_size").text, 0);
+    } else if (slice_is(key, "host_name")) {
+
+        profile->host.name_hash =
+            value->form == JSON_STRING && value->text.length ? hash_bytes(value->text, 0) | 1 : 0;
     } else if (slice_is(key, "baseTimeNanoseconds")) {
         profile->origin = max_i64(parse_scaled(value->text, 0), 0);
     } else if (slice_is(key, "gputally")) {

@@ -95,6 +95,9 @@ static gtl_error *restore_row(struct restoring *restoring, uint32_t row, struct 
         /* This row only carries the process's name, and must not be taken for its main thread. */
         thread->tid = UNKNOWN;
         thread->is_autograd = true;
+    } else if (slice_is(kind, "window")) {
+        process->stated_run = (uint32_t)max_i64(integer_fact(facts, "run"), 0);
+        process->stated_window = (uint32_t)max_i64(integer_fact(facts, "window"), 0);
     } else if (slice_is(kind, "thread")) {
         uint32_t first = intmap_get(&restoring->threads, integer_fact(facts, EXPORT_FIRST_ROW));
         CHECK_ALLOC(intmap_set(&restoring->threads, thread->tid, row));
@@ -222,6 +225,7 @@ gtl_error *restore_export(struct assembler *assembler)
     return error;
 }
 
+/* An export gives way only if all its sources are there. Otherwise its events decide. */
 static void find_source(struct input_file *export, const struct input_file *files,
                         const struct intmap *by_fingerprint)
 {
@@ -229,15 +233,25 @@ static void find_source(struct input_file *export, const struct input_file *file
     gtl_error_destroy(read_file_start(
         export->path, strlen(EXPORT_START) + MOST_EXPORT_SOURCES * FINGERPRINT_LENGTH, &head));
     export->is_export = slice_starts_with(text_slice(&head), EXPORT_START);
-    for (char *at = export->is_export ? head.bytes + strlen(EXPORT_START) : NULL, *end;
-         at && !export->duplicate_of; at = end > at ? end : NULL) {
-        uint32_t index = intmap_get(by_fingerprint, (int64_t)strtoull(at, &end, 16));
+    for (char *at = export->is_export ? head.bytes + strlen(EXPORT_START) : NULL, *end; at;
+         at = end) {
+        int64_t fingerprint = (int64_t)strtoull(at, &end, 16);
+        if (end == at)
+            break;
+        uint32_t index = intmap_get(by_fingerprint, fingerprint);
         const struct input_file *source = index == NO_INDEX ? NULL : &files[index];
         while (source && source->duplicate_of)
             source = source->duplicate_of;
-        export->duplicate_of = source == export ? NULL : source;
+        if (!(export->duplicate_of = source == export ? NULL : source))
+            break;
     }
     text_free(&head);
+}
+
+/* Exports from version 0.1 identify their sources by name and size. */
+static int64_t fingerprint_of_name(const struct input_file *file)
+{
+    return (int64_t)hash_bytes(slice_of(base_name(file->path)), (uint64_t)file->status.st_size);
 }
 
 gtl_error *pass_over_exports(struct file_set *set)
@@ -247,10 +261,9 @@ gtl_error *pass_over_exports(struct file_set *set)
     bool has_room = true;
     for (uint32_t i = 0; has_room && i < set->count; i++)
         if (files[i].format)
-            has_room = intmap_set(
-                &by_fingerprint,
-                (int64_t)source_fingerprint(base_name(files[i].path), files[i].status.st_size), i);
-    for (size_t i = 0; has_room && by_fingerprint.count > 1 && i < set->count; i++)
+            has_room = intmap_set(&by_fingerprint, (int64_t)files[i].fingerprint, i) &&
+                       intmap_set(&by_fingerprint, fingerprint_of_name(&files[i]), i);
+    for (size_t i = 0; has_room && i < set->count; i++)
         if (files[i].format == &trace_format)
             find_source(&files[i], files, &by_fingerprint);
     intmap_free(&by_fingerprint);

@@ -1,0 +1,160 @@
+/* This file reads off the table of `ranks` whether some ranks hold up the others. */
+
+#include "commands/findings/findings.h"
+#include "commands/findings/lost_time.h"
+
+#define STRAGGLER_PERCENT 5     /* of its span */
+#define STRAGGLER_OVER_OTHERS 2 /* times the mean delay that the other ranks cause */
+#define LATE_WAITS_SHARE 4      /* a late rank waits at most 1/4 of the longest wait */
+
+/* The rows of one window. */
+struct peers {
+    const gtl_table *ranks;
+    size_t first, end;
+};
+
+struct blame {
+    size_t row;
+    int64_t others; /* how many more ranks are as late */
+    int64_t cost;   /* 0 if nobody is to blame */
+    int64_t span;
+};
+
+static int64_t cell(struct peers peers, size_t row, const char *column)
+{
+    return table_cell(peers.ranks, row, column).integer;
+}
+
+static size_t row_with_most(struct peers peers, const char *column)
+{
+    size_t most = peers.first;
+    for (size_t row = peers.first; row < peers.end; row++)
+        most = cell(peers, row, column) > cell(peers, most, column) ? row : most;
+    return most;
+}
+
+/* Ranks that take turns at being last are jitter, and no one of them is to blame. */
+static struct blame blame_one_rank(struct peers peers)
+{
+    size_t worst = row_with_most(peers, "delay_caused_ns");
+    struct blame blame = {worst, 0, cell(peers, worst, "delay_caused_ns"), cell(peers, worst, "span_ns")};
+    int64_t total = 0;
+    int64_t others = -1;
+    for (size_t row = peers.first; row < peers.end; row++) {
+        total += max_i64(cell(peers, row, "delay_caused_ns"), 0);
+        others += cell(peers, row, "delay_caused_ns") != UNKNOWN;
+    }
+    bool stands_out = others > 0 && percent_of(blame.cost, blame.span) >= STRAGGLER_PERCENT &&
+                      blame.cost / STRAGGLER_OVER_OTHERS >= (total - blame.cost) / others;
+    return stands_out ? blame : (struct blame){0};
+}
+
+/* Equally slow ranks have no lead over each other, but they stand out by hardly waiting. */
+static struct blame blame_several_ranks(struct peers peers, size_t most_waiting)
+{
+    int64_t longest = cell(peers, most_waiting, "waited_ns");
+    struct blame blame = {most_waiting, -1, cell(peers, most_waiting, "exposed_waited_ns"),
+                          cell(peers, most_waiting, "span_ns")};
+    for (size_t row = peers.first; row < peers.end; row++) {
+        int64_t waited = cell(peers, row, "waited_ns");
+        if (waited == UNKNOWN || waited > longest / LATE_WAITS_SHARE)
+            continue;
+        blame.others++;
+        blame.row = waited < cell(peers, blame.row, "waited_ns") ? row : blame.row;
+    }
+    return blame.others > 0 ? blame : (struct blame){0};
+}
+
+/* Only exposed waiting counts: a late rank costs nothing while the others still compute. */
+static struct blame assign_blame(struct peers peers)
+{
+    size_t most_waiting = row_with_most(peers, "exposed_waited_ns");
+    if (!(percent_of(cell(peers, most_waiting, "exposed_waited_ns"),
+                     cell(peers, most_waiting, "span_ns")) >= STRAGGLER_PERCENT))
+        return (struct blame){0};
+    struct blame blame = blame_one_rank(peers);
+    blame = blame.cost ? blame : blame_several_ranks(peers, most_waiting);
+    /* If its own collectives are long too, all may have waited for a rank that we do not see. */
+    if (blame.cost && cell(peers, blame.row, "lacks_peers") &&
+        cell(peers, blame.row, "comm_ns") - cell(peers, blame.row, "waited_ns") > blame.cost)
+        return (struct blame){0};
+    return blame;
+}
+
+static gtl_error *add_straggler(gtl_query *query, const struct query_results *results,
+                                const gtl_table *ranks, struct blame blame)
+{
+    struct finding finding = {
+        "straggler", blame.cost, blame.span, subject_of_row(results, ranks, blame.row),
+        .suggestion = {&ranks_analysis, blame.others ? "--sort waited:asc" : "--sort delay_caused"},
+        .needs_all_ranks = true};
+    add_subject(&finding, results);
+    if (blame.others)
+        text_printf(&finding.message,
+                    " and %s more came late to collectives and held up the others by up to %s. "
+                    "Compare their work with the rest.",
+                    readable_count(blame.others).text, readable_ns((double)blame.cost).text);
+    else
+        text_printf(&finding.message,
+                    " came last to %s of %s collectives and held up the others by %s. Compare its "
+                    "work with theirs.",
+                    readable_count(table_cell(ranks, blame.row, "last_arrivals").integer).text,
+                    readable_count(table_cell(ranks, blame.row, "matched").integer).text,
+                    readable_ns((double)blame.cost).text);
+    return add_finding(query_rows(query), results, &finding);
+}
+
+/* Time spent waiting for a straggler, or for a profiler, is not the network's fault. */
+static void discount_waiting(const struct query_results *results, const struct pool *gpus,
+                             const uint32_t *evidence_of_gpu, struct peers peers, bool has_straggler)
+{
+    for (size_t row = peers.first; row < peers.end; row++) {
+        int64_t waited = cell(peers, row, "exposed_outside_ns") +
+                         (has_straggler ? max_i64(cell(peers, row, "exposed_waited_ns"), 0) : 0);
+        if (!waited)
+            continue;
+        struct subject_of_finding subject = subject_of_row(results, peers.ranks, row);
+        int64_t key[] = {subject.file, subject.process, subject.device};
+size_t id = pool_find_value(gpus, &key);
+        if (id)
+            ((struct evidence *)tally_row(results->tallies, evidence_of_gpu[id]))->exposed -= waited;
+    }
+}
+
+static gtl_error *blame_each_run(gtl_query *query, const struct query_results *results,
+                                 const gtl_table *ranks, struct pool *gpus)
+{
+    uint32_t *evidence_of_gpu = arena_array(&query->arena, uint32_t, results->tallies->count + 1);
+    CHECK_ALLOC(evidence_of_gpu);
+    for (uint32_t i = 0; i < results->tallies->count; i++) {
+        const struct evidence *evidence = tally_row(results->tallies, i);
+        int64_t key[] = {evidence->file, evidence->process, evidence->device};
+        evidence_of_gpu[pool_add_value(gpus, &key)] = i;
+    }
+    CHECK_ALLOC(!gpus->failed);
+    struct blame worst = {0};
+    size_t count = gtl_table_row_count(ranks);
+    for (struct peers peers = {ranks, 0, 0}; peers.first < count; peers.first = peers.end) {
+        int64_t run = cell(peers, peers.first, "run");
+        while (peers.end < count && cell(peers, peers.end, "run") == run &&
+               cell(peers, peers.end, "window") == cell(peers, peers.first, "window"))
+            peers.end++;
+        struct blame blame = assign_blame(peers);
+        discount_waiting(results, gpus, evidence_of_gpu, peers, blame.cost);
+        worst = blame.cost > worst.cost ? blame : worst;
+        if (peers.end < count && cell(peers, peers.end, "run") == run)
+            continue;
+        if (worst.cost)
+            TRY(add_straggler(query, results, ranks, worst));
+        worst.cost = 0;
+    }
+    return NULL;
+}
+
+gtl_error *find_stragglers(gtl_query *query, const struct query_results *results, const gtl_table *ranks)
+{
+    struct pool gpus = {0};
+    gtl_error *error = blame_each_run(query, results, ranks, &gpus);
+    pool_free(&gpus);
+    return error;
+}

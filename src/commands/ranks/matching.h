@@ -1,0 +1,40 @@
+/* matching.c matches collectives across ranks, and aligning.c pairs up those of two ranks for it.
+ */
+#pragma once
+
+#include "commands/ranks/collectives.h"
+
+/* Within this, times from two processes are taken to be the same moment. */
+#define CLOCK_TOLERANCE 100000
+
+/* One rank's part in one collective, which may be several kernels. Times are run times. */
+struct part {
+    int64_t start, end;
+    int64_t duration, exposed; /* summed over its kernels */
+    int64_t step, sequence;
+    const struct collective_call *call; /* the first */
+    int64_t kernels;
+};
+
+/* A rank's parts in one group's collectives of one kind, or of any kind if they are numbered. */
+struct series {
+    struct part *parts; /* in launch order */
+    size_t count;
+    uint32_t participant;
+};
+
+/* What to add to another rank's times, as measured at our time `at`. */
+struct clock_error {
+    int64_t offset, at;
+};
+
+/* Which of our parts pairs with their first; it may be negative. UNKNOWN if that cannot be told. */
+int64_t choose_shift(const struct series *ours, const struct series *theirs);
+/*
+ * The clocks are trusted unless the pairs contradict them. False if no offset makes the pairs run
+ * together. `scratch` has room for a number for each part.
+ */
+bool find_clock_error(const struct series *ours, const struct series *theirs, int64_t shift,
+                      int64_t *scratch, struct clock_error *error);
+/* Whether the two overlap, as they must in a collective that all ranks must reach. */
+bool parts_meet(const struct part *ours, const struct part *theirs, struct clock_error error);

@@ -1,0 +1,56 @@
+/*
+ * This file reduces each process of a profile to a member: the few facts that tell which process it
+ * is, and when it was profiled. From the members of all inputs, run/repeats.c finds the files that
+ * repeat others, and runs.c finds which belong together. No file's name plays a part in either.
+ */
+#pragma once
+
+#include "query/reduction.h"
+#include "view/view.h"
+
+/* A file's members are consecutive rows of their tally, in the order of its processes. */
+struct run_member {
+    int64_t file, process;
+    int64_t pid, rank, world_size;
+    int64_t host;                      /* a hash of its name, or 0 */
+    int64_t recording;                 /* the id that all files of one recording share, or 0 */
+    int64_t stated_run, stated_window; /* by an export; else 0 */
+    int64_t is_lossy;                  /* work is missing from its file */
+
+    /* The rest describes its GPU operations; in a file without any, its host events or samples. */
+    int64_t events;
+    int64_t fingerprint; /* equal for the same events, wherever their clock has its zero */
+    int64_t origin;      /* of its file's clock, which the next three are on */
+    int64_t first, last; /* UNKNOWN without a timeline */
+    int64_t file_start;  /* the file's first event of any kind */
+
+    int64_t gpus, device;          /* how many it used, and the number of the first */
+    int64_t communicates;          /* it ran communication kernels */
+    int64_t first_step, last_step; /* PyTorch's step numbers, or UNKNOWN */
+    int64_t first_id, last_id;     /* correlation ids, which only grow within one process */
+};
+
+struct tally_shape members_shape(void);
+/* `is_alone` skips what serves only to compare the file with others. */
+gtl_error *reduce_members(struct view *view, bool is_alone, struct tally *members);
+
+/* Equal for two logs with the same samples. */
+uint64_t log_fingerprint(const struct profile *log);
+/* The number in a name such as "ProfilerStep#12", or UNKNOWN if the range is not such a step. */
+int64_t profiler_step_number(const struct profile *profile, const struct range *range);
+
+static inline bool has_wall_clock(const struct run_member *member)
+{
+    return member->first != UNKNOWN && member->origin + member->first >= EARLIEST_WALL_CLOCK;
+}
+
+/* Whether two facts, such as ranks, leave room for being the same. */
+static inline bool may_be_same(int64_t a, int64_t b)
+{
+    return a == b || a == UNKNOWN || b == UNKNOWN;
+}
+
+static inline bool may_share_host(const struct run_member *a, const struct run_member *b)
+{
+    return a->host == b->host || !a->host || !b->host;
+}
