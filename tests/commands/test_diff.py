@@ -4,6 +4,8 @@ import json
 import random
 import sqlite3
 import statistics
+import tempfile
+from types import SimpleNamespace
 
 import pytest
 from support.report import tables_of
@@ -81,7 +83,15 @@ def failure_rate(tool, limit, growth, runs, between_runs, between_steps):
 
 @pytest.mark.parametrize(
     ("runs", "between_runs", "between_steps"),
-    [((1, 1), 0, 0.2), ((3, 3), 0.1, 0.05), ((4, 1), 0.1, 0.05)],
+    [
+        ((1, 1), 0, 0.2),
+        ((1, 1), 0.02, 0.03),
+        ((1, 2), 0.04, 0.05),
+        ((2, 1), 0.04, 0.05),
+        ((2, 2), 0.1, 0.05),
+        ((3, 3), 0.1, 0.05),
+        ((4, 1), 0.1, 0.05),
+    ],
 )
 def test_equal_noisy_runs_seldom_fail(tool, runs, between_runs, between_steps):
     assert failure_rate(tool, "5%", 0, runs, between_runs, between_steps) < 0.05
@@ -96,6 +106,143 @@ def test_growth_at_the_limit_fails_about_one_time_in_twenty(tool):
 )
 def test_a_slowdown_of_a_tenth_is_caught(tool, runs, between_runs, between_steps):
     assert failure_rate(tool, "5%", 0.1, runs, between_runs, between_steps) > 0.95
+
+
+def judge(tool, base, new, *options):
+    """Each side is a list of runs, and each run a list of steps in milliseconds."""
+    folder = tempfile.mkdtemp(dir=tool.folder)
+    for side, runs in [("a", base), ("b", new)]:
+        for number, steps in enumerate(runs):
+            write_steps(tool, f"{folder}/{side}/{number}.json", [round(1000 * t) for t in steps])
+    result = gate(tool, "5%", f"{folder}/a", f"{folder}/b", *options)
+    (verdict,) = result["gate"]
+    row = next(row for row in result["measures"] if row["metric"] == verdict["metric"])
+    assert row["delta_pct"] == verdict["delta_pct"]
+    assert row["ci_low"] is None or row["ci_low"] <= row["delta"] <= row["ci_high"]
+    return SimpleNamespace(fails=not verdict["passed"], row=row, result=result)
+
+
+def flat(*levels):
+    return [[level] * 4 for level in levels]
+
+
+def stalling(step, stall, count, first=9, period=10):
+    return [[step + (stall if i % period == first else 0) for i in range(count)]]
+
+
+REGRESSIONS = {
+    "two new runs": (flat(10), flat(19, 21)),
+    "one of them far slower": (flat(10), flat(19, 40)),
+    "a small one": (flat(10), flat(11, 12)),
+    "barely above the limit": (flat(10), flat(10.6, 10.7)),
+    "a noisy base": (flat(6, 14), flat(20)),
+    "both noisy": (flat(8, 12), flat(14, 30)),
+    "a very slow run among many": (flat(9, 10, 10, 10, 11), flat(11, 12, 12, 12, 13, 90)),
+    "two steps": ([[10, 10]], [[19, 40]]),
+    "two noisy steps a side": ([[8, 12]], [[19, 21]]),
+    "a pause on the new side": ([[10] * 6], [[11, 11, 500, 11, 11, 11]]),
+    "a pause in the base": ([[10, 10, 500, 10, 10, 10]], [[11] * 6]),
+    "a pause in one base run": ([[10] * 6, [10] * 5 + [500]], [[11] * 6] * 2),
+    "the same checkpoints": (stalling(10, 900, 39), stalling(11, 900, 20)),
+    "a new stall": ([[10] * 20], stalling(10, 50, 20)),
+    "a small new stall": ([[10] * 25], stalling(10, 8, 25, first=3)),
+    "a new stall, and a pause in the base": ([[10] * 19 + [500]], stalling(10, 50, 20)),
+    "a longer stall": (stalling(10, 50, 20), stalling(10, 100, 20)),
+}
+
+
+@pytest.mark.parametrize("name", REGRESSIONS)
+def test_a_regression_fails_and_its_reverse_passes(tool, name):
+    base, new = REGRESSIONS[name]
+    forwards, backwards = judge(tool, base, new), judge(tool, new, base)
+    assert (forwards.fails, forwards.row["verdict"]) == (True, "slower")
+    assert forwards.row["ci_low"] > 0 and forwards.result["rows"][0]["verdict"] == "slower"
+    assert (backwards.fails, backwards.row["verdict"]) == (False, "faster")
+
+
+@pytest.mark.parametrize(
+    ("base", "new"),
+    [
+        ([[10] * 20], [[10] * 19 + [500]]),
+        (stalling(10, 900, 29), stalling(10, 900, 20)),
+        (stalling(10, 900, 15), stalling(10, 900, 20)),
+        (stalling(10, 900, 8), stalling(10, 900, 20)),
+        (stalling(10, 50, 40), [[11] * 40]),  # the checkpoint became asynchronous
+    ],
+)
+def test_stalls_that_are_no_regression_pass(tool, base, new):
+    assert not judge(tool, base, new).fails
+
+
+def test_steps_that_are_left_out_are_named_and_the_parts_still_add_up(tool):
+    result = judge(tool, [[10, 10, 70, 10]], [[11] * 4]).result
+    means = {row["metric"]: row["base"] for row in result["measures"]}
+    assert means["busy_ns"] + means["idle_ns"] == means["step_ns"] == 1e7
+    assert "3 steps against 4 steps" in sentences(result)["basis"]
+    assert "1 outlying step, which is left out" in sentences(result)["outliers"]
+    assert "its mean step takes 25.0 ms" in sentences(result)["outliers"]
+    assert [(note["kind"], note["count"]) for note in result["notes"]] == [("outlying_step", 1)]
+    assert judge(tool, [[10, 10, 70, 10]], [[10] * 4]).row["base"] == 2.5e7
+
+
+@pytest.mark.parametrize("measure", ["step", "busy", "total"])
+@pytest.mark.parametrize("launched_in", [[19], [3, 10, 19], [1, 2, 9, 12, 15, 19]])
+@pytest.mark.parametrize("thread", [100, 555])
+def test_background_work_hides_no_slowdown(tool, measure, launched_in, thread):
+    for name, step in [("a.json", 1000), ("b.json", 1100)]:
+        lines = []
+        for i in range(20):
+            at = i * step
+            lines.append(f"range ProfilerStep#{i} {at}..{at + step}")
+            lines.append(f"call cudaLaunchKernel {at + 1}..{at + 2} id={i + 1}")
+            lines.append(f"kernel k {at + 3}..{at + step - 3} id={i + 1}")
+            if i in launched_in:
+                length = 50000 if i == 19 else 2500
+                lines.append(f"call cudaLaunchKernel {at + 5}..{at + 6} id={i + 50} tid={thread}")
+                lines.append(f"kernel save {at + 9}..{at + length} id={i + 50} stream={20 + i}")
+        write_timeline(tool.folder / name, "\n".join(lines))
+    assert not gate(tool, "5%", "a.json", "b.json", "--gate", measure)["gate"][0]["passed"]
+
+
+def test_another_run_of_the_same_regression_never_brings_a_pass(tool):
+    noise = random.Random(1)
+
+    def run(level):
+        level *= noise.gauss(1, 0.02)
+        return [level * noise.lognormvariate(0, 0.03) for _ in range(10)]
+
+    for _ in trials(tool)[:40]:
+        growth = noise.choice([1.25, 1.5, 2])
+        base, new = [run(10)], [run(10 * growth)]
+        for _ in range(5):
+            assert judge(tool, base, new).fails, (base, new)
+            if noise.random() < 0.5:
+                base.append(run(10 / noise.choice([1, 1, 2])))
+            else:
+                new.append(run(10 * growth * noise.choice([1, 1, 3])))
+
+
+def test_another_step_of_the_same_regression_never_brings_a_pass(tool):
+    noise = random.Random(2)
+    for _ in trials(tool)[:30]:
+        sides = [[10], [13]]
+        for _ in range(8):
+            steps = noise.choice(sides)
+            slower = noise.choice([1, 1, 1, 5]) if steps is sides[1] else 1
+            steps.append(steps[0] * slower * noise.gauss(1, 0.02))
+            assert judge(tool, sides[:1], sides[1:]).fails, sides
+
+
+@pytest.mark.parametrize(("growth", "least", "most"), [(0, 0, 0.049), (0.1, 0.95, 1)])
+def test_pauses_at_random_neither_fail_equal_runs_nor_hide_a_slowdown(tool, growth, least, most):
+    noise = random.Random(3)
+
+    def run(level):
+        pauses = [noise.uniform(20, 500) * (noise.random() < 0.05) for _ in range(20)]
+        return [[level * noise.lognormvariate(0, 0.03) + pause for pause in pauses]]
+
+    failures = sum(judge(tool, run(10), run(10 * (1 + growth))).fails for _ in trials(tool))
+    assert least <= failures / TRIALS <= most
 
 
 def write_queued(tool, name, works, launch=500, depth=4, skipped=0, syncs=False, stub=False):

@@ -18,13 +18,17 @@ const struct measure_type measure_types[MEASURE_COUNT] = {
 
 static struct difference compare(struct amount base, struct amount next)
 {
-    struct difference difference = {base, next, compare_estimates(base.time, next.time), NAN, SAME};
-    difference.margin = change_margin(difference.change, 0.975);
-    double size = fabs(difference.change.delta);
+    struct difference difference = {base,
+                                    next,
+                                    next.time.mean - base.time.mean,
+                                    least_change(base.time, next.time, 0.975),
+                                    0 - least_change(next.time, base.time, 0.975),
+                                    SAME};
     if (base.is_there != next.is_there)
         difference.outcome = next.is_there ? ADDED : REMOVED;
-    else if (size > LEAST_CHANGE * base.time.mean && !(size <= difference.margin))
-        difference.outcome = difference.change.delta > 0 ? GREW : SHRANK;
+    else if (fabs(difference.delta) > LEAST_CHANGE * base.time.mean &&
+             !(difference.low <= 0 && difference.high >= 0))
+        difference.outcome = difference.delta > 0 ? GREW : SHRANK;
     return difference;
 }
 
@@ -33,25 +37,27 @@ static struct amount amount_of(const struct side *side, const struct entry *entr
 {
     if (entry && entry->per[basis].is_there)
         return entry->per[basis];
-    double samples =
-        side->runs == 1 && basis == PER_STEP ? (double)side->steps : (double)side->runs;
-    return (struct amount){.time = {0, samples > 1 ? 0 : NAN, samples, side->runs > 1}};
+    double samples = side->runs == 1 && basis != PER_RUN ? (double)counted_steps(side, basis)
+                                                         : (double)side->runs;
+    return (struct amount){
+        .time = {0, samples > 1 ? 0 : NAN, samples, .is_of_runs = side->runs > 1}};
 }
 
 struct difference compare_names(const struct comparison *comparison, const struct entry *base,
                                 const struct entry *next)
 {
-    return compare(amount_of(comparison->base, base, comparison->basis),
-                   amount_of(comparison->next, next, comparison->basis));
+    return compare(amount_of(comparison->base, base, comparison->base_basis),
+                   amount_of(comparison->next, next, comparison->next_basis));
 }
 
 bool compare_measure(const struct comparison *comparison, enum measure measure,
                      struct difference *difference)
 {
-    enum basis basis =
-        measure == MEASURE_SPAN || measure == MEASURE_MEMORY ? PER_RUN : comparison->basis;
-    struct amount base = comparison->base->measures[measure].per[basis];
-    struct amount next = comparison->next->measures[measure].per[basis];
+    bool is_of_run = measure == MEASURE_SPAN || measure == MEASURE_MEMORY;
+    struct amount base =
+        comparison->base->measures[measure].per[is_of_run ? PER_RUN : comparison->base_basis];
+    struct amount next =
+        comparison->next->measures[measure].per[is_of_run ? PER_RUN : comparison->next_basis];
     if (!base.is_there || !next.is_there)
         return false;
     *difference = compare(base, next);

@@ -101,22 +101,22 @@ static bool changed_more(const void *a, const void *b, const void *context)
     const struct difference *left = &((const struct pair *)a)->difference;
     const struct difference *right = &((const struct pair *)b)->difference;
     (void)context;
-    if (fabs(left->change.delta) != fabs(right->change.delta))
-        return fabs(left->change.delta) > fabs(right->change.delta);
+    if (fabs(left->delta) != fabs(right->delta))
+        return fabs(left->delta) > fabs(right->delta);
     return left->next.time.mean > right->next.time.mean;
 }
 
 static void add_change_cells(gtl_table *table, const struct difference *difference,
                              const char *const *words)
 {
-    double delta = difference->change.delta;
+    double delta = difference->delta;
     table_add_real(table, difference->base.time.mean);
     table_add_real(table, difference->next.time.mean);
     table_add_real(table, delta);
     table_add_real(table, percent_of_base(difference, delta));
     table_add_text(table, words[difference->outcome]);
-    table_add_real(table, delta - difference->margin);
-    table_add_real(table, delta + difference->margin);
+    table_add_real(table, difference->low);
+    table_add_real(table, difference->high);
 }
 
 static gtl_error *add_names(gtl_query *query, const struct comparison *comparison)
@@ -186,10 +186,14 @@ static gtl_error *add_stalls_of(gtl_table *table, const char *name, const struct
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    struct comparison comparison = {query->base->state, query->subqueries.items[0]->state, PER_RUN};
+    struct comparison comparison = {query->base->state, query->subqueries.items[0]->state, PER_RUN,
+                                    PER_RUN, PER_RUN};
     gtl_table *stalls = &query->tables.items[COMPARISON_STALLS];
     if (comparison.base->steps && comparison.next->steps)
-        comparison.basis = PER_STEP;
+        comparison.basis = comparison.base_basis = comparison.next_basis = PER_STEP;
+    choose_steps(&comparison, gate_of(query, comparison.basis));
+    if (steps_left_out(&comparison))
+        TRY(add_note(results->notes, NOTE_OUTLYING_STEP, steps_left_out(&comparison), NULL, NULL));
     int64_t outside = comparison.base->ops_outside_steps + comparison.next->ops_outside_steps;
     if (comparison.basis == PER_STEP && outside)
         TRY(add_note(results->notes, NOTE_OUTSIDE_STEPS, outside, NULL, NULL));

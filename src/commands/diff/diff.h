@@ -2,13 +2,14 @@
  * The command `diff` compares two sides, each with one or more runs of a program. In order:
  *
  * series.c reduces each profile to sums, and loops.c guesses which range marks steps. runs.c groups
- * files into runs. side.c turns a side's sums into estimates, which welch.c and comparison.c
- * compare. diff.c makes the tables, headline.c the sentences and gate.c the verdict of
- * --fail-above. screen.c prints them.
+ * files into runs. side.c turns a side's sums into estimates, and outliers.c chooses the steps that
+ * count. welch.c, bounds.c and comparison.c compare the estimates. diff.c makes the tables,
+ * headline.c the sentences and gate.c the verdict of --fail-above. screen.c prints them.
  */
 #pragma once
 
 #include "commands/commands.h"
+#include "measure/steps.h"
 #include "query/columns/columns.h"
 
 /* The tallies of a side. BY_RUN is filled only by its `finish`. */
@@ -39,7 +40,9 @@ struct process_row {
     int64_t is_recorded;
     int64_t first, last; /* on the run's clock */
     int64_t ops, gpus, steps, ops_outside_steps;
-    int64_t steps_apart; /* first steps that are left out of `steps`; see struct step */
+    int64_t steps_apart;    /* first steps that are left out of `steps`; see struct step */
+    int64_t outlying_steps; /* among `steps` */
+    int64_t stall_period;   /* n if every nth step is far longer than the others; else 0 */
 };
 
 struct sums {
@@ -55,14 +58,31 @@ static inline void add_sums(struct sums *sums, struct sums more)
     sums->gpu = (int64_t)((uint64_t)sums->gpu + (uint64_t)more.gpu);
 }
 
+enum step_class { REGULAR, OUTLYING, STEP_CLASS_COUNT };
+
+/* The sums of a series over one class of steps. */
+struct step_sums {
+    struct sums sums;
+    int64_t squares; /* a double's bits: the steps' squared deviations from their mean, summed */
+    int64_t least, most; /* in one step; UNKNOWN without such steps */
+};
+
 struct series_row {
     int64_t file, process, kind, key;
     int64_t name, short_name;
-    struct sums whole, in_steps;
-    int64_t squares; /* a double's bits: the steps' squared deviations from their mean, summed */
+    struct sums whole;
+    struct step_sums in_steps[STEP_CLASS_COUNT];
+    int64_t squares_between; /* what the difference between the classes adds to their `squares` */
 };
 
 gtl_error *reduce_series(const gtl_query *query, struct view *view, struct tally *tallies);
+
+/*
+ * Marks the outliers in time or in `work`, which is each step's total GPU time, and enters their
+ * number and period in `processes`.
+ */
+gtl_error *find_outliers(struct view *view, const struct steps *steps, const int64_t *work,
+                         struct process_row *processes, bool *is_outlying);
 
 /* The most occurrences and the longest total time that a range has on any one thread. */
 struct loop_row {
@@ -80,7 +100,8 @@ struct loop find_loop(const struct query_results *results, const struct tally *l
 
 struct program_run {
     int64_t ops, gpus, steps;
-    int64_t stepping; /* processes with steps */
+    int64_t stepping;       /* processes with steps */
+    int64_t outlying_steps; /* among `steps`; side.c counts them */
 };
 
 struct program_runs {
@@ -108,20 +129,23 @@ struct estimate {
     double variance; /* of the samples; NaN with fewer than two */
     double samples;
     bool is_of_runs;
+    double least, most; /* of the steps, if they are the samples */
+    /* If the runs are: the estimates of those that have the series, lowest first. */
+    const struct estimate *runs;
+    size_t run_count;
 };
 
-struct change {
-    double delta;
-    double error; /* its standard error; NaN if the noise is unknown */
-    double freedom;
+/* Both bound `next.mean - base.mean` from below, one-sidedly. NaN if the noise is unknown. */
+double welch_bound(struct estimate base, struct estimate next, double confidence);
+double least_change(struct estimate base, struct estimate next, double confidence);
+
+enum basis {
+    PER_RUN,
+    PER_STEP,
+    PER_REGULAR_STEP,  /* without the outlying steps */
+    PER_PERIODIC_STEP, /* with them, as a fixed part of the program and not as noise */
+    BASIS_COUNT
 };
-
-struct change compare_estimates(struct estimate base, struct estimate next);
-
-/* How far the true change may lie below `delta`, at a one-sided confidence. NaN if unknown. */
-double change_margin(struct change change, double confidence);
-
-enum basis { PER_RUN, PER_STEP, BASIS_COUNT };
 
 struct amount {
     bool is_there;
@@ -142,7 +166,10 @@ struct entry {
 struct side {
     enum grouping grouping;
     size_t runs;
-    int64_t steps; /* of one process, over all runs; 0 unless every run has some */
+    int64_t steps;          /* of one process, over all runs; 0 unless every run has some */
+    int64_t outlying_steps; /* among those, rounded up */
+    double outlying_share;  /* of all steps */
+    int64_t stall_period;   /* 0 unless every process with steps has the same */
     bool has_step_apart;
     double gpus; /* the mean number in a run */
     struct loop loop;
@@ -154,6 +181,11 @@ struct side {
     size_t entry_count;
     const gtl_table *gaps; /* the longest few */
 };
+
+static inline int64_t counted_steps(const struct side *side, enum basis basis)
+{
+    return side->steps - (basis == PER_REGULAR_STEP ? side->outlying_steps : 0);
+}
 
 #define MOST_STALLS 10
 
@@ -168,14 +200,21 @@ enum outcome { SAME, GREW, SHRANK, ADDED, REMOVED };
 struct comparison {
     const struct side *base;
     const struct side *next;
-    enum basis basis;
+    enum basis basis;                  /* PER_RUN or PER_STEP */
+    enum basis base_basis, next_basis; /* the same, or a variant that choose_steps took */
 };
+
+static inline int64_t steps_left_out(const struct comparison *comparison)
+{
+    return (comparison->base_basis == PER_REGULAR_STEP ? comparison->base->outlying_steps : 0) +
+           (comparison->next_basis == PER_REGULAR_STEP ? comparison->next->outlying_steps : 0);
+}
 
 struct difference {
     struct amount base;
     struct amount next;
-    struct change change;
-    double margin; /* of the 95% interval; NaN if the noise is unknown */
+    double delta;
+    double low, high; /* the 95% interval of `delta`; NaN if the noise is unknown */
     enum outcome outcome;
 };
 
@@ -223,6 +262,21 @@ gtl_error *add_sentence(gtl_table *headline, const char *kind, struct text *sent
 
 /* Reads the options into the query's state, and adds the table "gate". */
 gtl_error *prepare_gate(gtl_query *query);
+
+struct gate {
+    double limit; /* in percent; NaN without --fail-above, and nothing then fails */
+    enum measure measure;
+};
+
+struct gate gate_of(const gtl_query *query, enum basis basis);
+bool fails_gate(struct gate gate, const struct difference *difference);
+
+/*
+ * Leaves out outlying steps, or stops counting periodic ones as noise, where they hide a change in
+ * the gate's measure.
+ */
+void choose_steps(struct comparison *comparison, struct gate gate);
+
 /* Fails if the inputs cannot be judged. */
 gtl_error *apply_gate(gtl_query *query, const struct comparison *comparison,
                       const gtl_table *notes);

@@ -3,11 +3,6 @@
 
 #define CONFIDENCE 0.95
 
-struct gate {
-    double limit; /* in percent; NaN without a gate */
-    enum measure measure;
-};
-
 gtl_error *prepare_gate(gtl_query *query)
 {
     static const struct column columns[] = {
@@ -53,17 +48,23 @@ static bool is_above_limit(struct gate gate, const struct difference *difference
     return 100 * growth > gate.limit * difference->base.time.mean;
 }
 
+bool fails_gate(struct gate gate, const struct difference *difference)
+{
+    double bound = least_change(difference->base.time, difference->next.time, CONFIDENCE);
+    return is_above_limit(gate, difference, isnan(bound) ? difference->delta : bound);
+}
+
 static gtl_error *add_verdict(gtl_query *query, struct gate gate,
                               const struct difference *difference)
 {
     gtl_table *table = &query->tables.items[COMPARISON_GATE];
-    double margin = change_margin(difference->change, CONFIDENCE);
-    double least = difference->change.delta - (isnan(margin) ? 0 : margin);
-    query->has_failed = is_above_limit(gate, difference, least);
+    double bound = least_change(difference->base.time, difference->next.time, CONFIDENCE);
+    double least = isnan(bound) ? difference->delta : bound;
+    query->has_failed = fails_gate(gate, difference);
     table_add_text(table, measure_types[gate.measure].metric);
     table_add_real(table, gate.limit);
-    table_add_real(table, percent_of_base(difference, difference->change.delta));
-    table_add_real(table, isnan(margin) ? NAN : percent_of_base(difference, least));
+    table_add_real(table, percent_of_base(difference, difference->delta));
+    table_add_real(table, percent_of_base(difference, bound));
     table_add_integer(table, !query->has_failed);
     TRY(table_end_row(table));
 
@@ -72,29 +73,34 @@ static gtl_error *add_verdict(gtl_query *query, struct gate gate,
     text_printf(&out, "gate %s: the change in %s is ", query->has_failed ? "failed" : "passed",
                 measure_types[gate.measure].words);
     if (isnan(percent))
-        text_add(&out, difference->change.delta > 0 ? "from nothing" : "nil");
+        text_add(&out, difference->delta > 0 ? "from nothing" : "nil");
     else
-        text_printf(&out,
-                    isnan(margin) ? "%s, with no noise estimate"
-                                  : "at least %s, with 95%% confidence",
-                    readable_change(readable_percent(percent), percent).text);
+        text_printf(
+            &out, isnan(bound) ? "%s, with no noise estimate" : "at least %s, with 95%% confidence",
+            readable_change(readable_percent(percent), percent).text);
     text_printf(&out, "; the limit is +%s.", query_option(query, "fail-above"));
-    if (!query->has_failed && is_above_limit(gate, difference, difference->change.delta))
+    if (!query->has_failed && is_above_limit(gate, difference, difference->delta))
         text_add(&out, " The mean grew by more than that, but noise could explain it: give more "
                        "steps or runs.");
     return add_sentence(&query->tables.items[COMPARISON_HEADLINE],
                         query->has_failed ? "failed" : "passed", &out);
 }
 
-gtl_error *apply_gate(gtl_query *query, const struct comparison *comparison, const gtl_table *notes)
+struct gate gate_of(const gtl_query *query, enum basis basis)
 {
     struct gate gate = *(const struct gate *)query->state;
+    if (gate.measure == MEASURE_STEP && basis == PER_RUN)
+        gate.measure = MEASURE_SPAN;
+    return gate;
+}
+
+gtl_error *apply_gate(gtl_query *query, const struct comparison *comparison, const gtl_table *notes)
+{
+    struct gate gate = gate_of(query, comparison->basis);
     struct difference difference;
     if (isnan(gate.limit))
         return NULL;
     TRY(check_inputs(comparison, notes));
-    if (gate.measure == MEASURE_STEP && comparison->basis == PER_RUN)
-        gate.measure = MEASURE_SPAN;
     if (compare_measure(comparison, gate.measure, &difference))
         return add_verdict(query, gate, &difference);
     return error_failed("the gate needs the %s of both sides, and one lacks it; %s",

@@ -25,7 +25,7 @@ static void describe(struct text *out, enum measure measure, const struct differ
     struct readable (*readable)(double) = measure == MEASURE_MEMORY ? readable_bytes : readable_ns;
     struct readable base = readable(difference->base.time.mean);
     struct readable next = readable(difference->next.time.mean);
-    double percent = percent_of_base(difference, difference->change.delta);
+    double percent = percent_of_base(difference, difference->delta);
     text_add(out, measure_types[measure].words);
     const char *verb = difference->outcome == GREW ? "rose" : "fell";
     if (difference->outcome != SAME && isnan(percent))
@@ -47,12 +47,11 @@ static gtl_error *add_change(gtl_table *headline, const struct comparison *compa
     if (!compare_measure(comparison, measure, &difference))
         return NULL;
     describe(&out, measure, &difference);
-    double delta = difference.change.delta;
-    if (difference.margin > 0 && difference.base.time.mean > 0 &&
+    if (difference.low < difference.high && difference.base.time.mean > 0 &&
         measure == main_measure(comparison))
         text_printf(&out, " (95%% interval %s to %s)",
-                    signed_percent(percent_of_base(&difference, delta - difference.margin)).text,
-                    signed_percent(percent_of_base(&difference, delta + difference.margin)).text);
+                    signed_percent(percent_of_base(&difference, difference.low)).text,
+                    signed_percent(percent_of_base(&difference, difference.high)).text);
     /* Busy, idle and other time add up to step time, or to the span. */
     for (enum measure rest = MEASURE_IDLE; measure == MEASURE_BUSY && rest <= MEASURE_OTHER;
          rest++) {
@@ -76,21 +75,19 @@ static gtl_error *add_cause(gtl_table *headline, const struct comparison *compar
     for (enum measure part = MEASURE_IDLE; part <= MEASURE_COPY; part++) {
         if (!compare_measure(comparison, part, &parts[part]))
             return NULL;
-        if (parts[part].change.delta / whole.change.delta >
-            parts[cause].change.delta / whole.change.delta)
+        if (parts[part].delta / whole.delta > parts[cause].delta / whole.delta)
             cause = part;
     }
-    double share = parts[cause].change.delta / whole.change.delta;
+    double share = parts[cause].delta / whole.delta;
     if (share < 0.25)
         return NULL;
     struct text out = {0};
     text_printf(&out, "%s of the change is in %s (%s)", share > 0.5 ? "most" : "the largest part",
-                measure_types[cause].words, signed_ns(parts[cause].change.delta).text);
-    double in_kernels = parts[MEASURE_COMPUTE].change.delta;
+                measure_types[cause].words, signed_ns(parts[cause].delta).text);
+    double in_kernels = parts[MEASURE_COMPUTE].delta;
     if (cause != MEASURE_COMPUTE)
         text_printf(&out,
-                    in_kernels / whole.change.delta < 0.1 ? ", not in kernels (%s)"
-                                                          : "; kernels add %s",
+                    in_kernels / whole.delta < 0.1 ? ", not in kernels (%s)" : "; kernels add %s",
                     signed_ns(in_kernels).text);
     text_add(&out, ".");
     return add_sentence(headline, "cause", &out);
@@ -115,11 +112,11 @@ static gtl_error *add_stalls(gtl_table *headline, const gtl_table *stalls)
 
 static void describe_side(struct text *out, const struct side *side, enum basis basis)
 {
-    if (basis == PER_STEP)
-        text_printf(out, "%s step%s", readable_count(side->steps).text,
-                    side->steps == 1 ? "" : "s");
+    int64_t steps = counted_steps(side, basis);
+    if (basis != PER_RUN)
+        text_printf(out, "%s step%s", readable_count(steps).text, steps == 1 ? "" : "s");
     if (basis == PER_RUN || side->runs > 1)
-        text_printf(out, "%s%zu run%s", basis == PER_STEP ? " in " : "", side->runs,
+        text_printf(out, "%s%zu run%s", basis != PER_RUN ? " in " : "", side->runs,
                     side->runs == 1 ? "" : "s");
 }
 
@@ -128,12 +125,12 @@ static gtl_error *add_basis(gtl_table *headline, const struct comparison *compar
     struct text out = {0};
     struct difference whole;
     bool has_noise =
-        compare_measure(comparison, main_measure(comparison), &whole) && !isnan(whole.margin);
+        compare_measure(comparison, main_measure(comparison), &whole) && !isnan(whole.low);
     text_add(&out,
              comparison->basis == PER_STEP ? "figures are per step: " : "figures are per run: ");
-    describe_side(&out, comparison->base, comparison->basis);
+    describe_side(&out, comparison->base, comparison->base_basis);
     text_add(&out, " against ");
-    describe_side(&out, comparison->next, comparison->basis);
+    describe_side(&out, comparison->next, comparison->next_basis);
     if (comparison->basis == PER_RUN)
         text_add(&out, comparison->base->steps   ? ", as the new side has no steps"
                        : comparison->next->steps ? ", as the base has no steps"
@@ -146,6 +143,28 @@ static gtl_error *add_basis(gtl_table *headline, const struct comparison *compar
         text_printf(&out, " There is no noise estimate; give several runs, or %s.",
                     comparison->basis == PER_RUN ? "name your steps with --per" : "more steps");
     return add_sentence(headline, "basis", &out);
+}
+
+static gtl_error *add_outliers(gtl_table *headline, const struct comparison *comparison)
+{
+    struct text out = {0};
+    const struct side *sides[] = {comparison->base, comparison->next};
+    const enum basis bases[] = {comparison->base_basis, comparison->next_basis};
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        const char *name = i ? "The new side" : "The base";
+        int64_t count = sides[i]->outlying_steps;
+        const char *space = out.length ? " " : "";
+        if (bases[i] == PER_PERIODIC_STEP)
+            text_printf(&out, "%s%s stalls once every %s steps.", space, name,
+                        readable_count(sides[i]->stall_period).text);
+        else if (bases[i] == PER_REGULAR_STEP && count)
+            text_printf(&out,
+                        "%s%s has %s outlying step%s left out; with %s, its mean step takes %s.",
+                        space, name, readable_count(count).text,
+                        count == 1 ? ", which is" : "s, which are", count == 1 ? "it" : "them",
+                        readable_ns(sides[i]->measures[MEASURE_STEP].per[PER_STEP].time.mean).text);
+    }
+    return out.length || out.failed ? add_sentence(headline, "outliers", &out) : NULL;
 }
 
 static gtl_error *add_unequal_gpus(gtl_table *headline, const struct comparison *comparison)
@@ -196,6 +215,7 @@ gtl_error *add_headline(gtl_table *headline, const struct comparison *comparison
     TRY(add_change(headline, comparison, "memory", MEASURE_MEMORY));
     TRY(add_stalls(headline, stalls));
     TRY(add_basis(headline, comparison));
+    TRY(add_outliers(headline, comparison));
     TRY(add_unequal_gpus(headline, comparison));
     return add_loop(headline, comparison);
 }

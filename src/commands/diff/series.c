@@ -17,6 +17,7 @@ struct reducer {
     const struct profile *profile;
     enum op_mark mark; /* OP_IN_SCOPE where --match refers to ranges or calls, not to GPU work */
     const struct steps *steps;
+    bool *is_outlying; /* by step */
     const struct gpu_use *use;
     struct process_row *processes; /* by process */
     struct tally *series;
@@ -45,7 +46,7 @@ static gtl_error *add(struct reducer *reducer, uint32_t process, struct naming n
         add_sums(&row->whole, sums);
     if (step == NO_INDEX || reducer->steps->items[step].is_apart)
         return NULL;
-    add_sums(&row->in_steps, sums);
+    add_sums(&row->in_steps[reducer->is_outlying[step]].sums, sums);
     CHECK_ALLOC(
         tally_fold(&reducer->cells,
                    &(struct cell){(int64_t)tally_index(reducer->series, row), step, sums.total}));
@@ -239,25 +240,67 @@ static gtl_error *add_peaks(struct reducer *reducer)
     return NULL;
 }
 
+static gtl_error *classify_steps(struct reducer *reducer)
+{
+    struct view *view = reducer->view;
+    const struct steps *steps = reducer->steps;
+    int64_t *work = arena_array(&view->arena, int64_t, steps->count);
+    CHECK_ALLOC(work && (reducer->is_outlying = arena_array(&view->arena, bool, steps->count)));
+    for (size_t i = 0; i < reducer->profile->ops.count; i++)
+        if (steps->of_op[i] != NO_INDEX && (view->op_marks[i] & reducer->mark))
+            work[steps->of_op[i]] += op_time(reducer->profile, i);
+    return find_outliers(view, steps, work, reducer->processes, reducer->is_outlying);
+}
+
+static double class_size(const struct reducer *reducer, const struct series_row *row,
+                         enum step_class kind)
+{
+    const struct process_row *process = &reducer->processes[row->process];
+    return (double)(kind == OUTLYING ? process->outlying_steps
+                                     : process->steps - process->outlying_steps);
+}
+
+static double class_mean(const struct reducer *reducer, const struct series_row *row,
+                         enum step_class kind)
+{
+    return (double)row->in_steps[kind].sums.total / fmax(class_size(reducer, row, kind), 1);
+}
+
+/* Enters `times` steps in each of which the series has the total `amount`. */
+static void add_to_spread(const struct reducer *reducer, struct series_row *row,
+                          enum step_class kind, int64_t amount, double times)
+{
+    struct step_sums *sums = &row->in_steps[kind];
+    if (times <= 0)
+        return;
+    add_to_real_cell(&sums->squares,
+                     times * pow((double)amount - class_mean(reducer, row, kind), 2));
+    fold_cell(FOLD_MIN, &sums->least, amount);
+    fold_cell(FOLD_MAX, &sums->most, amount);
+}
+
 /* A step in which a name does not occur counts as 0 for it. */
 static gtl_error *find_spreads(struct reducer *reducer)
 {
-    int64_t *seen = arena_array(&reducer->view->arena, int64_t, reducer->series->count);
+    double(*seen)[STEP_CLASS_COUNT] =
+        arena_alloc(&reducer->view->arena, reducer->series->count * sizeof *seen);
     CHECK_ALLOC(seen);
     for (size_t i = 0; i < reducer->cells.count; i++) {
         const struct cell *cell = tally_row(&reducer->cells, i);
-        struct series_row *row = tally_row(reducer->series, (size_t)cell->series);
-        double mean = (double)row->in_steps.total / (double)reducer->processes[row->process].steps;
-        add_to_real_cell(&row->squares, pow((double)cell->total - mean, 2));
-        seen[cell->series]++;
+        enum step_class kind = reducer->is_outlying[cell->step] ? OUTLYING : REGULAR;
+        add_to_spread(reducer, tally_row(reducer->series, (size_t)cell->series), kind, cell->total,
+                      1);
+        seen[cell->series][kind]++;
     }
     for (size_t i = 0; i < reducer->series->count; i++) {
         struct series_row *row = tally_row(reducer->series, i);
-        int64_t steps = reducer->processes[row->process].steps;
-        if (seen[i])
-            add_to_real_cell(&row->squares,
-                             (double)(steps - seen[i]) *
-                                 pow((double)row->in_steps.total / (double)steps, 2));
+        double regular = class_size(reducer, row, REGULAR);
+        double outlying = class_size(reducer, row, OUTLYING);
+        add_to_spread(reducer, row, REGULAR, 0, regular - seen[i][REGULAR]);
+        add_to_spread(reducer, row, OUTLYING, 0, outlying - seen[i][OUTLYING]);
+        double apart = class_mean(reducer, row, OUTLYING) - class_mean(reducer, row, REGULAR);
+        add_to_real_cell(&row->squares_between,
+                         apart * apart * regular * outlying / fmax(regular + outlying, 1));
     }
     return NULL;
 }
@@ -291,6 +334,7 @@ static gtl_error *reduce(struct reducer *reducer, enum grouping grouping, const 
     TRY(find_steps(view, per, &reducer->steps));
     TRY(tally_step_names(view, reducer->steps, per, &tallies[STEP_NAMES]));
     TRY(find_gpu_use(view, reducer->mark, reducer->steps->host_of, &reducer->use));
+    TRY(classify_steps(reducer));
     TRY(add_times(reducer));
     TRY(add_ops(reducer, grouping));
     if (grouping > BY_CATEGORY)

@@ -6,9 +6,11 @@
 struct run_row {
     int64_t kind, key, run;
     int64_t name, short_name;
-    struct sums whole, in_steps;
-    int64_t squares;
-    int64_t largest; /* the largest `whole.total` of any one process */
+    struct sums whole;
+    struct step_sums in_steps[STEP_CLASS_COUNT];
+    int64_t squares_between;
+    int64_t stepping; /* the processes with steps that have the series */
+    int64_t largest;  /* the largest `whole.total` of any one process */
 };
 
 /* Keeps the spelling that sorts first, so that the order of the files does not matter. */
@@ -17,6 +19,14 @@ static void keep_first_name(const struct reduction *reduction, int64_t *kept, in
     if (*kept <= 0 || (other > 0 && strcmp(reduction_text(reduction, other),
                                            reduction_text(reduction, *kept)) < 0))
         *kept = other;
+}
+
+static void add_step_sums(struct step_sums *sums, struct step_sums more)
+{
+    add_sums(&sums->sums, more.sums);
+    fold_cell(FOLD_REAL_SUM, &sums->squares, more.squares);
+    fold_cell(FOLD_MIN, &sums->least, more.least);
+    fold_cell(FOLD_MAX, &sums->most, more.most);
 }
 
 static gtl_error *sum_by_run(const struct query_results *results, const struct program_runs *runs)
@@ -35,8 +45,10 @@ static gtl_error *sum_by_run(const struct query_results *results, const struct p
         add_sums(&sum->whole, series->whole);
         sum->largest = max_i64(sum->largest, series->whole.total);
         if (steps_count(process_row, &runs->items[run])) {
-            add_sums(&sum->in_steps, series->in_steps);
-            add_to_real_cell(&sum->squares, cell_to_real(series->squares));
+            add_step_sums(&sum->in_steps[REGULAR], series->in_steps[REGULAR]);
+            add_step_sums(&sum->in_steps[OUTLYING], series->in_steps[OUTLYING]);
+            fold_cell(FOLD_REAL_SUM, &sum->squares_between, series->squares_between);
+            sum->stepping++;
         }
         keep_first_name(results->reduction, &sum->name, series->name);
         keep_first_name(results->reduction, &sum->short_name, series->short_name);
@@ -62,54 +74,73 @@ int compare_entries(const struct entry *a, const struct entry *b)
 }
 
 /* Sums are averaged over steps. Per run, GPU times are averaged over GPUs and others are not. */
-static double divisor(const struct run_row *row, const struct program_run *run, enum basis basis)
+static struct amount amount_in_run(const struct run_row *row, const struct program_run *run,
+                                   enum basis basis)
 {
+    struct step_sums counted = row->in_steps[REGULAR];
+    if (basis != PER_REGULAR_STEP)
+        add_step_sums(&counted, row->in_steps[OUTLYING]);
     if (basis == PER_STEP)
-        return (double)run->steps;
-    return row->kind < MEASURE_TOTAL ? (double)run->gpus : 1;
+        fold_cell(FOLD_REAL_SUM, &counted.squares, row->squares_between);
+    double steps = (double)(run->steps - (basis == PER_REGULAR_STEP ? run->outlying_steps : 0));
+    struct sums sums = basis == PER_RUN ? row->whole : counted.sums;
+    double divisor = basis != PER_RUN            ? fmax(steps, 1)
+                     : row->kind < MEASURE_TOTAL ? (double)run->gpus
+                                                 : 1;
+    struct amount amount = {sums.count != 0,
+                            (double)sums.count / divisor,
+                            (double)sums.gpu / divisor,
+                            {(double)sums.total / divisor, NAN, .samples = 1}};
+    if (basis == PER_RUN && row->kind == MEASURE_MEMORY) {
+        amount.is_there = true;
+        amount.time.mean = (double)row->largest;
+    } else if (basis != PER_RUN) {
+        /* Ranks wait for each other, so their steps are one set of samples and not many. */
+        amount.time.samples = steps / (double)run->stepping;
+        if (amount.time.samples > 1)
+            amount.time.variance = cell_to_real(counted.squares) / (steps - (double)run->stepping);
+        amount.time.least = row->stepping < run->stepping ? 0 : (double)counted.least;
+        amount.time.most = (double)max_i64(counted.most, 0);
+    }
+    return amount;
 }
 
-static double run_value(const struct run_row *row, const struct program_runs *runs,
-                        enum basis basis)
+static bool has_lower_mean(const void *a, const void *b, const void *context)
 {
-    if (row->kind == MEASURE_MEMORY)
-        return (double)row->largest;
-    return (double)(basis == PER_STEP ? row->in_steps.total : row->whole.total) /
-           divisor(row, &runs->items[row->run], basis);
+    (void)context;
+    return ((const struct estimate *)a)->mean < ((const struct estimate *)b)->mean;
 }
 
 /* `rows` are those of one series. A run that lacks a name counts as 0 for it. */
-static struct amount estimate_amount(const struct run_row *rows, size_t count,
-                                     const struct program_runs *runs, enum basis basis)
+static gtl_error *estimate_amount(const struct run_row *rows, size_t count,
+                                  const struct program_runs *runs, enum basis basis,
+                                  struct arena *arena, struct amount *amount)
 {
     /* A run that lacks a measure did not record it, and so is not a sample. */
     double samples = (double)(rows->kind < MEASURE_COUNT ? count : runs->count);
-    struct amount amount = {.time = {0, NAN, samples, samples > 1}};
-    for (const struct run_row *row = rows; row < rows + count; row++) {
-        const struct sums *sums = basis == PER_STEP ? &row->in_steps : &row->whole;
-        double share = divisor(row, &runs->items[row->run], basis) * samples;
-        amount.is_there |= sums->count || (row->kind == MEASURE_MEMORY && basis == PER_RUN);
-        amount.count += (double)sums->count / share;
-        amount.gpu += (double)sums->gpu / share;
-        amount.time.mean += run_value(row, runs, basis);
+    if (samples == 1) {
+        *amount = amount_in_run(rows, &runs->items[rows->run], basis);
+        return NULL;
     }
-    if (!amount.is_there)
-        return (struct amount){0};
-    amount.time.mean /= samples;
-    if (samples > 1) {
-        double squares = (samples - (double)count) * pow(amount.time.mean, 2);
-        for (size_t i = 0; i < count; i++)
-            squares += pow(run_value(&rows[i], runs, basis) - amount.time.mean, 2);
-        amount.time.variance = squares / (samples - 1);
-    } else if (basis == PER_STEP) {
-        /* Ranks wait for each other, so their steps are one set of samples and not many. */
-        const struct program_run *run = &runs->items[rows->run];
-        amount.time.samples = (double)run->steps / (double)run->stepping;
-        if (run->steps > run->stepping)
-            amount.time.variance =
-                cell_to_real(rows->squares) / (double)(run->steps - run->stepping);
+    struct estimate *of_runs = arena_array(arena, struct estimate, count);
+    CHECK_ALLOC(of_runs);
+    *amount = (struct amount){
+        .time = {.samples = samples, .is_of_runs = true, .runs = of_runs, .run_count = count}};
+    for (size_t i = 0; i < count; i++) {
+        struct amount of_run = amount_in_run(&rows[i], &runs->items[rows[i].run], basis);
+        amount->is_there |= of_run.is_there;
+        amount->count += of_run.count / samples;
+        amount->gpu += of_run.gpu / samples;
+        amount->time.mean += of_run.time.mean;
+        of_runs[i] = of_run.time;
     }
-    return amount;
+    amount->time.mean /= samples;
+    double squares = (samples - (double)count) * pow(amount->time.mean, 2);
+    for (size_t i = 0; i < count; i++)
+        squares += pow(of_runs[i].mean - amount->time.mean, 2);
+    amount->time.variance = squares / (samples - 1);
+    CHECK_ALLOC(sort_items(of_runs, count, sizeof *of_runs, has_lower_mean, NULL));
+    return NULL;
 }
 
 static gtl_error *make_entries(gtl_query *query, const struct query_results *results,
@@ -133,10 +164,36 @@ static gtl_error *make_entries(gtl_query *query, const struct query_results *res
             (enum measure)rows[first].kind, pool_slice(strings, (string_id)rows[first].key).start,
             reduction_text(results->reduction, rows[first].name),
             .short_name = reduction_text(results->reduction, rows[first].short_name)};
-        for (enum basis basis = PER_RUN; basis <= (side->steps ? PER_STEP : PER_RUN); basis++)
-            entry->per[basis] = estimate_amount(rows + first, end - first, runs, basis);
+        for (enum basis basis = PER_RUN; basis < (side->steps ? BASIS_COUNT : PER_STEP); basis++)
+            if (basis > PER_STEP && !side->outlying_steps)
+                entry->per[basis] = entry->per[PER_STEP];
+            else
+                TRY(estimate_amount(rows + first, end - first, runs, basis, &query->arena,
+                                    &entry->per[basis]));
     }
     return NULL;
+}
+
+static void count_outliers(struct side *side, const struct tally *processes,
+                           struct program_runs *runs)
+{
+    double steps = 0;
+    double outlying = 0;
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct process_row *process = tally_row(processes, i);
+        uint32_t run = runs->of_file[process->file];
+        if (run == NO_INDEX || !steps_count(process, &runs->items[run]))
+            continue;
+        runs->items[run].outlying_steps += process->outlying_steps;
+        side->stall_period =
+            !steps || side->stall_period == process->stall_period ? process->stall_period : 0;
+        steps += (double)process->steps;
+        outlying += (double)process->outlying_steps;
+    }
+    side->outlying_share = outlying / fmax(steps, 1);
+    for (const struct program_run *run = runs->items; run < runs->items + runs->count; run++)
+        if (run->stepping)
+            side->outlying_steps += (run->outlying_steps + run->stepping - 1) / run->stepping;
 }
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
@@ -158,6 +215,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
         side->gpus += (double)run->gpus;
         all_have_steps &= run->steps > 0;
     }
+    count_outliers(side, &results->tallies[PROCESSES], &runs);
     side->has_step_apart = runs.has_step_apart;
     side->gpus /= (double)runs.count;
     side->loop = find_loop(results, &results->tallies[LOOPS]);
@@ -177,11 +235,12 @@ static gtl_error *prepare(gtl_query *query)
     static const struct process_row process_shape = {.file = FOLD_TEXT_KEY};
     static const struct sums sums = {FOLD_SUM, FOLD_SUM, FOLD_SUM};
     static const struct loop_row loop_shape = {FOLD_TEXT_KEY, FOLD_MAX, FOLD_MAX};
+    const struct step_sums steps = {sums, FOLD_REAL_SUM, FOLD_MIN, FOLD_MAX};
     const struct series_row series_shape = {FOLD_TEXT_KEY, FOLD_KEY,       FOLD_KEY,
                                             FOLD_TEXT_KEY, FOLD_SAME_TEXT, FOLD_SAME_TEXT,
-                                            sums,          sums,           FOLD_REAL_SUM};
-    const struct run_row run_shape = {FOLD_KEY, FOLD_KEY, FOLD_KEY,      FOLD_MAX, FOLD_MAX,
-                                      sums,     sums,     FOLD_REAL_SUM, FOLD_MAX};
+                                            sums,          {steps, steps}, FOLD_REAL_SUM};
+    const struct run_row run_shape = {FOLD_KEY, FOLD_KEY,       FOLD_KEY,      FOLD_MAX, FOLD_MAX,
+                                      sums,     {steps, steps}, FOLD_REAL_SUM, FOLD_SUM, FOLD_MAX};
     struct side *side = query->state = arena_array(&query->arena, struct side, 1);
     CHECK_ALLOC(side);
     const char *key = query_option(query, "by");

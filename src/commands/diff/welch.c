@@ -30,29 +30,20 @@ static double student_quantile(double probability, double freedom)
     return sqrt(freedom) * tan(angle);
 }
 
-struct change compare_estimates(struct estimate base, struct estimate next)
+double welch_bound(struct estimate base, struct estimate next, double confidence)
 {
-    struct change change = {.delta = next.mean - base.mean};
+    double of_base = base.variance / base.samples;
+    double of_next = next.variance / next.samples;
+    double error = sqrt(of_base + of_next);
+    double freedom = pow(of_base + of_next, 2) / (of_base * of_base / (base.samples - 1) +
+                                                  of_next * of_next / (next.samples - 1));
     if (base.is_of_runs != next.is_of_runs) {
         /* A single run cannot show how runs vary, so it borrows the other side's variance. */
         struct estimate many = base.is_of_runs ? base : next;
-        struct estimate one = base.is_of_runs ? next : base;
-        change.error =
-            sqrt(many.variance / many.samples + fmax(many.variance, one.variance / one.samples));
-        change.freedom = many.samples - 1;
-        return change;
+        error = sqrt(many.variance / many.samples +
+                     fmax(many.variance, base.is_of_runs ? of_next : of_base));
+        freedom = many.samples - 1;
     }
-    double of_base = base.variance / base.samples;
-    double of_next = next.variance / next.samples;
-    change.error = sqrt(of_base + of_next);
-    change.freedom = pow(of_base + of_next, 2) / (of_base * of_base / (base.samples - 1) +
-                                                  of_next * of_next / (next.samples - 1));
-    return change;
-}
-
-double change_margin(struct change change, double confidence)
-{
-    if (!(change.error > 0))
-        return change.error;
-    return change.error * student_quantile(confidence, fmax(change.freedom, 1));
+    return next.mean - base.mean -
+           (error > 0 ? error * student_quantile(confidence, fmax(freedom, 1)) : error);
 }
