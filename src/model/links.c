@@ -29,7 +29,24 @@ static gtl_error *index_ops(const struct profile *profile, struct index *index)
     return NULL;
 }
 
-static void link_calls(const struct profile *profile, const struct index *index)
+#define AMBIGUOUS (NO_INDEX - 1)
+
+/*
+ * A runtime call and the driver call inside it share an id, and the outer one is the launch. The
+ * same call twice comes from two processes with one pid, whose traces were merged.
+ */
+static uint32_t choose_launch(const struct profile *profile, uint32_t known, uint32_t other)
+{
+    if (known >= AMBIGUOUS)
+        return known == NO_INDEX ? other : known;
+    const struct api_call *calls = profile->calls.items;
+    if (calls[known].name == calls[other].name &&
+        (calls[known].end < calls[other].start || calls[other].end < calls[known].start))
+        return AMBIGUOUS;
+    return calls[other].start < calls[known].start ? other : known;
+}
+
+static void link_calls(struct profile *profile, const struct index *index)
 {
     uint32_t *call_of_op = profile->call_of_op;
     memset(call_of_op, 0xff, profile->ops.count * sizeof *call_of_op);
@@ -40,13 +57,17 @@ static void link_calls(const struct profile *profile, const struct index *index)
             continue;
         uint32_t op = intmap_get(&index->first_op[profile->threads.items[call->thread].process],
                                  call->correlation);
-        /* A runtime call and the driver call inside it share an id. The outer one is the launch. */
-        if (op != NO_INDEX && (call_of_op[op] == NO_INDEX ||
-                               call->start < profile->calls.items[call_of_op[op]].start))
-            call_of_op[op] = i;
+        if (op != NO_INDEX)
+            call_of_op[op] = choose_launch(profile, call_of_op[op], i);
     }
     for (size_t i = 0; i < profile->ops.count; i++)
         call_of_op[i] = call_of_op[index->first_of_op[i]];
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        if (call_of_op[i] != AMBIGUOUS)
+            continue;
+        call_of_op[i] = NO_INDEX;
+        notes_count(&profile->notes, NOTE_AMBIGUOUS_LAUNCH, 1);
+    }
 }
 
 gtl_error *link_ops_to_calls(struct profile *profile)
@@ -66,44 +87,4 @@ gtl_error *link_ops_to_calls(struct profile *profile)
     for (size_t i = 0; i < profile->processes.count; i++)
         intmap_free(&index.first_op[i]);
     return error;
-}
-
-/* In a file that joins several processes, an id that two of them use belongs to neither. */
-static gtl_error *find_launching_processes(struct profile *profile, struct intmap *owners)
-{
-    for (size_t i = 0; i < profile->calls.count; i++) {
-        const struct api_call *call = &profile->calls.items[i];
-        uint32_t process = profile->threads.items[call->thread].process;
-        const struct intmap_slot *slot =
-            owners->count ? intmap_slot(owners, call->correlation) : NULL;
-        bool is_shared = slot && slot->used && slot->value != process;
-        CHECK_ALLOC(intmap_set(owners, call->correlation, is_shared ? NO_INDEX : process));
-    }
-    for (size_t i = 0; i < profile->ops.count; i++)
-        profile->ops.items[i].process = intmap_get(owners, profile->ops.items[i].correlation);
-    return NULL;
-}
-
-gtl_error *give_ops_a_process(struct profile *profile)
-{
-    uint32_t process = NO_INDEX;
-    bool several = false;
-    for (size_t i = 0; i < profile->calls.count && !several; i++) {
-        uint32_t caller = profile->threads.items[profile->calls.items[i].thread].process;
-        several = i && caller != process;
-        process = caller;
-    }
-    if (several) {
-        struct intmap owners = {0};
-        gtl_error *error = find_launching_processes(profile, &owners);
-        intmap_free(&owners);
-        TRY(error);
-    }
-    if (several || process == NO_INDEX)
-        process = profile_process(profile, UNKNOWN, UNKNOWN);
-    CHECK_ALLOC(process != NO_INDEX);
-    for (size_t i = 0; i < profile->ops.count; i++)
-        if (profile->ops.items[i].process == NO_INDEX)
-            profile->ops.items[i].process = process;
-    return NULL;
 }

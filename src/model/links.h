@@ -5,6 +5,11 @@
 
 /* Gives each operation the process of its launch, for formats whose GPU events name no process. */
 gtl_error *give_ops_a_process(struct profile *profile);
+/*
+ * Its part for files with several processes. It looks only at operations and processes that are
+ * not paired yet, leaves NO_INDEX where no launch or several fit, and notes the latter.
+ */
+gtl_error *find_launching_processes(struct profile *profile);
 
 /* Sets `call_of_op`. The operations must be sorted already. */
 gtl_error *link_ops_to_calls(struct profile *profile);

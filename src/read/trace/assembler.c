@@ -1,8 +1,6 @@
 /* This file joins batches into one profile, and translates their ids to the profile's. */
 #include "read/trace/trace.h"
 
-#include "model/links.h"
-
 struct joining {
     struct profile *profile;
     const struct profile *records;
@@ -26,6 +24,15 @@ static string_id translate_call_name(struct joining *joining, string_id id)
     return *known;
 }
 
+/* The text is the key of a process or thread, spelled so that 7, "7" and 7.0 are one. */
+static string_id add_id_text(struct profile *profile, struct slice text)
+{
+    char digits[24];
+    int64_t number = parse_whole_number(text);
+    snprintf(digits, sizeof digits, "%lld", (long long)number);
+    return profile_add_text(profile, number == UNKNOWN ? text : slice_of(digits));
+}
+
 static uint32_t translate_thread(struct joining *joining, string_id row)
 {
     uint32_t *known = &joining->batch->by_string.items[row].thread;
@@ -34,12 +41,29 @@ static uint32_t translate_thread(struct joining *joining, string_id row)
         struct slice tid = profile_slice(joining->records, row);
         struct slice pid = {0};
         slice_split(&tid, '\0', &pid);
-        /* The text is the key, so 25738 and "25738" are one thread. */
         uint32_t process =
-            profile_process(profile, profile_add_text(profile, pid), parse_integer(pid));
-        *known = 1 + profile_thread(profile, process, profile_add_text(profile, tid),
-                                    parse_integer(tid));
+            profile_process(profile, add_id_text(profile, pid), parse_whole_number(pid));
+        *known = 1 + profile_thread(profile, process, add_id_text(profile, tid),
+                                    parse_whole_number(tid));
         joining->failed |= !*known;
+    }
+    return *known - 1;
+}
+
+static uint32_t translate_gpu_row(struct joining *joining, struct assembler *assembler,
+                                  string_id id)
+{
+    uint32_t *known = &joining->batch->by_string.items[id].gpu_row;
+    if (!*known) {
+        struct slice rest = profile_slice(joining->records, id);
+        struct slice pid = {0};
+        slice_split(&rest, '\0', &pid);
+        int64_t number = parse_whole_number(rest);
+        *known =
+            assembler->is_export
+                ? (uint32_t)number + 1
+                : pool_add_value(&assembler->gpu_rows,
+                                 (&(struct gpu_row){add_id_text(joining->profile, pid), number}));
     }
     return *known - 1;
 }
@@ -73,14 +97,14 @@ static uint32_t translate_attributes(struct joining *joining, uint32_t id)
     return *known = pool_add_value(&joining->profile->attributes, &set);
 }
 
-static gtl_error *join_records(struct joining *joining, bool is_export)
+static gtl_error *join_records(struct joining *joining, struct assembler *assembler)
 {
     struct profile *profile = joining->profile;
     const struct profile *records = joining->records;
     for (size_t i = 0; i < records->ops.count; i++) {
         struct gpu_op op = records->ops.items[i];
         op.name = translate_string(joining, op.name);
-        op.process = is_export ? op.process : NO_INDEX;
+        op.process = translate_gpu_row(joining, assembler, op.process);
         op.device = translate_device(joining, op.device);
         op.config = translate_config(joining, op.config);
         op.attributes = translate_attributes(joining, op.attributes);
@@ -106,6 +130,39 @@ static gtl_error *join_records(struct joining *joining, bool is_export)
         event.thread = translate_thread(joining, event.thread);
         event.device = translate_device(joining, event.device);
         CHECK_ALLOC(vec_push(&profile->memory_events, event));
+    }
+    return NULL;
+}
+
+static void add_claim(struct claim *claim, struct rank_label label)
+{
+    if (!label_has_place(&label))
+        return;
+    claim->is_disputed |= label_has_place(&claim->label) && !labels_equal(&claim->label, &label);
+    claim->label = claim->is_disputed ? (struct rank_label){0} : label;
+}
+
+/* It comes before the batch's records are joined. Marks that say nothing new are dropped. */
+static gtl_error *join_marks(struct joining *joining, struct assembler *assembler)
+{
+    struct position base = position_in(joining->profile);
+    for (size_t i = 0; !assembler->is_export && i < joining->batch->marks.count; i++) {
+        struct mark mark = joining->batch->marks.items[i];
+        mark.at = (struct position){base.ops + mark.at.ops, base.calls + mark.at.calls,
+                                    base.ranges + mark.at.ranges,
+                                    base.memory_events + mark.at.memory_events};
+        if (mark.kind == MARK_CALLER) {
+            uint32_t thread = translate_thread(joining, mark.caller);
+            CHECK_ALLOC(thread != NO_INDEX);
+            mark.caller = joining->profile->threads.items[thread].process;
+            CHECK_ALLOC(vec_extend_to(&assembler->pids, (size_t)mark.caller + 1));
+            assembler->pids.items[mark.caller].makes_calls = true;
+            add_claim(&assembler->pids.items[mark.caller].stated, label_of_rank(mark.rank));
+            if (assembler->last_caller == mark.caller + 1)
+                continue;
+            assembler->last_caller = mark.caller + 1;
+        }
+        CHECK_ALLOC(vec_push(&assembler->marks, mark));
     }
     return NULL;
 }
@@ -140,8 +197,10 @@ static gtl_error *join_rows(struct joining *joining, struct assembler *assembler
         } else if (note->fact == ROW_THREAD_NAME) {
             thread->name = translate_string(joining, note->name);
         } else {
-            CHECK_ALLOC(vec_extend_to(&assembler->process_names, (size_t)thread->process + 1));
-            assembler->process_names.items[thread->process] = translate_string(joining, note->name);
+            CHECK_ALLOC(vec_extend_to(&assembler->pids, (size_t)thread->process + 1));
+            struct pid_facts *facts = &assembler->pids.items[thread->process];
+            facts->name = translate_string(joining, note->name);
+            add_claim(&facts->named, label_of_name(profile_slice(joining->profile, facts->name)));
         }
     }
     return NULL;
@@ -158,7 +217,8 @@ gtl_error *assembler_add(struct assembler *assembler, struct batch *batch)
                 vec_extend_to(&batch->by_config, pool_id_limit(&records->configs)));
 
     struct joining joining = {profile, records, batch, false};
-    TRY(join_records(&joining, assembler->is_export));
+    TRY(join_marks(&joining, assembler));
+    TRY(join_records(&joining, assembler));
     TRY(join_rows(&joining, assembler, batch));
     CHECK_ALLOC(!joining.failed);
     profile->first_event = min_i64(profile->first_event, records->first_event);
@@ -177,20 +237,15 @@ gtl_error *assembler_finish(struct assembler *assembler)
         if (profile->ranges.items[i].kind == RANGE_UNDECIDED)
             profile->ranges.items[i].kind =
                 assembler->has_shapes ? RANGE_ANNOTATION : RANGE_OPERATOR;
-    if (assembler->is_export)
-        return restore_export(assembler);
-    TRY(give_ops_a_process(profile));
-    for (size_t i = 0; i < profile->processes.count; i++) {
-        profile->processes.items[i].rank = assembler->rank;
-        profile->processes.items[i].world_size = assembler->world_size;
-    }
-    return NULL;
+    return assembler->is_export ? restore_export(assembler) : assign_processes(assembler);
 }
 
 void assembler_free(struct assembler *assembler)
 {
     vec_free(&assembler->loose_events);
-    vec_free(&assembler->process_names);
+    vec_free(&assembler->pids);
+    vec_free(&assembler->marks);
+    pool_free(&assembler->gpu_rows);
     vec_free(&assembler->row_facts);
     vec_free(&assembler->samples);
 }

@@ -75,7 +75,7 @@ void batch_clear(struct batch *batch)
     records->first_event = INT64_MAX;
     notes_free(&records->notes);
     batch->loose_events.count = batch->row_notes.count = batch->recognised = 0;
-    batch->samples.count = 0;
+    batch->samples.count = batch->marks.count = 0;
     batch->has_shapes = false;
     batch->backward_row = 0;
 }
@@ -87,7 +87,9 @@ void batch_free(struct batch *batch)
     vec_free(&batch->samples);
     vec_free(&batch->row_notes);
     text_free(&batch->scratch);
-    text_free(&batch->row);
+    text_free(&batch->host_row.text);
+    text_free(&batch->gpu_row.text);
+    vec_free(&batch->marks);
     vec_free(&batch->by_string);
     vec_free(&batch->by_config);
     vec_free(&batch->by_attributes);
@@ -102,21 +104,34 @@ string_id batch_string(struct batch *batch, const struct event *event, enum fiel
     return pool_add(&batch->records.strings, text);
 }
 
-static string_id row_of(struct batch *batch, const struct event *event)
+static ALWAYS_INLINE string_id find_row(struct batch *batch, struct recent_row *recent,
+                                        const struct event *event, enum field second)
 {
     struct slice pid = event_raw(event, FIELD_PID);
-    struct slice tid = event_raw(event, FIELD_TID);
-    struct text *row = &batch->row;
+    struct slice tid = event_raw(event, second);
+    struct text *row = &recent->text;
     if (row->length == pid.length + 1 + tid.length && !row->bytes[pid.length] && pid.length &&
-        tid.length && starts_with_literal(pid.start, row->bytes, pid.length) &&
-        starts_with_literal(tid.start, row->bytes + pid.length + 1, tid.length))
-        return batch->row_id;
+        starts_with_literal(pid.start, row->bytes, pid.length) &&
+        (!tid.length || starts_with_literal(tid.start, row->bytes + pid.length + 1, tid.length)))
+        return recent->id;
     text_truncate(row, 0);
     text_add_slice(row, pid);
     text_add_char(row, '\0');
     text_add_slice(row, tid);
     batch->records.strings.failed |= row->failed;
-    return batch->row_id = pool_add(&batch->records.strings, text_slice(row));
+    return recent->id = pool_add(&batch->records.strings, text_slice(row));
+}
+
+static string_id row_of(struct batch *batch, const struct event *event)
+{
+    return find_row(batch, &batch->host_row, event, FIELD_TID);
+}
+
+static gtl_error *mark_edge(struct batch *batch)
+{
+    struct mark mark = {MARK_EDGE, .at = position_in(&batch->records)};
+    CHECK_ALLOC(vec_push(&batch->marks, mark));
+    return NULL;
 }
 
 static gtl_error *add_row_note(struct batch *batch, const struct event *event, enum row_fact fact)
@@ -135,7 +150,7 @@ static void read_dimensions(struct slice list, int64_t dimensions[3])
         return;
     list = slice_between(list.start + 1, slice_end(list) - 1);
     for (int i = 0; i < 3 && slice_split(&list, ',', &item); i++)
-        dimensions[i] = parse_integer(slice_trim(item));
+        dimensions[i] = parse_whole_number(slice_trim(item));
 }
 
 static uint32_t config_of(struct batch *batch, const struct event *event)
@@ -158,7 +173,7 @@ static int64_t gpu_coordinate(const struct event *event, enum field argument, en
         return value;
     struct slice name = slice_trim(event_raw(event, row));
     const char *space = memrchr(name.start, ' ', name.length);
-    return parse_integer(space ? slice_between(space + 1, slice_end(name)) : name);
+    return parse_whole_number(space ? slice_between(space + 1, slice_end(name)) : name);
 }
 
 struct span {
@@ -202,7 +217,8 @@ static gtl_error *add_op(struct batch *batch, const struct event *event, enum op
     op.end = span.end;
     op.correlation = event_integer(event, ARG_CORRELATION);
     op.stream = gpu_coordinate(event, ARG_STREAM, FIELD_TID);
-    op.process = (uint32_t)event_integer(event, ARG_HOST_PROCESS);
+    op.process = find_row(batch, &batch->gpu_row, event,
+                          event_has(event, ARG_HOST_PROCESS) ? ARG_HOST_PROCESS : ARG_RANK);
     op.device = profile_device(&batch->records, gpu_coordinate(event, ARG_DEVICE, FIELD_PID));
     if (kind == OP_KERNEL)
         op.config = config_of(batch, event);
@@ -220,8 +236,16 @@ static gtl_error *add_op(struct batch *batch, const struct event *event, enum op
 
 static gtl_error *add_call(struct batch *batch, const struct event *event, struct span span)
 {
+    string_id row = row_of(batch, event);
+    int64_t rank = event_integer(event, ARG_RANK);
+    if (!batch->marks.count || vec_last(&batch->marks)->caller != row ||
+        vec_last(&batch->marks)->rank != rank)
+        CHECK_ALLOC(vec_push(&batch->marks,
+                             (struct mark){MARK_CALLER, row, rank, position_in(&batch->records)}));
+    if (!(batch->parts & PART_CALLS))
+        return NULL;
     struct api_call call = {span.start, span.end, event_integer(event, ARG_CORRELATION),
-                            batch_string(batch, event, FIELD_NAME), row_of(batch, event)};
+                            batch_string(batch, event, FIELD_NAME), row};
     CHECK_ALLOC(vec_push(&batch->records.calls, call));
     return NULL;
 }
@@ -278,7 +302,7 @@ static gtl_error *add_by_kind(struct batch *batch, const struct event *event, en
     case EVENT_FRAME:
         return batch->parts & PART_FRAMES ? add_range(batch, event, RANGE_FRAME, span) : NULL;
     case EVENT_CALL:
-        return batch->parts & PART_CALLS ? add_call(batch, event, span) : NULL;
+        return add_call(batch, event, span);
     case EVENT_GRAPH:
         return add_op(batch, event, OP_GRAPH, span);
     case EVENT_COPY:
@@ -376,7 +400,7 @@ static gtl_error *add_instant(struct batch *batch, const struct event *event)
     struct memory_event memory = {.is_failure = slice_is(name, "[OutOfMemory]"),
                                   .device = NO_INDEX};
     if (!memory.is_failure && !slice_is(name, "[memory]"))
-        return NULL;
+        return slice_is(name, "Record Window End") ? mark_edge(batch) : NULL;
     batch->recognised++;
     memory.time = parse_scaled(event_raw(event, FIELD_START), MICROSECONDS);
     memory.bytes = size_or_unknown(event, ARG_BYTES);
@@ -429,7 +453,10 @@ gtl_error *batch_add_event(struct batch *batch, const struct event *event)
             return add_row_note(batch, event, ROW_OF_EXPORT);
         if (slice_is(name, "thread_name"))
             return add_row_note(batch, event, ROW_THREAD_NAME);
-        return slice_is(name, "process_name") ? add_row_note(batch, event, ROW_PROCESS_NAME) : NULL;
+        if (!slice_is(name, "process_name"))
+            return NULL;
+        TRY(mark_edge(batch));
+        return add_row_note(batch, event, ROW_PROCESS_NAME);
     case 'B':
     case 'b':
         notes_add(&batch->records.notes, NOTE_UNKNOWN_EVENT, 1, "begin and end pairs");

@@ -74,6 +74,7 @@ struct slice json_text(const struct json_value *value, struct text *scratch);
 /*
  * Each row is a field and its keys, in any letter case. ARG_ fields are inside "args", and those
  * from ARG_ROW_FACTS on are in gputally's own exports. FIELD_FLOW only helps to recognise events.
+ * The last key in an event counts: TraceLens shifts each correlation id and appends the original.
  */
 /* clang-format off */
 #define EVENT_FIELDS(X) \
@@ -87,9 +88,10 @@ struct slice json_text(const struct json_value *value, struct text *scratch);
     X(FIELD_ARGS, "args") \
     X(FIELD_FLOW, "id", "bp", "s") \
     X(ARG_NAME, "name") \
-    X(ARG_CORRELATION, "correlation", "correlation_id") \
+    X(ARG_CORRELATION, "correlation", "correlation_id", "correlation_raw") \
     X(ARG_DEVICE, "device", "Device Id") \
     X(ARG_STREAM, "stream") \
+    X(ARG_RANK, "rank") \
     X(ARG_GRID, "grid") \
     X(ARG_BLOCK, "block") \
     X(ARG_REGISTERS, "registers per thread") \
@@ -154,6 +156,9 @@ static inline int64_t event_integer(const struct event *event, enum field field)
 {
     return event_has(event, field) ? parse_scaled(event->values[field].text, 0) : UNKNOWN;
 }
+
+/* Takes 7.0 and 7e0 too, as pandas and jq write them. UNKNOWN for other text. */
+int64_t parse_whole_number(struct slice text);
 
 #define LONGEST_JOINT 52
 #define MOST_JOINTS 2048

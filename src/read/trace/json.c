@@ -128,6 +128,15 @@ static const char *add_unescaped(struct text *out, const char *at)
     return at + (is_pair ? 12 : 6);
 }
 
+int64_t parse_whole_number(struct slice text)
+{
+    int64_t number = parse_integer(text);
+    if (number != UNKNOWN)
+        return number;
+    number = parse_scaled(text, 0);
+    return parse_real(text) == (double)number ? number : UNKNOWN;
+}
+
 struct slice json_text(const struct json_value *value, struct text *scratch)
 {
     if (value->form != JSON_ESCAPED)

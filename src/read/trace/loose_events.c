@@ -40,9 +40,12 @@ static uint32_t config_of(struct profile *profile, struct slice details)
     return pool_add_value(&profile->configs, &config);
 }
 
-static gtl_error *add_op(struct profile *profile, const struct loose_event *event, int64_t device,
-                         int64_t stream)
+static gtl_error *add_op(struct assembler *assembler, const struct loose_event *event,
+                         int64_t device, int64_t stream)
 {
+    struct profile *profile = assembler->profile;
+    struct gpu_row row = {pid_text(profile, profile->threads.items[event->thread].process),
+                          UNKNOWN};
     struct slice name = profile_slice(profile, event->name);
     struct slice details = profile_slice(profile, event->details);
     struct gpu_op op = new_gpu_op(OP_KERNEL, event->name);
@@ -50,6 +53,7 @@ static gtl_error *add_op(struct profile *profile, const struct loose_event *even
     op.end = event->end;
     op.correlation = event->correlation;
     op.stream = stream;
+    op.process = pool_add_value(&assembler->gpu_rows, &row) - 1;
     op.device = profile_device(profile, device);
     if (slice_starts_with(name, "Memcpy")) {
         op.kind = OP_COPY;
@@ -85,6 +89,7 @@ static gtl_error *add_host_event(struct assembler *assembler, const struct loose
         struct api_call call = {event->start, event->end, event->correlation, event->name,
                                 event->thread};
         CHECK_ALLOC(vec_push(&profile->calls, call));
+        assembler->pids.items[profile->threads.items[event->thread].process].makes_calls = true;
         return NULL;
     }
     struct range range = {event->start, event->end, event->name, .thread = event->thread};
@@ -97,15 +102,14 @@ static gtl_error *add_host_event(struct assembler *assembler, const struct loose
 gtl_error *place_loose_events(struct assembler *assembler)
 {
     struct profile *profile = assembler->profile;
-    CHECK_ALLOC(vec_extend_to(&assembler->process_names, profile->processes.count));
+    CHECK_ALLOC(vec_extend_to(&assembler->pids, profile->processes.count));
     int64_t legacy_key = pool_find(&profile->strings, slice_of("CUDA functions"));
     uint32_t legacy_gpu = pool_find_value(&profile->process_keys, &legacy_key) - 1;
 
     for (size_t i = 0; i < assembler->loose_events.count; i++) {
         const struct loose_event *event = &assembler->loose_events.items[i];
         const struct thread *thread = &profile->threads.items[event->thread];
-        struct slice process =
-            profile_slice(profile, assembler->process_names.items[thread->process]);
+        struct slice process = profile_slice(profile, assembler->pids.items[thread->process].name);
         int64_t device = labelled(process, "/device:GPU:");
         /* A GPU's other rows ("XLA Ops", "Steps") only repeat the work of its streams. */
         int64_t stream = labelled(profile_slice(profile, thread->name), "Stream #");
@@ -113,7 +117,7 @@ gtl_error *place_loose_events(struct assembler *assembler)
             notes_add(&profile->notes, NOTE_NOT_KERNEL_TIME, 1,
                       "the legacy profiler times whole operators, idle time included");
         else if (device != UNKNOWN && stream != UNKNOWN)
-            TRY(add_op(profile, event, device, stream));
+            TRY(add_op(assembler, event, device, stream));
         else if (device == UNKNOWN && slice_find(process, "/device:"))
             notes_add(&profile->notes, NOTE_UNKNOWN_EVENT, 1, "%s is not a GPU", process.start);
         else if (device == UNKNOWN)

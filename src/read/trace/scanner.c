@@ -15,6 +15,9 @@ enum { END_OF_ARGS = FIELD_COUNT, END_OF_EVENT, OPEN_ARGS, INVALID };
 enum field field_named(struct slice key, bool in_args)
 {
     static const char *const keys[ARG_ATTRIBUTES][MOST_KEYS] = {EVENT_FIELDS(FIELD_KEYS)};
+    /* Merging tools add "rank". PyTorch's "Rank" is the place within one collective's group. */
+    if (slice_is(key, "Rank"))
+        return FIELD_OTHER;
     enum field end = in_args ? ARG_ATTRIBUTES : ARG_NAME;
     for (enum field field = in_args ? ARG_NAME : FIELD_PHASE; field < end; field++)
         for (size_t i = 0; i < MOST_KEYS && keys[field][i]; i++)

@@ -9,6 +9,7 @@
 
 #include "model/profile.h"
 #include "read/trace/event.h"
+#include "read/trace/rank_label.h"
 
 /* A 2021 "Operator" event without shapes. It is an annotation if other operators have shapes. */
 #define RANGE_UNDECIDED (RANGE_FRAME + 1)
@@ -41,9 +42,45 @@ struct row_note {
     string_id name;
 };
 
+/* A place in the file, as the number of records of each kind that come before it. */
+struct position {
+    size_t ops;
+    size_t calls;
+    size_t ranges;
+    size_t memory_events;
+};
+
+static inline struct position position_in(const struct profile *profile)
+{
+    return (struct position){profile->ops.count, profile->calls.count, profile->ranges.count,
+                             profile->memory_events.count};
+}
+
+/* These are the places at which one source of a merged trace may end, and the next begin. */
+enum mark_kind {
+    MARK_EDGE,   /* an event that profilers write before or after all the work */
+    MARK_CALLER, /* the next API call is another process's, even if calls are not loaded */
+};
+
+struct mark {
+    enum mark_kind kind;
+    uint32_t caller; /* a row in a batch, and a process in the assembler */
+    int64_t rank;    /* among the call's arguments */
+    struct position at;
+};
+
+/* The text "PID\0TID" that was last used, and its id. */
+struct recent_row {
+    struct text text;
+    string_id id;
+};
+
 #define LONGEST_KNOWN_CATEGORY 30
 
-/* Its strings are its own, and a record's `thread` is the id of the row's text, "PID\0TID". */
+/*
+ * Its strings are its own, and a record's `thread` is the id of the row's text, "PID\0TID". An
+ * operation's `process` is likewise that of "PID\0RANK", or in an export "PID\0HOST PID".
+ */
 struct batch {
     unsigned parts;
     struct profile records;     /* its pools outlive batch_clear */
@@ -51,12 +88,13 @@ struct batch {
     VEC(struct loose_event) loose_events;
     VEC(struct loose_sample) samples;
     VEC(struct row_note) row_notes;
+    VEC(struct mark) marks;
     size_t recognised; /* the number of events of kinds that known profilers write */
     bool has_shapes;
 
     struct text scratch;
-    struct text row;
-    string_id row_id; /* of `row` */
+    struct recent_row host_row;
+    struct recent_row gpu_row;
     string_id backward_row;
     struct known_category {
         char name[LONGEST_KNOWN_CATEGORY + 16]; /* padded, for vector loads */
@@ -69,6 +107,7 @@ struct batch {
         string_id string;
         string_id call_name;
         uint32_t thread;
+        uint32_t gpu_row;
     })
     by_string;
     VEC(uint32_t) by_config;
@@ -87,12 +126,40 @@ string_id batch_string(struct batch *batch, const struct event *event, enum fiel
 /* The id of the event's attributes among the batch's, or 0 if it has none. */
 uint32_t batch_attributes(struct batch *batch, const struct event *event);
 
+/* What events say of the source of a pid. If they disagree, several sources use it. */
+struct claim {
+    struct rank_label label; /* zeroed once they disagree */
+    bool is_disputed;
+};
+
+/* What is known of one pid of the trace, which may be that of a process or of a GPU. */
+struct pid_facts {
+    string_id name;
+    struct claim named;  /* by its names */
+    struct claim stated; /* by its calls' arguments */
+    bool makes_calls;
+    /* merged.c works out the rest. */
+    bool has_moved_tids;
+    int64_t offset;
+    struct rank_label label;
+};
+
+struct gpu_row {
+    int64_t pid;  /* the id of its text, which is also the key of a process with that pid */
+    int64_t rank; /* among the operation's arguments */
+};
+
 struct assembler {
     struct profile *profile;
     unsigned parts;
     VEC(struct loose_event) loose_events;
-    VEC(string_id) process_names; /* by process */
-    bool is_export; /* if so, an operation's `process` holds the trace's pid until the end */
+    VEC(struct pid_facts) pids; /* by process */
+    VEC(struct mark) marks;
+    uint32_t last_caller; /* a process plus one */
+    /* Until the end, an operation's `process` is an index in these, or in an export a pid. */
+    struct pool gpu_rows;
+    bool is_export;
+    bool lacks_calls; /* the file must be read again with them, to tell its processes apart */
     VEC(struct row_note) row_facts;
     VEC(struct loose_sample) samples;
     size_t recognised;
@@ -107,8 +174,24 @@ gtl_error *assembler_add(struct assembler *assembler, struct batch *batch);
 gtl_error *assembler_finish(struct assembler *assembler);
 void assembler_free(struct assembler *assembler);
 
+/* The id of the text of a process's pid, as the trace spells it. */
+static inline string_id pid_text(const struct profile *profile, uint32_t process)
+{
+    return (string_id) *
+           (const int64_t *)(const void *)pool_string(&profile->process_keys, process + 1);
+}
+
 /* Turns events without a category into operations, calls and ranges. */
 gtl_error *place_loose_events(struct assembler *assembler);
+/* Gives operations their process and processes their rank, and takes a merged trace apart. */
+gtl_error *assign_processes(struct assembler *assembler);
+/* Adds a process that the file's pids do not tell from the others. NO_INDEX when out of memory. */
+uint32_t add_process(struct profile *profile, int64_t pid);
+/* Whether GPU work lies on both sides of a place where a trace begins or ends. */
+bool has_several_sections(const struct assembler *assembler);
+/* Where the order of events shows it, gives a process to the operations that have none. */
+gtl_error *split_concatenation(const struct assembler *assembler, size_t callers,
+                               struct arena *arena);
 /* Restores the processes, threads, devices and samples of a trace that `gputally export` wrote. */
 gtl_error *restore_export(struct assembler *assembler);
 
