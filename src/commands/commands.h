@@ -61,7 +61,7 @@ enum {
 /* Flags that a command can set on a subquery with query_add_subquery. Users cannot set them. */
 #define LOGS_ONLY "logs-only"       /* devices: a capture's own samples stay unread */
 #define AMOUNTS_ONLY "amounts-only" /* memory: no ranges or operators, and no notes */
-#define NO_NOTES "no-notes"         /* ranks: unmatched collectives are not noted */
+#define FOR_VERDICTS "for-verdicts" /* ranks: by window, with more columns and no notes */
 #define CUT_TREE "cut-tree"         /* ranges: a tree, which ends at the limit instead of failing */
 #define ALL_SAMPLES "all-samples"   /* summary: its table of devices covers captures too */
 

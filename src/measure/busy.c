@@ -12,6 +12,7 @@ static void add_selected(struct device_time *time, const struct gpu_op *op, enum
     if (!time->ops) {
         *time = (struct device_time){
             .rank = rank,
+            .process = op->process,
             .first = op->start,
             .last = op->end,
             .selected = NO_COVERAGE,
@@ -22,6 +23,7 @@ static void add_selected(struct device_time *time, const struct gpu_op *op, enum
     }
     if (time->rank != rank)
         time->rank = UNKNOWN;
+    time->is_shared |= op->process != time->process;
     time->last = max_i64(time->last, op->end);
     cover(&time->selected, op->start, op->end);
     cover(&time->of_class[op_class], op->start, op->end);

@@ -15,12 +15,6 @@ void add_window_cells(gtl_table *table, const struct runs *runs, uint32_t window
     table_add_integer(table, window == NO_INDEX ? UNKNOWN : runs->windows[window].number);
 }
 
-gtl_error *sort_by_window(gtl_table *table)
-{
-    TRY(table_sort(table, table_column(table, "window"), false));
-    return table_sort(table, table_column(table, "run"), false);
-}
-
 void add_window_name(struct text *text, const struct runs *runs, const struct window *window)
 {
     bool has_windows = runs->window_count > runs->run_count;
@@ -79,6 +73,7 @@ gtl_error *note_runs(const struct runs *runs, gtl_table *notes)
     TRY(note_missing_ranks(runs, notes));
     if (runs->window_count < 2)
         return NULL;
+    text_add(&detail, "they are ");
     if (runs->window_count > runs->run_count)
         text_printf(&detail, "%zu windows of ", runs->window_count);
     text_printf(&detail, runs->run_count > 1 ? "%zu runs" : "one run", runs->run_count);

@@ -11,9 +11,9 @@
  */
 struct capture {
     const struct run_member *lead; /* the member with events that has the lowest rank */
-    int64_t first, last;       /* run times; UNKNOWN without a timeline */
+    int64_t first, last;           /* run times; UNKNOWN without a timeline */
     int64_t processes, gpus;
- uint32_t first_member; /* `next_member` links the rest */
+    uint32_t first_member; /* `next_member` links the rest */
     uint32_t group;        /* the capture that founded its window */
     uint32_t place;        /* among the captures with its lead's rank, in order of time */
 };
@@ -45,18 +45,25 @@ static void add_to_capture(struct capture *capture, const struct run_member *mem
         (member->rank == capture->lead->rank && member->events > capture->lead->events))
         capture->lead = member;
     capture->processes++;
- capture->gpus += member->gpus;
+    capture->gpus += member->gpus;
     if (member->first == UNKNOWN)
         return;
     fold_cell(FOLD_MIN, &capture->first, member->origin + member->first);
     fold_cell(FOLD_MAX, &capture->last, member->origin + member->last);
 }
 
+/* GPU work counts for more than other events. Only the members with the best make windows. */
+static int64_t content_of(const struct run_member *member)
+{
+    return (member->gpus > 0) + (member->events > 0);
+}
+
 static gtl_error *list_captures(struct grouping *grouping, const bool *is_left_out)
 {
-    bool has_gpu_work = false;
+    int64_t best = 0;
     for (uint32_t i = 0; i < grouping->members->count; i++)
-        has_gpu_work |= member_at(grouping, i)->gpus && !is_left_out[member_at(grouping, i)->file];
+        if (!is_left_out[member_at(grouping, i)->file])
+            best = max_i64(best, content_of(member_at(grouping, i)));
     for (uint32_t i = 0; i < grouping->members->count; i++) {
         const struct run_member *member = member_at(grouping, i);
         if (is_left_out[member->file])
@@ -71,7 +78,7 @@ static gtl_error *list_captures(struct grouping *grouping, const bool *is_left_o
         grouping->count = grouping->keys.entries.count;
         grouping->next_member[i] = capture->first_member;
         capture->first_member = i;
-        if (has_gpu_work ? member->gpus : member->events)
+        if (content_of(member) == best)
             add_to_capture(capture, member);
     }
     size_t kept = 0;
@@ -243,7 +250,8 @@ static gtl_error *group_by_time(struct grouping *grouping, uint32_t first)
 
 /*
  * Whether `later` is the same process, profiled again. Containers give every run the same pid, so
- * its step numbers or correlation ids must have gone on from where they were.
+ * its step numbers or correlation ids must have gone on from where they were. Without ids, the name
+ * of its host must do.
  */
 static bool continues(const struct run_member *earlier, const struct run_member *later)
 {
@@ -251,9 +259,11 @@ static bool continues(const struct run_member *earlier, const struct run_member 
         return earlier->file == later->file && earlier->stated_run == later->stated_run;
     if (earlier->pid == UNKNOWN || !may_share_host(earlier, later) || later->recording)
         return false;
-    return (earlier->last_step != UNKNOWN && later->first_step > earlier->last_step) ||
-           (earlier->last_id != UNKNOWN && later->first_id > earlier->last_id) ||
-           earlier->recording;
+    if (earlier->recording ||
+        (earlier->last_step != UNKNOWN && later->first_step > earlier->last_step))
+        return true;
+    return earlier->last_id != UNKNOWN ? later->first_id > earlier->last_id
+                                       : earlier->host && later->host;
 }
 
 /* What is known of the last window in which a process was seen. */
@@ -312,8 +322,8 @@ static gtl_error *make_windows(struct grouping *grouping, struct runs *runs)
         }
         struct window *window = &runs->windows[of_group[capture->group] - 1];
         window->gpus += capture->gpus;
- window->processes += capture->processes;
- window->world_size = max_i64(window->world_size, capture->lead->world_size);
+        window->processes += capture->processes;
+        window->world_size = max_i64(window->world_size, capture->lead->world_size);
         for (uint32_t k = capture->first_member; k != NO_INDEX; k = grouping->next_member[k])
             runs->window_of_member[k] = of_group[capture->group] - 1;
     }

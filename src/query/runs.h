@@ -13,9 +13,9 @@ struct window {
     int64_t number; /* from 1, within its run */
 
     int64_t processes, gpus; /* with events; a GPU counts once for each process that uses it */
- int64_t world_size;    /* or UNKNOWN */
-    int64_t missing_ranks; /* how many of those are not in the inputs */
-    const int64_t *ranks;  /* the known ones, in rising order */
+    int64_t world_size;      /* or UNKNOWN */
+    int64_t missing_ranks;   /* how many of those are not in the inputs */
+    const int64_t *ranks;    /* the known ones, in rising order */
     size_t rank_count;
 };
 
@@ -37,7 +37,7 @@ gtl_error *group_into_runs(const struct reduction *reduction, const struct tally
 
 /* `file` is a text cell, and the process must be one of that file's. */
 static inline const struct run_member *find_member(const struct runs *runs, int64_t file,
-                                               int64_t process)
+                                                   int64_t process)
 {
     return tally_row(runs->members, runs->first_member[file] - 1 + (size_t)process);
 }
@@ -51,8 +51,6 @@ static inline uint32_t window_index(const struct runs *runs, int64_t file, int64
 /* Adds the columns `run` and `window`, and their cells. */
 void add_window_columns(gtl_table *table);
 void add_window_cells(gtl_table *table, const struct runs *runs, uint32_t window);
-/* Orders rows by those columns, and otherwise keeps their order. */
-gtl_error *sort_by_window(gtl_table *table);
 
 /* Adds, for instance, "run 2", "window 2" or "window 2 of run 3"; nothing if there is only one. */
 void add_window_name(struct text *text, const struct runs *runs, const struct window *window);

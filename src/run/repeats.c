@@ -213,14 +213,15 @@ static const struct input_file *find_holder(const struct inquiry *inquiry,
 static bool gives_way_before(const void *a, const void *b, const void *context)
 {
     const struct suspect *pair[] = {a, b};
-    int64_t flaws[2][6];
+    int64_t flaws[2][7];
     (void)context;
     for (size_t i = 0; i < 2; i++) {
         const struct input_file *file = pair[i]->file;
         memcpy(flaws[i],
                (int64_t[]){file->is_export || file->format->is_derived, pair[i]->member->is_lossy,
-                           pair[i]->is_merged, !file->is_named, (int64_t)strlen(file->path),
-                           file - pair[0]->file},
+                           pair[i]->is_merged,
+                           (pair[i]->member->rank == UNKNOWN) + !has_wall_clock(pair[i]->member),
+                           !file->is_named, (int64_t)strlen(file->path), file - pair[0]->file},
                sizeof flaws[i]);
     }
     for (size_t k = 0; k < COUNT_OF(flaws[0]); k++)

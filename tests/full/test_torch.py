@@ -119,6 +119,26 @@ def test_pytorchs_profiler_and_the_recorder_take_turns_with_cupti(python):
         assert note in str(result["notes"]) and (note or not result["notes"])
 
 
+def test_a_trace_inside_a_recording_counts_each_range_once(python):
+    source = """
+        import torch
+        def steps(count):
+            for _ in range(count):
+                with gputally.range("step"):
+                    torch.ones(8).sum()
+        gputally.start("run")
+        steps(3)
+        for number in range(2):
+            with torch.profiler.profile() as profiler:
+                steps(50)
+            profiler.export_chrome_trace(f"run/trace{number}.json")
+            steps(2)
+        gputally.stop()
+    """
+    python.script(source)
+    assert [(row["name"], row["count"]) for row in python.rows("ranges", "run")] == [("step", 107)]
+
+
 def test_decorated_models_compile_and_trace(python):
     source = """
         import torch, torch.fx

@@ -1,8 +1,8 @@
 /*
  * The command `diff` compares two sides, each with one or more runs of a program. In order:
  *
- * series.c reduces each profile to sums, and loops.c guesses which range marks steps. runs.c groups
- * files into runs. side.c turns a side's sums into estimates, and outliers.c chooses the steps that
+ * series.c reduces each profile to sums, and loops.c guesses which range marks steps. runs.c totals
+ * each run. side.c turns a side's sums into estimates, and outliers.c chooses the steps that
  * count. welch.c, bounds.c and comparison.c compare the estimates. diff.c makes the tables,
  * headline.c the sentences and gate.c the verdict of --fail-above. screen.c prints them.
  */
@@ -36,9 +36,7 @@ enum measure {
 };
 
 struct process_row {
-    int64_t file, process, rank, pid;
-    int64_t is_recorded;
-    int64_t first, last; /* on the run's clock */
+    int64_t file, process;
     int64_t ops, gpus, steps, ops_outside_steps;
     int64_t steps_apart;    /* first steps that are left out of `steps`; see struct step */
     int64_t outlying_steps; /* among `steps` */
@@ -99,6 +97,7 @@ gtl_error *tally_loops(struct view *view, struct tally *loops);
 struct loop find_loop(const struct query_results *results, const struct tally *loops);
 
 struct program_run {
+    const struct window *window;
     int64_t ops, gpus, steps;
     int64_t stepping;       /* processes with steps */
     int64_t outlying_steps; /* among `steps`; side.c counts them */
@@ -107,8 +106,9 @@ struct program_run {
 struct program_runs {
     struct program_run *items;
     size_t count;
-    uint32_t *of_file;       /* by a file name's id: its run, or NO_INDEX if it is left out */
-    uint32_t *first_process; /* likewise: the first of its consecutive rows in PROCESSES */
+    uint32_t *of_process; /* by row in PROCESSES: its run, or NO_INDEX if it is left out */
+    uint32_t
+        *first_process; /* by a file name's id: the first of its consecutive rows in PROCESSES */
     int64_t ops_outside_steps;
     bool has_step_apart;
 };
@@ -163,7 +163,14 @@ struct entry {
     struct amount per[BASIS_COUNT];
 };
 
+struct rank_set {
+    int64_t *items; /* in rising order */
+    size_t count;   /* 0 if they are unknown */
+};
+
 struct side {
+    struct rank_set ranks;       /* the selected ones, of its first run */
+    struct rank_set other_ranks; /* of a run that differs from that; else none */
     enum grouping grouping;
     size_t runs;
     int64_t steps;          /* of one process, over all runs; 0 unless every run has some */
@@ -186,6 +193,11 @@ static inline int64_t counted_steps(const struct side *side, enum basis basis)
 {
     return side->steps - (basis == PER_REGULAR_STEP ? side->outlying_steps : 0);
 }
+
+gtl_error *list_side_ranks(const struct program_runs *runs, const struct selection *selection,
+                           struct arena *arena, struct side *side);
+/* True also if either's are unknown. */
+bool have_same_ranks(const struct rank_set *a, const struct rank_set *b);
 
 #define MOST_STALLS 10
 

@@ -28,6 +28,22 @@ gtl_error *prepare_gate(gtl_query *query)
     return NULL;
 }
 
+static gtl_error *check_ranks(const char *one, const struct rank_set *ours, const char *other,
+                              const struct rank_set *theirs)
+{
+    struct text texts[2] = {0};
+    if (have_same_ranks(ours, theirs))
+        return NULL;
+    add_rank_list(&texts[0], ours->items, ours->count);
+    add_rank_list(&texts[1], theirs->items, theirs->count);
+    gtl_error *error = error_failed("the gate refuses runs with different ranks: %s has %s, and %s "
+                                    "has %s; --rank chooses those that all have",
+                                    one, text_string(&texts[0]), other, text_string(&texts[1]));
+    text_free(&texts[0]);
+    text_free(&texts[1]);
+    return error;
+}
+
 /* Missing work would look like a speed-up. */
 static gtl_error *check_inputs(const struct comparison *comparison, const gtl_table *notes)
 {
@@ -40,7 +56,11 @@ static gtl_error *check_inputs(const struct comparison *comparison, const gtl_ta
     if (!comparison->base->has_gpu_work || !comparison->next->has_gpu_work)
         return error_failed("the gate refuses the %s, because it has no GPU work",
                             comparison->base->has_gpu_work ? "new side" : "base");
-    return NULL;
+    const struct side *base = comparison->base;
+    const struct side *next = comparison->next;
+    TRY(check_ranks("one run of the base", &base->ranks, "another", &base->other_ranks));
+    TRY(check_ranks("one new run", &next->ranks, "another", &next->other_ranks));
+    return check_ranks("the base", &base->ranks, "the new side", &next->ranks);
 }
 
 static bool is_above_limit(struct gate gate, const struct difference *difference, double growth)

@@ -308,16 +308,10 @@ static gtl_error *find_spreads(struct reducer *reducer)
 static gtl_error *add_processes(struct reducer *reducer, struct tally *processes)
 {
     const struct profile *profile = reducer->profile;
-    bool has_times = profile->first_event != INT64_MAX;
     for (size_t i = 0; i < profile->processes.count; i++) {
         struct process_row *process_row = &reducer->processes[i];
         process_row->file = reducer->view->file;
         process_row->process = (int64_t)i;
-        process_row->rank = profile->processes.items[i].rank;
-        process_row->pid = profile->processes.items[i].pid;
-        process_row->is_recorded = is_recorded(&profile->host);
-        process_row->first = has_times ? profile->origin + profile->first_event : UNKNOWN;
-        process_row->last = has_times ? profile->origin + profile->last_event : UNKNOWN;
         CHECK_ALLOC(tally_find(processes, process_row));
     }
     return NULL;

@@ -33,12 +33,11 @@ static gtl_error *sum_by_run(const struct query_results *results, const struct p
 {
     for (size_t i = 0; i < results->tallies[SERIES].count; i++) {
         const struct series_row *series = tally_row(&results->tallies[SERIES], i);
-        uint32_t run = runs->of_file[series->file];
+        size_t process = runs->first_process[series->file] + (size_t)series->process;
+        uint32_t run = runs->of_process[process];
         if (run == NO_INDEX)
             continue;
-        const struct process_row *process_row =
-            tally_row(&results->tallies[PROCESSES],
-                      runs->first_process[series->file] + (size_t)series->process);
+        const struct process_row *process_row = tally_row(&results->tallies[PROCESSES], process);
         struct run_row *sum =
             tally_find(&results->tallies[BY_RUN], (int64_t[]){series->kind, series->key, run});
         CHECK_ALLOC(sum);
@@ -181,7 +180,7 @@ static void count_outliers(struct side *side, const struct tally *processes,
     double outlying = 0;
     for (size_t i = 0; i < processes->count; i++) {
         const struct process_row *process = tally_row(processes, i);
-        uint32_t run = runs->of_file[process->file];
+        uint32_t run = runs->of_process[i];
         if (run == NO_INDEX || !steps_count(process, &runs->items[run]))
             continue;
         runs->items[run].outlying_steps += process->outlying_steps;
@@ -205,6 +204,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     if (!runs.count)
         return error_failed(
             "a monitor log alone has nothing to compare; `gputally devices` reads it");
+    TRY(list_side_ranks(&runs, results->words->selection, &query->arena, side));
     side->runs = runs.count;
     side->ops_outside_steps = runs.ops_outside_steps;
     side->gaps = subquery_table(query, 0, 0);
@@ -248,8 +248,8 @@ static gtl_error *prepare(gtl_query *query)
     query->subject = side->grouping == BY_CALL    ? SUBJECT_CALLS
                      : side->grouping == BY_RANGE ? SUBJECT_RANGES
                                                   : SUBJECT_OPS;
-    query->needs =
-        PART_LAUNCHES | PART_RANGES | PART_MEMORY | (side->grouping == BY_RANGE ? NEED_OWNERS : 0);
+    query->needs = PART_LAUNCHES | PART_RANGES | PART_MEMORY | NEED_RUNS |
+                   (side->grouping == BY_RANGE ? NEED_OWNERS : 0);
     query->takes_summaries = true;
     query->reduce = reduce_series;
     query->finish = finish;

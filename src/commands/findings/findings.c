@@ -70,7 +70,8 @@ static bool is_worse(const struct query_results *results, const struct fault *fa
 
 static struct subject_of_finding subject_of(const struct evidence *evidence)
 {
-    return (struct subject_of_finding){evidence->file, evidence->process, evidence->device, evidence->is_shared};
+    return (struct subject_of_finding){evidence->file, evidence->process, evidence->device,
+                                       evidence->is_shared};
 }
 
 /* `gpus` are those of one run, each once for every window. */
@@ -86,11 +87,15 @@ static gtl_error *find_fault(gtl_table *table, const struct query_results *resul
     int64_t peers = 0;
     int64_t affected = 0;
     for (const struct evidence *gpu = gpus; gpu < gpus + count; gpu++) {
-        bool is_peer = window_of_subject(results, subject_of(gpu)) == window_of_subject(results, subject_of(worst));
+        bool is_peer = window_of_subject(results, subject_of(gpu)) ==
+                       window_of_subject(results, subject_of(worst));
         peers += is_peer;
         affected += is_peer && has_fault(gpu, fault);
     }
-    struct finding finding = {fault->kind, member_at(worst, fault->amount), worst->span, subject_of(worst),
+    struct finding finding = {fault->kind,
+                              member_at(worst, fault->amount),
+                              worst->span,
+                              subject_of(worst),
                               .suggestion = {fault->analysis, fault->options, 0, UNKNOWN, UNKNOWN},
                               .needs_all_ranks = fault->analysis == &ranks_analysis};
     add_subject(&finding, results);
@@ -156,8 +161,11 @@ static gtl_error *find_memory_trouble(gtl_table *table, const struct query_resul
         return NULL;
     size_t row = failures ? failing : fullest;
     bool has_peak = !failures || table_cell(memory, row, "peak_time_ns").integer != UNKNOWN;
-    struct finding finding = {failures ? "out_of_memory" : "memory_near_capacity", UNKNOWN, 0, subject_of_row(results, memory, row),
- .suggestion = {&memory_analysis, has_peak ? "--live" : "", SELECTOR(MATCH) | SELECTOR(EXCLUDE), UNKNOWN, UNKNOWN}};
+    struct finding finding = {failures ? "out_of_memory" : "memory_near_capacity", UNKNOWN, 0,
+                              subject_of_row(results, memory, row),
+                              .suggestion = {&memory_analysis, has_peak ? "--live" : "",
+                                             SELECTOR(MATCH) | SELECTOR(EXCLUDE), UNKNOWN,
+                                             UNKNOWN}};
     /* Running out of memory puts the whole run at stake. */
     for (size_t i = 0; failures && i < results->tallies->count; i++)
         finding.cost = finding.span =
@@ -217,7 +225,7 @@ static gtl_error *prepare(gtl_query *query)
     query->render_text = query_option(query, "show") ? NULL : render;
     add_window_columns(query_add_table(query, "rows", finding_columns, COUNT_OF(finding_columns)));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
-    TRY(query_add_subquery(query, &ranks_analysis, NO_NOTES, ""));
+    TRY(query_add_subquery(query, &ranks_analysis, FOR_VERDICTS, ""));
     return query_add_subquery(query, &memory_analysis, AMOUNTS_ONLY, "");
 }
 
@@ -225,7 +233,8 @@ const struct analysis findings_analysis = {
     {"findings", "what is worth fixing, costliest first",
      "Looks for slow data loading, launch-bound kernels, blocking syncs, other host work, one "
      "stray gap, exposed communication, a straggler, pageable copies and memory trouble. Each "
-     "finding gives the time at stake on the GPU that it affects most in each run, and a command that shows the evidence.",
+     "finding gives the time at stake on the GPU that it affects most in each run, and a command "
+     "that shows the evidence.",
      "gputally findings trace.json\n"
      "gputally findings traces/ --range ProfilerStep --occurrence 1:\n"},
     NULL,

@@ -125,7 +125,8 @@ gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tal
     }
     for (uint32_t i = 0; i < profile->devices.count; i++) {
         evidence[i].file = view->file;
-        evidence[i].rank = times[i].rank;
+        evidence[i].process = times[i].process;
+        evidence[i].is_shared = times[i].is_shared;
         evidence[i].device = device_number(profile, i);
         evidence[i].span = times[i].last - times[i].first;
         evidence[i].pageable = pageable[i].total;

@@ -5,14 +5,14 @@
 
 /* No idle time is in two of these amounts. */
 struct evidence {
-    int64_t file, rank, device, span;
-    int64_t loading;                 /* idle while the host waits for data */
-    int64_t launching, tiny_kernels; /* idle in short gaps before tiny kernels */
-    int64_t syncing, syncs;          /* idle because of syncs */
-    int64_t stray;                   /* one gap that dwarfs the rest */
-    int64_t host;                    /* the remaining idle time in which the host was late */
-    int64_t latency;                 /* idle although the next work was already launched */
-    int64_t exposed;                 /* communication without compute beside it */
+    int64_t file, process, device, is_shared, span; /* see struct device_time */
+    int64_t loading;                                /* idle while the host waits for data */
+    int64_t launching, tiny_kernels;                /* idle in short gaps before tiny kernels */
+    int64_t syncing, syncs;                         /* idle because of syncs */
+    int64_t stray;                                  /* one gap that dwarfs the rest */
+    int64_t host;    /* the remaining idle time in which the host was late */
+    int64_t latency; /* idle although the next work was already launched */
+    int64_t exposed; /* communication without compute beside it */
     int64_t pageable, pageable_copies;
 };
 

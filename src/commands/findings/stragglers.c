@@ -25,42 +25,60 @@ static int64_t cell(struct peers peers, size_t row, const char *column)
     return table_cell(peers.ranks, row, column).integer;
 }
 
-static size_t row_with_most(struct peers peers, const char *column)
+/* These three leave out what a profiler's slow start explains. Each is -1 if nothing was judged. */
+static int64_t delay(struct peers peers, size_t row)
+{
+    return max_i64(cell(peers, row, "delay_caused_ns"), -1) - cell(peers, row, "skew_in_delay_ns");
+}
+
+static int64_t any_wait(struct peers peers, size_t row)
+{
+    return max_i64(cell(peers, row, "waited_ns"), -1) - cell(peers, row, "skew_in_wait_ns");
+}
+
+static int64_t exposed_wait(struct peers peers, size_t row)
+{
+    return max_i64(cell(peers, row, "exposed_waited_ns"), -1) - cell(peers, row, "skew_in_wait_ns");
+}
+
+static size_t row_with_most(struct peers peers, int64_t (*amount)(struct peers, size_t))
 {
     size_t most = peers.first;
     for (size_t row = peers.first; row < peers.end; row++)
-        most = cell(peers, row, column) > cell(peers, most, column) ? row : most;
+        most = amount(peers, row) > amount(peers, most) ? row : most;
     return most;
 }
 
 /* Ranks that take turns at being last are jitter, and no one of them is to blame. */
 static struct blame blame_one_rank(struct peers peers)
 {
-    size_t worst = row_with_most(peers, "delay_caused_ns");
-    struct blame blame = {worst, 0, cell(peers, worst, "delay_caused_ns"), cell(peers, worst, "span_ns")};
-    int64_t total = 0;
+    size_t worst = row_with_most(peers, delay);
+    struct blame blame = {worst, 0, cell(peers, worst, "delay_caused_ns"),
+                          cell(peers, worst, "span_ns")};
+    int64_t of_others = -delay(peers, worst);
     int64_t others = -1;
     for (size_t row = peers.first; row < peers.end; row++) {
-        total += max_i64(cell(peers, row, "delay_caused_ns"), 0);
-        others += cell(peers, row, "delay_caused_ns") != UNKNOWN;
+        of_others += max_i64(delay(peers, row), 0);
+        others += delay(peers, row) >= 0;
     }
-    bool stands_out = others > 0 && percent_of(blame.cost, blame.span) >= STRAGGLER_PERCENT &&
-                      blame.cost / STRAGGLER_OVER_OTHERS >= (total - blame.cost) / others;
+    bool stands_out = others > 0 &&
+                      percent_of(delay(peers, worst), blame.span) >= STRAGGLER_PERCENT &&
+                      delay(peers, worst) / STRAGGLER_OVER_OTHERS >= of_others / others;
     return stands_out ? blame : (struct blame){0};
 }
 
 /* Equally slow ranks have no lead over each other, but they stand out by hardly waiting. */
 static struct blame blame_several_ranks(struct peers peers, size_t most_waiting)
 {
-    int64_t longest = cell(peers, most_waiting, "waited_ns");
-    struct blame blame = {most_waiting, -1, cell(peers, most_waiting, "exposed_waited_ns"),
+    int64_t longest = any_wait(peers, most_waiting);
+    struct blame blame = {most_waiting, -1, exposed_wait(peers, most_waiting),
                           cell(peers, most_waiting, "span_ns")};
     for (size_t row = peers.first; row < peers.end; row++) {
-        int64_t waited = cell(peers, row, "waited_ns");
-        if (waited == UNKNOWN || waited > longest / LATE_WAITS_SHARE)
+        int64_t waited = any_wait(peers, row);
+        if (waited < 0 || waited > longest / LATE_WAITS_SHARE)
             continue;
         blame.others++;
-        blame.row = waited < cell(peers, blame.row, "waited_ns") ? row : blame.row;
+        blame.row = waited < any_wait(peers, blame.row) ? row : blame.row;
     }
     return blame.others > 0 ? blame : (struct blame){0};
 }
@@ -68,9 +86,9 @@ static struct blame blame_several_ranks(struct peers peers, size_t most_waiting)
 /* Only exposed waiting counts: a late rank costs nothing while the others still compute. */
 static struct blame assign_blame(struct peers peers)
 {
-    size_t most_waiting = row_with_most(peers, "exposed_waited_ns");
-    if (!(percent_of(cell(peers, most_waiting, "exposed_waited_ns"),
-                     cell(peers, most_waiting, "span_ns")) >= STRAGGLER_PERCENT))
+    size_t most_waiting = row_with_most(peers, exposed_wait);
+    if (!(percent_of(exposed_wait(peers, most_waiting), cell(peers, most_waiting, "span_ns")) >=
+          STRAGGLER_PERCENT))
         return (struct blame){0};
     struct blame blame = blame_one_rank(peers);
     blame = blame.cost ? blame : blame_several_ranks(peers, most_waiting);
@@ -85,7 +103,10 @@ static gtl_error *add_straggler(gtl_query *query, const struct query_results *re
                                 const gtl_table *ranks, struct blame blame)
 {
     struct finding finding = {
-        "straggler", blame.cost, blame.span, subject_of_row(results, ranks, blame.row),
+        "straggler",
+        blame.cost,
+        blame.span,
+        subject_of_row(results, ranks, blame.row),
         .suggestion = {&ranks_analysis, blame.others ? "--sort waited:asc" : "--sort delay_caused"},
         .needs_all_ranks = true};
     add_subject(&finding, results);
@@ -106,18 +127,21 @@ static gtl_error *add_straggler(gtl_query *query, const struct query_results *re
 
 /* Time spent waiting for a straggler, or for a profiler, is not the network's fault. */
 static void discount_waiting(const struct query_results *results, const struct pool *gpus,
-                             const uint32_t *evidence_of_gpu, struct peers peers, bool has_straggler)
+                             const uint32_t *evidence_of_gpu, struct peers peers,
+                             bool has_straggler)
 {
     for (size_t row = peers.first; row < peers.end; row++) {
         int64_t waited = cell(peers, row, "exposed_outside_ns") +
-                         (has_straggler ? max_i64(cell(peers, row, "exposed_waited_ns"), 0) : 0);
+                         cell(peers, row, "skew_in_wait_ns") +
+                         (has_straggler ? max_i64(exposed_wait(peers, row), 0) : 0);
         if (!waited)
             continue;
         struct subject_of_finding subject = subject_of_row(results, peers.ranks, row);
         int64_t key[] = {subject.file, subject.process, subject.device};
-size_t id = pool_find_value(gpus, &key);
+        size_t id = pool_find_value(gpus, &key);
         if (id)
-            ((struct evidence *)tally_row(results->tallies, evidence_of_gpu[id]))->exposed -= waited;
+            ((struct evidence *)tally_row(results->tallies, evidence_of_gpu[id]))->exposed -=
+                waited;
     }
 }
 
@@ -151,7 +175,8 @@ static gtl_error *blame_each_run(gtl_query *query, const struct query_results *r
     return NULL;
 }
 
-gtl_error *find_stragglers(gtl_query *query, const struct query_results *results, const gtl_table *ranks)
+gtl_error *find_stragglers(gtl_query *query, const struct query_results *results,
+                           const gtl_table *ranks)
 {
     struct pool gpus = {0};
     gtl_error *error = blame_each_run(query, results, ranks, &gpus);

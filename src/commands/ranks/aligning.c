@@ -11,16 +11,16 @@
 #define NEAR_SHIFTS 32 /* how far from the clocks' own pairing a better one is sought */
 #define FEWEST_PAIRS 3 /* that can show a pairing by their rhythm */
 #define PERCENT_THAT_MEET 90
-#define DRIFT_DIVISOR 10000 /* clocks drift apart by at most 100 parts in a million */
+#define DRIFT_DIVISOR 10000 /* clocks drift apart by at most 100 turns in a million */
 
-/* Part `i` of `ours` pairs with part `i - shift` of `theirs`, for i in [first, end). */
+/* Turn `i` of `ours` pairs with turn `i - shift` of `theirs`, for i in [first, end). */
 struct pairing {
-    const struct series *ours, *theirs;
+    const struct turns *ours, *theirs;
     int64_t shift;
     int64_t first, end;
 };
 
-static struct pairing pair_up(const struct series *ours, const struct series *theirs, int64_t shift)
+static struct pairing pair_up(const struct turns *ours, const struct turns *theirs, int64_t shift)
 {
     return (struct pairing){ours, theirs, shift, max_i64(shift, 0),
                             min_i64((int64_t)ours->count, (int64_t)theirs->count + shift)};
@@ -28,7 +28,7 @@ static struct pairing pair_up(const struct series *ours, const struct series *th
 
 static int64_t distance_at(const struct pairing *pairing, int64_t i)
 {
-    return pairing->ours->parts[i].end - pairing->theirs->parts[i - pairing->shift].end;
+    return pairing->ours->turns[i].end - pairing->theirs->turns[i - pairing->shift].end;
 }
 
 /* By how much the distance between the ends changes from one pair to the next, on average. */
@@ -42,50 +42,50 @@ static double unevenness(const struct pairing *pairing)
                : sum / (double)(pairing->end - pairing->first - 1);
 }
 
-/* Pairs the first parts of the latest step that both have. UNKNOWN if there is none. */
-static int64_t shift_by_steps(const struct series *ours, const struct series *theirs)
+/* Pairs the first turns of the latest step that both have. UNKNOWN if there is none. */
+static int64_t shift_by_steps(const struct turns *ours, const struct turns *theirs)
 {
     size_t i = ours->count;
     size_t k = theirs->count;
     while (i && k &&
-           (ours->parts[i - 1].step != theirs->parts[k - 1].step ||
-            ours->parts[i - 1].step == UNKNOWN)) {
-        int64_t step = ours->parts[i - 1].step;
-        int64_t other = theirs->parts[k - 1].step;
+           (ours->turns[i - 1].step != theirs->turns[k - 1].step ||
+            ours->turns[i - 1].step == UNKNOWN)) {
+        int64_t step = ours->turns[i - 1].step;
+        int64_t other = theirs->turns[k - 1].step;
         *(step == UNKNOWN || (other != UNKNOWN && step > other) ? &i : &k) -= 1;
     }
     if (!i || !k)
         return UNKNOWN;
-    int64_t step = ours->parts[i - 1].step;
-    while (i && ours->parts[i - 1].step == step)
+    int64_t step = ours->turns[i - 1].step;
+    while (i && ours->turns[i - 1].step == step)
         i--;
-    while (k && theirs->parts[k - 1].step == step)
+    while (k && theirs->turns[k - 1].step == step)
         k--;
     return (int64_t)i - (int64_t)k;
 }
 
-static int64_t part_nearest(const struct series *series, int64_t end)
+static int64_t turn_nearest(const struct turns *list, int64_t end)
 {
     size_t nearest = 0;
-    for (size_t i = 1; i < series->count; i++)
-        if (llabs(series->parts[i].end - end) < llabs(series->parts[nearest].end - end))
+    for (size_t i = 1; i < list->count; i++)
+        if (llabs(list->turns[i].end - end) < llabs(list->turns[nearest].end - end))
             nearest = i;
     return (int64_t)nearest;
 }
 
-/* Pairs the parts that end in the middle of the time that both cover. UNKNOWN if there is none. */
-static int64_t shift_by_clocks(const struct series *ours, const struct series *theirs)
+/* Pairs the turns that end in the middle of the time that both cover. UNKNOWN if there is none. */
+static int64_t shift_by_clocks(const struct turns *ours, const struct turns *theirs)
 {
-    int64_t from = max_i64(ours->parts->start, theirs->parts->start);
-    int64_t to = min_i64(ours->parts[ours->count - 1].end, theirs->parts[theirs->count - 1].end);
+    int64_t from = max_i64(ours->turns->start, theirs->turns->start);
+    int64_t to = min_i64(ours->turns[ours->count - 1].end, theirs->turns[theirs->count - 1].end);
     if (from > to)
         return UNKNOWN;
-    int64_t i = part_nearest(ours, from + (to - from) / 2);
-    i -= i && ours->parts[i].end > to + CLOCK_TOLERANCE;
-    return i - part_nearest(theirs, ours->parts[i].end);
+    int64_t i = turn_nearest(ours, from + (to - from) / 2);
+    i -= i && ours->turns[i].end > to + CLOCK_TOLERANCE;
+    return i - turn_nearest(theirs, ours->turns[i].end);
 }
 
-bool parts_meet(const struct part *ours, const struct part *theirs, struct clock_error error)
+bool turns_meet(const struct turn *ours, const struct turn *theirs, struct clock_error error)
 {
     int64_t slack = CLOCK_TOLERANCE;
     if (error.offset)
@@ -94,18 +94,18 @@ bool parts_meet(const struct part *ours, const struct part *theirs, struct clock
            (int128)ours->start - error.offset - theirs->end <= slack;
 }
 
-/* With `by_ends`, a pair counts only if each part's end falls within the other's last stretch. */
+/* With `by_ends`, a pair counts only if each turn's end falls within the other's last stretch. */
 static int64_t percent_that_meet(const struct pairing *pairing, struct clock_error error,
                                  bool by_ends)
 {
     int64_t count = 0;
     for (int64_t i = pairing->first; i < pairing->end; i++) {
-        struct part ours = pairing->ours->parts[i];
-        struct part theirs = pairing->theirs->parts[i - pairing->shift];
+        struct turn ours = pairing->ours->turns[i];
+        struct turn theirs = pairing->theirs->turns[i - pairing->shift];
         int64_t shorter = min_i64(ours.end - ours.start, theirs.end - theirs.start);
         if (by_ends)
             ours.start = ours.end - shorter, theirs.start = theirs.end - shorter;
-        count += parts_meet(&ours, &theirs, error);
+        count += turns_meet(&ours, &theirs, error);
     }
     return pairing->end > pairing->first ? 100 * count / (pairing->end - pairing->first) : 0;
 }
@@ -123,7 +123,7 @@ static void consider(struct pairing *best, double *least, struct pairing other)
         *best = other, *least = uneven;
 }
 
-int64_t choose_shift(const struct series *ours, const struct series *theirs)
+int64_t choose_shift(const struct turns *ours, const struct turns *theirs)
 {
     int64_t by_steps = shift_by_steps(ours, theirs);
     int64_t by_clocks = shift_by_clocks(ours, theirs);
@@ -152,7 +152,7 @@ int64_t choose_shift(const struct series *ours, const struct series *theirs)
     return best.shift;
 }
 
-bool find_clock_error(const struct series *ours, const struct series *theirs, int64_t shift,
+bool find_clock_error(const struct turns *ours, const struct turns *theirs, int64_t shift,
                       int64_t *scratch, struct clock_error *error)
 {
     struct pairing pairing = pair_up(ours, theirs, shift);
@@ -165,7 +165,7 @@ bool find_clock_error(const struct series *ours, const struct series *theirs, in
     if (!sort_int64s(scratch, count))
         return false;
     *error = (struct clock_error){scratch[count / 2],
-                                  ours->parts[pairing.first + (int64_t)count / 2].end};
+                                  ours->turns[pairing.first + (int64_t)count / 2].end};
     return percent_that_meet(&pairing, *error, false) >= PERCENT_THAT_MEET &&
            percent_that_meet(&pairing, *error, true) >= 50;
 }

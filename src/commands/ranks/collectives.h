@@ -62,8 +62,10 @@ struct arrival {
     int64_t delay_caused;  /* how much later than the next latest rank it came, summed */
     int64_t others_waited; /* all the others' waits, in the collectives to which it came last */
     int64_t waited;
-    int64_t exposed_waited;  /* the part of that which compute cannot have hidden */
-    int64_t exposed_outside; /* waiting for a rank whose trace had not begun, or had ended */
+    int64_t exposed_waited; /* the part of that which compute cannot have hidden */
+    int64_t skew_in_delay;  /* the part of `delay_caused` that a late start of its trace explains */
+    int64_t skew_in_wait;   /* likewise of `exposed_waited`, for the others' traces */
+    int64_t exposed_outside; /* waiting, not judged, for a trace that had not begun or had ended */
     bool lacks_peers;        /* one of its groups has ranks that are not in the input */
 };
 
@@ -73,6 +75,6 @@ struct matching {
     int64_t *transfer_times; /* by call: the shortest duration on any rank; if unmatched, its own */
 };
 
-/* Notes what stays unmatched, unless the query has the flag NO_NOTES. */
+/* Notes what stays unmatched, unless the query has the flag FOR_VERDICTS. */
 gtl_error *match_collectives(gtl_query *query, const struct query_results *results,
                              struct matching *matching);

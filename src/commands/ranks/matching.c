@@ -1,6 +1,6 @@
 /*
  * This file matches collectives across the ranks of each window, and judges who came last. A
- * collective ends on all ranks at about the same moment, so that is the one with the shortest part.
+ * collective ends on all ranks at about the same moment, so that is the one with the shortest turn.
  */
 #include "commands/ranks/matching.h"
 
@@ -15,11 +15,11 @@ struct entry {
     const struct collective_call *call;
 };
 
-enum depth { SAME_GROUP = 2, SAME_KIND, SAME_SERIES, SAME_PART };
+enum depth { SAME_GROUP = 2, SAME_KIND, SAME_SERIES, SAME_TURN };
 
 /* A rank's series, as it lies against the first rank's. */
 struct aligned {
-    struct series series;
+    struct turns series;
     int64_t shift;
     struct clock_error error;
 };
@@ -27,7 +27,7 @@ struct aligned {
 struct matcher {
     const struct query_results *results;
     struct matching *matching;
-    struct part *parts; /* these three have room for every call */
+    struct turn *turns; /* these three have room for every call */
     struct aligned *ranks;
     int64_t *scratch;
     struct note_count {
@@ -55,7 +55,7 @@ static int compare_entries(const struct entry *a, const struct entry *b, enum de
 static bool entry_before(const void *a, const void *b, const void *context)
 {
     (void)context;
-    return compare_entries(a, b, SAME_PART) < 0;
+    return compare_entries(a, b, SAME_TURN) < 0;
 }
 
 static size_t count_alike(const struct entry *entries, size_t count, enum depth depth)
@@ -66,21 +66,21 @@ static size_t count_alike(const struct entry *entries, size_t count, enum depth 
     return length;
 }
 
-static struct series make_series(const struct entry *entries, size_t count, bool is_numbered,
-                                 struct part *parts)
+static struct turns make_series(const struct entry *entries, size_t count, bool is_numbered,
+                                struct turn *turns)
 {
-    struct series series = {parts, 0, (uint32_t)entries->participant};
+    struct turns series = {turns, 0, (uint32_t)entries->participant};
     for (size_t i = 0; i < count; i++) {
         const struct collective_call *call = entries[i].call;
         if (!i || !is_numbered || call->sequence != entries[i - 1].call->sequence)
-            parts[series.count++] = (struct part){call->start, call->start, .step = call->step,
+            turns[series.count++] = (struct turn){call->start, call->start, .step = call->step,
                                                   .sequence = call->sequence, .call = call};
-        struct part *part = &parts[series.count - 1];
-        part->start = min_i64(part->start, call->start);
-        part->end = max_i64(part->end, call->start + call->duration);
-        part->duration += call->duration;
-        part->exposed += call->exposed;
-        part->kernels++;
+        struct turn *turn = &turns[series.count - 1];
+        turn->start = min_i64(turn->start, call->start);
+        turn->end = max_i64(turn->end, call->start + call->duration);
+        turn->duration += call->duration;
+        turn->exposed += call->exposed;
+        turn->kernels++;
     }
     return series;
 }
@@ -90,33 +90,33 @@ static struct arrival *arrival_of(const struct matcher *matcher, const struct al
     return &matcher->matching->arrivals[rank->series.participant];
 }
 
-/* Drops the parts whose sequence number some rank lacks, so that the rest pair up in order. */
+/* Drops the turns whose sequence number some rank lacks, so that the rest pair up in order. */
 static void keep_common_numbers(struct matcher *matcher, size_t count)
 {
     struct aligned *ranks = matcher->ranks;
     size_t kept = 0;
     for (size_t i = 0; i < ranks->series.count; i++) {
-        const struct part *first = &ranks->series.parts[i];
+        const struct turn *first = &ranks->series.turns[i];
         bool is_common = true;
         for (struct aligned *rank = ranks; rank < ranks + count; rank++) {
             /* `shift` serves as the place that this rank's search has reached. */
             while (rank->shift + 1 < (int64_t)rank->series.count &&
-                   rank->series.parts[rank->shift].sequence < first->sequence)
+                   rank->series.turns[rank->shift].sequence < first->sequence)
                 rank->shift++;
-            const struct part *part = &rank->series.parts[rank->shift];
-            is_common &= part->sequence == first->sequence && part->call->kind == first->call->kind;
+            const struct turn *turn = &rank->series.turns[rank->shift];
+            is_common &= turn->sequence == first->sequence && turn->call->kind == first->call->kind;
         }
         for (struct aligned *rank = ranks; is_common && rank < ranks + count; rank++)
-            rank->series.parts[kept] = rank->series.parts[rank->shift];
+            rank->series.turns[kept] = rank->series.turns[rank->shift];
         kept += is_common;
     }
     for (struct aligned *rank = ranks; rank < ranks + count; rank++)
         rank->series.count = kept, rank->shift = 0;
 }
 
-static const struct part *part_at(const struct aligned *rank, int64_t index)
+static const struct turn *turn_at(const struct aligned *rank, int64_t index)
 {
-    return &rank->series.parts[index - rank->shift];
+    return &rank->series.turns[index - rank->shift];
 }
 
 /* When the rank's trace began, on the first rank's clock. */
@@ -127,62 +127,81 @@ static int128 trace_start(const struct matcher *matcher, const struct aligned *r
     return (int128)participant->began + rank->error.offset;
 }
 
+/* Who came last to one collective, and who just before. */
+struct order {
+    const struct aligned *last, *next_latest;
+    int64_t shortest, lead;
+};
+
+static struct order find_order(const struct aligned *ranks, size_t count, int64_t index)
+{
+    const struct aligned *last = ranks;
+    const struct aligned *next = ranks + 1;
+    for (const struct aligned *rank = ranks + 1; rank < ranks + count; rank++) {
+        if (turn_at(rank, index)->duration < turn_at(last, index)->duration)
+            next = last, last = rank;
+        else if (turn_at(rank, index)->duration < turn_at(next, index)->duration)
+            next = rank;
+    }
+    int64_t shortest = turn_at(last, index)->duration;
+    return (struct order){last, next, shortest, turn_at(next, index)->duration - shortest};
+}
+
 /*
  * Starting a profiler can take seconds, and the rank that is slowest at it makes the others wait in
- * its first collective. That wait began before its trace did, or is as long as its start was late.
+ * its first collective. This gives how much of a rank's wait that can explain.
  */
-static bool is_start_skew(const struct matcher *matcher, const struct aligned *first,
-                          const struct aligned *last, int64_t index)
+static int64_t start_skew(const struct matcher *matcher, struct order order,
+                          const struct aligned *rank, int64_t index, int64_t wait)
 {
-    const struct part *waiting = part_at(first, index);
-    int128 lateness = trace_start(matcher, last) - trace_start(matcher, first);
-    return trace_start(matcher, last) - waiting->start - first->error.offset > CLOCK_TOLERANCE ||
-           (part_at(last, index)->call->is_first && lateness > CLOCK_TOLERANCE &&
-            2 * lateness > waiting->duration - part_at(last, index)->duration);
+    int128 lateness = trace_start(matcher, order.last) - trace_start(matcher, rank);
+    if (!turn_at(order.last, index)->call->is_first || lateness <= CLOCK_TOLERANCE)
+        return 0;
+    return lateness < wait ? (int64_t)lateness : wait;
+}
+
+/* Why the collective cannot show who was late, or NULL. */
+static const char *doubt_about(const struct matcher *matcher, struct order order, int64_t index)
+{
+    const struct turn *waiting = turn_at(order.next_latest, index);
+    if (has_root((enum collective_kind)waiting->call->kind))
+        return "in a broadcast or reduce, ranks need not wait for each other";
+    if (trace_start(matcher, order.last) - waiting->start - order.next_latest->error.offset >
+        CLOCK_TOLERANCE)
+        return "the others were waiting before a rank's trace began";
+    return NULL;
 }
 
 static void judge(struct matcher *matcher, size_t count, int64_t index)
 {
     const struct aligned *ranks = matcher->ranks;
-    const struct aligned *first = ranks;
-    const struct aligned *last = ranks;
-    int64_t shortest = INT64_MAX;
-    int64_t next_shortest = INT64_MAX;
-    for (const struct aligned *rank = ranks; rank < ranks + count; rank++) {
-        int64_t duration = part_at(rank, index)->duration;
-        next_shortest = min_i64(next_shortest, max_i64(shortest, duration));
-        last = duration < shortest ? rank : last;
-        first = duration > part_at(first, index)->duration ? rank : first;
-        shortest = min_i64(shortest, duration);
-    }
-    bool is_rooted = has_root((enum collective_kind)part_at(ranks, index)->call->kind);
-    bool is_skewed = !is_rooted && is_start_skew(matcher, first, last, index);
+    struct order order = find_order(ranks, count, index);
+    const char *doubt = doubt_about(matcher, order, index);
+    bool is_rooted = has_root((enum collective_kind)turn_at(ranks, index)->call->kind);
     /* In a tie, nobody was last. */
-    struct arrival *latest = next_shortest > shortest && !is_rooted && !is_skewed
-                                 ? arrival_of(matcher, last)
-                                 : &(struct arrival){0};
+    struct arrival *latest =
+        order.lead && !doubt ? arrival_of(matcher, order.last) : &(struct arrival){0};
     latest->last_arrivals++;
-    latest->delay_caused += next_shortest - shortest;
+    latest->delay_caused += order.lead;
+    latest->skew_in_delay += start_skew(matcher, order, order.next_latest, index, order.lead);
     for (const struct aligned *rank = ranks; rank < ranks + count; rank++) {
-        const struct part *part = part_at(rank, index);
+        const struct turn *turn = turn_at(rank, index);
         struct arrival *arrival = arrival_of(matcher, rank);
-        int64_t exposed_wait = max_i64(part->exposed - shortest, 0);
-        arrival->matched += part->kernels;
-        if (part->kernels == 1 && !is_rooted)
+        int64_t exposed_wait = max_i64(turn->exposed - order.shortest, 0);
+        arrival->matched += turn->kernels;
+        if (turn->kernels == 1)
             matcher->matching->transfer_times[tally_index(
-                &matcher->results->tallies[COLLECTIVE_CALLS], part->call)] = shortest;
-        if (is_rooted || is_skewed) {
-            arrival->exposed_outside += is_skewed ? exposed_wait : 0;
-            count_for_note(&matcher->not_judged, part->kernels,
-                           is_rooted
-                               ? "in a broadcast or reduce, ranks need not wait for each other"
-                               : "a rank's trace began late, and the others waited for that");
+                &matcher->results->tallies[COLLECTIVE_CALLS], turn->call)] = order.shortest;
+        if (doubt) {
+            arrival->exposed_outside += is_rooted ? 0 : exposed_wait;
+            count_for_note(&matcher->not_judged, turn->kernels, doubt);
             continue;
         }
-        arrival->judged += part->kernels;
-        arrival->waited += part->duration - shortest;
+        arrival->judged += turn->kernels;
+        arrival->waited += turn->duration - order.shortest;
         arrival->exposed_waited += exposed_wait;
-        latest->others_waited += part->duration - shortest;
+        arrival->skew_in_wait += start_skew(matcher, order, rank, index, exposed_wait);
+        latest->others_waited += turn->duration - order.shortest;
     }
 }
 
@@ -192,14 +211,14 @@ static void count_time_outside(struct matcher *matcher, const struct aligned *ra
 {
     int64_t longest = 0;
     for (int64_t i = first; i < end; i++)
-        longest = max_i64(longest, part_at(rank, i)->exposed);
+        longest = max_i64(longest, turn_at(rank, i)->exposed);
     for (int64_t i = rank->shift; i < rank->shift + (int64_t)rank->series.count; i++)
         if (i < first || i >= end)
             arrival_of(matcher, rank)->exposed_outside +=
-                max_i64(part_at(rank, i)->exposed - longest, 0);
+                max_i64(turn_at(rank, i)->exposed - longest, 0);
 }
 
-/* Returns why some parts stay unmatched. */
+/* Returns why some turns stay unmatched. */
 static const char *match_series(struct matcher *matcher, size_t count, bool is_numbered)
 {
     struct aligned *ranks = matcher->ranks;
@@ -208,7 +227,7 @@ static const char *match_series(struct matcher *matcher, size_t count, bool is_n
     if (!ranks->series.count)
         return "their sequence numbers are not on every rank";
     bool must_meet =
-        is_numbered || !has_root((enum collective_kind)ranks->series.parts->call->kind);
+        is_numbered || !has_root((enum collective_kind)ranks->series.turns->call->kind);
     int64_t first = 0;
     int64_t end = (int64_t)ranks->series.count;
     for (struct aligned *rank = ranks + 1; rank < ranks + count; rank++) {
@@ -225,8 +244,8 @@ static const char *match_series(struct matcher *matcher, size_t count, bool is_n
     for (int64_t i = first; i < end; i++) {
         bool all_meet = true;
         for (const struct aligned *rank = ranks + 1; rank < ranks + count; rank++)
-            all_meet &= parts_meet(part_at(ranks, i), part_at(rank, i), rank->error);
-        if (all_meet || has_root((enum collective_kind)part_at(ranks, i)->call->kind))
+            all_meet &= turns_meet(turn_at(ranks, i), turn_at(rank, i), rank->error);
+        if (all_meet || has_root((enum collective_kind)turn_at(ranks, i)->call->kind))
             judge(matcher, count, i);
     }
     for (const struct aligned *rank = ranks; first < end && rank < ranks + count; rank++)
@@ -249,7 +268,7 @@ static void match_kind(struct matcher *matcher, const struct entry *entries, siz
     for (size_t i = 0, length; i < count; i += length) {
         length = count_alike(entries + i, count - i, SAME_SERIES);
         matcher->ranks[ranks++] = (struct aligned){
-            .series = make_series(entries + i, length, is_numbered, matcher->parts + i)};
+            .series = make_series(entries + i, length, is_numbered, matcher->turns + i)};
     }
     int64_t group_size = entries->call->group_size;
     int64_t matched = -count_matched(matcher, ranks);
@@ -332,13 +351,13 @@ gtl_error *match_collectives(gtl_query *query, const struct query_results *resul
     struct arena *arena = &query->arena;
     size_t calls = results->tallies[COLLECTIVE_CALLS].count;
     size_t participants = results->tallies[PARTICIPANTS].count;
-    struct matcher matcher = {results, matching, arena_array(arena, struct part, calls),
+    struct matcher matcher = {results, matching, arena_array(arena, struct turn, calls),
                               arena_array(arena, struct aligned, participants),
                               .scratch = arena_array(arena, int64_t, calls)};
     struct entry *entries = arena_array(arena, struct entry, calls);
     matching->arrivals = arena_array(arena, struct arrival, participants);
     matching->transfer_times = arena_array(arena, int64_t, calls);
-    CHECK_ALLOC(matcher.parts && matcher.ranks && matcher.scratch && entries &&
+    CHECK_ALLOC(matcher.turns && matcher.ranks && matcher.scratch && entries &&
                 matching->arrivals && matching->transfer_times);
     size_t count = 0;
     TRY(list_entries(&matcher, entries, &count));
@@ -347,5 +366,7 @@ gtl_error *match_collectives(gtl_query *query, const struct query_results *resul
         length = count_alike(entries + i, count - i, SAME_GROUP);
         TRY(match_group(&matcher, entries + i, length));
     }
-    return query_option(query, NO_NOTES) ? NULL : add_notes(&matcher);
+    if (query_option(query, "collectives") || query_option(query, "sizes"))
+        matcher.not_judged.count = 0;
+    return query_option(query, FOR_VERDICTS) ? NULL : add_notes(&matcher);
 }

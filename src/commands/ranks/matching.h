@@ -7,8 +7,9 @@
 /* Within this, times from two processes are taken to be the same moment. */
 #define CLOCK_TOLERANCE 100000
 
-/* One rank's part in one collective, which may be several kernels. Times are run times. */
-struct part {
+/* A turn is one rank's part in one collective, which may be several kernels. Times are run times.
+ */
+struct turn {
     int64_t start, end;
     int64_t duration, exposed; /* summed over its kernels */
     int64_t step, sequence;
@@ -16,9 +17,9 @@ struct part {
     int64_t kernels;
 };
 
-/* A rank's parts in one group's collectives of one kind, or of any kind if they are numbered. */
-struct series {
-    struct part *parts; /* in launch order */
+/* A rank's turns in one group's collectives of one kind, or of any kind if they are numbered. */
+struct turns {
+    struct turn *turns; /* in launch order */
     size_t count;
     uint32_t participant;
 };
@@ -28,13 +29,13 @@ struct clock_error {
     int64_t offset, at;
 };
 
-/* Which of our parts pairs with their first; it may be negative. UNKNOWN if that cannot be told. */
-int64_t choose_shift(const struct series *ours, const struct series *theirs);
+/* Which of our turns pairs with their first; it may be negative. UNKNOWN if that cannot be told. */
+int64_t choose_shift(const struct turns *ours, const struct turns *theirs);
 /*
  * The clocks are trusted unless the pairs contradict them. False if no offset makes the pairs run
- * together. `scratch` has room for a number for each part.
+ * together. `scratch` has room for a number for each turn.
  */
-bool find_clock_error(const struct series *ours, const struct series *theirs, int64_t shift,
+bool find_clock_error(const struct turns *ours, const struct turns *theirs, int64_t shift,
                       int64_t *scratch, struct clock_error *error);
 /* Whether the two overlap, as they must in a collective that all ranks must reach. */
-bool parts_meet(const struct part *ours, const struct part *theirs, struct clock_error error);
+bool turns_meet(const struct turn *ours, const struct turn *theirs, struct clock_error error);

@@ -15,11 +15,15 @@ static const struct column rank_columns[] = {
     NS_COLUMN("others_waited_ns", SHOW_IF_ROOM),
     NS_COLUMN("waited_ns", SHOW_IF_ROOM),
     NS_COLUMN("exposed_waited_ns", SHOW_ON_REQUEST),
-    NS_COLUMN("exposed_outside_ns", SHOW_ON_REQUEST),
-    FLAG_COLUMN("lacks_peers", SHOW_ON_REQUEST),
+
     ID_COLUMN("pid", SHOW_ON_REQUEST),
     ID_COLUMN("device", SHOW_ON_REQUEST),
 };
+
+/* These are described in struct arrival. */
+static const struct column evidence_columns[] = {
+    NS_COLUMN("skew_in_delay_ns", SHOW_ON_REQUEST), NS_COLUMN("skew_in_wait_ns", SHOW_ON_REQUEST),
+    NS_COLUMN("exposed_outside_ns", SHOW_ON_REQUEST), FLAG_COLUMN("lacks_peers", SHOW_ON_REQUEST)};
 
 /* Text shows `pid` and `device` unless the ranks tell the rows apart. */
 static void show_what_identifies(gtl_table *table)
@@ -62,19 +66,25 @@ static gtl_error *finish_ranks(gtl_query *query, const struct query_results *res
         table_add_integer(table, arrival->matched);
         for (size_t k = 0; k < COUNT_OF(verdicts); k++)
             table_add_integer(table, arrival->judged ? verdicts[k] : UNKNOWN);
-        table_add_integer(table, arrival->exposed_outside);
-        table_add_integer(table, arrival->lacks_peers);
+
         table_add_integer(table, member->pid);
         table_add_integer(table, participant->device);
         add_window_cells(table, results->runs,
                          window_index(results->runs, participant->file, participant->process));
+        const int64_t evidence[] = {arrival->skew_in_delay, arrival->skew_in_wait,
+                                    arrival->exposed_outside, arrival->lacks_peers};
+        for (size_t k = 0; query_option(query, FOR_VERDICTS) && k < COUNT_OF(evidence); k++)
+            table_add_integer(table, evidence[k]);
         TRY(table_end_row(table));
     }
     show_what_identifies(table);
     /* If only some ranks will be shown, those that caused the most delay come first. */
-    bool is_cut = participants->count > query->rows_wanted;
-    TRY(table_sort_fully(table, is_cut ? "delay_caused_ns" : NULL));
-    return is_cut ? NULL : sort_by_window(table);
+    TRY(table_sort_fully(table,
+                         participants->count > query->rows_wanted ? "delay_caused_ns" : NULL));
+    if (!query_option(query, FOR_VERDICTS))
+        return NULL;
+    TRY(table_sort(table, table_column(table, "window"), false));
+    return table_sort(table, table_column(table, "run"), false);
 }
 
 struct kind_row {
@@ -161,6 +171,8 @@ static gtl_error *prepare(gtl_query *query)
     if (!query_option(query, "collectives") && !query_option(query, "sizes")) {
         query->finish = finish_ranks;
         add_window_columns(query_add_table(query, "rows", rank_columns, COUNT_OF(rank_columns)));
+        if (query_option(query, FOR_VERDICTS))
+            table_add_columns(query_rows(query), evidence_columns, COUNT_OF(evidence_columns));
         return NULL;
     }
     query->finish = finish_collectives;

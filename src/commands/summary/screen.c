@@ -28,6 +28,7 @@ static const struct {
 
 struct bar {
     char label[128];
+    int64_t window, run;
     double span;
     double parts[SHARE_COUNT];
 };
@@ -56,8 +57,10 @@ static bool ranks_suffice(const gtl_table *gpus)
     struct pool seen = {0};
     size_t count = gtl_table_row_count(gpus);
     for (size_t row = 0; row < count; row++) {
-        int64_t key[] = {table_cell(gpus, row, "rank").integer,
-                         table_cell(gpus, row, "device").integer, table_cell(gpus, row, "run").integer, table_cell(gpus, row, "window").integer}; if (key[0] != UNKNOWN)
+        int64_t key[] = {
+            table_cell(gpus, row, "rank").integer, table_cell(gpus, row, "device").integer,
+            table_cell(gpus, row, "run").integer, table_cell(gpus, row, "window").integer};
+        if (key[0] != UNKNOWN)
             pool_add_value(&seen, &key);
     }
     bool suffice = seen.entries.count == count;
@@ -78,6 +81,8 @@ static struct bar bar_of(const gtl_table *gpus, size_t row, struct naming naming
     int64_t comm =
         table_cell(gpus, row, "comm_ns").integer - table_cell(gpus, row, "overlap_ns").integer;
     struct bar bar = {
+        .window = table_cell(gpus, row, "window").integer,
+        .run = table_cell(gpus, row, "run").integer,
         .span = (double)table_cell(gpus, row, "span_ns").integer,
         .parts = {(double)compute, (double)comm,
                   (double)(table_cell(gpus, row, "busy_ns").integer - compute - comm),
@@ -86,14 +91,16 @@ static struct bar bar_of(const gtl_table *gpus, size_t row, struct naming naming
     };
     struct text label = {0};
     if (naming.run)
-        text_printf(&label, "run %lld ", (long long)table_cell(gpus, row, "run").integer);
+        text_printf(&label, "run %lld ", (long long)bar.run);
     if (naming.window)
-        text_printf(&label, "window %lld ", (long long)table_cell(gpus, row, "window").integer);
+        text_printf(&label, "window %lld ", (long long)bar.window);
     if (naming.file)
-        text_printf(&label, "%.*s ", SLICE_ARGS(utf8_prefix(slice_of(table_cell(gpus, row, "file").text), 90)));
+        text_printf(&label, "%.*s ",
+                    SLICE_ARGS(utf8_prefix(slice_of(table_cell(gpus, row, "file").text), 90)));
     else if (rank != UNKNOWN)
         text_printf(&label, "rank %lld ", (long long)rank);
-    snprintf(bar.label, sizeof bar.label, device == UNKNOWN ? "%sGPU" : "%sGPU %lld", text_string(&label), (long long)device);
+    snprintf(bar.label, sizeof bar.label, device == UNKNOWN ? "%sGPU" : "%sGPU %lld",
+             text_string(&label), (long long)device);
     text_free(&label);
     return bar;
 }
@@ -126,7 +133,8 @@ static void add_title(const struct screen *screen, const gtl_table *job)
     if (model)
         text_printf(&title, " on %s%s x %s", up_to, readable_count(at_once).text, model);
     else if (screen->bars.count == count)
-        text_printf(&title, " on %s%s GPU%s", up_to, readable_count(at_once).text, at_once == 1 ? "" : "s");
+        text_printf(&title, " on %s%s GPU%s", up_to, readable_count(at_once).text,
+                    at_once == 1 ? "" : "s");
     if (windows == 2 && runs == 1)
         text_add(&title, ", profiled twice");
     else if (windows > runs)
@@ -261,10 +269,14 @@ static void add_gpu_work(const struct page *page, const gtl_table *tables)
 {
     struct screen screen = {.page = page, .gpus = &tables[SUMMARY_GPUS]};
     bool names_file = varies(screen.gpus, "file") && !ranks_suffice(screen.gpus);
- struct naming naming = {names_file, !names_file && varies(screen.gpus, "run"), !names_file && varies(screen.gpus, "window")};
+    struct naming naming = {names_file, !names_file && varies(screen.gpus, "run"),
+                            !names_file && varies(screen.gpus, "window")};
     for (size_t row = 0; row < gtl_table_row_count(screen.gpus); row++)
         if (table_cell(screen.gpus, row, "span_ns").integer != UNKNOWN)
             page->out->failed |= !vec_push(&screen.bars, bar_of(screen.gpus, row, naming));
+    page->out->failed |=
+        !names_file && !(sort_by_member(screen.bars.items, screen.bars.count, window) &&
+                         sort_by_member(screen.bars.items, screen.bars.count, run));
     add_title(&screen, &tables[SUMMARY_JOB]);
     if (screen.bars.count)
         add_bars(&screen);

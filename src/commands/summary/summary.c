@@ -17,7 +17,7 @@ static const struct share share_shape = {FOLD_TEXT_KEY, FOLD_SAME_TEXT, FOLD_SUM
 struct row {
     int64_t file, rank, device, device_name;
     int64_t gpu_ops, span, busy, idle, compute, comm, copy, overlap, unselected;
- int64_t process; /* one that uses the GPU; it has no column */
+    int64_t process; /* one that uses the GPU; it has no column */
 };
 
 static const struct column columns[] = {
@@ -103,7 +103,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
             .copy = time->of_class[CLASS_COPY].total,
             .overlap = overlap_time(time),
             .unselected = time->any.total - time->selected.total,
- .process = time->process,
+            .process = time->process,
         };
         /* Summary rows have no start times, so span, busy time and the rest are unknown. */
         for (int64_t *amount = &row.span;
@@ -151,7 +151,8 @@ static gtl_error *add_shares(gtl_table *table, const struct query_results *resul
     return NULL;
 }
 
-/* One row for all inputs. Its shares are of all spans together, and its GPUs those of the largest window. */
+/* One row for all inputs. Its shares are of all spans together, and its GPUs those of the largest
+ * window. */
 static gtl_error *add_job(gtl_query *query, const struct runs *runs, const struct tally *gpus)
 {
     gtl_table *job = &query->tables.items[SUMMARY_JOB];
@@ -162,8 +163,10 @@ static gtl_error *add_job(gtl_query *query, const struct runs *runs, const struc
     double span = 0, busy = 0, idle = 0, comm = 0;
     for (size_t i = 0; i < gpus->count; i++) {
         const struct row *gpu = tally_row(gpus, i);
-        most_gpus = max_i64(most_gpus, ++gpus_of_window[window_index(runs, gpu->file, gpu->process)]);
- if (gpu->span == UNKNOWN) continue;
+        most_gpus =
+            max_i64(most_gpus, ++gpus_of_window[window_index(runs, gpu->file, gpu->process)]);
+        if (gpu->span == UNKNOWN)
+            continue;
         longest = max_i64(longest, gpu->span);
         span += (double)gpu->span;
         busy += (double)gpu->busy;
@@ -175,9 +178,10 @@ static gtl_error *add_job(gtl_query *query, const struct runs *runs, const struc
     table_add_real(job, 100 * busy / span);
     table_add_real(job, 100 * idle / span);
     table_add_real(job, 100 * comm / span);
-    table_add_real(job, table_cell(subquery_table(query, DEVICES, DEVICES_JOB), 0, "energy_j").real);
- table_add_integer(job, (int64_t)runs->run_count);
- table_add_integer(job, (int64_t)runs->window_count);
+    table_add_real(job,
+                   table_cell(subquery_table(query, DEVICES, DEVICES_JOB), 0, "energy_j").real);
+    table_add_integer(job, (int64_t)runs->run_count);
+    table_add_integer(job, (int64_t)runs->window_count);
     return table_end_row(job);
 }
 
@@ -189,7 +193,8 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
         const struct row *row = tally_row(&tallies[GPUS], i);
         add_tally_cells(&tables[SUMMARY_GPUS], results, row, COUNT_OF(columns));
         table_add_real(&tables[SUMMARY_GPUS], percent_of(row->busy, row->span));
- add_window_cells(&tables[SUMMARY_GPUS], results->runs, window_index(results->runs, row->file, row->process));
+        add_window_cells(&tables[SUMMARY_GPUS], results->runs,
+                         window_index(results->runs, row->file, row->process));
         TRY(table_end_row(&tables[SUMMARY_GPUS]));
     }
     TRY(add_shares(&tables[SUMMARY_CATEGORIES], results, &tallies[CATEGORIES], true));
@@ -198,8 +203,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     TRY(table_copy_rows(&tables[SUMMARY_FINDINGS], subquery_table(query, FINDINGS, 0)));
     TRY(table_copy_rows(&tables[SUMMARY_DEVICES], subquery_table(query, DEVICES, DEVICES_GPUS)));
     TRY(add_job(query, results->runs, &tallies[GPUS]));
-    TRY(table_sort_fully(&tables[SUMMARY_GPUS], NULL));
-    return sort_by_window(&tables[SUMMARY_GPUS]);
+    return table_sort_fully(&tables[SUMMARY_GPUS], NULL);
 }
 
 static gtl_error *prepare(gtl_query *query)
@@ -219,12 +223,13 @@ static gtl_error *prepare(gtl_query *query)
         PERCENT_COLUMN("idle_pct", SHOW_ALWAYS),
         PERCENT_COLUMN("comm_pct", SHOW_ALWAYS),
         COLUMN("energy_j", GTL_REAL, GTL_UNIT_JOULES, SHOW_ALWAYS),
- COUNT_COLUMN("runs", SHOW_ALWAYS), COUNT_COLUMN("windows", SHOW_ALWAYS)};
+        COUNT_COLUMN("runs", SHOW_ALWAYS),
+        COUNT_COLUMN("windows", SHOW_ALWAYS)};
     static const struct column range_columns[] = {TEXT_COLUMN("name", SHOW_ALWAYS),
                                                   TEXT_COLUMN("domain", SHOW_IF_VARIED)};
     static const struct share range_shape = {FOLD_TEXT_KEY, FOLD_TEXT_KEY, FOLD_SUM, FOLD_SUM};
     static const struct row row_shape = {.file = FOLD_TEXT_KEY, .device_name = FOLD_TEXT_KEY};
- query->needs = PART_OPS | PART_RANGES | NEED_RUNS;
+    query->needs = PART_OPS | PART_RANGES | NEED_RUNS;
     query->takes_summaries = true;
     query->reduce = reduce;
     query->finish = finish;
@@ -235,9 +240,9 @@ static gtl_error *prepare(gtl_query *query)
         query->text_rows = SIZE_MAX;
     }
     query_add_table(query, "rows", columns, COUNT_OF(columns));
- query_add_tally(query, SHAPE_OF(TALLY_LIST, row_shape));
+    query_add_tally(query, SHAPE_OF(TALLY_LIST, row_shape));
     table_add_column(query_rows(query), (struct column)PERCENT_COLUMN("busy_pct", SHOW_IF_ROOM));
- add_window_columns(query_rows(query));
+    add_window_columns(query_rows(query));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, share_shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, share_shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, range_shape));

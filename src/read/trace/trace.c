@@ -33,6 +33,7 @@ struct reading {
     struct text pending; /* not yet read by the document */
     size_t retry_length; /* that `pending` must reach before it is worth another try */
     uint64_t joined_bytes;
+    bool is_repeat; /* its bytes have been reported already */
 };
 
 static gtl_error *inflate_chunk(void *context, size_t item, bool *is_last)
@@ -110,7 +111,7 @@ static gtl_error *join_chunk(void *context, size_t item)
     }
     batch_clear(&chunk->reader.batch);
     TRY(continue_with(reading, chunk, rest, chunk->text.length));
-    return request_advance(reading->request, chunk->file_bytes);
+    return request_advance(reading->request, reading->is_repeat ? 0 : chunk->file_bytes);
 }
 
 static gtl_error *finish_document(struct reading *reading)
@@ -157,11 +158,13 @@ static gtl_error *read_chunks(struct reading *reading)
     return finish_document(reading);
 }
 
-static gtl_error *read_trace(const struct read_request *request, struct profile *profile)
+static gtl_error *read_once(const struct read_request *request, struct profile *profile,
+                            bool *lacks_calls)
 {
     struct reading *reading = calloc(1, sizeof *reading);
     CHECK_ALLOC(reading);
     reading->request = request;
+    reading->is_repeat = *lacks_calls;
     reading->chunk_size = request->block_size ? request->block_size : CHUNK_SIZE;
     reading->document.assembler = (struct assembler){
         .profile = profile, .parts = request->parts, .rank = UNKNOWN, .world_size = UNKNOWN};
@@ -170,6 +173,7 @@ static gtl_error *read_trace(const struct read_request *request, struct profile 
     gtl_error *error = source_open(request->path, &reading->source);
     if (!error)
         error = read_chunks(reading);
+    *lacks_calls = reading->document.assembler.lacks_calls;
 
     for (size_t i = 0; i < reading->window; i++) {
         text_free(&reading->chunks[i].text);
@@ -182,6 +186,20 @@ static gtl_error *read_trace(const struct read_request *request, struct profile 
     source_close(reading->source);
     free(reading);
     return error;
+}
+
+/* Only at its end does a trace turn out to be a merged one, whose calls are always needed. */
+static gtl_error *read_trace(const struct read_request *request, struct profile *profile)
+{
+    bool lacks_calls = false;
+    TRY(read_once(request, profile, &lacks_calls));
+    if (!lacks_calls)
+        return NULL;
+    struct read_request wider = *request;
+    wider.parts |= PART_CALLS;
+    profile_free(profile);
+    profile_init(profile);
+    return read_once(&wider, profile, &lacks_calls);
 }
 
 static bool is_trace(const struct probe *probe)
