@@ -2,6 +2,7 @@
 #include "model/demangle.h"
 #include "view/short_name.h"
 #include "view/view.h"
+#include "view/word_rules.h"
 
 const char *op_kind_name(enum op_kind kind)
 {
@@ -34,7 +35,7 @@ static struct slice shorten(struct text *brief, const struct gpu_op *op, struct 
 }
 
 static struct label make_label(struct profile *profile, const struct rules *rules,
-                               const struct gpu_op *op)
+                               const struct word_rules *builtin, const struct gpu_op *op)
 {
     static const struct rule *const rule_of_kind[] = {
         [OP_GRAPH] = &graph_rule, [OP_COPY] = &copy_rule, [OP_FILL] = &fill_rule};
@@ -47,12 +48,15 @@ static struct label make_label(struct profile *profile, const struct rules *rule
     struct label label = {.name = profile_add_text(profile, names.full),
                           .short_name = profile_add_text(profile, names.brief)};
 
-    text_to_lower(&full);
-    text_to_lower(&brief);
+    const struct rule *rule =
+        op->kind == OP_KERNEL ? builtin_rule_for(builtin, &names) : rule_of_kind[op->kind];
     /* A rule as broad as `*` is meant for kernels, and must not turn copies into compute. */
-    const struct rule *rule = op->kind <= OP_GRAPH ? user_rule_for(rules, &names) : NULL;
-    if (!rule)
-        rule = op->kind == OP_KERNEL ? builtin_rule_for(&names) : rule_of_kind[op->kind];
+    if (op->kind <= OP_GRAPH && rules->list.count) {
+        text_to_lower(&full);
+        text_to_lower(&brief);
+        const struct rule *own = user_rule_for(rules, &names);
+        rule = own ? own : rule;
+    }
     label.category = pool_add_string(&profile->strings, rule->category);
     label.class_name = pool_add_string(&profile->strings, class_names[rule->op_class]);
     label.op_class = rule->op_class;
@@ -71,11 +75,13 @@ gtl_error *label_ops(struct view *view, const struct rules *rules)
         arena_alloc(&view->arena, pool_id_limit(&profile->strings) * sizeof *known);
     labels->of_op = arena_array(&view->arena, uint32_t, profile->ops.count);
     CHECK_ALLOC(known && labels->of_op);
+    struct word_rules builtin;
+    TRY(prepare_word_rules(&view->arena, &builtin));
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         uint32_t *index = &known[op->name][op->kind];
         if (!*index) {
-            CHECK_ALLOC(vec_push(&labels->distinct, make_label(profile, rules, op)));
+            CHECK_ALLOC(vec_push(&labels->distinct, make_label(profile, rules, &builtin, op)));
             *index = (uint32_t)labels->distinct.count;
         }
         labels->of_op[i] = *index - 1;

@@ -11,7 +11,7 @@ extern const char *const class_names[CLASS_COUNT];
 struct rule {
     const char *category;
     enum op_class op_class;
-    const char *patterns; /* in lower case; `|` separates those of a built-in rule */
+    const char *patterns; /* in lower case; word_rules.h describes those of a built-in rule */
 };
 
 /* The user's rules. A zeroed set is empty. */
@@ -23,17 +23,16 @@ struct rules {
 gtl_error *rules_load(struct rules *rules, const char *path);
 void rules_free(struct rules *rules);
 
-/* The spellings of one kernel's name, in lower case. */
+/* The spellings of one kernel's name. */
 struct kernel_names {
     struct slice full;
     struct slice qualified; /* without template arguments and parameters */
     struct slice brief;
 };
 
-/* NULL when none of the user's rules matches. */
+/* `names` must be in lower case. NULL when none of the user's rules matches. */
 const struct rule *user_rule_for(const struct rules *rules, const struct kernel_names *names);
-const struct rule *builtin_rule_for(const struct kernel_names *names);
 /* The class of a built-in category; compute for any other. */
 enum op_class class_of_category(const char *category);
 
-extern const struct rule copy_rule, fill_rule, graph_rule;
+extern const struct rule copy_rule, fill_rule, graph_rule, other_rule;

@@ -6,7 +6,8 @@
 
 /* These kernels only run the type that they are given, so that type becomes the short name. */
 static const char *const launchers =
-    "Kernel|Kernel2|device_kernel|kentry|_kernel_agent|kernel_cutlass";
+    "Kernel|Kernel2|device_kernel|kentry|_kernel_agent|kernel_cutlass|run_global|"
+    "PersistentKernelTemplate";
 
 /* These kernels apply a functor to their data, so the short name is kernel<functor>. */
 static const char *const loops =
@@ -24,7 +25,7 @@ static const char *const plumbing =
     "void|bool|char|short|int|long|unsigned|float|float2|float4|double|true|false|"
     "Half|BFloat16|Float8*|complex|__half*|__nv_bfloat*|__hip_*|Array|array|OpaqueType|"
     "*OffsetCalculator|LoadWith*|StoreWith*|*TensorListMetadata|TensorListScalarListMetadata|"
-    "*_config|*Policy*|*_iterator|tuple";
+    "*_config|*Policy*|*_iterator|tuple|gfx*_t|kernel_attr*";
 
 /* These are the parts of a C++ name. */
 struct symbol {
@@ -75,7 +76,9 @@ static struct symbol parse_symbol(struct slice text)
             struct slice word = slice_between(start, at);
             if (slice_is(word, "operator"))
                 break;
-            if (!slice_is(word, "const") && !slice_is(word, "decltype"))
+            /* SelectBase is CUTLASS's member that stands for the template around it. */
+            if (!slice_is(word, "const") && !slice_is(word, "decltype") &&
+                !slice_is(word, "SelectBase"))
                 found = (struct symbol){slice_between(qualified, at), word, {at, 0}};
             continue;
         }
@@ -134,31 +137,93 @@ static struct slice find_functor(struct slice arguments, int depth)
     return adaptor;
 }
 
+/* Takes a word such as 6kentry from a mangled name. It is empty if there is none at `*at`. */
+static struct slice take_mangled_word(const char **at, const char *end)
+{
+    size_t length = 0;
+    for (; *at < end && is_digit(**at) && length <= (size_t)(end - *at); ++*at)
+        length = 10 * length + (size_t)(**at - '0');
+    struct slice word = {*at, length <= (size_t)(end - *at) ? length : 0};
+    *at += word.length;
+    return word;
+}
+
 /* Finds the function's own name in a mangled name that the demangler could not read. */
 static struct slice last_mangled_word(struct slice name)
 {
     const char *end = slice_end(name);
     const char *at = name.start + strlen("_Z");
-    struct slice word = name;
+    struct slice last = name;
     bool is_nested = at < end && *at == 'N';
-    for (at += is_nested; at < end && (is_digit(*at) || *at == 'L');) {
-        size_t length = 0;
-        for (at += *at == 'L'; at < end && is_digit(*at) && length < name.length; at++)
-            length = 10 * length + (size_t)(*at - '0');
-        if (!length || length > (size_t)(end - at))
+    at += is_nested;
+    do {
+        at += at < end && *at == 'L';
+        struct slice word = take_mangled_word(&at, end);
+        if (!word.length)
             break;
-        word = (struct slice){at, length};
-        at = is_nested ? at + length : end;
+        last = word;
+    } while (is_nested);
+    return last;
+}
+
+/* The type that a launcher runs, among its mangled arguments; else the launcher itself. */
+static struct slice find_mangled_functor(struct slice launcher, const char *end)
+{
+    for (const char *at = slice_end(launcher); at < end;) {
+        if (*at == 'L' || *at == 'S') {
+            /* A value such as Li256E, or a reference such as S1_, whose digits are no length. */
+            const char *close = memchr(at, *at == 'L' ? 'E' : '_', (size_t)(end - at));
+            at = close ? close + 1 : end;
+        } else if (is_digit(*at)) {
+            struct slice word = take_mangled_word(&at, end);
+            bool is_namespace = at < end && is_digit(*at);
+            if (word.length && !is_namespace && !any_pattern_matches(plumbing, word) &&
+                !any_pattern_matches(adaptors, word))
+                return word;
+        } else {
+            at++;
+        }
     }
-    return word;
+    return launcher;
 }
 
 /* Tensile appends hundreds of characters of tuning parameters after the tile size. */
 static struct slice without_tuning(struct slice word)
 {
-    const char *tile = slice_starts_with(word, "Cijk_") ? slice_find(word, "_MT") : NULL;
+    bool is_tensile = slice_starts_with(word, "Cijk_") || slice_starts_with(word, "Custom_Cijk_");
+    const char *tile = is_tensile ? slice_find(word, "_MT") : NULL;
     const char *after = tile ? memchr(tile + 1, '_', (size_t)(slice_end(word) - tile - 1)) : NULL;
     return after ? slice_between(word.start, after) : word;
+}
+
+/*
+ * The CuTe DSL runs together a prefix, the function, its Python module and class, and the
+ * arguments:
+ * kernel_cutlass_kernel_flashinfernormkernelsrmsnormRMSNormKernel_object_at__tensorptrbf16...
+ * Takes the prefix and the arguments off `*name` and returns the class; empty for any other name.
+ */
+static struct slice take_cute_class(struct slice *name)
+{
+    static const char prefix[] = "kernel_cutlass_";
+    const char *arguments =
+        slice_starts_with(*name, prefix) ? slice_find(*name, "_object_at") : NULL;
+    if (!arguments || arguments <= name->start + strlen(prefix))
+        return slice_of("");
+    *name = slice_between(name->start + strlen(prefix), arguments);
+    for (const char *at = name->start; at < arguments; at++)
+        if (to_lower(*at) != *at)
+            return slice_between(at, arguments);
+    return *name;
+}
+
+/* MTIA names a kernel after its operator, overload and type, as in aten::mul.out-dtype_Half. */
+static struct slice without_operator_variant(struct slice name)
+{
+    const char *type = slice_find(name, "-dtype_");
+    if (!type || type == name.start)
+        return name;
+    const char *overload = memchr(name.start + 1, '.', (size_t)(type - name.start - 1));
+    return slice_between(name.start, overload ? overload : type);
 }
 
 static bool is_declaration(struct slice name, struct symbol symbol)
@@ -174,9 +239,18 @@ static bool is_declaration(struct slice name, struct symbol symbol)
 struct slice add_short_name(struct text *short_name, struct slice name)
 {
     if (slice_starts_with(name, "_Z")) {
-        text_add_slice(short_name, last_mangled_word(name));
-        return last_mangled_word(name);
+        struct slice word = last_mangled_word(name);
+        text_add_slice(short_name, any_pattern_matches(launchers, word)
+                                       ? find_mangled_functor(word, slice_end(name))
+                                       : word);
+        return word;
     }
+    struct slice cute_class = take_cute_class(&name);
+    if (cute_class.length) {
+        text_add_slice(short_name, cute_class);
+        return name;
+    }
+    name = without_operator_variant(name);
     /* ROCm's tools append " [clone .kd]", the suffix of the kernel descriptor. */
     const char *clone = slice_find(name, " [clone ");
     if (clone)
