@@ -1,11 +1,11 @@
 /* This file prints a table as aligned text that fits the terminal. */
 #include "base/utf8.h"
+#include "write/distinct_names.h"
 #include "write/text_output.h"
 
 #define GAP 2
 #define COMFORTABLE_NAME 44 /* optional columns are dropped to give a name this much */
 #define NARROWEST_NAME 8
-#define DEEPEST_INDENT 16
 
 struct grid_column {
     size_t index;
@@ -13,6 +13,7 @@ struct grid_column {
     char heading[64];
     size_t width;
     enum prominence prominence;
+    const char **texts; /* by row, fitted to `width`; NULL unless the column holds names */
 };
 
 struct grid {
@@ -23,6 +24,7 @@ struct grid {
     size_t mark_column; /* NO_INDEX if no value is approximate */
     size_t sentence_column;
     bool is_tree;
+    struct arena arena;
 };
 
 static bool is_marked(const struct grid *grid, size_t row, const struct grid_column *column)
@@ -32,18 +34,22 @@ static bool is_marked(const struct grid *grid, size_t row, const struct grid_col
            cells[grid->mark_column].integer == 1 && !isnan(cells[column->index].real);
 }
 
-static size_t indent_of(const struct grid *grid, size_t row, const struct grid_column *column)
+static void fit_texts(struct grid *grid, struct grid_column *column, size_t width)
 {
-    if (!grid->is_tree || !same_string(column->column->name, "name"))
-        return 0;
-    return 2 * (size_t)min_i64(table_cell(grid->table, row, "depth").integer, DEEPEST_INDENT);
+    if (column->column->type != GTL_TEXT || column->column->unit == GTL_UNIT_TREND)
+        return;
+    column->texts = fit_names(
+        (struct name_column){grid->table, grid->rows, column->index, width, grid->page->unicode,
+                             grid->is_tree && same_string(column->column->name, "name")},
+        &grid->arena);
+    grid->page->out->failed |= !column->texts;
 }
 
 static size_t cell_width(const struct grid *grid, size_t row, const struct grid_column *column)
 {
     gtl_cell cell = gtl_table_row(grid->table, row)[column->index];
     if (column->column->type == GTL_TEXT)
-        return indent_of(grid, row, column) + (cell.text ? text_width(cell.text) : 1);
+        return cell.text ? text_width(column->texts ? column->texts[row] : cell.text) : 1;
     return is_marked(grid, row, column) +
            strlen(readable_cell(grid->table, row, column->column, cell).text);
 }
@@ -58,6 +64,7 @@ static void add_column(struct grid *grid, size_t index, enum prominence prominen
     else
         snprintf(column.heading, sizeof column.heading, "%.*s",
                  SLICE_ARGS(utf8_prefix(column_heading(column.column), sizeof column.heading - 1)));
+    fit_texts(grid, &column, SIZE_MAX);
     column.width = text_width(column.heading);
     for (size_t row = 0; row < grid->rows; row++)
         column.width = max_size(column.width, cell_width(grid, row, &column));
@@ -96,17 +103,17 @@ static void fit(struct grid *grid)
         name_width--;
     for (struct grid_column *column = grid->columns.items;
          column < grid->columns.items + grid->columns.count; column++)
-        if (column->column->type == GTL_TEXT)
-            column->width = min_size(column->width, name_width);
+        if (column->column->type == GTL_TEXT && column->width > name_width) {
+            column->width = name_width;
+            fit_texts(grid, column, name_width);
+        }
 }
 
-static void add_aligned(const struct page *page, const struct grid_column *column, size_t indent,
+static void add_aligned(const struct page *page, const struct grid_column *column,
                         const char *prefix, const char *text)
 {
     if (column->column->type == GTL_TEXT) {
-        indent = min_size(indent, column->width / 2);
-        page_spaces(page, indent);
-        size_t used = indent + page_add_fitted(page, text, column->width - indent);
+        size_t used = page_add_fitted(page, text, column->width);
         page_spaces(page, column->width - min_size(used, column->width));
     } else {
         page_spaces(page, column->width - strlen(prefix) - text_width(text));
@@ -143,8 +150,8 @@ static bool add_row(const struct grid *grid, size_t row)
         if (is_text && column->column->unit == GTL_UNIT_TREND)
             add_trend(grid->page, cell.text, column->width);
         else
-            add_aligned(grid->page, column, indent_of(grid, row, column),
-                        is_marked(grid, row, column) ? "~" : "", is_text ? cell.text : number.text);
+            add_aligned(grid->page, column, is_marked(grid, row, column) ? "~" : "",
+                        is_text && column->texts ? column->texts[row] : number.text);
     }
     page_end_line(grid->page);
     const char *sentence = grid->sentence_column == NO_INDEX
@@ -183,7 +190,7 @@ void add_grid(const struct page *page, const gtl_table *table, struct grid_optio
     page_style(page, STYLE_BOLD);
     for (size_t i = 0; i < grid.columns.count; i++) {
         page_spaces(page, i ? GAP : 0);
-        add_aligned(page, &grid.columns.items[i], 0, "", grid.columns.items[i].heading);
+        add_aligned(page, &grid.columns.items[i], "", grid.columns.items[i].heading);
     }
     page_style(page, STYLE_PLAIN);
     page_end_line(page);
@@ -194,4 +201,5 @@ void add_grid(const struct page *page, const gtl_table *table, struct grid_optio
         page_add_wrapped(page, "~ approximate: shorter than a sample, or run beside other work", 0,
                          2);
     vec_free(&grid.columns);
+    arena_free(&grid.arena);
 }
