@@ -1,4 +1,7 @@
-/* This file tells the user's own ranges from framework operators. --tag changes the answer. */
+/*
+ * This file tells the user's own ranges from framework operators. --tag changes the answer,
+ * and it and --fold change the names.
+ */
 #pragma once
 
 #include "model/profile.h"
@@ -8,6 +11,8 @@ enum role { ROLE_USER_RANGE, ROLE_OPERATOR, ROLE_FRAME };
 struct range_roles {
     /* Only with --tag. By string id: the name without the tag, or 0 if it lacks the tag. */
     string_id *untagged;
+    /* Only with --fold. By the string id of each range's own name: that name, folded. */
+    string_id *folded;
 };
 
 static inline enum role range_role(const struct range_roles *roles, const struct range *range)
@@ -19,10 +24,23 @@ static inline enum role range_role(const struct range_roles *roles, const struct
     return is_user_range ? ROLE_USER_RANGE : ROLE_OPERATOR;
 }
 
-static inline string_id range_name(const struct range_roles *roles, const struct range *range)
+/* The name by which patterns select a range, with or without --fold. */
+static inline string_id range_own_name(const struct range_roles *roles, const struct range *range)
 {
     return roles->untagged && roles->untagged[range->name] ? roles->untagged[range->name]
                                                            : range->name;
+}
+
+/* `name` is the own name of a range, or of the summary row of ranges. */
+static inline string_id shown_range_name(const struct range_roles *roles, string_id name)
+{
+    return roles->folded ? roles->folded[name] : name;
+}
+
+/* The name under which a range is shown and grouped. */
+static inline string_id range_name(const struct range_roles *roles, const struct range *range)
+{
+    return shown_range_name(roles, range_own_name(roles, range));
 }
 
 /* For an autograd thread, the forward thread, whose ranges also own its work; else NO_INDEX. */

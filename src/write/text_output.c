@@ -1,10 +1,13 @@
 #include "write/text_output.h"
 
+#include "base/folded_name.h"
+#include "base/pattern.h"
 #include "model/notes.h"
 
 #define MOST_NOTES_OF_A_KIND 2 /* before they are joined into one line */
 #define MOST_DETAILS 5
 #define MOST_FURTHER_ROWS 40
+#define FEWEST_ROWS_TO_FOLD 6 /* that folding must save, for a hint */
 
 /* The row after the last that has the same kind as `first`. */
 static size_t end_of_kind(const gtl_table *notes, size_t first)
@@ -70,6 +73,46 @@ void add_note_lines(const struct page *page, const gtl_table *notes, size_t most
                     readable_count((int64_t)(count - row)).text);
 }
 
+/* How many fewer distinct names the column would have with --fold. */
+static size_t names_saved_by_folding(const gtl_table *table, size_t column)
+{
+    struct pool names = {0};
+    struct pool folded_names = {0};
+    struct text folded = {0};
+    for (size_t row = 0; row < gtl_table_row_count(table); row++) {
+        const char *name = gtl_table_row(table, row)[column].text;
+        if (!name)
+            continue;
+        text_truncate(&folded, 0);
+        add_folded_name(&folded, slice_of(name));
+        pool_add_string(&names, name);
+        pool_add(&folded_names, text_slice(&folded));
+    }
+    size_t saved = names.failed || folded_names.failed || folded.failed
+                       ? 0
+                       : names.entries.count - folded_names.entries.count;
+    pool_free(&names);
+    pool_free(&folded_names);
+    text_free(&folded);
+    return saved;
+}
+
+/* Whether the rows are totals by name, of which --fold would save a third or more. */
+static bool is_swamped_by_numbers(const gtl_table *table)
+{
+    if (table_column(table, "count") == NO_INDEX && table_column(table, "base_count") == NO_INDEX)
+        return false;
+    size_t fewest = max_size(FEWEST_ROWS_TO_FOLD, gtl_table_row_count(table) / 3);
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct column *column = &table->columns.items[i];
+        if (column->type == GTL_TEXT && column->prominence == SHOW_ALWAYS &&
+            any_pattern_matches("name|short_name|range|operator", slice_of(column->name)) &&
+            names_saved_by_folding(table, i) >= fewest)
+            return true;
+    }
+    return false;
+}
+
 void add_rows_grid(const struct page *page, const struct printout *printout)
 {
     const gtl_table *table = printout->tables;
@@ -81,6 +124,8 @@ void add_rows_grid(const struct page *page, const struct printout *printout)
         page_printf(page, STYLE_DIM, "%s more %s; --top 0 shows all\n",
                     readable_count((int64_t)table->omitted).text,
                     table->omitted == 1 ? "row" : "rows");
+    if (is_swamped_by_numbers(table))
+        page_printf(page, STYLE_DIM, "--fold joins names that differ in a number\n");
 }
 
 void add_text_output(const struct page *page, const struct printout *printout)

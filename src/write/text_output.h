@@ -5,7 +5,7 @@
 
 /* Adds the default layout: the rows as a grid, any further tables, and the notes. */
 void add_text_output(const struct page *page, const struct printout *printout);
-/* Adds the first table, and a line that counts the rows left out. */
+/* Adds the first table, a line that counts the rows left out, and a hint if --fold would help. */
 void add_rows_grid(const struct page *page, const struct printout *printout);
 
 struct grid_options {
@@ -15,7 +15,7 @@ struct grid_options {
     const char *first_heading; /* in place of the first column's own; or NULL */
 };
 
-/* Adds as many aligned columns as fit, and cuts long names. */
+/* Adds as many aligned columns as fit, and cuts long names so that they stay distinct. */
 void add_grid(const struct page *page, const gtl_table *table, struct grid_options options);
 
 /* Adds up to `most` lines of notes and counts the rest. Many notes of one kind share a line. */

@@ -49,6 +49,17 @@ def test_no_real_trace_loses_events_or_names(tool, corpus):
         assert not re.match(r"void|Kernel2?$|std::|at::|_Z|.*enable_if", row["short_name"])
 
 
+def test_real_kernels_of_experts_and_attention(tool, corpus):
+    result = tool.json("summary", corpus / "verdicts" / "deepseek_dualpipe.json.gz")
+    (gpu,) = result["rows"]
+    assert (gpu["comm_ns"], gpu["overlap_ns"]) == (113_030_000, 108_868_000)
+    assert not result["rule_hint"]
+    (row,) = tool.rows(
+        "kernels", corpus / "verdicts" / "sglang_prefill.json.gz", "--match", "Fmha*"
+    )
+    assert (row["category"], row["total_ns"]) == ("attention", 20_075_158)
+
+
 def by_direction(name):
     """Releases of nsys spell a copy's direction in two ways."""
     return re.sub(r"(H|D)[a-z]+-to-(H|D)[a-z]+", r"\1to\2", name)

@@ -228,7 +228,8 @@ static gtl_error *add_summary_rows(const struct view *view, struct tally *groups
         const struct summary_row *summary = &view->profile->range_summaries.items[i];
         if (!summary_row_is_selected(view, summary))
             continue;
-        struct row *row = tally_find(groups, &(struct key){summary->name, summary->domain, 0, 0});
+        struct key key = {shown_range_name(&view->roles, summary->name), summary->domain, 0, 0};
+        struct row *row = tally_find(groups, &key);
         CHECK_ALLOC(row);
         row->ranks = 1;
         row->total += summary->time;
@@ -369,6 +370,7 @@ const struct analysis ranges_analysis = {
      "nvidia-smi log among the inputs, ranges also get energy, power and utilisation; in a "
      "recording, the host's CPU and memory too.",
      "gputally ranges trace.json --tree\n"
+     "gputally ranges trace.json --fold\n"
      "gputally ranges trace.json --operators --sort gpu_busy\n"
      "gputally ranges run.sqlite --each --match step\n"
      "gputally ranges run.sqlite nvidia_smi.csv --log-timezone UTC\n"
