@@ -38,7 +38,7 @@ static void count_ops(struct census *census, enum subject subject)
     const struct view *view = census->view;
     for (size_t i = 0; i < view->profile->ops.count; i++) {
         const struct gpu_op *op = &view->profile->ops.items[i];
-        const struct label *label = op_label(view, i);
+        const struct label *label = &view->labels.own[view->labels.of_op[i]];
         offer(census, SELECT_DEVICE, device_number(view->profile, op->device), 0);
         offer(census, SELECT_STREAM, op->stream, 0);
         offer(census, SELECT_CATEGORY, 0, label->category);
@@ -93,7 +93,7 @@ static void count_ranges(struct census *census, enum subject subject)
         offer(census, SELECT_TAG, range->kind != RANGE_ANNOTATION, range->name);
         if (subject != (role == ROLE_USER_RANGE ? SUBJECT_RANGES : SUBJECT_OPERATORS))
             continue;
-        offer(census, SELECT_MATCH, 0, range_name(&view->roles, range));
+        offer(census, SELECT_MATCH, 0, range_own_name(&view->roles, range));
         census->selected += range_is_selected(view, i);
         census->last_end = max_i64(census->last_end, range->end);
     }
@@ -117,7 +117,7 @@ static void count_memory_events(struct census *census, enum subject subject)
     /* A range chosen with --range has a memory level even if no memory event falls in it. */
     if (subject == SUBJECT_MEMORY && profile->memory_events.count &&
         !(census->view->selection->given &
-          ~(SELECTOR(RANGE) | SELECTOR(OCCURRENCE) | SELECTOR(TAG))))
+          ~(SELECTOR(RANGE) | SELECTOR(OCCURRENCE) | NAMING_SELECTORS)))
         census->selected += (int64_t)census->view->scope.by_process.count;
 }
 
@@ -136,7 +136,8 @@ static void count_samples(struct census *census, enum subject subject)
         offer(census, SELECT_DEVICE, device, 0);
         census->last_end = max_i64(census->last_end, end);
         if (subject == SUBJECT_SAMPLES ||
-            !(view->selection->given & ~(SELECTOR(DEVICE) | SELECTOR(FROM) | SELECTOR(TO))))
+            !(view->selection->given &
+              ~(SELECTOR(DEVICE) | SELECTOR(FROM) | SELECTOR(TO) | NAMING_SELECTORS)))
             census->selected += selection_allows_number(view->selection, SELECT_DEVICE, device) &&
                                 (!end || (track->times.items[0] < view->to && end > view->from));
     }
@@ -290,8 +291,7 @@ gtl_error *check_census(const struct selection *selection, enum subject subject,
         for (size_t k = 0; k < selection->criteria[named[i]].count; k++)
             TRY(check_criterion((struct inquiry){
                 reduction, census, named[i], &selection->criteria[named[i]].items[k], {0}}));
-    if (!(selection->given & ~(SELECTOR(TAG) | SELECTOR(SAME_THREAD))) ||
-        most_of(census, SELECTED) > 0)
+    if (!(selection->given & ~NAMING_SELECTORS) || most_of(census, SELECTED) > 0)
         return NULL;
     int64_t last = most_of(census, LAST_TIME);
     if (last == UNKNOWN)

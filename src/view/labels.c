@@ -86,6 +86,7 @@ gtl_error *label_ops(struct view *view, const struct rules *rules)
         }
         labels->of_op[i] = *index - 1;
     }
+    labels->own = labels->distinct.items;
     CHECK_ALLOC(!profile->strings.failed);
     return NULL;
 }

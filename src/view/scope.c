@@ -6,7 +6,7 @@ void list_range_spellings(const struct profile *profile, const struct range_role
                           const struct range *range, struct text *scratch,
                           const char *spellings[RANGE_SPELLINGS])
 {
-    spellings[0] = profile_string(profile, range_name(roles, range));
+    spellings[0] = profile_string(profile, range_own_name(roles, range));
     spellings[1] = NULL;
     spellings[2] = range->kind == RANGE_ANNOTATION ? profile_string(profile, range->detail) : NULL;
     if (range->domain) {

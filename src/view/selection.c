@@ -25,6 +25,7 @@ const gtl_option selector_options[SELECTOR_COUNT] = {
         TEXT_OPTION("tag", "PREFIX", "ranges with this prefix are your own; others are operators"),
     [SELECT_SAME_THREAD] =
         FLAG_OPTION("same-thread", "a range owns only what its own thread launched, as in nsys"),
+    [SELECT_FOLD] = FLAG_OPTION("fold", "join names that differ only in a number, as in layer.*"),
 };
 
 static bool parse_numbers(struct slice text, struct criterion *criterion)

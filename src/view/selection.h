@@ -19,11 +19,14 @@ enum selector {
     SELECT_OCCURRENCE,
     SELECT_TAG,
     SELECT_SAME_THREAD,
+    SELECT_FOLD,
     SELECTOR_COUNT,
 };
 
 #define SELECTOR(name) (1U << SELECT_##name)
 #define ALL_SELECTORS ((1U << SELECTOR_COUNT) - 1)
+/* These selectors change names and ownership, and leave no event out. */
+#define NAMING_SELECTORS (SELECTOR(TAG) | SELECTOR(SAME_THREAD) | SELECTOR(FOLD))
 /* These selectors test properties that only GPU work has. */
 #define GPU_SELECTORS \
     (SELECTOR(DEVICE) | SELECTOR(STREAM) | SELECTOR(CATEGORY) | SELECTOR(EXCLUDE_CATEGORY))

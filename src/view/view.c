@@ -162,7 +162,8 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
     if (has_scope(view))
         TRY(find_scope(view));
     TRY(mark_ops(view));
-    return mark_names(view);
+    TRY(mark_names(view));
+    return view->selection->given & SELECTOR(FOLD) ? fold_names(view) : NULL;
 }
 
 struct memo {
@@ -222,7 +223,7 @@ bool range_is_selected(const struct view *view, size_t index)
 {
     const struct range *range = &view->profile->ranges.items[index];
     return !view->selection->given ||
-           ((!view->name_allowed || view->name_allowed[range_name(&view->roles, range)]) &&
+           ((!view->name_allowed || view->name_allowed[range_own_name(&view->roles, range)]) &&
             host_event_passes(view, range->thread, range->start, range->end) &&
             (!has_scope(view) || scope_holds_range(&view->scope, index)));
 }

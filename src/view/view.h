@@ -48,7 +48,8 @@ struct label {
 
 struct labels {
     VEC(struct label) distinct;
-    uint32_t *of_op; /* an index in `distinct` for each operation */
+    uint32_t *of_op;         /* an index in `distinct` for each operation */
+    const struct label *own; /* like `distinct`, before --fold: patterns select by these names */
 };
 
 /* Where a range lies among the ranges of its thread, which files do not store. */
@@ -100,6 +101,8 @@ void view_free(struct view *view);
 gtl_error *label_ops(struct view *view, const struct rules *rules);
 gtl_error *nest_ranges(struct view *view);
 gtl_error *find_scope(struct view *view);
+/* This step comes last, so that --fold never changes what is selected. */
+gtl_error *fold_names(struct view *view);
 
 /*
  * Lists the indexes of the ranges that `pattern` names, in the view's arena. Operators are tried

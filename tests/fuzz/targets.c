@@ -6,13 +6,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/folded_name.h"
 #include "base/pattern.h"
 #include "cli/record/launcher.h"
 #include "model/demangle.h"
 #include "read/common/text/side_table.h"
 #include "read/format.h"
-#include "view/rules.h"
 #include "view/short_name.h"
+#include "view/word_rules.h"
 
 struct sample {
     const char *text; /* with a NUL after it */
@@ -112,7 +113,13 @@ static void fuzz_names(const struct sample *sample)
     struct text brief = {0};
     add_demangled(&full, sample->text);
     struct slice qualified = add_short_name(&brief, text_slice(&full));
-    builtin_rule_for(&(struct kernel_names){text_slice(&full), qualified, text_slice(&brief)});
+    struct arena arena = {0};
+    struct word_rules rules;
+    gtl_error_destroy(prepare_word_rules(&arena, &rules));
+    builtin_rule_for(&rules,
+                     &(struct kernel_names){text_slice(&full), qualified, text_slice(&brief)});
+    add_folded_name(&brief, text_slice(&full));
+    arena_free(&arena);
     text_free(&full);
     text_free(&brief);
 }

@@ -23,6 +23,7 @@ QUESTIONS = [
     ("events", {"range": "ProfilerStep", "occurrence": 0}, "--range ProfilerStep --occurrence 0"),
     ("ranges", {"tree": True, "same_thread": True, "each": False}, "--tree --same-thread"),
     ("ranges", {"each": True, "operators": True}, "--each --operators"),
+    ("kernels", {"fold": True, "by": ["range", "name"]}, "--fold --by range,name"),
     ("memory", {}, ""),
     ("gaps", {"by": "host_activity"}, "--by host_activity"),
     ("ranks", {}, ""),

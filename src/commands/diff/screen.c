@@ -1,5 +1,6 @@
 /* This file prints a comparison for a terminal, or as a comment on a pull request. */
 #include "commands/diff/diff.h"
+#include "write/distinct_names.h"
 #include "write/text_output.h"
 
 #define LONGEST_NAME 80 /* sites limit a comment to about 65,000 characters */
@@ -56,19 +57,15 @@ void render_comparison(const struct page *page, const struct printout *printout)
     add_note_lines(page, printout->notes, SIZE_MAX);
 }
 
-static void add_comment_cell(struct text *out, const gtl_table *table, size_t row, size_t index)
+/* `names` are the column's fitted texts by row; NULL for a column of numbers. */
+static void add_comment_cell(struct text *out, const gtl_table *table, size_t row, size_t index,
+                             const char **names)
 {
     const struct column *column = &table->columns.items[index];
-    gtl_cell cell = gtl_table_row(table, row)[index];
-    if (column->type != GTL_TEXT || !cell.text) {
-        text_add(out, readable_cell(table, row, column, cell).text);
-        return;
-    }
-    struct text fitted = {0};
-    page_add_fitted(&(struct page){&fitted, .unicode = true}, cell.text, LONGEST_NAME);
-    add_markdown_text(out, text_string(&fitted));
-    out->failed |= fitted.failed;
-    text_free(&fitted);
+    if (names && names[row])
+        add_markdown_text(out, names[row]);
+    else
+        text_add(out, readable_cell(table, row, column, gtl_table_row(table, row)[index]).text);
 }
 
 /* Shows the `count` columns in `shown`, or if none, those that a wide terminal would show. */
@@ -80,8 +77,16 @@ static void add_comment_table(struct text *out, const gtl_table *table, const si
     for (size_t i = 0; rows && i < (count ? count : table->columns.count); i++)
         if (count || column_is_worth_showing(table, rows, i))
             out->failed |= !vec_push(&columns, count ? shown[i] : i);
+    struct arena arena = {0};
+    const char ***names = arena_array(&arena, const char **, columns.count);
+    out->failed |= !names;
+    for (size_t i = 0; names && i < columns.count; i++) {
+        struct name_column column = {table, rows, columns.items[i], LONGEST_NAME, .unicode = true};
+        if (table->columns.items[column.column].type == GTL_TEXT)
+            out->failed |= !(names[i] = fit_names(column, &arena));
+    }
     text_add(out, rows ? "\n" : "");
-    for (size_t line = 0; rows && line < rows + 2; line++) {
+    for (size_t line = 0; names && rows && line < rows + 2; line++) {
         for (size_t i = 0; i < columns.count; i++) {
             const struct column *column = &table->columns.items[columns.items[i]];
             text_add(out, "| ");
@@ -90,12 +95,13 @@ static void add_comment_table(struct text *out, const gtl_table *table, const si
             else if (line == 1)
                 text_add(out, column->type == GTL_TEXT ? "---" : "--:");
             else
-                add_comment_cell(out, table, line - 2, columns.items[i]);
+                add_comment_cell(out, table, line - 2, columns.items[i], names[i]);
             text_add(out, " ");
         }
         text_add(out, "|\n");
     }
     vec_free(&columns);
+    arena_free(&arena);
 }
 
 static void add_warnings(struct text *out, const gtl_table *notes)

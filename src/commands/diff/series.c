@@ -113,7 +113,8 @@ static gtl_error *add_summary_rows(struct reducer *reducer, const struct summary
                                    size_t count, string_id *call_keys)
 {
     for (size_t i = 0; i < count; i++) {
-        string_id name = rows[i].name;
+        string_id name =
+            call_keys ? rows[i].name : shown_range_name(&reducer->view->roles, rows[i].name);
         if (summary_row_is_selected(reducer->view, &rows[i]))
             TRY(add(reducer, 0,
                     call_keys ? name_call(reducer, call_keys, name)

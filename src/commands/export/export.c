@@ -64,9 +64,9 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     if (state->store.database)
         return copy_database(query, results->notes);
     if (!state->trace.writer)
- return error_usage("an export cannot be made from reductions");
- TRY(add_window_labels(&state->trace, results));
- return trace_file_finish(&state->trace, results->notes);
+        return error_usage("an export cannot be made from reductions");
+    TRY(add_window_labels(&state->trace, results));
+    return trace_file_finish(&state->trace, results->notes);
 }
 
 static void free_state(gtl_query *query)
@@ -115,7 +115,7 @@ const struct analysis export_analysis = {
      "gputally export trace.json --range ProfilerStep --occurrence 3 -o step.json\n"
      "gputally export traces/ -o job.sqlite\n"},
     NULL,
-    ALL_SELECTORS,
+    ALL_SELECTORS & ~SELECTOR(FOLD),
     .prepare = prepare,
     .output_formats = &formats,
 };

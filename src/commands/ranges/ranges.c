@@ -253,7 +253,8 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     vec_free(&grouping.outer);
     vec_free(&grouping.claims);
     intmap_free(&grouping.counted_processes);
-    if (!tallies[GROUPS].count && !(view->selection->given & ~SELECTOR(SAME_THREAD)))
+    if (!tallies[GROUPS].count &&
+        !(view->selection->given & ~(SELECTOR(SAME_THREAD) | SELECTOR(FOLD))))
         notes_count(&view->profile->notes,
                     query->subject == SUBJECT_RANGES ? NOTE_NO_RANGES : NOTE_NO_OPERATORS, 1);
     return error ? error : tally_metric_names(view, &tallies[METRIC_NAMES]);

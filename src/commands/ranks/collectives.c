@@ -10,13 +10,17 @@ static const struct {
     const char *patterns;
 } kinds[KIND_COUNT] = {
     [KIND_OTHER] = {"other", ""},
-    [KIND_ALL_REDUCE] = {"all_reduce", "*allreduce*|*crossdevicereduce*|*quickreduce*"},
-    [KIND_REDUCE_SCATTER] = {"reduce_scatter", "*reducescatter*"},
-    [KIND_ALL_GATHER] = {"all_gather", "*allgather*"},
+    [KIND_REDUCE_SCATTER] = {"reduce_scatter", "*reducescatter*|userbuffers*rs*"},
+    [KIND_ALL_REDUCE] =
+        {"all_reduce",
+         "*allreduce*|*crossdevicereduce*|*quickreduce*|*twoshot*|arrmsnorm*|rdxnonstream*"},
+    [KIND_ALL_GATHER] = {"all_gather", "*allgather*|userbuffers*ag|fcollect*"},
+    [KIND_EXPERTS] = {"expert_all_to_all",
+                      "*dispatch*|*combine*|*notify*|*a2a*|moealltoall*|raggedalltoall*"},
     [KIND_ALL_TO_ALL] = {"all_to_all", "*alltoall*|*all2all*"},
     [KIND_BROADCAST] = {"broadcast", "*broadcast*"},
-    [KIND_BARRIER] = {"barrier", "*barrier*"},
-    [KIND_POINT_TO_POINT] = {"point_to_point", "*send*|*recv*"},
+    [KIND_BARRIER] = {"barrier", "*barrier*|synconstream*|devicesync*"},
+    [KIND_POINT_TO_POINT] = {"point_to_point", "*send*|*recv*|*signal*|lsaput*|lsaget*"},
     [KIND_REDUCE] = {"reduce", "*reduce*"},
     [KIND_GATHER] = {"gather", "*gather*"},
     [KIND_SCATTER] = {"scatter", "*scatter*"},
@@ -89,7 +93,7 @@ static enum collective_kind kind_of_range(const struct listing *listing, const s
     const struct profile *profile = listing->view->profile;
     enum collective_kind kind = cached_kind(profile, listing->kind_cache, range->name);
     if (kind <= KIND_ALL_TO_ALL)
-        return kind;
+        return kind == KIND_EXPERTS ? KIND_OTHER : kind;
     return any_pattern_matches("nccl*|rccl*|c10d*", profile_slice(profile, range->name))
                ? kind
                : KIND_OTHER;
@@ -289,7 +293,7 @@ static gtl_error *reduce_calls(struct view *view, struct tally *usages, struct t
         call.device = usage->shown_device;
         call.exposed = call.duration - hidden;
         call.is_first = usage->has_waited <= 0;
-        if (call.kind != KIND_POINT_TO_POINT && !has_root((enum collective_kind)call.kind))
+        if (call.kind != KIND_POINT_TO_POINT && !is_loose((enum collective_kind)call.kind))
             usage->has_waited = true;
         CHECK_ALLOC(tally_find(&tallies[COLLECTIVE_CALLS], &call));
     }

@@ -8,9 +8,10 @@
 
 enum collective_kind {
     KIND_OTHER,
-    KIND_ALL_REDUCE,
     KIND_REDUCE_SCATTER,
+    KIND_ALL_REDUCE,
     KIND_ALL_GATHER,
+    KIND_EXPERTS,
     KIND_ALL_TO_ALL,
     KIND_BROADCAST,
     KIND_BARRIER,
@@ -23,11 +24,14 @@ enum collective_kind {
 
 const char *collective_kind_name(enum collective_kind kind);
 
-/* In these, one rank only sends or only receives, and so some can finish before others start. */
-static inline bool has_root(enum collective_kind kind)
+/*
+ * In these, some ranks can finish before others start: a root only sends or only receives, and the
+ * experts' kernels are halves that wait for nobody, or take as long as their rank has tokens.
+ */
+static inline bool is_loose(enum collective_kind kind)
 {
     return kind == KIND_BROADCAST || kind == KIND_REDUCE || kind == KIND_GATHER ||
-           kind == KIND_SCATTER;
+           kind == KIND_SCATTER || kind == KIND_EXPERTS;
 }
 
 /* The tallies. prepare_collectives adds the first two; KINDS is filled by `finish`. */

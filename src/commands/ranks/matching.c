@@ -160,15 +160,23 @@ static int64_t start_skew(const struct matcher *matcher, struct order order,
     return lateness < wait ? (int64_t)lateness : wait;
 }
 
+static const char late_trace[] = "the others were waiting before a rank's trace began";
+
 /* Why the collective cannot show who was late, or NULL. */
-static const char *doubt_about(const struct matcher *matcher, struct order order, int64_t index)
+static const char *doubt_about(const struct matcher *matcher, size_t count, struct order order,
+                               int64_t index)
 {
     const struct turn *waiting = turn_at(order.next_latest, index);
-    if (has_root((enum collective_kind)waiting->call->kind))
-        return "in a broadcast or reduce, ranks need not wait for each other";
+    if (is_loose((enum collective_kind)waiting->call->kind))
+        return "ranks need not wait for each other in one with a root, or among experts";
+    int128 end = (int128)turn_at(order.last, index)->end + order.last->error.offset;
+    for (size_t i = 0; waiting->call->kind == KIND_OTHER && i < count; i++)
+        if (turn_at(&matcher->ranks[i], index)->end - end + matcher->ranks[i].error.offset >
+            order.shortest + CLOCK_TOLERANCE)
+            return "its kind is unknown, and it did not end on all ranks together";
     if (trace_start(matcher, order.last) - waiting->start - order.next_latest->error.offset >
         CLOCK_TOLERANCE)
-        return "the others were waiting before a rank's trace began";
+        return late_trace;
     return NULL;
 }
 
@@ -176,8 +184,8 @@ static void judge(struct matcher *matcher, size_t count, int64_t index)
 {
     const struct aligned *ranks = matcher->ranks;
     struct order order = find_order(ranks, count, index);
-    const char *doubt = doubt_about(matcher, order, index);
-    bool is_rooted = has_root((enum collective_kind)turn_at(ranks, index)->call->kind);
+    const char *doubt = doubt_about(matcher, count, order, index);
+
     /* In a tie, nobody was last. */
     struct arrival *latest =
         order.lead && !doubt ? arrival_of(matcher, order.last) : &(struct arrival){0};
@@ -193,7 +201,7 @@ static void judge(struct matcher *matcher, size_t count, int64_t index)
             matcher->matching->transfer_times[tally_index(
                 &matcher->results->tallies[COLLECTIVE_CALLS], turn->call)] = order.shortest;
         if (doubt) {
-            arrival->exposed_outside += is_rooted ? 0 : exposed_wait;
+            arrival->exposed_outside += doubt == late_trace ? exposed_wait : 0;
             count_for_note(&matcher->not_judged, turn->kernels, doubt);
             continue;
         }
@@ -227,7 +235,7 @@ static const char *match_series(struct matcher *matcher, size_t count, bool is_n
     if (!ranks->series.count)
         return "their sequence numbers are not on every rank";
     bool must_meet =
-        is_numbered || !has_root((enum collective_kind)ranks->series.turns->call->kind);
+        is_numbered || !is_loose((enum collective_kind)ranks->series.turns->call->kind);
     int64_t first = 0;
     int64_t end = (int64_t)ranks->series.count;
     for (struct aligned *rank = ranks + 1; rank < ranks + count; rank++) {
@@ -245,7 +253,7 @@ static const char *match_series(struct matcher *matcher, size_t count, bool is_n
         bool all_meet = true;
         for (const struct aligned *rank = ranks + 1; rank < ranks + count; rank++)
             all_meet &= turns_meet(turn_at(ranks, i), turn_at(rank, i), rank->error);
-        if (all_meet || has_root((enum collective_kind)turn_at(ranks, i)->call->kind))
+        if (all_meet || is_loose((enum collective_kind)turn_at(ranks, i)->call->kind))
             judge(matcher, count, i);
     }
     for (const struct aligned *rank = ranks; first < end && rank < ranks + count; rank++)

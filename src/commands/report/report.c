@@ -101,7 +101,7 @@ static gtl_error *describe(gtl_query *query, const struct query_results *results
         move_text_to_cell(about, &texts[i]);
     table_add_text(about, gtl_version());
     table_add_integer(about, (int64_t)query->facts->unit_count);
-    table_add_integer(about, results->words->selection->given != 0);
+    table_add_integer(about, (results->words->selection->given & ~SELECTOR(FOLD)) != 0);
     return table_end_row(about);
 }
 

@@ -1,6 +1,7 @@
 /* This file fits the summary onto one screen, however many GPUs there are. */
 #include "base/sort.h"
 #include "base/utf8.h"
+#include "commands/summary/rule_hint.h"
 #include "commands/summary/summary.h"
 
 #define MOST_GPUS 8 /* with more, only the busiest and idlest few are shown */
@@ -290,6 +291,7 @@ static void add_gpu_work(const struct page *page, const gtl_table *tables)
     vec_free(&screen.bars);
     add_top_rows(page, &tables[SUMMARY_CATEGORIES], MOST_CATEGORIES, "category");
     add_top_rows(page, &tables[SUMMARY_KERNELS], MOST_KERNELS, "kernel");
+    add_rule_hint(page, &tables[SUMMARY_RULE_HINT]);
 }
 
 static void add_logged_gpus(const struct page *page, const gtl_table *devices, size_t most)

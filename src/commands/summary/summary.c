@@ -1,5 +1,6 @@
 #include "commands/summary/summary.h"
 
+#include "commands/summary/rule_hint.h"
 #include "measure/busy.h"
 
 #define TOP_ROWS 10 /* of kernels, and of ranges */
@@ -200,6 +201,8 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     TRY(add_shares(&tables[SUMMARY_CATEGORIES], results, &tallies[CATEGORIES], true));
     TRY(add_shares(&tables[SUMMARY_KERNELS], results, &tallies[KERNELS], false));
     TRY(add_shares(&tables[SUMMARY_RANGES], results, &tallies[RANGES], false));
+    TRY(find_rule_hint(&tables[SUMMARY_RULE_HINT], results, &tallies[KERNELS],
+                       &tables[SUMMARY_CATEGORIES]));
     TRY(table_copy_rows(&tables[SUMMARY_FINDINGS], subquery_table(query, FINDINGS, 0)));
     TRY(table_copy_rows(&tables[SUMMARY_DEVICES], subquery_table(query, DEVICES, DEVICES_GPUS)));
     TRY(add_job(query, results->runs, &tallies[GPUS]));
@@ -260,6 +263,7 @@ static gtl_error *prepare(gtl_query *query)
     table_add_columns(query_add_table(query, "ranges", range_columns, COUNT_OF(range_columns)),
                       kernel_columns + COUNT_OF(range_columns),
                       COUNT_OF(kernel_columns) - COUNT_OF(range_columns));
+    add_rule_hint_table(query);
     return NULL;
 }
 
