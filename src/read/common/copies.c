@@ -23,6 +23,10 @@ static const struct copy_kind kinds[] = {
     {COPY_DTOD, "D2D", "DeviceToDevice"},
     {COPY_HTOH, "H2H", "HostToHost"},
     {COPY_PEER, "P2P", "PeerToPeer"},
+    /* These are MTIA's. */
+    {COPY_HTOD, "H2D", "HOST_TO_DEVICE"},
+    {COPY_DTOH, "D2H", "DEVICE_TO_HOST"},
+    {COPY_DTOD, "D2D", "DEVICE_TO_DEVICE"},
 };
 
 const struct copy_kind *cupti_copy_kind(int64_t code)

@@ -1,10 +1,43 @@
 #include "read/common/emit_nvtx.h"
 
+#include "base/pattern.h"
+
 struct operator_name {
     bool is_known;
-    string_id name; /* 0 for a plain annotation */
+    bool is_operator;
+    string_id name; /* 0 if the label is not from emit_nvtx */
     string_id shapes;
 };
+
+/* Libraries register operators as in aten::mm or _C::rms_norm, never as in "FSDP::pre_forward". */
+static bool is_registered_name(struct slice name)
+{
+    if (!slice_find(name, "::") || to_lower(name.start[0]) != name.start[0])
+        return false;
+    for (size_t i = 0; i < name.length; i++)
+        if (!is_word_char(name.start[i]) && name.start[i] != ':' && name.start[i] != '.')
+            return false;
+    return true;
+}
+
+/*
+ * A record_function block gets a label too, but it has no sequence number and no input with a size.
+ * Without either of those, only the name can tell.
+ */
+static bool is_operator(struct slice label, struct slice name, struct slice shapes)
+{
+    static const char *const others =
+        "autograd::*|torch::autograd::*|*Backward0|*Backward1|detach|detach_|record_param_comms|"
+        "triton_*_fused*|TorchDynamo Cache Lookup|Torch-Compiled Region*";
+    /* PyTorch's own blocks around collectives do have inputs. */
+    if (any_pattern_matches("nccl:*|gloo:*", name) && !slice_find(name, "::"))
+        return false;
+    for (size_t i = 0; i < shapes.length; i++)
+        if (is_digit(shapes.start[i]))
+            return true;
+    return (slice_find(label, ", seq = ") && !slice_find(label, ", seq = -")) ||
+           is_registered_name(name) || any_pattern_matches(others, name);
+}
 
 /* A label looks like "aten::mm, seq = 4, op_id = 9, sizes = [...]". */
 static struct operator_name parse_operator(struct profile *profile, string_id label)
@@ -24,6 +57,8 @@ static struct operator_name parse_operator(struct profile *profile, string_id la
         parsed.shapes =
             profile_add_text(profile, after ? slice_between(shapes.start, after) : shapes);
     }
+    parsed.is_operator =
+        is_operator(text, slice_between(text.start, end), profile_slice(profile, parsed.shapes));
     return parsed;
 }
 
@@ -40,12 +75,9 @@ gtl_error *name_nvtx_operators(struct profile *profile)
             *parsed = parse_operator(profile, range->name);
         if (!parsed->name)
             continue;
-        /* record_function ranges get the same suffix, but remain annotations. */
-        struct slice name = profile_slice(profile, parsed->name);
-        bool is_operator = slice_find(name, "::") || slice_find(name, "Backward");
         range->name = parsed->name;
-        range->detail = is_operator ? parsed->shapes : 0;
-        range->kind = is_operator ? RANGE_OPERATOR : RANGE_ANNOTATION;
+        range->detail = parsed->is_operator ? parsed->shapes : 0;
+        range->kind = parsed->is_operator ? RANGE_OPERATOR : RANGE_ANNOTATION;
     }
     arena_free(&arena);
     return NULL;

@@ -39,12 +39,30 @@ static gtl_error *take_variable(void *context, const struct db_value *row)
     return NULL;
 }
 
-/* The environment is that of the command under nsys, so it applies only to a single process. */
+/* Variables are separated by NULs or, if the text has none, by semicolons. */
+static gtl_error *take_environment(void *context, const struct db_value *row)
+{
+    struct slice rest = db_text(row[1]);
+    if (!slice_is(db_text(row[0]), "DeviceEnvironment"))
+        return NULL;
+    char separator = is_name(rest) ? ';' : '\0';
+    for (struct slice value, name; slice_split(&rest, separator, &value);)
+        if (slice_split(&value, '=', &name))
+            add_launcher_variable(context, name, value);
+    return NULL;
+}
+
+/*
+ * The environments are those of nsys and of the command under it, so they apply only to a single
+ * process. Some exports have only the first.
+ */
 static gtl_error *read_launcher_rank(struct nsys_reader *nsys)
 {
     struct launcher_variables variables = no_launcher_variables();
     if (nsys->profile->processes.count != 1)
         return NULL;
+    TRY(scan_table(nsys->database, "TARGET_INFO_SYSTEM_ENV", take_environment, &variables, "name",
+                   "value"));
     TRY(scan_table(nsys->database, "META_DATA_CAPTURE", take_variable, &variables, "name",
                    "value"));
     apply_launcher_variables(variables, nsys->profile->processes.items);

@@ -174,6 +174,7 @@ static gtl_error *join_rows(struct joining *joining, struct assembler *assembler
         struct loose_event event = batch->loose_events.items[i];
         event.name = translate_string(joining, event.name);
         event.details = translate_string(joining, event.details);
+        event.owner = translate_string(joining, event.owner);
         event.thread = translate_thread(joining, event.thread);
         CHECK_ALLOC(vec_push(&assembler->loose_events, event));
     }

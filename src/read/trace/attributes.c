@@ -44,10 +44,10 @@ static int64_t first_input_bytes(const struct event *event)
     if (!shapes.length)
         return UNKNOWN;
     struct slice sizes =
-        first_between(slice_between(shapes.start + 1, slice_end(shapes)), "[", ']');
+        slice_trim(first_between(slice_between(shapes.start + 1, slice_end(shapes)), "[", ']'));
     int64_t bytes = element_size(first_between(event_raw(event, ARG_TYPES), "\"", '"'));
     for (struct slice size; sizes.length && slice_split(&sizes, ',', &size);)
-        bytes = product(bytes, parse_integer(slice_trim(size)));
+        bytes = product(bytes, parse_whole_number(slice_trim(size)));
     return bytes;
 }
 

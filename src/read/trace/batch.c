@@ -1,6 +1,7 @@
 /* This file turns parsed events into the model's records, for one chunk of a trace. */
 #include "read/trace/trace.h"
 
+#include "base/pattern.h"
 #include "read/common/copies.h"
 
 #define MICROSECONDS 3 /* the power of ten from microseconds to nanoseconds */
@@ -13,7 +14,9 @@ enum event_kind {
     EVENT_OLD_OPERATOR,
     EVENT_ANNOTATION,
     EVENT_FRAME,
+    EVENT_ONNX_NODE,
     EVENT_CALL,
+    EVENT_MTIA_CALL,
     EVENT_KERNEL,
     EVENT_GRAPH,
     EVENT_COPY,
@@ -36,6 +39,7 @@ static const struct {
     {"Memcpy", EVENT_COPY},
     {"gpu_memset", EVENT_FILL},
     {"Memset", EVENT_FILL},
+    {"mtia_runtime", EVENT_MTIA_CALL},
     {"mtia_ccp_events", EVENT_MTIA},
     {"cuda_profiler_range", EVENT_COUNTER_RANGE},
     {"gpu_user_annotation", EVENT_NOT_WORK},
@@ -53,6 +57,9 @@ static enum event_kind kind_of_category(struct slice name)
     for (size_t i = 0; i < COUNT_OF(categories); i++)
         if (slice_is_any_case(name, categories[i].name))
             return categories[i].kind;
+    /* Other programs' traces have these two words of ONNX Runtime in lower case. */
+    if (slice_is(name, "Session") || slice_is(name, "Node"))
+        return slice_is(name, "Node") ? EVENT_ONNX_NODE : EVENT_ANNOTATION;
     if (slice_ends_with(name, "_runtime") || slice_ends_with(name, "_driver"))
         return EVENT_CALL;
     return slice_ends_with(name, "_sync") ? EVENT_NOT_WORK : EVENT_UNKNOWN;
@@ -99,7 +106,11 @@ string_id batch_string(struct batch *batch, const struct event *event, enum fiel
 {
     if (!event_has(event, field))
         return 0;
-    struct slice text = json_text(&event->values[field], &batch->scratch);
+    const struct json_value *value = &event->values[field];
+    bool is_number = value->form == JSON_BARE && parse_whole_number(value->text) != UNKNOWN;
+    struct slice text = value->form == JSON_COMPOSITE || is_number
+                            ? json_respell(value->text, &batch->scratch)
+                            : json_text(value, &batch->scratch);
     batch->records.strings.failed |= batch->scratch.failed;
     return pool_add(&batch->records.strings, text);
 }
@@ -219,7 +230,8 @@ static gtl_error *add_op(struct batch *batch, const struct event *event, enum op
     op.stream = gpu_coordinate(event, ARG_STREAM, FIELD_TID);
     op.process = find_row(batch, &batch->gpu_row, event,
                           event_has(event, ARG_HOST_PROCESS) ? ARG_HOST_PROCESS : ARG_RANK);
-    op.device = profile_device(&batch->records, gpu_coordinate(event, ARG_DEVICE, FIELD_PID));
+    int64_t device = gpu_coordinate(event, ARG_DEVICE, FIELD_PID);
+    op.device = profile_device(&batch->records, device < 0 ? UNKNOWN : device);
     if (kind == OP_KERNEL)
         op.config = config_of(batch, event);
     else if (event_integer(event, ARG_BYTES) >= 0)
@@ -279,7 +291,8 @@ static gtl_error *add_range(struct batch *batch, const struct event *event, unsi
 static unsigned old_operator_kind(struct batch *batch, const struct event *event)
 {
     struct slice name = event_raw(event, FIELD_NAME);
-    bool has_shapes = event_raw(event, ARG_SHAPES).length > strlen("[]");
+    bool has_shapes =
+        json_respell(event_raw(event, ARG_SHAPES), &batch->scratch).length > strlen("[]");
     batch->has_shapes |= has_shapes;
     if (memchr(name.start, '#', name.length))
         return RANGE_ANNOTATION;
@@ -288,10 +301,38 @@ static unsigned old_operator_kind(struct batch *batch, const struct event *event
     return has_shapes || is_builtin ? RANGE_OPERATOR : RANGE_UNDECIDED;
 }
 
+static gtl_error *add_loose_event(struct batch *batch, const struct event *event,
+                                  enum loose_kind kind, struct span span)
+{
+    bool is_onnx = kind != LOOSE_BY_ROW;
+    struct loose_event loose = {
+        .start = span.start,
+        .end = span.end,
+        .correlation = event_integer(event, ARG_CORRELATION),
+        .stream = event_integer(event, ARG_STREAM),
+        .name = batch_string(batch, event, FIELD_NAME),
+        .details = batch_string(batch, event, is_onnx ? ARG_NODE_TYPE : ARG_XLA_DETAILS),
+        .owner = batch_string(batch, event, is_onnx ? ARG_NODE : ARG_XLA_OP),
+        .thread = row_of(batch, event),
+        .kind = (uint8_t)kind,
+        .is_step = event_has(event, ARG_XLA_STEP),
+    };
+    CHECK_ALLOC(vec_push(&batch->loose_events, loose));
+    return NULL;
+}
+
+/* ONNX Runtime gives its kernels and copies one category, and the pid -1 in place of a GPU. */
+static bool is_onnx_work(const struct event *event)
+{
+    return !event_has(event, ARG_DEVICE) && slice_is(event_raw(event, FIELD_CATEGORY), "Kernel") &&
+           (event_has(event, ARG_NODE_TYPE) || event_integer(event, FIELD_PID) == -1);
+}
+
 static gtl_error *add_by_kind(struct batch *batch, const struct event *event, enum event_kind kind,
                               struct span span)
 {
     bool wants_ranges = batch->parts & PART_RANGES;
+    struct slice name = event_raw(event, FIELD_NAME);
     switch (kind) {
     case EVENT_OPERATOR:
         return wants_ranges ? add_range(batch, event, RANGE_OPERATOR, span) : NULL;
@@ -301,6 +342,14 @@ static gtl_error *add_by_kind(struct batch *batch, const struct event *event, en
         return wants_ranges ? add_range(batch, event, RANGE_ANNOTATION, span) : NULL;
     case EVENT_FRAME:
         return batch->parts & PART_FRAMES ? add_range(batch, event, RANGE_FRAME, span) : NULL;
+    case EVENT_ONNX_NODE:
+        if (!event_has(event, ARG_NODE_TYPE) ||
+            any_pattern_matches("*_fence_before|*_fence_after", name))
+            return NULL;
+        return add_loose_event(batch, event, LOOSE_ONNX_NODE, span);
+    case EVENT_MTIA_CALL:
+        /* This one is on the device's row, and repeats the host's synchronizeStream. */
+        return slice_is(name, "synchronize") ? NULL : add_call(batch, event, span);
     case EVENT_CALL:
         return add_call(batch, event, span);
     case EVENT_GRAPH:
@@ -309,27 +358,14 @@ static gtl_error *add_by_kind(struct batch *batch, const struct event *event, en
         return add_op(batch, event, OP_COPY, span);
     case EVENT_FILL:
         return add_op(batch, event, OP_FILL, span);
+    case EVENT_MTIA:
+        if (slice_is(name, "event_wait") || slice_is(name, "event_record"))
+            return NULL;
+        return add_op(batch, event, slice_starts_with(name, "dma") ? OP_COPY : OP_KERNEL, span);
     default:
-        if (kind == EVENT_MTIA && slice_starts_with(event_raw(event, FIELD_NAME), "dma"))
-            return add_op(batch, event, OP_COPY, span);
-        return add_op(batch, event, OP_KERNEL, span);
+        return is_onnx_work(event) ? add_loose_event(batch, event, LOOSE_ONNX_WORK, span)
+                                   : add_op(batch, event, OP_KERNEL, span);
     }
-}
-
-static gtl_error *add_loose_event(struct batch *batch, const struct event *event, struct span span)
-{
-    struct loose_event loose = {
-        .start = span.start,
-        .end = span.end,
-        .correlation = event_integer(event, ARG_CORRELATION),
-        .name = batch_string(batch, event, FIELD_NAME),
-        .details = batch_string(batch, event, ARG_XLA_DETAILS),
-        .thread = row_of(batch, event),
-        .is_operator = event_has(event, ARG_XLA_OP),
-        .is_step = event_has(event, ARG_XLA_STEP),
-    };
-    CHECK_ALLOC(vec_push(&batch->loose_events, loose));
-    return NULL;
 }
 
 static gtl_error *note_damage(struct batch *batch, const struct event *event, const char *fault)
@@ -360,6 +396,9 @@ static gtl_error *add_slice(struct batch *batch, const struct event *event)
     struct notes *notes = &batch->records.notes;
     struct slice category = event_raw(event, FIELD_CATEGORY);
     enum event_kind kind = find_kind(batch, category);
+    /* pandas writes null for a category that is absent. */
+    if (kind == EVENT_UNKNOWN && slice_is(category, "null"))
+        category.length = 0;
     if (kind == EVENT_UNKNOWN && category.length) {
         if (!event_has(event, FIELD_START))
             return note_damage(batch, event, "no time");
@@ -381,7 +420,7 @@ static gtl_error *add_slice(struct batch *batch, const struct event *event)
     if (!event_has(event, FIELD_NAME))
         return note_damage(batch, event, "no name");
     if (!category.length)
-        return add_loose_event(batch, event, span);
+        return add_loose_event(batch, event, LOOSE_BY_ROW, span);
     /* GPU operations are always loaded, so profile_finish takes their start into account. */
     if (kind < EVENT_KERNEL && (span.start || duration))
         batch->records.first_event = min_i64(batch->records.first_event, span.start);

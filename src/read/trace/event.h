@@ -70,6 +70,11 @@ static ALWAYS_INLINE bool json_take_value(const char **at, struct json_value *va
 
 /* The text of a value, decoded into `scratch` if it has escapes. */
 struct slice json_text(const struct json_value *value, struct text *scratch);
+/*
+ * Respells an array, object or number into `scratch` as PyTorch writes it, whatever tool saved the
+ * file last: on one line, with a space after each comma and colon, and with 7 for 7.0.
+ */
+struct slice json_respell(struct slice text, struct text *scratch);
 
 /*
  * Each row is a field and its keys, in any letter case. ARG_ fields are inside "args", and those
@@ -96,7 +101,7 @@ struct slice json_text(const struct json_value *value, struct text *scratch);
     X(ARG_BLOCK, "block") \
     X(ARG_REGISTERS, "registers per thread") \
     X(ARG_SHARED_MEMORY, "shared memory") \
-    X(ARG_BYTES, "bytes") \
+    X(ARG_BYTES, "bytes", "size") \
     X(ARG_ADDRESS, "Addr") \
     X(ARG_DEVICE_TYPE, "Device Type") \
     X(ARG_ALLOCATED, "Total Allocated") \
@@ -111,6 +116,8 @@ struct slice json_text(const struct json_value *value, struct text *scratch);
     X(ARG_DESTINATION_KIND, "dst kind") \
     X(ARG_XLA_DETAILS, "kernel_details", "memcpy_details", "memset_details") \
     X(ARG_XLA_OP, "hlo_op") \
+    X(ARG_NODE, "parent_name") \
+    X(ARG_NODE_TYPE, "op_name") \
     X(ARG_XLA_STEP, "step_num") \
     X(ARG_ROW_FACTS, "gputally") \
     X(ARG_HOST_PROCESS, EXPORT_HOST_PROCESS) \

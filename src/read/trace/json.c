@@ -150,3 +150,38 @@ struct slice json_text(const struct json_value *value, struct text *scratch)
     }
     return text_slice(scratch);
 }
+
+/* The length of a fraction at `at` that has only zeros; else 0. */
+static size_t empty_fraction(const char *at, const char *end)
+{
+    const char *stop = at + 1;
+    while (stop < end && *stop == '0')
+        stop++;
+    return stop > at + 1 && (stop == end || !is_word_char(*stop)) ? (size_t)(stop - at) : 0;
+}
+
+struct slice json_respell(struct slice text, struct text *scratch)
+{
+    text_truncate(scratch, 0);
+    if (!text_reserve(scratch, 2 * text.length))
+        return text;
+    char *out = scratch->bytes;
+    const char *end = slice_end(text);
+    bool in_string = false;
+    for (const char *at = text.start; at < end; at++) {
+        if (in_string && *at == '\\' && at + 1 < end) {
+            *out++ = *at++;
+        } else if (in_string || *at == '"') {
+            in_string ^= *at == '"';
+        } else if (*at == '.' && empty_fraction(at, end)) {
+            at += empty_fraction(at, end) - 1;
+            continue;
+        } else if (is_space(*at)) {
+            continue;
+        }
+        *out++ = *at;
+        if (!in_string && (*at == ',' || *at == ':'))
+            *out++ = ' ';
+    }
+    return slice_between(scratch->bytes, out);
+}

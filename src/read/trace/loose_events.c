@@ -40,21 +40,29 @@ static uint32_t config_of(struct profile *profile, struct slice details)
     return pool_add_value(&profile->configs, &config);
 }
 
-static gtl_error *add_op(struct assembler *assembler, const struct loose_event *event,
-                         int64_t device, int64_t stream)
+gtl_error *add_loose_op(struct assembler *assembler, const struct loose_event *event,
+                        struct gpu_op op, int64_t device)
 {
     struct profile *profile = assembler->profile;
     struct gpu_row row = {pid_text(profile, profile->threads.items[event->thread].process),
                           UNKNOWN};
+    op.start = event->start;
+    op.end = event->end;
+    op.process = pool_add_value(&assembler->gpu_rows, &row) - 1;
+    op.device = profile_device(profile, device);
+    CHECK_ALLOC(op.device != NO_INDEX && vec_push(&profile->ops, op));
+    return NULL;
+}
+
+static gtl_error *add_xla_op(struct assembler *assembler, const struct loose_event *event,
+                             int64_t device, int64_t stream)
+{
+    struct profile *profile = assembler->profile;
     struct slice name = profile_slice(profile, event->name);
     struct slice details = profile_slice(profile, event->details);
     struct gpu_op op = new_gpu_op(OP_KERNEL, event->name);
-    op.start = event->start;
-    op.end = event->end;
     op.correlation = event->correlation;
     op.stream = stream;
-    op.process = pool_add_value(&assembler->gpu_rows, &row) - 1;
-    op.device = profile_device(profile, device);
     if (slice_starts_with(name, "Memcpy")) {
         op.kind = OP_COPY;
         op.bytes = labelled(details, "size:");
@@ -66,8 +74,7 @@ static gtl_error *add_op(struct assembler *assembler, const struct loose_event *
     } else {
         op.config = config_of(profile, details);
     }
-    CHECK_ALLOC(op.device != NO_INDEX && vec_push(&profile->ops, op));
-    return NULL;
+    return add_loose_op(assembler, event, op, device);
 }
 
 static enum range_kind range_kind_of(const struct loose_event *event, struct slice name)
@@ -77,7 +84,7 @@ static enum range_kind range_kind_of(const struct loose_event *event, struct sli
     if (slice_starts_with(name, "$"))
         return RANGE_FRAME;
     bool is_operator =
-        event->is_operator || any_pattern_matches("*::*|*Backward|*Backward0|*Backward1", name);
+        event->owner || any_pattern_matches("*::*|*Backward|*Backward0|*Backward1", name);
     return is_operator ? RANGE_OPERATOR : RANGE_ANNOTATION;
 }
 
@@ -99,29 +106,63 @@ static gtl_error *add_host_event(struct assembler *assembler, const struct loose
     return NULL;
 }
 
-gtl_error *place_loose_events(struct assembler *assembler)
+static gtl_error *place_by_row(struct assembler *assembler)
 {
     struct profile *profile = assembler->profile;
-    CHECK_ALLOC(vec_extend_to(&assembler->pids, profile->processes.count));
     int64_t legacy_key = pool_find(&profile->strings, slice_of("CUDA functions"));
     uint32_t legacy_gpu = pool_find_value(&profile->process_keys, &legacy_key) - 1;
-
+    int64_t beside_streams = 0;
     for (size_t i = 0; i < assembler->loose_events.count; i++) {
         const struct loose_event *event = &assembler->loose_events.items[i];
+        if (event->kind != LOOSE_BY_ROW)
+            continue;
         const struct thread *thread = &profile->threads.items[event->thread];
         struct slice process = profile_slice(profile, assembler->pids.items[thread->process].name);
         int64_t device = labelled(process, "/device:GPU:");
-        /* A GPU's other rows ("XLA Ops", "Steps") only repeat the work of its streams. */
         int64_t stream = labelled(profile_slice(profile, thread->name), "Stream #");
         if (thread->process == legacy_gpu)
             notes_add(&profile->notes, NOTE_NOT_KERNEL_TIME, 1,
                       "the legacy profiler times whole operators, idle time included");
         else if (device != UNKNOWN && stream != UNKNOWN)
-            TRY(add_op(assembler, event, device, stream));
-        else if (device == UNKNOWN && slice_find(process, "/device:"))
+            TRY(add_xla_op(assembler, event, device, stream));
+        else if (device != UNKNOWN)
+            beside_streams++;
+        else if (slice_find(process, "/device:"))
             notes_add(&profile->notes, NOTE_UNKNOWN_EVENT, 1, "%s is not a GPU", process.start);
-        else if (device == UNKNOWN)
+        else
             TRY(add_host_event(assembler, event));
     }
+    /* A GPU's other rows ("XLA Ops", "Steps") only repeat the work of its streams, if it has any.
+     */
+    notes_add(&profile->notes, NOTE_UNKNOWN_EVENT, profile->ops.count ? 0 : beside_streams,
+              "no row of the GPU is named Stream #N");
     return NULL;
+}
+
+/* With several GPUs, XLA launches from a thread for each, while the user's thread waits for them.
+ */
+static void find_launching_threads(struct profile *profile)
+{
+    for (size_t i = 0; i < profile->threads.count; i++)
+        profile->threads.items[i].is_autograd |= slice_starts_with(
+            profile_slice(profile, profile->threads.items[i].name), "py_xla_execute/");
+}
+
+gtl_error *place_loose_events(struct assembler *assembler)
+{
+    struct profile *profile = assembler->profile;
+    CHECK_ALLOC(vec_extend_to(&assembler->pids, profile->processes.count));
+    if (!assembler->loose_events.count)
+        return NULL;
+    for (size_t i = 0; i < assembler->pids.count; i++)
+        if (slice_find(profile_slice(profile, assembler->pids.items[i].name), "Ascend Hardware"))
+            return error_new(GTL_ERROR_FORMAT,
+                             "this is a trace of Ascend NPUs, which gputally does not read");
+    find_launching_threads(profile);
+    struct arena arena = {0};
+    gtl_error *error = join_call_rows(assembler, &arena);
+    if (!error)
+        error = place_onnx_events(assembler, &arena);
+    arena_free(&arena);
+    return error ? error : place_by_row(assembler);
 }

@@ -1,7 +1,8 @@
 /*
- * This folder reads trace-event JSON, as PyTorch, JAX and `gputally export` write it. trace.c
- * gives chunks of the file to threads. Each parses events (event.h) and turns them into a batch of
- * records (batch.c), and assembler.c joins the batches into one profile, in the file's order.
+ * This folder reads trace-event JSON, as PyTorch, JAX, ONNX Runtime and `gputally export` write it.
+ * trace.c gives chunks of the file to threads. Each parses events (event.h) and turns them into a
+ * batch of records (batch.c), and assembler.c joins the batches into one profile, in the file's
+ * order.
  *
  * A row is one line of a trace viewer: a pid and a tid, which may be a thread or a GPU stream.
  */
@@ -14,15 +15,23 @@
 /* A 2021 "Operator" event without shapes. It is an annotation if other operators have shapes. */
 #define RANGE_UNDECIDED (RANGE_FRAME + 1)
 
-/* An event without a category, whose meaning comes from the names of its process and thread. */
+enum loose_kind {
+    LOOSE_BY_ROW, /* it has no category, so the names of its process and thread tell */
+    LOOSE_ONNX_NODE,
+    LOOSE_ONNX_WORK,
+};
+
+/* An event whose meaning depends on others, and so is settled at the end of the file. */
 struct loose_event {
     int64_t start;
     int64_t end;
     int64_t correlation;
+    int64_t stream;
     string_id name;
-    string_id details;
+    string_id details; /* XLA's text about a kernel or copy, or the type of a node */
+    string_id owner;   /* the hlo_op or node that it names */
     uint32_t thread;
-    bool is_operator;
+    uint8_t kind; /* enum loose_kind */
     bool is_step;
 };
 
@@ -120,7 +129,7 @@ void batch_free(struct batch *batch);
 
 gtl_error *batch_add_event(struct batch *batch, const struct event *event);
 
-/* The decoded text of a field, in the batch's strings; 0 when absent. */
+/* The decoded or respelled text of a field, in the batch's strings; 0 when absent. */
 string_id batch_string(struct batch *batch, const struct event *event, enum field field);
 
 /* The id of the event's attributes among the batch's, or 0 if it has none. */
@@ -181,8 +190,14 @@ static inline string_id pid_text(const struct profile *profile, uint32_t process
            (const int64_t *)(const void *)pool_string(&profile->process_keys, process + 1);
 }
 
-/* Turns events without a category into operations, calls and ranges. */
+/* Turns loose events into operations, calls and ranges. The next three are its parts. */
 gtl_error *place_loose_events(struct assembler *assembler);
+/* Moves the calls that JAX keeps on rows of their own to their threads. */
+gtl_error *join_call_rows(struct assembler *assembler, struct arena *arena);
+gtl_error *place_onnx_events(struct assembler *assembler, struct arena *arena);
+/* Adds `op` with the event's times and row. `device` is a number. */
+gtl_error *add_loose_op(struct assembler *assembler, const struct loose_event *event,
+                        struct gpu_op op, int64_t device);
 /* Gives operations their process and processes their rank, and takes a merged trace apart. */
 gtl_error *assign_processes(struct assembler *assembler);
 /* Adds a process that the file's pids do not tell from the others. NO_INDEX when out of memory. */
