@@ -9,8 +9,9 @@
 #define MOST_CHOICES 1024  /* calls with one id that are looked at, and GPUs that are paired */
 
 struct gpu_evidence {
-    uint32_t ops;   /* that fit any launch */
-    uint32_t owner; /* a process plus one, or 0 */
+    uint32_t ops;       /* that fit any launch */
+    uint32_t owner;     /* a process plus one, or 0 */
+    uint32_t only_user; /* the one process that fits any of its work, plus one; or 0 */
     bool is_ambiguous;
 };
 
@@ -64,6 +65,7 @@ static gtl_error *find_fits(struct search *search, uint32_t index)
 {
     const struct profile *profile = search->profile;
     const struct gpu_op *op = &profile->ops.items[index];
+    struct gpu_evidence *gpu = &search->gpus[op->device];
     uint32_t first = intmap_get(&search->last_call, op->correlation);
     uint32_t calls[MOST_CHOICES];
     size_t count = 0;
@@ -80,11 +82,14 @@ static gtl_error *find_fits(struct search *search, uint32_t index)
         search->processes[process].last_op = index + 1;
         search->choice[index] = process;
         search->choices[index]++;
+        gpu->only_user = (!gpu->ops && search->choices[index] == 1) || gpu->only_user == process + 1
+                             ? process + 1
+                             : 0;
         int64_t key = pair_key(op->device, process);
         CHECK_ALLOC(intmap_set(&search->fits, key, intmap_get(&search->fits, key) + 1));
     }
-    search->gpus[op->device].ops += count > 0;
-    search->gpus[op->device].is_ambiguous |= search->choices[index] > 1;
+    gpu->ops += count > 0;
+    gpu->is_ambiguous |= search->choices[index] > 1;
     return NULL;
 }
 
@@ -160,8 +165,8 @@ static gtl_error *search_launches(struct search *search)
             op->process = gpu->owner - 1;
         else if (search->choices[i] > 1 || (search->has_gpu_each && gpu->is_ambiguous))
             notes_count(&profile->notes, NOTE_AMBIGUOUS_LAUNCH, 1);
-        else if (search->choices[i])
-            op->process = search->choice[i];
+        else
+            op->process = search->choices[i] ? search->choice[i] : gpu->only_user - 1;
     }
     return NULL;
 }

@@ -158,6 +158,8 @@ static gtl_error *join_marks(struct joining *joining, struct assembler *assemble
             CHECK_ALLOC(vec_extend_to(&assembler->pids, (size_t)mark.caller + 1));
             assembler->pids.items[mark.caller].makes_calls = true;
             add_claim(&assembler->pids.items[mark.caller].stated, label_of_rank(mark.rank));
+            if (assembler->marks.count && vec_last(&assembler->marks)->next_call == INT64_MAX)
+                vec_last(&assembler->marks)->next_call = mark.next_call;
             if (assembler->last_caller == mark.caller + 1)
                 continue;
             assembler->last_caller = mark.caller + 1;

@@ -140,7 +140,7 @@ static string_id row_of(struct batch *batch, const struct event *event)
 
 static gtl_error *mark_edge(struct batch *batch)
 {
-    struct mark mark = {MARK_EDGE, .at = position_in(&batch->records)};
+    struct mark mark = {MARK_EDGE, .next_call = INT64_MAX, .at = position_in(&batch->records)};
     CHECK_ALLOC(vec_push(&batch->marks, mark));
     return NULL;
 }
@@ -252,8 +252,8 @@ static gtl_error *add_call(struct batch *batch, const struct event *event, struc
     int64_t rank = event_integer(event, ARG_RANK);
     if (!batch->marks.count || vec_last(&batch->marks)->caller != row ||
         vec_last(&batch->marks)->rank != rank)
-        CHECK_ALLOC(vec_push(&batch->marks,
-                             (struct mark){MARK_CALLER, row, rank, position_in(&batch->records)}));
+        CHECK_ALLOC(vec_push(&batch->marks, (struct mark){MARK_CALLER, row, rank, span.start,
+                                                          position_in(&batch->records)}));
     if (!(batch->parts & PART_CALLS))
         return NULL;
     struct api_call call = {span.start, span.end, event_integer(event, ARG_CORRELATION),

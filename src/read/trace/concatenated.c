@@ -17,11 +17,18 @@ struct sections {
     bool is_sound; /* each has GPU work, and the calls of one process */
 };
 
-bool has_several_sections(const struct assembler *assembler)
+bool has_overlapping_sections(const struct assembler *assembler)
 {
+    const struct profile *profile = assembler->profile;
+    int64_t last_op = INT64_MIN;
+    size_t op = 0;
     for (size_t i = 0; i < assembler->marks.count; i++) {
         const struct mark *mark = &assembler->marks.items[i];
-        if (mark->kind == MARK_EDGE && mark->at.ops && mark->at.ops < assembler->profile->ops.count)
+        if (mark->kind != MARK_EDGE || mark->at.ops == profile->ops.count)
+            continue;
+        for (; op < mark->at.ops; op++)
+            last_op = max_i64(last_op, profile->ops.items[op].start);
+        if (mark->next_call < last_op)
             return true;
     }
     return false;

@@ -318,8 +318,8 @@ gtl_error *assign_processes(struct assembler *assembler)
     CHECK_ALLOC(splitting.rows =
                     arena_array(&splitting.arena, struct row_state, splitting.row_count));
     read_labels(&splitting);
-    bool may_be_merged =
-        splitting.callers > 1 || splitting.has_several_labels || has_several_sections(assembler);
+    bool may_be_merged = splitting.callers > 1 || splitting.has_several_labels ||
+                         has_overlapping_sections(assembler);
     gtl_error *error = may_be_merged ? take_apart(&splitting) : keep_whole(&splitting);
     intmap_free(&splitting.by_label);
     pool_free(&splitting.device_keys);

@@ -73,8 +73,9 @@ enum mark_kind {
 
 struct mark {
     enum mark_kind kind;
-    uint32_t caller; /* a row in a batch, and a process in the assembler */
-    int64_t rank;    /* among the call's arguments */
+    uint32_t caller;   /* a row in a batch, and a process in the assembler */
+    int64_t rank;      /* among the call's arguments */
+    int64_t next_call; /* the start of the call that follows; INT64_MAX if another mark is nearer */
     struct position at;
 };
 
@@ -202,8 +203,8 @@ gtl_error *add_loose_op(struct assembler *assembler, const struct loose_event *e
 gtl_error *assign_processes(struct assembler *assembler);
 /* Adds a process that the file's pids do not tell from the others. NO_INDEX when out of memory. */
 uint32_t add_process(struct profile *profile, int64_t pid);
-/* Whether GPU work lies on both sides of a place where a trace begins or ends. */
-bool has_several_sections(const struct assembler *assembler);
+/* Whether a place where a trace begins or ends is followed by a call from before its last work. */
+bool has_overlapping_sections(const struct assembler *assembler);
 /* Where the order of events shows it, gives a process to the operations that have none. */
 gtl_error *split_concatenation(const struct assembler *assembler, size_t callers,
                                struct arena *arena);
