@@ -158,6 +158,8 @@ static gtl_error *join_marks(struct joining *joining, struct assembler *assemble
             CHECK_ALLOC(vec_extend_to(&assembler->pids, (size_t)mark.caller + 1));
             assembler->pids.items[mark.caller].makes_calls = true;
             add_claim(&assembler->pids.items[mark.caller].stated, label_of_rank(mark.rank));
+            if (assembler->marks.count && vec_last(&assembler->marks)->next_call == INT64_MAX)
+                vec_last(&assembler->marks)->next_call = mark.next_call;
             if (assembler->last_caller == mark.caller + 1)
                 continue;
             assembler->last_caller = mark.caller + 1;
@@ -174,6 +176,7 @@ static gtl_error *join_rows(struct joining *joining, struct assembler *assembler
         struct loose_event event = batch->loose_events.items[i];
         event.name = translate_string(joining, event.name);
         event.details = translate_string(joining, event.details);
+        event.owner = translate_string(joining, event.owner);
         event.thread = translate_thread(joining, event.thread);
         CHECK_ALLOC(vec_push(&assembler->loose_events, event));
     }
