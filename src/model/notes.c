@@ -94,6 +94,9 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
                            "bytes that are not UTF-8 were replaced in names"},
     [NOTE_UNKNOWN_EVENT] = {"unknown_event", SEVERITY_WARNING,
                             "events of an unknown kind were left out"},
+    [NOTE_UNKNOWN_ROWS] = {"unknown_rows", SEVERITY_WARNING,
+                           "events from an unknown profiler were read as the host's ranges, and "
+                           "may be a device's work"},
     [NOTE_NOT_KERNEL_TIME] = {"not_kernel_time", SEVERITY_WARNING,
                               "events on the GPU's rows do not time kernels and were left out"},
     [NOTE_OPEN_RANGE] = {"open_range", SEVERITY_INFO,

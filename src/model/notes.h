@@ -35,6 +35,7 @@ enum note_kind {
     NOTE_JOINED_RUNS,
     NOTE_UNTIMED,
     NOTE_UNKNOWN_EVENT,
+    NOTE_UNKNOWN_ROWS,
     NOTE_NOT_KERNEL_TIME,
     NOTE_RANGE_OFF_CLOCK,
     NOTE_PARTIAL_EXPORT,
@@ -95,6 +96,12 @@ static inline bool note_means_loss(enum note_kind kind)
 {
     return note_types[kind].severity == SEVERITY_BAD || kind == NOTE_LOSSY_SOURCE ||
            kind == NOTE_UNFINISHED_PROCESS;
+}
+
+/* Tells whether a file may hold GPU work in a form that its reader does not know. */
+static inline bool note_may_hide_work(enum note_kind kind)
+{
+    return kind == NOTE_UNKNOWN_EVENT || kind == NOTE_UNKNOWN_ROWS;
 }
 
 struct notes {

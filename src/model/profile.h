@@ -44,7 +44,7 @@ struct thread {
     int64_t tid;
     uint32_t process;
     string_id name;
-    bool is_autograd; /* runs PyTorch's backward pass for the forward thread */
+    bool is_autograd; /* works for the forward thread, as in PyTorch's backward pass */
 };
 
 struct device {

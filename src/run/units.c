@@ -110,6 +110,14 @@ static gtl_error *reduce_identity(struct job *job)
                           &job->reduction.tallies.items[MEMBERS_TALLY]);
 }
 
+static bool may_hide_work(const struct notes *notes)
+{
+    for (enum note_kind kind = 0; kind < NOTE_KIND_COUNT; kind++)
+        if (notes->counts[kind] && note_may_hide_work(kind))
+            return true;
+    return false;
+}
+
 static gtl_error *reduce_view(struct job *job)
 {
     const gtl_run *run = job->run;
@@ -126,6 +134,7 @@ static gtl_error *reduce_view(struct job *job)
     job->reduction.files_read = 1;
     job->reduction.total_weight = job->profile.total_weight;
     if (asks_about_gpu_work(run) && !job->profile.ops.count &&
+        !may_hide_work(&job->profile.notes) &&
         !(job->profile.is_log && run->needs & NEED_LOG_UNITS))
         notes_count(&job->profile.notes, NOTE_NO_GPU_WORK, 1);
     return reduction_settle(&job->reduction);

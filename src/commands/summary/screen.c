@@ -306,6 +306,15 @@ static void add_logged_gpus(const struct page *page, const gtl_table *devices, s
                 count > most ? "all GPUs, and each" : "each");
 }
 
+static const char *describe_no_work(const gtl_table *notes)
+{
+    for (size_t row = 0; row < gtl_table_row_count(notes); row++)
+        if (note_may_hide_work(note_kind_named(table_cell(notes, row, "kind").text)))
+            return "Whether a GPU was used cannot be told, because some events are of an unknown "
+                   "kind.";
+    return "No GPU work was recorded. `gputally ranges` and `gputally calls` show the host's time.";
+}
+
 void render_summary(const struct page *page, const struct printout *printout)
 {
     const gtl_table *tables = printout->tables;
@@ -314,10 +323,7 @@ void render_summary(const struct page *page, const struct printout *printout)
         add_gpu_work(page, tables);
     } else if (gtl_table_row_count(&tables[SUMMARY_RANGES]) ||
                !gtl_table_row_count(&tables[SUMMARY_DEVICES])) {
-        page_add_wrapped(page,
-                         "No GPU work was recorded. `gputally ranges` and `gputally calls` show "
-                         "the host's time.",
-                         0, 0);
+        page_add_wrapped(page, describe_no_work(printout->notes), 0, 0);
         add_top_rows(page, &tables[SUMMARY_RANGES], MOST_RANGES, "range");
     }
     add_logged_gpus(page, &tables[SUMMARY_DEVICES], has_work ? MOST_GPUS / 2 : 2 * MOST_GPUS);

@@ -106,6 +106,22 @@ static gtl_error *add_host_event(struct assembler *assembler, const struct loose
     return NULL;
 }
 
+/* Only JAX and the legacy profiler say which rows are the host's. */
+static void note_unknown_rows(const struct assembler *assembler)
+{
+    struct profile *profile = assembler->profile;
+    for (size_t i = 0; i < assembler->loose_events.count; i++) {
+        const struct loose_event *event = &assembler->loose_events.items[i];
+        uint32_t process = profile->threads.items[event->thread].process;
+        string_id name = assembler->pids.items[process].name;
+        struct slice row = profile_slice(profile, name ? name : pid_text(profile, process));
+        if (event->kind == LOOSE_BY_ROW &&
+            !any_pattern_matches("*/host:*|*/device:*|CPU functions|CUDA functions", row))
+            notes_add(&profile->notes, NOTE_UNKNOWN_ROWS, 1, "process '%.*s'",
+                      (int)min_size(row.length, 60), row.start);
+    }
+}
+
 static gtl_error *place_by_row(struct assembler *assembler)
 {
     struct profile *profile = assembler->profile;
@@ -136,6 +152,8 @@ static gtl_error *place_by_row(struct assembler *assembler)
      */
     notes_add(&profile->notes, NOTE_UNKNOWN_EVENT, profile->ops.count ? 0 : beside_streams,
               "no row of the GPU is named Stream #N");
+    if (!profile->ops.count)
+        note_unknown_rows(assembler);
     return NULL;
 }
 

@@ -33,7 +33,6 @@ struct reading {
     struct text pending; /* not yet read by the document */
     size_t retry_length; /* that `pending` must reach before it is worth another try */
     uint64_t joined_bytes;
-    bool is_repeat; /* its bytes have been reported already */
 };
 
 static gtl_error *inflate_chunk(void *context, size_t item, bool *is_last)
@@ -111,7 +110,7 @@ static gtl_error *join_chunk(void *context, size_t item)
     }
     batch_clear(&chunk->reader.batch);
     TRY(continue_with(reading, chunk, rest, chunk->text.length));
-    return request_advance(reading->request, reading->is_repeat ? 0 : chunk->file_bytes);
+    return request_advance(reading->request, chunk->file_bytes);
 }
 
 static gtl_error *finish_document(struct reading *reading)
@@ -164,7 +163,6 @@ static gtl_error *read_once(const struct read_request *request, struct profile *
     struct reading *reading = calloc(1, sizeof *reading);
     CHECK_ALLOC(reading);
     reading->request = request;
-    reading->is_repeat = *lacks_calls;
     reading->chunk_size = request->block_size ? request->block_size : CHUNK_SIZE;
     reading->document.assembler = (struct assembler){
         .profile = profile, .parts = request->parts, .rank = UNKNOWN, .world_size = UNKNOWN};
