@@ -2,6 +2,11 @@
 
 #include "base/number.h"
 #include "base/sort.h"
+#include "base/system.h"
+#include "base/units.h"
+
+/* A mean over the last second lags by half of one, which is a tenth of a window this long. */
+#define LONGEST_SMEARED (5 * NS_PER_S)
 
 /* A window runs from a range's start until both the range and its work on one GPU have ended. */
 struct window {
@@ -41,7 +46,7 @@ static void add_window(const struct logged_track *logged, int64_t start, int64_t
         of->time += integral.covered;
         of->peak = max_i64(of->peak, peak_over(&logged->peaks[i], logged->track, &window));
         usage->inexact +=
-            (i <= LOGGED_UTIL || i == LOGGED_CPU) && is_poorly_sampled(curve, integral, length);
+            (i <= LOGGED_UTIL || i == LOGGED_CPU) && is_poorly_sampled(curve, integral, &window);
     }
     usage->inexact += is_within_slow_sample(logged->track, &window);
     int64_t change = logged->disk_used ? disk_change(logged, &window) : UNKNOWN;
@@ -107,6 +112,48 @@ static gtl_error *index_device(struct pass *pass)
     return NULL;
 }
 
+/* Several queries measure the same view, so each of these notes counts once. */
+static void note_smearing(const struct pass *pass, const struct window *windows, size_t count,
+                          struct usage *usages)
+{
+    struct profile *profile = pass->view->profile;
+    const struct logged_track *gpu = pass->view->overlay.gpus[pass->device];
+    string_id model =
+        pass->device < profile->devices.count ? profile->devices.items[pass->device].name : 0;
+    if (!has_averaged_power(gpu, profile_string(profile, model)))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        if (windows[i].end - windows[i].start >= LONGEST_SMEARED)
+            continue;
+        usages[windows[i].group].inexact++;
+        if (!profile->notes.counts[NOTE_AVERAGED_POWER])
+            notes_add(&profile->notes, NOTE_AVERAGED_POWER, 1,
+                      "nvidia-smi has power.draw.instant for this");
+    }
+}
+
+/* Pauses within the log are noted for the log itself. */
+static void note_time_outside(const struct pass *pass, const struct window *windows, size_t count)
+{
+    struct profile *profile = pass->view->profile;
+    const struct logged_track *gpu = pass->view->overlay.gpus[pass->device];
+    const struct track *track = gpu->track;
+    if (!count || !track->is_monitored || !track->times.count ||
+        profile->notes.counts[NOTE_LOG_GAP])
+        return;
+    int64_t start = INT64_MAX;
+    int64_t end = INT64_MIN;
+    for (size_t i = 0; i < count; i++) {
+        start = min_i64(start, windows[i].start + (profile->origin - gpu->origin));
+        end = max_i64(end, windows[i].end + (profile->origin - gpu->origin));
+    }
+    int64_t inside =
+        max_i64(min_i64(end, track_end(track)) - max_i64(start, track->times.items[0]), 0);
+    if (end - start - inside > min_i64(track->period, (end - start) / 10))
+        notes_add(&profile->notes, NOTE_LOG_GAP, 1, "the log covers %s of the ranges' %s",
+                  readable_ns((double)inside).text, readable_ns((double)(end - start)).text);
+}
+
 static gtl_error *measure_device(struct pass *pass, const struct member *members, size_t count,
                                  struct usage *usages)
 {
@@ -127,6 +174,8 @@ static gtl_error *measure_device(struct pass *pass, const struct member *members
             windows[window_count++] =
                 (struct window){range->start, max_i64(range->end, work_end), members[i].group};
     }
+    note_smearing(pass, windows, window_count, usages);
+    note_time_outside(pass, windows, window_count);
     return add_windows(profile, gpu, windows, window_count, usages);
 }
 

@@ -81,12 +81,15 @@ void sample_window(const struct sampler *sampler, uint32_t index, int64_t start,
         (int64_t)count_below(device->starts, sizeof(int64_t), device->op_count, end) -
         (int64_t)count_below(device->ends, sizeof(int64_t), device->op_count, start + 1);
     for (size_t i = 0; i < sampler->metrics->count; i++) {
-        struct integral integral = curve_integral(&device->curves[i], start, end);
+        const struct curve *curve = &device->curves[i];
+        if (!curve->series)
+            continue;
+        struct track_window window = find_window(curve->track, start, end);
+        struct integral integral = curve_over(curve, &window);
         add_to_real_cell(&cells[2 * i], integral.sum);
         cells[2 * i + 1] += integral.covered;
         cells[inexact_cell(sampler->metrics)] +=
-            (device->curves[i].series && running > own_ops) ||
-            is_poorly_sampled(&device->curves[i], integral, end - start);
+            running > own_ops || is_poorly_sampled(curve, integral, &window);
     }
 }
 

@@ -1,7 +1,5 @@
 #include "model/samples.h"
 
-#include "base/sort.h"
-
 static bool unpack(struct series *series)
 {
     size_t count = series->thousandths.count;
@@ -33,6 +31,17 @@ bool series_store(struct series *series, size_t row, double value)
         if (!vec_push(&series->reals, NAN))
             return false;
     return series->reals.count > row || vec_push(&series->reals, value);
+}
+
+bool series_replace(struct series *series, size_t row, double value)
+{
+    if (!series->reals.capacity && isnan(value))
+        series->thousandths.items[row] = NO_THOUSANDTHS;
+    else if (series->reals.capacity || unpack(series))
+        series->reals.items[row] = value;
+    else
+        return false;
+    return true;
 }
 
 struct series *track_series(struct track *track, string_id metric, double scale)
@@ -73,67 +82,7 @@ static bool row_before(const void *a, const void *b, const void *context)
     return times[*(const uint32_t *)a] < times[*(const uint32_t *)b];
 }
 
-static gtl_error *sort_rows(struct track *track)
-{
-    VEC(uint32_t) order = {0};
-    struct track sorted = {track->device, .period = track->period,
-                           .is_unbroken = track->is_unbroken, .is_closed = track->is_closed};
-    CHECK_ALLOC(vec_reserve(&order, track->rows));
-    for (; order.count < track->rows; order.count++)
-        order.items[order.count] = (uint32_t)order.count;
-    bool is_done = sort_vec(&order, row_before, track->times.items);
-    for (size_t i = 0; is_done && i < order.count; i++)
-        is_done = track_copy_row(&sorted, track, order.items[i]);
-    vec_free(&order);
-    track_free(track);
-    *track = sorted;
-    CHECK_ALLOC(is_done);
-    return NULL;
-}
-
-/* Finds the nonzero interval at `position` in sorted order. Radix selection needs no copy. */
-static int64_t nth_step(const struct track *track, size_t position, uint64_t all_bits)
-{
-    enum { BITS = 11 };
-    const int64_t *times = track->times.items;
-    uint64_t found = 0;
-    for (int shift = (63 - __builtin_clzll(all_bits)) / BITS * BITS; shift >= 0; shift -= BITS) {
-        uint32_t counts[1 << BITS] = {0};
-        for (size_t row = 1; row < track->rows; row++) {
-            uint64_t step = (uint64_t)(times[row] - times[row - 1]);
-            counts[step >> shift & ((1 << BITS) - 1)] += step && step >> shift >> BITS == found;
-        }
-        size_t digit = 0;
-        for (; position >= counts[digit]; digit++)
-            position -= counts[digit];
-        found = found << BITS | digit;
-    }
-    return (int64_t)found;
-}
-
-gtl_error *track_finish(struct track *track)
-{
-    size_t steps = 0;
-    uint64_t all_bits = 0;
-    for (size_t row = 1; row < track->times.count; row++) {
-        int64_t step = track->times.items[row] - track->times.items[row - 1];
-        if (step < 0) {
-            TRY(sort_rows(track));
-            return track_finish(track);
-        }
-        steps += step > 0;
-        all_bits |= (uint64_t)step;
-    }
-    if (steps) {
-        int64_t lower = nth_step(track, (steps - 1) / 2, all_bits);
-        int64_t median =
-            steps % 2 ? lower : lower + (nth_step(track, steps / 2, all_bits) - lower) / 2;
-        track->period = max_i64(track->period, median);
-    }
-    return NULL;
-}
-
-void track_free(struct track *track)
+static void free_rows(struct track *track)
 {
     for (size_t i = 0; i < track->series.count; i++) {
         vec_free(&track->series.items[i].thousandths);
@@ -141,4 +90,131 @@ void track_free(struct track *track)
     }
     vec_free(&track->series);
     vec_free(&track->times);
+}
+
+static gtl_error *sort_rows(struct track *track)
+{
+    VEC(uint32_t) order = {0};
+    struct track sorted = {0};
+    CHECK_ALLOC(vec_reserve(&order, track->rows));
+    for (; order.count < track->rows; order.count++)
+        order.items[order.count] = (uint32_t)order.count;
+    bool is_done = sort_vec(&order, row_before, track->times.items);
+    for (size_t i = 0; is_done && i < order.count; i++)
+        is_done = track_copy_row(&sorted, track, order.items[i]);
+    vec_free(&order);
+    free_rows(track);
+    track->times = sorted.times;
+    track->series = sorted.series;
+    CHECK_ALLOC(is_done);
+    return NULL;
+}
+
+/*
+ * Finds the nonzero interval at `position` in sorted order. Radix selection needs no copy, and
+ * looks only at the `varied` bits, in which the intervals differ. They all have the `common` ones.
+ */
+static int64_t nth_step(const struct track *track, size_t position, uint64_t common,
+                        uint64_t varied)
+{
+    enum { BITS = 11, MASK = (1 << BITS) - 1 };
+    const int64_t *times = track->times.items;
+    uint64_t found = common;
+    while (varied) {
+        int shift = (int)max_i64(64 - __builtin_clzll(varied) - BITS, 0);
+        uint32_t counts[1 << BITS] = {0};
+        for (size_t row = 1; row < track->rows; row++) {
+            uint64_t step = (uint64_t)(times[row] - times[row - 1]);
+            counts[step >> shift & MASK] += step && !((step ^ found) >> shift >> BITS);
+        }
+        uint64_t digit = 0;
+        for (; position >= counts[digit]; digit++)
+            position -= counts[digit];
+        found = (found & ~((uint64_t)MASK << shift)) | digit << shift;
+        varied &= ((uint64_t)1 << shift) - 1;
+    }
+    return (int64_t)found;
+}
+
+static int64_t step_after(const struct track *track, size_t row)
+{
+    return track->times.items[row + 1] - track->times.items[row];
+}
+
+static bool is_near(int64_t step, int64_t period)
+{
+    return step >= period - period / 4 && step - period / 4 <= period;
+}
+
+/*
+ * A few intervals in a row that agree set a new period. An uneven sampler, or one that catches up
+ * after a stall, has some by chance, so it takes more unless they are far above the median or last.
+ */
+static gtl_error *find_period_changes(struct track *track)
+{
+    enum { FEWEST_STEPS = 3, FEWEST_DOUBTFUL_STEPS = 8 };
+    int64_t current = track->period;
+    size_t settled = 0; /* the rows before this one keep their period */
+    for (size_t first = 0, end; first + 1 < track->rows; first = end) {
+        int64_t step = step_after(track, first);
+        for (end = first + 1; end + 1 < track->rows && is_near(step_after(track, end), step);)
+            end++;
+        int64_t steps = (int64_t)(end - first);
+        int64_t period = (track->times.items[end] - track->times.items[first]) / steps;
+        period = is_near(period, track->period) ? track->period : period;
+        bool is_clear =
+            period == track->period || period / 4 > track->period || end + 1 == track->rows;
+        if (!period || steps < (is_clear ? FEWEST_STEPS : FEWEST_DOUBTFUL_STEPS))
+            continue;
+        /* The uneven intervals with which a slower logger began belong to it too. */
+        while (first > settled && step_after(track, first - 1) / 2 > current &&
+               step_after(track, first - 1) / 2 <= period)
+            first--;
+        settled = end;
+        if (is_near(period, current))
+            continue;
+        CHECK_ALLOC(
+            vec_push(&track->period_changes, (struct period_change){(int64_t)first, period}));
+        current = period;
+    }
+    return NULL;
+}
+
+gtl_error *track_finish(struct track *track)
+{
+    size_t steps = 0;
+    uint64_t in_any = 0;
+    uint64_t in_all = UINT64_MAX;
+    int64_t longest = 0;
+    for (size_t row = 1; row < track->times.count; row++) {
+        int64_t step = track->times.items[row] - track->times.items[row - 1];
+        if (step < 0) {
+            TRY(sort_rows(track));
+            return track_finish(track);
+        }
+        steps += step > 0;
+        in_any |= (uint64_t)step;
+        in_all &= step ? (uint64_t)step : UINT64_MAX;
+        longest = max_i64(longest, step);
+    }
+    if (!steps)
+        return NULL;
+    /* A profiler samples at one period. Recordings and exported logs come with theirs stated. */
+    bool may_change_period = track->is_monitored || track->period;
+    int64_t lower = nth_step(track, (steps - 1) / 2, in_all, in_any ^ in_all);
+    int64_t upper = steps % 2 ? lower : nth_step(track, steps / 2, in_all, in_any ^ in_all);
+    track->period = max_i64(track->period, lower + (upper - lower) / 2);
+    if (may_change_period)
+        TRY(find_period_changes(track));
+    track->has_pauses = is_pause(longest, track->period);
+    for (size_t i = 0; i < track->period_changes.count; i++)
+        track->has_pauses |= is_pause(longest, track->period_changes.items[i].period);
+    return NULL;
+}
+
+void track_free(struct track *track)
+{
+    free_rows(track);
+    vec_free(&track->period_changes);
+    vec_free(&track->clock_steps);
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/pool.h"
+#include "base/sort.h"
 #include "base/text.h"
 
 /* The values of one metric, one for each row of its track. */
@@ -14,6 +15,24 @@ struct series {
     VEC(double) reals;
 };
 
+/* From `row` on, a track's rows come at another period, as when its logger was restarted. */
+struct period_change {
+    int64_t row;
+    int64_t period;
+};
+
+/* A log's clock was set back by `size` just before `time`. Earlier rows were moved back as far. */
+struct clock_step {
+    int64_t time;
+    int64_t size;
+};
+
+/* These are what a log states of its GPU, at their highest; 0 where it does not. */
+struct gpu_limits {
+    double watts;
+    double memory_bytes;
+};
+
 /* A track holds the rows of samples that one sampler took of one device. */
 struct track {
     uint32_t device; /* NO_INDEX for the host */
@@ -21,8 +40,22 @@ struct track {
     VEC(int64_t) times; /* sorted; empty if the rows have no times, and so count equally */
     int64_t period;     /* the median interval, or the sampler's own if longer; 0 if unknown */
     bool is_unbroken;   /* the sampler never paused, so a row holds even over a long interval */
+    bool has_pauses;    /* some interval is long enough that it may be one */
     bool is_closed;     /* the last row was taken as the run ended, and holds for no time */
     VEC(struct series) series;
+    VEC(struct period_change) period_changes;
+
+    /* Only the tracks of monitor logs have these. */
+    bool is_monitored;
+    bool is_in_other_zone; /* than the one it was read in, going by daylight saving */
+    uint64_t host;         /* the same for GPUs that were polled together */
+    enum power_field {
+        POWER_INSTANT,
+        POWER_BY_MODEL, /* the mean of the last second on some GPUs */
+        POWER_AVERAGE,
+    } power_field;
+    struct gpu_limits limits;
+    VEC(struct clock_step) clock_steps;
 };
 
 #define NO_THOUSANDTHS INT32_MIN
@@ -45,6 +78,9 @@ static inline double series_value(const struct series *series, size_t row)
 /* Rows come in order, and those that are skipped have no value. False when out of memory. */
 bool series_store(struct series *series, size_t row, double value);
 
+/* Changes a value that is there, or removes it with NaN. False when out of memory. */
+bool series_replace(struct series *series, size_t row, double value);
+
 /* The fast path of series_store, for a packed series with room. False if it stored nothing. */
 static inline bool series_append(struct series *series, size_t row, int64_t thousandths)
 {
@@ -63,20 +99,35 @@ const struct series *find_series(const struct track *track, const struct pool *s
 
 /* Adds row `row` of `from` to `track`. False when out of memory. */
 bool track_copy_row(struct track *track, const struct track *from, size_t row);
-/* Sorts the rows and finds the period. */
+/* Sorts the rows, and finds the period and its changes. */
 gtl_error *track_finish(struct track *track);
 void track_free(struct track *track);
 
+/* The period at which the sampler ran when it took a row. */
+static inline int64_t period_at(const struct track *track, size_t index)
+{
+    size_t begun = items_below(track->period_changes.items, track->period_changes.count, row,
+                               (int64_t)index + 1);
+    return begun ? track->period_changes.items[begun - 1].period : track->period;
+}
+
+static inline bool is_pause(int64_t step, int64_t period)
+{
+    return step > (int128)10 * period;
+}
+
 /*
  * How long a row's values hold, which is normally until the next row. The last row, and a row
- * before a pause of more than ten periods, hold for one period.
+ * before a pause, hold for one period.
  */
 static inline int64_t track_hold(const struct track *track, size_t row)
 {
     if (row + 1 >= track->rows)
-        return track->is_closed ? 0 : track->period;
+        return track->is_closed ? 0 : period_at(track, row);
     int64_t step = track->times.items[row + 1] - track->times.items[row];
-    return !track->is_unbroken && step > (int128)10 * track->period ? track->period : step;
+    if (!track->has_pauses || track->is_unbroken)
+        return step;
+    return is_pause(step, period_at(track, row)) ? period_at(track, row) : step;
 }
 
 /* When the last row stops holding. The track must have times. */

@@ -55,9 +55,12 @@ int64_t peak_over(const struct peaks *peaks, const struct track *track,
 
 /* Whether a window is shorter than a sample, or only partly sampled. */
 static inline bool is_poorly_sampled(const struct curve *curve, struct integral integral,
-                                     int64_t length)
+                                     const struct track_window *window)
 {
-    return curve->series && integral.covered < max_i64(length, curve->track->period);
+    return curve->series &&
+           integral.covered <
+               max_i64(window->end - window->start,
+                       period_at(curve->track, max_size(window->rows_before_end, 1) - 1));
 }
 
 /* Whether a window is shorter than the sample that it starts in, as when the sampler slows down. */

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "base/number.h"
+#include "base/units.h"
 #include "base/zone.h"
 #include "model/clock.h"
 
@@ -20,6 +21,11 @@ gtl_error *logs_add_pairs(struct logs *logs, const char *pairs)
         if (parsed.in_trace < 0 || parsed.in_log < 0)
             return error_usage(
                 "--log-device takes TRACE=LOG pairs of GPU numbers, as in 0=3, not '%s'", pairs);
+        for (size_t i = 0; i < logs->pairs.count; i++)
+            if (logs->pairs.items[i].in_trace == parsed.in_trace &&
+                logs->pairs.items[i].in_log != parsed.in_log)
+                return error_usage("--log-device has two pairs for the trace's GPU %lld",
+                                   (long long)parsed.in_trace);
         CHECK_ALLOC(vec_push(&logs->pairs, parsed));
     }
     return NULL;
@@ -37,6 +43,7 @@ struct matching {
     const struct logs *logs;
     const struct profile *trace;
     struct slice folder;
+    struct arena *arena;
     bool has_neighbour; /* a log in the trace's folder overlaps it, so other folders are ignored */
 };
 
@@ -86,7 +93,7 @@ static enum likeness likeness_of(const struct matching *matching, const struct d
         return DIFFERENT;
     const struct device *theirs = &log->devices.items[log->tracks.items[track].device];
     for (size_t i = 0; i < matching->logs->pairs.count; i++)
-        if (matching->logs->pairs.items[i].in_trace == ours->number)
+        if (matching->logs->pairs.items[i].in_trace == (ours->number == UNKNOWN ? 0 : ours->number))
             return matching->logs->pairs.items[i].in_log == theirs->number ? AS_TOLD : DIFFERENT;
     if (ours->uuid && theirs->uuid)
         return same_identifier(profile_slice(trace, ours->uuid), profile_slice(log, theirs->uuid),
@@ -108,9 +115,41 @@ static enum likeness likeness_of(const struct matching *matching, const struct d
     return ours->number == theirs->number || are_alone ? SAME_NUMBER : DIFFERENT;
 }
 
-static gtl_error *match_device(const struct matching *matching, const struct device *device,
+/*
+ * The rows before a step back of the clock were moved, and a trace that began then must move with
+ * them. Such a trace gets a copy of the track with another origin.
+ */
+static gtl_error *follow_clock_steps(const struct matching *matching, const struct log *log,
+                                     const struct logged_track **gpu)
+{
+    const struct track *track = (*gpu)->track;
+    int64_t start = matching->trace->origin + matching->trace->first_event - (*gpu)->origin;
+    int64_t shift = 0;
+    for (size_t i = track->clock_steps.count; i--;) {
+        const struct clock_step *step = &track->clock_steps.items[i];
+        int64_t after_step = start - shift - step->time;
+        if (after_step >= 0 && after_step < step->size && step->size > 2 * track->period)
+            return error_failed("it began at a time that %s has twice, because the clock was set "
+                                "back by %s",
+                                log->name, readable_ns((double)step->size).text);
+        if (after_step >= 0)
+            break;
+        shift += step->size;
+    }
+    if (!shift)
+        return NULL;
+    struct logged_track *moved = arena_array(matching->arena, struct logged_track, 1);
+    CHECK_ALLOC(moved);
+    *moved = **gpu;
+    moved->origin += shift;
+    *gpu = moved;
+    return NULL;
+}
+
+static gtl_error *match_device(const struct matching *matching, uint32_t index,
                                const struct logged_track **gpu)
 {
+    const struct device *device = &matching->trace->devices.items[index];
     enum likeness best = DIFFERENT;
     const struct log *holders[2] = {NULL, NULL};
     for (const struct log *log = matching->logs->list.items;
@@ -141,7 +180,8 @@ static gtl_error *match_device(const struct matching *matching, const struct dev
         return error_failed("its GPU %lld is ambiguous: it matches one in %s and another in %s. "
                             "Put each host's log and traces in a folder of their own",
                             number, holders[0]->name, holders[1]->name);
-    return NULL;
+    TRY(follow_clock_steps(matching, holders[0], gpu));
+    return check_log_shows_work(holders[0], *gpu, matching->trace, index);
 }
 
 struct date {
@@ -244,18 +284,20 @@ static gtl_error *match_monitors(struct matching *matching, const bool *has_work
     if (!first)
         return NULL;
     TRY(check_clocks(matching, first));
-    for (size_t i = 0; i < trace->devices.count; i++)
+    for (uint32_t i = 0; i < trace->devices.count; i++)
         if (has_work[i] && !gpus[i])
-            TRY(match_device(matching, &trace->devices.items[i], &gpus[i]));
-    if (!trace->ops.count && monitors == 1 && !gpus[trace->devices.count])
-        gpus[trace->devices.count] = only_gpu(first);
-    return NULL;
+            TRY(match_device(matching, i, &gpus[i]));
+    const struct logged_track **only = &gpus[trace->devices.count];
+    if (trace->ops.count || monitors > 1 || *only)
+        return NULL;
+    *only = only_gpu(first);
+    return *only ? follow_clock_steps(matching, first, only) : NULL;
 }
 
 gtl_error *match_logs(const struct logs *logs, const struct profile *trace, struct slice folder,
                       struct arena *arena, struct overlay *overlay)
 {
-    struct matching matching = {logs, trace, folder, false};
+    struct matching matching = {logs, trace, folder, arena, false};
     bool *has_work = arena_array(arena, bool, trace->devices.count);
     overlay->gpus = arena_array(arena, const struct logged_track *, trace->devices.count + 1);
     overlay->logs = logs;

@@ -25,6 +25,8 @@ struct logged_track {
     struct curve curves[LOGGED_METRIC_COUNT];
     struct peaks peaks[LOGGED_METRIC_COUNT];
     const struct series *disk_used;
+    const char *model; /* the GPU's name in the log; or NULL */
+    bool has_counter;  /* of energy */
 };
 
 struct log {
@@ -33,6 +35,9 @@ struct log {
     struct profile profile;
     struct logged_track *tracks;
 };
+
+/* Whether its energy comes from means over the last second. `model` may be NULL. */
+bool has_averaged_power(const struct logged_track *gpu, const char *model);
 
 /* Builds `tracks` from the log's profile. Fails if the log has no wall-clock times. */
 gtl_error *log_prepare(struct log *log);
@@ -51,6 +56,10 @@ struct logs {
 /* Takes "0=3,1=4". */
 gtl_error *logs_add_pairs(struct logs *logs, const char *pairs);
 void logs_free(struct logs *logs);
+
+/* Fails if `gpu`, a track of `log`, is idle during solid work of the trace's `device`. */
+gtl_error *check_log_shows_work(const struct log *log, const struct logged_track *gpu,
+                                const struct profile *trace, uint32_t device);
 
 struct overlay {
     /*

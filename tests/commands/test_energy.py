@@ -91,3 +91,29 @@ def test_one_move_of_the_counter_does_not_overrule_the_samples(tool):
 def test_samples_that_come_faster_than_the_counter_moves(tool, phase):
     write_log(tool, [(i / 100, 100, 10 * ((i + phase) // 10)) for i in range(61)])
     assert energies(tool, [(0, 0.6)]) == pytest.approx([60])
+
+
+WRAP = 2**32 / 1000 - 1e6  # where 32 bits of millijoules end, as write_log counts joules
+
+
+@pytest.mark.parametrize(
+    ("counter", "notes"),
+    [
+        pytest.param(lambda t: -1e6 if t == 5 else 100 * t, 1, id="0 for one row"),
+        pytest.param(lambda t: -1e6 if 3 < t < 8 else 100 * t, 1, id="0 for a while"),
+        pytest.param(lambda t: -1e6 if t == 0 else 100 * t, 1, id="0 at first"),
+        pytest.param(lambda t: 100 * t + 3000 * (t == 5), 1, id="a spike"),
+        pytest.param(lambda t: 100 * t + 1e7 * (t >= 5), 1, id="a jump"),
+        pytest.param(lambda t: 100 * t + 1e7 * (3 < t < 8), 2, id="a jump and back"),
+        pytest.param(lambda t: 100 * t if t < 5 else 100 * (t - 4.5) - 1e6, 1, id="a reset"),
+        pytest.param(
+            lambda t: WRAP - 450 + 100 * t if t < 5 else 100 * t - 450 - 1e6, 0, id="wrap"
+        ),
+    ],
+)
+def test_faults_of_the_counter_add_no_energy(tool, counter, notes):
+    write_log(tool, [(t, 100, counter(t)) for t in range(13)])
+    result = tool.json("devices", "smi.csv")
+    assert result["rows"][0]["energy_j"] == pytest.approx(1200)
+    assert [note["count"] for note in result["notes"]] == [notes] * (notes > 0)
+    assert energies(tool, [(0, 4), (4, 6), (6, 12)]) == pytest.approx([400, 200, 600])

@@ -4,6 +4,8 @@
 #include "base/pattern.h"
 
 #define MEBIBYTE 1048576.0
+/* In the order of enum power_field. A mean over the last second lags behind the work. */
+#define POWER_FIELDS "power.draw.instant|power.draw|power.draw.average"
 
 struct known_field {
     const char *names; /* the first one present is used; others become separate metrics */
@@ -17,8 +19,7 @@ static const struct known_field query_fields[] = {
     {"utilization.gpu", METRIC_UTIL, "%", 1, true},
     {"utilization.memory", METRIC_MEMORY_UTIL, "%", 1, true},
     {"memory.used", METRIC_MEMORY_USED, "MiB", MEBIBYTE, true},
-    /* On newer GPUs the other two are the mean of the last second, and lag behind the work. */
-    {"power.draw.instant|power.draw|power.draw.average", METRIC_POWER, "W", 1, true},
+    {POWER_FIELDS, METRIC_POWER, "W", 1, true},
     {"total_energy_consumption|energy.total", METRIC_ENERGY, "mJ", 0.001, true},
     {"temperature.gpu", METRIC_TEMPERATURE, "C", 1, true},
     {"memory.total", "mem_total_bytes", "MiB", MEBIBYTE, false},
@@ -126,7 +127,7 @@ static bool is_label(struct slice name)
 {
     return any_pattern_matches(
         "*id|*index|*version*|*serial*|count|pci.*|inforom.*|vbios*|*.number|*_number|compute_cap|"
-        "timestamp|date|time|gpu|entity|pstate|*name|",
+        "timestamp|date|time|gpu|entity|pstate|*name|_|",
         name);
 }
 
@@ -152,6 +153,39 @@ static gtl_error *add_other_fields(const struct sheet *sheet, struct profile *pr
     return NULL;
 }
 
+static void find_limit_fields(const struct sheet *sheet, struct fields *fields)
+{
+    static const char *const names[COUNT_OF(fields->limits)] = {
+        "memory.total|fbttl", "power.limit|pmlmt", "enforced.power.limit|eplmt", "power.max_limit"};
+    fields->limit_count = 0;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct metric_field field = {sheet_column(sheet, names[i]), .scale = i ? 1 : MEBIBYTE,
+                                     .unit = slice_of(i ? "W" : "MiB")};
+        if (field.column != NO_INDEX)
+            fields->limits[fields->limit_count++] = (struct limit_field){field, .is_power = i};
+    }
+}
+
+void choose_power_field(const struct sheet *sheet, const struct profile *profile,
+                        struct fields *fields)
+{
+    struct slice name;
+    enum power_field kind = POWER_INSTANT;
+    for (struct slice rest = slice_of(POWER_FIELDS); slice_split(&rest, '|', &name); kind++) {
+        for (size_t column = 0; column < sheet->headings.count; column++) {
+            if (!slices_equal(sheet->headings.items[column].name, name) ||
+                !starts_as_number(sheet_cell(sheet, column)))
+                continue;
+            for (size_t i = 0; i < fields->metrics.count; i++)
+                if (slice_is(profile_slice(profile, fields->metrics.items[i].metric), METRIC_POWER))
+                    fields->metrics.items[i].column = column;
+            fields->power_field = kind;
+            fields->has_chosen_power = true;
+            return;
+        }
+    }
+}
+
 gtl_error *find_fields(const struct sheet *sheet, enum monitor monitor, unsigned parts,
                        struct profile *profile, struct fields *fields)
 {
@@ -164,6 +198,9 @@ gtl_error *find_fields(const struct sheet *sheet, enum monitor monitor, unsigned
     fields->host = sheet_column(sheet, "hostname|host|node");
     fields->name = sheet_column(sheet, "name|gpu_name");
     fields->metrics.count = 0;
+    fields->power_field = POWER_BY_MODEL;
+    fields->has_chosen_power = !sheet_has(sheet, POWER_FIELDS);
+    find_limit_fields(sheet, fields);
     const struct known_field *known = monitor == SMI_QUERY  ? query_fields
                                       : monitor == SMI_DMON ? dmon_fields
                                                             : dcgmi_fields;

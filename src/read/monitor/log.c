@@ -3,63 +3,10 @@
 
 #include "base/number.h"
 #include "base/pattern.h"
+#include "read/log_options.h"
 
 #define SEPARATORS ",;\t| "
 #define HINTS "utilization.|memory.|power.|temperature.|clocks.|fan.|gpu|entity|energy"
-
-static ALWAYS_INLINE bool store_plain_value(const struct sheet *sheet,
-                                            const struct metric_field *field, struct series *series,
-                                            size_t row)
-{
-    struct plain_number plain;
-    if (!read_plain_number(sheet, field->column, &plain) || plain.places > 3)
-        return false;
-    struct slice unit = plain.unit.length ? plain.unit : sheet->headings.items[field->column].unit;
-    bool is_usual = !unit.length || unit.length == field->unit.length;
-    for (size_t i = 0; is_usual && i < unit.length; i++)
-        is_usual = unit.start[i] == field->unit.start[i];
-    return is_usual && series->scale == field->scale &&
-           series_append(series, row, plain.digits * powers_of_ten[3 - plain.places]);
-}
-
-/* Recognises what monitors write in place of a number, such as N/A, P0 or [Not Supported]. */
-static bool is_placeholder(struct slice cell)
-{
-    enum { LONGEST = 28 };
-    for (size_t i = 0; i < cell.length; i++)
-        if (!is_word_char(cell.start[i]) && !strchr("[]/-. %", cell.start[i]))
-            return false;
-    return cell.length <= LONGEST;
-}
-
-static gtl_error *store_values(struct log *log, struct track *track)
-{
-    for (size_t i = 0; i < log->fields.metrics.count; i++) {
-        const struct metric_field *field = &log->fields.metrics.items[i];
-        bool is_next = i < track->series.count && track->series.items[i].metric == field->metric;
-        if (is_next && store_plain_value(&log->sheet, field, &track->series.items[i], track->rows))
-            continue;
-        struct quantity quantity;
-        TRY(read_quantity(&log->sheet, field->column, &quantity));
-        double scale = scale_of_unit(field, quantity.unit);
-        double value = parse_real(quantity.digits);
-        if (scale == 0 || !isfinite(value) ||
-            (!field->unit.length && slice_starts_with(quantity.unit, "x"))) {
-            log->profile->has_other_text |= !is_placeholder(sheet_cell(&log->sheet, field->column));
-            if (field->is_main)
-                notes_add(&log->profile->notes, NOTE_MISSING_VALUES, 1, "%.*s on line %zu",
-                          SLICE_ARGS(log->sheet.headings.items[field->column].name),
-                          log->sheet.lines.number);
-            continue;
-        }
-        struct series *series =
-            is_next ? &track->series.items[i] : track_series(track, field->metric, field->scale);
-        CHECK_ALLOC(series &&
-                    series_store(series, track->rows,
-                                 scale == series->scale ? value : value * scale / series->scale));
-    }
-    return NULL;
-}
 
 static void drop_first_cell(struct sheet *sheet)
 {
@@ -154,8 +101,11 @@ static gtl_error *take_row(struct log *log, int64_t time, int64_t index)
             "line %zu: '%.*s' is not a whole time of day; a spreadsheet may have shortened it",
             sheet->lines.number, (int)min_size(sheet_cell(sheet, log->fields.time).length, 40),
             sheet_cell(sheet, log->fields.time).start);
-    if (!lacks_time && has_all_cells(sheet) && !sheet->lines.may_be_torn)
+    if (!lacks_time && has_all_cells(sheet) && !sheet->lines.may_be_torn) {
         TRY(find_track(log, index, &track));
+        if (!track)
+            return NULL;
+    }
     if (track && is_whole(log, track)) {
         if (track->rows && (time == UNKNOWN) != !track->times.count)
             return error_failed("line %zu: some rows have times and some do not",
@@ -176,13 +126,19 @@ static gtl_error *take_row(struct log *log, int64_t time, int64_t index)
     return NULL;
 }
 
-static void count_poll(struct log *log)
+static gtl_error *count_header(struct log *log)
 {
+    size_t told = log->request->options->gpus;
+    if (told && log->unassigned.rows % told && !log->uneven_rows)
+        log->uneven_rows = log->unassigned.rows;
+    if (log->monitor == SMI_QUERY && log->clock.has_stamps && log->restarts.count < MOST_RESTARTS)
+        CHECK_ALLOC(vec_push(&log->restarts, log->clock.previous));
     size_t rows = log->unassigned.rows - log->rows_at_header;
     if (rows)
         log->rows_per_header =
             !log->rows_per_header || log->rows_per_header == rows ? rows : SIZE_MAX;
     log->rows_at_header = log->unassigned.rows;
+    return NULL;
 }
 
 /* Rows above the first header may have had other columns, so they are noted and not read. */
@@ -209,7 +165,7 @@ static gtl_error *take_header(struct log *log, enum monitor monitor)
         return NULL;
     }
     text_add_slice(&log->header, log->sheet.line);
-    count_poll(log);
+    TRY(count_header(log));
     /* dmon's header has a cell for its #, where the rows have a blank cell or none. */
     struct sheet *sheet = &log->sheet;
     log->may_start_blank = monitor == SMI_DMON && slice_is(sheet->headings.items[0].text, "#");
@@ -224,10 +180,8 @@ static gtl_error *take_line(struct log *log)
     struct sheet *sheet = &log->sheet;
     int64_t time;
     int64_t index;
-    if (slices_equal(sheet->line, text_slice(&log->header))) {
-        count_poll(log);
-        return NULL;
-    }
+    if (slices_equal(sheet->line, text_slice(&log->header)))
+        return count_header(log);
     if (log->may_start_blank && sheet->cells.count && !sheet->cells.items[0].length)
         drop_first_cell(sheet);
     if (log->in_table && (log->monitor != DCGMI_DMON || join_entity(log)) &&
@@ -240,6 +194,7 @@ static gtl_error *take_line(struct log *log)
         sheet_take_units(sheet);
         return find_fields(sheet, log->monitor, log->request->parts, log->profile, &log->fields);
     }
+    take_driver_message(log);
     enum monitor monitor = (enum monitor)sheet_try_header(sheet, SEPARATORS, recognise_monitor);
     log->profile->has_other_text |=
         !monitor && slice_trim(sheet->line).length && !slice_is(slice_trim(sheet->line), "ID");
@@ -250,6 +205,74 @@ static gtl_error *take_line(struct log *log)
     } else if (!log->monitor) {
         text_truncate(&log->line_above, 0);
         text_add_slice(&log->line_above, sheet->line);
+    }
+    return NULL;
+}
+
+/* Whether the line stops within the GPU's name, at a line break or a few NULs. */
+static bool stops_in_name(const struct log *log)
+{
+    enum { LONGEST_NAME = 96, LONGEST_ROW = 8 * KIB }; /* a crash leaves whole pages of NULs */
+    const struct sheet *sheet = &log->sheet;
+    if (sheet->cells.count != log->fields.name + 1 || !log->in_table ||
+        sheet->line.length > LONGEST_ROW || sheet->lines.error ||
+        (!sheet->lines.rest.length && sheet->lines.is_last_block))
+        return false;
+    if (!sheet->lines.may_be_cut)
+        return sheet->is_quote_open || (log->fields.name && !has_all_cells(sheet));
+    size_t nuls = 0;
+    while (nuls < min_size(sheet->lines.rest.length, LONGEST_NAME) &&
+           !sheet->lines.rest.start[nuls])
+        nuls++;
+    return nuls < LONGEST_NAME;
+}
+
+/*
+ * Joins the next line to one that stops in a name. If they do not make one row, it takes the first
+ * by itself and moves on to the second.
+ */
+static gtl_error *join_next_line(struct log *log)
+{
+    struct sheet *sheet = &log->sheet;
+    struct text *row = &log->joined_row;
+    struct lines at_first = sheet->lines;
+    size_t first_length = sheet->line.length;
+    if (sheet->line.start != row->bytes) {
+        text_truncate(row, 0);
+        text_add_slice(row, sheet->line);
+    }
+    struct slice next = slice_of("");
+    bool has_next = lines_next(&sheet->lines, &next);
+    struct lines at_next = sheet->lines;
+    text_add_char(row, ' ');
+    text_add_slice(row, next);
+    CHECK_ALLOC(!row->failed);
+    sheet->line = text_slice(row);
+    sheet_split(sheet);
+    sheet->lines.may_be_torn = at_first.may_be_torn;
+    bool is_row = sheet->cells.count == sheet->headings.count && !sheet->is_quote_open;
+    bool name_goes_on = (sheet->is_quote_open || sheet->lines.may_be_cut) &&
+                        !memchr(next.start, sheet->separator, next.length);
+    if (has_next && (is_row || name_goes_on))
+        return NULL;
+    sheet->line.length = first_length;
+    sheet_split(sheet);
+    sheet->lines.number = at_first.number;
+    sheet->lines.may_be_cut = at_first.may_be_cut;
+    gtl_error *error = take_line(log);
+    sheet->lines = at_next;
+    sheet->line = next;
+    sheet_split(sheet);
+    return error;
+}
+
+static gtl_error *take_lines(struct log *log, bool stops_at_first_row)
+{
+    while (!(stops_at_first_row && (log->unassigned.rows || log->profile->tracks.count)) &&
+           sheet_next(&log->sheet)) {
+        while (stops_in_name(log))
+            TRY(join_next_line(log));
+        TRY(take_line(log));
     }
     return NULL;
 }
@@ -280,14 +303,16 @@ static gtl_error *finish_log(struct log *log)
         TRY(assign_rows(log));
     if (!profile->tracks.count)
         return error_failed("this log has a header but no samples");
-    for (size_t i = 0; i < profile->tracks.count; i++)
-        if (covers_time_twice(&profile->tracks.items[i], log->clock.has_fractions))
-            return error_failed(
-                "the rows of one GPU cover the same time twice. If they are of several "
-                "hosts, add a hostname or uuid column; if the clocks went back, give "
-                "--log-timezone");
-    for (size_t i = 0; !log->clock.has_fractions && i < profile->tracks.count; i++)
-        TRY(spread_equal_times(log, &profile->tracks.items[i]));
+    if (log->clock.zone_mismatch)
+        notes_add(&profile->notes, NOTE_LOG_CLOCK, 1, "%s", log->clock.zone_mismatch);
+    for (struct track *track = profile->tracks.items;
+         track < profile->tracks.items + profile->tracks.count; track++) {
+        if (!log->clock.has_fractions)
+            TRY(spread_equal_times(log, track));
+        TRY(mend_clock_steps(log, track));
+        track->is_in_other_zone = log->clock.zone_mismatch && log->clock.has_dates;
+        track->power_field = log->fields.power_field;
+    }
     profile->origin = log_clock_origin(&log->clock);
     profile->notes.counts[NOTE_CUT] |= source_was_cut(log->sheet.lines.source);
     return NULL;
@@ -311,48 +336,93 @@ static char separator_for_columns(struct slice head, const char *columns)
     return found;
 }
 
-static gtl_error *assume_header(struct log *log, const char *columns)
+static int accept_any(const struct sheet *sheet)
+{
+    (void)sheet;
+    return true;
+}
+
+static gtl_error *take_columns(struct log *log, const char *columns, struct slice head)
 {
     struct sheet *sheet = &log->sheet;
-    struct text head = {0};
-    gtl_error *error = read_file_start(log->request->path, PROBE_SIZE, &head);
-    bool has_own = has_header(text_slice(&head), HINTS, SEPARATORS, recognise_monitor);
     sheet->line = slice_of(columns);
-    if (!error && !has_own)
-        error = sheet_try_header(sheet, ",", recognise_monitor) == SMI_QUERY
-                    ? take_header(log, SMI_QUERY)
-                    : error_usage("--columns takes the fields given to --query-gpu, as in "
-                                  "timestamp,index,utilization.gpu");
-    if (!error && !has_own) {
-        struct lines own = sheet->lines;
-        sheet->separator = separator_for_columns(text_slice(&head), columns);
-        sheet->lines = lines_of(text_slice(&head));
-        find_decimal_marks(sheet);
-        sheet->lines = own;
-    }
+    sheet_try_header(sheet, ",", accept_any);
+    TRY(check_field_names(sheet));
+    if (recognise_monitor(sheet) != SMI_QUERY)
+        return error_usage("--columns takes the fields given to --query-gpu, as in "
+                           "timestamp,index,utilization.gpu");
+    TRY(take_header(log, SMI_QUERY));
+    struct lines own = sheet->lines;
+    sheet->separator = separator_for_columns(head, columns);
+    sheet->lines = lines_of(head);
+    find_decimal_marks(sheet);
+    sheet->lines = own;
+    return NULL;
+}
+
+/* The caller closes the log even on failure. */
+static gtl_error *open_log(struct log *log, const struct read_request *request,
+                           struct profile *profile)
+{
+    *log =
+        (struct log){.request = request, .profile = profile, .clock.zone = &request->options->zone};
+    profile->is_log = true;
+    TRY(lines_open(&log->sheet.lines, request->path, request));
+    if (!request->options->columns)
+        return NULL;
+    struct text head = {0};
+    gtl_error *error = read_file_start(request->path, PROBE_SIZE, &head);
+    log->has_given_columns = !has_header(text_slice(&head), HINTS, SEPARATORS, recognise_monitor);
+    if (!error && log->has_given_columns)
+        error = take_columns(log, request->options->columns, text_slice(&head));
     text_free(&head);
     return error;
 }
 
+static gtl_error *close_log(struct log *log, gtl_error *error)
+{
+    text_free(&log->header);
+    text_free(&log->line_above);
+    text_free(&log->joined_row);
+    vec_free(&log->fields.metrics);
+    vec_free(&log->names);
+    vec_free(&log->restarts);
+    pool_free(&log->identities);
+    track_free(&log->unassigned);
+    return sheet_close(&log->sheet, error);
+}
+
 static gtl_error *read_log(const struct read_request *request, struct profile *profile)
 {
-    struct log log = {
-        .request = request, .profile = profile, .clock.zone = &request->options->zone};
-    profile->is_log = true;
-    gtl_error *error = lines_open(&log.sheet.lines, request->path, request);
-    if (!error && request->options->columns)
-        error = assume_header(&log, request->options->columns);
-    while (!error && sheet_next(&log.sheet))
-        error = take_line(&log);
+    struct log log;
+    gtl_error *error = open_log(&log, request, profile);
+    if (!error)
+        error = take_lines(&log, false);
     if (!error)
         error = finish_log(&log);
-    text_free(&log.header);
-    text_free(&log.line_above);
-    vec_free(&log.fields.metrics);
-    vec_free(&log.names);
-    pool_free(&log.identities);
-    track_free(&log.unassigned);
-    return sheet_close(&log.sheet, error);
+    return close_log(&log, error);
+}
+
+unsigned options_of_log(const struct input_file *file, const struct read_options *options)
+{
+    if (file->format->read != read_log)
+        return 0;
+    struct read_request request = {file->path, .options = options};
+    struct profile profile;
+    struct log log;
+    profile_init(&profile);
+    gtl_error *error = open_log(&log, &request, &profile);
+    if (!error)
+        error = take_lines(&log, true);
+    unsigned taken = (log.has_given_columns ? LOG_COLUMNS : 0) |
+                     (log.unassigned.rows ? LOG_GPUS : 0) |
+                     (log.clock.has_dates && !log.clock.has_offsets ? LOG_TIMEZONE : 0);
+    bool has_row = log.unassigned.rows || profile.tracks.count;
+    error = close_log(&log, error);
+    taken = error || !has_row ? LOG_COLUMNS | LOG_GPUS | LOG_TIMEZONE : taken;
+    gtl_error_destroy(error);
+    profile_free(&profile);
+    return taken;
 }
 
 static int recognise_pmon(const struct sheet *sheet)

@@ -4,6 +4,7 @@
  */
 #include <assert.h>
 
+#include "base/pattern.h"
 #include "read/monitor/monitor.h"
 
 /* The rows of one poll are a few milliseconds apart; the first poll is the slowest. */
@@ -21,14 +22,15 @@ static int64_t longest_step(const int64_t *times, size_t count)
 }
 
 /* Each pause between polls must exceed the steps within the poll, and nearly all by far. */
-static bool has_polls_of(const struct track *rows, size_t gpus)
+static bool has_polls_of(const int64_t *times, size_t rows, size_t gpus)
 {
-    const int64_t *times = rows->times.items;
     size_t polls = 0;
     size_t clear = 0;
-    for (size_t first = 0; first + gpus < rows->rows; first += gpus, polls++) {
+    for (size_t first = 0; first + gpus < rows; first += gpus, polls++) {
         int64_t longest = longest_step(times + first, gpus);
         int64_t pause = times[first + gpus] - times[first + gpus - 1];
+        /* The clock may have been set back between two polls. */
+        pause = first ? max_i64(pause, -pause) : pause;
         if (pause <= longest)
             return false;
         clear += pause / CLEAR_RATIO >= longest && longest <= LONGEST_STEP_IN_POLL &&
@@ -44,8 +46,8 @@ static bool is_steady(const struct track *rows)
     size_t bursts = 0;
     for (size_t row = 1; row < rows->rows; row++) {
         int64_t step = times[row] - times[row - 1];
-        bursts += step < SHORTEST_STEP_BETWEEN_POLLS ||
-                  (step <= LONGEST_STEP_IN_POLL && row + 1 < rows->rows &&
+        bursts += max_i64(step, -step) < SHORTEST_STEP_BETWEEN_POLLS ||
+                  (step >= 0 && step <= LONGEST_STEP_IN_POLL && row + 1 < rows->rows &&
                    step < (times[row + 1] - times[row]) / CLEAR_RATIO);
     }
     return bursts <= rows->rows / 50;
@@ -60,55 +62,33 @@ static size_t gpus_by_timing(const struct track *rows, bool has_fractions)
         return 0;
     /* In whole seconds, one GPU that is polled quickly looks like several. */
     for (size_t gpus = 2; has_fractions && gpus <= MOST_POLLED_GPUS; gpus++)
-        if (has_polls_of(rows, gpus))
+        if (has_polls_of(rows->times.items, rows->rows, gpus))
             return gpus;
     return is_steady(rows);
 }
 
 /* The number of the first row from which polls of `gpus` rows no longer fit the times; else 0. */
-static size_t first_slipped_row(const struct track *rows, size_t gpus)
+static size_t first_slipped_row(const struct log *log, size_t gpus)
 {
     enum { POLLS_IN_A_ROW = 3 };
+    const struct track *rows = &log->unassigned;
     const int64_t *times = rows->times.items;
+    /* In whole seconds, a poll may well straddle two. */
+    int64_t shortest = log->clock.has_fractions ? SHORTEST_STEP_BETWEEN_POLLS : 2 * NS_PER_SECOND;
+    int64_t clear_pause = 0; /* the latest that stood out from its poll */
     size_t slipped = 0;
-    for (size_t first = 0; first + gpus < rows->times.count; first += gpus) {
+    size_t first = 0;
+    for (; first + gpus < rows->times.count && slipped < POLLS_IN_A_ROW; first += gpus) {
         int64_t longest = longest_step(times + first, gpus);
         int64_t pause = times[first + gpus] - times[first + gpus - 1];
-        bool has_slipped = longest >= SHORTEST_STEP_BETWEEN_POLLS && longest / CLEAR_RATIO >= pause;
-        slipped = has_slipped ? slipped + 1 : 0;
-        if (slipped == POLLS_IN_A_ROW)
-            return first + 1 - (POLLS_IN_A_ROW - 1) * gpus;
+        bool is_clear = pause / CLEAR_RATIO >= longest;
+        bool holds_pause = longest / CLEAR_RATIO >= pause ||
+                           (clear_pause && !is_clear && longest >= clear_pause - clear_pause / 4);
+        slipped = longest >= shortest && holds_pause ? slipped + 1 : 0;
+        clear_pause = is_clear ? pause : clear_pause;
     }
-    return 0;
-}
-
-/* Joined logs form a few runs of rising times. Many runs mean shuffled rows, which are allowed. */
-bool covers_time_twice(const struct track *track, bool has_fractions)
-{
-    enum { MOST_RUNS = 1024, FEWEST_IN_RUN = 3 };
-    const int64_t *times = track->times.items;
-    int64_t spans[MOST_RUNS][2];
-    size_t runs = 0;
-    size_t repeats = 0;
-    for (size_t row = 1, first = 0; row <= track->times.count; row++) {
-        if (row < track->times.count && times[row] >= times[row - 1]) {
-            repeats += times[row] == times[row - 1];
-            continue;
-        }
-        if (runs == MOST_RUNS || (row - first < FEWEST_IN_RUN && row < track->times.count))
-            return false;
-        spans[runs][0] = times[first];
-        spans[runs++][1] = times[row - 1];
-        first = row;
-    }
-    for (size_t a = 0; a < runs; a++) {
-        for (size_t b = 0; b < a; b++) {
-            int64_t shared = min_i64(spans[a][1], spans[b][1]) - max_i64(spans[a][0], spans[b][0]);
-            if (shared > min_i64(spans[a][1] - spans[a][0], spans[b][1] - spans[b][0]) / 10)
-                return true;
-        }
-    }
-    return has_fractions && repeats > 1 && repeats > track->times.count / 4;
+    /* At the log's end, fewer polls have to do. */
+    return slipped == POLLS_IN_A_ROW || (slipped && clear_pause) ? first + 1 - slipped * gpus : 0;
 }
 
 static ALWAYS_INLINE struct slice known_text(const struct log *log, size_t column)
@@ -141,10 +121,49 @@ static gtl_error *add_gpu(struct log *log, int64_t index)
         CHECK_ALLOC(name);
         device.name = profile_add_text(profile, slice_trim(slice_of(name)));
     }
-    CHECK_ALLOC(
-        vec_push(&profile->tracks, (struct track){.device = (uint32_t)profile->devices.count}) &&
-        vec_push(&profile->devices, device));
+    /* Where hosts are not named, a number that comes again is of the next host. */
+    struct track track = {(uint32_t)profile->devices.count, .is_monitored = true,
+                          .host = host.length ? hash_bytes(host, 0) : 0};
+    for (size_t i = 0; !host.length && i < profile->devices.count; i++)
+        track.host += profile->devices.items[i].number == number;
+    CHECK_ALLOC(vec_push(&profile->tracks, track) && vec_push(&profile->devices, device));
     return NULL;
+}
+
+void note_lost_gpu(struct log *log)
+{
+    if (!log->profile->notes.counts[NOTE_GPU_LOST])
+        notes_add(&log->profile->notes, NOTE_GPU_LOST, 1, "the driver lost a GPU on line %zu",
+                  log->sheet.lines.number);
+}
+
+void take_driver_message(struct log *log)
+{
+    static const char message[] = "Unable to determine the device handle";
+    struct slice line = log->sheet.line;
+    bool is_of_one_gpu = slice_find(line, message);
+    if (log->sheet.lines.may_be_cut && line.length && line.length < strlen(message) &&
+        !memcmp(line.start, message, line.length))
+        note_damaged_row(&log->sheet, &log->profile->notes);
+    if (is_of_one_gpu && !log->lost_gpu_line)
+        log->lost_gpu_line = log->sheet.lines.number;
+    if (is_of_one_gpu || (log->monitor && (slice_find(line, "Failed to initialize NVML") ||
+                                           slice_find(line, "No devices were found"))))
+        note_lost_gpu(log);
+}
+
+/* The driver's error may stand in place of a lost GPU's UUID, which must not make it a new GPU. */
+static bool find_lost_track(struct log *log, int64_t index, struct track **track)
+{
+    size_t column = log->fields.uuid != NO_INDEX ? log->fields.uuid : log->fields.bus;
+    if (!any_pattern_matches("[Unknown Error]|[GPU *]", sheet_cell(&log->sheet, column)))
+        return false;
+    *track = NULL;
+    for (size_t i = 0; i < log->profile->tracks.count; i++)
+        if (log->profile->devices.items[i].number == index)
+            *track = &log->profile->tracks.items[i];
+    note_lost_gpu(log);
+    return *track || index == UNKNOWN;
 }
 
 /* Logs of several hosts may be joined, so host, index and UUID together identify a GPU. */
@@ -152,6 +171,9 @@ gtl_error *find_track(struct log *log, int64_t index, struct track **track)
 {
     struct slice unique = known_text(log, log->fields.uuid);
     unique = unique.length ? unique : known_text(log, log->fields.bus);
+    if (!unique.length && (log->fields.uuid != NO_INDEX || log->fields.bus != NO_INDEX) &&
+        log->identities.entries.count && find_lost_track(log, index, track))
+        return NULL;
     unique = unique.length ? unique : known_text(log, log->fields.serial);
     struct slice host = known_text(log, log->fields.host);
     if (index == UNKNOWN && !unique.length) {
@@ -182,6 +204,38 @@ gtl_error *find_track(struct log *log, int64_t index, struct track **track)
     return NULL;
 }
 
+/* The number of GPUs that the first polls show by their times; otherwise 0. */
+static size_t gpus_at_first(const struct log *log)
+{
+    const struct track *rows = &log->unassigned;
+    for (size_t gpus = 2;
+         log->clock.has_fractions && gpus <= MOST_POLLED_GPUS && 3 * gpus < rows->times.count;
+         gpus++)
+        if (has_polls_of(rows->times.items, 3 * gpus + 1, gpus))
+            return gpus;
+    return 0;
+}
+
+/* Once a row is missing, the order of the rows no longer tells whose they are. */
+static gtl_error *check_polls_are_whole(const struct log *log, size_t gpus, bool fits_times)
+{
+    size_t slip = fits_times ? 0 : first_slipped_row(log, gpus);
+    if (log->lost_gpu_line && !fits_times)
+        return error_failed("the driver lost a GPU on line %zu, and the rows have no index or UUID "
+                            "to tell which; cut the log there",
+                            log->lost_gpu_line);
+    if (slip)
+        return error_failed("from sample %zu its times do not fit polls of %zu GPUs; a row or a "
+                            "GPU may be lost there, and the rows have no index or UUID to tell "
+                            "which",
+                            slip, gpus);
+    if (log->uneven_rows)
+        return error_failed("the header after sample %zu comes within a poll of %zu GPUs; a row or "
+                            "a GPU may be lost there",
+                            log->uneven_rows, gpus);
+    return NULL;
+}
+
 static gtl_error *count_unnamed_gpus(const struct log *log, size_t *gpus)
 {
     const struct track *rows = &log->unassigned;
@@ -191,11 +245,9 @@ static gtl_error *count_unnamed_gpus(const struct log *log, size_t *gpus)
     size_t told = log->request->options->gpus;
     if (told && by_timing > 1 && by_timing != told)
         return error_failed("its times show polls of %zu GPUs, not %zu", by_timing, told);
-    size_t slip = told > 1 && log->clock.has_fractions ? first_slipped_row(rows, told) : 0;
-    if (slip)
-        return error_failed(
-            "from sample %zu its times do not fit polls of %zu GPUs; a row may be lost there", slip,
-            told);
+    size_t at_first = told ? told : by_timing > 1 ? by_timing : gpus_at_first(log);
+    if (at_first > 1)
+        TRY(check_polls_are_whole(log, at_first, by_timing == at_first));
     /* Logs that were appended repeat the header too, so times are the better guide. */
     *gpus = told        ? told
             : by_timing ? by_timing
@@ -225,10 +277,12 @@ gtl_error *assign_rows(struct log *log)
     for (size_t gpu = 0; gpu < min_size(gpus, log->unassigned.rows); gpu++) {
         TRY(add_gpu(log, UNKNOWN));
         vec_last(&profile->devices)->name = gpu < log->names.count ? log->names.items[gpu] : 0;
+        vec_last(&profile->tracks)->limits = log->unassigned.limits;
     }
     if (gpus == 1) {
-        log->unassigned.device = profile->tracks.items[first].device;
-        profile->tracks.items[first] = log->unassigned;
+        profile->tracks.items[first].rows = log->unassigned.rows;
+        profile->tracks.items[first].times = log->unassigned.times;
+        profile->tracks.items[first].series = log->unassigned.series;
         log->unassigned = (struct track){0};
     }
     for (size_t row = 0; row < log->unassigned.rows; row++)

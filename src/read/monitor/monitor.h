@@ -1,7 +1,8 @@
 /*
  * This folder reads the logs of `nvidia-smi --query-gpu`, `nvidia-smi dmon` and `dcgmi dmon` into a
- * track of samples for each GPU. log.c reads the rows, fields.c names their columns, timestamps.c
- * parses their times, and log_gpus.c works out which GPU each row belongs to.
+ * track of samples for each GPU. log.c reads the rows, fields.c names their columns, values.c
+ * stores their numbers, timestamps.c parses their times, clock_steps.c mends those that go back,
+ * and log_gpus.c works out which GPU each row belongs to.
  */
 #pragma once
 
@@ -23,15 +24,34 @@ struct metric_field {
     bool is_main; /* one that `devices` shows by default */
 };
 
+/* A column that states one of a GPU's limits. It seldom changes, so its last value is kept. */
+struct limit_field {
+    struct metric_field field;
+    bool is_power;  /* otherwise memory */
+    uint64_t start; /* the first eight bytes of the last cell, which hold all digits that matter */
+    double value;
+};
+
 /* These are column indexes, with NO_INDEX for a column that the log lacks. */
 struct fields {
     size_t date, time, index, uuid, bus, serial, host, name;
     VEC(struct metric_field) metrics;
+    struct limit_field limits[4];
+    size_t limit_count;
+    enum power_field power_field;
+    bool has_chosen_power;
 };
 
 /* Without PART_ALL_METRICS, only the main metrics are listed. */
 gtl_error *find_fields(const struct sheet *sheet, enum monitor monitor, unsigned parts,
                        struct profile *profile, struct fields *fields);
+
+/* Takes the best of the power fields for which the current row has a number, if it has any. */
+void choose_power_field(const struct sheet *sheet, const struct profile *profile,
+                        struct fields *fields);
+
+/* Fails unless each heading, which came from --columns, is a field of nvidia-smi. */
+gtl_error *check_field_names(const struct sheet *sheet);
 
 /* The factor from a cell's own unit to the metric's; 0 if the unit does not suit the field. */
 double scale_of_unit(const struct metric_field *field, struct slice unit);
@@ -46,9 +66,17 @@ struct log_clock {
     bool has_dates;
     bool has_seconds;
     bool has_fractions;
+    bool has_offsets;
     int first_date[3]; /* as it is written */
     int64_t first_offset;
     int64_t previous; /* the last result */
+    int64_t first_second;
+    int64_t previous_second; /* of the last timestamp as it is written, from the first midnight */
+    int64_t poll_seconds;    /* the latest step forward between two timestamps */
+
+    /* Where a log does not change its clocks as the reader's zone does, it is in another zone. */
+    int64_t correction;        /* seconds that are added to the zone's offset */
+    const char *zone_mismatch; /* how the log showed that; or NULL */
 
     /* These cache the date and UTC offset, which the next timestamp most likely shares. */
     char spelling[24];
@@ -63,11 +91,10 @@ struct log_clock {
 /* With `date` empty, `time_of_day` may hold both. Returns UNKNOWN if they are not a time. */
 int64_t log_clock_read(struct log_clock *clock, struct slice date, struct slice time_of_day);
 
-/* The first midnight, in nanoseconds since 1970; 0 if the timestamps do not determine it. */
+/* The first midnight, in nanoseconds since 1970; 0 if the date or the zone is unknown. */
 int64_t log_clock_origin(const struct log_clock *clock);
 
-/* Whether a track's rows, in the file's order, overlap in time and so come from several GPUs. */
-bool covers_time_twice(const struct track *track, bool has_fractions);
+#define MOST_RESTARTS 1024
 
 struct log {
     struct sheet sheet;
@@ -78,11 +105,16 @@ struct log {
     bool may_start_blank;
     struct text header;
     struct text line_above; /* the last line above the first header */
+    struct text joined_row; /* of the lines that a GPU's name was broken over */
+    bool has_given_columns;
     struct fields fields;
     struct log_clock clock;
     struct pool identities; /* hashes that identify GPUs; an id is a track's index plus one */
     bool is_at_own_index[MOST_GPUS]; /* track i is GPU i, so no lookup is needed */
     size_t last_cell_length[MOST_GPUS];
+    size_t lost_gpu_line; /* the first with the driver's message in place of a GPU's row; or 0 */
+    /* The time of the row before each repeated header, where a logger may have been restarted. */
+    VEC(int64_t) restarts;
 
     /* These hold the rows that do not identify their GPU. */
     struct track unassigned;
@@ -90,10 +122,22 @@ struct log {
     bool names_vary;
     string_id host;
     size_t rows_at_header;
+    size_t uneven_rows;     /* at the first header that comes within a poll of --gpus; or 0 */
     size_t rows_per_header; /* if each poll repeats the header; SIZE_MAX once counts differ */
 };
 
-/* The track of the current row's GPU, or `unassigned`. `index` may be UNKNOWN. */
+/* Stores the current row's metrics as row `track->rows`, and takes in its limits. */
+gtl_error *store_values(struct log *log, struct track *track);
+
+/* Notes the current line, on which the driver says that it cannot reach a GPU. */
+void note_lost_gpu(struct log *log);
+/* Does so if the current line, which is no row, is such a message. */
+void take_driver_message(struct log *log);
+/* The track of the current row's GPU, or `unassigned`; NULL for a lost GPU that it does not name.
+ */
 gtl_error *find_track(struct log *log, int64_t index, struct track **track);
 /* Distributes the unassigned rows among GPUs, or fails if their number is unclear. */
 gtl_error *assign_rows(struct log *log);
+
+/* Mends the steps back of the clock in a track's rows. Fails if they still cover a time twice. */
+gtl_error *mend_clock_steps(struct log *log, struct track *track);

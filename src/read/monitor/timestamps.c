@@ -205,6 +205,61 @@ static int64_t first_midnight(const struct log_clock *clock)
     return day == UNKNOWN ? UNKNOWN : day * SECONDS_PER_DAY;
 }
 
+enum { SECONDS_PER_HOUR = 3600 };
+
+/* Whether `seconds` could be the step from one poll to the next. */
+static bool is_poll_step(const struct log_clock *clock, int64_t seconds)
+{
+    return seconds >= 0 && seconds <= clock->poll_seconds + clock->poll_seconds / 2 + 5;
+}
+
+/* Clocks change in spring and autumn, in a night from Friday to Sunday. */
+static bool is_day_of_change(int64_t midnight, int64_t second)
+{
+    struct tm civil;
+    time_t time = (time_t)(midnight + second);
+    return midnight == UNKNOWN ||
+           (gmtime_r(&time, &civil) && (civil.tm_wday == 0 || civil.tm_wday >= 5) &&
+            ((civil.tm_mon >= 2 && civil.tm_mon <= 3) ||
+             (civil.tm_mon >= 8 && civil.tm_mon <= 10)));
+}
+
+/* The hour, in seconds, by which the timestamps show that daylight saving began or ended; or 0. */
+static int64_t shown_change(const struct log_clock *clock, int64_t midnight, int64_t second)
+{
+    enum { LATEST_HOUR = 4 };
+    int64_t step = second - clock->previous_second;
+    int64_t change = step < 0 ? -SECONDS_PER_HOUR : SECONDS_PER_HOUR;
+    int64_t hour = (second - change) / SECONDS_PER_HOUR;
+    return !is_poll_step(clock, step) && is_poll_step(clock, step - change) &&
+                   hour > clock->previous_second / SECONDS_PER_HOUR && hour % 24 <= LATEST_HOUR &&
+                   is_day_of_change(midnight, second)
+               ? change
+               : 0;
+}
+
+/* Lets the offset change where the timestamps show that the clocks did, and nowhere else. */
+static void follow_clocks(struct log_clock *clock, int64_t midnight, int64_t second,
+                          int64_t zone_change)
+{
+    int64_t step = second - clock->previous_second;
+    if (zone_change && is_poll_step(clock, step) && step < SECONDS_PER_HOUR / 2) {
+        /* A log that began in the hour that comes twice may have begun in its second pass. */
+        if (zone_change < 0 && clock->previous_second - clock->first_second < -zone_change) {
+            clock->first_offset += zone_change;
+            return;
+        }
+        clock->correction -= zone_change;
+        clock->zone_mismatch = "it runs on where the time zone changes its clocks";
+    } else if (!zone_change && !clock->zone->periods.count) {
+        int64_t change = shown_change(clock, midnight, second);
+        clock->correction += change;
+        if (change)
+            clock->zone_mismatch =
+                change < 0 ? "its clocks went back an hour" : "its clocks went forward an hour";
+    }
+}
+
 static void find_offset(struct log_clock *clock, const struct stamp *stamp, int64_t second)
 {
     /* Zones change their offsets only on quarter hours. */
@@ -213,16 +268,29 @@ static void find_offset(struct log_clock *clock, const struct stamp *stamp, int6
         return;
     int64_t midnight = first_midnight(clock);
     bool was_settled = clock->has_stamps && clock->quarter_hour != UNKNOWN;
+    int64_t earlier_offset = clock->offset;
     clock->quarter_hour = midnight == UNKNOWN ? UNKNOWN : quarter_hour;
-    if (midnight == UNKNOWN)
-        return;
-    int64_t previous =
-        was_settled ? midnight - clock->first_offset + clock->previous / NS_PER_SECOND : 0;
-    clock->offset = stamp->offset != UNKNOWN
-                        ? stamp->offset
-                        : zone_offset_of_local(clock->zone, midnight + second, previous);
+    if (midnight != UNKNOWN) {
+        int64_t previous = was_settled ? midnight + clock->previous_second - clock->offset : 0;
+        clock->offset = stamp->offset != UNKNOWN
+                            ? stamp->offset
+                            : zone_offset_of_local(clock->zone, midnight + second, previous);
+    }
     if (!was_settled)
-        clock->first_offset = clock->offset;
+        clock->first_offset = earlier_offset = clock->offset;
+    if (clock->has_stamps && stamp->offset == UNKNOWN)
+        follow_clocks(clock, midnight, second, clock->offset - earlier_offset);
+}
+
+/* Without dates, a step back of half a day is midnight, and a row may come just too late for it. */
+static void count_days(struct log_clock *clock, int64_t second_of_day)
+{
+    enum { LATE_ROW_SECONDS = 60 };
+    int64_t step = clock->day * SECONDS_PER_DAY + second_of_day - clock->previous_second;
+    if (step < -SECONDS_PER_DAY / 2 && clock->day < MOST_DAYS)
+        clock->day++;
+    else if (step > SECONDS_PER_DAY - LATE_ROW_SECONDS && clock->day)
+        clock->day--;
 }
 
 int64_t log_clock_read(struct log_clock *clock, struct slice date, struct slice time_of_day)
@@ -233,28 +301,33 @@ int64_t log_clock_read(struct log_clock *clock, struct slice date, struct slice 
         return UNKNOWN;
     if (!clock->has_stamps) {
         clock->has_dates = stamp.has_date;
+        clock->has_offsets = stamp.offset != UNKNOWN;
+        clock->first_second = stamp.second;
         memcpy(clock->first_date, stamp.date, sizeof stamp.date);
     }
     if (stamp.has_date && memcmp(clock->date, stamp.date, sizeof stamp.date) != 0 &&
         !change_date(clock, stamp.date))
         return UNKNOWN;
-    /* Without dates, a step back of half a day is midnight. */
-    if (!stamp.has_date && clock->day < MOST_DAYS &&
-        clock->previous / NS_PER_SECOND - (clock->day * SECONDS_PER_DAY + stamp.second) >
-            SECONDS_PER_DAY / 2)
-        clock->day++;
+    if (!stamp.has_date)
+        count_days(clock, stamp.second);
     int64_t second = clock->day * SECONDS_PER_DAY + stamp.second;
     find_offset(clock, &stamp, second);
+    if (clock->has_stamps && second > clock->previous_second)
+        clock->poll_seconds = second - clock->previous_second;
+    clock->previous_second = second;
     clock->has_stamps = true;
     clock->has_seconds |= stamp.has_seconds;
     clock->has_fractions |= stamp.has_fraction;
     clock->previous =
-        (second - clock->offset + clock->first_offset) * NS_PER_SECOND + stamp.nanosecond;
+        (second - clock->offset - clock->correction + clock->first_offset) * NS_PER_SECOND +
+        stamp.nanosecond;
     return clock->previous;
 }
 
 int64_t log_clock_origin(const struct log_clock *clock)
 {
     int64_t midnight = first_midnight(clock);
-    return midnight == UNKNOWN ? 0 : (midnight - clock->first_offset) * NS_PER_SECOND;
+    return midnight == UNKNOWN || clock->zone_mismatch
+               ? 0
+               : (midnight - clock->first_offset) * NS_PER_SECOND;
 }

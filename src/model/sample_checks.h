@@ -1,0 +1,10 @@
+/* These checks hold for samples from any source. The tracks must be finished. */
+#pragma once
+
+#include "model/profile.h"
+
+/* Leaves out readings that cannot be true, and mends energy counters. Both are noted. */
+gtl_error *drop_impossible_readings(struct profile *profile);
+
+/* Notes the pauses in the samples, and the GPUs whose samples stop while others go on. */
+void note_missing_samples(struct profile *profile);
