@@ -2,6 +2,7 @@
 #include "base/pipeline.h"
 #include "base/sort.h"
 #include "model/links.h"
+#include "model/sample_checks.h"
 
 #define FEWEST_FOR_TWO_THREADS 100000 /* ranges */
 #define LONGEST_NAME MIB
@@ -220,6 +221,8 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
         &(struct pipeline){&finishing, 2, is_large ? threads : 1, 2, .produce = finish_half});
     arena_free(&finishing.arena);
     TRY(error);
+    TRY(drop_impossible_readings(profile));
+    note_missing_samples(profile);
     CHECK_ALLOC(!profile->strings.failed && !profile->configs.failed &&
                 !profile->attributes.failed);
 

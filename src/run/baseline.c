@@ -16,6 +16,7 @@ gtl_error *prepare_base(const gtl_run *run, struct asked *asked)
     if (!comparison)
         return NULL;
     TRY(gtl_run_create(&asked->base));
+    asked->base->is_base = true;
     for (const struct setting *setting = comparison->settings.items;
          setting < comparison->settings.items + comparison->settings.count; setting++)
         if (same_string(setting->option, "base"))

@@ -24,7 +24,8 @@ static int64_t began(const struct run_member *member)
 
 /* Containers give every run the same pid, so this takes the recording that began last. */
 static const struct run_member *recording_around(const struct run_member *trace,
-                                             const struct run_member *const *recorded, size_t count)
+                                                 const struct run_member *const *recorded,
+                                                 size_t count)
 {
     const struct run_member *found = NULL;
     for (size_t i = 0; i < count; i++)
@@ -53,8 +54,8 @@ gtl_error *find_traces_in_recordings(gtl_run *run, const struct reduction *reduc
     for (size_t i = 0; count && i < members->count; i++) {
         const struct run_member *trace = tally_row(members, i);
         const struct run_member *recording = !trace->recording && has_wall_clock(trace)
-                                             ? recording_around(trace, recorded, count)
-                                             : NULL;
+                                                 ? recording_around(trace, recorded, count)
+                                                 : NULL;
         const struct input_file *inner =
             plan_file(&run->plan, reduction_text(reduction, trace->file));
         if (!recording || !inner || inner->repeats)
@@ -129,7 +130,7 @@ static gtl_error *mark_repeats_of(gtl_run *run, const struct inner_trace *inner,
     struct profile trace = {0};
     beginnings recorded = {0};
     beginnings traced = {0};
-    gtl_error *error = read_again(run, inner->file, PART_RANGES, &trace);
+    gtl_error *error = read_apart(run, inner->file, PART_RANGES, &trace);
     if (!error)
         error = list_beginnings(recording, inner->pid, &recording->strings, &recorded);
     if (!error)

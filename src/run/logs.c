@@ -2,32 +2,26 @@
 #include "base/files.h"
 #include "run/run.h"
 
-static gtl_error *watch_memory(void *run, uint64_t bytes)
+static bool is_copy(const gtl_run *run, struct log *log)
 {
-    (void)bytes;
-    return memory_limit_check(&((gtl_run *)run)->memory);
-}
-
-static gtl_error *read_log(gtl_run *run, const struct input_file *file, struct log *log)
-{
-    struct read_request request = {.path = file->path,
-                                   .companions = file->next_companion,
-                                   .threads = run->threads,
-                                   .options = &run->read_options,
-                                   .advance = watch_memory,
-                                   .context = run};
-    *log = (struct log){.name = file->name, .folder = folder_of(file->path)};
-    TRY(read_profile(file->format, &request, &log->profile));
-    return log_prepare(log);
+    log->fingerprint = log_fingerprint(&log->profile);
+    for (size_t i = 0; i < run->logs.list.count; i++)
+        if (run->logs.list.items[i].fingerprint == log->fingerprint)
+            return true;
+    return false;
 }
 
 static gtl_error *add_log(gtl_run *run, const struct input_file *file)
 {
-    struct log log;
+    struct log log = {.name = file->name, .folder = folder_of(file->path)};
     struct notes refusal = {0};
     CHECK_ALLOC(vec_reserve(&run->logs.list, 1));
-    gtl_error *error = read_log(run, file, &log);
-    if (!error) {
+    gtl_error *error = read_apart(run, file, 0, &log.profile);
+    if (!error && is_copy(run, &log)) {
+        profile_free(&log.profile);
+        return NULL;
+    }
+    if (!error && !(error = log_prepare(&log))) {
         run->logs.list.items[run->logs.list.count++] = log;
         return run->needs & NEED_LOG_UNITS ? NULL : note_file(run, file, &log.profile.notes);
     }

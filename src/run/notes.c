@@ -31,8 +31,8 @@ gtl_error *tally_notes(struct tally *tally, struct pool *strings, const char *fi
 
 gtl_error *note_file(gtl_run *run, const struct input_file *file, const struct notes *notes)
 {
-    return tally_notes(&run->merged.tallies.items[NOTES_TALLY], &run->merged.strings, file->name,
-                       notes);
+    return tally_notes(&run->of_other_files.tallies.items[NOTES_TALLY],
+                       &run->of_other_files.strings, file->name, notes);
 }
 
 void note_refusal(struct notes *notes, const gtl_error *refusal)
@@ -58,6 +58,7 @@ gtl_error *list_notes(gtl_run *run)
         notes_free(&notes);
         TRY(error);
     }
+    TRY(reduction_merge(merged, &run->of_other_files));
     for (size_t i = 0; i < tally->count; i++) {
         const struct row *row = tally_row(tally, i);
         if ((uint64_t)row->kind < NOTE_KIND_COUNT)

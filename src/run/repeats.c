@@ -111,9 +111,9 @@ static gtl_error *compare_events(gtl_run *run, struct suspect *small, const stru
 {
     struct profile profiles[2] = {0};
     struct overlap overlap = {0};
-    gtl_error *error = read_again(run, small->file, PART_OPS, &profiles[0]);
+    gtl_error *error = read_apart(run, small->file, PART_OPS, &profiles[0]);
     if (!error)
-        error = read_again(run, large->file, PART_OPS, &profiles[1]);
+        error = read_apart(run, large->file, PART_OPS, &profiles[1]);
     if (!error)
         overlap = count_overlap(&profiles[0], small->member, &profiles[1], large->member);
     profile_free(&profiles[0]);

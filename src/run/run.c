@@ -9,6 +9,7 @@
 #include "base/sort.h"
 #include "query/empty_selection.h"
 #include "read/common/text/side_table.h"
+#include "run/log_options.h"
 
 #define MOST_THREADS 1024
 #define MOST_GPUS 1024
@@ -33,6 +34,7 @@ void gtl_run_destroy(gtl_run *run)
     if (!run)
         return;
     reduction_free(&run->merged);
+    reduction_free(&run->of_other_files);
     for (size_t i = 0; i < run->asked.count; i++) {
         gtl_run_destroy(run->asked.items[i].base);
         query_destroy(run->asked.items[i].query);
@@ -235,11 +237,13 @@ static gtl_error *prepare(gtl_run *run)
         return error_usage("no input given: name a profile, or a folder of them");
     TRY(selection_check(&run->selection));
     CHECK_ALLOC(!run->notes.failed && vec_push(&run->shapes, notes_shape()) &&
-                vec_push(&run->shapes, members_shape()));
+                vec_push(&run->shapes, members_shape()) &&
+                vec_push(&run->shapes, traced_gpus_shape()));
     for (size_t i = 0; i < run->asked.count; i++)
         TRY(prepare_asked(run, &run->asked.items[i]));
     run->needs = complete_needs(run->needs, &run->selection);
     TRY(reduction_init(&run->merged, run->shapes.items, run->shapes.count));
+    TRY(reduction_init(&run->of_other_files, run->shapes.items, run->shapes.count));
 
     for (size_t i = 0; i < run->rule_files.count; i++)
         TRY(rules_load(&run->rules, run->rule_files.items[i]));
@@ -263,7 +267,8 @@ static gtl_error *prepare(gtl_run *run)
                                     run};
     for (size_t i = 0; i < run->asked.count; i++)
         TRY(prepare_base(run, &run->asked.items[i]));
-    return load_logs(run);
+    TRY(load_logs(run));
+    return run->is_base ? NULL : check_log_options(run);
 }
 
 /* A failure leaves the run half done, so nothing more may be asked of it. */
@@ -408,6 +413,7 @@ gtl_error *gtl_run_finish(gtl_run *run)
     TRY(settle_identity(run));
     TRY(reduction_settle(merged));
     TRY(list_notes(run));
+    TRY(check_traced_gpus(run, &merged->tallies.items[TRACED_GPUS_TALLY]));
     for (const struct asked *asked = run->asked.items; asked < run->asked.items + run->asked.count;
          asked++)
         TRY(check_census(&run->selection, asked->query->subject, merged,

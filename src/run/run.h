@@ -41,7 +41,7 @@ struct asked {
 enum run_stage { RUN_OPEN, RUN_PREPARED, RUN_ENDED };
 
 /* Every reduction starts with these tallies. */
-enum { NOTES_TALLY, MEMBERS_TALLY };
+enum { NOTES_TALLY, MEMBERS_TALLY, TRACED_GPUS_TALLY };
 
 struct gtl_run {
     enum run_stage stage;
@@ -63,6 +63,7 @@ struct gtl_run {
     VEC(struct tally_shape) shapes;
     unsigned needs;
     struct logs logs;
+    bool is_base; /* of a comparison, whose own run checks the options */
     bool judges_files;
     bool has_listing;
     int64_t ranges_listed;
@@ -73,7 +74,8 @@ struct gtl_run {
     struct runs runs;
 
     struct reduction merged;
-    gtl_error *first_failure; /* the error of the first file that was left out */
+    struct reduction of_other_files; /* only notes; it outlasts a second reading of the units */
+    gtl_error *first_failure;        /* the error of the first file that was left out */
     gtl_table notes;
 
     gtl_progress_fn *progress;
@@ -106,9 +108,9 @@ gtl_error *run_all_units(gtl_run *run);
 /* Reads and reduces one unit. The caller frees the reduction even on failure. */
 gtl_error *run_one_unit(gtl_run *run, size_t unit, struct reduction *reduction);
 
-/* Reads a unit outside the passes, without counting it as progress. The caller frees the profile.
+/* Reads a file outside the passes, without counting it as progress. The caller frees the profile.
  */
-gtl_error *read_again(gtl_run *run, const struct input_file *file, unsigned parts,
+gtl_error *read_apart(gtl_run *run, const struct input_file *file, unsigned parts,
                       struct profile *profile);
 /*
  * Decides, once all units are merged, which repeat others and which belong together. Inputs rarely

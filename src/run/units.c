@@ -4,7 +4,7 @@
 #include "base/files.h"
 #include "base/pipeline.h"
 #include "query/empty_selection.h"
-#include "run/run.h"
+#include "run/log_options.h"
 
 /* One unit on its way from its file to the merged reduction. */
 struct job {
@@ -74,17 +74,17 @@ static gtl_error *check_in(void *run, uint64_t bytes)
     return run_advance(run, 0);
 }
 
-gtl_error *read_again(gtl_run *run, const struct input_file *file, unsigned parts,
+gtl_error *read_apart(gtl_run *run, const struct input_file *file, unsigned parts,
                       struct profile *profile)
 {
     struct read_request request = {.path = file->path,
                                    .companions = file->next_companion,
                                    .options = &run->read_options,
                                    .parts = parts,
-                                   .threads = threads_for(run, file),
+                                   .threads = run->threads,
                                    .advance = check_in,
                                    .context = run};
-    return error_at(file->as_given, read_profile(file->format, &request, profile));
+    return read_profile(file->format, &request, profile);
 }
 
 static bool asks_about_gpu_work(const gtl_run *run)
@@ -130,6 +130,7 @@ static gtl_error *reduce_view(struct job *job)
         if (query->reduce && !query_lacks_timeline(query, &job->view))
             TRY(query->reduce(query, &job->view, tallies + query->first_tally));
     }
+    TRY(tally_traced_gpus(run, &job->profile, &tallies[TRACED_GPUS_TALLY]));
     TRY(reduce_identity(job));
     job->reduction.files_read = 1;
     job->reduction.total_weight = job->profile.total_weight;

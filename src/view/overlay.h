@@ -30,6 +30,7 @@ struct logged_track {
 };
 
 struct log {
+    uint64_t fingerprint; /* equal for copies */
     const char *name;
     struct slice folder;
     struct profile profile;
