@@ -66,3 +66,66 @@ def test_text(tool, content):
 def test_a_timeline(tool, name):
     write_timeline(tool.folder / name, TIMELINE)
     check_cuts(tool, (tool.folder / name).read_bytes(), is_text=False)
+
+
+def summary_rows(kind, times):
+    share = 100 / sum(times)
+    return [f'"{kind}",{t * share:.6f},{t},1,{t},{t},{t},"cuda{t}"' for t in times]
+
+
+def signal_rows(gpu):
+    signals = ["SM Clock (MHz)", "Memory Clock (MHz)", "Temperature (C)", "Power (mW)", "Fan (%)"]
+    return [f'"{signal}","T4 ({gpu})",4,30,30,30' for signal in signals]
+
+
+HEADER = ['"Type","Time(%)","Time","Calls","Avg","Min","Max","Name"', ",%,ns,,ns,ns,ns,"]
+# A "#" marks each place at which a whole file can end.
+WHOLE_FILES = {
+    "summary": [
+        "==1== Profiling result:",
+        *HEADER,
+        *summary_rows("GPU activities", [900_000_000, 5000, 300, 100]),
+        "#",
+        *summary_rows("API calls", [2_000_000_000, 7000, 400, 200]),
+        "#",
+        "==1== NVTX result:",
+        '==1==   Thread "<unnamed>" (id = 5)',
+        '==1==     Domain "net"',
+        '==1==       Range "forward"',
+        *HEADER,
+        '"Range:",100,90,1,90,90,90,"forward"',
+        "#",
+        *summary_rows("GPU activities", [5000, 300]),
+        "#",
+        "==1== System profiling result:",
+        '"","Device","Count","Avg","Min","Max"',
+        *signal_rows(0)[:2],
+        *(line for row in signal_rows(0)[2:] for line in (row, "#")),
+        *signal_rows(1),
+        "#",
+    ],
+    "metrics": [
+        "==1== Profiling result:",
+        "==1== Metric result:",
+        "Invocations  Metric Name  Metric Description  Min  Max  Avg",
+        'Device "T4 (0)"',
+        "    Kernel: a(int)",
+        "          1          ipc        Executed IPC    1    1    1",
+        "#",
+        "          1    inst_fp_32    FP Instructions    1    1    1",
+        "#",
+        "    Kernel: b(int)",
+        "          1          ipc        Executed IPC    1    1    1",
+        "          1    inst_fp_32    FP Instructions    1    1    1",
+        "#",
+    ],
+}
+
+
+@pytest.mark.parametrize("name", WHOLE_FILES)
+def test_nvprof_output_is_bad_wherever_a_whole_file_cannot_end(tool, name):
+    lines = WHOLE_FILES[name]
+    for end, line in enumerate(lines, 1):
+        if line != "#":
+            tool.write("input", "".join(f"{text}\n" for text in lines[:end] if text != "#"))
+            tool.run("check", "input", status=0 if lines[end] == "#" else 3)

@@ -36,6 +36,7 @@ struct report_row {
 struct reader {
     struct gpu_tables tables;
     enum report report;
+    bool ends_on_header; /* nsys prints none for a report without rows */
     const char *path;
     const char *source_of[REPORT_COUNT]; /* its first file; others hold variants such as :base */
     VEC(struct report_row) rows;
@@ -124,7 +125,7 @@ static gtl_error *read_sum(struct reader *reader)
     TRY(read_summary_row(&reader->tables, summary));
     if (reader->tables.outcome != ROW_READ)
         return NULL;
-    add_share(&reader->tables, summary->percent);
+    add_share(&reader->tables, summary);
     /* Kernels and copies each have their own 100% here, and the mean has only one decimal. */
     summary->percent = summary->mean = NAN;
     row.work = work_of(reader, summary->name);
@@ -180,6 +181,7 @@ static void take_other_line(struct reader *reader)
     if (!reader->source_of[report])
         reader->source_of[report] = reader->path;
     reader->report = reader->source_of[report] == reader->path ? report : NO_REPORT;
+    reader->ends_on_header = reader->report;
     if (report > RANGE_TRACE)
         find_summary_columns(&reader->tables);
     else if (report)
@@ -200,6 +202,8 @@ static gtl_error *take_line(void *context)
         TRY(read_trace(reader));
     if (reader->tables.outcome == NOT_A_ROW)
         take_other_line(reader);
+    else
+        reader->ends_on_header = false;
     return NULL;
 }
 
@@ -208,7 +212,10 @@ static gtl_error *read_file(struct reader *reader, const char *path,
 {
     reader->report = NO_REPORT;
     reader->path = path;
-    return read_gpu_tables(&reader->tables, path, request, take_line, reader);
+    reader->ends_on_header = false;
+    TRY(read_gpu_tables(&reader->tables, path, request, take_line, reader));
+    reader->tables.profile->notes.counts[NOTE_CUT] |= reader->ends_on_header;
+    return NULL;
 }
 
 static gtl_error *add_summary_row(struct reader *reader, const struct report_row *row)
@@ -227,9 +234,28 @@ static gtl_error *add_summary_row(struct reader *reader, const struct report_row
     return profile_add_op_summary(profile, op, row->summary);
 }
 
+/* A trace has no figures that betray a cut, but the summary of the same capture has. */
+static void check_trace_against_sum(const struct reader *reader)
+{
+    struct profile *profile = reader->tables.profile;
+    double traced = 0;
+    double summed = 0;
+    for (size_t i = 0; i < profile->ops.count; i++)
+        traced += profile->ops.items[i].kind == OP_KERNEL;
+    for (size_t i = 0; i < reader->rows.count; i++) {
+        const struct report_row *row = &reader->rows.items[i];
+        if (row->work == KERNELS && row->report == reader->fullest[KERNELS])
+            summed += (double)row->summary.count;
+    }
+    if (profile->ops.count && traced < summed && !profile->notes.counts[NOTE_CUT])
+        notes_add(&profile->notes, NOTE_CUT, 1, "the trace has %.0f of the summary's %.0f kernels",
+                  traced, summed);
+}
+
 static gtl_error *keep_fullest(struct reader *reader)
 {
     struct profile *profile = reader->tables.profile;
+    check_trace_against_sum(reader);
     for (size_t i = 0; i < reader->rows.count; i++)
         if (reader->rows.items[i].report == reader->fullest[reader->rows.items[i].work])
             TRY(add_summary_row(reader, &reader->rows.items[i]));

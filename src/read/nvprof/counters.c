@@ -61,16 +61,50 @@ static gtl_error *add_signal(struct profile *profile, struct metric_summary sign
     return NULL;
 }
 
+/* nvprof lists each GPU's signals in one order, the clocks first. Some models lack the later ones.
+ */
 void note_missing_signals(struct profile *profile)
 {
     const struct metric_summary *signals = profile->metric_summaries.items;
     size_t count = profile->metric_summaries.count;
-    bool has_power = !count;
-    for (size_t i = 0; i < count; i++)
-        has_power |= signals[i].device == signals[count - 1].device &&
+    if (!count)
+        return;
+    const struct metric_summary *last = &signals[count - 1];
+    const struct device *devices = profile->devices.items;
+    bool has_power = false;
+    bool is_cut = slice_find(profile_slice(profile, last->label), "Clock");
+    for (size_t i = 0; i < count; i++) {
+        has_power |= signals[i].device == last->device &&
                      slice_is(profile_slice(profile, signals[i].metric), METRIC_POWER);
-    if (!has_power)
+        /* Another GPU of the same model has a further signal after the one that ends the file. */
+        is_cut |= i + 1 < count && signals[i].label == last->label &&
+                  signals[i + 1].device == signals[i].device && devices[last->device].name &&
+                  devices[signals[i].device].name == devices[last->device].name;
+    }
+    if (is_cut && !profile->notes.counts[NOTE_CUT])
+        notes_add(&profile->notes, NOTE_CUT, 1, "the system signals of its last GPU stop short");
+    else if (!has_power)
         notes_add(&profile->notes, NOTE_MISSING_VALUES, 1, "the system signals end without power");
+}
+
+static void count_metric_row(struct metric_rows *rows, const struct pending_metric *row)
+{
+    if (row->device != rows->device || !rows->count)
+        *rows = (struct metric_rows){.kernel = row->kernel, .device = row->device};
+    else if (row->kernel != rows->kernel)
+        *rows =
+            (struct metric_rows){row->kernel, row->device, 0,
+                                 rows->fewest ? min_size(rows->fewest, rows->count) : rows->count};
+    rows->count++;
+}
+
+void note_missing_metrics(struct output *output)
+{
+    struct notes *notes = &output->tables.profile->notes;
+    struct metric_rows rows = output->metric_rows;
+    if (rows.count < rows.fewest && !notes->counts[NOTE_CUT] && !notes->counts[NOTE_DAMAGED_EVENT])
+        notes_add(notes, NOTE_CUT, 1, "its last kernel has %zu of %zu metrics", rows.count,
+                  rows.fewest);
 }
 
 gtl_error *read_signal_row(struct output *output)
@@ -157,6 +191,7 @@ gtl_error *read_metric_row(struct output *output)
         return NULL;
     output->tables.outcome = ROW_READ;
     pending.device = device_of_row(output);
+    count_metric_row(&output->metric_rows, &pending);
     metric->name = text_of(output, "metric name|event name");
     metric->description = text_of(output, "metric description");
     TRY(read_metric_value(output, sheet_column(sheet, "min"), &metric->min, &metric->unit));

@@ -37,7 +37,8 @@ struct output {
     string_id domain;
     size_t gpu_tables; /* these count the summary tables so far */
     size_t api_tables;
-    bool expects_table; /* a result was announced, but no row has followed yet */
+    bool expects_table;   /* a result was announced, but no row has followed yet */
+    bool ends_on_heading; /* the last line so far announces something that always follows */
     bool has_result;
     bool has_cpu_result;
 
@@ -45,6 +46,14 @@ struct output {
     bool starts_trace;
     int64_t shift;
     int64_t last_end;
+
+    /* The rows of the latest kernel in a table of metrics. Each kernel of a GPU has the same. */
+    struct metric_rows {
+        string_id kernel;
+        uint32_t device;
+        size_t count;
+        size_t fewest; /* of any earlier kernel of that GPU; 0 if there is none */
+    } metric_rows;
 
     /* Metrics wait here until it is known whether their kernels have times. */
     VEC(struct pending_metric {
@@ -62,6 +71,8 @@ struct output {
 gtl_error *read_signal_row(struct output *output);
 gtl_error *read_metric_row(struct output *output);
 gtl_error *read_launch_metric_row(struct output *output);
+/* These note a last table that stops short. */
 void note_missing_signals(struct profile *profile);
+void note_missing_metrics(struct output *output);
 /* Attaches the pending metrics to their kernels, and adds the kernels that have no summary row. */
 gtl_error *place_metrics(struct output *output);

@@ -86,9 +86,14 @@ static gtl_error *take_device_line(struct output *output, struct slice line)
 static gtl_error *take_message(struct output *output, struct slice message)
 {
     struct profile *profile = output->tables.profile;
+    output->ends_on_heading =
+        !any_pattern_matches("CPU*|Warning*|Error*", message) &&
+        any_pattern_matches("* result:|Device \"*|Thread \"*|Domain \"*|Range \"*", message);
     if (slice_starts_with(message, "Warning") || slice_starts_with(message, "Error")) {
         notes_add(&profile->notes, kind_of_warning(message), 1, "%.*s",
                   (int)min_size(message.length, 160), message.start);
+        /* A warning after a table of metrics explains those that a kernel lacks. */
+        output->metric_rows = (struct metric_rows){0};
     } else if (slice_starts_with(message, "Device ")) {
         TRY(take_device_line(output, message));
     } else if (slice_starts_with(message, "Domain ")) {
@@ -112,6 +117,8 @@ static void start_table(struct output *output, enum table_kind kind)
     struct sheet *sheet = &output->tables.sheet;
     end_table(output);
     output->table = kind;
+    output->ends_on_heading = true;
+    output->metric_rows = (struct metric_rows){0};
     output->has_result |= kind != OTHER_TABLE;
     output->expects_table = kind == SUMMARY_TABLE || kind == TRACE_TABLE || kind == SIGNAL_TABLE;
     output->expects_units =
@@ -206,7 +213,7 @@ static gtl_error *add_gpu_summary(struct output *output, struct summary_row row)
     struct profile *profile = output->tables.profile;
     struct gpu_op op = op_named(profile, row.name);
     op.device = output->device == NO_INDEX ? profile_device(profile, UNKNOWN) : output->device;
-    if (output->tables.percent_slack == 0 && output->gpu_tables++ && output->device == NO_INDEX)
+    if (!output->tables.shares.rows && output->gpu_tables++ && output->device == NO_INDEX)
         notes_count(&profile->notes, NOTE_JOINED_RUNS, 1);
     return profile_add_op_summary(profile, op, row);
 }
@@ -218,20 +225,24 @@ static gtl_error *read_summary(struct output *output)
     if (!read_type(output))
         return NULL;
     TRY(read_summary_row(&output->tables, &row));
-    if (output->tables.outcome != ROW_READ || (output->in_nvtx && output->group != RANGE_ROWS))
+    if (output->tables.outcome != ROW_READ)
         return NULL;
+    if (output->in_nvtx && output->group != RANGE_ROWS) {
+        add_share(&output->tables, &row);
+        return NULL;
+    }
     note_rounding(output, output->tables.summary.time);
     if (output->group == RANGE_ROWS) {
         row.domain = output->domain;
         CHECK_ALLOC(vec_push(&profile->range_summaries, row));
         return NULL;
     }
-    output->api_tables += output->group == API_ROWS && output->tables.percent_slack == 0;
+    output->api_tables += output->group == API_ROWS && !output->tables.shares.rows;
     if (output->group == GPU_ROWS)
         TRY(add_gpu_summary(output, row));
     else
         CHECK_ALLOC(vec_push(&profile->call_summaries, row));
-    add_share(&output->tables, row.percent);
+    add_share(&output->tables, &row);
     return NULL;
 }
 
@@ -251,6 +262,8 @@ static gtl_error *take_other_line(struct output *output)
 {
     struct sheet *sheet = &output->tables.sheet;
     struct slice line = slice_trim(sheet->line);
+    if (line.length)
+        output->ends_on_heading = any_pattern_matches("Device \"*|Kernel: *", line);
     if (slice_starts_with(line, "Device \""))
         return take_device_line(output, line);
     if (slice_starts_with(line, "Kernel: ")) {
@@ -290,7 +303,7 @@ static gtl_error *take_line(void *context)
         TRY(row_readers[output->table](output));
     if (output->tables.outcome == NOT_A_ROW)
         return take_other_line(output);
-    output->expects_units = output->expects_table = false;
+    output->expects_units = output->expects_table = output->ends_on_heading = false;
     return NULL;
 }
 
@@ -298,7 +311,7 @@ static gtl_error *finish_output(struct output *output)
 {
     struct profile *profile = output->tables.profile;
     struct notes *notes = &profile->notes;
-    notes->counts[NOTE_CUT] |= output->expects_table;
+    notes->counts[NOTE_CUT] |= output->expects_table || output->ends_on_heading;
     if (!output->has_result && notes->counts[NOTE_FAILED_RUN])
         return error_failed("the run failed, and nvprof printed no results: %s",
                             notes->details[NOTE_FAILED_RUN]);
@@ -312,6 +325,7 @@ static gtl_error *finish_output(struct output *output)
     for (size_t i = 0; output->api_tables > 1 && i < profile->call_summaries.count; i++)
         profile->call_summaries.items[i].percent = NAN;
     note_missing_signals(profile);
+    note_missing_metrics(output);
     profile_prefer_timeline(profile);
     return place_metrics(output);
 }

@@ -221,26 +221,67 @@ gtl_error *read_summary_row(struct gpu_tables *tables, struct summary_row *row)
     return NULL;
 }
 
-void add_share(struct gpu_tables *tables, double percent)
+/* The value of a cell's last digit, as a part of the cell's value; infinite for zero. */
+static double last_digit_share(struct slice cell)
 {
-    /* The rounding error, by number of decimals. Old nsys releases truncate their one decimal. */
-    static const double slack[] = {1, 0.1, 0.005, 0.0005};
-    struct slice cell = sheet_cell(&tables->sheet, tables->summary.percent);
-    size_t places = 0;
-    cell.length -= slice_ends_with(cell, "%");
-    while (places < cell.length && is_digit(cell.start[cell.length - 1 - places]))
-        places++;
-    tables->percent_sum += percent;
-    tables->percent_slack +=
-        slack[places == cell.length ? 0 : min_size(places, COUNT_OF(slack) - 1)];
+    double digits = 0;
+    for (size_t i = 0; i < cell.length && to_lower(cell.start[i]) != 'e'; i++)
+        digits = is_digit(cell.start[i]) ? 10 * digits + (cell.start[i] - '0') : digits;
+    return digits > 0 ? 1 / digits : INFINITY;
 }
 
+static double rounding_of_percent(struct slice cell, double percent)
+{
+    /* By number of decimals. Old nsys releases truncate their one. */
+    static const double errors[] = {1, 0.1, 0.005, 0.0005, 0.00005, 0.000005, 0.0000005};
+    size_t places = 0;
+    cell = slice_trim((struct slice){cell.start, cell.length - slice_ends_with(cell, "%")});
+    while (places < cell.length && is_digit(cell.start[cell.length - 1 - places]))
+        places++;
+    if (places == cell.length ||
+        (cell.length > places + 1 && to_lower(cell.start[cell.length - places - 2]) == 'e'))
+        return places == cell.length ? errors[0] : fmin(percent * last_digit_share(cell), 1);
+    return errors[min_size(places, COUNT_OF(errors) - 1)] + 1e-9;
+}
+
+void add_share(struct gpu_tables *tables, const struct summary_row *row)
+{
+    struct shares *shares = &tables->shares;
+    if (!shares->rows++)
+        shares->most_whole = INFINITY;
+    if (isnan(row->percent))
+        return;
+    double time = (double)row->time;
+    double error =
+        rounding_of_percent(sheet_cell(&tables->sheet, tables->summary.percent), row->percent);
+    double time_error = time * last_digit_share(sheet_cell(&tables->sheet, tables->summary.time));
+    /* A time of zero does not show its precision, which is then taken from the rows above. */
+    time_error = row->time ? time_error : shares->coarsest;
+    shares->coarsest = fmax(shares->coarsest, time_error);
+    shares->stated += row->percent;
+    shares->percent += row->percent + error;
+    shares->time += time + time_error;
+    shares->least_whole =
+        fmax(shares->least_whole, 100 * (time - time_error) / (row->percent + error));
+    if (row->percent > error)
+        shares->most_whole =
+            fmin(shares->most_whole, 100 * (time + time_error) / (row->percent - error));
+}
+
+/*
+ * The rounding of many percentages adds up and can hide missing rows. The total that the best
+ * single row implies is more exact, but counts only if all rows agree on it.
+ */
 void finish_share_check(struct gpu_tables *tables)
 {
     struct notes *notes = &tables->profile->notes;
-    if (tables->percent_sum > 0 && tables->percent_sum + tables->percent_slack < 100 &&
-        !notes->counts[NOTE_CUT] && !notes->counts[NOTE_DAMAGED_EVENT])
-        notes_add(notes, NOTE_CUT, 1, "the shares of a table add up to only %s",
-                  readable_percent(tables->percent_sum).text);
-    tables->percent_sum = tables->percent_slack = 0;
+    struct shares shares = tables->shares;
+    tables->shares = (struct shares){0};
+    if (!(shares.stated > 0) || notes->counts[NOTE_CUT] || notes->counts[NOTE_DAMAGED_EVENT])
+        return;
+    if (shares.percent < 100)
+        notes_add(notes, NOTE_CUT, 1, "the shares of a table add up to only %.9g%%", shares.stated);
+    else if (shares.least_whole <= shares.most_whole && shares.time < shares.least_whole)
+        notes_add(notes, NOTE_CUT, 1, "by its shares, a table lacks rows of at least %s",
+                  readable_ns(shares.least_whole - shares.time).text);
 }

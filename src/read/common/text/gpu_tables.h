@@ -16,6 +16,17 @@ struct summary_columns {
 
 enum row_outcome { ROW_READ, ROW_DAMAGED, NOT_A_ROW };
 
+/* What the rows of the current summary table say about its whole. */
+struct shares {
+    size_t rows;
+    double percent;     /* the most that their percentages can add up to, given their rounding */
+    double stated;      /* what they add up to as printed */
+    double time;        /* the most that their times can add up to, in ns */
+    double coarsest;    /* the largest rounding error of a time so far */
+    double least_whole; /* the bounds that their times and percentages set to the table's total */
+    double most_whole;
+};
+
 struct gpu_tables {
     struct sheet sheet;
     struct profile *profile;
@@ -24,8 +35,7 @@ struct gpu_tables {
     struct trace_columns trace;
     struct summary_columns summary;
     enum row_outcome outcome; /* of the current line; it starts as NOT_A_ROW */
-    double percent_sum;       /* of the current summary table's rows so far */
-    double percent_slack;     /* how much of that sum rounding may have lost */
+    struct shares shares;
 };
 
 /* Calls `take_line` for each line of a file, and notes damaged rows and a cut. */
@@ -50,6 +60,6 @@ uint32_t device_named(struct profile *profile, struct slice cell);
 /* Makes an operation of the only process, with the kind and direction that its name shows. */
 struct gpu_op op_named(struct profile *profile, string_id name);
 
-/* These add up a table's percentages, and note a cut if they fall short of 100. */
-void add_share(struct gpu_tables *tables, double percent);
+/* These note a cut if a table's percentages show that it had more rows. */
+void add_share(struct gpu_tables *tables, const struct summary_row *row);
 void finish_share_check(struct gpu_tables *tables);
