@@ -175,6 +175,11 @@ void gtl_run_destroy(gtl_run *run);
 gtl_error *gtl_run_add_input(gtl_run *run, const char *path);
 /* Sets an option that holds for every query. `value` is NULL for a flag. */
 gtl_error *gtl_run_set(gtl_run *run, const char *option, const char *value);
+/*
+ * The values of a selector add up: ranks 0 and 1 select both. After this call, further ones narrow
+ * what those before it selected, and an option that has no effect on the queries is an error.
+ */
+gtl_error *gtl_run_narrow(gtl_run *run);
 
 /* Call these two before the run is prepared. */
 void gtl_run_use_cache(gtl_run *run, gtl_cache *cache);
@@ -218,6 +223,10 @@ bool gtl_query_is_grid(const gtl_query *query);
 bool gtl_query_passed(const gtl_query *query);
 /* What was repaired, lost or passed over: kind, count, file, message. */
 const gtl_table *gtl_run_notes(const gtl_run *run);
+/* Whether a note of this kind means that work is missing from the totals. */
+bool gtl_note_means_loss(const char *kind);
+/* For text that is published: shortens each /home/ann/train.py in it to .../train.py, in place. */
+void gtl_hide_paths(char *text);
 
 /* Output. */
 

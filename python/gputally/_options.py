@@ -10,7 +10,8 @@ from typing import Any, Optional
 from . import _analyse
 from ._errors import UsageError
 
-Settings = list[tuple[str, Optional[bytes]]]
+Settings = list[tuple[Optional[str], Optional[bytes]]]
+NARROW = (None, None)  # the settings after this narrow those before it
 
 REGISTRY = _analyse.analyses()
 # This maps an analysis to its description and its options, as (name, value label, help).
@@ -31,9 +32,10 @@ def settings_of(analysis: str, options: Mapping[str, Any]) -> Settings:
     settings: Settings = []
     for key, value in options.items():
         name = key.rstrip("_").replace("_", "-")
-        if value is None or value is False:
+        # A misspelt keyword goes on to the library whatever its value, to be refused there.
+        if (value is None or value is False) and name in (*KINDS[analysis], "hide-hosts"):
             continue
-        if value is True:
+        if value is None or isinstance(value, bool):
             settings.append((name, None))
             continue
         kind, is_repeatable = KINDS[analysis].get(name, ("text", True))

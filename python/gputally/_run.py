@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from . import _analyse, _cluster
 from ._errors import ChangedError, UsageError
 from ._files import Path
-from ._options import ANALYSES, is_collection, keyword_of, settings_of
+from ._options import ANALYSES, NARROW, is_collection, keyword_of, settings_of
 from ._resource_usage import resource_usage
 from ._table import Table
 
@@ -54,7 +54,7 @@ class Run:
         self, analysis: str, options: dict[str, Any], output: Path | None = None
     ) -> _analyse.Query:
         self._check_unchanged()
-        settings = self._settings + settings_of(analysis, options)
+        settings = [*self._settings, NARROW, *settings_of(analysis, options)]
         query = _analyse.Query(self._inputs, analysis, settings, self._cache)
         # `check` also reads duplicate files, which `load` skipped, so those would look new.
         if analysis != "check" and (new_files := set(query.files()) - set(self._files)):
@@ -175,7 +175,7 @@ def load(
 
     Profiles are read by the first query, and cached while they fit in `memory_budget` bytes.
     `executor` is any `concurrent.futures` executor whose workers see the same files. `options`,
-    such as `rules` or `log_timezone`, apply to every query.
+    such as `rules` or `log_timezone`, apply to every query, whose own selection narrows theirs.
     """
     return Run(inputs, executor, memory_budget, options)
 

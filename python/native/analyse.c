@@ -78,11 +78,31 @@ static PyObject *identify(PyObject *Py_UNUSED(module), PyObject *path)
     return Py_BuildValue("zii", kind.format, kind.is_log, kind.may_be_private);
 }
 
+static PyObject *note_means_loss(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *kind;
+    return PyArg_ParseTuple(arguments, "s", &kind) ? PyBool_FromLong(gtl_note_means_loss(kind))
+                                                   : NULL;
+}
+
+static PyObject *hide_paths(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    char *text = NULL;
+    if (!PyArg_ParseTuple(arguments, "es", "utf-8", &text))
+        return NULL;
+    gtl_hide_paths(text);
+    PyObject *hidden = PyUnicode_FromString(text);
+    PyMem_Free(text);
+    return hidden;
+}
+
 static PyMethodDef functions[] = {
     {"analyses", list_analyses, METH_NOARGS, NULL},
     {"new_cache", new_cache, METH_O, NULL},
     {"cached_bytes", cached_bytes, METH_O, NULL},
     {"identify", identify, METH_O, NULL},
+    {"note_means_loss", note_means_loss, METH_VARARGS, NULL},
+    {"hide_paths", hide_paths, METH_VARARGS, NULL},
     {"device_time_pack", device_time_pack, METH_VARARGS, NULL},
     {0},
 };

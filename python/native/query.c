@@ -1,10 +1,15 @@
-/* Query(inputs, analysis, settings, cache) prepares a run. Paths and option values are bytes. */
+/*
+ * Query(inputs, analysis, settings, cache) prepares a run. Paths and option values are bytes. The
+ * settings after one whose name is None narrow those before it.
+ */
 #include "analyse.h"
 
 static gtl_error *apply_setting(Query *self, const char *analysis, const char *name,
                                 const char *value)
 {
     enum gtl_option_group group;
+    if (!name)
+        return gtl_run_narrow(self->run);
     if (same_string(name, "hide-hosts")) {
         gtl_run_hide_hosts(self->run);
         return NULL;
@@ -31,7 +36,7 @@ static bool set_up(Query *self, PyObject *inputs, const char *analysis, PyObject
         const char *name;
         PyObject *bytes;
         char *value = NULL;
-        if (!PyArg_ParseTuple(PyList_GET_ITEM(settings, i), "sO", &name, &bytes) ||
+        if (!PyArg_ParseTuple(PyList_GET_ITEM(settings, i), "zO", &name, &bytes) ||
             (bytes != Py_None && PyBytes_AsStringAndSize(bytes, &value, NULL) != 0))
             return false;
         error = apply_setting(self, analysis, name, value);

@@ -8,6 +8,9 @@ static gtl_error *set_option(struct invocation *invocation, const char *name, co
 {
     enum gtl_option_group group;
     if (same_string(name, "output")) {
+        if (invocation->output && !same_string(invocation->output, value))
+            return error_usage("-o takes one file, not both '%s' and '%s'", invocation->output,
+                               value);
         invocation->output = same_string(value, "-") ? NULL : value;
         return NULL;
     }
@@ -98,6 +101,7 @@ gtl_error *parse_arguments(struct invocation *invocation, char **words)
     if (!invocation->analysis)
         invocation->analysis = gtl_analysis_named("summary");
     TRY(gtl_run_create(&invocation->run));
+    TRY(gtl_run_narrow(invocation->run)); /* so that options without an effect are errors */
     TRY(gtl_run_ask(invocation->run, invocation->analysis->name, &invocation->query));
     return take_arguments(invocation, words);
 }

@@ -4,6 +4,7 @@
 #include "base/sort.h"
 
 #define MOST_NUMBERS_LISTED 16
+#define HOW_TO_COUNT "; occurrences count from 0, and `gputally ranges` says how many there are"
 
 /* Most rows record a value that a selector could match. These rows hold one figure, `most`. */
 enum { SELECTED = SELECTOR_COUNT, LAST_TIME, WITH_TIMELINE };
@@ -29,7 +30,9 @@ struct census {
 
 static void offer(struct census *census, enum selector selector, int64_t number, string_id name)
 {
-    if (census->view->selection->given >> selector & 1)
+    /* A selector of names shares its rows with the excluding one after it. */
+    unsigned selectors = selector == SELECT_MATCH || selector == SELECT_CATEGORY ? 3 : 1;
+    if (census->view->selection->given >> selector & selectors)
         census->failed |= !tally_find(census->tally, &(struct row){selector, number, name, 0});
 }
 
@@ -43,6 +46,11 @@ static void count_ops(struct census *census, enum subject subject)
         offer(census, SELECT_STREAM, op->stream, 0);
         offer(census, SELECT_CATEGORY, 0, label->category);
         offer(census, SELECT_CATEGORY, 0, label->class_name);
+        /* Suggested commands carry --exclude from all GPU work over to copies alone. */
+        if (subject == SUBJECT_COPIES) {
+            offer(census, SELECT_EXCLUDE, 1, label->short_name);
+            offer(census, SELECT_EXCLUDE, 1, label->name);
+        }
         if ((subject > SUBJECT_COPIES && subject != SUBJECT_EVENTS) || !op_is_about(op, subject))
             continue;
         offer(census, SELECT_MATCH, 0, label->short_name);
@@ -90,6 +98,9 @@ static void count_ranges(struct census *census, enum subject subject)
             if (spellings[k])
                 offer(census, SELECT_RANGE, k > 0,
                       pool_add_string(&profile->strings, spellings[k]));
+        /* Outputs with tables of several kinds apply --exclude to ranges too. */
+        if (subject == SUBJECT_OPS || subject == SUBJECT_EVENTS)
+            offer(census, SELECT_EXCLUDE, 1, range_name(&view->roles, range));
         offer(census, SELECT_TAG, range->kind != RANGE_ANNOTATION, range->name);
         if (subject != (role == ROLE_USER_RANGE ? SUBJECT_RANGES : SUBJECT_OPERATORS))
             continue;
@@ -174,6 +185,14 @@ gtl_error *take_census(struct view *view, const gtl_query *query, struct tally *
     count_ops(&census, subject);
     if (subject == SUBJECT_CALLS)
         count_calls(&census);
+    else if (view->selection->given & SELECTOR(EXCLUDE) &&
+             (subject == SUBJECT_OPS || subject == SUBJECT_EVENTS))
+        for (size_t i = 0; i < view->profile->calls.count; i++)
+            offer(&census, SELECT_EXCLUDE, 1, view->profile->calls.items[i].name);
+    for (size_t i = 0;
+         view->scope.has_picked && i < view->selection->criteria[SELECT_OCCURRENCE].count; i++)
+        if (view->scope.has_picked[i])
+            offer(&census, SELECT_OCCURRENCE, (int64_t)i, 0);
     count_samples(&census, subject);
     count_ranges(&census, subject);
     count_memory_events(&census, subject);
@@ -228,11 +247,14 @@ static bool find_name(struct inquiry *inquiry)
 {
     const char *wanted = inquiry->criterion->text;
     struct near_names near = {.wanted = wanted};
+    bool excludes =
+        inquiry->selector == SELECT_EXCLUDE || inquiry->selector == SELECT_EXCLUDE_CATEGORY;
     bool is_part_of_a_name = false;
     for (size_t i = 0; i < inquiry->census->count; i++) {
         const struct row *row = tally_row(inquiry->census, i);
         const char *name = reduction_text(inquiry->reduction, row->name);
-        if (row->selector != inquiry->selector || !name)
+        if ((row->selector != inquiry->selector && row->selector != inquiry->selector - excludes) ||
+            !name)
             continue;
         if (inquiry->selector == SELECT_TAG ? starts_with(name, wanted)
                                             : pattern_matches(slice_of(wanted), slice_of(name)))
@@ -271,6 +293,49 @@ static int64_t most_of(const struct tally *census, int64_t what)
     return UNKNOWN;
 }
 
+static gtl_error *check_occurrences(const struct selection *selection, const struct tally *census)
+{
+    for (size_t k = 0; k < selection->criteria[SELECT_OCCURRENCE].count; k++) {
+        bool has_picked = false;
+        for (size_t i = 0; i < census->count; i++) {
+            const struct row *row = tally_row(census, i);
+            has_picked |= row->selector == SELECT_OCCURRENCE && row->number == (int64_t)k;
+        }
+        if (!has_picked)
+            return error_new(GTL_ERROR_NO_MATCH, "--occurrence '%s' matches nothing" HOW_TO_COUNT,
+                             selection->criteria[SELECT_OCCURRENCE].items[k].text);
+    }
+    return NULL;
+}
+
+gtl_error *check_exclusions(const struct selection *selection, const struct reduction *const *sides,
+                            const size_t *censuses, size_t count)
+{
+    static const enum selector excluding[] = {SELECT_EXCLUDE_CATEGORY, SELECT_EXCLUDE};
+    for (size_t i = 0; i < COUNT_OF(excluding); i++) {
+        for (size_t k = 0; k < selection->criteria[excluding[i]].count; k++) {
+            const struct criterion *criterion = &selection->criteria[excluding[i]].items[k];
+            if (!selection->layer || criterion->layer != selection->layer ||
+                strchr(criterion->text, '*'))
+                continue;
+            gtl_error *error = NULL;
+            for (size_t side = count; side--;) {
+                gtl_error_destroy(error);
+                error =
+                    check_criterion((struct inquiry){sides[side],
+                                                     &sides[side]->tallies.items[censuses[side]],
+                                                     excluding[i],
+                                                     criterion,
+                                                     {0}});
+                if (!error)
+                    break;
+            }
+            TRY(error);
+        }
+    }
+    return NULL;
+}
+
 gtl_error *check_census(const struct selection *selection, enum subject subject,
                         const struct reduction *reduction, const struct tally *census)
 {
@@ -292,16 +357,13 @@ gtl_error *check_census(const struct selection *selection, enum subject subject,
                 reduction, census, named[i], &selection->criteria[named[i]].items[k], {0}}));
     if (!(selection->given & ~(SELECTOR(TAG) | SELECTOR(SAME_THREAD))) ||
         most_of(census, SELECTED) > 0)
-        return NULL;
+        return check_occurrences(selection, census);
     int64_t last = most_of(census, LAST_TIME);
     if (last == UNKNOWN)
         return error_new(GTL_ERROR_NO_MATCH, "the input has no %s to select from", nouns[subject]);
     if (selection->given & (SELECTOR(FROM) | SELECTOR(TO)))
         return error_new(GTL_ERROR_NO_MATCH, "the selection leaves no %s; the last ends at %s",
                          nouns[subject], readable_time(last).text);
-    return error_new(
-        GTL_ERROR_NO_MATCH, "the selection leaves no %s%s", nouns[subject],
-        selection->given & SELECTOR(OCCURRENCE)
-            ? "; occurrences count from 0, and `gputally ranges` says how many there are"
-            : "");
+    return error_new(GTL_ERROR_NO_MATCH, "the selection leaves no %s%s", nouns[subject],
+                     selection->given & SELECTOR(OCCURRENCE) ? HOW_TO_COUNT : "");
 }

@@ -52,6 +52,11 @@ gtl_error *gtl_query_set(gtl_query *query, const char *name, const char *value)
     if (!option || group != GTL_OPTIONS_QUERY)
         return unknown_option(query->analysis, name);
     TRY(check_option_value(option, value));
+    /* A second limit can only mean "this one instead". Any other value may mean "this one too". */
+    const char *earlier = query_option(query, option->name);
+    if (earlier && value && !option->is_repeatable && !same_string(earlier, value) &&
+        !any_pattern_matches("top|fail-above", slice_of(name)))
+        return error_usage("--%s takes one value, not both '%s' and '%s'", name, earlier, value);
     struct setting setting = {option->name,
                               arena_copy(&query->arena, slice_of(value ? value : ""))};
     CHECK_ALLOC(setting.value && vec_push(&query->settings, setting));
@@ -245,6 +250,11 @@ void init_notes_table(gtl_table *notes)
         TEXT_COLUMN("file", SHOW_ALWAYS), TEXT_COLUMN("message", SHOW_ALWAYS)};
     notes->name = "notes";
     table_add_columns(notes, columns, COUNT_OF(columns));
+}
+
+bool gtl_note_means_loss(const char *kind)
+{
+    return note_means_loss(note_kind_named(kind));
 }
 
 gtl_error *add_note(gtl_table *notes, enum note_kind kind, int64_t count, const char *file,

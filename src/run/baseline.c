@@ -1,4 +1,5 @@
 /* This file runs the base of a comparison: a second run with the same options, over --base. */
+#include "query/empty_selection.h"
 #include "run/run.h"
 
 /* Finds the query that compares, which may be a subquery of the one that was asked. */
@@ -20,8 +21,13 @@ gtl_error *prepare_base(const gtl_run *run, struct asked *asked)
          setting < comparison->settings.items + comparison->settings.count; setting++)
         if (same_string(setting->option, "base"))
             TRY(gtl_run_add_input(asked->base, setting->value));
-    for (size_t i = 0; i < run->settings.count; i++)
-        TRY(gtl_run_set(asked->base, run->settings.items[i].option, run->settings.items[i].value));
+    for (size_t i = 0; i < run->settings.count; i++) {
+        struct setting setting = run->settings.items[i];
+        TRY(setting.option ? gtl_run_set(asked->base, setting.option, setting.value)
+                           : gtl_run_narrow(asked->base));
+    }
+    /* The options need have no effect on the base, if they have one on the new side. */
+    TRY(gtl_run_narrow(asked->base));
     if (run->read_options.hides_hosts)
         gtl_run_hide_hosts(asked->base);
     gtl_query *twin;
@@ -46,10 +52,13 @@ static gtl_error *take_note(gtl_run *run, const gtl_table *notes, size_t row)
 gtl_error *execute_base(gtl_run *run, const struct asked *asked)
 {
     if (!asked->base)
-        return NULL;
+        return check_exclusions(&run->selection, (const struct reduction *[]){&run->merged},
+                                &asked->census, 1);
     gtl_run_on_progress(asked->base, run->progress, run->progress_context);
     TRY(error_at("the base", gtl_run_execute(asked->base)));
     for (size_t row = 0; row < gtl_table_row_count(&asked->base->notes); row++)
         TRY(take_note(run, &asked->base->notes, row));
-    return NULL;
+    return check_exclusions(&run->selection,
+                            (const struct reduction *[]){&run->merged, &asked->base->merged},
+                            (size_t[]){asked->census, asked->base->asked.items[0].census}, 2);
 }

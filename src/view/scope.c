@@ -145,17 +145,20 @@ static gtl_error *arrange(const struct profile *profile, scope_entries *entries,
     return NULL;
 }
 
-/* Fills `by_process` with the matches inside `by_thread`, or anywhere for the first pattern. */
-static gtl_error *find_matches(struct view *view, const char *pattern, bool is_first)
+/*
+ * Fills `by_process` with the ranges that a value of --range names inside `by_thread`, or with
+ * `anywhere` all of them. The first value of a layer may name the same ranges as the one before.
+ */
+static gtl_error *find_matches(struct view *view, const struct criterion *pattern, bool anywhere)
 {
     struct scope *scope = &view->scope;
     uint32_t *named;
     size_t count;
-    TRY(find_named_ranges(view, pattern, &named, &count));
+    TRY(find_named_ranges(view, pattern->text, &named, &count));
     scope->by_process.count = 0;
     for (size_t i = 0; i < count; i++) {
         const struct range *range = &view->profile->ranges.items[named[i]];
-        if ((is_first || holds_range(scope, named[i], false)) &&
+        if ((anywhere || holds_range(scope, named[i], pattern[-1].layer != pattern->layer)) &&
             !(scope->same_thread && range->ended_on_other_thread))
             CHECK_ALLOC(vec_push(&scope->by_process,
                                  (struct scope_entry){.start = range->start, .range = named[i]}));
@@ -163,38 +166,84 @@ static gtl_error *find_matches(struct view *view, const char *pattern, bool is_f
     return arrange(view->profile, &scope->by_process, true);
 }
 
-static void keep_occurrences(scope_entries *entries, const struct selection *selection)
+static void keep_occurrences(struct scope *scope, const struct selection *selection, size_t pattern)
 {
+    scope_entries *entries = &scope->by_process;
+    const struct criterion *values = selection->criteria[SELECT_OCCURRENCE].items;
     size_t kept = 0;
     for (size_t first = 0, end; first < entries->count; first = end) {
         for (end = first;
              end < entries->count && entries->items[end].group == entries->items[first].group;)
             end++;
-        for (size_t i = first; i < end; i++)
-            if (selection_allows_occurrence(selection, (int64_t)(i - first),
-                                            (int64_t)(end - first)))
-                entries->items[kept++] = entries->items[i];
+        int64_t count = (int64_t)(end - first);
+        for (int64_t i = 0; i < count; i++) {
+            for (size_t k = 0; k < selection->criteria[SELECT_OCCURRENCE].count; k++)
+                scope->has_picked[k] |= counts_ranges_of(selection, &values[k], pattern) &&
+                                        picks_occurrence(&values[k], i, count);
+            if (selection_allows_occurrence(selection, pattern, i, count))
+                entries->items[kept++] = entries->items[first + (size_t)i];
+        }
     }
     entries->count = kept;
+}
+
+/* Makes the entries of `by_process` the scope. */
+static gtl_error *settle(struct scope *scope)
+{
+    TRY(arrange(scope->profile, &scope->by_process, true));
+    scope->by_thread.count = 0;
+    for (size_t i = 0; i < scope->by_process.count; i++)
+        CHECK_ALLOC(vec_push(&scope->by_thread, scope->by_process.items[i]));
+    return arrange(scope->profile, &scope->by_thread, false);
+}
+
+/*
+ * Narrows the scope by the values of --range from `first` to `end`, which are of one layer. If
+ * their ranges are not inside it, they may be around it, as a step is around a layer of a model.
+ */
+static gtl_error *narrow_by_layer(struct view *view, size_t first, size_t end)
+{
+    const struct criterion *patterns = view->selection->criteria[SELECT_RANGE].items;
+    struct scope *scope = &view->scope;
+    size_t earlier_count = 0;
+    struct scope_entry *earlier = NULL;
+    TRY(find_matches(view, &patterns[first], !first));
+    if (first && !scope->by_process.count) {
+        CHECK_ALLOC(earlier =
+                        arena_array(&view->arena, struct scope_entry, scope->by_thread.count));
+        for (; earlier_count < scope->by_thread.count; earlier_count++)
+            earlier[earlier_count] = scope->by_thread.items[earlier_count];
+        TRY(find_matches(view, &patterns[first], true));
+    }
+    for (size_t i = first + 1; i < end; i++) {
+        TRY(settle(scope));
+        TRY(find_matches(view, &patterns[i], false));
+    }
+    keep_occurrences(scope, view->selection, end - 1);
+    TRY(settle(scope));
+    if (!earlier)
+        return NULL;
+    scope->by_process.count = 0;
+    for (size_t i = 0; i < earlier_count; i++)
+        if (scope_holds_range(scope, (size_t)earlier[i].range))
+            CHECK_ALLOC(vec_push(&scope->by_process, earlier[i]));
+    return settle(scope);
 }
 
 gtl_error *find_scope(struct view *view)
 {
     const struct selection *selection = view->selection;
+    const struct criterion *patterns = selection->criteria[SELECT_RANGE].items;
+    size_t count = selection->criteria[SELECT_RANGE].count;
     struct scope *scope = &view->scope;
     scope->profile = view->profile;
     scope->same_thread = selection->given & SELECTOR(SAME_THREAD);
-    size_t patterns = selection->criteria[SELECT_RANGE].count;
-    for (size_t i = 0; i < patterns; i++) {
-        TRY(find_matches(view, selection->criteria[SELECT_RANGE].items[i].text, !i));
-        if (i + 1 == patterns) {
-            keep_occurrences(&scope->by_process, selection);
-            TRY(arrange(view->profile, &scope->by_process, true));
-        }
-        scope->by_thread.count = 0;
-        for (size_t entry = 0; entry < scope->by_process.count; entry++)
-            CHECK_ALLOC(vec_push(&scope->by_thread, scope->by_process.items[entry]));
-        TRY(arrange(view->profile, &scope->by_thread, false));
+    CHECK_ALLOC(scope->has_picked =
+                    arena_array(&view->arena, bool, selection->criteria[SELECT_OCCURRENCE].count));
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first; end < count && patterns[end].layer == patterns[first].layer;)
+            end++;
+        TRY(narrow_by_layer(view, first, end));
     }
     return NULL;
 }

@@ -20,6 +20,7 @@ struct scope {
     bool same_thread;
     scope_entries by_thread;
     scope_entries by_process;
+    bool *has_picked; /* for each value of --occurrence: there is such a range */
 };
 
 bool scope_holds_call(const struct scope *scope, const struct api_call *call);

@@ -20,7 +20,7 @@ const gtl_option selector_options[SELECTOR_COUNT] = {
         "range", "PATTERN", "only work launched in these ranges; repeat for one inside another",
         TEXT),
     [SELECT_OCCURRENCE] =
-        TEXT_OPTION("occurrence", "N", "which of those ranges, from 0: N, last, 5: or 2:10"),
+        LIST_OPTION("occurrence", "which of those ranges, from 0: N, last, 5: or 2:10"),
     [SELECT_TAG] =
         TEXT_OPTION("tag", "PREFIX", "ranges with this prefix are your own; others are operators"),
     [SELECT_SAME_THREAD] =
@@ -53,12 +53,34 @@ static bool parse_occurrence(struct slice text, struct criterion *criterion)
     return criterion->first != UNKNOWN && criterion->last != UNKNOWN;
 }
 
+static gtl_error *store_criterion(struct selection *selection, enum selector selector,
+                                  struct criterion criterion)
+{
+    if (selection->criteria[selector].count) {
+        struct criterion *latest = vec_last(&selection->criteria[selector]);
+        bool shares_layer = latest->layer == criterion.layer;
+        bool is_same = same_string(latest->text, criterion.text);
+        if (selector == SELECT_TAG && shares_layer && !is_same)
+            return error_usage("--tag takes one prefix, not both '%s' and '%s'", latest->text,
+                               criterion.text);
+        /* To narrow a range to itself changes nothing, and --occurrence keeps its numbers. */
+        if (selector == SELECT_RANGE && !shares_layer && is_same)
+            return NULL;
+        if ((selector == SELECT_FROM || selector == SELECT_TO) && shares_layer) {
+            *latest = criterion;
+            return NULL;
+        }
+    }
+    CHECK_ALLOC(vec_push(&selection->criteria[selector], criterion));
+    return NULL;
+}
+
 static gtl_error *add_criterion(struct selection *selection, enum selector selector,
                                 struct slice text)
 {
     const char *option = selector_options[selector].name;
     char *copy = arena_copy(&selection->arena, text);
-    struct criterion criterion = {.text = copy};
+    struct criterion criterion = {.text = copy, .layer = selection->layer};
     CHECK_ALLOC(copy);
     if (selector <= SELECT_STREAM && !parse_numbers(text, &criterion))
         return error_usage("--%s takes numbers such as 0 or 0,4-7, not '%s'", option, copy);
@@ -74,8 +96,7 @@ static gtl_error *add_criterion(struct selection *selection, enum selector selec
     if (selector == SELECT_CATEGORY || selector == SELECT_EXCLUDE_CATEGORY)
         for (size_t i = 0; i < text.length; i++)
             copy[i] = to_lower(copy[i]);
-    CHECK_ALLOC(vec_push(&selection->criteria[selector], criterion));
-    return NULL;
+    return store_criterion(selection, selector, criterion);
 }
 
 gtl_error *selection_set(struct selection *selection, enum selector selector, const char *value)
@@ -113,40 +134,99 @@ void selection_free(struct selection *selection)
 
 const struct criterion *selection_value(const struct selection *selection, enum selector selector)
 {
-    return selection->criteria[selector].count ? vec_last(&selection->criteria[selector]) : NULL;
+    const struct criterion *value = NULL;
+    for (size_t i = 0; i < selection->criteria[selector].count; i++) {
+        const struct criterion *next = &selection->criteria[selector].items[i];
+        if (!value ||
+            (selector == SELECT_TO ? next->first <= value->first : next->first >= value->first))
+            value = next;
+    }
+    return value;
+}
+
+typedef bool meets_fn(const struct criterion *criterion, const void *candidate);
+
+/* Whether the candidate meets a criterion of each layer that has some. */
+static ALWAYS_INLINE bool meets_each_layer(const struct selection *selection,
+                                           enum selector selector, meets_fn *meets,
+                                           const void *candidate)
+{
+    size_t count = selection->criteria[selector].count;
+    const struct criterion *criteria = selection->criteria[selector].items;
+    bool is_met = !count;
+    for (size_t i = 0; i < count; i++) {
+        if (i && criteria[i].layer != criteria[i - 1].layer) {
+            if (!is_met)
+                return false;
+            is_met = false;
+        }
+        is_met = is_met || meets(&criteria[i], candidate);
+    }
+    return is_met;
+}
+
+static bool holds_number(const struct criterion *criterion, const void *number)
+{
+    return *(const int64_t *)number >= criterion->first &&
+           *(const int64_t *)number <= criterion->last;
 }
 
 bool selection_allows_number(const struct selection *selection, enum selector selector,
                              int64_t number)
 {
-    size_t count = selection->criteria[selector].count;
-    const struct criterion *criteria = selection->criteria[selector].items;
-    for (size_t i = 0; i < count; i++)
-        if (number >= criteria[i].first && number <= criteria[i].last)
-            return true;
-    return !count;
+    return meets_each_layer(selection, selector, holds_number, &number);
 }
 
-static bool any_matches(const struct selection *selection, enum selector selector, const char *name)
+static bool matches_either(const struct criterion *criterion, const void *candidate)
 {
-    for (size_t i = 0; name && i < selection->criteria[selector].count; i++)
-        if (pattern_matches(slice_of(selection->criteria[selector].items[i].text), slice_of(name)))
-            return true;
-    return false;
+    const char *const *names = candidate;
+    return (names[0] && pattern_matches(slice_of(criterion->text), slice_of(names[0]))) ||
+           (names[1] && pattern_matches(slice_of(criterion->text), slice_of(names[1])));
 }
 
 bool selection_allows_name(const struct selection *selection, enum selector selector,
                            const char *name, const char *other_name)
 {
+    const char *names[] = {name, other_name};
     enum selector opposite = selector + 1;
-    return (!selection->criteria[selector].count || any_matches(selection, selector, name) ||
-            any_matches(selection, selector, other_name)) &&
-           !any_matches(selection, opposite, name) && !any_matches(selection, opposite, other_name);
+    for (size_t i = 0; i < selection->criteria[opposite].count; i++)
+        if (matches_either(&selection->criteria[opposite].items[i], (const void *)names))
+            return false;
+    return meets_each_layer(selection, selector, matches_either, (const void *)names);
 }
 
-bool selection_allows_occurrence(const struct selection *selection, int64_t index, int64_t count)
+bool picks_occurrence(const struct criterion *criterion, int64_t index, int64_t count)
 {
-    const struct criterion *slice = selection_value(selection, SELECT_OCCURRENCE);
-    return !slice || (index >= slice->first + (slice->first < 0 ? count : 0) &&
-                      index < slice->last + (slice->last < 0 ? count : 0));
+    return index >= criterion->first + (criterion->first < 0 ? count : 0) &&
+           index < criterion->last + (criterion->last < 0 ? count : 0);
+}
+
+/* It counts those of the last --range of its own layer, or else of an earlier one. */
+bool counts_ranges_of(const struct selection *selection, const struct criterion *occurrence,
+                      size_t pattern)
+{
+    const struct criterion *patterns = selection->criteria[SELECT_RANGE].items;
+    return patterns[pattern].layer <= occurrence->layer &&
+           (pattern + 1 == selection->criteria[SELECT_RANGE].count ||
+            patterns[pattern + 1].layer > occurrence->layer);
+}
+
+struct numbered_range {
+    const struct selection *selection;
+    size_t pattern;
+    int64_t index, count;
+};
+
+static bool allows_range(const struct criterion *criterion, const void *candidate)
+{
+    const struct numbered_range *range = candidate;
+    return !counts_ranges_of(range->selection, criterion, range->pattern) ||
+           picks_occurrence(criterion, range->index, range->count);
+}
+
+bool selection_allows_occurrence(const struct selection *selection, size_t pattern, int64_t index,
+                                 int64_t count)
+{
+    return meets_each_layer(selection, SELECT_OCCURRENCE, allows_range,
+                            &(struct numbered_range){selection, pattern, index, count});
 }

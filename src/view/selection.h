@@ -1,4 +1,8 @@
-/* A selection holds the filters that the user gave. A zeroed selection selects everything. */
+/*
+ * A selection holds the filters that the user gave. A zeroed selection selects everything.
+ *
+ * The values of a selector add up within a layer, and each further layer narrows those before it.
+ */
 #pragma once
 
 #include "base/arena.h"
@@ -35,10 +39,12 @@ struct criterion {
     const char *text;
     int64_t first; /* numbers and times: the bounds, both included */
     int64_t last;
+    unsigned layer;
 };
 
 struct selection {
     unsigned given; /* a bit for each selector */
+    unsigned layer; /* that new values go to */
     VEC(struct criterion) criteria[SELECTOR_COUNT];
     struct arena arena;
 };
@@ -47,7 +53,7 @@ gtl_error *selection_set(struct selection *selection, enum selector selector, co
 gtl_error *selection_check(const struct selection *selection);
 void selection_free(struct selection *selection);
 
-/* The latest value of a selector that takes one; NULL if it was not given. */
+/* The value in force of a selector that takes one; NULL if it was not given. */
 const struct criterion *selection_value(const struct selection *selection, enum selector selector);
 
 /* The selection_allows functions return true if the selector was not given. */
@@ -57,5 +63,11 @@ bool selection_allows_number(const struct selection *selection, enum selector se
 bool selection_allows_name(const struct selection *selection, enum selector selector,
                            const char *name, const char *other_name);
 
-/* Whether occurrence `index` of `count` is picked. */
-bool selection_allows_occurrence(const struct selection *selection, int64_t index, int64_t count);
+/* Whether a value of --occurrence picks number `index` of `count`. */
+bool picks_occurrence(const struct criterion *criterion, int64_t index, int64_t count);
+/* Whether a value of --occurrence counts the ranges of the value of --range with that index. */
+bool counts_ranges_of(const struct selection *selection, const struct criterion *occurrence,
+                      size_t pattern);
+/* Whether number `index` of `count` is picked among the ranges of that value of --range. */
+bool selection_allows_occurrence(const struct selection *selection, size_t pattern, int64_t index,
+                                 int64_t count);

@@ -1,5 +1,6 @@
 """What the report holds, and its size. tests/full has those that need a browser."""
 
+import json
 import re
 
 import pytest
@@ -139,3 +140,51 @@ def test_real_profiles_of_every_kind(tool, corpus, pattern):
     assert paths
     for path in paths:
         assert report(tool, path)[0]["gpus"] == tool.rows(path), path
+
+
+SHOWN_NAMES = {
+    "/home/ann/secret/train.py(12): load": ".../train.py(12): load",
+    "copy /mnt/secret/a.bin to /fsx/secret/b at 3 GB/s": "copy .../a.bin to .../b at 3 GB/s",
+    "cwd=/home/secret": "cwd=...",
+    "save_/home/secret/x.pt": "save_.../x.pt",
+    "/runs/lr=1,bs=2/my secret/é.py": ".../é.py",
+    "open('/secret/ImageNet')": "open('.../ImageNet')",
+    "file:///srv/secret/c.py": ".../c.py",
+    r"C:\Users\Ann secret\train.py(3): main": r"...\train.py(3): main",
+    "D:/secret/d.py": ".../d.py",
+    r"\\secret\share\e.py": r"...\e.py",
+    **{
+        name: name
+        for name in [
+            "torch/nn/modules/module.py(1501): _call_impl",
+            "/encoder/layer.0/MatMul_1",
+            "jit(step)/jit(main)/dot_general",
+            "https://example.org/a/b",
+            "a / b / c",
+        ]
+    },
+}
+
+
+def test_paths_in_names_lose_their_folders_and_other_slashes_stay(tool):
+    times = {"ph": "X", "pid": 1, "tid": 1, "dur": 5}
+    events = [
+        {**times, "cat": category, "name": name, "ts": 10 * i}
+        for i, name in enumerate(SHOWN_NAMES)
+        for category in ("user_annotation", "kernel")
+    ]
+    tool.write("a.json", json.dumps({"traceEvents": events}))
+    page = tool.run("report", "a.json").stdout
+    assert {row["name"] for row in tables_of(page)[0]["ranges"]} == set(SHOWN_NAMES.values())
+    assert "secret" not in page
+
+
+def test_a_stall_names_its_python_frame_without_the_folder(tool):
+    launch = "call cudaLaunchKernel {0}..{0} id={1}\nkernel k {0}..{2} id={1}\n"
+    frame = "frame '/home/ann/train.py(12): load' 200..9990\n"
+    write_timeline(
+        tool.folder / "a.json", launch.format(1, 1, 99) + frame + launch.format(10000, 2, 10099)
+    )
+    write_timeline(tool.folder / "b.json", "kernel k 1..99")
+    (stall,) = report(tool, "a.json", "--base", "b.json")[0]["stalls"]
+    assert stall["host_activity"] == ".../train.py(12): load"

@@ -173,3 +173,29 @@ def test_a_run_that_failed_is_published_as_such(recorder, status):
     result = plan(recorder)
     assert result.summary.get("profiling/run_failed") == (1 if status else None)
     assert [note["kind"] for note in result.notes] == ["failed_run"] * bool(status)
+
+
+def test_a_cut_input_is_named_to_the_user_and_admitted_to_the_tracker(python):
+    python.write("p/node7.json", TRACE)
+    assert "profiling/incomplete" not in plan(python).summary
+    python.write("p/node7.json", TRACE[: len(TRACE) // 2])
+    python.write("p/node8.csv", f"HF_TOKEN=secret\n{LOG}2026/01/")
+    bundle = make_bundle(python.folder / "p", python.folder / "scratch", False, {})
+    assert bundle.summary["profiling/incomplete"] == 1
+    assert {note["file"] for note in bundle.notes} == {"node7.json", "node8.csv"}
+    assert "unsent" not in str([bundle.notes, bundle.left_behind])
+    notes = (bundle.folder / "gputally" / "notes.csv").read_text()
+    assert "cut,1,unsent-1," in notes and "node" not in notes
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_published_tables_hold_no_absolute_path(python, raw):
+    python.write("p/a.json", TRACE.replace(b'"forward"', b'"/home/ann/net.py:forward"'))
+    results = make_bundle(python.folder / "p", python.folder / "s", raw, {}).folder / "gputally"
+    assert ".../net.py:forward," in (results / "ranges.csv").read_text()
+    assert not any("/home/ann" in path.read_text() for path in results.iterdir())
+
+
+def test_a_second_run_does_not_replace_the_first(python):
+    done = python.run("publish", "p", "--mlflow", "1", "--mlflow", "2", "--dry-run", status=2)
+    assert "--mlflow takes one value" in done.stderr

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,7 +13,8 @@ from typing import Any
 from .. import _analyse
 from .._errors import NoMatchError, ReadError
 from .._run import Run, load
-from .figures import tracker_figures
+from .._table import Table
+from .figures import INCOMPLETE, tracker_figures
 
 TABLES = (
     "summary",
@@ -58,8 +60,12 @@ def reason_to_hold_back(format: str | None, is_log: int, may_be_private: int) ->
     return "the log holds other text too; --raw sends it" if may_be_private else None
 
 
-def choose_files(folder: Path, bundle: Bundle, inputs: Path, sends_raw: bool) -> None:
-    """Links what is to be analysed into `inputs`, and copies what is to be sent into the bundle."""
+def choose_files(folder: Path, bundle: Bundle, inputs: Path, sends_raw: bool) -> dict[str, str]:
+    """Links what is to be analysed into `inputs`, and copies what is to be sent into the bundle.
+
+    Returns the own name of each log that it renamed, by its new one.
+    """
+    logs = {}
     for path in walk(folder):
         name = path.relative_to(folder).as_posix()
         if path.is_symlink() or not path.is_file():
@@ -80,31 +86,51 @@ def choose_files(folder: Path, bundle: Bundle, inputs: Path, sends_raw: bool) ->
         # File names can hold a hostname, so unsent logs are renamed. The library renames the other
         # unsent files itself, because it first needs their names to group them.
         if is_log and not is_sent:
-            name = os.path.join(os.path.dirname(name), f"unsent-log-{len(bundle.left_behind)}")
+            alias = f"unsent-log-{len(bundle.left_behind)}"
+            logs[alias] = path.name
+            name = os.path.join(os.path.dirname(name), alias)
         (inputs / name).parent.mkdir(parents=True, exist_ok=True)
         (inputs / name).symlink_to(copy if is_sent else path)
+    return logs
 
 
-def add_results(run: Run, bundle: Bundle) -> None:
+def add_results(run: Run, local: Run, bundle: Bundle) -> None:
+    """`local` is the same run with its files' own names, for what only the user sees."""
     results = bundle.folder / RESULTS
     while results.exists():
         results = results.with_name(results.name + "_")
     results.mkdir()
     summary, devices = run.summary(), run.devices()
     bundle.summary = tracker_figures(summary, devices)
-    bundle.notes = [note for note in summary.notes if note["kind"] != "passed_over"]
+    if INCOMPLETE in bundle.summary:
+        write_table(Table(summary._notes, summary._notes), results / "notes.csv")
+    if notes := notes_of(summary):
+        bundle.notes = notes if local is run else notes_of(local.summary())
     for name in (*(f"{analysis}.csv" for analysis in TABLES), "report.html"):
         try:
             write_result(run, results / name)
         except (NoMatchError, ReadError) as error:  # as when a log does not fit the trace's clock
-            bundle.left_behind[f"{results.name}/{name}"] = str(error)
+            reason = str(error)
+            try:
+                write_result(local, bundle.folder.with_name(name))  # outside what is sent
+            except (NoMatchError, ReadError) as with_own_names:
+                reason = str(with_own_names)
+            bundle.left_behind[f"{results.name}/{name}"] = reason
+
+
+def notes_of(table: Table) -> list[dict[str, Any]]:
+    return [note for note in table.notes if note["kind"] != "passed_over"]
+
+
+def write_table(table: Table, path: Path) -> None:
+    path.write_text(_analyse.hide_paths(table.to_text("csv")), encoding="utf-8")
 
 
 def write_result(run: Run, path: Path) -> None:
     if path.stem == "report":
         run.report(path)
     elif len(table := getattr(run, path.stem)()):
-        path.write_text(table.to_text("csv"), encoding="utf-8")
+        write_table(table, path)
 
 
 def make_bundle(folder: Path, scratch: Path, sends_raw: bool, options: dict[str, Any]) -> Bundle:
@@ -114,16 +140,25 @@ def make_bundle(folder: Path, scratch: Path, sends_raw: bool, options: dict[str,
     inputs = scratch / "inputs" / (folder.resolve().name or "profiles")
     bundle.folder.mkdir(parents=True)
     inputs.mkdir(parents=True)
-    choose_files(folder.resolve(), bundle, inputs, sends_raw)
+    logs = choose_files(folder.resolve(), bundle, inputs, sends_raw)
     # Suggested commands show a path below the working folder in full, and other paths by their last
     # component. This prefix keeps the temporary folder's name out of the results.
     inputs = Path(f"/proc/self/root{inputs}")
+
+    def with_own_names(message: str) -> str:
+        return re.sub(r"unsent-log-\d+", lambda name: logs.get(name[0], name[0]), message)
+
     try:
-        add_results(load(inputs, hide_hosts=not sends_raw, **options), bundle)
+        local = load(inputs, **options)
+        run = local if sends_raw else load(inputs, hide_hosts=True, **options)
+        local._cache = run._cache
+        add_results(run, local, bundle)
     except ReadError as error:
-        raise type(error)(str(error).replace(str(inputs), str(folder))) from None
+        raise type(error)(with_own_names(str(error)).replace(str(inputs), str(folder))) from None
     for name, reason in bundle.left_behind.items():
-        bundle.left_behind[name] = reason.replace(f"{inputs}/", "")
+        bundle.left_behind[name] = with_own_names(reason).replace(f"{inputs}/", "")
+    for note in bundle.notes:
+        note.update({key: with_own_names(note[key]) for key in ("file", "message") if note[key]})
     bundle.files = {
         path.relative_to(bundle.folder).as_posix(): path.stat().st_size
         for path in walk(bundle.folder)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import signal
 import sys
+from typing import Any
 
 from .._errors import Error, UsageError
 from .._options import ANALYSES
@@ -15,6 +16,17 @@ EXAMPLES = """examples:
   gputally publish run1 --wandb https://wandb.ai/team/project/runs/abc123
   gputally publish bench/profiling --run-dir bench
   gputally publish run1 --mlflow 0123abcd --dry-run"""
+
+
+class Once(argparse.Action):
+    """A second run or name may be meant as a further one, so it must not replace the first."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: Any, value: Any, option: str | None = None
+    ) -> None:
+        if getattr(namespace, self.dest) not in (None, value):
+            parser.error(f"{option} takes one value")
+        setattr(namespace, self.dest, value)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -31,11 +43,12 @@ def make_parser() -> argparse.ArgumentParser:
     add(
         "--run-dir",
         metavar="BENCH",
+        action=Once,
         help="take wandb_run_url from BENCH/meta.json, and add the results to that file",
     )
-    add("--wandb", metavar="URL", help="the W&B run")
-    add("--mlflow", metavar="RUN_ID", help="the MLflow run")
-    add("--artifact-name", metavar="NAME", help="instead of profiling-RUNID")
+    add("--wandb", metavar="URL", action=Once, help="the W&B run")
+    add("--mlflow", metavar="RUN_ID", action=Once, help="the MLflow run")
+    add("--artifact-name", metavar="NAME", action=Once, help="instead of profiling-RUNID")
     add(
         "--raw",
         action="store_true",

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import collections
 
+from .. import _analyse
 from .._keys import MEBIBYTE, SECOND, Keys, renamed
 from .._table import Table
 
+INCOMPLETE = "profiling/incomplete"
 TRACED: Keys = {
     "profiling/gpu_busy_pct": ("busy_pct", None),
     "profiling/gpu_idle_pct": ("idle_pct", None),
@@ -33,6 +35,8 @@ def tracker_figures(summary: Table, devices: Table) -> dict[str, float]:
     figures |= renamed(devices.tables["job"].rows[0], SAMPLED)
     if any(note["kind"] in ("failed_run", "unfinished_run") for note in summary.notes):
         figures["profiling/run_failed"] = 1
+    if any(_analyse.note_means_loss(note["kind"]) for note in summary.notes + devices.notes):
+        figures[INCOMPLETE] = 1
     gpus = [gpu for gpu in devices if gpu["in_job"]]
     logs = {name: number for number, name in enumerate(dict.fromkeys(g["file"] for g in gpus))}
     seen: collections.Counter[str] = collections.Counter()

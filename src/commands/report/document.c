@@ -9,6 +9,7 @@ struct data {
     struct text *out;
     struct pool known;
     struct text strings;
+    struct text cell;
     struct text scratch;
     struct arena arena;
 };
@@ -25,8 +26,13 @@ static void add_string(struct data *data, struct text *out, const char *text)
     }
 }
 
-static void add_text_cell(struct data *data, const char *text)
+static void add_text_cell(struct data *data, const char *whole)
 {
+    text_truncate(&data->cell, 0);
+    text_add(&data->cell, whole);
+    if (data->cell.bytes)
+        gtl_hide_paths(data->cell.bytes);
+    const char *text = text_string(&data->cell);
     struct slice kept = utf8_prefix(slice_of(text), LONGEST_TEXT);
     size_t known = data->known.entries.count;
     string_id id = pool_add(&data->known, kept);
@@ -140,9 +146,11 @@ gtl_error *write_report(struct writer *writer, const struct page_table *tables, 
     text_add(out, (const char *)report_js);
     text_add(out, page);
     uselocale(previous);
-    out->failed |= data.known.failed || data.strings.failed || data.scratch.failed;
+    out->failed |=
+        data.known.failed || data.strings.failed || data.cell.failed || data.scratch.failed;
     pool_free(&data.known);
     text_free(&data.strings);
+    text_free(&data.cell);
     text_free(&data.scratch);
     arena_free(&data.arena);
     return writer_flush(writer);
