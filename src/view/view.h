@@ -15,12 +15,14 @@
 
 /* These flags share a bit mask with enum part. Most name the members of the view that they fill. */
 enum need {
-    NEED_OWNERS = 1 << 16,    /* `ownership` */
-    NEED_NESTING = 1 << 17,   /* `nests` */
-    NEED_TIME_ZERO = 1 << 18, /* view_time */
-    NEED_LABELS = 1 << 19,    /* `labels` and `op_marks` */
-    NEED_LOGS = 1 << 20,      /* `overlay` */
-    /* The last three decide which files a run reads, and how. */
+    NEED_OWNERS = 1 << 16,             /* `ownership` */
+    NEED_NESTING = 1 << 17,            /* `nests` */
+    NEED_TIME_ZERO = 1 << 18,          /* view_time */
+    NEED_LABELS = 1 << 19,             /* `labels` and `op_marks` */
+    NEED_LOGS = 1 << 20,               /* `overlay` */
+    NEED_RUNS = 1 << 24,               /* `runs` in a query's results */
+    NEED_RUN_NOTES = 1 << 25,          /* and notes about them */
+                                       /* The last three decide which files a run reads, and how. */
     NEED_LOG_UNITS = 1 << 21,          /* logs are read as profiles of their own */
     NEED_EVERY_FILE = 1 << 22,         /* duplicates of a capture are read too */
     NEED_ONLY_LOGS_THAT_FIT = 1 << 23, /* a log that does not fit gives a note, not an error */
@@ -46,7 +48,8 @@ struct label {
 
 struct labels {
     VEC(struct label) distinct;
-    uint32_t *of_op; /* an index in `distinct` for each operation */
+    uint32_t *of_op;         /* an index in `distinct` for each operation */
+    const struct label *own; /* like `distinct`, before --fold: patterns select by these names */
 };
 
 /* Where a range lies among the ranges of its thread, which files do not store. */
@@ -98,6 +101,8 @@ void view_free(struct view *view);
 gtl_error *label_ops(struct view *view, const struct rules *rules);
 gtl_error *nest_ranges(struct view *view);
 gtl_error *find_scope(struct view *view);
+/* This step comes last, so that --fold never changes what is selected. */
+gtl_error *fold_names(struct view *view);
 
 /*
  * Lists the indexes of the ranges that `pattern` names, in the view's arena. Operators are tried

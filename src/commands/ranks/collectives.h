@@ -1,6 +1,6 @@
 /*
  * The command `ranks` finds the ranks that others wait for. collectives.c lists each rank's
- * collectives, matching.c matches them across ranks, and ranks.c makes the tables.
+ * collectives, matching.h says how they are matched, and ranks.c makes the tables.
  */
 #pragma once
 
@@ -8,9 +8,10 @@
 
 enum collective_kind {
     KIND_OTHER,
-    KIND_ALL_REDUCE,
     KIND_REDUCE_SCATTER,
+    KIND_ALL_REDUCE,
     KIND_ALL_GATHER,
+    KIND_EXPERTS,
     KIND_ALL_TO_ALL,
     KIND_BROADCAST,
     KIND_BARRIER,
@@ -23,18 +24,34 @@ enum collective_kind {
 
 const char *collective_kind_name(enum collective_kind kind);
 
+/*
+ * In these, some ranks can finish before others start: a root only sends or only receives, and the
+ * experts' kernels are halves that wait for nobody, or take as long as their rank has tokens.
+ */
+static inline bool is_loose(enum collective_kind kind)
+{
+    return kind == KIND_BROADCAST || kind == KIND_REDUCE || kind == KIND_GATHER ||
+           kind == KIND_SCATTER || kind == KIND_EXPERTS;
+}
+
 /* The tallies. prepare_collectives adds the first two; KINDS is filled by `finish`. */
 enum { PARTICIPANTS, COLLECTIVE_CALLS, KINDS };
 
-/* A process with GPU work. */
+/* A process with GPU work; or one GPU of a process that communicates on several, as JAX's do. */
 struct participant {
-    int64_t file, process, rank, span, busy, comm;
+    int64_t file, process, device;
+    int64_t span, busy, comm;
+    int64_t began; /* the run time of the process's first event */
 };
 
-/* One rank's part in one collective. A process's calls are in launch order. */
+/* One kernel of one participant in a collective. A participant's calls are in launch order. */
 struct collective_call {
-    int64_t file, process;
-    int64_t group, sequence, kind, group_size, bytes, duration;
+    int64_t file, process, device;
+    int64_t group, sequence, kind, group_size, bytes;
+    int64_t step;     /* PyTorch's number, or UNKNOWN */
+    int64_t is_first; /* of its participant's, leaving out those that hold up nobody */
+    int64_t start;    /* a run time */
+    int64_t duration;
     int64_t exposed; /* the part of the duration without compute beside it */
 };
 
@@ -44,11 +61,16 @@ void prepare_collectives(gtl_query *query);
 struct arrival {
     int64_t collectives;
     int64_t matched;
+    int64_t judged; /* how many of those the next five count */
     int64_t last_arrivals;
     int64_t delay_caused;  /* how much later than the next latest rank it came, summed */
     int64_t others_waited; /* all the others' waits, in the collectives to which it came last */
     int64_t waited;
     int64_t exposed_waited; /* the part of that which compute cannot have hidden */
+    int64_t skew_in_delay;  /* the part of `delay_caused` that a late start of its trace explains */
+    int64_t skew_in_wait;   /* likewise of `exposed_waited`, for the others' traces */
+    int64_t exposed_outside; /* waiting, not judged, for a trace that had not begun or had ended */
+    bool lacks_peers;        /* one of its groups has ranks that are not in the input */
 };
 
 /* Both arrays are in the query's arena. */
@@ -57,6 +79,6 @@ struct matching {
     int64_t *transfer_times; /* by call: the shortest duration on any rank; if unmatched, its own */
 };
 
-/* Notes what stays unmatched, unless the query has the flag NO_NOTES. */
+/* Notes what stays unmatched, unless the query has the flag FOR_VERDICTS. */
 gtl_error *match_collectives(gtl_query *query, const struct query_results *results,
                              struct matching *matching);

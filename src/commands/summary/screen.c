@@ -1,6 +1,7 @@
 /* This file fits the summary onto one screen, however many GPUs there are. */
 #include "base/sort.h"
 #include "base/utf8.h"
+#include "commands/summary/rule_hint.h"
 #include "commands/summary/summary.h"
 
 #define MOST_GPUS 8 /* with more, only the busiest and idlest few are shown */
@@ -28,6 +29,7 @@ static const struct {
 
 struct bar {
     char label[128];
+    int64_t window, run;
     double span;
     double parts[SHARE_COUNT];
 };
@@ -50,14 +52,15 @@ static bool varies(const gtl_table *table, const char *column)
     return false;
 }
 
-/* Whether rank and number alone tell the GPUs apart. */
+/* Whether window, rank and number alone tell the GPUs apart. */
 static bool ranks_suffice(const gtl_table *gpus)
 {
     struct pool seen = {0};
     size_t count = gtl_table_row_count(gpus);
     for (size_t row = 0; row < count; row++) {
-        int64_t key[] = {table_cell(gpus, row, "rank").integer,
-                         table_cell(gpus, row, "device").integer};
+        int64_t key[] = {
+            table_cell(gpus, row, "rank").integer, table_cell(gpus, row, "device").integer,
+            table_cell(gpus, row, "run").integer, table_cell(gpus, row, "window").integer};
         if (key[0] != UNKNOWN)
             pool_add_value(&seen, &key);
     }
@@ -66,7 +69,12 @@ static bool ranks_suffice(const gtl_table *gpus)
     return suffice;
 }
 
-static struct bar bar_of(const gtl_table *gpus, size_t row, bool names_file)
+/* What a bar's label must give, besides the rank and the GPU. */
+struct naming {
+    bool file, run, window;
+};
+
+static struct bar bar_of(const gtl_table *gpus, size_t row, struct naming naming)
 {
     int64_t rank = table_cell(gpus, row, "rank").integer;
     int64_t device = table_cell(gpus, row, "device").integer;
@@ -74,24 +82,31 @@ static struct bar bar_of(const gtl_table *gpus, size_t row, bool names_file)
     int64_t comm =
         table_cell(gpus, row, "comm_ns").integer - table_cell(gpus, row, "overlap_ns").integer;
     struct bar bar = {
+        .window = table_cell(gpus, row, "window").integer,
+        .run = table_cell(gpus, row, "run").integer,
         .span = (double)table_cell(gpus, row, "span_ns").integer,
         .parts = {(double)compute, (double)comm,
                   (double)(table_cell(gpus, row, "busy_ns").integer - compute - comm),
                   (double)table_cell(gpus, row, "unselected_ns").integer,
                   (double)table_cell(gpus, row, "idle_ns").integer},
     };
-    char owner[96] = "";
-    if (names_file)
-        snprintf(owner, sizeof owner, "%.*s ",
-                 SLICE_ARGS(utf8_prefix(slice_of(table_cell(gpus, row, "file").text), 90)));
+    struct text label = {0};
+    if (naming.run)
+        text_printf(&label, "run %lld ", (long long)bar.run);
+    if (naming.window)
+        text_printf(&label, "window %lld ", (long long)bar.window);
+    if (naming.file)
+        text_printf(&label, "%.*s ",
+                    SLICE_ARGS(utf8_prefix(slice_of(table_cell(gpus, row, "file").text), 90)));
     else if (rank != UNKNOWN)
-        snprintf(owner, sizeof owner, "rank %lld ", (long long)rank);
-    snprintf(bar.label, sizeof bar.label, device == UNKNOWN ? "%sGPU" : "%sGPU %lld", owner,
-             (long long)device);
+        text_printf(&label, "rank %lld ", (long long)rank);
+    snprintf(bar.label, sizeof bar.label, device == UNKNOWN ? "%sGPU" : "%sGPU %lld",
+             text_string(&label), (long long)device);
+    text_free(&label);
     return bar;
 }
 
-static void add_title(const struct screen *screen)
+static void add_title(const struct screen *screen, const gtl_table *job)
 {
     const gtl_table *gpus = screen->gpus;
     size_t count = gtl_table_row_count(gpus);
@@ -110,11 +125,21 @@ static void add_title(const struct screen *screen)
     else
         text_printf(&title, "%s: ", table_cell(gpus, 0, "file").text);
     text_printf(&title, "%s GPU operation%s", readable_count(ops).text, ops == 1 ? "" : "s");
+    int64_t at_once = table_cell(job, 0, "gpus").integer;
+    int64_t runs = table_cell(job, 0, "runs").integer;
+    int64_t windows = table_cell(job, 0, "windows").integer;
+    const char *up_to = at_once * windows > (int64_t)count ? "up to " : "";
+    if (runs > 1)
+        text_printf(&title, " in %s runs", readable_count(runs).text);
     if (model)
-        text_printf(&title, " on %s x %s", readable_count((int64_t)count).text, model);
+        text_printf(&title, " on %s%s x %s", up_to, readable_count(at_once).text, model);
     else if (screen->bars.count == count)
-        text_printf(&title, " on %s GPU%s", readable_count((int64_t)count).text,
-                    count == 1 ? "" : "s");
+        text_printf(&title, " on %s%s GPU%s", up_to, readable_count(at_once).text,
+                    at_once == 1 ? "" : "s");
+    if (windows == 2 && runs == 1)
+        text_add(&title, ", profiled twice");
+    else if (windows > runs)
+        text_printf(&title, ", profiled %s times", readable_count(windows).text);
     page_style(screen->page, STYLE_BOLD);
     page_add_fitted(screen->page, text_string(&title), screen->page->width);
     page_style(screen->page, STYLE_PLAIN);
@@ -245,10 +270,15 @@ static void add_gpu_work(const struct page *page, const gtl_table *tables)
 {
     struct screen screen = {.page = page, .gpus = &tables[SUMMARY_GPUS]};
     bool names_file = varies(screen.gpus, "file") && !ranks_suffice(screen.gpus);
+    struct naming naming = {names_file, !names_file && varies(screen.gpus, "run"),
+                            !names_file && varies(screen.gpus, "window")};
     for (size_t row = 0; row < gtl_table_row_count(screen.gpus); row++)
         if (table_cell(screen.gpus, row, "span_ns").integer != UNKNOWN)
-            page->out->failed |= !vec_push(&screen.bars, bar_of(screen.gpus, row, names_file));
-    add_title(&screen);
+            page->out->failed |= !vec_push(&screen.bars, bar_of(screen.gpus, row, naming));
+    page->out->failed |=
+        !names_file && !(sort_by_member(screen.bars.items, screen.bars.count, window) &&
+                         sort_by_member(screen.bars.items, screen.bars.count, run));
+    add_title(&screen, &tables[SUMMARY_JOB]);
     if (screen.bars.count)
         add_bars(&screen);
     else if (gtl_table_row_count(&tables[SUMMARY_KERNELS]))
@@ -261,6 +291,7 @@ static void add_gpu_work(const struct page *page, const gtl_table *tables)
     vec_free(&screen.bars);
     add_top_rows(page, &tables[SUMMARY_CATEGORIES], MOST_CATEGORIES, "category");
     add_top_rows(page, &tables[SUMMARY_KERNELS], MOST_KERNELS, "kernel");
+    add_rule_hint(page, &tables[SUMMARY_RULE_HINT]);
 }
 
 static void add_logged_gpus(const struct page *page, const gtl_table *devices, size_t most)
