@@ -137,7 +137,7 @@ REGRESSIONS = {
     "barely above the limit": (flat(10), flat(10.6, 10.7)),
     "a noisy base": (flat(6, 14), flat(20)),
     "both noisy": (flat(8, 12), flat(14, 30)),
-    "a very slow run among many": (flat(9, 10, 10, 10, 11), flat(11, 12, 12, 12, 13, 90)),
+    "a very slow run among many": (flat(9, 9.9, 10, 10.1, 11), flat(11, 11.9, 12, 12.1, 13, 90)),
     "two steps": ([[10, 10]], [[19, 40]]),
     "two noisy steps a side": ([[8, 12]], [[19, 21]]),
     "a pause on the new side": ([[10] * 6], [[11, 11, 500, 11, 11, 11]]),
