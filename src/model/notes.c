@@ -71,7 +71,7 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
         {"averaged_power", SEVERITY_INFO,
          "the log's power is a mean over the last second, which smears the energy of short ranges"},
     [NOTE_OUTLYING_STEP] = {"outlying_step", SEVERITY_INFO,
-                            "steps were far longer than the others"},
+                            "steps that were far longer than the others are not compared"},
     [NOTE_PROFILER_WARNING] = {"profiler_warning", SEVERITY_WARNING, "the profiler left a warning"},
     [NOTE_UNTIMED] = {"untimed", SEVERITY_WARNING, "GPU operations without timing were left out"},
     [NOTE_PARTIAL_EXPORT] = {"partial_export", SEVERITY_WARNING,

@@ -10,6 +10,7 @@
 #include "query/empty_selection.h"
 #include "read/common/text/side_table.h"
 #include "run/log_options.h"
+#include "run/narrowing.h"
 
 #define MOST_THREADS 1024
 #define MOST_GPUS 1024
@@ -241,6 +242,7 @@ static gtl_error *prepare(gtl_run *run)
                 vec_push(&run->shapes, traced_gpus_shape()));
     for (size_t i = 0; i < run->asked.count; i++)
         TRY(prepare_asked(run, &run->asked.items[i]));
+    TRY(check_options_are_used(run));
     run->needs = complete_needs(run->needs, &run->selection);
     TRY(reduction_init(&run->merged, run->shapes.items, run->shapes.count));
     TRY(reduction_init(&run->of_other_files, run->shapes.items, run->shapes.count));

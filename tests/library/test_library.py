@@ -5,6 +5,7 @@ import json
 import os
 
 import pytest
+from support.timeline import trace_text
 from support.tool import ROOT
 
 JOB = ROOT / "examples" / "training"
@@ -57,7 +58,8 @@ def test_saving_never_replaces_an_input(tool):
 
 
 def test_a_gate(tool):
-    base, new = (JOB / f"synthetic_rank{rank}.json.gz" for rank in (0, 2))
+    base = tool.write("base.json", trace_text("kernel k 0..10"))
+    new = tool.write("new.json", trace_text("kernel k 0..12"))
     run = Run(tool, "diff", new, base=base, fail_above="5%", gate="compute")
     assert run.save(tool.folder / "a.json") is None
     assert not run.call("gtl_query_passed", ctypes.c_bool, run.query)

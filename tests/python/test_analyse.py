@@ -88,7 +88,9 @@ def test_sql_diff_report_and_export(tmp_path):
     assert run.sql("SELECT count(*) AS n FROM gpu_ops", rank=0).rows == [{"n": 225}]
     first, slow = (JOB / f"synthetic_rank{rank}.json.gz" for rank in (0, 2))
     assert set(gputally.diff(run, JOB)["verdict"]) == {"same"}
-    assert not gputally.diff(first, slow, gate="compute", fail_above="5%").passed
+    assert gputally.diff(first, first, gate="compute", fail_above="5%").passed
+    with pytest.raises(gputally.ReadError, match="different ranks"):
+        gputally.diff(first, slow, fail_above="5%")
     run.report(tmp_path / "r.html", base=gputally.load(first))
     assert (tmp_path / "r.html").read_text().lower().startswith("<!doctype html>")
     assert run.export(tmp_path / "all.json.gz") == []
