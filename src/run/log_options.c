@@ -5,7 +5,8 @@
 static bool was_set(const gtl_run *run, enum run_option option)
 {
     for (size_t i = 0; i < run->settings.count; i++)
-        if (same_string(run->settings.items[i].option, run_options[option].name))
+        if (run->settings.items[i].option &&
+            same_string(run->settings.items[i].option, run_options[option].name))
             return true;
     return false;
 }
