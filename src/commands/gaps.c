@@ -211,7 +211,7 @@ const struct analysis gaps_analysis = {
     {"gaps", "when each GPU was idle, why, and what the host was doing",
      "Gaps in which a whole GPU is idle, longest first. The cause is host (the next operation "
      "had not been launched), launch_latency (it had), sync (the host was waiting for the GPU) or "
-     "unknown (the launch is not in the file).",
+     "unknown (the launch is not in the file, or work was lost).",
      "gputally gaps trace.json\n"
      "gputally gaps trace.json --by host_activity\n"
      "gputally gaps traces/ --by rank,cause\n"},

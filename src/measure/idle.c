@@ -1,5 +1,7 @@
 #include "measure/idle.h"
 
+#include "model/faults/faults.h"
+
 /* After a sync returns, the host needs about this long to get work to the GPU again. */
 #define SYNC_AFTERMATH_NS 100000
 
@@ -31,7 +33,7 @@ int64_t gap_overlap(const struct timeline *timeline, const struct gap *gap, int6
 static enum idle_cause cause_of(const struct gap *gap, const struct api_call *launch,
                                 const struct timeline *syncs)
 {
-    if (!launch)
+    if (!launch || launch->start - gap->end > CLOCK_SLACK_NS)
         return CAUSE_UNKNOWN;
     int64_t launched = min_i64(max_i64(launch->end, gap->start), gap->end);
     int64_t unlaunched = launched - gap->start;
@@ -43,11 +45,40 @@ static enum idle_cause cause_of(const struct gap *gap, const struct api_call *la
     return unlaunched - blocked <= max_i64(blocked, SYNC_AFTERMATH_NS) ? CAUSE_SYNC : CAUSE_HOST;
 }
 
+static gtl_error *measure_losses(struct view *view, const void *unused, void *result)
+{
+    const struct profile *profile = view->profile;
+    bool *is_lossy = *(bool **)result = arena_array(&view->arena, bool, profile->processes.count);
+    bool has_loss = false;
+    (void)unused;
+    CHECK_ALLOC(is_lossy);
+    for (enum note_kind kind = 0; kind < NOTE_KIND_COUNT; kind++)
+        has_loss |= profile->notes.counts[kind] && note_means_loss(kind);
+    if (!has_loss)
+        return NULL;
+    struct launch_count *counts;
+    TRY(count_lost_launches(profile, &view->arena, &counts));
+    for (size_t i = 0; i < profile->processes.count; i++)
+        is_lossy[i] = counts[i].lost > 0;
+    return NULL;
+}
+
+gtl_error *find_lossy_processes(struct view *view, const bool **is_lossy)
+{
+    static const struct memoised how = {sizeof *is_lossy, measure_losses, NULL};
+    const void *result;
+    TRY(view_measure(view, &how, NULL, 0, &result));
+    *is_lossy = *(bool *const *)result;
+    return NULL;
+}
+
 gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, struct gap **gaps,
                           size_t *count)
 {
     const struct profile *profile = view->profile;
     struct timeline syncs;
+    const bool *is_lossy;
+    TRY(find_lossy_processes(view, &is_lossy));
     TRY(build_timeline(
         view, (struct timeline_filter){.flattening = OUTERMOST, .only = BLOCKING_CALLS}, &syncs));
     int64_t *busy_until = arena_array(&view->arena, int64_t, profile->devices.count);
@@ -67,7 +98,8 @@ gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, st
         uint32_t forward = profile->processes.items[op->process].forward_thread;
         struct gap gap = {idle_from, op->start,    i, launch ? launch->thread : forward,
                           forward,   CAUSE_UNKNOWN};
-        gap.cause = cause_of(&gap, launch, &syncs);
+        if (!is_lossy[op->process])
+            gap.cause = cause_of(&gap, launch, &syncs);
         (*gaps)[(*count)++] = gap;
     }
     return NULL;

@@ -8,7 +8,8 @@ enum idle_cause {
     CAUSE_HOST,    /* the next operation had not been launched yet */
     CAUSE_LATENCY, /* it had been launched, but had not started yet */
     CAUSE_SYNC,    /* the host was, or had just been, waiting for the GPU */
-    CAUSE_UNKNOWN, /* the launch of the next operation is not in the file */
+    CAUSE_UNKNOWN, /* the launch of the next operation is not in the file, or the file is at fault
+                    */
 };
 
 const char *cause_name(enum idle_cause cause);
@@ -21,6 +22,12 @@ struct gap {
     uint32_t forward; /* the forward thread of its process, or NO_INDEX */
     enum idle_cause cause;
 };
+
+/*
+ * Gives a flag for each process: whether so much of its work is lost that its GPUs only seem idle.
+ * The view owns them. Needs PART_LAUNCHES.
+ */
+gtl_error *find_lossy_processes(struct view *view, const bool **is_lossy);
 
 /* Lists the gaps in the windows of `times`, by end, in the view's arena. Needs PART_LAUNCHES. */
 gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, struct gap **gaps,

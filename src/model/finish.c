@@ -1,6 +1,7 @@
 /* This file sorts, links and checks every profile after reading, so that no reader has to. */
 #include "base/pipeline.h"
 #include "base/sort.h"
+#include "model/faults/faults.h"
 #include "model/links.h"
 
 #define FEWEST_FOR_TWO_THREADS 100000 /* ranges */
@@ -58,6 +59,29 @@ static void extend_by_host(struct extent *extent, int64_t start, int64_t end)
         extend(extent, start, end);
 }
 
+#define NO_EXTENT ((struct extent){INT64_MAX, -TIME_LIMIT, 0})
+
+static struct extent extent_of_calls(const struct profile *profile)
+{
+    struct extent extent = NO_EXTENT;
+    for (size_t i = 0; i < profile->calls.count; i++)
+        extend_by_host(&extent, profile->calls.items[i].start, profile->calls.items[i].end);
+    return extent;
+}
+
+static struct extent extent_of_ranges(const struct profile *profile)
+{
+    struct extent extent = NO_EXTENT;
+    for (size_t i = 0; i < profile->ranges.count; i++)
+        extend_by_host(&extent, profile->ranges.items[i].start, profile->ranges.items[i].end);
+    return extent;
+}
+
+static bool lies_within(struct extent extent, struct interval times)
+{
+    return extent.first >= times.start && (extent.last <= times.end || extent.first == INT64_MAX);
+}
+
 static int128 weight_of(const struct summary_row *rows, size_t count)
 {
     int128 weight = 0;
@@ -73,8 +97,10 @@ struct thread_evidence {
     bool has_steps;
 };
 
-static void read_ranges(struct profile *profile, uint8_t *roles, struct thread_evidence *evidence,
-                        struct extent *extent)
+typedef VEC(uint32_t) step_list;
+
+static gtl_error *read_ranges(struct profile *profile, uint8_t *roles,
+                              struct thread_evidence *evidence, step_list *steps)
 {
     for (string_id id = 1; id < pool_id_limit(&profile->strings); id++) {
         const char *name = profile_string(profile, id);
@@ -83,10 +109,9 @@ static void read_ranges(struct profile *profile, uint8_t *roles, struct thread_e
         else if (starts_with(name, "autograd::engine"))
             roles[id] = NAME_AUTOGRAD;
     }
-    string_id step_name = pool_add_string(&profile->strings, STEP_NAME);
-    for (size_t i = 0; i < profile->ranges.count; i++) {
+    string_id step_name = pool_find(&profile->strings, slice_of(STEP_NAME));
+    for (uint32_t i = 0; i < profile->ranges.count; i++) {
         struct range *range = &profile->ranges.items[i];
-        extend_by_host(extent, range->start, range->end);
         evidence[range->thread].ranges += range->kind != RANGE_FRAME;
         if (roles[range->name] == NAME_AUTOGRAD) {
             profile->threads.items[range->thread].is_autograd = true;
@@ -95,8 +120,10 @@ static void read_ranges(struct profile *profile, uint8_t *roles, struct thread_e
             range->detail = range->name;
             range->name = step_name;
             range->kind = RANGE_ANNOTATION;
+            CHECK_ALLOC(vec_push(steps, i));
         }
     }
+    return NULL;
 }
 
 /* The forward thread is the one with steps, or else with the most ranges, or else the main one. */
@@ -152,21 +179,32 @@ static void drop_untimed_ops(struct profile *profile)
 struct finishing {
     struct profile *profile;
     unsigned parts;
+    struct interval plausible;
     struct extent extents[2];
-    struct arena arena; /* of the host's half */
+    struct arena arena; /* this and the rest are the host half's */
+    struct notes notes;
+    step_list steps;
 };
 
 static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *extent)
 {
     struct profile *profile = finishing->profile;
+    *extent = extent_of_calls(profile);
+    if (!lies_within(*extent, finishing->plausible)) {
+        drop_off_clock_calls(profile, finishing->plausible, &profile->notes);
+        *extent = extent_of_calls(profile);
+    }
+    CHECK_ALLOC(sort_by_member(profile->ops.items, profile->ops.count, start));
+    if (finishing->parts & PART_LAUNCHES) {
+        TRY(link_ops_to_calls(profile));
+        if (finishing->parts & PART_REPAIRS)
+            TRY(mend_gpu_work(profile));
+    }
     for (size_t i = 0; i < profile->ops.count; i++) {
         if (!profile->ops.items[i].is_summary)
             extend(extent, profile->ops.items[i].start, profile->ops.items[i].end);
         extent->weight += max_i64(profile->ops.items[i].bytes, 0);
     }
-    for (size_t i = 0; i < profile->calls.count; i++)
-        extend_by_host(extent, profile->calls.items[i].start, profile->calls.items[i].end);
-    CHECK_ALLOC(sort_by_member(profile->ops.items, profile->ops.count, start));
     extent->weight += weight_of(profile->op_summaries.items, profile->op_summaries.count) +
                       weight_of(profile->call_summaries.items, profile->call_summaries.count) +
                       weight_of(profile->range_summaries.items, profile->range_summaries.count);
@@ -176,7 +214,7 @@ static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *ex
         if (profile->is_log && track->times.count)
             extend(extent, track->times.items[0], track_end(track));
     }
-    return finishing->parts & PART_LAUNCHES ? link_ops_to_calls(profile) : NULL;
+    return NULL;
 }
 
 static gtl_error *finish_host_half(struct finishing *finishing, struct extent *extent)
@@ -186,21 +224,32 @@ static gtl_error *finish_host_half(struct finishing *finishing, struct extent *e
     struct thread_evidence *evidence =
         arena_array(&finishing->arena, struct thread_evidence, profile->threads.count);
     CHECK_ALLOC(roles && evidence);
+    TRY(read_ranges(profile, roles, evidence, &finishing->steps));
+    if (finishing->parts & PART_REPAIRS)
+        TRY(end_overlong_steps(profile, finishing->steps.items, finishing->steps.count,
+                               &finishing->notes));
+    *extent = extent_of_ranges(profile);
+    if (!lies_within(*extent, finishing->plausible)) {
+        drop_off_clock_ranges(profile, finishing->plausible, &finishing->notes);
+        *extent = extent_of_ranges(profile);
+    }
     for (size_t i = 0; i < profile->memory_events.count; i++) {
         const struct memory_event *event = &profile->memory_events.items[i];
         extend(extent, event->time, event->time);
         extent->weight += event->is_failure ? 0 : max_i64(event->bytes, -event->bytes);
     }
-    read_ranges(profile, roles, evidence, extent);
     find_forward_threads(profile, evidence);
     CHECK_ALLOC(sort_by_member(profile->memory_events.items, profile->memory_events.count, time));
-    return sort_ranges(profile, &finishing->arena);
+    TRY(sort_ranges(profile, &finishing->arena));
+    int64_t aligned = finishing->parts & PART_REPAIRS ? align_early_operators(profile) : 0;
+    notes_count(&finishing->notes, NOTE_OVERHANG, aligned);
+    return aligned ? sort_ranges(profile, &finishing->arena) : NULL;
 }
 
 static gtl_error *finish_half(void *context, size_t half)
 {
     struct finishing *finishing = context;
-    struct extent extent = {finishing->profile->first_event, -TIME_LIMIT, 0};
+    struct extent extent = NO_EXTENT;
     gtl_error *error = (half ? finish_gpu_half : finish_host_half)(finishing, &extent);
     finishing->extents[half] = extent;
     return error;
@@ -214,11 +263,16 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
                                 LONGEST_NAME / MIB);
     drop_untimed_ops(profile);
     TRY(complete_ops(profile));
-    struct finishing finishing = {.profile = profile, .parts = parts};
+    /* Both halves read the strings, so neither may add one. */
+    CHECK_ALLOC(pool_add_string(&profile->strings, STEP_NAME));
+    struct finishing finishing = {
+        profile, parts, .plausible = parts & PART_REPAIRS ? plausible_times(profile) : ANY_TIME};
     bool is_large = profile->ranges.count >= FEWEST_FOR_TWO_THREADS;
     gtl_error *error = pipeline_run(
         &(struct pipeline){&finishing, 2, is_large ? threads : 1, 2, .produce = finish_half});
     arena_free(&finishing.arena);
+    vec_free(&finishing.steps);
+    notes_take(&profile->notes, &finishing.notes);
     TRY(error);
     CHECK_ALLOC(!profile->strings.failed && !profile->configs.failed &&
                 !profile->attributes.failed);
@@ -230,7 +284,10 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
         return error_failed("its times lie outside the years 1970 to 2116");
     if (halves[0].weight + halves[1].weight > TIME_LIMIT)
         return error_failed("its durations or sizes add up to more than 2^62");
-    profile->first_event = min_i64(halves[0].first, halves[1].first);
+    /* The reader's own first event stands for the parts that are not loaded, if it can be true. */
+    if (profile->first_event < finishing.plausible.start && parts & PART_RANGES)
+        profile->first_event = INT64_MAX;
+    profile->first_event = min_i64(profile->first_event, min_i64(halves[0].first, halves[1].first));
     profile->total_weight = (int64_t)(halves[0].weight + halves[1].weight);
     return NULL;
 }

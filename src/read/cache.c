@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "model/faults/faults.h"
 #include "read/format.h"
 
 /* A cached profile has all the common parts. The rare ones are large, and read only on request. */
@@ -89,12 +90,41 @@ static const struct profile *keep(struct gtl_cache *cache, string_id id,
     return kept;
 }
 
-static gtl_error *read_from_file(const struct format *format, const struct read_request *request,
-                                 struct profile *profile)
+static gtl_error *read_parts(const struct format *format, const struct read_request *request,
+                             struct profile *profile)
 {
     profile_init(profile);
     TRY(format->read(request, profile));
     return profile_finish(profile, request->parts, request->threads);
+}
+
+/*
+ * Faults are repaired with the help of launches, so those are read whenever they matter. For the
+ * totals of GPU work, that is only known afterwards, and a doubtful file is read a second time.
+ */
+static gtl_error *read_from_file(const struct format *format, const struct read_request *request,
+                                 struct profile *profile)
+{
+    const unsigned linked = PART_OPS | PART_CALLS | PART_LAUNCHES;
+    /* A bare request, without options, gets the events as the file gives them. */
+    if (!request->options)
+        return read_parts(format, request, profile);
+    struct read_request wider = *request;
+    wider.parts |= PART_REPAIRS;
+    if (wider.parts & PART_FIRST_EVENT || (wider.parts & PART_OPS && wider.parts & PART_CALLS))
+        wider.parts |= linked;
+    TRY(read_parts(format, &wider, profile));
+    bool is_doubtful = false;
+    if (wider.parts & PART_OPS && !(wider.parts & PART_LAUNCHES))
+        TRY(has_doubtful_durations(profile, &is_doubtful));
+    if (wider.parts & PART_FIRST_EVENT && !(wider.parts & PART_RANGES) &&
+        profile->first_event < plausible_times(profile).start)
+        wider.parts |= PART_RANGES | PART_MEMORY;
+    else if (!is_doubtful)
+        return NULL;
+    wider.parts |= linked;
+    profile_free(profile);
+    return read_parts(format, &wider, profile);
 }
 
 gtl_error *read_profile(const struct format *format, const struct read_request *request,

@@ -1,6 +1,7 @@
 /* This file finds the parent, depth and self time of each range. Frames are left out. */
 #include "base/intervals.h"
 #include "base/sort.h"
+#include "model/faults/faults.h"
 #include "view/view.h"
 
 struct open_range {
@@ -21,6 +22,8 @@ struct crossing {
 struct sweep {
     VEC(struct crossing) crossings;
     bool failed;
+    bool ranges_may_cross; /* the format has start/end ranges, which need not nest */
+    int64_t overhangs;
     const struct range *ranges;
     struct nest *nests;
     open_ranges open[ROLE_FRAME];
@@ -39,6 +42,25 @@ static bool is_in_user_range(const struct sweep *sweep)
                                                      innermost_index(&sweep->open[ROLE_OPERATOR]));
 }
 
+/*
+ * Whether `next` ends just after `range`, and is its child all the same. Profilers that round start
+ * and duration to microseconds write such pairs. It must lie mostly inside, or it is a sibling.
+ */
+static bool overhangs(const struct sweep *sweep, const struct range *range,
+                      const struct range *next)
+{
+    int64_t overhang = next->end - range->end;
+    if (overhang > range->end - next->start || range->is_task || next->is_task ||
+        range->ended_on_other_thread || next->ended_on_other_thread)
+        return false;
+    if (range->kind == RANGE_OPERATOR && next->kind == RANGE_OPERATOR)
+        return true;
+    bool is_rounded =
+        !(range->start % 1000 || range->end % 1000 || next->start % 1000 || next->end % 1000);
+    return overhang <= OVERHANG_NS &&
+           (range->kind != next->kind || is_rounded || !sweep->ranges_may_cross);
+}
+
 /* Closes the open ranges that do not contain `next`, innermost first; all of them if it is NULL. */
 static void close_ranges(struct sweep *sweep, const struct range *next)
 {
@@ -48,6 +70,10 @@ static void close_ranges(struct sweep *sweep, const struct range *next)
         const struct range *range = &sweep->ranges[top.index];
         if (next && next->thread == range->thread && next->end <= range->end)
             return;
+        if (next && next->thread == range->thread && overhangs(sweep, range, next)) {
+            sweep->overhangs++;
+            return;
+        }
         sweep->open[role].count--;
         if (role == ROLE_USER_RANGE && next && next->thread == range->thread &&
             next->start < range->end)
@@ -74,7 +100,8 @@ static gtl_error *sweep_ranges(struct sweep *sweep, size_t count, const struct r
         sweep->nests[i].parent = innermost_index(open);
         sweep->nests[i].depth = (uint32_t)open->count;
         if (open->count)
-            cover(&vec_last(open)->children, range->start, range->end);
+            cover(&vec_last(open)->children, range->start,
+                  min_i64(range->end, sweep->ranges[vec_last(open)->index].end));
         CHECK_ALLOC(vec_push(open, (struct open_range){i, NO_COVERAGE, 0}));
     }
     close_ranges(sweep, NULL);
@@ -122,10 +149,13 @@ gtl_error *nest_ranges(struct view *view)
 {
     const struct profile *profile = view->profile;
     CHECK_ALLOC(view->nests = arena_array(&view->arena, struct nest, profile->ranges.count));
-    struct sweep sweep = {.ranges = profile->ranges.items, .nests = view->nests};
+    struct sweep sweep = {.ranges = profile->ranges.items,
+                          .nests = view->nests,
+                          .ranges_may_cross = profile->has_own_zero || is_recorded(&profile->host)};
     gtl_error *error = sweep_ranges(&sweep, profile->ranges.count, &view->roles);
     if (!error && (sweep.crossings.count || sweep.failed))
         error = add_crossed_operators(&sweep, profile->ranges.count, &view->roles, &view->arena);
+    notes_count(&view->profile->notes, NOTE_OVERHANG, sweep.overhangs);
     vec_free(&sweep.crossings);
     vec_free(&sweep.open[ROLE_USER_RANGE]);
     vec_free(&sweep.open[ROLE_OPERATOR]);

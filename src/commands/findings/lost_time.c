@@ -92,6 +92,31 @@ static bool wraps_the_work(const struct view *view, const struct timeline *loadi
     return 2 * inside > kernels;
 }
 
+/* Gives each GPU its process, and a flag for whether any process that uses it has lost work. */
+static gtl_error *find_users(struct view *view, struct evidence *evidence, bool **has_loss)
+{
+    const struct profile *profile = view->profile;
+    const bool *is_lossy;
+    TRY(find_lossy_processes(view, &is_lossy));
+    *has_loss = arena_array(&view->arena, bool, profile->devices.count);
+    CHECK_ALLOC(*has_loss);
+    for (size_t i = 0; i < profile->devices.count; i++)
+        evidence[i].process = NO_INDEX;
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        const struct gpu_op *op = &profile->ops.items[i];
+        int64_t *process = &evidence[op->device].process;
+        (*has_loss)[op->device] |= is_lossy[op->process];
+        if (op_is_selected(view, i))
+            *process =
+                *process == NO_INDEX || *process == op->process ? (int64_t)op->process : UNKNOWN;
+    }
+    for (struct evidence *gpu = evidence; gpu < evidence + profile->devices.count; gpu++) {
+        gpu->process = gpu->process == NO_INDEX ? UNKNOWN : gpu->process;
+        gpu->pid = gpu->process == UNKNOWN ? UNKNOWN : profile->processes.items[gpu->process].pid;
+    }
+    return NULL;
+}
+
 gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     const struct profile *profile = view->profile;
@@ -108,13 +133,16 @@ gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tal
     struct evidence *evidence = arena_array(&view->arena, struct evidence, profile->devices.count);
     struct longest *longest = arena_array(&view->arena, struct longest, profile->devices.count);
     struct coverage *pageable = arena_array(&view->arena, struct coverage, profile->devices.count);
+    bool *has_loss;
     CHECK_ALLOC(evidence && longest && pageable);
+    TRY(find_users(view, evidence, &has_loss));
     for (size_t i = 0; i < profile->devices.count; i++)
         pageable[i] = NO_COVERAGE;
 
     for (size_t i = 0; i < count; i++) {
         uint32_t device = profile->ops.items[gaps[i].next_op].device;
-        add_gap(view, &loading, &gaps[i], &evidence[device], &longest[device]);
+        if (!has_loss[device])
+            add_gap(view, &loading, &gaps[i], &evidence[device], &longest[device]);
     }
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
@@ -129,7 +157,8 @@ gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tal
         evidence[i].device = device_number(profile, i);
         evidence[i].span = times[i].last - times[i].first;
         evidence[i].pageable = pageable[i].total;
-        evidence[i].exposed = times[i].of_class[CLASS_COMM].total - overlap_time(&times[i]);
+        if (!has_loss[i])
+            evidence[i].exposed = times[i].of_class[CLASS_COMM].total - overlap_time(&times[i]);
         set_rare_causes_apart(&evidence[i], &longest[i]);
         CHECK_ALLOC(!times[i].ops || tally_find(tallies, &evidence[i]));
     }

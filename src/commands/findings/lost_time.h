@@ -3,10 +3,14 @@
 
 #include "query/analysis.h"
 
-/* No idle time is in two of these amounts. */
+/*
+ * No idle time is in two of these amounts. Where a GPU's work was lost, its idle time and exposed
+ * communication are not real, and are left at 0.
+ */
 struct evidence {
     int64_t file, rank, device, span;
-    int64_t loading;                 /* idle while the host waits for data */
+    int64_t pid, process; /* of the selected work; UNKNOWN if several processes share the GPU */
+    int64_t loading;      /* idle while the host waits for data */
     int64_t launching, tiny_kernels; /* idle in short gaps before tiny kernels */
     int64_t syncing, syncs;          /* idle because of syncs */
     int64_t stray;                   /* one gap that dwarfs the rest */

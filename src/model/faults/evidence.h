@@ -1,0 +1,79 @@
+/* The checks of GPU work share what the host's calls prove, and the order of each stream. */
+#pragma once
+
+#include "model/faults/faults.h"
+
+enum call_role {
+    CALL_OTHER = 1,
+    CALL_KERNEL_LAUNCH,
+    CALL_GRAPH_LAUNCH,
+    CALL_BEGIN_CAPTURE,
+    CALL_END_CAPTURE,
+    CALL_INSTANTIATE,
+    CALL_DEVICE_SYNC,
+};
+
+typedef VEC(uint32_t) index_list;
+
+struct host_evidence {
+    const struct profile *profile;
+    struct arena arena;
+    uint8_t *roles;       /* by name: enum call_role, or 0 if no call has the name */
+    index_list launches;  /* the calls that launch kernels or build graphs, in the file's order */
+    index_list syncs;     /* the calls that wait for a whole GPU, by process and start */
+    bool *has_one_gpu;    /* by process; otherwise it is unknown which GPU a sync waited for */
+    struct interval span; /* of all timed calls; it ends before it starts if there are none */
+};
+
+/* The caller always frees `host`. */
+gtl_error *gather_evidence(const struct profile *profile, struct host_evidence *host);
+void free_evidence(struct host_evidence *host);
+
+static inline void widen(struct interval *span, int64_t start, int64_t end)
+{
+    *span = (struct interval){min_i64(span->start, start), max_i64(span->end, end)};
+}
+
+static inline bool is_timed(const struct api_call *call)
+{
+    return call->start || call->end;
+}
+
+static inline uint32_t process_of_call(const struct profile *profile, const struct api_call *call)
+{
+    return profile->threads.items[call->thread].process;
+}
+
+/* NULL if the launch is not in the file, or has no times. */
+static inline const struct api_call *timed_launch(const struct profile *profile, size_t op)
+{
+    uint32_t call = profile->call_of_op[op];
+    return call != NO_INDEX && is_timed(&profile->calls.items[call]) ? &profile->calls.items[call]
+                                                                     : NULL;
+}
+
+/* The return of the first sync after `launch`, by which its work had ended; or INT64_MAX. */
+int64_t finished_by(const struct host_evidence *host, const struct api_call *launch);
+
+static inline bool share_stream(const struct gpu_op *a, const struct gpu_op *b)
+{
+    return a->stream == b->stream && a->device == b->device && a->process == b->process;
+}
+
+/* Tells streams apart, unless their numbers take more than 32 bits. */
+static inline int64_t stream_key(const struct gpu_op *op)
+{
+    return (int64_t)((uint64_t)op->stream ^ (uint64_t)op->device << 32 ^
+                     (uint64_t)op->process << 48);
+}
+
+enum stream_order { BY_START, BY_LAUNCH };
+
+/* The indexes of all operations, stream after stream. NULL when out of memory. */
+uint32_t *order_by_stream(struct host_evidence *host, enum stream_order order);
+
+/* The checks, in the order in which mend_gpu_work runs them. */
+gtl_error *move_misplaced_ops(struct profile *profile, struct host_evidence *host,
+                              bool may_shorten);
+gtl_error *end_overlong_ops(struct profile *profile, struct host_evidence *host);
+gtl_error *find_lost_launches(struct host_evidence *host, struct launch_count *counts);

@@ -1,0 +1,51 @@
+/*
+ * This folder finds what cannot be true in a timeline of any format, and repairs or notes it.
+ *
+ * Commands load different parts of a profile, and must still agree. So durations change only in a
+ * profile whose operations alone look doubtful, and such a profile is read with its launches. All
+ * other repairs keep the totals of GPU work.
+ */
+#pragma once
+
+#include "base/intervals.h"
+#include "model/profile.h"
+
+/* Among the parts for profile_finish, this asks for the repairs. */
+#define PART_REPAIRS (1U << 31)
+
+/* The host's and the GPU's clocks may disagree by this much in a sound profile. */
+#define CLOCK_SLACK_NS 1000000
+
+/* Whether a duration may be wrong. It needs only the operations, sorted. */
+gtl_error *has_doubtful_durations(const struct profile *profile, bool *is_doubtful);
+
+/* Repairs the operations, which must be sorted and linked, and notes what is lost. */
+gtl_error *mend_gpu_work(struct profile *profile);
+
+/* The kernel and graph launches of one process. */
+struct launch_count {
+    int64_t all;  /* those that should have run within the profile */
+    int64_t lost; /* those of them without work; 0 if they are too few to matter */
+};
+
+/* Gives one entry for each process, in `arena`. The operations must be linked. */
+gtl_error *count_lost_launches(const struct profile *profile, struct arena *arena,
+                               struct launch_count **counts);
+
+#define ANY_TIME ((struct interval){INT64_MIN, INT64_MAX})
+
+/* The times that the profile's host events can have. It needs no order or links. */
+struct interval plausible_times(const struct profile *profile);
+/* These leave out the events that reach outside `plausible`, and note them. */
+void drop_off_clock_calls(struct profile *profile, struct interval plausible, struct notes *notes);
+void drop_off_clock_ranges(struct profile *profile, struct interval plausible, struct notes *notes);
+
+/* Ends each profiler step that covers the next one. `steps` holds their indexes in `ranges`. */
+gtl_error *end_overlong_steps(struct profile *profile, uint32_t *steps, size_t count,
+                              struct notes *notes);
+
+/* Rounding to microseconds can put a range this far outside its parent. */
+#define OVERHANG_NS 2000
+
+/* Starts with its parent each operator that begins just before it. Returns how many did. */
+int64_t align_early_operators(struct profile *profile);

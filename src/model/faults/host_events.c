@@ -1,0 +1,130 @@
+/* This file repairs calls and ranges whose times cannot be true. */
+#include "base/sort.h"
+#include "base/units.h"
+#include "model/faults/faults.h"
+
+#define DAY_NS ((int64_t)86400 * 1000000000)
+#define SAMPLES 9
+#define MOST_EARLY_LEVELS 16
+
+/*
+ * Events spread evenly through the file stand for the whole. If the middle half of them lie within
+ * hours of each other, nothing is a day away. Our own recordings may be so, and have one clock.
+ */
+struct interval plausible_times(const struct profile *profile)
+{
+    size_t count = profile->calls.count + profile->ranges.count;
+    int64_t starts[SAMPLES];
+    size_t timed = 0;
+    for (size_t i = 0; count && i < SAMPLES; i++) {
+        size_t index = (2 * i + 1) * count / SAMPLES / 2;
+        int64_t start = index < profile->calls.count
+                            ? profile->calls.items[index].start
+                            : profile->ranges.items[index - profile->calls.count].start;
+        size_t at = timed;
+        for (; start && at && starts[at - 1] > start; at--)
+            starts[at] = starts[at - 1];
+        starts[at] = start;
+        timed += start != 0;
+    }
+    if (!timed || is_recorded(&profile->host))
+        return ANY_TIME;
+    struct interval middle = {starts[timed / 4], starts[timed - 1 - timed / 4]};
+    if (middle.end - middle.start > DAY_NS / 10)
+        return ANY_TIME;
+    return (struct interval){middle.start - DAY_NS, middle.end + DAY_NS};
+}
+
+/* Zeros mean that the profiler did not time the event, which does no harm. */
+static bool is_on_clock(const struct profile *profile, struct interval plausible,
+                        struct interval event, string_id name, struct notes *notes)
+{
+    if ((event.start >= plausible.start && event.end <= plausible.end) ||
+        (!event.start && !event.end))
+        return true;
+    notes_add(notes, NOTE_RANGE_OFF_CLOCK, 1, "'%.60s' reaches over a day from the rest",
+              profile_string(profile, name));
+    return false;
+}
+
+void drop_off_clock_calls(struct profile *profile, struct interval plausible, struct notes *notes)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->calls.count; i++) {
+        struct api_call call = profile->calls.items[i];
+        if (is_on_clock(profile, plausible, (struct interval){call.start, call.end}, call.name,
+                        notes))
+            profile->calls.items[kept++] = call;
+    }
+    profile->calls.count = kept;
+}
+
+void drop_off_clock_ranges(struct profile *profile, struct interval plausible, struct notes *notes)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        struct range range = profile->ranges.items[i];
+        if (is_on_clock(profile, plausible, (struct interval){range.start, range.end}, range.name,
+                        notes))
+            profile->ranges.items[kept++] = range;
+    }
+    profile->ranges.count = kept;
+}
+
+static bool step_before(const void *a, const void *b, const void *context)
+{
+    const struct range *left = (const struct range *)context + *(const uint32_t *)a;
+    const struct range *right = (const struct range *)context + *(const uint32_t *)b;
+    return left->thread != right->thread ? left->thread < right->thread
+                                         : left->start < right->start;
+}
+
+/* The number in the name that PyTorch gave the step. */
+static int64_t step_number(const struct profile *profile, const struct range *step)
+{
+    struct slice name = profile_slice(profile, step->detail);
+    return parse_integer(slice_between(name.start + strlen(STEP_NAME "#"), slice_end(name)));
+}
+
+gtl_error *end_overlong_steps(struct profile *profile, uint32_t *steps, size_t count,
+                              struct notes *notes)
+{
+    CHECK_ALLOC(sort_items(steps, count, sizeof *steps, step_before, profile->ranges.items));
+    for (size_t i = 0; i + 1 < count; i++) {
+        struct range *step = &profile->ranges.items[steps[i]];
+        const struct range *next = &profile->ranges.items[steps[i + 1]];
+        /* Two profilers can nest their steps, but each counts its own. */
+        if (step->thread != next->thread || step->end - next->end <= CLOCK_SLACK_NS ||
+            step->start == next->start ||
+            (int128)step_number(profile, step) + 1 != step_number(profile, next))
+            continue;
+        notes_add(notes, NOTE_OVERLONG, 1, "'%.60s' claimed %s and now ends at the next step",
+                  profile_string(profile, step->detail),
+                  readable_ns((double)(step->end - step->start)).text);
+        step->end = next->start;
+    }
+    return NULL;
+}
+
+/* Only operators must nest. The user's ranges may truly overlap, and often start together. */
+int64_t align_early_operators(struct profile *profile)
+{
+    struct range *ranges = profile->ranges.items;
+    int64_t aligned = 0;
+    for (size_t i = 1; i < profile->ranges.count; i++) {
+        const struct range *parent = &ranges[i];
+        for (size_t k = i; k-- > 0 && i - k <= MOST_EARLY_LEVELS;) {
+            struct range *child = &ranges[k];
+            int64_t lead = parent->start - child->start;
+            if (lead > OVERHANG_NS || child->thread != parent->thread)
+                break;
+            if (parent->end - child->end > OVERHANG_NS && child->end - parent->start > lead &&
+                lead > 0 && child->kind == RANGE_OPERATOR && parent->kind != RANGE_FRAME &&
+                !parent->is_task) {
+                child->start = parent->start;
+                aligned++;
+            }
+        }
+    }
+    return aligned;
+}

@@ -1,0 +1,231 @@
+"""Timelines that cannot be true, made by spoiling a sound loop. All times are in microseconds."""
+
+import pytest
+from support.timeline import write_timeline
+
+START = 10**6
+HOUR = 3600 * 10**6
+COUNT = 20
+SPAN_NS = 19_900_000
+TOTAL_NS = 18_000_000
+
+either_format = pytest.mark.parametrize("name", ["a.json", "a.sqlite"])
+
+
+def loop(*, count=COUNT, lost=(), moved=None, lasting=None, call="cudaLaunchKernel", **keys):
+    """Kernel i is launched at START + 1000 i, starts 10 later and lasts 900."""
+    first = keys.pop("first", 1)
+    queued = keys.pop("queued", False)
+    where = " ".join(f"{key}={value}" for key, value in keys.items())
+    lines = []
+    for i in range(count):
+        launch = START + (10 if queued else 1000) * i
+        start = START + (900 if queued else 1000) * i + 10 + (moved or {}).get(i, 0)
+        end = start + (lasting or {}).get(i, 900)
+        if call:
+            lines.append(f"call {call} {launch}..{launch + 5} id={first + i} {where}")
+        if i not in lost:
+            lines.append(f"kernel gemm {start}..{end} id={first + i} {where}")
+    return "\n".join(lines) + "\n"
+
+
+def call_at(name, start, end=None):
+    return f"call {name} {START + start}..{START + (end or start + 1)}\n"
+
+
+def notes_of(result):
+    return {note["kind"]: note["count"] for note in result["notes"]}
+
+
+def summarise(tool, name, text):
+    """The span, total and notes, once `kernels` and an export are seen to agree with `summary`."""
+    write_timeline(tool.folder / name, text)
+    summary = tool.json("summary", name)
+    total = sum(row["total_ns"] for row in summary["kernels"])
+    assert sum(row["total_ns"] for row in tool.json("kernels", name)["rows"]) == total
+    tool.run("export", name, "-o", "exported.json")
+    again = tool.json("summary", "exported.json")
+    assert again["kernels"] == summary["kernels"]
+    assert again["job"] == summary["job"]
+    assert [row["kind"] for row in again["findings"]] == [r["kind"] for r in summary["findings"]]
+    assert notes_of(again).get("lost_kernels") == notes_of(summary).get("lost_kernels")
+    return max(row["span_ns"] for row in summary["rows"]), total, notes_of(summary)
+
+
+@either_format
+@pytest.mark.parametrize("call", ["hipLaunchKernel", None])
+@pytest.mark.parametrize(
+    ("lasting", "added"),
+    [
+        ({5: 3 * 10**6}, 100),
+        ({5: 8000}, 100),
+        ({0: HOUR}, 100),
+        ({3: 3 * 10**6, 4: 4 * 10**6, 9: 10**6, 12: 10**5}, 400),
+        ({18: 3 * 10**6}, 100),
+        ({19: 2**32 // 1000 + 900}, 0),
+    ],
+    ids=["one", "ends_inside", "first", "several", "covers_one", "last_and_wrapped"],
+)
+def test_overlong_kernels_are_ended(tool, name, call, lasting, added):
+    assert summarise(tool, name, loop(lasting=lasting, call=call)) == (
+        SPAN_NS,
+        TOTAL_NS + 1000 * added,
+        {"overlong_duration": len(lasting)},
+    )
+
+
+@either_format
+def test_a_kernel_that_habitually_covers_others_shares_only_a_stream_number(tool, name):
+    others = [f"kernel reduce {START + t}..{START + t + 4500}\n" for t in range(0, 15000, 5000)]
+    assert summarise(tool, name, loop() + "".join(others))[1:] == (TOTAL_NS + 13_500_000, {})
+
+
+@either_format
+def test_a_persistent_kernel_on_its_own_stream_is_sound(tool, name):
+    text = loop() + f"kernel server {START}..{START + 3 * 10**6} stream=8\n"
+    assert summarise(tool, name, text) == (3 * 10**9, TOTAL_NS + 3 * 10**9, {})
+
+
+@either_format
+@pytest.mark.parametrize(
+    "moved",
+    [
+        {5: -START - 5010},
+        {0: -START // 2},
+        {5: 3 * HOUR},
+        {19: 3 * HOUR},
+        {5: 300_000},
+        {4: -START // 2, 11: HOUR},
+        dict.fromkeys(range(6, 19), 3 * HOUR),
+        dict.fromkeys(range(1, 15), -START // 2),
+    ],
+    ids=["zero", "first", "hours", "last", "overtaken", "both", "most_late", "most_early"],
+)
+def test_stray_kernels_follow_their_launch(tool, name, moved):
+    span, total, notes = summarise(tool, name, loop(moved=moved))
+    assert (total, notes) == (TOTAL_NS, {"misplaced_work": len(moved)})
+    assert abs(span - SPAN_NS) <= 5000
+    assert tool.json("kernels", name, "--from", "0s", "--to", "2s")["rows"][0]["count"] == COUNT
+
+
+@either_format
+@pytest.mark.parametrize("moved", [{5: -START - 5010}, {5: HOUR // 2}, {19: 3 * HOUR}])
+def test_stray_kernels_without_launches_follow_their_stream(tool, name, moved):
+    span, total, notes = summarise(tool, name, loop(moved=moved, call=None))
+    assert (total, notes) == (TOTAL_NS, {"misplaced_work": 1})
+    assert abs(span - SPAN_NS) <= 100_000
+
+
+@either_format
+def test_a_kernel_that_lost_only_its_start_keeps_its_end(tool, name):
+    text = loop(moved={5: -START - 5010}, lasting={5: START + 5910})
+    assert summarise(tool, name, text) == (SPAN_NS, TOTAL_NS + 5000, {"misplaced_work": 1})
+
+
+@either_format
+@pytest.mark.parametrize("queued", [False, True])
+@pytest.mark.parametrize("offset", [-START // 2, -3000, 3 * HOUR, 50_000])
+def test_an_offset_clock_is_set_by_the_launches(tool, name, offset, queued):
+    text = loop(moved=dict.fromkeys(range(COUNT), offset), queued=queued)
+    if offset == 50_000:
+        text += call_at("cudaDeviceSynchronize", 19_100, 19_920)
+    span = TOTAL_NS if queued else SPAN_NS
+    assert summarise(tool, name, text) == (span, TOTAL_NS, {"misplaced_work": COUNT})
+    assert {row["launch_latency_ns"] for row in tool.json("events", name)["rows"][:1]} == {0}
+    assert {row["cause"] for row in tool.json("gaps", name)["rows"]} <= {"host"}
+
+
+@either_format
+def test_drift_is_noted_and_leaves_the_causes_of_its_gaps_unknown(tool, name):
+    write_timeline(tool.folder / name, loop(moved={i: -90 * i for i in range(COUNT)}))
+    result = tool.json("gaps", name, "--by", "cause")
+    assert {row["cause"]: row["count"] for row in result["rows"]} == {"host": 11, "unknown": 8}
+    assert notes_of(result) == {"misplaced_work": 8}
+
+
+@either_format
+def test_a_deep_queue_is_sound(tool, name):
+    slow = {i: i * (60 * 10**6 - 900) for i in range(COUNT)}
+    text = loop(queued=True, moved=slow, lasting=dict.fromkeys(range(COUNT), 60 * 10**6))
+    assert summarise(tool, name, text) == (1200 * 10**9, 1200 * 10**9, {})
+
+
+@either_format
+def test_a_stream_that_waits_on_an_idle_gpu_is_sound(tool, name):
+    text = loop(moved=dict.fromkeys(range(10, COUNT), 5 * 10**6))
+    text += call_at("cudaDeviceSynchronize", 19_100, 5 * 10**6 + 19_920)
+    assert summarise(tool, name, text) == (SPAN_NS + 5 * 10**9, TOTAL_NS, {})
+
+
+LOSSES = {
+    "middle": (loop(lost=range(2, 18)), 16),
+    "start": (loop(lost=range(8)), 8),
+    "end": (loop(lost=range(4, 20)), 16),
+    "end_before_a_sync": (loop(lost=[18, 19]) + call_at("cudaDeviceSynchronize", 19_100), 2),
+    "scattered": (loop(lost=[3, 9, 12], call="cuLaunchKernelEx"), 3),
+    "a_graph": (loop(lost=[7], call="hipGraphLaunch"), 1),
+    "a_stream": (loop() + loop(lost=range(10), first=100, stream=8, tid=101), 10),
+    "a_process": (loop() + loop(lost=range(20), first=100, pid=101, device=1), 20),
+    "after_a_capture": (
+        loop(lost=[1, 2, 10, 11, 12])
+        + call_at("cudaStreamBeginCapture", 900)
+        + call_at("cudaStreamEndCapture", 2100),
+        3,
+    ),
+}
+
+
+@either_format
+@pytest.mark.parametrize("loss", LOSSES)
+def test_lost_kernels_are_noted_and_withhold_verdicts(tool, name, loss):
+    text, count = LOSSES[loss]
+    assert summarise(tool, name, text)[2] == {"lost_kernels": count}
+    assert "launches have no kernel" in tool.run("check", name, status=3).stdout
+    assert tool.json("findings", name)["rows"] == []
+    for path in (name, "exported.json"):
+        refusal = tool.run("diff", path, path, "--fail-above", "5%", status=1).stderr
+        assert "work is missing" in refusal
+
+
+@either_format
+def test_only_the_process_that_lost_work_goes_without_advice(tool, name):
+    brief = dict.fromkeys(range(COUNT), 100)
+    text = loop(lost=range(2, 18)) + loop(lasting=brief, first=100, pid=101, tid=101, device=1)
+    write_timeline(tool.folder / name, text)
+    assert [(r["kind"], r["device"]) for r in tool.rows("findings", name)] == [("host_bound", 1)]
+    causes = {(r["device"], r["cause"]) for r in tool.rows("gaps", name, "--by", "device,cause")}
+    assert causes == {(0, "unknown"), (1, "host")}
+
+
+BEGIN = call_at("hipStreamBeginCapture", 1500)
+END = call_at("hipStreamEndCapture", 17_500)
+SOUND = {
+    "captured": loop(lost=range(2, 18)) + BEGIN + END,
+    "capture_began_earlier": loop(lost=range(18)) + END,
+    "capture_never_ended": loop(lost=range(2, 20)) + BEGIN,
+    "capture_not_recorded": loop(lost=range(2, 18)) + call_at("cudaGraphInstantiate", 17_500),
+    "one_failed": loop(lost=[7]),
+    "few_among_many": loop(count=4000, lost=[7, 900, 2000]),
+    "stopped_early": loop(lost=range(16, 20)),
+    "queued_at_the_end": loop(lost=range(4, 20), queued=True),
+    "one_queue_of_two": loop(lost=range(10, 20), queued=True)
+    + loop(count=10, first=100, stream=8, tid=101),
+    "empty_copies": loop(lost=range(2, 18), call="cudaMemsetAsync"),
+    "host_functions": loop(lost=range(2, 18), call="cuLaunchHostFunc"),
+    "driver_calls_inside": loop()
+    + loop(lost=range(20), first=100, call="cuLaunchKernel").replace("5 id", "4 id"),
+    "ids_do_not_match": loop(lost=range(2, 18)) + loop(call=None, first=100, stream=8),
+}
+
+
+@either_format
+@pytest.mark.parametrize("case", SOUND)
+def test_launches_that_rightly_have_no_kernel(tool, name, case):
+    assert summarise(tool, name, SOUND[case])[2] == {}
+    assert tool.rows("check", name)[0]["status"] == "ok"
+
+
+@either_format
+def test_a_profile_without_gpu_tracing_has_lost_nothing(tool, name):
+    write_timeline(tool.folder / name, loop(lost=range(COUNT)))
+    assert notes_of(tool.json("summary", name)) == {"no_gpu_work": 1}
