@@ -1,7 +1,7 @@
 /* This file sorts, links and checks every profile after reading, so that no reader has to. */
 #include "base/pipeline.h"
 #include "base/sort.h"
-#include "model/faults/faults.h"
+#include "model/faults/evidence.h"
 #include "model/links.h"
 
 #define FEWEST_FOR_TWO_THREADS 100000 /* ranges */
@@ -52,34 +52,21 @@ static void extend(struct extent *extent, int64_t start, int64_t end)
     extent->weight += end - start;
 }
 
-/* A profiler writes zeros for a call or range that it failed to time. */
-static void extend_by_host(struct extent *extent, int64_t start, int64_t end)
-{
-    if (start || end)
-        extend(extent, start, end);
-}
-
 #define NO_EXTENT ((struct extent){INT64_MAX, -TIME_LIMIT, 0})
 
-static struct extent extent_of_calls(const struct profile *profile)
-{
-    struct extent extent = NO_EXTENT;
-    for (size_t i = 0; i < profile->calls.count; i++)
-        extend_by_host(&extent, profile->calls.items[i].start, profile->calls.items[i].end);
-    return extent;
-}
-
+/* A profiler writes zeros for a range that it failed to time. */
 static struct extent extent_of_ranges(const struct profile *profile)
 {
     struct extent extent = NO_EXTENT;
     for (size_t i = 0; i < profile->ranges.count; i++)
-        extend_by_host(&extent, profile->ranges.items[i].start, profile->ranges.items[i].end);
+        if (profile->ranges.items[i].start || profile->ranges.items[i].end)
+            extend(&extent, profile->ranges.items[i].start, profile->ranges.items[i].end);
     return extent;
 }
 
-static bool lies_within(struct extent extent, struct interval times)
+static bool lies_within(int64_t first, int64_t last, struct interval times)
 {
-    return extent.first >= times.start && (extent.last <= times.end || extent.first == INT64_MAX);
+    return first > last || (first >= times.start && last <= times.end);
 }
 
 static int128 weight_of(const struct summary_row *rows, size_t count)
@@ -181,7 +168,8 @@ struct finishing {
     unsigned parts;
     struct interval plausible;
     struct extent extents[2];
-    struct arena arena; /* this and the rest are the host half's */
+    struct host_evidence calls; /* of the GPU half */
+    struct arena arena;         /* this and the rest are the host half's */
     struct notes notes;
     step_list steps;
 };
@@ -189,16 +177,20 @@ struct finishing {
 static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *extent)
 {
     struct profile *profile = finishing->profile;
-    *extent = extent_of_calls(profile);
-    if (!lies_within(*extent, finishing->plausible)) {
+    struct host_evidence *calls = &finishing->calls;
+    TRY(gather_evidence(profile, calls));
+    if (!lies_within(calls->span.start, calls->span.end, finishing->plausible)) {
         drop_off_clock_calls(profile, finishing->plausible, &profile->notes);
-        *extent = extent_of_calls(profile);
+        free_evidence(calls);
+        TRY(gather_evidence(profile, calls));
     }
+    if (calls->span.start <= calls->span.end)
+        *extent = (struct extent){calls->span.start, calls->span.end, calls->call_time};
     CHECK_ALLOC(sort_by_member(profile->ops.items, profile->ops.count, start));
     if (finishing->parts & PART_LAUNCHES) {
         TRY(link_ops_to_calls(profile));
         if (finishing->parts & PART_REPAIRS)
-            TRY(mend_gpu_work(profile));
+            TRY(mend_gpu_work(profile, calls));
     }
     for (size_t i = 0; i < profile->ops.count; i++) {
         if (!profile->ops.items[i].is_summary)
@@ -229,7 +221,7 @@ static gtl_error *finish_host_half(struct finishing *finishing, struct extent *e
         TRY(end_overlong_steps(profile, finishing->steps.items, finishing->steps.count,
                                &finishing->notes));
     *extent = extent_of_ranges(profile);
-    if (!lies_within(*extent, finishing->plausible)) {
+    if (!lies_within(extent->first, extent->last, finishing->plausible)) {
         drop_off_clock_ranges(profile, finishing->plausible, &finishing->notes);
         *extent = extent_of_ranges(profile);
     }
@@ -272,6 +264,7 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
         &(struct pipeline){&finishing, 2, is_large ? threads : 1, 2, .produce = finish_half});
     arena_free(&finishing.arena);
     vec_free(&finishing.steps);
+    free_evidence(&finishing.calls);
     notes_take(&profile->notes, &finishing.notes);
     TRY(error);
     CHECK_ALLOC(!profile->strings.failed && !profile->configs.failed &&

@@ -98,31 +98,32 @@ static gtl_error *read_parts(const struct format *format, const struct read_requ
     return profile_finish(profile, request->parts, request->threads);
 }
 
-/*
- * Faults are repaired with the help of launches, so those are read whenever they matter. For the
- * totals of GPU work, that is only known afterwards, and a doubtful file is read a second time.
- */
+#define LINKED_PARTS (PART_OPS | PART_CALLS | PART_LAUNCHES)
+
+/* Repairs need more parts than some commands do, so a doubtful file is read again with those. */
 static gtl_error *read_from_file(const struct format *format, const struct read_request *request,
                                  struct profile *profile)
 {
-    const unsigned linked = PART_OPS | PART_CALLS | PART_LAUNCHES;
     /* A bare request, without options, gets the events as the file gives them. */
     if (!request->options)
         return read_parts(format, request, profile);
     struct read_request wider = *request;
     wider.parts |= PART_REPAIRS;
-    if (wider.parts & PART_FIRST_EVENT || (wider.parts & PART_OPS && wider.parts & PART_CALLS))
-        wider.parts |= linked;
+    if (wider.parts & PART_OPS && wider.parts & PART_CALLS)
+        wider.parts |= PART_LAUNCHES;
     TRY(read_parts(format, &wider, profile));
+
+    unsigned needed = 0;
     bool is_doubtful = false;
     if (wider.parts & PART_OPS && !(wider.parts & PART_LAUNCHES))
         TRY(has_doubtful_durations(profile, &is_doubtful));
-    if (wider.parts & PART_FIRST_EVENT && !(wider.parts & PART_RANGES) &&
-        profile->first_event < plausible_times(profile).start)
-        wider.parts |= PART_RANGES | PART_MEMORY;
-    else if (!is_doubtful)
+    if (is_doubtful || (wider.parts & PART_FIRST_EVENT && begins_with_gpu_work(profile)))
+        needed |= LINKED_PARTS;
+    if (wider.parts & PART_FIRST_EVENT && profile->first_event < plausible_times(profile).start)
+        needed |= LINKED_PARTS | PART_RANGES | PART_MEMORY;
+    if (!(needed & ~wider.parts))
         return NULL;
-    wider.parts |= linked;
+    wider.parts |= needed;
     profile_free(profile);
     return read_parts(format, &wider, profile);
 }

@@ -105,7 +105,7 @@ def test_stray_kernels_follow_their_launch(tool, name, moved):
     span, total, notes = summarise(tool, name, loop(moved=moved))
     assert (total, notes) == (TOTAL_NS, {"misplaced_work": len(moved)})
     assert abs(span - SPAN_NS) <= 5000
-    assert tool.json("kernels", name, "--from", "0s", "--to", "2s")["rows"][0]["count"] == COUNT
+    assert tool.rows("calls", name, "--from", "0s", "--to", "2s")[0]["count"] == COUNT
 
 
 @either_format

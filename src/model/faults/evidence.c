@@ -56,12 +56,14 @@ gtl_error *gather_evidence(const struct profile *profile, struct host_evidence *
     *host = (struct host_evidence){.profile = profile};
     uint8_t *roles = arena_array(&host->arena, uint8_t, pool_id_limit(&profile->strings));
     struct interval span = {TIME_LIMIT, -TIME_LIMIT};
+    int128 call_time = 0;
     CHECK_ALLOC(host->roles = roles);
     for (uint32_t i = 0; i < profile->calls.count; i++) {
         const struct api_call *call = &profile->calls.items[i];
         if (!is_timed(call))
             continue;
         widen(&span, call->start, call->end);
+        call_time += call->end - call->start;
         if (!roles[call->name])
             roles[call->name] = role_of(profile_slice(profile, call->name));
         if (roles[call->name] != CALL_OTHER)
@@ -69,6 +71,7 @@ gtl_error *gather_evidence(const struct profile *profile, struct host_evidence *
                                                               : vec_push(&host->launches, i));
     }
     host->span = span;
+    host->call_time = call_time;
     CHECK_ALLOC(sort_vec(&host->syncs, sync_before, profile));
     return find_single_gpus(host);
 }

@@ -23,6 +23,7 @@ struct host_evidence {
     index_list syncs;     /* the calls that wait for a whole GPU, by process and start */
     bool *has_one_gpu;    /* by process; otherwise it is unknown which GPU a sync waited for */
     struct interval span; /* of all timed calls; it ends before it starts if there are none */
+    int128 call_time;
 };
 
 /* The caller always frees `host`. */
@@ -71,6 +72,9 @@ enum stream_order { BY_START, BY_LAUNCH };
 
 /* The indexes of all operations, stream after stream. NULL when out of memory. */
 uint32_t *order_by_stream(struct host_evidence *host, enum stream_order order);
+
+/* Repairs the operations, which must be sorted and linked, and notes what is lost. */
+gtl_error *mend_gpu_work(struct profile *profile, struct host_evidence *host);
 
 /* The checks, in the order in which mend_gpu_work runs them. */
 gtl_error *move_misplaced_ops(struct profile *profile, struct host_evidence *host,

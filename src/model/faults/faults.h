@@ -19,8 +19,11 @@
 /* Whether a duration may be wrong. It needs only the operations, sorted. */
 gtl_error *has_doubtful_durations(const struct profile *profile, bool *is_doubtful);
 
-/* Repairs the operations, which must be sorted and linked, and notes what is lost. */
-gtl_error *mend_gpu_work(struct profile *profile);
+/* Whether time zero rests on an operation, whose launch may show it to be misplaced. */
+static inline bool begins_with_gpu_work(const struct profile *profile)
+{
+    return profile->ops.count && profile->first_event == profile->ops.items[0].start;
+}
 
 /* The kernel and graph launches of one process. */
 struct launch_count {

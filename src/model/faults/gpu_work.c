@@ -20,26 +20,16 @@ static gtl_error *note_lost_launches(struct profile *profile, struct host_eviden
     return NULL;
 }
 
-static gtl_error *mend_times(struct profile *profile, struct host_evidence *host)
-{
-    bool is_doubtful;
-    TRY(has_doubtful_durations(profile, &is_doubtful));
-    TRY(move_misplaced_ops(profile, host, is_doubtful));
-    return is_doubtful ? end_overlong_ops(profile, host) : NULL;
-}
-
-gtl_error *mend_gpu_work(struct profile *profile)
+gtl_error *mend_gpu_work(struct profile *profile, struct host_evidence *host)
 {
     if (!profile->ops.count || profile->op_summaries.count)
         return NULL;
-    struct host_evidence host;
-    gtl_error *error = gather_evidence(profile, &host);
-    if (!error)
-        error = mend_times(profile, &host);
-    if (!error)
-        error = note_lost_launches(profile, &host);
-    free_evidence(&host);
-    return error;
+    bool is_doubtful;
+    TRY(has_doubtful_durations(profile, &is_doubtful));
+    TRY(move_misplaced_ops(profile, host, is_doubtful));
+    if (is_doubtful)
+        TRY(end_overlong_ops(profile, host));
+    return note_lost_launches(profile, host);
 }
 
 gtl_error *count_lost_launches(const struct profile *profile, struct arena *arena,

@@ -19,6 +19,7 @@ struct gpu_clock {
     int64_t launched;
     int64_t early; /* of those */
     int64_t most_lead;
+    int64_t first_start;
     int64_t busy_until;
     bool is_right; /* an operation started on the idle GPU just after its launch */
 };
@@ -28,8 +29,8 @@ struct check {
     struct host_evidence *host;
     struct gpu_clock *clocks; /* by device */
     int64_t longest_op;
-    int64_t longest_gap; /* between the operations of all GPUs */
-    bool *is_stray;      /* by operation */
+    int64_t longest_wait; /* of launched work, while all GPUs were idle */
+    bool *is_stray;       /* by operation */
 };
 
 static void read_clocks(struct check *check)
@@ -37,30 +38,32 @@ static void read_clocks(struct check *check)
     const struct profile *profile = check->profile;
     int64_t busy_until = profile->ops.items[0].start;
     int64_t longest_op = 0;
-    int64_t longest_gap = 0;
+    int64_t longest_wait = 0;
     for (size_t i = 0; i < profile->devices.count; i++)
-        check->clocks[i] = (struct gpu_clock){.most_lead = -INT64_MAX, .busy_until = -TIME_LIMIT};
+        check->clocks[i] = (struct gpu_clock){
+            .most_lead = -INT64_MAX, .first_start = TIME_LIMIT, .busy_until = -TIME_LIMIT};
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         const struct api_call *launch = timed_launch(profile, i);
         struct gpu_clock *clock = &check->clocks[op->device];
         if (launch) {
             int64_t lead = launch->start - op->start;
+            longest_wait = max_i64(longest_wait, op->start - max_i64(busy_until, launch->end));
             clock->launched++;
             clock->early += lead > CLOCK_SLACK_NS;
             clock->most_lead = max_i64(clock->most_lead, lead);
             if (!clock->is_right)
-                clock->is_right = lead <= CLOCK_SLACK_NS &&
-                                  op->start - launch->end <= CLOCK_SLACK_NS &&
+                clock->is_right = lead <= CLOCK_SLACK_NS && -lead <= CLOCK_SLACK_NS &&
                                   op->start - clock->busy_until > IDLE_NS;
         }
+        clock->first_start = min_i64(clock->first_start, op->start);
         clock->busy_until = max_i64(clock->busy_until, op->end);
         longest_op = max_i64(longest_op, op->end - op->start);
-        longest_gap = max_i64(longest_gap, op->start - busy_until);
+
         busy_until = max_i64(busy_until, op->end);
     }
     check->longest_op = longest_op;
-    check->longest_gap = longest_gap;
+    check->longest_wait = longest_wait;
 }
 
 /* Times that would leave the valid range stay as they are. */
@@ -120,11 +123,11 @@ static void find_late_clocks(const struct check *check, bool *is_offset)
             int64_t shifted = op->start + clock->most_lead;
             is_offset[op->device] |=
                 (deadline < op->start - CLOCK_SLACK_NS && shifted <= deadline) ||
-                (is_after_all_else(check, busy_until, op->start) &&
+                (is_after_all_else(check, busy_until, clock->first_start) &&
                  shifted <= check->host->span.end);
         }
-        /* Its own work cannot explain why all of a GPU's work is late. */
-        if (!launch || clock->is_right)
+        /* It may have waited for a GPU whose clock is right. */
+        if (clock->is_right)
             busy_until = max_i64(busy_until, op->end);
     }
 }
@@ -242,12 +245,14 @@ static void judge_outskirts(struct check *check, size_t first, size_t end, int64
     size_t rest_first = first ? 0 : end;
     size_t rest_end = first ? first : count;
     int64_t rest = ops[rest_end - 1].start - ops[rest_first].start;
+    if (gap / 10 <= rest)
+        return;
     struct interval ids = {INT64_MAX, UNKNOWN};
     for (size_t i = rest_first; i < rest_end; i++)
         if (ops[i].correlation != UNKNOWN && share_stream(&ops[i], &ops[first]))
             widen(&ids, ops[i].correlation, ops[i].correlation);
     bool is_absurd = gap > HOUR_NS && gap / 1000 > rest;
-    for (size_t i = first; i < end && gap / 10 > rest; i++)
+    for (size_t i = first; i < end; i++)
         if (!timed_launch(profile, i))
             check->is_stray[i] =
                 is_absurd || (ops[i].correlation > ids.start && ops[i].correlation < ids.end &&
@@ -312,11 +317,12 @@ gtl_error *move_misplaced_ops(struct profile *profile, struct host_evidence *hos
     bool has_early = false;
     for (size_t i = 0; i < profile->devices.count; i++)
         has_early |= check.clocks[i].early > 0;
-    if (!has_early && check.longest_gap <= FAR_NS)
-        return NULL;
+
     CHECK_ALLOC(check.is_stray = arena_array(&host->arena, bool, profile->ops.count));
-    find_early_strays(&check);
-    TRY(find_late_strays(&check));
+    if (has_early)
+        find_early_strays(&check);
+    if (check.longest_wait > FAR_NS)
+        TRY(find_late_strays(&check));
     find_strays_without_launch(&check);
     return memchr(check.is_stray, true, profile->ops.count) ? place_strays(&check, may_shorten)
                                                             : NULL;

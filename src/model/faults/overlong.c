@@ -17,6 +17,7 @@
 #define ABSURD_FACTOR 1000
 #define LONG_TAIL_NS 100000000
 #define LONG_OP_NS 1000000000
+#define WRAP_NS ((int64_t)1 << 32) /* what a 32-bit counter gains when it wraps */
 
 /* Work that ends before this time ends clearly before `op` does. */
 static int64_t clearly_before_end(const struct profile *profile, const struct gpu_op *op)
@@ -177,8 +178,12 @@ static void mend_last_op(struct profile *profile, const struct host_evidence *ho
     /* A collective rightly takes as long as its peers keep it waiting. */
     bool outlasts_all = op->end - seen_until > LONG_OP_NS && lasts_over(op, ABSURD_FACTOR, usual) &&
                         !slice_find(profile_slice(profile, op->name), "ccl");
+    bool is_wrapped = op->end - seen_until > LONG_OP_NS && op->end - op->start >= WRAP_NS &&
+                      op->end - op->start < WRAP_NS + WRAP_NS / 100;
     if (outlasts_all || (outlasts_sync && usual < deadline - op->start))
         end_at(profile, op, op->start + usual, "has the median duration of its kind");
+    else if (is_wrapped)
+        end_at(profile, op, op->end - WRAP_NS, "has that less the wrap of a 32-bit counter");
     else if (outlasts_sync)
         end_at(profile, op, deadline, "ends with the sync that waited for it");
 }
