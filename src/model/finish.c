@@ -166,7 +166,7 @@ static void drop_untimed_ops(struct profile *profile)
 struct finishing {
     struct profile *profile;
     unsigned parts;
-    struct interval plausible;
+    struct interval plausible; /* for ranges */
     struct extent extents[2];
     struct host_evidence calls; /* of the GPU half */
     struct arena arena;         /* this and the rest are the host half's */
@@ -179,8 +179,11 @@ static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *ex
     struct profile *profile = finishing->profile;
     struct host_evidence *calls = &finishing->calls;
     TRY(gather_evidence(profile, calls));
-    if (!lies_within(calls->span.start, calls->span.end, finishing->plausible)) {
-        drop_off_clock_calls(profile, finishing->plausible, &profile->notes);
+    /* GPU work is repaired by the calls, so which of them stay must not depend on other parts. */
+    struct interval plausible =
+        finishing->parts & PART_REPAIRS ? plausible_times(profile, PART_CALLS) : ANY_TIME;
+    if (!lies_within(calls->span.start, calls->span.end, plausible)) {
+        drop_off_clock_calls(profile, plausible, &profile->notes);
         free_evidence(calls);
         TRY(gather_evidence(profile, calls));
     }
@@ -258,7 +261,8 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
     /* Both halves read the strings, so neither may add one. */
     CHECK_ALLOC(pool_add_string(&profile->strings, STEP_NAME));
     struct finishing finishing = {
-        profile, parts, .plausible = parts & PART_REPAIRS ? plausible_times(profile) : ANY_TIME};
+        profile, parts,
+        .plausible = parts & PART_REPAIRS ? plausible_times(profile, parts) : ANY_TIME};
     bool is_large = profile->ranges.count >= FEWEST_FOR_TWO_THREADS;
     gtl_error *error = pipeline_run(
         &(struct pipeline){&finishing, 2, is_large ? threads : 1, 2, .produce = finish_half});

@@ -119,7 +119,8 @@ static gtl_error *read_from_file(const struct format *format, const struct read_
         TRY(has_doubtful_durations(profile, &is_doubtful));
     if (is_doubtful || (wider.parts & PART_FIRST_EVENT && begins_with_gpu_work(profile)))
         needed |= LINKED_PARTS;
-    if (wider.parts & PART_FIRST_EVENT && profile->first_event < plausible_times(profile).start)
+    if (wider.parts & PART_FIRST_EVENT &&
+        profile->first_event < plausible_times(profile, wider.parts).start)
         needed |= LINKED_PARTS | PART_RANGES | PART_MEMORY;
     if (!(needed & ~wider.parts))
         return NULL;

@@ -187,6 +187,13 @@ def test_lost_kernels_are_noted_and_withhold_verdicts(tool, name, loss):
         assert "work is missing" in refusal
 
 
+@pytest.mark.parametrize(
+    "name", ["vllm_decode_capture.json.gz", "h100_offload_2gpu.sqlite", "all_to_all_2gpu.sqlite"]
+)
+def test_real_captures_and_queues_have_lost_nothing(tool, corpus, name):
+    assert tool.rows("check", corpus / "verdicts" / name)[0]["status"] == "ok"
+
+
 @either_format
 def test_only_the_process_that_lost_work_goes_without_advice(tool, name):
     brief = dict.fromkeys(range(COUNT), 100)

@@ -37,8 +37,8 @@ gtl_error *count_lost_launches(const struct profile *profile, struct arena *aren
 
 #define ANY_TIME ((struct interval){INT64_MIN, INT64_MAX})
 
-/* The times that the profile's host events can have. It needs no order or links. */
-struct interval plausible_times(const struct profile *profile);
+/* The times that host events can have, judging by the calls, and by ranges if `parts` has them. */
+struct interval plausible_times(const struct profile *profile, unsigned parts);
 /* These leave out the events that reach outside `plausible`, and note them. */
 void drop_off_clock_calls(struct profile *profile, struct interval plausible, struct notes *notes);
 void drop_off_clock_ranges(struct profile *profile, struct interval plausible, struct notes *notes);

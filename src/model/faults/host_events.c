@@ -8,9 +8,9 @@
 #define MOST_EARLY_LEVELS 16
 
 /* Operations stand in where no host event is loaded. Gives 0 if there is no event at all. */
-static int64_t sampled_start(const struct profile *profile, size_t sample)
+static int64_t sampled_start(const struct profile *profile, size_t of_host, size_t sample)
 {
-    size_t of_host = profile->calls.count + profile->ranges.count;
+
     size_t index = (2 * sample + 1) * (of_host ? of_host : profile->ops.count) / SAMPLES / 2;
     if (!of_host)
         return profile->ops.count ? profile->ops.items[index].start : 0;
@@ -22,12 +22,13 @@ static int64_t sampled_start(const struct profile *profile, size_t sample)
  * Events spread evenly through the file stand for the whole. If the middle half of them lie within
  * hours of each other, nothing is a day away. Our own recordings may be so, and have one clock.
  */
-struct interval plausible_times(const struct profile *profile)
+struct interval plausible_times(const struct profile *profile, unsigned parts)
 {
+    size_t of_host = profile->calls.count + (parts & PART_RANGES ? profile->ranges.count : 0);
     int64_t starts[SAMPLES];
     size_t timed = 0;
     for (size_t i = 0; i < SAMPLES; i++) {
-        int64_t start = sampled_start(profile, i);
+        int64_t start = sampled_start(profile, of_host, i);
         size_t at = timed;
         for (; start && at && starts[at - 1] > start; at--)
             starts[at] = starts[at - 1];
