@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "model/faults/faults.h"
 #include "read/format.h"
 
 /* A cached profile has all the common parts. The rare ones are large, and read only on request. */
@@ -89,12 +90,43 @@ static const struct profile *keep(struct gtl_cache *cache, string_id id,
     return kept;
 }
 
-static gtl_error *read_from_file(const struct format *format, const struct read_request *request,
-                                 struct profile *profile)
+static gtl_error *read_parts(const struct format *format, const struct read_request *request,
+                             struct profile *profile)
 {
     profile_init(profile);
     TRY(format->read(request, profile));
     return profile_finish(profile, request->parts, request->threads);
+}
+
+#define LINKED_PARTS (PART_OPS | PART_CALLS | PART_LAUNCHES)
+
+/* Repairs need more parts than some commands do, so a doubtful file is read again with those. */
+static gtl_error *read_from_file(const struct format *format, const struct read_request *request,
+                                 struct profile *profile)
+{
+    /* A bare request, without options, gets the events as the file gives them. */
+    if (!request->options)
+        return read_parts(format, request, profile);
+    struct read_request wider = *request;
+    wider.parts |= PART_REPAIRS;
+    if (wider.parts & PART_OPS && wider.parts & PART_CALLS)
+        wider.parts |= PART_LAUNCHES;
+    TRY(read_parts(format, &wider, profile));
+
+    unsigned needed = 0;
+    bool is_doubtful = false;
+    if (wider.parts & PART_OPS && !(wider.parts & PART_LAUNCHES))
+        TRY(has_doubtful_durations(profile, &is_doubtful));
+    if (is_doubtful || (wider.parts & PART_FIRST_EVENT && begins_with_gpu_work(profile)))
+        needed |= LINKED_PARTS;
+    if (wider.parts & PART_FIRST_EVENT &&
+        profile->first_event < plausible_times(profile, wider.parts).start)
+        needed |= LINKED_PARTS | PART_RANGES | PART_MEMORY;
+    if (!(needed & ~wider.parts))
+        return NULL;
+    wider.parts |= needed;
+    profile_free(profile);
+    return read_parts(format, &wider, profile);
 }
 
 gtl_error *read_profile(const struct format *format, const struct read_request *request,

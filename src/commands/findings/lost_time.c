@@ -92,6 +92,18 @@ static bool wraps_the_work(const struct view *view, const struct timeline *loadi
     return 2 * inside > kernels;
 }
 
+/* Gives a flag for each GPU: whether any process that uses it has lost work. */
+static gtl_error *find_lossy_gpus(struct view *view, bool **has_loss)
+{
+    const struct profile *profile = view->profile;
+    const bool *is_lossy;
+    TRY(find_lossy_processes(view, &is_lossy));
+    CHECK_ALLOC(*has_loss = arena_array(&view->arena, bool, profile->devices.count));
+    for (size_t i = 0; i < profile->ops.count; i++)
+        (*has_loss)[profile->ops.items[i].device] |= is_lossy[profile->ops.items[i].process];
+    return NULL;
+}
+
 gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     const struct profile *profile = view->profile;
@@ -108,13 +120,16 @@ gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tal
     struct evidence *evidence = arena_array(&view->arena, struct evidence, profile->devices.count);
     struct longest *longest = arena_array(&view->arena, struct longest, profile->devices.count);
     struct coverage *pageable = arena_array(&view->arena, struct coverage, profile->devices.count);
+    bool *has_loss;
     CHECK_ALLOC(evidence && longest && pageable);
+    TRY(find_lossy_gpus(view, &has_loss));
     for (size_t i = 0; i < profile->devices.count; i++)
         pageable[i] = NO_COVERAGE;
 
     for (size_t i = 0; i < count; i++) {
         uint32_t device = profile->ops.items[gaps[i].next_op].device;
-        add_gap(view, &loading, &gaps[i], &evidence[device], &longest[device]);
+        if (!has_loss[device])
+            add_gap(view, &loading, &gaps[i], &evidence[device], &longest[device]);
     }
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
@@ -130,7 +145,8 @@ gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tal
         evidence[i].device = device_number(profile, i);
         evidence[i].span = times[i].last - times[i].first;
         evidence[i].pageable = pageable[i].total;
-        evidence[i].exposed = times[i].of_class[CLASS_COMM].total - overlap_time(&times[i]);
+        if (!has_loss[i])
+            evidence[i].exposed = times[i].of_class[CLASS_COMM].total - overlap_time(&times[i]);
         set_rare_causes_apart(&evidence[i], &longest[i]);
         CHECK_ALLOC(!times[i].ops || tally_find(tallies, &evidence[i]));
     }

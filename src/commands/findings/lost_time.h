@@ -3,7 +3,10 @@
 
 #include "query/analysis.h"
 
-/* No idle time is in two of these amounts. */
+/*
+ * No idle time is in two of these amounts. Where a GPU's work was lost, its idle time and exposed
+ * communication are not real, and are left at 0.
+ */
 struct evidence {
     int64_t file, process, device, is_shared, span; /* see struct device_time */
     int64_t loading;                                /* idle while the host waits for data */
