@@ -54,7 +54,7 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_LOST_KERNELS] = {"lost_kernels", SEVERITY_BAD,
                            "launches have no kernel, so the profiler lost GPU work"},
     [NOTE_OVERLONG] = {"overlong_duration", SEVERITY_WARNING,
-                       "GPU operations that covered later work of their stream were cut short"},
+                       "durations that cannot be true were cut short"},
     [NOTE_MISPLACED] = {"misplaced_work", SEVERITY_WARNING,
                         "GPU operations were stamped far from their launch"},
     [NOTE_AMBIGUOUS_LAUNCH] =
@@ -65,7 +65,7 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
                                  "readings that cannot be true were left out"},
     [NOTE_LOG_GAP] = {"log_gap", SEVERITY_WARNING, "time without samples is left out"},
     [NOTE_OVERHANG] = {"overhang", SEVERITY_INFO,
-                       "ranges that ended just after their parent were ended with it"},
+                       "ranges that just overhang their parent count as inside it"},
     [NOTE_LOG_CLOCK] = {"log_clock", SEVERITY_INFO, "the log's times were corrected"},
     [NOTE_AVERAGED_POWER] =
         {"averaged_power", SEVERITY_INFO,
@@ -102,7 +102,7 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_OPEN_RANGE] = {"open_range", SEVERITY_INFO,
                          "ranges that never ended run to the end of the capture"},
     [NOTE_RANGE_OFF_CLOCK] = {"range_off_clock", SEVERITY_WARNING,
-                              "ranges left open at exit have no usable times and were left out"},
+                              "ranges or calls without usable times were left out"},
     [NOTE_NO_GPU_WORK] = {"no_gpu_work", SEVERITY_INFO, "the profile holds no GPU work"},
     [NOTE_NO_RANGES] = {"no_ranges", SEVERITY_INFO,
                         "the profile holds no NVTX ranges or record_function blocks"},

@@ -246,6 +246,7 @@ struct profile {
     bool is_log;          /* a monitor's log, which has only samples */
     size_t visible_gpus;  /* how many the process saw, if devices have its own numbers; else 0 */
     bool has_other_text;  /* a log's file also holds a hostname, or lines of other output */
+    bool is_exported;     /* by gputally: its work is repaired already, and may be a selection */
     bool is_borrowed;     /* it owns only its strings, notes and arena */
     bool has_own_zero;    /* the profiler's own tools count time from the origin */
     int64_t total_weight; /* the sum of all durations and sizes, which bounds any total */
@@ -296,6 +297,13 @@ static inline const char *profile_string(const struct profile *profile, string_i
 static inline struct slice profile_slice(const struct profile *profile, string_id id)
 {
     return pool_slice(&profile->strings, id);
+}
+
+/* A launch that failed started nothing, so it loses the id by which its work would be missed. */
+static inline void unlink_failed_call(const struct profile *profile, struct api_call *call)
+{
+    if (slice_find(profile_slice(profile, call->name), "Launch"))
+        call->correlation = UNKNOWN;
 }
 
 static inline const struct process *thread_process(const struct profile *profile, uint32_t thread)

@@ -221,6 +221,8 @@ bool query_lacks_timeline(const gtl_query *query, const struct view *view);
 gtl_error *add_note(gtl_table *notes, enum note_kind kind, int64_t count, const char *file,
                     const char *detail);
 void init_notes_table(gtl_table *notes);
+/* The first row of the notes which says that work is missing, or NO_INDEX. */
+size_t first_loss(const gtl_table *notes);
 
 /* Kernels and graphs belong to SUBJECT_KERNELS, copies and fills to SUBJECT_COPIES. */
 static inline bool op_is_about(const struct gpu_op *op, enum subject subject)

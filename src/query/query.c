@@ -257,6 +257,14 @@ bool gtl_note_means_loss(const char *kind)
     return note_means_loss(note_kind_named(kind));
 }
 
+size_t first_loss(const gtl_table *notes)
+{
+    for (size_t row = 0; row < gtl_table_row_count(notes); row++)
+        if (note_means_loss(note_kind_named(table_cell(notes, row, "kind").text)))
+            return row;
+    return NO_INDEX;
+}
+
 gtl_error *add_note(gtl_table *notes, enum note_kind kind, int64_t count, const char *file,
                     const char *detail)
 {

@@ -3,7 +3,8 @@
 unsigned complete_needs(unsigned needs, const struct selection *selection)
 {
     if (selection->given & (SELECTOR(FROM) | SELECTOR(TO)))
-        needs |= NEED_TIME_ZERO;
+        needs |=
+            NEED_TIME_ZERO | (needs & PART_OPS ? PART_LAUNCHES : 0); /* which place stray work */
     if (selection->given & (SELECTOR(RANGE) | SELECTOR(TAG)))
         needs |= PART_RANGES | PART_LAUNCHES;
     if (selection->given & GPU_SELECTORS && needs & PART_CALLS)

@@ -128,6 +128,11 @@ def test_memory_trouble(tool):
     assert list(dict(findings(tool, "failed.json"))) == ["out_of_memory", "pageable_copy"]
 
 
+def test_memory_that_is_full_on_purpose_and_hardly_grows_is_no_trouble(tool):
+    write_timeline(tool.folder / "a.json", "kernel k 1..9\nmemory 90000 5 total=950000000")
+    assert findings(tool, "a.json") == []
+
+
 def test_the_command_repeats_the_selection_and_no_absolute_path(tool):
     outside = write_timeline(tool.home / "a.json", FAULTS["host_bound"][0])
     (row,) = tool.rows("findings", outside, "--from", "2ms", "--exclude", "a b*")

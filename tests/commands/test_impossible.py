@@ -1,5 +1,7 @@
 """Timelines that cannot be true, made by spoiling a sound loop. All times are in microseconds."""
 
+import sqlite3
+
 import pytest
 from support.timeline import write_timeline
 
@@ -105,7 +107,7 @@ def test_stray_kernels_follow_their_launch(tool, name, moved):
     span, total, notes = summarise(tool, name, loop(moved=moved))
     assert (total, notes) == (TOTAL_NS, {"misplaced_work": len(moved)})
     assert abs(span - SPAN_NS) <= 5000
-    assert tool.rows("calls", name, "--from", "0s", "--to", "2s")[0]["count"] == COUNT
+    assert tool.rows("kernels", name, "--from", "0s", "--to", "2s")[0]["count"] == COUNT
 
 
 @either_format
@@ -236,3 +238,19 @@ def test_launches_that_rightly_have_no_kernel(tool, name, case):
 def test_a_profile_without_gpu_tracing_has_lost_nothing(tool, name):
     write_timeline(tool.folder / name, loop(lost=range(COUNT)))
     assert notes_of(tool.json("summary", name)) == {"no_gpu_work": 1}
+
+
+def test_launches_that_say_they_failed_have_lost_nothing(tool):
+    db = sqlite3.connect(write_timeline(tool.folder / "a.sqlite", loop(lost=range(2, 18))))
+    db.executescript("""
+        ALTER TABLE CUPTI_ACTIVITY_KIND_RUNTIME ADD returnValue DEFAULT 0;
+        UPDATE CUPTI_ACTIVITY_KIND_RUNTIME SET returnValue = 701
+        WHERE correlationId BETWEEN 3 AND 15""")
+    db.close()
+    assert notes_of(tool.json("summary", "a.sqlite")) == {"lost_kernels": 3}
+
+
+def test_work_that_an_export_left_out_is_not_lost(tool):
+    write_timeline(tool.folder / "a.json", loop().replace("gemm", "other", 10))
+    tool.run("export", "a.json", "--exclude", "other", "-o", "part.json")
+    assert notes_of(tool.json("summary", "part.json")) == {}

@@ -47,11 +47,11 @@ static gtl_error *check_ranks(const char *one, const struct rank_set *ours, cons
 /* Missing work would look like a speed-up. */
 static gtl_error *check_inputs(const struct comparison *comparison, const gtl_table *notes)
 {
-    for (size_t row = 0; row < gtl_table_row_count(notes); row++) {
-        const char *file = table_cell(notes, row, "file").text;
-        if (note_means_loss(note_kind_named(table_cell(notes, row, "kind").text)))
-            return error_failed("the gate refuses %s, because work is missing from it: %s",
-                                file ? file : "the input", table_cell(notes, row, "message").text);
+    size_t loss = first_loss(notes);
+    if (loss != NO_INDEX) {
+        const char *file = table_cell(notes, loss, "file").text;
+        return error_failed("the gate refuses %s, because work is missing from it: %s",
+                            file ? file : "the input", table_cell(notes, loss, "message").text);
     }
     if (!comparison->base->has_gpu_work || !comparison->next->has_gpu_work)
         return error_failed("the gate refuses the %s, because it has no GPU work",

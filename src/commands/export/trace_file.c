@@ -46,9 +46,7 @@ gtl_error *trace_file_open(struct trace_file *file, const gtl_query *query,
 
 gtl_error *trace_file_finish(struct trace_file *file, const gtl_table *notes)
 {
-    bool is_lossy = false;
-    for (size_t row = 0; row < gtl_table_row_count(notes); row++)
-        is_lossy |= note_means_loss(note_kind_named(table_cell(notes, row, "kind").text));
+    bool is_lossy = first_loss(notes) != NO_INDEX;
     text_printf(file->out, "\n]%s}\n", is_lossy ? ",\"" EXPORT_IS_LOSSY "\":true" : "");
     return flush(file, true);
 }
@@ -56,8 +54,8 @@ gtl_error *trace_file_finish(struct trace_file *file, const gtl_table *notes)
 void trace_file_free(struct trace_file *file)
 {
     free(file->gzip);
- vec_free(&file->processes);
- pool_free(&file->names);
+    vec_free(&file->processes);
+    pool_free(&file->names);
 }
 
 void event_begin(struct trace_file *file, const char *phase, const char *category, const char *name,

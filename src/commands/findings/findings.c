@@ -7,6 +7,7 @@
 
 #define FEWEST_TINY_KERNELS 50
 #define NEAR_CAPACITY_PERCENT 90
+#define LEAST_GROWTH_SHARE 10 /* memory at risk grows by at least 1/10 of what is left */
 
 enum { RANKS, MEMORY };
 
@@ -136,11 +137,17 @@ static gtl_error *find_faults(gtl_table *table, const struct query_results *resu
     return NULL;
 }
 
+/* A server fills memory on purpose and then hardly allocates, which counts as 0. */
 static double fullness(const gtl_table *memory, size_t row)
 {
     int64_t used = max_i64(table_cell(memory, row, "peak_bytes").integer,
                            table_cell(memory, row, "peak_reserved_bytes").integer);
-    return fmax(percent_of(used, table_cell(memory, row, "capacity_bytes").integer), 0);
+    int64_t capacity = table_cell(memory, row, "capacity_bytes").integer;
+    if (used < 0 || capacity <= 0 ||
+        table_cell(memory, row, "growth_max_bytes").integer <
+            (capacity - used) / LEAST_GROWTH_SHARE)
+        return 0;
+    return percent_of(used, capacity);
 }
 
 static gtl_error *find_memory_trouble(gtl_table *table, const struct query_results *results,
@@ -212,7 +219,10 @@ static void render(const struct page *page, const struct printout *printout)
 {
     add_findings(page, printout->tables, SIZE_MAX);
     if (!gtl_table_row_count(printout->tables))
-        page_printf(page, STYLE_PLAIN, "No findings.\n");
+        page_printf(page, STYLE_PLAIN,
+                    first_loss(printout->notes) != NO_INDEX
+                        ? "No findings, but work is missing, so not all could be checked.\n"
+                        : "No findings.\n");
     add_note_lines(page, printout->notes, SIZE_MAX);
 }
 

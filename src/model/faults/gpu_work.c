@@ -24,6 +24,8 @@ gtl_error *mend_gpu_work(struct profile *profile, struct host_evidence *host)
 {
     if (!profile->ops.count || profile->op_summaries.count)
         return NULL;
+    if (profile->is_exported)
+        return profile->notes.counts[NOTE_LOSSY_SOURCE] ? note_lost_launches(profile, host) : NULL;
     bool is_doubtful;
     TRY(has_doubtful_durations(profile, &is_doubtful));
     TRY(move_misplaced_ops(profile, host, is_doubtful));

@@ -105,6 +105,8 @@ gtl_error *take_call(void *context, const struct db_value *row)
         name->call_id = profile_add_call_name(profile, name->text);
     call.name = name && name->call_id ? name->call_id
                                       : pool_add_string(&nsys->profile->strings, "[unnamed call]");
+    if (db_integer(row[CALL_RESULT]) > 0)
+        unlink_failed_call(profile, &call);
     call.thread = nsys_thread(nsys, db_integer(row[CALL_THREAD]));
     nsys->last_event = max_i64(nsys->last_event, call.end);
     CHECK_ALLOC(call.thread != NO_INDEX && vec_push(&profile->calls, call));

@@ -125,7 +125,7 @@ static const struct table {
     {PART_OPS, CUPTI_TABLE("GRAPH_TRACE"), take_graph,
      COLUMNS(SPAN_COLUMNS, OP_COLUMNS, "graphId")},
     {PART_CALLS, CUPTI_TABLE("RUNTIME"), take_call,
-     COLUMNS(SPAN_COLUMNS, "globalTid", "correlationId", "nameId")},
+     COLUMNS(SPAN_COLUMNS, "globalTid", "correlationId", "nameId", "returnValue")},
     {PART_SYNCS, CUPTI_TABLE("SYNCHRONIZATION"), take_wait,
      COLUMNS("start", "end", OP_COLUMNS, "eventId", "eventSyncId")},
     {PART_SYNCS, CUPTI_TABLE("CUDA_EVENT"), take_event_record,

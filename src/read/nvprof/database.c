@@ -120,7 +120,7 @@ static uint32_t thread_of(struct reader *reader, int64_t pid, int64_t tid)
 
 static gtl_error *take_call(void *context, const struct db_value *row)
 {
-    enum { CALLBACK = END + 1, PID, TID, CALL_CORRELATION };
+    enum { CALLBACK = END + 1, PID, TID, CALL_CORRELATION, RESULT };
     struct reader *reader = context;
     struct profile *profile = reader->profile;
     int64_t callback = max_i64(db_integer(row[CALLBACK]), 0);
@@ -138,6 +138,8 @@ static gtl_error *take_call(void *context, const struct db_value *row)
     }
     if (!accept_span(profile, "API calls", call.start, call.end))
         return NULL;
+    if (db_integer(row[RESULT]) > 0)
+        unlink_failed_call(profile, &call);
     reader->last_event = max_i64(reader->last_event, call.end);
     CHECK_ALLOC(call.thread != NO_INDEX && vec_push(&profile->calls, call));
     return NULL;
@@ -268,7 +270,7 @@ static gtl_error *read_tables(struct reader *reader, unsigned parts)
     for (size_t i = 0; needs_host && i < COUNT_OF(call_tables); i++) {
         reader->is_driver = i;
         TRY(scan(reader, call_tables[i], take_call, "start!", "end!", "cbid", "processId",
-                 "threadId", "correlationId"));
+                 "threadId", "correlationId", "returnValue"));
     }
     if (parts & (PART_RANGES | PART_FIRST_EVENT))
         TRY(read_ranges(reader));

@@ -218,6 +218,7 @@ static gtl_error *restore(struct restoring *restoring, const struct assembler *a
 gtl_error *restore_export(struct assembler *assembler)
 {
     struct restoring restoring = {.profile = assembler->profile};
+    assembler->profile->is_exported = true;
     gtl_error *error = restore(&restoring, assembler);
     intmap_free(&restoring.processes);
     intmap_free(&restoring.threads);
