@@ -103,12 +103,15 @@ const counted = (count, noun) => `${asCount(count)} ${noun}${count === 1 ? "" : 
 
 // Returns a function that names a process or GPU, using only what tells `rows` apart.
 function labeller(rows) {
-  const ranked = groupBy(rows, (row) => row.rank);
+  const place = (row) => `${row.run} ${row.window} ${row.rank}`;
+  const hasRanks = rows.every((row) => row.rank != null);
+  const ranked = groupBy(rows, hasRanks ? place : (row) => row.rank);
   const needsFile = ranked.some((group) => varies(group, "file"));
   const needsPid = groupBy(rows, (row) => `${row.rank} ${row.file}`).some((g) => varies(g, "pid"));
+  const stages = needsFile ? [] : ["run", "window"].filter((key) => varies(rows, key));
   const needsDevice = ranked.some((group) => varies(group, "device"));
   return (row) => {
-    const parts = [];
+    const parts = stages.map((key) => `${capital(key)} ${row[key]}`);
     if (row.rank != null) parts.push(`Rank ${row.rank}`);
     if (needsFile) parts.push(row.file);
     if (needsPid) parts.push(`pid ${row.pid ?? "unknown"}`);

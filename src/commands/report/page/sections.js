@@ -50,10 +50,13 @@ function tiles(notes) {
 }
 
 function addHead(notes) {
+  const [job] = readTable("job");
   const gpus = GPUS.length ? GPUS : DEVICES;
   const models = [...new Set(gpus.map((gpu) => gpu.device_name).filter(Boolean))];
   const facts = [
-    gpus.length && counted(gpus.length + gpus.omitted, "GPU"),
+    job.runs > 1 && counted(job.runs, "run"),
+    job.windows > job.runs && counted(job.windows, "window"),
+    gpus.length && counted(job.gpus || gpus.length + gpus.omitted, "GPU"),
     ...models.slice(0, 3),
     ABOUT.files > 1 && counted(ABOUT.files, "file"),
     ABOUT.has_selection && "a selection",
