@@ -32,6 +32,9 @@ static gtl_error *gather(struct view *view, const char *pattern, struct steps *s
                           .range = named[i],
                           .process = profile->threads.items[range->thread].process,
                           .number = steps->first[range->thread + 1]++};
+        struct step *step = &steps->items[steps->count - 1];
+        int64_t stated = profiler_step_number(profile, range);
+        step->label = stated == UNKNOWN ? step->number : stated;
     }
     return NULL;
 }

@@ -16,6 +16,7 @@ struct step {
     uint32_t range;
     uint32_t process;
     uint32_t number; /* on its thread, selected or not */
+    int64_t label;   /* the number that results show: PyTorch's own, or else `number` */
     bool is_selected;
     /*
      * Means leave out a first step that is not timed like the others: it also waited for work from

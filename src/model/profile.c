@@ -1,5 +1,7 @@
 #include "model/profile.h"
 
+#include "base/number.h"
+
 const struct launch_config unknown_config = {
     {UNKNOWN, UNKNOWN, UNKNOWN}, {UNKNOWN, UNKNOWN, UNKNOWN}, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
 };
@@ -167,4 +169,13 @@ void profile_prefer_timeline(struct profile *profile)
             profile->ops.items[kept++] = profile->ops.items[i];
     profile->ops.count = kept;
     profile->op_summaries.count = 0;
+}
+
+int64_t profiler_step_number(const struct profile *profile, const struct range *range)
+{
+    if (!range->detail || range->kind != RANGE_ANNOTATION)
+        return UNKNOWN;
+    const char *name = profile_string(profile, range->detail);
+    return starts_with(name, STEP_NAME "#") ? parse_integer(slice_of(name + sizeof STEP_NAME))
+                                            : UNKNOWN;
 }

@@ -375,3 +375,5 @@ static inline void add_up_shared_memory(struct launch_config *config)
 
 /* The name of the ranges that PyTorch's profiler puts around each step. */
 #define STEP_NAME "ProfilerStep"
+/* The number in a name such as "ProfilerStep#12", or UNKNOWN if the range is not such a step. */
+int64_t profiler_step_number(const struct profile *profile, const struct range *range);

@@ -9,7 +9,7 @@ struct tally_shape members_shape(void)
 struct survey {
     const struct profile *profile;
     struct run_member *members; /* by process */
-    uint64_t *name_hashes;  /* by string id, 0 until used; NULL if no fingerprint is wanted */
+    uint64_t *name_hashes;      /* by string id, 0 until used; NULL if no fingerprint is wanted */
 };
 
 static uint64_t stir(uint64_t hash, int64_t value)
@@ -19,8 +19,8 @@ static uint64_t stir(uint64_t hash, int64_t value)
 }
 
 /* The events' hashes are added up, so that their order in the file does not matter. */
-static void add_event(struct survey *survey, struct run_member *member, string_id name, int64_t start,
-                      int64_t duration)
+static void add_event(struct survey *survey, struct run_member *member, string_id name,
+                      int64_t start, int64_t duration)
 {
     member->events++;
     if (!survey->name_hashes)
@@ -133,15 +133,6 @@ uint64_t log_fingerprint(const struct profile *log)
                               hash_bytes(BYTES_IN(track->series.items[i].thousandths), hash));
     }
     return hash;
-}
-
-int64_t profiler_step_number(const struct profile *profile, const struct range *range)
-{
-    if (!range->detail || range->kind != RANGE_ANNOTATION)
-        return UNKNOWN;
-    const char *name = profile_string(profile, range->detail);
-    return starts_with(name, STEP_NAME "#") ? parse_integer(slice_of(name + sizeof STEP_NAME))
-                                            : UNKNOWN;
 }
 
 static void survey_steps(struct survey *survey)

@@ -36,8 +36,6 @@ gtl_error *reduce_members(struct view *view, bool is_alone, struct tally *member
 
 /* Equal for two logs with the same samples. */
 uint64_t log_fingerprint(const struct profile *log);
-/* The number in a name such as "ProfilerStep#12", or UNKNOWN if the range is not such a step. */
-int64_t profiler_step_number(const struct profile *profile, const struct range *range);
 
 static inline bool has_wall_clock(const struct run_member *member)
 {

@@ -1,6 +1,9 @@
 /* This file defines the command `ranks`, and makes its tables of ranks and of collectives. */
-#include "commands/ranks/collectives.h"
+#include "commands/commands.h"
+#include "query/collectives/collectives.h"
 #include "query/columns/columns.h"
+
+enum { KINDS = COLLECTIVE_TALLIES }; /* `finish` fills it */
 
 static const struct column rank_columns[] = {
     ID_COLUMN("rank", SHOW_ALWAYS),
@@ -49,6 +52,8 @@ static gtl_error *finish_ranks(gtl_query *query, const struct query_results *res
     gtl_table *table = query_rows(query);
     struct matching matching;
     TRY(match_collectives(query, results, &matching));
+    if (!query_option(query, FOR_VERDICTS))
+        TRY(note_matching(&matching, results->notes));
     for (size_t i = 0; i < participants->count; i++) {
         const struct participant *participant = tally_row(participants, i);
         const struct run_member *member =
@@ -140,6 +145,8 @@ static gtl_error *finish_collectives(gtl_query *query, const struct query_result
     gtl_table *table = query_rows(query);
     struct matching matching;
     TRY(match_collectives(query, results, &matching));
+    matching.not_judged.count = 0;
+    TRY(note_matching(&matching, results->notes));
     TRY(total_by_kind(&results->tallies[COLLECTIVE_CALLS], &matching, query_option(query, "sizes"),
                       kinds));
     int64_t grand_total = tally_sum(kinds, offsetof(struct kind_row, total) / sizeof(int64_t));
@@ -158,6 +165,12 @@ static gtl_error *finish_collectives(gtl_query *query, const struct query_result
     return table_sort_fully(table, "total_ns");
 }
 
+static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    (void)query;
+    return reduce_collectives(view, OP_SELECTED, tallies);
+}
+
 static gtl_error *prepare(gtl_query *query)
 {
     static const struct column kind_columns[] = {
@@ -168,6 +181,7 @@ static gtl_error *prepare(gtl_query *query)
     static const struct kind_row folds = {FOLD_KEY, FOLD_KEY, FOLD_KEY,      FOLD_SUM,
                                           FOLD_SUM, FOLD_SUM, FOLD_REAL_SUM, FOLD_REAL_SUM};
     prepare_collectives(query);
+    query->reduce = reduce;
     if (!query_option(query, "collectives") && !query_option(query, "sizes")) {
         query->finish = finish_ranks;
         add_window_columns(query_add_table(query, "rows", rank_columns, COUNT_OF(rank_columns)));

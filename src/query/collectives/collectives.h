@@ -1,10 +1,10 @@
 /*
- * The command `ranks` finds the ranks that others wait for. collectives.c lists each rank's
- * collectives, matching.h says how they are matched, and ranks.c makes the tables.
+ * This folder matches the collectives of ranks, for `ranks` and the critical path. collectives.c
+ * lists each rank's, and matching.h says how they are matched.
  */
 #pragma once
 
-#include "commands/commands.h"
+#include "query/analysis.h"
 
 enum collective_kind {
     KIND_OTHER,
@@ -34,8 +34,8 @@ static inline bool is_loose(enum collective_kind kind)
            kind == KIND_SCATTER || kind == KIND_EXPERTS;
 }
 
-/* The tallies. prepare_collectives adds the first two; KINDS is filled by `finish`. */
-enum { PARTICIPANTS, COLLECTIVE_CALLS, KINDS };
+/* These must be the first tallies of a query. */
+enum { PARTICIPANTS, COLLECTIVE_CALLS, COLLECTIVE_TALLIES };
 
 /* A process with GPU work; or one GPU of a process that communicates on several, as JAX's do. */
 struct participant {
@@ -47,6 +47,7 @@ struct participant {
 /* One kernel of one participant in a collective. A participant's calls are in launch order. */
 struct collective_call {
     int64_t file, process, device;
+    int64_t op; /* its index in the file's operations */
     int64_t group, sequence, kind, group_size, bytes;
     int64_t step;     /* PyTorch's number, or UNKNOWN */
     int64_t is_first; /* of its participant's, leaving out those that hold up nobody */
@@ -56,6 +57,8 @@ struct collective_call {
 };
 
 void prepare_collectives(gtl_query *query);
+/* Lists the operations that have one of `marks` (enum op_mark), or with 0 all of them. */
+gtl_error *reduce_collectives(struct view *view, unsigned marks, struct tally *tallies);
 
 /* What matching found out about one participant. */
 struct arrival {
@@ -73,12 +76,24 @@ struct arrival {
     bool lacks_peers;        /* one of its groups has ranks that are not in the input */
 };
 
-/* Both arrays are in the query's arena. */
+struct note_count {
+    int64_t count;
+    const char *reason; /* of the first */
+};
+
+/* The arrays are in the query's arena. */
 struct matching {
     struct arrival *arrivals; /* by participant */
     int64_t *transfer_times; /* by call: the shortest duration on any rank; if unmatched, its own */
+    /*
+     * By call: the call that arrived last at the same collective, which may be itself. NO_INDEX
+     * unless all its ranks must wait for that one.
+     */
+    uint32_t *last_arrival;
+    struct note_count unmatched, not_judged, point_to_point, missing_ranks;
 };
 
-/* Notes what stays unmatched, unless the query has the flag FOR_VERDICTS. */
 gtl_error *match_collectives(gtl_query *query, const struct query_results *results,
                              struct matching *matching);
+/* Notes what was not matched or not judged. */
+gtl_error *note_matching(const struct matching *matching, gtl_table *notes);

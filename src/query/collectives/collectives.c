@@ -1,4 +1,4 @@
-#include "commands/ranks/collectives.h"
+#include "query/collectives/collectives.h"
 
 #include "base/pattern.h"
 #include "base/sort.h"
@@ -76,11 +76,17 @@ struct context {
 
 struct listing {
     struct view *view;
+    unsigned marks;
     uint8_t *kind_cache;      /* by string id */
     struct comm_op *comm;     /* in launch order */
     struct context *contexts; /* likewise */
     size_t count;
 };
+
+static bool is_listed(const struct listing *listing, size_t op)
+{
+    return !listing->marks || listing->view->op_marks[op] & listing->marks;
+}
 
 static bool is_collective(const struct profile *profile, uint32_t attributes)
 {
@@ -151,6 +157,7 @@ static struct collective_call describe(const struct listing *listing, size_t ind
     struct collective_call call = {
         .file = listing->view->file,
         .process = op->process,
+        .op = listing->comm[index].op,
         .group = max_i64(arguments[ATTRIBUTE_GROUP], 0),
         .sequence = arguments[ATTRIBUTE_SEQUENCE],
         .kind = choose_kind(listing, index, arguments[ATTRIBUTE_COLLECTIVE]),
@@ -171,7 +178,7 @@ static gtl_error *list_comm_ops(struct listing *listing)
     const struct profile *profile = view->profile;
     CHECK_ALLOC(listing->comm = arena_array(&view->arena, struct comm_op, profile->ops.count));
     for (uint32_t i = 0; i < profile->ops.count; i++) {
-        if (!op_is_selected(view, i) || op_label(view, i)->op_class != CLASS_COMM)
+        if (!is_listed(listing, i) || op_label(view, i)->op_class != CLASS_COMM)
             continue;
         /* Ranks launch in the same order, even where their streams run in another. */
         const struct api_call *launch = op_launch(view, i);
@@ -199,12 +206,13 @@ struct usage {
     int64_t has_waited;         /* it has had a collective that holds up others */
 };
 
-static gtl_error *tally_usages(const struct view *view, struct tally *usages)
+static gtl_error *tally_usages(const struct listing *listing, struct tally *usages)
 {
+    const struct view *view = listing->view;
     const struct profile *profile = view->profile;
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
-        if (!op_is_selected(view, i))
+        if (!is_listed(listing, i))
             continue;
         struct usage *usage = tally_find(usages, (int64_t[]){op->process, op->device});
         CHECK_ALLOC(usage);
@@ -277,11 +285,12 @@ static gtl_error *reduce_participants(struct view *view, bool communicates, stru
     return NULL;
 }
 
-static gtl_error *reduce_calls(struct view *view, struct tally *usages, struct tally *tallies)
+static gtl_error *reduce_calls(struct view *view, unsigned marks, struct tally *usages,
+                               struct tally *tallies)
 {
-    struct listing listing = {.view = view};
+    struct listing listing = {.view = view, .marks = marks};
     TRY(list_comm_ops(&listing));
-    TRY(tally_usages(view, usages));
+    TRY(tally_usages(&listing, usages));
     TRY(reduce_participants(view, listing.count, usages, &tallies[PARTICIPANTS]));
     for (size_t i = 0; i < listing.count; i++) {
         const struct gpu_op *op = &view->profile->ops.items[listing.comm[i].op];
@@ -300,15 +309,15 @@ static gtl_error *reduce_calls(struct view *view, struct tally *usages, struct t
     return NULL;
 }
 
-static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
+gtl_error *reduce_collectives(struct view *view, unsigned marks, struct tally *tallies)
 {
     static const struct usage folds = {
         FOLD_KEY, FOLD_KEY, FOLD_MIN, FOLD_MAX, {FOLD_SUM, FOLD_MAX}, {FOLD_SUM, FOLD_MAX},
         FOLD_MAX, FOLD_MAX};
     struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
     struct tally usages = {.shape = &shape};
-    gtl_error *error = reduce_calls(view, &usages, tallies);
-    (void)query;
+    gtl_error *error = reduce_calls(view, marks, &usages, tallies);
+
     tally_free(&usages);
     return error;
 }
@@ -322,7 +331,7 @@ void prepare_collectives(gtl_query *query)
                                                    .began = FOLD_MIN};
     static const struct collective_call call = {.file = FOLD_TEXT_KEY, .group = FOLD_TEXT_KEY};
     query->needs |= PART_LAUNCHES | PART_RANGES | NEED_RUNS | NEED_RUN_NOTES;
-    query->reduce = reduce;
+
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, participant));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, call));
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "commands/ranks/collectives.h"
+#include "query/collectives/collectives.h"
 
 /* Within this, times from two processes are taken to be the same moment. */
 #define CLOCK_TOLERANCE 100000

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "base/sort.h"
-#include "commands/ranks/matching.h"
+#include "query/collectives/matching.h"
 
 #define NEAR_SHIFTS 32 /* how far from the clocks' own pairing a better one is sought */
 #define FEWEST_PAIRS 3 /* that can show a pairing by their rhythm */

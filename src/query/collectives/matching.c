@@ -2,7 +2,7 @@
  * This file matches collectives across the ranks of each window, and judges who came last. A
  * collective ends on all ranks at about the same moment, so that is the one with the shortest turn.
  */
-#include "commands/ranks/matching.h"
+#include "query/collectives/matching.h"
 
 #include "base/sort.h"
 
@@ -30,10 +30,6 @@ struct matcher {
     struct turn *turns; /* these three have room for every call */
     struct aligned *ranks;
     int64_t *scratch;
-    struct note_count {
-        int64_t count;
-        const char *reason; /* of the first */
-    } unmatched, not_judged, point_to_point, missing_ranks;
 };
 
 static void count_for_note(struct note_count *note, int64_t count, const char *reason)
@@ -180,12 +176,18 @@ static const char *doubt_about(const struct matcher *matcher, size_t count, stru
     return NULL;
 }
 
+static uint32_t call_index(const struct matcher *matcher, const struct turn *turn)
+{
+    return (uint32_t)tally_index(&matcher->results->tallies[COLLECTIVE_CALLS], turn->call);
+}
+
 static void judge(struct matcher *matcher, size_t count, int64_t index)
 {
     const struct aligned *ranks = matcher->ranks;
     struct order order = find_order(ranks, count, index);
     const char *doubt = doubt_about(matcher, count, order, index);
 
+    const struct turn *last = turn_at(order.last, index);
     /* In a tie, nobody was last. */
     struct arrival *latest =
         order.lead && !doubt ? arrival_of(matcher, order.last) : &(struct arrival){0};
@@ -198,11 +200,12 @@ static void judge(struct matcher *matcher, size_t count, int64_t index)
         int64_t exposed_wait = max_i64(turn->exposed - order.shortest, 0);
         arrival->matched += turn->kernels;
         if (turn->kernels == 1)
-            matcher->matching->transfer_times[tally_index(
-                &matcher->results->tallies[COLLECTIVE_CALLS], turn->call)] = order.shortest;
+            matcher->matching->transfer_times[call_index(matcher, turn)] = order.shortest;
+        if (turn->kernels == 1 && last->kernels == 1 && (!doubt || doubt == late_trace))
+            matcher->matching->last_arrival[call_index(matcher, turn)] = call_index(matcher, last);
         if (doubt) {
             arrival->exposed_outside += doubt == late_trace ? exposed_wait : 0;
-            count_for_note(&matcher->not_judged, turn->kernels, doubt);
+            count_for_note(&matcher->matching->not_judged, turn->kernels, doubt);
             continue;
         }
         arrival->judged += turn->kernels;
@@ -286,13 +289,13 @@ static void match_kind(struct matcher *matcher, const struct entry *entries, siz
                              ? "the traces do not tell their process groups apart"
                              : match_series(matcher, ranks, is_numbered);
     matched += count_matched(matcher, ranks);
-    count_for_note(&matcher->unmatched, (int64_t)count - matched, reason);
+    count_for_note(&matcher->matching->unmatched, (int64_t)count - matched, reason);
     for (size_t i = 0; group_size > (int64_t)members && matched && i < ranks; i++)
         arrival_of(matcher, &matcher->ranks[i])->lacks_peers = true;
     /* The run notes the ranks that it knows to be missing. */
     if (group_size > (int64_t)members &&
         !matcher->results->runs->windows[entries->window].missing_ranks)
-        count_for_note(&matcher->missing_ranks, matched / (int64_t)members,
+        count_for_note(&matcher->matching->missing_ranks, matched / (int64_t)members,
                        "a process group is larger than the input");
 }
 
@@ -325,8 +328,9 @@ static gtl_error *list_entries(struct matcher *matcher, struct entry *entries, s
         CHECK_ALLOC(found);
         size_t participant = tally_index(&tallies[PARTICIPANTS], found);
         matcher->matching->transfer_times[i] = call->duration;
+        matcher->matching->last_arrival[i] = NO_INDEX;
         if (call->kind == KIND_POINT_TO_POINT) {
-            count_for_note(&matcher->point_to_point, 1, NULL);
+            count_for_note(&matcher->matching->point_to_point, 1, NULL);
             continue;
         }
         matcher->matching->arrivals[participant].collectives++;
@@ -337,19 +341,18 @@ static gtl_error *list_entries(struct matcher *matcher, struct entry *entries, s
     return NULL;
 }
 
-static gtl_error *add_notes(const struct matcher *matcher)
+gtl_error *note_matching(const struct matching *matching, gtl_table *notes)
 {
     const struct {
         enum note_kind kind;
         struct note_count note;
-    } notes[] = {{NOTE_UNMATCHED, matcher->unmatched},
-                 {NOTE_MISSING_RANKS, matcher->missing_ranks},
-                 {NOTE_POINT_TO_POINT, matcher->point_to_point},
-                 {NOTE_NOT_JUDGED, matcher->not_judged}};
-    for (size_t i = 0; i < COUNT_OF(notes); i++)
-        if (notes[i].note.count)
-            TRY(add_note(matcher->results->notes, notes[i].kind, notes[i].note.count, NULL,
-                         notes[i].note.reason));
+    } all[] = {{NOTE_UNMATCHED, matching->unmatched},
+               {NOTE_MISSING_RANKS, matching->missing_ranks},
+               {NOTE_POINT_TO_POINT, matching->point_to_point},
+               {NOTE_NOT_JUDGED, matching->not_judged}};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        if (all[i].note.count)
+            TRY(add_note(notes, all[i].kind, all[i].note.count, NULL, all[i].note.reason));
     return NULL;
 }
 
@@ -363,10 +366,11 @@ gtl_error *match_collectives(gtl_query *query, const struct query_results *resul
                               arena_array(arena, struct aligned, participants),
                               .scratch = arena_array(arena, int64_t, calls)};
     struct entry *entries = arena_array(arena, struct entry, calls);
-    matching->arrivals = arena_array(arena, struct arrival, participants);
-    matching->transfer_times = arena_array(arena, int64_t, calls);
+    *matching = (struct matching){arena_array(arena, struct arrival, participants),
+                                  arena_array(arena, int64_t, calls),
+                                  .last_arrival = arena_array(arena, uint32_t, calls)};
     CHECK_ALLOC(matcher.turns && matcher.ranks && matcher.scratch && entries &&
-                matching->arrivals && matching->transfer_times);
+                matching->arrivals && matching->transfer_times && matching->last_arrival);
     size_t count = 0;
     TRY(list_entries(&matcher, entries, &count));
     CHECK_ALLOC(sort_items(entries, count, sizeof *entries, entry_before, NULL));
@@ -374,7 +378,5 @@ gtl_error *match_collectives(gtl_query *query, const struct query_results *resul
         length = count_alike(entries + i, count - i, SAME_GROUP);
         TRY(match_group(&matcher, entries + i, length));
     }
-    if (query_option(query, "collectives") || query_option(query, "sizes"))
-        matcher.not_judged.count = 0;
-    return query_option(query, FOR_VERDICTS) ? NULL : add_notes(&matcher);
+    return NULL;
 }
