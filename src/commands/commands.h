@@ -15,6 +15,8 @@
 #define COMMANDS(X) \
     X(summary) \
     X(findings) \
+    X(path) \
+    X(whatif) \
     X(kernels) \
     X(copies) \
     X(calls) \
@@ -56,6 +58,11 @@ enum {
     COMPARISON_GATE
 };
 
+enum { PATH_ROWS, PATH_TOTALS };
+
+/* With more of the critical path unexplained than this, no advice is given. */
+#define MOST_UNEXPLAINED_PCT 10
+
 /* What `diff --by` takes. */
 #define COMPARISON_KEYS "kernel, short_name, category, range, call"
 
@@ -63,6 +70,7 @@ enum {
 #define LOGS_ONLY "logs-only"       /* devices: a capture's own samples stay unread */
 #define AMOUNTS_ONLY "amounts-only" /* memory: no ranges or operators, and no notes */
 #define FOR_VERDICTS "for-verdicts" /* ranks: by window, with more columns and no notes */
+#define NO_NOTES "no-notes"         /* path: the notes about the ledger are left out */
 #define CUT_TREE "cut-tree"         /* ranges: a tree, which ends at the limit instead of failing */
 #define ALL_SAMPLES "all-samples"   /* summary: its table of devices covers captures too */
 

@@ -5,12 +5,12 @@ gtl_error *open_host(struct view *view, struct host *host)
     /* A step contains everything else, so it is the last layer to be tried. */
     const struct timeline_filter filters[LAYER_COUNT] = {
         [LAYER_LOADING] = DATA_LOADING_FILTER,
-        [LAYER_RANGES] = {ROLE_BIT(ROLE_USER_RANGE), INNERMOST, NULL, "profilerstep"},
-        [LAYER_OPERATORS] = {ROLE_BIT(ROLE_OPERATOR), OUTERMOST, NULL, "profilerstep"},
-        [LAYER_CALLS] = {0, OUTERMOST, NULL, NULL},
-        [LAYER_FRAMES] = {ROLE_BIT(ROLE_FRAME), INNERMOST, NULL, NULL},
+        [LAYER_RANGES] = {ROLE_BIT(ROLE_USER_RANGE), INNERMOST, .except = "profilerstep"},
+        [LAYER_OPERATORS] = {ROLE_BIT(ROLE_OPERATOR), OUTERMOST, .except = "profilerstep"},
+        [LAYER_CALLS] = {.flattening = OUTERMOST},
+        [LAYER_FRAMES] = {ROLE_BIT(ROLE_FRAME), .flattening = INNERMOST},
         [LAYER_STEPS] = {ROLE_BIT(ROLE_USER_RANGE) | ROLE_BIT(ROLE_OPERATOR), INNERMOST,
-                         "profilerstep", NULL},
+                         .only = "profilerstep"},
     };
     host->untraced = pool_add_string(&view->profile->strings, "(untraced)");
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++)

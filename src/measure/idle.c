@@ -104,3 +104,31 @@ gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, st
     }
     return NULL;
 }
+
+/* Detects a range such as "train_dataloader_loop": named like a loader, but launching most work. */
+static bool wraps_the_work(const struct view *view, const uint32_t *lane_of,
+                           const struct timeline *loading)
+{
+    size_t kernels = 0;
+    size_t inside = 0;
+    for (uint32_t i = 0;
+         loading->first[view->profile->threads.count] && i < view->profile->ops.count; i++) {
+        const struct api_call *launch = op_launch(view, i);
+        if (!launch || view->profile->ops.items[i].kind != OP_KERNEL)
+            continue;
+        kernels++;
+        inside += timeline_name_at(loading, lane_of ? lane_of[launch->thread] : launch->thread,
+                                   launch->start) != 0;
+    }
+    return 2 * inside > kernels;
+}
+
+gtl_error *find_data_loading(struct view *view, const uint32_t *lane_of, struct timeline *loading)
+{
+    struct timeline_filter filter = DATA_LOADING_FILTER;
+    filter.lane_of = lane_of;
+    TRY(build_timeline(view, filter, loading));
+    if (wraps_the_work(view, lane_of, loading))
+        memset(loading->first, 0, (view->profile->threads.count + 1) * sizeof *loading->first);
+    return NULL;
+}

@@ -39,7 +39,11 @@ gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, st
     "batch*|* load_batch*|next_batch|get_batch"
 #define DATA_LOADING_FILTER                                                                   \
     ((struct timeline_filter){ROLE_BIT(ROLE_USER_RANGE) | ROLE_BIT(ROLE_OPERATOR), OUTERMOST, \
-                              DATA_LOADING_NAMES, NULL})
+                              .only = DATA_LOADING_NAMES})
+
+/* The time in those ranges, unless they hold most launches. `lane_of` is as in a timeline's filter.
+ */
+gtl_error *find_data_loading(struct view *view, const uint32_t *lane_of, struct timeline *loading);
 
 /* How much of a gap before `until` the timeline covers, on whichever of its threads has more. */
 int64_t gap_overlap(const struct timeline *timeline, const struct gap *gap, int64_t until);

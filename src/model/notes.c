@@ -117,6 +117,17 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
                            "memory events lack addresses, so what is live cannot be told"},
     [NOTE_POINT_TO_POINT] = {"point_to_point", SEVERITY_INFO,
                              "sends and receives are not collectives and were left out"},
+    [NOTE_UNEXPLAINED] = {"unexplained", SEVERITY_WARNING,
+                          "too much time is unexplained for advice"},
+    [NOTE_WITHHELD] = {"advice_withheld", SEVERITY_WARNING,
+                       "fixes are not ranked, as the profile does not show all that limits a step; "
+                       "--change still replays one"},
+    [NOTE_LONE_RANK] =
+        {"lone_rank", SEVERITY_INFO,
+         "without the other ranks, communication includes the time spent waiting for them"},
+    [NOTE_ASSUMPTION] = {"assumption", SEVERITY_INFO,
+                         "all else is taken to stay as it is; a profiler slows the host, so gains "
+                         "there are upper bounds"},
     [NOTE_NEWER_CAPTURE] = {"newer_capture", SEVERITY_INFO,
                             "its profiler is newer than any that gputally was tested with"},
     [NOTE_THROUGH_NSYS] = {"through_nsys", SEVERITY_INFO,

@@ -73,6 +73,9 @@ struct run_facts {
     const gtl_table *notes; /* filled before queries finish */
     /* Long work in `finish` polls this. It fails on cancellation or at the memory limit. */
     gtl_error *(*check_in)(void *run);
+    /* From `finish`: reads the files with these names again, and merges the query's `revisit` of
+     * each. */
+    gtl_error *(*revisit)(void *run, const gtl_query *query, const struct pool *names);
     void *run;
 };
 
@@ -120,6 +123,7 @@ struct gtl_query {
     struct side_table side_tables[2];
     void *state; /* the analysis's own, in `arena` */
     gtl_error *(*reduce)(const gtl_query *query, struct view *view, struct tally *tallies);
+    gtl_error *(*revisit)(const gtl_query *query, struct view *view, struct tally *tallies);
     gtl_error *(*finish)(gtl_query *query, const struct query_results *results);
     gtl_error *(*list)(gtl_query *query, struct view *view);
     VEC(gtl_table) tables;

@@ -266,6 +266,7 @@ static gtl_error *prepare(gtl_run *run)
                                     run->plan.units.count,
                                     &run->notes,
                                     check_in,
+                                    revisit_units,
                                     run};
     for (size_t i = 0; i < run->asked.count; i++)
         TRY(prepare_base(run, &run->asked.items[i]));

@@ -105,6 +105,8 @@ gtl_error *apply_table_options(struct asked *asked);
 
 /* Reads, reduces and merges every unit, and feeds the listings. */
 gtl_error *run_all_units(gtl_run *run);
+/* See `revisit` in struct run_facts. */
+gtl_error *revisit_units(void *run, const gtl_query *query, const struct pool *names);
 /* Reads and reduces one unit. The caller frees the reduction even on failure. */
 gtl_error *run_one_unit(gtl_run *run, size_t unit, struct reduction *reduction);
 

@@ -156,6 +156,20 @@ static gtl_error *retire_profile(struct job *job)
     return NULL;
 }
 
+static gtl_error *build_view(struct job *job)
+{
+    gtl_run *run = job->run;
+    TRY(leave_out_traced_ranges(run, job->file, &job->profile));
+    struct view_setup setup = {job->file->name,
+                               folder_of(job->file->path),
+                               &run->logs,
+                               run->needs,
+                               &run->selection,
+                               &run->rules,
+                               run->has_clock ? &run->clock : NULL};
+    return error_at(job->file->as_given, view_build(&job->view, &job->profile, &setup));
+}
+
 static gtl_error *reduce_unit(struct job *job, size_t threads)
 {
     gtl_run *run = job->run;
@@ -174,15 +188,7 @@ static gtl_error *reduce_unit(struct job *job, size_t threads)
     TRY(read_unit(job, parts, threads));
     if (job->failure)
         return retire_profile(job);
-    TRY(leave_out_traced_ranges(run, job->file, &job->profile));
-    struct view_setup setup = {job->file->name,
-                               folder_of(job->file->path),
-                               &run->logs,
-                               run->needs,
-                               &run->selection,
-                               &run->rules,
-                               run->has_clock ? &run->clock : NULL};
-    TRY(error_at(job->file->as_given, view_build(&job->view, &job->profile, &setup)));
+    TRY(build_view(job));
     job->has_view = true;
     TRY(reduce_view(job));
     return run->has_listing ? NULL : retire_profile(job);
@@ -200,6 +206,8 @@ static void job_free(struct job *job)
 struct pass {
     gtl_run *run;
     struct reduction *merged;
+    const gtl_query *query; /* these two are for a revisit */
+    const struct pool *names;
     struct job *jobs;
     size_t window;
 };
@@ -260,7 +268,25 @@ static gtl_error *produce_survey(void *context, size_t unit)
     return retire_profile(job);
 }
 
-static gtl_error *merge_survey(void *context, size_t unit)
+static gtl_error *produce_revisit(void *context, size_t unit)
+{
+    const struct pass *pass = context;
+    struct job *job = start_job(context, unit);
+    gtl_run *run = job->run;
+    TRY(reduction_init(&job->reduction, run->shapes.items, run->shapes.count));
+    if (!pool_find(pass->names, slice_of(job->file->name)))
+        return advance(job, UINT64_MAX);
+    TRY(read_unit(job, run->needs, max_size(run->threads / pass->names->entries.count, 1)));
+    if (job->failure)
+        return error_failed("%s", gtl_error_message(job->failure));
+    TRY(build_view(job));
+    TRY(pass->query->revisit(pass->query, &job->view,
+                             job->reduction.tallies.items + pass->query->first_tally));
+    notes_free(&job->profile.notes);
+    return retire_profile(job);
+}
+
+static gtl_error *merge_job(void *context, size_t unit)
 {
     struct pass *pass = context;
     struct job *job = &pass->jobs[unit % pass->window];
@@ -271,12 +297,12 @@ static gtl_error *merge_survey(void *context, size_t unit)
 
 typedef gtl_error *pass_fn(void *context, size_t unit);
 
-static gtl_error *run_pass(gtl_run *run, struct reduction *merged, pass_fn *produce,
-                           pass_fn *consume)
+static gtl_error *run_pass(struct pass pass, pass_fn *produce, pass_fn *consume)
 {
+    gtl_run *run = pass.run;
     run->bytes_total += run->plan.total_bytes;
     /* A listing keeps each whole profile until it is merged, so fewer may be in flight. */
-    struct pass pass = {run, merged, NULL, run->threads * (run->has_listing ? 1 : 4)};
+    pass.window = run->threads * (run->has_listing ? 1 : 4);
     pass.window = max_size(min_size(pass.window, run->plan.units.count), 1);
     CHECK_ALLOC(pass.jobs = calloc(pass.window, sizeof *pass.jobs));
     gtl_error *error =
@@ -298,7 +324,7 @@ static gtl_error *survey_first(gtl_run *run)
     bool has_news = false;
     gtl_error *error = reduction_init(&survey, run->shapes.items, MEMBERS_TALLY + 1);
     if (!error)
-        error = run_pass(run, &survey, produce_survey, merge_survey);
+        error = run_pass((struct pass){run, .merged = &survey}, produce_survey, merge_job);
     if (!error)
         error = find_repeats(run, &survey, &has_news);
     run->clock = survey.clock;
@@ -310,7 +336,14 @@ static gtl_error *survey_first(gtl_run *run)
 gtl_error *run_all_units(gtl_run *run)
 {
     TRY(survey_first(run));
-    return run_pass(run, &run->merged, produce_reduction, merge_reduction);
+    return run_pass((struct pass){run, .merged = &run->merged}, produce_reduction, merge_reduction);
+}
+
+gtl_error *revisit_units(void *context, const gtl_query *query, const struct pool *names)
+{
+    gtl_run *run = context;
+    return run_pass((struct pass){run, &run->merged, query, .names = names}, produce_revisit,
+                    merge_job);
 }
 
 gtl_error *settle_identity(gtl_run *run)

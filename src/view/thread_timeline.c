@@ -19,15 +19,18 @@ struct builder {
 static bool accepts(struct builder *builder, string_id name)
 {
     const struct timeline_filter *filter = &builder->filter;
-    if (!filter->only && !filter->except)
+    if (!filter->only && !filter->except && !filter->named)
         return true;
     if (builder->verdicts[name] == UNDECIDED) {
         text_truncate(&builder->lower, 0);
         text_add_slice(&builder->lower, profile_slice(builder->view->profile, name));
         text_to_lower(&builder->lower);
         struct slice lower = text_slice(&builder->lower);
-        bool passes = (!filter->only || any_pattern_matches(filter->only, lower)) &&
-                      !(filter->except && any_pattern_matches(filter->except, lower));
+        bool passes =
+            (!filter->named || pattern_matches(slice_of(filter->named),
+                                               profile_slice(builder->view->profile, name))) &&
+            (!filter->only || any_pattern_matches(filter->only, lower)) &&
+            !(filter->except && any_pattern_matches(filter->except, lower));
         builder->verdicts[name] = passes ? ACCEPTED : REJECTED;
     }
     return builder->verdicts[name] == ACCEPTED;
@@ -42,28 +45,41 @@ static bool span_before(const void *a, const void *b, const void *context)
                                          : left->start < right->start;
 }
 
+static gtl_error *add_span(struct builder *builder, struct segment span)
+{
+    span.thread = builder->filter.lane_of ? builder->filter.lane_of[span.thread] : span.thread;
+    CHECK_ALLOC(span.thread == NO_INDEX || vec_push(&builder->spans, span));
+    return NULL;
+}
+
 static gtl_error *gather_spans(struct builder *builder)
 {
     const struct view *view = builder->view;
     const struct profile *profile = view->profile;
-    if (!builder->filter.roles) {
-        for (size_t i = 0; i < profile->calls.count; i++) {
-            const struct api_call *call = &profile->calls.items[i];
-            if (accepts(builder, call->name))
-                CHECK_ALLOC(vec_push(&builder->spans, (struct segment){call->start, call->end,
-                                                                       call->name, call->thread}));
-        }
-        CHECK_ALLOC(sort_vec(&builder->spans, span_before, NULL));
-        return NULL;
+    unsigned roles = builder->filter.roles;
+    for (size_t i = 0; !roles && i < profile->calls.count; i++) {
+        const struct api_call *call = &profile->calls.items[i];
+        if (accepts(builder, call->name))
+            TRY(add_span(builder,
+                         (struct segment){call->start, call->end, call->name, call->thread}));
     }
-    for (size_t i = 0; i < profile->ranges.count; i++) {
+    for (size_t i = 0, last = SIZE_MAX; roles && i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        string_id name = range_name(&view->roles, range);
-        if (builder->filter.roles & ROLE_BIT(range_role(&view->roles, range)) &&
-            accepts(builder, name))
-            CHECK_ALLOC(vec_push(&builder->spans,
-                                 (struct segment){range->start, range->end, name, range->thread}));
+        /* Most operators lie inside another, and need not be sorted. */
+        if (builder->filter.flattening == OUTERMOST && last < i &&
+            profile->ranges.items[last].thread == range->thread &&
+            profile->ranges.items[last].end >= range->end)
+            continue;
+        if (!(roles & ROLE_BIT(range_role(&view->roles, range))) ||
+            !accepts(builder, builder->filter.named ? range_own_name(&view->roles, range)
+                                                    : range_name(&view->roles, range)))
+            continue;
+        TRY(add_span(builder, (struct segment){range->start, range->end,
+                                               range_name(&view->roles, range), range->thread}));
+        last = i;
     }
+    CHECK_ALLOC((roles && !builder->filter.lane_of) ||
+                sort_vec(&builder->spans, span_before, NULL));
     return NULL;
 }
 

@@ -25,6 +25,10 @@ struct timeline_filter {
     enum flattening flattening;
     const char *only;   /* or NULL */
     const char *except; /* or NULL */
+    const char *named;  /* a pattern as --range takes it; or NULL */
+    /* By thread: the thread under which its events go, or NO_INDEX to drop them. NULL for its own.
+     */
+    const uint32_t *lane_of;
 };
 
 /* The timeline lives in the view's arena. */

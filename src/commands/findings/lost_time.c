@@ -76,22 +76,6 @@ static void set_rare_causes_apart(struct evidence *evidence, const struct longes
         *counted_in -= longest->first;
 }
 
-/* Detects a range such as "train_dataloader_loop": named like a loader, but launching most work. */
-static bool wraps_the_work(const struct view *view, const struct timeline *loading)
-{
-    size_t kernels = 0;
-    size_t inside = 0;
-    for (uint32_t i = 0;
-         loading->first[view->profile->threads.count] && i < view->profile->ops.count; i++) {
-        const struct api_call *launch = op_launch(view, i);
-        if (!launch || view->profile->ops.items[i].kind != OP_KERNEL)
-            continue;
-        kernels++;
-        inside += timeline_name_at(loading, launch->thread, launch->start) != 0;
-    }
-    return 2 * inside > kernels;
-}
-
 /* Gives a flag for each GPU: whether any process that uses it has lost work. */
 static gtl_error *find_lossy_gpus(struct view *view, bool **has_loss)
 {
@@ -114,9 +98,7 @@ gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tal
     (void)query;
     TRY(measure_devices(view, &times));
     TRY(find_idle_gaps(view, times, &gaps, &count));
-    TRY(build_timeline(view, DATA_LOADING_FILTER, &loading));
-    if (wraps_the_work(view, &loading))
-        memset(loading.first, 0, (profile->threads.count + 1) * sizeof *loading.first);
+    TRY(find_data_loading(view, NULL, &loading));
     struct evidence *evidence = arena_array(&view->arena, struct evidence, profile->devices.count);
     struct longest *longest = arena_array(&view->arena, struct longest, profile->devices.count);
     struct coverage *pageable = arena_array(&view->arena, struct coverage, profile->devices.count);

@@ -1,0 +1,335 @@
+/* This file makes the nodes of a graph, and the edges of lanes, streams, launches and steps. */
+#include "base/sort.h"
+#include "measure/path/builder.h"
+
+/* An operation that starts this much later than usual waited for something that is not in the file.
+ */
+#define UNEXPLAINED_BEYOND (500 * MICROSECOND)
+
+static_assert((int)PATH_COMPUTE == CLASS_COMPUTE && (int)PATH_COMM == CLASS_COMM &&
+                  (int)PATH_COPY == CLASS_COPY,
+              "an operation's class is its class on the path");
+
+const char *const path_class_names[] = {
+    "compute",      "comm",    "copy",      "gpu_gap",    "launch_latency", "sync_return",
+    "data_loading", "host_op", "host_call", "host_other", "unexplained",    "before_capture"};
+
+enum path_class class_of_edge(const struct graph *graph, const struct edge *edge)
+{
+    if (edge->kind == EDGE_OP)
+        return (enum path_class)op_label(graph->view, edge->about)->op_class;
+    if (edge->kind != EDGE_ORDER && edge->kind != EDGE_LAUNCH)
+        return PATH_SYNC_RETURN;
+    if (edge->weight > edge->usual + UNEXPLAINED_BEYOND)
+        return PATH_UNEXPLAINED;
+    return edge->kind == EDGE_ORDER ? PATH_GPU_GAP : PATH_LAUNCH_LATENCY;
+}
+
+void add_edge(struct builder *builder, enum edge_kind kind, uint32_t from, uint32_t about,
+              int64_t usual)
+{
+    struct edge edge = {0, from, about, (int32_t)min_i64(usual, INT32_MAX / 2), (uint8_t)kind};
+    builder->has_failed |= !vec_push(&builder->graph->edges, edge);
+}
+
+/* Ends the node that is being made, weighs its edges and returns its index. Its room is reserved.
+ */
+static uint32_t end_node(struct builder *builder, int64_t time)
+{
+    struct graph *graph = builder->graph;
+    struct node *node = vec_last(&graph->nodes);
+    int64_t least_slack = INT64_MAX;
+    node->time = time;
+    for (uint32_t i = node->first_edge; i < graph->edges.count; i++) {
+        struct edge *edge = &graph->edges.items[i];
+        int64_t distance = time - graph->nodes.items[edge->from].time;
+        edge->weight = min_i64(edge->usual, distance);
+        if (distance - edge->usual < least_slack)
+            least_slack = distance - edge->usual, node->binding = i;
+    }
+    if (node->binding != NO_INDEX)
+        graph->edges.items[node->binding].weight =
+            time - graph->nodes.items[graph->edges.items[node->binding].from].time;
+    node[1] = (struct node){0, (uint32_t)graph->edges.count, NO_INDEX};
+    return (uint32_t)graph->nodes.count++ - 1;
+}
+
+static void add_op(struct builder *builder, uint32_t index)
+{
+    const struct gpu_op *op = &builder->profile->ops.items[index];
+    struct stream *stream = &builder->streams.items[builder->stream_of_op[index]];
+    const struct usual_lags *usual = &builder->usual[stream->process];
+    uint32_t call = builder->profile->call_of_op[index];
+    if (stream->launched)
+        add_edge(builder, EDGE_ORDER, end_of_op(builder, last_launched(stream)), index, usual->gap);
+    if (call != NO_INDEX && builder->moment_of_call[call] != NO_INDEX) {
+        const struct moment *launch = &builder->moments.items[builder->moment_of_call[call]];
+        if (launch->end_node == NO_INDEX ||
+            op->start < builder->graph->nodes.items[launch->end_node].time)
+            add_edge(builder, EDGE_LAUNCH, launch->start_node, index, usual->call + usual->launch);
+        else
+            add_edge(builder, EDGE_LAUNCH, launch->end_node, index, usual->launch);
+        builder->threads[builder->profile->calls.items[call].thread].last_stream =
+            builder->stream_of_op[index];
+    }
+    add_waits_of_op(builder, index);
+    builder->graph->start_of_op[index] = end_node(builder, op->start);
+    add_edge(builder, EDGE_OP, builder->graph->start_of_op[index], index, 0);
+    end_node(builder, op->end);
+    stream->launched++;
+}
+
+static void add_ops_until(struct builder *builder, uint32_t *next, uint32_t end)
+{
+    while (*next < end)
+        add_op(builder, builder->by_launch[(*next)++]);
+}
+
+static int64_t lane_time(const struct builder *builder, uint32_t lane)
+{
+    uint32_t tail = builder->threads[lane].tail;
+    return tail == NO_INDEX ? INT64_MIN : builder->graph->nodes.items[tail].time;
+}
+
+/* A lane never goes back in time, so what lies inside an earlier call gets that call's end. */
+static uint32_t advance_lane(struct builder *builder, uint32_t lane, int64_t time)
+{
+    uint32_t *tail = &builder->threads[lane].tail;
+    if (time <= lane_time(builder, lane))
+        return *tail;
+    if (*tail != NO_INDEX)
+        add_edge(builder, EDGE_HOST, *tail, lane, 0);
+    return *tail = end_node(builder, time);
+}
+
+static void add_call(struct builder *builder, struct moment *moment, uint32_t *next_op)
+{
+    const struct api_call *call = &builder->profile->calls.items[moment->call];
+    struct thread_state *lane = &builder->threads[moment->lane];
+    if (call->start >= lane_time(builder, moment->lane) || lane->call_start == NO_INDEX)
+        lane->call_start = advance_lane(builder, moment->lane, call->start);
+    moment->start_node = lane->call_start;
+    if (waits_for_own_copy(builder, moment->call))
+        add_ops_until(builder, next_op, moment->ops_end);
+    size_t edges = builder->graph->edges.count;
+    int64_t from = lane_time(builder, moment->lane);
+    add_waits_of_call(builder, moment);
+    if (builder->graph->edges.count > edges) {
+        uint32_t process = builder->profile->threads.items[call->thread].process;
+        add_edge(builder, EDGE_HOST, lane->tail, moment->lane,
+                 min_i64(builder->usual[process].call, max_i64(call->end - from, 0)));
+        lane->tail = end_node(builder, max_i64(call->end, from));
+    }
+    /* The end of a call that neither launches nor waits is just more of the lane. */
+    if (builder->op_of_call[moment->call] != NO_INDEX)
+        moment->end_node = advance_lane(builder, moment->lane, call->end);
+}
+
+static void add_step_edge(struct builder *builder, const struct moment *moment)
+{
+    struct path_step *step = &builder->graph->steps.items[moment->step / 2];
+    bool follows =
+        moment->step > 1 && step[-1].process == step->process && step[-1].end_node != NO_INDEX;
+    uint32_t host =
+        moment->lane == NO_INDEX ? NO_INDEX : advance_lane(builder, moment->lane, moment->time);
+    if (moment->step % 2 == 0) {
+        step->start_node = host == NO_INDEX ? end_node(builder, moment->time) : host;
+        return;
+    }
+    if (follows && step[-1].end == step->start)
+        step->start_node = step[-1].end_node;
+    if (host != NO_INDEX)
+        add_edge(builder, EDGE_STEP, host, 0, 0);
+    if (follows)
+        add_edge(builder, EDGE_STEP, step[-1].end_node, 0, 0);
+    for (uint32_t i = builder->first_stream[step->process];
+         i < builder->first_stream[step->process + 1]; i++) {
+        const struct stream *stream = &builder->streams.items[i];
+        uint32_t op = last_ended_by(builder, stream, stream->launched, step->end);
+        if (op != NO_INDEX && !(follows && op == stream->in_step))
+            add_edge(builder, EDGE_STEP, end_of_op(builder, op), 0, 0);
+        builder->streams.items[i].in_step = op;
+    }
+    step->end_node = end_node(builder, step->end);
+}
+
+static gtl_error *add_step(struct builder *builder, struct path_step step, uint32_t lane,
+                           int64_t range_start, int64_t range_end)
+{
+    uint32_t number = 2 * (uint32_t)builder->graph->steps.count;
+    step.start_node = step.end_node = NO_INDEX;
+    CHECK_ALLOC(
+        vec_push(&builder->graph->steps, step) &&
+        vec_push(&builder->moments, (struct moment){range_start, NO_INDEX, number, .lane = lane}) &&
+        vec_push(&builder->moments,
+                 (struct moment){range_end, NO_INDEX, number + 1, .lane = lane}));
+    return NULL;
+}
+
+/* Without steps, a process's window runs from the host's first event to the last event of all. */
+static gtl_error *add_whole_window(struct builder *builder, uint32_t process)
+{
+    const struct profile *profile = builder->profile;
+    const struct lanes *lanes = &builder->graph->lanes;
+    struct path_step step = {INT64_MAX, INT64_MIN, UNKNOWN, process,
+                             .is_selected = view_allows_process(builder->view, process)};
+    uint32_t last_lane = NO_INDEX;
+    for (uint32_t lane = 0; lane < profile->threads.count; lane++) {
+        if (profile->threads.items[lane].process != process ||
+            lanes->first[lane + 1] - lanes->first[lane] < 2)
+            continue;
+        step.start = min_i64(step.start, lanes->stretches[lanes->first[lane] + 1].start);
+        if (lanes->stretches[lanes->first[lane + 1] - 1].start > step.end)
+            step.end = lanes->stretches[lanes->first[lane + 1] - 1].start, last_lane = lane;
+    }
+    int64_t host_end = step.end;
+    for (uint32_t i = builder->first_stream[process]; i < builder->first_stream[process + 1]; i++) {
+        const struct stream *stream = &builder->streams.items[i];
+        if (last_lane == NO_INDEX)
+            step.start = min_i64(step.start, profile->ops.items[stream->ops[0]].start);
+        for (uint32_t k = 0; k < stream->count; k++)
+            step.end = max_i64(step.end, profile->ops.items[stream->ops[k]].end);
+    }
+    step.start = max_i64(step.start, builder->view->from);
+    step.end = min_i64(step.end, builder->view->to);
+    if (step.start >= step.end)
+        return NULL;
+    host_end =
+        last_lane == NO_INDEX || host_end < step.start ? step.end : min_i64(host_end, step.end);
+    return add_step(builder, step, last_lane, step.start, host_end);
+}
+
+/* Beside processes with GPU work, those without have no path. */
+static gtl_error *add_steps(struct builder *builder, uint32_t process)
+{
+    const struct steps *steps = builder->steps;
+    uint32_t leader = steps->leader[process];
+    if (builder->streams.count &&
+        builder->first_stream[process] == builder->first_stream[process + 1])
+        return NULL;
+    if (leader == NO_INDEX)
+        return add_whole_window(builder, process);
+    int64_t before = INT64_MIN;
+    for (const struct step *step = steps->items + steps->first[leader];
+         step < steps->items + steps->first[leader + 1]; step++) {
+        const struct range *range = &builder->profile->ranges.items[step->range];
+        /* The ranges of tasks may overlap, and their steps still follow each other. */
+        int64_t start = max_i64(min_i64(range->start, step->start), before);
+        TRY(add_step(builder,
+                     (struct path_step){step->start, step->end, step->label, process,
+                                        .is_selected = step->is_selected},
+                     builder->graph->lanes.of_thread[leader], start,
+                     before = max_i64(range->end, start)));
+    }
+    return NULL;
+}
+
+static gtl_error *list_moments(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    for (uint32_t i = 0; i < profile->processes.count; i++)
+        TRY(add_steps(builder, i));
+    for (uint32_t i = 0; i < profile->calls.count; i++) {
+        const struct api_call *call = &profile->calls.items[i];
+        uint32_t lane = builder->graph->lanes.of_thread[call->thread];
+        enum call_kind kind = kind_of_call(builder, call);
+        bool matters = builder->op_of_call[i] != NO_INDEX ||
+                       (kind >= DEVICE_SYNC && kind <= STREAM_WAIT) ||
+                       (kind == EVENT_RECORD && profile->syncs.count);
+        builder->moment_of_call[i] = NO_INDEX;
+        /* A profiler writes zeros for a call that it failed to time. */
+        if (matters && lane != NO_INDEX && (call->start || call->end))
+            CHECK_ALLOC(vec_push(&builder->moments, (struct moment){call->start, i, .lane = lane,
+                                                                    .end_node = NO_INDEX}));
+    }
+    CHECK_ALLOC(sort_by_member(builder->moments.items, builder->moments.count, time));
+    for (uint32_t i = 0; i < builder->moments.count; i++)
+        if (builder->moments.items[i].call != NO_INDEX)
+            builder->moment_of_call[builder->moments.items[i].call] = i;
+    return NULL;
+}
+
+static gtl_error *start_building(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    struct arena *arena = &builder->arena;
+    struct graph *graph = builder->graph;
+    builder->kind_of_name = arena_array(arena, uint8_t, pool_id_limit(&profile->strings));
+    builder->op_of_call = arena_array(arena, uint32_t, profile->calls.count);
+    builder->moment_of_call = arena_array(arena, uint32_t, profile->calls.count);
+    builder->threads = arena_array(arena, struct thread_state, profile->threads.count);
+    graph->start_of_op = arena_array(&builder->view->arena, uint32_t, profile->ops.count);
+    CHECK_ALLOC(builder->kind_of_name && builder->op_of_call && builder->moment_of_call &&
+                builder->threads && graph->start_of_op);
+    memset(builder->op_of_call, 0xff, profile->calls.count * sizeof *builder->op_of_call);
+    memset(builder->threads, 0xff, profile->threads.count * sizeof *builder->threads);
+    memset(graph->start_of_op, 0xff, profile->ops.count * sizeof *graph->start_of_op);
+    for (uint32_t i = (uint32_t)profile->ops.count; i--;)
+        if (profile->call_of_op[i] != NO_INDEX)
+            builder->op_of_call[profile->call_of_op[i]] = i;
+    TRY(find_lanes(builder));
+    TRY(find_streams(builder));
+    TRY(find_usual_lags(builder));
+    TRY(list_moments(builder));
+    TRY(order_ops_by_launch(builder));
+    return index_syncs(builder);
+}
+
+static gtl_error *build(struct builder *builder)
+{
+    struct graph *graph = builder->graph;
+    TRY(start_building(builder));
+    uint32_t count = (uint32_t)builder->profile->ops.count;
+    CHECK_ALLOC(vec_reserve(&graph->nodes, 2 * (count + builder->moments.count) + 1) &&
+                vec_reserve(&graph->edges, 3 * (count + builder->moments.count)));
+    graph->nodes.items[graph->nodes.count++] = (struct node){0, 0, NO_INDEX};
+    uint32_t next = 0;
+    while (next < count && !builder->moment_of_op[builder->by_launch[next]])
+        add_op(builder, builder->by_launch[next++]);
+    for (struct moment *moment = builder->moments.items;
+         moment < builder->moments.items + builder->moments.count; moment++) {
+        if (moment->call == NO_INDEX)
+            add_step_edge(builder, moment);
+        else
+            add_call(builder, moment, &next);
+        add_ops_until(builder, &next, moment->ops_end);
+    }
+    CHECK_ALLOC(!builder->has_failed);
+    return NULL;
+}
+
+static gtl_error *measure_graph(struct view *view, const void *steps, void *result)
+{
+    struct builder builder = {result, view, view->profile,
+                              .steps = *(const struct steps *const *)steps};
+    builder.graph->view = view;
+    gtl_error *error = build(&builder);
+    arena_free(&builder.arena);
+    vec_free(&builder.moments);
+    vec_free(&builder.streams);
+    vec_free(&builder.waits);
+    intmap_free(&builder.sync_of_call);
+    intmap_free(&builder.records);
+    intmap_free(&builder.stream_numbers);
+    return error;
+}
+
+static void free_graph(void *result)
+{
+    struct graph *graph = result;
+    vec_free(&graph->nodes);
+    vec_free(&graph->edges);
+    vec_free(&graph->steps);
+}
+
+gtl_error *find_graph(struct view *view, const char *per, const struct graph **graph)
+{
+    static const struct memoised how = {sizeof **graph, measure_graph, free_graph};
+    const struct criterion *range = selection_value(view->selection, SELECT_RANGE);
+    const struct steps *steps;
+    TRY(find_steps(view, per, &steps));
+    /* Without steps, the selected ranges serve as such. */
+    if (!steps->count && !per && range)
+        TRY(find_steps(view, range->text, &steps));
+    return view_measure(view, &how, (const void *)&steps, sizeof(void *), (const void **)graph);
+}

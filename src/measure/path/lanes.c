@@ -1,0 +1,133 @@
+/* This file joins threads into lanes, and gives each moment of a lane its class. */
+#include "base/sort.h"
+#include "measure/idle.h"
+#include "measure/path/builder.h"
+
+/* A thread that launches this much at a time, while the forward thread rests, works for that one.
+ */
+#define LAUNCHES_IN_A_TURN 10
+
+struct launching {
+    int64_t time;
+    uint32_t thread;
+};
+
+struct habit {
+    int64_t launches, turns;
+    int64_t forward_launches; /* how many the forward thread had made at its latest launch */
+};
+
+/* Captures without operators do not say which thread runs the backward pass, but this shows it. */
+static gtl_error *count_turns(struct builder *builder, struct habit *habits)
+{
+    const struct profile *profile = builder->profile;
+    struct launching *all = arena_array(&builder->arena, struct launching, profile->ops.count);
+    size_t count = 0;
+    bool is_unknown = false;
+    CHECK_ALLOC(all);
+    for (size_t i = 0; i < profile->calls.count; i++) {
+        const struct api_call *call = &profile->calls.items[i];
+        if (builder->op_of_call[i] == NO_INDEX)
+            continue;
+        all[count++] = (struct launching){call->start, call->thread};
+        is_unknown |= !profile->threads.items[call->thread].is_autograd &&
+                      call->thread != thread_process(profile, call->thread)->forward_thread;
+    }
+    CHECK_ALLOC(!is_unknown || sort_by_member(all, count, time));
+    for (size_t i = 0; i < count; i++) {
+        uint32_t forward = thread_process(profile, all[i].thread)->forward_thread;
+        struct habit *habit = &habits[all[i].thread];
+        int64_t seen = forward == NO_INDEX ? 0 : habits[forward].launches;
+        habit->turns += !habit->launches++ || seen != habit->forward_launches;
+        habit->forward_launches = seen;
+    }
+    return NULL;
+}
+
+static gtl_error *join_threads(struct builder *builder, uint32_t *lane_of)
+{
+    const struct profile *profile = builder->profile;
+    struct habit *habits = arena_array(&builder->arena, struct habit, profile->threads.count);
+    CHECK_ALLOC(habits);
+    TRY(count_turns(builder, habits));
+    for (uint32_t i = 0; i < profile->threads.count; i++) {
+        uint32_t process = profile->threads.items[i].process;
+        uint32_t forward = profile->processes.items[process].forward_thread;
+        /* Threads that each drive their own GPU take no turns, however long they launch alone. */
+        bool takes_turns =
+            habits[i].turns > 1 && habits[i].launches >= LAUNCHES_IN_A_TURN * habits[i].turns;
+        if (forward != NO_INDEX && (profile->threads.items[i].is_autograd || takes_turns))
+            lane_of[i] = forward;
+        else
+            lane_of[i] = habits[i].launches || i == forward || i == builder->steps->leader[process]
+                             ? i
+                             : NO_INDEX;
+    }
+    return NULL;
+}
+
+enum { LAYERS = 3 };
+
+/* Each moment has the class of the first layer that covers it. Returns the end of what it wrote. */
+static struct lane_stretch *overlay(const struct timeline layers[LAYERS], uint32_t lane,
+                                    struct lane_stretch *next)
+{
+    static const enum path_class classes[] = {PATH_DATA_LOADING, PATH_HOST_CALL, PATH_HOST_OP};
+    const struct segment *at[LAYERS];
+    const struct segment *end[LAYERS];
+    for (size_t i = 0; i < LAYERS; i++)
+        at[i] = segments_from(&layers[i], lane, -INT64_MAX, &end[i]);
+    for (int64_t time = INT64_MIN, until; time < INT64_MAX; time = until) {
+        enum path_class path_class = PATH_HOST_OTHER;
+        until = INT64_MAX;
+        for (size_t i = 0; i < LAYERS && path_class == PATH_HOST_OTHER; i++) {
+            while (at[i] < end[i] && at[i]->end <= time)
+                at[i]++;
+            if (at[i] == end[i])
+                continue;
+            path_class = at[i]->start <= time ? classes[i] : path_class;
+            until = min_i64(until, at[i]->start <= time ? at[i]->end : at[i]->start);
+        }
+        *next++ = (struct lane_stretch){time, path_class};
+    }
+    return next;
+}
+
+gtl_error *find_lanes(struct builder *builder)
+{
+    struct view *view = builder->view;
+    struct lanes *lanes = &builder->graph->lanes;
+    size_t threads = builder->profile->threads.count;
+    lanes->of_thread = arena_array(&view->arena, uint32_t, threads);
+    lanes->first = arena_array(&view->arena, uint32_t, threads + 1);
+    CHECK_ALLOC(lanes->of_thread && lanes->first);
+    TRY(join_threads(builder, lanes->of_thread));
+
+    struct timeline layers[LAYERS];
+    TRY(find_data_loading(view, lanes->of_thread, &layers[0]));
+    TRY(build_timeline(view, (struct timeline_filter){0, OUTERMOST, .lane_of = lanes->of_thread},
+                       &layers[1]));
+    TRY(build_timeline(
+        view,
+        (struct timeline_filter){ROLE_BIT(ROLE_OPERATOR), OUTERMOST, .lane_of = lanes->of_thread},
+        &layers[2]));
+    size_t most = threads;
+    for (size_t i = 0; i < LAYERS; i++)
+        most += 2 * (size_t)layers[i].first[threads];
+    struct lane_stretch *next = lanes->stretches =
+        arena_array(&view->arena, struct lane_stretch, most);
+    CHECK_ALLOC(next);
+    for (uint32_t lane = 0; lane < threads; lane++) {
+        next = overlay(layers, lane, next);
+        lanes->first[lane + 1] = (uint32_t)(next - lanes->stretches);
+    }
+    return NULL;
+}
+
+const struct lane_stretch *stretch_at(const struct lanes *lanes, uint32_t lane, int64_t time,
+                                      const struct lane_stretch **end)
+{
+    const struct lane_stretch *first = lanes->stretches + lanes->first[lane];
+    *end = lanes->stretches + lanes->first[lane + 1];
+    return first + items_below(first, (size_t)(*end - first), start, time + 1) - 1;
+}

@@ -1,0 +1,273 @@
+#include "measure/path/replay.h"
+
+#include "base/pattern.h"
+
+/*
+ * A node's shift is the largest of a few terms, each a node of the outline plus an amount. One with
+ * more terms than this becomes a node of the outline itself. A lane's terms reach all the work that
+ * it launches, so it may keep fewer.
+ */
+#define MOST_TERMS 6
+#define MOST_LANE_TERMS 2
+
+struct term {
+    uint32_t node;
+    double shift;
+};
+
+/* The ranges of one target, by lane. */
+struct targeted_time {
+    struct timeline timeline;
+    double factor;
+};
+
+struct replayer {
+    const struct graph *graph;
+    const struct change_set *changes;
+    struct outline *outline;
+    struct arena arena;
+    double factors[PATH_CLASS_COUNT];
+    bool changes_host;
+    double *of_label;
+    struct targeted_time *times;
+    size_t time_count;
+    const struct lane_stretch **cursors; /* by lane: near where its last edge ended */
+
+    VEC(struct term) terms;
+    uint32_t *first_term; /* by node; then the total */
+    uint32_t outline_nodes;
+    uint32_t *place_of; /* by node of the outline: the index of its latest term */
+};
+
+struct change_set no_change(void)
+{
+    struct change_set changes = {.launch_overhead = 1};
+    for (size_t i = 0; i < PATH_CLASS_COUNT; i++)
+        changes.of_class[i] = 1;
+    return changes;
+}
+
+static bool names_label(const struct profile *profile, const struct target *target,
+                        const struct label *label)
+{
+    bool is_kernel = target->kind == TARGET_KERNEL;
+    return pattern_matches(slice_of(target->pattern),
+                           profile_slice(profile, is_kernel ? label->name : label->category)) ||
+           pattern_matches(
+               slice_of(target->pattern),
+               profile_slice(profile, is_kernel ? label->short_name : label->class_name));
+}
+
+static gtl_error *find_targets(struct replayer *replayer, bool *is_found)
+{
+    const struct change_set *changes = replayer->changes;
+    struct view *view = replayer->graph->view;
+    replayer->of_label = arena_array(&replayer->arena, double, view->labels.distinct.count);
+    replayer->times = arena_array(&replayer->arena, struct targeted_time, changes->target_count);
+    CHECK_ALLOC(replayer->of_label && replayer->times);
+    for (size_t i = 0; i < view->labels.distinct.count; i++)
+        replayer->of_label[i] = changes->of_class[view->labels.distinct.items[i].op_class];
+    for (size_t k = 0; k < changes->target_count; k++) {
+        const struct target *target = &changes->targets[k];
+        for (size_t i = 0; target->kind <= TARGET_CATEGORY && i < view->labels.distinct.count; i++)
+            if (names_label(view->profile, target, &view->labels.distinct.items[i]))
+                replayer->of_label[i] *= target->factor, is_found[k] = true;
+        if (target->kind <= TARGET_CATEGORY)
+            continue;
+        struct targeted_time *time = &replayer->times[replayer->time_count++];
+        struct timeline_filter filter = {
+            ROLE_BIT(target->kind == TARGET_RANGE ? ROLE_USER_RANGE : ROLE_OPERATOR), OUTERMOST,
+            .lane_of = replayer->graph->lanes.of_thread, .named = target->pattern};
+        TRY(build_timeline(view, filter, &time->timeline));
+        time->factor = target->factor;
+        is_found[k] |= time->timeline.first[view->profile->threads.count] > 0;
+    }
+    return NULL;
+}
+
+static double scale_classes(struct replayer *replayer, uint32_t lane, int64_t start, int64_t end)
+{
+    const struct lanes *lanes = &replayer->graph->lanes;
+    const struct lane_stretch *last = lanes->stretches + lanes->first[lane + 1];
+    const struct lane_stretch *stretch = replayer->cursors[lane];
+    if (!stretch || stretch->start > start)
+        stretch = stretch_at(lanes, lane, start, &last);
+    double time = 0;
+    for (; stretch + 1 < last && stretch[1].start < end; stretch++)
+        if (stretch[1].start > start) {
+            time += replayer->factors[stretch->path_class] * (double)(stretch[1].start - start);
+            start = stretch[1].start;
+        }
+    replayer->cursors[lane] = stretch;
+    return time + replayer->factors[stretch->path_class] * (double)(end - start);
+}
+
+/* The new length of a part of a lane, given the targets from number `first` on. */
+static double scale_lane(struct replayer *replayer, size_t first, uint32_t lane, int64_t start,
+                         int64_t end)
+{
+    if (start >= end || first == replayer->time_count)
+        return start < end ? scale_classes(replayer, lane, start, end) : 0;
+    const struct targeted_time *target = &replayer->times[first];
+    const struct segment *last;
+    double time = 0;
+    for (const struct segment *segment = segments_from(&target->timeline, lane, start, &last);
+         segment < last && segment->start < end; segment++) {
+        time += scale_lane(replayer, first + 1, lane, start, segment->start);
+        time +=
+            target->factor * scale_lane(replayer, first + 1, lane, max_i64(start, segment->start),
+                                        min_i64(end, segment->end));
+        start = segment->end;
+    }
+    return time + scale_lane(replayer, first + 1, lane, start, end);
+}
+
+static double op_factor(const struct replayer *replayer, uint32_t op)
+{
+    const struct view *view = replayer->graph->view;
+    const struct api_call *launch = replayer->time_count ? op_launch(view, op) : NULL;
+    double factor = replayer->of_label[view->labels.of_op[op]];
+    for (size_t i = 0; launch && i < replayer->time_count; i++)
+        if (timeline_name_at(&replayer->times[i].timeline,
+                             replayer->graph->lanes.of_thread[launch->thread],
+                             inner_part(*launch).start))
+            factor *= replayer->times[i].factor;
+    return factor;
+}
+
+static double new_weight(struct replayer *replayer, const struct edge *edge, int64_t start)
+{
+    double weight = (double)edge->weight;
+    double overhead = replayer->changes->launch_overhead;
+    if (edge->kind == EDGE_QUEUE && overhead == 0)
+        return -INFINITY;
+    if (edge->weight <= 0)
+        return weight;
+    if (edge->kind == EDGE_OP)
+        return weight * op_factor(replayer, edge->about);
+    if (edge->kind == EDGE_HOST)
+        return replayer->changes_host
+                   ? scale_lane(replayer, 0, edge->about, start, start + edge->weight)
+                   : weight;
+    if (edge->kind == EDGE_LAUNCH && weight > edge->usual)
+        weight = edge->usual + overhead * (weight - edge->usual);
+    return weight * replayer->factors[class_of_edge(replayer->graph, edge)];
+}
+
+/* Makes the terms from `first` on a node of the outline, which is then their only term. */
+static gtl_error *add_to_outline(struct replayer *replayer, size_t first, size_t end,
+                                 uint32_t collective, uint32_t *node)
+{
+    *node = replayer->outline_nodes++;
+    for (const struct term *term = replayer->terms.items + first;
+         term < replayer->terms.items + end; term++)
+        CHECK_ALLOC(vec_push(&replayer->outline->links,
+                             (struct link){*node, term->node, collective, term->shift}));
+    return NULL;
+}
+
+static gtl_error *cut_at_collective(struct replayer *replayer, uint32_t op, uint32_t start,
+                                    double change)
+{
+    uint32_t node;
+    TRY(add_to_outline(replayer, replayer->first_term[start], replayer->first_term[start + 1],
+                       NO_INDEX, &node));
+    CHECK_ALLOC(vec_push(&replayer->outline->links, (struct link){node + 1, node, op, change}) &&
+                vec_push(&replayer->terms, (struct term){replayer->outline_nodes++, 0}));
+    return NULL;
+}
+
+static gtl_error *shift_node(struct replayer *replayer, const struct node *node, size_t first)
+{
+    const struct graph *graph = replayer->graph;
+    size_t most = MOST_TERMS;
+    CHECK_ALLOC(vec_reserve(&replayer->terms,
+                            1 + MOST_TERMS * (size_t)(node[1].first_edge - node->first_edge)));
+    struct term *terms = replayer->terms.items;
+    size_t end = first;
+    for (const struct edge *edge = graph->edges.items + node->first_edge;
+         edge < graph->edges.items + node[1].first_edge; edge++) {
+        int64_t start = graph->nodes.items[edge->from].time;
+        double change = new_weight(replayer, edge, start) - (double)(node->time - start);
+        most = edge->kind == EDGE_HOST ? MOST_LANE_TERMS : most;
+        for (size_t i = replayer->first_term[edge->from]; i < replayer->first_term[edge->from + 1];
+             i++) {
+            struct term term = {terms[i].node, terms[i].shift + change};
+            uint32_t *place = &replayer->place_of[term.node];
+            if (*place < first || *place >= end || terms[*place].node != term.node)
+                terms[ *place = (uint32_t)end++] = term;
+            else if (term.shift > terms[*place].shift)
+                terms[*place].shift = term.shift;
+        }
+    }
+    if (end == first || end - first > most) {
+        uint32_t joint = 0;
+        if (end > first)
+            TRY(add_to_outline(replayer, first, end, NO_INDEX, &joint));
+        terms[first] = (struct term){joint, 0};
+        end = first + 1;
+    }
+    replayer->terms.count = end;
+    return NULL;
+}
+
+static gtl_error *shift_nodes(struct replayer *replayer, bool is_cut)
+{
+    const struct graph *graph = replayer->graph;
+    CHECK_ALLOC(vec_reserve(&replayer->terms, graph->nodes.count + MOST_TERMS));
+    for (size_t i = 0; i + 1 < graph->nodes.count; i++) {
+        const struct node *node = &graph->nodes.items[i];
+        uint32_t op = is_cut ? collective_ending_at(graph, node) : NO_INDEX;
+        if (op == NO_INDEX) {
+            TRY(shift_node(replayer, node, replayer->terms.count));
+        } else {
+            const struct edge *edge = &graph->edges.items[node->binding];
+            TRY(cut_at_collective(replayer, op, edge->from,
+                                  new_weight(replayer, edge, 0) - (double)edge->weight));
+        }
+        replayer->first_term[i + 1] = (uint32_t)replayer->terms.count;
+    }
+    for (size_t i = 0; i < 2 * graph->steps.count; i++) {
+        const struct path_step *step = &graph->steps.items[i / 2];
+        uint32_t node = i % 2 ? step->end_node : step->start_node;
+        TRY(add_to_outline(replayer, replayer->first_term[node], replayer->first_term[node + 1],
+                           NO_INDEX, &replayer->outline->of_steps[i]));
+    }
+    return NULL;
+}
+
+static gtl_error *run_replay(struct replayer *replayer, bool is_cut, bool *is_found)
+{
+    const struct graph *graph = replayer->graph;
+    struct outline *outline = replayer->outline;
+    TRY(find_targets(replayer, is_found));
+    replayer->changes_host = replayer->time_count;
+    for (enum path_class i = 0; i < PATH_CLASS_COUNT; i++) {
+        bool is_launching = i >= PATH_HOST_OP && i <= PATH_HOST_OTHER;
+        replayer->factors[i] = replayer->changes->of_class[i] *
+                               (is_launching ? replayer->changes->launch_overhead : 1);
+        replayer->changes_host |=
+            (is_launching || i == PATH_DATA_LOADING) && replayer->factors[i] != 1;
+    }
+    outline->links.count = 0;
+    if (!outline->of_steps)
+        outline->of_steps = arena_array(&graph->view->arena, uint32_t, 2 * graph->steps.count);
+    replayer->cursors = arena_array(&replayer->arena, const struct lane_stretch *,
+                                    graph->view->profile->threads.count);
+    replayer->first_term = arena_array(&replayer->arena, uint32_t, graph->nodes.count);
+    replayer->place_of =
+        arena_array(&replayer->arena, uint32_t, is_cut ? 2 * graph->nodes.count : 1);
+    CHECK_ALLOC(outline->of_steps && replayer->cursors && replayer->first_term &&
+                replayer->place_of);
+    return shift_nodes(replayer, is_cut);
+}
+
+gtl_error *replay(const struct graph *graph, bool is_cut, const struct change_set *changes,
+                  bool *is_found, struct outline *outline)
+{
+    struct replayer replayer = {graph, changes, outline, .outline_nodes = 1};
+    gtl_error *error = run_replay(&replayer, is_cut, is_found);
+    vec_free(&replayer.terms);
+    arena_free(&replayer.arena);
+    return error;
+}

@@ -1,0 +1,48 @@
+/*
+ * This file replays a graph with changed weights. A node's shift is how much later it then comes.
+ *
+ * The end of a collective depends on other ranks. So a replay gives no shifts, but an outline: a
+ * much smaller graph with the same shifts at the steps and collectives, which can be joined with
+ * those of other ranks. Its node 0 has the shift 0.
+ */
+#pragma once
+
+#include "measure/path/graph.h"
+
+enum target_kind { TARGET_KERNEL, TARGET_CATEGORY, TARGET_OPERATOR, TARGET_RANGE };
+
+struct target {
+    enum target_kind kind;
+    const char *pattern;
+    double factor;
+};
+
+/* Every factor multiplies a time. */
+struct change_set {
+    double of_class[PATH_CLASS_COUNT];
+    double launch_overhead;
+    const struct target *targets;
+    size_t target_count;
+};
+
+struct change_set no_change(void);
+
+/* The shift of `to` is at least that of `from` plus `shift`. */
+struct link {
+    uint32_t to, from;
+    uint32_t collective; /* the operation, if the link leads from its start to its end */
+    double shift;
+};
+
+/* Outlines of one graph differ only in their links' shifts. */
+struct outline {
+    VEC(struct link) links; /* by `to`, which is above `from` */
+    uint32_t *of_steps;     /* two nodes for each of the graph's steps: its start and its end */
+};
+
+/*
+ * Without `is_cut`, collectives are replayed as any other operation. `is_found` gets a flag for
+ * each target: whether the profile has it. The caller frees the outline's links, and may reuse it.
+ */
+gtl_error *replay(const struct graph *graph, bool is_cut, const struct change_set *changes,
+                  bool *is_found, struct outline *outline);

@@ -1,0 +1,313 @@
+/* This file finds what calls and streams waited for: from the profiler's records, else from times.
+ */
+#include "base/pattern.h"
+#include "measure/path/builder.h"
+
+/* CUDA lets a stream have this many launches outstanding, and then blocks the next. */
+#define QUEUE_SIZE 1024
+
+enum call_kind kind_of_call(struct builder *builder, const struct api_call *call)
+{
+    static const struct {
+        enum call_kind kind;
+        const char *patterns;
+    } kinds[] = {
+        {DEVICE_SYNC, "*DeviceSynchronize*|*ThreadSynchronize*|*CtxSynchronize*|cudaFree|hipFree|"
+                      "cuMemFree|cuMemFree_v2"},
+        {STREAM_SYNC, "*StreamSynchronize*"},
+        {EVENT_SYNC, "*EventSynchronize*"},
+        {STREAM_WAIT, "*StreamWaitEvent*"},
+        {EVENT_RECORD, "*EventRecord*"},
+        {GRAPH_LAUNCH, "*GraphLaunch*"},
+        {OTHER_CALL, "*Async*"},
+        {BLOCKING_COPY, "*Memcpy*"},
+        {OTHER_CALL, "*"},
+    };
+    uint8_t *known = &builder->kind_of_name[call->name];
+    for (size_t i = 0; !*known; i++)
+        if (any_pattern_matches(kinds[i].patterns, profile_slice(builder->profile, call->name)))
+            *known = (uint8_t)kinds[i].kind;
+    return *known;
+}
+
+static int64_t key_in_process(uint32_t process, int64_t id)
+{
+    return (int64_t)((uint64_t)id ^ (uint64_t)process << 48);
+}
+
+gtl_error *index_syncs(struct builder *builder)
+{
+    for (uint32_t i = 0; i < builder->profile->syncs.count; i++) {
+        const struct sync *sync = &builder->profile->syncs.items[i];
+        CHECK_ALLOC(sync->correlation == UNKNOWN ||
+                    intmap_set(&builder->sync_of_call,
+                               key_in_process(sync->process, sync->correlation), i));
+    }
+    return NULL;
+}
+
+static int64_t end_time(const struct builder *builder, uint32_t op)
+{
+    return op == NO_INDEX ? INT64_MIN : builder->profile->ops.items[op].end;
+}
+
+/* One call, while its end is being made. */
+struct waiting_call {
+    const struct moment *moment;
+    const struct api_call *call;
+    const struct sync *sync; /* or NULL */
+    uint32_t process;
+    struct stream *streams, *streams_end; /* of that process */
+    struct stream *named;                 /* by `sync`; or NULL */
+};
+
+static void await_op(struct builder *builder, const struct waiting_call *waiter, uint32_t op)
+{
+    if (op == NO_INDEX || end_time(builder, op) > waiter->call->end + AGREEMENT)
+        return;
+    struct stream *stream = &builder->streams.items[builder->stream_of_op[op]];
+    if (stream->synced_lane != waiter->moment->lane || stream->synced_op != op)
+        add_edge(builder, EDGE_SYNC, end_of_op(builder, op), waiter->moment->call,
+                 USUAL_SYNC_RETURN);
+    stream->synced_lane = waiter->moment->lane;
+    stream->synced_op = op;
+}
+
+/* What a stream has to finish before it is idle, which may be another's work that it waits for. */
+static uint32_t last_of_stream(const struct builder *builder, const struct stream *stream)
+{
+    uint32_t last = last_launched(stream);
+    for (uint32_t i = stream->awaited; i != NO_INDEX; i = builder->waits.items[i].next)
+        if (end_time(builder, builder->waits.items[i].op) > end_time(builder, last))
+            last = builder->waits.items[i].op;
+    return last;
+}
+
+/* The operation of any stream but `except` that ended last in [from, to], or NO_INDEX. */
+static uint32_t latest_to_end(const struct builder *builder, uint32_t process,
+                              const struct stream *except, int64_t from, int64_t to)
+{
+    uint32_t latest = NO_INDEX;
+    for (uint32_t i = builder->first_stream[process]; i < builder->first_stream[process + 1]; i++) {
+        const struct stream *stream = &builder->streams.items[i];
+        if (stream == except || end_time(builder, last_launched(stream)) < from)
+            continue;
+        uint32_t op = last_ended_by(builder, stream, stream->launched, to + AGREEMENT);
+        if (end_time(builder, op) >= from && end_time(builder, op) > end_time(builder, latest))
+            latest = op;
+    }
+    return latest;
+}
+
+/* An event is found by its use where both rows have that, and else by its latest record. */
+static int64_t event_key(const struct waiting_call *waiter, bool by_use)
+{
+    const struct sync *sync = waiter->sync;
+    return key_in_process(
+        waiter->process,
+        (int64_t)((uint64_t)(by_use ? sync->event_use : sync->event) << 1 | by_use));
+}
+
+/* False if the file does not say. `*op` is NO_INDEX if nothing was launched before the record. */
+static bool find_record(const struct builder *builder, const struct waiting_call *waiter,
+                        uint32_t *op)
+{
+    uint32_t found = NO_INDEX;
+    if (waiter->sync && waiter->sync->event_use != UNKNOWN)
+        found = intmap_get(&builder->records, event_key(waiter, true));
+    else if (waiter->sync && waiter->sync->event != UNKNOWN)
+        found = intmap_get(&builder->records, event_key(waiter, false));
+    *op = found - 1;
+    return found != NO_INDEX;
+}
+
+static void record_event(struct builder *builder, const struct waiting_call *waiter)
+{
+    uint32_t op = waiter->named ? last_of_stream(builder, waiter->named) : NO_INDEX;
+    if (waiter->sync->event_use != UNKNOWN)
+        builder->has_failed |= !intmap_set(&builder->records, event_key(waiter, true), op + 1);
+    if (waiter->sync->event != UNKNOWN)
+        builder->has_failed |= !intmap_set(&builder->records, event_key(waiter, false), op + 1);
+}
+
+static void wait_for_event(struct builder *builder, const struct waiting_call *waiter)
+{
+    uint32_t op;
+    if (!find_record(builder, waiter, &op)) {
+        builder->threads[waiter->call->thread].bare_wait =
+            (uint32_t)(waiter->moment - builder->moments.items);
+        return;
+    }
+    if (!waiter->named || op == NO_INDEX)
+        return;
+    /* Of two operations of one stream, the later stands for both. */
+    for (uint32_t i = waiter->named->awaited; i != NO_INDEX; i = builder->waits.items[i].next) {
+        uint32_t *other = &builder->waits.items[i].op;
+        if (builder->stream_of_op[*other] == builder->stream_of_op[op]) {
+            *other = op > *other ? op : *other;
+            return;
+        }
+    }
+    if (vec_push(&builder->waits, (struct wait_link){op, waiter->named->awaited}))
+        waiter->named->awaited = (uint32_t)builder->waits.count - 1;
+    else
+        builder->has_failed = true;
+}
+
+static void sync_stream(struct builder *builder, const struct waiting_call *waiter)
+{
+    if (waiter->named) {
+        await_op(builder, waiter, last_launched(waiter->named));
+        await_op(builder, waiter, last_of_stream(builder, waiter->named));
+        return;
+    }
+    /* A stream that the record names and that has no work waits for nothing of its own. */
+    uint32_t own = waiter->sync ? NO_INDEX : builder->threads[waiter->call->thread].last_stream;
+    for (const struct stream *stream = waiter->streams; stream < waiter->streams_end; stream++)
+        if (stream - builder->streams.items == own ||
+            end_time(builder, last_launched(stream)) >=
+                max_i64(waiter->call->start, waiter->call->end - HANDOVER))
+            await_op(builder, waiter, last_launched(stream));
+}
+
+bool waits_for_own_copy(struct builder *builder, uint32_t index)
+{
+    const struct api_call *call = &builder->profile->calls.items[index];
+    if (builder->op_of_call[index] == NO_INDEX)
+        return false;
+    const struct gpu_op *op = &builder->profile->ops.items[builder->op_of_call[index]];
+    return op->kind == OP_COPY && op->direction != COPY_DTOD &&
+           op->start <= call->end + AGREEMENT &&
+           (op->is_pageable ||
+            (kind_of_call(builder, call) == BLOCKING_COPY && op->end <= call->end + AGREEMENT));
+}
+
+/* A copy from pageable memory is staged, so its call waits for its turn but not for its end. */
+static void wait_for_copy(struct builder *builder, const struct waiting_call *waiter,
+                          uint32_t index)
+{
+    const struct gpu_op *op = &builder->profile->ops.items[index];
+    bool blocks =
+        kind_of_call(builder, waiter->call) == BLOCKING_COPY || op->direction == COPY_DTOH;
+    if (blocks && op->end <= waiter->call->end + AGREEMENT)
+        await_op(builder, waiter, index);
+    else
+        add_edge(builder, EDGE_SYNC, builder->graph->start_of_op[index], waiter->moment->call,
+                 min_i64(waiter->call->end - op->start, op->end - op->start + USUAL_SYNC_RETURN));
+}
+
+static void wait_for_queue(struct builder *builder, const struct waiting_call *waiter,
+                           uint32_t launched)
+{
+    const struct api_call *call = waiter->call;
+    struct stream *stream = &builder->streams.items[builder->stream_of_op[launched]];
+    while (stream->ended < stream->launched &&
+           end_time(builder, stream->ops[stream->ended]) <= call->start)
+        stream->ended++;
+    uint32_t op =
+        stream->launched < QUEUE_SIZE ? NO_INDEX : stream->ops[stream->launched - QUEUE_SIZE];
+    if (stream->launched - stream->ended >= QUEUE_SIZE / 2 &&
+        kind_of_call(builder, call) != GRAPH_LAUNCH &&
+        call->end - call->start > builder->usual[waiter->process].call + NOTICEABLE) {
+        uint32_t latest = last_ended_by(builder, stream, stream->launched, call->end);
+        op = end_time(builder, latest) >= call->start ? latest : op;
+    }
+    if (op != NO_INDEX && end_time(builder, op) <= call->end + AGREEMENT)
+        add_edge(builder, EDGE_QUEUE, end_of_op(builder, op), waiter->moment->call, 0);
+}
+
+void add_waits_of_call(struct builder *builder, const struct moment *moment)
+{
+    const struct api_call *call = &builder->profile->calls.items[moment->call];
+    uint32_t process = builder->profile->threads.items[call->thread].process;
+    uint32_t sync = intmap_get(&builder->sync_of_call, key_in_process(process, call->correlation));
+    struct waiting_call waiter = {moment,
+                                  call,
+                                  sync == NO_INDEX ? NULL : &builder->profile->syncs.items[sync],
+                                  process,
+                                  builder->streams.items + builder->first_stream[process],
+                                  .streams_end =
+                                      builder->streams.items + builder->first_stream[process + 1]};
+    uint32_t named = waiter.sync
+                         ? find_stream(builder, process, waiter.sync->device, waiter.sync->stream)
+                         : NO_INDEX;
+    waiter.named = named == NO_INDEX ? NULL : &builder->streams.items[named];
+    enum call_kind kind = kind_of_call(builder, call);
+    uint32_t op = builder->op_of_call[moment->call];
+    if (op != NO_INDEX && waits_for_own_copy(builder, moment->call)) {
+        if (builder->graph->start_of_op[op] != NO_INDEX)
+            wait_for_copy(builder, &waiter, op);
+    } else if (op != NO_INDEX) {
+        /* ROCm's queue has no limit. */
+        if (starts_with(profile_string(builder->profile, call->name), "cu"))
+            wait_for_queue(builder, &waiter, op);
+    } else if (kind == DEVICE_SYNC) {
+        for (const struct stream *stream = waiter.streams; stream < waiter.streams_end; stream++)
+            await_op(builder, &waiter, last_launched(stream));
+    } else if (kind == STREAM_SYNC) {
+        sync_stream(builder, &waiter);
+    } else if (kind == EVENT_SYNC) {
+        if (!find_record(builder, &waiter, &op))
+            op = latest_to_end(builder, process, NULL, max_i64(call->start, call->end - HANDOVER),
+                               call->end);
+        await_op(builder, &waiter, op);
+    } else if (kind == STREAM_WAIT) {
+        wait_for_event(builder, &waiter);
+    } else if (kind == EVENT_RECORD && waiter.sync) {
+        record_event(builder, &waiter);
+    }
+}
+
+static void follow_op(struct builder *builder, uint32_t op, uint32_t earlier)
+{
+    uint32_t own = builder->stream_of_op[op];
+    if (earlier == NO_INDEX || builder->stream_of_op[earlier] == own ||
+        end_time(builder, earlier) > builder->profile->ops.items[op].start + AGREEMENT)
+        return;
+    struct stream *other = &builder->streams.items[builder->stream_of_op[earlier]];
+    if (other->waiting_stream != own || other->waited_op != earlier)
+        add_edge(builder, EDGE_ORDER, end_of_op(builder, earlier), op,
+                 builder->usual[other->process].gap);
+    other->waiting_stream = own;
+    other->waited_op = earlier;
+}
+
+/* A wait that names no stream may be for any. This can add edges that understate a gain. */
+static void follow_bare_wait(struct builder *builder, uint32_t op, uint32_t wait)
+{
+    const struct stream *own = &builder->streams.items[builder->stream_of_op[op]];
+    for (uint32_t i = builder->first_stream[own->process];
+         i < builder->first_stream[own->process + 1]; i++) {
+        const struct stream *other = &builder->streams.items[i];
+        if (other == own || other->device != own->device)
+            continue;
+        uint32_t count = other->launched;
+        while (count && builder->moment_of_op[other->ops[count - 1]] > wait)
+            count--;
+        follow_op(builder, op,
+                  last_ended_by(builder, other, count,
+                                builder->profile->ops.items[op].start + AGREEMENT));
+    }
+}
+
+void add_waits_of_op(struct builder *builder, uint32_t op)
+{
+    const struct graph *graph = builder->graph;
+    struct stream *stream = &builder->streams.items[builder->stream_of_op[op]];
+    const struct api_call *call = op_launch(builder->view, op);
+    for (; stream->awaited != NO_INDEX;
+         stream->awaited = builder->waits.items[stream->awaited].next)
+        follow_op(builder, op, builder->waits.items[stream->awaited].op);
+    if (call && builder->threads[call->thread].bare_wait != NO_INDEX) {
+        follow_bare_wait(builder, op, builder->threads[call->thread].bare_wait);
+        builder->threads[call->thread].bare_wait = NO_INDEX;
+    }
+    int64_t start = builder->profile->ops.items[op].start;
+    for (size_t i = vec_last(&graph->nodes)->first_edge; i < graph->edges.count; i++)
+        if (graph->nodes.items[graph->edges.items[i].from].time + graph->edges.items[i].usual +
+                NOTICEABLE >=
+            start)
+            return;
+    follow_op(builder, op,
+              latest_to_end(builder, stream->process, stream, start - HANDOVER, start));
+}
