@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/folded_name.h"
 #include "base/intmap.h"
 #include "base/sort.h"
 
@@ -9,32 +10,52 @@
 /* A wait counts as none if it is within a launch's latency, or this part of a step's time. */
 #define LONGEST_LATENCY_NS 20000
 #define SLACK_DIVISOR 100
+#define SHORTEST_IDLE_SERVER_NS 20000000 /* longer than a scheduler takes between two steps */
 
-/* Makes a step of each outermost range that `pattern` names, and counts them in `first`. */
-static gtl_error *gather(struct view *view, const char *pattern, struct steps *steps)
+/* When the first range or call of each thread starts. NULL when out of memory. */
+static int64_t *find_thread_starts(struct view *view)
 {
     const struct profile *profile = view->profile;
-    uint32_t *named;
-    size_t count;
-    TRY(find_named_ranges(view, pattern, &named, &count));
-    CHECK_ALLOC(steps->items = arena_array(&view->arena, struct step, count));
-    CHECK_ALLOC(steps->range_starts = arena_array(&view->arena, int64_t, count));
-    const struct range *previous = NULL;
-    for (size_t i = 0; i < count; i++) {
-        const struct range *range = &profile->ranges.items[named[i]];
-        if (is_nested_in(range, previous))
-            continue;
-        previous = range;
-        steps->range_starts[steps->count] = range->start;
-        steps->items[steps->count++] =
-            (struct step){.start = range->start,
-                          .end = range->end,
-                          .range = named[i],
-                          .process = profile->threads.items[range->thread].process,
-                          .number = steps->first[range->thread + 1]++};
-        struct step *step = &steps->items[steps->count - 1];
+    int64_t *starts = arena_array(&view->arena, int64_t, profile->threads.count);
+    if (!starts)
+        return NULL;
+    for (size_t i = 0; i < profile->threads.count; i++)
+        starts[i] = INT64_MAX;
+    for (size_t i = profile->ranges.count; i--;)
+        if (profile->ranges.items[i].kind != RANGE_FRAME)
+            starts[profile->ranges.items[i].thread] = profile->ranges.items[i].start;
+    for (size_t i = 0; i < profile->calls.count; i++) {
+        const struct api_call *call = &profile->calls.items[i];
+        starts[call->thread] = min_i64(starts[call->thread], call->start);
+    }
+    return starts;
+}
+
+/* Makes a step of each mark, and counts them in `first`. */
+static gtl_error *gather(struct view *view, struct range_list marks, struct steps *steps)
+{
+    const struct profile *profile = view->profile;
+    const int64_t *thread_starts = NULL;
+    CHECK_ALLOC(steps->items = arena_array(&view->arena, struct step, marks.count));
+    if (steps->source == STEPS_OPTIMIZER)
+        CHECK_ALLOC(thread_starts = find_thread_starts(view));
+    for (steps->count = 0; steps->count < marks.count; steps->count++) {
+        const struct range *range = &profile->ranges.items[marks.items[steps->count]];
+        struct step *step = &steps->items[steps->count];
+        uint32_t number = steps->first[range->thread + 1]++;
         int64_t stated = profiler_step_number(profile, range);
-        step->label = stated == UNKNOWN ? step->number : stated;
+        int64_t opened = !thread_starts ? range->start
+                         : number       ? profile->ranges.items[step[-1].range].end
+                                        : thread_starts[range->thread];
+        *step = (struct step){.start = opened,
+                              .end = range->end,
+                              .opened = opened,
+                              .range = marks.items[steps->count],
+                              .process = profile->threads.items[range->thread].process,
+                              .number = number,
+                              .label = stated == UNKNOWN ? number : stated,
+                              .batch = UNKNOWN,
+                              .tokens = UNKNOWN};
     }
     return NULL;
 }
@@ -78,8 +99,8 @@ static uint32_t stepping_thread(const struct steps *steps, uint32_t thread)
 static uint32_t step_after(const struct steps *steps, uint32_t thread, int64_t time)
 {
     uint32_t first = steps->first[thread];
-    return first + (uint32_t)count_below(steps->range_starts + first, sizeof(int64_t),
-                                         steps->first[thread + 1] - first, time + 1);
+    return first + (uint32_t)items_below(steps->items + first, steps->first[thread + 1] - first,
+                                         opened, time + 1);
 }
 
 /* The step before `next` if its range is still open at `time`; else NO_INDEX. */
@@ -97,6 +118,51 @@ uint32_t step_at(const struct steps *steps, uint32_t thread, int64_t time)
                         ? NO_INDEX
                         : open_step(steps, thread, step_after(steps, thread, time), time);
     return step != NO_INDEX && steps->items[step].is_selected ? step : NO_INDEX;
+}
+
+/* Steps whose names differ, as "iteration 7" and "iteration 8" do, get the folded name. */
+static gtl_error *name_steps(struct view *view, struct steps *steps)
+{
+    struct profile *profile = view->profile;
+    struct text folded = {0};
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct range *range = range_of(steps, &steps->items[i]);
+        const struct range *other = range_of(steps, &steps->items[i ? i - 1 : steps->count > 1]);
+        string_id name = range_name(&view->roles, range);
+        const char *pattern = parse_engine_step(profile_slice(profile, name)).pattern;
+        if (!pattern && other->name != range->name) {
+            text_truncate(&folded, 0);
+            add_folded_name(&folded, profile_slice(profile, name));
+            pattern = text_string(&folded);
+        }
+        steps->items[i].name = pattern ? pool_add_string(&profile->strings, pattern) : name;
+    }
+    bool has_failed = folded.failed || profile->strings.failed;
+    text_free(&folded);
+    return has_failed ? out_of_memory() : NULL;
+}
+
+/* Gives each step what the engine says of its own steps within it. */
+static void describe_steps(struct steps *steps, struct range_list engine_steps)
+{
+    for (size_t i = 0; i < engine_steps.count; i++) {
+        const struct range *range = &steps->profile->ranges.items[engine_steps.items[i]];
+        uint32_t thread = stepping_thread(steps, range->thread);
+        if (thread == NO_INDEX)
+            continue;
+        int64_t middle = range->start + (range->end - range->start) / 2;
+        uint32_t index = open_step(steps, thread, step_after(steps, thread, middle), middle);
+        if (index == NO_INDEX)
+            continue;
+        struct engine_step stated = parse_engine_step(profile_slice(steps->profile, range->name));
+        struct step *step = &steps->items[index];
+        if (step->batch == UNKNOWN || stated.tokens == UNKNOWN)
+            step->tokens = stated.tokens;
+        else if (step->tokens != UNKNOWN)
+            step->tokens += stated.tokens;
+        step->batch = max_i64(step->batch, stated.batch);
+        step->phase |= stated.phase;
+    }
 }
 
 /* Where an operation's launch falls among the steps of a thread. */
@@ -238,14 +304,14 @@ static bool is_stub(const struct steps *steps, const struct step *step)
 static bool is_chosen(const struct view *view, const struct step *step)
 {
     const struct range *range = &view->profile->ranges.items[step->range];
-    if (range->start < view->from || step->end > view->to ||
+    if (step->opened < view->from || step->end > view->to ||
         !view_allows_process(view, step->process))
         return false;
     if (!(view->selection->given & SELECTOR(RANGE)) || scope_holds_range(&view->scope, step->range))
         return true;
     size_t count;
     const struct scope_entry *picked = scope_of_process(&view->scope, step->process, &count);
-    size_t earlier = items_below(picked, count, start, range->start);
+    size_t earlier = items_below(picked, count, start, step->opened);
     return earlier < count && picked[earlier].start < range->end;
 }
 
@@ -265,13 +331,20 @@ static void judge_first(const struct steps *steps, struct step *first, const str
         first->start = first->ready;
     if (!second)
         return;
-    int64_t second_range = range_of(steps, second)->start;
-    bool lacks_pause = second_range > second->start + slack && !pause_before(first) &&
+    bool lacks_pause = second->opened > second->start + slack && !pause_before(first) &&
                        first->end - first->start < time;
     /* A capture need not show the earlier work that the first operation queued behind. */
     bool has_waited = !first->number && max_i64(first->queued, pause_before(first)) > slack &&
-                      first->end == first->own_end && second->start > second_range + slack;
-    first->is_apart = lacks_pause || has_waited;
+                      first->end == first->own_end && second->start > second->opened + slack;
+    first->is_apart =
+        lacks_pause || has_waited || (!first->number && steps->source == STEPS_OPTIMIZER);
+}
+
+/* A server without requests waits for one, and then starts with a prefill. */
+static bool follows_idle_server(const struct step *step)
+{
+    return step->phase == PHASE_PREFILL &&
+           step->opened - step[-1].end > max_i64(step->end - step->opened, SHORTEST_IDLE_SERVER_NS);
 }
 
 /* Joins the `count` steps of one thread end to end, and selects among them. */
@@ -279,7 +352,7 @@ static void chain_steps(const struct view *view, const struct steps *steps, stru
                         size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        own[i].start = i ? own[i - 1].end : own[i].start;
+        own[i].start = i && !follows_idle_server(&own[i]) ? own[i - 1].end : own[i].start;
         own[i].end = max_i64(own[i].end, own[i].start);
         own[i].is_selected =
             is_chosen(view, &own[i]) && !(i + 1 == count && is_stub(steps, &own[i]));
@@ -301,8 +374,17 @@ static gtl_error *measure_steps(struct view *view, const void *pattern, void *re
                             .host_of = arena_array(arena, uint32_t, profile->processes.count),
                             .of_op = arena_array(arena, uint32_t, profile->ops.count)};
     CHECK_ALLOC(steps->first && steps->leader && steps->host_of && steps->of_op);
-    TRY(gather(view, pattern, steps));
+    struct step_marks marks;
+    TRY(find_step_marks(view, pattern, &marks));
+    steps->source = marks.source;
+    TRY(gather(view, marks.ranges, steps));
     find_leaders(steps);
+    if (!steps->count) {
+        memset(steps->of_op, 0xff, profile->ops.count * sizeof *steps->of_op);
+        return NULL;
+    }
+    TRY(name_steps(view, steps));
+    describe_steps(steps, marks.engine_steps);
     TRY(find_ends(view, steps));
     for (size_t i = 0; i < profile->threads.count; i++)
         chain_steps(view, steps, steps->items + steps->first[i],
@@ -316,6 +398,6 @@ static gtl_error *measure_steps(struct view *view, const void *pattern, void *re
 gtl_error *find_steps(struct view *view, const char *pattern, const struct steps **steps)
 {
     static const struct memoised how = {sizeof **steps, measure_steps, NULL};
-    pattern = pattern ? pattern : STEP_NAME;
-    return view_measure(view, &how, pattern, strlen(pattern), (const void **)steps);
+    return view_measure(view, &how, pattern, pattern ? strlen(pattern) + 1 : 0,
+                        (const void **)steps);
 }

@@ -1,0 +1,110 @@
+#include "measure/step_marks.h"
+
+const struct step_source_type step_sources[STEP_SOURCE_COUNT] = {
+    [STEPS_NONE] = {NULL, "not marked"},
+    [STEPS_NAMED] = {"per", "the ranges that --per names"},
+    [STEPS_PROFILER] = {"profiler", "the profiler's"},
+    [STEPS_ENGINE] = {"engine", "the inference engine's"},
+    [STEPS_OPTIMIZER] = {"optimizer", "from one optimiser step's end to the next's"},
+    [STEPS_LOOP] = {"loop", "the repeated range that covers most of the run"},
+};
+
+/* The names that ranges have. Both arrays are by string id. */
+struct names {
+    size_t limit;
+    uint32_t *uses;
+    bool *is_wanted;
+};
+
+static void drop_nested(const struct profile *profile, struct range_list *list)
+{
+    const struct range *previous = NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct range *range = &profile->ranges.items[list->items[i]];
+        if (is_nested_in(range, previous))
+            continue;
+        previous = range;
+        list->items[kept++] = list->items[i];
+    }
+    list->count = kept;
+}
+
+static gtl_error *list_wanted(struct view *view, const struct names *names, struct range_list *list)
+{
+    const struct profile *profile = view->profile;
+    size_t total = 0;
+    for (size_t name = 0; name < names->limit; name++)
+        total += names->is_wanted[name] ? names->uses[name] : 0;
+    *list = (struct range_list){arena_array(&view->arena, uint32_t, total), 0};
+    CHECK_ALLOC(list->items);
+    for (uint32_t i = 0; list->count < total; i++)
+        if (names->is_wanted[profile->ranges.items[i].name] &&
+            profile->ranges.items[i].kind != RANGE_FRAME)
+            list->items[list->count++] = i;
+    drop_nested(profile, list);
+    return NULL;
+}
+
+static gtl_error *list_named(struct view *view, const struct names *names,
+                             bool (*is_wanted)(struct slice), struct range_list *list)
+{
+    for (string_id name = 0; name < names->limit; name++)
+        names->is_wanted[name] = names->uses[name] && is_wanted(profile_slice(view->profile, name));
+    return list_wanted(view, names, list);
+}
+
+static bool is_profiler_step(struct slice name)
+{
+    return slice_is(name, STEP_NAME);
+}
+
+static bool is_engine_step(struct slice name)
+{
+    return parse_engine_step(name).pattern;
+}
+
+static bool is_optimizer_step(struct slice name)
+{
+    return slice_starts_with(name, "Optimizer.step#");
+}
+
+static gtl_error *list_marks(struct view *view, const struct names *names, struct step_marks *marks)
+{
+    switch (marks->source) {
+    case STEPS_PROFILER:
+        return list_named(view, names, is_profiler_step, &marks->ranges);
+    case STEPS_ENGINE:
+        marks->ranges = marks->engine_steps;
+        return NULL;
+    case STEPS_OPTIMIZER:
+        TRY(list_named(view, names, is_optimizer_step, &marks->ranges));
+        return keep_iteration_ends(view, &marks->ranges);
+    default:
+        memset(names->is_wanted, 0, names->limit * sizeof *names->is_wanted);
+        TRY(find_loop_names(view, names->uses, names->limit, names->is_wanted));
+        return list_wanted(view, names, &marks->ranges);
+    }
+}
+
+gtl_error *find_step_marks(struct view *view, const char *pattern, struct step_marks *marks)
+{
+    const struct profile *profile = view->profile;
+    size_t limit = pool_id_limit(&profile->strings);
+    struct names names = {limit, arena_array(&view->arena, uint32_t, limit),
+                          arena_array(&view->arena, bool, limit)};
+    CHECK_ALLOC(names.uses && names.is_wanted);
+    for (size_t i = 0; i < profile->ranges.count; i++)
+        names.uses[profile->ranges.items[i].name] += profile->ranges.items[i].kind != RANGE_FRAME;
+    *marks = (struct step_marks){.source = STEPS_NAMED};
+    TRY(list_named(view, &names, is_engine_step, &marks->engine_steps));
+    if (pattern) {
+        TRY(find_named_ranges(view, pattern, &marks->ranges.items, &marks->ranges.count));
+        drop_nested(profile, &marks->ranges);
+    }
+    while (!pattern && !marks->ranges.count && ++marks->source < STEP_SOURCE_COUNT)
+        TRY(list_marks(view, &names, marks));
+    if (!marks->ranges.count)
+        marks->source = STEPS_NONE;
+    return NULL;
+}

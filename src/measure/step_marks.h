@@ -1,0 +1,65 @@
+/*
+ * This file chooses the ranges that mark a program's steps. steps.c then times them.
+ * engine_steps.c, optimizer_steps.c and loop_steps.c each know one way.
+ */
+#pragma once
+
+#include "view/view.h"
+
+/* The ways that need no option are tried in this order. */
+enum step_source {
+    STEPS_NONE,
+    STEPS_NAMED, /* by --per */
+    STEPS_PROFILER,
+    STEPS_ENGINE,
+    STEPS_OPTIMIZER,
+    STEPS_LOOP,
+    STEP_SOURCE_COUNT
+};
+
+struct step_source_type {
+    const char *name;  /* in tables; NULL for STEPS_NONE */
+    const char *words; /* follows "steps are" in a sentence */
+};
+
+extern const struct step_source_type step_sources[STEP_SOURCE_COUNT];
+
+/* Indexes of ranges, in rising order. None is nested in another. */
+struct range_list {
+    uint32_t *items;
+    size_t count;
+};
+
+struct step_marks {
+    enum step_source source;
+    struct range_list ranges;
+    struct range_list engine_steps; /* whatever the source, as they describe the steps */
+};
+
+/* `pattern` is the value of --per, or NULL. The lists are in the view's arena. */
+gtl_error *find_step_marks(struct view *view, const char *pattern, struct step_marks *marks);
+
+/* The values can be joined with `|`, and both together are mixed. */
+enum phase { NO_PHASE, PHASE_PREFILL, PHASE_DECODE, PHASE_MIXED, PHASE_COUNT };
+
+/* NULL for NO_PHASE. */
+const char *phase_name(enum phase phase);
+
+/* What an inference engine says of one of its steps. */
+struct engine_step {
+    const char *pattern; /* matches all of this engine's steps; NULL if the name is of none */
+    enum phase phase;
+    int64_t batch; /* requests; this and `tokens` may be UNKNOWN */
+    int64_t tokens;
+};
+
+/* Reads the name of a range of vLLM or SGLang. */
+struct engine_step parse_engine_step(struct slice name);
+
+/* Keeps the last optimiser step of each iteration, on the threads with several iterations. */
+gtl_error *keep_iteration_ends(struct view *view, struct range_list *ranges);
+
+/* Sets `is_loop` for the names of the range that is the program's loop, if any. Both arrays are
+ * by string id, and `uses` counts the ranges of each name. */
+gtl_error *find_loop_names(struct view *view, const uint32_t *uses, size_t name_limit,
+                           bool *is_loop);
