@@ -8,5 +8,7 @@
 /* Only our own traces have these JSON keys. */
 #define EXPORT_IS_LOSSY "gputallyLossy"
 #define EXPORT_HOST_PROCESS "host process"
+/* A call's syncs, each as [is a record, device, stream, event, use of the event]. */
+#define EXPORT_SYNCS "syncs"
 #define EXPORT_IS_TASK "concurrent task"
 #define EXPORT_FIRST_ROW "first_row"

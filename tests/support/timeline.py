@@ -5,11 +5,13 @@ A line is KIND NAME START..END [key=value ...], in microseconds. The kinds and t
     kernel, graph, fill   id (correlation), device, stream, pid; grid, block, registers, shared
     copy                  the same, bytes, pageable; NAME is HtoD, DtoH or DtoD
     call                  id, pid, tid
+    sync                  a call that waits: id, pid, tid, device; stream (waiting or awaited);
+                          event, record (the id of the call that recorded it), on (that stream)
     range, op, frame      pid, tid
     memory, oom           NAME is the bytes; device, total, address, tid (traces only)
     sample                NAME is the metric; value, device (exports only)
     thread                NAME is the thread's name; pid, tid
-    rank, base            NAME is the value; no times
+    world, rank, base     NAME is the value; no times. The world size comes before the rank.
 
 Other keys become arguments of the trace event, with + for a space.
 """
@@ -22,7 +24,9 @@ from types import SimpleNamespace
 
 DEFAULTS = {"pid": 100, "tid": 100, "device": 0, "stream": 7, "id": None, "bytes": None}
 KERNEL_DEFAULTS = {"grid": [1, 1, 1], "block": [32, 1, 1], "registers": 16, "shared": 0}
+SYNC_DEFAULTS = {"stream": -1, "event": -1, "record": -1, "on": -1}
 OWN_KEYS = {*DEFAULTS, *KERNEL_DEFAULTS, "pageable", "total", "address", "value"}
+OWN_KEYS |= {"event", "record", "on"}
 
 
 def parse_value(text):
@@ -47,6 +51,7 @@ def parse(text):
             "address": None,
             **DEFAULTS,
             **KERNEL_DEFAULTS,
+            **(SYNC_DEFAULTS if kind == "sync" else {}),
             **keys,
         }
         yield SimpleNamespace(kind=kind, name=name, start=start, end=end, extra=extra, **keys)
@@ -79,6 +84,7 @@ def trace_event(event):
         "copy": "gpu_memcpy",
         "fill": "gpu_memset",
         "call": "cuda_runtime",
+        "sync": "cuda_runtime",
         "range": "user_annotation",
         "op": "cpu_op",
         "frame": "python_function",
@@ -87,16 +93,29 @@ def trace_event(event):
     return fields
 
 
+def wait_event(event):
+    """What Kineto writes beside a call that waits."""
+    args = {"correlation": event.id, "device": event.device, "stream": event.stream}
+    if event.record >= 0 or event.event >= 0:
+        args.update(wait_on_stream=event.on, wait_on_cuda_event_id=event.event)
+        args["wait_on_cuda_event_record_corr_id"] = event.record
+    row = {"pid": event.device, "tid": event.stream}
+    return {"ph": "X", "cat": "cuda_sync", "name": "Sync", **row, "args": args}
+
+
 def trace_text(text):
     header = {"deviceProperties": [{"id": 0, "name": "Test GPU", "totalGlobalMem": 10**9}]}
     lines = []
     for event in parse(text):
-        if event.kind == "rank":
-            header["distributedInfo"] = {"rank": int(event.name)}
+        if event.kind in ("rank", "world"):
+            key = "rank" if event.kind == "rank" else "world_size"
+            header.setdefault("distributedInfo", {})[key] = int(event.name)
         elif event.kind == "base":
             header["baseTimeNanoseconds"] = int(event.name)
         else:
             times = f'"ts": {event.start}, "dur": {event.end - event.start}'
+            if event.kind == "sync":
+                lines.append(f"{json.dumps(wait_event(event))[:-1]}, {times}}}")
             lines.append(f"{json.dumps(trace_event(event))[:-1]}, {times}}}")
     return json.dumps(header)[:-1] + ', "traceEvents": [\n' + ",\n".join(lines) + "\n]}\n"
 
@@ -110,6 +129,7 @@ class Export:
         self.db.execute("CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT)")
         self.strings = {}
         self.metrics = {}
+        self.world = None
         self.add("TARGET_INFO_GPU", id=0, name="Test GPU", totalMemory=10**9)
 
     def add(self, table, **row):
@@ -147,11 +167,24 @@ class Export:
         key["metricId"] = self.metrics[event.device, event.name]
         self.add("GPU_METRICS", timestamp=time, **key, value=event.value)
 
+    def add_wait(self, event, times, process):
+        def row(call, stream):
+            keys = {"correlationId": call, "streamId": stream, "eventSyncId": event.record}
+            keys["eventId"] = event.event
+            ids = {key: value % 2**32 for key, value in keys.items()}
+            return {**ids, "deviceId": event.device, "globalPid": process}
+
+        self.add("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", **times, **row(event.id, event.stream))
+        if event.record >= 0:
+            self.add("CUPTI_ACTIVITY_KIND_CUDA_EVENT", **row(event.record, event.on))
+
     def add_event(self, event):
         times = {"start": int(event.start * 1000), "end": int(event.end * 1000)}
         process = 1 << 48 | event.pid << 24
         thread = {"globalTid": process | event.tid}
-        if event.kind == "call":
+        if event.kind == "sync":
+            self.add_wait(event, times, process)
+        if event.kind in ("call", "sync"):
             row = {**times, **thread, "correlationId": event.id, "nameId": self.string(event.name)}
             self.add("CUPTI_ACTIVITY_KIND_RUNTIME", **row)
         elif event.kind in ("range", "op"):
@@ -159,8 +192,13 @@ class Export:
             self.add("NVTX_EVENTS", **times, **thread, eventType=59, text=label)
         elif event.kind == "thread":
             self.add("ThreadNames", **thread, nameId=self.string(event.name))
+        elif event.kind == "rank" and self.world:
+            variables = f"RANK={event.name};WORLD_SIZE={self.world}"
+            self.add("TARGET_INFO_SYSTEM_ENV", name="DeviceEnvironment", value=variables)
         elif event.kind == "rank":
             self.add("MPI_RANKS", **thread, rank=int(event.name))
+        elif event.kind == "world":
+            self.world = event.name
         elif event.kind == "base":
             self.add("TARGET_INFO_SESSION_START_TIME", utcEpochNs=int(event.name))
         elif event.kind == "sample":

@@ -86,7 +86,7 @@ static gtl_error *prepare(gtl_query *query)
     query->free_state = free_state;
     query->subject = SUBJECT_EVENTS;
     query->needs = PART_LAUNCHES | PART_ATTRIBUTES | PART_RANGES | PART_FRAMES | PART_SHAPES |
-                   PART_MEMORY | PART_SAMPLES | NEED_LOG_UNITS | NEED_LOGS |
+                   PART_MEMORY | PART_SAMPLES | PART_SYNCS | NEED_LOG_UNITS | NEED_LOGS |
                    NEED_ONLY_LOGS_THAT_FIT | NEED_TIME_ZERO | NEED_RUNS | NEED_RUN_NOTES;
     query->list = list;
     query->finish = finish;

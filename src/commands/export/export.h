@@ -27,7 +27,7 @@ struct trace_file {
     int64_t last_arrow;
     int64_t captures;
     VEC(struct exported_process) processes;
- struct pool names;
+    struct pool names;
 };
 
 /* Where an event is drawn. */
@@ -91,5 +91,16 @@ gtl_error *place_on_stream(struct rows *rows, const struct gpu_op *op, struct ro
 
 /* Labels each process with its run and window, if there are several. */
 gtl_error *add_window_labels(struct trace_file *file, const struct query_results *results);
+
+/* A profile's syncs, in an order in which those of a call can be found. */
+struct sorted_syncs {
+    const struct profile *profile;
+    struct sync *items;
+    bool *is_written;
+};
+
+gtl_error *sort_syncs(struct view *view, struct sorted_syncs *syncs);
+/* Adds the call's syncs as an argument of the event being written. */
+void add_syncs(struct trace_file *file, struct sorted_syncs *syncs, const struct api_call *call);
 
 gtl_error *add_trace_events(struct trace_file *file, struct view *view);

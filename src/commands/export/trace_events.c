@@ -15,6 +15,7 @@ struct exporter {
     struct rows rows;
     struct field_list arguments; /* of operations */
     int64_t *tid_of_call;
+    struct sorted_syncs syncs;
 };
 
 /* Only host events that the profiler failed to time, and samples, can come before 0. */
@@ -86,6 +87,7 @@ static gtl_error *add_call(struct exporter *exporter, uint32_t index)
     exporter->tid_of_call[index] = row.tid;
     begin_slice(exporter, "cuda_runtime", call->name, row, call->start, call->end);
     event_integer_arg(exporter->file, "correlation", call->correlation);
+    add_syncs(exporter->file, &exporter->syncs, call);
     return event_end(exporter->file);
 }
 
@@ -287,6 +289,7 @@ static gtl_error *add_all(struct exporter *exporter)
     TRY(check_names_can_be_spelled_out(exporter->view->profile));
     TRY(open_excerpt(exporter->view, &exporter->excerpt));
     TRY(list_fields(SUBJECT_OPS, IN_TRACES, &exporter->view->arena, &exporter->arguments));
+    TRY(sort_syncs(exporter->view, &exporter->syncs));
     TRY(add_host_events(exporter));
     for (size_t i = 0; i < profile->ops.count; i++)
         if (op_is_selected(exporter->view, i))

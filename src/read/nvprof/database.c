@@ -13,6 +13,7 @@ struct reader {
     struct intmap strings;     /* by the file's id */
     struct intmap call_names;  /* by callback id, negated for the driver */
     struct intmap open_ranges; /* from marker id to an index in the profile's `ranges` */
+    struct intmap devices;     /* by context */
     struct text scratch;
     uint32_t process; /* a file holds only one */
     bool is_driver;
@@ -145,6 +146,48 @@ static gtl_error *take_call(void *context, const struct db_value *row)
     return NULL;
 }
 
+static gtl_error *take_context(void *context, const struct db_value *row)
+{
+    struct reader *reader = context;
+    uint32_t device = profile_device(reader->profile, db_integer(row[1]));
+    CHECK_ALLOC(device != NO_INDEX && intmap_set(&reader->devices, db_integer(row[0]), device));
+    return NULL;
+}
+
+static gtl_error *add_sync(struct reader *reader, const struct db_value *row, bool is_record)
+{
+    enum { CALL, CONTEXT, SYNC_STREAM, EVENT };
+    /* A missing stream or event is stored as -1. */
+    struct sync sync = {db_integer(row[CALL]),
+                        db_integer(row[SYNC_STREAM]) < 0 ? UNKNOWN : db_integer(row[SYNC_STREAM]),
+                        db_integer(row[EVENT]) < 0 ? UNKNOWN : db_integer(row[EVENT]),
+                        UNKNOWN,
+                        reader->process,
+                        intmap_get(&reader->devices, db_integer(row[CONTEXT])),
+                        is_record};
+    CHECK_ALLOC(sync.device == NO_INDEX || vec_push(&reader->profile->syncs, sync));
+    return NULL;
+}
+
+static gtl_error *take_sync(void *context, const struct db_value *row)
+{
+    return add_sync(context, row, false);
+}
+
+static gtl_error *take_record(void *context, const struct db_value *row)
+{
+    return add_sync(context, row, true);
+}
+
+static gtl_error *read_syncs(struct reader *reader)
+{
+    TRY(scan(reader, CUPTI_TABLE("CONTEXT"), take_context, "contextId", "deviceId"));
+    TRY(scan(reader, CUPTI_TABLE("SYNCHRONIZATION"), take_sync, "correlationId", "contextId",
+             "streamId", "cudaEventId"));
+    return scan(reader, CUPTI_TABLE("CUDA_EVENT"), take_record, "correlationId", "contextId",
+                "streamId", "eventId");
+}
+
 static uint32_t word_at(struct slice blob, size_t index)
 {
     uint32_t word = 0;
@@ -272,6 +315,8 @@ static gtl_error *read_tables(struct reader *reader, unsigned parts)
         TRY(scan(reader, call_tables[i], take_call, "start!", "end!", "cbid", "processId",
                  "threadId", "correlationId", "returnValue"));
     }
+    if (parts & PART_SYNCS)
+        TRY(read_syncs(reader));
     if (parts & (PART_RANGES | PART_FIRST_EVENT))
         TRY(read_ranges(reader));
     TRY(scan(reader, CUPTI_TABLE("ENVIRONMENT"), take_reading, "deviceId", "timestamp",
@@ -289,6 +334,7 @@ static gtl_error *read_database(const struct read_request *request, struct profi
     intmap_free(&reader.strings);
     intmap_free(&reader.call_names);
     intmap_free(&reader.open_ranges);
+    intmap_free(&reader.devices);
     text_free(&reader.scratch);
     return error;
 }

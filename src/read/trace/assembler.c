@@ -169,6 +169,19 @@ static gtl_error *join_marks(struct joining *joining, struct assembler *assemble
     return NULL;
 }
 
+/* It comes before the batch's calls are joined. */
+static gtl_error *join_syncs(struct joining *joining, struct assembler *assembler)
+{
+    for (size_t i = 0; i < joining->batch->syncs.count; i++) {
+        struct loose_sync sync = joining->batch->syncs.items[i];
+        sync.calls_before += joining->profile->calls.count;
+        if (sync.pid)
+            sync.pid = add_id_text(joining->profile, profile_slice(joining->records, sync.pid));
+        CHECK_ALLOC(vec_push(&assembler->syncs, sync));
+    }
+    return NULL;
+}
+
 static gtl_error *join_rows(struct joining *joining, struct assembler *assembler,
                             const struct batch *batch)
 {
@@ -221,6 +234,7 @@ gtl_error *assembler_add(struct assembler *assembler, struct batch *batch)
 
     struct joining joining = {profile, records, batch, false};
     TRY(join_marks(&joining, assembler));
+    TRY(join_syncs(&joining, assembler));
     TRY(join_records(&joining, assembler));
     TRY(join_rows(&joining, assembler, batch));
     CHECK_ALLOC(!joining.failed);
@@ -251,4 +265,5 @@ void assembler_free(struct assembler *assembler)
     pool_free(&assembler->gpu_rows);
     vec_free(&assembler->row_facts);
     vec_free(&assembler->samples);
+    vec_free(&assembler->syncs);
 }

@@ -9,6 +9,8 @@
 enum event_kind {
     EVENT_UNKNOWN = 1,
     EVENT_NOT_WORK,
+    EVENT_WAIT,
+    EVENT_RECORD,
     EVENT_COUNTER_RANGE,
     EVENT_OPERATOR,
     EVENT_OLD_OPERATOR,
@@ -43,7 +45,7 @@ static const struct {
     {"mtia_ccp_events", EVENT_MTIA},
     {"cuda_profiler_range", EVENT_COUNTER_RANGE},
     {"gpu_user_annotation", EVENT_NOT_WORK},
-    {"cuda_event", EVENT_NOT_WORK},
+    {"cuda_event", EVENT_RECORD},
     {"graph_event_node", EVENT_NOT_WORK},
     {"graph_host_node", EVENT_NOT_WORK},
     {"overhead", EVENT_NOT_WORK},
@@ -62,7 +64,7 @@ static enum event_kind kind_of_category(struct slice name)
         return slice_is(name, "Node") ? EVENT_ONNX_NODE : EVENT_ANNOTATION;
     if (slice_ends_with(name, "_runtime") || slice_ends_with(name, "_driver"))
         return EVENT_CALL;
-    return slice_ends_with(name, "_sync") ? EVENT_NOT_WORK : EVENT_UNKNOWN;
+    return slice_ends_with(name, "_sync") ? EVENT_WAIT : EVENT_UNKNOWN;
 }
 
 void batch_init(struct batch *batch, unsigned parts)
@@ -82,7 +84,7 @@ void batch_clear(struct batch *batch)
     records->first_event = INT64_MAX;
     notes_free(&records->notes);
     batch->loose_events.count = batch->row_notes.count = batch->recognised = 0;
-    batch->samples.count = batch->marks.count = 0;
+    batch->samples.count = batch->syncs.count = batch->marks.count = 0;
     batch->has_shapes = false;
     batch->backward_row = 0;
 }
@@ -92,6 +94,7 @@ void batch_free(struct batch *batch)
     profile_free(&batch->records);
     vec_free(&batch->loose_events);
     vec_free(&batch->samples);
+    vec_free(&batch->syncs);
     vec_free(&batch->row_notes);
     text_free(&batch->scratch);
     text_free(&batch->host_row.text);
@@ -259,7 +262,9 @@ static gtl_error *add_call(struct batch *batch, const struct event *event, struc
     struct api_call call = {span.start, span.end, event_integer(event, ARG_CORRELATION),
                             batch_string(batch, event, FIELD_NAME), row};
     CHECK_ALLOC(vec_push(&batch->records.calls, call));
-    return NULL;
+    return event_has(event, ARG_SYNCS) && batch->parts & PART_SYNCS
+               ? batch_add_exported_syncs(batch, event_raw(event, ARG_SYNCS))
+               : NULL;
 }
 
 static gtl_error *add_range(struct batch *batch, const struct event *event, unsigned kind,
@@ -407,6 +412,9 @@ static gtl_error *add_slice(struct batch *batch, const struct event *event)
         return NULL;
     }
     batch->recognised++;
+    if (kind == EVENT_WAIT || kind == EVENT_RECORD)
+        return batch->parts & PART_SYNCS ? batch_add_sync(batch, event, kind == EVENT_RECORD)
+                                         : NULL;
     if (kind == EVENT_COUNTER_RANGE)
         notes_add(notes, NOTE_NOT_KERNEL_TIME, 1, "hardware counters were recorded instead");
     if (kind == EVENT_COUNTER_RANGE || kind == EVENT_NOT_WORK)

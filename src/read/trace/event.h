@@ -119,6 +119,9 @@ struct slice json_respell(struct slice text, struct text *scratch);
     X(ARG_NODE, "parent_name") \
     X(ARG_NODE_TYPE, "op_name") \
     X(ARG_XLA_STEP, "step_num") \
+    X(ARG_EVENT, "wait_on_cuda_event_id", "event_id") \
+    X(ARG_RECORD_STREAM, "wait_on_stream") \
+    X(ARG_RECORD_CALL, "wait_on_cuda_event_record_corr_id") \
     X(ARG_ROW_FACTS, "gputally") \
     X(ARG_HOST_PROCESS, EXPORT_HOST_PROCESS) \
     X(ARG_STATIC_SHARED, "static shared memory") \
@@ -128,6 +131,7 @@ struct slice json_respell(struct slice text, struct text *scratch);
     X(ARG_DOMAIN, "NVTX domain") \
     X(ARG_OTHER_THREAD, "ended on other thread") \
     X(ARG_TASK, EXPORT_IS_TASK) \
+    X(ARG_SYNCS, EXPORT_SYNCS) \
     X(ARG_VALUE, "value")
 /* clang-format on */
 

@@ -210,6 +210,7 @@ static gtl_error *restore(struct restoring *restoring, const struct assembler *a
         TRY(error);
     }
     TRY(move_events(restoring, unknown_process));
+    TRY(place_syncs(assembler, NULL));
     TRY(add_samples(restoring, assembler));
     protect_first_op(profile);
     return NULL;

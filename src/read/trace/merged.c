@@ -321,6 +321,8 @@ gtl_error *assign_processes(struct assembler *assembler)
     bool may_be_merged = splitting.callers > 1 || splitting.has_several_labels ||
                          has_overlapping_sections(assembler);
     gtl_error *error = may_be_merged ? take_apart(&splitting) : keep_whole(&splitting);
+    if (!error)
+        error = place_syncs(assembler, splitting.row_of_op);
     intmap_free(&splitting.by_label);
     pool_free(&splitting.device_keys);
     arena_free(&splitting.arena);

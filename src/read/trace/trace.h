@@ -43,6 +43,18 @@ struct loose_sample {
     uint32_t thread;
 };
 
+/* A wait or a record, whose process and device are found at the end of the file. */
+struct loose_sync {
+    struct sync sync;
+    int64_t time;
+    int64_t device;        /* its number */
+    int64_t record_stream; /* of the event that it waits for */
+    int64_t rank;          /* with `pid`, as in struct gpu_row */
+    size_t calls_before;
+    string_id pid;
+    bool is_in_call; /* an export states it among the arguments of its call */
+};
+
 enum row_fact { ROW_THREAD_NAME, ROW_PROCESS_NAME, ROW_RUNS_BACKWARD, ROW_OF_EXPORT };
 
 struct row_note {
@@ -97,6 +109,7 @@ struct batch {
     uint64_t wanted_attributes; /* a bit for each */
     VEC(struct loose_event) loose_events;
     VEC(struct loose_sample) samples;
+    VEC(struct loose_sync) syncs;
     VEC(struct row_note) row_notes;
     VEC(struct mark) marks;
     size_t recognised; /* the number of events of kinds that known profilers write */
@@ -136,6 +149,11 @@ string_id batch_string(struct batch *batch, const struct event *event, enum fiel
 /* The id of the event's attributes among the batch's, or 0 if it has none. */
 uint32_t batch_attributes(struct batch *batch, const struct event *event);
 
+/* Keeps a "cuda_sync" or "cuda_event" event. */
+gtl_error *batch_add_sync(struct batch *batch, const struct event *event, bool is_record);
+/* Keeps what an export lists in the call that was just added. */
+gtl_error *batch_add_exported_syncs(struct batch *batch, struct slice list);
+
 /* What events say of the source of a pid. If they disagree, several sources use it. */
 struct claim {
     struct rank_label label; /* zeroed once they disagree */
@@ -172,6 +190,7 @@ struct assembler {
     bool lacks_calls; /* the file must be read again with them, to tell its processes apart */
     VEC(struct row_note) row_facts;
     VEC(struct loose_sample) samples;
+    VEC(struct loose_sync) syncs;
     size_t recognised;
     bool has_shapes;
     int64_t rank;
@@ -208,6 +227,8 @@ bool has_overlapping_sections(const struct assembler *assembler);
 /* Where the order of events shows it, gives a process to the operations that have none. */
 gtl_error *split_concatenation(const struct assembler *assembler, size_t callers,
                                struct arena *arena);
+/* Fills the profile's syncs. `row_of_op` has indexes in `gpu_rows`, or is NULL for one source. */
+gtl_error *place_syncs(const struct assembler *assembler, const uint32_t *row_of_op);
 /* Restores the processes, threads, devices and samples of a trace that `gputally export` wrote. */
 gtl_error *restore_export(struct assembler *assembler);
 
