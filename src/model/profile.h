@@ -150,6 +150,7 @@ struct range {
     bool is_open;        /* never ended: `end` is the end of the capture */
     bool ended_on_other_thread;
     bool is_task; /* a concurrent task, which may overlap others of its name without nesting */
+    bool is_filed_as_operator; /* one of PyTorch's own annotations, in a trace from 2021 */
 };
 
 /* `earlier` may be NULL, and must not start after `range`. Tasks overlap, but never nest. */

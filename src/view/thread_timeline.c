@@ -70,7 +70,9 @@ static gtl_error *gather_spans(struct builder *builder)
             profile->ranges.items[last].thread == range->thread &&
             profile->ranges.items[last].end >= range->end)
             continue;
-        if (!(roles & ROLE_BIT(range_role(&view->roles, range))) ||
+        unsigned own = ROLE_BIT(range_role(&view->roles, range)) |
+                       (range->is_filed_as_operator ? FILED_AS_OPERATOR : 0);
+        if (!(roles & own) ||
             !accepts(builder, builder->filter.named ? range_own_name(&view->roles, range)
                                                     : range_name(&view->roles, range)))
             continue;

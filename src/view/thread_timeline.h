@@ -18,6 +18,8 @@ struct timeline {
 enum flattening { INNERMOST, OUTERMOST };
 
 #define ROLE_BIT(role) (1U << (role))
+/* Among the roles, this adds the annotations that their file counts as operators. */
+#define FILED_AS_OPERATOR (1U << 31)
 
 /* Which ranges or calls make up a timeline. Patterns are in lower case, with `|` between them. */
 struct timeline_filter {

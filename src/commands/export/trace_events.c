@@ -64,8 +64,8 @@ static gtl_error *add_range(struct exporter *exporter, const struct range *range
     bool is_step = range->kind == RANGE_ANNOTATION && range->detail;
     struct row row;
     TRY(place_on_thread(&exporter->rows, range->thread, range->start, range->end, &row));
-    begin_slice(exporter, categories[range->kind], is_step ? range->detail : range->name, row,
-                range->start, range->end);
+    begin_slice(exporter, range->is_filed_as_operator ? "Operator" : categories[range->kind],
+                is_step ? range->detail : range->name, row, range->start, range->end);
     event_text_arg(file, "NVTX domain", profile_string(exporter->profile, range->domain));
     if (!is_step)
         event_text_arg(file, "Input Dims", profile_string(exporter->profile, range->detail));

@@ -230,8 +230,8 @@ static gtl_error *prepare(gtl_query *query)
     choose_keys(query);
     query_add_tally(query, SHAPE_OF(TALLY_LIST, owner));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, piece));
-    query_add_keyed_tally(query, TALLY_GROUPS, table, state->key_count);
-    query_add_cells(query, LEDGER, (int64_t[]){FOLD_KEY, FOLD_SUM}, 2 * sizeof(int64_t));
+    query_add_keyed_tally(query, TALLY_GROUPS, table, state->key_count + 1);
+    query_add_cells(query, LEDGER, &(int64_t){FOLD_SUM}, sizeof(int64_t));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, sums));
     if (query_option(query, "segments"))
         table_add_column(table, (struct column)NS_COLUMN("duration_ns", SHOW_ALWAYS));

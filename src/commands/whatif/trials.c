@@ -2,7 +2,7 @@
 #include "base/sort.h"
 #include "commands/whatif/whatif.h"
 
-/* Halving a category with less than this part of a file's GPU time is not worth a replay. */
+/* A category that is large over all files may be as small as this part of one file's compute. */
 #define SMALLEST_CATEGORY 50
 
 static struct change_set usual_change(enum trial trial)
@@ -17,7 +17,7 @@ static struct change_set usual_change(enum trial trial)
 }
 
 /* Lists the largest categories of compute, and gives each a trial. */
-static gtl_error *choose_categories(struct view *view, struct tally *chosen)
+static gtl_error *choose_categories(struct view *view, int64_t smallest, struct tally *chosen)
 {
     struct category_row *all =
         arena_array(&view->arena, struct category_row, view->labels.distinct.count);
@@ -37,7 +37,7 @@ static gtl_error *choose_categories(struct view *view, struct tally *chosen)
         all[i].time = of_name[all[i].name];
     CHECK_ALLOC(sort_by_member(all, count, time));
     for (int64_t trial = FIRST_CATEGORY;
-         trial < TRIAL_COUNT && count-- && all[count].time >= total / SMALLEST_CATEGORY; trial++) {
+         trial < TRIAL_COUNT && count-- && all[count].time >= total / smallest; trial++) {
         all[count].trial = trial;
         CHECK_ALLOC(tally_find(chosen, &all[count]));
     }
@@ -80,9 +80,13 @@ static gtl_error *run_trials(const gtl_query *query, const struct graph *graph, 
         CHECK_ALLOC(!is_found[i] || tally_find(&tallies[FOUND], &i));
     if (query_option(query, "change"))
         return NULL;
-    TRY(choose_categories(graph->view, &tallies[CATEGORIES]));
+    TRY(choose_categories(graph->view,
+                          query->facts->unit_count > 1 ? SMALLEST_CATEGORY : LARGE_CATEGORY,
+                          &tallies[CATEGORIES]));
     for (enum trial trial = FIRST_TRIAL + 1; trial < FIRST_CATEGORY + tallies[CATEGORIES].count;
          trial++) {
+        if (trial == NO_DATA_LOADING && !graph->lanes.has_data_loading)
+            continue;
         struct change_set set = usual_change(trial);
         struct target half = {TARGET_CATEGORY, .factor = 0.5};
         if (trial >= FIRST_CATEGORY) {
@@ -104,6 +108,6 @@ gtl_error *reduce_trials(const gtl_query *query, struct view *view, struct tally
     bool is_cut;
     TRY(reduce_path_steps(query, view, tallies, &graph, &is_cut));
     gtl_error *error = run_trials(query, graph, is_cut, &outline, tallies);
-    vec_free(&outline.links);
+    outline_free(&outline);
     return error;
 }

@@ -4,9 +4,6 @@
 #include "base/sort.h"
 #include "query/columns/columns.h"
 
-/* A category is tried if it has this part of all the categories' time. */
-#define LARGE_CATEGORY 10
-
 struct predictor {
     gtl_query *query;
     struct job job;

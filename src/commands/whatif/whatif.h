@@ -23,6 +23,9 @@ enum trial {
     TRIAL_COUNT = FIRST_CATEGORY + 6,
 };
 
+/* A category is tried if it has this part of all compute. */
+#define LARGE_CATEGORY 10
+
 /* A struct link of one file. The bits of a double follow it for each trial: its shift. */
 struct link_row {
     int64_t file, to, from, collective;

@@ -214,7 +214,7 @@ static gtl_error *add_steps(struct builder *builder, uint32_t process)
          step < steps->items + steps->first[leader + 1]; step++) {
         const struct range *range = &builder->profile->ranges.items[step->range];
         /* The ranges of tasks may overlap, and their steps still follow each other. */
-        int64_t start = max_i64(min_i64(range->start, step->start), before);
+        int64_t start = max_i64(min_i64(step->opened, step->start), before);
         TRY(add_step(builder,
                      (struct path_step){step->start, step->end, step->label, process,
                                         .is_selected = step->is_selected},

@@ -42,6 +42,7 @@ struct lanes {
     uint32_t *of_thread; /* NO_INDEX for a thread that has no part in GPU work or steps */
     struct lane_stretch *stretches; /* by lane, then time; each lane's first starts at INT64_MIN */
     uint32_t *first;                /* by lane: the index of its first stretch; then the total */
+    bool has_data_loading;
 };
 
 /* The stretch that holds `time`, and the end of the lane's stretches. */

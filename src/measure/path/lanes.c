@@ -107,10 +107,11 @@ gtl_error *find_lanes(struct builder *builder)
     TRY(find_data_loading(view, lanes->of_thread, &layers[0]));
     TRY(build_timeline(view, (struct timeline_filter){0, OUTERMOST, .lane_of = lanes->of_thread},
                        &layers[1]));
-    TRY(build_timeline(
-        view,
-        (struct timeline_filter){ROLE_BIT(ROLE_OPERATOR), OUTERMOST, .lane_of = lanes->of_thread},
-        &layers[2]));
+    TRY(build_timeline(view,
+                       (struct timeline_filter){ROLE_BIT(ROLE_OPERATOR) | FILED_AS_OPERATOR,
+                                                OUTERMOST, .lane_of = lanes->of_thread},
+                       &layers[2]));
+    lanes->has_data_loading = layers[0].first[threads];
     size_t most = threads;
     for (size_t i = 0; i < LAYERS; i++)
         most += 2 * (size_t)layers[i].first[threads];

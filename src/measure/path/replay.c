@@ -3,17 +3,12 @@
 #include "base/pattern.h"
 
 /*
- * A node's shift is the largest of a few terms, each a node of the outline plus an amount. One with
+ * A node's shift is the largest of a few terms. One with
  * more terms than this becomes a node of the outline itself. A lane's terms reach all the work that
  * it launches, so it may keep fewer.
  */
 #define MOST_TERMS 6
 #define MOST_LANE_TERMS 2
-
-struct term {
-    uint32_t node;
-    double shift;
-};
 
 /* The ranges of one target, by lane. */
 struct targeted_time {
@@ -32,11 +27,7 @@ struct replayer {
     struct targeted_time *times;
     size_t time_count;
     const struct lane_stretch **cursors; /* by lane: near where its last edge ended */
-
-    VEC(struct term) terms;
-    uint32_t *first_term; /* by node; then the total */
     uint32_t outline_nodes;
-    uint32_t *place_of; /* by node of the outline: the index of its latest term */
 };
 
 struct change_set no_change(void)
@@ -149,9 +140,10 @@ static double new_weight(struct replayer *replayer, const struct edge *edge, int
         return replayer->changes_host
                    ? scale_lane(replayer, 0, edge->about, start, start + edge->weight)
                    : weight;
-    if (edge->kind == EDGE_LAUNCH && weight > edge->usual)
+    enum path_class path_class = class_of_edge(replayer->graph, edge);
+    if (path_class == PATH_LAUNCH_LATENCY && weight > edge->usual)
         weight = edge->usual + overhead * (weight - edge->usual);
-    return weight * replayer->factors[class_of_edge(replayer->graph, edge)];
+    return weight * replayer->factors[path_class];
 }
 
 /* Makes the terms from `first` on a node of the outline, which is then their only term. */
@@ -159,8 +151,8 @@ static gtl_error *add_to_outline(struct replayer *replayer, size_t first, size_t
                                  uint32_t collective, uint32_t *node)
 {
     *node = replayer->outline_nodes++;
-    for (const struct term *term = replayer->terms.items + first;
-         term < replayer->terms.items + end; term++)
+    for (const struct term *term = replayer->outline->terms.items + first;
+         term < replayer->outline->terms.items + end; term++)
         CHECK_ALLOC(vec_push(&replayer->outline->links,
                              (struct link){*node, term->node, collective, term->shift}));
     return NULL;
@@ -170,10 +162,10 @@ static gtl_error *cut_at_collective(struct replayer *replayer, uint32_t op, uint
                                     double change)
 {
     uint32_t node;
-    TRY(add_to_outline(replayer, replayer->first_term[start], replayer->first_term[start + 1],
-                       NO_INDEX, &node));
+    TRY(add_to_outline(replayer, replayer->outline->first_term[start],
+                       replayer->outline->first_term[start + 1], NO_INDEX, &node));
     CHECK_ALLOC(vec_push(&replayer->outline->links, (struct link){node + 1, node, op, change}) &&
-                vec_push(&replayer->terms, (struct term){replayer->outline_nodes++, 0}));
+                vec_push(&replayer->outline->terms, (struct term){replayer->outline_nodes++, 0}));
     return NULL;
 }
 
@@ -181,19 +173,19 @@ static gtl_error *shift_node(struct replayer *replayer, const struct node *node,
 {
     const struct graph *graph = replayer->graph;
     size_t most = MOST_TERMS;
-    CHECK_ALLOC(vec_reserve(&replayer->terms,
+    CHECK_ALLOC(vec_reserve(&replayer->outline->terms,
                             1 + MOST_TERMS * (size_t)(node[1].first_edge - node->first_edge)));
-    struct term *terms = replayer->terms.items;
+    struct term *terms = replayer->outline->terms.items;
     size_t end = first;
     for (const struct edge *edge = graph->edges.items + node->first_edge;
          edge < graph->edges.items + node[1].first_edge; edge++) {
         int64_t start = graph->nodes.items[edge->from].time;
         double change = new_weight(replayer, edge, start) - (double)(node->time - start);
         most = edge->kind == EDGE_HOST ? MOST_LANE_TERMS : most;
-        for (size_t i = replayer->first_term[edge->from]; i < replayer->first_term[edge->from + 1];
-             i++) {
+        for (size_t i = replayer->outline->first_term[edge->from];
+             i < replayer->outline->first_term[edge->from + 1]; i++) {
             struct term term = {terms[i].node, terms[i].shift + change};
-            uint32_t *place = &replayer->place_of[term.node];
+            uint32_t *place = &replayer->outline->place_of[term.node];
             if (*place < first || *place >= end || terms[*place].node != term.node)
                 terms[ *place = (uint32_t)end++] = term;
             else if (term.shift > terms[*place].shift)
@@ -207,31 +199,32 @@ static gtl_error *shift_node(struct replayer *replayer, const struct node *node,
         terms[first] = (struct term){joint, 0};
         end = first + 1;
     }
-    replayer->terms.count = end;
+    replayer->outline->terms.count = end;
     return NULL;
 }
 
 static gtl_error *shift_nodes(struct replayer *replayer, bool is_cut)
 {
     const struct graph *graph = replayer->graph;
-    CHECK_ALLOC(vec_reserve(&replayer->terms, graph->nodes.count + MOST_TERMS));
+    CHECK_ALLOC(vec_reserve(&replayer->outline->terms, graph->nodes.count + MOST_TERMS));
     for (size_t i = 0; i + 1 < graph->nodes.count; i++) {
         const struct node *node = &graph->nodes.items[i];
         uint32_t op = is_cut ? collective_ending_at(graph, node) : NO_INDEX;
         if (op == NO_INDEX) {
-            TRY(shift_node(replayer, node, replayer->terms.count));
+            TRY(shift_node(replayer, node, replayer->outline->terms.count));
         } else {
             const struct edge *edge = &graph->edges.items[node->binding];
             TRY(cut_at_collective(replayer, op, edge->from,
                                   new_weight(replayer, edge, 0) - (double)edge->weight));
         }
-        replayer->first_term[i + 1] = (uint32_t)replayer->terms.count;
+        replayer->outline->first_term[i + 1] = (uint32_t)replayer->outline->terms.count;
     }
     for (size_t i = 0; i < 2 * graph->steps.count; i++) {
         const struct path_step *step = &graph->steps.items[i / 2];
         uint32_t node = i % 2 ? step->end_node : step->start_node;
-        TRY(add_to_outline(replayer, replayer->first_term[node], replayer->first_term[node + 1],
-                           NO_INDEX, &replayer->outline->of_steps[i]));
+        TRY(add_to_outline(replayer, replayer->outline->first_term[node],
+                           replayer->outline->first_term[node + 1], NO_INDEX,
+                           &replayer->outline->of_steps[i]));
     }
     return NULL;
 }
@@ -249,16 +242,16 @@ static gtl_error *run_replay(struct replayer *replayer, bool is_cut, bool *is_fo
         replayer->changes_host |=
             (is_launching || i == PATH_DATA_LOADING) && replayer->factors[i] != 1;
     }
-    outline->links.count = 0;
-    if (!outline->of_steps)
-        outline->of_steps = arena_array(&graph->view->arena, uint32_t, 2 * graph->steps.count);
+    outline->links.count = outline->terms.count = 0;
+    if (!outline->of_steps) {
+        struct arena *arena = &graph->view->arena;
+        outline->of_steps = arena_array(arena, uint32_t, 2 * graph->steps.count);
+        outline->first_term = arena_array(arena, uint32_t, graph->nodes.count);
+        outline->place_of = arena_array(arena, uint32_t, is_cut ? 2 * graph->nodes.count : 1);
+    }
     replayer->cursors = arena_array(&replayer->arena, const struct lane_stretch *,
                                     graph->view->profile->threads.count);
-    replayer->first_term = arena_array(&replayer->arena, uint32_t, graph->nodes.count);
-    replayer->place_of =
-        arena_array(&replayer->arena, uint32_t, is_cut ? 2 * graph->nodes.count : 1);
-    CHECK_ALLOC(outline->of_steps && replayer->cursors && replayer->first_term &&
-                replayer->place_of);
+    CHECK_ALLOC(outline->of_steps && outline->first_term && outline->place_of && replayer->cursors);
     return shift_nodes(replayer, is_cut);
 }
 
@@ -267,7 +260,13 @@ gtl_error *replay(const struct graph *graph, bool is_cut, const struct change_se
 {
     struct replayer replayer = {graph, changes, outline, .outline_nodes = 1};
     gtl_error *error = run_replay(&replayer, is_cut, is_found);
-    vec_free(&replayer.terms);
+
     arena_free(&replayer.arena);
     return error;
+}
+
+void outline_free(struct outline *outline)
+{
+    vec_free(&outline->links);
+    vec_free(&outline->terms);
 }

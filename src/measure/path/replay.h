@@ -34,15 +34,27 @@ struct link {
     double shift;
 };
 
+/* A node of the outline, plus an amount. */
+struct term {
+    uint32_t node;
+    double shift;
+};
+
 /* Outlines of one graph differ only in their links' shifts. */
 struct outline {
     VEC(struct link) links; /* by `to`, which is above `from` */
     uint32_t *of_steps;     /* two nodes for each of the graph's steps: its start and its end */
+
+    /* The rest is working memory, which replays of one graph share. */
+    VEC(struct term) terms;
+    uint32_t *first_term; /* by node of the graph; then the total */
+    uint32_t *place_of;   /* by node of the outline: the index of its latest term */
 };
 
 /*
  * Without `is_cut`, collectives are replayed as any other operation. `is_found` gets a flag for
- * each target: whether the profile has it. The caller frees the outline's links, and may reuse it.
+ * each target: whether the profile has it. The outline starts zeroed, and may be reused.
  */
 gtl_error *replay(const struct graph *graph, bool is_cut, const struct change_set *changes,
                   bool *is_found, struct outline *outline);
+void outline_free(struct outline *outline);

@@ -175,9 +175,29 @@ static void place_stream(struct builder *builder, const struct stream *stream)
                                                       builder->profile->ops.items[op].start);
         }
     }
-    for (uint32_t i = 1; i < stream->count; i++)
-        places[stream->ops[i]] =
-            (uint32_t)max_size(places[stream->ops[i]], places[stream->ops[i - 1]]);
+}
+
+static gtl_error *place_ops(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    uint32_t *places = builder->moment_of_op;
+    uint32_t *latest = arena_array(&builder->arena, uint32_t, profile->processes.count);
+    CHECK_ALLOC(latest);
+    memset(latest, 0xff, profile->processes.count * sizeof *latest);
+    for (size_t i = 0; i < builder->streams.count; i++)
+        place_stream(builder, &builder->streams.items[i]);
+    /* Work without a launch may wait for other such work, so it keeps its order across streams. */
+    for (size_t i = profile->ops.count; i--;) {
+        uint32_t *place = &latest[profile->ops.items[i].process];
+        if (profile->call_of_op[i] == NO_INDEX)
+            places[i] = *place = (uint32_t)min_size(*place, places[i]);
+    }
+    for (const struct stream *stream = builder->streams.items;
+         stream < builder->streams.items + builder->streams.count; stream++)
+        for (uint32_t i = 1; i < stream->count; i++)
+            places[stream->ops[i]] =
+                (uint32_t)max_size(places[stream->ops[i]], places[stream->ops[i - 1]]);
+    return NULL;
 }
 
 gtl_error *order_ops_by_launch(struct builder *builder)
@@ -187,8 +207,7 @@ gtl_error *order_ops_by_launch(struct builder *builder)
     builder->moment_of_op = arena_array(&builder->arena, uint32_t, count);
     builder->by_launch = arena_array(&builder->arena, uint32_t, count);
     CHECK_ALLOC(next && builder->moment_of_op && builder->by_launch);
-    for (size_t i = 0; i < builder->streams.count; i++)
-        place_stream(builder, &builder->streams.items[i]);
+    TRY(place_ops(builder));
     for (size_t i = 0; i < count; i++)
         next[builder->moment_of_op[i] + 1]++;
     for (size_t i = 0; i <= builder->moments.count; i++)

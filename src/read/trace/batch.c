@@ -280,6 +280,9 @@ static gtl_error *add_range(struct batch *batch, const struct event *event, unsi
         .is_open = slice_is(event_raw(event, ARG_FINISHED), "false"),
         .ended_on_other_thread = event_has(event, ARG_OTHER_THREAD),
         .is_task = event_has(event, ARG_TASK),
+        .is_filed_as_operator = kind == RANGE_ANNOTATION &&
+                                slice_is(event_raw(event, FIELD_CATEGORY), "Operator") &&
+                                !slice_starts_with(event_raw(event, FIELD_NAME), STEP_NAME),
     };
     if (kind == RANGE_OPERATOR && batch->parts & PART_SHAPES)
         range.detail = batch_string(batch, event, ARG_SHAPES);
