@@ -59,6 +59,7 @@ struct usual_lags {
 struct thread_state {
     uint32_t tail;        /* of a lane: its latest node, or NO_INDEX */
     uint32_t call_start;  /* of a lane: the node at which its latest call began */
+    uint32_t last_op;     /* of a lane: the latest that it launched, or NO_INDEX */
     uint32_t last_stream; /* that the thread launched to, or NO_INDEX */
     uint32_t bare_wait;   /* the moment of a wait that names no stream, until its next launch */
 };
@@ -129,5 +130,10 @@ gtl_error *index_syncs(struct builder *builder);
 void add_waits_of_call(struct builder *builder, const struct moment *moment);
 /* For the start of an operation, after its other edges. */
 void add_waits_of_op(struct builder *builder, uint32_t op);
+/*
+ * A host can wait without a call, by polling memory or an event, as DeepEP does. It shows in a long
+ * silence after a launch that ends just as that work does.
+ */
+void add_silent_wait(struct builder *builder, uint32_t lane, int64_t from, int64_t time);
 /* Whether the call returns only once the copy that it launched has started or ended. */
 bool waits_for_own_copy(struct builder *builder, uint32_t call);

@@ -69,6 +69,7 @@ static void add_op(struct builder *builder, uint32_t index)
             add_edge(builder, EDGE_LAUNCH, launch->start_node, index, usual->call + usual->launch);
         else
             add_edge(builder, EDGE_LAUNCH, launch->end_node, index, usual->launch);
+        builder->threads[launch->lane].last_op = index;
         builder->threads[builder->profile->calls.items[call].thread].last_stream =
             builder->stream_of_op[index];
     }
@@ -97,8 +98,10 @@ static uint32_t advance_lane(struct builder *builder, uint32_t lane, int64_t tim
     uint32_t *tail = &builder->threads[lane].tail;
     if (time <= lane_time(builder, lane))
         return *tail;
-    if (*tail != NO_INDEX)
+    if (*tail != NO_INDEX) {
+        add_silent_wait(builder, lane, lane_time(builder, lane), time);
         add_edge(builder, EDGE_HOST, *tail, lane, 0);
+    }
     return *tail = end_node(builder, time);
 }
 

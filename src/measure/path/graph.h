@@ -56,6 +56,7 @@ enum edge_kind {
     EDGE_LAUNCH, /* to an operation, from its call */
     EDGE_SYNC,   /* to the end of a call, from the work that it waits for */
     EDGE_QUEUE,  /* to the end of a launch, from the work that makes room in a full queue */
+    EDGE_POLL,   /* to a node of a lane, from the work that it waited for without a call */
     EDGE_STEP,   /* to the end of a step */
 };
 

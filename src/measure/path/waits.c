@@ -1,10 +1,14 @@
 /* This file finds what calls and streams waited for: from the profiler's records, else from times.
  */
+#include <stdlib.h>
+
 #include "base/pattern.h"
 #include "measure/path/builder.h"
 
 /* CUDA lets a stream have this many launches outstanding, and then blocks the next. */
 #define QUEUE_SIZE 1024
+#define CLOCK_DISAGREEMENT (100 * MICROSECOND)
+#define SHORTEST_SILENT_WAIT (2000 * MICROSECOND)
 
 enum call_kind kind_of_call(struct builder *builder, const struct api_call *call)
 {
@@ -51,6 +55,16 @@ static int64_t end_time(const struct builder *builder, uint32_t op)
     return op == NO_INDEX ? INT64_MIN : builder->profile->ops.items[op].end;
 }
 
+/*
+ * The latest that work can end if the call waited for it. The GPU's clock can be tens of
+ * microseconds ahead of the host's, so a long call may seem to return just before the work that
+ * held it.
+ */
+static int64_t latest_awaited_end(const struct api_call *call)
+{
+    return call->end + AGREEMENT + min_i64((call->end - call->start) / 8, CLOCK_DISAGREEMENT);
+}
+
 /* One call, while its end is being made. */
 struct waiting_call {
     const struct moment *moment;
@@ -63,7 +77,7 @@ struct waiting_call {
 
 static void await_op(struct builder *builder, const struct waiting_call *waiter, uint32_t op)
 {
-    if (op == NO_INDEX || end_time(builder, op) > waiter->call->end + AGREEMENT)
+    if (op == NO_INDEX || end_time(builder, op) > latest_awaited_end(waiter->call))
         return;
     struct stream *stream = &builder->streams.items[builder->stream_of_op[op]];
     if (stream->synced_lane != waiter->moment->lane || stream->synced_op != op)
@@ -170,6 +184,31 @@ static void sync_stream(struct builder *builder, const struct waiting_call *wait
             await_op(builder, waiter, last_launched(stream));
 }
 
+static void sync_event(struct builder *builder, const struct waiting_call *waiter)
+{
+    const struct api_call *call = waiter->call;
+    uint32_t op;
+    if (!find_record(builder, waiter, &op)) {
+        op = latest_to_end(builder, waiter->process, NULL,
+                           max_i64(call->start, call->end - HANDOVER), call->end);
+        if (op == NO_INDEX)
+            op = latest_to_end(builder, waiter->process, NULL, call->end, latest_awaited_end(call));
+    }
+    await_op(builder, waiter, op);
+}
+
+void add_silent_wait(struct builder *builder, uint32_t lane, int64_t from, int64_t time)
+{
+    uint32_t op = builder->threads[lane].last_op;
+    const struct lane_stretch *last;
+    if (op == NO_INDEX || end_time(builder, op) - from < SHORTEST_SILENT_WAIT ||
+        llabs(end_time(builder, op) - time) > CLOCK_DISAGREEMENT ||
+        stretch_at(&builder->graph->lanes, lane, from + (time - from) / 2, &last)->path_class ==
+            PATH_DATA_LOADING)
+        return;
+    add_edge(builder, EDGE_POLL, end_of_op(builder, op), op, 0);
+}
+
 bool waits_for_own_copy(struct builder *builder, uint32_t index)
 {
     const struct api_call *call = &builder->profile->calls.items[index];
@@ -179,7 +218,7 @@ bool waits_for_own_copy(struct builder *builder, uint32_t index)
     return op->kind == OP_COPY && op->direction != COPY_DTOD &&
            op->start <= call->end + AGREEMENT &&
            (op->is_pageable ||
-            (kind_of_call(builder, call) == BLOCKING_COPY && op->end <= call->end + AGREEMENT));
+            (kind_of_call(builder, call) == BLOCKING_COPY && op->end <= latest_awaited_end(call)));
 }
 
 /* A copy from pageable memory is staged, so its call waits for its turn but not for its end. */
@@ -189,7 +228,7 @@ static void wait_for_copy(struct builder *builder, const struct waiting_call *wa
     const struct gpu_op *op = &builder->profile->ops.items[index];
     bool blocks =
         kind_of_call(builder, waiter->call) == BLOCKING_COPY || op->direction == COPY_DTOH;
-    if (blocks && op->end <= waiter->call->end + AGREEMENT)
+    if (blocks && op->end <= latest_awaited_end(waiter->call))
         await_op(builder, waiter, index);
     else
         add_edge(builder, EDGE_SYNC, builder->graph->start_of_op[index], waiter->moment->call,
@@ -247,10 +286,7 @@ void add_waits_of_call(struct builder *builder, const struct moment *moment)
     } else if (kind == STREAM_SYNC) {
         sync_stream(builder, &waiter);
     } else if (kind == EVENT_SYNC) {
-        if (!find_record(builder, &waiter, &op))
-            op = latest_to_end(builder, process, NULL, max_i64(call->start, call->end - HANDOVER),
-                               call->end);
-        await_op(builder, &waiter, op);
+        sync_event(builder, &waiter);
     } else if (kind == STREAM_WAIT) {
         wait_for_event(builder, &waiter);
     } else if (kind == EVENT_RECORD && waiter.sync) {
