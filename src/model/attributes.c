@@ -4,10 +4,13 @@
 const struct attribute_type attribute_types[ATTRIBUTE_COUNT] = {
     [ATTRIBUTE_COLLECTIVE] = {"Collective name", .type = GTL_TEXT},
     [ATTRIBUTE_GROUP] = {"Process Group Name", .type = GTL_TEXT},
+    [ATTRIBUTE_GROUP_DESCRIPTION] = {"Process Group Description", .type = GTL_TEXT},
     [ATTRIBUTE_GROUP_SIZE] = {"Group size", .type = GTL_INTEGER},
     [ATTRIBUTE_SEQUENCE] = {"Seq", .type = GTL_INTEGER},
     [ATTRIBUTE_IN_BYTES] = {"In msg nelems", .type = GTL_INTEGER},
     [ATTRIBUTE_OUT_BYTES] = {"Out msg nelems", .type = GTL_INTEGER},
+    [ATTRIBUTE_SOURCE_RANK] = {"Src Rank", .type = GTL_INTEGER},
+    [ATTRIBUTE_DESTINATION_RANK] = {"Dst Rank", .type = GTL_INTEGER},
     [ATTRIBUTE_BLOCKS_PER_SM] = {"blocks per SM", GTL_REAL, "blocks_per_sm", GTL_UNIT_NONE,
                                  AGGREGATE_MEAN},
     [ATTRIBUTE_FIRST_METRIC] = {.type = GTL_INTEGER},

@@ -11,13 +11,16 @@
 #include "base/number.h"
 
 enum attribute {
-    /* The first six describe a collective, a send or a receive. */
+    /* The first nine describe a collective, a send or a receive. */
     ATTRIBUTE_COLLECTIVE, /* which collective it is */
     ATTRIBUTE_GROUP,
+    ATTRIBUTE_GROUP_DESCRIPTION,
     ATTRIBUTE_GROUP_SIZE,
     ATTRIBUTE_SEQUENCE,
     ATTRIBUTE_IN_BYTES,
     ATTRIBUTE_OUT_BYTES,
+    ATTRIBUTE_SOURCE_RANK, /* these two are ranks of the job, not places in the group */
+    ATTRIBUTE_DESTINATION_RANK,
     ATTRIBUTE_BLOCKS_PER_SM,
     ATTRIBUTE_FIRST_METRIC, /* an index in the profile's `kernel_metrics` */
     ATTRIBUTE_COUNT

@@ -3,6 +3,8 @@
 #include "query/collectives/collectives.h"
 #include "query/columns/columns.h"
 
+#define SHOWN_BUBBLE_PERCENT 1 /* a stray send or two make no pipeline */
+
 enum { KINDS = COLLECTIVE_TALLIES }; /* `finish` fills it */
 
 static const struct column rank_columns[] = {
@@ -18,7 +20,8 @@ static const struct column rank_columns[] = {
     NS_COLUMN("others_waited_ns", SHOW_IF_ROOM),
     NS_COLUMN("waited_ns", SHOW_IF_ROOM),
     NS_COLUMN("exposed_waited_ns", SHOW_ON_REQUEST),
-
+    NS_COLUMN("bubble_ns", SHOW_ON_REQUEST),
+    PERCENT_COLUMN("bubble_pct", SHOW_ON_REQUEST),
     ID_COLUMN("pid", SHOW_ON_REQUEST),
     ID_COLUMN("device", SHOW_ON_REQUEST),
 };
@@ -27,6 +30,11 @@ static const struct column rank_columns[] = {
 static const struct column evidence_columns[] = {
     NS_COLUMN("skew_in_delay_ns", SHOW_ON_REQUEST), NS_COLUMN("skew_in_wait_ns", SHOW_ON_REQUEST),
     NS_COLUMN("exposed_outside_ns", SHOW_ON_REQUEST), FLAG_COLUMN("lacks_peers", SHOW_ON_REQUEST)};
+
+static void show_always(gtl_table *table, const char *column)
+{
+    table->columns.items[table_column(table, column)].prominence = SHOW_ALWAYS;
+}
 
 /* Text shows `pid` and `device` unless the ranks tell the rows apart. */
 static void show_what_identifies(gtl_table *table)
@@ -40,8 +48,8 @@ static void show_what_identifies(gtl_table *table)
             pool_add_value(&seen, &key);
     }
     if (seen.entries.count < gtl_table_row_count(table)) {
-        table->columns.items[table_column(table, "pid")].prominence = SHOW_ALWAYS;
-        table->columns.items[table_column(table, "device")].prominence = SHOW_ALWAYS;
+        show_always(table, "pid");
+        show_always(table, "device");
     }
     pool_free(&seen);
 }
@@ -71,7 +79,14 @@ static gtl_error *finish_ranks(gtl_query *query, const struct query_results *res
         table_add_integer(table, arrival->matched);
         for (size_t k = 0; k < COUNT_OF(verdicts); k++)
             table_add_integer(table, arrival->judged ? verdicts[k] : UNKNOWN);
-
+        table_add_integer(table, arrival->bubble);
+        double bubble =
+            arrival->bubble == UNKNOWN ? NAN : percent_of(arrival->bubble, participant->span);
+        table_add_real(table, bubble);
+        if (bubble >= SHOWN_BUBBLE_PERCENT) {
+            show_always(table, "bubble_ns");
+            show_always(table, "bubble_pct");
+        }
         table_add_integer(table, member->pid);
         table_add_integer(table, participant->device);
         add_window_cells(table, results->runs,
@@ -93,8 +108,8 @@ static gtl_error *finish_ranks(gtl_query *query, const struct query_results *res
 }
 
 struct kind_row {
-    int64_t kind, group_size, size;
-    int64_t total, sized_calls, sized_time, bytes, bus_bytes;
+    int64_t kind, group, group_size, size;
+    int64_t total, exposed, sized_calls, sized_time, bytes, bus_bytes;
 };
 
 /* The share of a message that crosses each link, as nccl-tests defines bus bandwidth. */
@@ -112,6 +127,7 @@ static double bus_factor(const struct collective_call *call)
         return others;
     case KIND_BROADCAST:
     case KIND_REDUCE:
+    case KIND_POINT_TO_POINT:
         return 1;
     default:
         return NAN;
@@ -123,12 +139,14 @@ static gtl_error *total_by_kind(const struct tally *calls, const struct matching
 {
     for (size_t i = 0; i < calls->count; i++) {
         const struct collective_call *call = tally_row(calls, i);
-        if (call->kind == KIND_POINT_TO_POINT)
+        if (call->kind == KIND_POINT_TO_POINT && !matching->is_paired[i])
             continue;
         struct kind_row *row =
-            tally_find(kinds, (int64_t[]){call->kind, call->group_size, by_size ? call->bytes : 0});
+            tally_find(kinds, (int64_t[]){call->kind, call->group_label, call->group_size,
+                                          by_size ? call->bytes : 0});
         CHECK_ALLOC(row && distribution_add(tally_durations(kinds, row), call->duration));
         row->total += call->duration;
+        row->exposed += call->exposed;
         if (call->bytes == UNKNOWN)
             continue;
         row->sized_calls++;
@@ -154,10 +172,12 @@ static gtl_error *finish_collectives(gtl_query *query, const struct query_result
         const struct kind_row *row = tally_row(kinds, i);
         double seconds = row->sized_time ? (double)row->sized_time / 1e9 : NAN;
         table_add_text(table, collective_kind_name((enum collective_kind)row->kind));
+        add_text_cell(table, results, row->group);
         table_add_integer(table, row->group_size);
         table_add_real(table, row->sized_calls ? cell_to_real(row->bytes) / (double)row->sized_calls
                                                : NAN);
         add_statistics(table, tally_durations(kinds, row), NULL, row->total, grand_total);
+        table_add_integer(table, row->exposed);
         table_add_real(table, cell_to_real(row->bytes) / seconds);
         table_add_real(table, cell_to_real(row->bus_bytes) / seconds);
         TRY(table_end_row(table));
@@ -174,12 +194,15 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
 static gtl_error *prepare(gtl_query *query)
 {
     static const struct column kind_columns[] = {
-        TEXT_COLUMN("kind", SHOW_ALWAYS), ID_COLUMN("group_size", SHOW_IF_ROOM),
+        TEXT_COLUMN("kind", SHOW_ALWAYS), TEXT_COLUMN("group", SHOW_ALWAYS),
+        ID_COLUMN("group_size", SHOW_IF_ROOM),
         COLUMN("size_bytes", GTL_REAL, GTL_UNIT_BYTES, SHOW_ALWAYS)};
-    static const struct column rate_columns[] = {RATE_COLUMN("bytes_per_s", SHOW_IF_WIDE),
+    static const struct column rate_columns[] = {NS_COLUMN("exposed_ns", SHOW_ALWAYS),
+                                                 RATE_COLUMN("bytes_per_s", SHOW_IF_WIDE),
                                                  RATE_COLUMN("bus_bytes_per_s", SHOW_ALWAYS)};
-    static const struct kind_row folds = {FOLD_KEY, FOLD_KEY, FOLD_KEY,      FOLD_SUM,
-                                          FOLD_SUM, FOLD_SUM, FOLD_REAL_SUM, FOLD_REAL_SUM};
+    static const struct kind_row folds = {FOLD_KEY,      FOLD_TEXT_KEY, FOLD_KEY, FOLD_KEY,
+                                          FOLD_SUM,      FOLD_SUM,      FOLD_SUM, FOLD_SUM,
+                                          FOLD_REAL_SUM, FOLD_REAL_SUM};
     prepare_collectives(query);
     query->reduce = reduce;
     if (!query_option(query, "collectives") && !query_option(query, "sizes")) {
@@ -200,11 +223,12 @@ static gtl_error *prepare(gtl_query *query)
 const struct analysis ranks_analysis = {
     {"ranks", "which rank the others wait for, and the bandwidth of collectives",
      "Matches collectives across ranks. In each, the rank with the shortest duration came last, "
-     "and its lead over the next latest is the delay that it caused. Hosts' clocks need not agree.",
+     "and its lead over the next latest is the delay that it caused. Hosts' clocks need not agree. "
+     "Also matches sends with receives, and gives a pipeline's bubble.",
      "gputally ranks traces/\n"
      "gputally ranks traces/ --collectives\n"},
     (const gtl_option[]){
-        FLAG_OPTION("collectives", "size, duration and bus bandwidth of each kind of collective"),
+        FLAG_OPTION("collectives", "size, time and bus bandwidth by kind and process group"),
         FLAG_OPTION("sizes", "the same, for each message size apart"),
         {0}},
     ALL_SELECTORS,

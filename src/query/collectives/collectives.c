@@ -3,6 +3,7 @@
 #include "base/pattern.h"
 #include "base/sort.h"
 #include "measure/busy.h"
+#include "query/collectives/point_to_point.h"
 
 /* The first match wins. Patterns see a name's letters and digits alone, in lower case. */
 static const struct {
@@ -148,6 +149,18 @@ static enum collective_kind choose_kind(const struct listing *listing, size_t in
                : kind;
 }
 
+void set_group(const struct profile *profile, uint32_t attributes, struct collective_call *call)
+{
+    int64_t description =
+        max_i64(get_attribute(profile, attributes, ATTRIBUTE_GROUP_DESCRIPTION), 0);
+    /* That is PyTorch's word for a group that was made without a description. */
+    bool is_described =
+        description && !slice_is(profile_slice(profile, (string_id)description), "undefined");
+    call->group = max_i64(get_attribute(profile, attributes, ATTRIBUTE_GROUP), 0);
+    call->group_label = is_described ? description : call->group;
+    call->group_size = get_attribute(profile, attributes, ATTRIBUTE_GROUP_SIZE);
+}
+
 static struct collective_call describe(const struct listing *listing, size_t index)
 {
     const struct profile *profile = listing->view->profile;
@@ -158,14 +171,13 @@ static struct collective_call describe(const struct listing *listing, size_t ind
         .file = listing->view->file,
         .process = op->process,
         .op = listing->comm[index].op,
-        .group = max_i64(arguments[ATTRIBUTE_GROUP], 0),
         .sequence = arguments[ATTRIBUTE_SEQUENCE],
         .kind = choose_kind(listing, index, arguments[ATTRIBUTE_COLLECTIVE]),
-        .group_size = arguments[ATTRIBUTE_GROUP_SIZE],
         .step = listing->contexts[index].step,
         .start = profile->origin + op->start,
         .duration = op->end - op->start,
     };
+    set_group(profile, listing->contexts[index].attributes, &call);
     if (call.group_size == UNKNOWN && !call.group)
         call.group_size = profile->processes.items[op->process].world_size;
     call.bytes = message_size(arguments, &call);
@@ -306,7 +318,10 @@ static gtl_error *reduce_calls(struct view *view, unsigned marks, struct tally *
             usage->has_waited = true;
         CHECK_ALLOC(tally_find(&tallies[COLLECTIVE_CALLS], &call));
     }
-    return NULL;
+    const struct tally *calls = &tallies[COLLECTIVE_CALLS];
+    return listing.count
+               ? describe_sends(view, tally_row(calls, calls->count - listing.count), listing.count)
+               : NULL;
 }
 
 gtl_error *reduce_collectives(struct view *view, unsigned marks, struct tally *tallies)
@@ -329,7 +344,8 @@ void prepare_collectives(gtl_query *query)
                                                    .busy = FOLD_SUM,
                                                    .comm = FOLD_SUM,
                                                    .began = FOLD_MIN};
-    static const struct collective_call call = {.file = FOLD_TEXT_KEY, .group = FOLD_TEXT_KEY};
+    static const struct collective_call call = {
+        .file = FOLD_TEXT_KEY, .group = FOLD_TEXT_KEY, .group_label = FOLD_TEXT_KEY};
     query->needs |= PART_LAUNCHES | PART_RANGES | NEED_RUNS | NEED_RUN_NOTES;
 
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, participant));

@@ -1,6 +1,7 @@
 /*
  * This folder matches the collectives of ranks, for `ranks` and the critical path. collectives.c
- * lists each rank's, and matching.h says how they are matched.
+ * lists each rank's, and matching.h says how they are matched. Sends and receives have their own
+ * rules, in point_to_point.h.
  */
 #pragma once
 
@@ -44,6 +45,9 @@ struct participant {
     int64_t began; /* the run time of the process's first event */
 };
 
+enum direction { SENDS, RECEIVES };
+#define MOST_PEERS 2 /* in one direction of one kernel, as a pipeline's stage has */
+
 /* One kernel of one participant in a collective. A participant's calls are in launch order. */
 struct collective_call {
     int64_t file, process, device;
@@ -53,7 +57,12 @@ struct collective_call {
     int64_t is_first; /* of its participant's, leaving out those that hold up nobody */
     int64_t start;    /* a run time */
     int64_t duration;
-    int64_t exposed; /* the part of the duration without compute beside it */
+    int64_t exposed;     /* the part of the duration without compute beside it */
+    int64_t group_label; /* the group's description if that says anything; else its name */
+
+    /* The rest is for sends and receives. */
+    int64_t stall; /* its last stretch, after any compute and any other send or receive has ended */
+    int64_t routes[2][MOST_PEERS]; /* by direction: the sender << 32 | the receiver, or 0 */
 };
 
 void prepare_collectives(gtl_query *query);
@@ -73,7 +82,8 @@ struct arrival {
     int64_t skew_in_delay;  /* the part of `delay_caused` that a late start of its trace explains */
     int64_t skew_in_wait;   /* likewise of `exposed_waited`, for the others' traces */
     int64_t exposed_outside; /* waiting, not judged, for a trace that had not begun or had ended */
-    bool lacks_peers;        /* one of its groups has ranks that are not in the input */
+    int64_t bubble;   /* stalled while waiting for a peer in a send or receive; may be UNKNOWN */
+    bool lacks_peers; /* one of its groups has ranks that are not in the input */
 };
 
 struct note_count {
@@ -90,6 +100,7 @@ struct matching {
      * unless all its ranks must wait for that one.
      */
     uint32_t *last_arrival;
+    bool *is_paired; /* by call: a send or receive whose other end was found */
     struct note_count unmatched, not_judged, point_to_point, missing_ranks;
 };
 

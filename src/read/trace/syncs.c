@@ -83,7 +83,7 @@ static uint32_t recall(const struct placing *placing, enum fact fact, uint32_t p
 {
     int64_t key[] = {fact, process, number};
     string_id id = pool_find_value(&placing->keys, &key);
-    return id ? placing->devices.items[id - 1] : NO_INDEX;
+    return id && id <= placing->devices.count ? placing->devices.items[id - 1] : NO_INDEX;
 }
 
 static bool call_before(const void *a, const void *b, const void *context)
