@@ -116,7 +116,7 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_NO_ADDRESSES] = {"no_addresses", SEVERITY_INFO,
                            "memory events lack addresses, so what is live cannot be told"},
     [NOTE_POINT_TO_POINT] = {"point_to_point", SEVERITY_INFO,
-                             "sends and receives are not collectives and were left out"},
+                             "sends and receives could not be matched and were left out"},
     [NOTE_UNEXPLAINED] = {"unexplained", SEVERITY_WARNING,
                           "too much time is unexplained for advice"},
     [NOTE_WITHHELD] = {"advice_withheld", SEVERITY_WARNING,

@@ -83,6 +83,17 @@ static struct blame blame_several_ranks(struct peers peers, size_t most_waiting)
     return blame.others > 0 ? blame : (struct blame){0};
 }
 
+/* A pipeline's first stage comes last to collectives because it waited for the others before. */
+static bool waited_as_much(struct peers peers, size_t row, size_t other)
+{
+    int64_t bubble = cell(peers, row, "bubble_ns");
+    int64_t other_bubble = cell(peers, other, "bubble_ns");
+    if (bubble == UNKNOWN || other_bubble == UNKNOWN)
+        return false;
+    int64_t lead = exposed_wait(peers, other) + other_bubble - exposed_wait(peers, row) - bubble;
+    return percent_of(lead, cell(peers, other, "span_ns")) < STRAGGLER_PERCENT;
+}
+
 /* Only exposed waiting counts: a late rank costs nothing while the others still compute. */
 static struct blame assign_blame(struct peers peers)
 {
@@ -92,6 +103,8 @@ static struct blame assign_blame(struct peers peers)
         return (struct blame){0};
     struct blame blame = blame_one_rank(peers);
     blame = blame.cost ? blame : blame_several_ranks(peers, most_waiting);
+    if (blame.cost && waited_as_much(peers, blame.row, most_waiting))
+        return (struct blame){0};
     /* If its own collectives are long too, all may have waited for a rank that we do not see. */
     if (blame.cost && cell(peers, blame.row, "lacks_peers") &&
         cell(peers, blame.row, "comm_ns") - cell(peers, blame.row, "waited_ns") > blame.cost)

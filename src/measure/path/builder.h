@@ -13,6 +13,9 @@
 /* A lag this far beyond the usual one needs a reason. */
 #define NOTICEABLE (20 * MICROSECOND)
 
+/* CUDA lets a stream have this many launches outstanding, and then blocks the next. */
+#define QUEUE_SIZE 1024
+
 enum call_kind {
     OTHER_CALL = 1,
     DEVICE_SYNC,

@@ -122,7 +122,9 @@ static void sample_stream(const struct builder *builder, const struct stream *st
             continue;
         while (ended < i && profile->ops.items[stream->ops[ended]].end <= call->start)
             ended++;
-        samples[CALLS].values[samples[CALLS].count++] = call->end - call->start;
+        /* A full queue may block most launches, and they say nothing of the usual time. */
+        if (i - ended < QUEUE_SIZE / 2)
+            samples[CALLS].values[samples[CALLS].count++] = call->end - call->start;
         samples[DEPTHS].values[samples[DEPTHS].count++] = i - ended;
     }
 }

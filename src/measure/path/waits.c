@@ -5,8 +5,6 @@
 #include "base/pattern.h"
 #include "measure/path/builder.h"
 
-/* CUDA lets a stream have this many launches outstanding, and then blocks the next. */
-#define QUEUE_SIZE 1024
 #define CLOCK_DISAGREEMENT (100 * MICROSECOND)
 #define SHORTEST_SILENT_WAIT (2000 * MICROSECOND)
 

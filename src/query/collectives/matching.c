@@ -5,6 +5,7 @@
 #include "query/collectives/matching.h"
 
 #include "base/sort.h"
+#include "query/collectives/point_to_point.h"
 
 /* A call's sort key. */
 struct entry {
@@ -329,10 +330,8 @@ static gtl_error *list_entries(struct matcher *matcher, struct entry *entries, s
         size_t participant = tally_index(&tallies[PARTICIPANTS], found);
         matcher->matching->transfer_times[i] = call->duration;
         matcher->matching->last_arrival[i] = NO_INDEX;
-        if (call->kind == KIND_POINT_TO_POINT) {
-            count_for_note(&matcher->matching->point_to_point, 1, NULL);
+        if (call->kind == KIND_POINT_TO_POINT)
             continue;
-        }
         matcher->matching->arrivals[participant].collectives++;
         entries[(*count)++] =
             (struct entry){window_index(matcher->results->runs, call->file, call->process),
@@ -378,5 +377,5 @@ gtl_error *match_collectives(gtl_query *query, const struct query_results *resul
         length = count_alike(entries + i, count - i, SAME_GROUP);
         TRY(match_group(&matcher, entries + i, length));
     }
-    return NULL;
+    return match_sends(query, results, matching);
 }
