@@ -14,8 +14,9 @@ import os, sys
 from hta.trace_analysis import TraceAnalysis
 folder, name = os.path.split(sys.argv[1])
 analysis = TraceAnalysis(trace_files={0: name}, trace_dir=folder)
-print(analysis.get_temporal_breakdown(visualize=False))
 """
+HTA_BREAKDOWN = "print(analysis.get_temporal_breakdown(visualize=False))"
+HTA_PATH = "analysis.critical_path_analysis(rank=0, annotation='ProfilerStep', instance_id=1)"
 READ_LOG = "import sys, pandas; pandas.read_csv(sys.argv[1])"
 READ_PROFILES = """
 import glob, sys, pandas
@@ -44,9 +45,9 @@ def python_with(folder: Path, package: str) -> str | None:
 
 
 @functools.cache
-def hta(folder: Path) -> list[str] | None:
+def hta(folder: Path, analysis: str) -> list[str] | None:
     python = python_with(folder, "holistictraceanalysis")
-    return [python, "-c", HTA_SCRIPT] if python else None
+    return [python, "-c", HTA_SCRIPT + analysis] if python else None
 
 
 @functools.cache

@@ -131,10 +131,10 @@ class Bench:
             subprocess.run(command, cwd=name, check=True, capture_output=True)
             self.run_on(Path(name, "ranges.nsys-rep"))
 
-    def hta(self, path: Path) -> Iterator[Timing]:
-        command = peers.hta(self.folder) if self.with_slow_peers else None
+    def hta(self, analysis: str, label: str, path: Path) -> Iterator[Timing]:
+        command = peers.hta(self.folder, analysis) if self.with_slow_peers else None
         if command:
-            yield Timing("HTA temporal breakdown", [*command, path])
+            yield Timing(f"HTA {label}", [*command, path])
 
     def pandas(self, script: str, label: str, path: Path) -> Iterator[Timing]:
         python = peers.python_with(self.folder, "pandas") if self.with_slow_peers else None
@@ -193,7 +193,11 @@ class Bench:
             pandas = self.pandas(peers.READ_LOG, "pandas.read_csv", path)
             compare(self.ours("devices", path), [checksum, *pandas])
         elif not head.startswith(b"SQLite"):
-            compare(self.ours("summary", path), [checksum, *self.hta(path)])
+            breakdown = self.hta(peers.HTA_BREAKDOWN, "temporal breakdown", path)
+            compare(self.ours("summary", path), [checksum, *breakdown])
+            one_step = self.hta(peers.HTA_PATH, "critical path of one step", path)
+            compare(self.ours("path", path), [Timing("md5sum", checksum.command), *one_step])
+            compare(self.ours("whatif", path), [Timing("md5sum", checksum.command)])
             self.run_outputs(path)
         elif path.stat().st_size < SMALL_BYTES:
             compare(self.ours("summary", path), [checksum, *self.nsys_stats("cuda_gpu_sum", path)])

@@ -16,6 +16,9 @@ import run
 COMMANDS = [
     "summary",
     "findings",
+    "steps",
+    "path",
+    "whatif",
     "kernels",
     "copies",
     "calls",
