@@ -7,4 +7,4 @@
 gtl_error *drop_impossible_readings(struct profile *profile);
 
 /* Notes the pauses in the samples, and the GPUs whose samples stop while others go on. */
-void note_missing_samples(struct profile *profile);
+gtl_error *note_missing_samples(struct profile *profile);

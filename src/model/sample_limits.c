@@ -158,6 +158,32 @@ static bool is_glitch(const struct counting *counting, struct level before, stru
            (level.reading < before.reading || level.reading > after.reading);
 }
 
+/* The rise for each nanosecond between two levels, or for each row where there are no times. */
+static double rate_of(const struct track *track, struct level from, struct level to, double added)
+{
+    if (isnan(to.reading))
+        return NAN;
+    int64_t length = track->times.count
+                         ? track->times.items[to.first] - track->times.items[from.first]
+                         : (int64_t)(to.first - from.first);
+    return (to.reading + added - from.reading) / (double)length;
+}
+
+/*
+ * A reset can fall anywhere, so a fall is a wrap only if the counter then keeps the `rate` that it
+ * has on either side. Over a pause nearly any fall would fit.
+ */
+static bool is_wrap(const struct track *track, struct level before, struct level level, double wrap,
+                    double rate)
+{
+    size_t row = level.first - 1;
+    if (track->times.count &&
+        is_pause(track->times.items[row + 1] - track->times.items[row], period_at(track, row)))
+        return false;
+    return level.reading < before.reading && before.reading < wrap &&
+           rate_of(track, before, level, wrap) <= 4 * rate;
+}
+
 static gtl_error *set_level(struct series *counter, struct level level, double reading)
 {
     for (size_t row = level.first; row < level.end; row++)
@@ -175,6 +201,7 @@ static gtl_error *mend_counter(struct profile *profile, const struct track *trac
     struct counting counting = {track, counter, find_usual_rise(track, counter)};
     double wrap = 0x1p32 / 1000 / counter->scale; /* of 32 bits of millijoules */
     double added = 0;
+    double last_rate = NAN;
     struct level before = level_from(track, counter, 0);
     for (struct level level = level_from(track, counter, before.end), after; !isnan(level.reading);
          level = after) {
@@ -183,7 +210,9 @@ static gtl_error *mend_counter(struct profile *profile, const struct track *trac
         bool is_dropped = is_glitch(&counting, before, level, after);
         if (is_dropped) {
             fault = "leaves its course";
-        } else if (level.reading < before.reading && can_rise(&counting, before, level, wrap)) {
+        } else if (is_wrap(track, before, level, wrap,
+                           fmax(last_rate, rate_of(track, level, after, 0)))) {
+            fault = "is taken to wrap at 32 bits";
             added += wrap;
         } else if (!can_rise(&counting, before, level, 0)) {
             fault = level.reading < before.reading ? "starts again" : "jumps";
@@ -197,6 +226,7 @@ static gtl_error *mend_counter(struct profile *profile, const struct track *trac
             TRY(set_level(counter, before, NAN));
         if (is_dropped || added != 0)
             TRY(set_level(counter, level, is_dropped ? NAN : level.reading + added));
+        last_rate = fault ? last_rate : rate_of(track, before, level, 0);
         before = is_dropped ? before : level;
     }
     return NULL;

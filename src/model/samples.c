@@ -1,5 +1,9 @@
 #include "model/samples.h"
 
+#include "base/system.h"
+
+#define LONGEST_BRIEF_PERIOD (150 * NS_PER_S)
+
 static bool unpack(struct series *series)
 {
     size_t count = series->thousandths.count;
@@ -149,6 +153,7 @@ static bool is_near(int64_t step, int64_t period)
 /*
  * A few intervals in a row that agree set a new period. An uneven sampler, or one that catches up
  * after a stall, has some by chance, so it takes more unless they are far above the median or last.
+ * It also takes more if they are minutes long: a few single polls would stand for hours.
  */
 static gtl_error *find_period_changes(struct track *track)
 {
@@ -162,8 +167,10 @@ static gtl_error *find_period_changes(struct track *track)
         int64_t steps = (int64_t)(end - first);
         int64_t period = (track->times.items[end] - track->times.items[first]) / steps;
         period = is_near(period, track->period) ? track->period : period;
+        bool may_be_single_polls = period > LONGEST_BRIEF_PERIOD && is_pause(period, track->period);
         bool is_clear =
-            period == track->period || period / 4 > track->period || end + 1 == track->rows;
+            period == track->period ||
+            (!may_be_single_polls && (period / 4 > track->period || end + 1 == track->rows));
         if (!period || steps < (is_clear ? FEWEST_STEPS : FEWEST_DOUBTFUL_STEPS))
             continue;
         /* The uneven intervals with which a slower logger began belong to it too. */

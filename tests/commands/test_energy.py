@@ -107,7 +107,12 @@ WRAP = 2**32 / 1000 - 1e6  # where 32 bits of millijoules end, as write_log coun
         pytest.param(lambda t: 100 * t + 1e7 * (3 < t < 8), 2, id="a jump and back"),
         pytest.param(lambda t: 100 * t if t < 5 else 100 * (t - 4.5) - 1e6, 1, id="a reset"),
         pytest.param(
-            lambda t: WRAP - 450 + 100 * t if t < 5 else 100 * t - 450 - 1e6, 0, id="wrap"
+            lambda t: WRAP - 450 + 100 * t if t < 5 else 100 * t - 450 - 1e6, 1, id="wrap"
+        ),
+        pytest.param(
+            lambda t: WRAP - 5000 + 100 * t if t < 5 else 100 * (t - 4.5) - 1e6,
+            1,
+            id="a reset shortly before a wrap",
         ),
     ],
 )
@@ -115,5 +120,11 @@ def test_faults_of_the_counter_add_no_energy(tool, counter, notes):
     write_log(tool, [(t, 100, counter(t)) for t in range(13)])
     result = tool.json("devices", "smi.csv")
     assert result["rows"][0]["energy_j"] == pytest.approx(1200)
-    assert [note["count"] for note in result["notes"]] == [notes] * (notes > 0)
+    assert [note["count"] for note in result["notes"]] == [notes]
     assert energies(tool, [(0, 4), (4, 6), (6, 12)]) == pytest.approx([400, 200, 600])
+
+
+def test_a_counter_that_falls_during_a_pause_was_reset(tool):
+    before = [(t, 100, WRAP - 100_000 + 100 * t) for t in range(5)]
+    write_log(tool, before + [(3600 + t, 100, 100 * t - 1e6) for t in range(5)])
+    assert tool.rows("devices", "smi.csv")[0]["energy_j"] == pytest.approx(900)

@@ -64,6 +64,11 @@ def test_a_logger_that_was_restarted_with_another_period(tool):
         pytest.param(
             [*polls(0, 1, 10), 1000, 9000, *polls(10000, 1, 10)], 22, True, id="single polls"
         ),
+        pytest.param([*polls(0, 1, 60), 3600, 7000, 10500, 13000], 64, True, id="polls by hand"),
+        pytest.param(
+            polls(0, 1, 100) + polls(100, 86400, 4) + polls(345_700, 1, 100), 204, True, id="daily"
+        ),
+        pytest.param(polls(0, 1, 60) + polls(60, 600, 9), 5460, False, id="far slower for long"),
         pytest.param(
             polls(0, 1, 10) + polls(13, 0.01, 4) + polls(16, 1, 10), 26, False, id="catching up"
         ),
@@ -208,6 +213,11 @@ def test_a_log_in_another_zone_is_refused_and_the_zone_is_named(tool, zone, hour
         pytest.param(5, [(t, t + 0.8) for t in range(10, 70)], id="steps with gaps"),
         pytest.param(0.1, [(10 + t / 100, 10.008 + t / 100) for t in range(80)], id="short"),
         pytest.param(60, [(50, 80)], id="a single sample"),
+        pytest.param(1, [(t / 10, t / 10 + 0.26) for t in range(100, 700, 4)], id="65% busy"),
+        pytest.param(1, [(t / 10, t / 10 + 0.02) for t in range(100, 700)], id="20% busy"),
+        pytest.param(1, [(10, 11.9)], id="two samples"),
+        pytest.param(0.1, [(10, 10.5)], id="half a second"),
+        pytest.param(0.1, [(177.6, 180.1)], id="up to the log's end"),
     ],
 )
 def test_a_log_of_an_idle_gpu_is_not_laid_over_solid_work(tool, period, spans):
@@ -215,6 +225,41 @@ def test_a_log_of_an_idle_gpu_is_not_laid_over_solid_work(tool, period, spans):
     write_trace(tool, spans)
     assert "another host, GPU" in refusal(tool)
     assert "idle" in tool.run("report", "a.json", "smi.csv", "-o", "page.html").stderr
+
+
+def test_the_power_of_an_idle_gpu_wavers(tool):
+    def readings(t):
+        return 400 if 12 * HOUR <= t < 12 * HOUR + 60 else 56 + t % 9
+
+    header = "timestamp, index, power.draw [W]"
+    write_log(tool, polls(0, 5, 17280), readings=readings, header=header)
+    write_trace(tool, [(18 * HOUR, 18 * HOUR + 60)])
+    assert "--log-timezone=-06:00" in refusal(tool)
+
+
+def test_the_power_limit_tells_whether_a_gpu_at_0_percent_is_idle(tool):
+    header = HEADER + ", power.limit [W]"
+    write_trace(tool, [(10, 70)])
+    write_log(tool, polls(0, 1, 100), readings=lambda _: "0, 65, 70", header=header)
+    assert laid_over(tool) == (3900, [])
+    write_log(tool, polls(0, 1, 100), readings=lambda _: "0, 260, 1400", header=header)
+    assert "idle" in refusal(tool)
+
+
+def test_a_gap_names_its_gpu_unless_all_have_it(tool):
+    times = polls(0, 1, 20) + polls(50, 1, 20) + polls(90, 1, 10)
+    for of_first, whose in ((times, ""), (range(100), " of GPU 1")):
+        rows = [f"{stamp(t)}, {gpu}, 50, 100" for gpu in (0, 1) for t in (of_first, times)[gpu]]
+        tool.write("smi.csv", "\n".join([HEADER, *rows, ""]))
+        (note,) = tool.json("devices", "smi.csv")["notes"]
+        detail = f"(first: 30.0 s{whose}, from 20.0 s after the first sample; 50.0 s in all)"
+        assert note["message"].endswith(detail)
+
+
+def test_a_few_slow_samples_name_the_zone(tool):
+    write_log(tool, polls(0, 20, 4320), readings=busy_at_noon)
+    write_trace(tool, [(18 * HOUR, 18 * HOUR + 60)])
+    assert "--log-timezone=-06:00" in refusal(tool)
 
 
 def test_a_zone_that_is_off_by_less_than_the_trace_is_long(tool):
@@ -230,6 +275,9 @@ def test_a_zone_that_is_off_by_less_than_the_trace_is_long(tool):
         pytest.param([(t, t + 0.01) for t in range(10, 70)], lambda _: "0, 60", id="light work"),
         pytest.param([(10, 12)], lambda t: f"{100 * (t in (12, 13))}, 60", id="lagging"),
         pytest.param([(10, 70)], lambda t: f"0, {300 if 10 <= t < 70 else 60}", id="always 0%"),
+        pytest.param([(10, 70)], lambda _: "0, 400", id="always 0% at full power"),
+        pytest.param([(t + 0.1, t + 0.5) for t in (10, 20, 30)], lambda _: "0, 60", id="bursts"),
+        pytest.param([(98, 99.5)], lambda _: "0, 60", id="too late to show"),
     ],
 )
 def test_what_a_log_cannot_have_seen_is_no_contradiction(tool, spans, readings):
