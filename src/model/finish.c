@@ -273,7 +273,7 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
     notes_take(&profile->notes, &finishing.notes);
     TRY(error);
     TRY(drop_impossible_readings(profile));
-    note_missing_samples(profile);
+    TRY(note_missing_samples(profile));
     CHECK_ALLOC(!profile->strings.failed && !profile->configs.failed &&
                 !profile->attributes.failed);
 

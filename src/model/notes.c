@@ -67,6 +67,7 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_OVERHANG] = {"overhang", SEVERITY_INFO,
                        "ranges that just overhang their parent count as inside it"},
     [NOTE_LOG_CLOCK] = {"log_clock", SEVERITY_INFO, "the log's times were corrected"},
+    [NOTE_LOG_PERIOD] = {"log_period", SEVERITY_INFO, "the log changes its period"},
     [NOTE_AVERAGED_POWER] =
         {"averaged_power", SEVERITY_INFO,
          "the log's power is a mean over the last second, which smears the energy of short ranges"},

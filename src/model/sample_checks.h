@@ -6,5 +6,5 @@
 /* Leaves out readings that cannot be true, and mends energy counters. Both are noted. */
 gtl_error *drop_impossible_readings(struct profile *profile);
 
-/* Notes the pauses in the samples, and the GPUs whose samples stop while others go on. */
+/* Notes the pauses, changes of period, and the GPUs whose samples stop while others go on. */
 gtl_error *note_missing_samples(struct profile *profile);

@@ -61,6 +61,22 @@ static void note_gaps(struct profile *profile)
               has_counter ? "; only the energy counter covers it" : "");
 }
 
+/* A logger's period wavers with the load, so only a factor of two counts. One track speaks for all.
+ */
+static void note_period_changes(struct profile *profile, const struct track *track)
+{
+    int64_t before = period_at(track, 0);
+    for (size_t i = 0; i < track->period_changes.count; i++) {
+        struct period_change change = track->period_changes.items[i];
+        if (max_i64(before, change.period) / 2 >= min_i64(before, change.period))
+            notes_add(
+                &profile->notes, NOTE_LOG_PERIOD, 1, "from %s to %s, %s after the first sample",
+                readable_ns((double)before).text, readable_ns((double)change.period).text,
+                readable_ns((double)(track->times.items[change.row] - track->times.items[0])).text);
+        before = change.period;
+    }
+}
+
 /* The number of rows up to the last that has a value, if that is over `rows`. */
 static size_t rows_of(const struct track *track, const struct series *series, size_t rows)
 {
@@ -206,6 +222,9 @@ static gtl_error *note_lost_gpus(struct profile *profile)
 gtl_error *note_missing_samples(struct profile *profile)
 {
     note_gaps(profile);
+    for (size_t i = 0; i < profile->tracks.count && !profile->notes.counts[NOTE_LOG_PERIOD]; i++)
+        if (profile->tracks.items[i].is_monitored)
+            note_period_changes(profile, &profile->tracks.items[i]);
     /* A profiler starts and stops the sampling of each GPU by itself. */
     return profile->is_log ? note_lost_gpus(profile) : NULL;
 }

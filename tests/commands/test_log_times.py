@@ -39,44 +39,64 @@ def test_a_logger_that_was_restarted_with_another_period(tool):
     write_log(tool, times, readings=lambda t: "10, 100" if t < 900 else "90, 300")
     (row,) = tool.rows("devices", "smi.csv")
     assert (row["duration_ns"], row["energy_j"]) == (36_900 * 10**9, pytest.approx(10_890_000))
+    (note,) = tool.json("devices", "smi.csv")["notes"]
+    assert note["message"].endswith("from 100 ms to 5.00 s, 900 s after the first sample")
 
 
 @pytest.mark.parametrize(
-    ("times", "seconds", "has_gap"),
+    ("times", "seconds", "notes"),
     [
-        pytest.param(polls(0, 5, 20) + polls(100, 0.1, 200), 120, False, id="faster"),
-        pytest.param(polls(0, 5, 200) + polls(1000, 0.1, 20), 1002, False, id="briefly faster"),
-        pytest.param(polls(0, 0.1, 100) + polls(10, 60, 4), 250, False, id="briefly slower"),
-        pytest.param(polls(0, 1, 50) + polls(50, 2, 10), 70, False, id="only twice as slow"),
+        pytest.param(polls(0, 5, 20) + polls(100, 0.1, 200), 120, ["log_period"], id="faster"),
+        pytest.param(
+            polls(0, 5, 200) + polls(1000, 0.1, 20), 1002, ["log_period"], id="briefly faster"
+        ),
+        pytest.param(
+            polls(0, 0.1, 100) + polls(10, 60, 4), 250, ["log_period"], id="briefly slower"
+        ),
+        pytest.param(
+            polls(0, 1, 50) + polls(50, 2, 10), 70, ["log_period"], id="only twice as slow"
+        ),
         pytest.param(
             polls(0, 0.1, 300) + polls(30, 10, 6) + polls(90, 0.02, 500) + polls(100, 60, 5),
             400,
-            False,
+            ["log_period"],
             id="several times",
         ),
-        pytest.param(polls(0, 1, 50) + polls(5000, 30, 10), 350, True, id="after a pause"),
+        pytest.param(
+            polls(0, 1, 50) + polls(5000, 30, 10),
+            350,
+            ["log_gap", "log_period"],
+            id="after a pause",
+        ),
         pytest.param(
             polls(0, 0.1, 20) + polls(30, 0.1, 20) + polls(32, 5, 100),
             504,
-            True,
+            ["log_gap", "log_period"],
             id="a pause in the fast part",
         ),
         pytest.param(
-            [*polls(0, 1, 10), 1000, 9000, *polls(10000, 1, 10)], 22, True, id="single polls"
+            [*polls(0, 1, 10), 1000, 9000, *polls(10000, 1, 10)], 22, ["log_gap"], id="single polls"
         ),
-        pytest.param([*polls(0, 1, 60), 3600, 7000, 10500, 13000], 64, True, id="polls by hand"),
         pytest.param(
-            polls(0, 1, 100) + polls(100, 86400, 4) + polls(345_700, 1, 100), 204, True, id="daily"
+            [*polls(0, 1, 60), 3600, 7000, 10500, 13000], 64, ["log_gap"], id="polls by hand"
         ),
-        pytest.param(polls(0, 1, 60) + polls(60, 600, 9), 5460, False, id="far slower for long"),
         pytest.param(
-            polls(0, 1, 10) + polls(13, 0.01, 4) + polls(16, 1, 10), 26, False, id="catching up"
+            polls(0, 1, 100) + polls(100, 86400, 4) + polls(345_700, 1, 100),
+            204,
+            ["log_gap"],
+            id="daily",
+        ),
+        pytest.param(
+            polls(0, 1, 60) + polls(60, 600, 9), 5460, ["log_period"], id="far slower for long"
+        ),
+        pytest.param(
+            polls(0, 1, 10) + polls(13, 0.01, 4) + polls(16, 1, 10), 26, [], id="catching up"
         ),
     ],
 )
-def test_periods_and_pauses(tool, times, seconds, has_gap):
+def test_periods_and_pauses(tool, times, seconds, notes):
     write_log(tool, times)
-    assert energy_and_notes(tool) == (100 * seconds, ["log_gap"] * has_gap)
+    assert energy_and_notes(tool) == (100 * seconds, notes)
     tool.run("export", "smi.csv", "-o", "export.json")
     assert tool.rows("devices", "export.json")[0]["energy_j"] == pytest.approx(100 * seconds)
 
