@@ -22,8 +22,8 @@ struct crossing {
 struct sweep {
     VEC(struct crossing) crossings;
     bool failed;
-    bool ranges_may_cross; /* the format has start/end ranges, which need not nest */
     int64_t overhangs;
+    const struct profile *profile;
     const struct range *ranges;
     struct nest *nests;
     open_ranges open[ROLE_FRAME];
@@ -42,25 +42,6 @@ static bool is_in_user_range(const struct sweep *sweep)
                                                      innermost_index(&sweep->open[ROLE_OPERATOR]));
 }
 
-/*
- * Whether `next` ends just after `range`, and is its child all the same. Profilers that round start
- * and duration to microseconds write such pairs. It must lie mostly inside, or it is a sibling.
- */
-static bool overhangs(const struct sweep *sweep, const struct range *range,
-                      const struct range *next)
-{
-    int64_t overhang = next->end - range->end;
-    if (overhang > range->end - next->start || range->is_task || next->is_task ||
-        range->ended_on_other_thread || next->ended_on_other_thread)
-        return false;
-    if (range->kind == RANGE_OPERATOR && next->kind == RANGE_OPERATOR)
-        return true;
-    bool is_rounded =
-        !(range->start % 1000 || range->end % 1000 || next->start % 1000 || next->end % 1000);
-    return overhang <= OVERHANG_NS &&
-           (range->kind != next->kind || is_rounded || !sweep->ranges_may_cross);
-}
-
 /* Closes the open ranges that do not contain `next`, innermost first; all of them if it is NULL. */
 static void close_ranges(struct sweep *sweep, const struct range *next)
 {
@@ -70,7 +51,7 @@ static void close_ranges(struct sweep *sweep, const struct range *next)
         const struct range *range = &sweep->ranges[top.index];
         if (next && next->thread == range->thread && next->end <= range->end)
             return;
-        if (next && next->thread == range->thread && overhangs(sweep, range, next)) {
+        if (next && next->thread == range->thread && overhangs(sweep->profile, range, next)) {
             sweep->overhangs++;
             return;
         }
@@ -149,9 +130,8 @@ gtl_error *nest_ranges(struct view *view)
 {
     const struct profile *profile = view->profile;
     CHECK_ALLOC(view->nests = arena_array(&view->arena, struct nest, profile->ranges.count));
-    struct sweep sweep = {.ranges = profile->ranges.items,
-                          .nests = view->nests,
-                          .ranges_may_cross = profile->has_own_zero || is_recorded(&profile->host)};
+    struct sweep sweep = {
+        .profile = profile, .ranges = profile->ranges.items, .nests = view->nests};
     gtl_error *error = sweep_ranges(&sweep, profile->ranges.count, &view->roles);
     if (!error && (sweep.crossings.count || sweep.failed))
         error = add_crossed_operators(&sweep, profile->ranges.count, &view->roles, &view->arena);

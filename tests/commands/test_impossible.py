@@ -64,9 +64,8 @@ def summarise(tool, name, text):
         ({0: HOUR}, 100),
         ({3: 3 * 10**6, 4: 4 * 10**6, 9: 10**6, 12: 10**5}, 400),
         ({18: 3 * 10**6}, 100),
-        ({19: 2**32 // 1000 + 900}, 0),
     ],
-    ids=["one", "ends_inside", "first", "several", "covers_one", "last_and_wrapped"],
+    ids=["one", "ends_inside", "first", "several", "covers_one"],
 )
 def test_overlong_kernels_are_ended(tool, name, call, lasting, added):
     assert summarise(tool, name, loop(lasting=lasting, call=call)) == (
@@ -74,6 +73,58 @@ def test_overlong_kernels_are_ended(tool, name, call, lasting, added):
         TOTAL_NS + 1000 * added,
         {"overlong_duration": len(lasting)},
     )
+
+
+def rename(text, index, name):
+    """Gives kernel `index` of a loop a name of its own."""
+    return text.replace(
+        f"gemm {START + 1000 * index + 10}..", f"{name} {START + 1000 * index + 10}.."
+    )
+
+
+@either_format
+def test_a_few_overlong_kernels_are_no_habit(tool, name):
+    text = loop(count=100, lasting=dict.fromkeys([10, 40, 70], 8000))
+    assert summarise(tool, name, text)[1:] == (90_300_000, {"overlong_duration": 3})
+
+
+@either_format
+def test_an_overlong_kernel_without_peers_is_ended_near_the_end_of_its_stream(tool, name):
+    text = rename(loop(lasting={17: 50_000}), 17, "odd")
+    assert summarise(tool, name, text) == (SPAN_NS, TOTAL_NS + 100_000, {"overlong_duration": 1})
+
+
+@either_format
+@pytest.mark.parametrize("sync", ["cudaDeviceSynchronize", "hipStreamSynchronize"])
+@pytest.mark.parametrize("duration", [50_000, 500_000, 2**32 / 1000 + 900])
+def test_a_sync_disproves_the_last_kernel(tool, name, sync, duration):
+    text = loop(lasting={19: duration}) + call_at(sync, 19_100, 19_920)
+    assert summarise(tool, name, text) == (SPAN_NS, TOTAL_NS, {"overlong_duration": 1})
+
+
+LONG_LAST = loop(lasting={19: 2 * 10**6})
+SOUND_LENGTHS = {
+    "no_sync": LONG_LAST,
+    "an_empty_stream_was_synchronised": LONG_LAST + call_at("cudaStreamSynchronize", 19_100),
+    "another_stream_was_synchronised": LONG_LAST
+    + f"kernel other {START + 19_050}..{START + 19_900} stream=8\n"
+    + call_at("cudaStreamSynchronize", 19_100, 19_920),
+    "an_idle_gpu_was_synchronised": loop(lasting={19: 8000})
+    + call_at("cudaDeviceSynchronize", 19_100),
+}
+
+
+@either_format
+@pytest.mark.parametrize("case", SOUND_LENGTHS)
+def test_a_long_last_kernel_is_sound(tool, name, case):
+    span, _, notes = summarise(tool, name, SOUND_LENGTHS[case])
+    assert (span, notes) == (27_000_000 if "idle" in case else 2_019_000_000, {})
+
+
+@either_format
+def test_a_likely_wrap_without_proof_is_kept_and_noted(tool, name):
+    text = loop(lasting={19: 4_295_867})
+    assert summarise(tool, name, text)[1:] == (TOTAL_NS + 4_294_967_000, {"overlong_duration": 1})
 
 
 @either_format
@@ -111,7 +162,7 @@ def test_stray_kernels_follow_their_launch(tool, name, moved):
 
 
 @either_format
-@pytest.mark.parametrize("moved", [{5: -START - 5010}, {5: HOUR // 2}, {19: 3 * HOUR}])
+@pytest.mark.parametrize("moved", [{5: -START - 5010}, {5: HOUR // 2}, {19: 1000 * HOUR}])
 def test_stray_kernels_without_launches_follow_their_stream(tool, name, moved):
     span, total, notes = summarise(tool, name, loop(moved=moved, call=None))
     assert (total, notes) == (TOTAL_NS, {"misplaced_work": 1})
@@ -119,9 +170,36 @@ def test_stray_kernels_without_launches_follow_their_stream(tool, name, moved):
 
 
 @either_format
-def test_a_kernel_that_lost_only_its_start_keeps_its_end(tool, name):
-    text = loop(moved={5: -START - 5010}, lasting={5: START + 5910})
-    assert summarise(tool, name, text) == (SPAN_NS, TOTAL_NS + 5000, {"misplaced_work": 1})
+@pytest.mark.parametrize(("call", "pause"), [(None, 2 * HOUR), ("cudaLaunchKernel", 48 * HOUR)])
+def test_a_long_pause_is_sound(tool, name, call, pause):
+    last = START + pause
+    text = loop(call=call) + f"kernel gemm {last}..{last + 910} id=99\n"
+    text += f"call {call} {last - 10}..{last - 5} id=99\n" if call else ""
+    assert summarise(tool, name, text) == (1000 * pause + 900_000, TOTAL_NS + 910_000, {})
+
+
+@either_format
+@pytest.mark.parametrize("step", [50_000, 500_000])
+@pytest.mark.parametrize("first", [10, 19])
+def test_work_after_the_sync_that_waited_for_it_follows_its_launch(tool, name, first, step):
+    text = loop(moved=dict.fromkeys(range(first, COUNT), step))
+    text += call_at("cudaDeviceSynchronize", 19_100, 19_920)
+    notes = {"misplaced_work": COUNT - first}
+    assert summarise(tool, name, text) == (SPAN_NS - 5000, TOTAL_NS, notes)
+
+
+@either_format
+@pytest.mark.parametrize(("index", "lead"), [(5, START + 5010), (0, 500_000), (0, 50_000)])
+def test_a_kernel_that_lost_only_its_start_keeps_its_end(tool, name, index, lead):
+    text = loop(moved={index: -lead}, lasting={index: lead + 900})
+    span = SPAN_NS if index else SPAN_NS + 5000
+    assert summarise(tool, name, text) == (span, TOTAL_NS + 5000, {"misplaced_work": 1})
+
+
+@either_format
+def test_a_lost_start_that_is_not_repaired_is_said_to_be_kept(tool, name):
+    write_timeline(tool.folder / name, loop(moved={0: -2000}, lasting={0: 2900}))
+    assert "is kept as it is" in " ".join(tool.run("summary", name).stdout.split())
 
 
 @either_format
@@ -163,6 +241,13 @@ LOSSES = {
     "middle": (loop(lost=range(2, 18)), 16),
     "start": (loop(lost=range(8)), 8),
     "end": (loop(lost=range(4, 20)), 16),
+    "second_half": (loop(lost=range(10, 20)), 10),
+    "before_a_graph_launch": (
+        loop(lost=range(4, 20))
+        + f"call cudaGraphLaunch {START + 20_000}..{START + 20_005} id=99\n"
+        + f"kernel node {START + 20_010}..{START + 20_900} id=99\n",
+        16,
+    ),
     "end_before_a_sync": (loop(lost=[18, 19]) + call_at("cudaDeviceSynchronize", 19_100), 2),
     "scattered": (loop(lost=[3, 9, 12], call="cuLaunchKernelEx"), 3),
     "a_graph": (loop(lost=[7], call="hipGraphLaunch"), 1),

@@ -3,6 +3,8 @@
 #include "base/pattern.h"
 #include "base/sort.h"
 
+#define SHORTEST_WAIT_NS 50000 /* a sync of a stream without work returns sooner */
+
 /* Copies and fills are absent on purpose: those of no bytes, or within the host, have no work. */
 static const struct {
     const char *names;
@@ -15,6 +17,7 @@ static const struct {
     {"*GraphInstantiate*", CALL_INSTANTIATE},
     {"cudaDeviceSynchronize|cudaThreadSynchronize|cuCtxSynchronize|hipDeviceSynchronize",
      CALL_DEVICE_SYNC},
+    {"cu*StreamSynchronize*|hipStreamSynchronize*", CALL_STREAM_SYNC},
 };
 
 static uint8_t role_of(struct slice name)
@@ -25,29 +28,51 @@ static uint8_t role_of(struct slice name)
     return CALL_OTHER;
 }
 
-static bool sync_before(const void *a, const void *b, const void *context)
+static bool call_before(const void *a, const void *b, const void *context)
 {
     const struct profile *profile = context;
     const struct api_call *left = &profile->calls.items[*(const uint32_t *)a];
     const struct api_call *right = &profile->calls.items[*(const uint32_t *)b];
     int order = compare_i64(process_of_call(profile, left), process_of_call(profile, right));
-    return order ? order < 0 : left->start < right->start;
+    order = order ? order : compare_i64(left->start, right->start);
+    return order ? order < 0 : left->end > right->end;
 }
 
-static gtl_error *find_single_gpus(struct host_evidence *host)
+bool sort_calls(const struct profile *profile, index_list *calls)
+{
+    return sort_vec(calls, call_before, profile);
+}
+
+/* Leaves out the syncs of the processes that `is_unclear` marks, and sorts the rest. */
+static bool keep_syncs(const struct profile *profile, index_list *syncs, const bool *is_unclear)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < syncs->count; i++)
+        if (!is_unclear[process_of_call(profile, &profile->calls.items[syncs->items[i]])])
+            syncs->items[kept++] = syncs->items[i];
+    syncs->count = kept;
+    return sort_calls(profile, syncs);
+}
+
+static gtl_error *keep_clear_syncs(struct host_evidence *host)
 {
     const struct profile *profile = host->profile;
-    uint32_t *first_gpu = arena_array(&host->arena, uint32_t, profile->processes.count);
-    host->has_one_gpu = arena_array(&host->arena, bool, profile->processes.count);
-    CHECK_ALLOC(first_gpu && host->has_one_gpu);
-    memset(host->has_one_gpu, true, profile->processes.count);
-    for (size_t i = 0; host->syncs.count && profile->devices.count > 1 && i < profile->ops.count;
-         i++) {
+    if (!host->stream_syncs.count && !host->device_syncs.count)
+        return NULL;
+    uint32_t *last_op = arena_array(&host->arena, uint32_t, profile->processes.count); /* plus 1 */
+    bool *several_gpus = arena_array(&host->arena, bool, profile->processes.count);
+    bool *several_streams = arena_array(&host->arena, bool, profile->processes.count);
+    CHECK_ALLOC(last_op && several_gpus && several_streams);
+    for (uint32_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
-        if (!first_gpu[op->process])
-            first_gpu[op->process] = op->device + 1;
-        host->has_one_gpu[op->process] &= first_gpu[op->process] == op->device + 1;
+        const struct gpu_op *last =
+            last_op[op->process] ? &profile->ops.items[last_op[op->process] - 1] : op;
+        several_gpus[op->process] |= op->device != last->device;
+        several_streams[op->process] |= op->stream == UNKNOWN || !share_stream(op, last);
+        last_op[op->process] = i + 1;
     }
+    CHECK_ALLOC(keep_syncs(profile, &host->device_syncs, several_gpus) &&
+                keep_syncs(profile, &host->stream_syncs, several_streams));
     return NULL;
 }
 
@@ -66,40 +91,44 @@ gtl_error *gather_evidence(const struct profile *profile, struct host_evidence *
         call_time += call->end - call->start;
         if (!roles[call->name])
             roles[call->name] = role_of(profile_slice(profile, call->name));
-        if (roles[call->name] != CALL_OTHER)
-            CHECK_ALLOC(roles[call->name] == CALL_DEVICE_SYNC ? vec_push(&host->syncs, i)
-                                                              : vec_push(&host->launches, i));
+        if (roles[call->name] == CALL_DEVICE_SYNC)
+            CHECK_ALLOC(vec_push(&host->device_syncs, i));
+        else if (roles[call->name] == CALL_STREAM_SYNC)
+            CHECK_ALLOC(call->end - call->start < SHORTEST_WAIT_NS ||
+                        vec_push(&host->stream_syncs, i));
+        else if (roles[call->name] != CALL_OTHER)
+            CHECK_ALLOC(vec_push(&host->launches, i));
     }
     host->span = span;
     host->call_time = call_time;
-    CHECK_ALLOC(sort_vec(&host->syncs, sync_before, profile));
-    return find_single_gpus(host);
+    return keep_clear_syncs(host);
 }
 
 void free_evidence(struct host_evidence *host)
 {
     vec_free(&host->launches);
-    vec_free(&host->syncs);
+    vec_free(&host->device_syncs);
+    vec_free(&host->stream_syncs);
     arena_free(&host->arena);
 }
 
-int64_t finished_by(const struct host_evidence *host, const struct api_call *launch)
+int64_t finished_by(const struct profile *profile, const index_list *syncs,
+                    const struct api_call *launch)
 {
-    const struct profile *profile = host->profile;
     uint32_t process = process_of_call(profile, launch);
     size_t low = 0;
-    for (size_t high = host->syncs.count; low < high;) {
+    for (size_t high = syncs->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        const struct api_call *sync = &profile->calls.items[host->syncs.items[middle]];
+        const struct api_call *sync = &profile->calls.items[syncs->items[middle]];
         int order = compare_i64(process_of_call(profile, sync), process);
         if (order ? order < 0 : sync->start < launch->end)
             low = middle + 1;
         else
             high = middle;
     }
-    if (low == host->syncs.count || !host->has_one_gpu[process])
+    if (low == syncs->count)
         return INT64_MAX;
-    const struct api_call *sync = &profile->calls.items[host->syncs.items[low]];
+    const struct api_call *sync = &profile->calls.items[syncs->items[low]];
     return process_of_call(profile, sync) == process ? sync->end : INT64_MAX;
 }
 

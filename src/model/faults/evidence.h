@@ -11,6 +11,7 @@ enum call_role {
     CALL_END_CAPTURE,
     CALL_INSTANTIATE,
     CALL_DEVICE_SYNC,
+    CALL_STREAM_SYNC,
 };
 
 typedef VEC(uint32_t) index_list;
@@ -18,11 +19,12 @@ typedef VEC(uint32_t) index_list;
 struct host_evidence {
     const struct profile *profile;
     struct arena arena;
-    uint8_t *roles;       /* by name: enum call_role, or 0 if no call has the name */
-    index_list launches;  /* the calls that launch kernels or build graphs, in the file's order */
-    index_list syncs;     /* the calls that wait for a whole GPU, by process and start */
-    bool *has_one_gpu;    /* by process; otherwise it is unknown which GPU a sync waited for */
-    struct interval span; /* of all timed calls; it ends before it starts if there are none */
+    uint8_t *roles;      /* by name: enum call_role, or 0 if no call has the name */
+    index_list launches; /* the calls that launch kernels or build graphs, in the file's order */
+    /* Calls do not say what they waited for, so these lists hold only those that had no choice. */
+    index_list device_syncs; /* of processes with one GPU, by process and start */
+    index_list stream_syncs; /* likewise, of processes with one stream */
+    struct interval span;    /* of all timed calls; it ends before it starts if there are none */
     int128 call_time;
 };
 
@@ -53,8 +55,12 @@ static inline const struct api_call *timed_launch(const struct profile *profile,
                                                                      : NULL;
 }
 
-/* The return of the first sync after `launch`, by which its work had ended; or INT64_MAX. */
-int64_t finished_by(const struct host_evidence *host, const struct api_call *launch);
+/* Sorts indexes of calls by process and start, longer first. False when out of memory. */
+bool sort_calls(const struct profile *profile, index_list *calls);
+
+/* The return of the first of `syncs` after `launch`, by which its work had ended; or INT64_MAX. */
+int64_t finished_by(const struct profile *profile, const index_list *syncs,
+                    const struct api_call *launch);
 
 static inline bool share_stream(const struct gpu_op *a, const struct gpu_op *b)
 {

@@ -16,6 +16,10 @@
 /* The host's and the GPU's clocks may disagree by this much in a sound profile. */
 #define CLOCK_SLACK_NS 1000000
 
+#define DAY_NS ((int64_t)86400 * 1000000000)
+/* A few events that lie this far from all the rest are on another clock. */
+#define OFF_CLOCK_NS (30 * DAY_NS)
+
 /* Whether a duration may be wrong. It needs only the operations, sorted. */
 gtl_error *has_doubtful_durations(const struct profile *profile, bool *is_doubtful);
 
@@ -49,6 +53,29 @@ gtl_error *end_overlong_steps(struct profile *profile, uint32_t *steps, size_t c
 
 /* Rounding to microseconds can put a range this far outside its parent. */
 #define OVERHANG_NS 2000
+#define OVERHANG_SHARE 100 /* where ranges must nest, one part in this many may lie outside */
+
+/*
+ * Whether `next`, which ends after `range` on the same thread, is its child all the same. It must
+ * lie mostly inside, or it is a sibling.
+ */
+static inline bool overhangs(const struct profile *profile, const struct range *range,
+                             const struct range *next)
+{
+    int64_t overhang = next->end - range->end;
+    int64_t inside = range->end - next->start;
+    if (overhang > inside || range->is_task || next->is_task || range->ended_on_other_thread ||
+        next->ended_on_other_thread)
+        return false;
+    if (range->kind == RANGE_OPERATOR && next->kind == RANGE_OPERATOR)
+        return true;
+    if (!profile->has_own_zero && !is_recorded(&profile->host))
+        return overhang <= max_i64(OVERHANG_NS, inside / OVERHANG_SHARE);
+    /* These formats have start/end ranges, which need not nest. */
+    bool is_rounded =
+        !(range->start % 1000 || range->end % 1000 || next->start % 1000 || next->end % 1000);
+    return overhang <= OVERHANG_NS && (range->kind != next->kind || is_rounded);
+}
 
 /* Starts with its parent each operator that begins just before it. Returns how many did. */
 int64_t align_early_operators(struct profile *profile);

@@ -3,14 +3,12 @@
 #include "base/units.h"
 #include "model/faults/faults.h"
 
-#define DAY_NS ((int64_t)86400 * 1000000000)
 #define SAMPLES 9
 #define MOST_EARLY_LEVELS 16
 
 /* Operations stand in where no host event is loaded. Gives 0 if there is no event at all. */
 static int64_t sampled_start(const struct profile *profile, size_t of_host, size_t sample)
 {
-
     size_t index = (2 * sample + 1) * (of_host ? of_host : profile->ops.count) / SAMPLES / 2;
     if (!of_host)
         return profile->ops.count ? profile->ops.items[index].start : 0;
@@ -20,7 +18,8 @@ static int64_t sampled_start(const struct profile *profile, size_t of_host, size
 
 /*
  * Events spread evenly through the file stand for the whole. If the middle half of them lie within
- * hours of each other, nothing is a day away. Our own recordings may be so, and have one clock.
+ * hours of each other, nothing is a month away, or at the zero of a clock that has run for days.
+ * Our own recordings may be so, and have one clock.
  */
 struct interval plausible_times(const struct profile *profile, unsigned parts)
 {
@@ -28,19 +27,17 @@ struct interval plausible_times(const struct profile *profile, unsigned parts)
     int64_t starts[SAMPLES];
     size_t timed = 0;
     for (size_t i = 0; i < SAMPLES; i++) {
-        int64_t start = sampled_start(profile, of_host, i);
-        size_t at = timed;
-        for (; start && at && starts[at - 1] > start; at--)
-            starts[at] = starts[at - 1];
-        starts[at] = start;
-        timed += start != 0;
+        starts[timed] = sampled_start(profile, of_host, i);
+        timed += starts[timed] != 0;
     }
-    if (!timed || is_recorded(&profile->host))
+    if (!timed || is_recorded(&profile->host) || !sort_int64s(starts, timed))
         return ANY_TIME;
     struct interval middle = {starts[timed / 4], starts[timed - 1 - timed / 4]};
     if (middle.end - middle.start > DAY_NS / 10)
         return ANY_TIME;
-    return (struct interval){middle.start - DAY_NS, middle.end + DAY_NS};
+    int64_t earliest = middle.start - OFF_CLOCK_NS;
+    return (struct interval){middle.start > DAY_NS ? max_i64(earliest, 1) : earliest,
+                             middle.end + OFF_CLOCK_NS};
 }
 
 /* Zeros mean that the profiler did not time the event, which does no harm. */
@@ -87,13 +84,6 @@ static bool step_before(const void *a, const void *b, const void *context)
                                          : left->start < right->start;
 }
 
-/* The number in the name that PyTorch gave the step. */
-static int64_t step_number(const struct profile *profile, const struct range *step)
-{
-    struct slice name = profile_slice(profile, step->detail);
-    return parse_integer(slice_between(name.start + strlen(STEP_NAME "#"), slice_end(name)));
-}
-
 gtl_error *end_overlong_steps(struct profile *profile, uint32_t *steps, size_t count,
                               struct notes *notes)
 {
@@ -104,7 +94,7 @@ gtl_error *end_overlong_steps(struct profile *profile, uint32_t *steps, size_t c
         /* Two profilers can nest their steps, but each counts its own. */
         if (step->thread != next->thread || step->end - next->end <= CLOCK_SLACK_NS ||
             step->start == next->start ||
-            (int128)step_number(profile, step) + 1 != step_number(profile, next))
+            (int128)profiler_step_number(profile, step) + 1 != profiler_step_number(profile, next))
             continue;
         notes_add(notes, NOTE_OVERLONG, 1, "'%.60s' claimed %s and now ends at the next step",
                   profile_string(profile, step->detail),

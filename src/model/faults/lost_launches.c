@@ -6,14 +6,16 @@
  * launches without work prove nothing.
  */
 #include "base/intmap.h"
-#include "base/sort.h"
 #include "model/faults/evidence.h"
 
 #define LEAST_SHARE 1000      /* a loss matters from one launch in this many */
 #define FEWEST_LOST_KERNELS 2 /* a graph is many kernels, so one is enough */
 #define LAST_PART 10          /* a stream that works in the last 1/10 may have a queue left */
-#define SILENCE_FACTOR 10     /* times the longest operation */
-#define SHORTEST_SILENCE_NS 5000000
+
+/* Launches after the last operation must go on this long, or half as long as all work took. */
+#define LONG_SILENCE_NS 5000000
+#define SHORTEST_SILENCE_NS 1000000
+#define FEWEST_IN_SILENCE 8 /* launches, for the shorter silence */
 
 enum outcome { NO_WORK, HAS_WORK, CAPTURED };
 
@@ -23,6 +25,7 @@ struct process_work {
     int64_t last_launch; /* its start */
     int64_t queued_from; /* later launches may have been queued when the profile ended */
     int64_t silence;     /* how long launches went on after the last operation */
+    int64_t in_silence;  /* how many those are */
     struct interval gpu; /* the span of its operations */
     int64_t last_stream;
     int64_t open_captures;
@@ -59,16 +62,6 @@ static bool has_ops(const struct process_work *work)
     return work->gpu.start <= work->gpu.end;
 }
 
-static bool call_before(const void *a, const void *b, const void *context)
-{
-    const struct profile *profile = context;
-    const struct api_call *left = &profile->calls.items[*(const uint32_t *)a];
-    const struct api_call *right = &profile->calls.items[*(const uint32_t *)b];
-    int order = compare_i64(process_of_call(profile, left), process_of_call(profile, right));
-    order = order ? order : compare_i64(left->start, right->start);
-    return order ? order < 0 : left->end > right->end;
-}
-
 static struct process_work *work_of(const struct search *search, uint32_t call)
 {
     return &search
@@ -87,7 +80,7 @@ static gtl_error *list_idle_calls(struct search *search)
         if (search->outcomes[i] == NO_WORK)
             CHECK_ALLOC(vec_push(&search->idle_calls, i));
     }
-    CHECK_ALLOC(sort_vec(&search->idle_calls, call_before, profile));
+    CHECK_ALLOC(sort_calls(profile, &search->idle_calls));
     return NULL;
 }
 
@@ -180,14 +173,15 @@ static bool was_due(const struct search *search, const struct process_work *work
         return true;
     /* An export of a part of the time keeps a sync that ends after it. */
     if (!search->profile->notes.counts[NOTE_PARTIAL_EXPORT] &&
-        finished_by(search->host, launch) != INT64_MAX)
+        finished_by(search->profile, &search->host->device_syncs, launch) != INT64_MAX)
         return true;
-    /* A kernel that still ran at the end would explain a short silence, and a queue a longer one.
-     */
-
+    /* A kernel that still ran at the end would explain a silence, and so would a queue. */
     int64_t backlog = has_queue ? work->gpu.end - work->queued_from : 0;
-    return work->silence > SHORTEST_SILENCE_NS &&
-           work->silence / SILENCE_FACTOR > max_i64(search->longest_op, backlog);
+    int64_t explained = max_i64(search->longest_op, backlog);
+    if (work->silence > LONG_SILENCE_NS && work->silence / 10 > explained)
+        return true;
+    return work->silence > max_i64(SHORTEST_SILENCE_NS, (work->gpu.end - work->gpu.start) / 2) &&
+           work->silence / 5 > explained && work->in_silence >= FEWEST_IN_SILENCE;
 }
 
 /*
@@ -221,17 +215,19 @@ static struct launch_count judge_launches(struct search *search, const uint32_t 
     const struct api_call *all = search->profile->calls.items;
     struct process_work *work = work_of(search, calls[0]);
     for (size_t k = count; k-- > 0 && all[calls[k]].start > work->gpu.end;)
-        if (is_launch(search, calls[k]) && search->outcomes[calls[k]] == NO_WORK)
+        if (is_launch(search, calls[k]) && search->outcomes[calls[k]] == NO_WORK) {
             work->silence = work->last_launch - all[calls[k]].start;
+            work->in_silence++;
+        }
     struct launch_count launches = {0, 0};
     bool has_lost_graph = false;
-    /* Where captures are not recorded, launches without work just before a graph are in it. */
+    /* Where captures are not recorded, launches without work just before a new graph are in it. */
     bool precedes_graph = false;
     for (size_t k = count; k-- > 0;) {
         enum call_role role = role_of(search, calls[k]);
         enum outcome outcome = search->outcomes[calls[k]];
         if (role != CALL_KERNEL_LAUNCH || outcome == HAS_WORK)
-            precedes_graph = !work->has_captures && role != CALL_KERNEL_LAUNCH;
+            precedes_graph = !work->has_captures && role == CALL_INSTANTIATE;
         if (!is_launch(search, calls[k]) || (precedes_graph && role == CALL_KERNEL_LAUNCH))
             continue;
         bool is_lost = outcome == NO_WORK && was_due(search, work, &all[calls[k]]);
@@ -266,7 +262,7 @@ static gtl_error *search_profile(struct search *search, struct launch_count *cou
     TRY(find_queues(search));
 
     uint32_t *outer_of_thread = arena_array(&search->host->arena, uint32_t, profile->threads.count);
-    CHECK_ALLOC(outer_of_thread && sort_vec(calls, call_before, profile));
+    CHECK_ALLOC(outer_of_thread && sort_calls(profile, calls));
     memset(outer_of_thread, 0xff, profile->threads.count * sizeof *outer_of_thread);
     size_t count = merge_nested(search, calls->items, calls->count, outer_of_thread);
     for (size_t first = 0, end = 0; first < count; first = end) {

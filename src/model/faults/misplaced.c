@@ -10,8 +10,8 @@
 #include "model/faults/evidence.h"
 
 #define FAR_NS 100000000
+#define BEYOND_DRIFT_NS 10000000 /* enough where a sync shows that work is late */
 #define SECOND_NS ((int64_t)1000000000)
-#define HOUR_NS (3600 * SECOND_NS)
 #define IDLE_NS 20000 /* longer than the pauses between queued kernels */
 
 /* What a GPU's work says of its clock. A lead is how long before its launch an operation starts. */
@@ -118,7 +118,7 @@ static void find_late_clocks(const struct check *check, bool *is_offset)
         const struct gpu_clock *clock = &check->clocks[op->device];
         const struct api_call *launch = timed_launch(profile, i);
         if (launch && !clock->is_right && clock->most_lead < -CLOCK_SLACK_NS) {
-            int64_t deadline = finished_by(check->host, launch);
+            int64_t deadline = finished_by(profile, &check->host->device_syncs, launch);
             /* The shift must explain the fault, or else this operation only strays. */
             int64_t shifted = op->start + clock->most_lead;
             is_offset[op->device] |=
@@ -188,7 +188,10 @@ static void find_early_strays(struct check *check)
     }
 }
 
-/* Work that follows a long idle wait strays if it is after all else, or its stream went on. */
+/*
+ * Work that follows a long idle wait strays if it is after all else, or after the sync that waited
+ * for it, or if its stream went on. In the first two cases, so does the late work that follows.
+ */
 static gtl_error *find_late_strays(struct check *check)
 {
     const struct profile *profile = check->profile;
@@ -196,20 +199,26 @@ static gtl_error *find_late_strays(struct check *check)
     bool *has_waited = NULL;
     int64_t busy_until = -TIME_LIMIT;
     int64_t wait = 0;
-    bool is_after_all = false;
+    bool is_disproved = false;
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct api_call *launch = timed_launch(profile, i);
-        if (launch && ops[i].start - launch->end > FAR_NS) {
+        /* Work is part of the same wait as long as it is about as late. */
+        int64_t late = wait > FAR_NS ? FAR_NS : BEYOND_DRIFT_NS;
+        if (launch && ops[i].start - launch->end > late) {
             wait = max_i64(wait, ops[i].start - max_i64(busy_until, launch->end));
-            is_after_all |= is_after_all_else(check, busy_until, ops[i].start);
+            is_disproved |=
+                (wait > FAR_NS && is_after_all_else(check, busy_until, ops[i].start)) ||
+                (wait > BEYOND_DRIFT_NS && finished_by(profile, &check->host->device_syncs,
+                                                       launch) < ops[i].start - BEYOND_DRIFT_NS);
+            check->is_stray[i] = is_disproved;
         } else if (launch) {
             wait = 0;
+            is_disproved = false;
         }
         if (launch && wait > FAR_NS) {
             CHECK_ALLOC(has_waited ||
                         (has_waited = arena_array(&check->host->arena, bool, profile->ops.count)));
             has_waited[i] = true;
-            check->is_stray[i] = is_after_all;
         }
         busy_until = max_i64(busy_until, ops[i].end);
     }
@@ -251,7 +260,7 @@ static void judge_outskirts(struct check *check, size_t first, size_t end, int64
     for (size_t i = rest_first; i < rest_end; i++)
         if (ops[i].correlation != UNKNOWN && share_stream(&ops[i], &ops[first]))
             widen(&ids, ops[i].correlation, ops[i].correlation);
-    bool is_absurd = gap > HOUR_NS && gap / 1000 > rest;
+    bool is_absurd = gap > OFF_CLOCK_NS;
     for (size_t i = first; i < end; i++)
         if (!timed_launch(profile, i))
             check->is_stray[i] =
@@ -293,15 +302,17 @@ static gtl_error *place_strays(struct check *check, bool may_shorten)
         int64_t start = launch ? launch->end : first_sound;
         if (k && share_stream(op, &ops[order[k - 1]]))
             start = max_i64(start, ops[order[k - 1]].end);
-        notes_add(&profile->notes, NOTE_MISPLACED, 1, "'%.60s' was %s %s, and now follows it",
+        /* An early operation whose end fits its launch has only lost its start. */
+        bool has_lost_start = launch && op->start < launch->start && op->end >= launch->start;
+        notes_add(&profile->notes, NOTE_MISPLACED, 1, "'%.60s' was %s %s, and %s",
                   profile_string(profile, op->name),
                   readable_ns(fabs((double)(op->start - start))).text,
-                  op->start < start ? "early" : "late");
-        /* An early operation whose end fits its launch has only lost its start. */
-        if (launch && op->start < launch->start && op->end >= launch->start)
-            op->start = may_shorten ? min_i64(start, op->end) : op->start;
-        else
+                  op->start < start ? "early" : "late",
+                  has_lost_start && !may_shorten ? "is kept as it is" : "now follows it");
+        if (!has_lost_start)
             move_by(op, start - op->start);
+        else if (may_shorten)
+            op->start = min_i64(start, op->end);
     }
     return restore_order(check);
 }
@@ -321,7 +332,7 @@ gtl_error *move_misplaced_ops(struct profile *profile, struct host_evidence *hos
     CHECK_ALLOC(check.is_stray = arena_array(&host->arena, bool, profile->ops.count));
     if (has_early)
         find_early_strays(&check);
-    if (check.longest_wait > FAR_NS)
+    if (check.longest_wait > BEYOND_DRIFT_NS)
         TRY(find_late_strays(&check));
     find_strays_without_launch(&check);
     return memchr(check.is_stray, true, profile->ops.count) ? place_strays(&check, may_shorten)

@@ -2,7 +2,8 @@
  * This file ends operations whose recorded end is far too late.
  *
  * A stream finishes its work in order. Kernels may overlap their neighbours, but one cannot still
- * run when work that was launched after it has ended. A graph's nodes share one launch and can.
+ * run when work that started after it has ended. A graph's nodes share one launch and can. Length
+ * alone proves nothing: a kernel may wait for a peer, or loop for as long as its arguments say.
  */
 #include "base/intmap.h"
 #include "base/sort.h"
@@ -11,10 +12,10 @@
 
 #define OVERLAP_SLACK_NS 50000 /* four times the longest overlap in real profiles */
 #define ROUNDING_SHARE 10000   /* text keeps only five digits of a start */
-#define FEWEST_COVERED 3       /* kernels, to convict one whose length is not unusual */
-#define FEWEST_FOR_HABIT 3     /* such kernels, which show that streams share a number */
+#define FEWEST_FOR_HABIT 3     /* operations that cover others, where streams share a number */
+#define HABIT_SHARE 10         /* one in this many of a stream's, if they are longer than usual */
 #define UNUSUAL_FACTOR 10
-#define ABSURD_FACTOR 1000
+#define SHORTEST_DOUBTED_NS 5000000
 #define LONG_TAIL_NS 100000000
 #define LONG_OP_NS 1000000000
 #define WRAP_NS ((int64_t)1 << 32) /* what a 32-bit counter gains when it wraps */
@@ -31,15 +32,27 @@ static bool share_launch(const struct gpu_op *a, const struct gpu_op *b)
     return a->correlation == b->correlation && a->correlation != UNKNOWN;
 }
 
+/* No work shows whether the first start or the last end is wrong, so an odd length is doubted. */
+static bool has_odd_length(const struct profile *profile, const struct gpu_op *op)
+{
+    int64_t duration = op->end - op->start;
+    if (duration < SHORTEST_DOUBTED_NS)
+        return false;
+    for (const struct gpu_op *other = profile->ops.items; other <= vec_last(&profile->ops); other++)
+        if (other != op && other->name == op->name && other->end - other->start > duration / 2)
+            return false;
+    return true;
+}
+
 static gtl_error *find_doubt(const struct profile *profile, struct intmap *last_to_end,
                              bool *is_doubtful)
 {
     const struct gpu_op *ops = profile->ops.items;
-    int64_t last_end = -TIME_LIMIT; /* of the operations that are long enough to cover another */
+    const struct gpu_op *last = ops; /* to end, of those that are long enough to cover another */
     for (uint32_t i = 0; i < profile->ops.count && !*is_doubtful; i++) {
         const struct gpu_op *op = &ops[i];
         bool is_long = op->end - op->start > OVERLAP_SLACK_NS;
-        if (!is_long && op->end >= last_end)
+        if (!is_long && op->end >= last->end)
             continue;
         uint32_t earlier = intmap_get(last_to_end, stream_key(op));
         *is_doubtful = op->end - op->start >= LONG_OP_NS ||
@@ -48,11 +61,12 @@ static gtl_error *find_doubt(const struct profile *profile, struct intmap *last_
                         !share_launch(op, &ops[earlier]));
         if (!is_long)
             continue;
-        last_end = max_i64(last_end, op->end);
+        last = op->end > last->end ? op : last;
         if (earlier == NO_INDEX || op->end > ops[earlier].end)
             CHECK_ALLOC(intmap_set(last_to_end, stream_key(op), i));
     }
-    *is_doubtful |= last_end - vec_last(&profile->ops)->start >= LONG_TAIL_NS;
+    *is_doubtful = *is_doubtful || last->end - vec_last(&profile->ops)->start >= LONG_TAIL_NS ||
+                   has_odd_length(profile, ops) || has_odd_length(profile, last);
     return NULL;
 }
 
@@ -85,24 +99,36 @@ static bool is_shorter_of_kind(const void *a, const void *b, const void *context
     return order ? order < 0 : left->end - left->start < right->end - right->start;
 }
 
-/* By operation: the lower median duration of those alike, itself included. */
-static int64_t *usual_durations(struct host_evidence *host)
+struct usual {
+    int64_t
+        duration; /* the lower median of those alike; if it is alone, that of the slowest kind */
+    bool is_alone;
+};
+
+/* Gives one entry for each operation, or NULL when out of memory. */
+static struct usual *usual_durations(struct host_evidence *host)
 {
     const struct gpu_op *ops = host->profile->ops.items;
     size_t count = host->profile->ops.count;
-    int64_t *usual = arena_array(&host->arena, int64_t, count);
+    struct usual *usual = arena_array(&host->arena, struct usual, count);
     uint32_t *order = arena_array(&host->arena, uint32_t, count);
     for (uint32_t i = 0; order && i < count; i++)
         order[i] = i;
     if (!usual || !order || !sort_items(order, count, sizeof *order, is_shorter_of_kind, ops))
         return NULL;
+    int64_t slowest = 0;
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && !compare_kinds(&ops[order[first]], &ops[order[end]]))
             end++;
         const struct gpu_op *median = &ops[order[first + (end - first - 1) / 2]];
         for (size_t i = first; i < end; i++)
-            usual[order[i]] = median->end - median->start;
+            usual[order[i]] = (struct usual){median->end - median->start, end - first == 1};
+        if (end - first > 1)
+            slowest = max_i64(slowest, median->end - median->start);
     }
+    for (size_t i = 0; slowest && i < count; i++)
+        if (usual[i].is_alone)
+            usual[i].duration = slowest;
     return usual;
 }
 
@@ -123,68 +149,95 @@ static void end_at(struct profile *profile, struct gpu_op *op, int64_t end, cons
 /* The earliest ends of some later work. */
 struct later_ends {
     int64_t any;
-    int64_t kernels[FEWEST_COVERED]; /* in order */
+    int64_t first_kernel, second_kernel, third_kernel;
 };
 
 static void add_later_end(struct later_ends *later, const struct gpu_op *op)
 {
-    int64_t end = op->end;
-    later->any = min_i64(later->any, end);
-    for (size_t i = 0; op->kind == OP_KERNEL && i < FEWEST_COVERED; i++) {
-        int64_t displaced = max_i64(later->kernels[i], end);
-        later->kernels[i] = min_i64(later->kernels[i], end);
-        end = displaced;
-    }
+    later->any = min_i64(later->any, op->end);
+    if (op->kind != OP_KERNEL)
+        return;
+    later->third_kernel = min_i64(later->third_kernel, max_i64(later->second_kernel, op->end));
+    later->second_kernel = min_i64(later->second_kernel, max_i64(later->first_kernel, op->end));
+    later->first_kernel = min_i64(later->first_kernel, op->end);
 }
 
 /* `stream` holds the indexes of one stream's operations, by start. */
 static void mend_stream(struct profile *profile, const uint32_t *stream, size_t count,
-                        const int64_t *usual, bool *is_overlong)
+                        const struct usual *usual, bool *is_overlong)
 {
     struct gpu_op *ops = profile->ops.items;
-    struct later_ends later = {INT64_MAX, {INT64_MAX, INT64_MAX, INT64_MAX}};
+    struct later_ends later = {INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX};
     struct later_ends of_later_launches = later;
     int64_t span = ops[stream[count - 1]].start - ops[stream[0]].start;
-    size_t of_usual_length = 0;
+    size_t ordinary = 0;    /* operations that cover others, at up to twice their usual length */
+    size_t not_unusual = 0; /* the same, at up to UNUSUAL_FACTOR times */
     for (size_t i = count - 1; i-- > 0;) {
         const struct gpu_op *op = &ops[stream[i]];
         add_later_end(&later, &ops[stream[i + 1]]);
         if (!share_launch(op, &ops[stream[i + 1]]))
             of_later_launches = later;
         int64_t limit = clearly_before_end(profile, op);
-        bool is_unusual = lasts_over(op, UNUSUAL_FACTOR, min_i64(usual[stream[i]], span));
-        is_overlong[i] =
-            (op->kind == OP_KERNEL && of_later_launches.kernels[FEWEST_COVERED - 1] < limit) ||
-            (is_unusual && of_later_launches.any < limit - CLOCK_SLACK_NS);
-        of_usual_length += !is_unusual && of_later_launches.any < limit;
+        struct usual norm = usual[stream[i]];
+        bool is_unusual = lasts_over(op, UNUSUAL_FACTOR, min_i64(norm.duration, span));
+        is_overlong[i] = (op->kind == OP_KERNEL && of_later_launches.third_kernel < limit) ||
+                         (is_unusual && of_later_launches.any < limit - CLOCK_SLACK_NS);
+        if (!is_unusual && of_later_launches.any < limit) {
+            not_unusual++;
+            ordinary += norm.is_alone || !lasts_over(op, 2, norm.duration);
+        }
     }
     /* Where ordinary work often covers other work, several queues or processes share the number. */
-    for (size_t i = 0; of_usual_length < FEWEST_FOR_HABIT && i + 1 < count; i++)
+    if (ordinary >= FEWEST_FOR_HABIT ||
+        not_unusual >= max_size(FEWEST_FOR_HABIT, count / HABIT_SHARE))
+        return;
+    for (size_t i = 0; i + 1 < count; i++)
         if (is_overlong[i])
             end_at(profile, &ops[stream[i]], ops[stream[i + 1]].start,
                    "ends at the next start on its stream");
 }
 
-/* Without later work on its stream, only a sync or an absurd length gives an operation away. */
-static void mend_last_op(struct profile *profile, const struct host_evidence *host, size_t index,
-                         int64_t usual)
+/* The return of the sync that waited for an operation, if it clearly outlasts that; or INT64_MAX.
+ */
+static int64_t outlasted_sync(const struct host_evidence *host, size_t index, struct usual usual)
+{
+    const struct profile *profile = host->profile;
+    const struct gpu_op *op = &profile->ops.items[index];
+    const struct api_call *launch = timed_launch(profile, index);
+    if (!launch)
+        return INT64_MAX;
+    int64_t deadline = min_i64(finished_by(profile, &host->device_syncs, launch),
+                               finished_by(profile, &host->stream_syncs, launch));
+    if (deadline < op->start || deadline >= op->end || !lasts_over(op, 2, deadline - op->start))
+        return INT64_MAX;
+    /* The GPU's clock may be late by as much as the operation seems to have waited. */
+    bool is_beyond_drift =
+        op->end - deadline - CLOCK_SLACK_NS > max_i64(op->start - launch->start, 0);
+    /* Programs do synchronise an idle GPU by mistake, so a small excess needs an odd length too. */
+    return op->end - deadline > LONG_TAIL_NS ||
+                   (is_beyond_drift && lasts_over(op, UNUSUAL_FACTOR, usual.duration))
+               ? deadline
+               : INT64_MAX;
+}
+
+/* Ends an operation that outlasts its sync. Without one, a likely wrap is only noted. */
+static void mend_by_sync(struct profile *profile, const struct host_evidence *host, size_t index,
+                         struct usual usual)
 {
     struct gpu_op *op = &profile->ops.items[index];
-    const struct api_call *launch = timed_launch(profile, index);
-    int64_t deadline = launch ? finished_by(host, launch) : INT64_MAX;
-    int64_t seen_until = max_i64(host->span.end, vec_last(&profile->ops)->start);
-    bool outlasts_sync = deadline >= op->start && deadline < op->end - LONG_TAIL_NS &&
-                         lasts_over(op, 2, deadline - op->start);
-    /* A collective rightly takes as long as its peers keep it waiting. */
-    bool outlasts_all = op->end - seen_until > LONG_OP_NS && lasts_over(op, ABSURD_FACTOR, usual) &&
-                        !slice_find(profile_slice(profile, op->name), "ccl");
-    bool is_wrapped = op->end - seen_until > LONG_OP_NS && op->end - op->start >= WRAP_NS &&
-                      op->end - op->start < WRAP_NS + WRAP_NS / 100;
-    if (outlasts_all || (outlasts_sync && usual < deadline - op->start))
-        end_at(profile, op, op->start + usual, "has the median duration of its kind");
-    else if (is_wrapped)
+    int64_t deadline = outlasted_sync(host, index, usual);
+    int64_t unwrapped = op->end - op->start - WRAP_NS;
+    if (deadline == INT64_MAX)
+        notes_add(&profile->notes, NOTE_OVERLONG,
+                  !usual.is_alone && usual.duration < WRAP_NS / 1000 &&
+                      unwrapped > usual.duration / 2 && unwrapped / 2 < usual.duration,
+                  "'%.60s' is kept, but seems to have gained the 4.29 s of a 32-bit counter's wrap",
+                  profile_string(profile, op->name));
+    else if (unwrapped > 0 && unwrapped <= deadline - op->start)
         end_at(profile, op, op->end - WRAP_NS, "has that less the wrap of a 32-bit counter");
-    else if (outlasts_sync)
+    else if (!usual.is_alone && usual.duration < deadline - op->start)
+        end_at(profile, op, op->start + usual.duration, "has the median duration of its kind");
+    else
         end_at(profile, op, deadline, "ends with the sync that waited for it");
 }
 
@@ -193,7 +246,7 @@ gtl_error *end_overlong_ops(struct profile *profile, struct host_evidence *host)
     const struct gpu_op *ops = profile->ops.items;
     size_t count = profile->ops.count;
     uint32_t *order = order_by_stream(host, BY_START);
-    int64_t *usual = usual_durations(host);
+    struct usual *usual = usual_durations(host);
     bool *is_overlong = arena_array(&host->arena, bool, count);
     CHECK_ALLOC(order && usual && is_overlong);
     for (size_t first = 0, end = 0; first < count; first = end) {
@@ -203,7 +256,7 @@ gtl_error *end_overlong_ops(struct profile *profile, struct host_evidence *host)
             mend_stream(profile, order + first, end - first, usual, is_overlong);
     }
     for (size_t i = 0; i < count; i++)
-        if (ops[i].end - ops[i].start >= LONG_TAIL_NS)
-            mend_last_op(profile, host, i, usual[i]);
+        if (ops[i].end - ops[i].start >= SHORTEST_DOUBTED_NS)
+            mend_by_sync(profile, host, i, usual[i]);
     return NULL;
 }
