@@ -6,6 +6,7 @@
 #include "base/folded_name.h"
 #include "base/pattern.h"
 #include "measure/step_marks.h"
+#include "model/faults/faults.h"
 
 #define STEP_WORDS "step|iter|iteration|batch|minibatch|timestep"
 /* These name a part of a step, even beside a word above, as in "optimizer step" or "load batch". */
@@ -145,9 +146,9 @@ static void count_turns(struct search *search)
             profile->threads.items[range->thread].is_autograd)
             continue;
         struct family *family = &search->families.items[search->family_of[range->name] - 1];
-        if (is_nested_in(range, family->last))
+        if (is_nested_in(profile, range, family->last))
             continue;
-        if (is_nested_in(range, pass))
+        if (is_nested_in(profile, range, pass))
             family->is_irregular = true;
         else if (family->meaning & (SAYS_STEP | SAYS_PASS))
             pass = range;

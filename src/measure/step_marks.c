@@ -1,4 +1,5 @@
 #include "measure/step_marks.h"
+#include "model/faults/faults.h"
 
 const struct step_source_type step_sources[STEP_SOURCE_COUNT] = {
     [STEPS_NONE] = {NULL, "not marked"},
@@ -22,7 +23,7 @@ static void drop_nested(const struct profile *profile, struct range_list *list)
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
         const struct range *range = &profile->ranges.items[list->items[i]];
-        if (is_nested_in(range, previous))
+        if (is_nested_in(profile, range, previous))
             continue;
         previous = range;
         list->items[kept++] = list->items[i];

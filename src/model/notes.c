@@ -53,8 +53,7 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_DROPPED] = {"dropped_records", SEVERITY_BAD, "the profiler says that it lost records"},
     [NOTE_LOST_KERNELS] = {"lost_kernels", SEVERITY_BAD,
                            "launches have no kernel, so the profiler lost GPU work"},
-    [NOTE_OVERLONG] = {"overlong_duration", SEVERITY_WARNING,
-                       "durations that cannot be true were cut short"},
+    [NOTE_OVERLONG] = {"overlong_duration", SEVERITY_WARNING, "durations cannot be true"},
     [NOTE_MISPLACED] = {"misplaced_work", SEVERITY_WARNING,
                         "GPU operations were stamped far from their launch"},
     [NOTE_AMBIGUOUS_LAUNCH] =

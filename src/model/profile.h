@@ -153,13 +153,6 @@ struct range {
     bool is_filed_as_operator; /* one of PyTorch's own annotations, in a trace from 2021 */
 };
 
-/* `earlier` may be NULL, and must not start after `range`. Tasks overlap, but never nest. */
-static inline bool is_nested_in(const struct range *range, const struct range *earlier)
-{
-    return earlier && !range->is_task && earlier->thread == range->thread &&
-           earlier->end >= range->end;
-}
-
 struct memory_event {
     int64_t time;
     int64_t bytes; /* negative when freed */

@@ -339,3 +339,9 @@ def test_work_that_an_export_left_out_is_not_lost(tool):
     write_timeline(tool.folder / "a.json", loop().replace("gemm", "other", 10))
     tool.run("export", "a.json", "--exclude", "other", "-o", "part.json")
     assert notes_of(tool.json("summary", "part.json")) == {}
+
+
+def test_a_range_that_overhangs_one_of_its_name_counts_once(tool):
+    write_timeline(tool.folder / "a.json", "range work 1000..11000\nrange work 1010..11005\n")
+    assert tool.rows("ranges", "a.json")[0]["total_ns"] == 10**7
+    assert tool.json("summary", "a.json")["ranges"][0]["total_ns"] == 10**7

@@ -5,6 +5,7 @@
 #include "commands/diff/diff.h"
 #include "measure/allocators.h"
 #include "measure/busy.h"
+#include "model/faults/faults.h"
 #include "view/name_key.h"
 
 /* The total of one series in one step. */
@@ -164,7 +165,7 @@ static gtl_error *add_ranges(struct reducer *reducer)
         struct sums sums = {1, range->end - range->start,
                             gpu_before[work.end] - gpu_before[work.first]};
         /* A range inside one of the same name is not counted twice in a total. */
-        if (is_nested_in(range, outer[name]))
+        if (is_nested_in(profile, range, outer[name]))
             sums.total = sums.gpu = 0;
         else
             outer[name] = range;

@@ -3,6 +3,7 @@
 #include "base/intmap.h"
 #include "base/sort.h"
 #include "measure/range_work.h"
+#include "model/faults/faults.h"
 #include "query/columns/columns.h"
 
 /* Depth is limited because overlapping work is measured again at each level of a tree. */
@@ -38,7 +39,7 @@ static const struct rank_set rank_set_shape = {{.name = FOLD_TEXT_KEY, .domain =
 struct progress {
     uint32_t thread; /* plus one */
     uint32_t claimed_to;
-    int64_t reach;
+    const struct range *outer; /* of those added, the last to end */
 };
 
 /* A range on a forward thread. Same-named ranges within it on autograd threads add no time. */
@@ -123,15 +124,18 @@ static gtl_error *add_to_totals(struct grouping *grouping, struct row *row, uint
     CHECK_ALLOC(vec_extend_to(&grouping->progress, (size_t)group + 1));
     struct progress *progress = &grouping->progress.items[group];
     if (progress->thread != range->thread + 1) {
-        *progress = (struct progress){range->thread + 1, 0, INT64_MIN};
+        *progress = (struct progress){range->thread + 1, 0, NULL};
         TRY(count_process(grouping, row, group, range->thread));
     }
-    if (!range->is_task &&
-        (progress->reach >= range->end || is_inside_outer(grouping, group, range)))
+    bool ends_later = !progress->outer || range->end > progress->outer->end;
+    if (!range->is_task && (!ends_later || is_inside_outer(grouping, group, range)))
         return NULL;
-    progress->reach = max_i64(progress->reach, range->end);
-    row->total += range->end - range->start;
-    row->operator_time += view->nests[index].operator_time;
+    /* A range that only overhangs adds no time, but it may have launched more work. */
+    if (!is_nested_in(view->profile, range, progress->outer)) {
+        row->total += range->end - range->start;
+        row->operator_time += view->nests[index].operator_time;
+    }
+    progress->outer = ends_later ? range : progress->outer;
     if (grouping->has_autograd_threads &&
         thread_process(view->profile, range->thread)->forward_thread == range->thread)
         CHECK_ALLOC(vec_push(&grouping->outer, (struct outer_range){pair_of(group, range->thread),

@@ -2,6 +2,7 @@
 
 #include "commands/summary/rule_hint.h"
 #include "measure/busy.h"
+#include "model/faults/faults.h"
 
 #define TOP_ROWS 10 /* of kernels, and of ranges */
 
@@ -74,7 +75,7 @@ static gtl_error *reduce_ranges(struct view *view, struct tally *ranges)
         struct share *share = tally_find(ranges, (int64_t[]){name, range->domain});
         CHECK_ALLOC(share);
         share->count++;
-        if (!is_nested_in(range, outer[name]) || range->domain != outer[name]->domain) {
+        if (!is_nested_in(profile, range, outer[name]) || range->domain != outer[name]->domain) {
             share->total += range->end - range->start;
             outer[name] = range;
         }

@@ -77,5 +77,13 @@ static inline bool overhangs(const struct profile *profile, const struct range *
     return overhang <= OVERHANG_NS && (range->kind != next->kind || is_rounded);
 }
 
+/* `earlier` may be NULL, and must not start after `range`. Tasks overlap, but never nest. */
+static inline bool is_nested_in(const struct profile *profile, const struct range *range,
+                                const struct range *earlier)
+{
+    return earlier && !range->is_task && earlier->thread == range->thread &&
+           (earlier->end >= range->end || overhangs(profile, earlier, range));
+}
+
 /* Starts with its parent each operator that begins just before it. Returns how many did. */
 int64_t align_early_operators(struct profile *profile);
