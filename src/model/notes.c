@@ -85,6 +85,8 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_MISSING_RANKS] = {"missing_ranks", SEVERITY_WARNING,
                             "ranks are missing, and may be the slow ones"},
     [NOTE_NOT_JUDGED] = {"not_judged", SEVERITY_INFO, "collectives cannot show who was late"},
+    [NOTE_CLOCK_SKEW] = {"clock_skew", SEVERITY_INFO,
+                         "collectives match only if the hosts' clocks differ"},
     [NOTE_SEVERAL_RUNS] = {"several_runs", SEVERITY_INFO,
                            "the inputs are not one capture of one job"},
     [NOTE_TRACED_RANGES] = {"traced_ranges", SEVERITY_INFO,

@@ -68,6 +68,7 @@ enum note_kind {
     NOTE_NOT_JUDGED,
     NOTE_NEWER_CAPTURE,
     NOTE_THROUGH_NSYS,
+    NOTE_CLOCK_SKEW,
     NOTE_SEVERAL_RUNS,
     NOTE_TRACED_RANGES,
     NOTE_DERIVED,
@@ -80,6 +81,9 @@ enum severity {
     SEVERITY_WARNING,
     SEVERITY_BAD, /* work is missing, so totals are too low */
 };
+
+/* In the note on an archive, the command that unpacks it follows these words. */
+#define UNPACK_IT_WITH "; unpack it with: "
 
 struct note_type {
     const char *name;

@@ -28,8 +28,9 @@ static void add_event(struct survey *survey, struct run_member *member, string_i
     uint64_t *hash = &survey->name_hashes[name];
     if (!*hash)
         *hash = hash_bytes(profile_slice(survey->profile, name), 0);
-    member->fingerprint =
-        (int64_t)((uint64_t)member->fingerprint + stir(stir(*hash, start), duration));
+    member->fingerprint = (int64_t)((uint64_t)member->fingerprint + stir(stir(*hash, duration), 0));
+    member->timing = (int64_t)((uint64_t)member->timing + stir(stir(0, start), duration));
+    member->durations |= (int64_t)((uint64_t)1 << (stir(stir(0, duration), 0) >> 58));
 }
 
 static void widen(int64_t *first, int64_t *last, int64_t start, int64_t end)
@@ -61,7 +62,10 @@ static gtl_error *survey_ops(struct survey *survey, const struct view *view)
         /* Formats name copies and fills in their own ways. */
         add_event(survey, member, op->kind == OP_KERNEL ? op->name : 0, op->start - member->first,
                   op->end - op->start);
-        member->communicates |= view->labels.of_op && op_label(view, i)->op_class == CLASS_COMM;
+        if (view->labels.of_op && op_label(view, i)->op_class == CLASS_COMM) {
+            member->comm_kernels++;
+            widen(&member->first_comm_end, &member->last_comm_end, op->end, op->end);
+        }
     }
     bool has_failed = gpus.failed;
     pool_free(&gpus);
@@ -168,7 +172,10 @@ static struct run_member new_member(const struct view *view, size_t index, bool 
         .first = UNKNOWN,
         .last = UNKNOWN,
         .file_start = profile->first_event == INT64_MAX ? UNKNOWN : profile->first_event,
+        .file_end = profile->last_event,
         .device = UNKNOWN,
+        .first_comm_end = UNKNOWN,
+        .last_comm_end = UNKNOWN,
         .first_step = UNKNOWN,
         .last_step = UNKNOWN,
         .first_id = UNKNOWN,

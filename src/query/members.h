@@ -8,6 +8,9 @@
 #include "query/reduction.h"
 #include "view/view.h"
 
+/* Hosts' wall clocks may differ by this much. A larger difference needs proof. */
+#define USUAL_CLOCK_SKEW ((int64_t)10 * 1000 * 1000 * 1000)
+
 /* A file's members are consecutive rows of their tally, in the order of its processes. */
 struct run_member {
     int64_t file, process;
@@ -19,15 +22,18 @@ struct run_member {
 
     /* The rest describes its GPU operations; in a file without any, its host events or samples. */
     int64_t events;
-    int64_t fingerprint; /* equal for the same events, wherever their clock has its zero */
-    int64_t origin;      /* of its file's clock, which the next three are on */
+    int64_t fingerprint; /* of the events' names and durations */
+    int64_t timing;      /* of their starts and durations, wherever their clock has its zero */
+    int64_t durations;   /* a bit for each different duration, chosen by its hash */
+    int64_t origin;      /* of its file's clock, which the next four are on */
     int64_t first, last; /* UNKNOWN without a timeline */
-    int64_t file_start;  /* the file's first event of any kind */
+    int64_t file_start, file_end; /* of the file's events of any kind */
 
-    int64_t gpus, device;          /* how many it used, and the number of the first */
-    int64_t communicates;          /* it ran communication kernels */
-    int64_t first_step, last_step; /* PyTorch's step numbers, or UNKNOWN */
-    int64_t first_id, last_id;     /* correlation ids, which only grow within one process */
+    int64_t gpus, device; /* how many it used, and the number of the first */
+    int64_t comm_kernels;
+    int64_t first_comm_end, last_comm_end; /* on its file's clock; UNKNOWN without such kernels */
+    int64_t first_step, last_step;         /* PyTorch's step numbers, or UNKNOWN */
+    int64_t first_id, last_id;             /* correlation ids, which only grow within one process */
 };
 
 struct tally_shape members_shape(void);
@@ -46,6 +52,11 @@ static inline bool has_wall_clock(const struct run_member *member)
 static inline bool may_be_same(int64_t a, int64_t b)
 {
     return a == b || a == UNKNOWN || b == UNKNOWN;
+}
+
+static inline bool name_same_host(const struct run_member *a, const struct run_member *b)
+{
+    return a->host && a->host == b->host;
 }
 
 static inline bool may_share_host(const struct run_member *a, const struct run_member *b)

@@ -101,7 +101,7 @@ static gtl_error *refuse_archive(const struct input_file *file, const struct arc
     add_shell_word(&command, slice_of(has_path ? (*file->as_given == '/' ? base_name(file->as_given)
                                                                          : file->as_given)
                                                : "FILE"));
-    gtl_error *error = error_new(GTL_ERROR_FORMAT, "this is %s; unpack it with: %s",
+    gtl_error *error = error_new(GTL_ERROR_FORMAT, "this is %s" UNPACK_IT_WITH "%s",
                                  archive->description, text_string(&command));
     text_free(&command);
     return error;

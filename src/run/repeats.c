@@ -2,11 +2,22 @@
  * This file finds the units whose events are in other units too: copies, cut copies, exports, and
  * merged traces beside their sources. Those are then not read, so that nothing counts twice.
  */
+#include <stdlib.h>
+
 #include "base/sort.h"
 #include "run/run.h"
 
 /* Fewer equal operations than this, in two files that both have others, may be chance. */
 #define FEWEST_SHARED 8
+/*
+ * Another run does not repeat operations exactly if their durations set this many bits of
+ * `durations`. The higher figure, for over a hundred durations, can overrule a wall clock.
+ */
+#define IRREGULAR 12
+#define VERY_IRREGULAR 56
+#define MOST_ROUNDING 1000 /* ns */
+/* PyTorch's times count from the start of a quarter, so a trace that begins sooner was moved. */
+#define NEAR_ZERO ((int64_t)10 * 1000 * 1000 * 1000)
 
 /* A member with events, and what repeats it. */
 struct suspect {
@@ -36,6 +47,29 @@ static int64_t clock_offset(const struct run_member *a, const struct run_member 
     return have_wall_clocks(a, b) ? b->origin - a->origin : 0;
 }
 
+static int irregularity(const struct run_member *member)
+{
+    return member->gpus ? __builtin_popcountll((uint64_t)member->durations) : 0;
+}
+
+/* A script that drops a trace's header, or moves its times, may take its wall clock. */
+static bool one_lost_its_clock(const struct run_member *a, const struct run_member *b)
+{
+    return has_wall_clock(a) != has_wall_clock(b) &&
+           min_i64(irregularity(a), irregularity(b)) >= IRREGULAR;
+}
+
+/* For members with one fingerprint. Scripts that move times round them, so `timing` may differ. */
+static bool is_moved_copy(const struct run_member *a, const struct run_member *b, bool is_merger)
+{
+    if (a->first == UNKNOWN || b->first == UNKNOWN || irregularity(a) < IRREGULAR ||
+        llabs((a->last - a->first) - (b->last - b->first)) > MOST_ROUNDING)
+        return false;
+    return is_merger || one_lost_its_clock(a, b) ||
+           (a->origin == b->origin && (a->first < NEAR_ZERO) != (b->first < NEAR_ZERO) &&
+            a->first_id == b->first_id && irregularity(a) >= VERY_IRREGULAR);
+}
+
 static bool are_same(const struct suspect *a, const struct suspect *b)
 {
     const struct run_member *ours = a->member;
@@ -46,12 +80,14 @@ static bool are_same(const struct suspect *a, const struct suspect *b)
         is_merger ? may_be_same(ours->rank, theirs->rank) || ours->pid == theirs->pid
                   : may_be_same(ours->rank, theirs->rank) && may_be_same(ours->pid, theirs->pid) &&
                         may_share_host(ours, theirs);
-    bool is_same_time =
-        ours->first == theirs->first + clock_offset(ours, theirs) ||
-        (is_merger && ours->first == theirs->first) ||
-        (!have_wall_clocks(ours, theirs) && (a->file->is_export || b->file->is_export));
-    return a->file != b->file && is_same_process && is_same_time &&
-           may_be_same(ours->device, theirs->device);
+    bool has_export = a->file->is_export || b->file->is_export;
+    bool is_same_time = ours->first == theirs->first + clock_offset(ours, theirs) ||
+                        (is_merger && ours->first == theirs->first) ||
+                        (!have_wall_clocks(ours, theirs) && has_export);
+    /* An export keeps the wall clock of each source. */
+    return a->file != b->file && is_same_process && may_be_same(ours->device, theirs->device) &&
+           ((is_same_time && ours->timing == theirs->timing) ||
+            is_moved_copy(ours, theirs, is_merger && !has_export));
 }
 
 /* These count the operations of two processes during the time that both have some. */
@@ -106,38 +142,104 @@ static gtl_error *refuse_overlap(const struct input_file *a, const struct input_
                         a->name, b->name);
 }
 
-/* Reads both files again, which is rare: they claim to show one process at one time. */
-static gtl_error *compare_events(gtl_run *run, struct suspect *small, const struct suspect *large)
+/* A file's operations, which are read again only if they are needed. */
+struct rereading {
+    struct suspect *suspect;
+    struct profile profile;
+    bool is_read;
+};
+
+static gtl_error *read_again(gtl_run *run, struct rereading *file)
 {
-    struct profile profiles[2] = {0};
-    struct overlap overlap = {0};
-    gtl_error *error = read_apart(run, small->file, PART_OPS, &profiles[0]);
-    if (!error)
-        error = read_apart(run, large->file, PART_OPS, &profiles[1]);
-    if (!error)
-        overlap = count_overlap(&profiles[0], small->member, &profiles[1], large->member);
-    profile_free(&profiles[0]);
-    profile_free(&profiles[1]);
-    TRY(error);
-    if (overlap.shared == large->member->events)
-        small->fingerprint = large->fingerprint;
-    else if (overlap.shared == small->member->events)
-        small->within = large;
+    bool was_read = file->is_read;
+    file->is_read = true;
+    return was_read ? NULL : read_apart(run, file->suspect->file, PART_OPS, &file->profile);
+}
+
+static gtl_error *judge_overlap(const struct rereading *small, const struct rereading *large)
+{
+    struct overlap overlap = count_overlap(&small->profile, small->suspect->member, &large->profile,
+                                           large->suspect->member);
+    if (overlap.shared == small->suspect->member->events)
+        small->suspect->within = large->suspect;
     else if (overlap.shared >= FEWEST_SHARED && !overlap.only_in_one)
-        return refuse_overlap(small->file, large->file);
+        return refuse_overlap(small->suspect->file, large->suspect->file);
     return NULL;
 }
 
-static bool may_be_part_of(const struct run_member *part, const struct run_member *whole)
+/*
+ * Compares two members that may be one process, where `later` begins during `earlier`. Pods give
+ * all ranks one pid, so most such pairs are told apart without reading either file.
+ */
+static gtl_error *compare_ops(gtl_run *run, struct rereading *earlier, struct suspect *later)
 {
-    /* Clocks that start at zero overlap by chance, so only a cut file is trusted to lack its own.
-     */
-    if (part->pid != whole->pid || !may_be_same(part->rank, whole->rank) ||
-        !may_share_host(part, whole) || !(have_wall_clocks(part, whole) || part->is_lossy))
-        return false;
+    const struct run_member *ours = earlier->suspect->member;
+    const struct run_member *theirs = later->member;
+    int64_t start = theirs->first + clock_offset(ours, theirs);
+    if (ours->events == theirs->events) {
+        if (start == ours->first && ours->timing == theirs->timing)
+            later->fingerprint = earlier->suspect->fingerprint;
+        /* Equally long parts of one trace would begin at different times and launches. */
+        if (start == ours->first ||
+            (ours->first_id != UNKNOWN && ours->first_id == theirs->first_id &&
+             ours->last_id == theirs->last_id))
+            return NULL;
+    }
+    TRY(read_again(run, earlier));
+    const struct profile *profile = &earlier->profile;
+    size_t at = items_below(profile->ops.items, profile->ops.count, start, start);
+    if (at == profile->ops.count || profile->ops.items[at].start != start)
+        return NULL;
+    struct rereading other = {.suspect = later};
+    gtl_error *error = read_again(run, &other);
+    if (!error)
+        error = theirs->events > ours->events ? judge_overlap(earlier, &other)
+                                              : judge_overlap(&other, earlier);
+    profile_free(&other.profile);
+    return error;
+}
+
+static bool may_share_events(const struct suspect *a, const struct suspect *b)
+{
+    const struct run_member *ours = a->member;
+    const struct run_member *theirs = b->member;
+    /* Clocks that start at zero overlap by chance, so a file needs a reason to lack its own. */
+    return a->file != b->file && a->fingerprint != b->fingerprint && !a->within && !b->within &&
+           ours->first != UNKNOWN && theirs->first != UNKNOWN &&
+           may_be_same(ours->rank, theirs->rank) && may_share_host(ours, theirs) &&
+           (have_wall_clocks(ours, theirs) || one_lost_its_clock(ours, theirs) ||
+            (ours->events < theirs->events ? ours : theirs)->is_lossy ||
+            (!theirs->gpus && theirs->is_lossy));
+}
+
+/* A trace that is cut early has lost all its GPU work, which comes last. */
+static bool is_early_cut_of(const struct run_member *part, const struct run_member *whole)
+{
     int64_t offset = clock_offset(whole, part);
-    return part->last + offset > (part->gpus ? whole->first : whole->file_start) &&
-           part->first + offset < whole->last;
+    return !part->gpus && part->is_lossy && !part->recording && !whole->recording &&
+           (whole->gpus || whole->events > part->events) &&
+           part->last + offset > whole->file_start && part->first + offset < whole->last;
+}
+
+/* With `is_in_order`, the others begin later and later. */
+static gtl_error *compare_with_others(gtl_run *run, struct rereading *file, struct suspect **others,
+                                      size_t count, bool is_in_order)
+{
+    const struct run_member *ours = file->suspect->member;
+    for (size_t i = 0; i < count; i++) {
+        const struct run_member *theirs = others[i]->member;
+        if (is_in_order && (!have_wall_clocks(ours, theirs) ||
+                            theirs->first + clock_offset(ours, theirs) >= ours->last))
+            break;
+        if (!may_share_events(file->suspect, others[i]))
+            continue;
+        int64_t start = theirs->first + clock_offset(ours, theirs);
+        if (is_early_cut_of(theirs, ours))
+            others[i]->within = file->suspect;
+        else if (ours->gpus && theirs->gpus && start >= ours->first && start < ours->last)
+            TRY(compare_ops(run, file, others[i]));
+    }
+    return NULL;
 }
 
 static bool process_before(const void *a, const void *b, const void *context)
@@ -147,34 +249,29 @@ static bool process_before(const void *a, const void *b, const void *context)
     (void)context;
     if (left->pid != right->pid)
         return left->pid < right->pid;
-    if (!left->gpus != !right->gpus)
-        return left->gpus;
+    if (left->origin + left->first != right->origin + right->first)
+        return left->origin + left->first < right->origin + right->first;
     return left->events > right->events;
 }
 
-/* Each member is compared with the largest that it may be a part of. */
+/* Compares the members that have the same pid at the same time. */
 static gtl_error *find_parts(struct inquiry *inquiry)
 {
     struct suspect **sorted = inquiry->sorted;
     CHECK_ALLOC(sort_items(sorted, inquiry->count, sizeof *sorted, process_before, NULL));
-    for (size_t i = 0, first = 0; i < inquiry->count; i++) {
-        struct suspect *part = sorted[i];
-        if (part->member->pid != sorted[first]->member->pid)
-            first = i;
-        if (part->member->pid == UNKNOWN || part->member->first == UNKNOWN)
-            continue;
-        for (size_t k = first; k < i; k++) {
-            const struct suspect *whole = sorted[k];
-            if (whole->file == part->file || whole->member->first == UNKNOWN ||
-                !may_be_part_of(part->member, whole->member))
-                continue;
-            if (whole->fingerprint != part->fingerprint && part->member->gpus)
-                TRY(compare_events(inquiry->run, part, whole));
-            /* A trace that is cut early has lost all its GPU work, which comes last. */
-            else if (whole->fingerprint != part->fingerprint && part->member->is_lossy &&
-                     !part->member->recording && !whole->member->recording)
-                part->within = whole;
-            break;
+    for (size_t first = 0, end = 0; first < inquiry->count; first = end) {
+        const struct run_member *lead = sorted[first]->member;
+        bool is_in_order = true; /* none can have lost its clock */
+        for (; end < inquiry->count && sorted[end]->member->pid == lead->pid; end++)
+            is_in_order &= !sorted[end]->member->is_lossy &&
+                           has_wall_clock(sorted[end]->member) == has_wall_clock(lead);
+        for (size_t i = first; lead->pid != UNKNOWN && i < end; i++) {
+            struct rereading file = {.suspect = sorted[i]};
+            size_t from = is_in_order ? i + 1 : first;
+            gtl_error *error =
+                compare_with_others(inquiry->run, &file, sorted + from, end - from, is_in_order);
+            profile_free(&file.profile);
+            TRY(error);
         }
     }
     return NULL;
@@ -209,25 +306,34 @@ static const struct input_file *find_holder(const struct inquiry *inquiry,
     return holder == suspect->file ? NULL : holder;
 }
 
+static int count_lost_facts(const struct run_member *member)
+{
+    return (member->rank == UNKNOWN) + !has_wall_clock(member);
+}
+
 /* Of two files with the same events, the one that is further from its source gives way. */
 static bool gives_way_before(const void *a, const void *b, const void *context)
 {
-    const struct suspect *pair[] = {a, b};
-    int64_t flaws[2][7];
+    const struct suspect *left = a;
+    const struct suspect *right = b;
+    const struct input_file *ours = left->file;
+    const struct input_file *theirs = right->file;
+    /* Each row is a flaw of the two files, and the first that differs decides. */
+    const int64_t flaws[][2] = {
+        {ours->is_export || ours->format->is_derived,
+         theirs->is_export || theirs->format->is_derived},
+        {left->member->is_lossy, right->member->is_lossy},
+        {left->is_merged, right->is_merged},
+        {count_lost_facts(left->member), count_lost_facts(right->member)},
+        {!ours->is_named, !theirs->is_named},
+        /* A copy usually has the longer name. */
+        {(int64_t)strlen(ours->path), (int64_t)strlen(theirs->path)},
+    };
     (void)context;
-    for (size_t i = 0; i < 2; i++) {
-        const struct input_file *file = pair[i]->file;
-        memcpy(flaws[i],
-               (int64_t[]){file->is_export || file->format->is_derived, pair[i]->member->is_lossy,
-                           pair[i]->is_merged,
-                           (pair[i]->member->rank == UNKNOWN) + !has_wall_clock(pair[i]->member),
-                           !file->is_named, (int64_t)strlen(file->path), file - pair[0]->file},
-               sizeof flaws[i]);
-    }
-    for (size_t k = 0; k < COUNT_OF(flaws[0]); k++)
-        if (flaws[0][k] != flaws[1][k])
-            return flaws[0][k] > flaws[1][k];
-    return false;
+    for (size_t i = 0; i < COUNT_OF(flaws); i++)
+        if (flaws[i][0] != flaws[i][1])
+            return flaws[i][0] > flaws[i][1];
+    return ours > theirs; /* the later in the plan */
 }
 
 static gtl_error *drop_repeats(struct inquiry *inquiry, bool *has_news)

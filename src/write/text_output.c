@@ -19,6 +19,20 @@ static size_t end_of_kind(const gtl_table *notes, size_t first)
     return end;
 }
 
+/* Archives may hold the profiles that the user wants, so a joined line still names them. */
+static void add_archives(struct text *line, const gtl_table *notes, size_t first, size_t end)
+{
+    int64_t count = 0;
+    for (size_t row = first; row < end; row++) {
+        const char *words = strstr(table_cell(notes, row, "message").text, UNPACK_IT_WITH);
+        if (words && count++ < MOST_DETAILS)
+            text_printf(line, "%s%s", count == 1 ? "; unpack archives with: " : "; ",
+                        words + strlen(UNPACK_IT_WITH));
+    }
+    if (count > MOST_DETAILS)
+        text_printf(line, "; and likewise %s more", readable_count(count - MOST_DETAILS).text);
+}
+
 static void add_note_line(const struct page *page, const gtl_table *notes, size_t first, size_t end)
 {
     const struct note_type *type =
@@ -39,6 +53,8 @@ static void add_note_line(const struct page *page, const gtl_table *notes, size_
         text_printf(&line, " and %s more files", readable_count((int64_t)(end - first - 1)).text);
     text_add(&line, line.length ? ": " : "");
     text_add(&line, is_alike || !file ? message : type->message);
+    if (!is_alike && type == &note_types[NOTE_PASSED_OVER])
+        add_archives(&line, notes, first, end);
     /* Notes that name no file differ only in their details, so those are listed. */
     bool lists_details = !file && !is_alike;
     for (size_t row = first + 1; lists_details && row < min_size(end, first + MOST_DETAILS); row++)

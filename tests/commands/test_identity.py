@@ -1,9 +1,11 @@
 """Which files are one capture, one run and one rank, and whom the collectives blame."""
 
+import contextlib
 import gzip
 import io
 import json
 import random
+import sqlite3
 import tarfile
 import zipfile
 
@@ -11,6 +13,7 @@ import pytest
 
 BASE = 1767225600 * 10**9
 HOUR = 3600 * 10**6  # all times here are microseconds
+STEPS = range(12)
 ALL_REDUCE = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"
 
 
@@ -20,7 +23,7 @@ def event(category, name, pid, start, end, **args):
     return {**fields, "ts": start, "dur": end - start, "args": args}
 
 
-def job(work=(1000, 1000), start=0, steps=range(12), seed=0, late=None, kernel=ALL_REDUCE, pid=100):
+def job(work=(1000, 1000), start=0, steps=STEPS, seed=0, late=None, kernel=ALL_REDUCE, pid=100):
     """Each rank's steps: compute, and then a collective that ends 100 us after the last arrives."""
     noise = random.Random(seed)
     ranks = [[] for _ in work]
@@ -201,7 +204,9 @@ def test_missing_ranks_are_named_and_not_blamed_on_others(tool):
 def test_a_gate_refuses_a_run_that_lacks_a_rank(tool):
     write(tool, "all/a{}.json", job())
     tool.write("all/b0.json", json.dumps(trace(job(start=HOUR)[0], 0)))
-    assert "another has rank 0" in tool.run("diff", "all", "all", "--fail-above=5%", status=1).stderr
+    assert (
+        "another has rank 0" in tool.run("diff", "all", "all", "--fail-above=5%", status=1).stderr
+    )
 
 
 def test_a_rank_may_be_written_as_a_real(tool):
@@ -212,8 +217,148 @@ def test_a_rank_may_be_written_as_a_real(tool):
 def test_processes_without_ranks_go_by_pid_and_device(tool):
     for rank, steps in enumerate(job((1000, 2000))):
         tool.write(f"all/{rank}.json", json.dumps(trace(steps, None)))
-    assert [(row["pid"], row["device"]) for row in tool.rows("ranks", "all")] == [(100, 0), (101, 1)]
+    assert [(row["pid"], row["device"]) for row in tool.rows("ranks", "all")] == [
+        (100, 0),
+        (101, 1),
+    ]
     assert "Process 101 on GPU 1 came last" in tool.run("findings", "all").stdout
+
+
+def pods(ranks):
+    """Gives every rank pid 1 and GPU 0."""
+
+    def in_pod(e):
+        if e["cat"] == "kernel":
+            return {**e, "pid": 0, "args": {**e["args"], "device": 0}}
+        return {**e, "pid": 1, "tid": 1}
+
+    return [[[in_pod(e) for e in step] for step in steps] for steps in ranks]
+
+
+@pytest.mark.parametrize(("kernel", "runs"), [(ALL_REDUCE, [1, 1]), ("relu", [1, 2])])
+def test_pods_with_one_pid_are_one_run_if_they_communicate(tool, kernel, runs):
+    for rank, steps in enumerate(pods(job((1000, 2000), kernel=kernel))):
+        tool.write(f"all/{rank}.json", json.dumps(trace(steps, None)))
+    assert [run for run, _, _ in windows(tool, "all")] == runs
+
+
+def test_a_file_without_a_rank_fills_the_place_of_a_missing_one(tool):
+    for rank, steps in enumerate(job((1000, 2000, 1000))):
+        tool.write(f"all/{rank}.json", json.dumps(trace(steps, None if rank == 1 else rank, 3)))
+    assert stragglers(tool, "all") == [(1, None)]
+    assert notes(tool, "ranks", "all") == {}
+
+
+def test_a_short_process_does_not_split_its_job(tool):
+    first, second = job((1000, 2000))
+    tool.write("all/0.json", json.dumps(trace(first, None)))
+    tool.write("all/1.json", json.dumps(trace(second[4:], None)))
+    loader = job((50,), start=500, steps=[0], kernel="decode", pid=7)[0]
+    tool.write("all/loader.json", json.dumps(trace(loader, None)))
+    assert windows(tool, "all") == [(1, 1, None)] * 3
+
+
+@pytest.mark.parametrize(("hosts", "runs"), [("ab", [1, 1]), ("aa", [1, 2])])
+def test_hosts_without_ranks_may_differ_in_their_clocks(tool, hosts, runs):
+    for rank, steps in enumerate(job((1000, 2000))):
+        document = trace(steps, None, skew=rank * 5 * 10**6, host_name=hosts[rank])
+        tool.write(f"all/{rank}.json", json.dumps(document))
+    assert [run for run, _, _ in windows(tool, "all")] == runs
+
+
+def test_stages_that_follow_each_other_on_one_host_are_one_run(tool):
+    for rank in range(2):
+        steps = job(start=rank * 5000, steps=[0], kernel="relu")[rank]
+        tool.write(f"all/{rank}.json", json.dumps(trace(steps, rank, host_name="one")))
+    assert windows(tool, "all") == [(1, 1, 0), (1, 1, 1)]
+
+
+def test_windows_pair_up_in_order_under_a_skewed_clock(tool):
+    for rank, steps in enumerate(job((1000, 2000), steps=range(30))):
+        for first in (0, 10, 20):
+            document = trace(steps[first : first + 6], rank, 2, rank * 20000, numbered=False)
+            tool.write(f"all/{rank}.{first}.json", json.dumps(document))
+    assert [(row["run"], row["matched"]) for row in tool.rows("ranks", "all")] == [(1, 6)] * 6
+
+
+def test_each_rank_that_holds_up_a_window_is_named(tool):
+    write(tool, "all/a{}.json", job((1000, 2000)))
+    write(tool, "all/b{}.json", job((2500, 1000), start=HOUR, steps=range(50, 62)))
+    write(tool, "all/c{}.json", job((2200, 1000), start=2 * HOUR, steps=range(90, 102)))
+    assert stragglers(tool, "all") == [(1, 0), (1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("steps", "hosts", "matched"), [(12, ("", ""), 12), (1, ("", ""), 0), (1, "ab", 1)]
+)
+def test_a_clock_that_is_a_minute_off_needs_proof(tool, steps, hosts, matched):
+    for rank, events in enumerate(job((1000, 2000), steps=range(steps))):
+        document = trace(events, rank, skew=rank * 60 * 10**6, host_name=hosts[rank])
+        tool.write(f"all/{rank}.json", json.dumps(document))
+    assert [row["matched"] for row in tool.rows("ranks", "all")] == [matched] * 2
+    assert notes(tool, "findings", "all").get("clock_skew", "").endswith("60.0 s") == bool(matched)
+
+
+def test_a_gate_refuses_ranks_of_two_runs_a_minute_apart(tool):
+    write(tool, "base/{}.json", job())
+    tool.write("new/0.json", json.dumps(trace(job()[0], 0)))
+    tool.write("new/1.json", json.dumps(trace(job((1200, 1200), 60 * 10**6)[1], 1)))
+    assert "different ranks" in tool.run("diff", "base", "new", "--fail-above=5%", status=1).stderr
+
+
+def grid(work=(5000,) * 4, late=(0,) * 4, kernel=ALL_REDUCE):
+    """Four ranks that meet in the pairs 0-1 and 2-3, and then in the pairs 0-2 and 1-3."""
+    ranks = [[] for _ in work]
+    now = [1000 + delay for delay in late]
+    for pair in [(0, 1), (2, 3), (0, 2), (1, 3)] * 3:
+        end = max(now[rank] + work[rank] for rank in pair) + 100
+        group = {"Process Group Name": str(pair), "Group size": 2}
+        for rank in pair:
+            ready = now[rank] + work[rank]
+            compute = event("kernel", "gemm", 0, now[rank], ready, device=rank)
+            meeting = event("kernel", kernel, 0, ready, end, device=rank, **group)
+            ranks[rank].append([compute, meeting])
+            now[rank] = end
+    return ranks
+
+
+@pytest.mark.parametrize("skew", [0, 3 * 10**6])
+@pytest.mark.parametrize("late", [4000, 2 * 10**6])
+@pytest.mark.parametrize("kernel", [ALL_REDUCE, "ncclDevKernel_Broadcast_RING_LL"])
+def test_a_late_start_is_excused_in_the_groups_that_it_reaches(tool, kernel, late, skew):
+    for rank, steps in enumerate(grid(late=(0, 0, 0, late), kernel=kernel)):
+        tool.write(f"all/{rank}.json", json.dumps(trace(steps, rank, 4, rank // 2 * skew)))
+    assert tool.rows("findings", "all") == []
+
+
+def test_a_receive_that_waits_for_a_late_trace_is_not_communication(tool):
+    write(tool, "all/{}.json", grid(late=(0, 0, 0, 2 * 10**6), kernel="ncclDevKernel_SendRecv"))
+    assert tool.rows("findings", "all") == []
+
+
+def test_a_rank_is_not_blamed_for_its_absent_partner(tool):
+    write(tool, "all/{}.json", grid((5000, 5000, 5000, 7000)))
+    assert stragglers(tool, "all") == [(1, 3)]
+    assert stragglers(tool, "all/0.json", "all/1.json", "all/2.json") == []
+
+
+def test_ranks_that_the_user_left_out_are_not_missing(tool):
+    write(tool, "all/{}.json", job((1000,) * 3))
+    assert notes(tool, "ranks", "all", "--rank", "0,2") == {}
+
+
+@pytest.mark.parametrize(("hosts", "count"), [("ab", 1), ("aa", 2)])
+def test_an_nsight_export_names_its_host(tool, hosts, count):
+    for index, host in enumerate(hosts):
+        with contextlib.closing(sqlite3.connect(tool.folder / f"{index}.sqlite")) as database:
+            database.executescript(f"""
+                CREATE TABLE StringIds AS SELECT 1 id, 'k' value;
+                CREATE TABLE TARGET_INFO_SYSTEM_ENV AS SELECT 'Hostname' name, '{host}' value;
+                CREATE TABLE TARGET_INFO_SESSION_START_TIME AS SELECT {BASE} utcEpochNs;
+                CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL AS SELECT {10 + index} start, 900 "end",
+                    0 deviceId, 7 streamId, {5 << 24} globalPid, 1 demangledName;
+            """)
+    assert len(set(windows(tool, "0.sqlite", "1.sqlite"))) == count
 
 
 def test_the_gpus_of_one_process_are_its_ranks(tool):
@@ -234,7 +379,9 @@ COPIES = {
     "only its events": lambda document: json.dumps(document["traceEvents"][::-1]),
     "cut short": lambda document: json.dumps(document)[:5000],
     "cut before its first kernel": lambda document: json.dumps(document)[:550],
-    "trimmed": lambda document: json.dumps({**document, "traceEvents": document["traceEvents"][10:]}),
+    "trimmed": lambda document: json.dumps(
+        {**document, "traceEvents": document["traceEvents"][10:]}
+    ),
 }
 
 
@@ -248,6 +395,40 @@ def test_a_copy_counts_once(tool, how, name):
     assert [row["count"] for row in tool.rows("ranges", "all")] == [24]
     assert windows(tool, "all") == [(1, 1, 0), (1, 1, 1)]
     assert "derived" in notes(tool, "summary", "all")
+
+
+def varied(steps=200):
+    """One rank's steps, far from the zero of PyTorch's clock."""
+    return job(start=1000 * HOUR, steps=range(steps))[0]
+
+
+MOVED = {
+    "to zero": lambda steps: json.dumps(trace(steps, 0, skew=-1000 * HOUR)),
+    "by a merger": lambda steps: merged(job(steps=range(len(steps))), [0, 1]),
+    "trimmed, without its header": lambda steps: json.dumps([e for s in steps[9:90] for e in s]),
+}
+
+
+@pytest.mark.parametrize("how", MOVED)
+def test_a_copy_without_its_clock_counts_once(tool, how):
+    tool.write("all/a.json", json.dumps(trace(varied(), 0)))
+    tool.write("all/b.json", MOVED[how](varied()))
+    assert kernel_count(tool, "all") == (800 if how == "by a merger" else 400)
+
+
+def test_a_trace_at_another_time_of_day_is_no_copy(tool):
+    tool.write("all/a.json", json.dumps(trace(varied(), 0)))
+    tool.write("all/b.json", json.dumps(trace(varied(), 0, skew=HOUR)))
+    assert kernel_count(tool, "all") == 800
+
+
+@pytest.mark.parametrize("source", range(3))
+def test_a_trimmed_copy_is_found_among_pods(tool, source):
+    ranks = pods(job((1000, 2000, 1500)))
+    for rank, steps in enumerate(ranks):
+        tool.write(f"all/{rank}.json", json.dumps(trace(steps, None)))
+    tool.write("all/part.json", json.dumps(trace(ranks[source][2:7], None)))
+    assert kernel_count(tool, "all") == 72
 
 
 def test_equal_timings_are_not_copies(tool):
@@ -269,7 +450,10 @@ def test_a_copy_of_a_trace_without_gpu_work_counts_once(tool):
 
 def merged(ranks, members):
     events = [
-        {**e, "pid": f"[TP{rank:02}] {e['pid']}"} for rank in members for s in ranks[rank] for e in s
+        {**e, "pid": f"[TP{rank:02}] {e['pid']}"}
+        for rank in members
+        for s in ranks[rank]
+        for e in s
     ]
     return json.dumps({"traceEvents": events})
 
@@ -340,6 +524,14 @@ def test_an_archive_is_named_and_not_read(tool, name, mode, command):
     assert [row["count"] for row in tool.rows("kernels", "all")] == [4]
     assert notes(tool, "kernels", "all")["passed_over"].endswith(command)
     assert command in tool.run("kernels", f"all/{name}", status=1).stderr
+
+
+def test_text_names_each_of_several_archives(tool):
+    tool.write("all/a.csv", SUMMARY)
+    for name in "bcd":
+        tool.write(f"all/{name}.bin", b"PK\3\4" + name.encode())
+    words = " ".join(tool.run("kernels", "all").stdout.split())
+    assert "unpack archives with: unzip all/b.bin; unzip all/c.bin; unzip all/d.bin" in words
 
 
 @pytest.mark.parametrize("error", [0, 300, -300])

@@ -145,6 +145,28 @@ static void discount_waiting(const struct query_results *results, const struct p
     }
 }
 
+static bool is_same_rank(const gtl_table *ranks, size_t a, size_t b)
+{
+    static const char *const columns[] = {"rank", "pid", "device"};
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        if (table_cell(ranks, a, columns[i]).integer != table_cell(ranks, b, columns[i]).integer)
+            return false;
+    return true;
+}
+
+/* A run has one finding for each rank that is to blame, from its worst window. */
+static void keep_worst(const gtl_table *ranks, struct blame blame, struct blame *kept,
+                       size_t *count)
+{
+    size_t i = 0;
+    while (i < *count && !is_same_rank(ranks, kept[i].row, blame.row))
+        i++;
+    if (i == *count)
+        kept[(*count)++] = blame;
+    else if (blame.cost > kept[i].cost)
+        kept[i] = blame;
+}
+
 static gtl_error *blame_each_run(gtl_query *query, const struct query_results *results,
                                  const gtl_table *ranks, struct pool *gpus)
 {
@@ -156,8 +178,10 @@ static gtl_error *blame_each_run(gtl_query *query, const struct query_results *r
         evidence_of_gpu[pool_add_value(gpus, &key)] = i;
     }
     CHECK_ALLOC(!gpus->failed);
-    struct blame worst = {0};
     size_t count = gtl_table_row_count(ranks);
+    struct blame *blamed = arena_array(&query->arena, struct blame, count);
+    size_t blamed_count = 0;
+    CHECK_ALLOC(blamed);
     for (struct peers peers = {ranks, 0, 0}; peers.first < count; peers.first = peers.end) {
         int64_t run = cell(peers, peers.first, "run");
         while (peers.end < count && cell(peers, peers.end, "run") == run &&
@@ -165,12 +189,13 @@ static gtl_error *blame_each_run(gtl_query *query, const struct query_results *r
             peers.end++;
         struct blame blame = assign_blame(peers);
         discount_waiting(results, gpus, evidence_of_gpu, peers, blame.cost);
-        worst = blame.cost > worst.cost ? blame : worst;
+        if (blame.cost)
+            keep_worst(ranks, blame, blamed, &blamed_count);
         if (peers.end < count && cell(peers, peers.end, "run") == run)
             continue;
-        if (worst.cost)
-            TRY(add_straggler(query, results, ranks, worst));
-        worst.cost = 0;
+        for (size_t i = 0; i < blamed_count; i++)
+            TRY(add_straggler(query, results, ranks, blamed[i]));
+        blamed_count = 0;
     }
     return NULL;
 }

@@ -10,6 +10,8 @@
 
 #define NEAR_SHIFTS 32 /* how far from the clocks' own pairing a better one is sought */
 #define FEWEST_PAIRS 3 /* that can show a pairing by their rhythm */
+#define FEWEST_PAIRS_AS_PROOF 6
+#define RIVAL_SHIFTS 512 /* enough to reach the same collective of the next step */
 #define PERCENT_THAT_MEET 90
 #define DRIFT_DIVISOR 10000 /* clocks drift apart by at most 100 turns in a million */
 
@@ -150,6 +152,20 @@ int64_t choose_shift(const struct turns *ours, const struct turns *theirs)
                 consider(&best, &least, other);
         }
     return best.shift;
+}
+
+bool rhythm_proves(const struct turns *ours, const struct turns *theirs, int64_t shift)
+{
+    struct pairing pairing = pair_up(ours, theirs, shift);
+    int64_t count = pairing.end - pairing.first;
+    double uneven = unevenness(&pairing);
+    for (int64_t by = -min_i64(count / 2, RIVAL_SHIFTS); by <= min_i64(count / 2, RIVAL_SHIFTS);
+         by++) {
+        struct pairing rival = pair_up(ours, theirs, shift + by);
+        if (by && uneven >= unevenness(&rival) / 2)
+            return false;
+    }
+    return count >= FEWEST_PAIRS_AS_PROOF;
 }
 
 bool find_clock_error(const struct turns *ours, const struct turns *theirs, int64_t shift,

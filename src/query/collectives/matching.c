@@ -1,10 +1,13 @@
-/*
- * This file matches collectives across the ranks of each window, and judges who came last. A
- * collective ends on all ranks at about the same moment, so that is the one with the shortest turn.
- */
+/* This file matches collectives across the ranks of each window. */
 #include "query/collectives/matching.h"
 
+#include <stdlib.h>
+
 #include "base/sort.h"
+#include "base/units.h"
+
+/* Smaller differences between clocks are common, and get no note. */
+#define NOTABLE_SKEW ((int64_t)1000 * 1000 * 1000)
 
 /* A call's sort key. */
 struct entry {
@@ -17,26 +20,18 @@ struct entry {
 
 enum depth { SAME_GROUP = 2, SAME_KIND, SAME_SERIES, SAME_TURN };
 
-/* A rank's series, as it lies against the first rank's. */
-struct aligned {
-    struct turns series;
-    int64_t shift;
-    struct clock_error error;
-};
-
 struct matcher {
     const struct query_results *results;
     struct matching *matching;
-    struct turn *turns; /* these three have room for every call */
+    /* These five have room for every call. The first two move on as they are used. */
+    struct turn *turns;
     struct aligned *ranks;
     int64_t *scratch;
+    bool *is_aligned;
+    struct meeting *meetings;
+    size_t meeting_count;
+    int64_t largest_skew; /* between wall clocks */
 };
-
-static void count_for_note(struct note_count *note, int64_t count, const char *reason)
-{
-    note->reason = note->count ? note->reason : reason;
-    note->count += count;
-}
 
 static int compare_entries(const struct entry *a, const struct entry *b, enum depth depth)
 {
@@ -110,112 +105,6 @@ static void keep_common_numbers(struct matcher *matcher, size_t count)
         rank->series.count = kept, rank->shift = 0;
 }
 
-static const struct turn *turn_at(const struct aligned *rank, int64_t index)
-{
-    return &rank->series.turns[index - rank->shift];
-}
-
-/* When the rank's trace began, on the first rank's clock. */
-static int128 trace_start(const struct matcher *matcher, const struct aligned *rank)
-{
-    const struct participant *participant =
-        tally_row(&matcher->results->tallies[PARTICIPANTS], rank->series.participant);
-    return (int128)participant->began + rank->error.offset;
-}
-
-/* Who came last to one collective, and who just before. */
-struct order {
-    const struct aligned *last, *next_latest;
-    int64_t shortest, lead;
-};
-
-static struct order find_order(const struct aligned *ranks, size_t count, int64_t index)
-{
-    const struct aligned *last = ranks;
-    const struct aligned *next = ranks + 1;
-    for (const struct aligned *rank = ranks + 1; rank < ranks + count; rank++) {
-        if (turn_at(rank, index)->duration < turn_at(last, index)->duration)
-            next = last, last = rank;
-        else if (turn_at(rank, index)->duration < turn_at(next, index)->duration)
-            next = rank;
-    }
-    int64_t shortest = turn_at(last, index)->duration;
-    return (struct order){last, next, shortest, turn_at(next, index)->duration - shortest};
-}
-
-/*
- * Starting a profiler can take seconds, and the rank that is slowest at it makes the others wait in
- * its first collective. This gives how much of a rank's wait that can explain.
- */
-static int64_t start_skew(const struct matcher *matcher, struct order order,
-                          const struct aligned *rank, int64_t index, int64_t wait)
-{
-    int128 lateness = trace_start(matcher, order.last) - trace_start(matcher, rank);
-    if (!turn_at(order.last, index)->call->is_first || lateness <= CLOCK_TOLERANCE)
-        return 0;
-    return lateness < wait ? (int64_t)lateness : wait;
-}
-
-static const char late_trace[] = "the others were waiting before a rank's trace began";
-
-/* Why the collective cannot show who was late, or NULL. */
-static const char *doubt_about(const struct matcher *matcher, size_t count, struct order order,
-                               int64_t index)
-{
-    const struct turn *waiting = turn_at(order.next_latest, index);
-    if (is_loose((enum collective_kind)waiting->call->kind))
-        return "ranks need not wait for each other in one with a root, or among experts";
-    int128 end = (int128)turn_at(order.last, index)->end + order.last->error.offset;
-    for (size_t i = 0; waiting->call->kind == KIND_OTHER && i < count; i++)
-        if (turn_at(&matcher->ranks[i], index)->end - end + matcher->ranks[i].error.offset >
-            order.shortest + CLOCK_TOLERANCE)
-            return "its kind is unknown, and it did not end on all ranks together";
-    if (trace_start(matcher, order.last) - waiting->start - order.next_latest->error.offset >
-        CLOCK_TOLERANCE)
-        return late_trace;
-    return NULL;
-}
-
-static uint32_t call_index(const struct matcher *matcher, const struct turn *turn)
-{
-    return (uint32_t)tally_index(&matcher->results->tallies[COLLECTIVE_CALLS], turn->call);
-}
-
-static void judge(struct matcher *matcher, size_t count, int64_t index)
-{
-    const struct aligned *ranks = matcher->ranks;
-    struct order order = find_order(ranks, count, index);
-    const char *doubt = doubt_about(matcher, count, order, index);
-
-    const struct turn *last = turn_at(order.last, index);
-    /* In a tie, nobody was last. */
-    struct arrival *latest =
-        order.lead && !doubt ? arrival_of(matcher, order.last) : &(struct arrival){0};
-    latest->last_arrivals++;
-    latest->delay_caused += order.lead;
-    latest->skew_in_delay += start_skew(matcher, order, order.next_latest, index, order.lead);
-    for (const struct aligned *rank = ranks; rank < ranks + count; rank++) {
-        const struct turn *turn = turn_at(rank, index);
-        struct arrival *arrival = arrival_of(matcher, rank);
-        int64_t exposed_wait = max_i64(turn->exposed - order.shortest, 0);
-        arrival->matched += turn->kernels;
-        if (turn->kernels == 1)
-            matcher->matching->transfer_times[call_index(matcher, turn)] = order.shortest;
-        if (turn->kernels == 1 && last->kernels == 1 && (!doubt || doubt == late_trace))
-            matcher->matching->last_arrival[call_index(matcher, turn)] = call_index(matcher, last);
-        if (doubt) {
-            arrival->exposed_outside += doubt == late_trace ? exposed_wait : 0;
-            count_for_note(&matcher->matching->not_judged, turn->kernels, doubt);
-            continue;
-        }
-        arrival->judged += turn->kernels;
-        arrival->waited += turn->duration - order.shortest;
-        arrival->exposed_waited += exposed_wait;
-        arrival->skew_in_wait += start_skew(matcher, order, rank, index, exposed_wait);
-        latest->others_waited += turn->duration - order.shortest;
-    }
-}
-
 /* A rank waits in a collective that is not in another's trace while that starts or is written. */
 static void count_time_outside(struct matcher *matcher, const struct aligned *rank, int64_t first,
                                int64_t end)
@@ -223,10 +112,49 @@ static void count_time_outside(struct matcher *matcher, const struct aligned *ra
     int64_t longest = 0;
     for (int64_t i = first; i < end; i++)
         longest = max_i64(longest, turn_at(rank, i)->exposed);
-    for (int64_t i = rank->shift; i < rank->shift + (int64_t)rank->series.count; i++)
+    for (int64_t i = rank->shift; i < rank->shift + (int64_t)rank->series.count; i++) {
+        const struct turn *turn = turn_at(rank, i);
+        matcher->is_aligned[tally_index(&matcher->results->tallies[COLLECTIVE_CALLS], turn->call)] =
+            true;
         if (i < first || i >= end)
-            arrival_of(matcher, rank)->exposed_outside +=
-                max_i64(turn_at(rank, i)->exposed - longest, 0);
+            arrival_of(matcher, rank)->exposed_outside += max_i64(turn->exposed - longest, 0);
+    }
+}
+
+static const struct run_member *member_of(const struct matcher *matcher, const struct aligned *rank)
+{
+    const struct collective_call *call = rank->series.turns->call;
+    return find_member(matcher->results->runs, call->file, call->process);
+}
+
+/* By how much the rank's wall clock would differ from the first rank's; 0 if either has none. */
+static int64_t skew_of(const struct matcher *matcher, const struct aligned *rank)
+{
+    return has_wall_clock(member_of(matcher, matcher->ranks)) &&
+                   has_wall_clock(member_of(matcher, rank))
+               ? llabs(rank->error.offset)
+               : 0;
+}
+
+/* Another run of the same program looks like a rank whose clock is far off. */
+static bool is_skew_credible(const struct matcher *matcher, const struct aligned *rank)
+{
+    const struct run_member *ours = member_of(matcher, matcher->ranks);
+    const struct run_member *theirs = member_of(matcher, rank);
+    return skew_of(matcher, rank) <= USUAL_CLOCK_SKEW ||
+           (!may_share_host(ours, theirs) && ours->last_step != UNKNOWN &&
+            ours->last_step == theirs->last_step) ||
+           rhythm_proves(&matcher->ranks->series, &rank->series, rank->shift);
+}
+
+static void add_meeting(struct matcher *matcher, size_t count, int64_t index)
+{
+    matcher->meetings[matcher->meeting_count++] =
+        (struct meeting){matcher->ranks, count, .index = index};
+    for (const struct aligned *rank = matcher->ranks; rank < matcher->ranks + count; rank++) {
+        arrival_of(matcher, rank)->matched += turn_at(rank, index)->kernels;
+        matcher->largest_skew = max_i64(matcher->largest_skew, skew_of(matcher, rank));
+    }
 }
 
 /* Returns why some turns stay unmatched. */
@@ -249,6 +177,8 @@ static const char *match_series(struct matcher *matcher, size_t count, bool is_n
                               &rank->error) &&
             must_meet)
             return "they did not run at the same times on all ranks";
+        if (!is_skew_credible(matcher, rank))
+            return "they ran at other times, and nothing shows that the clocks differ";
         first = max_i64(first, rank->shift);
         end = min_i64(end, rank->shift + (int64_t)rank->series.count);
     }
@@ -257,7 +187,7 @@ static const char *match_series(struct matcher *matcher, size_t count, bool is_n
         for (const struct aligned *rank = ranks + 1; rank < ranks + count; rank++)
             all_meet &= turns_meet(turn_at(ranks, i), turn_at(rank, i), rank->error);
         if (all_meet || is_loose((enum collective_kind)turn_at(ranks, i)->call->kind))
-            judge(matcher, count, i);
+            add_meeting(matcher, count, i);
     }
     for (const struct aligned *rank = ranks; first < end && rank < ranks + count; rank++)
         count_time_outside(matcher, rank, first, end);
@@ -290,13 +220,17 @@ static void match_kind(struct matcher *matcher, const struct entry *entries, siz
                              : match_series(matcher, ranks, is_numbered);
     matched += count_matched(matcher, ranks);
     count_for_note(&matcher->matching->unmatched, (int64_t)count - matched, reason);
-    for (size_t i = 0; group_size > (int64_t)members && matched && i < ranks; i++)
+    for (size_t i = 0; group_size > (int64_t)members && i < ranks; i++)
         arrival_of(matcher, &matcher->ranks[i])->lacks_peers = true;
-    /* The run notes the ranks that it knows to be missing. */
-    if (group_size > (int64_t)members &&
-        !matcher->results->runs->windows[entries->window].missing_ranks)
+    /* The run notes the ranks that it knows to be missing, and the user knows those left out. */
+    const struct window *window = &matcher->results->runs->windows[entries->window];
+    bool is_deselected = group_size <= window->gpus && matcher->results->words->selection->given &
+                                                           (SELECTOR(RANK) | SELECTOR(DEVICE));
+    if (group_size > (int64_t)members && !window->missing_ranks && !is_deselected)
         count_for_note(&matcher->matching->missing_ranks, matched / (int64_t)members,
                        "a process group is larger than the input");
+    matcher->turns += count;
+    matcher->ranks += ranks;
 }
 
 static gtl_error *match_group(struct matcher *matcher, struct entry *entries, size_t count)
@@ -329,14 +263,16 @@ static gtl_error *list_entries(struct matcher *matcher, struct entry *entries, s
         size_t participant = tally_index(&tallies[PARTICIPANTS], found);
         matcher->matching->transfer_times[i] = call->duration;
         matcher->matching->last_arrival[i] = NO_INDEX;
+        uint32_t window = window_index(matcher->results->runs, call->file, call->process);
         if (call->kind == KIND_POINT_TO_POINT) {
+            matcher->matching->arrivals[participant].lacks_peers |=
+                matcher->results->runs->windows[window].missing_ranks > 0;
             count_for_note(&matcher->matching->point_to_point, 1, NULL);
             continue;
         }
         matcher->matching->arrivals[participant].collectives++;
         entries[(*count)++] =
-            (struct entry){window_index(matcher->results->runs, call->file, call->process),
-                           call->group, .participant = (int64_t)participant, .call = call};
+            (struct entry){window, call->group, .participant = (int64_t)participant, .call = call};
     }
     return NULL;
 }
@@ -362,15 +298,20 @@ gtl_error *match_collectives(gtl_query *query, const struct query_results *resul
     struct arena *arena = &query->arena;
     size_t calls = results->tallies[COLLECTIVE_CALLS].count;
     size_t participants = results->tallies[PARTICIPANTS].count;
-    struct matcher matcher = {results, matching, arena_array(arena, struct turn, calls),
-                              arena_array(arena, struct aligned, participants),
-                              .scratch = arena_array(arena, int64_t, calls)};
+    struct matcher matcher = {results,
+                              matching,
+                              arena_array(arena, struct turn, calls),
+                              arena_array(arena, struct aligned, calls),
+                              arena_array(arena, int64_t, calls),
+                              arena_array(arena, bool, calls),
+                              .meetings = arena_array(arena, struct meeting, calls / 2)};
     struct entry *entries = arena_array(arena, struct entry, calls);
     *matching = (struct matching){arena_array(arena, struct arrival, participants),
                                   arena_array(arena, int64_t, calls),
                                   .last_arrival = arena_array(arena, uint32_t, calls)};
-    CHECK_ALLOC(matcher.turns && matcher.ranks && matcher.scratch && entries &&
-                matching->arrivals && matching->transfer_times && matching->last_arrival);
+    CHECK_ALLOC(matcher.turns && matcher.ranks && matcher.scratch && matcher.is_aligned &&
+                matcher.meetings && entries && matching->arrivals && matching->transfer_times &&
+                matching->last_arrival);
     size_t count = 0;
     TRY(list_entries(&matcher, entries, &count));
     CHECK_ALLOC(sort_items(entries, count, sizeof *entries, entry_before, NULL));
@@ -378,5 +319,10 @@ gtl_error *match_collectives(gtl_query *query, const struct query_results *resul
         length = count_alike(entries + i, count - i, SAME_GROUP);
         TRY(match_group(&matcher, entries + i, length));
     }
-    return NULL;
+    /* Every verdict rests on this, so it is noted for commands that leave out the other notes. */
+    if (matcher.largest_skew >= NOTABLE_SKEW)
+        TRY(add_note(results->notes, NOTE_CLOCK_SKEW, 1, NULL,
+                     readable_ns((double)matcher.largest_skew).text));
+    return judge_meetings(results, matcher.meetings, matcher.meeting_count, matcher.is_aligned,
+                          arena, matching);
 }

@@ -1,4 +1,6 @@
-/* matching.c matches collectives across ranks, and aligning.c pairs up those of two ranks for it.
+/*
+ * matching.c matches collectives across ranks, aligning.c pairs up those of two ranks for it, and
+ * judging.c then finds who came last to each.
  */
 #pragma once
 
@@ -31,6 +33,8 @@ struct clock_error {
 
 /* Which of our turns pairs with their first; it may be negative. UNKNOWN if that cannot be told. */
 int64_t choose_shift(const struct turns *ours, const struct turns *theirs);
+/* Whether the ends keep their distance clearly better than under any other shift. */
+bool rhythm_proves(const struct turns *ours, const struct turns *theirs, int64_t shift);
 /*
  * The clocks are trusted unless the pairs contradict them. False if no offset makes the pairs run
  * together. `scratch` has room for a number for each turn.
@@ -39,3 +43,34 @@ bool find_clock_error(const struct turns *ours, const struct turns *theirs, int6
                       int64_t *scratch, struct clock_error *error);
 /* Whether the two overlap, as they must in a collective that all ranks must reach. */
 bool turns_meet(const struct turn *ours, const struct turn *theirs, struct clock_error error);
+
+/* A rank's series, as it lies against the first rank's. */
+struct aligned {
+    struct turns series;
+    int64_t shift;
+    struct clock_error error;
+};
+
+static inline const struct turn *turn_at(const struct aligned *rank, int64_t index)
+{
+    return &rank->series.turns[index - rank->shift];
+}
+
+/* One collective that was found on all its ranks: the turn at `index` of each. */
+struct meeting {
+    const struct aligned *ranks;
+    size_t count;
+    int64_t index;
+    int64_t end; /* judging.c sorts by it */
+};
+
+static inline void count_for_note(struct note_count *note, int64_t count, const char *reason)
+{
+    note->reason = note->count ? note->reason : reason;
+    note->count += count;
+}
+
+/* `is_aligned` tells, by call, which belong to a series that was laid against the others'. */
+gtl_error *judge_meetings(const struct query_results *results, struct meeting *meetings,
+                          size_t count, const bool *is_aligned, struct arena *arena,
+                          struct matching *matching);

@@ -39,6 +39,13 @@ static gtl_error *take_variable(void *context, const struct db_value *row)
     return NULL;
 }
 
+static gtl_error *take_host_name(void *context, const struct db_value *row)
+{
+    if (slice_is(db_text(row[0]), "Hostname"))
+        set_host_name(context, db_text(row[1]));
+    return NULL;
+}
+
 /* Variables are separated by NULs or, if the text has none, by semicolons. */
 static gtl_error *take_environment(void *context, const struct db_value *row)
 {
@@ -152,6 +159,8 @@ static gtl_error *read_tables(struct nsys_reader *nsys, unsigned parts)
     if (parts & PART_SAMPLES)
         TRY(read_exported_metrics(nsys));
     TRY(read_launcher_rank(nsys));
+    TRY(scan_table(nsys->database, "TARGET_INFO_SYSTEM_ENV", take_host_name, nsys->profile, "name",
+                   "value"));
     nsys->profile->origin = origin.identity.start;
     notes_count(&nsys->profile->notes, NOTE_PARTIAL_EXPORT, origin.lacks_times);
     note_database_damage(&nsys->profile->notes, nsys->database);

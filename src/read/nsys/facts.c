@@ -20,6 +20,13 @@ gtl_error *add_thread_to_identity(void *context, const struct db_value *row)
     return NULL;
 }
 
+/* Only a hash of the name is kept, the same as for a trace that names this host. */
+void set_host_name(struct profile *profile, struct slice name)
+{
+    if (name.length)
+        profile->host.name_hash = hash_bytes(name, 0) | 1;
+}
+
 /* Launchers set these variables, listed most specific first. No other variable is read. */
 static const char *const variable_names[][2] = {
     {"RANK", "WORLD_SIZE"},

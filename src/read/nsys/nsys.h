@@ -144,6 +144,8 @@ gtl_error *find_metric_track(struct nsys_reader *nsys, int64_t type, int64_t met
 gtl_error *add_metric_sample(struct nsys_reader *nsys, uint32_t index, int64_t time, double value);
 gtl_error *read_exported_metrics(struct nsys_reader *nsys);
 
+void set_host_name(struct profile *profile, struct slice name);
+
 /* These are the rank and world size that each kind of launcher has set, or -1. */
 struct launcher_variables {
     int64_t values[4][2];

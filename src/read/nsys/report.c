@@ -7,6 +7,7 @@
 
 #define LARGEST_TABLE (1024 * MIB) /* of strings or schemas, unpacked */
 #define SESSION_CLOCK 3
+#define HOSTNAME_PROPERTY 619
 
 /* The frame stays in the file's arena. Without one, the message is empty. */
 static gtl_error *unpack_table(struct report_file *file, struct frames place, struct message *table)
@@ -134,6 +135,14 @@ static gtl_error *read_thread_names(struct report_reader *reader)
     return NULL;
 }
 
+static void read_host_name(struct report_reader *reader)
+{
+    for (struct message list = child_at(child_at(reader->file.session, 1), 2), property;
+         next_child(&list, 1, &property);)
+        if (integer_at(property, 1, 0) == HOSTNAME_PROPERTY)
+            set_host_name(reader->nsys.profile, text_at(property, 2));
+}
+
 static gtl_error *read_report_itself(struct report_reader *reader)
 {
     struct nsys_reader *nsys = &reader->nsys;
@@ -150,6 +159,7 @@ static gtl_error *read_report_itself(struct report_reader *reader)
     TRY(read_thread_names(reader));
     TRY(unpack_table(file, file->schemas, &schemas));
     TRY(read_ranks(reader, schemas));
+    read_host_name(reader);
     nsys->profile->origin = session_start_of(file);
     notes_count(&nsys->profile->notes, NOTE_NEWER_CAPTURE, file->is_newer);
     return file->is_damaged ? not_understood("its description of the capture is damaged") : NULL;
