@@ -340,8 +340,8 @@ static gtl_error *drop_repeats(struct inquiry *inquiry, bool *has_news)
 {
     const struct suspect *end = inquiry->suspects + inquiry->count;
     for (const struct suspect *first = inquiry->suspects, *next; first < end; first = next) {
-        const struct input_file *holder = first->file;
-        for (next = first; next < end && next->file == first->file; next++)
+        const struct input_file *holder = find_holder(inquiry, first);
+        for (next = first + 1; next < end && next->file == first->file; next++)
             holder = holder ? find_holder(inquiry, next) : NULL;
         first->file->repeats = holder;
         first->file->repeats_several = holder && holder != find_holder(inquiry, first);

@@ -107,7 +107,8 @@ static gtl_error *add_straggler(gtl_query *query, const struct query_results *re
         blame.cost,
         blame.span,
         subject_of_row(results, ranks, blame.row),
-        .suggestion = {&ranks_analysis, blame.others ? "--sort waited:asc" : "--sort delay_caused"},
+        .suggestion = {&ranks_analysis,
+                       .options = blame.others ? "--sort waited:asc" : "--sort delay_caused"},
         .needs_all_ranks = true};
     add_subject(&finding, results);
     if (blame.others)

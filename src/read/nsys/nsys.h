@@ -73,7 +73,8 @@ static inline struct shared_string *shared_string(const struct nsys_reader *nsys
                                                   struct db_value id)
 {
     uint64_t place = (uint64_t)db_integer(id);
-    if (place < nsys->strings.count && nsys->strings.items[place].is_in_place)
+    if (nsys->strings.items && place < nsys->strings.count &&
+        nsys->strings.items[place].is_in_place)
         return &nsys->strings.items[place];
     uint32_t index = intmap_get(&nsys->string_index, db_integer(id));
     return index == NO_INDEX ? NULL : &nsys->strings.items[index];
