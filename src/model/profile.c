@@ -100,6 +100,12 @@ string_id profile_add_text(struct profile *profile, struct slice text)
     return id;
 }
 
+void set_host_name(struct profile *profile, struct slice name)
+{
+    if (name.length)
+        profile->host.name_hash = hash_bytes(name, 0) | 1;
+}
+
 string_id profile_add_call_name(struct profile *profile, struct slice name)
 {
     /* A tag is the CUDA version that introduced the call, as in _v7000; _v2 is part of a name. */

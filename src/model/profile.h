@@ -58,7 +58,7 @@ struct device {
 
 /* Only recordings have the ids, and only their sample files describe the host. */
 struct machine {
-    uint64_t name_hash; /* of the hostname that a trace states; else 0 */
+    uint64_t name_hash; /* of the hostname that the file states; else 0 */
     uint64_t recording; /* the same in all files of one */
     uint64_t id;
     string_id cpu_name;
@@ -259,6 +259,8 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
 
 /* Adds text from a file, and repairs invalid UTF-8. Running out of memory sets `strings.failed`. */
 string_id profile_add_text(struct profile *profile, struct slice text);
+/* Keeps only a hash of the name, which tells whether two files are of one host. */
+void set_host_name(struct profile *profile, struct slice name);
 /* Adds the name of an API call, without its version tag. */
 string_id profile_add_call_name(struct profile *profile, struct slice name);
 

@@ -51,7 +51,9 @@ gtl_error *list_notes(gtl_run *run)
         struct notes notes = {0};
         if (file->refusal)
             note_refusal(&notes, file->refusal);
-        if (file->duplicate_of)
+        if (file->duplicate_of && file->is_export)
+            notes_add(&notes, NOTE_DERIVED, 1, "it was exported from the other inputs");
+        else if (file->duplicate_of)
             notes_add(&notes, NOTE_DERIVED, 1, "%s holds the same capture",
                       file->duplicate_of->name);
         gtl_error *error = note_file(run, file, &notes);

@@ -215,7 +215,6 @@ struct usage {
     int64_t first, last;
     struct coverage busy, comm; /* FOLD_SUM and FOLD_MAX make them start as NO_COVERAGE */
     int64_t shown_device;       /* the number under which its participant goes */
-    int64_t has_waited;         /* it has had a collective that holds up others */
 };
 
 static gtl_error *tally_usages(const struct listing *listing, struct tally *usages)
@@ -313,9 +312,6 @@ static gtl_error *reduce_calls(struct view *view, unsigned marks, struct tally *
         TRY(compute_beside(view, op, &hidden));
         call.device = usage->shown_device;
         call.exposed = call.duration - hidden;
-        call.is_first = usage->has_waited <= 0;
-        if (call.kind != KIND_POINT_TO_POINT && !is_loose((enum collective_kind)call.kind))
-            usage->has_waited = true;
         CHECK_ALLOC(tally_find(&tallies[COLLECTIVE_CALLS], &call));
     }
     const struct tally *calls = &tallies[COLLECTIVE_CALLS];
@@ -328,7 +324,7 @@ gtl_error *reduce_collectives(struct view *view, unsigned marks, struct tally *t
 {
     static const struct usage folds = {
         FOLD_KEY, FOLD_KEY, FOLD_MIN, FOLD_MAX, {FOLD_SUM, FOLD_MAX}, {FOLD_SUM, FOLD_MAX},
-        FOLD_MAX, FOLD_MAX};
+        FOLD_MAX};
     struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
     struct tally usages = {.shape = &shape};
     gtl_error *error = reduce_calls(view, marks, &usages, tallies);

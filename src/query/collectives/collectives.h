@@ -53,9 +53,8 @@ struct collective_call {
     int64_t file, process, device;
     int64_t op; /* its index in the file's operations */
     int64_t group, sequence, kind, group_size, bytes;
-    int64_t step;     /* PyTorch's number, or UNKNOWN */
-    int64_t is_first; /* of its participant's, leaving out those that hold up nobody */
-    int64_t start;    /* a run time */
+    int64_t step;  /* PyTorch's number, or UNKNOWN */
+    int64_t start; /* a run time */
     int64_t duration;
     int64_t exposed;     /* the part of the duration without compute beside it */
     int64_t group_label; /* the group's description if that says anything; else its name */

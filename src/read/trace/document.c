@@ -117,10 +117,8 @@ static gtl_error *read_header_member(struct assembler *assembler, struct slice k
         int64_t rank = parse_scaled(member_of(value->text, "rank").text, 0);
         assembler->rank = rank >= 0 ? rank : UNKNOWN;
         assembler->world_size = parse_scaled(member_of(value->text, "world_size").text, 0);
-    } else if (slice_is(key, "host_name")) {
-
-        profile->host.name_hash =
-            value->form == JSON_STRING && value->text.length ? hash_bytes(value->text, 0) | 1 : 0;
+    } else if (slice_is(key, "host_name") && value->form == JSON_STRING) {
+        set_host_name(profile, value->text);
     } else if (slice_is(key, "baseTimeNanoseconds")) {
         profile->origin = max_i64(parse_scaled(value->text, 0), 0);
     } else if (slice_is(key, "gputally")) {
