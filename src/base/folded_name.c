@@ -20,6 +20,17 @@ static bool is_counted(struct slice word)
     return false;
 }
 
+/* The last word counts, in either number, as in DecoderLayer and layers. */
+static bool ends_in_counted(struct slice words)
+{
+    const char *end = slice_end(words) - slice_ends_with(words, "s");
+    const char *last = end;
+    while (last > words.start && last[-1] >= 'a' && last[-1] <= 'z')
+        last--;
+    last -= last > words.start && is_letter(last[-1]);
+    return is_counted(slice_between(words.start, end)) || is_counted(slice_between(last, end));
+}
+
 static bool is_address(struct slice word)
 {
     bool is_hexadecimal = slice_starts_with(word, "0x") && word.length >= strlen("0x") + 6;
@@ -33,16 +44,18 @@ static struct slice number_in(struct slice word)
 {
     const char *end = slice_end(word);
     const char *first = word.start;
-    while (first < end && !is_digit(*first))
-        first++;
     const char *after = first;
+    if (is_address(word))
+        return word;
     while (after < end && is_digit(*after))
         after++;
     /* C++ spells the values of template arguments with a suffix, as in 4096u. */
-    bool is_number = first == word.start
-                         ? any_pattern_matches("|u|l|ul|ll|ull", slice_between(after, end))
-                         : after == end && is_counted(slice_between(word.start, first));
-    return is_address(word) ? word : slice_between(first, is_number ? after : first);
+    if (after > first && any_pattern_matches("|u|l|ul|ll|ull", slice_between(after, end)))
+        return slice_between(first, after);
+    for (first = end; first > word.start && is_digit(first[-1]);)
+        first--;
+    bool is_number = first < end && ends_in_counted(slice_between(word.start, first));
+    return slice_between(first, is_number ? end : first);
 }
 
 void add_folded_name(struct text *out, struct slice name)

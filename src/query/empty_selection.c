@@ -2,6 +2,7 @@
 
 #include "base/pattern.h"
 #include "base/sort.h"
+#include "view/word_rules.h"
 
 #define MOST_NUMBERS_LISTED 16
 #define HOW_TO_COUNT "; occurrences count from 0, and `gputally ranges` says how many there are"
@@ -30,10 +31,27 @@ struct census {
 
 static void offer(struct census *census, enum selector selector, int64_t number, string_id name)
 {
-    /* A selector of names shares its rows with the excluding one after it. */
-    unsigned selectors = selector == SELECT_MATCH || selector == SELECT_CATEGORY ? 3 : 1;
-    if (census->view->selection->given >> selector & selectors)
+    /* A selector of names shares its rows with its excluding one. */
+    if (census->view->selection->given & (1U << selector | 1U << excluding_selector(selector)))
         census->failed |= !tally_find(census->tally, &(struct row){selector, number, name, 0});
+}
+
+static void offer_category(struct census *census, const char *name)
+{
+    offer(census, SELECT_EXCLUDE_CATEGORY, 0,
+          pool_add_string(&census->view->profile->strings, name));
+}
+
+/* A category or class that exists is no mistake, and may be excluded where nothing has it. */
+static void offer_all_categories(struct census *census)
+{
+    const struct rule *of_kinds[] = {&copy_rule, &fill_rule, &graph_rule, &other_rule};
+    for (size_t i = 0; i < COUNT_OF(of_kinds); i++)
+        offer_category(census, of_kinds[i]->category);
+    for (const struct rule *rule = builtin_rules; rule->category; rule++)
+        offer_category(census, rule->category);
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        offer_category(census, class_names[i]);
 }
 
 static void count_ops(struct census *census, enum subject subject)
@@ -184,6 +202,8 @@ gtl_error *take_census(struct view *view, const gtl_query *query, struct tally *
     for (size_t i = 0; i < view->profile->processes.count; i++)
         offer(&census, SELECT_RANK, view->profile->processes.items[i].rank, 0);
     count_ops(&census, subject);
+    if (view->selection->given & SELECTOR(EXCLUDE_CATEGORY))
+        offer_all_categories(&census);
     if (subject == SUBJECT_CALLS)
         count_calls(&census);
     else if (view->selection->given & SELECTOR(EXCLUDE) &&
@@ -248,14 +268,12 @@ static bool find_name(struct inquiry *inquiry)
 {
     const char *wanted = inquiry->criterion->text;
     struct near_names near = {.wanted = wanted};
-    bool excludes =
-        inquiry->selector == SELECT_EXCLUDE || inquiry->selector == SELECT_EXCLUDE_CATEGORY;
     bool is_part_of_a_name = false;
     for (size_t i = 0; i < inquiry->census->count; i++) {
         const struct row *row = tally_row(inquiry->census, i);
         const char *name = reduction_text(inquiry->reduction, row->name);
-        if ((row->selector != inquiry->selector && row->selector != inquiry->selector - excludes) ||
-            !name)
+        if (!name || (row->selector != inquiry->selector &&
+                      excluding_selector((enum selector)row->selector) != inquiry->selector))
             continue;
         if (inquiry->selector == SELECT_TAG ? starts_with(name, wanted)
                                             : pattern_matches(slice_of(wanted), slice_of(name)))
@@ -316,8 +334,9 @@ gtl_error *check_exclusions(const struct selection *selection, const struct redu
     for (size_t i = 0; i < COUNT_OF(excluding); i++) {
         for (size_t k = 0; k < selection->criteria[excluding[i]].count; k++) {
             const struct criterion *criterion = &selection->criteria[excluding[i]].items[k];
-            if (!selection->layer || criterion->layer != selection->layer ||
-                strchr(criterion->text, '*'))
+            /* A name in an earlier layer may be meant for another question. */
+            if (!selection->layer || strchr(criterion->text, '*') ||
+                (excluding[i] == SELECT_EXCLUDE && criterion->layer != selection->layer))
                 continue;
             gtl_error *error = NULL;
             for (size_t side = count; side--;) {

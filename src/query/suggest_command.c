@@ -66,17 +66,58 @@ static bool repeats_earlier(const struct criterion *values, size_t index)
     return false;
 }
 
+/* Whether `a` and `b` count from the same end, or one of them is `open` and so sets no limit. */
+static bool bounds_compare(int64_t a, int64_t b, int64_t open)
+{
+    return a == open || b == open || (a < 0) == (b < 0);
+}
+
 /*
- * A command line has one layer. Where several give names, it gets those that all of them allow, or
- * else those of the last, which may then select more.
+ * Adds the parts of `within` that the `count` values of --occurrence allow in each of their layers.
+ * False if that depends on the number of ranges, as with "1:4" and "last".
  */
-static void add_selector(struct text *line, const struct selection *selection,
+static bool add_common_occurrences(struct text *line, const struct criterion *values, size_t count,
+                                   struct criterion within)
+{
+    if (!count) {
+        text_printf(line, " --occurrence %lld:", (long long)within.first);
+        if (within.last != INT64_MAX)
+            text_printf(line, "%lld", (long long)within.last);
+        return true;
+    }
+    size_t in_layer = 1;
+    while (in_layer < count && values[in_layer].layer == values->layer)
+        in_layer++;
+    for (const struct criterion *value = values; value < values + in_layer; value++) {
+        if (!bounds_compare(within.first, value->first, 0) ||
+            !bounds_compare(within.last, value->last, INT64_MAX))
+            return false;
+        struct criterion both = {.first = !within.first || !value->first
+                                              ? within.first + value->first
+                                              : max_i64(within.first, value->first),
+                                 .last = min_i64(within.last, value->last)};
+        bool is_empty = (both.first < 0) == (both.last < 0) && both.first >= both.last;
+        if (!is_empty && !add_common_occurrences(line, values + in_layer, count - in_layer, both))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * A command line has one layer. Where there are several, it gets the values that all of them allow.
+ * If no values say that, it gets those of the last layer, and this returns false.
+ */
+static bool add_selector(struct text *line, const struct selection *selection,
                          enum selector selector)
 {
     const struct criterion *values = selection->criteria[selector].items;
     size_t count = selection->criteria[selector].count;
     if (!count)
-        return;
+        return true;
+    /* On a command line, --occurrence counts the ranges of the last --range. */
+    size_t last_range = selection->criteria[SELECT_RANGE].count - 1;
+    bool counts_others =
+        selector == SELECT_OCCURRENCE && !counts_ranges_of(selection, values, last_range);
     unsigned last_layer = values[count - 1].layer;
     bool is_narrowed = values[0].layer != last_layer;
     size_t length = line->length;
@@ -84,18 +125,23 @@ static void add_selector(struct text *line, const struct selection *selection,
         add_value(line, selector, selection_value(selection, selector)->text);
     else if (is_narrowed && selector <= SELECT_STREAM)
         add_narrowed_numbers(line, selection, selector);
+    else if (is_narrowed && selector == SELECT_OCCURRENCE && !counts_others &&
+             !add_common_occurrences(line, values, count, (struct criterion){.last = INT64_MAX}))
+        text_truncate(line, length);
     else if (is_narrowed && (selector == SELECT_MATCH || selector == SELECT_CATEGORY))
         for (size_t i = 0; i < count; i++)
             if (!repeats_earlier(values, i) &&
                 selection_allows_name(selection, selector, values[i].text, NULL))
                 add_value(line, selector, values[i].text);
     if (line->length > length)
-        return;
+        return true;
     bool adds_up = selector == SELECT_RANGE || selector == SELECT_EXCLUDE ||
                    selector == SELECT_EXCLUDE_CATEGORY;
     for (size_t i = 0; i < count; i++)
-        if (adds_up || values[i].layer == last_layer)
+        if (adds_up || (values[i].layer == last_layer &&
+                        (!counts_others || counts_ranges_of(selection, &values[i], last_range))))
             add_value(line, selector, values[i].text);
+    return adds_up || (!is_narrowed && !counts_others);
 }
 
 void add_command_line(struct text *line, const struct invocation_words *words,
@@ -110,11 +156,12 @@ void add_command_line(struct text *line, const struct invocation_words *words,
 
     unsigned repeated =
         words->selection->given & suggestion.analysis->selectors & ~suggestion.dropped;
-    /* The plain tables of kernels, copies and calls use no ranges, and refuse options about them.
-     */
+    /* The plain tables of kernels, copies and calls refuse options about ranges, having none. */
     enum subject subject = suggestion.analysis->subject;
     if (subject >= SUBJECT_KERNELS && subject <= SUBJECT_CALLS && !(repeated & SELECTOR(RANGE)))
         repeated &= ~(SELECTOR(TAG) | SELECTOR(SAME_THREAD));
+    if (subject == SUBJECT_COPIES || subject == SUBJECT_CALLS)
+        repeated &= ~SELECTOR(FOLD);
     if (suggestion.rank != UNKNOWN) {
         text_printf(line, " --rank %lld", (long long)suggestion.rank);
         repeated &= ~SELECTOR(RANK);
@@ -123,16 +170,20 @@ void add_command_line(struct text *line, const struct invocation_words *words,
         text_printf(line, " --device %lld", (long long)suggestion.device);
         repeated &= ~SELECTOR(DEVICE);
     }
+    bool is_exact = true;
     for (enum selector selector = 0; selector < SELECTOR_COUNT; selector++) {
         if (!(repeated >> selector & 1))
             continue;
         if (selector_options[selector].kind == GTL_OPTION_FLAG)
             text_printf(line, " --%s", selector_options[selector].name);
-        add_selector(line, words->selection, selector);
+        is_exact &= add_selector(line, words->selection, selector);
     }
     bool uses_rules = suggestion.analysis->selectors & SELECTOR(CATEGORY);
     for (size_t i = 0; uses_rules && i < words->rule_file_count; i++) {
         text_add(line, " --rules");
         add_path(line, words->rule_files[i]);
     }
+    /* A caller that drops the time window goes on to add its own, which a comment would hide. */
+    if (!is_exact && !(suggestion.dropped & SELECTOR(FROM)))
+        text_add(line, " # may select more than was asked for");
 }

@@ -32,8 +32,16 @@ gtl_error *check_options_are_used(const gtl_run *run)
                                "--range would select by them",
                                selector_options[selector].name, command);
     bool uses_categories = false;
-    for (size_t i = 0; i < run->asked.count; i++)
-        uses_categories |= run->asked.items[i].query->analysis->selectors & SELECTOR(CATEGORY);
+    bool folds_names = run->needs & NEED_OWNERS;
+    for (size_t i = 0; i < run->asked.count; i++) {
+        const struct analysis *analysis = run->asked.items[i].query->analysis;
+        uses_categories |= analysis->selectors & SELECTOR(CATEGORY);
+        folds_names |= analysis->subject != SUBJECT_COPIES && analysis->subject != SUBJECT_CALLS;
+    }
+    if (!folds_names && is_among_latest(run, &selector_options[SELECT_FOLD]))
+        return error_usage("--fold has no effect, as %s shows no kernels, ranges or operators with "
+                           "these options",
+                           command);
     if (!uses_categories && is_among_latest(run, &run_options[RUN_RULES]))
         return error_usage("--rules has no effect, as %s uses no categories", command);
     return NULL;

@@ -44,11 +44,13 @@ const struct rule builtin_rules[] = {
      "peer_barrier "
      "shmem_barrier barrier_on_stream sync_on_stream broadcast_on_stream fcollect_on_stream "
      "rdxn_on_stream "
-     /* The all-to-all of experts: DeepEP and its forks, TensorRT-LLM, MORI and pplx. */
+     /* The all-to-all of experts: DeepEP and its forks, TensorRT-LLM, MORI and Mooncake. */
      "deep_ep:: internode:: internode_ll:: intranode:: ^notify_dispatch ^cached_notify "
      "hybrid_ep::dispatch hybrid_ep::combine hybrid_ep::device_sync moe_a2a ep_dispatch ep_combine "
-     "a2a_dispatch a2a_combine pplx:: *)::dispatchkernel$ *)::combinekernel$ "
-     "*>::dispatchkernel$ *>::combinekernel$"},
+     "a2a_dispatch a2a_combine mooncake::dispatch$ mooncake::combine$ "
+     /* Many programs have kernels with the names of pplx's, so their parameters must agree too. */
+     "pplx:: dispatchkernel<**>(int**long**std::byte**long**long "
+     "combinekernel<**>(**long**unsigned**int**long**long**float**long**long"},
 
     /* These names go on to list what the kernel reads, or what is fused into it. */
     {"attention", CLASS_COMPUTE,
@@ -72,10 +74,15 @@ const struct rule builtin_rules[] = {
      "compute_internal_gradients compute*fused_params"},
     {"attention", CLASS_COMPUTE, "*attention attn"},
     {"kv_cache", CLASS_COMPUTE,
-     "and_cache reshape_cache *kv_cache k_cache kv_indices kv_buffer paged_kv store_kv kv_insert "
+     "and_cache reshape_cache *kv_cache k_cache kv_indices kv_buffer store_kv kv_insert "
      "gather*cache_ ^copy_blocks ^swap_blocks ^transfer_page ^transfer_cache store*cache_ "
-     "set_mla_kv slot_mapping block_table page_table "
+     "set_mla_kv slot_mapping block_table page_table append*paged_kv paged_kv*append "
+     "write*paged_kv paged_kv*write "
      "page_indices cache_loc req_to_token ^alloc_decode ^alloc_extend"},
+    {"attention", CLASS_COMPUTE,
+     "paged_kv*decode paged_kv*prefill decode*paged_kv prefill*paged_kv ^decode_grouped_att_ "
+     "^decode_softmax_reducev"},
+    {"kv_cache", CLASS_COMPUTE, "paged_kv"},
     {"elementwise", CLASS_COMPUTE, "rotary rope_ mrope_ ^kn_entry_"},
     {"moe", CLASS_COMPUTE,
      "moe_align moe*sort moe_sum moe*permute unpermute moe*finalize moe*rout moe*aux_loss "
@@ -83,7 +90,9 @@ const struct rule builtin_rules[] = {
      "fused_router:: topk_gating topk_softmax topk_sigmoid grouped_topk ^topk_forward "
      "^topk_backward bitmatrix ep_scatter ep_gather pre_reorder post_reorder src2dst ^deepep_ "
      "expand_input_rows shuffle_input_rows shuffle_rows shuffle_mul_sum row_id_map chunk_sort_map "
-     "sort_chunks_by expert_prefix_sum"},
+     "sort_chunks_by expert_prefix_sum group_idx_and_topk topk_with_k2 deepseek_v3_topk "
+     "topk_with_score_function ^compute_problem_sizes ^compute_arg_sorts ^compute_seg_indptr "
+     "^compute_masked_m_"},
     {"quantization", CLASS_COMPUTE,
      "per_token_group_quant per_token_quant per_tensor_quant quant*deep_gemm quantize_transpose "
      "cast_transpose cast_and_transpose ue8m0$ marlin_repack"},
@@ -114,8 +123,8 @@ const struct rule builtin_rules[] = {
      "fused_moe mega_moe_impl e2e_moe ^moe_q_ ^moe_stage fc1_ fc2_ ^moe_vec_q ^moe_bwd_d moe*up_ "
      "moe*down_"},
     {"quantization", CLASS_COMPUTE,
-     "*quant to_fp8 to_fp4 to_mxfp cast*fp8 convert_fp8 cvt_fp8 cast_back amax_ absmax_kernel "
-     "absmax_reduction "
+     "*quant to_fp8 to_fp4 to_mxfp cast*fp8 cast_mxfp cast_nvfp convert_fp8 cvt_fp8 cast_back "
+     "amax_ absmax_kernel absmax_reduction "
      "swizzle*scaling unswizzle block_scale_interleave mean_scale_kernel"},
     {"elementwise", CLASS_COMPUTE,
      "act_and_mul and_mul_ activation gated_act dgated_act *gelu silu *swiglu geglu"},

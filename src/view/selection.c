@@ -189,7 +189,7 @@ bool selection_allows_name(const struct selection *selection, enum selector sele
                            const char *name, const char *other_name)
 {
     const char *names[] = {name, other_name};
-    enum selector opposite = selector + 1;
+    enum selector opposite = excluding_selector(selector);
     for (size_t i = 0; i < selection->criteria[opposite].count; i++)
         if (matches_either(&selection->criteria[opposite].items[i], (const void *)names))
             return false;

@@ -37,6 +37,14 @@ enum selector {
 
 extern const gtl_option selector_options[SELECTOR_COUNT];
 
+/* The selector that leaves out the names that this one selects; any other is its own. */
+static inline enum selector excluding_selector(enum selector selector)
+{
+    return selector == SELECT_MATCH      ? SELECT_EXCLUDE
+           : selector == SELECT_CATEGORY ? SELECT_EXCLUDE_CATEGORY
+                                         : selector;
+}
+
 /* One value given for a selector. */
 struct criterion {
     const char *text;
@@ -62,7 +70,7 @@ const struct criterion *selection_value(const struct selection *selection, enum 
 /* The selection_allows functions return true if the selector was not given. */
 bool selection_allows_number(const struct selection *selection, enum selector selector,
                              int64_t number);
-/* Also applies the excluding selector that is next in the enum. `other_name` may be NULL. */
+/* Also applies its excluding selector. `other_name` may be NULL. */
 bool selection_allows_name(const struct selection *selection, enum selector selector,
                            const char *name, const char *other_name);
 

@@ -13,6 +13,7 @@ struct word_pattern {
     struct slice text;
     const struct rule *rule;
     bool has_namespace;
+    bool has_parameters;
 };
 
 static void add_pairs(struct pairs *pairs, struct slice text)
@@ -49,8 +50,11 @@ gtl_error *prepare_word_rules(struct arena *arena, struct word_rules *rules)
     for (const struct rule *rule = builtin_rules; rule->category; rule++) {
         for (struct slice rest = slice_of(rule->patterns); slice_split(&rest, ' ', &text);) {
             struct word_pattern *pattern = &rules->patterns[rules->count++];
-            *pattern = (struct word_pattern){{{0}}, text, rule, slice_find(text, "::")};
-            add_pairs(&pattern->pairs, text);
+            *pattern = (struct word_pattern){
+                {{0}}, text, rule, slice_find(text, "::"), slice_find(text, ">(")};
+            /* The pairs of a name are those before its template arguments. */
+            const char *end = pattern->has_parameters ? slice_find(text, "<") : slice_end(text);
+            add_pairs(&pattern->pairs, slice_between(text.start, end));
         }
     }
     return NULL;
@@ -124,20 +128,23 @@ static bool words_match(struct slice pattern, struct slice name)
     return at;
 }
 
-/* Patterns with a namespace see `qualified`, and the others `name`. */
+/* Patterns with parameters see `full`, those with a namespace `qualified`, and others `name`. */
 static const struct rule *first_match(const struct word_rules *rules, struct slice name,
-                                      struct slice qualified)
+                                      struct slice qualified, struct slice full)
 {
     struct pairs pairs = {{0}};
     name.length = min_size(name.length, LONGEST_SEARCHED);
     qualified.length = min_size(qualified.length, LONGEST_SEARCHED);
+    full.length = min_size(full.length, LONGEST_SEARCHED);
     add_pairs(&pairs, name);
     if (!slices_equal(name, qualified))
         add_pairs(&pairs, qualified);
     for (const struct word_pattern *pattern = rules->patterns;
          pattern < rules->patterns + rules->count; pattern++)
         if (has_pairs(&pairs, &pattern->pairs) &&
-            words_match(pattern->text, pattern->has_namespace ? qualified : name))
+            words_match(pattern->text, pattern->has_parameters  ? full
+                                       : pattern->has_namespace ? qualified
+                                                                : name))
             return pattern->rule;
     return NULL;
 }
@@ -145,8 +152,8 @@ static const struct rule *first_match(const struct word_rules *rules, struct sli
 const struct rule *builtin_rule_for(const struct word_rules *rules,
                                     const struct kernel_names *names)
 {
-    const struct rule *rule = first_match(rules, names->brief, names->qualified);
+    const struct rule *rule = first_match(rules, names->brief, names->qualified, names->full);
     if (!rule && !slices_equal(names->brief, names->qualified))
-        rule = first_match(rules, names->qualified, names->qualified);
+        rule = first_match(rules, names->qualified, names->qualified, names->full);
     return rule ? rule : &other_rule;
 }

@@ -10,8 +10,8 @@
  *     ^dot_kernel$ is the whole name, but for leading underscores
  *
  * A kernel's short name counts for more than its namespaces: those are searched only by patterns
- * that hold "::", unless no rule matches otherwise. Parameters never count, as a reduction that
- * takes a cublasGemvTensor is no matrix product.
+ * that hold "::", unless no rule matches otherwise. Parameters count only for patterns that hold
+ * ">(", as a reduction that takes a cublasGemvTensor is no matrix product.
  */
 #pragma once
 

@@ -61,7 +61,8 @@ static void advance(struct name *name)
         bool in_pieces = !name->is_in_full || at < name->pieces_end;
         if (!*at && !name->is_in_full && name->key.full) {
             name->is_in_full = true;
-            at = name->pieces_end = name->key.full;
+            at = name->pieces_end =
+                name->key.full + (starts_with(name->key.full, "void ") ? strlen("void ") : 0);
         } else if (*at && (!is_name_byte(*at) || (in_pieces && *at == '_'))) {
             at++;
         } else if (in_pieces || !*at) {
@@ -86,8 +87,7 @@ static void leave_namespaces(struct name *name)
         advance(name);
 }
 
-/* Half and float say more than c10 and float, but a::Kernel and b::Kernel differ only in a and b.
- */
+/* Half and float say more than c10 and float, but a::Run and b::Run differ only in a and b. */
 static void prefer_inner_names(struct name **names, size_t count)
 {
     struct name first = *names[0];
@@ -111,8 +111,7 @@ static bool word_before(const void *a, const void *b, const void *context)
                                        : memcmp(left.start, right.start, left.length) < 0;
 }
 
-/* Tags each name with the first word in which they differ, and goes on among those that share it.
- */
+/* Tags names with the first word in which they differ, then goes on among those that share it. */
 static bool tag_names(struct name **names, size_t count, int depth)
 {
     bool differ = false;
@@ -131,7 +130,9 @@ static bool tag_names(struct name **names, size_t count, int depth)
     for (size_t first = 0, end = 0; has_memory && first < count; first = end) {
         struct slice word = names[first]->word;
         for (; end < count && slices_equal(names[end]->word, word); end++) {
-            text_add(&names[end]->tag, word.length && depth ? " " : "");
+            if (!word.length || slice_is(word, names[end]->key.text))
+                continue;
+            text_add(&names[end]->tag, names[end]->tag.length ? " " : "");
             text_add_slice(&names[end]->tag, word);
         }
         has_memory = tag_names(names + first, end - first, depth + 1);
@@ -179,9 +180,27 @@ static bool look_before(const void *a, const void *b, const void *context)
     return (*(struct name *const *)a)->look < (*(struct name *const *)b)->look;
 }
 
+static bool is_mangled(const struct name *name)
+{
+    return name->key.full && starts_with(name->key.full, "_Z");
+}
+
+static bool demangled_before(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return is_mangled(*(struct name *const *)a) < is_mangled(*(struct name *const *)b);
+}
+
+/* The words of a name that could not be demangled compare only with those of others like it. */
 static bool show_tags(struct fitter *fitter, struct name **alike, size_t count)
 {
-    if (!tag_names(alike, count, 0))
+    size_t demangled = 0;
+    for (size_t i = 0; i < count; i++)
+        demangled += !is_mangled(alike[i]);
+    for (size_t i = 0; demangled && i < count; i++)
+        text_add(&alike[i]->tag, is_mangled(alike[i]) ? "mangled" : "");
+    if (!sort_items(alike, count, sizeof(struct name *), demangled_before, NULL) ||
+        !tag_names(alike, demangled, 0) || !tag_names(alike + demangled, count - demangled, 0))
         return false;
     for (size_t i = 0; i < count; i++)
         show(fitter, alike[i], 0);

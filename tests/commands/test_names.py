@@ -157,6 +157,8 @@ def shown_names(tool, names, width):
         {"void k<c10::Half, 4>(int)": "k [Half]", "void k<float, 4>(int)": "k [float]"},
         {"void k<int, 4>()": "k [int 4]", "void k<int, 8>()": "k [int 8]", "void k<A>()": "k [A]"},
         {"a::k(int)": "k [a]", "b::k(int)": "k [b]", "other(int)": "other"},
+        {"k": "k", "void a::k<int>()": "k [a]", "void k<int>()": "k [int]"},
+        {"void app::k<int>()": "k", "_ZN3app1kI?a": "k [mangled]"},
         {"k(int)": "k", "k(int, float)": "k [float]"},
         {"k(int&)": "k #1", "k(int)": "k #2"},
         {
@@ -224,6 +226,8 @@ FOLDED = {
     "step[DECODE bs=16]": "step[DECODE bs=*]",
     "blocks.3.mlp.0.conv2d": "blocks.*.mlp.*.conv2d",
     "Layer12 of resnet50 in fp16": "Layer* of resnet50 in fp16",
+    "Qwen2DecoderLayer12 TransformerBlock3": "Qwen2DecoderLayer* TransformerBlock*",
+    "layers3 player2 Relu6": "layers* player2 Relu6",
     "triton_poi_fused_add_7": "triton_poi_fused_add_*",
     "void k<4096u, 2>()": "void k<*u, *>()",
     "tensor at 0x7f3a12c0": "tensor at *",

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 from support.report import HOSTILE, tables_of, write_job
@@ -151,6 +152,12 @@ SHOWN_NAMES = {
     "open('/secret/ImageNet')": "open('.../ImageNet')",
     "file:///srv/secret/c.py": ".../c.py",
     r"C:\Users\Ann secret\train.py(3): main": r"...\train.py(3): main",
+    "nvcc -I/secret/inc x->/secret/y": "nvcc -I.../inc x->.../y",
+    "/secret/ann/Split": ".../Split",
+    "/scratch/secret.1/Split_2": ".../Split_2",
+    "/a/10:00:00/ann,bob/o'neil/v1.2 final/secret/f.py": ".../f.py",
+    "PATH=/secret/bin:/secret/sbin": "PATH=.../bin:.../sbin",
+    "hdfs:///user/secret/g": "hdfs:.../g",
     "D:/secret/d.py": ".../d.py",
     r"\\secret\share\e.py": r"...\e.py",
     **{
@@ -158,6 +165,8 @@ SHOWN_NAMES = {
         for name in [
             "torch/nn/modules/module.py(1501): _call_impl",
             "/encoder/layer.0/MatMul_1",
+            "/conv1/Conv",
+            "multi-head/attn/out",
             "jit(step)/jit(main)/dot_general",
             "https://example.org/a/b",
             "a / b / c",
@@ -177,6 +186,13 @@ def test_paths_in_names_lose_their_folders_and_other_slashes_stay(tool):
     page = tool.run("report", "a.json").stdout
     assert {row["name"] for row in tables_of(page)[0]["ranges"]} == set(SHOWN_NAMES.values())
     assert "secret" not in page
+
+
+def test_a_long_name_of_many_paths_takes_no_time(tool):
+    write_timeline(tool.folder / "a.json", f"kernel '{'(/a' * 300_000}.0/Add' 1..2")
+    started = time.monotonic()
+    tool.run("report", "a.json")
+    assert time.monotonic() - started < 30  # a scan from each slash would take minutes
 
 
 def test_a_stall_names_its_python_frame_without_the_folder(tool):

@@ -71,6 +71,26 @@ def test_a_suggested_command_has_the_narrowed_selection():
     assert " ".join(words).endswith("--device 1-2 --from 20ms --category collective")
 
 
+@pytest.mark.parametrize(
+    ("of_run", "of_question", "ending"),
+    [
+        ("1:4", {"occurrence": "2:"}, "--occurrence 2:4"),
+        ("1:", {"occurrence": ":-1"}, "--occurrence 1:-1"),
+        ("0,2:", {"occurrence": "1:3"}, f"{STEP} --occurrence 2:3"),
+        ("1:", {"occurrence": "last"}, "--occurrence last # may select more than was asked for"),
+        ("1:4", {"range": "forward"}, "--range forward # may select more than was asked for"),
+    ],
+)
+def test_a_suggested_command_narrows_occurrences_or_says_so(of_run, of_question, ending):
+    commands = gputally.load(JOB, range=STEP, occurrence=of_run).findings(**of_question)["command"]
+    assert commands and all(command.endswith(ending) for command in commands)
+
+
+def test_a_mistyped_category_of_the_run_is_an_error():
+    with pytest.raises(gputally.NoMatchError, match="the nearest are 'comm'"):
+        gputally.load(JOB, exclude_category="comms").kernels()
+
+
 def test_only_a_questions_own_options_must_have_an_effect():
     run = gputally.load(JOB, same_thread=True, exclude="cudaLaunchKernel")
     assert run.kernels().rows == gputally.load(JOB).kernels().rows

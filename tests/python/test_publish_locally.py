@@ -175,6 +175,13 @@ def test_a_run_that_failed_is_published_as_such(recorder, status):
     assert [note["kind"] for note in result.notes] == ["failed_run"] * bool(status)
 
 
+def test_a_note_without_a_file_has_no_empty_name(python):
+    trace = {"distributedInfo": {"rank": 0, "world_size": 2}, **json.loads(TRACE)}
+    python.write("p/a.json", json.dumps(trace))
+    printed = python.run("publish", "p", "--mlflow", "abc", "--dry-run").stderr
+    assert "note: the inputs" in printed
+
+
 def test_a_cut_input_is_named_to_the_user_and_admitted_to_the_tracker(python):
     python.write("p/node7.json", TRACE)
     assert "profiling/incomplete" not in plan(python).summary

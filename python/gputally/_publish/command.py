@@ -106,7 +106,7 @@ def main(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         return 130
     print(*map(printable, describe(result, options["dry_run"])), sep="\n")
-    notes = [f"note: {note['file'] or ''}: {note['message']}" for note in result.notes]
+    notes = [": ".join(filter(None, ["note", n["file"], n["message"]])) for n in result.notes]
     for line in notes + result.warnings:
         print(printable(f"gputally: {line}"), file=sys.stderr)
     return 0

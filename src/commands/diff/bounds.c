@@ -3,26 +3,55 @@
  *
  * Welch's bound alone is not enough. With two or three samples it allows for noise of any size, and
  * one very slow sample lowers it. More evidence of a slowdown would then hide the slowdown.
+ *
+ * So the gap between the nearest samples of the two sides is a bound too, if equal sides would
+ * seldom leave such a gap. A further sample beyond the nearest only makes that less likely.
  */
 #include "commands/diff/diff.h"
 
-/* The widest gap between the sides that is put down to noise, as a part of the base. */
-#define WIDEST_NOISE_OF_RUNS 0.09
-#define WIDEST_NOISE_OF_STEPS 0.24
-#define NOISE_DEVIATIONS 3 /* a gap of this many standard deviations is not noise either */
-#define MOST_RUNS_SET_ASIDE 4
-#define FEWEST_RUNS_KEPT 3
+/*
+ * A gap is rare if its chance is below this over the number of samples. The chance falls faster
+ * than that with each sample, and leaves more of the 5% of false alarms to Welch's bound.
+ */
+#define RARE 0.1
 
-/* The standard deviation as a part of the mean; 0 if there is none. */
+/* Noise is a standard deviation, as a part of the mean. */
+#define MOST_NOISE_OF_STEPS 0.2
+#define MOST_NOISE_OF_RUNS 0.1
+#define MOST_NOISE_OF_STEADY_RUNS 0.05
+#define RUN_NOISE_PER_STEP_NOISE 10
+/* Samples can agree by chance, so the noise may be this many times their distance or deviation. */
+#define LUCKY_AGREEMENT 4
+#define CLEAR_GAP_OF_STEPS 0.24 /* as a part of the base, however few the steps are */
+
+#define MOST_RUNS_SET_ASIDE 4
+#define FEWEST_RUNS_KEPT 2
+
+/* The standard deviation as a part of the mean; NaN if it is unknown. */
 static double relative_spread(struct estimate estimate)
 {
-    return estimate.variance > 0 && estimate.mean > 0 ? sqrt(estimate.variance) / estimate.mean : 0;
+    return sqrt(estimate.variance) / estimate.mean;
 }
 
-/* Whether `gap`, above the base's highest sample `top`, is more than noise would leave. */
-static bool is_clear_gap(double gap, double top, double spread, double widest)
+static double normal_below(double deviations)
 {
-    return gap > top * fmin(NOISE_DEVIATIONS * spread, widest);
+    return erfc(-deviations / M_SQRT2) / 2;
+}
+
+/* Whether, between equal sides, all new samples seldom lie `growth` above all those of the base. */
+static bool is_clear_gap(double growth, double noise, double base_count, double next_count)
+{
+    const double width = 0.125;
+    double gap = log1p(growth) / noise;
+    double chance = 0;
+    double before = 0;
+    /* This sums over where the base's highest sample falls, within five standard deviations. */
+    for (int i = -40; i <= 40; i++) {
+        double so_far = pow(normal_below((i + 0.5) * width), base_count);
+        chance += (so_far - before) * pow(normal_below(-i * width - gap), next_count);
+        before = so_far;
+    }
+    return chance < RARE / (base_count + next_count);
 }
 
 /* Compares one run with one run, by their steps. */
@@ -30,8 +59,13 @@ static double least_by_steps(struct estimate base, struct estimate next, double 
 {
     double least = welch_bound(base, next, confidence);
     double gap = next.least - base.most;
+    if (!(gap > least && gap > 0))
+        return least;
     double spread = fmax(relative_spread(base), relative_spread(next));
-    return gap > least && is_clear_gap(gap, base.most, spread, WIDEST_NOISE_OF_STEPS) ? gap : least;
+    double noise = fmin(LUCKY_AGREEMENT * spread, MOST_NOISE_OF_STEPS);
+    bool is_clear = gap > CLEAR_GAP_OF_STEPS * base.most ||
+                    is_clear_gap(gap / base.most, noise, base.samples, next.samples);
+    return is_clear ? gap : least;
 }
 
 static size_t run_count(struct estimate side)
@@ -61,11 +95,31 @@ static struct estimate of_some_runs(struct estimate side, size_t first, size_t c
     return part;
 }
 
-/* A single run on the other side borrows this side's variance, which must then stay whole. */
-static bool may_set_aside(struct estimate side, size_t count, struct estimate other)
+static bool may_set_aside(struct estimate side, size_t count)
 {
-    return !count || (other.is_of_runs && count <= MOST_RUNS_SET_ASIDE &&
-                      count + FEWEST_RUNS_KEPT <= run_count(side));
+    return !count || (count <= MOST_RUNS_SET_ASIDE && count + FEWEST_RUNS_KEPT <= run_count(side));
+}
+
+/* How far a run is from the one numbered `index`, as a part of its mean; NaN if there is none. */
+static double distance_to(struct estimate run, struct estimate side, size_t index)
+{
+    return index < run_count(side) ? fabs(run_of(side, index).mean - run.mean) / run.mean : NAN;
+}
+
+/*
+ * The most by which runs may vary. Only the runs nearest to the other side count, so that a run
+ * beyond them cannot raise it. Steady steps show a quiet machine, and so do two runs that agree.
+ */
+static double noise_of_runs(struct estimate base, struct estimate next)
+{
+    struct estimate slowest = run_of(base, run_count(base) - 1);
+    struct estimate fastest = run_of(next, 0);
+    double of_steps = fmax(relative_spread(slowest), relative_spread(fastest));
+    double most = fmax(fmin(RUN_NOISE_PER_STEP_NOISE * of_steps, MOST_NOISE_OF_RUNS),
+                       MOST_NOISE_OF_STEADY_RUNS);
+    double distance =
+        fmin(distance_to(slowest, base, run_count(base) - 2), distance_to(fastest, next, 1));
+    return fmin(most, LUCKY_AGREEMENT * distance);
 }
 
 /*
@@ -75,9 +129,9 @@ static bool may_set_aside(struct estimate side, size_t count, struct estimate ot
 static double least_by_runs(struct estimate base, struct estimate next, double confidence)
 {
     double least = -INFINITY;
-    for (size_t fastest = 0; may_set_aside(base, fastest, next); fastest++) {
+    for (size_t fastest = 0; may_set_aside(base, fastest); fastest++) {
         struct estimate some = of_some_runs(base, fastest, run_count(base) - fastest);
-        for (size_t slowest = 0; may_set_aside(next, slowest, base); slowest++) {
+        for (size_t slowest = 0; may_set_aside(next, slowest); slowest++) {
             struct estimate others = of_some_runs(next, 0, run_count(next) - slowest);
             if (others.mean - some.mean > least)
                 least = fmax(least, welch_bound(some, others, confidence));
@@ -87,9 +141,10 @@ static double least_by_runs(struct estimate base, struct estimate next, double c
     struct estimate fastest = run_of(next, 0);
     double gap = least_by_steps(slowest, fastest, confidence);
     gap = isnan(gap) ? fastest.mean - slowest.mean : gap;
-    double spread = fmax(base.is_of_runs ? relative_spread(base) : 0,
-                         next.is_of_runs ? relative_spread(next) : 0);
-    return is_clear_gap(gap, slowest.mean, spread, WIDEST_NOISE_OF_RUNS) ? fmax(least, gap) : least;
+    bool is_clear =
+        gap > fmax(least, 0) && is_clear_gap(gap / slowest.mean, noise_of_runs(base, next),
+                                             (double)run_count(base), (double)run_count(next));
+    return is_clear ? gap : least;
 }
 
 double least_change(struct estimate base, struct estimate next, double confidence)
