@@ -176,10 +176,9 @@ def test_a_run_that_failed_is_published_as_such(recorder, status):
 
 
 def test_a_note_without_a_file_has_no_empty_name(python):
-    trace = {"distributedInfo": {"rank": 0, "world_size": 2}, **json.loads(TRACE)}
-    python.write("p/a.json", json.dumps(trace))
+    python.write("p/a.json", TRACE)
     printed = python.run("publish", "p", "--mlflow", "abc", "--dry-run").stderr
-    assert "note: the inputs" in printed
+    assert "note: ranks are missing" in printed
 
 
 def test_a_cut_input_is_named_to_the_user_and_admitted_to_the_tracker(python):
