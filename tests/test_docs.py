@@ -16,7 +16,8 @@ CONSOLE = re.compile(r"(?<=```console\n).*?(?=```)", re.S)
 
 @pytest.fixture
 def checkout(tool):
-    (tool.folder / "examples").symlink_to(ROOT / "examples")
+    for folder in ("examples", "tests"):
+        (tool.folder / folder).symlink_to(ROOT / folder)
     return tool
 
 

@@ -2,11 +2,6 @@
 
 #include "base/pattern.h"
 
-static bool is_letter(char c)
-{
-    return to_lower(c) >= 'a' && to_lower(c) <= 'z';
-}
-
 /* People count these things, so the digits of "layer17" are a number although they touch a word. */
 static bool is_counted(struct slice word)
 {

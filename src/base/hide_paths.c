@@ -12,11 +12,6 @@ static bool is_separator(char c)
     return c == '/' || c == '\\';
 }
 
-static bool is_letter(char c)
-{
-    return to_lower(c) >= 'a' && to_lower(c) <= 'z';
-}
-
 static bool starts_home(const char *at)
 {
     return is_separator(*at) &&

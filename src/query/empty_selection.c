@@ -46,10 +46,13 @@ static void offer_category(struct census *census, const char *name)
 static void offer_all_categories(struct census *census)
 {
     const struct rule *of_kinds[] = {&copy_rule, &fill_rule, &graph_rule, &other_rule};
+    const struct rules *own = census->view->rules;
     for (size_t i = 0; i < COUNT_OF(of_kinds); i++)
         offer_category(census, of_kinds[i]->category);
     for (const struct rule *rule = builtin_rules; rule->category; rule++)
         offer_category(census, rule->category);
+    for (size_t i = 0; i < own->list.count; i++)
+        offer_category(census, own->list.items[i].category);
     for (size_t i = 0; i < CLASS_COUNT; i++)
         offer_category(census, class_names[i]);
 }

@@ -66,7 +66,7 @@ static struct label make_label(struct profile *profile, const struct rules *rule
     return label;
 }
 
-gtl_error *label_ops(struct view *view, const struct rules *rules)
+gtl_error *label_ops(struct view *view)
 {
     struct profile *profile = view->profile;
     struct labels *labels = &view->labels;
@@ -81,7 +81,8 @@ gtl_error *label_ops(struct view *view, const struct rules *rules)
         const struct gpu_op *op = &profile->ops.items[i];
         uint32_t *index = &known[op->name][op->kind];
         if (!*index) {
-            CHECK_ALLOC(vec_push(&labels->distinct, make_label(profile, rules, &builtin, op)));
+            CHECK_ALLOC(
+                vec_push(&labels->distinct, make_label(profile, view->rules, &builtin, op)));
             *index = (uint32_t)labels->distinct.count;
         }
         labels->of_op[i] = *index - 1;

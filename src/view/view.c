@@ -144,6 +144,7 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
     *view = (struct view){
         .profile = profile,
         .selection = setup->selection,
+        .rules = setup->rules,
         .file = profile_add_text(profile, slice_of(setup->file)),
         .clock = setup->clock ? *setup->clock : profile_clock(profile),
     };
@@ -154,7 +155,7 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
         return NULL;
     if (setup->needs & NEED_LOGS && !profile->is_log && profile->ranges.count)
         TRY(lay_logs_over(view, setup));
-    TRY(label_ops(view, setup->rules));
+    TRY(label_ops(view));
     TRY(find_range_roles(view));
     if (setup->needs & NEED_OWNERS)
         TRY(view_find_owners(view));

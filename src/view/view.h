@@ -63,6 +63,7 @@ struct nest {
 struct view {
     struct profile *profile;
     const struct selection *selection;
+    const struct rules *rules;
     string_id file;
     struct run_clock clock;
     int64_t ranges_before; /* how many ranges earlier profiles had, so that listed ids are unique */
@@ -98,7 +99,7 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
 void view_free(struct view *view);
 
 /* These steps of view_build fill `labels`, `nests` and `scope`. */
-gtl_error *label_ops(struct view *view, const struct rules *rules);
+gtl_error *label_ops(struct view *view);
 gtl_error *nest_ranges(struct view *view);
 gtl_error *find_scope(struct view *view);
 /* This step comes last, so that --fold never changes what is selected. */

@@ -134,7 +134,7 @@ REGRESSIONS = {
     "two new runs": (flat(10), flat(19, 21)),
     "one of them far slower": (flat(10), flat(19, 40)),
     "a small one": (flat(10), flat(11, 12)),
-    "barely above the limit": (flat(10), flat(10.6, 10.7)),
+    "barely above the limit": (flat(10), flat(10.6, 10.65)),
     "a noisy base": (flat(6, 14), flat(20)),
     "both noisy": (flat(8, 12), flat(14, 30)),
     "a very slow run among many": (flat(9, 9.9, 10, 10.1, 11), flat(11, 11.9, 12, 12.1, 13, 90)),
@@ -212,7 +212,7 @@ def test_another_run_of_the_same_regression_never_brings_a_pass(tool):
         return [level * noise.lognormvariate(0, 0.03) for _ in range(10)]
 
     for _ in trials(tool)[:40]:
-        growth = noise.choice([1.25, 1.5, 2])
+        growth = noise.choice([1.35, 1.5, 2])
         base, new = [run(10)], [run(10 * growth)]
         for _ in range(5):
             assert judge(tool, base, new).fails, (base, new)

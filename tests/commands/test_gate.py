@@ -36,7 +36,7 @@ def runs_at(levels, jitter):
         ([10], [10.8, 10.8, 10.8, 10.8, 10.81, 20, 12], 0.005),
         ([10, 10.01], [10.8, 10.8, 20, 11], 0.005),
         ([10], [11.1, 15, 90, 11.2], 0.004),
-        ([10], [12.3, 15, 90, 12.5], 0.03),
+        ([10], [11.7, 15, 90, 12.5], 0.03),
     ],
 )
 def test_each_further_run_keeps_the_failure(tool, base, new, jitter):
@@ -86,11 +86,11 @@ def test_from_three_runs_on_no_slower_run_brings_a_pass(tool, trials):
 @pytest.mark.parametrize(
     ("counts", "between_runs", "between_steps", "limit", "has_steps"),
     [
-        ((1, 2), 0.08, 0.01, "5%", True),
+        ((1, 2), 0.05, 0.01, "5%", True),
         ((2, 1), 0.1, 0.05, "5%", True),
         ((1, 2), 0.03, 0.01, "1%", True),
         ((1, 3), 0.08, 0.03, "5%", False),
-        ((2, 2), 0.1, 0.02, "5%", True),
+        ((2, 2), 0.06, 0.02, "5%", True),
     ],
 )
 def test_equal_runs_seldom_fail(

@@ -5,11 +5,6 @@
 
 #define MOST_RANKS (1 << 20) /* so that a product of three places fits */
 
-static bool is_letter(char c)
-{
-    return is_word_char(c) && !is_digit(c) && c != '_';
-}
-
 /* Takes the run of letters that ends at `*end`, passing over a separator after it. */
 static struct slice word_before(const char *first, const char **end)
 {
