@@ -47,11 +47,6 @@ struct search {
     int64_t start, end;
 };
 
-static bool is_letter(char c)
-{
-    return to_lower(c) >= 'a' && to_lower(c) <= 'z';
-}
-
 /* Words end at anything but a letter, and before a capital that follows a small letter. */
 static unsigned meaning_of(struct slice name)
 {
