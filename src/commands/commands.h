@@ -58,7 +58,14 @@ enum {
     COMPARISON_GATE
 };
 
-enum { PATH_ROWS, PATH_TOTALS };
+/*
+ * The last two need one of the flags MARKS_FOR_. PATH_MARKED has a row for each process that the
+ * path passes through, and the next `count` rows of PATH_MARKS are its own. A mark starts
+ * `later_ns` after the one before. The first subquery of `whatif` is `path`, and gets
+ * MARKS_FOR_PAGE from it.
+ */
+enum { PATH_ROWS, PATH_TOTALS, PATH_MARKED, PATH_MARKS };
+enum { MARK_LATER, MARK_DURATION, MARK_CLASS, MARK_CATEGORY, MARK_NAME, MARK_COUNT };
 
 /* With more of the critical path unexplained than this, no advice is given. */
 #define MOST_UNEXPLAINED_PCT 10
@@ -71,8 +78,12 @@ enum { PATH_ROWS, PATH_TOTALS };
 #define AMOUNTS_ONLY "amounts-only" /* memory: no ranges or operators, and no notes */
 #define FOR_VERDICTS "for-verdicts" /* ranks: by window, with more columns and no notes */
 #define NO_NOTES "no-notes"         /* path: the notes about the ledger are left out */
-#define CUT_TREE "cut-tree"         /* ranges: a tree, which ends at the limit instead of failing */
-#define ALL_SAMPLES "all-samples"   /* summary: its table of devices covers captures too */
+#define MARKS_FOR_PAGE                                                                             \
+    "page-marks"                      /* path, whatif: marks for a timeline, few enough for a page \
+                                       */
+#define MARKS_FOR_TRACE "trace-marks" /* path: many more, also of steps that a window cuts */
+#define CUT_TREE "cut-tree"       /* ranges: a tree, which ends at the limit instead of failing */
+#define ALL_SAMPLES "all-samples" /* summary: its table of devices covers captures too */
 
 /* Prints at most `most` rows of a table of findings, each with its command. */
 struct page;

@@ -109,6 +109,7 @@ struct gtl_query {
     const struct analysis *analysis;
     VEC(struct setting) settings;
     bool is_prepared;
+    bool is_subquery;
     bool is_out_of_memory; /* a table or tally could not be added; query_prepare then fails */
     size_t rows_wanted;    /* how many leading rows will be shown; SIZE_MAX for all */
     VEC(size_t) shown;     /* the columns that --show chose; empty without it */
@@ -138,6 +139,8 @@ struct gtl_query {
     /* If set, Markdown gets this layout and is cut to `text_rows`, as text is. */
     void (*render_markdown)(const struct page *page, const struct printout *printout);
     void (*free_state)(gtl_query *query);
+    /* Called once a document has its `writer`, before any profile is analysed. */
+    void (*start_document)(gtl_query *query);
 
     /* Set by the run. */
     const struct run_facts *facts;
@@ -186,10 +189,10 @@ int64_t *query_widen_tally(gtl_query *query, size_t tally, size_t cells);
 void query_add_cells(gtl_query *query, size_t tally, const void *folds, size_t size);
 
 /*
- * Adds an aggregate that finishes before this query. It gets `flag`, unless that is NULL, and this
- * query's values of `options`, which `|` separates.
+ * Adds an aggregate that finishes before this query. It gets `flags`, unless that is NULL, and this
+ * query's values of `options`. `|` separates the items of both, and a flag may be `NAME=VALUE`.
  */
-gtl_error *query_add_subquery(gtl_query *query, const struct analysis *analysis, const char *flag,
+gtl_error *query_add_subquery(gtl_query *query, const struct analysis *analysis, const char *flags,
                               const char *options);
 /* Copies all values of the options in `names`, which `|` separates. */
 gtl_error *query_copy_settings(gtl_query *query, const gtl_query *from, const char *names);

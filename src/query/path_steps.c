@@ -80,7 +80,7 @@ gtl_error *list_steppings(gtl_query *query, const struct query_results *results,
         if (stepping.first->has_gpu_work == has_gpu_work)
             (*steppings)[(*count)++] = stepping;
     }
-    if (!*count && steps->count)
+    if (!*count && steps->count && !query->is_subquery)
         return error_new(GTL_ERROR_NO_MATCH,
                          "the selection holds no whole step; `gputally steps --each` lists them");
     return NULL;

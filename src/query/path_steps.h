@@ -30,7 +30,10 @@ gtl_error *reduce_path_steps(const gtl_query *query, struct view *view, struct t
 
 /* Gives the next process that has selected steps. `*cursor` is a row's index. */
 bool next_stepping(const struct tally *steps, size_t *cursor, struct stepping *stepping);
-/* Lists the processes that have a path. Beside files with GPU work, those without have none. */
+/*
+ * Lists the processes that have a path. Beside files with GPU work, those without have none. A
+ * selection without a whole step is an error, except in a subquery.
+ */
 gtl_error *list_steppings(gtl_query *query, const struct query_results *results,
                           struct stepping **steppings, size_t *count);
 

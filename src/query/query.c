@@ -189,14 +189,25 @@ void query_add_list(gtl_query *query, const char *name, const struct column *col
     query_add_keyed_tally(query, TALLY_LIST, query_add_table(query, name, columns, count), count);
 }
 
-gtl_error *query_add_subquery(gtl_query *query, const struct analysis *analysis, const char *flag,
+gtl_error *query_add_subquery(gtl_query *query, const struct analysis *analysis, const char *flags,
                               const char *options)
 {
     gtl_query *subquery;
     CHECK_ALLOC(vec_reserve(&query->subqueries, 1));
     TRY(query_create(analysis, &subquery));
     query->subqueries.items[query->subqueries.count++] = subquery;
-    CHECK_ALLOC(!flag || vec_push(&subquery->settings, (struct setting){flag, ""}));
+    subquery->is_subquery = true;
+    struct slice flag;
+    for (struct slice rest = slice_of(flags ? flags : "");
+         flags && slice_split(&rest, '|', &flag);) {
+        char *name = arena_copy(&subquery->arena, flag);
+        CHECK_ALLOC(name);
+        char *equals = strchr(name, '=');
+        if (equals)
+            *equals = 0;
+        CHECK_ALLOC(
+            vec_push(&subquery->settings, (struct setting){name, equals ? equals + 1 : ""}));
+    }
     TRY(query_copy_settings(subquery, query, options));
     return query_prepare(subquery);
 }

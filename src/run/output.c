@@ -157,6 +157,8 @@ gtl_error *gtl_run_print(gtl_run *run, const gtl_table *table, const gtl_output 
 static gtl_error *write_document(gtl_run *run, gtl_query *query, struct writer *writer)
 {
     query->writer = writer;
+    if (query->start_document)
+        query->start_document(query);
     gtl_error *error = gtl_run_execute(run);
     query->writer = NULL;
     return error ? error : writer_add_notes(writer, &run->notes);

@@ -1,5 +1,6 @@
 /* This file books the segments of a path under the query's keys. */
 #include "base/sort.h"
+#include "commands/path/marks.h"
 #include "commands/path/path.h"
 
 /* With only these keys, one class is one row, whatever the segment. */
@@ -14,6 +15,7 @@ struct booker {
     const struct graph *graph;
     struct timeline names[KEY_RANGE - KEY_CALL + 1]; /* by lane, for the keys that are wanted */
     path_segments segments;
+    struct marker marker;
     struct pool *strings;
     bool has_gpu_work;
 
@@ -154,6 +156,7 @@ static gtl_error *book_visit(struct booker *booker, const struct visit *visit)
         const struct edge *edge = segments[i].edge;
         int64_t start = max_i64(segments[i].start, earliest);
         int64_t end = min_i64(segments[i].end, latest);
+        TRY(mark_segment(&booker->marker, edge, start, end));
         if (booker->state->wanted & ~PLAIN_KEYS)
             name_edge(booker, edge);
         TRY(edge->kind == EDGE_HOST ? book_lane(booker, edge->about, start, end)
@@ -167,6 +170,7 @@ static gtl_error *open_booker(struct booker *booker)
     static const unsigned roles[] = {0, ROLE_BIT(ROLE_OPERATOR), ROLE_BIT(ROLE_USER_RANGE)};
     booker->strings = &booker->view->profile->strings;
     booker->has_gpu_work = booker->view->profile->ops.count;
+    booker->marker.graph = booker->graph;
     booker->values[KEY_ON_FILE] = booker->view->file;
     for (enum key key = KEY_CALL; key <= KEY_RANGE; key++) {
         struct timeline_filter filter = {roles[key - KEY_CALL],
@@ -184,6 +188,7 @@ static gtl_error *walk_from(struct booker *booker, uint32_t process, bool is_cut
     struct piece piece;
     TRY(walk_back(booker->graph, is_cut, node, earliest, &booker->segments, &piece));
     *row = (struct piece_row){piece.length, piece.covered, piece.collective};
+    start_marking_piece(&booker->marker, process);
     booker->piece_end = booker->graph->nodes.items[node].time;
     booker->values[KEY_ON_RANK] = booker->view->profile->processes.items[process].rank;
     booker->values[KEY_ON_PID] = booker->view->profile->processes.items[process].pid;
@@ -237,20 +242,25 @@ gtl_error *reduce_ledger(const gtl_query *query, struct view *view, struct tally
     struct booker booker = {query->state, tallies, .view = view};
     bool is_cut;
     TRY(reduce_path_steps(query, view, tallies, &booker.graph, &is_cut));
+    if (query_option(query, MARKS_FOR_TRACE))
+        select_cut_steps(view, &tallies[PATH_STEPS]);
+    booker.marker.budget = share_of_marks(query, 1, query->facts->unit_count);
     gtl_error *error = book_last_pieces(&booker, is_cut);
     vec_free(&booker.segments);
-    return error;
+    return finish_marker(&booker.marker, &tallies[MARKS], error);
 }
 
-static gtl_error *book_own_visits(struct booker *booker)
+static gtl_error *book_own_visits(const gtl_query *query, struct booker *booker)
 {
     const struct state *state = booker->state;
     const struct profile *profile = booker->view->profile;
     const struct visit *visits = (const struct visit *)state->visits.cells.items;
     int64_t file = pool_find(&state->files, profile_slice(profile, booker->view->file));
     size_t first = items_below(visits, state->visits.count, file, file);
+    size_t end = items_below(visits, state->visits.count, file, file + 1);
+    booker->marker.budget = share_of_marks(query, end - first, state->visits.count);
     TRY(open_booker(booker));
-    for (size_t i = first; i < state->visits.count && visits[i].file == file; i++) {
+    for (size_t i = first; i < end; i++) {
         int64_t op = visits[i].op;
         struct piece_row piece;
         if (op >= (int64_t)profile->ops.count)
@@ -267,9 +277,9 @@ gtl_error *book_visits(const gtl_query *query, struct view *view, struct tally *
 {
     struct booker booker = {query->state, tallies, .view = view};
     TRY(find_graph(view, query_option(query, "per"), &booker.graph));
-    gtl_error *error = book_own_visits(&booker);
+    gtl_error *error = book_own_visits(query, &booker);
     vec_free(&booker.segments);
-    return error;
+    return finish_marker(&booker.marker, &tallies[MARKS], error);
 }
 
 gtl_error *book_before_capture(const struct state *state, const struct visit *visit,

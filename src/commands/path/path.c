@@ -1,6 +1,7 @@
 /* This file defines the command `path`, and makes its tables. */
 #include "commands/path/path.h"
 
+#include "commands/path/marks.h"
 #include "query/columns/columns.h"
 
 static const struct column key_columns[KEY_COUNT] = {
@@ -149,6 +150,8 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     if (!count)
         return NULL;
     TRY(follow_routes(query, results, owners, count, &lacks_peers));
+    if (mark_budget(query))
+        TRY(add_marks(query, results, &results->tallies[MARKS]));
     struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
     struct tally groups = {.shape = &shape};
     gtl_error *error = count_groups(query->state, results, owners, count, &groups);
@@ -238,6 +241,8 @@ static gtl_error *prepare(gtl_query *query)
     else
         table_add_columns(table, amounts, COUNT_OF(amounts));
     query_add_table(query, "totals", totals, COUNT_OF(totals));
+    if (mark_budget(query))
+        prepare_marks(query);
     if (state->wanted == KEY_BIT(KEY_CLASS) && !query_option(query, "show"))
         query->render_text = render_ledger;
     return NULL;

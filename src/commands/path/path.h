@@ -2,7 +2,8 @@
  * The command `path` (path.c) gives the ledger of each process's critical path, which may lead
  * through other ranks. Reading a file books the last piece of its own paths (ledger.c), and keeps
  * only the lengths of its other pieces. route.c then chains those through the collectives, and the
- * few files that hold a piece in use are read again to book it. screen.c draws the bars.
+ * few files that hold a piece in use are read again to book it. screen.c draws the bars, and
+ * marks.c lists the path for timelines.
  */
 #pragma once
 
@@ -10,7 +11,7 @@
 #include "measure/path/walk.h"
 #include "query/path_steps.h"
 
-enum { OWNERS = PATH_TALLIES, PIECES, LEDGER, TOTALS };
+enum { OWNERS = PATH_TALLIES, PIECES, LEDGER, TOTALS, MARKS };
 
 /* Rank, pid, step and start are those of the path's owner, and `on_` says where the time was spent.
  */

@@ -119,7 +119,8 @@ gtl_error *follow_routes(gtl_query *query, const struct query_results *results,
         TRY(follow_route(&router, i, owner, owners[i]));
     }
     struct visit *visits = (struct visit *)state->visits.cells.items;
-    CHECK_ALLOC(sort_by_member(visits, state->visits.count, op) &&
+    CHECK_ALLOC(sort_by_member(visits, state->visits.count, from) &&
+                sort_by_member(visits, state->visits.count, op) &&
                 sort_by_member(visits, state->visits.count, file));
     return state->visits.count ? query->facts->revisit(query->facts->run, query, &state->files)
                                : NULL;

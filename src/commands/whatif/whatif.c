@@ -255,7 +255,7 @@ static gtl_error *prepare(gtl_query *query)
     query_add_tally(query, SHAPE_OF(TALLY_LIST, nodes));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, category));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, found));
-    return query_add_subquery(query, &path_analysis, NULL, "per");
+    return query_add_subquery(query, &path_analysis, NULL, "per|" MARKS_FOR_PAGE);
 }
 
 const struct analysis whatif_analysis = {
