@@ -12,3 +12,5 @@
 #define EXPORT_SYNCS "syncs"
 #define EXPORT_IS_TASK "concurrent task"
 #define EXPORT_FIRST_ROW "first_row"
+/* The category of the slices that mark the critical path, and the kind of their row. */
+#define EXPORT_PATH "critical_path"

@@ -2,6 +2,7 @@
 #include "read/trace/trace.h"
 
 #include "base/pattern.h"
+#include "model/provenance.h"
 #include "read/common/copies.h"
 
 #define MICROSECONDS 3 /* the power of ten from microseconds to nanoseconds */
@@ -49,6 +50,7 @@ static const struct {
     {"graph_event_node", EVENT_NOT_WORK},
     {"graph_host_node", EVENT_NOT_WORK},
     {"overhead", EVENT_NOT_WORK},
+    {EXPORT_PATH, EVENT_NOT_WORK},
     {"Trace", EVENT_NOT_WORK},
     {"external_correlation", EVENT_NOT_WORK},
     {"cpu_instant_event", EVENT_NOT_WORK},

@@ -95,6 +95,10 @@ static gtl_error *restore_row(struct restoring *restoring, uint32_t row, struct 
         /* This row only carries the process's name, and must not be taken for its main thread. */
         thread->tid = UNKNOWN;
         thread->is_autograd = true;
+    } else if (slice_is(kind, EXPORT_PATH)) {
+        /* Nor must this one, whose slices are not read. */
+        thread->tid = UNKNOWN;
+        thread->is_autograd = true;
     } else if (slice_is(kind, "window")) {
         process->stated_run = (uint32_t)max_i64(integer_fact(facts, "run"), 0);
         process->stated_window = (uint32_t)max_i64(integer_fact(facts, "window"), 0);
