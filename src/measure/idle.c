@@ -129,6 +129,7 @@ gtl_error *find_data_loading(struct view *view, const uint32_t *lane_of, struct 
     filter.lane_of = lane_of;
     TRY(build_timeline(view, filter, loading));
     if (wraps_the_work(view, lane_of, loading))
-        memset(loading->first, 0, (view->profile->threads.count + 1) * sizeof *loading->first);
+        CHECK_ALLOC(loading->first =
+                        arena_array(&view->arena, uint32_t, view->profile->threads.count + 1));
     return NULL;
 }

@@ -135,11 +135,10 @@ static gtl_error *flatten(struct builder *builder, struct timeline *timeline)
     return NULL;
 }
 
-gtl_error *build_timeline(struct view *view, struct timeline_filter filter,
-                          struct timeline *timeline)
+static gtl_error *measure_timeline(struct view *view, const void *filter, void *timeline)
 {
     struct builder builder = {
-        view, filter,
+        view, *(const struct timeline_filter *)filter,
         .verdicts = arena_array(&view->arena, uint8_t, pool_id_limit(&view->profile->strings))};
     CHECK_ALLOC(builder.verdicts);
     gtl_error *error = gather_spans(&builder);
@@ -149,6 +148,16 @@ gtl_error *build_timeline(struct view *view, struct timeline_filter filter,
     vec_free(&builder.spans);
     vec_free(&builder.open);
     return error;
+}
+
+gtl_error *build_timeline(struct view *view, struct timeline_filter filter,
+                          struct timeline *timeline)
+{
+    static const struct memoised how = {sizeof *timeline, measure_timeline, NULL};
+    const struct timeline *shared;
+    TRY(view_measure(view, &how, &filter, sizeof filter, (const void **)&shared));
+    *timeline = *shared;
+    return NULL;
 }
 
 const struct segment *segments_from(const struct timeline *timeline, uint32_t thread, int64_t time,

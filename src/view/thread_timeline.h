@@ -33,7 +33,10 @@ struct timeline_filter {
     const uint32_t *lane_of;
 };
 
-/* The timeline lives in the view's arena. */
+/*
+ * The view keeps the timeline for all who give the same filter. So its arrays must not be changed,
+ * nor what the filter points to.
+ */
 gtl_error *build_timeline(struct view *view, struct timeline_filter filter,
                           struct timeline *timeline);
 
