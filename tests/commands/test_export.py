@@ -8,12 +8,13 @@ from collections import defaultdict
 from decimal import Decimal
 
 import pytest
+from support.report import ONE_STEP, ONE_STEP_PATH, write_late_rank
 from support.timeline import trace_text, write_timeline
 from support.tool import ROOT, note_kinds
 
 JOB = ROOT / "examples" / "training"
 COMMANDS = ["summary", "kernels", "ranges", "ranges --tree --operators", "copies", "calls"]
-COMMANDS += ["memory", "ranks", "gaps --by host_activity"]
+COMMANDS += ["memory", "ranks", "gaps --by host_activity", "path"]
 
 TANGLED = """
 range outer 0..50
@@ -33,8 +34,22 @@ kernel backward 35..36 id=3
 """
 
 
-def exported(tool, *arguments):
+def all_events(tool, *arguments):
     return json.loads(tool.run("export", *arguments).stdout, parse_float=Decimal)["traceEvents"]
+
+
+def exported(tool, *arguments):
+    return [event for event in all_events(tool, *arguments) if event.get("cat") != "critical_path"]
+
+
+def path_of(tool, *arguments):
+    """The slices of the path, as (process, start, duration, name)."""
+    events = all_events(tool, *arguments)
+    check_for_viewers(events)
+    names = {e["tid"]: e["args"]["name"] for e in events if e["name"].endswith("_name")}
+    slices = [event for event in events if event.get("cat") == "critical_path"]
+    assert all(names[event["tid"]] == "Critical path" for event in slices)
+    return [(names[e["pid"]].split(" host")[0], e["ts"], e["dur"], e["name"]) for e in slices]
 
 
 def answers(tool, command, path):
@@ -137,6 +152,42 @@ def test_a_window_keeps_its_times_and_the_launches_of_its_work(tool):
     assert not (tool.folder / "b.json").exists()
 
 
+def test_the_path_has_a_slice_for_each_segment_and_is_not_read_back(tool):
+    path = write_timeline(tool.folder / "a.json", ONE_STEP)
+    expected = [("a.json", at, us, f"{kind}: {name}") for at, us, kind, name in ONE_STEP_PATH]
+    assert path_of(tool, path) == expected
+    check_round_trip(tool, path, [*COMMANDS, "whatif", "events", "ranges --each"])
+    assert not note_kinds(tool.json("kernels", "out.json"))
+    assert [row[1:] for row in path_of(tool, "out.json")] == [row[1:] for row in expected]
+
+
+def test_a_window_inside_a_step_has_its_part_of_the_path(tool):
+    path = write_timeline(tool.folder / "a.json", ONE_STEP)
+    assert path_of(tool, path, "--from", "41us", "--to", "60us") == [
+        ("a.json", 41, 2, "launch_latency: volta_sgemm"),
+        ("a.json", 43, 17, "compute: volta_sgemm"),
+    ]
+
+
+def test_the_path_lies_in_the_rank_that_others_wait_for(tool):
+    job = write_late_rank(tool)
+    slices = path_of(tool, job)
+    assert {row[0] for row in slices} == {"Rank 2"} and sum(row[2] for row in slices) == 90
+    assert slices[2] == ("Rank 2", 8, 72, "compute: work2")
+    assert path_of(tool, job, "--rank", 2) == slices and not path_of(tool, job, "--rank", 0)
+
+
+@pytest.mark.parametrize(
+    "selection",
+    ["--match other", "--exclude *sgemm", "--device 1", "--stream 8", "--category other"],
+)
+def test_work_that_is_not_selected_is_left_off_the_path(tool, selection):
+    other = "call cudaLaunchKernel 1041..1042 id=3\nkernel other 1050..1051 id=3 device=1 stream=8"
+    path = write_timeline(tool.folder / "a.json", ONE_STEP + other)
+    kinds = [row[3].split(":")[0] for row in path_of(tool, path, *selection.split())]
+    assert kinds == ["data_loading", "host_op", "host_call", "sync_return", "host_other"]
+
+
 def test_memory_and_logs_become_counters(tool):
     trace = "base 1700000000000000000\nkernel k 500000..2500000\nmemory 8 600000 total=24"
     write_timeline(tool.folder / "run" / "a.json", trace)
@@ -200,7 +251,7 @@ def test_a_broken_trace_is_repaired_but_cannot_pass_a_gate(tool):
     text = trace_text("op 'say hi' 1..9\nkernel k 2..3\nkernel lost 4..5")
     tool.write("a.json", text.replace("say hi", 'say "hi"')[:-30])
     tool.run("export", "a.json", "-o", "b.json")
-    events = json.loads((tool.folder / "b.json").read_text())["traceEvents"]
+    events = exported(tool, "b.json")
     assert [event["name"] for event in events if event["ph"] == "X"] == ['say "hi"', "k"]
     assert note_kinds(tool.json("b.json")) == ["lossy_source"]
     assert "refuses" in tool.run("diff", "b.json", "b.json", "--fail-above", "5%", status=1).stderr
@@ -258,7 +309,7 @@ def test_real_profiles_read_back_the_same(tool, corpus, pattern):
     for path in paths:
         check_round_trip(tool, path, ["summary", "kernels", "ranges"])
         if (tool.folder / "out.json").stat().st_size < 4e6:
-            check_for_viewers(exported(tool, path))
+            check_for_viewers(all_events(tool, path))
 
 
 def test_a_recording_keeps_its_tasks_and_samples(recorder):

@@ -2,9 +2,19 @@
 
 import json
 import re
+from collections import Counter
 
 import pytest
-from support.report import HOSTILE, tables_of, write_job
+from support.report import (
+    HOSTILE,
+    ONE_STEP,
+    ONE_STEP_PATH,
+    marks_of,
+    tables_of,
+    write_job,
+    write_late_rank,
+    write_long_path,
+)
 from support.timeline import write_timeline
 from support.tool import ROOT
 
@@ -26,15 +36,18 @@ def boxes_by_lane(tables):
 def test_tables_are_those_of_the_commands(tool):
     tables, omitted = report(tool, JOB)
     histograms = [row.pop("histogram") for row in tables["kernels"] + tables["ranges"]]
-    commands = {"gpus": "summary", "tree": "ranges --tree"}
-    for name in ["gpus", "findings", "kernels", "ranges", "tree", "copies", "calls"]:
-        assert tables[name] == tool.rows(*commands.get(name, name).split(), JOB)
+    commands = {"gpus": "summary", "tree": "ranges --tree", "ledger": "path"}
+    commands |= {"operators": "ranges --operators", "collectives": "ranks --collectives"}
+    commands |= {"idle": "gaps --by cause,host_activity"}
+    for name in [*commands, "findings", "whatif", "kernels", "ranges", "copies", "calls"]:
+        assert tables[name] == tool.rows(*commands.get(name, name).split(), JOB) != []
+    assert tables["gaps"][:50] == tool.rows("gaps", JOB)[:50]
     for histogram, row in zip(histograms, tables["kernels"] + tables["ranges"]):
         first, width, *counts = (int(word.split("/")[0]) for word in histogram.split())
         assert sum(counts) == row["count"]
         assert 2 ** (first / 32) <= row["min_ns"] <= row["max_ns"]
         assert row["max_ns"] < 2 ** ((first + width * len(counts)) / 32)
-    assert not omitted
+    assert set(omitted) <= {"gaps"}
     assert tool.run("report", JOB, "--threads", 1).stdout == tool.run("report", JOB).stdout
 
 
@@ -54,10 +67,64 @@ def test_a_large_timeline_is_merged_without_losing_work(tool):
     streams = [pair for pair in boxes_by_lane(tables) if pair[0]["kind"] == 2]
     boxes = [box for _, own in streams for box in own]
     busy = sum(box["duration_ns"] * box["compute_pct"] / 100 for box in boxes)
-    assert not omitted and streams[0][0]["resolution_ns"] and len(boxes) <= 100_000
+    assert set(omitted) <= {"gaps"} and streams[0][0]["resolution_ns"] and len(boxes) <= 100_000
     assert sum(box["count"] for box in boxes) == 300 * 400
     assert busy == pytest.approx(tables["gpus"][0]["busy_ns"], rel=0.02)
     assert sum(step["count"] for step in tables["steps"]) == 300 > len(tables["steps"])
+
+
+def test_the_path_is_marked_segment_by_segment(tool):
+    tables, _ = report(tool, write_timeline(tool.folder / "a.json", ONE_STEP))
+    expected = [("a.json", 1000 * at, 1000 * us, *names, 1) for at, us, *names in ONE_STEP_PATH]
+    assert marks_of(tables) == expected
+    assert [row["category"] for row in tables["marks"] + tables["boxes"] if row["category"]] == [
+        "gemm"
+    ] * 2
+
+
+def test_the_path_is_marked_once_in_the_rank_where_its_time_was_spent(tool):
+    marks = marks_of(report(tool, write_late_rank(tool))[0])
+    assert [mark[:4] for mark in marks] == [
+        ("2.json", 0, 5000, "host_call"),
+        ("2.json", 5000, 3000, "launch_latency"),
+        ("2.json", 8000, 72000, "compute"),
+        ("2.json", 80000, 10000, "comm"),
+    ]
+
+
+def test_a_long_path_is_merged_and_each_class_keeps_its_time(tool):
+    tables, omitted = report(tool, write_long_path(tool, 20_000))
+    times = Counter()
+    for mark in tables["marks"]:
+        times[mark["class"]] += mark["duration_ns"]
+    assert times == {"host_call": 60_000_000, "host_other": 140_000_000}
+    assert sum(mark["count"] for mark in tables["marks"]) == 40_000
+    assert 8000 < len(tables["marks"]) <= 16_000 and "marks" not in omitted
+
+
+def test_a_selection_without_a_whole_step_costs_only_the_path(tool):
+    path = write_timeline(tool.folder / "a.json", ONE_STEP)
+    tables, _ = report(tool, path, "--from", "50us", "--to", "60us")
+    assert tables["kernels"] and not tables["ledger"] + tables["whatif"] + tables["marks"]
+
+
+def test_notes_about_one_section_stand_there_and_not_in_the_terminal(tool):
+    done = tool.run("report", write_timeline(tool.folder / "a.json", ONE_STEP))
+    notes = tables_of(done.stdout)[0]["notes"]
+    assert [(note["kind"], note["section"]) for note in notes] == [("assumption", "whatif")]
+    assert not done.stderr
+
+
+def test_kernels_that_share_a_short_name_are_told_apart(tool):
+    names = ["void add<float>(float*)", "void add<double>(double*)"]
+    names += [f"void f</home/{folder}/a.py>()" for folder in ("secret1", "secret2")]
+    events = [f"kernel '{name}' {10 * i + 1}..{9 * i + 9}" for i, name in enumerate(names)]
+    path = write_timeline(tool.folder / "a.json", "\n".join(events))
+    page = tool.run("report", path, "--base", path).stdout
+    for table in ("kernels", "changes"):
+        shown = {row["short_name"] for row in tables_of(page)[0][table]}
+        assert {"add [float]", "add [double]"} <= shown
+    assert "secret" not in page
 
 
 def test_pools_of_threads_and_streams_do_not_fill_the_timeline(tool):
@@ -75,7 +142,7 @@ def test_a_thousand_ranks_fit(tool):
     tables, omitted = report(tool, write_job(tool, 1024, 20, 6, slow_rank=700))
     columns = tables["heat_rows"][0]["count"]
     slowest = max(range(1024), key=lambda rank: tables["heat_cells"][rank * columns]["compute_ns"])
-    assert not omitted and slowest == 700
+    assert set(omitted) <= {"gaps"} and slowest == 700
     assert len({lane["rank"] for lane in tables["lanes"]}) == len(tables["gpus"]) == 1024
     assert [curve["rank"] for curve in tables["curves"]] == list(range(1023, 1015, -1))
 
@@ -114,7 +181,7 @@ def test_a_log_that_does_not_fit_costs_only_the_energy_of_ranges(tool, log, reas
     tool.write("smi.csv", log + "\n")
     tables, _ = report(tool, "a.json", "smi.csv")
     assert [(row["name"], row["energy_j"]) for row in tables["ranges"]] == [("r", None)]
-    assert [reason in note["message"] for note in tables["notes"]] == [True]
+    assert [reason in note["message"] for note in tables["notes"] if not note["section"]] == [True]
     assert reason in tool.run("ranges", "a.json", "smi.csv", status=1).stderr
 
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.report import HOSTILE, write_job
+from support.report import HOSTILE, ONE_STEP, write_job, write_late_rank
 from support.timeline import write_timeline
 from support.tool import ROOT
 
@@ -69,14 +69,15 @@ def picture(page, section):
 def test_findings_come_first_and_sections_without_data_are_left_out(show, tool):
     page = show(JOB)
     expected = (
-        "findings gpus categories steps ranks timeline kernels ranges tree copies calls memory"
+        "findings path whatif gpus categories steps ranks timeline kernels ranges tree operators "
+        "copies calls collectives gaps memory"
     )
     assert sections(page) == expected.split()
     for finding in tool.rows("findings", JOB):
         expect(page.locator("#findings")).to_contain_text(finding["message"])
     expect(page.locator("#memory .mark")).to_contain_text("Peak 8.42 GB")
     page = show(write_timeline(tool.folder / "a.json", "kernel k 1..2"))
-    assert sections(page) == ["gpus", "categories", "timeline", "kernels"]
+    assert sections(page) == ["path", "whatif", "gpus", "categories", "timeline", "kernels"]
 
 
 @pytest.mark.parametrize(
@@ -86,13 +87,16 @@ def test_findings_come_first_and_sections_without_data_are_left_out(show, tool):
         ("kernels", "kernels", "short_name count total_ns percent mean_ns max_ns"),
         ("ranges", "ranges", "name count total_ns self_ns gpu_busy_ns"),
         ("copies", "copies", "total_ns bytes bytes_per_s"),
+        ("path", "path", "class per_step_ns percent"),
+        ("operators", "ranges --operators", "name count total_ns gpu_busy_ns"),
+        ("collectives", "ranks --collectives", "kind count total_ns bus_bytes_per_s"),
     ],
 )
 def test_figures_read_as_on_the_command_line(show, tool, section, command, columns):
     page = show(JOB)
     for name in columns.split():
-        printed = tool.run(command, JOB, "--show", name).stdout.splitlines()[1:]
-        assert column(page, section, name) == [line.strip() for line in printed]
+        printed = tool.run(*command.split(), JOB, "--show", name).stdout.splitlines()[1:]
+        assert column(page, section, name) == [line.strip() for line in printed[:12]]
 
 
 def test_tables_sort_search_and_open_by_keyboard(show, tool):
@@ -111,6 +115,76 @@ def test_tables_sort_search_and_open_by_keyboard(show, tool):
     expect(page.locator("#kernels .detail code")).to_have_text(full_name)
     page.get_by_label("Search kernels").fill("no such kernel")
     expect(page.locator("#kernels")).to_contain_text("Nothing matches")
+
+
+def test_the_ledger_and_the_predictions_of_one_step(show, tool):
+    page = show(write_timeline(tool.folder / "a.json", ONE_STEP))
+    assert column(page, "path", "class")[:2] == ["compute", "data_loading"]
+    expect(page.locator("#path")).to_contain_text("add up to 100 us, the only step")
+    expect(page.locator("#path")).to_contain_text("The launch queue held a median of 0")
+    assert column(page, "whatif", "meaning")[:2] == ["no data loading", "gemm twice as fast"]
+    assert column(page, "whatif", "gain_pct")[:2] == ["30.0%", "23.5%"]
+    assert column(page, "whatif", "predicted_ns")[:2] == ["70.0 us", "76.5 us"]
+    expect(page.locator("#whatif")).to_contain_text("No gain: free communication, free copies.")
+    expect(page.locator("#whatif")).to_contain_text("a profiler slows the host")
+
+
+def test_the_gain_of_cuda_graphs_is_a_range(show, tool):
+    graphs = next(row for row in tool.rows("whatif", JOB) if row["best_gain_pct"] is not None)
+    expected = f"{graphs['gain_pct']:.1f} to {graphs['best_gain_pct']:.1f}%"
+    assert expected in column(show(JOB), "whatif", "gain_pct")
+
+
+def test_much_unexplained_time_gives_a_warning_and_no_advice(show, tool):
+    events = "range ProfilerStep#1 1..9\ncall cudaLaunchKernel 2..3 id=1\nkernel k 9000..9100 id=1"
+    page = show(write_timeline(tool.folder / "a.json", events))
+    expect(page.locator("#path .warning").first).to_contain_text("unexplained")
+    assert "whatif" not in sections(page)
+
+
+def test_the_timeline_draws_the_path_and_colours_compute_by_category(show, tool):
+    other = "call cudaLaunchKernel 1041..1042 id=3\nkernel softmax 1050..1070 id=3 stream=8"
+    page = show(write_timeline(tool.folder / "a.json", ONE_STEP + other))
+    canvas = page.locator("#timeline canvas")
+    for key in ["ArrowDown", ".", ".", ".", "."]:
+        canvas.press(key)
+    expect(page.locator("#timeline .status")).to_contain_text("Critical path: compute: volta_sgemm")
+    # At 65 us: the foot of the path's row, and those of the last two rows, which are the streams.
+    path, gemm, softmax = canvas.evaluate("""canvas => {
+        const x = 150 + 0.65 * (canvas.width - 150);
+        const { data } = canvas.getContext("2d").getImageData(x, 0, 1, canvas.height);
+        const rows = [45, canvas.height - 33, canvas.height - 5];
+        return rows.map(y => `rgb(${data.slice(4 * y, 4 * y + 3).join(", ")})`);
+    }""")
+    swatches = page.eval_on_selector_all(
+        "#timeline .legend i",
+        "all => all.map(i => [getComputedStyle(i).backgroundColor, i.parentNode.textContent])",
+    )
+    assert [dict(swatches)[rgb] for rgb in (path, gemm, softmax)] == ["gemm", "gemm", "softmax"]
+
+
+def test_the_timeline_says_which_rank_holds_the_path(show, tool):
+    expect(show(write_late_rank(tool)).locator("#timeline")).to_contain_text("Rank 2 has the most")
+
+
+def test_the_timeline_shows_one_run_at_a_time(show, tool):
+    for day in range(2):
+        for rank in range(2):
+            base = 1_700_000_000_000_000_000 + day * 86_400_000_000_000
+            events = f"world 2\nrank {rank}\nbase {base}{ONE_STEP}"
+            write_timeline(tool.folder / "runs" / f"{day}_{rank}.json", events)
+    page = show("runs")
+    assert window(page) == [0, 100]
+    page.get_by_label("Processes in the timeline").select_option("Run 2 · Rank 1")
+    assert window(page) == [86_400_000_000, 86_400_000_100]
+
+
+def test_the_ledger_and_the_predictions_fit_a_phone(show):
+    page = show(JOB)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.evaluate(DRAWN)
+    for selector in ("html", "#path .scroll", "#whatif .scroll"):
+        assert page.eval_on_selector(selector, "box => box.scrollWidth <= box.clientWidth")
 
 
 def test_the_tree_folds(show):
@@ -153,9 +227,10 @@ def test_the_timeline_zooms_and_pans_and_its_command_exports_the_window(show, to
 
 def test_pictures_can_be_read_by_keyboard(show):
     page = show(JOB)
-    for key in ["ArrowDown", "."]:
+    # Rank 0 is on the path only from the end of step 3, and a move down keeps that time.
+    for key in ["ArrowDown", "ArrowDown", "."]:
         page.locator("#timeline canvas").press(key)
-    expect(page.locator("#timeline .status")).to_contain_text("ProfilerStep#1")
+    expect(page.locator("#timeline .status")).to_contain_text("ProfilerStep#4")
     page.locator("#steps .chart").press("ArrowRight")
     expect(page.locator("#steps .status")).to_contain_text("Step 0: 50.")
     for key in ["ArrowDown"] * 3 + ["Enter"]:
@@ -178,7 +253,7 @@ def test_hostile_names_stay_text(show, tool):
     path = write_timeline(tool.folder / "<img src=x>.json", events + "\nmemory 5 2 total=5")
     page = show(path, "--base", JOB)
     page.locator("#kernels td button").click()
-    page.locator("#timeline canvas").hover(position={"x": 900, "y": 35})
+    page.locator("#timeline canvas").hover(position={"x": 900, "y": 63})
     expect(page.locator("#tip")).to_contain_text(HOSTILE)
     expect(page.locator("#kernels .detail code")).to_have_text(HOSTILE)
     assert column(page, "ranges", "name") == column(page, "memory", "peak_range") == [HOSTILE]

@@ -66,7 +66,15 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     if (!state->trace.writer)
         return error_usage("an export cannot be made from reductions");
     TRY(add_window_labels(&state->trace, results));
+    TRY(add_path_rows(&state->trace, query->subqueries.items[0]));
     return trace_file_finish(&state->trace, results->notes);
+}
+
+/* A database holds no path, so it does not pay for one. */
+static void start_document(gtl_query *query)
+{
+    if (query->writer->output.format == GTL_FORMAT_SQLITE)
+        query->subqueries.items[0]->reduce = NULL;
 }
 
 static void free_state(gtl_query *query)
@@ -90,6 +98,8 @@ static gtl_error *prepare(gtl_query *query)
                    NEED_ONLY_LOGS_THAT_FIT | NEED_TIME_ZERO | NEED_RUNS | NEED_RUN_NOTES;
     query->list = list;
     query->finish = finish;
+    query->start_document = start_document;
+    TRY(query_add_subquery(query, &path_analysis, MARKS_FOR_TRACE "|" NO_NOTES, ""));
     return store_plan(&state->store, query, NULL);
 }
 
@@ -108,8 +118,9 @@ static const struct output_formats formats = {
 const struct analysis export_analysis = {
     {"export", "one trace for Perfetto from any inputs, or a database",
      "Writes valid Trace Event JSON (.json, .json.gz) with all ranks on one clock, arrows from "
-     "launches to their work, and counters for memory and samples. Select a window to get a file "
-     "that is small enough to open. With .sqlite it writes the tables that `gputally sql` has.",
+     "launches to their work, the critical path, and counters for memory and samples. Select a "
+     "window to get a file that is small enough to open. With .sqlite it writes the tables "
+     "that `gputally sql` has.",
      "gputally export traces/ -o job.json.gz\n"
      "gputally export run.nsys-rep --from 2s --to 2.5s -o window.json\n"
      "gputally export trace.json --range ProfilerStep --occurrence 3 -o step.json\n"

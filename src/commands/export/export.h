@@ -1,7 +1,7 @@
 /*
  * The command `export` (export.c) writes the inputs as a database, or as Trace Event JSON. For the
  * JSON, trace_file.c writes the syntax, rows.c assigns the viewer's rows, and trace_events.c turns
- * a profile's events into trace events.
+ * a profile's events into trace events. path_rows.c adds the critical path once all are written.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 
 /* Which run a process belongs to is known only after the last file. */
 struct exported_process {
-    string_id file; /* in `names` */
+    int64_t file; /* an id in `names`; the processes are in this order */
     int64_t process;
     int64_t id; /* the viewer's */
 };
@@ -102,5 +102,8 @@ struct sorted_syncs {
 gtl_error *sort_syncs(struct view *view, struct sorted_syncs *syncs);
 /* Adds the call's syncs as an argument of the event being written. */
 void add_syncs(struct trace_file *file, struct sorted_syncs *syncs, const struct api_call *call);
+
+/* Gives each exported process a row with its marks, from the tables of `path`. */
+gtl_error *add_path_rows(struct trace_file *file, const gtl_query *path);
 
 gtl_error *add_trace_events(struct trace_file *file, struct view *view);

@@ -127,7 +127,9 @@ gtl_error *process_row(struct rows *rows, uint32_t index, struct row *row)
     const struct process *process = &rows->view->profile->processes.items[index];
     if (!claim_process_id(rows, &rows->process_ids[index], row))
         return NULL;
-    struct exported_process exported = {pool_add(&rows->file->names, profile_slice(rows->view->profile, rows->view->file)), index, row->pid};
+    struct exported_process exported = {
+        pool_add(&rows->file->names, profile_slice(rows->view->profile, rows->view->file)), index,
+        row->pid};
     CHECK_ALLOC(exported.file && vec_push(&rows->file->processes, exported));
     name_owner(rows, index);
     text_add(&rows->name, " host");
@@ -146,14 +148,19 @@ gtl_error *add_window_labels(struct trace_file *file, const struct query_results
     const struct runs *runs = results->runs;
     for (size_t i = 0; runs->window_count > 1 && i < file->processes.count; i++) {
         const struct exported_process *process = &file->processes.items[i];
-        uint32_t window = window_index(runs, pool_find(&results->reduction->strings, pool_slice(&file->names, process->file)), process->process);
+        uint32_t window =
+            window_index(runs,
+                         pool_find(&results->reduction->strings,
+                                   pool_slice(&file->names, (string_id)process->file)),
+                         process->process);
         if (window == NO_INDEX)
             continue;
         event_begin(file, "M", NULL, "process_labels", (struct row){process->id, process->id});
         event_arg(file, "labels");
         text_add(file->out, "\"");
         add_window_name(file->out, runs, &runs->windows[window]);
-        text_printf(file->out, "\",\"gputally\":{\"kind\":\"window\",\"run\":%lld,\"window\":%u}", (long long)runs->windows[window].run, window + 1);
+        text_printf(file->out, "\",\"gputally\":{\"kind\":\"window\",\"run\":%lld,\"window\":%u}",
+                    (long long)runs->windows[window].run, window + 1);
         TRY(event_end(file));
     }
     return NULL;

@@ -34,7 +34,7 @@ struct lane_row {
 };
 
 struct box_row {
-    int64_t later, duration, name, count;
+    int64_t later, duration, name, category, count;
     int64_t percent[CLASS_COUNT]; /* of its duration; ranges have only the first */
 };
 
@@ -42,6 +42,7 @@ struct lane_event {
     int64_t start;
     int64_t end;
     string_id name;
+    string_id category;     /* of compute */
     enum op_class op_class; /* of GPU work */
 };
 
@@ -52,6 +53,7 @@ struct box {
     int64_t start;
     int64_t end;
     string_id name;                   /* the name that takes most of its time */
+    string_id category;               /* the same among the categories of compute */
     int64_t up_to_class[CLASS_COUNT]; /* the time in which that class or one before it runs */
 };
 
@@ -146,13 +148,14 @@ static gtl_error *add_ranges(struct board *board, const struct excerpt *excerpt)
             continue;
         bool is_forward = thread_process(profile, range->thread)->forward_thread == range->thread;
         bool is_step = range->kind == RANGE_ANNOTATION && range->detail;
-        TRY(add_event(
-            board,
-            (struct lane_key){profile->threads.items[range->thread].process, false, !is_forward,
-                              range->thread, role == ROLE_USER_RANGE ? LANE_RANGES : LANE_OPERATORS,
-                              depth},
-            (struct lane_event){range->start, range->end,
-                                is_step ? range->detail : range_name(&view->roles, range), 0}));
+        TRY(add_event(board,
+                      (struct lane_key){profile->threads.items[range->thread].process, false,
+                                        !is_forward, range->thread,
+                                        role == ROLE_USER_RANGE ? LANE_RANGES : LANE_OPERATORS,
+                                        depth},
+                      (struct lane_event){range->start, range->end,
+                                          .name = is_step ? range->detail
+                                                          : range_name(&view->roles, range)}));
     }
     return NULL;
 }
@@ -192,7 +195,9 @@ static gtl_error *fill_lanes(struct board *board)
                                board->joins_streams ? UNKNOWN : op->stream};
         const struct label *label = op_label(view, i);
         TRY(add_event(board, key,
-                      (struct lane_event){op->start, op->end, label->short_name, label->op_class}));
+                      (struct lane_event){op->start, op->end, label->short_name,
+                                          label->op_class == CLASS_COMPUTE ? label->category : 0,
+                                          label->op_class}));
     }
     return NULL;
 }
@@ -235,22 +240,34 @@ static int64_t find_resolution(const lane_events *lanes, size_t count, size_t bu
     return (int64_t)enough;
 }
 
-/* `time_of_name` is scratch space by string id. It must be all zero, and is left so. */
+/*
+ * The name or category that takes most of the events' time. `time_of_name` is scratch space by
+ * string id. It must be all zero, and is left so.
+ */
+static string_id most_of(const struct lane_event *events, size_t count, bool by_category,
+                         int64_t *time_of_name)
+{
+    string_id most = 0;
+    for (const struct lane_event *event = events; event < events + count; event++) {
+        string_id name = by_category ? event->category : event->name;
+        time_of_name[name] += event->end - event->start;
+        most = name && (!most || time_of_name[name] > time_of_name[most]) ? name : most;
+    }
+    for (size_t i = 0; i < count; i++)
+        time_of_name[by_category ? events[i].category : events[i].name] = 0;
+    return most;
+}
+
 static struct box merge_events(const struct lane_event *events, size_t count, int64_t *time_of_name)
 {
     struct coverage busy[CLASS_COUNT] = {NO_COVERAGE, NO_COVERAGE, NO_COVERAGE};
-    string_id name = events->name;
-    for (const struct lane_event *event = events; event < events + count; event++) {
+    for (const struct lane_event *event = events; event < events + count; event++)
         for (size_t k = event->op_class; k < CLASS_COUNT; k++)
             cover(&busy[k], event->start, event->end);
-        time_of_name[event->name] += event->end - event->start;
-        name = time_of_name[event->name] > time_of_name[name] ? event->name : name;
-    }
-    for (size_t i = 0; i < count; i++)
-        time_of_name[events[i].name] = 0;
     return (struct box){events->start,
                         busy[CLASS_COUNT - 1].covered_to,
-                        name,
+                        most_of(events, count, false, time_of_name),
+                        most_of(events, count, true, time_of_name),
                         {busy[0].total, busy[1].total, busy[2].total}};
 }
 
@@ -289,7 +306,7 @@ static gtl_error *add_lane(struct board *board, size_t index, int64_t resolution
     for (size_t first = 0, end; first < events->count; first = end, lane.count++) {
         end = end_of_box(events, first, resolution);
         struct box box = merge_events(&events->items[first], end - first, time_of_name);
-        struct box_row row = {box.start - previous, box.end - box.start, box.name,
+        struct box_row row = {box.start - previous, box.end - box.start, box.name, box.category,
                               .count = (int64_t)(end - first)};
         for (int64_t k = 0, below = 0; k < CLASS_COUNT; below += row.percent[k++])
             row.percent[k] = row.duration
@@ -366,7 +383,13 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
         }
         box->name = shown[box->name];
     }
-    TRY(add_tally_rows(&query->tables.items[LANE_ROWS], results, &results->tallies[LANE_ROWS]));
+    for (size_t i = 0; i < results->tallies[LANE_ROWS].count; i++) {
+        const struct lane_row *lane = tally_row(&results->tallies[LANE_ROWS], i);
+        add_tally_cells(query_rows(query), results, lane, sizeof *lane / sizeof(int64_t));
+        add_window_cells(query_rows(query), results->runs,
+                         window_index(results->runs, lane->file, lane->process));
+        TRY(table_end_row(query_rows(query)));
+    }
     return add_tally_rows(&query->tables.items[LANE_BOXES], results, boxes);
 }
 
@@ -383,14 +406,15 @@ static gtl_error *prepare(gtl_query *query)
                                           PART_INTEGER("count"),
                                           TIME_COLUMN("start_ns", SHOW_ALWAYS),
                                           PART_INTEGER("hidden_threads")};
-    static const struct column boxes[] = {PART_INTEGER("later_ns"),    PART_INTEGER("duration_ns"),
-                                          PART_TEXT("name"),           PART_INTEGER("count"),
-                                          PART_INTEGER("compute_pct"), PART_INTEGER("comm_pct"),
-                                          PART_INTEGER("copy_pct")};
-    query->needs = PART_LAUNCHES | PART_RANGES | NEED_NESTING | PART_FIRST_EVENT;
+    static const struct column boxes[] = {PART_INTEGER("later_ns"), PART_INTEGER("duration_ns"),
+                                          PART_TEXT("name"),        PART_TEXT("category"),
+                                          PART_INTEGER("count"),    PART_INTEGER("compute_pct"),
+                                          PART_INTEGER("comm_pct"), PART_INTEGER("copy_pct")};
+    query->needs = PART_LAUNCHES | PART_RANGES | NEED_NESTING | PART_FIRST_EVENT | NEED_RUNS;
     query->reduce = reduce;
     query->finish = finish;
     query_add_list(query, "rows", lanes, COUNT_OF(lanes));
+    add_window_columns(query_rows(query));
     query_add_list(query, "boxes", boxes, COUNT_OF(boxes));
     return NULL;
 }

@@ -6,10 +6,33 @@
 #include "commands/report/report.h"
 #include "query/columns/columns.h"
 #include "query/suggest_command.h"
+#include "write/distinct_names.h"
 
 #define KB ((size_t)1000)
 
-enum source { SUMMARY, HISTOGRAMS, TREE, COPIES, CALLS, MEMORY, STEP_TIMES, CURVES, LANES, DIFF };
+#define LONGEST_GAPS 50    /* of each file */
+#define MOST_KERNELS 10000 /* more rows than fit in the page */
+#define KERNEL_WIDTH 72    /* about as many characters as fit in a table's column of names */
+
+/* PATH is not asked separately, because `whatif` already has it as a subquery. */
+enum source {
+    SUMMARY,
+    WHATIF,
+    HISTOGRAMS,
+    TREE,
+    OPERATORS,
+    COPIES,
+    CALLS,
+    COLLECTIVES,
+    IDLE,
+    GAPS,
+    MEMORY,
+    STEP_TIMES,
+    CURVES,
+    LANES,
+    DIFF,
+    PATH
+};
 
 static const struct {
     const struct analysis *analysis;
@@ -17,10 +40,15 @@ static const struct {
     const char *options; /* passed on from the report's own */
 } sources[] = {
     [SUMMARY] = {&summary_analysis, ALL_SAMPLES, ""},
+    [WHATIF] = {&whatif_analysis, MARKS_FOR_PAGE, "per"},
     [HISTOGRAMS] = {&histograms_analysis, NULL, ""},
     [TREE] = {&ranges_analysis, CUT_TREE, ""},
+    [OPERATORS] = {&ranges_analysis, "operators", ""},
     [COPIES] = {&copies_analysis, NULL, ""},
     [CALLS] = {&calls_analysis, NULL, ""},
+    [COLLECTIVES] = {&ranks_analysis, "collectives", ""},
+    [IDLE] = {&gaps_analysis, "by=cause,host_activity", ""},
+    [GAPS] = {&gaps_analysis, NULL, ""},
     [MEMORY] = {&memory_analysis, NULL, ""},
     [STEP_TIMES] = {&step_times_analysis, NULL, "per"},
     [CURVES] = {&curves_analysis, NULL, ""},
@@ -39,6 +67,9 @@ static const struct {
     {"job", SUMMARY, SUMMARY_JOB, KB},
     {"gpus", SUMMARY, SUMMARY_GPUS, 300 * KB},
     {"categories", SUMMARY, SUMMARY_CATEGORIES, 20 * KB},
+    {"ledger", PATH, PATH_ROWS, 10 * KB},
+    {"path", PATH, PATH_TOTALS, KB},
+    {"whatif", WHATIF, 0, 10 * KB},
     {"headline", DIFF, COMPARISON_HEADLINE, 10 * KB},
     {"measures", DIFF, COMPARISON_MEASURES, 10 * KB},
     {"stalls", DIFF, COMPARISON_STALLS, 20 * KB},
@@ -46,8 +77,12 @@ static const struct {
     {"changes", DIFF, COMPARISON_ROWS, 150 * KB},
     {"ranges", HISTOGRAMS, RANGE_ROWS, 300 * KB},
     {"tree", TREE, 0, 300 * KB},
+    {"operators", OPERATORS, 0, 60 * KB},
     {"copies", COPIES, 0, 20 * KB},
     {"calls", CALLS, 0, 40 * KB},
+    {"collectives", COLLECTIVES, 0, 20 * KB},
+    {"idle", IDLE, 0, 20 * KB},
+    {"gaps", GAPS, 0, 20 * KB},
     {"memory", MEMORY, 0, 100 * KB},
     {"devices", SUMMARY, SUMMARY_DEVICES, 60 * KB},
     {"steps", STEP_TIMES, STEP_ROWS, 50 * KB},
@@ -57,14 +92,16 @@ static const struct {
     {"curves", CURVES, CURVE_ROWS, 30 * KB},
     {"points", CURVES, CURVE_POINTS, 800 * KB},
     {"lanes", LANES, LANE_ROWS, 400 * KB},
+    {"marked", PATH, PATH_MARKED, 60 * KB},
+    {"marks", PATH, PATH_MARKS, 800 * KB},
     {"boxes", LANES, LANE_BOXES, LARGEST_REPORT},
 };
 
 /* A section without data is left out, and that needs no note. */
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
-    static const enum note_kind absences[] = {NOTE_NO_RANGES, NOTE_NO_MEMORY_EVENTS,
-                                              NOTE_NO_SAMPLES};
+    static const enum note_kind absences[] = {NOTE_NO_RANGES, NOTE_NO_OPERATORS,
+                                              NOTE_NO_MEMORY_EVENTS, NOTE_NO_SAMPLES};
     (void)query, (void)tallies;
     for (size_t i = 0; i < COUNT_OF(absences); i++)
         view->profile->notes.counts[absences[i]] = 0;
@@ -105,19 +142,77 @@ static gtl_error *describe(gtl_query *query, const struct query_results *results
     return table_end_row(about);
 }
 
-static gtl_error *list_warnings(gtl_table *warnings, const gtl_table *notes)
+/* A note about one section stands in that section. NULL for a note about the inputs. */
+static const char *section_of(enum note_kind kind)
+{
+    switch (kind) {
+    case NOTE_UNEXPLAINED:
+    case NOTE_WITHHELD:
+    case NOTE_LONE_RANK:
+        return "path";
+    case NOTE_ASSUMPTION:
+        return "whatif";
+    case NOTE_UNMATCHED:
+    case NOTE_POINT_TO_POINT:
+        return "collectives";
+    default:
+        return NULL;
+    }
+}
+
+static enum note_kind kind_in(const gtl_table *notes, size_t row)
+{
+    return note_kind_named(table_cell(notes, row, "kind").text);
+}
+
+/* Copies the notes, gravest first. Those about one section would puzzle in a terminal, and move. */
+static gtl_error *list_warnings(gtl_table *warnings, gtl_table *notes)
 {
     for (enum severity severity = SEVERITY_BAD + 1; severity-- > SEVERITY_INFO;) {
         for (size_t row = 0; row < gtl_table_row_count(notes); row++) {
-            if (note_types[note_kind_named(table_cell(notes, row, "kind").text)].severity !=
-                severity)
+            if (note_types[kind_in(notes, row)].severity != severity)
                 continue;
             table_add_integer(warnings, severity);
-            table_copy_cells(warnings, 1, notes, row);
+            table_add_text(warnings, section_of(kind_in(notes, row)));
+            table_copy_cells(warnings, 2, notes, row);
             TRY(table_end_row(warnings));
         }
     }
+    size_t width = notes->columns.count;
+    size_t kept = 0;
+    for (size_t row = 0; row < gtl_table_row_count(notes); row++)
+        if (!section_of(kind_in(notes, row)))
+            memmove(notes->cells.items + width * kept++, gtl_table_row(notes, row),
+                    width * sizeof(gtl_cell));
+    notes->cells.count = width * kept;
     return NULL;
+}
+
+/* Makes short names differ as they do in a terminal, where their kernels differ. */
+static gtl_error *tell_kernels_apart(gtl_table *table, struct arena *arena)
+{
+    size_t column = table_column(table, "short_name");
+    if (column == NO_INDEX)
+        return NULL;
+    size_t rows = min_size(gtl_table_row_count(table), MOST_KERNELS);
+    const char **names =
+        fit_names((struct name_column){table, rows, column, KERNEL_WIDTH, .unicode = true}, arena);
+    CHECK_ALLOC(names);
+    for (size_t row = 0; row < rows; row++) {
+        /* Words taken from a path could give away the folders that the page hides. */
+        const char *whole = table_cell(table, row, "name").text;
+        if (whole && !strpbrk(whole, "/\\"))
+            table->cells.items[row * table->columns.count + column].text = names[row];
+    }
+    return NULL;
+}
+
+/* NULL for the comparison without --base. */
+static gtl_table *table_of(const gtl_query *query, enum source source, size_t table)
+{
+    if (source == PATH)
+        return subquery_table(query->subqueries.items[WHATIF], 0, table);
+    return source < query->subqueries.count ? subquery_table(query, source, table) : NULL;
 }
 
 static gtl_error *write_page(gtl_query *query, const struct query_results *results,
@@ -127,13 +222,14 @@ static gtl_error *write_page(gtl_query *query, const struct query_results *resul
                                                      {"notes", notes, 30 * KB}};
     TRY(describe(query, results, about));
     TRY(list_warnings(notes, results->notes));
+    TRY(tell_kernels_apart(table_of(query, HISTOGRAMS, KERNEL_ROWS), &query->arena));
+    if (query_option(query, "base"))
+        TRY(tell_kernels_apart(table_of(query, DIFF, COMPARISON_ROWS), &query->arena));
     gtl_table *memory = subquery_table(query, MEMORY, 0);
     TRY(table_sort(memory, table_column(memory, "peak_bytes"), true));
     for (size_t i = 0; i < COUNT_OF(shown); i++)
-        if (shown[i].source < query->subqueries.count)
-            tables[i + 2] = (struct page_table){
-                shown[i].name, subquery_table(query, shown[i].source, shown[i].table),
-                shown[i].budget};
+        tables[i + 2] = (struct page_table){
+            shown[i].name, table_of(query, shown[i].source, shown[i].table), shown[i].budget};
     return write_report(query->writer, tables, COUNT_OF(tables));
 }
 
@@ -146,6 +242,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     gtl_table notes = {0};
     table_add_columns(&about, facts, COUNT_OF(facts));
     table_add_column(&notes, (struct column)PART_INTEGER("severity"));
+    table_add_column(&notes, (struct column)PART_TEXT("section"));
     table_add_columns(&notes, results->notes->columns.items, results->notes->columns.count);
     gtl_error *error =
         about.failed || notes.failed ? out_of_memory() : write_page(query, results, &about, &notes);
@@ -165,6 +262,7 @@ static gtl_error *prepare(gtl_query *query)
     query->finish = finish;
     for (size_t i = 0; i < (has_base ? COUNT_OF(sources) : DIFF); i++)
         TRY(query_add_subquery(query, sources[i].analysis, sources[i].flag, sources[i].options));
+    query->subqueries.items[GAPS]->rows_wanted = LONGEST_GAPS;
     return NULL;
 }
 
@@ -174,9 +272,9 @@ static const struct output_formats formats = {
 
 const struct analysis report_analysis = {
     {"report", "everything on one HTML page, to look through or send",
-     "Writes one file of under 5 MB that needs no network: findings, time per GPU and category, "
-     "steps, kernels, ranges, memory, samples and a timeline. With --base it also shows what "
-     "changed.",
+     "Writes one file of under 5 MB that needs no network: findings, the critical path and what "
+     "fixes would gain, time per GPU and category, steps, kernels, ranges, gaps, memory, samples "
+     "and a timeline. With --base it also shows what changed.",
      "gputally report traces/ -o report.html\n"
      "gputally report run.nsys-rep --per iteration -o report.html\n"
      "gputally report after.json --base before.json -o report.html\n"},

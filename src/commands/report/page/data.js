@@ -111,7 +111,7 @@ function labeller(rows) {
   const stages = needsFile ? [] : ["run", "window"].filter((key) => varies(rows, key));
   const needsDevice = ranked.some((group) => varies(group, "device"));
   return (row) => {
-    const parts = stages.map((key) => `${capital(key)} ${row[key]}`);
+    const parts = stages.flatMap((key) => (row[key] == null ? [] : `${capital(key)} ${row[key]}`));
     if (row.rank != null) parts.push(`Rank ${row.rank}`);
     if (needsFile) parts.push(row.file);
     if (needsPid) parts.push(`pid ${row.pid ?? "unknown"}`);

@@ -6,16 +6,20 @@ const STEPS = readTable("steps");
 const MEMORY = readTable("memory");
 const DEVICES = readTable("devices");
 const CURVES = dealOut(readTable("curves"), readTable("points"));
+const NOTES = readTable("notes");
 const SEVERITY_WARNING = 1;
 
-// These two share a row where there is room.
-const PAIRED = ["categories", "steps"];
-const PAIR = div("pair");
+// The sections of a pair share a row where there is room.
+const PAIRS = [
+  ["path", "whatif"],
+  ["categories", "steps"],
+].map((ids) => ({ ids, row: div("pair") }));
 
 function section(id, title, intro, ...content) {
   const heading = html("h2", { id: `${id}-title` }, title);
   const head = html("header", {}, heading, intro && muted(intro));
-  const parent = PAIRED.includes(id) ? MAIN.appendChild(PAIR) : MAIN;
+  const pair = PAIRS.find(({ ids }) => ids.includes(id));
+  const parent = pair ? MAIN.appendChild(pair.row) : MAIN;
   parent.append(html("section", { id, "aria-labelledby": heading.id }, head, content));
   document.querySelector("nav").append(html("a", { href: `#${id}` }, title));
 }
@@ -27,6 +31,12 @@ const labelled = (rows, label = labeller(rows)) =>
 const noteText = (note) =>
   (note.file ? `${note.file}: ${note.message}` : capital(note.message)) +
   (note.count > 1 ? ` (${asCount(note.count)})` : "");
+const warning = (note) =>
+  html("p", { class: "warning" }, html("strong", {}, "Warning. "), noteText(note));
+const notesOf = (id) =>
+  NOTES.filter((note) => note.section === id).map((note) =>
+    note.severity >= SEVERITY_WARNING ? warning(note) : muted(`${noteText(note)}.`),
+  );
 
 function tiles(notes) {
   const [job] = readTable("job");
@@ -34,14 +44,13 @@ function tiles(notes) {
   const peaks = MEMORY.filter((row) => row.device !== null && row.peak_bytes !== null);
   // The energy of a log that could not be matched to the trace is not this run's.
   const logsFit = !notes.some((note) => note.kind === "log_unused");
-  const categories = readTable("categories");
   const figures = [
     job.span_ns && ["GPU span", asDuration(job.span_ns)],
     job.span_ns && ["Busy", asPercent(job.busy_pct)],
     !job.span_ns &&
-      categories.length && ["GPU time", asDuration(sum(categories, (row) => row.total_ns))],
-    step && ["Mean step", asDuration(step.step_ns)],
-    categories.length && ["GPU operations", asCount(sum(categories, (row) => row.count))],
+      CATEGORIES.length && ["GPU time", asDuration(sum(CATEGORIES, (row) => row.total_ns))],
+    step && [step.phase ? `Mean ${step.phase} step` : "Mean step", asDuration(step.step_ns)],
+    CATEGORIES.length && ["GPU operations", asCount(sum(CATEGORIES, (row) => row.count))],
     peaks.length && ["Peak memory", asBytes(most(peaks, (row) => row.peak_bytes))],
     logsFit && job.energy_j !== null && ["Energy", asJoules(job.energy_j)],
   ];
@@ -66,8 +75,6 @@ function addHead(notes) {
   const title = inputs.length > 3 ? `${inputs[0]} and ${inputs.length - 1} more` : ABOUT.inputs;
   document.title = `${title} · gputally`;
   const warnings = notes.filter((note) => note.severity >= SEVERITY_WARNING).slice(0, 3);
-  const warning = (note) =>
-    html("p", { class: "warning" }, html("strong", {}, "Warning. "), noteText(note));
   MAIN.append(
     html(
       "header",
@@ -168,7 +175,6 @@ function shareColumns(rows, colourOf = () => "compute") {
 }
 
 function addTime() {
-  const categories = readTable("categories");
   const gpus = labelled(GPUS);
   const longest = most(gpus, (gpu) => gpu.span_ns);
   // Where classes overlap, the time goes to compute first, then to communication.
@@ -198,9 +204,9 @@ function addTime() {
     ],
     { first: 8 },
   );
-  const [share, shareBar] = shareColumns(categories, (row) => row.class ?? "compute");
+  const [share, shareBar] = shareColumns(CATEGORIES, workColour);
   const perCategory = dataTable(
-    categories,
+    CATEGORIES,
     [
       words("category", "Category"),
       { ...shareBar, style: "wide" },
@@ -222,7 +228,7 @@ function addTime() {
       legend(parts),
       perGpu,
     );
-  if (categories.length)
+  if (CATEGORIES.length)
     section(
       "categories",
       "Categories",
@@ -286,17 +292,17 @@ function addNameTables() {
     "SM active",
     (value, row) => (row.approximate ? "~" : "") + asPercent(value),
   );
-  const tableNames = ["kernels", "ranges", "tree", "copies", "calls"];
-  const [kernels, ranges, tree, copies, calls] = tableNames.map(readTable);
+  const tableNames = ["kernels", "ranges", "tree", "operators", "copies", "calls"];
+  const [kernels, ranges, tree, operators, copies, calls] = tableNames.map(readTable);
   const kernelColumns = [
     mainName("short_name", "Kernel"),
     words("category", "Category"),
-    ...statisticColumns(kernels, (row) => row.class ?? "compute"),
+    ...statisticColumns(kernels, workColour),
     activity,
     durations,
   ];
   const rangeColumns = (rows) => [
-    mainName("name", "Range"),
+    mainName("name", rows === operators ? "Operator" : "Range"),
     words("domain", "Domain"),
     amount("count", "Count"),
     amount("total_ns", "Total"),
@@ -326,14 +332,78 @@ function addNameTables() {
     kernels: "Open a row for its full name. Histograms are on a logarithmic scale.",
     ranges: "Host time in each range, and the GPU work that it launched.",
     tree: "How the ranges lie inside each other.",
+    operators: "Host time in each of the framework's operators, and the GPU work that it launched.",
     calls: "Host time in the runtime and the driver.",
   };
   addTable("kernels", "Kernels", intros.kernels, kernels, kernelColumns);
   addTable("ranges", "Ranges", intros.ranges, ranges, rangeColumns(ranges));
   if (tree.some((row) => row.depth))
     section("tree", "Range tree", intros.tree, treeTable(tree, rangeColumns(tree)));
+  addTable("operators", "Operators", intros.operators, operators, rangeColumns(operators), {
+    noun: "operators",
+    detail: null,
+  });
   addTable("copies", "Copies", null, copies, copyColumns, {});
   addTable("calls", "API calls", intros.calls, calls, callColumns, { noun: "calls", first: 6 });
+}
+
+function addCollectives() {
+  const rows = readTable("collectives");
+  if (!rows.length) return;
+  const [share, shareBar] = shareColumns(rows, () => "comm");
+  const columns = [
+    words("kind", "Kind"),
+    words("group", "Group"),
+    amount("total_ns", "Total"),
+    share,
+    { ...shareBar, style: "wide" },
+    amount("exposed_ns", "Exposed"),
+    amount("count", "Count"),
+    amount("mean_ns", "Mean"),
+    amount("group_size", "Ranks"),
+    amount("size_bytes", "Mean size"),
+    amount("bus_bytes_per_s", "Bus bandwidth"),
+  ];
+  const intro = "Communication over all ranks. Durations include waiting for the other ranks.";
+  const table = dataTable(rows, columns, { sortedBy: "total_ns" });
+  section("collectives", "Collectives", intro, table, notesOf("collectives"));
+}
+
+function addGaps() {
+  const [idle, gaps] = ["idle", "gaps"].map(readTable);
+  if (!gaps.length) return;
+  const activity = mainName("host_activity", "The host was in");
+  const totalColumns = [
+    activity,
+    amount("total_ns", "Total"),
+    ...shareColumns(idle, () => "wait"),
+    words("cause", "Cause"),
+    amount("count", "Count"),
+    amount("max_ns", "Max"),
+  ];
+  const columns = [
+    amount("duration_ns", "Duration"),
+    amount("start_ns", "Start"),
+    GPUS.length > 1 && words("label", "GPU"),
+    words("cause", "Cause"),
+    { ...activity, style: "left wide half name" },
+    { ...mainName("next_op", "Next operation"), style: "left wide half name" },
+  ];
+  // All but the longest are left out on purpose, so they are not counted as omitted.
+  const windows = new Map(readTable("lanes").map((lane) => [lane.file, lane]));
+  const longest = labelled(
+    gaps.map((gap) => {
+      const { run, window } = windows.get(gap.file) ?? {};
+      return { ...gap, run, window };
+    }),
+  );
+  section(
+    "gaps",
+    "Gaps",
+    "When a whole GPU was idle, and what the host was doing.",
+    dataTable(idle, totalColumns, { sortedBy: "total_ns", first: 6 }),
+    titled("The longest", dataTable(longest, columns, { sortedBy: "duration_ns", first: 6 })),
+  );
 }
 
 function curvesOf(metric, isHost) {
@@ -448,17 +518,21 @@ function addSamples() {
 }
 
 function buildPage() {
-  const [notes, allLanes, boxes] = ["notes", "lanes", "boxes"].map(readTable);
-  const lanes = dealOut(allLanes, boxes);
-  const timeline = lanes.length ? new Timeline(lanes, allLanes.omitted + boxes.omitted > 0) : null;
+  const notes = NOTES.filter((note) => !note.section);
+  notes.omitted = NOTES.omitted;
+  const timeline = readTimeline();
   setUpTheme();
   addHead(notes);
   addFindings();
   addComparison();
+  addLedger();
+  addWhatIf();
   addTime();
   addSteps(timeline);
   if (timeline) section("timeline", "Timeline", null, timeline.elements());
   addNameTables();
+  addCollectives();
+  addGaps();
   addMemory();
   addSamples();
   if (notes.length) {

@@ -1,36 +1,88 @@
 // This file draws the timeline, each process's ranges above its streams, on a zoomable canvas.
 
-const [LANE_RANGES, LANE_OPERATORS, LANE_STREAM, LANE_GPU] = [0, 1, 2, 3];
-const CLASS_COLOURS = ["compute", "comm", "copy"];
-const LANE_COLOURS = ["inset", "range", "operator", ...CLASS_COLOURS];
-const CANVAS_COLOURS = ["text", "muted", "line", "on-light", "on-compute", ...LANE_COLOURS];
+const [LANE_RANGES, LANE_OPERATORS, LANE_STREAM, LANE_GPU, LANE_PATH] = [0, 1, 2, 3, 4];
+// The colours of boxes, in the order in which they are stacked, with their names in the legend.
+const FILLS = {
+  ...Object.fromEntries(COLOURED_CATEGORIES.map((name) => [categoryColour(name), name])),
+  "compute-rest": "Other compute",
+  comm: PARTS.comm,
+  copy: PARTS.copy,
+  ...PATH_PARTS,
+  range: "Ranges",
+  operator: "Outermost operators",
+};
+const FILL_ORDER = Object.keys(FILLS);
+const LIGHT_FILLS = ["compute-1", "compute-3", "comm", "copy", "wait", "host"];
+const CANVAS_COLOURS = ["text", "muted", "line", "inset", "on-light", "on-compute", ...FILL_ORDER];
 const [LOW_LANE, HIGH_LANE] = [20, 28];
 const TITLE_HEIGHT = 28;
 const AXIS_HEIGHT = 22;
-const LANES_AT_ONCE = 32;
+const LANES_AT_ONCE = 36;
 const NARROW_BOX = 10; // pixels
 const NARROWEST_VIEW = 200; // nanoseconds
 
+// Returns how much of a box each colour fills, in percent.
+function fillsOf(box, kind) {
+  if (kind === LANE_PATH) return { [workColour(box)]: 100 };
+  if (kind < LANE_STREAM) return { [kind === LANE_RANGES ? "range" : "operator"]: box.compute_pct };
+  const parts = [
+    [categoryColour(box.category), box.compute_pct],
+    ["comm", box.comm_pct],
+    ["copy", box.copy_pct],
+  ];
+  const filled = parts.filter(([, percent]) => percent);
+  return Object.fromEntries(filled.length ? filled : parts.slice(0, 1));
+}
+
+// Puts each process's part of the critical path above its other lanes. Returns null without lanes.
+function readTimeline() {
+  const tables = ["lanes", "boxes", "marked", "marks"].map(readTable);
+  const lanes = dealOut(tables[0], tables[1]);
+  const groups = groupBy(lanes, (lane) => `${lane.process} ${lane.file}`);
+  const ofFile = new Map(groupBy(groups, (own) => own[0].file).map((all) => [all[0][0].file, all]));
+  for (const path of dealOut(tables[2], tables[3])) {
+    const all = ofFile.get(path.file) ?? [];
+    // The work of an unknown process is drawn with its file's only host.
+    const own = all.find(([lane]) => lane.process === path.process) ?? (all.length === 1 && all[0]);
+    if (own && own[0].kind !== LANE_PATH)
+      own.unshift({ ...own[0], ...path, kind: LANE_PATH, resolution_ns: 0 });
+  }
+  const isCut = tables.some((table) => table.omitted);
+  return groups.length ? new Timeline(groups, isCut) : null;
+}
+
 function laneLabel(lane) {
+  if (lane.kind === LANE_PATH) return "Critical path";
   if (lane.kind === LANE_GPU) return `GPU ${lane.owner ?? ""}`;
   if (lane.kind === LANE_STREAM) return `GPU ${lane.owner ?? ""} · stream ${lane.number ?? "?"}`;
   return `${lane.kind === LANE_RANGES ? "Ranges" : "Operators"}${lane.owner === null ? "" : ` · ${lane.owner}`}`;
 }
 
+// Only the path's boxes have a class.
+const boxName = (box) =>
+  box.class && box.name
+    ? `${box.class}: ${box.count > 1 ? "mostly " : ""}${box.name}`
+    : (box.class ?? box.name);
+
 function describeBox(box) {
-  const name = box.name ?? "(name left out)";
+  const name = boxName(box) ?? "(name left out)";
   const when = `${asDuration(box.duration_ns)} from ${asTime(box.start)}`;
-  return box.count > 1
-    ? `${asCount(box.count)} events, mostly ${name}\n${when}, ${sum(CLASS_COLOURS, (name) => box[`${name}_pct`])}% filled`
-    : `${name}\n${when}`;
+  if (box.count === 1) return `${name}\n${box.category ? `${box.category}, ` : ""}${when}`;
+  if (box.class) return `${name}\n${asCount(box.count)} segments, ${when}`;
+  const filled = box.compute_pct + box.comm_pct + box.copy_pct;
+  return `${asCount(box.count)} events, mostly ${name}\n${when}, ${filled}% filled`;
 }
 
+const isSameWindow = (a, b) => a.run === b.run && a.window === b.window;
+
 // Lists the picker's choices: groups of processes that fit on screen together, then each alone.
+// Windows of profiling may lie days apart, so they never share a group.
 function timelineViews(processes, label) {
   const pages = [[]];
   for (const process of processes) {
     const lanes = sum(pages.at(-1), (other) => other.lanes.length + 1);
-    if (lanes && lanes + process.lanes.length > LANES_AT_ONCE) pages.push([]);
+    const isFull = lanes + process.lanes.length > LANES_AT_ONCE;
+    if (lanes && (isFull || !isSameWindow(process, pages.at(-1)[0]))) pages.push([]);
     pages.at(-1).push(process);
   }
   const together = pages.filter((page) => page.length > 1);
@@ -40,18 +92,24 @@ function timelineViews(processes, label) {
 }
 
 class Timeline {
-  constructor(lanes, isCut) {
-    for (const lane of lanes) {
+  // Each of `groups` holds the lanes of one process.
+  constructor(groups, isCut) {
+    this.usedFills = new Set();
+    for (const lane of groups.flat()) {
       let reach = -Infinity;
-      for (const box of lane.items)
+      for (const box of lane.items) {
         box.reach = reach = Math.max(reach, box.start + box.duration_ns);
+        box.fills = fillsOf(box, lane.kind);
+        for (const fill in box.fills) this.usedFills.add(fill);
+      }
     }
     this.isCut = isCut;
-    this.processes = groupBy(lanes, (lane) => `${lane.process} ${lane.file}`).map((own) => {
-      const { file, rank, pid } = own[0];
-      return { file, rank, pid, lanes: own };
+    this.processes = groups.map((own) => {
+      const { file, run, window, rank, pid } = own[0];
+      return { file, run, window, rank, pid, lanes: own };
     });
-    this.processes.sort((a, b) => (a.rank ?? Number.MAX_VALUE) - (b.rank ?? Number.MAX_VALUE));
+    for (const key of ["rank", "window", "run"])
+      this.processes.sort((a, b) => (a[key] ?? Number.MAX_VALUE) - (b[key] ?? Number.MAX_VALUE));
     this.label = labeller(this.processes);
     Object.assign(this, timelineViews(this.processes, this.label));
     this.canvas = html("canvas", {
@@ -86,10 +144,25 @@ class Timeline {
         "0 shows all, ↑ and ↓ pick a row, comma and full stop step through its events.",
     );
     keys.id = "timeline-keys";
-    const { idle, ...classes } = PARTS;
-    const colours = legend({ range: "Ranges", operator: "Outermost operators", ...classes });
+    const used = Object.entries(FILLS).filter(([fill]) => this.usedFills.has(fill));
+    const colours = legend(Object.fromEntries(used));
     const exporting = div("stack", this.detail, this.command);
     return [tools, colours, this.canvas, div(null, this.status, keys), exporting];
+  }
+
+  describePath() {
+    const pathOf = (process) => (process.lanes[0].kind === LANE_PATH ? process.lanes[0].items : []);
+    const isMerged = this.shown.some((process) => pathOf(process).some((box) => box.count > 1));
+    const peers = this.processes.filter((process) => isSameWindow(process, this.shown[0]));
+    const times = peers.map((process) => sum(pathOf(process), (box) => box.duration_ns));
+    const longest = most(times, (time) => time);
+    const isShared = times.some((time) => time < 0.9 * longest) && readTable("collectives").length;
+    return (
+      (isShared
+        ? "The critical path is drawn in the process where its time was spent; " +
+          `${this.label(peers[times.indexOf(longest)])} has the most of it. `
+        : "") + (isMerged ? "Short segments of the path are merged, and grouped by class. " : "")
+    );
   }
 
   showProcess({ file, rank, pid }) {
@@ -103,7 +176,9 @@ class Timeline {
   }
 
   showView(index) {
-    const wasZoomed = this.from > this.start || this.to < this.end;
+    const wasZoomed =
+      (this.from > this.start || this.to < this.end) &&
+      isSameWindow(this.shown[0], this.views[index][0]);
     this.picker.selectedIndex = index;
     this.shown = this.views[index];
     this.lanes = this.shown.flatMap((process) => process.lanes);
@@ -127,6 +202,7 @@ class Timeline {
         ? `This timeline is aggregated to keep the file small: events shorter than ${asDuration(resolution)} ` +
           "are merged, and a box's height is how much of it they fill. "
         : "") +
+      this.describePath() +
       (hidden ? `The ranges of ${counted(hidden, "more thread")} are not drawn. ` : "") +
       (this.isCut ? "Some rows did not fit in this file. " : "") +
       "For every event of the window in view, run this and open the file in Perfetto:";
@@ -140,7 +216,7 @@ class Timeline {
     this.to = this.from + length;
     const ranks = [...new Set(this.shown.map((process) => process.rank))];
     const isPart =
-      !ranks.includes(null) && (this.shown.length < this.processes.length || ABOUT.has_selection);
+      !ranks.includes(null) && (ABOUT.has_selection || this.processes.some((other) => !ranks.includes(other.rank)));
     const time = (ns) => `${ns / 1000}us`;
     this.command.firstChild.textContent =
       `${ABOUT.export}${isPart ? ` --rank ${ranks}` : ""}` +
@@ -288,15 +364,15 @@ class Timeline {
   drawLane(pen, lane, colours) {
     const height = this.laneHeight - 2;
     const bottom = lane.top + 1 + height;
-    const fills = lane.kind >= LANE_STREAM ? CLASS_COLOURS : [["range", "operator"][lane.kind]];
     // `percents` are stacked, and at least four pixels high so that a sliver still shows.
     const paint = (x, width, percents, isLit) => {
-      const total = sum(percents, (percent) => percent);
+      const fills = FILL_ORDER.filter((fill) => fill in percents);
+      const total = sum(fills, (fill) => percents[fill]);
       const rise = clamp((height * total) / 100, 4, height);
       let level = bottom;
       pen.globalAlpha = isLit ? 1 : 0.18;
       fills.forEach((fill, index) => {
-        const part = total ? (rise * percents[index]) / total : index ? 0 : rise;
+        const part = total ? (rise * percents[fill]) / total : index ? 0 : rise;
         pen.fillStyle = colours[fill];
         if (part) pen.fillRect(x, (level -= part), width, part);
       });
@@ -307,20 +383,21 @@ class Timeline {
       const box = lane.items[i];
       const left = Math.max(this.x(box.start), this.left);
       const right = Math.min(this.x(box.start + box.duration_ns), this.width);
-      const percents = [box.compute_pct, box.comm_pct, box.copy_pct];
-      const isLit = !this.sought || box.name?.toLowerCase().includes(this.sought);
+      const isLit = !this.sought || boxName(box)?.toLowerCase().includes(this.sought);
       for (let x = Math.floor(left); right - left < NARROW_BOX && x <= right; x++) {
         const share = Math.max(Math.min(right, x + 1) - Math.max(left, x), 1e-9);
-        const pixel = pixels.get(x) ?? pixels.set(x, { percents: [0, 0, 0] }).get(x);
-        for (let k = 0; k < percents.length; k++) pixel.percents[k] += share * percents[k];
+        const pixel = pixels.get(x) ?? pixels.set(x, { percents: {} }).get(x);
+        for (const fill in box.fills)
+          pixel.percents[fill] = (pixel.percents[fill] ?? 0) + share * box.fills[fill];
         pixel.isLit ||= isLit;
       }
       if (right - left < NARROW_BOX) continue;
-      paint(Math.round(left), Math.round(right) - Math.round(left) - 1, percents, isLit);
-      if (right - left < 44 || box.count > 1 || !box.name) continue;
-      const onWork = box.compute_pct ? "on-compute" : "on-light";
+      paint(Math.round(left), Math.round(right) - Math.round(left) - 1, box.fills, isLit);
+      const name = box.count === 1 ? boxName(box) : box.class;
+      if (right - left < 44 || !name) continue;
+      const onWork = LIGHT_FILLS.includes(Object.keys(box.fills)[0]) ? "on-light" : "on-compute";
       pen.fillStyle = colours[lane.kind < LANE_STREAM ? "text" : onWork];
-      pen.fillText(fitText(pen, box.name, right - left - 10), left + 5, bottom - height / 2 + 0.5);
+      pen.fillText(fitText(pen, name, right - left - 10), left + 5, bottom - height / 2 + 0.5);
     }
     for (const [x, { percents, isLit }] of pixels) paint(x, 1, percents, isLit);
     pen.globalAlpha = 1;
