@@ -31,7 +31,8 @@ static struct outcome time_owner(const struct predictor *predictor, struct stepp
         outcome.window += (double)predictor->scratch[count++];
     }
     int64_t *times = predictor->scratch + (count > 1);
-    count -= count > 1;
+    assert(count); /* the first and last steps are selected */
+count -= count > 1;
     bool has_steps = owner.first->label != UNKNOWN && sort_durations(times, count);
     outcome.step =
         has_steps ? ((double)times[(count - 1) / 2] + (double)times[count / 2]) / 2 : NAN;
@@ -190,7 +191,9 @@ static gtl_error *predict_usual(struct predictor *predictor)
 {
     TRY(predict(predictor, "data_loading=0", "no data loading",
                 (struct experiment){.trial = NO_DATA_LOADING}, NULL));
-    TRY(predict(predictor, "launch_overhead=0", "CUDA graphs",
+    if (!predictor->owners->first->has_gpu_work)
+return NULL;
+TRY(predict(predictor, "launch_overhead=0", "CUDA graphs",
                 (struct experiment){.trial = NO_LAUNCH_OVERHEAD},
                 &(struct experiment){.trial = NOR_GAPS}));
     TRY(predict(predictor, "comm=0", "free communication", (struct experiment){.trial = FREE_COMM},
@@ -255,7 +258,7 @@ static gtl_error *prepare(gtl_query *query)
     query_add_tally(query, SHAPE_OF(TALLY_LIST, nodes));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, category));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, found));
-    return query_add_subquery(query, &path_analysis, NULL, "per");
+    return query_add_subquery(query, &path_analysis, NULL, "per|" MARKS_FOR_PAGE);
 }
 
 const struct analysis whatif_analysis = {
