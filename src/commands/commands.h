@@ -15,6 +15,7 @@
 #define COMMANDS(X) \
     X(summary) \
     X(findings) \
+    X(steps) \
     X(kernels) \
     X(copies) \
     X(calls) \
@@ -45,7 +46,8 @@ enum {
     SUMMARY_DEVICES,
     SUMMARY_JOB,
     SUMMARY_RANGES,
-    SUMMARY_RULE_HINT
+    SUMMARY_RULE_HINT,
+    SUMMARY_STEPS
 };
 enum { DEVICES_GPUS, DEVICES_TRENDS, DEVICES_HOSTS, DEVICES_JOB };
 enum {
@@ -64,6 +66,7 @@ enum {
 #define AMOUNTS_ONLY "amounts-only" /* memory: no ranges or operators, and no notes */
 #define FOR_VERDICTS "for-verdicts" /* ranks: by window, with more columns and no notes */
 #define CUT_TREE "cut-tree"         /* ranges: a tree, which ends at the limit instead of failing */
+#define IF_ANY "if-any"             /* steps: inputs without steps or a timeline get no note */
 #define ALL_SAMPLES "all-samples"   /* summary: its table of devices covers captures too */
 
 /* Prints at most `most` rows of a table of findings, each with its command. */

@@ -17,6 +17,12 @@ enum step_source {
     STEP_SOURCE_COUNT
 };
 
+/* The one that is tried first. Where the processes of a job differ, its steps are the job's. */
+static inline enum step_source surer_source(enum step_source a, enum step_source b)
+{
+    return !a || (b && b < a) ? b : a;
+}
+
 struct step_source_type {
     const char *name;  /* in tables; NULL for STEPS_NONE */
     const char *words; /* follows "steps are" in a sentence */

@@ -111,12 +111,20 @@ static uint32_t open_step(const struct steps *steps, uint32_t thread, uint32_t n
                : NO_INDEX;
 }
 
+/* Nobody chose ranges that were found, so what happens between two counts for the later one. */
+static uint32_t owning_step(const struct steps *steps, uint32_t thread, uint32_t next, int64_t time)
+{
+    uint32_t open = open_step(steps, thread, next, time);
+    bool is_between = next > steps->first[thread] && next < steps->first[thread + 1];
+    return open == NO_INDEX && is_between && steps->source > STEPS_PROFILER ? next : open;
+}
+
 uint32_t step_at(const struct steps *steps, uint32_t thread, int64_t time)
 {
     thread = stepping_thread(steps, thread);
     uint32_t step = thread == NO_INDEX
                         ? NO_INDEX
-                        : open_step(steps, thread, step_after(steps, thread, time), time);
+                        : owning_step(steps, thread, step_after(steps, thread, time), time);
     return step != NO_INDEX && steps->items[step].is_selected ? step : NO_INDEX;
 }
 
@@ -170,6 +178,7 @@ struct placement {
     uint32_t thread; /* NO_INDEX if its process has no steps */
     uint32_t next;   /* the first step whose range starts later */
     uint32_t own;    /* the step whose range holds it, or NO_INDEX */
+    uint32_t owner;  /* the step that it counts for, or NO_INDEX */
     bool is_aside;   /* another thread than the steps' own, or its autograd threads, launched it */
 };
 
@@ -188,9 +197,10 @@ static struct placement place_op(const struct view *view, const struct steps *st
                        : index < first_launched[host] ? INT64_MIN
                                                       : op->start;
     if (thread == NO_INDEX || op->is_summary)
-        return (struct placement){NO_INDEX, NO_INDEX, NO_INDEX, false};
+        return (struct placement){NO_INDEX, NO_INDEX, NO_INDEX, NO_INDEX, false};
     uint32_t next = step_after(steps, thread, launched);
     return (struct placement){thread, next, open_step(steps, thread, next, launched),
+                              owning_step(steps, thread, next, launched),
                               call && call->thread != thread &&
                                   !view->profile->threads.items[call->thread].is_autograd};
 }
@@ -221,9 +231,10 @@ static void find_own_work(const struct view *view, struct steps *steps,
     }
     for (size_t i = 0; i < view->profile->ops.count; i++) {
         const struct gpu_op *op = &view->profile->ops.items[i];
-        if ((steps->of_op[i] = places[i].own) == NO_INDEX)
+        steps->of_op[i] = places[i].owner;
+        if (places[i].own == NO_INDEX)
             continue;
-        struct step *step = &steps->items[steps->of_op[i]];
+        struct step *step = &steps->items[places[i].own];
         if (!step->has_work && op_launch(view, i))
             step->queued = op->start - op_launch(view, i)->end;
         step->own_end = max_i64(step->own_end, op->end);

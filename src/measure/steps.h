@@ -47,14 +47,15 @@ struct steps {
     uint32_t *first;   /* by thread: the index of its first step; then the total */
     uint32_t *leader;  /* by process: the thread with the most steps, or NO_INDEX */
     uint32_t *host_of; /* by process: itself, or if its pid is unknown, the only one with steps */
-    uint32_t *of_op;   /* by operation: the selected step whose range launched it, or NO_INDEX */
+    uint32_t *of_op;   /* by operation: the selected step that launched it, or NO_INDEX */
 };
 
 /* `pattern` is the value of --per, or NULL. The view needs launches and ranges. */
 gtl_error *find_steps(struct view *view, const char *pattern, const struct steps **steps);
 
 /*
- * The selected step whose range is open on a thread at `time`, or NO_INDEX. A thread without steps
- * of its own has those of its process's leader.
+ * The selected step that a thread is in at `time`, or NO_INDEX. A thread without steps of its own
+ * has those of its process's leader. The pause between two of the profiler's steps, or two that
+ * --per names, is in neither; other pauses are in the later step.
  */
 uint32_t step_at(const struct steps *steps, uint32_t thread, int64_t time);

@@ -332,20 +332,6 @@ def test_a_pass_that_only_noise_allows_says_so(tool):
     assert "noise could" not in sentences(gate(tool, "25%", "a.json", "b.json"))["passed"]
 
 
-@pytest.mark.parametrize(
-    ("name", "advice"),
-    [("my step", "`--per 'my step'`. That range occurs 4 times against 3"), ("`<b>", "")],
-)
-def test_a_range_that_repeats_is_offered_as_the_step(tool, name, advice):
-    for side, count in [("a.json", 4), ("b.json", 3)]:
-        turn = "range '{0}' {1}1..{1}9\nrange inner {1}2..{1}3\nkernel k {1}4..{1}5\n"
-        turns = "".join(turn.format(name, i + 1) for i in range(count))
-        write_timeline(tool.folder / side, turns + "range all 1..99")
-    said = sentences(tool.json("diff", "a.json", "b.json")).get("loop", "")
-    assert advice in said and bool(said) == bool(advice)
-    assert "loop" not in sentences(tool.json("diff", "a.json", "b.json", "--per", name))
-
-
 def test_a_missing_rank_is_pointed_out(tool):
     for rank in range(2):
         write_steps(tool, f"a/{rank}.json", [900, 1100], rank)

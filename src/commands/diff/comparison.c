@@ -53,11 +53,10 @@ struct difference compare_names(const struct comparison *comparison, const struc
 bool compare_measure(const struct comparison *comparison, enum measure measure,
                      struct difference *difference)
 {
-    bool is_of_run = measure == MEASURE_SPAN || measure == MEASURE_MEMORY;
-    struct amount base =
-        comparison->base->measures[measure].per[is_of_run ? PER_RUN : comparison->base_basis];
-    struct amount next =
-        comparison->next->measures[measure].per[is_of_run ? PER_RUN : comparison->next_basis];
+    struct amount base = comparison->base->measures[measure]
+                             .per[is_of_run(measure) ? PER_RUN : comparison->base_basis];
+    struct amount next = comparison->next->measures[measure]
+                             .per[is_of_run(measure) ? PER_RUN : comparison->next_basis];
     if (!base.is_there || !next.is_there)
         return false;
     *difference = compare(base, next);

@@ -17,6 +17,7 @@
 static const char *const verdicts[] = {"same", "slower", "faster", "added", "removed"};
 
 struct pair {
+    const struct comparison *comparison;
     const struct entry *base;
     const struct entry *next;
     struct difference difference;
@@ -44,6 +45,7 @@ static void pair_by_key(struct pairs *pairs)
                         ? -1
                         : compare_entries(&base->entries[b], &next->entries[n]);
         struct pair *pair = &pairs->items[pairs->count++];
+        pair->comparison = pairs->comparison;
         pair->base = order <= 0 ? &base->entries[b++] : NULL;
         pair->next = order >= 0 ? &next->entries[n++] : NULL;
         pairs->name_count += either(pair)->kind == OF_NAME;
@@ -96,13 +98,20 @@ static gtl_error *choose_rows(struct pairs *pairs, struct arena *arena)
     return NULL;
 }
 
+/* A phase's change counts as often as the base has its steps, so that phases share one order. */
+static double weight_of(const struct pair *pair)
+{
+    const struct side *base = pair->comparison->base;
+    return fabs(pair->difference.delta) * (base->phase ? (double)base->steps : 1);
+}
+
 static bool changed_more(const void *a, const void *b, const void *context)
 {
     const struct difference *left = &((const struct pair *)a)->difference;
     const struct difference *right = &((const struct pair *)b)->difference;
     (void)context;
-    if (fabs(left->delta) != fabs(right->delta))
-        return fabs(left->delta) > fabs(right->delta);
+    if (weight_of(a) != weight_of(b))
+        return weight_of(a) > weight_of(b);
     return left->next.time.mean > right->next.time.mean;
 }
 
@@ -119,17 +128,24 @@ static void add_change_cells(gtl_table *table, const struct difference *differen
     table_add_real(table, difference->high);
 }
 
-static gtl_error *add_names(gtl_query *query, const struct comparison *comparison)
+static gtl_error *add_names(gtl_query *query, const struct pairing *pairing)
 {
     gtl_table *table = &query->tables.items[COMPARISON_ROWS];
-    struct pairs pairs = {comparison, .items = arena_array(&query->arena, struct pair,
-                                                           comparison->base->entry_count +
-                                                               comparison->next->entry_count)};
-    CHECK_ALLOC(pairs.items);
-    pair_by_key(&pairs);
-    TRY(choose_rows(&pairs, &query->arena));
-    CHECK_ALLOC(sort_items(pairs.items, pairs.count, sizeof *pairs.items, changed_more, NULL));
-    for (const struct pair *pair = pairs.items; pair < pairs.items + pairs.count; pair++) {
+    size_t most = 0;
+    for (size_t i = 0; i < pairing->count; i++)
+        most += pairing->items[i].base->entry_count + pairing->items[i].next->entry_count;
+    struct pair *all = arena_array(&query->arena, struct pair, most);
+    size_t count = 0;
+    CHECK_ALLOC(all);
+    for (size_t i = 0; i < pairing->count; i++) {
+        struct pairs pairs = {&pairing->items[i], .items = all + count};
+        pair_by_key(&pairs);
+        TRY(choose_rows(&pairs, &query->arena));
+        count += pairs.count;
+    }
+    CHECK_ALLOC(sort_items(all, count, sizeof *all, changed_more, NULL));
+    for (const struct pair *pair = all; pair < all + count; pair++) {
+        const struct comparison *comparison = pair->comparison;
         table_add_text(table, either(pair)->name);
         if (comparison->next->grouping == BY_KERNEL)
             table_add_text(table, either(pair)->short_name);
@@ -142,25 +158,33 @@ static gtl_error *add_names(gtl_query *query, const struct comparison *compariso
             table_add_real(table, has_work ? pair->difference.base.gpu : NAN);
             table_add_real(table, has_work ? pair->difference.next.gpu : NAN);
         }
+        table_add_text(table, phase_name(comparison->base->phase));
         TRY(table_end_row(table));
     }
     return NULL;
 }
 
-static gtl_error *add_measures(gtl_table *table, const struct comparison *comparison)
+static gtl_error *add_measure(gtl_table *table, const struct comparison *comparison,
+                              enum measure measure)
 {
     static const char *const of_memory[] = {"same", "larger", "smaller"};
     struct difference difference;
-    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        /* When figures are per step, the length of the captures is irrelevant. */
-        if (!compare_measure(comparison, measure, &difference) || is_absent(measure, &difference) ||
-            (measure == MEASURE_SPAN && comparison->basis == PER_STEP))
-            continue;
-        table_add_text(table, measure_types[measure].metric);
-        add_change_cells(table, &difference, measure == MEASURE_MEMORY ? of_memory : verdicts);
-        TRY(table_end_row(table));
-    }
-    return NULL;
+    if (!compare_measure(comparison, measure, &difference) || is_absent(measure, &difference))
+        return NULL;
+    table_add_text(table, measure_types[measure].metric);
+    add_change_cells(table, &difference, measure == MEASURE_MEMORY ? of_memory : verdicts);
+    table_add_text(table, phase_name(comparison->base->phase));
+    return table_end_row(table);
+}
+
+static gtl_error *add_measures(gtl_table *table, const struct pairing *pairing)
+{
+    for (size_t i = 0; i < pairing->count; i++)
+        for (enum measure measure = 0; measure < MEASURE_MEMORY; measure++)
+            /* When figures are per step, the length of the captures is irrelevant. */
+            if (measure != MEASURE_SPAN || pairing->items[i].basis == PER_RUN)
+                TRY(add_measure(table, &pairing->items[i], measure));
+    return add_measure(table, &pairing->whole, MEASURE_MEMORY);
 }
 
 static gtl_error *add_stalls_of(gtl_table *table, const char *name, const struct side *side,
@@ -186,23 +210,27 @@ static gtl_error *add_stalls_of(gtl_table *table, const char *name, const struct
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    struct comparison comparison = {query->base->state, query->subqueries.items[0]->state, PER_RUN,
-                                    PER_RUN, PER_RUN};
+    const struct side *base = query->base->state;
+    const struct side *next = query->subqueries.items[0]->state;
     gtl_table *stalls = &query->tables.items[COMPARISON_STALLS];
-    if (comparison.base->steps && comparison.next->steps)
-        comparison.basis = comparison.base_basis = comparison.next_basis = PER_STEP;
-    choose_steps(&comparison, gate_of(query, comparison.basis));
-    if (steps_left_out(&comparison))
-        TRY(add_note(results->notes, NOTE_OUTLYING_STEP, steps_left_out(&comparison), NULL, NULL));
-    int64_t outside = comparison.base->ops_outside_steps + comparison.next->ops_outside_steps;
-    if (comparison.basis == PER_STEP && outside)
+    struct pairing pairing;
+    int64_t left_out = 0;
+    TRY(pair_sides(base, next, &pairing));
+    for (size_t i = 0; i < pairing.count; i++) {
+        choose_steps(&pairing.items[i], gate_of(query, pairing.items[i].basis));
+        left_out += steps_left_out(&pairing.items[i]);
+    }
+    if (left_out)
+        TRY(add_note(results->notes, NOTE_OUTLYING_STEP, left_out, NULL, NULL));
+    int64_t outside = base->ops_outside_steps + next->ops_outside_steps;
+    if (pairing.items->basis == PER_STEP && outside)
         TRY(add_note(results->notes, NOTE_OUTSIDE_STEPS, outside, NULL, NULL));
-    TRY(add_names(query, &comparison));
-    TRY(add_measures(&query->tables.items[COMPARISON_MEASURES], &comparison));
-    TRY(add_stalls_of(stalls, "new", comparison.next, comparison.base));
-    TRY(add_stalls_of(stalls, "base", comparison.base, comparison.next));
-    TRY(add_headline(&query->tables.items[COMPARISON_HEADLINE], &comparison, stalls));
-    return apply_gate(query, &comparison, results->notes);
+    TRY(add_names(query, &pairing));
+    TRY(add_measures(&query->tables.items[COMPARISON_MEASURES], &pairing));
+    TRY(add_stalls_of(stalls, "new", next, base));
+    TRY(add_stalls_of(stalls, "base", base, next));
+    TRY(add_headline(&query->tables.items[COMPARISON_HEADLINE], &pairing, stalls));
+    return apply_gate(query, &pairing, results->notes);
 }
 
 static void add_tables(gtl_query *query, const gtl_query *side)
@@ -231,8 +259,10 @@ static void add_tables(gtl_query *query, const gtl_query *side)
         table_add_column(rows, (struct column)TEXT_COLUMN("short_name", SHOW_ALWAYS));
     table_add_columns(rows, amounts, COUNT_OF(amounts));
     table_add_columns(rows, of_ranges, grouping == BY_RANGE ? COUNT_OF(of_ranges) : 0);
+    table_add_column(rows, PHASE_COLUMN);
     query_add_table(query, "headline", sentences, COUNT_OF(sentences));
-    query_add_table(query, "measures", measures, COUNT_OF(measures));
+    table_add_column(query_add_table(query, "measures", measures, COUNT_OF(measures)),
+                     PHASE_COLUMN);
     table_add_columns(
         query_add_table(query, "stalls", &(struct column)TEXT_COLUMN("side", SHOW_ALWAYS), 1),
         gaps->columns.items, gaps->columns.count);
@@ -258,7 +288,8 @@ const struct analysis diff_analysis = {
     {"diff", "what changed between two profiles, with a gate for CI",
      "Says what happened to step time, busy and idle time and peak memory, then lists names by "
      "their change. Each side is a file or a folder, from any profiler, and may hold several runs. "
-     "Where both have steps, figures are per step, and verdicts take their noise into account.",
+     "Where both have steps, figures are per step, phase by phase, and verdicts take their noise "
+     "into account.",
      "gputally diff before.json after.json\n"
      "gputally diff before.nsys-rep after.nsys-rep --per iteration --by category\n"
      "gputally diff main/ branch/ --fail-above 5% -o comment.md\n"

@@ -1,10 +1,10 @@
 /*
  * The command `diff` compares two sides, each with one or more runs of a program. In order:
  *
- * series.c reduces each profile to sums, and loops.c guesses which range marks steps. runs.c totals
- * each run. side.c turns a side's sums into estimates, and outliers.c chooses the steps that
- * count. welch.c, bounds.c and comparison.c compare the estimates. diff.c makes the tables,
- * headline.c the sentences and gate.c the verdict of --fail-above. screen.c prints them.
+ * series.c reduces each profile to sums, for all its steps and for those of each phase. runs.c
+ * totals each run, and side.c turns a side's sums into estimates. pairing.c and outliers.c choose
+ * the steps that count. welch.c, bounds.c and comparison.c compare the estimates. diff.c makes the
+ * tables, headline.c the sentences and gate.c the verdict of --fail-above. screen.c prints them.
  */
 #pragma once
 
@@ -12,8 +12,11 @@
 #include "measure/steps.h"
 #include "query/columns/columns.h"
 
-/* The tallies of a side. BY_RUN is filled only by its `finish`. */
-enum { PROCESSES, SERIES, STEP_NAMES, LOOPS, BY_RUN };
+/*
+ * A side has a set of these tallies for each phase, and then STEP_NAMES. The set of NO_PHASE is of
+ * all steps. BY_RUN is filled only by the side's `finish`.
+ */
+enum { PROCESSES, SERIES, BY_RUN, TALLIES_OF_PHASE, STEP_NAMES = TALLIES_OF_PHASE * PHASE_COUNT };
 
 /* The order is that of COMPARISON_KEYS. */
 enum grouping { BY_KERNEL, BY_SHORT_NAME, BY_CATEGORY, BY_RANGE, BY_CALL };
@@ -41,6 +44,8 @@ struct process_row {
     int64_t steps_apart;    /* first steps that are left out of `steps`; see struct step */
     int64_t outlying_steps; /* among `steps` */
     int64_t stall_period;   /* n if every nth step is far longer than the others; else 0 */
+    int64_t step_source, step_name;
+    int64_t tokens, steps_with_tokens; /* of `steps` */
 };
 
 struct sums {
@@ -82,25 +87,12 @@ gtl_error *reduce_series(const gtl_query *query, struct view *view, struct tally
 gtl_error *find_outliers(struct view *view, const struct steps *steps, const int64_t *work,
                          struct process_row *processes, bool *is_outlying);
 
-/* The most occurrences and the longest total time that a range has on any one thread. */
-struct loop_row {
-    int64_t name, count, total;
-};
-
-struct loop {
-    const char *name; /* NULL if there is none; safe between backticks in Markdown */
-    int64_t count;    /* the most occurrences on one thread */
-};
-
-gtl_error *tally_loops(struct view *view, struct tally *loops);
-/* Returns the repeating range with the longest total time. */
-struct loop find_loop(const struct query_results *results, const struct tally *loops);
-
 struct program_run {
     const struct window *window;
     int64_t ops, gpus, steps;
-    int64_t stepping;       /* processes with steps */
-    int64_t outlying_steps; /* among `steps`; side.c counts them */
+    int64_t stepping;             /* processes with steps */
+    int64_t outlying_steps;       /* among `steps`; side.c counts them */
+    enum step_source step_source; /* that of all runs */
 };
 
 struct program_runs {
@@ -111,6 +103,11 @@ struct program_runs {
         *first_process; /* by a file name's id: the first of its consecutive rows in PROCESSES */
     int64_t ops_outside_steps;
     bool has_step_apart;
+    /* Only the steps that were found in the surest way count. */
+    enum step_source step_source;
+    int64_t step_name; /* of the first process with those */
+    bool has_other_steps;
+    double tokens, steps_with_tokens;
 };
 
 /* If any file has GPU work, the files without any are left out. */
@@ -120,7 +117,8 @@ gtl_error *find_runs(const struct query_results *results, struct arena *arena,
 /* In a run with GPU work, only the steps of processes with GPU work count. */
 static inline bool steps_count(const struct process_row *process_row, const struct program_run *run)
 {
-    return process_row->steps && (process_row->ops || !run->ops);
+    return process_row->steps && process_row->step_source == run->step_source &&
+           (process_row->ops || !run->ops);
 }
 
 /* The mean of one side. The samples are its runs, or its steps if it has only one run. */
@@ -169,6 +167,7 @@ struct rank_set {
 };
 
 struct side {
+    enum phase phase;            /* of the steps that it covers; NO_PHASE for all */
     struct rank_set ranks;       /* the selected ones, of its first run */
     struct rank_set other_ranks; /* of a run that differs from that; else none */
     enum grouping grouping;
@@ -179,7 +178,10 @@ struct side {
     int64_t stall_period;   /* 0 unless every process with steps has the same */
     bool has_step_apart;
     double gpus; /* the mean number in a run */
-    struct loop loop;
+    enum step_source step_source;
+    const char *step_name;
+    bool has_other_steps; /* which were found in another way, and do not count */
+    double tokens;        /* the mean of a step, or NaN */
     int64_t ops_outside_steps;
     bool has_gpu_work;
     const char *format;
@@ -201,7 +203,8 @@ bool have_same_ranks(const struct rank_set *a, const struct rank_set *b);
 
 #define MOST_STALLS 10
 
-/* The aggregate for one side. It takes "by" and "per", and its state is a struct side. */
+/* The aggregate for one side. It takes "by" and "per", and its state is a struct side for each
+ * phase. */
 extern const struct analysis side_analysis;
 
 /* Orders entries as a side holds them. */
@@ -215,6 +218,21 @@ struct comparison {
     enum basis basis;                  /* PER_RUN or PER_STEP */
     enum basis base_basis, next_basis; /* the same, or a variant that choose_steps took */
 };
+
+/* The comparisons that a diff makes: one, or one for each phase that both sides have. */
+struct pairing {
+    struct comparison items[PHASE_COUNT]; /* the phase with most of the base's time first */
+    size_t count;
+    struct comparison whole; /* per run */
+    bool is_by_phase;        /* both sides state phases, though they may share none */
+};
+
+#define PHASE_COLUMN ((struct column)TEXT_COLUMN("phase", SHOW_ALWAYS))
+
+/* Both are arrays by phase. */
+gtl_error *pair_sides(const struct side *base, const struct side *next, struct pairing *pairing);
+/* Adds a sentence about the choice of steps, unless that is the plain one. */
+gtl_error *add_pairing(gtl_table *headline, const struct pairing *pairing);
 
 static inline int64_t steps_left_out(const struct comparison *comparison)
 {
@@ -233,6 +251,12 @@ struct difference {
 /* Either entry may be NULL. */
 struct difference compare_names(const struct comparison *comparison, const struct entry *base,
                                 const struct entry *next);
+/* These are of a whole run, even where others are per step. */
+static inline bool is_of_run(enum measure measure)
+{
+    return measure == MEASURE_SPAN || measure == MEASURE_MEMORY;
+}
+
 /* False unless both sides have the measure. */
 bool compare_measure(const struct comparison *comparison, enum measure measure,
                      struct difference *difference);
@@ -260,7 +284,7 @@ static inline bool is_absent(enum measure measure, const struct difference *diff
 }
 
 /* Fills a table of kind and message. `stalls` is already filled. */
-gtl_error *add_headline(gtl_table *headline, const struct comparison *comparison,
+gtl_error *add_headline(gtl_table *headline, const struct pairing *pairing,
                         const gtl_table *stalls);
 
 /* Adds the sentence as a row, and frees it. */
@@ -290,8 +314,7 @@ bool fails_gate(struct gate gate, const struct difference *difference);
 void choose_steps(struct comparison *comparison, struct gate gate);
 
 /* Fails if the inputs cannot be judged. */
-gtl_error *apply_gate(gtl_query *query, const struct comparison *comparison,
-                      const gtl_table *notes);
+gtl_error *apply_gate(gtl_query *query, const struct pairing *pairing, const gtl_table *notes);
 
 void render_comparison(const struct page *page, const struct printout *printout);
 void render_comparison_comment(const struct page *page, const struct printout *printout);

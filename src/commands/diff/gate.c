@@ -11,7 +11,7 @@ gtl_error *prepare_gate(gtl_query *query)
         FLAG_COLUMN("passed", SHOW_ALWAYS)};
     const char *limit = query_option(query, "fail-above");
     const char *measure = query_option(query, "gate");
-    query_add_table(query, "gate", columns, COUNT_OF(columns));
+    table_add_column(query_add_table(query, "gate", columns, COUNT_OF(columns)), PHASE_COLUMN);
     struct gate *gate = query->state = arena_array(&query->arena, struct gate, 1);
     CHECK_ALLOC(gate);
     gate->limit = NAN;
@@ -74,24 +74,26 @@ bool fails_gate(struct gate gate, const struct difference *difference)
     return is_above_limit(gate, difference, isnan(bound) ? difference->delta : bound);
 }
 
-static gtl_error *add_verdict(gtl_query *query, struct gate gate,
+static gtl_error *add_verdict(gtl_query *query, struct gate gate, const char *phase,
                               const struct difference *difference)
 {
     gtl_table *table = &query->tables.items[COMPARISON_GATE];
     double bound = least_change(difference->base.time, difference->next.time, CONFIDENCE);
     double least = isnan(bound) ? difference->delta : bound;
-    query->has_failed = fails_gate(gate, difference);
+    bool has_failed = fails_gate(gate, difference);
+    query->has_failed |= has_failed;
     table_add_text(table, measure_types[gate.measure].metric);
     table_add_real(table, gate.limit);
     table_add_real(table, percent_of_base(difference, difference->delta));
     table_add_real(table, percent_of_base(difference, bound));
-    table_add_integer(table, !query->has_failed);
+    table_add_integer(table, !has_failed);
+    table_add_text(table, phase);
     TRY(table_end_row(table));
 
     struct text out = {0};
     double percent = percent_of_base(difference, least);
-    text_printf(&out, "gate %s: the change in %s is ", query->has_failed ? "failed" : "passed",
-                measure_types[gate.measure].words);
+    text_printf(&out, "gate %s%s%s: the change in %s is ", has_failed ? "failed" : "passed",
+                phase ? " for " : "", phase ? phase : "", measure_types[gate.measure].words);
     if (isnan(percent))
         text_add(&out, difference->delta > 0 ? "from nothing" : "nil");
     else
@@ -99,11 +101,11 @@ static gtl_error *add_verdict(gtl_query *query, struct gate gate,
             &out, isnan(bound) ? "%s, with no noise estimate" : "at least %s, with 95%% confidence",
             readable_change(readable_percent(percent), percent).text);
     text_printf(&out, "; the limit is +%s.", query_option(query, "fail-above"));
-    if (!query->has_failed && is_above_limit(gate, difference, difference->delta))
+    if (!has_failed && is_above_limit(gate, difference, difference->delta))
         text_add(&out, " The mean grew by more than that, but noise could explain it: give more "
                        "steps or runs.");
-    return add_sentence(&query->tables.items[COMPARISON_HEADLINE],
-                        query->has_failed ? "failed" : "passed", &out);
+    return add_sentence(&query->tables.items[COMPARISON_HEADLINE], has_failed ? "failed" : "passed",
+                        &out);
 }
 
 struct gate gate_of(const gtl_query *query, enum basis basis)
@@ -114,19 +116,33 @@ struct gate gate_of(const gtl_query *query, enum basis basis)
     return gate;
 }
 
-gtl_error *apply_gate(gtl_query *query, const struct comparison *comparison, const gtl_table *notes)
+static gtl_error *judge(gtl_query *query, struct gate gate, const struct comparison *comparison)
 {
-    struct gate gate = gate_of(query, comparison->basis);
     struct difference difference;
-    if (isnan(gate.limit))
-        return NULL;
-    TRY(check_inputs(comparison, notes));
     if (compare_measure(comparison, gate.measure, &difference))
-        return add_verdict(query, gate, &difference);
+        return add_verdict(query, gate, phase_name(comparison->base->phase), &difference);
     return error_failed("the gate needs the %s of both sides, and one lacks it; %s",
                         measure_types[gate.measure].words,
                         gate.measure == MEASURE_MEMORY
                             ? "PyTorch records it with profile_memory=True"
                         : comparison->basis == PER_STEP ? "its steps hold no GPU work"
                                                         : "without a timeline, use --gate total");
+}
+
+/* Each phase is judged alone, so that a changed mix of them neither fails nor excuses. */
+gtl_error *apply_gate(gtl_query *query, const struct pairing *pairing, const gtl_table *notes)
+{
+    const struct gate *asked = query->state;
+    struct gate gate = gate_of(query, pairing->items->basis);
+    if (isnan(gate.limit))
+        return NULL;
+    TRY(check_inputs(&pairing->whole, notes));
+    if (pairing->is_by_phase && pairing->items->basis == PER_RUN && !is_of_run(asked->measure))
+        return error_failed("the gate refuses sides that share no phase of steps, as one of "
+                            "prefill and one of decode do; profile the same work on both");
+    if (is_of_run(gate.measure))
+        return judge(query, gate, &pairing->whole);
+    for (size_t i = 0; i < pairing->count; i++)
+        TRY(judge(query, gate, &pairing->items[i]));
+    return NULL;
 }

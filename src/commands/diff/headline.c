@@ -1,6 +1,14 @@
 /* This file describes a comparison in a few sentences. */
 #include "commands/diff/diff.h"
 
+static struct text sentence_about(const struct comparison *comparison)
+{
+    struct text out = {0};
+    if (comparison->base->phase)
+        text_printf(&out, "in %s steps, ", phase_name(comparison->base->phase));
+    return out;
+}
+
 gtl_error *add_sentence(gtl_table *headline, const char *kind, struct text *sentence)
 {
     if (sentence->length && sentence->bytes[0] >= 'a' && sentence->bytes[0] <= 'z')
@@ -43,9 +51,9 @@ static gtl_error *add_change(gtl_table *headline, const struct comparison *compa
                              const char *kind, enum measure measure)
 {
     struct difference difference;
-    struct text out = {0};
     if (!compare_measure(comparison, measure, &difference))
         return NULL;
+    struct text out = sentence_about(comparison);
     describe(&out, measure, &difference);
     if (difference.low < difference.high && difference.base.time.mean > 0 &&
         measure == main_measure(comparison))
@@ -122,7 +130,7 @@ static void describe_side(struct text *out, const struct side *side, enum basis 
 
 static gtl_error *add_basis(gtl_table *headline, const struct comparison *comparison)
 {
-    struct text out = {0};
+    struct text out = sentence_about(comparison);
     struct difference whole;
     bool has_noise =
         compare_measure(comparison, main_measure(comparison), &whole) && !isnan(whole.low);
@@ -132,7 +140,9 @@ static gtl_error *add_basis(gtl_table *headline, const struct comparison *compar
     text_add(&out, " against ");
     describe_side(&out, comparison->next, comparison->next_basis);
     if (comparison->basis == PER_RUN)
-        text_add(&out, comparison->base->steps   ? ", as the new side has no steps"
+        text_add(&out, comparison->base->steps && comparison->next->steps
+                           ? ", as the sides' steps are unlike"
+                       : comparison->base->steps ? ", as the new side has no steps"
                        : comparison->next->steps ? ", as the base has no steps"
                                                  : ", without steps");
     text_add(&out, ".");
@@ -149,20 +159,22 @@ static gtl_error *add_outliers(gtl_table *headline, const struct comparison *com
 {
     struct text out = {0};
     const struct side *sides[] = {comparison->base, comparison->next};
+    const char *phase = phase_name(comparison->base->phase);
     const enum basis bases[] = {comparison->base_basis, comparison->next_basis};
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         const char *name = i ? "The new side" : "The base";
         int64_t count = sides[i]->outlying_steps;
         const char *space = out.length ? " " : "";
         if (bases[i] == PER_PERIODIC_STEP)
-            text_printf(&out, "%s%s stalls once every %s steps.", space, name,
-                        readable_count(sides[i]->stall_period).text);
+            text_printf(&out, "%s%s stalls once every %s %s%ssteps.", space, name,
+                        readable_count(sides[i]->stall_period).text, phase ? phase : "",
+                        phase ? " " : "");
         else if (bases[i] == PER_REGULAR_STEP && count)
-            text_printf(&out,
-                        "%s%s has %s outlying step%s left out; with %s, its mean step takes %s.",
-                        space, name, readable_count(count).text,
-                        count == 1 ? ", which is" : "s, which are", count == 1 ? "it" : "them",
-                        readable_ns(sides[i]->measures[MEASURE_STEP].per[PER_STEP].time.mean).text);
+            text_printf(
+                &out, "%s%s has %s outlying %s%sstep%s left out; with %s, its mean step takes %s.",
+                space, name, readable_count(count).text, phase ? phase : "", phase ? " " : "",
+                count == 1 ? ", which is" : "s, which are", count == 1 ? "it" : "them",
+                readable_ns(sides[i]->measures[MEASURE_STEP].per[PER_STEP].time.mean).text);
     }
     return out.length || out.failed ? add_sentence(headline, "outliers", &out) : NULL;
 }
@@ -179,43 +191,29 @@ static gtl_error *add_unequal_gpus(gtl_table *headline, const struct comparison 
     return add_sentence(headline, "gpus", &out);
 }
 
-static gtl_error *add_loop(gtl_table *headline, const struct comparison *comparison)
+gtl_error *add_headline(gtl_table *headline, const struct pairing *pairing, const gtl_table *stalls)
 {
-    const struct loop *base = &comparison->base->loop;
-    const struct loop *next = &comparison->next->loop;
-    if (comparison->basis == PER_STEP || !base->name || !next->name ||
-        !same_string(base->name, next->name))
-        return NULL;
-    struct text out = {0};
-    text_add(&out, "to compare per step, try `--per");
-    add_shell_word(&out, slice_of(base->name));
-    text_add(&out, "`");
-    if (base->count != next->count)
-        text_printf(&out,
-                    ". That range occurs %s times against %s, so these totals are of unequal work",
-                    readable_count(base->count).text, readable_count(next->count).text);
-    text_add(&out, ".");
-    return add_sentence(headline, "loop", &out);
-}
-
-gtl_error *add_headline(gtl_table *headline, const struct comparison *comparison,
-                        const gtl_table *stalls)
-{
-    if (!comparison->base->has_gpu_work || !comparison->next->has_gpu_work) {
+    const struct comparison *whole = &pairing->whole;
+    const struct comparison *end = pairing->items + pairing->count;
+    if (!whole->base->has_gpu_work || !whole->next->has_gpu_work) {
         struct text out = {0};
         text_printf(&out, "%s GPU work.",
-                    comparison->base->has_gpu_work   ? "the new side has no"
-                    : comparison->next->has_gpu_work ? "the base has no"
-                                                     : "neither side has");
+                    whole->base->has_gpu_work   ? "the new side has no"
+                    : whole->next->has_gpu_work ? "the base has no"
+                                                : "neither side has");
         TRY(add_sentence(headline, "no_gpu_work", &out));
     }
-    TRY(add_change(headline, comparison, "time", main_measure(comparison)));
-    TRY(add_cause(headline, comparison));
-    TRY(add_change(headline, comparison, "gpu", MEASURE_BUSY));
-    TRY(add_change(headline, comparison, "memory", MEASURE_MEMORY));
+    for (const struct comparison *comparison = pairing->items; comparison < end; comparison++) {
+        TRY(add_change(headline, comparison, "time", main_measure(comparison)));
+        TRY(add_cause(headline, comparison));
+        TRY(add_change(headline, comparison, "gpu", MEASURE_BUSY));
+    }
+    TRY(add_change(headline, whole, "memory", MEASURE_MEMORY));
     TRY(add_stalls(headline, stalls));
-    TRY(add_basis(headline, comparison));
-    TRY(add_outliers(headline, comparison));
-    TRY(add_unequal_gpus(headline, comparison));
-    return add_loop(headline, comparison);
+    for (const struct comparison *comparison = pairing->items; comparison < end; comparison++) {
+        TRY(add_basis(headline, comparison));
+        TRY(add_outliers(headline, comparison));
+    }
+    TRY(add_pairing(headline, pairing));
+    return add_unequal_gpus(headline, whole);
 }

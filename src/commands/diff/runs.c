@@ -10,10 +10,18 @@ static void add_process(struct program_runs *runs, struct program_run *run,
                         const struct process_row *process)
 {
     run->gpus += process->gpus;
-    run->steps += steps_count(process, run) ? process->steps : 0;
-    run->stepping += steps_count(process, run);
-    runs->has_step_apart |= steps_count(process, run) && process->steps_apart;
+    run->step_source = runs->step_source;
     runs->ops_outside_steps += process->ops_outside_steps;
+    if (!steps_count(process, run)) {
+        runs->has_other_steps |= process->steps && process->ops;
+        return;
+    }
+    run->steps += process->steps;
+    run->stepping++;
+    runs->step_name = runs->step_name ? runs->step_name : process->step_name;
+    runs->has_step_apart |= process->steps_apart > 0;
+    runs->tokens += (double)process->tokens;
+    runs->steps_with_tokens += (double)process->steps_with_tokens;
 }
 
 gtl_error *find_runs(const struct query_results *results, struct arena *arena,
@@ -46,6 +54,8 @@ gtl_error *find_runs(const struct query_results *results, struct arena *arena,
         }
         runs->of_process[i] = of_window[window] - 1;
         runs->items[runs->of_process[i]].ops += process->ops;
+        if (process->steps && (process->ops || !has_work))
+            runs->step_source = surer_source(runs->step_source, process->step_source);
     }
     for (size_t i = 0; i < count; i++)
         if (runs->of_process[i] != NO_INDEX)

@@ -16,7 +16,7 @@ static const char *message_of(const gtl_table *table, size_t row)
     return table_cell(table, row, "message").text;
 }
 
-/* The gate's sentence is the last. */
+/* The gate's sentences are the last. */
 static size_t sentences_before_gate(const gtl_table *tables)
 {
     return gtl_table_row_count(&tables[COMPARISON_HEADLINE]) -
@@ -124,10 +124,10 @@ void render_comparison_comment(const struct page *page, const struct printout *p
     struct text *out = page->out;
     const gtl_table *headline = &tables[COMPARISON_HEADLINE];
     size_t count = sentences_before_gate(tables);
-    /* The sentences need no escaping: the only name in them is checked by find_loop. */
+    /* The sentences need no escaping, as they hold no name from a profile. */
     text_printf(out, "### %s\n\n", message_of(headline, 0));
-    if (count < gtl_table_row_count(headline))
-        text_printf(out, "**%s**\n\n", message_of(headline, count));
+    for (size_t row = count; row < gtl_table_row_count(headline); row++)
+        text_printf(out, "**%s**\n\n", message_of(headline, row));
     for (size_t row = 1; row < count; row++)
         text_printf(out, "- %s\n", message_of(headline, row));
     add_warnings(out, printout->notes);

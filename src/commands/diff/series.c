@@ -214,8 +214,14 @@ static gtl_error *add_times(struct reducer *reducer)
         struct gpu_time time;
         if (!step->is_selected)
             continue;
-        reducer->processes[step->process].steps += !step->is_apart;
-        reducer->processes[step->process].steps_apart += step->is_apart;
+        struct process_row *process = &reducer->processes[step->process];
+        bool has_tokens = !step->is_apart && step->tokens != UNKNOWN;
+        process->steps += !step->is_apart;
+        process->steps_apart += step->is_apart;
+        process->step_source = reducer->steps->source;
+        process->step_name = step->name;
+        process->tokens += has_tokens ? step->tokens : 0;
+        process->steps_with_tokens += has_tokens;
         TRY(add_measure(reducer, step->process, MEASURE_STEP, i, step->end - step->start));
         if (process_gpu_time(reducer->use, step->process, step->start, step->end, &time))
             TRY(add_gpu_time(reducer, step->process, i, time));
@@ -318,16 +324,11 @@ static gtl_error *add_processes(struct reducer *reducer, struct tally *processes
     return NULL;
 }
 
-static gtl_error *reduce(struct reducer *reducer, enum grouping grouping, const char *per,
-                         struct tally *tallies)
+static gtl_error *reduce(struct reducer *reducer, enum grouping grouping, struct tally *tallies)
 {
     struct view *view = reducer->view;
-    CHECK_ALLOC(view->profile->processes.count ||
-                profile_process(view->profile, UNKNOWN, UNKNOWN) != NO_INDEX);
     CHECK_ALLOC(reducer->processes =
                     arena_array(&view->arena, struct process_row, view->profile->processes.count));
-    TRY(find_steps(view, per, &reducer->steps));
-    TRY(tally_step_names(view, reducer->steps, per, &tallies[STEP_NAMES]));
     TRY(find_gpu_use(view, reducer->mark, reducer->steps->host_of, &reducer->use));
     TRY(classify_steps(reducer));
     TRY(add_times(reducer));
@@ -336,23 +337,69 @@ static gtl_error *reduce(struct reducer *reducer, enum grouping grouping, const 
         TRY(grouping == BY_CALL ? add_calls(reducer) : add_ranges(reducer));
     TRY(add_peaks(reducer));
     TRY(find_spreads(reducer));
-    if (!per)
-        TRY(tally_loops(view, &tallies[LOOPS]));
     return add_processes(reducer, &tallies[PROCESSES]);
+}
+
+static gtl_error *reduce_steps(struct view *view, enum grouping grouping, const struct steps *steps,
+                               struct tally *tallies)
+{
+    static const struct cell folds = {.total = FOLD_SUM};
+    struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
+    struct reducer reducer = {view,
+                              view->profile,
+                              grouping > BY_CATEGORY ? OP_IN_SCOPE : OP_SELECTED,
+                              steps,
+                              .series = &tallies[SERIES],
+                              .cells.shape = &shape};
+    gtl_error *error = reduce(&reducer, grouping, tallies);
+    tally_free(&reducer.cells);
+    text_free(&reducer.key);
+    return error;
+}
+
+static bool has_phase(const struct steps *steps, enum phase phase)
+{
+    for (const struct step *step = steps->items; step < steps->items + steps->count; step++)
+        if (step->phase == phase && step->is_selected && !step->is_apart)
+            return true;
+    return false;
+}
+
+/* Makes a copy of the steps in which only those of one phase are selected. */
+static gtl_error *select_phase(struct view *view, const struct steps *all, enum phase phase,
+                               struct steps *some)
+{
+    *some = *all;
+    CHECK_ALLOC((some->items = arena_array(&view->arena, struct step, all->count)) &&
+                (some->of_op = arena_array(&view->arena, uint32_t, view->profile->ops.count)));
+    for (size_t i = 0; i < all->count; i++) {
+        some->items[i] = all->items[i];
+        some->items[i].is_selected &= all->items[i].phase == phase;
+    }
+    for (size_t i = 0; i < view->profile->ops.count; i++) {
+        uint32_t step = all->of_op[i];
+        some->of_op[i] = step != NO_INDEX && some->items[step].is_selected ? step : NO_INDEX;
+    }
+    return NULL;
 }
 
 gtl_error *reduce_series(const gtl_query *query, struct view *view, struct tally *tallies)
 {
-    static const struct cell folds = {.total = FOLD_SUM};
     enum grouping grouping = ((const struct side *)query->state)->grouping;
+    const struct steps *steps;
     if (view->profile->is_log)
         return NULL;
-    struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
-    struct reducer reducer = {view, view->profile,
-                              grouping > BY_CATEGORY ? OP_IN_SCOPE : OP_SELECTED,
-                              .series = &tallies[SERIES], .cells.shape = &shape};
-    gtl_error *error = reduce(&reducer, grouping, query_option(query, "per"), tallies);
-    tally_free(&reducer.cells);
-    text_free(&reducer.key);
-    return error;
+    CHECK_ALLOC(view->profile->processes.count ||
+                profile_process(view->profile, UNKNOWN, UNKNOWN) != NO_INDEX);
+    TRY(find_steps(view, query_option(query, "per"), &steps));
+    TRY(tally_step_names(view, steps, query_option(query, "per"), &tallies[STEP_NAMES]));
+    TRY(reduce_steps(view, grouping, steps, tallies));
+    for (size_t phase = PHASE_PREFILL; phase < PHASE_COUNT; phase++) {
+        struct steps some;
+        if (!has_phase(steps, phase))
+            continue;
+        TRY(select_phase(view, steps, phase, &some));
+        TRY(reduce_steps(view, grouping, &some, tallies + phase * TALLIES_OF_PHASE));
+    }
+    return NULL;
 }

@@ -142,11 +142,10 @@ static gtl_error *estimate_amount(const struct run_row *rows, size_t count,
     return NULL;
 }
 
-static gtl_error *make_entries(gtl_query *query, const struct query_results *results,
-                               const struct program_runs *runs)
+static gtl_error *make_entries(gtl_query *query, struct side *side,
+                               const struct query_results *results, const struct program_runs *runs)
 {
     const struct tally *by_run = &results->tallies[BY_RUN];
-    struct side *side = query->state;
     const struct pool *strings = &results->reduction->strings;
     TRY(sum_by_run(results, runs));
     struct run_row *rows = (struct run_row *)by_run->cells.items;
@@ -195,15 +194,13 @@ static void count_outliers(struct side *side, const struct tally *processes,
             side->outlying_steps += (run->outlying_steps + run->stepping - 1) / run->stepping;
 }
 
-static gtl_error *finish(gtl_query *query, const struct query_results *results)
+static gtl_error *estimate_side(gtl_query *query, const struct query_results *results,
+                                struct side *side)
 {
-    struct side *side = query->state;
     struct program_runs runs;
-    TRY(check_per_option(query_option(query, "per"), results, &results->tallies[STEP_NAMES]));
     TRY(find_runs(results, &query->arena, &runs));
     if (!runs.count)
-        return error_failed(
-            "a monitor log alone has nothing to compare; `gputally devices` reads it");
+        return NULL;
     TRY(list_side_ranks(&runs, results->words->selection, &query->arena, side));
     side->runs = runs.count;
     side->ops_outside_steps = runs.ops_outside_steps;
@@ -218,30 +215,49 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     count_outliers(side, &results->tallies[PROCESSES], &runs);
     side->has_step_apart = runs.has_step_apart;
     side->gpus /= (double)runs.count;
-    side->loop = find_loop(results, &results->tallies[LOOPS]);
+    side->step_source = runs.step_source;
+    side->step_name = reduction_text(results->reduction, runs.step_name);
+    side->has_other_steps = runs.has_other_steps;
+    side->tokens = runs.steps_with_tokens > 0 ? runs.tokens / runs.steps_with_tokens : NAN;
     side->steps = all_have_steps ? side->steps : 0;
-    if (!side->steps && query_option(query, "per"))
-        return error_new(GTL_ERROR_NO_MATCH, "--per '%s' leaves a run without any whole step",
-                         query_option(query, "per"));
     for (size_t i = results->file_count; i--;)
         if (results->files[i].format && !results->files[i].is_log)
             side->format = results->files[i].format_name;
+    return make_entries(query, side, results, &runs);
+}
 
-    return make_entries(query, results, &runs);
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
+{
+    struct side *sides = query->state;
+    TRY(check_per_option(query_option(query, "per"), results, &results->tallies[STEP_NAMES]));
+    for (size_t phase = NO_PHASE; phase < PHASE_COUNT; phase++) {
+        struct query_results of_phase = *results;
+        of_phase.tallies += phase * TALLIES_OF_PHASE;
+        sides[phase].phase = phase;
+        sides[phase].grouping = sides->grouping;
+        TRY(estimate_side(query, &of_phase, &sides[phase]));
+    }
+    if (!sides->runs)
+        return error_failed(
+            "a monitor log alone has nothing to compare; `gputally devices` reads it");
+    if (!sides->steps && query_option(query, "per"))
+        return error_new(GTL_ERROR_NO_MATCH, "--per '%s' leaves a run without any whole step",
+                         query_option(query, "per"));
+    return NULL;
 }
 
 static gtl_error *prepare(gtl_query *query)
 {
-    static const struct process_row process_shape = {.file = FOLD_TEXT_KEY};
+    static const struct process_row process_shape = {.file = FOLD_TEXT_KEY,
+                                                     .step_name = FOLD_TEXT_KEY};
     static const struct sums sums = {FOLD_SUM, FOLD_SUM, FOLD_SUM};
-    static const struct loop_row loop_shape = {FOLD_TEXT_KEY, FOLD_MAX, FOLD_MAX};
     const struct step_sums steps = {sums, FOLD_REAL_SUM, FOLD_MIN, FOLD_MAX};
     const struct series_row series_shape = {FOLD_TEXT_KEY, FOLD_KEY,       FOLD_KEY,
                                             FOLD_TEXT_KEY, FOLD_SAME_TEXT, FOLD_SAME_TEXT,
                                             sums,          {steps, steps}, FOLD_REAL_SUM};
     const struct run_row run_shape = {FOLD_KEY, FOLD_KEY,       FOLD_KEY,      FOLD_MAX, FOLD_MAX,
                                       sums,     {steps, steps}, FOLD_REAL_SUM, FOLD_SUM, FOLD_MAX};
-    struct side *side = query->state = arena_array(&query->arena, struct side, 1);
+    struct side *side = query->state = arena_array(&query->arena, struct side, PHASE_COUNT);
     CHECK_ALLOC(side);
     const char *key = query_option(query, "by");
     side->grouping = key ? choice_index(COMPARISON_KEYS, slice_of(key)) : BY_KERNEL;
@@ -253,11 +269,12 @@ static gtl_error *prepare(gtl_query *query)
     query->takes_summaries = true;
     query->reduce = reduce_series;
     query->finish = finish;
-    query_add_tally(query, SHAPE_OF(TALLY_LIST, process_shape));
-    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, series_shape));
+    for (enum phase phase = NO_PHASE; phase < PHASE_COUNT; phase++) {
+        query_add_tally(query, SHAPE_OF(TALLY_LIST, process_shape));
+        query_add_tally(query, SHAPE_OF(TALLY_GROUPS, series_shape));
+        query_add_tally(query, SHAPE_OF(TALLY_GROUPS, run_shape));
+    }
     query_add_tally(query, step_names_shape());
-    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, loop_shape));
-    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, run_shape));
     TRY(query_add_subquery(query, &gaps_analysis, NULL, ""));
     query->subqueries.items[0]->rows_wanted = MOST_STALLS + 1;
     return NULL;

@@ -11,7 +11,7 @@
 enum { STEPS, NAMES };
 
 struct row {
-    int64_t file, process, rank, pid, number, start, duration, is_apart;
+    int64_t file, process, rank, pid, number, start, duration, is_apart, phase, source;
     struct gpu_time gpu; /* UNKNOWN for a process without GPU work */
 };
 
@@ -40,6 +40,8 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
                           view->profile->origin + step->start,
                           step->end - step->start,
                           step->is_apart,
+                          step->phase,
+                          steps->source,
                           {.idle = UNKNOWN}};
         bool has_gpu = process_gpu_time(use, step->process, step->start, step->end, &row.gpu);
         if (step->is_selected && (has_gpu || !use->process_gpus.count))
@@ -159,19 +161,45 @@ static gtl_error *add_heat_map(gtl_query *query, const struct query_results *res
     return NULL;
 }
 
+/* Drops the steps that were found in a less sure way than others. */
+static void keep_surest(struct tally *steps)
+{
+    struct row *rows = tally_row(steps, 0);
+    enum step_source surest = STEPS_NONE;
+    size_t kept = 0;
+    for (size_t i = 0; i < steps->count; i++)
+        surest = surer_source(surest, rows[i].source);
+    for (size_t i = 0; i < steps->count; i++)
+        if (rows[i].source == surest)
+            rows[kept++] = rows[i];
+    steps->count = kept;
+}
+
+/* Where steps have phases, this is the mean of the phase that takes the most time. */
+static gtl_error *add_mean_step(gtl_table *table, const struct tally *steps)
+{
+    struct bin bins[PHASE_COUNT] = {0};
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct row *row = tally_row(steps, i);
+        if (!row->is_apart)
+            add_to_bin(&bins[row->phase], row);
+    }
+    enum phase main = NO_PHASE;
+    for (enum phase phase = PHASE_PREFILL; phase < PHASE_COUNT; phase++)
+        if (bins[phase].duration > (main ? bins[main].duration : 0))
+            main = phase;
+    add_means(table, &bins[main]);
+    table_add_text(table, phase_name(main));
+    return table_end_row(table);
+}
+
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     TRY(check_per_option(query_option(query, "per"), results, &results->tallies[NAMES]));
     if (!results->tallies[STEPS].count)
         return NULL;
-    struct bin all = {0};
-    for (size_t i = 0; i < results->tallies[STEPS].count; i++) {
-        const struct row *row = tally_row(&results->tallies[STEPS], i);
-        if (!row->is_apart)
-            add_to_bin(&all, row);
-    }
-    add_means(&query->tables.items[MEAN_STEP], &all);
-    TRY(table_end_row(&query->tables.items[MEAN_STEP]));
+    keep_surest(&results->tallies[STEPS]);
+    TRY(add_mean_step(&query->tables.items[MEAN_STEP], &results->tallies[STEPS]));
     TRY(add_bars(query, results));
     return add_heat_map(query, results);
 }
@@ -194,7 +222,8 @@ static gtl_error *prepare(gtl_query *query)
     table_add_columns(query_add_table(query, "rows", means, COUNT_OF(means)), bars, COUNT_OF(bars));
     query_add_table(query, "processes", processes, COUNT_OF(processes));
     query_add_table(query, "cells", means, COUNT_OF(means));
-    query_add_table(query, "mean", means, COUNT_OF(means));
+    table_add_column(query_add_table(query, "mean", means, COUNT_OF(means)),
+                     (struct column)PART_TEXT("phase"));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
     query_add_tally(query, step_names_shape());
     return NULL;

@@ -143,7 +143,7 @@ static void add_title(const struct screen *screen, const gtl_table *job)
     page_style(screen->page, STYLE_BOLD);
     page_add_fitted(screen->page, text_string(&title), screen->page->width);
     page_style(screen->page, STYLE_PLAIN);
-    text_add(screen->page->out, "\n\n");
+    page_end_line(screen->page);
     text_free(&title);
 }
 
@@ -279,6 +279,8 @@ static void add_gpu_work(const struct page *page, const gtl_table *tables)
         !names_file && !(sort_by_member(screen.bars.items, screen.bars.count, window) &&
                          sort_by_member(screen.bars.items, screen.bars.count, run));
     add_title(&screen, &tables[SUMMARY_JOB]);
+    add_step_lines(page, &tables[SUMMARY_STEPS]);
+    page_end_line(page);
     if (screen.bars.count)
         add_bars(&screen);
     else if (gtl_table_row_count(&tables[SUMMARY_KERNELS]))
@@ -323,6 +325,7 @@ void render_summary(const struct page *page, const struct printout *printout)
         add_gpu_work(page, tables);
     } else if (gtl_table_row_count(&tables[SUMMARY_RANGES]) ||
                !gtl_table_row_count(&tables[SUMMARY_DEVICES])) {
+        add_step_lines(page, &tables[SUMMARY_STEPS]);
         page_add_wrapped(page, describe_no_work(printout->notes), 0, 0);
         add_top_rows(page, &tables[SUMMARY_RANGES], MOST_RANGES, "range");
     }

@@ -2,11 +2,12 @@
 
 #include "commands/summary/rule_hint.h"
 #include "measure/busy.h"
+#include "query/columns/columns.h"
 
 #define TOP_ROWS 10 /* of kernels, and of ranges */
 
 enum { GPUS, CATEGORIES, KERNELS, RANGES }; /* tallies */
-enum { FINDINGS, DEVICES };                 /* subqueries */
+enum { FINDINGS, DEVICES, STEPS };          /* subqueries */
 
 /* A category with its class, a kernel with its category, or a range with its domain. */
 struct share {
@@ -205,6 +206,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
                        &tables[SUMMARY_CATEGORIES]));
     TRY(table_copy_rows(&tables[SUMMARY_FINDINGS], subquery_table(query, FINDINGS, 0)));
     TRY(table_copy_rows(&tables[SUMMARY_DEVICES], subquery_table(query, DEVICES, DEVICES_GPUS)));
+    TRY(table_copy_rows(&tables[SUMMARY_STEPS], subquery_table(query, STEPS, 0)));
     TRY(add_job(query, results->runs, &tallies[GPUS]));
     return table_sort_fully(&tables[SUMMARY_GPUS], NULL);
 }
@@ -264,18 +266,22 @@ static gtl_error *prepare(gtl_query *query)
                       kernel_columns + COUNT_OF(range_columns),
                       COUNT_OF(kernel_columns) - COUNT_OF(range_columns));
     add_rule_hint_table(query);
+    TRY(query_add_subquery(query, &steps_analysis, IF_ANY, "per"));
+    const gtl_table *steps = subquery_table(query, STEPS, 0);
+    query_add_table(query, "steps", steps->columns.items, steps->columns.count);
     return NULL;
 }
 
 const struct analysis summary_analysis = {
     {"summary", "where each GPU's time went, on one screen (the default)",
      "One row for each file and GPU: its span from first operation to last, and how much of that "
-     "was compute, communication, copies and idle. Text, JSON and Markdown add time by category, "
+     "was compute, communication, copies and idle. Text, JSON and Markdown add step time, time by "
+     "category, "
      "the top kernels and the findings.",
      "gputally trace.json.gz\n"
      "gputally summary run.nsys-rep --from 2s\n"
      "gputally summary traces/ -o ranks.csv\n"},
-    NULL,
+    (const gtl_option[]){PER_OPTION, {0}},
     ALL_SELECTORS,
     .prepare = prepare,
 };

@@ -62,7 +62,7 @@ void add_usage_cells(gtl_table *table, const struct usage *usage);
 /* The option that names a program's steps. */
 
 #define PER_OPTION \
-    TEXT_OPTION("per", "RANGE", "the ranges that are your steps (default: " STEP_NAME ")")
+    TEXT_OPTION("per", "RANGE", "the ranges that are your steps (default: found from the input)")
 
 /* The tally collects the range names that check_per_option suggests if --per matches none. */
 struct tally_shape step_names_shape(void);

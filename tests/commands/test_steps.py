@@ -1,0 +1,135 @@
+"""Which ranges are taken for steps, comparisons by phase, and the step times of real runs."""
+
+import pytest
+from support.report import tables_of
+from support.timeline import write_timeline
+
+PREFILL = "step[EXTEND bs=1 toks=100]"
+DECODE = "step[DECODE bs=8]"
+
+
+def write_ranges(tool, name, ranges, head=""):
+    """Each is (name, microseconds, kernels), back to back. Without a name there is no range."""
+    lines, now, launch = [head], 10, 0
+    for label, duration, kernels in ranges:
+        if label:
+            lines.append(f"range '{label}' {now}..{now + duration}")
+        for i in range(kernels):
+            launch += 1
+            start = now + i * duration // kernels
+            lines.append(f"call cudaLaunchKernel {start + 1}..{start + 2} id={launch}")
+            lines.append(f"kernel k {start + 3}..{start + duration // kernels} id={launch}")
+        now += duration
+    write_timeline(tool.folder / name, "\n".join(lines))
+
+
+def said(result):
+    return " ".join(row["message"] for row in result["headline"])
+
+
+@pytest.mark.parametrize(
+    ("ranges", "head"),
+    [
+        ([("DecoderLayer", 100, 2)] * 8, ""),
+        ([(f"blocks.{i}", 100, 2) for i in range(8)], ""),
+        ([(f"part {i}", 100, 2) for i in range(8)], ""),
+        ([("nccl:all_reduce", 100, 1)] * 8, ""),
+        ([("load batch", 100, 1)] * 8, ""),
+        ([("Bottleneck", 100, 2)] * 8, "range forward 5..900"),
+        (([("Bottleneck", 100, 5)] * 4 + [(None, 50, 1)]) * 3, ""),
+        ([("render", 100, 2), ("other", 100, 2)] * 4, ""),
+        ([("evaluate", 100, 1)] * 3 + [(None, 1000, 10)], ""),
+        ([("query", 100, n) for n in (1, 9, 2, 20, 5)], ""),
+        ([("solve", 100, 2)] * 2, ""),
+        ([(None, 100, 2), ("Optimizer.step#SGD.step", 100, 2)], ""),
+    ],
+)
+def test_what_merely_repeats_is_no_step(tool, ranges, head):
+    write_ranges(tool, "a.json", ranges, head)
+    assert tool.json("summary", "a.json")["steps"] == []
+
+
+def serve(tool, name, prefills, decodes, prefill_time=5000, decode_time=100):
+    turn = [(PREFILL, prefill_time, 2)] + [(DECODE, decode_time, 1)] * (decodes // prefills)
+    write_ranges(tool, name, turn * prefills)
+
+
+def gate(tool, status):
+    result = tool.json("diff", "a.json", "b.json", "--fail-above", "5%", status=status)
+    return {row["phase"]: (row["delta_pct"], row["passed"]) for row in result["gate"]}
+
+
+def test_a_changed_mix_of_phases_does_not_fail(tool):
+    serve(tool, "a.json", 2, 40)
+    serve(tool, "b.json", 10, 10)
+    assert gate(tool, 0) == {"prefill": (0, True), "decode": (0, True)}
+
+
+@pytest.mark.parametrize("slow", ["prefill", "decode"])
+def test_a_changed_mix_of_phases_does_not_excuse(tool, slow):
+    serve(tool, "a.json", 10, 10)
+    serve(tool, "b.json", 2, 40, **{f"{slow}_time": {"prefill": 6000, "decode": 120}[slow]})
+    assert gate(tool, 3) == {"prefill": (0, True), "decode": (0, True), slow: (20, False)}
+    rows = tool.json("diff", "a.json", "b.json")["rows"]
+    assert [(row["phase"], row["verdict"]) for row in rows][0] == (slow, "slower")
+    comment = tool.run("diff", "a.json", "b.json", "--fail-above", "5%", "--format", "md", status=3)
+    assert f"Gate failed for {slow}" in comment.stdout and "Gate passed for" in comment.stdout
+
+
+def test_a_phase_that_one_side_lacks_is_not_compared(tool):
+    serve(tool, "a.json", 2, 8)
+    write_ranges(tool, "b.json", [("step[DECODE bs=16]", 100, 1)] * 4)
+    write_ranges(tool, "c.json", [(PREFILL, 5000, 1)] * 4)
+    assert gate(tool, 0) == {"decode": (0, True)}
+    words = said(tool.json("diff", "a.json", "b.json"))
+    assert "Only the base has prefill steps" in words and "8 tokens in the base and 16" in words
+    refusal = tool.run("diff", "b.json", "c.json", "--fail-above", "5%", status=1)
+    assert "share no phase" in refusal.stderr
+
+
+def test_the_reports_mean_step_is_of_one_phase(tool):
+    serve(tool, "a.json", 2, 8)
+    tool.run("report", "a.json", "-o", "a.html")
+    [mean] = tables_of((tool.folder / "a.html").read_text())["mean_step"]
+    assert (mean["phase"], mean["step_ns"]) == ("prefill", 5_000_000)
+
+
+def test_steps_found_in_different_ways_compare_if_their_work_is_alike(tool):
+    write_ranges(tool, "a.json", [(f"ProfilerStep#{i}", 100, 2) for i in range(4)])
+    write_ranges(tool, "b.json", [("iteration", 100, 2)] * 6)
+    write_ranges(tool, "c.json", [("iteration", 200, 4)] * 3)
+    alike, unlike = (said(tool.json("diff", "a.json", name)) for name in ("b.json", "c.json"))
+    assert "per step: 4 steps against 6" in alike and "taken to be the same" in alike
+    assert "per run" in unlike and "Their work differs" in unlike
+
+
+def test_ranks_whose_steps_are_marked_differently_are_not_pooled(tool):
+    (tool.folder / "job").mkdir()
+    write_ranges(tool, "job/0.json", [(f"ProfilerStep#{i}", 100, 1) for i in range(4)], "rank 0")
+    write_ranges(tool, "job/1.json", [("iteration", 200, 2)] * 2, "rank 1")
+    kinds = {(row["found_by"], row["median_ns"]) for row in tool.json("steps", "job")["rows"]}
+    assert kinds == {("profiler", 100_000), ("loop", 200_000)}
+    result = tool.json("diff", "job", "job")
+    assert result["measures"][0]["base"] == 100_000 and "in another way" in said(result)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("kineto/mid2021_resnet50_workers0.json.gz", ("profiler", None, 6, 175153000, None)),
+        ("kineto/v100_epoch_fractional.json.gz", ("profiler", None, 5, 95617355, None)),
+        ("verdicts/b300_moe_decode.json.gz", ("engine", "decode", 1, 7111069, 16)),
+        ("verdicts/sglang_prefill.json.gz", ("engine", "prefill", 1, 987367474, 15360)),
+        ("verdicts/mi300_allocator_churn.json.gz", ("optimizer", None, 5, 1041532569.5, None)),
+        ("nsys/jax_apax_2026.sqlite", ("loop", None, 20, 1790400, None)),
+        ("kineto/a100_memory_bs128.json.gz", None),
+        ("verdicts/vllm_decode_capture.json.gz", None),
+        ("verdicts/h100_offload_2gpu.sqlite", None),
+        ("verdicts/mtia_inference.json.gz", None),
+        ("nsys/cudf_2020.sqlite", None),
+    ],
+)
+def test_real_runs(tool, corpus, name, kind):
+    columns = ("found_by", "phase", "count", "median_ns", "tokens")
+    found = [tuple(row[c] for c in columns) for row in tool.json("steps", corpus / name)["rows"]]
+    assert found == ([kind] if kind else [])
