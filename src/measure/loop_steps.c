@@ -39,9 +39,10 @@ struct family {
 
 struct search {
     struct view *view;
+    struct launch_cursor cursor;
     VEC(struct family) families;
     uint32_t *family_of;        /* by name: the index plus one, or 0 */
-    int64_t *gpu_before;        /* by index in the ownership's launches */
+    int64_t *gpu_before;        /* by index in the cursor's launches */
     int64_t launches, gpu_time; /* of the whole profile */
     int64_t start, end;
 };
@@ -101,12 +102,12 @@ static bool differ_much(int64_t a, int64_t b)
     return 4 * min_i64(a, b) < 3 * max_i64(a, b);
 }
 
-static void add_turn(const struct search *search, struct family *family, size_t index)
+static void add_turn(struct search *search, struct family *family, size_t index)
 {
     const struct profile *profile = search->view->profile;
     const struct range *range = &profile->ranges.items[index];
     const struct range *last = family->last;
-    struct stretch work = search->view->ownership.of_range[index];
+    struct stretch work = launches_of(&search->cursor, range);
     if (last && last->thread == range->thread) {
         int64_t pause = max_i64((int64_t)work.first - family->last_work.end, 0);
         family->unlike_turns +=
@@ -131,7 +132,8 @@ static void add_turn(const struct search *search, struct family *family, size_t 
     family->gpu_time += search->gpu_before[work.end] - search->gpu_before[work.first];
 }
 
-static void count_turns(struct search *search)
+/* Counts the families that are named like a step, or else the others. */
+static void count_turns(struct search *search, bool of_steps)
 {
     const struct profile *profile = search->view->profile;
     const struct range *pass = NULL; /* the latest outermost step or pass */
@@ -145,13 +147,15 @@ static void count_turns(struct search *search)
             profile->threads.items[range->thread].is_autograd)
             continue;
         struct family *family = &search->families.items[search->family_of[range->name] - 1];
-        if (is_nested_in(range, family->last))
+        bool says_step = family->meaning & SAYS_STEP;
+        if ((of_steps && !says_step) ||
+            (says_step == of_steps && is_nested_in(range, family->last)))
             continue;
         if (is_nested_in(range, pass))
             family->is_irregular = true;
         else if (family->meaning & (SAYS_STEP | SAYS_PASS))
             pass = range;
-        if (!(family->meaning & SAYS_PART))
+        if (says_step == of_steps && !(family->meaning & SAYS_PART))
             add_turn(search, family, i);
     }
 }
@@ -160,16 +164,16 @@ static gtl_error *total_work(struct search *search)
 {
     struct view *view = search->view;
     const struct profile *profile = view->profile;
-    TRY(view_find_owners(view));
-    const struct ownership *ownership = &view->ownership;
-    CHECK_ALLOC(search->gpu_before =
-                    arena_array(&view->arena, int64_t, ownership->launch_count + 1));
-    for (size_t i = 0; i < ownership->launch_count; i++)
+    TRY(open_launch_cursor(view, &search->cursor));
+    CHECK_ALLOC(search->gpu_before = arena_array(&view->arena, int64_t, search->cursor.count + 1));
+    for (size_t i = 0; i < search->cursor.count; i++)
         search->gpu_before[i + 1] =
-            search->gpu_before[i] + op_time(profile, ownership->launches[i].op);
+            search->gpu_before[i] + op_time(profile, search->cursor.launches[i].op);
     for (size_t i = 0; i < profile->ops.count; i++) {
-        search->launches += op_launch(view, i) != NULL;
-        search->gpu_time += op_launch(view, i) ? op_time(profile, i) : 0;
+        if (!op_launch(view, i))
+            continue;
+        search->launches++;
+        search->gpu_time += op_time(profile, i);
     }
     return NULL;
 }
@@ -203,26 +207,35 @@ static double coverage(const struct search *search, const struct family *family)
     return search->launches ? of_work : share(time, search->end - search->start);
 }
 
-/* A range named like a step is preferred, and then the outermost, which takes longest. */
+/* The outermost launches most, and takes longest. */
 static bool is_better(const struct family *family, const struct family *best)
 {
-    if ((family->meaning ^ best->meaning) & SAYS_STEP)
-        return family->meaning & SAYS_STEP;
     if (family->launches != best->launches)
         return family->launches > best->launches;
     return family->time != best->time ? family->time > best->time : family->last < best->last;
 }
 
-static gtl_error *search_families(struct search *search, size_t name_limit, bool *is_loop)
+static const struct family *find_best(struct search *search, bool of_steps)
 {
-    TRY(total_work(search));
-    count_turns(search);
     const struct family *best = NULL;
+    bool has_any = !of_steps;
+    for (size_t i = 0; i < search->families.count; i++)
+        has_any |= search->families.items[i].meaning & SAYS_STEP;
+    if (has_any)
+        count_turns(search, of_steps);
     for (size_t i = 0; i < search->families.count; i++) {
         const struct family *family = &search->families.items[i];
         if (coverage(search, family) > 0.5 && (!best || is_better(family, best)))
             best = family;
     }
+    return best;
+}
+
+static gtl_error *search_families(struct search *search, size_t name_limit, bool *is_loop)
+{
+    TRY(total_work(search));
+    const struct family *best = find_best(search, true);
+    best = best ? best : find_best(search, false);
     for (size_t name = 0; best && name < name_limit; name++)
         is_loop[name] = search->family_of[name] == (size_t)(best - search->families.items) + 1;
     return NULL;

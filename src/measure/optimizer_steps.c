@@ -34,26 +34,27 @@ static size_t find_period(const struct pass *passes, size_t count)
 }
 
 /* `steps` are of one thread. Returns the number of passes. */
-static size_t list_passes(const struct view *view, const uint32_t *steps, size_t count,
-                          struct pass *passes)
+static size_t list_passes(const struct profile *profile, struct launch_cursor *cursor,
+                          struct range_list steps, struct pass *passes)
 {
-    const struct stretch *launches = view->ownership.of_range;
-    const struct range *ranges = view->profile->ranges.items;
-    uint32_t first = steps[0];
-    while (first && ranges[first - 1].thread == ranges[first].thread)
-        first--;
-    bool has_launches = launches[steps[count - 1]].first > launches[steps[0]].end;
-    size_t total = 0;
-    for (size_t i = 0; i < count; i++) {
-        int64_t before = !has_launches ? (i ? steps[i - 1] : first)
-                         : i           ? launches[steps[i - 1]].end
-                                       : launches[first].first;
-        int64_t work = (has_launches ? launches[steps[i]].first : steps[i]) - before;
-        if (i && !work)
-            work = passes[--total].work;
-        passes[total++] = (struct pass){steps[i], ranges[steps[i]].name, work};
+    const struct range *ranges = profile->ranges.items;
+    uint32_t before = steps.items[0];
+    while (before && ranges[before - 1].thread == ranges[before].thread)
+        before--;
+    struct stretch all = launches_of(
+        cursor, &(struct range){-TIME_LIMIT, TIME_LIMIT, .thread = ranges[before].thread});
+    bool has_launches = all.end > all.first;
+    int64_t done = has_launches ? all.first : before;
+    size_t count = 0;
+    for (size_t i = 0; i < steps.count; i++) {
+        uint32_t index = steps.items[i];
+        struct stretch own =
+            has_launches ? launches_of(cursor, &ranges[index]) : (struct stretch){index, index};
+        int64_t work = i && own.first <= done ? passes[--count].work : own.first - done;
+        passes[count++] = (struct pass){index, ranges[index].name, work};
+        done = own.end;
     }
-    return total;
+    return count;
 }
 
 gtl_error *keep_iteration_ends(struct view *view, struct range_list *list)
@@ -61,7 +62,8 @@ gtl_error *keep_iteration_ends(struct view *view, struct range_list *list)
     const struct profile *profile = view->profile;
     if (!list->count)
         return NULL;
-    TRY(view_find_owners(view));
+    struct launch_cursor cursor;
+    TRY(open_launch_cursor(view, &cursor));
     struct pass *passes = arena_array(&view->arena, struct pass, list->count);
     CHECK_ALLOC(passes);
     size_t kept = 0;
@@ -72,7 +74,8 @@ gtl_error *keep_iteration_ends(struct view *view, struct range_list *list)
         /* An optimiser that runs inside the backward pass steps once for each parameter. */
         if (profile->threads.items[thread].is_autograd)
             continue;
-        size_t count = list_passes(view, list->items + first, end - first, passes);
+        size_t count = list_passes(profile, &cursor,
+                                   (struct range_list){list->items + first, end - first}, passes);
         size_t period = find_period(passes, count);
         for (size_t i = period - 1; count > 1 && i < count; i += period)
             list->items[kept++] = passes[i].range;

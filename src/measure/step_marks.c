@@ -9,6 +9,41 @@ const struct step_source_type step_sources[STEP_SOURCE_COUNT] = {
     [STEPS_LOOP] = {"loop", "the repeated range that covers most of the run"},
 };
 
+gtl_error *open_launch_cursor(struct view *view, struct launch_cursor *cursor)
+{
+    struct profile without_ranges = *view->profile;
+    struct ownership ownership;
+    without_ranges.ranges.count = 0;
+    TRY(find_ownership(&without_ranges, &view->roles, false, &view->arena, &ownership));
+    *cursor = (struct launch_cursor){ownership.launches, ownership.launch_count, 0};
+    return NULL;
+}
+
+static bool is_launched_before(const struct launch *launch, uint32_t thread, int64_t time)
+{
+    return launch->lane != thread ? launch->lane < thread : launch->start < time;
+}
+
+/* Gallops, as the launch is mostly near. */
+static size_t first_from(const struct launch_cursor *cursor, uint32_t thread, int64_t time)
+{
+    size_t at = cursor->next;
+    for (size_t stride = 1; stride;) {
+        bool is_before = at + stride <= cursor->count &&
+                         is_launched_before(&cursor->launches[at + stride - 1], thread, time);
+        at += is_before ? stride : 0;
+        stride = is_before ? 2 * stride : stride / 2;
+    }
+    return at;
+}
+
+struct stretch launches_of(struct launch_cursor *cursor, const struct range *range)
+{
+    cursor->next = first_from(cursor, range->thread, range->start);
+    return (struct stretch){(uint32_t)cursor->next,
+                            (uint32_t)first_from(cursor, range->thread, range->end + 1)};
+}
+
 /* The names that ranges have. Both arrays are by string id. */
 struct names {
     size_t limit;

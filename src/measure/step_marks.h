@@ -62,6 +62,17 @@ struct engine_step {
 /* Reads the name of a range of vLLM or SGLang. */
 struct engine_step parse_engine_step(struct slice name);
 
+/* Tells what ranges launched, at far less cost than ownership when few ranges are asked about. */
+struct launch_cursor {
+    const struct launch *launches; /* as in struct ownership */
+    size_t count;
+    size_t next;
+};
+
+gtl_error *open_launch_cursor(struct view *view, struct launch_cursor *cursor);
+/* Ranges must be given in the profile's order. */
+struct stretch launches_of(struct launch_cursor *cursor, const struct range *range);
+
 /* Keeps the last optimiser step of each iteration, on the threads with several iterations. */
 gtl_error *keep_iteration_ends(struct view *view, struct range_list *ranges);
 

@@ -216,8 +216,11 @@ static struct placement *place_ops(struct view *view, const struct steps *steps)
     for (size_t i = profile->ops.count; i--;)
         if (op_launch(view, i))
             first_launched[steps->host_of[profile->ops.items[i].process]] = i;
-    for (size_t i = 0; i < profile->ops.count; i++)
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        /* Launches lie scattered among far more calls. */
+        __builtin_prefetch(op_launch(view, min_size(i + 8, profile->ops.count - 1)));
         places[i] = place_op(view, steps, first_launched, i);
+    }
     return places;
 }
 

@@ -90,7 +90,7 @@ def test_a_phase_that_one_side_lacks_is_not_compared(tool):
 def test_the_reports_mean_step_is_of_one_phase(tool):
     serve(tool, "a.json", 2, 8)
     tool.run("report", "a.json", "-o", "a.html")
-    [mean] = tables_of((tool.folder / "a.html").read_text())["mean_step"]
+    [mean] = tables_of((tool.folder / "a.html").read_text())[0]["mean_step"]
     assert (mean["phase"], mean["step_ns"]) == ("prefill", 5_000_000)
 
 
