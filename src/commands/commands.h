@@ -66,7 +66,7 @@ enum {
 #define AMOUNTS_ONLY "amounts-only" /* memory: no ranges or operators, and no notes */
 #define FOR_VERDICTS "for-verdicts" /* ranks: by window, with more columns and no notes */
 #define CUT_TREE "cut-tree"         /* ranges: a tree, which ends at the limit instead of failing */
-#define IF_ANY "if-any"             /* steps: inputs without steps or a timeline get no note */
+#define IF_ANY "if-any"             /* steps: inputs need have no steps, nor a timeline */
 #define ALL_SAMPLES "all-samples"   /* summary: its table of devices covers captures too */
 
 /* Prints at most `most` rows of a table of findings, each with its command. */

@@ -71,7 +71,7 @@ def test_a_changed_mix_of_phases_does_not_excuse(tool, slow):
     serve(tool, "b.json", 2, 40, **{f"{slow}_time": {"prefill": 6000, "decode": 120}[slow]})
     assert gate(tool, 3) == {"prefill": (0, True), "decode": (0, True), slow: (20, False)}
     rows = tool.json("diff", "a.json", "b.json")["rows"]
-    assert [(row["phase"], row["verdict"]) for row in rows][0] == (slow, "slower")
+    assert (rows[0]["phase"], rows[0]["verdict"]) == (slow, "slower")
     comment = tool.run("diff", "a.json", "b.json", "--fail-above", "5%", "--format", "md", status=3)
     assert f"Gate failed for {slow}" in comment.stdout and "Gate passed for" in comment.stdout
 

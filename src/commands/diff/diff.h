@@ -167,23 +167,23 @@ struct rank_set {
 };
 
 struct side {
-    enum phase phase;            /* of the steps that it covers; NO_PHASE for all */
     struct rank_set ranks;       /* the selected ones, of its first run */
     struct rank_set other_ranks; /* of a run that differs from that; else none */
     enum grouping grouping;
+    enum step_source step_source;
+    enum phase phase; /* of the steps that it covers; NO_PHASE for all */
+    bool has_step_apart;
+    bool has_other_steps; /* which were found in another way, and do not count */
+    bool has_gpu_work;
     size_t runs;
     int64_t steps;          /* of one process, over all runs; 0 unless every run has some */
     int64_t outlying_steps; /* among those, rounded up */
     double outlying_share;  /* of all steps */
     int64_t stall_period;   /* 0 unless every process with steps has the same */
-    bool has_step_apart;
-    double gpus; /* the mean number in a run */
-    enum step_source step_source;
+    double gpus;            /* the mean number in a run */
     const char *step_name;
-    bool has_other_steps; /* which were found in another way, and do not count */
-    double tokens;        /* the mean of a step, or NaN */
+    double tokens; /* the mean of a step, or NaN */
     int64_t ops_outside_steps;
-    bool has_gpu_work;
     const char *format;
     struct entry measures[MEASURE_COUNT];
     struct entry *entries; /* of names, by kind and key */
