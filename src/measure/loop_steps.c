@@ -39,12 +39,12 @@ struct family {
 
 struct search {
     struct view *view;
+    const struct range_names *names;
     struct launch_cursor cursor;
     VEC(struct family) families;
     uint32_t *family_of;        /* by name: the index plus one, or 0 */
     int64_t *gpu_before;        /* by index in the cursor's launches */
     int64_t launches, gpu_time; /* of the whole profile */
-    int64_t start, end;
 };
 
 static bool is_letter(char c)
@@ -74,9 +74,11 @@ static unsigned meaning_of(struct slice name)
 }
 
 /* Names that differ only in a number mean the same, so each folded name is read once. */
-static gtl_error *make_families(struct search *search, const uint32_t *uses, size_t name_limit,
-                                struct pool *folded_names, struct text *folded)
+static gtl_error *make_families(struct search *search, struct pool *folded_names,
+                                struct text *folded)
 {
+    const uint32_t *uses = search->names->uses;
+    size_t name_limit = search->names->limit;
     uint32_t *first_of = arena_array(&search->view->arena, uint32_t, name_limit + 1);
     CHECK_ALLOC(first_of);
     for (string_id name = 1; name < name_limit; name++) {
@@ -139,16 +141,13 @@ static void count_turns(struct search *search, bool of_steps)
     const struct range *pass = NULL; /* the latest outermost step or pass */
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        if (range->kind == RANGE_FRAME)
+        uint32_t number = search->family_of[search->names->of_range[i]];
+        if (!number)
             continue;
-        search->start = min_i64(search->start, range->start);
-        search->end = max_i64(search->end, range->end);
-        if (range->kind != RANGE_ANNOTATION || !range->name ||
-            profile->threads.items[range->thread].is_autograd)
-            continue;
-        struct family *family = &search->families.items[search->family_of[range->name] - 1];
+        struct family *family = &search->families.items[number - 1];
         bool says_step = family->meaning & SAYS_STEP;
-        if ((of_steps && !says_step) ||
+        if ((of_steps && !says_step) || range->kind != RANGE_ANNOTATION ||
+            profile->threads.items[range->thread].is_autograd ||
             (says_step == of_steps && is_nested_in(range, family->last)))
             continue;
         if (is_nested_in(range, pass))
@@ -196,7 +195,7 @@ static double coverage(const struct search *search, const struct family *family)
     if (says_step)
         return family->launches + family->launches_between
                    ? of_work
-                   : share(time, search->end - family->first_start);
+                   : share(time, search->names->end - family->first_start);
     double of_span = search->launches
                          ? share(family->launches, family->launches + family->launches_between)
                          : share(family->time, family->time + family->time_between);
@@ -204,7 +203,7 @@ static double coverage(const struct search *search, const struct family *family)
     if (family->is_irregular || of_span < LEAST_OF_ITS_SPAN ||
         family->unlike_turns > family->turns / 3 || family->unlike_pauses > family->threads)
         return 0;
-    return search->launches ? of_work : share(time, search->end - search->start);
+    return search->launches ? of_work : share(time, search->names->end - search->names->start);
 }
 
 /* The outermost launches most, and takes longest. */
@@ -231,29 +230,29 @@ static const struct family *find_best(struct search *search, bool of_steps)
     return best;
 }
 
-static gtl_error *search_families(struct search *search, size_t name_limit, bool *is_loop)
+static gtl_error *search_families(struct search *search)
 {
     TRY(total_work(search));
     const struct family *best = find_best(search, true);
     best = best ? best : find_best(search, false);
-    for (size_t name = 0; best && name < name_limit; name++)
-        is_loop[name] = search->family_of[name] == (size_t)(best - search->families.items) + 1;
+    for (size_t name = 0; best && name < search->names->limit; name++)
+        search->names->is_wanted[name] =
+            search->family_of[name] == (size_t)(best - search->families.items) + 1;
     return NULL;
 }
 
-gtl_error *find_loop_names(struct view *view, const uint32_t *uses, size_t name_limit,
-                           bool *is_loop)
+gtl_error *find_loop_names(struct view *view, const struct range_names *names)
 {
     if (!view->profile->ranges.count)
         return NULL;
-    struct search search = {view, .family_of = arena_array(&view->arena, uint32_t, name_limit),
-                            .start = INT64_MAX, .end = INT64_MIN};
+    struct search search = {view, names,
+                            .family_of = arena_array(&view->arena, uint32_t, names->limit)};
     CHECK_ALLOC(search.family_of);
     struct pool folded_names = {0};
     struct text folded = {0};
-    gtl_error *error = make_families(&search, uses, name_limit, &folded_names, &folded);
+    gtl_error *error = make_families(&search, &folded_names, &folded);
     if (!error)
-        error = search_families(&search, name_limit, is_loop);
+        error = search_families(&search);
     pool_free(&folded_names);
     text_free(&folded);
     vec_free(&search.families);

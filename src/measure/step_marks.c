@@ -44,13 +44,6 @@ struct stretch launches_of(struct launch_cursor *cursor, const struct range *ran
                             (uint32_t)first_from(cursor, range->thread, range->end + 1)};
 }
 
-/* The names that ranges have. Both arrays are by string id. */
-struct names {
-    size_t limit;
-    uint32_t *uses;
-    bool *is_wanted;
-};
-
 static void drop_nested(const struct profile *profile, struct range_list *list)
 {
     const struct range *previous = NULL;
@@ -65,7 +58,8 @@ static void drop_nested(const struct profile *profile, struct range_list *list)
     list->count = kept;
 }
 
-static gtl_error *list_wanted(struct view *view, const struct names *names, struct range_list *list)
+static gtl_error *list_wanted(struct view *view, const struct range_names *names,
+                              struct range_list *list)
 {
     const struct profile *profile = view->profile;
     size_t total = 0;
@@ -74,18 +68,18 @@ static gtl_error *list_wanted(struct view *view, const struct names *names, stru
     *list = (struct range_list){arena_array(&view->arena, uint32_t, total), 0};
     CHECK_ALLOC(list->items);
     for (uint32_t i = 0; list->count < total; i++)
-        if (names->is_wanted[profile->ranges.items[i].name] &&
-            profile->ranges.items[i].kind != RANGE_FRAME)
+        if (names->is_wanted[names->of_range[i]])
             list->items[list->count++] = i;
     drop_nested(profile, list);
     return NULL;
 }
 
-static gtl_error *list_named(struct view *view, const struct names *names,
+static gtl_error *list_named(struct view *view, const struct range_names *names,
                              bool (*is_wanted)(struct slice), struct range_list *list)
 {
     for (string_id name = 0; name < names->limit; name++)
-        names->is_wanted[name] = names->uses[name] && is_wanted(profile_slice(view->profile, name));
+        names->is_wanted[name] =
+            name && names->uses[name] && is_wanted(profile_slice(view->profile, name));
     return list_wanted(view, names, list);
 }
 
@@ -104,7 +98,8 @@ static bool is_optimizer_step(struct slice name)
     return slice_starts_with(name, "Optimizer.step#");
 }
 
-static gtl_error *list_marks(struct view *view, const struct names *names, struct step_marks *marks)
+static gtl_error *list_marks(struct view *view, const struct range_names *names,
+                             struct step_marks *marks)
 {
     switch (marks->source) {
     case STEPS_PROFILER:
@@ -117,20 +112,39 @@ static gtl_error *list_marks(struct view *view, const struct names *names, struc
         return keep_iteration_ends(view, &marks->ranges);
     default:
         memset(names->is_wanted, 0, names->limit * sizeof *names->is_wanted);
-        TRY(find_loop_names(view, names->uses, names->limit, names->is_wanted));
+        TRY(find_loop_names(view, names));
         return list_wanted(view, names, &marks->ranges);
     }
+}
+
+static gtl_error *read_names(struct view *view, struct range_names *names)
+{
+    const struct profile *profile = view->profile;
+    size_t limit = pool_id_limit(&profile->strings);
+    string_id *of_range = arena_array(&view->arena, string_id, profile->ranges.count);
+    uint32_t *uses = arena_array(&view->arena, uint32_t, limit);
+    int64_t start = INT64_MAX;
+    int64_t end = INT64_MIN;
+    CHECK_ALLOC(of_range && uses);
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        if (range->kind == RANGE_FRAME)
+            continue;
+        uses[of_range[i] = range->name]++;
+        start = min_i64(start, range->start);
+        end = max_i64(end, range->end);
+    }
+    *names = (struct range_names){of_range, limit, uses, arena_array(&view->arena, bool, limit),
+                                  start,    end};
+    CHECK_ALLOC(names->is_wanted);
+    return NULL;
 }
 
 gtl_error *find_step_marks(struct view *view, const char *pattern, struct step_marks *marks)
 {
     const struct profile *profile = view->profile;
-    size_t limit = pool_id_limit(&profile->strings);
-    struct names names = {limit, arena_array(&view->arena, uint32_t, limit),
-                          arena_array(&view->arena, bool, limit)};
-    CHECK_ALLOC(names.uses && names.is_wanted);
-    for (size_t i = 0; i < profile->ranges.count; i++)
-        names.uses[profile->ranges.items[i].name] += profile->ranges.items[i].kind != RANGE_FRAME;
+    struct range_names names;
+    TRY(read_names(view, &names));
     *marks = (struct step_marks){.source = STEPS_NAMED};
     TRY(list_named(view, &names, is_engine_step, &marks->engine_steps));
     if (pattern) {

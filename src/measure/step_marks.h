@@ -76,7 +76,15 @@ struct stretch launches_of(struct launch_cursor *cursor, const struct range *ran
 /* Keeps the last optimiser step of each iteration, on the threads with several iterations. */
 gtl_error *keep_iteration_ends(struct view *view, struct range_list *ranges);
 
-/* Sets `is_loop` for the names of the range that is the program's loop, if any. Both arrays are
- * by string id, and `uses` counts the ranges of each name. */
-gtl_error *find_loop_names(struct view *view, const uint32_t *uses, size_t name_limit,
-                           bool *is_loop);
+/* What one pass over the ranges, which may be millions, keeps for the searches. Frames are left
+ * out. */
+struct range_names {
+    const string_id *of_range; /* 0 for a frame */
+    size_t limit;              /* of string ids, by which the next two are */
+    const uint32_t *uses;
+    bool *is_wanted;
+    int64_t start, end; /* of all ranges */
+};
+
+/* Sets `is_wanted` for the names of the range that is the program's loop, if there is one. */
+gtl_error *find_loop_names(struct view *view, const struct range_names *names);
