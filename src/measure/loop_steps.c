@@ -41,6 +41,8 @@ struct search {
     struct view *view;
     const struct range_names *names;
     struct launch_cursor cursor;
+    struct pool words;
+    VEC(unsigned) meanings; /* of `words` */
     VEC(struct family) families;
     uint32_t *family_of;        /* by name: the index plus one, or 0 */
     int64_t *gpu_before;        /* by index in the cursor's launches */
@@ -52,8 +54,20 @@ static bool is_letter(char c)
     return to_lower(c) >= 'a' && to_lower(c) <= 'z';
 }
 
+/* Names share most of their words, so each word is looked up once. */
+static unsigned meaning_of_word(struct search *search, struct slice word)
+{
+    string_id id = pool_add(&search->words, word);
+    if (id > search->meanings.count)
+        search->words.failed |= !vec_push(
+            &search->meanings, (any_pattern_matches(STEP_WORDS, word) ? SAYS_STEP : 0) |
+                                   (any_pattern_matches(PART_WORDS, word) ? SAYS_PART : 0) |
+                                   (any_pattern_matches(PASS_WORDS, word) ? SAYS_PASS : 0));
+    return search->words.failed ? 0 : search->meanings.items[id - 1];
+}
+
 /* Words end at anything but a letter, and before a capital that follows a small letter. */
-static unsigned meaning_of(struct slice name)
+static unsigned meaning_of(struct search *search, struct slice name)
 {
     unsigned meaning = 0;
     char word[32];
@@ -61,10 +75,7 @@ static unsigned meaning_of(struct slice name)
     for (size_t i = 0; i <= name.length; i++) {
         char c = (char)(i < name.length ? name.start[i] : 0);
         if (length && (!is_letter(c) || (c != to_lower(c) && name.start[i - 1] >= 'a'))) {
-            struct slice lower = {word, length};
-            meaning |= (any_pattern_matches(STEP_WORDS, lower) ? SAYS_STEP : 0) |
-                       (any_pattern_matches(PART_WORDS, lower) ? SAYS_PART : 0) |
-                       (any_pattern_matches(PASS_WORDS, lower) ? SAYS_PASS : 0);
+            meaning |= meaning_of_word(search, (struct slice){word, length});
             length = 0;
         }
         if (is_letter(c) && length < sizeof word)
@@ -87,15 +98,15 @@ static gtl_error *make_families(struct search *search, struct pool *folded_names
         text_truncate(folded, 0);
         add_folded_name(folded, profile_slice(search->view->profile, name));
         uint32_t *first = &first_of[pool_add(folded_names, text_slice(folded))];
-        unsigned meaning =
-            *first ? search->families.items[*first - 1].meaning : meaning_of(text_slice(folded));
+        unsigned meaning = *first ? search->families.items[*first - 1].meaning
+                                  : meaning_of(search, text_slice(folded));
         bool has_own = !*first || (uses[name] >= FEWEST_TURNS && !(meaning & SAYS_STEP));
         if (has_own)
             CHECK_ALLOC(vec_push(&search->families, (struct family){.meaning = meaning}));
         *first = *first ? *first : (uint32_t)search->families.count;
         search->family_of[name] = has_own ? (uint32_t)search->families.count : *first;
     }
-    CHECK_ALLOC(!folded->failed && !folded_names->failed);
+    CHECK_ALLOC(!folded->failed && !folded_names->failed && !search->words.failed);
     return NULL;
 }
 
@@ -255,6 +266,8 @@ gtl_error *find_loop_names(struct view *view, const struct range_names *names)
         error = search_families(&search);
     pool_free(&folded_names);
     text_free(&folded);
+    pool_free(&search.words);
+    vec_free(&search.meanings);
     vec_free(&search.families);
     return error;
 }

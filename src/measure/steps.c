@@ -187,7 +187,8 @@ struct placement {
  * has one: then it was launched before the capture began.
  */
 static struct placement place_op(const struct view *view, const struct steps *steps,
-                                 const size_t *first_launched, size_t index)
+                                 const size_t *first_launched, size_t index,
+                                 struct placement before)
 {
     const struct gpu_op *op = &view->profile->ops.items[index];
     const struct api_call *call = op_launch(view, index);
@@ -198,7 +199,12 @@ static struct placement place_op(const struct view *view, const struct steps *st
                                                       : op->start;
     if (thread == NO_INDEX || op->is_summary)
         return (struct placement){NO_INDEX, NO_INDEX, NO_INDEX, NO_INDEX, false};
-    uint32_t next = step_after(steps, thread, launched);
+    /* Most operations are of the same step as the one before, which saves the search. */
+    uint32_t next = before.next;
+    if (thread != before.thread || next == steps->first[thread] ||
+        next == steps->first[thread + 1] || launched < steps->items[next - 1].opened ||
+        launched >= steps->items[next].opened)
+        next = step_after(steps, thread, launched);
     return (struct placement){thread, next, open_step(steps, thread, next, launched),
                               owning_step(steps, thread, next, launched),
                               call && call->thread != thread &&
@@ -219,7 +225,8 @@ static struct placement *place_ops(struct view *view, const struct steps *steps)
     for (size_t i = 0; i < profile->ops.count; i++) {
         /* Launches lie scattered among far more calls. */
         __builtin_prefetch(op_launch(view, min_size(i + 8, profile->ops.count - 1)));
-        places[i] = place_op(view, steps, first_launched, i);
+        places[i] = place_op(view, steps, first_launched, i,
+                             i ? places[i - 1] : (struct placement){.thread = NO_INDEX});
     }
     return places;
 }
