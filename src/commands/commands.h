@@ -15,6 +15,7 @@
 #define COMMANDS(X) \
     X(summary) \
     X(findings) \
+    X(steps) \
     X(path) \
     X(whatif) \
     X(kernels) \
@@ -47,7 +48,8 @@ enum {
     SUMMARY_DEVICES,
     SUMMARY_JOB,
     SUMMARY_RANGES,
-    SUMMARY_RULE_HINT
+    SUMMARY_RULE_HINT,
+    SUMMARY_STEPS
 };
 enum { DEVICES_GPUS, DEVICES_TRENDS, DEVICES_HOSTS, DEVICES_JOB };
 enum {
@@ -77,13 +79,12 @@ enum { MARK_LATER, MARK_DURATION, MARK_CLASS, MARK_CATEGORY, MARK_NAME, MARK_COU
 #define LOGS_ONLY "logs-only"       /* devices: a capture's own samples stay unread */
 #define AMOUNTS_ONLY "amounts-only" /* memory: no ranges or operators, and no notes */
 #define FOR_VERDICTS "for-verdicts" /* ranks: by window, with more columns and no notes */
-#define NO_NOTES "no-notes"         /* path: the notes about the ledger are left out */
-#define MARKS_FOR_PAGE                                                                             \
-    "page-marks"                      /* path, whatif: marks for a timeline, few enough for a page \
-                                       */
-#define MARKS_FOR_TRACE "trace-marks" /* path: many more, also of steps that a window cuts */
-#define CUT_TREE "cut-tree"       /* ranges: a tree, which ends at the limit instead of failing */
-#define ALL_SAMPLES "all-samples" /* summary: its table of devices covers captures too */
+#define NO_NOTES "no-notes" /* path: the notes about the ledger are left out */
+#define MARKS_FOR_PAGE "page-marks" /* path, whatif: a few marks for a timeline */
+#define MARKS_FOR_TRACE "trace-marks" /* path: many more, also of cut steps */
+#define CUT_TREE "cut-tree"         /* ranges: a tree, which ends at the limit instead of failing */
+#define IF_ANY "if-any"             /* steps: inputs need have no steps, nor a timeline */
+#define ALL_SAMPLES "all-samples"   /* summary: its table of devices covers captures too */
 
 /* Prints at most `most` rows of a table of findings, each with its command. */
 struct page;

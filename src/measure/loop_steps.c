@@ -40,15 +40,30 @@ struct family {
 
 struct search {
     struct view *view;
+    const struct range_names *names;
+    struct launch_cursor cursor;
+    struct pool words;
+    VEC(unsigned) meanings; /* of `words` */
     VEC(struct family) families;
     uint32_t *family_of;        /* by name: the index plus one, or 0 */
-    int64_t *gpu_before;        /* by index in the ownership's launches */
+    int64_t *gpu_before;        /* by index in the cursor's launches */
     int64_t launches, gpu_time; /* of the whole profile */
-    int64_t start, end;
 };
 
+/* Names share most of their words, so each word is looked up once. */
+static unsigned meaning_of_word(struct search *search, struct slice word)
+{
+    string_id id = pool_add(&search->words, word);
+    if (id > search->meanings.count)
+        search->words.failed |= !vec_push(
+            &search->meanings, (any_pattern_matches(STEP_WORDS, word) ? SAYS_STEP : 0) |
+                                   (any_pattern_matches(PART_WORDS, word) ? SAYS_PART : 0) |
+                                   (any_pattern_matches(PASS_WORDS, word) ? SAYS_PASS : 0));
+    return search->words.failed ? 0 : search->meanings.items[id - 1];
+}
+
 /* Words end at anything but a letter, and before a capital that follows a small letter. */
-static unsigned meaning_of(struct slice name)
+static unsigned meaning_of(struct search *search, struct slice name)
 {
     unsigned meaning = 0;
     char word[32];
@@ -56,10 +71,7 @@ static unsigned meaning_of(struct slice name)
     for (size_t i = 0; i <= name.length; i++) {
         char c = (char)(i < name.length ? name.start[i] : 0);
         if (length && (!is_letter(c) || (c != to_lower(c) && name.start[i - 1] >= 'a'))) {
-            struct slice lower = {word, length};
-            meaning |= (any_pattern_matches(STEP_WORDS, lower) ? SAYS_STEP : 0) |
-                       (any_pattern_matches(PART_WORDS, lower) ? SAYS_PART : 0) |
-                       (any_pattern_matches(PASS_WORDS, lower) ? SAYS_PASS : 0);
+            meaning |= meaning_of_word(search, (struct slice){word, length});
             length = 0;
         }
         if (is_letter(c) && length < sizeof word)
@@ -69,9 +81,11 @@ static unsigned meaning_of(struct slice name)
 }
 
 /* Names that differ only in a number mean the same, so each folded name is read once. */
-static gtl_error *make_families(struct search *search, const uint32_t *uses, size_t name_limit,
-                                struct pool *folded_names, struct text *folded)
+static gtl_error *make_families(struct search *search, struct pool *folded_names,
+                                struct text *folded)
 {
+    const uint32_t *uses = search->names->uses;
+    size_t name_limit = search->names->limit;
     uint32_t *first_of = arena_array(&search->view->arena, uint32_t, name_limit + 1);
     CHECK_ALLOC(first_of);
     for (string_id name = 1; name < name_limit; name++) {
@@ -80,15 +94,15 @@ static gtl_error *make_families(struct search *search, const uint32_t *uses, siz
         text_truncate(folded, 0);
         add_folded_name(folded, profile_slice(search->view->profile, name));
         uint32_t *first = &first_of[pool_add(folded_names, text_slice(folded))];
-        unsigned meaning =
-            *first ? search->families.items[*first - 1].meaning : meaning_of(text_slice(folded));
+        unsigned meaning = *first ? search->families.items[*first - 1].meaning
+                                  : meaning_of(search, text_slice(folded));
         bool has_own = !*first || (uses[name] >= FEWEST_TURNS && !(meaning & SAYS_STEP));
         if (has_own)
             CHECK_ALLOC(vec_push(&search->families, (struct family){.meaning = meaning}));
         *first = *first ? *first : (uint32_t)search->families.count;
         search->family_of[name] = has_own ? (uint32_t)search->families.count : *first;
     }
-    CHECK_ALLOC(!folded->failed && !folded_names->failed);
+    CHECK_ALLOC(!folded->failed && !folded_names->failed && !search->words.failed);
     return NULL;
 }
 
@@ -97,12 +111,12 @@ static bool differ_much(int64_t a, int64_t b)
     return 4 * min_i64(a, b) < 3 * max_i64(a, b);
 }
 
-static void add_turn(const struct search *search, struct family *family, size_t index)
+static void add_turn(struct search *search, struct family *family, size_t index)
 {
     const struct profile *profile = search->view->profile;
     const struct range *range = &profile->ranges.items[index];
     const struct range *last = family->last;
-    struct stretch work = search->view->ownership.of_range[index];
+    struct stretch work = launches_of(&search->cursor, range);
     if (last && last->thread == range->thread) {
         int64_t pause = max_i64((int64_t)work.first - family->last_work.end, 0);
         family->unlike_turns +=
@@ -127,27 +141,27 @@ static void add_turn(const struct search *search, struct family *family, size_t 
     family->gpu_time += search->gpu_before[work.end] - search->gpu_before[work.first];
 }
 
-static void count_turns(struct search *search)
+/* Counts the families that are named like a step, or else the others. */
+static void count_turns(struct search *search, bool of_steps)
 {
     const struct profile *profile = search->view->profile;
     const struct range *pass = NULL; /* the latest outermost step or pass */
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        if (range->kind == RANGE_FRAME)
+        uint32_t number = search->family_of[search->names->of_range[i]];
+        if (!number)
             continue;
-        search->start = min_i64(search->start, range->start);
-        search->end = max_i64(search->end, range->end);
-        if (range->kind != RANGE_ANNOTATION || !range->name ||
-            profile->threads.items[range->thread].is_autograd)
-            continue;
-        struct family *family = &search->families.items[search->family_of[range->name] - 1];
-        if (is_nested_in(profile, range, family->last))
+        struct family *family = &search->families.items[number - 1];
+        bool says_step = family->meaning & SAYS_STEP;
+        if ((of_steps && !says_step) || range->kind != RANGE_ANNOTATION ||
+            profile->threads.items[range->thread].is_autograd ||
+            (says_step == of_steps && is_nested_in(profile, range, family->last)))
             continue;
         if (is_nested_in(profile, range, pass))
             family->is_irregular = true;
         else if (family->meaning & (SAYS_STEP | SAYS_PASS))
             pass = range;
-        if (!(family->meaning & SAYS_PART))
+        if (says_step == of_steps && !(family->meaning & SAYS_PART))
             add_turn(search, family, i);
     }
 }
@@ -156,16 +170,16 @@ static gtl_error *total_work(struct search *search)
 {
     struct view *view = search->view;
     const struct profile *profile = view->profile;
-    TRY(view_find_owners(view));
-    const struct ownership *ownership = &view->ownership;
-    CHECK_ALLOC(search->gpu_before =
-                    arena_array(&view->arena, int64_t, ownership->launch_count + 1));
-    for (size_t i = 0; i < ownership->launch_count; i++)
+    TRY(open_launch_cursor(view, &search->cursor));
+    CHECK_ALLOC(search->gpu_before = arena_array(&view->arena, int64_t, search->cursor.count + 1));
+    for (size_t i = 0; i < search->cursor.count; i++)
         search->gpu_before[i + 1] =
-            search->gpu_before[i] + op_time(profile, ownership->launches[i].op);
+            search->gpu_before[i] + op_time(profile, search->cursor.launches[i].op);
     for (size_t i = 0; i < profile->ops.count; i++) {
-        search->launches += op_launch(view, i) != NULL;
-        search->gpu_time += op_launch(view, i) ? op_time(profile, i) : 0;
+        if (!op_launch(view, i))
+            continue;
+        search->launches++;
+        search->gpu_time += op_time(profile, i);
     }
     return NULL;
 }
@@ -188,7 +202,7 @@ static double coverage(const struct search *search, const struct family *family)
     if (says_step)
         return family->launches + family->launches_between
                    ? of_work
-                   : share(time, search->end - family->first_start);
+                   : share(time, search->names->end - family->first_start);
     double of_span = search->launches
                          ? share(family->launches, family->launches + family->launches_between)
                          : share(family->time, family->time + family->time_between);
@@ -196,49 +210,60 @@ static double coverage(const struct search *search, const struct family *family)
     if (family->is_irregular || of_span < LEAST_OF_ITS_SPAN ||
         family->unlike_turns > family->turns / 3 || family->unlike_pauses > family->threads)
         return 0;
-    return search->launches ? of_work : share(time, search->end - search->start);
+    return search->launches ? of_work : share(time, search->names->end - search->names->start);
 }
 
-/* A range named like a step is preferred, and then the outermost, which takes longest. */
+/* The outermost launches most, and takes longest. */
 static bool is_better(const struct family *family, const struct family *best)
 {
-    if ((family->meaning ^ best->meaning) & SAYS_STEP)
-        return family->meaning & SAYS_STEP;
     if (family->launches != best->launches)
         return family->launches > best->launches;
     return family->time != best->time ? family->time > best->time : family->last < best->last;
 }
 
-static gtl_error *search_families(struct search *search, size_t name_limit, bool *is_loop)
+static const struct family *find_best(struct search *search, bool of_steps)
 {
-    TRY(total_work(search));
-    count_turns(search);
     const struct family *best = NULL;
+    bool has_any = !of_steps;
+    for (size_t i = 0; i < search->families.count; i++)
+        has_any |= search->families.items[i].meaning & SAYS_STEP;
+    if (has_any)
+        count_turns(search, of_steps);
     for (size_t i = 0; i < search->families.count; i++) {
         const struct family *family = &search->families.items[i];
         if (coverage(search, family) > 0.5 && (!best || is_better(family, best)))
             best = family;
     }
-    for (size_t name = 0; best && name < name_limit; name++)
-        is_loop[name] = search->family_of[name] == (size_t)(best - search->families.items) + 1;
+    return best;
+}
+
+static gtl_error *search_families(struct search *search)
+{
+    TRY(total_work(search));
+    const struct family *best = find_best(search, true);
+    best = best ? best : find_best(search, false);
+    for (size_t name = 0; best && name < search->names->limit; name++)
+        search->names->is_wanted[name] =
+            search->family_of[name] == (size_t)(best - search->families.items) + 1;
     return NULL;
 }
 
-gtl_error *find_loop_names(struct view *view, const uint32_t *uses, size_t name_limit,
-                           bool *is_loop)
+gtl_error *find_loop_names(struct view *view, const struct range_names *names)
 {
     if (!view->profile->ranges.count)
         return NULL;
-    struct search search = {view, .family_of = arena_array(&view->arena, uint32_t, name_limit),
-                            .start = INT64_MAX, .end = INT64_MIN};
+    struct search search = {view, names,
+                            .family_of = arena_array(&view->arena, uint32_t, names->limit)};
     CHECK_ALLOC(search.family_of);
     struct pool folded_names = {0};
     struct text folded = {0};
-    gtl_error *error = make_families(&search, uses, name_limit, &folded_names, &folded);
+    gtl_error *error = make_families(&search, &folded_names, &folded);
     if (!error)
-        error = search_families(&search, name_limit, is_loop);
+        error = search_families(&search);
     pool_free(&folded_names);
     text_free(&folded);
+    pool_free(&search.words);
+    vec_free(&search.meanings);
     vec_free(&search.families);
     return error;
 }

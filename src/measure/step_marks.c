@@ -10,12 +10,40 @@ const struct step_source_type step_sources[STEP_SOURCE_COUNT] = {
     [STEPS_LOOP] = {"loop", "the repeated range that covers most of the run"},
 };
 
-/* The names that ranges have. Both arrays are by string id. */
-struct names {
-    size_t limit;
-    uint32_t *uses;
-    bool *is_wanted;
-};
+gtl_error *open_launch_cursor(struct view *view, struct launch_cursor *cursor)
+{
+    struct profile without_ranges = *view->profile;
+    struct ownership ownership;
+    without_ranges.ranges.count = 0;
+    TRY(find_ownership(&without_ranges, &view->roles, false, &view->arena, &ownership));
+    *cursor = (struct launch_cursor){ownership.launches, ownership.launch_count, 0};
+    return NULL;
+}
+
+static bool is_launched_before(const struct launch *launch, uint32_t thread, int64_t time)
+{
+    return launch->lane != thread ? launch->lane < thread : launch->start < time;
+}
+
+/* Gallops, as the launch is mostly near. */
+static size_t first_from(const struct launch_cursor *cursor, uint32_t thread, int64_t time)
+{
+    size_t at = cursor->next;
+    for (size_t stride = 1; stride;) {
+        bool is_before = at + stride <= cursor->count &&
+                         is_launched_before(&cursor->launches[at + stride - 1], thread, time);
+        at += is_before ? stride : 0;
+        stride = is_before ? 2 * stride : stride / 2;
+    }
+    return at;
+}
+
+struct stretch launches_of(struct launch_cursor *cursor, const struct range *range)
+{
+    cursor->next = first_from(cursor, range->thread, range->start);
+    return (struct stretch){(uint32_t)cursor->next,
+                            (uint32_t)first_from(cursor, range->thread, range->end + 1)};
+}
 
 static void drop_nested(const struct profile *profile, struct range_list *list)
 {
@@ -31,7 +59,8 @@ static void drop_nested(const struct profile *profile, struct range_list *list)
     list->count = kept;
 }
 
-static gtl_error *list_wanted(struct view *view, const struct names *names, struct range_list *list)
+static gtl_error *list_wanted(struct view *view, const struct range_names *names,
+                              struct range_list *list)
 {
     const struct profile *profile = view->profile;
     size_t total = 0;
@@ -40,18 +69,18 @@ static gtl_error *list_wanted(struct view *view, const struct names *names, stru
     *list = (struct range_list){arena_array(&view->arena, uint32_t, total), 0};
     CHECK_ALLOC(list->items);
     for (uint32_t i = 0; list->count < total; i++)
-        if (names->is_wanted[profile->ranges.items[i].name] &&
-            profile->ranges.items[i].kind != RANGE_FRAME)
+        if (names->is_wanted[names->of_range[i]])
             list->items[list->count++] = i;
     drop_nested(profile, list);
     return NULL;
 }
 
-static gtl_error *list_named(struct view *view, const struct names *names,
+static gtl_error *list_named(struct view *view, const struct range_names *names,
                              bool (*is_wanted)(struct slice), struct range_list *list)
 {
     for (string_id name = 0; name < names->limit; name++)
-        names->is_wanted[name] = names->uses[name] && is_wanted(profile_slice(view->profile, name));
+        names->is_wanted[name] =
+            name && names->uses[name] && is_wanted(profile_slice(view->profile, name));
     return list_wanted(view, names, list);
 }
 
@@ -70,7 +99,8 @@ static bool is_optimizer_step(struct slice name)
     return slice_starts_with(name, "Optimizer.step#");
 }
 
-static gtl_error *list_marks(struct view *view, const struct names *names, struct step_marks *marks)
+static gtl_error *list_marks(struct view *view, const struct range_names *names,
+                             struct step_marks *marks)
 {
     switch (marks->source) {
     case STEPS_PROFILER:
@@ -83,20 +113,39 @@ static gtl_error *list_marks(struct view *view, const struct names *names, struc
         return keep_iteration_ends(view, &marks->ranges);
     default:
         memset(names->is_wanted, 0, names->limit * sizeof *names->is_wanted);
-        TRY(find_loop_names(view, names->uses, names->limit, names->is_wanted));
+        TRY(find_loop_names(view, names));
         return list_wanted(view, names, &marks->ranges);
     }
+}
+
+static gtl_error *read_names(struct view *view, struct range_names *names)
+{
+    const struct profile *profile = view->profile;
+    size_t limit = pool_id_limit(&profile->strings);
+    string_id *of_range = arena_array(&view->arena, string_id, profile->ranges.count);
+    uint32_t *uses = arena_array(&view->arena, uint32_t, limit);
+    int64_t start = INT64_MAX;
+    int64_t end = INT64_MIN;
+    CHECK_ALLOC(of_range && uses);
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        if (range->kind == RANGE_FRAME)
+            continue;
+        uses[of_range[i] = range->name]++;
+        start = min_i64(start, range->start);
+        end = max_i64(end, range->end);
+    }
+    *names = (struct range_names){of_range, limit, uses, arena_array(&view->arena, bool, limit),
+                                  start,    end};
+    CHECK_ALLOC(names->is_wanted);
+    return NULL;
 }
 
 gtl_error *find_step_marks(struct view *view, const char *pattern, struct step_marks *marks)
 {
     const struct profile *profile = view->profile;
-    size_t limit = pool_id_limit(&profile->strings);
-    struct names names = {limit, arena_array(&view->arena, uint32_t, limit),
-                          arena_array(&view->arena, bool, limit)};
-    CHECK_ALLOC(names.uses && names.is_wanted);
-    for (size_t i = 0; i < profile->ranges.count; i++)
-        names.uses[profile->ranges.items[i].name] += profile->ranges.items[i].kind != RANGE_FRAME;
+    struct range_names names;
+    TRY(read_names(view, &names));
     *marks = (struct step_marks){.source = STEPS_NAMED};
     TRY(list_named(view, &names, is_engine_step, &marks->engine_steps));
     if (pattern) {

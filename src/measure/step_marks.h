@@ -17,6 +17,12 @@ enum step_source {
     STEP_SOURCE_COUNT
 };
 
+/* The one that is tried first. Where the processes of a job differ, its steps are the job's. */
+static inline enum step_source surer_source(enum step_source a, enum step_source b)
+{
+    return !a || (b && b < a) ? b : a;
+}
+
 struct step_source_type {
     const char *name;  /* in tables; NULL for STEPS_NONE */
     const char *words; /* follows "steps are" in a sentence */
@@ -56,10 +62,29 @@ struct engine_step {
 /* Reads the name of a range of vLLM or SGLang. */
 struct engine_step parse_engine_step(struct slice name);
 
+/* Tells what ranges launched, at far less cost than ownership when few ranges are asked about. */
+struct launch_cursor {
+    const struct launch *launches; /* as in struct ownership */
+    size_t count;
+    size_t next;
+};
+
+gtl_error *open_launch_cursor(struct view *view, struct launch_cursor *cursor);
+/* Ranges must be given in the profile's order. */
+struct stretch launches_of(struct launch_cursor *cursor, const struct range *range);
+
 /* Keeps the last optimiser step of each iteration, on the threads with several iterations. */
 gtl_error *keep_iteration_ends(struct view *view, struct range_list *ranges);
 
-/* Sets `is_loop` for the names of the range that is the program's loop, if any. Both arrays are
- * by string id, and `uses` counts the ranges of each name. */
-gtl_error *find_loop_names(struct view *view, const uint32_t *uses, size_t name_limit,
-                           bool *is_loop);
+/* What one pass over the ranges, which may be millions, keeps for the searches. Frames are left
+ * out. */
+struct range_names {
+    const string_id *of_range; /* 0 for a frame */
+    size_t limit;              /* of string ids, by which the next two are */
+    const uint32_t *uses;
+    bool *is_wanted;
+    int64_t start, end; /* of all ranges */
+};
+
+/* Sets `is_wanted` for the names of the range that is the program's loop, if there is one. */
+gtl_error *find_loop_names(struct view *view, const struct range_names *names);

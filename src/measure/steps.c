@@ -111,12 +111,20 @@ static uint32_t open_step(const struct steps *steps, uint32_t thread, uint32_t n
                : NO_INDEX;
 }
 
+/* Nobody chose ranges that were found, so what happens between two counts for the later one. */
+static uint32_t owning_step(const struct steps *steps, uint32_t thread, uint32_t next, int64_t time)
+{
+    uint32_t open = open_step(steps, thread, next, time);
+    bool is_between = next > steps->first[thread] && next < steps->first[thread + 1];
+    return open == NO_INDEX && is_between && steps->source > STEPS_PROFILER ? next : open;
+}
+
 uint32_t step_at(const struct steps *steps, uint32_t thread, int64_t time)
 {
     thread = stepping_thread(steps, thread);
     uint32_t step = thread == NO_INDEX
                         ? NO_INDEX
-                        : open_step(steps, thread, step_after(steps, thread, time), time);
+                        : owning_step(steps, thread, step_after(steps, thread, time), time);
     return step != NO_INDEX && steps->items[step].is_selected ? step : NO_INDEX;
 }
 
@@ -170,6 +178,7 @@ struct placement {
     uint32_t thread; /* NO_INDEX if its process has no steps */
     uint32_t next;   /* the first step whose range starts later */
     uint32_t own;    /* the step whose range holds it, or NO_INDEX */
+    uint32_t owner;  /* the step that it counts for, or NO_INDEX */
     bool is_aside;   /* another thread than the steps' own, or its autograd threads, launched it */
 };
 
@@ -178,7 +187,8 @@ struct placement {
  * has one: then it was launched before the capture began.
  */
 static struct placement place_op(const struct view *view, const struct steps *steps,
-                                 const size_t *first_launched, size_t index)
+                                 const size_t *first_launched, size_t index,
+                                 struct placement before)
 {
     const struct gpu_op *op = &view->profile->ops.items[index];
     const struct api_call *call = op_launch(view, index);
@@ -188,9 +198,15 @@ static struct placement place_op(const struct view *view, const struct steps *st
                        : index < first_launched[host] ? INT64_MIN
                                                       : op->start;
     if (thread == NO_INDEX || op->is_summary)
-        return (struct placement){NO_INDEX, NO_INDEX, NO_INDEX, false};
-    uint32_t next = step_after(steps, thread, launched);
+        return (struct placement){NO_INDEX, NO_INDEX, NO_INDEX, NO_INDEX, false};
+    /* Most operations are of the same step as the one before, which saves the search. */
+    uint32_t next = before.next;
+    if (thread != before.thread || next == steps->first[thread] ||
+        next == steps->first[thread + 1] || launched < steps->items[next - 1].opened ||
+        launched >= steps->items[next].opened)
+        next = step_after(steps, thread, launched);
     return (struct placement){thread, next, open_step(steps, thread, next, launched),
+                              owning_step(steps, thread, next, launched),
                               call && call->thread != thread &&
                                   !view->profile->threads.items[call->thread].is_autograd};
 }
@@ -206,8 +222,12 @@ static struct placement *place_ops(struct view *view, const struct steps *steps)
     for (size_t i = profile->ops.count; i--;)
         if (op_launch(view, i))
             first_launched[steps->host_of[profile->ops.items[i].process]] = i;
-    for (size_t i = 0; i < profile->ops.count; i++)
-        places[i] = place_op(view, steps, first_launched, i);
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        /* Launches lie scattered among far more calls. */
+        __builtin_prefetch(op_launch(view, min_size(i + 8, profile->ops.count - 1)));
+        places[i] = place_op(view, steps, first_launched, i,
+                             i ? places[i - 1] : (struct placement){.thread = NO_INDEX});
+    }
     return places;
 }
 
@@ -221,9 +241,10 @@ static void find_own_work(const struct view *view, struct steps *steps,
     }
     for (size_t i = 0; i < view->profile->ops.count; i++) {
         const struct gpu_op *op = &view->profile->ops.items[i];
-        if ((steps->of_op[i] = places[i].own) == NO_INDEX)
+        steps->of_op[i] = places[i].owner;
+        if (places[i].own == NO_INDEX)
             continue;
-        struct step *step = &steps->items[steps->of_op[i]];
+        struct step *step = &steps->items[places[i].own];
         if (!step->has_work && op_launch(view, i))
             step->queued = op->start - op_launch(view, i)->end;
         step->own_end = max_i64(step->own_end, op->end);
