@@ -57,7 +57,8 @@ enum {
     COMPARISON_HEADLINE,
     COMPARISON_MEASURES,
     COMPARISON_STALLS,
-    COMPARISON_GATE
+    COMPARISON_GATE,
+    COMPARISON_LEDGER
 };
 
 /*
@@ -76,15 +77,15 @@ enum { MARK_LATER, MARK_DURATION, MARK_CLASS, MARK_CATEGORY, MARK_NAME, MARK_COU
 #define COMPARISON_KEYS "kernel, short_name, category, range, call"
 
 /* Flags that a command can set on a subquery with query_add_subquery. Users cannot set them. */
-#define LOGS_ONLY "logs-only"       /* devices: a capture's own samples stay unread */
-#define AMOUNTS_ONLY "amounts-only" /* memory: no ranges or operators, and no notes */
-#define FOR_VERDICTS "for-verdicts" /* ranks: by window, with more columns and no notes */
-#define NO_NOTES "no-notes" /* path: the notes about the ledger are left out */
-#define MARKS_FOR_PAGE "page-marks" /* path, whatif: a few marks for a timeline */
+#define LOGS_ONLY "logs-only"         /* devices: a capture's own samples stay unread */
+#define AMOUNTS_ONLY "amounts-only"   /* memory: no ranges or operators, and no notes */
+#define FOR_VERDICTS "for-verdicts"   /* ranks: by window, with more columns and no notes */
+#define NO_NOTES "no-notes"           /* path: the notes about the ledger are left out */
+#define MARKS_FOR_PAGE "page-marks"   /* path, whatif: a few marks for a timeline */
 #define MARKS_FOR_TRACE "trace-marks" /* path: many more, also of cut steps */
-#define CUT_TREE "cut-tree"         /* ranges: a tree, which ends at the limit instead of failing */
-#define IF_ANY "if-any"             /* steps: inputs need have no steps, nor a timeline */
-#define ALL_SAMPLES "all-samples"   /* summary: its table of devices covers captures too */
+#define CUT_TREE "cut-tree"       /* ranges: a tree, which ends at the limit instead of failing */
+#define IF_ANY "if-any"           /* steps: inputs need have no steps, nor a timeline */
+#define ALL_SAMPLES "all-samples" /* summary: its table of devices covers captures too */
 
 /* Prints at most `most` rows of a table of findings, each with its command. */
 struct page;

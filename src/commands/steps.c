@@ -92,8 +92,10 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     const struct steps *steps;
     TRY(find_steps(view, query_option(query, "per"), &steps));
     TRY(tally_step_names(view, steps, query_option(query, "per"), &tallies[NAMES]));
-    if (!steps->count)
+    if (!steps->count) {
+        notes_count(&view->profile->notes, NOTE_NO_STEPS, !query_option(query, IF_ANY));
         return NULL;
+    }
     return (query_option(query, "each") ? reduce_each : reduce_kinds)(view, steps, &tallies[STEPS]);
 }
 
@@ -147,6 +149,14 @@ static bool any_has_gpu(const struct tally *tally, size_t offset)
     return tally_sum(tally, offset / sizeof(int64_t));
 }
 
+static gtl_error *note_unlike_steps(const gtl_table *table, gtl_table *notes)
+{
+    for (size_t row = 1; row < gtl_table_row_count(table); row++)
+        if (table_cell(table, row, "found_by").text != table_cell(table, 0, "found_by").text)
+            return add_note(notes, NOTE_UNLIKE_STEPS, 1, NULL, NULL);
+    return NULL;
+}
+
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     const struct tally *tally = &results->tallies[STEPS];
@@ -160,6 +170,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
             add_tally_cells(table, results, tally_row(tally, i), table->columns.count);
             TRY(table_end_row(table));
         }
+        TRY(note_unlike_steps(table, results->notes));
         return table_sort(table, table_column(table, "rank"), false);
     }
     bool has_gpu = any_has_gpu(tally, offsetof(struct kind_row, has_gpu));
@@ -168,6 +179,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
         if (row->is_first && row->has_gpu == has_gpu)
             TRY(add_kind(table, results, i));
     }
+    TRY(note_unlike_steps(table, results->notes));
     return table_sort_fully(table, "total_ns");
 }
 

@@ -6,6 +6,7 @@ const struct step_source_type step_sources[STEP_SOURCE_COUNT] = {
     [STEPS_NAMED] = {"per", "the ranges that --per names"},
     [STEPS_PROFILER] = {"profiler", "the profiler's"},
     [STEPS_ENGINE] = {"engine", "the inference engine's"},
+    [STEPS_JAX] = {"jax", "JAX's step annotations"},
     [STEPS_OPTIMIZER] = {"optimizer", "from one optimiser step's end to the next's"},
     [STEPS_LOOP] = {"loop", "the repeated range that covers most of the run"},
 };
@@ -99,6 +100,22 @@ static bool is_optimizer_step(struct slice name)
     return slice_starts_with(name, "Optimizer.step#");
 }
 
+static gtl_error *list_jax_steps(struct view *view, struct range_list *list)
+{
+    const struct profile *profile = view->profile;
+    bool has_any = false;
+    for (uint32_t id = 1; id < pool_id_limit(&profile->attributes); id++)
+        has_any |= get_attribute(profile, id, ATTRIBUTE_STEP) != UNKNOWN;
+    if (!has_any)
+        return NULL;
+    CHECK_ALLOC(list->items = arena_array(&view->arena, uint32_t, profile->ranges.count));
+    for (uint32_t i = 0; i < profile->ranges.count; i++)
+        if (get_attribute(profile, profile->ranges.items[i].attributes, ATTRIBUTE_STEP) != UNKNOWN)
+            list->items[list->count++] = i;
+    drop_nested(profile, list);
+    return NULL;
+}
+
 static gtl_error *list_marks(struct view *view, const struct range_names *names,
                              struct step_marks *marks)
 {
@@ -108,6 +125,8 @@ static gtl_error *list_marks(struct view *view, const struct range_names *names,
     case STEPS_ENGINE:
         marks->ranges = marks->engine_steps;
         return NULL;
+    case STEPS_JAX:
+        return list_jax_steps(view, &marks->ranges);
     case STEPS_OPTIMIZER:
         TRY(list_named(view, names, is_optimizer_step, &marks->ranges));
         return keep_iteration_ends(view, &marks->ranges);

@@ -12,6 +12,7 @@ enum step_source {
     STEPS_NAMED, /* by --per */
     STEPS_PROFILER,
     STEPS_ENGINE,
+    STEPS_JAX,
     STEPS_OPTIMIZER,
     STEPS_LOOP,
     STEP_SOURCE_COUNT

@@ -44,6 +44,8 @@ static gtl_error *gather(struct view *view, struct range_list marks, struct step
         struct step *step = &steps->items[steps->count];
         uint32_t number = steps->first[range->thread + 1]++;
         int64_t stated = profiler_step_number(profile, range);
+        if (stated == UNKNOWN)
+            stated = get_attribute(profile, range->attributes, ATTRIBUTE_STEP);
         int64_t opened = !thread_starts ? range->start
                          : number       ? profile->ranges.items[step[-1].range].end
                                         : thread_starts[range->thread];

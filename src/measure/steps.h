@@ -20,7 +20,7 @@ struct step {
     uint32_t range;
     uint32_t process;
     uint32_t number; /* on its thread, selected or not */
-    int64_t label;   /* the number that results show: PyTorch's own, or else `number` */
+    int64_t label;   /* the number that results show: the profiler's own, or else `number` */
     string_id name;  /* the same for all steps of one kind: a range's name, or a pattern */
     enum phase phase;
     int64_t batch; /* this and `tokens` are UNKNOWN unless an inference engine states them */

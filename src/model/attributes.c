@@ -13,6 +13,7 @@ const struct attribute_type attribute_types[ATTRIBUTE_COUNT] = {
     [ATTRIBUTE_DESTINATION_RANK] = {"Dst Rank", .type = GTL_INTEGER},
     [ATTRIBUTE_BLOCKS_PER_SM] = {"blocks per SM", GTL_REAL, "blocks_per_sm", GTL_UNIT_NONE,
                                  AGGREGATE_MEAN},
+    [ATTRIBUTE_STEP] = {"step_num", .type = GTL_INTEGER},
     [ATTRIBUTE_FIRST_METRIC] = {.type = GTL_INTEGER},
 };
 

@@ -22,6 +22,7 @@ enum attribute {
     ATTRIBUTE_SOURCE_RANK, /* these two are ranks of the job, not places in the group */
     ATTRIBUTE_DESTINATION_RANK,
     ATTRIBUTE_BLOCKS_PER_SM,
+    ATTRIBUTE_STEP,         /* the number that JAX or TensorFlow gives a step's range */
     ATTRIBUTE_FIRST_METRIC, /* an index in the profile's `kernel_metrics` */
     ATTRIBUTE_COUNT
 };

@@ -78,6 +78,9 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
                              "the export was limited to a part of the capture's time"},
     [NOTE_LOSSY_SOURCE] = {"lossy_source", SEVERITY_WARNING,
                            "exported from a profile that lacked some of its work"},
+    [NOTE_UNLIKE_STEPS] =
+        {"unlike_steps", SEVERITY_INFO,
+         "the files mark their steps in different ways; --per names a range that all have"},
     [NOTE_OUTSIDE_STEPS] = {"outside_steps", SEVERITY_INFO,
                             "GPU operations that belong to no step are not compared"},
     [NOTE_UNMATCHED] = {"unmatched_collective", SEVERITY_WARNING,
@@ -108,6 +111,8 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_NO_GPU_WORK] = {"no_gpu_work", SEVERITY_INFO, "the profile holds no GPU work"},
     [NOTE_NO_RANGES] = {"no_ranges", SEVERITY_INFO,
                         "the profile holds no NVTX ranges or record_function blocks"},
+    [NOTE_NO_STEPS] = {"no_steps", SEVERITY_INFO,
+                       "no steps were found; --per names the ranges that are yours"},
     [NOTE_NO_OPERATORS] = {"no_operators", SEVERITY_INFO,
                            "the profile holds no framework operators"},
     [NOTE_NO_MEMORY_EVENTS] =

@@ -35,6 +35,10 @@ gtl_error *reduce_path_steps(const gtl_query *query, struct view *view, struct t
     const struct steps *steps;
     TRY(find_steps(view, per, &steps));
     TRY(tally_step_names(view, steps, per, &tallies[PATH_STEP_NAMES]));
+    bool by_phase = query_option(query, BY_PHASE);
+    *graph = NULL;
+    if (by_phase && !steps->count)
+        return NULL;
     TRY(find_graph(view, per, graph));
     for (size_t i = 0; i < (*graph)->steps.count; i++) {
         const struct path_step *step = &(*graph)->steps.items[i];
@@ -42,8 +46,9 @@ gtl_error *reduce_path_steps(const gtl_query *query, struct view *view, struct t
                                step->process,
                                view->profile->origin + step->start,
                                view->profile->origin + step->end,
-                               step->label,
-                               step->is_selected,
+                               by_phase ? step->phase : step->label,
+                               step->is_selected &&
+                                   !(by_phase && (step->is_apart || step->label == UNKNOWN)),
                                view->profile->ops.count > 0};
         CHECK_ALLOC(tally_find(&tallies[PATH_STEPS], &row));
     }

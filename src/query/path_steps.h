@@ -8,6 +8,9 @@
     (SELECTOR(RANK) | SELECTOR(FROM) | SELECTOR(TO) | SELECTOR(RANGE) | SELECTOR(OCCURRENCE) | \
      SELECTOR(TAG) | SELECTOR(FOLD))
 
+/* A flag for a subquery: only the steps that means count, each with its phase as its label. */
+#define BY_PHASE "by-phase"
+
 /* The first tallies of both. */
 enum { PATH_STEPS = COLLECTIVE_TALLIES, PATH_STEP_NAMES, PATH_TALLIES };
 
@@ -24,7 +27,8 @@ struct stepping {
 };
 
 void prepare_path_steps(gtl_query *query);
-/* Sets `is_cut` if other ranks may have a part in the graph's collectives, and lists those then. */
+/* Sets `is_cut` if other ranks may have a part in the graph's collectives, and lists those then.
+ * With BY_PHASE and no steps, `*graph` is NULL. */
 gtl_error *reduce_path_steps(const gtl_query *query, struct view *view, struct tally *tallies,
                              const struct graph **graph, bool *is_cut);
 

@@ -283,6 +283,13 @@ gtl_error *add_note(gtl_table *notes, enum note_kind kind, int64_t count, const 
     text_add(&message, note_types[kind].message);
     if (detail)
         text_printf(&message, count > 1 ? " (first: %s)" : ": %s", detail);
+    /* Queries that build on each other may come to the same note about the whole run. */
+    for (size_t row = 0; !file && row < gtl_table_row_count(notes); row++)
+        if (!table_cell(notes, row, "file").text &&
+            same_string(table_cell(notes, row, "message").text, text_string(&message))) {
+            text_free(&message);
+            return NULL;
+        }
     table_add_text(notes, note_types[kind].name);
     table_add_integer(notes, count);
     table_add_text(notes, file);

@@ -193,3 +193,12 @@ def test_a_real_gpu_that_is_always_busy_is_on_the_path(tool, corpus):
     """DeepEP's host polls, and the capture's GPU clock is ahead of its host's."""
     for name in ("deepseek_dualpipe.json.gz", "all_to_all_2gpu.sqlite"):
         assert tool.rows("path", corpus / "verdicts" / name)[0]["class"] == "compute"
+
+
+@pytest.mark.parametrize(("pair", "cause"), [("workers", "data_loading"), ("tf32", "compute")])
+def test_the_ledgers_explain_a_real_change_in_step_time(tool, pair, cause):
+    result = tool.json("diff", PAIRS / f"{pair}_before.json.gz", PAIRS / f"{pair}_after.json.gz")
+    ledger, step = result["ledger"], result["measures"][0]
+    assert ledger[0]["class"] == cause and "unequal_steps" not in str(ledger)
+    for column in ("base", "new", "delta"):
+        assert sum(row[f"{column}_ns"] for row in ledger) == pytest.approx(step[column])

@@ -3,6 +3,7 @@
 import pytest
 from support.report import tables_of
 from support.timeline import write_timeline
+from support.tool import ROOT, note_kinds
 
 PREFILL = "step[EXTEND bs=1 toks=100]"
 DECODE = "step[DECODE bs=8]"
@@ -47,6 +48,15 @@ def said(result):
 def test_what_merely_repeats_is_no_step(tool, ranges, head):
     write_ranges(tool, "a.json", ranges, head)
     assert tool.json("summary", "a.json")["steps"] == []
+    assert "no_steps" in note_kinds(tool.json("steps", "a.json"))
+
+
+def test_jax_steps_are_found_and_survive_an_export(tool):
+    trace = ROOT / "tests" / "captures" / "jax" / "steps.trace.json.gz"
+    tool.run("export", trace, "-o", "a.json")
+    for path in (trace, "a.json"):
+        [row] = tool.json("steps", path)["rows"]
+        assert (row["name"], row["count"], row["found_by"]) == ("train", 5, "jax")
 
 
 def serve(tool, name, prefills, decodes, prefill_time=5000, decode_time=100):
@@ -109,6 +119,7 @@ def test_ranks_whose_steps_are_marked_differently_are_not_pooled(tool):
     write_ranges(tool, "job/1.json", [("iteration", 200, 2)] * 2, "rank 1")
     kinds = {(row["found_by"], row["median_ns"]) for row in tool.json("steps", "job")["rows"]}
     assert kinds == {("profiler", 100_000), ("loop", 200_000)}
+    assert "unlike_steps" in note_kinds(tool.json("steps", "job"))
     result = tool.json("diff", "job", "job")
     assert result["measures"][0]["base"] == 100_000 and "in another way" in said(result)
 

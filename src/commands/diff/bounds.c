@@ -19,7 +19,7 @@
 #define MOST_NOISE_OF_STEPS 0.2
 #define MOST_NOISE_OF_RUNS 0.1
 #define MOST_NOISE_OF_STEADY_RUNS 0.05
-#define RUN_NOISE_PER_STEP_NOISE 2
+#define RUN_NOISE_PER_STEP_NOISE 2.5
 /* Samples can agree by chance, so the noise may be this many times their distance or deviation. */
 #define LUCKY_AGREEMENT 4
 #define CLEAR_GAP_OF_STEPS 0.24 /* as a part of the base, however few the steps are */

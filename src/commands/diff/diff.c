@@ -219,6 +219,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     for (size_t i = 0; i < pairing.count; i++) {
         choose_steps(&pairing.items[i], gate_of(query, pairing.items[i].basis));
         left_out += steps_left_out(&pairing.items[i]);
+        TRY(add_ledgers(&query->tables.items[COMPARISON_LEDGER], &pairing.items[i]));
     }
     if (left_out)
         TRY(add_note(results->notes, NOTE_OUTLYING_STEP, left_out, NULL, NULL));
@@ -281,7 +282,9 @@ static gtl_error *prepare(gtl_query *query)
     query->wants_base = true;
     query->finish = finish;
     add_tables(query, side);
-    return prepare_gate(query);
+    TRY(prepare_gate(query));
+    add_ledger_table(query);
+    return NULL;
 }
 
 const struct analysis diff_analysis = {

@@ -188,7 +188,8 @@ struct side {
     struct entry measures[MEASURE_COUNT];
     struct entry *entries; /* of names, by kind and key */
     size_t entry_count;
-    const gtl_table *gaps; /* the longest few */
+    const gtl_table *gaps;   /* the longest few */
+    const gtl_table *ledger; /* by phase, as its `step`, and class */
 };
 
 static inline int64_t counted_steps(const struct side *side, enum basis basis)
@@ -282,6 +283,9 @@ static inline bool is_absent(enum measure measure, const struct difference *diff
 {
     return measure == MEASURE_OTHER && !difference->base.time.mean && !difference->next.time.mean;
 }
+
+void add_ledger_table(gtl_query *query);
+gtl_error *add_ledgers(gtl_table *table, const struct comparison *comparison);
 
 /* Fills a table of kind and message. `stalls` is already filled. */
 gtl_error *add_headline(gtl_table *headline, const struct pairing *pairing,

@@ -79,7 +79,7 @@ static void describe_sources(struct text *out, const struct pairing *pairing)
     else if (!are_found_alike(base, next))
         text_printf(out, "The base's steps are %s, and the new side's are %s",
                     step_sources[base->step_source].words, step_sources[next->step_source].words);
-    else if (base->step_source > STEPS_ENGINE)
+    else if (base->step_source >= STEPS_OPTIMIZER)
         text_printf(out, "Steps are %s. ", step_sources[base->step_source].words);
     if (!are_found_alike(base, next))
         text_add(out, pairing->items->basis == PER_STEP

@@ -43,6 +43,11 @@ void render_comparison(const struct page *page, const struct printout *printout)
                                                                   : STYLE_PLAIN,
                    message_of(headline, row));
     page_end_line(page);
+    if (gtl_table_row_count(&tables[COMPARISON_LEDGER])) {
+        add_grid(page, &tables[COMPARISON_LEDGER],
+                 (struct grid_options){.most_rows = SIZE_MAX, .first_heading = "critical path"});
+        page_end_line(page);
+    }
     add_rows_grid(page, printout);
     if (gtl_table_row_count(&tables[COMPARISON_STALLS])) {
         page_end_line(page);
@@ -131,6 +136,7 @@ void render_comparison_comment(const struct page *page, const struct printout *p
     for (size_t row = 1; row < count; row++)
         text_printf(out, "- %s\n", message_of(headline, row));
     add_warnings(out, printout->notes);
+    add_comment_table(out, &tables[COMPARISON_LEDGER], NULL, 0);
     add_comment_table(out, &tables[COMPARISON_MEASURES], NULL, 0);
     add_comment_table(out, &tables[COMPARISON_STALLS], NULL, 0);
     add_comment_table(out, &tables[COMPARISON_ROWS], printout->shown, printout->shown_count);

@@ -1,6 +1,7 @@
 /* This file is the aggregate for one side of a comparison. It makes estimates, not tables. */
 #include "base/sort.h"
 #include "commands/diff/diff.h"
+#include "query/path_steps.h"
 
 /* The sums of one series over all processes of one run. */
 struct run_row {
@@ -234,6 +235,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
         struct query_results of_phase = *results;
         of_phase.tallies += phase * TALLIES_OF_PHASE;
         sides[phase].phase = phase;
+        sides[phase].ledger = subquery_table(query, 1, PATH_ROWS);
         sides[phase].grouping = sides->grouping;
         TRY(estimate_side(query, &of_phase, &sides[phase]));
     }
@@ -277,7 +279,7 @@ static gtl_error *prepare(gtl_query *query)
     query_add_tally(query, step_names_shape());
     TRY(query_add_subquery(query, &gaps_analysis, NULL, ""));
     query->subqueries.items[0]->rows_wanted = MOST_STALLS + 1;
-    return NULL;
+    return query_add_subquery(query, &path_analysis, BY_PHASE "|" NO_NOTES "|by=step,class", "per");
 }
 
 const struct analysis side_analysis = {{.name = "diff"}, NULL, ALL_SELECTORS, .prepare = prepare};

@@ -242,6 +242,8 @@ gtl_error *reduce_ledger(const gtl_query *query, struct view *view, struct tally
     struct booker booker = {query->state, tallies, .view = view};
     bool is_cut;
     TRY(reduce_path_steps(query, view, tallies, &booker.graph, &is_cut));
+    if (!booker.graph)
+        return NULL;
     if (query_option(query, MARKS_FOR_TRACE))
         select_cut_steps(view, &tallies[PATH_STEPS]);
     booker.marker.budget = share_of_marks(query, 1, query->facts->unit_count);

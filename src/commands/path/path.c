@@ -229,6 +229,7 @@ static gtl_error *prepare(gtl_query *query)
     query->revisit = book_visits;
     query->finish = finish;
     prepare_path_steps(query);
+    query->needs &= query_option(query, NO_NOTES) ? ~(unsigned)NEED_RUN_NOTES : ~0U;
     gtl_table *table = query_add_table(query, "rows", NULL, 0);
     choose_keys(query);
     query_add_tally(query, SHAPE_OF(TALLY_LIST, owner));

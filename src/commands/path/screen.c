@@ -23,9 +23,7 @@ static void add_title(const struct page *page, const gtl_table *totals)
 
 static enum style style_of(const char *name)
 {
-    enum path_class path_class = 0;
-    while (path_class + 1 < PATH_CLASS_COUNT && !same_string(name, path_class_names[path_class]))
-        path_class++;
+    enum path_class path_class = path_class_named(name);
     if (path_class <= PATH_COPY)
         return (enum style[]){STYLE_BLUE, STYLE_YELLOW, STYLE_MAGENTA}[path_class];
     return path_class >= PATH_DATA_LOADING && path_class <= PATH_HOST_OTHER ? STYLE_CYAN

@@ -39,7 +39,7 @@ static const struct {
     const char *flag;    /* to set */
     const char *options; /* passed on from the report's own */
 } sources[] = {
-    [SUMMARY] = {&summary_analysis, ALL_SAMPLES, ""},
+    [SUMMARY] = {&summary_analysis, ALL_SAMPLES, "per"},
     [WHATIF] = {&whatif_analysis, MARKS_FOR_PAGE, "per"},
     [HISTOGRAMS] = {&histograms_analysis, NULL, ""},
     [TREE] = {&ranges_analysis, CUT_TREE, ""},

@@ -14,6 +14,14 @@ const char *const path_class_names[] = {
     "compute",      "comm",    "copy",      "gpu_gap",    "launch_latency", "sync_return",
     "data_loading", "host_op", "host_call", "host_other", "unexplained",    "before_capture"};
 
+enum path_class path_class_named(const char *name)
+{
+    enum path_class path_class = 0;
+    while (path_class + 1 < PATH_CLASS_COUNT && !same_string(name, path_class_names[path_class]))
+        path_class++;
+    return path_class;
+}
+
 enum path_class class_of_edge(const struct graph *graph, const struct edge *edge)
 {
     if (edge->kind == EDGE_OP)
@@ -218,11 +226,11 @@ static gtl_error *add_steps(struct builder *builder, uint32_t process)
         const struct range *range = &builder->profile->ranges.items[step->range];
         /* The ranges of tasks may overlap, and their steps still follow each other. */
         int64_t start = max_i64(min_i64(step->opened, step->start), before);
-        TRY(add_step(builder,
-                     (struct path_step){step->start, step->end, step->label, process,
-                                        .is_selected = step->is_selected},
-                     builder->graph->lanes.of_thread[leader], start,
-                     before = max_i64(range->end, start)));
+        TRY(add_step(
+            builder,
+            (struct path_step){step->start, step->end, step->label, process, .phase = step->phase,
+                               .is_selected = step->is_selected, .is_apart = step->is_apart},
+            builder->graph->lanes.of_thread[leader], start, before = max_i64(range->end, start)));
     }
     return NULL;
 }

@@ -29,6 +29,8 @@ enum path_class {
 };
 
 extern const char *const path_class_names[PATH_CLASS_COUNT];
+/* `name` must be one of those. */
+enum path_class path_class_named(const char *name);
 
 /* From `start` until the next one, a lane's time has this class. */
 struct lane_stretch {
@@ -81,7 +83,8 @@ struct path_step {
     int64_t label; /* UNKNOWN for a whole window */
     uint32_t process;
     uint32_t start_node, end_node;
-    bool is_selected;
+    enum phase phase;
+    bool is_selected, is_apart;
 };
 
 /* How many operations of a stream had been launched and had not ended, at each launch. */

@@ -320,12 +320,12 @@ static gtl_error *add_loose_event(struct batch *batch, const struct event *event
         .end = span.end,
         .correlation = event_integer(event, ARG_CORRELATION),
         .stream = event_integer(event, ARG_STREAM),
+        .step = event_integer(event, ARG_ATTRIBUTES + ATTRIBUTE_STEP),
         .name = batch_string(batch, event, FIELD_NAME),
         .details = batch_string(batch, event, is_onnx ? ARG_NODE_TYPE : ARG_XLA_DETAILS),
         .owner = batch_string(batch, event, is_onnx ? ARG_NODE : ARG_XLA_OP),
         .thread = row_of(batch, event),
         .kind = (uint8_t)kind,
-        .is_step = event_has(event, ARG_XLA_STEP),
     };
     CHECK_ALLOC(vec_push(&batch->loose_events, loose));
     return NULL;

@@ -118,7 +118,6 @@ struct slice json_respell(struct slice text, struct text *scratch);
     X(ARG_XLA_OP, "hlo_op") \
     X(ARG_NODE, "parent_name") \
     X(ARG_NODE_TYPE, "op_name") \
-    X(ARG_XLA_STEP, "step_num") \
     X(ARG_EVENT, "wait_on_cuda_event_id", "event_id") \
     X(ARG_RECORD_STREAM, "wait_on_stream") \
     X(ARG_RECORD_CALL, "wait_on_cuda_event_record_corr_id") \

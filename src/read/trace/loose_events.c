@@ -79,7 +79,7 @@ static gtl_error *add_xla_op(struct assembler *assembler, const struct loose_eve
 
 static enum range_kind range_kind_of(const struct loose_event *event, struct slice name)
 {
-    if (event->is_step)
+    if (event->step != UNKNOWN)
         return RANGE_ANNOTATION;
     if (slice_starts_with(name, "$"))
         return RANGE_FRAME;
@@ -101,6 +101,7 @@ static gtl_error *add_host_event(struct assembler *assembler, const struct loose
     }
     struct range range = {event->start, event->end, event->name, .thread = event->thread};
     range.kind = (uint8_t)range_kind_of(event, profile_slice(profile, event->name));
+    set_attribute(profile, &range.attributes, ATTRIBUTE_STEP, event->step);
     if (assembler->parts & (range.kind == RANGE_FRAME ? PART_FRAMES : PART_RANGES))
         CHECK_ALLOC(vec_push(&profile->ranges, range));
     return NULL;

@@ -27,12 +27,12 @@ struct loose_event {
     int64_t end;
     int64_t correlation;
     int64_t stream;
+    int64_t step; /* its number, if it marks a step; else UNKNOWN */
     string_id name;
     string_id details; /* XLA's text about a kernel or copy, or the type of a node */
     string_id owner;   /* the hlo_op or node that it names */
     uint32_t thread;
     uint8_t kind; /* enum loose_kind */
-    bool is_step;
 };
 
 /* A counter sample in one of gputally's own exports. */
