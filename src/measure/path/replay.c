@@ -203,13 +203,35 @@ static gtl_error *shift_node(struct replayer *replayer, const struct node *node,
     return NULL;
 }
 
+/* Without cuts, each node has one term, on node 0 of the outline. This is the same, but faster. */
+static void shift_uncut_nodes(struct replayer *replayer)
+{
+    const struct graph *graph = replayer->graph;
+    struct term *terms = replayer->outline->terms.items;
+    for (uint32_t i = 0; i + 1 < graph->nodes.count; i++) {
+        const struct node *node = &graph->nodes.items[i];
+        double shift = node->binding == NO_INDEX ? 0 : -INFINITY;
+        for (const struct edge *edge = graph->edges.items + node->first_edge;
+             edge < graph->edges.items + node[1].first_edge; edge++) {
+            int64_t start = graph->nodes.items[edge->from].time;
+            double by_edge = terms[edge->from].shift +
+                             (new_weight(replayer, edge, start) - (double)(node->time - start));
+            shift = by_edge > shift ? by_edge : shift;
+        }
+        terms[i] = (struct term){0, shift};
+        replayer->outline->first_term[i + 1] = i + 1;
+    }
+}
+
 static gtl_error *shift_nodes(struct replayer *replayer, bool is_cut)
 {
     const struct graph *graph = replayer->graph;
     CHECK_ALLOC(vec_reserve(&replayer->outline->terms, graph->nodes.count + MOST_TERMS));
-    for (size_t i = 0; i + 1 < graph->nodes.count; i++) {
+    if (!is_cut)
+        shift_uncut_nodes(replayer);
+    for (size_t i = 0; is_cut && i + 1 < graph->nodes.count; i++) {
         const struct node *node = &graph->nodes.items[i];
-        uint32_t op = is_cut ? collective_ending_at(graph, node) : NO_INDEX;
+        uint32_t op = collective_ending_at(graph, node);
         if (op == NO_INDEX) {
             TRY(shift_node(replayer, node, replayer->outline->terms.count));
         } else {
@@ -247,7 +269,7 @@ static gtl_error *run_replay(struct replayer *replayer, bool is_cut, bool *is_fo
         struct arena *arena = &graph->view->arena;
         outline->of_steps = arena_array(arena, uint32_t, 2 * graph->steps.count);
         outline->first_term = arena_array(arena, uint32_t, graph->nodes.count);
-        outline->place_of = arena_array(arena, uint32_t, is_cut ? 2 * graph->nodes.count : 1);
+        outline->place_of = arena_array(arena, uint32_t, is_cut ? 2 * graph->nodes.count : 0);
     }
     replayer->cursors = arena_array(&replayer->arena, const struct lane_stretch *,
                                     graph->view->profile->threads.count);
