@@ -1,10 +1,9 @@
-"""The critical path and predictions, against simulated jobs, real pairs and a second implementation."""
+"""The critical path and predictions, against simulated jobs, real pairs and a prototype."""
 
 import csv
 import random
 
 import pytest
-
 from support.timeline import trace_text
 from support.tool import ROOT
 
@@ -35,7 +34,10 @@ def test_a_thread_that_takes_turns_with_the_forward_thread_follows_it(tool):
     lines = []
     for step in range(3):
         at = 2000 * step
-        lines += [f"range ProfilerStep#{step} {at}..{at + 2000}", f"range load_batch {at}..{at + 900}"]
+        lines += [
+            f"range ProfilerStep#{step} {at}..{at + 2000}",
+            f"range load_batch {at}..{at + 900}",
+        ]
         for index in range(11):
             start, tid = at + 900 + 100 * index, 101 if index else 100
             lines += [f"call cudaLaunchKernel {start}..{start + 5} id={start} tid={tid}"]
@@ -138,7 +140,7 @@ def test_a_real_cuda_graph_gains_what_was_predicted(tool):
 
 def expected(corpus, name):
     with (corpus.parent / "methods" / "expected" / name).open() as file:
-        # That implementation overlooks the vLLM step in this trace, which is 1.1% longer.
+        # The prototype overlooks the vLLM step in this trace, which is 1.1% longer.
         return [row for row in csv.DictReader(file) if row.get("trace") != "b200_inference_eager"]
 
 
@@ -148,7 +150,11 @@ def trace_named(corpus, name):
 
 def test_real_ledgers(tool, corpus):
     for row in expected(corpus, "path.csv"):
-        path, step, time = trace_named(corpus, row.pop("trace")), row.pop("step"), row.pop("time_ns")
+        path, step, time = (
+            trace_named(corpus, row.pop("trace")),
+            row.pop("step"),
+            row.pop("time_ns"),
+        )
         rows = tool.rows("path", path, "--by", "class" if step == "all" else "step,class")
         ours = {r["class"]: r["time_ns"] for r in rows if step == "all" or r["step"] == int(step)}
         assert sum(ours.values()) == int(time)

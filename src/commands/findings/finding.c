@@ -10,7 +10,8 @@ const struct column finding_columns[] = {
 };
 
 /* Within one file, an export's processes may differ only in their windows. */
-static bool is_in_row(const struct runs *runs, const struct run_member *member, const gtl_table *table, size_t row)
+static bool is_in_row(const struct runs *runs, const struct run_member *member,
+                      const gtl_table *table, size_t row)
 {
     uint32_t window = window_index(runs, member->file, member->process);
     if (member->rank != table_cell(table, row, "rank").integer || window == NO_INDEX)
@@ -21,7 +22,8 @@ static bool is_in_row(const struct runs *runs, const struct run_member *member, 
             runs->windows[window].number == table_cell(table, row, "window").integer);
 }
 
-struct subject_of_finding subject_of_row(const struct query_results *results, const gtl_table *table, size_t row)
+struct subject_of_finding subject_of_row(const struct query_results *results,
+                                         const gtl_table *table, size_t row)
 {
     const struct runs *runs = results->runs;
     struct subject_of_finding subject = {
@@ -43,12 +45,14 @@ uint32_t window_of_subject(const struct query_results *results, struct subject_o
     return window_index(results->runs, subject.file, subject.process);
 }
 
-static const struct run_member *member_of(const struct query_results *results, const struct finding *finding)
+static const struct run_member *member_of(const struct query_results *results,
+                                          const struct finding *finding)
 {
     return find_member(results->runs, finding->subject.file, finding->subject.process);
 }
 
-static void add_process(struct finding *finding, const struct run_member *member, const struct window *window, const char *file)
+static void add_process(struct finding *finding, const struct run_member *member,
+                        const struct window *window, const char *file)
 {
     struct text *message = &finding->message;
     int64_t device = finding->subject.device;
@@ -61,7 +65,8 @@ static void add_process(struct finding *finding, const struct run_member *member
     if (is_ranked && member->gpus < 2)
         return;
     if (device != UNKNOWN && (has_peers || member->gpus > 1 || window->gpus > window->processes))
-        text_printf(message, "%sGPU %lld", message->length ? " on " : "", (long long)(finding->suggestion.device = device));
+        text_printf(message, "%sGPU %lld", message->length ? " on " : "",
+                    (long long)(finding->suggestion.device = device));
     else if (!message->length)
         text_add(message, "The GPU");
     if (has_peers && !is_ranked && member->pid == UNKNOWN)
@@ -94,7 +99,8 @@ static const char *own_input(const struct query_results *results, const struct f
     if (results->runs->window_count < 2 || finding->needs_all_ranks ||
         results->words->selection->given & (SELECTOR(FROM) | SELECTOR(TO)))
         return NULL;
-    for (const struct input_file *file = results->files; file < results->files + results->file_count; file++)
+    for (const struct input_file *file = results->files;
+         file < results->files + results->file_count; file++)
         if (same_string(file->name, name))
             return file->next_companion || *file->as_given == '/' ||
                            !slice_ends_with(slice_of(file->path), name)
@@ -103,7 +109,8 @@ static const char *own_input(const struct query_results *results, const struct f
     return NULL;
 }
 
-gtl_error *add_finding(gtl_table *table, const struct query_results *results, struct finding *finding)
+gtl_error *add_finding(gtl_table *table, const struct query_results *results,
+                       struct finding *finding)
 {
     struct text command = {0};
     struct invocation_words words = *results->words;

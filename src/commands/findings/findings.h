@@ -27,13 +27,16 @@ struct finding {
 extern const struct column finding_columns[9];
 
 /* The subject of a row of `ranks` or `memory`. */
-struct subject_of_finding subject_of_row(const struct query_results *results, const gtl_table *table, size_t row);
+struct subject_of_finding subject_of_row(const struct query_results *results,
+                                         const gtl_table *table, size_t row);
 uint32_t window_of_subject(const struct query_results *results, struct subject_of_finding subject);
 
 /* Starts the message with no more about the subject than tells it from the others. */
 void add_subject(struct finding *finding, const struct query_results *results);
 /* Frees the message. */
-gtl_error *add_finding(gtl_table *table, const struct query_results *results, struct finding *finding);
+gtl_error *add_finding(gtl_table *table, const struct query_results *results,
+                       struct finding *finding);
 
 /* Adds the worst straggler of each run, and takes the waiting for it out of the GPUs' evidence. */
-gtl_error *find_stragglers(gtl_query *query, const struct query_results *results, const gtl_table *ranks);
+gtl_error *find_stragglers(gtl_query *query, const struct query_results *results,
+                           const gtl_table *ranks);

@@ -32,7 +32,7 @@ static struct outcome time_owner(const struct predictor *predictor, struct stepp
     }
     int64_t *times = predictor->scratch + (count > 1);
     assert(count); /* the first and last steps are selected */
-count -= count > 1;
+    count -= count > 1;
     bool has_steps = owner.first->label != UNKNOWN && sort_durations(times, count);
     outcome.step =
         has_steps ? ((double)times[(count - 1) / 2] + (double)times[count / 2]) / 2 : NAN;
@@ -192,8 +192,8 @@ static gtl_error *predict_usual(struct predictor *predictor)
     TRY(predict(predictor, "data_loading=0", "no data loading",
                 (struct experiment){.trial = NO_DATA_LOADING}, NULL));
     if (!predictor->owners->first->has_gpu_work)
-return NULL;
-TRY(predict(predictor, "launch_overhead=0", "CUDA graphs",
+        return NULL;
+    TRY(predict(predictor, "launch_overhead=0", "CUDA graphs",
                 (struct experiment){.trial = NO_LAUNCH_OVERHEAD},
                 &(struct experiment){.trial = NOR_GAPS}));
     TRY(predict(predictor, "comm=0", "free communication", (struct experiment){.trial = FREE_COMM},
