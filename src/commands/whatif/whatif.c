@@ -34,8 +34,8 @@ static struct outcome time_owner(const struct predictor *predictor, struct stepp
     assert(count); /* the first and last steps are selected */
     count -= count > 1;
     bool has_steps = owner.first->label != UNKNOWN && sort_durations(times, count);
-    outcome.step =
-        has_steps ? ((double)times[(count - 1) / 2] + (double)times[count / 2]) / 2 : NAN;
+    int64_t middle[] = {times[(count - 1) / 2], times[count / 2]};
+    outcome.step = has_steps ? ((double)middle[0] + (double)middle[1]) / 2 : NAN;
     return outcome;
 }
 
