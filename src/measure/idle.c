@@ -118,7 +118,7 @@ static bool wraps_the_work(const struct view *view, const uint32_t *lane_of,
             continue;
         kernels++;
         inside += timeline_name_at(loading, lane_of ? lane_of[launch->thread] : launch->thread,
-                                   launch->start) != 0;
+                                   launch->start + (launch->end > launch->start)) != 0;
     }
     return 2 * inside > kernels;
 }

@@ -131,7 +131,7 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
                        "--change still replays one"},
     [NOTE_LONE_RANK] =
         {"lone_rank", SEVERITY_INFO,
-         "without the other ranks, communication includes the time spent waiting for them"},
+         "communication that is not matched with the other ranks includes waiting for them"},
     [NOTE_ASSUMPTION] = {"assumption", SEVERITY_INFO,
                          "all else is taken to stay as it is; a profiler slows the host, so gains "
                          "there are upper bounds"},

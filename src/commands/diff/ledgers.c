@@ -43,7 +43,7 @@ gtl_error *add_ledgers(gtl_table *table, const struct comparison *comparison)
     for (;;) {
         size_t largest = NO_INDEX;
         for (size_t i = 0; i <= UNEQUAL_STEPS; i++)
-            if ((base[i] || next[i]) &&
+            if (fmax(fabs(base[i]), fabs(next[i])) >= 1 &&
                 (largest == NO_INDEX ||
                  fabs(next[i] - base[i]) > fabs(next[largest] - base[largest])))
                 largest = i;

@@ -111,13 +111,13 @@ static void name_edge(struct booker *booker, const struct edge *edge)
     const struct view *view = booker->view;
     const struct profile *profile = view->profile;
     bool is_of_call = edge->kind == EDGE_SYNC || edge->kind == EDGE_QUEUE;
-    bool is_of_op = edge->kind == EDGE_OP || edge->kind == EDGE_ORDER || edge->kind == EDGE_LAUNCH;
+    bool is_of_op = is_of_work(edge) || edge->kind == EDGE_ORDER || edge->kind == EDGE_LAUNCH;
     const struct api_call *call = is_of_call ? &profile->calls.items[edge->about]
                                   : is_of_op ? op_launch(view, edge->about)
                                              : NULL;
     int64_t *values = booker->values;
-    values[KEY_CATEGORY] = edge->kind == EDGE_OP ? op_label(view, edge->about)->category : 0;
-    values[KEY_KERNEL] = edge->kind == EDGE_OP ? op_label(view, edge->about)->short_name : 0;
+    values[KEY_CATEGORY] = is_of_work(edge) ? op_label(view, edge->about)->category : 0;
+    values[KEY_KERNEL] = is_of_work(edge) ? op_label(view, edge->about)->short_name : 0;
     values[KEY_CALL] = is_of_call ? call->name : 0;
     values[KEY_DEVICE] =
         is_of_op ? device_number(profile, profile->ops.items[edge->about].device) : UNKNOWN;

@@ -99,6 +99,19 @@ static gtl_error *follow_route(struct router *router, uint32_t index, const stru
     return NULL;
 }
 
+/* Whether over a tenth of all communication is not known to be transfer or waiting. */
+static bool has_unmatched_time(const struct router *router)
+{
+    int64_t all = 0;
+    int64_t unmatched = 0;
+    for (size_t i = 0; i < router->calls.calls->count; i++) {
+        const struct collective_call *call = tally_row(router->calls.calls, i);
+        all += call->duration;
+        unmatched += router->matching.last_arrival[i] == NO_INDEX ? call->duration : 0;
+    }
+    return unmatched > all / 10;
+}
+
 gtl_error *follow_routes(gtl_query *query, const struct query_results *results,
                          const struct stepping *owners, size_t count, bool *lacks_peers)
 {
@@ -110,12 +123,12 @@ gtl_error *follow_routes(gtl_query *query, const struct query_results *results,
     TRY(match_collectives(query, results, &router.matching));
     TRY(index_calls(query, results, &router.calls));
     const struct owner_row *owner = tally_row(&results->tallies[OWNERS], 0);
+    bool is_much_unmatched = has_unmatched_time(&router);
     *lacks_peers = false;
     for (uint32_t i = 0; i < count; i++) {
         while (owner->file != owners[i].first->file || owner->process != owners[i].first->process)
             owner++;
-        *lacks_peers |=
-            owner->communicates && (!calls || 2 * (size_t)router.matching.unmatched.count > calls);
+        *lacks_peers |= owner->communicates && (!calls || is_much_unmatched);
         TRY(follow_route(&router, i, owner, owners[i]));
     }
     struct visit *visits = (struct visit *)state->visits.cells.items;

@@ -23,6 +23,7 @@ enum call_kind {
     EVENT_SYNC,
     STREAM_WAIT,
     EVENT_RECORD,
+    QUERY,
     BLOCKING_COPY,
     GRAPH_LAUNCH,
 
@@ -43,9 +44,11 @@ struct stream {
     uint32_t device;
     const uint32_t *ops; /* by start */
     uint32_t count;
-    uint32_t launched; /* how many of them are in the graph so far */
-    uint32_t ended;    /* how many of those had ended at its latest launch */
-    uint32_t awaited;  /* an operation that its next one waits for, in `waits`; or NO_INDEX */
+    struct stream *older, *newer; /* its process's streams, by their latest launches */
+    uint32_t latest_node;         /* at which its last operation so far starts */
+    uint32_t launched;            /* how many of them are in the graph so far */
+    uint32_t ended;               /* how many of those had ended at its latest launch */
+    uint32_t awaited; /* an operation that its next one waits for, in `waits`; or NO_INDEX */
     /* The rest keep an edge from being added again where it can tell nothing new. */
     uint32_t synced_lane, synced_op;
     uint32_t waiting_stream, waited_op;
@@ -59,12 +62,32 @@ struct usual_lags {
     int32_t gap;    /* between two operations of a stream that were both queued */
 };
 
+struct process_state {
+    struct stream *newest;              /* or NULL */
+    uint32_t synced_node, stepped_node; /* the number of nodes at its latest device sync and step */
+};
+
+/*
+ * Looking at all streams each time would cost operations times streams. So a loop over a process's
+ * streams, newest first, goes past the first few only to those that got work since node `since`.
+ */
+static inline bool is_recent(const struct stream *stream, size_t place, uint32_t since)
+{
+    return stream && (place < 16 || stream->latest_node >= since);
+}
+
 struct thread_state {
     uint32_t tail;        /* of a lane: its latest node, or NO_INDEX */
     uint32_t call_start;  /* of a lane: the node at which its latest call began */
     uint32_t last_op;     /* of a lane: the latest that it launched, or NO_INDEX */
     uint32_t last_stream; /* that the thread launched to, or NO_INDEX */
     uint32_t bare_wait;   /* the moment of a wait that names no stream, until its next launch */
+};
+
+/* A lane's queries since its latest node. */
+struct polling {
+    int64_t count, start, end;
+    int64_t last_refusal, last_start; /* the starts of its last two */
 };
 
 struct wait_link {
@@ -91,6 +114,9 @@ struct builder {
     uint32_t *by_launch;    /* all operations, in that order */
     struct usual_lags *usual;
     struct thread_state *threads;
+    struct process_state *processes;
+    struct polling *polls;  /* by lane */
+    uint32_t *leading_lane; /* by lane: a busier one that hands it its work, or NO_INDEX */
 
     VEC(struct wait_link) waits;
     struct intmap sync_of_call; /* by process and correlation id */
@@ -138,5 +164,7 @@ void add_waits_of_op(struct builder *builder, uint32_t op);
  * silence after a launch that ends just as that work does.
  */
 void add_silent_wait(struct builder *builder, uint32_t lane, int64_t from, int64_t time);
+/* Adds an edge from the work that a lane's queries waited for, if they are a loop that did. */
+bool add_polled_wait(struct builder *builder, uint32_t lane);
 /* Whether the call returns only once the copy that it launched has started or ended. */
 bool waits_for_own_copy(struct builder *builder, uint32_t call);

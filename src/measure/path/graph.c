@@ -6,6 +6,10 @@
  */
 #define UNEXPLAINED_BEYOND (500 * MICROSECOND)
 
+/* At most: a call advances its lane three times, each after a node for its leader, and waits once.
+ */
+#define NODES_OF_A_MOMENT 10
+
 static_assert((int)PATH_COMPUTE == CLASS_COMPUTE && (int)PATH_COMM == CLASS_COMM &&
                   (int)PATH_COPY == CLASS_COPY,
               "an operation's class is its class on the path");
@@ -24,7 +28,7 @@ enum path_class path_class_named(const char *name)
 
 enum path_class class_of_edge(const struct graph *graph, const struct edge *edge)
 {
-    if (edge->kind == EDGE_OP)
+    if (is_of_work(edge))
         return (enum path_class)op_label(graph->view, edge->about)->op_class;
     if (edge->kind != EDGE_ORDER && edge->kind != EDGE_LAUNCH)
         return PATH_SYNC_RETURN;
@@ -62,6 +66,21 @@ static uint32_t end_node(struct builder *builder, int64_t time)
     return (uint32_t)graph->nodes.count++ - 1;
 }
 
+static void make_newest(struct process_state *process, struct stream *stream)
+{
+    if (process->newest == stream)
+        return;
+    if (stream->newer)
+        stream->newer->older = stream->older;
+    if (stream->older)
+        stream->older->newer = stream->newer;
+    if (process->newest)
+        process->newest->newer = stream;
+    stream->older = process->newest;
+    stream->newer = NULL;
+    process->newest = stream;
+}
+
 static void add_op(struct builder *builder, uint32_t index)
 {
     const struct gpu_op *op = &builder->profile->ops.items[index];
@@ -86,6 +105,8 @@ static void add_op(struct builder *builder, uint32_t index)
     add_edge(builder, EDGE_OP, builder->graph->start_of_op[index], index, 0);
     end_node(builder, op->end);
     stream->launched++;
+    stream->latest_node = builder->graph->start_of_op[index];
+    make_newest(&builder->processes[stream->process], stream);
 }
 
 static void add_ops_until(struct builder *builder, uint32_t *next, uint32_t end)
@@ -100,12 +121,46 @@ static int64_t lane_time(const struct builder *builder, uint32_t lane)
     return tail == NO_INDEX ? INT64_MIN : builder->graph->nodes.items[tail].time;
 }
 
+/* A polling loop ends in a node of its own, which the time before the loop leads to. */
+static void end_polling(struct builder *builder, uint32_t lane)
+{
+    uint32_t *tail = &builder->threads[lane].tail;
+    struct polling *poll = &builder->polls[lane];
+    if (*tail != NO_INDEX && poll->start >= lane_time(builder, lane) &&
+        add_polled_wait(builder, lane)) {
+        add_edge(builder, EDGE_HOST, *tail, lane, poll->start - lane_time(builder, lane));
+        *tail = end_node(builder, poll->end);
+    }
+    poll->count = 0;
+}
+
+/* A side thread that has rested is taken to have been woken by the lane that leads it. */
+static bool was_woken(const struct builder *builder, uint32_t lane, int64_t time)
+{
+    const struct lane_stretch *last;
+    if (builder->leading_lane[lane] == NO_INDEX ||
+        lane_time(builder, lane) >= time - UNEXPLAINED_BEYOND)
+        return false;
+    return stretch_at(&builder->graph->lanes, lane, time - UNEXPLAINED_BEYOND, &last)->path_class ==
+           PATH_HOST_OTHER;
+}
+
 /* A lane never goes back in time, so what lies inside an earlier call gets that call's end. */
 static uint32_t advance_lane(struct builder *builder, uint32_t lane, int64_t time)
 {
     uint32_t *tail = &builder->threads[lane].tail;
+    if (builder->polls[lane].count)
+        end_polling(builder, lane);
     if (time <= lane_time(builder, lane))
         return *tail;
+    if (was_woken(builder, lane, time)) {
+        uint32_t leader = builder->leading_lane[lane];
+        /* A leader that is in a call woke it before that. */
+        uint32_t waker = lane_time(builder, leader) > time ? builder->threads[leader].call_start
+                                                           : advance_lane(builder, leader, time);
+        if (waker != NO_INDEX)
+            add_edge(builder, EDGE_HOST, waker, leader, 0);
+    }
     if (*tail != NO_INDEX) {
         add_silent_wait(builder, lane, lane_time(builder, lane), time);
         add_edge(builder, EDGE_HOST, *tail, lane, 0);
@@ -113,10 +168,31 @@ static uint32_t advance_lane(struct builder *builder, uint32_t lane, int64_t tim
     return *tail = end_node(builder, time);
 }
 
+static void add_query(struct polling *poll, const struct api_call *call)
+{
+    *poll = (struct polling){poll->count + 1, poll->count ? poll->start : call->start, call->end,
+                             poll->last_start, call->start};
+}
+
+/* What a call does long after all that it waited for, as in freeing memory, is the host's work. */
+static int64_t end_of_wait(const struct builder *builder, const struct api_call *call)
+{
+    const struct graph *graph = builder->graph;
+    int64_t end = call->start;
+    for (size_t i = vec_last(&graph->nodes)->first_edge; i < graph->edges.count; i++)
+        end = max_i64(end, graph->nodes.items[graph->edges.items[i].from].time +
+                               graph->edges.items[i].usual);
+    return call->end - end > UNEXPLAINED_BEYOND ? end : call->end;
+}
+
 static void add_call(struct builder *builder, struct moment *moment, uint32_t *next_op)
 {
     const struct api_call *call = &builder->profile->calls.items[moment->call];
     struct thread_state *lane = &builder->threads[moment->lane];
+    if (builder->op_of_call[moment->call] == NO_INDEX && kind_of_call(builder, call) == QUERY) {
+        add_query(&builder->polls[moment->lane], call);
+        return;
+    }
     if (call->start >= lane_time(builder, moment->lane) || lane->call_start == NO_INDEX)
         lane->call_start = advance_lane(builder, moment->lane, call->start);
     moment->start_node = lane->call_start;
@@ -129,7 +205,8 @@ static void add_call(struct builder *builder, struct moment *moment, uint32_t *n
         uint32_t process = builder->profile->threads.items[call->thread].process;
         add_edge(builder, EDGE_HOST, lane->tail, moment->lane,
                  min_i64(builder->usual[process].call, max_i64(call->end - from, 0)));
-        lane->tail = end_node(builder, max_i64(call->end, from));
+        lane->tail = end_node(builder, max_i64(end_of_wait(builder, call), from));
+        advance_lane(builder, moment->lane, call->end);
     }
     /* The end of a call that neither launches nor waits is just more of the lane. */
     if (builder->op_of_call[moment->call] != NO_INDEX)
@@ -153,15 +230,15 @@ static void add_step_edge(struct builder *builder, const struct moment *moment)
         add_edge(builder, EDGE_STEP, host, 0, 0);
     if (follows)
         add_edge(builder, EDGE_STEP, step[-1].end_node, 0, 0);
-    for (uint32_t i = builder->first_stream[step->process];
-         i < builder->first_stream[step->process + 1]; i++) {
-        const struct stream *stream = &builder->streams.items[i];
+    struct process_state *process = &builder->processes[step->process];
+    struct stream *stream = process->newest;
+    for (size_t i = 0; is_recent(stream, i, process->stepped_node); i++, stream = stream->older) {
         uint32_t op = last_ended_by(builder, stream, stream->launched, step->end);
         if (op != NO_INDEX && !(follows && op == stream->in_step))
             add_edge(builder, EDGE_STEP, end_of_op(builder, op), 0, 0);
-        builder->streams.items[i].in_step = op;
+        stream->in_step = op;
     }
-    step->end_node = end_node(builder, step->end);
+    process->stepped_node = step->end_node = end_node(builder, step->end);
 }
 
 static gtl_error *add_step(struct builder *builder, struct path_step step, uint32_t lane,
@@ -245,7 +322,7 @@ static gtl_error *list_moments(struct builder *builder)
         uint32_t lane = builder->graph->lanes.of_thread[call->thread];
         enum call_kind kind = kind_of_call(builder, call);
         bool matters = builder->op_of_call[i] != NO_INDEX ||
-                       (kind >= DEVICE_SYNC && kind <= STREAM_WAIT) ||
+                       (kind >= DEVICE_SYNC && kind <= STREAM_WAIT) || kind == QUERY ||
                        (kind == EVENT_RECORD && profile->syncs.count);
         builder->moment_of_call[i] = NO_INDEX;
         /* A profiler writes zeros for a call that it failed to time. */
@@ -269,6 +346,9 @@ static gtl_error *start_building(struct builder *builder)
     builder->op_of_call = arena_array(arena, uint32_t, profile->calls.count);
     builder->moment_of_call = arena_array(arena, uint32_t, profile->calls.count);
     builder->threads = arena_array(arena, struct thread_state, profile->threads.count);
+    CHECK_ALLOC(builder->processes =
+                    arena_array(arena, struct process_state, profile->processes.count));
+    CHECK_ALLOC(builder->polls = arena_array(arena, struct polling, profile->threads.count));
     graph->start_of_op = arena_array(&builder->view->arena, uint32_t, profile->ops.count);
     CHECK_ALLOC(builder->kind_of_name && builder->op_of_call && builder->moment_of_call &&
                 builder->threads && graph->start_of_op);
@@ -291,7 +371,8 @@ static gtl_error *build(struct builder *builder)
     struct graph *graph = builder->graph;
     TRY(start_building(builder));
     uint32_t count = (uint32_t)builder->profile->ops.count;
-    CHECK_ALLOC(vec_reserve(&graph->nodes, 2 * (count + builder->moments.count) + 1) &&
+    CHECK_ALLOC(vec_reserve(&graph->nodes,
+                            2 * (size_t)count + NODES_OF_A_MOMENT * builder->moments.count + 1) &&
                 vec_reserve(&graph->edges, 3 * (count + builder->moments.count)));
     graph->nodes.items[graph->nodes.count++] = (struct node){0, 0, NO_INDEX};
     uint32_t next = 0;

@@ -58,6 +58,7 @@ enum edge_kind {
     EDGE_LAUNCH, /* to an operation, from its call */
     EDGE_SYNC,   /* to the end of a call, from the work that it waits for */
     EDGE_QUEUE,  /* to the end of a launch, from the work that makes room in a full queue */
+    EDGE_STAGE,  /* to the end of a call, from the start of the copy that it feeds */
     EDGE_POLL,   /* to a node of a lane, from the work that it waited for without a call */
     EDGE_STEP,   /* to the end of a step */
 };
@@ -106,6 +107,12 @@ struct graph {
 
 /* `per` is as for find_steps. The selection chooses steps, and leaves all work in the graph. */
 gtl_error *find_graph(struct view *view, const char *per, const struct graph **graph);
+
+/* Whether the edge's time is that of its operation. */
+static inline bool is_of_work(const struct edge *edge)
+{
+    return edge->kind == EDGE_OP || edge->kind == EDGE_STAGE;
+}
 
 /* Not for EDGE_HOST, whose classes are those of its stretches. */
 enum path_class class_of_edge(const struct graph *graph, const struct edge *edge);

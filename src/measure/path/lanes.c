@@ -48,7 +48,8 @@ static gtl_error *join_threads(struct builder *builder, uint32_t *lane_of)
 {
     const struct profile *profile = builder->profile;
     struct habit *habits = arena_array(&builder->arena, struct habit, profile->threads.count);
-    CHECK_ALLOC(habits);
+    builder->leading_lane = arena_array(&builder->arena, uint32_t, profile->threads.count);
+    CHECK_ALLOC(habits && builder->leading_lane);
     TRY(count_turns(builder, habits));
     for (uint32_t i = 0; i < profile->threads.count; i++) {
         uint32_t process = profile->threads.items[i].process;
@@ -62,6 +63,15 @@ static gtl_error *join_threads(struct builder *builder, uint32_t *lane_of)
             lane_of[i] = habits[i].launches || i == forward || i == builder->steps->leader[process]
                              ? i
                              : NO_INDEX;
+    }
+    for (uint32_t i = 0; i < profile->threads.count; i++)
+        if (lane_of[i] != i && lane_of[i] != NO_INDEX)
+            habits[lane_of[i]].launches += habits[i].launches;
+    for (uint32_t i = 0; i < profile->threads.count; i++) {
+        uint32_t forward = thread_process(profile, i)->forward_thread;
+        /* Threads that each drive a GPU launch about as much as each other. */
+        bool is_aside = forward != NO_INDEX && 2 * habits[i].launches < habits[forward].launches;
+        builder->leading_lane[i] = is_aside ? forward : NO_INDEX;
     }
     return NULL;
 }

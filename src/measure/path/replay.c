@@ -134,7 +134,7 @@ static double new_weight(struct replayer *replayer, const struct edge *edge, int
         return -INFINITY;
     if (edge->weight <= 0)
         return weight;
-    if (edge->kind == EDGE_OP)
+    if (is_of_work(edge))
         return weight * op_factor(replayer, edge->about);
     if (edge->kind == EDGE_HOST)
         return replayer->changes_host

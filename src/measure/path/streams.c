@@ -104,7 +104,7 @@ static int32_t lower_median(struct builder *builder, struct samples *samples, in
 
 enum { CALLS, LAUNCHES, GAPS, DEPTHS, SAMPLE_KINDS };
 
-static void sample_stream(const struct builder *builder, const struct stream *stream,
+static void sample_stream(struct builder *builder, const struct stream *stream,
                           struct samples *samples)
 {
     const struct profile *profile = builder->profile;
@@ -122,8 +122,9 @@ static void sample_stream(const struct builder *builder, const struct stream *st
             continue;
         while (ended < i && profile->ops.items[stream->ops[ended]].end <= call->start)
             ended++;
-        /* A full queue may block most launches, and they say nothing of the usual time. */
-        if (i - ended < QUEUE_SIZE / 2)
+        /* Launches that wait, for a full queue or for their copy, say nothing of the usual time. */
+        if (i - ended < QUEUE_SIZE / 2 &&
+            !waits_for_own_copy(builder, profile->call_of_op[stream->ops[i]]))
             samples[CALLS].values[samples[CALLS].count++] = call->end - call->start;
         samples[DEPTHS].values[samples[DEPTHS].count++] = i - ended;
     }
@@ -146,7 +147,7 @@ gtl_error *find_usual_lags(struct builder *builder)
              i++)
             sample_stream(builder, &builder->streams.items[i], samples);
         builder->usual[process] = (struct usual_lags){
-            lower_median(builder, &samples[CALLS], 0, INT32_MAX / 2),
+            lower_median(builder, &samples[CALLS], 5 * MICROSECOND, INT32_MAX / 2),
             lower_median(builder, &samples[LAUNCHES], 3 * MICROSECOND, LONGEST_USUAL_LAUNCH),
             lower_median(builder, &samples[GAPS], MICROSECOND, LONGEST_USUAL_GAP)};
         size_t launches = samples[DEPTHS].count;

@@ -6,6 +6,9 @@
 #include "measure/path/builder.h"
 
 #define CLOCK_DISAGREEMENT (100 * MICROSECOND)
+/* Allocators query a few events in passing; a loop that waits does so for longer. */
+#define FEWEST_POLLS 5
+#define SHORTEST_POLLING (200 * MICROSECOND)
 #define SHORTEST_SILENT_WAIT (2000 * MICROSECOND)
 
 enum call_kind kind_of_call(struct builder *builder, const struct api_call *call)
@@ -20,6 +23,7 @@ enum call_kind kind_of_call(struct builder *builder, const struct api_call *call
         {EVENT_SYNC, "*EventSynchronize*"},
         {STREAM_WAIT, "*StreamWaitEvent*"},
         {EVENT_RECORD, "*EventRecord*"},
+        {QUERY, "*EventQuery*|*StreamQuery*"},
         {GRAPH_LAUNCH, "*GraphLaunch*"},
         {OTHER_CALL, "*Async*"},
         {BLOCKING_COPY, "*Memcpy*"},
@@ -69,8 +73,8 @@ struct waiting_call {
     const struct api_call *call;
     const struct sync *sync; /* or NULL */
     uint32_t process;
-    struct stream *streams, *streams_end; /* of that process */
-    struct stream *named;                 /* by `sync`; or NULL */
+
+    struct stream *named; /* by `sync`; or NULL */
 };
 
 static void await_op(struct builder *builder, const struct waiting_call *waiter, uint32_t op)
@@ -100,8 +104,8 @@ static uint32_t latest_to_end(const struct builder *builder, uint32_t process,
                               const struct stream *except, int64_t from, int64_t to)
 {
     uint32_t latest = NO_INDEX;
-    for (uint32_t i = builder->first_stream[process]; i < builder->first_stream[process + 1]; i++) {
-        const struct stream *stream = &builder->streams.items[i];
+    const struct stream *stream = builder->processes[process].newest;
+    for (size_t i = 0; is_recent(stream, i, NO_INDEX); i++, stream = stream->older) {
         if (stream == except || end_time(builder, last_launched(stream)) < from)
             continue;
         uint32_t op = last_ended_by(builder, stream, stream->launched, to + AGREEMENT);
@@ -175,11 +179,22 @@ static void sync_stream(struct builder *builder, const struct waiting_call *wait
     }
     /* A stream that the record names and that has no work waits for nothing of its own. */
     uint32_t own = waiter->sync ? NO_INDEX : builder->threads[waiter->call->thread].last_stream;
-    for (const struct stream *stream = waiter->streams; stream < waiter->streams_end; stream++)
-        if (stream - builder->streams.items == own ||
-            end_time(builder, last_launched(stream)) >=
-                max_i64(waiter->call->start, waiter->call->end - HANDOVER))
+    int64_t from = max_i64(waiter->call->start, waiter->call->end - HANDOVER);
+    if (own != NO_INDEX)
+        await_op(builder, waiter, last_launched(&builder->streams.items[own]));
+    const struct stream *stream = builder->processes[waiter->process].newest;
+    for (size_t i = 0; is_recent(stream, i, NO_INDEX); i++, stream = stream->older)
+        if (end_time(builder, last_launched(stream)) >= from)
             await_op(builder, waiter, last_launched(stream));
+}
+
+static void sync_device(struct builder *builder, const struct waiting_call *waiter)
+{
+    struct process_state *process = &builder->processes[waiter->process];
+    const struct stream *stream = process->newest;
+    for (size_t i = 0; is_recent(stream, i, process->synced_node); i++, stream = stream->older)
+        await_op(builder, waiter, last_launched(stream));
+    process->synced_node = (uint32_t)builder->graph->nodes.count - 1;
 }
 
 static void sync_event(struct builder *builder, const struct waiting_call *waiter)
@@ -207,6 +222,18 @@ void add_silent_wait(struct builder *builder, uint32_t lane, int64_t from, int64
     add_edge(builder, EDGE_POLL, end_of_op(builder, op), op, 0);
 }
 
+bool add_polled_wait(struct builder *builder, uint32_t lane)
+{
+    const struct polling *poll = &builder->polls[lane];
+    if (poll->count < FEWEST_POLLS || poll->end - poll->start < SHORTEST_POLLING)
+        return false;
+    uint32_t op = latest_to_end(builder, builder->profile->threads.items[lane].process, NULL,
+                                poll->last_refusal, poll->end);
+    if (op != NO_INDEX)
+        add_edge(builder, EDGE_POLL, end_of_op(builder, op), op, 0);
+    return op != NO_INDEX;
+}
+
 bool waits_for_own_copy(struct builder *builder, uint32_t index)
 {
     const struct api_call *call = &builder->profile->calls.items[index];
@@ -229,7 +256,7 @@ static void wait_for_copy(struct builder *builder, const struct waiting_call *wa
     if (blocks && op->end <= latest_awaited_end(waiter->call))
         await_op(builder, waiter, index);
     else
-        add_edge(builder, EDGE_SYNC, builder->graph->start_of_op[index], waiter->moment->call,
+        add_edge(builder, EDGE_STAGE, builder->graph->start_of_op[index], index,
                  min_i64(waiter->call->end - op->start, op->end - op->start + USUAL_SYNC_RETURN));
 }
 
@@ -258,13 +285,9 @@ void add_waits_of_call(struct builder *builder, const struct moment *moment)
     const struct api_call *call = &builder->profile->calls.items[moment->call];
     uint32_t process = builder->profile->threads.items[call->thread].process;
     uint32_t sync = intmap_get(&builder->sync_of_call, key_in_process(process, call->correlation));
-    struct waiting_call waiter = {moment,
-                                  call,
+    struct waiting_call waiter = {moment, call,
                                   sync == NO_INDEX ? NULL : &builder->profile->syncs.items[sync],
-                                  process,
-                                  builder->streams.items + builder->first_stream[process],
-                                  .streams_end =
-                                      builder->streams.items + builder->first_stream[process + 1]};
+                                  .process = process};
     uint32_t named = waiter.sync
                          ? find_stream(builder, process, waiter.sync->device, waiter.sync->stream)
                          : NO_INDEX;
@@ -279,8 +302,7 @@ void add_waits_of_call(struct builder *builder, const struct moment *moment)
         if (starts_with(profile_string(builder->profile, call->name), "cu"))
             wait_for_queue(builder, &waiter, op);
     } else if (kind == DEVICE_SYNC) {
-        for (const struct stream *stream = waiter.streams; stream < waiter.streams_end; stream++)
-            await_op(builder, &waiter, last_launched(stream));
+        sync_device(builder, &waiter);
     } else if (kind == STREAM_SYNC) {
         sync_stream(builder, &waiter);
     } else if (kind == EVENT_SYNC) {
@@ -310,9 +332,8 @@ static void follow_op(struct builder *builder, uint32_t op, uint32_t earlier)
 static void follow_bare_wait(struct builder *builder, uint32_t op, uint32_t wait)
 {
     const struct stream *own = &builder->streams.items[builder->stream_of_op[op]];
-    for (uint32_t i = builder->first_stream[own->process];
-         i < builder->first_stream[own->process + 1]; i++) {
-        const struct stream *other = &builder->streams.items[i];
+    const struct stream *other = builder->processes[own->process].newest;
+    for (size_t i = 0; is_recent(other, i, NO_INDEX); i++, other = other->older) {
         if (other == own || other->device != own->device)
             continue;
         uint32_t count = other->launched;

@@ -120,19 +120,27 @@ static bool waited_for_a_trace(const struct judging *judging, struct order order
 }
 
 /* Why the ranks need not have waited for the last one, or NULL. */
+static bool ends_together(const struct meeting *meeting, struct order order)
+{
+    int128 end = (int128)turn_at(order.last, meeting->index)->end + order.last->error.offset;
+    for (size_t i = 0; i < meeting->count; i++) {
+        int128 apart =
+            turn_at(&meeting->ranks[i], meeting->index)->end - end + meeting->ranks[i].error.offset;
+        if ((apart < 0 ? -apart : apart) > order.shortest + CLOCK_TOLERANCE)
+            return false;
+    }
+    return true;
+}
+
 static const char *doubt_about(const struct meeting *meeting, struct order order)
 {
     enum collective_kind kind =
         (enum collective_kind)turn_at(order.last, meeting->index)->call->kind;
     if (is_loose(kind))
         return "ranks need not wait for each other in one with a root, or among experts";
-    int128 end = (int128)turn_at(order.last, meeting->index)->end + order.last->error.offset;
-    for (size_t i = 0; kind == KIND_OTHER && i < meeting->count; i++)
-        if (turn_at(&meeting->ranks[i], meeting->index)->end - end +
-                meeting->ranks[i].error.offset >
-            order.shortest + CLOCK_TOLERANCE)
-            return "its kind is unknown, and it did not end on all ranks together";
-    return NULL;
+    return kind == KIND_OTHER && !ends_together(meeting, order)
+               ? "its kind is unknown, and it did not end on all ranks together"
+               : NULL;
 }
 
 static uint32_t call_index(const struct judging *judging, const struct turn *turn)
@@ -153,6 +161,8 @@ static void judge(struct judging *judging, const struct meeting *meeting)
         if (*start_of(judging, &meeting->ranks[i]) > latest_start)
             latest_start = *start_of(judging, &meeting->ranks[i]);
 
+    /* Ranks that end a broadcast together did wait for the last, whether or not it is to blame. */
+    bool has_waited = !doubt || (last->call->kind != KIND_EXPERTS && ends_together(meeting, order));
     /* In a tie, nobody was last. */
     struct arrival *latest = order.lead && !doubt && !is_early
                                  ? &matching->arrivals[order.last->series.participant]
@@ -168,7 +178,7 @@ static void judge(struct judging *judging, const struct meeting *meeting)
         int64_t exposed_wait = max_i64(turn->exposed - order.shortest, 0);
         if (turn->kernels == 1)
             matching->transfer_times[call_index(judging, turn)] = order.shortest;
-        if (turn->kernels == 1 && last->kernels == 1 && !doubt)
+        if (turn->kernels == 1 && last->kernels == 1 && has_waited)
             matching->last_arrival[call_index(judging, turn)] = call_index(judging, last);
         if (doubt || is_early) {
             arrival->exposed_outside +=
