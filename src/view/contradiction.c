@@ -96,10 +96,15 @@ static double share_due(const struct logged_track *gpu, const pieces *work, int6
     return goes_on ? share : 0;
 }
 
-/* Utilisation can stick at 0%, but no idle GPU draws this much. */
-static bool is_working_power(const struct track *track, double watts)
+/* Utilisation can stick at 0%, but the GPU does not draw this many watts when it is idle. */
+static double working_power(const struct logged_track *gpu)
 {
-    return watts >= (track->limits.watts > 0 ? 0.6 * track->limits.watts : 250);
+    const struct track *track = gpu->track;
+    if (track->limits.watts > 0)
+        return 0.6 * track->limits.watts;
+    struct track_window all = find_window(track, track->times.items[0], *vec_last(&track->times));
+    int64_t milliwatts = peak_over(&gpu->peaks[LOGGED_POWER], track, &all);
+    return fmax(250, 0.4 * (double)milliwatts / 1000);
 }
 
 /* Compares the log's samples with the work, which is first moved by `shift`. */
@@ -111,14 +116,14 @@ static struct evidence weigh(const struct logged_track *gpu, const pieces *work,
     struct track_window rows = find_window(track, work->items[0].start + shift,
                                            vec_last(work)->end + shift + 2 * UTIL_LAG);
     struct evidence evidence = {.chance = 1};
+    double working = working_power(gpu);
     int64_t shows_until = INT64_MIN;
     double missed = 0;
     size_t misses = 0;
     for (size_t row = rows.rows_before_start; row < rows.rows_before_end; row++) {
         double share = share_due(gpu, work, shift, row);
         double watts = power ? series_value(power, row) : NAN;
-        double shown =
-            is_working_power(track, watts) ? 1 : series_value(judged_curve(gpu)->series, row) / 100;
+        double shown = watts >= working ? 1 : series_value(judged_curve(gpu)->series, row) / 100;
         int64_t period = period_at(track, row);
         shows_until = share > 0 ? track->times.items[row] + UTIL_LAG : shows_until;
         if (track->times.items[row] > shows_until || isnan(shown))

@@ -175,6 +175,11 @@ def test_a_profiler_that_starts_late_makes_no_straggler(tool, late):
     assert tool.rows("findings", "all") == []
 
 
+def test_a_profiler_that_starts_late_hides_no_straggler(tool):
+    write(tool, "all/{}.json", job((5000, 7000, 5000, 5000), late=(0, 0, 0, 2 * 10**6)))
+    assert stragglers(tool, "all") == [(1, 1)]
+
+
 def test_waiting_for_a_trace_to_be_written_is_not_communication(tool):
     first, second = job((5000, 5000))
     first[-1][-1]["dur"] += 10**6
@@ -240,6 +245,12 @@ def test_pods_with_one_pid_are_one_run_if_they_communicate(tool, kernel, runs):
     for rank, steps in enumerate(pods(job((1000, 2000), kernel=kernel))):
         tool.write(f"all/{rank}.json", json.dumps(trace(steps, None)))
     assert [run for run, _, _ in windows(tool, "all")] == runs
+
+
+def test_a_straggler_among_pods_with_one_pid_is_named_by_its_file(tool):
+    for rank, steps in enumerate(pods(job((1000, 2000)))):
+        tool.write(f"all/{rank}.json", json.dumps(trace(steps, None)))
+    assert "Process 1 on GPU 0 in 1.json came last" in tool.run("findings", "all").stdout
 
 
 def test_a_file_without_a_rank_fills_the_place_of_a_missing_one(tool):

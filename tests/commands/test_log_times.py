@@ -266,6 +266,14 @@ def test_the_power_limit_tells_whether_a_gpu_at_0_percent_is_idle(tool):
     assert "idle" in refusal(tool)
 
 
+def test_without_a_limit_the_peak_tells_whether_a_gpu_at_0_percent_is_idle(tool):
+    write_trace(tool, [(10, 70)])
+    write_log(tool, polls(0, 1, 100), readings=lambda _: "0, 260")
+    assert laid_over(tool) == (15_600, [])
+    write_log(tool, polls(0, 1, 100), readings=lambda t: "0, 260" if t < 90 else "99, 950")
+    assert "idle" in refusal(tool)
+
+
 def test_a_gap_names_its_gpu_unless_all_have_it(tool):
     times = polls(0, 1, 20) + polls(50, 1, 20) + polls(90, 1, 10)
     for of_first, whose in ((times, ""), (range(100), " of GPU 1")):

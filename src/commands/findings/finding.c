@@ -51,8 +51,19 @@ static const struct run_member *member_of(const struct query_results *results,
     return find_member(results->runs, finding->subject.file, finding->subject.process);
 }
 
+/* Containers give every process the same pid, so it does not always tell which one is meant. */
+static bool has_own_pid(const struct runs *runs, const struct run_member *member, uint32_t window)
+{
+    for (size_t i = 0; i < runs->members->count; i++) {
+        const struct run_member *other = tally_row(runs->members, i);
+        if (other != member && other->pid == member->pid && runs->window_of_member[i] == window)
+            return false;
+    }
+    return member->pid != UNKNOWN;
+}
+
 static void add_process(struct finding *finding, const struct run_member *member,
-                        const struct window *window, const char *file)
+                        const struct window *window, const char *file, bool is_told_by_pid)
 {
     struct text *message = &finding->message;
     int64_t device = finding->subject.device;
@@ -69,7 +80,7 @@ static void add_process(struct finding *finding, const struct run_member *member
                     (long long)(finding->suggestion.device = device));
     else if (!message->length)
         text_add(message, "The GPU");
-    if (has_peers && !is_ranked && member->pid == UNKNOWN)
+    if (has_peers && !is_ranked && !is_told_by_pid)
         text_printf(message, " in %s", file);
 }
 
@@ -82,12 +93,15 @@ void add_subject(struct finding *finding, const struct query_results *results)
         text_printf(&finding->message, "The GPU in %s", file);
         return;
     }
-    add_process(finding, member_of(results, finding), &runs->windows[window], file);
+    const struct run_member *member = member_of(results, finding);
+    bool is_told_by_pid = member->rank == UNKNOWN && runs->windows[window].processes > 1 &&
+                          has_own_pid(runs, member, window);
+    add_process(finding, member, &runs->windows[window], file, is_told_by_pid);
     if (runs->window_count == 1)
         return;
     text_add(&finding->message, " in ");
     add_window_name(&finding->message, runs, &runs->windows[window]);
-    if (!member_of(results, finding)->stated_window)
+    if (!member->stated_window)
         text_printf(&finding->message, " (%s)", file);
 }
 

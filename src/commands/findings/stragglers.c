@@ -41,6 +41,17 @@ static int64_t exposed_wait(struct peers peers, size_t row)
     return max_i64(cell(peers, row, "exposed_waited_ns"), -1) - cell(peers, row, "skew_in_wait_ns");
 }
 
+/* Waiting for a profiler to start or stop is no part of the job. */
+static int64_t excused_wait(struct peers peers, size_t row)
+{
+    return cell(peers, row, "exposed_outside_ns") + cell(peers, row, "skew_in_wait_ns");
+}
+
+static int64_t span(struct peers peers, size_t row)
+{
+    return cell(peers, row, "span_ns") - excused_wait(peers, row);
+}
+
 static size_t row_with_most(struct peers peers, int64_t (*amount)(struct peers, size_t))
 {
     size_t most = peers.first;
@@ -53,8 +64,7 @@ static size_t row_with_most(struct peers peers, int64_t (*amount)(struct peers, 
 static struct blame blame_one_rank(struct peers peers)
 {
     size_t worst = row_with_most(peers, delay);
-    struct blame blame = {worst, 0, cell(peers, worst, "delay_caused_ns"),
-                          cell(peers, worst, "span_ns")};
+    struct blame blame = {worst, 0, cell(peers, worst, "delay_caused_ns"), span(peers, worst)};
     int64_t of_others = -delay(peers, worst);
     int64_t others = -1;
     for (size_t row = peers.first; row < peers.end; row++) {
@@ -72,7 +82,7 @@ static struct blame blame_several_ranks(struct peers peers, size_t most_waiting)
 {
     int64_t longest = any_wait(peers, most_waiting);
     struct blame blame = {most_waiting, -1, exposed_wait(peers, most_waiting),
-                          cell(peers, most_waiting, "span_ns")};
+                          span(peers, most_waiting)};
     for (size_t row = peers.first; row < peers.end; row++) {
         int64_t waited = any_wait(peers, row);
         if (waited < 0 || waited > longest / LATE_WAITS_SHARE)
@@ -91,14 +101,14 @@ static bool waited_as_much(struct peers peers, size_t row, size_t other)
     if (bubble == UNKNOWN || other_bubble == UNKNOWN)
         return false;
     int64_t lead = exposed_wait(peers, other) + other_bubble - exposed_wait(peers, row) - bubble;
-    return percent_of(lead, cell(peers, other, "span_ns")) < STRAGGLER_PERCENT;
+    return percent_of(lead, span(peers, other)) < STRAGGLER_PERCENT;
 }
 
 /* Only exposed waiting counts: a late rank costs nothing while the others still compute. */
 static struct blame assign_blame(struct peers peers)
 {
     size_t most_waiting = row_with_most(peers, exposed_wait);
-    if (!(percent_of(exposed_wait(peers, most_waiting), cell(peers, most_waiting, "span_ns")) >=
+    if (!(percent_of(exposed_wait(peers, most_waiting), span(peers, most_waiting)) >=
           STRAGGLER_PERCENT))
         return (struct blame){0};
     struct blame blame = blame_one_rank(peers);
@@ -145,9 +155,8 @@ static void discount_waiting(const struct query_results *results, const struct p
                              bool has_straggler)
 {
     for (size_t row = peers.first; row < peers.end; row++) {
-        int64_t waited = cell(peers, row, "exposed_outside_ns") +
-                         cell(peers, row, "skew_in_wait_ns") +
-                         (has_straggler ? max_i64(exposed_wait(peers, row), 0) : 0);
+        int64_t waited =
+            excused_wait(peers, row) + (has_straggler ? max_i64(exposed_wait(peers, row), 0) : 0);
         if (!waited)
             continue;
         struct subject_of_finding subject = subject_of_row(results, peers.ranks, row);
