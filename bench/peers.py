@@ -29,14 +29,14 @@ def succeeds(*command: str | Path) -> bool:
     return subprocess.run(command, stdout=subprocess.DEVNULL).returncode == 0
 
 
-def python_with(folder: Path, package: str) -> str | None:
+def python_with(folder: Path, package: str, *others: str) -> str | None:
     environment = folder / package
     done = environment / "installed"
     if not done.exists():
         pip = environment / "bin" / "pip"
         if not (
             succeeds(sys.executable, "-m", "venv", environment)
-            and succeeds(pip, "install", "--quiet", "--disable-pip-version-check", package)
+            and succeeds(pip, "install", "--quiet", "--disable-pip-version-check", package, *others)
         ):
             print(f"{package} could not be installed, and is left out", file=sys.stderr)
             return None
@@ -46,7 +46,8 @@ def python_with(folder: Path, package: str) -> str | None:
 
 @functools.cache
 def hta(folder: Path, analysis: str) -> list[str] | None:
-    python = python_with(folder, "holistictraceanalysis")
+    # HTA's critical path fails with pandas 3.
+    python = python_with(folder, "holistictraceanalysis", "pandas<3")
     return [python, "-c", HTA_SCRIPT + analysis] if python else None
 
 

@@ -267,15 +267,17 @@ def write_profile(path: Path, rank: int, steps: int) -> None:
 
 
 def write_ranks(folder: Path, count: int, steps: int) -> Path:
-    """The job over and over, with the ranks numbered on."""
+    """One job of `count` ranks, which are the simulated ones over and over."""
     folder.mkdir(parents=True, exist_ok=True)
-    for rank in range(count):
-        path, own = folder / f"rank{rank}.json", rank % RANKS
-        if rank < RANKS:
-            write_trace(path, rank, steps)
-        else:
-            text = (folder / f"rank{own}.json").read_text()
-            path.write_text(text.replace(f'"rank": {own},', f'"rank": {rank},', 1))
+    for own in range(RANKS):
+        first = folder / f"rank{own}.json"
+        write_trace(first, own, steps)
+        text = first.read_text()
+        for key in ("world_size", "Group size"):
+            text = text.replace(f'"{key}": {RANKS}', f'"{key}": {count}')
+        for rank in range(own, count, RANKS):
+            numbered = text.replace(f'"rank": {own},', f'"rank": {rank},', 1)
+            (folder / f"rank{rank}.json").write_text(numbered)
     return folder
 
 

@@ -57,9 +57,10 @@ def test_mpi4py_futures_give_the_same(job):
     from mpi4py.futures import MPICommExecutor
     with MPICommExecutor() as executor:
         if executor:
-            run = gputally.load("job", executor=executor)
-            run.summary()
-            print(json.dumps([run.cached_bytes, answers(run) == answers(gputally.load("job"))]))
+            # Only the workers read files, unless some repeat others, as they do in the whole job.
+            part, run = (gputally.load(path, executor=executor) for path in ("job/1", "job"))
+            part.summary()
+            print(json.dumps([part.cached_bytes, answers(run) == answers(gputally.load("job"))]))
     """
     assert job.result(QUESTIONS + source, *MPIRUN, 3) == [0, True]
 
