@@ -29,6 +29,21 @@ def test_trap_launches_that_a_full_queue_blocks_are_not_host_work(tool):
     assert tool.json("path", "a.json")["totals"][0]["queue_max"] == 1024
 
 
+@pytest.mark.parametrize(("pageable", "copy_us"), [(1, 260), (0, 100)])
+def test_staging_is_part_of_a_pageable_copy(tool, pageable, copy_us):
+    lines = f"""call cudaLaunchKernel 0..5 id=1
+        kernel gemm 8..10 id=1
+        call cudaMemcpyAsync 20..180 id=2
+        copy HtoD 180..280 id=2 pageable={pageable}
+        call cudaStreamSynchronize 181..285"""
+    tool.write("a.json", trace_text(lines))
+    times = {row["class"]: row["time_ns"] for row in tool.rows("path", "a.json")}
+    assert times["copy"] == copy_us * 1000
+    assert predict(tool, "a.json", "copy=0")[0]["predicted_ns"] == pytest.approx(
+        (285 - copy_us) * 1000, abs=10_000
+    )
+
+
 def test_a_thread_that_takes_turns_with_the_forward_thread_follows_it(tool):
     """Nsight Systems does not say which thread runs the backward pass."""
     lines = []

@@ -81,6 +81,13 @@ static void make_newest(struct process_state *process, struct stream *stream)
     process->newest = stream;
 }
 
+/* The call first fills a pinned buffer from pageable memory, which is part of what a copy costs. */
+static bool starts_with_staging(const struct gpu_op *op, int64_t beyond_usual)
+{
+    return op->kind == OP_COPY && op->direction == COPY_HTOD && op->is_pageable &&
+           beyond_usual > NOTICEABLE && beyond_usual <= UNEXPLAINED_BEYOND;
+}
+
 static void add_op(struct builder *builder, uint32_t index)
 {
     const struct gpu_op *op = &builder->profile->ops.items[index];
@@ -91,9 +98,12 @@ static void add_op(struct builder *builder, uint32_t index)
         add_edge(builder, EDGE_ORDER, end_of_op(builder, last_launched(stream)), index, usual->gap);
     if (call != NO_INDEX && builder->moment_of_call[call] != NO_INDEX) {
         const struct moment *launch = &builder->moments.items[builder->moment_of_call[call]];
+        int64_t lag = usual->call + usual->launch;
+        bool is_staged =
+            starts_with_staging(op, op->start - builder->profile->calls.items[call].start - lag);
         if (launch->end_node == NO_INDEX ||
             op->start < builder->graph->nodes.items[launch->end_node].time)
-            add_edge(builder, EDGE_LAUNCH, launch->start_node, index, usual->call + usual->launch);
+            add_edge(builder, is_staged ? EDGE_STAGE : EDGE_LAUNCH, launch->start_node, index, lag);
         else
             add_edge(builder, EDGE_LAUNCH, launch->end_node, index, usual->launch);
         builder->threads[launch->lane].last_op = index;

@@ -58,7 +58,7 @@ enum edge_kind {
     EDGE_LAUNCH, /* to an operation, from its call */
     EDGE_SYNC,   /* to the end of a call, from the work that it waits for */
     EDGE_QUEUE,  /* to the end of a launch, from the work that makes room in a full queue */
-    EDGE_STAGE,  /* to the end of a call, from the start of the copy that it feeds */
+    EDGE_STAGE,  /* between a pageable copy's start and either end of the call that feeds it */
     EDGE_POLL,   /* to a node of a lane, from the work that it waited for without a call */
     EDGE_STEP,   /* to the end of a step */
 };
