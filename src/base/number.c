@@ -83,6 +83,18 @@ int64_t parse_scaled(struct slice text, int shift)
     return negative ? -(int64_t)value : (int64_t)value;
 }
 
+struct slice take_digits_after(struct slice *text, const char *label)
+{
+    const char *start = slice_find(*text, label);
+    if (!start)
+        return slice_of("");
+    const char *end = start += strlen(label);
+    while (end < slice_end(*text) && is_digit(*end))
+        end++;
+    *text = slice_between(end, slice_end(*text));
+    return slice_between(start, end);
+}
+
 int64_t parse_integer(struct slice text)
 {
     bool negative = text.length && text.start[0] == '-';

@@ -13,14 +13,8 @@ const char *phase_name(enum phase phase)
 /* The number that follows the first `label`, or UNKNOWN. Moves `*text` past it. */
 static int64_t take_number(struct slice *text, const char *label)
 {
-    const char *start = slice_find(*text, label);
-    if (!start)
-        return UNKNOWN;
-    const char *end = start += strlen(label);
-    while (end < slice_end(*text) && is_digit(*end))
-        end++;
-    *text = slice_between(end, slice_end(*text));
-    return end - start > MOST_DIGITS ? UNKNOWN : parse_integer(slice_between(start, end));
+    struct slice digits = take_digits_after(text, label);
+    return digits.length > MOST_DIGITS ? UNKNOWN : parse_integer(digits);
 }
 
 static int64_t number_after(struct slice text, const char *label)

@@ -3,28 +3,15 @@
 #include "read/common/copies.h"
 #include "read/trace/trace.h"
 
-/* Returns the integer after the first `label` in `*text`, and moves `*text` past it. */
-static int64_t number_after(struct slice *text, const char *label)
-{
-    const char *start = slice_find(*text, label);
-    if (!start)
-        return UNKNOWN;
-    const char *end = start += strlen(label);
-    while (end < slice_end(*text) && is_digit(*end))
-        end++;
-    *text = slice_between(end, slice_end(*text));
-    return parse_integer(slice_between(start, end));
-}
-
 static int64_t labelled(struct slice text, const char *label)
 {
-    return number_after(&text, label);
+    return parse_integer(take_digits_after(&text, label));
 }
 
 static void read_triple(struct slice text, const char *label, int64_t values[3])
 {
     for (int i = 0; i < 3 && (!i || values[0] != UNKNOWN); i++)
-        values[i] = number_after(&text, i ? "," : label);
+        values[i] = parse_integer(take_digits_after(&text, i ? "," : label));
 }
 
 /* Parses text such as "regs:16 static_shared:0 dynamic_shared:0 grid:1,1,1 block:32,1,1". */
