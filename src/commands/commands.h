@@ -49,8 +49,11 @@ enum {
     SUMMARY_JOB,
     SUMMARY_RANGES,
     SUMMARY_RULE_HINT,
-    SUMMARY_STEPS
+    SUMMARY_STEPS,
+    SUMMARY_CHECKED,
+    SUMMARY_LARGEST
 };
+enum { FINDINGS_ROWS, FINDINGS_CHECKED, FINDINGS_LARGEST };
 enum { DEVICES_GPUS, DEVICES_TRENDS, DEVICES_HOSTS, DEVICES_JOB };
 enum {
     COMPARISON_ROWS,
@@ -90,3 +93,5 @@ enum { MARK_LATER, MARK_DURATION, MARK_CLASS, MARK_CATEGORY, MARK_NAME, MARK_COU
 /* Prints at most `most` rows of a table of findings, each with its command. */
 struct page;
 void add_findings(const struct page *page, const gtl_table *findings, size_t most);
+/* For a run without findings: prints where most of its time goes, and what was checked. */
+void add_all_clear(const struct page *page, const gtl_table *checked, const gtl_table *largest);

@@ -194,7 +194,7 @@ static void choose_text_columns(gtl_table *table, size_t key_count, enum subject
             column->prominence = i == name ? SHOW_ON_REQUEST : SHOW_ALWAYS;
         else if (i >= key_count && !(by_kernel && slice_is(title, "category")))
             column->prominence = SHOW_ON_REQUEST;
-        else if (any_pattern_matches("registers|shared_bytes", title))
+        else if (any_pattern_matches("registers|shared_bytes|occupancy_pct|waves", title))
             column->prominence = SHOW_IF_ROOM;
         else if (i < key_count && !any_pattern_matches("grid_*|block_*", title) &&
                  !(by_place && any_pattern_matches("file|rank|pid", title)))

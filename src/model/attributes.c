@@ -15,6 +15,12 @@ const struct attribute_type attribute_types[ATTRIBUTE_COUNT] = {
                                  AGGREGATE_MEAN},
     [ATTRIBUTE_STEP] = {"step_num", .type = GTL_INTEGER},
     [ATTRIBUTE_FIRST_METRIC] = {.type = GTL_INTEGER},
+    [ATTRIBUTE_TYPES] = {"Input type", .type = GTL_TEXT},
+    [ATTRIBUTE_SCALARS] = {"Concrete Inputs", .type = GTL_TEXT},
+    [ATTRIBUTE_STRIDES] = {"Input Strides", .type = GTL_TEXT},
+    [ATTRIBUTE_BACKEND] = {"kernel_backend", .type = GTL_TEXT},
+    [ATTRIBUTE_FLOPS] = {"kernel_flop", .type = GTL_REAL},
+    [ATTRIBUTE_GIGABYTES] = {"kernel_num_gb", .type = GTL_REAL},
 };
 
 struct attributes get_attributes(const struct profile *profile, uint32_t id)

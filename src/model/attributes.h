@@ -24,6 +24,14 @@ enum attribute {
     ATTRIBUTE_BLOCKS_PER_SM,
     ATTRIBUTE_STEP,         /* the number that JAX or TensorFlow gives a step's range */
     ATTRIBUTE_FIRST_METRIC, /* an index in the profile's `kernel_metrics` */
+    /* The rest describe an operator's inputs. The first three are lists in JSON, with an item for
+       each. */
+    ATTRIBUTE_TYPES,
+    ATTRIBUTE_SCALARS,
+    ATTRIBUTE_STRIDES,
+    ATTRIBUTE_BACKEND, /* "triton" for a kernel that Inductor made */
+    ATTRIBUTE_FLOPS,   /* these two are Inductor's own counts */
+    ATTRIBUTE_GIGABYTES,
     ATTRIBUTE_COUNT
 };
 

@@ -125,6 +125,15 @@ uint32_t profile_device(struct profile *profile, int64_t number)
     return id > profile->devices.count && !vec_push(&profile->devices, device) ? NO_INDEX : id - 1;
 }
 
+void set_device_limits(struct device *device, int64_t sm_count, int64_t major, int64_t minor,
+                       int64_t bytes_per_second)
+{
+    bool has_capability = major > 0 && major < 100 && minor >= 0 && minor < 10;
+    device->sm_count = sm_count > 0 && sm_count <= UINT16_MAX ? (int32_t)sm_count : 0;
+    device->capability = has_capability ? (int32_t)(10 * major + minor) : 0;
+    device->bytes_per_second = max_i64(bytes_per_second, 0);
+}
+
 uint32_t profile_process(struct profile *profile, int64_t key, int64_t pid)
 {
     uint32_t id = pool_add_value(&profile->process_keys, &key);

@@ -21,13 +21,13 @@ enum part {
     PART_CALLS = 1 << 1,
     PART_RANGES = 1 << 2, /* annotations and operators */
     PART_FRAMES = 1 << 3,
-    PART_SHAPES = 1 << 4, /* the input shapes of operators */
+    PART_SHAPES = 1 << 4, /* the inputs of operators: shapes, and attributes such as types */
     PART_MEMORY = 1 << 5,
     PART_SAMPLES = 1 << 6,
     PART_FIRST_EVENT = 1 << 7, /* `first_event` over all parts, loaded or not */
     PART_LAUNCHES = 1 << 8, /* `call_of_op`, which profile_finish makes from operations and calls */
     PART_ALL_METRICS = 1 << 9, /* a log's metrics beyond those that `devices` shows by default */
-    PART_ATTRIBUTES = 1 << 10, /* attributes with a column; the others are always read */
+    PART_ATTRIBUTES = 1 << 10, /* attributes with a column */
     PART_SYNCS = 1 << 11,
 };
 
@@ -53,8 +53,16 @@ struct device {
     string_id uuid;
     string_id bus;
     int64_t memory_bytes;
-    bool is_own; /* in a log: the job is known to use it */
+    /* These three are 0 where the file does not give them. */
+    int64_t bytes_per_second; /* of its memory */
+    int32_t sm_count;
+    int32_t capability; /* 86 for 8.6. AMD's GPUs have one too, which means something else. */
+    bool is_own;        /* in a log: the job is known to use it */
 };
+
+/* Takes the figures as a file gives them, and ignores those that no GPU could have. */
+void set_device_limits(struct device *device, int64_t sm_count, int64_t major, int64_t minor,
+                       int64_t bytes_per_second);
 
 /* Only recordings have the ids, and only their sample files describe the host. */
 struct machine {
@@ -146,12 +154,21 @@ struct range {
     string_id detail; /* an operator's input shapes, or a step's name with its number */
     uint32_t thread;
     uint32_t attributes; /* as in an operation */
+    uint32_t sequence;   /* autograd's number plus one, which a backward operator shares with its
+                            forward one; or 0 */
     uint8_t kind;        /* enum range_kind */
+    bool is_backward;    /* its `sequence` refers to an earlier operator */
     bool is_open;        /* never ended: `end` is the end of the capture */
     bool ended_on_other_thread;
     bool is_task; /* a concurrent task, which may overlap others of its name without nesting */
     bool is_filed_as_operator; /* one of PyTorch's own annotations, in a trace from 2021 */
 };
+
+/* What struct range keeps of a sequence number, which may be UNKNOWN. */
+static inline uint32_t sequence_of(int64_t number)
+{
+    return number < 0 ? 0 : (uint32_t)(number % UINT32_MAX) + 1;
+}
 
 struct memory_event {
     int64_t time;

@@ -1,5 +1,7 @@
 #include "query/fields.h"
 
+#include "measure/occupancy.h"
+
 /* A getter is one expression, written with the short names below. */
 #define GETTER(name, value)                                                           \
     static int64_t name(const struct field *field, const struct field_source *source, \
@@ -11,6 +13,7 @@
 #define VIEW (source->view)
 #define PROFILE (source->view->profile)
 #define OP (&PROFILE->ops.items[index])
+#define OCCUPANCY occupancy_of(op_config(PROFILE, OP), &VIEW->gpus[OP->device])
 #define LAUNCH op_launch(VIEW, index)
 #define CALL (&PROFILE->calls.items[index])
 #define LAUNCHED (&source->launched[index])
@@ -84,6 +87,8 @@ GETTER(op_block, dimensions(VIEW, op_config(PROFILE, OP)->block))
 GETTER(op_config_value, ((const int64_t *)op_config(PROFILE, OP))[field->argument])
 GETTER(op_static_shared, op_config(PROFILE, OP)->static_shared_bytes)
 GETTER(op_dynamic_shared, op_config(PROFILE, OP)->dynamic_shared_bytes)
+GETTER(op_occupancy, real_to_cell(OCCUPANCY.percent))
+GETTER(op_waves, real_to_cell(OCCUPANCY.waves))
 GETTER(op_bytes, OP->bytes)
 GETTER(op_direction, constant(VIEW, direction_name(OP->direction)))
 GETTER(op_pageable, OP->is_pageable)
@@ -145,6 +150,8 @@ static const struct field op_fields[] = {
     CONFIG(ID_COLUMN("block_z", SHOW_ON_REQUEST), block[2], NULL),
     CONFIG(ID_COLUMN("registers", SHOW_ON_REQUEST), registers, "registers per thread"),
     CONFIG(BYTES_COLUMN("shared_bytes", SHOW_ON_REQUEST), shared_bytes, "shared memory"),
+    {PERCENT_COLUMN("occupancy_pct", SHOW_IF_ROOM), op_occupancy, .keys = "config"},
+    {COLUMN("waves", GTL_REAL, GTL_UNIT_NONE, SHOW_IF_ROOM), op_waves, .keys = "config"},
     {BYTES_COLUMN("static_shared_bytes", SHOW_ON_REQUEST), op_static_shared, IN_LISTINGS,
      .trace_key = "static shared memory"},
     {BYTES_COLUMN("dynamic_shared_bytes", SHOW_ON_REQUEST), op_dynamic_shared, IN_LISTINGS,
@@ -222,6 +229,7 @@ GETTER(range_gpu_span, WORK->ops ? WORK->last - WORK->first : UNKNOWN)
 GETTER(range_failures, failures_in(source, RANGE))
 GETTER(range_is_open, RANGE->is_open)
 GETTER(range_shapes, shapes_of(RANGE))
+GETTER(range_types, max_i64(get_attribute(PROFILE, RANGE->attributes, ATTRIBUTE_TYPES), 0))
 GETTER(range_id, id_of(VIEW, RANGE_INDEX))
 GETTER(range_parent_id, id_of(VIEW, NEST->parent))
 GETTER(range_kind, constant(VIEW, IS_USER_RANGE ? "range" : "operator"))
@@ -254,6 +262,7 @@ static const struct field range_fields[] = {
     {ID_COLUMN("id", SHOW_ON_REQUEST), range_id, .places = IN_LISTINGS},
     {ID_COLUMN("parent_id", SHOW_ON_REQUEST), range_parent_id, IN_LISTINGS, .needs = NEED_NESTING},
     {TEXT_COLUMN("kind", SHOW_ON_REQUEST), range_kind, .places = IN_LISTINGS},
+    {TEXT_COLUMN("types", SHOW_ON_REQUEST), range_types, IN_LISTINGS, .needs = PART_SHAPES},
 };
 
 static void add_if_placed(struct field_list *list, unsigned places, struct field field)

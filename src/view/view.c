@@ -156,6 +156,9 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
     if (setup->needs & NEED_LOGS && !profile->is_log && profile->ranges.count)
         TRY(lay_logs_over(view, setup));
     TRY(label_ops(view));
+    CHECK_ALLOC(view->gpus = arena_array(&view->arena, struct gpu_model, profile->devices.count));
+    for (size_t i = 0; i < profile->devices.count; i++)
+        view->gpus[i] = model_of_device(profile, &profile->devices.items[i]);
     TRY(find_range_roles(view));
     if (setup->needs & NEED_OWNERS)
         TRY(view_find_owners(view));

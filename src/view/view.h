@@ -8,6 +8,7 @@
 
 #include "model/clock.h"
 #include "model/links.h"
+#include "view/gpu_models.h"
 #include "view/overlay.h"
 #include "view/ownership.h"
 #include "view/rules.h"
@@ -18,7 +19,7 @@ enum need {
     NEED_OWNERS = 1 << 16,             /* `ownership` */
     NEED_NESTING = 1 << 17,            /* `nests` */
     NEED_TIME_ZERO = 1 << 18,          /* view_time */
-    NEED_LABELS = 1 << 19,             /* `labels` and `op_marks` */
+    NEED_LABELS = 1 << 19,             /* `labels`, `op_marks` and `gpus` */
     NEED_LOGS = 1 << 20,               /* `overlay` */
     NEED_RUNS = 1 << 24,               /* `runs` in a query's results */
     NEED_RUN_NOTES = 1 << 25,          /* and notes about them */
@@ -71,6 +72,7 @@ struct view {
     int64_t to;
 
     struct labels labels;
+    struct gpu_model *gpus; /* by device */
     struct range_roles roles;
     struct scope scope;
     struct ownership ownership;

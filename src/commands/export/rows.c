@@ -195,6 +195,9 @@ static gtl_error *begin_naming_device(struct rows *rows, uint32_t index, struct 
     event_text_arg(rows->file, "name", profile_string(profile, device->name));
     event_text_arg(rows->file, "bus", profile_string(profile, device->bus));
     event_integer_arg(rows->file, "memory_bytes", device->memory_bytes);
+    event_integer_arg(rows->file, "sm_count", device->sm_count);
+    event_integer_arg(rows->file, "capability", device->capability);
+    event_integer_arg(rows->file, "bytes_per_second", device->bytes_per_second);
     event_integer_arg(rows->file, "visible_gpus", (int64_t)profile->visible_gpus);
     event_integer_arg(rows->file, "own", device->is_own ? 1 : UNKNOWN);
     add_uuid_fact(rows, index);

@@ -69,6 +69,10 @@ static gtl_error *add_range(struct exporter *exporter, const struct range *range
     event_text_arg(file, "NVTX domain", profile_string(exporter->profile, range->domain));
     if (!is_step)
         event_text_arg(file, "Input Dims", profile_string(exporter->profile, range->detail));
+    if (range->sequence)
+        event_integer_arg(file, "Sequence number", range->sequence - 1);
+    if (range->is_backward)
+        event_integer_arg(file, "Fwd thread id", 1);
     if (range->is_open) {
         event_arg(file, "finished");
         text_add(file->out, "false");

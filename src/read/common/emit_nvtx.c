@@ -7,6 +7,8 @@ struct operator_name {
     bool is_operator;
     string_id name; /* 0 if the label is not from emit_nvtx */
     string_id shapes;
+    uint32_t sequence;
+    bool is_backward;
 };
 
 /* Libraries register operators as in aten::mm or _C::rms_norm, never as in "FSDP::pre_forward". */
@@ -57,6 +59,10 @@ static struct operator_name parse_operator(struct profile *profile, string_id la
         parsed.shapes =
             profile_add_text(profile, after ? slice_between(shapes.start, after) : shapes);
     }
+    struct slice rest = text;
+    parsed.sequence = sequence_of(parse_integer(take_digits_after(&rest, ", seq = ")));
+    parsed.is_backward =
+        any_pattern_matches("*Backward*|autograd::engine*", slice_between(text.start, end));
     parsed.is_operator =
         is_operator(text, slice_between(text.start, end), profile_slice(profile, parsed.shapes));
     return parsed;
@@ -76,6 +82,8 @@ gtl_error *name_nvtx_operators(struct profile *profile)
         if (!parsed->name)
             continue;
         range->name = parsed->name;
+        range->sequence = parsed->sequence;
+        range->is_backward = parsed->is_backward && parsed->sequence;
         range->detail = parsed->is_operator ? parsed->shapes : 0;
         range->kind = parsed->is_operator ? RANGE_OPERATOR : RANGE_ANNOTATION;
     }

@@ -120,7 +120,8 @@ static const struct table {
 } tables[] = {
     {0, "StringIds", take_string, COLUMNS("id!", "value!")},
     {0, "TARGET_INFO_GPU", take_gpu,
-     COLUMNS("id", "deviceId", "cuDevice", "name", "uuid", "busLocation", "totalMemory")},
+     COLUMNS("id", "deviceId", "cuDevice", "name", "uuid", "busLocation", "totalMemory", "smCount",
+             "computeMajor", "computeMinor", "memoryBandwidth")},
     {0, "TARGET_INFO_CUDA_GPU", take_cuda_device, COLUMNS("pid", "deviceId", "pciBusId")},
     {0, "TARGET_INFO_CUDA_DEVICE", take_cuda_device, COLUMNS("pid", "cudaId", "gpuId")},
     {PART_OPS, CUPTI_TABLE("KERNEL"), take_kernel,

@@ -89,7 +89,7 @@ uint32_t nsys_device(struct nsys_reader *nsys, int64_t global_id, int64_t cuda_n
 
 gtl_error *take_gpu(void *context, const struct db_value *row)
 {
-    enum { ID, OLD_ID, CUDA_NUMBER, NAME, UUID, BUS, MEMORY };
+    enum { ID, OLD_ID, CUDA_NUMBER, NAME, UUID, BUS, MEMORY, SMS, MAJOR, MINOR, BANDWIDTH };
     struct nsys_reader *nsys = context;
     struct device gpu = {
         .number = db_integer(row[ID].type == DB_NULL ? row[OLD_ID] : row[ID]),
@@ -98,6 +98,8 @@ gtl_error *take_gpu(void *context, const struct db_value *row)
         .bus = nsys_string(nsys, row[BUS]),
         .memory_bytes = db_integer(row[MEMORY]),
     };
+    set_device_limits(&gpu, db_integer(row[SMS]), db_integer(row[MAJOR]), db_integer(row[MINOR]),
+                      db_integer(row[BANDWIDTH]));
     CHECK_ALLOC(vec_push(&nsys->gpus, (struct gpu_record){gpu, db_integer(row[CUDA_NUMBER])}));
     return NULL;
 }

@@ -45,7 +45,7 @@ static gtl_error *take_string(void *context, const struct db_value *row)
 
 static gtl_error *take_device(void *context, const struct db_value *row)
 {
-    enum { ID, NAME, UUID, MEMORY };
+    enum { ID, NAME, UUID, MEMORY, SMS, MAJOR, MINOR };
     struct reader *reader = context;
     uint32_t index = profile_device(reader->profile, db_integer(row[ID]));
     CHECK_ALLOC(index != NO_INDEX);
@@ -57,6 +57,8 @@ static gtl_error *take_device(void *context, const struct db_value *row)
     device->uuid = pool_add_string(&reader->profile->strings,
                                    reader->scratch.length ? reader->scratch.bytes : NULL);
     device->memory_bytes = db_integer(row[MEMORY]);
+    set_device_limits(device, db_integer(row[SMS]), db_integer(row[MAJOR]), db_integer(row[MINOR]),
+                      UNKNOWN);
     reader->profile->visible_gpus++;
     return NULL;
 }
@@ -301,7 +303,8 @@ static gtl_error *read_tables(struct reader *reader, unsigned parts)
     static const char *const call_tables[] = {CUPTI_TABLE("RUNTIME"), CUPTI_TABLE("DRIVER")};
     CHECK_ALLOC(reader->process != NO_INDEX);
     TRY(scan(reader, "StringTable", take_string, "_id_!", "value!"));
-    TRY(scan(reader, CUPTI_TABLE("DEVICE"), take_device, "id", "name", "uuid", "globalMemorySize"));
+    TRY(scan(reader, CUPTI_TABLE("DEVICE"), take_device, "id", "name", "uuid", "globalMemorySize",
+             "numMultiprocessors", "computeCapabilityMajor", "computeCapabilityMinor"));
     for (size_t i = 0; i < COUNT_OF(kernel_tables); i++)
         TRY(scan(reader, kernel_tables[i], take_kernel, OP_COLUMNS, "name", CUPTI_CONFIG_COLUMNS));
     for (size_t i = 0; i < COUNT_OF(copy_tables); i++)

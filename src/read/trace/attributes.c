@@ -1,27 +1,8 @@
 /* This file reads the optional arguments of an event, such as those of a collective. */
-#include "base/pattern.h"
+#include "model/element_type.h"
 #include "read/trace/trace.h"
 
 #define LARGEST_MESSAGE ((int64_t)1 << 44)
-
-/* Takes the spellings of both c10::ScalarType and C++. */
-static int64_t element_size(struct slice type)
-{
-    static const struct {
-        const char *patterns;
-        int64_t bytes;
-    } types[] = {
-        {"ComplexDouble|*complex<double>", 16},
-        {"Double|double|Long|long*|ComplexFloat|*complex<float>|UInt64|unsigned long*", 8},
-        {"Half|*::Half|*BFloat16|Short|short*|UInt16", 2},
-        {"*Float8*|Byte|Char|Bool|*char|bool", 1},
-        {"Float|float|Int|int|UInt32|unsigned int", 4},
-    };
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (any_pattern_matches(types[i].patterns, type))
-            return types[i].bytes;
-    return UNKNOWN;
-}
 
 static int64_t product(int64_t a, int64_t b)
 {
@@ -45,7 +26,8 @@ static int64_t first_input_bytes(const struct event *event)
         return UNKNOWN;
     struct slice sizes =
         slice_trim(first_between(slice_between(shapes.start + 1, slice_end(shapes)), "[", ']'));
-    int64_t bytes = element_size(first_between(event_raw(event, ARG_TYPES), "\"", '"'));
+    int64_t bytes =
+        element_size(first_between(event_raw(event, ARG_ATTRIBUTES + ATTRIBUTE_TYPES), "\"", '"'));
     for (struct slice size; sizes.length && slice_split(&sizes, ',', &size);)
         bytes = product(bytes, parse_whole_number(slice_trim(size)));
     return bytes;
@@ -69,7 +51,7 @@ uint32_t batch_attributes(struct batch *batch, const struct event *event)
     /* Older releases describe a collective only by an annotation's name and shapes. */
     bool is_old_collective = slice_starts_with(event_raw(event, FIELD_NAME), "nccl:") &&
                              !event_has(event, ARG_ATTRIBUTES + ATTRIBUTE_COLLECTIVE);
-    uint64_t wanted = event->present >> ARG_ATTRIBUTES & batch->wanted_attributes;
+    uint64_t wanted = event->present[1] & batch->wanted_attributes;
     if (!wanted && !is_old_collective)
         return 0;
     struct attributes set;

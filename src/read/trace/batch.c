@@ -73,9 +73,12 @@ void batch_init(struct batch *batch, unsigned parts)
 {
     *batch = (struct batch){.parts = parts};
     profile_init(&batch->records);
-    for (enum attribute i = 0; i < ATTRIBUTE_COUNT; i++)
-        batch->wanted_attributes |=
-            (uint64_t)(!attribute_types[i].column || parts & PART_ATTRIBUTES) << i;
+    for (enum attribute i = 0; i < ATTRIBUTE_COUNT; i++) {
+        unsigned needs = i >= ATTRIBUTE_TYPES        ? PART_SHAPES
+                         : attribute_types[i].column ? PART_ATTRIBUTES
+                                                     : 0;
+        batch->wanted_attributes |= (uint64_t) !(needs & ~parts) << i;
+    }
 }
 
 void batch_clear(struct batch *batch)
@@ -278,7 +281,9 @@ static gtl_error *add_range(struct batch *batch, const struct event *event, unsi
         .name = batch_string(batch, event, FIELD_NAME),
         .domain = batch_string(batch, event, ARG_DOMAIN),
         .thread = row_of(batch, event),
+        .sequence = sequence_of(event_integer(event, ARG_SEQUENCE)),
         .kind = (uint8_t)kind,
+        .is_backward = event_integer(event, ARG_FORWARD_THREAD) > 0,
         .is_open = slice_is(event_raw(event, ARG_FINISHED), "false"),
         .ended_on_other_thread = event_has(event, ARG_OTHER_THREAD),
         .is_task = event_has(event, ARG_TASK),
@@ -291,7 +296,7 @@ static gtl_error *add_range(struct batch *batch, const struct event *event, unsi
     notes_count(&batch->records.notes, NOTE_OPEN_RANGE, range.is_open);
     range.attributes = batch_attributes(batch, event);
     CHECK_ALLOC(vec_push(&batch->records.ranges, range));
-    if (range.thread == batch->backward_row || event_integer(event, ARG_FORWARD_THREAD) <= 0)
+    if (range.thread == batch->backward_row || !range.is_backward)
         return NULL;
     batch->backward_row = range.thread;
     return add_row_note(batch, event, ROW_RUNS_BACKWARD);
@@ -514,7 +519,7 @@ gtl_error *batch_add_event(struct batch *batch, const struct event *event)
         notes_add(&batch->records.notes, NOTE_UNKNOWN_EVENT, 1, "begin and end pairs");
         return NULL;
     case '?':
-        return event->present ? note_damage(batch, event, "no phase") : NULL;
+        return event->present[0] ? note_damage(batch, event, "no phase") : NULL;
     default:
         return NULL; /* flows repeat what correlation ids say */
     }

@@ -77,9 +77,14 @@ static struct json_value member_of(struct slice object, const char *wanted)
     return (struct json_value){slice_of(""), JSON_BARE};
 }
 
+static int64_t integer_member(struct slice object, const char *key)
+{
+    return parse_scaled(member_of(object, key).text, 0);
+}
+
 static gtl_error *read_device(struct profile *profile, struct slice object)
 {
-    int64_t number = parse_scaled(member_of(object, "id").text, 0);
+    int64_t number = integer_member(object, "id");
     if (number == UNKNOWN)
         return NULL;
     uint32_t index = profile_device(profile, number);
@@ -91,7 +96,10 @@ static gtl_error *read_device(struct profile *profile, struct slice object)
     if (name.text.length)
         device->name = profile_add_text(profile, json_text(&name, &scratch));
     text_free(&scratch);
-    device->memory_bytes = parse_scaled(member_of(object, "totalGlobalMem").text, 0);
+    device->memory_bytes = integer_member(object, "totalGlobalMem");
+    set_device_limits(device, integer_member(object, "numSms"),
+                      integer_member(object, "computeMajor"),
+                      integer_member(object, "computeMinor"), UNKNOWN);
     return NULL;
 }
 
@@ -114,9 +122,9 @@ static gtl_error *read_header_member(struct assembler *assembler, struct slice k
     if (slice_is(key, "deviceProperties"))
         return read_devices(profile, value->text);
     if (slice_is(key, "distributedInfo")) {
-        int64_t rank = parse_scaled(member_of(value->text, "rank").text, 0);
+        int64_t rank = integer_member(value->text, "rank");
         assembler->rank = rank >= 0 ? rank : UNKNOWN;
-        assembler->world_size = parse_scaled(member_of(value->text, "world_size").text, 0);
+        assembler->world_size = integer_member(value->text, "world_size");
     } else if (slice_is(key, "host_name") && value->form == JSON_STRING) {
         set_host_name(profile, value->text);
     } else if (slice_is(key, "baseTimeNanoseconds")) {

@@ -107,7 +107,7 @@ struct slice json_respell(struct slice text, struct text *scratch);
     X(ARG_ALLOCATED, "Total Allocated") \
     X(ARG_RESERVED, "Total Reserved") \
     X(ARG_SHAPES, "Input Dims") \
-    X(ARG_TYPES, "Input type") \
+    X(ARG_SEQUENCE, "Sequence number") \
     X(ARG_FORWARD_THREAD, "Fwd thread id") \
     X(ARG_FINISHED, "finished") \
     X(ARG_ELEMENT_TYPE, "dtype") \
@@ -137,14 +137,16 @@ struct slice json_respell(struct slice text, struct text *scratch);
 #define FIELD_ENUMERATOR(field, ...) field,
 enum field {
     FIELD_OTHER,
-    EVENT_FIELDS(FIELD_ENUMERATOR) ARG_ATTRIBUTES, /* plus an enum attribute */
+    EVENT_FIELDS(FIELD_ENUMERATOR) NAMED_FIELD_COUNT,
+    ARG_ATTRIBUTES = 64, /* plus an enum attribute */
     FIELD_COUNT = ARG_ATTRIBUTES + ATTRIBUTE_COUNT,
 };
 
-_Static_assert(FIELD_COUNT <= 64, "an event has one bit for each field");
+_Static_assert(NAMED_FIELD_COUNT <= ARG_ATTRIBUTES && ATTRIBUTE_COUNT <= 64,
+               "an event has one bit for each field");
 
 struct event {
-    uint64_t present; /* a bit for each field */
+    uint64_t present[2]; /* a bit for each named field, and for each attribute */
     struct json_value values[FIELD_COUNT];
 };
 
@@ -152,7 +154,7 @@ enum field field_named(struct slice key, bool in_args);
 
 static inline bool event_has(const struct event *event, enum field field)
 {
-    return event->present >> field & 1;
+    return event->present[field / 64] >> field % 64 & 1;
 }
 
 /* Empty when the field is absent. Escapes are not decoded. */

@@ -66,6 +66,9 @@ static gtl_error *restore_device(struct profile *profile, struct origin *origin,
     device->uuid = text_fact(profile, facts, "uuid");
     device->bus = text_fact(profile, facts, "bus");
     device->memory_bytes = integer_fact(facts, "memory_bytes");
+    set_device_limits(
+        device, integer_fact(facts, "sm_count"), integer_fact(facts, "capability") / 10,
+        integer_fact(facts, "capability") % 10, integer_fact(facts, "bytes_per_second"));
     device->is_own = integer_fact(facts, "own") > 0;
     profile->visible_gpus =
         (size_t)max_i64((int64_t)profile->visible_gpus, integer_fact(facts, "visible_gpus"));

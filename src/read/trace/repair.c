@@ -157,7 +157,7 @@ enum member_step repair_key(const char **at, const char *limit, struct slice *ke
 bool repair_event(const char **at, const char *limit, struct event *event)
 {
     bool in_args = false;
-    event->present = 0;
+    event->present[0] = event->present[1] = 0;
     for (++*at;;) {
         struct slice key;
         enum member_step step = repair_key(at, limit, &key);
@@ -183,7 +183,7 @@ bool repair_event(const char **at, const char *limit, struct event *event)
             in_args = true;
             ++*at;
         } else if (repair_value(at, limit, !in_args, &event->values[field])) {
-            event->present |= (uint64_t)1 << field;
+            event->present[field / 64] |= (uint64_t)1 << field % 64;
         } else {
             return false;
         }

@@ -14,11 +14,11 @@ enum { END_OF_ARGS = FIELD_COUNT, END_OF_EVENT, OPEN_ARGS, INVALID };
 
 enum field field_named(struct slice key, bool in_args)
 {
-    static const char *const keys[ARG_ATTRIBUTES][MOST_KEYS] = {EVENT_FIELDS(FIELD_KEYS)};
+    static const char *const keys[NAMED_FIELD_COUNT][MOST_KEYS] = {EVENT_FIELDS(FIELD_KEYS)};
     /* Merging tools add "rank". PyTorch's "Rank" is the place within one collective's group. */
     if (slice_is(key, "Rank"))
         return FIELD_OTHER;
-    enum field end = in_args ? ARG_ATTRIBUTES : ARG_NAME;
+    enum field end = in_args ? NAMED_FIELD_COUNT : ARG_NAME;
     for (enum field field = in_args ? ARG_NAME : FIELD_PHASE; field < end; field++)
         for (size_t i = 0; i < MOST_KEYS && keys[field][i]; i++)
             if (slice_is_any_case(key, keys[field][i]))
@@ -108,12 +108,16 @@ bool scanner_take_event(struct scanner *scanner, const char **at, struct event *
     struct place place = {.is_first = true};
     const char *next = *at + 1;
     uint64_t present = 0;
+    event->present[1] = 0;
     unsigned action;
     for (;;) {
         action = take_joint(scanner, &next, &place);
         place.is_first = false;
         if (action < FIELD_COUNT) {
-            present |= (uint64_t)1 << action;
+            if (action < ARG_ATTRIBUTES)
+                present |= (uint64_t)1 << action;
+            else
+                event->present[1] |= (uint64_t)1 << (action - ARG_ATTRIBUTES);
             if (!json_take_value(&next, &event->values[action]))
                 break;
         } else if (action == END_OF_ARGS) {
@@ -131,7 +135,7 @@ bool scanner_take_event(struct scanner *scanner, const char **at, struct event *
             break;
         }
     }
-    event->present = present;
+    event->present[0] = present;
     *at = next;
     return action == END_OF_EVENT;
 }

@@ -1,0 +1,22 @@
+/* This file says what a GPU can do: from its file where that tells, and else from a table of
+ * models. */
+#pragma once
+
+#include "model/profile.h"
+
+enum precision { FP64, FP32, TF32, FP16, BF16, FP8, FP4, PRECISION_COUNT };
+
+/* For one device. Each rate is 0 where it is unknown, or where the GPU has no such unit. */
+struct peak_rates {
+    double tflops[PRECISION_COUNT]; /* dense, on the fastest unit for the type */
+    double gb_per_s;
+};
+
+struct gpu_model {
+    struct peak_rates peak;
+    const char *origin; /* of the rates; NULL if the GPU is not in the table */
+    int capability; /* NVIDIA's compute capability, 86 for 8.6; 0 if unknown or another maker's */
+    int sm_count;   /* or AMD's compute units; 0 if unknown */
+};
+
+struct gpu_model model_of_device(const struct profile *profile, const struct device *device);
