@@ -277,7 +277,7 @@ const struct analysis kernels_analysis = {
      "gputally kernels traces/ --by rank,class -o classes.csv\n"},
     (const gtl_option[]){CHOICES_OPTION("by", "group by ",
                                         "name, short_name, class, category, config, range, "
-                                        "operator, file, rank, device, stream"),
+                                        "operator, module, source, file, rank, device, stream"),
                          METRIC_OPTION,
                          {0}},
     ALL_SELECTORS,
@@ -293,7 +293,7 @@ const struct analysis copies_analysis = {
      "gputally copies run.sqlite --by direction,pageable\n"},
     (const gtl_option[]){CHOICES_OPTION("by", "group by ",
                                         "name, short_name, category, direction, pageable, range, "
-                                        "operator, file, rank, device, stream"),
+                                        "operator, module, source, file, rank, device, stream"),
                          {0}},
     ALL_SELECTORS,
     .prepare = prepare,

@@ -115,6 +115,15 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
                        "no steps were found; --per names the ranges that are yours"},
     [NOTE_NO_OPERATORS] = {"no_operators", SEVERITY_INFO,
                            "the profile holds no framework operators"},
+    [NOTE_NO_SHAPES] = {"no_shapes", SEVERITY_INFO,
+                        "operators have no shapes; record with record_shapes=True, or "
+                        "emit_nvtx(record_shapes=True)"},
+    [NOTE_NO_STACKS] = {"no_stacks", SEVERITY_INFO,
+                        "modules and source lines need Python stacks; record with "
+                        "torch.profiler.profile(with_stack=True)"},
+    [NOTE_UNKNOWN_PEAK] =
+        {"unknown_peak", SEVERITY_INFO,
+         "the GPU's peak rates are unknown, so there are no percentages; give them with --peak"},
     [NOTE_NO_MEMORY_EVENTS] =
         {"no_memory_events", SEVERITY_INFO,
          "the profile holds no memory events; PyTorch records them with profile_memory=True"},

@@ -51,9 +51,14 @@ static string_id shapes_of(const struct range *range)
     return range && range->kind == RANGE_OPERATOR ? range->detail : 0;
 }
 
+/* Frames are numbered apart, so that an id does not depend on whether they were read. */
 static int64_t id_of(const struct view *view, uint32_t range)
 {
-    return range == NO_INDEX ? UNKNOWN : view->ranges_before + range + 1;
+    if (range == NO_INDEX)
+        return UNKNOWN;
+    bool is_frame = view->profile->ranges.items[range].kind == RANGE_FRAME;
+    uint32_t frames = view->code.frames_before ? view->code.frames_before[range] : 0;
+    return view->ranges_before[is_frame] + (is_frame ? frames : range - frames) + 1;
 }
 
 static int64_t failures_in(const struct field_source *source, const struct range *range)
@@ -93,6 +98,8 @@ GETTER(op_bytes, OP->bytes)
 GETTER(op_direction, constant(VIEW, direction_name(OP->direction)))
 GETTER(op_pageable, OP->is_pageable)
 GETTER(op_owner_name, owner_name(VIEW, index, field->argument))
+GETTER(op_frame_name, LAUNCH ? frame_name(VIEW, op_frame(VIEW, index, field->argument))
+                             : constant(VIEW, UNATTRIBUTED))
 GETTER(op_owner_id, id_of(VIEW, VIEW->ownership.innermost[field->argument][index]))
 static int64_t op_attribute(const struct field *field, const struct field_source *source,
                             size_t index)
@@ -173,6 +180,10 @@ static const struct field op_fields[] = {
      .argument = ROLE_USER_RANGE},
     {ID_COLUMN("operator_id", SHOW_ON_REQUEST), op_owner_id, IN_LISTINGS, NEED_OWNERS,
      .argument = ROLE_OPERATOR},
+    {TEXT_COLUMN("module", SHOW_ON_REQUEST), op_frame_name, IN_LISTINGS, NEED_CODE, "module",
+     .argument = ROLE_MODULE},
+    {TEXT_COLUMN("source", SHOW_ON_REQUEST), op_frame_name, IN_LISTINGS, NEED_CODE, "source",
+     .argument = ROLE_SOURCE},
 };
 
 GETTER(call_rank, thread_process(PROFILE, CALL->thread)->rank)

@@ -66,7 +66,7 @@ struct gtl_run {
     bool is_base; /* of a comparison, whose own run checks the options */
     bool judges_files;
     bool has_listing;
-    int64_t ranges_listed;
+    int64_t ranges_listed[2]; /* as `ranges_before` in a view */
     bool has_clock;
     struct run_clock clock; /* valid if `has_clock`; found by an earlier pass over the units */
 

@@ -231,8 +231,9 @@ static gtl_error *merge_reduction(void *context, size_t unit)
     gtl_run *run = pass->run;
     struct job *job = &pass->jobs[unit % pass->window];
     if (job->has_view) {
-        job->view.ranges_before = run->ranges_listed;
-        run->ranges_listed += (int64_t)job->profile.ranges.count;
+        memcpy(job->view.ranges_before, run->ranges_listed, sizeof run->ranges_listed);
+        for (size_t i = 0; i < job->profile.ranges.count; i++)
+            run->ranges_listed[job->profile.ranges.items[i].kind == RANGE_FRAME]++;
         for (size_t i = 0; i < run->queries.count; i++)
             if (run->queries.items[i]->list &&
                 !query_lacks_timeline(run->queries.items[i], &job->view))

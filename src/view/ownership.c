@@ -58,23 +58,25 @@ static void find_stretches(const struct profile *profile, bool same_thread,
 }
 
 /* Sweeps the lanes with a stack of the ranges that are open. */
-static void find_innermost(const struct profile *profile, const struct range_roles *roles,
-                           enum role role, uint32_t *stack, struct ownership *ownership)
+void find_innermost(const struct profile *profile, const struct range_roles *roles, enum role role,
+                    const struct ownership *ownership, uint32_t *stack, uint32_t *innermost)
 {
     const struct stretch *of_range = ownership->of_range;
-    uint32_t *innermost = ownership->innermost[role];
+    const struct range *ranges = profile->ranges.items;
     memset(innermost, 0xff, profile->ops.count * sizeof *innermost);
     size_t depth = 0;
     uint32_t next = 0;
     for (size_t i = 0; i < ownership->launch_count; i++) {
         for (; next < profile->ranges.count && of_range[next].first <= i; next++)
-            if (of_range[next].end > i && range_role(roles, &profile->ranges.items[next]) == role)
+            if (of_range[next].end > i &&
+                (role == ROLE_FRAME ? is_caller(&ranges[next])
+                                    : range_role(roles, &ranges[next]) == role))
                 stack[depth++] = next;
         while (depth && of_range[stack[depth - 1]].end <= i)
             depth--;
         const struct launch *launch = &ownership->launches[i];
         bool is_own = profile->calls.items[profile->call_of_op[launch->op]].thread == launch->lane;
-        if (depth && (is_own || innermost[launch->op] == NO_INDEX))
+        if (depth && (is_own || (role != ROLE_FRAME && innermost[launch->op] == NO_INDEX)))
             innermost[launch->op] = stack[depth - 1];
     }
 }
@@ -90,7 +92,7 @@ gtl_error *find_ownership(const struct profile *profile, const struct range_role
     for (enum role role = 0; role < ROLE_FRAME; role++) {
         ownership->innermost[role] = arena_array(arena, uint32_t, profile->ops.count);
         CHECK_ALLOC(ownership->innermost[role]);
-        find_innermost(profile, roles, role, stack, ownership);
+        find_innermost(profile, roles, role, ownership, stack, ownership->innermost[role]);
     }
     return NULL;
 }

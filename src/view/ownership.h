@@ -44,3 +44,9 @@ struct ownership {
 
 gtl_error *find_ownership(const struct profile *profile, const struct range_roles *roles,
                           bool same_thread, struct arena *arena, struct ownership *ownership);
+/*
+ * Fills `innermost`, by operation. `stack` needs room for all ranges. ROLE_FRAME stands for the
+ * ranges that is_caller accepts, which own only what their own thread launched.
+ */
+void find_innermost(const struct profile *profile, const struct range_roles *roles, enum role role,
+                    const struct ownership *ownership, uint32_t *stack, uint32_t *innermost);

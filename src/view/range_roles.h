@@ -6,7 +6,8 @@
 
 #include "model/profile.h"
 
-enum role { ROLE_USER_RANGE, ROLE_OPERATOR, ROLE_FRAME };
+/* range_role gives one of the first three. The last two are kinds of frame; see code.h. */
+enum role { ROLE_USER_RANGE, ROLE_OPERATOR, ROLE_FRAME, ROLE_MODULE, ROLE_SOURCE };
 
 struct range_roles {
     /* Only with --tag. By string id: the name without the tag, or 0 if it lacks the tag. */
@@ -22,6 +23,12 @@ static inline enum role range_role(const struct range_roles *roles, const struct
     bool is_user_range =
         roles->untagged ? roles->untagged[range->name] : range->kind == RANGE_ANNOTATION;
     return is_user_range ? ROLE_USER_RANGE : ROLE_OPERATOR;
+}
+
+/* Whether a range decides whose code the work inside it is; see code.h. */
+static inline bool is_caller(const struct range *range)
+{
+    return range->kind == RANGE_FRAME || range->is_backward;
 }
 
 /* The name by which patterns select a range, with or without --fold. */

@@ -110,11 +110,13 @@ static void advance(struct builder *builder, const struct segment *next)
     }
 }
 
-static gtl_error *flatten(struct builder *builder, struct timeline *timeline)
+static gtl_error *flatten(struct builder *builder, enum flattening flattening,
+                          struct timeline *timeline)
 {
     struct view *view = builder->view;
     size_t threads = view->profile->threads.count;
-    bool is_innermost = builder->filter.flattening == INNERMOST;
+    bool is_innermost = flattening == INNERMOST;
+    builder->flat_count = 0;
     builder->flat =
         arena_array(&view->arena, struct segment, (1 + is_innermost) * builder->spans.count);
     *timeline = (struct timeline){builder->flat, arena_array(&view->arena, uint32_t, threads + 1)};
@@ -135,15 +137,71 @@ static gtl_error *flatten(struct builder *builder, struct timeline *timeline)
     return NULL;
 }
 
+static bool accepts_frame(struct builder *builder, uint32_t frame)
+{
+    const char *pattern = builder->filter.named;
+    uint8_t *verdict = &builder->verdicts[builder->view->profile->ranges.items[frame].name];
+    if (*verdict == UNDECIDED)
+        *verdict = !pattern || frame_matches(builder->view, frame, pattern) ? ACCEPTED : REJECTED;
+    return *verdict == ACCEPTED;
+}
+
+/*
+ * A frame's callers need not be around it in time, so each range first gets its name from the tree
+ * of callers. A span without a name then makes a hole in those around it.
+ */
+static gtl_error *gather_code_spans(struct builder *builder, enum role role)
+{
+    struct view *view = builder->view;
+    const struct profile *profile = view->profile;
+    if (!view->code.places)
+        return NULL;
+    string_id *names = arena_array(&view->arena, string_id, profile->ranges.count);
+    CHECK_ALLOC(names);
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        uint32_t range = view->code.order[i];
+        uint32_t caller = view->code.places[range].caller;
+        names[range] = caller == NO_INDEX ? 0 : names[caller];
+        if (frame_at(view, range, role) == range && accepts_frame(builder, range) &&
+            (builder->filter.flattening == INNERMOST || !names[range]))
+            names[range] = frame_name(view, range);
+    }
+    for (uint32_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        if (range->is_backward || frame_at(view, i, role) == i ||
+            frame_at(view, i, ROLE_MODULE) == i)
+            CHECK_ALLOC(vec_push(&builder->spans, (struct segment){range->start, range->end,
+                                                                   names[i], range->thread}));
+    }
+    struct timeline with_holes;
+    TRY(flatten(builder, INNERMOST, &with_holes));
+    builder->spans.count = 0;
+    for (size_t i = 0, count = builder->flat_count; i < count; i++) {
+        struct segment span = with_holes.segments[i];
+        for (const struct segment *next = &with_holes.segments[i + 1];
+             i + 1 < count && next->name == span.name && next->thread == span.thread &&
+             next->start == span.end;
+             next++, i++)
+            span.end = next->end;
+        if (span.name)
+            TRY(add_span(builder, span));
+    }
+    CHECK_ALLOC(sort_vec(&builder->spans, span_before, NULL));
+    return NULL;
+}
+
 static gtl_error *measure_timeline(struct view *view, const void *filter, void *timeline)
 {
     struct builder builder = {
         view, *(const struct timeline_filter *)filter,
         .verdicts = arena_array(&view->arena, uint8_t, pool_id_limit(&view->profile->strings))};
     CHECK_ALLOC(builder.verdicts);
-    gtl_error *error = gather_spans(&builder);
+    unsigned roles = builder.filter.roles;
+    gtl_error *error = roles == ROLE_BIT(ROLE_MODULE)   ? gather_code_spans(&builder, ROLE_MODULE)
+                       : roles == ROLE_BIT(ROLE_SOURCE) ? gather_code_spans(&builder, ROLE_SOURCE)
+                                                        : gather_spans(&builder);
     if (!error)
-        error = flatten(&builder, timeline);
+        error = flatten(&builder, builder.filter.flattening, timeline);
     text_free(&builder.lower);
     vec_free(&builder.spans);
     vec_free(&builder.open);

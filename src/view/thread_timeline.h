@@ -21,7 +21,13 @@ enum flattening { INNERMOST, OUTERMOST };
 /* Among the roles, this adds the annotations that their file counts as operators. */
 #define FILED_AS_OPERATOR (1U << 31)
 
-/* Which ranges or calls make up a timeline. Patterns are in lower case, with `|` between them. */
+/*
+ * Which ranges or calls make up a timeline. Patterns are in lower case, with `|` between them.
+ *
+ * ROLE_MODULE and ROLE_SOURCE need NEED_CODE, and each must be the only role. Their segments have
+ * the names that frame_name gives, and also cover the backward operators that belong to a frame,
+ * on the thread where those ran. Of the patterns, only `named` applies to them.
+ */
 struct timeline_filter {
     unsigned roles; /* 0 for API calls */
     enum flattening flattening;

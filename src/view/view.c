@@ -9,6 +9,8 @@ unsigned complete_needs(unsigned needs, const struct selection *selection)
         needs |= PART_RANGES | PART_LAUNCHES;
     if (selection->given & GPU_SELECTORS && needs & PART_CALLS)
         needs |= PART_LAUNCHES;
+    if (needs & NEED_CODE)
+        needs |= NEED_OWNERS | PART_FRAMES;
     if (needs & NEED_OWNERS)
         needs |= PART_RANGES | PART_LAUNCHES;
     if (needs & PART_LAUNCHES)
@@ -162,6 +164,8 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
     TRY(find_range_roles(view));
     if (setup->needs & NEED_OWNERS)
         TRY(view_find_owners(view));
+    if (setup->needs & NEED_CODE)
+        TRY(find_code(view));
     if (setup->needs & NEED_NESTING)
         TRY(nest_ranges(view));
     if (has_scope(view))

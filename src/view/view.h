@@ -8,6 +8,7 @@
 
 #include "model/clock.h"
 #include "model/links.h"
+#include "view/code.h"
 #include "view/gpu_models.h"
 #include "view/overlay.h"
 #include "view/ownership.h"
@@ -21,6 +22,7 @@ enum need {
     NEED_TIME_ZERO = 1 << 18,          /* view_time */
     NEED_LABELS = 1 << 19,             /* `labels`, `op_marks` and `gpus` */
     NEED_LOGS = 1 << 20,               /* `overlay` */
+    NEED_CODE = 1 << 26,               /* `code`: modules and source lines */
     NEED_RUNS = 1 << 24,               /* `runs` in a query's results */
     NEED_RUN_NOTES = 1 << 25,          /* and notes about them */
                                        /* The last three decide which files a run reads, and how. */
@@ -67,8 +69,9 @@ struct view {
     const struct rules *rules;
     string_id file;
     struct run_clock clock;
-    int64_t ranges_before; /* how many ranges earlier profiles had, so that listed ids are unique */
-    int64_t from;          /* on the profile's clock */
+    /* How many ranges, and how many frames, earlier profiles had, so that listed ids are unique. */
+    int64_t ranges_before[2];
+    int64_t from; /* on the profile's clock */
     int64_t to;
 
     struct labels labels;
@@ -76,6 +79,7 @@ struct view {
     struct range_roles roles;
     struct scope scope;
     struct ownership ownership;
+    struct code code;
     struct nest *nests;
     struct overlay overlay; /* zeroed without logs */
     struct memo *memos;     /* the results of measures, the latest first */

@@ -1,0 +1,316 @@
+#include "base/pattern.h"
+#include "base/sort.h"
+#include "view/frame_names.h"
+#include "view/view.h"
+
+struct frame_name {
+    string_id shown;
+    uint8_t origin; /* enum frame_origin */
+    bool is_module;
+};
+
+/* What backward work can refer to: a forward operator, or the call of a module. */
+struct forward {
+    int64_t key;
+    int64_t start;
+    uint32_t range;
+};
+
+enum forward_kind { FORWARD_OPERATOR, RECOMPUTED_OPERATOR, FORWARD_MODULE };
+
+/* Where a range lies on its own thread. */
+enum pass {
+    IN_FORWARD,
+    IN_BACKWARD,     /* in a backward operator, with no module between */
+    IN_RECOMPUTATION /* in a module that a backward operator runs again, as checkpointing does */
+};
+
+struct tree_builder {
+    struct view *view;
+    const struct range *ranges;
+    struct code *code;
+    uint8_t *passes; /* by range: the enum pass of what is around it */
+    uint32_t *stack;
+    VEC(struct forward) forwards;
+};
+
+static gtl_error *name_frames(struct view *view)
+{
+    struct profile *profile = view->profile;
+    struct frame_name *names = view->code.names =
+        arena_array(&view->arena, struct frame_name, pool_id_limit(&profile->strings));
+    CHECK_ALLOC(names);
+    struct text shown = {0};
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        string_id id = profile->ranges.items[i].name;
+        if (profile->ranges.items[i].kind != RANGE_FRAME || !id || names[id].shown)
+            continue;
+        struct slice name = profile_slice(profile, id);
+        struct slice instance = module_instance(name);
+        text_truncate(&shown, 0);
+        add_frame_name(&shown, instance.length ? module_class(instance) : name);
+        names[id] = (struct frame_name){profile_add_text(profile, text_slice(&shown)),
+                                        instance.length ? ORIGIN_RUNTIME : frame_origin(name),
+                                        instance.length != 0};
+    }
+    bool has_failed = shown.failed || profile->strings.failed;
+    text_free(&shown);
+    CHECK_ALLOC(!has_failed);
+    return NULL;
+}
+
+static bool is_module(const struct code *code, const struct range *range)
+{
+    return range->kind == RANGE_FRAME && code->names[range->name].is_module;
+}
+
+static enum pass pass_inside(const struct tree_builder *builder, uint32_t index)
+{
+    const struct range *range = &builder->ranges[index];
+    enum pass around = builder->passes[index];
+    return range->is_backward                                        ? IN_BACKWARD
+           : around != IN_FORWARD && is_module(builder->code, range) ? IN_RECOMPUTATION
+                                                                     : around;
+}
+
+/*
+ * Gives each range the frame or backward operator around it as its caller. Rounded times make
+ * neighbours overlap a little, so a frame is inside another if its middle is.
+ */
+static bool nest_in_frames(struct tree_builder *builder)
+{
+    bool has_backward = false;
+    size_t depth = 0;
+    for (uint32_t i = 0; i < builder->view->profile->ranges.count; i++) {
+        const struct range *range = &builder->ranges[i];
+        int64_t inside = range->start + (is_caller(range) ? (range->end - range->start) / 2 : 0);
+        for (; depth; depth--) {
+            const struct range *top = &builder->ranges[builder->stack[depth - 1]];
+            if (top->thread == range->thread && (top->end > inside || top->end >= range->end))
+                break;
+        }
+        uint32_t caller = depth ? builder->stack[depth - 1] : NO_INDEX;
+        builder->code->places[i].caller = caller;
+        builder->code->frames_before[i + 1] =
+            builder->code->frames_before[i] + (range->kind == RANGE_FRAME);
+        builder->passes[i] = depth ? pass_inside(builder, caller) : IN_FORWARD;
+        if (is_caller(range))
+            builder->stack[depth++] = i;
+        has_backward |= range->is_backward;
+    }
+    return has_backward;
+}
+
+static int64_t forward_key(const struct tree_builder *builder, const struct range *range,
+                           enum forward_kind kind)
+{
+    uint64_t process = builder->view->profile->threads.items[range->thread].process;
+    return (int64_t)((process << 34 | (uint64_t)kind << 32 |
+                      (kind == FORWARD_MODULE ? range->name : range->sequence)) &
+                     TIME_LIMIT);
+}
+
+static bool forward_before(const void *a, const void *b, const void *context)
+{
+    const struct forward *left = a;
+    const struct forward *right = b;
+    (void)context;
+    return left->key != right->key ? left->key < right->key : left->start < right->start;
+}
+
+static gtl_error *list_forwards(struct tree_builder *builder)
+{
+    for (uint32_t i = 0; i < builder->view->profile->ranges.count; i++) {
+        const struct range *range = &builder->ranges[i];
+        bool is_first_run = builder->passes[i] == IN_FORWARD;
+        enum forward_kind kind = is_module(builder->code, range) ? FORWARD_MODULE
+                                 : is_first_run                  ? FORWARD_OPERATOR
+                                                                 : RECOMPUTED_OPERATOR;
+        if (kind == FORWARD_MODULE ? is_first_run : range->sequence && !range->is_backward)
+            CHECK_ALLOC(
+                vec_push(&builder->forwards,
+                         (struct forward){forward_key(builder, range, kind), range->start, i}));
+    }
+    CHECK_ALLOC(sort_vec(&builder->forwards, forward_before, NULL));
+    return NULL;
+}
+
+/* Operators share a sequence number until one of them makes the backward node, so the last counts.
+ */
+static uint32_t last_forward(const struct tree_builder *builder, const struct range *range,
+                             enum forward_kind kind)
+{
+    const struct forward *all = builder->forwards.items;
+    int64_t wanted = forward_key(builder, range, kind);
+    size_t first = items_below(all, builder->forwards.count, key, wanted);
+    size_t count = items_below(all, builder->forwards.count, key, wanted + 1) - first;
+    size_t earlier = items_below(all + first, count, start, range->start);
+    uint32_t found = earlier ? all[first + earlier - 1].range : NO_INDEX;
+    bool is_allowed = !(builder->view->selection->given & SELECTOR(SAME_THREAD)) ||
+                      (earlier && builder->ranges[found].thread == range->thread);
+    return is_allowed ? found : NO_INDEX;
+}
+
+/*
+ * Each thread counts its own sequence numbers, so those of recomputed operators can equal those of
+ * the forward pass. They are meant by a backward pass that runs inside a backward operator.
+ */
+static uint32_t forward_operator(const struct tree_builder *builder, uint32_t index)
+{
+    const struct range *range = &builder->ranges[index];
+    uint32_t around = builder->code->places[index].caller;
+    if (around != NO_INDEX && builder->ranges[around].is_backward &&
+        builder->ranges[around].sequence == range->sequence)
+        return NO_INDEX; /* the engine's evaluate_function around it has the link */
+    bool is_nested = builder->passes[index] != IN_FORWARD;
+    uint32_t found =
+        last_forward(builder, range, is_nested ? RECOMPUTED_OPERATOR : FORWARD_OPERATOR);
+    return found != NO_INDEX || is_nested ? found
+                                          : last_forward(builder, range, RECOMPUTED_OPERATOR);
+}
+
+/* Every link leads to an earlier start, so the callers stay a tree. */
+static gtl_error *link_backward(struct tree_builder *builder)
+{
+    struct code_place *places = builder->code->places;
+    TRY(list_forwards(builder));
+    for (uint32_t i = 0; i < builder->view->profile->ranges.count; i++) {
+        const struct range *range = &builder->ranges[i];
+        if (range->is_backward && range->sequence) {
+            uint32_t forward = forward_operator(builder, i);
+            places[i].caller = forward == NO_INDEX ? places[i].caller : forward;
+        } else if (builder->passes[i] == IN_BACKWARD && is_module(builder->code, range)) {
+            /* A recomputed module goes beside its first call, not under what needed its result. */
+            uint32_t first = last_forward(builder, range, FORWARD_MODULE);
+            places[i].caller = first == NO_INDEX ? places[i].caller : places[first].caller;
+        }
+    }
+    return NULL;
+}
+
+static void inherit_place(struct code *code, const struct range *ranges, uint32_t index)
+{
+    uint32_t caller = code->places[index].caller;
+    struct code_place place = caller == NO_INDEX
+                                  ? (struct code_place){NO_INDEX, NO_INDEX, NO_INDEX, NO_INDEX}
+                                  : code->places[caller];
+    place.caller = caller;
+    if (ranges[index].kind == RANGE_FRAME) {
+        const struct frame_name *name = &code->names[ranges[index].name];
+        enum frame_origin least = place.source == NO_INDEX
+                                      ? ORIGIN_LIBRARY
+                                      : code->names[ranges[place.source].name].origin;
+        place.frame = index;
+        place.module = name->is_module ? index : place.module;
+        place.source = name->origin >= least ? index : place.source;
+    }
+    code->places[index] = place;
+}
+
+static void fill_places(struct tree_builder *builder, bool *is_done)
+{
+    struct code *code = builder->code;
+    size_t done = 0;
+    for (uint32_t i = 0; i < builder->view->profile->ranges.count; i++) {
+        size_t depth = 0;
+        for (uint32_t at = i; at != NO_INDEX && !is_done[at]; at = code->places[at].caller) {
+            builder->stack[depth++] = at;
+            is_done[at] = true;
+        }
+        while (depth)
+            inherit_place(code, builder->ranges, code->order[done++] = builder->stack[--depth]);
+    }
+}
+
+static gtl_error *build_tree(struct tree_builder *builder, struct arena *scratch)
+{
+    struct view *view = builder->view;
+    size_t count = view->profile->ranges.count;
+    bool *is_done = arena_array(scratch, bool, count);
+    builder->passes = arena_array(scratch, uint8_t, count);
+    builder->stack = arena_array(scratch, uint32_t, count);
+    view->code.places = arena_array(&view->arena, struct code_place, count);
+    view->code.order = arena_array(&view->arena, uint32_t, count);
+    view->code.frames_before = arena_array(&view->arena, uint32_t, count + 1);
+    view->code.of_op = arena_array(&view->arena, uint32_t, view->profile->ops.count);
+    CHECK_ALLOC(is_done && builder->passes && builder->stack && view->code.places &&
+                view->code.order && view->code.frames_before && view->code.of_op);
+    if (nest_in_frames(builder))
+        TRY(link_backward(builder));
+    fill_places(builder, is_done);
+    find_innermost(view->profile, &view->roles, ROLE_FRAME, &view->ownership, builder->stack,
+                   view->code.of_op);
+    return NULL;
+}
+
+gtl_error *find_code(struct view *view)
+{
+    const struct profile *profile = view->profile;
+    size_t first = 0;
+    while (first < profile->ranges.count && profile->ranges.items[first].kind != RANGE_FRAME)
+        first++;
+    if (first == profile->ranges.count)
+        return NULL;
+    TRY(name_frames(view));
+    struct tree_builder builder = {view, profile->ranges.items, .code = &view->code};
+    struct arena scratch = {0};
+    gtl_error *error = build_tree(&builder, &scratch);
+    arena_free(&scratch);
+    vec_free(&builder.forwards);
+    return error;
+}
+
+uint32_t frame_at(const struct view *view, uint32_t range, enum role role)
+{
+    if (range == NO_INDEX || !view->code.places)
+        return NO_INDEX;
+    const struct code_place *place = &view->code.places[range];
+    return role == ROLE_MODULE ? place->module : role == ROLE_SOURCE ? place->source : place->frame;
+}
+
+uint32_t outer_frame(const struct view *view, uint32_t range, enum role role)
+{
+    return view->code.places ? frame_at(view, view->code.places[range].caller, role) : NO_INDEX;
+}
+
+uint32_t op_frame(const struct view *view, size_t op, enum role role)
+{
+    return view->code.of_op ? frame_at(view, view->code.of_op[op], role) : NO_INDEX;
+}
+
+string_id frame_name(const struct view *view, uint32_t frame)
+{
+    return frame == NO_INDEX ? 0 : view->code.names[view->profile->ranges.items[frame].name].shown;
+}
+
+bool frame_matches(const struct view *view, uint32_t frame, const char *pattern)
+{
+    const struct profile *profile = view->profile;
+    struct slice instance =
+        module_instance(profile_slice(profile, profile->ranges.items[frame].name));
+    return pattern_matches(slice_of(pattern), profile_slice(profile, frame_name(view, frame))) ||
+           (instance.length && pattern_matches(slice_of(pattern), instance));
+}
+
+string_id op_module(const struct view *view, size_t op)
+{
+    return frame_name(view, op_frame(view, op, ROLE_MODULE));
+}
+
+string_id op_source(const struct view *view, size_t op)
+{
+    return frame_name(view, op_frame(view, op, ROLE_SOURCE));
+}
+
+gtl_error *list_op_frames(const struct view *view, size_t op, enum role role, frame_list *chain)
+{
+    chain->count = 0;
+    for (uint32_t at = op_frame(view, op, role); at != NO_INDEX; at = outer_frame(view, at, role))
+        CHECK_ALLOC(vec_push(chain, at));
+    for (size_t i = 0; i < chain->count / 2; i++) {
+        uint32_t inner = chain->items[i];
+        chain->items[i] = chain->items[chain->count - 1 - i];
+        chain->items[chain->count - 1 - i] = inner;
+    }
+    return NULL;
+}

@@ -1,0 +1,65 @@
+/*
+ * This file finds whose code launched GPU work: its nn.Module, and its line of the user's source.
+ *
+ * Both come from the Python frames of a trace that was recorded with with_stack=True. The frames
+ * and operators of a process form one tree, in which each has a caller: as a rule, the frame around
+ * it. A backward operator's caller is its forward operator, so it belongs to the same module and
+ * line. One without a forward operator, such as AccumulateGrad, has only the frames around it, and
+ * an autograd thread has none.
+ *
+ * All indexes are those of the profile's ranges, and NO_INDEX stands for none. Every function
+ * needs NEED_CODE, and gives "none" for a file without frames.
+ */
+#pragma once
+
+#include "view/range_roles.h"
+
+struct view;
+
+/* Where a range lies in the tree. The last three are the range itself, or the nearest caller. */
+struct code_place {
+    uint32_t caller;
+    uint32_t frame;  /* of any kind */
+    uint32_t module; /* a frame that is the call of an nn.Module */
+    uint32_t source; /* a frame of the user's own code, or else of a library; see frame_names.h */
+};
+
+/* This is zeroed if the file has no frames. */
+struct code {
+    struct code_place *places; /* by range */
+    uint32_t *order;           /* all ranges, each after its caller */
+    uint32_t *of_op;           /* by operation: the frame or backward operator that launched it */
+    uint32_t *frames_before;   /* by range */
+    struct frame_name *names;  /* by the string id of a frame's name */
+};
+
+/* This step of view_build fills `code`. */
+gtl_error *find_code(struct view *view);
+
+/* The class of the operation's innermost module, such as "Linear"; 0 if it has none. */
+string_id op_module(const struct view *view, size_t op);
+/* The operation's source line, such as "models/gpt.py(41): forward"; 0 if it has none. */
+string_id op_source(const struct view *view, size_t op);
+
+/*
+ * In the rest, `role` is ROLE_MODULE, ROLE_SOURCE, or ROLE_FRAME for all frames. This lists an
+ * operation's modules from the inside out:
+ *
+ *     for (uint32_t at = op_frame(view, op, role); at != NO_INDEX; at = outer_frame(view, at,
+ * role)) use(frame_name(view, at));
+ */
+uint32_t op_frame(const struct view *view, size_t op, enum role role);
+/* The range itself if it has that role, or else the nearest caller that has. */
+uint32_t frame_at(const struct view *view, uint32_t range, enum role role);
+/* The nearest caller with that role. */
+uint32_t outer_frame(const struct view *view, uint32_t range, enum role role);
+
+/* The class of a module, or the name of another frame without absolute paths. NO_INDEX gives 0. */
+string_id frame_name(const struct view *view, uint32_t frame);
+/* Whether a pattern matches that name, or a module's instance, such as "Linear_3". */
+bool frame_matches(const struct view *view, uint32_t frame, const char *pattern);
+
+typedef VEC(uint32_t) frame_list;
+
+/* Replaces `chain` with the operation's frames of that role, from the outside in. */
+gtl_error *list_op_frames(const struct view *view, size_t op, enum role role, frame_list *chain);
