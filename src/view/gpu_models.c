@@ -113,3 +113,17 @@ struct gpu_model model_of_device(const struct profile *profile, const struct dev
         model.peak.gb_per_s = (double)device->bytes_per_second / 1e9;
     return model;
 }
+
+const char *precision_name(enum precision precision)
+{
+    static const char *const names[] = {"fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "fp4", NULL};
+    return names[precision];
+}
+
+struct peak_rates override_peaks(const struct peak_rates *own, const struct peak_rates *given)
+{
+    struct peak_rates peak = {.gb_per_s = given->gb_per_s > 0 ? given->gb_per_s : own->gb_per_s};
+    for (enum precision i = 0; i < PRECISION_COUNT; i++)
+        peak.tflops[i] = given->tflops[i] > 0 ? given->tflops[i] : own->tflops[i];
+    return peak;
+}

@@ -5,12 +5,20 @@
 #include "model/profile.h"
 
 enum precision { FP64, FP32, TF32, FP16, BF16, FP8, FP4, PRECISION_COUNT };
+/* The type is unknown, or is not floating point. */
+#define NO_PRECISION PRECISION_COUNT
+
+/* In lower case, as in "bf16". NULL for NO_PRECISION. */
+const char *precision_name(enum precision precision);
 
 /* For one device. Each rate is 0 where it is unknown, or where the GPU has no such unit. */
 struct peak_rates {
     double tflops[PRECISION_COUNT]; /* dense, on the fastest unit for the type */
     double gb_per_s;
 };
+
+/* Takes the rates of `given` that are not 0, and the others from `own`. */
+struct peak_rates override_peaks(const struct peak_rates *own, const struct peak_rates *given);
 
 struct gpu_model {
     struct peak_rates peak;
