@@ -116,7 +116,7 @@ static gtl_error *predict_changes(struct predictor *predictor)
                              "and * stands for any text",
                              changes->spellings[i]);
     }
-    struct experiment experiment = {.late_factor = changes->late_factor};
+    struct experiment experiment = {AS_ASKED, .late_factor = changes->late_factor};
     for (size_t i = 0; changes->late_rank != UNKNOWN && i < results->tallies[PARTICIPANTS].count;
          i++) {
         const struct participant *participant = tally_row(&results->tallies[PARTICIPANTS], i);
@@ -167,22 +167,14 @@ static gtl_error *predict_categories(struct predictor *predictor)
     const struct query_results *results = predictor->job.results;
     struct arena *arena = &predictor->query->arena;
     const struct tally *tally = &results->tallies[CATEGORIES];
-    struct category_row *rows = (struct category_row *)tally->cells.items;
     int64_t total = tally_sum(tally, offsetof(struct category_row, time) / sizeof(int64_t));
-    CHECK_ALLOC(sort_by_member(rows, tally->count, name));
-    for (size_t first = 0, end = 0; first < tally->count; first = end) {
-        uint8_t *trials = arena_array(arena, uint8_t, pool_id_limit(&results->reduction->strings));
-        const char *name = reduction_text(results->reduction, rows[first].name);
-        int64_t time = 0;
-        CHECK_ALLOC(trials);
-        for (; end < tally->count && rows[end].name == rows[first].name; end++) {
-            trials[rows[end].file] = (uint8_t)rows[end].trial;
-            time += rows[end].time;
-        }
-        if (time >= total / LARGE_CATEGORY)
+    for (size_t i = 0; i < tally->count; i++) {
+        const struct category_row *row = tally_row(tally, i);
+        const char *name = reduction_text(results->reduction, row->name);
+        if (row->time >= total / LARGE_CATEGORY)
             TRY(predict(predictor, arena_printf(arena, "category:%s=0.5", name),
                         arena_printf(arena, "%s twice as fast", name),
-                        (struct experiment){.trial_of_file = trials}, NULL));
+                        (struct experiment){HALF_CATEGORY, .name = row->name}, NULL));
     }
     return NULL;
 }
@@ -190,15 +182,15 @@ static gtl_error *predict_categories(struct predictor *predictor)
 static gtl_error *predict_usual(struct predictor *predictor)
 {
     TRY(predict(predictor, "data_loading=0", "no data loading",
-                (struct experiment){.trial = NO_DATA_LOADING}, NULL));
+                (struct experiment){.number = NO_DATA_LOADING}, NULL));
     if (!predictor->owners->first->has_gpu_work)
         return NULL;
     TRY(predict(predictor, "launch_overhead=0", "CUDA graphs",
-                (struct experiment){.trial = NO_LAUNCH_OVERHEAD},
-                &(struct experiment){.trial = NOR_GAPS}));
-    TRY(predict(predictor, "comm=0", "free communication", (struct experiment){.trial = FREE_COMM},
+                (struct experiment){.number = NO_LAUNCH_OVERHEAD},
+                &(struct experiment){.number = NOR_GAPS}));
+    TRY(predict(predictor, "comm=0", "free communication", (struct experiment){.number = FREE_COMM},
                 NULL));
-    TRY(predict(predictor, "copy=0", "free copies", (struct experiment){.trial = FREE_COPIES},
+    TRY(predict(predictor, "copy=0", "free copies", (struct experiment){.number = FREE_COPIES},
                 NULL));
     TRY(predict_slowest_rank(predictor));
     return predict_categories(predictor);
@@ -239,24 +231,16 @@ static gtl_error *prepare(gtl_query *query)
                                             ID_COLUMN("rank", SHOW_ALWAYS),
                                             ID_COLUMN("pid", SHOW_IF_WIDE),
                                             TEXT_COLUMN("file", SHOW_ON_REQUEST)};
-    static const int64_t link[sizeof(struct link_row) / sizeof(int64_t) + TRIAL_COUNT] = {
-        FOLD_TEXT_KEY};
-    static const struct step_nodes nodes = {0};
-    static const struct category_row category = {FOLD_TEXT_KEY, .name = FOLD_TEXT_KEY};
+    static const struct category_row category = {FOLD_TEXT_KEY, FOLD_SUM};
     static const int64_t found = FOLD_KEY;
     CHECK_ALLOC(query->state = arena_array(&query->arena, struct changes, 1));
     TRY(parse_changes(query, query->state));
     query->reduce = reduce_trials;
     query->finish = finish;
-    prepare_path_steps(query);
+    prepare_predictions(query);
     query_add_table(query, "rows", columns,
                     COUNT_OF(columns) - (query_option(query, "by") ? 0 : 3));
-    query_add_tally(query, shape_from(TALLY_LIST, link,
-                                      query_option(query, "change")
-                                          ? sizeof(struct link_row) + sizeof(int64_t)
-                                          : sizeof link));
-    query_add_tally(query, SHAPE_OF(TALLY_LIST, nodes));
-    query_add_tally(query, SHAPE_OF(TALLY_LIST, category));
+    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, category));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, found));
     return query_add_subquery(query, &path_analysis, NULL, "per|" MARKS_FOR_PAGE);
 }

@@ -126,8 +126,13 @@ static double op_factor(const struct replayer *replayer, uint32_t op)
     return factor;
 }
 
-static double new_weight(struct replayer *replayer, const struct edge *edge, int64_t start)
+static double new_weight(struct replayer *replayer, const struct edge *edge,
+                         const struct node *node)
 {
+    if (replayer->changes->reweigh)
+        return replayer->changes->reweigh(replayer->changes->context, edge,
+                                          (uint32_t)(node - replayer->graph->nodes.items));
+    int64_t start = replayer->graph->nodes.items[edge->from].time;
     double weight = (double)edge->weight;
     double overhead = replayer->changes->launch_overhead;
     if (edge->kind == EDGE_QUEUE && overhead == 0)
@@ -180,7 +185,7 @@ static gtl_error *shift_node(struct replayer *replayer, const struct node *node,
     for (const struct edge *edge = graph->edges.items + node->first_edge;
          edge < graph->edges.items + node[1].first_edge; edge++) {
         int64_t start = graph->nodes.items[edge->from].time;
-        double change = new_weight(replayer, edge, start) - (double)(node->time - start);
+        double change = new_weight(replayer, edge, node) - (double)(node->time - start);
         most = edge->kind == EDGE_HOST ? MOST_LANE_TERMS : most;
         for (size_t i = replayer->outline->first_term[edge->from];
              i < replayer->outline->first_term[edge->from + 1]; i++) {
@@ -203,55 +208,71 @@ static gtl_error *shift_node(struct replayer *replayer, const struct node *node,
     return NULL;
 }
 
-/* Without cuts, each node has one term, on node 0 of the outline. This is the same, but faster. */
-static void shift_uncut_nodes(struct replayer *replayer)
+/* The graph's node for one of the outline's `of_steps`. */
+static uint32_t node_of_step(const struct graph *graph, size_t index)
+{
+    const struct path_step *step = &graph->steps.items[index / 2];
+    return index % 2 ? step->end_node : step->start_node;
+}
+
+/* Without cuts, each node has one term, on node 0 of the outline, so a number for each will do. */
+static gtl_error *shift_uncut_nodes(struct replayer *replayer, bool has_changes)
 {
     const struct graph *graph = replayer->graph;
-    struct term *terms = replayer->outline->terms.items;
-    for (uint32_t i = 0; i + 1 < graph->nodes.count; i++) {
+    struct outline *outline = replayer->outline;
+    if (has_changes && !outline->shifts)
+        CHECK_ALLOC(outline->shifts = arena_array(&graph->view->arena, double, graph->nodes.count));
+    for (uint32_t i = 0; has_changes && i + 1 < graph->nodes.count; i++) {
         const struct node *node = &graph->nodes.items[i];
         double shift = node->binding == NO_INDEX ? 0 : -INFINITY;
         for (const struct edge *edge = graph->edges.items + node->first_edge;
              edge < graph->edges.items + node[1].first_edge; edge++) {
             int64_t start = graph->nodes.items[edge->from].time;
-            double by_edge = terms[edge->from].shift +
-                             (new_weight(replayer, edge, start) - (double)(node->time - start));
+            double by_edge = outline->shifts[edge->from] +
+                             (new_weight(replayer, edge, node) - (double)(node->time - start));
             shift = by_edge > shift ? by_edge : shift;
         }
-        terms[i] = (struct term){0, shift};
-        replayer->outline->first_term[i + 1] = i + 1;
+        outline->shifts[i] = shift;
     }
+    for (uint32_t i = 0; i < 2 * graph->steps.count; i++)
+        CHECK_ALLOC(
+            vec_push(&outline->links,
+                     (struct link){outline->of_steps[i] = i + 1, 0, NO_INDEX,
+                                   has_changes ? outline->shifts[node_of_step(graph, i)] : 0}));
+    return NULL;
 }
 
-static gtl_error *shift_nodes(struct replayer *replayer, bool is_cut)
+static gtl_error *shift_cut_nodes(struct replayer *replayer)
 {
     const struct graph *graph = replayer->graph;
-    CHECK_ALLOC(vec_reserve(&replayer->outline->terms, graph->nodes.count + MOST_TERMS));
-    if (!is_cut)
-        shift_uncut_nodes(replayer);
-    for (size_t i = 0; is_cut && i + 1 < graph->nodes.count; i++) {
+    struct outline *outline = replayer->outline;
+    if (!outline->first_term) {
+        outline->first_term = arena_array(&graph->view->arena, uint32_t, graph->nodes.count);
+        outline->place_of = arena_array(&graph->view->arena, uint32_t, 2 * graph->nodes.count);
+    }
+    CHECK_ALLOC(outline->first_term && outline->place_of &&
+                vec_reserve(&outline->terms, graph->nodes.count + MOST_TERMS));
+    for (size_t i = 0; i + 1 < graph->nodes.count; i++) {
         const struct node *node = &graph->nodes.items[i];
         uint32_t op = collective_ending_at(graph, node);
         if (op == NO_INDEX) {
-            TRY(shift_node(replayer, node, replayer->outline->terms.count));
+            TRY(shift_node(replayer, node, outline->terms.count));
         } else {
             const struct edge *edge = &graph->edges.items[node->binding];
             TRY(cut_at_collective(replayer, op, edge->from,
-                                  new_weight(replayer, edge, 0) - (double)edge->weight));
+                                  new_weight(replayer, edge, node) - (double)edge->weight));
         }
-        replayer->outline->first_term[i + 1] = (uint32_t)replayer->outline->terms.count;
+        outline->first_term[i + 1] = (uint32_t)outline->terms.count;
     }
     for (size_t i = 0; i < 2 * graph->steps.count; i++) {
-        const struct path_step *step = &graph->steps.items[i / 2];
-        uint32_t node = i % 2 ? step->end_node : step->start_node;
-        TRY(add_to_outline(replayer, replayer->outline->first_term[node],
-                           replayer->outline->first_term[node + 1], NO_INDEX,
-                           &replayer->outline->of_steps[i]));
+        uint32_t node = node_of_step(graph, i);
+        TRY(add_to_outline(replayer, outline->first_term[node], outline->first_term[node + 1],
+                           NO_INDEX, &outline->of_steps[i]));
     }
     return NULL;
 }
 
-static gtl_error *run_replay(struct replayer *replayer, bool is_cut, bool *is_found)
+static gtl_error *start_replay(struct replayer *replayer, bool *is_found)
 {
     const struct graph *graph = replayer->graph;
     struct outline *outline = replayer->outline;
@@ -265,24 +286,22 @@ static gtl_error *run_replay(struct replayer *replayer, bool is_cut, bool *is_fo
             (is_launching || i == PATH_DATA_LOADING) && replayer->factors[i] != 1;
     }
     outline->links.count = outline->terms.count = 0;
-    if (!outline->of_steps) {
-        struct arena *arena = &graph->view->arena;
-        outline->of_steps = arena_array(arena, uint32_t, 2 * graph->steps.count);
-        outline->first_term = arena_array(arena, uint32_t, graph->nodes.count);
-        outline->place_of = arena_array(arena, uint32_t, is_cut ? 2 * graph->nodes.count : 0);
-    }
+    if (!outline->of_steps)
+        outline->of_steps = arena_array(&graph->view->arena, uint32_t, 2 * graph->steps.count);
     replayer->cursors = arena_array(&replayer->arena, const struct lane_stretch *,
                                     graph->view->profile->threads.count);
-    CHECK_ALLOC(outline->of_steps && outline->first_term && outline->place_of && replayer->cursors);
-    return shift_nodes(replayer, is_cut);
+    CHECK_ALLOC(outline->of_steps && replayer->cursors);
+    return NULL;
 }
 
 gtl_error *replay(const struct graph *graph, bool is_cut, const struct change_set *changes,
                   bool *is_found, struct outline *outline)
 {
-    struct replayer replayer = {graph, changes, outline, .outline_nodes = 1};
-    gtl_error *error = run_replay(&replayer, is_cut, is_found);
-
+    struct change_set none = no_change();
+    struct replayer replayer = {graph, changes ? changes : &none, outline, .outline_nodes = 1};
+    gtl_error *error = start_replay(&replayer, is_found);
+    if (!error)
+        error = is_cut ? shift_cut_nodes(&replayer) : shift_uncut_nodes(&replayer, changes);
     arena_free(&replayer.arena);
     return error;
 }

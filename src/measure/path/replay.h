@@ -23,6 +23,12 @@ struct change_set {
     double launch_overhead;
     const struct target *targets;
     size_t target_count;
+    /*
+     * If set, this gives each edge's new weight in place of all the above: the edge leads to
+     * `node`, and -INFINITY removes it. A node must keep at least one.
+     */
+    double (*reweigh)(const void *context, const struct edge *edge, uint32_t node);
+    const void *context;
 };
 
 struct change_set no_change(void);
@@ -47,13 +53,15 @@ struct outline {
 
     /* The rest is working memory, which replays of one graph share. */
     VEC(struct term) terms;
+    double *shifts;       /* by node of the graph, in place of the terms if it is not cut */
     uint32_t *first_term; /* by node of the graph; then the total */
     uint32_t *place_of;   /* by node of the outline: the index of its latest term */
 };
 
 /*
- * Without `is_cut`, collectives are replayed as any other operation. `is_found` gets a flag for
- * each target: whether the profile has it. The outline starts zeroed, and may be reused.
+ * `changes` may be NULL for none. Without `is_cut`, collectives are replayed as any other
+ * operation. `is_found` gets a flag for each target: whether the profile has it. The outline starts
+ * zeroed, and may be reused.
  */
 gtl_error *replay(const struct graph *graph, bool is_cut, const struct change_set *changes,
                   bool *is_found, struct outline *outline);

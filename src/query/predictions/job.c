@@ -3,7 +3,7 @@
  * when its last rank has arrived and the transfer is done. Only shifts pass between ranks, so their
  * clocks are never compared.
  */
-#include "commands/whatif/whatif.h"
+#include "query/predictions/predictions.h"
 
 struct job_node {
     uint32_t first_link, link_count; /* rows of LINKS */
@@ -34,6 +34,7 @@ static gtl_error *list_nodes(gtl_query *query, struct job *job)
         if (job->first_node[link->file] + link->to == (int64_t)job->count)
             job->nodes[job->count++] = (struct job_node){i, 0, NO_INDEX};
         job->nodes[job->count - 1].link_count++;
+        job->link_count[link->file]++;
         uint32_t call = link->collective == NO_INDEX
                             ? NO_INDEX
                             : find_call(&calls, link->file, link->collective);
@@ -104,28 +105,43 @@ gtl_error *join_outlines(gtl_query *query, const struct query_results *results, 
 {
     struct arena *arena = &query->arena;
     size_t calls = results->tallies[COLLECTIVE_CALLS].count;
+    size_t names = pool_id_limit(&results->reduction->strings);
     size_t most = results->tallies[LINKS].count + results->file_count;
-    *job = (struct job){
-        results,
-        .first_node = arena_array(arena, uint32_t, pool_id_limit(&results->reduction->strings)),
-        .nodes = arena_array(arena, struct job_node, most),
-        .order = arena_array(arena, uint32_t, most),
-        .next_call = arena_array(arena, uint32_t, calls),
-        .end_of_call = arena_array(arena, uint32_t, calls),
-        .shifts = arena_array(arena, double, most)};
+    *job = (struct job){results,
+                        .first_node = arena_array(arena, uint32_t, names),
+                        .link_count = arena_array(arena, size_t, names),
+                        .trial_shifts = arena_array(arena, const int64_t *, names),
+                        .nodes = arena_array(arena, struct job_node, most),
+                        .order = arena_array(arena, uint32_t, most),
+                        .next_call = arena_array(arena, uint32_t, calls),
+                        .end_of_call = arena_array(arena, uint32_t, calls),
+                        .shifts = arena_array(arena, double, most)};
     CHECK_ALLOC(job->first_node && job->nodes && job->order && job->next_call && job->end_of_call &&
-                job->shifts);
+                job->shifts && job->link_count && job->trial_shifts);
     memset(job->next_call, 0xff, calls * sizeof *job->next_call);
     TRY(match_collectives(query, results, &job->matching));
     TRY(list_nodes(query, job));
     return order_nodes(query, job);
 }
 
-static double link_shift(const struct link_row *link, const struct experiment *experiment)
+static void choose_trial(struct job *job, const struct experiment *experiment)
 {
-    return cell_to_real(
-        link->shifts[experiment->trial_of_file ? experiment->trial_of_file[link->file]
-                                               : experiment->trial]);
+    const struct tally *tallies = job->results->tallies;
+    const struct trial_row *trials = (const struct trial_row *)tallies[TRIALS].cells.items;
+    for (size_t i = 0; i < tallies[TRIALS].count; i++)
+        job->trial_shifts[trials[i].file] = NULL;
+    for (size_t i = 0, row = 0; i < tallies[TRIALS].count; row += job->link_count[trials[i++].file])
+        if (job->link_count[trials[i].file] && trials[i].number == experiment->number &&
+            trials[i].name == experiment->name)
+            job->trial_shifts[trials[i].file] = tally_row(&tallies[SHIFTS], row);
+}
+
+static double link_shift(const struct job *job, uint32_t row)
+{
+    const struct link_row *link = link_at(job, row);
+    const int64_t *shifts = job->trial_shifts[link->file];
+    uint32_t first = job->nodes[job->first_node[link->file] + 1].first_link;
+    return cell_to_real(shifts ? shifts[row - first] : link->shift);
 }
 
 static double shift_meeting(const struct job *job, const struct job_node *node,
@@ -143,11 +159,12 @@ static double shift_meeting(const struct job *job, const struct job_node *node,
     double arrived = isinf(latest[0])
                          ? latest[1]
                          : latest[0] + experiment->late_factor * fmax(latest[1] - latest[0], 0);
-    return arrived + link_shift(link_at(job, node->first_link), experiment);
+    return arrived + link_shift(job, node->first_link);
 }
 
 void replay_job(struct job *job, const struct experiment *experiment)
 {
+    choose_trial(job, experiment);
     memset(job->shifts, 0, job->count * sizeof *job->shifts);
     for (const uint32_t *index = job->order; index < job->order + job->count; index++) {
         const struct job_node *node = &job->nodes[*index];
@@ -155,7 +172,7 @@ void replay_job(struct job *job, const struct experiment *experiment)
         for (uint32_t i = 0; node->last_arrival == NO_INDEX && i < node->link_count; i++) {
             const struct link_row *link = link_at(job, node->first_link + i);
             shift = fmax(shift, job->shifts[job->first_node[link->file] + link->from] +
-                                    link_shift(link, experiment));
+                                    link_shift(job, node->first_link + i));
         }
         if (node->last_arrival != NO_INDEX)
             shift = is_meeting(job, *index) ? shift_meeting(job, node, experiment)
