@@ -14,6 +14,8 @@ enum key {
     ACTIVITY,
     OPERATOR,
     NEXT_OP,
+    MODULE, /* these two are only keys of --by */
+    SOURCE,
     KEY_COUNT
 };
 
@@ -27,6 +29,8 @@ static const struct column columns[KEY_COUNT] = {
     [ACTIVITY] = TEXT_COLUMN("host_activity", SHOW_ALWAYS),
     [OPERATOR] = TEXT_COLUMN("host_operator", SHOW_IF_ROOM),
     [NEXT_OP] = TEXT_COLUMN("next_op", SHOW_IF_WIDE),
+    [MODULE] = TEXT_COLUMN("module", SHOW_ALWAYS),
+    [SOURCE] = TEXT_COLUMN("source", SHOW_ALWAYS),
 };
 
 enum { ROWS, LEFT_OUT };
@@ -34,7 +38,7 @@ enum { ROWS, LEFT_OUT };
 struct state {
     enum key keys[KEY_COUNT];
     size_t key_count;
-    size_t host_key; /* which of them is ACTIVITY or OPERATOR; NO_INDEX for neither */
+    size_t host_key; /* which of them divides a gap by what the host did; or NO_INDEX */
 };
 
 struct gaps {
@@ -69,16 +73,21 @@ static int64_t key_value(struct gaps *gaps, const struct gap *gap, enum key key)
     case NEXT_OP:
         return op_label(gaps->view, gap->next_op)->short_name;
     default:
-        return divide_gap(&gaps->host, gap, key == ACTIVITY ? LAYER_LOADING : LAYER_OPERATORS);
+        return divide_gap(&gaps->host, gap, key == OPERATOR ? LAYER_OPERATORS : 0);
     }
 }
 
-static gtl_error *find_gaps(struct gaps *gaps, bool needs_host)
+/* `host_key` is KEY_COUNT if the host's events are not needed. */
+static gtl_error *find_gaps(struct gaps *gaps, enum key host_key)
 {
     const struct device_time *times;
     TRY(measure_devices(gaps->view, &times));
     TRY(find_idle_gaps(gaps->view, times, &gaps->items, &gaps->count));
-    return needs_host ? open_host(gaps->view, &gaps->host) : NULL;
+    if (host_key != MODULE && host_key != SOURCE)
+        return host_key == KEY_COUNT ? NULL : open_host(gaps->view, &gaps->host);
+    enum role role = host_key == MODULE ? ROLE_MODULE : ROLE_SOURCE;
+    note_missing_stacks(gaps->view, role);
+    return open_host_code(gaps->view, role, &gaps->host);
 }
 
 static bool is_longer(const void *a, const void *b, const void *context)
@@ -90,7 +99,7 @@ static bool is_longer(const void *a, const void *b, const void *context)
 static gtl_error *reduce_each(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     struct gaps gaps = {.view = view};
-    TRY(find_gaps(&gaps, true));
+    TRY(find_gaps(&gaps, ACTIVITY));
     /* Only a file's longest gaps can be shown. Ties are kept, and settled after merging. */
     size_t kept = min_size(gaps.count, query->rows_wanted);
     if (kept < gaps.count)
@@ -99,7 +108,7 @@ static gtl_error *reduce_each(const gtl_query *query, struct view *view, struct 
         kept++;
     for (size_t i = 0; i < kept; i++) {
         int64_t row[KEY_COUNT];
-        for (enum key key = 0; key < KEY_COUNT; key++)
+        for (enum key key = 0; key <= NEXT_OP; key++)
             row[key] = key_value(&gaps, &gaps.items[i], key);
         CHECK_ALLOC(tally_find(&tallies[ROWS], row));
     }
@@ -128,7 +137,7 @@ static gtl_error *reduce_totals(const gtl_query *query, struct view *view, struc
     const struct state *state = query->state;
     struct gaps gaps = {.view = view};
     int64_t keys[KEY_COUNT] = {0};
-    TRY(find_gaps(&gaps, state->host_key != NO_INDEX));
+    TRY(find_gaps(&gaps, state->host_key == NO_INDEX ? KEY_COUNT : state->keys[state->host_key]));
     for (const struct gap *gap = gaps.items; gap < gaps.items + gaps.count; gap++) {
         for (size_t i = 0; i < state->key_count; i++)
             keys[i] = key_value(&gaps, gap, state->keys[i]);
@@ -166,11 +175,12 @@ static gtl_error *add_key(gtl_query *query, struct slice name)
         key++;
     if (table_column(query_rows(query), columns[key].name) != NO_INDEX)
         return NULL;
-    if (key == ACTIVITY || key == OPERATOR) {
+    if (key == ACTIVITY || key == OPERATOR || key >= MODULE) {
         if (state->host_key != NO_INDEX)
-            return error_usage("--by takes only one of host_activity and host_operator");
+            return error_usage(
+                "--by takes only one of host_activity, host_operator, module and source");
         state->host_key = state->key_count;
-        query->needs |= PART_RANGES | PART_FRAMES;
+        query->needs |= PART_RANGES | (key >= MODULE ? NEED_CODE : PART_FRAMES);
     }
     state->keys[state->key_count++] = key;
     struct column column = columns[key];
@@ -188,7 +198,7 @@ static gtl_error *prepare(gtl_query *query)
         query->needs |= PART_FRAMES | PART_FIRST_EVENT;
         query->reduce = reduce_each;
         query->finish = finish_each;
-        query_add_list(query, "rows", columns, KEY_COUNT);
+        query_add_list(query, "rows", columns, NEXT_OP + 1);
         query_add_tally(query, SHAPE_OF(TALLY_GROUPS, count_shape));
         return NULL;
     }
@@ -216,8 +226,9 @@ const struct analysis gaps_analysis = {
      "gputally gaps trace.json --by host_activity\n"
      "gputally gaps traces/ --by rank,cause\n"},
     (const gtl_option[]){
-        CHOICES_OPTION("by", "total by ",
-                       "cause, host_activity, host_operator, next_op, file, rank, device"),
+        CHOICES_OPTION(
+            "by", "total by ",
+            "cause, host_activity, host_operator, module, source, next_op, file, rank, device"),
         {0}},
     ALL_SELECTORS,
     .prepare = prepare,

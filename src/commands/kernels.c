@@ -115,6 +115,9 @@ static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct t
     int64_t *labels = arena_array(&view->arena, int64_t, state->labels.count);
     CHECK_ALLOC(labels);
     TRY(open_sampler(view, &state->metrics, &sampler));
+    for (size_t i = 0; i < state->key_count; i++)
+        if (state->labels.items[i].needs & NEED_CODE)
+            note_missing_stacks(view, state->labels.items[i].argument);
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         if (!op_is_selected(view, i) || !op_is_about(op, query->subject))
@@ -273,6 +276,7 @@ const struct analysis kernels_analysis = {
      "keys. A CUDA graph that was traced whole counts as one kernel.",
      "gputally kernels trace.json\n"
      "gputally kernels run.sqlite --by category\n"
+     "gputally kernels trace.json --by module,source\n"
      "gputally kernels run.sqlite --by short_name,config --match '*gemm*'\n"
      "gputally kernels traces/ --by rank,class -o classes.csv\n"},
     (const gtl_option[]){CHOICES_OPTION("by", "group by ",

@@ -1,5 +1,14 @@
 #include "measure/host_activity.h"
 
+static gtl_error *make_room(struct view *view, struct host *host)
+{
+    size_t names = pool_id_limit(&view->profile->strings);
+    host->time_by_name = arena_array(&view->arena, int64_t, names);
+    host->activities = arena_array(&view->arena, struct activity, names);
+    CHECK_ALLOC(host->time_by_name && host->activities);
+    return NULL;
+}
+
 gtl_error *open_host(struct view *view, struct host *host)
 {
     /* A step contains everything else, so it is the last layer to be tried. */
@@ -15,11 +24,15 @@ gtl_error *open_host(struct view *view, struct host *host)
     host->untraced = pool_add_string(&view->profile->strings, "(untraced)");
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
         TRY(build_timeline(view, filters[layer], &host->layers[layer]));
-    size_t names = pool_id_limit(&view->profile->strings);
-    host->time_by_name = arena_array(&view->arena, int64_t, names);
-    host->activities = arena_array(&view->arena, struct activity, names);
-    CHECK_ALLOC(host->time_by_name && host->activities);
-    return NULL;
+    host->layer_count = LAYER_COUNT;
+    return make_room(view, host);
+}
+
+gtl_error *open_host_code(struct view *view, enum role role, struct host *host)
+{
+    *host = (struct host){.layer_count = 1};
+    TRY(build_timeline(view, (struct timeline_filter){.roles = ROLE_BIT(role)}, host->layers));
+    return make_room(view, host);
 }
 
 static void add_time(struct host *host, string_id name, int64_t time)
@@ -35,7 +48,7 @@ static void divide(struct host *host, const struct gap *gap, unsigned attempt, i
 {
     if (start >= end)
         return;
-    if (attempt == 2 * LAYER_COUNT) {
+    if (attempt == 2 * host->layer_count) {
         add_time(host, host->untraced, end - start);
         return;
     }

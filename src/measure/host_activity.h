@@ -21,6 +21,7 @@ struct activity {
 
 struct host {
     struct timeline layers[LAYER_COUNT];
+    unsigned layer_count;
     string_id untraced;
     int64_t *time_by_name;       /* all zero between calls */
     struct activity *activities; /* filled by divide_gap */
@@ -29,6 +30,8 @@ struct host {
 
 /* The arrays of `host` live in the view's arena. */
 gtl_error *open_host(struct view *view, struct host *host);
+/* The same, with modules or source lines as the only layer. Time outside them has the name 0. */
+gtl_error *open_host_code(struct view *view, enum role role, struct host *host);
 
 /* Divides a gap among activities, skipping layers before `first_layer`. Returns the longest. */
 string_id divide_gap(struct host *host, const struct gap *gap, enum layer first_layer);

@@ -20,7 +20,7 @@ gtl_error *list_occurrences(struct view *view, enum role role, struct occurrence
     size_t total = 0;
     CHECK_ALLOC(all);
     for (uint32_t i = 0; i < profile->ranges.count; i++)
-        if (range_role(&view->roles, &profile->ranges.items[i]) == role)
+        if (has_role(&view->roles, &profile->ranges.items[i], role))
             all[total++].range = i;
     CHECK_ALLOC(sort_items(all, total, sizeof *all, starts_before, profile->ranges.items));
 

@@ -15,6 +15,7 @@ const struct attribute_type attribute_types[ATTRIBUTE_COUNT] = {
                                  AGGREGATE_MEAN},
     [ATTRIBUTE_STEP] = {"step_num", .type = GTL_INTEGER},
     [ATTRIBUTE_FIRST_METRIC] = {.type = GTL_INTEGER},
+    [ATTRIBUTE_STACK] = {"Call stack", .type = GTL_TEXT},
     [ATTRIBUTE_TYPES] = {"Input type", .type = GTL_TEXT},
     [ATTRIBUTE_SCALARS] = {"Concrete Inputs", .type = GTL_TEXT},
     [ATTRIBUTE_STRIDES] = {"Input Strides", .type = GTL_TEXT},

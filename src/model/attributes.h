@@ -24,6 +24,7 @@ enum attribute {
     ATTRIBUTE_BLOCKS_PER_SM,
     ATTRIBUTE_STEP,         /* the number that JAX or TensorFlow gives a step's range */
     ATTRIBUTE_FIRST_METRIC, /* an index in the profile's `kernel_metrics` */
+    ATTRIBUTE_STACK, /* an old trace's frames around an operator, from the inside, split by ; */
     /* The rest describe an operator's inputs. The first three are lists in JSON, with an item for
        each. */
     ATTRIBUTE_TYPES,

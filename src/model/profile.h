@@ -158,6 +158,7 @@ struct range {
                             forward one; or 0 */
     uint8_t kind;        /* enum range_kind */
     bool is_backward;    /* its `sequence` refers to an earlier operator */
+    bool has_stack;      /* an operator with ATTRIBUTE_STACK */
     bool is_open;        /* never ended: `end` is the end of the capture */
     bool ended_on_other_thread;
     bool is_task; /* a concurrent task, which may overlap others of its name without nesting */
@@ -251,16 +252,17 @@ struct profile {
     struct notes notes;
     struct arena arena;
 
-    int64_t origin;       /* of the file's clock, in nanoseconds since 1970; else 0 */
-    int64_t first_event;  /* INT64_MAX without events; of a log, its first sample */
-    int64_t last_event;   /* of those loaded */
-    bool is_log;          /* a monitor's log, which has only samples */
-    size_t visible_gpus;  /* how many the process saw, if devices have its own numbers; else 0 */
-    bool has_other_text;  /* a log's file also holds a hostname, or lines of other output */
-    bool is_exported;     /* by gputally: its work is repaired already, and may be a selection */
-    bool is_borrowed;     /* it owns only its strings, notes and arena */
-    bool has_own_zero;    /* the profiler's own tools count time from the origin */
-    int64_t total_weight; /* the sum of all durations and sizes, which bounds any total */
+    int64_t origin;         /* of the file's clock, in nanoseconds since 1970; else 0 */
+    int64_t first_event;    /* INT64_MAX without events; of a log, its first sample */
+    int64_t last_event;     /* of those loaded */
+    bool is_log;            /* a monitor's log, which has only samples */
+    size_t visible_gpus;    /* how many the process saw, if devices have its own numbers; else 0 */
+    bool has_other_text;    /* a log's file also holds a hostname, or lines of other output */
+    bool is_exported;       /* by gputally: its work is repaired already, and may be a selection */
+    bool has_unread_frames; /* the file has frames, and PART_FRAMES was not asked for */
+    bool is_borrowed;       /* it owns only its strings, notes and arena */
+    bool has_own_zero;      /* the profiler's own tools count time from the origin */
+    int64_t total_weight;   /* the sum of all durations and sizes, which bounds any total */
 
     /* An id in one of these pools is the index of its entry plus one. */
     struct pool device_numbers, process_keys, thread_keys, track_keys;

@@ -26,6 +26,7 @@ enum subject {
     SUBJECT_CALLS,
     SUBJECT_RANGES,
     SUBJECT_OPERATORS,
+    SUBJECT_MODULES,
     SUBJECT_MEMORY,
     SUBJECT_SAMPLES,
     SUBJECT_FILES,
@@ -240,7 +241,9 @@ static inline bool op_is_about(const struct gpu_op *op, enum subject subject)
 
 static inline enum role role_of_subject(enum subject subject)
 {
-    return subject == SUBJECT_OPERATORS ? ROLE_OPERATOR : ROLE_USER_RANGE;
+    return subject == SUBJECT_OPERATORS ? ROLE_OPERATOR
+           : subject == SUBJECT_MODULES ? ROLE_MODULE
+                                        : ROLE_USER_RANGE;
 }
 
 /* The usage error for an unknown option. With an `analysis`, it suggests the nearest. */

@@ -110,7 +110,7 @@ static void count_ranges(struct census *census, enum subject subject)
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
         enum role role = range_role(&view->roles, range);
-        if (role == ROLE_FRAME)
+        if (role == ROLE_FRAME && !has_role(&view->roles, range, ROLE_MODULE))
             continue;
         const char *spellings[RANGE_SPELLINGS] = {0};
         if (view->selection->given & SELECTOR(RANGE))
@@ -120,10 +120,13 @@ static void count_ranges(struct census *census, enum subject subject)
                 offer(census, SELECT_RANGE, k > 0,
                       pool_add_string(&profile->strings, spellings[k]));
         /* Outputs with tables of several kinds apply --exclude to ranges too. */
-        if (subject == SUBJECT_OPS || subject == SUBJECT_EVENTS)
+        if (role != ROLE_FRAME && (subject == SUBJECT_OPS || subject == SUBJECT_EVENTS))
             offer(census, SELECT_EXCLUDE, 1, range_own_name(&view->roles, range));
-        offer(census, SELECT_TAG, range->kind != RANGE_ANNOTATION, range->name);
-        if (subject != (role == ROLE_USER_RANGE ? SUBJECT_RANGES : SUBJECT_OPERATORS))
+        if (role != ROLE_FRAME)
+            offer(census, SELECT_TAG, range->kind != RANGE_ANNOTATION, range->name);
+        if (subject != (role == ROLE_USER_RANGE ? SUBJECT_RANGES
+                        : role == ROLE_OPERATOR ? SUBJECT_OPERATORS
+                                                : SUBJECT_MODULES))
             continue;
         offer(census, SELECT_MATCH, 0, range_own_name(&view->roles, range));
         census->selected += range_is_selected(view, i);
@@ -364,9 +367,9 @@ gtl_error *check_census(const struct selection *selection, enum subject subject,
 {
     static const enum selector named[] = {SELECT_RANK,  SELECT_DEVICE,   SELECT_STREAM, SELECT_TAG,
                                           SELECT_RANGE, SELECT_CATEGORY, SELECT_MATCH};
-    static const char *const nouns[] = {"GPU work", "kernels",   "copies",        "API calls",
-                                        "ranges",   "operators", "memory events", "samples",
-                                        "files",    "events"};
+    static const char *const nouns[] = {"GPU work", "kernels",   "copies",  "API calls",
+                                        "ranges",   "operators", "modules", "memory events",
+                                        "samples",  "files",     "events"};
     if (!most_of(census, WITH_TIMELINE))
         return error_failed(
             subject == SUBJECT_SAMPLES

@@ -1,6 +1,7 @@
 #include "query/fields.h"
 
 #include "measure/occupancy.h"
+#include "view/frame_names.h"
 
 /* A getter is one expression, written with the short names below. */
 #define GETTER(name, value)                                                           \
@@ -35,15 +36,6 @@ static string_id dimensions(struct view *view, const int64_t sizes[3])
     snprintf(text, sizeof text, "%lldx%lldx%lld", (long long)sizes[0], (long long)sizes[1],
              (long long)sizes[2]);
     return sizes[0] == UNKNOWN ? 0 : constant(view, text);
-}
-
-/* Work whose launch is missing is UNATTRIBUTED; work launched outside all ranges has no name. */
-static string_id owner_name(struct view *view, size_t op, enum role role)
-{
-    const struct range *owner = op_owner(view, op, role);
-    if (!op_launch(view, op))
-        return constant(view, UNATTRIBUTED);
-    return owner ? range_name(&view->roles, owner) : 0;
 }
 
 static string_id shapes_of(const struct range *range)
@@ -97,9 +89,9 @@ GETTER(op_waves, real_to_cell(OCCUPANCY.waves))
 GETTER(op_bytes, OP->bytes)
 GETTER(op_direction, constant(VIEW, direction_name(OP->direction)))
 GETTER(op_pageable, OP->is_pageable)
-GETTER(op_owner_name, owner_name(VIEW, index, field->argument))
-GETTER(op_frame_name, LAUNCH ? frame_name(VIEW, op_frame(VIEW, index, field->argument))
-                             : constant(VIEW, UNATTRIBUTED))
+/* Work whose launch is missing is UNATTRIBUTED; work launched outside all ranges has no name. */
+GETTER(op_launcher,
+       LAUNCH ? op_owner_name(VIEW, index, field->argument) : constant(VIEW, UNATTRIBUTED))
 GETTER(op_owner_id, id_of(VIEW, VIEW->ownership.innermost[field->argument][index]))
 static int64_t op_attribute(const struct field *field, const struct field_source *source,
                             size_t index)
@@ -165,9 +157,9 @@ static const struct field op_fields[] = {
      .trace_key = "dynamic shared memory"},
     {BYTES_COLUMN("bytes", SHOW_IF_WIDE), op_bytes, IN_LISTINGS | IN_COPIES,
      .aggregate = AGGREGATE_SUM, .trace_key = "bytes"},
-    {TEXT_COLUMN("range", SHOW_IF_WIDE), op_owner_name, IN_LISTINGS, NEED_OWNERS, "range",
+    {TEXT_COLUMN("range", SHOW_IF_WIDE), op_launcher, IN_LISTINGS, NEED_OWNERS, "range",
      .argument = ROLE_USER_RANGE},
-    {TEXT_COLUMN("operator", SHOW_IF_WIDE), op_owner_name, IN_LISTINGS, NEED_OWNERS, "operator",
+    {TEXT_COLUMN("operator", SHOW_IF_WIDE), op_launcher, IN_LISTINGS, NEED_OWNERS, "operator",
      .argument = ROLE_OPERATOR},
     {TEXT_COLUMN("shapes", SHOW_ALWAYS), op_shapes, 0, NEED_OWNERS | PART_SHAPES,
      .keys = "operator"},
@@ -180,9 +172,9 @@ static const struct field op_fields[] = {
      .argument = ROLE_USER_RANGE},
     {ID_COLUMN("operator_id", SHOW_ON_REQUEST), op_owner_id, IN_LISTINGS, NEED_OWNERS,
      .argument = ROLE_OPERATOR},
-    {TEXT_COLUMN("module", SHOW_ON_REQUEST), op_frame_name, IN_LISTINGS, NEED_CODE, "module",
+    {TEXT_COLUMN("module", SHOW_ON_REQUEST), op_launcher, IN_LISTINGS, NEED_CODE, "module",
      .argument = ROLE_MODULE},
-    {TEXT_COLUMN("source", SHOW_ON_REQUEST), op_frame_name, IN_LISTINGS, NEED_CODE, "source",
+    {TEXT_COLUMN("source", SHOW_ON_REQUEST), op_launcher, IN_LISTINGS, NEED_CODE, "source",
      .argument = ROLE_SOURCE},
 };
 
@@ -243,12 +235,17 @@ GETTER(range_shapes, shapes_of(RANGE))
 GETTER(range_types, max_i64(get_attribute(PROFILE, RANGE->attributes, ATTRIBUTE_TYPES), 0))
 GETTER(range_id, id_of(VIEW, RANGE_INDEX))
 GETTER(range_parent_id, id_of(VIEW, NEST->parent))
-GETTER(range_kind, constant(VIEW, IS_USER_RANGE ? "range" : "operator"))
+GETTER(range_kind, constant(VIEW, IS_USER_RANGE                ? "range"
+                                  : RANGE->kind == RANGE_FRAME ? "module"
+                                                               : "operator"))
+GETTER(range_instance,
+       profile_add_text(PROFILE, module_instance(profile_slice(PROFILE, RANGE->name))))
 
 #define IN_BOTH (IN_LISTINGS | IN_MEMORY)
 
 static const struct field range_fields[] = {
     {TEXT_COLUMN("name", SHOW_ALWAYS), range_label, .places = IN_BOTH},
+    {TEXT_COLUMN("instance", SHOW_IF_ROOM), range_instance, .places = IN_MODULES},
     {TEXT_COLUMN("domain", SHOW_IF_WIDE), range_domain, .places = IN_BOTH},
     {TEXT_COLUMN("file", SHOW_IF_VARIED), file_name, .places = IN_BOTH},
     {ID_COLUMN("rank", SHOW_IF_VARIED), range_rank, .places = IN_BOTH},

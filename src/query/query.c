@@ -101,7 +101,7 @@ bool query_lacks_timeline(const gtl_query *query, const struct view *view)
                          profile->range_summaries.count;
     if (query->subject == SUBJECT_CALLS)
         return has_summaries && !profile->calls.count;
-    if (query->subject == SUBJECT_RANGES || query->subject == SUBJECT_OPERATORS)
+    if (query->subject >= SUBJECT_RANGES && query->subject <= SUBJECT_MODULES)
         return has_summaries && !profile->ranges.count;
     return has_summaries && profile->ops.count == profile->op_summaries.count;
 }

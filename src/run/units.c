@@ -170,6 +170,20 @@ static gtl_error *build_view(struct job *job)
     return error_at(job->file->as_given, view_build(&job->view, &job->profile, &setup));
 }
 
+/* Frames are most of a trace, so they are read for --range only once no other range matches. */
+static gtl_error *read_and_view(struct job *job, unsigned parts, size_t threads)
+{
+    TRY(read_unit(job, parts, threads));
+    if (job->failure)
+        return NULL;
+    TRY(build_view(job));
+    if (!job->view.lacks_frames)
+        return NULL;
+    view_free(&job->view);
+    profile_free(&job->profile);
+    return read_and_view(job, parts | PART_FRAMES, threads);
+}
+
 static gtl_error *reduce_unit(struct job *job, size_t threads)
 {
     gtl_run *run = job->run;
@@ -185,10 +199,9 @@ static gtl_error *reduce_unit(struct job *job, size_t threads)
         TRY(advance(job, UINT64_MAX));
         return retire_profile(job);
     }
-    TRY(read_unit(job, parts, threads));
+    TRY(read_and_view(job, parts, threads));
     if (job->failure)
         return retire_profile(job);
-    TRY(build_view(job));
     job->has_view = true;
     TRY(reduce_view(job));
     return run->has_listing ? NULL : retire_profile(job);
@@ -277,10 +290,9 @@ static gtl_error *produce_revisit(void *context, size_t unit)
     TRY(reduction_init(&job->reduction, run->shapes.items, run->shapes.count));
     if (!pool_find(pass->names, slice_of(job->file->name)))
         return advance(job, UINT64_MAX);
-    TRY(read_unit(job, run->needs, max_size(run->threads / pass->names->entries.count, 1)));
+    TRY(read_and_view(job, run->needs, max_size(run->threads / pass->names->entries.count, 1)));
     if (job->failure)
         return error_failed("%s", gtl_error_message(job->failure));
-    TRY(build_view(job));
     TRY(pass->query->revisit(pass->query, &job->view,
                              job->reduction.tallies.items + pass->query->first_tally));
     notes_free(&job->profile.notes);

@@ -5,8 +5,7 @@
 
 struct frame_name {
     string_id shown;
-    uint8_t origin; /* enum frame_origin */
-    bool is_module;
+    enum frame_origin origin;
 };
 
 /* What backward work can refer to: a forward operator, or the call of a module. */
@@ -34,24 +33,41 @@ struct tree_builder {
     VEC(struct forward) forwards;
 };
 
+static bool has_code(const struct range *range)
+{
+    return range->kind == RANGE_FRAME || range->has_stack;
+}
+
+/* The innermost of a stack's frames with the highest origin. */
+static struct slice source_in_stack(struct slice stack)
+{
+    struct slice source = slice_of("");
+    for (struct slice frame; slice_split(&stack, ';', &frame);)
+        source = frame_origin(frame) > frame_origin(source) ? frame : source;
+    return source;
+}
+
 static gtl_error *name_frames(struct view *view)
 {
     struct profile *profile = view->profile;
+    size_t limit = pool_id_limit(&profile->strings);
     struct frame_name *names = view->code.names =
-        arena_array(&view->arena, struct frame_name, pool_id_limit(&profile->strings));
-    CHECK_ALLOC(names);
+        arena_array(&view->arena, struct frame_name, limit);
+    CHECK_ALLOC(names && (view->roles.classes = arena_array(&view->arena, string_id, limit)));
     struct text shown = {0};
-    for (size_t i = 0; i < profile->ranges.count; i++) {
-        string_id id = profile->ranges.items[i].name;
-        if (profile->ranges.items[i].kind != RANGE_FRAME || !id || names[id].shown)
+    for (uint32_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        string_id id = frame_text(profile, i);
+        if (!has_code(range) || !id || names[id].shown)
             continue;
         struct slice name = profile_slice(profile, id);
+        name = range->has_stack ? source_in_stack(name) : name;
         struct slice instance = module_instance(name);
         text_truncate(&shown, 0);
         add_frame_name(&shown, instance.length ? module_class(instance) : name);
         names[id] = (struct frame_name){profile_add_text(profile, text_slice(&shown)),
-                                        instance.length ? ORIGIN_RUNTIME : frame_origin(name),
-                                        instance.length != 0};
+                                        instance.length ? ORIGIN_RUNTIME : frame_origin(name)};
+        view->roles.classes[id] = instance.length ? names[id].shown : 0;
     }
     bool has_failed = shown.failed || profile->strings.failed;
     text_free(&shown);
@@ -59,9 +75,14 @@ static gtl_error *name_frames(struct view *view)
     return NULL;
 }
 
-static bool is_module(const struct code *code, const struct range *range)
+static bool is_module(const struct view *view, const struct range *range)
 {
-    return range->kind == RANGE_FRAME && code->names[range->name].is_module;
+    return has_role(&view->roles, range, ROLE_MODULE);
+}
+
+static enum frame_origin origin_of(const struct view *view, uint32_t frame)
+{
+    return view->code.names[frame_text(view->profile, frame)].origin;
 }
 
 static enum pass pass_inside(const struct tree_builder *builder, uint32_t index)
@@ -69,7 +90,7 @@ static enum pass pass_inside(const struct tree_builder *builder, uint32_t index)
     const struct range *range = &builder->ranges[index];
     enum pass around = builder->passes[index];
     return range->is_backward                                        ? IN_BACKWARD
-           : around != IN_FORWARD && is_module(builder->code, range) ? IN_RECOMPUTATION
+           : around != IN_FORWARD && is_module(builder->view, range) ? IN_RECOMPUTATION
                                                                      : around;
 }
 
@@ -123,7 +144,7 @@ static gtl_error *list_forwards(struct tree_builder *builder)
     for (uint32_t i = 0; i < builder->view->profile->ranges.count; i++) {
         const struct range *range = &builder->ranges[i];
         bool is_first_run = builder->passes[i] == IN_FORWARD;
-        enum forward_kind kind = is_module(builder->code, range) ? FORWARD_MODULE
+        enum forward_kind kind = is_module(builder->view, range) ? FORWARD_MODULE
                                  : is_first_run                  ? FORWARD_OPERATOR
                                                                  : RECOMPUTED_OPERATOR;
         if (kind == FORWARD_MODULE ? is_first_run : range->sequence && !range->is_backward)
@@ -179,7 +200,7 @@ static gtl_error *link_backward(struct tree_builder *builder)
         if (range->is_backward && range->sequence) {
             uint32_t forward = forward_operator(builder, i);
             places[i].caller = forward == NO_INDEX ? places[i].caller : forward;
-        } else if (builder->passes[i] == IN_BACKWARD && is_module(builder->code, range)) {
+        } else if (builder->passes[i] == IN_BACKWARD && is_module(builder->view, range)) {
             /* A recomputed module goes beside its first call, not under what needed its result. */
             uint32_t first = last_forward(builder, range, FORWARD_MODULE);
             places[i].caller = first == NO_INDEX ? places[i].caller : places[first].caller;
@@ -188,23 +209,22 @@ static gtl_error *link_backward(struct tree_builder *builder)
     return NULL;
 }
 
-static void inherit_place(struct code *code, const struct range *ranges, uint32_t index)
+static void inherit_place(struct view *view, uint32_t index)
 {
-    uint32_t caller = code->places[index].caller;
+    const struct range *range = &view->profile->ranges.items[index];
+    uint32_t caller = view->code.places[index].caller;
     struct code_place place = caller == NO_INDEX
                                   ? (struct code_place){NO_INDEX, NO_INDEX, NO_INDEX, NO_INDEX}
-                                  : code->places[caller];
+                                  : view->code.places[caller];
+    enum frame_origin least =
+        place.source == NO_INDEX ? ORIGIN_LIBRARY : origin_of(view, place.source);
     place.caller = caller;
-    if (ranges[index].kind == RANGE_FRAME) {
-        const struct frame_name *name = &code->names[ranges[index].name];
-        enum frame_origin least = place.source == NO_INDEX
-                                      ? ORIGIN_LIBRARY
-                                      : code->names[ranges[place.source].name].origin;
-        place.frame = index;
-        place.module = name->is_module ? index : place.module;
-        place.source = name->origin >= least ? index : place.source;
-    }
-    code->places[index] = place;
+    place.frame = range->kind == RANGE_FRAME ? index : place.frame;
+    place.module = is_module(view, range) ? index : place.module;
+    /* A backward operator's own stack, if it has one, is that of the call to backward(). */
+    if (has_code(range) && !range->is_backward && origin_of(view, index) >= least)
+        place.source = index;
+    view->code.places[index] = place;
 }
 
 static void fill_places(struct tree_builder *builder, bool *is_done)
@@ -218,7 +238,7 @@ static void fill_places(struct tree_builder *builder, bool *is_done)
             is_done[at] = true;
         }
         while (depth)
-            inherit_place(code, builder->ranges, code->order[done++] = builder->stack[--depth]);
+            inherit_place(builder->view, code->order[done++] = builder->stack[--depth]);
     }
 }
 
@@ -247,10 +267,11 @@ gtl_error *find_code(struct view *view)
 {
     const struct profile *profile = view->profile;
     size_t first = 0;
-    while (first < profile->ranges.count && profile->ranges.items[first].kind != RANGE_FRAME)
+    while (first < profile->ranges.count && !has_code(&profile->ranges.items[first]))
         first++;
-    if (first == profile->ranges.count)
+    if (first == profile->ranges.count || view->code.places)
         return NULL;
+    TRY(view_find_owners(view));
     TRY(name_frames(view));
     struct tree_builder builder = {view, profile->ranges.items, .code = &view->code};
     struct arena scratch = {0};
@@ -258,6 +279,14 @@ gtl_error *find_code(struct view *view)
     arena_free(&scratch);
     vec_free(&builder.forwards);
     return error;
+}
+
+void note_missing_stacks(struct view *view, enum role role)
+{
+    bool has_any = false;
+    for (uint32_t i = 0; view->code.places && !has_any && i < view->profile->ranges.count; i++)
+        has_any = role != ROLE_MODULE || frame_at(view, i, ROLE_FRAME) != NO_INDEX;
+    view->profile->notes.counts[NOTE_NO_STACKS] |= !has_any && !view->profile->is_log;
 }
 
 uint32_t frame_at(const struct view *view, uint32_t range, enum role role)
@@ -280,7 +309,7 @@ uint32_t op_frame(const struct view *view, size_t op, enum role role)
 
 string_id frame_name(const struct view *view, uint32_t frame)
 {
-    return frame == NO_INDEX ? 0 : view->code.names[view->profile->ranges.items[frame].name].shown;
+    return frame == NO_INDEX ? 0 : view->code.names[frame_text(view->profile, frame)].shown;
 }
 
 bool frame_matches(const struct view *view, uint32_t frame, const char *pattern)

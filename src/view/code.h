@@ -5,7 +5,8 @@
  * and operators of a process form one tree, in which each has a caller: as a rule, the frame around
  * it. A backward operator's caller is its forward operator, so it belongs to the same module and
  * line. One without a forward operator, such as AccumulateGrad, has only the frames around it, and
- * an autograd thread has none.
+ * an autograd thread has none. Traces from 2021 have no frames, but give each operator its stack.
+ * Such an operator stands for its source line.
  *
  * All indexes are those of the profile's ranges, and NO_INDEX stands for none. Every function
  * needs NEED_CODE, and gives "none" for a file without frames.
@@ -30,11 +31,21 @@ struct code {
     uint32_t *order;           /* all ranges, each after its caller */
     uint32_t *of_op;           /* by operation: the frame or backward operator that launched it */
     uint32_t *frames_before;   /* by range */
-    struct frame_name *names;  /* by the string id of a frame's name */
+    struct frame_name *names;  /* by frame_text */
 };
 
-/* This step of view_build fills `code`. */
+/* Fills `code`, unless that is done. */
 gtl_error *find_code(struct view *view);
+/* Adds a note on how to record stacks, if the file lacks what that role needs. */
+void note_missing_stacks(struct view *view, enum role role);
+
+/* The name of a frame as its file gives it, or the whole stack of an old trace's operator. */
+static inline string_id frame_text(const struct profile *profile, uint32_t frame)
+{
+    const struct range *range = &profile->ranges.items[frame];
+    return range->has_stack ? (string_id)get_attribute(profile, range->attributes, ATTRIBUTE_STACK)
+                            : range->name;
+}
 
 /* The class of the operation's innermost module, such as "Linear"; 0 if it has none. */
 string_id op_module(const struct view *view, size_t op);

@@ -26,6 +26,10 @@ gtl_error *fold_names(struct view *view)
         string_id name = range_own_name(&view->roles, &profile->ranges.items[i]);
         if (!folded[name])
             folded[name] = fold(profile, name, &scratch);
+        /* A module also has the name of its frame. */
+        if (has_role(&view->roles, &profile->ranges.items[i], ROLE_MODULE))
+            folded[profile->ranges.items[i].name] =
+                fold(profile, profile->ranges.items[i].name, &scratch);
     }
     for (size_t i = 0; i < profile->range_summaries.count; i++) {
         string_id name = profile->range_summaries.items[i].name;

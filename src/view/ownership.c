@@ -34,6 +34,17 @@ static gtl_error *fill_lanes(const struct profile *profile, bool same_thread, st
     return NULL;
 }
 
+gtl_error *reserve_lane(const struct profile *profile, struct arena *arena,
+                        struct ownership *ownership)
+{
+    struct launch *launches =
+        arena_array(arena, struct launch, ownership->launch_count + profile->ops.count);
+    CHECK_ALLOC(launches);
+    ownership->launches =
+        memcpy(launches, ownership->launches, ownership->launch_count * sizeof *launches);
+    return NULL;
+}
+
 static void find_stretches(const struct profile *profile, bool same_thread,
                            struct ownership *ownership)
 {

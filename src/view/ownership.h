@@ -44,6 +44,9 @@ struct ownership {
 
 gtl_error *find_ownership(const struct profile *profile, const struct range_roles *roles,
                           bool same_thread, struct arena *arena, struct ownership *ownership);
+/* Makes room in `launches` for one more lane, with each operation at most once. */
+gtl_error *reserve_lane(const struct profile *profile, struct arena *arena,
+                        struct ownership *ownership);
 /*
  * Fills `innermost`, by operation. `stack` needs room for all ranges. ROLE_FRAME stands for the
  * ranges that is_caller accepts, which own only what their own thread launched.

@@ -14,6 +14,8 @@ struct range_roles {
     string_id *untagged;
     /* Only with --fold. By the string id of each range's own name: that name, folded. */
     string_id *folded;
+    /* Only with NEED_CODE. By the string id of a frame's name: its module's class, or 0. */
+    string_id *classes;
 };
 
 static inline enum role range_role(const struct range_roles *roles, const struct range *range)
@@ -25,15 +27,26 @@ static inline enum role range_role(const struct range_roles *roles, const struct
     return is_user_range ? ROLE_USER_RANGE : ROLE_OPERATOR;
 }
 
+/* `role` may also be ROLE_MODULE. */
+static inline bool has_role(const struct range_roles *roles, const struct range *range,
+                            enum role role)
+{
+    return role == ROLE_MODULE
+               ? range->kind == RANGE_FRAME && roles->classes && roles->classes[range->name]
+               : range_role(roles, range) == role;
+}
+
 /* Whether a range decides whose code the work inside it is; see code.h. */
 static inline bool is_caller(const struct range *range)
 {
-    return range->kind == RANGE_FRAME || range->is_backward;
+    return range->kind == RANGE_FRAME || range->is_backward || range->has_stack;
 }
 
 /* The name by which patterns select a range, with or without --fold. */
 static inline string_id range_own_name(const struct range_roles *roles, const struct range *range)
 {
+    if (has_role(roles, range, ROLE_MODULE))
+        return roles->classes[range->name];
     return roles->untagged && roles->untagged[range->name] ? roles->untagged[range->name]
                                                            : range->name;
 }

@@ -1,5 +1,6 @@
 #include "base/pattern.h"
 #include "base/sort.h"
+#include "view/frame_names.h"
 #include "view/view.h"
 
 void list_range_spellings(const struct profile *profile, const struct range_roles *roles,
@@ -9,6 +10,8 @@ void list_range_spellings(const struct profile *profile, const struct range_role
     spellings[0] = profile_string(profile, range_own_name(roles, range));
     spellings[1] = NULL;
     spellings[2] = range->kind == RANGE_ANNOTATION ? profile_string(profile, range->detail) : NULL;
+    if (has_role(roles, range, ROLE_MODULE))
+        spellings[2] = module_instance(profile_slice(profile, range->name)).start;
     if (range->domain) {
         text_truncate(scratch, 0);
         text_add(scratch, profile_string(profile, range->domain));
@@ -42,24 +45,32 @@ static bool name_matches(const struct view *view, const struct range *range, con
     return last->matches;
 }
 
-gtl_error *find_named_ranges(struct view *view, const char *pattern, uint32_t **ranges,
-                             size_t *count)
+/* Adds to `ranges`, which has room for all. */
+static gtl_error *add_named_ranges(struct view *view, const char *pattern, enum role role,
+                                   uint32_t *ranges, size_t *count)
 {
     const struct profile *profile = view->profile;
     struct name_match *by_name =
         arena_array(&view->arena, struct name_match, pool_id_limit(&profile->strings));
-    *ranges = arena_array(&view->arena, uint32_t, profile->ranges.count);
-    *count = 0;
-    CHECK_ALLOC(by_name && *ranges);
+    CHECK_ALLOC(by_name);
     struct text scratch = {0};
-    for (enum role role = ROLE_USER_RANGE; role <= ROLE_OPERATOR && !*count; role++)
-        for (uint32_t i = 0; i < profile->ranges.count; i++)
-            if (range_role(&view->roles, &profile->ranges.items[i]) == role &&
-                name_matches(view, &profile->ranges.items[i], pattern, by_name, &scratch))
-                (*ranges)[(*count)++] = i;
+    for (uint32_t i = 0; i < profile->ranges.count; i++)
+        if (has_role(&view->roles, &profile->ranges.items[i], role) &&
+            name_matches(view, &profile->ranges.items[i], pattern, by_name, &scratch))
+            ranges[(*count)++] = i;
     bool has_failed = scratch.failed;
     text_free(&scratch);
     CHECK_ALLOC(!has_failed);
+    return NULL;
+}
+
+gtl_error *find_named_ranges(struct view *view, const char *pattern, uint32_t **ranges,
+                             size_t *count)
+{
+    *count = 0;
+    CHECK_ALLOC(*ranges = arena_array(&view->arena, uint32_t, view->profile->ranges.count));
+    for (enum role role = ROLE_USER_RANGE; role <= ROLE_OPERATOR && !*count; role++)
+        TRY(add_named_ranges(view, pattern, role, *ranges, count));
     return NULL;
 }
 
@@ -92,10 +103,21 @@ bool scope_holds_call(const struct scope *scope, const struct api_call *call)
            adopter_holds(scope, call->thread, inner.start);
 }
 
+bool scope_holds_op(const struct view *view, size_t op)
+{
+    if (view->scope.in_module)
+        return view->code.of_op[op] != NO_INDEX && view->scope.in_module[view->code.of_op[op]];
+    return op_launch(view, op) && scope_holds_call(&view->scope, op_launch(view, op));
+}
+
 /* Ranges are sorted outermost first, so any range that contains this one has a lower index. */
 static bool holds_range(const struct scope *scope, size_t index, bool or_itself)
 {
     const struct range *inner = &scope->profile->ranges.items[index];
+    if (scope->in_module && inner->kind != RANGE_ANNOTATION) {
+        uint32_t at = or_itself ? (uint32_t)index : scope->code->places[index].caller;
+        return at != NO_INDEX && scope->in_module[at];
+    }
     size_t count;
     const struct scope_entry *items = group_of(&scope->by_thread, inner->thread, &count);
     size_t earlier = items_below(items, count, range, (int64_t)index + or_itself);
@@ -155,6 +177,11 @@ static gtl_error *find_matches(struct view *view, const struct criterion *patter
     uint32_t *named;
     size_t count;
     TRY(find_named_ranges(view, pattern->text, &named, &count));
+    view->lacks_frames |= !count && view->profile->has_unread_frames;
+    if (!count && !view->lacks_frames) {
+        TRY(find_code(view));
+        TRY(add_named_ranges(view, pattern->text, ROLE_MODULE, named, &count));
+    }
     scope->by_process.count = 0;
     for (size_t i = 0; i < count; i++) {
         const struct range *range = &view->profile->ranges.items[named[i]];
@@ -187,9 +214,40 @@ static void keep_occurrences(struct scope *scope, const struct selection *select
     entries->count = kept;
 }
 
-/* Makes the entries of `by_process` the scope. */
-static gtl_error *settle(struct scope *scope)
+/* Fills `in_module`, and adds the backward operators of the picked modules to `by_process`. */
+static gtl_error *follow_modules(struct view *view)
 {
+    const struct profile *profile = view->profile;
+    struct scope *scope = &view->scope;
+    scope->in_module = NULL;
+    for (size_t i = 0; i < scope->by_process.count; i++) {
+        int64_t range = scope->by_process.items[i].range;
+        if (profile->ranges.items[range].kind != RANGE_FRAME)
+            continue;
+        CHECK_ALLOC(scope->in_module ||
+                    (scope->in_module = arena_array(&view->arena, bool, profile->ranges.count)));
+        scope->in_module[range] = true;
+    }
+    for (size_t i = 0; scope->in_module && i < profile->ranges.count; i++) {
+        uint32_t index = view->code.order[i];
+        uint32_t caller = view->code.places[index].caller;
+        const struct range *range = &profile->ranges.items[index];
+        if (caller == NO_INDEX || !scope->in_module[caller])
+            continue;
+        scope->in_module[index] = true;
+        if (range->thread != profile->ranges.items[caller].thread ||
+            range->start >= profile->ranges.items[caller].end)
+            CHECK_ALLOC(vec_push(&scope->by_process,
+                                 (struct scope_entry){.start = range->start, .range = index}));
+    }
+    return NULL;
+}
+
+/* Makes the entries of `by_process` the scope. */
+static gtl_error *settle(struct view *view)
+{
+    struct scope *scope = &view->scope;
+    TRY(follow_modules(view));
     TRY(arrange(scope->profile, &scope->by_process, true));
     scope->by_thread.count = 0;
     for (size_t i = 0; i < scope->by_process.count; i++)
@@ -216,18 +274,18 @@ static gtl_error *narrow_by_layer(struct view *view, size_t first, size_t end)
         TRY(find_matches(view, &patterns[first], true));
     }
     for (size_t i = first + 1; i < end; i++) {
-        TRY(settle(scope));
+        TRY(settle(view));
         TRY(find_matches(view, &patterns[i], false));
     }
     keep_occurrences(scope, view->selection, end - 1);
-    TRY(settle(scope));
+    TRY(settle(view));
     if (!earlier)
         return NULL;
     scope->by_process.count = 0;
     for (size_t i = 0; i < earlier_count; i++)
         if (scope_holds_range(scope, (size_t)earlier[i].range))
             CHECK_ALLOC(vec_push(&scope->by_process, earlier[i]));
-    return settle(scope);
+    return settle(view);
 }
 
 gtl_error *find_scope(struct view *view)
@@ -237,6 +295,7 @@ gtl_error *find_scope(struct view *view)
     size_t count = selection->criteria[SELECT_RANGE].count;
     struct scope *scope = &view->scope;
     scope->profile = view->profile;
+    scope->code = &view->code;
     scope->same_thread = selection->given & SELECTOR(SAME_THREAD);
     CHECK_ALLOC(scope->has_picked =
                     arena_array(&view->arena, bool, selection->criteria[SELECT_OCCURRENCE].count));

@@ -76,8 +76,9 @@ static gtl_error *gather_spans(struct builder *builder)
             !accepts(builder, builder->filter.named ? range_own_name(&view->roles, range)
                                                     : range_name(&view->roles, range)))
             continue;
-        TRY(add_span(builder, (struct segment){range->start, range->end,
-                                               range_name(&view->roles, range), range->thread}));
+        string_id name = range->kind == RANGE_FRAME ? shown_range_name(&view->roles, range->name)
+                                                    : range_name(&view->roles, range);
+        TRY(add_span(builder, (struct segment){range->start, range->end, name, range->thread}));
         last = i;
     }
     CHECK_ALLOC((roles && !builder->filter.lane_of) ||
@@ -140,7 +141,7 @@ static gtl_error *flatten(struct builder *builder, enum flattening flattening,
 static bool accepts_frame(struct builder *builder, uint32_t frame)
 {
     const char *pattern = builder->filter.named;
-    uint8_t *verdict = &builder->verdicts[builder->view->profile->ranges.items[frame].name];
+    uint8_t *verdict = &builder->verdicts[frame_text(builder->view->profile, frame)];
     if (*verdict == UNDECIDED)
         *verdict = !pattern || frame_matches(builder->view, frame, pattern) ? ACCEPTED : REJECTED;
     return *verdict == ACCEPTED;

@@ -9,6 +9,8 @@ unsigned complete_needs(unsigned needs, const struct selection *selection)
         needs |= PART_RANGES | PART_LAUNCHES;
     if (selection->given & GPU_SELECTORS && needs & PART_CALLS)
         needs |= PART_LAUNCHES;
+    if (needs & NEED_MODULE_TREE)
+        needs |= NEED_CODE | NEED_NESTING;
     if (needs & NEED_CODE)
         needs |= NEED_OWNERS | PART_FRAMES;
     if (needs & NEED_OWNERS)
@@ -57,8 +59,7 @@ static uint8_t op_marks(const struct view *view, size_t index, uint8_t marks)
     if (!view_allows_process(view, op->process) || !view_allows_device(view, op->device) ||
         !selection_allows_number(view->selection, SELECT_STREAM, op->stream))
         return 0;
-    bool in_ranges = !has_scope(view) || (op_launch(view, index) &&
-                                          scope_holds_call(&view->scope, op_launch(view, index)));
+    bool in_ranges = !has_scope(view) || scope_holds_op(view, index);
     return in_ranges && in_window(view, op->start, op->end) ? marks : marks & OP_ON_CHOSEN_GPU;
 }
 
@@ -168,6 +169,8 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
         TRY(find_code(view));
     if (setup->needs & NEED_NESTING)
         TRY(nest_ranges(view));
+    if (setup->needs & NEED_MODULE_TREE)
+        TRY(nest_modules(view));
     if (has_scope(view))
         TRY(find_scope(view));
     TRY(mark_ops(view));

@@ -23,6 +23,7 @@ enum need {
     NEED_LABELS = 1 << 19,             /* `labels`, `op_marks` and `gpus` */
     NEED_LOGS = 1 << 20,               /* `overlay` */
     NEED_CODE = 1 << 26,               /* `code`: modules and source lines */
+    NEED_MODULE_TREE = 1 << 27,        /* modules in `nests` and `ownership` */
     NEED_RUNS = 1 << 24,               /* `runs` in a query's results */
     NEED_RUN_NOTES = 1 << 25,          /* and notes about them */
                                        /* The last three decide which files a run reads, and how. */
@@ -78,6 +79,7 @@ struct view {
     struct gpu_model *gpus; /* by device */
     struct range_roles roles;
     struct scope scope;
+    bool lacks_frames; /* --range may name a module, so the file must be read with PART_FRAMES */
     struct ownership ownership;
     struct code code;
     struct nest *nests;
@@ -108,6 +110,8 @@ void view_free(struct view *view);
 gtl_error *label_ops(struct view *view);
 gtl_error *nest_ranges(struct view *view);
 gtl_error *find_scope(struct view *view);
+/* Adds modules to `nests` and `ownership`. */
+gtl_error *nest_modules(struct view *view);
 /* This step comes last, so that --fold never changes what is selected. */
 gtl_error *fold_names(struct view *view);
 
@@ -160,6 +164,14 @@ static inline const struct range *op_owner(const struct view *view, size_t op, e
 {
     uint32_t range = view->ownership.innermost[role][op];
     return range == NO_INDEX ? NULL : &view->profile->ranges.items[range];
+}
+
+/* The name of the operation's innermost range, operator, module or source line; or 0. */
+static inline string_id op_owner_name(const struct view *view, size_t op, enum role role)
+{
+    if (role >= ROLE_FRAME)
+        return frame_name(view, op_frame(view, op, role));
+    return op_owner(view, op, role) ? range_name(&view->roles, op_owner(view, op, role)) : 0;
 }
 
 static inline bool view_allows_device(const struct view *view, uint32_t device)

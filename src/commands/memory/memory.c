@@ -120,6 +120,8 @@ static gtl_error *prepare(gtl_query *query)
 {
     query->subject = SUBJECT_MEMORY;
     query->needs = PART_MEMORY | PART_RANGES;
+    if (query_option(query, "by") && !query_option(query, "live"))
+        return error_usage("--by goes with --live");
     if (query_option(query, "each"))
         return query_option(query, "live") ? error_usage("choose one of --each and --live")
                                            : prepare_memory_of_each_range(query);
@@ -143,6 +145,7 @@ const struct analysis memory_analysis = {
     (const gtl_option[]){
         FLAG_OPTION("each", "peak and growth in each occurrence of each range"),
         FLAG_OPTION("live", "what was allocated at the peak, by operator and range"),
+        CHOICES_OPTION("by", "with --live, group by ", "operator, range, module, source"),
         {0}},
     ALL_SELECTORS & ~(SELECTOR(STREAM) | SELECTOR(CATEGORY) | SELECTOR(EXCLUDE_CATEGORY)),
     .prepare = prepare,

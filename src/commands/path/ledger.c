@@ -8,12 +8,17 @@
     (KEY_BIT(KEY_RANK) | KEY_BIT(KEY_PID) | KEY_BIT(KEY_STEP) | KEY_BIT(KEY_CLASS) | \
      KEY_BIT(KEY_ON_RANK))
 
+static const enum role roles[KEY_COUNT] = {[KEY_OPERATOR] = ROLE_OPERATOR,
+                                           [KEY_RANGE] = ROLE_USER_RANGE,
+                                           [KEY_MODULE] = ROLE_MODULE,
+                                           [KEY_SOURCE] = ROLE_SOURCE};
+
 struct booker {
     const struct state *state;
     struct tally *tallies;
     struct view *view;
     const struct graph *graph;
-    struct timeline names[KEY_RANGE - KEY_CALL + 1]; /* by lane, for the keys that are wanted */
+    struct timeline names[KEY_SOURCE - KEY_CALL + 1]; /* by lane, for the keys that are wanted */
     path_segments segments;
     struct marker marker;
     struct pool *strings;
@@ -75,9 +80,9 @@ static gtl_error *end_visit(struct booker *booker)
 static gtl_error *book_names(struct booker *booker, enum key key, uint32_t lane,
                              enum path_class path_class, int64_t start, int64_t end)
 {
-    while (key <= KEY_RANGE && !(booker->state->wanted & KEY_BIT(key)))
+    while (key <= KEY_SOURCE && !(booker->state->wanted & KEY_BIT(key)))
         key++;
-    if (key > KEY_RANGE)
+    if (key > KEY_SOURCE)
         return book(booker, path_class, start, end);
     const struct segment *last;
     const struct segment *segment =
@@ -105,7 +110,7 @@ static gtl_error *book_lane(struct booker *booker, uint32_t lane, int64_t start,
     return NULL;
 }
 
-/* Work on the GPU, and the waits around it, go under the operator and range of their call. */
+/* Work on the GPU, and the waits around it, go under the owners of their call. */
 static void name_edge(struct booker *booker, const struct edge *edge)
 {
     const struct view *view = booker->view;
@@ -122,13 +127,11 @@ static void name_edge(struct booker *booker, const struct edge *edge)
     values[KEY_DEVICE] =
         is_of_op ? device_number(profile, profile->ops.items[edge->about].device) : UNKNOWN;
     values[KEY_STREAM] = is_of_op ? profile->ops.items[edge->about].stream : UNKNOWN;
-    for (enum key key = KEY_OPERATOR; key <= KEY_RANGE; key++) {
+    for (enum key key = KEY_OPERATOR; key <= KEY_SOURCE; key++) {
         if (!call || !(booker->state->wanted & KEY_BIT(key))) {
             values[key] = 0;
         } else if (is_of_op) {
-            const struct range *owner =
-                op_owner(view, edge->about, key == KEY_RANGE ? ROLE_USER_RANGE : ROLE_OPERATOR);
-            values[key] = owner ? range_name(&view->roles, owner) : 0;
+            values[key] = op_owner_name(view, edge->about, roles[key]);
         } else {
             values[key] = timeline_name_at(&booker->names[key - KEY_CALL],
                                            booker->graph->lanes.of_thread[call->thread],
@@ -167,17 +170,19 @@ static gtl_error *book_visit(struct booker *booker, const struct visit *visit)
 
 static gtl_error *open_booker(struct booker *booker)
 {
-    static const unsigned roles[] = {0, ROLE_BIT(ROLE_OPERATOR), ROLE_BIT(ROLE_USER_RANGE)};
     booker->strings = &booker->view->profile->strings;
     booker->has_gpu_work = booker->view->profile->ops.count;
     booker->marker.graph = booker->graph;
     booker->values[KEY_ON_FILE] = booker->view->file;
-    for (enum key key = KEY_CALL; key <= KEY_RANGE; key++) {
-        struct timeline_filter filter = {roles[key - KEY_CALL],
+    for (enum key key = KEY_CALL; key <= KEY_SOURCE; key++) {
+        struct timeline_filter filter = {key == KEY_CALL ? 0 : ROLE_BIT(roles[key]),
                                          key == KEY_CALL ? OUTERMOST : INNERMOST,
                                          .lane_of = booker->graph->lanes.of_thread};
-        if (booker->state->wanted & KEY_BIT(key))
-            TRY(build_timeline(booker->view, filter, &booker->names[key - KEY_CALL]));
+        if (!(booker->state->wanted & KEY_BIT(key)))
+            continue;
+        TRY(build_timeline(booker->view, filter, &booker->names[key - KEY_CALL]));
+        if (key >= KEY_MODULE)
+            note_missing_stacks(booker->view, roles[key]);
     }
     return NULL;
 }

@@ -16,6 +16,8 @@ static const struct column key_columns[KEY_COUNT] = {
     [KEY_CALL] = TEXT_COLUMN("call", SHOW_IF_ROOM),
     [KEY_OPERATOR] = TEXT_COLUMN("operator", SHOW_IF_ROOM),
     [KEY_RANGE] = TEXT_COLUMN("range", SHOW_IF_WIDE),
+    [KEY_MODULE] = TEXT_COLUMN("module", SHOW_ALWAYS),
+    [KEY_SOURCE] = TEXT_COLUMN("source", SHOW_ALWAYS),
     [KEY_ON_FILE] = TEXT_COLUMN("on_file", SHOW_ON_REQUEST),
     [KEY_ON_PID] = ID_COLUMN("on_pid", SHOW_ON_REQUEST),
     [KEY_ON_START] = TIME_COLUMN("on_start_ns", SHOW_ON_REQUEST),
@@ -178,6 +180,8 @@ static void add_key(gtl_query *query, enum key key, bool is_named)
         add_key(query, KEY_PID, false);
     if (key == KEY_OPERATOR || key == KEY_RANGE)
         query->needs |= NEED_OWNERS;
+    if (key == KEY_MODULE || key == KEY_SOURCE)
+        query->needs |= NEED_CODE;
 }
 
 static void choose_keys(gtl_query *query)
@@ -188,8 +192,10 @@ static void choose_keys(gtl_query *query)
         for (enum key key = 0; key < KEY_COUNT; key++)
             if (slice_is(name, key_columns[key].name))
                 add_key(query, key, true);
+    /* Frames would cut the segments much finer, and take long to read. */
     for (enum key key = 0; query_option(query, "segments") && key < KEY_COUNT; key++)
-        add_key(query, key, false);
+        if (key != KEY_MODULE && key != KEY_SOURCE)
+            add_key(query, key, false);
     if (!state->key_count)
         add_key(query, KEY_CLASS, true);
 }
@@ -260,8 +266,9 @@ const struct analysis path_analysis = {
      "gputally path traces/ --by on_rank\n"
      "gputally path trace.json --segments -o path.csv\n"},
     (const gtl_option[]){
-        CHOICES_OPTION("by", "total by ",
-                       "class, rank, on_rank, step, category, kernel, call, operator, range"),
+        CHOICES_OPTION(
+            "by", "total by ",
+            "class, rank, on_rank, step, category, kernel, call, operator, module, source, range"),
         FLAG_OPTION("segments", "list the path itself"),
         PER_OPTION,
         {0}},

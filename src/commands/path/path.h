@@ -27,6 +27,8 @@ enum key {
     KEY_CALL,
     KEY_OPERATOR,
     KEY_RANGE,
+    KEY_MODULE,
+    KEY_SOURCE,
     KEY_ON_FILE,
     KEY_ON_PID,
     KEY_ON_START,

@@ -9,6 +9,8 @@ static gtl_error *list(gtl_query *query, struct view *view)
     struct range_rows rows;
     struct usage *usages;
     TRY(open_range_rows(listing, view, role_of_subject(query->subject), &rows));
+    if (query->subject == SUBJECT_MODULES)
+        note_missing_stacks(view, ROLE_MODULE);
     size_t logged = view->overlay.gpus ? rows.count : 0;
     struct member *members = arena_array(&view->arena, struct member, logged);
     CHECK_ALLOC(members);
@@ -29,7 +31,8 @@ static gtl_error *list(gtl_query *query, struct view *view)
 
 gtl_error *prepare_each_range(gtl_query *query)
 {
-    TRY(prepare_listing(query, query->subject, IN_LISTINGS));
+    TRY(prepare_listing(query, query->subject,
+                        IN_LISTINGS | (query->subject == SUBJECT_MODULES ? IN_MODULES : 0)));
     /* Shapes are costly to read, and only operators have them. */
     if (query->subject != SUBJECT_OPERATORS)
         query->needs &= ~PART_SHAPES;

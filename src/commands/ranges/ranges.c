@@ -1,4 +1,4 @@
-/* This file computes statistics of the user's ranges or of operators, by name or as a tree. */
+/* This file computes statistics of ranges, operators or modules, by name or as a tree. */
 #include "commands/ranges/ranges.h"
 #include "base/intmap.h"
 #include "base/sort.h"
@@ -35,7 +35,7 @@ struct rank_set {
 static const struct rank_set rank_set_shape = {{.name = FOLD_TEXT_KEY, .domain = FOLD_TEXT_KEY},
                                                .bits = FOLD_OR};
 
-/* How far a group's ranges and claimed work reach on the current thread. */
+/* How far a group's ranges reach on the current thread, and its claims in the lanes. */
 struct progress {
     uint32_t thread; /* plus one */
     uint32_t claimed_to;
@@ -144,11 +144,8 @@ static gtl_error *add_to_totals(struct grouping *grouping, struct row *row, uint
     CHECK_ALLOC(!view->overlay.gpus ||
                 vec_push(&grouping->members, (struct member){(uint32_t)index, group}));
     struct stretch stretch = view->ownership.of_range[index];
-    stretch.first = stretch.first > progress->claimed_to ? stretch.first : progress->claimed_to;
-    if (stretch.first < stretch.end) {
-        CHECK_ALLOC(vec_push(&grouping->claims, (struct claim){stretch, group}));
-        progress->claimed_to = stretch.end;
-    }
+    CHECK_ALLOC(stretch.first == stretch.end ||
+                vec_push(&grouping->claims, (struct claim){stretch, group}));
     return NULL;
 }
 
@@ -159,7 +156,7 @@ static gtl_error *add_ranges(struct grouping *grouping, bool of_autograd_threads
     struct tally *groups = &grouping->tallies[GROUPS];
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        if (range_role(&view->roles, range) != grouping->role ||
+        if (!has_role(&view->roles, range, grouping->role) ||
             profile->threads.items[range->thread].is_autograd != of_autograd_threads)
             continue;
         uint32_t parent = view->nests[i].parent;
@@ -194,6 +191,26 @@ static bool outer_before(const void *a, const void *b, const void *context)
            ((const struct outer_range *)b)->group_and_thread;
 }
 
+static bool claim_before(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return ((const struct claim *)a)->stretch.first < ((const struct claim *)b)->stretch.first;
+}
+
+/* Takes from each claim what an earlier one of its group has. */
+static gtl_error *trim_claims(struct grouping *grouping)
+{
+    CHECK_ALLOC(sort_vec(&grouping->claims, claim_before, NULL));
+    for (size_t i = 0; i < grouping->claims.count; i++) {
+        struct stretch *stretch = &grouping->claims.items[i].stretch;
+        uint32_t *claimed_to =
+            &grouping->progress.items[grouping->claims.items[i].group].claimed_to;
+        stretch->first = stretch->first > *claimed_to ? stretch->first : *claimed_to;
+        *claimed_to = stretch->end = stretch->end > *claimed_to ? stretch->end : *claimed_to;
+    }
+    return NULL;
+}
+
 static gtl_error *group_ranges(struct grouping *grouping, const struct metrics *metrics)
 {
     const struct tally *groups = &grouping->tallies[GROUPS];
@@ -203,6 +220,7 @@ static gtl_error *group_ranges(struct grouping *grouping, const struct metrics *
     CHECK_ALLOC(sort_vec(&grouping->outer, outer_before, NULL));
     if (grouping->has_autograd_threads)
         TRY(add_ranges(grouping, true));
+    TRY(trim_claims(grouping));
 
     struct group_work result;
     struct usage *usages;
@@ -249,6 +267,9 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     if (query->tables.items->is_tree)
         CHECK_ALLOC(grouping.group_of =
                         arena_array(&view->arena, uint32_t, view->profile->ranges.count));
+    /* A module's parent may be on a later thread, and then has no group yet. */
+    if (grouping.group_of)
+        memset(grouping.group_of, 0xff, view->profile->ranges.count * sizeof *grouping.group_of);
     if (query->takes_summaries)
         TRY(add_summary_rows(view, &tallies[GROUPS]));
     gtl_error *error = group_ranges(&grouping, query->state);
@@ -257,8 +278,10 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     vec_free(&grouping.outer);
     vec_free(&grouping.claims);
     intmap_free(&grouping.counted_processes);
-    if (!tallies[GROUPS].count &&
-        !(view->selection->given & ~(SELECTOR(SAME_THREAD) | SELECTOR(FOLD))))
+    if (query->subject == SUBJECT_MODULES)
+        note_missing_stacks(view, ROLE_MODULE);
+    else if (!tallies[GROUPS].count &&
+             !(view->selection->given & ~(SELECTOR(SAME_THREAD) | SELECTOR(FOLD))))
         notes_count(&view->profile->notes,
                     query->subject == SUBJECT_RANGES ? NOTE_NO_RANGES : NOTE_NO_OPERATORS, 1);
     return error ? error : tally_metric_names(view, &tallies[METRIC_NAMES]);
@@ -341,8 +364,13 @@ static gtl_error *prepare(gtl_query *query)
         NS_COLUMN("op_cpu_ns", SHOW_ON_REQUEST), COUNT_COLUMN("gpu_ops", SHOW_IF_ROOM),
         NS_COLUMN("gpu_ns", SHOW_ON_REQUEST),    NS_COLUMN("gpu_busy_ns", SHOW_ALWAYS)};
     bool is_tree = query_option(query, "tree") || query_option(query, CUT_TREE);
-    query->subject = query_option(query, "operators") ? SUBJECT_OPERATORS : SUBJECT_RANGES;
-    query->needs = NEED_OWNERS | NEED_NESTING;
+    if (query_option(query, "operators") && query_option(query, "modules"))
+        return error_usage("choose one of --operators and --modules");
+    query->subject = query_option(query, "operators") ? SUBJECT_OPERATORS
+                     : query_option(query, "modules") ? SUBJECT_MODULES
+                                                      : SUBJECT_RANGES;
+    query->needs =
+        NEED_OWNERS | NEED_NESTING | (query->subject == SUBJECT_MODULES ? NEED_MODULE_TREE : 0);
     query->state = arena_array(&query->arena, struct metrics, 1);
     CHECK_ALLOC(query->state);
     if (query_option(query, "each"))
@@ -376,6 +404,7 @@ const struct analysis ranges_analysis = {
      "recording, the host's CPU and memory too.",
      "gputally ranges trace.json --tree\n"
      "gputally ranges trace.json --fold\n"
+     "gputally ranges trace.json --modules --tree\n"
      "gputally ranges trace.json --operators --sort gpu_busy\n"
      "gputally ranges run.sqlite --each --match step\n"
      "gputally ranges run.sqlite nvidia_smi.csv --log-timezone UTC\n"
@@ -384,6 +413,7 @@ const struct analysis ranges_analysis = {
         FLAG_OPTION("each", "one row for each occurrence, with its projection onto the GPU"),
         FLAG_OPTION("tree", "keep the nesting, with self and total time"),
         FLAG_OPTION("operators", "the framework's operators instead of your ranges"),
+        FLAG_OPTION("modules", "the model's nn.Modules instead, with their backward GPU work"),
         METRIC_OPTION,
         {0}},
     ALL_SELECTORS,

@@ -1,5 +1,5 @@
 /*
- * The command `ranges` totals the user's ranges, or the framework's operators, by name (ranges.c),
+ * The command `ranges` totals the user's ranges, operators or modules by name (ranges.c),
  * as a tree (ordered by tree.c), or one by one (each.c).
  */
 #pragma once

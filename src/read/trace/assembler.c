@@ -101,6 +101,7 @@ static gtl_error *join_records(struct joining *joining, struct assembler *assemb
 {
     struct profile *profile = joining->profile;
     const struct profile *records = joining->records;
+    profile->has_unread_frames |= records->has_unread_frames;
     for (size_t i = 0; i < records->ops.count; i++) {
         struct gpu_op op = records->ops.items[i];
         op.name = translate_string(joining, op.name);

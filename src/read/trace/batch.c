@@ -75,6 +75,7 @@ void batch_init(struct batch *batch, unsigned parts)
     profile_init(&batch->records);
     for (enum attribute i = 0; i < ATTRIBUTE_COUNT; i++) {
         unsigned needs = i >= ATTRIBUTE_TYPES        ? PART_SHAPES
+                         : i == ATTRIBUTE_STACK      ? PART_FRAMES
                          : attribute_types[i].column ? PART_ATTRIBUTES
                                                      : 0;
         batch->wanted_attributes |= (uint64_t) !(needs & ~parts) << i;
@@ -86,6 +87,7 @@ void batch_clear(struct batch *batch)
     struct profile *records = &batch->records;
     records->ops.count = records->calls.count = records->ranges.count = 0;
     records->memory_events.count = 0;
+    records->has_unread_frames = false;
     records->first_event = INT64_MAX;
     notes_free(&records->notes);
     batch->loose_events.count = batch->row_notes.count = batch->recognised = 0;
@@ -295,6 +297,8 @@ static gtl_error *add_range(struct batch *batch, const struct event *event, unsi
         range.detail = batch_string(batch, event, ARG_SHAPES);
     notes_count(&batch->records.notes, NOTE_OPEN_RANGE, range.is_open);
     range.attributes = batch_attributes(batch, event);
+    range.has_stack = kind != RANGE_ANNOTATION &&
+                      get_attribute(&batch->records, range.attributes, ATTRIBUTE_STACK) > 0;
     CHECK_ALLOC(vec_push(&batch->records.ranges, range));
     if (range.thread == batch->backward_row || !range.is_backward)
         return NULL;
@@ -356,6 +360,7 @@ static gtl_error *add_by_kind(struct batch *batch, const struct event *event, en
     case EVENT_ANNOTATION:
         return wants_ranges ? add_range(batch, event, RANGE_ANNOTATION, span) : NULL;
     case EVENT_FRAME:
+        batch->records.has_unread_frames = !(batch->parts & PART_FRAMES);
         return batch->parts & PART_FRAMES ? add_range(batch, event, RANGE_FRAME, span) : NULL;
     case EVENT_ONNX_NODE:
         if (!event_has(event, ARG_NODE_TYPE) ||
