@@ -93,5 +93,5 @@ enum { MARK_LATER, MARK_DURATION, MARK_CLASS, MARK_CATEGORY, MARK_NAME, MARK_COU
 /* Prints at most `most` rows of a table of findings, each with its command. */
 struct page;
 void add_findings(const struct page *page, const gtl_table *findings, size_t most);
-/* For a run without findings: prints where most of its time goes, and what was checked. */
-void add_all_clear(const struct page *page, const gtl_table *checked, const gtl_table *largest);
+/* The sentence for a run without findings. */
+const char *describe_silence(const gtl_table *checked, const gtl_table *notes);

@@ -72,15 +72,10 @@ gtl_error *find_lossy_processes(struct view *view, const bool **is_lossy)
     return NULL;
 }
 
-gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, struct gap **gaps,
-                          size_t *count)
+gtl_error *list_gaps(struct view *view, const struct device_time *times, struct gap **gaps,
+                     size_t *count)
 {
     const struct profile *profile = view->profile;
-    struct timeline syncs;
-    const bool *is_lossy;
-    TRY(find_lossy_processes(view, &is_lossy));
-    TRY(build_timeline(
-        view, (struct timeline_filter){.flattening = OUTERMOST, .only = BLOCKING_CALLS}, &syncs));
     int64_t *busy_until = arena_array(&view->arena, int64_t, profile->devices.count);
     *gaps = arena_array(&view->arena, struct gap, profile->ops.count);
     *count = 0;
@@ -96,12 +91,24 @@ gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, st
             continue;
         const struct api_call *launch = op_launch(view, i);
         uint32_t forward = profile->processes.items[op->process].forward_thread;
-        struct gap gap = {idle_from, op->start,    i, launch ? launch->thread : forward,
-                          forward,   CAUSE_UNKNOWN};
-        if (!is_lossy[op->process])
-            gap.cause = cause_of(&gap, launch, &syncs);
-        (*gaps)[(*count)++] = gap;
+        (*gaps)[(*count)++] = (struct gap){
+            idle_from, op->start, i, launch ? launch->thread : forward, forward, CAUSE_UNKNOWN};
     }
+    return NULL;
+}
+
+gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, struct gap **gaps,
+                          size_t *count)
+{
+    struct timeline syncs;
+    const bool *is_lossy;
+    TRY(find_lossy_processes(view, &is_lossy));
+    TRY(build_timeline(
+        view, (struct timeline_filter){.flattening = OUTERMOST, .only = BLOCKING_CALLS}, &syncs));
+    TRY(list_gaps(view, times, gaps, count));
+    for (struct gap *gap = *gaps; gap < *gaps + *count; gap++)
+        if (!is_lossy[view->profile->ops.items[gap->next_op].process])
+            gap->cause = cause_of(gap, op_launch(view, gap->next_op), &syncs);
     return NULL;
 }
 

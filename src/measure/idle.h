@@ -30,6 +30,9 @@ struct gap {
 gtl_error *find_lossy_processes(struct view *view, const bool **is_lossy);
 
 /* Lists the gaps in the windows of `times`, by end, in the view's arena. Needs PART_LAUNCHES. */
+gtl_error *list_gaps(struct view *view, const struct device_time *times, struct gap **gaps,
+                     size_t *count);
+/* Likewise, and with their causes. */
 gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, struct gap **gaps,
                           size_t *count);
 

@@ -128,3 +128,12 @@ uint32_t find_call(const struct call_index *index, int64_t file, int64_t op)
     }
     return NO_INDEX;
 }
+
+gtl_error *note_unexplained_path(gtl_table *notes, double percent)
+{
+    char detail[160];
+    snprintf(detail, sizeof detail,
+             "for %s of the path, GPU work waited for something that is not in the file",
+             readable_percent(percent).text);
+    return add_note(notes, NOTE_UNEXPLAINED, 1, NULL, detail);
+}

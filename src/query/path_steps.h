@@ -51,3 +51,6 @@ gtl_error *index_calls(gtl_query *query, const struct query_results *results,
                        struct call_index *index);
 /* NO_INDEX if there is none. */
 uint32_t find_call(const struct call_index *index, int64_t file, int64_t op);
+
+/* Notes that this share of a critical path is unexplained, which is too much for advice. */
+gtl_error *note_unexplained_path(gtl_table *notes, double percent);

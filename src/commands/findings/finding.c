@@ -6,7 +6,9 @@ const struct column finding_columns[] = {
     PERCENT_COLUMN("cost_pct", SHOW_ALWAYS), TEXT_COLUMN("file", SHOW_IF_VARIED),
     ID_COLUMN("rank", SHOW_ALWAYS),          ID_COLUMN("device", SHOW_IF_VARIED),
     TEXT_COLUMN("message", SHOW_ALWAYS),     TEXT_COLUMN("command", SHOW_ALWAYS),
-    ID_COLUMN("pid", SHOW_IF_VARIED),
+    ID_COLUMN("pid", SHOW_IF_VARIED),        NS_COLUMN("gain_ns", SHOW_ALWAYS),
+    PERCENT_COLUMN("gain_pct", SHOW_ALWAYS), FLAG_COLUMN("gain_is_ceiling", SHOW_ALWAYS),
+    TEXT_COLUMN("culprit", SHOW_ALWAYS),
 };
 
 /* Within one file, an export's processes may differ only in their windows. */
@@ -67,7 +69,7 @@ static void add_process(struct finding *finding, const struct run_member *member
 {
     struct text *message = &finding->message;
     int64_t device = finding->subject.device;
-    bool has_peers = window->processes > 1 && !finding->subject.is_shared;
+    bool has_peers = window->processes > 1;
     bool is_ranked = has_peers && member->rank != UNKNOWN;
     if (is_ranked)
         text_printf(message, "Rank %lld", (long long)(finding->suggestion.rank = member->rank));
@@ -135,6 +137,13 @@ gtl_error *add_finding(gtl_table *table, const struct query_results *results,
     if (finding->needs_all_ranks)
         finding->suggestion.rank = finding->suggestion.device = UNKNOWN;
     add_command_line(&command, &words, finding->suggestion);
+    struct gain gain = finding->gain;
+    if (gain.time != UNKNOWN && percent_of(gain.time, gain.whole) < 0.05)
+        text_add(&finding->message, " Gain: none for now.");
+    else if (gain.time != UNKNOWN)
+        text_printf(&finding->message, " Gain: %s %s (%s).", gain.is_ceiling ? "at most" : "about",
+                    readable_ns((double)gain.time).text,
+                    readable_percent(percent_of(gain.time, gain.whole)).text);
     table_add_text(table, finding->kind);
     table_add_integer(table, finding->cost);
     table_add_real(table, percent_of(finding->cost, finding->span));
@@ -143,7 +152,11 @@ gtl_error *add_finding(gtl_table *table, const struct query_results *results,
     table_add_integer(table, finding->subject.device);
     move_text_to_cell(table, &finding->message);
     move_text_to_cell(table, &command);
-    table_add_integer(table, finding->subject.is_shared ? UNKNOWN : member->pid);
+    table_add_integer(table, member->pid);
+    table_add_integer(table, gain.time);
+    table_add_real(table, percent_of(gain.time, gain.whole));
+    table_add_integer(table, gain.time == UNKNOWN ? UNKNOWN : gain.is_ceiling);
+    table_add_text(table, finding->culprit);
     add_window_cells(table, results->runs, window_of_subject(results, finding->subject));
     return table_end_row(table);
 }

@@ -1,7 +1,6 @@
 /* This file reads off the table of `ranks` whether some ranks hold up the others. */
 
 #include "commands/findings/findings.h"
-#include "commands/findings/lost_time.h"
 
 #define STRAGGLER_PERCENT 5     /* of its span */
 #define STRAGGLER_OVER_OTHERS 2 /* times the mean delay that the other ranks cause */
@@ -122,9 +121,10 @@ static struct blame assign_blame(struct peers peers)
     return blame;
 }
 
-static gtl_error *add_straggler(gtl_query *query, const struct query_results *results,
-                                const gtl_table *ranks, struct blame blame)
+static gtl_error *add_straggler(struct verdicts *verdicts, const gtl_table *ranks,
+                                struct blame blame)
 {
+    const struct query_results *results = verdicts->results;
     struct finding finding = {
         "straggler",
         blame.cost,
@@ -133,7 +133,14 @@ static gtl_error *add_straggler(gtl_query *query, const struct query_results *re
         .suggestion = {&ranks_analysis,
                        .options = blame.others ? "--sort waited:asc" : "--sort delay_caused"},
         .needs_all_ranks = true};
+    TRY(find_straggler_gain(verdicts, !blame.others, &finding));
     add_subject(&finding, results);
+    char *culprit = arena_copy(&verdicts->query->arena, text_slice(&finding.message));
+    /* In a message the subject starts the sentence. */
+    if (culprit && !starts_with(culprit, "GPU"))
+        *culprit = to_lower(*culprit);
+    finding.culprit = culprit;
+    finding.message.failed |= !culprit;
     if (blame.others)
         text_printf(&finding.message,
                     " and %s more came late to collectives and held up the others by up to %s. "
@@ -146,7 +153,7 @@ static gtl_error *add_straggler(gtl_query *query, const struct query_results *re
                     readable_count(table_cell(ranks, blame.row, "last_arrivals").integer).text,
                     readable_count(table_cell(ranks, blame.row, "matched").integer).text,
                     readable_ns((double)blame.cost).text);
-    return add_finding(query_rows(query), results, &finding);
+    return add_finding(query_rows(verdicts->query), results, &finding);
 }
 
 /* Time spent waiting for a straggler, or for a profiler, is not the network's fault. */
@@ -162,9 +169,14 @@ static void discount_waiting(const struct query_results *results, const struct p
         struct subject_of_finding subject = subject_of_row(results, peers.ranks, row);
         int64_t key[] = {subject.file, subject.process, subject.device};
         size_t id = pool_find_value(gpus, &key);
-        if (id)
-            ((struct evidence *)tally_row(results->tallies, evidence_of_gpu[id]))->exposed -=
-                waited;
+        if (!id)
+            continue;
+        struct evidence *gpu = tally_row(&results->tallies[EVIDENCE], evidence_of_gpu[id]);
+        struct verdict *exposed = &gpu->verdicts[EXPOSED_COMMUNICATION];
+        exposed->cost = exposed->worth =
+            max_i64(exposed->cost - max_i64(waited - gpu->comm_left_out, 0), 0);
+        exposed->fires = exposed->fires && percent_of(exposed->cost, gpu->span) >=
+                                               finding_rules[EXPOSED_COMMUNICATION]->least_percent;
     }
 }
 
@@ -190,13 +202,15 @@ static void keep_worst(const gtl_table *ranks, struct blame blame, struct blame 
         kept[i] = blame;
 }
 
-static gtl_error *blame_each_run(gtl_query *query, const struct query_results *results,
-                                 const gtl_table *ranks, struct pool *gpus)
+static gtl_error *blame_each_run(struct verdicts *verdicts, const gtl_table *ranks,
+                                 struct pool *gpus)
 {
-    uint32_t *evidence_of_gpu = arena_array(&query->arena, uint32_t, results->tallies->count + 1);
+    gtl_query *query = verdicts->query;
+    const struct query_results *results = verdicts->results;
+    uint32_t *evidence_of_gpu = arena_array(&query->arena, uint32_t, verdicts->count + 1);
     CHECK_ALLOC(evidence_of_gpu);
-    for (uint32_t i = 0; i < results->tallies->count; i++) {
-        const struct evidence *evidence = tally_row(results->tallies, i);
+    for (uint32_t i = 0; i < verdicts->count; i++) {
+        const struct evidence *evidence = &verdicts->gpus[i];
         int64_t key[] = {evidence->file, evidence->process, evidence->device};
         evidence_of_gpu[pool_add_value(gpus, &key)] = i;
     }
@@ -204,6 +218,7 @@ static gtl_error *blame_each_run(gtl_query *query, const struct query_results *r
     size_t count = gtl_table_row_count(ranks);
     struct blame *blamed = arena_array(&query->arena, struct blame, count);
     size_t blamed_count = 0;
+    double most = NAN;
     CHECK_ALLOC(blamed);
     for (struct peers peers = {ranks, 0, 0}; peers.first < count; peers.first = peers.end) {
         int64_t run = cell(peers, peers.first, "run");
@@ -211,23 +226,28 @@ static gtl_error *blame_each_run(gtl_query *query, const struct query_results *r
                cell(peers, peers.end, "window") == cell(peers, peers.first, "window"))
             peers.end++;
         struct blame blame = assign_blame(peers);
+        size_t latest = row_with_most(peers, delay);
+        if (delay(peers, latest) >= 0)
+            most = fmax(most, percent_of(delay(peers, latest), span(peers, latest)));
         discount_waiting(results, gpus, evidence_of_gpu, peers, blame.cost);
         if (blame.cost)
             keep_worst(ranks, blame, blamed, &blamed_count);
         if (peers.end < count && cell(peers, peers.end, "run") == run)
             continue;
         for (size_t i = 0; i < blamed_count; i++)
-            TRY(add_straggler(query, results, ranks, blamed[i]));
+            TRY(add_straggler(verdicts, ranks, blamed[i]));
         blamed_count = 0;
     }
-    return NULL;
+    return verdicts->count
+               ? add_check(query, "straggler", most, STRAGGLER_PERCENT,
+                           isnan(most) ? "no collectives of several ranks could be compared" : NULL)
+               : NULL;
 }
 
-gtl_error *find_stragglers(gtl_query *query, const struct query_results *results,
-                           const gtl_table *ranks)
+gtl_error *find_stragglers(struct verdicts *verdicts, const gtl_table *ranks)
 {
     struct pool gpus = {0};
-    gtl_error *error = blame_each_run(query, results, ranks, &gpus);
+    gtl_error *error = blame_each_run(verdicts, ranks, &gpus);
     pool_free(&gpus);
     return error;
 }

@@ -208,6 +208,10 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     TRY(table_copy_rows(&tables[SUMMARY_FINDINGS], subquery_table(query, FINDINGS, 0)));
     TRY(table_copy_rows(&tables[SUMMARY_DEVICES], subquery_table(query, DEVICES, DEVICES_GPUS)));
     TRY(table_copy_rows(&tables[SUMMARY_STEPS], subquery_table(query, STEPS, 0)));
+    TRY(table_copy_rows(&tables[SUMMARY_CHECKED],
+                        subquery_table(query, FINDINGS, FINDINGS_CHECKED)));
+    TRY(table_copy_rows(&tables[SUMMARY_LARGEST],
+                        subquery_table(query, FINDINGS, FINDINGS_LARGEST)));
     TRY(add_job(query, results->runs, &tallies[GPUS]));
     return table_sort_fully(&tables[SUMMARY_GPUS], NULL);
 }
@@ -252,7 +256,7 @@ static gtl_error *prepare(gtl_query *query)
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, share_shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, share_shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, range_shape));
-    TRY(query_add_subquery(query, &findings_analysis, NULL, ""));
+    TRY(query_add_subquery(query, &findings_analysis, NULL, "per"));
     TRY(query_add_subquery(query, &devices_analysis,
                            query_option(query, ALL_SAMPLES) ? NULL : LOGS_ONLY, ""));
     query_add_table(query, "categories", category_columns, COUNT_OF(category_columns));
@@ -270,6 +274,10 @@ static gtl_error *prepare(gtl_query *query)
     TRY(query_add_subquery(query, &steps_analysis, IF_ANY, "per"));
     const gtl_table *steps = subquery_table(query, STEPS, 0);
     query_add_table(query, "steps", steps->columns.items, steps->columns.count);
+    for (size_t i = FINDINGS_CHECKED; i <= FINDINGS_LARGEST; i++) {
+        const gtl_table *table = subquery_table(query, FINDINGS, i);
+        query_add_table(query, table->name, table->columns.items, table->columns.count);
+    }
     return NULL;
 }
 

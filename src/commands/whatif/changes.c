@@ -15,10 +15,10 @@ static gtl_error *refuse_target(struct arena *arena, struct slice target)
     near_names_offer(&near, "launch_overhead");
     near.count = min_size(near.count, 2);
     near_names_list(&near, &list);
-    gtl_error *error =
-        error_usage("--change has no target '%s'; it takes a class of the path such as %s, "
-                    "wait_for_rank:N, or a pattern after kernel:, category:, operator: or range:",
-                    near.wanted, text_string(&list));
+    gtl_error *error = error_usage(
+        "--change has no target '%s'; it takes a class of the path such as %s, "
+        "wait_for_rank:N, or a pattern after kernel:, category:, operator:, module: or range:",
+        near.wanted, text_string(&list));
     text_free(&list);
     return error;
 }
@@ -43,7 +43,8 @@ static gtl_error *parse_change(gtl_query *query, const char *text, struct change
     static const char *const prefixes[] = {[TARGET_KERNEL] = "kernel:",
                                            [TARGET_CATEGORY] = "category:",
                                            [TARGET_OPERATOR] = "operator:",
-                                           [TARGET_RANGE] = "range:"};
+                                           [TARGET_RANGE] = "range:",
+                                           [TARGET_MODULE] = "module:"};
     const char *equals = strrchr(text, '=');
     double factor = equals ? parse_real(slice_trim(slice_of(equals + 1))) : NAN;
     if (!equals || !(factor >= 0 && factor <= LARGEST_FACTOR))
@@ -57,6 +58,7 @@ static gtl_error *parse_change(gtl_query *query, const char *text, struct change
         const char *spelling = changes->spellings[changes->set.target_count] =
             arena_copy(&query->arena, target);
         CHECK_ALLOC(spelling);
+        query->needs |= kind == TARGET_MODULE ? NEED_CODE : 0;
         targets[changes->set.target_count++] =
             (struct target){kind, spelling + strlen(prefixes[kind]), factor};
         return NULL;

@@ -250,7 +250,7 @@ const struct analysis whatif_analysis = {
      "Replays the steps with a target's time multiplied by a factor: 0 removes it, and 0.5 halves "
      "it. A target is a class of `path`, host, launch_overhead, wait_for_rank:N, or a pattern "
      "after "
-     "kernel:, category:, operator: or range:. Without --change it ranks the usual fixes.",
+     "kernel:, category:, operator:, module: or range:. Without --change it ranks the usual fixes.",
      "gputally whatif trace.json\n"
      "gputally whatif trace.json --change category:attention=0.5 --change data_loading=0\n"
      "gputally whatif traces/ --change wait_for_rank:7=0 --by rank\n"},

@@ -108,6 +108,13 @@ struct graph {
 /* `per` is as for find_steps. The selection chooses steps, and leaves all work in the graph. */
 gtl_error *find_graph(struct view *view, const char *per, const struct graph **graph);
 
+/* Stream numbers repeat across processes and GPUs. This makes one key of the three, for an intmap.
+ */
+static inline int64_t stream_key(uint32_t process, uint32_t device, int64_t number)
+{
+    return (int64_t)((uint64_t)number ^ (uint64_t)device << 32 ^ (uint64_t)process << 48);
+}
+
 /* Whether the edge's time is that of its operation. */
 static inline bool is_of_work(const struct edge *edge)
 {

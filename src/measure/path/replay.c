@@ -51,6 +51,9 @@ static bool names_label(const struct profile *profile, const struct target *targ
 
 static gtl_error *find_targets(struct replayer *replayer, bool *is_found)
 {
+    static const enum role roles[] = {[TARGET_OPERATOR] = ROLE_OPERATOR,
+                                      [TARGET_RANGE] = ROLE_USER_RANGE,
+                                      [TARGET_MODULE] = ROLE_MODULE};
     const struct change_set *changes = replayer->changes;
     struct view *view = replayer->graph->view;
     replayer->of_label = arena_array(&replayer->arena, double, view->labels.distinct.count);
@@ -66,9 +69,9 @@ static gtl_error *find_targets(struct replayer *replayer, bool *is_found)
         if (target->kind <= TARGET_CATEGORY)
             continue;
         struct targeted_time *time = &replayer->times[replayer->time_count++];
-        struct timeline_filter filter = {
-            ROLE_BIT(target->kind == TARGET_RANGE ? ROLE_USER_RANGE : ROLE_OPERATOR), OUTERMOST,
-            .lane_of = replayer->graph->lanes.of_thread, .named = target->pattern};
+        struct timeline_filter filter = {ROLE_BIT(roles[target->kind]), OUTERMOST,
+                                         .lane_of = replayer->graph->lanes.of_thread,
+                                         .named = target->pattern};
         TRY(build_timeline(view, filter, &time->timeline));
         time->factor = target->factor;
         is_found[k] |= time->timeline.first[view->profile->threads.count] > 0;

@@ -9,7 +9,7 @@
 
 #include "measure/path/graph.h"
 
-enum target_kind { TARGET_KERNEL, TARGET_CATEGORY, TARGET_OPERATOR, TARGET_RANGE };
+enum target_kind { TARGET_KERNEL, TARGET_CATEGORY, TARGET_OPERATOR, TARGET_RANGE, TARGET_MODULE };
 
 struct target {
     enum target_kind kind;

@@ -5,15 +5,10 @@
 #define LONGEST_USUAL_LAUNCH (20 * MICROSECOND)
 #define LONGEST_USUAL_GAP (10 * MICROSECOND)
 
-static int64_t stream_number(uint32_t process, uint32_t device, int64_t number)
-{
-    return (int64_t)((uint64_t)number ^ (uint64_t)device << 32 ^ (uint64_t)process << 48);
-}
-
 uint32_t find_stream(const struct builder *builder, uint32_t process, uint32_t device,
                      int64_t number)
 {
-    return intmap_get(&builder->stream_numbers, stream_number(process, device, number));
+    return intmap_get(&builder->stream_numbers, stream_key(process, device, number));
 }
 
 static bool stream_before(const void *a, const void *b, const void *context)
@@ -24,7 +19,7 @@ static bool stream_before(const void *a, const void *b, const void *context)
 
 static int64_t number_of_op(const struct builder *builder, const struct gpu_op *op)
 {
-    return stream_number(builder->steps->host_of[op->process], op->device, op->stream);
+    return stream_key(builder->steps->host_of[op->process], op->device, op->stream);
 }
 
 gtl_error *find_streams(struct builder *builder)

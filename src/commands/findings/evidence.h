@@ -1,0 +1,97 @@
+/* This is what `findings` keeps of a profile: a row of evidence for each GPU of each process. */
+#pragma once
+
+#include "query/predictions/predictions.h"
+
+enum { EVIDENCE = PREDICTION_TALLIES, CATEGORY_TIMES, MEMORY_CULPRITS };
+
+/* A piece of GPU work is blamed on the first of these that marks it, so their gains do not overlap.
+ */
+enum kind {
+    DATA_LOADING,
+    ALLOCATOR_CHURN,
+    BLOCKING_SYNC,
+    LAUNCH_BOUND,
+    HOST_BOUND,
+    LAUNCH_LATENCY,
+    STRAY_GAP,
+    EXPOSED_COMMUNICATION,
+    PAGEABLE_COPY,
+    EXPOSED_COPY,
+    FP32_MATMUL,
+    UNFUSED_ATTENTION,
+    UNFUSED_ELEMENTWISE,
+    LAYOUT_CONVERSION,
+    SLOW_MATMUL,
+    SMALL_GRID,
+    RULE_COUNT
+};
+
+/* What one rule found on one GPU. The members from `blind_spot` on are text. */
+struct verdict {
+    int64_t cost;      /* the GPU's time that it concerns */
+    int64_t worth;     /* the part of that which a fix could save; thresholds apply to this */
+    int64_t most_gain; /* beyond this a replay gains only by hiding another finding's cost; or
+                          UNKNOWN */
+    int64_t fires;
+    int64_t blind_spot; /* why the rule could not judge, or could only in part */
+    /* These are set only if it fires. */
+    int64_t culprit;
+    int64_t what;    /* follows "spent 5 ms" */
+    int64_t advice;  /* whole sentences */
+    int64_t command; /* its name and options */
+};
+
+struct evidence {
+    int64_t file, process, device;
+    int64_t host;                /* the process whose steps these are; see struct steps */
+    int64_t span;                /* that was judged */
+    int64_t whole_span;          /* with the stray gap or warm-up */
+    int64_t steps_time;          /* which gains are a share of */
+    int64_t stray_end;           /* a run time, if the stray gap comes first; else UNKNOWN */
+    int64_t is_replayed;         /* the path is known well enough for a prediction */
+    int64_t unexplained;         /* of the span, if that is too much; else 0 */
+    int64_t compute, comm, copy; /* as in struct gpu_time */
+    int64_t comm_left_out;       /* as `comm`, but outside the span */
+    struct verdict verdicts[RULE_COUNT];
+};
+
+struct category_time {
+    int64_t name, time;
+};
+
+/* How a kind's gain is found. */
+enum gain_kind {
+    GAIN_PREDICTED,  /* by replaying the fix */
+    GAIN_BOUNDED,    /* by replaying the best that any fix could do */
+    GAIN_OF_KERNELS, /* likewise, but it is reported even where something else limits the step */
+    GAIN_IS_WORTH,   /* not replayed: at most the time lost */
+    GAIN_NONE,
+};
+
+struct gpu_facts;
+struct blame_marks;
+struct explanation;
+
+/* One kind of finding. */
+struct finding_rule {
+    const char *kind;
+    int least_percent; /* of the span */
+    enum gain_kind gain;
+    /* For a rule about GPU work: marks the operations to blame in the whole file. Else NULL. */
+    gtl_error *(*mark)(struct blame_marks *marks);
+    /* If set, it may correct the verdict, which starts from the rule's marks and threshold. */
+    void (*weigh)(struct gpu_facts *gpu, struct verdict *verdict);
+    gtl_error *(*explain)(const struct gpu_facts *gpu, struct explanation *explanation);
+};
+
+extern const struct finding_rule *const finding_rules[RULE_COUNT];
+
+/* Number 0 is no trial. */
+static inline int64_t trial_of_kind(enum kind kind)
+{
+    return kind + 1;
+}
+
+void prepare_evidence(gtl_query *query);
+gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tally *tallies);

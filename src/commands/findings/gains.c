@@ -1,0 +1,69 @@
+/* This file reads the gain of a fix off a replay of all ranks. */
+#include "commands/findings/findings.h"
+
+/* Each takes time for the whole input, so with thousands of runs the later stragglers get a
+ * ceiling. */
+#define MOST_LATE_RANKS 64
+
+static size_t member_index(const struct query_results *results, int64_t file, int64_t process)
+{
+    return results->runs->first_member[file] - 1 + (size_t)process;
+}
+
+static gtl_error *join(struct verdicts *verdicts)
+{
+    const struct query_results *results = verdicts->results;
+    const struct tally *steps = &results->tallies[PATH_STEPS];
+    if (verdicts->steps_of_member)
+        return NULL;
+    CHECK_ALLOC(verdicts->steps_of_member = arena_array(&verdicts->query->arena, struct stepping,
+                                                        results->runs->members->count));
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct step_row *step = tally_row(steps, i);
+        struct stepping *own =
+            &verdicts->steps_of_member[member_index(results, step->file, step->process)];
+        *own = (struct stepping){own->first ? own->first : step, step + 1};
+    }
+    return join_outlines(verdicts->query, results, &verdicts->job);
+}
+
+gtl_error *replay_all_ranks(struct verdicts *verdicts, struct experiment experiment)
+{
+    TRY(join(verdicts));
+    TRY(verdicts->query->facts->check_in(verdicts->query->facts->run));
+    replay_job(&verdicts->job, &experiment);
+    return NULL;
+}
+
+/* A fix applies only in the judged steps, but what it gains may show in the next one. */
+int64_t replayed_gain(const struct verdicts *verdicts, const struct evidence *gpu)
+{
+    struct stepping steps =
+        verdicts->steps_of_member[member_index(verdicts->results, gpu->file, gpu->host)];
+    double gain = 0;
+    for (const struct step_row *step = steps.first; step < steps.end; step++)
+        gain += (double)(step->end - step->start) - replayed_time(&verdicts->job, step);
+    return llround(fmax(gain, 0));
+}
+
+gtl_error *find_straggler_gain(struct verdicts *verdicts, bool is_alone, struct finding *finding)
+{
+    const struct query_results *results = verdicts->results;
+    struct experiment experiment = {
+        .late = find_member(results->runs, finding->subject.file, finding->subject.process)};
+    uint32_t window = window_of_subject(results, finding->subject);
+    double sum = 0, time = 0, count = 0;
+    finding->gain = (struct gain){finding->cost, finding->span, true};
+    if (!is_alone || verdicts->late_ranks++ >= MOST_LATE_RANKS)
+        return NULL;
+    TRY(replay_all_ranks(verdicts, experiment));
+    for (const struct evidence *gpu = verdicts->gpus; gpu < verdicts->gpus + verdicts->count; gpu++)
+        if (gpu->is_replayed && window_of_subject(results, subject_of(gpu)) == window &&
+            !is_late(&experiment, find_member(results->runs, gpu->file, gpu->process)))
+            sum += (double)replayed_gain(verdicts, gpu), time += (double)gpu->steps_time, count++;
+    /* The replay also drops waits outside the selection, which are no part of the cost. */
+    if (count)
+        finding->gain = (struct gain){min_i64(llround(sum / count), finding->cost),
+                                      llround(time / count), false};
+    return NULL;
+}

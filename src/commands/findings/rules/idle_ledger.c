@@ -1,0 +1,248 @@
+/*
+ * This file gives each moment in which a GPU was idle a reason. The critical path covers all of a
+ * step, so each such moment lies under exactly one of its segments.
+ */
+#include "commands/findings/rules/rules.h"
+
+#define FREEING_CALLS                                                                           \
+    "cudafree|cudafreehost|hipfree|hiphostfree|hipfreehost|cumemfree*|cumemunmap|cumemrelease|" \
+    "hipmemunmap|hipmemrelease|cudahostunregister|hiphostunregister"
+#define ALLOCATOR_CALLS                                                                            \
+    FREEING_CALLS "|cudamalloc*|cudahostalloc|cudahostregister|hipmalloc*|hiphostmalloc|"          \
+                  "hiphostregister|hipextmalloc*|cumemalloc*|cumemhostalloc|cumemcreate|cumemmap|" \
+                  "cumemsetaccess|hipmemcreate|hipmemmap|hipmemsetaccess"
+/* A pool that only grows is starting up. */
+#define FEWEST_FREES 5
+#define START_UP_CALLS 3
+#define START_UP_PERCENT 75
+/* After a sync returns, the host needs about this long to get work to the GPU again. */
+#define SYNC_AFTERMATH_NS 100000
+/* Work that starts this much later than usual after its call was held up on the GPU. */
+#define NOTICEABLE_LATENCY_NS 20000
+
+struct divider {
+    struct gpu_facts *gpu;
+    size_t gap, piece;   /* the first of each that ends after the time reached */
+    int64_t counted_gap; /* the end of the last one in `tiny_kernels` */
+    bool is_stall;       /* of the segment that is being divided */
+    uint32_t lane;
+    /* The latest call that blocked on the path. Host work until `hidden_until` could have been done
+     * meanwhile. */
+    uint32_t sync;
+    enum reason sync_reason;
+    int64_t hidden_until;
+    bool has_failed;
+};
+
+/* Libraries start up inside their first cudaFree or cudaMalloc, which makes a few calls very long.
+ */
+static bool is_in_few_calls(const struct segment *calls, size_t count)
+{
+    int64_t longest[START_UP_CALLS] = {0};
+    int64_t total = 0, of_longest = 0;
+    for (const struct segment *call = calls; call < calls + count; call++) {
+        int64_t *least = longest;
+        for (size_t i = 1; i < START_UP_CALLS; i++)
+            least = longest[i] < *least ? &longest[i] : least;
+        of_longest += max_i64(call->end - call->start - *least, 0);
+        *least = max_i64(*least, call->end - call->start);
+        total += call->end - call->start;
+    }
+    return percent_of(of_longest, total) > START_UP_PERCENT;
+}
+
+gtl_error *find_host_timelines(struct file_facts *file)
+{
+    const uint32_t *lane_of = file->graph->lanes.of_thread;
+    size_t threads = file->view->profile->threads.count;
+    TRY(find_data_loading(file->view, lane_of, &file->loading));
+    TRY(build_timeline(file->view,
+                       (struct timeline_filter){0, OUTERMOST, FREEING_CALLS, .lane_of = lane_of},
+                       &file->allocator));
+    if (file->allocator.first[threads] >= FEWEST_FREES) {
+        TRY(build_timeline(
+            file->view, (struct timeline_filter){0, OUTERMOST, ALLOCATOR_CALLS, .lane_of = lane_of},
+            &file->allocator));
+        if (!is_in_few_calls(file->allocator.segments, file->allocator.first[threads]))
+            return NULL;
+    }
+    CHECK_ALLOC(file->allocator.first = arena_array(&file->view->arena, uint32_t, threads + 1));
+    return NULL;
+}
+
+static void add_span(struct divider *divider, enum reason reason, int64_t start, int64_t end)
+{
+    const struct gpu_facts *gpu = divider->gpu;
+    __typeof__(divider->gpu->idle.spans) *spans = &divider->gpu->idle.spans;
+    bool has_next = (reason == IN_STALL || reason == IN_STRAY) && divider->gap < gpu->gap_count;
+    struct host_span span = {start, end, divider->lane,
+                             reason == AFTER_SYNC ? divider->sync
+                             : has_next           ? gpu->gaps[divider->gap].next_op
+                                                  : NO_INDEX,
+                             reason};
+    struct host_span *last = spans->count ? vec_last(spans) : NULL;
+    if (last && last->end == start && last->reason == reason && last->lane == span.lane &&
+        last->about == span.about)
+        last->end = end;
+    else
+        divider->has_failed |= !vec_push(spans, span);
+}
+
+static void book(struct divider *divider, enum reason reason, int64_t start, int64_t end)
+{
+    struct gpu_facts *gpu = divider->gpu;
+    const struct gpu_op *ops = profile_of(gpu)->ops.items;
+    while (divider->gap < gpu->gap_count && gpu->gaps[divider->gap].end <= start)
+        divider->gap++;
+    if (reason != IN_STRAY && start < gpu->judged.items->start) {
+        int64_t first_work = min_i64(gpu->judged.items->start, end);
+        gpu->idle.lead_in[reason] += first_work - start;
+        start = first_work;
+    }
+    if (start < end && reason != AFTER_LAUNCH && divider->lane != NO_INDEX)
+        add_span(divider, reason, start, end);
+    for (const struct gap *gap = gpu->gaps + divider->gap;
+         start < end && gap < gpu->gaps + gpu->gap_count && gap->start < end; gap++) {
+        int64_t idle = min_i64(gap->end, end) - max_i64(gap->start, start);
+        const struct gpu_op *next = &ops[gap->next_op];
+        gpu->idle.of_reason[reason] += idle;
+        if (reason == AFTER_LAUNCH && !op_launch(gpu->file->view, gap->next_op))
+            gpu->idle.before_unlaunched += idle;
+        if ((reason != BETWEEN_LAUNCHES && reason != AFTER_SYNC) || next->kind != OP_KERNEL ||
+            next->end - next->start > TINY_KERNEL_NS ||
+            gap->end - gap->start > LONGEST_LAUNCH_GAP_NS)
+            continue;
+        gpu->idle.before_tiny += idle;
+        gpu->idle.tiny_kernels += divider->counted_gap != gap->end;
+        divider->counted_gap = gap->end;
+    }
+}
+
+/* Data loading comes first, then the allocator, and then all other work of the host. */
+static void divide_host_time(struct divider *divider, enum reason reason, int64_t start,
+                             int64_t end)
+{
+    const struct file_facts *file = divider->gpu->file;
+    if (reason > FOR_ALLOCATOR) {
+        int64_t hidden = max_i64(min_i64(divider->hidden_until, end), start);
+        book(divider, divider->sync_reason, start, hidden);
+        book(divider, divider->is_stall ? IN_STALL : BETWEEN_LAUNCHES, hidden, end);
+        return;
+    }
+    const struct segment *last;
+    for (const struct segment *segment = segments_from(
+             reason == FOR_DATA ? &file->loading : &file->allocator, divider->lane, start, &last);
+         segment < last && segment->start < end; segment++) {
+        if (start < segment->start)
+            divide_host_time(divider, reason + 1, start, segment->start);
+        book(divider, reason, max_i64(segment->start, start), min_i64(segment->end, end));
+        start = segment->end;
+    }
+    if (start < end)
+        divide_host_time(divider, reason + 1, start, end);
+}
+
+/* Takes the parts of [start, end) that lie in the window or the stray gap, in order. */
+static void divide(struct divider *divider, bool is_of_host, int64_t start, int64_t end)
+{
+    const struct gpu_facts *gpu = divider->gpu;
+    const interval_union *pieces = &gpu->changed;
+    int64_t stray_start = max_i64(start, gpu->stray.start);
+    int64_t stray_end = min_i64(end, gpu->stray.end);
+    if (stray_start < stray_end) {
+        divide(divider, is_of_host, start, stray_start);
+        if (is_of_host)
+            book(divider, IN_STRAY, stray_start, stray_end);
+        start = stray_end;
+    }
+    while (divider->piece < pieces->count && pieces->items[divider->piece].end <= start)
+        divider->piece++;
+    for (size_t i = divider->piece;
+         start < end && i < pieces->count && pieces->items[i].start < end; i++) {
+        int64_t from = max_i64(start, pieces->items[i].start);
+        int64_t to = min_i64(end, pieces->items[i].end);
+        if (is_of_host)
+            divide_host_time(divider, FOR_DATA, from, to);
+        else
+            book(divider, AFTER_LAUNCH, from, to);
+    }
+}
+
+static void note_sync(struct divider *divider, uint32_t index)
+{
+    const struct file_facts *file = divider->gpu->file;
+    const struct api_call *call = &file->view->profile->calls.items[index];
+    divider->lane = file->graph->lanes.of_thread[call->thread];
+    bool frees = timeline_overlap(&file->allocator, divider->lane, call->start, call->end);
+    divider->sync = index;
+    divider->sync_reason = frees ? FOR_ALLOCATOR : AFTER_SYNC;
+    divider->hidden_until = call->end + max_i64(call->end - call->start, SYNC_AFTERMATH_NS);
+    divider->gpu->idle.syncs +=
+        !frees && union_between(&divider->gpu->changed, call->start, call->end + 1);
+}
+
+int64_t time_in_launch(const struct graph *graph, const struct edge *edge)
+{
+    int64_t in_call =
+        op_launch(graph->view, edge->about)->end - graph->nodes.items[edge->from].time;
+    return max_i64(min_i64(in_call, edge->weight - edge->usual), 0);
+}
+
+static void divide_segment(struct divider *divider, const struct path_segment *segment)
+{
+    struct gpu_facts *gpu = divider->gpu;
+    const struct graph *graph = gpu->file->graph;
+    const struct edge *edge = segment->edge;
+    int64_t host_end = segment->end;
+    if (is_of_work(edge)) {
+        divider->hidden_until = INT64_MIN;
+        return;
+    }
+    if (edge->kind == EDGE_HOST) {
+        divider->lane = edge->about;
+    } else if (edge->kind == EDGE_SYNC) {
+        note_sync(divider, edge->about);
+    } else if (edge->kind == EDGE_ORDER) {
+        host_end = segment->start;
+    } else if (edge->kind == EDGE_LAUNCH) {
+        int64_t in_call = time_in_launch(graph, edge);
+        divider->lane = graph->lanes.of_thread[op_launch(graph->view, edge->about)->thread];
+        if (edge->weight - in_call > edge->usual + NOTICEABLE_LATENCY_NS)
+            host_end = min_i64(segment->start + in_call, segment->end);
+    }
+    divider->is_stall = host_end - segment->start > LONGEST_LAUNCH_GAP_NS;
+    divide(divider, true, segment->start, host_end);
+    divide(divider, false, host_end, segment->end);
+    if (host_end < segment->end && class_of_edge(graph, edge) == PATH_UNEXPLAINED)
+        gpu->idle.unexplained += union_between(&gpu->judged, host_end, segment->end);
+}
+
+gtl_error *divide_idle_time(struct gpu_facts *gpu, const path_segments *path)
+{
+    struct divider divider = {gpu, .lane = NO_INDEX, .hidden_until = INT64_MIN,
+                              .counted_gap = INT64_MIN};
+    if (profile_of(gpu)->calls.count) {
+        /* A path runs out at work whose launch is not in the file. */
+        divide(&divider, false, -TIME_LIMIT, path->count ? vec_last(path)->start : TIME_LIMIT);
+        for (size_t i = path->count; i--;)
+            divide_segment(&divider, &path->items[i]);
+    }
+    /* Without API calls there is no path through the host, and each gap is taken to be the host's.
+     */
+    for (const struct gap *gap = gpu->gaps;
+         !profile_of(gpu)->calls.count && gap < gpu->gaps + gpu->gap_count; gap++) {
+        divider.lane = gap->thread;
+        divider.is_stall = gap->end - gap->start > LONGEST_LAUNCH_GAP_NS;
+        divide(&divider, true, gap->start, gap->end);
+    }
+    CHECK_ALLOC(!divider.has_failed);
+    return NULL;
+}
+
+int64_t idle_for(const struct gpu_facts *gpu, unsigned reasons)
+{
+    int64_t time = 0;
+    for (enum reason reason = 0; reason < REASON_COUNT; reason++)
+        time += reasons & REASON_BIT(reason) ? gpu->idle.of_reason[reason] : 0;
+    return time;
+}
