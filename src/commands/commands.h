@@ -18,6 +18,7 @@
     X(steps) \
     X(path) \
     X(whatif) \
+    X(efficiency) \
     X(kernels) \
     X(copies) \
     X(calls) \
@@ -54,6 +55,7 @@ enum {
     SUMMARY_LARGEST
 };
 enum { FINDINGS_ROWS, FINDINGS_CHECKED, FINDINGS_LARGEST };
+enum { EFFICIENCY_ROWS, EFFICIENCY_TOTALS, EFFICIENCY_PEAKS };
 enum { DEVICES_GPUS, DEVICES_TRENDS, DEVICES_HOSTS, DEVICES_JOB };
 enum {
     COMPARISON_ROWS,
@@ -89,6 +91,14 @@ enum { MARK_LATER, MARK_DURATION, MARK_CLASS, MARK_CATEGORY, MARK_NAME, MARK_COU
 #define CUT_TREE "cut-tree"       /* ranges: a tree, which ends at the limit instead of failing */
 #define IF_ANY "if-any"           /* steps: inputs need have no steps, nor a timeline */
 #define ALL_SAMPLES "all-samples" /* summary: its table of devices covers captures too */
+
+#define PEAK_OPTION \
+    LIST_OPTION("peak", "the GPU's TFLOP/s and GB/s, as in bf16=989,gb_per_s=3350, or its model")
+/* The rates that --peak does not give are 0. */
+gtl_error *read_peak_option(gtl_query *query, struct peak_rates *given);
+
+/* Adds an operator's shapes, which may be NULL, in the form "640 888x2880". */
+void add_short_shapes_cell(gtl_table *table, const char *shapes);
 
 /* Prints at most `most` rows of a table of findings, each with its command. */
 struct page;

@@ -2,10 +2,14 @@
 #include "base/intmap.h"
 #include "commands/commands.h"
 #include "measure/busy.h"
+#include "measure/costs/mfu.h"
 #include "query/columns/columns.h"
 #include "write/text_output.h"
 
-enum { STEPS, NAMES }; /* tallies */
+enum { STEPS, NAMES, MFUS }; /* tallies */
+
+/* A distribution holds whole numbers, so MFU is kept in these parts of a percent. */
+#define MFU_PARTS 1e9
 
 /* The steps of one kind: either the first of each process, or all the others. */
 struct kind_row {
@@ -15,15 +19,22 @@ struct kind_row {
     int64_t batch, tokens;
 };
 
+/* The steps of one kind that have an MFU. The keys are those of struct kind_row. */
+struct mfu_row {
+    int64_t name, phase, source, has_gpu, is_first;
+    int64_t count;
+};
+
 /* The cells up to `has_gpu` are the columns of --each. */
 struct step_row {
-    int64_t file, rank, step, name, phase, start, time, busy, idle, batch, tokens, pid, source;
-    int64_t has_gpu;
+    int64_t file, rank, step, name, phase, start, time, busy, idle, batch, tokens, mfu, pid;
+    int64_t source, has_gpu;
 };
 
 static gtl_error *add_to_kind(const struct steps *steps, const struct step *step, bool has_gpu,
-                              struct intmap *seen, struct tally *kinds)
+                              double mfu, struct intmap *seen, struct tally *tallies)
 {
+    struct tally *kinds = &tallies[STEPS];
     int64_t key =
         (int64_t)((uint64_t)step->process << 34 | (uint64_t)step->name << 2 | step->phase);
     bool is_first = intmap_get(seen, key) == NO_INDEX;
@@ -35,10 +46,17 @@ static gtl_error *add_to_kind(const struct steps *steps, const struct step *step
                                              real_to_cell((double)max_i64(step->tokens, 0))});
     CHECK_ALLOC(row && (!is_first || intmap_set(seen, key, 0)) &&
                 distribution_add(tally_durations(kinds, row), step->end - step->start));
+    if (isnan(mfu))
+        return NULL;
+    struct mfu_row *with_mfu = tally_find(&tallies[MFUS], row);
+    CHECK_ALLOC(with_mfu && distribution_add(tally_durations(&tallies[MFUS], with_mfu),
+                                             llround(fmin(mfu * MFU_PARTS, 0x1p62))));
+    with_mfu->count++;
     return NULL;
 }
 
-static gtl_error *reduce_kinds(struct view *view, const struct steps *steps, struct tally *kinds)
+static gtl_error *reduce_kinds(struct view *view, const struct steps *steps, const double *mfu,
+                               struct tally *tallies)
 {
     const struct profile *profile = view->profile;
     bool *has_gpu = arena_array(&view->arena, bool, profile->processes.count);
@@ -50,12 +68,14 @@ static gtl_error *reduce_kinds(struct view *view, const struct steps *steps, str
     for (const struct step *step = steps->items; !error && step < steps->items + steps->count;
          step++)
         if (step->is_selected)
-            error = add_to_kind(steps, step, has_gpu[step->process], &seen, kinds);
+            error = add_to_kind(steps, step, has_gpu[step->process],
+                                mfu ? mfu[step - steps->items] : NAN, &seen, tallies);
     intmap_free(&seen);
     return error;
 }
 
-static gtl_error *reduce_each(struct view *view, const struct steps *steps, struct tally *rows)
+static gtl_error *reduce_each(struct view *view, const struct steps *steps, const double *mfu,
+                              struct tally *tallies)
 {
     struct profile *profile = view->profile;
     const struct gpu_use *use;
@@ -78,10 +98,11 @@ static gtl_error *reduce_each(struct view *view, const struct steps *steps, stru
                                has_gpu ? time.idle : UNKNOWN,
                                step->batch,
                                step->tokens,
+                               real_to_cell(mfu ? mfu[step - steps->items] : NAN),
                                process->pid,
                                source,
                                has_gpu};
-        CHECK_ALLOC(tally_find(rows, &row));
+        CHECK_ALLOC(tally_find(&tallies[STEPS], &row));
     }
     CHECK_ALLOC(!profile->strings.failed);
     return NULL;
@@ -96,7 +117,9 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
         notes_count(&view->profile->notes, NOTE_NO_STEPS, !query_option(query, IF_ANY));
         return NULL;
     }
-    return (query_option(query, "each") ? reduce_each : reduce_kinds)(view, steps, &tallies[STEPS]);
+    const double *mfu;
+    TRY(find_step_mfu(view, steps, query->state, &mfu));
+    return (query_option(query, "each") ? reduce_each : reduce_kinds)(view, steps, mfu, tallies);
 }
 
 static int64_t value_at(const struct value_count *pairs, int64_t position)
@@ -107,10 +130,10 @@ static int64_t value_at(const struct value_count *pairs, int64_t position)
 }
 
 /* Interpolates between the two nearest steps, as `percentile` does in SQL. */
-static double percentile(const struct tally *kinds, const struct kind_row *row, double percent)
+static double percentile(const struct distribution *values, int64_t count, double percent)
 {
-    const struct value_count *pairs = tally_durations(kinds, row)->pairs.items;
-    double place = percent / 100 * (double)(row->count - 1);
+    const struct value_count *pairs = values->pairs.items;
+    double place = percent / 100 * (double)(count - 1);
     double below = (double)value_at(pairs, (int64_t)floor(place));
     return below + ((double)value_at(pairs, (int64_t)ceil(place)) - below) * (place - floor(place));
 }
@@ -124,19 +147,25 @@ static gtl_error *add_kind(gtl_table *table, const struct query_results *results
     const struct kind_row *later = tally_find(kinds, &key);
     CHECK_ALLOC(later);
     const struct kind_row *usual = later->count ? later : tally_row(kinds, index);
+    const struct distribution *times = tally_durations(kinds, usual);
+    struct tally *mfus = &results->tallies[MFUS];
+    const struct mfu_row *mfu = tally_find(mfus, usual);
+    CHECK_ALLOC(mfu);
     double count = (double)usual->count;
     double tokens = usual->without_tokens ? NAN : cell_to_real(usual->tokens);
     add_text_cell(table, results, first.name);
     table_add_text(table, phase_name((enum phase)first.phase));
     table_add_integer(table, first.count + later->count);
-    table_add_real(table, percentile(kinds, usual, 50));
+    table_add_real(table, percentile(times, usual->count, 50));
     table_add_real(table, (double)usual->time / count);
-    table_add_real(table, percentile(kinds, usual, 99));
+    table_add_real(table, percentile(times, usual->count, 99));
     table_add_real(table, (double)first.time / (double)first.count);
     table_add_real(table, usual->without_batch ? NAN : cell_to_real(usual->batch) / count);
     table_add_real(table, tokens / count);
     table_add_real(table, usual->time > 0 ? 1e9 * tokens / (double)usual->time : NAN);
-    table_add_real(table, NAN);
+    table_add_real(table, mfu->count
+                              ? percentile(tally_durations(mfus, mfu), mfu->count, 50) / MFU_PARTS
+                              : NAN);
     table_add_integer(table, (int64_t)((uint64_t)first.time + (uint64_t)later->time));
     table_add_integer(table, first.count);
     table_add_text(table, step_sources[first.source].name);
@@ -215,13 +244,13 @@ static gtl_error *prepare(gtl_query *query)
         COUNT_COLUMN("processes", SHOW_IF_VARIED),
         TEXT_COLUMN("found_by", SHOW_IF_VARIED)};
     static const struct column of_steps[] = {
-        TEXT_COLUMN("file", SHOW_IF_VARIED),    ID_COLUMN("rank", SHOW_ALWAYS),
-        ID_COLUMN("step", SHOW_ALWAYS),         TEXT_COLUMN("name", SHOW_ALWAYS),
-        TEXT_COLUMN("phase", SHOW_ALWAYS),      TIME_COLUMN("start_ns", SHOW_IF_ROOM),
-        NS_COLUMN("step_ns", SHOW_ALWAYS),      NS_COLUMN("busy_ns", SHOW_IF_ROOM),
-        NS_COLUMN("idle_ns", SHOW_IF_ROOM),     COUNT_COLUMN("batch", SHOW_IF_ROOM),
-        COUNT_COLUMN("tokens", SHOW_IF_ROOM),   ID_COLUMN("pid", SHOW_ON_REQUEST),
-        TEXT_COLUMN("found_by", SHOW_IF_VARIED)};
+        TEXT_COLUMN("file", SHOW_IF_VARIED),  ID_COLUMN("rank", SHOW_ALWAYS),
+        ID_COLUMN("step", SHOW_ALWAYS),       TEXT_COLUMN("name", SHOW_ALWAYS),
+        TEXT_COLUMN("phase", SHOW_ALWAYS),    TIME_COLUMN("start_ns", SHOW_IF_ROOM),
+        NS_COLUMN("step_ns", SHOW_ALWAYS),    NS_COLUMN("busy_ns", SHOW_IF_ROOM),
+        NS_COLUMN("idle_ns", SHOW_IF_ROOM),   COUNT_COLUMN("batch", SHOW_IF_ROOM),
+        COUNT_COLUMN("tokens", SHOW_IF_ROOM), PERCENT_COLUMN("mfu_pct", SHOW_IF_ROOM),
+        ID_COLUMN("pid", SHOW_ON_REQUEST),    TEXT_COLUMN("found_by", SHOW_IF_VARIED)};
     static const struct kind_row kind_shape = {FOLD_TEXT_KEY, FOLD_KEY,      FOLD_KEY,     FOLD_KEY,
                                                FOLD_KEY,      FOLD_SUM,      FOLD_SUM,     FOLD_SUM,
                                                FOLD_SUM,      FOLD_REAL_SUM, FOLD_REAL_SUM};
@@ -229,7 +258,10 @@ static gtl_error *prepare(gtl_query *query)
                                                .name = FOLD_TEXT_KEY,
                                                .phase = FOLD_TEXT_KEY,
                                                .source = FOLD_TEXT_KEY};
-    query->needs = PART_LAUNCHES | PART_RANGES;
+    static const struct mfu_row mfu_shape = {.name = FOLD_TEXT_KEY, .count = FOLD_SUM};
+    CHECK_ALLOC(query->state = arena_array(&query->arena, struct peak_rates, 1));
+    TRY(read_peak_option(query, query->state));
+    query->needs = COSTS_NEEDS;
     query->subject = SUBJECT_EVENTS;
     query->takes_summaries = query_option(query, IF_ANY);
     query->reduce = reduce;
@@ -244,6 +276,7 @@ static gtl_error *prepare(gtl_query *query)
         query_add_tally(query, SHAPE_OF(TALLY_DURATIONS, kind_shape));
     }
     query_add_tally(query, step_names_shape());
+    query_add_tally(query, SHAPE_OF(TALLY_DURATIONS, mfu_shape));
     return NULL;
 }
 
@@ -251,12 +284,12 @@ const struct analysis steps_analysis = {
     {"steps", "how long a step of training or serving takes",
      "Finds the program's steps, and gives the time of each kind: the first step apart, and the "
      "median, mean and 99th percentile of the others. Steps of vLLM and SGLang also have a phase, "
-     "a "
-     "batch and tokens.",
+     "a batch and tokens. With operators' shapes, it gives model FLOPs utilisation (MFU).",
      "gputally steps trace.json.gz\n"
      "gputally steps traces/ --each\n"
      "gputally steps run.nsys-rep --per iteration\n"},
-    (const gtl_option[]){FLAG_OPTION("each", "one row for each step and rank"), PER_OPTION, {0}},
+    (const gtl_option[]){
+        FLAG_OPTION("each", "one row for each step and rank"), PER_OPTION, PEAK_OPTION, {0}},
     ALL_SELECTORS,
     .prepare = prepare,
 };

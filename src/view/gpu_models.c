@@ -1,7 +1,5 @@
 #include "view/gpu_models.h"
 
-#include "base/pattern.h"
-
 struct known_gpu {
     const char *words; /* of its name */
     int least_gigabytes;
@@ -97,13 +95,35 @@ static bool uses_rocm(const struct profile *profile)
     return false;
 }
 
+/*
+ * ROCm counts CPUs when it numbers the GPU of a kernel, so that number may be none of those that
+ * the trace describes. Where all of those are alike, it is taken to be like them.
+ */
+static const struct device *described_device(const struct profile *profile,
+                                             const struct device *device)
+{
+    const struct device *described = NULL;
+    if (device->name || device->sm_count || !uses_rocm(profile))
+        return device;
+    for (size_t i = 0; i < profile->devices.count; i++) {
+        const struct device *other = &profile->devices.items[i];
+        if (!other->sm_count)
+            continue;
+        if (described && (other->name != described->name || other->sm_count != described->sm_count))
+            return device;
+        described = other;
+    }
+    return described ? described : device;
+}
+
 struct gpu_model model_of_device(const struct profile *profile, const struct device *device)
 {
+    device = described_device(profile, device);
     struct slice name = profile_slice(profile, device->name);
     const struct known_gpu *known = look_up(name.start, device);
-    struct gpu_model model = {0};
+    struct gpu_model model = {.name = device->name};
     if (known)
-        model = (struct gpu_model){known->peak, known->origin, known->capability, known->sm_count};
+        model = (struct gpu_model){device->name, known->peak, known->origin, known->capability, known->sm_count};
     if (device->capability && !any_pattern_matches("*AMD*|*Radeon*|*Instinct*", name) &&
         !uses_rocm(profile))
         model.capability = device->capability;
@@ -112,6 +132,14 @@ struct gpu_model model_of_device(const struct profile *profile, const struct dev
     if (device->bytes_per_second)
         model.peak.gb_per_s = (double)device->bytes_per_second / 1e9;
     return model;
+}
+
+const struct peak_rates *peaks_of_model(const char *name, struct near_names *near)
+{
+    const struct known_gpu *known = look_up(name, &(struct device){0});
+    for (size_t i = 0; !known && i < COUNT_OF(known_gpus); i++)
+        near_names_offer(near, known_gpus[i].words);
+    return known ? &known->peak : NULL;
 }
 
 const char *precision_name(enum precision precision)

@@ -2,6 +2,7 @@
  * models. */
 #pragma once
 
+#include "base/pattern.h"
 #include "model/profile.h"
 
 enum precision { FP64, FP32, TF32, FP16, BF16, FP8, FP4, PRECISION_COUNT };
@@ -21,6 +22,7 @@ struct peak_rates {
 struct peak_rates override_peaks(const struct peak_rates *own, const struct peak_rates *given);
 
 struct gpu_model {
+    string_id name; /* as the file gives it; or 0 */
     struct peak_rates peak;
     const char *origin; /* of the rates; NULL if the GPU is not in the table */
     int capability; /* NVIDIA's compute capability, 86 for 8.6; 0 if unknown or another maker's */
@@ -28,3 +30,5 @@ struct gpu_model {
 };
 
 struct gpu_model model_of_device(const struct profile *profile, const struct device *device);
+/* For a name that the user gave. If the table lacks it: NULL, and `near` has the nearest. */
+const struct peak_rates *peaks_of_model(const char *name, struct near_names *near);

@@ -58,3 +58,6 @@ static inline bool is_counted(const struct operator_cost *cost)
 {
     return cost->flops != UNKNOWN || cost->bytes != UNKNOWN;
 }
+
+/* Writes "[[640], [888, 2880], []]" as "640 888x2880", up to the tensor numbered `most`. */
+void add_short_shapes(struct text *text, struct slice shapes, size_t most);

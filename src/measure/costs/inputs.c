@@ -1,6 +1,7 @@
 #include "measure/costs/inputs.h"
 
 #include "base/pattern.h"
+#include "measure/costs/costs.h"
 #include "model/element_type.h"
 
 static bool is_enclosed(struct slice text, char open, char close)
@@ -148,4 +149,22 @@ enum precision precision_of_type(struct slice type)
         if (spellings[precision] && any_pattern_matches(spellings[precision], type))
             return precision;
     return NO_PRECISION;
+}
+
+void add_short_shapes(struct text *text, struct slice shapes, size_t most)
+{
+    size_t tensors = 0;
+    char separator = ' ';
+    for (const char *at = shapes.start; at < slice_end(shapes); at++) {
+        if (!is_digit(*at)) {
+            separator = *at == ']' || separator == ' ' ? ' ' : 'x';
+            continue;
+        }
+        if (separator == ' ' && tensors++ == most)
+            return;
+        if (separator == 'x' || (separator && tensors > 1))
+            text_add_char(text, separator);
+        text_add_char(text, *at);
+        separator = 0;
+    }
 }
