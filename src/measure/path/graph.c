@@ -341,9 +341,14 @@ static gtl_error *list_moments(struct builder *builder)
                                                                     .end_node = NO_INDEX}));
     }
     CHECK_ALLOC(sort_by_member(builder->moments.items, builder->moments.count, time));
-    for (uint32_t i = 0; i < builder->moments.count; i++)
-        if (builder->moments.items[i].call != NO_INDEX)
-            builder->moment_of_call[builder->moments.items[i].call] = i;
+    for (uint32_t i = 0; i < builder->moments.count; i++) {
+        const struct moment *moment = &builder->moments.items[i];
+        if (moment->call != NO_INDEX)
+            builder->moment_of_call[moment->call] = i;
+        else if (builder->graph->steps.items[moment->step / 2].label == UNKNOWN)
+            builder->processes[builder->graph->steps.items[moment->step / 2].process].last_moment =
+                i + 1;
+    }
     return NULL;
 }
 

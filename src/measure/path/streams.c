@@ -161,7 +161,9 @@ gtl_error *find_usual_lags(struct builder *builder)
 static void place_stream(struct builder *builder, const struct stream *stream)
 {
     uint32_t *places = builder->moment_of_op;
-    uint32_t next = (uint32_t)builder->moments.count;
+    /* A whole window ends with its last work, even if that starts after the host's last event. */
+    uint32_t last = builder->processes[stream->process].last_moment;
+    uint32_t next = last ? last - 1 : (uint32_t)builder->moments.count;
     for (uint32_t i = stream->count; i--;) {
         uint32_t op = stream->ops[i];
         uint32_t call = builder->profile->call_of_op[op];

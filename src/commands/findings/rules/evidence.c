@@ -195,6 +195,11 @@ static gtl_error *ask_rule(struct gpu_facts *gpu, enum kind kind, struct evidenc
     return error;
 }
 
+static int64_t lead_in_for(const struct gpu_facts *gpu, enum kind kind)
+{
+    return sum_of_reasons(gpu->idle.lead_in, gpu->reasons[kind]);
+}
+
 /* A faster host also runs further ahead, and so hides data loading. That gain is the loader's. */
 static void share_out_gains(const struct gpu_facts *gpu, struct evidence *evidence)
 {
@@ -202,12 +207,9 @@ static void share_out_gains(const struct gpu_facts *gpu, struct evidence *eviden
         struct verdict *verdict = &evidence->verdicts[kind];
         bool has_rival =
             gpu->reasons[kind] && gpu->claimed & ~gpu->reasons[kind] & ~REASON_BIT(IN_STRAY);
-        verdict->most_gain =
-            has_rival && (kind == LAUNCH_BOUND || kind == HOST_BOUND) ? verdict->worth : UNKNOWN;
-        for (enum reason reason = 0; verdict->most_gain != UNKNOWN && reason < REASON_COUNT;
-             reason++)
-            verdict->most_gain +=
-                gpu->reasons[kind] & REASON_BIT(reason) ? gpu->idle.lead_in[reason] : 0;
+        verdict->most_gain = has_rival && (kind == LAUNCH_BOUND || kind == HOST_BOUND)
+                                 ? verdict->worth + lead_in_for(gpu, kind)
+                                 : UNKNOWN;
     }
 }
 
@@ -239,9 +241,10 @@ static gtl_error *judge_gpu(struct judge *judge, struct gpu_facts *gpu)
         .is_replayed = !gpu->is_lossy && !is_unclear && profile->calls.count,
         .unexplained = is_unclear && !gpu->is_lossy ? gpu->idle.unexplained : 0};
     TRY(measure_work(gpu, &evidence, &judge->trials.tallies[CATEGORY_TIMES]));
-    evidence.comm_left_out = max_i64(times[gpu->device].of_class[CLASS_COMM].total -
-                                         overlap_time(&times[gpu->device]) - gpu->comm,
-                                     0);
+    evidence.comm_left_out = gpu->comm_left_out =
+        max_i64(times[gpu->device].of_class[CLASS_COMM].total - overlap_time(&times[gpu->device]) -
+                    gpu->comm,
+                0);
     for (enum kind kind = 0; kind < RULE_COUNT; kind++)
         TRY(ask_rule(gpu, kind, &evidence));
     share_out_gains(gpu, &evidence);
@@ -292,11 +295,14 @@ static gtl_error *replay_fixes(struct judge *judge)
                 continue;
             const struct evidence *evidence = tally_row(rows, gpu->row);
             const struct verdict *verdict = &evidence->verdicts[kind];
+            bool may_help = judge->trials.is_cut &&
+                            percent_of(verdict->worth + lead_in_for(gpu, kind), gpu->span) >=
+                                LEAST_SHARED_PERCENT;
+            if (!may_help && !(verdict->fires && evidence->is_replayed))
+                continue;
             if (!worst[gpu->host] || verdict->worth > most)
                 worst[gpu->host] = gpu, most = verdict->worth;
-            is_wanted |= (verdict->fires && evidence->is_replayed) ||
-                         (judge->trials.is_cut &&
-                          percent_of(verdict->worth, gpu->span) >= LEAST_SHARED_PERCENT);
+            is_wanted = true;
         }
         if (is_wanted && finding_rules[kind]->gain < GAIN_IS_WORTH)
             TRY(replay_fix(&judge->trials, &judge->file, worst, kind));

@@ -20,7 +20,7 @@ static void answer_for(struct gpu_facts *gpu, enum kind kind, unsigned reasons,
                        struct verdict *verdict)
 {
     gpu->reasons[kind] = reasons;
-    verdict->cost = verdict->worth = idle_for(gpu, reasons);
+    verdict->cost = verdict->worth = sum_of_reasons(gpu->idle.of_reason, reasons);
     verdict->fires = is_over(gpu, kind, verdict->worth);
 }
 
@@ -28,7 +28,7 @@ static void weigh_launches(struct gpu_facts *gpu, struct verdict *verdict)
 {
     unsigned reasons = unclaimed_reasons(gpu);
     int64_t stalled = gpu->idle.of_reason[IN_STALL];
-    int64_t launching = idle_for(gpu, reasons) - stalled;
+    int64_t launching = sum_of_reasons(gpu->idle.of_reason, reasons) - stalled;
     /* Graphs cannot be the advice where most work is in graphs already. */
     if (gpu->idle.tiny_kernels < FEWEST_TINY_KERNELS || gpu->idle.before_tiny < launching / 2 ||
         gpu->ops_in_graphs > gpu->op_count / 2)
@@ -144,9 +144,11 @@ static void weigh_stray(struct gpu_facts *gpu, struct verdict *verdict)
 {
     gpu->reasons[STRAY_GAP] = REASON_BIT(IN_STRAY);
     verdict->cost = gpu->whole_span - gpu->span;
-    verdict->worth = verdict->cost - gpu->usual_step;
-    verdict->fires =
-        verdict->cost && percent_of(verdict->cost, gpu->whole_span) >= stray_gap_rule.least_percent;
+    /* A first step may only have waited for another rank's profiler to start. */
+    verdict->worth = gpu->usual_step
+                         ? max_i64(verdict->cost - gpu->usual_step - gpu->comm_left_out, 0)
+                         : verdict->cost;
+    verdict->fires = percent_of(verdict->worth, gpu->whole_span) >= stray_gap_rule.least_percent;
 }
 
 static string_id capture_call_in(const struct gpu_facts *gpu, struct interval time)

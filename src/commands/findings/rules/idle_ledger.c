@@ -239,10 +239,10 @@ gtl_error *divide_idle_time(struct gpu_facts *gpu, const path_segments *path)
     return NULL;
 }
 
-int64_t idle_for(const struct gpu_facts *gpu, unsigned reasons)
+int64_t sum_of_reasons(const int64_t times[REASON_COUNT], unsigned reasons)
 {
     int64_t time = 0;
     for (enum reason reason = 0; reason < REASON_COUNT; reason++)
-        time += reasons & REASON_BIT(reason) ? gpu->idle.of_reason[reason] : 0;
+        time += reasons & REASON_BIT(reason) ? times[reason] : 0;
     return time;
 }

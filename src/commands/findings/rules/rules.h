@@ -122,6 +122,7 @@ struct gpu_facts {
     struct idle_ledger idle;
     bool is_lossy;
     int64_t compute, comm, copy; /* as in struct gpu_time */
+    int64_t comm_left_out;       /* as in struct evidence */
     size_t ops_in_graphs;
     unsigned reasons[RULE_COUNT]; /* the bits of those that each rule answers for */
     unsigned claimed;             /* by the rules that have fired so far */
@@ -137,7 +138,7 @@ gtl_error *choose_window(struct gpu_facts *gpu, const path_segments *path);
 /* idle_ledger.c */
 gtl_error *find_host_timelines(struct file_facts *file);
 gtl_error *divide_idle_time(struct gpu_facts *gpu, const path_segments *path);
-int64_t idle_for(const struct gpu_facts *gpu, unsigned reasons);
+int64_t sum_of_reasons(const int64_t times[REASON_COUNT], unsigned reasons);
 /* Of a launch edge: how much of it lies inside the call, beyond the usual. That is the host's time.
  */
 int64_t time_in_launch(const struct graph *graph, const struct edge *edge);
