@@ -148,7 +148,7 @@ static gtl_error *read_names(struct view *view, struct range_names *names)
     CHECK_ALLOC(of_range && uses);
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        if (range->kind == RANGE_FRAME)
+        if (range->kind == RANGE_FRAME || range_is_copy(profile, i))
             continue;
         uses[of_range[i] = range->name]++;
         start = min_i64(start, range->start);

@@ -188,6 +188,11 @@ static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *ex
         free_evidence(calls);
         TRY(gather_evidence(profile, calls));
     }
+    profile->captures_graphs =
+        memchr(calls->roles, CALL_END_CAPTURE, pool_id_limit(&profile->strings));
+    profile->launches_graphs =
+        memchr(calls->roles, CALL_GRAPH_LAUNCH, pool_id_limit(&profile->strings));
+    TRY(sort_stated_launches(profile));
     if (calls->span.start <= calls->span.end)
         *extent = (struct extent){calls->span.start, calls->span.end, calls->call_time};
     CHECK_ALLOC(sort_by_member(profile->ops.items, profile->ops.count, start));

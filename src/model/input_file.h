@@ -5,6 +5,11 @@
 
 #include "base/base.h"
 
+struct capture_file {
+    const struct input_file *file;
+    struct capture_file *next;
+};
+
 struct input_file {
     const char *path;     /* absolute */
     const char *as_given; /* for errors */
@@ -22,11 +27,12 @@ struct input_file {
     bool is_log;
     gtl_error *refusal;                    /* why it has no format */
     const struct input_file *duplicate_of; /* the file that is read in its place */
-    /* The next three are known only once the run has read every unit; see run/repeats.c. */
+    /* The next four are known only once the run has read every unit; see run/repeats.c. */
     const struct input_file *repeats; /* a file that has all its events, or the last of several */
     bool repeats_several;
-    struct inner_trace *inner_traces; /* of a recording: profilers that ran inside it */
-    bool is_export;                   /* `gputally export` wrote it */
+    struct inner_trace *inner_traces;   /* of a recording: profilers that ran inside it */
+    struct capture_file *capture_files; /* may hold the captures of the graphs that it launches */
+    bool is_export;                     /* `gputally export` wrote it */
     /* When a capture is split over several files, the later ones are companions of the first. */
     bool is_companion;
     struct input_file *next_companion;

@@ -121,6 +121,9 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_NO_STACKS] = {"no_stacks", SEVERITY_INFO,
                         "modules and source lines need Python stacks; record with "
                         "torch.profiler.profile(with_stack=True)"},
+    [NOTE_UNKNOWN_GRAPH] =
+        {"unknown_graph", SEVERITY_INFO,
+         "launches of graphs match none of the captures, so their work has no operators"},
     [NOTE_UNKNOWN_PEAK] =
         {"unknown_peak", SEVERITY_INFO,
          "the GPU's peak rates are unknown, so there are no percentages; give them with --peak"},

@@ -1,6 +1,7 @@
 #include "model/profile.h"
 
 #include "base/number.h"
+#include "base/sort.h"
 
 const struct launch_config unknown_config = {
     {UNKNOWN, UNKNOWN, UNKNOWN}, {UNKNOWN, UNKNOWN, UNKNOWN}, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
@@ -37,8 +38,8 @@ size_t profile_bytes(const struct profile *profile)
 {
     enum { SMALL_TABLES = 32 * KIB, PER_STRING = 48 };
     size_t bytes = SMALL_TABLES + BYTES_OF(profile->ops) + BYTES_OF(profile->calls) +
-                   BYTES_OF(profile->syncs) + BYTES_OF(profile->ranges) +
-                   BYTES_OF(profile->memory_events) +
+                   BYTES_OF(profile->syncs) + BYTES_OF(profile->stated_launches) +
+                   BYTES_OF(profile->ranges) + BYTES_OF(profile->memory_events) +
                    (sizeof(struct attributes) + PER_STRING) * profile->attributes.entries.count +
                    BYTES_OF(profile->op_summaries) + BYTES_OF(profile->kernel_metrics) +
                    4 * sizeof(uint32_t) * profile->ops.count +
@@ -79,6 +80,7 @@ void profile_free(struct profile *profile)
     vec_free(&profile->ops);
     vec_free(&profile->calls);
     vec_free(&profile->syncs);
+    vec_free(&profile->stated_launches);
     vec_free(&profile->ranges);
     vec_free(&profile->memory_events);
     pool_free(&profile->configs);
@@ -150,6 +152,33 @@ uint32_t profile_thread(struct profile *profile, uint32_t process, int64_t key, 
     uint32_t id = pool_add_value(&profile->thread_keys, &both);
     struct thread thread = {.tid = tid, .process = process};
     return id > profile->threads.count && !vec_push(&profile->threads, thread) ? NO_INDEX : id - 1;
+}
+
+static bool stated_before(const void *a, const void *b, const void *context)
+{
+    const struct stated_launch *left = a;
+    const struct stated_launch *right = b;
+    (void)context;
+    return left->correlation != right->correlation ? left->correlation < right->correlation
+                                                   : left->duration < right->duration;
+}
+
+gtl_error *sort_stated_launches(struct profile *profile)
+{
+    struct stated_launch *all = profile->stated_launches.items;
+    CHECK_ALLOC(sort_items(all, profile->stated_launches.count, sizeof *all, stated_before, NULL));
+    return NULL;
+}
+
+struct stated_launch stated_launch_of(const struct profile *profile, const struct api_call *call)
+{
+    const struct stated_launch *all = profile->stated_launches.items;
+    size_t count = call->correlation < INT64_MAX ? profile->stated_launches.count : 0;
+    size_t first = items_below(all, count, correlation, call->correlation);
+    size_t end = items_below(all, count, correlation, call->correlation + 1);
+    size_t at = first + items_below(all + first, end - first, duration, call->end - call->start);
+    return at < end && all[at].duration == call->end - call->start ? all[at]
+                                                                   : (struct stated_launch){0};
 }
 
 struct track *profile_track(struct profile *profile, uint32_t device, int64_t key)

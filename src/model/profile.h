@@ -45,6 +45,7 @@ struct thread {
     uint32_t process;
     string_id name;
     bool is_autograd; /* works for the forward thread, as in PyTorch's backward pass */
+    bool is_copy;     /* of another file's, for the ranges of `copied_captures` */
 };
 
 struct device {
@@ -128,6 +129,14 @@ struct api_call {
     int64_t correlation;
     string_id name;
     uint32_t thread;
+};
+
+/* ROCm's calls state what they launch. The first two members tell which call it is. */
+struct stated_launch {
+    int64_t correlation;
+    int64_t duration;
+    string_id kernel;
+    uint32_t config; /* as in an operation */
 };
 
 /*
@@ -231,11 +240,12 @@ struct profile {
     VEC(struct thread) threads;
     VEC(struct device) devices;
 
-    VEC(struct gpu_op) ops;                 /* by start */
-    VEC(struct api_call) calls;             /* in the file's order */
-    VEC(struct sync) syncs;                 /* in the file's order */
-    VEC(struct range) ranges;               /* by thread, then start, longer first */
-    VEC(struct memory_event) memory_events; /* by time */
+    VEC(struct gpu_op) ops;                    /* by start */
+    VEC(struct api_call) calls;                /* in the file's order */
+    VEC(struct sync) syncs;                    /* in the file's order */
+    VEC(struct stated_launch) stated_launches; /* only with PART_CALLS and PART_RANGES */
+    VEC(struct range) ranges;                  /* by thread, then start, longer first */
+    VEC(struct memory_event) memory_events;    /* by time */
     VEC(struct track) tracks;
     VEC(struct metric_summary) metric_summaries;
     /*
@@ -248,17 +258,20 @@ struct profile {
     VEC(struct summary_row) range_summaries;
     VEC(struct kernel_metric) kernel_metrics;
     uint32_t *call_of_op; /* by operation: its launch, or NO_INDEX if the file has none */
+    const struct copied_capture *copied_captures; /* of graphs; see graphs.h */
     struct machine host;
     struct notes notes;
     struct arena arena;
 
-    int64_t origin;         /* of the file's clock, in nanoseconds since 1970; else 0 */
-    int64_t first_event;    /* INT64_MAX without events; of a log, its first sample */
-    int64_t last_event;     /* of those loaded */
-    bool is_log;            /* a monitor's log, which has only samples */
-    size_t visible_gpus;    /* how many the process saw, if devices have its own numbers; else 0 */
-    bool has_other_text;    /* a log's file also holds a hostname, or lines of other output */
-    bool is_exported;       /* by gputally: its work is repaired already, and may be a selection */
+    int64_t origin;       /* of the file's clock, in nanoseconds since 1970; else 0 */
+    int64_t first_event;  /* INT64_MAX without events; of a log, its first sample */
+    int64_t last_event;   /* of those loaded */
+    bool is_log;          /* a monitor's log, which has only samples */
+    size_t visible_gpus;  /* how many the process saw, if devices have its own numbers; else 0 */
+    bool has_other_text;  /* a log's file also holds a hostname, or lines of other output */
+    bool is_exported;     /* by gputally: its work is repaired already, and may be a selection */
+    bool captures_graphs; /* these two tell of the calls that were read */
+    bool launches_graphs;
     bool has_unread_frames; /* the file has frames, and PART_FRAMES was not asked for */
     bool is_borrowed;       /* it owns only its strings, notes and arena */
     bool has_own_zero;      /* the profiler's own tools count time from the origin */
@@ -326,6 +339,11 @@ static inline const struct process *thread_process(const struct profile *profile
     return &profile->processes.items[profile->threads.items[thread].process];
 }
 
+static inline bool range_is_copy(const struct profile *profile, size_t range)
+{
+    return profile->threads.items[profile->ranges.items[range].thread].is_copy;
+}
+
 /* The duration of an operation, or the total time of a summary row. */
 static inline int64_t op_time(const struct profile *profile, size_t index)
 {
@@ -351,11 +369,20 @@ static inline int64_t device_number(const struct profile *profile, uint32_t devi
 
 extern const struct launch_config unknown_config;
 
+static inline const struct launch_config *profile_config(const struct profile *profile, uint32_t id)
+{
+    return id ? (const void *)pool_string(&profile->configs, id) : &unknown_config;
+}
+
 static inline const struct launch_config *op_config(const struct profile *profile,
                                                     const struct gpu_op *op)
 {
-    return op->config ? (const void *)pool_string(&profile->configs, op->config) : &unknown_config;
+    return profile_config(profile, op->config);
 }
+
+/* It is zeroed if the call states nothing. profile_finish sorts them for this. */
+struct stated_launch stated_launch_of(const struct profile *profile, const struct api_call *call);
+gtl_error *sort_stated_launches(struct profile *profile);
 
 static inline int64_t get_attribute(const struct profile *profile, uint32_t id,
                                     enum attribute attribute)

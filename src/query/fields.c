@@ -46,7 +46,7 @@ static string_id shapes_of(const struct range *range)
 /* Frames are numbered apart, so that an id does not depend on whether they were read. */
 static int64_t id_of(const struct view *view, uint32_t range)
 {
-    if (range == NO_INDEX)
+    if (range == NO_INDEX || range_is_copy(view->profile, range))
         return UNKNOWN;
     bool is_frame = view->profile->ranges.items[range].kind == RANGE_FRAME;
     uint32_t frames = view->code.frames_before ? view->code.frames_before[range] : 0;

@@ -238,6 +238,7 @@ static gtl_error *prepare(gtl_run *run)
         return error_usage("no input given: name a profile, or a folder of them");
     TRY(selection_check(&run->selection));
     CHECK_ALLOC(!run->notes.failed && vec_push(&run->shapes, notes_shape()) &&
+                vec_push(&run->shapes, graph_files_shape()) &&
                 vec_push(&run->shapes, members_shape()) &&
                 vec_push(&run->shapes, traced_gpus_shape()));
     for (size_t i = 0; i < run->asked.count; i++)

@@ -41,7 +41,7 @@ struct asked {
 enum run_stage { RUN_OPEN, RUN_PREPARED, RUN_ENDED };
 
 /* Every reduction starts with these tallies. */
-enum { NOTES_TALLY, MEMBERS_TALLY, TRACED_GPUS_TALLY };
+enum { NOTES_TALLY, GRAPH_FILES_TALLY, MEMBERS_TALLY, TRACED_GPUS_TALLY };
 
 struct gtl_run {
     enum run_stage stage;
@@ -69,6 +69,8 @@ struct gtl_run {
     int64_t ranges_listed[2]; /* as `ranges_before` in a view */
     bool has_clock;
     struct run_clock clock; /* valid if `has_clock`; found by an earlier pass over the units */
+
+    bool surveys_calls; /* that pass also looks for captures of graphs */
 
     bool knows_repeats; /* find_repeats has seen every unit */
     struct runs runs;
@@ -127,6 +129,16 @@ gtl_error *find_traces_in_recordings(gtl_run *run, const struct reduction *reduc
 /* Removes from a recording the ranges that its `inner_traces` have too. */
 gtl_error *leave_out_traced_ranges(gtl_run *run, const struct input_file *file,
                                    struct profile *recording);
+
+/* Whether the queries want operators, which a graph's replays may have in another file. */
+bool seeks_captures(const gtl_run *run);
+struct tally_shape graph_files_shape(void);
+gtl_error *tally_graph_file(const gtl_run *run, const struct view *view, struct tally *files);
+/* Sets `capture_files` of the plan's files, and `*has_news` if it added any. */
+gtl_error *find_capture_files(gtl_run *run, const struct reduction *reduction, bool *has_news);
+/* Adds the captures of the file's `capture_files` to its profile, which must not be borrowed. */
+gtl_error *copy_graph_captures(gtl_run *run, const struct input_file *file, unsigned parts,
+                               struct profile *profile);
 
 /* Makes and prepares `asked->base`, if the query compares with other inputs. */
 gtl_error *prepare_base(const gtl_run *run, struct asked *asked);

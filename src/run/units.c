@@ -48,9 +48,12 @@ static size_t threads_for(const gtl_run *run, const struct input_file *file)
 static gtl_error *read_unit(struct job *job, unsigned parts, size_t threads)
 {
     const struct input_file *file = job->file;
+    /* A profile that captures are added to cannot be shared with the cache. */
+    struct read_options options = job->run->read_options;
+    options.cache = file->capture_files ? NULL : options.cache;
     struct read_request request = {.path = file->path,
                                    .companions = file->next_companion,
-                                   .options = &job->run->read_options,
+                                   .options = &options,
                                    .parts = parts,
                                    .threads = threads,
                                    .advance = advance,
@@ -104,6 +107,7 @@ static bool seeks_repeats(const gtl_run *run)
 static gtl_error *reduce_identity(struct job *job)
 {
     job->reduction.clock = profile_clock(&job->profile);
+    TRY(tally_graph_file(job->run, &job->view, &job->reduction.tallies.items[GRAPH_FILES_TALLY]));
     if (!seeks_repeats(job->run) && !(job->run->needs & NEED_RUNS))
         return NULL;
     return reduce_members(&job->view, !seeks_repeats(job->run),
@@ -176,6 +180,7 @@ static gtl_error *read_and_view(struct job *job, unsigned parts, size_t threads)
     TRY(read_unit(job, parts, threads));
     if (job->failure)
         return NULL;
+    TRY(copy_graph_captures(job->run, job->file, parts, &job->profile));
     TRY(build_view(job));
     if (!job->view.lacks_frames)
         return NULL;
@@ -245,7 +250,7 @@ static gtl_error *merge_reduction(void *context, size_t unit)
     struct job *job = &pass->jobs[unit % pass->window];
     if (job->has_view) {
         memcpy(job->view.ranges_before, run->ranges_listed, sizeof run->ranges_listed);
-        for (size_t i = 0; i < job->profile.ranges.count; i++)
+        for (size_t i = 0; i < job->profile.ranges.count && !range_is_copy(&job->profile, i); i++)
             run->ranges_listed[job->profile.ranges.items[i].kind == RANGE_FRAME]++;
         for (size_t i = 0; i < run->queries.count; i++)
             if (run->queries.items[i]->list &&
@@ -268,7 +273,8 @@ static gtl_error *produce_survey(void *context, size_t unit)
     const gtl_run *run = job->run;
     size_t threads = threads_for(run, job->file);
     TRY(reduction_init(&job->reduction, run->shapes.items, MEMBERS_TALLY + 1));
-    TRY(read_unit(job, PART_FIRST_EVENT | PART_OPS, threads));
+    TRY(read_unit(job, PART_FIRST_EVENT | PART_OPS | (run->surveys_calls ? PART_CALLS : 0),
+                  threads));
     /* A file without GPU work is known by its other events. */
     if (!job->failure && !job->profile.ops.count) {
         profile_free(&job->profile);
@@ -338,8 +344,16 @@ static gtl_error *survey_first(gtl_run *run)
     gtl_error *error = reduction_init(&survey, run->shapes.items, MEMBERS_TALLY + 1);
     if (!error)
         error = run_pass((struct pass){run, .merged = &survey}, produce_survey, merge_job);
+    /* Calls take long to read, so captures are sought only once some file has replays. */
+    if (!error && survey.tallies.items[GRAPH_FILES_TALLY].count && !run->surveys_calls) {
+        reduction_free(&survey);
+        run->surveys_calls = true;
+        return survey_first(run);
+    }
     if (!error)
         error = find_repeats(run, &survey, &has_news);
+    if (!error)
+        error = find_capture_files(run, &survey, &has_news);
     run->clock = survey.clock;
     run->has_clock = run->knows_repeats = true;
     reduction_free(&survey);
@@ -365,6 +379,7 @@ gtl_error *settle_identity(gtl_run *run)
     bool has_news = false;
     if (seeks_repeats(run) && !run->knows_repeats)
         TRY(find_repeats(run, merged, &has_news));
+    TRY(find_capture_files(run, merged, &has_news));
     if (has_news && !run->judges_files) {
         reduction_free(merged);
         TRY(reduction_init(merged, run->shapes.items, run->shapes.count));

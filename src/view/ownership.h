@@ -3,7 +3,9 @@
  *
  * Each thread has a lane: the operations that it launched, in the order of their calls. A forward
  * thread's lane also holds what its autograd threads launched. What a range owns is then one
- * stretch of its thread's lane, however deeply ranges nest.
+ * stretch of its thread's lane, however deeply ranges nest. The work of modules, and of operators
+ * that were captured into graphs, is listed again in further lanes; see module_tree.c and
+ * replays.c.
  */
 #pragma once
 

@@ -169,10 +169,11 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
         TRY(find_code(view));
     if (setup->needs & NEED_NESTING)
         TRY(nest_ranges(view));
-    if (setup->needs & NEED_MODULE_TREE)
-        TRY(nest_modules(view));
     if (has_scope(view))
         TRY(find_scope(view));
+    TRY(link_replays(view));
+    if (setup->needs & NEED_MODULE_TREE)
+        TRY(nest_modules(view));
     TRY(mark_ops(view));
     TRY(mark_names(view));
     return view->selection->given & SELECTOR(FOLD) ? fold_names(view) : NULL;
@@ -231,7 +232,7 @@ bool call_passes_selection(const struct view *view, size_t index)
            (!has_scope(view) || scope_holds_call(&view->scope, call));
 }
 
-bool range_is_selected(const struct view *view, size_t index)
+bool range_passes_selection(const struct view *view, size_t index)
 {
     const struct range *range = &view->profile->ranges.items[index];
     return !view->selection->given ||

@@ -82,6 +82,7 @@ struct view {
     bool lacks_frames; /* --range may name a module, so the file must be read with PART_FRAMES */
     struct ownership ownership;
     struct code code;
+    bool *is_replayed; /* by operation: its operator is that of a graph's capture; or NULL */
     struct nest *nests;
     struct overlay overlay; /* zeroed without logs */
     struct memo *memos;     /* the results of measures, the latest first */
@@ -110,6 +111,8 @@ void view_free(struct view *view);
 gtl_error *label_ops(struct view *view);
 gtl_error *nest_ranges(struct view *view);
 gtl_error *find_scope(struct view *view);
+/* Gives the work of graph launches its owners from the graphs' captures. */
+gtl_error *link_replays(struct view *view);
 /* Adds modules to `nests` and `ownership`. */
 gtl_error *nest_modules(struct view *view);
 /* This step comes last, so that --fold never changes what is selected. */
@@ -205,7 +208,14 @@ static inline bool summary_row_is_selected(const struct view *view, const struct
            selection_allows_number(view->selection, SELECT_RANK, UNKNOWN);
 }
 
-bool range_is_selected(const struct view *view, size_t range);
+bool range_passes_selection(const struct view *view, size_t range);
+
+/* A range that was copied from a graph's capture in another file is not one of this file's. */
+static inline bool range_is_selected(const struct view *view, size_t range)
+{
+    return !range_is_copy(view->profile, range) && range_passes_selection(view, range);
+}
+
 /* Tests rank, device, time and --range. A memory event has no name to test. */
 bool memory_event_is_selected(const struct view *view, const struct memory_event *event);
 

@@ -83,6 +83,18 @@ static gtl_error *add_range(struct exporter *exporter, const struct range *range
     return event_end(file);
 }
 
+static void add_dimensions(struct trace_file *file, const char *key, const int64_t sizes[3])
+{
+    if (sizes[0] == UNKNOWN)
+        return;
+    event_arg(file, key);
+    for (int i = 0; i < 3; i++) {
+        text_add(file->out, i ? "," : "[");
+        add_json_value(file->out, GTL_INTEGER, (gtl_cell){.integer = sizes[i]});
+    }
+    text_add(file->out, "]");
+}
+
 static gtl_error *add_call(struct exporter *exporter, uint32_t index)
 {
     const struct api_call *call = &exporter->profile->calls.items[index];
@@ -91,6 +103,11 @@ static gtl_error *add_call(struct exporter *exporter, uint32_t index)
     exporter->tid_of_call[index] = row.tid;
     begin_slice(exporter, "cuda_runtime", call->name, row, call->start, call->end);
     event_integer_arg(exporter->file, "correlation", call->correlation);
+    struct stated_launch stated = stated_launch_of(exporter->profile, call);
+    event_text_arg(exporter->file, "kernel", profile_string(exporter->profile, stated.kernel));
+    add_dimensions(exporter->file, "grid", profile_config(exporter->profile, stated.config)->grid);
+    add_dimensions(exporter->file, "block",
+                   profile_config(exporter->profile, stated.config)->block);
     add_syncs(exporter->file, &exporter->syncs, call);
     return event_end(exporter->file);
 }
@@ -135,18 +152,6 @@ static gtl_error *add_host_events(struct exporter *exporter)
     while (next < count)
         TRY(add_call(exporter, order[next++]));
     return NULL;
-}
-
-static void add_dimensions(struct trace_file *file, const char *key, const int64_t sizes[3])
-{
-    if (sizes[0] == UNKNOWN)
-        return;
-    event_arg(file, key);
-    for (int i = 0; i < 3; i++) {
-        text_add(file->out, i ? "," : "[");
-        add_json_value(file->out, GTL_INTEGER, (gtl_cell){.integer = sizes[i]});
-    }
-    text_add(file->out, "]");
 }
 
 static gtl_error *add_arrow_end(struct exporter *exporter, const char *phase, struct row row,

@@ -115,6 +115,15 @@ static bool is_inside_outer(const struct grouping *grouping, uint32_t group,
     return started && outer[first + started - 1].end >= range->end;
 }
 
+static gtl_error *claim_work(struct grouping *grouping, uint32_t group, size_t index)
+{
+    struct stretch stretch = grouping->view->ownership.of_range[index];
+    CHECK_ALLOC(vec_extend_to(&grouping->progress, (size_t)group + 1) &&
+                (stretch.first == stretch.end ||
+                 vec_push(&grouping->claims, (struct claim){stretch, group})));
+    return NULL;
+}
+
 /* Adds a range to its group's sums, unless an enclosing range of the group was added. */
 static gtl_error *add_to_totals(struct grouping *grouping, struct row *row, uint32_t group,
                                 size_t index)
@@ -143,10 +152,7 @@ static gtl_error *add_to_totals(struct grouping *grouping, struct row *row, uint
 
     CHECK_ALLOC(!view->overlay.gpus ||
                 vec_push(&grouping->members, (struct member){(uint32_t)index, group}));
-    struct stretch stretch = view->ownership.of_range[index];
-    CHECK_ALLOC(stretch.first == stretch.end ||
-                vec_push(&grouping->claims, (struct claim){stretch, group}));
-    return NULL;
+    return claim_work(grouping, group, index);
 }
 
 static gtl_error *add_ranges(struct grouping *grouping, bool of_autograd_threads)
@@ -162,7 +168,7 @@ static gtl_error *add_ranges(struct grouping *grouping, bool of_autograd_threads
         uint32_t parent = view->nests[i].parent;
         if (grouping->group_of)
             grouping->group_of[i] = parent == NO_INDEX ? NO_INDEX : grouping->group_of[parent];
-        if (!range_is_selected(view, i))
+        if (!range_passes_selection(view, i))
             continue;
         bool is_too_deep = grouping->group_of && view->nests[i].depth >= DEEPEST_TREE;
         if (is_too_deep && grouping->cuts_tree)
@@ -173,11 +179,16 @@ static gtl_error *add_ranges(struct grouping *grouping, bool of_autograd_threads
                 profile_string(profile, view->file), readable_count(DEEPEST_TREE).text);
         struct key key = key_of(grouping, i);
         struct row *row = tally_find(groups, &key);
-        CHECK_ALLOC(row &&
-                    distribution_add(tally_durations(groups, row), range->end - range->start));
+        CHECK_ALLOC(row);
         uint32_t group = (uint32_t)tally_index(groups, row);
         if (grouping->group_of)
             grouping->group_of[i] = group;
+        /* A copy from a graph's capture brings its replays. Its own file counts the rest. */
+        if (range_is_copy(profile, i)) {
+            TRY(claim_work(grouping, group, i));
+            continue;
+        }
+        CHECK_ALLOC(distribution_add(tally_durations(groups, row), range->end - range->start));
         row->self += view->nests[i].self;
         TRY(add_to_totals(grouping, row, group, i));
     }

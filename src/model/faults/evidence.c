@@ -20,11 +20,11 @@ static const struct {
     {"cu*StreamSynchronize*|hipStreamSynchronize*", CALL_STREAM_SYNC},
 };
 
-static uint8_t role_of(struct slice name)
+enum call_role role_of_call(struct slice name)
 {
     for (size_t i = 0; i < COUNT_OF(call_names); i++)
         if (any_pattern_matches(call_names[i].names, name))
-            return (uint8_t)call_names[i].role;
+            return call_names[i].role;
     return CALL_OTHER;
 }
 
@@ -90,7 +90,7 @@ gtl_error *gather_evidence(const struct profile *profile, struct host_evidence *
         widen(&span, call->start, call->end);
         call_time += call->end - call->start;
         if (!roles[call->name])
-            roles[call->name] = role_of(profile_slice(profile, call->name));
+            roles[call->name] = (uint8_t)role_of_call(profile_slice(profile, call->name));
         if (roles[call->name] == CALL_DEVICE_SYNC)
             CHECK_ALLOC(vec_push(&host->device_syncs, i));
         else if (roles[call->name] == CALL_STREAM_SYNC)

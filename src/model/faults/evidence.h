@@ -14,6 +14,8 @@ enum call_role {
     CALL_STREAM_SYNC,
 };
 
+enum call_role role_of_call(struct slice name);
+
 typedef VEC(uint32_t) index_list;
 
 struct host_evidence {

@@ -117,6 +117,12 @@ static gtl_error *join_records(struct joining *joining, struct assembler *assemb
         call.thread = translate_thread(joining, call.thread);
         CHECK_ALLOC(vec_push(&profile->calls, call));
     }
+    for (size_t i = 0; i < records->stated_launches.count; i++) {
+        struct stated_launch stated = records->stated_launches.items[i];
+        stated.kernel = translate_string(joining, stated.kernel);
+        stated.config = translate_config(joining, stated.config);
+        CHECK_ALLOC(vec_push(&profile->stated_launches, stated));
+    }
     for (size_t i = 0; i < records->ranges.count; i++) {
         struct range range = records->ranges.items[i];
         range.name = translate_string(joining, range.name);

@@ -86,7 +86,7 @@ void batch_clear(struct batch *batch)
 {
     struct profile *records = &batch->records;
     records->ops.count = records->calls.count = records->ranges.count = 0;
-    records->memory_events.count = 0;
+    records->memory_events.count = records->stated_launches.count = 0;
     records->has_unread_frames = false;
     records->first_event = INT64_MAX;
     notes_free(&records->notes);
@@ -269,6 +269,11 @@ static gtl_error *add_call(struct batch *batch, const struct event *event, struc
     struct api_call call = {span.start, span.end, event_integer(event, ARG_CORRELATION),
                             batch_string(batch, event, FIELD_NAME), row};
     CHECK_ALLOC(vec_push(&batch->records.calls, call));
+    if (event_has(event, ARG_KERNEL) && batch->parts & PART_RANGES)
+        CHECK_ALLOC(vec_push(&batch->records.stated_launches,
+                             (struct stated_launch){call.correlation, call.end - call.start,
+                                                    batch_string(batch, event, ARG_KERNEL),
+                                                    config_of(batch, event)}));
     return event_has(event, ARG_SYNCS) && batch->parts & PART_SYNCS
                ? batch_add_exported_syncs(batch, event_raw(event, ARG_SYNCS))
                : NULL;

@@ -97,6 +97,7 @@ struct slice json_respell(struct slice text, struct text *scratch);
     X(ARG_DEVICE, "device", "Device Id") \
     X(ARG_STREAM, "stream") \
     X(ARG_RANK, "rank") \
+    X(ARG_KERNEL, "kernel") \
     X(ARG_GRID, "grid") \
     X(ARG_BLOCK, "block") \
     X(ARG_REGISTERS, "registers per thread") \
