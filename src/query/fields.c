@@ -100,7 +100,7 @@ static int64_t op_attribute(const struct field *field, const struct field_source
     return value == UNKNOWN && field->column.type == GTL_TEXT ? 0 : value;
 }
 
-GETTER(op_shapes, shapes_of(op_owner(VIEW, index, ROLE_OPERATOR)))
+GETTER(op_shapes, shapes_of(op_exact_operator(VIEW, index)))
 
 #define LABEL(name, prominence, getter)                                              \
     {                                                                                \

@@ -9,7 +9,10 @@
 /* These are positions among the nodes of all captures, which say who owns a replayed operation. */
 struct owners {
     uint32_t operator_from, code_from; /* NO_INDEX where the captures that fit disagree */
+    bool shapes_differ;
 };
+
+#define NO_OWNERS ((struct owners){NO_INDEX, NO_INDEX, false})
 
 /* Replays with the same work are matched once. */
 struct replay_kind {
@@ -67,7 +70,7 @@ static bool share_operator(const struct linker *linker, uint32_t a, uint32_t b)
 {
     const struct range *left = operator_of_node(linker, a);
     const struct range *right = operator_of_node(linker, b);
-    return left && right && left->name == right->name && left->detail == right->detail;
+    return left && right && left->name == right->name;
 }
 
 static string_id text_of_node(const struct linker *linker, uint32_t node, enum role role)
@@ -125,9 +128,12 @@ static gtl_error *try_captures(struct linker *linker, struct replay_kind *kind,
             uint32_t node = linker->node_of[i];
             node += node == NO_INDEX ? 0 : linker->first_node[capture];
             if (kind->captures_fitting == 1)
-                *owners = (struct owners){node, node};
+                *owners = (struct owners){node, node, false};
             if (!share_operator(linker, owners->operator_from, node))
                 owners->operator_from = NO_INDEX;
+            else
+                owners->shapes_differ |= operator_of_node(linker, owners->operator_from)->detail !=
+                                         operator_of_node(linker, node)->detail;
             if (!share_code(linker, owners->code_from, node))
                 owners->code_from = NO_INDEX;
         }
@@ -184,7 +190,7 @@ static gtl_error *match_replays(struct linker *linker, struct owners *owners, in
             continue;
         ++*unmatched;
         for (size_t k = 0; k < replay->count; k++)
-            owners[replay->ops[k]] = (struct owners){NO_INDEX, NO_INDEX};
+            owners[replay->ops[k]] = NO_OWNERS;
     }
     return NULL;
 }
@@ -237,14 +243,17 @@ static gtl_error *link_to_captures(struct linker *linker)
     struct owners *owners = arena_array(&graphs->arena, struct owners, profile->ops.count);
     linker->node_of = arena_array(&graphs->arena, uint32_t, profile->ops.count);
     linker->claims = arena_array(&graphs->arena, uint32_t, graphs->captures.count);
-    view->is_replayed = arena_array(&view->arena, bool, profile->ops.count);
-    CHECK_ALLOC(owners && linker->node_of && linker->claims && view->is_replayed);
-    memset(owners, 0xff, profile->ops.count * sizeof *owners);
+    view->replay_links = arena_array(&view->arena, uint8_t, profile->ops.count);
+    CHECK_ALLOC(owners && linker->node_of && linker->claims && view->replay_links);
+    for (size_t op = 0; op < profile->ops.count; op++)
+        owners[op] = NO_OWNERS;
     TRY(view_find_owners(view));
     TRY(match_replays(linker, owners, &profile->notes.counts[NOTE_UNKNOWN_GRAPH]));
     for (size_t op = 0; op < profile->ops.count; op++) {
-        view->is_replayed[op] = owners[op].operator_from != NO_INDEX;
-        if (view->is_replayed[op])
+        view->replay_links[op] = owners[op].operator_from == NO_INDEX ? NOT_LINKED
+                                 : owners[op].shapes_differ           ? LINKED_BY_NAME
+                                                                      : LINKED;
+        if (view->replay_links[op])
             view->ownership.innermost[ROLE_OPERATOR][op] =
                 linker->nodes.innermost[ROLE_OPERATOR][owners[op].operator_from];
         if (view->code.of_op && owners[op].code_from != NO_INDEX &&

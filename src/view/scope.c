@@ -107,7 +107,7 @@ bool scope_holds_op(const struct view *view, size_t op)
 {
     if (view->scope.in_module)
         return view->code.of_op[op] != NO_INDEX && view->scope.in_module[view->code.of_op[op]];
-    if (view->is_replayed && view->is_replayed[op] && view->scope.by_thread.count &&
+    if (view->replay_links && view->replay_links[op] && view->scope.by_thread.count &&
         view->profile->ranges.items[view->scope.by_thread.items->range].kind == RANGE_OPERATOR &&
         scope_holds_range(&view->scope, view->ownership.innermost[ROLE_OPERATOR][op]))
         return true;

@@ -17,7 +17,7 @@ const gtl_option selector_options[SELECTOR_COUNT] = {
         LIST_OPTION("category", "only these categories or classes, as in gemm,comm"),
     [SELECT_EXCLUDE_CATEGORY] = LIST_OPTION("exclude-category", "not these categories or classes"),
     [SELECT_RANGE] = REPEATABLE_OPTION(
-        "range", "PATTERN", "only work launched in these ranges; repeat for one inside another",
+        "range", "PATTERN", "only work in these ranges or modules; repeat for one inside another",
         TEXT),
     [SELECT_OCCURRENCE] =
         LIST_OPTION("occurrence", "which of those ranges, from 0: N, last, 5: or 2:10"),

@@ -41,6 +41,13 @@ enum op_mark {
     OP_ON_CHOSEN_GPU = 4, /* passes the rank, device, stream and category selectors */
 };
 
+/* Whether an operation has its operator from the capture of a graph. */
+enum replay_link {
+    NOT_LINKED,
+    LINKED,
+    LINKED_BY_NAME, /* several captures fit, whose operators differ only in their shapes */
+};
+
 /* The names and category under which a GPU operation is shown. */
 struct label {
     string_id name; /* demangled */
@@ -82,7 +89,7 @@ struct view {
     bool lacks_frames; /* --range may name a module, so the file must be read with PART_FRAMES */
     struct ownership ownership;
     struct code code;
-    bool *is_replayed; /* by operation: its operator is that of a graph's capture; or NULL */
+    uint8_t *replay_links; /* by operation: enum replay_link; or NULL */
     struct nest *nests;
     struct overlay overlay; /* zeroed without logs */
     struct memo *memos;     /* the results of measures, the latest first */
@@ -167,6 +174,13 @@ static inline const struct range *op_owner(const struct view *view, size_t op, e
 {
     uint32_t range = view->ownership.innermost[role][op];
     return range == NO_INDEX ? NULL : &view->profile->ranges.items[range];
+}
+
+/* The innermost operator, if its shapes and other inputs are surely the operation's; else NULL. */
+static inline const struct range *op_exact_operator(const struct view *view, size_t op)
+{
+    bool is_in_doubt = view->replay_links && view->replay_links[op] == LINKED_BY_NAME;
+    return is_in_doubt ? NULL : op_owner(view, op, ROLE_OPERATOR);
 }
 
 /* The name of the operation's innermost range, operator, module or source line; or 0. */

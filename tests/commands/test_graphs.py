@@ -36,7 +36,7 @@ def owners(tool, *texts, column="operator", suffix="json"):
     listed = [(row["name"], row[column]) for row in tool.rows("events", *files)]
     grouped = tool.rows("kernels", *files, "--by", f"name,{column}")
     assert {(row["name"], row[column]) for row in grouped} == {
-        pair for pair in listed if pair[0] != "Memset"
+        pair for pair in listed if "memset" not in pair[0].lower()
     }
     return [owner for _, owner in listed]
 
@@ -121,10 +121,11 @@ def test_a_later_capture_is_not_the_graph(tool):
     assert "unknown_graph" in note_kinds(tool.json("kernels", "0.json", "--by", "operator"))
 
 
-def test_captures_for_several_batch_sizes_agree_on_modules_alone(tool):
+def test_captures_for_several_batch_sizes_leave_only_the_shapes_open(tool):
     text = capture(0, [("aten::mm", "|Input+Dims=[[8]]")])
     text += capture(100, [("aten::mm", "|Input+Dims=[[16]]")]) + replay(1000, "gemm")
-    assert owners(tool, text) == [None]
+    assert owners(tool, text) == ["aten::mm"]
+    assert tool.rows("kernels", "0.json", "--by", "operator")[0]["shapes"] is None
     assert owners(tool, text, column="module") == ["Mm"]
 
 
@@ -141,6 +142,14 @@ def test_captured_ranges_own_their_replays_and_count_once(tool, files):
         [row] = tool.rows("kernels", *files, "--range", name)
         assert (row["name"], row["count"]) == ("gemm", 2)
     assert [row["gpu_ops"] for row in tool.rows("ranges", *files)] == [0]
+
+
+def test_each_replay_is_a_call_with_the_captured_shapes(tool):
+    inputs = """Input+Dims=[[2,3],[3,4]] Input+type='["float","float"]'"""
+    write_timeline(tool.folder / "capture.json", capture(0, [("aten::mm", f"|{inputs}")]))
+    write_timeline(tool.folder / "replay.json", replay(1000, "gemm") + replay(2000, "gemm"))
+    [row] = tool.rows("efficiency", "capture.json", "replay.json")
+    assert (row["operator"], row["count"], row["flops"]) == ("aten::mm", 2, 2 * 2 * 2 * 3 * 4)
 
 
 def test_a_real_decode_step(tool, corpus):

@@ -2,6 +2,7 @@
 #include "base/sort.h"
 #include "commands/path/marks.h"
 #include "commands/path/path.h"
+#include "measure/costs/costs.h"
 
 /* With only these keys, one class is one row, whatever the segment. */
 #define PLAIN_KEYS                                                                   \
@@ -19,6 +20,7 @@ struct booker {
     struct view *view;
     const struct graph *graph;
     struct timeline names[KEY_SOURCE - KEY_CALL + 1]; /* by lane, for the keys that are wanted */
+    const struct costs *costs;                        /* only for KEY_ROOFLINE */
     path_segments segments;
     struct marker marker;
     struct pool *strings;
@@ -140,6 +142,30 @@ static void name_edge(struct booker *booker, const struct edge *edge)
     }
 }
 
+/* Each part of a call's GPU time has the same share of the floor, which is at most all of it. */
+static gtl_error *book_edge(struct booker *booker, const struct edge *edge, int64_t start,
+                            int64_t end)
+{
+    enum path_class path_class = class_of_edge(booker->graph, edge);
+    if (!booker->costs || path_class != PATH_COMPUTE)
+        return book(booker, path_class, start, end);
+    const struct operator_cost *cost = cost_of_op(booker->costs, edge->about);
+    bool has_floor = cost && !isnan(cost->floor);
+    double share = has_floor ? fmin(cost->floor / (double)cost->gpu_time, 1) : 0;
+    int64_t middle = start + min_i64(llround(share * (double)(end - start)), end - start);
+    const struct {
+        const char *name;
+        int64_t start, end;
+    } parts[] = {{"floor", start, middle}, {has_floor ? "excess" : "uncounted", middle, end}};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        booker->values[KEY_ROOFLINE] = pool_add_string(booker->strings, parts[i].name);
+        if (parts[i].start < parts[i].end)
+            TRY(book(booker, path_class, parts[i].start, parts[i].end));
+    }
+    booker->values[KEY_ROOFLINE] = 0;
+    return NULL;
+}
+
 /* The booker's segments must be those of the visit's piece. */
 static gtl_error *book_visit(struct booker *booker, const struct visit *visit)
 {
@@ -163,13 +189,30 @@ static gtl_error *book_visit(struct booker *booker, const struct visit *visit)
         if (booker->state->wanted & ~PLAIN_KEYS)
             name_edge(booker, edge);
         TRY(edge->kind == EDGE_HOST ? book_lane(booker, edge->about, start, end)
-                                    : book(booker, class_of_edge(booker->graph, edge), start, end));
+                                    : book_edge(booker, edge, start, end));
     }
     return end_visit(booker);
 }
 
+static gtl_error *open_costs(struct booker *booker)
+{
+    const struct costs **costs = &booker->costs;
+    TRY(find_costs(booker->view, false, &booker->state->peak, costs));
+    bool has_count = false;
+    bool has_floor = false;
+    for (size_t i = 0; i < (*costs)->count; i++) {
+        has_count |= is_counted(&(*costs)->items[i]);
+        has_floor |= !isnan((*costs)->items[i].floor);
+    }
+    if (!has_floor && booker->view->profile->ops.count)
+        booker->view->profile->notes.counts[has_count ? NOTE_UNKNOWN_PEAK : NOTE_NO_SHAPES] = 1;
+    return NULL;
+}
+
 static gtl_error *open_booker(struct booker *booker)
 {
+    if (booker->state->wanted & KEY_BIT(KEY_ROOFLINE))
+        TRY(open_costs(booker));
     booker->strings = &booker->view->profile->strings;
     booker->has_gpu_work = booker->view->profile->ops.count;
     booker->marker.graph = booker->graph;

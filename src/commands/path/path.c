@@ -2,6 +2,7 @@
 #include "commands/path/path.h"
 
 #include "commands/path/marks.h"
+#include "measure/costs/costs.h"
 #include "query/columns/columns.h"
 
 static const struct column key_columns[KEY_COUNT] = {
@@ -18,6 +19,7 @@ static const struct column key_columns[KEY_COUNT] = {
     [KEY_RANGE] = TEXT_COLUMN("range", SHOW_IF_WIDE),
     [KEY_MODULE] = TEXT_COLUMN("module", SHOW_ALWAYS),
     [KEY_SOURCE] = TEXT_COLUMN("source", SHOW_ALWAYS),
+    [KEY_ROOFLINE] = TEXT_COLUMN("roofline", SHOW_ALWAYS),
     [KEY_ON_FILE] = TEXT_COLUMN("on_file", SHOW_ON_REQUEST),
     [KEY_ON_PID] = ID_COLUMN("on_pid", SHOW_ON_REQUEST),
     [KEY_ON_START] = TIME_COLUMN("on_start_ns", SHOW_ON_REQUEST),
@@ -182,6 +184,8 @@ static void add_key(gtl_query *query, enum key key, bool is_named)
         query->needs |= NEED_OWNERS;
     if (key == KEY_MODULE || key == KEY_SOURCE)
         query->needs |= NEED_CODE;
+    if (key == KEY_ROOFLINE)
+        query->needs |= COSTS_NEEDS;
 }
 
 static void choose_keys(gtl_query *query)
@@ -192,9 +196,9 @@ static void choose_keys(gtl_query *query)
         for (enum key key = 0; key < KEY_COUNT; key++)
             if (slice_is(name, key_columns[key].name))
                 add_key(query, key, true);
-    /* Frames would cut the segments much finer, and take long to read. */
+    /* Frames and shapes would cut the segments much finer, and take long to read. */
     for (enum key key = 0; query_option(query, "segments") && key < KEY_COUNT; key++)
-        if (key != KEY_MODULE && key != KEY_SOURCE)
+        if (key < KEY_MODULE || key > KEY_ROOFLINE)
             add_key(query, key, false);
     if (!state->key_count)
         add_key(query, KEY_CLASS, true);
@@ -238,6 +242,9 @@ static gtl_error *prepare(gtl_query *query)
     query->needs &= query_option(query, NO_NOTES) ? ~(unsigned)NEED_RUN_NOTES : ~0U;
     gtl_table *table = query_add_table(query, "rows", NULL, 0);
     choose_keys(query);
+    if (query_option(query, "peak") && !(state->wanted & KEY_BIT(KEY_ROOFLINE)))
+        return error_usage("--peak goes with --by roofline");
+    TRY(read_peak_option(query, &state->peak));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, owner));
     query_add_tally(query, SHAPE_OF(TALLY_LIST, piece));
     query_add_keyed_tally(query, TALLY_GROUPS, table, state->key_count + 1);
@@ -265,13 +272,13 @@ const struct analysis path_analysis = {
      "gputally path trace.json --by class,operator\n"
      "gputally path traces/ --by on_rank\n"
      "gputally path trace.json --segments -o path.csv\n"},
-    (const gtl_option[]){
-        CHOICES_OPTION(
-            "by", "total by ",
-            "class, rank, on_rank, step, category, kernel, call, operator, module, source, range"),
-        FLAG_OPTION("segments", "list the path itself"),
-        PER_OPTION,
-        {0}},
+    (const gtl_option[]){CHOICES_OPTION("by", "total by ",
+                                        "class, rank, on_rank, step, category, kernel, call, "
+                                        "operator, module, source, range, roofline"),
+                         FLAG_OPTION("segments", "list the path itself"),
+                         PER_OPTION,
+                         PEAK_OPTION,
+                         {0}},
     PATH_SELECTORS,
     .prepare = prepare,
 };

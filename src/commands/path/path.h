@@ -29,6 +29,7 @@ enum key {
     KEY_RANGE,
     KEY_MODULE,
     KEY_SOURCE,
+    KEY_ROOFLINE,
     KEY_ON_FILE,
     KEY_ON_PID,
     KEY_ON_START,
@@ -67,7 +68,8 @@ struct visit {
 struct state {
     enum key keys[KEY_COUNT]; /* a row of LEDGER has these, then `has_gpu_work`, then the time */
     size_t key_count;
-    unsigned wanted; /* a bit for each */
+    unsigned wanted;        /* a bit for each */
+    struct peak_rates peak; /* from --peak */
     struct pool files;
     struct tally visits; /* by file and operation, once route.c has found them all */
 };

@@ -188,7 +188,7 @@ static gtl_error *search_calls(struct search *search, bool only_matrix,
     TRY(view_find_owners(view));
     CHECK_ALLOC(calls->of_op = arena_array(&view->arena, uint32_t, profile->ops.count));
     for (uint32_t op = 0; op < profile->ops.count; op++) {
-        const struct range *owner = op_owner(view, op, ROLE_OPERATOR);
+        const struct range *owner = op_exact_operator(view, op);
         uint32_t range = owner ? (uint32_t)(owner - profile->ranges.items) : NO_INDEX;
         const struct matrix_range *matrix = owner ? matrix_around(search, range) : NULL;
         calls->of_op[op] = NO_INDEX;

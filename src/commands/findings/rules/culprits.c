@@ -48,7 +48,7 @@ void name_op(const struct gpu_facts *gpu, uint32_t op, struct blamed_work *work)
     work->cause = gpu->file->marks.of_op[op].cause;
     work->kernel = op_label(view, op)->short_name;
     work->category = op_label(view, op)->category;
-    name_operator(gpu, op_owner(view, op, ROLE_OPERATOR), work);
+    name_operator(gpu, op_exact_operator(view, op), work);
 }
 
 enum aspect { BY_KERNEL, BY_MODULE, BY_SOURCE, BY_RANGE };
