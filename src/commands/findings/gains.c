@@ -43,7 +43,7 @@ int64_t replayed_gain(const struct verdicts *verdicts, const struct evidence *gp
     double gain = 0;
     for (const struct step_row *step = steps.first; step < steps.end; step++)
         gain += (double)(step->end - step->start) - replayed_time(&verdicts->job, step);
-    return llround(fmax(gain, 0));
+    return min_i64(llround(fmax(gain, 0)), gpu->steps_time);
 }
 
 gtl_error *find_straggler_gain(struct verdicts *verdicts, bool is_alone, struct finding *finding)

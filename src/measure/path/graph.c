@@ -322,6 +322,20 @@ static gtl_error *add_steps(struct builder *builder, uint32_t process)
     return NULL;
 }
 
+static bool takes_time(const struct moment *moment, const struct api_call *calls)
+{
+    return moment->call != NO_INDEX && calls[moment->call].end > moment->time;
+}
+
+/* A coarse clock gives several calls one start, and only the last of those can have taken time. */
+static bool moment_before(const void *a, const void *b, const void *calls)
+{
+    const struct moment *left = a;
+    const struct moment *right = b;
+    return left->time != right->time ? left->time < right->time
+                                     : takes_time(left, calls) < takes_time(right, calls);
+}
+
 static gtl_error *list_moments(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
@@ -340,7 +354,7 @@ static gtl_error *list_moments(struct builder *builder)
             CHECK_ALLOC(vec_push(&builder->moments, (struct moment){call->start, i, .lane = lane,
                                                                     .end_node = NO_INDEX}));
     }
-    CHECK_ALLOC(sort_by_member(builder->moments.items, builder->moments.count, time));
+    CHECK_ALLOC(sort_vec(&builder->moments, moment_before, profile->calls.items));
     for (uint32_t i = 0; i < builder->moments.count; i++) {
         const struct moment *moment = &builder->moments.items[i];
         if (moment->call != NO_INDEX)

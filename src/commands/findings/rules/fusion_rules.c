@@ -56,12 +56,27 @@ static uint32_t product_beside(const struct view *view, const uint8_t *traits,
         *time += op_time(view->profile, op);
     if (op == NO_INDEX || traits[view->labels.of_op[op]] != PRODUCT)
         return NO_INDEX;
+    /* A product between two softmaxes is a classifier in a loop. */
+    if (links[op] != NO_INDEX && traits[view->labels.of_op[links[op]]] == SOFTMAX)
+        return NO_INDEX;
     /* Attention multiplies batches of matrices, and a linear layer does not. */
     const struct range *owner = op_owner(view, op, ROLE_OPERATOR);
     return owner && any_pattern_matches("aten::mm|aten::addmm|aten::linear",
                                         profile_slice(view->profile, owner->name))
                ? NO_INDEX
                : op;
+}
+
+/* A mask is built just before the first product. It is as large as the scores, and so as slow. */
+static void mark_mask(struct blame_marks *marks, const uint8_t *traits, uint32_t op,
+                      int64_t softmax_time)
+{
+    const struct view *view = marks->view;
+    for (int i = 0; i < MOST_GLUE && (op = marks->previous[op]) != NO_INDEX &&
+                    traits[view->labels.of_op[op]] == GLUE;
+         i++)
+        if (op_time(view->profile, op) > softmax_time * 3 / 4)
+            mark_op(marks, op, 0, 0);
 }
 
 static gtl_error *mark_attention(struct blame_marks *marks)
@@ -87,6 +102,7 @@ static gtl_error *mark_attention(struct blame_marks *marks)
             fmax(1 - (double)between / (double)max_i64(products, 1), LEAST_LEFT_OF_PRODUCTS);
         for (uint32_t op = first; op != marks->next[last]; op = marks->next[op])
             mark_op(marks, op, op == first || op == last ? factor : 0, 0);
+        mark_mask(marks, traits, first, op_time(view->profile, i));
     }
     return NULL;
 }

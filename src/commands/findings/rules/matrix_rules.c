@@ -117,6 +117,11 @@ static void blame_operator(const struct gpu_facts *gpu, const struct blamed_work
     add_name(&words->culprit, gpu, "", work->operator_name ? work->operator_name : work->kernel);
     text_printf(&words->what, ", such as %s", text_string(&words->culprit));
     add_name(&words->what, gpu, " of ", work->shapes);
+    /* The arguments after the tensors have no shape. */
+    while (work->shapes && slice_ends_with(text_slice(&words->what), ", []]")) {
+        text_truncate(&words->what, words->what.length - strlen(", []]"));
+        text_add_char(&words->what, ']');
+    }
     add_place(&words->what, gpu, work);
     add_name(&words->command, gpu, "kernels --category ", work->category);
 }
