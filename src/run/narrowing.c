@@ -25,7 +25,7 @@ gtl_error *check_options_are_used(const gtl_run *run)
         return NULL;
     const char *command = run->asked.items[0].query->analysis->about.name;
     bool uses_ranges =
-        run->needs & (PART_RANGES | NEED_OWNERS) || run->selection.given & SELECTOR(RANGE);
+        run->needs & (PART_RANGES | NEED_OWNERS | NEED_CODE) || run->selection.given & SELECTOR(RANGE);
     for (enum selector selector = SELECT_TAG; selector <= SELECT_SAME_THREAD; selector++)
         if (!uses_ranges && is_among_latest(run, &selector_options[selector]))
             return error_usage("--%s has no effect, as %s uses no ranges with these options; "

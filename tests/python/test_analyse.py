@@ -219,3 +219,13 @@ def test_a_logs_zone_never_becomes_that_of_other_threads(python):
             time.tzset()
             assert time.localtime(0).tm_hour == hour
     assert reading.result()[0].rows
+
+
+def test_a_capture_beside_its_replay_with_the_cache_and_an_executor(corpus):
+    files = [corpus / "verdicts" / f"vllm_decode_{name}.json.gz" for name in ("replay", "capture")]
+    with concurrent.futures.ProcessPoolExecutor(2) as processes:
+        for executor in (None, processes):
+            run = gputally.load(files, executor=executor)
+            for _ in range(2):
+                assert run.kernels(by="operator")[0]["operator"] == "vllm::moe_forward"
+                assert sum(run.kernels(range="GraphModule")["count"]) == 421
