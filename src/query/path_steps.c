@@ -39,7 +39,7 @@ gtl_error *reduce_path_steps(const gtl_query *query, struct view *view, struct t
     *graph = NULL;
     if (by_phase && !steps->count)
         return NULL;
-    TRY(find_graph(view, per, graph));
+    TRY((query_option(query, BARE_GRAPH) ? find_bare_graph : find_graph)(view, per, graph));
     for (size_t i = 0; i < (*graph)->steps.count; i++) {
         const struct path_step *step = &(*graph)->steps.items[i];
         struct step_row row = {view->file,

@@ -10,6 +10,9 @@
 
 /* A flag for a subquery: only the steps that means count, each with its phase as its label. */
 #define BY_PHASE "by-phase"
+/* A flag that a query sets on itself if it needs no classes of the host's time; see
+ * find_bare_graph. */
+#define BARE_GRAPH "bare-graph"
 
 /* The first tallies of both. */
 enum { PATH_STEPS = COLLECTIVE_TALLIES, PATH_STEP_NAMES, PATH_TALLIES };

@@ -53,7 +53,8 @@ static gtl_error *try_usual(const gtl_query *query, struct trials *trials)
 {
     for (enum trial trial = NO_DATA_LOADING; trial < HALF_CATEGORY; trial++) {
         struct change_set set = usual_change(trial);
-        if (trial != NO_DATA_LOADING || trials->graph->lanes.has_data_loading)
+        if (trial != NO_DATA_LOADING ||
+            trials->graph->lanes.loading.first[trials->graph->view->profile->threads.count])
             TRY(run_trial(trials, trial, 0, &set, NULL));
     }
     return halve_categories(trials,

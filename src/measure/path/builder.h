@@ -1,6 +1,7 @@
 /* The files that build a graph share this. They walk through the host's calls in order of time. */
 #pragma once
 
+#include "base/intervals.h"
 #include "base/intmap.h"
 #include "measure/path/graph.h"
 
@@ -116,8 +117,10 @@ struct builder {
     struct usual_lags *usual;
     struct thread_state *threads;
     struct process_state *processes;
-    struct polling *polls;  /* by lane */
-    uint32_t *leading_lane; /* by lane: a busier one that hands it its work, or NO_INDEX */
+    struct polling *polls;    /* by lane */
+    uint32_t *leading_lane;   /* by lane: a busier one that hands it its work, or NO_INDEX */
+    struct lanes side_lanes;  /* only those that have such a leader, with their classes */
+    struct interval *extents; /* by lane: from its first call, operator or loading to its last */
 
     VEC(struct wait_link) waits;
     struct intmap sync_of_call; /* by process and correlation id */
@@ -132,6 +135,10 @@ gtl_error *find_lanes(struct builder *builder);
 gtl_error *find_streams(struct builder *builder);
 gtl_error *find_usual_lags(struct builder *builder);
 gtl_error *order_ops_by_launch(struct builder *builder);
+
+/* These two fill the lanes' stretches and the builder's extents, unless that was done. */
+gtl_error *classify_lanes(struct view *view, struct lanes *lanes);
+gtl_error *find_lane_extents(struct builder *builder);
 
 /* Adds an edge to the node that is being made. */
 void add_edge(struct builder *builder, enum edge_kind kind, uint32_t from, uint32_t about,

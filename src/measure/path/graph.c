@@ -151,7 +151,7 @@ static bool was_woken(const struct builder *builder, uint32_t lane, int64_t time
     if (builder->leading_lane[lane] == NO_INDEX ||
         lane_time(builder, lane) >= time - UNEXPLAINED_BEYOND)
         return false;
-    return stretch_at(&builder->graph->lanes, lane, time - UNEXPLAINED_BEYOND, &last)->path_class ==
+    return stretch_at(&builder->side_lanes, lane, time - UNEXPLAINED_BEYOND, &last)->path_class ==
            PATH_HOST_OTHER;
 }
 
@@ -268,17 +268,16 @@ static gtl_error *add_step(struct builder *builder, struct path_step step, uint3
 static gtl_error *add_whole_window(struct builder *builder, uint32_t process)
 {
     const struct profile *profile = builder->profile;
-    const struct lanes *lanes = &builder->graph->lanes;
     struct path_step step = {INT64_MAX, INT64_MIN, UNKNOWN, process,
                              .is_selected = view_allows_process(builder->view, process)};
     uint32_t last_lane = NO_INDEX;
+    TRY(find_lane_extents(builder));
     for (uint32_t lane = 0; lane < profile->threads.count; lane++) {
-        if (profile->threads.items[lane].process != process ||
-            lanes->first[lane + 1] - lanes->first[lane] < 2)
+        if (profile->threads.items[lane].process != process)
             continue;
-        step.start = min_i64(step.start, lanes->stretches[lanes->first[lane] + 1].start);
-        if (lanes->stretches[lanes->first[lane + 1] - 1].start > step.end)
-            step.end = lanes->stretches[lanes->first[lane + 1] - 1].start, last_lane = lane;
+        step.start = min_i64(step.start, builder->extents[lane].start);
+        if (builder->extents[lane].end > step.end)
+            step.end = builder->extents[lane].end, last_lane = lane;
     }
     int64_t host_end = step.end;
     for (uint32_t i = builder->first_stream[process]; i < builder->first_stream[process + 1]; i++) {
@@ -443,7 +442,7 @@ static void free_graph(void *result)
     vec_free(&graph->steps);
 }
 
-gtl_error *find_graph(struct view *view, const char *per, const struct graph **graph)
+gtl_error *find_bare_graph(struct view *view, const char *per, const struct graph **graph)
 {
     static const struct memoised how = {sizeof **graph, measure_graph, free_graph};
     const struct criterion *range = selection_value(view->selection, SELECT_RANGE);
@@ -453,4 +452,10 @@ gtl_error *find_graph(struct view *view, const char *per, const struct graph **g
     if (!steps->count && !per && range)
         TRY(find_steps(view, range->text, &steps));
     return view_measure(view, &how, (const void *)&steps, sizeof(void *), (const void **)graph);
+}
+
+gtl_error *find_graph(struct view *view, const char *per, const struct graph **graph)
+{
+    TRY(find_bare_graph(view, per, graph));
+    return classify_lanes(view, (struct lanes *)&(*graph)->lanes);
 }

@@ -41,10 +41,11 @@ struct lane_stretch {
 /* A lane is a thread together with those that take turns with it, and goes by that thread's index.
  */
 struct lanes {
-    uint32_t *of_thread; /* NO_INDEX for a thread that has no part in GPU work or steps */
+    uint32_t *of_thread;     /* NO_INDEX for a thread that has no part in GPU work or steps */
+    struct timeline loading; /* by lane: its waits for data */
+    /* These two are NULL in a bare graph. */
     struct lane_stretch *stretches; /* by lane, then time; each lane's first starts at INT64_MIN */
     uint32_t *first;                /* by lane: the index of its first stretch; then the total */
-    bool has_data_loading;
 };
 
 /* The stretch that holds `time`, and the end of the lane's stretches. */
@@ -107,6 +108,8 @@ struct graph {
 
 /* `per` is as for find_steps. The selection chooses steps, and leaves all work in the graph. */
 gtl_error *find_graph(struct view *view, const char *per, const struct graph **graph);
+/* Likewise, but without the classes of the host's time, which cost more than all the rest. */
+gtl_error *find_bare_graph(struct view *view, const char *per, const struct graph **graph);
 
 /* Stream numbers repeat across processes and GPUs. This makes one key of the three, for an intmap.
  */

@@ -109,29 +109,77 @@ gtl_error *find_lanes(struct builder *builder)
     struct lanes *lanes = &builder->graph->lanes;
     size_t threads = builder->profile->threads.count;
     lanes->of_thread = arena_array(&view->arena, uint32_t, threads);
-    lanes->first = arena_array(&view->arena, uint32_t, threads + 1);
-    CHECK_ALLOC(lanes->of_thread && lanes->first);
+    uint32_t *side_lane_of = builder->side_lanes.of_thread =
+        arena_array(&view->arena, uint32_t, threads);
+    CHECK_ALLOC(lanes->of_thread && side_lane_of);
     TRY(join_threads(builder, lanes->of_thread));
+    TRY(find_data_loading(view, lanes->of_thread, &lanes->loading));
+    bool has_side_lanes = false;
+    for (size_t i = 0; i < threads; i++) {
+        bool is_aside = lanes->of_thread[i] != NO_INDEX &&
+                        builder->leading_lane[lanes->of_thread[i]] != NO_INDEX;
+        side_lane_of[i] = is_aside ? lanes->of_thread[i] : NO_INDEX;
+        has_side_lanes |= is_aside;
+    }
+    builder->side_lanes.loading = lanes->loading;
+    return has_side_lanes ? classify_lanes(view, &builder->side_lanes) : NULL;
+}
 
-    struct timeline layers[LAYERS];
-    TRY(find_data_loading(view, lanes->of_thread, &layers[0]));
+gtl_error *classify_lanes(struct view *view, struct lanes *lanes)
+{
+    size_t threads = view->profile->threads.count;
+    struct timeline layers[LAYERS] = {lanes->loading};
+    if (lanes->stretches)
+        return NULL;
     TRY(build_timeline(view, (struct timeline_filter){0, OUTERMOST, .lane_of = lanes->of_thread},
                        &layers[1]));
     TRY(build_timeline(view,
                        (struct timeline_filter){ROLE_BIT(ROLE_OPERATOR) | FILED_AS_OPERATOR,
                                                 OUTERMOST, .lane_of = lanes->of_thread},
                        &layers[2]));
-    lanes->has_data_loading = layers[0].first[threads];
     size_t most = threads;
     for (size_t i = 0; i < LAYERS; i++)
         most += 2 * (size_t)layers[i].first[threads];
     struct lane_stretch *next = lanes->stretches =
         arena_array(&view->arena, struct lane_stretch, most);
-    CHECK_ALLOC(next);
+    CHECK_ALLOC(next && (lanes->first = arena_array(&view->arena, uint32_t, threads + 1)));
     for (uint32_t lane = 0; lane < threads; lane++) {
         next = overlay(layers, lane, next);
         lanes->first[lane + 1] = (uint32_t)(next - lanes->stretches);
     }
+    return NULL;
+}
+
+static void extend(struct interval *extents, uint32_t lane, int64_t start, int64_t end)
+{
+    if (lane != NO_INDEX && start < end)
+        extents[lane] =
+            (struct interval){min_i64(extents[lane].start, start), max_i64(extents[lane].end, end)};
+}
+
+gtl_error *find_lane_extents(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    const struct lanes *lanes = &builder->graph->lanes;
+    if (builder->extents)
+        return NULL;
+    struct interval *extents = builder->extents =
+        arena_array(&builder->arena, struct interval, profile->threads.count);
+    CHECK_ALLOC(extents);
+    for (size_t i = 0; i < profile->threads.count; i++)
+        extents[i] = (struct interval){INT64_MAX, INT64_MIN};
+    for (const struct api_call *call = profile->calls.items;
+         call < profile->calls.items + profile->calls.count; call++)
+        extend(extents, lanes->of_thread[call->thread], call->start, call->end);
+    for (const struct range *range = profile->ranges.items;
+         range < profile->ranges.items + profile->ranges.count; range++)
+        if (range_role(&builder->view->roles, range) == ROLE_OPERATOR ||
+            range->is_filed_as_operator)
+            extend(extents, lanes->of_thread[range->thread], range->start, range->end);
+    for (const struct segment *segment = lanes->loading.segments;
+         segment < lanes->loading.segments + lanes->loading.first[profile->threads.count];
+         segment++)
+        extend(extents, segment->thread, segment->start, segment->end);
     return NULL;
 }
 

@@ -213,11 +213,9 @@ static void sync_event(struct builder *builder, const struct waiting_call *waite
 void add_silent_wait(struct builder *builder, uint32_t lane, int64_t from, int64_t time)
 {
     uint32_t op = builder->threads[lane].last_op;
-    const struct lane_stretch *last;
     if (op == NO_INDEX || end_time(builder, op) - from < SHORTEST_SILENT_WAIT ||
         llabs(end_time(builder, op) - time) > CLOCK_DISAGREEMENT ||
-        stretch_at(&builder->graph->lanes, lane, from + (time - from) / 2, &last)->path_class ==
-            PATH_DATA_LOADING)
+        timeline_name_at(&builder->graph->lanes.loading, lane, from + (time - from) / 2))
         return;
     add_edge(builder, EDGE_POLL, end_of_op(builder, op), op, 0);
 }

@@ -1,4 +1,4 @@
-/* This file finds the names to blame for GPU work or for the host's time, and words them. */
+/* This file finds the names to blame for GPU work, and words all names. */
 #include "base/sort.h"
 #include "commands/findings/rules/rules.h"
 
@@ -90,91 +90,6 @@ gtl_error *sum_up_work(const struct gpu_facts *gpu, enum kind kind, struct blame
             *places[aspect] =
                 top.time >= ranking.total / LEAST_PLACE_SHARE ? (string_id)top.key : 0;
     }
-    return NULL;
-}
-
-static gtl_error *find_layer(const struct file_facts *file, enum host_layer layer,
-                             struct timeline *timeline)
-{
-    static const unsigned roles[] = {[IN_OPERATOR] = ROLE_BIT(ROLE_OPERATOR) | FILED_AS_OPERATOR,
-                                     [IN_SOURCE] = ROLE_BIT(ROLE_SOURCE),
-                                     [IN_RANGE] = ROLE_BIT(ROLE_USER_RANGE)};
-    const uint32_t *lane_of =
-        file->view->profile->calls.count ? file->graph->lanes.of_thread : NULL;
-    return build_timeline(file->view,
-                          (struct timeline_filter){roles[layer],
-                                                   layer <= IN_OPERATOR ? OUTERMOST : INNERMOST,
-                                                   .lane_of = lane_of},
-                          timeline);
-}
-
-gtl_error *host_name_at(const struct file_facts *file, enum host_layer layer, uint32_t lane,
-                        int64_t time, string_id *name)
-{
-    struct timeline timeline;
-    TRY(find_layer(file, layer, &timeline));
-    *name = timeline_name_at(&timeline, lane, time);
-    return NULL;
-}
-
-struct namer {
-    const struct gpu_facts *gpu;
-    const struct host_span *span;
-    struct timeline layers[UNTRACED];
-    struct ranking ranking;
-    struct host_work *work;
-};
-
-static void add_host_time(struct namer *namer, enum host_layer layer, string_id name, int64_t time)
-{
-    namer->work->of_layer[layer] += time;
-    ranking_add(&namer->ranking, (int64_t)name * HOST_LAYERS + layer, time, 0);
-}
-
-/* Each moment goes by the first layer that has a name for it. */
-static void name_time(struct namer *namer, enum host_layer layer, int64_t start, int64_t end)
-{
-    const struct file_facts *file = namer->gpu->file;
-    const struct host_span *span = namer->span;
-    if (start >= end)
-        return;
-    if (layer == UNTRACED) {
-        bool has_next = span->reason != AFTER_SYNC && span->about != NO_INDEX;
-        add_host_time(namer, layer, has_next ? op_label(file->view, span->about)->short_name : 0,
-                      end - start);
-        return;
-    }
-    const struct segment *last;
-    for (const struct segment *segment =
-             segments_from(&namer->layers[layer], span->lane, start, &last);
-         segment < last && segment->start < end; segment++) {
-        if (layer == IN_RANGE && file->is_step[segment->name])
-            continue;
-        name_time(namer, layer + 1, start, segment->start);
-        add_host_time(namer, layer, segment->name,
-                      min_i64(segment->end, end) - max_i64(segment->start, start));
-        start = segment->end;
-    }
-    name_time(namer, layer + 1, start, end);
-}
-
-gtl_error *name_host_work(const struct gpu_facts *gpu, unsigned reasons, struct host_work *work)
-{
-    struct namer namer = {gpu, .work = work};
-    struct ranked top[COUNT_OF(work->top)];
-    *work = (struct host_work){0};
-    for (enum host_layer layer = 0; layer < UNTRACED; layer++)
-        TRY(find_layer(gpu->file, layer, &namer.layers[layer]));
-    for (namer.span = gpu->idle.spans.items;
-         namer.span < gpu->idle.spans.items + gpu->idle.spans.count; namer.span++)
-        if (reasons & REASON_BIT(namer.span->reason))
-            name_time(&namer, IN_CALL, namer.span->start, namer.span->end);
-    work->total = namer.ranking.total;
-    TRY(ranking_close(&namer.ranking, top, COUNT_OF(top)));
-    for (size_t i = 0; i < COUNT_OF(top); i++)
-        work->top[i] = (struct host_part){
-            top[i].count ? (enum host_layer)(top[i].key % HOST_LAYERS) : UNTRACED,
-            (string_id)(top[i].key / HOST_LAYERS), top[i].time, top[i].count};
     return NULL;
 }
 

@@ -106,7 +106,7 @@ static gtl_error *open_file(const gtl_query *query, struct judge *judge)
     for (string_id id = 1; id < pool_id_limit(&profile->strings) && !file->is_pytorch; id++)
         file->is_pytorch = starts_with(profile_string(profile, id), "aten::") ||
                            starts_with(profile_string(profile, id), "void at::native::");
-    TRY(find_host_timelines(file));
+    TRY(find_allocator_calls(file));
     for (file->marks.kind = 0; file->marks.kind < RULE_COUNT; file->marks.kind++)
         if (finding_rules[file->marks.kind]->mark)
             TRY(finding_rules[file->marks.kind]->mark(&file->marks));
@@ -358,6 +358,7 @@ void prepare_evidence(gtl_query *query)
                                                 FOLD_TEXT_KEY,
                                                 FOLD_TEXT_KEY};
     prepare_predictions(query);
+    query->is_out_of_memory |= !vec_push(&query->settings, (struct setting){BARE_GRAPH, ""});
     query->needs |= PART_SHAPES | NEED_CODE;
     query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, category));

@@ -23,7 +23,8 @@ static int64_t removed_time(const struct fix *fix, uint32_t lane, int64_t start,
     if (!inside)
         return 0;
     unsigned reasons = gpu->reasons[fix->kind];
-    int64_t loading = timeline_overlap(&fix->file->loading, lane, start, start + length);
+    int64_t loading =
+        timeline_overlap(&fix->file->graph->lanes.loading, lane, start, start + length);
     int64_t allocating = min_i64(
         timeline_overlap(&fix->file->allocator, lane, start, start + length), length - loading);
     bool takes_rest =

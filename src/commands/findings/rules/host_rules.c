@@ -5,8 +5,8 @@
 #include "commands/findings/rules/rules.h"
 
 #define FEWEST_TINY_KERNELS 50
-/* Only the first use of a kernel, which loads it, makes launches take this long on average. */
-#define SLOWEST_USUAL_LAUNCH_NS 200000
+/* Only the first use of a kernel, which loads it, makes a launch take this long. */
+#define SLOWEST_USUAL_LAUNCH_NS 1000000
 #define LEAST_NAMED_PERCENT 5
 
 static unsigned unclaimed_reasons(const struct gpu_facts *gpu)
@@ -51,12 +51,11 @@ static gtl_error *describe_host(const struct gpu_facts *gpu, enum kind kind, str
     TRY(name_host_work(gpu, gpu->reasons[kind], work));
     add_host_part(&words->culprit, gpu, work->top);
     for (const struct host_part *part = work->top; part < work->top + COUNT_OF(work->top); part++) {
-        double percent = percent_of(part->time, work->total);
-        if (!(percent >= LEAST_NAMED_PERCENT || (part == work->top && part->time)))
+        if (!(part->percent >= (part == work->top ? 0.5 : LEAST_NAMED_PERCENT)))
             break;
         text_add(&words->advice, part == work->top ? "The host was in " : ", ");
         add_host_part(&words->advice, gpu, part);
-        text_printf(&words->advice, " (%s%%)", readable_fixed(percent, 0).text);
+        text_printf(&words->advice, " (%s%%)", readable_fixed(part->percent, 0).text);
     }
     text_add(&words->advice, words->advice.length ? ". " : "");
     return NULL;
@@ -88,7 +87,7 @@ static bool is_start_up(const struct gpu_facts *gpu, const struct host_part *par
                 "*ModuleLoad*|*LibraryLoad*|*FuncGetAttribute*|*Instantiate*|*CtxCreate*|*"
                 "CtxRetain*|*Malloc*|*MemAlloc*|*HostAlloc*|*Free*|*StreamCreate*|*ProfilerSt*") ||
             (name_is(gpu, part->name, "*LaunchKernel*") &&
-             part->time / part->count > SLOWEST_USUAL_LAUNCH_NS));
+             part->call_time > SLOWEST_USUAL_LAUNCH_NS));
 }
 
 static const char *host_advice(const struct gpu_facts *gpu, const struct host_work *work)
@@ -112,8 +111,7 @@ static const char *host_advice(const struct gpu_facts *gpu, const struct host_wo
     if (gpu->ops_in_graphs > gpu->op_count / 2)
         return "Most kernels are in graphs already, so prepare the next step while this one runs, "
                "as asynchronous scheduling does, or take more of the step into the graph.";
-    if (work->of_layer[IN_OPERATOR] + work->of_layer[IN_CALL] > work->total / 2 &&
-        (top->layer <= IN_OPERATOR || top->time < work->total / 3))
+    if (work->dispatch_percent > 50 && (top->layer <= IN_OPERATOR || top->percent < 33))
         return gpu->file->is_pytorch
                    ? "Operators take longer to dispatch than to run: use torch.compile, CUDA "
                      "graphs or a larger batch."
@@ -151,15 +149,16 @@ static void weigh_stray(struct gpu_facts *gpu, struct verdict *verdict)
     verdict->fires = percent_of(verdict->worth, gpu->whole_span) >= stray_gap_rule.least_percent;
 }
 
-static string_id capture_call_in(const struct gpu_facts *gpu, struct interval time)
+static gtl_error *find_capture_call(const struct gpu_facts *gpu, string_id *name)
 {
-    const struct profile *profile = profile_of(gpu);
-    for (const struct api_call *call = profile->calls.items;
-         call < profile->calls.items + profile->calls.count; call++)
-        if (call->start >= time.start && call->start < time.end &&
-            name_is(gpu, call->name, "*StreamBeginCapture*|*StreamEndCapture*"))
-            return call->name;
-    return 0;
+    const struct api_call *calls = profile_of(gpu)->calls.items;
+    struct host_events events;
+    TRY(find_host_events(gpu, &events));
+    for (uint32_t i = events.calls.first; !*name && i < events.calls.end; i++)
+        if (calls[i].start >= gpu->stray.start && calls[i].start < gpu->stray.end &&
+            name_is(gpu, calls[i].name, "*StreamBeginCapture*|*StreamEndCapture*"))
+            *name = calls[i].name;
+    return NULL;
 }
 
 /* Profilers do not show work that was launched before they started, and its stream only seems idle.
@@ -188,7 +187,7 @@ static gtl_error *explain_wait(const struct gpu_facts *gpu, struct explanation *
 static gtl_error *explain_stray(const struct gpu_facts *gpu, struct explanation *words)
 {
     struct host_work work;
-    string_id capture = gpu->usual_step ? 0 : capture_call_in(gpu, gpu->stray);
+    string_id capture = 0;
     text_add(&words->command, gpu->usual_step ? "steps --each" : "gaps --top 3");
     if (gpu->usual_step) {
         text_add(&words->culprit, "the first step");
@@ -200,6 +199,7 @@ static gtl_error *explain_stray(const struct gpu_facts *gpu, struct explanation 
     text_add(&words->what, "idle in one gap");
     if (gpu->idle.unexplained_in_stray > (gpu->stray.end - gpu->stray.start) / 2)
         return explain_wait(gpu, words);
+    TRY(find_capture_call(gpu, &capture));
     if (capture) {
         add_name(&words->culprit, gpu, "", capture);
         text_add(

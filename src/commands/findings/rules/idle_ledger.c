@@ -4,13 +4,10 @@
  */
 #include "commands/findings/rules/rules.h"
 
-#define FREEING_CALLS                                                                           \
-    "cudafree|cudafreehost|hipfree|hiphostfree|hipfreehost|cumemfree*|cumemunmap|cumemrelease|" \
-    "hipmemunmap|hipmemrelease|cudahostunregister|hiphostunregister"
-#define ALLOCATOR_CALLS                                                                            \
-    FREEING_CALLS "|cudamalloc*|cudahostalloc|cudahostregister|hipmalloc*|hiphostmalloc|"          \
-                  "hiphostregister|hipextmalloc*|cumemalloc*|cumemhostalloc|cumemcreate|cumemmap|" \
-                  "cumemsetaccess|hipmemcreate|hipmemmap|hipmemsetaccess"
+#define ALLOCATOR_CALLS                                                                          \
+    "cudamalloc*|cudafree|cudafreehost|cudahostalloc|cudahost*register|hip*malloc*|hipfree|"     \
+    "hiphostfree|hipfreehost|hiphost*register|cumemalloc*|cumemhostalloc|cumemfree*|*memcreate|" \
+    "*memrelease|*memmap|*memunmap|*memsetaccess"
 /* A pool that only grows is starting up. */
 #define FEWEST_FREES 5
 #define START_UP_CALLS 3
@@ -51,21 +48,26 @@ static bool is_in_few_calls(const struct segment *calls, size_t count)
     return percent_of(of_longest, total) > START_UP_PERCENT;
 }
 
-gtl_error *find_host_timelines(struct file_facts *file)
+static bool frees_often(const struct profile *profile, const struct segment *calls, size_t count)
 {
-    const uint32_t *lane_of = file->graph->lanes.of_thread;
+    size_t frees = 0;
+    for (size_t i = 0; i < count && frees < FEWEST_FREES; i++)
+        frees += any_pattern_matches("*Free*|*Unmap|*Release|*Unregister",
+                                     profile_slice(profile, calls[i].name));
+    return frees == FEWEST_FREES;
+}
+
+gtl_error *find_allocator_calls(struct file_facts *file)
+{
     size_t threads = file->view->profile->threads.count;
-    TRY(find_data_loading(file->view, lane_of, &file->loading));
     TRY(build_timeline(file->view,
-                       (struct timeline_filter){0, OUTERMOST, FREEING_CALLS, .lane_of = lane_of},
+                       (struct timeline_filter){0, OUTERMOST, ALLOCATOR_CALLS,
+                                                .lane_of = file->graph->lanes.of_thread},
                        &file->allocator));
-    if (file->allocator.first[threads] >= FEWEST_FREES) {
-        TRY(build_timeline(
-            file->view, (struct timeline_filter){0, OUTERMOST, ALLOCATOR_CALLS, .lane_of = lane_of},
-            &file->allocator));
-        if (!is_in_few_calls(file->allocator.segments, file->allocator.first[threads]))
-            return NULL;
-    }
+    const struct segment *calls = file->allocator.segments;
+    size_t count = file->allocator.first[threads];
+    if (frees_often(file->view->profile, calls, count) && !is_in_few_calls(calls, count))
+        return NULL;
     CHECK_ALLOC(file->allocator.first = arena_array(&file->view->arena, uint32_t, threads + 1));
     return NULL;
 }
@@ -130,8 +132,9 @@ static void divide_host_time(struct divider *divider, enum reason reason, int64_
         return;
     }
     const struct segment *last;
-    for (const struct segment *segment = segments_from(
-             reason == FOR_DATA ? &file->loading : &file->allocator, divider->lane, start, &last);
+    for (const struct segment *segment =
+             segments_from(reason == FOR_DATA ? &file->graph->lanes.loading : &file->allocator,
+                           divider->lane, start, &last);
          segment < last && segment->start < end; segment++) {
         if (start < segment->start)
             divide_host_time(divider, reason + 1, start, segment->start);

@@ -17,14 +17,15 @@ static gtl_error *rank_segments(const struct gpu_facts *gpu, const struct timeli
 {
     const struct profile *profile = profile_of(gpu);
     struct ranking ranking = {0};
-    for (uint32_t i = 0; i < timeline->first[profile->threads.count]; i++) {
-        const struct segment *segment = &timeline->segments[i];
-        int64_t time = profile->threads.items[segment->thread].process == gpu->host
-                           ? union_between(&gpu->changed, segment->start, segment->end)
-                           : 0;
-        if (time)
-            ranking_add(&ranking, segment->name, time, i);
-    }
+    for (size_t lane = 0; lane < profile->threads.count; lane++)
+        for (uint32_t i = timeline->first[lane];
+             profile->threads.items[lane].process == gpu->host && i < timeline->first[lane + 1];
+             i++) {
+            const struct segment *segment = &timeline->segments[i];
+            int64_t time = union_between(&gpu->changed, segment->start, segment->end);
+            if (time)
+                ranking_add(&ranking, segment->name, time, i);
+        }
     return ranking_close(&ranking, top, 2);
 }
 
@@ -36,7 +37,7 @@ static void weigh_loading(struct gpu_facts *gpu, struct verdict *verdict)
 static gtl_error *explain_loading(const struct gpu_facts *gpu, struct explanation *words)
 {
     struct ranked top[2];
-    TRY(rank_segments(gpu, &gpu->file->loading, top));
+    TRY(rank_segments(gpu, &gpu->file->graph->lanes.loading, top));
     string_id name = (string_id)top->key;
     add_name(&words->culprit, gpu, "", name);
     text_add(&words->what, "idle, waiting for data to load");
@@ -118,32 +119,14 @@ static const char *sync_advice(const struct gpu_facts *gpu, string_id call, stri
 
 static gtl_error *explain_syncs(const struct gpu_facts *gpu, struct explanation *words)
 {
-    const struct api_call *calls = profile_of(gpu)->calls.items;
-    struct ranking ranking = {0};
-    struct ranked top;
-    string_id owner = 0, source;
-    gtl_error *error = NULL;
-    for (uint32_t i = 0; !error && i < gpu->idle.spans.count; i++) {
-        const struct host_span *span = &gpu->idle.spans.items[i];
-        if (span->reason != AFTER_SYNC)
-            continue;
-        error = host_name_at(gpu->file, IN_OPERATOR, span->lane,
-                             inner_part(calls[span->about]).start, &owner);
-        ranking_add(&ranking, (int64_t)((uint64_t)owner << 32 | calls[span->about].name),
-                    span->end - span->start, span->about);
-    }
-    gtl_error *closed = ranking_close(&ranking, &top, 1);
-    TRY(error ? error : closed);
-    const struct api_call *call = &calls[top.example];
-    owner = (string_id)((uint64_t)top.key >> 32);
-    TRY(host_name_at(gpu->file, IN_SOURCE, gpu->file->graph->lanes.of_thread[call->thread],
-                     inner_part(*call).start, &source));
-    add_name(&words->culprit, gpu, "", call->name);
-    add_name(&words->culprit, gpu, " in ", owner);
+    string_id names[UNTRACED];
+    TRY(name_costliest_sync(gpu, names));
+    add_name(&words->culprit, gpu, "", names[IN_CALL]);
+    add_name(&words->culprit, gpu, " in ", names[IN_OPERATOR]);
     text_printf(&words->what, "idle after %s blocking syncs, chiefly %s",
                 readable_count(gpu->idle.syncs).text, text_string(&words->culprit));
-    add_name(&words->what, gpu, " at ", source);
-    text_add(&words->advice, sync_advice(gpu, call->name, owner));
+    add_name(&words->what, gpu, " at ", names[IN_SOURCE] ? names[IN_SOURCE] : names[IN_RANGE]);
+    text_add(&words->advice, sync_advice(gpu, names[IN_CALL], names[IN_OPERATOR]));
     text_add(&words->command, "gaps --by cause");
     return NULL;
 }

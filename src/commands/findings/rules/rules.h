@@ -4,7 +4,7 @@
  * - window.c chooses the time to judge, and idle_ledger.c divides the GPU's idle time by what the
  *   critical path was doing. The rules of idle_rules.c and host_rules.c read that.
  * - The other rules mark GPU work, and say how much shorter it could be.
- * - culprits.c finds the names to blame, and fixes.c replays what each rule advises.
+ * - culprits.c and host_work.c find the names to blame, and fixes.c replays what each rule advises.
  */
 #pragma once
 
@@ -90,12 +90,15 @@ struct blame_marks {
 struct file_facts {
     struct view *view;
     const struct graph *graph;
-    const uint32_t *host_of;   /* as in struct steps */
-    bool *is_step;             /* by the id of a range's name */
-    bool is_pytorch;           /* advice is then in its terms, and else in CUDA's */
-    struct timeline loading;   /* by lane */
+    const uint32_t *host_of; /* as in struct steps */
+    bool *is_step;           /* by the id of a range's name */
+    bool is_pytorch;         /* advice is then in its terms, and else in CUDA's */
+
     struct timeline allocator; /* by lane; empty unless memory is given back again and again */
     struct blame_marks marks;
+    /* These two belong to host_work.c. */
+    struct sample *samples;
+    struct host_events *events;
 };
 
 /* One process's work on one GPU. */
@@ -136,7 +139,7 @@ struct explanation {
 /* window.c. `path` is the process's critical path, as walk_back gives it. */
 gtl_error *choose_window(struct gpu_facts *gpu, const path_segments *path);
 /* idle_ledger.c */
-gtl_error *find_host_timelines(struct file_facts *file);
+gtl_error *find_allocator_calls(struct file_facts *file);
 gtl_error *divide_idle_time(struct gpu_facts *gpu, const path_segments *path);
 int64_t sum_of_reasons(const int64_t times[REASON_COUNT], unsigned reasons);
 /* Of a launch edge: how much of it lies inside the call, beyond the usual. That is the host's time.
@@ -192,20 +195,26 @@ void name_operator(const struct gpu_facts *gpu, const struct range *range,
 enum host_layer { IN_CALL, IN_OPERATOR, IN_SOURCE, IN_RANGE, UNTRACED, HOST_LAYERS };
 
 struct host_work {
-    int64_t total;
-    int64_t of_layer[HOST_LAYERS];
+    double dispatch_percent; /* in calls and operators */
     struct host_part {
         enum host_layer layer;
         string_id name; /* for UNTRACED, that of the kernel that came next, or 0 */
-        int64_t time, count;
+        double percent;
+        int64_t call_time; /* of the first part, if that is a call: how long the time's calls are */
     } top[3];
 };
 
-/* Names the host's time on the path that has one of the reasons. */
+/* Where the calls and ranges of one process lie among the profile's. Those of others may lie
+ * between. */
+struct host_events {
+    struct stretch calls, ranges;
+};
+
+gtl_error *find_host_events(const struct gpu_facts *gpu, struct host_events *events);
+/* This names the host's time on the path that has one of the reasons. */
 gtl_error *name_host_work(const struct gpu_facts *gpu, unsigned reasons, struct host_work *work);
-/* The name in one layer at a moment of a lane, or 0. */
-gtl_error *host_name_at(const struct file_facts *file, enum host_layer layer, uint32_t lane,
-                        int64_t time, string_id *name);
+/* Gives, for each layer, the name of the sync that cost the most, or 0. */
+gtl_error *name_costliest_sync(const struct gpu_facts *gpu, string_id names[UNTRACED]);
 
 /* Adds `before` and a name of the profile, cut short if it is very long; or nothing if it is 0. */
 void add_name(struct text *text, const struct gpu_facts *gpu, const char *before, string_id name);

@@ -95,7 +95,7 @@ static bool set_gap_apart(struct gpu_facts *gpu, const path_segments *path, size
         uint32_t lane =
             gap->thread == NO_INDEX ? NO_INDEX : file->graph->lanes.of_thread[gap->thread];
         int64_t length = union_between(&gpu->judged, gap->start, gap->end) -
-                         timeline_overlap(&file->loading, lane, gap->start, gap->end);
+                         timeline_overlap(&file->graph->lanes.loading, lane, gap->start, gap->end);
         second = max_i64(second, min_i64(length, first));
         if (length > first)
             first = length, longest = gap;
