@@ -23,7 +23,8 @@ struct tally_shape graph_files_shape(void)
 bool seeks_captures(const gtl_run *run)
 {
     return run->plan.units.count > 1 && !run->judges_files && run->needs & PART_LAUNCHES &&
-           (run->needs & (NEED_OWNERS | PART_SHAPES) || run->selection.given & SELECTOR(RANGE));
+           (run->needs & (NEED_OWNERS | NEED_CODE | PART_SHAPES) ||
+            run->selection.given & SELECTOR(RANGE));
 }
 
 /* Without the calls, a replay shows as operations with one correlation id. */

@@ -24,15 +24,15 @@ gtl_error *check_options_are_used(const gtl_run *run)
     if (!run->asked.count || !run->selection.layer)
         return NULL;
     const char *command = run->asked.items[0].query->analysis->about.name;
-    bool uses_ranges =
-        run->needs & (PART_RANGES | NEED_OWNERS | NEED_CODE) || run->selection.given & SELECTOR(RANGE);
+    bool uses_ranges = run->needs & (PART_RANGES | NEED_OWNERS | NEED_CODE) ||
+                       run->selection.given & SELECTOR(RANGE);
     for (enum selector selector = SELECT_TAG; selector <= SELECT_SAME_THREAD; selector++)
         if (!uses_ranges && is_among_latest(run, &selector_options[selector]))
             return error_usage("--%s has no effect, as %s uses no ranges with these options; "
                                "--range would select by them",
                                selector_options[selector].name, command);
     bool uses_categories = false;
-    bool folds_names = run->needs & NEED_OWNERS;
+    bool folds_names = run->needs & (NEED_OWNERS | NEED_CODE);
     for (size_t i = 0; i < run->asked.count; i++) {
         const struct analysis *analysis = run->asked.items[i].query->analysis;
         uses_categories |= analysis->selectors & SELECTOR(CATEGORY);

@@ -10,10 +10,10 @@ unsigned complete_needs(unsigned needs, const struct selection *selection)
     if (selection->given & GPU_SELECTORS && needs & PART_CALLS)
         needs |= PART_LAUNCHES;
     if (needs & NEED_MODULE_TREE)
-        needs |= NEED_CODE | NEED_NESTING;
+        needs |= NEED_CODE | NEED_OWNERS | NEED_NESTING;
     if (needs & NEED_CODE)
-        needs |= NEED_OWNERS | PART_FRAMES;
-    if (needs & NEED_OWNERS)
+        needs |= PART_FRAMES;
+    if (needs & (NEED_OWNERS | NEED_CODE))
         needs |= PART_RANGES | PART_LAUNCHES;
     if (needs & PART_LAUNCHES)
         needs |= PART_OPS | PART_CALLS;

@@ -58,7 +58,9 @@ static gtl_error *parse_change(gtl_query *query, const char *text, struct change
         const char *spelling = changes->spellings[changes->set.target_count] =
             arena_copy(&query->arena, target);
         CHECK_ALLOC(spelling);
-        query->needs |= kind == TARGET_MODULE ? NEED_CODE : 0;
+        query->needs |= kind == TARGET_MODULE     ? NEED_CODE
+                        : kind == TARGET_OPERATOR ? NEED_OWNERS
+                                                  : 0;
         targets[changes->set.target_count++] =
             (struct target){kind, spelling + strlen(prefixes[kind]), factor};
         return NULL;

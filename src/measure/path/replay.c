@@ -13,7 +13,7 @@
 /* The ranges of one target, by lane. */
 struct targeted_time {
     struct timeline timeline;
-    double factor;
+    const struct target *target;
 };
 
 struct replayer {
@@ -73,7 +73,7 @@ static gtl_error *find_targets(struct replayer *replayer, bool *is_found)
                                          .lane_of = replayer->graph->lanes.of_thread,
                                          .named = target->pattern};
         TRY(build_timeline(view, filter, &time->timeline));
-        time->factor = target->factor;
+        time->target = target;
         is_found[k] |= time->timeline.first[view->profile->threads.count] > 0;
     }
     return NULL;
@@ -108,12 +108,27 @@ static double scale_lane(struct replayer *replayer, size_t first, uint32_t lane,
     for (const struct segment *segment = segments_from(&target->timeline, lane, start, &last);
          segment < last && segment->start < end; segment++) {
         time += scale_lane(replayer, first + 1, lane, start, segment->start);
-        time +=
-            target->factor * scale_lane(replayer, first + 1, lane, max_i64(start, segment->start),
-                                        min_i64(end, segment->end));
+        time += target->target->factor * scale_lane(replayer, first + 1, lane,
+                                                    max_i64(start, segment->start),
+                                                    min_i64(end, segment->end));
         start = segment->end;
     }
     return time + scale_lane(replayer, first + 1, lane, start, end);
+}
+
+/* A kernel that a graph replays has the operator and the modules of the graph's capture. */
+static bool was_captured_in(const struct view *view, uint32_t op, const struct target *target)
+{
+    if (!view->replay_links || !view->replay_links[op] || target->kind == TARGET_RANGE)
+        return false;
+    const struct range *owner = op_owner(view, op, ROLE_OPERATOR);
+    if (target->kind == TARGET_OPERATOR)
+        return owner && pattern_matches(slice_of(target->pattern),
+                                        profile_slice(view->profile, owner->name));
+    uint32_t module = op_frame(view, op, ROLE_MODULE);
+    while (module != NO_INDEX && !frame_matches(view, module, target->pattern))
+        module = outer_frame(view, module, ROLE_MODULE);
+    return module != NO_INDEX;
 }
 
 static double op_factor(const struct replayer *replayer, uint32_t op)
@@ -124,8 +139,9 @@ static double op_factor(const struct replayer *replayer, uint32_t op)
     for (size_t i = 0; launch && i < replayer->time_count; i++)
         if (timeline_name_at(&replayer->times[i].timeline,
                              replayer->graph->lanes.of_thread[launch->thread],
-                             inner_part(*launch).start))
-            factor *= replayer->times[i].factor;
+                             inner_part(*launch).start) ||
+            was_captured_in(view, op, replayer->times[i].target))
+            factor *= replayer->times[i].target->factor;
     return factor;
 }
 

@@ -58,7 +58,7 @@ static int64_t key_of(const struct gpu_facts *gpu, uint32_t op, enum aspect aspe
 {
     const struct view *view = gpu->file->view;
     const struct range *owner =
-        op_owner(view, op, aspect == BY_RANGE ? ROLE_USER_RANGE : ROLE_OPERATOR);
+        aspect == BY_RANGE ? op_owner(view, op, ROLE_USER_RANGE) : op_exact_operator(view, op);
     if (aspect == BY_KERNEL)
         return (int64_t)((uint64_t)(owner ? owner->detail : 0) << 32 |
                          op_label(view, op)->short_name);

@@ -125,7 +125,8 @@ static gtl_error *explain_syncs(const struct gpu_facts *gpu, struct explanation 
     add_name(&words->culprit, gpu, " in ", names[IN_OPERATOR]);
     text_printf(&words->what, "idle after %s blocking syncs, chiefly %s",
                 readable_count(gpu->idle.syncs).text, text_string(&words->culprit));
-    add_name(&words->what, gpu, " at ", names[IN_SOURCE] ? names[IN_SOURCE] : names[IN_RANGE]);
+    add_name(&words->what, gpu, names[IN_SOURCE] ? " at " : ", inside ",
+             names[IN_SOURCE] ? names[IN_SOURCE] : names[IN_RANGE]);
     text_add(&words->advice, sync_advice(gpu, names[IN_CALL], names[IN_OPERATOR]));
     text_add(&words->command, "gaps --by cause");
     return NULL;
