@@ -136,11 +136,7 @@ static gtl_error *add_totals(gtl_query *query, const struct query_results *resul
     TRY(table_end_row(table));
     if (!(unexplained > MOST_UNEXPLAINED_PCT) || query_option(query, NO_NOTES))
         return NULL;
-    const char *detail = arena_printf(
-        &query->arena, "for %s of the path, GPU work waited for something that is not in the file",
-        readable_percent(unexplained).text);
-    CHECK_ALLOC(detail);
-    return add_note(results->notes, NOTE_UNEXPLAINED, 1, NULL, detail);
+    return note_unexplained_path(results->notes, unexplained);
 }
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
