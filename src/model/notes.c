@@ -141,6 +141,11 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_WITHHELD] = {"advice_withheld", SEVERITY_WARNING,
                        "fixes are not ranked, as the profile does not show all that limits a step; "
                        "--change still replays one"},
+    [NOTE_COUNTERS_UNJOINED] = {"counters_unjoined", SEVERITY_INFO,
+                                "kernels that Nsight Compute measured match none in the traces"},
+    [NOTE_TIMED_ALONE] = {"timed_alone", SEVERITY_INFO,
+                          "the profiler ran each kernel alone to count, so its durations can "
+                          "differ from those of a normal run"},
     [NOTE_LONE_RANK] =
         {"lone_rank", SEVERITY_INFO,
          "communication that is not matched with the other ranks includes waiting for them"},

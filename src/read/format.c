@@ -17,12 +17,16 @@
 /* clang-format off */
 #define FORMATS(X) \
     X(capture_meta) \
+    X(rocprof_json) \
     X(trace) \
     X(nsys_export) \
     X(nsys_report) \
     X(nvprof_database) \
+    X(rocprof_database) \
+    X(ncu_report) \
     X(recording) \
     X(recorded_samples) \
+    X(xplane) \
     X(feature_table) \
     X(nvprof_output) \
     X(ncu) \

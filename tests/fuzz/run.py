@@ -24,12 +24,19 @@ TARGET_OF_FORMAT = {
     "nsys_report": "nsys_report",
     "nsys_stats": "nsys_stats",
     "nvprof": "nvprof",
+    "ncu_report": "ncu_report",
+    "ncu": "ncu",
+    "rocprof": "rocprof",
+    "rocprof_json": "rocprof",
+    "rocprof_database": "rocprof_database",
+    "xplane": "xplane",
     "monitor_log": "monitor_log",
     "recording": "recording",
     "recording samples": "recording",
 }
 TARGETS = [*dict.fromkeys(TARGET_OF_FORMAT.values()), "rules", "names", "side_table", "secrets"]
 SEEDING_TESTS = ["cases", "names", "features", "export", "record_format", "nsys_rep"]
+SEEDING_TESTS += ["findings", "ncu", "rocprof", "xplane"]
 
 
 def test_file(name):

@@ -1,25 +1,5 @@
 /* This file recognises formats that gputally cannot read, so that the error can name them. */
-#include "base/pattern.h"
-#include "read/common/sqlite/database.h"
 #include "read/format.h"
-
-static bool is_ncu(const struct probe *probe)
-{
-    return slice_starts_with(probe->text, "NVR") || slice_find(probe->text, "==PROF==") ||
-           (slice_find(probe->text, "Process Name") && slice_find(probe->text, "Kernel Name"));
-}
-
-static bool is_rocprof(const struct probe *probe)
-{
-    if (probe->database)
-        return database_has_table(probe->database, "rocpd_*") ||
-               database_has_table(probe->database, "KERN");
-    struct slice rest = probe->text;
-    struct slice first_line = {0};
-    slice_split(&rest, '\n', &first_line);
-    return any_pattern_matches("*KernelName*|*Kernel_Name*|*TotalDurationNs*|*Start_Timestamp*",
-                               first_line);
-}
 
 static bool is_raw_stream(const struct probe *probe)
 {
@@ -42,12 +22,6 @@ const struct format capture_meta_format = {
     "capture_meta", is_capture_meta,
     .refusal = "this describes a capture, and holds no profile; name its folder",
     .describes_capture = true};
-const struct format ncu_format = {
-    "ncu", is_ncu, .refusal = "this is Nsight Compute output, which gputally does not read"};
-const struct format rocprof_format = {
-    "rocprof", is_rocprof,
-    .refusal =
-        "this is rocprof output, which gputally does not read; PyTorch traces from ROCm work"};
 const struct format raw_stream_format = {
     "qdstrm", is_raw_stream,
     .refusal =
