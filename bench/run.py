@@ -27,6 +27,7 @@ RUNS = 7
 SLOW_SECONDS = 5  # a command that takes this long runs only once
 SMALL_BYTES = 1_000_000
 SYNTHETIC_STEPS = 2000
+STACKS = "stacks.json"
 LOG_BYTES = 10**9
 PROFILES = 4000
 REPORT_STEPS = 1_300_000
@@ -177,6 +178,12 @@ class Bench:
             compare(self.ours("summary", path), others)
             print(f"| report {path.name}: {page.stat().st_size / 1e6:.1f} MB |")
 
+    def run_on_stacks(self, path: Path) -> None:
+        """The commands that need a trace's shapes and its Python frames."""
+        for words in ("efficiency", "kernels --by module", "efficiency --by module"):
+            ours = Timing(f"{words} {path.name}", [self.program, *words.split(), path])
+            compare(ours, [Timing("md5sum", ["md5sum", path])])
+
     def run_on(self, path: Path) -> None:
         if path.is_dir():
             return self.run_on_models(path)
@@ -198,6 +205,7 @@ class Bench:
             one_step = self.hta(peers.HTA_PATH, "critical path of one step", path)
             compare(self.ours("path", path), [Timing("md5sum", checksum.command), *one_step])
             compare(self.ours("whatif", path), [Timing("md5sum", checksum.command)])
+            self.run_on_stacks(path)
             self.run_outputs(path)
         elif path.stat().st_size < SMALL_BYTES:
             compare(self.ours("summary", path), [checksum, *self.nsys_stats("cuda_gpu_sum", path)])
@@ -212,7 +220,10 @@ class Bench:
         path = self.folder / name
         if not path.exists():
             unfinished = path.with_name("unfinished-" + name)
-            synthetic.write_profile(unfinished, 0, steps)
+            if name == STACKS:
+                synthetic.write_trace(unfinished, 0, steps, synthetic.RankWithStacks)
+            else:
+                synthetic.write_profile(unfinished, 0, steps)
             unfinished.rename(path)
         return path
 
@@ -220,6 +231,7 @@ class Bench:
         for extension in ("json", "json.gz", "sqlite"):
             self.run_on(self.synthetic_input(f"synthetic.{extension}", SYNTHETIC_STEPS))
         self.run_on(self.synthetic_input("small.sqlite", 10))
+        self.run_on_stacks(self.synthetic_input(STACKS, SYNTHETIC_STEPS // 2))
         self.run_on_recorded_report()
         for extension in ("json", "sqlite"):
             whole = self.synthetic_input(f"synthetic.{extension}", SYNTHETIC_STEPS)

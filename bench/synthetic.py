@@ -11,7 +11,7 @@ import json
 import random
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,17 @@ BACKWARD = [
         990,
     ),
     ("aten::mm", "sm90_xmma_gemm_bf16bf16_bf16f32_f32_nt_n_tilesize128x256x64", 1240),
+]
+SHAPES = {
+    "aten::addmm": [[3072], [32768, 1024], [1024, 3072]],
+    "aten::mm": [[32768, 3072], [3072, 2048]],
+    "aten::_flash_attention_forward": [[32, 1024, 16, 64]] * 3,
+    "aten::_flash_attention_backward": [[32, 1024, 16, 64]] * 4,
+}
+FRAMES = [
+    "torch/nn/modules/module.py(1779): _call_impl",
+    "models/transformer.py(88): forward",
+    "torch/nn/modules/module.py(1951): __getattr__",
 ]
 
 
@@ -156,8 +167,24 @@ class Rank:
             self.call("cudaStreamSynchronize", until=self.gpu_free)
 
 
-def simulate(number: int, steps: int) -> Iterator[Event]:
-    ranks = [Rank(n) for n in range(RANKS)]
+class RankWithStacks(Rank):
+    """As if recorded with record_shapes=True and with_stack=True."""
+
+    @contextmanager
+    def inside(self, category: str, name: str, **args: Any) -> Iterator[None]:
+        with ExitStack() as stack:
+            if "Input Dims" in args:
+                shapes = SHAPES.get(name, [[32, 1024, 3072]] * 2)
+                args = {"Input Dims": shapes, "Input type": ["c10::BFloat16"] * len(shapes)}
+                module = f"nn.Module: {name.split('::')[-1].title()}_{self.correlation % LAYERS}"
+                for frame in [module, *FRAMES] * 3:
+                    stack.enter_context(super().inside("python_function", frame))
+            stack.enter_context(super().inside(category, name, **args))
+            yield
+
+
+def simulate(number: int, steps: int, kind: type[Rank] = Rank) -> Iterator[Event]:
+    ranks = [kind(n) for n in range(RANKS)]
     for step in range(steps):
         starts = [rank.now - 1 for rank in ranks]
         for rank in ranks:
@@ -198,7 +225,7 @@ def trace_event(event: Event, rank: int) -> str:
     return text
 
 
-def write_trace(path: Path, rank: int, steps: int) -> None:
+def write_trace(path: Path, rank: int, steps: int, kind: type[Rank] = Rank) -> None:
     header = {
         "schemaVersion": 1,
         "deviceProperties": [
@@ -210,7 +237,7 @@ def write_trace(path: Path, rank: int, steps: int) -> None:
     }
     with gzip.GzipFile(path, "wb", 6, mtime=0) if path.suffix == ".gz" else path.open("wb") as file:
         separator = json.dumps(header, indent=2)[:-2] + ',\n  "traceEvents": [\n'
-        for event in simulate(rank, steps):
+        for event in simulate(rank, steps, kind):
             file.write((separator + trace_event(event, rank)).encode())
             separator = ",\n"
         file.write(b"\n]}\n")

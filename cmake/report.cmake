@@ -3,7 +3,8 @@ set(page ${CMAKE_CURRENT_LIST_DIR}/../src/commands/report/page)
 set(report_html ${page}/page.html)
 set(report_css ${page}/page.css)
 set(report_js ${page}/data.js ${page}/elements.js ${page}/tables.js ${page}/charts.js
-              ${page}/heat_map.js ${page}/path.js ${page}/timeline.js ${page}/sections.js)
+              ${page}/heat_map.js ${page}/path.js ${page}/efficiency.js ${page}/flame.js
+              ${page}/timeline.js ${page}/sections.js)
 
 if(NOT CMAKE_SCRIPT_MODE_FILE)
   set(embedded ${PROJECT_BINARY_DIR}/report_page.c)

@@ -238,7 +238,8 @@ enum gtl_format {
     GTL_FORMAT_TRACE, /* these three for "export" */
     GTL_FORMAT_TRACE_GZIP,
     GTL_FORMAT_SQLITE,
-    GTL_FORMAT_HTML, /* for "report" */
+    GTL_FORMAT_HTML,   /* for "report" */
+    GTL_FORMAT_FOLDED, /* for "export": stacks for flame graphs */
 };
 
 /* The analysis's format of that name, as --format takes it. NULL gives its default. */

@@ -40,6 +40,13 @@
 #define DECLARE_ANALYSIS(name) extern const struct analysis name##_analysis;
 COMMANDS(DECLARE_ANALYSIS)
 
+/*
+ * This is no command, but serves `export` and `report`. Its rows are a tree of GPU time, each
+ * parent before its children. Its option "stack" lists the STACK_LEVELS above the kernels.
+ */
+extern const struct analysis stacks_analysis;
+#define STACK_LEVELS "rank, range, module, frame, operator, category"
+
 /* The tables of the commands that have several. */
 enum {
     SUMMARY_GPUS,
@@ -79,7 +86,7 @@ enum { MARK_LATER, MARK_DURATION, MARK_CLASS, MARK_CATEGORY, MARK_NAME, MARK_COU
 #define MOST_UNEXPLAINED_PCT 10
 
 /* What `diff --by` takes. */
-#define COMPARISON_KEYS "kernel, short_name, category, range, call"
+#define COMPARISON_KEYS "kernel, short_name, category, operator, module, source, range, call"
 
 /* Flags that a command can set on a subquery with query_add_subquery. Users cannot set them. */
 #define LOGS_ONLY "logs-only"         /* devices: a capture's own samples stay unread */
@@ -90,6 +97,8 @@ enum { MARK_LATER, MARK_DURATION, MARK_CLASS, MARK_CATEGORY, MARK_NAME, MARK_COU
 #define MARKS_FOR_TRACE "trace-marks" /* path: many more, also of cut steps */
 #define CUT_TREE "cut-tree"       /* ranges: a tree, which ends at the limit instead of failing */
 #define IF_ANY "if-any"           /* steps: inputs need have no steps, nor a timeline */
+#define LARGEST_STACKS "largest"  /* stacks: only as many as fit on a page */
+#define WITH_SHAPES "with-shapes" /* efficiency: files without shapes add to the totals only */
 #define ALL_SAMPLES "all-samples" /* summary: its table of devices covers captures too */
 
 #define PEAK_OPTION \

@@ -99,8 +99,7 @@ static bool uses_rocm(const struct profile *profile)
  * ROCm counts CPUs when it numbers the GPU of a kernel, so that number may be none of those that
  * the trace describes. Where all of those are alike, it is taken to be like them.
  */
-static const struct device *described_device(const struct profile *profile,
-                                             const struct device *device)
+const struct device *described_device(const struct profile *profile, const struct device *device)
 {
     const struct device *described = NULL;
     if (device->name || device->sm_count || !uses_rocm(profile))
@@ -123,7 +122,8 @@ struct gpu_model model_of_device(const struct profile *profile, const struct dev
     const struct known_gpu *known = look_up(name.start, device);
     struct gpu_model model = {.name = device->name};
     if (known)
-        model = (struct gpu_model){device->name, known->peak, known->origin, known->capability, known->sm_count};
+        model = (struct gpu_model){device->name, known->peak, known->origin, known->capability,
+                                   known->sm_count};
     if (device->capability && !any_pattern_matches("*AMD*|*Radeon*|*Instinct*", name) &&
         !uses_rocm(profile))
         model.capability = device->capability;

@@ -29,6 +29,8 @@ struct gpu_model {
     int sm_count;   /* or AMD's compute units; 0 if unknown */
 };
 
+/* The device itself, or another of the profile that tells what it is. */
+const struct device *described_device(const struct profile *profile, const struct device *device);
 struct gpu_model model_of_device(const struct profile *profile, const struct device *device);
 /* For a name that the user gave. If the table lacks it: NULL, and `near` has the nearest. */
 const struct peak_rates *peaks_of_model(const char *name, struct near_names *near);

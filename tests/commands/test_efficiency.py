@@ -72,7 +72,9 @@ COUNTS = {
         21 + 4 * 10,
     ),
     "fp8 to float": (
-        call("aten::_scaled_mm", tensor(2, 3, type=FP8), tensor(3, 5, type=FP8), *[NO_INPUT] * 4, 6),
+        call(
+            "aten::_scaled_mm", tensor(2, 3, type=FP8), tensor(3, 5, type=FP8), *[NO_INPUT] * 4, 6
+        ),
         60,
         21 + 4 * 10,
     ),
@@ -107,6 +109,11 @@ COUNTS = {
         call("aten::_flash_attention_forward", Q, Q, Q, NO_INPUT, NO_INPUT, 4, 4, 0.0, False),
         2 * 128 * 4 * 16,
         4 * 2048,
+    ),
+    "gradients as arguments": (
+        call("flash_attn::_flash_attn_backward", *[Q] * 5, NO_INPUT, Q, Q, Q, 0.0, 1.0, True, -1),
+        128 * 4 * 40,
+        8 * 2048,
     ),
     "variable lengths": (
         call("aten::_flash_attention_forward", *[half(64, 4, 8)] * 3, tensor(3), tensor(3)),
@@ -290,7 +297,9 @@ def test_a_selection_keeps_the_whole_time_of_a_counted_call(tool):
     assert only_row(tool, product, kernel_only(), options=["--match=gemm"])["gpu_ns"] == 110_000
 
 
-@pytest.mark.parametrize(("line", "note"), [("op aten::mm 0..9", "no_shapes"), ("", "no_operators")])
+@pytest.mark.parametrize(
+    ("line", "note"), [("op aten::mm 0..9", "no_shapes"), ("", "no_operators")]
+)
 def test_coverage_is_printed_when_nothing_is_counted(tool, line, note):
     write_timeline(tool.folder / "a.json", f"{line}\ncall launch 1..2 id=1\nkernel k 5..9 id=1")
     assert "Coverage: 0.0% of 4.00 us" in tool.run("efficiency", "a.json").stdout
@@ -329,6 +338,45 @@ def test_mfu_of_each_step_and_of_the_median_step(tool):
     assert [row["mfu_pct"] for row in each] == [40, 5, 10, 30, None]
     rows = tool.rows("efficiency", "a.json", "--by", "step")
     assert [(row["step"], row["count"]) for row in rows] == [(0, 8), (3, 6), (2, 2), (1, 1)]
+
+
+def test_modules_and_lines_as_keys(tool):
+    layer = call("nn.Module: Linear_0", kernel=None, inner=[call("aten::mm", A, B)])
+    line = call("model.py(7): forward", kernel=None, inner=[layer, layer, call("my::own", A)])
+    rows = efficiency(tool, line, options=["--by=module,source"])["rows"]
+    assert [(row["module"], row["source"], row["flops"], row["coverage_pct"]) for row in rows] == [
+        ("Linear", "model.py(7): forward", 120, 100),
+        (None, "model.py(7): forward", None, 0),
+    ]
+    assert "no_stacks" in note_kinds(efficiency(tool, kernel_only(), options=["--by=module"]))
+
+
+@pytest.mark.parametrize(("rows", "flops"), [([2], 3 * 60), ([2, 2], 3 * 60), ([2, 4], None)])
+def test_each_replay_of_a_captured_operator_is_a_call(tool, rows, flops):
+    """Where captures with different shapes fit the replay, nothing is counted."""
+    lines = []
+    for at, size in zip([0, 100], rows):
+        lines += [
+            f"call cudaStreamBeginCapture {at}..{at + 1}",
+            f"op aten::mm {at + 10}..{at + 30} Input+Dims=[[{size},3],[3,5]]",
+            f"call cudaLaunchKernel {at + 12}..{at + 14} id={at + 1} kernel=gemm",
+            f"call cudaLaunchKernel {at + 16}..{at + 18} id={at + 2} kernel=reduce",
+            f"call cudaStreamEndCapture {at + 90}..{at + 91}",
+        ]
+    for at in (1000, 2000, 3000):
+        lines += [f"call cudaGraphLaunch {at}..{at + 1} id={at}"]
+        lines += [f"kernel gemm {at + 5}..{at + 9} id={at}"]
+        lines += [f"kernel reduce {at + 10}..{at + 11} id={at}"]
+    (row,) = tool.rows("efficiency", write_timeline(tool.folder / "a.json", "\n".join(lines)))
+    assert (row["operator"], row["count"], row["gpu_ns"]) == ("aten::mm", 3, 15_000)
+    assert row["flops"] == flops
+
+
+def test_an_export_gives_the_same_counts(tool):
+    before = tool.json("efficiency", PAIRS / "attention_after.json.gz")
+    tool.run("export", PAIRS / "attention_after.json.gz", "-o", "again.json")
+    after = tool.json("efficiency", "again.json")
+    assert (after["rows"], after["totals"]) == (before["rows"], before["totals"])
 
 
 def test_real_runs_tell_tf32_and_fused_attention(tool):
@@ -410,13 +458,17 @@ def test_occupancy_of_real_kernels(tool, corpus):
         rows = [
             row
             for row in configs[trace]
-            if [row[f"{part}_x"] * row[f"{part}_y"] * row[f"{part}_z"] for part in ("grid", "block")]
+            if [
+                row[f"{part}_x"] * row[f"{part}_y"] * row[f"{part}_z"] for part in ("grid", "block")
+            ]
             + [row["registers"], row["shared_bytes"]]
             == [int(expected[column]) for column in columns]
         ]
         assert sum(row["count"] for row in rows) >= int(expected["launches"])
         for row in rows:
-            assert row["occupancy_pct"] == pytest.approx(float(expected["theoretical_pct"]), abs=0.01)
+            assert row["occupancy_pct"] == pytest.approx(
+                float(expected["theoretical_pct"]), abs=0.01
+            )
             assert row["waves"] == pytest.approx(float(expected["waves"]), abs=0.01)
     assert len(configs) == 3
 

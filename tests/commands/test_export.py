@@ -291,7 +291,7 @@ def test_an_export_beside_its_sources_can_be_made_anew_but_no_other_input(tool):
 def test_what_export_refuses(tool):
     path = write_timeline(tool.folder / "a.json", "kernel k 1..2")
     assert "is an input" in tool.run("export", path, "-o", path, status=2).stderr
-    assert ".json.gz or .sqlite" in tool.run("export", path, "-o", "a.csv", status=2).stderr
+    assert ".sqlite or .folded" in tool.run("export", path, "-o", "a.csv", status=2).stderr
     assert "no option --top" in tool.run("export", path, "--top", 1, status=2).stderr
     head = "Time (%),Total Time (ns),Instances,Avg (ns),Min (ns),Max (ns),Name"
     tool.write("a.csv", head + "\n100.0,20,2,10.0,10,10,k\n")

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from support.operators import call, tensor, write_operators
 from support.report import HOSTILE, ONE_STEP, write_job, write_late_rank
 from support.timeline import write_timeline
 from support.tool import ROOT
@@ -69,15 +70,20 @@ def picture(page, section):
 def test_findings_come_first_and_sections_without_data_are_left_out(show, tool):
     page = show(JOB)
     expected = (
-        "findings path whatif gpus categories steps ranks timeline kernels ranges tree operators "
-        "copies calls collectives gaps memory"
+        "findings path whatif gpus categories steps ranks timeline flame efficiency kernels "
+        "ranges tree operators copies calls collectives gaps memory"
     )
     assert sections(page) == expected.split()
     for finding in tool.rows("findings", JOB):
         expect(page.locator("#findings")).to_contain_text(finding["message"])
+    (first,) = tool.rows("findings", JOB, "--top", 1)
+    card = page.locator(".finding").first
+    expect(card.locator(".culprit")).to_have_text(first["culprit"])
+    expect(card.locator(".cost")).to_have_text(f"{first['gain_pct']:.1f}%")
     expect(page.locator("#memory .mark")).to_contain_text("Peak 8.42 GB")
     page = show(write_timeline(tool.folder / "a.json", "kernel k 1..2"))
-    assert sections(page) == ["path", "whatif", "gpus", "categories", "timeline", "kernels"]
+    assert sections(page) == "findings path whatif gpus categories timeline kernels".split()
+    expect(page.locator("#findings")).to_contain_text("Most of the GPU's time")
 
 
 @pytest.mark.parametrize(
@@ -305,3 +311,49 @@ def test_energy_is_that_of_the_jobs_own_gpus(show, tool):
     energy = float(re.search(r"Energy\s+([\d.]+) J", page.inner_text(".tiles"))[1])
     assert energy == pytest.approx(own["energy_j"], rel=0.01)
     expect(page.locator("#samples table")).to_contain_text("Used by the job")
+
+
+def write_layers(tool, **header):
+    """A product of 2e9 FLOPs and 12 MB in 200 us, and another module that takes 100 us."""
+    product = call("aten::mm", tensor(1000, 1000), tensor(1000, 1000), kernel="sgemm", us=200)
+    linear = call("nn.Module: Linear_0", kernel=None, inner=[product])
+    other = call("nn.Module: Other_0", kernel=None, inner=[call(HOSTILE, tensor(8))])
+    return write_operators(tool.folder / "a.json", [linear, other], **header)
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_a_dot_lies_under_its_roof_and_can_be_read(show, tool, theme):
+    page = show(write_layers(tool), theme=theme)
+    expect(page.locator("#efficiency")).to_contain_text("66.7% of GPU time was counted")
+    assert column(page, "efficiency", "operator") == ["aten::mm", HOSTILE]
+    dot = page.locator("#efficiency circle")
+    roof = page.locator("#efficiency .roof").evaluate("roof => roof.getBBox().y")
+    assert float(dot.get_attribute("cy")) > roof
+    dot.hover()
+    expect(page.locator("#tip")).to_contain_text("10 TFLOP/s, 60.0 GB/s")
+    page.get_by_label("Roofline of matrix operators").press("ArrowRight")
+    expect(page.locator("#efficiency .status")).to_contain_text("51.3% of the roofline")
+
+
+def test_an_unknown_gpu_has_no_roof_until_its_peaks_are_given(show, tool):
+    path = write_layers(tool, gpu="Novel")
+    page = show(path)
+    expect(page.locator("#efficiency")).to_contain_text("give them with --peak")
+    assert page.locator("#efficiency .roof").count() == 0
+    page = show(path, "--peak", "fp32=20,gb_per_s=1000")
+    assert page.locator("#efficiency .roof").count() == 1
+    assert column(page, "efficiency", "roofline_pct")[0] == "50.0%"
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_the_flame_graph_zooms_by_pointer_and_keyboard(show, tool, theme):
+    page = show(write_layers(tool), theme=theme)
+    canvas, status = page.locator("#flame canvas"), page.locator("#flame .status")
+    canvas.hover(position={"x": 1000, "y": 27})
+    expect(page.locator("#tip")).to_have_text("Other\n100 us, 33.3% of GPU time")
+    canvas.click(position={"x": 1000, "y": 27})
+    canvas.hover(position={"x": 10, "y": 45})
+    expect(page.locator("#tip")).to_contain_text(HOSTILE)
+    for key in ("0", "ArrowDown", "ArrowRight", "ArrowLeft", "ArrowDown", "ArrowDown"):
+        canvas.press(key)
+    expect(status).to_have_text("sgemm · 200 us, 66.7% of GPU time")

@@ -64,5 +64,7 @@ def write_operators(path, calls, gpu="NVIDIA A100-PCIE-40GB"):
     time = 0
     for operator in calls:
         time = add_call(operator, time)
-    path.write_text(json.dumps({"deviceProperties": [{"id": 0, "name": gpu}], "traceEvents": events}))
+    path.write_text(
+        json.dumps({"deviceProperties": [{"id": 0, "name": gpu}], "traceEvents": events})
+    )
     return path

@@ -68,15 +68,26 @@ static size_t family_of(const struct pairs *pairs, size_t index)
     return family ? (size_t)(family - pairs->items) : NO_INDEX;
 }
 
+static bool states_shapes(const struct side *side)
+{
+    for (size_t i = 0; i < side->entry_count; i++)
+        if (side->entries[i].name)
+            return true;
+    return false;
+}
+
 /*
  * Profilers spell kernel names differently. So across formats, the kernels with one short name
- * become a single row if each side has some that the other seems to lack.
+ * become a single row if each side has some that the other seems to lack. So do the shapes of an
+ * operator, if only one side has shapes.
  */
 static gtl_error *choose_rows(struct pairs *pairs, struct arena *arena)
 {
     enum { ONLY_IN_BASE = 1, ONLY_IN_NEXT = 2, JOINED = 3 };
     const struct comparison *comparison = pairs->comparison;
-    bool is_across = comparison->base->format != comparison->next->format;
+    bool is_across = comparison->base->grouping == BY_OPERATOR
+                         ? states_shapes(comparison->base) != states_shapes(comparison->next)
+                         : comparison->base->format != comparison->next->format;
     uint8_t *marks = arena_array(arena, uint8_t, pairs->count);
     CHECK_ALLOC(marks);
     for (size_t i = 0; is_across && i < pairs->name_count; i++)
@@ -128,6 +139,17 @@ static void add_change_cells(gtl_table *table, const struct difference *differen
     table_add_real(table, difference->high);
 }
 
+static void add_name_cells(gtl_table *table, enum grouping grouping, const struct entry *entry)
+{
+    table_add_text(table, grouping == BY_OPERATOR ? entry->short_name : entry->name);
+    if (grouping == BY_KERNEL)
+        table_add_text(table, entry->short_name);
+    if (grouping == BY_OPERATOR) {
+        table_add_text(table, entry->name);
+        add_short_shapes_cell(table, entry->name);
+    }
+}
+
 static gtl_error *add_names(gtl_query *query, const struct pairing *pairing)
 {
     gtl_table *table = &query->tables.items[COMPARISON_ROWS];
@@ -146,9 +168,7 @@ static gtl_error *add_names(gtl_query *query, const struct pairing *pairing)
     CHECK_ALLOC(sort_items(all, count, sizeof *all, changed_more, NULL));
     for (const struct pair *pair = all; pair < all + count; pair++) {
         const struct comparison *comparison = pair->comparison;
-        table_add_text(table, either(pair)->name);
-        if (comparison->next->grouping == BY_KERNEL)
-            table_add_text(table, either(pair)->short_name);
+        add_name_cells(table, comparison->next->grouping, either(pair));
         table_add_real(table, pair->difference.base.count);
         table_add_real(table, pair->difference.next.count);
         add_change_cells(table, &pair->difference, verdicts);
@@ -244,6 +264,8 @@ static void add_tables(gtl_query *query, const gtl_query *side)
         CHANGE("ci_high_ns", NS, SHOW_IF_ROOM)};
     static const struct column of_ranges[] = {AMOUNT("base_gpu_ns", NS, SHOW_IF_ROOM),
                                               AMOUNT("new_gpu_ns", NS, SHOW_IF_ROOM)};
+    static const struct column of_operators[] = {TEXT_COLUMN("shapes", SHOW_ON_REQUEST),
+                                                 TEXT_COLUMN("short_shapes", SHOW_ALWAYS)};
     static const struct column sentences[] = {TEXT_COLUMN("kind", SHOW_ALWAYS),
                                               TEXT_COLUMN("message", SHOW_ALWAYS)};
     static const struct column measures[] = {
@@ -258,6 +280,7 @@ static void add_tables(gtl_query *query, const gtl_query *side)
                                "name", grouping == BY_KERNEL ? SHOW_ON_REQUEST : SHOW_ALWAYS));
     if (grouping == BY_KERNEL)
         table_add_column(rows, (struct column)TEXT_COLUMN("short_name", SHOW_ALWAYS));
+    table_add_columns(rows, of_operators, grouping == BY_OPERATOR ? COUNT_OF(of_operators) : 0);
     table_add_columns(rows, amounts, COUNT_OF(amounts));
     table_add_columns(rows, of_ranges, grouping == BY_RANGE ? COUNT_OF(of_ranges) : 0);
     table_add_column(rows, PHASE_COLUMN);
@@ -295,14 +318,17 @@ const struct analysis diff_analysis = {
      "into account.",
      "gputally diff before.json after.json\n"
      "gputally diff before.nsys-rep after.nsys-rep --per iteration --by category\n"
+     "gputally diff h100.json mi300.json --by operator\n"
      "gputally diff main/ branch/ --fail-above 5% -o comment.md\n"
      "gputally diff --base a1.json --base a2.json b1.json b2.json\n"},
     (const gtl_option[]){
         REPEATABLE_OPTION("base", "INPUT",
                           "an input of the base, repeatable; all others are then the new side",
                           PATH),
-        CHOICE_OPTION("by", "KEY", "kernel (the default), short_name, category, range or call",
-                      COMPARISON_KEYS),
+        CHOICE_OPTION(
+            "by", "KEY",
+            "kernel (the default), short_name, category, operator, module, source, range or call",
+            COMPARISON_KEYS),
         PER_OPTION,
         TEXT_OPTION("fail-above", "PERCENT",
                     "exit with 3 if step time grew by more than this, beyond noise"),

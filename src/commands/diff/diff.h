@@ -1,7 +1,8 @@
 /*
  * The command `diff` compares two sides, each with one or more runs of a program. In order:
  *
- * series.c reduces each profile to sums, for all its steps and for those of each phase. runs.c
+ * series.c reduces each profile to sums, for all its steps and for those of each phase, with
+ * the names of operators and modules from code_names.c. runs.c
  * totals each run, and side.c turns a side's sums into estimates. pairing.c and outliers.c choose
  * the steps that count. welch.c, bounds.c and comparison.c compare the estimates. diff.c makes the
  * tables, headline.c the sentences and gate.c the verdict of --fail-above. screen.c prints them.
@@ -19,7 +20,21 @@
 enum { PROCESSES, SERIES, BY_RUN, TALLIES_OF_PHASE, STEP_NAMES = TALLIES_OF_PHASE * PHASE_COUNT };
 
 /* The order is that of COMPARISON_KEYS. */
-enum grouping { BY_KERNEL, BY_SHORT_NAME, BY_CATEGORY, BY_RANGE, BY_CALL };
+enum grouping {
+    BY_KERNEL,
+    BY_SHORT_NAME,
+    BY_CATEGORY,
+    BY_OPERATOR,
+    BY_MODULE,
+    BY_SOURCE,
+    BY_RANGE,
+    BY_CALL
+};
+
+static inline bool groups_host_time(enum grouping grouping)
+{
+    return grouping >= BY_RANGE;
+}
 
 enum measure {
     MEASURE_STEP,
@@ -35,7 +50,7 @@ enum measure {
     MEASURE_COUNT,
     /* A series that is not a measure is of one of these kinds. */
     OF_NAME = MEASURE_COUNT,
-    OF_SHORT_NAME, /* all kernels with one short name, for when full names cannot be matched */
+    OF_SHORT_NAME, /* all with one short name or operator, for when full names cannot be matched */
 };
 
 struct process_row {
@@ -77,6 +92,18 @@ struct series_row {
     struct step_sums in_steps[STEP_CLASS_COUNT];
     int64_t squares_between; /* what the difference between the classes adds to their `squares` */
 };
+
+/* What a series is called. For an operator, `name` is its shapes and `short_name` its own name. */
+struct naming {
+    enum measure kind;
+    string_id key, name, short_name;
+};
+
+/*
+ * Names each selected operation by its operator, module or source line. One without any gets its
+ * category, as in "(gemm)". The array is in the view's arena.
+ */
+gtl_error *name_by_code(struct view *view, enum grouping grouping, struct naming **namings);
 
 gtl_error *reduce_series(const gtl_query *query, struct view *view, struct tally *tallies);
 

@@ -26,11 +26,6 @@ struct reducer {
     struct text key;
 };
 
-struct naming {
-    enum measure kind;
-    string_id key, name, short_name;
-};
-
 /* `step` may be NO_INDEX. Measures of one step are not part of the whole capture's sums. */
 static gtl_error *add(struct reducer *reducer, uint32_t process, struct naming naming,
                       uint32_t step, struct sums sums, bool is_part_of_whole)
@@ -73,8 +68,11 @@ static gtl_error *add_ops(struct reducer *reducer, enum grouping grouping)
 {
     struct view *view = reducer->view;
     const struct profile *profile = reducer->profile;
+    bool is_by_code = grouping > BY_CATEGORY && !groups_host_time(grouping);
     struct naming *namings = arena_array(&view->arena, struct naming, view->labels.distinct.count);
     CHECK_ALLOC(namings);
+    if (is_by_code)
+        TRY(name_by_code(view, grouping, &namings));
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         if (!(view->op_marks[i] & reducer->mark) ||
@@ -86,16 +84,17 @@ static gtl_error *add_ops(struct reducer *reducer, enum grouping grouping)
         process_row->ops += sums.count;
         process_row->ops_outside_steps += step == NO_INDEX;
         TRY(add(reducer, op->process, (struct naming){.kind = MEASURE_TOTAL}, step, sums, true));
-        if (grouping > BY_CATEGORY)
+        if (groups_host_time(grouping))
             continue;
-        struct naming *naming = &namings[view->labels.of_op[i]];
+        struct naming *naming = &namings[is_by_code ? i : view->labels.of_op[i]];
         if (!naming->key)
             *naming = name_label(reducer, grouping, i);
         TRY(add(reducer, op->process, *naming, step, sums, true));
         string_id brief = naming->short_name;
-        if (grouping == BY_KERNEL)
-            TRY(add(reducer, op->process, (struct naming){OF_SHORT_NAME, brief, brief, brief}, step,
-                    sums, true));
+        if (grouping == BY_KERNEL || grouping == BY_OPERATOR)
+            TRY(add(reducer, op->process,
+                    (struct naming){OF_SHORT_NAME, brief, grouping == BY_KERNEL ? brief : 0, brief},
+                    step, sums, true));
     }
     CHECK_ALLOC(!reducer->key.failed);
     return NULL;
@@ -334,7 +333,7 @@ static gtl_error *reduce(struct reducer *reducer, enum grouping grouping, struct
     TRY(classify_steps(reducer));
     TRY(add_times(reducer));
     TRY(add_ops(reducer, grouping));
-    if (grouping > BY_CATEGORY)
+    if (groups_host_time(grouping))
         TRY(grouping == BY_CALL ? add_calls(reducer) : add_ranges(reducer));
     TRY(add_peaks(reducer));
     TRY(find_spreads(reducer));
@@ -348,7 +347,7 @@ static gtl_error *reduce_steps(struct view *view, enum grouping grouping, const 
     struct tally_shape shape = SHAPE_OF(TALLY_GROUPS, folds);
     struct reducer reducer = {view,
                               view->profile,
-                              grouping > BY_CATEGORY ? OP_IN_SCOPE : OP_SELECTED,
+                              groups_host_time(grouping) ? OP_IN_SCOPE : OP_SELECTED,
                               steps,
                               .series = &tallies[SERIES],
                               .cells.shape = &shape};

@@ -1,6 +1,7 @@
 /* This file is the aggregate for one side of a comparison. It makes estimates, not tables. */
 #include "base/sort.h"
 #include "commands/diff/diff.h"
+#include "measure/costs/costs.h"
 #include "query/path_steps.h"
 
 /* The sums of one series over all processes of one run. */
@@ -266,8 +267,11 @@ static gtl_error *prepare(gtl_query *query)
     query->subject = side->grouping == BY_CALL    ? SUBJECT_CALLS
                      : side->grouping == BY_RANGE ? SUBJECT_RANGES
                                                   : SUBJECT_OPS;
-    query->needs = PART_LAUNCHES | PART_RANGES | PART_MEMORY | NEED_RUNS |
-                   (side->grouping == BY_RANGE ? NEED_OWNERS : 0);
+    static const unsigned needs[BY_CALL + 1] = {[BY_OPERATOR] = COSTS_NEEDS | NEED_OWNERS,
+                                                [BY_MODULE] = NEED_CODE,
+                                                [BY_SOURCE] = NEED_CODE,
+                                                [BY_RANGE] = NEED_OWNERS};
+    query->needs = PART_LAUNCHES | PART_RANGES | PART_MEMORY | NEED_RUNS | needs[side->grouping];
     query->takes_summaries = true;
     query->reduce = reduce_series;
     query->finish = finish;

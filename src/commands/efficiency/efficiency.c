@@ -65,11 +65,10 @@ static gtl_error *add_call(const struct grouping *grouping, const struct operato
                  : op_launch(view, cost->longest_op) ? 0
                                                      : pool_add_string(strings, UNATTRIBUTED);
     if (state->by_shapes) {
-        string_id shapes = range && range->kind == RANGE_OPERATOR ? range->detail : 0;
-        *key++ = shapes;
+        *key++ = cost->shapes;
         /* `finish` derives the short shapes. Until then their key keeps apart a copy from the host,
            which has no count, and one on the GPU with the same shapes. */
-        *key++ = is_counted(cost) ? shapes : 0;
+        *key++ = is_counted(cost) ? cost->shapes : 0;
     }
     if (state->by_type) {
         *key++ = pool_add_string(strings, cost->dtype);
@@ -81,20 +80,39 @@ static gtl_error *add_call(const struct grouping *grouping, const struct operato
     return add_to_totals(grouping->tallies, &sums, cost->kind != COST_OTHER && is_counted(cost));
 }
 
+static struct operator_cost uncounted_work(uint32_t op, int64_t time)
+{
+    return (struct operator_cost){.range = NO_INDEX,
+                                  .longest_op = op,
+                                  .kind = COST_OTHER,
+                                  .precision = NO_PRECISION,
+                                  .flops = UNKNOWN,
+                                  .bytes = UNKNOWN,
+                                  .gpu_time = time,
+                                  .floor = NAN};
+}
+
 static void note_absences(struct view *view, const struct costs *costs)
 {
-    bool has_shapes = false;
     bool lacks_peak = false;
     for (const struct operator_cost *cost = costs->items;
          cost && cost < costs->items + costs->count; cost++) {
-        has_shapes |= view->profile->ranges.items[cost->range].detail != 0;
         lacks_peak |= is_counted(cost) && isnan(cost->floor) &&
                       (cost->kind == COST_OTHER || cost->precision != NO_PRECISION);
     }
     if (view->profile->ops.count && !(view->selection->given && !costs->count))
         notes_count(&view->profile->notes, costs->count ? NOTE_NO_SHAPES : NOTE_NO_OPERATORS,
-                    !has_shapes);
+                    !has_shapes(view->profile));
     notes_count(&view->profile->notes, NOTE_UNKNOWN_PEAK, lacks_peak);
+}
+
+static gtl_error *add_uncounted_time(const struct view *view, struct tally *tallies)
+{
+    struct operator_cost all = uncounted_work(NO_INDEX, 0);
+    for (size_t op = 0; op < view->profile->ops.count; op++)
+        all.gpu_time += op_is_selected(view, op) ? op_time(view->profile, op) : 0;
+    struct sums sums = sums_of(&all);
+    return add_to_totals(tallies, &sums, false);
 }
 
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
@@ -105,19 +123,23 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
                                 arena_array(&view->arena, int64_t, tallies[GROUPS].shape->width),
                                 tallies};
     CHECK_ALLOC(grouping.row);
+    if (query_option(query, WITH_SHAPES) && !has_shapes(view->profile))
+        return add_uncounted_time(view, tallies);
     TRY(find_costs(view, false, &state->given, &costs));
     if (state->by_step) {
         TRY(find_steps(view, query_option(query, "per"), &grouping.steps));
         notes_count(&view->profile->notes, NOTE_NO_STEPS, !grouping.steps->count);
     }
+    for (size_t i = 0; i < state->fields.count; i++)
+        if (state->fields.items[i].needs & NEED_CODE)
+            note_missing_stacks(view, state->fields.items[i].argument);
     for (size_t i = 0; i < costs->count; i++)
         TRY(add_call(&grouping, &costs->items[i]));
-    for (uint32_t op = 0; op < view->profile->ops.count; op++)
+    for (uint32_t op = 0; op < view->profile->ops.count; op++) {
+        struct operator_cost work = uncounted_work(op, op_time(view->profile, op));
         if (op_is_selected(view, op) && !cost_of_op(costs, op))
-            TRY(add_call(&grouping,
-                         &(struct operator_cost){NO_INDEX, op, COST_OTHER, NO_PRECISION, NULL,
-                                                 UNKNOWN, UNKNOWN, op_time(view->profile, op), NAN,
-                                                 NAN, .floor = NAN}));
+            TRY(add_call(&grouping, &work));
+    }
     if (!query->is_subquery)
         note_absences(view, costs);
     return reduce_totals(view, costs, &state->given, tallies);
@@ -220,7 +242,7 @@ static void add_key_columns(gtl_table *table, const struct state *state)
         return;
     table_add_column(table, (struct column)TEXT_COLUMN("dtype", state->by_shapes ? SHOW_ON_REQUEST
                                                                                  : SHOW_ALWAYS));
-    table_add_column(table, (struct column)TEXT_COLUMN("precision", SHOW_IF_ROOM));
+    table_add_column(table, (struct column)TEXT_COLUMN("precision", SHOW_ALWAYS));
 }
 
 static gtl_error *prepare(gtl_query *query)
@@ -231,15 +253,15 @@ static gtl_error *prepare(gtl_query *query)
     TRY(choose_keys(query, state));
     static const struct sums sums_folds = SUMS_FOLDS;
     const struct column figures[] = {
-        COUNT_COLUMN("count", SHOW_IF_ROOM),
+        COUNT_COLUMN("count", SHOW_IF_WIDE),
         NS_COLUMN("gpu_ns", SHOW_ALWAYS),
         PERCENT_COLUMN("percent", SHOW_IF_WIDE),
         PERCENT_COLUMN("coverage_pct", state->by_shapes ? SHOW_ON_REQUEST : SHOW_ALWAYS),
         COUNT_COLUMN("flops", SHOW_ON_REQUEST),
         BYTES_COLUMN("bytes", SHOW_ON_REQUEST),
         COLUMN("tflops", GTL_REAL, GTL_UNIT_NONE, SHOW_ALWAYS),
-        COLUMN("gb_per_s", GTL_REAL, GTL_UNIT_NONE, SHOW_ALWAYS),
-        TEXT_COLUMN("bound", SHOW_IF_ROOM),
+        COLUMN("gb_per_s", GTL_REAL, GTL_UNIT_NONE, SHOW_IF_ROOM),
+        TEXT_COLUMN("bound", SHOW_ALWAYS),
         PERCENT_COLUMN("roofline_pct", SHOW_ALWAYS),
         REAL_NS_COLUMN("floor_ns", SHOW_ON_REQUEST),
         TEXT_COLUMN("flag", SHOW_ALWAYS),

@@ -2,9 +2,6 @@
 #include "commands/efficiency/efficiency.h"
 #include "write/text_output.h"
 
-/* With less of the GPU's time counted than this, much arithmetic may be missing from the MFU. */
-#define GOOD_COVERAGE_PCT 80
-
 static void add_sentences(const struct page *page, struct text *line)
 {
     if (line->length)
@@ -30,7 +27,7 @@ static void describe_mfu(struct text *line, const gtl_table *totals)
     if (isnan(mfu))
         return;
     text_printf(line, "MFU: %s%s ",
-                table_cell(totals, 0, "coverage_pct").real < GOOD_COVERAGE_PCT ? "at least " : "",
+                table_cell(totals, 0, "mfu_is_partial").integer ? "at least " : "",
                 readable_with_unit(mfu, mfu < 1 ? 2 : 1, "%").text);
     if (table_cell(totals, 0, "step_name").text)
         text_printf(line, "in the median %s%sstep of %s.", phase ? phase : "", phase ? " " : "",

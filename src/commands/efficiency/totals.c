@@ -1,6 +1,9 @@
 /* This file makes the tables `totals` and `peaks`. */
 #include "commands/efficiency/efficiency.h"
 
+/* With less of the GPU's time counted than this, much arithmetic may be missing from the MFU. */
+#define GOOD_COVERAGE_PCT 80
+
 struct total_row {
     int64_t is_matrix; /* and counted */
     struct sums sums;
@@ -32,8 +35,7 @@ static gtl_error *add_peaks(struct view *view, uint32_t device, const struct pea
 {
     const struct gpu_model *gpu = &view->gpus[device];
     struct peak_rates peak = override_peaks(&gpu->peak, given);
-    struct peak_row row = {gpu->name,
-                           .gb_per_s = rate_cell(peak.gb_per_s)};
+    struct peak_row row = {gpu->name, .gb_per_s = rate_cell(peak.gb_per_s)};
     bool is_given = given->gb_per_s > 0;
     for (enum precision i = 0; i < PRECISION_COUNT; i++) {
         row.tflops[i] = rate_cell(peak.tflops[i]);
@@ -106,6 +108,7 @@ gtl_error *finish_totals(gtl_query *query, const struct query_results *results)
     table_add_integer(table, matrix.time);
     table_add_integer(table, exact_amount(matrix.bytes));
     table_add_real(table, amount_rate(matrix.flops, 1e3));
+    table_add_integer(table, !(percent_of(all->counted_time, all->time) >= GOOD_COVERAGE_PCT));
     TRY(add_mfu(table, subquery_table(query, 0, 0), &results->tallies[WINDOWS]));
     TRY(table_end_row(table));
     table = &query->tables.items[EFFICIENCY_PEAKS];
@@ -127,6 +130,7 @@ void prepare_totals(gtl_query *query)
         NS_COLUMN("matrix_ns", SHOW_ALWAYS),
         BYTES_COLUMN("matrix_bytes", SHOW_ON_REQUEST),
         COLUMN("matrix_tflops", GTL_REAL, GTL_UNIT_NONE, SHOW_ALWAYS),
+        FLAG_COLUMN("mfu_is_partial", SHOW_ON_REQUEST),
         PERCENT_COLUMN("mfu_pct", SHOW_ALWAYS),
         TEXT_COLUMN("step_name", SHOW_ON_REQUEST),
         TEXT_COLUMN("phase", SHOW_ON_REQUEST),

@@ -1,4 +1,4 @@
-/* This file defines the command `export`, and chooses between a trace and a database. */
+/* This file defines the command `export`, and chooses between a trace, a database and stacks. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -8,6 +8,8 @@
 #include "query/sqlite/store.h"
 
 #define COPY_SIZE MIB
+
+enum { PATH, STACKS }; /* subqueries */
 
 struct state {
     struct trace_file trace; /* without a writer until the first profile */
@@ -48,6 +50,10 @@ static gtl_error *copy_database(gtl_query *query, const gtl_table *notes)
 static gtl_error *list(gtl_query *query, struct view *view)
 {
     struct state *state = query->state;
+    if (query->writer->output.format == GTL_FORMAT_FOLDED)
+        return NULL;
+    if (query_option(query, "stack"))
+        return error_usage("--stack is for --format folded");
     if (query->writer->output.format == GTL_FORMAT_SQLITE) {
         if (!state->store.database)
             TRY(open_database(query));
@@ -61,20 +67,25 @@ static gtl_error *list(gtl_query *query, struct view *view)
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     struct state *state = query->state;
+    if (query->writer && query->writer->output.format == GTL_FORMAT_FOLDED)
+        return write_folded_stacks(query->writer, subquery_table(query, STACKS, 0));
     if (state->store.database)
         return copy_database(query, results->notes);
     if (!state->trace.writer)
         return error_usage("an export cannot be made from reductions");
     TRY(add_window_labels(&state->trace, results));
-    TRY(add_path_rows(&state->trace, query->subqueries.items[0]));
+    TRY(add_path_rows(&state->trace, query->subqueries.items[PATH]));
     return trace_file_finish(&state->trace, results->notes);
 }
 
-/* A database holds no path, so it does not pay for one. */
+/* Only a trace holds the path, and only folded stacks need stacks, so the others do not pay. */
 static void start_document(gtl_query *query)
 {
-    if (query->writer->output.format == GTL_FORMAT_SQLITE)
-        query->subqueries.items[0]->reduce = NULL;
+    enum gtl_format format = query->writer->output.format;
+    if (format == GTL_FORMAT_SQLITE || format == GTL_FORMAT_FOLDED)
+        query->subqueries.items[PATH]->reduce = NULL;
+    if (format != GTL_FORMAT_FOLDED)
+        query->subqueries.items[STACKS]->reduce = NULL;
 }
 
 static void free_state(gtl_query *query)
@@ -100,32 +111,36 @@ static gtl_error *prepare(gtl_query *query)
     query->finish = finish;
     query->start_document = start_document;
     TRY(query_add_subquery(query, &path_analysis, MARKS_FOR_TRACE "|" NO_NOTES, ""));
+    TRY(query_add_subquery(query, &stacks_analysis, NULL, "stack"));
     return store_plan(&state->store, query, NULL);
 }
 
 static const struct output_formats formats = {
-    "json, json.gz, sqlite",
+    "json, json.gz, sqlite, folded",
     (const struct named_format[]){{"json", GTL_FORMAT_TRACE},
                                   {"json.gz", GTL_FORMAT_TRACE_GZIP},
                                   {"gz", GTL_FORMAT_TRACE_GZIP},
                                   {"sqlite", GTL_FORMAT_SQLITE},
                                   {"sqlite3", GTL_FORMAT_SQLITE},
                                   {"db", GTL_FORMAT_SQLITE},
+                                  {"folded", GTL_FORMAT_FOLDED},
                                   {0}},
     .is_readable = true,
 };
 
 const struct analysis export_analysis = {
-    {"export", "one trace for Perfetto from any inputs, or a database",
+    {"export", "one trace for Perfetto from any inputs, a database, or stacks",
      "Writes valid Trace Event JSON (.json, .json.gz) with all ranks on one clock, arrows from "
      "launches to their work, the critical path, and counters for memory and samples. Select a "
      "window to get a file that is small enough to open. With .sqlite it writes the tables "
-     "that `gputally sql` has.",
+     "that `gputally sql` has, and with .folded the stacks of GPU time for a flame graph.",
      "gputally export traces/ -o job.json.gz\n"
      "gputally export run.nsys-rep --from 2s --to 2.5s -o window.json\n"
      "gputally export trace.json --range ProfilerStep --occurrence 3 -o step.json\n"
-     "gputally export traces/ -o job.sqlite\n"},
-    NULL,
+     "gputally export traces/ -o job.sqlite\n"
+     "gputally export trace.json --stack module,operator -o modules.folded\n"},
+    (const gtl_option[]){CHOICES_OPTION("stack", "the levels of folded stacks: ", STACK_LEVELS),
+                         {0}},
     ALL_SELECTORS & ~SELECTOR(FOLD),
     .prepare = prepare,
     .output_formats = &formats,

@@ -2,6 +2,7 @@
  * The command `export` (export.c) writes the inputs as a database, or as Trace Event JSON. For the
  * JSON, trace_file.c writes the syntax, rows.c assigns the viewer's rows, and trace_events.c turns
  * a profile's events into trace events. path_rows.c adds the critical path once all are written.
+ * It also writes folded stacks (folded.c), from the tree that stacks.c makes.
  */
 #pragma once
 
@@ -107,3 +108,6 @@ void add_syncs(struct trace_file *file, struct sorted_syncs *syncs, const struct
 gtl_error *add_path_rows(struct trace_file *file, const gtl_query *path);
 
 gtl_error *add_trace_events(struct trace_file *file, struct view *view);
+
+/* `stacks` is the table of stacks_analysis. */
+gtl_error *write_folded_stacks(struct writer *writer, const gtl_table *stacks);

@@ -204,13 +204,26 @@ static gtl_error *begin_naming_device(struct rows *rows, uint32_t index, struct 
     return NULL;
 }
 
-gtl_error *device_row(struct rows *rows, uint32_t index, uint32_t process, struct row *row)
+static gtl_error *name_device(struct rows *rows, uint32_t index, uint32_t process, struct row *row)
 {
     if (!claim_process_id(rows, &rows->device_ids[index], row))
         return NULL;
     name_owner(rows, process);
     TRY(begin_naming_device(rows, index, *row));
     return end_naming(rows);
+}
+
+gtl_error *device_row(struct rows *rows, uint32_t index, uint32_t process, struct row *row)
+{
+    const struct profile *profile = rows->view->profile;
+    const struct device *devices = profile->devices.items;
+    bool is_new = !rows->device_ids[index];
+    TRY(name_device(rows, index, process, row));
+    /* A GPU without work is kept too, if it is what tells the model of this one. */
+    return is_new
+               ? name_device(rows, (uint32_t)(described_device(profile, &devices[index]) - devices),
+                             process, &(struct row){0})
+               : NULL;
 }
 
 gtl_error *logged_row(struct rows *rows, const struct track *track, bool is_closed, struct row *row)

@@ -30,6 +30,8 @@ enum source {
     STEP_TIMES,
     CURVES,
     LANES,
+    EFFICIENCY,
+    STACKS,
     DIFF,
     PATH
 };
@@ -53,6 +55,8 @@ static const struct {
     [STEP_TIMES] = {&step_times_analysis, NULL, "per"},
     [CURVES] = {&curves_analysis, NULL, ""},
     [LANES] = {&lanes_analysis, NULL, ""},
+    [EFFICIENCY] = {&efficiency_analysis, WITH_SHAPES, "per|peak"},
+    [STACKS] = {&stacks_analysis, LARGEST_STACKS "|stack=range,module,operator", ""},
     [DIFF] = {&diff_analysis, NULL, "base|per|by"},
 };
 
@@ -64,6 +68,8 @@ static const struct {
     size_t budget;
 } shown[] = {
     {"findings", SUMMARY, SUMMARY_FINDINGS, 30 * KB},
+    {"checked", SUMMARY, SUMMARY_CHECKED, 5 * KB},
+    {"largest", SUMMARY, SUMMARY_LARGEST, 5 * KB},
     {"job", SUMMARY, SUMMARY_JOB, KB},
     {"gpus", SUMMARY, SUMMARY_GPUS, 300 * KB},
     {"categories", SUMMARY, SUMMARY_CATEGORIES, 20 * KB},
@@ -78,6 +84,10 @@ static const struct {
     {"ranges", HISTOGRAMS, RANGE_ROWS, 300 * KB},
     {"tree", TREE, 0, 300 * KB},
     {"operators", OPERATORS, 0, 60 * KB},
+    {"efficiency", EFFICIENCY, EFFICIENCY_ROWS, 80 * KB},
+    {"efficiency_totals", EFFICIENCY, EFFICIENCY_TOTALS, KB},
+    {"peaks", EFFICIENCY, EFFICIENCY_PEAKS, 2 * KB},
+    {"stacks", STACKS, 0, 300 * KB},
     {"copies", COPIES, 0, 20 * KB},
     {"calls", CALLS, 0, 40 * KB},
     {"collectives", COLLECTIVES, 0, 20 * KB},
@@ -273,8 +283,8 @@ static const struct output_formats formats = {
 const struct analysis report_analysis = {
     {"report", "everything on one HTML page, to look through or send",
      "Writes one file of under 5 MB that needs no network: findings, the critical path and what "
-     "fixes would gain, time per GPU and category, steps, kernels, ranges, gaps, memory, samples "
-     "and a timeline. With --base it also shows what changed.",
+     "fixes would gain, time per GPU and category, steps, kernels, ranges, gaps, memory, samples, "
+     "a timeline, a flame graph and a roofline. With --base it also shows what changed.",
      "gputally report traces/ -o report.html\n"
      "gputally report run.nsys-rep --per iteration -o report.html\n"
      "gputally report after.json --base before.json -o report.html\n"},
@@ -283,6 +293,7 @@ const struct analysis report_analysis = {
                           PATH),
         CHOICE_OPTION("by", "KEY", "of that comparison: " COMPARISON_KEYS, COMPARISON_KEYS),
         PER_OPTION,
+        PEAK_OPTION,
         {0}},
     ALL_SELECTORS,
     .prepare = prepare,

@@ -137,14 +137,12 @@ static struct operator_call new_call(const struct search *search, uint32_t range
     return call;
 }
 
-/* Work that was launched outside its operator is a replay of the graph that captured it. */
+/* Each launch of a graph is another call of the operators that it captured. */
 static gtl_error *find_call(struct search *search, uint32_t range, uint32_t op,
                             struct operator_calls *calls)
 {
     const struct profile *profile = search->view->profile;
-    const struct range *owner = &profile->ranges.items[range];
-    const struct api_call *launch = op_launch(search->view, op);
-    bool is_replay = launch && (launch->end < owner->start || launch->start > owner->end);
+    bool is_replay = search->view->replay_links && search->view->replay_links[op];
     int64_t key = (int64_t)((uint64_t)profile->call_of_op[op] << 32 | range);
     calls->of_op[op] =
         is_replay ? intmap_get(&search->call_of_replay, key) : search->call_of_range[range] - 1;
@@ -169,6 +167,7 @@ static void add_op(struct search *search, uint32_t index, struct operator_call *
     if (call->matrix && !*hints)
         *hints = 1 + hints_of_kernel(profile_slice(view->profile, view->labels.own[label].name));
     call->hints |= call->matrix ? *hints - 1 : 0;
+    call->is_in_doubt |= !op_exact_operator(view, index);
     call->time += time;
     call->selected_time += op_is_selected(view, index) ? time : 0;
     call->is_selected |= op_is_selected(view, index);
@@ -188,7 +187,7 @@ static gtl_error *search_calls(struct search *search, bool only_matrix,
     TRY(view_find_owners(view));
     CHECK_ALLOC(calls->of_op = arena_array(&view->arena, uint32_t, profile->ops.count));
     for (uint32_t op = 0; op < profile->ops.count; op++) {
-        const struct range *owner = op_exact_operator(view, op);
+        const struct range *owner = op_owner(view, op, ROLE_OPERATOR);
         uint32_t range = owner ? (uint32_t)(owner - profile->ranges.items) : NO_INDEX;
         const struct matrix_range *matrix = owner ? matrix_around(search, range) : NULL;
         calls->of_op[op] = NO_INDEX;
@@ -200,7 +199,7 @@ static gtl_error *search_calls(struct search *search, bool only_matrix,
     return NULL;
 }
 
-static bool has_shapes(const struct profile *profile)
+bool has_shapes(const struct profile *profile)
 {
     for (size_t i = 0; i < profile->ranges.count; i++)
         if (profile->ranges.items[i].kind == RANGE_OPERATOR && profile->ranges.items[i].detail)

@@ -6,6 +6,7 @@
 struct operator_call {
     uint32_t range;
     uint32_t longest_op;
+    bool is_in_doubt;                     /* a replay that fits captures with different inputs */
     const struct matrix_operator *matrix; /* NULL if it is not counted as one */
     int64_t time, selected_time;
     unsigned hints; /* of all its kernels, as in enum kernel_hint */

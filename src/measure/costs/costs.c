@@ -172,13 +172,16 @@ static gtl_error *price_call(struct counter *counter, const struct operator_call
                              const struct peak_rates *given, struct operator_cost *cost)
 {
     const struct view *view = counter->view;
-    struct counted counted;
-    TRY(look_up_count(counter, call, &counted));
+    const struct range *range = &view->profile->ranges.items[call->range];
+    struct counted counted = {NO_COUNT, NO_PRECISION, NULL};
+    if (!call->is_in_doubt)
+        TRY(look_up_count(counter, call, &counted));
     if (call->hints & HINT_SPARSE || (call->leaves_gpu && !call->matrix))
         counted.count = NO_COUNT;
     *cost = (struct operator_cost){
         .range = call->range,
         .longest_op = call->longest_op,
+        .shapes = range->kind == RANGE_OPERATOR && !call->is_in_doubt ? range->detail : 0,
         .kind = call->matrix ? call->matrix->kind : COST_OTHER,
         .precision = counted.precision,
         .dtype = counted.dtype,

@@ -20,6 +20,7 @@ enum cost_kind { COST_PRODUCT, COST_CONVOLUTION, COST_ATTENTION, COST_OTHER };
 struct operator_cost {
     uint32_t range;
     uint32_t longest_op; /* of its GPU operations */
+    string_id shapes;    /* 0 if unknown, also for a replay that fits captures of several shapes */
     enum cost_kind kind;
     enum precision precision; /* may be NO_PRECISION */
     const char *dtype;        /* as PyTorch's profiler spells it; NULL if unknown */
@@ -47,6 +48,9 @@ struct costs {
  */
 gtl_error *find_costs(struct view *view, bool only_matrix, const struct peak_rates *given,
                       const struct costs **costs);
+
+/* Whether any operator has its shapes. */
+bool has_shapes(const struct profile *profile);
 
 /* NULL if the operation belongs to none of the calls. */
 static inline const struct operator_cost *cost_of_op(const struct costs *costs, size_t op)

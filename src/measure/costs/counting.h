@@ -28,7 +28,7 @@ struct matrix_operator {
                   const struct convolution_clues *clues, struct count *count);
     /* The rest are positions of arguments. All but `first` are 0 if the operator has none. */
     int first;             /* the left matrix, the convolution's first tensor, or the query */
-    int out;               /* the tensor that a product's `out=` form writes to */
+    int out;               /* the first tensor that it writes to, as in a product's `out=` form */
     int out_type;          /* of a product */
     int is_causal;         /* of attention */
     int offsets;           /* of sequences with different lengths */

@@ -202,14 +202,15 @@ static void count_attention(const struct matrix_operator *how, const struct inpu
     int64_t written =
         is_backward ? count_sum(count_sum(stored_bytes(q), stored_bytes(k)), stored_bytes(v))
                     : count_product(count_product(queries, v->sizes[3]), bytes_per_element(q));
-    count->bytes = count_sum(bytes_of_first(inputs, SIZE_MAX), written);
+    count->bytes =
+        count_sum(bytes_of_first(inputs, how->out ? (size_t)how->out : SIZE_MAX), written);
 }
 
 #define PRODUCT COST_PRODUCT, count_matrix_product
 #define ATTENTION COST_ATTENTION, count_attention
 #define SDPA(name) "aten::_scaled_dot_product_" name
 
-/* The positions are those of PyTorch's schemas. The first row that matches wins. */
+/* The positions are those of the operators' schemas. The first row that matches wins. */
 static const struct matrix_operator matrix_operators[] = {
     {"aten::mm|aten::bmm|aten::_int_mm|aten::mv|aten::dot", PRODUCT, .out = 2, .out_type = 2},
     {"aten::addmm|aten::addmm_|aten::baddbmm|aten::baddbmm_|aten::addmv|aten::addmv_", PRODUCT,
@@ -235,7 +236,10 @@ static const struct matrix_operator matrix_operators[] = {
     {"aten::_efficient_attention_forward", ATTENTION, .is_causal = 9, .offsets = 4, .window = 13},
     {"aten::_efficient_attention_backward", ATTENTION, .first = 1, .is_causal = 14, .offsets = 6,
      .window = 18},
-    {"triton_tem_*attention*", .kind = COST_ATTENTION},
+    {"flash_attn::_flash_attn_forward", ATTENTION, .is_causal = 5, .window = 6},
+    {"flash_attn::_flash_attn_backward", ATTENTION, .first = 1, .out = 6, .is_causal = 11,
+     .window = 12},
+    {"triton_tem_*attention*|flash_attn::_flash_attn_varlen_*", .kind = COST_ATTENTION},
     {"triton_tem_*convolution*", .kind = COST_CONVOLUTION},
     {"triton_tem_*|aten::*grouped_mm*|aten::_weight_int*pack_mm", .kind = COST_PRODUCT},
 };

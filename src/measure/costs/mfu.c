@@ -17,8 +17,7 @@ static gtl_error *count_gpus(struct view *view, const struct costs *costs, uint3
     bool has_memory = (*gpus = arena_array(&view->arena, uint32_t, profile->processes.count));
     for (size_t i = 0; has_memory && i < costs->count; i++) {
         const struct operator_cost *cost = &costs->items[i];
-        uint32_t process =
-            profile->threads.items[profile->ranges.items[cost->range].thread].process;
+        uint32_t process = profile->ops.items[cost->longest_op].process;
         int64_t key =
             (int64_t)((uint64_t)process << 32 | profile->ops.items[cost->longest_op].device);
         if (!adds_to_mfu(cost) || intmap_get(&seen, key) != NO_INDEX)
@@ -62,7 +61,7 @@ static int64_t window_length(const struct view *view)
     int64_t end = -TIME_LIMIT;
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        if (range->kind != RANGE_FRAME)
+        if (range->kind != RANGE_FRAME && !range_is_copy(profile, i))
             start = min_i64(start, range->start), end = max_i64(end, range->end);
     }
     for (size_t i = 0; i < profile->calls.count; i++) {

@@ -102,7 +102,8 @@ function largeHistogram(row) {
 }
 
 // Makes a chart with `count` positions, which the pointer or the arrow keys can inspect.
-function chartFrame(label, count, draw, describe) {
+// `indexAt` finds the position under the pointer, if they are not spread evenly from left to right.
+function chartFrame(label, count, draw, describe, indexAt) {
   const frame = html("div", { class: "chart", role: "img", "aria-label": label });
   const status = statusLine();
   let place = -1;
@@ -111,9 +112,9 @@ function chartFrame(label, count, draw, describe) {
   status.hidden = true;
   frame.addEventListener("keydown", () => (status.hidden = !status.textContent));
   keepDrawn(frame, (width) => frame.replaceChildren(draw(width)));
-  showTips(frame, (x) => {
+  showTips(frame, (x, y) => {
     const share = (x - MARGIN.left) / (frame.clientWidth - MARGIN.left - MARGIN.right);
-    const index = Math.floor(share * count);
+    const index = indexAt ? indexAt(x, y) : Math.floor(share * count);
     return index >= 0 && index < count && describe(index);
   });
   return [frame, status];

@@ -87,19 +87,48 @@ function addHead(notes) {
   );
 }
 
+function findingCard(finding) {
+  const hasGain = finding.gain_ns !== null;
+  const [percent, ns] = hasGain
+    ? [finding.gain_pct, finding.gain_ns]
+    : [finding.cost_pct, finding.cost_ns];
+  const worth = ns !== null && [
+    muted(hasGain ? (finding.gain_is_ceiling ? "Gains up to" : "Gains") : "Costs"),
+    html("p", { class: "cost" }, percent === null ? "" : asPercent(percent)),
+    muted(asDuration(ns)),
+  ];
+  const title = html(
+    "h3",
+    {},
+    capital(finding.kind.replaceAll("_", " ")),
+    finding.culprit && [": ", html("code", { class: "culprit" }, finding.culprit)],
+  );
+  const story = div(null, title, html("p", {}, finding.message), commandLine(finding.command));
+  return html("article", { class: "finding" }, div(null, worth), story);
+}
+
+// Says where most of the time goes, what was checked, and what the inputs left unchecked.
+function allClear(checked) {
+  const part = (row) => `${row.part} ${asPercent(row.percent)}`;
+  const largest = readTable("largest").slice(0, 4).map(part);
+  const kinds = (rows) => rows.map((row) => row.kind.replaceAll("_", " ")).join(", ");
+  return [
+    largest.length > 0 && html("p", {}, `Most of the GPU's time: ${largest.join(", ")}.`),
+    groupBy(checked, (row) => row.blind_spot).map((rows) => {
+      const [{ blind_spot: reason }] = rows;
+      return muted(
+        reason ? `Not fully checked: ${kinds(rows)}; ${reason}.` : `Checked: ${kinds(rows)}.`,
+      );
+    }),
+  ];
+}
+
 function addFindings() {
-  const findings = readTable("findings");
-  const card = (finding) => {
-    const cost = finding.cost_ns !== null && [
-      html("p", { class: "cost" }, finding.cost_pct === null ? "" : asPercent(finding.cost_pct)),
-      muted(asDuration(finding.cost_ns)),
-    ];
-    const title = html("h3", {}, capital(finding.kind.replaceAll("_", " ")));
-    const story = div(null, title, html("p", {}, finding.message), commandLine(finding.command));
-    return html("article", { class: "finding" }, div(null, cost), story);
-  };
-  if (findings.length)
-    section("findings", "Findings", "What is worth fixing, costliest first.", findings.map(card));
+  const [findings, checked] = ["findings", "checked"].map(readTable);
+  const intro = "What is worth fixing, largest gain first.";
+  if (findings.length) section("findings", "Findings", intro, findings.map(findingCard));
+  else if (checked.length)
+    section("findings", "Findings", "There are none.", div("stack", allClear(checked)));
 }
 
 function addComparison() {
@@ -139,6 +168,7 @@ function addComparison() {
     changes,
     [
       mainName(changes[0]?.short_name ? "short_name" : "name", "Name"),
+      { ...words("short_shapes", "Shapes"), style: "left wide half name" },
       amount("base_count", "Base count"),
       amount("new_count", "New count"),
       ...changeColumns("_ns"),
@@ -530,6 +560,8 @@ function buildPage() {
   addTime();
   addSteps(timeline);
   if (timeline) section("timeline", "Timeline", null, timeline.elements());
+  addFlameGraph();
+  addEfficiency();
   addNameTables();
   addCollectives();
   addGaps();
