@@ -82,7 +82,8 @@ def test_findings_come_first_and_sections_without_data_are_left_out(show, tool):
     expect(card.locator(".cost")).to_have_text(f"{first['gain_pct']:.1f}%")
     expect(page.locator("#memory .mark")).to_contain_text("Peak 8.42 GB")
     page = show(write_timeline(tool.folder / "a.json", "kernel k 1..2"))
-    assert sections(page) == "findings path whatif gpus categories timeline kernels".split()
+    expected = "findings path whatif gpus categories timeline kernels"
+    assert sections(page) == expected.split()
     expect(page.locator("#findings")).to_contain_text("Most of the GPU's time")
 
 

@@ -46,7 +46,7 @@ gtl_error *read_peak_option(gtl_query *query, struct peak_rates *given)
     struct slice item;
     *given = (struct peak_rates){0};
     for (struct item_cursor items = {0}; query_next_item(query, "peak", &items, &item);) {
-        struct slice key;
+        struct slice key = item;
         slice_split(&item, '=', &key);
         const char *name = arena_copy(&query->arena, key);
         CHECK_ALLOC(name);

@@ -15,6 +15,7 @@ struct state {
     struct trace_file trace; /* without a writer until the first profile */
     struct store store;
     int database_fd;
+    bool is_folded;
 };
 
 /* SQLite needs a file that it can seek in, and the output may be a pipe. */
@@ -50,7 +51,7 @@ static gtl_error *copy_database(gtl_query *query, const gtl_table *notes)
 static gtl_error *list(gtl_query *query, struct view *view)
 {
     struct state *state = query->state;
-    if (query->writer->output.format == GTL_FORMAT_FOLDED)
+    if (state->is_folded)
         return NULL;
     if (query_option(query, "stack"))
         return error_usage("--stack is for --format folded");
@@ -67,7 +68,7 @@ static gtl_error *list(gtl_query *query, struct view *view)
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     struct state *state = query->state;
-    if (query->writer && query->writer->output.format == GTL_FORMAT_FOLDED)
+    if (state->is_folded)
         return write_folded_stacks(query->writer, subquery_table(query, STACKS, 0));
     if (state->store.database)
         return copy_database(query, results->notes);
@@ -82,6 +83,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
 static void start_document(gtl_query *query)
 {
     enum gtl_format format = query->writer->output.format;
+    ((struct state *)query->state)->is_folded = format == GTL_FORMAT_FOLDED;
     if (format == GTL_FORMAT_SQLITE || format == GTL_FORMAT_FOLDED)
         query->subqueries.items[PATH]->reduce = NULL;
     if (format != GTL_FORMAT_FOLDED)

@@ -39,8 +39,7 @@ static const struct name_facts *facts_of(struct search *search, string_id id)
         [CLUE_BIAS] = "aten::add_",
         [CLUE_INPUT_GRADIENT] = "aten::*convolution*_backward_input",
         [CLUE_WEIGHT_GRADIENT] = "aten::*convolution*_backward_weight",
-        [CLUE_BACKWARD_NODE] = "Convolution*Backward*|CudnnConvolution*Backward*|"
-                               "MiopenConvolution*Backward*",
+        [CLUE_BACKWARD_NODE] = "*Convolution*Backward*",
     };
     struct name_facts *facts = &search->names[id];
     if (facts->is_known)
@@ -113,7 +112,8 @@ static gtl_error *find_matrix_ranges(struct search *search)
 static const struct matrix_range *matrix_around(const struct search *search, uint32_t range)
 {
     uint32_t number = search->matrix_of_range[range];
-    return number && !search->matrices.items[number - 1].is_wrapper
+    return number && number <= search->matrices.count &&
+                   !search->matrices.items[number - 1].is_wrapper
                ? &search->matrices.items[number - 1]
                : NULL;
 }

@@ -23,17 +23,17 @@ struct convolution_clues {
 struct matrix_operator {
     const char *patterns;
     enum cost_kind kind;
+    bool has_heads_second; /* attention's shapes are B, H, S, D and not B, S, H, D */
     /* NULL if the work depends on the contents of tensors, or is not described by their shapes. */
     void (*count)(const struct matrix_operator *how, const struct inputs *inputs,
                   const struct convolution_clues *clues, struct count *count);
     /* The rest are positions of arguments. All but `first` are 0 if the operator has none. */
-    int first;             /* the left matrix, the convolution's first tensor, or the query */
-    int out;               /* the first tensor that it writes to, as in a product's `out=` form */
-    int out_type;          /* of a product */
-    int is_causal;         /* of attention */
-    int offsets;           /* of sequences with different lengths */
-    int window;            /* the size of a sliding window */
-    bool has_heads_second; /* attention's shapes are B, H, S, D and not B, S, H, D */
+    int first;     /* the left matrix, the convolution's first tensor, or the query */
+    int out;       /* the first tensor that it writes to, as in a product's `out=` form */
+    int out_type;  /* of a product */
+    int is_causal; /* of attention */
+    int offsets;   /* of sequences with different lengths */
+    int window;    /* the size of a sliding window */
 };
 
 /* NULL for any other operator. Wrappers such as aten::linear are not matrix operators. */

@@ -206,8 +206,8 @@ static void count_attention(const struct matrix_operator *how, const struct inpu
         count_sum(bytes_of_first(inputs, how->out ? (size_t)how->out : SIZE_MAX), written);
 }
 
-#define PRODUCT COST_PRODUCT, count_matrix_product
-#define ATTENTION COST_ATTENTION, count_attention
+#define PRODUCT COST_PRODUCT, .count = count_matrix_product
+#define ATTENTION COST_ATTENTION, .count = count_attention
 #define SDPA(name) "aten::_scaled_dot_product_" name
 
 /* The positions are those of the operators' schemas. The first row that matches wins. */
