@@ -111,10 +111,11 @@ function findingCard(finding) {
 function allClear(checked) {
   const part = (row) => `${row.part} ${asPercent(row.percent)}`;
   const largest = readTable("largest").slice(0, 4).map(part);
+  const fullyCheckedFirst = [...checked].sort((a, b) => !b.blind_spot - !a.blind_spot);
   const kinds = (rows) => rows.map((row) => row.kind.replaceAll("_", " ")).join(", ");
   return [
     largest.length > 0 && html("p", {}, `Most of the GPU's time: ${largest.join(", ")}.`),
-    groupBy(checked, (row) => row.blind_spot).map((rows) => {
+    groupBy(fullyCheckedFirst, (row) => row.blind_spot).map((rows) => {
       const [{ blind_spot: reason }] = rows;
       return muted(
         reason ? `Not fully checked: ${kinds(rows)}; ${reason}.` : `Checked: ${kinds(rows)}.`,
