@@ -89,7 +89,7 @@ class Run:
         return self._save("report", path, options)
 
     def export(self, path: Path, **options: Any) -> list[dict[str, Any]]:
-        """Writes a Perfetto trace (.json, .json.gz), a .sqlite or a .folded file. Returns the notes."""
+        """Writes a trace (.json, .json.gz), a .sqlite or a .folded file. Returns the notes."""
         return self._save("export", path, options)
 
     def resource_usage(self, tag: str = "") -> dict[str, list[dict[str, Any]]]:
