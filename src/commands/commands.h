@@ -113,4 +113,4 @@ void add_short_shapes_cell(gtl_table *table, const char *shapes);
 struct page;
 void add_findings(const struct page *page, const gtl_table *findings, size_t most);
 /* The sentence for a run without findings. */
-const char *describe_silence(const gtl_table *checked, const gtl_table *notes);
+const char *describe_silence(const gtl_table *largest, const gtl_table *notes);

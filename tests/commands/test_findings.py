@@ -158,7 +158,7 @@ def test_silence_says_what_was_checked_and_where_the_time_goes(tool):
         ("softmax", 25),
     ]
     checked = {row["kind"]: row["blind_spot"] for row in result["checked"]}
-    assert len(checked) == 19 and checked["data_loading"] is None
+    assert len(checked) == 20 and checked["data_loading"] is None
     assert "no memory events" in checked["out_of_memory"]
     text = tool.run("findings", "a.json").stdout
     assert "Most of the GPU's time: gemm 75.0%, softmax 25.0%." in text
@@ -200,6 +200,54 @@ def test_a_library_that_starts_up_in_cudafree_is_no_churn(tool):
     (row,) = findings(tool, "a.json")
     assert (row["kind"], row["culprit"]) == ("host_bound", "cudaFree")
     assert "needed only once" in row["message"]
+
+
+def test_churn_is_found_behind_a_start_up(tool):
+    text = repeat(10, 1000, [(*LAUNCH, 90000, 90005), ("kernel", "k", 90010, 90300)])
+    text += repeat(
+        10, 1000, [(kind, name, 90000 + a, 90000 + b, "id=0") for kind, name, a, b, _ in CHURN]
+    )
+    write_timeline(tool.folder / "a.json", text + "call cudaFree 1..89000")
+    assert kinds(tool, "a.json") == ["allocator_churn"]
+
+
+def test_long_work_after_a_sync_is_not_the_syncs_fault(tool):
+    step = [(*LAUNCH, 0, 5), ("kernel", "k", 10, 150), *ITEM]
+    write_timeline(tool.folder / "a.json", repeat(9, 2000, [*step, ("range", "save", 162, 1999)]))
+    assert [(r["kind"], r["culprit"]) for r in findings(tool, "a.json")] == [("host_bound", "save")]
+    write_timeline(tool.folder / "a.json", repeat(9, 250, [*step, ("range", "log", 162, 249)]))
+    (row,) = findings(tool, "a.json")
+    assert row["kind"] == "blocking_sync" and "waited mostly for log" in row["message"]
+    assert row["gain_is_ceiling"]
+
+
+def test_gpus_that_take_turns(tool):
+    def write(wait):
+        lines = []
+        for n in range(20):
+            t = 1 + 1000 * n if wait else 1 + 1000 * (n - n % 2) // 2 + n % 2 * 6
+            lines.append(f"call cudaLaunchKernel {t}..{t + 2} id={n + 1}")
+            lines.append(f"kernel k {t + 4}..{t + 990} id={n + 1} device={n % 2}")
+            lines += [f"call cudaDeviceSynchronize {t + 3}..{t + 995}"] * wait
+        write_timeline(tool.folder / "a.json", "\n".join(lines))
+
+    write(True)
+    assert kinds(tool, "a.json") == ["serial_gpus"]
+    write(False)
+    assert kinds(tool, "a.json") == []
+
+
+def test_hidden_pageable_copies_do_not_excuse_exposed_ones(tool):
+    hidden = repeat(10, 1000, [("copy", "HtoD", 1100, 1500, "pageable=1", "stream=8", "id=0")])
+    write_timeline(tool.folder / "a.json", queued([("k", 700), ("DtoD", 300)]) + hidden)
+    assert [(r["kind"], r["cost_ns"]) for r in findings(tool, "a.json")] == [("exposed_copy", 3e6)]
+
+
+def test_a_selection_leaves_out_the_idle_time_before_other_work(tool):
+    second = [("call", "cudaLaunchKernel", 605, 606, "id=0"), ("kernel", "j", 1000, 1001, "id=0")]
+    write_timeline(tool.folder / "a.json", repeat(10, 1001, [*LOADING, *second]))
+    assert kinds(tool, "a.json") == ["data_loading"]
+    assert kinds(tool, "a.json", "--match", "j") == []
 
 
 def test_graphs_are_not_advised_for_work_that_is_in_graphs(tool):
@@ -246,6 +294,8 @@ MUL, ADD, TANH = (
     (f"void at::native::vectorized_elementwise_kernel<4, at::native::{name}Functor>()", 100)
     for name in ("Mul", "Add", "Tanh")
 )
+FOREACH = "void at::native::multi_tensor_apply_kernel<TensorListMetadata<3>, {}Functor<float>>()"
+MEAN = ("void at::native::reduce_kernel<512, 1, at::native::MeanOps>()", 100)
 MISALIGNED = "cutlass_75_tensorop_f16_s1688gemm_f16_256x128_nn_align1"
 
 
@@ -272,6 +322,8 @@ KERNEL_FAULTS = [
         500,
         "channels_last",
     ),
+    (A100, [GEMM, MUL, MEAN, ADD], "unfused_elementwise", 2000, "torch.compile"),
+    (A100, [(FOREACH.format("PointwiseOp"), 100)], "unfused_elementwise", 650, "fused=True"),
     (A100, [(MISALIGNED, 100)], "slow_matmul", 500, "multiples of 8"),
     (H100, [GEMM], "slow_matmul", 500, "older architecture"),
     (A100, [product(4096, 4405)], "slow_matmul", 39645, "10.0% of it"),
@@ -284,7 +336,7 @@ KERNEL_FAULTS = [
 @pytest.mark.parametrize(("gpu", "work", "kind", "gain", "advice"), KERNEL_FAULTS)
 def test_kernels_that_could_be_faster(tool, gpu, work, kind, gain, advice):
     (row,) = on_gpu(tool, gpu, queued(work))
-    assert (row["kind"], row["gain_is_ceiling"]) == (kind, True) and advice in row["message"]
+    assert row["kind"] == kind and advice in row["message"]
     assert row["gain_ns"] == pytest.approx(gain * 1000, rel=0.01) and row["culprit"]
 
 
@@ -296,6 +348,9 @@ NEAR_MISSES = {
     "a loss": (A100, [GEMM, (LOG_SOFTMAX, 100), GEMM]),
     "a router": (A100, [GEMM, (SOFTMAX, 100), ("gatherTopK", 5), GEMM]),
     "a classifier": (A100, [with_operator(GEMM, "aten::addmm"), (SOFTMAX, 100)]),
+    "a small router": (A100, [GEMM, (SOFTMAX.replace(" 7,", " 3,"), 100), GEMM]),
+    "TF32 on Hopper": (H100, [("cutlass_80_tensorop_s1688gemm_128x256_32x3_nn_align4", 800)]),
+    "clipping": (A100, [GEMM, (FOREACH.format("BinaryOpScalar"), 100)]),
     "a small softmax": (A100, [GEMM, (SOFTMAX, 3), GEMM]),
     "two elementwise kernels": (A100, [GEMM, MUL, ADD]),
     "one kernel again and again": (A100, [ADD]),
@@ -368,7 +423,8 @@ def test_a_straggler_is_not_blamed_on_the_network(tool):
 def test_taking_turns_is_not_straggling(tool):
     write_job(tool, lambda step: [step % 4])
     (row,) = findings(tool, "run")
-    assert row["kind"] == "exposed_communication" and "not among the inputs" not in row["message"]
+    assert row["kind"] == "exposed_communication" and "take turns" in row["message"]
+    assert row["gain_ns"] == 8 * (3 * 300 + 10) // 4 * 1000
 
 
 def test_one_rank_alone_cannot_tell_waiting_from_transfer(tool):

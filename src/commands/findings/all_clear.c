@@ -1,4 +1,5 @@
 /* This file says what was checked and where most of the time goes, so that silence is explained. */
+#include "base/sort.h"
 #include "commands/findings/findings.h"
 #include "write/text_output.h"
 
@@ -9,9 +10,10 @@ void prepare_all_clear(gtl_query *query)
     static const struct column checked[] = {
         TEXT_COLUMN("kind", SHOW_ALWAYS), PERCENT_COLUMN("most_pct", SHOW_ALWAYS),
         PERCENT_COLUMN("reported_from_pct", SHOW_ALWAYS), TEXT_COLUMN("blind_spot", SHOW_ALWAYS)};
-    static const struct column largest[] = {TEXT_COLUMN("part", SHOW_ALWAYS),
-                                            NS_COLUMN("time_ns", SHOW_ALWAYS),
-                                            PERCENT_COLUMN("percent", SHOW_ALWAYS)};
+    static const struct column largest[] = {
+        TEXT_COLUMN("part", SHOW_ALWAYS), NS_COLUMN("time_ns", SHOW_ALWAYS),
+        PERCENT_COLUMN("percent", SHOW_ALWAYS), TEXT_COLUMN("kernel", SHOW_ALWAYS),
+        PERCENT_COLUMN("kernel_pct", SHOW_ALWAYS)};
     query_add_table(query, "checked", checked, COUNT_OF(checked));
     query_add_table(query, "largest", largest, COUNT_OF(largest));
 }
@@ -46,24 +48,38 @@ static gtl_error *list_rules(const struct verdicts *verdicts)
     return NULL;
 }
 
-static gtl_error *add_part(gtl_table *table, const char *name, double time, double whole)
+static gtl_error *add_part(gtl_table *table, const char *name, double time, double whole,
+                           const char *kernel, double kernel_time)
 {
     if (!(time >= 1))
         return NULL;
     table_add_text(table, name);
     table_add_integer(table, llround(time));
     table_add_real(table, 100 * time / whole);
+    table_add_text(table, kernel);
+    table_add_real(table, kernel ? 100 * kernel_time / whole : NAN);
     return table_end_row(table);
+}
+
+/* By category, and then the longest first. */
+static bool kernel_before(const void *a, const void *b, const void *reduction)
+{
+    const struct kernel_time *left = a;
+    const struct kernel_time *right = b;
+    if (left->category != right->category || left->time != right->time)
+        return left->category != right->category ? left->category < right->category
+                                                 : left->time > right->time;
+    return strcmp(reduction_text(reduction, left->kernel),
+                  reduction_text(reduction, right->kernel)) < 0;
 }
 
 /* Kernels can overlap, so the categories share the time of compute by their totals. */
 static gtl_error *list_parts(const struct verdicts *verdicts)
 {
     gtl_table *table = &verdicts->query->tables.items[FINDINGS_LARGEST];
-    const struct tally *categories = &verdicts->results->tallies[CATEGORY_TIMES];
-    double total =
-        (double)tally_sum(categories, offsetof(struct category_time, time) / sizeof(int64_t));
-    double span = 0, compute = 0, comm = 0, copy = 0;
+    const struct tally *kernels = &verdicts->results->tallies[KERNEL_TIMES];
+    double total = (double)tally_sum(kernels, offsetof(struct kernel_time, time) / sizeof(int64_t));
+    double span = 0, compute = 0, comm = 0, copy = 0, idle = 0;
     double gpus = (double)verdicts->count;
     for (const struct evidence *gpu = verdicts->gpus; gpu < verdicts->gpus + verdicts->count;
          gpu++) {
@@ -71,15 +87,24 @@ static gtl_error *list_parts(const struct verdicts *verdicts)
         compute += (double)gpu->compute / gpus;
         comm += (double)gpu->comm / gpus;
         copy += (double)gpu->copy / gpus;
+        idle += (double)gpu->idle / gpus;
     }
-    for (size_t i = 0; i < categories->count; i++) {
-        const struct category_time *row = tally_row(categories, i);
-        TRY(add_part(table, reduction_text(verdicts->results->reduction, row->name),
-                     compute * (double)row->time / total, span));
+    struct kernel_time *rows = (struct kernel_time *)kernels->cells.items;
+    CHECK_ALLOC(sort_items(rows, kernels->count, sizeof *rows, kernel_before,
+                           verdicts->results->reduction));
+    for (size_t first = 0, end = 0; first < kernels->count; first = end) {
+        double time = 0;
+        for (; end < kernels->count && rows[end].category == rows[first].category; end++)
+            time += (double)rows[end].time;
+        TRY(add_part(table, reduction_text(verdicts->results->reduction, rows[first].category),
+                     compute * time / total, span,
+                     reduction_text(verdicts->results->reduction, rows[first].kernel),
+                     compute * (double)rows[first].time / total));
     }
-    TRY(add_part(table, "communication", comm, span));
-    TRY(add_part(table, "copies", copy, span));
-    TRY(add_part(table, "idle", span - compute - comm - copy, span));
+    TRY(add_part(table, "communication", comm, span, NULL, 0));
+    TRY(add_part(table, "copies", copy, span, NULL, 0));
+    TRY(add_part(table, "idle", idle, span, NULL, 0));
+    TRY(add_part(table, OTHER_WORK, span - compute - comm - copy - idle, span, NULL, 0));
     return table_sort_fully(table, "time_ns");
 }
 
@@ -128,6 +153,10 @@ void add_all_clear(const struct page *page, const gtl_table *checked, const gtl_
                     row ? ", " : "Most of the GPU's time: ", table_cell(largest, row, "part").text,
                     readable_percent(table_cell(largest, row, "percent").real).text,
                     row + 1 < parts ? "" : ".");
+    if (parts && table_cell(largest, 0, "kernel").text)
+        text_printf(&text, " The longest kernel of the first is %s (%s).",
+                    table_cell(largest, 0, "kernel").text,
+                    readable_percent(table_cell(largest, 0, "kernel_pct").real).text);
     add_paragraph(page, &text);
     add_kinds(page, checked, NULL);
     for (size_t row = 0; row < gtl_table_row_count(checked); row++) {

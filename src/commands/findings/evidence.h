@@ -3,7 +3,7 @@
 
 #include "query/predictions/predictions.h"
 
-enum { EVIDENCE = PREDICTION_TALLIES, CATEGORY_TIMES, MEMORY_CULPRITS };
+enum { EVIDENCE = PREDICTION_TALLIES, KERNEL_TIMES, MEMORY_CULPRITS };
 
 /* A piece of GPU work is blamed on the first of these that marks it, so their gains do not overlap.
  */
@@ -14,6 +14,7 @@ enum kind {
     LAUNCH_BOUND,
     HOST_BOUND,
     LAUNCH_LATENCY,
+    SERIAL_GPUS,
     STRAY_GAP,
     EXPOSED_COMMUNICATION,
     PAGEABLE_COPY,
@@ -34,6 +35,8 @@ struct verdict {
     int64_t most_gain; /* beyond this a replay gains only by hiding another finding's cost; or
                           UNKNOWN */
     int64_t fires;
+    int64_t
+        is_prediction;  /* the replay is of the fix itself, and not of the best that any could do */
     int64_t blind_spot; /* why the rule could not judge, or could only in part */
     /* These are set only if it fires. */
     int64_t culprit;
@@ -44,26 +47,31 @@ struct verdict {
 
 struct evidence {
     int64_t file, process, device;
-    int64_t host;                /* the process whose steps these are; see struct steps */
-    int64_t span;                /* that was judged */
-    int64_t whole_span;          /* with the stray gap or warm-up */
-    int64_t steps_time;          /* which gains are a share of */
-    int64_t stray_end;           /* a run time, if the stray gap comes first; else UNKNOWN */
-    int64_t is_replayed;         /* the path is known well enough for a prediction */
-    int64_t unexplained;         /* of the span, if that is too much; else 0 */
+    int64_t host;        /* the process whose steps these are; see struct steps */
+    int64_t span;        /* that was judged */
+    int64_t whole_span;  /* with the stray gap or warm-up */
+    int64_t steps_time;  /* which gains are a share of */
+    int64_t stray_end;   /* a run time, if the stray gap comes first; else UNKNOWN */
+    int64_t is_replayed; /* the path is known well enough for a prediction */
+    int64_t unexplained; /* of the span, if that is too much; else 0 */
+    int64_t idle; /* that has a reason; the rest of the span has other work, or comes before that */
     int64_t compute, comm, copy; /* as in struct gpu_time */
     int64_t comm_left_out;       /* as `comm`, but outside the span */
+    /* These are 0 until all ranks are matched. They are parts of `comm` that no straggler explains.
+     */
+    int64_t comm_waited, comm_bubble;
+    int64_t mean_comm; /* of all GPUs in its window, likewise */
     struct verdict verdicts[RULE_COUNT];
 };
 
-struct category_time {
-    int64_t name, time;
+/* Of compute. */
+struct kernel_time {
+    int64_t category, kernel, time;
 };
 
 /* How a kind's gain is found. */
 enum gain_kind {
-    GAIN_PREDICTED,  /* by replaying the fix */
-    GAIN_BOUNDED,    /* by replaying the best that any fix could do */
+    GAIN_REPLAYED,   /* a finding that gains next to nothing is dropped */
     GAIN_OF_KERNELS, /* likewise, but it is reported even where something else limits the step */
     GAIN_IS_WORTH,   /* not replayed: at most the time lost */
     GAIN_NONE,

@@ -5,6 +5,14 @@
 /* A loss that could be removed without making the run shorter than this is not worth a fix. */
 #define LEAST_GAIN_PERCENT 2
 
+/* A faster transfer would then change little. With work shared evenly, all ranks gain the mean
+ * wait. */
+static bool is_mostly_waiting(const struct evidence *gpu, enum kind kind)
+{
+    return kind == EXPOSED_COMMUNICATION &&
+           gpu->comm_waited + gpu->comm_bubble > gpu->verdicts[kind].cost / 2;
+}
+
 static struct gain gain_of(const struct verdicts *verdicts, const struct evidence *gpu,
                            enum kind kind)
 {
@@ -12,13 +20,16 @@ static struct gain gain_of(const struct verdicts *verdicts, const struct evidenc
     int64_t worth = gpu->verdicts[kind].worth;
     if (how == GAIN_NONE)
         return NO_GAIN;
+    if (is_mostly_waiting(gpu, kind))
+        return (struct gain){min_i64(gpu->mean_comm, gpu->span), gpu->steps_time,
+                             gpu->comm_bubble > gpu->comm_waited};
     if (how == GAIN_IS_WORTH || !gpu->is_replayed)
         return (struct gain){min_i64(worth, gpu->span), gpu->steps_time, true};
     int64_t gain = replayed_gain(verdicts, gpu);
     /* Waiting that a straggler or a profiler explains would vanish in the replay too. */
     int64_t most = kind == EXPOSED_COMMUNICATION ? worth : gpu->verdicts[kind].most_gain;
     return (struct gain){most == UNKNOWN ? gain : min_i64(gain, most), gpu->steps_time,
-                         how != GAIN_PREDICTED};
+                         !gpu->verdicts[kind].is_prediction};
 }
 
 /* Ties go by name and number, so that the order of merging does not matter. */
@@ -45,7 +56,16 @@ static void add_advice(struct finding *finding, const struct query_results *resu
     const struct verdict *verdict = &gpu->verdicts[kind];
     struct text *message = &finding->message;
     const char *advice = reduction_text(results->reduction, verdict->advice);
-    if (kind == EXPOSED_COMMUNICATION && lacks_peers(results, gpu))
+    if (is_mostly_waiting(gpu, kind) && gpu->comm_bubble > gpu->comm_waited)
+        text_add(message, "Most of that is the bubble of a pipeline: use more microbatches or an "
+                          "interleaved schedule, and balance the stages.");
+    else if (is_mostly_waiting(gpu, kind))
+        text_add(
+            message,
+            "Most of that is waiting for ranks that take turns at being late, so a faster network "
+            "would not help. Give the ranks equal work, for instance by batching sequences of "
+            "similar length, and let them all collect garbage and log in the same steps.");
+    else if (kind == EXPOSED_COMMUNICATION && lacks_peers(results, gpu))
         text_printf(message,
                     "That includes waiting for ranks that are not among the inputs, so first give "
                     "all ranks' files, to find a straggler. If there is none: %c%s",
@@ -53,7 +73,7 @@ static void add_advice(struct finding *finding, const struct query_results *resu
     else
         text_add(message, advice);
     if (kind == STRAY_GAP)
-        text_add(message, " The other findings leave it out");
+        text_add(message, " This GPU's other findings leave it out");
     if (kind == STRAY_GAP && gpu->stray_end != UNKNOWN)
         text_printf(
             message, ", as --from %sms does for any command",
@@ -117,7 +137,10 @@ static gtl_error *report_worst(struct verdicts *verdicts, enum kind kind,
     return add_finding(query_rows(verdicts->query), results, &finding);
 }
 
-/* Idle or exposed time that is not on the path of the whole job costs nothing. */
+/*
+ * Idle or exposed time that is not on the path of the whole job costs nothing. This leaves the
+ * replay of the rule's fix for gain_of to read.
+ */
 static gtl_error *drop_harmless(struct verdicts *verdicts, enum kind kind)
 {
     enum gain_kind how = finding_rules[kind]->gain;
@@ -131,6 +154,10 @@ static gtl_error *drop_harmless(struct verdicts *verdicts, enum kind kind)
         gpu->verdicts[kind].fires =
             how == GAIN_OF_KERNELS ||
             percent_of(gain_of(verdicts, gpu, kind).time, gpu->steps_time) >= LEAST_GAIN_PERCENT;
+        if (!gpu->verdicts[kind].fires)
+            CHECK_ALLOC(gpu->verdicts[kind].blind_spot = pool_add_string(
+                            &verdicts->results->reduction->strings,
+                            "it is over its threshold, but removing it alone would gain under 2%"));
     }
     return NULL;
 }

@@ -5,6 +5,8 @@
 #include "query/columns/columns.h"
 #include "write/text_output.h"
 
+#define MOST_LOST_PERCENT 25 /* of the span, for a run to be called sound */
+
 enum { RANKS, MEMORY };
 
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
@@ -77,14 +79,22 @@ void add_findings(const struct page *page, const gtl_table *findings, size_t mos
                     count + findings->omitted - min_size(count, most));
 }
 
-const char *describe_silence(const gtl_table *checked, const gtl_table *notes)
+const char *describe_silence(const gtl_table *largest, const gtl_table *notes)
 {
+    double lost = 0;
+    for (size_t row = 0; row < gtl_table_row_count(largest); row++)
+        lost += table_cell(largest, row, "kernel").text ||
+                        same_string(table_cell(largest, row, "part").text, OTHER_WORK)
+                    ? 0
+                    : table_cell(largest, row, "percent").real;
     if (first_loss(notes) != NO_INDEX)
         return "No findings, but work is missing, so not all could be checked.";
     for (size_t row = 0; row < gtl_table_row_count(notes); row++)
         if (note_kind_named(table_cell(notes, row, "kind").text) == NOTE_UNEXPLAINED)
             return "No findings, but too much time is unexplained for advice.";
-    return gtl_table_row_count(checked) ? "Nothing to fix was found."
+    if (lost > MOST_LOST_PERCENT)
+        return "No findings: much time is not compute, but no single fix would shorten the run.";
+    return gtl_table_row_count(largest) ? "Nothing to fix was found."
                                         : "No findings: there is no GPU work with times to check.";
 }
 
@@ -94,7 +104,7 @@ static void render(const struct page *page, const struct printout *printout)
     size_t count = gtl_table_row_count(tables);
     add_findings(page, tables, SIZE_MAX);
     if (!count)
-        page_add_wrapped(page, describe_silence(&tables[FINDINGS_CHECKED], printout->notes), 0, 0);
+        page_add_wrapped(page, describe_silence(&tables[FINDINGS_LARGEST], printout->notes), 0, 0);
     if (!count || same_string(table_cell(tables, 0, "kind").text, finding_rules[STRAY_GAP]->kind))
         add_all_clear(page, &tables[FINDINGS_CHECKED], &tables[FINDINGS_LARGEST]);
     add_note_lines(page, printout->notes, SIZE_MAX);

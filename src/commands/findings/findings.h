@@ -86,6 +86,9 @@ int64_t replayed_gain(const struct verdicts *verdicts, const struct evidence *gp
 /* `is_alone` says that no other rank is as late. */
 gtl_error *find_straggler_gain(struct verdicts *verdicts, bool is_alone, struct finding *finding);
 
+/* The part of the time that goes to other processes, or to work that is not selected. */
+#define OTHER_WORK "other work"
+
 /* Adds the tables FINDINGS_CHECKED and FINDINGS_LARGEST. */
 void prepare_all_clear(gtl_query *query);
 /* Adds a row to the first. The percentages may be NaN, and `blind_spot` NULL. */

@@ -156,27 +156,43 @@ static gtl_error *add_straggler(struct verdicts *verdicts, const gtl_table *rank
     return add_finding(query_rows(verdicts->query), results, &finding);
 }
 
+/* NULL if the row's GPU was not judged. */
+static struct evidence *evidence_of_row(const struct query_results *results,
+                                        const struct pool *gpus, const uint32_t *evidence_of_gpu,
+                                        const gtl_table *ranks, size_t row)
+{
+    struct subject_of_finding subject = subject_of_row(results, ranks, row);
+    int64_t key[] = {subject.file, subject.process, subject.device};
+    size_t id = pool_find_value(gpus, &key);
+    return id ? tally_row(&results->tallies[EVIDENCE], evidence_of_gpu[id]) : NULL;
+}
+
 /* Time spent waiting for a straggler, or for a profiler, is not the network's fault. */
 static void discount_waiting(const struct query_results *results, const struct pool *gpus,
                              const uint32_t *evidence_of_gpu, struct peers peers,
                              bool has_straggler)
 {
+    int64_t mean = 0;
     for (size_t row = peers.first; row < peers.end; row++) {
-        int64_t waited =
-            excused_wait(peers, row) + (has_straggler ? max_i64(exposed_wait(peers, row), 0) : 0);
-        if (!waited)
+        struct evidence *gpu = evidence_of_row(results, gpus, evidence_of_gpu, peers.ranks, row);
+        if (!gpu)
             continue;
-        struct subject_of_finding subject = subject_of_row(results, peers.ranks, row);
-        int64_t key[] = {subject.file, subject.process, subject.device};
-        size_t id = pool_find_value(gpus, &key);
-        if (!id)
-            continue;
-        struct evidence *gpu = tally_row(&results->tallies[EVIDENCE], evidence_of_gpu[id]);
+        int64_t waited = max_i64(exposed_wait(peers, row), 0);
+        int64_t excused = excused_wait(peers, row) + (has_straggler ? waited : 0);
         struct verdict *exposed = &gpu->verdicts[EXPOSED_COMMUNICATION];
         exposed->cost = exposed->worth =
-            max_i64(exposed->cost - max_i64(waited - gpu->comm_left_out, 0), 0);
+            max_i64(exposed->cost - max_i64(excused - gpu->comm_left_out, 0), 0);
         exposed->fires = exposed->fires && percent_of(exposed->cost, gpu->span) >=
                                                finding_rules[EXPOSED_COMMUNICATION]->least_percent;
+        gpu->comm_waited =
+            has_straggler ? 0 : max_i64(waited - max_i64(gpu->comm_left_out - excused, 0), 0);
+        gpu->comm_bubble = max_i64(cell(peers, row, "bubble_ns"), 0);
+        mean += exposed->cost / (int64_t)(peers.end - peers.first);
+    }
+    for (size_t row = peers.first; row < peers.end; row++) {
+        struct evidence *gpu = evidence_of_row(results, gpus, evidence_of_gpu, peers.ranks, row);
+        if (gpu)
+            gpu->mean_comm = mean;
     }
 }
 

@@ -337,7 +337,7 @@ void render_summary(const struct page *page, const struct printout *printout)
     } else if (gtl_table_row_count(&tables[SUMMARY_CHECKED])) {
         char line[160];
         snprintf(line, sizeof line, "%s `gputally findings` says what was checked.",
-                 describe_silence(&tables[SUMMARY_CHECKED], printout->notes));
+                 describe_silence(&tables[SUMMARY_LARGEST], printout->notes));
         page_end_line(page);
         page_add_wrapped(page, line, 0, 0);
     }

@@ -105,6 +105,11 @@ void add_name(struct text *text, const struct gpu_facts *gpu, const char *before
                     length < name.length ? "..." : "");
 }
 
+void add_count(struct text *text, int64_t count, const char *thing)
+{
+    text_printf(text, "in %s %s%s", readable_count(count).text, thing, count == 1 ? "" : "s");
+}
+
 void add_host_part(struct text *text, const struct gpu_facts *gpu, const struct host_part *part)
 {
     text_add(text, part->layer == UNTRACED ? "untraced code" : "");
@@ -118,4 +123,21 @@ void add_place(struct text *text, const struct gpu_facts *gpu, const struct blam
              : work->source ? work->source
                             : work->range);
     add_name(text, gpu, " at ", work->module ? work->source : 0);
+}
+
+gtl_error *rank_segments(const struct gpu_facts *gpu, const struct timeline *timeline,
+                         struct ranked top[2])
+{
+    const struct profile *profile = profile_of(gpu);
+    struct ranking ranking = {0};
+    for (size_t lane = 0; lane < profile->threads.count; lane++)
+        for (uint32_t i = timeline->first[lane];
+             profile->threads.items[lane].process == gpu->host && i < timeline->first[lane + 1];
+             i++) {
+            const struct segment *segment = &timeline->segments[i];
+            int64_t time = union_between(&gpu->changed, segment->start, segment->end);
+            if (time)
+                ranking_add(&ranking, segment->name, time, i);
+        }
+    return ranking_close(&ranking, top, 2);
 }

@@ -10,14 +10,12 @@
 #define FEWEST_OPS_BESIDE_STRAY 50
 
 const struct finding_rule *const finding_rules[RULE_COUNT] = {
-    &data_loading_rule,        &allocator_churn_rule,
-    &blocking_sync_rule,       &launch_bound_rule,
-    &host_bound_rule,          &launch_latency_rule,
-    &stray_gap_rule,           &exposed_communication_rule,
-    &pageable_copy_rule,       &exposed_copy_rule,
-    &fp32_matmul_rule,         &unfused_attention_rule,
-    &unfused_elementwise_rule, &layout_conversion_rule,
-    &slow_matmul_rule,         &small_grid_rule};
+    &data_loading_rule,      &allocator_churn_rule,     &blocking_sync_rule,
+    &launch_bound_rule,      &host_bound_rule,          &launch_latency_rule,
+    &serial_gpus_rule,       &stray_gap_rule,           &exposed_communication_rule,
+    &pageable_copy_rule,     &exposed_copy_rule,        &fp32_matmul_rule,
+    &unfused_attention_rule, &unfused_elementwise_rule, &layout_conversion_rule,
+    &slow_matmul_rule,       &small_grid_rule};
 
 struct judge {
     struct file_facts file;
@@ -114,9 +112,9 @@ static gtl_error *open_file(const gtl_query *query, struct judge *judge)
     return sort_gaps(judge);
 }
 
-/* Adds up the work in the window: by class, by category, and by the rule that blames it. */
+/* Adds up the work in the window: by class, by kernel, and by the rule that blames it. */
 static gtl_error *measure_work(struct gpu_facts *gpu, struct evidence *evidence,
-                               struct tally *categories)
+                               struct tally *kernels)
 {
     struct view *view = gpu->file->view;
     struct coverage up_to_class[CLASS_COUNT] = {NO_COVERAGE, NO_COVERAGE, NO_COVERAGE};
@@ -129,13 +127,13 @@ static gtl_error *measure_work(struct gpu_facts *gpu, struct evidence *evidence,
         gpu->ops_in_graphs += is_in_graph(view, *index);
         evidence->verdicts[kind].cost += kind ? op->end - op->start : 0;
         evidence->verdicts[kind].worth += kind ? saving_of(gpu->file, *index) : 0;
-        CHECK_ALLOC(
-            label->op_class != CLASS_COMPUTE ||
-            tally_fold(categories, &(struct category_time){label->category, op->end - op->start}));
+        CHECK_ALLOC(label->op_class != CLASS_COMPUTE ||
+                    tally_fold(kernels, &(struct kernel_time){label->category, label->short_name,
+                                                              op->end - op->start}));
     }
     gpu->compute = up_to_class[CLASS_COMPUTE].total;
     evidence->comm = gpu->comm = up_to_class[CLASS_COMM].total - gpu->compute;
-    evidence->copy = gpu->copy = up_to_class[CLASS_COPY].total - up_to_class[CLASS_COMM].total;
+    evidence->copy = up_to_class[CLASS_COPY].total - up_to_class[CLASS_COMM].total;
     evidence->compute = gpu->compute;
     return NULL;
 }
@@ -188,6 +186,7 @@ static gtl_error *ask_rule(struct gpu_facts *gpu, enum kind kind, struct evidenc
     struct explanation words = {0};
     gpu->claimed |= gpu->reasons[kind];
     gtl_error *error = rule->explain(gpu, &words);
+    verdict->is_prediction = words.is_prediction;
     verdict->culprit = keep_text(profile, &words.culprit);
     verdict->what = keep_text(profile, &words.what);
     verdict->advice = keep_text(profile, &words.advice);
@@ -200,14 +199,17 @@ static int64_t lead_in_for(const struct gpu_facts *gpu, enum kind kind)
     return sum_of_reasons(gpu->idle.lead_in, gpu->reasons[kind]);
 }
 
-/* A faster host also runs further ahead, and so hides data loading. That gain is the loader's. */
+/*
+ * A host that runs further ahead also hides data loading, and idle time before work that is not
+ * selected. Those gains are not the rule's own.
+ */
 static void share_out_gains(const struct gpu_facts *gpu, struct evidence *evidence)
 {
     for (enum kind kind = 0; kind < RULE_COUNT; kind++) {
         struct verdict *verdict = &evidence->verdicts[kind];
         bool has_rival =
-            gpu->reasons[kind] && gpu->claimed & ~gpu->reasons[kind] & ~REASON_BIT(IN_STRAY);
-        verdict->most_gain = has_rival && (kind == LAUNCH_BOUND || kind == HOST_BOUND)
+            kind >= BLOCKING_SYNC && gpu->claimed & ~gpu->reasons[kind] & ~REASON_BIT(IN_STRAY);
+        verdict->most_gain = gpu->reasons[kind] && (has_rival || gpu->idle.is_narrowed)
                                  ? verdict->worth + lead_in_for(gpu, kind)
                                  : UNKNOWN;
     }
@@ -238,9 +240,10 @@ static gtl_error *judge_gpu(struct judge *judge, struct gpu_facts *gpu)
                                                                   gpu->stray.start) < gpu->span / 10
                          ? profile->origin + gpu->stray.end
                          : UNKNOWN,
+        .idle = sum_of_reasons(gpu->idle.of_reason, ~REASON_BIT(IN_STRAY)),
         .is_replayed = !gpu->is_lossy && !is_unclear && profile->calls.count,
         .unexplained = is_unclear && !gpu->is_lossy ? gpu->idle.unexplained : 0};
-    TRY(measure_work(gpu, &evidence, &judge->trials.tallies[CATEGORY_TIMES]));
+    TRY(measure_work(gpu, &evidence, &judge->trials.tallies[KERNEL_TIMES]));
     evidence.comm_left_out = gpu->comm_left_out =
         max_i64(times[gpu->device].of_class[CLASS_COMM].total - overlap_time(&times[gpu->device]) -
                     gpu->comm,
@@ -269,7 +272,8 @@ static gtl_error *judge_process(struct judge *judge, struct gpu_facts *first, st
     for (struct gpu_facts *gpu = first; gpu < end; gpu++) {
         if (gpu->work != most && !(percent_of(gpu->work, total) >= LEAST_GPU_PERCENT))
             continue;
-        most = gpu->work == most ? UNKNOWN : most;
+        most = gpu->work == most ? UNKNOWN : most; /* of equals, only the first has the most */
+        gpu->mean_work = total / (end - first);
         gpu->steps = steps, gpu->step_count = step_count;
         gpu->is_lossy = is_lossy[gpu->process];
         TRY(judge_gpu(judge, gpu));
@@ -349,7 +353,7 @@ gtl_error *reduce_evidence(const gtl_query *query, struct view *view, struct tal
 
 void prepare_evidence(gtl_query *query)
 {
-    static const struct category_time category = {FOLD_TEXT_KEY, FOLD_SUM};
+    static const struct kernel_time kernel = {FOLD_TEXT_KEY, FOLD_TEXT_KEY, FOLD_SUM};
     struct evidence shape = {.file = FOLD_TEXT_KEY};
     for (enum kind kind = 0; kind < RULE_COUNT; kind++)
         shape.verdicts[kind] = (struct verdict){.blind_spot = FOLD_TEXT_KEY,
@@ -361,5 +365,5 @@ void prepare_evidence(gtl_query *query)
     query->is_out_of_memory |= !vec_push(&query->settings, (struct setting){BARE_GRAPH, ""});
     query->needs |= PART_SHAPES | NEED_CODE;
     query_add_tally(query, SHAPE_OF(TALLY_LIST, shape));
-    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, category));
+    query_add_tally(query, SHAPE_OF(TALLY_GROUPS, kernel));
 }

@@ -53,7 +53,7 @@ static double reweigh_host(const void *context, const struct edge *edge, uint32_
     (void)node;
     if (edge->kind == EDGE_HOST)
         return (double)(edge->weight - removed_time(fix, edge->about, start, edge->weight));
-    if (edge->kind == EDGE_LAUNCH && edge->weight > edge->usual)
+    if (edge->kind == EDGE_LAUNCH)
         return (double)(edge->weight -
                         removed_time(fix,
                                      graph->lanes.of_thread[op_launch(view, edge->about)->thread],

@@ -11,6 +11,8 @@
 #define SHORTEST_CHAIN 3
 /* A longer chain, such as an optimiser's, is about several tensors and needs several kernels. */
 #define LONGEST_CHAIN 8
+/* A fused Adam moves 7 tensors of the parameters' size, and one with foreach about 20. */
+#define FUSED_OPTIMISER_SHARE 0.35
 
 static bool is_one_of(const char *category, const char *patterns)
 {
@@ -34,6 +36,12 @@ enum { PRODUCT = 1, SOFTMAX, GLUE };
 static uint8_t attention_trait(const char *category, struct slice name)
 {
     /* The fifth argument of PyTorch's template says that it takes the logarithm, as a loss does. */
+    /* The fourth is the logarithm of the row's length. A router has 16 experts or so, and a text
+     * more tokens. */
+    if (any_pattern_matches("*softmax_warp_*, 1, *|*softmax_warp_*, 2, *|*softmax_warp_*, 3, "
+                            "*|*softmax_warp_*, 4, *",
+                            name))
+        return 0;
     if (is_one_of(category, "softmax"))
         return any_pattern_matches("*logsoftmax*|*log_softmax*|*softmax_warp_*, true, "
                                    "*|*softmax_warp_*, (bool)1, *",
@@ -127,18 +135,24 @@ static gtl_error *explain_attention(const struct gpu_facts *gpu, struct explanat
                  : "Use a fused kernel that never stores the scores, such as FlashAttention or "
                    "PyTorch's scaled_dot_product_attention.");
     text_add(&words->command, "kernels --by category");
+    words->is_prediction = true;
     return NULL;
 }
 
 const struct finding_rule unfused_attention_rule = {"unfused_attention", 5,    GAIN_OF_KERNELS,
                                                     mark_attention,      NULL, explain_attention};
 
-enum { ARITHMETIC = 1, CAST };
+/* Casts and PyTorch's reductions fuse too, as in a norm that is written out, but make no chain
+ * alone. */
+enum { ARITHMETIC = 1, BYSTANDER, FOREACH, FOREACH_UPDATE };
 
 static uint8_t chain_trait(const char *category, struct slice name)
 {
-    if (is_one_of(category, "layout"))
-        return slice_find(name, "elementwise") ? CAST : 0;
+    if (is_one_of(category, "layout|reduction"))
+        return any_pattern_matches("*elementwise*|*::reduce_kernel*", name) ? BYSTANDER : 0;
+    if (is_one_of(category, "optimizer") && slice_find(name, "multi_tensor_apply") &&
+        !any_pattern_matches("*fused*|*adam*|*lamb*|*sgd*|*norm*", name))
+        return slice_find(name, "pointwiseop") ? FOREACH_UPDATE : FOREACH;
     return is_one_of(category, "elementwise") &&
                    !any_pattern_matches("triton_*|*fusion*|*fused*|*fill*", name)
                ? ARITHMETIC
@@ -153,8 +167,9 @@ static void mark_chain(struct blame_marks *marks, const uint8_t *traits, uint32_
     uint32_t longest = first;
     size_t length = 0, arithmetic = 0;
     bool is_varied = false; /* one kernel again and again is a loop over tensors, or a benchmark */
-    for (uint32_t op = first; op != NO_INDEX && length < LONGEST_CHAIN &&
-                              traits[view->labels.of_op[op]] && is_unmarked(marks, op);
+    for (uint32_t op = first;
+         op != NO_INDEX && length < LONGEST_CHAIN && traits[view->labels.of_op[op]] &&
+         traits[view->labels.of_op[op]] < FOREACH && is_unmarked(marks, op);
          op = marks->next[op]) {
         chain[length++] = op;
         arithmetic += traits[view->labels.of_op[op]] == ARITHMETIC;
@@ -171,9 +186,20 @@ static gtl_error *mark_chains(struct blame_marks *marks)
     TRY(find_traits(marks->view, chain_trait, &traits));
     if (traits)
         TRY(link_streams(marks));
+    /* Adam with foreach makes a pass over all tensors for each operation, and ends in addcdiv. */
+    bool has_foreach = traits && memchr(traits, FOREACH_UPDATE, marks->view->labels.distinct.count);
     for (uint32_t i = 0; traits && i < marks->view->profile->ops.count; i++)
-        mark_chain(marks, traits, i);
+        if (has_foreach && traits[marks->view->labels.of_op[i]] >= FOREACH)
+            mark_op(marks, i, FUSED_OPTIMISER_SHARE, 0);
+        else
+            mark_chain(marks, traits, i);
     return NULL;
+}
+
+static bool is_optimiser(const struct gpu_facts *gpu, const struct blamed_work *work)
+{
+    return name_is(gpu, work->range, "Optimizer.step*") ||
+           name_is(gpu, work->category, "optimizer");
 }
 
 static gtl_error *explain_chains(const struct gpu_facts *gpu, struct explanation *words)
@@ -186,11 +212,12 @@ static gtl_error *explain_chains(const struct gpu_facts *gpu, struct explanation
              work.operator_name ? work.operator_name : work.kernel);
     blame_code(gpu, &work, words);
     text_add(&words->advice, "Each reads and writes whole tensors: ");
-    text_add(&words->advice, name_is(gpu, work.range, "Optimizer.step*")
-                                 ? "give the optimiser fused=True."
-                             : gpu->file->is_pytorch ? "let torch.compile fuse them."
-                                                     : "fuse them into one kernel.");
-    text_add(&words->command, "kernels --category elementwise");
+    text_add(&words->advice, is_optimiser(gpu, &work) ? "give the optimiser fused=True."
+                             : gpu->file->is_pytorch  ? "let torch.compile fuse them."
+                                                      : "fuse them into one kernel.");
+    text_add(&words->command,
+             is_optimiser(gpu, &work) ? "kernels --by category" : "kernels --category elementwise");
+    words->is_prediction = true;
     return NULL;
 }
 
@@ -234,9 +261,9 @@ static gtl_error *explain_layouts(const struct gpu_facts *gpu, struct explanatio
     TRY(sum_up_work(gpu, LAYOUT_CONVERSION, &work));
     add_name(&words->culprit, gpu, "", work.kernel);
     add_name(&words->culprit, gpu, " in ", work.operator_name);
-    text_printf(&words->what,
-                "in %s kernels that only change the layout or type of a tensor, such as %s",
-                readable_count(work.count).text, text_string(&words->culprit));
+    add_count(&words->what, work.count, "conversion");
+    text_printf(&words->what, " of a tensor's layout or type, such as %s",
+                text_string(&words->culprit));
     add_place(&words->what, gpu, &work);
     text_add(&words->advice, advice[work.cause]);
     text_add(&words->command, "kernels --category layout");

@@ -90,8 +90,8 @@ static gtl_error *explain_grids(const struct gpu_facts *gpu, struct explanation 
     struct occupancy occupancy =
         occupancy_of(op_config(profile_of(gpu), &profile_of(gpu)->ops.items[work.op]), model);
     add_name(&words->culprit, gpu, "", work.kernel);
-    text_printf(&words->what, "in %s kernels whose grids cannot fill the GPU",
-                readable_count(work.count).text);
+    add_count(&words->what, work.count, "kernel");
+    text_add(&words->what, " with too few blocks to fill the GPU");
     add_place(&words->what, gpu, &work);
     add_name(&words->advice, gpu, "", work.kernel);
     add_name(&words->advice, gpu, " in ", work.operator_name);

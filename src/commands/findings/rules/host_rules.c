@@ -7,6 +7,7 @@
 #define FEWEST_TINY_KERNELS 50
 /* Only the first use of a kernel, which loads it, makes a launch take this long. */
 #define SLOWEST_USUAL_LAUNCH_NS 1000000
+#define MOST_START_UP_CALLS 30
 #define LEAST_NAMED_PERCENT 5
 
 static unsigned unclaimed_reasons(const struct gpu_facts *gpu)
@@ -14,14 +15,6 @@ static unsigned unclaimed_reasons(const struct gpu_facts *gpu)
     unsigned reasons = REASON_BIT(BETWEEN_LAUNCHES) | REASON_BIT(IN_STALL) |
                        REASON_BIT(AFTER_SYNC) | REASON_BIT(FOR_ALLOCATOR);
     return reasons & ~gpu->claimed;
-}
-
-static void answer_for(struct gpu_facts *gpu, enum kind kind, unsigned reasons,
-                       struct verdict *verdict)
-{
-    gpu->reasons[kind] = reasons;
-    verdict->cost = verdict->worth = sum_of_reasons(gpu->idle.of_reason, reasons);
-    verdict->fires = is_over(gpu, kind, verdict->worth);
 }
 
 static void weigh_launches(struct gpu_facts *gpu, struct verdict *verdict)
@@ -73,15 +66,17 @@ static gtl_error *explain_launches(const struct gpu_facts *gpu, struct explanati
             ? "Use CUDA graphs, as torch.compile(mode=\"reduce-overhead\") does, or a larger batch."
             : "Capture the launches in a CUDA graph, fuse the kernels, or give each more work.");
     text_add(&words->command, "gaps --by next_op");
+    words->is_prediction = true;
     return NULL;
 }
 
 const struct finding_rule launch_bound_rule = {
-    "launch_bound", 10, GAIN_PREDICTED, NULL, weigh_launches, explain_launches};
+    "launch_bound", 10, GAIN_REPLAYED, NULL, weigh_launches, explain_launches};
 
 static bool is_start_up(const struct gpu_facts *gpu, const struct host_part *part)
 {
     return part->layer == IN_CALL &&
+           (part->calls <= MOST_START_UP_CALLS || name_is(gpu, part->name, "*Load*")) &&
            (name_is(
                 gpu, part->name,
                 "*ModuleLoad*|*LibraryLoad*|*FuncGetAttribute*|*Instantiate*|*CtxCreate*|*"
@@ -103,6 +98,12 @@ static const char *host_advice(const struct gpu_facts *gpu, const struct host_wo
                "launch the next step while this one runs, as asynchronous scheduling does.";
     if (top->layer == IN_CALL && name_is(gpu, top->name, "*Memcpy*"))
         return "Copy asynchronously with pinned memory, in fewer and larger pieces.";
+    if (top->layer == IN_CALL && name_is(gpu, top->name, "*Malloc*|*Alloc*"))
+        return "Memory is allocated again and again: allocate it once, before the loop.";
+    if (top->layer != UNTRACED &&
+        name_is(gpu, top->name, "*recv*|*poll*|*sleep*|*request*|*queue*"))
+        return "If it was waiting for requests or for another process, the cure lies there. "
+               "Otherwise shorten that work.";
     if (top->layer != UNTRACED &&
         name_is(gpu, top->name, "*Synchronize*|*synchronize*|Wait*|*wait*|*block_until_ready*"))
         return "That looks like waiting: launch the next work before waiting for the last.";
@@ -135,7 +136,7 @@ static gtl_error *explain_host(const struct gpu_facts *gpu, struct explanation *
     return NULL;
 }
 
-const struct finding_rule host_bound_rule = {"host_bound", 10,         GAIN_BOUNDED,
+const struct finding_rule host_bound_rule = {"host_bound", 10,         GAIN_REPLAYED,
                                              NULL,         weigh_host, explain_host};
 
 static void weigh_stray(struct gpu_facts *gpu, struct verdict *verdict)

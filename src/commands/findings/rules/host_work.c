@@ -15,7 +15,7 @@ struct sample {
     int64_t time;
     const struct host_span *span;
     string_id names[UNTRACED];
-    int64_t call_time; /* the duration of its call */
+    int64_t call_start, call_time; /* of its call */
     int64_t operator_start, range_start;
 };
 
@@ -104,7 +104,8 @@ static void name_by_events(struct sampler *sampler, struct host_events events)
         for (struct sample *at = sample_from(sampler, call->start);
              at < end && at->time < call->end; at++)
             if (at->span->lane == lane_of[call->thread] && call->end - call->start > at->call_time)
-                at->names[IN_CALL] = call->name, at->call_time = call->end - call->start;
+                at->names[IN_CALL] = call->name, at->call_start = call->start,
+                at->call_time = call->end - call->start;
     for (const struct range *range = profile->ranges.items + events.ranges.first;
          range < profile->ranges.items + events.ranges.end; range++) {
         if (range->kind == RANGE_FRAME || lane_of[range->thread] == NO_INDEX)
@@ -169,11 +170,14 @@ gtl_error *name_host_work(const struct gpu_facts *gpu, unsigned reasons, struct 
     for (size_t i = 0; i < COUNT_OF(top); i++)
         work->top[i] = (struct host_part){
             top[i].count ? (enum host_layer)(top[i].key % HOST_LAYERS) : UNTRACED,
-            (string_id)(top[i].key / HOST_LAYERS), percent_of(top[i].count, SAMPLES), 0};
+            (string_id)(top[i].key / HOST_LAYERS), percent_of(top[i].count, SAMPLES), 0, 0};
     for (const struct sample *at = sampler.samples;
-         work->top->layer == IN_CALL && at < sampler.samples + sampler.count; at++)
-        work->top->call_time +=
-            at->names[IN_CALL] == work->top->name ? at->call_time / top->count : 0;
+         work->top->layer == IN_CALL && at < sampler.samples + sampler.count; at++) {
+        if (at->names[IN_CALL] != work->top->name)
+            continue;
+        work->top->call_time += at->call_time / top->count;
+        work->top->calls += at == sampler.samples || at[-1].call_start != at->call_start;
+    }
     return NULL;
 }
 

@@ -4,18 +4,12 @@
  */
 #include "commands/findings/rules/rules.h"
 
-#define ALLOCATOR_CALLS                                                                          \
-    "cudamalloc*|cudafree|cudafreehost|cudahostalloc|cudahost*register|hip*malloc*|hipfree|"     \
-    "hiphostfree|hipfreehost|hiphost*register|cumemalloc*|cumemhostalloc|cumemfree*|*memcreate|" \
-    "*memrelease|*memmap|*memunmap|*memsetaccess"
-/* A pool that only grows is starting up. */
-#define FEWEST_FREES 5
-#define START_UP_CALLS 3
-#define START_UP_PERCENT 75
 /* After a sync returns, the host needs about this long to get work to the GPU again. */
 #define SYNC_AFTERMATH_NS 100000
 /* Work that starts this much later than usual after its call was held up on the GPU. */
 #define NOTICEABLE_LATENCY_NS 20000
+/* Among very few launches, even the median can be one that loaded its kernel. */
+#define LONGEST_USUAL_LAUNCH_NS 50000
 
 struct divider {
     struct gpu_facts *gpu;
@@ -30,47 +24,6 @@ struct divider {
     int64_t hidden_until;
     bool has_failed;
 };
-
-/* Libraries start up inside their first cudaFree or cudaMalloc, which makes a few calls very long.
- */
-static bool is_in_few_calls(const struct segment *calls, size_t count)
-{
-    int64_t longest[START_UP_CALLS] = {0};
-    int64_t total = 0, of_longest = 0;
-    for (const struct segment *call = calls; call < calls + count; call++) {
-        int64_t *least = longest;
-        for (size_t i = 1; i < START_UP_CALLS; i++)
-            least = longest[i] < *least ? &longest[i] : least;
-        of_longest += max_i64(call->end - call->start - *least, 0);
-        *least = max_i64(*least, call->end - call->start);
-        total += call->end - call->start;
-    }
-    return percent_of(of_longest, total) > START_UP_PERCENT;
-}
-
-static bool frees_often(const struct profile *profile, const struct segment *calls, size_t count)
-{
-    size_t frees = 0;
-    for (size_t i = 0; i < count && frees < FEWEST_FREES; i++)
-        frees += any_pattern_matches("*Free*|*Unmap|*Release|*Unregister",
-                                     profile_slice(profile, calls[i].name));
-    return frees == FEWEST_FREES;
-}
-
-gtl_error *find_allocator_calls(struct file_facts *file)
-{
-    size_t threads = file->view->profile->threads.count;
-    TRY(build_timeline(file->view,
-                       (struct timeline_filter){0, OUTERMOST, ALLOCATOR_CALLS,
-                                                .lane_of = file->graph->lanes.of_thread},
-                       &file->allocator));
-    const struct segment *calls = file->allocator.segments;
-    size_t count = file->allocator.first[threads];
-    if (frees_often(file->view->profile, calls, count) && !is_in_few_calls(calls, count))
-        return NULL;
-    CHECK_ALLOC(file->allocator.first = arena_array(&file->view->arena, uint32_t, threads + 1));
-    return NULL;
-}
 
 static void add_span(struct divider *divider, enum reason reason, int64_t start, int64_t end)
 {
@@ -101,12 +54,19 @@ static void book(struct divider *divider, enum reason reason, int64_t start, int
         gpu->idle.lead_in[reason] += first_work - start;
         start = first_work;
     }
-    if (start < end && reason != AFTER_LAUNCH && divider->lane != NO_INDEX)
+    bool is_selected = divider->gap == gpu->gap_count ||
+                       op_is_selected(gpu->file->view, gpu->gaps[divider->gap].next_op);
+    if (start < end && is_selected && reason != AFTER_LAUNCH && reason != FOR_OTHER_GPU &&
+        divider->lane != NO_INDEX)
         add_span(divider, reason, start, end);
     for (const struct gap *gap = gpu->gaps + divider->gap;
          start < end && gap < gpu->gaps + gpu->gap_count && gap->start < end; gap++) {
         int64_t idle = min_i64(gap->end, end) - max_i64(gap->start, start);
         const struct gpu_op *next = &ops[gap->next_op];
+        if (!op_is_selected(gpu->file->view, gap->next_op)) {
+            gpu->idle.is_narrowed = true;
+            continue;
+        }
         gpu->idle.of_reason[reason] += idle;
         if (reason == AFTER_LAUNCH && !op_launch(gpu->file->view, gap->next_op))
             gpu->idle.before_unlaunched += idle;
@@ -146,15 +106,16 @@ static void divide_host_time(struct divider *divider, enum reason reason, int64_
 }
 
 /* Takes the parts of [start, end) that lie in the window or the stray gap, in order. */
-static void divide(struct divider *divider, bool is_of_host, int64_t start, int64_t end)
+/* FOR_DATA stands for all of the host's reasons, which divide_host_time tells apart. */
+static void divide(struct divider *divider, enum reason reason, int64_t start, int64_t end)
 {
     const struct gpu_facts *gpu = divider->gpu;
     const interval_union *pieces = &gpu->changed;
     int64_t stray_start = max_i64(start, gpu->stray.start);
     int64_t stray_end = min_i64(end, gpu->stray.end);
     if (stray_start < stray_end) {
-        divide(divider, is_of_host, start, stray_start);
-        if (is_of_host)
+        divide(divider, reason, start, stray_start);
+        if (reason == FOR_DATA)
             book(divider, IN_STRAY, stray_start, stray_end);
         start = stray_end;
     }
@@ -164,10 +125,10 @@ static void divide(struct divider *divider, bool is_of_host, int64_t start, int6
          start < end && i < pieces->count && pieces->items[i].start < end; i++) {
         int64_t from = max_i64(start, pieces->items[i].start);
         int64_t to = min_i64(end, pieces->items[i].end);
-        if (is_of_host)
-            divide_host_time(divider, FOR_DATA, from, to);
+        if (reason == FOR_DATA)
+            divide_host_time(divider, reason, from, to);
         else
-            book(divider, AFTER_LAUNCH, from, to);
+            book(divider, reason, from, to);
     }
 }
 
@@ -188,7 +149,8 @@ int64_t time_in_launch(const struct graph *graph, const struct edge *edge)
 {
     int64_t in_call =
         op_launch(graph->view, edge->about)->end - graph->nodes.items[edge->from].time;
-    return max_i64(min_i64(in_call, edge->weight - edge->usual), 0);
+    return max_i64(min_i64(in_call, edge->weight - min_i64(edge->usual, LONGEST_USUAL_LAUNCH_NS)),
+                   0);
 }
 
 static void divide_segment(struct divider *divider, const struct path_segment *segment)
@@ -199,6 +161,8 @@ static void divide_segment(struct divider *divider, const struct path_segment *s
     int64_t host_end = segment->end;
     if (is_of_work(edge)) {
         divider->hidden_until = INT64_MIN;
+        if (profile_of(gpu)->ops.items[edge->about].device != gpu->device)
+            divide(divider, FOR_OTHER_GPU, segment->start, segment->end);
         return;
     }
     if (edge->kind == EDGE_HOST) {
@@ -214,8 +178,16 @@ static void divide_segment(struct divider *divider, const struct path_segment *s
             host_end = min_i64(segment->start + in_call, segment->end);
     }
     divider->is_stall = host_end - segment->start > LONGEST_LAUNCH_GAP_NS;
-    divide(divider, true, segment->start, host_end);
-    divide(divider, false, host_end, segment->end);
+    /* Work that takes far longer than the host was blocked is a cause of its own. */
+    if (divider->is_stall &&
+        divider->hidden_until <
+            segment->start +
+                (host_end - segment->start -
+                 timeline_overlap(&graph->lanes.loading, divider->lane, segment->start, host_end)) /
+                    2)
+        divider->hidden_until = INT64_MIN;
+    divide(divider, FOR_DATA, segment->start, host_end);
+    divide(divider, AFTER_LAUNCH, host_end, segment->end);
     if (host_end < segment->end && class_of_edge(graph, edge) == PATH_UNEXPLAINED)
         gpu->idle.unexplained += union_between(&gpu->judged, host_end, segment->end);
 }
@@ -226,7 +198,8 @@ gtl_error *divide_idle_time(struct gpu_facts *gpu, const path_segments *path)
                               .counted_gap = INT64_MIN};
     if (profile_of(gpu)->calls.count) {
         /* A path runs out at work whose launch is not in the file. */
-        divide(&divider, false, -TIME_LIMIT, path->count ? vec_last(path)->start : TIME_LIMIT);
+        divide(&divider, AFTER_LAUNCH, -TIME_LIMIT,
+               path->count ? vec_last(path)->start : TIME_LIMIT);
         for (size_t i = path->count; i--;)
             divide_segment(&divider, &path->items[i]);
     }
@@ -236,7 +209,7 @@ gtl_error *divide_idle_time(struct gpu_facts *gpu, const path_segments *path)
          !profile_of(gpu)->calls.count && gap < gpu->gaps + gpu->gap_count; gap++) {
         divider.lane = gap->thread;
         divider.is_stall = gap->end - gap->start > LONGEST_LAUNCH_GAP_NS;
-        divide(&divider, true, gap->start, gap->end);
+        divide(&divider, FOR_DATA, gap->start, gap->end);
     }
     CHECK_ALLOC(!divider.has_failed);
     return NULL;
@@ -248,4 +221,11 @@ int64_t sum_of_reasons(const int64_t times[REASON_COUNT], unsigned reasons)
     for (enum reason reason = 0; reason < REASON_COUNT; reason++)
         time += reasons & REASON_BIT(reason) ? times[reason] : 0;
     return time;
+}
+
+void answer_for(struct gpu_facts *gpu, enum kind kind, unsigned reasons, struct verdict *verdict)
+{
+    gpu->reasons[kind] = reasons;
+    verdict->cost = verdict->worth = sum_of_reasons(gpu->idle.of_reason, reasons);
+    verdict->fires = is_over(gpu, kind, verdict->worth);
 }

@@ -2,36 +2,11 @@
 #include "commands/findings/rules/rules.h"
 
 #define FEWEST_SYNCS 3 /* one or two are not a habit */
-
-static void answer_for(struct gpu_facts *gpu, enum kind kind, enum reason reason,
-                       struct verdict *verdict)
-{
-    gpu->reasons[kind] = REASON_BIT(reason);
-    verdict->cost = verdict->worth = gpu->idle.of_reason[reason];
-    verdict->fires = is_over(gpu, kind, verdict->worth);
-}
-
-/* Ranks the segments of a timeline by their time in the window. */
-static gtl_error *rank_segments(const struct gpu_facts *gpu, const struct timeline *timeline,
-                                struct ranked top[2])
-{
-    const struct profile *profile = profile_of(gpu);
-    struct ranking ranking = {0};
-    for (size_t lane = 0; lane < profile->threads.count; lane++)
-        for (uint32_t i = timeline->first[lane];
-             profile->threads.items[lane].process == gpu->host && i < timeline->first[lane + 1];
-             i++) {
-            const struct segment *segment = &timeline->segments[i];
-            int64_t time = union_between(&gpu->changed, segment->start, segment->end);
-            if (time)
-                ranking_add(&ranking, segment->name, time, i);
-        }
-    return ranking_close(&ranking, top, 2);
-}
+#define LEAST_FOLLOWING_PERCENT 40
 
 static void weigh_loading(struct gpu_facts *gpu, struct verdict *verdict)
 {
-    answer_for(gpu, DATA_LOADING, FOR_DATA, verdict);
+    answer_for(gpu, DATA_LOADING, REASON_BIT(FOR_DATA), verdict);
 }
 
 static gtl_error *explain_loading(const struct gpu_facts *gpu, struct explanation *words)
@@ -49,54 +24,16 @@ static gtl_error *explain_loading(const struct gpu_facts *gpu, struct explanatio
                    "sample cheaper to read and transform."
                  : "Load batches ahead in other processes, as a DataLoader with num_workers does.");
     text_add(&words->command, "gaps --by host_activity");
+    words->is_prediction = true;
     return NULL;
 }
 
 const struct finding_rule data_loading_rule = {
-    "data_loading", 5, GAIN_PREDICTED, NULL, weigh_loading, explain_loading};
-
-static void weigh_allocator(struct gpu_facts *gpu, struct verdict *verdict)
-{
-    answer_for(gpu, ALLOCATOR_CHURN, FOR_ALLOCATOR, verdict);
-}
-
-static gtl_error *explain_allocator(const struct gpu_facts *gpu, struct explanation *words)
-{
-    struct ranked top[2];
-    TRY(rank_segments(gpu, &gpu->file->allocator, top));
-    string_id name = (string_id)top->key;
-    add_name(&words->culprit, gpu, "", name);
-    text_add(&words->what, "idle while memory was freed and allocated again");
-    for (size_t i = 0; i < COUNT_OF(top) && top[i].count; i++) {
-        text_printf(&words->what, "%s %s", i ? ", and" : ":", readable_count(top[i].count).text);
-        add_name(&words->what, gpu, " ", (string_id)top[i].key);
-        text_printf(&words->what, " call%s took %s", top[i].count > 1 ? "s" : "",
-                    readable_ns((double)top[i].time).text);
-    }
-    if (name_is(gpu, name, "*Host*"))
-        text_add(&words->advice, "Pinning memory is slow: keep the pinned buffers and reuse them.");
-    else if (gpu->file->is_pytorch)
-        text_printf(&words->advice,
-                    "The caching allocator's pool is off or thrashing: unset "
-                    "PYTORCH_NO_%s_MEMORY_CACHING, take empty_cache() out of the loop, and if "
-                    "memory is nearly full set PYTORCH_%s_ALLOC_CONF=expandable_segments:True.",
-                    name_is(gpu, name, "hip*") ? "HIP" : "CUDA",
-                    name_is(gpu, name, "hip*") ? "HIP" : "CUDA");
-    else
-        text_printf(&words->advice,
-                    "Allocate once and reuse the buffers, or take them from a pool that keeps its "
-                    "memory, as with %sMallocAsync.",
-                    name_is(gpu, name, "hip*") ? "hip" : "cuda");
-    text_add(&words->command, "calls");
-    return NULL;
-}
-
-const struct finding_rule allocator_churn_rule = {
-    "allocator_churn", 5, GAIN_PREDICTED, NULL, weigh_allocator, explain_allocator};
+    "data_loading", 5, GAIN_REPLAYED, NULL, weigh_loading, explain_loading};
 
 static void weigh_syncs(struct gpu_facts *gpu, struct verdict *verdict)
 {
-    answer_for(gpu, BLOCKING_SYNC, AFTER_SYNC, verdict);
+    answer_for(gpu, BLOCKING_SYNC, REASON_BIT(AFTER_SYNC), verdict);
     verdict->fires &= gpu->idle.syncs >= FEWEST_SYNCS;
 }
 
@@ -112,6 +49,9 @@ static const char *sync_advice(const struct gpu_facts *gpu, string_id call, stri
                 "aten::repeat_interleave|aten::where|aten::bincount"))
         return "The size of its result depends on the data, so the host must wait: use a mask with "
                "torch.where(mask, a, b), or give the size.";
+    if (name_is(gpu, call, "*Free*"))
+        return "Freeing GPU memory waits for the GPU: keep the buffers, and take empty_cache() out "
+               "of the loop.";
     if (name_is(gpu, call, "*Memcpy*"))
         return "Copy asynchronously with pinned memory, and use the result later.";
     return "Take the sync out of the loop, or let a stream wait for an event in place of the host.";
@@ -127,17 +67,27 @@ static gtl_error *explain_syncs(const struct gpu_facts *gpu, struct explanation 
                 readable_count(gpu->idle.syncs).text, text_string(&words->culprit));
     add_name(&words->what, gpu, names[IN_SOURCE] ? " at " : ", inside ",
              names[IN_SOURCE] ? names[IN_SOURCE] : names[IN_RANGE]);
+    struct host_work work;
+    TRY(name_host_work(gpu, REASON_BIT(AFTER_SYNC), &work));
+    /* Dispatching never needs the result that the host waited for, but the user's own code may. */
+    words->is_prediction = (work.top->layer != IN_SOURCE && work.top->layer != IN_RANGE) ||
+                           work.top->percent < LEAST_FOLLOWING_PERCENT;
+    if (!words->is_prediction) {
+        add_name(&words->advice, gpu, "The GPU then waited mostly for ", work.top->name);
+        text_add(&words->advice, ". If that needs the result, shorten it or let it lag a step "
+                                 "behind. Otherwise it could run while the GPU works. ");
+    }
     text_add(&words->advice, sync_advice(gpu, names[IN_CALL], names[IN_OPERATOR]));
-    text_add(&words->command, "gaps --by cause");
+    text_add(&words->command, "calls");
     return NULL;
 }
 
 const struct finding_rule blocking_sync_rule = {
-    "blocking_sync", 5, GAIN_PREDICTED, NULL, weigh_syncs, explain_syncs};
+    "blocking_sync", 5, GAIN_REPLAYED, NULL, weigh_syncs, explain_syncs};
 
 static void weigh_latency(struct gpu_facts *gpu, struct verdict *verdict)
 {
-    answer_for(gpu, LAUNCH_LATENCY, AFTER_LAUNCH, verdict);
+    answer_for(gpu, LAUNCH_LATENCY, REASON_BIT(AFTER_LAUNCH), verdict);
 }
 
 static gtl_error *explain_latency(const struct gpu_facts *gpu, struct explanation *words)
@@ -173,3 +123,26 @@ static gtl_error *explain_latency(const struct gpu_facts *gpu, struct explanatio
 
 const struct finding_rule launch_latency_rule = {
     "launch_latency", 15, GAIN_IS_WORTH, NULL, weigh_latency, explain_latency};
+
+static void weigh_other_gpus(struct gpu_facts *gpu, struct verdict *verdict)
+{
+    answer_for(gpu, SERIAL_GPUS, REASON_BIT(FOR_OTHER_GPU), verdict);
+    /* At best, all GPUs share the work evenly. */
+    verdict->worth = max_i64(min_i64(verdict->cost, gpu->span - gpu->mean_work), 0);
+    verdict->fires = is_over(gpu, SERIAL_GPUS, verdict->worth);
+}
+
+static gtl_error *explain_other_gpus(const struct gpu_facts *gpu, struct explanation *words)
+{
+    text_printf(&words->culprit, "GPU %lld",
+                (long long)device_number(profile_of(gpu), gpu->device));
+    text_add(&words->what, "idle while another GPU of its process worked");
+    text_add(&words->advice, "The GPUs take turns, or have unequal work. Launch on all of them "
+                             "before waiting for any, and share the work evenly; a model that is "
+                             "split by layers needs a pipeline of microbatches.");
+    text_add(&words->command, "gaps --by next_op");
+    return NULL;
+}
+
+const struct finding_rule serial_gpus_rule = {
+    "serial_gpus", 25, GAIN_IS_WORTH, NULL, weigh_other_gpus, explain_other_gpus};

@@ -79,6 +79,9 @@ static gtl_error *mark_fp32(struct blame_marks *marks)
     const uint8_t *traits, *architectures;
     const struct costs *costs;
     TRY(find_traits(view, precision_trait, &traits));
+    for (size_t i = 0; i < view->labels.distinct.count; i++)
+        if (starts_with(profile_string(view->profile, view->labels.own[i].name), "Cijk_"))
+            marks->blind_spots[FP32_MATMUL] = "only the names of NVIDIA's kernels are known";
     if (!traits)
         return NULL;
     TRY(find_traits(view, architecture_trait, &architectures));
@@ -130,9 +133,9 @@ static gtl_error *explain_fp32(const struct gpu_facts *gpu, struct explanation *
 {
     struct blamed_work work;
     TRY(sum_up_work(gpu, FP32_MATMUL, &work));
-    text_printf(&words->what, "in %s plain FP32 %s that leave the tensor cores unused",
-                readable_count(work.count).text,
-                work.cause == PLAIN_PRODUCT ? "matrix products" : "convolutions");
+    add_count(&words->what, work.count,
+              work.cause == PLAIN_PRODUCT ? "plain FP32 matrix product" : "plain FP32 convolution");
+    text_add(&words->what, " off the tensor cores");
     blame_operator(gpu, &work, words);
     text_add(&words->advice, "If about three decimal digits in the inputs will do, ");
     if (!has_fast_tf32(&gpu->file->view->gpus[gpu->device].peak))
@@ -151,7 +154,7 @@ const struct finding_rule fp32_matmul_rule = {"fp32_matmul", 5,          GAIN_OF
                                               mark_fp32,     weigh_fp32, explain_fp32};
 
 enum slow_cause { NO_CAUSE, MISALIGNED, OLDER_KERNEL, ODD_SIZE, LITTLE_WORK };
-enum { ON_TENSOR_CORES = 1, NARROW_LOADS = 2 };
+enum { ON_TENSOR_CORES = 1, NARROW_LOADS = 2, IN_TF32 = 4 };
 
 /* FP64 and complex numbers fill a load with one or two elements anyway. */
 static uint8_t tensor_core_trait(const char *category, struct slice name)
@@ -161,6 +164,7 @@ static uint8_t tensor_core_trait(const char *category, struct slice name)
         any_pattern_matches("*ffma*|*simt*|*d884*|*z884*|*c1688*|*f64*", name))
         return 0;
     return ON_TENSOR_CORES |
+           (any_pattern_matches("*tf32*|*tensorop_s1688gemm*", name) ? IN_TF32 : 0) |
            (any_pattern_matches(
                 "*align1|*align1>*|*align1_*|*align1(*|*align2|*align2>*|*align2_*|*align2(*", name)
                 ? NARROW_LOADS
@@ -180,9 +184,12 @@ static enum slow_cause cause_in_name(const struct view *view, const struct produ
         return NO_CAUSE;
     if (names->traits[label] & NARROW_LOADS)
         return MISALIGNED;
-    /* Only data-centre GPUs since Hopper have instructions that Ampere's kernels lack. */
+    /* Only data-centre GPUs since Hopper have instructions that Ampere's kernels lack. Those take
+     * TF32 in one layout only, so cuBLAS rightly uses the older kernels for it. */
     int capability = capability_for(view, op, names->least_capability);
-    int newest = capability >= 90 && capability < 120 ? 90 : capability >= 80 ? 80 : 0;
+    int newest = capability >= 90 && capability < 120 && !(names->traits[label] & IN_TF32) ? 90
+                 : capability >= 80                                                        ? 80
+                                                                                           : 0;
     return names->architectures && names->architectures[label] &&
                    names->architectures[label] < newest
                ? OLDER_KERNEL
@@ -289,6 +296,7 @@ static gtl_error *explain_slow_products(const struct gpu_facts *gpu, struct expl
         text_add(&words->command, "efficiency");
     }
     text_add(&words->advice, slow_advice(gpu, &work, cost));
+    words->is_prediction = !has_roofline;
     text_add(&words->advice,
              has_roofline ? "" : " Without shapes, they are taken to get twice as fast.");
     return NULL;

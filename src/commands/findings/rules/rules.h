@@ -45,7 +45,8 @@ enum reason {
     AFTER_SYNC, /* for host work that could have been done while the host was blocked */
     BETWEEN_LAUNCHES,
     IN_STALL,
-    AFTER_LAUNCH, /* or with a launch that is not in the file */
+    AFTER_LAUNCH,  /* or with a launch that is not in the file */
+    FOR_OTHER_GPU, /* of the same process */
     IN_STRAY,
     REASON_COUNT
 };
@@ -61,10 +62,11 @@ struct host_span {
     enum reason reason;
 };
 
-/* No idle time has two reasons. What has none was spent waiting for work on another GPU. */
+/* Each idle moment has one reason. */
 struct idle_ledger {
     int64_t of_reason[REASON_COUNT];
     int64_t lead_in[REASON_COUNT]; /* likewise in the first step, before the GPU's first work */
+    bool is_narrowed;              /* it leaves out gaps before work that is not selected */
     int64_t syncs;
     int64_t before_tiny, tiny_kernels; /* in short gaps before tiny kernels */
     int64_t before_unlaunched;         /* before work whose launch is not in the file */
@@ -108,6 +110,7 @@ struct gpu_facts {
     const uint32_t *ops; /* those that start in `judged`, by start */
     size_t op_count;
     int64_t work;           /* the total of all its selected operations */
+    int64_t mean_work;      /* of its process's GPUs */
     uint32_t row;           /* of its evidence, if it has a span */
     const struct gap *gaps; /* of the whole GPU, by time */
     size_t gap_count;
@@ -124,8 +127,8 @@ struct gpu_facts {
 
     struct idle_ledger idle;
     bool is_lossy;
-    int64_t compute, comm, copy; /* as in struct gpu_time */
-    int64_t comm_left_out;       /* as in struct evidence */
+    int64_t compute, comm; /* as in struct gpu_time */
+    int64_t comm_left_out; /* as in struct evidence */
     size_t ops_in_graphs;
     unsigned reasons[RULE_COUNT]; /* the bits of those that each rule answers for */
     unsigned claimed;             /* by the rules that have fired so far */
@@ -134,12 +137,16 @@ struct gpu_facts {
 /* A rule's words; see struct verdict. */
 struct explanation {
     struct text culprit, what, advice, command;
+    bool is_prediction;
 };
 
 /* window.c. `path` is the process's critical path, as walk_back gives it. */
 gtl_error *choose_window(struct gpu_facts *gpu, const path_segments *path);
-/* idle_ledger.c */
+/* allocator_rule.c */
 gtl_error *find_allocator_calls(struct file_facts *file);
+/* idle_ledger.c */
+/* Makes the idle time with these reasons the rule's verdict. */
+void answer_for(struct gpu_facts *gpu, enum kind kind, unsigned reasons, struct verdict *verdict);
 gtl_error *divide_idle_time(struct gpu_facts *gpu, const path_segments *path);
 int64_t sum_of_reasons(const int64_t times[REASON_COUNT], unsigned reasons);
 /* Of a launch edge: how much of it lies inside the call, beyond the usual. That is the host's time.
@@ -201,6 +208,7 @@ struct host_work {
         string_id name; /* for UNTRACED, that of the kernel that came next, or 0 */
         double percent;
         int64_t call_time; /* of the first part, if that is a call: how long the time's calls are */
+        int64_t calls;     /* likewise, at least how many they are */
     } top[3];
 };
 
@@ -216,8 +224,14 @@ gtl_error *name_host_work(const struct gpu_facts *gpu, unsigned reasons, struct 
 /* Gives, for each layer, the name of the sync that cost the most, or 0. */
 gtl_error *name_costliest_sync(const struct gpu_facts *gpu, string_id names[UNTRACED]);
 
+/* Gives the two names of a timeline that have the most time in the GPU's steps. */
+gtl_error *rank_segments(const struct gpu_facts *gpu, const struct timeline *timeline,
+                         struct ranked top[2]);
+
 /* Adds `before` and a name of the profile, cut short if it is very long; or nothing if it is 0. */
 void add_name(struct text *text, const struct gpu_facts *gpu, const char *before, string_id name);
+/* Adds, for instance, "in 3 elementwise kernels". */
+void add_count(struct text *text, int64_t count, const char *thing);
 void add_host_part(struct text *text, const struct gpu_facts *gpu, const struct host_part *part);
 /* Adds, for instance, ", mostly in Block at model.py(40): forward". */
 void add_place(struct text *text, const struct gpu_facts *gpu, const struct blamed_work *work);
@@ -238,7 +252,7 @@ static inline bool is_over(const struct gpu_facts *gpu, enum kind kind, int64_t 
 }
 
 extern const struct finding_rule data_loading_rule, allocator_churn_rule, blocking_sync_rule,
-    launch_bound_rule, host_bound_rule, launch_latency_rule, stray_gap_rule,
+    launch_bound_rule, host_bound_rule, launch_latency_rule, serial_gpus_rule, stray_gap_rule,
     exposed_communication_rule, pageable_copy_rule, exposed_copy_rule, fp32_matmul_rule,
     unfused_attention_rule, unfused_elementwise_rule, layout_conversion_rule, slow_matmul_rule,
     small_grid_rule;

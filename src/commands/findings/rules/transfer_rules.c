@@ -1,12 +1,16 @@
 /* These rules are about communication and copies that no compute hides. */
 #include "commands/findings/rules/rules.h"
 
+/* A copy this short, such as that of .item(), costs its launch and not its bytes. */
+#define LONGEST_TINY_COPY_NS 3000
+
 static gtl_error *mark_transfers(struct blame_marks *marks)
 {
     const struct view *view = marks->view;
     enum op_class wanted = marks->kind == EXPOSED_COMMUNICATION ? CLASS_COMM : CLASS_COPY;
     for (uint32_t i = 0; i < view->profile->ops.count; i++)
         if (op_label(view, i)->op_class == wanted &&
+            (wanted == CLASS_COMM || op_time(view->profile, i) > LONGEST_TINY_COPY_NS) &&
             (marks->kind != PAGEABLE_COPY || view->profile->ops.items[i].is_pageable))
             mark_op(marks, i, 0, 0);
     return NULL;
@@ -46,18 +50,19 @@ static gtl_error *explain_communication(const struct gpu_facts *gpu, struct expl
 }
 
 const struct finding_rule exposed_communication_rule = {
-    "exposed_communication", 10, GAIN_BOUNDED, mark_transfers, weigh_communication,
+    "exposed_communication", 10, GAIN_REPLAYED, mark_transfers, weigh_communication,
     explain_communication};
 
-/* The time in which some copy of this kind ran. */
-static int64_t time_in_copies(const struct gpu_facts *gpu, enum kind kind)
+/* The time in which some copy of this kind ran; with `is_exposed`, while no kernel did. */
+static int64_t time_in_copies(const struct gpu_facts *gpu, enum kind kind, bool is_exposed)
 {
     const struct gpu_op *ops = profile_of(gpu)->ops.items;
     struct coverage time = NO_COVERAGE;
     for (const uint32_t *op = gpu->ops; op < gpu->ops + gpu->op_count; op++)
-        if (gpu->file->marks.of_op[*op].kind == kind)
+        if (gpu->file->marks.of_op[*op].kind == kind ||
+            (is_exposed && op_label(gpu->file->view, *op)->op_class != CLASS_COPY))
             cover(&time, ops[*op].start, ops[*op].end);
-    return time.total;
+    return time.total - (is_exposed ? gpu->compute + gpu->comm : 0);
 }
 
 /* Words the copies that go the same way as the costliest. */
@@ -74,8 +79,7 @@ static gtl_error *describe_copies(const struct gpu_facts *gpu, enum kind kind, c
             bytes += view->profile->ops.items[*op].bytes, time += op_time(view->profile, *op);
     add_name(&words->culprit, gpu, "", work->kernel);
     add_name(&words->culprit, gpu, " in ", work->operator_name);
-    text_printf(&words->what, "in %s cop%s %s", readable_count(work->count).text,
-                work->count > 1 ? "ies" : "y", manner);
+    text_printf(&words->what, "in copies %s", manner);
     add_place(&words->what, gpu, work);
     if (time) {
         add_name(&words->advice, gpu, "", work->kernel);
@@ -88,7 +92,7 @@ static gtl_error *describe_copies(const struct gpu_facts *gpu, enum kind kind, c
 
 static void weigh_pageable(struct gpu_facts *gpu, struct verdict *verdict)
 {
-    verdict->cost = verdict->worth = verdict->cost ? time_in_copies(gpu, PAGEABLE_COPY) : 0;
+    verdict->cost = verdict->worth = verdict->cost ? time_in_copies(gpu, PAGEABLE_COPY, false) : 0;
     verdict->fires = is_over(gpu, PAGEABLE_COPY, verdict->worth);
 }
 
@@ -105,12 +109,11 @@ static gtl_error *explain_pageable(const struct gpu_facts *gpu, struct explanati
 }
 
 const struct finding_rule pageable_copy_rule = {
-    "pageable_copy", 5, GAIN_BOUNDED, mark_transfers, weigh_pageable, explain_pageable};
+    "pageable_copy", 5, GAIN_REPLAYED, mark_transfers, weigh_pageable, explain_pageable};
 
 static void weigh_copies(struct gpu_facts *gpu, struct verdict *verdict)
 {
-    int64_t others = verdict->cost ? gpu->copy - time_in_copies(gpu, PAGEABLE_COPY) : 0;
-    verdict->cost = verdict->worth = max_i64(others, 0);
+    verdict->cost = verdict->worth = verdict->cost ? time_in_copies(gpu, EXPOSED_COPY, true) : 0;
     verdict->fires = is_over(gpu, EXPOSED_COPY, verdict->worth);
 }
 
@@ -135,4 +138,4 @@ static gtl_error *explain_copies(const struct gpu_facts *gpu, struct explanation
 }
 
 const struct finding_rule exposed_copy_rule = {
-    "exposed_copy", 5, GAIN_BOUNDED, mark_transfers, weigh_copies, explain_copies};
+    "exposed_copy", 5, GAIN_REPLAYED, mark_transfers, weigh_copies, explain_copies};

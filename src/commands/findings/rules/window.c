@@ -86,8 +86,10 @@ static bool set_gap_apart(struct gpu_facts *gpu, const path_segments *path, size
     const struct file_facts *file = gpu->file;
     const struct gap *longest = NULL;
     int64_t first = 0;
-    /* A stall at the start of each step shows before the GPU's first work too. */
-    int64_t second = gpu->judged.items->start - gpu->changed.items->start;
+    /* A stall at the start of each step shows before the GPU's first work too, and one at its end
+     * after the last. */
+    int64_t second = max_i64(gpu->judged.items->start - gpu->changed.items->start,
+                             vec_last(&gpu->changed)->end - vec_last(&gpu->judged)->end);
     for (const struct gap *gap = gpu->gaps; gap < gpu->gaps + gpu->gap_count; gap++) {
         if (gap->end - gap->start <= second ||
             gap->end - gap->start < SHORTEST_STRAY_NS / STRAY_OVER_NEXT)
