@@ -142,7 +142,7 @@ def test_one_fault_gives_one_finding(tool, kind, extension):
         repeat(10, 1050, [(*LAUNCH, 0, 5), ("kernel", "k", 10, 1030)])
         + repeat(10, 1050, [("call", "cudaStreamSynchronize", 6, 1035, "id=0")]),
     ],
-    ids="plain loader comm copy last_sync frees half_full quick_host cheap_syncs".split(),
+    ids=["plain", "loader", "comm", "copy", "last sync", "frees", "half full", "host", "syncs"],
 )
 def test_no_finding_without_harm(tool, text):
     write_timeline(tool.folder / "a.json", text)

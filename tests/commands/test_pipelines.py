@@ -142,3 +142,9 @@ def test_only_a_slow_stage_is_a_straggler(tool, tmp_path, slow):
         row["rank"] for row in tool.json("findings", job)["rows"] if row["kind"] == "straggler"
     ]
     assert found == ([] if slow is None else [slow])
+
+
+def test_a_bubble_is_a_finding(tool, tmp_path):
+    job = write_job(tmp_path, "1f1b", "batched")
+    (row,) = [row for row in tool.rows("findings", job) if row["kind"] == "exposed_communication"]
+    assert "bubble" in row["message"] and 0 < row["gain_ns"] <= row["cost_ns"]
