@@ -20,6 +20,7 @@ depend_on(libsqlite3-dev sqlite3.h sqlite3)
 depend_on(libjson-c-dev json-c/json.h json-c)
 depend_on(libiberty-dev libiberty/demangle.h iberty)
 depend_on(liblz4-dev lz4.h lz4)
+depend_on(libzstd-dev zstd.h zstd)
 depend_on(libxxhash-dev xxhash.h)
 
 find_package(Threads REQUIRED)

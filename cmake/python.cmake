@@ -39,7 +39,7 @@ install(FILES include/gputally/record.h DESTINATION gputally/include/gputally)
 # The wheel carries its libraries under names of its own, so that no other package gets them.
 find_program(PATCHELF patchelf REQUIRED)
 foreach(library ${libisal_dev_LIBRARY} ${libsqlite3_dev_LIBRARY} ${libjson_c_dev_LIBRARY}
-                ${liblz4_dev_LIBRARY})
+                ${liblz4_dev_LIBRARY} ${libzstd_dev_LIBRARY})
   if(library MATCHES "\\.a$")
     continue()
   endif()

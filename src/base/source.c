@@ -1,26 +1,35 @@
 #include "base/source.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
 #include <isa-l/igzip_lib.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/files.h"
 
 #define PACKED_BLOCK (64 * KIB)
 #define ENCODED_BLOCK (16 * KIB)
+#define ZSTD_LONGEST_HEADER 18
 
-/* This limit stops gzip bombs. Real profiles inflate by under 100 to 1; gzip can reach 1,030. */
+/* This limit stops bombs. Real profiles inflate by under 100 to 1; zstd can reach 32,000. */
 #define LARGEST_INFLATION 500
 #define SMALLEST_BOMB (256 * MIB)
 
 struct gzip {
     struct inflate_state state;
     uint8_t packed[PACKED_BLOCK];
-    uint64_t inflated;
-    bool ended;
+};
+
+struct zstd {
+    ZSTD_DStream *stream;
+    ZSTD_inBuffer in;
+    bool is_in_frame;
+    uint8_t packed[PACKED_BLOCK];
 };
 
 struct source {
@@ -29,6 +38,9 @@ struct source {
     uint64_t position;
     size_t mark_length; /* of a UTF-8 byte-order mark */
     struct gzip *gzip;
+    struct zstd *zstd;
+    uint64_t inflated;
+    bool ended;
     bool cut;
     bool converts;
     iconv_t converter;
@@ -55,15 +67,14 @@ static gtl_error *start_next_member(struct source *source)
     isal_inflate_reset(state);
     state->crc_flag = ISAL_GZIP;
     TRY(refill_packed(source));
-    source->gzip->ended = state->avail_in == 0 || state->next_in[0] == 0;
+    source->ended = state->avail_in == 0 || state->next_in[0] == 0;
     return NULL;
 }
 
-static gtl_error *inflate_into(struct source *source, char *buffer, size_t size, size_t *got)
+static gtl_error *inflate_gzip(struct source *source, char *buffer, size_t size, size_t *got)
 {
-    struct gzip *gzip = source->gzip;
-    struct inflate_state *state = &gzip->state;
-    for (*got = 0; *got < size && !gzip->ended;) {
+    struct inflate_state *state = &source->gzip->state;
+    for (*got = 0; *got < size && !source->ended;) {
         if (!state->avail_in)
             TRY(refill_packed(source));
         bool starved = !state->avail_in;
@@ -79,10 +90,62 @@ static gtl_error *inflate_into(struct source *source, char *buffer, size_t size,
         if (state->block_state == ISAL_BLOCK_FINISH)
             TRY(start_next_member(source));
         else if (starved && state->avail_out)
-            source->cut = gzip->ended = true;
+            source->cut = source->ended = true;
     }
-    gzip->inflated += *got;
-    if (gzip->inflated > SMALLEST_BOMB && gzip->inflated / LARGEST_INFLATION > source->position)
+    return NULL;
+}
+
+static gtl_error *refuse_zstd(const struct source *source, size_t status)
+{
+    const ZSTD_inBuffer *in = &source->zstd->in;
+    switch (ZSTD_getErrorCode(status)) {
+    case ZSTD_error_memory_allocation:
+        return out_of_memory();
+    case ZSTD_error_frameParameter_windowTooLarge:
+        return error_failed("its zstd window is over the limit of 128 MiB; unpack it with "
+                            "unzstd --long=31");
+    case ZSTD_error_dictionary_wrong:
+        return error_failed("it was compressed with a zstd dictionary; unpack it with "
+                            "unzstd -D DICTIONARY");
+    default:
+        return error_failed("the zstd data is corrupt near byte %llu (%s)",
+                            (unsigned long long)(source->position - (in->size - in->pos)),
+                            ZSTD_getErrorName(status));
+    }
+}
+
+/* A zstd file may hold several frames, and like gzip may be padded with zeros. */
+static gtl_error *inflate_zstd(struct source *source, void *buffer, size_t size, size_t *got)
+{
+    struct zstd *zstd = source->zstd;
+    ZSTD_inBuffer *in = &zstd->in;
+    ZSTD_outBuffer out = {buffer, size, 0};
+    while (out.pos < size && !source->ended) {
+        if (in->pos == in->size) {
+            *in = (ZSTD_inBuffer){zstd->packed, 0, 0};
+            TRY(read_at(source->fd, zstd->packed, PACKED_BLOCK, source->position, &in->size));
+            source->position += in->size;
+        }
+        bool starved = in->pos == in->size;
+        source->ended = !zstd->is_in_frame && (starved || !zstd->packed[in->pos]);
+        if (source->ended)
+            break;
+        size_t status = ZSTD_decompressStream(zstd->stream, &out, in);
+        if (ZSTD_isError(status))
+            return refuse_zstd(source, status);
+        zstd->is_in_frame = status != 0;
+        source->cut = source->ended = zstd->is_in_frame && starved && out.pos < size;
+    }
+    *got = out.pos;
+    return NULL;
+}
+
+static gtl_error *inflate_into(struct source *source, char *buffer, size_t size, size_t *got)
+{
+    TRY(source->gzip ? inflate_gzip(source, buffer, size, got)
+                     : inflate_zstd(source, buffer, size, got));
+    source->inflated += *got;
+    if (source->inflated > SMALLEST_BOMB && source->inflated / LARGEST_INFLATION > source->position)
         return error_failed("it inflates by more than the limit of %d to 1", LARGEST_INFLATION);
     return NULL;
 }
@@ -92,7 +155,7 @@ static gtl_error *read_bytes(struct source *source, struct text *text, size_t si
 {
     size_t got;
     CHECK_ALLOC(text_reserve(text, size));
-    if (source->gzip) {
+    if (source_compression(source)) {
         TRY(inflate_into(source, text->bytes + text->length, size, &got));
     } else {
         /* Not asking past the end saves a system call for each of many small files. */
@@ -161,6 +224,13 @@ static gtl_error *read_byte_order_mark(struct source *source)
     return NULL;
 }
 
+/* pzstd starts its files with a frame that readers skip. */
+static bool is_zstd_magic(uint32_t magic)
+{
+    return magic == ZSTD_MAGICNUMBER ||
+           (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
 static gtl_error *start_reading(struct source *source, const char *path)
 {
     struct stat status;
@@ -169,16 +239,17 @@ static gtl_error *start_reading(struct source *source, const char *path)
         return error_errno("cannot open");
     source->file_size = (uint64_t)status.st_size;
 
-    char magic[2];
+    uint32_t magic = 0;
     size_t got;
-    TRY(read_at(source->fd, magic, sizeof magic, 0, &got));
-    if (slice_is((struct slice){magic, got}, "\x1f\x8b")) {
+    TRY(read_at(source->fd, &magic, sizeof magic, 0, &got));
+    if (slice_starts_with((struct slice){(const char *)&magic, got}, "\x1f\x8b")) {
         source->gzip = malloc(sizeof *source->gzip);
         CHECK_ALLOC(source->gzip);
-        source->gzip->ended = false;
-        source->gzip->inflated = 0;
         isal_inflate_init(&source->gzip->state);
         source->gzip->state.crc_flag = ISAL_GZIP;
+    } else if (is_zstd_magic(le32toh(magic))) {
+        CHECK_ALLOC(source->zstd = calloc(1, sizeof *source->zstd));
+        CHECK_ALLOC(source->zstd->stream = ZSTD_createDStream());
     }
     return read_byte_order_mark(source);
 }
@@ -205,13 +276,16 @@ void source_close(struct source *source)
         iconv_close(source->converter);
     text_free(&source->encoded);
     text_free(&source->ready);
+    if (source->zstd)
+        ZSTD_freeDStream(source->zstd->stream);
+    free(source->zstd);
     free(source->gzip);
     free(source);
 }
 
 bool source_is_plain(const struct source *source)
 {
-    return !source->gzip && !source->converts;
+    return !source_compression(source) && !source->converts;
 }
 
 gtl_error *source_read_at(const struct source *source, struct text *text, size_t size,
@@ -235,14 +309,43 @@ uint64_t source_position(const struct source *source)
     return source->position;
 }
 
-bool source_is_gzip(const struct source *source)
+const char *source_compression(const struct source *source)
 {
-    return source->gzip != NULL;
+    return source->gzip ? "gzip" : source->zstd ? "zstd" : NULL;
 }
 
 bool source_was_cut(const struct source *source)
 {
     return source->cut;
+}
+
+/* Whether gzip's trailer or the header of zstd's first frame states `size`. */
+static bool states_size(const struct source *source, uint64_t size)
+{
+    uint32_t trailer;
+    char header[ZSTD_LONGEST_HEADER];
+    if (source->gzip)
+        return pread(source->fd, &trailer, 4, (off_t)source->file_size - 4) == 4 &&
+               le32toh(trailer) == (uint32_t)size;
+    ssize_t got = pread(source->fd, header, sizeof header, 0);
+    return got > 0 && ZSTD_getFrameContentSize(header, (size_t)got) == size;
+}
+
+bool source_inflates_to(struct source *source, uint64_t size)
+{
+    if (!source_compression(source))
+        return false;
+    if (states_size(source, size))
+        return true;
+    /* Files that were compressed from a stream, or in parts, do not state their size. */
+    char skipped[PACKED_BLOCK];
+    size_t got;
+    gtl_error *error = NULL;
+    while (!error && !source->ended && source->inflated <= size)
+        error = inflate_into(source, skipped, sizeof skipped, &got);
+    bool matches = !error && source->inflated == size;
+    gtl_error_destroy(error);
+    return matches;
 }
 
 gtl_error *read_file_start(const char *path, size_t limit, struct text *text)

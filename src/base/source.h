@@ -1,6 +1,6 @@
 /*
- * A source reads a file as UTF-8 text. It inflates gzip, and converts UTF-16 and UTF-32 that start
- * with a byte-order mark.
+ * A source reads a file as UTF-8 text. It inflates gzip and zstd, and converts UTF-16 and UTF-32
+ * that start with a byte-order mark.
  */
 #pragma once
 
@@ -23,9 +23,12 @@ uint64_t source_size(const struct source *source);
 
 /* How many bytes of the file on disk source_read has consumed. */
 uint64_t source_position(const struct source *source);
-bool source_is_gzip(const struct source *source);
-/* Whether a gzip stream stopped before its end. */
+/* "gzip", "zstd", or NULL for a file that is not compressed. */
+const char *source_compression(const struct source *source);
+/* Whether a compressed stream stopped before its end. */
 bool source_was_cut(const struct source *source);
+/* Whether a compressed file holds `size` bytes. It may read on, so close the source afterwards. */
+bool source_inflates_to(struct source *source, uint64_t size);
 
 /* Reads the first `limit` bytes of a file's content. */
 gtl_error *read_file_start(const char *path, size_t limit, struct text *text);

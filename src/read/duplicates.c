@@ -1,10 +1,7 @@
 #include "read/duplicates.h"
 
-#include <endian.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/files.h"
 #include "base/source.h"
@@ -68,32 +65,30 @@ bool shorten_stem(struct slice *stem)
     return false;
 }
 
-/* Recognises the result of `gunzip --keep` by its start and by the length in the gzip trailer. */
+/* Recognises the result of `gunzip --keep` or `unzstd` by its start and its length. */
 static bool is_packed_copy(const struct input_file *packed, const struct input_file *plain)
 {
-    uint32_t length;
-    int fd = open(packed->path, O_RDONLY | O_CLOEXEC);
-    bool has_trailer = fd >= 0 && pread(fd, &length, 4, packed->status.st_size - 4) == 4;
-    if (fd >= 0)
-        close(fd);
-    if (!has_trailer || le32toh(length) != (uint32_t)plain->status.st_size)
-        return false;
+    struct source *source = NULL;
     struct text heads[2] = {{0}, {0}};
-    gtl_error_destroy(read_file_start(packed->path, PROBE_SIZE, &heads[0]));
+    gtl_error_destroy(source_open(packed->path, &source));
+    if (source)
+        gtl_error_destroy(source_read(source, &heads[0], PROBE_SIZE));
     gtl_error_destroy(read_file_start(plain->path, PROBE_SIZE, &heads[1]));
-    bool same = heads[0].length && slices_equal(text_slice(&heads[0]), text_slice(&heads[1]));
+    bool same = heads[0].length && slices_equal(text_slice(&heads[0]), text_slice(&heads[1])) &&
+                source_inflates_to(source, (uint64_t)plain->status.st_size);
+    source_close(source);
     text_free(&heads[0]);
     text_free(&heads[1]);
     return same;
 }
 
-/* Pairs a link such as "latest" with its target, or a gzip file with its unpacked copy. */
+/* Pairs a link such as "latest" with its target, or a compressed file with its unpacked copy. */
 static void pair_with_twin(struct file_set *files, struct input_file *file)
 {
     char *target = file->is_link ? realpath(file->path, NULL) : NULL;
     file->duplicate_of = file_at(files, target, file->format);
     free(target);
-    if (file->duplicate_of || !slice_ends_with(slice_of(file->path), ".gz"))
+    if (file->duplicate_of || !has_compressed_extension(slice_of(file->path)))
         return;
     const struct input_file *plain =
         file_at(files, arena_copy(&files->arena, without_extension(file->path)), file->format);

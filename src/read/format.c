@@ -61,6 +61,12 @@ const char *gtl_input_title(size_t index)
     return NULL;
 }
 
+bool has_compressed_extension(struct slice path)
+{
+    return slice_ends_with(path, ".gz") || slice_ends_with(path, ".zst") ||
+           slice_ends_with(path, ".zstd");
+}
+
 static bool has_profile_extension(struct slice path)
 {
     struct slice extension;
@@ -73,7 +79,7 @@ static bool has_profile_extension(struct slice path)
                              extension))
                 return true;
         }
-    return slice_ends_with(path, ".gz");
+    return has_compressed_extension(path);
 }
 
 /* An empty or crashed file counts as a lost profile if it has a profile's extension. */
@@ -165,15 +171,16 @@ static gtl_error *probe_source(struct input_file *file, struct probe *probe, str
 {
     TRY(read_head(source, PROBE_SIZE, head, plain, probe));
     probe->is_whole = head->length < PROBE_SIZE && !source_was_cut(source);
-    probe->is_gzip = source_is_gzip(source);
+    probe->compression = source_compression(source);
     file->fingerprint = hash_bytes(probe->head, (uint64_t)file->status.st_size);
     if (!head->length && !probe->is_whole)
-        return error_failed("the gzip file is cut short before any content");
+        return error_failed("the %s file is cut short before any content", probe->compression);
     bool is_database = slice_starts_with(probe->head, "SQLite format 3");
     if (is_database && file->is_pipe)
         return error_failed(NEEDS_A_PATH);
-    if (is_database && probe->is_gzip)
-        return error_failed("a database cannot be read compressed; gunzip it first");
+    if (is_database && probe->compression)
+        return error_failed("a database cannot be read compressed; %s it first",
+                            same_string(probe->compression, "gzip") ? "gunzip" : "unzstd");
     if (is_database)
         TRY(database_open(file->path, &probe->database));
     gtl_error *error = choose_format(file, probe);

@@ -27,9 +27,9 @@ struct read_options {
 struct probe {
     /* The first PROBE_SIZE bytes or more, inflated and without a byte-order mark. */
     struct slice head;
-    struct slice text; /* `head` with no-break spaces replaced by plain ones */
-    bool is_whole;     /* `head` holds the whole file */
-    bool is_gzip;
+    struct slice text;         /* `head` with no-break spaces replaced by plain ones */
+    bool is_whole;             /* `head` holds the whole file */
+    const char *compression;   /* "gzip", "zstd" or NULL */
     struct database *database; /* NULL unless the file is SQLite */
     const struct read_options *options;
 };
@@ -50,6 +50,9 @@ static inline gtl_error *request_advance(const struct read_request *request, uin
 {
     return request->advance ? request->advance(request->context, bytes) : NULL;
 }
+
+/* Whether `path` ends as the files of gzip and zstd do. */
+bool has_compressed_extension(struct slice path);
 
 struct file_set;
 

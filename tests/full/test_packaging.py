@@ -55,7 +55,8 @@ def test_the_debian_package(build, tmp_path):
     subprocess.run(["cpack", "-B", tmp_path], cwd=build, check=True)
     (package,) = tmp_path.glob("gputally_*.deb")
     depends = subprocess.check_output(["dpkg-deb", "--field", package, "Depends"], text=True)
-    assert all(name in depends for name in ("libisal", "libsqlite3", "libjson-c", "liblz4"))
+    libraries = ("libisal", "libsqlite3", "libjson-c", "liblz4", "libzstd")
+    assert all(name in depends for name in libraries)
     subprocess.run(["dpkg-deb", "--extract", package, tmp_path / "root"], check=True)
     prefix = tmp_path / "root" / "usr"
     assert (prefix / "share" / "zsh" / "vendor-completions" / "_gputally").exists()

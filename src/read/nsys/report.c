@@ -248,7 +248,7 @@ bool identify_report(const char *path, struct capture_identity *identity)
 
 static bool is_report(const struct probe *probe)
 {
-    return !probe->is_gzip && slice_starts_with(probe->head, REPORT_MAGIC);
+    return !probe->compression && slice_starts_with(probe->head, REPORT_MAGIC);
 }
 
 const struct format nsys_report_format = {"nsys_report", is_report, .read = read_report,

@@ -19,8 +19,16 @@ static const struct {
     {"\xc7\x71", {"a cpio archive", "cpio -idF"}},
     {"!<arch>\n", {"an ar archive", "ar x"}},
     {"\xfd\x37\x7a\x58\x5a", {"compressed with xz, and may be an archive", "unxz -k"}},
-    {"BZh91AY&SY", {"compressed with bzip2, and may be an archive", "bunzip2 -k"}},
-    {"\x28\xb5\x2f\xfd", {"compressed with zstd, and may be an archive", "unzstd"}},
+    {"\x04\x22\x4d\x18", {"compressed with lz4, and may be an archive", "lz4 -dm"}},
+    {"\x02\x21\x4c\x18", {"compressed with lz4, and may be an archive", "lz4 -dm"}},
+    {"\x1f\x9d", {"packed with compress, and may be an archive", "uncompress"}},
+    {"LZIP\1", {"compressed with lzip, and may be an archive", "lzip -dk"}},
+    {"\x89LZO", {"compressed with lzop, and may be an archive", "lzop -d"}},
+    {"MSCF", {"a cabinet archive", "cabextract"}},
+    {"hsqs", {"a SquashFS archive", "unsquashfs"}},
+    /* One layer of these two is undone before a file's content is looked at. */
+    {"\x1f\x8b", {"compressed twice", "zstd -d"}},
+    {"\x28\xb5\x2f\xfd", {"compressed twice", "zstd -d"}},
 };
 
 /* The oldest kind of tar has no magic word, but every kind has this checksum. */
@@ -37,11 +45,27 @@ static bool is_tar(struct slice head)
     return strtol(stated, NULL, 8) == sum;
 }
 
+/* The digit is the level of compression. A block follows it, or the end of an empty stream. */
+static bool is_bzip2(struct slice head)
+{
+    return head.length >= 10 && slice_starts_with(head, "BZh") && is_digit(head.start[3]) &&
+           (!memcmp(head.start + 4, "1AY&SY", 6) || !memcmp(head.start + 4, "\x17rE8P\x90", 6));
+}
+
+/* This format has no magic word, but its first setting is always left as it is. */
+static bool is_lzma(struct slice head)
+{
+    return head.length >= 13 && !memcmp(head.start, "]\0\0", 3);
+}
+
 const struct archive *identify_archive(struct slice head)
 {
     static const struct archive tar = {"a tar archive", "tar -xf"};
+    static const struct archive bzip2 = {"compressed with bzip2, and may be an archive",
+                                         "bunzip2 -k"};
+    static const struct archive lzma = {"compressed with lzma, and may be an archive", "unlzma -k"};
     for (size_t i = 0; i < COUNT_OF(archives); i++)
         if (slice_starts_with(head, archives[i].magic))
             return &archives[i].archive;
-    return is_tar(head) ? &tar : NULL;
+    return is_bzip2(head) ? &bzip2 : is_lzma(head) ? &lzma : is_tar(head) ? &tar : NULL;
 }

@@ -216,5 +216,5 @@ const struct format trace_format = {"pytorch",
                                     is_trace,
                                     .read = read_trace,
                                     .title = "PyTorch",
-                                    .extensions = ".json, .json.gz",
+                                    .extensions = ".json, .json.gz, .json.zst",
                                     .group = pass_over_exports};
