@@ -11,6 +11,7 @@ from support.tool import ROOT, Tool
 
 def pytest_addoption(parser):
     parser.addoption("--build", action="append", help="a build folder to test; repeatable")
+    parser.addoption("--thorough", action="store_true", help="skip nothing to save time")
     parser.addoption("--installed", action="store_true", help="test the installed Python package")
 
 
@@ -49,7 +50,14 @@ def python(request, tmp_path):
 
 
 @pytest.fixture
-def corpus():
+def corpus(request):
+    """Under the sanitisers, real profiles go only through the readers' tests and the report's."""
+    is_sanitised = (
+        "build" in request.fixturenames and request.getfixturevalue("build").name == "sanitized"
+    )
+    is_chosen = request.path.parent.name == "read" or request.path.stem == "test_report"
+    if is_sanitised and not is_chosen and not request.config.getoption("thorough"):
+        pytest.skip("--thorough runs this under the sanitisers too")
     if not os.environ.get("GPUTALLY_CORPUS"):
         pytest.skip("GPUTALLY_CORPUS does not name a folder of real profiles")
     return Path(os.environ["GPUTALLY_CORPUS"]).resolve()
