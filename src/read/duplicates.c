@@ -28,11 +28,16 @@ static int compare_path(const void *path, const void *file)
     return strverscmp(path, ((const struct input_file *)file)->path);
 }
 
+struct input_file *any_file_at(const struct file_set *files, const char *path)
+{
+    return path ? bsearch(path, files->items, files->count, sizeof *files->items, compare_path)
+                : NULL;
+}
+
 struct input_file *file_at(const struct file_set *files, const char *path,
                            const struct format *format)
 {
-    struct input_file *file =
-        path ? bsearch(path, files->items, files->count, sizeof *file, compare_path) : NULL;
+    struct input_file *file = any_file_at(files, path);
     return file && file->format == format ? file : NULL;
 }
 

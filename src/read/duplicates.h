@@ -23,6 +23,8 @@ static inline bool is_unpaired(const struct input_file *file, const struct forma
 }
 
 bool find_any(const struct file_set *files, const struct format *format);
+/* The file at `path`, or NULL. */
+struct input_file *any_file_at(const struct file_set *files, const char *path);
 /* The file of that format at `path`, or NULL. */
 struct input_file *file_at(const struct file_set *files, const char *path,
                            const struct format *format);

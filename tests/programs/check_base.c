@@ -8,7 +8,7 @@
 #include "base/sort.h"
 #include "base/utf8.h"
 #include "base/zone.h"
-#include "read/trace/simd.h"
+#include "read/common/json/simd.h"
 
 static int failures;
 

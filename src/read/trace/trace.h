@@ -210,10 +210,8 @@ static inline string_id pid_text(const struct profile *profile, uint32_t process
            (const int64_t *)(const void *)pool_string(&profile->process_keys, process + 1);
 }
 
-/* Turns loose events into operations, calls and ranges. The next three are its parts. */
+/* Turns loose events into operations, calls and ranges. The next two are its parts. */
 gtl_error *place_loose_events(struct assembler *assembler);
-/* Moves the calls that JAX keeps on rows of their own to their threads. */
-gtl_error *join_call_rows(struct assembler *assembler, struct arena *arena);
 gtl_error *place_onnx_events(struct assembler *assembler, struct arena *arena);
 /* Adds `op` with the event's times and row. `device` is a number. */
 gtl_error *add_loose_op(struct assembler *assembler, const struct loose_event *event,

@@ -162,6 +162,25 @@ bool database_has_table(struct database *database, const char *pattern)
     return find_table(database, pattern) != NULL;
 }
 
+const char *database_table_at(const struct database *database, size_t index)
+{
+    return index < database->tables.count ? database->tables.items[index].name : NULL;
+}
+
+gtl_error *database_list_columns(struct database *database, const char *table, struct pool *names)
+{
+    sqlite3_stmt *statement = NULL;
+    int status = sqlite3_prepare_v2(database->connection, "SELECT name FROM pragma_table_info(?)",
+                                    -1, &statement, NULL);
+    if (status == SQLITE_OK)
+        status = sqlite3_bind_text(statement, 1, table, -1, SQLITE_STATIC);
+    while (status == SQLITE_OK && sqlite3_step(statement) == SQLITE_ROW)
+        pool_add_string(names, (const char *)sqlite3_column_text(statement, 0));
+    gtl_error *error = status == SQLITE_OK ? NULL : library_error(database);
+    sqlite3_finalize(statement);
+    return error || !names->failed ? error : out_of_memory();
+}
+
 /* Where a scan's columns lie in the table. */
 struct placement {
     struct page_scan walk;
@@ -278,19 +297,31 @@ static gtl_error *step_rows(struct database *database, const struct scan *scan,
     return status == SQLITE_DONE || status == SQLITE_CORRUPT ? NULL : library_error(database);
 }
 
+/* Some names come from the file itself. */
+static void add_quoted_name(struct text *sql, struct slice name)
+{
+    text_add_char(sql, '`');
+    for (size_t i = 0; i < name.length; i++) {
+        text_add_char(sql, name.start[i]);
+        text_add(sql, name.start[i] == '`' ? "`" : "");
+    }
+    text_add_char(sql, '`');
+}
+
 static gtl_error *scan_with_library(struct database *database, const struct scan *scan,
                                     const struct placement *placement)
 {
-    /* The names are our own constants, so they need no escaping. */
     struct text sql = {0};
     for (size_t i = 0; scan->columns[i]; i++) {
         text_add(&sql, i ? ", " : "SELECT ");
         if (!placement->is_present[i])
             text_add(&sql, "NULL");
         else
-            text_printf(&sql, "[%.*s]", SLICE_ARGS(column_name(scan->columns[i])));
+            add_quoted_name(&sql, column_name(scan->columns[i]));
     }
-    text_printf(&sql, " FROM [%s] NOT INDEXED", scan->table);
+    text_add(&sql, " FROM ");
+    add_quoted_name(&sql, slice_of(scan->table));
+    text_add(&sql, " NOT INDEXED");
     sqlite3_stmt *statement = NULL;
     int status = sqlite3_prepare_v2(database->connection, text_string(&sql), -1, &statement, NULL);
     gtl_error *error = sql.failed            ? out_of_memory()

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-#include "base/slice.h"
+#include "base/pool.h"
 
 #define MOST_SCANNED_COLUMNS 32
 
@@ -69,6 +69,10 @@ void database_close(struct database *database);
 
 /* The pattern may contain `*`. */
 bool database_has_table(struct database *database, const char *pattern);
+/* The name of a table, or NULL past the last. */
+const char *database_table_at(const struct database *database, size_t index);
+/* Adds the names of a table's columns to `names`, in order. */
+gtl_error *database_list_columns(struct database *database, const char *table, struct pool *names);
 
 struct scan {
     const char *table;

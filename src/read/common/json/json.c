@@ -1,5 +1,5 @@
 /* This file steps over valid JSON values, and decodes strings. */
-#include "read/trace/event.h"
+#include "read/common/json/json.h"
 
 #include <stdlib.h>
 

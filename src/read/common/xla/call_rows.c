@@ -3,9 +3,8 @@
  * names the row that has the same thread's ranges. This file finds that row from how the calls nest
  * in its ranges, and moves them there, so that the ranges own their work.
  */
-#include "base/intmap.h"
 #include "base/sort.h"
-#include "read/trace/trace.h"
+#include "read/common/xla/xla.h"
 
 #define MOST_SAMPLES 64     /* calls of a row that are tried */
 #define MOST_CALL_ROWS 1024 /* each is tried against every thread */
@@ -15,7 +14,9 @@
 struct entry {
     int64_t start;
     int64_t end;
-    const struct loose_event *event;
+    int64_t correlation; /* UNKNOWN for a range */
+    string_id name;
+    uint32_t thread;
     const struct entry *parent; /* the range around it */
 };
 
@@ -45,27 +46,33 @@ static bool entry_before(const void *a, const void *b, const void *context)
     const struct entry *left = a;
     const struct entry *right = b;
     (void)context;
-    if (left->event->thread != right->event->thread)
-        return left->event->thread < right->event->thread;
+    if (left->thread != right->thread)
+        return left->thread < right->thread;
     return left->start != right->start ? left->start < right->start : left->end > right->end;
 }
 
-static gtl_error *fill_rows(const struct assembler *assembler, struct row *rows,
-                            struct arena *arena)
+static gtl_error *fill_rows(const struct profile *profile, struct row *rows, struct arena *arena)
 {
-    size_t count = assembler->loose_events.count;
-    struct entry *entries = arena_array(arena, struct entry, count);
+    struct entry *entries =
+        arena_array(arena, struct entry, profile->calls.count + profile->ranges.count);
+    size_t count = 0;
     CHECK_ALLOC(entries);
-    for (size_t i = 0; i < count; i++) {
-        const struct loose_event *event = &assembler->loose_events.items[i];
-        entries[i] = (struct entry){event->start, event->end, event, NULL};
+    for (size_t i = 0; i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        entries[count++] =
+            (struct entry){range->start, range->end, UNKNOWN, range->name, range->thread, NULL};
+    }
+    for (size_t i = 0; i < profile->calls.count; i++) {
+        const struct api_call *call = &profile->calls.items[i];
+        entries[count++] = (struct entry){call->start, call->end,    call->correlation,
+                                          call->name,  call->thread, NULL};
     }
     CHECK_ALLOC(sort_items(entries, count, sizeof *entries, entry_before, NULL));
     for (struct entry *entry = entries; entry < entries + count; entry++) {
-        struct row *row = &rows[entry->event->thread];
+        struct row *row = &rows[entry->thread];
         entry->parent = row->count++ ? entry - 1 : NULL;
         row->entries = entry + 1 - row->count;
-        row->has_calls |= entry->event->correlation != UNKNOWN;
+        row->has_calls |= entry->correlation != UNKNOWN;
         while (entry->parent && entry->parent->end < entry->end)
             entry->parent = entry->parent->parent;
     }
@@ -97,7 +104,7 @@ static struct fit measure_fit(const struct row *calls, const struct row *ranges,
         const struct entry *holder = find_holder(ranges, call);
         if (!holder)
             continue;
-        fit.named += intmap_get(owners, call->event->correlation) == holder->event->name;
+        fit.named += intmap_get(owners, call->correlation) == holder->name;
         fit.held++;
         fit.delay += (double)(call->start - holder->start);
     }
@@ -136,17 +143,12 @@ static bool has_more_calls(const void *a, const void *b, const void *context)
     return rows[*(const uint32_t *)a].count > rows[*(const uint32_t *)b].count;
 }
 
-static gtl_error *move_calls(struct assembler *assembler, struct intmap *owners,
+static gtl_error *move_calls(struct profile *profile, const struct intmap *owners,
                              struct arena *arena)
 {
-    const struct profile *profile = assembler->profile;
-    struct loose_event *events = assembler->loose_events.items;
     struct row *rows = arena_array(arena, struct row, profile->threads.count);
     CHECK_ALLOC(rows);
-    TRY(fill_rows(assembler, rows, arena));
-    for (size_t i = 0; i < assembler->loose_events.count; i++)
-        if (events[i].owner && events[i].correlation != UNKNOWN)
-            CHECK_ALLOC(intmap_set(owners, events[i].correlation, events[i].owner));
+    TRY(fill_rows(profile, rows, arena));
     uint32_t order[MOST_CALL_ROWS];
     size_t count = 0;
     for (uint32_t i = 0; i < profile->threads.count; i++) {
@@ -157,18 +159,20 @@ static gtl_error *move_calls(struct assembler *assembler, struct intmap *owners,
     CHECK_ALLOC(sort_items(order, count, sizeof *order, has_more_calls, rows));
     for (size_t i = 0; i < count; i++)
         find_target(profile, rows, order[i], owners);
-    for (size_t i = 0; i < assembler->loose_events.count; i++)
-        events[i].thread = rows[events[i].thread].target;
+    for (size_t i = 0; i < profile->calls.count; i++)
+        profile->calls.items[i].thread = rows[profile->calls.items[i].thread].target;
+    for (size_t i = 0; i < profile->ranges.count; i++)
+        profile->ranges.items[i].thread = rows[profile->ranges.items[i].thread].target;
     return NULL;
 }
 
-gtl_error *join_call_rows(struct assembler *assembler, struct arena *arena)
+gtl_error *join_call_rows(struct profile *profile, const struct intmap *owners)
 {
     bool has_call_rows = false;
-    for (uint32_t i = 0; i < assembler->profile->threads.count; i++)
-        has_call_rows |= is_call_row(assembler->profile, i);
-    struct intmap owners = {0}; /* from a correlation id to the name of its hlo_op */
-    gtl_error *error = has_call_rows ? move_calls(assembler, &owners, arena) : NULL;
-    intmap_free(&owners);
+    for (size_t i = 0; !has_call_rows && i < profile->calls.count; i++)
+        has_call_rows = is_call_row(profile, profile->calls.items[i].thread);
+    struct arena arena = {0};
+    gtl_error *error = has_call_rows ? move_calls(profile, owners, &arena) : NULL;
+    arena_free(&arena);
     return error;
 }

@@ -1,0 +1,43 @@
+/*
+ * This folder reads XPlane, the profile of JAX and TensorFlow. A file is one protobuf message, the
+ * space. It has a plane for the host and for each GPU, a plane has a line for each thread or
+ * stream, and a line has events. An event's values are called stats. Events and stats refer to
+ * their names by ids, which the plane's metadata explains.
+ */
+#pragma once
+
+#include "read/common/protobuf.h"
+#include "read/common/xla/xla.h"
+#include "read/format.h"
+
+/* These are the field numbers of each message. */
+enum { SPACE_PLANE = 1, SPACE_ERROR, SPACE_WARNING, SPACE_HOST };
+enum { PLANE_NAME = 2, PLANE_LINE, PLANE_EVENT_METADATA, PLANE_STAT_METADATA, PLANE_STAT };
+enum { LINE_ID = 1, LINE_NAME, LINE_START, LINE_EVENT, LINE_DISPLAY_ID = 10 };
+enum { EVENT_METADATA_ID = 1, EVENT_OFFSET, EVENT_DURATION, EVENT_STAT, EVENT_OCCURRENCES };
+enum { STAT_METADATA_ID = 1, STAT_TEXT = 5, STAT_REFERENCE = 7 };
+enum { METADATA_NAME = 2, METADATA_DISPLAY_NAME = 4, METADATA_STAT };
+enum { MAP_KEY = 1, MAP_VALUE };
+
+extern const struct format xplane_format;
+
+struct space {
+    VEC(char) bytes;
+    struct slice whole_fields; /* without a last one that is cut short or damaged */
+    bool is_cut;
+};
+
+/* Reads a file into memory. `request` may be NULL. The caller always frees `bytes`. */
+gtl_error *load_space(const char *path, const struct read_request *request, struct space *space);
+
+/* Rounds to the nearest nanosecond. */
+static inline int64_t ns_of_ps(uint64_t picoseconds)
+{
+    return (int64_t)(picoseconds / 1000 + (picoseconds % 1000 >= 500));
+}
+
+/* Adds the events of a plane, and what it says of its GPU or of the capture, to process 0. */
+gtl_error *read_plane(struct xla *xla, struct message plane, const struct read_request *request);
+
+/* Pairs each file with the trace JSON that was made from it. */
+gtl_error *pair_with_traces(struct file_set *files);
