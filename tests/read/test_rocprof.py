@@ -1,5 +1,6 @@
 """The forms of rocprof's output: one made-up run in each, the files of a run, and the corpus."""
 
+import csv
 import gzip
 import json
 import shutil
@@ -67,6 +68,39 @@ def test_counters_give_totals_and_no_verdict(tool, form):
     assert totals(tool, "kernels", ".") == total_of(run)
     assert note_kinds(tool.json("kernels", ".")) == ["timed_alone"]
     assert "no timeline" in tool.run("findings", ".", status=1).stderr
+
+
+def test_a_counter_that_is_not_a_number_is_left_out(tool):
+    text = json.dumps(made.json_of(RUN, has_counters=True))
+    tool.write(
+        "a.json", text.replace('"value": 3.0', '"value": NaN').replace(": 4.0", ": -Infinity")
+    )
+    rows = tool.rows("metrics", "a.json")
+    assert [row["mean"] for row in rows if row["metric"] == "FETCH_SIZE"] == [5, 6, 7, 8]
+
+
+def test_a_table_from_a_spreadsheet_gives_the_same(tool):
+    rows = [(*row, "checked") for row in made.v1_rows(RUN)]
+    rows.append(
+        (
+            "Total",
+            "",
+            *(sum(row[i] for row in rows) for i in range(2, 15)),
+            "",
+            "",
+            1,
+            2,
+            3,
+            4,
+            5,
+            "",
+        )
+    )
+    text = made.write_table(tool.folder / "a.csv", made.V1_HEADER + " Remark", rows).read_text()
+    lines = [";".join(row) for row in csv.reader(text.splitlines())]
+    tool.write("a.csv", "\r\n".join(["My kernels", "", *lines, ""]).encode("utf-16"))
+    assert totals(tool, "kernels", "a.csv") == total_of(RUN)
+    assert not tool.json("kernels", "a.csv")["notes"]
 
 
 def test_v1_has_counters_in_columns(tool):

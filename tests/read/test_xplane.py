@@ -9,7 +9,7 @@ import pytest
 from support.tool import ROOT, note_kinds
 
 sys.path.append(str(ROOT / "bench"))
-from synthetic_xplane import Plane, encode_space, field
+from synthetic_xplane import Plane, encode_space, field, varint
 
 CAPTURE = ROOT / "tests" / "captures" / "jax"
 # The trace has a made-up pid, and does not describe the GPU.
@@ -120,10 +120,8 @@ def test_a_damaged_event_costs_only_itself(tool):
 
 
 def test_a_file_beyond_the_limit_is_refused_at_once(tool):
-    with tool.write("a.pb", encode_space(*small_planes())).open("ab") as file:
-        file.truncate(2**31 + 1)
+    tool.write("a.pb", b"\n" + varint(2**31 + 1) + field(2, "/host:CPU"))
     assert "limit of 2 GiB" in tool.run("a.pb", status=1).stderr
-    (tool.folder / "a.pb").unlink()
 
 
 @pytest.mark.parametrize(
@@ -143,7 +141,7 @@ def test_it_counts_once_beside_its_trace_under_any_name(tool):
     tool.write("sub/y.pb", whole)
     tool.write("x.xplane.pb", encode_space(*small_planes()))
     assert totals(tool, "kernels", ".")[0] == 80 + 2
-    tool.write("sub/y.pb", whole[:-2])
+    tool.write("sub/y.pb", whole[:-9000])
     result = tool.json("kernels", ".", "--by=file")
     assert {row["file"]: row["count"] for row in result["rows"]} == {"x.gz": 80, "x.xplane.pb": 2}
 

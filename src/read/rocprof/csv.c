@@ -97,10 +97,10 @@ static int recognise(const struct sheet *sheet)
         return CONTENT_REGIONS;
     if (is_timed && sheet_has(sheet, "direction") && sheet_has(sheet, "source_agent_id"))
         return CONTENT_COPIES;
-    bool is_other =
-        (is_timed && sheet_has(sheet, "kind|domain") && sheet_has(sheet, "operation")) ||
-        sheet_has(sheet, "roctx_id") ||
-        (sheet_has(sheet, "dispatch_id") && sheet_has(sheet, "sample_timestamp|pc_sample"));
+    bool is_other = (is_timed && sheet_has(sheet, "kind|domain|correlation_id|dispatch_id")) ||
+                    sheet_has(sheet, "roctx_id|totaldurationns|gpu-id") ||
+                    (sheet_has(sheet, "dispatch_id") &&
+                     sheet_has(sheet, "sample_timestamp|pc_sample|counter_value"));
     return is_other ? CONTENT_UNREAD : 0;
 }
 
@@ -109,8 +109,10 @@ bool is_rocprof_csv(const struct probe *probe)
     /* No other output comes before the header, except perhaps a title. */
     struct slice start = {probe->text.start, min_size(probe->text.length, PROBE_SIZE)};
     return !probe->database &&
-           has_header(start, "kernel_name|kernelname|timestamp|totaldurationns|agent_type",
-                      SEPARATORS, recognise);
+           has_header(
+               start,
+               "kernel_name|kernelname|timestamp|totaldurationns|agent_type|gpu-id|counter_value",
+               SEPARATORS, recognise);
 }
 
 static ALWAYS_INLINE struct slice cell(const struct csv *csv, enum csv_column column)
@@ -246,11 +248,22 @@ static void check_last_value(struct csv *csv, size_t column)
     csv->last_cell_length = length;
 }
 
+/* Without one, the further columns are somebody's remarks. */
+static bool has_counter_value(const struct csv *csv)
+{
+    for (size_t i = 0; i < csv->counters.count; i++)
+        if (starts_as_number(sheet_cell(&csv->sheet, csv->counters.items[i].column)))
+            return true;
+    return false;
+}
+
 static gtl_error *take_dispatch(struct csv *csv)
 {
     struct gpu_op op = new_gpu_op(OP_KERNEL, add_kernel_name(csv->profile, cell(csv, COLUMN_NAME)));
     uint32_t group;
     TRY(complete_op(csv, &op));
+    if (csv->rows == 1 && !has_counter_value(csv))
+        csv->counters.count = 0;
     if (!csv->counters.count && csv->columns[COLUMN_START] != NO_INDEX)
         return csv->skips_kernels ? NULL : add_work(csv->rocprof, op, number(csv, COLUMN_QUEUE));
     TRY(count_dispatch(csv->rocprof, &op, &group));
@@ -378,7 +391,7 @@ static gtl_error *take_header(struct csv *csv, enum content content)
         sheet->name_column = csv->columns[COLUMN_NAME];
     bool may_count = content == CONTENT_DISPATCHES && !sheet_has(sheet, "kind");
     for (size_t i = sheet->name_column + 1; may_count && i < sheet->headings.count; i++) {
-        struct slice heading = sheet->headings.items[i].text;
+struct slice heading = sheet->headings.items[i].text;
         if (is_counter_column(heading))
             CHECK_ALLOC(vec_push(&csv->counters, (struct counter_column){
                                                      i, profile_add_text(csv->profile, heading)}));
@@ -409,6 +422,26 @@ static bool is_whole_row(const struct csv *csv)
             (may_end_empty || slice_end(sheet->line)[-1] == sheet->separator));
 }
 
+/* A title, a remark or a row of units is no loss. */
+static bool may_be_lost_row(const struct sheet *sheet)
+{
+    for (size_t i = 0; i < sheet->cells.count; i++)
+        if (starts_as_number(sheet->cells.items[i]))
+            return true;
+    return sheet->is_quote_open ||
+           (sheet->lines.may_be_cut && !slice_starts_with(sheet->line, "`"));
+}
+
+/* People add a row of totals. Among statistics, that could also be the name of a kernel. */
+static bool is_row_of_totals(const struct csv *csv)
+{
+    struct slice first = sheet_cell(&csv->sheet, 0);
+    if (!slice_is_any_case(first, "total") && !slice_is_any_case(first, "sum"))
+        return false;
+    return csv->columns[COLUMN_NAME] > 0 || (csv->content == CONTENT_STATISTICS &&
+                                             parse_real(cell(csv, COLUMN_TOTAL)) == csv->total);
+}
+
 static gtl_error *take_line(struct csv *csv)
 {
     static gtl_error *(*const takers[CONTENT_UNREAD + 1])(struct csv *) = {
@@ -417,16 +450,17 @@ static gtl_error *take_line(struct csv *csv)
         [CONTENT_COPIES] = take_activity,     [CONTENT_STATISTICS] = take_statistic,
         [CONTENT_AGENTS] = take_agent};
     struct sheet *sheet = &csv->sheet;
-    if (!is_row(csv)) {
+    if (!is_row(csv) || csv->content == CONTENT_UNREAD) {
         enum content content = (enum content)sheet_try_header(sheet, SEPARATORS, recognise);
         csv->is_done = content == CONTENT_UNREAD;
         if (content)
             return take_header(csv, content);
-        /* A title or a remark is no loss. */
-        if (csv->content && (sheet->cells.count > 2 || sheet->lines.may_be_cut))
+        if (csv->content && may_be_lost_row(sheet))
             note_damaged_row(sheet, &csv->profile->notes);
         return NULL;
     }
+    if (is_row_of_totals(csv))
+        return NULL;
     if (!is_whole_row(csv)) {
         note_damaged_row(sheet, &csv->profile->notes);
         return NULL;
@@ -505,7 +539,7 @@ static gtl_error *check_contents(const struct rocprof *rocprof, unsigned content
         return NULL;
     return error_new(
         GTL_ERROR_FORMAT, "this file of rocprof %s; name the folder of its run",
-        contents >> CONTENT_UNREAD & 1   ? "is a kind of trace that gputally does not read"
+        contents >> CONTENT_UNREAD & 1   ? "lacks a column, or is a kind of trace that is not read"
         : contents >> CONTENT_AGENTS & 1 ? "only describes the machine"
                                          : "has no totals of kernels, copies, calls or markers");
 }

@@ -84,6 +84,32 @@ static ALWAYS_INLINE uint8_t *find_slot(struct json *json, struct slice key)
     return &json->slots[at];
 }
 
+static bool take_members(struct json *json, const char **at, struct record *record,
+                         enum member parent, int depth);
+
+/* A derived counter can be NaN or Infinity, which JSON does not allow. `*at` is at a fault. */
+static bool take_invalid_value(struct json *json, const char *start, const char **at,
+                               struct json_value *value, int depth)
+{
+    const char *word = *at + (**at == '-');
+    size_t length = starts_with(word, "NaN")        ? strlen("NaN")
+                    : starts_with(word, "Infinity") ? strlen("Infinity")
+                                                    : 0;
+    if (!length || depth >= DEEPEST_NESTING || (*start != '[' && *at != start))
+        return false;
+    *at = *start == '[' ? start : word + length;
+    for (struct record item = {.present = 0}; *start == '[' && json_next_item(at);)
+        if (**at != '{' || !take_members(json, at, &item, AT_NOTHING, depth + 1))
+            return false;
+    if (*start == '[' && *(*at)++ != ']') {
+        --*at;
+        return false;
+    }
+    *value =
+        (struct json_value){slice_between(start, *at), *start == '[' ? JSON_COMPOSITE : JSON_BARE};
+    return true;
+}
+
 /* Steps over the object at `*at`, which is the value of `parent`. If it is invalid, stops there. */
 static bool take_members(struct json *json, const char **at, struct record *record,
                          enum member parent, int depth)
@@ -98,10 +124,12 @@ static bool take_members(struct json *json, const char **at, struct record *reco
                      : parent == AT_workgroup_size || parent == AT_grid_size
                          ? parent + member - AT_x
                          : AT_NOTHING;
+        const char *start = *at;
         if (**at == '{' && member && depth < DEEPEST_NESTING) {
             if (!take_members(json, at, record, member, depth + 1))
                 return false;
-        } else if (json_take_value(at, &record->values[member])) {
+        } else if (json_take_value(at, &record->values[member]) ||
+                   take_invalid_value(json, start, at, &record->values[member], depth)) {
             record->present |= (uint64_t)1 << member;
         } else {
             return false;
@@ -131,7 +159,7 @@ static bool has(const struct record *record, enum member member)
 
 static int64_t integer(const struct record *record, enum member member)
 {
-    return has(record, member) ? parse_whole_number(record->values[member].text) : UNKNOWN;
+    return has(record, member) ? parse_scaled(record->values[member].text, 0) : UNKNOWN;
 }
 
 /* It is valid until the next call. */
@@ -152,10 +180,13 @@ static int64_t key_of(const struct json *json, int64_t id)
     return id ^ (int64_t)(json->process_number << 44);
 }
 
-/* A handle may use all 64 bits, so its text is hashed. */
+/* A handle may use all 64 bits, and is then hashed. */
 static int64_t handle(const struct record *record, enum member member)
 {
-    return has(record, member) ? (int64_t)hash_bytes(record->values[member].text, 0) : 0;
+    int64_t value = integer(record, member);
+    return value == UNKNOWN && has(record, member)
+               ? (int64_t)hash_bytes(record->values[member].text, 0)
+               : value;
 }
 
 static gtl_error *define(struct json *json, enum table table, int64_t id, uint32_t value)
@@ -408,13 +439,13 @@ static gtl_error *look_ahead(struct json *json)
 /* A fault within a few bytes of the end may be a word or an escape that goes on. */
 static bool is_near_end(const struct json *json, const char *at)
 {
-    return json->buffer.bytes + json->buffer.length - at < 8;
+    return json->buffer.bytes + json->buffer.length - at < (ptrdiff_t)sizeof "-Infinity";
 }
 
 static gtl_error *stop_at_fault(struct json *json, const char *at)
 {
     json->is_done = true;
-    if (!is_near_end(json, at) && *at)
+    if (*at && (!is_near_end(json, at) || strpbrk(at, "]}")))
         return error_failed("the JSON is invalid at byte %llu",
                             (unsigned long long)json->dropped +
                                 (unsigned long long)(at - json->buffer.bytes));
@@ -436,7 +467,7 @@ static gtl_error *read_record(struct json *json, const struct section *section)
         if (!is_valid)
             return stop_at_fault(json, at);
         json->at = at;
-        return record.present ? section->take(json, &record) : NULL;
+        return section->take && record.present ? section->take(json, &record) : NULL;
     }
 }
 

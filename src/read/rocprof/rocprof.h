@@ -27,7 +27,7 @@ enum content {
     CONTENT_COPIES,
     CONTENT_STATISTICS,
     CONTENT_AGENTS,
-    CONTENT_UNREAD, /* such as the trace of scratch memory */
+    CONTENT_UNREAD, /* such as the trace of scratch memory, or a table without names */
 };
 
 /* What pairing.c learns from the start and the end of a file, or from all of it. */

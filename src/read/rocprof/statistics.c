@@ -31,19 +31,24 @@ void classify_statistics(struct rocprof *rocprof, size_t first, const char *path
     /* A marker can have any name, so here only the file's name tells. */
     bool has_markers = any_pattern_matches("*marker_api_stats*|*marker_stats*|*roctx_stats*",
                                            slice_of(base_name(path)));
-    bool has_kernels = false;
+    /* A file has one kind of work, so most of its rows decide. Copies count as kernels here. */
+    size_t votes[WORK_NONE + 1] = {0};
+    enum work work = WORK_KERNELS;
     for (size_t i = first; i < rocprof->statistics.count; i++) {
-        rows[i].work = has_markers ? WORK_RANGES
-                                   : work_named(profile_slice(rocprof->profile, rows[i].row.name));
-        has_kernels |= rows[i].work == WORK_KERNELS;
+        enum work named = has_markers
+                              ? WORK_RANGES
+                              : work_named(profile_slice(rocprof->profile, rows[i].row.name));
+        if (++votes[named] > votes[work])
+            work = named;
     }
     for (size_t i = first; i < rocprof->statistics.count; i++) {
         struct gpu_op op;
-        /* A kernel may have a name like that of a call, but calls have a file to themselves. */
-        if (has_kernels && !op_of_name(rocprof->profile, rows[i].row.name, rows[i].row.count, &op))
-            rows[i].work = WORK_NONE;
-        else if (has_kernels)
+        if (work != WORK_KERNELS)
+            rows[i].work = work;
+        else if (op_of_name(rocprof->profile, rows[i].row.name, rows[i].row.count, &op))
             rows[i].work = op.kind == OP_KERNEL ? WORK_KERNELS : WORK_COPIES;
+        else
+            rows[i].work = WORK_NONE;
         int64_t *times = rocprof->survey ? rocprof->survey->times : NULL;
         if (times && rows[i].work != WORK_NONE)
             times[rows[i].work] =

@@ -413,10 +413,7 @@ static gtl_error *read_lines(struct plane *plane, struct message rest, struct sl
 {
     bool is_gpu = plane->device != NO_INDEX;
     bool is_host = slice_starts_with(name, "/host:");
-    unsigned host_parts = PART_CALLS | PART_RANGES | PART_FRAMES | PART_MEMORY | PART_FIRST_EVENT;
     size_t unread = 0;
-    if (is_host && !(plane->xla->parts & host_parts))
-        return NULL;
     for (struct message bytes; next_child(&rest, PLANE_LINE, &bytes);) {
         struct line line = describe_line(bytes);
         if (line.events && (is_host || (is_gpu && xla_stream(line.name) != UNKNOWN)))
@@ -459,12 +456,11 @@ static gtl_error *read_whole_plane(struct plane *plane, struct message message)
     return read_lines(plane, message, name);
 }
 
-gtl_error *read_plane(struct xla *xla, struct message message, const struct read_request *request)
+gtl_error *read_plane(struct xla *xla, struct slice bytes, const struct read_request *request)
 {
     bool is_damaged = false;
     struct plane plane = {xla, xla->profile, request, .device = NO_INDEX};
-    message.is_damaged = &is_damaged;
-    gtl_error *error = read_whole_plane(&plane, message);
+    gtl_error *error = read_whole_plane(&plane, message_of(bytes, &is_damaged));
     if (is_damaged)
         notes_add(&xla->profile->notes, NOTE_DAMAGED_EVENT, 1, "part of a plane is unreadable");
     vec_free(&plane.events);

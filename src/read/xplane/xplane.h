@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/source.h"
 #include "read/common/protobuf.h"
 #include "read/common/xla/xla.h"
 #include "read/format.h"
@@ -22,13 +23,27 @@ enum { MAP_KEY = 1, MAP_VALUE };
 extern const struct format xplane_format;
 
 struct space {
-    VEC(char) bytes;
-    struct slice whole_fields; /* without a last one that is cut short or damaged */
-    bool is_cut;
+    struct source *source;
+    const struct read_request *request;
+    uint64_t reported;
+    struct text block;
+    struct slice rest; /* of the block */
+    VEC(char) plane;
+    struct text texts; /* the errors, warnings and host name so far, as a message */
+    size_t whole_fields;
+    bool is_broken; /* it ends inside a field, or goes on with something else */
+    bool has_host;
 };
 
-/* Reads a file into memory. `request` may be NULL. The caller always frees `bytes`. */
-gtl_error *load_space(const char *path, const struct read_request *request, struct space *space);
+enum wanted_planes { NO_PLANES, DEVICE_PLANES, ALL_PLANES };
+
+/* `request` may be NULL. The caller calls close_space even if this fails. */
+gtl_error *open_space(const char *path, const struct read_request *request, struct space *space);
+void close_space(struct space *space);
+/* The plane is valid until the next call. Its start is NULL after the last whole one. */
+gtl_error *next_plane(struct space *space, enum wanted_planes wanted, struct slice *plane);
+/* Ask after the last plane. The host's name comes last, so even a cut between planes shows. */
+bool space_is_cut(const struct space *space);
 
 /* Rounds to the nearest nanosecond. */
 static inline int64_t ns_of_ps(uint64_t picoseconds)
@@ -37,7 +52,7 @@ static inline int64_t ns_of_ps(uint64_t picoseconds)
 }
 
 /* Adds the events of a plane, and what it says of its GPU or of the capture, to process 0. */
-gtl_error *read_plane(struct xla *xla, struct message plane, const struct read_request *request);
+gtl_error *read_plane(struct xla *xla, struct slice bytes, const struct read_request *request);
 
 /* Pairs each file with the trace JSON that was made from it. */
 gtl_error *pair_with_traces(struct file_set *files);
