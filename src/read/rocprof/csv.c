@@ -98,7 +98,8 @@ static int recognise(const struct sheet *sheet)
     if (is_timed && sheet_has(sheet, "direction") && sheet_has(sheet, "source_agent_id"))
         return CONTENT_COPIES;
     bool is_other = (is_timed && sheet_has(sheet, "kind|domain|correlation_id|dispatch_id")) ||
-                    sheet_has(sheet, "roctx_id|totaldurationns|gpu-id") ||
+                    sheet_has(sheet, "roctx_id|totaldurationns") ||
+                    (sheet_has(sheet, "gpu-id") && sheet_has(sheet, "grd")) ||
                     (sheet_has(sheet, "dispatch_id") &&
                      sheet_has(sheet, "sample_timestamp|pc_sample|counter_value"));
     return is_other ? CONTENT_UNREAD : 0;
@@ -391,7 +392,7 @@ static gtl_error *take_header(struct csv *csv, enum content content)
         sheet->name_column = csv->columns[COLUMN_NAME];
     bool may_count = content == CONTENT_DISPATCHES && !sheet_has(sheet, "kind");
     for (size_t i = sheet->name_column + 1; may_count && i < sheet->headings.count; i++) {
-struct slice heading = sheet->headings.items[i].text;
+        struct slice heading = sheet->headings.items[i].text;
         if (is_counter_column(heading))
             CHECK_ALLOC(vec_push(&csv->counters, (struct counter_column){
                                                      i, profile_add_text(csv->profile, heading)}));

@@ -73,7 +73,7 @@ struct rocprof {
     VEC(int32_t) queues;   /* by operation */
     bool has_streams;      /* a kernel has a stream other than 0 */
     int64_t kernel_count;
-    /* These four are for runs that collected counters. */
+    /* The next four are for runs that collected counters. */
     VEC(struct kernel_group) groups;
     struct pool group_keys;
     VEC(struct counter_sum) sums; /* by metric */

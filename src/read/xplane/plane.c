@@ -90,7 +90,7 @@ struct plane {
     VEC(struct stat_metadata) stats;
     struct intmap event_ids; /* these two give indexes in the two above */
     struct intmap stat_ids;
-    uint8_t roles[128]; /* of the stats whose id takes one byte, as nearly all do */
+    uint8_t roles[4096]; /* of the stats with small ids, as nearly all have */
     VEC(struct stats) shared_stats;
     /* An operation is worked out once for each name and details. */
     struct pool details;
@@ -150,12 +150,14 @@ static void take_any_stat(const struct plane *plane, struct message stat, struct
 static ALWAYS_INLINE void take_stat(const struct plane *plane, struct message stat,
                                     struct stats *stats)
 {
-    if (stat.end - stat.at < 2 || stat.at[0] != STAT_METADATA_ID << 3 || stat.at[1] & 0x80) {
-        take_any_stat(plane, stat, stats);
+    struct message whole = stat;
+    bool has_id_first = stat.at < stat.end && *stat.at++ == STAT_METADATA_ID << 3;
+    uint64_t id = has_id_first ? take_varint(&stat) : UINT64_MAX;
+    if (id >= COUNT_OF(plane->roles)) {
+        take_any_stat(plane, whole, stats);
         return;
     }
-    unsigned role = plane->roles[(uint8_t)stat.at[1]];
-    stat.at += 2;
+    unsigned role = plane->roles[id];
     if (role && next_field(&stat, &stats->values[role]))
         stats->present |= 1U << role;
     else if (role)
