@@ -106,7 +106,8 @@ gtl_error *add_counter(struct rocprof *rocprof, uint32_t group, int64_t dispatch
     return NULL;
 }
 
-/* The second list has what people and their scripts add. */
+/* A counter starts with a capital. The list has rocprof's other columns, and those that people add.
+ */
 bool is_counter_column(struct slice heading)
 {
     char name[128];
@@ -118,7 +119,8 @@ bool is_counter_column(struct slice heading)
     return !any_pattern_matches(
         "index|kernelname|kernel_*|*_id|*_id_*|queue*|pid|tid|grd|wgr|lds|scr|grid_size*|"
         "workgroup_size*|lds_per_*|lds_block_size|scratch_*|*_segment_size|arch_vgpr*|accum_vgpr*|"
-        "vgpr*|sgpr*|wave_size*|sig|obj|dispatchns|beginns|endns|completens|*timestamp*|kind|guid|"
+        "vgpr*|sgpr*|wave_size*|sig|obj|*-id|dispatchns|beginns|endns|completens|*timestamp*|kind|"
+        "guid|"
         "*duration*|elapsed*|time*|*_ns|*_us|*_ms|* *",
         (struct slice){name, heading.length});
 }

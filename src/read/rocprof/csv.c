@@ -391,7 +391,10 @@ static gtl_error *take_header(struct csv *csv, enum content content)
     if (content != CONTENT_AGENTS)
         sheet->name_column = csv->columns[COLUMN_NAME];
     bool may_count = content == CONTENT_DISPATCHES && !sheet_has(sheet, "kind");
-    for (size_t i = sheet->name_column + 1; may_count && i < sheet->headings.count; i++) {
+    /* A column before the name is somebody's numbering, which must not cost a trace its timeline.
+     */
+    size_t first = csv->columns[COLUMN_START] == NO_INDEX ? 0 : sheet->name_column + 1;
+    for (size_t i = first; may_count && i < sheet->headings.count; i++) {
         struct slice heading = sheet->headings.items[i].text;
         if (is_counter_column(heading))
             CHECK_ALLOC(vec_push(&csv->counters, (struct counter_column){
