@@ -115,9 +115,13 @@ static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct t
     int64_t *labels = arena_array(&view->arena, int64_t, state->labels.count);
     CHECK_ALLOC(labels);
     TRY(open_sampler(view, &state->metrics, &sampler));
-    for (size_t i = 0; i < state->key_count; i++)
-        if (state->labels.items[i].needs & NEED_CODE)
-            note_missing_stacks(view, state->labels.items[i].argument);
+    for (const struct field *key = state->labels.items;
+         key < state->labels.items + state->key_count; key++) {
+        if (key->needs & NEED_CODE)
+            note_missing_stacks(view, key->argument);
+        if (key->needs & NEED_CODE || (key->needs & NEED_OWNERS && key->argument == ROLE_OPERATOR))
+            TRY(note_missing_captures(view));
+    }
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         if (!op_is_selected(view, i) || !op_is_about(op, query->subject))

@@ -123,7 +123,8 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
                         "torch.profiler.profile(with_stack=True)"},
     [NOTE_UNKNOWN_GRAPH] =
         {"unknown_graph", SEVERITY_INFO,
-         "launches of graphs match none of the captures, so their work has no operators"},
+         "launches of graphs match no capture in the inputs, so their work has no operators; give "
+         "the trace in which they were captured too"},
     [NOTE_UNKNOWN_PEAK] =
         {"unknown_peak", SEVERITY_INFO,
          "the GPU's peak rates are unknown, so there are no percentages; give them with --peak"},

@@ -162,13 +162,14 @@ struct range {
     string_id domain;
     string_id detail; /* an operator's input shapes, or a step's name with its number */
     uint32_t thread;
-    uint32_t attributes; /* as in an operation */
-    uint32_t sequence;   /* autograd's number plus one, which a backward operator shares with its
-                            forward one; or 0 */
-    uint8_t kind;        /* enum range_kind */
-    bool is_backward;    /* its `sequence` refers to an earlier operator */
-    bool has_stack;      /* an operator with ATTRIBUTE_STACK */
-    bool is_open;        /* never ended: `end` is the end of the capture */
+    uint32_t attributes;    /* as in an operation */
+    uint32_t sequence;      /* autograd's number plus one, which a backward operator shares with its
+                               forward one; or 0 */
+    uint8_t kind;           /* enum range_kind */
+    bool is_backward;       /* its `sequence` refers to an earlier operator */
+    uint8_t forward_thread; /* then, autograd's number for that one's thread, less 1, mod 256 */
+    bool has_stack;         /* an operator with ATTRIBUTE_STACK */
+    bool is_open;           /* never ended: `end` is the end of the capture */
     bool ended_on_other_thread;
     bool is_task; /* a concurrent task, which may overlap others of its name without nesting */
     bool is_filed_as_operator; /* one of PyTorch's own annotations, in a trace from 2021 */

@@ -92,7 +92,10 @@ GETTER(op_pageable, OP->is_pageable)
 /* Work whose launch is missing is UNATTRIBUTED; work launched outside all ranges has no name. */
 GETTER(op_launcher,
        LAUNCH ? op_owner_name(VIEW, index, field->argument) : constant(VIEW, UNATTRIBUTED))
-GETTER(op_owner_id, id_of(VIEW, VIEW->ownership.innermost[field->argument][index]))
+GETTER(op_range_id, id_of(VIEW, VIEW->ownership.innermost[ROLE_USER_RANGE][index]))
+GETTER(op_operator_id, op_exact_operator(VIEW, index)
+                           ? id_of(VIEW, VIEW->ownership.innermost[ROLE_OPERATOR][index])
+                           : UNKNOWN)
 static int64_t op_attribute(const struct field *field, const struct field_source *source,
                             size_t index)
 {
@@ -168,10 +171,8 @@ static const struct field op_fields[] = {
     {FLAG_COLUMN("pageable", SHOW_ON_REQUEST), op_pageable, IN_LISTINGS, .keys = "pageable",
      .trace_key = "pageable"},
     {TIME_COLUMN("end_ns", SHOW_ON_REQUEST), op_end, IN_LISTINGS, .needs = NEED_TIME_ZERO},
-    {ID_COLUMN("range_id", SHOW_ON_REQUEST), op_owner_id, IN_LISTINGS, NEED_OWNERS,
-     .argument = ROLE_USER_RANGE},
-    {ID_COLUMN("operator_id", SHOW_ON_REQUEST), op_owner_id, IN_LISTINGS, NEED_OWNERS,
-     .argument = ROLE_OPERATOR},
+    {ID_COLUMN("range_id", SHOW_ON_REQUEST), op_range_id, IN_LISTINGS, .needs = NEED_OWNERS},
+    {ID_COLUMN("operator_id", SHOW_ON_REQUEST), op_operator_id, IN_LISTINGS, .needs = NEED_OWNERS},
     {TEXT_COLUMN("module", SHOW_ON_REQUEST), op_launcher, IN_LISTINGS, NEED_CODE, "module",
      .argument = ROLE_MODULE},
     {TEXT_COLUMN("source", SHOW_ON_REQUEST), op_launcher, IN_LISTINGS, NEED_CODE, "source",

@@ -1,5 +1,5 @@
 #include "base/pattern.h"
-#include "base/sort.h"
+#include "view/backward.h"
 #include "view/frame_names.h"
 #include "view/view.h"
 
@@ -8,29 +8,12 @@ struct frame_name {
     enum frame_origin origin;
 };
 
-/* What backward work can refer to: a forward operator, or the call of a module. */
-struct forward {
-    int64_t key;
-    int64_t start;
-    uint32_t range;
-};
-
-enum forward_kind { FORWARD_OPERATOR, RECOMPUTED_OPERATOR, FORWARD_MODULE };
-
-/* Where a range lies on its own thread. */
-enum pass {
-    IN_FORWARD,
-    IN_BACKWARD,     /* in a backward operator, with no module between */
-    IN_RECOMPUTATION /* in a module that a backward operator runs again, as checkpointing does */
-};
-
 struct tree_builder {
     struct view *view;
     const struct range *ranges;
     struct code *code;
     uint8_t *passes; /* by range: the enum pass of what is around it */
     uint32_t *stack;
-    VEC(struct forward) forwards;
 };
 
 static bool has_code(const struct range *range)
@@ -122,93 +105,6 @@ static bool nest_in_frames(struct tree_builder *builder)
     return has_backward;
 }
 
-static int64_t forward_key(const struct tree_builder *builder, const struct range *range,
-                           enum forward_kind kind)
-{
-    uint64_t process = builder->view->profile->threads.items[range->thread].process;
-    return (int64_t)((process << 34 | (uint64_t)kind << 32 |
-                      (kind == FORWARD_MODULE ? range->name : range->sequence)) &
-                     TIME_LIMIT);
-}
-
-static bool forward_before(const void *a, const void *b, const void *context)
-{
-    const struct forward *left = a;
-    const struct forward *right = b;
-    (void)context;
-    return left->key != right->key ? left->key < right->key : left->start < right->start;
-}
-
-static gtl_error *list_forwards(struct tree_builder *builder)
-{
-    for (uint32_t i = 0; i < builder->view->profile->ranges.count; i++) {
-        const struct range *range = &builder->ranges[i];
-        bool is_first_run = builder->passes[i] == IN_FORWARD;
-        enum forward_kind kind = is_module(builder->view, range) ? FORWARD_MODULE
-                                 : is_first_run                  ? FORWARD_OPERATOR
-                                                                 : RECOMPUTED_OPERATOR;
-        if (kind == FORWARD_MODULE ? is_first_run : range->sequence && !range->is_backward)
-            CHECK_ALLOC(
-                vec_push(&builder->forwards,
-                         (struct forward){forward_key(builder, range, kind), range->start, i}));
-    }
-    CHECK_ALLOC(sort_vec(&builder->forwards, forward_before, NULL));
-    return NULL;
-}
-
-/* Operators share a sequence number until one of them makes the backward node, so the last counts.
- */
-static uint32_t last_forward(const struct tree_builder *builder, const struct range *range,
-                             enum forward_kind kind)
-{
-    const struct forward *all = builder->forwards.items;
-    int64_t wanted = forward_key(builder, range, kind);
-    size_t first = items_below(all, builder->forwards.count, key, wanted);
-    size_t count = items_below(all, builder->forwards.count, key, wanted + 1) - first;
-    size_t earlier = items_below(all + first, count, start, range->start);
-    uint32_t found = earlier ? all[first + earlier - 1].range : NO_INDEX;
-    bool is_allowed = !(builder->view->selection->given & SELECTOR(SAME_THREAD)) ||
-                      (earlier && builder->ranges[found].thread == range->thread);
-    return is_allowed ? found : NO_INDEX;
-}
-
-/*
- * Each thread counts its own sequence numbers, so those of recomputed operators can equal those of
- * the forward pass. They are meant by a backward pass that runs inside a backward operator.
- */
-static uint32_t forward_operator(const struct tree_builder *builder, uint32_t index)
-{
-    const struct range *range = &builder->ranges[index];
-    uint32_t around = builder->code->places[index].caller;
-    if (around != NO_INDEX && builder->ranges[around].is_backward &&
-        builder->ranges[around].sequence == range->sequence)
-        return NO_INDEX; /* the engine's evaluate_function around it has the link */
-    bool is_nested = builder->passes[index] != IN_FORWARD;
-    uint32_t found =
-        last_forward(builder, range, is_nested ? RECOMPUTED_OPERATOR : FORWARD_OPERATOR);
-    return found != NO_INDEX || is_nested ? found
-                                          : last_forward(builder, range, RECOMPUTED_OPERATOR);
-}
-
-/* Every link leads to an earlier start, so the callers stay a tree. */
-static gtl_error *link_backward(struct tree_builder *builder)
-{
-    struct code_place *places = builder->code->places;
-    TRY(list_forwards(builder));
-    for (uint32_t i = 0; i < builder->view->profile->ranges.count; i++) {
-        const struct range *range = &builder->ranges[i];
-        if (range->is_backward && range->sequence) {
-            uint32_t forward = forward_operator(builder, i);
-            places[i].caller = forward == NO_INDEX ? places[i].caller : forward;
-        } else if (builder->passes[i] == IN_BACKWARD && is_module(builder->view, range)) {
-            /* A recomputed module goes beside its first call, not under what needed its result. */
-            uint32_t first = last_forward(builder, range, FORWARD_MODULE);
-            places[i].caller = first == NO_INDEX ? places[i].caller : places[first].caller;
-        }
-    }
-    return NULL;
-}
-
 static void inherit_place(struct view *view, uint32_t index)
 {
     const struct range *range = &view->profile->ranges.items[index];
@@ -256,7 +152,7 @@ static gtl_error *build_tree(struct tree_builder *builder, struct arena *scratch
     CHECK_ALLOC(is_done && builder->passes && builder->stack && view->code.places &&
                 view->code.order && view->code.frames_before && view->code.of_op);
     if (nest_in_frames(builder))
-        TRY(link_backward(builder));
+        TRY(link_backward(view, builder->passes));
     fill_places(builder, is_done);
     find_innermost(view->profile, &view->roles, ROLE_FRAME, &view->ownership, builder->stack,
                    view->code.of_op);
@@ -277,7 +173,6 @@ gtl_error *find_code(struct view *view)
     struct arena scratch = {0};
     gtl_error *error = build_tree(&builder, &scratch);
     arena_free(&scratch);
-    vec_free(&builder.forwards);
     return error;
 }
 

@@ -8,7 +8,9 @@
  * listed: their code is the model, and says more than the script that starts them.
  */
 static const char standard_library[] =
-    "_*|abc|argparse|ast|asyncio|base64|bdb|bisect|cProfile|codecs|collections|concurrent|"
+    "__future__|_bootlocale|_collections_abc|_compression|_distutils_hack|_py_*|_pydecimal|_pytest|"
+    "_sitebuiltins|_strptime|_threading_local|_weakrefset|abc|argparse|ast|asyncio|base64|bdb|"
+    "bisect|cProfile|codecs|collections|concurrent|"
     "contextlib|contextvars|copy|copyreg|csv|ctypes|dataclasses|datetime|decimal|dis|encodings|"
     "enum|fnmatch|fractions|functools|genericpath|glob|gzip|hashlib|heapq|hmac|http|importlib|"
     "inspect|io|json|linecache|locale|logging|multiprocessing|ntpath|numbers|operator|os|pathlib|"
@@ -17,10 +19,12 @@ static const char standard_library[] =
     "threading|timeit|tokenize|traceback|types|typing|unittest|urllib|uuid|warnings|weakref|"
     "zipfile";
 static const char runtime_packages[] =
-    "torch|functorch|torchgen|triton|triton_kernels|aiter|torch_guard|flashinfer|flash_attn*|"
+    "torch|functorch|torchgen|triton|triton_kernels|aiter|torch_guard|flashinfer|flash_attn|flash_"
+    "attn_3|flash_attn_interface|"
     "vllm_flash_attn|sgl_kernel|deep_gemm|deep_ep|xformers|cutlass|cuda|cupy|tvm_ffi|numpy|sympy|"
-    "einops|typing_extensions|packaging|pydantic*|tqdm|zmq|wrapt|decorator|nvtx|gputally|IPython|"
-    "ipykernel*|traitlets|tornado|debugpy|pytest|pluggy";
+    "einops|typing_extensions|packaging|pydantic|pydantic_core|tqdm|zmq|wrapt|decorator|nvtx|"
+    "gputally|IPython|"
+    "ipykernel|ipykernel_launcher|traitlets|tornado|debugpy|pytest|pluggy";
 /* These match the whole path, as they may be generated anywhere, or built from source. */
 static const char runtime_paths[] =
     "*torchinductor_*|*/torch_compile_cache/*|*/inductor_cache/*|*/pytorch/torch/*|"
@@ -28,7 +32,8 @@ static const char runtime_paths[] =
     "*/vllm_flash_attn/*|*sglang/jit_kernel/*";
 static const char libraries[] =
     "torchvision|torchaudio|torchtext|torchmetrics|torchrec|torchao|torch_geometric|fbgemm_gpu|"
-    "transformers|diffusers|timm|peft|trl|accelerate|sentence_transformers|bitsandbytes|lightning*|"
+    "transformers|diffusers|timm|peft|trl|accelerate|sentence_transformers|bitsandbytes|lightning|"
+    "lightning_fabric|lightning_utilities|"
     "pytorch_lightning|deepspeed|fairscale|apex|transformer_engine|liger_kernel|mmcv|mmengine|dgl|"
     "kornia|monai|ray|hydra|click|fire|absl|wandb|PIL|pandas|scipy|sklearn";
 
@@ -79,7 +84,7 @@ enum frame_origin frame_origin(struct slice frame)
     struct slice package = rest;
     slice_split(&rest, '/', &package);
     package.length -= slice_ends_with(package, ".py") ? strlen(".py") : 0;
-    if ((any_pattern_matches(standard_library, package) && !slice_is(package, "__main__")) ||
+    if (any_pattern_matches(standard_library, package) ||
         any_pattern_matches(runtime_packages, package) ||
         any_pattern_matches(runtime_paths, path) ||
         slice_ends_with(frame, "): __torch_function__") ||
@@ -92,7 +97,7 @@ void add_frame_name(struct text *name, struct slice frame)
 {
     struct slice path = path_of(frame);
     const char *start = below_installation(path).start;
-    if (any_pattern_matches("/*|\\*|*:/*|*:\\*|../*|~*|home/*|Users/*",
+    if (any_pattern_matches("/*|\\*|*:/*|*:\\*|../*|~*|home/*|Users/*|*torchinductor_*/*",
                             slice_between(start, slice_end(path)))) {
         for (start = slice_end(path); start > path.start && !strchr("/\\", start[-1]);)
             start--;

@@ -48,6 +48,7 @@ static const struct known_gpu known_gpus[] = {
     {"H800 PCIe", 0, 90, 114, {{0, 51.2, 378, 756, 756, 1513, 0}, 2039}, "unverified"},
     /* But for the 16-bit rates and the bandwidth, the H100's. */
     {"H800", 0, 90, 132, {{0, 67, 494.7, 989.4, 989.4, 1978.9, 0}, 3350}, "partial: N W"},
+    {"H20-3e", 0, 90, 78, {{1, 44, 74, 148, 148, 296, 0}, 4800}, "single: W"},
     {"H20", 0, 90, 78, {{1, 44, 74, 148, 148, 296, 0}, 4000}, "agreed: W"},
     {"GB200", 0, 100, 152, {{40, 80, 1250, 2500, 2500, 5000, 10000}, 8000}, "agreed: B Q D"},
     {"B200", 0, 100, 148, {{37, 75, 1125, 2250, 2250, 4500, 9000}, 7700}, "agreed: T B Q"},
@@ -74,15 +75,15 @@ static bool has_words(const char *name, const char *words)
 
 static const struct known_gpu *look_up(const char *name, const struct device *device)
 {
-    static const char *const other_products[] = {"Laptop", "Ti", "D", "MIG"};
+    static const char *const other_products[] = {"Laptop", "Ti", "D", "MIG", "H800 NVL"};
     for (size_t i = 0; i < COUNT_OF(other_products); i++)
         if (has_words(name, other_products[i]))
             return NULL;
     for (const struct known_gpu *gpu = known_gpus; gpu < known_gpus + COUNT_OF(known_gpus); gpu++)
         if (has_words(name, gpu->words) &&
             max_i64(device->memory_bytes, 0) >> 30 >= gpu->least_gigabytes)
-            /* A partition of a GPU may keep the name of the whole. */
-            return device->sm_count && device->sm_count < gpu->sm_count * 3 / 4 ? NULL : gpu;
+            /* A partition of a GPU may keep the name of the whole, and an MI250 shares its own. */
+            return device->sm_count && device->sm_count < gpu->sm_count * 96 / 100 ? NULL : gpu;
     return NULL;
 }
 

@@ -3,6 +3,7 @@
  * captured. It changes only `ownership` and `code.of_op`: a replayed operation keeps the graph's
  * launch as its call, and the user's ranges around that launch.
  */
+#include "base/pattern.h"
 #include "model/graphs.h"
 #include "view/view.h"
 
@@ -86,20 +87,56 @@ static bool share_code(const struct linker *linker, uint32_t a, uint32_t b)
            text_of_node(linker, a, ROLE_SOURCE) == text_of_node(linker, b, ROLE_SOURCE);
 }
 
-/* Inductor names its operators after their kernels, which checks a match where calls name none. */
-static bool has_wrong_triton_kernel(const struct linker *linker, size_t capture,
-                                    const struct graph_replay *replay)
+#define PRODUCTS "aten::mm|aten::addmm|aten::bmm|aten::baddbmm|aten::_scaled_mm"
+#define NEVER_MATRIX_WORK                                                                       \
+    "aten::add|aten::add_|aten::sub|aten::mul|aten::mul_|aten::div|aten::relu*|aten::gelu*|"    \
+    "aten::silu*|aten::clamp*|aten::copy_|aten::fill_|aten::cat|aten::index*|aten::embedding*|" \
+    "aten::*softmax*|aten::*_norm*|aten::sum|aten::mean"
+
+/* Inductor names its operators after their kernels, and PyTorch's own have kernels of a kind. */
+static bool cannot_launch(struct slice operator_name, struct slice kernel, struct slice category)
+{
+    if (slice_starts_with(operator_name, "triton_"))
+        return !slice_starts_with(kernel, "triton_");
+    return slice_is(category, "collective")
+               ? slice_starts_with(operator_name, "aten::")
+               : any_pattern_matches("gemm|convolution|attention", category) &&
+                     any_pattern_matches(NEVER_MATRIX_WORK, operator_name);
+}
+
+/* This checks a match where calls name no kernels, so that the nodes are in the replay's order. */
+static bool has_wrong_kernel(const struct linker *linker, size_t capture,
+                             const struct graph_replay *replay)
 {
     const struct profile *profile = linker->view->profile;
+    const struct range *previous = NULL;
+    bool lacks_product = false;
     for (size_t i = 0; i < replay->count; i++) {
         const struct gpu_op *op = &profile->ops.items[replay->ops[i]];
         const struct range *owner = operator_of_node(linker, linker->first_node[capture] + i);
-        if (owner && op->kind == OP_KERNEL &&
-            slice_starts_with(profile_slice(profile, owner->name), "triton_") &&
-            !slice_starts_with(profile_slice(profile, op->name), "triton_"))
+        if (!owner || op->kind != OP_KERNEL)
+            continue;
+        struct slice name = profile_slice(profile, owner->name);
+        struct slice category =
+            profile_slice(profile, op_label(linker->view, replay->ops[i])->category);
+        if ((owner != previous && lacks_product) ||
+            cannot_launch(name, profile_slice(profile, op->name), category))
             return true;
+        lacks_product = (owner == previous ? lacks_product : any_pattern_matches(PRODUCTS, name)) &&
+                        !any_pattern_matches("gemm|reduction|other", category);
+        previous = owner;
     }
-    return false;
+    return lacks_product;
+}
+
+static bool share_inputs(const struct linker *linker, uint32_t a, uint32_t b)
+{
+    const struct profile *profile = linker->view->profile;
+    const struct range *left = operator_of_node(linker, a);
+    const struct range *right = operator_of_node(linker, b);
+    return left == right || (left->detail && left->detail == right->detail &&
+                             get_attribute(profile, left->attributes, ATTRIBUTE_TYPES) ==
+                                 get_attribute(profile, right->attributes, ATTRIBUTE_TYPES));
 }
 
 /* Tries the captures that ended since the last replay of this kind. */
@@ -115,8 +152,8 @@ static gtl_error *try_captures(struct linker *linker, struct replay_kind *kind,
         bool fits;
         TRY(match_replay(profile, &linker->graphs, &captures[capture], replay, linker->node_of,
                          &fits));
-        if (!fits || (!names_its_kernels(&captures[capture]) &&
-                      has_wrong_triton_kernel(linker, capture, replay)))
+        if (!fits ||
+            (!names_its_kernels(&captures[capture]) && has_wrong_kernel(linker, capture, replay)))
             continue;
         if (!kind->captures_fitting++) {
             kind->capture = capture;
@@ -132,8 +169,7 @@ static gtl_error *try_captures(struct linker *linker, struct replay_kind *kind,
             if (!share_operator(linker, owners->operator_from, node))
                 owners->operator_from = NO_INDEX;
             else
-                owners->shapes_differ |= operator_of_node(linker, owners->operator_from)->detail !=
-                                         operator_of_node(linker, node)->detail;
+                owners->shapes_differ |= !share_inputs(linker, owners->operator_from, node);
             if (!share_code(linker, owners->code_from, node))
                 owners->code_from = NO_INDEX;
         }
@@ -275,5 +311,17 @@ gtl_error *link_replays(struct view *view)
     pool_free(&linker.signatures);
     vec_free(&linker.kinds);
     vec_free(&linker.signature);
+    return error;
+}
+
+gtl_error *note_missing_captures(struct view *view)
+{
+    struct profile *profile = view->profile;
+    if (!profile->launches_graphs || !profile->call_of_op || view->replay_links)
+        return NULL;
+    struct graphs graphs = {0};
+    gtl_error *error = list_replays(profile, &graphs);
+    profile->notes.counts[NOTE_UNKNOWN_GRAPH] = (int64_t)graphs.replays.count;
+    graphs_free(&graphs);
     return error;
 }

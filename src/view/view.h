@@ -120,6 +120,8 @@ gtl_error *nest_ranges(struct view *view);
 gtl_error *find_scope(struct view *view);
 /* Gives the work of graph launches its owners from the graphs' captures. */
 gtl_error *link_replays(struct view *view);
+/* For an answer by operator or code: notes the graph launches of a file that has no captures. */
+gtl_error *note_missing_captures(struct view *view);
 /* Adds modules to `nests` and `ownership`. */
 gtl_error *nest_modules(struct view *view);
 /* This step comes last, so that --fold never changes what is selected. */

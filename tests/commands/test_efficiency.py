@@ -259,6 +259,23 @@ def test_an_unknown_gpu_has_rates_until_peaks_are_given(tool):
     assert answer("--peak", "MI250X,fp32=80") == (25, "compute", False)
 
 
+def test_totals_say_when_a_type_has_no_peak(tool):
+    calls = call("aten::mm", LARGE, LARGE), call("aten::mm", half(64, 64), half(64, 64))
+    [totals] = efficiency(tool, *calls, gpu="Novel", options=["--peak", "fp32=40"])["totals"]
+    assert (totals["coverage_pct"], totals["with_peak_pct"]) == (100, 50)
+    assert totals["mfu_is_partial"] and not totals["is_upper_bound"]
+    assert "Only 50.0% has" in tool.run("efficiency", "a.json", "--peak", "fp32=40").stdout
+
+
+def test_totals_of_an_upper_bound_are_one(tool):
+    x = tensor(8, 8, 8, 8)
+    [totals] = efficiency(tool, call("aten::convolution_backward", x, x, tensor(8, 8, 1, 1)))[
+        "totals"
+    ]
+    assert totals["is_upper_bound"]
+    assert "MFU: at most" in tool.run("efficiency", "a.json").stdout
+
+
 @pytest.mark.parametrize("peak", ["fp32=0", "fp32=-1", "fp32=", "fp32=1e999", "int3=5", "H1000"])
 def test_a_wrong_peak_is_refused(tool, peak):
     assert "--peak" in tool.run("efficiency", PAIRS, f"--peak={peak}", status=2).stderr

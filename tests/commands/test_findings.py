@@ -221,6 +221,22 @@ def test_long_work_after_a_sync_is_not_the_syncs_fault(tool):
     assert row["gain_is_ceiling"]
 
 
+def test_a_rare_stall_is_not_the_fault_of_the_sync_before_it(tool):
+    lines, t = [], 1
+    for n in range(1, 10):
+        lines += [
+            f"call cudaLaunchKernel {t}..{t + 5} id={n}",
+            f"kernel k {t + 10}..{t + 9000} id={n}",
+            f"call cudaDeviceSynchronize {t + 6}..{t + 9005}",
+        ]
+        t += 9010
+        if n % 3 == 1:
+            lines.append(f"range save {t}..{t + 8000}")
+            t += 8001
+    write_timeline(tool.folder / "a.json", "\n".join(lines))
+    assert [(r["kind"], r["culprit"]) for r in findings(tool, "a.json")] == [("host_bound", "save")]
+
+
 def test_gpus_that_take_turns(tool):
     def write(wait):
         lines = []
@@ -424,7 +440,7 @@ def test_taking_turns_is_not_straggling(tool):
     write_job(tool, lambda step: [step % 4])
     (row,) = findings(tool, "run")
     assert row["kind"] == "exposed_communication" and "take turns" in row["message"]
-    assert row["gain_ns"] == 8 * (3 * 300 + 10) // 4 * 1000
+    assert row["gain_ns"] == 8 * (3 * 290) // 4 * 1000
 
 
 def test_one_rank_alone_cannot_tell_waiting_from_transfer(tool):

@@ -75,6 +75,17 @@ CASES = {
         ["aten::mm"],
     ),
     "no kernel of Inductor's": (capture(0, [("triton_poi_0", ""), UNNAMED[1]]), REPLAY, NEITHER),
+    "a collective under an operator": (
+        capture(0, UNNAMED),
+        replay(1000, "gemm", "ncclKernel_AllReduce"),
+        NEITHER,
+    ),
+    "a product under an activation": (capture(0, UNNAMED), replay(1000, "gemm", "sgemm"), NEITHER),
+    "no product under aten::mm": (
+        capture(0, UNNAMED),
+        replay(1000, "softmax_kernel", "relu"),
+        NEITHER,
+    ),
     "two captures that agree in part": (
         capture(0, UNNAMED) + capture(100, [("aten::mm", ""), ("aten::gelu", "")]),
         REPLAY,
@@ -93,7 +104,7 @@ CASES = {
     ),
     "two graphs for one capture": (
         capture(0, UNNAMED),
-        REPLAY + replay(2000, "sort", "scan"),
+        REPLAY + replay(2000, "hgemm", "scan"),
         NEITHER * 2,
     ),
     "branches without names": (capture(0, UNNAMED), replay(1000, "gemm", "relu stream=8"), NEITHER),
@@ -119,6 +130,22 @@ def test_matching_is_strict(tool, case):
 def test_a_later_capture_is_not_the_graph(tool):
     assert owners(tool, REPLAY + capture(2000, NAMED)) == NEITHER
     assert "unknown_graph" in note_kinds(tool.json("kernels", "0.json", "--by", "operator"))
+
+
+@pytest.mark.parametrize("command", [["efficiency"], ["kernels", "--by", "operator"]])
+def test_a_missing_capture_is_asked_for(tool, command):
+    write_timeline(tool.folder / "a.json", REPLAY)
+    assert "unknown_graph" in note_kinds(tool.json(*command, "a.json"))
+
+
+def test_captures_of_several_types_have_no_count(tool):
+    inputs = """|Input+Dims=[[2,3],[3,4]] Input+type='["%s","%s"]'"""
+    text = capture(0, [("aten::mm", inputs % ("float", "float"))])
+    text += capture(100, [("aten::mm", inputs % ("double", "double"))]) + replay(1000, "gemm")
+    write_timeline(tool.folder / "a.json", text)
+    [row] = tool.rows("efficiency", "a.json")
+    assert (row["operator"], row["dtype"], row["flops"]) == ("aten::mm", None, None)
+    assert tool.rows("events", "a.json")[0]["operator_id"] is None
 
 
 def test_captures_for_several_batch_sizes_leave_only_the_shapes_open(tool):

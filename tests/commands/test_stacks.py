@@ -51,6 +51,15 @@ def test_names_cannot_break_a_line_or_add_a_level(tool):
     assert not stack.endswith(" 12")
 
 
+def test_stacks_name_no_folders_of_the_user(tool):
+    lines = """range 'load /home/ann/data.bin' 0..100
+        frame 'torchinductor_ann/ab/cab.py(5): call' 1..50
+        call cudaLaunchKernel 22..24 id=1
+        kernel k 30..37 id=1"""
+    [stack] = folded(tool, write_timeline(tool.folder / "a.json", lines))
+    assert "data.bin" in stack and "cab.py" in stack and "ann" not in stack
+
+
 def test_ranges_of_the_backward_pass_lie_under_those_that_wait_for_it(tool):
     lines = """range backward 0..100
         op aten::ones 1..2

@@ -140,8 +140,10 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
         if (op_is_selected(view, op) && !cost_of_op(costs, op))
             TRY(add_call(&grouping, &work));
     }
-    if (!query->is_subquery)
+    if (!query->is_subquery) {
         note_absences(view, costs);
+        TRY(note_missing_captures(view));
+    }
     return reduce_totals(view, costs, &state->given, tallies);
 }
 

@@ -15,9 +15,14 @@ static void describe_coverage(struct text *line, const gtl_table *totals)
     text_printf(line, "Coverage: %s of %s of GPU time was counted.",
                 readable_percent(isnan(coverage) ? 0 : coverage).text,
                 readable_ns((double)table_cell(totals, 0, "gpu_ns").integer).text);
-    if (!isnan(table_cell(totals, 0, "roofline_pct").real))
-        text_printf(line, " That ran at %s of its roofline.",
-                    readable_percent(table_cell(totals, 0, "roofline_pct").real).text);
+    struct readable with_peak = readable_percent(table_cell(totals, 0, "with_peak_pct").real);
+    if (isnan(table_cell(totals, 0, "roofline_pct").real))
+        return;
+    if (table_cell(totals, 0, "with_peak_pct").real < coverage - 1)
+        text_printf(line, " Only %s has a known peak.", with_peak.text);
+    text_printf(line, " That ran at %s%s of its roofline.",
+                table_cell(totals, 0, "is_upper_bound").integer ? "up to " : "",
+                readable_percent(table_cell(totals, 0, "roofline_pct").real).text);
 }
 
 static void describe_mfu(struct text *line, const gtl_table *totals)
@@ -26,8 +31,10 @@ static void describe_mfu(struct text *line, const gtl_table *totals)
     const char *phase = table_cell(totals, 0, "phase").text;
     if (isnan(mfu))
         return;
+    static const char *const hedges[2][2] = {{"", "at most "}, {"at least ", "roughly "}};
     text_printf(line, "MFU: %s%s ",
-                table_cell(totals, 0, "mfu_is_partial").integer ? "at least " : "",
+                hedges[table_cell(totals, 0, "mfu_is_partial").integer]
+                      [table_cell(totals, 0, "is_upper_bound").integer],
                 readable_with_unit(mfu, mfu < 1 ? 2 : 1, "%").text);
     if (table_cell(totals, 0, "step_name").text)
         text_printf(line, "in the median %s%sstep of %s.", phase ? phase : "", phase ? " " : "",

@@ -4,6 +4,9 @@
 /* With less of the GPU's time counted than this, much arithmetic may be missing from the MFU. */
 #define GOOD_COVERAGE_PCT 80
 
+/* It is also missing if more than this share of the matrix operators' time has no peak. */
+#define MOST_WITHOUT_PEAK_PCT 5
+
 struct total_row {
     int64_t is_matrix; /* and counted */
     struct sums sums;
@@ -108,7 +111,11 @@ gtl_error *finish_totals(gtl_query *query, const struct query_results *results)
     table_add_integer(table, matrix.time);
     table_add_integer(table, exact_amount(matrix.bytes));
     table_add_real(table, amount_rate(matrix.flops, 1e3));
-    table_add_integer(table, !(percent_of(all->counted_time, all->time) >= GOOD_COVERAGE_PCT));
+    table_add_real(table, percent_of(max_i64(all->floored_time, 0), all->time));
+    table_add_integer(table, all->is_upper_bound == 1);
+    table_add_integer(table, !(percent_of(all->counted_time, all->time) >= GOOD_COVERAGE_PCT) ||
+                                 percent_of(matrix.time - max_i64(matrix.floored_time, 0),
+                                            matrix.time) > MOST_WITHOUT_PEAK_PCT);
     TRY(add_mfu(table, subquery_table(query, 0, 0), &results->tallies[WINDOWS]));
     TRY(table_end_row(table));
     table = &query->tables.items[EFFICIENCY_PEAKS];
@@ -130,6 +137,8 @@ void prepare_totals(gtl_query *query)
         NS_COLUMN("matrix_ns", SHOW_ALWAYS),
         BYTES_COLUMN("matrix_bytes", SHOW_ON_REQUEST),
         COLUMN("matrix_tflops", GTL_REAL, GTL_UNIT_NONE, SHOW_ALWAYS),
+        PERCENT_COLUMN("with_peak_pct", SHOW_ON_REQUEST),
+        FLAG_COLUMN("is_upper_bound", SHOW_ON_REQUEST),
         FLAG_COLUMN("mfu_is_partial", SHOW_ON_REQUEST),
         PERCENT_COLUMN("mfu_pct", SHOW_ALWAYS),
         TEXT_COLUMN("step_name", SHOW_ON_REQUEST),

@@ -7,6 +7,10 @@ static void add_name(struct text *stack, const char *name)
 {
     size_t start = stack->length;
     text_add_printable(stack, slice_of(name));
+    if (!stack->failed && stack->length > start) {
+        gtl_hide_paths(stack->bytes + start);
+        text_truncate(stack, start + strlen(stack->bytes + start));
+    }
     for (size_t i = start; i < stack->length; i++)
         if (stack->bytes[i] == ';')
             stack->bytes[i] = ':';

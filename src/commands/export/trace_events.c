@@ -72,7 +72,7 @@ static gtl_error *add_range(struct exporter *exporter, const struct range *range
     if (range->sequence)
         event_integer_arg(file, "Sequence number", range->sequence - 1);
     if (range->is_backward)
-        event_integer_arg(file, "Fwd thread id", 1);
+        event_integer_arg(file, "Fwd thread id", range->forward_thread + 1);
     if (range->is_open) {
         event_arg(file, "finished");
         text_add(file->out, "false");

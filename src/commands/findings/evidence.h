@@ -60,7 +60,7 @@ struct evidence {
     /* These are 0 until all ranks are matched. They are parts of `comm` that no straggler explains.
      */
     int64_t comm_waited, comm_bubble;
-    int64_t mean_comm; /* of all GPUs in its window, likewise */
+    int64_t mean_wait; /* of both, over all GPUs in its window */
     struct verdict verdicts[RULE_COUNT];
 };
 

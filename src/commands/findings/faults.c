@@ -21,7 +21,7 @@ static struct gain gain_of(const struct verdicts *verdicts, const struct evidenc
     if (how == GAIN_NONE)
         return NO_GAIN;
     if (is_mostly_waiting(gpu, kind))
-        return (struct gain){min_i64(gpu->mean_comm, gpu->span), gpu->steps_time,
+        return (struct gain){min_i64(gpu->mean_wait, gpu->span), gpu->steps_time,
                              gpu->comm_bubble > gpu->comm_waited};
     if (how == GAIN_IS_WORTH || !gpu->is_replayed)
         return (struct gain){min_i64(worth, gpu->span), gpu->steps_time, true};

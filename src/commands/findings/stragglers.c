@@ -187,12 +187,12 @@ static void discount_waiting(const struct query_results *results, const struct p
         gpu->comm_waited =
             has_straggler ? 0 : max_i64(waited - max_i64(gpu->comm_left_out - excused, 0), 0);
         gpu->comm_bubble = max_i64(cell(peers, row, "bubble_ns"), 0);
-        mean += exposed->cost / (int64_t)(peers.end - peers.first);
+        mean += (gpu->comm_waited + gpu->comm_bubble) / (int64_t)(peers.end - peers.first);
     }
     for (size_t row = peers.first; row < peers.end; row++) {
         struct evidence *gpu = evidence_of_row(results, gpus, evidence_of_gpu, peers.ranks, row);
         if (gpu)
-            gpu->mean_comm = mean;
+            gpu->mean_wait = mean;
     }
 }
 

@@ -282,6 +282,7 @@ static gtl_error *add_call(struct batch *batch, const struct event *event, struc
 static gtl_error *add_range(struct batch *batch, const struct event *event, unsigned kind,
                             struct span span)
 {
+    int64_t forward_thread = event_integer(event, ARG_FORWARD_THREAD);
     struct range range = {
         .start = span.start,
         .end = span.end,
@@ -290,7 +291,8 @@ static gtl_error *add_range(struct batch *batch, const struct event *event, unsi
         .thread = row_of(batch, event),
         .sequence = sequence_of(event_integer(event, ARG_SEQUENCE)),
         .kind = (uint8_t)kind,
-        .is_backward = event_integer(event, ARG_FORWARD_THREAD) > 0,
+        .is_backward = forward_thread > 0,
+        .forward_thread = (uint8_t)(forward_thread > 0 ? forward_thread - 1 : 0),
         .is_open = slice_is(event_raw(event, ARG_FINISHED), "false"),
         .ended_on_other_thread = event_has(event, ARG_OTHER_THREAD),
         .is_task = event_has(event, ARG_TASK),

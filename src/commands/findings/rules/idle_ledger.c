@@ -22,6 +22,7 @@ struct divider {
     uint32_t sync;
     enum reason sync_reason;
     int64_t hidden_until;
+    bool are_stalls_rare; /* see are_stalls_rare */
     bool has_failed;
 };
 
@@ -179,12 +180,13 @@ static void divide_segment(struct divider *divider, const struct path_segment *s
     }
     divider->is_stall = host_end - segment->start > LONGEST_LAUNCH_GAP_NS;
     /* Work that takes far longer than the host was blocked is a cause of its own. */
-    if (divider->is_stall &&
-        divider->hidden_until <
-            segment->start +
-                (host_end - segment->start -
-                 timeline_overlap(&graph->lanes.loading, divider->lane, segment->start, host_end)) /
-                    2)
+    int64_t own_work =
+        divider->is_stall
+            ? host_end - segment->start -
+                  timeline_overlap(&graph->lanes.loading, divider->lane, segment->start, host_end)
+            : 0;
+    if (divider->is_stall && (divider->hidden_until < segment->start + own_work / 2 ||
+                              (divider->are_stalls_rare && own_work > LONGEST_LAUNCH_GAP_NS)))
         divider->hidden_until = INT64_MIN;
     divide(divider, FOR_DATA, segment->start, host_end);
     divide(divider, AFTER_LAUNCH, host_end, segment->end);
@@ -192,10 +194,36 @@ static void divide_segment(struct divider *divider, const struct path_segment *s
         gpu->idle.unexplained += union_between(&gpu->judged, host_end, segment->end);
 }
 
+/* If most long syncs have no stall after them, a stall such as a checkpoint's is not their fault.
+ */
+static bool are_stalls_rare(const struct gpu_facts *gpu, const path_segments *path)
+{
+    const struct api_call *calls = profile_of(gpu)->calls.items;
+    size_t syncs = 0, stalls = 0;
+    bool follows_sync = false;
+    for (size_t i = path->count; i--;) {
+        const struct path_segment *segment = &path->items[i];
+        const struct edge *edge = segment->edge;
+        if (edge->kind == EDGE_SYNC) {
+            bool is_long =
+                calls[edge->about].end - calls[edge->about].start > LONGEST_LAUNCH_GAP_NS;
+            syncs += is_long;
+            follows_sync |= is_long;
+        } else if (is_of_work(edge)) {
+            follows_sync = false;
+        } else if (follows_sync && segment->end - segment->start > LONGEST_LAUNCH_GAP_NS) {
+            stalls++;
+            follows_sync = false;
+        }
+    }
+    return 2 * stalls < syncs;
+}
+
 gtl_error *divide_idle_time(struct gpu_facts *gpu, const path_segments *path)
 {
     struct divider divider = {gpu, .lane = NO_INDEX, .hidden_until = INT64_MIN,
-                              .counted_gap = INT64_MIN};
+                              .counted_gap = INT64_MIN,
+                              .are_stalls_rare = are_stalls_rare(gpu, path)};
     if (profile_of(gpu)->calls.count) {
         /* A path runs out at work whose launch is not in the file. */
         divide(&divider, AFTER_LAUNCH, -TIME_LIMIT,

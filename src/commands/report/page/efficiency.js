@@ -104,12 +104,17 @@ function addEfficiency() {
   const dots = rows.filter((row) => row.tflops > 0 && row.gb_per_s > 0).slice(0, MOST_DOTS);
   const mfu = totals.mfu_pct !== null && `${fixed(totals.mfu_pct, totals.mfu_pct < 1 ? 2 : 1)}%`;
   const when = totals.step_name ? `the median ${totals.phase ?? ""} step` : "the whole capture";
+  const lacksPeaks = totals.with_peak_pct > 0 && totals.with_peak_pct < totals.coverage_pct - 1;
+  const upTo = totals.is_upper_bound ? "up to " : "";
+  const hedges = totals.mfu_is_partial ? ["at least ", "roughly "] : ["", "at most "];
+  const hedge = hedges[Number(totals.is_upper_bound)];
   const intro = [
     `${asPercent(totals.coverage_pct)} of GPU time was counted.`,
+    lacksPeaks && `Only ${asPercent(totals.with_peak_pct)} has a known peak.`,
     totals.roofline_pct === null
       ? "The GPU's peak rates are unknown; give them with --peak."
-      : `That ran at ${asPercent(totals.roofline_pct)} of its roofline.`,
-    mfu && `MFU is ${totals.mfu_is_partial ? "at least " : ""}${mfu} in ${when}.`,
+      : `That ran at ${upTo}${asPercent(totals.roofline_pct)} of its roofline.`,
+    mfu && `MFU is ${hedge}${mfu} in ${when}.`,
     peaks.length > 1 && "The GPUs differ, so no roof is drawn.",
   ];
   const columns = [
