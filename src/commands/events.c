@@ -14,6 +14,7 @@ static gtl_error *prepare(gtl_query *query)
     if (lists_calls && query_option(query, "metric"))
         return error_usage("--metric measures GPU work, so it does not go with --calls");
     query->list = list;
+    query->takes_launches = !lists_calls;
     TRY(prepare_listing(query, lists_calls ? SUBJECT_CALLS : SUBJECT_OPS, IN_LISTINGS));
     return lists_calls ? NULL : prepare_listing_metrics(query);
 }

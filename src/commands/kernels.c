@@ -3,6 +3,7 @@
 #include "commands/commands.h"
 #include "query/columns/columns.h"
 #include "query/fields.h"
+#include "view/limits.h"
 
 enum { GROUPS, METRIC_NAMES };
 
@@ -13,6 +14,7 @@ enum { GROUPS, METRIC_NAMES };
 struct sums {
     int64_t total;
     struct summary_stats summary;
+    int64_t limited[LIMIT_COUNT]; /* the time of the kernels that each side limits */
     struct amount {
         int64_t sum;
         int64_t weight; /* the duration of the operations that have a value; UNKNOWN without any */
@@ -112,6 +114,7 @@ static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct t
     const struct state *state = query->state;
     struct field_source source = {.view = view};
     struct sampler sampler;
+    struct counter_cells counters = {view, .metrics = &state->metrics};
     int64_t *labels = arena_array(&view->arena, int64_t, state->labels.count);
     CHECK_ALLOC(labels);
     TRY(open_sampler(view, &state->metrics, &sampler));
@@ -128,18 +131,19 @@ static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct t
             continue;
         struct sums *sums = find_group(state, &source, tallies, labels, i);
         int64_t time = op_time(profile, i);
-        CHECK_ALLOC(sums &&
-                    (op->is_summary || distribution_add(tally_durations(tallies, sums), time)));
-        if (op->is_summary)
+        bool is_launch = !op->is_summary || (op_count(profile, i) == 1 &&
+                                             profile->op_summaries.items[i].time != UNKNOWN);
+        CHECK_ALLOC(sums && (!is_launch || distribution_add(tally_durations(tallies, sums), time)));
+        if (!is_launch)
             summary_stats_add(&sums->summary, &profile->op_summaries.items[i]);
         sums->total += time;
+        sums->limited[limit_of(profile, op)] += max_i64(time, 1);
         for (size_t k = 0; k < state->amounts.count; k++)
             add_amount(&sums->amounts[k], &state->amounts.items[k],
                        get_field(&state->amounts.items[k], &source, i), time);
         sample_window(&sampler, op->device, op->start, op->end, 1, metric_cells_of(state, sums));
-        for (const struct kernel_metric *metric = NULL;
-             (metric = next_kernel_metric(profile, op, metric));)
-            add_kernel_metric(profile, &state->metrics, metric, metric_cells_of(state, sums));
+        if (profile->kernel_metrics.count && state->metrics.count)
+            TRY(add_counter_cells(&counters, i, metric_cells_of(state, sums)));
     }
     return state->metrics.count ? tally_metric_names(view, &tallies[METRIC_NAMES]) : NULL;
 }
@@ -163,6 +167,19 @@ static void add_amount_cells(gtl_table *table, const struct field *field, struct
                        amount.weight > 0 ? 1e9 * (double)amount.sum / (double)amount.weight : NAN);
 }
 
+/* A mean of unlike kernels can fit none of them, so this is the side that limits most of the time.
+ */
+static const char *main_limit(const struct sums *sums)
+{
+    double all = 0;
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+        all += (double)sums->limited[limit];
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+        if (2 * (double)sums->limited[limit] > all)
+            return limit_names[limit];
+    return "mixed";
+}
+
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     const struct state *state = query->state;
@@ -179,6 +196,8 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
                        grand_total);
         for (size_t k = 0; k < state->amounts.count; k++)
             add_amount_cells(table, &state->amounts.items[k], sums->amounts[k]);
+        if (query->subject == SUBJECT_KERNELS)
+            table_add_text(table, main_limit(sums));
         if (state->metrics.count)
             add_metric_cells(table, &state->metrics, metric_cells_of(state, sums), UNKNOWN);
         TRY(table_end_row(table));
@@ -240,7 +259,8 @@ static void add_amount_columns(gtl_query *query, const struct field *field)
     struct column column = field->column;
     struct amount folds = {is_integer_sum(field) ? FOLD_SUM : FOLD_REAL_SUM, FOLD_SUM_OF_KNOWN};
     column.type = is_integer_sum(field) ? GTL_INTEGER : GTL_REAL;
-    column.prominence = has_rate(field) ? SHOW_ALWAYS : column.prominence;
+    column.prominence =
+        has_rate(field) || column.unit == GTL_UNIT_PERCENT ? SHOW_ALWAYS : column.prominence;
     table_add_column(query_rows(query), column);
     if (has_rate(field))
         table_add_column(query_rows(query),
@@ -251,7 +271,10 @@ static void add_amount_columns(gtl_query *query, const struct field *field)
 
 static gtl_error *prepare(gtl_query *query)
 {
-    static const struct sums sums_shape = {.total = FOLD_SUM, .summary = SUMMARY_STATS_FOLDS};
+    static const struct sums sums_shape = {
+        .total = FOLD_SUM,
+        .summary = SUMMARY_STATS_FOLDS,
+        .limited = {FOLD_SUM, FOLD_SUM, FOLD_SUM, FOLD_SUM, FOLD_SUM}};
     struct state *state = query->state = arena_array(&query->arena, struct state, 1);
     CHECK_ALLOC(state);
     enum subject subject = query->subject;
@@ -271,17 +294,23 @@ static gtl_error *prepare(gtl_query *query)
     query_add_cells(query, GROUPS, &sums_shape, sizeof sums_shape);
     for (size_t i = 0; i < state->amounts.count; i++)
         add_amount_columns(query, &state->amounts.items[i]);
-    return subject == SUBJECT_KERNELS ? prepare_metrics(query, &state->metrics) : NULL;
+    if (subject != SUBJECT_KERNELS)
+        return NULL;
+    table_add_column(table, (struct column)TEXT_COLUMN("bound", SHOW_ALWAYS));
+    query->needs |= query_option(query, "metric") ? PART_ALL_METRICS : 0;
+    return prepare_metrics(query, &state->metrics);
 }
 
 const struct analysis kernels_analysis = {
     {"kernels", "time per kernel, category, launch configuration or range",
      "Statistics of kernel durations, one row for each name or for each combination of the --by "
-     "keys. A CUDA graph that was traced whole counts as one kernel.",
+     "keys. A CUDA graph that was traced whole counts as one kernel. Nsight Compute's files, alone "
+     "or beside a trace, add throughput, occupancy and the limiting side.",
      "gputally kernels trace.json\n"
      "gputally kernels run.sqlite --by category\n"
      "gputally kernels trace.json --by module,source\n"
      "gputally kernels run.sqlite --by short_name,config --match '*gemm*'\n"
+     "gputally kernels trace.json kernels.ncu-rep\n"
      "gputally kernels traces/ --by rank,class -o classes.csv\n"},
     (const gtl_option[]){CHOICES_OPTION("by", "group by ",
                                         "name, short_name, class, category, config, range, "

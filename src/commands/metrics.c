@@ -1,5 +1,6 @@
 /* The command `metrics` lists the hardware counters that were collected for each kernel. */
 #include "commands/commands.h"
+#include "query/fields.h"
 
 static const struct column columns[] = {
     TEXT_COLUMN("file", SHOW_IF_VARIED),
@@ -13,30 +14,51 @@ static const struct column columns[] = {
     COLUMN("max", GTL_REAL, GTL_UNIT_NONE, SHOW_IF_WIDE),
     TEXT_COLUMN("unit", SHOW_ALWAYS),
     TEXT_COLUMN("description", SHOW_ON_REQUEST),
+    TEXT_COLUMN("grid", SHOW_IF_VARIED),
+    TEXT_COLUMN("block", SHOW_IF_VARIED),
 };
+
+static gtl_error *list_kernel(gtl_table *table, struct view *view, size_t index)
+{
+    const struct profile *profile = view->profile;
+    const struct gpu_op *op = &profile->ops.items[index];
+    string_id grid = dimensions_text(view, op_config(profile, op)->grid);
+    string_id block = dimensions_text(view, op_config(profile, op)->block);
+    for (const struct kernel_metric *metric = NULL;
+         (metric = next_kernel_metric(profile, op, metric));) {
+        table_add_text(table, profile_string(profile, view->file));
+        table_add_integer(table, device_number(profile, op->device));
+        table_add_text(table, profile_string(profile, op_label(view, index)->name));
+        table_add_text(table, profile_string(profile, op_label(view, index)->short_name));
+        table_add_text(table, profile_string(profile, metric->name));
+        table_add_integer(table, metric->count);
+        table_add_real(table, metric->mean);
+        table_add_real(table, metric->min);
+        table_add_real(table, metric->max);
+        table_add_text(table, profile_string(profile, metric->unit));
+        table_add_text(table, profile_string(profile, metric->description));
+        table_add_text(table, profile_string(profile, grid));
+        table_add_text(table, profile_string(profile, block));
+        TRY(table_end_row(table));
+    }
+    return NULL;
+}
 
 static gtl_error *list(gtl_query *query, struct view *view)
 {
     const struct profile *profile = view->profile;
-    gtl_table *table = query_rows(query);
     notes_count(&view->profile->notes, NOTE_NO_KERNEL_METRICS, !profile->kernel_metrics.count);
-    for (size_t op = 0; op < profile->ops.count; op++)
-        for (const struct kernel_metric *metric = NULL;
-             op_is_selected(view, op) &&
-             (metric = next_kernel_metric(profile, &profile->ops.items[op], metric));) {
-            table_add_text(table, profile_string(profile, view->file));
-            table_add_integer(table, device_number(profile, profile->ops.items[op].device));
-            table_add_text(table, profile_string(profile, op_label(view, op)->name));
-            table_add_text(table, profile_string(profile, op_label(view, op)->short_name));
-            table_add_text(table, profile_string(profile, metric->name));
-            table_add_integer(table, metric->count);
-            table_add_real(table, metric->mean);
-            table_add_real(table, metric->min);
-            table_add_real(table, metric->max);
-            table_add_text(table, profile_string(profile, metric->unit));
-            table_add_text(table, profile_string(profile, metric->description));
-            TRY(table_end_row(table));
-        }
+    /* The launches of one kernel and configuration share a list. */
+    bool *is_listed = arena_array(&view->arena, bool, profile->kernel_metrics.count);
+    CHECK_ALLOC(is_listed);
+    for (size_t op = 0; op < profile->ops.count; op++) {
+        int64_t first =
+            get_attribute(profile, profile->ops.items[op].attributes, ATTRIBUTE_FIRST_METRIC);
+        if (first == UNKNOWN || is_listed[first] || !op_is_selected(view, op))
+            continue;
+        is_listed[first] = true;
+        TRY(list_kernel(query_rows(query), view, op));
+    }
     return NULL;
 }
 
@@ -44,16 +66,18 @@ static gtl_error *prepare(gtl_query *query)
 {
     query->subject = SUBJECT_KERNELS;
     query->takes_summaries = true;
-    query->needs = PART_OPS;
+    query->needs = PART_OPS | PART_ALL_METRICS;
     query->list = list;
     query_add_table(query, "rows", columns, COUNT_OF(columns));
     return NULL;
 }
 
 const struct analysis metrics_analysis = {
-    {"metrics", "the counters that nvprof --metrics or --events collected for each kernel",
-     "One row for each kernel and metric. `gputally kernels --metric NAME` puts chosen ones side "
+    {"metrics", "the counters that Nsight Compute or nvprof collected for each kernel",
+     "One row for each kernel, launch configuration and metric. `gputally kernels --metric NAME` "
+     "puts chosen ones side "
      "by side.",
+     "gputally metrics kernels.ncu-rep\n"
      "gputally metrics nvprof_metrics.csv --match '*gemm*'\n"},
     NULL,
     SELECTOR(DEVICE) | SELECTOR(MATCH) | SELECTOR(EXCLUDE) | SELECTOR(CATEGORY) |

@@ -22,6 +22,12 @@ enum attribute {
     ATTRIBUTE_SOURCE_RANK, /* these two are ranks of the job, not places in the group */
     ATTRIBUTE_DESTINATION_RANK,
     ATTRIBUTE_BLOCKS_PER_SM,
+    /* The next five are what Nsight Compute measured, or worked out, for a kernel. */
+    ATTRIBUTE_COMPUTE_THROUGHPUT,
+    ATTRIBUTE_MEMORY_THROUGHPUT,
+    ATTRIBUTE_ACHIEVED_OCCUPANCY,
+    ATTRIBUTE_OCCUPANCY,
+    ATTRIBUTE_WAVES,
     ATTRIBUTE_STEP,         /* the number that JAX or TensorFlow gives a step's range */
     ATTRIBUTE_FIRST_METRIC, /* an index in the profile's `kernel_metrics` */
     ATTRIBUTE_STACK, /* an old trace's frames around an operator, from the inside, split by ; */
@@ -51,7 +57,16 @@ struct attribute_type {
     const char *column; /* for GPU operations; NULL if only analyses use it */
     enum gtl_unit unit;
     enum aggregate aggregate; /* in `kernels` */
+    const char *counter;      /* the metric of Nsight Compute that gives it; or NULL */
 };
+
+#define COUNTER_COMPUTE "sm__throughput.avg.pct_of_peak_sustained_elapsed"
+#define COUNTER_MEMORY "gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed"
+#define COUNTER_ACHIEVED_OCCUPANCY "sm__warps_active.avg.pct_of_peak_sustained_active"
+#define COUNTER_OCCUPANCY "sm__maximum_warps_per_active_cycle_pct"
+#define COUNTER_WAVES "launch__waves_per_multiprocessor"
+#define COUNTER_BLOCKS "launch__grid_size"
+#define COUNTER_THREADS "launch__block_size"
 
 extern const struct attribute_type attribute_types[ATTRIBUTE_COUNT];
 

@@ -2,6 +2,7 @@
 
 #include "measure/occupancy.h"
 #include "view/frame_names.h"
+#include "view/limits.h"
 
 /* A getter is one expression, written with the short names below. */
 #define GETTER(name, value)                                                           \
@@ -15,6 +16,7 @@
 #define PROFILE (source->view->profile)
 #define OP (&PROFILE->ops.items[index])
 #define OCCUPANCY occupancy_of(op_config(PROFILE, OP), &VIEW->gpus[OP->device])
+#define ATTRIBUTE(name) get_attribute(PROFILE, OP->attributes, ATTRIBUTE_##name)
 #define LAUNCH op_launch(VIEW, index)
 #define CALL (&PROFILE->calls.items[index])
 #define LAUNCHED (&source->launched[index])
@@ -30,12 +32,20 @@ static string_id constant(struct view *view, const char *text)
     return pool_add_string(&view->profile->strings, text);
 }
 
-static string_id dimensions(struct view *view, const int64_t sizes[3])
+string_id dimensions_text(struct view *view, const int64_t sizes[3])
 {
     char text[64];
     snprintf(text, sizeof text, "%lldx%lldx%lld", (long long)sizes[0], (long long)sizes[1],
              (long long)sizes[2]);
     return sizes[0] == UNKNOWN ? 0 : constant(view, text);
+}
+
+/* The profiler's figure, unless ours is the same with more than the two decimals that it prints. */
+static int64_t stated_or(int64_t stated, double computed)
+{
+    return stated != UNKNOWN && !(fabs(cell_to_real(stated) - computed) <= 0.01)
+               ? stated
+               : real_to_cell(computed);
 }
 
 static string_id shapes_of(const struct range *range)
@@ -72,20 +82,21 @@ GETTER(op_name, op_label(VIEW, index)->name)
 GETTER(op_short_name, op_label(VIEW, index)->short_name)
 GETTER(op_class, op_label(VIEW, index)->class_name)
 GETTER(op_category, op_label(VIEW, index)->category)
-GETTER(op_start, view_time(VIEW, OP->start))
-GETTER(op_end, view_time(VIEW, OP->end))
-GETTER(op_duration, OP->end - OP->start)
+GETTER(op_start, OP->is_summary ? UNKNOWN : view_time(VIEW, OP->start))
+GETTER(op_end, OP->is_summary ? UNKNOWN : view_time(VIEW, OP->end))
+GETTER(op_duration, OP->is_summary ? PROFILE->op_summaries.items[index].time : OP->end - OP->start)
 GETTER(op_correlation, OP->correlation)
 GETTER(op_launch_start, LAUNCH ? view_time(VIEW, LAUNCH->start) : UNKNOWN)
 GETTER(op_launch_duration, LAUNCH ? LAUNCH->end - LAUNCH->start : UNKNOWN)
 GETTER(op_launch_latency, LAUNCH ? launch_latency(LAUNCH, OP) : UNKNOWN)
-GETTER(op_grid, dimensions(VIEW, op_config(PROFILE, OP)->grid))
-GETTER(op_block, dimensions(VIEW, op_config(PROFILE, OP)->block))
+GETTER(op_grid, dimensions_text(VIEW, op_config(PROFILE, OP)->grid))
+GETTER(op_block, dimensions_text(VIEW, op_config(PROFILE, OP)->block))
 GETTER(op_config_value, ((const int64_t *)op_config(PROFILE, OP))[field->argument])
 GETTER(op_static_shared, op_config(PROFILE, OP)->static_shared_bytes)
 GETTER(op_dynamic_shared, op_config(PROFILE, OP)->dynamic_shared_bytes)
-GETTER(op_occupancy, real_to_cell(OCCUPANCY.percent))
-GETTER(op_waves, real_to_cell(OCCUPANCY.waves))
+GETTER(op_occupancy, stated_or(ATTRIBUTE(OCCUPANCY), OCCUPANCY.percent))
+GETTER(op_waves, stated_or(ATTRIBUTE(WAVES), OCCUPANCY.waves))
+GETTER(op_bound, constant(VIEW, limit_names[limit_of(PROFILE, OP)]))
 GETTER(op_bytes, OP->bytes)
 GETTER(op_direction, constant(VIEW, direction_name(OP->direction)))
 GETTER(op_pageable, OP->is_pageable)
@@ -177,6 +188,7 @@ static const struct field op_fields[] = {
      .argument = ROLE_MODULE},
     {TEXT_COLUMN("source", SHOW_ON_REQUEST), op_launcher, IN_LISTINGS, NEED_CODE, "source",
      .argument = ROLE_SOURCE},
+    {TEXT_COLUMN("bound", SHOW_ON_REQUEST), op_bound, IN_LISTINGS, .needs = PART_ATTRIBUTES},
 };
 
 GETTER(call_rank, thread_process(PROFILE, CALL->thread)->rank)

@@ -70,6 +70,9 @@ unsigned add_field_columns(gtl_table *table, const struct field_list *list);
 void add_field_cells(gtl_table *table, const struct field_list *list,
                      const struct field_source *source, size_t index);
 
+/* As in "64x1x1"; 0 if they are unknown. */
+string_id dimensions_text(struct view *view, const int64_t sizes[3]);
+
 static inline int64_t get_field(const struct field *field, const struct field_source *source,
                                 size_t index)
 {

@@ -70,6 +70,7 @@ struct format {
     gtl_error *(*group)(struct file_set *files);
     bool is_derived; /* from another format, so even `check` passes it over beside its source */
     bool describes_capture; /* it accompanies a capture, so skipping it needs no note */
+    bool is_replayed;       /* kernels ran alone, so beside a trace only their counters are used */
     bool is_anonymous;      /* it holds no hostname, command line or environment */
 };
 

@@ -49,6 +49,7 @@ void gtl_run_destroy(gtl_run *run)
     selection_free(&run->selection);
     rules_free(&run->rules);
     logs_free(&run->logs);
+    counters_free(&run->counters);
     zone_free(&run->read_options.zone);
     plan_free(&run->plan);
     table_free(&run->notes);
@@ -240,7 +241,8 @@ static gtl_error *prepare(gtl_run *run)
     CHECK_ALLOC(!run->notes.failed && vec_push(&run->shapes, notes_shape()) &&
                 vec_push(&run->shapes, graph_files_shape()) &&
                 vec_push(&run->shapes, members_shape()) &&
-                vec_push(&run->shapes, traced_gpus_shape()));
+                vec_push(&run->shapes, traced_gpus_shape()) &&
+                vec_push(&run->shapes, joined_counters_shape()));
     for (size_t i = 0; i < run->asked.count; i++)
         TRY(prepare_asked(run, &run->asked.items[i]));
     TRY(check_options_are_used(run));
@@ -259,6 +261,7 @@ static gtl_error *prepare(gtl_run *run)
     if (!run->threads)
         run->threads = usable_cpus();
     TRY(plan_make(run));
+    TRY(load_counters(run));
     /* Files are told apart by their GPU work, whatever the question. */
     run->needs |= run->plan.units.count > 1 ? PART_OPS : 0;
     CHECK_ALLOC(sort_vec(&run->inputs, name_before, NULL));
@@ -416,6 +419,7 @@ gtl_error *gtl_run_finish(gtl_run *run)
     }
     TRY(settle_identity(run));
     TRY(reduction_settle(merged));
+    TRY(note_unjoined_counters(run, &merged->tallies.items[JOINED_COUNTERS_TALLY]));
     TRY(list_notes(run));
     TRY(check_traced_gpus(run, &merged->tallies.items[TRACED_GPUS_TALLY]));
     for (const struct asked *asked = run->asked.items; asked < run->asked.items + run->asked.count;

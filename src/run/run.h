@@ -38,10 +38,27 @@ struct asked {
     gtl_run *base; /* the run over the inputs of --base; or NULL */
 };
 
+/* The launches that Nsight Compute measured with one name, configuration and GPU. */
+struct counted_kernel {
+    const struct input_file *file;
+    uint32_t profile;
+    uint32_t op;            /* the first of them */
+    uint32_t earlier;       /* another with the same key, or NO_INDEX */
+    double blocks, threads; /* the products of the dimensions, if the metrics give them; or NaN */
+};
+
+/* The files of Nsight Compute that lie beside traces. All units share them. */
+struct counters {
+    VEC(struct profile) profiles;
+    VEC(struct counted_kernel) kernels;
+    struct pool keys;     /* of their names */
+    VEC(uint32_t) latest; /* for each key: its last kernel */
+};
+
 enum run_stage { RUN_OPEN, RUN_PREPARED, RUN_ENDED };
 
 /* Every reduction starts with these tallies. */
-enum { NOTES_TALLY, GRAPH_FILES_TALLY, MEMBERS_TALLY, TRACED_GPUS_TALLY };
+enum { NOTES_TALLY, GRAPH_FILES_TALLY, MEMBERS_TALLY, TRACED_GPUS_TALLY, JOINED_COUNTERS_TALLY };
 
 struct gtl_run {
     enum run_stage stage;
@@ -63,6 +80,7 @@ struct gtl_run {
     VEC(struct tally_shape) shapes;
     unsigned needs;
     struct logs logs;
+    struct counters counters;
     bool is_base; /* of a comparison, whose own run checks the options */
     bool judges_files;
     bool has_listing;
@@ -149,6 +167,15 @@ gtl_error *run_ask(gtl_run *run, const struct analysis *analysis, gtl_query **qu
 
 /* Reads the monitor logs that queries need beside the traces, as for energy. */
 gtl_error *load_logs(gtl_run *run);
+
+/* If any other unit has GPU work, reads those of Nsight Compute and takes them out of the plan. */
+gtl_error *load_counters(gtl_run *run);
+void counters_free(struct counters *counters);
+/* Gives the kernels their counters, and tallies which were used. The profile must not be borrowed.
+ */
+gtl_error *join_counters(const gtl_run *run, struct profile *profile, struct tally *joined);
+struct tally_shape joined_counters_shape(void);
+gtl_error *note_unjoined_counters(gtl_run *run, const struct tally *joined);
 
 struct tally_shape notes_shape(void);
 gtl_error *tally_notes(struct tally *tally, struct pool *strings, const char *file,

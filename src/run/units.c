@@ -48,9 +48,9 @@ static size_t threads_for(const gtl_run *run, const struct input_file *file)
 static gtl_error *read_unit(struct job *job, unsigned parts, size_t threads)
 {
     const struct input_file *file = job->file;
-    /* A profile that captures are added to cannot be shared with the cache. */
+    /* A profile that captures or counters are added to cannot be shared with the cache. */
     struct read_options options = job->run->read_options;
-    options.cache = file->capture_files ? NULL : options.cache;
+    options.cache = file->capture_files || job->run->counters.kernels.count ? NULL : options.cache;
     struct read_request request = {.path = file->path,
                                    .companions = file->next_companion,
                                    .options = &options,
@@ -181,6 +181,8 @@ static gtl_error *read_and_view(struct job *job, unsigned parts, size_t threads)
     if (job->failure)
         return NULL;
     TRY(copy_graph_captures(job->run, job->file, parts, &job->profile));
+    TRY(join_counters(job->run, &job->profile,
+                      &job->reduction.tallies.items[JOINED_COUNTERS_TALLY]));
     TRY(build_view(job));
     if (!job->view.lacks_frames)
         return NULL;

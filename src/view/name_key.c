@@ -80,6 +80,35 @@ void add_kernel_key(struct text *key, struct slice name)
     }
 }
 
+void add_loose_kernel_key(struct text *key, struct slice name)
+{
+    if (!memchr(name.start, '(', name.length) && !memchr(name.start, '<', name.length) &&
+        !slice_find(name, "::")) {
+        text_add_slice(key, name);
+        return;
+    }
+    struct text plain = {0};
+    size_t depth = 0;
+    name = without_parameters(name);
+    for (const char *at = name.start, *end = slice_end(name); at < end; at++) {
+        struct slice rest = slice_between(at, end);
+        /* NVIDIA puts the number of a lambda in parentheses. */
+        if (*at == '(' && (depth || !slice_starts_with(rest, "(instance ")))
+            depth++;
+        else if (depth)
+            depth -= *at == ')';
+        else if (!slice_starts_with(rest, "::"))
+            text_add_char(&plain, *at);
+        else
+            while (plain.length && is_name_byte(plain.bytes[plain.length - 1]))
+                plain.length--;
+    }
+    text_add(&plain, "<>");
+    add_kernel_key(key, text_slice(&plain));
+    key->failed |= plain.failed;
+    text_free(&plain);
+}
+
 struct slice call_key(struct slice name)
 {
     static const char *const marks[] = {"_ptsz", "_ptds", "_v2", "_v3"};

@@ -247,6 +247,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     if (pairing.items->basis == PER_STEP && outside)
         TRY(add_note(results->notes, NOTE_OUTSIDE_STEPS, outside, NULL, NULL));
     TRY(add_names(query, &pairing));
+    TRY(add_counters(query, base, next));
     TRY(add_measures(&query->tables.items[COMPARISON_MEASURES], &pairing));
     TRY(add_stalls_of(stalls, "new", next, base));
     TRY(add_stalls_of(stalls, "base", base, next));
@@ -307,6 +308,7 @@ static gtl_error *prepare(gtl_query *query)
     add_tables(query, side);
     TRY(prepare_gate(query));
     add_ledger_table(query);
+    add_counters_table(query);
     return NULL;
 }
 
@@ -315,10 +317,11 @@ const struct analysis diff_analysis = {
      "Says what happened to step time, busy and idle time and peak memory, then lists names by "
      "their change. Each side is a file or a folder, from any profiler, and may hold several runs. "
      "Where both have steps, figures are per step, phase by phase, and verdicts take their noise "
-     "into account.",
+     "into account. Kernels that have counters on both sides also get those compared.",
      "gputally diff before.json after.json\n"
      "gputally diff before.nsys-rep after.nsys-rep --per iteration --by category\n"
      "gputally diff h100.json mi300.json --by operator\n"
+     "gputally diff before.ncu-rep after.ncu-rep\n"
      "gputally diff main/ branch/ --fail-above 5% -o comment.md\n"
      "gputally diff --base a1.json --base a2.json b1.json b2.json\n"},
     (const gtl_option[]){

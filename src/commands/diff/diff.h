@@ -5,7 +5,8 @@
  * the names of operators and modules from code_names.c. runs.c
  * totals each run, and side.c turns a side's sums into estimates. pairing.c and outliers.c choose
  * the steps that count. welch.c, bounds.c and comparison.c compare the estimates. diff.c makes the
- * tables, headline.c the sentences and gate.c the verdict of --fail-above. screen.c prints them.
+ * tables, headline.c the sentences and gate.c the verdict of --fail-above. counters.c compares the
+ * counters of kernels. screen.c prints them.
  */
 #pragma once
 
@@ -14,10 +15,17 @@
 #include "query/columns/columns.h"
 
 /*
- * A side has a set of these tallies for each phase, and then STEP_NAMES. The set of NO_PHASE is of
- * all steps. BY_RUN is filled only by the side's `finish`.
+ * A side has a set of these tallies for each phase, and then STEP_NAMES and COUNTERS. The set of
+ * NO_PHASE is of all steps. BY_RUN is filled only by the side's `finish`.
  */
-enum { PROCESSES, SERIES, BY_RUN, TALLIES_OF_PHASE, STEP_NAMES = TALLIES_OF_PHASE * PHASE_COUNT };
+enum {
+    PROCESSES,
+    SERIES,
+    BY_RUN,
+    TALLIES_OF_PHASE,
+    STEP_NAMES = TALLIES_OF_PHASE * PHASE_COUNT,
+    COUNTERS
+};
 
 /* The order is that of COMPARISON_KEYS. */
 enum grouping {
@@ -188,6 +196,23 @@ struct entry {
     struct amount per[BASIS_COUNT];
 };
 
+/* A counter's mean over the launches of one kernel. */
+struct counter_mean {
+    const char *kernel; /* as the `key` of an entry */
+    const char *metric;
+    const char *name, *short_name, *unit;
+    int64_t time; /* of those launches */
+    double mean;
+};
+
+/* A kernel that has counters. */
+struct counted {
+    const struct counter_mean *means; /* by metric */
+    size_t count;
+    int64_t time;
+    const struct counted *partner; /* on the other side; or NULL */
+};
+
 struct rank_set {
     int64_t *items; /* in rising order */
     size_t count;   /* 0 if they are unknown */
@@ -215,6 +240,8 @@ struct side {
     struct entry measures[MEASURE_COUNT];
     struct entry *entries; /* of names, by kind and key */
     size_t entry_count;
+    struct counted *counted; /* only in the side of all steps */
+    size_t counted_count;
     const gtl_table *gaps;   /* the longest few */
     const gtl_table *ledger; /* by phase, as its `step`, and class */
 };
@@ -310,6 +337,14 @@ static inline bool is_absent(enum measure measure, const struct difference *diff
 {
     return measure == MEASURE_OTHER && !difference->base.time.mean && !difference->next.time.mean;
 }
+
+struct tally_shape counters_shape(void);
+gtl_error *reduce_counters(struct view *view, enum grouping grouping, struct tally *tally);
+gtl_error *estimate_counters(const struct query_results *results, struct arena *arena,
+                             struct side *side);
+void add_counters_table(gtl_query *query);
+/* The rows of each kernel are together, with the main counters and the largest changes first. */
+gtl_error *add_counters(gtl_query *query, const struct side *base, const struct side *next);
 
 void add_ledger_table(gtl_query *query);
 gtl_error *add_ledgers(gtl_table *table, const struct comparison *comparison);

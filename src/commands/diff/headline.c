@@ -149,7 +149,9 @@ static gtl_error *add_basis(gtl_table *headline, const struct comparison *compar
     if (comparison->basis == PER_STEP &&
         (comparison->base->has_step_apart || comparison->next->has_step_apart))
         text_add(&out, " A first step is left out, as it is not timed like the others.");
-    if (!has_noise)
+    if (!has_noise && main_measure(comparison) == MEASURE_TOTAL && comparison->next->counted_count)
+        text_add(&out, " There is no noise estimate; give several runs.");
+    else if (!has_noise)
         text_printf(&out, " There is no noise estimate; give several runs, or %s.",
                     comparison->basis == PER_RUN ? "name your steps with --per" : "more steps");
     return add_sentence(headline, "basis", &out);
@@ -197,10 +199,11 @@ gtl_error *add_headline(gtl_table *headline, const struct pairing *pairing, cons
     const struct comparison *end = pairing->items + pairing->count;
     if (!whole->base->has_gpu_work || !whole->next->has_gpu_work) {
         struct text out = {0};
-        text_printf(&out, "%s GPU work.",
+        text_printf(&out, "%s %sGPU work.",
                     whole->base->has_gpu_work   ? "the new side has no"
                     : whole->next->has_gpu_work ? "the base has no"
-                                                : "neither side has");
+                                                : "neither side has",
+                    whole->base->counted_count || whole->next->counted_count ? "timed " : "");
         TRY(add_sentence(headline, "no_gpu_work", &out));
     }
     for (const struct comparison *comparison = pairing->items; comparison < end; comparison++) {

@@ -5,6 +5,8 @@
 
 #define LONGEST_NAME 80 /* sites limit a comment to about 65,000 characters */
 #define MOST_WARNINGS 10
+#define MOST_COUNTED_KERNELS 3
+#define MOST_COUNTERS 10 /* of each */
 
 static const char *kind_of(const gtl_table *headline, size_t row)
 {
@@ -32,6 +34,50 @@ static void add_styled(const struct page *page, enum style style, const char *se
         page_style(page, STYLE_PLAIN);
 }
 
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? same_string(a, b) : a == b;
+}
+
+typedef void add_counters_fn(const struct page *page, const char *title, const gtl_table *rows);
+
+/* Shows the first counters of the first kernels, each kernel as a table with a title. */
+static void add_counter_tables(const struct page *page, const gtl_table *all, add_counters_fn *add)
+{
+    size_t count = gtl_table_row_count(all);
+    for (size_t kernel = 0, first = 0, end = 0; kernel < MOST_COUNTED_KERNELS && end < count;
+         kernel++, first = end) {
+        const char *short_name = table_cell(all, first, "short_name").text;
+        const char *base_name = table_cell(all, first, "base_short_name").text;
+        end = first + 1;
+        while (end < count &&
+               same_text(table_cell(all, end, "name").text, table_cell(all, first, "name").text))
+            end++;
+        gtl_table part = *all;
+        part.cells.items += first * all->columns.count;
+        part.cells.count = min_size(end - first, MOST_COUNTERS) * all->columns.count;
+        struct text title = {0};
+        text_printf(&title, "Counters of ");
+        text_add_printable(&title, slice_of(short_name ? short_name : "a kernel"));
+        if (base_name && !same_text(base_name, short_name)) {
+            text_add(&title, ", against ");
+            text_add_printable(&title, slice_of(base_name));
+        }
+        if (end - first > MOST_COUNTERS)
+            text_printf(&title, " (%d of %zu; --format json has all)", MOST_COUNTERS, end - first);
+        page->out->failed |= title.failed;
+        add(page, text_string(&title), &part);
+        text_free(&title);
+    }
+}
+
+static void add_counter_grid(const struct page *page, const char *title, const gtl_table *rows)
+{
+    page_end_line(page);
+    add_styled(page, STYLE_PLAIN, title);
+    add_grid(page, rows, (struct grid_options){.most_rows = SIZE_MAX});
+}
+
 void render_comparison(const struct page *page, const struct printout *printout)
 {
     const gtl_table *tables = printout->tables;
@@ -49,6 +95,7 @@ void render_comparison(const struct page *page, const struct printout *printout)
         page_end_line(page);
     }
     add_rows_grid(page, printout);
+    add_counter_tables(page, &tables[COMPARISON_COUNTERS], add_counter_grid);
     if (gtl_table_row_count(&tables[COMPARISON_STALLS])) {
         page_end_line(page);
         add_grid(page, &tables[COMPARISON_STALLS],
@@ -109,6 +156,14 @@ static void add_comment_table(struct text *out, const gtl_table *table, const si
     arena_free(&arena);
 }
 
+static void add_counter_comment(const struct page *page, const char *title, const gtl_table *rows)
+{
+    text_add(page->out, "\n");
+    add_markdown_text(page->out, title);
+    text_add(page->out, "\n");
+    add_comment_table(page->out, rows, NULL, 0);
+}
+
 static void add_warnings(struct text *out, const gtl_table *notes)
 {
     for (size_t row = 0; row < min_size(gtl_table_row_count(notes), MOST_WARNINGS); row++) {
@@ -143,4 +198,5 @@ void render_comparison_comment(const struct page *page, const struct printout *p
     if (tables->omitted)
         text_printf(out, "\n%s more; `--top 0` shows all.\n",
                     readable_count((int64_t)tables->omitted).text);
+    add_counter_tables(page, &tables[COMPARISON_COUNTERS], add_counter_comment);
 }

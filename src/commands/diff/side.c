@@ -240,6 +240,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
         sides[phase].grouping = sides->grouping;
         TRY(estimate_side(query, &of_phase, &sides[phase]));
     }
+    TRY(estimate_counters(results, &query->arena, sides));
     if (!sides->runs)
         return error_failed(
             "a monitor log alone has nothing to compare; `gputally devices` reads it");
@@ -247,6 +248,12 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
         return error_new(GTL_ERROR_NO_MATCH, "--per '%s' leaves a run without any whole step",
                          query_option(query, "per"));
     return NULL;
+}
+
+static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
+{
+    TRY(reduce_series(query, view, tallies));
+    return reduce_counters(view, ((const struct side *)query->state)->grouping, &tallies[COUNTERS]);
 }
 
 static gtl_error *prepare(gtl_query *query)
@@ -267,13 +274,15 @@ static gtl_error *prepare(gtl_query *query)
     query->subject = side->grouping == BY_CALL    ? SUBJECT_CALLS
                      : side->grouping == BY_RANGE ? SUBJECT_RANGES
                                                   : SUBJECT_OPS;
-    static const unsigned needs[BY_CALL + 1] = {[BY_OPERATOR] = COSTS_NEEDS | NEED_OWNERS,
+    static const unsigned needs[BY_CALL + 1] = {[BY_KERNEL] = PART_ALL_METRICS,
+                                                [BY_SHORT_NAME] = PART_ALL_METRICS,
+                                                [BY_OPERATOR] = COSTS_NEEDS | NEED_OWNERS,
                                                 [BY_MODULE] = NEED_CODE,
                                                 [BY_SOURCE] = NEED_CODE,
                                                 [BY_RANGE] = NEED_OWNERS};
     query->needs = PART_LAUNCHES | PART_RANGES | PART_MEMORY | NEED_RUNS | needs[side->grouping];
     query->takes_summaries = true;
-    query->reduce = reduce_series;
+    query->reduce = reduce;
     query->finish = finish;
     for (enum phase phase = NO_PHASE; phase < PHASE_COUNT; phase++) {
         query_add_tally(query, SHAPE_OF(TALLY_LIST, process_shape));
@@ -281,6 +290,7 @@ static gtl_error *prepare(gtl_query *query)
         query_add_tally(query, SHAPE_OF(TALLY_GROUPS, run_shape));
     }
     query_add_tally(query, step_names_shape());
+    query_add_tally(query, counters_shape());
     TRY(query_add_subquery(query, &gaps_analysis, NULL, ""));
     query->subqueries.items[0]->rows_wanted = MOST_STALLS + 1;
     return query_add_subquery(query, &path_analysis, BY_PHASE "|" NO_NOTES "|by=step,class", "per");

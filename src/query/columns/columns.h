@@ -43,6 +43,16 @@ void add_metric_columns(gtl_table *table, const struct metrics *metrics);
 /* `cells` is NULL without samples. `is_approximate` is for the row's other columns, or UNKNOWN. */
 void add_metric_cells(gtl_table *table, const struct metrics *metrics, const int64_t *cells,
                       int64_t is_approximate);
+/* What the counters of a profile's kernels add to the cells. Launches may share one list of them.
+ */
+struct counter_cells {
+    struct view *view;
+    const struct metrics *metrics;
+    int64_t **of_list;      /* by the list's first metric; filled as they are met */
+    string_id *plain_names; /* by a counter's own name */
+};
+
+gtl_error *add_counter_cells(struct counter_cells *counters, size_t op, int64_t *cells);
 /* Records which metrics a profile has, so that check_metrics can refuse one that no input has. */
 gtl_error *tally_metric_names(const struct view *view, struct tally *names);
 gtl_error *check_metrics(const gtl_query *query, const struct metrics *metrics,

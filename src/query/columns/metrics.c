@@ -1,6 +1,8 @@
 /* This file adds the columns of sampled GPU metrics, and reads --metric. */
 #include "query/columns/columns.h"
 
+#define MOST_OFFERED 40
+
 static gtl_error *add_metric(gtl_query *query, struct metrics *metrics, struct slice spelling)
 {
     struct text name = {0};
@@ -53,6 +55,63 @@ gtl_error *prepare_metrics(gtl_query *query, struct metrics *metrics)
     return NULL;
 }
 
+/* --metric turns the dots of a counter's name into underscores, as it does for any metric. */
+static string_id plain_name(struct profile *profile, string_id counter)
+{
+    struct text name = {0};
+    add_metric_name(&name, profile_slice(profile, counter));
+    string_id id = pool_add(&profile->strings, text_slice(&name));
+    profile->strings.failed |= name.failed;
+    text_free(&name);
+    return id;
+}
+
+static gtl_error *open_counters(struct counter_cells *counters)
+{
+    struct view *view = counters->view;
+    struct profile *profile = view->profile;
+    counters->of_list = arena_array(&view->arena, int64_t *, profile->kernel_metrics.count);
+    counters->plain_names = arena_array(&view->arena, string_id, pool_id_limit(&profile->strings));
+    CHECK_ALLOC(counters->of_list && counters->plain_names);
+    for (size_t i = 0; i < profile->kernel_metrics.count; i++) {
+        string_id name = profile->kernel_metrics.items[i].name;
+        if (!counters->plain_names[name])
+            CHECK_ALLOC(counters->plain_names[name] = plain_name(profile, name));
+    }
+    return NULL;
+}
+
+gtl_error *add_counter_cells(struct counter_cells *counters, size_t op, int64_t *cells)
+{
+    const struct profile *profile = counters->view->profile;
+    const struct metrics *metrics = counters->metrics;
+    const struct kernel_metric *first = next_kernel_metric(profile, &profile->ops.items[op], NULL);
+    if (!first)
+        return NULL;
+    if (!counters->of_list)
+        TRY(open_counters(counters));
+    int64_t **own = &counters->of_list[first - profile->kernel_metrics.items];
+    if (!*own) {
+        CHECK_ALLOC(*own = arena_array(&counters->view->arena, int64_t, metric_cells(metrics)));
+        for (const struct kernel_metric *metric = first; metric;
+             metric = next_kernel_metric(profile, NULL, metric)) {
+            struct kernel_metric plain = *metric;
+            plain.name = counters->plain_names[metric->name];
+            add_kernel_metric(profile, metrics, &plain, *own);
+        }
+    }
+    /* One launch of those that share a list weighs as one. */
+    for (size_t i = 0; i < metrics->count; i++) {
+        int64_t counted = (*own)[2 * i + 1];
+        int64_t weight = op_count(profile, op) == 1 ? min_i64(counted, 1) : counted;
+        if (weight)
+            add_to_real_cell(&cells[2 * i],
+                             cell_to_real((*own)[2 * i]) * ((double)weight / (double)counted));
+        cells[2 * i + 1] += weight;
+    }
+    return NULL;
+}
+
 gtl_error *tally_metric_names(const struct view *view, struct tally *names)
 {
     const struct profile *profile = view->profile;
@@ -72,9 +131,15 @@ static gtl_error *check_metric(const char *wanted, const struct tally *found,
     bool is_there = false;
     for (size_t i = 0; i < found->count && !is_there; i++) {
         const char *name = reduction_text(reduction, *(const int64_t *)tally_row(found, i));
-        is_there = is_metric(name, wanted);
-        text_printf(&known, "%s%s", i ? ", " : "the input has ", name);
+        struct text plain = {0};
+        add_metric_name(&plain, slice_of(name));
+        is_there = is_metric(name, wanted) || is_metric(text_string(&plain), wanted);
+        text_free(&plain);
+        if (i < MOST_OFFERED)
+            text_printf(&known, "%s%s", i ? ", " : "the input has ", name);
     }
+    if (found->count > MOST_OFFERED)
+        text_printf(&known, " and %zu more", found->count - MOST_OFFERED);
     gtl_error *error =
         is_there ? NULL
                  : error_new(GTL_ERROR_NO_MATCH, "--metric %s matches nothing; %s", wanted,

@@ -1,5 +1,7 @@
 #include "read/common/text/sheet.h"
 
+#include <endian.h>
+
 #include "read/common/text/numeral.h"
 
 gtl_error *sheet_close(struct sheet *sheet, gtl_error *error)
@@ -73,6 +75,25 @@ static const char *take_name(struct sheet *sheet, const char *at, const char *en
     return at;
 }
 
+/* A fast path: the closing quote of a short cell without spaces, such as a number; or NULL. */
+static ALWAYS_INLINE const char *end_of_short_cell(const char *at, const char *end, char separator)
+{
+    if (end - at < 18 || *at != '"')
+        return NULL;
+    /* This marks the bytes up to the quote in value, of which the first is always marked truly. */
+    const uint64_t ones = 0x0101010101010101;
+    for (const char *word = at + 1; word < at + 17; word += sizeof ones) {
+        uint64_t bytes;
+        memcpy(&bytes, word, sizeof bytes);
+        uint64_t marks = (le64toh(bytes) - ones * ('"' + 1)) & ~le64toh(bytes) & ones << 7;
+        if (marks) {
+            const char *quote = word + __builtin_ctzll(marks) / 8;
+            return quote[0] == '"' && quote[1] == separator ? quote : NULL;
+        }
+    }
+    return NULL;
+}
+
 static ALWAYS_INLINE void split_by(struct sheet *sheet, char separator, bool is_aligned)
 {
     const char *at = sheet->line.start;
@@ -81,7 +102,11 @@ static ALWAYS_INLINE void split_by(struct sheet *sheet, char separator, bool is_
     for (size_t column = 0; at < end; column++) {
         struct slice cell;
         const char *start = at = skip_blanks(at, end, separator);
-        if (!is_aligned && at < end && *at == '"') {
+        const char *quote = is_aligned ? NULL : end_of_short_cell(at, end, separator);
+        if (quote) {
+            cell = slice_between(at + 1, quote);
+            at = quote + 1;
+        } else if (!is_aligned && at < end && *at == '"') {
             at = take_quoted(sheet, at, end, &cell);
             cell = slice_trim(cell);
         } else if (column == sheet->name_column && !is_aligned) {

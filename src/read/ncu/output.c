@@ -1,0 +1,205 @@
+/* This file reads what ncu prints: its messages, and the metrics that its CSV and text share. */
+#include "read/ncu/ncu.h"
+
+#define LONGEST_MESSAGE 200
+
+/* The label itself is the last resort, and is followed by its section if another has it too. */
+static gtl_error *find_labelled_counter(struct output *output, struct slice section,
+                                        struct slice label, struct slice unit, uint32_t *index)
+{
+    struct launches *launches = &output->launches;
+    /* --print-metric-name label-name puts the name in brackets. */
+    const char *open = slice_ends_with(label, ")") ? memrchr(label.start, '(', label.length) : NULL;
+    struct slice name = open ? slice_between(open + 1, slice_end(label) - 1) : label;
+    const char *known = metric_of_label(label, unit);
+    bool is_named = known || is_metric_name(name);
+    TRY(find_counter(launches, known ? slice_of(known) : is_named ? name : label, index));
+    struct slice description =
+        !is_named ? section
+        : known   ? label
+                  : slice_trim(slice_between(label.start, open ? open : label.start));
+    string_id id = description.length ? profile_add_text(launches->profile, description) : 0;
+    string_id earlier = launches->counters.items[*index].description;
+    if (!is_named && earlier && earlier != id) {
+        text_truncate(&output->key, 0);
+        text_printf(&output->key, "%.*s (%.*s)", SLICE_ARGS(label), SLICE_ARGS(section));
+        TRY(find_counter(launches, text_slice(&output->key), index));
+    }
+    if (!launches->counters.items[*index].description)
+        launches->counters.items[*index].description = id;
+    return NULL;
+}
+
+gtl_error *find_printed_metric(struct output *output, struct slice section, struct slice label,
+                               struct slice unit, struct printed_metric *metric)
+{
+    struct text *key = &output->key;
+    text_truncate(key, 0);
+    text_add_slice(key, section);
+    text_add_char(key, '\n');
+    text_add_slice(key, label);
+    text_add_char(key, '\n');
+    text_add_slice(key, unit);
+    size_t id = pool_add(&output->headings, text_slice(key));
+    CHECK_ALLOC(id && !key->failed);
+    if (id <= output->metrics.count) {
+        *metric = output->metrics.items[id - 1];
+        return NULL;
+    }
+    TRY(find_labelled_counter(output, section, label, unit, &metric->counter));
+    struct counter *counter = &output->launches.counters.items[metric->counter];
+    text_truncate(key, 0);
+    metric->scale = add_base_unit(key, unit);
+    if (is_duration(metric->counter) && !slice_is(text_slice(key), "ns"))
+        metric->scale = 0;
+    if (key->length && !counter->unit)
+        counter->unit = profile_add_text(output->launches.profile, text_slice(key));
+    CHECK_ALLOC(vec_push(&output->metrics, *metric));
+    return NULL;
+}
+
+gtl_error *take_values(struct output *output, struct printed_metric metric,
+                       const struct slice *cells, size_t count)
+{
+    struct launches *launches = &output->launches;
+    struct counter *counter = &launches->counters.items[metric.counter];
+    double values[3];
+    int places = 0;
+    /* All numbers of the first launch are read, as they show the locale. */
+    if ((!counter->is_wanted && launches->serial > 1) || counter->launch == launches->serial)
+        return NULL;
+    for (size_t i = count; i--;)
+        values[i] = metric.scale * read_value(&output->marks, cells[i], metric.scale > 1, &places);
+    if (!counter->is_wanted || isnan(values[0]))
+        return NULL;
+    if (metric.scale == 0)
+        return error_failed("line %zu: the duration has no unit of time",
+                            output->sheet.lines.number);
+    /* ncu leaves out two decimals that are zeros. */
+    counter->is_rounded = metric.scale > 100 && values[0] != 0 && metric.scale > pow(10, places);
+    bool has_extremes = count == 3 && !isnan(values[1]) && !isnan(values[2]);
+    CHECK_ALLOC(give_value(launches, metric.counter, values[0], values[has_extremes ? 1 : 0],
+                           values[has_extremes ? 2 : 0]));
+    return NULL;
+}
+
+gtl_error *start_printed_launch(struct output *output, struct slice name)
+{
+    if (output->launches.current.name)
+        output->fewest_rows = min_size(output->fewest_rows, output->rows);
+    output->rows = 0;
+    return start_launch(&output->launches, name);
+}
+
+/* Results carry no paths, so a message ends before the first word that has a slash. */
+static void note_message(struct notes *notes, enum note_kind kind, struct slice message)
+{
+    size_t length = 0;
+    while (length < min_size(message.length, LONGEST_MESSAGE) &&
+           !strchr("/\\", message.start[length]))
+        length++;
+    if (length < message.length)
+        while (length && message.start[length - 1] != ' ')
+            length--;
+    while (length && strchr("\",;|\t (", message.start[length - 1]))
+        length--;
+    if (!notes->counts[kind])
+        notes_add(notes, kind, 1, "%.*s", (int)length, message.start);
+}
+
+/* False if the line is not one of ncu's messages. */
+static bool take_message(struct output *output)
+{
+    struct notes *notes = &output->launches.profile->notes;
+    struct slice line = output->sheet.line;
+    while (line.length && strchr("\"',; \t", line.start[0]))
+        line = slice_between(line.start + 1, slice_end(line));
+    struct slice tag;
+    if (!slice_starts_with(line, "==") || !slice_split(&line, ' ', &tag) || !line.start)
+        return false;
+    if (slice_is(tag, "==ERROR==") || slice_starts_with(line, "No kernels were profiled"))
+        note_message(notes, NOTE_FAILED_RUN, line);
+    else if (slice_is(tag, "==WARNING=="))
+        note_message(notes, NOTE_PROFILER_WARNING, line);
+    else if (slice_is(tag, "==PROF=="))
+        output->announced += slice_starts_with(line, "Profiling") && slice_find(line, "100% - ");
+    output->names_report |= slice_starts_with(line, "Report: ");
+    output->found_no_kernels |= slice_starts_with(line, "No kernels were profiled");
+    return slice_ends_with(tag, "==");
+}
+
+static gtl_error *refuse_empty_output(const struct output *output)
+{
+    const struct notes *notes = &output->launches.profile->notes;
+    if (notes->counts[NOTE_FAILED_RUN])
+        return error_failed("the run failed, and Nsight Compute printed no results: %s",
+                            notes->details[NOTE_FAILED_RUN]);
+    if (output->names_report)
+        return error_new(GTL_ERROR_FORMAT, "this is only Nsight Compute's log; its results are in "
+                                           "the .ncu-rep that it names");
+    return error_failed("this Nsight Compute output %s",
+                        output->page || output->announced || output->is_cut
+                            ? "stops before any results"
+                            : "has no table of metrics; ncu prints one with --page details or raw");
+}
+
+static gtl_error *read_lines(struct output *output)
+{
+    struct launches *launches = &output->launches;
+    struct notes *notes = &launches->profile->notes;
+    while (sheet_next(&output->sheet)) {
+        if (take_message(output))
+            continue;
+        if (output->page != TEXT)
+            TRY(take_csv_line(output));
+        if (output->page == NO_PAGE || output->page == TEXT)
+            TRY(take_text_line(output));
+    }
+    /* Every launch has the same sections, so a last one with fewer rows has lost some. */
+    output->is_cut |= output->text.is_open || output->text.awaits_table ||
+                      source_was_cut(output->sheet.lines.source) ||
+                      (launches->serial > 1 && output->rows < output->fewest_rows) ||
+                      (output->page && !output->rows);
+    if (output->is_cut)
+        drop_launch_if_untimed(launches);
+    TRY(finish_launch(launches));
+    if (!launches->count && !output->found_no_kernels)
+        return refuse_empty_output(output);
+    if (launches->count < output->announced)
+        notes_add(notes, NOTE_CUT, 1, "it has %lld of the %lld launches that were profiled",
+                  (long long)launches->count, (long long)output->announced);
+    notes->counts[NOTE_CUT] |= output->is_cut;
+    return NULL;
+}
+
+static gtl_error *read_with_marks(const struct read_request *request, struct profile *profile,
+                                  struct marks *marks)
+{
+    struct output output = {
+        .marks = *marks, .fewest_rows = SIZE_MAX, .text = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN}};
+    gtl_error *error = launches_open(&output.launches, request, profile);
+    if (!error)
+        error = lines_open(&output.sheet.lines, request->path, request);
+    if (!error)
+        error = read_lines(&output);
+    *marks = output.marks;
+    launches_close(&output.launches);
+    pool_free(&output.headings);
+    vec_free(&output.metrics);
+    text_free(&output.key);
+    vec_free(&output.csv.metrics);
+    pool_free(&output.csv.seen);
+    text_free(&output.text.section);
+    return sheet_close(&output.sheet, error);
+}
+
+gtl_error *read_ncu_output(const struct read_request *request, struct profile *profile)
+{
+    struct marks marks = {0};
+    TRY(read_with_marks(request, profile, &marks));
+    if (!guessed_wrong(&marks))
+        return NULL;
+    profile_free(profile);
+    profile_init(profile);
+    return read_with_marks(request, profile, &marks);
+}
