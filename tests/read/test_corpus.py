@@ -111,14 +111,6 @@ def test_events_equal_the_gpu_trace(tool, corpus):
         assert ours == theirs, name
 
 
-def test_other_profilers_are_refused_by_name(tool, corpus):
-    for folder, profiler in (("ncu", "Nsight Compute"),):
-        paths = [p for p in (corpus / folder).rglob("*") if p.is_file() and p.suffix != ".tsv"]
-        assert paths
-        for path in paths:
-            assert profiler in tool.run(path, status=1).stderr, path
-
-
 def nvtx_label(row):
     return f"{row['domain']}:{row['name']}" if row["domain"] else row["name"]
 

@@ -28,7 +28,6 @@ bool has_csv_header(struct slice head)
 static gtl_error *take_header(struct output *output, enum page page)
 {
     const struct sheet *sheet = &output->sheet;
-    /* Only the first launch, with ID 0, shows whether a repeated header starts another run. */
     output->csv.follows_header = true;
     output->page = page;
     output->csv.id = sheet_column(sheet, "id");
@@ -59,7 +58,10 @@ static gtl_error *take_units(struct output *output, bool has_units)
 {
     const struct sheet *sheet = &output->sheet;
     for (size_t i = 0; i < sheet->headings.count; i++) {
-        struct slice name = sheet->headings.items[i].text;
+        /* Some names have capitals of their own. Those that we rely on match in any case. */
+        const struct heading *heading = &sheet->headings.items[i];
+        struct slice name =
+            pool_find(&output->launches.names, heading->name) ? heading->name : heading->text;
         struct printed_metric metric = {NO_INDEX, 0};
         if (is_metric_name(name))
             TRY(find_printed_metric(output, slice_of(""), name,
@@ -110,6 +112,7 @@ static gtl_error *find_launch_of_row(struct output *output)
         text_add_slice(key, sheet_cell(sheet, columns[i]));
         text_add_char(key, '\n');
     }
+    /* After a repeated header, only an ID that starts again shows another run. */
     struct pool *seen = &output->csv.seen;
     if (follows_header && output->launches.serial && count_in(sheet, output->csv.id) <= 0 &&
         output->rows > 0) {
@@ -212,7 +215,7 @@ gtl_error *take_csv_line(struct output *output)
         return NULL;
     }
     if (lacks_units && !sheet_cell(sheet, output->csv.name).length &&
-        sheet->cells.count > output->csv.name)
+        memchr(sheet->line.start, sheet->separator, sheet->line.length))
         return take_units(output, true);
     output->is_cut |= output->page && sheet->lines.may_be_cut &&
                       (sheet->line.start[0] == '"' || is_digit(sheet->line.start[0]));

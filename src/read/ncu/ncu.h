@@ -126,7 +126,7 @@ struct text_table {
     struct text section;
     size_t starts[MOST_TEXT_COLUMNS + 1]; /* of the open table's columns */
     size_t width;
-    size_t columns;                       /* 0 outside a table of metrics */
+    size_t columns; /* 0 outside a table of metrics */
     size_t rows;
     bool awaits_table; /* the last line began a section */
     bool is_open;
@@ -143,8 +143,9 @@ struct output {
     VEC(struct printed_metric) metrics; /* for each of those */
     struct text key;
     size_t rows, fewest_rows; /* of metrics: in the current launch, and in any earlier one */
-    int64_t announced;        /* launches, by the lines of progress */
-    bool names_report;        /* these two are what its messages say */
+    uint32_t latest_counter, final_counter; /* of the last row: so far, and in the launch before */
+    int64_t announced;                      /* launches, by the lines of progress */
+    bool names_report;                      /* these two are what its messages say */
     bool found_no_kernels;
     bool is_cut;
 

@@ -65,6 +65,7 @@ gtl_error *take_values(struct output *output, struct printed_metric metric,
     struct counter *counter = &launches->counters.items[metric.counter];
     double values[3];
     int places = 0;
+    output->latest_counter = metric.counter;
     /* All numbers of the first launch are read, as they show the locale. */
     if ((!counter->is_wanted && launches->serial > 1) || counter->launch == launches->serial)
         return NULL;
@@ -85,8 +86,11 @@ gtl_error *take_values(struct output *output, struct printed_metric metric,
 
 gtl_error *start_printed_launch(struct output *output, struct slice name)
 {
-    if (output->launches.current.name)
+    if (output->launches.current.name) {
+        notes_count(&output->launches.profile->notes, NOTE_DAMAGED_EVENT, !output->rows);
         output->fewest_rows = min_size(output->fewest_rows, output->rows);
+        output->final_counter = output->latest_counter;
+    }
     output->rows = 0;
     return start_launch(&output->launches, name);
 }
@@ -112,6 +116,8 @@ static bool take_message(struct output *output)
 {
     struct notes *notes = &output->launches.profile->notes;
     struct slice line = output->sheet.line;
+    if (!memchr(line.start, '=', min_size(line.length, 16)))
+        return false;
     while (line.length && strchr("\"',; \t", line.start[0]))
         line = slice_between(line.start + 1, slice_end(line));
     struct slice tag;
@@ -147,7 +153,10 @@ static gtl_error *read_lines(struct output *output)
 {
     struct launches *launches = &output->launches;
     struct notes *notes = &launches->profile->notes;
+    const struct lines *lines = &output->sheet.lines;
+    size_t last_taken = 0;
     while (sheet_next(&output->sheet)) {
+        last_taken = lines->number;
         if (take_message(output))
             continue;
         if (output->page != TEXT)
@@ -155,10 +164,15 @@ static gtl_error *read_lines(struct output *output)
         if (output->page == NO_PAGE || output->page == TEXT)
             TRY(take_text_line(output));
     }
-    /* Every launch has the same sections, so a last one with fewer rows has lost some. */
+    /* A line that was cut after its first quote, or in its indentation, passes for blank. */
+    output->is_cut |= output->page && lines->may_be_cut && lines->number > last_taken &&
+                      output->sheet.line.length <= (output->page == TEXT ? 4 : 1);
+    /* Every launch has the same sections, so a last one that stops short of the others has lost
+     * rows. */
     output->is_cut |= output->text.is_open || output->text.awaits_table ||
-                      source_was_cut(output->sheet.lines.source) ||
-                      (launches->serial > 1 && output->rows < output->fewest_rows) ||
+                      source_was_cut(lines->source) ||
+                      (launches->serial > 1 && output->rows < output->fewest_rows &&
+                       output->latest_counter != output->final_counter) ||
                       (output->page && !output->rows);
     if (output->is_cut)
         drop_launch_if_untimed(launches);

@@ -124,6 +124,16 @@ static void take_dashes(struct output *output, struct slice line)
     table->columns = columns == 3 || columns == MOST_TEXT_COLUMNS ? columns : 0;
 }
 
+/* Most of a table is padding, so it is passed over four spaces at a time. */
+static struct slice without_padding(struct slice cell)
+{
+    while (slice_starts_with(cell, "    "))
+        cell = (struct slice){cell.start + 4, cell.length - 4};
+    while (slice_ends_with(cell, "    "))
+        cell.length -= 4;
+    return slice_trim(cell);
+}
+
 /* Columns count characters, and some locales put one of several bytes between thousands. */
 static struct slice take_columns(struct slice *rest, size_t width, bool is_ascii)
 {
@@ -134,7 +144,7 @@ static struct slice take_columns(struct slice *rest, size_t width, bool is_ascii
             length++;
     struct slice cell = {rest->start, length};
     *rest = slice_between(slice_end(cell), slice_end(*rest));
-    return slice_trim(cell);
+    return without_padding(cell);
 }
 
 static gtl_error *take_row(struct output *output, struct slice line)
@@ -146,7 +156,7 @@ static gtl_error *take_row(struct output *output, struct slice line)
     bool is_ascii = table->columns == 3 || !memchr(line.start, '\xe2', line.length);
     for (size_t i = 0; i < last; i++)
         cells[i] = take_columns(&line, table->starts[i + 1] - table->starts[i], is_ascii);
-    cells[last] = slice_trim(line);
+    cells[last] = without_padding(line);
     if (!table->rows++) {
         table->may_be_header = !starts_as_number(cells[last]) && !slice_find(cells[last], "n/a");
         table->is_foreign = !slice_starts_with(cells[0], "Metric Name");
@@ -185,7 +195,8 @@ gtl_error *take_text_line(struct output *output)
         return NULL;
     }
     bool is_section = slice_starts_with(line, "Section: ");
-    if (is_section || (!is_dashes && is_launch_line(line))) {
+    bool is_row = output->text.is_open && line.length == output->text.width;
+    if (is_section || (!is_dashes && !is_row && is_launch_line(line))) {
         notes_count(&output->launches.profile->notes, NOTE_DAMAGED_EVENT,
                     output->text.is_open && output->text.columns && output->text.rows);
         output->text.is_open = false;

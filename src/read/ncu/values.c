@@ -62,17 +62,26 @@ static double read_any_value(struct marks *marks, struct slice cell, bool is_fra
     return parse_real((struct slice){digits, length});
 }
 
+/* Appends the digits at `at` to `*digits`, and returns their end. */
+static const char *take_digits(const char *at, const char *end, int64_t *digits)
+{
+    for (; at < end && is_digit(*at); at++)
+        *digits = 10 * *digits + (*at - '0');
+    return at;
+}
+
 double read_value(struct marks *marks, struct slice cell, bool is_fraction, int *places)
 {
-    /* Most cells hold only digits, or those and one decimal point. */
-    const char *at = cell.start;
-    const char *end = cell.length <= 16 ? slice_end(cell) : at;
+    /* A fast path for the C and English locales, once commas are known to group. */
+    const char *end = cell.start + (cell.length <= 16 ? cell.length : 0);
     int64_t digits = 0;
-    for (; at < end && is_digit(*at); at++)
-        digits = 10 * digits + (*at - '0');
+    const char *at = take_digits(cell.start, end, &digits);
+    while (marks->groups[1] && !is_fraction && at > cell.start && end - at >= 4 && *at == ',' &&
+           cell.start[0] != '0' && is_digit(at[1]) && is_digit(at[2]) && is_digit(at[3]) &&
+           (end - at == 4 || !is_digit(at[4])))
+        at = take_digits(at + 1, end, &digits);
     *places = at > cell.start && at + 1 < end && *at == '.' ? (int)(end - ++at) : 0;
-    for (; at < end && is_digit(*at); at++)
-        digits = 10 * digits + (*at - '0');
+    at = take_digits(at, end, &digits);
     if (at == cell.start || at < end || *places == 3 || *places > 6) {
         *places = 0;
         return read_any_value(marks, cell, is_fraction, places);

@@ -142,7 +142,8 @@ void sheet_split(struct sheet *sheet)
 static bool is_blank(struct slice line)
 {
     for (size_t i = 0; i < line.length; i++)
-        if (is_word_char(line.start[i]) || !strchr(" \t,;|\"", line.start[i]))
+        if (line.start[i] != ' ' &&
+            (is_word_char(line.start[i]) || !strchr("\t,;|\"", line.start[i])))
             return false;
     return true;
 }
