@@ -7,8 +7,9 @@ enum { FILES, CLASSES };
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     (void)query, (void)tallies;
-    /* A recording has a file for every process of its job, and not all of them use a GPU. */
-    if (!is_recorded(&view->profile->host))
+    /* A recording has a file for every process of its job, and not all of them use a GPU.
+     * A snapshot never has kernels. */
+    if (!is_recorded(&view->profile->host) && !view->profile->dumps.count)
         note_missing_kernels(view);
     return NULL;
 }

@@ -59,8 +59,10 @@ enum {
     SUMMARY_RULE_HINT,
     SUMMARY_STEPS,
     SUMMARY_CHECKED,
-    SUMMARY_LARGEST
+    SUMMARY_LARGEST,
+    SUMMARY_SNAPSHOTS
 };
+enum { RANKS_OF_FINDINGS, MEMORY_OF_FINDINGS }; /* the subqueries of `findings` */
 enum { FINDINGS_ROWS, FINDINGS_CHECKED, FINDINGS_LARGEST };
 enum { EFFICIENCY_ROWS, EFFICIENCY_TOTALS, EFFICIENCY_PEAKS };
 enum { DEVICES_GPUS, DEVICES_TRENDS, DEVICES_HOSTS, DEVICES_JOB };
@@ -92,6 +94,7 @@ enum { MARK_LATER, MARK_DURATION, MARK_CLASS, MARK_CATEGORY, MARK_NAME, MARK_COU
 /* Flags that a command can set on a subquery with query_add_subquery. Users cannot set them. */
 #define LOGS_ONLY "logs-only"         /* devices: a capture's own samples stay unread */
 #define AMOUNTS_ONLY "amounts-only"   /* memory: no ranges or operators, and no notes */
+#define SNAPSHOTS_ONLY "snapshots"    /* memory --live: traces are left out */
 #define FOR_VERDICTS "for-verdicts"   /* ranks: by window, with more columns and no notes */
 #define NO_NOTES "no-notes"           /* path: the notes about the ledger are left out */
 #define MARKS_FOR_PAGE "page-marks"   /* path, whatif: a few marks for a timeline */

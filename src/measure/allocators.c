@@ -2,6 +2,10 @@
 
 #include "base/sort.h"
 
+/* With less of the reserved memory unused than this, a better layout would hardly help. */
+#define LEAST_FRAGMENTED_PERCENT 5
+#define SEGMENT_ROUNDING ((int64_t)(20 * MIB)) /* the most that PyTorch adds to a request */
+
 struct owner {
     uint32_t process;
     uint64_t device_order;
@@ -37,6 +41,9 @@ static gtl_error *fill_allocator(struct view *view, const uint32_t *events, size
     *allocator = (struct allocator){owner_of(view->profile, events[0]).process,
                                     all[events[0]].device,
                                     true,
+                                    all[events[0]].device < view->profile->dumps.count
+                                        ? &view->profile->dumps.items[all[events[0]].device]
+                                        : NULL,
                                     {indexes + failures, times + failures, 0},
                                     {indexes, times, 0}};
     for (size_t i = 0; i < count; i++) {
@@ -104,6 +111,8 @@ struct peak find_peak(const struct view *view, const struct allocator *allocator
 {
     struct peak peak = {.bytes = UNKNOWN};
     bool was_selected = false;
+    if (lacks_history(allocator))
+        return peak;
     for (size_t i = 0; allocator->has_totals && i < allocator->changes.count; i++) {
         const struct memory_event *event = change_at(view, allocator, i);
         bool is_selected = memory_event_is_selected(view, event);
@@ -128,12 +137,35 @@ struct peak find_peak(const struct view *view, const struct allocator *allocator
     return peak;
 }
 
+bool explain_failure(const struct profile *profile, const struct memory_event *failure,
+                     struct shortage *shortage)
+{
+    if (!profile->dumps.count || failure->bytes == UNKNOWN || failure->reserved < 0 ||
+        failure->allocated > failure->reserved)
+        return false;
+    int64_t device_free = max_i64(failure->device_free, 0);
+    shortage->unused = failure->reserved - failure->allocated;
+    shortage->is_limited = device_free - SEGMENT_ROUNDING >= failure->bytes;
+    shortage->is_fragmented =
+        shortage->unused + (shortage->is_limited ? 0 : device_free) >= failure->bytes &&
+        shortage->unused > failure->reserved / 100 * LEAST_FRAGMENTED_PERCENT;
+    return true;
+}
+
 void note_memory_limits(const struct view *view, const struct allocators *allocators)
 {
     struct notes *notes = &view->profile->notes;
     notes->counts[NOTE_NO_MEMORY_EVENTS] = !allocators->count;
-    for (size_t i = 0; i < allocators->count; i++)
-        notes->counts[NOTE_NO_MEMORY_TOTALS] |= !allocators->items[i].has_totals;
+    for (size_t i = 0; i < allocators->count; i++) {
+        const struct allocator *allocator = &allocators->items[i];
+        notes->counts[NOTE_NO_MEMORY_TOTALS] |= !allocator->has_totals;
+        if (!selection_allows_number(view->selection, SELECT_DEVICE,
+                                     device_number(view->profile, allocator->device)))
+            continue;
+        notes->counts[NOTE_NO_HISTORY] |= lacks_history(allocator);
+        notes->counts[NOTE_LATE_HISTORY] |=
+            allocator->dump && allocator->dump->has_history && level_before(view, allocator, 0) > 0;
+    }
 }
 
 gtl_error *open_locator(struct view *view, struct locator *locator)

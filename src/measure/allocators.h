@@ -7,6 +7,7 @@ struct allocator {
     uint32_t process;
     uint32_t device; /* NO_INDEX for the host */
     bool has_totals; /* every allocation and free reports the bytes then allocated */
+    const struct allocator_dump *dump; /* NULL unless it is of a snapshot */
     /* Indexes in the profile's memory events, by time; and their times. */
     struct event_list {
         uint32_t *events;
@@ -39,11 +40,17 @@ change_at(const struct view *view, const struct allocator *allocator, size_t pos
     return &view->profile->memory_events.items[allocator->changes.events[position]];
 }
 
+/* Whether all that is known of the allocator is its state in a snapshot. */
+static inline bool lacks_history(const struct allocator *allocator)
+{
+    return allocator->dump && !allocator->dump->has_history;
+}
+
 /* What was allocated before the change at `position`, which may be one past the last. */
 int64_t level_before(const struct view *view, const struct allocator *allocator, size_t position);
 
 struct peak {
-    int64_t bytes;             /* UNKNOWN without `has_totals`, or if nothing is selected */
+    int64_t bytes;             /* UNKNOWN without totals or history, or if nothing is selected */
     size_t position;           /* how many changes had happened by then */
     bool is_on_entry;          /* this much was already allocated when the selected time began */
     struct memory_event event; /* the event that reached the peak, or else the moment of entry */
@@ -51,7 +58,18 @@ struct peak {
 
 struct peak find_peak(const struct view *view, const struct allocator *allocator);
 
-/* Adds a note if the profile has no memory events, or if some do not report allocated bytes. */
+/* What a snapshot tells of a failed allocation. */
+struct shortage {
+    int64_t unused;     /* reserved by the allocator, but not allocated */
+    bool is_fragmented; /* the request would have fitted, had the unused memory been in one piece */
+    bool is_limited;    /* the GPU had room, so something else kept the allocator from growing */
+};
+
+/* False if the file does not tell. */
+bool explain_failure(const struct profile *profile, const struct memory_event *failure,
+                     struct shortage *shortage);
+
+/* Notes what the profile's memory events lack, or that it has none. */
 void note_memory_limits(const struct view *view, const struct allocators *allocators);
 
 /* A locator tells in which user range and operator a memory event happened. */

@@ -133,6 +133,18 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
          "the profile holds no memory events; PyTorch records them with profile_memory=True"},
     [NOTE_NO_MEMORY_TOTALS] = {"no_memory_totals", SEVERITY_INFO,
                                "memory events lack running totals, so there is growth but no peak"},
+    [NOTE_NO_HISTORY] = {"no_history", SEVERITY_INFO,
+                         "the snapshot has no history, so the peak is unknown and figures are of "
+                         "the dump; torch.cuda.memory._record_memory_history() records one"},
+    [NOTE_LATE_HISTORY] = {"late_history", SEVERITY_INFO,
+                           "the history begins in mid-run, so an earlier peak is not seen"},
+    [NOTE_NO_TIMES] = {"no_times", SEVERITY_INFO,
+                       "the history has no times, so its entries are placed 1 us apart"},
+    [NOTE_SHARED_RAIL] = {"shared_rail", SEVERITY_INFO,
+                          "power is that of a rail which feeds more than the GPU"},
+    [NOTE_CUT_NAMES] = {"cut_names", SEVERITY_INFO,
+                        "nsys cut long names short, so those that start alike count as one; "
+                        "--format csv keeps them whole"},
     [NOTE_NO_ADDRESSES] = {"no_addresses", SEVERITY_INFO,
                            "memory events lack addresses, so what is live cannot be told"},
     [NOTE_POINT_TO_POINT] = {"point_to_point", SEVERITY_INFO,

@@ -40,6 +40,7 @@ size_t profile_bytes(const struct profile *profile)
     size_t bytes = SMALL_TABLES + BYTES_OF(profile->ops) + BYTES_OF(profile->calls) +
                    BYTES_OF(profile->syncs) + BYTES_OF(profile->stated_launches) +
                    BYTES_OF(profile->ranges) + BYTES_OF(profile->memory_events) +
+                   BYTES_OF(profile->earlier_blocks) +
                    (sizeof(struct attributes) + PER_STRING) * profile->attributes.entries.count +
                    BYTES_OF(profile->op_summaries) + BYTES_OF(profile->kernel_metrics) +
                    4 * sizeof(uint32_t) * profile->ops.count +
@@ -83,6 +84,8 @@ void profile_free(struct profile *profile)
     vec_free(&profile->stated_launches);
     vec_free(&profile->ranges);
     vec_free(&profile->memory_events);
+    vec_free(&profile->dumps);
+    vec_free(&profile->earlier_blocks);
     pool_free(&profile->configs);
     pool_free(&profile->device_numbers);
     pool_free(&profile->process_keys);

@@ -45,7 +45,7 @@ struct thread {
     uint32_t process;
     string_id name;
     bool is_autograd; /* works for the forward thread, as in PyTorch's backward pass */
-    bool is_copy;     /* of another file's, for the ranges of `copied_captures` */
+    bool is_copy;     /* its ranges are another file's, as those of `copied_captures` are */
 };
 
 struct device {
@@ -190,6 +190,24 @@ struct memory_event {
     uint32_t thread;
     uint32_t device; /* NO_INDEX for the host */
     bool is_failure; /* out of memory: `bytes` was asked for and not given */
+    /* These two mean something only in an allocator snapshot. */
+    string_id source;    /* the line of the user's code that asked for the memory */
+    int64_t device_free; /* what the driver had left at a failure */
+};
+
+/* The state of one GPU's allocator when a snapshot was taken. Sizes are of whole blocks. */
+struct allocator_dump {
+    int64_t allocated;
+    int64_t reserved;
+    int64_t largest_free;
+    bool has_history; /* otherwise one memory event of 0 bytes stands for the dump */
+};
+
+struct memory_block {
+    int64_t address;
+    int64_t bytes;
+    string_id source;
+    uint32_t device;
 };
 
 /* A row of the statistics that formats without a timeline give in place of events. */
@@ -247,6 +265,8 @@ struct profile {
     VEC(struct stated_launch) stated_launches; /* only with PART_CALLS and PART_RANGES */
     VEC(struct range) ranges;                  /* by thread, then start, longer first */
     VEC(struct memory_event) memory_events;    /* by time */
+    VEC(struct allocator_dump) dumps;          /* of a snapshot, by device */
+    VEC(struct memory_block) earlier_blocks;   /* that were allocated before its first event */
     VEC(struct track) tracks;
     VEC(struct metric_summary) metric_summaries;
     /*
@@ -276,6 +296,7 @@ struct profile {
     bool has_unread_frames; /* the file has frames, and PART_FRAMES was not asked for */
     bool is_borrowed;       /* it owns only its strings, notes and arena */
     bool has_own_zero;      /* the profiler's own tools count time from the origin */
+    bool has_only_order;    /* the file gives no times, so those of its events are made up */
     int64_t total_weight;   /* the sum of all durations and sizes, which bounds any total */
 
     /* An id in one of these pools is the index of its entry plus one. */

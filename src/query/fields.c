@@ -1,7 +1,7 @@
 #include "query/fields.h"
 
 #include "measure/occupancy.h"
-#include "view/frame_names.h"
+#include "model/frame_names.h"
 #include "view/limits.h"
 
 /* A getter is one expression, written with the short names below. */

@@ -100,6 +100,9 @@ static void survey_host(struct survey *survey)
     for (size_t i = 0; i < profile->memory_events.count; i++) {
         const struct memory_event *event = &profile->memory_events.items[i];
         add_host_event(survey, event->thread, 0, event->time, event->time);
+        /* Snapshots of different ranks may have no times, and differ only in this. */
+        if (profile->dumps.count)
+            add_event(survey, survey->members, 0, event->allocated, event->address);
     }
 }
 

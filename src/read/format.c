@@ -26,6 +26,8 @@
     X(ncu_report) \
     X(recording) \
     X(recorded_samples) \
+    X(snapshot) \
+    X(pickle) \
     X(xplane) \
     X(feature_table) \
     X(nvprof_output) \
@@ -35,7 +37,11 @@
     X(nsys_stats) \
     X(pmon) \
     X(monitor_log) \
-    X(headerless_log)
+    X(headerless_log) \
+    X(tegrastats) \
+    X(smi_screen) \
+    X(smi_table) \
+    X(job_output)
 /* clang-format on */
 
 #define DECLARE(name) extern const struct format name##_format;
@@ -183,11 +189,13 @@ static gtl_error *probe_source(struct input_file *file, struct probe *probe, str
                             same_string(probe->compression, "gzip") ? "gunzip" : "unzstd");
     if (is_database)
         TRY(database_open(file->path, &probe->database));
+    probe->is_last_try = probe->is_whole || is_database || memchr(head->bytes, 0, head->length);
     gtl_error *error = choose_format(file, probe);
-    if (!error || probe->is_whole || is_database || memchr(head->bytes, 0, head->length))
+    if (!error || probe->is_last_try)
         return error;
     /* A program may print a lot before the first table. */
     gtl_error_destroy(error);
+    probe->is_last_try = true;
     TRY(read_head(source, LONGEST_PREAMBLE, head, plain, probe));
     return choose_format(file, probe);
 }
@@ -197,7 +205,7 @@ gtl_error *identify_format(struct input_file *file, const struct read_options *o
     struct source *source;
     struct text head = {0};
     struct text plain = {0};
-    struct probe probe = {.options = options};
+    struct probe probe = {.is_named = file->is_named, .options = options};
     TRY(source_open(file->path, &source));
     gtl_error *error = probe_source(file, &probe, source, &head, &plain);
     database_close(probe.database);

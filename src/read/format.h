@@ -29,6 +29,8 @@ struct probe {
     struct slice head;
     struct slice text;         /* `head` with no-break spaces replaced by plain ones */
     bool is_whole;             /* `head` holds the whole file */
+    bool is_last_try;          /* no probe will be shown more of it */
+    bool is_named;             /* by the user, rather than found in a folder */
     const char *compression;   /* "gzip", "zstd" or NULL */
     struct database *database; /* NULL unless the file is SQLite */
     const struct read_options *options;

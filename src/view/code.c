@@ -1,6 +1,6 @@
 #include "base/pattern.h"
+#include "model/frame_names.h"
 #include "view/backward.h"
-#include "view/frame_names.h"
 #include "view/view.h"
 
 struct frame_name {

@@ -1,6 +1,6 @@
 #include "base/pattern.h"
 #include "base/sort.h"
-#include "view/frame_names.h"
+#include "model/frame_names.h"
 #include "view/view.h"
 
 void list_range_spellings(const struct profile *profile, const struct range_roles *roles,

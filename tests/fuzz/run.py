@@ -31,12 +31,15 @@ TARGET_OF_FORMAT = {
     "rocprof_database": "rocprof_database",
     "xplane": "xplane",
     "monitor_log": "monitor_log",
+    "smi_table": "smi_table",
+    "tegrastats": "tegrastats",
+    "snapshot": "snapshot",
     "recording": "recording",
     "recording samples": "recording",
 }
 TARGETS = [*dict.fromkeys(TARGET_OF_FORMAT.values()), "rules", "names", "side_table", "secrets"]
 SEEDING_TESTS = ["cases", "names", "features", "export", "record_format", "nsys_rep"]
-SEEDING_TESTS += ["findings", "ncu", "rocprof", "xplane"]
+SEEDING_TESTS += ["findings", "ncu", "rocprof", "xplane", "snapshots", "console", "compressed"]
 
 
 def test_file(name):

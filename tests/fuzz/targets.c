@@ -90,7 +90,7 @@ static void analyse(const struct sample *sample, bool asks_all)
 /* Small blocks put every kind of token across a block's edge. */
 static bool read_as(const char *formats, const struct sample *sample)
 {
-    struct input_file file = {.path = sample->path};
+    struct input_file file = {.path = sample->path, .is_named = true};
     struct read_options options = {0};
     struct profile profile = {0};
     struct read_request request = {sample->path, .options = &options, .parts = 0xffff, .threads = 1,
@@ -162,6 +162,9 @@ static const struct target {
     {"nsys_stats", .formats = "nsys_stats"},
     {"nvprof", .formats = "nvprof"},
     {"monitor_log", .formats = "monitor_log"},
+    {"smi_table", .formats = "smi_table"},
+    {"tegrastats", .formats = "tegrastats"},
+    {"snapshot", .formats = "snapshot"},
     {"recording", .formats = "recording*"},
     {"rules", .fuzz = fuzz_rules},
     {"names", .fuzz = fuzz_names},

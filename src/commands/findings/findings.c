@@ -7,8 +7,6 @@
 
 #define MOST_LOST_PERCENT 25 /* of the span, for a run to be called sound */
 
-enum { RANKS, MEMORY };
-
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     TRY(reduce_evidence(query, view, tallies));
@@ -56,10 +54,10 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
                              &results->tallies[PATH_STEP_NAMES]));
     CHECK_ALLOC(
         sort_items(verdicts.gpus, verdicts.count, sizeof *verdicts.gpus, run_before, results));
-    TRY(find_stragglers(&verdicts, subquery_table(query, RANKS, 0)));
+    TRY(find_stragglers(&verdicts, subquery_table(query, RANKS_OF_FINDINGS, 0)));
     TRY(find_faults(&verdicts));
     TRY(explain_silence(&verdicts));
-    TRY(find_memory_trouble(&verdicts, subquery_table(query, MEMORY, 0)));
+    TRY(find_memory_trouble(&verdicts, subquery_table(query, MEMORY_OF_FINDINGS, 0)));
     TRY(note_unexplained(&verdicts));
     return order_findings(query_rows(query));
 }

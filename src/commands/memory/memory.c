@@ -6,6 +6,9 @@
 struct row {
     int64_t file, rank, device, peak, peak_reserved, capacity, peak_time, peak_range, peak_operator;
     int64_t growth, oom_count, oom_time, oom_bytes, oom_range;
+    /* Only snapshots give these. */
+    int64_t oom_cause, allocated, reserved, largest_free, peak_source, oom_source, oom_unused;
+    int64_t oom_device_free;
 };
 
 static const struct column columns[] = {
@@ -23,6 +26,14 @@ static const struct column columns[] = {
     TIME_COLUMN("oom_time_ns", SHOW_IF_WIDE),
     BYTES_COLUMN("oom_request_bytes", SHOW_IF_WIDE),
     TEXT_COLUMN("oom_range", SHOW_IF_WIDE),
+    TEXT_COLUMN("oom_cause", SHOW_ALWAYS),
+    BYTES_COLUMN("allocated_bytes", SHOW_ALWAYS),
+    BYTES_COLUMN("reserved_bytes", SHOW_ALWAYS),
+    BYTES_COLUMN("largest_free_bytes", SHOW_ALWAYS),
+    TEXT_COLUMN("peak_source", SHOW_IF_WIDE),
+    TEXT_COLUMN("oom_source", SHOW_IF_WIDE),
+    BYTES_COLUMN("oom_unused_bytes", SHOW_IF_WIDE),
+    BYTES_COLUMN("oom_device_free_bytes", SHOW_IF_WIDE),
 };
 
 /* Growth restarts at each outermost range that --range chose. Returns if any change is selected. */
@@ -46,6 +57,27 @@ static bool add_changes(const struct view *view, const struct allocator *allocat
     return any;
 }
 
+static int64_t run_time(const struct profile *profile, int64_t time)
+{
+    return profile->has_only_order ? UNKNOWN : profile->origin + time;
+}
+
+static void add_first_failure(struct profile *profile, const struct memory_event *event,
+                              const struct locator *locator, struct row *row)
+{
+    struct shortage shortage;
+    row->oom_time = run_time(profile, event->time);
+    row->oom_bytes = event->bytes;
+    row->oom_range = locator ? range_of_event(locator, event) : 0;
+    row->oom_source = event->source;
+    row->oom_device_free = profile->dumps.count ? event->device_free : UNKNOWN;
+    if (!explain_failure(profile, event, &shortage))
+        return;
+    row->oom_cause =
+        pool_add_string(&profile->strings, shortage.is_fragmented ? "fragmented" : "full");
+    row->oom_unused = shortage.unused;
+}
+
 static void add_failures(const struct view *view, const struct allocator *allocator,
                          const struct locator *locator, struct row *row)
 {
@@ -54,11 +86,8 @@ static void add_failures(const struct view *view, const struct allocator *alloca
             &view->profile->memory_events.items[allocator->failures.events[i]];
         if (!memory_event_is_selected(view, event))
             continue;
-        if (!row->oom_count++) {
-            row->oom_time = view->profile->origin + event->time;
-            row->oom_bytes = event->bytes;
-            row->oom_range = locator ? range_of_event(locator, event) : 0;
-        }
+        if (!row->oom_count++)
+            add_first_failure(view->profile, event, locator, row);
         if (!allocator->changes.count) {
             row->peak = max_i64(row->peak, event->allocated);
             row->peak_reserved = max_i64(row->peak_reserved, event->reserved);
@@ -80,9 +109,15 @@ static gtl_error *add_allocator(const struct view *view, const struct allocator 
         .capacity = allocator->device == NO_INDEX
                         ? UNKNOWN
                         : profile->devices.items[allocator->device].memory_bytes,
-        .peak_time = peak.bytes != UNKNOWN ? profile->origin + peak.event.time : UNKNOWN,
+        .peak_time = peak.bytes != UNKNOWN ? run_time(profile, peak.event.time) : UNKNOWN,
         .oom_time = UNKNOWN,
         .oom_bytes = UNKNOWN,
+        .allocated = allocator->dump ? allocator->dump->allocated : UNKNOWN,
+        .reserved = allocator->dump ? allocator->dump->reserved : UNKNOWN,
+        .largest_free = allocator->dump ? allocator->dump->largest_free : UNKNOWN,
+        .peak_source = peak.is_on_entry ? 0 : peak.event.source,
+        .oom_unused = UNKNOWN,
+        .oom_device_free = UNKNOWN,
     };
     if (peak.bytes != UNKNOWN && locator) {
         row.peak_range = range_of_event(locator, &peak.event);
@@ -90,7 +125,11 @@ static gtl_error *add_allocator(const struct view *view, const struct allocator 
     }
     bool has_changes = add_changes(view, allocator, &row);
     add_failures(view, allocator, locator, &row);
-    if (has_changes || row.oom_count || peak.bytes != UNKNOWN)
+    if (lacks_history(allocator)) {
+        row.peak_reserved = row.growth = UNKNOWN;
+        row.oom_count = row.oom_count ? row.oom_count : UNKNOWN;
+    }
+    if (has_changes || row.oom_count > 0 || peak.bytes != UNKNOWN)
         CHECK_ALLOC(tally_find(tally, &row));
     return NULL;
 }
@@ -138,13 +177,15 @@ static gtl_error *prepare(gtl_query *query)
 const struct analysis memory_analysis = {
     {"memory", "peak memory per device and range, and out-of-memory events",
      "The allocator's true peak on each device, when and where it was reached, and failed "
-     "allocations. It needs a PyTorch trace recorded with profile_memory=True.",
+     "allocations. It needs a PyTorch trace recorded with profile_memory=True, or a snapshot of "
+     "PyTorch's allocator, which also tells how fragmented memory was.",
      "gputally memory trace.json\n"
      "gputally memory trace.json --live\n"
+     "gputally memory snapshot.pickle --live\n"
      "gputally memory trace.json --each --match forward\n"},
     (const gtl_option[]){
         FLAG_OPTION("each", "peak and growth in each occurrence of each range"),
-        FLAG_OPTION("live", "what was allocated at the peak, by operator and range"),
+        FLAG_OPTION("live", "what was allocated at the peak, by operator and range or by source"),
         CHOICES_OPTION("by", "with --live, group by ", "operator, range, module, source"),
         {0}},
     ALL_SELECTORS & ~(SELECTOR(STREAM) | SELECTOR(CATEGORY) | SELECTOR(EXCLUDE_CATEGORY)),

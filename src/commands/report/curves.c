@@ -88,6 +88,8 @@ static gtl_error *add_allocator(struct drawing *drawing, const struct allocator 
     struct profile *profile = drawing->view->profile;
     size_t count = 0;
     int64_t growth = 0;
+    if (lacks_history(allocator))
+        return NULL;
     for (size_t i = 0; i < allocator->changes.count; i++) {
         const struct memory_event *event = change_at(drawing->view, allocator, i);
         if (!memory_event_is_selected(drawing->view, event) ||

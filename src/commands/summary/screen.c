@@ -308,6 +308,16 @@ static void add_logged_gpus(const struct page *page, const gtl_table *devices, s
                 count > most ? "all GPUs, and each" : "each");
 }
 
+static void add_snapshots(const struct page *page, const gtl_table *snapshots, size_t most)
+{
+    if (!gtl_table_row_count(snapshots))
+        return;
+    if (page->out->length)
+        page_end_line(page);
+    add_grid(page, snapshots, (struct grid_options){.most_rows = most});
+    page_printf(page, STYLE_DIM, "`gputally memory --live` shows which lines hold the memory\n");
+}
+
 static const char *describe_no_work(const gtl_table *notes)
 {
     for (size_t row = 0; row < gtl_table_row_count(notes); row++)
@@ -321,14 +331,16 @@ void render_summary(const struct page *page, const struct printout *printout)
 {
     const gtl_table *tables = printout->tables;
     bool has_work = gtl_table_row_count(&tables[SUMMARY_GPUS]);
+    bool has_snapshots = gtl_table_row_count(&tables[SUMMARY_SNAPSHOTS]);
     if (has_work) {
         add_gpu_work(page, tables);
-    } else if (gtl_table_row_count(&tables[SUMMARY_RANGES]) ||
-               !gtl_table_row_count(&tables[SUMMARY_DEVICES])) {
+    } else if (!has_snapshots && (gtl_table_row_count(&tables[SUMMARY_RANGES]) ||
+                                  !gtl_table_row_count(&tables[SUMMARY_DEVICES]))) {
         add_step_lines(page, &tables[SUMMARY_STEPS]);
         page_add_wrapped(page, describe_no_work(printout->notes), 0, 0);
         add_top_rows(page, &tables[SUMMARY_RANGES], MOST_RANGES, "range");
     }
+    add_snapshots(page, &tables[SUMMARY_SNAPSHOTS], has_work ? MOST_GPUS / 2 : 2 * MOST_GPUS);
     add_logged_gpus(page, &tables[SUMMARY_DEVICES], has_work ? MOST_GPUS / 2 : 2 * MOST_GPUS);
     add_note_lines(page, printout->notes, MOST_NOTES);
     if (gtl_table_row_count(&tables[SUMMARY_FINDINGS])) {

@@ -188,6 +188,18 @@ static gtl_error *add_job(gtl_query *query, const struct runs *runs, const struc
     return table_end_row(job);
 }
 
+/* Takes the rows of `memory` that come from allocator snapshots. */
+static gtl_error *add_snapshots(gtl_table *snapshots, const gtl_table *memory)
+{
+    for (size_t row = 0; row < gtl_table_row_count(memory); row++) {
+        if (table_cell(memory, row, "reserved_bytes").integer == UNKNOWN)
+            continue;
+        table_copy_cells(snapshots, 0, memory, row);
+        TRY(table_end_row(snapshots));
+    }
+    return NULL;
+}
+
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     gtl_table *tables = query->tables.items;
@@ -213,6 +225,8 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     TRY(table_copy_rows(&tables[SUMMARY_LARGEST],
                         subquery_table(query, FINDINGS, FINDINGS_LARGEST)));
     TRY(add_job(query, results->runs, &tallies[GPUS]));
+    TRY(add_snapshots(&tables[SUMMARY_SNAPSHOTS],
+                      subquery_table(query->subqueries.items[FINDINGS], MEMORY_OF_FINDINGS, 0)));
     return table_sort_fully(&tables[SUMMARY_GPUS], NULL);
 }
 
@@ -237,6 +251,14 @@ static gtl_error *prepare(gtl_query *query)
         COUNT_COLUMN("windows", SHOW_ALWAYS)};
     static const struct column range_columns[] = {TEXT_COLUMN("name", SHOW_ALWAYS),
                                                   TEXT_COLUMN("domain", SHOW_IF_VARIED)};
+    static const struct column snapshot_columns[] = {
+        TEXT_COLUMN("file", SHOW_IF_VARIED),
+        ID_COLUMN("device", SHOW_ALWAYS),
+        BYTES_COLUMN("peak_bytes", SHOW_ALWAYS),
+        BYTES_COLUMN("peak_reserved_bytes", SHOW_IF_ROOM),
+        BYTES_COLUMN("allocated_bytes", SHOW_ALWAYS),
+        BYTES_COLUMN("reserved_bytes", SHOW_ALWAYS),
+        BYTES_COLUMN("largest_free_bytes", SHOW_IF_ROOM)};
     static const struct share range_shape = {FOLD_TEXT_KEY, FOLD_TEXT_KEY, FOLD_SUM, FOLD_SUM};
     static const struct row row_shape = {.file = FOLD_TEXT_KEY, .device_name = FOLD_TEXT_KEY};
     query->needs = PART_OPS | PART_RANGES | NEED_RUNS;
@@ -278,6 +300,7 @@ static gtl_error *prepare(gtl_query *query)
         const gtl_table *table = subquery_table(query, FINDINGS, i);
         query_add_table(query, table->name, table->columns.items, table->columns.count);
     }
+    query_add_table(query, "snapshots", snapshot_columns, COUNT_OF(snapshot_columns));
     return NULL;
 }
 

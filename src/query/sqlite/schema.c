@@ -58,7 +58,7 @@ static gtl_error *add_memory_events(gtl_table *table, const struct listing *list
                                  process->pid,
                                  profile->threads.items[event->thread].tid,
                                  device_number(profile, event->device),
-                                 view_time(view, event->time),
+                                 profile->has_only_order ? UNKNOWN : view_time(view, event->time),
                                  event->bytes,
                                  event->address,
                                  event->allocated,

@@ -86,7 +86,17 @@ static bool has_all_cells(const struct sheet *sheet)
     return separators + 1 >= sheet->headings.count;
 }
 
-static gtl_error *take_row(struct log *log, int64_t time, int64_t index)
+gtl_error *end_row(struct log *log, struct track *track, int64_t time)
+{
+    if (track->rows && (time == UNKNOWN) != !track->times.count)
+        return error_failed("line %zu: some rows have times and some do not",
+                            log->sheet.lines.number);
+    CHECK_ALLOC(time == UNKNOWN || vec_push(&track->times, time));
+    track->rows++;
+    return NULL;
+}
+
+gtl_error *take_row(struct log *log, int64_t time, int64_t index)
 {
     const struct sheet *sheet = &log->sheet;
     bool lacks_time = log->fields.time != NO_INDEX && time == UNKNOWN;
@@ -107,13 +117,8 @@ static gtl_error *take_row(struct log *log, int64_t time, int64_t index)
             return NULL;
     }
     if (track && is_whole(log, track)) {
-        if (track->rows && (time == UNKNOWN) != !track->times.count)
-            return error_failed("line %zu: some rows have times and some do not",
-                                sheet->lines.number);
         TRY(store_values(log, track));
-        CHECK_ALLOC(time == UNKNOWN || vec_push(&track->times, time));
-        track->rows++;
-        return NULL;
+        return end_row(log, track, time);
     }
     note_damaged_row(sheet, &log->profile->notes);
     /* Where only the order of rows identifies their GPUs, a lost row must keep its place. */
@@ -342,16 +347,22 @@ static int accept_any(const struct sheet *sheet)
     return true;
 }
 
-static gtl_error *take_columns(struct log *log, const char *columns, struct slice head)
+gtl_error *take_query_fields(struct log *log, const char *fields)
 {
     struct sheet *sheet = &log->sheet;
-    sheet->line = slice_of(columns);
+    sheet->line = slice_of(fields);
     sheet_try_header(sheet, ",", accept_any);
     TRY(check_field_names(sheet));
     if (recognise_monitor(sheet) != SMI_QUERY)
         return error_usage("--columns takes the fields given to --query-gpu, as in "
                            "timestamp,index,utilization.gpu");
-    TRY(take_header(log, SMI_QUERY));
+    return take_header(log, SMI_QUERY);
+}
+
+static gtl_error *take_columns(struct log *log, const char *columns, struct slice head)
+{
+    struct sheet *sheet = &log->sheet;
+    TRY(take_query_fields(log, columns));
     struct lines own = sheet->lines;
     sheet->separator = separator_for_columns(head, columns);
     sheet->lines = lines_of(head);
@@ -360,14 +371,18 @@ static gtl_error *take_columns(struct log *log, const char *columns, struct slic
     return NULL;
 }
 
+typedef gtl_error *take_lines_fn(struct log *log, bool stops_at_first_row);
+
 /* The caller closes the log even on failure. */
-static gtl_error *open_log(struct log *log, const struct read_request *request,
+static gtl_error *open_log(struct log *log, const struct read_request *request, take_lines_fn *take,
                            struct profile *profile)
 {
     *log =
         (struct log){.request = request, .profile = profile, .clock.zone = &request->options->zone};
     profile->is_log = true;
     TRY(lines_open(&log->sheet.lines, request->path, request));
+    if (take != take_lines)
+        return find_fields(&log->sheet, SMI_QUERY, request->parts, profile, &log->fields);
     if (!request->options->columns)
         return NULL;
     struct text head = {0};
@@ -392,28 +407,48 @@ static gtl_error *close_log(struct log *log, gtl_error *error)
     return sheet_close(&log->sheet, error);
 }
 
-static gtl_error *read_log(const struct read_request *request, struct profile *profile)
+static gtl_error *read_with(take_lines_fn *take, const struct read_request *request,
+                            struct profile *profile)
 {
     struct log log;
-    gtl_error *error = open_log(&log, request, profile);
+    gtl_error *error = open_log(&log, request, take, profile);
     if (!error)
-        error = take_lines(&log, false);
+        error = take(&log, false);
     if (!error)
         error = finish_log(&log);
     return close_log(&log, error);
 }
 
+static gtl_error *read_log(const struct read_request *request, struct profile *profile)
+{
+    return read_with(take_lines, request, profile);
+}
+
+gtl_error *read_smi_tables(const struct read_request *request, struct profile *profile)
+{
+    return read_with(take_smi_tables, request, profile);
+}
+
+gtl_error *read_tegrastats(const struct read_request *request, struct profile *profile)
+{
+    return read_with(take_tegrastats_lines, request, profile);
+}
+
 unsigned options_of_log(const struct input_file *file, const struct read_options *options)
 {
-    if (file->format->read != read_log)
+    take_lines_fn *take = file->format->read == read_log          ? take_lines
+                          : file->format->read == read_smi_tables ? take_smi_tables
+                          : file->format->read == read_tegrastats ? take_tegrastats_lines
+                                                                  : NULL;
+    if (!take)
         return 0;
     struct read_request request = {file->path, .options = options};
     struct profile profile;
     struct log log;
     profile_init(&profile);
-    gtl_error *error = open_log(&log, &request, &profile);
+    gtl_error *error = open_log(&log, &request, take, &profile);
     if (!error)
-        error = take_lines(&log, true);
+        error = take(&log, true);
     unsigned taken = (log.has_given_columns ? LOG_COLUMNS : 0) |
                      (log.unassigned.rows ? LOG_GPUS : 0) |
                      (log.clock.has_dates && !log.clock.has_offsets ? LOG_TIMEZONE : 0);

@@ -2,7 +2,8 @@
  * This folder reads the logs of `nvidia-smi --query-gpu`, `nvidia-smi dmon` and `dcgmi dmon` into a
  * track of samples for each GPU. log.c reads the rows, fields.c names their columns, values.c
  * stores their numbers, timestamps.c parses their times, clock_steps.c mends those that go back,
- * and log_gpus.c works out which GPU each row belongs to.
+ * and log_gpus.c works out which GPU each row belongs to. smi_table.c and tegrastats.c read two
+ * layouts that have no columns, and free_dates.c the times in those.
  */
 #pragma once
 
@@ -91,6 +92,11 @@ struct log_clock {
 /* With `date` empty, `time_of_day` may hold both. Returns UNKNOWN if they are not a time. */
 int64_t log_clock_read(struct log_clock *clock, struct slice date, struct slice time_of_day);
 
+/* Whether a text holds hours, minutes and seconds. */
+bool has_time_of_day(struct slice text);
+/* Like log_clock_read, for a date and time among other words. */
+int64_t log_clock_find(struct log_clock *clock, struct slice text);
+
 /* The first midnight, in nanoseconds since 1970; 0 if the date or the zone is unknown. */
 int64_t log_clock_origin(const struct log_clock *clock);
 
@@ -125,6 +131,19 @@ struct log {
     size_t uneven_rows;     /* at the first header that comes within a poll of --gpus; or 0 */
     size_t rows_per_header; /* if each poll repeats the header; SIZE_MAX once counts differ */
 };
+
+/* These read one layout's lines into the log's tracks. */
+gtl_error *take_smi_tables(struct log *log, bool stops_at_first_row);
+gtl_error *take_tegrastats_lines(struct log *log, bool stops_at_first_row);
+gtl_error *read_smi_tables(const struct read_request *request, struct profile *profile);
+gtl_error *read_tegrastats(const struct read_request *request, struct profile *profile);
+
+/* Takes fields of --query-gpu, with commas between them, as the header. */
+gtl_error *take_query_fields(struct log *log, const char *fields);
+/* Adds the sheet's cells as a sample, or notes them as damaged. Either number may be UNKNOWN. */
+gtl_error *take_row(struct log *log, int64_t time, int64_t index);
+/* Ends the track's row, whose values are stored. */
+gtl_error *end_row(struct log *log, struct track *track, int64_t time);
 
 /* Stores the current row's metrics as row `track->rows`, and takes in its limits. */
 gtl_error *store_values(struct log *log, struct track *track);

@@ -1,13 +1,17 @@
 /*
- * This file reads the CSV of `nsys stats`: one report, several in one file, or the files of one
- * capture. Reports repeat each other, so for each kind of work only the most detailed is kept.
+ * This file reads the CSV and the aligned text of `nsys stats`: one report, several in one file, or
+ * the files of one capture. Reports repeat each other, so for each kind of work only the most
+ * detailed is kept.
  */
+#include "base/pattern.h"
 #include "model/links.h"
 #include "read/common/emit_nvtx.h"
 #include "read/common/text/gpu_tables.h"
 #include "read/nsys/nsys.h"
+#include "read/nsys/ruler.h"
 
-#define SEPARATORS ",;\t|"
+#define SEPARATORS ",;\t|\1" /* the last is BY_GAPS */
+#define ELLIPSIS "\xe2\x80\xa6"
 
 /* Among reports that cover the same work, the earlier one here is the more detailed. */
 enum report {
@@ -36,7 +40,10 @@ struct report_row {
 struct reader {
     struct gpu_tables tables;
     enum report report;
-    bool ends_on_header; /* nsys prints none for a report without rows */
+    bool ends_on_header;  /* nsys prints none for a report without rows */
+    bool is_aligned;      /* the ruler splits the lines, and the sheet has no separator */
+    bool has_other_title; /* the next table is not about CUDA or NVTX, whatever its header */
+    struct ruler ruler;
     const char *path;
     const char *source_of[REPORT_COUNT]; /* its first file; others hold variants such as :base */
     VEC(struct report_row) rows;
@@ -63,7 +70,9 @@ static int recognise(const struct sheet *sheet)
         return RANGE_SUM;
     if (sheet_has(sheet, "name") && sheet_has(sheet, "instances"))
         return sheet_has(sheet, "gridxyz") ? KERNEL_SUM_BY_GRID : KERNEL_SUM;
-    return sheet_has(sheet, "name") && sheet_has(sheet, "num calls") ? API_SUM : NO_REPORT;
+    if (sheet_has(sheet, "name") && sheet_has(sheet, "operations"))
+        return COPY_SUM;
+    return sheet_has(sheet, "name") && sheet_has(sheet, "num calls|calls") ? API_SUM : NO_REPORT;
 }
 
 /* Splits "domain:name". Since 2024 the default domain is ":name"; "a::b" and "a: b" are names. */
@@ -171,13 +180,44 @@ static bool looks_like_header(const struct sheet *sheet)
     return sheet->cells.count > 3 && words > 1;
 }
 
+/* The console has a title above each table, in one of three styles. */
+static bool take_title(struct reader *reader, struct slice line)
+{
+    if (!(slice_starts_with(line, "** ") && slice_ends_with(line, ":")) &&
+        !any_pattern_matches("[*/*] Executing '*|* Statistics:|* Statistics (*)", line))
+        return false;
+    reader->has_other_title = !any_pattern_matches(
+        "*CUDA *|*NVTX *|*'cuda*|*'nvtx*|*'gpukern*|*'gpumem*|*'gputrace*|*gpusum*", line);
+    return true;
+}
+
+/* Finding a table's decimal mark takes a look ahead, which an unchanged separator saves. */
+static enum report try_header(struct reader *reader)
+{
+    struct sheet *sheet = &reader->tables.sheet;
+    if (reader->is_aligned)
+        sheet->separator = BY_GAPS;
+    enum report report = (enum report)sheet_try_header(sheet, SEPARATORS, recognise);
+    reader->is_aligned = sheet->separator == BY_GAPS;
+    if (reader->is_aligned)
+        sheet->separator = 0;
+    return report;
+}
+
 static void take_other_line(struct reader *reader)
 {
     struct sheet *sheet = &reader->tables.sheet;
-    enum report report = (enum report)sheet_try_header(sheet, SEPARATORS, recognise);
-    if (!report && !looks_like_header(sheet))
+    if (reader->is_aligned && reader->ends_on_header && take_ruler(&reader->ruler, sheet))
+        return;
+    enum report report = try_header(reader);
+    bool is_title = !report && take_title(reader, slice_trim(sheet->line));
+    if (!report && !is_title && !looks_like_header(sheet))
         return;
     finish_share_check(&reader->tables);
+    reader->ruler.columns.count = 0;
+    reader->ruler.header_length = sheet->line.length;
+    report = reader->has_other_title && sheet->separator != ',' ? NO_REPORT : report;
+    reader->has_other_title &= is_title;
     if (!reader->source_of[report])
         reader->source_of[report] = reader->path;
     reader->report = reader->source_of[report] == reader->path ? report : NO_REPORT;
@@ -194,7 +234,12 @@ static void take_other_line(struct reader *reader)
 static gtl_error *take_line(void *context)
 {
     struct reader *reader = context;
-    if (reader->report == COPY_SIZES)
+    struct sheet *sheet = &reader->tables.sheet;
+    if (reader->is_aligned)
+        split_by_ruler(&reader->ruler, sheet);
+    if (reader->report && is_cut_row(&reader->ruler, sheet))
+        reader->tables.outcome = ROW_DAMAGED;
+    else if (reader->report == COPY_SIZES)
         TRY(read_sizes(reader));
     else if (reader->report > RANGE_TRACE)
         TRY(read_sum(reader));
@@ -204,6 +249,9 @@ static gtl_error *take_line(void *context)
         take_other_line(reader);
     else
         reader->ends_on_header = false;
+    if (reader->tables.outcome == ROW_READ &&
+        slice_ends_with(sheet_cell(sheet, sheet->name_column), ELLIPSIS))
+        reader->tables.profile->notes.counts[NOTE_CUT_NAMES] = 1;
     return NULL;
 }
 
@@ -212,7 +260,8 @@ static gtl_error *read_file(struct reader *reader, const char *path,
 {
     reader->report = NO_REPORT;
     reader->path = path;
-    reader->ends_on_header = false;
+    reader->ends_on_header = reader->is_aligned = reader->has_other_title = false;
+    reader->ruler.columns.count = 0;
     TRY(read_gpu_tables(&reader->tables, path, request, take_line, reader));
     reader->tables.profile->notes.counts[NOTE_CUT] |= reader->ends_on_header;
     return NULL;
@@ -279,6 +328,7 @@ static gtl_error *read_stats(const struct read_request *request, struct profile 
         error = keep_fullest(&reader);
     vec_free(&reader.rows);
     vec_free(&reader.sizes);
+    vec_free(&reader.ruler.columns);
     return error;
 }
 

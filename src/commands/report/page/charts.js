@@ -206,7 +206,8 @@ function drawMark(chart, mark, x, y, width) {
 }
 
 // Each curve has a `label` and `items`; each mark a `time`, a `value` and a `label`.
-function curveChart(title, curves, format, { marks = [], ceiling = 0, height = 170 } = {}) {
+function curveChart(title, curves, format, options = {}) {
+  const { marks = [], ceiling = 0, height = 170, hasTimes = true } = options;
   const places = 200;
   const points = curves.flatMap((curve) => curve.items);
   const ends = curves.flatMap((curve) => [curve.items[0].start, curve.items.at(-1).start]);
@@ -222,7 +223,8 @@ function curveChart(title, curves, format, { marks = [], ceiling = 0, height = 1
     const x = (time) =>
       MARGIN.left + ((width - MARGIN.left - MARGIN.right) * (time - from)) / (to - from);
     for (const [time, label] of timeTicks(from, to, width - MARGIN.left))
-      if (x(time) < width - 24) chart.append(centredText(x(time), height - 5, label));
+      if (hasTimes && x(time) < width - 24)
+        chart.append(centredText(x(time), height - 5, label));
     curves.forEach((curve, index) => {
       const line = { d: stairs(curve.items, x, y), fill: "none", "stroke-linejoin": "round" };
       chart.append(svg("path", { ...line, ...strokeOf(curve, index) }));
@@ -237,7 +239,7 @@ function curveChart(title, curves, format, { marks = [], ceiling = 0, height = 1
       const value = curve.items[countWhile(curve.items, (point) => point.start <= time) - 1]?.value;
       return `${curve.label}: ${value == null ? "–" : format(value)}`;
     });
-    return [`At ${asDuration(time)}`, ...values].join("\n");
+    return (hasTimes ? [`At ${asDuration(time)}`, ...values] : values).join("\n");
   };
   const keys = curves.map((curve, index) => {
     const sample = svgLine(0, 4, 18, 4, { ...strokeOf(curve, index), "stroke-width": 2 });

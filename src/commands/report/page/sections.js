@@ -450,7 +450,8 @@ function memoryChart(isHost) {
   if (!curves.length) return null;
   const rows = MEMORY.filter((row) => (row.device === null) === isHost);
   const peak = rows.find((row) => row.peak_time_ns !== null);
-  const failure = rows.find((row) => row.oom_count);
+  const failure = rows.find((row) => row.oom_count && row.oom_time_ns !== null);
+  const hasTimes = !NOTES.some((note) => note.kind === "no_times");
   const marks = [];
   if (peak)
     marks.push({
@@ -462,7 +463,8 @@ function memoryChart(isHost) {
     const top = curves
       .flatMap((curve) => curve.items)
       .reduce((a, b) => (b.value > a.value ? b : a));
-    marks.push({ time: top.start, value: top.value, label: `Peak growth ${asBytes(top.value)}` });
+    const label = `Peak ${allocated.length ? "" : "growth "}${asBytes(top.value)}`;
+    marks.push({ time: top.start, value: top.value, label });
   }
   if (failure)
     marks.push({
@@ -475,11 +477,44 @@ function memoryChart(isHost) {
   if (reserved.length) curves[0].label = "Allocated";
   curves.push(...reserved.map((curve) => ({ ...curve, label: "Reserved", isFaint: true })));
   const title = `${isHost ? "Host" : "GPU"} memory${allocated.length ? "" : " growth"}`;
-  return curveChart(title, curves, asBytes, { marks, height: isHost ? 140 : 220 });
+  const options = { marks, height: isHost ? 140 : 220, hasTimes };
+  return curveChart(hasTimes ? title : `${title}, in order of events`, curves, asBytes, options);
+}
+
+// Shows what only allocator snapshots tell: the state at the dump, and which lines hold memory.
+function snapshotTables() {
+  const dumps = MEMORY.filter((row) => row.reserved_bytes !== null);
+  if (!dumps.length) return null;
+  const label = labeller(MEMORY);
+  const dumpColumns = [
+    words("label", "Allocator"),
+    amount("allocated_bytes", "Allocated"),
+    amount("reserved_bytes", "Reserved"),
+    amount("largest_free_bytes", "Largest free block"),
+  ];
+  const liveColumns = [
+    mainName("source", "Line"),
+    dumps.length > 1 && words("label", "Allocator"),
+    amount("count", "Blocks"),
+    amount("bytes", "Size"),
+    amount("percent", "Share"),
+  ];
+  const live = mapRows(readTable("live"), (row) => ({
+    ...row,
+    source: row.source ?? "(no line of yours)",
+    label: label(row),
+  }));
+  const moment = dumps.some((row) => row.peak_bytes !== null) ? "peak" : "dump";
+  return [
+    titled("At the dump", dataTable(labelled(dumps, label), dumpColumns, { first: 8 })),
+    live.length > 0 &&
+      titled(`Live at the ${moment}`, dataTable(live, liveColumns, { sortedBy: "bytes", first: 8 })),
+  ];
 }
 
 function addMemory() {
   if (!MEMORY.length) return;
+  const isOfSnapshots = MEMORY.every((row) => row.reserved_bytes !== null);
   const columns = [
     words("label", "Allocator"),
     amount("peak_bytes", "Peak"),
@@ -489,7 +524,9 @@ function addMemory() {
     MEMORY.some((row) => row.oom_count) && amount("oom_count", "Failures"),
     amount("peak_time_ns", "Peak at"),
     { ...mainName("peak_range", "In range"), style: "left wide half name" },
-    { ...mainName("peak_operator", "In operator"), style: "left wide half name" },
+    isOfSnapshots
+      ? { ...mainName("peak_source", "At line"), style: "left wide half name" }
+      : { ...mainName("peak_operator", "In operator"), style: "left wide half name" },
   ];
   const table = dataTable(labelled(MEMORY), columns, { first: 8 });
   // Beside a GPU, the host often holds a few bytes of scalars.
@@ -503,6 +540,7 @@ function addMemory() {
     memoryChart(false),
     hostMatters && memoryChart(true),
     table,
+    snapshotTables(),
   );
 }
 

@@ -1,4 +1,4 @@
-#include "view/frame_names.h"
+#include "model/frame_names.h"
 
 #include "base/pattern.h"
 
@@ -68,6 +68,7 @@ static struct slice below_installation(struct slice path)
 {
     const char *at = slice_find(path, "-packages/");
     at = at ? at : slice_find(path, "lib/python");
+    at = at || !slice_find(path, ":/") ? at : slice_find(path, "/Lib/"); /* on Windows */
     at = at ? memchr(at + 4, '/', (size_t)(slice_end(path) - at - 4)) : NULL;
     return at ? slice_between(at + 1, slice_end(path)) : path;
 }

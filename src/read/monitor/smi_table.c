@@ -1,0 +1,235 @@
+/*
+ * This file reads the table that nvidia-smi prints by default, once or in a loop. The two lines of
+ * each GPU are rewritten as the row that --query-gpu would have given.
+ */
+#include "read/monitor/monitor.h"
+
+#include "base/number.h"
+#include "base/pattern.h"
+
+#define BANNER "| NVIDIA-SMI "
+#define FEWEST_TABLES 3 /* that make a log of a job's output */
+
+#define FIELDS                                                                                     \
+    "index,name,pci.bus_id,hostname,fan.speed,temperature.gpu,power.draw,power.limit,memory.used," \
+    "memory.total,utilization.gpu,timestamp"
+
+/* A line with three boxes. The first of a GPU's lines has its name, the second its readings. */
+struct boxes {
+    struct slice prefix; /* such as the "3: " of srun --label */
+    struct slice left, middle, right;
+};
+
+struct table_reader {
+    struct log *log;
+    struct text date;       /* the latest line with a time since the last banner */
+    struct text first_line; /* of a GPU whose second line is to come; or empty */
+    int64_t time;
+    bool has_banner;
+    bool is_in_box;
+};
+
+static bool split_boxes(struct slice line, struct boxes *boxes)
+{
+    return slice_split(&line, '|', &boxes->prefix) && slice_split(&line, '|', &boxes->left) &&
+           slice_split(&line, '|', &boxes->middle) && slice_split(&line, '|', &boxes->right) &&
+           line.start && !memchr(line.start, '|', line.length);
+}
+
+static struct slice take_first_word(struct slice *text)
+{
+    struct slice word = *text = slice_trim(*text);
+    slice_split(text, ' ', &word);
+    *text = text->start ? *text : slice_of("");
+    return word;
+}
+
+/* Takes the GPU's index off the left box, which is UNKNOWN unless this is a GPU's first line. */
+static int64_t take_index(struct boxes *boxes)
+{
+    struct slice word = take_first_word(&boxes->left);
+    word.length -= slice_ends_with(word, "."); /* until 2012 */
+    return word.length && is_digit(*word.start) && !slice_find(boxes->middle, "B /")
+               ? parse_integer(word)
+               : UNKNOWN;
+}
+
+/* The number that has `unit` after it, or N/A. */
+static struct slice number_with(struct slice text, char unit)
+{
+    const char *end = slice_end(text);
+    for (const char *at = text.start; (at = memchr(at, unit, (size_t)(end - at))); at++) {
+        const char *last = at - (at > text.start && at[-1] == ' ');
+        const char *first = last;
+        while (first > text.start && (is_digit(first[-1]) || first[-1] == '.' || first[-1] == '-'))
+            first--;
+        if (first < last)
+            return slice_between(first, last);
+    }
+    return slice_of("N/A");
+}
+
+/* Splits a pair such as "32W / 350W". The slash of N/A has no space before it. */
+static struct slice part_of_pair(struct slice box, bool is_second)
+{
+    const char *slash = slice_find(box, " /");
+    slash = slash ? slash : slice_end(box);
+    return is_second ? slice_between(slash, slice_end(box)) : slice_between(box.start, slash);
+}
+
+/* After the name comes the persistence mode, or on Windows the driver model. */
+static struct slice name_in(struct slice box)
+{
+    box = slice_trim(box);
+    const char *space = memrchr(box.start, ' ', box.length);
+    bool has_mode = space && any_pattern_matches("On|Off|N/A|ERR!|WDDM|TCC|MCDM",
+                                                 slice_between(space + 1, slice_end(box)));
+    return has_mode ? slice_trim(slice_between(box.start, space)) : box;
+}
+
+/* pdsh and srun --label start each line with its host or task, and a colon. */
+static struct slice host_in(struct slice prefix)
+{
+    prefix = slice_trim(prefix);
+    bool is_label = slice_ends_with(prefix, ":") && !memchr(prefix.start, ':', prefix.length - 1);
+    return (struct slice){prefix.start, is_label ? prefix.length - 1 : 0};
+}
+
+static gtl_error *take_gpu(struct table_reader *reader, const struct boxes *second)
+{
+    struct log *log = reader->log;
+    struct boxes first;
+    if (!split_boxes(text_slice(&reader->first_line), &first) ||
+        !slices_equal(host_in(first.prefix), host_in(second->prefix)))
+        return error_failed("line %zu: the tables of several hosts are mixed line by line; give "
+                            "each host a file",
+                            log->sheet.lines.number);
+    int64_t index = take_index(&first);
+    struct slice bus = take_first_word(&first.middle);
+    const struct slice cells[] = {slice_of(""),
+                                  name_in(first.left),
+                                  memchr(bus.start, ':', bus.length) ? bus : slice_of("N/A"),
+                                  host_in(first.prefix),
+                                  number_with(second->left, '%'),
+                                  number_with(second->left, 'C'),
+                                  number_with(part_of_pair(second->left, false), 'W'),
+                                  number_with(part_of_pair(second->left, true), 'W'),
+                                  number_with(part_of_pair(second->middle, false), 'M'),
+                                  number_with(part_of_pair(second->middle, true), 'M'),
+                                  number_with(second->right, '%'),
+                                  slice_of("")};
+    CHECK_ALLOC(vec_extend_to(&log->sheet.cells, COUNT_OF(cells)));
+    memcpy(log->sheet.cells.items, cells, sizeof cells);
+    log->sheet.cells.count = COUNT_OF(cells);
+    /* Once a table has had a date, one without is damaged. */
+    log->fields.time = log->clock.has_stamps ? COUNT_OF(cells) - 1 : NO_INDEX;
+    return take_row(log, reader->time, index);
+}
+
+static bool starts_gpu(struct slice line)
+{
+    struct boxes boxes;
+    return split_boxes(line, &boxes) && take_index(&boxes) != UNKNOWN;
+}
+
+static gtl_error *take_line(struct table_reader *reader, struct slice line)
+{
+    struct log *log = reader->log;
+    struct boxes boxes;
+    if (reader->first_line.length) {
+        bool is_second = split_boxes(line, &boxes) && !starts_gpu(line) &&
+                         slice_trim(boxes.left).length && !log->sheet.lines.may_be_torn;
+        if (is_second && reader->has_banner)
+            TRY(take_gpu(reader, &boxes));
+        else
+            note_damaged_row(&log->sheet, &log->profile->notes);
+        text_truncate(&reader->first_line, 0);
+    }
+    const char *bar = *line.start == '+' ? NULL : memchr(line.start, '|', line.length);
+    if (bar && slice_starts_with(slice_between(bar, slice_end(line)), BANNER)) {
+        reader->time = log_clock_find(&log->clock, text_slice(&reader->date));
+        reader->has_banner = reader->is_in_box = true;
+        text_truncate(&reader->date, 0);
+    } else if (bar) {
+        reader->is_in_box = true;
+        if (starts_gpu(line))
+            text_add_slice(&reader->first_line, line);
+    } else if (slice_find(line, "+-")) {
+        reader->is_in_box = !slice_ends_with(line, "-+");
+    } else if (has_time_of_day(line)) {
+        text_truncate(&reader->date, 0);
+        text_add_slice(&reader->date, line);
+    } else {
+        log->sheet.line = line;
+        take_driver_message(log);
+    }
+    return NULL;
+}
+
+gtl_error *take_smi_tables(struct log *log, bool stops_at_first_row)
+{
+    struct table_reader reader = {log, .time = UNKNOWN};
+    struct profile *profile = log->profile;
+    /* The table lists processes, with their paths. */
+    profile->has_other_text = true;
+    gtl_error *error = take_query_fields(log, FIELDS);
+    for (struct slice line; !error && !(stops_at_first_row && profile->tracks.count) &&
+                            lines_next(&log->sheet.lines, &line);) {
+        line = slice_trim(line);
+        error = line.length ? take_line(&reader, line) : NULL;
+    }
+    if (!error && (reader.date.failed || reader.first_line.failed))
+        error = out_of_memory();
+    profile->notes.counts[NOTE_CUT] |= reader.is_in_box;
+    /* One poll covers no time, so it cannot be laid over a trace. */
+    bool is_one_poll = true;
+    for (size_t i = 0; i < profile->tracks.count; i++)
+        is_one_poll &= profile->tracks.items[i].rows == 1;
+    for (size_t i = 0; is_one_poll && i < profile->tracks.count; i++)
+        profile->tracks.items[i].times.count = 0;
+    text_free(&reader.date);
+    text_free(&reader.first_line);
+    return error;
+}
+
+static bool has_table(const struct probe *probe)
+{
+    return slice_find(probe->text, BANNER);
+}
+
+/* Jobs often print the table once or twice, which samples nothing of their work. */
+static bool is_job_output(struct slice text)
+{
+    struct lines lines = lines_of(text);
+    size_t tables = 0;
+    size_t others = 0;
+    for (struct slice line; tables < FEWEST_TABLES && lines_next(&lines, &line);) {
+        line = slice_trim(line);
+        tables += slice_find(line, BANNER) != NULL;
+        others += line.length && !slice_ends_with(line, "|") && !slice_ends_with(line, "+");
+    }
+    return tables < FEWEST_TABLES && others > 2 * tables;
+}
+
+/* `watch` draws on the terminal's second screen. */
+static bool is_screen(const struct probe *probe)
+{
+    return slice_find(probe->head, "\x1b[?1049h") && slice_find(probe->head, "NVIDIA-SMI");
+}
+
+static bool is_smi_table(const struct probe *probe)
+{
+    return has_table(probe) &&
+           ((probe->is_named && probe->is_last_try) || !is_job_output(probe->text));
+}
+
+const struct format smi_table_format = {"smi_table", is_smi_table, .read = read_smi_tables,
+                                        .is_log = true};
+const struct format smi_screen_format = {
+    "smi_table", is_screen,
+    .refusal = "this is the screen of `watch nvidia-smi`, which redraws only what changed; record "
+               "with nvidia-smi -l 1"};
+const struct format job_output_format = {
+    "smi_table", has_table,
+    .refusal = "this has nvidia-smi's table only once or twice among other output, so it is read "
+               "only if you name it"};
