@@ -33,7 +33,9 @@ def smi_tables(dice: random.Random) -> Iterator[str]:
         for gpu in range(GPUS):
             power, used, util = dice.randrange(80, 700), dice.randrange(81000), dice.randrange(101)
             yield (
-                boxes(f"  {gpu}  NVIDIA H100 80GB HBM3          On", f"00000000:{gpu}A:00.0 Off", "0")
+                boxes(
+                    f"  {gpu}  NVIDIA H100 80GB HBM3          On", f"00000000:{gpu}A:00.0 Off", "0"
+                )
                 + boxes(
                     f"N/A   {30 + util // 3}C    P0            {power:3}W /  700W",
                     f"{used}MiB /  81559MiB",

@@ -1,9 +1,8 @@
 # `cpack` makes one Debian package of all that is installed.
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The gputally developers")
-set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Reads PyTorch traces, Nsight Systems reports, nvprof profiles and nvidia-smi
-logs, or records a run itself. This has the command, the C libraries and
-their headers.")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Reads the traces, reports and logs of GPU profilers and monitors, or records
+a run itself. This has the command, the C libraries and their headers.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # which also has ldconfig run

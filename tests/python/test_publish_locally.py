@@ -47,6 +47,20 @@ def test_only_the_jobs_own_gpus_count_where_they_are_known(recorder):
     assert list(result.left_behind) == ["capture_meta.json"]
 
 
+def test_snapshots_and_tables_of_processes_are_sent_only_raw(python):
+    python.write("p/memory.pickle", (ROOT / "tests" / "captures" / "oom.pickle").read_bytes())
+    python.write(
+        "p/smi.log",
+        "| NVIDIA-SMI 550 |\n| 0 Demo On | 0:01:00.0 Off | 0 |\n"
+        "| N/A 40C P0 100W / 300W | 1MiB / 9MiB | 20% Default |\n+---+\n",
+    )
+    result = plan(python)
+    assert "paths" in result.left_behind["memory.pickle"]
+    assert "processes" in result.left_behind["smi.log"]
+    assert result.summary["profiling/gpu_util_mean"] == 20
+    assert {"memory.pickle", "smi.log"} <= plan(python, raw=True).files.keys()
+
+
 def test_files_are_chosen_by_content(python):
     python.write("p/deep/harmless.txt", LOG)
     python.write("p/nvidia_smi.csv", TRACE)

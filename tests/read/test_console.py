@@ -132,7 +132,12 @@ def test_tegrastats_without_times_has_means_and_every_rail_but_no_energy(tool):
     [row] = devices(tool, content)["rows"]
     assert pick(row, "samples power_mean_w energy_j") == [3, 1.5, None]
     means = {row["metric"]: row["mean"] for row in devices(tool, content, "--all")["rows"]}
-    assert pick(means, "pom_5v_in_w system_cpu_pct sm_clock_mhz temperature_c") == [4, 20, 921, 30.5]
+    assert pick(means, "pom_5v_in_w system_cpu_pct sm_clock_mhz temperature_c") == [
+        4,
+        20,
+        921,
+        30.5,
+    ]
     assert not {"swap_w", "iram_w", "cv0_temperature_c"} & set(means)
 
 

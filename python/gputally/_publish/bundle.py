@@ -27,6 +27,11 @@ TABLES = (
     "ranks",
     "devices",
 )
+PRIVATE_CONTENTS = {
+    "capture_meta": "the command line and the host's name",
+    "snapshot": "paths, with users' names",
+    "smi_table": "a list of processes",
+}
 RESULTS = "gputally"
 
 
@@ -53,8 +58,8 @@ def walk(folder: Path) -> Iterator[Path]:
 def reason_to_hold_back(format: str | None, is_log: int, may_be_private: int) -> str | None:
     if not format:
         return "not a profile"
-    if format == "capture_meta":
-        return "it has the command line and the host's name; --raw sends it"
+    if format in PRIVATE_CONTENTS:
+        return f"it has {PRIVATE_CONTENTS[format]}; --raw sends it"
     if may_be_private and not is_log:
         return "another profiler's file can hold variables and tokens; --raw sends it"
     return "the log holds other text too; --raw sends it" if may_be_private else None

@@ -116,7 +116,8 @@ static void spell_date(const struct parts *parts, char *date, size_t size)
             return;
         }
     }
-    if (year && numbers[0] > 0 && max_i64(numbers[0], max_i64(numbers[1], numbers[2])) == year)
+    if (year && (numbers[0] == year || numbers[2] == year) && min_i64(numbers[0], numbers[2]) > 0 &&
+        max_i64(numbers[0], max_i64(numbers[1], numbers[2])) == year)
         snprintf(date, size, "%d/%d/%d", (int)numbers[0], (int)numbers[1], (int)numbers[2]);
 }
 
