@@ -245,6 +245,11 @@ struct slice add_short_name(struct text *short_name, struct slice name)
                                        : word);
         return word;
     }
+    /* nsys stats cuts long names. The word that it cut would pass for a functor. */
+    if (slice_ends_with(name, "…") && memchr(name.start, '<', name.length))
+        for (name.length -= strlen("…");
+             is_word_char(slice_end(name)[-1]) || slice_end(name)[-1] == ':';)
+            name.length--;
     struct slice cute_class = take_cute_class(&name);
     if (cute_class.length) {
         text_add_slice(short_name, cute_class);

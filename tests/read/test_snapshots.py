@@ -1,4 +1,4 @@
-"""Snapshots of PyTorch's allocator. Real ones are never given to Python's pickle, which runs code."""
+"""Snapshots of PyTorch's allocator. Real ones are never given to `pickle`, which runs code."""
 
 import json
 import os
