@@ -96,7 +96,7 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
             .file = view->file,
             .rank = time->rank,
             .device = device->number,
-            .device_name = device->name,
+            .device_name = view->gpus[i].name,
             .gpu_ops = time->ops,
             .span = time->last - time->first,
             .busy = time->selected.total,
