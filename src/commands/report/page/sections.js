@@ -539,7 +539,7 @@ function addMemory() {
     "What the framework's allocator held.",
     memoryChart(false),
     hostMatters && memoryChart(true),
-    table,
+    (!isOfSnapshots || MEMORY.some((row) => row.peak_bytes !== null)) && table,
     snapshotTables(),
   );
 }
@@ -594,7 +594,8 @@ function buildPage() {
   addHead(notes);
   addFindings();
   addComparison();
-  addLedger();
+  // A snapshot does not see the GPU's work, so its steps would seem to be all the host's.
+  if (GPUS.length || !MEMORY.some((row) => row.reserved_bytes !== null)) addLedger();
   addWhatIf();
   addTime();
   addSteps(timeline);
