@@ -28,6 +28,21 @@ METRICS = [
     *((f"l1tex__t_sectors_{n}.sum", "", "sector") for n in range(150)),
     *((f"smsp__warps_stalled_{n}.pct", "", "%") for n in range(150)),
 ]
+FACTS: dict[str, int | str] = {
+    "device__attribute_display_name": "Synthetic GPU",
+    "device__attribute_device_index": 0,
+    "device__attribute_compute_capability_major": 9,
+    "device__attribute_compute_capability_minor": 0,
+    "device__attribute_architecture": 384,
+    "device__attribute_chip": 384,
+    "launch__device_id": 0,
+    "launch__context_id": 1,
+    "launch__stream_id": 7,
+    "launch__grid_size": 1024,
+    "launch__block_size": 256,
+    **{f"launch__grid_dim_{axis}": size for axis, size in zip("xyz", (1024, 1, 1))},
+    **{f"launch__block_dim_{axis}": size for axis, size in zip("xyz", (256, 1, 1))},
+}
 LEADING = ["ID", "Process ID", "Process Name", "Host Name", "Kernel Name", "Context", "Stream"]
 LEADING += ["Block Size", "Grid Size", "Device", "CC"]
 
@@ -65,6 +80,10 @@ def item(content: bytes) -> bytes:
     return struct.pack("<I", len(content)) + content
 
 
+def typed(value: int | float | str) -> bytes:
+    return field({str: 1, float: 3, int: 5}[type(value)], value)
+
+
 def report_block(variant: int, strings: bytes = b"") -> bytes:
     """Real results also hold their sections' layout, which is quicker to skip than metrics are."""
     name = kernel_name(variant)
@@ -72,9 +91,8 @@ def report_block(variant: int, strings: bytes = b"") -> bytes:
     result += field(5, name) + field(6, name) + field(7, name) + field(8, 3)
     for number, x in ((9, 0), (10, 1024), (11, 256)):
         result += field(number, field(1, x) + field(2, min(x, 1)) + field(3, min(x, 1)))
-    for index, value in enumerate(values_of(variant)):
-        typed = field(3 if isinstance(value, float) else 5, value)
-        result += field(13, field(1, index) + field(2, typed))
+    for index, value in enumerate([*values_of(variant), *FACTS.values()]):
+        result += field(13, field(1, index) + field(2, typed(value)))
     payload = item(result + field(15, field(1, 0)) + field(22, 1) + field(23, 7))
     process = field(1, PID) + field(2, "127.0.0.1") + field(3, "app")
     header = field(1, 0) + field(2, 1) + field(4, strings) + field(5, len(payload))
@@ -129,7 +147,7 @@ def write(path: Path, start: bytes, launch: Callable[[int], bytes]) -> Path:
 
 def inputs(folder: Path) -> Iterator[tuple[Path, list[str], list[str] | None]]:
     """Each file, gputally's arguments before it, and the command of `ncu` for the same totals."""
-    strings = b"".join(field(1, name) for name, _, _ in METRICS)
+    strings = b"".join(field(1, name) for name in [*(name for name, _, _ in METRICS), *FACTS])
     start = b"NVR\0" + item(field(1, 7)) + report_block(0, strings)
     report = write(folder / "synthetic.ncu-rep", start, report_block)
     ncu = shutil.which("ncu")

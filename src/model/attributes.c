@@ -12,7 +12,7 @@ const struct attribute_type attribute_types[ATTRIBUTE_COUNT] = {
     [ATTRIBUTE_SOURCE_RANK] = {"Src Rank", .type = GTL_INTEGER},
     [ATTRIBUTE_DESTINATION_RANK] = {"Dst Rank", .type = GTL_INTEGER},
     [ATTRIBUTE_BLOCKS_PER_SM] = {"blocks per SM", GTL_REAL, "blocks_per_sm", GTL_UNIT_NONE,
-                                 AGGREGATE_MEAN},
+                                 AGGREGATE_MEAN, NULL},
     [ATTRIBUTE_COMPUTE_THROUGHPUT] = {"compute throughput %", GTL_REAL, "compute_pct",
                                       GTL_UNIT_PERCENT, AGGREGATE_MEAN, COUNTER_COMPUTE},
     [ATTRIBUTE_MEMORY_THROUGHPUT] = {"memory throughput %", GTL_REAL, "memory_pct",

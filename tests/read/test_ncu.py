@@ -31,8 +31,17 @@ def counters(tool, *arguments):
 
 @pytest.mark.parametrize(
     ("page", "marks"),
-    [("report", None), ("raw", "."), ("raw", ",."), ("details", ".,"), ("details", ",.")]
-    + [("details", ",\u00a0"), ("details", ".'"), ("text", ".,"), ("text", ",\u202f")],
+    [
+        ("report", None),
+        ("raw", "."),
+        ("raw", ",."),
+        ("details", ".,"),
+        ("details", ",."),
+        ("details", ",\u00a0"),
+        ("details", ".'"),
+        ("text", ".,"),
+        ("text", ",\u202f"),
+    ],
 )
 def test_every_page_and_locale_gives_the_same(tool, page, marks):
     tool.write("p", PAGES[page](LAUNCHES, **({"marks": marks} if marks else {})))

@@ -130,6 +130,8 @@ struct text_table {
     size_t rows;
     bool awaits_table; /* the last line began a section */
     bool is_open;
+    bool has_header_above; /* as on the raw page, whose tables end at a blank line */
+    size_t last_line;
     bool may_be_header; /* the table's first row holds no number */
     bool is_foreign;    /* and is not the header of metrics */
 };

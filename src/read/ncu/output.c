@@ -167,6 +167,8 @@ static gtl_error *read_lines(struct output *output)
     /* A line that was cut after its first quote, or in its indentation, passes for blank. */
     output->is_cut |= output->page && lines->may_be_cut && lines->number > last_taken &&
                       output->sheet.line.length <= (output->page == TEXT ? 4 : 1);
+    if (output->text.has_header_above && (lines->number > last_taken || launches->serial > 1))
+        output->text.is_open = false;
     /* Every launch has the same sections, so a last one that stops short of the others has lost
      * rows. */
     output->is_cut |= output->text.is_open || output->text.awaits_table ||
@@ -189,8 +191,9 @@ static gtl_error *read_lines(struct output *output)
 static gtl_error *read_with_marks(const struct read_request *request, struct profile *profile,
                                   struct marks *marks)
 {
-    struct output output = {
-        .marks = *marks, .fewest_rows = SIZE_MAX, .text = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN}};
+    struct output output = {.marks = *marks,
+                            .fewest_rows = SIZE_MAX,
+                            .text = {UNKNOWN, UNKNOWN, UNKNOWN, .minor = UNKNOWN}};
     gtl_error *error = launches_open(&output.launches, request, profile);
     if (!error)
         error = lines_open(&output.sheet.lines, request->path, request);

@@ -11,7 +11,8 @@
  *         Achieved Occupancy           %        69.76
  *         ------------------ ----------- ------------
  *
- * Older releases print a date in place of the sizes, and no header.
+ * The raw page has only the dashes under its header. Older releases print a date in place of the
+ * sizes, and no header.
  */
 #include "base/number.h"
 #include "base/pattern.h"
@@ -189,29 +190,36 @@ gtl_error *take_text_line(struct output *output)
     struct slice line = slice_trim(output->sheet.line);
     if (!line.length)
         return NULL;
+    struct text_table *table = &output->text;
+    if (table->is_open && table->has_header_above && line.length != table->width &&
+        output->sheet.lines.number > table->last_line + 1)
+        table->is_open = false;
+    table->last_line = output->sheet.lines.number;
     bool is_dashes = is_table_edge(line);
     if (is_cut_line(output, line)) {
         output->is_cut = true;
         return NULL;
     }
     bool is_section = slice_starts_with(line, "Section: ");
-    bool is_row = output->text.is_open && line.length == output->text.width;
+    bool is_row = table->is_open && line.length == table->width;
     if (is_section || (!is_dashes && !is_row && is_launch_line(line))) {
         notes_count(&output->launches.profile->notes, NOTE_DAMAGED_EVENT,
-                    output->text.is_open && output->text.columns && output->text.rows);
-        output->text.is_open = false;
+                    table->is_open && table->columns && table->rows && !table->has_header_above);
+        table->has_header_above = false;
+        table->is_open = false;
         if (!is_section)
             return take_launch_line(output, line);
-        text_truncate(&output->text.section, 0);
-        text_add_slice(&output->text.section, slice_between(line.start + 9, slice_end(line)));
-        output->text.awaits_table = true;
+        text_truncate(&table->section, 0);
+        text_add_slice(&table->section, slice_between(line.start + 9, slice_end(line)));
+        table->awaits_table = true;
     } else if (is_dashes && output->page) {
-        output->text.awaits_table = false;
+        table->awaits_table = false;
         take_dashes(output, line);
-    } else if (output->text.is_open) {
+    } else if (table->is_open) {
         return take_row(output, line);
     } else {
-        output->text.awaits_table = false;
+        table->awaits_table = false;
+        table->has_header_above = slice_starts_with(line, "Metric Name");
         take_heading(output, line);
     }
     return NULL;
