@@ -63,7 +63,7 @@ gtl_error *take_values(struct output *output, struct printed_metric metric,
 {
     struct launches *launches = &output->launches;
     struct counter *counter = &launches->counters.items[metric.counter];
-    double values[3];
+    double values[3] = {NAN, NAN, NAN};
     int places = 0;
     output->latest_counter = metric.counter;
     /* All numbers of the first launch are read, as they show the locale. */

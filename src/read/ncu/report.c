@@ -72,7 +72,7 @@ static gtl_error *take_bytes(struct report *report, size_t size, struct slice *b
 
 static gtl_error *skip_bytes(struct report *report, uint64_t size)
 {
-    struct slice bytes;
+    struct slice bytes = slice_of("");
     for (; size && !report->is_cut; size -= bytes.length)
         TRY(take_bytes(report, min_size(size, CHUNK), &bytes));
     return NULL;
@@ -80,7 +80,7 @@ static gtl_error *skip_bytes(struct report *report, uint64_t size)
 
 static gtl_error *take_length(struct report *report, uint32_t *length)
 {
-    struct slice bytes;
+    struct slice bytes = slice_of("");
     TRY(take_bytes(report, sizeof *length, &bytes));
     *length = 0;
     memcpy(length, bytes.start, report->is_cut ? 0 : sizeof *length);
@@ -250,7 +250,7 @@ static gtl_error *read_block(struct report *report, struct slice bytes, bool *is
 static gtl_error *read_blocks(struct report *report)
 {
     struct notes *notes = &report->launches.profile->notes;
-    struct slice item;
+    struct slice item = slice_of("");
     bool is_damaged = false;
     TRY(skip_bytes(report, sizeof "NVR"));
     TRY(take_item(report, &item));
