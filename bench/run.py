@@ -21,7 +21,12 @@ from pathlib import Path
 
 import peers
 import synthetic
+import synthetic_console
+import synthetic_ncu
+import synthetic_rocprof
+import synthetic_snapshot
 import synthetic_text
+import synthetic_xplane
 
 RUNS = 7
 SLOW_SECONDS = 5  # a command that takes this long runs only once
@@ -31,6 +36,13 @@ STACKS = "stacks.json"
 LOG_BYTES = 10**9
 PROFILES = 4000
 REPORT_STEPS = 1_300_000
+OTHER_FORMATS = (
+    synthetic_ncu.inputs,
+    synthetic_snapshot.inputs,
+    synthetic_rocprof.inputs,
+    synthetic_xplane.inputs,
+    synthetic_console.inputs,
+)
 TOTALS_QUERY = "SELECT name, sum(duration_ns) FROM gpu_ops GROUP BY name"
 
 
@@ -227,6 +239,17 @@ class Bench:
             unfinished.rename(path)
         return path
 
+    def run_on_other_formats(self) -> None:
+        """Each module writes files of about 100 MB, and names the vendor's command if it runs."""
+        for inputs in OTHER_FORMATS:
+            with tempfile.TemporaryDirectory(dir=self.folder) as name:
+                for path, words, peer in inputs(Path(name)):
+                    ours = Timing(f"{' '.join(words)} {path.name}", [self.program, *words, path])
+                    others = [Timing("md5sum", ["md5sum", path])]
+                    if peer and self.with_slow_peers:
+                        others.append(Timing("its own tool", peer))
+                    compare(ours, others)
+
     def run_on_synthetic(self) -> None:
         for extension in ("json", "json.gz", "sqlite"):
             self.run_on(self.synthetic_input(f"synthetic.{extension}", SYNTHETIC_STEPS))
@@ -253,6 +276,7 @@ def main() -> None:
     parser.add_argument("inputs", nargs="*", type=Path)
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--quick", action="store_true", help="leave out HTA, nsys and pandas")
+    parser.add_argument("--formats", action="store_true", help="only the other profilers' files")
     options = parser.parse_args()
     if not shutil.which("time"):
         parser.error("GNU time is needed to measure memory")
@@ -263,8 +287,10 @@ def main() -> None:
     )
     for path in options.inputs:
         bench.run_on(path.resolve())
-    if not options.inputs:
+    if not options.inputs and not options.formats:
         bench.run_on_synthetic()
+    if not options.inputs:
+        bench.run_on_other_formats()
 
 
 if __name__ == "__main__":

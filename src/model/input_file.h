@@ -32,7 +32,8 @@ struct input_file {
     bool repeats_several;
     struct inner_trace *inner_traces;   /* of a recording: profilers that ran inside it */
     struct capture_file *capture_files; /* may hold the captures of the graphs that it launches */
-    bool is_export;                     /* `gputally export` wrote it */
+    bool is_replayed; /* its kernels ran alone, so beside a trace only their counters are used */
+    bool is_export;   /* `gputally export` wrote it */
     /* When a capture is split over several files, the later ones are companions of the first. */
     bool is_companion;
     struct input_file *next_companion;

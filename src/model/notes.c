@@ -155,7 +155,7 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
                        "fixes are not ranked, as the profile does not show all that limits a step; "
                        "--change still replays one"},
     [NOTE_COUNTERS_UNJOINED] = {"counters_unjoined", SEVERITY_INFO,
-                                "kernels that Nsight Compute measured match none in the traces"},
+                                "kernels with counters match none in the traces"},
     [NOTE_TIMED_ALONE] = {"timed_alone", SEVERITY_INFO,
                           "the profiler ran each kernel alone to count, so its durations can "
                           "differ from those of a normal run"},

@@ -376,7 +376,8 @@ gtl_error *check_census(const struct selection *selection, enum subject subject,
                 ? "the input has no timeline: its samples have no times, so --from and --to cannot "
                   "apply"
                 : "the input has no timeline, only totals, and this command or selection needs "
-                  "one. nvprof --print-gpu-trace and nsys stats -r cuda_gpu_trace give it; Nsight Compute never does");
+                  "one. nvprof --print-gpu-trace, nsys stats -r cuda_gpu_trace and rocprofv3 "
+                  "--kernel-trace without --pmc give it; Nsight Compute never does");
     for (size_t i = 0; i < COUNT_OF(named); i++)
         for (size_t k = 0; k < selection->criteria[named[i]].count; k++)
             TRY(check_criterion((struct inquiry){

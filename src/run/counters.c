@@ -1,6 +1,7 @@
 /*
- * This file joins the counters that Nsight Compute measured to the kernels of the traces beside it.
- * Its files are then not units, so their durations, which are of other launches, add to no total.
+ * This file joins the counters that Nsight Compute or rocprof measured to the kernels of the traces
+ * beside them. Their files are then not units, so their durations, which are of other launches, add
+ * to no total.
  */
 #include "base/number.h"
 #include "model/demangle.h"
@@ -10,12 +11,17 @@
 /* Stands for several names, where one is wanted. */
 #define SEVERAL UINT32_MAX
 
+static bool is_replayed(const struct input_file *file)
+{
+    return file->is_replayed || file->format->is_replayed;
+}
+
 static gtl_error *find_trace(gtl_run *run, bool *has_trace)
 {
     for (size_t i = 0; !*has_trace && i < run->plan.units.count; i++) {
         const struct input_file *file = run->plan.units.items[i];
         struct profile profile;
-        if (file->format->is_replayed || file->format->is_log)
+        if (is_replayed(file) || file->format->is_log)
             continue;
         /* A file that cannot be read is reported when its turn comes. */
         gtl_error *error = read_apart(run, file, PART_OPS, &profile);
@@ -97,7 +103,7 @@ gtl_error *load_counters(gtl_run *run)
     bool has_counters = false;
     bool has_trace = false;
     for (size_t i = 0; i < plan->units.count; i++)
-        has_counters |= plan->units.items[i]->format->is_replayed;
+        has_counters |= is_replayed(plan->units.items[i]);
     if (has_counters && !run->judges_files)
         TRY(find_trace(run, &has_trace));
     if (!has_trace)
@@ -107,7 +113,7 @@ gtl_error *load_counters(gtl_run *run)
     size_t kept = 0;
     for (size_t i = 0; !error && i < plan->units.count; i++) {
         const struct input_file *file = plan->units.items[i];
-        if (file->format->is_replayed) {
+        if (is_replayed(file)) {
             plan->total_bytes -= (uint64_t)file->status.st_size;
             error = add_file(run, file, &key);
         } else {
@@ -152,12 +158,20 @@ static bool may_be_equal(int64_t a, int64_t b)
     return a == UNKNOWN || b == UNKNOWN || a == b;
 }
 
-static bool sizes_fit(const int64_t traced[3], const int64_t counted[3], double product)
+static double product_of(const int64_t sizes[3])
 {
-    return may_be_equal(traced[0], counted[0]) && may_be_equal(traced[1], counted[1]) &&
-           may_be_equal(traced[2], counted[2]) &&
-           (traced[0] == UNKNOWN || isnan(product) ||
-            product == (double)traced[0] * (double)traced[1] * (double)traced[2]);
+    return sizes[0] == UNKNOWN ? NAN : (double)sizes[0] * (double)sizes[1] * (double)sizes[2];
+}
+
+/* rocprof's counters state only the product of the sizes, in the first dimension. */
+static bool sizes_fit(const int64_t traced[3], const int64_t counted[3], double product,
+                      bool is_flat)
+{
+    product = is_flat ? product_of(counted) : product;
+    return (is_flat ||
+            (may_be_equal(traced[0], counted[0]) && may_be_equal(traced[1], counted[1]) &&
+             may_be_equal(traced[2], counted[2]))) &&
+           (traced[0] == UNKNOWN || isnan(product) || product == product_of(traced));
 }
 
 /* Other registers mean another build of the kernel, and another capability another kind of GPU. */
@@ -169,8 +183,9 @@ static bool fits(const struct joiner *joiner, const struct gpu_op *op,
     const struct launch_config *counted = op_config(from, &from->ops.items[kernel->op]);
     int ours = joiner->profile->devices.items[op->device].capability;
     int theirs = from->devices.items[from->ops.items[kernel->op].device].capability;
-    return sizes_fit(traced->grid, counted->grid, kernel->blocks) &&
-           sizes_fit(traced->block, counted->block, kernel->threads) &&
+    bool is_flat = !kernel->file->format->is_replayed;
+    return sizes_fit(traced->grid, counted->grid, kernel->blocks, is_flat) &&
+           sizes_fit(traced->block, counted->block, kernel->threads, is_flat) &&
            may_be_equal(traced->registers, counted->registers) &&
            may_be_equal(traced->dynamic_shared_bytes, counted->dynamic_shared_bytes) &&
            (!ours || !theirs || ours == theirs);

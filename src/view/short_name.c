@@ -256,7 +256,8 @@ struct slice add_short_name(struct text *short_name, struct slice name)
         return name;
     }
     name = without_operator_variant(name);
-    /* ROCm's tools append " [clone .kd]", the suffix of the kernel descriptor. */
+    /* ROCm's tools append ".kd" or " [clone .kd]", the suffix of the kernel descriptor. */
+    name.length -= slice_ends_with(name, ".kd") ? strlen(".kd") : 0;
     const char *clone = slice_find(name, " [clone ");
     if (clone)
         name = slice_between(name.start, clone);

@@ -14,7 +14,11 @@ import subprocess
 import sys
 
 import pytest
+from support import ncu
 from support.tool import ROOT
+
+sys.path.append(str(ROOT / "bench"))
+import synthetic_rocprof
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = ROOT / "examples" / "training"
@@ -72,7 +76,13 @@ def desk(recorder):
     (recorder.folder / "examples").symlink_to(ROOT / "examples")
     for folder in ("traces", "main", "branch", "profiles/model", "bench/profiling"):
         shutil.copytree(EXAMPLE, recorder.folder / folder)
-    shutil.copy(EXAMPLE / "synthetic_rank0.json.gz", recorder.folder / "trace.json.gz")
+    for name in ("trace.json.gz", "trace.json", "h100.json.gz", "mi300.json.gz"):
+        shutil.copy(EXAMPLE / "synthetic_rank0.json.gz", recorder.folder / name)
+    for length, name in enumerate(("kernels", "before", "after"), 1000):
+        recorder.write(f"{name}.ncu-rep", ncu.report([ncu.Launch("gemm", length)]))
+    shutil.copytree(ROOT / "tests" / "captures" / "jax", recorder.folder / "logs")
+    (recorder.folder / "out").mkdir()
+    synthetic_rocprof.write_csv_files(recorder.folder / "out" / "1", synthetic_rocprof.Run(6))
     subprocess.run(
         [sys.executable, ROOT / "bench" / "synthetic.py", recorder.folder / "run.sqlite"],
         check=True,

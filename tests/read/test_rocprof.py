@@ -70,6 +70,14 @@ def test_counters_give_totals_and_no_verdict(tool, form):
     assert "no timeline" in tool.run("findings", ".", status=1).stderr
 
 
+def test_the_counters_of_another_run_join_a_trace_and_add_no_time(tool):
+    made.write_kernel_trace(tool.folder / "kernel_trace.csv", RUN)
+    (tool.folder / "pmc_1").mkdir()
+    made.write_counters(tool.folder / "pmc_1" / "9_counter_collection.csv", made.Run(6, pid=9))
+    assert totals(tool, "kernels", ".") == total_of(RUN)
+    assert all(row["sq_waves"] for row in tool.rows("kernels", ".", "--metric", "SQ_WAVES"))
+
+
 def test_a_counter_that_is_not_a_number_is_left_out(tool):
     text = json.dumps(made.json_of(RUN, has_counters=True))
     tool.write(

@@ -182,6 +182,11 @@ def test_a_failure_is_of_full_or_of_fragmented_memory(tool, hole, device_free, c
     assert words in finding["message"]
 
 
+def test_a_snapshot_has_no_critical_path(tool):
+    assert tool.rows("steps", ROOT / "tests" / "captures" / "oom.pickle")
+    assert not tool.rows("path", ROOT / "tests" / "captures" / "oom.pickle")
+
+
 def test_a_real_snapshot_agrees_with_its_trace_and_repeats_none_of_its_ranges(tool):
     both = [shutil.copy(CAPTURES / name, tool.folder) for name in ("oom.json.gz", "oom.pickle")]
     trace, dump = tool.rows("memory", *both)

@@ -338,7 +338,9 @@ static bool moment_before(const void *a, const void *b, const void *calls)
 static gtl_error *list_moments(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
-    for (uint32_t i = 0; i < profile->processes.count; i++)
+    /* A snapshot of the allocator does not see the GPU's work, so all its time would be the host's.
+     */
+    for (uint32_t i = 0; !profile->dumps.count && i < profile->processes.count; i++)
         TRY(add_steps(builder, i));
     for (uint32_t i = 0; i < profile->calls.count; i++) {
         const struct api_call *call = &profile->calls.items[i];

@@ -235,6 +235,7 @@ static void link_run(struct member *run, const struct member *end)
             leader = member;
     for (struct member *member = run; member < end; member++) {
         struct input_file *file = member->file;
+        leader->file->is_replayed |= member->run == run && member->survey.has_counters;
         if (member->run != run || member == leader)
             continue;
         if (member->twin || file->format != &rocprof_format ||

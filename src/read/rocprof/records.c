@@ -243,6 +243,8 @@ gtl_error *read_rocprof(read_fn *read, const struct read_request *request, struc
         error = choose_streams(&rocprof);
     if (!error && !survey)
         error = place_statistics(&rocprof);
+    if (survey)
+        survey->has_counters = read == read_csv && rocprof.sums.count;
     intmap_free(&rocprof.gpus);
     vec_free(&rocprof.queues);
     vec_free(&rocprof.groups);

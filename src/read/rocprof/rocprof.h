@@ -34,6 +34,7 @@ enum content {
 struct survey {
     bool is_whole; /* every row was read; set it beforehand to ask for that */
     bool is_cut;
+    bool has_counters; /* known for CSV only */
     enum content content;
     uint64_t domain; /* a hash of the first row's, which tells HIP's calls from HSA's or markers */
     bool spans_run;  /* all the run's GPU work is launched between `first` and `last` */

@@ -58,7 +58,7 @@ static gtl_error *mark_grids(struct blame_marks *marks)
     for (uint32_t i = 0; traits && i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         uint32_t *marked = &devices[op->device].marked;
-        uint8_t trait = traits[view->labels.of_op[i]], cause;
+        uint8_t trait = traits[view->labels.of_op[i]], cause = 0;
         if (op->kind != OP_KERNEL || op_label(view, i)->op_class != CLASS_COMPUTE)
             continue;
         has_grids |= view->gpus[op->device].sm_count && op_config(profile, op)->grid[0] > 0;

@@ -37,7 +37,7 @@ static void add_span(struct divider *divider, enum reason reason, int64_t start,
                                                   : NO_INDEX,
                              reason};
     struct host_span *last = spans->count ? vec_last(spans) : NULL;
-    if (last && last->end == start && last->reason == reason && last->lane == span.lane &&
+    if (spans->count && last->end == start && last->reason == reason && last->lane == span.lane &&
         last->about == span.about)
         last->end = end;
     else

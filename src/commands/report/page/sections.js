@@ -594,8 +594,7 @@ function buildPage() {
   addHead(notes);
   addFindings();
   addComparison();
-  // A snapshot does not see the GPU's work, so its steps would seem to be all the host's.
-  if (GPUS.length || !MEMORY.some((row) => row.reserved_bytes !== null)) addLedger();
+  addLedger();
   addWhatIf();
   addTime();
   addSteps(timeline);
