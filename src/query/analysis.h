@@ -121,7 +121,7 @@ struct gtl_query {
     enum subject subject;
     unsigned unused_selectors; /* that the analysis takes, but not with these options */
     bool takes_summaries;      /* it can answer without a timeline */
-    bool takes_launches; /* or from single launches that have no start */
+    bool takes_launches;       /* or from single launches that have no start */
     bool has_late_columns;     /* the columns are known only after `finish` */
     struct side_table side_tables[2];
     void *state; /* the analysis's own, in `arena` */

@@ -92,7 +92,8 @@ bool query_lacks_timeline(const gtl_query *query, const struct view *view)
     unsigned timed = SELECTOR(FROM) | SELECTOR(TO) | SELECTOR(RANGE) | SELECTOR(STREAM);
     if (query->subject == SUBJECT_CALLS)
         timed |= GPU_SELECTORS;
-    if ((query->takes_summaries || (query->takes_launches && has_untimed_launches(view))) && !(view->selection->given & timed))
+    if ((query->takes_summaries || (query->takes_launches && has_untimed_launches(view))) &&
+        !(view->selection->given & timed))
         return false;
     if (query->subject == SUBJECT_SAMPLES)
         return profile->metric_summaries.count ||

@@ -209,7 +209,8 @@ static inline bool view_allows_process(const struct view *view, uint32_t process
 static inline bool has_untimed_launches(const struct view *view)
 {
     const struct profile *profile = view->profile;
-    return profile->op_summaries.count && profile->ops.items[0].stream != UNKNOWN && op_count(profile, 0) == 1;
+    return profile->op_summaries.count && profile->ops.items[0].stream != UNKNOWN &&
+           op_count(profile, 0) == 1;
 }
 
 static inline bool op_is_selected(const struct view *view, size_t op)

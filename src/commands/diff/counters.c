@@ -161,7 +161,9 @@ static double weight_of(const struct counter_mean *base, const struct counter_me
 {
     bool is_percent = next->unit && same_string(next->unit, "%");
     bool is_count = any_pattern_matches("*.sum|*_pcsamp_*", slice_of(next->metric));
-    double whole = fmax(fmax(fabs(base->mean), fabs(next->mean)), is_percent ? 100 : is_count ? 1000 : 1);
+    double whole = fmax(fmax(fabs(base->mean), fabs(next->mean)), is_percent ? 100
+                                                                  : is_count ? 1000
+                                                                             : 1);
     if (any_pattern_matches(MAIN_COUNTERS, slice_of(next->metric)))
         return INFINITY;
     return fmin(fabs(next->mean - base->mean) / whole, 1) -
@@ -230,7 +232,8 @@ void add_counters_table(gtl_query *query)
     static const struct column columns[] = {
         TEXT_COLUMN("name", SHOW_ON_REQUEST),
         TEXT_COLUMN("short_name", SHOW_ON_REQUEST),
-        TEXT_COLUMN("base_name", SHOW_ON_REQUEST), TEXT_COLUMN("base_short_name", SHOW_ON_REQUEST),
+        TEXT_COLUMN("base_name", SHOW_ON_REQUEST),
+        TEXT_COLUMN("base_short_name", SHOW_ON_REQUEST),
         TEXT_COLUMN("metric", SHOW_ALWAYS),
         COLUMN("base", GTL_REAL, GTL_UNIT_NONE, SHOW_ALWAYS),
         COLUMN("new", GTL_REAL, GTL_UNIT_NONE, SHOW_ALWAYS),
