@@ -153,6 +153,9 @@ struct sync {
     bool is_record; /* of an event; otherwise it is a wait */
 };
 
+/* JAX waits for the GPU in these Python functions, and its profiler records no call for that. */
+#define JAX_WAITS "$*block_until_ready|$array.py:* _value"
+
 enum range_kind { RANGE_ANNOTATION, RANGE_OPERATOR, RANGE_FRAME };
 
 struct range {

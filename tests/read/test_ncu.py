@@ -297,3 +297,10 @@ def test_real_reports_have_every_number_that_ncu_prints(tool, corpus, name):
         figures = (len(values), sum(values) / len(values), min(values), max(values))
         assert pick([ours[key]], "count mean min max")[0] == approx(figures, abs=0.0051), key
         assert ours[key]["unit"] in (None, units[key[2]]), key
+
+
+def test_a_tiny_launch_hardly_moves_a_compared_percentage(tool):
+    tool.write("a", ncu.report([Launch("k", 9000, compute=90), Launch("k", 1000, 10, grid=1)]))
+    tool.write("b", ncu.report([Launch("k", 8000, compute=50)]))
+    [row] = [row for row in tool.json("diff", "a", "b")["counters"] if row["metric"] == COMPUTE]
+    assert row["base"] == approx(82) == tool.rows("kernels", "a")[0]["compute_pct"]

@@ -135,6 +135,11 @@ def test_our_capture_gives_the_same_in_both_forms(tool, arguments):
     assert ours and ours == theirs
 
 
+def test_jax_waits_for_the_gpu_without_a_call(tool):
+    rows = tool.rows("path", ROOT / "tests" / "captures" / "jax")
+    assert "compute" in [row["class"] for row in rows]
+
+
 def test_it_counts_once_beside_its_trace_under_any_name(tool):
     shutil.copy(CAPTURE / "steps.trace.json.gz", tool.folder / "x.gz")
     whole = (CAPTURE / "steps.xplane.pb").read_bytes()

@@ -14,7 +14,7 @@
 struct counter_row {
     int64_t kernel, metric;
     int64_t name, short_name, unit;
-    int64_t launches, time;
+    int64_t weight, time;
     int64_t sum; /* a double's bits */
 };
 
@@ -44,13 +44,16 @@ static gtl_error *add_list(struct view *view, enum grouping grouping, struct sha
     string_id kernel = key.length ? pool_add(&profile->strings, text_slice(&key)) : name;
     text_free(&key);
     for (const struct kernel_metric *metric = NULL;
-         (metric = next_kernel_metric(profile, &profile->ops.items[sharers.op], metric));)
+         (metric = next_kernel_metric(profile, &profile->ops.items[sharers.op], metric));) {
+        /* A share of the time or of a peak is weighted by duration, as in `kernels`. */
+        bool is_share = slice_is(profile_slice(profile, metric->unit), "%") && sharers.time > 0;
+        int64_t weight = is_share ? sharers.time : sharers.launches;
         if (isfinite(metric->mean))
             CHECK_ALLOC(tally_fold(
-                tally,
-                &(struct counter_row){kernel, metric->name, name, label->short_name, metric->unit,
-                                      sharers.launches, sharers.time,
-                                      real_to_cell(metric->mean * (double)sharers.launches)}));
+                tally, &(struct counter_row){kernel, metric->name, name, label->short_name,
+                                             metric->unit, weight, sharers.time,
+                                             real_to_cell(metric->mean * (double)weight)}));
+    }
     return NULL;
 }
 
@@ -101,7 +104,7 @@ gtl_error *estimate_counters(const struct query_results *results, struct arena *
                                          reduction_text(results->reduction, row->short_name),
                                          reduction_text(results->reduction, row->unit),
                                          row->time,
-                                         cell_to_real(row->sum) / (double)row->launches};
+                                         cell_to_real(row->sum) / (double)row->weight};
     }
     CHECK_ALLOC(sort_items(means, tally->count, sizeof *means, counter_before, NULL));
     for (size_t i = 0; i < tally->count; i++) {

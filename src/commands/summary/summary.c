@@ -230,6 +230,23 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     return table_sort_fully(&tables[SUMMARY_GPUS], NULL);
 }
 
+static void add_tables_of_findings(gtl_query *query)
+{
+    static const struct column snapshot_columns[] = {
+        TEXT_COLUMN("file", SHOW_IF_VARIED),
+        ID_COLUMN("device", SHOW_ALWAYS),
+        BYTES_COLUMN("peak_bytes", SHOW_ALWAYS),
+        BYTES_COLUMN("peak_reserved_bytes", SHOW_IF_ROOM),
+        BYTES_COLUMN("allocated_bytes", SHOW_ALWAYS),
+        BYTES_COLUMN("reserved_bytes", SHOW_ALWAYS),
+        BYTES_COLUMN("largest_free_bytes", SHOW_IF_ROOM)};
+    for (size_t i = FINDINGS_CHECKED; i <= FINDINGS_LARGEST; i++) {
+        const gtl_table *table = subquery_table(query, FINDINGS, i);
+        query_add_table(query, table->name, table->columns.items, table->columns.count);
+    }
+    query_add_table(query, "snapshots", snapshot_columns, COUNT_OF(snapshot_columns));
+}
+
 static gtl_error *prepare(gtl_query *query)
 {
     static const struct column category_columns[] = {
@@ -251,14 +268,6 @@ static gtl_error *prepare(gtl_query *query)
         COUNT_COLUMN("windows", SHOW_ALWAYS)};
     static const struct column range_columns[] = {TEXT_COLUMN("name", SHOW_ALWAYS),
                                                   TEXT_COLUMN("domain", SHOW_IF_VARIED)};
-    static const struct column snapshot_columns[] = {
-        TEXT_COLUMN("file", SHOW_IF_VARIED),
-        ID_COLUMN("device", SHOW_ALWAYS),
-        BYTES_COLUMN("peak_bytes", SHOW_ALWAYS),
-        BYTES_COLUMN("peak_reserved_bytes", SHOW_IF_ROOM),
-        BYTES_COLUMN("allocated_bytes", SHOW_ALWAYS),
-        BYTES_COLUMN("reserved_bytes", SHOW_ALWAYS),
-        BYTES_COLUMN("largest_free_bytes", SHOW_IF_ROOM)};
     static const struct share range_shape = {FOLD_TEXT_KEY, FOLD_TEXT_KEY, FOLD_SUM, FOLD_SUM};
     static const struct row row_shape = {.file = FOLD_TEXT_KEY, .device_name = FOLD_TEXT_KEY};
     query->needs = PART_OPS | PART_RANGES | NEED_RUNS;
@@ -296,11 +305,7 @@ static gtl_error *prepare(gtl_query *query)
     TRY(query_add_subquery(query, &steps_analysis, IF_ANY, "per"));
     const gtl_table *steps = subquery_table(query, STEPS, 0);
     query_add_table(query, "steps", steps->columns.items, steps->columns.count);
-    for (size_t i = FINDINGS_CHECKED; i <= FINDINGS_LARGEST; i++) {
-        const gtl_table *table = subquery_table(query, FINDINGS, i);
-        query_add_table(query, table->name, table->columns.items, table->columns.count);
-    }
-    query_add_table(query, "snapshots", snapshot_columns, COUNT_OF(snapshot_columns));
+    add_tables_of_findings(query);
     return NULL;
 }
 

@@ -13,6 +13,7 @@
 #define HANDOVER (50 * MICROSECOND)
 /* A lag this far beyond the usual one needs a reason. */
 #define NOTICEABLE (20 * MICROSECOND)
+#define UNEXPLAINED_BEYOND (500 * MICROSECOND)
 
 /* CUDA lets a stream have this many launches outstanding, and then blocks the next. */
 #define QUEUE_SIZE 1024
@@ -84,6 +85,7 @@ struct thread_state {
     uint32_t last_op;     /* of a lane: the latest that it launched, or NO_INDEX */
     uint32_t last_stream; /* that the thread launched to, or NO_INDEX */
     uint32_t bare_wait;   /* the moment of a wait that names no stream, until its next launch */
+    uint32_t named_wait;  /* its next in `named_waits`, or NO_INDEX */
 };
 
 /* A lane's queries since its latest node. */
@@ -122,6 +124,7 @@ struct builder {
     struct lanes side_lanes;  /* only those that have such a leader, with their classes */
     struct interval *extents; /* by lane: from its first call, operator or loading to its last */
 
+    VEC(const struct range *) named_waits; /* in which a thread waits without a call; by thread */
     VEC(struct wait_link) waits;
     struct intmap sync_of_call; /* by process and correlation id */
     struct intmap records;      /* by event: the operation that it was last recorded after */
@@ -163,6 +166,12 @@ uint32_t find_stream(const struct builder *builder, uint32_t process, uint32_t d
 
 /* waits.c adds the edges of all that waits. */
 gtl_error *index_syncs(struct builder *builder);
+gtl_error *list_named_waits(struct builder *builder);
+/* Takes the lane's next such range if it ends by `time`. Otherwise NULL. */
+const struct range *take_named_wait(struct builder *builder, uint32_t lane, int64_t time);
+/* Adds an edge from the last work that ended in the range, and returns the wait's end; or
+ * INT64_MIN. */
+int64_t add_named_wait(struct builder *builder, const struct range *range);
 /* For the end of a call. It also takes note of what later work must wait for. */
 void add_waits_of_call(struct builder *builder, const struct moment *moment);
 /* For the start of an operation, after its other edges. */

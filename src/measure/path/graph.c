@@ -4,7 +4,6 @@
 
 /* An operation that starts this much later than usual waited for something that is not in the file.
  */
-#define UNEXPLAINED_BEYOND (500 * MICROSECOND)
 
 /* At most: a call advances its lane three times, each after a node for its leader, and waits once.
  */
@@ -144,6 +143,20 @@ static void end_polling(struct builder *builder, uint32_t lane)
     poll->count = 0;
 }
 
+/* So does a range that is known to wait. */
+static void end_named_waits(struct builder *builder, uint32_t lane, int64_t time)
+{
+    uint32_t *tail = &builder->threads[lane].tail;
+    for (const struct range *range; (range = take_named_wait(builder, lane, time));) {
+        int64_t from = lane_time(builder, lane);
+        int64_t end = *tail == NO_INDEX ? INT64_MIN : add_named_wait(builder, range);
+        if (end == INT64_MIN)
+            continue;
+        add_edge(builder, EDGE_HOST, *tail, lane, max_i64(range->start - from, 0));
+        *tail = end_node(builder, max_i64(end, from));
+    }
+}
+
 /* A side thread that has rested is taken to have been woken by the lane that leads it. */
 static bool was_woken(const struct builder *builder, uint32_t lane, int64_t time)
 {
@@ -161,6 +174,7 @@ static uint32_t advance_lane(struct builder *builder, uint32_t lane, int64_t tim
     uint32_t *tail = &builder->threads[lane].tail;
     if (builder->polls[lane].count)
         end_polling(builder, lane);
+    end_named_waits(builder, lane, time);
     if (time <= lane_time(builder, lane))
         return *tail;
     if (was_woken(builder, lane, time)) {
@@ -393,6 +407,7 @@ static gtl_error *start_building(struct builder *builder)
     TRY(find_usual_lags(builder));
     TRY(list_moments(builder));
     TRY(order_ops_by_launch(builder));
+    TRY(list_named_waits(builder));
     return index_syncs(builder);
 }
 
@@ -401,8 +416,9 @@ static gtl_error *build(struct builder *builder)
     struct graph *graph = builder->graph;
     TRY(start_building(builder));
     uint32_t count = (uint32_t)builder->profile->ops.count;
-    CHECK_ALLOC(vec_reserve(&graph->nodes,
-                            2 * (size_t)count + NODES_OF_A_MOMENT * builder->moments.count + 1) &&
+    CHECK_ALLOC(vec_reserve(&graph->nodes, 2 * (size_t)count +
+                                               NODES_OF_A_MOMENT * builder->moments.count +
+                                               builder->named_waits.count + 1) &&
                 vec_reserve(&graph->edges, 3 * (count + builder->moments.count)));
     graph->nodes.items[graph->nodes.count++] = (struct node){0, 0, NO_INDEX};
     uint32_t next = 0;
@@ -430,6 +446,7 @@ static gtl_error *measure_graph(struct view *view, const void *steps, void *resu
     vec_free(&builder.moments);
     vec_free(&builder.streams);
     vec_free(&builder.waits);
+    vec_free(&builder.named_waits);
     intmap_free(&builder.sync_of_call);
     intmap_free(&builder.records);
     intmap_free(&builder.stream_numbers);

@@ -220,6 +220,52 @@ void add_silent_wait(struct builder *builder, uint32_t lane, int64_t from, int64
     add_edge(builder, EDGE_POLL, end_of_op(builder, op), op, 0);
 }
 
+gtl_error *list_named_waits(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    bool *is_wait = arena_array(&builder->arena, bool, pool_id_limit(&profile->strings));
+    bool has_any = false;
+    CHECK_ALLOC(is_wait);
+    for (string_id id = 1; id < pool_id_limit(&profile->strings); id++) {
+        struct slice name = profile_slice(profile, id);
+        /* XLA lets the host run 32 programs ahead, and then holds it at a semaphore. */
+        is_wait[id] = slice_starts_with(name, "ComputeSemaphoreAcquire") ||
+                      (slice_starts_with(name, "$") && any_pattern_matches(JAX_WAITS, name));
+        has_any |= is_wait[id];
+    }
+    for (size_t i = 0; has_any && i < profile->ranges.count; i++) {
+        const struct range *range = &profile->ranges.items[i];
+        if (!is_wait[range->name] || range->end - range->start < NOTICEABLE)
+            continue;
+        if (builder->threads[range->thread].named_wait == NO_INDEX)
+            builder->threads[range->thread].named_wait = (uint32_t)builder->named_waits.count;
+        CHECK_ALLOC(vec_push(&builder->named_waits, range));
+    }
+    return NULL;
+}
+
+const struct range *take_named_wait(struct builder *builder, uint32_t lane, int64_t time)
+{
+    uint32_t *next = &builder->threads[lane].named_wait;
+    const struct range *range =
+        *next < builder->named_waits.count ? builder->named_waits.items[*next] : NULL;
+    if (!range || range->thread != lane || range->end > time)
+        return NULL;
+    ++*next;
+    return range;
+}
+
+int64_t add_named_wait(struct builder *builder, const struct range *range)
+{
+    uint32_t op = latest_to_end(builder, builder->profile->threads.items[range->thread].process,
+                                NULL, range->start, range->end - AGREEMENT);
+    if (op == NO_INDEX)
+        return INT64_MIN;
+    add_edge(builder, EDGE_POLL, end_of_op(builder, op), op, 0);
+    return range->end - end_time(builder, op) > UNEXPLAINED_BEYOND ? end_time(builder, op)
+                                                                   : range->end;
+}
+
 bool add_polled_wait(struct builder *builder, uint32_t lane)
 {
     const struct polling *poll = &builder->polls[lane];

@@ -76,7 +76,7 @@ gtl_error *xla_set_owner(struct xla *xla, int64_t correlation, string_id hlo_op)
 enum range_kind xla_range_kind(struct slice name)
 {
     if (slice_starts_with(name, "$"))
-        return RANGE_FRAME;
+        return any_pattern_matches(JAX_WAITS, name) ? RANGE_OPERATOR : RANGE_FRAME;
     return any_pattern_matches("*::*|*Backward|*Backward0|*Backward1", name) ? RANGE_OPERATOR
                                                                              : RANGE_ANNOTATION;
 }
