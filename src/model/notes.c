@@ -43,7 +43,7 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
                        "the last profiles of larger classes were left out"},
     [NOTE_NO_SAMPLES] = {"no_samples", SEVERITY_INFO, "the profile holds no samples of its GPUs"},
     [NOTE_NO_KERNEL_METRICS] = {"no_kernel_metrics", SEVERITY_INFO,
-                                "the profile holds no metrics from nvprof --metrics or --events"},
+                                "the profile holds no hardware counters of kernels"},
     [NOTE_CUT] = {"cut", SEVERITY_BAD, "the file is cut short; totals cover only what it holds"},
     [NOTE_DAMAGED_EVENT] = {"damaged_event", SEVERITY_BAD, "damaged events were left out"},
     [NOTE_DAMAGED_PAGE] = {"damaged_page", SEVERITY_BAD,

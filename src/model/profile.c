@@ -123,6 +123,15 @@ string_id profile_add_call_name(struct profile *profile, struct slice name)
     return profile_add_text(profile, name);
 }
 
+struct slice without_descriptor_suffix(struct slice kernel)
+{
+    static const char *const suffixes[] = {" [clone .kd]", " (.kd)", ".kd"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (slice_ends_with(kernel, suffixes[i]))
+            return (struct slice){kernel.start, kernel.length - strlen(suffixes[i])};
+    return kernel;
+}
+
 uint32_t profile_device(struct profile *profile, int64_t number)
 {
     uint32_t id = pool_add_value(&profile->device_numbers, &number);

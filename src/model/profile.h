@@ -320,6 +320,8 @@ string_id profile_add_text(struct profile *profile, struct slice text);
 void set_host_name(struct profile *profile, struct slice name);
 /* Adds the name of an API call, without its version tag. */
 string_id profile_add_call_name(struct profile *profile, struct slice name);
+/* ROCm's tools may name a kernel by its descriptor, which ends in ".kd" in one of three ways. */
+struct slice without_descriptor_suffix(struct slice kernel);
 
 /*
  * These find or add an entry and return its index, or NO_INDEX when out of memory. A key is

@@ -1,6 +1,7 @@
 #include "view/short_name.h"
 
 #include "base/pattern.h"
+#include "model/profile.h"
 
 #define DEEPEST_SEARCH 8
 
@@ -255,9 +256,7 @@ struct slice add_short_name(struct text *short_name, struct slice name)
         text_add_slice(short_name, cute_class);
         return name;
     }
-    name = without_operator_variant(name);
-    /* ROCm's tools append ".kd" or " [clone .kd]", the suffix of the kernel descriptor. */
-    name.length -= slice_ends_with(name, ".kd") ? strlen(".kd") : 0;
+    name = without_descriptor_suffix(without_operator_variant(name));
     const char *clone = slice_find(name, " [clone ");
     if (clone)
         name = slice_between(name.start, clone);

@@ -55,6 +55,13 @@ def totals(tool, command, *arguments):
     return sum(row["count"] for row in rows), sum(row["total_ns"] for row in rows)
 
 
+def test_a_kernel_is_named_without_the_suffix_of_its_descriptor(tool):
+    gpu, *others = small_planes()
+    gpu.add("Stream #7(Compute)", "gemm.kd", 30_000, 31_000, gpu.stats(kernel_details=DETAILS))
+    tool.write("a.pb", encode_space(gpu, *others))
+    assert [(row["name"], row["count"]) for row in tool.rows("kernels", "a.pb")] == [("gemm", 3)]
+
+
 def test_work_launches_steps_operators_and_memory(tool):
     tool.write("a.pb", encode_space(*small_planes()))
     assert totals(tool, "kernels", "a.pb") == (2, 4000)

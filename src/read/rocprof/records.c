@@ -58,13 +58,7 @@ string_id add_kernel_name(struct profile *profile, struct slice name)
     /* v1's database keeps the quotes of its CSV. */
     if (name.length > 1 && name.start[0] == '"' && slice_ends_with(name, "\""))
         name = slice_between(name.start + 1, slice_end(name) - 1);
-    if (slice_ends_with(name, " [clone .kd]"))
-        name.length -= strlen(" [clone .kd]");
-    else if (slice_ends_with(name, " (.kd)"))
-        name.length -= strlen(" (.kd)");
-    else if (slice_ends_with(name, ".kd"))
-        name.length -= strlen(".kd");
-    return profile_add_text(profile, name);
+    return profile_add_text(profile, without_descriptor_suffix(name));
 }
 
 static bool is_size(int64_t value)

@@ -59,6 +59,8 @@ struct gpu_op xla_op(struct profile *profile, string_id id, struct slice details
         op.is_pageable = slice_find(details, ":pageable");
     } else {
         op.config = config_of(profile, details);
+        struct slice kernel = without_descriptor_suffix(name);
+        op.name = kernel.length < name.length ? profile_add_text(profile, kernel) : id;
     }
     return op;
 }
