@@ -120,6 +120,28 @@ def test_the_source_is_the_best_frame_that_a_stack_has(tool):
     }
 
 
+def test_a_script_needs_no_extension_and_a_launcher_hides_no_library(tool):
+    header = {"name": "operator()", "filename": "/usr/include/c++/11/functional", "line": 3}
+    launcher = {"name": "<module>", "filename": "/venv/bin/vllm", "line": 8}
+    stacks = [
+        [header, *stack(7, "/home/ann/bin/train")],
+        [*stack(8, "/venv/site-packages/vllm/llama.py")[:3], launcher],
+    ]
+    path = write(tool, [segment(0, *(block(512, frames=frames) for frames in stacks))])
+    assert set(live(tool, path)) == {".../train(7): forward", "vllm/llama.py(8): forward"}
+
+
+def test_the_memory_gate_judges_the_peaks_of_snapshots(tool):
+    for size in (100, 200):
+        history = [entry("segment_alloc", 0, size), entry("alloc", 0, size)]
+        write(tool, snapshot([segment(0, block(size))], history), str(size))
+    write(tool, snapshot([segment(0, block(100))]), "bare")
+    gate = ["--gate=memory", "--fail-above=5%"]
+    tool.run("diff", "100", "200", *gate, status=3)
+    tool.run("diff", "200", "100", *gate)
+    assert "with history" in tool.run("diff", "100", "bare", *gate, status=1).stderr
+
+
 def test_without_a_history_the_peak_is_unknown_and_the_dump_is_shown(tool):
     old = {"size": 512, "state": "active_allocated"}
     old["history"] = [{"addr": 0, "real_size": 4, "frames": stack(3)}]
@@ -218,6 +240,8 @@ REFUSED = {
     "no list or dict": START + b"Na.",
     "limit of 4096 GPUs": pickle.dumps([segment(0, block(1), device=i) for i in range(4097)]),
     "in several places": pickle.dumps([segment(0, *[block(1)] * 999)] * 999),
+    "holds 2 snapshots": pickle.dumps([mid_run(), mid_run()]),
+    "holds 3 snapshots": pickle.dumps({rank: mid_run() for rank in range(3)}),
     "snapshot is empty": pickle.dumps(snapshot([])),
     "does not start as a snapshot": pickle.dumps({"loss": [1.5]}),
 }

@@ -45,7 +45,8 @@ static gtl_error *check_ranks(const char *one, const struct rank_set *ours, cons
 }
 
 /* Missing work would look like a speed-up. */
-static gtl_error *check_inputs(const struct comparison *comparison, const gtl_table *notes)
+static gtl_error *check_inputs(struct gate gate, const struct comparison *comparison,
+                               const gtl_table *notes)
 {
     size_t loss = first_loss(notes);
     if (loss != NO_INDEX) {
@@ -53,7 +54,9 @@ static gtl_error *check_inputs(const struct comparison *comparison, const gtl_ta
         return error_failed("the gate refuses %s, because work is missing from it: %s",
                             file ? file : "the input", table_cell(notes, loss, "message").text);
     }
-    if (!comparison->base->has_gpu_work || !comparison->next->has_gpu_work)
+    /* A snapshot has a peak of memory, and never any work. */
+    if (gate.measure != MEASURE_MEMORY &&
+        (!comparison->base->has_gpu_work || !comparison->next->has_gpu_work))
         return error_failed("the gate refuses the %s, because it has no GPU work",
                             comparison->base->has_gpu_work ? "new side" : "base");
     const struct side *base = comparison->base;
@@ -121,12 +124,13 @@ static gtl_error *judge(gtl_query *query, struct gate gate, const struct compari
     struct difference difference;
     if (compare_measure(comparison, gate.measure, &difference))
         return add_verdict(query, gate, phase_name(comparison->base->phase), &difference);
-    return error_failed("the gate needs the %s of both sides, and one lacks it; %s",
-                        measure_types[gate.measure].words,
-                        gate.measure == MEASURE_MEMORY
-                            ? "PyTorch records it with profile_memory=True"
-                        : comparison->basis == PER_STEP ? "its steps hold no GPU work"
-                                                        : "without a timeline, use --gate total");
+    return error_failed(
+        "the gate needs the %s of both sides, and one lacks it; %s",
+        measure_types[gate.measure].words,
+        gate.measure == MEASURE_MEMORY
+            ? "PyTorch records it with profile_memory=True, or in a snapshot with history"
+        : comparison->basis == PER_STEP ? "its steps hold no GPU work"
+                                        : "without a timeline, use --gate total");
 }
 
 /* Each phase is judged alone, so that a changed mix of them neither fails nor excuses. */
@@ -136,7 +140,7 @@ gtl_error *apply_gate(gtl_query *query, const struct pairing *pairing, const gtl
     struct gate gate = gate_of(query, pairing->items->basis);
     if (isnan(gate.limit))
         return NULL;
-    TRY(check_inputs(&pairing->whole, notes));
+    TRY(check_inputs(gate, &pairing->whole, notes));
     if (pairing->is_by_phase && pairing->items->basis == PER_RUN && !is_of_run(asked->measure))
         return error_failed("the gate refuses sides that share no phase of steps, as one of "
                             "prefill and one of decode do; profile the same work on both");

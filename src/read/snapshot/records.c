@@ -35,14 +35,26 @@ static void name_native_frame(struct records *records, struct slice name, struct
         profile_add_text(records->profile, slice_between(name.start + strlen(prefix), end));
 }
 
+/* A script may have no extension. Of native code, only the headers of C++ have none. */
+static bool is_bare_script(struct slice file, int64_t line)
+{
+    size_t length = file.length;
+    while (length && !strchr("./\\?", file.start[length - 1]))
+        length--;
+    return line > 0 && length < file.length && (!length || file.start[length - 1] != '.') &&
+           !slice_find(file, "/c++/");
+}
+
 /* Spells a Python frame as PyTorch's profiler does. */
 static gtl_error *name_frame(struct records *records, struct frame frame, struct container *named)
 {
     const struct pool *strings = &records->builder.strings;
     struct slice file = pool_slice(strings, frame.filename);
+    struct slice name = pool_slice(strings, frame.name);
+    bool is_script = !any_pattern_matches("*.py|*.pyw|*.ipynb|<*>", file);
     *named = (struct container){.is_frame = true};
-    if (!any_pattern_matches("*.py|*.pyw|*.ipynb|<*>", file)) {
-        name_native_frame(records, pool_slice(strings, frame.name), named);
+    if (is_script && !is_bare_script(file, frame.line)) {
+        name_native_frame(records, name, named);
         return NULL;
     }
     struct text full = {0};
@@ -50,10 +62,12 @@ static gtl_error *name_frame(struct records *records, struct frame frame, struct
     for (size_t i = 0; i < file.length; i++)
         text_add_char(&full, (char)(file.start[i] == '\\' ? '/' : file.start[i]));
     text_printf(&full, "(%lld): ", (long long)max_i64(frame.line, 0));
-    text_add_slice(&full, pool_slice(strings, frame.name));
+    text_add_slice(&full, name);
     enum frame_origin origin = frame_origin(text_slice(&full));
     if (origin != ORIGIN_RUNTIME) {
-        named->rank = origin == ORIGIN_USER ? USER_LINE : LIBRARY_LINE;
+        /* The top level of a script may only start an installed program, as bin/vllm does. */
+        bool may_be_launcher = is_script && slice_is(name, "<module>");
+        named->rank = origin == ORIGIN_USER && !may_be_launcher ? USER_LINE : LIBRARY_LINE;
         add_frame_name(&shown, text_slice(&full));
         named->source = profile_add_text(records->profile, text_slice(&shown));
     }
@@ -126,6 +140,7 @@ static ALWAYS_INLINE void take_key(struct records *records, string_id key, pickl
         record->parts = LIST_IN(value);
         break;
     case WORD_segments:
+        records->snapshots += LIST_IN(value) != 0;
         records->segments = LIST_IN(value);
         break;
     case WORD_device_traces:
@@ -204,8 +219,11 @@ gtl_error *read_records(const struct read_request *request, struct profile *prof
     pickle_value root;
     TRY(decode_pickle(request, &records->builder, &profile->notes, &root));
     CHECK_ALLOC(add_new_containers(records));
+    if (records->snapshots > 1)
+        return error_failed("this pickle holds %zu snapshots; dump each to a file of its own",
+                            records->snapshots);
     /* torch.cuda.memory_snapshot() gives the segments alone. */
-    if (LIST_IN(root))
+    if (!records->snapshots)
         records->segments = LIST_IN(root);
     return NULL;
 }

@@ -64,6 +64,7 @@ struct records {
     VEC(struct record) all;
     VEC(struct link) links;
     container_id segments, device_traces, annotations;
+    size_t snapshots; /* the dicts that have a list of segments */
     struct pool frame_keys;
     VEC(struct container) frames; /* by id in `frame_keys`, less one */
 };
