@@ -29,11 +29,9 @@
     X(snapshot) \
     X(pickle) \
     X(xplane) \
-    X(feature_table) \
     X(nvprof_output) \
     X(ncu) \
     X(rocprof) \
-    X(raw_stream) \
     X(nsys_stats) \
     X(pmon) \
     X(monitor_log) \
@@ -123,14 +121,27 @@ static gtl_error *refuse_archive(const struct input_file *file, const struct arc
     return error;
 }
 
+static const char *unpacker_of(const struct probe *probe)
+{
+    return same_string(probe->compression, "gzip") ? "gunzip" : "unzstd";
+}
+
 static gtl_error *choose_format(struct input_file *file, const struct probe *probe)
 {
     const struct archive *archive = identify_archive(probe->head);
     if (archive)
         return refuse_archive(file, archive, probe->options);
+    const char *refusal = known_refusal(probe->head, false);
+    if (refusal)
+        return error_new(GTL_ERROR_FORMAT, "%s", refusal);
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         if (!formats[i]->probe(probe))
             continue;
+        if (probe->compression && formats[i]->needs_plain_file)
+            return refuse_archive(
+                file,
+                &(struct archive){"a report that cannot be read compressed", unpacker_of(probe)},
+                probe->options);
         file->format = formats[i];
         file->format_name = formats[i]->name;
         file->is_log = formats[i]->is_log;
@@ -146,6 +157,9 @@ static gtl_error *choose_format(struct input_file *file, const struct probe *pro
         any_pattern_matches(
             "*Segmentation fault*|*Traceback (most recent call last)*|*core dumped*|Killed*", head))
         return refuse_remains(file, "the file holds the message of a crash, and no profile");
+    refusal = probe->is_last_try && !probe->database ? known_refusal(head, true) : NULL;
+    if (refusal)
+        return error_new(GTL_ERROR_FORMAT, "%s", refusal);
     const char *kind = "text";
     if (probe->database)
         kind = "SQLite database";
@@ -186,7 +200,7 @@ static gtl_error *probe_source(struct input_file *file, struct probe *probe, str
         return error_failed(NEEDS_A_PATH);
     if (is_database && probe->compression)
         return error_failed("a database cannot be read compressed; %s it first",
-                            same_string(probe->compression, "gzip") ? "gunzip" : "unzstd");
+                            unpacker_of(probe));
     if (is_database)
         TRY(database_open(file->path, &probe->database));
     probe->is_last_try = probe->is_whole || is_database || memchr(head->bytes, 0, head->length);

@@ -72,6 +72,7 @@ struct format {
     gtl_error *(*group)(struct file_set *files);
     bool is_derived; /* from another format, so even `check` passes it over beside its source */
     bool describes_capture; /* it accompanies a capture, so skipping it needs no note */
+    bool needs_plain_file;  /* its reader seeks, so a compressed one is refused */
     bool is_replayed;       /* kernels ran alone, so beside a trace only their counters are used */
     bool is_anonymous;      /* it holds no hostname, command line or environment */
 };
@@ -84,6 +85,9 @@ struct archive {
 
 /* NULL if the file that starts with `head` is none. */
 const struct archive *identify_archive(struct slice head);
+
+/* Why a file is not read, going by a signature at its start or anywhere in `head`; or NULL. */
+const char *known_refusal(struct slice head, bool is_anywhere);
 
 /* Sets `file->format`, even to a format that is refused. Fails if the file cannot be read. */
 gtl_error *identify_format(struct input_file *file, const struct read_options *options);

@@ -248,9 +248,12 @@ bool identify_report(const char *path, struct capture_identity *identity)
 
 static bool is_report(const struct probe *probe)
 {
-    return !probe->compression && slice_starts_with(probe->head, REPORT_MAGIC);
+    return slice_starts_with(probe->head, REPORT_MAGIC);
 }
 
-const struct format nsys_report_format = {"nsys_report", is_report, .read = read_report,
+const struct format nsys_report_format = {"nsys_report",
+                                          is_report,
+                                          .read = read_report,
                                           .title = "Nsight Systems",
-                                          .extensions = ".nsys-rep, .qdrep"};
+                                          .extensions = ".nsys-rep, .qdrep",
+                                          .needs_plain_file = true};
