@@ -2,8 +2,6 @@
 
 #include "base/system.h"
 
-#define LONGEST_BRIEF_PERIOD (150 * NS_PER_S)
-
 static bool unpack(struct series *series)
 {
     size_t count = series->thousandths.count;
@@ -157,7 +155,7 @@ static bool is_near(int64_t step, int64_t period)
  */
 static gtl_error *find_period_changes(struct track *track)
 {
-    enum { FEWEST_STEPS = 3, FEWEST_DOUBTFUL_STEPS = 8 };
+    enum { FEWEST_STEPS = 3 };
     int64_t current = track->period;
     size_t settled = 0; /* the rows before this one keep their period */
     for (size_t first = 0, end; first + 1 < track->rows; first = end) {
@@ -171,7 +169,7 @@ static gtl_error *find_period_changes(struct track *track)
         bool is_clear =
             period == track->period ||
             (!may_be_single_polls && (period / 4 > track->period || end + 1 == track->rows));
-        if (!period || steps < (is_clear ? FEWEST_STEPS : FEWEST_DOUBTFUL_STEPS))
+        if (!period || steps < (is_clear ? FEWEST_STEPS : STEADY_STEPS))
             continue;
         /* The uneven intervals with which a slower logger began belong to it too. */
         while (first > settled && step_after(track, first - 1) / 2 > current &&

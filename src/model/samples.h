@@ -7,6 +7,10 @@
 #include "base/sort.h"
 #include "base/text.h"
 
+/* Polls that are further apart than this are a loop only if this many intervals in a row agree. */
+#define LONGEST_BRIEF_PERIOD (150 * NS_PER_S)
+#define STEADY_STEPS 8
+
 /* The values of one metric, one for each row of its track. */
 struct series {
     string_id metric;         /* in lower case, ending in its unit: sm_active_pct */

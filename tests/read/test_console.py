@@ -1,6 +1,8 @@
 """What nvidia-smi, tegrastats and `nsys stats` print by default."""
 
+import gzip
 import json
+import pickle
 
 import pytest
 from support.tool import note_kinds
@@ -90,12 +92,58 @@ def test_labelled_hosts_are_not_pooled(tool):
 
 
 def test_a_table_in_a_jobs_output_is_read_only_when_named(tool):
-    path = tool.write("d/slurm-1.out", HEAD + gpu() + "epoch 1\n" * 9)
+    path = tool.write("d/slurm-1.out", (HEAD + gpu() + "epoch 1\n" * 9) * 3)
     tool.write("d/log", tables())
     result = tool.json("devices", "d")
     assert [row["file"] for row in result["rows"]] == ["log"]
     assert "only if you name it" in result["notes"][0]["message"]
     assert tool.rows("devices", path)[0]["power_mean_w"] == 100
+
+
+@pytest.mark.parametrize(
+    ("seconds", "other_lines", "energy"),
+    [
+        ([0, 60, 10_800], 9, None),
+        ([0, 20, 40], 9, None),
+        ([0, 1, 100], 0, None),
+        ([0, 3600], 0, None),
+        ([i**3 * 20 for i in range(12)], 9, None),
+        ([0, 20, 40], 0, 6000),
+        (range(0, 5400, 600), 9, 540_000),
+    ],
+)
+def test_only_tables_from_a_loop_give_an_energy(tool, seconds, other_lines, energy):
+    dates = [f"Wed Jan  2 {s // 3600:02}:{s // 60 % 60:02}:{s % 60:02} 2030\n" for s in seconds]
+    table = HEAD + gpu() + TAIL + "epoch 1\n" * other_lines
+    result = devices(tool, "".join(date + table for date in dates))
+    assert pick(result["rows"][0], "power_mean_w energy_j") == [100, energy]
+    assert note_kinds(result) == ([] if energy else ["log_gap"])
+
+
+def test_a_few_queries_far_apart_give_no_energy(tool):
+    rows = "".join(f"2030/01/02 {time}:00.000, 0, 100\n" for time in ("01:00", "01:01", "04:00"))
+    assert devices(tool, f"timestamp, index, power.draw\n{rows}")["rows"][0]["energy_j"] is None
+
+
+UNREAD = {
+    "gunzip f": gzip.compress(b"NVIDIA Tegra Profiler Report"),
+    "nvidia-smi -q, which": "\n==============NVSMI LOG==============\n\nTimestamp : now\n",
+    "--query-gpu": '<?xml version="1.0" ?>\n<nvidia_smi_log>\n',
+    "driver could not be reached": "NVIDIA-SMI has failed because it couldn't communicate\n",
+    "export_chrome_trace": "epoch 1\n  Name  Self CPU %  Self CPU  # of Calls\n",
+    "memory_summary": "|  PyTorch CUDA memory summary, device ID 0  |\n",
+    "as JSON": json.dumps({"segments": [{"address": 1, "total_size": 2}] * 3000}, indent=4),
+    "plot of": '<script>import {add_local_files} from "viz/MemoryViz.js"',
+    "protocol below 2": pickle.dumps({"segments": []}, 1),
+}
+
+
+@pytest.mark.parametrize("reason", UNREAD)
+def test_output_that_is_not_read_says_why_and_is_passed_over_in_a_folder(tool, reason):
+    tool.write("f", UNREAD[reason])
+    assert reason in tool.run("summary", "f", status=1).stderr
+    tool.write("log", tables())
+    assert note_kinds(tool.json("check", ".")) == ["passed_over"]
 
 
 def test_the_screen_of_watch_is_refused(tool):
@@ -177,6 +225,11 @@ def test_aligned_summaries_are_read_in_any_locale(tool, marks):
     result = tool.json("kernels", tool.write("stats.txt", content))
     assert list(totals(result).values()) == [(3, 3000), (2, 1000)]
     assert note_kinds(result) == []
+
+
+@pytest.mark.parametrize("prose", ["SKIPPED: a.sqlite has no data.", "Generated:\n    /a.sqlite"])
+def test_prose_after_whole_tables_needs_no_line_end(tool, prose):
+    assert note_kinds(tool.json("kernels", tool.write("stats.txt", f"{KERNELS}\n{prose}"))) == []
 
 
 def test_titles_tell_cudas_tables_from_others_with_the_same_header(tool):

@@ -1,8 +1,11 @@
 /* This file recognises monitor logs, and reads their headers and rows. */
 #include "read/monitor/monitor.h"
 
+#include <stdlib.h>
+
 #include "base/number.h"
 #include "base/pattern.h"
+#include "base/system.h"
 #include "read/log_options.h"
 
 #define SEPARATORS ",;\t| "
@@ -301,6 +304,42 @@ static gtl_error *spread_equal_times(struct log *log, struct track *track)
     return NULL;
 }
 
+/* Whether a loop took the polls, so that each stands for the time until the next. */
+static bool is_loop(const struct log *log, const struct track *track)
+{
+    size_t steps = 0;
+    size_t brief = 0;
+    size_t agreeing = 0; /* with `period`, in a row */
+    int64_t period = 0;
+    for (; steps + 1 < track->times.count && agreeing < STEADY_STEPS; steps++) {
+        int64_t step = track->times.items[steps + 1] - track->times.items[steps];
+        bool agrees = steps && llabs(step - period) <= max_i64(period / 4, NS_PER_SECOND);
+        period = agrees ? period : step;
+        agreeing = agrees ? agreeing + 1 : 1;
+        brief += step <= LONGEST_BRIEF_PERIOD;
+    }
+    if (log->is_of_tables && steps < STEADY_STEPS && (log->is_of_job || agreeing < steps))
+        return false;
+    return agreeing == STEADY_STEPS || 2 * brief > steps;
+}
+
+/* Single polls say nothing of the time between them, so they give no duration or energy. */
+static void drop_times_of_single_polls(struct log *log)
+{
+    struct profile *profile = log->profile;
+    size_t polls = 0;
+    for (size_t i = 0; i < profile->tracks.count; i++) {
+        if (is_loop(log, &profile->tracks.items[i]))
+            return;
+        polls = max_size(polls, profile->tracks.items[i].times.count);
+    }
+    if (polls > 1)
+        notes_add(&profile->notes, NOTE_LOG_GAP, 1, "%zu single polls give no duration or energy",
+                  polls);
+    for (size_t i = 0; (polls > 1 || log->is_of_tables) && i < profile->tracks.count; i++)
+        profile->tracks.items[i].times.count = 0;
+}
+
 static gtl_error *finish_log(struct log *log)
 {
     struct profile *profile = log->profile;
@@ -308,6 +347,7 @@ static gtl_error *finish_log(struct log *log)
         TRY(assign_rows(log));
     if (!profile->tracks.count)
         return error_failed("this log has a header but no samples");
+    drop_times_of_single_polls(log);
     if (log->clock.zone_mismatch)
         notes_add(&profile->notes, NOTE_LOG_CLOCK, 1, "%s", log->clock.zone_mismatch);
     for (struct track *track = profile->tracks.items;

@@ -113,6 +113,8 @@ struct log {
     struct text line_above; /* the last line above the first header */
     struct text joined_row; /* of the lines that a GPU's name was broken over */
     bool has_given_columns;
+    bool is_of_tables; /* nvidia-smi's, which are run by hand more often than in a loop */
+    bool is_of_job;    /* it has only a few of those, among a program's output */
     struct fields fields;
     struct log_clock clock;
     struct pool identities; /* hashes that identify GPUs; an id is a track's index plus one */

@@ -8,7 +8,6 @@
 #include "base/pattern.h"
 
 #define BANNER "| NVIDIA-SMI "
-#define FEWEST_TABLES 3 /* that make a log of a job's output */
 
 #define FIELDS                                                                                     \
     "index,name,pci.bus_id,hostname,fan.speed,temperature.gpu,power.draw,power.limit,memory.used," \
@@ -20,8 +19,27 @@ struct boxes {
     struct slice left, middle, right;
 };
 
+struct line_counts {
+    size_t tables;
+    size_t others; /* lines outside the tables */
+};
+
+static void count_line(struct line_counts *counts, struct slice line)
+{
+    bool is_boxed = slice_ends_with(line, "|") || slice_ends_with(line, "+");
+    counts->tables += slice_find(line, BANNER) != NULL;
+    counts->others += line.length && !is_boxed;
+}
+
+/* Jobs often print the table a few times, which samples nothing of their work. */
+static bool is_of_job(struct line_counts counts)
+{
+    return counts.tables <= STEADY_STEPS && counts.others > 2 * counts.tables;
+}
+
 struct table_reader {
     struct log *log;
+    struct line_counts counts;
     struct text date;       /* the latest line with a time since the last banner */
     struct text first_line; /* of a GPU whose second line is to come; or empty */
     int64_t time;
@@ -136,6 +154,7 @@ static gtl_error *take_line(struct table_reader *reader, struct slice line)
 {
     struct log *log = reader->log;
     struct boxes boxes;
+    count_line(&reader->counts, line);
     if (reader->first_line.length) {
         bool is_second = split_boxes(line, &boxes) && !starts_gpu(line) &&
                          slice_trim(boxes.left).length && !log->sheet.lines.may_be_torn;
@@ -181,12 +200,8 @@ gtl_error *take_smi_tables(struct log *log, bool stops_at_first_row)
     if (!error && (reader.date.failed || reader.first_line.failed))
         error = out_of_memory();
     profile->notes.counts[NOTE_CUT] |= reader.is_in_box;
-    /* One poll covers no time, so it cannot be laid over a trace. */
-    bool is_one_poll = true;
-    for (size_t i = 0; i < profile->tracks.count; i++)
-        is_one_poll &= profile->tracks.items[i].rows == 1;
-    for (size_t i = 0; is_one_poll && i < profile->tracks.count; i++)
-        profile->tracks.items[i].times.count = 0;
+    log->is_of_tables = true;
+    log->is_of_job = is_of_job(reader.counts);
     text_free(&reader.date);
     text_free(&reader.first_line);
     return error;
@@ -197,18 +212,13 @@ static bool has_table(const struct probe *probe)
     return slice_find(probe->text, BANNER);
 }
 
-/* Jobs often print the table once or twice, which samples nothing of their work. */
 static bool is_job_output(struct slice text)
 {
     struct lines lines = lines_of(text);
-    size_t tables = 0;
-    size_t others = 0;
-    for (struct slice line; tables < FEWEST_TABLES && lines_next(&lines, &line);) {
-        line = slice_trim(line);
-        tables += slice_find(line, BANNER) != NULL;
-        others += line.length && !slice_ends_with(line, "|") && !slice_ends_with(line, "+");
-    }
-    return tables < FEWEST_TABLES && others > 2 * tables;
+    struct line_counts counts = {0};
+    for (struct slice line; counts.tables <= STEADY_STEPS && lines_next(&lines, &line);)
+        count_line(&counts, slice_trim(line));
+    return is_of_job(counts);
 }
 
 /* `watch` draws on the terminal's second screen. */
@@ -231,5 +241,5 @@ const struct format smi_screen_format = {
                "with nvidia-smi -l 1"};
 const struct format job_output_format = {
     "smi_table", has_table,
-    .refusal = "this has nvidia-smi's table only once or twice among other output, so it is read "
+    .refusal = "this has nvidia-smi's table only a few times among other output, so it is read "
                "only if you name it"};
