@@ -1,9 +1,12 @@
 /* This file recognises Nsight Compute's reports and output, and tells which repeat each other. */
+#include "base/sort.h"
 #include "read/duplicates.h"
 #include "read/ncu/ncu.h"
 
 /* Printed durations keep at least three digits. */
 #define MOST_ROUNDING 0.005
+/* A file is compared with this many others, so that many runs with one pid take linear time. */
+#define NEAR_FILES 64
 
 extern const struct format ncu_report_format, ncu_format;
 
@@ -15,63 +18,114 @@ static bool is_report(const struct probe *probe)
 static bool is_output(const struct probe *probe)
 {
     /* The last two start the pages that have no metrics, which are refused with that reason. */
-    if (slice_find(probe->text, "==PROF==") || has_csv_header(probe->text) ||
-        slice_find(probe->text, "\"Address\",\"Source\"") ||
+    if (has_csv_header(probe->text) || slice_find(probe->text, "\"Address\",\"Source\"") ||
         slice_starts_with(probe->text, "Launch Settings"))
         return true;
     struct lines lines = lines_of(probe->text);
     bool has_launch = false;
     for (struct slice line; lines_next(&lines, &line); has_launch |= is_launch_line(line))
-        if (has_launch && slice_find(line, "--- ---"))
+        if ((has_launch && slice_find(line, "--- ---")) ||
+            slice_starts_with(message_in(without_label(line)), "==PROF== "))
             return true;
     return false;
 }
 
-static bool have_same_launches(const struct profile *a, const struct profile *b)
-{
-    int64_t counts[2] = {0};
-    double times[2] = {0};
-    const struct profile *both[] = {a, b};
-    for (size_t side = 0; side < 2; side++)
-        for (size_t i = 0; i < both[side]->ops.count; i++) {
-            counts[side] += op_count(both[side], i);
-            times[side] += (double)op_time(both[side], i);
-        }
-    return counts[0] && counts[0] == counts[1] &&
-           a->processes.items[0].pid == b->processes.items[0].pid &&
-           fabs(times[0] - times[1]) <= MOST_ROUNDING * times[0];
-}
+/* What tells the launches of one run from those of another. */
+struct timing {
+    struct input_file *file;
+    int64_t pid, launches, total;
+    int64_t *times; /* of each launch, or each row of a summary */
+    size_t count;
+    bool is_rounded;
+};
 
-/* A file that cannot be read is no duplicate, and gives its error when its turn comes. */
-static bool was_printed_from(const struct input_file *output, const struct input_file *report)
+/* `total` stays 0 without durations. A file that cannot be read says why when its turn comes. */
+static gtl_error *read_timing(struct arena *arena, struct input_file *file, struct timing *timing)
 {
-    const struct input_file *files[] = {report, output};
-    struct profile profiles[2];
-    bool are_read = true;
-    for (size_t i = 0; i < 2; i++) {
-        struct read_request request = {files[i]->path, .options = &(struct read_options){0},
-                                       .parts = PART_OPS, .threads = 1};
-        gtl_error *error = read_profile(files[i]->format, &request, &profiles[i]);
-        are_read &= !error;
-        gtl_error_destroy(error);
+    struct profile profile;
+    struct read_request request = {file->path, .options = &(struct read_options){0},
+                                   .parts = PART_OPS, .threads = 1};
+    gtl_error *error = read_profile(file->format, &request, &profile);
+    size_t count = error ? 0 : profile.ops.count;
+    *timing = (struct timing){file, count ? profile.processes.items[0].pid : UNKNOWN,
+                              .times = arena_array(arena, int64_t, count), .count = count,
+                              .is_rounded = profile.notes.counts[NOTE_ROUNDED]};
+    for (size_t i = 0; timing->times && i < count; i++) {
+        timing->launches += op_count(&profile, i);
+        timing->total += timing->times[i] = op_time(&profile, i);
     }
-    bool is_same = are_read && have_same_launches(&profiles[0], &profiles[1]);
-    profile_free(&profiles[0]);
-    profile_free(&profiles[1]);
-    return is_same;
+    gtl_error_destroy(error);
+    profile_free(&profile);
+    CHECK_ALLOC(timing->times);
+    return NULL;
 }
 
-/* Output that is named after a report beside it, and has the same launches, is a duplicate. */
-static gtl_error *pair_output_with_reports(struct file_set *files)
+/* A rounded duration has two decimals of the largest unit that fits it. */
+static bool may_be_rounded_alike(int64_t a, int64_t b)
 {
-    bool has_reports = find_any(files, &ncu_report_format);
-    for (struct input_file *file = files->items; has_reports && file < files->items + files->count;
-         file++)
-        for (struct slice stem = slice_of(file->path);
-             is_unpaired(file, &ncu_format) && shorten_stem(&stem);) {
-            const struct input_file *report = find_file(files, stem, &ncu_report_format);
-            if (report && was_printed_from(file, report))
-                file->duplicate_of = report;
+    int64_t unit = 1;
+    while (unit <= max_i64(a, b) / 1000)
+        unit *= 1000;
+    return max_i64(a, b) - min_i64(a, b) <= unit / 200;
+}
+
+/* Containers give every run the same pid, and locked clocks nearly the same total. */
+static bool have_same_launches(const struct timing *a, const struct timing *b)
+{
+    if (a->pid != b->pid || a->launches != b->launches)
+        return false;
+    /* A summary has only totals to compare with the launches. */
+    if (a->count != b->count)
+        return fabs((double)(a->total - b->total)) <= MOST_ROUNDING * (double)a->total;
+    for (size_t i = 0; i < a->count; i++)
+        if (a->is_rounded || b->is_rounded ? !may_be_rounded_alike(a->times[i], b->times[i])
+                                           : a->times[i] != b->times[i])
+            return false;
+    return true;
+}
+
+/* Of two files of one run, the fuller one is read. */
+static bool is_fuller(const struct timing *a, const struct timing *b)
+{
+    if (a->file->format != b->file->format)
+        return a->file->format == &ncu_report_format;
+    if (a->count != b->count)
+        return a->count > b->count;
+    return a->is_rounded != b->is_rounded ? b->is_rounded
+                                          : a->file->status.st_size > b->file->status.st_size;
+}
+
+static bool is_candidate(const struct input_file *file)
+{
+    return is_unpaired(file, &ncu_format) || is_unpaired(file, &ncu_report_format);
+}
+
+/* Finds the reports and pages of output that have the same launches. */
+static gtl_error *pair_by_launches(struct file_set *files)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < files->count; i++)
+        count += is_candidate(&files->items[i]);
+    if (count < 2)
+        return NULL;
+    struct timing *timings = arena_array(&files->arena, struct timing, count);
+    CHECK_ALLOC(timings);
+    count = 0;
+    for (size_t i = 0; i < files->count; i++)
+        if (is_candidate(&files->items[i])) {
+            TRY(read_timing(&files->arena, &files->items[i], &timings[count]));
+            count += timings[count].total > 0;
+        }
+    CHECK_ALLOC(sort_by_member(timings, count, total) && sort_by_member(timings, count, launches) &&
+                sort_by_member(timings, count, pid));
+    for (size_t i = 0; i < count; i++)
+        for (size_t k = i - min_size(i, NEAR_FILES); k < i && !timings[i].file->duplicate_of; k++) {
+            if (timings[k].file->duplicate_of || !have_same_launches(&timings[i], &timings[k]))
+                continue;
+            if (is_fuller(&timings[i], &timings[k]))
+                timings[k].file->duplicate_of = timings[i].file;
+            else
+                timings[i].file->duplicate_of = timings[k].file;
         }
     return NULL;
 }
@@ -88,5 +142,5 @@ const struct format ncu_format = {"ncu",
                                   .read = read_ncu_output,
                                   .title = "Nsight Compute",
                                   .extensions = ".csv",
-                                  .group = pair_output_with_reports,
+                                  .group = pair_by_launches,
                                   .is_replayed = true};

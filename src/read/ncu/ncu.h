@@ -132,8 +132,10 @@ struct text_table {
     bool is_open;
     bool has_header_above; /* as on the raw page, whose tables end at a blank line */
     size_t last_line;
-    bool may_be_header; /* the table's first row holds no number */
-    bool is_foreign;    /* and is not the header of metrics */
+    size_t prose_indent; /* of the last line if it was outside the tables, and otherwise 0 */
+    uint64_t task, task_of_launch; /* hashes of srun's labels: this line's, and the launch's */
+    bool may_be_header;            /* the table's first row holds no number */
+    bool is_foreign;               /* and is not the header of metrics */
 };
 
 struct output {
@@ -166,6 +168,11 @@ gtl_error *start_printed_launch(struct output *output, struct slice name);
 /* These leave the results as they are unless the text is like "(64, 1, 1)" or "8.6". */
 void read_dimensions(struct slice text, int64_t sizes[3]);
 void read_capability(struct slice text, int64_t *major, int64_t *minor);
+
+/* Leaves out the "3: " that `srun --label` puts before each line. */
+struct slice without_label(struct slice line);
+/* The line from a tag such as ==PROF== on, if it starts with one. Otherwise the result is empty. */
+struct slice message_in(struct slice line);
 
 bool has_csv_header(struct slice head);
 gtl_error *take_csv_line(struct output *output);

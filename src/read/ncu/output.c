@@ -1,4 +1,5 @@
 /* This file reads what ncu prints: its messages, and the metrics that its CSV and text share. */
+#include "base/number.h"
 #include "read/ncu/ncu.h"
 
 #define LONGEST_MESSAGE 200
@@ -111,17 +112,36 @@ static void note_message(struct notes *notes, enum note_kind kind, struct slice 
         notes_add(notes, kind, 1, "%.*s", (int)length, message.start);
 }
 
+struct slice without_label(struct slice line)
+{
+    size_t at = 0;
+    while (at < line.length && line.start[at] == ' ')
+        at++;
+    size_t first_digit = at;
+    while (at < line.length && is_digit(line.start[at]))
+        at++;
+    struct slice rest = {line.start + at, line.length - at};
+    if (at == first_digit || !(slice_starts_with(rest, ": ") || slice_is(rest, ":")))
+        return line;
+    return slice_between(rest.start + min_size(rest.length, 2), slice_end(rest));
+}
+
+struct slice message_in(struct slice line)
+{
+    if (!memchr(line.start, '=', min_size(line.length, 16)))
+        return slice_of("");
+    while (line.length && strchr("\"',; \t", line.start[0]))
+        line = slice_between(line.start + 1, slice_end(line));
+    return slice_starts_with(line, "==") ? line : slice_of("");
+}
+
 /* False if the line is not one of ncu's messages. */
 static bool take_message(struct output *output)
 {
     struct notes *notes = &output->launches.profile->notes;
-    struct slice line = output->sheet.line;
-    if (!memchr(line.start, '=', min_size(line.length, 16)))
-        return false;
-    while (line.length && strchr("\"',; \t", line.start[0]))
-        line = slice_between(line.start + 1, slice_end(line));
+    struct slice line = message_in(output->sheet.line);
     struct slice tag;
-    if (!slice_starts_with(line, "==") || !slice_split(&line, ' ', &tag) || !line.start)
+    if (!line.length || !slice_split(&line, ' ', &tag) || !line.start)
         return false;
     if (slice_is(tag, "==ERROR==") || slice_starts_with(line, "No kernels were profiled"))
         note_message(notes, NOTE_FAILED_RUN, line);
@@ -149,13 +169,31 @@ static gtl_error *refuse_empty_output(const struct output *output)
                             : "has no table of metrics; ncu prints one with --page details or raw");
 }
 
+/* Moves to the next line that has more than a label, and takes the label off. */
+static bool next_line(struct output *output)
+{
+    struct sheet *sheet = &output->sheet;
+    while (sheet_next(sheet)) {
+        struct slice line = without_label(sheet->line);
+        if (line.start == sheet->line.start)
+            return true;
+        output->text.task = hash_bytes(slice_between(sheet->line.start, line.start), 0);
+        sheet->line = line;
+        if (slice_trim(line).length) {
+            sheet_split(sheet);
+            return true;
+        }
+    }
+    return false;
+}
+
 static gtl_error *read_lines(struct output *output)
 {
     struct launches *launches = &output->launches;
     struct notes *notes = &launches->profile->notes;
     const struct lines *lines = &output->sheet.lines;
     size_t last_taken = 0;
-    while (sheet_next(&output->sheet)) {
+    while (next_line(output)) {
         last_taken = lines->number;
         if (take_message(output))
             continue;

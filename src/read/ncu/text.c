@@ -83,6 +83,7 @@ static gtl_error *take_launch_line(struct output *output, struct slice line)
         read_dimensions(cut_last(&name, " ("), launch.grid);
     }
     output->page = TEXT;
+    output->text.task_of_launch = output->text.task;
     TRY(start_printed_launch(output, name));
     launch.name = launch.count > 0 && name.length ? output->launches.current.name : 0;
     notes_count(&output->launches.profile->notes, NOTE_DAMAGED_EVENT, !launch.name);
@@ -98,14 +99,17 @@ static bool is_table_edge(struct slice line)
     return gap && slice_find(slice_between(gap + 2, slice_end(line)), "- -");
 }
 
-/* Text that was pasted may end without a line end, after a table or a sentence of advice. */
+/* Text that was pasted may end without a line end, after a table, a sentence or a paragraph. */
 static bool is_cut_line(const struct output *output, struct slice line)
 {
     if (!output->page || !output->sheet.lines.may_be_cut)
         return false;
     if (output->text.is_open)
         return !is_table_edge(line) || line.length != output->text.width;
-    return output->sheet.line.start[0] == ' ' && !slice_ends_with(line, ".");
+    size_t indent = (size_t)(line.start - output->sheet.line.start);
+    bool continues_prose = indent == output->text.prose_indent &&
+                           output->sheet.lines.number == output->text.last_line + 1;
+    return indent && !continues_prose && !slice_ends_with(line, ".");
 }
 
 static void take_dashes(struct output *output, struct slice line)
@@ -194,12 +198,17 @@ gtl_error *take_text_line(struct output *output)
     if (table->is_open && table->has_header_above && line.length != table->width &&
         output->sheet.lines.number > table->last_line + 1)
         table->is_open = false;
-    table->last_line = output->sheet.lines.number;
-    bool is_dashes = is_table_edge(line);
     if (is_cut_line(output, line)) {
         output->is_cut = true;
         return NULL;
     }
+    table->last_line = output->sheet.lines.number;
+    table->prose_indent = 0;
+    bool is_dashes = is_table_edge(line);
+    if (output->page && is_dashes && table->task != table->task_of_launch)
+        return error_failed("line %zu: the tables of several tasks are mixed line by line; give "
+                            "each task a file",
+                            table->last_line);
     bool is_section = slice_starts_with(line, "Section: ");
     bool is_row = table->is_open && line.length == table->width;
     if (is_section || (!is_dashes && !is_row && is_launch_line(line))) {
@@ -216,10 +225,12 @@ gtl_error *take_text_line(struct output *output)
         table->awaits_table = false;
         take_dashes(output, line);
     } else if (table->is_open) {
-        return take_row(output, line);
+        return table->task == table->task_of_launch ? take_row(output, line) : NULL;
     } else {
         table->awaits_table = false;
         table->has_header_above = slice_starts_with(line, "Metric Name");
+        if (!table->has_header_above)
+            table->prose_indent = (size_t)(line.start - output->sheet.line.start);
         take_heading(output, line);
     }
     return NULL;
