@@ -299,6 +299,7 @@ struct profile {
     bool has_unread_frames; /* the file has frames, and PART_FRAMES was not asked for */
     bool is_borrowed;       /* it owns only its strings, notes and arena */
     bool has_own_zero;      /* the profiler's own tools count time from the origin */
+    bool has_boot_clock;    /* times count from the machine's boot, alike for all its processes */
     bool has_only_order;    /* the file gives no times, so those of its events are made up */
     int64_t total_weight;   /* the sum of all durations and sizes, which bounds any total */
 

@@ -166,6 +166,8 @@ static bool fits_by_rank(const struct capture *a, const struct capture *b, struc
 /* Whether two captures without a rank can be of one window. */
 static bool ran_together(const struct capture *a, const struct capture *b)
 {
+    if (a->lead->has_boot_clock && b->lead->has_boot_clock && may_share_host(a->lead, b->lead))
+        return time_between(a, b) < 0;
     /* Without a wall clock, overlap may be chance, so each must also talk to a GPU that it lacks.
      */
     if (!has_wall_clock(a->lead) || !has_wall_clock(b->lead))

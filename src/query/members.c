@@ -172,6 +172,7 @@ static struct run_member new_member(const struct view *view, size_t index, bool 
         .stated_window = process.stated_window,
         .is_lossy = is_lossy,
         .origin = profile->origin,
+        .has_boot_clock = profile->has_boot_clock,
         .first = UNKNOWN,
         .last = UNKNOWN,
         .file_start = profile->first_event == INT64_MAX ? UNKNOWN : profile->first_event,

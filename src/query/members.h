@@ -22,11 +22,12 @@ struct run_member {
 
     /* The rest describes its GPU operations; in a file without any, its host events or samples. */
     int64_t events;
-    int64_t fingerprint; /* of the events' names and durations */
-    int64_t timing;      /* of their starts and durations, wherever their clock has its zero */
-    int64_t durations;   /* a bit for each different duration, chosen by its hash */
-    int64_t origin;      /* of its file's clock, which the next four are on */
-    int64_t first, last; /* UNKNOWN without a timeline */
+    int64_t fingerprint;    /* of the events' names and durations */
+    int64_t timing;         /* of their starts and durations, wherever their clock has its zero */
+    int64_t durations;      /* a bit for each different duration, chosen by its hash */
+    int64_t origin;         /* of its file's clock, which the times below are on */
+    int64_t has_boot_clock; /* that clock is shared by all processes of its host */
+    int64_t first, last;    /* UNKNOWN without a timeline */
     int64_t file_start, file_end; /* of the file's events of any kind */
 
     int64_t gpus, device; /* how many it used, and the number of the first */

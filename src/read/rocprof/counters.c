@@ -8,9 +8,17 @@
 
 #define LARGEST_VALUE 1e100 /* sums of these cannot overflow */
 
+static uint64_t product_of(const int64_t sizes[3])
+{
+    return (uint64_t)sizes[0] * (uint64_t)sizes[1] * (uint64_t)sizes[2];
+}
+
+/* The tables of counters state only the products of the sizes, so those tell groups apart. */
 gtl_error *find_group(struct rocprof *rocprof, const struct gpu_op *op, uint32_t *group)
 {
-    uint32_t key[] = {op->name, op->device, op->process};
+    const struct launch_config *config = op_config(rocprof->profile, op);
+    uint64_t key[] = {op->name, op->device, op->process, product_of(config->grid),
+                      product_of(config->block)};
     size_t id = pool_add_value(&rocprof->group_keys, &key);
     CHECK_ALLOC(id && op->device != NO_INDEX && op->process != NO_INDEX);
     *group = (uint32_t)id - 1;
@@ -125,6 +133,32 @@ bool is_counter_column(struct slice heading)
         (struct slice){name, heading.length});
 }
 
+/*
+ * A trace may give a dispatch other sizes than its counters do, or none. If the counters of a
+ * kernel have sizes that the trace lacks, its traced groups without counters are therefore left
+ * out.
+ */
+static gtl_error *add_summaries(struct rocprof *rocprof)
+{
+    struct kernel_group *end = rocprof->groups.items + rocprof->groups.count;
+    struct pool untraced = {0};
+    for (const struct kernel_group *group = rocprof->groups.items; group < end; group++) {
+        uint32_t key[] = {group->op.name, group->op.device, group->op.process};
+        if (!group->is_traced)
+            pool_add_value(&untraced, &key);
+    }
+    gtl_error *error = untraced.failed ? out_of_memory() : NULL;
+    for (struct kernel_group *group = rocprof->groups.items; !error && group < end; group++) {
+        uint32_t key[] = {group->op.name, group->op.device, group->op.process};
+        group->row.name = group->op.name;
+        if (!group->is_traced || group->last_metric != NO_INDEX ||
+            !pool_find_value(&untraced, &key))
+            error = profile_add_op_summary(rocprof->profile, group->op, group->row);
+    }
+    pool_free(&untraced);
+    return error;
+}
+
 gtl_error *summarise_groups(struct rocprof *rocprof)
 {
     struct profile *profile = rocprof->profile;
@@ -141,11 +175,8 @@ gtl_error *summarise_groups(struct rocprof *rocprof)
         add_to_group(group, op);
     }
     profile->ops.count = 0;
-    for (size_t i = 0; i < rocprof->groups.count; i++) {
-        struct kernel_group *group = &rocprof->groups.items[i];
-        group->row.name = group->op.name;
-        TRY(profile_add_op_summary(profile, group->op, group->row));
-    }
+    if (rocprof->groups.count)
+        TRY(add_summaries(rocprof));
     for (size_t i = 0; i < rocprof->sums.count; i++) {
         struct kernel_metric *metric = &profile->kernel_metrics.items[i];
         end_dispatch(metric, &rocprof->sums.items[i]);

@@ -216,7 +216,6 @@ static gtl_error *take_metadata(struct json *json, const struct record *record)
         is_valid_span(integer(record, AT_init_time), integer(record, AT_fini_time))) {
         survey->first = integer(record, AT_init_time);
         survey->last = integer(record, AT_fini_time);
-        json->is_done = !survey->is_whole;
     }
     return define(json, PROCESSES, 0, json->process);
 }
@@ -242,6 +241,8 @@ static gtl_error *take_agent(struct json *json, const struct record *record)
 
 static gtl_error *take_counter_name(struct json *json, const struct record *record)
 {
+    if (json->rocprof->survey)
+        json->rocprof->survey->names_counters = true;
     return define(json, COUNTERS, handle(record, AT_id),
                   profile_add_text(json->profile, text(json, record, AT_name)));
 }
@@ -265,6 +266,8 @@ static gtl_error *take_kind(struct json *json, const struct record *record)
 
 static gtl_error *take_symbol(struct json *json, const struct record *record)
 {
+    /* The metadata and the names of counters come before the symbols. */
+    json->is_done = is_survey_done(json->rocprof->survey);
     enum member name =
         has(record, AT_formatted_kernel_name) ? AT_formatted_kernel_name : AT_kernel_name;
     json->has_symbols = true;
@@ -539,7 +542,7 @@ static gtl_error *read_document(struct json *json)
     return NULL;
 }
 
-/* A survey stops after the metadata, and so looks at the last bytes to see whether they close. */
+/* A survey may stop early, and so looks at the last bytes to see whether they close. */
 static gtl_error *survey_end(struct json *json)
 {
     uint64_t size = source_size(json->source);

@@ -36,26 +36,30 @@ enum evidence {
     CONTRADICTED
 };
 
+/* A path without its extensions and the one ending that rocprof adds to the user's prefix. */
 static struct slice stem_of(const char *path)
 {
-    static const char words[] =
-        "gz|zst|csv|json|db|results|trace|stats|kernel|memory|copy|hip|hsa|rccl|roctx|marker|api|"
-        "runtime|compiler|counter|collection|agent|info|domain|scratch|allocation|rocdecode|"
-        "rocjpeg";
+    static const char endings[] =
+        "kernel_trace|kernel_stats|memory_copy_trace|memory_copy_stats|copy_stats|hip_api_trace|"
+        "hip_api_stats|hip_runtime_trace|hip_stats|hsa_api_trace|hsa_api_stats|hsa_stats|"
+        "marker_api_trace|marker_api_stats|marker_stats|roctx_trace|roctx_stats|rccl_api_trace|"
+        "rccl_api_stats|rocdecode_api_trace|rocdecode_api_stats|rocjpeg_api_trace|"
+        "rocjpeg_api_stats|scratch_memory_trace|scratch_memory_stats|memory_allocation_trace|"
+        "memory_allocation_stats|hcc_ops_trace|counter_collection|agent_info|domain_stats|stats";
     const char *name = base_name(path);
-    const char *end = name + strlen(name);
-    while (end > name) {
-        const char *start = end;
-        while (start > name && start[-1] != '_' && start[-1] != '.')
-            start--;
-        /* v1 names its files results.csv and results.stats.csv. */
-        bool is_own_name =
-            start == name && *end == '.' && slice_is(slice_between(start, end), "results");
-        if (is_own_name || !any_pattern_matches(words, slice_between(start, end)))
-            break;
-        end = start - (start > name);
-    }
-    return slice_between(path, end);
+    struct slice stem =
+        has_compressed_extension(slice_of(path)) ? without_extension(path) : slice_of(path);
+    bool is_csv = slice_ends_with(stem, ".csv");
+    if (any_pattern_matches("*.csv|*.json|*.db", stem))
+        stem = slice_between(path, memrchr(path, '.', stem.length));
+    /* The prefix of v1's tables is the name of its results.csv. */
+    if (!is_csv && slice_ends_with(stem, "_results"))
+        return slice_between(path, slice_end(stem) - strlen("_results"));
+    for (const char *start = name; start < slice_end(stem); start++)
+        if ((start == name || start[-1] == '_' || start[-1] == '.') &&
+            any_pattern_matches(endings, slice_between(start, slice_end(stem))))
+            return slice_between(path, start - (start > name));
+    return stem;
 }
 
 static bool survey_file(struct member *member, bool is_whole)

@@ -129,7 +129,9 @@ gtl_error *add_work(struct rocprof *rocprof, struct gpu_op op, int64_t queue)
     if (rocprof->survey) {
         survey_event(rocprof->survey, op.kind == OP_KERNEL ? WORK_KERNELS : WORK_COPIES, op.start,
                      op.end);
-        return NULL;
+        /* The counters of a database refer to its dispatches. */
+        if (!rocprof->survey->names_counters)
+            return NULL;
     }
     op.correlation = op.correlation ? op.correlation : UNKNOWN;
     op.bytes = is_size(op.bytes) ? op.bytes : UNKNOWN;
@@ -232,13 +234,14 @@ gtl_error *read_rocprof(read_fn *read, const struct read_request *request, struc
                         struct survey *survey)
 {
     struct rocprof rocprof = {profile, request->parts, .survey = survey};
+    profile->has_boot_clock = true;
     gtl_error *error = read(&rocprof, request);
     if (!error && !survey)
         error = choose_streams(&rocprof);
     if (!error && !survey)
         error = place_statistics(&rocprof);
     if (survey)
-        survey->has_counters = read == read_csv && rocprof.sums.count;
+        survey->has_counters = rocprof.sums.count;
     intmap_free(&rocprof.gpus);
     vec_free(&rocprof.queues);
     vec_free(&rocprof.groups);

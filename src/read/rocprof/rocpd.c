@@ -163,6 +163,8 @@ static gtl_error *take_symbol(void *context, const struct db_value *row)
 static gtl_error *take_counter_name(void *context, const struct db_value *row)
 {
     struct rocpd *rocpd = context;
+    if (rocpd->rocprof->survey)
+        rocpd->rocprof->survey->names_counters = true;
     return define(rocpd, COUNTERS, row[0], profile_add_text(rocpd->profile, db_text(row[1])));
 }
 
@@ -296,14 +298,14 @@ static gtl_error *read_process(struct rocpd *rocpd)
     TRY(scan(rocpd, "info_node", take_node, "hostname"));
     TRY(scan(rocpd, "info_process", take_process, "id!", "pid", "start", "end"));
     TRY(scan(rocpd, "info_thread", take_thread, "id!", "tid"));
-    if (survey && !survey->is_whole && survey->first <= survey->last)
+    TRY(scan(rocpd, "info_pmc", take_counter_name, "id!", "name"));
+    if (is_survey_done(survey))
         return NULL;
     TRY(scan(rocpd, "string", take_string, "id!", "string!"));
     TRY(scan(rocpd, "info_agent", take_agent, "id!", "type", "type_index", "product_name", "name",
              "extdata"));
     TRY(scan(rocpd, "info_kernel_symbol", take_symbol, "id!", "display_name", "kernel_name",
              "arch_vgpr_count", "accum_vgpr_count"));
-    TRY(scan(rocpd, "info_pmc", take_counter_name, "id!", "name"));
     TRY(scan(rocpd, "event", take_event, "id!", "stack_id", "category_id"));
     CHECK_ALLOC(sort_by_member(rocpd->events.items, rocpd->events.count, id));
     if (rocpd->has_markers && parts & PART_RANGES)

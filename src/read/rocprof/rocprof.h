@@ -34,7 +34,8 @@ enum content {
 struct survey {
     bool is_whole; /* every row was read; set it beforehand to ask for that */
     bool is_cut;
-    bool has_counters; /* known for CSV only */
+    bool names_counters; /* a database or JSON that does is read on, for their values */
+    bool has_counters;
     enum content content;
     uint64_t domain; /* a hash of the first row's, which tells HIP's calls from HSA's or markers */
     bool spans_run;  /* all the run's GPU work is launched between `first` and `last` */
@@ -47,7 +48,12 @@ struct survey {
     int64_t times[WORK_NONE]; /* the total of each kind of work */
 };
 
-/* The launches of one kernel on one GPU by one process, or the copies of one name. */
+static inline bool is_survey_done(const struct survey *survey)
+{
+    return survey && !survey->is_whole && !survey->names_counters && survey->first <= survey->last;
+}
+
+/* One process's launches of one kernel and size on one GPU, or the copies of one name. */
 struct kernel_group {
     struct gpu_op op;
     struct summary_row row;
