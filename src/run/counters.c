@@ -1,9 +1,10 @@
 /*
  * This file joins the counters that Nsight Compute or rocprof measured to the kernels of the traces
  * beside them. Their files are then not units, so their durations, which are of other launches, add
- * to no total.
+ * to no total. Without a trace, the passes of counters over one program join the first pass.
  */
 #include "base/number.h"
+#include "base/sort.h"
 #include "model/demangle.h"
 #include "run/run.h"
 #include "view/name_key.h"
@@ -30,6 +31,81 @@ static gtl_error *find_trace(gtl_run *run, bool *has_trace)
         if (error && gtl_error_get_kind(error) == GTL_ERROR_CANCELLED)
             return error;
         gtl_error_destroy(error);
+    }
+    return NULL;
+}
+
+static double product_of(const int64_t sizes[3])
+{
+    return sizes[0] == UNKNOWN ? NAN : (double)sizes[0] * (double)sizes[1] * (double)sizes[2];
+}
+
+/* Equal for two profiles that launch each kernel equally often with each size, on each GPU. */
+static uint64_t hash_launches(const struct profile *profile)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        const struct gpu_op *op = &profile->ops.items[i];
+        int64_t key[] = {real_to_cell(product_of(op_config(profile, op)->grid)),
+                         real_to_cell(product_of(op_config(profile, op)->block)),
+                         device_number(profile, op->device)};
+        uint64_t seed = hash_bytes((struct slice){(const char *)key, sizeof key}, 0);
+        if (op->kind == OP_KERNEL)
+            hash +=
+                (uint64_t)op_count(profile, i) * hash_bytes(profile_slice(profile, op->name), seed);
+    }
+    return hash;
+}
+
+/* A unit, as one pass of counters over a program. */
+struct pass {
+    size_t unit;
+    int64_t launches; /* these two are hashes; 0 for a unit without counters */
+    int64_t metrics;
+    int64_t lacks_times;
+};
+
+static gtl_error *survey_pass(gtl_run *run, struct pass *pass)
+{
+    struct profile profile;
+    gtl_error *error =
+        read_apart(run, run->plan.units.items[pass->unit], PART_OPS | PART_ALL_METRICS, &profile);
+    if (!error && profile.kernel_metrics.count) {
+        uint64_t metrics = 0;
+        for (size_t i = 0; i < profile.kernel_metrics.count; i++)
+            metrics += hash_bytes(profile_slice(&profile, profile.kernel_metrics.items[i].name), 0);
+        pass->metrics = (int64_t)metrics;
+        pass->launches = (int64_t)hash_launches(&profile);
+        pass->lacks_times = !profile.ops.count || !op_time(&profile, 0);
+    }
+    profile_free(&profile);
+    if (error && gtl_error_get_kind(error) == GTL_ERROR_CANCELLED)
+        return error;
+    gtl_error_destroy(error);
+    return NULL;
+}
+
+/*
+ * Marks the units that have the launches of another, and other counters. Nsight Compute makes its
+ * passes within one run, so a file of it that has durations is always a run of its own.
+ */
+static gtl_error *find_further_passes(gtl_run *run, bool *joins)
+{
+    size_t count = run->plan.units.count;
+    struct pass *passes = arena_array(&run->arena, struct pass, count);
+    CHECK_ALLOC(passes);
+    for (size_t i = 0; i < count; i++) {
+        passes[i].unit = i;
+        if (is_replayed(run->plan.units.items[i]))
+            TRY(survey_pass(run, &passes[i]));
+    }
+    CHECK_ALLOC(sort_by_member(passes, count, lacks_times) &&
+                sort_by_member(passes, count, launches));
+    for (const struct pass *pass = passes, *first = passes; pass < passes + count; pass++) {
+        first = pass->launches == first->launches ? first : pass;
+        joins[pass->unit] =
+            pass->metrics != first->metrics &&
+            (pass->lacks_times || !run->plan.units.items[pass->unit]->format->is_replayed);
     }
     return NULL;
 }
@@ -84,15 +160,17 @@ static gtl_error *add_file(gtl_run *run, const struct input_file *file, struct t
     TRY(note_file(run, file, &profile->notes));
     /* The launches of one kernel share a list, and lists are numbered as they first appear. */
     int64_t last_list = UNKNOWN;
+    uint64_t launches = hash_launches(profile);
     for (uint32_t i = 0; i < profile->ops.count; i++) {
         int64_t list =
             get_attribute(profile, profile->ops.items[i].attributes, ATTRIBUTE_FIRST_METRIC);
         if (list <= last_list)
             continue;
         last_list = list;
-        TRY(add_kernel(
-            counters,
-            (struct counted_kernel){file, (uint32_t)counters->profiles.count - 1, .op = i}, key));
+        TRY(add_kernel(counters,
+                       (struct counted_kernel){file, (uint32_t)counters->profiles.count - 1,
+                                               .op = i, .launches = launches},
+                       key));
     }
     return NULL;
 }
@@ -100,20 +178,24 @@ static gtl_error *add_file(gtl_run *run, const struct input_file *file, struct t
 gtl_error *load_counters(gtl_run *run)
 {
     struct plan *plan = &run->plan;
-    bool has_counters = false;
+    size_t replayed = 0;
     bool has_trace = false;
     for (size_t i = 0; i < plan->units.count; i++)
-        has_counters |= is_replayed(plan->units.items[i]);
-    if (has_counters && !run->judges_files)
-        TRY(find_trace(run, &has_trace));
-    if (!has_trace)
+        replayed += is_replayed(plan->units.items[i]);
+    if (!replayed || run->judges_files)
         return NULL;
+    TRY(find_trace(run, &has_trace));
+    bool *is_further_pass = arena_array(&run->arena, bool, plan->units.count);
+    CHECK_ALLOC(is_further_pass);
+    run->counters.are_passes = !has_trace;
+    if (!has_trace && replayed > 1)
+        TRY(find_further_passes(run, is_further_pass));
     struct text key = {0};
     gtl_error *error = NULL;
     size_t kept = 0;
     for (size_t i = 0; !error && i < plan->units.count; i++) {
         const struct input_file *file = plan->units.items[i];
-        if (is_replayed(file)) {
+        if (has_trace ? is_replayed(file) : is_further_pass[i]) {
             plan->total_bytes -= (uint64_t)file->status.st_size;
             error = add_file(run, file, &key);
         } else {
@@ -140,11 +222,13 @@ struct traced_kernel {
     uint32_t op;     /* the first */
     uint32_t latest; /* of the counted kernels with its name; or NO_INDEX */
     struct attributes counted;
+    int64_t last_metric; /* of its list so far, or UNKNOWN */
 };
 
 struct joiner {
     const struct counters *counters;
     struct profile *profile;
+    uint64_t launches; /* its hash, if the counters are passes */
     struct pool keys;
     VEC(struct traced_kernel) kernels;
     VEC(uint32_t) fitting; /* counted kernels, for one traced kernel */
@@ -156,11 +240,6 @@ struct joiner {
 static bool may_be_equal(int64_t a, int64_t b)
 {
     return a == UNKNOWN || b == UNKNOWN || a == b;
-}
-
-static double product_of(const int64_t sizes[3])
-{
-    return sizes[0] == UNKNOWN ? NAN : (double)sizes[0] * (double)sizes[1] * (double)sizes[2];
 }
 
 /* rocprof's counters state only the product of the sizes, in the first dimension. */
@@ -184,7 +263,8 @@ static bool fits(const struct joiner *joiner, const struct gpu_op *op,
     int ours = joiner->profile->devices.items[op->device].capability;
     int theirs = from->devices.items[from->ops.items[kernel->op].device].capability;
     bool is_flat = !kernel->file->format->is_replayed;
-    return sizes_fit(traced->grid, counted->grid, kernel->blocks, is_flat) &&
+    return (!joiner->counters->are_passes || kernel->launches == joiner->launches) &&
+           sizes_fit(traced->grid, counted->grid, kernel->blocks, is_flat) &&
            sizes_fit(traced->block, counted->block, kernel->threads, is_flat) &&
            may_be_equal(traced->registers, counted->registers) &&
            may_be_equal(traced->dynamic_shared_bytes, counted->dynamic_shared_bytes) &&
@@ -212,7 +292,7 @@ static gtl_error *find_traced_kernel(struct joiner *joiner, uint32_t index, uint
     if (*found <= joiner->kernels.count)
         return NULL;
     struct traced_kernel kernel = {index, latest_named(joiner, op->name),
-                                   get_attributes(joiner->profile, 0)};
+                                   get_attributes(joiner->profile, 0), UNKNOWN};
     CHECK_ALLOC(!joiner->key.failed && vec_push(&joiner->kernels, kernel));
     const struct counted_kernel *counted = joiner->counters->kernels.items;
     for (uint32_t i = kernel.latest; i != NO_INDEX; i = counted[i].earlier)
@@ -247,11 +327,11 @@ static string_id copy_text(struct profile *to, const struct profile *from, strin
     return id ? profile_add_text(to, profile_slice(from, id)) : 0;
 }
 
-/* Appends the metrics whose names are not in `taken` to the kernel's list, which ends the others.
- */
+/* Appends the metrics whose names are not in `taken` to the kernel's list. */
 static gtl_error *copy_metrics(struct joiner *joiner, const struct counted_kernel *counted,
-                               struct pool *taken, struct attributes *set)
+                               struct pool *taken, struct traced_kernel *kernel)
 {
+    struct attributes *set = &kernel->counted;
     struct profile *to = joiner->profile;
     const struct profile *from = &joiner->counters->profiles.items[counted->profile];
     for (const struct kernel_metric *metric = NULL;
@@ -267,8 +347,9 @@ static gtl_error *copy_metrics(struct joiner *joiner, const struct counted_kerne
         copy.description = copy_text(to, from, metric->description);
         int64_t index = (int64_t)to->kernel_metrics.count;
         CHECK_ALLOC(vec_push(&to->kernel_metrics, copy));
-        *(known ? &to->kernel_metrics.items[index - 1].next
+        *(known ? &to->kernel_metrics.items[kernel->last_metric].next
                 : &set->values[ATTRIBUTE_FIRST_METRIC]) = index;
+        kernel->last_metric = index;
         for (enum attribute i = 0; i < ATTRIBUTE_COUNT; i++)
             if (attribute_types[i].counter && slice_is(name, attribute_types[i].counter))
                 set->values[i] = real_attribute(metric->mean);
@@ -277,13 +358,19 @@ static gtl_error *copy_metrics(struct joiner *joiner, const struct counted_kerne
     return NULL;
 }
 
-/* Where several give one metric, the same GPU wins, and then the first file. */
+/* Where several give one metric, the kernel's own wins, then the same GPU, then the first file. */
 static gtl_error *gather_metrics(struct joiner *joiner, struct traced_kernel *kernel,
                                  struct tally *joined)
 {
     const struct counters *counters = joiner->counters;
-    int64_t device = device_number(joiner->profile, joiner->profile->ops.items[kernel->op].device);
+    const struct profile *profile = joiner->profile;
+    const struct gpu_op *op = &profile->ops.items[kernel->op];
+    int64_t device = device_number(profile, op->device);
     struct pool taken = {0};
+    for (const struct kernel_metric *own = NULL; (own = next_kernel_metric(profile, op, own));) {
+        pool_add(&taken, profile_slice(profile, own->name));
+        kernel->last_metric = own - profile->kernel_metrics.items;
+    }
     gtl_error *error = list_fitting(joiner, kernel);
     for (int is_other = 0; is_other < 2; is_other++)
         for (size_t i = joiner->fitting.count; !error && i--;) {
@@ -292,7 +379,7 @@ static gtl_error *gather_metrics(struct joiner *joiner, struct traced_kernel *ke
             const struct profile *from = &counters->profiles.items[counted->profile];
             if ((device_number(from, from->ops.items[counted->op].device) != device) == is_other)
                 error = tally_find(joined, &(int64_t){joiner->fitting.items[i]})
-                            ? copy_metrics(joiner, counted, &taken, &kernel->counted)
+                            ? copy_metrics(joiner, counted, &taken, kernel)
                             : out_of_memory();
         }
     pool_free(&taken);
@@ -307,14 +394,15 @@ static gtl_error *join(struct joiner *joiner, struct tally *joined)
     CHECK_ALLOC(kernel_of && joiner->claims);
     for (uint32_t i = 0; i < profile->ops.count; i++)
         if (profile->ops.items[i].kind == OP_KERNEL && profile->ops.items[i].name &&
-            !next_kernel_metric(profile, &profile->ops.items[i], NULL))
+            (joiner->counters->are_passes ||
+             !next_kernel_metric(profile, &profile->ops.items[i], NULL)))
             TRY(find_traced_kernel(joiner, i, &kernel_of[i]));
     for (size_t i = 0; i < joiner->kernels.count; i++)
         TRY(gather_metrics(joiner, &joiner->kernels.items[i], joined));
     for (size_t i = 0; i < profile->ops.count; i++) {
         const int64_t *counted =
             kernel_of[i] ? joiner->kernels.items[kernel_of[i] - 1].counted.values : NULL;
-        if (!counted || counted[ATTRIBUTE_FIRST_METRIC] == UNKNOWN)
+        if (!counted || joiner->kernels.items[kernel_of[i] - 1].last_metric == UNKNOWN)
             continue;
         struct attributes set = get_attributes(profile, profile->ops.items[i].attributes);
         for (enum attribute k = 0; k < ATTRIBUTE_COUNT; k++)
@@ -329,7 +417,8 @@ gtl_error *join_counters(const gtl_run *run, struct profile *profile, struct tal
 {
     if (!run->counters.kernels.count)
         return NULL;
-    struct joiner joiner = {&run->counters, .profile = profile};
+    struct joiner joiner = {&run->counters, .profile = profile,
+                            .launches = run->counters.are_passes ? hash_launches(profile) : 0};
     gtl_error *error = join(&joiner, joined);
     pool_free(&joiner.keys);
     vec_free(&joiner.kernels);

@@ -44,15 +44,17 @@ struct counted_kernel {
     uint32_t profile;
     uint32_t op;            /* the first of them */
     uint32_t earlier;       /* another with the same key, or NO_INDEX */
+    uint64_t launches;      /* a hash of all those in its file */
     double blocks, threads; /* the products of the dimensions, if the metrics give them; or NaN */
 };
 
-/* The files of Nsight Compute that lie beside traces. All units share them. */
+/* The files of counters that lie beside traces, or beside another pass. All units share them. */
 struct counters {
     VEC(struct profile) profiles;
     VEC(struct counted_kernel) kernels;
     struct pool keys;     /* of their names */
     VEC(uint32_t) latest; /* for each key: its last kernel */
+    bool are_passes;      /* there is no trace, and they join the units with the same launches */
 };
 
 enum run_stage { RUN_OPEN, RUN_PREPARED, RUN_ENDED };
@@ -168,7 +170,7 @@ gtl_error *run_ask(gtl_run *run, const struct analysis *analysis, gtl_query **qu
 /* Reads the monitor logs that queries need beside the traces, as for energy. */
 gtl_error *load_logs(gtl_run *run);
 
-/* If any other unit has GPU work, reads those of Nsight Compute and takes them out of the plan. */
+/* Reads the units whose counters join the kernels of others, and takes them out of the plan. */
 gtl_error *load_counters(gtl_run *run);
 void counters_free(struct counters *counters);
 /* Gives the kernels their counters, and tallies which were used. The profile must not be borrowed.

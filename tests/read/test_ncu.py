@@ -106,12 +106,60 @@ def test_strings_may_come_late_and_old_grids_count_threads(tool):
 
 def test_printed_output_counts_once_beside_its_report(tool):
     tool.write("p/run.ncu-rep", ncu.report(LAUNCHES))
-    tool.write("p/run_details.csv", ncu.details(LAUNCHES))
+    tool.write("p/metrics.csv", ncu.details(LAUNCHES))
     tool.write("p/run_other.csv", ncu.raw(LAUNCHES[:1]))
     tool.write("p/run.log", "==PROF== Report: /tmp/run.ncu-rep\n")
     result = tool.json("kernels", "p")
     assert sum(row["count"] for row in result["rows"]) == 5
     assert {"derived", "passed_over"} <= set(note_kinds(result))
+
+
+def test_pages_of_one_run_count_once_and_a_close_run_adds_up(tool):
+    tool.write("p/a.csv", ncu.details(LAUNCHES))
+    tool.write("p/b.csv", ncu.raw(LAUNCHES))
+    tool.write("p/c.csv", ncu.raw([Launch(COPY, 2721), *LAUNCHES[1:]]))
+    assert sum(row["count"] for row in tool.rows("kernels", "p")) == 8
+
+
+def test_a_pass_without_durations_joins_one_with_them(tool):
+    tool.write("p/timed.csv", ncu.details(LAUNCHES))
+    rows = [[*ncu.leading(i, launch), "dram__bytes.sum", 12] for i, launch in enumerate(LAUNCHES)]
+    header = [*ncu.LEADING, "Metric Name", "Metric Value"]
+    tool.write("p/dram.csv", "".join(map(ncu.line, [header, *rows])))
+    rows = tool.rows("kernels", "p", "--metric", "dram__bytes.sum")
+    assert pick(rows, "count total_ns dram__bytes_sum bound") == [
+        (1, 1_234_567, 12, "compute"),
+        (3, 7000, 12, "memory"),
+    ]
+
+
+def test_a_script_that_mentions_a_message_is_no_output(tool):
+    tool.write("p/a.ncu-rep", ncu.report(LAUNCHES))
+    tool.write("p/run.sh", "ncu --csv ./a | grep -v ==PROF== > out.csv\n")
+    tool.run("check", "p")
+
+
+def labelled(text, task):
+    return [f"{task:2}: {line}" for line in text.splitlines(keepends=True)]
+
+
+@pytest.mark.parametrize("page", ["raw", "details", "text"])
+def test_the_labels_of_srun_are_ignored(tool, page):
+    tool.write("a", PAGES[page](LAUNCHES))
+    tool.write("b", "".join(labelled(PAGES[page](LAUNCHES), 3)))
+    assert tool.rows("kernels", "b") == tool.rows("kernels", "a")
+    assert note_kinds(tool.json("kernels", "b")) == ["timed_alone"]
+
+
+def test_the_text_of_tasks_that_are_mixed_is_refused(tool):
+    tasks = [labelled(ncu.text(LAUNCHES), task) for task in (0, 1)]
+    tool.write("p", "".join(a + b for a, b in zip(*tasks)))
+    assert "several tasks are mixed" in tool.run("kernels", "p", status=1).stderr
+
+
+def test_a_closing_paragraph_needs_no_line_end(tool):
+    tool.write("p", ncu.text(LAUNCHES) + "  Note: these are means\n  over all launches")
+    assert note_kinds(tool.json("kernels", "p")) == ["timed_alone"]
 
 
 def test_diff_compares_counters_across_a_new_name(tool):

@@ -70,12 +70,51 @@ def test_counters_give_totals_and_no_verdict(tool, form):
     assert "no timeline" in tool.run("findings", ".", status=1).stderr
 
 
-def test_the_counters_of_another_run_join_a_trace_and_add_no_time(tool):
+@pytest.mark.parametrize("form", ["csv", "json", "sorted json", "rocpd"])
+def test_the_counters_of_another_run_join_a_trace_and_add_no_time(tool, form):
     made.write_kernel_trace(tool.folder / "kernel_trace.csv", RUN)
-    (tool.folder / "pmc_1").mkdir()
-    made.write_counters(tool.folder / "pmc_1" / "9_counter_collection.csv", made.Run(6, pid=9))
+    write_form(tool, form, made.Run(6, pid=9, start=made.BOOT + HOUR), has_counters=True)
     assert totals(tool, "kernels", ".") == total_of(RUN)
     assert all(row["sq_waves"] for row in tool.rows("kernels", ".", "--metric", "SQ_WAVES"))
+
+
+def test_passes_of_counters_count_once_and_repeats_add_up(tool):
+    runs = [made.Run(6, pid=pid, start=made.BOOT + pid * HOUR) for pid in (1, 2, 3)]
+    for run, name in zip(runs, ("FETCH_SIZE", "WRITE_SIZE", "FETCH_SIZE")):
+        path = made.write_counters(tool.folder / f"{run.pid}_counter_collection.csv", run)
+        path.write_text(path.read_text().replace("FETCH_SIZE", name))
+    passes = [f"{pid}_counter_collection.csv" for pid in (1, 2)]
+    assert totals(tool, "kernels", *passes) == total_of(runs[0])
+    found = [(row["metric"], row["count"]) for row in tool.rows("metrics", *passes)]
+    assert sorted(found) == sorted([("FETCH_SIZE", 1), ("SQ_WAVES", 1), ("WRITE_SIZE", 1)] * 6)
+    assert totals(tool, "kernels", ".") == total_of(runs[0], runs[2])
+
+
+def test_counters_keep_the_sizes_of_a_kernel_apart(tool):
+    run = made.Run(51)
+    path = made.write_counters(tool.folder / "a_counter_collection.csv", run)
+    path.write_text(path.read_text().replace(",65536,", ",1024,", 2))
+    rows = [row for row in tool.rows("metrics", ".") if row["name"] == made.KERNELS[0]]
+    assert sorted(row["mean"] for row in rows if row["metric"] == "FETCH_SIZE") == [3, 53]
+    # A trace that gives all its dispatches other sizes does not count them again.
+    path.write_text(path.read_text().replace(",65536,", ",2048,"))
+    made.write_kernel_trace(tool.folder / "a_kernel_trace.csv", run)
+    assert totals(tool, "kernels", ".") == total_of(run)
+
+
+@pytest.mark.parametrize(("later", "runs"), [(1000, [1, 1]), (HOUR, [1, 2])])
+def test_processes_that_overlap_are_one_run(tool, later, runs):
+    for run in (RUN, made.Run(6, pid=4712, start=made.BOOT + later)):
+        write_form(tool, "csv", run)
+    assert [row["run"] for row in tool.rows("ranks", ".")] == runs
+
+
+def test_a_prefix_may_hold_the_words_of_an_ending(tool):
+    runs = {"matmul": RUN, "matmul_hip": made.Run(9, pid=4712, start=made.BOOT + HOUR)}
+    for prefix, run in runs.items():
+        made.write_csv_files(tool.folder / prefix, run)
+    assert totals(tool, "kernels", ".") == total_of(*runs.values())
+    assert not tool.json("kernels", ".")["notes"]
 
 
 def test_a_counter_that_is_not_a_number_is_left_out(tool):
