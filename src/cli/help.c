@@ -39,7 +39,7 @@ void print_overview(FILE *file)
     for (size_t i = 0; command_at(i, &command); i++) {
         if (command.action && gtl_analysis_at(i - 1))
             text_add(&text, "\n");
-        text_printf(&text, "  %-10s %s\n", command.about->name, command.about->brief);
+        text_printf(&text, "  %-11s %s\n", command.about->name, command.about->brief);
     }
     text_printf(&text,
                 "\n`gputally COMMAND --help` gives a command's options and examples.\n"

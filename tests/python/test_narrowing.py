@@ -78,7 +78,11 @@ def test_a_suggested_command_has_the_narrowed_selection():
         ("1:", {"occurrence": ":-1"}, "--occurrence 1:-1"),
         ("0,2:", {"occurrence": "1:3"}, f"{STEP} --occurrence 2:3"),
         ("1:", {"occurrence": "last"}, "--occurrence last # may select more than was asked for"),
-        ("1:4", {"range": "forward"}, "--range forward # may select more than was asked for"),
+        (
+            "1:4",
+            {"range": "aten::copy_"},
+            "--range aten::copy_ # may select more than was asked for",
+        ),
     ],
 )
 def test_a_suggested_command_narrows_occurrences_or_says_so(of_run, of_question, ending):

@@ -17,6 +17,7 @@ Other keys become arguments of the trace event, with + for a space.
 """
 
 import json
+import re
 import shlex
 import sqlite3
 from decimal import Decimal
@@ -27,6 +28,19 @@ KERNEL_DEFAULTS = {"grid": [1, 1, 1], "block": [32, 1, 1], "registers": 16, "sha
 SYNC_DEFAULTS = {"stream": -1, "event": -1, "record": -1, "on": -1}
 OWN_KEYS = {*DEFAULTS, *KERNEL_DEFAULTS, "pageable", "total", "address", "value"}
 OWN_KEYS |= {"event", "record", "on"}
+
+
+WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|[^\s'"]+)+""")
+QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
+
+
+def split_words(line):
+    """As a shell would. shlex reads one character at a time, and is kept for backslashes."""
+    if "\\" in line:
+        return shlex.split(line)
+    return [
+        QUOTED.sub(lambda match: match[1] or match[2] or "", word) for word in WORD.findall(line)
+    ]
 
 
 def parse_value(text):
@@ -40,7 +54,7 @@ def parse(text):
     for line in text.splitlines():
         if not line.strip():
             continue
-        kind, name, *words = shlex.split(line)
+        kind, name, *words = split_words(line)
         times = words.pop(0).split("..") if words and "=" not in words[0] else ["0"]
         keys = {k: parse_value(v) for k, v in (word.split("=", 1) for word in words)}
         extra = {k.replace("+", " "): v for k, v in keys.items() if k not in OWN_KEYS}

@@ -69,8 +69,8 @@ static gtl_error *read_devices(struct nsys_reader *nsys, struct message devices)
                                                integer_cell(item, 15), text_cell(item, 2),
                                                text_cell(item, 5), text_cell(item, 3),
                                                integer_cell(item, 11), integer_cell(item, 14),
-                                               db_integer_of(UNKNOWN), db_integer_of(UNKNOWN),
-                                               db_integer_of(UNKNOWN)}));
+                                               integer_cell(item, 41), integer_cell(item, 42),
+                                               integer_cell(item, 12)}));
     for (struct message list = devices; next_child(&list, 1, &item);)
         TRY(take_cuda_device(nsys,
                              (struct db_value[]){integer_cell(item, 25), integer_cell(item, 24),
