@@ -275,7 +275,7 @@ static gtl_error *prepare(gtl_query *query)
 }
 
 const struct analysis devices_analysis = {
-    {"devices", "utilisation, memory, power and energy of each GPU, from monitor logs",
+    {"devices", "utilisation, memory, power and energy of each GPU, from logs",
      "One row for each file and sampled GPU, from recordings, the logs of monitors, "
      "nvprof's system profiling, or Nsight's GPU metrics. Means are weighted by time. Energy "
      "comes from the GPU's counter if the log has it, and otherwise from power over time.",

@@ -73,7 +73,7 @@ static gtl_error *prepare(gtl_query *query)
 }
 
 const struct analysis metrics_analysis = {
-    {"metrics", "the counters that Nsight Compute or nvprof collected for each kernel",
+    {"metrics", "each kernel's counters, from Nsight Compute, rocprof or nvprof",
      "One row for each kernel, launch configuration and metric. `gputally kernels --metric NAME` "
      "puts chosen ones side "
      "by side.",

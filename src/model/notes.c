@@ -159,6 +159,9 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_TIMED_ALONE] = {"timed_alone", SEVERITY_INFO,
                           "the profiler ran each kernel alone to count, so its durations can "
                           "differ from those of a normal run"},
+    [NOTE_UNSEEN_WAITS] = {"unseen_waits", SEVERITY_WARNING,
+                           "JAX's waits for the GPU are not in the file, so the critical path may "
+                           "blame the host for them; record with python_tracer_level=1"},
     [NOTE_LONE_RANK] =
         {"lone_rank", SEVERITY_INFO,
          "communication that is not matched with the other ranks includes waiting for them"},

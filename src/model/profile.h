@@ -94,6 +94,13 @@ struct launch_config {
     int64_t dynamic_shared_bytes;
 };
 
+/* Of a grid or a block. NaN if it is unknown. */
+static inline double product_of(const int64_t sizes[3])
+{
+    return sizes[0] == UNKNOWN ? __builtin_nan("")
+                               : (double)sizes[0] * (double)sizes[1] * (double)sizes[2];
+}
+
 struct gpu_op {
     int64_t start;
     int64_t end;

@@ -35,11 +35,6 @@ static gtl_error *find_trace(gtl_run *run, bool *has_trace)
     return NULL;
 }
 
-static double product_of(const int64_t sizes[3])
-{
-    return sizes[0] == UNKNOWN ? NAN : (double)sizes[0] * (double)sizes[1] * (double)sizes[2];
-}
-
 /* Equal for two profiles that launch each kernel equally often with each size, on each GPU. */
 static uint64_t hash_launches(const struct profile *profile)
 {
@@ -101,12 +96,19 @@ static gtl_error *find_further_passes(gtl_run *run, bool *joins)
     }
     CHECK_ALLOC(sort_by_member(passes, count, lacks_times) &&
                 sort_by_member(passes, count, launches));
-    for (const struct pass *pass = passes, *first = passes; pass < passes + count; pass++) {
+    for (struct pass *pass = passes, *first = passes; pass < passes + count; pass++) {
         first = pass->launches == first->launches ? first : pass;
         joins[pass->unit] =
             pass->metrics != first->metrics &&
             (pass->lacks_times || !run->plan.units.items[pass->unit]->format->is_replayed);
     }
+    /* Further passes with the same counters are of several runs, and nothing says which is whose.
+     */
+    CHECK_ALLOC(sort_by_member(passes, count, metrics) && sort_by_member(passes, count, launches));
+    for (size_t i = 1; i < count; i++)
+        if (passes[i].launches == passes[i - 1].launches &&
+            passes[i].metrics == passes[i - 1].metrics)
+            joins[passes[i].unit] = joins[passes[i - 1].unit] = false;
     return NULL;
 }
 

@@ -121,6 +121,15 @@ def test_pages_of_one_run_count_once_and_a_close_run_adds_up(tool):
     assert sum(row["count"] for row in tool.rows("kernels", "p")) == 8
 
 
+def test_other_launches_of_the_same_length_are_another_run(tool):
+    tool.write("p/a.csv", ncu.details([Launch("k", 10_500)]))
+    tool.write("p/b.csv", ncu.details([Launch("k", 10_500, memory=40)]))
+    tool.write("p/c.csv", ncu.details([Launch("k", 10_500, 20.26, grid=2)]))
+    tool.write("p/notes.md", "It prints:\n==PROF== Connected to process 12\n")
+    assert tool.rows("kernels", "p")[0]["count"] == 3
+    tool.run("check", "p")
+
+
 def test_a_pass_without_durations_joins_one_with_them(tool):
     tool.write("p/timed.csv", ncu.details(LAUNCHES))
     rows = [[*ncu.leading(i, launch), "dram__bytes.sum", 12] for i, launch in enumerate(LAUNCHES)]

@@ -90,6 +90,15 @@ def test_passes_of_counters_count_once_and_repeats_add_up(tool):
     assert totals(tool, "kernels", ".") == total_of(runs[0], runs[2])
 
 
+def test_no_run_gets_the_counters_of_another(tool):
+    for pid, name in enumerate(("FETCH_SIZE", "WRITE_SIZE") * 2, 1):
+        run = made.Run(6, pid=pid, start=made.BOOT + pid * HOUR)
+        path = made.write_counters(tool.folder / f"{pid}_counter_collection.csv", run)
+        path.write_text(path.read_text().replace("FETCH_SIZE", name))
+    found = {row["file"][0] for row in tool.rows("metrics", ".") if row["metric"] == "WRITE_SIZE"}
+    assert found == {"2", "4"}
+
+
 def test_counters_keep_the_sizes_of_a_kernel_apart(tool):
     run = made.Run(51)
     path = made.write_counters(tool.folder / "a_counter_collection.csv", run)

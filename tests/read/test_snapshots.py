@@ -139,6 +139,8 @@ def test_the_memory_gate_judges_the_peaks_of_snapshots(tool):
     gate = ["--gate=memory", "--fail-above=5%"]
     tool.run("diff", "100", "200", *gate, status=3)
     tool.run("diff", "200", "100", *gate)
+    trace = ROOT / "tests" / "captures" / "oom.json.gz"
+    assert "no GPU work" in tool.run("diff", trace, "100", *gate, status=1).stderr
     assert "with history" in tool.run("diff", "100", "bare", *gate, status=1).stderr
 
 

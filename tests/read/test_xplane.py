@@ -145,6 +145,12 @@ def test_our_capture_gives_the_same_in_both_forms(tool, arguments):
 def test_jax_waits_for_the_gpu_without_a_call(tool):
     rows = tool.rows("path", ROOT / "tests" / "captures" / "jax")
     assert "compute" in [row["class"] for row in rows]
+    trace = (ROOT / "tests" / "captures" / "jax" / "steps.trace.json.gz").read_bytes()
+    trace = json.loads(gzip.decompress(trace))
+    trace["traceEvents"] = [
+        e for e in trace["traceEvents"] if not e.get("name", "").startswith("$")
+    ]
+    assert "unseen_waits" in note_kinds(tool.json("path", tool.write("a.json", json.dumps(trace))))
 
 
 def test_it_counts_once_beside_its_trace_under_any_name(tool):

@@ -55,8 +55,8 @@ static gtl_error *check_inputs(struct gate gate, const struct comparison *compar
                             file ? file : "the input", table_cell(notes, loss, "message").text);
     }
     /* A snapshot has a peak of memory, and never any work. */
-    if (gate.measure != MEASURE_MEMORY &&
-        (!comparison->base->has_gpu_work || !comparison->next->has_gpu_work))
+    if (comparison->base->has_gpu_work != comparison->next->has_gpu_work ||
+        (!comparison->base->has_gpu_work && gate.measure != MEASURE_MEMORY))
         return error_failed("the gate refuses the %s, because it has no GPU work",
                             comparison->base->has_gpu_work ? "new side" : "base");
     const struct side *base = comparison->base;

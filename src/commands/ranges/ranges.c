@@ -408,7 +408,7 @@ static gtl_error *prepare(gtl_query *query)
 }
 
 const struct analysis ranges_analysis = {
-    {"ranges", "host and GPU time per NVTX range, record_function block or operator",
+    {"ranges", "host and GPU time per NVTX range, annotation or operator",
      "Statistics of your ranges across ranks, with the GPU work that each launched, whenever that "
      "work ran. A range inside one of the same name is not counted twice in any total. With an "
      "nvidia-smi log among the inputs, ranges also get energy, power and utilisation; in a "

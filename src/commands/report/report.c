@@ -161,6 +161,7 @@ static const char *section_of(enum note_kind kind)
     switch (kind) {
     case NOTE_UNEXPLAINED:
     case NOTE_WITHHELD:
+    case NOTE_UNSEEN_WAITS:
     case NOTE_LONE_RANK:
         return "path";
     case NOTE_ASSUMPTION:

@@ -224,7 +224,7 @@ gtl_error *list_named_waits(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
     bool *is_wait = arena_array(&builder->arena, bool, pool_id_limit(&profile->strings));
-    bool has_any = false;
+    bool has_any = false, is_jax = false, sees_waits = false;
     CHECK_ALLOC(is_wait);
     for (string_id id = 1; id < pool_id_limit(&profile->strings); id++) {
         struct slice name = profile_slice(profile, id);
@@ -232,7 +232,12 @@ gtl_error *list_named_waits(struct builder *builder)
         is_wait[id] = slice_starts_with(name, "ComputeSemaphoreAcquire") ||
                       (slice_starts_with(name, "$") && any_pattern_matches(JAX_WAITS, name));
         has_any |= is_wait[id];
+        is_jax |= slice_starts_with(name, "PjRt");
+        sees_waits |= slice_starts_with(name, "$") || (builder->kind_of_name[id] >= DEVICE_SYNC &&
+                                                       builder->kind_of_name[id] <= EVENT_SYNC);
     }
+    builder->view->profile->notes.counts[NOTE_UNSEEN_WAITS] |=
+        is_jax && !sees_waits && profile->ops.count;
     for (size_t i = 0; has_any && i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
         if (!is_wait[range->name] || range->end - range->start < NOTICEABLE)

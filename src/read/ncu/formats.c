@@ -30,14 +30,38 @@ static bool is_output(const struct probe *probe)
     return false;
 }
 
+/* What a launch did, besides its duration. Each figure is NaN if the file lacks it. */
+struct traits {
+    double figures[3];
+};
+
 /* What tells the launches of one run from those of another. */
 struct timing {
     struct input_file *file;
     int64_t pid, launches, total;
-    int64_t *times; /* of each launch, or each row of a summary */
+    int64_t *times;        /* of each launch, or each row of a summary */
+    struct traits *traits; /* likewise */
     size_t count;
     bool is_rounded;
 };
+
+static struct traits traits_of(const struct profile *profile, const struct gpu_op *op)
+{
+    int64_t compute = get_attribute(profile, op->attributes, ATTRIBUTE_COMPUTE_THROUGHPUT);
+    int64_t memory = get_attribute(profile, op->attributes, ATTRIBUTE_MEMORY_THROUGHPUT);
+    return (struct traits){{product_of(op_config(profile, op)->grid),
+                            compute == UNKNOWN ? NAN : cell_to_real(compute),
+                            memory == UNKNOWN ? NAN : cell_to_real(memory)}};
+}
+
+/* Percentages are printed with two decimals. */
+static bool traits_differ(const struct traits *a, const struct traits *b)
+{
+    for (size_t i = 0; i < COUNT_OF(a->figures); i++)
+        if (fabs(a->figures[i] - b->figures[i]) > 0.011)
+            return true;
+    return false;
+}
 
 /* `total` stays 0 without durations. A file that cannot be read says why when its turn comes. */
 static gtl_error *read_timing(struct arena *arena, struct input_file *file, struct timing *timing)
@@ -47,16 +71,20 @@ static gtl_error *read_timing(struct arena *arena, struct input_file *file, stru
                                    .parts = PART_OPS, .threads = 1};
     gtl_error *error = read_profile(file->format, &request, &profile);
     size_t count = error ? 0 : profile.ops.count;
-    *timing = (struct timing){file, count ? profile.processes.items[0].pid : UNKNOWN,
-                              .times = arena_array(arena, int64_t, count), .count = count,
+    *timing = (struct timing){file,
+                              count ? profile.processes.items[0].pid : UNKNOWN,
+                              .times = arena_array(arena, int64_t, count),
+                              .traits = arena_array(arena, struct traits, count),
+                              .count = count,
                               .is_rounded = profile.notes.counts[NOTE_ROUNDED]};
-    for (size_t i = 0; timing->times && i < count; i++) {
+    for (size_t i = 0; timing->times && timing->traits && i < count; i++) {
+        timing->traits[i] = traits_of(&profile, &profile.ops.items[i]);
         timing->launches += op_count(&profile, i);
         timing->total += timing->times[i] = op_time(&profile, i);
     }
     gtl_error_destroy(error);
     profile_free(&profile);
-    CHECK_ALLOC(timing->times);
+    CHECK_ALLOC(timing->times && timing->traits);
     return NULL;
 }
 
@@ -78,8 +106,9 @@ static bool have_same_launches(const struct timing *a, const struct timing *b)
     if (a->count != b->count)
         return fabs((double)(a->total - b->total)) <= MOST_ROUNDING * (double)a->total;
     for (size_t i = 0; i < a->count; i++)
-        if (a->is_rounded || b->is_rounded ? !may_be_rounded_alike(a->times[i], b->times[i])
-                                           : a->times[i] != b->times[i])
+        if ((a->is_rounded || b->is_rounded ? !may_be_rounded_alike(a->times[i], b->times[i])
+                                            : a->times[i] != b->times[i]) ||
+            traits_differ(&a->traits[i], &b->traits[i]))
             return false;
     return true;
 }

@@ -8,17 +8,12 @@
 
 #define LARGEST_VALUE 1e100 /* sums of these cannot overflow */
 
-static uint64_t product_of(const int64_t sizes[3])
-{
-    return (uint64_t)sizes[0] * (uint64_t)sizes[1] * (uint64_t)sizes[2];
-}
-
 /* The tables of counters state only the products of the sizes, so those tell groups apart. */
 gtl_error *find_group(struct rocprof *rocprof, const struct gpu_op *op, uint32_t *group)
 {
     const struct launch_config *config = op_config(rocprof->profile, op);
-    uint64_t key[] = {op->name, op->device, op->process, product_of(config->grid),
-                      product_of(config->block)};
+    double key[] = {op->name, op->device, op->process, product_of(config->grid),
+                    product_of(config->block)};
     size_t id = pool_add_value(&rocprof->group_keys, &key);
     CHECK_ALLOC(id && op->device != NO_INDEX && op->process != NO_INDEX);
     *group = (uint32_t)id - 1;
