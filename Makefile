@@ -45,8 +45,8 @@ test:
 test-all: test
 	@scripts/setup full
 	@scripts/test-environment $(BUILD)/environment
-	@$(BUILD)/environment/bin/python -m pytest -n auto tests/full --build=$(BUILD) --installed \
-		$(PYTEST_FLAGS)
+	@TEST_PYTHON=$(BUILD)/environment/bin/python scripts/pytest tests/full --build=$(BUILD) \
+		--installed $(PYTEST_FLAGS)
 
 test-threads:
 	@scripts/setup build test
