@@ -126,9 +126,10 @@ static gtl_error *add_totals(gtl_query *query, const struct query_results *resul
         most = max_i64(most, owner->queue_most);
     }
     double unexplained = percent_of(totals->unexplained, totals->time);
+    int64_t sharers = max_i64((int64_t)count, 1);
     table_add_integer(table, (int64_t)count);
-    table_add_integer(table, (steps + (int64_t)count / 2) / (int64_t)count);
-    table_add_integer(table, (totals->time + (int64_t)count / 2) / (int64_t)count);
+    table_add_integer(table, (steps + sharers / 2) / sharers);
+    table_add_integer(table, (totals->time + sharers / 2) / sharers);
     table_add_real(table, steps ? (double)totals->time / (double)steps : NAN);
     table_add_real(table, unexplained);
     table_add_integer(table, medians);
