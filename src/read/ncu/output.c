@@ -166,8 +166,8 @@ static gtl_error *refuse_empty_output(const struct output *output)
     if (output->page || output->announced)
         return error_failed("this Nsight Compute output stops before any results");
     /* It may be a script or a note that only quotes ncu. */
-    return error_new(GTL_ERROR_FORMAT, "this has messages of Nsight Compute, but no table of "
-                                       "metrics; ncu prints one with --page details or raw");
+    return error_new(GTL_ERROR_FORMAT, "this Nsight Compute output has no table of metrics; ncu "
+                                       "prints one with --page details or raw");
 }
 
 /* Moves to the next line that has more than a label, and takes the label off. */
