@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(gputally VERSION 0.1.0 LANGUAGES C
+project(gputally VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Where a GPU program's time went")
 
 option(GPUTALLY_TESTS "Build the test programs" OFF)
@@ -59,6 +59,11 @@ target_link_libraries(cli PRIVATE core record_files ${CMAKE_DL_LIBS})
 add_dependencies(cli record)
 file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR}
      ${CMAKE_INSTALL_FULL_LIBDIR})
+if(SKBUILD)
+  # The way leads through dist-info, because ~/.local can hold other releases for other Pythons.
+  set(libraries_from_programs
+      "..{/lib*/python3*/*-packages,}/gputally-${PROJECT_VERSION}.dist-info/../gputally/lib")
+endif()
 target_compile_definitions(cli PRIVATE RECORD_LIBRARY="$<TARGET_SONAME_FILE_NAME:record>"
                            LIBRARIES_FROM_PROGRAMS="${libraries_from_programs}")
 set_source_files_properties(src/cli/help.c PROPERTIES

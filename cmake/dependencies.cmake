@@ -13,6 +13,9 @@ function(depend_on package header)
   endif()
   target_include_directories(dependencies SYSTEM INTERFACE ${${name}_INCLUDE})
   target_link_libraries(dependencies INTERFACE ${${name}_LIBRARY})
+  if(${name}_LIBRARY MATCHES "\\.so$")
+    set(shared_dependencies ${shared_dependencies} ${${name}_LIBRARY} PARENT_SCOPE)
+  endif()
 endfunction()
 
 depend_on(libisal-dev isa-l/igzip_lib.h isal)
@@ -25,3 +28,24 @@ depend_on(libxxhash-dev xxhash.h)
 
 find_package(Threads REQUIRED)
 target_link_libraries(dependencies INTERFACE Threads::Threads m)
+
+# Installs the shared dependencies in `root`/`folder`, for the installed files that follow, which
+# are relative to `root` too. The copies get names of their own, so that no other package gets them.
+function(carry_libraries root folder)
+  find_program(PATCHELF patchelf REQUIRED)
+  list(TRANSFORM ARGN PREPEND "\"\$ENV{DESTDIR}${root}/" OUTPUT_VARIABLE users)
+  list(TRANSFORM users APPEND "\"")
+  list(JOIN users " " users)
+  foreach(library ${shared_dependencies})
+    get_filename_component(file ${library} REALPATH)
+    execute_process(COMMAND ${PATCHELF} --print-soname ${file} OUTPUT_VARIABLE soname
+                    OUTPUT_STRIP_TRAILING_WHITESPACE)
+    string(REPLACE ".so" "-gputally.so" own_name ${soname})
+    install(CODE "
+      file(INSTALL \"${file}\" DESTINATION \"${root}/${folder}\" TYPE PROGRAM RENAME ${own_name})
+      execute_process(COMMAND ${PATCHELF} --set-soname ${own_name}
+                      \"\$ENV{DESTDIR}${root}/${folder}/${own_name}\" COMMAND_ERROR_IS_FATAL ANY)
+      execute_process(COMMAND ${PATCHELF} --replace-needed ${soname} ${own_name} ${users}
+                      COMMAND_ERROR_IS_FATAL ANY)")
+  endforeach()
+endfunction()

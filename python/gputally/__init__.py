@@ -20,8 +20,8 @@ from ._errors import (
     RecordError,
     UsageError,
 )
-from ._instrument import range as range
 from ._instrument import set_level
+from ._range import range as range
 from ._recording import dump_stats, start, stats, stop
 
 # These are imported on first use, so a program that only times ranges never loads the analyser.

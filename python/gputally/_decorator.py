@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
+import types
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
@@ -14,7 +15,6 @@ from ._forwarding import forwarder
 from ._resumable import is_resumable, wrap_maker, wrap_resumable
 
 Function = TypeVar("Function")
-LEVELS = ("off", "basic", "api", "debug", "full")
 HOLDERS = (
     staticmethod,
     classmethod,
@@ -29,6 +29,34 @@ class NeverMethod(functools.partial[Any]):
 
     def __get__(self, instance: Any, owner: Any = None) -> NeverMethod:
         return self
+
+
+class Profiled(_instrument.Timed):
+    """This wraps a callable that is not a plain function, and otherwise behaves as that does."""
+
+    __slots__ = ("__dict__", "__weakref__", "_recipe")
+
+    def __init__(self, function: Any, name: str, level: str) -> None:
+        self._recipe = function, name, level
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        function = self._recipe[0]
+        binds = hasattr(type(function), "__get__") and not inspect.ismethod(function)
+        return types.MethodType(self, instance) if binds and instance is not None else self
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._recipe[0], name)
+
+    def __repr__(self) -> str:
+        return f"<profiled {self._recipe[0]!r}>"
+
+    def __reduce__(self) -> Any:
+        """Pickles by name if that finds this wrapper, and else by value."""
+        found: Any = sys.modules.get(self.__module__)
+        qualified_name = getattr(self, "__qualname__", "?")
+        for part in qualified_name.split("."):
+            found = getattr(found, part, None)
+        return qualified_name if found is self else (Profiled, self._recipe)
 
 
 def name_of(function: Any) -> str:
@@ -55,9 +83,10 @@ def wrap(function: Any, name: str | None, level: str) -> Any:
         wrapper = wrap_resumable(function, name, level)
     elif inspect.isfunction(function) and is_resumable(inspect.unwrap(function)):
         wrapper = wrap_maker(function, name, level)
+    elif inspect.isfunction(function):
+        wrapper = forwarder(function, _instrument.Timed(function, name, level))
     else:
-        wrapper = _instrument.Profiled(function, name, level)
-        wrapper = forwarder(function, wrapper) if inspect.isfunction(function) else wrapper
+        wrapper = Profiled(function, name, level)
     # A function binds to an instance as a method, which the wrapped callable would not have done.
     if inspect.isfunction(wrapper) and not inspect.isfunction(function):
         wrapper = NeverMethod(wrapper)
@@ -81,16 +110,6 @@ def wrap_class(cls: Any, name: str, level: str) -> Any:
             f"{name} has no __init__ to time; put @profile above @dataclass", stacklevel=4
         )
     return cls
-
-
-def reduce(wrapper: Any, function: Any, name: str, level: int) -> Any:
-    """Implements Profiled.__reduce__: by name if that finds the wrapper, and else by value."""
-    found: Any = sys.modules.get(getattr(wrapper, "__module__", ""))
-    for part in getattr(wrapper, "__qualname__", "?").split("."):
-        found = getattr(found, part, None)
-    if found is wrapper:
-        return wrapper.__qualname__
-    return _instrument.Profiled, (function, name, LEVELS[level])
 
 
 @overload

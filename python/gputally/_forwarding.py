@@ -1,4 +1,4 @@
-"""This module generates a plain Python function that calls a Profiled object.
+"""This module generates a plain Python function that calls a Timed object.
 
 torch.compile, mock and `type` treat only real functions as functions. The generated one repeats the
 original's parameters, because *args and **kwargs would cost as much as the timing does.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 from collections.abc import Iterable
-from typing import Any
 
 from . import _analyse
 
@@ -17,7 +16,7 @@ def escape(text: str) -> str:
     return html.escape(text).replace("$", "<span>$</span>")
 
 
-def as_html(table: _analyse.Table, notes: list[dict[str, Any]], most_rows: int) -> str:
+def as_html(table: _analyse.Table, notes: _analyse.Table, most_rows: int) -> str:
     if table.is_page():
         return f"<pre>{escape(table.render('text', 100, True, False))}</pre>"
     columns = table.readable(most_rows)
@@ -33,6 +32,8 @@ def as_html(table: _analyse.Table, notes: list[dict[str, Any]], most_rows: int) 
     head = row("th", [heading for heading, _, _ in columns])
     body = "".join(row("td", cells) for cells in zip(*(cells for _, _, cells in columns)))
     lines = [f"{len(table):,} rows, {len(table.columns()):,} columns"]
-    lines += [f"note: {note['file'] or ''} {note['message']}" for note in notes[:most_rows]]
+    lines += [
+        f"note: {note['file'] or ''} {note['message']}" for note in notes.rows(slice(most_rows))
+    ]
     foot = "<br>".join(map(escape, lines))
     return f"<table><thead>{head}</thead><tbody>{body}</tbody></table><p>{foot}</p>"

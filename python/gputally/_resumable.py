@@ -13,7 +13,7 @@ from typing import Any
 from . import _instrument
 
 AnyCallable = Callable[..., Any]
-NewRange = Callable[[], _instrument.range]
+NewRange = Callable[[], _instrument.Range]
 
 
 def is_resumable(function: Any) -> bool:
@@ -85,7 +85,7 @@ def wrap_async_generator(function: AnyCallable, new_range: NewRange) -> AnyCalla
 
 
 def wrap_resumable(function: AnyCallable, name: str, level: str) -> AnyCallable:
-    new_range = functools.partial(_instrument.range, name, level)
+    new_range = functools.partial(_instrument.new_range, name, level)
     if inspect.iscoroutinefunction(function):
         return wrap_coroutine(function, new_range)
     if inspect.isasyncgenfunction(function):
@@ -112,7 +112,7 @@ def wrap_maker(function: AnyCallable, name: str, level: str) -> AnyCallable:
     """
 
     def wrapper(*arguments: Any, **keywords: Any) -> Any:
-        with _instrument.range(name, level)._in_parts(False) as running:
+        with _instrument.new_range(name, level)._in_parts(False) as running:
             result = function(*arguments, **keywords)
             is_manager = isinstance(result, contextlib._GeneratorContextManagerBase)
             made = result.gen if is_manager else result

@@ -73,8 +73,9 @@ class Run:
         return Table._of_query(self._ask(analysis, options))
 
     def _save(self, analysis: str, path: Path, options: dict[str, Any]) -> list[dict[str, Any]]:
-        notes = self._ask(analysis, with_base_paths(options, self), path).tables()[0]
-        return Table(notes, notes).rows
+        return (
+            self._ask(analysis, with_base_paths(options, self), path).tables()[0].rows(slice(None))
+        )
 
     def sql(self, query: str, **options: Any) -> Table:
         """Runs a SQLite query over gpu_ops, calls, ranges, memory_events, samples and devices."""

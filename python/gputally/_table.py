@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import shutil
 import sys
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Any
 from . import _analyse, _notebook
 
 SHOWN_ROWS = 20
+ROWS_PER_BATCH = 256  # that iteration makes at a time
 NULL = -(2**63)  # GTL_NULL, which marks an unknown integer or boolean
 
 
@@ -34,13 +36,12 @@ class Table:
 
     @functools.cached_property
     def rows(self) -> list[dict[str, Any]]:
-        columns = map(self._table.values, range(len(self.columns)))
-        return [dict(zip(self.columns, row)) for row in zip(*columns)]
+        return self._table.rows(slice(None))
 
     @property
     def notes(self) -> list[dict[str, Any]]:
         """Lists what was repaired, lost or skipped in the inputs: kind, count, file and message."""
-        return Table(self._notes, self._notes).rows
+        return self._notes.rows(slice(None))
 
     def column(self, name: str) -> list[Any]:
         if name not in self.columns:
@@ -51,11 +52,21 @@ class Table:
         return len(self._table)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return iter(self.rows)
+        if "rows" in vars(self):
+            return iter(self.rows)
+        starts = range(0, len(self), ROWS_PER_BATCH)
+        return itertools.chain.from_iterable(self[i : i + ROWS_PER_BATCH] for i in starts)
 
     def __getitem__(self, key: int | slice | str) -> Any:
         """Returns rows by position, or a column by name."""
-        return self.column(key) if isinstance(key, str) else self.rows[key]
+        if isinstance(key, str):
+            return self.column(key)
+        if "rows" in vars(self):  # the caller may have changed them
+            return self.rows[key]
+        if isinstance(key, slice):
+            return self._table.rows(key)
+        position = range(len(self))[key]
+        return self._table.rows(slice(position, position + 1))[0]
 
     def to_pandas(self) -> Any:
         """Integers with nulls become pandas' nullable Int64, so no time is rounded."""
@@ -103,4 +114,4 @@ class Table:
         return self._table.render("text", width, is_unicode, False).rstrip("\n")
 
     def _repr_html_(self) -> str:
-        return _notebook.as_html(self._table, self.notes, SHOWN_ROWS)
+        return _notebook.as_html(self._table, self._notes, SHOWN_ROWS)

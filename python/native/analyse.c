@@ -1,6 +1,8 @@
 /* This file defines the module gputally._analyse and its functions. */
 #include "analyse.h"
 
+PyTypeObject *table_type;
+
 PyObject *raise_error(gtl_error *error)
 {
     static const char *const classes[] = {[GTL_ERROR_FAILED] = "ReadError",
@@ -73,7 +75,7 @@ static PyObject *identify(PyObject *Py_UNUSED(module), PyObject *path)
     if (!PyUnicode_FSConverter(path, &bytes))
         return NULL;
     gtl_file_kind kind = {0};
-    gtl_error_destroy(gtl_identify(PyBytes_AS_STRING(bytes), &kind));
+    gtl_error_destroy(gtl_identify(PyBytes_AsString(bytes), &kind));
     Py_DECREF(bytes);
     return Py_BuildValue("zii", kind.format, kind.is_log, kind.may_be_private);
 }
@@ -114,7 +116,7 @@ PyMODINIT_FUNC PyInit__analyse(void)
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "gputally._analyse", .m_size = -1,
                                      .m_methods = functions};
     PyObject *module = PyModule_Create(&definition);
-    return completed(module, module && PyModule_AddType(module, &query_type) == 0 &&
-                                 PyModule_AddType(module, &table_type) == 0 &&
+    return completed(module, module && add_type(module, &query_spec) &&
+                                 (table_type = add_type(module, &table_spec)) &&
                                  PyModule_AddStringConstant(module, "version", gtl_version()) == 0);
 }

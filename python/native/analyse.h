@@ -28,7 +28,8 @@ typedef struct {
     bool has_chosen_columns;
 } Table;
 
-extern PyTypeObject query_type, table_type;
+extern PyType_Spec query_spec, table_spec;
+extern PyTypeObject *table_type;
 
 #define CACHE_CAPSULE "gputally.cache"
 
@@ -43,6 +44,11 @@ bool run_interruptibly(Query *query, gtl_error *(*work)(Query *query, void *cont
                        void *context);
 
 PyObject *new_table(Query *owner, const gtl_table *table);
+
+/* These methods of Table give its cells as Python objects. */
+PyObject *table_values(PyObject *self, PyObject *column);
+PyObject *table_cells(PyObject *self, PyObject *column);
+PyObject *table_rows(PyObject *self, PyObject *slice);
 
 /* These methods of Table return the capsules of Arrow's PyCapsule interface. */
 PyObject *arrow_schema(PyObject *self, PyObject *unused);

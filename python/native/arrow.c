@@ -4,6 +4,8 @@
  */
 #include "analyse.h"
 
+#include <errno.h>
+
 /* Arrow's specification defines these layouts. */
 struct arrow_schema {
     const char *format, *name, *metadata;

@@ -1,9 +1,51 @@
-/* Both extension modules use these helpers to build objects and to find optional modules. */
+/*
+ * Both extension modules use these helpers to build objects and to find optional modules.
+ *
+ * They keep to the stable ABI of Python 3.9, so that one wheel serves every version. They also do
+ * without Py_RETURN_NONE and the "#" formats, which later headers compile for later Pythons only.
+ */
 #pragma once
 
-#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Python 3.9 has this calling convention too, but its stable headers do not name it yet. */
+#ifndef METH_FASTCALL
+#define METH_FASTCALL 0x0080
+#endif
+#define FAST_FUNCTION(function) (PyCFunction)(void (*)(void))(function), METH_FASTCALL
+
+static inline PyObject *new_reference(PyObject *object)
+{
+    Py_INCREF(object);
+    return object;
+}
+
+/* Makes a type, and adds it to the module under the last part of its name. It is never freed. */
+static inline PyTypeObject *add_type(PyObject *module, PyType_Spec *spec)
+{
+    PyObject *type = PyType_FromSpec(spec);
+    if (!type || PyObject_SetAttrString(module, strrchr(spec->name, '.') + 1, type) != 0)
+        return NULL;
+    return (PyTypeObject *)type;
+}
+
+/* The slot for Py_tp_new of a type whose objects only the C code makes. */
+static inline PyObject *refuse_new(PyTypeObject *type, PyObject *Py_UNUSED(arguments),
+                                   PyObject *Py_UNUSED(keywords))
+{
+    return PyErr_Format(PyExc_TypeError, "%R cannot be made directly", type);
+}
+
+/* Ends the deallocation of an object, which holds a reference to its type. */
+static inline void free_object(PyObject *object)
+{
+    PyTypeObject *type = Py_TYPE(object);
+    ((freefunc)PyType_GetSlot(type, Py_tp_free))(object);
+    Py_DECREF(type);
+}
 
 /* Returns `object` if `is_complete`. Otherwise it releases the object and returns NULL. */
 static inline PyObject *completed(PyObject *object, bool is_complete)
@@ -35,9 +77,9 @@ struct awaited_module {
 static inline PyObject *imported_names(struct awaited_module *awaited)
 {
     PyObject *modules = awaited->names ? NULL : PyImport_GetModuleDict();
-    if (modules && PyDict_GET_SIZE(modules) != awaited->modules_seen) {
+    if (modules && PyDict_Size(modules) != awaited->modules_seen) {
         PyObject *module = PyDict_GetItemString(modules, awaited->name);
-        awaited->modules_seen = PyDict_GET_SIZE(modules);
+        awaited->modules_seen = PyDict_Size(modules);
         awaited->names = module && PyModule_Check(module) ? PyModule_GetDict(module) : NULL;
         Py_XINCREF(awaited->names);
     }

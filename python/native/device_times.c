@@ -32,7 +32,7 @@ PyObject *device_time_pack(PyObject *Py_UNUSED(module), PyObject *arguments)
     Table *each;
     struct timings timings;
     pack out = {0};
-    if (!PyArg_ParseTuple(arguments, "O!O!", &table_type, &totals, &table_type, &each))
+    if (!PyArg_ParseTuple(arguments, "O!O!", table_type, &totals, table_type, &each))
         return NULL;
     timings_init(&timings);
     bool is_done = add_rows(&timings, totals->table, false) &&

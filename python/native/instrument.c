@@ -1,13 +1,27 @@
 /* This file defines gputally._instrument and its functions for recordings and statistics. */
 #include "instrument.h"
 
+PyTypeObject *range_type;
+
 int level_of(PyObject *name)
 {
-    const char *text = PyUnicode_Check(name) ? PyUnicode_AsUTF8(name) : NULL;
-    int level = text ? gtl_level_named(text) : -1;
-    if (level < 0)
+    /* A loop passes the same constant each time. The reference keeps its address from being reused.
+     */
+    static PyObject *last_name;
+    static int last_level;
+    if (name == last_name)
+        return last_level;
+    const char *text;
+    int level = PyArg_Parse(name, "s", &text) ? gtl_level_named(text) : -1;
+    if (level < 0) {
         PyErr_Format(PyExc_ValueError,
                      "a level is 'off', 'basic', 'api', 'debug' or 'full', not %R", name);
+        return level;
+    }
+    PyObject *earlier = last_name;
+    last_name = new_reference(name);
+    last_level = level;
+    Py_XDECREF(earlier);
     return level;
 }
 
@@ -23,7 +37,7 @@ static PyObject *set_level(PyObject *Py_UNUSED(module), PyObject *name)
     if (level < 0)
         return NULL;
     gtl_set_level((enum gtl_level)level);
-    Py_RETURN_NONE;
+    return new_reference(Py_None);
 }
 
 /* start(folder, samples, gpu) returns 0 or an errno value. */
@@ -48,13 +62,13 @@ static PyObject *flush(PyObject *Py_UNUSED(module), PyObject *stops)
     if (stops == Py_True)
         gtl_record_stop();
     PyEval_RestoreThread(state);
-    Py_RETURN_NONE;
+    return new_reference(Py_None);
 }
 
 static PyObject *path(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
     char *own = gtl_record_path();
-    PyObject *text = own ? PyUnicode_DecodeFSDefault(own) : Py_BuildValue("");
+    PyObject *text = own ? PyUnicode_DecodeFSDefault(own) : new_reference(Py_None);
     free(own);
     return text;
 }
@@ -103,11 +117,11 @@ static PyObject *describe_row(const gtl_stat *row)
                                add_times(dict, "device", &row->device, row->ranks));
 }
 
-static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *bytes)
 {
-    const char *packs;
+    char *packs;
     Py_ssize_t size;
-    if (!PyArg_ParseTuple(arguments, "y#", &packs, &size))
+    if (PyBytes_AsStringAndSize(bytes, &packs, &size) != 0)
         return NULL;
     gtl_stats *stats = gtl_stats_merge(packs, (size_t)size);
     if (!stats)
@@ -127,6 +141,7 @@ static PyObject *merge(PyObject *Py_UNUSED(module), PyObject *arguments)
 }
 
 static PyMethodDef functions[] = {
+    {"new_range", FAST_FUNCTION(new_range), NULL},
     {"is_on", is_on, METH_O, NULL},
     {"set_level", set_level, METH_O,
      "set_level(level): which ranges count from now on, as GPUTALLY_LEVEL does."},
@@ -134,7 +149,7 @@ static PyMethodDef functions[] = {
     {"flush", flush, METH_O, NULL},
     {"path", path, METH_NOARGS, NULL},
     {"pack", pack, METH_NOARGS, NULL},
-    {"merge", merge, METH_VARARGS, NULL},
+    {"merge", merge, METH_O, NULL},
     {0},
 };
 
@@ -146,6 +161,6 @@ PyMODINIT_FUNC PyInit__instrument(void)
                                      .m_methods = functions};
     PyObject *module = PyModule_Create(&definition);
     return completed(module, module && torch_set_up() && tasks_set_up() &&
-                                 PyModule_AddType(module, &range_type) == 0 &&
-                                 PyModule_AddType(module, &profiled_type) == 0);
+                                 (range_type = add_type(module, &range_spec)) &&
+                                 add_type(module, &timed_spec));
 }

@@ -5,7 +5,11 @@
 
 #include <gputally/record.h>
 
-extern PyTypeObject range_type, profiled_type;
+extern PyType_Spec range_spec, timed_spec;
+extern PyTypeObject *range_type;
+
+/* new_range(name, level) returns a Range, and costs less than calling a type would. */
+PyObject *new_range(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
 
 /* Returns the level of that name, or -1 with an exception. */
 int level_of(PyObject *name);
@@ -18,7 +22,7 @@ void torch_end(PyObject *block);
 
 bool tasks_set_up(void);
 /* Returns the flags of gtl_range_open that say how a range in this frame may overlap others. */
-unsigned flags_of_frame(PyFrameObject *frame);
+unsigned flags_of_frame(PyObject *frame);
 /*
  * Adds a range to the open ranges of the current asyncio task, and sets GTL_RECURSIVE if one of
  * those has the same name. Returns a new reference for task_end, or NULL. Never raises.

@@ -4,6 +4,7 @@
  */
 #include "analyse.h"
 
+#include <pthread.h>
 #include <semaphore.h>
 
 #define WATCH_INTERVAL_NS 30000000

@@ -26,17 +26,17 @@ static bool set_up(Query *self, PyObject *inputs, const char *analysis, PyObject
     gtl_error *error = gtl_run_create(&self->run);
     if (!error && analysis)
         error = gtl_run_ask(self->run, analysis, &self->query);
-    for (Py_ssize_t i = 0; !error && i < PyList_GET_SIZE(inputs); i++) {
+    for (Py_ssize_t i = 0; !error && i < PyList_Size(inputs); i++) {
         char *path;
-        if (PyBytes_AsStringAndSize(PyList_GET_ITEM(inputs, i), &path, NULL) != 0)
+        if (PyBytes_AsStringAndSize(PyList_GetItem(inputs, i), &path, NULL) != 0)
             return false;
         error = gtl_run_add_input(self->run, path);
     }
-    for (Py_ssize_t i = 0; !error && i < PyList_GET_SIZE(settings); i++) {
+    for (Py_ssize_t i = 0; !error && i < PyList_Size(settings); i++) {
         const char *name;
         PyObject *bytes;
         char *value = NULL;
-        if (!PyArg_ParseTuple(PyList_GET_ITEM(settings, i), "zO", &name, &bytes) ||
+        if (!PyArg_ParseTuple(PyList_GetItem(settings, i), "zO", &name, &bytes) ||
             (bytes != Py_None && PyBytes_AsStringAndSize(bytes, &value, NULL) != 0))
             return false;
         error = apply_setting(self, analysis, name, value);
@@ -58,11 +58,10 @@ static PyObject *query_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
     if (!PyArg_ParseTuple(arguments, "O!zO!|O", &PyList_Type, &inputs, &analysis, &PyList_Type,
                           &settings, &cache))
         return NULL;
-    Query *self = (Query *)type->tp_alloc(type, 0);
+    Query *self = (Query *)PyType_GenericAlloc(type, 0);
     bool is_done = self && set_up(self, inputs, analysis, settings);
     if (is_done && cache != Py_None) {
-        Py_INCREF(cache);
-        self->cache = cache;
+        self->cache = new_reference(cache);
         gtl_run_use_cache(self->run, PyCapsule_GetPointer(cache, CACHE_CAPSULE));
         is_done = !PyErr_Occurred();
     }
@@ -74,12 +73,12 @@ static void query_dealloc(PyObject *object)
     Query *self = (Query *)object;
     gtl_run_destroy(self->run);
     Py_XDECREF(self->cache);
-    Py_TYPE(self)->tp_free(self);
+    free_object(object);
 }
 
 static PyObject *none_if(bool is_done)
 {
-    return is_done ? Py_BuildValue("") : NULL;
+    return is_done ? new_reference(Py_None) : NULL;
 }
 
 static gtl_error *execute(Query *self, void *path)
@@ -117,16 +116,19 @@ static PyObject *query_reduce(PyObject *self, PyObject *arguments)
     return bytes;
 }
 
-static gtl_error *merge(Query *self, void *bytes)
+static gtl_error *merge(Query *self, void *context)
 {
-    return gtl_run_merge(self->run, PyBytes_AS_STRING(bytes), (size_t)PyBytes_GET_SIZE(bytes));
+    const struct slice *reduction = context;
+    return gtl_run_merge(self->run, reduction->start, reduction->length);
 }
 
 static PyObject *query_merge(PyObject *self, PyObject *arguments)
 {
     PyObject *bytes;
-    return none_if(PyArg_ParseTuple(arguments, "S", &bytes) &&
-                   run_interruptibly((Query *)self, merge, bytes));
+    return none_if(
+        PyArg_ParseTuple(arguments, "S", &bytes) &&
+        run_interruptibly((Query *)self, merge,
+                          &(struct slice){PyBytes_AsString(bytes), (size_t)PyBytes_Size(bytes)}));
 }
 
 static gtl_error *finish(Query *self, void *Py_UNUSED(ignored))
@@ -184,12 +186,11 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-PyTypeObject query_type = {
-    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
-    .tp_name = "gputally._analyse.Query",
-    .tp_basicsize = sizeof(Query),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_new = query_new,
-    .tp_dealloc = query_dealloc,
-    .tp_methods = methods,
+PyType_Spec query_spec = {
+    .name = "gputally._analyse.Query",
+    .basicsize = sizeof(Query),
+    .flags = Py_TPFLAGS_DEFAULT,
+    .slots =
+        (PyType_Slot[]){
+            {Py_tp_new, query_new}, {Py_tp_dealloc, query_dealloc}, {Py_tp_methods, methods}, {0}},
 };

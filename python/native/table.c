@@ -1,4 +1,4 @@
-/* This file implements _analyse.Table, which gives a result table as Python objects or as text. */
+/* This file implements _analyse.Table, which describes a result table and gives it as text. */
 #include "analyse.h"
 
 static bool is_first_table(const Table *self)
@@ -8,7 +8,7 @@ static bool is_first_table(const Table *self)
 
 PyObject *new_table(Query *owner, const gtl_table *table)
 {
-    Table *self = (Table *)table_type.tp_alloc(&table_type, 0);
+    Table *self = (Table *)PyType_GenericAlloc(table_type, 0);
     if (!self)
         return NULL;
     Py_INCREF(owner);
@@ -30,18 +30,7 @@ static void table_dealloc(PyObject *object)
     Table *self = (Table *)object;
     PyMem_Free(self->columns);
     Py_DECREF(self->owner);
-    Py_TYPE(self)->tp_free(self);
-}
-
-static PyObject *cell_object(gtl_cell cell, enum gtl_type type)
-{
-    if (cell_is_null(cell, type))
-        Py_RETURN_NONE;
-    if (type == GTL_TEXT)
-        return PyUnicode_FromString(cell.text);
-    if (type == GTL_REAL)
-        return PyFloat_FromDouble(cell.real);
-    return type == GTL_BOOLEAN ? PyBool_FromLong(cell.integer) : PyLong_FromLongLong(cell.integer);
+    free_object(object);
 }
 
 /* Returns (name, type) for each column. */
@@ -58,55 +47,6 @@ static PyObject *table_columns(PyObject *object, PyObject *Py_UNUSED(ignored))
         list = appended(list, Py_BuildValue("ss", column->name, types[column->type]));
     }
     return list;
-}
-
-static bool take_column(const Table *self, PyObject *number, size_t *column)
-{
-    size_t position = PyLong_AsSize_t(number);
-    if (position >= self->column_count)
-        return PyErr_Format(PyExc_IndexError, "there is no such column");
-    *column = self->columns[position];
-    return true;
-}
-
-/* Returns a column as a list. Equal cells share an object, through a cache keyed by their bits. */
-static PyObject *table_values(PyObject *object, PyObject *number)
-{
-    const gtl_table *table = ((Table *)object)->table;
-    size_t count = gtl_table_row_count(table);
-    size_t column = 0;
-    PyObject *list =
-        take_column((Table *)object, number, &column) ? PyList_New((Py_ssize_t)count) : NULL;
-    struct {
-        int64_t cell;
-        PyObject *value;
-    } recent[251] = {0};
-    for (size_t row = 0; list && row < count; row++) {
-        gtl_cell cell = gtl_table_row(table, row)[column];
-        __typeof__(*recent) *known = &recent[(uint64_t)cell.integer % COUNT_OF(recent)];
-        if (known->value && known->cell == cell.integer)
-            Py_INCREF(known->value);
-        else if (!(known->value = cell_object(cell, table->columns.items[column].type)))
-            return completed(list, false);
-        known->cell = cell.integer;
-        PyList_SET_ITEM(list, (Py_ssize_t)row, known->value);
-    }
-    return list;
-}
-
-/* Returns the raw 64-bit cells of a numeric or boolean column, for numpy.frombuffer. */
-static PyObject *table_cells(PyObject *object, PyObject *number)
-{
-    const gtl_table *table = ((Table *)object)->table;
-    size_t count = gtl_table_row_count(table);
-    size_t column = 0;
-    PyObject *bytes =
-        take_column((Table *)object, number, &column)
-            ? PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)(count * sizeof(gtl_cell)))
-            : NULL;
-    for (size_t row = 0; bytes && row < count; row++)
-        ((gtl_cell *)PyByteArray_AS_STRING(bytes))[row] = gtl_table_row(table, row)[column];
-    return bytes;
 }
 
 /* render(format, width, unicode, all_rows) returns the table as the command prints it. */
@@ -149,7 +89,8 @@ static PyObject *readable_column(const gtl_table *table, size_t index, size_t ro
                                                  ? (cell.text ? cell.text : "-")
                                                  : readable_cell(table, row, column, cell).text));
     }
-    return Py_BuildValue("s#iN", heading.start, (Py_ssize_t)heading.length,
+    return Py_BuildValue("NiN",
+                         PyUnicode_FromStringAndSize(heading.start, (Py_ssize_t)heading.length),
                          column->type == GTL_TEXT, list);
 }
 
@@ -191,6 +132,7 @@ static PyMethodDef methods[] = {
     {"columns", table_columns, METH_NOARGS, NULL},
     {"values", table_values, METH_O, NULL},
     {"cells", table_cells, METH_O, NULL},
+    {"rows", table_rows, METH_O, NULL},
     {"render", table_render, METH_VARARGS, NULL},
     {"readable", table_readable, METH_O, NULL},
     {"arrow_schema", arrow_schema, METH_NOARGS, NULL},
@@ -199,12 +141,13 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-PyTypeObject table_type = {
-    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
-    .tp_name = "gputally._analyse.Table",
-    .tp_basicsize = sizeof(Table),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_dealloc = table_dealloc,
-    .tp_methods = methods,
-    .tp_as_sequence = &(PySequenceMethods){.sq_length = table_length},
+PyType_Spec table_spec = {
+    .name = "gputally._analyse.Table",
+    .basicsize = sizeof(Table),
+    .flags = Py_TPFLAGS_DEFAULT,
+    .slots = (PyType_Slot[]){{Py_tp_new, refuse_new},
+                             {Py_tp_dealloc, table_dealloc},
+                             {Py_tp_methods, methods},
+                             {Py_sq_length, table_length},
+                             {0}},
 };

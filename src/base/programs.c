@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
+
 const char *make_absolute(struct arena *arena, const char *path)
 {
     if (!path || path[0] == '/')
@@ -33,4 +35,13 @@ const char *find_program(struct arena *arena, const char *name)
             return make_absolute(arena, path);
     }
     return NULL;
+}
+
+const char *beside_own_program(struct arena *arena, const char *name)
+{
+    char *program = realpath("/proc/self/exe", NULL);
+    const char *path =
+        program ? arena_printf(arena, "%.*s%s", SLICE_ARGS(folder_of(program)), name) : NULL;
+    free(program);
+    return path;
 }

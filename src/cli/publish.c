@@ -2,7 +2,21 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/programs.h"
 #include "cli/commands.h"
+#include "record/job.h"
+
+/* Returns only on failure. */
+static void run_with_arguments(struct arena *arena, const char *const *front, size_t front_count,
+                               char **arguments, size_t count)
+{
+    char **command = arena_array(arena, char *, front_count + count + 1);
+    if (!command)
+        return;
+    memcpy(command, front, front_count * sizeof *command);
+    memcpy(command + front_count, arguments, count * sizeof *command);
+    execvp(command[0], command);
+}
 
 static int publish_command(int count, char **arguments)
 {
@@ -10,19 +24,22 @@ static int publish_command(int count, char **arguments)
         "import sys\n"
         "sys.path[:] = filter(None, sys.path)\n" /* no module comes from the working folder */
         "import importlib.util\n"
-        "if not importlib.util.find_spec('_gputally_command'):\n"
-        "    sys.exit('gputally: publish needs the Python package; in the source folder, run: '\n"
-        "             'pip install \".[wandb]\" or \".[mlflow]\"')\n"
-        "__import__('_gputally_command').main()";
-    const char *const front[] = {"python3", "-c", script, "publish"};
-    char **command = calloc(COUNT_OF(front) + (size_t)count + 1, sizeof *command);
-    if (command) {
-        memcpy(command, front, sizeof front);
-        memcpy(command + COUNT_OF(front), arguments, (size_t)count * sizeof *command);
-        execvp(command[0], command);
-    }
+        "if not importlib.util.find_spec('gputally'):\n"
+        "    sys.exit('gputally: publish needs the Python package; install its wheel with '\n"
+        "             'the extra [wandb] or [mlflow]')\n"
+        "from gputally._publish.command import main\n"
+        "sys.exit(main())";
+    static const char *const python[] = {"python3", "-c", script};
+    struct arena arena = {0};
+    unsetenv(OUTPUT_VARIABLE); /* or importing the package would start a recording */
+    /* A wheel's installer puts this script beside us, and points it at the package's own Python. */
+    const char *own_script = beside_own_program(&arena, "gputally-publish");
+    if (own_script && access(own_script, F_OK) == 0)
+        run_with_arguments(&arena, &own_script, 1, arguments, (size_t)count);
+    else
+        run_with_arguments(&arena, python, COUNT_OF(python), arguments, (size_t)count);
     perror("gputally: publish needs python3");
-    free(command);
+    arena_free(&arena);
     return EXIT_FAILURE;
 }
 

@@ -6,6 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from support.tool import ROOT
 
 USE = """
@@ -16,12 +17,17 @@ step()
 """
 
 
-def test_the_wheel_stands_alone(build, tmp_path):
+@pytest.fixture
+def wheel():
+    (path,) = Path(sys.prefix, "wheels").glob("*-cp39-abi3-*.whl")
+    return path
+
+
+def test_the_wheel_stands_alone(wheel, build, tmp_path):
     def run(*command):
         env = {"PATH": str(tmp_path / "env" / "bin")}
         return subprocess.check_output(command, cwd=tmp_path, env=env, text=True)
 
-    (wheel,) = Path(sys.prefix, "wheels").glob("*.whl")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     python = tmp_path / "env" / "bin" / "python"
     subprocess.run(
@@ -38,17 +44,48 @@ def test_the_wheel_stands_alone(build, tmp_path):
         run("python", "-c", f"import gputally; print(len(gputally.load({job!r}).summary()))")
         == "4\n"
     )
-    assert "profiling/duration_s" in run("gputally", "publish", "run", "--mlflow", "1", "--dry-run")
 
     (package,) = tmp_path.glob("env/lib/*/site-packages/gputally")
     assert "InitializeInjectionNvtx2" in subprocess.check_output(
         ["nm", "-D", package / "lib" / "libgputally-record.so"], text=True
     )
-    for binary in [package / "bin" / "gputally", *package.glob("*.so")]:
+    for binary in [tmp_path / "env" / "bin" / "gputally", *package.glob("*.so")]:
         for line in subprocess.check_output(["ldd", binary], text=True).splitlines():
-            assert str(package) in line or line.split()[0].startswith(
+            assert str(tmp_path) in line or line.split()[0].startswith(
                 ("linux-", "/lib", "libc.", "libm.")
             )
+
+
+@pytest.mark.parametrize("place", ["--user", "--target"])
+def test_a_link_to_the_wheels_program_finds_its_recorder_and_python(wheel, tmp_path, place):
+    root = tmp_path / "odd [name], {really}"
+    # A virtual environment refuses --user, so its base Python installs and runs the package.
+    base = Path(sys.base_prefix, "bin", "python3")
+    env = {"PYTHONUSERBASE" if place == "--user" else "PYTHONPATH": str(root), "PATH": ""}
+    install = [
+        "install",
+        "-q",
+        "--no-index",
+        "--break-system-packages",
+        "--ignore-installed",
+        wheel,
+    ]
+    install += [place] if place == "--user" else [place, root]
+    pip = [sys.executable, "-m", "pip", "--python", base]
+    subprocess.run([*pip, *install], env={**os.environ, **env}, check=True)
+    link = tmp_path / "link"
+    link.symlink_to(root / "bin" / "gputally")
+
+    def run(*command):
+        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True)
+
+    assert link.read_bytes().startswith(b"\x7fELF")
+    shown = "import os; print(os.environ['NVTX_INJECTION64_PATH'])"
+    injected = run(link, "record", "-o", "run", base, "-c", USE + shown).strip()
+    assert [Path(injected).resolve()] == list(root.rglob("libgputally-record.so"))
+    for command in ([link], [base, "-m", "gputally"]):
+        assert "__main__.step" in run(*command, "ranges", "run")
+        assert "duration_s" in run(*command, "publish", "run", "--mlflow", "1", "--dry-run")
 
 
 def test_the_debian_package(build, tmp_path):

@@ -165,6 +165,31 @@ def test_tables_print_as_text_and_outlive_their_run(python):
     assert "<pre>4 files" in gputally.load(JOB).summary()._repr_html_()
 
 
+def test_rows_by_position_are_those_of_the_whole_table_without_making_it():
+    table = gputally.load(JOB).events()
+    rows = [dict(zip(table.columns, row)) for row in zip(*map(table.column, table.columns))]
+    keys = [0, -1, True, 899, -900, slice(5), slice(-3, None), slice(None, None, -7), slice(9, 2)]
+    assert [table[key] for key in keys] == [rows[key] for key in keys]
+    assert list(table) == rows and str(table) and table._repr_html_()
+    for key, error in [(900, IndexError), (-901, IndexError), (1.0, TypeError)]:
+        with pytest.raises(error):
+            table[key]
+    assert "rows" not in vars(table)
+    assert [list(row.items()) for row in table.rows] == [list(row.items()) for row in rows]
+    table.rows.reverse()
+    assert table[0] is next(iter(table)) is table.rows[0] == rows[-1]
+
+
+def test_rows_keep_apart_cells_with_the_same_bits_and_columns_with_the_same_name():
+    query = "SELECT 1 AS a, 0 AS b, 0.0 AS c, NULL AS d UNION ALL SELECT 2, 0, 0.0, 'x'"
+    run = gputally.load(JOB)
+    assert repr(run.sql(query).rows) == repr(
+        [{"a": 1, "b": 0, "c": 0.0, "d": None}, {"a": 2, "b": 0, "c": 0.0, "d": "x"}]
+    )
+    table = run.sql("SELECT 1 AS a, 7 AS a UNION ALL SELECT 2, 7")
+    assert table.rows == [dict(zip(table.columns, row)) for row in [(1, 7), (2, 7)]]
+
+
 def test_threads_share_a_run_and_executors_give_the_same(python):
     expected = [
         as_json(getattr(gputally.load(JOB), name)(**options)) for name, options, _ in QUESTIONS

@@ -94,8 +94,8 @@ def describe(result: Publication, is_dry: bool) -> list[str]:
     return lines
 
 
-def main(arguments: list[str]) -> int:
-    options = vars(make_parser().parse_args(arguments))
+def main() -> int:
+    options = vars(make_parser().parse_args())
     for number in (signal.SIGTERM, signal.SIGHUP):  # exit cleanly, which kills the upload process
         signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     try:

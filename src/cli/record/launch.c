@@ -1,6 +1,7 @@
 /* This file sets up a recording and supervises the command, from start to end. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,20 +47,33 @@ static int claim_folder(struct capture *capture)
     return folder_claim(&capture->folder, capture->options.output);
 }
 
+/*
+ * The library lies beside the program in a build folder, and else where LIBRARIES_FROM_PROGRAMS
+ * says. For a wheel that is a pattern, because the package's folder names the version of Python.
+ */
+static void find_library_files(struct arena *arena, glob_t *files)
+{
+    struct text pattern = {0};
+    const char *folder = beside_own_program(arena, "");
+    for (const char *c = folder ? folder : "/"; *c; c++)
+        text_printf(&pattern, "%s%c", strchr("*?[]{},\\", *c) ? "\\" : "", *c);
+    text_add(&pattern, "{," LIBRARIES_FROM_PROGRAMS "/}" RECORD_LIBRARY);
+    glob(text_string(&pattern), GLOB_BRACE | GLOB_NOCHECK, NULL, files);
+    text_free(&pattern);
+}
+
 /* NVTX and the driver say nothing of a library that they cannot load, so it is tried here. */
 static const char *find_library(struct arena *arena, bool *takes_nvtx)
 {
-    static const char *const places[] = {RECORD_LIBRARY,
-                                         LIBRARIES_FROM_PROGRAMS "/" RECORD_LIBRARY};
-    char *program = realpath("/proc/self/exe", NULL);
+    glob_t files = {0};
     const char *found = NULL;
-    for (size_t i = 0; program && !found && i < COUNT_OF(places); i++) {
-        const char *path = arena_printf(arena, "%.*s%s", SLICE_ARGS(folder_of(program)), places[i]);
-        void *library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
-        found = library ? path : NULL;
+    find_library_files(arena, &files);
+    for (size_t i = 0; !found && i < files.gl_pathc; i++) {
+        void *library = dlopen(files.gl_pathv[i], RTLD_NOW | RTLD_LOCAL);
+        found = library ? arena_copy(arena, slice_of(files.gl_pathv[i])) : NULL;
         *takes_nvtx = library && dlsym(library, "InitializeInjectionNvtx2");
     }
-    free(program);
+    globfree(&files);
     return found;
 }
 

@@ -1,0 +1,28 @@
+"""This module defines gputally.range, in Python so that torch.compile can trace through it."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from sys import modules
+
+from ._instrument import is_on, new_range
+
+
+def is_compiling() -> bool:
+    """Whether torch.compile is tracing the caller. Call it only if torch._dynamo is imported."""
+    return bool(getattr(modules["torch"].compiler, "is_dynamo_compiling", bool)())
+
+
+def range(
+    name: str, level: str = "basic", qualify: bool = False
+) -> contextlib.AbstractContextManager[object]:
+    """Times the body of a `with` statement. `qualify` puts the caller's name before `name`."""
+    if "torch._dynamo" in modules and is_compiling():
+        return contextlib.nullcontext()
+    if qualify and is_on(level) and isinstance(name, str):
+        caller = sys._getframe(1)
+        function = getattr(caller.f_code, "co_qualname", caller.f_code.co_name)
+        if "__name__" in caller.f_globals:
+            name = f"{caller.f_globals['__name__']}.{function}.{str.__str__(name)}"
+    return new_range(name, level)
