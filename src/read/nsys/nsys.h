@@ -35,6 +35,7 @@ struct nsys_reader {
     VEC(struct gpu_record) gpus;
     struct intmap gpu_of_cuda_device; /* from pid and CUDA device number to the GPU's id */
     struct intmap devices;            /* from the same to an index in the profile's `devices` */
+    struct intmap processes;          /* by globalPid or globalTid */
     struct intmap threads;            /* by globalTid */
     int64_t last_event;
 
@@ -90,11 +91,17 @@ static inline bool is_name(struct slice text)
 string_id nsys_string(struct nsys_reader *nsys, struct db_value value);
 
 /* These take a globalPid or globalTid, and return NO_INDEX when out of memory. */
-uint32_t nsys_process(struct nsys_reader *nsys, int64_t global_id);
+uint32_t nsys_new_process(struct nsys_reader *nsys, int64_t global_id);
 uint32_t nsys_new_thread(struct nsys_reader *nsys, int64_t global_id);
 uint32_t nsys_device(struct nsys_reader *nsys, int64_t global_id, int64_t cuda_number);
 /* Returns the index of the device with Nsight Systems' own id. */
 uint32_t nsys_gpu(struct nsys_reader *nsys, int64_t id);
+
+static inline uint32_t nsys_process(struct nsys_reader *nsys, int64_t global_id)
+{
+    uint32_t process = intmap_get(&nsys->processes, global_id);
+    return process != NO_INDEX ? process : nsys_new_process(nsys, global_id);
+}
 
 static inline uint32_t nsys_thread(struct nsys_reader *nsys, int64_t global_id)
 {

@@ -19,6 +19,7 @@ void free_nsys_reader(struct nsys_reader *nsys)
     intmap_free(&nsys->string_index);
     intmap_free(&nsys->gpu_of_cuda_device);
     intmap_free(&nsys->devices);
+    intmap_free(&nsys->processes);
     intmap_free(&nsys->threads);
     arena_free(&nsys->arena);
 }
@@ -39,9 +40,10 @@ string_id nsys_string(struct nsys_reader *nsys, struct db_value value)
     return string ? string->id : 0;
 }
 
-uint32_t nsys_process(struct nsys_reader *nsys, int64_t global_id)
+uint32_t nsys_new_process(struct nsys_reader *nsys, int64_t global_id)
 {
-    return profile_process(nsys->profile, global_id >> ID_BITS, pid_of(global_id));
+    uint32_t process = profile_process(nsys->profile, global_id >> ID_BITS, pid_of(global_id));
+    return intmap_set(&nsys->processes, global_id, process) ? process : NO_INDEX;
 }
 
 uint32_t nsys_new_thread(struct nsys_reader *nsys, int64_t global_id)

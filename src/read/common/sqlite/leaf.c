@@ -16,6 +16,7 @@ enum serial_type {
 static ALWAYS_INLINE uint64_t take_varint(const uint8_t **at)
 {
     uint64_t value = 0;
+#pragma GCC unroll 8
     for (int i = 0; i < 8; i++) {
         uint8_t byte = *(*at)++;
         value = value << 7 | (byte & 0x7f);
@@ -31,69 +32,73 @@ static ALWAYS_INLINE uint64_t serial_size(uint64_t type)
     return type < SERIAL_FIRST_STRING ? sizes[type] : (type - SERIAL_FIRST_STRING) / 2;
 }
 
-#define NO_INTEGER 64
-
-static ALWAYS_INLINE void lay_out(struct column_layout *column, uint64_t type, uint64_t offset)
+static ALWAYS_INLINE struct column_layout lay_out(uint64_t type, uint64_t offset)
 {
-    static const uint8_t types[SERIAL_FIRST_STRING + 1] = {
-        DB_NULL, DB_INTEGER, DB_INTEGER, DB_INTEGER, DB_INTEGER, DB_INTEGER, DB_INTEGER,
-        DB_REAL, DB_INTEGER, DB_INTEGER, DB_NULL,    DB_NULL,    DB_TEXT};
-    column->offset = (uint32_t)offset;
-    column->shift =
-        (uint8_t)(type <= SERIAL_REAL ? NO_INTEGER - 8 * serial_size(type) : NO_INTEGER);
-    column->value.integer = type == SERIAL_ONE;
-    column->value.length = (uint32_t)serial_size(type);
-    column->value.type = types[min_size(type, SERIAL_FIRST_STRING)];
+    /* A real is stored as the bits of a double, so it is read as an integer is. */
+    static const struct column_layout of_type[SERIAL_FIRST_STRING + 1] = {
+        [1] = {0, 56, -1, .type = DB_INTEGER},
+        [2] = {0, 48, -1, .type = DB_INTEGER},
+        [3] = {0, 40, -1, .type = DB_INTEGER},
+        [4] = {0, 32, -1, .type = DB_INTEGER},
+        [5] = {0, 16, -1, .type = DB_INTEGER},
+        [6] = {0, 0, -1, .type = DB_INTEGER},
+        [SERIAL_REAL] = {0, 0, -1, .type = DB_REAL},
+        [SERIAL_ZERO] = {.type = DB_INTEGER},
+        [SERIAL_ONE] = {.constant = 1, .type = DB_INTEGER},
+        [SERIAL_FIRST_STRING] = {.type = DB_TEXT}};
+    struct column_layout column = of_type[min_size(type, SERIAL_FIRST_STRING)];
+    column.offset = (uint32_t)offset;
+    column.length = (uint32_t)serial_size(type);
+    return column;
 }
 
-/* A real is stored as the bits of a double, so it is read as an integer is. */
-static ALWAYS_INLINE void decode_value(const struct column_layout *column, const uint8_t *record,
-                                       struct db_value *value)
+/* Types vary from row to row, as 0 and 1 have their own, so numbers are read without a branch. */
+static ALWAYS_INLINE void decode_row(const struct record_layout *layout, size_t width,
+                                     const uint8_t *record, struct db_value *restrict row)
 {
-    uint64_t word;
-    *value = column->value;
-    memcpy(&word, record + column->offset, sizeof word);
-    if (column->shift != NO_INTEGER)
-        value->integer = (int64_t)be64toh(word) >> column->shift;
-    else if (value->type == DB_TEXT)
-        value->text = (const char *)record + column->offset;
+#pragma GCC unroll 2
+    for (size_t i = 0; i < width; i++) {
+        const struct column_layout *column = &layout->columns[i];
+        uint64_t word;
+        memcpy(&word, record + column->offset, sizeof word);
+        row[i].integer =
+            ((int64_t)be64toh(word) >> column->shift & column->mask) + column->constant;
+        row[i].length = column->length;
+        row[i].type = column->type;
+    }
+    for (uint32_t texts = layout->texts; texts; texts &= texts - 1) {
+        int i = __builtin_ctz(texts);
+        row[i].text = (const char *)record + layout->columns[i].offset;
+    }
 }
 
 static void parse_layout(const struct page_scan *scan, const uint8_t *record, const uint8_t *types,
                          size_t header_size, struct record_layout *layout)
 {
     /* A record that was written before a column was added lacks that column. */
-    for (size_t i = 0; i < scan->column_count; i++)
-        lay_out(&layout->columns[i], SERIAL_NULL, 0);
+    memset(layout, 0, offsetof(struct record_layout, columns[scan->column_count]));
     uint64_t offset = header_size;
     const uint8_t *end = record + header_size;
     const struct stored_column *wanted = scan->stored;
     for (int position = 0; types < end && offset <= UINT32_MAX; position++) {
         uint64_t type = take_varint(&types);
-        for (; wanted < scan->stored + scan->stored_count && wanted->position == position; wanted++)
-            lay_out(&layout->columns[wanted->column], type, offset);
+        for (; wanted < scan->stored + scan->stored_count && wanted->position == position;
+             wanted++) {
+            layout->columns[wanted->column] = lay_out(type, offset);
+            layout->texts |= (uint32_t)(type >= SERIAL_FIRST_STRING) << wanted->column;
+        }
         offset += serial_size(type);
     }
     layout->record_size = types == end ? offset : UINT64_MAX;
-    layout->header_size = header_size <= sizeof layout->header ? header_size : 0;
-    memcpy(layout->header, record, layout->header_size);
+    if (header_size <= sizeof layout->header)
+        memcpy(layout->header, record, header_size);
 }
 
-/* May read a word past the header, which saves a call to memcmp for every row. */
-static ALWAYS_INLINE bool has_header(const uint8_t *record, const struct record_layout *layout)
+static ALWAYS_INLINE uint64_t word_at(const uint8_t *record, size_t index)
 {
-    for (size_t at = 0;; at += sizeof(uint64_t)) {
-        uint64_t ours;
-        uint64_t theirs;
-        memcpy(&ours, layout->header + at, sizeof ours);
-        memcpy(&theirs, record + at, sizeof theirs);
-        uint64_t differences = le64toh(ours ^ theirs);
-        size_t left = layout->header_size - at;
-        if (left <= sizeof(uint64_t))
-            return differences << (64 - 8 * left) == 0;
-        if (differences)
-            return false;
-    }
+    uint64_t word;
+    memcpy(&word, record + index * sizeof word, sizeof word);
+    return word;
 }
 
 /* The rows of an event table have few distinct headers, so their layouts are cached. */
@@ -104,8 +109,18 @@ static ALWAYS_INLINE const struct record_layout *layout_of(struct leaf_decoder *
     uint64_t header_size = take_varint(&types);
     if (!header_size || header_size > size)
         return NULL;
-    struct record_layout *layout = &decoder->layouts[size & decoder->layout_mask];
-    if (layout->header_size != header_size || !has_header(record, layout))
+    /* The header starts with its size, so one that is too long to remember matches none. */
+    size_t last = min_size((header_size - 1) / 8, HEADER_WORDS - 1);
+    uint64_t last_word = word_at(record, last) & htole64(UINT64_MAX >> (-header_size % 8 * 8));
+    uint64_t hash = last_word;
+    for (size_t i = 0; i < last; i++)
+        hash = (hash << 3 | hash >> 61) + word_at(record, i);
+    hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15U >> 48;
+    struct record_layout *layout = &decoder->layouts[hash & decoder->layout_mask];
+    uint64_t differences = layout->header[last] ^ last_word;
+    for (size_t i = 0; i < last; i++)
+        differences |= layout->header[i] ^ word_at(record, i);
+    if (differences)
         parse_layout(decoder->scan, record, types, header_size, layout);
     return layout->record_size == size ? layout : NULL;
 }
@@ -178,8 +193,7 @@ gtl_error *decode_leaf(struct leaf_decoder *decoder, const uint8_t *page, bool *
         if (!layout)
             return NULL;
         struct db_value *row = &decoder->values.items[decoder->values.count + cell * width];
-        for (size_t i = 0; i < width; i++)
-            decode_value(&layout->columns[i], record, &row[i]);
+        decode_row(layout, width, record, row);
         if (scan->row_id_column >= 0 && row[scan->row_id_column].type == DB_NULL)
             row[scan->row_id_column] = (struct db_value){.integer = row_id, .type = DB_INTEGER};
     }

@@ -45,15 +45,21 @@ enum page_type { INDEX_INTERIOR = 2, TABLE_INTERIOR = 5, INDEX_LEAF = 10, TABLE_
 /* A varint or a value may be loaded from this far past the end of a page. */
 #define PAGE_PADDING 32
 
+#define HEADER_WORDS 8 /* longer headers are parsed for each row */
+
 /* Where the wanted columns lie in records that have this header. */
 struct record_layout {
-    uint8_t header[64];
-    size_t header_size; /* 0 when nothing is remembered */
+    uint64_t header[HEADER_WORDS]; /* padded with zeros; all zeros when nothing is remembered */
     uint64_t record_size;
+    uint32_t texts; /* a bit for each column that holds text */
+    /* A number is the 8 bytes at `offset`, shifted right, masked, and with `constant` added. */
     struct column_layout {
         uint32_t offset;
-        uint8_t shift;         /* right shift of the 8 bytes at `offset`; 64 if it is no number */
-        struct db_value value; /* the parts that the header determines */
+        uint8_t shift;
+        int8_t mask;
+        uint8_t constant;
+        uint32_t length; /* these two are as in struct db_value */
+        enum db_type type;
     } columns[MOST_SCANNED_COLUMNS];
 };
 
@@ -63,7 +69,7 @@ struct leaf_decoder {
     VEC(struct db_value) values;   /* row after row */
     struct arena spilled;          /* records that overflow their page */
     uint64_t spill_allowance;      /* bytes left; limits the cost of corrupt overflow chains */
-    struct record_layout *layouts; /* a cache, indexed by record size & layout_mask */
+    struct record_layout *layouts; /* a cache, indexed by a hash of the header & layout_mask */
     size_t layout_mask;
 };
 
