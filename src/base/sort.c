@@ -4,6 +4,15 @@
 #define DIGITS ((size_t)1 << DIGIT_BITS)
 #define FEWEST_FOR_RADIX 256
 
+bool grow_sort_room(struct sort_room *room, size_t size)
+{
+    size = max_size(size, min_size(2 * room->capacity + KIB, MIB));
+    char *grown = block_grow(room->items, room->capacity, size);
+    if (grown)
+        *room = (struct sort_room){grown, size};
+    return grown;
+}
+
 static void sort_by_digit(const int64_t *from, int64_t *to, size_t count, unsigned shift)
 {
     uint32_t next[DIGITS] = {0};

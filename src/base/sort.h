@@ -1,6 +1,7 @@
 /* The sorts in this file are stable, and return false when out of memory. */
 #pragma once
 
+#include <limits.h>
 #include <string.h>
 
 #include "base/base.h"
@@ -10,12 +11,19 @@ typedef bool sorts_before_fn(const void *a, const void *b, const void *context);
 /* A radix sort, for values that are not negative. */
 bool sort_durations(int64_t *values, size_t count);
 
-/* Merges the sorted runs [first, middle) and [middle, end) in place. */
-static ALWAYS_INLINE void merge_runs(char *first, char *middle, const char *end, char *spare,
+struct sort_room {
+    char *items;
+    size_t capacity; /* in bytes */
+};
+
+bool grow_sort_room(struct sort_room *room, size_t size);
+
+/* Merges the sorted runs [first, middle) and [middle, end), with room for the shorter of them. */
+static ALWAYS_INLINE bool merge_runs(char *first, char *middle, char *end, struct sort_room *room,
                                      size_t size, sorts_before_fn *before, const void *context)
 {
     if (!before(middle, middle - size, context))
-        return;
+        return true;
     /* What is already in place at the front stays there. */
     for (size_t count = (size_t)(middle - first) / size; count;) {
         size_t half = count / 2;
@@ -23,50 +31,64 @@ static ALWAYS_INLINE void merge_runs(char *first, char *middle, const char *end,
         first += stays ? (half + 1) * size : 0;
         count = stays ? count - half - 1 : half;
     }
-    const char *left = memcpy(spare, first, (size_t)(middle - first));
-    const char *left_end = left + (middle - first);
-    for (; left < left_end && middle < end; first += size) {
-        if (before(middle, left, context)) {
-            memcpy(first, middle, size);
-            middle += size;
-        } else {
-            memcpy(first, left, size);
-            left += size;
+    size_t shorter = min_size((size_t)(middle - first), (size_t)(end - middle));
+    if (shorter > room->capacity && !grow_sort_room(room, shorter))
+        return false;
+    if (shorter == (size_t)(middle - first)) {
+        const char *left = memcpy(room->items, first, shorter);
+        const char *left_end = left + shorter;
+        for (; left < left_end && middle < end; first += size) {
+            if (before(middle, left, context)) {
+                memcpy(first, middle, size);
+                middle += size;
+            } else {
+                memcpy(first, left, size);
+                left += size;
+            }
         }
+        memcpy(first, left, (size_t)(left_end - left));
+        return true;
     }
-    memcpy(first, left, (size_t)(left_end - left));
+    const char *right = memcpy(room->items, middle, shorter);
+    const char *right_end = right + shorter;
+    for (; right < right_end && first < middle; end -= size) {
+        if (before(right_end - size, middle - size, context))
+            memcpy(end - size, middle -= size, size);
+        else
+            memcpy(end - size, right_end -= size, size);
+    }
+    memcpy(first, right, (size_t)(right_end - right));
+    return true;
 }
 
 /*
- * A merge sort that takes linear time on events that are nearly in order, as most are. It is
- * inlined so that the compiler specialises it for the item size and the comparison.
+ * A merge sort of the runs that are in order already, so it takes linear time on events that are
+ * nearly in order, as most are. It is inlined so that the compiler specialises it for the item size
+ * and the comparison.
  */
 static ALWAYS_INLINE bool sort_items(void *items, size_t count, size_t size,
                                      sorts_before_fn *before, const void *context)
 {
     char *base = items;
-    size_t in_order = 1;
-    while (in_order < count &&
-           !before(base + in_order * size, base + (in_order - 1) * size, context))
-        in_order++;
-    if (in_order >= count)
-        return true;
-    char *spare = block_zeroed(count * size);
-    if (!spare)
-        return false;
-    /* Each pair of runs is merged as soon as both are sorted, while they are still in cache. */
-    for (size_t done = 2; done < count + 2; done += 2) {
-        bool is_last = done >= count;
-        for (size_t run = 1; run < count && (is_last || done % (2 * run) == 0); run *= 2) {
-            size_t first = (done - 2) & ~(2 * run - 1);
-            if (first + run < count)
-                merge_runs(base + first * size, base + (first + run) * size,
-                           base + min_size(first + 2 * run, count) * size, spare, size, before,
-                           context);
+    size_t starts[CHAR_BIT * sizeof count]; /* of runs, each over twice as long as the next */
+    size_t runs = 0;
+    struct sort_room room = {0};
+    bool has_room = true;
+    for (size_t end = 0; end < count && has_room;) {
+        starts[runs++] = end++;
+        while (end < count && !before(base + end * size, base + (end - 1) * size, context))
+            end++;
+        for (; runs > 1 && has_room; runs--) {
+            size_t first = starts[runs - 2];
+            size_t middle = starts[runs - 1];
+            if (end < count && middle - first > 2 * (end - middle))
+                break;
+            has_room = merge_runs(base + first * size, base + middle * size, base + end * size,
+                                  &room, size, before, context);
         }
     }
-    block_free(spare, count * size);
-    return true;
+    block_free(room.items, room.capacity);
+    return has_room;
 }
 
 #define sort_vec(vec, before, context) \

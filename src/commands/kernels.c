@@ -24,6 +24,7 @@ struct sums {
 struct state {
     struct field_list labels; /* the keys, then texts that are shown if a group agrees on them */
     size_t key_count;
+    bool goes_by_name; /* events with one name, in one file, are all in one group */
     struct field_list amounts;
     struct metrics metrics;
 };
@@ -33,17 +34,51 @@ static int64_t *metric_cells_of(const struct state *state, struct sums *sums)
     return (int64_t *)(sums->amounts + state->amounts.count);
 }
 
-/* Finds or adds the group of an operation or call. `labels` is room for the labels of a row. */
-static ALWAYS_INLINE struct sums *find_group(const struct state *state,
-                                             const struct field_source *source, struct tally *tally,
-                                             int64_t *labels, size_t index)
+/* This finds the groups of a view's operations or calls. */
+struct grouper {
+    const struct state *state;
+    struct field_source source;
+    struct tally *tally;
+    int64_t *labels;       /* room for those of a row */
+    uint32_t *row_of_name; /* its index plus one; always 0 unless the query `goes_by_name` */
+};
+
+/* A name is an operation's label or a call's string id, and is less than `names`. */
+static gtl_error *start_grouper(struct grouper *grouper, const struct state *state,
+                                struct view *view, struct tally *tally, size_t names)
 {
+    *grouper = (struct grouper){state,
+                                {.view = view},
+                                tally,
+                                arena_array(&view->arena, int64_t, state->labels.count),
+                                arena_array(&view->arena, uint32_t, names)};
+    CHECK_ALLOC(grouper->labels && grouper->row_of_name);
+    return NULL;
+}
+
+/* Finds or adds the group of an event, and returns its row's index; NO_INDEX when out of memory. */
+static ALWAYS_INLINE uint32_t find_group(struct grouper *grouper, size_t index, uint32_t name)
+{
+    if (grouper->row_of_name[name])
+        return grouper->row_of_name[name] - 1;
+    const struct state *state = grouper->state;
+    const struct field *fields = state->labels.items;
     for (size_t i = 0; i < state->key_count; i++)
-        labels[i] = get_field(&state->labels.items[i], source, index);
-    int64_t *row = tally_find(tally, labels);
-    for (size_t i = state->key_count; row && i < state->labels.count; i++)
-        fold_cell(FOLD_SAME_TEXT, &row[i], get_field(&state->labels.items[i], source, index));
-    return row ? (struct sums *)(row + state->labels.count) : NULL;
+        grouper->labels[i] = get_field(&fields[i], &grouper->source, index);
+    int64_t *row = tally_find(grouper->tally, grouper->labels);
+    if (!row)
+        return NO_INDEX;
+    for (size_t i = state->key_count; i < state->labels.count; i++)
+        fold_cell(FOLD_SAME_TEXT, &row[i], get_field(&fields[i], &grouper->source, index));
+    uint32_t group = (uint32_t)tally_index(grouper->tally, row);
+    grouper->row_of_name[name] = state->goes_by_name ? group + 1 : 0;
+    return group;
+}
+
+static struct sums *sums_of(const struct grouper *grouper, uint32_t group)
+{
+    return (struct sums *)((int64_t *)tally_row(grouper->tally, group) +
+                           grouper->state->labels.count);
 }
 
 /* A summary row has a name and a file, and no other field. */
@@ -71,20 +106,30 @@ static gtl_error *reduce_calls(const gtl_query *query, struct view *view, struct
 {
     const struct profile *profile = view->profile;
     const struct state *state = query->state;
-    struct field_source source = {.view = view};
-    int64_t *labels = arena_array(&view->arena, int64_t, state->labels.count);
-    CHECK_ALLOC(labels);
+    struct grouper grouper;
+    TRY(start_grouper(&grouper, state, view, tallies, pool_id_limit(&profile->strings)));
     for (size_t i = 0; i < profile->calls.count; i++) {
-        int64_t duration = profile->calls.items[i].end - profile->calls.items[i].start;
+        const struct api_call *call = &profile->calls.items[i];
         if (!call_is_selected(view, i))
             continue;
-        struct sums *sums = find_group(state, &source, tallies, labels, i);
-        CHECK_ALLOC(sums && distribution_add(tally_durations(tallies, sums), duration));
-        sums->total += duration;
+        uint32_t group = find_group(&grouper, i, call->name);
+        CHECK_ALLOC(group != NO_INDEX);
+        struct distribution *durations = &tallies->distributions.items[group];
+        struct sums *sums = sums_of(&grouper, group);
+        if (profile->condensed_calls.count) {
+            const struct distribution *alike = &profile->condensed_calls.durations.items[i];
+            CHECK_ALLOC(distribution_add_pairs(durations, alike->pairs.items, alike->pairs.count));
+            for (size_t k = 0; k < alike->pairs.count; k++)
+                sums->total += alike->pairs.items[k].value * alike->pairs.items[k].count;
+        } else {
+            CHECK_ALLOC(distribution_add(durations, call->end - call->start));
+            sums->total += call->end - call->start;
+        }
     }
     for (size_t i = 0; i < profile->call_summaries.count; i++)
         if (summary_row_is_selected(view, &profile->call_summaries.items[i]))
-            TRY(add_call_summary(state, view, tallies, labels, &profile->call_summaries.items[i]));
+            TRY(add_call_summary(state, view, tallies, grouper.labels,
+                                 &profile->call_summaries.items[i]));
     return NULL;
 }
 
@@ -112,11 +157,10 @@ static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct t
 {
     const struct profile *profile = view->profile;
     const struct state *state = query->state;
-    struct field_source source = {.view = view};
+    struct grouper grouper;
     struct sampler sampler;
     struct counter_cells counters = {view, .metrics = &state->metrics};
-    int64_t *labels = arena_array(&view->arena, int64_t, state->labels.count);
-    CHECK_ALLOC(labels);
+    TRY(start_grouper(&grouper, state, view, tallies, view->labels.distinct.count));
     TRY(open_sampler(view, &state->metrics, &sampler));
     for (const struct field *key = state->labels.items;
          key < state->labels.items + state->key_count; key++) {
@@ -129,19 +173,25 @@ static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct t
         const struct gpu_op *op = &profile->ops.items[i];
         if (!op_is_selected(view, i) || !op_is_about(op, query->subject))
             continue;
-        struct sums *sums = find_group(state, &source, tallies, labels, i);
+        uint32_t group = find_group(&grouper, i, view->labels.of_op[i]);
+        CHECK_ALLOC(group != NO_INDEX);
+        struct sums *sums = sums_of(&grouper, group);
         int64_t time = op_time(profile, i);
         bool is_launch = !op->is_summary || (op_count(profile, i) == 1 &&
                                              profile->op_summaries.items[i].time != UNKNOWN);
-        CHECK_ALLOC(sums && (!is_launch || distribution_add(tally_durations(tallies, sums), time)));
+        CHECK_ALLOC(!is_launch || distribution_add(&tallies->distributions.items[group], time));
         if (!is_launch)
             summary_stats_add(&sums->summary, &profile->op_summaries.items[i]);
         sums->total += time;
-        sums->limited[limit_of(profile, op)] += max_i64(time, 1);
-        for (size_t k = 0; k < state->amounts.count; k++)
+        sums->limited[op->attributes ? limit_of(profile, op) : LIMIT_UNKNOWN] += max_i64(time, 1);
+        /* A kernel's amounts are all attributes. */
+        bool has_amounts = op->attributes || query->subject == SUBJECT_COPIES;
+        for (size_t k = 0; has_amounts && k < state->amounts.count; k++)
             add_amount(&sums->amounts[k], &state->amounts.items[k],
-                       get_field(&state->amounts.items[k], &source, i), time);
-        sample_window(&sampler, op->device, op->start, op->end, 1, metric_cells_of(state, sums));
+                       get_field(&state->amounts.items[k], &grouper.source, i), time);
+        if (sampler.has_samples)
+            sample_window(&sampler, op->device, op->start, op->end, 1,
+                          metric_cells_of(state, sums));
         if (profile->kernel_metrics.count && state->metrics.count)
             TRY(add_counter_cells(&counters, i, metric_cells_of(state, sums)));
     }
@@ -247,6 +297,10 @@ static gtl_error *choose_fields(gtl_query *query, struct state *state)
     if (!state->labels.count)
         add_key(&state->labels, &all, slice_of("name"));
     state->key_count = state->labels.count;
+    state->goes_by_name = true;
+    for (size_t i = 0; i < state->key_count; i++)
+        state->goes_by_name &= any_pattern_matches("name|short_name|class|category|file",
+                                                   slice_of(state->labels.items[i].column.name));
     for (const struct field *field = all.items; field < all.items + all.count; field++)
         if (field->places >> query->subject & 1)
             add_field(field->aggregate == AGGREGATE_SAME_TEXT ? &state->labels : &state->amounts,
@@ -279,7 +333,7 @@ static gtl_error *prepare(gtl_query *query)
     CHECK_ALLOC(state);
     enum subject subject = query->subject;
     query->takes_summaries = true;
-    query->needs = subject == SUBJECT_CALLS ? PART_CALLS : PART_OPS;
+    query->needs = subject == SUBJECT_CALLS ? PART_CALL_TIMES : PART_OPS;
     query->reduce = subject == SUBJECT_CALLS ? reduce_calls : reduce_ops;
     query->finish = finish;
     TRY(choose_fields(query, state));

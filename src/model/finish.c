@@ -139,28 +139,24 @@ static void find_forward_threads(struct profile *profile, const struct thread_ev
     }
 }
 
-/* An operation whose reader named no process or device gets the unknown one. */
+/* Drops untimed operations. One whose reader named no process or device gets the unknown one. */
 static gtl_error *complete_ops(struct profile *profile)
 {
-    for (struct gpu_op *op = profile->ops.items; op < profile->ops.items + profile->ops.count;
-         op++) {
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        struct gpu_op *op = &profile->ops.items[i];
+        if (!op->start && !op->end && !op->is_summary)
+            continue;
         if (op->process == NO_INDEX)
             CHECK_ALLOC((op->process = profile_process(profile, UNKNOWN, UNKNOWN)) != NO_INDEX);
         if (op->device == NO_INDEX)
             CHECK_ALLOC((op->device = profile_device(profile, UNKNOWN)) != NO_INDEX);
+        if (kept++ != i)
+            profile->ops.items[kept - 1] = *op;
     }
-    return NULL;
-}
-
-static void drop_untimed_ops(struct profile *profile)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < profile->ops.count; i++)
-        if (profile->ops.items[i].start || profile->ops.items[i].end ||
-            profile->ops.items[i].is_summary)
-            profile->ops.items[kept++] = profile->ops.items[i];
     notes_count(&profile->notes, NOTE_UNTIMED, (int64_t)(profile->ops.count - kept));
     profile->ops.count = kept;
+    return NULL;
 }
 
 /* The GPU half and the host half write to different data, so they can run in parallel. */
@@ -193,7 +189,12 @@ static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *ex
     profile->launches_graphs =
         memchr(calls->roles, CALL_GRAPH_LAUNCH, pool_id_limit(&profile->strings));
     TRY(sort_stated_launches(profile));
-    if (calls->span.start <= calls->span.end)
+    const struct condensed_calls *condensed = &profile->condensed_calls;
+    for (size_t i = 0; i < condensed->durations.count; i++)
+        CHECK_ALLOC(distribution_settle(&condensed->durations.items[i]));
+    if (condensed->count)
+        *extent = (struct extent){condensed->first, condensed->last, condensed->time};
+    else if (calls->span.start <= calls->span.end)
         *extent = (struct extent){calls->span.start, calls->span.end, calls->call_time};
     CHECK_ALLOC(sort_by_member(profile->ops.items, profile->ops.count, start));
     if (finishing->parts & PART_LAUNCHES) {
@@ -262,7 +263,6 @@ gtl_error *profile_finish(struct profile *profile, unsigned parts, size_t thread
         if (profile->strings.entries.items[i].length > LONGEST_NAME)
             return error_failed("it holds a name longer than the limit of %zu MiB",
                                 LONGEST_NAME / MIB);
-    drop_untimed_ops(profile);
     TRY(complete_ops(profile));
     /* Both halves read the strings, so neither may add one. */
     CHECK_ALLOC(pool_add_string(&profile->strings, STEP_NAME));

@@ -9,7 +9,8 @@ const struct launch_config unknown_config = {
 
 void profile_init(struct profile *profile)
 {
-    *profile = (struct profile){.first_event = INT64_MAX};
+    *profile = (struct profile){.first_event = INT64_MAX,
+                                .condensed_calls = {.first = INT64_MAX, .last = -TIME_LIMIT}};
 }
 
 #define BYTES_OF(vec) ((vec).count * sizeof *(vec).items)
@@ -80,6 +81,11 @@ void profile_free(struct profile *profile)
     pool_free(&profile->attributes);
     vec_free(&profile->ops);
     vec_free(&profile->calls);
+    for (size_t i = 0; i < profile->condensed_calls.durations.count; i++)
+        distribution_free(&profile->condensed_calls.durations.items[i]);
+    vec_free(&profile->condensed_calls.durations);
+    vec_free(&profile->condensed_calls.latest);
+    pool_free(&profile->condensed_calls.groups);
     vec_free(&profile->syncs);
     vec_free(&profile->stated_launches);
     vec_free(&profile->ranges);

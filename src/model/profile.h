@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/distribution.h"
 #include "model/attributes.h"
 #include "model/notes.h"
 #include "model/samples.h"
@@ -29,6 +30,7 @@ enum part {
     PART_ALL_METRICS = 1 << 9, /* a log's metrics beyond those that `devices` shows by default */
     PART_ATTRIBUTES = 1 << 10, /* attributes with a column */
     PART_SYNCS = 1 << 11,
+    PART_CALL_TIMES = 1 << 15, /* with PART_CALLS: their threads, names and durations are enough */
 };
 
 struct process {
@@ -136,6 +138,16 @@ struct api_call {
     int64_t correlation;
     string_id name;
     uint32_t thread;
+};
+
+/* This is what is known of calls that were read but not kept; see condensed_calls.h. */
+struct condensed_calls {
+    int64_t count;
+    int64_t first, last; /* the earliest start and the latest end of those that were timed */
+    int128 time;
+    VEC(struct distribution) durations; /* profile_finish settles them */
+    struct pool groups;   /* of a thread and a name; an id is an index there plus one */
+    VEC(uint32_t) latest; /* by name: the id of the group that was used last */
 };
 
 /* ROCm's calls state what they launch. The first two members tell which call it is. */
@@ -288,6 +300,7 @@ struct profile {
     VEC(struct summary_row) call_summaries;
     VEC(struct summary_row) range_summaries;
     VEC(struct kernel_metric) kernel_metrics;
+    struct condensed_calls condensed_calls;
     uint32_t *call_of_op; /* by operation: its launch, or NO_INDEX if the file has none */
     const struct copied_capture *copied_captures; /* of graphs; see graphs.h */
     struct machine host;

@@ -9,9 +9,9 @@
 
 #include <assert.h>
 
+#include "base/distribution.h"
 #include "base/number.h"
 #include "base/pool.h"
-#include "query/distribution.h"
 
 enum fold {
     FOLD_KEY,

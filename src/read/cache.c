@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "model/condensed_calls.h"
 #include "model/faults/faults.h"
 #include "read/format.h"
 
@@ -95,7 +96,12 @@ static gtl_error *read_parts(const struct format *format, const struct read_requ
 {
     profile_init(profile);
     TRY(format->read(request, profile));
-    return profile_finish(profile, request->parts, request->threads);
+    if (!needs_whole_calls(profile, request->parts))
+        return profile_finish(profile, request->parts, request->threads);
+    struct read_request whole = *request;
+    whole.parts = (whole.parts | PART_CALLS) & ~PART_CALL_TIMES;
+    profile_free(profile);
+    return read_parts(format, &whole, profile);
 }
 
 #define LINKED_PARTS (PART_OPS | PART_CALLS | PART_LAUNCHES)
@@ -110,7 +116,7 @@ static gtl_error *read_from_file(const struct format *format, const struct read_
     struct read_request wider = *request;
     wider.parts |= PART_REPAIRS;
     if (wider.parts & PART_OPS && wider.parts & PART_CALLS)
-        wider.parts |= PART_LAUNCHES;
+        wider.parts = (wider.parts | PART_LAUNCHES) & ~PART_CALL_TIMES;
     TRY(read_parts(format, &wider, profile));
 
     unsigned needed = 0;

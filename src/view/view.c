@@ -2,6 +2,12 @@
 
 unsigned complete_needs(unsigned needs, const struct selection *selection)
 {
+    if (needs & PART_CALL_TIMES) {
+        unsigned by_name_or_thread = SELECTOR(MATCH) | SELECTOR(EXCLUDE) | SELECTOR(RANK);
+        if (needs & ~(PART_CALL_TIMES | NEED_LABELS) || selection->given & ~by_name_or_thread)
+            needs &= ~PART_CALL_TIMES;
+        needs |= PART_CALLS;
+    }
     if (selection->given & (SELECTOR(FROM) | SELECTOR(TO)))
         needs |=
             NEED_TIME_ZERO | (needs & PART_OPS ? PART_LAUNCHES : 0); /* which place stray work */

@@ -1,9 +1,10 @@
 /* This file takes rows of GPU operations, waits and API calls into the profile. */
+#include "model/condensed_calls.h"
 #include "read/common/copies.h"
 #include "read/nsys/nsys.h"
 
-static gtl_error *add_op(struct nsys_reader *nsys, const char *table, const struct db_value *row,
-                         struct gpu_op op)
+static ALWAYS_INLINE gtl_error *add_op(struct nsys_reader *nsys, const char *table,
+                                       const struct db_value *row, struct gpu_op op)
 {
     op.start = db_integer(row[OP_START]);
     op.end = db_integer(row[OP_END]);
@@ -109,6 +110,6 @@ gtl_error *take_call(void *context, const struct db_value *row)
         unlink_failed_call(profile, &call);
     call.thread = nsys_thread(nsys, db_integer(row[CALL_THREAD]));
     nsys->last_event = max_i64(nsys->last_event, call.end);
-    CHECK_ALLOC(call.thread != NO_INDEX && vec_push(&profile->calls, call));
+    CHECK_ALLOC(call.thread != NO_INDEX && profile_add_call(profile, nsys->parts, call));
     return NULL;
 }

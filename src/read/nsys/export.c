@@ -170,7 +170,7 @@ static gtl_error *read_tables(struct nsys_reader *nsys, unsigned parts)
 
 gtl_error *read_nsys_export(const struct read_request *request, struct profile *profile)
 {
-    struct nsys_reader nsys = new_nsys_reader(profile);
+    struct nsys_reader nsys = new_nsys_reader(profile, request->parts);
     TRY(open_for_request(request, &nsys.database));
     gtl_error *error = read_tables(&nsys, parts_to_read(request->parts));
     database_close(nsys.database);

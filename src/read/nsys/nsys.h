@@ -26,6 +26,7 @@ struct shared_string {
 struct nsys_reader {
     struct database *database; /* NULL for a report */
     struct profile *profile;
+    unsigned parts; /* that were asked for */
     struct arena arena;
 
     /* StringIds also holds the environment, so only strings that events use enter the profile. */
@@ -50,7 +51,7 @@ struct nsys_reader {
     } metrics;
 };
 
-struct nsys_reader new_nsys_reader(struct profile *profile);
+struct nsys_reader new_nsys_reader(struct profile *profile, unsigned parts);
 void free_nsys_reader(struct nsys_reader *nsys);
 
 /* Where a range that is left open ends depends on all other events, so those are read too. */

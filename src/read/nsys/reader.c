@@ -1,10 +1,10 @@
 /* This file resolves the strings, threads and GPUs that the events of a capture refer to. */
 #include "read/nsys/nsys.h"
 
-struct nsys_reader new_nsys_reader(struct profile *profile)
+struct nsys_reader new_nsys_reader(struct profile *profile, unsigned parts)
 {
     profile->has_own_zero = true;
-    return (struct nsys_reader){.profile = profile, .last_event = -TIME_LIMIT};
+    return (struct nsys_reader){.profile = profile, .parts = parts, .last_event = -TIME_LIMIT};
 }
 
 void free_nsys_reader(struct nsys_reader *nsys)

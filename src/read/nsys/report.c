@@ -193,7 +193,7 @@ static gtl_error *read_through_nsys(struct read_request request, struct profile 
 static gtl_error *decode_report(const struct read_request *request, struct profile *profile,
                                 bool only_checks)
 {
-    struct report_reader reader = {new_nsys_reader(profile), .request = request,
+    struct report_reader reader = {new_nsys_reader(profile, request->parts), .request = request,
                                    .parts = parts_to_read(request->parts),
                                    .only_checks = only_checks};
     gtl_error *error = read_report_itself(&reader);

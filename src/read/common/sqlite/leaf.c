@@ -16,6 +16,8 @@ enum serial_type {
 static ALWAYS_INLINE uint64_t take_varint(const uint8_t **at)
 {
     uint64_t value = 0;
+    if (__builtin_expect(**at < 0x80, true))
+        return *(*at)++;
 #pragma GCC unroll 8
     for (int i = 0; i < 8; i++) {
         uint8_t byte = *(*at)++;
@@ -36,16 +38,11 @@ static ALWAYS_INLINE struct column_layout lay_out(uint64_t type, uint64_t offset
 {
     /* A real is stored as the bits of a double, so it is read as an integer is. */
     static const struct column_layout of_type[SERIAL_FIRST_STRING + 1] = {
-        [1] = {0, 56, -1, .type = DB_INTEGER},
-        [2] = {0, 48, -1, .type = DB_INTEGER},
-        [3] = {0, 40, -1, .type = DB_INTEGER},
-        [4] = {0, 32, -1, .type = DB_INTEGER},
-        [5] = {0, 16, -1, .type = DB_INTEGER},
-        [6] = {0, 0, -1, .type = DB_INTEGER},
-        [SERIAL_REAL] = {0, 0, -1, .type = DB_REAL},
-        [SERIAL_ZERO] = {.type = DB_INTEGER},
-        [SERIAL_ONE] = {.constant = 1, .type = DB_INTEGER},
-        [SERIAL_FIRST_STRING] = {.type = DB_TEXT}};
+        [1] = {0, 56, -1, .type = DB_INTEGER},         [2] = {0, 48, -1, .type = DB_INTEGER},
+        [3] = {0, 40, -1, .type = DB_INTEGER},         [4] = {0, 32, -1, .type = DB_INTEGER},
+        [5] = {0, 16, -1, .type = DB_INTEGER},         [6] = {0, 0, -1, .type = DB_INTEGER},
+        [SERIAL_REAL] = {0, 0, -1, .type = DB_REAL},   [SERIAL_ZERO] = {.type = DB_INTEGER},
+        [SERIAL_ONE] = {0, 56, 1, .type = DB_INTEGER}, [SERIAL_FIRST_STRING] = {.type = DB_TEXT}};
     struct column_layout column = of_type[min_size(type, SERIAL_FIRST_STRING)];
     column.offset = (uint32_t)offset;
     column.length = (uint32_t)serial_size(type);
@@ -61,8 +58,7 @@ static ALWAYS_INLINE void decode_row(const struct record_layout *layout, size_t 
         const struct column_layout *column = &layout->columns[i];
         uint64_t word;
         memcpy(&word, record + column->offset, sizeof word);
-        row[i].integer =
-            ((int64_t)be64toh(word) >> column->shift & column->mask) + column->constant;
+        row[i].integer = ((int64_t)be64toh(word) >> column->shift & column->mask);
         row[i].length = column->length;
         row[i].type = column->type;
     }
@@ -84,7 +80,9 @@ static void parse_layout(const struct page_scan *scan, const uint8_t *record, co
         uint64_t type = take_varint(&types);
         for (; wanted < scan->stored + scan->stored_count && wanted->position == position;
              wanted++) {
-            layout->columns[wanted->column] = lay_out(type, offset);
+            /* A 1 has no bytes of its own, and is read from the lowest bit of its type. */
+            layout->columns[wanted->column] =
+                lay_out(type, type == SERIAL_ONE ? (uint64_t)(types - 1 - record) : offset);
             layout->texts |= (uint32_t)(type >= SERIAL_FIRST_STRING) << wanted->column;
         }
         offset += serial_size(type);
@@ -112,10 +110,14 @@ static ALWAYS_INLINE const struct record_layout *layout_of(struct leaf_decoder *
     /* The header starts with its size, so one that is too long to remember matches none. */
     size_t last = min_size((header_size - 1) / 8, HEADER_WORDS - 1);
     uint64_t last_word = word_at(record, last) & htole64(UINT64_MAX >> (-header_size % 8 * 8));
-    uint64_t hash = last_word;
-    for (size_t i = 0; i < last; i++)
-        hash = (hash << 3 | hash >> 61) + word_at(record, i);
-    hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15U >> 48;
+    /* The size is known sooner, and tells apart most records of few columns. */
+    uint64_t hash = size;
+    if (last >= 3) {
+        for (size_t i = 0; i < last; i++)
+            hash = (hash << 3 | hash >> 61) + word_at(record, i);
+        hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15U + last_word * 0xbf58476d1ce4e5b9U;
+        hash >>= 56;
+    }
     struct record_layout *layout = &decoder->layouts[hash & decoder->layout_mask];
     uint64_t differences = layout->header[last] ^ last_word;
     for (size_t i = 0; i < last; i++)

@@ -52,12 +52,11 @@ struct record_layout {
     uint64_t header[HEADER_WORDS]; /* padded with zeros; all zeros when nothing is remembered */
     uint64_t record_size;
     uint32_t texts; /* a bit for each column that holds text */
-    /* A number is the 8 bytes at `offset`, shifted right, masked, and with `constant` added. */
+    /* A number is the 8 bytes at `offset`, shifted right and masked. */
     struct column_layout {
         uint32_t offset;
-        uint8_t shift;
-        int8_t mask;
-        uint8_t constant;
+        uint32_t shift;
+        int64_t mask;
         uint32_t length; /* these two are as in struct db_value */
         enum db_type type;
     } columns[MOST_SCANNED_COLUMNS];

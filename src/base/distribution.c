@@ -1,4 +1,4 @@
-#include "query/distribution.h"
+#include "base/distribution.h"
 
 #include "base/sort.h"
 
