@@ -5,6 +5,8 @@ project(gputally VERSION 0.2.0 LANGUAGES C
 option(GPUTALLY_TESTS "Build the test programs" OFF)
 option(GPUTALLY_PYTHON "Build the Python package" OFF)
 option(GPUTALLY_WERROR "Treat warnings as errors" OFF)
+set(GPUTALLY_LICENCES "" CACHE PATH
+    "For packages that carry their libraries: a folder of those libraries' licences")
 set(GPUTALLY_SANITIZE "" CACHE STRING "Sanitisers to build with, as in address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -20,8 +20,8 @@ build_in = cmake -S . -B $(1) $(CMAKE_FLAGS) $(2) --log-level=WARNING >/dev/null
 in_debian_root = scripts/setup root && rm -rf $(BUILD)/root && \
 	scripts/debian-root $(BUILD)/root $(1) && rm -rf $(BUILD)/root
 
-.PHONY: all setup demo test test-all test-threads test-installs test-arm test-python test-gpu \
-	gpu-bundle fuzz lint format bench bench-scale install deb clean
+.PHONY: all setup demo test test-all test-threads test-installs test-arm test-python test-dist test-gpu \
+	gpu-bundle fuzz lint format bench bench-scale install dist deb clean
 
 all:
 	@$(call build_in,$(BUILD))
@@ -64,6 +64,11 @@ test-python:
 	@scripts/setup build test python
 	@$(call build_in,$(BUILD),$(FOR_TESTS))
 	@scripts/test-python $(PYTHON) $(BUILD)
+
+test-dist: dist
+	@scripts/setup test bundle
+	@$(call build_in,$(BUILD),$(FOR_TESTS))
+	@tests/installs/dist $(BUILD)
 
 gpu-bundle:
 	@scripts/setup build bundle
@@ -108,6 +113,10 @@ bench-scale:
 install: all
 	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
 	@if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
+
+dist:
+	@scripts/setup build
+	@scripts/dist $(BUILD)
 
 deb:
 	@scripts/setup build deb

@@ -28,6 +28,8 @@ foreach(folder ${nvidia_folders})
   endif()
 endforeach()
 
+set(CMAKE_REQUIRED_LIBRARIES ${CMAKE_DL_LIBS}) # NVTX's header calls dlopen
+
 # Defines HAVE_<part> if `header` declares `name`, which older releases lack.
 function(look_for part header name purpose)
   if(NOT HAVE_${part})

@@ -1,9 +1,21 @@
 from __future__ import annotations
 
 import os
-from typing import Union
+from typing import TYPE_CHECKING, Union
+
+if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
 
 Path = Union[str, "os.PathLike[str]"]
+
+
+def scratch_folder() -> TemporaryDirectory[str]:
+    """Its path has no links, so the library calls its files by the same paths as we do."""
+    import tempfile
+
+    return tempfile.TemporaryDirectory(
+        prefix="gputally-", dir=os.path.realpath(tempfile.gettempdir())
+    )
 
 
 def write_whole(path: Path, content: bytes) -> None:

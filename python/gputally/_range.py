@@ -8,17 +8,15 @@ from sys import modules
 
 from ._instrument import is_on, new_range
 
-
-def is_compiling() -> bool:
-    """Whether torch.compile is tracing the caller. Call it only if torch._dynamo is imported."""
-    return bool(getattr(modules["torch"].compiler, "is_dynamo_compiling", bool)())
+IS_COMPILING = "is_dynamo_compiling"
 
 
 def range(
     name: str, level: str = "basic", qualify: bool = False
 ) -> contextlib.AbstractContextManager[object]:
     """Times the body of a `with` statement. `qualify` puts the caller's name before `name`."""
-    if "torch._dynamo" in modules and is_compiling():
+    # Compiled code runs without its ranges. PyTorch before 2.3 cannot say that it is compiling.
+    if "torch._dynamo" in modules and getattr(modules["torch"].compiler, IS_COMPILING, bool)():
         return contextlib.nullcontext()
     if qualify and is_on(level) and isinstance(name, str):
         caller = sys._getframe(1)

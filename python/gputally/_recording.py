@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import errno
-import glob
-import json
 import os
-import pickle
 from typing import Any
 
 from . import _instrument
@@ -44,6 +41,8 @@ def device_times() -> bytes:
     path = _instrument.path()
     if not path or not os.path.exists(path):
         return b""
+    import glob
+
     from . import _analyse
 
     # A process has several files after a restart, or if a launcher injected a second recorder.
@@ -86,6 +85,9 @@ def dump_stats(path: Path, format: str | None = None, comm: Any = None) -> str:
     The default is JSON, unless the path ends in .pkl or .pickle. A path without an extension
     gets .json or .pkl added.
     """
+    import json
+    import pickle
+
     path = os.fspath(path)
     extension = os.path.splitext(path)[1].lower()
     format = format or ("pickle" if extension in (".pkl", ".pickle") else "json")

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import inspect
 import os
-import tempfile
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
-from . import _analyse, _cluster
-from ._errors import ChangedError, UsageError
-from ._files import Path
-from ._options import ANALYSES, NARROW, is_collection, keyword_of, settings_of
+from . import _analyse
+from ._answer import Answer
+from ._errors import ChangedError, Error, UsageError
+from ._files import Path, scratch_folder
+from ._inputs import Inputs
+from ._options import ANALYSES, NARROW, RULES_TEXT, Settings, keyword_of, prepare, settings_of
 from ._resource_usage import resource_usage
-from ._table import Table
+from ._table import NOTES, Table
+
+if TYPE_CHECKING:
+    from ._notebook import Report
 
 __version__ = _analyse.version
 
@@ -26,13 +30,36 @@ class Run:
     def __init__(
         self, inputs: Any, executor: Any, memory_budget: int, options: dict[str, Any]
     ) -> None:
-        self._sources = as_list(inputs)  # keeps torch profilers, and so their trace files, alive
-        self.paths = [path_of(source) for source in self._sources]
+        self._inputs = Inputs(inputs)
         self._executor = executor
-        self._cache = _analyse.new_cache(int(memory_budget))
-        self._inputs = [os.fsencode(path) for path in self.paths]
+        self._budget = int(memory_budget)
+        self._cache = _analyse.new_cache(self._budget)
         self._settings = settings_of("summary", options)
-        self._files = _analyse.Query(self._inputs, None, self._settings).files()
+        self._files = prepare(self._inputs.encoded, None, self._settings).files()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle names the files, and has neither the cached profiles nor the executor."""
+        return {**vars(self), "_executor": None, "_cache": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._cache = _analyse.new_cache(self._budget)
+        moved = self._inputs.moved
+        self._files = [(moved.get(path, path), size, time) for path, size, time in self._files]
+
+    def __copy__(self) -> Run:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: object) -> Run:
+        """A run never changes, so even a deep copy shares the cache and the executor."""
+        return self.__copy__()
+
+    @property
+    def paths(self) -> list[str]:
+        """The absolute paths of the files and folders that were loaded."""
+        return self._inputs.paths
 
     def __repr__(self) -> str:
         return f"<gputally.Run of {len(self._files):,} file{'s' * (len(self._files) != 1)}>"
@@ -43,39 +70,54 @@ class Run:
         return _analyse.cached_bytes(self._cache)
 
     def _check_unchanged(self) -> None:
-        for path, *loaded in self._files:
-            status = os.stat(path) if os.path.exists(path) else None
-            if not status or [status.st_size, status.st_mtime_ns] != loaded:
-                raise ChangedError(
-                    f"{os.fsdecode(path)} has changed since it was loaded; load it again"
-                )
+        for path, size, modified_ns in self._files:
+            try:
+                status = os.stat(path)
+                if (status.st_size, status.st_mtime_ns) == (size, modified_ns):
+                    continue
+            except OSError:
+                pass
+            raise ChangedError(
+                f"{os.fsdecode(path)} has changed since it was loaded; load it again"
+            )
 
-    def _ask(
-        self, analysis: str, options: dict[str, Any], output: Path | None = None
-    ) -> _analyse.Query:
-        self._check_unchanged()
-        settings = [*self._settings, NARROW, *settings_of(analysis, options)]
-        query = _analyse.Query(self._inputs, analysis, settings, self._cache)
-        # `check` also reads duplicate files, which `load` skipped, so those would look new.
-        if analysis != "check" and (new_files := set(query.files()) - set(self._files)):
-            path = os.fsdecode(min(new_files)[0])
-            raise ChangedError(f"{path} has appeared since its folder was loaded; load it again")
+    def _prepare(self, analysis: str, settings: Settings) -> _analyse.Query:
+        """Preparing looks at every file, so only a surprise calls for a second look."""
+        try:
+            query = prepare(self._inputs.encoded, analysis, settings, self._cache)
+        except Error:
+            self._check_unchanged()
+            raise
+        if (files := query.files()) != self._files:
+            self._check_unchanged()
+            # `check` also reads duplicate files, which `load` skipped, so those would look new.
+            if analysis != "check" and (new_files := set(files) - set(self._files)):
+                path = os.fsdecode(min(new_files)[0])
+                raise ChangedError(
+                    f"{path} has appeared since its folder was loaded; load it again"
+                )
+        return query
+
+    def _ask(self, analysis: str, options: dict[str, Any], output: Path | None = None) -> Answer:
+        own_settings = settings_of(analysis, options)
+        settings = [*self._settings, NARROW, *own_settings]
+        query = self._prepare(analysis, settings)
         if output is not None:
             query.execute(os.fsencode(output))
         elif self._executor is not None and query.units():
-            _cluster.execute(query, self._executor, self._inputs, analysis, settings)
+            from . import _cluster
+
+            _cluster.execute(query, self._executor, self._inputs.encoded, analysis, settings)
         else:
             query.execute()
         self._check_unchanged()
-        return query
+        return Answer(query, analysis, [pair for pair in own_settings if pair[0] != RULES_TEXT])
 
     def _table(self, analysis: str, /, **options: Any) -> Table:
-        return Table._of_query(self._ask(analysis, options))
+        return Table(self._ask(analysis, options))
 
     def _save(self, analysis: str, path: Path, options: dict[str, Any]) -> list[dict[str, Any]]:
-        return (
-            self._ask(analysis, with_base_paths(options, self), path).tables()[0].rows(slice(None))
-        )
+        return Table(self._ask(analysis, with_base_paths(options, self), path), NOTES).rows
 
     def sql(self, query: str, **options: Any) -> Table:
         """Runs a SQLite query over gpu_ops, calls, ranges, memory_events, samples and devices."""
@@ -85,9 +127,21 @@ class Run:
         """Compares this run with `base`. The table's `passed` is the outcome of `fail_above`."""
         return self._table("diff", **with_base_paths({"base": base, **options}, self))
 
-    def report(self, path: Path, **options: Any) -> list[dict[str, Any]]:
-        """Writes the HTML report, and returns the notes."""
-        return self._save("report", path, options)
+    @overload
+    def report(self, path: None = None, **options: Any) -> Report: ...
+    @overload
+    def report(self, path: Path, **options: Any) -> list[dict[str, Any]]: ...
+    def report(self, path: Path | None = None, **options: Any) -> Any:
+        """Writes the HTML report and returns the notes. Without a path, it shows in a notebook."""
+        if path is not None:
+            return self._save("report", path, options)
+        from ._notebook import Report
+
+        with scratch_folder() as folder:
+            path = os.path.join(folder, "report.html")
+            notes = self._save("report", path, options)
+            with open(path, encoding="utf-8") as file:
+                return Report(file.read(), notes)
 
     def export(self, path: Path, **options: Any) -> list[dict[str, Any]]:
         """Writes a trace (.json, .json.gz), a .sqlite or a .folded file. Returns the notes."""
@@ -125,38 +179,6 @@ for name in ANALYSES.keys() - vars(Run).keys():
     add_method(name)
 
 
-def as_list(inputs: Any) -> list[Any]:
-    return list(inputs) if is_collection(inputs) and not is_profiler(inputs) else [inputs]
-
-
-def is_profiler(source: Any) -> bool:
-    return hasattr(source, "export_chrome_trace")
-
-
-def path_of(source: Any) -> str:
-    path = os.fsdecode(os.path.abspath(export_trace(source) if is_profiler(source) else source))
-    if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
-        raise UsageError(f"{path} is not a file or folder, and could not be read a second time")
-    return path
-
-
-def export_trace(profiler: Any) -> str:
-    """Returns the trace's path. PyTorch exports only once, so the profiler keeps the file."""
-    results = getattr(profiler, "profiler", None) or profiler
-    if not hasattr(results, "_gputally_folder"):
-        folder = tempfile.TemporaryDirectory(prefix="gputally-")
-        try:
-            profiler.export_chrome_trace(os.path.join(folder.name, "trace.json"))
-        except (AssertionError, AttributeError, RuntimeError) as error:
-            folder.cleanup()
-            raise UsageError(
-                "the profiler has not finished, or has saved its trace already; in that case, "
-                f"load the saved file. PyTorch said: {error}"
-            ) from error
-        results._gputally_folder = folder
-    return os.path.join(results._gputally_folder.name, "trace.json")
-
-
 def with_base_paths(options: dict[str, Any], new: Run) -> dict[str, Any]:
     base = options.get("base")
     if isinstance(base, Run):
@@ -166,13 +188,13 @@ def with_base_paths(options: dict[str, Any], new: Run) -> dict[str, Any]:
             )
         base._check_unchanged()
         return {**options, "base": base.paths}
-    return options if base is None else {**options, "base": [path_of(s) for s in as_list(base)]}
+    return options if base is None else {**options, "base": Inputs(base).paths}
 
 
 def load(
     inputs: Any, *, executor: Any = None, memory_budget: int = DEFAULT_BUDGET, **options: Any
 ) -> Run:
-    """Opens files, folders or finished `torch.profiler.profile` objects: one, or a list.
+    """Opens files, folders, patterns or finished `torch.profiler.profile` objects: one, or a list.
 
     Profiles are read by the first query, and cached while they fit in `memory_budget` bytes.
     `executor` is any `concurrent.futures` executor whose workers see the same files. `options`,

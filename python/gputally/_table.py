@@ -4,12 +4,13 @@ import functools
 import itertools
 import shutil
 import sys
+import types
 from collections.abc import Iterator
 from typing import Any
 
-from . import _analyse, _notebook
+from ._answer import Answer
 
-SHOWN_ROWS = 20
+NOTES, FIRST = 0, 1  # positions among a query's tables
 ROWS_PER_BATCH = 256  # that iteration makes at a time
 NULL = -(2**63)  # GTL_NULL, which marks an unknown integer or boolean
 
@@ -20,19 +21,19 @@ class Table:
     `tables` has any further tables by name. `passed` is False for a check or gate that failed.
     """
 
-    def __init__(self, table: _analyse.Table, notes: _analyse.Table, passed: bool = True) -> None:
-        self._table = table
-        self._notes = notes
-        self.passed = passed
-        self.tables: dict[str, Table] = {}
-        self.columns: list[str] = [name for name, _ in table.columns()]
+    def __init__(self, answer: Answer, position: int = FIRST) -> None:
+        self._answer = answer
+        self._position = position
+        tables = answer.query.tables()
+        self._table, self._notes = tables[position], tables[NOTES]
+        self.columns: list[str] = [name for name, _ in self._table.columns()]
+        self.passed = position != FIRST or answer.query.passed()
+        further = range(FIRST + 1, len(tables)) if position == FIRST else ()
+        self.tables: dict[str, Table] = {tables[i].name(): Table(answer, i) for i in further}
 
-    @classmethod
-    def _of_query(cls, query: _analyse.Query) -> Table:
-        notes, first, *further = query.tables()
-        table = cls(first, notes, query.passed())
-        table.tables = {other.name(): cls(other, notes) for other in further}
-        return table
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return Table, (self._answer, self._position), state
 
     @functools.cached_property
     def rows(self) -> list[dict[str, Any]]:
@@ -73,27 +74,32 @@ class Table:
         import numpy
         import pandas
 
-        def convert(index: int, kind: str) -> Any:
+        def convert(kind: str, raw: bytearray, texts: list[str | None]) -> Any:
+            cells = numpy.frombuffer(raw, "f8" if kind == "real" else "i8")
             if kind == "text":
-                return pandas.Series(self._table.values(index), dtype=None if len(self) else object)
-            cells = numpy.frombuffer(self._table.cells(index), "f8" if kind == "real" else "i8")
+                distinct = pandas.Series(texts)
+                return pandas.Series(distinct.array.take(cells), dtype=distinct.dtype, copy=False)
             values = cells == 1 if kind == "boolean" else cells
-            if kind == "real" or not (cells == NULL).any():
+            if kind == "real" or not (is_null := cells == NULL).any():
                 return values
             nullable = (
                 pandas.arrays.BooleanArray if kind == "boolean" else pandas.arrays.IntegerArray
             )
-            return nullable(values, cells == NULL)
+            return nullable(values, is_null)
 
         kinds = [kind for _, kind in self._table.columns()]
-        frame = pandas.DataFrame({i: convert(i, kind) for i, kind in enumerate(kinds)}, copy=False)
+        columns = (convert(kind, *cells) for kind, cells in zip(kinds, self._table.cells()))
+        frame = pandas.DataFrame(dict(enumerate(columns)), copy=False)
         frame.columns = self.columns
         return frame
 
     def to_polars(self) -> Any:
         import polars
 
-        return polars.DataFrame(self)
+        def stream(requested_schema: object = None) -> object:
+            return self._table.arrow_stream(True)
+
+        return polars.DataFrame(types.SimpleNamespace(__arrow_c_stream__=stream))
 
     def to_text(self, format: str = "text") -> str:
         """Formats all rows as the command would, as "text", "csv", "json" or "md"."""
@@ -106,7 +112,7 @@ class Table:
         return self._table.arrow_schema(), self._table.arrow_array()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._table.arrow_stream()
+        return self._table.arrow_stream(False)
 
     def __repr__(self) -> str:
         is_unicode = (getattr(sys.stdout, "encoding", None) or "utf").lower().startswith("utf")
@@ -114,4 +120,6 @@ class Table:
         return self._table.render("text", width, is_unicode, False).rstrip("\n")
 
     def _repr_html_(self) -> str:
-        return _notebook.as_html(self._table, self._notes, SHOWN_ROWS)
+        from . import _notebook
+
+        return _notebook.as_html(self)

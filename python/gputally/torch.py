@@ -6,7 +6,6 @@ import errno
 import glob
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +14,7 @@ import torch
 
 from . import _instrument
 from ._errors import RecordError, UsageError
+from ._files import scratch_folder
 from ._run import Run, load
 from ._table import Table
 
@@ -36,7 +36,7 @@ class profile:
         # PyTorch accepts a second profiler without an error, but then loses the results of one.
         if torch.autograd._profiler_enabled():
             raise UsageError("a PyTorch profiler is active already, and they cannot be nested")
-        self._folder = tempfile.TemporaryDirectory(prefix="gputally-")
+        self._folder = scratch_folder()
         fault = _instrument.start(os.fsencode(self._folder.name) + b"/recording", True, False)
         if fault and fault != errno.EALREADY:
             raise RecordError(f"cannot record to {self._folder.name}: {os.strerror(fault)}")
@@ -76,7 +76,7 @@ class profile:
             raise UsageError("the results come once the `with` block has ended")
         if self._run is None:
             self._run = load([self.profiler, *self._samples])
-            self._run._sources.append(self._folder)
+            self._run._inputs.folders.append(self._folder)
         return self._run
 
     def resource_usage(self, tag: str = "") -> dict[str, list[dict[str, Any]]]:

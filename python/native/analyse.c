@@ -1,7 +1,7 @@
 /* This file defines the module gputally._analyse and its functions. */
 #include "analyse.h"
 
-PyTypeObject *table_type;
+PyTypeObject *query_type, *table_type;
 
 PyObject *raise_error(gtl_error *error)
 {
@@ -102,6 +102,7 @@ static PyMethodDef functions[] = {
     {"analyses", list_analyses, METH_NOARGS, NULL},
     {"new_cache", new_cache, METH_O, NULL},
     {"cached_bytes", cached_bytes, METH_O, NULL},
+    {"restore", restore_query, METH_VARARGS, NULL},
     {"identify", identify, METH_O, NULL},
     {"note_means_loss", note_means_loss, METH_VARARGS, NULL},
     {"hide_paths", hide_paths, METH_VARARGS, NULL},
@@ -116,7 +117,7 @@ PyMODINIT_FUNC PyInit__analyse(void)
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "gputally._analyse", .m_size = -1,
                                      .m_methods = functions};
     PyObject *module = PyModule_Create(&definition);
-    return completed(module, module && add_type(module, &query_spec) &&
+    return completed(module, module && (query_type = add_type(module, &query_spec)) &&
                                  (table_type = add_type(module, &table_spec)) &&
                                  PyModule_AddStringConstant(module, "version", gtl_version()) == 0);
 }

@@ -28,8 +28,13 @@ typedef struct {
     bool has_chosen_columns;
 } Table;
 
+static inline const struct column *column_at(const Table *table, size_t position)
+{
+    return &table->table->columns.items[table->columns[position]];
+}
+
 extern PyType_Spec query_spec, table_spec;
-extern PyTypeObject *table_type;
+extern PyTypeObject *query_type, *table_type;
 
 #define CACHE_CAPSULE "gputally.cache"
 
@@ -43,16 +48,24 @@ PyObject *raise_error(gtl_error *error);
 bool run_interruptibly(Query *query, gtl_error *(*work)(Query *query, void *context),
                        void *context);
 
-PyObject *new_table(Query *owner, const gtl_table *table);
+/* Unless `is_whole`, the Table has only the columns that --show chose. */
+PyObject *new_table(Query *owner, const gtl_table *table, bool is_whole);
+
+/* Returns a Query that has the options and neither inputs nor results. */
+PyObject *new_query(const char *analysis, PyObject *settings);
+
+/* A table's `layout` method and the module's `restore` serve pickling. */
+PyObject *table_layout(PyObject *self, PyObject *unused);
+PyObject *restore_query(PyObject *module, PyObject *arguments);
 
 /* These methods of Table give its cells as Python objects. */
 PyObject *table_values(PyObject *self, PyObject *column);
-PyObject *table_cells(PyObject *self, PyObject *column);
+PyObject *table_cells(PyObject *self, PyObject *unused);
 PyObject *table_rows(PyObject *self, PyObject *slice);
 
 /* These methods of Table return the capsules of Arrow's PyCapsule interface. */
 PyObject *arrow_schema(PyObject *self, PyObject *unused);
 PyObject *arrow_array(PyObject *self, PyObject *unused);
-PyObject *arrow_stream(PyObject *self, PyObject *unused);
+PyObject *arrow_stream(PyObject *self, PyObject *uses_views);
 
 PyObject *device_time_pack(PyObject *module, PyObject *arguments);

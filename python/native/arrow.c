@@ -2,7 +2,7 @@
  * This file exports a table through Arrow's C data interface. The data is copied, and each schema
  * or array owns its memory, because consumers may move children out and release them on any thread.
  */
-#include "analyse.h"
+#include "columns.h"
 
 #include <errno.h>
 
@@ -32,6 +32,17 @@ struct arrow_stream {
 };
 
 #define NULLABLE 2
+
+/* A short text lies in its view, from `prefix` on. A longer one lies in a buffer. */
+struct arrow_view {
+    int32_t length;
+    char prefix[4];
+    int32_t buffer, offset;
+};
+
+#define LONGEST_TEXT_IN_VIEW 12
+
+enum { VALIDITY, VALUES, TEXT_BYTES, TEXT_SIZES, BUFFERS_OF_VIEWS };
 
 static void free_arena(struct arena *arena)
 {
@@ -74,24 +85,28 @@ static bool make_schema(struct arrow_schema *schema, const char *format, const c
     return true;
 }
 
-static bool describe_table(struct arrow_schema *schema, const Table *table)
+/* `array` is the table's, if it may have columns of views; or NULL. */
+static bool describe_table(struct arrow_schema *schema, const Table *table,
+                           const struct arrow_array *array)
 {
     static const char *const formats[] = {
         [GTL_TEXT] = "U", [GTL_INTEGER] = "l", [GTL_REAL] = "g", [GTL_BOOLEAN] = "b"};
     bool is_done = make_schema(schema, "+s", "", table->column_count);
     for (size_t i = 0; is_done && i < table->column_count; i++) {
-        const struct column *column = &table->table->columns.items[table->columns[i]];
-        is_done = make_schema(schema->children[i], formats[column->type], column->name, 0);
+        const struct column *column = column_at(table, i);
+        bool has_views = array && array->children[i]->n_buffers == BUFFERS_OF_VIEWS;
+        is_done = make_schema(schema->children[i], has_views ? "vu" : formats[column->type],
+                              column->name, 0);
     }
-    return is_done;
+    return is_done || PyErr_NoMemory();
 }
 
-static bool make_array(struct arrow_array *array, size_t rows, int64_t buffers, size_t children)
+static bool make_array(struct arrow_array *array, size_t rows, size_t children)
 {
     struct arena *arena = calloc(1, sizeof *arena);
-    *array = (struct arrow_array){(int64_t)rows, .n_buffers = buffers, .release = release_array,
+    *array = (struct arrow_array){(int64_t)rows, .n_buffers = 1, .release = release_array,
                                   .private_data = arena};
-    if (!arena || !(array->buffers = arena_array(arena, const void *, (size_t)buffers)) ||
+    if (!arena || !(array->buffers = arena_array(arena, const void *, BUFFERS_OF_VIEWS)) ||
         !(array->children = arena_array(arena, struct arrow_array *, children)))
         return false;
     for (; (size_t)array->n_children < children; array->n_children++)
@@ -100,50 +115,132 @@ static bool make_array(struct arrow_array *array, size_t rows, int64_t buffers, 
     return true;
 }
 
-static bool copy_texts(struct arrow_array *array, const gtl_table *table, size_t column,
-                       const int64_t *offsets)
+static void *add_buffer(struct arrow_array *array, size_t size)
 {
-    char *bytes = arena_alloc(array->private_data, (size_t)offsets[array->length] + 1);
-    for (int64_t row = 0; bytes && row < array->length; row++)
-        if (offsets[row + 1] > offsets[row])
-            memcpy(bytes + offsets[row], gtl_table_row(table, (size_t)row)[column].text,
-                   (size_t)(offsets[row + 1] - offsets[row]));
-    return (array->buffers[2] = bytes);
+    void *buffer = arena_alloc(array->private_data, size);
+    array->buffers[array->n_buffers++] = buffer;
+    return buffer;
 }
 
-static bool copy_column(struct arrow_array *array, const gtl_table *table, size_t column)
+/* Packs a bit for each cell, which is set if `is_set` holds. Returns how many are. */
+static inline int64_t pack_bits(uint64_t *words, const gtl_cell *cells, size_t rows,
+                                bool (*is_set)(gtl_cell))
 {
-    enum gtl_type type = table->columns.items[column].type;
-    size_t rows = gtl_table_row_count(table);
-    if (!make_array(array, rows, type == GTL_TEXT ? 3 : 2, 0))
-        return false;
-    uint8_t *valid = arena_alloc(array->private_data, rows / 8 + 1);
-    int64_t *values =
-        arena_array(array->private_data, int64_t, (type == GTL_BOOLEAN ? rows / 64 : rows) + 1);
-    if (!valid || !values)
-        return false;
-    array->buffers[0] = valid;
-    array->buffers[1] = values;
-    for (size_t row = 0; row < rows; row++) {
-        gtl_cell cell = gtl_table_row(table, row)[column];
-        bool is_null = cell_is_null(cell, type);
-        array->null_count += is_null;
-        valid[row / 8] |= (uint8_t)(!is_null << row % 8);
-        if (type == GTL_TEXT)
-            values[row + 1] = values[row] + (is_null ? 0 : (int64_t)strlen(cell.text));
-        else if (type == GTL_BOOLEAN)
-            ((uint8_t *)values)[row / 8] |= (uint8_t)((!is_null && cell.integer) << row % 8);
-        else
-            values[row] = cell.integer;
+    int64_t count = 0;
+    for (size_t first = 0; first < rows; first += 64) {
+        uint64_t word = 0;
+        for (size_t bit = min_size(64, rows - first); bit-- > 0;)
+            word = word << 1 | is_set(cells[first + bit]);
+        words[first / 64] = word;
+        count += __builtin_popcountll(word);
     }
-    return type != GTL_TEXT || copy_texts(array, table, column, values);
+    return count;
 }
 
-static bool copy_table(struct arrow_array *array, const Table *table)
+static bool is_known_integer(gtl_cell cell)
 {
-    bool is_done = make_array(array, gtl_table_row_count(table->table), 1, table->column_count);
+    return cell.integer != GTL_NULL;
+}
+
+static bool is_known_real(gtl_cell cell)
+{
+    return !isnan(cell.real);
+}
+
+static bool is_not_zero(gtl_cell cell)
+{
+    return cell.integer;
+}
+
+/* Each id is replaced by its text's offset, and the cell after the last gets the end. */
+static bool spell_out_texts(struct arrow_array *array, const struct column_copy *copy)
+{
+    size_t size = 0;
+    for (int64_t row = 0; row < array->length; row++)
+        size += pool_slice(&copy->texts, (string_id)copy->cells[row].integer).length;
+    char *bytes = add_buffer(array, size);
+    size_t offset = 0;
+    for (int64_t row = 0; bytes && row <= array->length; row++) {
+        struct slice text = pool_slice(&copy->texts, (string_id)copy->cells[row].integer);
+        memcpy(bytes + offset, text.start, text.length);
+        copy->cells[row].integer = (int64_t)offset;
+        offset += text.length;
+    }
+    return bytes;
+}
+
+/* The rows share one copy of each text. `size` is that of all the distinct texts. */
+static bool view_texts(struct arrow_array *array, const struct column_copy *copy, size_t size)
+{
+    struct arrow_view *views =
+        arena_array(array->private_data, struct arrow_view, (size_t)array->length);
+    struct arrow_view *of_ids = calloc(pool_id_limit(&copy->texts), sizeof *of_ids);
+    char *bytes = add_buffer(array, size);
+    int64_t *used = add_buffer(array, sizeof *used);
+    bool is_done = views && of_ids && bytes && used;
+    for (string_id id = 1; is_done && id < pool_id_limit(&copy->texts); id++) {
+        struct slice text = pool_slice(&copy->texts, id);
+        bool is_short = text.length <= LONGEST_TEXT_IN_VIEW;
+        of_ids[id] =
+            (struct arrow_view){(int32_t)text.length, .offset = is_short ? 0 : (int32_t)*used};
+        memcpy((char *)&of_ids[id] + offsetof(struct arrow_view, prefix), text.start,
+               is_short ? text.length : sizeof views->prefix);
+        memcpy(bytes + *used, text.start, text.length);
+        *used += (int64_t)text.length;
+    }
+    for (int64_t row = 0; is_done && row < array->length; row++)
+        views[row] = of_ids[copy->cells[row].integer];
+    array->buffers[VALUES] = views;
+    free(of_ids);
+    return is_done;
+}
+
+struct export_job {
+    const Table *table;
+    struct arrow_array *array;
+    bool uses_views;
+};
+
+/* Turns the cells, which are the array's values so far, into Arrow's form. */
+static bool finish_array(void *context, size_t position, const struct column_copy *copy)
+{
+    const struct export_job *job = context;
+    struct arrow_array *array = job->array->children[position];
+    enum gtl_type type = column_at(job->table, position)->type;
+    size_t rows = (size_t)array->length;
+    uint64_t *valid = arena_array(array->private_data, uint64_t, rows / 64 + 1);
+    if (!(array->buffers[VALIDITY] = valid))
+        return false;
+    array->null_count =
+        array->length - (type == GTL_TEXT ? pack_bits(valid, copy->cells, rows, is_not_zero)
+                         : type == GTL_REAL
+                             ? pack_bits(valid, copy->cells, rows, is_known_real)
+                             : pack_bits(valid, copy->cells, rows, is_known_integer));
+    if (type == GTL_BOOLEAN)
+        pack_bits((uint64_t *)copy->cells, copy->cells, rows, is_not_zero);
+    if (type != GTL_TEXT)
+        return true;
+    size_t size = 0;
+    for (string_id id = 1; id < pool_id_limit(&copy->texts); id++)
+        size += pool_slice(&copy->texts, id).length;
+    return job->uses_views && size <= INT32_MAX ? view_texts(array, copy, size)
+                                                : spell_out_texts(array, copy);
+}
+
+static bool copy_table(struct arrow_array *array, const Table *table, bool uses_views)
+{
+    size_t rows = gtl_table_row_count(table->table);
+    struct column_copy *copies = calloc(table->column_count + 1, sizeof *copies);
+    bool is_done = copies && make_array(array, rows, table->column_count);
     for (size_t i = 0; is_done && i < table->column_count; i++)
-        is_done = copy_column(array->children[i], table->table, table->columns[i]);
+        is_done = make_array(array->children[i], rows, 0) &&
+                  (copies[i].cells = add_buffer(array->children[i], (rows + 1) * sizeof(gtl_cell)));
+    is_done = is_done ? copy_columns(table, copies, finish_array,
+                                     &(struct export_job){table, array, uses_views})
+                      : (bool)PyErr_NoMemory();
+    for (size_t i = 0; copies && i < table->column_count; i++)
+        pool_free(&copies[i].texts);
+    free(copies);
     return is_done;
 }
 
@@ -223,19 +320,18 @@ PyObject *arrow_schema(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
     union export *export;
     PyObject *capsule = new_capsule("arrow_schema", &export);
-    return completed(
-        capsule, capsule && (describe_table(&export->schema, (Table *)self) || PyErr_NoMemory()));
+    return completed(capsule, capsule && describe_table(&export->schema, (Table *)self, NULL));
 }
 
 PyObject *arrow_array(PyObject *self, PyObject *Py_UNUSED(ignored))
 {
     union export *export;
     PyObject *capsule = new_capsule("arrow_array", &export);
-    return completed(capsule,
-                     capsule && (copy_table(&export->array, (Table *)self) || PyErr_NoMemory()));
+    return completed(capsule, capsule && copy_table(&export->array, (Table *)self, false));
 }
 
-PyObject *arrow_stream(PyObject *self, PyObject *Py_UNUSED(ignored))
+/* With `uses_views`, texts are string views, which Polars takes as they are. */
+PyObject *arrow_stream(PyObject *self, PyObject *uses_views)
 {
     union export *export;
     PyObject *capsule = new_capsule("arrow_array_stream", &export);
@@ -244,7 +340,7 @@ PyObject *arrow_stream(PyObject *self, PyObject *Py_UNUSED(ignored))
     struct batch *batch = calloc(1, sizeof *batch);
     export->stream =
         (struct arrow_stream){get_schema, get_next, get_last_error, release_stream, batch};
-    bool is_done = batch && describe_table(&batch->schema, (Table *)self) &&
-                   copy_table(&batch->array, (Table *)self);
-    return completed(capsule, is_done || PyErr_NoMemory());
+    return completed(capsule, (batch || PyErr_NoMemory()) &&
+                                  copy_table(&batch->array, (Table *)self, uses_views == Py_True) &&
+                                  describe_table(&batch->schema, (Table *)self, &batch->array));
 }

@@ -1,5 +1,8 @@
 /* This file gives a table's cells as Python objects, by column or by row. */
-#include "analyse.h"
+#include "columns.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* Equal cells share one object through this cache, which saves both time and memory. */
 struct recent_objects {
@@ -66,20 +69,49 @@ PyObject *table_values(PyObject *self, PyObject *number)
     return list;
 }
 
-/* Returns the raw 64-bit cells of a numeric or boolean column, for numpy.frombuffer. */
-PyObject *table_cells(PyObject *self, PyObject *number)
+/* With huge pages, filling a large array takes a third of the time. NumPy asks for them too. */
+static PyObject *new_cell_array(size_t rows, gtl_cell **cells)
 {
-    const gtl_table *table = ((Table *)self)->table;
-    size_t count = gtl_table_row_count(table);
-    size_t column = 0;
-    PyObject *bytes =
-        take_column((Table *)self, number, &column)
-            ? PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)(count * sizeof(gtl_cell)))
-            : NULL;
-    gtl_cell *cells = bytes ? (gtl_cell *)PyByteArray_AsString(bytes) : NULL;
-    for (size_t row = 0; cells && row < count; row++)
-        cells[row] = gtl_table_row(table, row)[column];
-    return bytes;
+    size_t size = rows * sizeof **cells;
+    PyObject *array = PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)size);
+    char *bytes = array ? PyByteArray_AsString(array) : NULL;
+    size_t lead = -(uintptr_t)bytes % (size_t)getpagesize();
+    if (bytes && size >= 4 * MIB)
+        madvise(bytes + lead, size - lead, MADV_HUGEPAGE);
+    *cells = (gtl_cell *)bytes;
+    return array;
+}
+
+static PyObject *list_texts(const struct pool *texts)
+{
+    PyObject *list = Py_BuildValue("[O]", Py_None);
+    for (string_id id = 1; list && id < pool_id_limit(texts); id++)
+        list = appended(list, PyUnicode_FromString(pool_string(texts, id)));
+    return list;
+}
+
+/*
+ * Returns (cells, texts) for each column. `cells` is a bytearray of 64-bit values. Those of a text
+ * column are indexes in `texts`, which starts with None.
+ */
+PyObject *table_cells(PyObject *object, PyObject *Py_UNUSED(ignored))
+{
+    const Table *self = (Table *)object;
+    struct column_copy *copies = calloc(self->column_count + 1, sizeof *copies);
+    PyObject *arrays = copies ? PyList_New(0) : PyErr_NoMemory();
+    for (size_t i = 0; arrays && i < self->column_count; i++)
+        arrays =
+            appended(arrays, new_cell_array(gtl_table_row_count(self->table), &copies[i].cells));
+    PyObject *list = arrays && copy_columns(self, copies, NULL, NULL) ? PyList_New(0) : NULL;
+    for (size_t i = 0; copies && i < self->column_count; i++) {
+        if (list)
+            list = appended(list, Py_BuildValue("ON", PyList_GetItem(arrays, (Py_ssize_t)i),
+                                                list_texts(&copies[i].texts)));
+        pool_free(&copies[i].texts);
+    }
+    Py_XDECREF(arrays);
+    free(copies);
+    return list;
 }
 
 /* A row's dict is a copy of the one before it, in which only the cells that differ are set. */

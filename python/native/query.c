@@ -21,17 +21,23 @@ static gtl_error *apply_setting(Query *self, const char *analysis, const char *n
                      : gtl_query_set(self->query, name, value);
 }
 
-static bool set_up(Query *self, PyObject *inputs, const char *analysis, PyObject *settings)
+static bool add_inputs(Query *self, PyObject *inputs)
 {
-    gtl_error *error = gtl_run_create(&self->run);
-    if (!error && analysis)
-        error = gtl_run_ask(self->run, analysis, &self->query);
+    gtl_error *error = NULL;
     for (Py_ssize_t i = 0; !error && i < PyList_Size(inputs); i++) {
         char *path;
         if (PyBytes_AsStringAndSize(PyList_GetItem(inputs, i), &path, NULL) != 0)
             return false;
         error = gtl_run_add_input(self->run, path);
     }
+    return !error || raise_error(error);
+}
+
+static bool set_up(Query *self, const char *analysis, PyObject *settings)
+{
+    gtl_error *error = gtl_run_create(&self->run);
+    if (!error && analysis)
+        error = gtl_run_ask(self->run, analysis, &self->query);
     for (Py_ssize_t i = 0; !error && i < PyList_Size(settings); i++) {
         const char *name;
         PyObject *bytes;
@@ -44,12 +50,19 @@ static bool set_up(Query *self, PyObject *inputs, const char *analysis, PyObject
     return !error || raise_error(error);
 }
 
+PyObject *new_query(const char *analysis, PyObject *settings)
+{
+    PyObject *self = PyType_GenericAlloc(query_type, 0);
+    return completed(self, self && set_up((Query *)self, analysis, settings));
+}
+
 static gtl_error *prepare(Query *self, void *Py_UNUSED(ignored))
 {
     return gtl_run_prepare(self->run);
 }
 
-static PyObject *query_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+static PyObject *query_new(PyTypeObject *Py_UNUSED(type), PyObject *arguments,
+                           PyObject *Py_UNUSED(keywords))
 {
     PyObject *inputs;
     const char *analysis;
@@ -58,8 +71,8 @@ static PyObject *query_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
     if (!PyArg_ParseTuple(arguments, "O!zO!|O", &PyList_Type, &inputs, &analysis, &PyList_Type,
                           &settings, &cache))
         return NULL;
-    Query *self = (Query *)PyType_GenericAlloc(type, 0);
-    bool is_done = self && set_up(self, inputs, analysis, settings);
+    Query *self = (Query *)new_query(analysis, settings);
+    bool is_done = self && add_inputs(self, inputs);
     if (is_done && cache != Py_None) {
         self->cache = new_reference(cache);
         gtl_run_use_cache(self->run, PyCapsule_GetPointer(cache, CACHE_CAPSULE));
@@ -159,13 +172,16 @@ static PyObject *query_units(PyObject *self, PyObject *Py_UNUSED(ignored))
     return PyLong_FromSize_t(gtl_run_is_divisible(run) ? gtl_run_unit_count(run) : 0);
 }
 
-/* Returns the table of notes, followed by the query's result tables. */
-static PyObject *query_tables(PyObject *object, PyObject *Py_UNUSED(ignored))
+/* tables(is_whole=False) returns the table of notes, followed by the query's result tables. */
+static PyObject *query_tables(PyObject *object, PyObject *arguments)
 {
     Query *self = (Query *)object;
-    PyObject *list = Py_BuildValue("[N]", new_table(self, gtl_run_notes(self->run)));
+    int is_whole = false;
+    if (!PyArg_ParseTuple(arguments, "|p", &is_whole))
+        return NULL;
+    PyObject *list = Py_BuildValue("[N]", new_table(self, gtl_run_notes(self->run), true));
     for (size_t i = 0; list && self->query && gtl_query_table(self->query, i); i++)
-        list = appended(list, new_table(self, gtl_query_table(self->query, i)));
+        list = appended(list, new_table(self, gtl_query_table(self->query, i), is_whole));
     return list;
 }
 
@@ -181,7 +197,7 @@ static PyMethodDef methods[] = {
     {"finish", query_finish, METH_NOARGS, NULL},
     {"files", query_files, METH_NOARGS, NULL},
     {"units", query_units, METH_NOARGS, NULL},
-    {"tables", query_tables, METH_NOARGS, NULL},
+    {"tables", query_tables, METH_VARARGS, NULL},
     {"passed", query_passed, METH_NOARGS, NULL},
     {0},
 };

@@ -6,7 +6,7 @@ static bool is_first_table(const Table *self)
     return self->owner->query && self->table == gtl_query_table(self->owner->query, 0);
 }
 
-PyObject *new_table(Query *owner, const gtl_table *table)
+PyObject *new_table(Query *owner, const gtl_table *table, bool is_whole)
 {
     Table *self = (Table *)PyType_GenericAlloc(table_type, 0);
     if (!self)
@@ -16,7 +16,7 @@ PyObject *new_table(Query *owner, const gtl_table *table)
     self->table = table;
     size_t chosen = 0;
     const size_t *shown =
-        is_first_table(self) ? gtl_query_shown_columns(owner->query, &chosen) : NULL;
+        is_first_table(self) && !is_whole ? gtl_query_shown_columns(owner->query, &chosen) : NULL;
     self->has_chosen_columns = chosen;
     self->column_count = chosen ? chosen : gtl_table_column_count(table);
     self->columns = PyMem_Calloc(self->column_count + 1, sizeof *self->columns);
@@ -43,7 +43,7 @@ static PyObject *table_columns(PyObject *object, PyObject *Py_UNUSED(ignored))
     const Table *self = (Table *)object;
     PyObject *list = PyList_New(0);
     for (size_t i = 0; list && i < self->column_count; i++) {
-        const struct column *column = &self->table->columns.items[self->columns[i]];
+        const struct column *column = column_at(self, i);
         list = appended(list, Py_BuildValue("ss", column->name, types[column->type]));
     }
     return list;
@@ -101,9 +101,10 @@ static PyObject *table_readable(PyObject *object, PyObject *most)
     size_t rows = min_size(gtl_table_row_count(self->table), PyLong_AsSize_t(most));
     PyObject *list = PyErr_Occurred() ? NULL : PyList_New(0);
     for (size_t i = 0; list && i < self->column_count; i++) {
-        enum prominence prominence = self->table->columns.items[self->columns[i]].prominence;
+        enum prominence prominence = column_at(self, i)->prominence;
         if (self->has_chosen_columns || prominence == SHOW_BELOW ||
-            column_is_worth_showing(self->table, rows, self->columns[i]))
+            (rows ? column_is_worth_showing(self->table, rows, self->columns[i])
+                  : prominence == SHOW_ALWAYS))
             list = appended(list, readable_column(self->table, self->columns[i], rows));
     }
     return list;
@@ -131,13 +132,14 @@ static PyMethodDef methods[] = {
     {"is_page", table_is_page, METH_NOARGS, NULL},
     {"columns", table_columns, METH_NOARGS, NULL},
     {"values", table_values, METH_O, NULL},
-    {"cells", table_cells, METH_O, NULL},
+    {"cells", table_cells, METH_NOARGS, NULL},
+    {"layout", table_layout, METH_NOARGS, NULL},
     {"rows", table_rows, METH_O, NULL},
     {"render", table_render, METH_VARARGS, NULL},
     {"readable", table_readable, METH_O, NULL},
     {"arrow_schema", arrow_schema, METH_NOARGS, NULL},
     {"arrow_array", arrow_array, METH_NOARGS, NULL},
-    {"arrow_stream", arrow_stream, METH_NOARGS, NULL},
+    {"arrow_stream", arrow_stream, METH_O, NULL},
     {0},
 };
 

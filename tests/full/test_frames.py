@@ -11,6 +11,11 @@ from support.tool import ROOT
 QUERY = """SELECT 'é' AS text, 9007199254740993 AS big, 0.5 AS real, NULL AS none
            UNION ALL SELECT NULL, NULL, NULL, NULL UNION ALL SELECT '', 0, 0.0, NULL"""
 
+# More rows than one thread copies, with texts that do and do not fit into a view.
+LONG = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 270001)
+          SELECT nullif(i % 7, 3) AS number,
+                 nullif(substr('abcdefghijklmnop', i % 17), '') || i % 2000 AS text FROM n"""
+
 
 @pytest.mark.parametrize(
     "ask",
@@ -20,6 +25,8 @@ QUERY = """SELECT 'é' AS text, 9007199254740993 AS big, 0.5 AS real, NULL AS no
         lambda run: run.copies(by="pageable", show="pageable,count"),
         lambda run: run.devices(),
         lambda run: run.sql(QUERY),
+        lambda run: run.sql(f"{QUERY} LIMIT 0"),
+        lambda run: run.sql(LONG),
     ],
 )
 def test_every_cell_survives(ask):
@@ -38,6 +45,7 @@ def test_every_cell_survives(ask):
     for converted in arrow:
         converted.validate(full=True)
         assert converted.to_pylist() == rows
+    polars.to_arrow().validate(full=True)
     assert polars.to_dicts() == rows
     cells = frame.astype(object).to_dict("records")
     assert [{k: None if pandas.isna(v) else v for k, v in row.items()} for row in cells] == rows

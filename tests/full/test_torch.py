@@ -151,7 +151,12 @@ def test_decorated_models_compile_and_trace(python):
             with gputally.range("marked"): return x + 3
         x = torch.ones(1)
         assert torch.compile(Model(), backend="eager", fullgraph=True)(x) == 4
-        assert torch.compile(marked, backend="eager")(x) == 4
+        def broken(x):
+            with gputally.range("broken", level="api", qualify=True):
+                torch._dynamo.graph_break()
+                return x + 3
+        assert torch.compile(marked, backend="eager", fullgraph=True)(x) == marked(x) == 4
+        assert torch.compile(broken, backend="eager")(x) == 4
         assert torch.fx.symbolic_trace(Model())(x) == Model()(x)
     """
     assert python.stats(source).keys() >= {"forward", "marked"}

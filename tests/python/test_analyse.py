@@ -1,9 +1,12 @@
 """gputally.load: the command's answers, as tables."""
 
 import concurrent.futures
+import copy
+import gc
 import inspect
 import json
 import os
+import pickle
 import shutil
 import time
 
@@ -13,6 +16,7 @@ from support.monitor import LOG
 from support.tool import ROOT
 
 JOB = ROOT / "examples" / "training"
+EMPTY = "SELECT short_name FROM gpu_ops WHERE 0"
 QUESTIONS = [
     ("summary", {}, ""),
     ("findings", {}, ""),
@@ -162,6 +166,7 @@ def test_tables_print_as_text_and_outlive_their_run(python):
     page = table._repr_html_()
     assert page.count("<tr>") == 21 and "1.00 us" in page and "<img" not in page
     assert len(table.rows) == len(table["name"]) == 30
+    assert ">short_name</th>" in gputally.load(JOB).sql(EMPTY)._repr_html_()
     assert "<pre>4 files" in gputally.load(JOB).summary()._repr_html_()
 
 
@@ -188,6 +193,108 @@ def test_rows_keep_apart_cells_with_the_same_bits_and_columns_with_the_same_name
     )
     table = run.sql("SELECT 1 AS a, 7 AS a UNION ALL SELECT 2, 7")
     assert table.rows == [dict(zip(table.columns, row)) for row in [(1, 7), (2, 7)]]
+
+
+def looks(table):
+    texts = [table.to_text(format) for format in ("text", "csv", "json", "md")]
+    further = {name: looks(other) for name, other in table.tables.items()}
+    return (
+        table.columns,
+        table[:],
+        table.notes,
+        table.passed,
+        repr(table),
+        table._repr_html_(),
+        texts,
+        further,
+    )
+
+
+def test_a_pickled_table_is_the_same_in_every_way_without_its_files(tmp_path):
+    shutil.copytree(JOB, tmp_path / "job")
+    (tmp_path / "smi.csv").write_text(LOG)
+    (tmp_path / "job" / "notes.txt").write_text("not a profile")
+    run = gputally.load(tmp_path / "job", rules={"mine": "*gemm*"})
+    tables = [getattr(run, name)(**options) for name, options, _ in QUESTIONS]
+    tables += [run.path(), run.steps(), run.efficiency(), run.whatif(), run.diff(run)]
+    tables += [run.sql("SELECT name, stream FROM gpu_ops", show="stream", sort="name", top=30)]
+    tables += [run.sql(EMPTY), run.kernels(rules={"x": "flash*"})]
+    pair = [ROOT / "tests/captures/pairs" / f"tf32_{side}.json.gz" for side in ("after", "before")]
+    tables += [gputally.diff(*pair, fail_above="5%"), gputally.load(pair[0]).efficiency()]
+    tables += [run.path().tables["totals"], gputally.load(tmp_path / "smi.csv").devices()]
+    assert any(table.notes for table in tables) and not all(table.passed for table in tables)
+    pickled = pickle.dumps(tables)
+    shutil.rmtree(tmp_path / "job")
+    for table, restored in zip(tables, pickle.loads(pickled)):
+        twins = restored, copy.copy(table), copy.deepcopy(restored)
+        assert [looks(twin) for twin in twins] == [looks(table)] * 3
+    other_release = pickled.replace(gputally.__version__.encode(), b"?" * len(gputally.__version__))
+    with pytest.raises(gputally.ReadError, match="pickled by gputally"):
+        pickle.loads(other_release)
+
+
+def kernels_of(run):
+    return run.kernels(by="category")
+
+
+def test_runs_and_tables_travel_through_a_pool(tmp_path):
+    shutil.copytree(JOB, tmp_path / "job")
+    with concurrent.futures.ProcessPoolExecutor(1) as pool:
+        options = {"rank": 1, "rules": {"mine": "*gemm*"}}
+        run = pool.submit(gputally.load, tmp_path / "job", **options).result()
+        spread = gputally.load(JOB, executor=pool, **options)
+        tables = [pool.submit(kernels_of, given).result() for given in (run, spread)]
+        tables += map(kernels_of, [run, spread, copy.copy(run), copy.deepcopy(spread)])
+        assert [table.rows for table in tables] == [tables[0].rows] * 6
+        assert tables[0][0]["category"] == "mine"
+        (tmp_path / "job" / "synthetic_rank1.json.gz").touch()
+        with pytest.raises(gputally.ChangedError):
+            pool.submit(kernels_of, run).result()
+
+
+def test_a_pickled_run_carries_the_trace_of_its_profiler():
+    class Profiler:
+        def export_chrome_trace(self, path):
+            shutil.copy(JOB / "synthetic_rank0.json.gz", path)
+
+    run = gputally.load([Profiler(), JOB / "synthetic_rank1.json.gz"])
+    expected, pickled, trace = run.summary().rows, pickle.dumps(run), run.paths[0]
+    del run
+    gc.collect()
+    assert not os.path.exists(trace)
+    assert pickle.loads(pickle.dumps(pickle.loads(pickled))).summary().rows == expected
+
+
+def test_load_takes_patterns(tmp_path, monkeypatch):
+    monkeypatch.chdir(JOB.parent)
+    assert gputally.load("training/*[02].json.gz").summary()["rank"] == [0, 2]
+    assert gputally.load(["**/*rank3*", JOB / "*k1.*"]).summary()["rank"] == [1, 3]
+    assert set(gputally.diff("training/*", JOB)["verdict"]) == {"same"}
+    with pytest.raises(gputally.ReadError, match="no file matches"):
+        gputally.load("training/*.sqlite")
+    shutil.copy(JOB / "synthetic_rank0.json.gz", tmp_path / "a[1].gz")
+    shutil.copy(JOB / "synthetic_rank1.json.gz", tmp_path / "a1.gz")
+    assert gputally.load(tmp_path / "a[1].gz").summary()["rank"] == [0]
+
+
+def test_rules_as_a_dict_act_as_a_file_of_them_does(python):
+    path = python.write("rules", "first = flash*\nhalo (comm) = *gemm*\nhalo (comm) = *norm*\n")
+    rules = {"first": "flash*", "halo (comm)": ["*gemm*", "*norm*"]}
+    run = gputally.load(JOB)
+    expected = run.kernels(by=["category", "class"], rules=path).rows
+    assert {"first", "halo"} <= {row["category"] for row in expected}
+    assert run.kernels(by=["category", "class"], rules=rules).rows == expected
+    assert run.kernels(rules={}).rows == run.kernels().rows
+    for wrong in [
+        {"a": "b\nc = d"},
+        {"a = b": "c"},
+        {"# a": "b"},
+        {"a": 3},
+        {"a": ""},
+        {"a (b)": "c"},
+    ]:
+        with pytest.raises(gputally.UsageError):
+            run.kernels(rules=wrong)
 
 
 def test_threads_share_a_run_and_executors_give_the_same(python):

@@ -13,7 +13,7 @@ from typing import Any
 from .. import _analyse
 from .._errors import NoMatchError, ReadError
 from .._run import Run, load
-from .._table import Table
+from .._table import NOTES, Table
 from .figures import INCOMPLETE, tracker_figures
 
 TABLES = (
@@ -108,7 +108,7 @@ def add_results(run: Run, local: Run, bundle: Bundle) -> None:
     summary, devices = run.summary(), run.devices()
     bundle.summary = tracker_figures(summary, devices)
     if INCOMPLETE in bundle.summary:
-        write_table(Table(summary._notes, summary._notes), results / "notes.csv")
+        write_table(Table(summary._answer, NOTES), results / "notes.csv")
     if notes := notes_of(summary):
         bundle.notes = notes if local is run else notes_of(local.summary())
     for name in (*(f"{analysis}.csv" for analysis in TABLES), "report.html"):
