@@ -5,6 +5,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#define MANY_ENTRIES 65536
+
 uint64_t hash_bytes(struct slice bytes, uint64_t seed)
 {
     return XXH3_64bits_withSeed(bytes.start, bytes.length, seed);
@@ -50,7 +52,9 @@ string_id pool_find(const struct pool *pool, struct slice bytes)
 
 string_id pool_add(struct pool *pool, struct slice bytes)
 {
-    if (4 * pool->entries.count >= pool->slots.count && !double_slots(pool)) {
+    /* A small table is kept emptier, which is faster and costs little. */
+    size_t slots_each = pool->entries.count < MANY_ENTRIES ? 4 : 2;
+    if (slots_each * pool->entries.count >= pool->slots.count && !double_slots(pool)) {
         pool->failed = true;
         return 0;
     }

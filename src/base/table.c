@@ -47,7 +47,7 @@ static void add_cell(gtl_table *table, gtl_cell cell)
 
 void table_add_text(gtl_table *table, const char *text)
 {
-    add_cell(table, (gtl_cell){.text = own(table, text)});
+    add_cell(table, (gtl_cell){.text = table->borrows_text ? text : own(table, text)});
 }
 
 void table_add_integer(gtl_table *table, int64_t value)
@@ -103,7 +103,7 @@ bool cell_is_null(gtl_cell cell, enum gtl_type type)
     return type == GTL_REAL ? isnan(cell.real) : cell.integer == UNKNOWN;
 }
 
-static int compare_in_direction(gtl_cell a, gtl_cell b, enum gtl_type type, int direction)
+int compare_in_direction(gtl_cell a, gtl_cell b, enum gtl_type type, int direction)
 {
     bool a_null = cell_is_null(a, type);
     bool b_null = cell_is_null(b, type);

@@ -49,6 +49,7 @@ struct gtl_table {
     struct pool strings; /* owns column names and text cells */
     size_t omitted;      /* rows left out by table_keep_first */
     bool is_tree;        /* text output indents "name" by "depth" */
+    bool borrows_text;   /* text cells are not copied: they outlive the table, one pointer each */
     bool failed;         /* out of memory */
     /* If set, this is called every 2,048 rows, to write or drop the rows so far. */
     gtl_error *(*drain)(void *context, gtl_table *table);
@@ -78,6 +79,8 @@ gtl_cell table_cell(const gtl_table *table, size_t row, const char *column);
 bool cell_is_null(gtl_cell cell, enum gtl_type type);
 /* Nulls come last, and numbers within text compare by value. */
 int compare_cells(gtl_cell a, gtl_cell b, enum gtl_type type);
+/* The same, in rising order for a direction of 1, and in falling order for -1. */
+int compare_in_direction(gtl_cell a, gtl_cell b, enum gtl_type type, int direction);
 
 /* A stable sort by one column, with nulls last. */
 gtl_error *table_sort(gtl_table *table, size_t column, bool descending);

@@ -1,5 +1,17 @@
 #include "base/vec.h"
 
+#include <sys/mman.h>
+
+#define LARGEST_PAGE (2 * MIB)
+
+void discard_bytes(void *start, void *end)
+{
+    size_t lead = -(uintptr_t)start % LARGEST_PAGE;
+    size_t size = (size_t)((char *)end - (char *)start);
+    if (size >= lead + LARGEST_PAGE)
+        madvise((char *)start + lead, (size - lead) / LARGEST_PAGE * LARGEST_PAGE, MADV_DONTNEED);
+}
+
 bool vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
     if (needed >= NO_INDEX)

@@ -32,6 +32,10 @@
     (block_free((vec)->items, (vec)->capacity * sizeof *(vec)->items), \
      (void)memset(vec, 0, sizeof *(vec)))
 
+/* Gives back the memory of the items [first, end), which must never be read again. */
+#define vec_discard(vec, first, end) discard_bytes((vec)->items + (first), (vec)->items + (end))
+void discard_bytes(void *start, void *end);
+
 /* `items` is the address of the array's pointer. Counts stay below NO_INDEX. */
 bool vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 bool vec_zero_to(void *items, size_t *count, size_t *capacity, size_t total, size_t item_size);

@@ -122,20 +122,13 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     return (query_option(query, "each") ? reduce_each : reduce_kinds)(view, steps, mfu, tallies);
 }
 
-static int64_t value_at(const struct value_count *pairs, int64_t position)
-{
-    for (; position >= pairs->count; pairs++)
-        position -= pairs->count;
-    return pairs->value;
-}
-
 /* Interpolates between the two nearest steps, as `percentile` does in SQL. */
 static double percentile(const struct distribution *values, int64_t count, double percent)
 {
-    const struct value_count *pairs = values->pairs.items;
     double place = percent / 100 * (double)(count - 1);
-    double below = (double)value_at(pairs, (int64_t)floor(place));
-    return below + ((double)value_at(pairs, (int64_t)ceil(place)) - below) * (place - floor(place));
+    double below = (double)distribution_value_at(values, (int64_t)floor(place));
+    return below + ((double)distribution_value_at(values, (int64_t)ceil(place)) - below) *
+                       (place - floor(place));
 }
 
 static gtl_error *add_kind(gtl_table *table, const struct query_results *results, size_t index)

@@ -3,159 +3,240 @@
 #include "base/intervals.h"
 #include "base/sort.h"
 
-/* This indexes the work of one device, in the order of `ownership.launches`. */
-struct device_lanes {
-    uint32_t device;
-    struct arena arena;
-    uint32_t *position; /* by launch, and one past the last: how many intervals come before it */
-    struct interval *intervals;
-    size_t count;
-    int64_t *total_before;
-    struct range_max negated_starts;
-    struct range_max ends;
-};
-
-static gtl_error *gather_device(const struct view *view, struct device_lanes *lanes)
-{
-    const struct ownership *ownership = &view->ownership;
-    lanes->position = arena_array(&lanes->arena, uint32_t, ownership->launch_count + 1);
-    lanes->intervals = arena_array(&lanes->arena, struct interval, ownership->launch_count);
-    CHECK_ALLOC(lanes->position && lanes->intervals);
-    for (size_t i = 0; i < ownership->launch_count; i++) {
-        uint32_t index = ownership->launches[i].op;
-        const struct gpu_op *op = &view->profile->ops.items[index];
-        if (op->device == lanes->device && view->op_marks[index] & OP_ON_CHOSEN_GPU)
-            lanes->intervals[lanes->count++] = (struct interval){op->start, op->end};
-        lanes->position[i + 1] = (uint32_t)lanes->count;
-    }
-
-    int64_t *starts = range_max_init(&lanes->negated_starts, &lanes->arena, lanes->count);
-    int64_t *ends = range_max_init(&lanes->ends, &lanes->arena, lanes->count);
-    lanes->total_before = arena_array(&lanes->arena, int64_t, lanes->count + 1);
-    CHECK_ALLOC(starts && ends && lanes->total_before);
-    for (size_t i = 0; i < lanes->count; i++) {
-        starts[i] = -lanes->intervals[i].start;
-        ends[i] = lanes->intervals[i].end;
-        lanes->total_before[i + 1] = lanes->total_before[i] + ends[i] + starts[i];
-    }
-    range_max_build(&lanes->negated_starts);
-    range_max_build(&lanes->ends);
-    return NULL;
-}
+/* Up to this many visits for each operation and claim, a walk through the claims beats an index. */
+#define MOST_VISITS 12
 
 /* A claim's work on one device. */
 struct piece {
     struct interval projection;
-    const struct union_query *query;
-    uint32_t group;
+    struct stretch stretch; /* in `intervals` */
+    int64_t total;
+    int64_t busy; /* UNKNOWN if its operations are out of order */
 };
 
-static bool piece_before(const void *a, const void *b, const void *context)
+/* The work of one device, in the order of `ownership.launches`. */
+struct device_lanes {
+    uint32_t device;
+    uint32_t *position; /* by launch, and one past the last: how many intervals come before it */
+    VEC(struct interval) intervals;
+    VEC(struct piece) pieces; /* of one group */
+    VEC(struct interval) sorted;
+};
+
+/* This measures any claim in logarithmic time, for ranges that nest deeply. */
+struct index {
+    struct arena arena;
+    int64_t *total_before;
+    struct range_max negated_starts;
+    struct range_max ends;
+    struct union_query *queries; /* one for each claim with work on the device; else NULL */
+};
+
+static gtl_error *gather_device(const struct view *view, uint32_t device,
+                                struct device_lanes *lanes)
 {
-    const struct piece *left = a;
-    const struct piece *right = b;
-    (void)context;
-    return left->group != right->group ? left->group < right->group
-                                       : left->projection.start < right->projection.start;
+    const struct ownership *ownership = &view->ownership;
+    if (lanes->device == device)
+        return NULL;
+    lanes->device = device;
+    lanes->intervals.count = 0;
+    for (size_t i = 0; i < ownership->launch_count; i++) {
+        uint32_t index = ownership->launches[i].op;
+        const struct gpu_op *op = &view->profile->ops.items[index];
+        if (op->device == device && view->op_marks[index] & OP_ON_CHOSEN_GPU)
+            CHECK_ALLOC(vec_push(&lanes->intervals, (struct interval){op->start, op->end}));
+        lanes->position[i + 1] = (uint32_t)lanes->intervals.count;
+    }
+    return NULL;
+}
+
+static struct stretch on_device(const struct device_lanes *lanes, const struct claim *claim)
+{
+    return (struct stretch){lanes->position[claim->stretch.first],
+                            lanes->position[claim->stretch.end]};
+}
+
+static bool needs_index(const struct device_lanes *lanes, struct work_request request)
+{
+    size_t visits = 0;
+    for (size_t i = 0; i < request.claim_count; i++) {
+        struct stretch stretch = on_device(lanes, &request.claims[i]);
+        visits += stretch.end - stretch.first;
+    }
+    return visits > MOST_VISITS * (lanes->intervals.count + request.claim_count);
+}
+
+static gtl_error *build_index(const struct device_lanes *lanes, struct work_request request,
+                              struct index *index)
+{
+    size_t count = lanes->intervals.count;
+    int64_t *starts = range_max_init(&index->negated_starts, &index->arena, count);
+    int64_t *ends = range_max_init(&index->ends, &index->arena, count);
+    index->total_before = arena_array(&index->arena, int64_t, count + 1);
+    index->queries = arena_array(&index->arena, struct union_query, request.claim_count);
+    CHECK_ALLOC(starts && ends && index->total_before && index->queries);
+    for (size_t i = 0; i < count; i++) {
+        starts[i] = -lanes->intervals.items[i].start;
+        ends[i] = lanes->intervals.items[i].end;
+        index->total_before[i + 1] = index->total_before[i] + ends[i] + starts[i];
+    }
+    range_max_build(&index->negated_starts);
+    range_max_build(&index->ends);
+    size_t query_count = 0;
+    for (size_t i = 0; i < request.claim_count; i++) {
+        struct stretch stretch = on_device(lanes, &request.claims[i]);
+        if (stretch.first < stretch.end)
+            index->queries[query_count++] = (struct union_query){stretch.first, stretch.end, 0};
+    }
+    return measure_unions(lanes->intervals.items, count, index->queries, query_count,
+                          &index->arena);
+}
+
+/* Takes the index's next query. */
+static struct piece look_up_piece(struct index *index)
+{
+    struct union_query query = *index->queries++;
+    return (struct piece){{-range_max_of(&index->negated_starts, query.first, query.end),
+                           range_max_of(&index->ends, query.first, query.end)},
+                          {query.first, query.end},
+                          index->total_before[query.end] - index->total_before[query.first],
+                          query.length};
+}
+
+static struct piece walk_piece(const struct interval *intervals, struct stretch stretch)
+{
+    struct piece piece = {intervals[stretch.first], stretch, 0, 0};
+    struct coverage coverage = NO_COVERAGE;
+    bool is_in_order = true;
+    for (size_t i = stretch.first; i < stretch.end; i++) {
+        is_in_order &= i == stretch.first || intervals[i - 1].start <= intervals[i].start;
+        piece.projection.start = min_i64(piece.projection.start, intervals[i].start);
+        piece.total += intervals[i].end - intervals[i].start;
+        cover(&coverage, intervals[i].start, intervals[i].end);
+    }
+    piece.projection.end = coverage.covered_to;
+    piece.busy = is_in_order ? coverage.total : UNKNOWN;
+    return piece;
 }
 
 /* Pieces that overlap in time may have run at once, so their busy times cannot simply be added. */
-static gtl_error *joint_busy_time(const struct device_lanes *lanes, const struct piece *pieces,
-                                  size_t count, size_t ops, int64_t *busy)
+static gtl_error *joint_busy_time(struct device_lanes *lanes, const struct piece *pieces,
+                                  size_t count, int64_t *busy)
 {
-    VEC(struct interval) all = {0};
-    CHECK_ALLOC(vec_reserve(&all, ops) && all.items);
+    lanes->sorted.count = 0;
     for (size_t i = 0; i < count; i++)
-        for (size_t k = pieces[i].query->first; k < pieces[i].query->end; k++)
-            all.items[all.count++] = lanes->intervals[k];
-    bool is_sorted = sort_by_member(all.items, all.count, start);
+        for (size_t k = pieces[i].stretch.first; k < pieces[i].stretch.end; k++)
+            CHECK_ALLOC(vec_push(&lanes->sorted, lanes->intervals.items[k]));
+    CHECK_ALLOC(sort_by_member(lanes->sorted.items, lanes->sorted.count, start));
     struct coverage coverage = NO_COVERAGE;
-    for (size_t i = 0; i < all.count; i++)
-        cover(&coverage, all.items[i].start, all.items[i].end);
-    vec_free(&all);
-    CHECK_ALLOC(is_sorted);
+    for (size_t i = 0; i < lanes->sorted.count; i++)
+        cover(&coverage, lanes->sorted.items[i].start, lanes->sorted.items[i].end);
     *busy = coverage.total;
     return NULL;
 }
 
-static gtl_error *add_pieces(const struct device_lanes *lanes, const struct piece *pieces,
-                             size_t count, const struct sampler *sampler, struct group_work *result)
+static gtl_error *add_pieces(struct work_meter *meter, uint32_t group, struct group_work *result)
 {
+    struct piece *pieces = meter->lanes->pieces.items;
+    size_t count = meter->lanes->pieces.count;
+    struct work *work = &result->work[group];
+    CHECK_ALLOC(sort_by_member(pieces, count, projection.start));
     for (size_t first = 0, end; first < count; first = end) {
-        uint32_t group = pieces[first].group;
-        struct work *work = &result->work[group];
         struct interval window = pieces[first].projection;
         int64_t ops = 0;
-        for (end = first; end == first || (end < count && pieces[end].group == group &&
-                                           pieces[end].projection.start < window.end);
-             end++) {
-            const struct union_query *query = pieces[end].query;
+        for (end = first;
+             end == first || (end < count && pieces[end].projection.start < window.end); end++) {
             window.end = max_i64(window.end, pieces[end].projection.end);
-            ops += query->end - query->first;
-            work->total += lanes->total_before[query->end] - lanes->total_before[query->first];
+            ops += pieces[end].stretch.end - pieces[end].stretch.first;
+            work->total += pieces[end].total;
         }
-        int64_t busy = pieces[first].query->length;
-        if (end - first > 1)
-            TRY(joint_busy_time(lanes, pieces + first, end - first, (size_t)ops, &busy));
+        int64_t busy = pieces[first].busy;
+        if (end - first > 1 || busy == UNKNOWN)
+            TRY(joint_busy_time(meter->lanes, pieces + first, end - first, &busy));
         work->busy += busy;
         work->first = work->ops ? min_i64(work->first, window.start) : window.start;
         work->last = work->ops ? max_i64(work->last, window.end) : window.end;
         work->ops += ops;
         if (result->metric_cells)
-            sample_window(sampler, lanes->device, window.start, window.end, ops,
-                          result->metric_cells + group * metric_cells(sampler->metrics));
+            sample_window(&meter->sampler, meter->lanes->device, window.start, window.end, ops,
+                          result->metric_cells + group * metric_cells(meter->sampler.metrics));
+    }
+    meter->lanes->pieces.count = 0;
+    return NULL;
+}
+
+static gtl_error *measure_device(struct work_meter *meter, struct work_request request,
+                                 struct index *index, struct group_work *result)
+{
+    struct device_lanes *lanes = meter->lanes;
+    if (needs_index(lanes, request))
+        TRY(build_index(lanes, request, index));
+    for (size_t i = 0; i < request.claim_count; i++) {
+        const struct claim *claim = &request.claims[i];
+        struct stretch stretch = on_device(lanes, claim);
+        if (stretch.first < stretch.end)
+            CHECK_ALLOC(vec_push(&lanes->pieces,
+                                 index->queries ? look_up_piece(index)
+                                                : walk_piece(lanes->intervals.items, stretch)));
+        if (lanes->pieces.count && (i + 1 == request.claim_count || claim[1].group != claim->group))
+            TRY(add_pieces(meter, claim->group, result));
     }
     return NULL;
 }
 
-static gtl_error *measure_device(const struct view *view, struct device_lanes *lanes,
-                                 struct work_request request, const struct sampler *sampler,
-                                 struct group_work *result)
+gtl_error *open_meter(struct view *view, const struct metrics *metrics, struct work_meter *meter)
 {
-    TRY(gather_device(view, lanes));
-    struct union_query *queries =
-        arena_array(&lanes->arena, struct union_query, request.claim_count);
-    struct piece *pieces = arena_array(&lanes->arena, struct piece, request.claim_count);
-    CHECK_ALLOC(queries && pieces);
-    size_t count = 0;
-    for (size_t i = 0; i < request.claim_count; i++) {
-        uint32_t first = lanes->position[request.claims[i].stretch.first];
-        uint32_t end = lanes->position[request.claims[i].stretch.end];
-        if (first >= end)
+    const struct profile *profile = view->profile;
+    *meter = (struct work_meter){view,
+                                 .is_used = arena_array(&view->arena, bool, profile->devices.count),
+                                 arena_array(&view->arena, struct device_lanes, 1)};
+    CHECK_ALLOC(meter->is_used && meter->lanes);
+    meter->lanes->device = NO_INDEX;
+    CHECK_ALLOC(meter->lanes->position =
+                    block_zeroed((view->ownership.launch_count + 1) * sizeof(uint32_t)));
+    for (size_t i = 0; i < view->ownership.launch_count; i++)
+        meter->is_used[profile->ops.items[view->ownership.launches[i].op].device] = true;
+    return open_sampler(view, metrics, &meter->sampler);
+}
+
+void close_meter(struct work_meter *meter)
+{
+    struct device_lanes *lanes = meter->lanes;
+    if (!lanes || !lanes->position)
+        return;
+    block_free(lanes->position, (meter->view->ownership.launch_count + 1) * sizeof(uint32_t));
+    vec_free(&lanes->intervals);
+    vec_free(&lanes->pieces);
+    vec_free(&lanes->sorted);
+}
+
+gtl_error *meter_work(struct work_meter *meter, struct work_request request, struct arena *arena,
+                      struct group_work *result)
+{
+    *result = (struct group_work){arena_array(arena, struct work, request.group_count), NULL};
+    CHECK_ALLOC(result->work);
+    if (meter->sampler.has_samples)
+        CHECK_ALLOC(result->metric_cells = arena_array(
+                        arena, int64_t, request.group_count * metric_cells(request.metrics)));
+    size_t devices = request.claim_count ? meter->view->profile->devices.count : 0;
+    for (uint32_t device = 0; device < devices; device++) {
+        if (!meter->is_used[device])
             continue;
-        queries[count] = (struct union_query){first, end, 0};
-        pieces[count] = (struct piece){{-range_max_of(&lanes->negated_starts, first, end),
-                                        range_max_of(&lanes->ends, first, end)},
-                                       &queries[count],
-                                       request.claims[i].group};
-        count++;
+        TRY(gather_device(meter->view, device, meter->lanes));
+        struct index index = {0};
+        gtl_error *error = measure_device(meter, request, &index, result);
+        arena_free(&index.arena);
+        TRY(error);
     }
-    TRY(measure_unions(lanes->intervals, lanes->count, queries, count, &lanes->arena));
-    CHECK_ALLOC(sort_items(pieces, count, sizeof *pieces, piece_before, NULL));
-    return add_pieces(lanes, pieces, count, sampler, result);
+    return NULL;
 }
 
 gtl_error *measure_work(struct view *view, struct work_request request, struct group_work *result)
 {
-    const struct profile *profile = view->profile;
-    struct sampler sampler;
-    TRY(open_sampler(view, request.metrics, &sampler));
-    bool *is_used = arena_array(&view->arena, bool, profile->devices.count);
-    *result =
-        (struct group_work){arena_array(&view->arena, struct work, request.group_count), NULL};
-    CHECK_ALLOC(is_used && result->work);
-    if (sampler.has_samples)
-        CHECK_ALLOC(result->metric_cells =
-                        arena_array(&view->arena, int64_t,
-                                    request.group_count * metric_cells(request.metrics)));
-    for (size_t i = 0; i < view->ownership.launch_count; i++)
-        is_used[profile->ops.items[view->ownership.launches[i].op].device] = true;
-    for (uint32_t device = 0; request.claim_count && device < profile->devices.count; device++) {
-        struct device_lanes lanes = {.device = device};
-        gtl_error *error =
-            is_used[device] ? measure_device(view, &lanes, request, &sampler, result) : NULL;
-        arena_free(&lanes.arena);
-        TRY(error);
-    }
-    return NULL;
+    struct work_meter meter;
+    gtl_error *error = open_meter(view, request.metrics, &meter);
+    if (!error)
+        error = meter_work(&meter, request, &view->arena, result);
+    close_meter(&meter);
+    return error;
 }

@@ -18,7 +18,7 @@ struct work {
 };
 
 struct work_request {
-    const struct claim *claims;
+    const struct claim *claims; /* by group */
     size_t claim_count;
     size_t group_count;
     const struct metrics *metrics;
@@ -31,6 +31,21 @@ struct group_work {
 };
 
 gtl_error *measure_work(struct view *view, struct work_request request, struct group_work *result);
+
+/* A meter does the same for one batch of groups after another, so that few claims exist at once. */
+struct work_meter {
+    const struct view *view;
+    struct sampler sampler;
+    bool *is_used;              /* by device */
+    struct device_lanes *lanes; /* of the latest device */
+};
+
+/* The caller closes the meter in any case. */
+gtl_error *open_meter(struct view *view, const struct metrics *metrics, struct work_meter *meter);
+void close_meter(struct work_meter *meter);
+/* The result lives in `arena`. */
+gtl_error *meter_work(struct work_meter *meter, struct work_request request, struct arena *arena,
+                      struct group_work *result);
 
 static inline const int64_t *group_metric_cells(const struct group_work *result,
                                                 const struct metrics *metrics, size_t group)

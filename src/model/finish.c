@@ -6,6 +6,7 @@
 #include "model/sample_checks.h"
 
 #define FEWEST_FOR_TWO_THREADS 100000 /* ranges */
+#define RANGES_PER_DISCARD (1 << 17)  /* these fill whole huge pages */
 #define LONGEST_NAME MIB
 
 static bool range_before(const void *a, const void *b, const void *context)
@@ -19,24 +20,40 @@ static bool range_before(const void *a, const void *b, const void *context)
     return left->end != right->end ? left->end > right->end : left->kind < right->kind;
 }
 
+/* Deals the ranges out by thread. The old array shrinks as the new one fills. */
+static gtl_error *deal_ranges(struct profile *profile, size_t *next)
+{
+    __typeof__(profile->ranges) dealt = {0};
+    CHECK_ALLOC(vec_reserve(&dealt, profile->ranges.count));
+    while (dealt.count < profile->ranges.count) {
+        const struct range *range = &profile->ranges.items[dealt.count++];
+        dealt.items[next[range->thread]++] = *range;
+        if (dealt.count % RANGES_PER_DISCARD == 0)
+            vec_discard(&profile->ranges, dealt.count - RANGES_PER_DISCARD, dealt.count);
+    }
+    vec_free(&profile->ranges);
+    profile->ranges = dealt;
+    return NULL;
+}
+
 /* Each thread's ranges are nearly in order already, so they are grouped by thread first. */
 static gtl_error *sort_ranges(struct profile *profile, struct arena *arena)
 {
-    __typeof__(profile->ranges) dealt = {0};
     size_t *next = arena_array(arena, size_t, profile->threads.count + 1);
-    CHECK_ALLOC(next && vec_reserve(&dealt, profile->ranges.count));
-    for (size_t i = 0; i < profile->ranges.count; i++)
+    CHECK_ALLOC(next);
+    bool is_grouped = true;
+    for (size_t i = 0; i < profile->ranges.count; i++) {
         next[profile->ranges.items[i].thread + 1]++;
+        is_grouped &= !i || profile->ranges.items[i - 1].thread <= profile->ranges.items[i].thread;
+    }
     for (size_t thread = 0; thread < profile->threads.count; thread++)
         next[thread + 1] += next[thread];
-    for (; dealt.count < profile->ranges.count; dealt.count++)
-        dealt.items[next[profile->ranges.items[dealt.count].thread]++] =
-            profile->ranges.items[dealt.count];
-    vec_free(&profile->ranges);
-    profile->ranges = dealt;
-    for (size_t thread = 0, first = 0; first < dealt.count; first = next[thread++])
-        CHECK_ALLOC(sort_items(dealt.items + first, next[thread] - first, sizeof *dealt.items,
-                               range_before, NULL));
+    if (!is_grouped)
+        TRY(deal_ranges(profile, next));
+    const size_t *ends = is_grouped ? next + 1 : next;
+    for (size_t thread = 0, first = 0; first < profile->ranges.count; first = ends[thread++])
+        CHECK_ALLOC(sort_items(profile->ranges.items + first, ends[thread] - first,
+                               sizeof(struct range), range_before, NULL));
     return NULL;
 }
 

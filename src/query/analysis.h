@@ -148,9 +148,11 @@ struct gtl_query {
     const struct run_facts *facts;
     const gtl_query *base; /* finished before this one */
     struct writer *writer; /* of a document */
+    bool is_written;       /* by gtl_run_write, which can make planned rows as it goes */
 
-    bool has_failed;    /* set by `finish`: it is a check, and did not pass */
-    size_t first_tally; /* in the run's reductions */
+    struct planned_rows *planned; /* rows of the first table that are not made yet; or NULL */
+    bool has_failed;              /* set by `finish`: it is a check, and did not pass */
+    size_t first_tally;           /* in the run's reductions */
 };
 
 gtl_error *query_create(const struct analysis *analysis, gtl_query **query);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/pattern.h"
-#include "query/analysis.h"
+#include "query/planned_rows.h"
 
 gtl_error *query_create(const struct analysis *analysis, gtl_query **query)
 {
@@ -65,7 +65,10 @@ gtl_error *gtl_query_set(gtl_query *query, const char *name, const char *value)
 
 const gtl_table *gtl_query_table(const gtl_query *query, size_t index)
 {
-    return index < query->tables.count ? &query->tables.items[index] : NULL;
+    /* Many rows were not kept as they were written, and are made again for a caller who asks. */
+    gtl_error *error = query->planned && !index ? make_planned_rows((gtl_query *)query) : NULL;
+    gtl_error_destroy(error);
+    return !error && index < query->tables.count ? &query->tables.items[index] : NULL;
 }
 
 const size_t *gtl_query_shown_columns(const gtl_query *query, size_t *count)

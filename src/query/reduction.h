@@ -20,7 +20,8 @@ void reduction_free(struct reduction *reduction);
 
 /* Sorts and compacts the distributions. Merging, serialising and `finish` require that. */
 gtl_error *reduction_settle(struct reduction *reduction);
-gtl_error *reduction_merge(struct reduction *reduction, const struct reduction *other);
+/* This uses up `other`, which may then only be freed. */
+gtl_error *reduction_merge(struct reduction *reduction, struct reduction *other);
 
 /* Writes the format that serialise.c describes. */
 gtl_error *reduction_serialise(const struct reduction *reduction, uint64_t signature,

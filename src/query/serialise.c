@@ -38,11 +38,12 @@ static void put_tally(struct text *bytes, struct pool *written, const struct poo
         }
         if (tally->shape->kind != TALLY_DURATIONS)
             continue;
-        const struct distribution *durations = tally_durations(tally, row);
-        put_word(bytes, (int64_t)durations->pairs.count);
-        for (size_t i = 0; i < durations->pairs.count; i++) {
-            put_word(bytes, durations->pairs.items[i].value);
-            put_word(bytes, durations->pairs.items[i].count);
+        size_t count;
+        const struct value_count *pairs = distribution_pairs(tally_durations(tally, row), &count);
+        put_word(bytes, (int64_t)count);
+        for (size_t i = 0; i < count; i++) {
+            put_word(bytes, pairs[i].value);
+            put_word(bytes, pairs[i].count);
         }
     }
 }
@@ -111,10 +112,10 @@ static gtl_error *take_tally(struct cursor *cursor, struct pool *strings, struct
         for (int64_t pairs = take_word(cursor); pairs > 0 && !cursor->is_bad; pairs--) {
             struct value_count pair = {.value = take_word(cursor)};
             pair.count = take_word(cursor);
-            CHECK_ALLOC(vec_push(&tally_durations(tally, added)->pairs, pair));
+            CHECK_ALLOC(distribution_add_pairs(tally_durations(tally, added), &pair, 1));
         }
     }
-    return NULL;
+    return tally_settle(tally);
 }
 
 gtl_error *reduction_deserialise(struct reduction *reduction, uint64_t signature,

@@ -14,7 +14,7 @@ void tally_free(struct tally *tally)
         distribution_free(&tally->distributions.items[i]);
     vec_free(&tally->distributions);
     vec_free(&tally->cells);
-    pool_free(&tally->keys);
+    vec_free(&tally->slots);
 }
 
 static void *add_row(struct tally *tally, const int64_t *keys)
@@ -31,15 +31,62 @@ static void *add_row(struct tally *tally, const int64_t *keys)
     return row;
 }
 
+static size_t first_slot(const struct tally *tally, const int64_t *keys)
+{
+    struct slice bytes = {(const char *)keys, tally->shape->key_count * sizeof *keys};
+    return hash_bytes(bytes, 0) & (tally->slots.count - 1);
+}
+
+/* Keeps the slots at most half full. */
+static bool index_rows(struct tally *tally)
+{
+    size_t count = 32;
+    while (count <= 2 * tally->count)
+        count *= 2;
+    vec_free(&tally->slots);
+    if (!vec_extend_to(&tally->slots, count))
+        return false;
+    for (uint32_t row = 0; row < tally->count; row++) {
+        size_t at = first_slot(tally, tally_row(tally, row));
+        while (tally->slots.items[at])
+            at = (at + 1) & (count - 1);
+        tally->slots.items[at] = row + 1;
+    }
+    return true;
+}
+
+/* The slot of the row with these keys, or the empty one where it belongs. NULL without memory. */
+static uint32_t *find_slot(struct tally *tally, const int64_t *keys)
+{
+    if (tally->slots.count <= 2 * tally->count && !index_rows(tally))
+        return NULL;
+    size_t at = first_slot(tally, keys);
+    while (tally->slots.items[at] && memcmp(tally_row(tally, tally->slots.items[at] - 1), keys,
+                                            tally->shape->key_count * sizeof *keys) != 0)
+        at = (at + 1) & (tally->slots.count - 1);
+    return &tally->slots.items[at];
+}
+
 void *tally_look_up(struct tally *tally, const int64_t *keys, uint32_t *recent)
 {
     if (tally->shape->kind == TALLY_LIST)
         return add_row(tally, keys);
-    size_t id = pool_add(
-        &tally->keys, (struct slice){(const char *)keys, tally->shape->key_count * sizeof *keys});
-    void *row = id > tally->count ? add_row(tally, keys) : id ? tally_row(tally, id - 1) : NULL;
-    *recent = row ? (uint32_t)id : 0;
-    return row;
+    uint32_t *slot = find_slot(tally, keys);
+    if (!slot || (!*slot && !add_row(tally, keys)))
+        return NULL;
+    *recent = *slot = *slot ? *slot : (uint32_t)tally->count;
+    return tally_row(tally, *slot - 1);
+}
+
+gtl_error *tally_get(struct tally *tally, const void *keys, const void **row)
+{
+    *row = NULL;
+    if (!tally->count)
+        return NULL;
+    const uint32_t *slot = find_slot(tally, keys);
+    CHECK_ALLOC(slot);
+    *row = *slot ? tally_row(tally, *slot - 1) : NULL;
+    return NULL;
 }
 
 void fold_cell(enum fold fold, int64_t *cell, int64_t value)
@@ -81,6 +128,7 @@ int64_t tally_sum(const struct tally *tally, size_t cell)
 
 gtl_error *tally_settle(struct tally *tally)
 {
+    vec_free(&tally->slots);
     for (size_t i = 0; i < tally->distributions.count; i++)
         CHECK_ALLOC(distribution_settle(&tally->distributions.items[i]));
     return NULL;

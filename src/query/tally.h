@@ -49,7 +49,7 @@ struct tally {
     size_t count; /* of rows */
     VEC(int64_t) cells;
     VEC(struct distribution) distributions;
-    struct pool keys;
+    VEC(uint32_t) slots; /* a hash table of rows, each plus one; made when a lookup needs it */
     uint32_t recent[RECENT_ROWS]; /* by a cheap hash of the keys: a row's index plus one */
 };
 
@@ -61,6 +61,8 @@ static inline void *tally_row(const struct tally *tally, size_t index)
 }
 
 void *tally_look_up(struct tally *tally, const int64_t *keys, uint32_t *recent);
+/* Finds a row without adding it. `*row` is NULL if there is none. */
+gtl_error *tally_get(struct tally *tally, const void *keys, const void **row);
 
 /*
  * Finds or adds the row whose keys are those at the front of `row`. NULL when out of memory. The
@@ -97,6 +99,7 @@ static inline struct distribution *tally_durations(const struct tally *tally, co
 void *tally_fold(struct tally *tally, const void *row);
 /* Adds up one cell over all rows. */
 int64_t tally_sum(const struct tally *tally, size_t cell);
+/* Settles the distributions, and frees what only serves to add rows. */
 gtl_error *tally_settle(struct tally *tally);
 
 void fold_cell(enum fold fold, int64_t *cell, int64_t value);

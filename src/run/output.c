@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "base/whole_file.h"
+#include "run/planned_output.h"
 #include "run/run.h"
 #include "write/writer.h"
 
@@ -83,7 +84,8 @@ static struct printout printout_of(const gtl_run *run, const gtl_query *query,
                              query->shown.count ? 1 : query->text_tables,
                              is_text                        ? query->render_text
                              : is_for_people(query, writer) ? query->render_markdown
-                                                            : NULL};
+                                                            : NULL,
+                             NULL};
 }
 
 struct stream {
@@ -112,10 +114,13 @@ static gtl_error *execute_into(gtl_run *run, struct asked *asked, struct writer 
         table->drain = stream_rows;
         table->drain_context = &stream;
     }
+    query->is_written = true;
     gtl_error *error = gtl_run_execute(run);
     table->drain = NULL;
+    TRY(error);
     stream.printout = printout_of(run, query, writer);
-    return error ? error : writer_finish(writer, &stream.printout);
+    return query->planned ? write_planned_rows(query, writer, stream.printout)
+                          : writer_finish(writer, &stream.printout);
 }
 
 /* Rows are cut from a shallow copy of the table, so that the caller's table keeps them all. */

@@ -2,6 +2,9 @@
 #include "run/run.h"
 
 #include "base/number.h"
+#include "query/planned_rows.h"
+
+#define MOST_ROWS_KEPT 4096 /* of those that are planned and written */
 
 /* A column may also be named by its heading in text output, which lacks the unit. */
 static gtl_error *find_column(const gtl_table *table, const char *option, struct slice name,
@@ -103,7 +106,13 @@ gtl_error *prepare_table_options(struct asked *asked)
 
 gtl_error *apply_table_options(struct asked *asked)
 {
-    if (asked->query->has_late_columns)
-        TRY(find_columns(asked, asked->query));
-    return sort_and_cut(asked, query_rows(asked->query));
+    gtl_query *query = asked->query;
+    if (query->has_late_columns)
+        TRY(find_columns(asked, query));
+    if (!query->planned)
+        return sort_and_cut(asked, query_rows(query));
+    TRY(sort_planned_rows(query, asked->sort_column, asked->descending, asked->top));
+    return query->is_written && planned_row_count(query) > MOST_ROWS_KEPT
+               ? NULL
+               : make_planned_rows(query);
 }

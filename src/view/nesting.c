@@ -25,8 +25,13 @@ struct sweep {
     int64_t overhangs;
     const struct profile *profile;
     const struct range *ranges;
-    struct nest *nests;
+    struct nest *nests; /* gets the parents and depths; or NULL */
+    take_times_fn *take;
+    void *context;
+    bool *is_outermost_operator; /* by range */
+    bool has_operators;
     open_ranges open[ROLE_FRAME];
+    struct arena arena;
 };
 
 static uint32_t innermost_index(const open_ranges *open)
@@ -60,8 +65,8 @@ static void close_ranges(struct sweep *sweep, const struct range *next)
             next->start < range->end)
             sweep->failed |= !vec_push(
                 &sweep->crossings, (struct crossing){top.index, (uint32_t)(next - sweep->ranges)});
-        sweep->nests[top.index].self = range->end - range->start - top.children.total;
-        sweep->nests[top.index].operator_time = top.operator_time;
+        sweep->take(sweep->context, top.index, range->end - range->start - top.children.total,
+                    top.operator_time);
         /* The user range around it gains an operator's duration, or a range's operator time. */
         if (is_in_user_range(sweep))
             vec_last(&sweep->open[ROLE_USER_RANGE])->operator_time +=
@@ -78,8 +83,10 @@ static gtl_error *sweep_ranges(struct sweep *sweep, size_t count, const struct r
             continue;
         close_ranges(sweep, range);
         open_ranges *open = &sweep->open[role];
-        sweep->nests[i].parent = innermost_index(open);
-        sweep->nests[i].depth = (uint32_t)open->count;
+        if (sweep->nests)
+            sweep->nests[i] = (struct nest){innermost_index(open), (uint32_t)open->count, 0, 0};
+        if (role == ROLE_OPERATOR && !open->count)
+            sweep->is_outermost_operator[i] = sweep->has_operators = true;
         if (open->count)
             cover(&vec_last(open)->children, range->start,
                   min_i64(range->end, sweep->ranges[vec_last(open)->index].end));
@@ -105,39 +112,63 @@ static size_t end_of_range(const struct range *ranges, size_t count, size_t inde
 }
 
 /* Adds to each range that was closed early the time of its later operators that it contains. */
-static gtl_error *add_crossed_operators(struct sweep *sweep, size_t count,
-                                        const struct range_roles *roles, struct arena *arena)
+static gtl_error *add_crossed_operators(struct sweep *sweep, size_t count)
 {
     const struct range *ranges = sweep->ranges;
-    int64_t *before = arena_array(arena, int64_t, count + 1); /* time in outermost operators */
-    CHECK_ALLOC(before && !sweep->failed);
-    for (size_t i = 0; i < count; i++) {
-        bool counts = range_role(roles, &ranges[i]) == ROLE_OPERATOR && !sweep->nests[i].depth;
-        before[i + 1] = before[i] + (counts ? ranges[i].end - ranges[i].start : 0);
-    }
+    int64_t *before =
+        arena_array(&sweep->arena, int64_t, count + 1); /* time in outermost operators */
+    CHECK_ALLOC(before);
+    for (size_t i = 0; i < count; i++)
+        before[i + 1] =
+            before[i] + (sweep->is_outermost_operator[i] ? ranges[i].end - ranges[i].start : 0);
     for (size_t i = 0; i < sweep->crossings.count; i++) {
         struct crossing crossing = sweep->crossings.items[i];
         size_t end = end_of_range(ranges, count, crossing.range);
         size_t after_last = count_below(before, sizeof *before, end + 1, before[end]);
         if (after_last > crossing.by && ranges[after_last - 1].end > ranges[crossing.range].end)
             end = after_last - 1;
-        sweep->nests[crossing.range].operator_time += before[end] - before[crossing.by];
+        sweep->take(sweep->context, crossing.range, 0, before[end] - before[crossing.by]);
     }
     return NULL;
 }
 
-gtl_error *nest_ranges(struct view *view)
+static gtl_error *run_sweep(struct view *view, take_times_fn *take, void *context)
 {
     const struct profile *profile = view->profile;
-    CHECK_ALLOC(view->nests = arena_array(&view->arena, struct nest, profile->ranges.count));
     struct sweep sweep = {
-        .profile = profile, .ranges = profile->ranges.items, .nests = view->nests};
-    gtl_error *error = sweep_ranges(&sweep, profile->ranges.count, &view->roles);
-    if (!error && (sweep.crossings.count || sweep.failed))
-        error = add_crossed_operators(&sweep, profile->ranges.count, &view->roles, &view->arena);
-    notes_count(&view->profile->notes, NOTE_OVERHANG, sweep.overhangs);
+        .profile = profile, .ranges = profile->ranges.items, view->nests, take, context};
+    sweep.is_outermost_operator = arena_array(&sweep.arena, bool, profile->ranges.count);
+    gtl_error *error = sweep.is_outermost_operator
+                           ? sweep_ranges(&sweep, profile->ranges.count, &view->roles)
+                           : out_of_memory();
+    if (!error && sweep.crossings.count && sweep.has_operators)
+        error = add_crossed_operators(&sweep, profile->ranges.count);
+    notes_count(&view->profile->notes, NOTE_OVERHANG, view->is_swept ? 0 : sweep.overhangs);
+    view->is_swept = true;
     vec_free(&sweep.crossings);
     vec_free(&sweep.open[ROLE_USER_RANGE]);
     vec_free(&sweep.open[ROLE_OPERATOR]);
-    return error;
+    arena_free(&sweep.arena);
+    return error || !sweep.failed ? error : out_of_memory();
+}
+
+static void keep_times(void *nests, uint32_t range, int64_t self, int64_t operator_time)
+{
+    ((struct nest *)nests)[range].self += self;
+    ((struct nest *)nests)[range].operator_time += operator_time;
+}
+
+gtl_error *nest_ranges(struct view *view)
+{
+    CHECK_ALLOC(view->nests = arena_array(&view->arena, struct nest, view->profile->ranges.count));
+    return run_sweep(view, keep_times, view->nests);
+}
+
+gtl_error *give_nested_times(struct view *view, take_times_fn *take, void *context)
+{
+    if (!view->nests)
+        return run_sweep(view, take, context);
+    for (uint32_t i = 0; i < view->profile->ranges.count; i++)
+        take(context, i, view->nests[i].self, view->nests[i].operator_time);
+    return NULL;
 }

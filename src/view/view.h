@@ -91,6 +91,7 @@ struct view {
     struct code code;
     uint8_t *replay_links; /* by operation: enum replay_link; or NULL */
     struct nest *nests;
+    bool is_swept;          /* for nesting, which notes the ranges that overhang */
     struct overlay overlay; /* zeroed without logs */
     struct memo *memos;     /* the results of measures, the latest first */
     uint8_t *op_marks;
@@ -126,6 +127,13 @@ gtl_error *note_missing_captures(struct view *view);
 gtl_error *nest_modules(struct view *view);
 /* This step comes last, so that --fold never changes what is selected. */
 gtl_error *fold_names(struct view *view);
+
+/*
+ * Gives the times of `struct nest` for each range, in any order and maybe in parts that add up.
+ * This serves sums without NEED_NESTING, which takes half as much memory as the ranges do.
+ */
+typedef void take_times_fn(void *context, uint32_t range, int64_t self, int64_t operator_time);
+gtl_error *give_nested_times(struct view *view, take_times_fn *take, void *context);
 
 /*
  * Lists the indexes of the ranges that `pattern` names, in the view's arena. Operators are tried

@@ -6,6 +6,7 @@
 #define LONGEST_WORD 28 /* a longer identifier is taken in pieces */
 #define NARROWEST_TAG 3
 #define DEEPEST_INDENT 16
+#define EARLY_ROWS 4096
 
 /* Rows with equal keys are meant to look alike. A table has one pointer for each distinct text. */
 struct name_key {
@@ -141,7 +142,7 @@ static bool tag_names(struct name **names, size_t count, int depth)
 }
 
 /* Fits the text, the tag if there is one, and the number unless it is 0, into the column. */
-static void show(struct fitter *fitter, struct name *name, size_t number)
+static const char *fitted(struct fitter *fitter, const struct name *name, size_t number)
 {
     struct page page = {&fitter->line, .unicode = fitter->column.unicode};
     char ending[24] = "";
@@ -165,13 +166,26 @@ static void show(struct fitter *fitter, struct name *name, size_t number)
         text_add(&fitter->line, "]");
     }
     text_add(&fitter->line, ending);
+    const char *shown = same_string(text_string(&fitter->line), name->key.text)
+                            ? name->key.text
+                            : arena_copy(fitter->arena, text_slice(&fitter->line));
+    fitter->line.failed |= !shown || name->tag.failed;
+    return shown;
+}
+
+/* What can be seen of the latest line, which is not the spaces at its end. */
+static struct slice visible_line(const struct fitter *fitter)
+{
     struct slice line = text_slice(&fitter->line);
-    name->shown = arena_copy(fitter->arena, line);
-    fitter->line.failed |= !name->shown || name->tag.failed;
-    /* Spaces at the end cannot be seen. */
     while (slice_ends_with(line, " "))
         line.length--;
-    name->look = pool_add(&fitter->looks, line);
+    return line;
+}
+
+static void show(struct fitter *fitter, struct name *name, size_t number)
+{
+    name->shown = fitted(fitter, name, number);
+    name->look = pool_add(&fitter->looks, visible_line(fitter));
 }
 
 static bool look_before(const void *a, const void *b, const void *context)
@@ -250,6 +264,43 @@ static size_t column_of_full_names(const struct name_column *column)
     return full;
 }
 
+static struct name_key key_of_row(const struct name_column *column, size_t full, size_t row)
+{
+    const gtl_cell *cells = gtl_table_row(column->table, row);
+    int64_t depth = column->is_indented ? table_cell(column->table, row, "depth").integer : 0;
+    return (struct name_key){cells[column->column].text, full == NO_INDEX ? NULL : cells[full].text,
+                             2 * (size_t)min_i64(depth, DEEPEST_INDENT)};
+}
+
+/* Sorts the values. Also false when out of memory. */
+static bool are_distinct(int64_t *values, size_t count)
+{
+    bool differ = sort_durations(values, count);
+    for (size_t i = 1; differ && i < count; i++)
+        differ = values[i - 1] != values[i];
+    return differ;
+}
+
+/* Fills `texts` with little memory if each row has a look of its own; else returns false. */
+static bool fit_unlike_rows(struct fitter *fitter, const char **texts)
+{
+    VEC(int64_t) looks = {0}; /* their hashes */
+    bool differ = true;
+    for (size_t row = 0; differ && row < fitter->column.rows; row++) {
+        struct name name = {.key = key_of_row(&fitter->column, NO_INDEX, row)};
+        if (!name.key.text)
+            continue;
+        texts[row] = fitted(fitter, &name, 0);
+        differ = vec_push(&looks, (int64_t)(hash_bytes(visible_line(fitter), 0) >> 1));
+        /* Most columns with repeats show one early. */
+        if (differ && looks.count == EARLY_ROWS)
+            differ = are_distinct(looks.items, looks.count);
+    }
+    differ = differ && are_distinct(looks.items, looks.count);
+    vec_free(&looks);
+    return differ;
+}
+
 /* Gives each row its name's index plus one, or 0 for a null cell. */
 static bool list_names(struct fitter *fitter, string_id *name_of_row)
 {
@@ -257,11 +308,7 @@ static bool list_names(struct fitter *fitter, string_id *name_of_row)
     size_t full = column_of_full_names(column);
     struct pool keys = {0};
     for (size_t row = 0; row < column->rows && !keys.failed; row++) {
-        const gtl_cell *cells = gtl_table_row(column->table, row);
-        int64_t depth = column->is_indented ? table_cell(column->table, row, "depth").integer : 0;
-        struct name_key key = {cells[column->column].text,
-                               full == NO_INDEX ? NULL : cells[full].text,
-                               2 * (size_t)min_i64(depth, DEEPEST_INDENT)};
+        struct name_key key = key_of_row(column, full, row);
         name_of_row[row] = key.text ? pool_add_value(&keys, &key) : 0;
         if (name_of_row[row] > fitter->names.count)
             keys.failed |= !vec_push(&fitter->names, (struct name){key, .word = {key.text, 0}});
@@ -274,6 +321,8 @@ static bool list_names(struct fitter *fitter, string_id *name_of_row)
 static bool fit(struct fitter *fitter, const char **texts)
 {
     size_t rows = fitter->column.rows;
+    if (fit_unlike_rows(fitter, texts))
+        return !fitter->line.failed;
     string_id *name_of_row = arena_array(fitter->arena, string_id, rows);
     if (!name_of_row || !list_names(fitter, name_of_row))
         return false;

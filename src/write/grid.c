@@ -195,8 +195,12 @@ void add_grid(const struct page *page, const gtl_table *table, struct grid_optio
     page_style(page, STYLE_PLAIN);
     page_end_line(page);
     bool has_marks = false;
-    for (size_t row = 0; row < grid.rows; row++)
+    gtl_error *error = NULL;
+    for (size_t row = 0; !error && row < grid.rows; row++) {
+        error = options.writer ? writer_flush_if_full(options.writer) : NULL;
         has_marks |= add_row(&grid, row);
+    }
+    gtl_error_destroy(error); /* the text stays pending, and the writer's last flush reports it */
     if (has_marks)
         page_add_wrapped(page, "~ approximate: shorter than a sample, or run beside other work", 0,
                          2);

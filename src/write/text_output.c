@@ -133,7 +133,8 @@ void add_rows_grid(const struct page *page, const struct printout *printout)
 {
     const gtl_table *table = printout->tables;
     add_grid(page, table,
-             (struct grid_options){SIZE_MAX, printout->shown, printout->shown_count, NULL});
+             (struct grid_options){SIZE_MAX, printout->shown, printout->shown_count, NULL,
+                                   printout->writer});
     if (!gtl_table_row_count(table))
         page_printf(page, STYLE_PLAIN, "No rows.\n");
     else if (table->omitted)

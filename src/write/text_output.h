@@ -13,6 +13,7 @@ struct grid_options {
     const size_t *shown; /* the columns, if the user chose them */
     size_t shown_count;
     const char *first_heading; /* in place of the first column's own; or NULL */
+    struct writer *writer;     /* as in a printout */
 };
 
 /* Adds as many aligned columns as fit, and cuts long names so that they stay distinct. */

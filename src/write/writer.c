@@ -93,6 +93,11 @@ gtl_error *writer_flush(struct writer *writer)
     return flush_to(&writer->pending, writer->output.file);
 }
 
+gtl_error *writer_flush_if_full(struct writer *writer)
+{
+    return writer->pending.length < FLUSH_SIZE ? NULL : writer_flush(writer);
+}
+
 gtl_error *writer_add_notes(struct writer *writer, const gtl_table *notes)
 {
     if (!writer->output.notes)
@@ -126,8 +131,7 @@ static gtl_error *add_chosen_columns(struct writer *writer, const gtl_table *tab
             format->add_cell(out, &table->columns.items[columns[i]], cells[columns[i]]);
         }
         text_add(out, format->row_end);
-        if (out->length >= FLUSH_SIZE)
-            TRY(writer_flush(writer));
+        TRY(writer_flush_if_full(writer));
     }
     return NULL;
 }

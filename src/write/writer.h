@@ -20,6 +20,7 @@ struct printout {
     size_t text_tables; /* how many of the tables text output shows */
     /* A command's own layout, for text or for Markdown; or NULL. */
     void (*render)(const struct page *page, const struct printout *printout);
+    struct writer *writer; /* if set, the text of a long grid goes out as it is laid out */
 };
 
 struct writer {
@@ -40,6 +41,8 @@ gtl_error *writer_finish(struct writer *writer, const struct printout *printout)
 
 /* Writes `pending` to the output, for commands that fill it themselves. */
 gtl_error *writer_flush(struct writer *writer);
+/* Does the same once enough is pending. */
+gtl_error *writer_flush_if_full(struct writer *writer);
 /* Writes the notes to the output's `notes` file, if it has one. `pending` must be empty. */
 gtl_error *writer_add_notes(struct writer *writer, const gtl_table *notes);
 

@@ -42,7 +42,7 @@ static const struct {
     const char *flag;    /* to set */
     const char *options; /* passed on from the report's own */
 } sources[] = {
-    [SUMMARY] = {&summary_analysis, ALL_SAMPLES, "per"},
+    [SUMMARY] = {&summary_analysis, FOR_PAGE, "per"},
     [WHATIF] = {&whatif_analysis, MARKS_FOR_PAGE, "per"},
     [HISTOGRAMS] = {&histograms_analysis, NULL, ""},
     [TREE] = {&ranges_analysis, CUT_TREE, ""},
@@ -276,6 +276,8 @@ static gtl_error *prepare(gtl_query *query)
     query->finish = finish;
     for (size_t i = 0; i < (has_base ? COUNT_OF(sources) : DIFF); i++)
         TRY(query_add_subquery(query, sources[i].analysis, sources[i].flag, sources[i].options));
+    query->subqueries.items[TREE]->rows_wanted = MOST_PAGE_ROWS;
+    query->subqueries.items[OPERATORS]->rows_wanted = MOST_PAGE_ROWS;
     query->subqueries.items[GAPS]->rows_wanted = LONGEST_GAPS;
     return NULL;
 }

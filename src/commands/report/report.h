@@ -6,6 +6,10 @@
 
 #include "commands/commands.h"
 
+#define MOST_PAGE_ROWS                                                        \
+    20000 /* more than fit in the page, of any table with a row for each name \
+           */
+
 /* The rows of `kernels` and of `ranges`, each with a histogram of its durations. */
 extern const struct analysis histograms_analysis;
 enum { KERNEL_ROWS, RANGE_ROWS };

@@ -87,7 +87,6 @@ static gtl_error *reduce_ranges(struct view *view, struct tally *ranges)
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     const struct device_time *times;
-    (void)query;
     TRY(measure_devices(view, &times));
     for (size_t i = 0; i < view->profile->devices.count; i++) {
         const struct device *device = &view->profile->devices.items[i];
@@ -114,7 +113,8 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
             *amount = UNKNOWN;
         CHECK_ALLOC(!time->ops || tally_find(&tallies[GPUS], &row));
     }
-    if (is_recorded(&view->profile->host) || !view->profile->ops.count)
+    if ((is_recorded(&view->profile->host) || !view->profile->ops.count) &&
+        !query_option(query, FOR_PAGE))
         TRY(reduce_ranges(view, &tallies[RANGES]));
     return reduce_shares(view, tallies);
 }
@@ -289,7 +289,7 @@ static gtl_error *prepare(gtl_query *query)
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, range_shape));
     TRY(query_add_subquery(query, &findings_analysis, NULL, "per"));
     TRY(query_add_subquery(query, &devices_analysis,
-                           query_option(query, ALL_SAMPLES) ? NULL : LOGS_ONLY, ""));
+                           query_option(query, FOR_PAGE) ? NULL : LOGS_ONLY, ""));
     query_add_table(query, "categories", category_columns, COUNT_OF(category_columns));
     query_add_table(query, "kernels", kernel_columns, COUNT_OF(kernel_columns));
     const gtl_table *findings = subquery_table(query, FINDINGS, 0);

@@ -1,13 +1,6 @@
 /* This file computes the statistics columns from durations and summary rows. */
 #include "query/columns/columns.h"
 
-static int64_t value_at(const struct value_count *pairs, int64_t position)
-{
-    for (; position >= pairs->count; pairs++)
-        position -= pairs->count;
-    return pairs->value;
-}
-
 void add_statistics_columns(gtl_table *table)
 {
     static const struct column columns[] = {
@@ -41,8 +34,10 @@ struct statistics {
     double stddev;
 };
 
-static struct statistics statistics_of(const struct value_count *pairs, size_t distinct)
+static struct statistics statistics_of(const struct distribution *distribution)
 {
+    size_t distinct;
+    const struct value_count *pairs = distribution_pairs(distribution, &distinct);
     struct statistics all = {0, 0, UNKNOWN, UNKNOWN, NAN, NAN};
     if (!distinct)
         return all;
@@ -56,8 +51,9 @@ static struct statistics statistics_of(const struct value_count *pairs, size_t d
         squares += (double)pairs[i].count * pow((double)pairs[i].value - mean, 2);
     all.min = pairs[0].value;
     all.max = pairs[distinct - 1].value;
-    all.median =
-        ((double)value_at(pairs, (all.count - 1) / 2) + (double)value_at(pairs, all.count / 2)) / 2;
+    all.median = ((double)distribution_value_at(distribution, (all.count - 1) / 2) +
+                  (double)distribution_value_at(distribution, all.count / 2)) /
+                 2;
     all.stddev = all.count > 1 ? sqrt(squares / (double)(all.count - 1)) : 0;
     return all;
 }
@@ -65,7 +61,7 @@ static struct statistics statistics_of(const struct value_count *pairs, size_t d
 void add_statistics(gtl_table *table, const struct distribution *distribution,
                     const struct summary_stats *summary, int64_t total, int64_t grand_total)
 {
-    struct statistics all = statistics_of(distribution->pairs.items, distribution->pairs.count);
+    struct statistics all = statistics_of(distribution);
     bool is_timed = !summary || !summary->untimed_rows;
     if (summary && summary->rows) {
         bool is_alone = summary->rows == 1 && !all.count;
