@@ -21,9 +21,9 @@ static ALWAYS_INLINE string_id *find_slot(const struct pool *pool, struct slice 
         string_id *slot = &pool->slots.items[i];
         if (!*slot)
             return slot;
-        const struct pool_entry *entry = &pool->entries.items[*slot - 1];
-        if (entry->hash == hash && entry->length == bytes.length &&
-            memcmp(entry->bytes, bytes.start, bytes.length) == 0)
+        string_id id = id_in_slot(*slot, hash, mask);
+        if (id && pool->entries.items[id - 1].length == bytes.length &&
+            memcmp(pool->entries.items[id - 1].bytes, bytes.start, bytes.length) == 0)
             return slot;
     }
 }
@@ -38,7 +38,8 @@ static bool double_slots(struct pool *pool)
         size_t at = pool->entries.items[i].hash & (count - 1);
         while (pool->slots.items[at])
             at = (at + 1) & (count - 1);
-        pool->slots.items[at] = (string_id)(i + 1);
+        pool->slots.items[at] =
+            make_slot((string_id)(i + 1), pool->entries.items[i].hash, count - 1);
     }
     return true;
 }
@@ -47,7 +48,8 @@ string_id pool_find(const struct pool *pool, struct slice bytes)
 {
     if (!pool->slots.count)
         return 0;
-    return *find_slot(pool, bytes, (uint32_t)XXH3_64bits(bytes.start, bytes.length));
+    return *find_slot(pool, bytes, (uint32_t)XXH3_64bits(bytes.start, bytes.length)) &
+           (uint32_t)(pool->slots.count - 1);
 }
 
 string_id pool_add(struct pool *pool, struct slice bytes)
@@ -61,13 +63,14 @@ string_id pool_add(struct pool *pool, struct slice bytes)
     uint32_t hash = (uint32_t)XXH3_64bits(bytes.start, bytes.length);
     string_id *slot = find_slot(pool, bytes, hash);
     if (*slot)
-        return *slot;
+        return *slot & (uint32_t)(pool->slots.count - 1);
     struct pool_entry entry = {arena_copy(&pool->arena, bytes), (uint32_t)bytes.length, hash};
     if (!entry.bytes || !vec_push(&pool->entries, entry)) {
         pool->failed = true;
         return 0;
     }
-    return *slot = (string_id)pool->entries.count;
+    *slot = make_slot((string_id)pool->entries.count, hash, pool->slots.count - 1);
+    return (string_id)pool->entries.count;
 }
 
 string_id pool_add_clean(struct pool *pool, struct slice text)

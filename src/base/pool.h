@@ -17,7 +17,7 @@ struct pool_entry {
 
 struct pool {
     VEC(struct pool_entry) entries;
-    VEC(string_id) slots; /* the hash table; its size is a power of two */
+    VEC(string_id) slots; /* the hash table, as make_slot describes; its size is a power of two */
     struct arena arena;
     bool failed; /* out of memory: some pool_add returned 0 */
 };
@@ -57,6 +57,21 @@ static inline struct slice pool_slice(const struct pool *pool, string_id id)
 static inline size_t pool_id_limit(const struct pool *pool)
 {
     return pool->entries.count + 1;
+}
+
+/*
+ * A hash table has more slots than ids, so the bits above `mask` are free for those of the hash.
+ * They spare most visits to other entries, each of which would miss the cache in a large table.
+ */
+static inline uint32_t make_slot(uint32_t id, uint32_t hash, size_t mask)
+{
+    return id | (hash & ~(uint32_t)mask);
+}
+
+/* The id in a slot, if its hash may be `hash`; else 0. */
+static inline uint32_t id_in_slot(uint32_t slot, uint32_t hash, size_t mask)
+{
+    return (slot ^ hash) & ~(uint32_t)mask ? 0 : slot & (uint32_t)mask;
 }
 
 uint64_t hash_bytes(struct slice bytes, uint64_t seed);

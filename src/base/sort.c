@@ -48,3 +48,13 @@ bool sort_durations(int64_t *values, size_t count)
     block_free(spare, count * sizeof *spare);
     return true;
 }
+
+size_t count_distinct(int64_t *values, size_t count)
+{
+    if (!sort_durations(values, count))
+        return 0;
+    size_t distinct = 0;
+    for (size_t i = 0; i < count; i++)
+        distinct += !i || values[i - 1] != values[i];
+    return distinct;
+}

@@ -11,6 +11,9 @@ typedef bool sorts_before_fn(const void *a, const void *b, const void *context);
 /* A radix sort, for values that are not negative. */
 bool sort_durations(int64_t *values, size_t count);
 
+/* Sorts such values, and counts the different ones. Gives 0 when out of memory. */
+size_t count_distinct(int64_t *values, size_t count);
+
 struct sort_room {
     char *items;
     size_t capacity; /* in bytes */
@@ -124,6 +127,15 @@ static inline size_t count_below(const int64_t *key, size_t stride, size_t count
     return low;
 }
 
-/* The same, for the member `member` of an array of structs. */
+/* The same, but quicker if the answer is small: the search widens from the front. */
+static inline size_t count_few_below(const int64_t *key, size_t stride, size_t count, int64_t limit)
+{
+    size_t reach = 1;
+    while (reach < count && *(const int64_t *)((const char *)key + reach * stride) < limit)
+        reach *= 2;
+    return count_below(key, stride, min_size(reach, count), limit);
+}
+
+/* count_below for the member `member` of an array of structs. */
 #define items_below(items, count, member, limit) \
     ((count) ? count_below(&(items)->member, sizeof *(items), count, limit) : 0)

@@ -50,16 +50,6 @@ void table_add_text(gtl_table *table, const char *text)
     add_cell(table, (gtl_cell){.text = table->borrows_text ? text : own(table, text)});
 }
 
-void table_add_integer(gtl_table *table, int64_t value)
-{
-    add_cell(table, (gtl_cell){.integer = value});
-}
-
-void table_add_real(gtl_table *table, double value)
-{
-    add_cell(table, (gtl_cell){.real = value});
-}
-
 gtl_error *table_end_row(gtl_table *table)
 {
     CHECK_ALLOC(!table->failed);

@@ -65,8 +65,19 @@ size_t table_column(const gtl_table *table, const char *name);
 
 /* To add a row, call one of these for each column in order, and then table_end_row. */
 void table_add_text(gtl_table *table, const char *text);
-void table_add_integer(gtl_table *table, int64_t value);
-void table_add_real(gtl_table *table, double value);
+
+static inline void table_add_integer(gtl_table *table, int64_t value)
+{
+    if (!vec_push(&table->cells, (gtl_cell){.integer = value}))
+        table->failed = true;
+}
+
+static inline void table_add_real(gtl_table *table, double value)
+{
+    if (!vec_push(&table->cells, (gtl_cell){.real = value}))
+        table->failed = true;
+}
+
 gtl_error *table_end_row(gtl_table *table);
 
 /* Fills the columns from `first` on with the cells that have the same names in a row of `from`. */

@@ -6,17 +6,38 @@
 static struct readable joined(struct readable number, const char *suffix)
 {
     size_t length = strlen(number.text);
-    snprintf(number.text + length, sizeof number.text - length, "%s", suffix);
+    size_t added = min_size(strlen(suffix), sizeof number.text - 1 - length);
+    memcpy(number.text + length, suffix, added);
+    number.text[length + added] = 0;
     return number;
+}
+
+/* Writes a whole number with at least `width` digits. Most fit an integer, which is much faster. */
+static int write_digits(char *text, size_t size, double number, int width)
+{
+    if (!(number < 1e18))
+        return snprintf(text, size, "%0*.0f", width, number);
+    char digits[24];
+    char *first = digits + sizeof digits;
+    for (int64_t rest = (int64_t)number; rest || width > 0; rest /= 10, width--)
+        *--first = (char)('0' + rest % 10);
+    size_t length = (size_t)(digits + sizeof digits - first);
+    memcpy(text, first, length);
+    text[length] = 0;
+    return (int)length;
 }
 
 struct readable readable_fixed(double value, int decimals)
 {
-    struct readable result;
+    struct readable result = {"-"};
+    double scale = 1;
+    for (int i = 0; i < decimals; i++)
+        scale *= 10;
     /* The decimal point is inserted by hand, because printf's depends on the locale. */
-    double digits = round(fabs(value) * pow(10, decimals));
-    int length = snprintf(result.text, sizeof result.text - 1, "%s%0*.0f",
-                          value < 0 && digits > 0 ? "-" : "", decimals + 1, digits);
+    double digits = round(fabs(value) * scale);
+    int length = value < 0 && digits > 0;
+    length += write_digits(result.text + length, sizeof result.text - 1 - (size_t)length, digits,
+                           decimals + 1);
     if (decimals && length < (int)sizeof result.text - 1) {
         char *point = result.text + length - decimals;
         memmove(point + 1, point, (size_t)decimals + 1);

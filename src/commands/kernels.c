@@ -3,6 +3,7 @@
 #include "commands/commands.h"
 #include "query/columns/columns.h"
 #include "query/fields.h"
+#include "query/planned_rows.h"
 #include "view/limits.h"
 
 enum { GROUPS, METRIC_NAMES };
@@ -27,6 +28,7 @@ struct state {
     bool goes_by_name; /* events with one name, in one file, are all in one group */
     struct field_list amounts;
     struct metrics metrics;
+    int64_t grand_total;
 };
 
 static int64_t *metric_cells_of(const struct state *state, struct sums *sums)
@@ -117,10 +119,12 @@ static gtl_error *reduce_calls(const gtl_query *query, struct view *view, struct
         struct distribution *durations = &tallies->distributions.items[group];
         struct sums *sums = sums_of(&grouper, group);
         if (profile->condensed_calls.count) {
-            const struct distribution *alike = &profile->condensed_calls.durations.items[i];
-            CHECK_ALLOC(distribution_add_pairs(durations, alike->pairs.items, alike->pairs.count));
-            for (size_t k = 0; k < alike->pairs.count; k++)
-                sums->total += alike->pairs.items[k].value * alike->pairs.items[k].count;
+            size_t count;
+            const struct value_count *pairs =
+                distribution_pairs(&profile->condensed_calls.durations.items[i], &count);
+            CHECK_ALLOC(distribution_add_pairs(durations, pairs, count));
+            for (size_t k = 0; k < count; k++)
+                sums->total += pairs[k].value * pairs[k].count;
         } else {
             CHECK_ALLOC(distribution_add(durations, call->end - call->start));
             sums->total += call->end - call->start;
@@ -230,29 +234,33 @@ static const char *main_limit(const struct sums *sums)
     return "mixed";
 }
 
-static gtl_error *finish(gtl_query *query, const struct query_results *results)
+static gtl_error *add_row(gtl_query *query, const struct query_results *results, size_t index)
 {
     const struct state *state = query->state;
     const struct tally *tally = &results->tallies[GROUPS];
     gtl_table *table = query_rows(query);
-    int64_t grand_total = tally_sum(tally, state->labels.count);
+    int64_t *row = tally_row(tally, index);
+    struct sums *sums = (struct sums *)(row + state->labels.count);
+    add_tally_cells(table, results, row, state->labels.count);
+    add_statistics(table, tally_durations(tally, row), &sums->summary, sums->total,
+                   state->grand_total);
+    for (size_t k = 0; k < state->amounts.count; k++)
+        add_amount_cells(table, &state->amounts.items[k], sums->amounts[k]);
+    if (query->subject == SUBJECT_KERNELS)
+        table_add_text(table, main_limit(sums));
+    if (state->metrics.count)
+        add_metric_cells(table, &state->metrics, metric_cells_of(state, sums), UNKNOWN);
+    return table_end_row(table);
+}
+
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
+{
+    struct state *state = query->state;
+    const struct tally *tally = &results->tallies[GROUPS];
+    state->grand_total = tally_sum(tally, state->labels.count);
     if (state->metrics.count)
         TRY(check_metrics(query, &state->metrics, results, &results->tallies[METRIC_NAMES]));
-    for (size_t index = 0; index < tally->count; index++) {
-        int64_t *row = tally_row(tally, index);
-        struct sums *sums = (struct sums *)(row + state->labels.count);
-        add_tally_cells(table, results, row, state->labels.count);
-        add_statistics(table, tally_durations(tally, row), &sums->summary, sums->total,
-                       grand_total);
-        for (size_t k = 0; k < state->amounts.count; k++)
-            add_amount_cells(table, &state->amounts.items[k], sums->amounts[k]);
-        if (query->subject == SUBJECT_KERNELS)
-            table_add_text(table, main_limit(sums));
-        if (state->metrics.count)
-            add_metric_cells(table, &state->metrics, metric_cells_of(state, sums), UNKNOWN);
-        TRY(table_end_row(table));
-    }
-    return table_sort_fully(table, "total_ns");
+    return plan_rows(query, results, add_row, tally->count, "total_ns");
 }
 
 /* Text shows what the rows are grouped by, with a kernel's short name for its name. */

@@ -31,10 +31,10 @@ static void *add_row(struct tally *tally, const int64_t *keys)
     return row;
 }
 
-static size_t first_slot(const struct tally *tally, const int64_t *keys)
+static uint32_t hash_of(const struct tally *tally, const int64_t *keys)
 {
-    struct slice bytes = {(const char *)keys, tally->shape->key_count * sizeof *keys};
-    return hash_bytes(bytes, 0) & (tally->slots.count - 1);
+    return (uint32_t)hash_bytes(
+        (struct slice){(const char *)keys, tally->shape->key_count * sizeof *keys}, 0);
 }
 
 /* Keeps the slots at most half full. */
@@ -47,45 +47,46 @@ static bool index_rows(struct tally *tally)
     if (!vec_extend_to(&tally->slots, count))
         return false;
     for (uint32_t row = 0; row < tally->count; row++) {
-        size_t at = first_slot(tally, tally_row(tally, row));
+        uint32_t hash = hash_of(tally, tally_row(tally, row));
+        size_t at = hash & (count - 1);
         while (tally->slots.items[at])
             at = (at + 1) & (count - 1);
-        tally->slots.items[at] = row + 1;
+        tally->slots.items[at] = make_slot(row + 1, hash, count - 1);
     }
     return true;
 }
 
-/* The slot of the row with these keys, or the empty one where it belongs. NULL without memory. */
-static uint32_t *find_slot(struct tally *tally, const int64_t *keys)
+/* Gives the index plus one of the row with these keys, or else 0. False when out of memory. */
+static bool find_row(struct tally *tally, const int64_t *keys, bool adds, uint32_t *id)
 {
     if (tally->slots.count <= 2 * tally->count && !index_rows(tally))
-        return NULL;
-    size_t at = first_slot(tally, keys);
-    while (tally->slots.items[at] && memcmp(tally_row(tally, tally->slots.items[at] - 1), keys,
-                                            tally->shape->key_count * sizeof *keys) != 0)
-        at = (at + 1) & (tally->slots.count - 1);
-    return &tally->slots.items[at];
+        return false;
+    uint32_t hash = hash_of(tally, keys);
+    size_t mask = tally->slots.count - 1;
+    size_t at = hash & mask;
+    for (; tally->slots.items[at]; at = (at + 1) & mask) {
+        *id = id_in_slot(tally->slots.items[at], hash, mask);
+        if (*id &&
+            memcmp(tally_row(tally, *id - 1), keys, tally->shape->key_count * sizeof *keys) == 0)
+            return true;
+    }
+    *id = adds && add_row(tally, keys) ? (uint32_t)tally->count : 0;
+    tally->slots.items[at] = *id ? make_slot(*id, hash, mask) : 0;
+    return *id || !adds;
 }
 
 void *tally_look_up(struct tally *tally, const int64_t *keys, uint32_t *recent)
 {
     if (tally->shape->kind == TALLY_LIST)
         return add_row(tally, keys);
-    uint32_t *slot = find_slot(tally, keys);
-    if (!slot || (!*slot && !add_row(tally, keys)))
-        return NULL;
-    *recent = *slot = *slot ? *slot : (uint32_t)tally->count;
-    return tally_row(tally, *slot - 1);
+    return find_row(tally, keys, true, recent) ? tally_row(tally, *recent - 1) : NULL;
 }
 
 gtl_error *tally_get(struct tally *tally, const void *keys, const void **row)
 {
-    *row = NULL;
-    if (!tally->count)
-        return NULL;
-    const uint32_t *slot = find_slot(tally, keys);
-    CHECK_ALLOC(slot);
-    *row = *slot ? tally_row(tally, *slot - 1) : NULL;
+    uint32_t id = 0;
+    CHECK_ALLOC(!tally->count || find_row(tally, keys, false, &id));
+    *row = id ? tally_row(tally, id - 1) : NULL;
     return NULL;
 }
 

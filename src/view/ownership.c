@@ -61,7 +61,8 @@ static void find_stretches(const struct profile *profile, bool same_thread,
         size_t end = first;
         if (first < lane_end && launches[first].start <= range->end &&
             !(same_thread && range->ended_on_other_thread))
-            end += items_below(launches + first, lane_end - first, start, range->end + 1);
+            end += count_few_below(&launches[first].start, sizeof *launches, lane_end - first,
+                                   range->end + 1);
         while (end > first && launches[end - 1].end > range->end)
             end--;
         ownership->of_range[i] = (struct stretch){(uint32_t)first, (uint32_t)end};
@@ -78,13 +79,13 @@ void find_innermost(const struct profile *profile, const struct range_roles *rol
     size_t depth = 0;
     uint32_t next = 0;
     for (size_t i = 0; i < ownership->launch_count; i++) {
+        while (depth && of_range[stack[depth - 1]].end <= i)
+            depth--;
         for (; next < profile->ranges.count && of_range[next].first <= i; next++)
             if (of_range[next].end > i &&
                 (role == ROLE_FRAME ? is_caller(&ranges[next])
                                     : range_role(roles, &ranges[next]) == role))
                 stack[depth++] = next;
-        while (depth && of_range[stack[depth - 1]].end <= i)
-            depth--;
         const struct launch *launch = &ownership->launches[i];
         bool is_own = profile->calls.items[profile->call_of_op[launch->op]].thread == launch->lane;
         if (depth && (is_own || (role != ROLE_FRAME && innermost[launch->op] == NO_INDEX)))

@@ -272,15 +272,6 @@ static struct name_key key_of_row(const struct name_column *column, size_t full,
                              2 * (size_t)min_i64(depth, DEEPEST_INDENT)};
 }
 
-/* Sorts the values. Also false when out of memory. */
-static bool are_distinct(int64_t *values, size_t count)
-{
-    bool differ = sort_durations(values, count);
-    for (size_t i = 1; differ && i < count; i++)
-        differ = values[i - 1] != values[i];
-    return differ;
-}
-
 /* Fills `texts` with little memory if each row has a look of its own; else returns false. */
 static bool fit_unlike_rows(struct fitter *fitter, const char **texts)
 {
@@ -294,9 +285,9 @@ static bool fit_unlike_rows(struct fitter *fitter, const char **texts)
         differ = vec_push(&looks, (int64_t)(hash_bytes(visible_line(fitter), 0) >> 1));
         /* Most columns with repeats show one early. */
         if (differ && looks.count == EARLY_ROWS)
-            differ = are_distinct(looks.items, looks.count);
+            differ = count_distinct(looks.items, looks.count) == looks.count;
     }
-    differ = differ && are_distinct(looks.items, looks.count);
+    differ = differ && count_distinct(looks.items, looks.count) == looks.count;
     vec_free(&looks);
     return differ;
 }

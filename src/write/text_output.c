@@ -2,6 +2,7 @@
 
 #include "base/folded_name.h"
 #include "base/pattern.h"
+#include "base/sort.h"
 #include "model/notes.h"
 
 #define MOST_NOTES_OF_A_KIND 2 /* before they are joined into one line */
@@ -92,23 +93,23 @@ void add_note_lines(const struct page *page, const gtl_table *notes, size_t most
 /* How many fewer distinct names the column would have with --fold. */
 static size_t names_saved_by_folding(const gtl_table *table, size_t column)
 {
-    struct pool names = {0};
-    struct pool folded_names = {0};
+    VEC(int64_t) names = {0}, folded_names = {0}; /* their hashes */
+    bool has_memory = true;
     struct text folded = {0};
-    for (size_t row = 0; row < gtl_table_row_count(table); row++) {
+    for (size_t row = 0; has_memory && row < gtl_table_row_count(table); row++) {
         const char *name = gtl_table_row(table, row)[column].text;
         if (!name)
             continue;
         text_truncate(&folded, 0);
         add_folded_name(&folded, slice_of(name));
-        pool_add_string(&names, name);
-        pool_add(&folded_names, text_slice(&folded));
+        has_memory = vec_push(&names, (int64_t)(hash_bytes(slice_of(name), 0) >> 1)) &&
+                     vec_push(&folded_names, (int64_t)(hash_bytes(text_slice(&folded), 0) >> 1));
     }
-    size_t saved = names.failed || folded_names.failed || folded.failed
-                       ? 0
-                       : names.entries.count - folded_names.entries.count;
-    pool_free(&names);
-    pool_free(&folded_names);
+    size_t distinct = has_memory && !folded.failed ? count_distinct(names.items, names.count) : 0;
+    size_t left = count_distinct(folded_names.items, folded_names.count);
+    size_t saved = left && left < distinct ? distinct - left : 0;
+    vec_free(&names);
+    vec_free(&folded_names);
     text_free(&folded);
     return saved;
 }

@@ -122,13 +122,16 @@ gtl_error *settle_ranges(struct nsys_reader *nsys, int64_t raw_start, int64_t ra
 
     size_t kept = 0;
     for (size_t i = 0; i < profile->ranges.count; i++) {
-        struct range range = profile->ranges.items[i];
+        struct range *range = &profile->ranges.items[i];
         /* Without the start of the raw clock, a range that is stamped on it cannot be placed. */
-        if (range.start > last && last > 0 && range.start - last > max_i64(last, 1000000000))
+        if (range->start > last && last > 0 && range->start - last > max_i64(last, 1000000000))
             continue;
-        notes_count(&profile->notes, NOTE_OPEN_RANGE, range.is_open);
-        range.end = range.is_open ? last : range.end;
-        profile->ranges.items[kept++] = range;
+        if (range->is_open) {
+            notes_count(&profile->notes, NOTE_OPEN_RANGE, 1);
+            range->end = last;
+        }
+        if (kept++ != i)
+            profile->ranges.items[kept - 1] = *range;
     }
     notes_count(&profile->notes, NOTE_RANGE_OFF_CLOCK, (int64_t)(profile->ranges.count - kept));
     profile->ranges.count = kept;
