@@ -15,10 +15,7 @@ static ALWAYS_INLINE const char *take_digits(const char *at, const char *end, ui
         memcpy(&word, at, 8);
         word = le64toh(word) ^ 0x3030303030303030U;
         if (!((word | (word + 0x0606060606060606U)) & 0xf0f0f0f0f0f0f0f0U)) {
-            /* Eight digits at once: join them in pairs, then fours, then all. */
-            word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffU;
-            word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffffU;
-            sum = sum * 100000000 + ((word * 10000 + (word >> 32)) & 0xffffffffU);
+            sum = sum * 100000000 + value_of_digits(word);
             at += 8;
         }
     }

@@ -43,3 +43,11 @@ static inline void add_to_real_cell(int64_t *cell, double amount)
 {
     *cell = real_to_cell(cell_to_real(*cell) + amount);
 }
+
+/* Joins eight digits, one in each byte from the lowest: first in pairs, then fours, then all. */
+static ALWAYS_INLINE uint64_t value_of_digits(uint64_t digits)
+{
+    digits = (digits * (1 + (10 << 8))) >> 8 & 0x00ff00ff00ff00ffU;
+    digits = (digits * (1 + (100 << 16))) >> 16 & 0x0000ffff0000ffffU;
+    return (digits * (1 + ((uint64_t)10000 << 32))) >> 32;
+}

@@ -42,7 +42,7 @@ struct read_request {
     const struct read_options *options;
     unsigned parts; /* of enum part */
     size_t threads;
-    size_t block_size; /* bytes of a trace that are read at a time; 0 for the default */
+    size_t block_size; /* bytes of a trace or a text that are read at a time; 0 for the default */
     /* Reports how many more bytes have been read. An error stops the reader. */
     gtl_error *(*advance)(void *context, uint64_t bytes);
     void *context;

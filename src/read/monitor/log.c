@@ -11,8 +11,10 @@
 #define SEPARATORS ",;\t| "
 #define HINTS "utilization.|memory.|power.|temperature.|clocks.|fan.|gpu|entity|energy"
 
-static void drop_first_cell(struct sheet *sheet)
+static void drop_first_cell(struct log *log)
 {
+    struct sheet *sheet = &log->sheet;
+    log->dropped_cells++;
     memmove(sheet->cells.items, sheet->cells.items + 1, --sheet->cells.count * sizeof sheet->line);
 }
 
@@ -31,7 +33,7 @@ static bool join_entity(struct log *log)
                   kind.start);
     if (!slice_is(kind, "GPU"))
         return false;
-    drop_first_cell(sheet);
+    drop_first_cell(log);
     return true;
 }
 
@@ -59,8 +61,12 @@ static bool starts_row(struct log *log, int64_t *time, int64_t *index)
     if (fields->time >= sheet->cells.count)
         return has_values(log) &&
                (2 * sheet->cells.count > sheet->headings.count || sheet->lines.may_be_cut);
+    int64_t day = log->clock.day;
     *time = log_clock_read(&log->clock, sheet_cell(sheet, fields->date),
                            sheet_cell(sheet, fields->time));
+    /* Models stand for rows of the clock's date. */
+    if (log->clock.day != day)
+        drop_pattern(&log->rows);
     return *time != UNKNOWN || (has_values(log) && (sheet->cells.count == sheet->headings.count ||
                                                     sheet->lines.may_be_cut));
 }
@@ -69,8 +75,7 @@ static bool starts_row(struct log *log, int64_t *time, int64_t *index)
 static bool is_whole(struct log *log, const struct track *track)
 {
     const struct sheet *sheet = &log->sheet;
-    size_t *previous =
-        &log->last_cell_length[track == &log->unassigned ? 0 : track - log->profile->tracks.items];
+    size_t *previous = last_cell_length(log, track);
     struct slice last = sheet_cell(sheet, sheet->headings.count - 1);
     bool is_doubtful = sheet->lines.may_be_cut && last.length < *previous &&
                        !any_pattern_matches("*%|*B|*W|*Hz|*]", last);
@@ -121,12 +126,13 @@ gtl_error *take_row(struct log *log, int64_t time, int64_t index)
     }
     if (track && is_whole(log, track)) {
         TRY(store_values(log, track));
-        return end_row(log, track, time);
+        TRY(end_row(log, track, time));
+        return log->rows.sheet ? learn_log_row(log, track) : NULL;
     }
     note_damaged_row(sheet, &log->profile->notes);
     /* Where only the order of rows identifies their GPUs, a lost row must keep its place. */
     track = &log->unassigned;
-    if (track->rows && log->sheet.lines.rest.length) {
+    if (track->rows && !is_last_line(&sheet->lines)) {
         CHECK_ALLOC(!track->times.count ||
                     vec_push(&track->times, time == UNKNOWN ? *vec_last(&track->times) : time));
         track->rows++;
@@ -168,6 +174,9 @@ static gtl_error *take_header(struct log *log, enum monitor monitor)
     log->monitor = log->monitor ? log->monitor : monitor;
     log->in_table = monitor == log->monitor;
     text_truncate(&log->header, 0);
+    text_truncate(&log->line_below, 0);
+    drop_pattern(&log->rows);
+    log->follows_header = true;
     if (!log->in_table) {
         log->profile->notes.counts[NOTE_SECOND_LOG] = 1;
         return NULL;
@@ -183,23 +192,27 @@ static gtl_error *take_header(struct log *log, enum monitor monitor)
     return find_fields(&log->sheet, monitor, log->request->parts, log->profile, &log->fields);
 }
 
-static gtl_error *take_line(struct log *log)
+static gtl_error *take_cells(struct log *log)
 {
     struct sheet *sheet = &log->sheet;
     int64_t time;
     int64_t index;
-    if (slices_equal(sheet->line, text_slice(&log->header)))
-        return count_header(log);
+    bool follows_header = log->follows_header;
+    log->follows_header = false;
+    log->dropped_cells = 0;
     if (log->may_start_blank && sheet->cells.count && !sheet->cells.items[0].length)
-        drop_first_cell(sheet);
+        drop_first_cell(log);
     if (log->in_table && (log->monitor != DCGMI_DMON || join_entity(log)) &&
         starts_row(log, &time, &index))
         return take_row(log, time, index);
     /* dmon's second line has the units. */
     if (log->in_table && log->monitor == SMI_DMON && slice_find(sheet->line, "Idx")) {
         if (slice_is(sheet_cell(sheet, 0), "#"))
-            drop_first_cell(sheet);
+            drop_first_cell(log);
         sheet_take_units(sheet);
+        drop_pattern(&log->rows);
+        text_truncate(&log->line_below, 0);
+        text_add_slice(&log->line_below, sheet->line);
         return find_fields(sheet, log->monitor, log->request->parts, log->profile, &log->fields);
     }
     take_driver_message(log);
@@ -213,6 +226,9 @@ static gtl_error *take_line(struct log *log)
     } else if (!log->monitor) {
         text_truncate(&log->line_above, 0);
         text_add_slice(&log->line_above, sheet->line);
+    } else if (follows_header && log->monitor == DCGMI_DMON &&
+               any_pattern_matches("ID*|Id*", slice_trim(sheet->line))) {
+        text_add_slice(&log->line_below, sheet->line);
     }
     return NULL;
 }
@@ -223,8 +239,7 @@ static bool stops_in_name(const struct log *log)
     enum { LONGEST_NAME = 96, LONGEST_ROW = 8 * KIB }; /* a crash leaves whole pages of NULs */
     const struct sheet *sheet = &log->sheet;
     if (sheet->cells.count != log->fields.name + 1 || !log->in_table ||
-        sheet->line.length > LONGEST_ROW || sheet->lines.error ||
-        (!sheet->lines.rest.length && sheet->lines.is_last_block))
+        sheet->line.length > LONGEST_ROW || sheet->lines.error || is_last_line(&sheet->lines))
         return false;
     if (!sheet->lines.may_be_cut)
         return sheet->is_quote_open || (log->fields.name && !has_all_cells(sheet));
@@ -235,54 +250,85 @@ static bool stops_in_name(const struct log *log)
     return nuls < LONGEST_NAME;
 }
 
+/* Takes the first `length` bytes of the joined row, which no further line has completed. */
+static gtl_error *take_broken_row(struct log *log, size_t length)
+{
+    struct sheet *sheet = &log->sheet;
+    struct lines lines = sheet->lines;
+    sheet->line = (struct slice){log->joined_row.bytes, length};
+    sheet_split(sheet);
+    sheet->lines.number = log->at_break.number;
+    sheet->lines.may_be_cut = log->at_break.may_be_cut;
+    sheet->lines.may_be_torn = log->at_break.may_be_torn;
+    gtl_error *error = take_cells(log);
+    sheet->lines = lines;
+    return error;
+}
+
 /*
- * Joins the next line to one that stops in a name. If they do not make one row, it takes the first
- * by itself and moves on to the second.
+ * Joins the current line to one that stopped in a name. If they do not make one row, it takes the
+ * first by itself and comes back to the second.
  */
-static gtl_error *join_next_line(struct log *log)
+static gtl_error *join_line(struct log *log)
 {
     struct sheet *sheet = &log->sheet;
     struct text *row = &log->joined_row;
-    struct lines at_first = sheet->lines;
-    size_t first_length = sheet->line.length;
-    if (sheet->line.start != row->bytes) {
-        text_truncate(row, 0);
-        text_add_slice(row, sheet->line);
-    }
-    struct slice next = slice_of("");
-    bool has_next = lines_next(&sheet->lines, &next);
-    struct lines at_next = sheet->lines;
+    struct slice next = sheet->line;
+    size_t first_length = row->length;
+    log->rows.candidate = NULL;
     text_add_char(row, ' ');
     text_add_slice(row, next);
     CHECK_ALLOC(!row->failed);
     sheet->line = text_slice(row);
     sheet_split(sheet);
-    sheet->lines.may_be_torn = at_first.may_be_torn;
     bool is_row = sheet->cells.count == sheet->headings.count && !sheet->is_quote_open;
     bool name_goes_on = (sheet->is_quote_open || sheet->lines.may_be_cut) &&
                         !memchr(next.start, sheet->separator, next.length);
-    if (has_next && (is_row || name_goes_on))
+    if (is_row || name_goes_on) {
+        sheet->lines.may_be_torn = log->at_break.may_be_torn;
         return NULL;
-    sheet->line.length = first_length;
-    sheet_split(sheet);
-    sheet->lines.number = at_first.number;
-    sheet->lines.may_be_cut = at_first.may_be_cut;
-    gtl_error *error = take_line(log);
-    sheet->lines = at_next;
+    }
+    TRY(take_broken_row(log, first_length));
     sheet->line = next;
+    return NULL;
+}
+
+static gtl_error *take_line(void *context)
+{
+    struct log *log = context;
+    struct sheet *sheet = &log->sheet;
+    if (log->is_broken)
+        TRY(join_line(log));
+    log->is_broken = false;
+    /* dmon and dcgmi repeat these two lines all the time. */
+    if (slices_equal(sheet->line, text_slice(&log->header)))
+        return count_header(log);
+    if (slices_equal(sheet->line, text_slice(&log->line_below)))
+        return NULL;
     sheet_split(sheet);
-    return error;
+    log->is_broken = stops_in_name(log);
+    if (!log->is_broken)
+        return take_cells(log);
+    log->at_break = sheet->lines;
+    if (sheet->line.start != log->joined_row.bytes) {
+        text_truncate(&log->joined_row, 0);
+        text_add_slice(&log->joined_row, sheet->line);
+    }
+    CHECK_ALLOC(!log->joined_row.failed);
+    return NULL;
 }
 
 static gtl_error *take_lines(struct log *log, bool stops_at_first_row)
 {
-    while (!(stops_at_first_row && (log->unassigned.rows || log->profile->tracks.count)) &&
-           sheet_next(&log->sheet)) {
-        while (stops_in_name(log))
-            TRY(join_next_line(log));
-        TRY(take_line(log));
+    if (stops_at_first_row) {
+        while (!log->unassigned.rows && !log->profile->tracks.count && sheet_next_line(&log->sheet))
+            TRY(take_line(log));
+    } else {
+        log->rows =
+            (struct row_reader){&log->sheet, log, take_line, .take_like = take_like_log_row};
+        TRY(read_rows(&log->rows));
     }
-    return NULL;
+    return log->is_broken ? take_broken_row(log, log->joined_row.length) : NULL;
 }
 
 /* Rows that share a time in whole seconds are spread over their second, so that each has weight. */
@@ -438,7 +484,9 @@ static gtl_error *close_log(struct log *log, gtl_error *error)
 {
     text_free(&log->header);
     text_free(&log->line_above);
+    text_free(&log->line_below);
     text_free(&log->joined_row);
+    vec_free(&log->models);
     vec_free(&log->fields.metrics);
     vec_free(&log->names);
     vec_free(&log->restarts);

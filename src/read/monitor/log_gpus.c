@@ -11,7 +11,6 @@
 #define LONGEST_STEP_IN_POLL 250000000
 #define SHORTEST_STEP_BETWEEN_POLLS 20000000
 #define CLEAR_RATIO 4
-#define MOST_POLLED_GPUS 64
 
 static int64_t longest_step(const int64_t *times, size_t count)
 {
@@ -183,8 +182,7 @@ gtl_error *find_track(struct log *log, int64_t index, struct track **track)
         log->host = host.length ? profile_add_text(log->profile, host) : log->host;
         string_id name = text_in(log, log->fields.name);
         log->names_vary |= log->names.count && name != log->names.items[0];
-        CHECK_ALLOC(log->names.count == 4 * (size_t)MOST_POLLED_GPUS ||
-                    vec_push(&log->names, name));
+        CHECK_ALLOC(log->names.count == MOST_POLLED_NAMES || vec_push(&log->names, name));
         *track = &log->unassigned;
         return NULL;
     }

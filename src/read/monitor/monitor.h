@@ -2,7 +2,8 @@
  * This folder reads the logs of `nvidia-smi --query-gpu`, `nvidia-smi dmon` and `dcgmi dmon` into a
  * track of samples for each GPU. log.c reads the rows, fields.c names their columns, values.c
  * stores their numbers, timestamps.c parses their times, clock_steps.c mends those that go back,
- * and log_gpus.c works out which GPU each row belongs to. smi_table.c and tegrastats.c read two
+ * and log_gpus.c works out which GPU each row belongs to. like_rows.c is the fast way for rows
+ * that repeat others but for their numbers. smi_table.c and tegrastats.c read two
  * layouts that have no columns, and free_dates.c the times in those.
  */
 #pragma once
@@ -10,6 +11,8 @@
 #include "read/common/text/gpu_tables.h"
 
 #define MOST_GPUS 4096
+#define MOST_POLLED_GPUS 64 /* in a log whose rows do not identify their GPUs */
+#define MOST_POLLED_NAMES (4 * (size_t)MOST_POLLED_GPUS)
 
 enum monitor { NO_MONITOR, SMI_QUERY, SMI_DMON, SMI_PMON, DCGMI_DMON };
 
@@ -97,6 +100,9 @@ bool has_time_of_day(struct slice text);
 /* Like log_clock_read, for a date and time among other words. */
 int64_t log_clock_find(struct log_clock *clock, struct slice text);
 
+/* Like log_clock_read, for a time that is written like the previous one and has the same date. */
+int64_t log_clock_follow(struct log_clock *clock, int64_t nanosecond_of_day);
+
 /* The first midnight, in nanoseconds since 1970; 0 if the date or the zone is unknown. */
 int64_t log_clock_origin(const struct log_clock *clock);
 
@@ -104,6 +110,7 @@ int64_t log_clock_origin(const struct log_clock *clock);
 
 struct log {
     struct sheet sheet;
+    struct row_reader rows;
     const struct read_request *request;
     struct profile *profile;
     enum monitor monitor;
@@ -111,7 +118,13 @@ struct log {
     bool may_start_blank;
     struct text header;
     struct text line_above; /* the last line above the first header */
+    struct text line_below; /* the line after the header, with units, which comes again with it */
     struct text joined_row; /* of the lines that a GPU's name was broken over */
+    struct lines at_break;  /* as they were after the last of those, if `is_broken` */
+    bool is_broken;
+    bool follows_header;
+    size_t dropped_cells; /* from the front of the current line */
+    VEC(uint32_t) models; /* see like_rows.c */
     bool has_given_columns;
     bool is_of_tables; /* nvidia-smi's, which are run by hand more often than in a loop */
     bool is_of_job;    /* it has only a few of those, among a program's output */
@@ -144,11 +157,22 @@ gtl_error *read_tegrastats(const struct read_request *request, struct profile *p
 gtl_error *take_query_fields(struct log *log, const char *fields);
 /* Adds the sheet's cells as a sample, or notes them as damaged. Either number may be UNKNOWN. */
 gtl_error *take_row(struct log *log, int64_t time, int64_t index);
+/* Of the latest row of the track. */
+static inline size_t *last_cell_length(struct log *log, const struct track *track)
+{
+    return &log->last_cell_length[track == &log->unassigned ? 0
+                                                            : track - log->profile->tracks.items];
+}
+
 /* Ends the track's row, whose values are stored. */
 gtl_error *end_row(struct log *log, struct track *track, int64_t time);
 
 /* Stores the current row's metrics as row `track->rows`, and takes in its limits. */
 gtl_error *store_values(struct log *log, struct track *track);
+
+/* Call this once the current row is the last of `track`. It states a pattern, or makes a model. */
+gtl_error *learn_log_row(struct log *log, const struct track *track);
+take_like_fn take_like_log_row;
 
 /* Notes the current line, on which the driver says that it cannot reach a GPU. */
 void note_lost_gpu(struct log *log);

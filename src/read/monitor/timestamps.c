@@ -260,25 +260,21 @@ static void follow_clocks(struct log_clock *clock, int64_t midnight, int64_t sec
     }
 }
 
-static void find_offset(struct log_clock *clock, const struct stamp *stamp, int64_t second)
+static void find_offset(struct log_clock *clock, int64_t stated, int64_t second)
 {
-    /* Zones change their offsets only on quarter hours. */
-    int64_t quarter_hour = second / 900;
-    if (stamp->offset == UNKNOWN && clock->has_stamps && quarter_hour == clock->quarter_hour)
-        return;
     int64_t midnight = first_midnight(clock);
     bool was_settled = clock->has_stamps && clock->quarter_hour != UNKNOWN;
     int64_t earlier_offset = clock->offset;
-    clock->quarter_hour = midnight == UNKNOWN ? UNKNOWN : quarter_hour;
+    clock->quarter_hour = midnight == UNKNOWN ? UNKNOWN : second / 900;
     if (midnight != UNKNOWN) {
         int64_t previous = was_settled ? midnight + clock->previous_second - clock->offset : 0;
-        clock->offset = stamp->offset != UNKNOWN
-                            ? stamp->offset
+        clock->offset = stated != UNKNOWN
+                            ? stated
                             : zone_offset_of_local(clock->zone, midnight + second, previous);
     }
     if (!was_settled)
         clock->first_offset = earlier_offset = clock->offset;
-    if (clock->has_stamps && stamp->offset == UNKNOWN)
+    if (clock->has_stamps && stated == UNKNOWN)
         follow_clocks(clock, midnight, second, clock->offset - earlier_offset);
 }
 
@@ -291,6 +287,27 @@ static void count_days(struct log_clock *clock, int64_t second_of_day)
         clock->day++;
     else if (step > SECONDS_PER_DAY - LATE_ROW_SECONDS && clock->day)
         clock->day--;
+}
+
+/* The clock already has the date. */
+static ALWAYS_INLINE int64_t place_stamp(struct log_clock *clock, const struct stamp *stamp)
+{
+    if (!stamp->has_date)
+        count_days(clock, stamp->second);
+    int64_t second = clock->day * SECONDS_PER_DAY + stamp->second;
+    /* Zones change their offsets only on quarter hours. */
+    if (stamp->offset != UNKNOWN || !clock->has_stamps || second / 900 != clock->quarter_hour)
+        find_offset(clock, stamp->offset, second);
+    if (clock->has_stamps && second > clock->previous_second)
+        clock->poll_seconds = second - clock->previous_second;
+    clock->previous_second = second;
+    clock->has_stamps = true;
+    clock->has_seconds |= stamp->has_seconds;
+    clock->has_fractions |= stamp->has_fraction;
+    clock->previous =
+        (second - clock->offset - clock->correction + clock->first_offset) * NS_PER_SECOND +
+        stamp->nanosecond;
+    return clock->previous;
 }
 
 int64_t log_clock_read(struct log_clock *clock, struct slice date, struct slice time_of_day)
@@ -308,20 +325,15 @@ int64_t log_clock_read(struct log_clock *clock, struct slice date, struct slice 
     if (stamp.has_date && memcmp(clock->date, stamp.date, sizeof stamp.date) != 0 &&
         !change_date(clock, stamp.date))
         return UNKNOWN;
-    if (!stamp.has_date)
-        count_days(clock, stamp.second);
-    int64_t second = clock->day * SECONDS_PER_DAY + stamp.second;
-    find_offset(clock, &stamp, second);
-    if (clock->has_stamps && second > clock->previous_second)
-        clock->poll_seconds = second - clock->previous_second;
-    clock->previous_second = second;
-    clock->has_stamps = true;
-    clock->has_seconds |= stamp.has_seconds;
-    clock->has_fractions |= stamp.has_fraction;
-    clock->previous =
-        (second - clock->offset - clock->correction + clock->first_offset) * NS_PER_SECOND +
-        stamp.nanosecond;
-    return clock->previous;
+    return place_stamp(clock, &stamp);
+}
+
+int64_t log_clock_follow(struct log_clock *clock, int64_t nanosecond_of_day)
+{
+    return place_stamp(clock, &(struct stamp){.has_date = clock->has_dates,
+                                              .second = nanosecond_of_day / NS_PER_SECOND,
+                                              .nanosecond = nanosecond_of_day % NS_PER_SECOND,
+                                              .offset = UNKNOWN});
 }
 
 int64_t log_clock_origin(const struct log_clock *clock)

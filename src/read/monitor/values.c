@@ -89,8 +89,11 @@ static void raise_limits(struct log *log, struct track *track)
 
 gtl_error *store_values(struct log *log, struct track *track)
 {
-    if (!log->fields.has_chosen_power)
+    if (!log->fields.has_chosen_power) {
         choose_power_field(&log->sheet, log->profile, &log->fields);
+        if (log->fields.has_chosen_power)
+            drop_pattern(&log->rows);
+    }
     raise_limits(log, track);
     return store_metrics(log, track);
 }

@@ -98,22 +98,46 @@ static gtl_error *read_trace(struct reader *reader)
     TRY(read_trace_row(&reader->tables, &row));
     if (reader->tables.outcome != ROW_READ)
         return NULL;
-    if (reader->report == GPU_TRACE)
+    if (reader->report == GPU_TRACE) {
+        learn_trace_row(&reader->tables, profile->ops.count);
         return vec_push(&profile->ops, row) ? NULL : out_of_memory();
+    }
     TRY(read_count(sheet, sheet_column(sheet, "pid"), &pid));
     TRY(read_count(sheet, sheet_column(sheet, "tid"), &tid));
     uint32_t thread = profile_thread(profile, profile_process(profile, pid, pid), tid, tid);
     CHECK_ALLOC(thread != NO_INDEX);
     if (reader->report == API_TRACE) {
         string_id name = profile_add_call_name(profile, profile_slice(profile, row.name));
+        learn_trace_row(&reader->tables, profile->calls.count);
         CHECK_ALLOC(vec_push(&profile->calls,
                              (struct api_call){row.start, row.end, row.correlation, name, thread}));
         return NULL;
     }
     struct range range = {row.start, row.end, row.name, .thread = thread};
     split_domain(profile, &range.name, &range.domain);
+    learn_trace_row(&reader->tables, profile->ranges.count);
     CHECK_ALLOC(vec_push(&profile->ranges, range));
     return NULL;
+}
+
+static bool take_like(void *context, uint32_t model, const struct scanned_row *row)
+{
+    struct reader *reader = context;
+    struct profile *profile = reader->tables.profile;
+    if (reader->report == GPU_TRACE) {
+        struct gpu_op op = profile->ops.items[model];
+        return take_trace_numbers(row, 0, &op.start, &op.end, &op.correlation) &&
+               vec_push(&profile->ops, op);
+    }
+    if (reader->report == API_TRACE) {
+        struct api_call call = profile->calls.items[model];
+        return take_trace_numbers(row, 0, &call.start, &call.end, &call.correlation) &&
+               vec_push(&profile->calls, call);
+    }
+    struct range range = profile->ranges.items[model];
+    int64_t unused;
+    return take_trace_numbers(row, 0, &range.start, &range.end, &unused) &&
+           vec_push(&profile->ranges, range);
 }
 
 static enum work work_of(struct reader *reader, string_id name)
@@ -214,6 +238,7 @@ static void take_other_line(struct reader *reader)
     if (!report && !is_title && !looks_like_header(sheet))
         return;
     finish_share_check(&reader->tables);
+    drop_pattern(&reader->tables.rows);
     reader->ruler.columns.count = 0;
     reader->ruler.header_length = sheet->line.length;
     report = reader->has_other_title && sheet->separator != ',' ? NO_REPORT : report;
@@ -262,7 +287,7 @@ static gtl_error *read_file(struct reader *reader, const char *path,
     reader->path = path;
     reader->ends_on_header = reader->is_aligned = reader->has_other_title = false;
     reader->ruler.columns.count = 0;
-    TRY(read_gpu_tables(&reader->tables, path, request, take_line, reader));
+    TRY(read_gpu_tables(&reader->tables, path, request, take_line, take_like));
     reader->tables.profile->notes.counts[NOTE_CUT] |= reader->ends_on_header;
     return NULL;
 }
@@ -321,9 +346,11 @@ static gtl_error *read_stats(const struct read_request *request, struct profile 
     struct reader reader = {.tables = {.profile = profile, .time_unit = "ns", .kilo = 1000}};
     profile->has_own_zero = true;
     gtl_error *error = read_file(&reader, request->path, request);
+    /* Progress is counted in the first file. */
+    struct read_request companion = {.threads = request->threads};
     for (const struct input_file *file = request->companions; file && !error;
          file = file->next_companion)
-        error = error_at(file->name, read_file(&reader, file->path, NULL));
+        error = error_at(file->name, read_file(&reader, file->path, &companion));
     if (!error)
         error = keep_fullest(&reader);
     vec_free(&reader.rows);

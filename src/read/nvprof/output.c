@@ -73,6 +73,7 @@ static enum note_kind kind_of_warning(struct slice message)
 static void end_table(struct output *output)
 {
     finish_share_check(&output->tables);
+    drop_pattern(&output->tables.rows);
     output->table = NO_TABLE;
 }
 
@@ -172,7 +173,20 @@ static gtl_error *read_trace(struct output *output)
     op.end += output->shift;
     output->last_end = max_i64(output->last_end, op.end);
     CHECK_ALLOC(vec_push(&profile->ops, op));
+    learn_trace_row(&output->tables, profile->ops.count - 1);
     return NULL;
+}
+
+static bool take_like(void *context, uint32_t model, const struct scanned_row *row)
+{
+    struct output *output = context;
+    struct profile *profile = output->tables.profile;
+    struct gpu_op op = profile->ops.items[model];
+    if (!take_trace_numbers(row, output->shift, &op.start, &op.end, &op.correlation))
+        return false;
+    output->last_end = max_i64(output->last_end, op.end);
+    output->expects_table = output->ends_on_heading = false;
+    return vec_push(&profile->ops, op);
 }
 
 /*
@@ -333,7 +347,8 @@ static gtl_error *finish_output(struct output *output)
 static gtl_error *read_output(const struct read_request *request, struct profile *profile)
 {
     struct output output = {.tables = {.profile = profile, .kilo = 1024}, .device = NO_INDEX};
-    gtl_error *error = read_gpu_tables(&output.tables, request->path, request, take_line, &output);
+    gtl_error *error =
+        read_gpu_tables(&output.tables, request->path, request, take_line, take_like);
     if (!error)
         error = finish_output(&output);
     vec_free(&output.metrics);

@@ -492,7 +492,7 @@ static gtl_error *survey_tail(struct csv *csv)
     return error;
 }
 
-static gtl_error *read_rows(struct csv *csv)
+static gtl_error *read_table(struct csv *csv)
 {
     struct survey *survey = csv->rocprof->survey;
     const struct source *source = csv->sheet.lines.source;
@@ -522,7 +522,7 @@ static gtl_error *read_file(struct rocprof *rocprof, const char *path,
     size_t first_statistic = rocprof->statistics.count;
     gtl_error *error = lines_open(&csv.sheet.lines, path, request);
     if (!error)
-        error = read_rows(&csv);
+        error = read_table(&csv);
     classify_statistics(rocprof, first_statistic, path);
     *contents |= 1U << csv.content;
     if (rocprof->survey)

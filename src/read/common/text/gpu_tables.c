@@ -19,6 +19,7 @@ void find_trace_columns(struct gpu_tables *tables)
         .source = sheet_column(sheet, "srcmemtype|srcmemkd"),
         .destination = sheet_column(sheet, "dstmemtype|dstmemkd"),
         .device = sheet_column(sheet, "device"),
+        .context = sheet_column(sheet, "context|ctx"),
         .stream = sheet_column(sheet, "stream|strm"),
         .grid = {sheet_column(sheet, "grid x|grdx|grid size"), sheet_column(sheet, "grid y|grdy"),
                  sheet_column(sheet, "grid z|grdz")},
@@ -52,19 +53,28 @@ void note_damaged_row(const struct sheet *sheet, struct notes *notes)
                   sheet->lines.number);
 }
 
+static gtl_error *take_table_line(void *context)
+{
+    struct gpu_tables *tables = context;
+    sheet_split(&tables->sheet);
+    tables->outcome = NOT_A_ROW;
+    gtl_error *error = tables->take_line(tables);
+    if (tables->outcome == ROW_DAMAGED)
+        note_damaged_row(&tables->sheet, &tables->profile->notes);
+    return error;
+}
+
 gtl_error *read_gpu_tables(struct gpu_tables *tables, const char *path,
                            const struct read_request *request,
-                           gtl_error *(*take_line)(void *context), void *context)
+                           gtl_error *(*take_line)(void *context), take_like_fn *take_like)
 {
     struct sheet *sheet = &tables->sheet;
     *sheet = (struct sheet){0};
+    tables->take_line = take_line;
+    tables->rows = (struct row_reader){sheet, tables, take_table_line, .take_like = take_like};
     gtl_error *error = lines_open(&sheet->lines, path, request);
-    while (!error && sheet_next(sheet)) {
-        tables->outcome = NOT_A_ROW;
-        error = take_line(context);
-        if (tables->outcome == ROW_DAMAGED)
-            note_damaged_row(sheet, &tables->profile->notes);
-    }
+    if (!error)
+        error = read_rows(&tables->rows);
     finish_share_check(tables);
     if (!error && source_was_cut(sheet->lines.source))
         tables->profile->notes.counts[NOTE_CUT] = 1;
@@ -189,6 +199,68 @@ gtl_error *read_trace_row(struct gpu_tables *tables, struct gpu_op *op)
                       slice_is_any_case(sheet_cell(sheet, columns->destination), "pageable");
     return op->kind == OP_KERNEL ? read_config(tables, op)
                                  : read_size(sheet, columns->bytes, tables->kilo, &op->bytes);
+}
+
+enum { START_NUMBER, DURATION_NUMBER, CORRELATION_NUMBER };
+
+static void add_time_to_pattern(struct gpu_tables *tables, size_t column)
+{
+    struct slice unit = tables->sheet.headings.items[column].unit;
+    int shift =
+        shift_of_time_unit(unit.length || !tables->time_unit ? unit : slice_of(tables->time_unit));
+    if (shift < 0)
+        tables->rows.pattern.cells = 0;
+    pattern_add_number(&tables->rows.pattern, column,
+                       (struct pattern_number){.shift = (uint8_t)shift, .most_places = 7});
+}
+
+static void state_trace_pattern(struct gpu_tables *tables)
+{
+    const struct sheet *sheet = &tables->sheet;
+    const struct trace_columns *columns = &tables->trace;
+    struct row_pattern *pattern = start_pattern(&tables->rows, sheet->headings.count);
+    pattern->has_quotes = true;
+    add_time_to_pattern(tables, columns->start);
+    add_time_to_pattern(tables, columns->duration);
+    if (columns->correlation == NO_INDEX) {
+        pattern_add_number(pattern, sheet->name_column,
+                           (struct pattern_number){.form = NUMBER_SUFFIX});
+    } else {
+        pattern_add_number(pattern, columns->correlation, (struct pattern_number){0});
+        pattern_add_key(pattern, sheet->name_column);
+    }
+    /* The context is not read, but with it the cells on either side are hashed as one. */
+    const size_t keys[] = {
+        columns->registers, columns->static_shared,     columns->dynamic_shared,   columns->bytes,
+        columns->source,    columns->destination,       columns->device,           columns->context,
+        columns->stream,    sheet_column(sheet, "pid"), sheet_column(sheet, "tid")};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        pattern_add_key(pattern, keys[i]);
+    for (size_t i = 0; i < 3; i++) {
+        pattern_add_key(pattern, columns->grid[i]);
+        pattern_add_key(pattern, columns->block[i]);
+    }
+}
+
+void learn_trace_row(struct gpu_tables *tables, size_t index)
+{
+    if (!tables->rows.has_pattern)
+        state_trace_pattern(tables);
+    make_model(&tables->rows, index);
+}
+
+bool take_trace_numbers(const struct scanned_row *row, int64_t shift, int64_t *start, int64_t *end,
+                        int64_t *correlation)
+{
+    const int64_t *numbers = row->numbers;
+    if ((uint64_t)numbers[START_NUMBER] > TIME_LIMIT ||
+        (uint64_t)numbers[DURATION_NUMBER] > (uint64_t)(TIME_LIMIT - numbers[START_NUMBER]))
+        return false;
+    *start = numbers[START_NUMBER] + shift;
+    *end = *start + numbers[DURATION_NUMBER];
+    if (numbers[CORRELATION_NUMBER] != UNKNOWN)
+        *correlation = numbers[CORRELATION_NUMBER];
+    return is_valid_span(*start, *end);
 }
 
 gtl_error *read_summary_row(struct gpu_tables *tables, struct summary_row *row)

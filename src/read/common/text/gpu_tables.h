@@ -2,11 +2,12 @@
 #pragma once
 
 #include "read/common/text/quantity.h"
+#include "read/common/text/row_reader.h"
 
 /* These hold column indexes, with NO_INDEX for a column that the table lacks. */
 struct trace_columns {
     size_t start, duration, correlation, registers, static_shared, dynamic_shared, bytes;
-    size_t source, destination, device, stream;
+    size_t source, destination, device, context, stream;
     size_t grid[3], block[3]; /* the first may hold all three, as "(x y z)" */
 };
 
@@ -29,6 +30,8 @@ struct shares {
 
 struct gpu_tables {
     struct sheet sheet;
+    struct row_reader rows;
+    gtl_error *(*take_line)(void *context);
     struct profile *profile;
     const char *time_unit; /* for columns that state none; or NULL */
     double kilo;           /* bytes in this profiler's KB */
@@ -38,10 +41,13 @@ struct gpu_tables {
     struct shares shares;
 };
 
-/* Calls `take_line` for each line of a file, and notes damaged rows and a cut. */
+/*
+ * Calls `take_line` for each line of a file, and notes damaged rows and a cut. `take_like` is as in
+ * row_reader.h. The context of both is `tables`, which the caller's own state may start with.
+ */
 gtl_error *read_gpu_tables(struct gpu_tables *tables, const char *path,
                            const struct read_request *request,
-                           gtl_error *(*take_line)(void *context), void *context);
+                           gtl_error *(*take_line)(void *context), take_like_fn *take_like);
 
 /* These set `trace` or `summary`, and the sheet's name column, from the current header. */
 void find_trace_columns(struct gpu_tables *tables);
@@ -50,6 +56,15 @@ void find_summary_columns(struct gpu_tables *tables);
 /* These set `outcome`. Their result is valid only for ROW_READ. */
 gtl_error *read_trace_row(struct gpu_tables *tables, struct gpu_op *op);
 gtl_error *read_summary_row(struct gpu_tables *tables, struct summary_row *row);
+
+/*
+ * Call this after a row of a trace was read and stored at `index`. It states the table's pattern,
+ * or makes the row a model. The cells of pid and tid count too.
+ */
+void learn_trace_row(struct gpu_tables *tables, size_t index);
+/* Changes a model's times and correlation id to those of `row`. False if they are not valid. */
+bool take_trace_numbers(const struct scanned_row *row, int64_t shift, int64_t *start, int64_t *end,
+                        int64_t *correlation);
 
 /* Notes the row as a cut if it ends the file without a line end, and otherwise as damaged. */
 void note_damaged_row(const struct sheet *sheet, struct notes *notes);

@@ -5,10 +5,11 @@
 gtl_error *lines_open(struct lines *lines, const char *path, const struct read_request *request)
 {
     *lines = (struct lines){.request = request, .rest = slice_of("")};
+    lines->block_size = request && request->block_size ? request->block_size : BLOCK_SIZE;
     return source_open(path, &lines->source);
 }
 
-static bool has_odd_ends(struct slice text)
+bool has_odd_ends(struct slice text)
 {
     return memchr(text.start, '\r', text.length) || memchr(text.start, '\0', text.length);
 }
@@ -38,21 +39,39 @@ void replace_hard_spaces(struct text *text)
     text_truncate(text, (size_t)(to - text->bytes));
 }
 
+gtl_error *lines_report(struct lines *lines, uint64_t position)
+{
+    uint64_t bytes = position - lines->reported;
+    lines->reported = position;
+    return lines->request ? request_advance(lines->request, bytes) : NULL;
+}
+
+static void split_buffer(struct lines *lines)
+{
+    replace_hard_spaces(&lines->buffer);
+    lines->rest = text_slice(&lines->buffer);
+    lines->has_odd_ends = has_odd_ends(lines->rest);
+}
+
+void lines_go_on_from(struct lines *lines, struct text unread)
+{
+    text_free(&lines->buffer);
+    lines->buffer = unread;
+    split_buffer(lines);
+}
+
 static gtl_error *refill(struct lines *lines)
 {
     if (lines->rest.length > LONGEST_LINE)
         return error_failed("line %zu is longer than the limit of 16 MiB", lines->number + 1);
     /* Reading as much again keeps a long line from costing quadratic time. */
-    size_t wanted = max_size(BLOCK_SIZE, lines->rest.length);
+    size_t wanted = max_size(lines->block_size, lines->rest.length);
     text_drop(&lines->buffer, lines->buffer.length - lines->rest.length);
     TRY(source_read(lines->source, &lines->buffer, wanted));
     lines->is_last_block = lines->buffer.length - lines->rest.length < wanted;
-    replace_hard_spaces(&lines->buffer);
-    lines->rest = text_slice(&lines->buffer);
-    lines->has_odd_ends = has_odd_ends(lines->rest);
-    uint64_t bytes = source_position(lines->source) - lines->reported;
-    lines->reported += bytes;
-    return lines->request ? request_advance(lines->request, bytes) : NULL;
+    lines->refills++;
+    split_buffer(lines);
+    return lines_report(lines, source_position(lines->source));
 }
 
 static const char *find_line_end(const struct lines *lines)
@@ -64,7 +83,7 @@ static const char *find_line_end(const struct lines *lines)
     while (at < end && ((unsigned char)*at > '\r' || (*at != '\n' && *at != '\r' && *at)))
         at++;
     /* The LF of a CR LF may not have been read yet. */
-    return at == end || (at + 1 == end && !lines->is_last_block) ? NULL : at;
+    return at == end || (at + 1 == end && *at == '\r' && !lines->is_last_block) ? NULL : at;
 }
 
 bool lines_next(struct lines *lines, struct slice *line)

@@ -11,6 +11,8 @@ struct lines {
     const struct read_request *request;
     struct text buffer;
     struct slice rest;
+    size_t block_size;
+    size_t refills;
     uint64_t reported;
     bool has_odd_ends; /* the buffer holds a CR or a NUL */
     bool is_last_block;
@@ -30,6 +32,17 @@ gtl_error *lines_close(struct lines *lines);
 
 /* The line is valid until the next call. */
 bool lines_next(struct lines *lines, struct slice *line);
+
+/* Whether the current line is known to be the last. */
+static inline bool is_last_line(const struct lines *lines)
+{
+    return !lines->rest.length && lines->is_last_block;
+}
+
+/* These serve a caller that reads the source itself for a while. `unread` is taken over. */
+gtl_error *lines_report(struct lines *lines, uint64_t position);
+void lines_go_on_from(struct lines *lines, struct text unread);
+bool has_odd_ends(struct slice text);
 
 /* Text that was copied from a web page has no-break spaces. */
 void replace_hard_spaces(struct text *text);

@@ -120,29 +120,35 @@ static bool read_plain_time(const struct sheet *sheet, size_t column, double *ex
     return true;
 }
 
-gtl_error *read_time(const struct sheet *sheet, size_t column, const char *otherwise, double *exact,
-                     int64_t *ns)
+int shift_of_time_unit(struct slice unit)
 {
     static const struct {
         const char *name;
         int shift;
     } units[] = {{"us", 3}, {"ms", 6},   {"ns", 0},   {"s", 9},    {"µs", 3},
                  {"μs", 3}, {"nsec", 0}, {"usec", 3}, {"msec", 6}, {"sec", 9}};
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (slice_is_any_case(unit, units[i].name))
+            return units[i].shift;
+    return -1;
+}
+
+gtl_error *read_time(const struct sheet *sheet, size_t column, const char *otherwise, double *exact,
+                     int64_t *ns)
+{
     if (read_plain_time(sheet, column, exact, ns))
         return NULL;
     struct quantity quantity;
     TRY(read_quantity(sheet, column, &quantity));
     struct slice unit = quantity.unit.length || !otherwise ? quantity.unit : slice_of(otherwise);
-    size_t i = 0;
-    while (quantity.digits.length && i < COUNT_OF(units) && !slice_is_any_case(unit, units[i].name))
-        i++;
-    if (i == COUNT_OF(units))
+    int shift = quantity.digits.length ? shift_of_time_unit(unit) : 0;
+    if (shift < 0)
         return unknown_unit(sheet, column, unit);
     if (ns)
-        *ns = parse_scaled(quantity.digits, units[i].shift);
+        *ns = parse_scaled(quantity.digits, shift);
     if (exact) {
         /* In thousandths, so that a value in whole nanoseconds stays whole. */
-        int64_t fine = parse_scaled(quantity.digits, units[i].shift + 3);
+        int64_t fine = parse_scaled(quantity.digits, shift + 3);
         *exact = fine == UNKNOWN ? NAN : (double)fine / 1000;
     }
     return NULL;

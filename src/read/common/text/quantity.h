@@ -22,6 +22,8 @@ gtl_error *read_time(const struct sheet *sheet, size_t column, const char *other
 /* `kilo` is 1000 or 1024, for units such as KB that tools use for either. */
 gtl_error *read_size(const struct sheet *sheet, size_t column, double kilo, int64_t *bytes);
 
+/* The power of ten that turns `unit` into nanoseconds; -1 if it is not a time. */
+int shift_of_time_unit(struct slice unit);
 /* Bytes in one of `unit`, which may end in "/s"; 0 if it is not a size. */
 double bytes_per_unit(struct slice unit, double kilo);
 

@@ -139,7 +139,7 @@ void sheet_split(struct sheet *sheet)
         split_by(sheet, sheet->separator, false);
 }
 
-static bool is_blank(struct slice line)
+bool is_blank_line(struct slice line)
 {
     for (size_t i = 0; i < line.length; i++)
         if (line.start[i] != ' ' &&
@@ -148,12 +148,19 @@ static bool is_blank(struct slice line)
     return true;
 }
 
-bool sheet_next(struct sheet *sheet)
+bool sheet_next_line(struct sheet *sheet)
 {
     do
         if (sheet->failed || !lines_next(&sheet->lines, &sheet->line))
             return false;
-    while (is_blank(sheet->line));
+    while (is_blank_line(sheet->line));
+    return true;
+}
+
+bool sheet_next(struct sheet *sheet)
+{
+    if (!sheet_next_line(sheet))
+        return false;
     sheet_split(sheet);
     return true;
 }

@@ -38,7 +38,11 @@ struct sheet {
 /* Returns `error`, unless the sheet itself failed; then it frees `error` and returns its own. */
 gtl_error *sheet_close(struct sheet *sheet, gtl_error *error);
 
-/* Moves to the next line that is not blank, and splits it with the current separator. */
+/* Whether it has only spaces, separators and quotes. */
+bool is_blank_line(struct slice line);
+/* Moves to the next line that is not blank. */
+bool sheet_next_line(struct sheet *sheet);
+/* Likewise, and splits it with the current separator. */
 bool sheet_next(struct sheet *sheet);
 void sheet_split(struct sheet *sheet);
 
