@@ -35,6 +35,43 @@ bool series_store(struct series *series, size_t row, double value)
     return series->reals.count > row || vec_push(&series->reals, value);
 }
 
+/* False if it stored nothing, as some value is missing or too large. */
+static bool append_run(struct series *series, struct thousandths run)
+{
+    int32_t *next = series->thousandths.items + series->thousandths.count;
+    int64_t all = 0;
+    for (size_t i = 0; i < run.count; i++) {
+        all |= run.first[i * run.stride];
+        next[i] = (int32_t)run.first[i * run.stride];
+    }
+    series->thousandths.count += all >> 31 ? 0 : run.count;
+    return !(all >> 31);
+}
+
+bool series_store_run(struct series *series, size_t row, struct thousandths run,
+                      size_t expected_rows, size_t *missing)
+{
+    *missing = 0;
+    if (!series->reals.capacity && series->thousandths.count == row) {
+        if (row + run.count > series->thousandths.capacity &&
+            !vec_reserve(&series->thousandths, max_size(expected_rows, row + run.count) - row))
+            return false;
+        if (append_run(series, run))
+            return true;
+    }
+    for (size_t i = 0; i < run.count; i++) {
+        int64_t value = run.first[i * run.stride];
+        int64_t whole = value / 1000;
+        *missing += value == UNKNOWN;
+        /* A large counter must be rounded only once, as it is when its digits are parsed. */
+        if (value != UNKNOWN && !series_append(series, row + i, value) &&
+            !series_store(series, row + i,
+                          value == whole * 1000 ? (double)whole : (double)value / 1000))
+            return false;
+    }
+    return true;
+}
+
 bool series_replace(struct series *series, size_t row, double value)
 {
     if (!series->reals.capacity && isnan(value))
@@ -185,30 +222,61 @@ static gtl_error *find_period_changes(struct track *track)
     return NULL;
 }
 
-gtl_error *track_finish(struct track *track)
+/* The median of a few intervals, which is mostly that of all. 0 for a short track. */
+static int64_t guess_period(const struct track *track)
 {
-    size_t steps = 0;
+    int64_t steps[63];
+    if (track->times.count < 64 * COUNT_OF(steps))
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        int64_t step = step_after(track, i * (track->times.count / 64) + i);
+        size_t at = i;
+        for (; at && steps[at - 1] > step; at--)
+            steps[at] = steps[at - 1];
+        steps[at] = step;
+    }
+    return steps[COUNT_OF(steps) / 2];
+}
+
+/* Of the intervals that are not 0. The rows are in order, and there are `steps` of those. */
+static int64_t median_step(const struct track *track, size_t steps)
+{
     uint64_t in_any = 0;
     uint64_t in_all = UINT64_MAX;
+    for (size_t row = 0; row + 1 < track->times.count; row++) {
+        uint64_t step = (uint64_t)step_after(track, row);
+        in_any |= step;
+        in_all &= step ? step : UINT64_MAX;
+    }
+    int64_t lower = nth_step(track, (steps - 1) / 2, in_all, in_any ^ in_all);
+    int64_t upper = steps % 2 ? lower : nth_step(track, steps / 2, in_all, in_any ^ in_all);
+    return lower + (upper - lower) / 2;
+}
+
+gtl_error *track_finish(struct track *track)
+{
+    int64_t guess = guess_period(track);
+    size_t steps = 0;
+    size_t reaching = 0; /* these two count the intervals from the guess up, and those above it */
+    size_t above = 0;
     int64_t longest = 0;
-    for (size_t row = 1; row < track->times.count; row++) {
-        int64_t step = track->times.items[row] - track->times.items[row - 1];
+    for (size_t row = 0; row + 1 < track->times.count; row++) {
+        int64_t step = step_after(track, row);
         if (step < 0) {
             TRY(sort_rows(track));
             return track_finish(track);
         }
         steps += step > 0;
-        in_any |= (uint64_t)step;
-        in_all &= step ? (uint64_t)step : UINT64_MAX;
+        reaching += step >= guess;
+        above += step > guess;
         longest = max_i64(longest, step);
     }
     if (!steps)
         return NULL;
     /* A profiler samples at one period. Recordings and exported logs come with theirs stated. */
     bool may_change_period = track->is_monitored || track->period;
-    int64_t lower = nth_step(track, (steps - 1) / 2, in_all, in_any ^ in_all);
-    int64_t upper = steps % 2 ? lower : nth_step(track, steps / 2, in_all, in_any ^ in_all);
-    track->period = max_i64(track->period, lower + (upper - lower) / 2);
+    bool is_median = guess > 0 && 2 * reaching > steps && 2 * above < steps;
+    track->period = max_i64(track->period, is_median ? guess : median_step(track, steps));
     if (may_change_period)
         TRY(find_period_changes(track));
     track->has_pauses = is_pause(longest, track->period);

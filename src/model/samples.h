@@ -95,6 +95,20 @@ static inline bool series_append(struct series *series, size_t row, int64_t thou
     return true;
 }
 
+/* Values in thousandths that are `stride` apart. None is negative, unless it is UNKNOWN. */
+struct thousandths {
+    const int64_t *first;
+    size_t count;
+    size_t stride;
+};
+
+/*
+ * Stores them from `row` on, and counts the UNKNOWN ones in `missing`. If the series must grow, it
+ * grows to `expected_rows`. False when out of memory.
+ */
+bool series_store_run(struct series *series, size_t row, struct thousandths run,
+                      size_t expected_rows, size_t *missing);
+
 /* Finds or adds a series; NULL when out of memory. Adding a series may move the others. */
 struct series *track_series(struct track *track, string_id metric, double scale);
 /* NULL if the track lacks the metric. */

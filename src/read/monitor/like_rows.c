@@ -1,13 +1,15 @@
 /*
  * This file adds the rows that differ from a model only in their readings and their time of day
  * (see row_reader.h). The numbers of a pattern are those of `fields.metrics`, in thousandths, and
- * then the time.
+ * then the time. A model is only the number of a track, from 1, or 0 for `unassigned`.
  */
 #include "read/monitor/monitor.h"
 
-/* A model is a run of `log->models`: these two, and the index of each metric's series or NO_INDEX.
+/*
+ * A track's numbers wait until there are this many rows. Adding to all series in turn would be
+ * slow, as their ends compete for the same few lines of the cache.
  */
-enum { MODEL_TRACK, MODEL_MISSING_VALUES, MODEL_SERIES };
+#define WAITING_ROWS 64
 
 static void add_metric(struct log *log, const struct metric_field *field)
 {
@@ -42,14 +44,18 @@ static void state_pattern(struct log *log)
     const struct fields *fields = &log->fields;
     size_t dropped = log->dropped_cells;
     struct row_pattern *pattern = start_pattern(&log->rows, sheet->headings.count + dropped);
-    log->models.count = 0;
     pattern->has_quotes = memchr(sheet->line.start, '"', sheet->line.length);
     for (size_t i = 0; i < fields->metrics.count; i++)
         add_metric(log, &fields->metrics.items[i]);
     if (fields->time != NO_INDEX)
         add_time(log);
-    const size_t keys[] = {fields->date,   fields->index, fields->uuid, fields->bus,
-                           fields->serial, fields->host,  fields->name};
+    const size_t keys[] = {fields->date,
+                           fields->index,
+                           fields->uuid,
+                           fields->bus,
+                           fields->serial,
+                           fields->host,
+                           fields->index == NO_INDEX ? fields->name : NO_INDEX};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         pattern_add_key(pattern, keys[i] + dropped);
     for (size_t i = 0; i < fields->limit_count; i++)
@@ -62,25 +68,36 @@ static void state_pattern(struct log *log)
             pattern_add_key(pattern, i + dropped);
 }
 
-/* The series that took a value of the metric from the track's last row; or NO_INDEX. */
-static uint32_t series_that_took(const struct track *track, string_id metric)
+static struct series *series_of(struct track *track, string_id metric)
 {
-    for (uint32_t i = 0; i < track->series.count; i++)
+    for (size_t i = 0; i < track->series.count; i++)
         if (track->series.items[i].metric == metric)
-            return isnan(stored_value(&track->series.items[i], track->rows - 1)) ? NO_INDEX : i;
-    return NO_INDEX;
+            return &track->series.items[i];
+    return NULL;
 }
 
-/* Whether the general way stores the field's plain numbers as they stand, with or without a unit.
- */
-static bool is_stored_plainly(const struct log *log, const struct metric_field *field,
-                              const struct series *series)
+/* Whether the general way took the number as it stands, and nothing from any other cell. */
+static bool was_stored_plainly(const struct log *log, struct track *track,
+                               const struct metric_field *field, int64_t number)
 {
+    const struct series *series = series_of(track, field->metric);
+    if (!series || isnan(stored_value(series, track->rows - 1)))
+        return number == UNKNOWN;
     struct slice unit = log->sheet.headings.items[field->column].unit;
-    return scale_of_unit(field, unit) == series->scale;
+    return number != UNKNOWN && scale_of_unit(field, unit) == series->scale;
 }
 
-gtl_error *learn_log_row(struct log *log, const struct track *track)
+static size_t model_of(const struct log *log, const struct track *track)
+{
+    return track == &log->unassigned ? 0 : (size_t)(track - log->profile->tracks.items) + 1;
+}
+
+static struct track *track_of(struct log *log, size_t model)
+{
+    return model ? &log->profile->tracks.items[model - 1] : &log->unassigned;
+}
+
+gtl_error *learn_log_row(struct log *log, struct track *track)
 {
     const struct scanned_row *row = log->rows.candidate;
     size_t count = log->fields.metrics.count;
@@ -92,57 +109,75 @@ gtl_error *learn_log_row(struct log *log, const struct track *track)
         (track == &log->unassigned && log->names.count < MOST_POLLED_NAMES) ||
         (log->fields.time != NO_INDEX && row->numbers[count] == UNKNOWN))
         return NULL;
-    CHECK_ALLOC(vec_reserve(&log->models, MODEL_SERIES + count));
-    uint32_t *model = log->models.items + log->models.count;
-    model[MODEL_TRACK] =
-        track == &log->unassigned ? NO_INDEX : (uint32_t)(track - log->profile->tracks.items);
-    model[MODEL_MISSING_VALUES] = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct metric_field *field = &log->fields.metrics.items[i];
-        uint32_t series = model[MODEL_SERIES + i] = series_that_took(track, field->metric);
-        if ((series == NO_INDEX) != (row->numbers[i] == UNKNOWN) ||
-            (series != NO_INDEX && !is_stored_plainly(log, field, &track->series.items[series])))
+    for (size_t i = 0; i < count; i++)
+        if (!was_stored_plainly(log, track, &log->fields.metrics.items[i], row->numbers[i]))
             return NULL;
-        model[MODEL_MISSING_VALUES] += series == NO_INDEX && field->is_main;
-    }
-    make_model(&log->rows, log->models.count);
-    log->models.count += MODEL_SERIES + count;
+    size_t model = model_of(log, track);
+    CHECK_ALLOC(vec_extend_to(&log->waiting, model + 1) &&
+                vec_reserve(&log->waiting.items[model].numbers, WAITING_ROWS * count));
+    make_model(&log->rows, model);
     return NULL;
 }
 
-static bool store_thousandths(struct series *series, size_t row, int64_t thousandths)
+/* How many rows the track is likely to end with. Growing straight to that saves page faults. */
+static size_t expected_rows(const struct log *log, const struct track *track)
 {
-    /* Up to 2^53 this is the double that the digits give. */
-    double value = thousandths >> 53
-                       ? (double)(thousandths / 1000) + (double)(thousandths % 1000) / 1000
-                       : (double)thousandths / 1000;
-    return series_store(series, row, value);
+    const struct lines *lines = &log->sheet.lines;
+    if (lines->reported < MIB)
+        return track->rows;
+    double growth = 1.1 * (double)source_size(lines->source) / (double)lines->reported;
+    return (size_t)fmin((double)track->rows * fmax(growth, 1), NO_INDEX / 2);
 }
 
-bool take_like_log_row(void *context, uint32_t index, const struct scanned_row *row)
+void store_waiting_rows(struct log *log, struct track *track)
+{
+    size_t model = model_of(log, track);
+    if (model >= log->waiting.count || !log->waiting.items[model].rows)
+        return;
+    struct waiting_rows *waiting = &log->waiting.items[model];
+    size_t count = log->fields.metrics.count;
+    size_t expected = expected_rows(log, track);
+    if (track->times.count && track->times.count + WAITING_ROWS > track->times.capacity)
+        log->sheet.failed |= !vec_reserve(&track->times, expected - track->rows);
+    for (size_t i = 0; i < count; i++) {
+        const struct metric_field *field = &log->fields.metrics.items[i];
+        struct series *series = series_of(track, field->metric);
+        size_t missing = waiting->rows;
+        struct thousandths run = {waiting->numbers.items + i, waiting->rows, count};
+        log->sheet.failed |=
+            series && !series_store_run(series, track->rows - run.count, run, expected, &missing);
+        notes_count(&log->profile->notes, NOTE_MISSING_VALUES,
+                    field->is_main ? (int64_t)missing : 0);
+    }
+    waiting->rows = 0;
+}
+
+void forget_models(struct log *log)
+{
+    for (size_t model = 0; model < log->waiting.count; model++) {
+        store_waiting_rows(log, track_of(log, model));
+        vec_free(&log->waiting.items[model].numbers);
+    }
+    vec_free(&log->waiting);
+    drop_pattern(&log->rows);
+}
+
+bool take_like_log_row(void *context, uint32_t model, const struct scanned_row *row)
 {
     struct log *log = context;
     if (log->is_broken)
         return false;
-    const uint32_t *model = log->models.items + index;
-    struct track *track = model[MODEL_TRACK] == NO_INDEX
-                              ? &log->unassigned
-                              : &log->profile->tracks.items[model[MODEL_TRACK]];
+    struct track *track = track_of(log, model);
+    struct waiting_rows *waiting = &log->waiting.items[model];
     const size_t count = log->fields.metrics.count;
-    const size_t rows = track->rows;
-    bool is_stored = true;
-    for (size_t i = 0; i < count; i++) {
-        if (model[MODEL_SERIES + i] == NO_INDEX)
-            continue;
-        struct series *series = &track->series.items[model[MODEL_SERIES + i]];
-        if (!series_append(series, rows, row->numbers[i]))
-            is_stored &= store_thousandths(series, rows, row->numbers[i]);
-    }
-    if (log->fields.time != NO_INDEX)
-        is_stored &= vec_push(&track->times, log_clock_follow(&log->clock, row->numbers[count]));
+    for (size_t i = 0, first = waiting->rows * count; i < count; i++)
+        waiting->numbers.items[first + i] = row->numbers[i];
+    if (log->fields.time != NO_INDEX &&
+        !vec_push(&track->times, log_clock_follow(&log->clock, row->numbers[count])))
+        log->sheet.failed = true;
     track->rows++;
-    log->sheet.failed |= !is_stored;
-    notes_count(&log->profile->notes, NOTE_MISSING_VALUES, model[MODEL_MISSING_VALUES]);
-    *last_cell_length(log, track) = row->last_cell_length;
+    log->last_cell_length[model - (model > 0)] = row->last_cell_length;
+    if (++waiting->rows == WAITING_ROWS)
+        store_waiting_rows(log, track);
     return true;
 }

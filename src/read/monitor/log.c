@@ -66,7 +66,7 @@ static bool starts_row(struct log *log, int64_t *time, int64_t *index)
                            sheet_cell(sheet, fields->time));
     /* Models stand for rows of the clock's date. */
     if (log->clock.day != day)
-        drop_pattern(&log->rows);
+        forget_models(log);
     return *time != UNKNOWN || (has_values(log) && (sheet->cells.count == sheet->headings.count ||
                                                     sheet->lines.may_be_cut));
 }
@@ -75,7 +75,8 @@ static bool starts_row(struct log *log, int64_t *time, int64_t *index)
 static bool is_whole(struct log *log, const struct track *track)
 {
     const struct sheet *sheet = &log->sheet;
-    size_t *previous = last_cell_length(log, track);
+    size_t *previous =
+        &log->last_cell_length[track == &log->unassigned ? 0 : track - log->profile->tracks.items];
     struct slice last = sheet_cell(sheet, sheet->headings.count - 1);
     bool is_doubtful = sheet->lines.may_be_cut && last.length < *previous &&
                        !any_pattern_matches("*%|*B|*W|*Hz|*]", last);
@@ -132,6 +133,7 @@ gtl_error *take_row(struct log *log, int64_t time, int64_t index)
     note_damaged_row(sheet, &log->profile->notes);
     /* Where only the order of rows identifies their GPUs, a lost row must keep its place. */
     track = &log->unassigned;
+    store_waiting_rows(log, track);
     if (track->rows && !is_last_line(&sheet->lines)) {
         CHECK_ALLOC(!track->times.count ||
                     vec_push(&track->times, time == UNKNOWN ? *vec_last(&track->times) : time));
@@ -175,7 +177,7 @@ static gtl_error *take_header(struct log *log, enum monitor monitor)
     log->in_table = monitor == log->monitor;
     text_truncate(&log->header, 0);
     text_truncate(&log->line_below, 0);
-    drop_pattern(&log->rows);
+    forget_models(log);
     log->follows_header = true;
     if (!log->in_table) {
         log->profile->notes.counts[NOTE_SECOND_LOG] = 1;
@@ -210,7 +212,7 @@ static gtl_error *take_cells(struct log *log)
         if (slice_is(sheet_cell(sheet, 0), "#"))
             drop_first_cell(log);
         sheet_take_units(sheet);
-        drop_pattern(&log->rows);
+        forget_models(log);
         text_truncate(&log->line_below, 0);
         text_add_slice(&log->line_below, sheet->line);
         return find_fields(sheet, log->monitor, log->request->parts, log->profile, &log->fields);
@@ -326,7 +328,9 @@ static gtl_error *take_lines(struct log *log, bool stops_at_first_row)
     } else {
         log->rows =
             (struct row_reader){&log->sheet, log, take_line, .take_like = take_like_log_row};
-        TRY(read_rows(&log->rows));
+        gtl_error *error = read_rows(&log->rows);
+        forget_models(log);
+        TRY(error);
     }
     return log->is_broken ? take_broken_row(log, log->joined_row.length) : NULL;
 }
@@ -482,11 +486,11 @@ static gtl_error *open_log(struct log *log, const struct read_request *request, 
 
 static gtl_error *close_log(struct log *log, gtl_error *error)
 {
+    forget_models(log);
     text_free(&log->header);
     text_free(&log->line_above);
     text_free(&log->line_below);
     text_free(&log->joined_row);
-    vec_free(&log->models);
     vec_free(&log->fields.metrics);
     vec_free(&log->names);
     vec_free(&log->restarts);
@@ -502,7 +506,7 @@ static gtl_error *read_with(take_lines_fn *take, const struct read_request *requ
     gtl_error *error = open_log(&log, request, take, profile);
     if (!error)
         error = take(&log, false);
-    if (!error)
+    if (!error && !log.sheet.failed)
         error = finish_log(&log);
     return close_log(&log, error);
 }

@@ -124,7 +124,12 @@ struct log {
     bool is_broken;
     bool follows_header;
     size_t dropped_cells; /* from the front of the current line */
-    VEC(uint32_t) models; /* see like_rows.c */
+    /* By model (see like_rows.c): the last rows of a track, whose numbers are not yet stored. */
+    VEC(struct waiting_rows {
+        size_t rows;
+        VEC(int64_t) numbers;
+    })
+    waiting;
     bool has_given_columns;
     bool is_of_tables; /* nvidia-smi's, which are run by hand more often than in a loop */
     bool is_of_job;    /* it has only a few of those, among a program's output */
@@ -157,13 +162,6 @@ gtl_error *read_tegrastats(const struct read_request *request, struct profile *p
 gtl_error *take_query_fields(struct log *log, const char *fields);
 /* Adds the sheet's cells as a sample, or notes them as damaged. Either number may be UNKNOWN. */
 gtl_error *take_row(struct log *log, int64_t time, int64_t index);
-/* Of the latest row of the track. */
-static inline size_t *last_cell_length(struct log *log, const struct track *track)
-{
-    return &log->last_cell_length[track == &log->unassigned ? 0
-                                                            : track - log->profile->tracks.items];
-}
-
 /* Ends the track's row, whose values are stored. */
 gtl_error *end_row(struct log *log, struct track *track, int64_t time);
 
@@ -171,8 +169,12 @@ gtl_error *end_row(struct log *log, struct track *track, int64_t time);
 gtl_error *store_values(struct log *log, struct track *track);
 
 /* Call this once the current row is the last of `track`. It states a pattern, or makes a model. */
-gtl_error *learn_log_row(struct log *log, const struct track *track);
+gtl_error *learn_log_row(struct log *log, struct track *track);
 take_like_fn take_like_log_row;
+/* Call this before anything else adds a row to the track. */
+void store_waiting_rows(struct log *log, struct track *track);
+/* Call this before the columns change, and after the last row. It stores all waiting rows. */
+void forget_models(struct log *log);
 
 /* Notes the current line, on which the driver says that it cannot reach a GPU. */
 void note_lost_gpu(struct log *log);

@@ -92,8 +92,9 @@ gtl_error *store_values(struct log *log, struct track *track)
     if (!log->fields.has_chosen_power) {
         choose_power_field(&log->sheet, log->profile, &log->fields);
         if (log->fields.has_chosen_power)
-            drop_pattern(&log->rows);
+            forget_models(log);
     }
+    store_waiting_rows(log, track);
     raise_limits(log, track);
     return store_metrics(log, track);
 }

@@ -53,5 +53,5 @@ struct scanned_rows {
     size_t stride; /* words in each row */
 };
 
-/* `text` ends in an LF, and is followed by TEXT_PADDING bytes. False when out of memory. */
+/* `text` ends in an LF, with 8 bytes before it and TEXT_PADDING after. False when out of memory. */
 bool scan_rows(const struct row_pattern *pattern, struct slice text, struct scanned_rows *rows);

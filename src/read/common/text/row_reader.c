@@ -65,9 +65,9 @@ static gtl_error *read_block(void *context, size_t index, bool *is_last)
     struct text *buffer = &block->buffer;
     struct text *unfinished = &reading->unfinished;
     text_truncate(buffer, 0);
-    CHECK_ALLOC(text_reserve(buffer, CACHE_LINE + unfinished->length + reading->block_size));
+    CHECK_ALLOC(text_reserve(buffer, 2 * CACHE_LINE + unfinished->length + reading->block_size));
     /* The kernel copies fastest to the start of a cache line. */
-    size_t lead = -((uintptr_t)buffer->bytes + unfinished->length) % CACHE_LINE;
+    size_t lead = CACHE_LINE + -((uintptr_t)buffer->bytes + unfinished->length) % CACHE_LINE;
     text_repeat(buffer, " ", lead);
     text_add_slice(buffer, text_slice(unfinished));
     TRY(source_read(reading->source, buffer, reading->block_size));
