@@ -223,7 +223,7 @@ void profile_prefer_timeline(struct profile *profile)
         profile->call_summaries.count = 0;
     if (profile->ranges.count)
         profile->range_summaries.count = 0;
-    if (profile->ops.count == profile->op_summaries.count)
+    if (!profile->op_summaries.count || profile->ops.count == profile->op_summaries.count)
         return;
     size_t kept = 0;
     for (size_t i = 0; i < profile->ops.count; i++)

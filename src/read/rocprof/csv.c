@@ -58,11 +58,11 @@ struct csv {
     struct rocprof *rocprof;
     struct profile *profile;
     struct sheet sheet;
+    struct row_reader reader;
     gtl_error *error; /* of the first cell that could not be read */
     enum content content;
     size_t columns[COLUMN_COUNT];
     size_t rows;
-    bool is_done;       /* its other rows are not needed */
     bool skips_kernels; /* another file of the run gave them */
     int64_t gpus;       /* in the table of agents so far */
     VEC(struct counter_column) counters;
@@ -73,6 +73,13 @@ struct csv {
     /* The configuration is worked out once for each spelling of its cells. */
     struct pool config_texts;
     VEC(uint32_t) configs;
+    /* What the general way made of the rows that are models (see row_reader.h). */
+    VEC(struct model {
+        struct gpu_op op;
+        int64_t queue;
+        struct region region;
+    })
+    models;
     double total;       /* these two are the sum of the statistics, and the least that */
     double least_total; /* their percentages allow */
 };
@@ -237,6 +244,69 @@ static gtl_error *complete_op(struct csv *csv, struct gpu_op *op)
     return NULL;
 }
 
+enum { START_NUMBER, END_NUMBER, CORRELATION_NUMBER };
+
+static void state_pattern(struct csv *csv)
+{
+    struct row_pattern *pattern = start_pattern(&csv->reader, csv->sheet.headings.count);
+    csv->models.count = 0;
+    pattern->has_quotes = true;
+    for (enum csv_column column = 0; column < COLUMN_COUNT; column++) {
+        if (column >= COLUMN_START && column <= COLUMN_CORRELATION)
+            pattern_add_number(pattern, csv->columns[column], (struct pattern_number){0});
+        else if (column != COLUMN_DISPATCH)
+            pattern_add_key(pattern, csv->columns[column]);
+    }
+}
+
+/* Call this for a row that was read. A survey reads too few rows to gain by it. */
+static gtl_error *learn_row(struct csv *csv, struct model model)
+{
+    if (csv->rocprof->survey || csv->reader.is_done)
+        return NULL;
+    if (!csv->reader.has_pattern)
+        state_pattern(csv);
+    if (!csv->reader.candidate)
+        return NULL;
+    make_model(&csv->reader, csv->models.count);
+    CHECK_ALLOC(vec_push(&csv->models, model));
+    return NULL;
+}
+
+static bool take_like(void *context, uint32_t index, const struct scanned_row *row)
+{
+    struct csv *csv = context;
+    int64_t start = row->numbers[START_NUMBER];
+    int64_t end = row->numbers[END_NUMBER];
+    bool has_id = csv->columns[COLUMN_CORRELATION] != NO_INDEX;
+    int64_t correlation = has_id ? row->numbers[CORRELATION_NUMBER] : UNKNOWN;
+    if (start == UNKNOWN || end == UNKNOWN || (has_id && correlation == UNKNOWN))
+        return false;
+    gtl_error *error;
+    if (csv->content == CONTENT_REGIONS) {
+        struct region region = csv->models.items[index].region;
+        region.start = start;
+        region.end = end;
+        region.correlation = correlation;
+        error = add_region(csv->rocprof, region);
+    } else {
+        struct gpu_op op = csv->models.items[index].op;
+        op.start = start;
+        op.end = end;
+        op.correlation = correlation;
+        error = add_work(csv->rocprof, op, csv->models.items[index].queue);
+    }
+    csv->rows++;
+    csv->sheet.failed |= error != NULL; /* those can only run out of memory */
+    return true;
+}
+
+static gtl_error *add_work_of_row(struct csv *csv, struct gpu_op op, int64_t queue)
+{
+    TRY(learn_row(csv, (struct model){.op = op, .queue = queue}));
+    return add_work(csv->rocprof, op, queue);
+}
+
 /* Without a line end, a value that is shorter than the one above it may have lost digits. */
 static void check_last_value(struct csv *csv, size_t column)
 {
@@ -266,7 +336,7 @@ static gtl_error *take_dispatch(struct csv *csv)
     if (csv->rows == 1 && !has_counter_value(csv))
         csv->counters.count = 0;
     if (!csv->counters.count && csv->columns[COLUMN_START] != NO_INDEX)
-        return csv->skips_kernels ? NULL : add_work(csv->rocprof, op, number(csv, COLUMN_QUEUE));
+        return csv->skips_kernels ? NULL : add_work_of_row(csv, op, number(csv, COLUMN_QUEUE));
     TRY(count_dispatch(csv->rocprof, &op, &group));
     for (size_t i = 0; i < csv->counters.count; i++)
         TRY(add_counter(csv->rocprof, group, (int64_t)csv->rows, csv->counters.items[i].name,
@@ -309,7 +379,7 @@ static gtl_error *take_activity(struct csv *csv)
     if (op.kind == OP_KERNEL && csv->skips_kernels)
         return NULL;
     TRY(complete_op(csv, &op));
-    return add_work(csv->rocprof, op, UNKNOWN);
+    return add_work_of_row(csv, op, UNKNOWN);
 }
 
 static gtl_error *take_region(struct csv *csv)
@@ -322,13 +392,17 @@ static gtl_error *take_region(struct csv *csv)
     if (rocprof->survey)
         rocprof->survey->spans_run |= csv->kind == REGION_CALL;
     /* Even then its first row is read, as it names the process. */
-    csv->is_done = !rocprof->survey && csv->columns[COLUMN_GUID] == NO_INDEX &&
-                   !(rocprof->parts & (PART_CALLS | PART_RANGES | PART_FIRST_EVENT));
-    return add_region(
-        rocprof, (struct region){
-                     number(csv, COLUMN_START), number(csv, COLUMN_END),
-                     number(csv, COLUMN_CORRELATION), number(csv, COLUMN_TID), process_of_row(csv),
-                     profile_add_text(csv->profile, cell(csv, COLUMN_NAME)), csv->kind});
+    csv->reader.is_done = !rocprof->survey && csv->columns[COLUMN_GUID] == NO_INDEX &&
+                          !(rocprof->parts & (PART_CALLS | PART_RANGES | PART_FIRST_EVENT));
+    struct region region = {number(csv, COLUMN_START),
+                            number(csv, COLUMN_END),
+                            number(csv, COLUMN_CORRELATION),
+                            number(csv, COLUMN_TID),
+                            process_of_row(csv),
+                            profile_add_text(csv->profile, cell(csv, COLUMN_NAME)),
+                            csv->kind};
+    TRY(learn_row(csv, (struct model){.region = region}));
+    return add_region(rocprof, region);
 }
 
 /* The most by which a printed percentage can differ from the true one. */
@@ -383,6 +457,7 @@ static gtl_error *take_agent(struct csv *csv)
 static gtl_error *take_header(struct csv *csv, enum content content)
 {
     struct sheet *sheet = &csv->sheet;
+    drop_pattern(&csv->reader);
     csv->content = content;
     csv->counters.count = 0;
     intmap_free(&csv->counted);
@@ -446,17 +521,19 @@ static bool is_row_of_totals(const struct csv *csv)
                                              parse_real(cell(csv, COLUMN_TOTAL)) == csv->total);
 }
 
-static gtl_error *take_line(struct csv *csv)
+static gtl_error *take_line(void *context)
 {
+    struct csv *csv = context;
     static gtl_error *(*const takers[CONTENT_UNREAD + 1])(struct csv *) = {
         [CONTENT_DISPATCHES] = take_dispatch, [CONTENT_ACTIVITY] = take_activity,
         [CONTENT_COUNTERS] = take_counter,    [CONTENT_REGIONS] = take_region,
         [CONTENT_COPIES] = take_activity,     [CONTENT_STATISTICS] = take_statistic,
         [CONTENT_AGENTS] = take_agent};
     struct sheet *sheet = &csv->sheet;
+    sheet_split(sheet);
     if (!is_row(csv) || csv->content == CONTENT_UNREAD) {
         enum content content = (enum content)sheet_try_header(sheet, SEPARATORS, recognise);
-        csv->is_done = content == CONTENT_UNREAD;
+        csv->reader.is_done = content == CONTENT_UNREAD;
         if (content)
             return take_header(csv, content);
         if (csv->content && may_be_lost_row(sheet))
@@ -485,7 +562,7 @@ static gtl_error *survey_tail(struct csv *csv)
     gtl_error *error =
         source_read_at(all.source, &tail, SURVEYED_TAIL, source_size(all.source) - SURVEYED_TAIL);
     csv->sheet.lines = lines_of(text_slice(&tail));
-    for (sheet_next(&csv->sheet); !error && sheet_next(&csv->sheet);)
+    for (sheet_next_line(&csv->sheet); !error && sheet_next_line(&csv->sheet);)
         error = take_line(csv);
     csv->sheet.lines = all;
     text_free(&tail);
@@ -498,11 +575,12 @@ static gtl_error *read_table(struct csv *csv)
     const struct source *source = csv->sheet.lines.source;
     bool may_skip = survey && !survey->is_whole && source_is_plain(source) &&
                     source_size(source) > 16 * SURVEYED_TAIL;
-    while (!csv->is_done && sheet_next(&csv->sheet)) {
+    while (may_skip && !csv->reader.is_done && sheet_next_line(&csv->sheet)) {
         TRY(take_line(csv));
-        if (may_skip && csv->rows == SURVEYED_ROWS && csv->content != CONTENT_STATISTICS)
+        if (csv->rows == SURVEYED_ROWS && csv->content != CONTENT_STATISTICS)
             return survey_tail(csv);
     }
+    TRY(read_rows(&csv->reader));
     if (survey)
         survey->is_whole = true;
     struct notes *notes = &csv->profile->notes;
@@ -510,7 +588,7 @@ static gtl_error *read_table(struct csv *csv)
         !notes->counts[NOTE_DAMAGED_EVENT])
         notes_add(notes, NOTE_CUT, 1, "its percentages show that it had more rows");
     notes->counts[NOTE_CUT] |=
-        !csv->is_done && !notes->counts[NOTE_CUT] && (source_was_cut(source) || !csv->rows);
+        !csv->reader.is_done && !notes->counts[NOTE_CUT] && (source_was_cut(source) || !csv->rows);
     return NULL;
 }
 
@@ -520,6 +598,7 @@ static gtl_error *read_file(struct rocprof *rocprof, const char *path,
 {
     struct csv csv = {rocprof, rocprof->profile, .skips_kernels = rocprof->kernel_count};
     size_t first_statistic = rocprof->statistics.count;
+    csv.reader = (struct row_reader){&csv.sheet, &csv, take_line, .take_like = take_like};
     gtl_error *error = lines_open(&csv.sheet.lines, path, request);
     if (!error)
         error = read_table(&csv);
@@ -531,6 +610,7 @@ static gtl_error *read_file(struct rocprof *rocprof, const char *path,
     intmap_free(&csv.counted);
     pool_free(&csv.config_texts);
     vec_free(&csv.configs);
+    vec_free(&csv.models);
     return sheet_close(&csv.sheet, error);
 }
 
@@ -552,7 +632,8 @@ static gtl_error *check_contents(const struct rocprof *rocprof, unsigned content
 gtl_error *read_csv(struct rocprof *rocprof, const struct read_request *request)
 {
     unsigned contents = 0;
-    struct read_request companion = {.advance = request->advance, .context = request->context};
+    struct read_request companion = {
+        .threads = request->threads, .advance = request->advance, .context = request->context};
     for (const struct input_file *file = request->companions; file; file = file->next_companion)
         TRY(error_at(file->name, read_file(rocprof, file->path, &companion, &contents)));
     TRY(read_file(rocprof, request->path, request, &contents));

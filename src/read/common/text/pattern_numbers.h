@@ -55,6 +55,15 @@ static ALWAYS_INLINE uint64_t take_fraction(const char **at, size_t *places)
     return value_of_digits(first_bytes(digits, *places));
 }
 
+/* Takes off a cell's quotes, or the space that follows a separator. */
+static ALWAYS_INLINE struct slice bare_cell(struct slice cell)
+{
+    if (cell.start[0] == '"')
+        return (struct slice){cell.start + 1, cell.length - 2};
+    return cell.start[0] == ' ' && cell.length ? (struct slice){cell.start + 1, cell.length - 1}
+                                               : cell;
+}
+
 static ALWAYS_INLINE int64_t plain_number(struct slice cell, const struct pattern_number *form)
 {
     const char *at = cell.start;
@@ -113,56 +122,69 @@ static ALWAYS_INLINE int64_t number_suffix(struct slice *cell)
 }
 
 /*
- * The numbers of a column are mostly short, with the same decimals and unit. Reading those takes no
- * branch, so compilers do it for several rows at once. The words line up with a number, or a unit,
- * that ends in their last byte.
+ * The cells of a column mostly hold short numbers with the same decimals, and the same text around
+ * them. Reading those takes no branch, so compilers do it for several rows at once.
  */
 struct short_form {
-    size_t unit_length;
-    uint64_t unit_mask;
-    uint64_t unit;
-    uint64_t fewest_bytes;
-    uint64_t zeros;        /* the characters of such a number whose digits are all 0 */
+    uint64_t lead_bits; /* of a space or quote before the number */
+    uint64_t lead;
+    uint64_t lead_mask;
+    uint64_t ending; /* a unit or quote, at the top of a word */
+    uint64_t ending_mask;
+    uint64_t other_bytes;  /* in both */
+    uint64_t fewest_bytes; /* in the number */
+    uint64_t most_bytes;
+    /* These line up with a number at the top of a word. */
+    uint64_t zeros;        /* its characters if all digits are 0 */
     uint64_t headroom;     /* by how much each byte's greatest value falls short of 0x7f */
     uint64_t before_point; /* a mask */
-    uint32_t factor;
+    uint64_t factor;
 };
 
-/* Takes the form from a cell. False if that is no such number. */
+/* Takes the form from a cell, which still has its quotes. False if that is no such number. */
 static inline bool find_short_form(struct slice cell, const struct pattern_number *number,
                                    struct short_form *form)
 {
-    if (plain_number(cell, number) == UNKNOWN)
+    struct slice bare = bare_cell(cell);
+    if (plain_number(bare, number) == UNKNOWN)
         return false;
-    size_t unit_length = is_digit(slice_end(cell)[-1]) ? 0 : strlen(number->unit);
-    size_t length = cell.length - unit_length;
-    const char *point = memchr(cell.start, '.', length);
-    size_t places = point ? length - (size_t)(point + 1 - cell.start) : 0;
-    if (length > 8 || places > number->shift)
+    size_t lead = (size_t)(bare.start - cell.start);
+    size_t length = strspn(bare.start, "0123456789.");
+    size_t ending = cell.length - lead - length;
+    const char *point = memchr(bare.start, '.', length);
+    size_t places = point ? length - (size_t)(point + 1 - bare.start) : 0;
+    if (lead + length > 8 || ending > 7 || places > number->shift)
         return false;
     uint64_t at_point = point ? (uint64_t)1 << 8 * (7 - places) : 0;
-    uint64_t unit_mask = ~(UINT64_MAX >> 8 * unit_length);
-    *form = (struct short_form){unit_length,
-                                unit_mask,
-                                load_word(slice_end(cell) - sizeof unit_mask) & unit_mask,
-                                .fewest_bytes = point ? places + 2 : 1,
-                                .zeros = EACH_BYTE('0') ^ at_point * ('0' ^ '.'),
-                                .headroom = EACH_BYTE(0x7f - 9) + at_point * 9,
-                                .before_point = point ? at_point - 1 : 0,
-                                .factor = (uint32_t)tens[number->shift - places]};
+    uint64_t ending_mask = ~(UINT64_MAX >> 8 * ending);
+    *form =
+        (struct short_form){.lead_bits = 8 * lead,
+                            .lead = first_bytes(load_word(cell.start), lead),
+                            .lead_mask = first_bytes(UINT64_MAX, lead),
+                            .ending = load_word(slice_end(cell) - sizeof ending_mask) & ending_mask,
+                            .ending_mask = ending_mask,
+                            .other_bytes = lead + ending,
+                            .fewest_bytes = point ? places + 2 : 1,
+                            .most_bytes = 8 - lead,
+                            .zeros = EACH_BYTE('0') ^ at_point * ('0' ^ '.'),
+                            .headroom = EACH_BYTE(0x7f - 9) + at_point * 9,
+                            .before_point = point ? at_point - 1 : 0,
+                            .factor = tens[number->shift - places]};
     return true;
 }
 
-/* `word` starts with the number, which has `length` bytes. `ending` ends with the cell. */
-static ALWAYS_INLINE int64_t short_number(uint64_t word, uint64_t length, uint64_t ending,
+/* Takes the first and the last eight bytes of a cell, and its length. */
+static ALWAYS_INLINE int64_t short_number(uint64_t start, uint64_t ending, uint64_t cell_length,
                                           const struct short_form *form)
 {
+    uint64_t length = cell_length - form->other_bytes;
     uint64_t unused_bits = -(8 * length) & 63;
-    uint64_t digits = (word ^ form->zeros >> unused_bits) << unused_bits;
+    uint64_t digits = (start >> form->lead_bits ^ form->zeros >> unused_bits) << unused_bits;
     uint64_t faults = (((digits + form->headroom) | digits) & EACH_BYTE(0x80)) |
-                      ((length - form->fewest_bytes) | (8 - length)) >> 63 |
-                      ((ending & form->unit_mask) ^ form->unit);
+                      ((length - form->fewest_bytes) | (form->most_bytes - length)) >> 63 |
+                      ((start & form->lead_mask) ^ form->lead) |
+                      ((ending & form->ending_mask) ^ form->ending);
     digits = (digits & ~form->before_point) | (digits & form->before_point) << 8;
-    uint64_t value = (uint64_t)(uint32_t)value_of_digits(digits) * form->factor;
+    uint64_t value = value_of_digits(digits) * (uint32_t)form->factor;
     return faults ? UNKNOWN : (int64_t)value;
 }

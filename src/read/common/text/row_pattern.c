@@ -19,6 +19,8 @@ void pattern_add_number(struct row_pattern *pattern, size_t cell, struct pattern
         pattern->numbers[pattern->number_count++] = number;
 }
 
+#define NEVER_INLINE __attribute__((noinline)) /* these loops need all registers */
+
 /* The scanner is compiled once for each way of telling cells apart, with and without AVX2. */
 struct variant {
     enum { SEPARATED, QUOTED, WORDS } layout;
@@ -47,16 +49,10 @@ static ALWAYS_INLINE uint64_t between_quotes(uint64_t quotes)
     return quotes;
 }
 
-/* A row's edges are the offsets of each word's start and end, or else of the byte before the row,
- * of each separator and of the row's end. */
-static ALWAYS_INLINE size_t edges_in_row(struct variant variant, size_t cells)
-{
-    return variant.layout == WORDS ? 2 * cells : cells + 1;
-}
-
 /*
- * Finds the edges of the line at `offset`, and returns its first control character. Returns NULL
- * for the wrong number of cells, or for a quote that does not enclose a whole cell.
+ * Finds the edges of the line at `offset`: where each word starts and ends, or else the byte before
+ * the line, each separator and the line's end. Returns that end, which is the first control
+ * character; or NULL if there are not `count` edges, or a quote does not enclose a whole cell.
  */
 static ALWAYS_INLINE const char *find_edges(struct variant variant, char separator,
                                             const char *text, uint32_t offset, uint32_t *edges,
@@ -104,30 +100,37 @@ enum { BATCH_ROWS = 64, BATCH_EDGES = 4096 };
 /* Rows that fit the pattern are reduced a column at a time, which keeps each loop short. */
 struct batch {
     const char *text;
+    bool has_words;
     size_t count;
     size_t edges_in_row;
-    struct scanned_row **rows;
-    uint64_t *keys;
-    uint32_t *edges;
+    struct scanned_row *rows[BATCH_ROWS];
+    uint64_t keys[BATCH_ROWS];
+    uint32_t edges[BATCH_EDGES + MASK_BYTES + 4];
 };
 
-static ALWAYS_INLINE struct slice cells_between(struct variant variant, const char *text,
-                                                const uint32_t *edges, size_t first, size_t last)
+/* Goes through one cell, or a run of cells, in each row of a batch. */
+struct column_cursor {
+    const char *text;
+    const uint32_t *edges; /* from the one at its start */
+    size_t width;          /* in edges, as is the stride */
+    size_t stride;
+    uint32_t skip; /* 1 if that edge is a separator */
+};
+
+static ALWAYS_INLINE struct column_cursor column_of(const struct batch *batch, size_t first,
+                                                    size_t last)
 {
-    uint32_t start = variant.layout == WORDS ? edges[2 * first] : edges[first] + 1;
-    uint32_t end = variant.layout == WORDS ? edges[2 * last + 1] : edges[last + 1];
-    return (struct slice){text + start, end - start};
+    size_t step = batch->has_words ? 2 : 1;
+    return (struct column_cursor){batch->text, batch->edges + step * first,
+                                  step * (last - first) + 1, batch->edges_in_row,
+                                  !batch->has_words};
 }
 
-/* Without its quotes, or the space that follows a separator. */
-static ALWAYS_INLINE struct slice cell_at(struct variant variant, const char *text,
-                                          const uint32_t *edges, size_t index)
+static ALWAYS_INLINE struct slice text_in_row(struct column_cursor column, size_t row)
 {
-    struct slice cell = cells_between(variant, text, edges, index, index);
-    if (variant.layout == QUOTED && cell.start[0] == '"')
-        return (struct slice){cell.start + 1, cell.length - 2};
-    bool is_spaced = variant.layout != WORDS && cell.start[0] == ' ';
-    return (struct slice){cell.start + is_spaced, cell.length - is_spaced};
+    const uint32_t *edges = column.edges + row * column.stride;
+    uint32_t start = edges[0] + column.skip;
+    return (struct slice){column.text + start, edges[column.width] - start};
 }
 
 static ALWAYS_INLINE uint64_t mix(uint64_t key, uint64_t word)
@@ -151,8 +154,7 @@ static ALWAYS_INLINE uint64_t add_to_key(uint64_t key, struct slice text, uint64
 #define PLACE_STEP 0xc2b2ae3d27d4eb4fU
 
 /* Neighbouring cells of the key are hashed as one text. */
-static ALWAYS_INLINE void hash_keys(struct variant variant, const struct row_pattern *pattern,
-                                    struct batch *batch)
+static NEVER_INLINE void hash_keys(const struct row_pattern *pattern, struct batch *batch)
 {
     for (size_t first = 0, last; first < pattern->cells; first = last + 1) {
         last = first;
@@ -160,57 +162,43 @@ static ALWAYS_INLINE void hash_keys(struct variant variant, const struct row_pat
             continue;
         while (last + 1 < pattern->cells && pattern->is_key[last + 1])
             last++;
-        const uint32_t *edges = batch->edges;
-        for (size_t row = 0; row < batch->count; row++, edges += batch->edges_in_row)
-            batch->keys[row] =
-                add_to_key(batch->keys[row],
-                           cells_between(variant, batch->text, edges, first, last), PLACE_STEP);
+        struct column_cursor column = column_of(batch, first, last);
+        for (size_t row = 0, count = batch->count; row < count; row++)
+            batch->keys[row] = add_to_key(batch->keys[row], text_in_row(column, row), PLACE_STEP);
     }
 }
 
-/* Leaves UNKNOWN for the cells that are not like the first row's, and returns false if any. */
-static ALWAYS_INLINE bool read_short_numbers(struct variant variant, const struct batch *batch,
-                                             size_t index, struct short_form form,
-                                             int64_t numbers[BATCH_ROWS])
-{
-    uint64_t words[BATCH_ROWS];
-    uint64_t lengths[BATCH_ROWS];
+/* The first and the last eight bytes of each cell of a column, and its length. */
+struct cell_words {
+    uint64_t starts[BATCH_ROWS];
     uint64_t endings[BATCH_ROWS];
-    const uint32_t *edges = batch->edges;
-    for (size_t row = 0; row < batch->count; row++, edges += batch->edges_in_row) {
-        struct slice cell = cell_at(variant, batch->text, edges, index);
-        words[row] = load_word(cell.start);
-        lengths[row] = cell.length - form.unit_length;
-        endings[row] = load_word(slice_end(cell) - sizeof *endings);
+    uint64_t lengths[BATCH_ROWS];
+};
+
+static NEVER_INLINE void gather_words(const struct batch *batch, size_t cell,
+                                      struct cell_words *words)
+{
+    struct column_cursor column = column_of(batch, cell, cell);
+    for (size_t row = 0, count = batch->count; row < count; row++) {
+        struct slice text = text_in_row(column, row);
+        words->starts[row] = load_word(text.start);
+        words->endings[row] = load_word(slice_end(text) - sizeof(uint64_t));
+        words->lengths[row] = text.length;
     }
-    int64_t all = 0;
-    for (size_t row = 0; row < batch->count; row++)
-        all |= numbers[row] = short_number(words[row], lengths[row], endings[row], &form);
-    return all >= 0;
 }
 
-static ALWAYS_INLINE void read_numbers(struct variant variant, struct pattern_number form,
-                                       enum number_form kind, size_t index, struct batch *batch)
+static ALWAYS_INLINE void read_cells(struct pattern_number form, size_t index, struct batch *batch,
+                                     const int64_t *known)
 {
-    int64_t numbers[BATCH_ROWS];
-    struct short_form brief;
-    bool are_short =
-        kind == PLAIN_NUMBER &&
-        find_short_form(cell_at(variant, batch->text, batch->edges, form.cell), &form, &brief);
-    if (are_short && read_short_numbers(variant, batch, form.cell, brief, numbers)) {
-        for (size_t row = 0; row < batch->count; row++)
-            batch->rows[row]->numbers[index] = numbers[row];
-        return;
-    }
-    for (size_t row = 0; row < batch->count; row++) {
-        int64_t number = are_short ? numbers[row] : UNKNOWN;
+    struct column_cursor column = column_of(batch, form.cell, form.cell);
+    for (size_t row = 0, count = batch->count; row < count; row++) {
+        int64_t number = known ? known[row] : UNKNOWN;
         if (number == UNKNOWN) {
-            const uint32_t *edges = batch->edges + row * batch->edges_in_row;
-            struct slice cell = cell_at(variant, batch->text, edges, form.cell);
-            number = kind == PLAIN_NUMBER  ? plain_number(cell, &form)
-                     : kind == TIME_OF_DAY ? time_of_day(&cell, &form)
-                                           : number_suffix(&cell);
-            if (number == UNKNOWN || kind != PLAIN_NUMBER)
+            struct slice cell = bare_cell(text_in_row(column, row));
+            number = form.form == PLAIN_NUMBER  ? plain_number(cell, &form)
+                     : form.form == TIME_OF_DAY ? time_of_day(&cell, &form)
+                                                : number_suffix(&cell);
+            if (number == UNKNOWN || form.form != PLAIN_NUMBER)
                 batch->keys[row] = add_to_key(batch->keys[row], cell,
                                               PLACE_STEP * (2 * index + 2 + (number == UNKNOWN)));
         }
@@ -218,19 +206,44 @@ static ALWAYS_INLINE void read_numbers(struct variant variant, struct pattern_nu
     }
 }
 
-static ALWAYS_INLINE void reduce_batch(struct variant variant, const struct row_pattern *pattern,
-                                       struct batch *batch)
+/* Stores one of the pattern's numbers in each row. Some may be `known` already; else it is NULL. */
+static NEVER_INLINE void read_column(struct pattern_number form, size_t index, struct batch *batch,
+                                     const int64_t *known)
 {
-    hash_keys(variant, pattern, batch);
+    /* NOLINTBEGIN(bugprone-branch-clone): each is compiled for its case */
+    if (known && form.form == PLAIN_NUMBER)
+        read_cells(form, index, batch, known);
+    else if (form.form == PLAIN_NUMBER)
+        read_cells(form, index, batch, NULL);
+    else if (form.form == TIME_OF_DAY)
+        read_cells(form, index, batch, NULL);
+    else
+        read_cells(form, index, batch, NULL);
+    /* NOLINTEND(bugprone-branch-clone) */
+}
+
+static ALWAYS_INLINE void reduce_batch(const struct row_pattern *pattern, struct batch *batch)
+{
+    const size_t count = batch->count;
+    hash_keys(pattern, batch);
     for (size_t i = 0; i < pattern->number_count; i++) {
-        if (pattern->numbers[i].form == PLAIN_NUMBER)
-            read_numbers(variant, pattern->numbers[i], PLAIN_NUMBER, i, batch);
-        else if (pattern->numbers[i].form == TIME_OF_DAY)
-            read_numbers(variant, pattern->numbers[i], TIME_OF_DAY, i, batch);
-        else
-            read_numbers(variant, pattern->numbers[i], NUMBER_SUFFIX, i, batch);
+        const struct pattern_number *number = &pattern->numbers[i];
+        struct short_form form;
+        struct cell_words words;
+        int64_t known[BATCH_ROWS];
+        bool are_short =
+            number->form == PLAIN_NUMBER &&
+            find_short_form(text_in_row(column_of(batch, number->cell, number->cell), 0), number,
+                            &form);
+        if (are_short) {
+            gather_words(batch, number->cell, &words);
+            for (size_t row = 0; row < count; row++)
+                known[row] =
+                    short_number(words.starts[row], words.endings[row], words.lengths[row], &form);
+        }
+        read_column(*number, i, batch, are_short ? known : NULL);
     }
-    for (size_t row = 0; row < batch->count; row++)
+    for (size_t row = 0; row < count; row++)
         batch->rows[row]->key = (int64_t)(batch->keys[row] | 1);
 }
 
@@ -239,9 +252,8 @@ static ALWAYS_INLINE uint32_t fill_batch(struct variant variant, const struct ro
                                          struct slice text, uint32_t offset, struct batch *batch,
                                          struct scanned_rows *rows)
 {
-    const size_t cells = pattern->cells;
     const size_t stride = rows->stride;
-    const size_t edge_count = edges_in_row(variant, cells);
+    const size_t edge_count = batch->edges_in_row;
     const char separator = pattern->separator;
     int64_t *next = rows->words.items + rows->words.count;
     uint32_t *edges = batch->edges;
@@ -250,8 +262,13 @@ static ALWAYS_INLINE uint32_t fill_batch(struct variant variant, const struct ro
          left--, next += stride) {
         struct scanned_row *row = (struct scanned_row *)next;
         const char *end = find_edges(variant, separator, text.start, offset, edges, edge_count);
-        struct slice last = end ? cell_at(variant, text.start, edges, cells - 1) : slice_of("");
-        end = end && *end == '\r' ? end + 1 : end;
+        struct slice last = slice_of("");
+        if (end) {
+            last = bare_cell(text_in_row((struct column_cursor){text.start, edges + edge_count - 2,
+                                                                1, 0, variant.layout != WORDS},
+                                         0));
+            end += *end == '\r';
+        }
         /* The general way does not count empty cells at the end. */
         if (last.length && *end == '\n' && last.start[0] != ' ' && slice_end(last)[-1] != ' ') {
             row->last_cell_length = (uint32_t)last.length;
@@ -265,42 +282,39 @@ static ALWAYS_INLINE uint32_t fill_batch(struct variant variant, const struct ro
         row->end = offset = (uint32_t)(end + 1 - text.start);
     }
     batch->count = count;
-    batch->edges_in_row = edge_count;
     rows->words.count = (size_t)(next - rows->words.items);
     return offset;
 }
 
-static ALWAYS_INLINE bool scan_variant(struct variant variant, const struct row_pattern *pattern,
-                                       struct slice text, struct scanned_rows *rows)
+static ALWAYS_INLINE bool scan_text(bool is_wide, const struct row_pattern *pattern,
+                                    struct slice text, struct scanned_rows *rows)
 {
-    struct scanned_row *fitting[BATCH_ROWS];
-    uint64_t keys[BATCH_ROWS];
-    uint32_t edges[BATCH_EDGES + MASK_BYTES + 4];
-    struct batch batch = {text.start, .rows = fitting, .keys = keys, .edges = edges};
+    struct batch batch;
+    batch.text = text.start;
+    batch.has_words = pattern->separator == BY_WORDS;
+    batch.edges_in_row = batch.has_words ? 2 * pattern->cells : pattern->cells + 1;
     for (uint32_t offset = 0; offset < text.length;) {
         if (!vec_reserve(&rows->words, BATCH_ROWS * rows->stride))
             return false;
-        offset = fill_batch(variant, pattern, text, offset, &batch, rows);
+        if (batch.has_words)
+            offset =
+                fill_batch((struct variant){WORDS, is_wide}, pattern, text, offset, &batch, rows);
+        else if (pattern->has_quotes)
+            offset =
+                fill_batch((struct variant){QUOTED, is_wide}, pattern, text, offset, &batch, rows);
+        else
+            offset = fill_batch((struct variant){SEPARATED, is_wide}, pattern, text, offset, &batch,
+                                rows);
         if (batch.count)
-            reduce_batch(variant, pattern, &batch);
+            reduce_batch(pattern, &batch);
     }
     return true;
-}
-
-static ALWAYS_INLINE bool scan_layout(bool is_wide, const struct row_pattern *pattern,
-                                      struct slice text, struct scanned_rows *rows)
-{
-    if (pattern->separator == BY_WORDS)
-        return scan_variant((struct variant){WORDS, is_wide}, pattern, text, rows);
-    if (pattern->has_quotes)
-        return scan_variant((struct variant){QUOTED, is_wide}, pattern, text, rows);
-    return scan_variant((struct variant){SEPARATED, is_wide}, pattern, text, rows);
 }
 
 WITH_WIDE_VECTORS static bool scan_wide(const struct row_pattern *pattern, struct slice text,
                                         struct scanned_rows *rows)
 {
-    return scan_layout(true, pattern, text, rows);
+    return scan_text(true, pattern, text, rows);
 }
 
 bool scan_rows(const struct row_pattern *pattern, struct slice text, struct scanned_rows *rows)
@@ -310,5 +324,5 @@ bool scan_rows(const struct row_pattern *pattern, struct slice text, struct scan
     if (!pattern->cells)
         return true;
     return has_wide_vectors() ? scan_wide(pattern, text, rows)
-                              : scan_layout(false, pattern, text, rows);
+                              : scan_text(false, pattern, text, rows);
 }

@@ -99,7 +99,8 @@ static gtl_error *scan_block(void *context, size_t index)
 static gtl_error *take_lines_until(struct row_reader *reader, const char *end)
 {
     struct sheet *sheet = reader->sheet;
-    while (sheet->lines.rest.start < end && lines_next(&sheet->lines, &sheet->line))
+    while (!reader->is_done && sheet->lines.rest.start < end &&
+           lines_next(&sheet->lines, &sheet->line))
         if (!is_blank_line(sheet->line))
             TRY(reader->take_line(reader->context));
     CHECK_ALLOC(!sheet->failed);
@@ -129,7 +130,7 @@ static gtl_error *take_scanned_rows(struct row_reader *reader, const struct scan
         TRY(take_lines_until(reader, text.start + row->end));
         reader->candidate = NULL;
         taken = row->end;
-        if (reader->pattern_serial != serial)
+        if (reader->pattern_serial != serial || reader->is_done)
             break;
     }
     lines->rest = slice_between(text.start + taken, slice_end(text));
@@ -143,6 +144,8 @@ static gtl_error *take_block(void *context, size_t index)
     struct block *block = &reading->blocks[index % reading->window];
     struct lines *lines = &reader->sheet->lines;
     lines->rest = block->text;
+    if (reader->is_done)
+        return NULL;
     if (block->pattern_serial != reader->pattern_serial) {
         copy_pattern(reader, block);
         CHECK_ALLOC(scan_rows(&block->pattern, block->text, &block->rows));
@@ -188,7 +191,7 @@ gtl_error *read_rows(struct row_reader *reader)
     size_t tried_at = 0; /* so that text without LFs is tried only once for each refill */
     while (!error && !reader->is_done && sheet_next_line(sheet)) {
         error = reader->take_line(reader->context);
-        if (error || !reader->pattern.cells || sheet->lines.is_last_block ||
+        if (error || reader->is_done || !reader->pattern.cells || sheet->lines.is_last_block ||
             sheet->lines.may_be_cut || sheet->lines.refills == tried_at)
             continue;
         error = read_blocks(reader);

@@ -22,7 +22,7 @@ struct row_reader {
     /* Reads the sheet's line, which is not blank and not yet split. */
     gtl_error *(*take_line)(void *context);
     take_like_fn *take_like;
-    bool is_done; /* set by a reader that has stated no pattern, to skip the remaining lines */
+    bool is_done; /* the reader sets this to skip the remaining lines */
 
     /* During `take_line`, a row whose key has no model yet; otherwise NULL. */
     const struct scanned_row *candidate;
