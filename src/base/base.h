@@ -69,7 +69,7 @@ gtl_error *error_at(const char *place, gtl_error *error);
 /*
  * The block functions allocate memory whose owner remembers its size. Large blocks use huge pages
  * and grow without copying: with 4 KiB pages, page faults cost as much as parsing does. When out of
- * memory they return NULL, and leave `block` as it was.
+ * memory, or past the memory limit, they return NULL, and leave `block` as it was.
  */
 void *block_zeroed(size_t size);
 void *block_grow(void *block, size_t size, size_t new_size);

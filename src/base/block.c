@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/base.h"
+#include "base/memory_limit.h"
 
 #define HUGE_PAGE (2 * MIB)
 
@@ -36,12 +36,22 @@ static char *map_aligned(size_t size)
     return area + lead;
 }
 
-void *block_zeroed(size_t size)
+/* What a block takes of the memory limit. */
+static size_t footprint(size_t size)
 {
-    return is_mapped(size) ? map_aligned(size) : calloc(max_size(size, 1), 1);
+    return is_mapped(size) ? whole_pages(size) : size;
 }
 
-void *block_grow(void *block, size_t size, size_t new_size)
+void *block_zeroed(size_t size)
+{
+    if (!memory_take(footprint(size)))
+        return NULL;
+    void *block = is_mapped(size) ? map_aligned(size) : calloc(max_size(size, 1), 1);
+    memory_give_back(block ? 0 : footprint(size));
+    return block;
+}
+
+static void *move_to_larger(void *block, size_t size, size_t new_size)
 {
     if (!is_mapped(new_size))
         return realloc(block, new_size);
@@ -59,8 +69,23 @@ void *block_grow(void *block, size_t size, size_t new_size)
     return grown;
 }
 
+void *block_grow(void *block, size_t size, size_t new_size)
+{
+    size_t extra = footprint(new_size) - footprint(size);
+    if (is_mapped(size) && !extra)
+        return block;
+    if (!memory_take(extra))
+        return NULL;
+    void *grown = move_to_larger(block, size, new_size);
+    memory_give_back(grown ? 0 : extra);
+    return grown;
+}
+
 void block_free(void *block, size_t size)
 {
+    if (!block)
+        return;
+    memory_give_back(footprint(size));
     if (is_mapped(size))
         munmap(block, whole_pages(size));
     else

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/arena.h"
+#include "base/memory_limit.h"
 
 #define STACK_SIZE (8 * MIB) /* the demangler recurses deeply */
 
@@ -13,6 +14,7 @@ struct outcome {
 
 struct shared {
     const struct pipeline *pipeline;
+    struct memory_limit *limit;
     pthread_mutex_t claiming; /* taken before `lock` */
     pthread_mutex_t lock;     /* guards the rest */
     pthread_cond_t progressed;
@@ -81,6 +83,7 @@ static void *work(void *argument)
     const struct pipeline *pipeline = shared->pipeline;
     size_t item;
     gtl_error *error;
+    share_memory_limit(shared->limit);
     while (claim_item(shared, &item, &error)) {
         if (!error)
             error = pipeline->produce(pipeline->context, item);
@@ -100,6 +103,7 @@ gtl_error *pipeline_run(const struct pipeline *pipeline)
     pthread_t *helpers = arena_array(&arena, pthread_t, threads);
     struct shared shared = {
         .pipeline = pipeline,
+        .limit = current_memory_limit(),
         .claiming = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .progressed = PTHREAD_COND_INITIALIZER,

@@ -45,7 +45,19 @@ size_t usable_cpus(void)
     return (size_t)min_i64(max_i64(count, 1), lowest_limit("cpu.max"));
 }
 
+int64_t resident_memory(void)
+{
+    char text[128];
+    read_small_file("/proc/self/statm", text, sizeof text);
+    return max_i64(number_after(text, " "), 0) * sysconf(_SC_PAGESIZE);
+}
+
 int64_t usable_memory(void)
 {
-    return min_i64(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), lowest_limit("memory.max"));
+    char text[256];
+    read_small_file("/proc/meminfo", text, sizeof text);
+    int64_t kib = number_after(text, "MemAvailable:");
+    int64_t available =
+        kib > 0 ? kib * (int64_t)KIB : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    return min_i64(available, lowest_limit("memory.max") - resident_memory());
 }

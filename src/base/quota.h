@@ -5,7 +5,9 @@
 
 /* Respects the process's CPU affinity and the CPU quotas of its control groups. */
 size_t usable_cpus(void);
-/* In bytes: the machine's memory, or the limit of a control group if that is lower. */
+/* The bytes that the process has in RAM. */
+int64_t resident_memory(void);
+/* The bytes by which it can grow: what the machine has available, or its control group allows. */
 int64_t usable_memory(void);
 
 /*

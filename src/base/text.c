@@ -2,10 +2,18 @@
 
 #include <stdlib.h>
 
+#include "base/memory_limit.h"
 #include "base/utf8.h"
+
+/* Short texts are outside the memory limit, so that its error can still be written. */
+static size_t footprint(size_t capacity)
+{
+    return capacity < 16 * KIB ? 0 : capacity;
+}
 
 void text_free(struct text *text)
 {
+    memory_give_back(footprint(text->capacity));
     free(text->bytes);
     *text = (struct text){0};
 }
@@ -15,8 +23,10 @@ bool text_reserve(struct text *text, size_t extra)
     size_t needed = text->length + extra + TEXT_PADDING;
     if (text->bytes && needed <= text->capacity)
         return true;
-    size_t capacity = max_size(needed, 2 * text->capacity);
-    char *bytes = realloc(text->bytes, capacity);
+    size_t capacity = max_size(needed, memory_next_size(text->capacity));
+    char *bytes = memory_take(footprint(capacity) - footprint(text->capacity))
+                      ? realloc(text->bytes, capacity)
+                      : NULL;
     if (!bytes) {
         text->failed = true;
         return false;
@@ -32,7 +42,7 @@ bool text_reserve_aligned(struct text *text, size_t size)
     if (text->bytes)
         return text_reserve(text, size);
     size_t capacity = (size + TEXT_PADDING + CACHE_LINE) & ~(CACHE_LINE - 1);
-    text->bytes = aligned_alloc(CACHE_LINE, capacity);
+    text->bytes = memory_take(footprint(capacity)) ? aligned_alloc(CACHE_LINE, capacity) : NULL;
     text->capacity = text->bytes ? capacity : 0;
     text_truncate(text, 0);
     return text->bytes;

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "base/memory_limit.h"
+
 #define LARGEST_PAGE (2 * MIB)
 
 void discard_bytes(void *start, void *end)
@@ -16,7 +18,8 @@ bool vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
     if (needed >= NO_INDEX)
         return false;
-    size_t grown = min_size(max_size(max_size(needed, 2 * *capacity), 4), NO_INDEX - 1);
+    size_t grown = memory_next_size(*capacity * item_size) / item_size;
+    grown = min_size(max_size(max_size(needed, grown), 4), NO_INDEX - 1);
     void *block;
     memcpy(&block, items, sizeof block);
     block = block_grow(block, *capacity * item_size, grown * item_size);

@@ -15,7 +15,7 @@ const gtl_option run_options[RUN_OPTION_COUNT] = {
     [RUN_THREADS] =
         TEXT_OPTION("threads", "N", "use at most N threads (default: the CPUs allowed)"),
     [RUN_MAX_MEMORY] =
-        TEXT_OPTION("max-memory", "SIZE", "refuse what takes more to read (default: half of all)"),
+        TEXT_OPTION("max-memory", "SIZE", "stop before taking more (default: 90% of what is free)"),
     [RUN_COLUMNS] = {"columns", "LIST", "the fields of an nvidia-smi log that has no header",
                      .kind = GTL_OPTION_LIST},
     [RUN_GPUS] =

@@ -154,7 +154,7 @@ gtl_error *gtl_run_print(gtl_run *run, const gtl_table *table, const gtl_output 
     if (!error)
         error = writer.output.format > GTL_FORMAT_MARKDOWN
                     ? error_usage("a table is written as text, csv, json or md")
-                    : print_table(run, table, &writer);
+                    : WITHIN_LIMIT(&run->memory, print_table(run, table, &writer));
     writer_free(&writer);
     return error;
 }
@@ -169,7 +169,7 @@ static gtl_error *write_document(gtl_run *run, gtl_query *query, struct writer *
     return error ? error : writer_add_notes(writer, &run->notes);
 }
 
-gtl_error *gtl_run_write(gtl_run *run, gtl_query *query, const gtl_output *output)
+static gtl_error *write_answer(gtl_run *run, gtl_query *query, const gtl_output *output)
 {
     TRY(gtl_run_prepare(run));
     for (size_t i = 0; i < run->asked.count; i++) {
@@ -187,6 +187,11 @@ gtl_error *gtl_run_write(gtl_run *run, gtl_query *query, const gtl_output *outpu
         return error;
     }
     return error_usage("the query belongs to another run");
+}
+
+gtl_error *gtl_run_write(gtl_run *run, gtl_query *query, const gtl_output *output)
+{
+    return WITHIN_LIMIT(&run->memory, write_answer(run, query, output));
 }
 
 gtl_error *gtl_run_save(gtl_run *run, gtl_query *query, const char *path)

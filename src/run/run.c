@@ -14,6 +14,8 @@
 
 #define MOST_THREADS 1024
 #define MOST_GPUS 1024
+#define CACHE_MARGIN 32 /* a profile can be half this many times the size of its compressed file \
+                         */
 
 static void sign(gtl_run *run, const char *text)
 {
@@ -101,6 +103,7 @@ static gtl_error *set_run_option(gtl_run *run, enum run_option option, const cha
         return NULL;
     case RUN_MAX_MEMORY:
         run->memory.most = parse_bytes(slice_of(value));
+        run->is_memory_given = true;
         return run->memory.most > 0
                    ? NULL
                    : error_usage("--max-memory takes a size, as in 8GB, not '%s'", value);
@@ -257,10 +260,12 @@ static gtl_error *prepare(gtl_run *run)
         sign(run, class_names[run->rules.list.items[i].op_class]);
         sign(run, run->rules.list.items[i].patterns);
     }
-    memory_limit_start(&run->memory);
     if (!run->threads)
         run->threads = usable_cpus();
     TRY(plan_make(run));
+    /* A cache has more of each file read than the queries need, and keeps it all. */
+    if (run->is_memory_given && run->plan.total_bytes > (uint64_t)run->memory.most / CACHE_MARGIN)
+        run->read_options.cache = NULL;
     TRY(load_counters(run));
     /* Files are told apart by their GPU work, whatever the question. */
     run->needs |= run->plan.units.count > 1 ? PART_OPS : 0;
@@ -291,7 +296,7 @@ gtl_error *gtl_run_prepare(gtl_run *run)
     if (run->stage != RUN_OPEN)
         return require_stage(run, RUN_PREPARED);
     run->stage = RUN_PREPARED;
-    return end_on_error(run, prepare(run));
+    return end_on_error(run, WITHIN_LIMIT(&run->memory, prepare(run)));
 }
 
 static bool is_file(const char *path, const struct stat *status)
@@ -342,6 +347,17 @@ size_t gtl_run_unit_count(const gtl_run *run)
     return run->plan.units.count;
 }
 
+static gtl_error *serialise_unit(gtl_run *run, size_t unit, struct text *serialised)
+{
+    struct reduction reduction = {0};
+    gtl_error *error = run_one_unit(run, unit, &reduction);
+    if (!error)
+        error = reduction_serialise(&reduction, run->signature, serialised);
+    reduction_free(&reduction);
+    memory_give_back(serialised->capacity); /* it becomes the caller's */
+    return error;
+}
+
 gtl_error *gtl_run_reduce(gtl_run *run, size_t unit, void **bytes, size_t *size)
 {
     TRY(gtl_run_prepare(run));
@@ -349,12 +365,8 @@ gtl_error *gtl_run_reduce(gtl_run *run, size_t unit, void **bytes, size_t *size)
         return error_usage("a listing has no reduction");
     if (unit >= run->plan.units.count)
         return error_usage("there is no unit %zu", unit);
-    struct reduction reduction = {0};
     struct text serialised = {0};
-    gtl_error *error = run_one_unit(run, unit, &reduction);
-    if (!error)
-        error = reduction_serialise(&reduction, run->signature, &serialised);
-    reduction_free(&reduction);
+    gtl_error *error = WITHIN_LIMIT(&run->memory, serialise_unit(run, unit, &serialised));
     if (error)
         text_free(&serialised);
     *bytes = serialised.bytes;
@@ -362,17 +374,22 @@ gtl_error *gtl_run_reduce(gtl_run *run, size_t unit, void **bytes, size_t *size)
     return error;
 }
 
-gtl_error *gtl_run_merge(gtl_run *run, const void *bytes, size_t size)
+static gtl_error *merge_serialised(gtl_run *run, struct slice bytes)
 {
-    TRY(gtl_run_prepare(run));
     struct reduction reduction;
     gtl_error *error = reduction_init(&reduction, run->shapes.items, run->shapes.count);
     if (!error)
-        error = reduction_deserialise(&reduction, run->signature, (struct slice){bytes, size});
+        error = reduction_deserialise(&reduction, run->signature, bytes);
     if (!error)
         error = end_on_error(run, reduction_merge(&run->merged, &reduction));
     reduction_free(&reduction);
     return error;
+}
+
+gtl_error *gtl_run_merge(gtl_run *run, const void *bytes, size_t size)
+{
+    TRY(gtl_run_prepare(run));
+    return WITHIN_LIMIT(&run->memory, merge_serialised(run, (struct slice){bytes, size}));
 }
 
 static gtl_error *finish_queries(gtl_run *run)
@@ -406,7 +423,7 @@ static gtl_error *check_writers(const gtl_run *run)
     return NULL;
 }
 
-gtl_error *gtl_run_finish(gtl_run *run)
+static gtl_error *finish(gtl_run *run)
 {
     TRY(gtl_run_prepare(run));
     TRY(check_writers(run));
@@ -434,12 +451,22 @@ gtl_error *gtl_run_finish(gtl_run *run)
     return order_notes(&run->notes);
 }
 
-gtl_error *gtl_run_execute(gtl_run *run)
+static gtl_error *execute(gtl_run *run)
 {
     TRY(gtl_run_prepare(run));
     TRY(check_writers(run));
     TRY(end_on_error(run, run_all_units(run)));
     return gtl_run_finish(run);
+}
+
+gtl_error *gtl_run_finish(gtl_run *run)
+{
+    return WITHIN_LIMIT(&run->memory, finish(run));
+}
+
+gtl_error *gtl_run_execute(gtl_run *run)
+{
+    return WITHIN_LIMIT(&run->memory, execute(run));
 }
 
 const gtl_table *gtl_run_notes(const gtl_run *run)

@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 
+#include "base/memory_limit.h"
 #include "query/analysis.h"
 #include "read/duplicates.h"
 
@@ -19,12 +20,6 @@ struct plan {
     struct stat standard_input; /* if it is an input */
     struct pool names;
     struct arena arena;
-};
-
-struct memory_limit {
-    int64_t most;     /* bytes by which the process may grow; 0 for the default */
-    int64_t at_start; /* resident bytes */
-    int64_t next_look;
 };
 
 /* A query that the user asked, as opposed to one that another builds on. */
@@ -72,7 +67,8 @@ struct gtl_run {
     struct selection selection;
     struct read_options read_options;
     size_t threads;
-    struct memory_limit memory;
+    struct memory_limit memory; /* a base works within that of its run */
+    bool is_memory_given;
     uint64_t signature; /* a hash of everything that decides what a reduction holds */
 
     struct rules rules;
@@ -114,10 +110,6 @@ void plan_free(struct plan *plan);
 struct input_file *plan_file(const struct plan *plan, const char *name);
 /* Whether the file with this status is a profile in the plan, read or not. */
 bool plan_holds(const struct plan *plan, const struct stat *status, bool makes_export);
-
-void memory_limit_start(struct memory_limit *limit);
-/* Any thread may call this. It measures only every 10 ms, so calls are cheap. */
-gtl_error *memory_limit_check(struct memory_limit *limit);
 
 /* Parses --sort, --top and --show, and keeps a listing from gathering rows that --top drops. */
 gtl_error *prepare_table_options(struct asked *asked);

@@ -20,7 +20,7 @@ struct job {
 
 gtl_error *run_advance(gtl_run *run, uint64_t bytes)
 {
-    TRY(memory_limit_check(&run->memory));
+    TRY(memory_check());
     if (!run->progress)
         return NULL;
     pthread_mutex_lock(&run->progress_lock);

@@ -14,7 +14,7 @@
 
 /* Larger recordings get no figures, so that the prompt is back in a second or two. */
 #define LARGEST_SUMMARISED (200 * MIB)
-#define MOST_MEMORY "256MB" /* for reading, which millions of names would pass */
+#define MOST_MEMORY "512MB" /* which millions of names would pass */
 #define MOST_LINES 4
 
 struct stock {

@@ -1,0 +1,56 @@
+/*
+ * A memory limit makes allocations fail before Linux would kill the process. It is in force on the
+ * thread that entered it and on that thread's pipelines, so runs in one process have a limit each.
+ *
+ * Two figures must stay within it. One is the memory that blocks and large texts hold, which is
+ * known before it is touched. The other is the growth of the process's resident memory, which also
+ * shows what libraries take and what malloc wastes.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/base.h"
+
+/* A zeroed limit is the default one. */
+struct memory_limit {
+    int64_t most; /* this and the other sizes are in bytes */
+    int64_t held;
+    bool is_passed;       /* once set, it stays set */
+    pthread_mutex_t lock; /* guards the rest */
+    int64_t grown;
+    struct memory_reading {
+        int64_t resident, held;
+        uint64_t turns; /* how often any limit had been entered or left */
+    } last;
+    int64_t next_reading; /* on the monotonic clock */
+};
+
+/* False if a limit is in force already, which then stays in force. */
+bool memory_limit_enter(struct memory_limit *limit);
+/* Returns `error`, unless the limit was passed: any failure may have followed from that. */
+gtl_error *memory_limit_leave(bool has_entered, gtl_error *error);
+
+/* Makes a call that returns an error with the limit in force. */
+#define WITHIN_LIMIT(limit, call)                     \
+    __extension__({                                   \
+        bool has_entered = memory_limit_enter(limit); \
+        memory_limit_leave(has_entered, call);        \
+    })
+
+/* The limit on this thread, or NULL. A thread that works for this one passes it to the next call.
+ */
+struct memory_limit *current_memory_limit(void);
+void share_memory_limit(struct memory_limit *limit);
+
+/* Counts memory that is about to be allocated. False if it would pass the limit. */
+bool memory_take(size_t size);
+void memory_give_back(size_t size);
+/* Call it often while a library allocates. It is cheap unless the limit is near. */
+gtl_error *memory_check(void);
+
+/*
+ * The size to which an array of `size` bytes should grow. It doubles until that would set aside a
+ * notable part of the limit, which might never be used.
+ */
+size_t memory_next_size(size_t size);
