@@ -5,6 +5,7 @@
 #include "base/units.h"
 
 #define STEPS 64              /* of the limit; the resident memory is read at each */
+#define UNTOUCHED_SHARE 6     /* one part in this many of what arrays hold may never be used */
 #define FASTEST_GROWTH 8      /* bytes in a nanosecond */
 #define SHORTEST_PAUSE 200000 /* nanoseconds between readings that only time calls for */
 
@@ -98,7 +99,8 @@ bool memory_take(size_t size)
     int64_t wanted = (int64_t)min_size(size, INT64_MAX / 4);
     int64_t held = ADD(limit->held, wanted);
     bool is_due = wanted >= step_of(limit) || held - LOAD(limit->last.held) >= step_of(limit);
-    if (held <= limit->most && (!is_due || read_growth(limit, wanted) <= limit->most))
+    if (held - held / UNTOUCHED_SHARE <= limit->most &&
+        (!is_due || read_growth(limit, wanted) <= limit->most))
         return true;
     ADD(limit->held, -wanted);
     STORE(limit->is_passed, true);

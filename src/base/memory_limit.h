@@ -2,9 +2,9 @@
  * A memory limit makes allocations fail before Linux would kill the process. It is in force on the
  * thread that entered it and on that thread's pipelines, so runs in one process have a limit each.
  *
- * Two figures must stay within it. One is the memory that blocks and large texts hold, which is
- * known before it is touched. The other is the growth of the process's resident memory, which also
- * shows what libraries take and what malloc wastes.
+ * It bounds the growth of the process's resident memory, which also shows what libraries take and
+ * what malloc wastes. That lags behind allocations until they are touched, so it also bounds what
+ * blocks and large texts hold, less an allowance for their unused capacity.
  */
 #pragma once
 

@@ -416,16 +416,17 @@ static gtl_error *build(struct builder *builder)
     struct graph *graph = builder->graph;
     TRY(start_building(builder));
     uint32_t count = (uint32_t)builder->profile->ops.count;
-    CHECK_ALLOC(vec_reserve(&graph->nodes, 2 * (size_t)count +
-                                               NODES_OF_A_MOMENT * builder->moments.count +
-                                               builder->named_waits.count + 1) &&
-                vec_reserve(&graph->edges, 3 * (count + builder->moments.count)));
+    size_t other_nodes = 2 * (size_t)count + builder->named_waits.count + 1;
+    CHECK_ALLOC(vec_reserve(&graph->nodes, other_nodes));
     graph->nodes.items[graph->nodes.count++] = (struct node){0, 0, NO_INDEX};
     uint32_t next = 0;
     while (next < count && !builder->moment_of_op[builder->by_launch[next]])
         add_op(builder, builder->by_launch[next++]);
     for (struct moment *moment = builder->moments.items;
          moment < builder->moments.items + builder->moments.count; moment++) {
+        /* Most moments make far fewer nodes than they might, so room is made for one at a time. */
+        CHECK_ALLOC(!builder->has_failed &&
+                    vec_reserve(&graph->nodes, other_nodes - 2 * (size_t)next + NODES_OF_A_MOMENT));
         if (moment->call == NO_INDEX)
             add_step_edge(builder, moment);
         else
