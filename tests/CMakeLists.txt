@@ -1,5 +1,5 @@
 # Small programs that show the tests what the command line cannot.
-foreach(program dump_profile dump_table check_base)
+foreach(program dump_profile dump_table check_base peak_memory)
   add_executable(${program} programs/${program}.c)
   target_link_libraries(${program} PRIVATE core)
 endforeach()

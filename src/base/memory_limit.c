@@ -2,7 +2,6 @@
 
 #include "base/quota.h"
 #include "base/system.h"
-#include "base/units.h"
 
 #define STEPS 64              /* of the limit; the resident memory is read at each */
 #define UNTOUCHED_SHARE 6     /* one part in this many of what arrays hold may never be used */
@@ -45,40 +44,22 @@ static int64_t read_growth(struct memory_limit *limit, int64_t wanted)
     return grown + wanted;
 }
 
-bool memory_limit_enter(struct memory_limit *limit)
+void memory_limit_enter(struct memory_limit *limit)
 {
-    if (current)
-        return false;
     current = limit;
     if (!limit->most)
         limit->most = max_i64(usable_memory() / 10 * 9, 1);
     ADD(limits_in_force, 1);
     ADD(turns, 1);
     read_growth(limit, 0);
-    return true;
 }
 
-static gtl_error *refusal(const struct memory_limit *limit)
+void memory_limit_leave(struct memory_limit *limit)
 {
-    return error_new(GTL_ERROR_NO_MEMORY,
-                     "this needs more than the limit of %s of memory; --max-memory sets another, "
-                     "and --threads 1 reads one file at a time",
-                     readable_bytes((double)limit->most).text);
-}
-
-gtl_error *memory_limit_leave(bool has_entered, gtl_error *error)
-{
-    struct memory_limit *limit = current;
-    if (has_entered) {
-        read_growth(limit, 0);
-        ADD(turns, 1);
-        ADD(limits_in_force, -1);
-        current = NULL;
-    }
-    if (!LOAD(limit->is_passed))
-        return error;
-    gtl_error_destroy(error);
-    return refusal(limit);
+    read_growth(limit, 0);
+    ADD(turns, 1);
+    ADD(limits_in_force, -1);
+    current = NULL;
 }
 
 struct memory_limit *current_memory_limit(void)
@@ -113,13 +94,11 @@ void memory_give_back(size_t size)
         ADD(current->held, -(int64_t)size);
 }
 
-gtl_error *memory_check(void)
+bool memory_limit_is_passed(struct memory_limit *limit)
 {
-    struct memory_limit *limit = current;
-    if (limit && monotonic_now() >= LOAD(limit->next_reading) &&
-        read_growth(limit, 0) > limit->most)
+    if (monotonic_now() >= LOAD(limit->next_reading) && read_growth(limit, 0) > limit->most)
         STORE(limit->is_passed, true);
-    return limit && LOAD(limit->is_passed) ? refusal(limit) : NULL;
+    return LOAD(limit->is_passed);
 }
 
 size_t memory_next_size(size_t size)

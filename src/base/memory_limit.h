@@ -16,7 +16,7 @@
 struct memory_limit {
     int64_t most; /* this and the other sizes are in bytes */
     int64_t held;
-    bool is_passed;       /* once set, it stays set */
+    bool is_passed;
     pthread_mutex_t lock; /* guards the rest */
     int64_t grown;
     struct memory_reading {
@@ -26,17 +26,9 @@ struct memory_limit {
     int64_t next_reading; /* on the monotonic clock */
 };
 
-/* False if a limit is in force already, which then stays in force. */
-bool memory_limit_enter(struct memory_limit *limit);
-/* Returns `error`, unless the limit was passed: any failure may have followed from that. */
-gtl_error *memory_limit_leave(bool has_entered, gtl_error *error);
-
-/* Makes a call that returns an error with the limit in force. */
-#define WITHIN_LIMIT(limit, call)                     \
-    __extension__({                                   \
-        bool has_entered = memory_limit_enter(limit); \
-        memory_limit_leave(has_entered, call);        \
-    })
+/* The thread must not have a limit in force already. */
+void memory_limit_enter(struct memory_limit *limit);
+void memory_limit_leave(struct memory_limit *limit);
 
 /* The limit on this thread, or NULL. A thread that works for this one passes it to the next call.
  */
@@ -46,8 +38,8 @@ void share_memory_limit(struct memory_limit *limit);
 /* Counts memory that is about to be allocated. False if it would pass the limit. */
 bool memory_take(size_t size);
 void memory_give_back(size_t size);
-/* Call it often while a library allocates. It is cheap unless the limit is near. */
-gtl_error *memory_check(void);
+/* Whether the limit was ever passed. Call it often while a library allocates: it is cheap. */
+bool memory_limit_is_passed(struct memory_limit *limit);
 
 /*
  * The size to which an array of `size` bytes should grow. It doubles until that would set aside a

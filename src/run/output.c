@@ -154,7 +154,7 @@ gtl_error *gtl_run_print(gtl_run *run, const gtl_table *table, const gtl_output 
     if (!error)
         error = writer.output.format > GTL_FORMAT_MARKDOWN
                     ? error_usage("a table is written as text, csv, json or md")
-                    : WITHIN_LIMIT(&run->memory, print_table(run, table, &writer));
+                    : WITHIN_LIMIT(run, print_table(run, table, &writer));
     writer_free(&writer);
     return error;
 }
@@ -191,7 +191,7 @@ static gtl_error *write_answer(gtl_run *run, gtl_query *query, const gtl_output 
 
 gtl_error *gtl_run_write(gtl_run *run, gtl_query *query, const gtl_output *output)
 {
-    return WITHIN_LIMIT(&run->memory, write_answer(run, query, output));
+    return WITHIN_LIMIT(run, write_answer(run, query, output));
 }
 
 gtl_error *gtl_run_save(gtl_run *run, gtl_query *query, const char *path)

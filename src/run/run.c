@@ -14,8 +14,9 @@
 
 #define MOST_THREADS 1024
 #define MOST_GPUS 1024
-#define CACHE_MARGIN 32 /* a profile can be half this many times the size of its compressed file \
-                         */
+#define CACHE_MARGIN                                                            \
+    32 /* a profile can be half this many times the size of its compressed file \
+        */
 
 static void sign(gtl_run *run, const char *text)
 {
@@ -296,7 +297,7 @@ gtl_error *gtl_run_prepare(gtl_run *run)
     if (run->stage != RUN_OPEN)
         return require_stage(run, RUN_PREPARED);
     run->stage = RUN_PREPARED;
-    return end_on_error(run, WITHIN_LIMIT(&run->memory, prepare(run)));
+    return end_on_error(run, WITHIN_LIMIT(run, prepare(run)));
 }
 
 static bool is_file(const char *path, const struct stat *status)
@@ -366,7 +367,7 @@ gtl_error *gtl_run_reduce(gtl_run *run, size_t unit, void **bytes, size_t *size)
     if (unit >= run->plan.units.count)
         return error_usage("there is no unit %zu", unit);
     struct text serialised = {0};
-    gtl_error *error = WITHIN_LIMIT(&run->memory, serialise_unit(run, unit, &serialised));
+    gtl_error *error = WITHIN_LIMIT(run, serialise_unit(run, unit, &serialised));
     if (error)
         text_free(&serialised);
     *bytes = serialised.bytes;
@@ -389,7 +390,7 @@ static gtl_error *merge_serialised(gtl_run *run, struct slice bytes)
 gtl_error *gtl_run_merge(gtl_run *run, const void *bytes, size_t size)
 {
     TRY(gtl_run_prepare(run));
-    return WITHIN_LIMIT(&run->memory, merge_serialised(run, (struct slice){bytes, size}));
+    return WITHIN_LIMIT(run, merge_serialised(run, (struct slice){bytes, size}));
 }
 
 static gtl_error *finish_queries(gtl_run *run)
@@ -461,12 +462,12 @@ static gtl_error *execute(gtl_run *run)
 
 gtl_error *gtl_run_finish(gtl_run *run)
 {
-    return WITHIN_LIMIT(&run->memory, finish(run));
+    return WITHIN_LIMIT(run, finish(run));
 }
 
 gtl_error *gtl_run_execute(gtl_run *run)
 {
-    return WITHIN_LIMIT(&run->memory, execute(run));
+    return WITHIN_LIMIT(run, execute(run));
 }
 
 const gtl_table *gtl_run_notes(const gtl_run *run)

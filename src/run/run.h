@@ -111,6 +111,20 @@ struct input_file *plan_file(const struct plan *plan, const char *name);
 /* Whether the file with this status is a profile in the plan, read or not. */
 bool plan_holds(const struct plan *plan, const struct stat *status, bool makes_export);
 
+/*
+ * Makes a call with the run's memory limit in force, unless this thread has one already. Past the
+ * limit it gives the error that names it, since any other result may have followed from that.
+ */
+#define WITHIN_LIMIT(run, call)               \
+    __extension__({                           \
+        bool is_outermost = enter_limit(run); \
+        leave_limit(run, is_outermost, call); \
+    })
+bool enter_limit(gtl_run *run);
+gtl_error *leave_limit(gtl_run *run, bool is_outermost, gtl_error *error);
+/* Fails if this thread's limit was passed. */
+gtl_error *check_memory(void);
+
 /* Parses --sort, --top and --show, and keeps a listing from gathering rows that --top drops. */
 gtl_error *prepare_table_options(struct asked *asked);
 void set_top(struct asked *asked, size_t rows);

@@ -20,7 +20,7 @@ struct job {
 
 gtl_error *run_advance(gtl_run *run, uint64_t bytes)
 {
-    TRY(memory_check());
+    TRY(check_memory());
     if (!run->progress)
         return NULL;
     pthread_mutex_lock(&run->progress_lock);

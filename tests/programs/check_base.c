@@ -72,8 +72,11 @@ static void check_sorts(void)
     static int64_t values[700];
     for (size_t count = 0; count < COUNT_OF(ours); count++) {
         uint64_t spread = (uint64_t)1 << (1 + random_below(61));
+        /* Events mostly come in long runs, so two inputs in three have some. */
+        uint64_t run = count % 3 ? 1 + random_below(count + 1) : 1;
         for (size_t i = 0; i < count; i++) {
-            values[i] = (int64_t)random_below(spread);
+            values[i] = (int64_t)(i % run ? (uint64_t)values[i - 1] + random_below(3)
+                                          : random_below(spread));
             ours[i] = theirs[i] = (struct keyed){values[i], (int64_t)i};
         }
         qsort(theirs, count, sizeof *theirs, compare_fully);

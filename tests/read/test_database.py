@@ -65,6 +65,22 @@ def test_the_page_walk_equals_the_library(tool, page_size):
     assert dump(tool, path, ["id", "absent"]) == by_library(db, ["id", "NULL"])
 
 
+@pytest.mark.parametrize("width", [1, 7, 8, 23, 24, 31, 63, 64, 130])
+def test_rows_of_one_size_with_different_headers(tool, width):
+    """Layouts are remembered by their headers, which differ here in a byte or two."""
+    rng = random.Random(width)
+    db = sqlite3.connect(tool.folder / "a.db")
+    names = [f"c{i}" for i in range(width)]
+    db.execute(f"CREATE TABLE t ({', '.join(names)})")
+    for _ in range(3000):
+        row = [1] * width
+        row[rng.choice([0, -1, width // 2])] = rng.choice([None, 0, "", -5, "x"])
+        db.execute(f"INSERT INTO t VALUES ({','.join('?' * width)})", row)
+    db.commit()
+    columns = [names[-1], names[0], names[width // 2]]
+    assert dump(tool, tool.folder / "a.db", columns) == by_library(db, columns)
+
+
 @pytest.mark.parametrize(
     "script",
     [

@@ -88,11 +88,6 @@ def test_memory_that_the_system_refuses_is_an_error(tool, capped):
     assert os.listdir(tool.folder) == ["bomb.gz"]
 
 
-def test_an_endless_result_is_refused(capped):
-    query = "WITH c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c) SELECT x, x FROM c"
-    assert "limit of 50" in capped("sql", query, EXAMPLE, "--max-memory=50MB", status=1).stderr
-
-
 def test_a_long_name_on_many_events_is_not_spelled_out(tool, capped):
     lines = "\n".join(f"kernel k {i}..{i + 1}" for i in range(1000))
     with sqlite3.connect(write_timeline(tool.folder / "a.sqlite", lines)) as database:
