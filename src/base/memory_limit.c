@@ -67,7 +67,7 @@ struct memory_limit *current_memory_limit(void)
     return current;
 }
 
-void share_memory_limit(struct memory_limit *limit)
+void use_memory_limit(struct memory_limit *limit)
 {
     current = limit;
 }

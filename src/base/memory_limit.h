@@ -30,10 +30,10 @@ struct memory_limit {
 void memory_limit_enter(struct memory_limit *limit);
 void memory_limit_leave(struct memory_limit *limit);
 
-/* The limit on this thread, or NULL. A thread that works for this one passes it to the next call.
- */
+/* The limit that is in force on this thread, or NULL. */
 struct memory_limit *current_memory_limit(void);
-void share_memory_limit(struct memory_limit *limit);
+/* Puts a limit that was entered already in force on this thread. NULL lifts it. */
+void use_memory_limit(struct memory_limit *limit);
 
 /* Counts memory that is about to be allocated. False if it would pass the limit. */
 bool memory_take(size_t size);

@@ -83,7 +83,7 @@ static void *work(void *argument)
     const struct pipeline *pipeline = shared->pipeline;
     size_t item;
     gtl_error *error;
-    share_memory_limit(shared->limit);
+    use_memory_limit(shared->limit);
     while (claim_item(shared, &item, &error)) {
         if (!error)
             error = pipeline->produce(pipeline->context, item);

@@ -1,4 +1,5 @@
 /* This file sorts, links and checks every profile after reading, so that no reader has to. */
+#include "base/memory_limit.h"
 #include "base/pipeline.h"
 #include "base/sort.h"
 #include "model/faults/evidence.h"
@@ -21,10 +22,10 @@ static bool range_before(const void *a, const void *b, const void *context)
 }
 
 /* Deals the ranges out by thread. The old array shrinks as the new one fills. */
-static gtl_error *deal_ranges(struct profile *profile, size_t *next)
+static gtl_error *move_ranges(struct profile *profile, size_t *next)
 {
     __typeof__(profile->ranges) dealt = {0};
-    CHECK_ALLOC(vec_reserve(&dealt, profile->ranges.count));
+    CHECK_ALLOC(vec_reserve(&dealt, profile->ranges.capacity));
     while (dealt.count < profile->ranges.count) {
         const struct range *range = &profile->ranges.items[dealt.count++];
         dealt.items[next[range->thread]++] = *range;
@@ -34,6 +35,21 @@ static gtl_error *deal_ranges(struct profile *profile, size_t *next)
     vec_free(&profile->ranges);
     profile->ranges = dealt;
     return NULL;
+}
+
+/* The new array takes the old one's place in the memory limit, so only their overlap counts. */
+static gtl_error *deal_ranges(struct profile *profile, size_t *next)
+{
+    size_t size = sizeof *profile->ranges.items;
+    size_t overlap = min_size(profile->ranges.count * size,
+                              RANGES_PER_DISCARD * size + profile->threads.count * 2 * MIB);
+    CHECK_ALLOC(memory_take(overlap));
+    struct memory_limit *limit = current_memory_limit();
+    use_memory_limit(NULL);
+    gtl_error *error = move_ranges(profile, next);
+    use_memory_limit(limit);
+    memory_give_back(overlap);
+    return error;
 }
 
 /* Each thread's ranges are nearly in order already, so they are grouped by thread first. */

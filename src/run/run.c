@@ -14,9 +14,8 @@
 
 #define MOST_THREADS 1024
 #define MOST_GPUS 1024
-#define CACHE_MARGIN                                                            \
-    32 /* a profile can be half this many times the size of its compressed file \
-        */
+/* A profile can take half this many times the size of its compressed file. */
+#define CACHE_MARGIN 32
 
 static void sign(gtl_run *run, const char *text)
 {
