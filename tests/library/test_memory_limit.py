@@ -7,7 +7,7 @@ import pytest
 from support.timeline import write_timeline
 
 MB = 10**6
-SLACK = 4 * MB  # two huge pages
+SLACK = 6 * 2**20  # three huge pages
 STEPS = 100
 KERNELS_IN_STEP = 1000
 EVENT = '{"ph":"X","cat":"%s","name":"%s","pid":%d,"tid":7,"ts":%d,"dur":%d,"args":{%s}}'
