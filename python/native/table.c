@@ -19,7 +19,7 @@ PyObject *new_table(Query *owner, const gtl_table *table, bool is_whole)
         is_first_table(self) && !is_whole ? gtl_query_shown_columns(owner->query, &chosen) : NULL;
     self->has_chosen_columns = chosen;
     self->column_count = chosen ? chosen : gtl_table_column_count(table);
-    self->columns = PyMem_Calloc(self->column_count + 1, sizeof *self->columns);
+    self->columns = calloc(self->column_count + 1, sizeof *self->columns);
     for (size_t i = 0; self->columns && i < self->column_count; i++)
         self->columns[i] = chosen ? shown[i] : i;
     return completed((PyObject *)self, self->columns || PyErr_NoMemory());
@@ -28,7 +28,7 @@ PyObject *new_table(Query *owner, const gtl_table *table, bool is_whole)
 static void table_dealloc(PyObject *object)
 {
     Table *self = (Table *)object;
-    PyMem_Free(self->columns);
+    free(self->columns);
     Py_DECREF(self->owner);
     free_object(object);
 }
