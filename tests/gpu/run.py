@@ -21,7 +21,7 @@ PARTS = ("cuda", "captures", "pytorch", "package", "costs", "pairs")
 def make_environment(scratch: Path, stand_ins: Path | None) -> dict[str, str]:
     env = {**os.environ, "PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
     search = [BUNDLE, *filter(None, [env.get("PYTHONPATH")])]
-    for wheel in BUNDLE.glob("*-cp{}{}-*.whl".format(*sys.version_info)):
+    for wheel in BUNDLE.glob("*.whl"):
         zipfile.ZipFile(wheel).extractall(scratch / "site")
         search.insert(0, scratch / "site")
     env["PYTHONPATH"] = os.pathsep.join(map(str, search))
