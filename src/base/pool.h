@@ -35,10 +35,9 @@ static inline string_id pool_add_string(struct pool *pool, const char *string)
 }
 
 /* These intern the bytes of a value, so a struct must have no padding. */
-#define pool_add_value(pool, pointer) \
-    pool_add(pool, (struct slice){(const char *)(pointer), sizeof *(pointer)})
-#define pool_find_value(pool, pointer) \
-    pool_find(pool, (struct slice){(const char *)(pointer), sizeof *(pointer)})
+#define slice_of_value(pointer) ((struct slice){(const char *)(pointer), sizeof *(pointer)})
+#define pool_add_value(pool, pointer) pool_add(pool, slice_of_value(pointer))
+#define pool_find_value(pool, pointer) pool_find(pool, slice_of_value(pointer))
 
 /* 0 gives NULL. */
 static inline const char *pool_string(const struct pool *pool, string_id id)

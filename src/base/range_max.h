@@ -33,3 +33,23 @@ static inline int64_t range_max_of(const struct range_max *tree, size_t first, s
     }
     return largest;
 }
+
+/*
+ * The first index from `first` on whose value is at least `least`, or the count if there is none.
+ * The count must be a power of two.
+ */
+static inline size_t range_max_next(const struct range_max *tree, size_t first, int64_t least)
+{
+    if (first >= tree->count)
+        return tree->count;
+    size_t node = first + tree->count;
+    for (; tree->nodes[node] < least; node++) {
+        while (node % 2)
+            node /= 2;
+        if (!node)
+            return tree->count;
+    }
+    while (node < tree->count)
+        node = 2 * node + (tree->nodes[2 * node] < least);
+    return node - tree->count;
+}

@@ -4,7 +4,7 @@
 
 static gtl_error *list(gtl_query *query, struct view *view)
 {
-    return query->subject == SUBJECT_CALLS ? list_calls(query_rows(query), query->state, view, NULL)
+    return query->subject == SUBJECT_CALLS ? list_calls(query_rows(query), query->state, view)
                                            : list_ops(query_rows(query), query->state, view);
 }
 

@@ -33,6 +33,11 @@ enum part {
     PART_CALL_TIMES = 1 << 15, /* with PART_CALLS: their threads, names and durations are enough */
 };
 
+/* A profile in a cache has all of these, whichever query it was read for. */
+#define CACHED_PARTS                                                                       \
+    (PART_OPS | PART_CALLS | PART_RANGES | PART_MEMORY | PART_SAMPLES | PART_FIRST_EVENT | \
+     PART_LAUNCHES | PART_ATTRIBUTES)
+
 struct process {
     int64_t pid;
     int64_t rank;

@@ -68,6 +68,8 @@ struct invocation_words {
 
 /* What a query may know about its run, once the run is prepared. */
 struct run_facts {
+    gtl_cache *cache;        /* or NULL; `prepare` may look at this one too */
+    uint64_t data_signature; /* a hash of the files, and of the options that all queries share */
     const struct input_file *files;
     size_t file_count;
     size_t unit_count;
@@ -129,6 +131,11 @@ struct gtl_query {
     gtl_error *(*revisit)(const gtl_query *query, struct view *view, struct tally *tallies);
     gtl_error *(*finish)(gtl_query *query, const struct query_results *results);
     gtl_error *(*list)(gtl_query *query, struct view *view);
+    /*
+     * Called before reading, if the run has a cache. A query that finds all it needs there fills
+     * `notes` and sets `*is_complete`. Nothing is read then, and `finish` gets only the notes.
+     */
+    gtl_error *(*recall)(gtl_query *query, gtl_table *notes, bool *is_complete);
     VEC(gtl_table) tables;
     gtl_table spare_table; /* what query_add_table returns when it is out of memory */
     VEC(struct tally_shape) shapes;

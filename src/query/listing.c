@@ -59,8 +59,7 @@ static bool call_starts_before(const void *a, const void *b, const void *context
     return calls[*(const uint32_t *)a].start < calls[*(const uint32_t *)b].start;
 }
 
-gtl_error *list_calls(gtl_table *table, const struct listing *listing, struct view *view,
-                      const struct excerpt *excerpt)
+gtl_error *open_call_rows(struct view *view, const struct excerpt *excerpt, struct call_rows *rows)
 {
     const struct profile *profile = view->profile;
     uint32_t *order = arena_array(&view->arena, uint32_t, profile->calls.count);
@@ -77,9 +76,16 @@ gtl_error *list_calls(gtl_table *table, const struct listing *listing, struct vi
         if (excerpt ? excerpt_has_call(excerpt, i) : call_is_selected(view, i))
             order[count++] = i;
     CHECK_ALLOC(sort_items(order, count, sizeof *order, call_starts_before, profile->calls.items));
-    struct field_source source = {view, .launched = launched};
-    for (size_t i = 0; i < count; i++) {
-        add_field_cells(table, &listing->fields, &source, order[i]);
+    *rows = (struct call_rows){{view, .launched = launched}, order, count};
+    return NULL;
+}
+
+gtl_error *list_calls(gtl_table *table, const struct listing *listing, struct view *view)
+{
+    struct call_rows rows;
+    TRY(open_call_rows(view, NULL, &rows));
+    for (size_t i = 0; i < rows.count; i++) {
+        add_field_cells(table, &listing->fields, &rows.source, rows.order[i]);
         TRY(table_end_row(table));
     }
     return NULL;

@@ -16,9 +16,17 @@ gtl_error *prepare_listing(gtl_query *query, enum subject subject, unsigned plac
 gtl_error *prepare_listing_metrics(gtl_query *query);
 
 gtl_error *list_ops(gtl_table *table, const struct listing *listing, struct view *view);
-/* Lists calls by start time. `excerpt` selects them as an export does; NULL uses the view. */
-gtl_error *list_calls(gtl_table *table, const struct listing *listing, struct view *view,
-                      const struct excerpt *excerpt);
+gtl_error *list_calls(gtl_table *table, const struct listing *listing, struct view *view);
+
+/* The selected calls, by start time, and the data that their fields read. */
+struct call_rows {
+    struct field_source source;
+    const uint32_t *order; /* in the view's arena */
+    size_t count;
+};
+
+/* `excerpt` selects the calls as an export does; NULL uses the view. */
+gtl_error *open_call_rows(struct view *view, const struct excerpt *excerpt, struct call_rows *rows);
 
 /* The selected ranges of one role, by start time, and the data that their fields read. */
 struct range_rows {

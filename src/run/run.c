@@ -214,6 +214,7 @@ static gtl_error *prepare_asked(gtl_run *run, struct asked *asked)
     unsigned senseless = run->selection.given & ~analysis->selectors;
     if (senseless)
         return unknown_option(analysis, selector_options[__builtin_ctz(senseless)].name);
+    asked->query->facts = &run->facts;
     TRY(query_prepare(asked->query));
     senseless = run->selection.given & asked->query->unused_selectors;
     if (senseless)
@@ -236,6 +237,32 @@ static gtl_error *check_in(void *run)
     return run_advance(run, 0);
 }
 
+static gtl_error *load_rules(gtl_run *run)
+{
+    for (size_t i = 0; i < run->rule_files.count; i++)
+        TRY(rules_load(&run->rules, run->rule_files.items[i]));
+    for (size_t i = 0; i < run->rules.list.count; i++) {
+        sign(run, run->rules.list.items[i].category);
+        sign(run, class_names[run->rules.list.items[i].op_class]);
+        sign(run, run->rules.list.items[i].patterns);
+    }
+    return NULL;
+}
+
+static uint64_t sign_files(const struct plan *plan, uint64_t signature)
+{
+    for (size_t i = 0; i < plan->files.count; i++) {
+        const struct input_file *file = &plan->files.items[i];
+        int64_t version[] = {file->status.st_size, modified_ns(&file->status)};
+        signature = hash_bytes(slice_of(file->path), signature);
+        signature = hash_bytes(slice_of(file->name), signature);
+        signature = hash_bytes(slice_of_value(&version), signature);
+    }
+    for (size_t i = 0; i < plan->units.count; i++)
+        signature = hash_bytes(slice_of(plan->units.items[i]->path), signature);
+    return signature;
+}
+
 static gtl_error *prepare(gtl_run *run)
 {
     if (!run->inputs.count)
@@ -246,6 +273,9 @@ static gtl_error *prepare(gtl_run *run)
                 vec_push(&run->shapes, members_shape()) &&
                 vec_push(&run->shapes, traced_gpus_shape()) &&
                 vec_push(&run->shapes, joined_counters_shape()));
+    TRY(load_rules(run));
+    uint64_t shared_options = run->signature;
+    run->facts.cache = run->read_options.cache;
     for (size_t i = 0; i < run->asked.count; i++)
         TRY(prepare_asked(run, &run->asked.items[i]));
     TRY(check_options_are_used(run));
@@ -253,13 +283,6 @@ static gtl_error *prepare(gtl_run *run)
     TRY(reduction_init(&run->merged, run->shapes.items, run->shapes.count));
     TRY(reduction_init(&run->of_other_files, run->shapes.items, run->shapes.count));
 
-    for (size_t i = 0; i < run->rule_files.count; i++)
-        TRY(rules_load(&run->rules, run->rule_files.items[i]));
-    for (size_t i = 0; i < run->rules.list.count; i++) {
-        sign(run, run->rules.list.items[i].category);
-        sign(run, class_names[run->rules.list.items[i].op_class]);
-        sign(run, run->rules.list.items[i].patterns);
-    }
     if (!run->threads)
         run->threads = usable_cpus();
     TRY(plan_make(run));
@@ -270,7 +293,9 @@ static gtl_error *prepare(gtl_run *run)
     /* Files are told apart by their GPU work, whatever the question. */
     run->needs |= run->plan.units.count > 1 ? PART_OPS : 0;
     CHECK_ALLOC(sort_vec(&run->inputs, name_before, NULL));
-    run->facts = (struct run_facts){run->plan.files.items,
+    run->facts = (struct run_facts){run->read_options.cache,
+                                    sign_files(&run->plan, shared_options),
+                                    run->plan.files.items,
                                     run->plan.files.count,
                                     run->plan.units.count,
                                     &run->notes,
@@ -409,7 +434,9 @@ static gtl_error *finish_queries(gtl_run *run)
         if (query->finish)
             TRY(query->finish(query, &results));
     }
-    return NULL;
+    for (size_t i = 0; i < run->asked.count; i++)
+        TRY(apply_table_options(&run->asked.items[i]));
+    return order_notes(&run->notes);
 }
 
 static gtl_error *check_writers(const gtl_run *run)
@@ -445,16 +472,30 @@ static gtl_error *finish(gtl_run *run)
                          &merged->tallies.items[asked->census]));
     for (size_t i = 0; i < run->asked.count; i++)
         TRY(execute_base(run, &run->asked.items[i]));
-    TRY(finish_queries(run));
-    for (size_t i = 0; i < run->asked.count; i++)
-        TRY(apply_table_options(&run->asked.items[i]));
-    return order_notes(&run->notes);
+    return finish_queries(run);
+}
+
+/* Answers a run's only query from its cache, if that holds enough. */
+static gtl_error *recall(gtl_run *run, bool *is_answered)
+{
+    gtl_query *query = run->queries.count == 1 ? run->queries.items[0] : NULL;
+    *is_answered = false;
+    if (query && query->recall && run->facts.cache)
+        TRY(query->recall(query, &run->notes, is_answered));
+    if (!*is_answered)
+        return NULL;
+    run->stage = RUN_ENDED;
+    return finish_queries(run);
 }
 
 static gtl_error *execute(gtl_run *run)
 {
+    bool is_answered;
     TRY(gtl_run_prepare(run));
     TRY(check_writers(run));
+    TRY(end_on_error(run, recall(run, &is_answered)));
+    if (is_answered)
+        return NULL;
     TRY(end_on_error(run, run_all_units(run)));
     return gtl_run_finish(run);
 }

@@ -1,52 +1,14 @@
 /* This file defines the command `export`, and chooses between a trace, a database and stacks. */
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-#include "base/files.h"
 #include "commands/export/export.h"
-#include "query/sqlite/store.h"
-
-#define COPY_SIZE MIB
+#include "commands/export/database.h"
 
 enum { PATH, STACKS }; /* subqueries */
 
 struct state {
     struct trace_file trace; /* without a writer until the first profile */
-    struct store store;
-    int database_fd;
+    struct database_file database;
     bool is_folded;
 };
-
-/* SQLite needs a file that it can seek in, and the output may be a pipe. */
-static gtl_error *open_database(gtl_query *query)
-{
-    struct state *state = query->state;
-    char *path = arena_printf(&query->arena, "%s/gputally-export-XXXXXX", temporary_root());
-    CHECK_ALLOC(path);
-    state->database_fd = mkostemp(path, O_CLOEXEC);
-    if (state->database_fd < 0)
-        return error_errno("cannot make a file in %s", temporary_root());
-    gtl_error *error = store_open(&state->store, path);
-    unlink(path);
-    return error;
-}
-
-static gtl_error *copy_database(gtl_query *query, const gtl_table *notes)
-{
-    struct state *state = query->state;
-    struct text *out = &query->writer->pending;
-    TRY(store_add_table(&state->store, notes));
-    TRY(store_commit(&state->store));
-    CHECK_ALLOC(text_reserve(out, COPY_SIZE));
-    size_t got = COPY_SIZE;
-    for (uint64_t offset = 0; got == COPY_SIZE; offset += got) {
-        TRY(read_at(state->database_fd, out->bytes, COPY_SIZE, offset, &got));
-        out->length = got;
-        TRY(writer_flush(query->writer));
-    }
-    return NULL;
-}
 
 static gtl_error *list(gtl_query *query, struct view *view)
 {
@@ -55,11 +17,8 @@ static gtl_error *list(gtl_query *query, struct view *view)
         return NULL;
     if (query_option(query, "stack"))
         return error_usage("--stack is for --format folded");
-    if (query->writer->output.format == GTL_FORMAT_SQLITE) {
-        if (!state->store.database)
-            TRY(open_database(query));
-        return store_add(&state->store, view);
-    }
+    if (query->writer->output.format == GTL_FORMAT_SQLITE)
+        return database_file_add(&state->database, view);
     if (!state->trace.writer)
         TRY(trace_file_open(&state->trace, query, &view->clock));
     return add_trace_events(&state->trace, view);
@@ -70,8 +29,8 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     struct state *state = query->state;
     if (state->is_folded)
         return write_folded_stacks(query->writer, subquery_table(query, STACKS, 0));
-    if (state->store.database)
-        return copy_database(query, results->notes);
+    if (state->database.store.database)
+        return database_file_finish(&state->database, results->notes, query->writer);
     if (!state->trace.writer)
         return error_usage("an export cannot be made from reductions");
     TRY(add_window_labels(&state->trace, results));
@@ -94,16 +53,13 @@ static void free_state(gtl_query *query)
 {
     struct state *state = query->state;
     trace_file_free(&state->trace);
-    store_close(&state->store);
-    if (state->database_fd >= 0)
-        close(state->database_fd);
+    database_file_free(&state->database);
 }
 
 static gtl_error *prepare(gtl_query *query)
 {
     struct state *state = query->state = arena_array(&query->arena, struct state, 1);
     CHECK_ALLOC(state);
-    state->database_fd = -1;
     query->free_state = free_state;
     query->subject = SUBJECT_EVENTS;
     query->needs = PART_LAUNCHES | PART_ATTRIBUTES | PART_RANGES | PART_FRAMES | PART_SHAPES |
@@ -112,9 +68,9 @@ static gtl_error *prepare(gtl_query *query)
     query->list = list;
     query->finish = finish;
     query->start_document = start_document;
+    TRY(database_file_prepare(&state->database, query));
     TRY(query_add_subquery(query, &path_analysis, MARKS_FOR_TRACE "|" NO_NOTES, ""));
-    TRY(query_add_subquery(query, &stacks_analysis, NULL, "stack"));
-    return store_plan(&state->store, query, NULL);
+    return query_add_subquery(query, &stacks_analysis, NULL, "stack");
 }
 
 static const struct output_formats formats = {

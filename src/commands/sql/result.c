@@ -7,7 +7,8 @@ enum value_type { VALUE_NULL, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT };
 
 struct collector {
     gtl_table *table;
-    VEC(uint8_t) types; /* by cell */
+    VEC(uint8_t) types;  /* by cell */
+    VEC(uint8_t) widest; /* by column */
     struct text scratch;
 };
 
@@ -37,27 +38,30 @@ static void add_column(struct collector *collector, const char *name, size_t nam
     }
 }
 
-static gtl_error *add_value(struct collector *collector, sqlite3_stmt *statement, int column)
+static gtl_error *add_value(struct collector *collector, sqlite3_value *value)
 {
-    int type = sqlite3_column_type(statement, column);
+    int type = sqlite3_value_type(value);
     enum value_type kept = type == SQLITE_NULL ? VALUE_NULL : VALUE_TEXT;
     gtl_cell cell = {0};
     /* The smallest integer would read as null, and a double holds it exactly. */
-    if (type == SQLITE_INTEGER && sqlite3_column_int64(statement, column) != UNKNOWN) {
+    if (type == SQLITE_INTEGER && sqlite3_value_int64(value) != UNKNOWN) {
         kept = VALUE_INTEGER;
-        cell.integer = sqlite3_column_int64(statement, column);
+        cell.integer = sqlite3_value_int64(value);
     } else if (type == SQLITE_INTEGER || type == SQLITE_FLOAT) {
         kept = VALUE_REAL;
-        cell.real = sqlite3_column_double(statement, column);
+        cell.real = sqlite3_value_double(value);
     } else if (type != SQLITE_NULL) {
-        const uint8_t *bytes = type == SQLITE_TEXT ? sqlite3_column_text(statement, column)
-                                                   : sqlite3_column_blob(statement, column);
-        size_t length = bytes ? (size_t)sqlite3_column_bytes(statement, column) : 0;
-        if (type == SQLITE_TEXT && length)
-            text_add_bytes(&collector->scratch, bytes, length);
-        for (size_t i = 0; type == SQLITE_BLOB && i < length; i++)
-            text_printf(&collector->scratch, "%02X", bytes[i]);
-        cell.text = keep_scratch(collector);
+        /* Unlike sqlite3_column_text, this never copies the text to end it with a NUL. */
+        const char *bytes = sqlite3_value_blob(value);
+        struct slice text = {bytes ? bytes : "", (size_t)sqlite3_value_bytes(value)};
+        struct pool *strings = &collector->table->strings;
+        cell.text = type == SQLITE_TEXT ? pool_string(strings, pool_find(strings, text)) : NULL;
+        if (type == SQLITE_TEXT && !cell.text)
+            text_add_bytes(&collector->scratch, text.start, text.length);
+        for (size_t i = 0; type == SQLITE_BLOB && i < text.length; i++)
+            text_printf(&collector->scratch, "%02X", (uint8_t)text.start[i]);
+        if (!cell.text)
+            cell.text = keep_scratch(collector);
     }
     CHECK_ALLOC(vec_push(&collector->table->cells, cell) &&
                 vec_push(&collector->types, (uint8_t)kept));
@@ -101,22 +105,53 @@ static enum gtl_unit unit_named(const char *name, enum gtl_type type)
     return GTL_UNIT_NONE;
 }
 
-static void settle_column(struct collector *collector, size_t index)
+static void set_type(struct column *column, enum gtl_type type)
+{
+    column->type = type;
+    column->unit = unit_named(column->name, type);
+}
+
+/* `declared` is the type of the table's column that it shows, or NULL. */
+static void settle_column(struct collector *collector, size_t index, const char *declared)
 {
     gtl_table *table = collector->table;
     struct column *column = &table->columns.items[index];
-    uint8_t widest = VALUE_NULL;
-    for (size_t i = index; i < collector->types.count; i += table->columns.count)
-        widest = collector->types.items[i] > widest ? collector->types.items[i] : widest;
-    column->type = widest == VALUE_TEXT ? GTL_TEXT : widest == VALUE_REAL ? GTL_REAL : GTL_INTEGER;
-    column->unit = unit_named(column->name, column->type);
-    for (size_t i = index; i < collector->types.count; i += table->columns.count)
-        table->cells.items[i] =
-            converted(collector, table->cells.items[i], collector->types.items[i], column->type);
+    uint8_t widest = collector->widest.items[index];
+    if (widest == VALUE_NULL && declared)
+        widest = same_string(declared, "TEXT")   ? VALUE_TEXT
+                 : same_string(declared, "REAL") ? VALUE_REAL
+                                                 : VALUE_INTEGER;
+    set_type(column, widest == VALUE_TEXT   ? GTL_TEXT
+                     : widest == VALUE_REAL ? GTL_REAL
+                                            : GTL_INTEGER);
 }
 
-static gtl_error *collect(struct collector *collector, const struct store *store,
-                          sqlite3_stmt *statement)
+static gtl_error *run_statement(struct collector *collector, struct store *store,
+                                sqlite3_stmt *statement)
+{
+    gtl_table *table = collector->table;
+    int columns = sqlite3_column_count(statement);
+    int status;
+    CHECK_ALLOC(vec_extend_to(&collector->widest, (size_t)columns));
+    while ((status = sqlite3_step(statement)) == SQLITE_ROW)
+        for (int i = 0; i < columns; i++) {
+            TRY(add_value(collector, sqlite3_column_value(statement, i)));
+            if (*vec_last(&collector->types) > collector->widest.items[i])
+                collector->widest.items[i] = *vec_last(&collector->types);
+        }
+    if (status != SQLITE_DONE)
+        return store_error(store);
+    for (int i = 0; i < columns; i++)
+        settle_column(collector, (size_t)i, sqlite3_column_decltype(statement, i));
+    for (size_t cell = 0; cell < table->cells.count;)
+        for (int i = 0; i < columns; i++, cell++)
+            table->cells.items[cell] =
+                converted(collector, table->cells.items[cell], collector->types.items[cell],
+                          table->columns.items[i].type);
+    return NULL;
+}
+
+static gtl_error *collect(struct collector *collector, struct store *store, sqlite3_stmt *statement)
 {
     int columns = sqlite3_column_count(statement);
     for (int i = 0; i < columns; i++) {
@@ -128,23 +163,24 @@ static gtl_error *collect(struct collector *collector, const struct store *store
         add_column(collector, name, namesakes);
     }
     CHECK_ALLOC(!collector->table->failed);
-    int status;
-    while ((status = sqlite3_step(statement)) == SQLITE_ROW)
+    const struct stored_column *copied[MOST_COLUMNS];
+    if (is_plain_copy(store, statement, copied)) {
         for (int i = 0; i < columns; i++)
-            TRY(add_value(collector, statement, i));
-    if (status != SQLITE_DONE)
-        return store_error(store);
-    for (int i = 0; i < columns; i++)
-        settle_column(collector, (size_t)i);
+            set_type(&collector->table->columns.items[i],
+                     copied[i]->type == GTL_BOOLEAN ? GTL_INTEGER : copied[i]->type);
+        return copy_columns(collector->table, copied);
+    }
+    TRY(run_statement(collector, store, statement));
     CHECK_ALLOC(!collector->table->failed);
     return NULL;
 }
 
-gtl_error *collect_result(const struct store *store, sqlite3_stmt *statement, gtl_table *table)
+gtl_error *collect_result(struct store *store, sqlite3_stmt *statement, gtl_table *table)
 {
     struct collector collector = {.table = table};
     gtl_error *error = collect(&collector, store, statement);
     vec_free(&collector.types);
+    vec_free(&collector.widest);
     text_free(&collector.scratch);
     return error;
 }

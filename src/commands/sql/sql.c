@@ -3,7 +3,6 @@
 #include "base/pattern.h"
 #include "commands/commands.h"
 
-#define STEPS_BETWEEN_POLLS 100000 /* of SQLite's machine; about a millisecond */
 #define READ_ONLY "the query may only read: give one SELECT"
 
 /* Denies whatever could reach outside the database. compile() refuses writes to it. */
@@ -59,36 +58,22 @@ static gtl_error *list(gtl_query *query, struct view *view)
     return store_add(query->state, view);
 }
 
-struct polling {
-    const struct run_facts *facts;
-    gtl_error *reason; /* why the query was interrupted, or NULL */
-};
-
-static int must_stop(void *context)
+static gtl_error *recall(gtl_query *query, gtl_table *notes, bool *is_complete)
 {
-    struct polling *polling = context;
-    if (!polling->reason)
-        polling->reason = polling->facts->check_in(polling->facts->run);
-    return polling->reason != NULL;
+    return store_recall(query->state, notes, is_complete);
 }
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     struct store *store = query->state;
     sqlite3_stmt *statement = NULL;
-    (void)results;
-    TRY(store_commit(store));
-    struct polling polling = {query->facts, NULL};
-    sqlite3_progress_handler(store->database, STEPS_BETWEEN_POLLS, must_stop, &polling);
+    TRY(store_finish(store, results->notes));
     gtl_error *error = compile(query, &statement);
     if (!error)
         error = collect_result(store, statement, query_rows(query));
     sqlite3_finalize(statement);
     store_close(store);
-    if (!polling.reason)
-        return error;
-    gtl_error_destroy(error);
-    return polling.reason;
+    return error;
 }
 
 static void free_state(gtl_query *query)
@@ -107,15 +92,17 @@ static gtl_error *prepare(gtl_query *query)
     query->subject = SUBJECT_EVENTS;
     query->has_late_columns = true;
     query->list = list;
+    query->recall = recall;
     query->finish = finish;
     query_add_table(query, "rows", NULL, 0);
-    TRY(store_plan(store, query, sql));
-    TRY(store_open(store, ""));
+    TRY(store_init(store, query));
+    TRY(store_open(store, "", "main"));
     TRY(add_sql_statistics(store));
-    /* Compiling now reports a mistake in the query before any input is read. */
+    /* Compiling now shows which columns to fill, and any mistake before the inputs are read. */
     sqlite3_stmt *statement = NULL;
     gtl_error *error = compile(query, &statement);
     sqlite3_finalize(statement);
+    store_declare_needs(store);
     return error;
 }
 

@@ -39,7 +39,10 @@ void add_statistics(gtl_table *table, const struct distribution *distribution,
  * aggregate's first tally also gets the metrics' cells at the end of its rows.
  */
 gtl_error *prepare_metrics(gtl_query *query, struct metrics *metrics);
-void add_metric_columns(gtl_table *table, const struct metrics *metrics);
+/* NaN if no sample covers the cells, or they are NULL. */
+double metric_mean(const int64_t *cells, size_t metric);
+/* UNKNOWN if no metric has a mean. */
+int64_t metrics_are_approximate(const struct metrics *metrics, const int64_t *cells);
 /* `cells` is NULL without samples. `is_approximate` is for the row's other columns, or UNKNOWN. */
 void add_metric_cells(gtl_table *table, const struct metrics *metrics, const int64_t *cells,
                       int64_t is_approximate);

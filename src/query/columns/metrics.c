@@ -19,7 +19,7 @@ static gtl_error *add_metric(gtl_query *query, struct metrics *metrics, struct s
     return NULL;
 }
 
-void add_metric_columns(gtl_table *table, const struct metrics *metrics)
+static void add_metric_columns(gtl_table *table, const struct metrics *metrics)
 {
     for (size_t i = 0; i < metrics->count; i++) {
         const char *name = metrics->names[i];
@@ -159,16 +159,24 @@ gtl_error *check_metrics(const gtl_query *query, const struct metrics *metrics,
     return NULL;
 }
 
+double metric_mean(const int64_t *cells, size_t metric)
+{
+    bool is_covered = cells && cells[2 * metric + 1] > 0;
+    return is_covered ? cell_to_real(cells[2 * metric]) / (double)cells[2 * metric + 1] : NAN;
+}
+
+int64_t metrics_are_approximate(const struct metrics *metrics, const int64_t *cells)
+{
+    for (size_t i = 0; cells && i < metrics->count; i++)
+        if (cells[2 * i + 1] > 0)
+            return cells[inexact_cell(metrics)] > 0;
+    return UNKNOWN;
+}
+
 void add_metric_cells(gtl_table *table, const struct metrics *metrics, const int64_t *cells,
                       int64_t is_approximate)
 {
-    bool has_value = false;
-    for (size_t i = 0; i < metrics->count; i++) {
-        bool is_covered = cells && cells[2 * i + 1] > 0;
-        table_add_real(table,
-                       is_covered ? cell_to_real(cells[2 * i]) / (double)cells[2 * i + 1] : NAN);
-        has_value |= is_covered;
-    }
-    table_add_integer(
-        table, max_i64(is_approximate, has_value ? cells[inexact_cell(metrics)] > 0 : UNKNOWN));
+    for (size_t i = 0; i < metrics->count; i++)
+        table_add_real(table, metric_mean(cells, i));
+    table_add_integer(table, max_i64(is_approximate, metrics_are_approximate(metrics, cells)));
 }

@@ -1,217 +1,194 @@
-/* This file creates the database, and inserts the tables and columns that a query can read. */
+/* This file fills the columns that a statement reads, or takes them from a cache. */
 #include "query/sqlite/store.h"
 
-/* The database is temporary, so it needs no journal. The cache is 64 MiB. */
-#define SETTINGS \
-    "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536; BEGIN;"
+#include "base/cache.h"
 
-/* Rows are inserted in batches, because running a statement costs more than one row does. */
-#define ROWS_PER_INSERT 16
+/* The database is temporary, so it needs no journal. Sorts spill to a file beyond the cache's size.
+ */
+#define SETTINGS "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;"
+#define STEPS_BETWEEN_POLLS 100000 /* of SQLite's machine; about a millisecond */
 
-gtl_error *store_error(const struct store *store)
+static bool is_used(const struct stored_table *table, size_t column)
 {
+    return table->used >> column & 1;
+}
+
+gtl_error *store_error(struct store *store)
+{
+    gtl_error *failure = store->failure;
+    store->failure = NULL;
+    if (failure)
+        return failure;
     if (sqlite3_errcode(store->database) == SQLITE_NOMEM)
         return out_of_memory();
     return error_failed("SQLite: %s", sqlite3_errmsg(store->database));
 }
 
-static gtl_error *execute(struct store *store, const char *script)
+gtl_error *store_execute(struct store *store, struct text *script)
 {
-    return sqlite3_exec(store->database, script, NULL, NULL, NULL) == SQLITE_OK
-               ? NULL
-               : store_error(store);
+    gtl_error *error = script->failed ? out_of_memory() : NULL;
+    if (!error && sqlite3_exec(store->database, text_string(script), NULL, NULL, NULL) != SQLITE_OK)
+        error = store_error(store);
+    text_free(script);
+    return error;
 }
 
-static gtl_error *create_table(struct store *store, const gtl_table *table)
+int store_must_stop(void *context)
+{
+    struct store *store = context;
+    const struct run_facts *facts = store->query->facts;
+    if (!store->failure)
+        store->failure = facts->check_in(facts->run);
+    return store->failure != NULL;
+}
+
+void describe_columns(struct text *sql, const struct field_list *fields)
 {
     static const char *const types[] = {[GTL_TEXT] = "TEXT",
                                         [GTL_INTEGER] = "INTEGER",
                                         [GTL_REAL] = "REAL",
                                         [GTL_BOOLEAN] = "INTEGER"};
-    struct text sql = {0};
-    text_printf(&sql, "CREATE TABLE %s (", table->name);
-    for (size_t i = 0; i < table->columns.count; i++)
-        text_printf(&sql, "%s%s %s", i ? ", " : "", table->columns.items[i].name,
-                    types[table->columns.items[i].type]);
-    text_add(&sql, ")");
-    gtl_error *error = sql.failed || table->failed ? out_of_memory() : execute(store, sql.bytes);
-    text_free(&sql);
-    return error;
-}
-
-/* A query can only read a table whose name it contains. NULL mentions everything. */
-static bool mentions(const char *sql, const char *name)
-{
-    for (const char *at = sql; at && *at; at++)
-        if (slice_is_any_case((struct slice){at, strnlen(at, strlen(name))}, name))
-            return true;
-    return !sql;
-}
-
-/* A star or a natural join reads columns without naming them, but count(*) reads none. */
-static bool may_read_any_column(const char *sql)
-{
-    for (const char *star = sql; star && (star = strchr(star, '*')); star++)
-        if (star[1] != ')' || star == sql || star[-1] != '(')
-            return true;
-    return mentions(sql, "natural");
-}
-
-static gtl_error *choose_columns(const struct model_table *model, const char *sql,
-                                 struct arena *arena, struct listing *listing)
-{
-    static const char *sampled[] = {METRIC_SM_ACTIVE};
-    struct field_list *fields = &listing->fields;
-    size_t kept = 0;
-    *listing = (struct listing){0};
-    if (model->columns)
-        return NULL;
-    sql = may_read_any_column(sql) ? NULL : sql;
-    TRY(list_fields(model->subject, IN_LISTINGS, arena, fields));
-    /* The first is always kept, because a row needs at least one value. */
     for (size_t i = 0; i < fields->count; i++)
-        if (!i || mentions(sql, fields->items[i].column.name))
-            fields->items[kept++] = fields->items[i];
-    fields->count = kept;
-    if (model->subject == SUBJECT_OPS && (mentions(sql, *sampled) || mentions(sql, "approximate")))
-        listing->metrics = (struct metrics){sampled, COUNT_OF(sampled)};
-    return NULL;
+        text_printf(sql, "%s%s %s", i ? ", " : "(", fields->items[i].column.name,
+                    types[fields->items[i].column.type]);
+    text_add(sql, ")");
 }
 
-/* Returns the `needs` of the table and its columns. */
-static unsigned add_columns(gtl_table *table, const struct model_table *model,
-                            const struct listing *listing)
+gtl_error *store_init(struct store *store, gtl_query *query)
 {
-    unsigned needs = model->needs | add_field_columns(table, &listing->fields);
-    for (const struct column *column = model->columns; column && column->name; column++)
-        table_add_column(table, *column);
-    if (!listing->metrics.count)
-        return needs;
-    add_metric_columns(table, &listing->metrics);
-    return needs | PART_SAMPLES;
-}
-
-gtl_error *store_plan(struct store *store, gtl_query *query, const char *sql)
-{
-    query->needs |= PART_OPS | NEED_TIME_ZERO;
+    store->query = query;
     for (size_t i = 0; i < MODEL_TABLE_COUNT; i++) {
-        gtl_table table = {0};
-        store->is_filled[i] = mentions(sql, model_tables[i].name);
-        TRY(choose_columns(&model_tables[i], sql, &query->arena, &store->listings[i]));
-        if (store->is_filled[i])
-            query->needs |= add_columns(&table, &model_tables[i], &store->listings[i]);
-        table_free(&table);
+        struct stored_table *table = &store->tables[i];
+        const struct model_table *model = table->model = &model_tables[i];
+        struct field_list listed = {0};
+        if (model->subject != SUBJECT_EVENTS)
+            TRY(list_fields(model->subject, IN_LISTINGS, &query->arena, &listed));
+        CHECK_ALLOC(table->fields.items = arena_array(&query->arena, struct field, MOST_COLUMNS));
+        for (size_t k = 0; k < listed.count; k++)
+            add_field(&table->fields, &listed.items[k]);
+        for (const struct field *extra = model->extra; extra && extra->column.name; extra++)
+            add_field(&table->fields, extra);
     }
     return NULL;
 }
 
-static gtl_error *create_model_table(struct store *store, const struct model_table *model)
+gtl_error *store_open(struct store *store, const char *path, const char *schema)
 {
-    struct arena arena = {0};
-    struct listing all;
-    gtl_table table = {.name = model->name};
-    gtl_error *error = choose_columns(model, NULL, &arena, &all);
-    if (!error) {
-        add_columns(&table, model, &all);
-        error = create_table(store, &table);
-    }
-    table_free(&table);
-    arena_free(&arena);
-    return error;
-}
-
-gtl_error *store_open(struct store *store, const char *path)
-{
-    if (sqlite3_open_v2(path, &store->database,
-                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
+    struct text settings = {0};
+    if (sqlite3_open_v2(path, &store->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK)
         return store_error(store);
-    TRY(execute(store, SETTINGS));
-    for (size_t i = 0; i < MODEL_TABLE_COUNT; i++)
-        TRY(create_model_table(store, &model_tables[i]));
-    return NULL;
+    text_add(&settings, SETTINGS);
+    TRY(store_execute(store, &settings));
+    return add_virtual_tables(store, schema);
+}
+
+void store_clear(struct store *store)
+{
+    for (struct stored_table *table = store->tables; table < store->tables + MODEL_TABLE_COUNT;
+         table++)
+        for (size_t i = 0; i < table->fields.count; i++) {
+            column_destroy(table->own[i]);
+            table->columns[i] = table->own[i] = NULL;
+        }
 }
 
 void store_close(struct store *store)
 {
     sqlite3_close(store->database);
+    store_clear(store);
+    gtl_error_destroy(store->failure);
     *store = (struct store){0};
 }
 
-static gtl_error *prepare_insert(struct store *store, const gtl_table *table, size_t rows,
-                                 sqlite3_stmt **insert)
+void store_declare_needs(const struct store *store)
 {
-    struct text sql = {0};
-    text_printf(&sql, "INSERT INTO %s ", table->name);
-    for (size_t i = 0; i < table->columns.count; i++)
-        text_printf(&sql, "%s%s", i ? "," : "(", table->columns.items[i].name);
-    text_add(&sql, ") VALUES ");
-    for (size_t row = 0; row < rows; row++) {
-        text_add(&sql, row ? ",(?" : "(?");
-        text_repeat(&sql, ",?", table->columns.count - 1);
-        text_add(&sql, ")");
-    }
-    gtl_error *error = sql.failed ? out_of_memory() : NULL;
-    if (!error && sqlite3_prepare_v2(store->database, sql.bytes, -1, insert, NULL) != SQLITE_OK)
-        error = store_error(store);
-    text_free(&sql);
-    return error;
+    gtl_query *query = store->query;
+    /* Which faults are repaired depends on the parts, and cached columns must have the same rows.
+     */
+    query->needs |= query->facts->cache ? CACHED_PARTS : PART_OPS;
+    for (const struct stored_table *table = store->tables;
+         table < store->tables + MODEL_TABLE_COUNT; table++)
+        for (size_t i = 0; i < table->fields.count; i++)
+            if (is_used(table, i))
+                query->needs |= table->model->needs | table->fields.items[i].needs;
 }
 
-static void bind_row(sqlite3_stmt *insert, int first, const gtl_table *table, size_t row)
+/* It has no padding, and its first bytes are unlike the keys of profiles. */
+struct column_key {
+    uint64_t zero;
+    uint64_t data_signature;
+    uint32_t table;
+    uint32_t column;
+};
+
+static struct column_key cache_key(const struct store *store, const struct stored_table *table,
+                                   size_t column)
 {
-    const gtl_cell *cells = gtl_table_row(table, row);
-    for (int i = 0; i < (int)table->columns.count; i++) {
-        enum gtl_type type = table->columns.items[i].type;
-        if (cell_is_null(cells[i], type))
-            sqlite3_bind_null(insert, first + i);
-        else if (type == GTL_TEXT)
-            sqlite3_bind_text(insert, first + i, cells[i].text, -1, SQLITE_STATIC);
-        else if (type == GTL_REAL)
-            sqlite3_bind_double(insert, first + i, cells[i].real);
-        else
-            sqlite3_bind_int64(insert, first + i, cells[i].integer);
-    }
+    return (struct column_key){0, store->query->facts->data_signature,
+                               (uint32_t)(table - store->tables), (uint32_t)column};
 }
 
-/* Inserts from `*row` on, `batch` rows at a time, for as long as that many are left. */
-static gtl_error *insert_batches(struct store *store, const gtl_table *table, size_t batch,
-                                 size_t *row)
+/* Columns that were filled together have the same notes, which must not be repeated. */
+static gtl_error *add_new_notes(gtl_table *notes, const gtl_table *from, struct pool *seen)
 {
-    sqlite3_stmt *insert = NULL;
-    gtl_error *error = NULL;
-    if (*row + batch <= gtl_table_row_count(table))
-        TRY(prepare_insert(store, table, batch, &insert));
-    while (!error && *row + batch <= gtl_table_row_count(table)) {
-        for (size_t i = 0; i < batch; i++)
-            bind_row(insert, 1 + (int)(i * table->columns.count), table, (*row)++);
-        error = sqlite3_step(insert) == SQLITE_DONE ? NULL : store_error(store);
-        sqlite3_reset(insert);
+    for (size_t row = 0; row < gtl_table_row_count(from); row++) {
+        const char *file = table_cell(from, row, "file").text;
+        uint64_t key = hash_bytes(slice_of(table_cell(from, row, "kind").text),
+                                  hash_bytes(slice_of(file ? file : ""), 0));
+        if (pool_find_value(seen, &key))
+            continue;
+        CHECK_ALLOC(pool_add_value(seen, &key));
+        table_copy_cells(notes, 0, from, row);
+        TRY(table_end_row(notes));
     }
-    sqlite3_finalize(insert);
-    return error;
-}
-
-static gtl_error *insert_rows(void *store, gtl_table *table)
-{
-    size_t row = 0;
-    TRY(insert_batches(store, table, ROWS_PER_INSERT, &row));
-    TRY(insert_batches(store, table, 1, &row));
-    table->cells.count = 0;
     return NULL;
 }
 
-static gtl_error *fill_table(struct store *store, size_t index, struct view *view,
-                             const struct excerpt *excerpt)
+static gtl_error *recall_notes(const struct store *store, gtl_table *notes)
 {
-    const struct model_table *model = &model_tables[index];
-    gtl_table table = {.name = model->name, .drain = insert_rows, .drain_context = store};
-    add_columns(&table, model, &store->listings[index]);
-    gtl_error *error = model->add_rows(&table, &store->listings[index], view, excerpt);
-    if (!error)
-        error = insert_rows(store, &table);
-    table_free(&table);
+    struct pool seen = {0};
+    gtl_error *error = NULL;
+    for (const struct stored_table *table = store->tables;
+         table < store->tables + MODEL_TABLE_COUNT; table++)
+        for (size_t i = 0; !error && i < table->fields.count; i++)
+            if (table->columns[i])
+                error = add_new_notes(notes, &table->columns[i]->notes, &seen);
+    pool_free(&seen);
     return error;
+}
+
+gtl_error *store_recall(struct store *store, gtl_table *notes, bool *is_complete)
+{
+    size_t used = 0;
+    size_t found = 0;
+    for (struct stored_table *table = store->tables; table < store->tables + MODEL_TABLE_COUNT;
+         table++)
+        for (size_t i = 0; i < table->fields.count; i++) {
+            struct column_key key = cache_key(store, table, i);
+            if (is_used(table, i))
+                table->columns[i] =
+                    cache_find(store->query->facts->cache, slice_of_value(&key), NULL);
+            used += is_used(table, i);
+            found += table->columns[i] != NULL;
+        }
+    *is_complete = used && found == used;
+    return *is_complete ? recall_notes(store, notes) : NULL;
+}
+
+/* Makes the used columns that do not exist yet, and tells whether any is being filled. */
+static gtl_error *open_columns(struct stored_table *table, bool *is_filled)
+{
+    *is_filled = false;
+    for (size_t i = 0; i < table->fields.count; i++) {
+        if (is_used(table, i) && !table->columns[i])
+            CHECK_ALLOC(table->columns[i] = table->own[i] =
+                            column_create(table->fields.items[i].column.type));
+        if (table->own[i])
+            column_change_strings(table->own[i]);
+        *is_filled |= table->own[i] != NULL;
+    }
+    return NULL;
 }
 
 gtl_error *store_add(struct store *store, struct view *view)
@@ -219,19 +196,45 @@ gtl_error *store_add(struct store *store, struct view *view)
     struct excerpt excerpt;
     TRY(check_names_can_be_spelled_out(view->profile));
     TRY(open_excerpt(view, &excerpt));
-    for (size_t i = 0; i < MODEL_TABLE_COUNT; i++)
-        if (store->is_filled[i])
-            TRY(fill_table(store, i, view, &excerpt));
+    for (struct stored_table *table = store->tables; table < store->tables + MODEL_TABLE_COUNT;
+         table++) {
+        bool is_filled;
+        TRY(open_columns(table, &is_filled));
+        if (is_filled)
+            TRY(table->model->add_rows(table, view, &excerpt));
+    }
     return NULL;
 }
 
-gtl_error *store_add_table(struct store *store, const gtl_table *table)
+static gtl_error *offer_to_cache(const struct store *store, struct stored_table *table,
+                                 size_t index, const gtl_table *notes)
 {
-    TRY(create_table(store, table));
-    return insert_batches(store, table, 1, &(size_t){0});
+    struct stored_column *column = table->own[index];
+    struct column_key key = cache_key(store, table, index);
+    init_notes_table(&column->notes);
+    TRY(table_copy_rows(&column->notes, notes));
+    if (cache_keep(store->query->facts->cache, slice_of_value(&key),
+                   (struct cached){column, column->bytes, column_destroy}))
+        table->own[index] = NULL;
+    return NULL;
 }
 
-gtl_error *store_commit(struct store *store)
+gtl_error *store_finish(struct store *store, const gtl_table *notes)
 {
-    return execute(store, "COMMIT");
+    for (struct stored_table *table = store->tables; table < store->tables + MODEL_TABLE_COUNT;
+         table++) {
+        bool is_filled;
+        TRY(open_columns(table, &is_filled));
+        table->rows = table->used ? table->columns[0]->rows : 0;
+        for (size_t i = 0; i < table->fields.count; i++) {
+            if (table->columns[i] && table->columns[i]->rows != table->rows)
+                return error_failed("the inputs have changed since they were first read");
+            if (table->own[i])
+                TRY(column_finish(table->own[i]));
+            if (table->own[i] && notes && store->query->facts->cache)
+                TRY(offer_to_cache(store, table, i, notes));
+        }
+    }
+    sqlite3_progress_handler(store->database, STEPS_BETWEEN_POLLS, store_must_stop, store);
+    return NULL;
 }
