@@ -27,9 +27,13 @@
 #define WORK (&source->work[index])
 #define IS_USER_RANGE (range_role(&VIEW->roles, RANGE) == ROLE_USER_RANGE)
 
+/* `text` must be static, or NULL: its address finds the id faster than its letters would. */
 static string_id constant(struct view *view, const char *text)
 {
-    return pool_add_string(&view->profile->strings, text);
+    struct known_constant *known = &view->constants[(uintptr_t)text % COUNT_OF(view->constants)];
+    if (known->text != text)
+        *known = (struct known_constant){text, pool_add_string(&view->profile->strings, text)};
+    return known->id;
 }
 
 string_id dimensions_text(struct view *view, const int64_t sizes[3])
@@ -37,7 +41,7 @@ string_id dimensions_text(struct view *view, const int64_t sizes[3])
     char text[64];
     snprintf(text, sizeof text, "%lldx%lldx%lld", (long long)sizes[0], (long long)sizes[1],
              (long long)sizes[2]);
-    return sizes[0] == UNKNOWN ? 0 : constant(view, text);
+    return sizes[0] == UNKNOWN ? 0 : pool_add_string(&view->profile->strings, text);
 }
 
 /* The profiler's figure, unless ours is the same with more than the two decimals that it prints. */

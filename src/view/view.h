@@ -71,6 +71,11 @@ struct nest {
     int64_t operator_time; /* of a user range: the time in the outermost operators inside it */
 };
 
+struct known_constant {
+    const char *text;
+    string_id id;
+};
+
 struct view {
     struct profile *profile;
     const struct selection *selection;
@@ -97,6 +102,8 @@ struct view {
     uint8_t *op_marks;
     bool *call_launched_chosen; /* by call: its work is OP_ON_CHOSEN_GPU; only with GPU_SELECTORS */
     bool *name_allowed;         /* by string id; only with --match or --exclude */
+
+    struct known_constant constants[31]; /* the words that fields gave lately, such as "kernel" */
 
     struct arena arena; /* for analyses too: freed with the view */
 };

@@ -9,7 +9,8 @@
 #endif
 
 #define SAMPLES 256
-#define ROWS_IN_INTERVAL 16 /* a guess at how many rows lie between two bounds of a join */
+#define SEARCHES_PER_SORTED_ROW 8 /* about what a join pays to sort the matches of one row */
+#define ROWS_IN_INTERVAL 16       /* a guess at how many rows lie between two bounds of a join */
 
 static const struct bounds no_values = {INT64_MAX, INT64_MIN};
 
@@ -123,7 +124,10 @@ static void add_terms(struct access *access, const struct stored_table *table,
                             offer->aConstraint[i].op};
         if (literals) {
             literals[access->term_count].column = term.column;
-            term_bounds(&term, value, &literals[access->term_count].bounds);
+            /* Bounds on text are exact, so SQLite need not compare it again. */
+            offer->aConstraintUsage[i].omit =
+                term_bounds(&term, value, &literals[access->term_count].bounds) &&
+                term.column->type == GTL_TEXT;
         }
         access->terms[access->term_count++] = term;
         offer->aConstraintUsage[i].argvIndex = (int)access->term_count;
@@ -224,7 +228,9 @@ void choose_access(struct access *access, const struct stored_table *table,
         rows = capped && floored ? fmin(rows / 4, ROWS_IN_INTERVAL) : rows / 2;
     }
     offer->orderByConsumed = access->is_ordered;
-    offer->estimatedRows = (sqlite3_int64)ceil(rows);
+    /* SQLite puts the table with fewer rows outside, and may overlook the sort that this saves. */
+    offer->estimatedRows = (sqlite3_int64)ceil(
+        access->is_ordered && !access->searched_keys ? rows / SEARCHES_PER_SORTED_ROW : rows);
     /* A scan that tests literals itself is faster than SQLite's, but two such scans are not. */
     offer->estimatedCost = access->searched_keys
                                ? log2((double)table->rows) + rows

@@ -1,6 +1,6 @@
 /*
  * An access is the way in which one use of a table in a statement finds its rows. SQLite offers the
- * comparisons that it could leave to us, and the order that it would like. It tests every row that
+ * comparisons that it could leave to us, and the order that it would like. It tests the rows that
  * we give again, so a comparison that we cannot express as bounds only costs time.
  */
 #pragma once
