@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, overload
 
 from . import _analyse
@@ -66,7 +66,7 @@ class Run:
 
     @property
     def cached_bytes(self) -> int:
-        """The approximate memory, in bytes, that the cached profiles take."""
+        """The approximate memory, in bytes, that the cached profiles and SQL columns take."""
         return _analyse.cached_bytes(self._cache)
 
     def _check_unchanged(self) -> None:
@@ -123,6 +123,12 @@ class Run:
         """Runs a SQLite query over gpu_ops, calls, ranges, memory_events, samples and devices."""
         return self._table("sql", query=query, **options)
 
+    def table(self, name: str, columns: Iterable[str] | None = None, **options: Any) -> Table:
+        """Returns one of the tables of `sql`, which DuckDB, Polars and PyArrow take as it is."""
+        names = [columns] if isinstance(columns, str) else columns
+        chosen = "*" if names is None else ", ".join(map(quoted, names))
+        return self.sql(f"SELECT {chosen} FROM {quoted(name)}", **options)
+
     def diff(self, base: Any, **options: Any) -> Table:
         """Compares this run with `base`. The table's `passed` is the outcome of `fail_above`."""
         return self._table("diff", **with_base_paths({"base": base, **options}, self))
@@ -154,6 +160,11 @@ class Run:
     if TYPE_CHECKING:
 
         def __getattr__(self, analysis: str) -> Callable[..., Table]: ...
+
+
+def quoted(name: str) -> str:
+    """In double quotes, SQLite would take the name of an unknown column for text."""
+    return "`" + name.replace("`", "``") + "`"
 
 
 def add_method(analysis: str) -> None:

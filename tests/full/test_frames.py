@@ -24,6 +24,7 @@ LONG = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i
         lambda run: run.ranges(each=True),
         lambda run: run.copies(by="pageable", show="pageable,count"),
         lambda run: run.devices(),
+        lambda run: run.table("gpu_ops"),
         lambda run: run.sql(QUERY),
         lambda run: run.sql(f"{QUERY} LIMIT 0"),
         lambda run: run.sql(LONG),

@@ -3,6 +3,7 @@
 import concurrent.futures
 import copy
 import gc
+import gzip
 import inspect
 import json
 import os
@@ -361,3 +362,37 @@ def test_a_capture_beside_its_replay_with_the_cache_and_an_executor(corpus):
             for _ in range(2):
                 assert run.kernels(by="operator")[0]["operator"] == "vllm::moe_forward"
                 assert sum(run.kernels(range="GraphModule")["count"]) == 421
+
+
+def test_a_second_query_takes_its_columns_and_notes_from_the_cache(tmp_path):
+    path = tmp_path / "cut.json"
+    path.write_bytes(gzip.decompress((JOB / "synthetic_rank0.json.gz").read_bytes())[:-9000])
+    totals = "SELECT name, sum(duration_ns) FROM gpu_ops GROUP BY 1"
+    joined = "SELECT g.name, r.name FROM gpu_ops g JOIN ranges r ON r.id = g.range_id"
+
+    def answers(run, queries):
+        tables = [run.sql(query, **options) for query, options in queries]
+        return [(table.rows, table.notes) for table in tables]
+
+    queries = [(totals, {}), (joined, {}), (totals, {"match": "*gemm*"}), (totals, {"top": 1})]
+    expected = answers(gputally.load(path, memory_budget=0), queries)
+    assert all(rows and notes for rows, notes in expected)
+    # The profile does not fit this budget, so the old names can only come from the columns.
+    run = gputally.load(path, memory_budget=80_000)
+    assert answers(run, queries) == expected
+    status = path.stat()
+    path.write_bytes(path.read_bytes().replace(b"gemm", b"GEMM"))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert answers(run, queries) == expected
+    assert "GEMM" in str(run.kernels()["name"])
+
+
+def test_the_tables_of_sql_come_whole():
+    run = gputally.load(JOB)
+    for name in ("gpu_ops", "calls", "ranges", "memory_events", "samples", "devices"):
+        copied, queried = run.table(name), run.sql(f"SELECT * FROM {name} WHERE 1")
+        assert (copied.rows, repr(copied)) == (queried.rows, repr(queried))
+    chosen = run.table("gpu_ops", ["range", "duration_ns"], rank=0)
+    assert chosen.rows == run.sql("SELECT range, duration_ns FROM gpu_ops WHERE rank = 0").rows
+    with pytest.raises(gputally.UsageError, match="no such column: 1` FROM calls --"):
+        run.table("gpu_ops", ["1` FROM calls --"])

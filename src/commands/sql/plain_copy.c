@@ -74,7 +74,7 @@ static gtl_error *fill(gtl_table *table, const struct stored_column *const *colu
     return NULL;
 }
 
-gtl_error *copy_columns(gtl_table *table, const struct stored_column *const *columns)
+gtl_error *copy_stored_columns(gtl_table *table, const struct stored_column *const *columns)
 {
     struct arena arena = {0};
     gtl_error *error = fill(table, columns, &arena);

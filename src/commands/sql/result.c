@@ -168,7 +168,7 @@ static gtl_error *collect(struct collector *collector, struct store *store, sqli
         for (int i = 0; i < columns; i++)
             set_type(&collector->table->columns.items[i],
                      copied[i]->type == GTL_BOOLEAN ? GTL_INTEGER : copied[i]->type);
-        return copy_columns(collector->table, copied);
+        return copy_stored_columns(collector->table, copied);
     }
     TRY(run_statement(collector, store, statement));
     CHECK_ALLOC(!collector->table->failed);

@@ -16,4 +16,4 @@ gtl_error *add_sql_statistics(struct store *store);
 bool is_plain_copy(const struct store *store, sqlite3_stmt *statement,
                    const struct stored_column **columns);
 /* Fills `table`, which has no rows yet, from one stored column for each of its own. */
-gtl_error *copy_columns(gtl_table *table, const struct stored_column *const *columns);
+gtl_error *copy_stored_columns(gtl_table *table, const struct stored_column *const *columns);
