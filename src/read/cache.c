@@ -72,18 +72,38 @@ static gtl_error *read_from_file(const struct format *format, const struct read_
     return read_parts(format, &wider, profile);
 }
 
+/* Leaves the key of the profile with these rare parts in `key`. */
+static const struct profile *find(const struct format *format, const struct read_request *request,
+                                  unsigned rare_parts, struct text *key, bool *may_fit)
+{
+    text_truncate(key, 0);
+    text_printf(key, "%x %d %llx %s", rare_parts, format->is_log && request->options->hides_hosts,
+                format->is_log ? (unsigned long long)request->options->log_variant : 0,
+                request->path);
+    return key->failed ? NULL : cache_find(request->options->cache, text_slice(key), may_fit);
+}
+
 static gtl_error *read_through_cache(const struct format *format,
-                                     const struct read_request *request, struct slice key,
+                                     const struct read_request *request, struct text *key,
                                      struct profile *profile)
 {
-    bool may_fit;
-    const struct profile *kept = cache_find(request->options->cache, key, &may_fit);
-    if (kept)
-        return profile_borrow(profile, kept);
+    unsigned rare_parts = request->parts & RARE_PARTS;
+    bool may_fit = false;
+    /* A profile with further parts serves too. This goes through their sets, and none comes last.
+     */
+    unsigned spare = RARE_PARTS & ~PART_ALL_METRICS & ~rare_parts;
+    for (unsigned further = spare;; further = (further - 1) & spare) {
+        const struct profile *kept = find(format, request, rare_parts | further, key, &may_fit);
+        if (kept)
+            return profile_borrow(profile, kept);
+        if (!further)
+            break;
+    }
+    CHECK_ALLOC(!key->failed);
     struct read_request wider = *request;
     wider.parts |= may_fit ? CACHED_PARTS : 0;
     TRY(read_from_file(format, &wider, profile));
-    return may_fit ? keep(request->options->cache, key, profile) : NULL;
+    return may_fit ? keep(request->options->cache, text_slice(key), profile) : NULL;
 }
 
 gtl_error *read_profile(const struct format *format, const struct read_request *request,
@@ -92,12 +112,7 @@ gtl_error *read_profile(const struct format *format, const struct read_request *
     if (!request->options || !request->options->cache)
         return read_from_file(format, request, profile);
     struct text key = {0};
-    text_printf(&key, "%x %d %llx %s", request->parts & RARE_PARTS,
-                format->is_log && request->options->hides_hosts,
-                format->is_log ? (unsigned long long)request->options->log_variant : 0,
-                request->path);
-    gtl_error *error = key.failed ? out_of_memory()
-                                  : read_through_cache(format, request, text_slice(&key), profile);
+    gtl_error *error = read_through_cache(format, request, &key, profile);
     text_free(&key);
     return error;
 }
