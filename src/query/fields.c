@@ -63,7 +63,7 @@ static int64_t id_of(const struct view *view, uint32_t range)
     if (range == NO_INDEX || range_is_copy(view->profile, range))
         return UNKNOWN;
     bool is_frame = view->profile->ranges.items[range].kind == RANGE_FRAME;
-    uint32_t frames = view->code.frames_before ? view->code.frames_before[range] : 0;
+    uint32_t frames = view->frames_before[range];
     return view->ranges_before[is_frame] + (is_frame ? frames : range - frames) + 1;
 }
 
@@ -186,8 +186,10 @@ static const struct field op_fields[] = {
     {FLAG_COLUMN("pageable", SHOW_ON_REQUEST), op_pageable, IN_LISTINGS, .keys = "pageable",
      .trace_key = "pageable"},
     {TIME_COLUMN("end_ns", SHOW_ON_REQUEST), op_end, IN_LISTINGS, .needs = NEED_TIME_ZERO},
-    {ID_COLUMN("range_id", SHOW_ON_REQUEST), op_range_id, IN_LISTINGS, .needs = NEED_OWNERS},
-    {ID_COLUMN("operator_id", SHOW_ON_REQUEST), op_operator_id, IN_LISTINGS, .needs = NEED_OWNERS},
+    {ID_COLUMN("range_id", SHOW_ON_REQUEST), op_range_id, IN_LISTINGS,
+     .needs = NEED_OWNERS | NEED_RANGE_IDS},
+    {ID_COLUMN("operator_id", SHOW_ON_REQUEST), op_operator_id, IN_LISTINGS,
+     .needs = NEED_OWNERS | NEED_RANGE_IDS},
     {TEXT_COLUMN("module", SHOW_ON_REQUEST), op_launcher, IN_LISTINGS, NEED_CODE, "module",
      .argument = ROLE_MODULE},
     {TEXT_COLUMN("source", SHOW_ON_REQUEST), op_launcher, IN_LISTINGS, NEED_CODE, "source",
@@ -284,8 +286,9 @@ static const struct field range_fields[] = {
     {TEXT_COLUMN("shapes", SHOW_IF_WIDE), range_shapes, IN_LISTINGS, .needs = PART_SHAPES},
     {TIME_COLUMN("end_ns", SHOW_ON_REQUEST), range_end, IN_LISTINGS, .needs = NEED_TIME_ZERO},
     {ID_COLUMN("pid", SHOW_ON_REQUEST), range_pid, .places = IN_LISTINGS},
-    {ID_COLUMN("id", SHOW_ON_REQUEST), range_id, .places = IN_LISTINGS},
-    {ID_COLUMN("parent_id", SHOW_ON_REQUEST), range_parent_id, IN_LISTINGS, .needs = NEED_NESTING},
+    {ID_COLUMN("id", SHOW_ON_REQUEST), range_id, IN_LISTINGS, .needs = NEED_RANGE_IDS},
+    {ID_COLUMN("parent_id", SHOW_ON_REQUEST), range_parent_id, IN_LISTINGS,
+     .needs = NEED_NESTING | NEED_RANGE_IDS},
     {TEXT_COLUMN("kind", SHOW_ON_REQUEST), range_kind, .places = IN_LISTINGS},
     {TEXT_COLUMN("types", SHOW_ON_REQUEST), range_types, IN_LISTINGS, .needs = PART_SHAPES},
 };

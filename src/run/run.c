@@ -171,6 +171,7 @@ gtl_error *run_ask(gtl_run *run, const struct analysis *analysis, gtl_query **qu
 {
     CHECK_ALLOC(vec_reserve(&run->asked, 1));
     TRY(query_create(analysis, query));
+(*query)->facts = &run->facts;
     run->asked.items[run->asked.count++] = (struct asked){.query = *query};
     return NULL;
 }
@@ -214,7 +215,6 @@ static gtl_error *prepare_asked(gtl_run *run, struct asked *asked)
     unsigned senseless = run->selection.given & ~analysis->selectors;
     if (senseless)
         return unknown_option(analysis, selector_options[__builtin_ctz(senseless)].name);
-    asked->query->facts = &run->facts;
     TRY(query_prepare(asked->query));
     senseless = run->selection.given & asked->query->unused_selectors;
     if (senseless)

@@ -95,8 +95,6 @@ static bool nest_in_frames(struct tree_builder *builder)
         }
         uint32_t caller = depth ? builder->stack[depth - 1] : NO_INDEX;
         builder->code->places[i].caller = caller;
-        builder->code->frames_before[i + 1] =
-            builder->code->frames_before[i] + (range->kind == RANGE_FRAME);
         builder->passes[i] = depth ? pass_inside(builder, caller) : IN_FORWARD;
         if (is_caller(range))
             builder->stack[depth++] = i;
@@ -147,10 +145,9 @@ static gtl_error *build_tree(struct tree_builder *builder, struct arena *scratch
     builder->stack = arena_array(scratch, uint32_t, count);
     view->code.places = arena_array(&view->arena, struct code_place, count);
     view->code.order = arena_array(&view->arena, uint32_t, count);
-    view->code.frames_before = arena_array(&view->arena, uint32_t, count + 1);
     view->code.of_op = arena_array(&view->arena, uint32_t, view->profile->ops.count);
     CHECK_ALLOC(is_done && builder->passes && builder->stack && view->code.places &&
-                view->code.order && view->code.frames_before && view->code.of_op);
+                view->code.order && view->code.of_op);
     if (nest_in_frames(builder))
         TRY(link_backward(view, builder->passes));
     fill_places(builder, is_done);

@@ -30,7 +30,6 @@ struct code {
     struct code_place *places; /* by range */
     uint32_t *order;           /* all ranges, each after its caller */
     uint32_t *of_op;           /* by operation: the frame or backward operator that launched it */
-    uint32_t *frames_before;   /* by range */
     struct frame_name *names;  /* by frame_text */
 };
 

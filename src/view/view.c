@@ -133,6 +133,16 @@ gtl_error *view_find_owners(struct view *view)
                           &view->ownership);
 }
 
+static gtl_error *count_frames(struct view *view)
+{
+    const struct profile *profile = view->profile;
+    CHECK_ALLOC(view->frames_before = arena_array(&view->arena, uint32_t, profile->ranges.count));
+    for (size_t i = 1; i < profile->ranges.count; i++)
+        view->frames_before[i] =
+            view->frames_before[i - 1] + (profile->ranges.items[i - 1].kind == RANGE_FRAME);
+    return NULL;
+}
+
 static gtl_error *lay_logs_over(struct view *view, const struct view_setup *setup)
 {
     TRY(match_own_logs(view->profile, &view->arena, &view->overlay));
@@ -171,6 +181,8 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
     TRY(find_range_roles(view));
     if (setup->needs & NEED_OWNERS)
         TRY(view_find_owners(view));
+    if (setup->needs & NEED_RANGE_IDS)
+        TRY(count_frames(view));
     if (setup->needs & NEED_CODE)
         TRY(find_code(view));
     if (setup->needs & NEED_NESTING)

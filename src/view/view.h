@@ -24,6 +24,7 @@ enum need {
     NEED_LOGS = 1 << 20,               /* `overlay` */
     NEED_CODE = 1 << 26,               /* `code`: modules and source lines */
     NEED_MODULE_TREE = 1 << 27,        /* modules in `nests` and `ownership` */
+    NEED_RANGE_IDS = 1 << 30,          /* `frames_before` */
     NEED_RUNS = 1 << 24,               /* `runs` in a query's results */
     NEED_RUN_NOTES = 1 << 25,          /* and notes about them */
                                        /* The last three decide which files a run reads, and how. */
@@ -84,7 +85,8 @@ struct view {
     struct run_clock clock;
     /* How many ranges, and how many frames, earlier profiles had, so that listed ids are unique. */
     int64_t ranges_before[2];
-    int64_t from; /* on the profile's clock */
+    uint32_t *frames_before; /* by range: how many of the earlier ones are frames */
+    int64_t from;            /* on the profile's clock */
     int64_t to;
 
     struct labels labels;

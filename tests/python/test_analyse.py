@@ -77,7 +77,8 @@ def test_kept_profiles_answer_as_fresh_ones_do_on_real_files(corpus):
         compared += 1
         # This reads every part, and that profile then serves the other questions.
         answer(kept, "path", {"by": "module,operator"})
-        for name, options in [(name, {}) for name in {q[0] for q in QUESTIONS}]:
+        ids = ("ranges", {"each": True, "operators": True, "show": ["id", "parent_id"]})
+        for name, options in [ids, *((name, {}) for name in {q[0] for q in QUESTIONS})]:
             assert answer(kept, name, options) == answer(fresh, name, options), (path.name, name)
     assert compared > 20
 
