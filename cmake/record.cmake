@@ -71,7 +71,8 @@ build_as_recorder(record_files)
 file(GLOB record_sources CONFIGURE_DEPENDS src/record/*.c src/record/gpu/*.c)
 list(REMOVE_ITEM record_sources ${shared_sources})
 add_library(record SHARED ${record_sources} src/base/block.c src/base/memory_limit.c
-            src/base/quota.c src/base/system.c src/base/vec.c $<TARGET_OBJECTS:record_files>)
+            src/base/quota.c src/base/slice.c src/base/system.c src/base/vec.c
+            $<TARGET_OBJECTS:record_files>)
 build_as_recorder(record)
 set_target_properties(record PROPERTIES OUTPUT_NAME gputally-record)
 if(NOT SKBUILD)

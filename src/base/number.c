@@ -1,6 +1,5 @@
 #include "base/number.h"
 
-#include <endian.h>
 #include <math.h>
 
 #define EXACT_DIGITS 18 /* this many digits always fit in an int64_t */
@@ -11,9 +10,7 @@ static ALWAYS_INLINE const char *take_digits(const char *at, const char *end, ui
 {
     uint64_t sum = *value;
     if (end - at >= 8) {
-        uint64_t word;
-        memcpy(&word, at, 8);
-        word = le64toh(word) ^ 0x3030303030303030U;
+        uint64_t word = load_word(at) ^ 0x3030303030303030U;
         if (!((word | (word + 0x0606060606060606U)) & 0xf0f0f0f0f0f0f0f0U)) {
             sum = sum * 100000000 + value_of_digits(word);
             at += 8;

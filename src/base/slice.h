@@ -2,6 +2,7 @@
 #pragma once
 
 #include <assert.h>
+#include <endian.h>
 #include <string.h>
 
 #include "base/base.h"
@@ -56,19 +57,47 @@ static inline bool slice_is_any_case(struct slice slice, const char *string)
     return !string[slice.length];
 }
 
+/* Eight bytes, with the first as the lowest. */
+static ALWAYS_INLINE uint64_t load_word(const void *at)
+{
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return le64toh(word);
+}
+
+/* Like memchr, but without the cost of a call when the byte is near, as the end of a word is. */
+static ALWAYS_INLINE const char *slice_find_byte(struct slice slice, char byte)
+{
+    const uint64_t ones = 0x0101010101010101U;
+    size_t at = 0;
+    for (; at < 24 && at + 8 <= slice.length; at += 8) {
+        uint64_t word = load_word(slice.start + at) ^ ones * (unsigned char)byte;
+        uint64_t zeros = (word - ones) & ~word & ones << 7; /* the lowest of these is true */
+        if (zeros)
+            return slice.start + at + __builtin_ctzll(zeros) / 8;
+    }
+    if (at + 8 <= slice.length)
+        return memchr(slice.start + at, byte, slice.length - at);
+    for (; at < slice.length; at++)
+        if (slice.start[at] == byte)
+            return slice.start + at;
+    return NULL;
+}
+
+/* The part of slice_find_slice for a needle whose first byte is common. The needle fits. */
+const char *find_common_slice(struct slice slice, struct slice needle);
+
 /* This is faster than memmem on short texts, where memmem's setup outlasts the search. */
 static inline const char *slice_find_slice(struct slice slice, struct slice needle)
 {
     if (!needle.length || needle.length > slice.length)
         return needle.length ? NULL : slice.start;
     assert(slice.start);
-    const char *stop = slice_end(slice) - needle.length + 1;
-    for (const char *at = slice.start; (at = memchr(at, needle.start[0], (size_t)(stop - at)));
-         at++)
-        if (at[needle.length - 1] == slice_end(needle)[-1] &&
-            memcmp(at, needle.start, needle.length) == 0)
-            return at;
-    return NULL;
+    const char *at = slice_find_byte((struct slice){slice.start, slice.length - needle.length + 1},
+                                     needle.start[0]);
+    if (!at || memcmp(at, needle.start, needle.length) == 0)
+        return at;
+    return find_common_slice(slice_between(at, slice_end(slice)), needle);
 }
 
 static inline const char *slice_find(struct slice slice, const char *needle)
@@ -90,7 +119,7 @@ static inline bool slice_split(struct slice *rest, char separator, struct slice 
 {
     if (!rest->start)
         return false;
-    const char *found = memchr(rest->start, separator, rest->length);
+    const char *found = slice_find_byte(*rest, separator);
     *part = found ? slice_between(rest->start, found) : *rest;
     *rest = found ? slice_between(found + 1, slice_end(*rest)) : (struct slice){0};
     return true;

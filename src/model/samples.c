@@ -103,7 +103,8 @@ const struct series *find_series(const struct track *track, const struct pool *s
     return NULL;
 }
 
-bool track_copy_row(struct track *track, const struct track *from, size_t row)
+/* Adds row `row` of `from` to `track`. */
+static bool track_copy_row(struct track *track, const struct track *from, size_t row)
 {
     for (size_t i = 0; i < from->series.count; i++) {
         const struct series *series = &from->series.items[i];
@@ -113,6 +114,44 @@ bool track_copy_row(struct track *track, const struct track *from, size_t row)
     }
     track->rows++;
     return !from->times.count || vec_push(&track->times, from->times.items[row]);
+}
+
+/* Gives `to` every `step`th item of `from`, starting with item `first`. */
+#define TAKE_EVERY(to, from, first, step)                               \
+    do {                                                                \
+        size_t taken = ((from)->count + (step)-1 - (first)) / (step);   \
+        if (!vec_reserve(to, taken))                                    \
+            return false;                                               \
+        for (size_t item = 0; item < taken; item++)                     \
+            (to)->items[item] = (from)->items[(first) + item * (step)]; \
+        (to)->count = taken;                                            \
+    } while (0)
+
+static bool deal_series(struct series *from, struct track *tracks, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct series *series = track_series(&tracks[i], from->metric, from->scale);
+        if (!series)
+            return false;
+        TAKE_EVERY(&series->thousandths, &from->thousandths, i, count);
+        TAKE_EVERY(&series->reals, &from->reals, i, count);
+    }
+    vec_free(&from->thousandths);
+    vec_free(&from->reals);
+    return true;
+}
+
+bool deal_rows(struct track *from, struct track *tracks, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        TAKE_EVERY(&tracks[i].times, &from->times, i, count);
+        tracks[i].rows = (from->rows + count - 1 - i) / count;
+    }
+    vec_free(&from->times);
+    for (size_t i = 0; i < from->series.count; i++)
+        if (!deal_series(&from->series.items[i], tracks, count))
+            return false;
+    return true;
 }
 
 static bool row_before(const void *a, const void *b, const void *context)

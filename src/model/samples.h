@@ -115,8 +115,9 @@ struct series *track_series(struct track *track, string_id metric, double scale)
 const struct series *find_series(const struct track *track, const struct pool *strings,
                                  const char *metric);
 
-/* Adds row `row` of `from` to `track`. False when out of memory. */
-bool track_copy_row(struct track *track, const struct track *from, size_t row);
+/* Moves the rows of `from` to `count` empty tracks, one to each in turn. False when out of memory.
+ */
+bool deal_rows(struct track *from, struct track *tracks, size_t count);
 /* Sorts the rows, and finds the period and its changes. */
 gtl_error *track_finish(struct track *track);
 void track_free(struct track *track);

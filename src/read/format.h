@@ -73,7 +73,6 @@ struct format {
     bool is_derived; /* from another format, so even `check` passes it over beside its source */
     bool describes_capture; /* it accompanies a capture, so skipping it needs no note */
     bool needs_plain_file;  /* its reader seeks, so a compressed one is refused */
-    bool is_replayed;       /* kernels ran alone, so beside a trace only their counters are used */
     bool is_anonymous;      /* it holds no hostname, command line or environment */
 };
 

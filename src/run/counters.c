@@ -12,9 +12,19 @@
 /* Stands for several names, where one is wanted. */
 #define SEVERAL UINT32_MAX
 
-static bool is_replayed(const struct input_file *file)
+/* A file that cannot be read is reported when its turn comes, and gives an empty profile here. */
+static gtl_error *survey(gtl_run *run, const struct input_file *file, unsigned parts,
+                         struct profile *profile)
 {
-    return file->is_replayed || file->format->is_replayed;
+    gtl_error *error = read_apart(run, file, parts, profile);
+    if (!error)
+        return NULL;
+    profile_free(profile);
+    profile_init(profile);
+    if (gtl_error_get_kind(error) == GTL_ERROR_CANCELLED)
+        return error;
+    gtl_error_destroy(error);
+    return NULL;
 }
 
 static gtl_error *find_trace(gtl_run *run, bool *has_trace)
@@ -22,15 +32,11 @@ static gtl_error *find_trace(gtl_run *run, bool *has_trace)
     for (size_t i = 0; !*has_trace && i < run->plan.units.count; i++) {
         const struct input_file *file = run->plan.units.items[i];
         struct profile profile;
-        if (is_replayed(file) || file->format->is_log)
+        if (file->is_replayed || file->format->is_log)
             continue;
-        /* A file that cannot be read is reported when its turn comes. */
-        gtl_error *error = read_apart(run, file, PART_OPS, &profile);
-        *has_trace = !error && profile.ops.count;
+        TRY(survey(run, file, PART_OPS, &profile));
+        *has_trace = profile.ops.count;
         profile_free(&profile);
-        if (error && gtl_error_get_kind(error) == GTL_ERROR_CANCELLED)
-            return error;
-        gtl_error_destroy(error);
     }
     return NULL;
 }
@@ -60,30 +66,47 @@ struct pass {
     int64_t lacks_times;
 };
 
+static bool lacks_times(const struct profile *profile)
+{
+    return !profile->ops.count || !op_time(profile, 0);
+}
+
+/*
+ * Nsight Compute makes its passes within one run, so a file of it that has durations is always a
+ * run of its own. That is quicker to find out than which counters a file has.
+ */
+static gtl_error *find_possible_pass(gtl_run *run, bool *is_found)
+{
+    for (size_t i = 0; !*is_found && i < run->plan.units.count; i++) {
+        const struct input_file *file = run->plan.units.items[i];
+        struct profile profile;
+        *is_found = file->is_one_pass;
+        if (*is_found || !file->is_replayed || file->is_known_timed)
+            continue;
+        TRY(survey(run, file, PART_OPS, &profile));
+        *is_found = lacks_times(&profile);
+        profile_free(&profile);
+    }
+    return NULL;
+}
+
 static gtl_error *survey_pass(gtl_run *run, struct pass *pass)
 {
     struct profile profile;
-    gtl_error *error =
-        read_apart(run, run->plan.units.items[pass->unit], PART_OPS | PART_ALL_METRICS, &profile);
-    if (!error && profile.kernel_metrics.count) {
+    TRY(survey(run, run->plan.units.items[pass->unit], PART_OPS | PART_ALL_METRICS, &profile));
+    if (profile.kernel_metrics.count) {
         uint64_t metrics = 0;
         for (size_t i = 0; i < profile.kernel_metrics.count; i++)
             metrics += hash_bytes(profile_slice(&profile, profile.kernel_metrics.items[i].name), 0);
         pass->metrics = (int64_t)metrics;
         pass->launches = (int64_t)hash_launches(&profile);
-        pass->lacks_times = !profile.ops.count || !op_time(&profile, 0);
+        pass->lacks_times = lacks_times(&profile);
     }
     profile_free(&profile);
-    if (error && gtl_error_get_kind(error) == GTL_ERROR_CANCELLED)
-        return error;
-    gtl_error_destroy(error);
     return NULL;
 }
 
-/*
- * Marks the units that have the launches of another, and other counters. Nsight Compute makes its
- * passes within one run, so a file of it that has durations is always a run of its own.
- */
+/* Marks the units that may be passes, and have the launches of another and other counters. */
 static gtl_error *find_further_passes(gtl_run *run, bool *joins)
 {
     size_t count = run->plan.units.count;
@@ -91,16 +114,15 @@ static gtl_error *find_further_passes(gtl_run *run, bool *joins)
     CHECK_ALLOC(passes);
     for (size_t i = 0; i < count; i++) {
         passes[i].unit = i;
-        if (is_replayed(run->plan.units.items[i]))
+        if (run->plan.units.items[i]->is_replayed)
             TRY(survey_pass(run, &passes[i]));
     }
     CHECK_ALLOC(sort_by_member(passes, count, lacks_times) &&
                 sort_by_member(passes, count, launches));
     for (struct pass *pass = passes, *first = passes; pass < passes + count; pass++) {
         first = pass->launches == first->launches ? first : pass;
-        joins[pass->unit] =
-            pass->metrics != first->metrics &&
-            (pass->lacks_times || !run->plan.units.items[pass->unit]->format->is_replayed);
+        joins[pass->unit] = pass->metrics != first->metrics &&
+                            (pass->lacks_times || run->plan.units.items[pass->unit]->is_one_pass);
     }
     /* Further passes with the same counters are of several runs, and nothing says which is whose.
      */
@@ -183,21 +205,24 @@ gtl_error *load_counters(gtl_run *run)
     size_t replayed = 0;
     bool has_trace = false;
     for (size_t i = 0; i < plan->units.count; i++)
-        replayed += is_replayed(plan->units.items[i]);
+        replayed += plan->units.items[i]->is_replayed;
     if (!replayed || run->judges_files)
         return NULL;
     TRY(find_trace(run, &has_trace));
     bool *is_further_pass = arena_array(&run->arena, bool, plan->units.count);
     CHECK_ALLOC(is_further_pass);
     run->counters.are_passes = !has_trace;
+    bool may_have_passes = false;
     if (!has_trace && replayed > 1)
+        TRY(find_possible_pass(run, &may_have_passes));
+    if (may_have_passes)
         TRY(find_further_passes(run, is_further_pass));
     struct text key = {0};
     gtl_error *error = NULL;
     size_t kept = 0;
     for (size_t i = 0; !error && i < plan->units.count; i++) {
         const struct input_file *file = plan->units.items[i];
-        if (has_trace ? is_replayed(file) : is_further_pass[i]) {
+        if (has_trace ? file->is_replayed : is_further_pass[i]) {
             plan->total_bytes -= (uint64_t)file->status.st_size;
             error = add_file(run, file, &key);
         } else {
@@ -244,7 +269,6 @@ static bool may_be_equal(int64_t a, int64_t b)
     return a == UNKNOWN || b == UNKNOWN || a == b;
 }
 
-/* rocprof's counters state only the product of the sizes, in the first dimension. */
 static bool sizes_fit(const int64_t traced[3], const int64_t counted[3], double product,
                       bool is_flat)
 {
@@ -264,7 +288,7 @@ static bool fits(const struct joiner *joiner, const struct gpu_op *op,
     const struct launch_config *counted = op_config(from, &from->ops.items[kernel->op]);
     int ours = joiner->profile->devices.items[op->device].capability;
     int theirs = from->devices.items[from->ops.items[kernel->op].device].capability;
-    bool is_flat = !kernel->file->format->is_replayed;
+    bool is_flat = kernel->file->has_flat_sizes;
     return (!joiner->counters->are_passes || kernel->launches == joiner->launches) &&
            sizes_fit(traced->grid, counted->grid, kernel->blocks, is_flat) &&
            sizes_fit(traced->block, counted->block, kernel->threads, is_flat) &&

@@ -9,6 +9,7 @@
 #include "base/utf8.h"
 #include "base/zone.h"
 #include "read/common/json/simd.h"
+#include "read/common/text/sheet.h"
 
 static int failures;
 
@@ -43,6 +44,24 @@ static void check_byte_searches(void)
                (unsigned char)*plain <= '~')
             plain++;
         CHECK(skip_printable_ascii(text, text + length) == plain);
+    }
+}
+
+static void check_text_searches(void)
+{
+    for (int round = 0; round < 50000; round++) {
+        char text[100];
+        char needle[6];
+        for (size_t i = 0; i < sizeof text + sizeof needle; i++)
+            *(i < sizeof text ? &text[i] : &needle[i - sizeof text]) = "  -!\xa0"[random_below(5)];
+        size_t length = random_below(sizeof text);
+        struct slice slice = {text + sizeof text - length, length};
+        struct slice part = {needle, 1 + random_below(sizeof needle)};
+        CHECK(slice_find_slice(slice, part) == memmem(slice.start, length, needle, part.length));
+        text[random_below(sizeof text)] = '|';
+        CHECK(slice_find_byte(slice, '|') == memchr(slice.start, '|', length));
+        memset(text + random_below(70), ' ', random_below(30));
+        CHECK(slices_equal(without_padding(slice), slice_trim(slice)));
     }
 }
 
@@ -144,6 +163,7 @@ static void check_control_groups(void)
 int main(void)
 {
     check_byte_searches();
+    check_text_searches();
     check_sorts();
     check_intmap();
     check_zones();

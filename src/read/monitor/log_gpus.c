@@ -282,9 +282,9 @@ gtl_error *assign_rows(struct log *log)
         profile->tracks.items[first].times = log->unassigned.times;
         profile->tracks.items[first].series = log->unassigned.series;
         log->unassigned = (struct track){0};
+        return NULL;
     }
-    for (size_t row = 0; row < log->unassigned.rows; row++)
-        CHECK_ALLOC(
-            track_copy_row(&profile->tracks.items[first + row % gpus], &log->unassigned, row));
+    CHECK_ALLOC(
+        deal_rows(&log->unassigned, &profile->tracks.items[first], profile->tracks.count - first));
     return NULL;
 }

@@ -24,10 +24,22 @@ struct line_counts {
     size_t others; /* lines outside the tables */
 };
 
+/* The line's first bar, unless the line is an edge of a box; or NULL. */
+static const char *find_bar(struct slice line)
+{
+    return slice_starts_with(line, "+") ? NULL : slice_find_byte(line, '|');
+}
+
+static bool is_banner(struct slice line)
+{
+    const char *bar = find_bar(line);
+    return bar && slice_starts_with(slice_between(bar, slice_end(line)), BANNER);
+}
+
 static void count_line(struct line_counts *counts, struct slice line)
 {
     bool is_boxed = slice_ends_with(line, "|") || slice_ends_with(line, "+");
-    counts->tables += slice_find(line, BANNER) != NULL;
+    counts->tables += is_banner(line);
     counts->others += line.length && !is_boxed;
 }
 
@@ -51,12 +63,12 @@ static bool split_boxes(struct slice line, struct boxes *boxes)
 {
     return slice_split(&line, '|', &boxes->prefix) && slice_split(&line, '|', &boxes->left) &&
            slice_split(&line, '|', &boxes->middle) && slice_split(&line, '|', &boxes->right) &&
-           line.start && !memchr(line.start, '|', line.length);
+           line.start && !slice_find_byte(line, '|');
 }
 
 static struct slice take_first_word(struct slice *text)
 {
-    struct slice word = *text = slice_trim(*text);
+    struct slice word = *text = without_padding(*text);
     slice_split(text, ' ', &word);
     *text = text->start ? *text : slice_of("");
     return word;
@@ -76,7 +88,7 @@ static int64_t take_index(struct boxes *boxes)
 static struct slice number_with(struct slice text, char unit)
 {
     const char *end = slice_end(text);
-    for (const char *at = text.start; (at = memchr(at, unit, (size_t)(end - at))); at++) {
+    for (const char *at = text.start; (at = slice_find_byte(slice_between(at, end), unit)); at++) {
         const char *last = at - (at > text.start && at[-1] == ' ');
         const char *first = last;
         while (first > text.start && (is_digit(first[-1]) || first[-1] == '.' || first[-1] == '-'))
@@ -98,11 +110,11 @@ static struct slice part_of_pair(struct slice box, bool is_second)
 /* After the name comes the persistence mode, or on Windows the driver model. */
 static struct slice name_in(struct slice box)
 {
-    box = slice_trim(box);
+    box = without_padding(box);
     const char *space = memrchr(box.start, ' ', box.length);
     bool has_mode = space && any_pattern_matches("On|Off|N/A|ERR!|WDDM|TCC|MCDM",
                                                  slice_between(space + 1, slice_end(box)));
-    return has_mode ? slice_trim(slice_between(box.start, space)) : box;
+    return has_mode ? without_padding(slice_between(box.start, space)) : box;
 }
 
 /* pdsh and srun --label start each line with its host or task, and a colon. */
@@ -164,12 +176,11 @@ static gtl_error *take_line(struct table_reader *reader, struct slice line)
             note_damaged_row(&log->sheet, &log->profile->notes);
         text_truncate(&reader->first_line, 0);
     }
-    const char *bar = *line.start == '+' ? NULL : memchr(line.start, '|', line.length);
-    if (bar && slice_starts_with(slice_between(bar, slice_end(line)), BANNER)) {
+    if (is_banner(line)) {
         reader->time = log_clock_find(&log->clock, text_slice(&reader->date));
         reader->has_banner = reader->is_in_box = true;
         text_truncate(&reader->date, 0);
-    } else if (bar) {
+    } else if (find_bar(line)) {
         reader->is_in_box = true;
         if (starts_gpu(line))
             text_add_slice(&reader->first_line, line);

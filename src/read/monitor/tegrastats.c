@@ -64,7 +64,7 @@ static double number_before(struct slice text, const char *marks)
 
 static struct slice after(struct slice text, char mark)
 {
-    const char *at = memchr(text.start, mark, text.length);
+    const char *at = slice_find_byte(text, mark);
     return at ? slice_between(at + 1, slice_end(text)) : slice_of("");
 }
 
@@ -162,7 +162,7 @@ static gtl_error *take_sensor(struct sample_reader *reader, struct slice label, 
 static gtl_error *take_word(struct sample_reader *reader, struct slice previous, struct slice word)
 {
     if (is_letter(*word.start)) {
-        const char *sign = memchr(word.start, '@', word.length);
+        const char *sign = slice_find_byte(word, '@');
         return sign ? take_sensor(reader, slice_between(word.start, sign), after(word, '@')) : NULL;
     }
     if (slice_is(previous, "RAM")) {

@@ -198,10 +198,12 @@ static bool change_date(struct log_clock *clock, const int date[3])
 /* Seconds from 1970 to the first date; UNKNOWN without dates, or while their order is unclear. */
 static int64_t first_midnight(const struct log_clock *clock)
 {
+    if (!clock->has_dates)
+        return UNKNOWN;
     bool is_settled = clock->order || day_of(clock->first_date, MONTH_FIRST) ==
                                           day_of(clock->first_date, DAY_FIRST);
     int64_t day =
-        clock->has_dates && is_settled ? day_of(clock->first_date, clock->order) : UNKNOWN;
+        is_settled ? day_of(clock->first_date, clock->order) : UNKNOWN;
     return day == UNKNOWN ? UNKNOWN : day * SECONDS_PER_DAY;
 }
 
@@ -301,6 +303,7 @@ static ALWAYS_INLINE int64_t place_stamp(struct log_clock *clock, const struct s
     if (clock->has_stamps && second > clock->previous_second)
         clock->poll_seconds = second - clock->previous_second;
     clock->previous_second = second;
+    clock->previous_fraction = stamp->nanosecond;
     clock->has_stamps = true;
     clock->has_seconds |= stamp->has_seconds;
     clock->has_fractions |= stamp->has_fraction;
@@ -330,6 +333,14 @@ int64_t log_clock_read(struct log_clock *clock, struct slice date, struct slice 
 
 int64_t log_clock_follow(struct log_clock *clock, int64_t nanosecond_of_day)
 {
+    /* Rows mostly have the second of the row before. */
+    int64_t fraction =
+        nanosecond_of_day - (clock->previous_second - clock->day * SECONDS_PER_DAY) * NS_PER_SECOND;
+    if (fraction >= 0 && fraction < NS_PER_SECOND) {
+        clock->previous += fraction - clock->previous_fraction;
+        clock->previous_fraction = fraction;
+        return clock->previous;
+    }
     return place_stamp(clock, &(struct stamp){.has_date = clock->has_dates,
                                               .second = nanosecond_of_day / NS_PER_SECOND,
                                               .nanosecond = nanosecond_of_day % NS_PER_SECOND,

@@ -98,6 +98,18 @@ static gtl_error *start_launch_of_row(struct output *output)
     return NULL;
 }
 
+/* A fast path: whether the row has the pid and ID of the current launch. */
+static bool continues_launch(const struct output *output)
+{
+    const struct pool *seen = &output->csv.seen;
+    struct slice key = pool_slice(seen, (string_id)seen->entries.count);
+    struct slice pid = sheet_cell(&output->sheet, output->csv.pid);
+    struct slice id = sheet_cell(&output->sheet, output->csv.id);
+    return id.length && key.length == pid.length + id.length + 2 && key.start[pid.length] == '\n' &&
+           !memcmp(key.start + pid.length + 1, id.start, id.length) &&
+           !memcmp(key.start, pid.start, pid.length);
+}
+
 /* Starts a launch unless the row belongs to the current one. */
 static gtl_error *find_launch_of_row(struct output *output)
 {
@@ -107,6 +119,8 @@ static gtl_error *find_launch_of_row(struct output *output)
                         output->csv.grid, output->csv.block, output->csv.device};
     bool follows_header = output->csv.follows_header;
     output->csv.follows_header = false;
+    if (!follows_header && continues_launch(output))
+        return NULL;
     text_truncate(key, 0);
     for (size_t i = 0; i < (output->csv.id == NO_INDEX ? COUNT_OF(columns) : 2); i++) {
         text_add_slice(key, sheet_cell(sheet, columns[i]));

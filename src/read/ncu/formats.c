@@ -82,6 +82,7 @@ static gtl_error *read_timing(struct arena *arena, struct input_file *file, stru
         timing->launches += op_count(&profile, i);
         timing->total += timing->times[i] = op_time(&profile, i);
     }
+    file->is_known_timed = count && op_time(&profile, 0);
     gtl_error_destroy(error);
     profile_free(&profile);
     CHECK_ALLOC(timing->times && timing->traits);
@@ -129,9 +130,17 @@ static bool is_candidate(const struct input_file *file)
     return is_unpaired(file, &ncu_format) || is_unpaired(file, &ncu_report_format);
 }
 
+static gtl_error *mark_replayed(struct file_set *files)
+{
+    for (struct input_file *file = files->items; file < files->items + files->count; file++)
+        file->is_replayed |= file->format == &ncu_format || file->format == &ncu_report_format;
+    return NULL;
+}
+
 /* Finds the reports and pages of output that have the same launches. */
 static gtl_error *pair_by_launches(struct file_set *files)
 {
+    TRY(mark_replayed(files));
     size_t count = 0;
     for (size_t i = 0; i < files->count; i++)
         count += is_candidate(&files->items[i]);
@@ -164,12 +173,11 @@ const struct format ncu_report_format = {"ncu_report",
                                          .read = read_ncu_report,
                                          .title = "Nsight Compute",
                                          .extensions = ".ncu-rep, .ncu-repz",
-                                         .is_replayed = true};
+                                         .group = mark_replayed};
 
 const struct format ncu_format = {"ncu",
                                   is_output,
                                   .read = read_ncu_output,
                                   .title = "Nsight Compute",
                                   .extensions = ".csv",
-                                  .group = pair_by_launches,
-                                  .is_replayed = true};
+                                  .group = pair_by_launches};

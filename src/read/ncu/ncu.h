@@ -145,6 +145,7 @@ struct output {
     enum page page;
     struct pool headings;               /* of a section, a label and a unit */
     VEC(struct printed_metric) metrics; /* for each of those */
+    string_id latest_heading;
     struct text key;
     size_t rows, fewest_rows; /* of metrics: in the current launch, and in any earlier one */
     uint32_t latest_counter, final_counter; /* of the last row: so far, and in the launch before */

@@ -31,9 +31,28 @@ static gtl_error *find_labelled_counter(struct output *output, struct slice sect
     return NULL;
 }
 
+/* Whether a key of `headings` is made of these parts. */
+static bool is_key_of(struct slice key, struct slice section, struct slice label, struct slice unit)
+{
+    if (key.length != section.length + label.length + unit.length + 2)
+        return false;
+    const char *second = key.start + section.length + 1;
+    const char *third = second + label.length + 1;
+    return second[-1] == '\n' && third[-1] == '\n' && !memcmp(second, label.start, label.length) &&
+           !memcmp(third, unit.start, unit.length) &&
+           !memcmp(key.start, section.start, section.length);
+}
+
 gtl_error *find_printed_metric(struct output *output, struct slice section, struct slice label,
                                struct slice unit, struct printed_metric *metric)
 {
+    /* Each launch prints its metrics in the order in which the first one did. */
+    if (output->latest_heading < output->metrics.count &&
+        is_key_of(pool_slice(&output->headings, output->latest_heading + 1), section, label,
+                  unit)) {
+        *metric = output->metrics.items[output->latest_heading++];
+        return NULL;
+    }
     struct text *key = &output->key;
     text_truncate(key, 0);
     text_add_slice(key, section);
@@ -43,6 +62,7 @@ gtl_error *find_printed_metric(struct output *output, struct slice section, stru
     text_add_slice(key, unit);
     size_t id = pool_add(&output->headings, text_slice(key));
     CHECK_ALLOC(id && !key->failed);
+    output->latest_heading = (string_id)id;
     if (id <= output->metrics.count) {
         *metric = output->metrics.items[id - 1];
         return NULL;

@@ -123,20 +123,11 @@ static void take_dashes(struct output *output, struct slice line)
     if (!table->is_open || (is_under_header && table->is_foreign))
         return;
     size_t columns = 0;
-    for (size_t at = 0; at < line.length && columns <= MOST_TEXT_COLUMNS; at++)
-        if (line.start[at] == '-' && (!at || line.start[at - 1] == ' '))
-            table->starts[columns++] = at;
+    struct slice run;
+    for (struct slice rest = line; columns <= MOST_TEXT_COLUMNS && slice_split(&rest, ' ', &run);)
+        if (slice_starts_with(run, "-"))
+            table->starts[columns++] = (size_t)(run.start - line.start);
     table->columns = columns == 3 || columns == MOST_TEXT_COLUMNS ? columns : 0;
-}
-
-/* Most of a table is padding, so it is passed over four spaces at a time. */
-static struct slice without_padding(struct slice cell)
-{
-    while (slice_starts_with(cell, "    "))
-        cell = (struct slice){cell.start + 4, cell.length - 4};
-    while (slice_ends_with(cell, "    "))
-        cell.length -= 4;
-    return slice_trim(cell);
 }
 
 /* Columns count characters, and some locales put one of several bytes between thousands. */

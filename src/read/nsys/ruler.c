@@ -37,18 +37,6 @@ static ALWAYS_INLINE const char *skip_characters(const char *at, const char *end
     return at;
 }
 
-/* Most of a line is padding, so it is skipped eight spaces at a time. */
-static ALWAYS_INLINE struct slice without_padding(const char *start, const char *end)
-{
-    while (end - start >= 8 && !memcmp(end - 8, "        ", 8))
-        end -= 8;
-    while (start < end && end[-1] == ' ')
-        end--;
-    while (start < end && *start == ' ')
-        start++;
-    return slice_between(start, end);
-}
-
 static bool fill_cells(const struct ruler *ruler, struct sheet *sheet)
 {
     const char *at = sheet->line.start;
@@ -65,7 +53,7 @@ static bool fill_cells(const struct ruler *ruler, struct sheet *sheet)
         /* Old releases let the last cell run past its dashes. */
         at = i + 1 < count ? skip_characters(at, end, column->end - column->start, is_one_byte_each)
                            : end;
-        sheet->cells.items[i] = without_padding(start, at);
+        sheet->cells.items[i] = without_padding(slice_between(start, at));
         filled = sheet->cells.items[i].length ? i + 1 : filled;
         if (at == end)
             break;

@@ -70,9 +70,7 @@ struct csv {
     size_t last_cell_length;
     string_id domain; /* of the last row */
     enum region_kind kind;
-    /* The configuration is worked out once for each spelling of its cells. */
-    struct pool config_texts;
-    VEC(uint32_t) configs;
+    struct cell_memo configs;
     /* What the general way made of the rows that are models (see row_reader.h). */
     VEC(struct model {
         struct gpu_op op;
@@ -197,32 +195,20 @@ static uint32_t process_of_row(struct csv *csv)
 
 static gtl_error *read_config(struct csv *csv, uint32_t *config)
 {
-    char key[128];
-    size_t length = 0;
-    *config = 0;
-    for (enum csv_column column = COLUMN_GRID; column <= COLUMN_ACCUM_VGPRS; column++) {
-        struct slice text = cell(csv, column);
-        if (text.length >= sizeof key - length)
-            return NULL;
-        for (size_t i = 0; i < text.length; i++)
-            key[length++] = text.start[i];
-        key[length++] = '\n';
-    }
-    size_t id = pool_add(&csv->config_texts, (struct slice){key, length});
-    CHECK_ALLOC(id);
-    if (id > csv->configs.count) {
+    uint32_t *known = recall_cells(&csv->configs, &csv->sheet, &csv->columns[COLUMN_GRID],
+                                   COLUMN_ACCUM_VGPRS + 1 - COLUMN_GRID);
+    CHECK_ALLOC(known);
+    if (!*known) {
         int64_t grid[3];
         int64_t workgroup[3];
         for (unsigned i = 0; i < 3; i++) {
             grid[i] = number(csv, COLUMN_GRID + i);
             workgroup[i] = number(csv, COLUMN_WORKGROUP + i);
         }
-        CHECK_ALLOC(vec_push(&csv->configs,
-                             add_dispatch_config(csv->profile, grid, workgroup,
-                                                 number(csv, COLUMN_LDS), number(csv, COLUMN_VGPRS),
-                                                 number(csv, COLUMN_ACCUM_VGPRS))));
+        *known = add_dispatch_config(csv->profile, grid, workgroup, number(csv, COLUMN_LDS),
+                                     number(csv, COLUMN_VGPRS), number(csv, COLUMN_ACCUM_VGPRS));
     }
-    *config = csv->configs.items[id - 1];
+    *config = *known;
     return NULL;
 }
 
@@ -608,8 +594,7 @@ static gtl_error *read_file(struct rocprof *rocprof, const char *path,
         rocprof->survey->content = csv.content;
     vec_free(&csv.counters);
     intmap_free(&csv.counted);
-    pool_free(&csv.config_texts);
-    vec_free(&csv.configs);
+    cell_memo_free(&csv.configs);
     vec_free(&csv.models);
     return sheet_close(&csv.sheet, error);
 }

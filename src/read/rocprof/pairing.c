@@ -239,7 +239,9 @@ static void link_run(struct member *run, const struct member *end)
             leader = member;
     for (struct member *member = run; member < end; member++) {
         struct input_file *file = member->file;
-        leader->file->is_replayed |= member->run == run && member->survey.has_counters;
+        if (member->run == run && member->survey.has_counters)
+            leader->file->is_replayed = leader->file->is_one_pass = leader->file->has_flat_sizes =
+                true;
         if (member->run != run || member == leader)
             continue;
         if (member->twin || file->format != &rocprof_format ||

@@ -4,10 +4,7 @@
  */
 #pragma once
 
-#include <endian.h>
-#include <string.h>
-
-#include "base/base.h"
+#include "base/slice.h"
 
 #define MASK_BYTES 64
 
@@ -16,13 +13,6 @@ struct byte_masks {
     uint64_t quotes;
     uint64_t controls;
 };
-
-static ALWAYS_INLINE uint64_t load_word(const void *at)
-{
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    return le64toh(word);
-}
 
 /* Gathers flags of 0 or 1 into bits. */
 static ALWAYS_INLINE uint64_t mask_of_flags(const uint8_t flags[MASK_BYTES])

@@ -8,6 +8,7 @@ void find_trace_columns(struct gpu_tables *tables)
 {
     struct sheet *sheet = &tables->sheet;
     sheet->name_column = sheet_column(sheet, "name");
+    cell_memo_free(&tables->configs);
     tables->trace = (struct trace_columns){
         .start = sheet_column(sheet, "start"),
         .duration = sheet_column(sheet, "duration"),
@@ -75,6 +76,7 @@ gtl_error *read_gpu_tables(struct gpu_tables *tables, const char *path,
     gtl_error *error = lines_open(&sheet->lines, path, request);
     if (!error)
         error = read_rows(&tables->rows);
+    cell_memo_free(&tables->configs);
     finish_share_check(tables);
     if (!error && source_was_cut(sheet->lines.source))
         tables->profile->notes.counts[NOTE_CUT] = 1;
@@ -158,6 +160,14 @@ static gtl_error *read_config(struct gpu_tables *tables, struct gpu_op *op)
 {
     const struct sheet *sheet = &tables->sheet;
     const struct trace_columns *columns = &tables->trace;
+    const size_t cells[] = {columns->grid[0],   columns->grid[1],       columns->grid[2],
+                            columns->block[0],  columns->block[1],      columns->block[2],
+                            columns->registers, columns->static_shared, columns->dynamic_shared};
+    uint32_t *known = recall_cells(&tables->configs, sheet, cells, COUNT_OF(cells));
+    CHECK_ALLOC(known);
+    op->config = *known;
+    if (op->config)
+        return NULL;
     struct launch_config config = unknown_config;
     TRY(read_dimensions(sheet, columns->grid, config.grid));
     TRY(read_dimensions(sheet, columns->block, config.block));
@@ -165,7 +175,7 @@ static gtl_error *read_config(struct gpu_tables *tables, struct gpu_op *op)
     TRY(read_size(sheet, columns->static_shared, tables->kilo, &config.static_shared_bytes));
     TRY(read_size(sheet, columns->dynamic_shared, tables->kilo, &config.dynamic_shared_bytes));
     add_up_shared_memory(&config);
-    op->config = pool_add_value(&tables->profile->configs, &config);
+    op->config = *known = pool_add_value(&tables->profile->configs, &config);
     return NULL;
 }
 

@@ -36,6 +36,7 @@ struct gpu_tables {
     const char *time_unit; /* for columns that state none; or NULL */
     double kilo;           /* bytes in this profiler's KB */
     struct trace_columns trace;
+    struct cell_memo configs; /* of the current trace */
     struct summary_columns summary;
     enum row_outcome outcome; /* of the current line; it starts as NOT_A_ROW */
     struct shares shares;

@@ -163,7 +163,10 @@ double bytes_per_unit(struct slice unit, double kilo)
     const char *prefix = unit.length > 1 ? strchr(prefixes, to_lower(unit.start[0])) : NULL;
     if (unit.length > 1 && (!prefix || (unit.length == 3 && to_lower(unit.start[1]) != 'i')))
         return 0;
-    return prefix ? pow(unit.length == 3 ? 1024 : kilo, (double)(prefix - prefixes + 1)) : 1;
+    double bytes = 1;
+    for (const char *step = prefixes; prefix && step <= prefix; step++)
+        bytes *= unit.length == 3 ? 1024 : kilo;
+    return bytes;
 }
 
 gtl_error *read_size(const struct sheet *sheet, size_t column, double kilo, int64_t *bytes)

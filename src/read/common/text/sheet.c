@@ -1,7 +1,5 @@
 #include "read/common/text/sheet.h"
 
-#include <endian.h>
-
 #include "read/common/text/numeral.h"
 
 gtl_error *sheet_close(struct sheet *sheet, gtl_error *error)
@@ -83,9 +81,7 @@ static ALWAYS_INLINE const char *end_of_short_cell(const char *at, const char *e
     /* This marks the bytes up to the quote in value, of which the first is always marked truly. */
     const uint64_t ones = 0x0101010101010101;
     for (const char *word = at + 1; word < at + 17; word += sizeof ones) {
-        uint64_t bytes;
-        memcpy(&bytes, word, sizeof bytes);
-        uint64_t marks = (le64toh(bytes) - ones * ('"' + 1)) & ~le64toh(bytes) & ones << 7;
+        uint64_t marks = (load_word(word) - ones * ('"' + 1)) & ~load_word(word) & ones << 7;
         if (marks) {
             const char *quote = word + __builtin_ctzll(marks) / 8;
             return quote[0] == '"' && quote[1] == separator ? quote : NULL;
@@ -275,6 +271,30 @@ size_t sheet_column(const struct sheet *sheet, const char *names)
         }
     }
     return NO_INDEX;
+}
+
+uint32_t *recall_cells(struct cell_memo *memo, const struct sheet *sheet, const size_t *columns,
+                       size_t count)
+{
+    char key[128];
+    size_t length = 0;
+    memo->unshared = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct slice cell = sheet_cell(sheet, columns[i]);
+        if (cell.length >= sizeof key - length)
+            return &memo->unshared;
+        for (size_t k = 0; k < cell.length; k++)
+            key[length++] = cell.start[k];
+        key[length++] = '\n';
+    }
+    string_id id = pool_add(&memo->spellings, (struct slice){key, length});
+    return id && vec_extend_to(&memo->values, id) ? &memo->values.items[id - 1] : NULL;
+}
+
+void cell_memo_free(struct cell_memo *memo)
+{
+    pool_free(&memo->spellings);
+    vec_free(&memo->values);
 }
 
 void sheet_take_units(struct sheet *sheet)

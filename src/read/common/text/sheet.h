@@ -46,6 +46,22 @@ bool sheet_next_line(struct sheet *sheet);
 bool sheet_next(struct sheet *sheet);
 void sheet_split(struct sheet *sheet);
 
+/* Trims a cell of aligned text, which is mostly spaces, eight of them at a time. */
+static ALWAYS_INLINE struct slice without_padding(struct slice cell)
+{
+    const uint64_t spaces = 0x2020202020202020U;
+    const char *start = cell.start;
+    const char *end = slice_end(cell);
+    uint64_t others = 0;
+    while (end - start >= 8 && !(others = load_word(start) ^ spaces))
+        start += 8;
+    start += others ? __builtin_ctzll(others) / 8 : 0;
+    for (others = 0; end - start >= 8 && !(others = load_word(end - 8) ^ spaces);)
+        end -= 8;
+    end -= others ? __builtin_clzll(others) / 8 : 0;
+    return slice_trim(slice_between(start, end));
+}
+
 /* Empty past the last cell, and for NO_INDEX. */
 static inline struct slice sheet_cell(const struct sheet *sheet, size_t column)
 {
@@ -71,6 +87,19 @@ static inline bool sheet_has(const struct sheet *sheet, const char *names)
 {
     return sheet_column(sheet, names) != NO_INDEX;
 }
+
+/* Remembers what was made of some cells, so that each spelling of them is read once. */
+struct cell_memo {
+    struct pool spellings;
+    VEC(uint32_t) values;
+    uint32_t unshared; /* for cells that are too long to remember */
+};
+
+/* Gives the place of the value for these cells of the line. It is 0 at first; NULL without memory.
+ */
+uint32_t *recall_cells(struct cell_memo *memo, const struct sheet *sheet, const size_t *columns,
+                       size_t count);
+void cell_memo_free(struct cell_memo *memo);
 
 /* Looks through the rows ahead for numbers that show which mark is the decimal one. */
 void find_decimal_marks(struct sheet *sheet);
