@@ -1,32 +1,49 @@
 #include "model/links.h"
 
-#include "base/intmap.h"
-
 #define FILTER_BITS_PER_OP 32
+#define RUN_BITS 10
 
 /*
- * Operations are indexed by correlation id, since there are fewer of them than calls. Most calls
- * launch nothing, so a bitmap of the ids' low bits rejects those without a map lookup.
+ * Operations are indexed by process and correlation id, since there are fewer of them than calls.
+ * Most calls launch nothing, so a bitmap of the ids' low bits rejects those without a search.
  */
 struct index {
-    struct intmap *first_op; /* by process: from a correlation id to an operation that has it */
+    const struct gpu_op *ops;
+    uint32_t *slots; /* a hash table: the index plus one of the first operation with an id, or 0 */
+    uint64_t slot_mask;
     uint8_t *filter;
     uint64_t filter_mask;
     uint32_t *first_of_op; /* by operation: the first with its id, which a graph's kernels share */
 };
 
-static gtl_error *index_ops(const struct profile *profile, struct index *index)
+/* Ids mostly come in order, so each run of them is kept together, to be read in order too. */
+static ALWAYS_INLINE uint32_t *find_slot(const struct index *index, uint32_t process, int64_t id)
+{
+    uint64_t hash = (((uint64_t)id >> RUN_BITS) + ((uint64_t)process << 40)) * 0x9e3779b97f4a7c15U;
+    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15U;
+    for (uint64_t at = (hash >> 31) + (uint64_t)id;; at += hash >> 8 | 1) {
+        uint32_t *slot = &index->slots[at & index->slot_mask];
+        if (!*slot ||
+            (index->ops[*slot - 1].correlation == id && index->ops[*slot - 1].process == process))
+            return slot;
+    }
+}
+
+static void index_ops(const struct profile *profile, struct index *index)
 {
     for (uint32_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
+        index->first_of_op[i] = i;
+        if (op->correlation == UNKNOWN)
+            continue;
         uint64_t bit = (uint64_t)op->correlation & index->filter_mask;
-        uint32_t first = intmap_get(&index->first_op[op->process], op->correlation);
-        index->first_of_op[i] = first == NO_INDEX ? i : first;
+        uint32_t *slot = find_slot(index, op->process, op->correlation);
         index->filter[bit / 8] |= (uint8_t)(1 << bit % 8);
-        if (first == NO_INDEX && op->correlation != UNKNOWN)
-            CHECK_ALLOC(intmap_set(&index->first_op[op->process], op->correlation, i));
+        if (*slot)
+            index->first_of_op[i] = *slot - 1;
+        else
+            *slot = i + 1;
     }
-    return NULL;
 }
 
 #define AMBIGUOUS (NO_INDEX - 1)
@@ -55,10 +72,10 @@ static void link_calls(struct profile *profile, const struct index *index)
         uint64_t bit = (uint64_t)call->correlation & index->filter_mask;
         if (!(index->filter[bit / 8] >> bit % 8 & 1))
             continue;
-        uint32_t op = intmap_get(&index->first_op[profile->threads.items[call->thread].process],
-                                 call->correlation);
-        if (op != NO_INDEX)
-            call_of_op[op] = choose_launch(profile, call_of_op[op], i);
+        uint32_t found =
+            *find_slot(index, profile->threads.items[call->thread].process, call->correlation);
+        if (found)
+            call_of_op[found - 1] = choose_launch(profile, call_of_op[found - 1], i);
     }
     for (size_t i = 0; i < profile->ops.count; i++)
         call_of_op[i] = call_of_op[index->first_of_op[i]];
@@ -72,19 +89,22 @@ static void link_calls(struct profile *profile, const struct index *index)
 
 gtl_error *link_ops_to_calls(struct profile *profile)
 {
-    struct arena *arena = &profile->arena;
-    size_t bits = 8;
-    while (bits < FILTER_BITS_PER_OP * profile->ops.count)
-        bits *= 2;
-    struct index index = {arena_array(arena, struct intmap, profile->processes.count),
-                          arena_alloc(arena, bits / 8), bits - 1,
-                          arena_array(arena, uint32_t, profile->ops.count)};
-    profile->call_of_op = arena_array(arena, uint32_t, profile->ops.count);
-    CHECK_ALLOC(index.first_op && index.filter && index.first_of_op && profile->call_of_op);
-    gtl_error *error = index_ops(profile, &index);
-    if (!error)
+    struct arena arena = {0};
+    size_t count = profile->ops.count;
+    size_t slots = 8;
+    while (slots < 2 * count)
+        slots *= 2;
+    size_t bits = slots / 2 * FILTER_BITS_PER_OP;
+    struct index index = {profile->ops.items, arena_array(&arena, uint32_t, slots),
+                          slots - 1,          arena_alloc(&arena, bits / 8),
+                          bits - 1,           arena_array(&arena, uint32_t, count)};
+    profile->call_of_op = arena_array(&profile->arena, uint32_t, count);
+    bool has_room = index.slots && index.filter && index.first_of_op && profile->call_of_op;
+    if (has_room) {
+        index_ops(profile, &index);
         link_calls(profile, &index);
-    for (size_t i = 0; i < profile->processes.count; i++)
-        intmap_free(&index.first_op[i]);
-    return error;
+    }
+    arena_free(&arena);
+    CHECK_ALLOC(has_room);
+    return NULL;
 }

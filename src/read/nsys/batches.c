@@ -190,19 +190,20 @@ static ALWAYS_INLINE void put_field(struct batch *batch, const field_map map,
     if (field->number >= MAPPED_FIELDS || map[field->number].type == UNMAPPED)
         return;
     struct column_of_field place = map[field->number];
-    if (place.type == TEXT && field->type == WIRE_BYTES)
+    if (field->type == WIRE_VARINT &&
+        (place.type == NUMBER ||
+         (place.type == STRING_ID && field->integer < batch->reader->nsys.strings.count))) {
+        row[place.column].integer = (int64_t)field->integer;
+        row[place.column].type = DB_INTEGER;
+    } else if (place.type == TEXT && field->type == WIRE_BYTES) {
         row[place.column] = db_text_of(message_bytes(field->content));
-    else if (field->type == WIRE_VARINT &&
-             (place.type == NUMBER ||
-              (place.type == STRING_ID && field->integer < batch->reader->nsys.strings.count)))
-        row[place.column] =
-            (struct db_value){.integer = (int64_t)field->integer, .type = DB_INTEGER};
-    else
+    } else {
         batch->is_damaged = true;
+    }
 }
 
-static void put_fields(struct batch *batch, const field_map map, struct message message,
-                       struct db_value *row)
+static ALWAYS_INLINE void put_fields(struct batch *batch, const field_map map,
+                                     struct message message, struct db_value *row)
 {
     for (struct wire_field field; next_field(&message, &field);)
         put_field(batch, map, &field, row);
@@ -217,8 +218,9 @@ static bool is_wanted(const struct batch *batch, enum row_kind kind)
 static ALWAYS_INLINE struct db_value *begin_row(struct batch *batch, size_t width)
 {
     struct db_value *row = batch->cells.items + batch->cells.count;
-    memset(row, 0, width * sizeof *row);
-    row[WIDEST_ROW] = (struct db_value){0};
+    for (size_t i = 0; i < width; i++)
+        row[i].type = DB_NULL;
+    row[WIDEST_ROW].type = DB_NULL;
     return row;
 }
 
@@ -228,7 +230,8 @@ static void keep_row(struct batch *batch, enum row_kind kind)
     batch->cells.count += row_types[kind].width;
 }
 
-static void decode_plainly(struct batch *batch, enum row_kind kind, struct message body)
+static ALWAYS_INLINE void decode_plainly(struct batch *batch, enum row_kind kind,
+                                         struct message body)
 {
     if (!is_wanted(batch, kind))
         return;
@@ -267,7 +270,7 @@ static bool decode_gpu_record(struct batch *batch, uint64_t type, struct message
         put_fields(batch, row_types[kind].fields, details.content, row);
         keep_row(batch, kind);
     }
-    int64_t process = row[OP_PROCESS].integer;
+    int64_t process = db_integer(row[OP_PROCESS]);
     return kind > GRAPH || (batch->gpu_users.count && *vec_last(&batch->gpu_users) == process) ||
            vec_push(&batch->gpu_users, process);
 }
@@ -280,7 +283,10 @@ static gtl_error *decode_event(struct batch *batch, struct message event)
     size_t bodies = 0;
     for (struct wire_field field; next_field(&event, &field);) {
         bodies += field.number != 1;
-        *(field.number == 1 ? &head : &body) = field;
+        if (field.number == 1)
+            head = field;
+        else
+            body = field;
     }
     uint64_t type = head.integer;
     bool is_gpu_work = type == 79 || type == 80 || type == 130 || type == 142;

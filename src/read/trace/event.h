@@ -115,9 +115,20 @@ struct joint {
     uint16_t unused[3]; /* fills a cache line */
 };
 
+#define KNOWN_KEYS 256
+
+/* Where keys come in no fixed order, joints do not repeat, but the keys still do. */
+struct known_key {
+    char text[45];
+    uint8_t length;
+    uint8_t field;
+    bool in_args;
+};
+
 /* A zeroed scanner is ready. */
 struct scanner {
     size_t count;
+    struct known_key keys[KNOWN_KEYS];    /* by a hash of the text */
     struct joint joints[MOST_JOINTS + 1]; /* joint 0 is the root; the last is only padding */
 };
 

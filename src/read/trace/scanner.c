@@ -29,8 +29,26 @@ enum field field_named(struct slice key, bool in_args)
     return FIELD_OTHER;
 }
 
+static enum field find_field(struct scanner *scanner, struct slice key, bool in_args)
+{
+    if (!key.length || key.length > sizeof scanner->keys->text)
+        return field_named(key, in_args);
+    const uint8_t *bytes = (const uint8_t *)key.start;
+    size_t hash = 67 * key.length + 29 * bytes[0] + 7 * bytes[key.length / 2] +
+                  2 * bytes[key.length - 1] + in_args;
+    struct known_key *known = &scanner->keys[hash % KNOWN_KEYS];
+    if (known->length != key.length || known->in_args != in_args ||
+        !starts_with_literal(key.start, known->text, key.length)) {
+        memcpy(known->text, key.start, key.length);
+        known->length = (uint8_t)key.length;
+        known->field = (uint8_t)field_named(key, in_args);
+        known->in_args = in_args;
+    }
+    return known->field;
+}
+
 /* Parses from the end of a value, or from just inside a `{`, to the next value or past a `}`. */
-static unsigned parse_joint(const char **at, bool is_first, bool in_args)
+static unsigned parse_joint(struct scanner *scanner, const char **at, bool is_first, bool in_args)
 {
     struct json_value key;
     *at = skip_space(*at);
@@ -45,7 +63,7 @@ static unsigned parse_joint(const char **at, bool is_first, bool in_args)
     }
     if (!json_take_key(at, &key))
         return INVALID;
-    enum field field = field_named(key.text, in_args);
+    enum field field = find_field(scanner, key.text, in_args);
     return field == FIELD_ARGS ? OPEN_ARGS : field;
 }
 
@@ -90,7 +108,7 @@ static ALWAYS_INLINE unsigned take_joint(struct scanner *scanner, const char **a
         }
     }
     const char *end = *at;
-    unsigned action = parse_joint(&end, place->is_first, place->in_args);
+    unsigned action = parse_joint(scanner, &end, place->is_first, place->in_args);
     if (action != INVALID && !place->off_tree) {
         place->joint = remember(scanner, place->joint, slice_between(*at, end), action);
         place->off_tree = !place->joint;

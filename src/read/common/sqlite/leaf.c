@@ -99,7 +99,20 @@ static ALWAYS_INLINE uint64_t word_at(const uint8_t *record, size_t index)
     return word;
 }
 
-/* The rows of an event table have few distinct headers, so their layouts are cached. */
+/* A header starts with its size, so one that is too long to remember matches none. */
+static ALWAYS_INLINE bool has_header(const uint8_t *record, size_t last, uint64_t last_word,
+                                     const struct record_layout *layout)
+{
+    uint64_t differences = layout->header[last] ^ last_word;
+    for (size_t i = 0; i < last; i++)
+        differences |= layout->header[i] ^ word_at(record, i);
+    return !differences;
+}
+
+/*
+ * The rows of an event table have few distinct headers, so their layouts are cached. The first
+ * header of each record size is found by that size, which is quickest, and others by a hash.
+ */
 static ALWAYS_INLINE const struct record_layout *layout_of(struct leaf_decoder *decoder,
                                                            const uint8_t *record, uint64_t size)
 {
@@ -107,23 +120,18 @@ static ALWAYS_INLINE const struct record_layout *layout_of(struct leaf_decoder *
     uint64_t header_size = take_varint(&types);
     if (!header_size || header_size > size)
         return NULL;
-    /* The header starts with its size, so one that is too long to remember matches none. */
     size_t last = min_size((header_size - 1) / 8, HEADER_WORDS - 1);
     uint64_t last_word = word_at(record, last) & htole64(UINT64_MAX >> (-header_size % 8 * 8));
-    /* The size is known sooner, and tells apart most records of few columns. */
-    uint64_t hash = size;
-    if (last >= 3) {
+    struct record_layout *layout = &decoder->layouts[size & decoder->layout_mask];
+    if (!has_header(record, last, last_word, layout)) {
+        uint64_t hash = last_word;
         for (size_t i = 0; i < last; i++)
-            hash = (hash << 3 | hash >> 61) + word_at(record, i);
-        hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15U + last_word * 0xbf58476d1ce4e5b9U;
-        hash >>= 56;
+            hash += word_at(record, i) << (i + 1) ^ word_at(record, i) >> 32;
+        if (layout->header[0])
+            layout = &decoder->layouts[hash * 0x9e3779b97f4a7c15U >> 56 & decoder->layout_mask];
+        if (!has_header(record, last, last_word, layout))
+            parse_layout(decoder->scan, record, types, header_size, layout);
     }
-    struct record_layout *layout = &decoder->layouts[hash & decoder->layout_mask];
-    uint64_t differences = layout->header[last] ^ last_word;
-    for (size_t i = 0; i < last; i++)
-        differences |= layout->header[i] ^ word_at(record, i);
-    if (differences)
-        parse_layout(decoder->scan, record, types, header_size, layout);
     return layout->record_size == size ? layout : NULL;
 }
 

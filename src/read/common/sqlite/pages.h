@@ -68,7 +68,7 @@ struct leaf_decoder {
     VEC(struct db_value) values;   /* row after row */
     struct arena spilled;          /* records that overflow their page */
     uint64_t spill_allowance;      /* bytes left; limits the cost of corrupt overflow chains */
-    struct record_layout *layouts; /* a cache, indexed by a hash of the header & layout_mask */
+    struct record_layout *layouts; /* a cache, with layout_mask + 1 entries */
     size_t layout_mask;
 };
 
