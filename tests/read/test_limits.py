@@ -88,6 +88,20 @@ def test_memory_that_the_system_refuses_is_an_error(tool, capped):
     assert os.listdir(tool.folder) == ["bomb.gz"]
 
 
+@pytest.mark.parametrize("stride", [1, 3, 1 << 10, 1 << 17, 1 << 40])
+def test_launches_are_found_however_their_ids_are_spaced(tool, stride):
+    """Two processes use the same ids, and each kernel waits as long as its name says."""
+    lines = []
+    for i in range(2000):
+        link, start, wait = f"id={(i // 2 + 1) * stride} pid={100 + i % 2}", 100 * i + 1, i % 50
+        lines.append(f"call cudaLaunchKernel {start}..{start + 1} {link}")
+        lines.append(f"kernel k{wait} {start + 1 + wait}..{start + 60} {link}")
+    write_timeline(tool.folder / "a.sqlite", "\n".join(lines))
+    rows = tool.rows("events", "a.sqlite")
+    assert len(rows) == 2000
+    assert all(row["launch_latency_ns"] == 1000 * int(row["name"][1:]) for row in rows)
+
+
 def test_a_long_name_on_many_events_is_not_spelled_out(tool, capped):
     lines = "\n".join(f"kernel k {i}..{i + 1}" for i in range(1000))
     with sqlite3.connect(write_timeline(tool.folder / "a.sqlite", lines)) as database:
