@@ -17,7 +17,67 @@ analysis = TraceAnalysis(trace_files={0: name}, trace_dir=folder)
 """
 HTA_BREAKDOWN = "print(analysis.get_temporal_breakdown(visualize=False))"
 HTA_PATH = "analysis.critical_path_analysis(rank=0, annotation='ProfilerStep', instance_id=1)"
-READ_LOG = "import sys, pandas; pandas.read_csv(sys.argv[1])"
+FRAMES = ("polars", "duckdb", "pyarrow", "pysimdjson", "pandas")  # these share an environment
+
+TOTALS_QUERY = """SELECT name, count(*), sum(duration_ns) FROM gpu_ops WHERE kind = 'kernel'
+GROUP BY name"""
+JOIN_QUERY = """SELECT r.name, count(*), sum(g.duration_ns) FROM ranges r
+JOIN gpu_ops g ON g.launch_start_ns BETWEEN r.start_ns AND r.end_ns
+WHERE r.kind = 'range' GROUP BY r.name"""
+
+# Each script takes the file's path, and does no more than its job needs.
+SIMDJSON_TOTALS = """
+import collections, sys, simdjson
+totals = collections.Counter()
+for event in simdjson.Parser().load(sys.argv[1])["traceEvents"]:
+    if event.get("cat") == sys.argv[2]:
+        totals[event["name"]] += event["dur"]
+print(totals.most_common(20))
+"""
+DUCKDB_TOTALS = """
+import sys, duckdb
+print(duckdb.execute('''
+    SELECT name, count(*), sum(dur) FROM (
+        SELECT unnest(traceEvents, recursive := true) FROM read_json(
+            ?, maximum_object_size = 1000000000,
+            columns = {traceEvents: 'STRUCT(cat VARCHAR, name VARCHAR, dur DOUBLE)[]'}))
+    WHERE cat = 'kernel' GROUP BY name''', [sys.argv[1]]).fetchall())
+"""
+SQLITE_TOTALS = """
+import sqlite3, sys
+table, key = sys.argv[2:]
+totals = f"SELECT {key} AS id, count(*), sum(end - start) FROM {table} GROUP BY 1"
+query = f"SELECT * FROM ({totals}) JOIN StringIds USING (id)"
+print(sqlite3.connect(sys.argv[1]).execute(query).fetchall())
+"""
+POLARS_GPU_TRACE = r"""
+import sys, polars as pl
+rows = pl.scan_csv(sys.argv[1], skip_rows=2, skip_rows_after_header=1, infer_schema=False,
+                   schema_overrides={"Duration": pl.Float64})
+name, time = pl.col("Name"), pl.col("Duration")
+if "Correlation_ID" not in rows.collect_schema():
+    name = name.str.strip_chars_end("]0123456789")
+totals = rows.group_by(name).agg(pl.len(), total=time.sum(), least=time.min(), most=time.max())
+print(totals.collect(engine="streaming"))
+"""
+POLARS_LOG = """
+import sys, polars as pl
+rows = pl.scan_csv(sys.argv[1], infer_schema=False)
+wanted = ("utilization.gpu", "utilization.memory", "memory.used", "power.draw", "temperature.gpu")
+names = [name for name in rows.collect_schema() if name.split()[0] in wanted]
+rows = rows.select(" index", pl.col(names).str.strip_chars(" %MiBW").cast(pl.Float64))
+figures = pl.col(names).mean().name.suffix(" mean"), pl.col(names).max()
+print(rows.group_by(" index").agg(*figures).collect(engine="streaming"))
+"""
+# DuckDB may not download its SQLite extension. Where that is missing, nsys-ai uses SQLite itself.
+NSYS_AI = """
+import functools, os, sys, duckdb
+from nsys_ai.cli.app import main
+duckdb.connect = functools.partial(duckdb.connect, config={"autoinstall_known_extensions": False})
+os.symlink(sys.argv[1], "run.sqlite")  # it writes beside its input
+sys.argv[1:] = ["skill", "run", sys.argv[2], "run.sqlite", "--no-cache"]
+main()
+"""
 READ_PROFILES = """
 import glob, sys, pandas
 for path in glob.glob(sys.argv[1] + "/*/*"):

@@ -1,4 +1,4 @@
-"""Times gputally beside its peers, in one run, and prints the ratios.
+"""Times gputally beside the fastest peer for each job, in one run, and prints the ratios.
 
 Takes any PyTorch traces, Nsight Systems reports and exports, nvidia-smi logs and folders of nvprof
 profiles by model; without any, makes synthetic ones.
@@ -9,14 +9,10 @@ from __future__ import annotations
 import argparse
 import os
 import platform
-import resource
 import shutil
-import statistics
 import subprocess
 import tempfile
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from pathlib import Path
 
 import peers
@@ -24,16 +20,16 @@ import synthetic
 import synthetic_console
 import synthetic_ncu
 import synthetic_rocprof
+import synthetic_shapes
 import synthetic_snapshot
 import synthetic_text
 import synthetic_xplane
+from timing import HEADER, RUNS, Timing, compare
 
-RUNS = 7
-SLOW_SECONDS = 5  # a command that takes this long runs only once
 SMALL_BYTES = 1_000_000
 SYNTHETIC_STEPS = 2000
 STACKS = "stacks.json"
-LOG_BYTES = 10**9
+TEXT_BYTES = 200_000_000
 PROFILES = 4000
 REPORT_STEPS = 1_300_000
 OTHER_FORMATS = (
@@ -43,71 +39,11 @@ OTHER_FORMATS = (
     synthetic_xplane.inputs,
     synthetic_console.inputs,
 )
-TOTALS_QUERY = "SELECT name, sum(duration_ns) FROM gpu_ops GROUP BY name"
+GROUPS = ("traces", "text", "shapes", "formats")
 
 
-def cpu_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-@dataclass
-class Timing:
-    label: str
-    command: Sequence[str | Path]
-    seconds: list[float] = field(default_factory=list)
-    peak_mb: float = 0
-    counts_cpu: bool = False  # of all threads, instead of wall time
-
-    def run(self, measure_memory: bool) -> None:
-        # An empty folder, because nsys runs the scripts that it finds in its own.
-        with tempfile.TemporaryDirectory() as folder:
-            report = Path(folder, "peak")
-            wrapper = ["time", "-f", "%M", "-o", str(report)] if measure_memory else []
-            clock = cpu_of_children if self.counts_cpu else time.perf_counter
-            start = clock()
-            done = subprocess.run(
-                [*wrapper, *self.command],
-                cwd=folder,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-            )
-            elapsed = clock() - start
-            if done.returncode:
-                raise RuntimeError(f"{self.label} failed: {done.stderr.decode()[-300:]}")
-            if measure_memory:
-                self.peak_mb = int(report.read_text().split()[-1]) * 1.024 / 1000
-            if not measure_memory or elapsed > SLOW_SECONDS:
-                self.seconds.append(elapsed)
-
-    @property
-    def median(self) -> float:
-        return statistics.median(self.seconds)
-
-
-def measure(timings: Sequence[Timing]) -> None:
-    """The first round warms the cache and finds peak memory; the commands then take turns."""
-    for timing in timings:
-        timing.run(measure_memory=True)
-    quick = [timing for timing in timings if not timing.seconds]
-    for _ in range(RUNS):
-        for timing in quick:
-            timing.run(measure_memory=False)
-
-
-def compare(ours: Timing, others: Sequence[Timing]) -> None:
-    try:
-        measure([ours, *others])
-    except RuntimeError as error:
-        print(f"| {ours.label} | {' '.join(str(error).split())} |")
-        return
-    start = f"| {ours.label} | {ours.median:.4f} | {ours.peak_mb:.0f}"
-    for other in others:
-        ratio = other.median / ours.median
-        print(
-            f"{start} | {other.label} | {other.median:.3f} | {other.peak_mb:.0f} | {ratio:.1f} |",
-            flush=True,
-        )
+def checksum(path: Path) -> Timing:
+    return Timing("md5sum", ["md5sum", path])
 
 
 class Bench:
@@ -118,7 +54,10 @@ class Bench:
         self.with_slow_peers = with_slow_peers
 
     def ours(self, command: str, path: Path) -> Timing:
-        return Timing(f"{command} {path.name}", [self.program, command, path])
+        return Timing(f"{command} {path.name}", [self.program, *command.split(), path])
+
+    def sql(self, label: str, query: str, path: Path) -> Timing:
+        return Timing(f"sql, {label}, {path.name}", [self.program, "sql", query, path])
 
     def nsys_stats(self, report: str, path: Path) -> Iterator[Timing]:
         nsys = peers.nsys(self.folder) if self.with_slow_peers else None
@@ -149,10 +88,17 @@ class Bench:
         if command:
             yield Timing(f"HTA {label}", [*command, path])
 
-    def pandas(self, script: str, label: str, path: Path) -> Iterator[Timing]:
-        python = peers.python_with(self.folder, "pandas") if self.with_slow_peers else None
+    def script(self, label: str, script: str, *arguments: str | Path) -> Iterator[Timing]:
+        packages = ("nsys-ai",) if script == peers.NSYS_AI else peers.FRAMES
+        python = peers.python_with(self.folder, *packages) if self.with_slow_peers else None
         if python:
-            yield Timing(label, [python, "-c", script, path])
+            yield Timing(label, [python, "-c", script, *arguments])
+
+    def run_loaded(self, path: Path) -> None:
+        python = peers.python_with(self.folder, *peers.FRAMES) if self.with_slow_peers else None
+        if python:
+            environment = {**os.environ, "PYTHONPATH": str(self.program.parent / "python")}
+            subprocess.run([python, Path(__file__).with_name("loaded.py"), path], env=environment)
 
     def features(self, models: Path, count: int, scratch: Path) -> Timing:
         """Of `count` copies of the profiles in MODELS/MODEL/."""
@@ -164,17 +110,16 @@ class Bench:
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, copy)
         command: list[str | Path] = [self.program, "features", folder, "--format", "csv"]
-        return Timing(f"features, {count:,} profiles (CPU)", command, counts_cpu=True)
+        return Timing(f"features, {count:,} profiles", command)
 
     def run_on_models(self, models: Path) -> None:
         with tempfile.TemporaryDirectory(dir=self.folder) as name:
             scratch = Path(name)
             ours, tenth = (self.features(models, n, scratch) for n in (PROFILES, PROFILES // 10))
-            label = "pandas.read_csv of each, and no more (CPU)"
-            others = [*self.pandas(peers.READ_PROFILES, label, scratch / str(PROFILES)), tenth]
-            for other in others:
-                other.counts_cpu = True
-            compare(ours, others)
+            label = "pandas.read_csv of each, and no more"
+            compare(
+                ours, [*self.script(label, peers.READ_PROFILES, scratch / str(PROFILES)), tenth]
+            )
 
     def run_outputs(self, path: Path) -> None:
         """The commands that read everything, each beside `summary` of the same file."""
@@ -183,7 +128,6 @@ class Bench:
             commands: dict[str, list[str | Path]] = {
                 "report": ["report", path, "-o", page],
                 "export": ["export", path, "-o", trace],
-                "sql": ["sql", TOTALS_QUERY, path],
                 "diff with itself": ["diff", path, path],
             }
             others = [Timing(label, [self.program, *words]) for label, words in commands.items()]
@@ -193,40 +137,62 @@ class Bench:
     def run_on_stacks(self, path: Path) -> None:
         """The commands that need a trace's shapes and its Python frames."""
         for words in ("efficiency", "kernels --by module", "efficiency --by module"):
-            ours = Timing(f"{words} {path.name}", [self.program, *words.split(), path])
-            compare(ours, [Timing("md5sum", ["md5sum", path])])
+            compare(self.ours(words, path), [checksum(path)])
+
+    def run_on_trace(self, path: Path) -> None:
+        simdjson = self.script("pysimdjson", peers.SIMDJSON_TOTALS, path, "kernel")
+        duckdb = self.script("DuckDB", peers.DUCKDB_TOTALS, path)
+        compare(self.ours("kernels", path), [checksum(path), *simdjson, *duckdb])
+        breakdown = self.hta(peers.HTA_BREAKDOWN, "temporal breakdown", path)
+        compare(self.ours("summary", path), [checksum(path), *breakdown])
+        one_step = self.hta(peers.HTA_PATH, "critical path of one step", path)
+        compare(self.ours("path", path), [checksum(path), *one_step])
+        compare(self.ours("whatif", path), [checksum(path)])
+        compare(self.sql("join by time", peers.JOIN_QUERY, path), [checksum(path)])
+        self.run_loaded(path)
+        self.run_on_stacks(path)
+        self.run_outputs(path)
+
+    def run_on_export(self, path: Path) -> None:
+        def sqlite(table: str, key: str) -> Iterator[Timing]:
+            table = f"CUPTI_ACTIVITY_KIND_{table}"
+            return self.script("SQLite", peers.SQLITE_TOTALS, path, table, key)
+
+        def nsys_ai(skill: str) -> Iterator[Timing]:
+            return self.script(f"nsys-ai {skill}", peers.NSYS_AI, path, skill)
+
+        compare(self.ours("summary", path), [checksum(path)])
+        others = [*sqlite("KERNEL", "demangledName"), *nsys_ai("top_kernels")]
+        compare(self.ours("kernels", path), others or [checksum(path)])
+        others = [checksum(path), *sqlite("KERNEL", "demangledName")]
+        compare(self.sql("totals", peers.TOTALS_QUERY, path), others)
+        others = [*sqlite("RUNTIME", "nameId"), *self.nsys_stats("cuda_api_sum", path)]
+        compare(self.ours("calls", path), others or [checksum(path)])
+        projection = self.nsys_stats("nvtx_gpu_proj_sum", path)
+        compare(self.ours("ranges", path), [checksum(path), *projection])
+        self.run_outputs(path)
 
     def run_on(self, path: Path) -> None:
         if path.is_dir():
             return self.run_on_models(path)
         with path.open("rb") as file:
             head = file.read(16)
-        checksum = Timing("md5sum", ["md5sum", path])
         if head.startswith(b"\x1f\x8b"):
             compare(self.ours("summary", path), [Timing("gzip -dc", ["gzip", "-dc", path])])
         elif head.startswith(b"NVIDIA Tegra"):
             ours = self.ours("summary", path)
             ours.label += f" ({path.stat().st_size / 1e6:.1f} MB)"
-            compare(ours, [checksum, *self.nsys_export(path)])
+            compare(ours, [checksum(path), *self.nsys_export(path)])
         elif path.suffix in (".csv", ".log"):
-            pandas = self.pandas(peers.READ_LOG, "pandas.read_csv", path)
-            compare(self.ours("devices", path), [checksum, *pandas])
+            polars = self.script("Polars", peers.POLARS_LOG, path)
+            compare(self.ours("devices", path), [checksum(path), *polars])
         elif not head.startswith(b"SQLite"):
-            breakdown = self.hta(peers.HTA_BREAKDOWN, "temporal breakdown", path)
-            compare(self.ours("summary", path), [checksum, *breakdown])
-            one_step = self.hta(peers.HTA_PATH, "critical path of one step", path)
-            compare(self.ours("path", path), [Timing("md5sum", checksum.command), *one_step])
-            compare(self.ours("whatif", path), [Timing("md5sum", checksum.command)])
-            self.run_on_stacks(path)
-            self.run_outputs(path)
+            self.run_on_trace(path)
         elif path.stat().st_size < SMALL_BYTES:
-            compare(self.ours("summary", path), [checksum, *self.nsys_stats("cuda_gpu_sum", path)])
+            stats = self.nsys_stats("cuda_gpu_sum", path)
+            compare(self.ours("summary", path), [checksum(path), *stats])
         else:
-            compare(self.ours("summary", path), [checksum])
-            compare(self.ours("calls", path), [checksum, *self.nsys_stats("cuda_api_sum", path)])
-            projection = self.nsys_stats("nvtx_gpu_proj_sum", path)
-            compare(self.ours("ranges", path), [checksum, *projection])
-            self.run_outputs(path)
+            self.run_on_export(path)
 
     def synthetic_input(self, name: str, steps: int) -> Path:
         path = self.folder / name
@@ -239,18 +205,18 @@ class Bench:
             unfinished.rename(path)
         return path
 
-    def run_on_other_formats(self) -> None:
+    def run_on_formats(self) -> None:
         """Each module writes files of about 100 MB, and names the vendor's command if it runs."""
         for inputs in OTHER_FORMATS:
             with tempfile.TemporaryDirectory(dir=self.folder) as name:
                 for path, words, peer in inputs(Path(name)):
                     ours = Timing(f"{' '.join(words)} {path.name}", [self.program, *words, path])
-                    others = [Timing("md5sum", ["md5sum", path])]
+                    others = [checksum(path)]
                     if peer and self.with_slow_peers:
                         others.append(Timing("its own tool", peer))
                     compare(ours, others)
 
-    def run_on_synthetic(self) -> None:
+    def run_on_traces(self) -> None:
         for extension in ("json", "json.gz", "sqlite"):
             self.run_on(self.synthetic_input(f"synthetic.{extension}", SYNTHETIC_STEPS))
         self.run_on(self.synthetic_input("small.sqlite", 10))
@@ -260,9 +226,31 @@ class Bench:
             whole = self.synthetic_input(f"synthetic.{extension}", SYNTHETIC_STEPS)
             tenth = self.synthetic_input(f"tenth.{extension}", SYNTHETIC_STEPS // 10)
             compare(self.ours("summary", tenth), [self.ours("summary", whole)])
+
+    def run_on_text(self) -> None:
         with tempfile.TemporaryDirectory(dir=self.folder) as name:
-            self.run_on(synthetic_text.write_log(Path(name, "synthetic.csv"), LOG_BYTES))
+            for stem, has_units in (("smi", True), ("smi_nounits", False)):
+                path = Path(name, f"{stem}.csv")
+                self.run_on(synthetic_text.write_log(path, TEXT_BYTES, has_units=has_units))
+            path = synthetic_text.write_dcgmi_log(Path(name, "dcgmi.log"), TEXT_BYTES)
+            compare(self.ours("devices", path), [checksum(path)])
+            for stem, is_long in (("long_names", True), ("short_names", False)):
+                path = synthetic_text.write_gpu_trace(
+                    Path(name, f"{stem}.csv"), TEXT_BYTES, is_long
+                )
+                polars = self.script("Polars", peers.POLARS_GPU_TRACE, path)
+                compare(self.ours("kernels", path), [checksum(path), *polars])
             self.run_on(synthetic_text.write_models(Path(name, "models")))
+
+    def run_on_shapes(self) -> None:
+        """A million names, and 16 million ranges."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as name:
+            path = synthetic_shapes.write_distinct_names(Path(name, "names.json"), 10**6)
+            simdjson = self.script("pysimdjson", peers.SIMDJSON_TOTALS, path, "user_annotation")
+            compare(self.ours("ranges", path), [checksum(path), *simdjson])
+            compare(self.ours("report -o page.html", path), [checksum(path)])
+            path = synthetic_shapes.write_many_ranges(Path(name, "ranges.sqlite"), 2 * 10**6)
+            compare(self.ours("ranges", path), [checksum(path)])
 
 
 def cpu_name() -> str:
@@ -275,22 +263,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("inputs", nargs="*", type=Path)
     parser.add_argument("--build", type=Path, default=Path("build"))
-    parser.add_argument("--quick", action="store_true", help="leave out HTA, nsys and pandas")
-    parser.add_argument("--formats", action="store_true", help="only the other profilers' files")
+    parser.add_argument("--quick", action="store_true", help="only the peers md5sum and gzip")
+    parser.add_argument(
+        "--synthetic", action="append", choices=GROUPS, help="(default: all, without inputs)"
+    )
     options = parser.parse_args()
     if not shutil.which("time"):
         parser.error("GNU time is needed to measure memory")
     bench = Bench(options.build.resolve(), not options.quick)
     print(f"{cpu_name()}, {len(os.sched_getaffinity(0))} cores, warm cache, median of {RUNS}\n")
-    print(
-        "| gputally | s | MB | Peer | s | MB | Peer's time / ours |\n|---|--:|--:|---|--:|--:|--:|"
-    )
+    print(HEADER, flush=True)
     for path in options.inputs:
         bench.run_on(path.resolve())
-    if not options.inputs and not options.formats:
-        bench.run_on_synthetic()
-    if not options.inputs:
-        bench.run_on_other_formats()
+    for group in options.synthetic or ([] if options.inputs else GROUPS):
+        getattr(bench, f"run_on_{group}")()
 
 
 if __name__ == "__main__":

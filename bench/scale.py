@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import synthetic
+from timing import Timing
 
 import run
 
@@ -44,11 +45,11 @@ def size_of(path: Path) -> int:
     return sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
 
 
-def measure(program: Path, command: str, path: Path, counts_cpu: bool) -> run.Timing:
+def measure(program: Path, command: str, path: Path) -> Timing:
     inputs = [path, path] if command == "diff" else [path]
-    timing = run.Timing(command, [program, *command.split(), *inputs], counts_cpu=counts_cpu)
+    timing = Timing(command, [program, *command.split(), *inputs])
     timing.run(measure_memory=True)
-    if not timing.seconds:
+    if not timing.wall_seconds:
         timing.run(measure_memory=False)
     return timing
 
@@ -58,12 +59,14 @@ def compare(program: Path, small: Path, large: Path, counts_cpu: bool) -> None:
     print("| Command | s | MB | s | MB | Time grew | Memory grew |\n|---|" + "--:|" * 6)
     for command in COMMANDS:
         try:
-            a, b = (measure(program, command, path, counts_cpu) for path in (small, large))
+            a, b = (measure(program, command, path) for path in (small, large))
         except RuntimeError as error:
             print(error, file=sys.stderr)
             continue
-        cells = [f"{t.median:.2f} | {t.peak_mb:.0f}" for t in (a, b)]
-        growth = f"{b.median / a.median:.1f}x | {b.peak_mb / a.peak_mb:.1f}x"
+        times = [timing.cpu if counts_cpu else timing.wall for timing in (a, b)]
+        peaks = [timing.peak_mb or 0 for timing in (a, b)]
+        cells = [f"{seconds:.2f} | {peak:.0f}" for seconds, peak in zip(times, peaks)]
+        growth = f"{times[1] / times[0]:.1f}x | {peaks[1] / peaks[0]:.1f}x"
         print(f"| {command.split(' --format')[0]} | {' | '.join(cells)} | {growth} |", flush=True)
 
 
