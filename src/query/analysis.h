@@ -132,6 +132,11 @@ struct gtl_query {
     gtl_error *(*finish)(gtl_query *query, const struct query_results *results);
     gtl_error *(*list)(gtl_query *query, struct view *view);
     /*
+     * Forgets the rows of `list`. With this, files need not be read beforehand to find those that
+     * repeat others: the listing starts again without them, should there be any.
+     */
+    void (*restart)(gtl_query *query);
+    /*
      * Called before reading, if the run has a cache. A query that finds all it needs there fills
      * `notes` and sets `*is_complete`. Nothing is read then, and `finish` gets only the notes.
      */

@@ -335,10 +335,18 @@ static gtl_error *run_pass(struct pass pass, pass_fn *produce, pass_fn *consume)
     return error;
 }
 
+static bool can_start_again(const gtl_run *run)
+{
+    for (size_t i = 0; i < run->queries.count; i++)
+        if (run->queries.items[i]->list && !run->queries.items[i]->restart)
+            return false;
+    return true;
+}
+
 /* Listings and time windows need time zero, and the repeats, before the first file is analysed. */
 static gtl_error *survey_first(gtl_run *run)
 {
-    if (!(run->needs & NEED_TIME_ZERO || run->has_listing) || run->plan.units.count == 1 ||
+    if (!(run->needs & NEED_TIME_ZERO || !can_start_again(run)) || run->plan.units.count == 1 ||
         run->has_clock)
         return NULL;
     struct reduction survey;
@@ -385,6 +393,10 @@ gtl_error *settle_identity(gtl_run *run)
     if (has_news && !run->judges_files) {
         reduction_free(merged);
         TRY(reduction_init(merged, run->shapes.items, run->shapes.count));
+        memset(run->ranges_listed, 0, sizeof run->ranges_listed);
+        for (size_t i = 0; i < run->queries.count; i++)
+            if (run->queries.items[i]->restart)
+                run->queries.items[i]->restart(run->queries.items[i]);
         TRY(run_all_units(run));
     }
     if (!(run->needs & NEED_RUNS))

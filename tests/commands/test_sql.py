@@ -1,6 +1,8 @@
 """sql beyond the cases: what it may not do, large inputs, and the manual's schema."""
 
+import gzip
 import re
+import shutil
 import sqlite3
 
 import pytest
@@ -79,13 +81,14 @@ def test_an_exported_database_holds_the_same_tables(tool):
     assert not list(tool.home.iterdir())
 
 
-def test_a_database_larger_than_its_cache_leaves_no_file(tool):
+def test_a_sort_larger_than_the_cache_leaves_no_file(tool):
     name = "k" * 20000
     lines = [f"kernel {i % 2} {i + 1}..{i + 2}" for i in range(2500)]
     path = write_timeline(tool.folder / "a.sqlite", "\n".join(lines))
     with sqlite3.connect(path) as database:
         database.execute("UPDATE StringIds SET value = ? || value", [name])
-    query = "SELECT sum(length(name) + length(short_name)) size FROM gpu_ops"
+    query = """SELECT sum(length(names)) size FROM (
+        SELECT name || short_name AS names FROM gpu_ops GROUP BY start_ns || names)"""
     assert tool.rows("sql", query, path) == [{"size": 2500 * 2 * 20001}]
     assert not list(tool.home.iterdir())
 
@@ -115,3 +118,12 @@ def test_tables_are_the_listings_of_events(tool, table, listing):
 def test_a_column_with_a_long_name_can_be_chosen(tool):
     name = "é" * 100
     assert tool.rows("sql", f"SELECT 1 a, 2 {name}", JOB, "--show", name) == [{name: 2}]
+
+
+@pytest.mark.parametrize("columns", ["rank, id, name", "rank, id, start_ns"])
+def test_a_repeated_file_gives_no_rows(tool, columns):
+    shutil.copytree(JOB, tool.folder / "job")
+    query = f"SELECT {columns} FROM ranges"
+    expected = tool.rows("sql", query, "job")
+    tool.write("job/z.json", gzip.decompress((JOB / "synthetic_rank3.json.gz").read_bytes()))
+    assert tool.rows("sql", query, "job") == expected

@@ -58,6 +58,11 @@ static gtl_error *list(gtl_query *query, struct view *view)
     return store_add(query->state, view);
 }
 
+static void restart(gtl_query *query)
+{
+store_clear(query->state);
+}
+
 static gtl_error *recall(gtl_query *query, gtl_table *notes, bool *is_complete)
 {
     return store_recall(query->state, notes, is_complete);
@@ -92,7 +97,8 @@ static gtl_error *prepare(gtl_query *query)
     query->subject = SUBJECT_EVENTS;
     query->has_late_columns = true;
     query->list = list;
-    query->recall = recall;
+    query->restart = restart;
+query->recall = recall;
     query->finish = finish;
     query_add_table(query, "rows", NULL, 0);
     TRY(store_init(store, query));
