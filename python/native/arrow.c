@@ -98,7 +98,7 @@ static bool describe_table(struct arrow_schema *schema, const Table *table,
         is_done = make_schema(schema->children[i], has_views ? "vu" : formats[column->type],
                               column->name, 0);
     }
-    return is_done || PyErr_NoMemory();
+    return is_done || no_memory();
 }
 
 static bool make_array(struct arrow_array *array, size_t rows, size_t children)
@@ -237,7 +237,7 @@ static bool copy_table(struct arrow_array *array, const Table *table, bool uses_
                   (copies[i].cells = add_buffer(array->children[i], (rows + 1) * sizeof(gtl_cell)));
     is_done = is_done ? copy_columns(table, copies, finish_array,
                                      &(struct export_job){table, array, uses_views})
-                      : (bool)PyErr_NoMemory();
+                      : (bool)no_memory();
     for (size_t i = 0; copies && i < table->column_count; i++)
         pool_free(&copies[i].texts);
     free(copies);
@@ -310,7 +310,7 @@ static void destroy_capsule(PyObject *capsule)
 static PyObject *new_capsule(const char *name, union export **export)
 {
     *export = calloc(1, sizeof **export);
-    PyObject *capsule = *export ? PyCapsule_New(*export, name, destroy_capsule) : PyErr_NoMemory();
+    PyObject *capsule = *export ? PyCapsule_New(*export, name, destroy_capsule) : no_memory();
     if (!capsule)
         free(*export);
     return capsule;
@@ -340,7 +340,7 @@ PyObject *arrow_stream(PyObject *self, PyObject *uses_views)
     struct batch *batch = calloc(1, sizeof *batch);
     export->stream =
         (struct arrow_stream){get_schema, get_next, get_last_error, release_stream, batch};
-    return completed(capsule, (batch || PyErr_NoMemory()) &&
+    return completed(capsule, (batch || no_memory()) &&
                                   copy_table(&batch->array, (Table *)self, uses_views == Py_True) &&
                                   describe_table(&batch->schema, (Table *)self, &batch->array));
 }

@@ -98,7 +98,7 @@ PyObject *table_cells(PyObject *object, PyObject *Py_UNUSED(ignored))
 {
     const Table *self = (Table *)object;
     struct column_copy *copies = calloc(self->column_count + 1, sizeof *copies);
-    PyObject *arrays = copies ? PyList_New(0) : PyErr_NoMemory();
+    PyObject *arrays = copies ? PyList_New(0) : no_memory();
     for (size_t i = 0; arrays && i < self->column_count; i++)
         arrays =
             appended(arrays, new_cell_array(gtl_table_row_count(self->table), &copies[i].cells));
@@ -142,7 +142,7 @@ static bool name_columns(struct row_maker *maker, const Table *self)
     PyObject *index;
     for (Py_ssize_t cursor = 0; is_done && PyDict_Next(maker->columns, &cursor, &name, &index);)
         is_done = vec_push(&maker->named, ((struct named_column){name, PyLong_AsSize_t(index)})) ||
-                  PyErr_NoMemory();
+                  no_memory();
     return is_done;
 }
 

@@ -23,6 +23,13 @@ static inline PyObject *new_reference(PyObject *object)
     return object;
 }
 
+/* This is PyErr_NoMemory, in a form whose NULL the static analyser can see. */
+static inline PyObject *no_memory(void)
+{
+    PyErr_NoMemory();
+    return NULL;
+}
+
 /* Makes a type, and adds it to the module under the last part of its name. It is never freed. */
 static inline PyTypeObject *add_type(PyObject *module, PyType_Spec *spec)
 {

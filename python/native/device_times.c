@@ -39,7 +39,7 @@ PyObject *device_time_pack(PyObject *Py_UNUSED(module), PyObject *arguments)
                    add_rows(&timings, each->table, true) &&
                    timings_pack(&timings, ENTRY_DEVICE, &out);
     PyObject *bytes =
-        is_done ? PyBytes_FromStringAndSize(out.items, (Py_ssize_t)out.count) : PyErr_NoMemory();
+        is_done ? PyBytes_FromStringAndSize(out.items, (Py_ssize_t)out.count) : no_memory();
     vec_free(&out);
     timings_free(&timings);
     return bytes;

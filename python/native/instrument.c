@@ -77,7 +77,7 @@ static PyObject *pack(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
 {
     size_t size = 0;
     void *own = gtl_stats_pack(&size);
-    PyObject *bytes = own ? PyBytes_FromStringAndSize(own, (Py_ssize_t)size) : PyErr_NoMemory();
+    PyObject *bytes = own ? PyBytes_FromStringAndSize(own, (Py_ssize_t)size) : no_memory();
     free(own);
     return bytes;
 }

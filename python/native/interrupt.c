@@ -52,7 +52,7 @@ bool run_interruptibly(Query *query, gtl_error *(*work)(Query *query, void *cont
     sem_init(&errand.done, 0, 0);
     gtl_run_on_progress(query->run, goes_on, query);
     if (pthread_create(&thread, NULL, do_errand, &errand) != 0)
-        return PyErr_NoMemory();
+        return no_memory();
     query->is_busy = true;
     while (!wait_briefly(&errand))
         if (!query->is_cancelled && PyErr_CheckSignals() != 0)

@@ -52,7 +52,7 @@ static PyObject *range_enter(PyObject *object, PyObject *Py_UNUSED(ignored))
     Range *self = (Range *)object;
     struct visit *visit = self->own.thread ? PyMem_Malloc(sizeof *visit) : &self->own;
     if (!visit)
-        return PyErr_NoMemory();
+        return no_memory();
     PyObject *frame = (PyObject *)PyEval_GetFrame();
     *visit = (struct visit){.frame = frame, .thread = PyThreadState_Get()};
     if (gtl_is_on((enum gtl_level)self->level)) {

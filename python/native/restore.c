@@ -20,7 +20,8 @@ PyObject *table_layout(PyObject *object, PyObject *Py_UNUSED(ignored))
 
 static bool refuse(void)
 {
-    return PyErr_Format(PyExc_ValueError, "the pickled table is damaged");
+    PyErr_SetString(PyExc_ValueError, "the pickled table is damaged");
+    return false;
 }
 
 static const char *own_text(gtl_table *table, const char *text)
@@ -41,14 +42,14 @@ static bool add_column(gtl_table *table, PyObject *layout)
         return false;
     table_add_column(table, (struct column){column.name, type, unit, prominence, is_sampled,
                                             is_change, own_text(table, column.null_text)});
-    return (!table->failed || PyErr_NoMemory()) && (type <= GTL_BOOLEAN || refuse());
+    return (!table->failed || no_memory()) && (type <= GTL_BOOLEAN || refuse());
 }
 
 /* `texts` are the column's, in the table's pool. */
 static bool fill_column(gtl_table *table, size_t column, const gtl_cell *cells,
                         const char *const *texts, size_t text_count)
 {
-    bool is_text = table->columns.items[column].type == GTL_TEXT;
+    bool is_text = gtl_table_column_type(table, column) == GTL_TEXT;
     for (size_t i = column; i < table->cells.count; i += table->columns.count, cells++) {
         if (is_text && (uint64_t)cells->integer >= text_count)
             return refuse();
@@ -69,8 +70,7 @@ static bool take_cells(gtl_table *table, size_t column, PyObject *pair)
         return refuse();
     size_t text_count = (size_t)PyList_Size(list);
     const char **texts = calloc(text_count + 1, sizeof *texts);
-    bool is_done =
-        (texts && (column > 0 || vec_reserve(&table->cells, cell_count))) || PyErr_NoMemory();
+    bool is_done = (texts && (column > 0 || vec_reserve(&table->cells, cell_count))) || no_memory();
     table->cells.count = is_done ? cell_count : 0;
     for (size_t i = 0; is_done && i < text_count; i++) {
         is_done = PyArg_Parse(PyList_GetItem(list, (Py_ssize_t)i), "z", &texts[i]);
@@ -100,7 +100,7 @@ static bool take_table(gtl_table *table, PyObject *state)
         is_done = add_column(table, PyList_GetItem(columns, i));
     for (Py_ssize_t i = 0; is_done && i < PyList_Size(cells); i++)
         is_done = take_cells(table, (size_t)i, PyList_GetItem(cells, i));
-    return is_done && (!table->strings.failed || PyErr_NoMemory());
+    return is_done && (!table->strings.failed || no_memory());
 }
 
 /* restore(analysis, settings, states, passed) takes (layout, cells) for each of `Query.tables`. */
@@ -115,7 +115,7 @@ PyObject *restore_query(PyObject *Py_UNUSED(module), PyObject *arguments)
         return NULL;
     size_t count = (size_t)PyList_Size(states);
     gtl_table *tables = calloc(count + 1, sizeof *tables);
-    PyObject *query = tables ? new_query(analysis, settings) : PyErr_NoMemory();
+    PyObject *query = tables ? new_query(analysis, settings) : no_memory();
     for (size_t i = 0; query && i < count; i++)
         query = completed(query, take_table(&tables[i], PyList_GetItem(states, (Py_ssize_t)i)));
     gtl_error *error = query ? run_restore(((Query *)query)->run, tables, count, passed) : NULL;

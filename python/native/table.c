@@ -22,7 +22,7 @@ PyObject *new_table(Query *owner, const gtl_table *table, bool is_whole)
     self->columns = calloc(self->column_count + 1, sizeof *self->columns);
     for (size_t i = 0; self->columns && i < self->column_count; i++)
         self->columns[i] = chosen ? shown[i] : i;
-    return completed((PyObject *)self, self->columns || PyErr_NoMemory());
+    return completed((PyObject *)self, self->columns || no_memory());
 }
 
 static void table_dealloc(PyObject *object)

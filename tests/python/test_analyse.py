@@ -237,6 +237,22 @@ def test_a_pickled_table_is_the_same_in_every_way_without_its_files(tmp_path):
         pickle.loads(other_release)
 
 
+@pytest.mark.parametrize("damage", ["length", "text", "type"])
+def test_a_damaged_pickle_is_refused(damage):
+    restore, arguments = gputally.load(JOB).kernels()._answer.__reduce__()
+    (*_, columns), cells = arguments[1][2][1]
+    names = [column[0] for column in columns]
+    raw, texts = cells[names.index("name")]
+    if damage == "length":
+        del raw[-8:]
+    elif damage == "text":
+        texts.pop()
+    else:
+        columns[0] = (names[0], 9, *columns[0][2:])
+    with pytest.raises(ValueError, match="damaged"):
+        restore(*arguments)
+
+
 def kernels_of(run):
     return run.kernels(by="category")
 
