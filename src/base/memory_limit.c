@@ -33,6 +33,9 @@ static int64_t read_growth(struct memory_limit *limit, int64_t wanted)
     pthread_mutex_lock(&limit->lock);
     struct memory_reading now = {resident_memory(), LOAD(limit->held) - wanted, LOAD(turns)};
     bool was_alone = now.turns == limit->last.turns && LOAD(limits_in_force) == 1;
+#ifdef __SANITIZE_ADDRESS__
+    was_alone = false; /* the sanitiser takes memory too, and keeps what was freed */
+#endif
     int64_t grown = limit->grown +=
         was_alone ? now.resident - limit->last.resident : now.held - limit->last.held;
     limit->last.resident = now.resident;

@@ -84,13 +84,25 @@ def test_a_command_fits_or_names_its_limit(tool, measured, trace, command):
 
 @pytest.mark.parametrize(
     "query",
-    [f"{ENDLESS} SELECT x, x FROM c", f"{ENDLESS} SELECT length(group_concat(x)) FROM c"],
-    ids=["result", "text"],
+    [
+        f"{ENDLESS} SELECT x, x FROM c",
+        f"{ENDLESS} SELECT median(x) FROM c",
+        "SELECT length(randomblob(200000000))",
+    ],
+    ids=["result", "median", "value"],
 )
 def test_what_sqlite_takes_counts(tool, measured, query):
     path = write_timeline(tool.folder / "a.json", "kernel k 1..2")
     done = measured("sql", query, path, "--max-memory=30MB", status=1)
     assert "limit of 30" in done.stderr and done.growth <= 30 * MB + SLACK
+
+
+def test_a_sort_in_sqlite_spills_to_stay_within_the_limit(tool, measured):
+    path = write_timeline(tool.folder / "a.json", "kernel k 1..2")
+    rows = ENDLESS.replace("FROM c)", "FROM c LIMIT 300000)")
+    query = f"{rows} SELECT count(*) FROM (SELECT 1 FROM c GROUP BY printf('%0200d', x))"
+    done = measured("sql", query, path, "--max-memory=30MB", "--format=csv")
+    assert done.stdout.split()[-1] == "300000" and done.growth <= 30 * MB
 
 
 def test_runs_in_one_process_have_a_limit_each(python, trace):

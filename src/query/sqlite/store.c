@@ -2,15 +2,24 @@
 #include "query/sqlite/store.h"
 
 #include "base/cache.h"
+#include "base/memory_limit.h"
+#include "base/units.h"
 
-/* The database is temporary, so it needs no journal. Sorts spill to a file beyond the cache's size.
- */
-#define SETTINGS "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;"
+/* The database is temporary, so it needs no journal. Sorts spill to a file beyond the cache. */
+#define SETTINGS "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -%zu;"
+#define LARGEST_CACHE (64 * MIB)
+#define LONGEST_VALUE 1000000000   /* bytes; SQLite's own limit */
 #define STEPS_BETWEEN_POLLS 100000 /* of SQLite's machine; about a millisecond */
 
 static bool is_used(const struct stored_table *table, size_t column)
 {
     return table->used >> column & 1;
+}
+
+/* SQLite makes a value in one step, and may copy it, with no poll in between. */
+static size_t longest_value(void)
+{
+    return (size_t)min_i64(current_memory_limit()->most / 4, LONGEST_VALUE);
 }
 
 gtl_error *store_error(struct store *store)
@@ -21,6 +30,11 @@ gtl_error *store_error(struct store *store)
         return failure;
     if (sqlite3_errcode(store->database) == SQLITE_NOMEM)
         return out_of_memory();
+    if (sqlite3_errcode(store->database) == SQLITE_TOOBIG && longest_value() < LONGEST_VALUE)
+        return error_new(GTL_ERROR_NO_MEMORY,
+                         "a value is longer than a quarter of the limit of %s of memory; "
+                         "--max-memory sets another",
+                         readable_bytes((double)current_memory_limit()->most).text);
     return error_failed("SQLite: %s", sqlite3_errmsg(store->database));
 }
 
@@ -78,7 +92,8 @@ gtl_error *store_open(struct store *store, const char *path, const char *schema)
     if (sqlite3_open_v2(path, &store->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK)
         return store_error(store);
-    text_add(&settings, SETTINGS);
+    sqlite3_limit(store->database, SQLITE_LIMIT_LENGTH, (int)longest_value());
+    text_printf(&settings, SETTINGS, min_size(longest_value() / 2, LARGEST_CACHE) / KIB);
     TRY(store_execute(store, &settings));
     return add_virtual_tables(store, schema);
 }

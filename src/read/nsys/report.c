@@ -29,13 +29,9 @@ static gtl_error *read_strings(struct report_reader *reader)
     struct nsys_reader *nsys = &reader->nsys;
     struct message table;
     TRY(unpack_table(&reader->file, reader->file.strings, &table));
-    for (struct message text; next_child(&table, 1, &text);) {
+    for (struct message text; next_child(&table, 1, &text);)
         CHECK_ALLOC(vec_push(&nsys->strings,
                              (struct shared_string){message_bytes(text), .is_in_place = true}));
-        /* This is where the limit on memory is checked. */
-        if (nsys->strings.count % (1 << 20) == 0)
-            TRY(request_advance(reader->request, 0));
-    }
     if ((int64_t)nsys->strings.count != integer_at(reader->file.index, 3, 0))
         return not_understood("it does not hold as many strings as its index says");
     return NULL;
