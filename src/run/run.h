@@ -68,7 +68,6 @@ struct gtl_run {
     struct read_options read_options;
     size_t threads;
     struct memory_limit memory; /* a base works within that of its run */
-    bool is_memory_given;
     uint64_t signature; /* a hash of everything that decides what a reduction holds */
 
     struct rules rules;
@@ -80,6 +79,7 @@ struct gtl_run {
     struct logs logs;
     struct counters counters;
     bool is_base; /* of a comparison, whose own run checks the options */
+    bool is_memory_given;
     bool judges_files;
     bool has_listing;
     int64_t ranges_listed[2]; /* as `ranges_before` in a view */

@@ -19,7 +19,8 @@ static bool is_used(const struct stored_table *table, size_t column)
 /* SQLite makes a value in one step, and may copy it, with no poll in between. */
 static size_t longest_value(void)
 {
-    return (size_t)min_i64(current_memory_limit()->most / 4, LONGEST_VALUE);
+    const struct memory_limit *limit = current_memory_limit();
+    return limit ? (size_t)min_i64(limit->most / 4, LONGEST_VALUE) : LONGEST_VALUE;
 }
 
 gtl_error *store_error(struct store *store)
@@ -34,7 +35,7 @@ gtl_error *store_error(struct store *store)
         return error_new(GTL_ERROR_NO_MEMORY,
                          "a value is longer than a quarter of the limit of %s of memory; "
                          "--max-memory sets another",
-                         readable_bytes((double)current_memory_limit()->most).text);
+                         readable_bytes(4.0 * (double)longest_value()).text);
     return error_failed("SQLite: %s", sqlite3_errmsg(store->database));
 }
 
