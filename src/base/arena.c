@@ -65,6 +65,15 @@ char *arena_printf(struct arena *arena, const char *format, ...)
     return copy;
 }
 
+void arena_adopt(struct arena *arena, struct arena *other)
+{
+    struct arena_chunk **oldest = &arena->chunks;
+    while (*oldest)
+        oldest = &(*oldest)->previous;
+    *oldest = other->chunks;
+    *other = (struct arena){0};
+}
+
 void arena_free(struct arena *arena)
 {
     while (arena->chunks) {

@@ -11,34 +11,43 @@ struct value_count {
 /* In a large distribution, values below this are counted in place instead of being sorted. */
 #define COUNTED_VALUES 32768
 
-/* The values of a distribution that has more than one. */
+/* The values of a distribution that has more than one, in a block of their own size. */
 struct spread {
-    VEC(int64_t) loose;   /* added, but not yet in `pairs` */
-    VEC(uint32_t) counts; /* likewise, counted by value; empty, or COUNTED_VALUES long */
-    VEC(struct value_count) pairs;
-    size_t settled; /* how many leading pairs are sorted and distinct */
+    uint32_t count;
+    uint32_t capacity;
+    uint32_t settled; /* how many leading pairs are sorted and distinct */
+    struct value_count pairs[];
 };
 
-/* A zeroed distribution is empty. Where names are many, most have one value and allocate nothing.
- */
+/* This takes the values of a distribution that gets many, until it is settled. */
+struct intake {
+    VEC(int64_t) loose;
+    VEC(uint32_t) counts; /* by value; empty, or COUNTED_VALUES long */
+};
+
+/* A zeroed distribution is empty. Where names are many, most have one value and no spread. */
 struct distribution {
-    struct value_count only; /* unless there is a spread */
     struct spread *spread;
+    union {
+        struct value_count only; /* without a spread */
+        struct intake *intake;   /* with one; or NULL */
+    };
 };
 
 /* These return false when out of memory. Values are not negative. */
 bool distribution_add_pairs(struct distribution *distribution, const struct value_count *pairs,
                             size_t count);
+bool distribution_add_to_few(struct distribution *distribution, int64_t value);
 
 static inline bool distribution_add(struct distribution *distribution, int64_t value)
 {
-    struct spread *spread = distribution->spread;
-    if (!spread)
-        return distribution_add_pairs(distribution, &(struct value_count){value, 1}, 1);
-    if ((uint64_t)value < spread->counts.count)
-        return ++spread->counts.items[value];
-    return vec_push(&spread->loose, value) && (spread->loose.count < COUNTED_VALUES / 2 ||
-                                               vec_extend_to(&spread->counts, COUNTED_VALUES));
+    struct intake *intake = distribution->spread ? distribution->intake : NULL;
+    if (!intake)
+        return distribution_add_to_few(distribution, value);
+    if ((uint64_t)value < intake->counts.count)
+        return ++intake->counts.items[value];
+    return vec_push(&intake->loose, value) && (intake->loose.count < COUNTED_VALUES / 2 ||
+                                               vec_extend_to(&intake->counts, COUNTED_VALUES));
 }
 
 bool distribution_settle(struct distribution *distribution);
@@ -49,8 +58,8 @@ static inline const struct value_count *distribution_pairs(const struct distribu
                                                            size_t *count)
 {
     const struct spread *spread = distribution->spread;
-    *count = spread ? spread->pairs.count : distribution->only.count != 0;
-    return spread ? spread->pairs.items : &distribution->only;
+    *count = spread ? spread->count : distribution->only.count != 0;
+    return spread ? spread->pairs : &distribution->only;
 }
 
 /* The value at a position in the order of all values. The distribution must be settled. */

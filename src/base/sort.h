@@ -127,15 +127,27 @@ static inline size_t count_below(const int64_t *key, size_t stride, size_t count
     return low;
 }
 
-/* The same, but quicker if the answer is small: the search widens from the front. */
-static inline size_t count_few_below(const int64_t *key, size_t stride, size_t count, int64_t limit)
+/*
+ * The same, but quicker if the answer is near `*latest`, from where the search widens. It leaves
+ * the answer there, which suits searches that move through time.
+ */
+static inline size_t count_below_near(const int64_t *key, size_t stride, size_t count,
+                                      int64_t limit, size_t *latest)
 {
-    size_t reach = 1;
-    while (reach < count && *(const int64_t *)((const char *)key + reach * stride) < limit)
-        reach *= 2;
-    return count_below(key, stride, min_size(reach, count), limit);
+    const char *keys = (const char *)key;
+    size_t low = min_size(*latest, count);
+    size_t high = low;
+    for (size_t step = 1; high < count && *(const int64_t *)(keys + high * stride) < limit;
+         step *= 2)
+        low = high + 1, high = min_size(high + step, count);
+    for (size_t step = 1; low && *(const int64_t *)(keys + (low - 1) * stride) >= limit; step *= 2)
+        high = low - 1, low -= min_size(step, low);
+    return *latest =
+               low + count_below((const int64_t *)(keys + low * stride), stride, high - low, limit);
 }
 
-/* count_below for the member `member` of an array of structs. */
+/* The same two, for the member `member` of an array of structs. */
 #define items_below(items, count, member, limit) \
     ((count) ? count_below(&(items)->member, sizeof *(items), count, limit) : 0)
+#define items_below_near(items, count, member, limit, latest) \
+    ((count) ? count_below_near(&(items)->member, sizeof *(items), count, limit, latest) : 0)

@@ -86,28 +86,6 @@ void text_unify_line_ends(struct text *text)
     text_truncate(text, kept);
 }
 
-void text_add_bytes(struct text *text, const void *bytes, size_t length)
-{
-    if (!length || !text_reserve(text, length))
-        return;
-    /* Most calls add a one-byte separator, for which memcpy is slow. */
-    if (length == 1)
-        text->bytes[text->length] = *(const char *)bytes;
-    else
-        memcpy(text->bytes + text->length, bytes, length);
-    text_truncate(text, text->length + length);
-}
-
-void text_add(struct text *text, const char *string)
-{
-    text_add_bytes(text, string, string[0] && !string[1] ? 1 : strlen(string));
-}
-
-void text_add_char(struct text *text, char c)
-{
-    text_add_bytes(text, &c, 1);
-}
-
 void text_repeat(struct text *text, const char *string, size_t times)
 {
     for (size_t i = 0; i < times; i++)
@@ -116,16 +94,25 @@ void text_repeat(struct text *text, const char *string, size_t times)
 
 void text_add_integer(struct text *text, int64_t value)
 {
-    char digits[20];
-    char *first = digits + sizeof digits;
+    /* The digits end in the middle, so that a copy of constant size can take them. */
+    enum { MOST = 20 };
+    char digits[2 * MOST + 1] = "";
+    char *first = digits + MOST;
     uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    do {
-        *--first = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest);
+    for (; rest >= 100; rest /= 100) {
+        unsigned pair = (unsigned)(rest % 100);
+        *--first = (char)('0' + pair % 10);
+        *--first = (char)('0' + pair / 10);
+    }
+    *--first = (char)('0' + rest % 10);
+    if (rest >= 10)
+        *--first = (char)('0' + rest / 10);
     if (value < 0)
         *--first = '-';
-    text_add_slice(text, slice_between(first, digits + sizeof digits));
+    if (!text_reserve(text, MOST))
+        return;
+    memcpy(text->bytes + text->length, first, MOST + 1);
+    text->length += (size_t)(digits + MOST - first);
 }
 
 void text_vprintf(struct text *text, const char *format, va_list arguments)

@@ -32,9 +32,28 @@ void text_to_lower(struct text *text);
 /* Makes every CR LF, and every lone CR, an LF. */
 void text_unify_line_ends(struct text *text);
 
-void text_add_bytes(struct text *text, const void *bytes, size_t length);
-void text_add(struct text *text, const char *string);
-void text_add_char(struct text *text, char c);
+/* Writers add a few bytes at a time, mostly constants, so these are inlined. */
+static inline void text_add_bytes(struct text *text, const void *bytes, size_t length)
+{
+    if (!length ||
+        (text->length + length + TEXT_PADDING > text->capacity && !text_reserve(text, length)))
+        return;
+    char *end = text->bytes + text->length;
+    text->length += length;
+    memcpy(end, bytes, length);
+    end[length] = '\0';
+}
+
+static inline void text_add(struct text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string));
+}
+
+static inline void text_add_char(struct text *text, char c)
+{
+    text_add_bytes(text, &c, 1);
+}
+
 void text_repeat(struct text *text, const char *string, size_t times);
 void text_add_integer(struct text *text, int64_t value);
 void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2);

@@ -3,6 +3,7 @@
 #include "commands/commands.h"
 #include "measure/host_activity.h"
 #include "query/columns/columns.h"
+#include "query/planned_rows.h"
 
 enum key {
     FILE_NAME,
@@ -39,6 +40,7 @@ struct state {
     enum key keys[KEY_COUNT];
     size_t key_count;
     size_t host_key; /* which of them divides a gap by what the host did; or NO_INDEX */
+    int64_t grand_total;
 };
 
 struct gaps {
@@ -46,6 +48,7 @@ struct gaps {
     struct gap *items;
     size_t count;
     struct host host;
+    string_id causes[CAUSE_UNKNOWN + 1];
 };
 
 static int64_t length_of(const struct gap *gap)
@@ -69,7 +72,9 @@ static int64_t key_value(struct gaps *gaps, const struct gap *gap, enum key key)
     case DURATION:
         return length_of(gap);
     case CAUSE:
-        return pool_add_string(&profile->strings, cause_name(gap->cause));
+        if (!gaps->causes[gap->cause])
+            gaps->causes[gap->cause] = pool_add_string(&profile->strings, cause_name(gap->cause));
+        return gaps->causes[gap->cause];
     case NEXT_OP:
         return op_label(gaps->view, gap->next_op)->short_name;
     default:
@@ -152,19 +157,22 @@ static gtl_error *reduce_totals(const gtl_query *query, struct view *view, struc
     return NULL;
 }
 
+static gtl_error *add_total(gtl_query *query, const struct query_results *results, size_t index)
+{
+    const struct state *state = query->state;
+    const int64_t *row = tally_row(results->tallies, index);
+    gtl_table *table = query_rows(query);
+    add_tally_cells(table, results, row, state->key_count);
+    add_statistics(table, tally_durations(results->tallies, row), NULL, row[state->key_count],
+                   state->grand_total);
+    return table_end_row(table);
+}
+
 static gtl_error *finish_totals(gtl_query *query, const struct query_results *results)
 {
-    const struct tally *tally = results->tallies;
-    size_t key_count = tally->shape->key_count;
-    gtl_table *table = query_rows(query);
-    int64_t grand_total = tally_sum(tally, key_count);
-    for (size_t i = 0; i < tally->count; i++) {
-        const int64_t *row = tally_row(tally, i);
-        add_tally_cells(table, results, row, key_count);
-        add_statistics(table, tally_durations(tally, row), NULL, row[key_count], grand_total);
-        TRY(table_end_row(table));
-    }
-    return table_sort_fully(table, "total_ns");
+    struct state *state = query->state;
+    state->grand_total = tally_sum(results->tallies, state->key_count);
+    return plan_rows(query, results, add_total, results->tallies->count, "total_ns");
 }
 
 static gtl_error *add_key(gtl_query *query, struct slice name)

@@ -84,7 +84,7 @@ static gtl_error *sort_by_allocator(struct view *view, const void *unused, void 
 
 gtl_error *find_allocators(struct view *view, struct allocators *allocators)
 {
-    static const struct memoised how = {sizeof *allocators, sort_by_allocator, NULL};
+    static const struct memoised how = {sizeof *allocators, .measure = sort_by_allocator};
     const void *result;
     TRY(view_measure(view, &how, NULL, 0, &result));
     *allocators = *(const struct allocators *)result;

@@ -56,7 +56,7 @@ static gtl_error *measure_spans(struct view *view, const void *unused, void *res
 
 gtl_error *measure_devices(struct view *view, const struct device_time **times)
 {
-    static const struct memoised how = {sizeof *times, measure_spans, NULL};
+    static const struct memoised how = {sizeof *times, .measure = measure_spans};
     const void *result;
     TRY(view_measure(view, &how, NULL, 0, &result));
     *times = *(struct device_time *const *)result;
@@ -123,7 +123,7 @@ static void free_gpu_use(void *result)
 gtl_error *find_gpu_use(struct view *view, enum op_mark mark, const uint32_t *host_of,
                         const struct gpu_use **use)
 {
-    static const struct memoised how = {sizeof **use, index_gpu_use, free_gpu_use};
+    static const struct memoised how = {sizeof **use, index_gpu_use, .free = free_gpu_use};
     struct use_request request = {mark, host_of};
     return view_measure(view, &how, &request, sizeof request, (const void **)use);
 }
@@ -181,7 +181,7 @@ static gtl_error *index_compute(struct view *view, const void *unused, void *res
 
 gtl_error *compute_beside(struct view *view, const struct gpu_op *op, int64_t *time)
 {
-    static const struct memoised how = {sizeof(device_unions), index_compute, free_unions};
+    static const struct memoised how = {sizeof(device_unions), index_compute, .free = free_unions};
     const void *compute;
     TRY(view_measure(view, &how, NULL, 0, &compute));
     *time = union_between(&((const device_unions *)compute)->items[op->device], op->start, op->end);

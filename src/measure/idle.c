@@ -65,7 +65,7 @@ static gtl_error *measure_losses(struct view *view, const void *unused, void *re
 
 gtl_error *find_lossy_processes(struct view *view, const bool **is_lossy)
 {
-    static const struct memoised how = {sizeof *is_lossy, measure_losses, NULL};
+    static const struct memoised how = {sizeof *is_lossy, .measure = measure_losses};
     const void *result;
     TRY(view_measure(view, &how, NULL, 0, &result));
     *is_lossy = *(bool *const *)result;

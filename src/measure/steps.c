@@ -420,7 +420,7 @@ static gtl_error *measure_steps(struct view *view, const void *pattern, void *re
 
 gtl_error *find_steps(struct view *view, const char *pattern, const struct steps **steps)
 {
-    static const struct memoised how = {sizeof **steps, measure_steps, NULL};
+    static const struct memoised how = {sizeof **steps, .measure = measure_steps};
     return view_measure(view, &how, pattern, pattern ? strlen(pattern) + 1 : 0,
                         (const void **)steps);
 }

@@ -146,6 +146,11 @@ struct gtl_query {
     VEC(struct tally_shape) shapes;
     VEC(gtl_query *) subqueries; /* whose results `finish` builds on; owned */
     bool wants_base; /* the first subquery is also to be answered for the inputs of --base */
+    /*
+     * Set by a parent, if `finish` reads only tallies and strings, in the subqueries too. With one
+     * unit nothing is merged, so it then follows `reduce` at once, and the tallies are freed.
+     */
+    bool may_finish_early;
     /* How the tables are printed for people. The defaults are a grid of the first 20 rows. */
     size_t text_rows;
     size_t text_tables; /* the most that are shown; an empty table ends them */
@@ -160,7 +165,8 @@ struct gtl_query {
     const struct run_facts *facts;
     const gtl_query *base; /* finished before this one */
     struct writer *writer; /* of a document */
-    bool is_written;       /* by gtl_run_write, which can make planned rows as it goes */
+    bool is_finished;
+    bool is_written; /* by gtl_run_write, which can make planned rows as it goes */
 
     struct planned_rows *planned; /* rows of the first table that are not made yet; or NULL */
     bool has_failed;              /* set by `finish`: it is a check, and did not pass */

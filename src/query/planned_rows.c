@@ -121,6 +121,8 @@ gtl_error *plan_rows(gtl_query *query, const struct query_results *results, add_
     TRY(order_and_cut(
         (struct ordering){query, column ? table_column(table, column) : NO_INDEX, -1, true},
         query->rows_wanted));
+    /* A subquery may finish early, and its table then outlives the strings. */
+    table->borrows_text = !query->is_subquery;
     return query->is_subquery ? make_planned_rows(query) : NULL;
 }
 

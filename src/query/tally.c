@@ -15,6 +15,7 @@ void tally_free(struct tally *tally)
     vec_free(&tally->distributions);
     vec_free(&tally->cells);
     vec_free(&tally->slots);
+    *tally = (struct tally){.shape = tally->shape};
 }
 
 static void *add_row(struct tally *tally, const int64_t *keys)

@@ -53,6 +53,7 @@ struct tally {
     uint32_t recent[RECENT_ROWS]; /* by a cheap hash of the keys: a row's index plus one */
 };
 
+/* Leaves it empty. */
 void tally_free(struct tally *tally);
 
 static inline void *tally_row(const struct tally *tally, size_t index)

@@ -171,7 +171,7 @@ gtl_error *run_ask(gtl_run *run, const struct analysis *analysis, gtl_query **qu
 {
     CHECK_ALLOC(vec_reserve(&run->asked, 1));
     TRY(query_create(analysis, query));
-(*query)->facts = &run->facts;
+    (*query)->facts = &run->facts;
     run->asked.items[run->asked.count++] = (struct asked){.query = *query};
     return NULL;
 }
@@ -431,7 +431,7 @@ static gtl_error *finish_queries(gtl_run *run)
                                         run->facts.file_count,
                                         run->needs & NEED_RUNS ? &run->runs : NULL,
                                         run->needs & NEED_LOG_UNITS};
-        if (query->finish)
+        if (query->finish && !query->is_finished)
             TRY(query->finish(query, &results));
     }
     for (size_t i = 0; i < run->asked.count; i++)

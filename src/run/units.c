@@ -14,6 +14,7 @@ struct job {
     struct profile profile;
     struct view view;
     bool has_view;
+    bool is_all; /* no other reduction will be merged with this one */
     struct reduction reduction;
     gtl_error *failure; /* an error that leaves the file out, but does not end the run */
 };
@@ -122,6 +123,50 @@ static bool may_hide_work(const struct notes *notes)
     return false;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as subqueries nest */
+static gtl_error *finish_early(gtl_query *query, struct reduction *reduction)
+{
+    for (size_t i = 0; i < query->subqueries.count; i++)
+        TRY(finish_early(query->subqueries.items[i], reduction));
+    query->is_finished = true;
+    return query->finish(query,
+                         &(struct query_results){reduction, .tallies = reduction->tallies.items +
+                                                                       query->first_tally});
+}
+
+/* The tallies of a query's subqueries lie just before its own. */
+static gtl_error *finish_and_free(struct job *job, gtl_query *query)
+{
+    const gtl_query *first = query;
+    while (first->subqueries.count)
+        first = first->subqueries.items[0];
+    struct tally *tallies = job->reduction.tallies.items;
+    size_t end = query->first_tally + query->shapes.count;
+    for (size_t i = first->first_tally; i < end; i++)
+        TRY(tally_settle(&tallies[i]));
+    struct reduction reduction = job->reduction;
+    reduction.strings = job->profile.strings;
+    TRY(finish_early(query, &reduction));
+    for (size_t i = first->first_tally; i < end; i++)
+        tally_free(&tallies[i]);
+    return NULL;
+}
+
+static gtl_error *reduce_query(struct job *job, size_t index)
+{
+    const gtl_run *run = job->run;
+    gtl_query *query = run->queries.items[index];
+    unsigned later_needs = 0;
+    for (size_t i = index + 1; i < run->queries.count; i++)
+        later_needs |= run->queries.items[i]->needs;
+    if (query->reduce && !query->is_finished && !query_lacks_timeline(query, &job->view))
+        TRY(query->reduce(query, &job->view, job->reduction.tallies.items + query->first_tally));
+    view_end_query(&job->view, later_needs);
+    return job->is_all && query->may_finish_early && !query->is_finished
+               ? finish_and_free(job, query)
+               : NULL;
+}
+
 static gtl_error *reduce_view(struct job *job)
 {
     const gtl_run *run = job->run;
@@ -129,11 +174,8 @@ static gtl_error *reduce_view(struct job *job)
     for (const struct asked *asked = run->asked.items; asked < run->asked.items + run->asked.count;
          asked++)
         TRY(take_census(&job->view, asked->query, &tallies[asked->census]));
-    for (size_t i = 0; i < run->queries.count; i++) {
-        const gtl_query *query = run->queries.items[i];
-        if (query->reduce && !query_lacks_timeline(query, &job->view))
-            TRY(query->reduce(query, &job->view, tallies + query->first_tally));
-    }
+    for (size_t i = 0; i < run->queries.count; i++)
+        TRY(reduce_query(job, i));
     TRY(tally_traced_gpus(run, &job->profile, &tallies[TRACED_GPUS_TALLY]));
     TRY(reduce_identity(job));
     job->reduction.files_read = 1;
@@ -242,6 +284,7 @@ static struct job *start_job(struct pass *pass, size_t unit)
 static gtl_error *produce_reduction(void *context, size_t unit)
 {
     struct job *job = start_job(context, unit);
+    job->is_all = job->run->plan.units.count == 1 && !job->run->merged.files_read;
     return reduce_unit(job, threads_for(job->run, job->file));
 }
 

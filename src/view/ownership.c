@@ -61,8 +61,8 @@ static void find_stretches(const struct profile *profile, bool same_thread,
         size_t end = first;
         if (first < lane_end && launches[first].start <= range->end &&
             !(same_thread && range->ended_on_other_thread))
-            end += count_few_below(&launches[first].start, sizeof *launches, lane_end - first,
-                                   range->end + 1);
+            end += items_below_near(launches + first, lane_end - first, start, range->end + 1,
+                                    &(size_t){0});
         while (end > first && launches[end - 1].end > range->end)
             end--;
         ownership->of_range[i] = (struct stretch){(uint32_t)first, (uint32_t)end};

@@ -5,34 +5,44 @@
 
 enum verdict { UNDECIDED, ACCEPTED, REJECTED };
 
+typedef VEC(struct segment) segment_list;
+
 struct builder {
     struct view *view;
     struct timeline_filter filter;
     uint8_t *verdicts; /* by name */
     struct text lower;
-    VEC(struct segment) spans; /* before flattening; by thread, then start */
-    VEC(struct segment) open;
+    segment_list spans; /* before flattening; by thread, then start */
+    segment_list open;
     struct segment *flat;
     size_t flat_count;
 };
 
-static bool accepts(struct builder *builder, string_id name)
+/* The timeline of outermost spans is made in their own array. */
+struct kept_timeline {
+    struct timeline timeline;
+    segment_list spans;
+};
+
+static bool passes(struct builder *builder, string_id name)
 {
     const struct timeline_filter *filter = &builder->filter;
+    struct slice text = profile_slice(builder->view->profile, name);
     if (!filter->only && !filter->except && !filter->named)
         return true;
-    if (builder->verdicts[name] == UNDECIDED) {
-        text_truncate(&builder->lower, 0);
-        text_add_slice(&builder->lower, profile_slice(builder->view->profile, name));
-        text_to_lower(&builder->lower);
-        struct slice lower = text_slice(&builder->lower);
-        bool passes =
-            (!filter->named || pattern_matches(slice_of(filter->named),
-                                               profile_slice(builder->view->profile, name))) &&
-            (!filter->only || any_pattern_matches(filter->only, lower)) &&
-            !(filter->except && any_pattern_matches(filter->except, lower));
-        builder->verdicts[name] = passes ? ACCEPTED : REJECTED;
-    }
+    text_truncate(&builder->lower, 0);
+    text_add_slice(&builder->lower, text);
+    text_to_lower(&builder->lower);
+    struct slice lower = text_slice(&builder->lower);
+    return (!filter->named || pattern_matches(slice_of(filter->named), text)) &&
+           (!filter->only || any_pattern_matches(filter->only, lower)) &&
+           !(filter->except && any_pattern_matches(filter->except, lower));
+}
+
+static ALWAYS_INLINE bool accepts(struct builder *builder, string_id name)
+{
+    if (builder->verdicts[name] == UNDECIDED)
+        builder->verdicts[name] = passes(builder, name) ? ACCEPTED : REJECTED;
     return builder->verdicts[name] == ACCEPTED;
 }
 
@@ -118,10 +128,12 @@ static gtl_error *flatten(struct builder *builder, enum flattening flattening,
     size_t threads = view->profile->threads.count;
     bool is_innermost = flattening == INNERMOST;
     builder->flat_count = 0;
-    builder->flat =
-        arena_array(&view->arena, struct segment, (1 + is_innermost) * builder->spans.count);
-    *timeline = (struct timeline){builder->flat, arena_array(&view->arena, uint32_t, threads + 1)};
-    CHECK_ALLOC(builder->flat && timeline->first && !builder->lower.failed);
+    builder->flat = is_innermost || !builder->spans.count
+                        ? arena_array(&view->arena, struct segment, 2 * builder->spans.count)
+                        : builder->spans.items;
+    *timeline = (struct timeline){builder->flat, arena_array(&view->arena, uint32_t, threads + 1),
+                                  arena_array(&view->arena, size_t, threads)};
+    CHECK_ALLOC(builder->flat && timeline->first && timeline->latest && !builder->lower.failed);
     for (size_t i = 0; i < builder->spans.count; i++) {
         if (is_innermost) {
             advance(builder, &builder->spans.items[i]);
@@ -191,8 +203,9 @@ static gtl_error *gather_code_spans(struct builder *builder, enum role role)
     return NULL;
 }
 
-static gtl_error *measure_timeline(struct view *view, const void *filter, void *timeline)
+static gtl_error *measure_timeline(struct view *view, const void *filter, void *result)
 {
+    struct kept_timeline *kept = result;
     struct builder builder = {
         view, *(const struct timeline_filter *)filter,
         .verdicts = arena_array(&view->arena, uint8_t, pool_id_limit(&view->profile->strings))};
@@ -202,20 +215,29 @@ static gtl_error *measure_timeline(struct view *view, const void *filter, void *
                        : roles == ROLE_BIT(ROLE_SOURCE) ? gather_code_spans(&builder, ROLE_SOURCE)
                                                         : gather_spans(&builder);
     if (!error)
-        error = flatten(&builder, builder.filter.flattening, timeline);
+        error = flatten(&builder, builder.filter.flattening, &kept->timeline);
     text_free(&builder.lower);
-    vec_free(&builder.spans);
+    if (builder.filter.flattening == OUTERMOST)
+        kept->spans = builder.spans;
+    else
+        vec_free(&builder.spans);
     vec_free(&builder.open);
     return error;
+}
+
+static void free_timeline(void *result)
+{
+    vec_free(&((struct kept_timeline *)result)->spans);
 }
 
 gtl_error *build_timeline(struct view *view, struct timeline_filter filter,
                           struct timeline *timeline)
 {
-    static const struct memoised how = {sizeof *timeline, measure_timeline, NULL};
-    const struct timeline *shared;
+    static const struct memoised how = {sizeof(struct kept_timeline), measure_timeline,
+                                        free_timeline, .is_passing = true};
+    const struct kept_timeline *shared;
     TRY(view_measure(view, &how, &filter, sizeof filter, (const void **)&shared));
-    *timeline = *shared;
+    *timeline = shared->timeline;
     return NULL;
 }
 
@@ -227,7 +249,7 @@ const struct segment *segments_from(const struct timeline *timeline, uint32_t th
     const struct segment *first = timeline->segments + timeline->first[thread];
     size_t count = timeline->first[thread + 1] - timeline->first[thread];
     *end = first + count;
-    return first + items_below(first, count, end, time + 1);
+    return first + items_below_near(first, count, end, time + 1, &timeline->latest[thread]);
 }
 
 string_id timeline_name_at(const struct timeline *timeline, uint32_t thread, int64_t time)

@@ -13,6 +13,7 @@ struct segment {
 struct timeline {
     struct segment *segments; /* by thread, then time; they do not overlap */
     uint32_t *first;          /* by thread: the index of its first segment; then the total */
+    size_t *latest;           /* by thread: where the last search ended, and the next begins */
 };
 
 enum flattening { INNERMOST, OUTERMOST };
@@ -40,8 +41,8 @@ struct timeline_filter {
 };
 
 /*
- * The view keeps the timeline for all who give the same filter. So its arrays must not be changed,
- * nor what the filter points to.
+ * The timeline lasts to the end of the query, for all who give the same filter. So its arrays must
+ * not be changed, nor what the filter points to.
  */
 gtl_error *build_timeline(struct view *view, struct timeline_filter filter,
                           struct timeline *timeline);

@@ -129,7 +129,7 @@ gtl_error *view_find_owners(struct view *view)
     if (view->ownership.of_range)
         return NULL;
     return find_ownership(view->profile, &view->roles,
-                          view->selection->given & SELECTOR(SAME_THREAD), &view->arena,
+                          view->selection->given & SELECTOR(SAME_THREAD), &view->lasting,
                           &view->ownership);
 }
 
@@ -158,7 +158,8 @@ static gtl_error *lay_logs_over(struct view *view, const struct view_setup *setu
     return NULL;
 }
 
-gtl_error *view_build(struct view *view, struct profile *profile, const struct view_setup *setup)
+static gtl_error *fill_view(struct view *view, struct profile *profile,
+                            const struct view_setup *setup)
 {
     *view = (struct view){
         .profile = profile,
@@ -197,10 +198,22 @@ gtl_error *view_build(struct view *view, struct profile *profile, const struct v
     return view->selection->given & SELECTOR(FOLD) ? fold_names(view) : NULL;
 }
 
+gtl_error *view_build(struct view *view, struct profile *profile, const struct view_setup *setup)
+{
+    gtl_error *error = fill_view(view, profile, setup);
+    arena_adopt(&view->lasting, &view->arena);
+    return error;
+}
+
+#define FOR_ALL (1U << 31) /* a need that every query has */
+
 struct memo {
     const struct memoised *how;
     struct slice argument;
     void *result;
+    unsigned kept_for;  /* needs */
+    bool is_used;       /* by the current query */
+    struct arena arena; /* holds the memo too */
     struct memo *earlier;
 };
 
@@ -208,27 +221,67 @@ gtl_error *view_measure(struct view *view, const struct memoised *how, const voi
                         size_t size, const void **result)
 {
     struct slice key = {size ? argument : "", size};
-    for (const struct memo *memo = view->memos; memo; memo = memo->earlier) {
+    for (struct memo *memo = view->memos; memo; memo = memo->earlier) {
+        if (memo->how != how || !slices_equal(memo->argument, key))
+            continue;
         *result = memo->result;
-        if (memo->how == how && slices_equal(memo->argument, key))
-            return NULL;
+        memo->kept_for |= view->enclosing;
+        memo->is_used = true;
+        return NULL;
     }
+    struct arena outer = view->arena;
+    unsigned enclosing = view->enclosing;
+    view->arena = (struct arena){0};
+    view->enclosing |= how->need ? how->need : how->is_passing ? 0 : FOR_ALL;
     struct memo *memo = arena_array(&view->arena, struct memo, 1);
     struct memo added = {how,
                          {arena_copy(&view->arena, key), size},
                          arena_alloc(&view->arena, how->size),
-                         view->memos};
-    CHECK_ALLOC(memo && added.argument.start && added.result);
-    *(view->memos = memo) = added;
-    *result = added.result;
-    return how->measure(view, argument, added.result);
+                         view->enclosing,
+                         true,
+                         .earlier = view->memos};
+    gtl_error *error = out_of_memory();
+    if (memo && added.argument.start && added.result) {
+        *(view->memos = memo) = added;
+        *result = added.result;
+        error = how->measure(view, argument, added.result);
+        memo->arena = view->arena;
+    } else {
+        arena_free(&view->arena);
+    }
+    view->arena = outer;
+    view->enclosing = enclosing;
+    return error;
+}
+
+static void forget(struct memo **link)
+{
+    struct memo memo = **link;
+    if (memo.how->free)
+        memo.how->free(memo.result);
+    *link = memo.earlier;
+    arena_free(&memo.arena);
+}
+
+void view_end_query(struct view *view, unsigned later_needs)
+{
+    for (struct memo **link = &view->memos; *link;) {
+        struct memo *memo = *link;
+        bool is_kept = memo->kept_for ? memo->kept_for & (later_needs | FOR_ALL) : memo->is_used;
+        memo->is_used = false;
+        if (is_kept)
+            link = &memo->earlier;
+        else
+            forget(link);
+    }
+    arena_free(&view->arena);
 }
 
 void view_free(struct view *view)
 {
-    for (; view->memos; view->memos = view->memos->earlier)
-        if (view->memos->how->free)
-            view->memos->how->free(view->memos->result);
+    while (view->memos)
+        forget(&view->memos);
+    arena_free(&view->lasting);
     vec_free(&view->labels.distinct);
     vec_free(&view->scope.by_thread);
     vec_free(&view->scope.by_process);

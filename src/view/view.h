@@ -25,6 +25,7 @@ enum need {
     NEED_CODE = 1 << 26,               /* `code`: modules and source lines */
     NEED_MODULE_TREE = 1 << 27,        /* modules in `nests` and `ownership` */
     NEED_RANGE_IDS = 1 << 30,          /* `frames_before` */
+    NEED_GRAPH = 1 << 28,              /* the graph of the critical path is kept for the query */
     NEED_RUNS = 1 << 24,               /* `runs` in a query's results */
     NEED_RUN_NOTES = 1 << 25,          /* and notes about them */
                                        /* The last three decide which files a run reads, and how. */
@@ -107,7 +108,9 @@ struct view {
 
     struct known_constant constants[31]; /* the words that fields gave lately, such as "kernel" */
 
-    struct arena arena; /* for analyses too: freed with the view */
+    unsigned enclosing;   /* `kept_for` of the measure that is being made */
+    struct arena lasting; /* of the members above */
+    struct arena arena;   /* of the query or measure that is at work */
 };
 
 struct view_setup {
@@ -160,7 +163,13 @@ struct memoised {
     size_t size; /* of the result, which starts zeroed */
     gtl_error *(*measure)(struct view *view, const void *argument, void *result);
     void (*free)(void *result); /* NULL if all of it is in the view's arena */
+    /* The result is kept as long as the view is, unless one of these is set. */
+    unsigned need;   /* kept while a later query has this enum need */
+    bool is_passing; /* kept until a query does without it, or as long as a measure that used it */
 };
+
+/* Frees what a query took from the view's arena, and the measures that later ones do not need. */
+void view_end_query(struct view *view, unsigned later_needs);
 
 /* Computes the result once for each distinct `argument` of `size` bytes. The view owns it. */
 gtl_error *view_measure(struct view *view, const struct memoised *how, const void *argument,

@@ -248,16 +248,17 @@ static gtl_error *keep_largest(struct tree *tree, struct arena *arena)
     CHECK_ALLOC(totals);
     for (size_t i = 0; i < tree->count; i++)
         totals[i] = tree->branches[i].total;
-    CHECK_ALLOC(sort_int64s(totals, tree->count));
+    CHECK_ALLOC(sort_durations(totals, tree->count));
     tree->least = totals[tree->count - MOST_PAGE_NODES - 1] + 1;
     return NULL;
 }
 
-static gtl_error *finish(gtl_query *query, const struct query_results *results)
+static gtl_error *add_tree(gtl_query *query, const struct query_results *results,
+                           struct arena *arena)
 {
     const struct tally *nodes = results->tallies;
     gtl_table *table = query_rows(query);
-    struct tree tree = {arena_array(&query->arena, struct branch, nodes->count), nodes->count, 0};
+    struct tree tree = {arena_array(arena, struct branch, nodes->count), nodes->count, 0};
     CHECK_ALLOC(tree.branches);
     for (size_t i = 0; i < tree.count; i++) {
         const struct node *node = tally_row(nodes, i);
@@ -269,10 +270,18 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     add_up(&tree, 0, 0);
     CHECK_ALLOC(sort_items(tree.branches, tree.count, sizeof *tree.branches, branch_before, NULL));
     if (query_option(query, LARGEST_STACKS) && tree.count > MOST_PAGE_NODES)
-        TRY(keep_largest(&tree, &query->arena));
+        TRY(keep_largest(&tree, arena));
     TRY(add_rows(table, results, &tree, 0, 0));
     table->omitted = tree.count - gtl_table_row_count(table);
     return NULL;
+}
+
+static gtl_error *finish(gtl_query *query, const struct query_results *results)
+{
+    struct arena arena = {0};
+    gtl_error *error = add_tree(query, results, &arena);
+    arena_free(&arena);
+    return error;
 }
 
 static void add_level(struct state *state, enum level level)

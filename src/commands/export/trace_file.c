@@ -62,8 +62,10 @@ void event_begin(struct trace_file *file, const char *phase, const char *categor
                  struct row row)
 {
     struct text *out = file->out;
-    text_add(out, file->has_events ? ",\n{\"ph\":\"" : "\n{\"ph\":\"");
-    text_add(out, phase);
+    if (file->has_events)
+        text_add_char(out, ',');
+    text_add(out, "\n{\"ph\":\"");
+    text_add_char(out, *phase);
     if (category) {
         text_add(out, "\",\"cat\":\"");
         text_add(out, category);
@@ -118,7 +120,9 @@ void event_text_arg(struct trace_file *file, const char *key, const char *text)
 
 gtl_error *event_end(struct trace_file *file)
 {
-    text_add(file->out, file->has_args ? "}}" : "}");
+    if (file->has_args)
+        text_add_char(file->out, '}');
+    text_add_char(file->out, '}');
     file->has_args = false;
     return file->out->length >= FLUSH_SIZE || file->out->failed ? flush(file, false) : NULL;
 }

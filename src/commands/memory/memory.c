@@ -140,10 +140,10 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     struct locator locator;
     TRY(find_allocators(view, &allocators));
     bool has_places = !query_option(query, AMOUNTS_ONLY);
-    if (has_places) {
+    if (has_places)
         note_memory_limits(view, &allocators);
+    if (has_places && allocators.count)
         TRY(open_locator(view, &locator));
-    }
     for (size_t i = 0; i < allocators.count; i++)
         TRY(add_allocator(view, &allocators.items[i], has_places ? &locator : NULL, tallies));
     return NULL;

@@ -24,6 +24,7 @@ struct booker {
     path_segments segments;
     struct marker marker;
     struct pool *strings;
+    string_id class_names[PATH_CLASS_COUNT];
     bool has_gpu_work;
 
     const struct visit *visit;
@@ -36,7 +37,10 @@ static gtl_error *add_row(struct booker *booker, enum path_class path_class, int
 {
     const struct state *state = booker->state;
     int64_t row[KEY_COUNT + 2];
-    booker->values[KEY_CLASS] = pool_add_string(booker->strings, path_class_names[path_class]);
+    if (!booker->class_names[path_class])
+        booker->class_names[path_class] =
+            pool_add_string(booker->strings, path_class_names[path_class]);
+    booker->values[KEY_CLASS] = booker->class_names[path_class];
     for (size_t i = 0; i < state->key_count; i++)
         row[i] = booker->values[state->keys[i]];
     row[state->key_count] = booker->has_gpu_work;

@@ -73,7 +73,6 @@ static void board_clear(struct board *board)
         vec_free(&board->lanes.items[i]);
     vec_free(&board->lanes);
     tally_free(&board->keys);
-    board->keys = (struct tally){.shape = board->keys.shape};
 }
 
 static gtl_error *add_event(struct board *board, struct lane_key key, struct lane_event event)

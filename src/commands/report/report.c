@@ -276,8 +276,12 @@ static gtl_error *prepare(gtl_query *query)
     query->finish = finish;
     for (size_t i = 0; i < (has_base ? COUNT_OF(sources) : DIFF); i++)
         TRY(query_add_subquery(query, sources[i].analysis, sources[i].flag, sources[i].options));
-    query->subqueries.items[TREE]->rows_wanted = MOST_PAGE_ROWS;
-    query->subqueries.items[OPERATORS]->rows_wanted = MOST_PAGE_ROWS;
+    /* These have a row for each name. */
+    static const enum source largest[] = {HISTOGRAMS, TREE, OPERATORS, IDLE, STACKS};
+    for (size_t i = 0; i < COUNT_OF(largest); i++) {
+        query->subqueries.items[largest[i]]->rows_wanted = MOST_PAGE_ROWS;
+        query->subqueries.items[largest[i]]->may_finish_early = true;
+    }
     query->subqueries.items[GAPS]->rows_wanted = LONGEST_GAPS;
     return NULL;
 }

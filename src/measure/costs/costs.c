@@ -236,7 +236,7 @@ static gtl_error *measure_costs(struct view *view, const void *argument, void *r
 gtl_error *find_costs(struct view *view, bool only_matrix, const struct peak_rates *given,
                       const struct costs **costs)
 {
-    static const struct memoised how = {sizeof(struct costs), measure_costs, NULL};
+    static const struct memoised how = {sizeof(struct costs), .measure = measure_costs};
     struct request request = {.only_matrix = only_matrix};
     if (given)
         request.given = *given;

@@ -140,7 +140,7 @@ gtl_error *find_usual_lags(struct builder *builder);
 gtl_error *order_ops_by_launch(struct builder *builder);
 
 /* These two fill the lanes' stretches and the builder's extents, unless that was done. */
-gtl_error *classify_lanes(struct view *view, struct lanes *lanes);
+gtl_error *classify_lanes(struct view *view, struct lanes *lanes, struct arena *arena);
 gtl_error *find_lane_extents(struct builder *builder);
 
 /* Adds an edge to the node that is being made. */

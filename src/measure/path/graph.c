@@ -460,11 +460,13 @@ static void free_graph(void *result)
     vec_free(&graph->nodes);
     vec_free(&graph->edges);
     vec_free(&graph->steps);
+    arena_free(&graph->arena);
 }
 
 gtl_error *find_bare_graph(struct view *view, const char *per, const struct graph **graph)
 {
-    static const struct memoised how = {sizeof **graph, measure_graph, free_graph};
+    static const struct memoised how = {sizeof **graph, measure_graph, free_graph,
+                                        .need = NEED_GRAPH};
     const struct criterion *range = selection_value(view->selection, SELECT_RANGE);
     const struct steps *steps;
     TRY(find_steps(view, per, &steps));
@@ -477,5 +479,6 @@ gtl_error *find_bare_graph(struct view *view, const char *per, const struct grap
 gtl_error *find_graph(struct view *view, const char *per, const struct graph **graph)
 {
     TRY(find_bare_graph(view, per, graph));
-    return classify_lanes(view, (struct lanes *)&(*graph)->lanes);
+    struct graph *own = (struct graph *)*graph;
+    return classify_lanes(view, &own->lanes, &own->arena);
 }

@@ -43,9 +43,10 @@ struct lane_stretch {
 struct lanes {
     uint32_t *of_thread;     /* NO_INDEX for a thread that has no part in GPU work or steps */
     struct timeline loading; /* by lane: its waits for data */
-    /* These two are NULL in a bare graph. */
+    /* These are NULL in a bare graph. */
     struct lane_stretch *stretches; /* by lane, then time; each lane's first starts at INT64_MIN */
     uint32_t *first;                /* by lane: the index of its first stretch; then the total */
+    size_t *latest;                 /* by lane: where the last search ended, and the next begins */
 };
 
 /* The stretch that holds `time`, and the end of the lane's stretches. */
@@ -102,9 +103,10 @@ struct graph {
     uint32_t *start_of_op;       /* its end is the next node */
     VEC(struct path_step) steps; /* by process, then time */
     struct queue_depth *queues;  /* by process */
+    struct arena arena;          /* of the lanes' stretches */
 };
 
-#define GRAPH_NEEDS (PART_LAUNCHES | PART_RANGES | PART_SYNCS | PART_FIRST_EVENT)
+#define GRAPH_NEEDS (PART_LAUNCHES | PART_RANGES | PART_SYNCS | PART_FIRST_EVENT | NEED_GRAPH)
 
 /* `per` is as for find_steps. The selection chooses steps, and leaves all work in the graph. */
 gtl_error *find_graph(struct view *view, const char *per, const struct graph **graph);

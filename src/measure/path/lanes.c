@@ -18,10 +18,10 @@ struct habit {
 };
 
 /* Captures without operators do not say which thread runs the backward pass, but this shows it. */
-static gtl_error *count_turns(struct builder *builder, struct habit *habits)
+static gtl_error *count_turns(struct builder *builder, struct habit *habits, struct arena *scratch)
 {
     const struct profile *profile = builder->profile;
-    struct launching *all = arena_array(&builder->arena, struct launching, profile->ops.count);
+    struct launching *all = arena_array(scratch, struct launching, profile->ops.count);
     size_t count = 0;
     bool is_unknown = false;
     CHECK_ALLOC(all);
@@ -50,7 +50,10 @@ static gtl_error *join_threads(struct builder *builder, uint32_t *lane_of)
     struct habit *habits = arena_array(&builder->arena, struct habit, profile->threads.count);
     builder->leading_lane = arena_array(&builder->arena, uint32_t, profile->threads.count);
     CHECK_ALLOC(habits && builder->leading_lane);
-    TRY(count_turns(builder, habits));
+    struct arena scratch = {0};
+    gtl_error *error = count_turns(builder, habits, &scratch);
+    arena_free(&scratch);
+    TRY(error);
     for (uint32_t i = 0; i < profile->threads.count; i++) {
         uint32_t process = profile->threads.items[i].process;
         uint32_t forward = profile->processes.items[process].forward_thread;
@@ -122,10 +125,10 @@ gtl_error *find_lanes(struct builder *builder)
         has_side_lanes |= is_aside;
     }
     builder->side_lanes.loading = lanes->loading;
-    return has_side_lanes ? classify_lanes(view, &builder->side_lanes) : NULL;
+    return has_side_lanes ? classify_lanes(view, &builder->side_lanes, &builder->arena) : NULL;
 }
 
-gtl_error *classify_lanes(struct view *view, struct lanes *lanes)
+gtl_error *classify_lanes(struct view *view, struct lanes *lanes, struct arena *arena)
 {
     size_t threads = view->profile->threads.count;
     struct timeline layers[LAYERS] = {lanes->loading};
@@ -140,9 +143,10 @@ gtl_error *classify_lanes(struct view *view, struct lanes *lanes)
     size_t most = threads;
     for (size_t i = 0; i < LAYERS; i++)
         most += 2 * (size_t)layers[i].first[threads];
-    struct lane_stretch *next = lanes->stretches =
-        arena_array(&view->arena, struct lane_stretch, most);
-    CHECK_ALLOC(next && (lanes->first = arena_array(&view->arena, uint32_t, threads + 1)));
+    struct lane_stretch *next = lanes->stretches = arena_array(arena, struct lane_stretch, most);
+    lanes->first = arena_array(arena, uint32_t, threads + 1);
+    lanes->latest = arena_array(arena, size_t, threads);
+    CHECK_ALLOC(next && lanes->first && lanes->latest);
     for (uint32_t lane = 0; lane < threads; lane++) {
         next = overlay(layers, lane, next);
         lanes->first[lane + 1] = (uint32_t)(next - lanes->stretches);
@@ -188,5 +192,7 @@ const struct lane_stretch *stretch_at(const struct lanes *lanes, uint32_t lane, 
 {
     const struct lane_stretch *first = lanes->stretches + lanes->first[lane];
     *end = lanes->stretches + lanes->first[lane + 1];
-    return first + items_below(first, (size_t)(*end - first), start, time + 1) - 1;
+    return first +
+           items_below_near(first, (size_t)(*end - first), start, time + 1, &lanes->latest[lane]) -
+           1;
 }

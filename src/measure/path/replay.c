@@ -26,7 +26,6 @@ struct replayer {
     double *of_label;
     struct targeted_time *times;
     size_t time_count;
-    const struct lane_stretch **cursors; /* by lane: near where its last edge ended */
     uint32_t outline_nodes;
 };
 
@@ -81,18 +80,13 @@ static gtl_error *find_targets(struct replayer *replayer, bool *is_found)
 
 static double scale_classes(struct replayer *replayer, uint32_t lane, int64_t start, int64_t end)
 {
-    const struct lanes *lanes = &replayer->graph->lanes;
-    const struct lane_stretch *last = lanes->stretches + lanes->first[lane + 1];
-    const struct lane_stretch *stretch = replayer->cursors[lane];
-    if (!stretch || stretch->start > start)
-        stretch = stretch_at(lanes, lane, start, &last);
+    const struct lane_stretch *last;
+    const struct lane_stretch *stretch = stretch_at(&replayer->graph->lanes, lane, start, &last);
     double time = 0;
-    for (; stretch + 1 < last && stretch[1].start < end; stretch++)
-        if (stretch[1].start > start) {
-            time += replayer->factors[stretch->path_class] * (double)(stretch[1].start - start);
-            start = stretch[1].start;
-        }
-    replayer->cursors[lane] = stretch;
+    for (; stretch + 1 < last && stretch[1].start < end; stretch++) {
+        time += replayer->factors[stretch->path_class] * (double)(stretch[1].start - start);
+        start = stretch[1].start;
+    }
     return time + replayer->factors[stretch->path_class] * (double)(end - start);
 }
 
@@ -307,9 +301,7 @@ static gtl_error *start_replay(struct replayer *replayer, bool *is_found)
     outline->links.count = outline->terms.count = 0;
     if (!outline->of_steps)
         outline->of_steps = arena_array(&graph->view->arena, uint32_t, 2 * graph->steps.count);
-    replayer->cursors = arena_array(&replayer->arena, const struct lane_stretch *,
-                                    graph->view->profile->threads.count);
-    CHECK_ALLOC(outline->of_steps && replayer->cursors);
+    CHECK_ALLOC(outline->of_steps);
     return NULL;
 }
 

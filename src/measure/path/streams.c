@@ -125,7 +125,7 @@ static void sample_stream(struct builder *builder, const struct stream *stream,
     }
 }
 
-gtl_error *find_usual_lags(struct builder *builder)
+static gtl_error *sample_lags(struct builder *builder, struct arena *scratch)
 {
     const struct profile *profile = builder->profile;
     struct samples samples[SAMPLE_KINDS];
@@ -134,7 +134,7 @@ gtl_error *find_usual_lags(struct builder *builder)
         arena_array(&builder->view->arena, struct queue_depth, profile->processes.count);
     CHECK_ALLOC(builder->usual && builder->graph->queues);
     for (size_t i = 0; i < SAMPLE_KINDS; i++) {
-        samples[i] = (struct samples){arena_array(&builder->arena, int64_t, profile->ops.count), 0};
+        samples[i] = (struct samples){arena_array(scratch, int64_t, profile->ops.count), 0};
         CHECK_ALLOC(samples[i].values);
     }
     for (size_t process = 0; process < profile->processes.count; process++) {
@@ -152,6 +152,14 @@ gtl_error *find_usual_lags(struct builder *builder)
                      : (struct queue_depth){UNKNOWN, UNKNOWN};
     }
     return NULL;
+}
+
+gtl_error *find_usual_lags(struct builder *builder)
+{
+    struct arena scratch = {0};
+    gtl_error *error = sample_lags(builder, &scratch);
+    arena_free(&scratch);
+    return error;
 }
 
 /*

@@ -52,9 +52,11 @@ gtl_error *find_allocator_calls(struct file_facts *file)
         frees += length_of(&calls[i]) && any_pattern_matches("*Free*|*Unmap|*Release|*Unregister",
                                                              profile_slice(profile, calls[i].name));
     file->allocator =
-        (struct timeline){calls, frees == FEWEST_FREES ? all.first
-                                                       : arena_array(&file->view->arena, uint32_t,
-                                                                     profile->threads.count + 1)};
+        (struct timeline){calls,
+                          frees == FEWEST_FREES ? all.first
+                                                : arena_array(&file->view->arena, uint32_t,
+                                                              profile->threads.count + 1),
+                          all.latest};
     CHECK_ALLOC(file->allocator.first);
     return NULL;
 }
