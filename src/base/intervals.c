@@ -164,14 +164,17 @@ bool union_add(interval_union *pieces, int64_t start, int64_t end)
     return vec_push(pieces, (struct union_piece){start, end, earlier});
 }
 
-static int64_t union_until(const interval_union *pieces, int64_t time)
+static int64_t union_until(const interval_union *pieces, size_t started, int64_t time)
 {
-    size_t started = items_below(pieces->items, pieces->count, start, time);
     const struct union_piece *last = started ? &pieces->items[started - 1] : NULL;
     return last ? last->earlier + min_i64(time, last->end) - last->start : 0;
 }
 
-int64_t union_between(const interval_union *pieces, int64_t start, int64_t end)
+int64_t union_between(const interval_union *pieces, int64_t from, int64_t to)
 {
-    return union_until(pieces, end) - union_until(pieces, start);
+    size_t started = items_below(pieces->items, pieces->count, start, from);
+    int64_t before = union_until(pieces, started, from);
+    return union_until(pieces, items_below_near(pieces->items, pieces->count, start, to, &started),
+                       to) -
+           before;
 }

@@ -33,8 +33,8 @@ typedef VEC(struct union_piece {
 
 /* Intervals are added in order of start. False when out of memory. */
 bool union_add(interval_union *pieces, int64_t start, int64_t end);
-/* How much of [start, end) the union covers, in logarithmic time. */
-int64_t union_between(const interval_union *pieces, int64_t start, int64_t end);
+/* How much of [from, to) the union covers, in logarithmic time. */
+int64_t union_between(const interval_union *pieces, int64_t from, int64_t to);
 
 struct union_query {
     uint32_t first; /* asks about the intervals with indexes [first, end) */

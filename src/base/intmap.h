@@ -17,10 +17,11 @@ struct intmap {
 
 static inline struct intmap_slot *intmap_slot(const struct intmap *map, int64_t key)
 {
-    /* Ids mostly come in order, so runs of eight keys are kept together to share cache lines. */
-    uint64_t hash = ((uint64_t)key >> 3) * 0x9e3779b97f4a7c15U;
-    size_t at = (size_t)((hash ^ hash >> 32) << 3) + ((uint64_t)key & 7);
-    for (;; at += 9) {
+    /* Ids mostly come in order, so runs of keys are kept together, which the cache can follow. */
+    enum { RUN = 256 };
+    uint64_t hash = (uint64_t)key / RUN * 0x9e3779b97f4a7c15U;
+    size_t at = (size_t)((hash ^ hash >> 32) + (uint64_t)key % RUN);
+    for (;; at += RUN + 1) {
         struct intmap_slot *slot = &map->slots[at & (map->capacity - 1)];
         if (!slot->used || slot->key == key)
             return slot;

@@ -103,7 +103,8 @@ enum { MARK_LATER, MARK_DURATION, MARK_CLASS, MARK_CATEGORY, MARK_NAME, MARK_COU
 #define IF_ANY "if-any"           /* steps: inputs need have no steps, nor a timeline */
 #define LARGEST_STACKS "largest"  /* stacks: only as many as fit on a page */
 #define WITH_SHAPES "with-shapes" /* efficiency: files without shapes add to the totals only */
-#define FOR_PAGE "for-page"       /* summary: no ranges, and its devices cover captures too */
+/* summary: no ranges, and its devices cover captures too. efficiency: the words before the MFU. */
+#define FOR_PAGE "for-page"
 
 #define PEAK_OPTION \
     LIST_OPTION("peak", "the GPU's TFLOP/s and GB/s, as in bf16=989,gb_per_s=3350, or its model")

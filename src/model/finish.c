@@ -123,13 +123,18 @@ typedef VEC(uint32_t) step_list;
 static gtl_error *read_ranges(struct profile *profile, uint8_t *roles,
                               struct thread_evidence *evidence, step_list *steps)
 {
+    bool is_jax = false, has_jax_frames = false;
     for (string_id id = 1; id < pool_id_limit(&profile->strings); id++) {
         const char *name = profile_string(profile, id);
         if (starts_with(name, STEP_NAME "#"))
             roles[id] = NAME_STEP;
         else if (starts_with(name, "autograd::engine"))
             roles[id] = NAME_AUTOGRAD;
+        profile->has_named_waits |= names_a_wait(profile_slice(profile, id));
+        is_jax |= starts_with(name, "PjRt");
+        has_jax_frames |= *name == '$';
     }
+    profile->lacks_jax_frames = is_jax && !has_jax_frames;
     string_id step_name = pool_find(&profile->strings, slice_of(STEP_NAME));
     for (uint32_t i = 0; i < profile->ranges.count; i++) {
         struct range *range = &profile->ranges.items[i];

@@ -1,6 +1,7 @@
 #include "model/profile.h"
 
 #include "base/number.h"
+#include "base/pattern.h"
 #include "base/sort.h"
 
 const struct launch_config unknown_config = {
@@ -240,4 +241,11 @@ int64_t profiler_step_number(const struct profile *profile, const struct range *
     const char *name = profile_string(profile, range->detail);
     return starts_with(name, STEP_NAME "#") ? parse_integer(slice_of(name + sizeof STEP_NAME))
                                             : UNKNOWN;
+}
+
+bool names_a_wait(struct slice name)
+{
+    /* XLA lets the host run 32 programs ahead, and then holds it at a semaphore. */
+    return slice_starts_with(name, "ComputeSemaphoreAcquire") ||
+           (slice_starts_with(name, "$") && any_pattern_matches(JAX_WAITS, name));
 }

@@ -180,6 +180,9 @@ struct sync {
 /* JAX waits for the GPU in these Python functions, and its profiler records no call for that. */
 #define JAX_WAITS "$*block_until_ready|$array.py:* _value"
 
+/* Whether a thread in a range of this name waits for the GPU without a call. */
+bool names_a_wait(struct slice name);
+
 enum range_kind { RANGE_ANNOTATION, RANGE_OPERATOR, RANGE_FRAME };
 
 struct range {
@@ -321,6 +324,8 @@ struct profile {
     bool is_exported;     /* by gputally: its work is repaired already, and may be a selection */
     bool captures_graphs; /* these two tell of the calls that were read */
     bool launches_graphs;
+    bool has_named_waits;   /* see names_a_wait */
+    bool lacks_jax_frames;  /* it is JAX's, without the Python frames in which that waits */
     bool has_unread_frames; /* the file has frames, and PART_FRAMES was not asked for */
     bool is_borrowed;       /* it owns only its strings, notes and arena */
     bool has_own_zero;      /* the profiler's own tools count time from the origin */

@@ -66,17 +66,17 @@ static struct label make_label(struct profile *profile, const struct rules *rule
     return label;
 }
 
-gtl_error *label_ops(struct view *view)
+static gtl_error *find_labels(struct view *view, struct arena *scratch)
 {
     struct profile *profile = view->profile;
     struct labels *labels = &view->labels;
     /* Caches each label's index plus one, by name and kind. A copy's name implies its direction. */
     uint32_t(*known)[OP_FILL + 1] =
-        arena_alloc(&view->arena, pool_id_limit(&profile->strings) * sizeof *known);
+        arena_alloc(scratch, pool_id_limit(&profile->strings) * sizeof *known);
     labels->of_op = arena_array(&view->arena, uint32_t, profile->ops.count);
     CHECK_ALLOC(known && labels->of_op);
     struct word_rules builtin;
-    TRY(prepare_word_rules(&view->arena, &builtin));
+    TRY(prepare_word_rules(scratch, &builtin));
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         uint32_t *index = &known[op->name][op->kind];
@@ -90,4 +90,12 @@ gtl_error *label_ops(struct view *view)
     labels->own = labels->distinct.items;
     CHECK_ALLOC(!profile->strings.failed);
     return NULL;
+}
+
+gtl_error *label_ops(struct view *view)
+{
+    struct arena scratch = {0};
+    gtl_error *error = find_labels(view, &scratch);
+    arena_free(&scratch);
+    return error;
 }

@@ -266,6 +266,8 @@ int64_t timeline_overlap(const struct timeline *timeline, uint32_t thread, int64
 {
     const struct segment *last;
     int64_t total = 0;
+    if (thread == NO_INDEX || timeline->first[thread] == timeline->first[thread + 1])
+        return 0;
     for (const struct segment *segment = segments_from(timeline, thread, start, &last);
          segment < last && segment->start < end; segment++)
         total += min_i64(segment->end, end) - max_i64(segment->start, start);

@@ -4,8 +4,13 @@
 /* More control characters are escaped than JSON requires, to make the output safe in terminals. */
 void add_json_string(struct text *out, const char *text)
 {
+    const char *at = text;
+    /* Most names need no escapes, and are short. */
+    while (*at >= ' ' && *at < 0x7f && *at != '"' && *at != '\\')
+        at++;
     text_add_char(out, '"');
-    for (const char *at = text; *at;) {
+    text_add_slice(out, slice_between(text, at));
+    while (*at) {
         const char *special = at + strcspn(at, "\"\\");
         while (at < special) {
             const char *plain = at;

@@ -49,10 +49,12 @@ def measured(row):
     return row["gpu_ops"], row["gpu_ns"], row["gpu_busy_ns"]
 
 
+@pytest.mark.parametrize("wrappers", [0, 60])  # so many are measured by index, and not one by one
 @pytest.mark.parametrize("seed", range(6))
-def test_ranges_equal_their_definition(tool, seed):
+def test_ranges_equal_their_definition(tool, seed, wrappers):
     rng = random.Random(seed)
     ranges = [*random_ranges(rng, 0, 3000, FORWARD), *random_ranges(rng, 0, 3000, HELPER)]
+    ranges += [(f"wrap{i}", 7 * i + 1, 3000 - 5 * i, FORWARD) for i in range(wrappers)]
     ops = list(random_ops(rng))
     lines = ["thread pt_autograd_0 tid=101", "range 'ProfilerStep#0' 5000..5001"]
     lines += [f"range {name} {start}..{end} tid={tid}" for name, start, end, tid in ranges]

@@ -103,6 +103,24 @@ def test_a_long_path_is_merged_and_each_class_keeps_its_time(tool):
     assert 8000 < len(tables["marks"]) <= 16_000 and "marks" not in omitted
 
 
+def test_a_path_that_is_merged_as_it_is_walked_keeps_its_time_and_names(tool):
+    events = [("user_annotation", "ProfilerStep#1", 10, 3_000_000), ("kernel", "k", 15, 1)]
+    events += [("cuda_runtime", "cudaLaunchKernel", 10, 3)]
+    events += [("cpu_op", f"op{i // 100_000}", 10 * i + 10, 3) for i in range(1, 300_000)]
+    events += [("cuda_runtime", "cudaDeviceSynchronize", 10 * i + 14, 0) for i in range(1000, 300_000, 1000)]
+    keys = ("cat", "name", "ts", "dur")
+    trace = [{"ph": "X", "pid": 1, "tid": 1, **dict(zip(keys, event))} for event in events]
+    tables, _ = report(tool, tool.write("a.json", json.dumps(trace)))
+    marks = marks_of(tables)
+    assert sum(mark[2] for mark in marks) == 3_000_000_000
+    operators = [mark for mark in marks if mark[3] == "host_op"]
+    assert sum(mark[2] for mark in operators) == 299_999 * 3000
+    assert sum(mark[5] for mark in operators) == 299_999
+    assert 8000 < len(marks) <= 16_000
+    for _, start, _, _, name, _ in operators:
+        assert name in {f"op{(start + shift) // 10**9}" for shift in (0, 10**6)}
+
+
 def test_a_selection_without_a_whole_step_costs_only_the_path(tool):
     path = write_timeline(tool.folder / "a.json", ONE_STEP)
     tables, _ = report(tool, path, "--from", "50us", "--to", "60us")

@@ -92,6 +92,15 @@ int main(int count, char **arguments)
     for (size_t i = 0; gtl_query_table(direct_query, i); i++)
         compare(gtl_query_table(direct_query, i), gtl_query_table(merged_query, i));
     compare(gtl_run_notes(direct), gtl_run_notes(merged));
+
+    gtl_query *written_query;
+    gtl_run *written = set_up(arguments, NULL, &written_query);
+    gtl_output output = {sizeof output, .format = GTL_FORMAT_CSV, .file = tmpfile()};
+    succeed(gtl_run_write(written, written_query, &output));
+    compare(gtl_query_table(direct_query, 0), gtl_query_table(written_query, 0));
+    fclose(output.file);
+    gtl_run_destroy(written);
+
     printf("%zu rows\n", gtl_table_row_count(gtl_query_table(direct_query, 0)));
     gtl_run_destroy(direct);
     gtl_run_destroy(merged);

@@ -31,10 +31,7 @@ static void describe_mfu(struct text *line, const gtl_table *totals)
     const char *phase = table_cell(totals, 0, "phase").text;
     if (isnan(mfu))
         return;
-    static const char *const hedges[2][2] = {{"", "at most "}, {"at least ", "roughly "}};
-    text_printf(line, "MFU: %s%s ",
-                hedges[table_cell(totals, 0, "mfu_is_partial").integer]
-                      [table_cell(totals, 0, "is_upper_bound").integer],
+    text_printf(line, "MFU: %s%s ", mfu_hedge(totals),
                 readable_with_unit(mfu, mfu < 1 ? 2 : 1, "%").text);
     if (table_cell(totals, 0, "step_name").text)
         text_printf(line, "in the median %s%sstep of %s.", phase ? phase : "", phase ? " " : "",

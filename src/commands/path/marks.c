@@ -6,11 +6,17 @@
 #define MARKS_OF_PAGE 16000
 #define MARKS_OF_TRACE 200000
 #define COARSER 1.25 /* each try merges over this much more time than the one before */
+/* Marks are also merged as they come, into groups this many times finer than the last ones. */
+#define EARLY_PRECISION 4
+#define FEWEST_TO_MERGE_EARLY 500000
+#define MOST_MERGED 0xfffffff
 
 /* `start` is on the run's clock. A merged mark stands for `count` segments of its class. */
 struct mark_row {
     int64_t file, process, start, duration, path_class, category, name, count;
 };
+
+static_assert(PATH_CLASS_COUNT <= 16, "a mark has four bits for its class");
 
 size_t mark_budget(const gtl_query *query)
 {
@@ -104,34 +110,6 @@ static gtl_error *mark_lane(struct marker *marker, uint32_t lane, struct mark ma
     return NULL;
 }
 
-gtl_error *mark_segment(struct marker *marker, const struct edge *edge, int64_t start, int64_t end)
-{
-    if (!marker->budget)
-        return NULL;
-    const struct view *view = marker->graph->view;
-    struct mark mark = {max_i64(start, view->from),
-                        min_i64(min_i64(end, view->to), marker->reached),
-                        .process = marker->process};
-    marker->reached = min_i64(marker->reached, start);
-    if (mark.start >= mark.end || !view->profile->ops.count ||
-        !view_allows_process(view, mark.process))
-        return NULL;
-    if (edge->kind == EDGE_HOST)
-        return mark_lane(marker, edge->about, mark);
-    mark.path_class = class_of_edge(marker->graph, edge);
-    if (edge->kind == EDGE_SYNC || edge->kind == EDGE_QUEUE) {
-        mark.name = view->profile->calls.items[edge->about].name;
-    } else if (edge->kind != EDGE_STEP) {
-        /* The wait before an operation goes by that operation's name, and is left out with it. */
-        if (!op_is_selected(view, edge->about))
-            return NULL;
-        mark.name = op_label(view, edge->about)->short_name;
-        mark.category = edge->kind == EDGE_OP ? op_label(view, edge->about)->category : 0;
-    }
-    CHECK_ALLOC(vec_push(&marker->marks, mark));
-    return NULL;
-}
-
 static bool mark_before(const void *a, const void *b, const void *context)
 {
     const struct mark *left = a;
@@ -158,7 +136,8 @@ static gtl_error *line_up(struct marker *marker)
             continue;
         if (last && last->end == mark.start && last->path_class == mark.path_class &&
             last->name == mark.name && mark.path_class >= PATH_DATA_LOADING)
-            last->end = mark.end;
+            last->end = mark.end,
+            last->merged = min_size((size_t)last->merged + mark.merged, MOST_MERGED) & MOST_MERGED;
         else
             marks[kept++] = mark;
     }
@@ -179,19 +158,19 @@ static const struct mark *end_of_group(const struct mark *first, const struct ma
 }
 
 /* Returns 0 if all marks fit. Each process keeps a mark for each class, whatever the budget. */
-static int64_t find_resolution(const struct marker *marker)
+static int64_t find_resolution(const struct marker *marker, size_t budget)
 {
     const struct mark *last = marker->marks.items + marker->marks.count;
     double resolution = 0;
-    if (marker->marks.count <= marker->budget)
+    if (marker->marks.count <= budget)
         return 0;
     for (const struct mark *mark = marker->marks.items; mark < last; mark++)
-        resolution += (double)(mark->end - mark->start) / (double)marker->budget;
-    for (size_t rows = SIZE_MAX; rows > marker->budget && resolution < 0x1p61;) {
+        resolution += (double)(mark->end - mark->start) / (double)budget;
+    for (size_t rows = SIZE_MAX; rows > budget && resolution < 0x1p61;) {
         unsigned classes;
         resolution *= COARSER;
         rows = 0;
-        for (const struct mark *mark = marker->marks.items; mark < last && rows <= marker->budget;
+        for (const struct mark *mark = marker->marks.items; mark < last && rows <= budget;
              rows += (size_t)__builtin_popcount(classes))
             mark = end_of_group(mark, last, (int64_t)resolution, &classes);
     }
@@ -200,46 +179,104 @@ static int64_t find_resolution(const struct marker *marker)
 
 /*
  * Gives a group one mark for each class, end to end, so that the classes keep their time. Each has
- * the name that takes most of it. `time_of_name` must be all zero, and is left so.
+ * the name that takes most of it. Returns how many it put in `merged`.
  */
-static gtl_error *add_group(const struct view *view, const struct mark *first,
-                            const struct mark *end, unsigned classes, int64_t *time_of_name,
-                            struct tally *tally)
+static size_t merge_group(const struct mark *first, const struct mark *end, unsigned classes,
+                          int64_t *time_of_name, struct mark *merged)
 {
-    int64_t start = view->profile->origin + first->start;
-    for (; classes; classes &= classes - 1) {
-        struct mark_row row = {view->file, first->process, start,
-                               .path_class = __builtin_ctz(classes)};
+    size_t count = 0;
+    for (int64_t start = first->start; classes; classes &= classes - 1) {
+        struct mark sum = {start, start, .process = first->process,
+                           .path_class = (unsigned)__builtin_ctz(classes) & 0xf};
+        size_t segments = 0;
         for (const struct mark *mark = first; mark < end; mark++) {
-            if (mark->path_class != row.path_class)
+            if (mark->path_class != sum.path_class)
                 continue;
-            row.duration += mark->end - mark->start;
+            sum.end += mark->end - mark->start;
             time_of_name[mark->name] += mark->end - mark->start;
-            if (!row.count++ || time_of_name[mark->name] > time_of_name[row.name])
-                row.name = mark->name, row.category = mark->category;
+            if (!segments || time_of_name[mark->name] > time_of_name[sum.name])
+                sum.name = mark->name, sum.category = mark->category;
+            segments += (size_t)mark->merged + 1;
         }
         for (const struct mark *mark = first; mark < end; mark++)
             time_of_name[mark->name] = 0;
-        CHECK_ALLOC(tally_find(tally, &row));
-        start += row.duration;
+        sum.merged = min_size(segments - 1, MOST_MERGED) & MOST_MERGED;
+        merged[count++] = sum;
+        start = sum.end;
     }
+    return count;
+}
+
+/* Leaves about `budget` marks, in order. */
+static gtl_error *merge_marks(struct marker *marker, size_t budget)
+{
+    CHECK_ALLOC(vec_extend_to(&marker->time_of_name,
+                              pool_id_limit(&marker->graph->view->profile->strings)));
+    TRY(line_up(marker));
+    int64_t resolution = find_resolution(marker, budget);
+    const struct mark *last = marker->marks.items + marker->marks.count;
+    marker->marks.count = 0;
+    for (const struct mark *first = marker->marks.items, *end; first < last; first = end) {
+        struct mark merged[PATH_CLASS_COUNT];
+        unsigned classes;
+        end = end_of_group(first, last, resolution, &classes);
+        size_t count = merge_group(first, end, classes, marker->time_of_name.items, merged);
+        memcpy(marker->marks.items + marker->marks.count, merged, count * sizeof *merged);
+        marker->marks.count += count;
+    }
+    return NULL;
+}
+
+static gtl_error *merge_early(struct marker *marker)
+{
+    TRY(merge_marks(marker, EARLY_PRECISION * marker->budget));
+    marker->coarse_count = marker->marks.count;
+    reverse_marks(marker, 0);
     return NULL;
 }
 
 static gtl_error *tally_marks(struct marker *marker, struct tally *tally)
 {
-    struct view *view = marker->graph->view;
-    int64_t *time_of_name =
-        arena_array(&view->arena, int64_t, pool_id_limit(&view->profile->strings));
-    CHECK_ALLOC(time_of_name);
-    TRY(line_up(marker));
-    int64_t resolution = find_resolution(marker);
-    const struct mark *last = marker->marks.items + marker->marks.count;
-    for (const struct mark *first = marker->marks.items, *end; first < last; first = end) {
-        unsigned classes;
-        end = end_of_group(first, last, resolution, &classes);
-        TRY(add_group(view, first, end, classes, time_of_name, tally));
+    const struct view *view = marker->graph->view;
+    TRY(merge_marks(marker, marker->budget));
+    for (const struct mark *mark = marker->marks.items;
+         mark < marker->marks.items + marker->marks.count; mark++)
+        CHECK_ALLOC(tally_find(tally, &(struct mark_row){view->file, mark->process,
+                                                         view->profile->origin + mark->start,
+                                                         mark->end - mark->start, mark->path_class,
+                                                         mark->category, mark->name,
+                                                         (int64_t)mark->merged + 1}));
+    return NULL;
+}
+
+gtl_error *mark_segment(struct marker *marker, const struct edge *edge, int64_t start, int64_t end)
+{
+    if (!marker->budget)
+        return NULL;
+    size_t most = max_size(FEWEST_TO_MERGE_EARLY, 4 * EARLY_PRECISION * marker->budget);
+    if (marker->marks.count >= most + marker->coarse_count)
+        TRY(merge_early(marker));
+    const struct view *view = marker->graph->view;
+    struct mark mark = {max_i64(start, view->from),
+                        min_i64(min_i64(end, view->to), marker->reached),
+                        .process = marker->process};
+    marker->reached = min_i64(marker->reached, start);
+    if (mark.start >= mark.end || !view->profile->ops.count ||
+        !view_allows_process(view, mark.process))
+        return NULL;
+    if (edge->kind == EDGE_HOST)
+        return mark_lane(marker, edge->about, mark);
+    mark.path_class = class_of_edge(marker->graph, edge);
+    if (edge->kind == EDGE_SYNC || edge->kind == EDGE_QUEUE) {
+        mark.name = view->profile->calls.items[edge->about].name;
+    } else if (edge->kind != EDGE_STEP) {
+        /* The wait before an operation goes by that operation's name, and is left out with it. */
+        if (!op_is_selected(view, edge->about))
+            return NULL;
+        mark.name = op_label(view, edge->about)->short_name;
+        mark.category = edge->kind == EDGE_OP ? op_label(view, edge->about)->category : 0;
     }
+    CHECK_ALLOC(vec_push(&marker->marks, mark));
     return NULL;
 }
 
@@ -248,6 +285,7 @@ gtl_error *finish_marker(struct marker *marker, struct tally *tally, gtl_error *
     if (!error && marker->marks.count)
         error = tally_marks(marker, tally);
     vec_free(&marker->marks);
+    vec_free(&marker->time_of_name);
     return error;
 }
 

@@ -3,7 +3,7 @@
  *
  * A segment is marked in the process where its time was spent, and only once however many ranks'
  * paths it lies on. Where a file has more marks than its share of the budget, short neighbours are
- * merged, so memory does not grow with the number of ranks.
+ * merged, so memory does not grow with the number of ranks or of segments.
  */
 #pragma once
 
@@ -14,7 +14,8 @@ struct mark {
     int64_t start, end;
     string_id name, category;
     uint32_t process;
-    enum path_class path_class;
+    uint32_t path_class : 4; /* enum path_class */
+    uint32_t merged : 28;    /* how many more segments it stands for */
 };
 
 /* It marks nothing while `budget` is 0. */
@@ -23,6 +24,8 @@ struct marker {
     const struct graph *graph;
     struct timeline calls, operators, ranges; /* by lane; built on first use */
     VEC(struct mark) marks;                   /* latest first within a piece */
+    size_t coarse_count;                      /* how many were left by the latest merging */
+    VEC(int64_t) time_of_name;                /* by string id; all zero between uses */
     uint32_t process;                         /* of the piece that is being marked */
     int64_t reached;                          /* how far back that piece is marked */
 };

@@ -57,7 +57,7 @@ static const struct {
     [STEP_TIMES] = {&step_times_analysis, NULL, "per"},
     [CURVES] = {&curves_analysis, NULL, ""},
     [LANES] = {&lanes_analysis, NULL, ""},
-    [EFFICIENCY] = {&efficiency_analysis, WITH_SHAPES, "per|peak"},
+    [EFFICIENCY] = {&efficiency_analysis, WITH_SHAPES "|" FOR_PAGE, "per|peak"},
     [STACKS] = {&stacks_analysis, LARGEST_STACKS "|stack=range,module,operator", ""},
     [DIFF] = {&diff_analysis, NULL, "base|per|by"},
 };

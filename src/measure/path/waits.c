@@ -223,24 +223,17 @@ void add_silent_wait(struct builder *builder, uint32_t lane, int64_t from, int64
 gtl_error *list_named_waits(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
-    bool *is_wait = arena_array(&builder->arena, bool, pool_id_limit(&profile->strings));
-    bool has_any = false, is_jax = false, sees_waits = false;
-    CHECK_ALLOC(is_wait);
-    for (string_id id = 1; id < pool_id_limit(&profile->strings); id++) {
-        struct slice name = profile_slice(profile, id);
-        /* XLA lets the host run 32 programs ahead, and then holds it at a semaphore. */
-        is_wait[id] = slice_starts_with(name, "ComputeSemaphoreAcquire") ||
-                      (slice_starts_with(name, "$") && any_pattern_matches(JAX_WAITS, name));
-        has_any |= is_wait[id];
-        is_jax |= slice_starts_with(name, "PjRt");
-        sees_waits |= slice_starts_with(name, "$") || (builder->kind_of_name[id] >= DEVICE_SYNC &&
-                                                       builder->kind_of_name[id] <= EVENT_SYNC);
+    bool has_syncs = false;
+    for (size_t i = 0; profile->lacks_jax_frames && !has_syncs && i < profile->calls.count; i++) {
+        enum call_kind kind = kind_of_call(builder, &profile->calls.items[i]);
+        has_syncs = kind >= DEVICE_SYNC && kind <= EVENT_SYNC;
     }
     builder->view->profile->notes.counts[NOTE_UNSEEN_WAITS] |=
-        is_jax && !sees_waits && profile->ops.count;
-    for (size_t i = 0; has_any && i < profile->ranges.count; i++) {
+        profile->lacks_jax_frames && !has_syncs && profile->ops.count;
+    for (size_t i = 0; profile->has_named_waits && i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
-        if (!is_wait[range->name] || range->end - range->start < NOTICEABLE)
+        if (range->end - range->start < NOTICEABLE ||
+            !names_a_wait(profile_slice(profile, range->name)))
             continue;
         if (builder->threads[range->thread].named_wait == NO_INDEX)
             builder->threads[range->thread].named_wait = (uint32_t)builder->named_waits.count;

@@ -106,15 +106,13 @@ function addEfficiency() {
   const when = totals.step_name ? `the median ${totals.phase ?? ""} step` : "the whole capture";
   const lacksPeaks = totals.with_peak_pct > 0 && totals.with_peak_pct < totals.coverage_pct - 1;
   const upTo = totals.is_upper_bound ? "up to " : "";
-  const hedges = totals.mfu_is_partial ? ["at least ", "roughly "] : ["", "at most "];
-  const hedge = hedges[Number(totals.is_upper_bound)];
   const intro = [
     `${asPercent(totals.coverage_pct)} of GPU time was counted.`,
     lacksPeaks && `Only ${asPercent(totals.with_peak_pct)} has a known peak.`,
     totals.roofline_pct === null
       ? "The GPU's peak rates are unknown; give them with --peak."
       : `That ran at ${upTo}${asPercent(totals.roofline_pct)} of its roofline.`,
-    mfu && `MFU is ${hedge}${mfu} in ${when}.`,
+    mfu && `MFU is ${totals.mfu_hedge}${mfu} in ${when}.`,
     peaks.length > 1 && "The GPUs differ, so no roof is drawn.",
   ];
   const columns = [
