@@ -35,7 +35,7 @@ class Run:
         self._budget = int(memory_budget)
         self._cache = _analyse.new_cache(self._budget)
         self._settings = settings_of("summary", options)
-        self._files = prepare(self._inputs.encoded, None, self._settings).files()
+        self._files = prepare(self._inputs.encoded, None, self._settings, self._cache).files()
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle names the files, and has neither the cached profiles nor the executor."""

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/cache.h"
 #include "base/files.h"
 #include "base/pipeline.h"
 #include "base/sort.h"
@@ -227,12 +228,49 @@ static gtl_error *clean_names(struct plan *plan, bool hides_hosts)
     return NULL;
 }
 
+/* All that identify_format finds out about a file that it accepts. */
+struct identity {
+    const struct format *format;
+    uint64_t fingerprint;
+};
+
+/* On a network's disk, opening a thousand files again would take longer than the query does. */
+static gtl_error *identify_through_cache(struct input_file *file,
+                                         const struct read_options *options)
+{
+    if (!options->cache || file->is_pipe)
+        return identify_format(file, options);
+    struct text key = {0};
+    text_printf(&key, "identity %d %llx %lld %lld %s", file->is_named,
+                (unsigned long long)options->log_variant, (long long)file->status.st_size,
+                (long long)modified_ns(&file->status), file->path);
+    bool may_fit = false;
+    const struct identity *known =
+        key.failed ? NULL : cache_find(options->cache, text_slice(&key), &may_fit);
+    gtl_error *error = known ? NULL : identify_format(file, options);
+    if (known) {
+        file->format = known->format;
+        file->format_name = known->format->name;
+        file->is_log = known->format->is_log;
+        file->fingerprint = known->fingerprint;
+    } else if (!error && may_fit) {
+        struct identity *found = malloc(sizeof *found);
+        if (found)
+            *found = (struct identity){file->format, file->fingerprint};
+        if (found && !cache_keep(options->cache, text_slice(&key),
+                                 (struct cached){found, sizeof *found + key.length, free}))
+            free(found);
+    }
+    text_free(&key);
+    return error;
+}
+
 static gtl_error *probe_file(void *context, size_t index)
 {
     gtl_run *run = context;
     struct input_file *file = &run->plan.files.items[index];
     if (!file->refusal)
-        file->refusal = identify_format(file, &run->read_options);
+        file->refusal = identify_through_cache(file, &run->read_options);
     if (!file->refusal)
         return NULL;
     if (file->format && file->format->describes_capture && !file->is_named) {

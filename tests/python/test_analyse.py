@@ -116,6 +116,16 @@ def test_a_kept_profile_is_not_read_again(tmp_path):
     assert (kept.devices()[0]["util_max_pct"], fresh.devices()[0]["util_max_pct"]) == (80, 99)
 
 
+def test_a_kept_profiles_file_is_not_opened_again(tmp_path):
+    path = tmp_path / "rank0.json.gz"
+    shutil.copy(JOB / "synthetic_rank0.json.gz", path)
+    run = gputally.load(path)
+    expected, before = run.kernels().rows, path.stat()
+    path.write_bytes(bytes(before.st_size))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert run.kernels().rows == expected
+
+
 @pytest.mark.parametrize("change", ["touch", "remove", "add"])
 def test_a_changed_input_is_an_error(tmp_path, monkeypatch, change):
     shutil.copytree(JOB, tmp_path / "job")
@@ -332,8 +342,9 @@ def test_threads_share_a_run_and_executors_give_the_same(python):
             ]
             assert [as_json(answer.result()) for answer in answers] == expected
         run = gputally.load(JOB, executor=threads)
+        loaded = run.cached_bytes
         assert as_json(run.summary()) == expected[0]
-        assert run.cached_bytes == 0
+        assert run.cached_bytes == loaded
 
 
 def test_ctrl_c_stops_a_query_that_holds_no_gil(python):
