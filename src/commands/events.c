@@ -2,18 +2,12 @@
 #include "commands/commands.h"
 #include "query/listing.h"
 
-static gtl_error *list(gtl_query *query, struct view *view)
-{
-    return query->subject == SUBJECT_CALLS ? list_calls(query_rows(query), query->state, view)
-                                           : list_ops(query_rows(query), query->state, view);
-}
-
 static gtl_error *prepare(gtl_query *query)
 {
     bool lists_calls = query_option(query, "calls");
     if (lists_calls && query_option(query, "metric"))
         return error_usage("--metric measures GPU work, so it does not go with --calls");
-    query->list = list;
+    query->list = lists_calls ? list_calls : list_ops;
     query->takes_launches = !lists_calls;
     TRY(prepare_listing(query, lists_calls ? SUBJECT_CALLS : SUBJECT_OPS, IN_LISTINGS));
     return lists_calls ? NULL : prepare_listing_metrics(query);

@@ -31,8 +31,20 @@ gtl_error *prepare_listing_metrics(gtl_query *query)
     return prepare_metrics(query, &((struct listing *)query->state)->metrics);
 }
 
-gtl_error *list_ops(gtl_table *table, const struct listing *listing, struct view *view)
+/* A row that would be cut in the end is only counted. */
+static bool skips_row(gtl_query *query)
 {
+    gtl_table *table = query_rows(query);
+    bool is_full = query->rows_wanted != SIZE_MAX &&
+                   table->cells.count / table->columns.count >= query->rows_wanted;
+    table->omitted += is_full;
+    return is_full;
+}
+
+gtl_error *list_ops(gtl_query *query, struct view *view)
+{
+    const struct listing *listing = query->state;
+    gtl_table *table = query_rows(query);
     const struct metrics *metrics = &listing->metrics;
     struct sampler sampler;
     int64_t *cells = arena_array(&view->arena, int64_t, metric_cells(metrics));
@@ -40,7 +52,7 @@ gtl_error *list_ops(gtl_table *table, const struct listing *listing, struct view
     TRY(open_sampler(view, metrics, &sampler));
     for (size_t i = 0; i < view->profile->ops.count; i++) {
         const struct gpu_op *op = &view->profile->ops.items[i];
-        if (!op_is_selected(view, i))
+        if (!op_is_selected(view, i) || skips_row(query))
             continue;
         add_field_cells(table, &listing->fields, &(struct field_source){.view = view}, i);
         if (metrics->count) {
@@ -80,11 +92,15 @@ gtl_error *open_call_rows(struct view *view, const struct excerpt *excerpt, stru
     return NULL;
 }
 
-gtl_error *list_calls(gtl_table *table, const struct listing *listing, struct view *view)
+gtl_error *list_calls(gtl_query *query, struct view *view)
 {
+    const struct listing *listing = query->state;
+    gtl_table *table = query_rows(query);
     struct call_rows rows;
     TRY(open_call_rows(view, NULL, &rows));
     for (size_t i = 0; i < rows.count; i++) {
+        if (skips_row(query))
+            continue;
         add_field_cells(table, &listing->fields, &rows.source, rows.order[i]);
         TRY(table_end_row(table));
     }

@@ -15,8 +15,9 @@ gtl_error *prepare_listing(gtl_query *query, enum subject subject, unsigned plac
 /* Appends the columns of sampled metrics. The query's `list` must be set already. */
 gtl_error *prepare_listing_metrics(gtl_query *query);
 
-gtl_error *list_ops(gtl_table *table, const struct listing *listing, struct view *view);
-gtl_error *list_calls(gtl_table *table, const struct listing *listing, struct view *view);
+/* Either can be the `list` of such a query. */
+gtl_error *list_ops(gtl_query *query, struct view *view);
+gtl_error *list_calls(gtl_query *query, struct view *view);
 
 /* The selected calls, by start time, and the data that their fields read. */
 struct call_rows {

@@ -9,7 +9,7 @@
 
 /*
  * Adds the cells of one item to the query's first table, and ends the row. It may be called for an
- * item many times, until the run is destroyed. Texts must be the reduction's, or constants.
+ * item many times, until the run is destroyed. Texts must last as long, as the reduction's do.
  */
 typedef gtl_error *add_item_fn(gtl_query *query, const struct query_results *results, size_t item);
 

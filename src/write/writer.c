@@ -4,7 +4,8 @@
 
 #include "write/text_output.h"
 
-#define FLUSH_SIZE (64 * KIB)
+#define FLUSH_SIZE (256 * KIB)
+#define SPELLING_BITS 10
 #define NARROWEST_PAGE 40
 
 gtl_error *writer_init(struct writer *writer, const gtl_output *output)
@@ -114,11 +115,39 @@ static const struct row_format *row_format_of(const struct writer *writer)
     return formats[writer->output.format];
 }
 
+/* Where a cell was written in the pending output. */
+struct spelling {
+    int64_t cell;
+    uint32_t column; /* counted from 1 */
+    uint32_t length;
+    size_t offset;
+};
+
+/* Most cells repeat a recent one of their column, and copying that is faster than formatting it. */
+static void add_cell(struct text *out, const struct row_format *format, const struct column *column,
+                     uint32_t position, gtl_cell cell, struct spelling *recent)
+{
+    uint64_t hash = ((uint64_t)cell.integer ^ (uint64_t)position << 40) * 0x9e3779b97f4a7c15;
+    struct spelling *known = &recent[hash >> (64 - SPELLING_BITS)];
+    size_t offset = out->length;
+    if (known->cell == cell.integer && known->column == position + 1 &&
+        text_reserve(out, known->length)) {
+        text_add_bytes(out, out->bytes + known->offset, known->length);
+        return;
+    }
+    text_add(out, position ? format->cell_separator : "");
+    format->add_cell(out, column, cell);
+    if (out->length - offset <= UINT32_MAX)
+        *known =
+            (struct spelling){cell.integer, position + 1, (uint32_t)(out->length - offset), offset};
+}
+
 static gtl_error *add_chosen_columns(struct writer *writer, const gtl_table *table,
                                      const size_t *columns, size_t count, bool is_first)
 {
     const struct row_format *format = row_format_of(writer);
     struct text *out = &writer->pending;
+    struct spelling recent[1 << SPELLING_BITS] = {0};
     if (!writer->has_head)
         format->add_head(out, table, columns, count, is_first);
     writer->has_head = true;
@@ -126,12 +155,12 @@ static gtl_error *add_chosen_columns(struct writer *writer, const gtl_table *tab
         const gtl_cell *cells = gtl_table_row(table, row);
         text_add(out, writer->rows_written++ ? format->row_separator : "");
         text_add(out, format->row_start);
-        for (size_t i = 0; i < count; i++) {
-            text_add(out, i ? format->cell_separator : "");
-            format->add_cell(out, &table->columns.items[columns[i]], cells[columns[i]]);
-        }
+        for (uint32_t i = 0; i < count; i++)
+            add_cell(out, format, &table->columns.items[columns[i]], i, cells[columns[i]], recent);
         text_add(out, format->row_end);
         TRY(writer_flush_if_full(writer));
+        if (!out->length)
+            memset(recent, 0, sizeof recent);
     }
     return NULL;
 }

@@ -1,5 +1,6 @@
 /* This file hands over whole columns without SQLite, whose steps take ten times as long. */
 #include "commands/sql/sql.h"
+#include "query/planned_rows.h"
 
 /* Moves `*rest` past `word` if that comes next, with any spaces and backquotes around it. */
 static bool take(const char **rest, const char *word)
@@ -21,9 +22,9 @@ static const struct stored_column *column_named(const struct stored_table *table
     return NULL;
 }
 
-bool is_plain_copy(const struct store *store, sqlite3_stmt *statement,
-                   const struct stored_column **columns)
+bool is_plain_copy(struct sql *sql, sqlite3_stmt *statement)
 {
+    const struct store *store = &sql->store;
     const char *rest = sqlite3_sql(statement);
     int count = sqlite3_column_count(statement);
     if (count > MOST_COLUMNS || !take(&rest, "SELECT"))
@@ -39,45 +40,40 @@ bool is_plain_copy(const struct store *store, sqlite3_stmt *statement,
         if (++table == store->tables + MODEL_TABLE_COUNT)
             return false;
     for (int i = 0; i < count; i++)
-        if (!(columns[i] = column_named(table, sqlite3_column_name(statement, i))))
+        if (!(sql->copied[i] = column_named(table, sqlite3_column_name(statement, i))))
             return false;
     return !*rest || same_string(rest, ";");
 }
 
-static gtl_cell cell_of(const struct stored_column *column, const char *const *texts, size_t row)
+static gtl_cell cell_of(const struct stored_column *column, size_t row)
 {
     int64_t value = column_value(column, row);
     if (column->type == GTL_TEXT)
-        return (gtl_cell){.text = value == UNKNOWN ? NULL : texts[value]};
+        return (gtl_cell){
+            .text = value == UNKNOWN ? NULL : pool_string(&column->strings, (string_id)value)};
     if (column->type == GTL_REAL)
         return (gtl_cell){.real = value == UNKNOWN ? NAN : value_to_real(value)};
     return (gtl_cell){.integer = value};
 }
 
-static gtl_error *fill(gtl_table *table, const struct stored_column *const *columns,
-                       struct arena *arena)
+static gtl_error *add_row(gtl_query *query, const struct query_results *results, size_t row)
 {
-    const char **texts[MOST_COLUMNS]; /* the table's own copies, by the column's string id */
-    size_t count = table->columns.count;
-    for (size_t i = 0; i < count; i++) {
-        const struct pool *strings = &columns[i]->strings;
-        CHECK_ALLOC(texts[i] = arena_array(arena, const char *, pool_id_limit(strings)));
-        for (string_id id = 1; id < pool_id_limit(strings); id++)
-            CHECK_ALLOC(texts[i][id] = pool_string(
-                            &table->strings, pool_add(&table->strings, pool_slice(strings, id))));
-    }
-    for (size_t row = 0; count && row < columns[0]->rows; row++) {
-        CHECK_ALLOC(vec_reserve(&table->cells, count));
-        for (size_t i = 0; i < count; i++)
-            table->cells.items[table->cells.count++] = cell_of(columns[i], texts[i], row);
-    }
+    const struct sql *sql = query->state;
+    gtl_table *table = query_rows(query);
+    (void)results;
+    CHECK_ALLOC(vec_reserve(&table->cells, table->columns.count));
+    for (size_t i = 0; i < table->columns.count; i++)
+        table->cells.items[table->cells.count++] = cell_of(sql->copied[i], row);
     return NULL;
 }
 
-gtl_error *copy_stored_columns(gtl_table *table, const struct stored_column *const *columns)
+gtl_error *plan_plain_copy(gtl_query *query, const struct query_results *results)
 {
-    struct arena arena = {0};
-    gtl_error *error = fill(table, columns, &arena);
-    arena_free(&arena);
-    return error;
+    const struct sql *sql = query->state;
+    gtl_table *table = query_rows(query);
+    for (size_t i = 0; i < table->columns.count; i++) {
+        enum gtl_type type = sql->copied[i]->type;
+        set_result_type(&table->columns.items[i], type == GTL_BOOLEAN ? GTL_INTEGER : type);
+    }
+    return plan_rows(query, results, add_row, sql->copied[0]->rows, NULL);
 }

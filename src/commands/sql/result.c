@@ -105,7 +105,7 @@ static enum gtl_unit unit_named(const char *name, enum gtl_type type)
     return GTL_UNIT_NONE;
 }
 
-static void set_type(struct column *column, enum gtl_type type)
+void set_result_type(struct column *column, enum gtl_type type)
 {
     column->type = type;
     column->unit = unit_named(column->name, type);
@@ -121,9 +121,9 @@ static void settle_column(struct collector *collector, size_t index, const char 
         widest = same_string(declared, "TEXT")   ? VALUE_TEXT
                  : same_string(declared, "REAL") ? VALUE_REAL
                                                  : VALUE_INTEGER;
-    set_type(column, widest == VALUE_TEXT   ? GTL_TEXT
-                     : widest == VALUE_REAL ? GTL_REAL
-                                            : GTL_INTEGER);
+    set_result_type(column, widest == VALUE_TEXT   ? GTL_TEXT
+                            : widest == VALUE_REAL ? GTL_REAL
+                                                   : GTL_INTEGER);
 }
 
 static gtl_error *run_statement(struct collector *collector, struct store *store,
@@ -148,37 +148,31 @@ static gtl_error *run_statement(struct collector *collector, struct store *store
             table->cells.items[cell] =
                 converted(collector, table->cells.items[cell], collector->types.items[cell],
                           table->columns.items[i].type);
+    CHECK_ALLOC(!table->failed);
     return NULL;
 }
 
-static gtl_error *collect(struct collector *collector, struct store *store, sqlite3_stmt *statement)
+gtl_error *add_result_columns(sqlite3_stmt *statement, gtl_table *table)
 {
-    int columns = sqlite3_column_count(statement);
-    for (int i = 0; i < columns; i++) {
+    struct collector collector = {.table = table};
+    for (int i = 0; i < sqlite3_column_count(statement) && !table->failed; i++) {
         const char *name = sqlite3_column_name(statement, i);
-        CHECK_ALLOC(name);
         size_t namesakes = 0;
-        for (int k = 0; k < i; k++)
+        table->failed = !name;
+        for (int k = 0; name && k < i; k++)
             namesakes += !strcmp(name, sqlite3_column_name(statement, k));
-        add_column(collector, name, namesakes);
+        if (name)
+            add_column(&collector, name, namesakes);
     }
-    CHECK_ALLOC(!collector->table->failed);
-    const struct stored_column *copied[MOST_COLUMNS];
-    if (is_plain_copy(store, statement, copied)) {
-        for (int i = 0; i < columns; i++)
-            set_type(&collector->table->columns.items[i],
-                     copied[i]->type == GTL_BOOLEAN ? GTL_INTEGER : copied[i]->type);
-        return copy_stored_columns(collector->table, copied);
-    }
-    TRY(run_statement(collector, store, statement));
-    CHECK_ALLOC(!collector->table->failed);
+    text_free(&collector.scratch);
+    CHECK_ALLOC(!table->failed);
     return NULL;
 }
 
 gtl_error *collect_result(struct store *store, sqlite3_stmt *statement, gtl_table *table)
 {
     struct collector collector = {.table = table};
-    gtl_error *error = collect(&collector, store, statement);
+    gtl_error *error = run_statement(&collector, store, statement);
     vec_free(&collector.types);
     vec_free(&collector.widest);
     text_free(&collector.scratch);

@@ -5,6 +5,11 @@
 
 #define READ_ONLY "the query may only read: give one SELECT"
 
+static struct store *store_of(const gtl_query *query)
+{
+    return &((struct sql *)query->state)->store;
+}
+
 /* Denies whatever could reach outside the database. compile() refuses writes to it. */
 static int authorise(void *context, int action, const char *first, const char *second,
                      const char *database, const char *trigger)
@@ -36,7 +41,7 @@ static gtl_error *explain_refusal(const struct store *store)
 /* The caller finalises the statement in any case. */
 static gtl_error *compile(const gtl_query *query, sqlite3_stmt **statement)
 {
-    const struct store *store = query->state;
+    const struct store *store = store_of(query);
     const char *rest;
     sqlite3_stmt *second = NULL;
     sqlite3_set_authorizer(store->database, authorise, NULL);
@@ -55,35 +60,40 @@ static gtl_error *compile(const gtl_query *query, sqlite3_stmt **statement)
 
 static gtl_error *list(gtl_query *query, struct view *view)
 {
-    return store_add(query->state, view);
+    return store_add(store_of(query), view);
 }
 
 static void restart(gtl_query *query)
 {
-store_clear(query->state);
+    store_clear(store_of(query));
 }
 
 static gtl_error *recall(gtl_query *query, gtl_table *notes, bool *is_complete)
 {
-    return store_recall(query->state, notes, is_complete);
+    return store_recall(store_of(query), notes, is_complete);
 }
 
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
-    struct store *store = query->state;
+    struct store *store = store_of(query);
     sqlite3_stmt *statement = NULL;
     TRY(store_finish(store, results->notes));
     gtl_error *error = compile(query, &statement);
     if (!error)
+        error = add_result_columns(statement, query_rows(query));
+    bool is_copy = !error && is_plain_copy(query->state, statement);
+    if (!error && !is_copy)
         error = collect_result(store, statement, query_rows(query));
     sqlite3_finalize(statement);
+    if (is_copy)
+        return plan_plain_copy(query, results);
     store_close(store);
     return error;
 }
 
 static void free_state(gtl_query *query)
 {
-    store_close(query->state);
+    store_close(store_of(query));
 }
 
 static gtl_error *prepare(gtl_query *query)
@@ -91,14 +101,14 @@ static gtl_error *prepare(gtl_query *query)
     const char *sql = query_option(query, "query");
     if (!sql)
         return error_usage("sql needs a query");
-    struct store *store = query->state = arena_array(&query->arena, struct store, 1);
-    CHECK_ALLOC(store);
+    CHECK_ALLOC(query->state = arena_array(&query->arena, struct sql, 1));
+    struct store *store = store_of(query);
     query->free_state = free_state;
     query->subject = SUBJECT_EVENTS;
     query->has_late_columns = true;
     query->list = list;
     query->restart = restart;
-query->recall = recall;
+    query->recall = recall;
     query->finish = finish;
     query_add_table(query, "rows", NULL, 0);
     TRY(store_init(store, query));

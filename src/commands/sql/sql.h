@@ -3,17 +3,26 @@
 
 #include "query/sqlite/store.h"
 
-/* Runs the statement and adds its columns and rows to `table`, which must have none yet. */
-gtl_error *collect_result(struct store *store, sqlite3_stmt *statement, gtl_table *table);
+/* The query's state. */
+struct sql {
+    struct store store;
+    const struct stored_column *copied[MOST_COLUMNS]; /* those that a plain copy shows */
+};
 
-/* Adds the aggregates that SQLite lacks: median(X), percentile(X, P) and stddev(X). */
-gtl_error *add_sql_statistics(struct store *store);
+/* Gives `table`, which has no columns yet, those of the statement. They have no type so far. */
+gtl_error *add_result_columns(sqlite3_stmt *statement, gtl_table *table);
+/* Also gives the column the unit that its name implies. */
+void set_result_type(struct column *column, enum gtl_type type);
+/* Runs the statement, adds its rows to the table, and sets the types of the columns. */
+gtl_error *collect_result(struct store *store, sqlite3_stmt *statement, gtl_table *table);
 
 /*
  * Whether the statement is just `SELECT * FROM table`, or names columns in place of the star. It
- * then gives those, of which there are at most MOST_COLUMNS.
+ * then fills `copied`.
  */
-bool is_plain_copy(const struct store *store, sqlite3_stmt *statement,
-                   const struct stored_column **columns);
-/* Fills `table`, which has no rows yet, from one stored column for each of its own. */
-gtl_error *copy_stored_columns(gtl_table *table, const struct stored_column *const *columns);
+bool is_plain_copy(struct sql *sql, sqlite3_stmt *statement);
+/* Takes the place of collect_result. The store must stay open, as rows are made on demand. */
+gtl_error *plan_plain_copy(gtl_query *query, const struct query_results *results);
+
+/* Adds the aggregates that SQLite lacks: median(X), percentile(X, P) and stddev(X). */
+gtl_error *add_sql_statistics(struct store *store);
