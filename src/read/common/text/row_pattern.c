@@ -258,8 +258,9 @@ static ALWAYS_INLINE uint32_t fill_batch(struct variant variant, const struct ro
     int64_t *next = rows->words.items + rows->words.count;
     uint32_t *edges = batch->edges;
     size_t count = 0;
+    struct scanned_row *misfits = NULL; /* the latest row, if its lines do not fit */
     for (size_t left = min_size(BATCH_ROWS, BATCH_EDGES / edge_count); left && offset < text.length;
-         left--, next += stride) {
+         left--) {
         struct scanned_row *row = (struct scanned_row *)next;
         const char *end = find_edges(variant, separator, text.start, offset, edges, edge_count);
         struct slice last = slice_of("");
@@ -275,11 +276,14 @@ static ALWAYS_INLINE uint32_t fill_batch(struct variant variant, const struct ro
             batch->keys[count] = 0;
             batch->rows[count++] = row;
             edges += edge_count;
+            misfits = NULL;
         } else {
+            misfits = row = misfits ? misfits : row;
             row->key = 0;
             end = memchr(text.start + offset, '\n', text.length - offset);
         }
         row->end = offset = (uint32_t)(end + 1 - text.start);
+        next += row == (struct scanned_row *)next ? stride : 0;
     }
     batch->count = count;
     rows->words.count = (size_t)(next - rows->words.items);

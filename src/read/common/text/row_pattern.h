@@ -42,7 +42,7 @@ void pattern_add_key(struct row_pattern *pattern, size_t cell);
 void pattern_add_number(struct row_pattern *pattern, size_t cell, struct pattern_number number);
 
 struct scanned_row {
-    int64_t key;  /* 0 for a line that does not fit the pattern */
+    int64_t key;  /* 0 for one or more lines that do not fit the pattern */
     uint32_t end; /* past its LF, from the start of the text */
     uint32_t last_cell_length;
     int64_t numbers[]; /* in the pattern's order */

@@ -3,6 +3,7 @@
 #include "base/pipeline.h"
 
 #define MOST_MODELS 200000
+#define MOST_USEFUL_THREADS 8 /* more would only wait for the one that adds the rows */
 
 void drop_pattern(struct row_reader *reader)
 {
@@ -163,7 +164,8 @@ static gtl_error *read_blocks(struct row_reader *reader)
     const struct read_request *request = lines->request;
     /* Threads take longer to start than a few blocks take to read. */
     bool is_long = source_size(lines->source) > 4 * lines->block_size;
-    size_t threads = request && is_long ? max_size(request->threads, 1) : 1;
+    size_t threads =
+        request && is_long ? min_size(max_size(request->threads, 1), MOST_USEFUL_THREADS) : 1;
     struct arena arena = {0};
     struct reading reading = {reader, lines->source, 2 * lines->block_size,
                               .window = 4 * threads - 3};
