@@ -3,8 +3,8 @@
  * track of samples for each GPU. log.c reads the rows, fields.c names their columns, values.c
  * stores their numbers, timestamps.c parses their times, clock_steps.c mends those that go back,
  * and log_gpus.c works out which GPU each row belongs to. like_rows.c is the fast way for rows
- * that repeat others but for their numbers. smi_table.c and tegrastats.c read two
- * layouts that have no columns, and free_dates.c the times in those.
+ * that repeat others but for their numbers. smi_table.c and tegrastats.c read two layouts that
+ * have no columns, and free_dates.c the times in those.
  */
 #pragma once
 

@@ -2,7 +2,7 @@
 
 #include "base/pipeline.h"
 
-#define MOST_MODELS 200000
+#define MOST_MODELS 65536     /* beyond that, rows are too varied for a larger table to pay */
 #define MOST_USEFUL_THREADS 8 /* more would only wait for the one that adds the rows */
 
 void drop_pattern(struct row_reader *reader)

@@ -276,6 +276,7 @@ size_t sheet_column(const struct sheet *sheet, const char *names)
 uint32_t *recall_cells(struct cell_memo *memo, const struct sheet *sheet, const size_t *columns,
                        size_t count)
 {
+    enum { MOST_SPELLINGS = 8192 }; /* a larger table would cost more than it saves */
     char key[128];
     size_t length = 0;
     memo->unshared = 0;
@@ -287,7 +288,11 @@ uint32_t *recall_cells(struct cell_memo *memo, const struct sheet *sheet, const 
             key[length++] = cell.start[k];
         key[length++] = '\n';
     }
-    string_id id = pool_add(&memo->spellings, (struct slice){key, length});
+    bool is_full = memo->values.count == MOST_SPELLINGS;
+    string_id id = (is_full ? pool_find(&memo->spellings, (struct slice){key, length})
+                            : pool_add(&memo->spellings, (struct slice){key, length}));
+    if (!id && is_full)
+        return &memo->unshared;
     return id && vec_extend_to(&memo->values, id) ? &memo->values.items[id - 1] : NULL;
 }
 

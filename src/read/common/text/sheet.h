@@ -92,7 +92,7 @@ static inline bool sheet_has(const struct sheet *sheet, const char *names)
 struct cell_memo {
     struct pool spellings;
     VEC(uint32_t) values;
-    uint32_t unshared; /* for cells that are too long to remember */
+    uint32_t unshared; /* for cells that are too long or too many to remember */
 };
 
 /* Gives the place of the value for these cells of the line. It is 0 at first; NULL without memory.
