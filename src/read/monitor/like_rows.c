@@ -30,7 +30,8 @@ static void add_time(struct log *log)
     const char *colon = memchr(cell.start, ':', min_size(cell.length, UINT8_MAX));
     size_t date_length = colon && colon >= cell.start + 2 ? (size_t)(colon - 2 - cell.start) : 0;
     size_t places = cell.length - min_size(cell.length, date_length + strlen("HH:MM:SS."));
-    if (date_length && is_digit(cell.start[date_length - 1]))
+    /* The date must not run into the hour. */
+    if (date_length && is_digit(colon[-3]))
         log->rows.pattern.cells = 0;
     pattern_add_number(&log->rows.pattern, log->fields.time + log->dropped_cells,
                        (struct pattern_number){.form = TIME_OF_DAY,
