@@ -65,8 +65,12 @@ import sys, polars as pl
 rows = pl.scan_csv(sys.argv[1], infer_schema=False)
 wanted = ("utilization.gpu", "utilization.memory", "memory.used", "power.draw", "temperature.gpu")
 names = [name for name in rows.collect_schema() if name.split()[0] in wanted]
-rows = rows.select(" index", pl.col(names).str.strip_chars(" %MiBW").cast(pl.Float64))
-figures = pl.col(names).mean().name.suffix(" mean"), pl.col(names).max()
+values = pl.col(names).str.strip_chars(" %MiBW").cast(pl.Float64)
+figures = [pl.col(names).mean().name.suffix(" mean"), pl.col(names).max()]
+rows = rows.with_columns(values)
+if sys.argv[2:] == ["timed"]:
+    rows = rows.with_columns(pl.col("timestamp").str.to_datetime("%Y/%m/%d %H:%M:%S%.3f"))
+    figures.append(pl.col("timestamp").max() - pl.col("timestamp").min())
 print(rows.group_by(" index").agg(*figures).collect(engine="streaming"))
 """
 # DuckDB may not download its SQLite extension. Where that is missing, nsys-ai uses SQLite itself.

@@ -184,8 +184,9 @@ class Bench:
             ours.label += f" ({path.stat().st_size / 1e6:.1f} MB)"
             compare(ours, [checksum(path), *self.nsys_export(path)])
         elif path.suffix in (".csv", ".log"):
-            polars = self.script("Polars", peers.POLARS_LOG, path)
-            compare(self.ours("devices", path), [checksum(path), *polars])
+            timed = self.script("Polars", peers.POLARS_LOG, path, "timed")
+            untimed = self.script("Polars, ignoring the timestamps", peers.POLARS_LOG, path)
+            compare(self.ours("devices", path), [checksum(path), *timed, *untimed])
         elif not head.startswith(b"SQLite"):
             self.run_on_trace(path)
         elif path.stat().st_size < SMALL_BYTES:
