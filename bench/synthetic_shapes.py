@@ -56,7 +56,8 @@ def write_many_ranges(path: Path, kernels: int, nested: bool = True) -> Path:
     process = 1 << 48 | MAIN << 24
     thread = process | MAIN
     launches = f"""WITH RECURSIVE launches(n, t) AS (
-        SELECT 0, 1000000 UNION ALL SELECT n + 1, t + 40000 FROM launches WHERE n + 1 < {kernels})"""
+        SELECT 0, 1000000
+        UNION ALL SELECT n + 1, t + 40000 FROM launches WHERE n + 1 < {kernels})"""
     levels = f"(SELECT id - {KERNELS + 1} AS level FROM StringIds WHERE id > {KERNELS})"
     jitter = "(n * 7919 + level * 31) % 400"
     times = (

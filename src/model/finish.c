@@ -89,12 +89,17 @@ static void extend(struct extent *extent, int64_t start, int64_t end)
 #define NO_EXTENT ((struct extent){INT64_MAX, -TIME_LIMIT, 0})
 
 /* A profiler writes zeros for a range that it failed to time. */
+static void extend_by_range(struct extent *extent, const struct range *range)
+{
+    if (range->start || range->end)
+        extend(extent, range->start, range->end);
+}
+
 static struct extent extent_of_ranges(const struct profile *profile)
 {
     struct extent extent = NO_EXTENT;
     for (size_t i = 0; i < profile->ranges.count; i++)
-        if (profile->ranges.items[i].start || profile->ranges.items[i].end)
-            extend(&extent, profile->ranges.items[i].start, profile->ranges.items[i].end);
+        extend_by_range(&extent, &profile->ranges.items[i]);
     return extent;
 }
 
@@ -120,9 +125,18 @@ struct thread_evidence {
 
 typedef VEC(uint32_t) step_list;
 
+/* What one pass over the ranges finds, which spares others: they can fill a gigabyte. */
+struct range_facts {
+    struct extent extent;
+    bool has_operators;
+    bool is_sorted;
+};
+
 static gtl_error *read_ranges(struct profile *profile, uint8_t *roles,
-                              struct thread_evidence *evidence, step_list *steps)
+                              struct thread_evidence *evidence, step_list *steps,
+                              struct range_facts *result)
 {
+    struct range_facts facts = {NO_EXTENT, .is_sorted = true};
     bool is_jax = false, has_jax_frames = false;
     for (string_id id = 1; id < pool_id_limit(&profile->strings); id++) {
         const char *name = profile_string(profile, id);
@@ -148,7 +162,13 @@ static gtl_error *read_ranges(struct profile *profile, uint8_t *roles,
             range->kind = RANGE_ANNOTATION;
             CHECK_ALLOC(vec_push(steps, i));
         }
+        extend_by_range(&facts.extent, range);
+        facts.has_operators |= range->kind == RANGE_OPERATOR;
+        facts.is_sorted &=
+            !i || (range[-1].thread != range->thread ? range[-1].thread < range->thread
+                                                     : !range_before(range, range - 1, NULL));
     }
+    *result = facts;
     return NULL;
 }
 
@@ -264,14 +284,17 @@ static gtl_error *finish_host_half(struct finishing *finishing, struct extent *e
     struct thread_evidence *evidence =
         arena_array(&finishing->arena, struct thread_evidence, profile->threads.count);
     CHECK_ALLOC(roles && evidence);
-    TRY(read_ranges(profile, roles, evidence, &finishing->steps));
+    struct range_facts facts;
+    TRY(read_ranges(profile, roles, evidence, &finishing->steps, &facts));
     if (finishing->parts & PART_REPAIRS)
         TRY(end_overlong_steps(profile, finishing->steps.items, finishing->steps.count,
                                &finishing->notes));
-    *extent = extent_of_ranges(profile);
+    bool is_changed = finishing->notes.counts[NOTE_OVERLONG];
+    *extent = is_changed ? extent_of_ranges(profile) : facts.extent;
     if (!lies_within(extent->first, extent->last, finishing->plausible)) {
         drop_off_clock_ranges(profile, finishing->plausible, &finishing->notes);
         *extent = extent_of_ranges(profile);
+        is_changed = true;
     }
     for (size_t i = 0; i < profile->memory_events.count; i++) {
         const struct memory_event *event = &profile->memory_events.items[i];
@@ -280,8 +303,10 @@ static gtl_error *finish_host_half(struct finishing *finishing, struct extent *e
     }
     find_forward_threads(profile, evidence);
     CHECK_ALLOC(sort_by_member(profile->memory_events.items, profile->memory_events.count, time));
-    TRY(sort_ranges(profile, &finishing->arena));
-    int64_t aligned = finishing->parts & PART_REPAIRS ? align_early_operators(profile) : 0;
+    if (is_changed || !facts.is_sorted)
+        TRY(sort_ranges(profile, &finishing->arena));
+    int64_t aligned =
+        finishing->parts & PART_REPAIRS && facts.has_operators ? align_early_operators(profile) : 0;
     notes_count(&finishing->notes, NOTE_OVERHANG, aligned);
     return aligned ? sort_ranges(profile, &finishing->arena) : NULL;
 }

@@ -18,17 +18,34 @@ static gtl_error *stream(gtl_query *query, struct writer *writer, const struct p
     return writer_finish(writer, printout);
 }
 
-/* Marks the columns that have a value, or a word for null. */
+/* Text uses these two beside the columns that it shows. */
+static bool may_be_used(const struct column *column)
+{
+    return column->prominence != SHOW_ON_REQUEST || same_string(column->name, "name") ||
+           same_string(column->name, "depth");
+}
+
+static bool is_worth_keeping(const struct column *column, gtl_cell cell, gtl_cell first)
+{
+    return column->prominence == SHOW_IF_VARIED
+               ? compare_cells(cell, first, column->type) != 0
+               : column->null_text || !cell_is_null(cell, column->type);
+}
+
+/* Marks the columns that text may use, and that have something to say in any row. */
 static gtl_error *find_filled_columns(gtl_query *query, bool *is_kept)
 {
     const gtl_table *table = query_rows(query);
+    gtl_cell *first_row = arena_array(&query->arena, gtl_cell, table->columns.count);
+    CHECK_ALLOC(first_row);
     for (size_t first = 0; first < planned_row_count(query); first += BATCH_ROWS) {
         TRY(load_batch(query, first));
         for (size_t i = 0; i < table->columns.count; i++) {
             const struct column *column = &table->columns.items[i];
-            for (size_t row = 0; !is_kept[i] && row < gtl_table_row_count(table); row++)
-                is_kept[i] =
-                    column->null_text || !cell_is_null(gtl_table_row(table, row)[i], column->type);
+            size_t rows = may_be_used(column) ? gtl_table_row_count(table) : 0;
+            first_row[i] = first ? first_row[i] : gtl_table_row(table, 0)[i];
+            for (size_t row = 0; !is_kept[i] && row < rows; row++)
+                is_kept[i] = is_worth_keeping(column, gtl_table_row(table, row)[i], first_row[i]);
         }
     }
     return NULL;

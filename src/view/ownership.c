@@ -45,8 +45,9 @@ gtl_error *reserve_lane(const struct profile *profile, struct arena *arena,
     return NULL;
 }
 
-static void find_stretches(const struct profile *profile, bool same_thread,
-                           struct ownership *ownership)
+/* Also marks the roles that own any work. */
+static void find_stretches(const struct profile *profile, const struct range_roles *roles,
+                           bool same_thread, bool *has_owners, struct ownership *ownership)
 {
     const struct launch *launches = ownership->launches;
     size_t first = 0;
@@ -66,6 +67,8 @@ static void find_stretches(const struct profile *profile, bool same_thread,
         while (end > first && launches[end - 1].end > range->end)
             end--;
         ownership->of_range[i] = (struct stretch){(uint32_t)first, (uint32_t)end};
+        if (end > first)
+            has_owners[range_role(roles, range)] = true;
     }
 }
 
@@ -100,11 +103,15 @@ gtl_error *find_ownership(const struct profile *profile, const struct range_role
     uint32_t *stack = arena_array(arena, uint32_t, profile->ranges.count);
     ownership->of_range = arena_array(arena, struct stretch, profile->ranges.count);
     CHECK_ALLOC(stack && ownership->of_range);
-    find_stretches(profile, same_thread, ownership);
+    bool has_owners[ROLE_FRAME + 1] = {0};
+    find_stretches(profile, roles, same_thread, has_owners, ownership);
     for (enum role role = 0; role < ROLE_FRAME; role++) {
         ownership->innermost[role] = arena_array(arena, uint32_t, profile->ops.count);
         CHECK_ALLOC(ownership->innermost[role]);
-        find_innermost(profile, roles, role, ownership, stack, ownership->innermost[role]);
+        if (has_owners[role])
+            find_innermost(profile, roles, role, ownership, stack, ownership->innermost[role]);
+        else
+            memset(ownership->innermost[role], 0xff, profile->ops.count * sizeof(uint32_t));
     }
     return NULL;
 }

@@ -20,7 +20,7 @@ def span(category, name, start, duration, tid=1, pid=1, **args):
 
 
 def write_names(tool, count, path="a.json"):
-    """Ranges that each launch a kernel of their own name. Many totals tie, and some names repeat."""
+    """Ranges that each launch a kernel of their own name. Totals tie, and some names repeat."""
     rng = random.Random(count)
     numbers = [*range(count), *rng.choices(range(count), k=count // 4), *[7] * 30]
     rng.shuffle(numbers)
@@ -33,7 +33,9 @@ def write_names(tool, count, path="a.json"):
             span("kernel", name, start + 3, duration, tid=7, pid=0, correlation=place, stream=7),
         ]
         durations[name].append(1000 * duration)
-    rows = [(name, len(all_), sum(all_), statistics.median(all_)) for name, all_ in durations.items()]
+    rows = [
+        (name, len(all_), sum(all_), statistics.median(all_)) for name, all_ in durations.items()
+    ]
     rows.sort(key=lambda row: (-row[2], int(row[0][1:])))
     return tool.write(path, json.dumps(events)), rows
 
@@ -126,8 +128,8 @@ def test_more_ranges_than_one_batch_on_threads_that_take_turns(tool):
         events.append(span("kernel", "k", start + 12, 150, correlation=i, device=0, stream=thread))
     rows = tool.rows("ranges", tool.write("a.json", json.dumps(events)))
     keys = ["name", "total_ns", "self_ns", "gpu_ops", "gpu_ns", "gpu_busy_ns"]
+    work = [18_000, 18_000 * 150_000, 18_000 * 100_000 + 50_000]
     assert [[row[key] for key in keys] for row in rows] == [
-        [f"level{level}", 18_000_000 * (40 - 2 * level), 18_000_000 * (26 if level == 7 else 2)]
-        + [18_000, 18_000 * 150_000, 18_000 * 100_000 + 50_000]
-        for level in range(8)
+        [f"level{i}", 18_000_000 * (40 - 2 * i), 18_000_000 * (26 if i == 7 else 2), *work]
+        for i in range(8)
     ]

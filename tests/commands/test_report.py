@@ -107,7 +107,10 @@ def test_a_path_that_is_merged_as_it_is_walked_keeps_its_time_and_names(tool):
     events = [("user_annotation", "ProfilerStep#1", 10, 3_000_000), ("kernel", "k", 15, 1)]
     events += [("cuda_runtime", "cudaLaunchKernel", 10, 3)]
     events += [("cpu_op", f"op{i // 100_000}", 10 * i + 10, 3) for i in range(1, 300_000)]
-    events += [("cuda_runtime", "cudaDeviceSynchronize", 10 * i + 14, 0) for i in range(1000, 300_000, 1000)]
+    events += [
+        ("cuda_runtime", "cudaDeviceSynchronize", 10 * i + 14, 0)
+        for i in range(1000, 300_000, 1000)
+    ]
     keys = ("cat", "name", "ts", "dur")
     trace = [{"ph": "X", "pid": 1, "tid": 1, **dict(zip(keys, event))} for event in events]
     tables, _ = report(tool, tool.write("a.json", json.dumps(trace)))

@@ -7,7 +7,7 @@
 
 /* Depth is limited because overlapping work is measured again at each level of a tree. */
 #define DEEPEST_TREE 1000
-#define MOST_BATCHES 8
+#define MOST_BATCHES 4
 #define SMALLEST_BATCH 65536 /* claims and groups */
 
 /* What a range gives to its group. A tally's limit on cells keeps the groups within the bits. */
@@ -42,7 +42,8 @@ struct grouping {
     bool cuts_tree; /* stop at DEEPEST_TREE instead of failing */
     bool has_autograd_threads;
     struct arena arena;
-    struct share *shares;            /* by range */
+    struct share *shares;    /* by range */
+    uint32_t *group_of_name; /* plus one; only outside a tree, and for ranges without a domain */
     VEC(struct progress) progress;   /* by group */
     struct intmap counted_processes; /* by group and process, beyond a group's first */
     VEC(struct outer_range) outer;
@@ -148,11 +149,29 @@ static gtl_error *add_to_totals(struct grouping *grouping, uint32_t group, uint3
     return NULL;
 }
 
+static gtl_error *find_group(struct grouping *grouping, uint32_t index, uint32_t *group)
+{
+    const struct range *range = &grouping->view->profile->ranges.items[index];
+    struct tally *groups = &grouping->tallies[RANGE_GROUPS];
+    uint32_t *known =
+        grouping->is_tree || range->domain ? NULL : &grouping->group_of_name[range->name];
+    if (known && *known) {
+        *group = *known - 1;
+        return NULL;
+    }
+    struct range_key key = key_of(grouping, index);
+    const void *row = tally_find(groups, &key);
+    CHECK_ALLOC(row && vec_extend_to(&grouping->progress, groups->count));
+    *group = (uint32_t)tally_index(groups, row);
+    if (known)
+        *known = *group + 1;
+    return NULL;
+}
+
 static gtl_error *add_ranges(struct grouping *grouping, bool of_autograd_threads)
 {
     const struct view *view = grouping->view;
     const struct profile *profile = view->profile;
-    struct tally *groups = &grouping->tallies[RANGE_GROUPS];
     for (uint32_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
         if (!has_role(&view->roles, range, grouping->role) ||
@@ -170,10 +189,8 @@ static gtl_error *add_ranges(struct grouping *grouping, bool of_autograd_threads
             return error_failed(
                 "%s: ranges nest deeper than the limit of %s for --tree; are some never ended?",
                 profile_string(profile, view->file), readable_count(DEEPEST_TREE).text);
-        struct range_key key = key_of(grouping, i);
-        const void *row = tally_find(groups, &key);
-        CHECK_ALLOC(row && vec_extend_to(&grouping->progress, groups->count));
-        uint32_t group = (uint32_t)tally_index(groups, row);
+        uint32_t group;
+        TRY(find_group(grouping, i, &group));
         /* A copy from a graph's capture brings its replays. Its own file counts the rest. */
         bool is_copy = range_is_copy(profile, i);
         grouping->shares[i] = (struct share){(group + 1) & 0x1fffffff, .is_counted = !is_copy};
@@ -198,34 +215,47 @@ static bool claim_before(const void *a, const void *b, const void *context)
     return ((const struct claim *)a)->stretch.first < ((const struct claim *)b)->stretch.first;
 }
 
-/* Takes from each of a group's claims what an earlier one has. */
-static gtl_error *trim_claims(struct claim *claims, size_t count)
+/*
+ * Takes from each of a group's claims what an earlier one has, and moves the rest to
+ * `claims[*kept]` and on. Claims that meet become one, unless samples are to be averaged over each.
+ */
+static gtl_error *trim_claims(struct claim *claims, struct stretch own, bool joins, size_t *kept)
 {
-    CHECK_ALLOC(sort_items(claims, count, sizeof *claims, claim_before, NULL));
-    uint32_t claimed_to = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct stretch *stretch = &claims[i].stretch;
-        stretch->first = stretch->first > claimed_to ? stretch->first : claimed_to;
-        claimed_to = stretch->end = stretch->end > claimed_to ? stretch->end : claimed_to;
+    CHECK_ALLOC(
+        sort_items(claims + own.first, own.end - own.first, sizeof *claims, claim_before, NULL));
+    struct claim *last = NULL;
+    for (size_t i = own.first; i < own.end; i++) {
+        struct claim claim = claims[i];
+        if (last && claim.stretch.first < last->stretch.end)
+            claim.stretch.first = last->stretch.end;
+        if (claim.stretch.first >= claim.stretch.end)
+            continue;
+        if (joins && last && claim.stretch.first == last->stretch.end)
+            last->stretch.end = claim.stretch.end;
+        else
+            *(last = &claims[(*kept)++]) = claim;
     }
     return NULL;
 }
 
 /* Lists the claims of the groups [first, end), and numbers those groups from 0. */
 static gtl_error *list_claims(const struct grouping *grouping, uint32_t first, uint32_t end,
-                              struct claim *claims, struct arena *arena)
+                              struct claim *claims, size_t *count, struct arena *arena)
 {
     uint32_t *next = arena_array(arena, uint32_t, end - first + 1);
     CHECK_ALLOC(next);
     for (uint32_t i = 0; i < end - first; i++)
         next[i + 1] = next[i] + grouping->progress.items[first + i].claims;
-    for (size_t i = 0; i < grouping->view->profile->ranges.count; i++) {
-        uint32_t group = grouping->shares[i].group - 1U - first;
-        if (grouping->shares[i].claims_work && group < end - first)
+    const struct share *shares = grouping->shares;
+    for (size_t i = 0, ranges = grouping->view->profile->ranges.count; i < ranges; i++) {
+        uint32_t group = shares[i].group - 1U - first;
+        if (group < end - first && shares[i].claims_work)
             claims[next[group]++] = (struct claim){grouping->view->ownership.of_range[i], group};
     }
+    *count = 0;
     for (uint32_t i = 0, start = 0; i < end - first; start = next[i++])
-        TRY(trim_claims(claims + start, next[i] - start));
+        TRY(trim_claims(claims, (struct stretch){start, next[i]},
+                        !grouping->meter.sampler.has_samples, count));
     return NULL;
 }
 
@@ -242,7 +272,7 @@ static gtl_error *measure_batch(struct grouping *grouping, uint32_t first, uint3
     struct claim *claims = arena_array(arena, struct claim, claim_count);
     struct group_work result;
     CHECK_ALLOC(claims);
-    TRY(list_claims(grouping, first, end, claims, arena));
+    TRY(list_claims(grouping, first, end, claims, &claim_count, arena));
     TRY(meter_work(&grouping->meter,
                    (struct work_request){claims, claim_count, end - first, metrics}, arena,
                    &result));
@@ -322,8 +352,10 @@ static gtl_error *add_durations(const struct grouping *grouping)
 static gtl_error *fill_groups(struct grouping *grouping)
 {
     struct view *view = grouping->view;
-    CHECK_ALLOC(grouping->shares =
-                    arena_array(&grouping->arena, struct share, view->profile->ranges.count));
+    grouping->shares = arena_array(&grouping->arena, struct share, view->profile->ranges.count);
+    grouping->group_of_name =
+        arena_array(&grouping->arena, uint32_t, pool_id_limit(&view->profile->strings));
+    CHECK_ALLOC(grouping->shares && grouping->group_of_name);
     for (size_t i = 0; i < view->profile->threads.count; i++)
         grouping->has_autograd_threads |= view->profile->threads.items[i].is_autograd;
     TRY(add_ranges(grouping, false));

@@ -41,14 +41,19 @@ static bool is_operator(struct slice label, struct slice name, struct slice shap
            is_registered_name(name) || any_pattern_matches(others, name);
 }
 
+/* NULL unless the label is one that emit_nvtx writes. */
+static const char *end_of_name(struct slice label)
+{
+    const char *end = slice_find(label, ", seq = ");
+    return end ? end : slice_find(label, ", op_id = ");
+}
+
 /* A label looks like "aten::mm, seq = 4, op_id = 9, sizes = [...]". */
 static struct operator_name parse_operator(struct profile *profile, string_id label)
 {
     struct slice text = profile_slice(profile, label);
     struct operator_name parsed = {.is_known = true};
-    const char *end = slice_find(text, ", seq = ");
-    if (!end)
-        end = slice_find(text, ", op_id = ");
+    const char *end = end_of_name(text);
     if (!end)
         return parsed;
     parsed.name = profile_add_text(profile, slice_between(text.start, end));
@@ -70,6 +75,11 @@ static struct operator_name parse_operator(struct profile *profile, string_id la
 
 gtl_error *name_nvtx_operators(struct profile *profile)
 {
+    bool has_any = false;
+    for (string_id id = 1; !has_any && id < pool_id_limit(&profile->strings); id++)
+        has_any = end_of_name(profile_slice(profile, id));
+    if (!has_any)
+        return NULL;
     struct arena arena = {0};
     struct operator_name *known =
         arena_array(&arena, struct operator_name, pool_id_limit(&profile->strings));

@@ -114,11 +114,17 @@ gtl_error *settle_ranges(struct nsys_reader *nsys, int64_t raw_start, int64_t ra
     reopen_ranges(nsys, raw_start, raw_stop);
     struct profile *profile = nsys->profile;
     int64_t last = nsys->last_event;
+    int64_t last_start = INT64_MIN;
+    bool has_open = false;
     for (size_t i = 0; i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
         if (range->is_open || range->end > range->start)
             last = max_i64(last, range->end);
+        last_start = max_i64(last_start, range->start);
+        has_open |= range->is_open;
     }
+    if (!has_open && last_start <= last)
+        return name_nvtx_operators(profile);
 
     size_t kept = 0;
     for (size_t i = 0; i < profile->ranges.count; i++) {
