@@ -8,6 +8,9 @@
 #define MASK "***"
 #define SPACES " \t\r\n"
 #define QUOTES "'\""
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
+#define LETTERS CAPITALS SMALL_LETTERS
 #define DELIMITERS SPACES QUOTES "\\=:&?,;{}()[]/@"
 
 /* Matches the end of `text`, ignoring letter case and the difference between - and _. */
@@ -54,9 +57,50 @@ static bool names_special_token(struct slice name)
     return false;
 }
 
+/* The letters of an option such as -p or -np do not say what its value is. */
+static bool is_short_option(struct slice word)
+{
+    return word.length >= 2 && word.length <= 3 && word.start[0] == '-' &&
+           strspn(word.start + 1, LETTERS) >= word.length - 1;
+}
+
+/* Scripts after -c, modules after -m and NAME=VALUE are searched like any other text. */
+static bool may_show_after(struct slice option, struct slice value)
+{
+    size_t capitals = strspn(value.start, CAPITALS "_");
+    return any_pattern_matches("-c|-?c|-m", option) || is_count_or_switch(value, 4) ||
+           (capitals && value.start[capitals] == '=' && is_word_char(value.start[capitals + 1])) ||
+           strspn(value.start, "|&<>") >= value.length ||
+           any_pattern_matches("-*|/*|./*|../*|*.py|*.sh|*.json|*.yaml|*.yml|*.toml|*.txt|*.csv|"
+                               "python|python3|torchrun",
+                               value);
+}
+
+/* The word of a script that starts at `at`, without its quotes. */
+static struct slice shell_word(const char *at)
+{
+    if (*at && strchr(QUOTES, *at))
+        return slice_between(at + 1, strchrnul(at + 1, *at));
+    return (struct slice){at, strcspn(at, SPACES ";")};
+}
+
+/* Whether a word may be an option of one letter with its value, as in -phunter2. */
+static bool has_attached_value(struct slice word)
+{
+    if (word.length <= 3 || word.start[0] != '-' || !strchr(LETTERS, word.start[1]))
+        return false;
+    struct slice value = slice_between(word.start + 2, slice_end(word));
+    const char *sign = value.start + strspn(value.start, SMALL_LETTERS "_-.");
+    /* As in -batch_size=32, where the name does say what the value is. */
+    bool is_named = *sign == '=' && sign + 1 < slice_end(word) && sign[1] != '=';
+    return !is_named && !is_count_or_switch(value, 4) && value.start[0] != '/';
+}
+
 /* Tells whether an option or variable of that name has a secret, given the value's first word. */
 static bool holds_secret(struct slice name, const char *value_start)
 {
+    if (is_short_option(name) && !may_show_after(name, shell_word(value_start)))
+        return true;
     value_start += strspn(value_start, QUOTES);
     struct slice value = {value_start, strcspn(value_start, SPACES QUOTES "\\;}")};
     /* A comma ends the value if the next setting follows it. */
@@ -203,8 +247,7 @@ static const char *mask_after_name(struct text *out, struct slice name, bool is_
 /* As in sh -c 'HF_TOKEN=x python a.py', where a space ends the value. */
 static bool starts_script(struct slice word, const char *previous)
 {
-    return same_string(previous, "-c") &&
-           strspn(word.start, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") >= word.length;
+    return same_string(previous, "-c") && strspn(word.start, CAPITALS "_0123456789") >= word.length;
 }
 
 void add_masked(struct text *out, const char *argument, const char *previous)
@@ -212,7 +255,8 @@ void add_masked(struct text *out, const char *argument, const char *previous)
     struct slice option = slice_of(previous);
     bool follows_name =
         option.length && option.length == strcspn(previous, DELIMITERS) &&
-        (names_user(option) ? strchr(argument, ':') != NULL : holds_secret(option, argument));
+        ((is_short_option(option) && !may_show_after(option, slice_of(argument))) ||
+         (names_user(option) ? strchr(argument, ':') != NULL : holds_secret(option, argument)));
     if (follows_name && !starts_with(argument, "--")) {
         text_add(out, MASK);
         return;
@@ -223,8 +267,15 @@ void add_masked(struct text *out, const char *argument, const char *previous)
             at = mask_credentials(out, at, false);
         size_t encoded = starts_value || strchr(":,", at[-1]) ? length_of_base64(at) : 0;
         struct slice word = {at, strcspn(at, DELIMITERS)};
-        if (starts_with(at, "://") &&
-            matches_loosely("*slack|*tgram|*discord", slice_between(argument, at))) {
+        struct slice whole = {at, starts_value && *at == '-' ? strcspn(at, SPACES) : 0};
+        if (has_attached_value(whole)) {
+            text_add_slice(out, (struct slice){at, 2});
+            at = mask_value(out, at + 2, at == argument ? "" : SPACES);
+            /* It may as well be a long name, as in -password, with its value still to come. */
+            if (at == slice_end(whole))
+                at = mask_after_name(out, whole, false);
+        } else if (starts_with(at, "://") &&
+                   matches_loosely("*slack|*tgram|*discord", slice_between(argument, at))) {
             /* Notifiers put their tokens where other URLs have a host and a path. */
             text_add(out, "://");
             at = mask_value(out, at + strlen("://") - 1, SPACES QUOTES);
