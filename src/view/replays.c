@@ -88,16 +88,21 @@ static bool share_code(const struct linker *linker, uint32_t a, uint32_t b)
 }
 
 #define PRODUCTS "aten::mm|aten::addmm|aten::bmm|aten::baddbmm|aten::_scaled_mm"
-#define NEVER_MATRIX_WORK                                                                       \
-    "aten::add|aten::add_|aten::sub|aten::mul|aten::mul_|aten::div|aten::relu*|aten::gelu*|"    \
-    "aten::silu*|aten::clamp*|aten::copy_|aten::fill_|aten::cat|aten::index*|aten::embedding*|" \
-    "aten::*softmax*|aten::*_norm*|aten::sum|aten::mean"
+#define POINTWISE                                                                            \
+    "aten::add|aten::add_|aten::sub|aten::mul|aten::mul_|aten::div|aten::relu*|aten::gelu*|" \
+    "aten::silu*|aten::clamp*|aten::fill_"
+#define WITH_KNOWN_KERNELS POINTWISE "|aten::*softmax*|aten::sum|aten::mean"
+#define NEVER_MATRIX_WORK \
+    WITH_KNOWN_KERNELS "|aten::copy_|aten::cat|aten::index*|aten::embedding*|aten::*_norm*"
 
 /* Inductor names its operators after their kernels, and PyTorch's own have kernels of a kind. */
 static bool cannot_launch(struct slice operator_name, struct slice kernel, struct slice category)
 {
     if (slice_starts_with(operator_name, "triton_"))
         return !slice_starts_with(kernel, "triton_");
+    if (slice_is(category, "other"))
+        return any_pattern_matches(WITH_KNOWN_KERNELS, operator_name) &&
+               !slice_find(kernel, "at::") && !slice_starts_with(kernel, "_ZN2at");
     return slice_is(category, "collective")
                ? slice_starts_with(operator_name, "aten::")
                : any_pattern_matches("gemm|convolution|attention", category) &&

@@ -81,6 +81,16 @@ CASES = {
         NEITHER,
     ),
     "a product under an activation": (capture(0, UNNAMED), replay(1000, "gemm", "sgemm"), NEITHER),
+    "a foreign kernel under an activation": (
+        capture(0, UNNAMED),
+        replay(1000, "gemm", "my_halo"),
+        NEITHER,
+    ),
+    "a foreign kernel under a foreign operator": (
+        capture(0, [UNNAMED[0], ("mine::halo", "")]),
+        replay(1000, "gemm", "my_halo"),
+        ["aten::mm", "mine::halo"],
+    ),
     "no product under aten::mm": (
         capture(0, UNNAMED),
         replay(1000, "softmax_kernel", "relu"),
