@@ -59,7 +59,7 @@ static gtl_error *measure_losses(struct view *view, const void *unused, void *re
     struct launch_count *counts;
     TRY(count_lost_launches(profile, &view->arena, &counts));
     for (size_t i = 0; i < profile->processes.count; i++)
-        is_lossy[i] = counts[i].lost > 0;
+        is_lossy[i] = counts[i].lost > 0 || counts[i].incomplete > 0;
     return NULL;
 }
 

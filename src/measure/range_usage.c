@@ -85,7 +85,8 @@ static gtl_error *measure_host(struct view *view, const struct member *members, 
 
 struct pass {
     struct view *view;
-    uint32_t device;
+    uint32_t device; /* one past the last, for processes without GPU work */
+    const struct logged_track *gpu;
     struct arena arena;
     struct range_max ends; /* by launch: the end of its work, if that ran on the device */
     bool *process_uses_device;
@@ -109,6 +110,9 @@ static gtl_error *index_device(struct pass *pass)
     /* Without launches the work has no known process, so every process counts as using the GPU. */
     if (!view->ownership.launch_count)
         memset(pass->process_uses_device, true, profile->processes.count);
+    if (pass->device == profile->devices.count && !view->overlay.gpus[pass->device])
+        for (size_t i = 0; i < profile->processes.count; i++)
+            pass->process_uses_device[i] = view->overlay.of_process[i] == pass->gpu;
     return NULL;
 }
 
@@ -117,7 +121,7 @@ static void note_smearing(const struct pass *pass, const struct window *windows,
                           struct usage *usages)
 {
     struct profile *profile = pass->view->profile;
-    const struct logged_track *gpu = pass->view->overlay.gpus[pass->device];
+    const struct logged_track *gpu = pass->gpu;
     string_id model =
         pass->device < profile->devices.count ? profile->devices.items[pass->device].name : 0;
     if (!has_averaged_power(gpu, profile_string(profile, model)))
@@ -136,7 +140,7 @@ static void note_smearing(const struct pass *pass, const struct window *windows,
 static void note_time_outside(const struct pass *pass, const struct window *windows, size_t count)
 {
     struct profile *profile = pass->view->profile;
-    const struct logged_track *gpu = pass->view->overlay.gpus[pass->device];
+    const struct logged_track *gpu = pass->gpu;
     const struct track *track = gpu->track;
     if (!count || !track->is_monitored || !track->times.count ||
         profile->notes.counts[NOTE_LOG_GAP])
@@ -158,7 +162,7 @@ static gtl_error *measure_device(struct pass *pass, const struct member *members
                                  struct usage *usages)
 {
     const struct profile *profile = pass->view->profile;
-    const struct logged_track *gpu = pass->view->overlay.gpus[pass->device];
+    const struct logged_track *gpu = pass->gpu;
     struct window *windows = arena_array(&pass->arena, struct window, count);
     size_t window_count = 0;
     CHECK_ALLOC(windows);
@@ -179,6 +183,22 @@ static gtl_error *measure_device(struct pass *pass, const struct member *members
     return add_windows(profile, gpu, windows, window_count, usages);
 }
 
+static gtl_error *measure_gpu(struct pass pass, const struct member *members, size_t count,
+                              struct usage *usages)
+{
+    gtl_error *error = measure_device(&pass, members, count, usages);
+    arena_free(&pass.arena);
+    return error;
+}
+
+static bool is_first_with_gpu(const struct logged_track *const *of_process, size_t process)
+{
+    size_t first = 0;
+    while (of_process[first] != of_process[process])
+        first++;
+    return first == process;
+}
+
 gtl_error *measure_usage(struct view *view, const struct member *members, size_t count,
                          size_t group_count, struct usage **usages)
 {
@@ -193,14 +213,15 @@ gtl_error *measure_usage(struct view *view, const struct member *members, size_t
     }
     if (view->overlay.host)
         TRY(measure_host(view, members, count, *usages));
-    size_t devices = view->profile->devices.count;
-    for (uint32_t device = 0; device <= devices; device++) {
-        if (!view->overlay.gpus[device] || (device < devices && !view_allows_device(view, device)))
-            continue;
-        struct pass pass = {.view = view, .device = device};
-        gtl_error *error = measure_device(&pass, members, count, *usages);
-        arena_free(&pass.arena);
-        TRY(error);
-    }
+    const struct overlay *overlay = &view->overlay;
+    uint32_t devices = (uint32_t)view->profile->devices.count;
+    for (uint32_t device = 0; device <= devices; device++)
+        if (overlay->gpus[device] && (device == devices || view_allows_device(view, device)))
+            TRY(measure_gpu((struct pass){view, device, .gpu = overlay->gpus[device]}, members,
+                            count, *usages));
+    for (size_t i = 0; overlay->of_process && i < view->profile->processes.count; i++)
+        if (overlay->of_process[i] && is_first_with_gpu(overlay->of_process, i))
+            TRY(measure_gpu((struct pass){view, devices, .gpu = overlay->of_process[i]}, members,
+                            count, *usages));
     return NULL;
 }

@@ -53,6 +53,12 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_DROPPED] = {"dropped_records", SEVERITY_BAD, "the profiler says that it lost records"},
     [NOTE_LOST_KERNELS] = {"lost_kernels", SEVERITY_BAD,
                            "launches have no kernel, so the profiler lost GPU work"},
+    [NOTE_LOST_NODES] =
+        {"lost_graph_nodes", SEVERITY_BAD,
+         "launches of a graph lack some of its kernels, so the profiler lost GPU work"},
+    [NOTE_MISSING_COPIES] = {"missing_copies", SEVERITY_WARNING,
+                             "calls ask for copies, but the profile has none; unless they moved "
+                             "nothing on the GPU, the profiler lost them"},
     [NOTE_OVERLONG] = {"overlong_duration", SEVERITY_WARNING, "durations cannot be true"},
     [NOTE_MISPLACED] = {"misplaced_work", SEVERITY_WARNING,
                         "GPU operations were stamped far from their launch"},
@@ -102,6 +108,9 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_UNKNOWN_ROWS] = {"unknown_rows", SEVERITY_WARNING,
                            "events from an unknown profiler were read as the host's ranges, and "
                            "may be a device's work"},
+    [NOTE_MAYBE_RANGES] = {"maybe_ranges", SEVERITY_WARNING,
+                           "statistics were read as those of kernels, but may be of ROCTx ranges; "
+                           "put kernel_stats or marker_stats in the file's name"},
     [NOTE_NOT_KERNEL_TIME] = {"not_kernel_time", SEVERITY_WARNING,
                               "events on the GPU's rows do not time kernels and were left out"},
     [NOTE_OPEN_RANGE] = {"open_range", SEVERITY_INFO,

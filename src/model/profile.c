@@ -86,6 +86,7 @@ void profile_free(struct profile *profile)
         distribution_free(&profile->condensed_calls.durations.items[i]);
     vec_free(&profile->condensed_calls.durations);
     vec_free(&profile->condensed_calls.latest);
+    vec_free(&profile->unread_calls.launches);
     pool_free(&profile->condensed_calls.groups);
     vec_free(&profile->syncs);
     vec_free(&profile->stated_launches);

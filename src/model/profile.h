@@ -45,6 +45,7 @@ struct process {
     uint32_t forward_thread; /* the one that runs the user's code */
     uint32_t stated_run;     /* these two are 0 unless an export holds several windows */
     uint32_t stated_window;  /* counted over all its runs */
+    string_id logged_gpu; /* in an export, if its source had no GPU work: see add_overlaid_uuid */
 };
 
 struct thread {
@@ -153,6 +154,12 @@ struct condensed_calls {
     VEC(struct distribution) durations; /* profile_finish settles them */
     struct pool groups;   /* of a thread and a name; an id is an index there plus one */
     VEC(uint32_t) latest; /* by name: the id of the group that was used last */
+};
+
+/* This is what a reader saw of the calls that it passed over; see may_have_lost_work. */
+struct unread_calls {
+    VEC(int64_t) launches; /* the correlation ids of those that launch kernels or graphs */
+    int64_t copies;        /* the number of CUDA's calls that ask for one */
 };
 
 /* ROCm's calls state what they launch. The first two members tell which call it is. */
@@ -309,6 +316,7 @@ struct profile {
     VEC(struct summary_row) range_summaries;
     VEC(struct kernel_metric) kernel_metrics;
     struct condensed_calls condensed_calls;
+    struct unread_calls unread_calls;
     uint32_t *call_of_op; /* by operation: its launch, or NO_INDEX if the file has none */
     const struct copied_capture *copied_captures; /* of graphs; see graphs.h */
     struct machine host;

@@ -60,6 +60,8 @@ static gtl_error *read_from_file(const struct format *format, const struct read_
     bool is_doubtful = false;
     if (wider.parts & PART_OPS && !(wider.parts & PART_LAUNCHES))
         TRY(has_doubtful_durations(profile, &is_doubtful));
+    if (wider.parts & PART_OPS && !is_doubtful)
+        TRY(may_have_lost_work(profile, &is_doubtful));
     if (is_doubtful || (wider.parts & PART_FIRST_EVENT && begins_with_gpu_work(profile)))
         needed |= LINKED_PARTS;
     if (wider.parts & PART_FIRST_EVENT &&

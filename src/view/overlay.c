@@ -372,10 +372,10 @@ static gtl_error *borrow_log(const struct profile *export, struct arena *arena, 
     return error;
 }
 
-static const struct logged_track *overlaid_gpu(const struct log *log, const struct device *device)
+static const struct logged_track *overlaid_gpu(const struct log *log, string_id overlaid_uuid)
 {
     const struct profile *export = &log->profile;
-    struct slice uuid = profile_slice(export, device->uuid);
+    struct slice uuid = profile_slice(export, overlaid_uuid);
     if (!slice_starts_with(uuid, OVERLAID_MARK))
         return NULL;
     string_id logged = pool_find(&export->strings, slice_of(uuid.start + strlen(OVERLAID_MARK)));
@@ -394,8 +394,10 @@ gtl_error *match_own_logs(const struct profile *export, struct arena *arena,
     if (!log.profile.tracks.count)
         return NULL;
     size_t devices = export->devices.count;
-    struct overlay own = {arena_array(arena, const struct logged_track *, devices + 1), NULL, NULL};
-    CHECK_ALLOC(own.gpus);
+    struct overlay own = {
+        arena_array(arena, const struct logged_track *, devices + 1),
+        .of_process = arena_array(arena, const struct logged_track *, export->processes.count + 1)};
+    CHECK_ALLOC(own.gpus && own.of_process);
     size_t hosts = 0;
     for (size_t i = 0; i < log.profile.tracks.count; i++)
         if (log.profile.tracks.items[i].device == NO_INDEX)
@@ -403,8 +405,12 @@ gtl_error *match_own_logs(const struct profile *export, struct arena *arena,
     own.gpus[devices] = export->ops.count ? NULL : only_gpu(&log);
     bool has_any = own.host || own.gpus[devices];
     for (size_t i = 0; i < devices; i++) {
-        own.gpus[i] = overlaid_gpu(&log, &export->devices.items[i]);
+        own.gpus[i] = overlaid_gpu(&log, export->devices.items[i].uuid);
         has_any |= own.gpus[i] != NULL;
+    }
+    for (size_t i = 0; i < export->processes.count && !own.gpus[devices]; i++) {
+        own.of_process[i] = overlaid_gpu(&log, export->processes.items[i].logged_gpu);
+        has_any |= own.of_process[i] != NULL;
     }
     if (has_any)
         *overlay = own;

@@ -70,6 +70,8 @@ struct overlay {
     const struct logged_track **gpus;
     const struct logged_track *host; /* or NULL */
     const struct logs *logs;         /* where the tracks come from; NULL if from the trace itself */
+    /* Only in an export, by process: what that extra entry was in the process's source. */
+    const struct logged_track **of_process;
 };
 
 /*
@@ -86,7 +88,7 @@ gtl_error *match_logs(const struct logs *logs, const struct profile *trace, stru
  */
 void add_logged_uuid(struct text *uuid, const char *log_name, const struct profile *log,
                      uint32_t device);
-/* Adds nothing unless a log was laid over the device. */
+/* Adds nothing unless a log was laid over the device, which may be the extra entry of `gpus`. */
 void add_overlaid_uuid(struct text *uuid, const struct overlay *overlay, uint32_t device);
 /* Whether a track comes from a log rather than a profiler. This also works in an exported trace. */
 bool track_is_logged(const struct profile *profile, const struct track *track);

@@ -235,6 +235,10 @@ def test_ranges_without_gpu_work_keep_the_energy_of_the_only_gpu(tool):
     rows = [f"2023/11/14 22:13:{second}.000, {second} W" for second in range(18, 23)]
     tool.write("run/smi.csv", "\n".join(["timestamp, power.draw [W]", *rows, ""]))
     check_usage_round_trip(tool, "run")
+    worker = """base 1700000000000000000\nrange w 1..500000 pid=7
+        call launch 2..3 id=1 pid=7\nkernel k 4..400000 id=1 pid=7"""
+    write_timeline(tool.folder / "run" / "0.json", worker)
+    check_usage_round_trip(tool, "run")
 
 
 def test_ranges_keep_the_usage_that_a_recording_sampled(recorder):

@@ -122,8 +122,14 @@ def test_a_long_last_kernel_is_sound(tool, name, case):
 
 
 @either_format
-def test_a_likely_wrap_without_proof_is_kept_and_noted(tool, name):
-    text = loop(lasting={19: 4_295_867})
+def test_a_wrap_that_reaches_beyond_all_events_is_taken_off(tool, name):
+    text = loop(lasting={19: 4_295_867.296})
+    assert summarise(tool, name, text) == (SPAN_NS, TOTAL_NS, {"overlong_duration": 1})
+
+
+@either_format
+def test_what_looks_like_a_wrap_is_kept_if_the_host_waited_that_long(tool, name):
+    text = loop(lasting={19: 4_295_867}) + call_at("cudaDeviceSynchronize", 19_100, 4_314_900)
     assert summarise(tool, name, text)[1:] == (TOTAL_NS + 4_294_967_000, {"overlong_duration": 1})
 
 
@@ -268,6 +274,9 @@ def test_lost_kernels_are_noted_and_withhold_verdicts(tool, name, loss):
     text, count = LOSSES[loss]
     assert summarise(tool, name, text)[2] == {"lost_kernels": count}
     assert "launches have no kernel" in tool.run("check", name, status=3).stdout
+    if name.endswith(".json"):
+        for command in (["kernels"], ["copies"], ["sql", "select count(*) from gpu_ops"]):
+            assert notes_of(tool.json(*command, name)) == {"lost_kernels": count}
     assert tool.json("findings", name)["rows"] == []
     for path in (name, "exported.json"):
         refusal = tool.run("diff", path, path, "--fail-above", "5%", status=1).stderr
@@ -333,6 +342,72 @@ def test_launches_that_say_they_failed_have_lost_nothing(tool):
         WHERE correlationId BETWEEN 3 AND 15""")
     db.close()
     assert notes_of(tool.json("summary", "a.sqlite")) == {"lost_kernels": 3}
+
+
+def replays(nodes, *, closes_up=False, wait="sync"):
+    """Six launches of a graph of four kernels. The third and fourth have only `nodes`."""
+    lines, now = [], START
+    for i in range(6):
+        kept = nodes if i in (2, 3) else range(4)
+        places = range(len(kept)) if closes_up else kept
+        length = 200 * (len(kept) if closes_up and wait != "none" else 4)
+        launch = START - 100 + 10 * i if wait == "queue" else now
+        lines.append(f"call cudaGraphLaunch {launch}..{launch + 5} id={i + 1}")
+        for node, place in zip(kept, places):
+            start = now + 10 + 200 * place
+            lines.append(f"kernel k{node} {start}..{start + 200} id={i + 1}")
+        if wait == "sync":
+            lines.append(f"call cudaDeviceSynchronize {now + 6}..{now + length + 15}")
+        now += length + 20
+    return "\n".join(lines)
+
+
+@either_format
+@pytest.mark.parametrize("wait", ["sync", "queue"])
+@pytest.mark.parametrize("nodes", [[0], [0, 3], [2, 3]])
+def test_kernels_lost_from_a_graph_are_noted(tool, name, nodes, wait):
+    assert summarise(tool, name, replays(nodes, wait=wait))[2] == {"lost_graph_nodes": 2}
+    tool.run("check", name, status=3)
+    assert "work is missing" in tool.run("diff", name, name, "--fail-above=5%", status=1).stderr
+
+
+@either_format
+@pytest.mark.parametrize("wait", ["sync", "queue", "none"])
+@pytest.mark.parametrize("nodes", [[0], [0, 3]])
+def test_a_small_graph_may_repeat_the_kernels_of_a_large_one(tool, name, nodes, wait):
+    assert summarise(tool, name, replays(nodes, closes_up=True, wait=wait))[2] == {}
+
+
+def copies(lost, call="cudaMemcpyAsync"):
+    text = loop(count=6, lost=lost, call=call, first=100, stream=8, tid=101)
+    return loop(first=1).replace(f"{START}..", f"{START - 1}..") + text.replace(
+        "kernel gemm", "copy HtoD"
+    )
+
+
+@either_format
+def test_a_profile_that_lacks_all_its_copies_is_no_gain(tool, name):
+    write_timeline(tool.folder / "whole.json", copies(lost=()))
+    assert summarise(tool, name, copies(lost=range(6)))[2] == {"missing_copies": 6}
+    assert tool.rows("check", name)[0]["status"] == "warning"
+    for sides in (["whole.json", name], [name, "whole.json"]):
+        assert "ask for copies" in tool.run("diff", *sides, "--fail-above=5%", status=1).stderr
+    tool.run("diff", name, name, "--fail-above=5%")
+    if name.endswith(".json"):
+        assert notes_of(tool.json("copies", name)) == {"missing_copies": 6}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        copies(lost=[0, 2, 4]),
+        copies(lost=range(6), call="hipMemcpy"),
+        copies(lost=range(6)) + BEGIN + END,
+    ],
+    ids=["some_empty", "not_traced", "captured"],
+)
+def test_calls_that_rightly_have_no_copy(tool, text):
+    assert notes_of(tool.json("summary", write_timeline(tool.folder / "a.json", text))) == {}
 
 
 def test_work_that_an_export_left_out_is_not_lost(tool):

@@ -233,6 +233,20 @@ def test_content_pairs_renamed_files_and_parts_stale_ones(tool):
     assert tool.rows("events", ".")[0]["launch_duration_ns"] == 4000
 
 
+@pytest.mark.parametrize(
+    ("file", "name", "is_doubted"),
+    [
+        ("stats1.csv", "my_range", True),
+        ("stats1.csv", "scale(float*)", False),
+        ("1_kernel_stats.csv", "scale", False),
+    ],
+)
+def test_statistics_that_may_be_of_ranges_say_so(tool, file, name, is_doubted):
+    header = '"Name","Calls","TotalDurationNs","AverageNs","Percentage","MinNs","MaxNs","StdDev"'
+    tool.write(file, f'{header}\n"{name}",2,2000,1000.0,100.0,900,1100,141.4\n')
+    assert ("maybe_ranges" in note_kinds(tool.json("kernels", file))) == is_doubted
+
+
 def test_a_merged_database_has_each_process(tool):
     runs = [RUN, made.Run(5, pid=4712)]
     for run in runs:

@@ -122,6 +122,20 @@ static void name_owner(struct rows *rows, uint32_t process)
         text_add(&rows->name, profile_string(profile, rows->view->file));
 }
 
+/* `own` serves where the device is neither a log's nor has one laid over it. */
+static void add_uuid_fact(struct rows *rows, const char *key, uint32_t device, string_id own)
+{
+    const struct view *view = rows->view;
+    struct text uuid = {0};
+    if (view->profile->is_log && device < view->profile->devices.count)
+        add_logged_uuid(&uuid, profile_string(view->profile, view->file), view->profile, device);
+    else
+        add_overlaid_uuid(&uuid, &view->overlay, device);
+    event_text_arg(rows->file, key, uuid.length ? uuid.bytes : profile_string(view->profile, own));
+    rows->file->out->failed |= uuid.failed;
+    text_free(&uuid);
+}
+
 gtl_error *process_row(struct rows *rows, uint32_t index, struct row *row)
 {
     const struct process *process = &rows->view->profile->processes.items[index];
@@ -140,6 +154,8 @@ gtl_error *process_row(struct rows *rows, uint32_t index, struct row *row)
     event_integer_arg(rows->file, "pid", process->pid);
     event_integer_arg(rows->file, "rank", process->rank);
     event_integer_arg(rows->file, "world_size", process->world_size);
+    add_uuid_fact(rows, "logged_gpu", (uint32_t)rows->view->profile->devices.count,
+                  process->logged_gpu);
     return end_naming(rows);
 }
 
@@ -166,20 +182,6 @@ gtl_error *add_window_labels(struct trace_file *file, const struct query_results
     return NULL;
 }
 
-static void add_uuid_fact(struct rows *rows, uint32_t index)
-{
-    const struct view *view = rows->view;
-    struct text uuid = {0};
-    if (view->profile->is_log)
-        add_logged_uuid(&uuid, profile_string(view->profile, view->file), view->profile, index);
-    else
-        add_overlaid_uuid(&uuid, &view->overlay, index);
-    const char *own = profile_string(view->profile, view->profile->devices.items[index].uuid);
-    event_text_arg(rows->file, "uuid", uuid.length ? uuid.bytes : own);
-    rows->file->out->failed |= uuid.failed;
-    text_free(&uuid);
-}
-
 static gtl_error *begin_naming_device(struct rows *rows, uint32_t index, struct row row)
 {
     const struct profile *profile = rows->view->profile;
@@ -200,7 +202,7 @@ static gtl_error *begin_naming_device(struct rows *rows, uint32_t index, struct 
     event_integer_arg(rows->file, "bytes_per_second", device->bytes_per_second);
     event_integer_arg(rows->file, "visible_gpus", (int64_t)profile->visible_gpus);
     event_integer_arg(rows->file, "own", device->is_own ? 1 : UNKNOWN);
-    add_uuid_fact(rows, index);
+    add_uuid_fact(rows, "uuid", index, device->uuid);
     return NULL;
 }
 

@@ -112,8 +112,8 @@ void free_evidence(struct host_evidence *host)
     arena_free(&host->arena);
 }
 
-int64_t finished_by(const struct profile *profile, const index_list *syncs,
-                    const struct api_call *launch)
+const struct api_call *next_sync(const struct profile *profile, const index_list *syncs,
+                                 const struct api_call *launch)
 {
     uint32_t process = process_of_call(profile, launch);
     size_t low = 0;
@@ -127,9 +127,16 @@ int64_t finished_by(const struct profile *profile, const index_list *syncs,
             high = middle;
     }
     if (low == syncs->count)
-        return INT64_MAX;
+        return NULL;
     const struct api_call *sync = &profile->calls.items[syncs->items[low]];
-    return process_of_call(profile, sync) == process ? sync->end : INT64_MAX;
+    return process_of_call(profile, sync) == process ? sync : NULL;
+}
+
+int64_t finished_by(const struct profile *profile, const index_list *syncs,
+                    const struct api_call *launch)
+{
+    const struct api_call *sync = next_sync(profile, syncs, launch);
+    return sync ? sync->end : INT64_MAX;
 }
 
 struct ordering {

@@ -3,6 +3,8 @@
 
 #include "model/faults/faults.h"
 
+#define LEAST_LOST_SHARE 1000 /* a loss matters from one launch in this many */
+
 enum call_role {
     CALL_OTHER = 1,
     CALL_KERNEL_LAUNCH,
@@ -60,7 +62,10 @@ static inline const struct api_call *timed_launch(const struct profile *profile,
 /* Sorts indexes of calls by process and start, longer first. False when out of memory. */
 bool sort_calls(const struct profile *profile, index_list *calls);
 
-/* The return of the first of `syncs` after `launch`, by which its work had ended; or INT64_MAX. */
+/* The first of `syncs` after `launch` in its process, or NULL. */
+const struct api_call *next_sync(const struct profile *profile, const index_list *syncs,
+                                 const struct api_call *launch);
+/* The return of that sync, by which the launch's work had ended; or INT64_MAX. */
 int64_t finished_by(const struct profile *profile, const index_list *syncs,
                     const struct api_call *launch);
 
@@ -89,3 +94,5 @@ gtl_error *move_misplaced_ops(struct profile *profile, struct host_evidence *hos
                               bool may_shorten);
 gtl_error *end_overlong_ops(struct profile *profile, struct host_evidence *host);
 gtl_error *find_lost_launches(struct host_evidence *host, struct launch_count *counts);
+/* find_lost_launches ends with this, which sets `incomplete`. */
+gtl_error *find_lost_nodes(struct host_evidence *host, struct launch_count *counts);

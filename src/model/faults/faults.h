@@ -23,6 +23,11 @@
 /* Whether a duration may be wrong. It needs only the operations, sorted. */
 gtl_error *has_doubtful_durations(const struct profile *profile, bool *is_doubtful);
 
+/* Enters a call in `unread_calls`, if it matters there. False when out of memory. */
+bool add_unread_call(struct profile *profile, struct slice name, int64_t correlation);
+/* Whether `unread_calls` asks for work that the profile lacks, rightly or not. */
+gtl_error *may_have_lost_work(const struct profile *profile, bool *is_doubtful);
+
 /* Whether time zero rests on an operation, whose launch may show it to be misplaced. */
 static inline bool begins_with_gpu_work(const struct profile *profile)
 {
@@ -31,8 +36,9 @@ static inline bool begins_with_gpu_work(const struct profile *profile)
 
 /* The kernel and graph launches of one process. */
 struct launch_count {
-    int64_t all;  /* those that should have run within the profile */
-    int64_t lost; /* those of them without work; 0 if they are too few to matter */
+    int64_t all;        /* those that should have run within the profile */
+    int64_t lost;       /* those of them without work; 0 if they are too few to matter */
+    int64_t incomplete; /* launches of graphs with only a part of their work; likewise */
 };
 
 /* Gives one entry for each process, in `arena`. The operations must be linked. */

@@ -1,6 +1,8 @@
-/* This file runs the checks of GPU work, and notes lost launches. */
+/* This file runs the checks of GPU work, and notes what was lost. */
 #include "base/units.h"
 #include "model/faults/evidence.h"
+
+#define FEWEST_MISSING_COPIES 3
 
 static gtl_error *note_lost_launches(struct profile *profile, struct host_evidence *host)
 {
@@ -13,10 +15,84 @@ static gtl_error *note_lost_launches(struct profile *profile, struct host_eviden
         arena_array(&host->arena, struct launch_count, profile->processes.count);
     CHECK_ALLOC(counts);
     TRY(find_lost_launches(host, counts));
-    for (size_t i = 0; i < profile->processes.count; i++)
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        notes_count(&profile->notes, NOTE_LOST_NODES, counts[i].incomplete);
         notes_add(&profile->notes, NOTE_LOST_KERNELS, counts[i].lost,
-                  "%s of %s in one process, whose idle time is not advised on",
+                  "%s of %s in one process, so its idle time gets no findings",
                   readable_count(counts[i].lost).text, readable_count(counts[i].all).text);
+    }
+    return NULL;
+}
+
+/* ROCm's calls do not count, as its profilers trace copies only on request. */
+static bool asks_for_copy(struct slice name)
+{
+    return slice_starts_with(name, "cudaMemcpy") || slice_starts_with(name, "cuMemcpy");
+}
+
+bool add_unread_call(struct profile *profile, struct slice name, int64_t correlation)
+{
+    profile->unread_calls.copies += asks_for_copy(name);
+    /* This is far faster than role_of_call, and errs only towards doubt. */
+    return correlation == UNKNOWN || !slice_find(name, "Launch") || slice_find(name, "Host") ||
+           vec_push(&profile->unread_calls.launches, correlation);
+}
+
+gtl_error *may_have_lost_work(const struct profile *profile, bool *is_doubtful)
+{
+    const struct unread_calls *unread = &profile->unread_calls;
+    *is_doubtful = false;
+    if (!unread->launches.count || !profile->ops.count)
+        return NULL;
+    /* Ids that share a bit can hide a launch without work, but seldom. */
+    size_t words = 1;
+    while (words < max_size(profile->ops.count, unread->launches.count))
+        words *= 2;
+    uint64_t *has_work = block_zeroed(words * sizeof *has_work);
+    CHECK_ALLOC(has_work);
+    bool has_copies = false;
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        uint64_t id = (uint64_t)profile->ops.items[i].correlation;
+        has_work[id / 64 & (words - 1)] |= (uint64_t)1 << id % 64;
+        has_copies |= profile->ops.items[i].kind == OP_COPY;
+    }
+    size_t without_work = 0;
+    for (size_t i = 0; i < unread->launches.count; i++) {
+        uint64_t id = (uint64_t)unread->launches.items[i];
+        without_work += !(has_work[id / 64 & (words - 1)] >> id % 64 & 1);
+    }
+    block_free(has_work, words * sizeof *has_work);
+    *is_doubtful = without_work >= max_size(unread->launches.count / LEAST_LOST_SHARE, 1) ||
+                   (!has_copies && unread->copies >= FEWEST_MISSING_COPIES);
+    return NULL;
+}
+
+/*
+ * A call rightly has no copy if it moves no bytes, stays within the host or is captured into a
+ * graph, and no profiler says which do. So only a profile without any copy is noted.
+ */
+static gtl_error *note_missing_copies(struct profile *profile, struct host_evidence *host)
+{
+    enum { UNSEEN, COPIES, OTHER };
+    uint8_t *roles = arena_array(&host->arena, uint8_t, pool_id_limit(&profile->strings));
+    CHECK_ALLOC(roles);
+    struct interval launches = {TIME_LIMIT, -TIME_LIMIT}; /* of the work that the profile holds */
+    for (size_t i = 0; i < profile->ops.count; i++) {
+        const struct api_call *launch = timed_launch(profile, i);
+        if (profile->ops.items[i].kind == OP_COPY)
+            return NULL;
+        if (launch)
+            widen(&launches, launch->start, launch->start);
+    }
+    int64_t count = 0;
+    for (size_t i = 0; !profile->captures_graphs && i < profile->calls.count; i++) {
+        const struct api_call *call = &profile->calls.items[i];
+        if (roles[call->name] == UNSEEN)
+            roles[call->name] = asks_for_copy(profile_slice(profile, call->name)) ? COPIES : OTHER;
+        count += roles[call->name] == COPIES && call->correlation != UNKNOWN &&
+                 call->start > launches.start && call->start < launches.end;
+    }
+    notes_count(&profile->notes, NOTE_MISSING_COPIES, count >= FEWEST_MISSING_COPIES ? count : 0);
     return NULL;
 }
 
@@ -31,6 +107,7 @@ gtl_error *mend_gpu_work(struct profile *profile, struct host_evidence *host)
     TRY(move_misplaced_ops(profile, host, is_doubtful));
     if (is_doubtful)
         TRY(end_overlong_ops(profile, host));
+    TRY(note_missing_copies(profile, host));
     return note_lost_launches(profile, host);
 }
 

@@ -8,7 +8,6 @@
 #include "base/intmap.h"
 #include "model/faults/evidence.h"
 
-#define LEAST_SHARE 1000      /* a loss matters from one launch in this many */
 #define FEWEST_LOST_KERNELS 2 /* a graph is many kernels, so one is enough */
 #define LAST_PART 10          /* a stream that works in the last 1/10 may have a queue left */
 
@@ -219,7 +218,7 @@ static struct launch_count judge_launches(struct search *search, const uint32_t 
             work->silence = work->last_launch - all[calls[k]].start;
             work->in_silence++;
         }
-    struct launch_count launches = {0, 0};
+    struct launch_count launches = {0};
     bool has_lost_graph = false;
     /* Where captures are not recorded, launches without work just before a new graph are in it. */
     bool precedes_graph = false;
@@ -237,7 +236,7 @@ static struct launch_count judge_launches(struct search *search, const uint32_t 
     }
     launches.lost -= work->orphans + search->orphans;
     if (launches.lost <
-        max_i64(launches.all / LEAST_SHARE, has_lost_graph ? 1 : FEWEST_LOST_KERNELS))
+        max_i64(launches.all / LEAST_LOST_SHARE, has_lost_graph ? 1 : FEWEST_LOST_KERNELS))
         launches.lost = 0;
     return launches;
 }
@@ -285,5 +284,5 @@ gtl_error *find_lost_launches(struct host_evidence *host, struct launch_count *c
     gtl_error *error = search_profile(&search, counts);
     vec_free(&search.idle_calls);
     intmap_free(&search.streams);
-    return error;
+    return error ? error : find_lost_nodes(host, counts);
 }

@@ -220,20 +220,26 @@ static int64_t outlasted_sync(const struct host_evidence *host, size_t index, st
                : INT64_MAX;
 }
 
-/* Ends an operation that outlasts its sync. Without one, a likely wrap is only noted. */
-static void mend_by_sync(struct profile *profile, const struct host_evidence *host, size_t index,
+/* Whether a call, or work that starts later, shows that the capture lasted as long as `op`. */
+static bool is_outlived(const struct host_evidence *host, const struct gpu_op *op)
+{
+    return max_i64(host->span.end, vec_last(&host->profile->ops)->start) > op->end - WRAP_NS / 2;
+}
+
+/* Ends an operation that outlasts its sync, or that a wrap took far beyond all other events. */
+static void mend_by_host(struct profile *profile, const struct host_evidence *host, size_t index,
                          struct usual usual)
 {
     struct gpu_op *op = &profile->ops.items[index];
     int64_t deadline = outlasted_sync(host, index, usual);
     int64_t unwrapped = op->end - op->start - WRAP_NS;
-    if (deadline == INT64_MAX)
-        notes_add(&profile->notes, NOTE_OVERLONG,
-                  !usual.is_alone && usual.duration < WRAP_NS / 1000 &&
-                      unwrapped > usual.duration / 2 && unwrapped / 2 < usual.duration,
+    bool seems_wrapped = !usual.is_alone && usual.duration < WRAP_NS / 1000 &&
+                         unwrapped > usual.duration / 2 && unwrapped / 2 < usual.duration;
+    if (deadline == INT64_MAX && (!seems_wrapped || is_outlived(host, op)))
+        notes_add(&profile->notes, NOTE_OVERLONG, seems_wrapped,
                   "'%.60s' is kept, but seems to have gained the 4.29 s of a 32-bit counter's wrap",
                   profile_string(profile, op->name));
-    else if (unwrapped > 0 && unwrapped <= deadline - op->start)
+    else if (deadline == INT64_MAX || (unwrapped > 0 && unwrapped <= deadline - op->start))
         end_at(profile, op, op->end - WRAP_NS, "has that less the wrap of a 32-bit counter");
     else if (!usual.is_alone && usual.duration < deadline - op->start)
         end_at(profile, op, op->start + usual.duration, "has the median duration of its kind");
@@ -257,6 +263,6 @@ gtl_error *end_overlong_ops(struct profile *profile, struct host_evidence *host)
     }
     for (size_t i = 0; i < count; i++)
         if (ops[i].end - ops[i].start >= SHORTEST_DOUBTED_NS)
-            mend_by_sync(profile, host, i, usual[i]);
+            mend_by_host(profile, host, i, usual[i]);
     return NULL;
 }

@@ -70,6 +70,7 @@ struct counter_sum {
 struct statistic {
     struct summary_row row;
     enum work work;
+    bool may_be_range; /* nothing shows that it is the kernel that it is taken for */
 };
 
 struct rocprof {

@@ -8,6 +8,10 @@
     "KERNEL_DISPATCH|MEMORY_COPY|MEMORY_ALLOCATION*|SCRATCH_MEMORY*|COUNTER_COLLECTION|HIP_API|" \
     "HSA_API|MARKER_API|RCCL_API|ROCDECODE_API|ROCJPEG_API|PC_SAMPLING*|KFD_*"
 
+/* These are the signs of a compiler's names, and of those of ROCm's libraries. */
+#define KERNEL_NAMES \
+    "*(*)*|*<*>*|_Z*|*.kd|*kernel*|*Kernel*|Cijk_*|triton_*|__amd_*|<barrier packet>"
+
 static bool follows(struct slice name, const char *prefix)
 {
     size_t length = strlen(prefix);
@@ -31,13 +35,15 @@ void classify_statistics(struct rocprof *rocprof, size_t first, const char *path
     /* A marker can have any name, so here only the file's name tells. */
     bool has_markers = any_pattern_matches("*marker_api_stats*|*marker_stats*|*roctx_stats*",
                                            slice_of(base_name(path)));
+    bool has_kernels =
+        any_pattern_matches("*kernel_stats*|*.stats.csv*", slice_of(base_name(path)));
     /* A file has one kind of work, so most of its rows decide. Copies count as kernels here. */
     size_t votes[WORK_NONE + 1] = {0};
     enum work work = WORK_KERNELS;
     for (size_t i = first; i < rocprof->statistics.count; i++) {
-        enum work named = has_markers
-                              ? WORK_RANGES
-                              : work_named(profile_slice(rocprof->profile, rows[i].row.name));
+        struct slice name = profile_slice(rocprof->profile, rows[i].row.name);
+        enum work named = has_markers ? WORK_RANGES : work_named(name);
+        has_kernels |= any_pattern_matches(KERNEL_NAMES, name);
         if (++votes[named] > votes[work])
             work = named;
     }
@@ -49,6 +55,7 @@ void classify_statistics(struct rocprof *rocprof, size_t first, const char *path
             rows[i].work = op.kind == OP_KERNEL ? WORK_KERNELS : WORK_COPIES;
         else
             rows[i].work = WORK_NONE;
+        rows[i].may_be_range = rows[i].work == WORK_KERNELS && !has_kernels;
         int64_t *times = rocprof->survey ? rocprof->survey->times : NULL;
         if (times && rows[i].work != WORK_NONE)
             times[rows[i].work] =
@@ -66,6 +73,7 @@ static gtl_error *add_statistic(struct rocprof *rocprof, const struct statistic 
                         : vec_push(&profile->range_summaries, statistic->row));
         return NULL;
     }
+    notes_count(&profile->notes, NOTE_MAYBE_RANGES, statistic->may_be_range);
     op_of_name(profile, statistic->row.name, 0, &op);
     op.process = process_of_pid(rocprof, UNKNOWN);
     op.device = profile_device(profile, UNKNOWN);

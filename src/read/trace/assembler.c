@@ -117,6 +117,10 @@ static gtl_error *join_records(struct joining *joining, struct assembler *assemb
         call.thread = translate_thread(joining, call.thread);
         CHECK_ALLOC(vec_push(&profile->calls, call));
     }
+    profile->unread_calls.copies += records->unread_calls.copies;
+    for (size_t i = 0; i < records->unread_calls.launches.count; i++)
+        CHECK_ALLOC(
+            vec_push(&profile->unread_calls.launches, records->unread_calls.launches.items[i]));
     for (size_t i = 0; i < records->stated_launches.count; i++) {
         struct stated_launch stated = records->stated_launches.items[i];
         stated.kernel = translate_string(joining, stated.kernel);

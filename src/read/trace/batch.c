@@ -1,4 +1,5 @@
 /* This file turns parsed events into the model's records, for one chunk of a trace. */
+#include "model/faults/faults.h"
 #include "read/trace/trace.h"
 
 #include "base/pattern.h"
@@ -86,6 +87,8 @@ void batch_clear(struct batch *batch)
 {
     struct profile *records = &batch->records;
     records->ops.count = records->calls.count = records->ranges.count = 0;
+    records->unread_calls.launches.count = 0;
+    records->unread_calls.copies = 0;
     records->memory_events.count = records->stated_launches.count = 0;
     records->has_unread_frames = false;
     records->first_event = INT64_MAX;
@@ -264,6 +267,9 @@ static gtl_error *add_call(struct batch *batch, const struct event *event, struc
         vec_last(&batch->marks)->rank != rank)
         CHECK_ALLOC(vec_push(&batch->marks, (struct mark){MARK_CALLER, row, rank, span.start,
                                                           position_in(&batch->records)}));
+    if (batch->parts & PART_OPS && !(batch->parts & PART_LAUNCHES))
+        CHECK_ALLOC(add_unread_call(&batch->records, event_raw(event, FIELD_NAME),
+                                    event_integer(event, ARG_CORRELATION)));
     if (!(batch->parts & PART_CALLS))
         return NULL;
     struct api_call call = {span.start, span.end, event_integer(event, ARG_CORRELATION),

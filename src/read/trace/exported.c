@@ -95,6 +95,7 @@ static gtl_error *restore_row(struct restoring *restoring, uint32_t row, struct 
         process->pid = integer_fact(facts, "pid");
         process->rank = integer_fact(facts, "rank") >= 0 ? integer_fact(facts, "rank") : UNKNOWN;
         process->world_size = integer_fact(facts, "world_size");
+        process->logged_gpu = text_fact(profile, facts, "logged_gpu");
         /* This row only carries the process's name, and must not be taken for its main thread. */
         thread->tid = UNKNOWN;
         thread->is_autograd = true;
