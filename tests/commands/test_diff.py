@@ -332,6 +332,61 @@ def test_a_pass_that_only_noise_allows_says_so(tool):
     assert "noise could" not in sentences(gate(tool, "25%", "a.json", "b.json"))["passed"]
 
 
+def test_confidence_is_claimed_only_from_several_runs(tool):
+    for name in ("a1.json", "a2.json"):
+        write_steps(tool, name, [990, 1010 + int(name[1])])
+    write_steps(tool, "b.json", [1490, 1510])
+    alone = sentences(gate(tool, "5%", "a1.json", "b.json"))["failed"]
+    assert "confidence" not in alone and "noise between steps" in alone and "three or more" in alone
+    several = sentences(gate(tool, "5%", "--base=a1.json", "--base=a2.json", "b.json"))["failed"]
+    assert "with 95% confidence" in several and "three or more" not in several
+
+
+def write_loop(tool, name, iterations, kernels, keys=""):
+    """A capture without steps. After a setup, it repeats `kernels`: names and microseconds."""
+    lines, now = ["kernel setup 1..11"], 11
+    for kernel, duration in kernels * iterations:
+        lines.append(f"kernel {kernel} {now}..{now + duration} {keys}")
+        now += duration
+    write_timeline(tool.folder / name, "\n".join(lines))
+
+
+BODY = [("gemm", 60), ("add", 20), ("relu", 20)]
+SLOWER = [(name, duration * 3 // 2) for name, duration in BODY]
+
+
+@pytest.mark.parametrize("by", ["kernel", "category", "call"])
+@pytest.mark.parametrize("measure", ["step", "busy", "total"])
+@pytest.mark.parametrize(("iterations", "kernels"), [(50, SLOWER), (200, BODY)])
+def test_the_length_of_a_capture_decides_no_verdict(tool, iterations, kernels, measure, by):
+    write_loop(tool, "a.json", 100, BODY)
+    write_loop(tool, "b.json", iterations, kernels)
+    sides = ["a.json", "b.json", "--by", by]
+    cause = f"the same kernels {iterations / 100:g} times as often"
+    assert cause in tool.run("diff", *sides, "--fail-above=5%", "--gate", measure, status=1).stderr
+    assert cause in sentences(tool.json("diff", *sides))["lengths"]
+    assert gate(tool, "5%", *sides, "--gate=span")["gate"][0]["passed"] == (iterations == 50)
+
+
+@pytest.mark.parametrize(
+    ("iterations", "kernels", "keys", "percent"),
+    [
+        (50, BODY, "", 0),  # Totals and launches agree, and the figure nearer the limit is given.
+        (200, SLOWER, "", 50),
+        (80, SLOWER, "", 20),
+        (50, SLOWER, "grid=[2,1,1]", -25),  # The same work in larger launches.
+        (100, [("gemm", 60), ("add_relu", 25)], "", -15),
+        (50, [*BODY, ("all_fused", 80)], "", -10),
+        (100, [*BODY, ("add", 20)], "", 20),
+    ],
+)
+def test_other_numbers_of_launches_are_judged(tool, iterations, kernels, keys, percent):
+    write_loop(tool, "a.json", 100, BODY)
+    write_loop(tool, "b.json", iterations, kernels, keys)
+    (row,) = gate(tool, "5%", "a.json", "b.json")["gate"]
+    assert (round(row["delta_pct"]), row["passed"]) == (percent, percent < 5)
+
+
 def test_a_missing_rank_is_pointed_out(tool):
     for rank in range(2):
         write_steps(tool, f"a/{rank}.json", [900, 1100], rank)

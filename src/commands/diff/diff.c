@@ -235,7 +235,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     gtl_table *stalls = &query->tables.items[COMPARISON_STALLS];
     struct pairing pairing;
     int64_t left_out = 0;
-    TRY(pair_sides(base, next, &pairing));
+    TRY(pair_sides(base, next, &query->arena, &pairing));
     for (size_t i = 0; i < pairing.count; i++) {
         choose_steps(&pairing.items[i], gate_of(query, pairing.items[i].basis));
         left_out += steps_left_out(&pairing.items[i]);

@@ -6,7 +6,7 @@
  * totals each run, and side.c turns a side's sums into estimates. pairing.c and outliers.c choose
  * the steps that count. welch.c, bounds.c and comparison.c compare the estimates. diff.c makes the
  * tables, headline.c the sentences and gate.c the verdict of --fail-above. counters.c compares the
- * counters of kernels. screen.c prints them.
+ * counters of kernels, and lengths.c the lengths of captures without steps. screen.c prints them.
  */
 #pragma once
 
@@ -15,7 +15,7 @@
 #include "query/columns/columns.h"
 
 /*
- * A side has a set of these tallies for each phase, and then STEP_NAMES and COUNTERS. The set of
+ * A side has a set of these tallies for each phase, and then those from STEP_NAMES on. The set of
  * NO_PHASE is of all steps. BY_RUN is filled only by the side's `finish`.
  */
 enum {
@@ -24,7 +24,8 @@ enum {
     BY_RUN,
     TALLIES_OF_PHASE,
     STEP_NAMES = TALLIES_OF_PHASE * PHASE_COUNT,
-    COUNTERS
+    COUNTERS,
+    KERNEL_COUNTS
 };
 
 /* The order is that of COMPARISON_KEYS. */
@@ -63,7 +64,7 @@ enum measure {
 
 struct process_row {
     int64_t file, process;
-    int64_t ops, gpus, steps, ops_outside_steps;
+    int64_t ops, copies, gpus, steps, ops_outside_steps;
     int64_t steps_apart;    /* first steps that are left out of `steps`; see struct step */
     int64_t outlying_steps; /* among `steps` */
     int64_t stall_period;   /* n if every nth step is far longer than the others; else 0 */
@@ -137,6 +138,7 @@ struct program_runs {
     uint32_t
         *first_process; /* by a file name's id: the first of its consecutive rows in PROCESSES */
     int64_t ops_outside_steps;
+    bool has_copies;
     bool has_step_apart;
     /* Only the steps that were found in the surest way count. */
     enum step_source step_source;
@@ -213,6 +215,12 @@ struct counted {
     const struct counted *partner; /* on the other side; or NULL */
 };
 
+/* The means of one run, for the kernels with one short name. */
+struct kernel_count {
+    const char *short_name;
+    double launches, time, threads;
+};
+
 struct rank_set {
     int64_t *items; /* in rising order */
     size_t count;   /* 0 if they are unknown */
@@ -227,6 +235,7 @@ struct side {
     bool has_step_apart;
     bool has_other_steps; /* which were found in another way, and do not count */
     bool has_gpu_work;
+    bool has_copies; /* selected or not */
     size_t runs;
     int64_t steps;          /* of one process, over all runs; 0 unless every run has some */
     int64_t outlying_steps; /* among those, rounded up */
@@ -242,6 +251,8 @@ struct side {
     size_t entry_count;
     struct counted *counted; /* only in the side of all steps */
     size_t counted_count;
+    struct kernel_count *kernels; /* likewise; by name */
+    size_t kernel_count;
     const gtl_table *gaps;   /* the longest few */
     const gtl_table *ledger; /* by phase, as its `step`, and class */
 };
@@ -280,12 +291,14 @@ struct pairing {
     size_t count;
     struct comparison whole; /* per run */
     bool is_by_phase;        /* both sides state phases, though they may share none */
+    double length_ratio;     /* from find_length_ratio; 1 where steps are compared */
 };
 
 #define PHASE_COLUMN ((struct column)TEXT_COLUMN("phase", SHOW_ALWAYS))
 
 /* Both are arrays by phase. */
-gtl_error *pair_sides(const struct side *base, const struct side *next, struct pairing *pairing);
+gtl_error *pair_sides(const struct side *base, const struct side *next, struct arena *arena,
+                      struct pairing *pairing);
 /* Adds a sentence about the choice of steps, unless that is the plain one. */
 gtl_error *add_pairing(gtl_table *headline, const struct pairing *pairing);
 
@@ -332,6 +345,11 @@ static inline double percent_of_base(const struct difference *difference, double
     return difference->base.time.mean > 0 ? 100 * amount / difference->base.time.mean : NAN;
 }
 
+static inline struct readable signed_percent(double percent)
+{
+    return readable_change(readable_percent(percent), percent);
+}
+
 /* "Other GPU work" is usually zero on both sides, and is then not mentioned. */
 static inline bool is_absent(enum measure measure, const struct difference *difference)
 {
@@ -345,6 +363,23 @@ gtl_error *estimate_counters(const struct query_results *results, struct arena *
 void add_counters_table(gtl_query *query);
 /* The rows of each kernel are together, with the main counters and the largest changes first. */
 gtl_error *add_counters(gtl_query *query, const struct side *base, const struct side *next);
+
+struct tally_shape kernel_counts_shape(void);
+gtl_error *reduce_kernel_counts(struct view *view, struct tally *tally);
+gtl_error *estimate_kernel_counts(const struct query_results *results, struct arena *arena,
+                                  struct side *side);
+/*
+ * Finds how many times as often as the base the new side launches its kernels, if nearly all of
+ * them agree on that. Otherwise the ratio is 1.
+ */
+gtl_error *find_length_ratio(const struct side *base, const struct side *next, struct arena *arena,
+                             double *ratio);
+
+/* What a change of `percent` between whole runs amounts to for each launch. */
+static inline double percent_per_launch(double percent, double length_ratio)
+{
+    return (100 + percent) / length_ratio - 100;
+}
 
 void add_ledger_table(gtl_query *query);
 gtl_error *add_ledgers(gtl_table *table, const struct comparison *comparison);

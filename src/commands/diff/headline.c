@@ -23,11 +23,6 @@ static struct readable signed_ns(double ns)
     return readable_change(readable_ns(ns), ns);
 }
 
-static struct readable signed_percent(double percent)
-{
-    return readable_change(readable_percent(percent), percent);
-}
-
 static void describe(struct text *out, enum measure measure, const struct difference *difference)
 {
     struct readable (*readable)(double) = measure == MEASURE_MEMORY ? readable_bytes : readable_ns;
@@ -193,6 +188,23 @@ static gtl_error *add_unequal_gpus(gtl_table *headline, const struct comparison 
     return add_sentence(headline, "gpus", &out);
 }
 
+static gtl_error *add_unequal_lengths(gtl_table *headline, const struct pairing *pairing)
+{
+    enum measure measure = main_measure(&pairing->whole);
+    struct difference difference;
+    if (pairing->length_ratio == 1 || !compare_measure(&pairing->whole, measure, &difference) ||
+        !difference.base.time.mean)
+        return NULL;
+    double percent =
+        percent_per_launch(percent_of_base(&difference, difference.delta), pairing->length_ratio);
+    struct text out = {0};
+    text_printf(&out,
+                "the new side launches the same kernels %.3g times as often, so the captures seem "
+                "to cover different amounts of work. For each launch, the change in %s is %s.",
+                pairing->length_ratio, measure_types[measure].words, signed_percent(percent).text);
+    return add_sentence(headline, "lengths", &out);
+}
+
 gtl_error *add_headline(gtl_table *headline, const struct pairing *pairing, const gtl_table *stalls)
 {
     const struct comparison *whole = &pairing->whole;
@@ -208,6 +220,7 @@ gtl_error *add_headline(gtl_table *headline, const struct pairing *pairing, cons
     }
     for (const struct comparison *comparison = pairing->items; comparison < end; comparison++) {
         TRY(add_change(headline, comparison, "time", main_measure(comparison)));
+        TRY(add_unequal_lengths(headline, pairing));
         TRY(add_cause(headline, comparison));
         TRY(add_change(headline, comparison, "gpu", MEASURE_BUSY));
     }

@@ -47,17 +47,21 @@ static bool takes_longer(const void *a, const void *b, const void *context)
            time_in_steps(((const struct comparison *)b)->base);
 }
 
-gtl_error *pair_sides(const struct side *base, const struct side *next, struct pairing *pairing)
+gtl_error *pair_sides(const struct side *base, const struct side *next, struct arena *arena,
+                      struct pairing *pairing)
 {
     *pairing = (struct pairing){.whole = {base, next, PER_RUN, PER_RUN, PER_RUN},
-                                .is_by_phase = has_phases(base) && has_phases(next)};
+                                .is_by_phase = has_phases(base) && has_phases(next),
+                                .length_ratio = 1};
     for (enum phase phase = NO_PHASE; phase < PHASE_COUNT; phase++)
         if (pairing->is_by_phase == (phase != NO_PHASE) && base->steps && next->steps &&
             steps_compare(&base[phase], &next[phase]))
             pairing->items[pairing->count++] =
                 (struct comparison){&base[phase], &next[phase], PER_STEP, PER_STEP, PER_STEP};
-    if (!pairing->count)
+    if (!pairing->count) {
         pairing->items[pairing->count++] = pairing->whole;
+        TRY(find_length_ratio(base, next, arena, &pairing->length_ratio));
+    }
     CHECK_ALLOC(
         sort_items(pairing->items, pairing->count, sizeof *pairing->items, takes_longer, NULL));
     return NULL;

@@ -10,6 +10,7 @@ static void add_process(struct program_runs *runs, struct program_run *run,
                         const struct process_row *process)
 {
     run->gpus += process->gpus;
+    runs->has_copies |= process->copies > 0;
     run->step_source = runs->step_source;
     runs->ops_outside_steps += process->ops_outside_steps;
     if (!steps_count(process, run)) {

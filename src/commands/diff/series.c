@@ -75,12 +75,13 @@ static gtl_error *add_ops(struct reducer *reducer, enum grouping grouping)
         TRY(name_by_code(view, grouping, &namings));
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
+        struct process_row *process_row = &reducer->processes[reducer->steps->host_of[op->process]];
+        process_row->copies += op->kind == OP_COPY;
         if (!(view->op_marks[i] & reducer->mark) ||
             (op->is_summary && profile->op_summaries.items[i].time == UNKNOWN))
             continue;
         struct sums sums = {op_count(profile, i), op_time(profile, i), 0};
         uint32_t step = reducer->steps->of_op[i];
-        struct process_row *process_row = &reducer->processes[reducer->steps->host_of[op->process]];
         process_row->ops += sums.count;
         process_row->ops_outside_steps += step == NO_INDEX;
         TRY(add(reducer, op->process, (struct naming){.kind = MEASURE_TOTAL}, step, sums, true));

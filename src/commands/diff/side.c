@@ -215,6 +215,7 @@ static gtl_error *estimate_side(gtl_query *query, const struct query_results *re
         all_have_steps &= run->steps > 0;
     }
     count_outliers(side, &results->tallies[PROCESSES], &runs);
+    side->has_copies = runs.has_copies;
     side->has_step_apart = runs.has_step_apart;
     side->gpus /= (double)runs.count;
     side->step_source = runs.step_source;
@@ -244,6 +245,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     if (!sides->runs)
         return error_failed(
             "a monitor log alone has nothing to compare; `gputally devices` reads it");
+    TRY(estimate_kernel_counts(results, &query->arena, sides));
     if (!sides->steps && query_option(query, "per"))
         return error_new(GTL_ERROR_NO_MATCH, "--per '%s' leaves a run without any whole step",
                          query_option(query, "per"));
@@ -253,6 +255,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
 static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     TRY(reduce_series(query, view, tallies));
+    TRY(reduce_kernel_counts(view, &tallies[KERNEL_COUNTS]));
     return reduce_counters(view, ((const struct side *)query->state)->grouping, &tallies[COUNTERS]);
 }
 
@@ -291,6 +294,7 @@ static gtl_error *prepare(gtl_query *query)
     }
     query_add_tally(query, step_names_shape());
     query_add_tally(query, counters_shape());
+    query_add_tally(query, kernel_counts_shape());
     TRY(query_add_subquery(query, &gaps_analysis, NULL, ""));
     query->subqueries.items[0]->rows_wanted = MOST_STALLS + 1;
     return query_add_subquery(query, &path_analysis, BY_PHASE "|" NO_NOTES "|by=step,class", "per");
