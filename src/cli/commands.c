@@ -11,7 +11,7 @@ static const gtl_option output_options[] = {
 };
 
 static const gtl_option document_options[] = {
-    TEXT_OPTION("format", "NAME", "as the extension would give it, for standard output"),
+    TEXT_OPTION("format", "NAME", "the format, when writing to standard output"),
     PATH_OPTION("output", "FILE", "the file to write (or -o)"),
     {0},
 };

@@ -18,11 +18,10 @@ const gtl_option run_options[RUN_OPTION_COUNT] = {
         TEXT_OPTION("max-memory", "SIZE", "stop before taking more (default: 90% of what is free)"),
     [RUN_COLUMNS] = {"columns", "LIST", "the fields of an nvidia-smi log that has no header",
                      .kind = GTL_OPTION_LIST},
-    [RUN_GPUS] =
-        TEXT_OPTION("gpus", "N", "how many GPUs a log covers that does not tell them apart"),
+    [RUN_GPUS] = TEXT_OPTION("gpus", "N", "the number of GPUs in a log that has no index column"),
     [RUN_LOG_TIMEZONE] =
         TEXT_OPTION("log-timezone", "ZONE",
-                    "of the times in logs: local (the default), UTC, +02:00 or Europe/Paris"),
+                    "the time zone of logs: local (the default), UTC, +02:00 or Europe/Paris"),
     [RUN_LOG_DEVICE] =
         LIST_OPTION("log-device", "TRACE=LOG pairs: 0=3 makes GPU 0 of a trace GPU 3 of the log"),
 };

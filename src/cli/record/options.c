@@ -5,8 +5,9 @@
 
 static const gtl_option record_options[] = {
     PATH_OPTION("output", "DIR", "a new or empty folder (or -o; default: a new name)"),
-    TEXT_OPTION("interval", "TIME", "between samples (default: 100ms)"),
-    TEXT_OPTION("max-size", "SIZE", "of each process's file, as in 500MB (default: 4GB)"),
+    TEXT_OPTION("interval", "TIME", "the time between samples (default: 100ms)"),
+    TEXT_OPTION("max-size", "SIZE",
+                "the largest size of each process's file, as in 500MB (default: 4GB)"),
     FLAG_OPTION("no-cupti", "record no GPU work, and leave it to torch.profiler"),
     FLAG_OPTION("no-samples", "do not sample the host and its GPUs"),
     FLAG_OPTION("nsys", "run under Nsight Systems, and only sample"),

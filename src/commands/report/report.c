@@ -301,7 +301,7 @@ const struct analysis report_analysis = {
     (const gtl_option[]){
         REPEATABLE_OPTION("base", "INPUT", "also compare with this, as diff does; repeatable",
                           PATH),
-        CHOICE_OPTION("by", "KEY", "of that comparison: " COMPARISON_KEYS, COMPARISON_KEYS),
+        CHOICE_OPTION("by", "KEY", "group the comparison by " COMPARISON_KEYS, COMPARISON_KEYS),
         PER_OPTION,
         PEAK_OPTION,
         {0}},
