@@ -238,7 +238,11 @@ def test_ranges_without_gpu_work_keep_the_energy_of_the_only_gpu(tool):
     worker = """base 1700000000000000000\nrange w 1..500000 pid=7
         call launch 2..3 id=1 pid=7\nkernel k 4..400000 id=1 pid=7"""
     write_timeline(tool.folder / "run" / "0.json", worker)
-    check_usage_round_trip(tool, "run")
+    tool.run("export", "run", "-o", "both.json")
+    tool.run("export", "both.json", "-o", "again.json")
+    for path in ("run", "both.json", "again.json"):
+        energies = {row["name"]: round(row["energy_j"]) for row in tool.rows("ranges", path)}
+        assert energies == {"r": 18, "w": 10}
 
 
 def test_ranges_keep_the_usage_that_a_recording_sampled(recorder):

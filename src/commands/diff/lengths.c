@@ -2,6 +2,8 @@
  * This file tells whether one side ran the same kernels more often than the other did, as a longer
  * capture of the same program does. Without steps, the totals of such sides do not compare.
  */
+#include <stdlib.h>
+
 #include "base/sort.h"
 #include "commands/diff/diff.h"
 
@@ -93,10 +95,11 @@ static size_t share_kernels(const struct side *base, const struct side *next,
     return count;
 }
 
-static bool grew_less(const void *a, const void *b, const void *context)
+static int compare_growth(const void *a, const void *b)
 {
-    (void)context;
-    return ((const struct shared_kernel *)a)->growth < ((const struct shared_kernel *)b)->growth;
+    double left = ((const struct shared_kernel *)a)->growth;
+    double right = ((const struct shared_kernel *)b)->growth;
+    return (left > right) - (left < right);
 }
 
 static void add_kernel(struct kernel_count *sum, const struct kernel_count *kernel)
@@ -140,7 +143,7 @@ gtl_error *find_length_ratio(const struct side *base, const struct side *next, s
     /* More GPUs rightly launch more kernels in the same time. */
     if (!count || (base->gpus && next->gpus && base->gpus != next->gpus))
         return NULL;
-    CHECK_ALLOC(sort_items(shared, count, sizeof *shared, grew_less, NULL));
+    qsort(shared, count, sizeof *shared, compare_growth);
     double growth = median_growth(shared, count, base);
     struct kernel_count of_base = {0};
     struct kernel_count of_next = {0};
