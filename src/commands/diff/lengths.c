@@ -4,7 +4,6 @@
  */
 #include <stdlib.h>
 
-#include "base/sort.h"
 #include "commands/diff/diff.h"
 
 #define NEARLY_ALL 0.8     /* of a side's launches, and of its kernel time */
@@ -41,11 +40,10 @@ gtl_error *reduce_kernel_counts(struct view *view, struct tally *tally)
     return NULL;
 }
 
-static bool name_before(const void *a, const void *b, const void *context)
+static int compare_short_names(const void *a, const void *b)
 {
-    (void)context;
     return strcmp(((const struct kernel_count *)a)->short_name,
-                  ((const struct kernel_count *)b)->short_name) < 0;
+                  ((const struct kernel_count *)b)->short_name);
 }
 
 gtl_error *estimate_kernel_counts(const struct query_results *results, struct arena *arena,
@@ -61,8 +59,7 @@ gtl_error *estimate_kernel_counts(const struct query_results *results, struct ar
                 reduction_text(results->reduction, row->short_name), (double)row->launches / runs,
                 (double)row->time / runs, cell_to_real(row->threads) / runs};
     }
-    CHECK_ALLOC(
-        sort_items(side->kernels, side->kernel_count, sizeof *side->kernels, name_before, NULL));
+    qsort(side->kernels, side->kernel_count, sizeof *side->kernels, compare_short_names);
     return NULL;
 }
 
