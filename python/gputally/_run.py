@@ -127,6 +127,8 @@ class Run:
         """Returns one of the tables of `sql`, which DuckDB, Polars and PyArrow take as it is."""
         names = [columns] if isinstance(columns, str) else columns
         chosen = "*" if names is None else ", ".join(map(quoted, names))
+        if not chosen:
+            raise UsageError("`columns` is empty; leave it out to get them all")
         return self.sql(f"SELECT {chosen} FROM {quoted(name)}", **options)
 
     def diff(self, base: Any, **options: Any) -> Table:

@@ -91,8 +91,7 @@ static gtl_error *read_through_cache(const struct format *format,
 {
     unsigned rare_parts = request->parts & RARE_PARTS;
     bool may_fit = false;
-    /* A profile with further parts serves too. This goes through their sets, and none comes last.
-     */
+    /* A profile with further parts serves too. Each set of those is tried, the empty one last. */
     unsigned spare = RARE_PARTS & ~PART_ALL_METRICS & ~rare_parts;
     for (unsigned further = spare;; further = (further - 1) & spare) {
         const struct profile *kept = find(format, request, rare_parts | further, key, &may_fit);

@@ -8,7 +8,7 @@ from support.timeline import write_timeline
 
 NUMBERS = {
     "gpu_ops": ["start_ns", "end_ns", "duration_ns", "launch_start_ns", "stream", "bytes"],
-    "calls": ["start_ns", "end_ns", "duration_ns", "correlation", "gpu_start_ns"],
+    "calls": ["start_ns", "end_ns", "duration_ns", "correlation", "gpu_start_ns", "rowid"],
     "ranges": ["start_ns", "end_ns", "depth", "id", "parent_id", "gpu_ns"],
     "samples": ["time_ns", "value", "device"],
 }
@@ -19,7 +19,8 @@ TEXTS = {
     "samples": ["metric"],
 }
 NAMES = ["gemm", "Gemm", "5", "5.0", "é", "z10", "z9"]
-LITERALS = ["NULL", "0", "7", "2.5", "-1e30", "1e30", "'7'", "'5'", "5", "'gemm'", "x'35'", "''"]
+LITERALS = ["2 * 1e5", "'GEMM' COLLATE NOCASE"]
+LITERALS += ["NULL", "0", "7", "2.5", "-1e30", "1e30", "'7'", "'5'", "5", "'gemm'", "x'35'", "''"]
 
 
 def write_events(path, count, seed):
@@ -72,7 +73,9 @@ def random_query(dice):
         return dice.choice([" AND "] * 5 + [" OR "]).join(found) or "1"
 
     def keys(alias):
-        return [f"{alias}.{c}" for c in dice.sample(NUMBERS[tables[alias]] + TEXTS[tables[alias]], 2)]
+        return [
+            f"{alias}.{c}" for c in dice.sample(NUMBERS[tables[alias]] + TEXTS[tables[alias]], 2)
+        ]
 
     def order(columns):
         return ", ".join(column + dice.choice(["", " DESC"]) for column in columns)
@@ -125,8 +128,22 @@ def test_tables_of_several_chunks(tool):
     check(tool, queries, 9000, 0)
 
 
-@pytest.mark.parametrize("join", ["ranges r CROSS JOIN gpu_ops g", "gpu_ops g CROSS JOIN ranges r"])
-def test_a_join_by_time_does_not_try_every_pair(tool, join):
+WITHIN = "g.start_ns BETWEEN r.start_ns AND r.end_ns"
+WINDOW = "g.end_ns BETWEEN 0 * 1e9 AND 100 * 1e9"
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        f"ranges r CROSS JOIN gpu_ops g ON {WITHIN}",
+        f"gpu_ops g CROSS JOIN ranges r ON {WITHIN}",
+        f"ranges r CROSS JOIN gpu_ops g ON {WINDOW} AND {WITHIN}",
+        f"ranges r JOIN gpu_ops g ON {WINDOW} AND g.end_ns BETWEEN r.end_ns - 8000 AND r.end_ns",
+        f"gpu_ops g JOIN ranges r ON r.start_ns + 1000 = g.start_ns AND {WINDOW}",
+        "gpu_ops g JOIN ranges r ON r.rowid = g.rowid",
+    ],
+)
+def test_a_join_does_not_try_every_pair(tool, join):
     """Nested loops would take 17 billion steps, and so would never end here."""
     events = write_timeline(tool.folder / "a.sqlite", "range r 10..19\nkernel k 11..12")
     count = 1
@@ -137,5 +154,4 @@ def test_a_join_by_time_does_not_try_every_pair(tool, join):
                 later = f"start = start + {count}0000, end = end + {count}0000"
                 database.execute(f"UPDATE {table} SET {later} WHERE rowid > {count}")
             count *= 2
-    query = f"SELECT count(*) n FROM {join} ON g.start_ns BETWEEN r.start_ns AND r.end_ns"
-    assert tool.rows("sql", query, events) == [{"n": count}]
+    assert tool.rows("sql", f"SELECT count(*) n FROM {join}", events) == [{"n": count}]

@@ -1,7 +1,5 @@
 #include "query/sqlite/access.h"
 
-#include "base/sort.h"
-
 /* An older SQLite does not tell literals and lists from other values, which only costs time. */
 #if SQLITE_VERSION_NUMBER < 3038000
 #define sqlite3_vtab_rhs_value(offer, constraint, value) SQLITE_NOTFOUND
@@ -45,6 +43,22 @@ static struct bounds around_number(const struct stored_column *column, sqlite3_v
     return (struct bounds){sqlite3_value_int64(value), sqlite3_value_int64(value)};
 }
 
+static bool text_bounds(const struct term *term, struct slice text, struct bounds *bounds)
+{
+    struct text lower = {0};
+    if (term->ignores_case) {
+        text_add_slice(&lower, text);
+        text_to_lower(&lower);
+    }
+    string_id id =
+        pool_find(&term->column->strings, term->ignores_case ? text_slice(&lower) : text);
+    bool is_known = !lower.failed;
+    if (is_known)
+        *bounds = id ? (struct bounds){id, id} : no_values;
+    text_free(&lower);
+    return is_known;
+}
+
 bool term_bounds(const struct term *term, sqlite3_value *value, struct bounds *bounds)
 {
     /* A column of numbers reads text such as '5' as a number too. */
@@ -58,9 +72,7 @@ bool term_bounds(const struct term *term, sqlite3_value *value, struct bounds *b
         const char *text = type == SQLITE_TEXT ? (const char *)sqlite3_value_text(value) : NULL;
         if (!text)
             return false;
-        string_id id = pool_find(&term->column->strings,
-                                 (struct slice){text, (size_t)sqlite3_value_bytes(value)});
-        *bounds = id ? (struct bounds){id, id} : no_values;
+        return text_bounds(term, (struct slice){text, (size_t)sqlite3_value_bytes(value)}, bounds);
     } else if (type == SQLITE_INTEGER || type == SQLITE_FLOAT) {
         struct bounds nearest = around_number(term->column, value);
         bounds->low = limits_below(term) ? nearest.low : UNKNOWN + 1;
@@ -90,17 +102,21 @@ static double variety(const struct stored_column *column)
     return (double)(count > SAMPLES / 2 ? column->rows * count / SAMPLES : count);
 }
 
-static bool can_use(const struct stored_table *table, sqlite3_index_info *offer, int index)
+static bool has_collation(sqlite3_index_info *offer, int index, const char *name)
 {
-    const struct sqlite3_index_constraint *constraint = &offer->aConstraint[index];
+    return sqlite3_stricmp(sqlite3_vtab_collation(offer, index), name) == 0;
+}
+
+static bool can_use(sqlite3_index_info *offer, int index, bool is_text)
+{
     /* For IN, SQLite would search once for each value, and the rows would lose their order. */
-    if (!constraint->usable || constraint->iColumn < 0 || sqlite3_vtab_in(offer, index, -1))
+    if (!offer->aConstraint[index].usable || sqlite3_vtab_in(offer, index, -1))
         return false;
-    bool is_text = table->fields.items[constraint->iColumn].column.type == GTL_TEXT;
-    switch (constraint->op) {
+    switch (offer->aConstraint[index].op) {
     case SQLITE_INDEX_CONSTRAINT_EQ:
     case SQLITE_INDEX_CONSTRAINT_IS:
-        return !is_text || !sqlite3_stricmp(sqlite3_vtab_collation(offer, index), "BINARY");
+        return !is_text || has_collation(offer, index, "BINARY") ||
+               has_collation(offer, index, "NOCASE");
     case SQLITE_INDEX_CONSTRAINT_GT:
     case SQLITE_INDEX_CONSTRAINT_GE:
     case SQLITE_INDEX_CONSTRAINT_LT:
@@ -112,32 +128,44 @@ static bool can_use(const struct stored_table *table, sqlite3_index_info *offer,
 }
 
 /* Adds the terms with a literal, and gives their conditions; or, without `literals`, the others. */
-static void add_terms(struct access *access, const struct stored_table *table,
-                      sqlite3_index_info *offer, struct condition *literals)
+static gtl_error *add_terms(struct access *access, struct stored_table *table,
+                            sqlite3_index_info *offer, struct condition *literals)
 {
     for (int i = 0; i < offer->nConstraint && access->term_count < MOST_TERMS; i++) {
+        int number = offer->aConstraint[i].iColumn; /* -1 for the rowid */
+        const struct column *declared = number < 0 ? NULL : &table->fields.items[number].column;
+        bool is_text = declared && declared->type == GTL_TEXT;
         sqlite3_value *value = NULL;
-        if (!can_use(table, offer, i) ||
+        if (!can_use(offer, i, is_text) ||
             (sqlite3_vtab_rhs_value(offer, i, &value) == SQLITE_OK) != (literals != NULL))
             continue;
-        struct term term = {table->columns[offer->aConstraint[i].iColumn],
-                            offer->aConstraint[i].op};
+        struct term term = {.op = offer->aConstraint[i].op,
+                            .ignores_case = is_text && has_collation(offer, i, "NOCASE")};
+        term.column = number < 0          ? table_rowids(table)
+                      : term.ignores_case ? table_in_lower_case(table, (size_t)number)
+                                          : table->columns[number];
+        CHECK_ALLOC(term.column);
         if (literals) {
-            literals[access->term_count].column = term.column;
-            /* Bounds on text are exact, so SQLite need not compare it again. */
+            struct condition *condition = &literals[access->term_count];
+            condition->column = term.column;
+            /* Such bounds are exact, so SQLite need not compare the text again. */
             offer->aConstraintUsage[i].omit =
-                term_bounds(&term, value, &literals[access->term_count].bounds) &&
-                term.column->type == GTL_TEXT;
+                term_bounds(&term, value, &condition->bounds) && is_text && !term.ignores_case;
+        } else {
+            term.variety = variety(term.column);
+            if (declared && declared->unit == GTL_UNIT_TIME && !is_equality(&term))
+                term.variety += (double)table->rows;
         }
         access->terms[access->term_count++] = term;
         offer->aConstraintUsage[i].argvIndex = (int)access->term_count;
     }
+    return NULL;
 }
 
-static bool has_key(const struct index_layout *layout, const struct stored_column *column)
+static bool is_among(const struct sort_key *keys, size_t count, const struct stored_column *column)
 {
-    for (size_t i = 0; i < layout->key_count; i++)
-        if (layout->keys[i].column == column)
+    for (size_t i = 0; i < count; i++)
+        if (keys[i].column == column)
             return true;
     return false;
 }
@@ -149,38 +177,41 @@ static double add_equal_keys(struct access *access)
     double share = 1;
     for (size_t i = access->literal_count; i < access->term_count; i++) {
         const struct term *term = &access->terms[i];
-        if (!is_equality(term) || has_key(layout, term->column) ||
+        if (!is_equality(term) || is_among(layout->keys, layout->key_count, term->column) ||
             layout->key_count == MOST_KEYS - 1)
             continue;
         layout->keys[layout->key_count++] = (struct sort_key){.column = term->column};
-        share /= variety(term->column);
+        share /= term->variety;
     }
     access->equal_keys = access->searched_keys = layout->key_count;
     return share;
 }
 
-/* Of the columns with a changing bound on that side, the one that narrows most; or NULL. */
+/* Of the columns with a bound on that side, the one that is likely to narrow most; or NULL. */
 static const struct stored_column *best_bounded(const struct access *access,
-                                                const struct stored_table *table,
                                                 bool (*limits)(const struct term *term))
 {
-    const struct stored_column *best = NULL;
-    double best_score = 0;
+    const struct term *best = NULL;
     for (size_t i = access->literal_count; i < access->term_count; i++) {
         const struct term *term = &access->terms[i];
-        if (is_equality(term) || !limits(term) || has_key(&access->layout, term->column))
+        if (is_equality(term) || !limits(term) ||
+            is_among(access->layout.keys, access->equal_keys, term->column))
             continue;
-        double score = variety(term->column);
-        for (size_t k = 0; k < table->fields.count; k++)
-            if (table->columns[k] == term->column &&
-                table->fields.items[k].column.unit == GTL_UNIT_TIME)
-                score += (double)table->rows;
-        if (score > best_score) {
-            best = term->column;
-            best_score = score;
-        }
+        if (!best || (term->has_changed != best->has_changed ? term->has_changed
+                                                             : term->variety > best->variety))
+            best = term;
     }
-    return best;
+    return best ? best->column : NULL;
+}
+
+/* The column to sort by for the bounds, and the one whose reach is kept. Either may be NULL. */
+static const struct stored_column *choose_bounded(const struct access *access,
+                                                  const struct stored_column **reach)
+{
+    const struct stored_column *capped = best_bounded(access, limits_above);
+    const struct stored_column *floored = best_bounded(access, limits_below);
+    *reach = capped && floored != capped ? floored : NULL;
+    return capped ? capped : floored;
 }
 
 /* Takes on the order that SQLite wants, unless a search by `bounded` would then be impossible. */
@@ -193,7 +224,7 @@ static void add_order(struct access *access, const struct stored_table *table,
         if (order->iColumn < 0 || layout.key_count == MOST_KEYS)
             return;
         const struct stored_column *column = table->columns[order->iColumn];
-        if (!has_key(&layout, column))
+        if (!is_among(layout.keys, layout.key_count, column))
             layout.keys[layout.key_count++] =
                 (struct sort_key){column, order->desc, column->type == GTL_TEXT};
     }
@@ -203,36 +234,67 @@ static void add_order(struct access *access, const struct stored_table *table,
     access->is_ordered = true;
 }
 
-void choose_access(struct access *access, const struct stored_table *table,
-                   sqlite3_index_info *offer)
+gtl_error *choose_access(struct access *access, struct stored_table *table,
+                         sqlite3_index_info *offer)
 {
-    struct condition literals[MOST_TERMS];
-    add_terms(access, table, offer, literals);
-    access->literal_count = access->term_count;
-    add_terms(access, table, offer, NULL);
-
+    struct condition literals[MOST_TERMS] = {0};
+    TRY(add_terms(access, table, offer, literals));
+    size_t literal_count = access->literal_count = access->term_count;
     double passing = 1;
     for (size_t i = 0; i < SAMPLES; i++)
-        passing += row_passes(literals, access->literal_count, sampled_row(i, table->rows));
+        passing += row_passes(literals, literal_count, sampled_row(i, table->rows));
+    TRY(add_terms(access, table, offer, NULL));
     double rows = (double)table->rows * passing / (SAMPLES + 1) * add_equal_keys(access);
+    double visited = rows;
 
-    const struct stored_column *capped = best_bounded(access, table, limits_above);
-    const struct stored_column *floored = best_bounded(access, table, limits_below);
-    const struct stored_column *bounded = capped ? capped : floored;
+    const struct stored_column *bounded = choose_bounded(access, &access->layout.reach);
     add_order(access, table, offer, bounded);
     if (bounded) {
         if (!access->is_ordered)
             access->layout.keys[access->layout.key_count++] = (struct sort_key){.column = bounded};
         access->searched_keys++;
-        access->layout.reach = floored != bounded ? floored : NULL;
-        rows = capped && floored ? fmin(rows / 4, ROWS_IN_INTERVAL) : rows / 2;
+        /*
+         * Two bounds may be a join's, with few rows between them, or a window's, with many. So the
+         * search is called cheap, but its result large, which makes SQLite index what follows.
+         */
+        bool is_closed = best_bounded(access, limits_above) && best_bounded(access, limits_below);
+        rows /= is_closed ? 4 : 2;
+        visited = is_closed ? fmin(rows, ROWS_IN_INTERVAL) : rows;
     }
     offer->orderByConsumed = access->is_ordered;
     /* SQLite puts the table with fewer rows outside, and may overlook the sort that this saves. */
-    offer->estimatedRows = (sqlite3_int64)ceil(
-        access->is_ordered && !access->searched_keys ? rows / SEARCHES_PER_SORTED_ROW : rows);
+    if (access->is_ordered && !access->searched_keys)
+        rows /= SEARCHES_PER_SORTED_ROW;
+    offer->estimatedRows = (sqlite3_int64)ceil(rows);
     /* A scan that tests literals itself is faster than SQLite's, but two such scans are not. */
     offer->estimatedCost = access->searched_keys
-                               ? log2((double)table->rows) + rows
+                               ? log2((double)table->rows) + visited
                                : (double)table->rows * (access->term_count ? 0.75 : 1);
+    /* Of two accesses that cost the same, SQLite would drop the one that uses more of a join. */
+    offer->estimatedCost *= pow(0.8, (double)(access->term_count - literal_count));
+    return NULL;
+}
+
+gtl_error *update_index(struct access *access, const struct condition *conditions, size_t rows)
+{
+    struct index_layout *layout = &access->layout;
+    bool has_news = false;
+    for (size_t i = access->literal_count; i < access->term_count; i++) {
+        struct term *term = &access->terms[i];
+        if (!term->has_changed && (term->first_bounds.low != conditions[i].bounds.low ||
+                                   term->first_bounds.high != conditions[i].bounds.high))
+            has_news = term->has_changed = true;
+    }
+    if (has_news && !access->is_ordered && access->searched_keys > access->equal_keys) {
+        const struct stored_column *reach;
+        const struct stored_column *bounded = choose_bounded(access, &reach);
+        access->has_index &=
+            bounded == layout->keys[access->equal_keys].column && reach == layout->reach;
+        layout->keys[access->equal_keys].column = bounded;
+        layout->reach = reach;
+    }
+    if (access->has_index)
+        return NULL;
+    access->has_index = true;
+    return index_build(&access->index, layout, rows, conditions, access->literal_count);
 }

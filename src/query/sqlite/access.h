@@ -1,7 +1,7 @@
 /*
  * An access is the way in which one use of a table in a statement finds its rows. SQLite offers the
- * comparisons that it could leave to us, and the order that it would like. It tests the rows that
- * we give again, so a comparison that we cannot express as bounds only costs time.
+ * comparisons that it could leave to us, and the order that it would like. Unless told not to, it
+ * tests the rows that we give again, so bounds that are too wide only cost time.
  */
 #pragma once
 
@@ -13,7 +13,11 @@
 /* One comparison of a column with a value that SQLite will give. */
 struct term {
     const struct stored_column *column;
-    unsigned char op; /* an SQLITE_INDEX_CONSTRAINT_ value */
+    unsigned char op;           /* an SQLITE_INDEX_CONSTRAINT_ value */
+    bool ignores_case;          /* `column` is then a copy in lower case */
+    double variety;             /* of the column, if the value is not a literal; more for a time */
+    struct bounds first_bounds; /* those of the first search */
+    bool has_changed;           /* since then. The bounds of a window such as 2 * 1e9 never do. */
 };
 
 struct access {
@@ -31,13 +35,19 @@ struct access {
     bool is_ordered;
 
     /* The first search scans the table. Only a second one, as in a join, pays for the index. */
-    size_t searches;
+    bool has_scanned;
+    bool has_index;
     struct row_index index;
 };
 
 /* Fills a zeroed access, and tells SQLite what it does and costs. */
-void choose_access(struct access *access, const struct stored_table *table,
-                   sqlite3_index_info *offer);
+gtl_error *choose_access(struct access *access, struct stored_table *table,
+                         sqlite3_index_info *offer);
+/*
+ * Call this before each search, with a condition for each term. It builds the index when that is
+ * first needed, and again if the search shows that other columns would narrow it more.
+ */
+gtl_error *update_index(struct access *access, const struct condition *conditions, size_t rows);
 
 /*
  * The values of the column that can pass a term. Returns false, with bounds that allow all, if that

@@ -3,7 +3,7 @@
  * an id in `strings`, a real number is mapped so that its order is kept, and NULL is UNKNOWN.
  *
  * Neighbouring events have similar values, so a chunk of rows stores each as its distance from the
- * smallest, in as few bytes as the chunk needs. Most columns then take 0 to 2 bytes a row.
+ * smallest, in as few bytes as the chunk needs. Most columns then take 0 to 4 bytes a row.
  */
 #pragma once
 

@@ -102,11 +102,14 @@ gtl_error *store_open(struct store *store, const char *path, const char *schema)
 void store_clear(struct store *store)
 {
     for (struct stored_table *table = store->tables; table < store->tables + MODEL_TABLE_COUNT;
-         table++)
+         table++) {
         for (size_t i = 0; i < table->fields.count; i++) {
             column_destroy(table->own[i]);
-            table->columns[i] = table->own[i] = NULL;
+            column_destroy(table->in_lower_case[i]);
         }
+        column_destroy(table->rowids);
+        *table = (struct stored_table){table->model, table->fields, .used = table->used};
+    }
 }
 
 void store_close(struct store *store)
@@ -120,8 +123,7 @@ void store_close(struct store *store)
 void store_declare_needs(const struct store *store)
 {
     gtl_query *query = store->query;
-    /* Which faults are repaired depends on the parts, and cached columns must have the same rows.
-     */
+    /* Cached columns must have the same rows, and the parts decide which faults are repaired. */
     query->needs |= query->facts->cache ? CACHED_PARTS : PART_OPS;
     for (const struct stored_table *table = store->tables;
          table < store->tables + MODEL_TABLE_COUNT; table++)

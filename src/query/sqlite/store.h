@@ -36,7 +36,14 @@ struct stored_table {
     size_t rows;                                       /* once it is filled */
     const struct stored_column *columns[MOST_COLUMNS]; /* NULL for those that are not used */
     struct stored_column *own[MOST_COLUMNS];           /* those of them that are not in a cache */
+    /* These are made when a search first needs them. */
+    struct stored_column *rowids;
+    struct stored_column *in_lower_case[MOST_COLUMNS];
 };
+
+/* Columns to search by, of a table that is filled. They are NULL when out of memory. */
+const struct stored_column *table_rowids(struct stored_table *table);
+const struct stored_column *table_in_lower_case(struct stored_table *table, size_t column);
 
 /* A zeroed store is closed. */
 struct store {
@@ -64,7 +71,10 @@ void store_declare_needs(const struct store *store);
 gtl_error *store_recall(struct store *store, gtl_table *notes, bool *is_complete);
 /* Adds a profile's rows to the used columns that were not recalled. */
 gtl_error *store_add(struct store *store, struct view *view);
-/* Makes the tables readable. With `notes`, it offers the new columns to the run's cache. */
+/*
+ * Makes the tables readable, and lets statements be stopped by store_must_stop. With `notes`, it
+ * offers the new columns to the run's cache.
+ */
 gtl_error *store_finish(struct store *store, const gtl_table *notes);
 /* Empties the tables. */
 void store_clear(struct store *store);

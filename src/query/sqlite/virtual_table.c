@@ -77,11 +77,10 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *offer)
         return SQLITE_NOMEM;
     }
     offer->idxNum = (int)virtual->accesses.count - 1;
-    if (table->rows)
-        choose_access(access, table, offer);
-    else
-        offer->estimatedCost = 1;
-    return SQLITE_OK;
+    offer->estimatedCost = 1;
+    gtl_error *error = table->rows ? choose_access(access, table, offer) : NULL;
+    gtl_error_destroy(error);
+    return error ? SQLITE_NOMEM : SQLITE_OK;
 }
 
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
@@ -142,9 +141,7 @@ static gtl_error *start_search(struct cursor *cursor, struct access *access)
 {
     const struct index_layout *layout = &access->layout;
     struct bounds bounds[MOST_KEYS];
-    if (access->searches++ == 1)
-        TRY(index_build(&access->index, layout, cursor->table->rows, cursor->conditions,
-                        access->literal_count));
+    TRY(update_index(access, cursor->conditions, cursor->table->rows));
     cursor->index = &access->index;
     cursor->end = 0;
     for (size_t i = 0; i < access->searched_keys; i++) {
@@ -161,7 +158,9 @@ static gtl_error *start_search(struct cursor *cursor, struct access *access)
 
 static gtl_error *start_scan(struct cursor *cursor, struct access *access)
 {
-    access->searches = max_size(access->searches, 1);
+    for (size_t i = 0; !access->has_scanned && i < access->term_count; i++)
+        access->terms[i].first_bounds = cursor->conditions[i].bounds;
+    access->has_scanned = true;
     cursor->index = NULL;
     cursor->end = cursor->table->rows;
     if (!access->is_ordered)
@@ -182,7 +181,7 @@ static int filter(sqlite3_vtab_cursor *base, int number, const char *text, int c
     struct cursor *cursor = (struct cursor *)base;
     struct virtual_table *virtual = (struct virtual_table *)base->pVtab;
     struct access *access = virtual->accesses.items[number];
-    bool can_search = access->searches && access->term_count;
+    bool can_search = access->has_scanned && access->term_count;
     (void)text, (void)count;
     cursor->condition_count = access->term_count;
     for (size_t i = 0; i < access->term_count; i++) {
