@@ -35,7 +35,7 @@ static ALWAYS_INLINE bool merge_runs(char *first, char *middle, char *end, struc
         count = stays ? count - half - 1 : half;
     }
     size_t shorter = min_size((size_t)(middle - first), (size_t)(end - middle));
-    if (shorter > room->capacity && !grow_sort_room(room, shorter))
+    if ((!room->items || shorter > room->capacity) && !grow_sort_room(room, shorter))
         return false;
     if (shorter == (size_t)(middle - first)) {
         const char *left = memcpy(room->items, first, shorter);
