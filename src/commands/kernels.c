@@ -157,6 +157,41 @@ static void add_amount(struct amount *amount, const struct field *field, int64_t
         add_to_real_cell(&amount->sum, is_mean ? real * (double)time : real);
 }
 
+/* Adds a duration of the operation at `index`, or of a repeat of it. False when out of memory. */
+static ALWAYS_INLINE bool add_op(const gtl_query *query, struct grouper *grouper, uint32_t group,
+                                 size_t index, int64_t time)
+{
+    const struct state *state = grouper->state;
+    const struct profile *profile = grouper->source.view->profile;
+    const struct gpu_op *op = &profile->ops.items[index];
+    struct sums *sums = sums_of(grouper, group);
+    bool is_launch = !op->is_summary || (op_count(profile, index) == 1 &&
+                                         profile->op_summaries.items[index].time != UNKNOWN);
+    if (!is_launch)
+        summary_stats_add(&sums->summary, &profile->op_summaries.items[index]);
+    sums->total += time;
+    sums->limited[op->attributes ? limit_of(profile, op) : LIMIT_UNKNOWN] += max_i64(time, 1);
+    /* A kernel's amounts are all attributes. */
+    bool has_amounts = op->attributes || query->subject == SUBJECT_COPIES;
+    for (size_t k = 0; has_amounts && k < state->amounts.count; k++)
+        add_amount(&sums->amounts[k], &state->amounts.items[k],
+                   get_field(&state->amounts.items[k], &grouper->source, index), time);
+    return !is_launch || distribution_add(&grouper->tally->distributions.items[group], time);
+}
+
+/* `group_of_op` holds each group's index plus one, and 0 for an operation that is left out. */
+static gtl_error *add_repeats(const gtl_query *query, struct grouper *grouper,
+                              const uint32_t *group_of_op)
+{
+    const struct condensed_ops *condensed = &grouper->source.view->profile->condensed_ops;
+    for (size_t i = 0; i < condensed->repeats.count; i++) {
+        struct op_repeat repeat = condensed->repeats.items[i];
+        uint32_t group = group_of_op[repeat.op];
+        CHECK_ALLOC(!group || add_op(query, grouper, group - 1, repeat.op, repeat.duration));
+    }
+    return NULL;
+}
+
 static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct tally *tallies)
 {
     const struct profile *profile = view->profile;
@@ -173,32 +208,26 @@ static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct t
         if (key->needs & NEED_CODE || (key->needs & NEED_OWNERS && key->argument == ROLE_OPERATOR))
             TRY(note_missing_captures(view));
     }
+    bool has_repeats = profile->condensed_ops.repeats.count;
+    uint32_t *group_of_op =
+        arena_array(&view->arena, uint32_t, has_repeats ? profile->ops.count : 0);
+    CHECK_ALLOC(group_of_op);
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         if (!op_is_selected(view, i) || !op_is_about(op, query->subject))
             continue;
         uint32_t group = find_group(&grouper, i, view->labels.of_op[i]);
-        CHECK_ALLOC(group != NO_INDEX);
+        CHECK_ALLOC(group != NO_INDEX && add_op(query, &grouper, group, i, op_time(profile, i)));
         struct sums *sums = sums_of(&grouper, group);
-        int64_t time = op_time(profile, i);
-        bool is_launch = !op->is_summary || (op_count(profile, i) == 1 &&
-                                             profile->op_summaries.items[i].time != UNKNOWN);
-        CHECK_ALLOC(!is_launch || distribution_add(&tallies->distributions.items[group], time));
-        if (!is_launch)
-            summary_stats_add(&sums->summary, &profile->op_summaries.items[i]);
-        sums->total += time;
-        sums->limited[op->attributes ? limit_of(profile, op) : LIMIT_UNKNOWN] += max_i64(time, 1);
-        /* A kernel's amounts are all attributes. */
-        bool has_amounts = op->attributes || query->subject == SUBJECT_COPIES;
-        for (size_t k = 0; has_amounts && k < state->amounts.count; k++)
-            add_amount(&sums->amounts[k], &state->amounts.items[k],
-                       get_field(&state->amounts.items[k], &grouper.source, i), time);
+        if (has_repeats)
+            group_of_op[i] = group + 1;
         if (sampler.has_samples)
             sample_window(&sampler, op->device, op->start, op->end, 1,
                           metric_cells_of(state, sums));
         if (profile->kernel_metrics.count && state->metrics.count)
             TRY(add_counter_cells(&counters, i, metric_cells_of(state, sums)));
     }
+    TRY(add_repeats(query, &grouper, group_of_op));
     return state->metrics.count ? tally_metric_names(view, &tallies[METRIC_NAMES]) : NULL;
 }
 
@@ -341,7 +370,7 @@ static gtl_error *prepare(gtl_query *query)
     CHECK_ALLOC(state);
     enum subject subject = query->subject;
     query->takes_summaries = true;
-    query->needs = subject == SUBJECT_CALLS ? PART_CALL_TIMES : PART_OPS;
+    query->needs = subject == SUBJECT_CALLS ? PART_CALL_TIMES : PART_OPS | PART_OP_TIMES;
     query->reduce = subject == SUBJECT_CALLS ? reduce_calls : reduce_ops;
     query->finish = finish;
     TRY(choose_fields(query, state));

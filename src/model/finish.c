@@ -265,7 +265,9 @@ static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *ex
             extend(extent, profile->ops.items[i].start, profile->ops.items[i].end);
         extent->weight += max_i64(profile->ops.items[i].bytes, 0);
     }
-    extent->weight += weight_of(profile->op_summaries.items, profile->op_summaries.count) +
+    extent->last = max_i64(extent->last, profile->condensed_ops.last_end);
+    extent->weight += profile->condensed_ops.weight +
+                      weight_of(profile->op_summaries.items, profile->op_summaries.count) +
                       weight_of(profile->call_summaries.items, profile->call_summaries.count) +
                       weight_of(profile->range_summaries.items, profile->range_summaries.count);
     for (struct track *track = profile->tracks.items;

@@ -11,6 +11,7 @@ const struct launch_config unknown_config = {
 void profile_init(struct profile *profile)
 {
     *profile = (struct profile){.first_event = INT64_MAX,
+                                .condensed_ops = {.last_end = -TIME_LIMIT},
                                 .condensed_calls = {.first = INT64_MAX, .last = -TIME_LIMIT}};
 }
 
@@ -81,6 +82,8 @@ void profile_free(struct profile *profile)
     vec_free(&profile->devices);
     pool_free(&profile->attributes);
     vec_free(&profile->ops);
+    vec_free(&profile->condensed_ops.repeats);
+    free_duration_watch(&profile->condensed_ops.watch);
     vec_free(&profile->calls);
     for (size_t i = 0; i < profile->condensed_calls.durations.count; i++)
         distribution_free(&profile->condensed_calls.durations.items[i]);

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/distribution.h"
+#include "base/intmap.h"
 #include "model/attributes.h"
 #include "model/notes.h"
 #include "model/samples.h"
@@ -30,6 +31,7 @@ enum part {
     PART_ALL_METRICS = 1 << 9, /* a log's metrics beyond those that `devices` shows by default */
     PART_ATTRIBUTES = 1 << 10, /* attributes with a column */
     PART_SYNCS = 1 << 11,
+    PART_OP_TIMES = 1 << 14,   /* with PART_OPS: their starts and correlation ids are not needed */
     PART_CALL_TIMES = 1 << 15, /* with PART_CALLS: their threads, names and durations are enough */
 };
 
@@ -137,6 +139,38 @@ static inline struct gpu_op new_gpu_op(enum op_kind kind, string_id name)
                            .device = NO_INDEX,
                            .kind = (uint8_t)kind};
 }
+
+/* This is what has_doubtful_durations remembers as it goes through operations by start. */
+struct duration_watch {
+    bool is_doubtful;
+    int64_t last_start;
+    struct watched_op {
+        int64_t end, duration, correlation;
+        string_id name;
+    } last; /* to end, of the first and those that are long enough to cover another */
+    VEC(struct watched_op) last_of_stream;
+    struct intmap streams; /* gives indexes there */
+};
+
+static inline void free_duration_watch(struct duration_watch *watch)
+{
+    vec_free(&watch->last_of_stream);
+    intmap_free(&watch->streams);
+}
+
+/* An operation that differs from one in `ops` only in its times; see condensed_ops.h. */
+struct op_repeat {
+    uint32_t op;
+    uint32_t duration;
+};
+
+struct condensed_ops {
+    bool is_on;
+    VEC(struct op_repeat) repeats;
+    int64_t last_end;            /* of the repeats */
+    int128 weight;               /* their durations and sizes */
+    struct duration_watch watch; /* has seen all operations */
+};
 
 struct api_call {
     int64_t start;
@@ -315,6 +349,7 @@ struct profile {
     VEC(struct summary_row) call_summaries;
     VEC(struct summary_row) range_summaries;
     VEC(struct kernel_metric) kernel_metrics;
+    struct condensed_ops condensed_ops;
     struct condensed_calls condensed_calls;
     struct unread_calls unread_calls;
     uint32_t *call_of_op; /* by operation: its launch, or NO_INDEX if the file has none */

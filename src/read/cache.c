@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "model/condensed_calls.h"
+#include "model/condensed_ops.h"
 #include "model/faults/faults.h"
 #include "read/format.h"
 
@@ -33,10 +34,13 @@ static gtl_error *read_parts(const struct format *format, const struct read_requ
 {
     profile_init(profile);
     TRY(format->read(request, profile));
-    if (!needs_whole_calls(profile, request->parts))
-        return profile_finish(profile, request->parts, request->threads);
     struct read_request whole = *request;
-    whole.parts = (whole.parts | PART_CALLS) & ~PART_CALL_TIMES;
+    if (needs_whole_calls(profile, request->parts))
+        whole.parts = (whole.parts | PART_CALLS) & ~PART_CALL_TIMES;
+    else if (needs_whole_ops(profile))
+        whole.parts &= ~PART_OP_TIMES;
+    else
+        return profile_finish(profile, request->parts, request->threads);
     profile_free(profile);
     return read_parts(format, &whole, profile);
 }
@@ -53,7 +57,7 @@ static gtl_error *read_from_file(const struct format *format, const struct read_
     struct read_request wider = *request;
     wider.parts |= PART_REPAIRS;
     if (wider.parts & PART_OPS && wider.parts & PART_CALLS)
-        wider.parts = (wider.parts | PART_LAUNCHES) & ~PART_CALL_TIMES;
+        wider.parts = (wider.parts | PART_LAUNCHES) & ~(PART_CALL_TIMES | PART_OP_TIMES);
     TRY(read_parts(format, &wider, profile));
 
     unsigned needed = 0;
@@ -69,7 +73,7 @@ static gtl_error *read_from_file(const struct format *format, const struct read_
         needed |= LINKED_PARTS | PART_RANGES | PART_MEMORY;
     if (!(needed & ~wider.parts))
         return NULL;
-    wider.parts |= needed;
+    wider.parts = (wider.parts | needed) & ~PART_OP_TIMES;
     profile_free(profile);
     return read_parts(format, &wider, profile);
 }

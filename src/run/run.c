@@ -292,6 +292,9 @@ static gtl_error *prepare(gtl_run *run)
     TRY(load_counters(run));
     /* Files are told apart by their GPU work, whatever the question. */
     run->needs |= run->plan.units.count > 1 ? PART_OPS : 0;
+    /* Telling files apart needs whole operations, and so may counters and other queries. */
+    if (run->plan.units.count > 1 || run->counters.kernels.count || run->queries.count > 1)
+        run->needs &= ~PART_OP_TIMES;
     CHECK_ALLOC(sort_vec(&run->inputs, name_before, NULL));
     run->facts = (struct run_facts){run->read_options.cache,
                                     sign_files(&run->plan, shared_options),

@@ -2,8 +2,12 @@
 
 unsigned complete_needs(unsigned needs, const struct selection *selection)
 {
+    unsigned by_name_or_thread = SELECTOR(MATCH) | SELECTOR(EXCLUDE) | SELECTOR(RANK);
+    unsigned of_totals =
+        PART_OPS | PART_OP_TIMES | PART_ATTRIBUTES | PART_SAMPLES | PART_ALL_METRICS | NEED_LABELS;
+    if (needs & ~of_totals || selection->given & ~(by_name_or_thread | GPU_SELECTORS))
+        needs &= ~PART_OP_TIMES;
     if (needs & PART_CALL_TIMES) {
-        unsigned by_name_or_thread = SELECTOR(MATCH) | SELECTOR(EXCLUDE) | SELECTOR(RANK);
         if (needs & ~(PART_CALL_TIMES | NEED_LABELS) || selection->given & ~by_name_or_thread)
             needs &= ~PART_CALL_TIMES;
         needs |= PART_CALLS;

@@ -22,6 +22,9 @@
 
 /* Whether a duration may be wrong. It needs only the operations, sorted. */
 gtl_error *has_doubtful_durations(const struct profile *profile, bool *is_doubtful);
+/* Takes the next operation by start. False when out of memory. */
+bool watch_duration(const struct profile *profile, struct duration_watch *watch,
+                    const struct gpu_op *op);
 
 /* Enters a call in `unread_calls`, if it matters there. False when out of memory. */
 bool add_unread_call(struct profile *profile, struct slice name, int64_t correlation);

@@ -20,54 +20,61 @@
 #define LONG_OP_NS 1000000000
 #define WRAP_NS ((int64_t)1 << 32) /* what a 32-bit counter gains when it wraps */
 
-/* Work that ends before this time ends clearly before `op` does. */
-static int64_t clearly_before_end(const struct profile *profile, const struct gpu_op *op)
+/* Work that ends before this time ends clearly before `end`. */
+static int64_t clearly_before(const struct profile *profile, int64_t end)
 {
-    int64_t rounding = profile->notes.counts[NOTE_ROUNDED] ? op->end / ROUNDING_SHARE : 0;
-    return op->end - OVERLAP_SLACK_NS - max_i64(rounding, 0);
+    int64_t rounding = profile->notes.counts[NOTE_ROUNDED] ? end / ROUNDING_SHARE : 0;
+    return end - OVERLAP_SLACK_NS - max_i64(rounding, 0);
 }
 
-static bool share_launch(const struct gpu_op *a, const struct gpu_op *b)
+static bool is_same_launch(int64_t correlation, int64_t other)
 {
-    return a->correlation == b->correlation && a->correlation != UNKNOWN;
+    return correlation == other && correlation != UNKNOWN;
 }
 
 /* No work shows whether the first start or the last end is wrong, so an odd length is doubted. */
-static bool has_odd_length(const struct profile *profile, const struct gpu_op *op)
+static bool has_odd_length(const struct profile *profile, string_id name, int64_t duration)
 {
-    int64_t duration = op->end - op->start;
     if (duration < SHORTEST_DOUBTED_NS)
         return false;
-    for (const struct gpu_op *other = profile->ops.items; other <= vec_last(&profile->ops); other++)
-        if (other != op && other->name == op->name && other->end - other->start > duration / 2)
-            return false;
+    const struct gpu_op *ops = profile->ops.items;
+    const struct op_repeat *repeats = profile->condensed_ops.repeats.items;
+    size_t as_long = 0; /* including the operation itself */
+    for (size_t i = 0; i < profile->ops.count && as_long < 2; i++)
+        as_long += ops[i].name == name && ops[i].end - ops[i].start > duration / 2;
+    for (size_t i = 0; i < profile->condensed_ops.repeats.count && as_long < 2; i++)
+        as_long += repeats[i].duration > duration / 2 && ops[repeats[i].op].name == name;
+    return as_long < 2;
+}
+
+bool watch_duration(const struct profile *profile, struct duration_watch *watch,
+                    const struct gpu_op *op)
+{
+    struct watched_op seen = {op->end, op->end - op->start, op->correlation, op->name};
+    /* Lengths vary at random, so the choice is made without a branch. */
+    struct watched_op passed_over;
+    bool is_last = (seen.duration > OVERLAP_SLACK_NS) & (seen.end > watch->last.end);
+    *(is_last | !watch->streams.count ? &watch->last : &passed_over) = seen;
+    watch->last_start = op->start;
+    watch->is_doubtful |= seen.duration >= LONG_OP_NS;
+    uint32_t stream = intmap_get(&watch->streams, stream_key(op));
+    if (stream == NO_INDEX)
+        return intmap_set(&watch->streams, stream_key(op), (uint32_t)watch->streams.count) &&
+               vec_push(&watch->last_of_stream, seen);
+    struct watched_op *earlier = &watch->last_of_stream.items[stream];
+    if (seen.end > earlier->end)
+        *earlier = seen;
+    else if (seen.end < clearly_before(profile, earlier->end) && op->stream != UNKNOWN)
+        watch->is_doubtful |= !is_same_launch(seen.correlation, earlier->correlation);
     return true;
 }
 
-static gtl_error *find_doubt(const struct profile *profile, struct intmap *last_to_end,
-                             bool *is_doubtful)
+static bool shows_doubt(const struct profile *profile, const struct duration_watch *watch)
 {
-    const struct gpu_op *ops = profile->ops.items;
-    const struct gpu_op *last = ops; /* to end, of those that are long enough to cover another */
-    for (uint32_t i = 0; i < profile->ops.count && !*is_doubtful; i++) {
-        const struct gpu_op *op = &ops[i];
-        bool is_long = op->end - op->start > OVERLAP_SLACK_NS;
-        if (!is_long && op->end >= last->end)
-            continue;
-        uint32_t earlier = intmap_get(last_to_end, stream_key(op));
-        *is_doubtful = op->end - op->start >= LONG_OP_NS ||
-                       (earlier != NO_INDEX && op->stream != UNKNOWN &&
-                        op->end < clearly_before_end(profile, &ops[earlier]) &&
-                        !share_launch(op, &ops[earlier]));
-        if (!is_long)
-            continue;
-        last = op->end > last->end ? op : last;
-        if (earlier == NO_INDEX || op->end > ops[earlier].end)
-            CHECK_ALLOC(intmap_set(last_to_end, stream_key(op), i));
-    }
-    *is_doubtful = *is_doubtful || last->end - vec_last(&profile->ops)->start >= LONG_TAIL_NS ||
-                   has_odd_length(profile, ops) || has_odd_length(profile, last);
-    return NULL;
+    const struct gpu_op *first = profile->ops.items;
+    return watch->is_doubtful || watch->last.end - watch->last_start >= LONG_TAIL_NS ||
+           has_odd_length(profile, first->name, first->end - first->start) ||
+           has_odd_length(profile, watch->last.name, watch->last.duration);
 }
 
 gtl_error *has_doubtful_durations(const struct profile *profile, bool *is_doubtful)
@@ -77,10 +84,18 @@ gtl_error *has_doubtful_durations(const struct profile *profile, bool *is_doubtf
     if (!profile->ops.count || profile->op_summaries.count ||
         profile->notes.counts[NOTE_JOINED_RUNS])
         return NULL;
-    struct intmap last_to_end = {0};
-    gtl_error *error = find_doubt(profile, &last_to_end, is_doubtful);
-    intmap_free(&last_to_end);
-    return error;
+    if (profile->condensed_ops.repeats.count) {
+        *is_doubtful = shows_doubt(profile, &profile->condensed_ops.watch);
+        return NULL;
+    }
+    struct duration_watch watch = {0};
+    bool has_room = true;
+    for (size_t i = 0; has_room && i < profile->ops.count && !watch.is_doubtful; i++)
+        has_room = watch_duration(profile, &watch, &profile->ops.items[i]);
+    *is_doubtful = shows_doubt(profile, &watch);
+    free_duration_watch(&watch);
+    CHECK_ALLOC(has_room);
+    return NULL;
 }
 
 /* Operations are alike if they have the same name, launch configuration and size. */
@@ -175,9 +190,9 @@ static void mend_stream(struct profile *profile, const uint32_t *stream, size_t 
     for (size_t i = count - 1; i-- > 0;) {
         const struct gpu_op *op = &ops[stream[i]];
         add_later_end(&later, &ops[stream[i + 1]]);
-        if (!share_launch(op, &ops[stream[i + 1]]))
+        if (!is_same_launch(op->correlation, ops[stream[i + 1]].correlation))
             of_later_launches = later;
-        int64_t limit = clearly_before_end(profile, op);
+        int64_t limit = clearly_before(profile, op->end);
         struct usual norm = usual[stream[i]];
         bool is_unusual = lasts_over(op, UNUSUAL_FACTOR, min_i64(norm.duration, span));
         is_overlong[i] = (op->kind == OP_KERNEL && of_later_launches.third_kernel < limit) ||

@@ -46,6 +46,7 @@ struct output {
     bool starts_trace;
     int64_t shift;
     int64_t last_end;
+    int64_t last_start; /* of the latest row of GPU work; 0 for a summary row */
 
     /* The rows of the latest kernel in a table of metrics. Each kernel of a GPU has the same. */
     struct metric_rows {

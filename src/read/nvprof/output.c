@@ -2,6 +2,7 @@
 #include "read/nvprof/nvprof.h"
 
 #include "base/pattern.h"
+#include "model/condensed_ops.h"
 #include "read/duplicates.h"
 
 #define SEPARATORS ",;\t|\1"
@@ -143,8 +144,20 @@ static void note_rounding(struct output *output, size_t column)
                          ? output->table == TRACE_TABLE
                          : slice_is_any_case(sheet->headings.items[column].unit, "s");
     struct notes *notes = &output->tables.profile->notes;
-    if (is_coarse && !notes->counts[NOTE_ROUNDED])
-        notes_add(notes, NOTE_ROUNDED, 1, "nvprof --csv -u ns keeps every digit");
+    if (!is_coarse || notes->counts[NOTE_ROUNDED])
+        return;
+    notes_add(notes, NOTE_ROUNDED, 1, "nvprof --csv -u ns keeps every digit");
+    /* The durations so far were judged as exact. */
+    if (output->tables.profile->ops.count)
+        stop_condensing_ops(output->tables.profile);
+}
+
+static ALWAYS_INLINE bool add_trace_op(struct output *output, const struct gpu_op *op,
+                                       uint32_t like)
+{
+    output->last_start = op->start;
+    output->last_end = max_i64(output->last_end, op->end);
+    return profile_add_op(output->tables.profile, op, like);
 }
 
 static gtl_error *read_trace(struct output *output)
@@ -160,7 +173,7 @@ static gtl_error *read_trace(struct output *output)
     if (output->tables.outcome != ROW_READ)
         return NULL;
     if (output->starts_trace && profile->ops.count &&
-        op.start + output->shift < vec_last(&profile->ops)->start) {
+        op.start + output->shift < output->last_start) {
         output->shift = output->last_end - op.start;
         notes_count(&profile->notes, NOTE_JOINED_RUNS, 1);
     }
@@ -171,8 +184,7 @@ static gtl_error *read_trace(struct output *output)
                             output->tables.sheet.lines.number);
     op.start += output->shift;
     op.end += output->shift;
-    output->last_end = max_i64(output->last_end, op.end);
-    CHECK_ALLOC(vec_push(&profile->ops, op));
+    CHECK_ALLOC(add_trace_op(output, &op, NO_INDEX));
     learn_trace_row(&output->tables, profile->ops.count - 1);
     return NULL;
 }
@@ -184,9 +196,8 @@ static bool take_like(void *context, uint32_t model, const struct scanned_row *r
     struct gpu_op op = profile->ops.items[model];
     if (!take_trace_numbers(row, output->shift, &op.start, &op.end, &op.correlation))
         return false;
-    output->last_end = max_i64(output->last_end, op.end);
     output->expects_table = output->ends_on_heading = false;
-    return vec_push(&profile->ops, op);
+    return add_trace_op(output, &op, model);
 }
 
 /*
@@ -229,6 +240,8 @@ static gtl_error *add_gpu_summary(struct output *output, struct summary_row row)
     op.device = output->device == NO_INDEX ? profile_device(profile, UNKNOWN) : output->device;
     if (!output->tables.shares.rows && output->gpu_tables++ && output->device == NO_INDEX)
         notes_count(&profile->notes, NOTE_JOINED_RUNS, 1);
+    output->last_start = 0;
+    stop_condensing_ops(profile);
     return profile_add_op_summary(profile, op, row);
 }
 
@@ -347,6 +360,7 @@ static gtl_error *finish_output(struct output *output)
 static gtl_error *read_output(const struct read_request *request, struct profile *profile)
 {
     struct output output = {.tables = {.profile = profile, .kilo = 1024}, .device = NO_INDEX};
+    start_condensing_ops(profile, request->parts);
     gtl_error *error =
         read_gpu_tables(&output.tables, request->path, request, take_line, take_like);
     if (!error)
