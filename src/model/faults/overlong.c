@@ -54,7 +54,8 @@ bool watch_duration(const struct profile *profile, struct duration_watch *watch,
     /* Lengths vary at random, so the choice is made without a branch. */
     struct watched_op passed_over;
     bool is_last = (seen.duration > OVERLAP_SLACK_NS) & (seen.end > watch->last.end);
-    *(is_last | !watch->streams.count ? &watch->last : &passed_over) = seen;
+    is_last |= !watch->streams.count;
+    *(is_last ? &watch->last : &passed_over) = seen;
     watch->last_start = op->start;
     watch->is_doubtful |= seen.duration >= LONG_OP_NS;
     uint32_t stream = intmap_get(&watch->streams, stream_key(op));
