@@ -51,12 +51,12 @@ bool watch_duration(const struct profile *profile, struct duration_watch *watch,
                     const struct gpu_op *op)
 {
     struct watched_op seen = {op->end, op->end - op->start, op->correlation, op->name};
-    /* Lengths vary at random, so the choice is made without a branch. */
-    struct watched_op passed_over;
-    bool is_last = (seen.duration > OVERLAP_SLACK_NS) & (seen.end > watch->last.end);
-    is_last |= !watch->streams.count;
-    *(is_last ? &watch->last : &passed_over) = seen;
     watch->last_start = op->start;
+    bool may_be_last = seen.duration > OVERLAP_SLACK_NS || !watch->streams.count;
+    if (!may_be_last && seen.end >= watch->last.end)
+        return true;
+    if (may_be_last && (seen.end > watch->last.end || !watch->streams.count))
+        watch->last = seen;
     watch->is_doubtful |= seen.duration >= LONG_OP_NS;
     uint32_t stream = intmap_get(&watch->streams, stream_key(op));
     if (stream == NO_INDEX)
