@@ -14,8 +14,9 @@
  *     export  These make a document: call gtl_run_save, or gtl_run_write with one of their formats,
  *     report  and not gtl_run_execute. "report" takes "base" as "diff" does.
  *
- * The library never prints or exits and keeps no global state. A run belongs to one thread at a
- * time. Strings and handles that it returns are borrowed from the run, unless stated otherwise.
+ * The library never prints, exits or changes settings of the process. A run belongs to one thread
+ * at a time. Strings and handles that it returns are borrowed from the run, unless stated
+ * otherwise.
  */
 #ifndef GPUTALLY_GPUTALLY_H
 #define GPUTALLY_GPUTALLY_H

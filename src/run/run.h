@@ -68,7 +68,7 @@ struct gtl_run {
     struct read_options read_options;
     size_t threads;
     struct memory_limit memory; /* a base works within that of its run */
-    uint64_t signature; /* a hash of everything that decides what a reduction holds */
+    uint64_t signature;         /* a hash of everything that decides what a reduction holds */
 
     struct rules rules;
     struct plan plan;
@@ -82,13 +82,12 @@ struct gtl_run {
     bool is_memory_given;
     bool judges_files;
     bool has_listing;
-    int64_t ranges_listed[2]; /* as `ranges_before` in a view */
     bool has_clock;
-    struct run_clock clock; /* valid if `has_clock`; found by an earlier pass over the units */
+    bool surveys_calls;       /* the pass that finds the clock also looks for captures of graphs */
+    bool knows_repeats;       /* find_repeats has seen every unit */
+    int64_t ranges_listed[2]; /* as `ranges_before` in a view */
+    struct run_clock clock;   /* valid if `has_clock`; found by an earlier pass over the units */
 
-    bool surveys_calls; /* that pass also looks for captures of graphs */
-
-    bool knows_repeats; /* find_repeats has seen every unit */
     struct runs runs;
 
     struct reduction merged;

@@ -1,7 +1,6 @@
 #include "read/nsys/converter.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,22 +19,19 @@ const char *find_nsys(struct arena *arena)
     return find_program(arena, variable(NSYS_VARIABLE) ? variable(NSYS_VARIABLE) : "nsys");
 }
 
-/* nsys runs scripts that it finds in its working folder, so it gets one of its own. */
-static gtl_error *run_in(const char *folder, const char *const *arguments, bool *succeeded)
+/*
+ * nsys runs scripts that it finds in its working folder, so it gets one of its own. A shell enters
+ * that folder, because posix_spawn can do so only from glibc 2.29 on.
+ */
+static gtl_error *export_in(const char *folder, const char *nsys, const char *report,
+                            bool *succeeded)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
+    static const char script[] =
+        "CDPATH= cd -- \"$1\" && exec \"$2\" export --type sqlite -o " EXPORT_NAME
+        " \"$3\" </dev/null >" LOG_NAME " 2>&1";
+    const char *const arguments[] = {"/bin/sh", "-c", script, "sh", folder, nsys, report, NULL};
     pid_t child = 0;
-    bool is_set_up =
-        !posix_spawn_file_actions_addchdir_np(&actions, folder) &&
-        !posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0) &&
-        !posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, LOG_NAME,
-                                          O_WRONLY | O_CREAT | O_TRUNC, 0600) &&
-        !posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-    int fault = is_set_up ? posix_spawn(&child, arguments[0], &actions, NULL,
-                                        (char *const *)arguments, environ)
-                          : ENOMEM;
-    posix_spawn_file_actions_destroy(&actions);
+    int fault = posix_spawn(&child, arguments[0], NULL, NULL, (char *const *)arguments, environ);
     errno = fault;
     if (fault)
         return error_errno("cannot run %s", arguments[0]);
@@ -101,9 +97,6 @@ gtl_error *export_report(struct arena *arena, const char *report, const char **w
         return error_errno("cannot make a link in %s", folder);
 
     bool succeeded = false;
-    TRY(run_in(
-        folder,
-        (const char *const[]){nsys, "export", "--type", "sqlite", "-o", EXPORT_NAME, name, NULL},
-        &succeeded));
+    TRY(export_in(folder, nsys, name, &succeeded));
     return succeeded && access(*exported, R_OK) == 0 ? NULL : failure_from_log(log);
 }

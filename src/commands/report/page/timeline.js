@@ -1,6 +1,6 @@
 // This file draws the timeline, each process's ranges above its streams, on a zoomable canvas.
 
-const [LANE_RANGES, LANE_OPERATORS, LANE_STREAM, LANE_GPU, LANE_PATH] = [0, 1, 2, 3, 4];
+const [LANE_RANGES, LANE_STREAM, LANE_GPU, LANE_PATH] = [0, 2, 3, 4]; // 1 is for operators
 // The colours of boxes, in the order in which they are stacked, with their names in the legend.
 const FILLS = {
   ...Object.fromEntries(COLOURED_CATEGORIES.map((name) => [categoryColour(name), name])),
