@@ -14,6 +14,10 @@ class ChangedError(ReadError):
     """An input has changed, gone or appeared since it was loaded."""
 
 
+class OutOfMemoryError(ReadError, MemoryError):
+    """A query needs more memory than `max_memory` allows, or than there is."""
+
+
 class UsageError(Error, ValueError):
     """An option or value is wrong."""
 

@@ -5,14 +5,12 @@ PyTypeObject *query_type, *table_type;
 
 PyObject *raise_error(gtl_error *error)
 {
-    static const char *const classes[] = {[GTL_ERROR_FAILED] = "ReadError",
-                                          [GTL_ERROR_USAGE] = "UsageError",
-                                          [GTL_ERROR_FORMAT] = "FormatError",
-                                          [GTL_ERROR_NO_MATCH] = "NoMatchError",
-                                          [GTL_ERROR_CANCELLED] = "Error"};
+    static const char *const classes[] = {
+        [GTL_ERROR_FAILED] = "ReadError",           [GTL_ERROR_USAGE] = "UsageError",
+        [GTL_ERROR_FORMAT] = "FormatError",         [GTL_ERROR_NO_MATCH] = "NoMatchError",
+        [GTL_ERROR_NO_MEMORY] = "OutOfMemoryError", [GTL_ERROR_CANCELLED] = "Error"};
     const char *name = classes[gtl_error_get_kind(error)];
-    PyObject *module = name ? PyImport_ImportModule("gputally._errors")
-                            : PyErr_Format(PyExc_MemoryError, "%s", gtl_error_message(error));
+    PyObject *module = PyImport_ImportModule("gputally._errors");
     PyObject *type = module ? PyObject_GetAttrString(module, name) : NULL;
     if (type)
         PyErr_SetString(type, gtl_error_message(error));

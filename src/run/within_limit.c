@@ -9,7 +9,7 @@ gtl_error *check_memory(void)
         return NULL;
     return error_new(GTL_ERROR_NO_MEMORY,
                      "this needs more than the limit of %s of memory; --max-memory sets another, "
-                     "and --threads 1 reads one file at a time",
+                     "and with several files --threads 1 needs less",
                      readable_bytes((double)limit->most).text);
 }
 

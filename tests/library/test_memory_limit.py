@@ -121,6 +121,7 @@ def test_runs_in_one_process_have_a_limit_each(python, trace):
         try:
             small.report("out.html")
         except MemoryError as error:
-            print(json.dumps([*counts, "limit of 30" in str(error)]))
+            is_ours = isinstance(error, gputally.ReadError)
+            print(json.dumps([*counts, is_ours and "limit of 30" in str(error)]))
     """) == [500, True]
     assert os.listdir(python.folder) == ["script.py"]

@@ -96,23 +96,26 @@ static gtl_error *add_calls(struct stored_table *table, struct view *view,
 static gtl_error *add_ranges(struct stored_table *table, struct view *view,
                              const struct excerpt *excerpt)
 {
+    const struct view whole = *view;
     gtl_error *error = NULL;
     bool needs_work = false;
-    (void)view;
     for (size_t i = 0; i < table->fields.count; i++)
         needs_work |= table->own[i] && table->fields.items[i].needs & NEED_OWNERS;
+    /* The view is changed for a while: names select no ranges, and unused work is not measured. */
+    view->name_allowed = excerpt->nameless.name_allowed;
+    view->ownership.of_range = needs_work ? whole.ownership.of_range : NULL;
     for (enum role role = ROLE_USER_RANGE; !error && role <= ROLE_OPERATOR; role++) {
         /* Each role gets an arena of its own, so that its working memory is freed at once. */
-        struct view nameless = excerpt->nameless;
         struct range_rows rows;
-        nameless.arena = (struct arena){0};
-        if (!needs_work)
-            nameless.ownership.of_range = NULL;
-        error = open_range_rows(&(struct listing){0}, &nameless, role, &rows);
+        view->arena = (struct arena){0};
+        error = open_range_rows(&(struct listing){0}, view, role, &rows);
         if (!error)
             add_events(table, &rows.source, NULL, rows.count);
-        arena_free(&nameless.arena);
+        arena_free(&view->arena);
     }
+    view->arena = whole.arena;
+    view->name_allowed = whole.name_allowed;
+    view->ownership.of_range = whole.ownership.of_range;
     return error;
 }
 

@@ -8,8 +8,8 @@
 /* The database is temporary, so it needs no journal. Sorts spill to a file beyond the cache. */
 #define SETTINGS "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -%zu;"
 #define LARGEST_CACHE (64 * MIB)
-#define LONGEST_VALUE 1000000000   /* bytes; SQLite's own limit */
-#define STEPS_BETWEEN_POLLS 100000 /* of SQLite's machine; about a millisecond */
+#define LONGEST_VALUE 1000000000  /* bytes; SQLite's own limit */
+#define STEPS_BETWEEN_POLLS 10000 /* of SQLite's machine; about 0.1 ms */
 
 static bool is_used(const struct stored_table *table, size_t column)
 {
@@ -48,10 +48,22 @@ gtl_error *store_execute(struct store *store, struct text *script)
     return error;
 }
 
+/* Beside other runs, the limit cannot go by resident memory, and must be told what SQLite takes. */
+static void count_sqlite_memory(struct store *store)
+{
+    int64_t used = sqlite3_memory_used();
+    if (used < store->sqlite_bytes)
+        memory_give_back((size_t)(store->sqlite_bytes - used));
+    else if (!memory_take((size_t)(used - store->sqlite_bytes)))
+        return;
+    store->sqlite_bytes = used;
+}
+
 int store_must_stop(void *context)
 {
     struct store *store = context;
     const struct run_facts *facts = store->query->facts;
+    count_sqlite_memory(store);
     if (!store->failure)
         store->failure = facts->check_in(facts->run);
     return store->failure != NULL;
@@ -93,6 +105,7 @@ gtl_error *store_open(struct store *store, const char *path, const char *schema)
     if (sqlite3_open_v2(path, &store->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK)
         return store_error(store);
+    store->sqlite_bytes = sqlite3_memory_used();
     sqlite3_limit(store->database, SQLITE_LIMIT_LENGTH, (int)longest_value());
     text_printf(&settings, SETTINGS, min_size(longest_value() / 2, LARGEST_CACHE) / KIB);
     TRY(store_execute(store, &settings));

@@ -50,7 +50,8 @@ struct store {
     gtl_query *query;
     sqlite3 *database;
     struct stored_table tables[MODEL_TABLE_COUNT];
-    gtl_error *failure; /* why a statement was stopped from our side, or NULL */
+    int64_t sqlite_bytes; /* what SQLite held in the whole process at the last poll */
+    gtl_error *failure;   /* why a statement was stopped from our side, or NULL */
 };
 
 /* Lists the columns of every table. The other functions need this first. */

@@ -124,7 +124,8 @@ gtl_error *learn_log_row(struct log *log, struct track *track)
 static size_t expected_rows(const struct log *log, const struct track *track)
 {
     const struct lines *lines = &log->sheet.lines;
-    if (lines->reported < MIB)
+    /* How well the start of a file compresses says little about the rest. */
+    if (lines->reported < MIB || source_compression(lines->source))
         return track->rows;
     double growth = 1.1 * (double)source_size(lines->source) / (double)lines->reported;
     return (size_t)fmin((double)track->rows * fmax(growth, 1), NO_INDEX / 2);

@@ -281,6 +281,8 @@ static ALWAYS_INLINE uint32_t fill_batch(struct variant variant, const struct ro
             misfits = row = misfits ? misfits : row;
             row->key = 0;
             end = memchr(text.start + offset, '\n', text.length - offset);
+            while (end + 1 < slice_end(text) && end[1] == '\n')
+                end++; /* empty lines do not fit either */
         }
         row->end = offset = (uint32_t)(end + 1 - text.start);
         next += row == (struct scanned_row *)next ? stride : 0;
