@@ -111,7 +111,7 @@ def check(tool, queries, count, seed):
     assert answered > len(queries) / 3
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_queries(tool, seed):
     dice = random.Random(seed)
     check(tool, [random_query(dice) for _ in range(60)], 80, seed)

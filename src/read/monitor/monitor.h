@@ -77,7 +77,7 @@ struct log_clock {
     int64_t first_second;
     int64_t previous_second; /* of the last timestamp as it is written, from the first midnight */
     int64_t previous_fraction;
-    int64_t poll_seconds;    /* the latest step forward between two timestamps */
+    int64_t poll_seconds; /* the latest step forward between two timestamps */
 
     /* Where a log does not change its clocks as the reader's zone does, it is in another zone. */
     int64_t correction;        /* seconds that are added to the zone's offset */

@@ -202,8 +202,7 @@ static int64_t first_midnight(const struct log_clock *clock)
         return UNKNOWN;
     bool is_settled = clock->order || day_of(clock->first_date, MONTH_FIRST) ==
                                           day_of(clock->first_date, DAY_FIRST);
-    int64_t day =
-        is_settled ? day_of(clock->first_date, clock->order) : UNKNOWN;
+    int64_t day = is_settled ? day_of(clock->first_date, clock->order) : UNKNOWN;
     return day == UNKNOWN ? UNKNOWN : day * SECONDS_PER_DAY;
 }
 
