@@ -123,7 +123,7 @@ def test_tables_of_several_chunks(tool):
         "SELECT name, bytes, rowid FROM gpu_ops WHERE stream IN (8, 5) OR name = 'é'",
         "SELECT duration_ns FROM gpu_ops ORDER BY launch_start_ns DESC, rowid",
         "SELECT DISTINCT name, stream FROM gpu_ops ORDER BY 1 DESC, 2",
-        "SELECT c.name, count(*) FROM calls c JOIN gpu_ops USING (file, pid, correlation) GROUP BY 1",
+        "SELECT c.name, count(*) FROM calls c JOIN gpu_ops USING (pid, correlation) GROUP BY 1",
     ]
     check(tool, queries, 9000, 0)
 
