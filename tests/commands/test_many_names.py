@@ -133,3 +133,18 @@ def test_more_ranges_than_one_batch_on_threads_that_take_turns(tool):
         [f"level{i}", 18_000_000 * (40 - 2 * i), 18_000_000 * (26 if i == 7 else 2), *work]
         for i in range(8)
     ]
+
+
+def test_top_of_a_tree_is_the_start_of_the_whole_tree(tool):
+    rng = random.Random(1)
+    events = []
+    for outer in range(60):
+        events.append(span("user_annotation", f"o{outer}", 1000 * outer, 900 + rng.randrange(3)))
+        for inner in range(rng.randrange(40)):
+            start = 1000 * outer + 10 * inner + 1
+            events.append(span("user_annotation", f"i{inner}", start, rng.randrange(1, 4)))
+    path = tool.write("a.json", json.dumps(events))
+    rows = tool.rows("ranges", path, "--tree")
+    assert len(rows) == len(events)
+    for top in (1, 2, 7, 45, 300):
+        assert tool.rows("ranges", path, "--tree", "--top", top) == rows[:top]

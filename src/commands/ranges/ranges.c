@@ -102,7 +102,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     if (!query->tables.items->is_tree)
         return plan_rows(query, results, add_row, count, "total_ns");
     CHECK_ALLOC(state->nodes = arena_array(&query->arena, struct tree_node, count));
-    TRY(order_tree(results, state->nodes, &count));
+    TRY(order_tree(results, query->rows_wanted, state->nodes, &count));
     return plan_rows(query, results, add_row, count, NULL);
 }
 

@@ -63,5 +63,9 @@ struct tree_node {
     uint32_t depth;
 };
 
-/* Lists `*count` groups depth first, with the heaviest sibling first. `nodes` has room for all. */
-gtl_error *order_tree(const struct query_results *results, struct tree_node *nodes, size_t *count);
+/*
+ * Lists `*count` groups depth first. Among the first `wanted`, the heaviest sibling comes first.
+ * `nodes` has room for all.
+ */
+gtl_error *order_tree(const struct query_results *results, size_t wanted, struct tree_node *nodes,
+                      size_t *count);
