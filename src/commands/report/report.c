@@ -16,9 +16,9 @@
 
 /* PATH is not asked separately, because `whatif` already has it as a subquery. */
 enum source {
+    HISTOGRAMS, /* first, so that its large tallies are freed before the others are filled */
     SUMMARY,
     WHATIF,
-    HISTOGRAMS,
     TREE,
     OPERATORS,
     COPIES,
@@ -42,9 +42,9 @@ static const struct {
     const char *flag;    /* to set */
     const char *options; /* passed on from the report's own */
 } sources[] = {
+    [HISTOGRAMS] = {&histograms_analysis, NULL, ""},
     [SUMMARY] = {&summary_analysis, FOR_PAGE, "per"},
     [WHATIF] = {&whatif_analysis, MARKS_FOR_PAGE, "per"},
-    [HISTOGRAMS] = {&histograms_analysis, NULL, ""},
     [TREE] = {&ranges_analysis, CUT_TREE, ""},
     [OPERATORS] = {&ranges_analysis, "operators", ""},
     [COPIES] = {&copies_analysis, NULL, ""},
