@@ -11,19 +11,6 @@ const struct column finding_columns[] = {
     TEXT_COLUMN("culprit", SHOW_ALWAYS),
 };
 
-/* Within one file, an export's processes may differ only in their windows. */
-static bool is_in_row(const struct runs *runs, const struct run_member *member,
-                      const gtl_table *table, size_t row)
-{
-    uint32_t window = window_index(runs, member->file, member->process);
-    if (member->rank != table_cell(table, row, "rank").integer || window == NO_INDEX)
-        return false;
-    return table_column(table, "run") == NO_INDEX ||
-           (member->pid == table_cell(table, row, "pid").integer &&
-            runs->windows[window].run == table_cell(table, row, "run").integer &&
-            runs->windows[window].number == table_cell(table, row, "window").integer);
-}
-
 struct subject_of_finding subject_of_row(const struct query_results *results,
                                          const gtl_table *table, size_t row)
 {
@@ -31,12 +18,13 @@ struct subject_of_finding subject_of_row(const struct query_results *results,
     struct subject_of_finding subject = {
         pool_find(&results->reduction->strings, slice_of(table_cell(table, row, "file").text)),
         .device = table_cell(table, row, "device").integer};
+    int64_t rank = table_cell(table, row, "rank").integer;
     int64_t most = -1;
     for (size_t i = runs->first_member[subject.file] - 1; i < runs->members->count; i++) {
         const struct run_member *member = tally_row(runs->members, i);
         if (member->file != subject.file)
             break;
-        if (member->events > most && is_in_row(runs, member, table, row))
+        if (member->events > most && member->rank == rank && runs->window_of_member[i] != NO_INDEX)
             subject.process = member->process, most = member->events;
     }
     return subject;

@@ -60,7 +60,7 @@ static inline int64_t run_of(const struct evidence *gpu, const struct query_resu
     return results->runs->windows[window_index(results->runs, gpu->file, gpu->process)].run;
 }
 
-/* The subject of a row of `ranks` or `memory`. */
+/* The subject of a row of `memory`: the busiest process of that file and rank. */
 struct subject_of_finding subject_of_row(const struct query_results *results,
                                          const gtl_table *table, size_t row);
 uint32_t window_of_subject(const struct query_results *results, struct subject_of_finding subject);

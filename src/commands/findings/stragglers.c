@@ -121,6 +121,16 @@ static struct blame assign_blame(struct peers peers)
     return blame;
 }
 
+static struct subject_of_finding subject_of_rank(const struct query_results *results,
+                                                 const gtl_table *ranks, size_t row)
+{
+    return (struct subject_of_finding){
+        .file =
+            pool_find(&results->reduction->strings, slice_of(table_cell(ranks, row, "file").text)),
+        .process = table_cell(ranks, row, "process").integer,
+        .device = table_cell(ranks, row, "device").integer};
+}
+
 static gtl_error *add_straggler(struct verdicts *verdicts, const gtl_table *ranks,
                                 struct blame blame)
 {
@@ -129,7 +139,7 @@ static gtl_error *add_straggler(struct verdicts *verdicts, const gtl_table *rank
         "straggler",
         blame.cost,
         blame.span,
-        subject_of_row(results, ranks, blame.row),
+        subject_of_rank(results, ranks, blame.row),
         .suggestion = {&ranks_analysis,
                        .options = blame.others ? "--sort waited:asc" : "--sort delay_caused"},
         .needs_all_ranks = true};
@@ -161,7 +171,7 @@ static struct evidence *evidence_of_row(const struct query_results *results,
                                         const struct pool *gpus, const uint32_t *evidence_of_gpu,
                                         const gtl_table *ranks, size_t row)
 {
-    struct subject_of_finding subject = subject_of_row(results, ranks, row);
+    struct subject_of_finding subject = subject_of_rank(results, ranks, row);
     int64_t key[] = {subject.file, subject.process, subject.device};
     size_t id = pool_find_value(gpus, &key);
     return id ? tally_row(&results->tallies[EVIDENCE], evidence_of_gpu[id]) : NULL;

@@ -69,7 +69,8 @@ static void place_samples(struct sampler *sampler, const struct gpu_facts *gpu, 
         double length = reasons & REASON_BIT(span->reason) ? (double)(span->end - span->start) : 0;
         while (length && sampler->count < SAMPLES) {
             double number = (double)sampler->count;
-            double offset = (number + fmod(number * GOLDEN_RATIO, 1)) * total / SAMPLES - passed;
+            double turns = number * GOLDEN_RATIO;
+            double offset = (number + (turns - floor(turns))) * total / SAMPLES - passed;
             if (offset >= length)
                 break;
             sampler->samples[sampler->count++] = (struct sample){
