@@ -5,6 +5,8 @@
 
 /* Up to this many visits for each operation and claim, a walk through the claims beats an index. */
 #define MOST_VISITS 12
+/* Up to this many devices, each gets a pass over all launches and claims. More look theirs up. */
+#define FEW_DEVICES 16
 
 /* A claim's work on one device. */
 struct piece {
@@ -21,6 +23,14 @@ struct device_lanes {
     VEC(struct interval) intervals;
     VEC(struct piece) pieces; /* of one group */
     VEC(struct interval) sorted;
+    VEC(struct claim) claims; /* only with many devices: those that have work on this one */
+};
+
+/* This finds the claims that hold a launch. */
+struct claim_finder {
+    struct claim *claims; /* by their first launch */
+    size_t count;
+    struct range_max ends;
 };
 
 /* This measures any claim in logarithmic time, for ranges that nest deeply. */
@@ -47,6 +57,93 @@ static gtl_error *gather_device(const struct view *view, uint32_t device,
             CHECK_ALLOC(vec_push(&lanes->intervals, (struct interval){op->start, op->end}));
         lanes->position[i + 1] = (uint32_t)lanes->intervals.count;
     }
+    return NULL;
+}
+
+/* Keys sort by device, then by launch. The low half of a key is the launch. */
+static int64_t launch_key(uint32_t device, size_t launch)
+{
+    return (int64_t)((uint64_t)device << 32 | launch);
+}
+
+static gtl_error *list_launch_keys(struct view *view, struct work_meter *meter)
+{
+    const struct ownership *ownership = &view->ownership;
+    CHECK_ALLOC(meter->launch_keys = arena_array(&view->arena, int64_t, ownership->launch_count));
+    for (size_t i = 0; i < ownership->launch_count; i++) {
+        uint32_t op = ownership->launches[i].op;
+        if (view->op_marks[op] & OP_ON_CHOSEN_GPU)
+            meter->launch_keys[meter->key_count++] =
+                launch_key(view->profile->ops.items[op].device, i);
+    }
+    CHECK_ALLOC(sort_int64s(meter->launch_keys, meter->key_count));
+    return NULL;
+}
+
+static bool starts_before(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return ((const struct claim *)a)->stretch.first < ((const struct claim *)b)->stretch.first;
+}
+
+static bool group_before(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return ((const struct claim *)a)->group < ((const struct claim *)b)->group;
+}
+
+static gtl_error *build_finder(struct work_request request, struct arena *arena,
+                               struct claim_finder *finder)
+{
+    size_t leaves = 1;
+    while (leaves < request.claim_count)
+        leaves *= 2;
+    int64_t *ends = range_max_init(&finder->ends, arena, leaves);
+    finder->count = request.claim_count;
+    CHECK_ALLOC(ends && (finder->claims = arena_array(arena, struct claim, finder->count)));
+    memcpy(finder->claims, request.claims, finder->count * sizeof *finder->claims);
+    CHECK_ALLOC(
+        sort_items(finder->claims, finder->count, sizeof *finder->claims, starts_before, NULL));
+    for (size_t i = 0; i < finder->count; i++)
+        ends[i] = finder->claims[i].stretch.end;
+    range_max_build(&finder->ends);
+    return NULL;
+}
+
+/*
+ * Does what gather_device does, without visiting the work of other devices. It narrows the request
+ * to the claims that have work on this device, and sets `position` only at their ends.
+ */
+static gtl_error *look_up_device(const struct work_meter *meter, const struct claim_finder *finder,
+                                 uint32_t device, struct work_request *request)
+{
+    const struct view *view = meter->view;
+    struct device_lanes *lanes = meter->lanes;
+    size_t before =
+        count_below(meter->launch_keys, sizeof(int64_t), meter->key_count, launch_key(device, 0));
+    const int64_t *keys = meter->launch_keys + before;
+    size_t count =
+        count_below(keys, sizeof *keys, meter->key_count - before, launch_key(device + 1, 0));
+    lanes->device = device;
+    lanes->intervals.count = lanes->claims.count = 0;
+    for (size_t i = 0, next = 0; i < count; i++) {
+        uint32_t launch = (uint32_t)keys[i];
+        const struct gpu_op *op = &view->profile->ops.items[view->ownership.launches[launch].op];
+        CHECK_ALLOC(vec_push(&lanes->intervals, (struct interval){op->start, op->end}));
+        for (;; next++) {
+            next = range_max_next(&finder->ends, next, (int64_t)launch + 1);
+            if (next >= finder->count || finder->claims[next].stretch.first > launch)
+                break;
+            struct claim claim = finder->claims[next];
+            lanes->position[claim.stretch.first] = (uint32_t)i;
+            lanes->position[claim.stretch.end] = (uint32_t)count_below(
+                keys, sizeof *keys, count, launch_key(device, claim.stretch.end));
+            CHECK_ALLOC(vec_push(&lanes->claims, claim));
+        }
+    }
+    CHECK_ALLOC(sort_vec(&lanes->claims, group_before, NULL));
+    request->claims = lanes->claims.items;
+    request->claim_count = lanes->claims.count;
     return NULL;
 }
 
@@ -189,13 +286,18 @@ gtl_error *open_meter(struct view *view, const struct metrics *metrics, struct w
     const struct profile *profile = view->profile;
     *meter = (struct work_meter){view,
                                  .is_used = arena_array(&view->arena, bool, profile->devices.count),
-                                 arena_array(&view->arena, struct device_lanes, 1)};
+                                 .lanes = arena_array(&view->arena, struct device_lanes, 1)};
     CHECK_ALLOC(meter->is_used && meter->lanes);
     meter->lanes->device = NO_INDEX;
     CHECK_ALLOC(meter->lanes->position =
                     block_zeroed((view->ownership.launch_count + 1) * sizeof(uint32_t)));
     for (size_t i = 0; i < view->ownership.launch_count; i++)
         meter->is_used[profile->ops.items[view->ownership.launches[i].op].device] = true;
+    size_t used = 0;
+    for (size_t i = 0; i < profile->devices.count; i++)
+        used += meter->is_used[i];
+    if (used > FEW_DEVICES)
+        TRY(list_launch_keys(view, meter));
     return open_sampler(view, metrics, &meter->sampler);
 }
 
@@ -208,6 +310,7 @@ void close_meter(struct work_meter *meter)
     vec_free(&lanes->intervals);
     vec_free(&lanes->pieces);
     vec_free(&lanes->sorted);
+    vec_free(&lanes->claims);
 }
 
 gtl_error *meter_work(struct work_meter *meter, struct work_request request, struct arena *arena,
@@ -219,10 +322,14 @@ gtl_error *meter_work(struct work_meter *meter, struct work_request request, str
         CHECK_ALLOC(result->metric_cells = arena_array(
                         arena, int64_t, request.group_count * metric_cells(request.metrics)));
     size_t devices = request.claim_count ? meter->view->profile->devices.count : 0;
+    struct claim_finder finder = {0};
+    if (devices && meter->launch_keys)
+        TRY(build_finder(request, arena, &finder));
     for (uint32_t device = 0; device < devices; device++) {
         if (!meter->is_used[device])
             continue;
-        TRY(gather_device(meter->view, device, meter->lanes));
+        TRY(finder.claims ? look_up_device(meter, &finder, device, &request)
+                          : gather_device(meter->view, device, meter->lanes));
         struct index index = {0};
         gtl_error *error = measure_device(meter, request, &index, result);
         arena_free(&index.arena);

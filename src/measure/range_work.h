@@ -36,7 +36,9 @@ gtl_error *measure_work(struct view *view, struct work_request request, struct g
 struct work_meter {
     const struct view *view;
     struct sampler sampler;
-    bool *is_used;              /* by device */
+    bool *is_used;        /* by device */
+    int64_t *launch_keys; /* only with many devices: the chosen launches, by device */
+    size_t key_count;
     struct device_lanes *lanes; /* of the latest device */
 };
 

@@ -20,14 +20,15 @@ def random_ranges(rng, start, end, thread, depth=0):
             yield from random_ranges(rng, first + 1, last, thread, depth + 1)
 
 
-def random_ops(rng):
+def random_ops(rng, devices):
     number = 0
     for thread in (FORWARD, AUTOGRAD, HELPER):
         for launch in rng.sample(range(0, 3000, 3), 150):
             number += 1
             for _ in range(rng.choice([1, 1, 1, 3])):
                 start = launch + rng.randrange(5, 200)
-                yield number, launch, thread, rng.randrange(2), start, start + rng.randrange(40)
+                device = rng.randrange(devices)
+                yield number, launch, thread, device, start, start + rng.randrange(40)
 
 
 def owned(ops, start, end, thread):
@@ -51,11 +52,12 @@ def measured(row):
 
 @pytest.mark.parametrize("wrappers", [0, 60])  # so many are measured by index, and not one by one
 @pytest.mark.parametrize("seed", range(6))
-def test_ranges_equal_their_definition(tool, seed, wrappers):
+@pytest.mark.parametrize("devices", [2, 20])  # so many look up their own work
+def test_ranges_equal_their_definition(tool, seed, wrappers, devices):
     rng = random.Random(seed)
     ranges = [*random_ranges(rng, 0, 3000, FORWARD), *random_ranges(rng, 0, 3000, HELPER)]
     ranges += [(f"wrap{i}", 7 * i + 1, 3000 - 5 * i, FORWARD) for i in range(wrappers)]
-    ops = list(random_ops(rng))
+    ops = list(random_ops(rng, devices))
     lines = ["thread pt_autograd_0 tid=101", "range 'ProfilerStep#0' 5000..5001"]
     lines += [f"range {name} {start}..{end} tid={tid}" for name, start, end, tid in ranges]
     lines += sorted({f"call launch {t}..{t} id={n} tid={tid}" for n, t, tid, *_ in ops})
