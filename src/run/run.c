@@ -14,7 +14,11 @@
 
 #define MOST_THREADS 1024
 #define MOST_GPUS 1024
-/* A profile can take half this many times the size of its compressed file. */
+/*
+ * Under a given memory limit, the cache is used only if the limit is at least this many times the
+ * size of the inputs. A profile can take 16 times the size of its compressed file; this is twice
+ * that.
+ */
 #define CACHE_MARGIN 32
 
 static void sign(gtl_run *run, const char *text)

@@ -10,9 +10,13 @@
 #define MOST_BATCHES 4
 #define SMALLEST_BATCH 65536 /* claims and groups */
 
+#define GROUP_BITS 29
+#define GROUP_MASK ((1U << GROUP_BITS) - 1)
+
 /* What a range gives to its group. A tally's limit on cells keeps the groups within the bits. */
 struct share {
-    uint32_t group : 29; /* plus one; in a tree, a range that is not selected has its parent's */
+    uint32_t group
+        : GROUP_BITS; /* plus one; in a tree, a range that is not selected has its parent's */
     uint32_t is_counted : 1;
     uint32_t adds_time : 1;
     uint32_t claims_work : 1;
@@ -193,7 +197,7 @@ static gtl_error *add_ranges(struct grouping *grouping, bool of_autograd_threads
         TRY(find_group(grouping, i, &group));
         /* A copy from a graph's capture brings its replays. Its own file counts the rest. */
         bool is_copy = range_is_copy(profile, i);
-        grouping->shares[i] = (struct share){(group + 1) & 0x1fffffff, .is_counted = !is_copy};
+        grouping->shares[i] = (struct share){(group + 1) & GROUP_MASK, .is_counted = !is_copy};
         if (is_copy)
             claim_work(grouping, group, i);
         else

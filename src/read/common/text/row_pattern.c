@@ -210,7 +210,11 @@ static ALWAYS_INLINE void read_cells(struct pattern_number form, size_t index, s
 static NEVER_INLINE void read_column(struct pattern_number form, size_t index, struct batch *batch,
                                      const int64_t *known)
 {
-    /* NOLINTBEGIN(bugprone-branch-clone): each is compiled for its case */
+    /*
+     * The calls look alike, but read_cells is inlined into each branch, where the form is a
+     * constant. So each branch gets a loop of its own that does not test the form for every row.
+     */
+    /* NOLINTBEGIN(bugprone-branch-clone) */
     if (known && form.form == PLAIN_NUMBER)
         read_cells(form, index, batch, known);
     else if (form.form == PLAIN_NUMBER)

@@ -6,6 +6,11 @@
  * may then make it the model for that key. Later rows with the key are added as copies of their
  * model with other numbers. So the reader sees every line in order, and all that it knows about
  * cells and their faults stays in its general code.
+ *
+ * Rows are matched by their key, a 63-bit hash, and their text is never compared. That is safe
+ * because keys clash so rarely: among 100,000 different rows, the chance that any two share a key
+ * is below one in a billion. A file made to clash gets wrong values in the rows that do, and
+ * nothing worse, since every model is a row that the reader has checked.
  */
 #pragma once
 
