@@ -1,6 +1,7 @@
 /* A text is a growing string. A failed allocation sets `failed`, so callers can check once. */
 #pragma once
 
+#include <assert.h>
 #include <stdarg.h>
 
 #include "base/slice.h"
@@ -38,6 +39,7 @@ static inline void text_add_bytes(struct text *text, const void *bytes, size_t l
     if (!length ||
         (text->length + length + TEXT_PADDING > text->capacity && !text_reserve(text, length)))
         return;
+    assert(text->bytes);
     char *end = text->bytes + text->length;
     text->length += length;
     memcpy(end, bytes, length);
