@@ -127,9 +127,9 @@ static bool can_use(sqlite3_index_info *offer, int index, bool is_text)
     }
 }
 
-/* Adds the terms with a literal, and gives their conditions; or, without `literals`, the others. */
+/* Adds either the terms whose value is a literal, or the others. */
 static gtl_error *add_terms(struct access *access, struct stored_table *table,
-                            sqlite3_index_info *offer, struct condition *literals)
+                            sqlite3_index_info *offer, bool are_literal)
 {
     for (int i = 0; i < offer->nConstraint && access->term_count < MOST_TERMS; i++) {
         int number = offer->aConstraint[i].iColumn; /* -1 for the rowid */
@@ -137,7 +137,7 @@ static gtl_error *add_terms(struct access *access, struct stored_table *table,
         bool is_text = declared && declared->type == GTL_TEXT;
         sqlite3_value *value = NULL;
         if (!can_use(offer, i, is_text) ||
-            (sqlite3_vtab_rhs_value(offer, i, &value) == SQLITE_OK) != (literals != NULL))
+            (sqlite3_vtab_rhs_value(offer, i, &value) == SQLITE_OK) != are_literal)
             continue;
         struct term term = {.op = offer->aConstraint[i].op,
                             .ignores_case = is_text && has_collation(offer, i, "NOCASE")};
@@ -145,12 +145,10 @@ static gtl_error *add_terms(struct access *access, struct stored_table *table,
                       : term.ignores_case ? table_in_lower_case(table, (size_t)number)
                                           : table->columns[number];
         CHECK_ALLOC(term.column);
-        if (literals) {
-            struct condition *condition = &literals[access->term_count];
-            condition->column = term.column;
+        if (are_literal) {
             /* Such bounds are exact, so SQLite need not compare the text again. */
             offer->aConstraintUsage[i].omit =
-                term_bounds(&term, value, &condition->bounds) && is_text && !term.ignores_case;
+                term_bounds(&term, value, &term.first_bounds) && is_text && !term.ignores_case;
         } else {
             term.variety = variety(term.column);
             if (declared && declared->unit == GTL_UNIT_TIME && !is_equality(&term))
@@ -160,6 +158,21 @@ static gtl_error *add_terms(struct access *access, struct stored_table *table,
         offer->aConstraintUsage[i].argvIndex = (int)access->term_count;
     }
     return NULL;
+}
+
+/* An estimate of the share of the rows that pass the terms with a literal. It is never 0. */
+static double share_of_literals(const struct access *access, size_t rows)
+{
+    double passing = 1;
+    for (size_t i = 0; i < SAMPLES; i++) {
+        bool passes = true;
+        for (const struct term *term = access->terms; term < access->terms + access->literal_count;
+             term++)
+            passes &= row_passes(&(struct condition){term->column, term->first_bounds}, 1,
+                                 sampled_row(i, rows));
+        passing += passes;
+    }
+    return passing / (SAMPLES + 1);
 }
 
 static bool is_among(const struct sort_key *keys, size_t count, const struct stored_column *column)
@@ -237,14 +250,11 @@ static void add_order(struct access *access, const struct stored_table *table,
 gtl_error *choose_access(struct access *access, struct stored_table *table,
                          sqlite3_index_info *offer)
 {
-    struct condition literals[MOST_TERMS] = {0};
-    TRY(add_terms(access, table, offer, literals));
+    TRY(add_terms(access, table, offer, true));
     size_t literal_count = access->literal_count = access->term_count;
-    double passing = 1;
-    for (size_t i = 0; i < SAMPLES; i++)
-        passing += row_passes(literals, literal_count, sampled_row(i, table->rows));
-    TRY(add_terms(access, table, offer, NULL));
-    double rows = (double)table->rows * passing / (SAMPLES + 1) * add_equal_keys(access);
+    TRY(add_terms(access, table, offer, false));
+    double rows =
+        (double)table->rows * share_of_literals(access, table->rows) * add_equal_keys(access);
     double visited = rows;
 
     const struct stored_column *bounded = choose_bounded(access, &access->layout.reach);

@@ -16,7 +16,7 @@ struct term {
     unsigned char op;           /* an SQLITE_INDEX_CONSTRAINT_ value */
     bool ignores_case;          /* `column` is then a copy in lower case */
     double variety;             /* of the column, if the value is not a literal; more for a time */
-    struct bounds first_bounds; /* those of the first search */
+    struct bounds first_bounds; /* those of the literal, or of the first search */
     bool has_changed;           /* since then. The bounds of a window such as 2 * 1e9 never do. */
 };
 
