@@ -49,15 +49,23 @@ def python(request, tmp_path):
     )
 
 
+def skip_if_sanitised(request):
+    build = request.getfixturevalue("build") if "build" in request.fixturenames else None
+    if build and build.name == "sanitized" and not request.config.getoption("thorough"):
+        pytest.skip("--thorough runs this under the sanitisers too")
+
+
+@pytest.fixture(autouse=True)
+def skip_slow_tests(request):
+    if request.node.get_closest_marker("slow"):
+        skip_if_sanitised(request)
+
+
 @pytest.fixture
 def corpus(request):
     """Under the sanitisers, real profiles go only through the readers' tests and the report's."""
-    is_sanitised = (
-        "build" in request.fixturenames and request.getfixturevalue("build").name == "sanitized"
-    )
-    is_chosen = request.path.parent.name == "read" or request.path.stem == "test_report"
-    if is_sanitised and not is_chosen and not request.config.getoption("thorough"):
-        pytest.skip("--thorough runs this under the sanitisers too")
+    if request.path.parent.name != "read" and request.path.stem != "test_report":
+        skip_if_sanitised(request)
     if not os.environ.get("GPUTALLY_CORPUS"):
         pytest.skip("GPUTALLY_CORPUS does not name a folder of real profiles")
     return Path(os.environ["GPUTALLY_CORPUS"]).resolve()

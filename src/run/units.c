@@ -389,7 +389,7 @@ static bool can_start_again(const gtl_run *run)
 /* Listings and time windows need time zero, and the repeats, before the first file is analysed. */
 static gtl_error *survey_first(gtl_run *run)
 {
-    if (!(run->needs & NEED_TIME_ZERO || !can_start_again(run)) || run->plan.units.count == 1 ||
+    if ((!(run->needs & NEED_TIME_ZERO) && can_start_again(run)) || run->plan.units.count == 1 ||
         run->has_clock)
         return NULL;
     struct reduction survey;

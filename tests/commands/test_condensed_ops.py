@@ -118,6 +118,7 @@ def test_sizes_of_repeats_count_towards_the_limit(tool):
     assert "add up to more than 2^62" in tool.run("copies", path, status=1).stderr
 
 
+@pytest.mark.slow
 def test_repeats_take_less_memory_than_operations(tool):
     path = tool.write("trace.csv", trace([1000 * i + 1, 700, 0] for i in range(600_000)))
     limit = ["--max-memory=32MB", "--threads=1"]

@@ -90,6 +90,7 @@ def test_the_library_still_has_the_table_after_writing_it(tool):
 
 
 @pytest.mark.parametrize("files", [1, 2])
+@pytest.mark.slow
 def test_a_report_has_the_first_rows_and_counts_the_rest(tool, files):
     paths = [write_names(tool, 21_000 - i, f"{i}.json")[0] for i in range(files)]
     tables, omitted = tables_of(tool.run("report", *paths).stdout)

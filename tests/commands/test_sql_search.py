@@ -143,6 +143,7 @@ WINDOW = "g.end_ns BETWEEN 0 * 1e9 AND 100 * 1e9"
         "gpu_ops g JOIN ranges r ON r.rowid = g.rowid",
     ],
 )
+@pytest.mark.slow
 def test_a_join_does_not_try_every_pair(tool, join):
     """Nested loops would take 17 billion steps, and so would never end here."""
     events = write_timeline(tool.folder / "a.sqlite", "range r 10..19\nkernel k 11..12")

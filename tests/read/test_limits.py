@@ -75,6 +75,7 @@ ONE = (KERNEL % ("k", 1, 1)).encode()
     ],
     ids=["spaces", "string", "nesting", "empty events", "events", "line", "empty lines"],
 )
+@pytest.mark.slow
 def test_a_gzip_bomb_is_refused(tool, capped, start, repeated, message):
     tool.write("bomb.gz", bomb(start, repeated, 200))
     assert message in capped("bomb.gz", "--max-memory", "200MB", status=1).stderr
@@ -129,6 +130,7 @@ def test_a_name_past_the_limit(tool, capped):
     assert "limit of 1 MiB" in capped("long.json", status=1).stderr
 
 
+@pytest.mark.slow
 def test_ranges_may_nest_deeply_except_in_a_tree(tool, capped):
     depth = 100_000
     block = '{"ph":"X","cat":"user_annotation","name":"r%d","pid":1,"tid":1,"ts":%d,"dur":%d}'

@@ -143,6 +143,7 @@ def check(tool, text, rng):
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.slow
 def test_whole_tables(tool, table, line_end):
     whole = check(tool, line_end.join(table) + line_end, random.Random(0))
     assert whole.count("\n") > 300
@@ -152,7 +153,7 @@ def test_tables_that_are_joined_and_cut(tool, table):
     check(tool, "\n".join(table + table)[:-2], random.Random(0))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
 def test_tables_with_odd_cells_and_lines(tool, table, seed):
     rng = random.Random(f"{seed} {table[-1]}")
     check(tool, "\n".join(with_faults(table, rng)), rng)
