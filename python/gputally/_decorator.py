@@ -32,7 +32,7 @@ class NeverMethod(functools.partial[Any]):
 
 
 class Profiled(_instrument.Timed):
-    """This wraps a callable that is not a plain function, and otherwise behaves as that does."""
+    """This times a callable, and otherwise behaves as that does. Unlike Timed, it pickles."""
 
     __slots__ = ("__dict__", "__weakref__", "_recipe")
 
@@ -84,7 +84,7 @@ def wrap(function: Any, name: str | None, level: str) -> Any:
     elif inspect.isfunction(function) and is_resumable(inspect.unwrap(function)):
         wrapper = wrap_maker(function, name, level)
     elif inspect.isfunction(function):
-        wrapper = forwarder(function, _instrument.Timed(function, name, level))
+        wrapper = forwarder(function, Profiled(function, name, level))
     else:
         wrapper = Profiled(function, name, level)
     # A function binds to an instance as a method, which the wrapped callable would not have done.
