@@ -57,14 +57,12 @@ static string_id shapes_of(const struct range *range)
     return range && range->kind == RANGE_OPERATOR ? range->detail : 0;
 }
 
-/* Frames are numbered apart, so that an id does not depend on whether they were read. */
 static int64_t id_of(const struct view *view, uint32_t range)
 {
     if (range == NO_INDEX || range_is_copy(view->profile, range))
         return UNKNOWN;
     bool is_frame = view->profile->ranges.items[range].kind == RANGE_FRAME;
-    uint32_t frames = view->frames_before[range];
-    return view->ranges_before[is_frame] + (is_frame ? frames : range - frames) + 1;
+    return view->ranges_before[is_frame] + view->range_numbers[range] + 1;
 }
 
 static int64_t failures_in(const struct field_source *source, const struct range *range)

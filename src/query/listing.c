@@ -31,8 +31,7 @@ gtl_error *prepare_listing_metrics(gtl_query *query)
     return prepare_metrics(query, &((struct listing *)query->state)->metrics);
 }
 
-/* A row that would be cut in the end is only counted. */
-static bool skips_row(gtl_query *query)
+bool skips_row(gtl_query *query)
 {
     gtl_table *table = query_rows(query);
     bool is_full = query->rows_wanted != SIZE_MAX &&

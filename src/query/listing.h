@@ -15,6 +15,9 @@ gtl_error *prepare_listing(gtl_query *query, enum subject subject, unsigned plac
 /* Appends the columns of sampled metrics. The query's `list` must be set already. */
 gtl_error *prepare_listing_metrics(gtl_query *query);
 
+/* True if --top would cut the next row, which is then only counted and must not be added. */
+bool skips_row(gtl_query *query);
+
 /* Either can be the `list` of such a query. */
 gtl_error *list_ops(gtl_query *query, struct view *view);
 gtl_error *list_calls(gtl_query *query, struct view *view);

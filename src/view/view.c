@@ -1,5 +1,7 @@
 #include "view/view.h"
 
+#include "base/sort.h"
+
 unsigned complete_needs(unsigned needs, const struct selection *selection)
 {
     unsigned by_name_or_thread = SELECTOR(MATCH) | SELECTOR(EXCLUDE) | SELECTOR(RANK);
@@ -137,13 +139,49 @@ gtl_error *view_find_owners(struct view *view)
                           &view->ownership);
 }
 
-static gtl_error *count_frames(struct view *view)
+/* A thread's ranges, and what identifies the thread. */
+struct thread_ranges {
+    int64_t key[4];
+    const char *name;
+    struct stretch ranges;
+};
+
+static bool thread_before(const void *a, const void *b, const void *context)
+{
+    const struct thread_ranges *left = a;
+    const struct thread_ranges *right = b;
+    (void)context;
+    for (size_t i = 0; i < COUNT_OF(left->key); i++)
+        if (left->key[i] != right->key[i])
+            return left->key[i] < right->key[i];
+    return strcmp(left->name, right->name) < 0;
+}
+
+/*
+ * A range's number must not depend on which parts of the file were read. So frames are numbered
+ * apart, and threads go by their ids instead of the order in which the reader met them.
+ */
+static gtl_error *number_ranges(struct view *view)
 {
     const struct profile *profile = view->profile;
-    CHECK_ALLOC(view->frames_before = arena_array(&view->arena, uint32_t, profile->ranges.count));
-    for (size_t i = 1; i < profile->ranges.count; i++)
-        view->frames_before[i] =
-            view->frames_before[i - 1] + (profile->ranges.items[i - 1].kind == RANGE_FRAME);
+    struct thread_ranges *all =
+        arena_array(&view->arena, struct thread_ranges, profile->threads.count);
+    view->range_numbers = arena_array(&view->arena, uint32_t, profile->ranges.count);
+    CHECK_ALLOC(all && view->range_numbers);
+    for (uint32_t i = 0, first = 0, end = 0; i < profile->threads.count; i++, first = end) {
+        const struct thread *thread = &profile->threads.items[i];
+        const struct process *process = thread_process(profile, i);
+        while (end < profile->ranges.count && profile->ranges.items[end].thread == i)
+            end++;
+        all[i] = (struct thread_ranges){{thread->is_copy, process->rank, process->pid, thread->tid},
+                                        profile_slice(profile, thread->name).start,
+                                        {first, end}};
+    }
+    CHECK_ALLOC(sort_items(all, profile->threads.count, sizeof *all, thread_before, NULL));
+    uint32_t counts[2] = {0};
+    for (size_t i = 0; i < profile->threads.count; i++)
+        for (uint32_t k = all[i].ranges.first; k < all[i].ranges.end; k++)
+            view->range_numbers[k] = counts[profile->ranges.items[k].kind == RANGE_FRAME]++;
     return NULL;
 }
 
@@ -187,7 +225,7 @@ static gtl_error *fill_view(struct view *view, struct profile *profile,
     if (setup->needs & NEED_OWNERS)
         TRY(view_find_owners(view));
     if (setup->needs & NEED_RANGE_IDS)
-        TRY(count_frames(view));
+        TRY(number_ranges(view));
     if (setup->needs & NEED_CODE)
         TRY(find_code(view));
     if (setup->needs & NEED_NESTING)

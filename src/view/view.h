@@ -24,7 +24,7 @@ enum need {
     NEED_LOGS = 1 << 20,               /* `overlay` */
     NEED_CODE = 1 << 26,               /* `code`: modules and source lines */
     NEED_MODULE_TREE = 1 << 27,        /* modules in `nests` and `ownership` */
-    NEED_RANGE_IDS = 1 << 30,          /* `frames_before` */
+    NEED_RANGE_IDS = 1 << 30,          /* `range_numbers` */
     NEED_GRAPH = 1 << 28,              /* the graph of the critical path is kept for the query */
     NEED_RUNS = 1 << 24,               /* `runs` in a query's results */
     NEED_RUN_NOTES = 1 << 25,          /* and notes about them */
@@ -86,7 +86,7 @@ struct view {
     struct run_clock clock;
     /* How many ranges, and how many frames, earlier profiles had, so that listed ids are unique. */
     int64_t ranges_before[2];
-    uint32_t *frames_before; /* by range: how many of the earlier ones are frames */
+    uint32_t *range_numbers; /* by range, from 0; frames are numbered apart */
     int64_t from;            /* on the profile's clock */
     int64_t to;
 

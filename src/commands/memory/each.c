@@ -80,7 +80,8 @@ static gtl_error *list(gtl_query *query, struct view *view)
             const struct allocator *allocator = &allocators.items[k];
             int64_t device = device_number(profile, allocator->device);
             if (allocator->process != profile->threads.items[range->thread].process ||
-                !selection_allows_number(view->selection, SELECT_DEVICE, device))
+                !selection_allows_number(view->selection, SELECT_DEVICE, device) ||
+                skips_row(query))
                 continue;
             add_field_cells(table, &listing->fields, &rows.source, i);
             table_add_integer(table, device);

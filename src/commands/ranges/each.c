@@ -19,6 +19,8 @@ static gtl_error *list(gtl_query *query, struct view *view)
     TRY(measure_usage(view, members, logged, logged, &usages));
 
     for (size_t i = 0; i < rows.count; i++) {
+        if (skips_row(query))
+            continue;
         add_field_cells(table, &listing->fields, &rows.source, i);
         add_metric_cells(table, &listing->metrics,
                          group_metric_cells(&rows.work, &listing->metrics, i),
