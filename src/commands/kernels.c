@@ -197,10 +197,9 @@ static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct t
     const struct profile *profile = view->profile;
     const struct state *state = query->state;
     struct grouper grouper;
-    struct sampler sampler;
-    struct counter_cells counters = {view, .metrics = &state->metrics};
+    struct op_meter meter;
     TRY(start_grouper(&grouper, state, view, tallies, view->labels.distinct.count));
-    TRY(open_sampler(view, &state->metrics, &sampler));
+    TRY(open_op_meter(view, &state->metrics, &meter));
     for (const struct field *key = state->labels.items;
          key < state->labels.items + state->key_count; key++) {
         if (key->needs & NEED_CODE)
@@ -221,11 +220,8 @@ static gtl_error *reduce_ops(const gtl_query *query, struct view *view, struct t
         struct sums *sums = sums_of(&grouper, group);
         if (has_repeats)
             group_of_op[i] = group + 1;
-        if (sampler.has_samples)
-            sample_window(&sampler, op->device, op->start, op->end, 1,
-                          metric_cells_of(state, sums));
-        if (profile->kernel_metrics.count && state->metrics.count)
-            TRY(add_counter_cells(&counters, i, metric_cells_of(state, sums)));
+        if (meter_has_values(&meter))
+            TRY(add_op_metrics(&meter, i, metric_cells_of(state, sums)));
     }
     TRY(add_repeats(query, &grouper, group_of_op));
     return state->metrics.count ? tally_metric_names(view, &tallies[METRIC_NAMES]) : NULL;
@@ -388,7 +384,6 @@ static gtl_error *prepare(gtl_query *query)
     if (subject != SUBJECT_KERNELS)
         return NULL;
     table_add_column(table, (struct column)TEXT_COLUMN("bound", SHOW_ALWAYS));
-    query->needs |= query_option(query, "metric") ? PART_ALL_METRICS : 0;
     return prepare_metrics(query, &state->metrics);
 }
 

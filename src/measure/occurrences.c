@@ -11,12 +11,12 @@ static bool starts_before(const void *a, const void *b, const void *context)
     return left->start != right->start ? left->start < right->start : left->end > right->end;
 }
 
-gtl_error *list_occurrences(struct view *view, enum role role, struct occurrence **occurrences,
-                            size_t *count)
+gtl_error *list_occurrences(const struct view *view, enum role role, struct arena *arena,
+                            struct occurrence **occurrences, size_t *count)
 {
     const struct profile *profile = view->profile;
     struct occurrence *all = *occurrences =
-        arena_array(&view->arena, struct occurrence, profile->ranges.count);
+        arena_array(arena, struct occurrence, profile->ranges.count);
     size_t total = 0;
     CHECK_ALLOC(all);
     for (uint32_t i = 0; i < profile->ranges.count; i++)
@@ -25,7 +25,7 @@ gtl_error *list_occurrences(struct view *view, enum role role, struct occurrence
     CHECK_ALLOC(sort_items(all, total, sizeof *all, starts_before, profile->ranges.items));
 
     struct pool names = {0};
-    uint32_t *seen = arena_array(&view->arena, uint32_t, total + 1); /* by id in `names` */
+    uint32_t *seen = arena_array(arena, uint32_t, total + 1); /* by id in `names` */
     CHECK_ALLOC(seen);
     *count = 0;
     for (size_t i = 0; i < total; i++) {

@@ -8,6 +8,6 @@ struct occurrence {
     uint32_t number; /* among all ranges of its name in its process, selected or not */
 };
 
-/* The list is sorted by start, and lives in the view's arena. */
-gtl_error *list_occurrences(struct view *view, enum role role, struct occurrence **occurrences,
-                            size_t *count);
+/* The list is sorted by start, and lives in `arena`. */
+gtl_error *list_occurrences(const struct view *view, enum role role, struct arena *arena,
+                            struct occurrence **occurrences, size_t *count);

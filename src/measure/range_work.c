@@ -338,12 +338,13 @@ gtl_error *meter_work(struct work_meter *meter, struct work_request request, str
     return NULL;
 }
 
-gtl_error *measure_work(struct view *view, struct work_request request, struct group_work *result)
+gtl_error *measure_work(struct view *view, struct work_request request, struct arena *arena,
+                        struct group_work *result)
 {
     struct work_meter meter;
     gtl_error *error = open_meter(view, request.metrics, &meter);
     if (!error)
-        error = meter_work(&meter, request, &view->arena, result);
+        error = meter_work(&meter, request, arena, result);
     close_meter(&meter);
     return error;
 }

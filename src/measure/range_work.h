@@ -24,13 +24,14 @@ struct work_request {
     const struct metrics *metrics;
 };
 
-/* Both arrays are indexed by group, and live in the view's arena. */
+/* Both arrays are indexed by group, and live in the arena that the caller gives. */
 struct group_work {
     struct work *work;
     int64_t *metric_cells; /* metric_cells() for each group; NULL without samples */
 };
 
-gtl_error *measure_work(struct view *view, struct work_request request, struct group_work *result);
+gtl_error *measure_work(struct view *view, struct work_request request, struct arena *arena,
+                        struct group_work *result);
 
 /* A meter does the same for one batch of groups after another, so that few claims exist at once. */
 struct work_meter {

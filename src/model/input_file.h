@@ -32,11 +32,9 @@ struct input_file {
     bool repeats_several;
     struct inner_trace *inner_traces;   /* of a recording: profilers that ran inside it */
     struct capture_file *capture_files; /* may hold the captures of the graphs that it launches */
-    bool is_replayed; /* its kernels ran alone, so beside a trace only their counters are used */
-    /* These three tell more of such a file. */
-    bool is_one_pass;    /* of the counters, as its profiler writes a file for each pass */
+    bool is_replayed;    /* its kernels ran alone, so beside a trace only their counters are used */
+    bool may_be_pass;    /* it may hold further counters for the launches of another such file */
     bool has_flat_sizes; /* it gives the product of a grid or block, in the first dimension */
-    bool is_known_timed; /* it was read already, and has durations */
     bool is_export;      /* `gputally export` wrote it */
     /* When a capture is split over several files, the later ones are companions of the first. */
     bool is_companion;

@@ -377,7 +377,8 @@ gtl_error *check_census(const struct selection *selection, enum subject subject,
                   "apply"
                 : "the input has no timeline, only totals, and this command or selection needs "
                   "one. nvprof --print-gpu-trace, nsys stats -r cuda_gpu_trace and rocprofv3 "
-                  "--kernel-trace without --pmc give it; Nsight Compute never does");
+                  "--kernel-trace without --pmc give it; Nsight Compute never does. "
+                  "`gputally kernels` shows what the input has");
     for (size_t i = 0; i < COUNT_OF(named); i++)
         for (size_t k = 0; k < selection->criteria[named[i]].count; k++)
             TRY(check_criterion((struct inquiry){

@@ -44,21 +44,14 @@ gtl_error *list_ops(gtl_query *query, struct view *view)
 {
     const struct listing *listing = query->state;
     gtl_table *table = query_rows(query);
-    const struct metrics *metrics = &listing->metrics;
-    struct sampler sampler;
-    int64_t *cells = arena_array(&view->arena, int64_t, metric_cells(metrics));
-    CHECK_ALLOC(cells);
-    TRY(open_sampler(view, metrics, &sampler));
+    struct op_meter meter;
+    TRY(open_op_meter(view, &listing->metrics, &meter));
     for (size_t i = 0; i < view->profile->ops.count; i++) {
-        const struct gpu_op *op = &view->profile->ops.items[i];
         if (!op_is_selected(view, i) || skips_row(query))
             continue;
         add_field_cells(table, &listing->fields, &(struct field_source){.view = view}, i);
-        if (metrics->count) {
-            memset(cells, 0, metric_cells(metrics) * sizeof *cells);
-            sample_window(&sampler, op->device, op->start, op->end, 1, cells);
-            add_metric_cells(table, metrics, cells, UNKNOWN);
-        }
+        TRY(measure_op(&meter, i));
+        add_metric_cells(table, &listing->metrics, meter.cells, UNKNOWN);
         TRY(table_end_row(table));
     }
     return NULL;
@@ -106,25 +99,30 @@ gtl_error *list_calls(gtl_query *query, struct view *view)
     return NULL;
 }
 
-gtl_error *open_range_rows(const struct listing *listing, struct view *view, enum role role,
-                           struct range_rows *rows)
+static gtl_error *measure_range_work(struct view *view, struct range_request request,
+                                     struct range_rows *rows)
+{
+    struct claim *claims = arena_array(request.arena, struct claim, rows->count);
+    struct work_request claimed = {claims, 0, rows->count, request.metrics};
+    CHECK_ALLOC(claims);
+    for (uint32_t i = 0; i < rows->count; i++) {
+        struct stretch stretch = view->ownership.of_range[rows->source.occurrences[i].range];
+        if (stretch.first < stretch.end)
+            claims[claimed.claim_count++] = (struct claim){stretch, i};
+    }
+    TRY(measure_work(view, claimed, request.arena, &rows->work));
+    rows->source.work = rows->work.work;
+    return NULL;
+}
+
+gtl_error *open_range_rows(struct view *view, struct range_request request, struct range_rows *rows)
 {
     struct occurrence *occurrences;
     *rows = (struct range_rows){.source.view = view};
-    TRY(list_occurrences(view, role, &occurrences, &rows->count));
+    TRY(list_occurrences(request.excerpt ? &request.excerpt->nameless : view, request.role,
+                         request.arena, &occurrences, &rows->count));
     rows->source.occurrences = occurrences;
     TRY(find_allocators(view, &rows->source.allocators));
-    if (!view->ownership.of_range)
-        return NULL;
-    struct claim *claims = arena_array(&view->arena, struct claim, rows->count);
-    struct work_request request = {claims, 0, rows->count, &listing->metrics};
-    CHECK_ALLOC(claims);
-    for (uint32_t i = 0; i < rows->count; i++) {
-        struct stretch stretch = view->ownership.of_range[occurrences[i].range];
-        if (stretch.first < stretch.end)
-            claims[request.claim_count++] = (struct claim){stretch, i};
-    }
-    TRY(measure_work(view, request, &rows->work));
-    rows->source.work = rows->work.work;
-    return NULL;
+    return request.metrics && view->ownership.of_range ? measure_range_work(view, request, rows)
+                                                       : NULL;
 }

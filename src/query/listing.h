@@ -18,7 +18,7 @@ gtl_error *prepare_listing_metrics(gtl_query *query);
 /* True if --top would cut the next row, which is then only counted and must not be added. */
 bool skips_row(gtl_query *query);
 
-/* Either can be the `list` of such a query. */
+/* Either can be the `list` of such a query. list_ops needs prepare_listing_metrics. */
 gtl_error *list_ops(gtl_query *query, struct view *view);
 gtl_error *list_calls(gtl_query *query, struct view *view);
 
@@ -39,6 +39,13 @@ struct range_rows {
     struct group_work work;
 };
 
-/* The rows are allocated in the view's arena. */
-gtl_error *open_range_rows(const struct listing *listing, struct view *view, enum role role,
+struct range_request {
+    enum role role;
+    struct arena *arena; /* for the rows */
+    const struct metrics
+        *metrics; /* to average over each range's GPU work; NULL measures no work */
+    const struct excerpt *excerpt; /* selects the ranges as an export does; NULL uses the view */
+};
+
+gtl_error *open_range_rows(struct view *view, struct range_request request,
                            struct range_rows *rows);

@@ -101,11 +101,6 @@ struct copier {
     VEC(struct interval) fitting;
 };
 
-static string_id copy_text(struct copier *copier, string_id id)
-{
-    return id ? profile_add_text(copier->to, profile_slice(&copier->from, id)) : 0;
-}
-
 /* The first process that has the thread's pid, or else any. */
 static uint32_t process_for(const struct copier *copier, uint32_t thread)
 {
@@ -152,7 +147,7 @@ static gtl_error *copy_capture(struct copier *copier, const struct graph_capture
     for (size_t i = 0; i < original->count; i++) {
         struct api_call call = original->nodes[i].call;
         nodes[i] = original->nodes[i];
-        nodes[i].kernel = copy_text(copier, nodes[i].kernel);
+        nodes[i].kernel = copy_profile_text(copier->to, &copier->from, nodes[i].kernel);
         nodes[i].call = (struct api_call){call.start + copier->shift, call.end + copier->shift,
                                           UNKNOWN, 0, copier->threads[call.thread] - 1};
     }
@@ -170,13 +165,13 @@ static gtl_error *copy_range(struct copier *copier, struct range range)
     struct attributes set = get_attributes(&copier->from, range.attributes);
     for (enum attribute i = 0; i < ATTRIBUTE_COUNT; i++)
         if (attribute_types[i].type == GTL_TEXT && set.values[i] != UNKNOWN)
-            set.values[i] = copy_text(copier, (string_id)set.values[i]);
+            set.values[i] = copy_profile_text(copier->to, &copier->from, (string_id)set.values[i]);
     range.attributes = range.attributes ? pool_add_value(&copier->to->attributes, &set) : 0;
     range.start += copier->shift;
     range.end += copier->shift;
-    range.name = copy_text(copier, range.name);
-    range.domain = copy_text(copier, range.domain);
-    range.detail = copy_text(copier, range.detail);
+    range.name = copy_profile_text(copier->to, &copier->from, range.name);
+    range.domain = copy_profile_text(copier->to, &copier->from, range.domain);
+    range.detail = copy_profile_text(copier->to, &copier->from, range.detail);
     range.thread = copier->threads[range.thread] - 1;
     CHECK_ALLOC(vec_push(&copier->to->ranges, range));
     return NULL;

@@ -11,6 +11,7 @@
 #include "base/memory_limit.h"
 #include "query/analysis.h"
 #include "read/duplicates.h"
+#include "run/counters.h"
 
 struct plan {
     VEC(struct input_file) files; /* sorted by path */
@@ -31,25 +32,6 @@ struct asked {
     size_t top;    /* SIZE_MAX for all rows */
     size_t census; /* the tally of ranks, devices and names, for filters that match nothing */
     gtl_run *base; /* the run over the inputs of --base; or NULL */
-};
-
-/* The launches that Nsight Compute measured with one name, configuration and GPU. */
-struct counted_kernel {
-    const struct input_file *file;
-    uint32_t profile;
-    uint32_t op;            /* the first of them */
-    uint32_t earlier;       /* another with the same key, or NO_INDEX */
-    uint64_t launches;      /* a hash of all those in its file */
-    double blocks, threads; /* the products of the dimensions, if the metrics give them; or NaN */
-};
-
-/* The files of counters that lie beside traces, or beside another pass. All units share them. */
-struct counters {
-    VEC(struct profile) profiles;
-    VEC(struct counted_kernel) kernels;
-    struct pool keys;     /* of their names */
-    VEC(uint32_t) latest; /* for each key: its last kernel */
-    bool are_passes;      /* there is no trace, and they join the units with the same launches */
 };
 
 enum run_stage { RUN_OPEN, RUN_PREPARED, RUN_ENDED };
@@ -137,8 +119,7 @@ gtl_error *revisit_units(void *run, const gtl_query *query, const struct pool *n
 /* Reads and reduces one unit. The caller frees the reduction even on failure. */
 gtl_error *run_one_unit(gtl_run *run, size_t unit, struct reduction *reduction);
 
-/* Reads a file outside the passes, without counting it as progress. The caller frees the profile.
- */
+/* Reads a file without counting it as progress. The caller frees the profile. */
 gtl_error *read_apart(gtl_run *run, const struct input_file *file, unsigned parts,
                       struct profile *profile);
 /*
@@ -175,14 +156,12 @@ gtl_error *run_ask(gtl_run *run, const struct analysis *analysis, gtl_query **qu
 /* Reads the monitor logs that queries need beside the traces, as for energy. */
 gtl_error *load_logs(gtl_run *run);
 
-/* Reads the units whose counters join the kernels of others, and takes them out of the plan. */
-gtl_error *load_counters(gtl_run *run);
-void counters_free(struct counters *counters);
-/* Gives the kernels their counters, and tallies which were used. The profile must not be borrowed.
- */
-gtl_error *join_counters(const gtl_run *run, struct profile *profile, struct tally *joined);
-struct tally_shape joined_counters_shape(void);
-gtl_error *note_unjoined_counters(gtl_run *run, const struct tally *joined);
+/* Gives the id in `to` of a text of `from`; 0 stays 0. */
+static inline string_id copy_profile_text(struct profile *to, const struct profile *from,
+                                          string_id id)
+{
+    return id ? profile_add_text(to, profile_slice(from, id)) : 0;
+}
 
 struct tally_shape notes_shape(void);
 gtl_error *tally_notes(struct tally *tally, struct pool *strings, const char *file,

@@ -1,8 +1,10 @@
 """Nsight Compute's reports and output: alone, compared, beside traces, cut, and real."""
 
+import contextlib
 import csv
 import gzip
 import json
+import sqlite3
 
 import pytest
 from pytest import approx
@@ -77,6 +79,16 @@ def test_no_command_finds_a_timeline_or_leaks_a_path(tool):
     printed = tool.run("kernels", "p.txt", "--format", "json").stdout
     assert "Failed to open" in printed
     assert "alice" not in printed
+
+
+def test_sql_and_a_database_have_the_launches_without_a_start(tool):
+    tool.write("p", ncu.report(LAUNCHES))
+    query = "SELECT count(start_ns) AS starts, sum(duration_ns) AS total_ns FROM gpu_ops"
+    assert tool.rows("sql", query, "p") == [{"starts": 0, "total_ns": 1_241_567}]
+    tool.run("export", "p", "-o", "p.sqlite")
+    with contextlib.closing(sqlite3.connect(tool.folder / "p.sqlite")) as database:
+        assert database.execute(query).fetchall() == [(0, 1_241_567)]
+    assert "`gputally kernels`" in tool.run("export", "p", "-o", "p.json", status=1).stderr
 
 
 def test_publish_keeps_them_back(python):
@@ -213,6 +225,8 @@ def test_counters_join_a_trace_by_name_and_configuration(tool, page):
         ("gemm", "64x1x1", 1, 2000, None, None, None),  # built with other registers
     ]
     assert pick(result["notes"], "kind count file") == [("counters_unjoined", 1, "p")]
+    launches = tool.rows("events", "t.json", "p", "--metric", CYCLES)
+    assert [row["gpc__cycles_elapsed_max"] for row in launches] == [6000, 6000, 2000, None, None]
     assert tool.rows("summary", "t.json", "p") == tool.rows("summary", "t.json")
     assert len(counters(tool, "t.json", "p")) == 2 * 6
     tool.run("export", "t.json", "p", "-o", "e.json")

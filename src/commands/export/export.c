@@ -43,6 +43,7 @@ static void start_document(gtl_query *query)
 {
     enum gtl_format format = query->writer->output.format;
     ((struct state *)query->state)->is_folded = format == GTL_FORMAT_FOLDED;
+    query->takes_launches = format == GTL_FORMAT_SQLITE;
     if (format == GTL_FORMAT_SQLITE || format == GTL_FORMAT_FOLDED)
         query->subqueries.items[PATH]->reduce = NULL;
     if (format != GTL_FORMAT_FOLDED)

@@ -66,7 +66,8 @@ static gtl_error *list(gtl_query *query, struct view *view)
     gtl_table *table = query_rows(query);
     const struct listing *listing = query->state;
     struct range_rows rows;
-    TRY(open_range_rows(listing, view, ROLE_USER_RANGE, &rows));
+    TRY(open_range_rows(view, (struct range_request){ROLE_USER_RANGE, .arena = &view->arena},
+                        &rows));
     struct allocators allocators = rows.source.allocators;
     note_memory_limits(view, &allocators);
     struct history *histories = arena_array(&view->arena, struct history, allocators.count);

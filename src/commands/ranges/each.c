@@ -8,7 +8,10 @@ static gtl_error *list(gtl_query *query, struct view *view)
     gtl_table *table = query_rows(query);
     struct range_rows rows;
     struct usage *usages;
-    TRY(open_range_rows(listing, view, role_of_subject(query->subject), &rows));
+    TRY(open_range_rows(view,
+                        (struct range_request){role_of_subject(query->subject), &view->arena,
+                                               .metrics = &listing->metrics},
+                        &rows));
     if (query->subject == SUBJECT_MODULES)
         note_missing_stacks(view, ROLE_MODULE);
     size_t logged = view->overlay.gpus ? rows.count : 0;

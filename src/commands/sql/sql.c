@@ -105,6 +105,7 @@ static gtl_error *prepare(gtl_query *query)
     struct store *store = store_of(query);
     query->free_state = free_state;
     query->subject = SUBJECT_EVENTS;
+    query->takes_launches = true;
     query->has_late_columns = true;
     query->list = list;
     query->restart = restart;

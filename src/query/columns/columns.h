@@ -46,16 +46,28 @@ int64_t metrics_are_approximate(const struct metrics *metrics, const int64_t *ce
 /* `cells` is NULL without samples. `is_approximate` is for the row's other columns, or UNKNOWN. */
 void add_metric_cells(gtl_table *table, const struct metrics *metrics, const int64_t *cells,
                       int64_t is_approximate);
-/* What the counters of a profile's kernels add to the cells. Launches may share one list of them.
- */
-struct counter_cells {
+/* Gives the metrics of GPU operations, from samples and from the counters of kernels. */
+struct op_meter {
     struct view *view;
-    const struct metrics *metrics;
+    struct sampler sampler;
+    int64_t *cells; /* the result of measure_op */
+    /* Launches may share one list of counters, so each list is added up only once. */
     int64_t **of_list;      /* by the list's first metric; filled as they are met */
     string_id *plain_names; /* by a counter's own name */
 };
 
-gtl_error *add_counter_cells(struct counter_cells *counters, size_t op, int64_t *cells);
+/* The meter's arrays live in the view's arena. */
+gtl_error *open_op_meter(struct view *view, const struct metrics *metrics, struct op_meter *meter);
+/* Adds one operation to the cells of a row. */
+gtl_error *add_op_metrics(struct op_meter *meter, size_t op, int64_t *cells);
+/* Sets `meter->cells` to those of one operation alone. */
+gtl_error *measure_op(struct op_meter *meter, size_t op);
+
+static inline bool meter_has_values(const struct op_meter *meter)
+{
+    return meter->sampler.has_samples || meter->of_list;
+}
+
 /* Records which metrics a profile has, so that check_metrics can refuse one that no input has. */
 gtl_error *tally_metric_names(const struct view *view, struct tally *names);
 gtl_error *check_metrics(const gtl_query *query, const struct metrics *metrics,

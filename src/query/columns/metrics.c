@@ -1,4 +1,4 @@
-/* This file adds the columns of sampled GPU metrics, and reads --metric. */
+/* This file reads --metric, and fills its columns from samples and from kernels' counters. */
 #include "query/columns/columns.h"
 
 #define MOST_OFFERED 40
@@ -48,6 +48,8 @@ gtl_error *prepare_metrics(gtl_query *query, struct metrics *metrics)
     }
     add_metric_columns(query_rows(query), metrics);
     query->needs |= PART_SAMPLES | PART_OPS;
+    if (query->subject <= SUBJECT_KERNELS && query_option(query, "metric"))
+        query->needs |= PART_ALL_METRICS;
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, name_shape));
     int64_t *folds = query->list ? NULL : query_widen_tally(query, 0, metric_cells(metrics));
     for (size_t i = 0; folds && i < metric_cells(metrics); i++)
@@ -66,41 +68,45 @@ static string_id plain_name(struct profile *profile, string_id counter)
     return id;
 }
 
-static gtl_error *open_counters(struct counter_cells *counters)
+gtl_error *open_op_meter(struct view *view, const struct metrics *metrics, struct op_meter *meter)
 {
-    struct view *view = counters->view;
     struct profile *profile = view->profile;
-    counters->of_list = arena_array(&view->arena, int64_t *, profile->kernel_metrics.count);
-    counters->plain_names = arena_array(&view->arena, string_id, pool_id_limit(&profile->strings));
-    CHECK_ALLOC(counters->of_list && counters->plain_names);
+    *meter =
+        (struct op_meter){view, .cells = arena_array(&view->arena, int64_t, metric_cells(metrics))};
+    CHECK_ALLOC(meter->cells);
+    TRY(open_sampler(view, metrics, &meter->sampler));
+    if (!metrics->count || !profile->kernel_metrics.count)
+        return NULL;
+    meter->of_list = arena_array(&view->arena, int64_t *, profile->kernel_metrics.count);
+    meter->plain_names = arena_array(&view->arena, string_id, pool_id_limit(&profile->strings));
+    CHECK_ALLOC(meter->of_list && meter->plain_names);
     for (size_t i = 0; i < profile->kernel_metrics.count; i++) {
         string_id name = profile->kernel_metrics.items[i].name;
-        if (!counters->plain_names[name])
-            CHECK_ALLOC(counters->plain_names[name] = plain_name(profile, name));
+        if (!meter->plain_names[name])
+            CHECK_ALLOC(meter->plain_names[name] = plain_name(profile, name));
     }
     return NULL;
 }
 
-gtl_error *add_counter_cells(struct counter_cells *counters, size_t op, int64_t *cells)
+static gtl_error *add_counters(struct op_meter *meter, size_t op, int64_t *cells)
 {
-    const struct profile *profile = counters->view->profile;
-    const struct metrics *metrics = counters->metrics;
+    const struct profile *profile = meter->view->profile;
+    const struct metrics *metrics = meter->sampler.metrics;
     const struct kernel_metric *first = next_kernel_metric(profile, &profile->ops.items[op], NULL);
     if (!first)
         return NULL;
-    if (!counters->of_list)
-        TRY(open_counters(counters));
-    int64_t **own = &counters->of_list[first - profile->kernel_metrics.items];
+
+    int64_t **own = &meter->of_list[first - profile->kernel_metrics.items];
     if (!*own) {
-        CHECK_ALLOC(*own = arena_array(&counters->view->arena, int64_t, metric_cells(metrics)));
+        CHECK_ALLOC(*own = arena_array(&meter->view->arena, int64_t, metric_cells(metrics)));
         for (const struct kernel_metric *metric = first; metric;
              metric = next_kernel_metric(profile, NULL, metric)) {
             struct kernel_metric plain = *metric;
-            plain.name = counters->plain_names[metric->name];
+            plain.name = meter->plain_names[metric->name];
             add_kernel_metric(profile, metrics, &plain, *own);
         }
     }
-    /* One launch of those that share a list weighs as one. */
+    /* A list holds means over many launches, but a single launch has a weight of one. */
     for (size_t i = 0; i < metrics->count; i++) {
         int64_t counted = (*own)[2 * i + 1];
         int64_t weight = op_count(profile, op) == 1 ? min_i64(counted, 1) : counted;
@@ -110,6 +116,19 @@ gtl_error *add_counter_cells(struct counter_cells *counters, size_t op, int64_t 
         cells[2 * i + 1] += weight;
     }
     return NULL;
+}
+
+gtl_error *add_op_metrics(struct op_meter *meter, size_t op, int64_t *cells)
+{
+    const struct gpu_op *timed = &meter->view->profile->ops.items[op];
+    sample_window(&meter->sampler, timed->device, timed->start, timed->end, 1, cells);
+    return meter->of_list ? add_counters(meter, op, cells) : NULL;
+}
+
+gtl_error *measure_op(struct op_meter *meter, size_t op)
+{
+    memset(meter->cells, 0, metric_cells(meter->sampler.metrics) * sizeof *meter->cells);
+    return add_op_metrics(meter, op, meter->cells);
 }
 
 gtl_error *tally_metric_names(const struct view *view, struct tally *names)

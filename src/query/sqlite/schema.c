@@ -51,16 +51,12 @@ static gtl_error *add_sm_activity(struct stored_table *table, struct view *view,
 {
     static const char *names[] = {METRIC_SM_ACTIVE};
     const struct metrics metrics = {names, COUNT_OF(names)};
-    struct sampler sampler;
-    int64_t *sums = arena_array(&view->arena, int64_t, metric_cells(&metrics));
-    CHECK_ALLOC(sums);
-    TRY(open_sampler(view, &metrics, &sampler));
+    struct op_meter meter;
+    TRY(open_op_meter(view, &metrics, &meter));
     for (size_t i = 0; i < count; i++) {
-        const struct gpu_op *op = &view->profile->ops.items[order ? order[i] : i];
-        memset(sums, 0, metric_cells(&metrics) * sizeof *sums);
-        sample_window(&sampler, op->device, op->start, op->end, 1, sums);
-        const int64_t cells[] = {real_to_cell(metric_mean(sums, 0)),
-                                 metrics_are_approximate(&metrics, sums)};
+        TRY(measure_op(&meter, order ? order[i] : i));
+        const int64_t cells[] = {real_to_cell(metric_mean(meter.cells, 0)),
+                                 metrics_are_approximate(&metrics, meter.cells)};
         add_cells(table, view, cells, COUNT_OF(cells));
     }
     return NULL;
@@ -96,27 +92,23 @@ static gtl_error *add_calls(struct stored_table *table, struct view *view,
 static gtl_error *add_ranges(struct stored_table *table, struct view *view,
                              const struct excerpt *excerpt)
 {
-    const struct view whole = *view;
-    gtl_error *error = NULL;
+    static const struct metrics no_metrics;
     bool needs_work = false;
     for (size_t i = 0; i < table->fields.count; i++)
         needs_work |= table->own[i] && table->fields.items[i].needs & NEED_OWNERS;
-    /* The view is changed for a while: names select no ranges, and unused work is not measured. */
-    view->name_allowed = excerpt->nameless.name_allowed;
-    view->ownership.of_range = needs_work ? whole.ownership.of_range : NULL;
-    for (enum role role = ROLE_USER_RANGE; !error && role <= ROLE_OPERATOR; role++) {
+    for (enum role role = ROLE_USER_RANGE; role <= ROLE_OPERATOR; role++) {
         /* Each role gets an arena of its own, so that its working memory is freed at once. */
+        struct arena arena = {0};
         struct range_rows rows;
-        view->arena = (struct arena){0};
-        error = open_range_rows(&(struct listing){0}, view, role, &rows);
+        gtl_error *error = open_range_rows(
+            view, (struct range_request){role, &arena, needs_work ? &no_metrics : NULL, excerpt},
+            &rows);
         if (!error)
             add_events(table, &rows.source, NULL, rows.count);
-        arena_free(&view->arena);
+        arena_free(&arena);
+        TRY(error);
     }
-    view->arena = whole.arena;
-    view->name_allowed = whole.name_allowed;
-    view->ownership.of_range = whole.ownership.of_range;
-    return error;
+    return NULL;
 }
 
 static const struct field memory_columns[] = {TEXT("file"),

@@ -82,7 +82,8 @@ static gtl_error *read_timing(struct arena *arena, struct input_file *file, stru
         timing->launches += op_count(&profile, i);
         timing->total += timing->times[i] = op_time(&profile, i);
     }
-    file->is_known_timed = count && op_time(&profile, 0);
+    /* ncu makes its passes within one run, so a file that has durations is a run of its own. */
+    file->may_be_pass = !count || !op_time(&profile, 0);
     gtl_error_destroy(error);
     profile_free(&profile);
     CHECK_ALLOC(timing->times && timing->traits);

@@ -240,7 +240,7 @@ static void link_run(struct member *run, const struct member *end)
     for (struct member *member = run; member < end; member++) {
         struct input_file *file = member->file;
         if (member->run == run && member->survey.has_counters)
-            leader->file->is_replayed = leader->file->is_one_pass = leader->file->has_flat_sizes =
+            leader->file->is_replayed = leader->file->may_be_pass = leader->file->has_flat_sizes =
                 true;
         if (member->run != run || member == leader)
             continue;
