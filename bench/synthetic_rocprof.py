@@ -227,7 +227,9 @@ def write_json(path: Path, run: Run, has_counters: bool = False) -> Path:
     return path
 
 
-def write_rocpd(path: Path, run: Run, has_counters: bool = False) -> Path:
+def write_rocpd(
+    path: Path, run: Run, has_counters: bool = False, environment: dict[str, str] | None = None
+) -> Path:
     """Adds the tables of one process. Rows get their ids in order, from 1."""
     guid = f"{run.pid:08x}_92cb_72cb_9169_c7e541b1fcdf"
     strings = ["MARKER_CORE_API", "HIP_RUNTIME_API", "KERNEL_DISPATCH", "MEMORY_COPY"]
@@ -250,9 +252,10 @@ def write_rocpd(path: Path, run: Run, has_counters: bool = False) -> Path:
         (1, 1, AGENT, k.kernel + 1, 16, 0, k.start, k.end, *sizes, event("KERNEL_DISPATCH", k.id))
         for k in run.launches
     ]
+    variables = json.dumps(environment or {"A": "private-token"})
     rows: dict[str, Sequence[Sequence[Any]]] = {
         "info_node": [("private-host",)],
-        "info_process": [(run.pid, run.start, run.end, "private-command", '{"A":"private-token"}')],
+        "info_process": [(run.pid, run.start, run.end, "private-command", variables)],
         "info_thread": [(1, run.pid)],
         "info_agent": [("CPU", 0, "A", "{}"), ("GPU", 0, GPU_NAME, '{"cu_count":304}')],
         "info_kernel_symbol": [(name, 24, 8) for name in KERNELS[: len(run.launches)]],

@@ -108,9 +108,9 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_UNKNOWN_ROWS] = {"unknown_rows", SEVERITY_WARNING,
                            "events from an unknown profiler were read as the host's ranges, and "
                            "may be a device's work"},
-    [NOTE_MAYBE_RANGES] = {"maybe_ranges", SEVERITY_WARNING,
-                           "statistics were read as those of kernels, but may be of ROCTx ranges; "
-                           "put kernel_stats or marker_stats in the file's name"},
+    [NOTE_SECOND_PROFILER] =
+        {"second_profiler", SEVERITY_WARNING,
+         "another profiler printed to the same file, and its tables were left out"},
     [NOTE_NOT_KERNEL_TIME] = {"not_kernel_time", SEVERITY_WARNING,
                               "events on the GPU's rows do not time kernels and were left out"},
     [NOTE_OPEN_RANGE] = {"open_range", SEVERITY_INFO,

@@ -358,9 +358,11 @@ struct profile {
     struct notes notes;
     struct arena arena;
 
-    int64_t origin;       /* of the file's clock, in nanoseconds since 1970; else 0 */
-    int64_t first_event;  /* INT64_MAX without events; of a log, its first sample */
-    int64_t last_event;   /* of those loaded */
+    int64_t origin;      /* of the file's clock, in nanoseconds since 1970; else 0 */
+    int64_t first_event; /* INT64_MAX without events; of a log, its first sample */
+    int64_t last_event;  /* of those loaded */
+    /* When the work of `op_summaries` began and ended; both 0 unless the file says. */
+    int64_t summed_from, summed_to;
     bool is_log;          /* a monitor's log, which has only samples */
     size_t visible_gpus;  /* how many the process saw, if devices have its own numbers; else 0 */
     bool has_other_text;  /* a log's file also holds a hostname, or lines of other output */

@@ -177,6 +177,8 @@ static struct run_member new_member(const struct view *view, size_t index, bool 
         .last = UNKNOWN,
         .file_start = profile->first_event == INT64_MAX ? UNKNOWN : profile->first_event,
         .file_end = profile->last_event,
+        .summed_from = profile->summed_from,
+        .summed_to = profile->summed_to,
         .device = UNKNOWN,
         .first_comm_end = UNKNOWN,
         .last_comm_end = UNKNOWN,

@@ -30,6 +30,8 @@ struct run_member {
     int64_t first, last;    /* UNKNOWN without a timeline */
     int64_t file_start, file_end; /* of the file's events of any kind */
 
+    int64_t summed_from, summed_to; /* of its file's GPU work, if that has only totals; else 0 */
+
     int64_t gpus, device; /* how many it used, and the number of the first */
     int64_t comm_kernels;
     int64_t first_comm_end, last_comm_end; /* on its file's clock; UNKNOWN without such kernels */

@@ -10,6 +10,10 @@ static void add_to_capture(struct capture *capture, const struct run_member *mem
         capture->lead = member;
     capture->processes++;
     capture->gpus += member->gpus;
+    if (member->summed_to) {
+        fold_cell(FOLD_MIN, &capture->first, member->origin + member->summed_from);
+        fold_cell(FOLD_MAX, &capture->last, member->origin + member->summed_to);
+    }
     if (member->first == UNKNOWN)
         return;
     fold_cell(FOLD_MIN, &capture->first, member->origin + member->first);

@@ -39,7 +39,8 @@
     X(tegrastats) \
     X(smi_screen) \
     X(smi_table) \
-    X(job_output)
+    X(job_output) \
+    X(reworded_rocprof)
 /* clang-format on */
 
 #define DECLARE(name) extern const struct format name##_format;

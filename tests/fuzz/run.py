@@ -6,6 +6,8 @@ What it finds lands in tests/fuzz/findings, which the tests replay. Its corpora 
 import argparse
 import concurrent.futures
 import hashlib
+import importlib
+import itertools
 import json
 import os
 import re
@@ -51,6 +53,14 @@ def add_seed(corpora, target, content):
         (corpora / target / hashlib.sha1(content).hexdigest()).write_bytes(content)
 
 
+def write_long_tables(folder):
+    """The other seeds have too few rows for any to be copied from a model."""
+    sys.path += [str(TESTS), str(TESTS / "read")]
+    for name, make in importlib.import_module("test_long_tables").TABLES.items():
+        lines = itertools.islice(make(folder), 120)
+        (folder / f"{name}.table").write_text("".join(f"{line}\n" for line in lines))
+
+
 def seed(build, corpora):
     for target in TARGETS:
         (corpora / target).mkdir(parents=True)
@@ -61,6 +71,7 @@ def seed(build, corpora):
             check=True,
         )
         shutil.copytree(TESTS / "recordings", Path(scratch, "recordings"))
+        write_long_tables(Path(scratch))
         for file in filter(Path.is_file, Path(scratch).rglob("*")):
             if file.stat().st_size > LARGEST_SEED:
                 continue

@@ -87,14 +87,20 @@ static void analyse(const struct sample *sample, bool asks_all)
     }
 }
 
-/* Small blocks put every kind of token across a block's edge. */
+/*
+ * Small blocks put every kind of token across a block's edge. They also make a small file count as
+ * long, so that its rows are copied from models, on several threads if it is given those.
+ */
 static bool read_as(const char *formats, const struct sample *sample)
 {
     struct input_file file = {.path = sample->path, .is_named = true};
     struct read_options options = {0};
     struct profile profile = {0};
-    struct read_request request = {sample->path, .options = &options, .parts = 0xffff, .threads = 1,
-                                   .block_size = sample->dice >> 8 & 1 ? 256 : 0};
+    unsigned only_totals = PART_OPS | PART_OP_TIMES;
+    struct read_request request = {sample->path, .options = &options,
+                                   .parts = (sample->dice >> 9 & 3) ? 0xffff : only_totals,
+                                   .threads = (sample->dice >> 11 & 3) ? 1 : 3,
+                                   .block_size = (sample->dice >> 13 & 3) ? 256 : 0};
     gtl_error *error = identify_format(&file, &options);
     bool is_ours = !error && any_pattern_matches(formats, slice_of(file.format->name));
     if (is_ours)

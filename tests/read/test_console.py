@@ -108,7 +108,12 @@ def test_a_table_in_a_jobs_output_is_read_only_when_named(tool):
         ([0, 1, 100], 0, None),
         ([0, 3600], 0, None),
         ([i**3 * 20 for i in range(12)], 9, None),
+        ([0, 20, 40], 1, None),
+        ([0, 100], 0, None),
+        ([i * i * 5 for i in range(12)], 0, None),
+        ([i * 60 + i % 3 for i in range(12)], 1, None),
         ([0, 20, 40], 0, 6000),
+        (range(12), 1, 1200),
         (range(0, 5400, 600), 9, 540_000),
     ],
 )
@@ -230,6 +235,68 @@ def test_aligned_summaries_are_read_in_any_locale(tool, marks):
 @pytest.mark.parametrize("prose", ["SKIPPED: a.sqlite has no data.", "Generated:\n    /a.sqlite"])
 def test_prose_after_whole_tables_needs_no_line_end(tool, prose):
     assert note_kinds(tool.json("kernels", tool.write("stats.txt", f"{KERNELS}\n{prose}"))) == []
+
+
+NCU_TEXT = """==PROF== Connected to process 1
+[1] app@127.0.0.1
+  scale(float *) (64, 1, 1)x(256, 1, 1), Context 1, Stream 7, Device 0, CC 8.6
+    Section: Speed Of Light
+    ----------- ----------- ------------
+    Metric Name Metric Unit Metric Value
+    ----------- ----------- ------------
+    Duration             ns          500
+    ----------- ----------- ------------
+"""
+NCU_CSV = """"ID","Process ID","Kernel Name","Metric Name","Metric Unit","Metric Value"
+"0","1","scale","Duration","ns","500"
+"""
+NVPROF = """==1== Profiling result:
+Time(%)      Time     Calls       Avg       Min       Max  Name
+100.00%  2.0000us         1  2.0000us  2.0000us  2.0000us  scale
+"""
+
+
+@pytest.mark.parametrize(
+    ("parts", "unread"),
+    [
+        ([NCU_TEXT, KERNELS], "nsys stats"),
+        ([KERNELS, NCU_CSV], "nsys stats"),
+        ([NCU_CSV, KERNELS], "nsys stats"),
+        ([KERNELS, "epoch\n" * 12_000, NCU_TEXT], "Nsight Compute"),
+        ([NVPROF, NCU_CSV], "Nsight Compute"),
+    ],
+    ids=range(5),
+)
+def test_the_tables_of_a_second_profiler_are_noted(tool, parts, unread):
+    result = tool.json("kernels", tool.write("job.out", "".join(parts)))
+    [note] = [note for note in result["notes"] if note["kind"] == "second_profiler"]
+    assert result["rows"] and f"those of {unread} need" in note["message"]
+
+
+def test_the_messages_of_ncu_do_not_hide_the_tables_of_nsys(tool):
+    result = tool.json("kernels", tool.write("job.out", "==PROF== Report: a.ncu-rep\n" + KERNELS))
+    assert list(totals(result).values()) == [(3, 3000), (2, 1000)]
+    assert note_kinds(result) == []
+
+
+@pytest.mark.parametrize("column", ["Kernel Name", "Metric Name", "Metric Value"])
+def test_a_table_of_ncu_names_the_column_that_it_lacks(tool, column):
+    path = tool.write("a.csv", NCU_CSV.replace(column, "Other"))
+    assert f"Nsight Compute lacks the column {column}" in tool.run(path, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        NCU_CSV + '"\uff11","1","add","Duration","ns","9"\n',
+        "Start (ns),Duration (ns),GrdX,Name\n1,500,1,scale\n9\uff11,9,1,add\n\uff19,9,1,add\n",
+    ],
+    ids=["ncu", "nsys"],
+)
+def test_a_row_with_full_width_digits_is_noted(tool, content):
+    result = tool.json("kernels", tool.write("a.csv", content.encode()))
+    assert totals(result) == {"scale": (1, 500)}
+    assert "damaged_event" in note_kinds(result)
 
 
 def test_titles_tell_cudas_tables_from_others_with_the_same_header(tool):

@@ -233,18 +233,91 @@ def test_content_pairs_renamed_files_and_parts_stale_ones(tool):
     assert tool.rows("events", ".")[0]["launch_duration_ns"] == 4000
 
 
+def write_one_statistic(tool, file, name, total=2000):
+    header = '"Name","Calls","TotalDurationNs","AverageNs","Percentage"'
+    return tool.write(file, f'{header}\n"{name}",2,{total},1000.0,100.0\n')
+
+
 @pytest.mark.parametrize(
-    ("file", "name", "is_doubted"),
+    ("file", "name", "kind"),
     [
-        ("stats1.csv", "my_range", True),
-        ("stats1.csv", "scale(float*)", False),
-        ("1_kernel_stats.csv", "scale", False),
+        ("a.csv", "launch the kernel", "ranges"),
+        ("a.csv", "roctxRangePop", "ranges"),
+        ("1_marker_api_stats.csv", "scale", "ranges"),
+        ("a.csv", "scale(float*)", "kernels"),
+        ("a.csv", "scale.kd", "kernels"),
+        ("1_kernel_stats.csv", "scale", "kernels"),
     ],
 )
-def test_statistics_that_may_be_of_ranges_say_so(tool, file, name, is_doubted):
-    header = '"Name","Calls","TotalDurationNs","AverageNs","Percentage","MinNs","MaxNs","StdDev"'
-    tool.write(file, f'{header}\n"{name}",2,2000,1000.0,100.0,900,1100,141.4\n')
-    assert ("maybe_ranges" in note_kinds(tool.json("kernels", file))) == is_doubted
+def test_names_tell_the_statistics_of_kernels_from_those_of_ranges(tool, file, name, kind):
+    write_one_statistic(tool, file, name)
+    assert totals(tool, kind, file) == (2, 2000)
+    assert totals(tool, "kernels", file) == ((2, 2000) if kind == "kernels" else (0, 0))
+
+
+@pytest.mark.parametrize("name", ["train", "step(1)"])
+def test_statistics_that_may_be_of_ranges_never_count_as_kernels(tool, name):
+    write_one_statistic(tool, "renamed.csv", name, RUN.end - RUN.start)
+    assert "put kernel_stats or marker_stats" in tool.run("renamed.csv", status=1).stderr
+    made.write_statistics(tool.folder / "a_kernel_stats.csv", RUN)
+    assert totals(tool, "kernels", ".") == total_of(RUN)
+    assert note_kinds(tool.json("kernels", ".")) == ["unreadable"]
+    made.write_csv_files(tool.folder / "a", RUN)
+    assert note_kinds(tool.json("kernels", ".")) == ["derived"]
+
+
+def full_width(text):
+    return text.translate({ord("0") + i: 0xFF10 + i for i in range(10)})
+
+
+def respell_first_row(path, columns, respell):
+    header, *rows = csv.reader(path.read_text().splitlines())
+    for column in columns:
+        rows[0][header.index(column)] = respell(rows[0][header.index(column)])
+    with path.open("w", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+
+
+@pytest.mark.parametrize(
+    "columns", ["Agent_Id", "Queue_Id", "Grid_Size_Y", "Accum_VGPR_Count", made.KERNEL_HEADER]
+)
+def test_a_row_with_digits_of_another_script_is_left_out(tool, columns):
+    path = made.write_kernel_trace(tool.folder / "a.csv", RUN)
+    whole = [row["duration_ns"] for row in tool.rows("events", "a.csv")]
+    respell_first_row(path, columns.split(), full_width)
+    result = tool.json("events", "a.csv")
+    assert [row["duration_ns"] for row in result["rows"]] == whole[1:]
+    assert note_kinds(result) == ["damaged_event"]
+    assert "line 2" in result["notes"][0]["message"]
+
+
+@pytest.mark.parametrize("value", [full_width("1024"), "10" + full_width("24"), "1O24"])
+def test_a_counter_that_only_starts_as_a_number_has_no_value(tool, value):
+    path = made.write_table(
+        tool.folder / "a.csv", made.V1_HEADER + " WAVES", [(*row, 7) for row in made.v1_rows(RUN)]
+    )
+    respell_first_row(path, ["WAVES"], lambda _: value)
+    result = tool.json("metrics", "a.csv")
+    assert [row["mean"] for row in result["rows"]] == [7] * 5
+    assert "WAVES on line 2 is not a number" in result["notes"][0]["message"]
+
+
+@pytest.mark.parametrize(("later", "several_runs"), [(1000, False), (HOUR, True)])
+def test_processes_that_count_at_one_time_are_one_run(tool, later, several_runs):
+    made.write_counters(tool.folder / "1_counter_collection.csv", RUN)
+    other = made.Run(6, pid=4712, start=made.BOOT + later)
+    path = made.write_counters(tool.folder / "2_counter_collection.csv", other)
+    path.write_text(path.read_text().replace("Agent 2", "Agent 3"))
+    assert [row["run"] for row in tool.rows("summary", ".")] == [1, 1 + several_runs]
+
+
+@pytest.mark.parametrize(("stated", "ranks"), [((1, 0), {4711: 1, 4712: 0}), ((1, 1), {})])
+def test_a_database_gives_the_ranks_that_no_two_processes_share(tool, stated, ranks):
+    for run, rank in zip([RUN, made.Run(5, pid=4712)], stated):
+        environment = {"A": "RANK", "LOCAL_RANK": "5", "RANK": str(rank), "WORLD_SIZE": "2"}
+        made.write_rocpd(tool.folder / "a.db", run, environment=environment)
+    rows = tool.rows("events", "a.db")
+    assert {row["pid"]: row["rank"] for row in rows if row["rank"] is not None} == ranks
 
 
 def test_a_merged_database_has_each_process(tool):
@@ -307,6 +380,8 @@ def test_refusals_give_the_true_reason(tool):
     text = (tool.folder / "a_kernel_trace.csv").read_text()
     tool.write("saved.csv", text.replace(str(RUN.launches[1].start), "8.00000E+15"))
     assert "line 3: the time 8.00000E+15 has lost digits" in tool.run("saved.csv", status=1).stderr
+    tool.write("words.csv", text.replace("_", " "))
+    assert "rocprof whose columns were renamed" in tool.run("words.csv", status=1).stderr
     tool.write("a.json", '{"rocprofiler-sdk-tool":[{"agents":[{"id" 1, "type": 2}]}]}')
     assert "invalid at byte 42" in tool.run("a.json", status=1).stderr
     with closing(sqlite3.connect(tool.folder / "a.rpd")) as database:

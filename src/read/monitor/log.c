@@ -357,6 +357,8 @@ static gtl_error *spread_equal_times(struct log *log, struct track *track)
 /* Whether a loop took the polls, so that each stands for the time until the next. */
 static bool is_loop(const struct log *log, const struct track *track)
 {
+    if (log->is_of_tables)
+        return are_tables_from_loop(log, track);
     size_t steps = 0;
     size_t brief = 0;
     size_t agreeing = 0; /* with `period`, in a row */
@@ -368,8 +370,6 @@ static bool is_loop(const struct log *log, const struct track *track)
         agreeing = agrees ? agreeing + 1 : 1;
         brief += step <= LONGEST_BRIEF_PERIOD;
     }
-    if (log->is_of_tables && steps < STEADY_STEPS && (log->is_of_job || agreeing < steps))
-        return false;
     return agreeing == STEADY_STEPS || 2 * brief > steps;
 }
 

@@ -132,8 +132,8 @@ struct log {
     })
     waiting;
     bool has_given_columns;
-    bool is_of_tables; /* nvidia-smi's, which are run by hand more often than in a loop */
-    bool is_of_job;    /* it has only a few of those, among a program's output */
+    bool is_of_tables;    /* nvidia-smi's, which are run by hand more often than in a loop */
+    bool is_among_output; /* a program prints other lines between those */
     struct fields fields;
     struct log_clock clock;
     struct pool identities; /* hashes that identify GPUs; an id is a track's index plus one */
@@ -159,6 +159,8 @@ gtl_error *take_tegrastats_lines(struct log *log, bool stops_at_first_row);
 gtl_error *read_smi_tables(const struct read_request *request, struct profile *profile);
 gtl_error *read_tegrastats(const struct read_request *request, struct profile *profile);
 
+/* Whether a timer printed a GPU's tables, and not a person, or a job between pieces of its work. */
+bool are_tables_from_loop(const struct log *log, const struct track *track);
 /* Takes fields of --query-gpu, with commas between them, as the header. */
 gtl_error *take_query_fields(struct log *log, const char *fields);
 /* Adds the sheet's cells as a sample, or notes them as damaged. Either number may be UNKNOWN. */

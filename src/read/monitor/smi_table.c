@@ -4,10 +4,14 @@
  */
 #include "read/monitor/monitor.h"
 
+#include <stdlib.h>
+
 #include "base/number.h"
 #include "base/pattern.h"
 
 #define BANNER "| NVIDIA-SMI "
+/* Tables this close together sample the GPU well, whatever prints them. */
+#define LONGEST_QUICK_STEP (5 * NS_PER_SECOND)
 
 #define FIELDS                                                                                     \
     "index,name,pci.bus_id,hostname,fan.speed,temperature.gpu,power.draw,power.limit,memory.used," \
@@ -22,6 +26,7 @@ struct boxes {
 struct line_counts {
     size_t tables;
     size_t others; /* lines outside the tables */
+    size_t dates;  /* those of them that end as the dates of nvidia-smi, `date` and `watch` do */
 };
 
 /* The line's first bar, unless the line is an edge of a box; or NULL. */
@@ -36,17 +41,58 @@ static bool is_banner(struct slice line)
     return bar && slice_starts_with(slice_between(bar, slice_end(line)), BANNER);
 }
 
+/* pdsh and srun --label start each line with its host or task, and a colon. */
+static struct slice host_in(struct slice prefix)
+{
+    prefix = slice_trim(prefix);
+    bool is_label = slice_ends_with(prefix, ":") && !memchr(prefix.start, ':', prefix.length - 1);
+    return (struct slice){prefix.start, is_label ? prefix.length - 1 : 0};
+}
+
 static void count_line(struct line_counts *counts, struct slice line)
 {
     bool is_boxed = slice_ends_with(line, "|") || slice_ends_with(line, "+");
     counts->tables += is_banner(line);
-    counts->others += line.length && !is_boxed;
+    if (is_boxed || !line.length || (host_in(line).length && !slice_find_byte(line, ' ')))
+        return;
+    counts->others++;
+    counts->dates += line.length > 5 &&
+                     slice_starts_with((struct slice){slice_end(line) - 5, 5}, " 20") &&
+                     has_time_of_day(line);
 }
 
 /* Jobs often print the table a few times, which samples nothing of their work. */
 static bool is_of_job(struct line_counts counts)
 {
     return counts.tables <= STEADY_STEPS && counts.others > 2 * counts.tables;
+}
+
+/* Whether there is other text than a date for about every second table, or more often. */
+static bool is_among_output(struct line_counts counts)
+{
+    size_t dates = max_size(counts.dates, counts.tables);
+    return counts.others > dates && 2 * (counts.others - dates) + 1 >= counts.tables;
+}
+
+/* Whether two intervals are close enough for one timer. Times have only whole seconds. */
+static bool is_same_period(const struct log *log, int64_t a, int64_t b)
+{
+    /* The epochs of a job take nearly equal times too, so among its output little is allowed. */
+    return llabs(a - b) <= (log->is_among_output ? a / 100 : a / 20 + 2 * NS_PER_SECOND);
+}
+
+bool are_tables_from_loop(const struct log *log, const struct track *track)
+{
+    const int64_t *times = track->times.items;
+    size_t steps = track->times.count - (track->times.count > 0);
+    size_t regular = 0;
+    for (size_t i = 0; i < steps; i++) {
+        int64_t step = times[i + 1] - times[i];
+        regular += step <= LONGEST_QUICK_STEP ||
+                   (i && is_same_period(log, step, times[i] - times[i - 1])) ||
+                   (i + 1 < steps && is_same_period(log, step, times[i + 2] - times[i + 1]));
+    }
+    return steps >= (log->is_among_output ? STEADY_STEPS : 1) && 10 * regular >= 9 * steps;
 }
 
 struct table_reader {
@@ -115,14 +161,6 @@ static struct slice name_in(struct slice box)
     bool has_mode = space && any_pattern_matches("On|Off|N/A|ERR!|WDDM|TCC|MCDM",
                                                  slice_between(space + 1, slice_end(box)));
     return has_mode ? without_padding(slice_between(box.start, space)) : box;
-}
-
-/* pdsh and srun --label start each line with its host or task, and a colon. */
-static struct slice host_in(struct slice prefix)
-{
-    prefix = slice_trim(prefix);
-    bool is_label = slice_ends_with(prefix, ":") && !memchr(prefix.start, ':', prefix.length - 1);
-    return (struct slice){prefix.start, is_label ? prefix.length - 1 : 0};
 }
 
 static gtl_error *take_gpu(struct table_reader *reader, const struct boxes *second)
@@ -212,7 +250,7 @@ gtl_error *take_smi_tables(struct log *log, bool stops_at_first_row)
         error = out_of_memory();
     profile->notes.counts[NOTE_CUT] |= reader.is_in_box;
     log->is_of_tables = true;
-    log->is_of_job = is_of_job(reader.counts);
+    log->is_among_output = is_among_output(reader.counts);
     text_free(&reader.date);
     text_free(&reader.first_line);
     return error;

@@ -8,21 +8,44 @@
 
 #define SEPARATORS ",;\t|"
 
-static int recognise(const struct sheet *sheet)
+static bool has_metric_columns(const struct sheet *sheet)
 {
-    if (!sheet_has(sheet, "kernel name"))
-        return NO_PAGE;
-    if (sheet_has(sheet, "metric name") && sheet_has(sheet, "metric value|average"))
-        return DETAILS_CSV;
     for (size_t i = 0; i < sheet->headings.count; i++)
         if (slice_find(sheet->headings.items[i].name, "__"))
-            return RAW_CSV;
-    return NO_PAGE;
+            return true;
+    return false;
+}
+
+/* A header that has lost a column is recognised too, so that the error can name that column. */
+static int recognise(const struct sheet *sheet)
+{
+    int of_process = sheet_has(sheet, "process id") + sheet_has(sheet, "process name");
+    int of_metric = sheet_has(sheet, "metric name") + sheet_has(sheet, "metric value|average");
+    bool has_name = sheet_has(sheet, "kernel name");
+    if (of_metric < 2 && (has_name || of_process) && has_metric_columns(sheet))
+        return RAW_CSV;
+    bool is_details =
+        of_metric + has_name == 3 ||
+        (of_metric + has_name == 2 && (of_process || sheet_has(sheet, "section name|metric unit")));
+    return is_details ? DETAILS_CSV : NO_PAGE;
 }
 
 bool has_csv_header(struct slice head)
 {
-    return has_header(head, "kernel name", SEPARATORS, recognise);
+    return has_header(head, "kernel name|metric name|process id", SEPARATORS, recognise);
+}
+
+/* The name of a column that the table needs and lacks; or NULL. */
+static const char *missing_column(const struct csv_table *csv, enum page page)
+{
+    if (csv->name == NO_INDEX)
+        return "Kernel Name";
+    if (page == RAW_CSV)
+        return NULL;
+    if (csv->label == NO_INDEX || csv->value == NO_INDEX)
+        return csv->label == NO_INDEX ? "Metric Name" : "Metric Value";
+    return csv->id == NO_INDEX && csv->invocations == NO_INDEX ? "ID, which tells launches apart"
+                                                               : NULL;
 }
 
 static gtl_error *take_header(struct output *output, enum page page)
@@ -48,10 +71,10 @@ static gtl_error *take_header(struct output *output, enum page page)
     output->csv.gpu_name = sheet_column(sheet, "device__attribute_display_name");
     output->csv.metrics.count = 0;
     output->sheet.name_column = output->csv.name;
-    if (page == DETAILS_CSV && output->csv.id == NO_INDEX && output->csv.invocations == NO_INDEX)
-        return error_failed("line %zu: the table lacks the column ID, which tells launches apart",
-                            sheet->lines.number);
-    return NULL;
+    const char *missing = missing_column(&output->csv, page);
+    return missing ? error_failed("line %zu: this table of Nsight Compute lacks the column %s",
+                                  sheet->lines.number, missing)
+                   : NULL;
 }
 
 static gtl_error *take_units(struct output *output, bool has_units)
@@ -234,5 +257,13 @@ gtl_error *take_csv_line(struct output *output)
     output->is_cut |= output->page && sheet->lines.may_be_cut &&
                       (sheet->line.start[0] == '"' || is_digit(sheet->line.start[0]));
     enum page page = sheet_try_header(sheet, SEPARATORS, recognise);
-    return page ? take_header(output, page) : NULL;
+    if (page || !output->page)
+        return page ? take_header(output, page) : NULL;
+    struct notes *notes = &output->launches.profile->notes;
+    if (starts_as_number(sheet_cell(sheet, output->csv.pid)) &&
+        sheet_cell(sheet, output->csv.name).length && is_whole_row(output))
+        notes_add(notes, NOTE_DAMAGED_EVENT, 1, "line %zu has no valid ID or count",
+                  sheet->lines.number);
+    note_second_profiler(notes, sheet->line, NSIGHT_COMPUTE);
+    return NULL;
 }

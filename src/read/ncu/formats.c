@@ -23,11 +23,16 @@ static bool is_output(const struct probe *probe)
         return true;
     struct lines lines = lines_of(probe->text);
     bool has_launch = false;
-    for (struct slice line; lines_next(&lines, &line); has_launch |= is_launch_line(line))
-        if ((has_launch && slice_find(line, "--- ---")) ||
-            slice_starts_with(message_in(without_label(line)), "==PROF== "))
+    bool has_message = false;
+    bool has_stats = false;
+    for (struct slice line; lines_next(&lines, &line); has_launch |= is_launch_line(line)) {
+        if (has_launch && slice_find(line, "--- ---"))
             return true;
-    return false;
+        has_message |= slice_starts_with(message_in(without_label(line)), "==PROF== ");
+        has_stats |= profiler_of_header(line) == NSYS_STATS;
+    }
+    /* If ncu wrote a report, only its messages are here, and the tables of nsys are worth more. */
+    return has_message && !has_stats;
 }
 
 /* What a launch did, besides its duration. Each figure is NaN if the file lacks it. */

@@ -9,6 +9,7 @@
 
 #include <math.h>
 
+#include "read/common/text/second_profiler.h"
 #include "read/common/text/sheet.h"
 
 #define MOST_COUNTERS 16384

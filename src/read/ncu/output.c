@@ -177,6 +177,9 @@ static bool take_message(struct output *output)
 static gtl_error *refuse_empty_output(const struct output *output)
 {
     const struct notes *notes = &output->launches.profile->notes;
+    if (notes->counts[NOTE_SECOND_PROFILER])
+        return error_failed("this has Nsight Compute's messages, and another profiler's tables; %s",
+                            notes->details[NOTE_SECOND_PROFILER]);
     if (notes->counts[NOTE_FAILED_RUN])
         return error_failed("the run failed, and Nsight Compute printed no results: %s",
                             notes->details[NOTE_FAILED_RUN]);

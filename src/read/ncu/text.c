@@ -19,6 +19,8 @@
 #include "read/common/text/numeral.h"
 #include "read/ncu/ncu.h"
 
+#define ADVICE_INDENT 10
+
 bool is_launch_line(struct slice line)
 {
     if (!memchr(line.start, ',', line.length))
@@ -223,6 +225,9 @@ gtl_error *take_text_line(struct output *output)
         if (!table->has_header_above)
             table->prose_indent = (size_t)(line.start - output->sheet.line.start);
         take_heading(output, line);
+        /* Advice is much of the text, and is indented further than any header. */
+        if (table->prose_indent < ADVICE_INDENT)
+            note_second_profiler(&output->launches.profile->notes, line, NSIGHT_COMPUTE);
     }
     return NULL;
 }

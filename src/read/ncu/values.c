@@ -98,6 +98,8 @@ void read_dimensions(struct slice text, int64_t sizes[3])
     int64_t found[3];
     size_t count = 0;
     for (const char *at = text.start, *end = slice_end(text); at < end; at++) {
+        if (starts_in_other_script(slice_between(at, end)))
+            return;
         if (!is_digit(*at))
             continue;
         const char *start = at;

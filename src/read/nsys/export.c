@@ -49,13 +49,9 @@ static gtl_error *take_host_name(void *context, const struct db_value *row)
 /* Variables are separated by NULs or, if the text has none, by semicolons. */
 static gtl_error *take_environment(void *context, const struct db_value *row)
 {
-    struct slice rest = db_text(row[1]);
-    if (!slice_is(db_text(row[0]), "DeviceEnvironment"))
-        return NULL;
-    char separator = is_name(rest) ? ';' : '\0';
-    for (struct slice value, name; slice_split(&rest, separator, &value);)
-        if (slice_split(&value, '=', &name))
-            add_launcher_variable(context, name, value);
+    struct slice list = db_text(row[1]);
+    if (slice_is(db_text(row[0]), "DeviceEnvironment"))
+        add_environment(context, list, is_name(list) ? ';' : '\0');
     return NULL;
 }
 

@@ -1,5 +1,4 @@
-/* This file takes what a capture says of its threads, its launcher and the profiler's troubles. */
-#include "base/number.h"
+/* This file takes what a capture says of its threads and of the profiler's troubles. */
 #include "base/pattern.h"
 #include "read/nsys/nsys.h"
 
@@ -18,40 +17,6 @@ gtl_error *add_thread_to_identity(void *context, const struct db_value *row)
     ((struct capture_identity *)context)->threads +=
         hash_bytes((struct slice){(const char *)&id, sizeof id}, 0);
     return NULL;
-}
-
-/* Launchers set these variables, listed most specific first. No other variable is read. */
-static const char *const variable_names[][2] = {
-    {"RANK", "WORLD_SIZE"},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"PMI_RANK", "PMI_SIZE"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-};
-
-struct launcher_variables no_launcher_variables(void)
-{
-    struct launcher_variables variables;
-    _Static_assert(COUNT_OF(variables.values) == COUNT_OF(variable_names), "one for each launcher");
-    memset(&variables, -1, sizeof variables);
-    return variables;
-}
-
-void add_launcher_variable(struct launcher_variables *variables, struct slice name,
-                           struct slice value)
-{
-    for (size_t i = 0; value.length && i < 2 * COUNT_OF(variable_names); i++)
-        if (slice_is(name, variable_names[i / 2][i % 2]))
-            variables->values[i / 2][i % 2] = parse_integer(value);
-}
-
-void apply_launcher_variables(struct launcher_variables variables, struct process *process)
-{
-    for (size_t i = 0; process->rank == UNKNOWN && i < COUNT_OF(variable_names); i++) {
-        if (variables.values[i][0] < 0 || variables.values[i][1] < 2)
-            continue;
-        process->rank = variables.values[i][0];
-        process->world_size = variables.values[i][1];
-    }
 }
 
 /* Notes never quote the diagnostic, because it can hold paths and command lines. */

@@ -9,6 +9,7 @@
 
 #include "base/intmap.h"
 #include "read/common/cupti.h"
+#include "read/common/launcher.h"
 #include "read/duplicates.h"
 
 struct gpu_record {
@@ -152,18 +153,6 @@ gtl_error *find_metric_track(struct nsys_reader *nsys, int64_t type, int64_t met
 /* `index` is what that gave. */
 gtl_error *add_metric_sample(struct nsys_reader *nsys, uint32_t index, int64_t time, double value);
 gtl_error *read_exported_metrics(struct nsys_reader *nsys);
-
-/* These are the rank and world size that each kind of launcher has set, or -1. */
-struct launcher_variables {
-    int64_t values[4][2];
-};
-
-struct launcher_variables no_launcher_variables(void);
-/* Any other variable than a launcher's is passed over, so that no secret is ever kept. */
-void add_launcher_variable(struct launcher_variables *variables, struct slice name,
-                           struct slice value);
-/* A process that has a rank keeps it. */
-void apply_launcher_variables(struct launcher_variables variables, struct process *process);
 
 gtl_error *read_nsys_export(const struct read_request *request, struct profile *profile);
 

@@ -44,10 +44,8 @@ static struct launcher_variables variables_of(const struct report_reader *reader
 {
     struct launcher_variables variables = no_launcher_variables();
     uint32_t id = intmap_get(&reader->environments, pid);
-    struct slice rest = id == NO_INDEX ? slice_of("") : reader->nsys.strings.items[id].text;
-    for (struct slice value, name; slice_split(&rest, '\0', &value);)
-        if (slice_split(&value, '=', &name))
-            add_launcher_variable(&variables, name, value);
+    if (id != NO_INDEX)
+        add_environment(&variables, reader->nsys.strings.items[id].text, '\0');
     return variables;
 }
 

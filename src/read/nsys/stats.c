@@ -233,6 +233,7 @@ static void take_other_line(struct reader *reader)
     struct sheet *sheet = &reader->tables.sheet;
     if (reader->is_aligned && reader->ends_on_header && take_ruler(&reader->ruler, sheet))
         return;
+    note_second_profiler(&reader->tables.profile->notes, sheet->line, NSYS_STATS);
     enum report report = try_header(reader);
     bool is_title = !report && take_title(reader, slice_trim(sheet->line));
     if (!report && !is_title && !looks_like_header(sheet))

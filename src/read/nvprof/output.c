@@ -300,6 +300,7 @@ static gtl_error *take_other_line(struct output *output)
         return NULL;
     }
     output->expects_table &= !slice_find(line, " were profiled");
+    note_second_profiler(&output->tables.profile->notes, line, NVPROF);
     enum table_kind kind = (enum table_kind)sheet_try_header(sheet, SEPARATORS, recognise);
     if (kind)
         start_table(output, kind);

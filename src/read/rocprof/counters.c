@@ -33,11 +33,17 @@ static int64_t capped_sum(int64_t a, int64_t b)
 }
 
 /* One launch without times makes the group's time unknown. */
-static void add_to_group(struct kernel_group *group, const struct gpu_op *op)
+static void add_to_group(struct profile *profile, struct kernel_group *group,
+                         const struct gpu_op *op)
 {
     struct summary_row *row = &group->row;
     bool is_timed = op->start > 0 && is_valid_span(op->start, op->end);
     int64_t time = is_timed ? op->end - op->start : UNKNOWN;
+    if (is_timed) {
+        profile->summed_from =
+            profile->summed_to ? min_i64(profile->summed_from, op->start) : op->start;
+        profile->summed_to = max_i64(profile->summed_to, op->end);
+    }
     if (!row->count++) {
         row->time = row->min = row->max = time;
         group->op.bytes = op->bytes;
@@ -56,7 +62,7 @@ gtl_error *count_dispatch(struct rocprof *rocprof, const struct gpu_op *op, uint
     if (rocprof->survey && op->start > 0 && is_valid_span(op->start, op->end))
         TRY(add_work(rocprof, *op, UNKNOWN));
     TRY(find_group(rocprof, op, group));
-    add_to_group(&rocprof->groups.items[*group], op);
+    add_to_group(rocprof->profile, &rocprof->groups.items[*group], op);
     return NULL;
 }
 
@@ -167,7 +173,7 @@ gtl_error *summarise_groups(struct rocprof *rocprof)
             group->op.config = op->config;
         }
         group->is_traced = true;
-        add_to_group(group, op);
+        add_to_group(profile, group, op);
     }
     profile->ops.count = 0;
     if (rocprof->groups.count)

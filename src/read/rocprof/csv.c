@@ -1,5 +1,6 @@
 /* This file reads rocprof's CSV. Each file is one table, and a run writes several files. */
 #include "base/number.h"
+#include "base/pattern.h"
 #include "read/common/text/gpu_tables.h"
 #include "read/rocprof/rocprof.h"
 
@@ -60,6 +61,7 @@ struct csv {
     struct sheet sheet;
     struct row_reader reader;
     gtl_error *error; /* of the first cell that could not be read */
+    bool is_damaged;  /* a cell of the current row should hold a number, and holds other text */
     enum content content;
     size_t columns[COLUMN_COUNT];
     size_t rows;
@@ -110,15 +112,45 @@ static int recognise(const struct sheet *sheet)
     return is_other ? CONTENT_UNREAD : 0;
 }
 
+/* No other output comes before the header, except perhaps a title. */
+static struct slice start_of(const struct probe *probe)
+{
+    return (struct slice){probe->text.start, min_size(probe->text.length, PROBE_SIZE)};
+}
+
 bool is_rocprof_csv(const struct probe *probe)
 {
-    /* No other output comes before the header, except perhaps a title. */
-    struct slice start = {probe->text.start, min_size(probe->text.length, PROBE_SIZE)};
     return !probe->database &&
            has_header(
-               start,
+               start_of(probe),
                "kernel_name|kernelname|timestamp|totaldurationns|agent_type|gpu-id|counter_value",
                SEPARATORS, recognise);
+}
+
+/* Looks for three of rocprof's headings, whatever stands between their words. */
+static int recognise_reworded(const struct sheet *sheet)
+{
+    size_t known = 0;
+    for (size_t i = 0; i < sheet->headings.count; i++) {
+        struct slice heading = sheet->headings.items[i].text;
+        char letters[32];
+        size_t length = 0;
+        for (size_t k = 0; k < heading.length && length < sizeof letters; k++)
+            if (is_letter(heading.start[k]))
+                letters[length++] = to_lower(heading.start[k]);
+        known += any_pattern_matches(
+            "kernelname|*agentid|queueid|dispatchid|correlationid|starttimestamp|endtimestamp|"
+            "beginns|endns|gpuid|countername|countervalue|calls|totaldurationns|averagens|"
+            "agenttype|simdcount|logicalnodeid",
+            (struct slice){letters, length});
+    }
+    return known >= 3;
+}
+
+bool is_reworded_rocprof_csv(const struct probe *probe)
+{
+    return !probe->database && has_header(start_of(probe), "kernel|timestamp|duration|agent",
+                                          SEPARATORS, recognise_reworded);
 }
 
 static ALWAYS_INLINE struct slice cell(const struct csv *csv, enum csv_column column)
@@ -134,6 +166,26 @@ static void keep_error(struct csv *csv, gtl_error *error)
         csv->error = error;
 }
 
+/* Whether a cell says that there is no value, as a derived counter does after dividing by zero. */
+static bool states_no_value(struct slice text)
+{
+    return !text.length || any_pattern_matches("nan|-nan|NaN|inf|-inf|N/A|n/a|NA|-", text);
+}
+
+static void note_non_number(struct csv *csv, enum note_kind kind, size_t column)
+{
+    notes_add(&csv->profile->notes, kind, 1, "%.*s on line %zu is not a number",
+              SLICE_ARGS(csv->sheet.headings.items[column].text), csv->sheet.lines.number);
+}
+
+/* The row is then left out, because its other cells could be misread without this one. */
+static void reject_row(struct csv *csv, enum csv_column column)
+{
+    if (!csv->is_damaged)
+        note_non_number(csv, NOTE_DAMAGED_EVENT, csv->columns[column]);
+    csv->is_damaged = true;
+}
+
 static int64_t respelled_number(struct csv *csv, enum csv_column column)
 {
     int64_t value = UNKNOWN;
@@ -146,6 +198,9 @@ static int64_t respelled_number(struct csv *csv, enum csv_column column)
                    error_failed("line %zu: the time %.*s has lost digits, as in a spreadsheet; "
                                 "use the file that rocprof wrote",
                                 csv->sheet.lines.number, SLICE_ARGS(text)));
+    /* An id may be a number that is too large to keep. */
+    if (value == UNKNOWN && isnan(parse_real(text)) && !states_no_value(text))
+        reject_row(csv, column);
     return value;
 }
 
@@ -162,8 +217,11 @@ static double real(struct csv *csv, size_t column)
     struct slice text = sheet_cell(&csv->sheet, column);
     if (csv->sheet.has_decimal_points && !csv->sheet.has_decimal_commas)
         value = parse_real(text);
-    if (isnan(value) && text.length)
-        keep_error(csv, read_real(&csv->sheet, column, &value));
+    if (!isnan(value) || states_no_value(text))
+        return value;
+    keep_error(csv, read_real(&csv->sheet, column, &value));
+    if (isnan(value))
+        note_non_number(csv, NOTE_MISSING_VALUES, column);
     return value;
 }
 
@@ -175,6 +233,8 @@ static uint32_t device_in(struct csv *csv, enum csv_column column)
         text.length && !is_digit(text.start[0]) ? memchr(text.start, ' ', text.length) : NULL;
     int64_t id =
         space ? parse_integer(slice_between(space + 1, slice_end(text))) : number(csv, column);
+    if (space && id == UNKNOWN)
+        reject_row(csv, column);
     return slice_starts_with(text, "GPU") ? profile_device(csv->profile, id)
                                           : device_of_agent(csv->rocprof, id);
 }
@@ -198,17 +258,22 @@ static gtl_error *read_config(struct csv *csv, uint32_t *config)
     uint32_t *known = recall_cells(&csv->configs, &csv->sheet, &csv->columns[COLUMN_GRID],
                                    COLUMN_ACCUM_VGPRS + 1 - COLUMN_GRID);
     CHECK_ALLOC(known);
-    if (!*known) {
-        int64_t grid[3];
-        int64_t workgroup[3];
-        for (unsigned i = 0; i < 3; i++) {
-            grid[i] = number(csv, COLUMN_GRID + i);
-            workgroup[i] = number(csv, COLUMN_WORKGROUP + i);
-        }
-        *known = add_dispatch_config(csv->profile, grid, workgroup, number(csv, COLUMN_LDS),
-                                     number(csv, COLUMN_VGPRS), number(csv, COLUMN_ACCUM_VGPRS));
-    }
     *config = *known;
+    if (*config)
+        return NULL;
+    int64_t grid[3];
+    int64_t workgroup[3];
+    for (unsigned i = 0; i < 3; i++) {
+        grid[i] = number(csv, COLUMN_GRID + i);
+        workgroup[i] = number(csv, COLUMN_WORKGROUP + i);
+        /* A dimension is 1 only if the table has no column for it. */
+        if (i && csv->columns[COLUMN_GRID + i] != NO_INDEX &&
+            (grid[i] == UNKNOWN || workgroup[i] == UNKNOWN))
+            workgroup[0] = UNKNOWN;
+    }
+    *config = add_dispatch_config(csv->profile, grid, workgroup, number(csv, COLUMN_LDS),
+                                  number(csv, COLUMN_VGPRS), number(csv, COLUMN_ACCUM_VGPRS));
+    *known = csv->is_damaged ? 0 : *config;
     return NULL;
 }
 
@@ -289,6 +354,8 @@ static bool take_like(void *context, uint32_t index, const struct scanned_row *r
 
 static gtl_error *add_work_of_row(struct csv *csv, struct gpu_op op, int64_t queue)
 {
+    if (csv->is_damaged)
+        return NULL;
     TRY(learn_row(csv, (struct model){.op = op, .queue = queue}));
     return add_work(csv->rocprof, op, queue);
 }
@@ -305,13 +372,27 @@ static void check_last_value(struct csv *csv, size_t column)
     csv->last_cell_length = length;
 }
 
-/* Without one, the further columns are somebody's remarks. */
-static bool has_counter_value(const struct csv *csv)
+static bool has_counter_value(const struct csv *csv, const struct sheet *sheet)
 {
     for (size_t i = 0; i < csv->counters.count; i++)
-        if (starts_as_number(sheet_cell(&csv->sheet, csv->counters.items[i].column)))
+        if (starts_as_number(sheet_cell(sheet, csv->counters.items[i].column)))
             return true;
     return false;
+}
+
+/* Further columns without a number in the first few rows are somebody's remarks, not counters. */
+static bool starts_with_counters(const struct csv *csv)
+{
+    enum { ROWS_AHEAD = 8 };
+    struct sheet ahead = {.lines = lines_of(csv->sheet.lines.rest),
+                          .separator = csv->sheet.separator,
+                          .name_column = csv->sheet.name_column};
+    bool has_value = has_counter_value(csv, &csv->sheet);
+    while (!has_value && ahead.lines.number < ROWS_AHEAD && sheet_next(&ahead))
+        has_value = ahead.cells.count == csv->sheet.headings.count &&
+                    sheet_cell(&ahead, ahead.name_column).length && has_counter_value(csv, &ahead);
+    gtl_error_destroy(sheet_close(&ahead, NULL));
+    return has_value;
 }
 
 static gtl_error *take_dispatch(struct csv *csv)
@@ -319,10 +400,12 @@ static gtl_error *take_dispatch(struct csv *csv)
     struct gpu_op op = new_gpu_op(OP_KERNEL, add_kernel_name(csv->profile, cell(csv, COLUMN_NAME)));
     uint32_t group;
     TRY(complete_op(csv, &op));
-    if (csv->rows == 1 && !has_counter_value(csv))
+    if (csv->rows == 1 && csv->counters.count && !starts_with_counters(csv))
         csv->counters.count = 0;
     if (!csv->counters.count && csv->columns[COLUMN_START] != NO_INDEX)
         return csv->skips_kernels ? NULL : add_work_of_row(csv, op, number(csv, COLUMN_QUEUE));
+    if (csv->is_damaged)
+        return NULL;
     TRY(count_dispatch(csv->rocprof, &op, &group));
     for (size_t i = 0; i < csv->counters.count; i++)
         TRY(add_counter(csv->rocprof, group, (int64_t)csv->rows, csv->counters.items[i].name,
@@ -340,10 +423,12 @@ static gtl_error *take_counter(struct csv *csv)
     /* Each process numbers its own dispatches. */
     dispatch ^= (int64_t)((uint64_t)process_of_row(csv) << 40);
     uint32_t group = intmap_get(&csv->counted, dispatch);
-    if (group == NO_INDEX) {
+    if (group == NO_INDEX || csv->is_damaged) {
         struct gpu_op op =
             new_gpu_op(OP_KERNEL, add_kernel_name(csv->profile, cell(csv, COLUMN_NAME)));
         TRY(complete_op(csv, &op));
+        if (csv->is_damaged)
+            return NULL;
         TRY(count_dispatch(csv->rocprof, &op, &group));
         CHECK_ALLOC(intmap_set(&csv->counted, dispatch, group));
     }
@@ -387,6 +472,8 @@ static gtl_error *take_region(struct csv *csv)
                             process_of_row(csv),
                             profile_add_text(csv->profile, cell(csv, COLUMN_NAME)),
                             csv->kind};
+    if (csv->is_damaged)
+        return NULL;
     TRY(learn_row(csv, (struct model){.region = region}));
     return add_region(rocprof, region);
 }
@@ -410,6 +497,10 @@ static gtl_error *take_statistic(struct csv *csv)
     row->min = number(csv, COLUMN_LEAST);
     row->max = number(csv, COLUMN_MOST);
     row->stddev = real(csv, csv->columns[COLUMN_DEVIATION]);
+    statistic.names_descriptor =
+        without_descriptor_suffix(cell(csv, COLUMN_NAME)).length < cell(csv, COLUMN_NAME).length;
+    if (csv->is_damaged)
+        return NULL;
     if (row->count < 1 || row->time < 0) {
         note_damaged_row(&csv->sheet, &csv->profile->notes);
         return NULL;
@@ -490,8 +581,10 @@ static bool is_whole_row(const struct csv *csv)
 /* A title, a remark or a row of units is no loss. */
 static bool may_be_lost_row(const struct sheet *sheet)
 {
+    bool has_all_cells = sheet->cells.count == sheet->headings.count;
     for (size_t i = 0; i < sheet->cells.count; i++)
-        if (starts_as_number(sheet->cells.items[i]))
+        if (starts_as_number(sheet->cells.items[i]) ||
+            (has_all_cells && starts_in_other_script(sheet->cells.items[i])))
             return true;
     return sheet->is_quote_open ||
            (sheet->lines.may_be_cut && !slice_starts_with(sheet->line, "`"));
@@ -534,6 +627,7 @@ static gtl_error *take_line(void *context)
     }
     if (!csv->rows++ && csv->rocprof->survey)
         csv->rocprof->survey->domain = hash_bytes(cell(csv, COLUMN_DOMAIN), 0);
+    csv->is_damaged = false;
     keep_error(csv, takers[csv->content](csv));
     gtl_error *error = csv->error;
     csv->error = NULL;
@@ -604,6 +698,8 @@ static gtl_error *check_contents(const struct rocprof *rocprof, unsigned content
     bool has_work = contents & ((1U << CONTENT_STATISTICS) - 1);
     for (size_t i = 0; i < rocprof->statistics.count; i++)
         has_work |= rocprof->statistics.items[i].work != WORK_NONE;
+    if (!has_work && !rocprof->survey && rocprof->unclear_statistics)
+        return error_failed("this file of rocprof has " UNCLEAR_STATISTICS);
     if (has_work || rocprof->survey || rocprof->profile->notes.counts[NOTE_CUT])
         return NULL;
     return error_new(

@@ -153,6 +153,8 @@ static enum evidence compare(const struct member *file, const struct member *oth
                        ? SAME_TABLE
                        : CONTRADICTED;
     }
+    if (a->is_unclear && b->is_whole && has_same_total(a, b))
+        return SAME_TABLE;
     if (file->stem && file->stem == other->stem)
         return SAME_STEM;
     if (a->content == CONTENT_STATISTICS && b->is_whole && has_same_total(a, b))
@@ -217,6 +219,8 @@ static bool member_before(const void *a, const void *b, const void *context)
     (void)context;
     if (order_of(&left->survey) != order_of(&right->survey))
         return order_of(&left->survey) < order_of(&right->survey);
+    if (left->survey.is_unclear != right->survey.is_unclear)
+        return right->survey.is_unclear;
     /* Of two copies, the fuller one is read. */
     return left->survey.is_cut != right->survey.is_cut ? right->survey.is_cut
                                                        : left->survey.last > right->survey.last;

@@ -203,15 +203,16 @@ gtl_error *add_region(struct rocprof *rocprof, struct region region)
 static gtl_error *has_several_queues(const struct rocprof *rocprof, bool *is_so)
 {
     struct profile *profile = rocprof->profile;
-    int64_t *seen = arena_array(&profile->arena, int64_t, profile->devices.count); /* plus two */
+    int64_t *seen =
+        arena_array(&profile->arena, int64_t, profile->devices.count); /* queues, plus one */
     CHECK_ALLOC(seen);
     *is_so = false;
     for (size_t i = 0; i < profile->ops.count && !*is_so; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
-        if (op->kind != OP_KERNEL)
+        if (op->kind != OP_KERNEL || rocprof->queues.items[i] < 0)
             continue;
-        *is_so = seen[op->device] && seen[op->device] != (int64_t)rocprof->queues.items[i] + 2;
-        seen[op->device] = (int64_t)rocprof->queues.items[i] + 2;
+        *is_so = seen[op->device] && seen[op->device] != (int64_t)rocprof->queues.items[i] + 1;
+        seen[op->device] = (int64_t)rocprof->queues.items[i] + 1;
     }
     return NULL;
 }
@@ -240,8 +241,10 @@ gtl_error *read_rocprof(read_fn *read, const struct read_request *request, struc
         error = choose_streams(&rocprof);
     if (!error && !survey)
         error = place_statistics(&rocprof);
-    if (survey)
+    if (survey) {
         survey->has_counters = rocprof.sums.count;
+        survey->is_unclear = rocprof.unclear_statistics;
+    }
     intmap_free(&rocprof.gpus);
     vec_free(&rocprof.queues);
     vec_free(&rocprof.groups);

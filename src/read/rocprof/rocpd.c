@@ -5,6 +5,7 @@
  */
 #include "base/sort.h"
 #include "read/common/json/json.h"
+#include "read/common/launcher.h"
 #include "read/rocprof/rocprof.h"
 
 #define PROCESS_TABLE "rocpd_info_process"
@@ -97,15 +98,37 @@ static gtl_error *take_node(void *context, const struct db_value *row)
     return NULL;
 }
 
+/* The environment is a JSON object of strings. */
+static void read_rank(struct rocpd *rocpd, struct slice environment, struct process *process)
+{
+    struct launcher_variables variables = no_launcher_variables();
+    text_truncate(&rocpd->json, 0);
+    if (!text_reserve(&rocpd->json, environment.length))
+        return;
+    text_add_slice(&rocpd->json, environment);
+    text_pad(&rocpd->json);
+    struct json_value name;
+    struct json_value value;
+    for (const char *at = skip_space(rocpd->json.bytes); *at == '{' || *at == ',';
+         at = skip_space(at)) {
+        at = skip_space(at + 1);
+        if (!json_take_key(&at, &name) || !json_take_value(&at, &value))
+            break;
+        add_launcher_variable(&variables, name.text, value.text);
+    }
+    apply_launcher_variables(variables, process);
+}
+
 /* Processes of different hosts or containers may have one pid, so each row is a new process. */
 static gtl_error *take_process(void *context, const struct db_value *row)
 {
-    enum { ID, PID, START, END };
+    enum { ID, PID, START, END, ENVIRONMENT };
     struct rocpd *rocpd = context;
     struct survey *survey = rocpd->rocprof->survey;
     uint32_t process = profile_process(rocpd->profile, (int64_t)rocpd->profile->processes.count,
                                        db_integer(row[PID]));
     CHECK_ALLOC(process != NO_INDEX);
+    read_rank(rocpd, db_text(row[ENVIRONMENT]), &rocpd->profile->processes.items[process]);
     survey_id(rocpd->rocprof, db_integer(row[PID]));
     if (survey && db_integer(row[START]) > 0 &&
         is_valid_span(db_integer(row[START]), db_integer(row[END]))) {
@@ -296,7 +319,7 @@ static gtl_error *read_process(struct rocpd *rocpd)
     unsigned parts = rocpd->rocprof->parts;
     TRY(scan(rocpd, "metadata", take_metadata, "tag", "value"));
     TRY(scan(rocpd, "info_node", take_node, "hostname"));
-    TRY(scan(rocpd, "info_process", take_process, "id!", "pid", "start", "end"));
+    TRY(scan(rocpd, "info_process", take_process, "id!", "pid", "start", "end", "environment"));
     TRY(scan(rocpd, "info_thread", take_thread, "id!", "tid"));
     TRY(scan(rocpd, "info_pmc", take_counter_name, "id!", "name"));
     if (is_survey_done(survey))
@@ -320,6 +343,32 @@ static gtl_error *read_process(struct rocpd *rocpd)
         TRY(scan(rocpd, "region", take_region, "start!", "end!", "pid", "tid", "name_id!",
                  "event_id!"));
     CHECK_ALLOC(!rocpd->json.failed && !rocpd->scratch.failed);
+    return NULL;
+}
+
+/* Children inherit the environment, so a rank is void if several processes with GPU work have it.
+ */
+static gtl_error *drop_shared_ranks(struct profile *profile)
+{
+    struct process *processes = profile->processes.items;
+    size_t count = profile->processes.count;
+    if (count < 2)
+        return NULL;
+    bool *has_work = arena_array(&profile->arena, bool, count);
+    CHECK_ALLOC(has_work);
+    for (size_t i = 0; i < profile->ops.count; i++)
+        has_work[profile->ops.items[i].process] = true;
+    struct intmap workers = {0}; /* by rank: 1, or 2 for several */
+    bool has_room = true;
+    for (size_t i = 0; i < count; i++)
+        if (has_work[i])
+            has_room &= intmap_set(&workers, processes[i].rank,
+                                   intmap_get(&workers, processes[i].rank) == NO_INDEX ? 1 : 2);
+    for (size_t i = 0; i < count; i++)
+        if (intmap_get(&workers, processes[i].rank) == 2)
+            processes[i].rank = processes[i].world_size = UNKNOWN;
+    intmap_free(&workers);
+    CHECK_ALLOC(has_room);
     return NULL;
 }
 
@@ -348,5 +397,6 @@ gtl_error *read_rocpd(struct rocprof *rocprof, struct database *database)
         return error_new(GTL_ERROR_FORMAT,
                          "this is a database of rocmProfileData (rpd), not of "
                          "rocprof; its tables are not those of rocprofv3's rocpd");
-    return count ? NULL : error_failed("the rocpd database lacks its table of processes");
+    return count ? drop_shared_ranks(rocprof->profile)
+                 : error_failed("the rocpd database lacks its table of processes");
 }

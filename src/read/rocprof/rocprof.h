@@ -36,6 +36,7 @@ struct survey {
     bool is_cut;
     bool names_counters; /* a database or JSON that does is read on, for their values */
     bool has_counters;
+    bool is_unclear; /* its statistics may be of kernels or of ranges, and count in both totals */
     enum content content;
     uint64_t domain; /* a hash of the first row's, which tells HIP's calls from HSA's or markers */
     bool spans_run;  /* all the run's GPU work is launched between `first` and `last` */
@@ -70,7 +71,7 @@ struct counter_sum {
 struct statistic {
     struct summary_row row;
     enum work work;
-    bool may_be_range; /* nothing shows that it is the kernel that it is taken for */
+    bool names_descriptor; /* its name ended in ".kd", as only a kernel's does */
 };
 
 struct rocprof {
@@ -87,6 +88,8 @@ struct rocprof {
     VEC(struct counter_sum) sums; /* by metric */
     struct intmap metric_keys;
     VEC(struct statistic) statistics;
+    int64_t
+        unclear_statistics; /* rows that were left out, as they may be of kernels or of ranges */
     struct {
         int64_t tid;
         uint32_t process;
@@ -97,6 +100,7 @@ struct rocprof {
 typedef gtl_error *read_fn(struct rocprof *rocprof, const struct read_request *request);
 read_fn read_csv, read_json, read_database;
 bool is_rocprof_csv(const struct probe *probe);
+bool is_reworded_rocprof_csv(const struct probe *probe);
 
 /* Runs `read` and completes the profile. With a survey it only fills that. */
 gtl_error *read_rocprof(read_fn *read, const struct read_request *request, struct profile *profile,
@@ -166,6 +170,10 @@ gtl_error *add_counter(struct rocprof *rocprof, uint32_t group, int64_t dispatch
 bool is_counter_column(struct slice heading);
 /* Replaces the timeline of GPU work by a summary row for each group. */
 gtl_error *summarise_groups(struct rocprof *rocprof);
+
+#define UNCLEAR_STATISTICS                                                                       \
+    "statistics that may be of kernels or of ROCTx ranges; put kernel_stats or marker_stats in " \
+    "the file's name"
 
 /* These are in statistics.c. The first classifies the rows of one file, from `first` on. */
 void classify_statistics(struct rocprof *rocprof, size_t first, const char *path);

@@ -8,9 +8,8 @@
     "KERNEL_DISPATCH|MEMORY_COPY|MEMORY_ALLOCATION*|SCRATCH_MEMORY*|COUNTER_COLLECTION|HIP_API|" \
     "HSA_API|MARKER_API|RCCL_API|ROCDECODE_API|ROCJPEG_API|PC_SAMPLING*|KFD_*"
 
-/* These are the signs of a compiler's names, and of those of ROCm's libraries. */
-#define KERNEL_NAMES \
-    "*(*)*|*<*>*|_Z*|*.kd|*kernel*|*Kernel*|Cijk_*|triton_*|__amd_*|<barrier packet>"
+/* Only a compiler, or one of ROCm's libraries, gives such names. */
+#define GENERATED_NAMES "void *(*)|_Z*|Cijk_*|triton_*_fused*|__amd_*|<barrier packet>"
 
 static bool follows(struct slice name, const char *prefix)
 {
@@ -29,37 +28,86 @@ static enum work work_named(struct slice name)
     return is_library && !slice_find(name, "Kernel") ? WORK_RANGES : WORK_KERNELS;
 }
 
-void classify_statistics(struct rocprof *rocprof, size_t first, const char *path)
+/* A symbol has spaces only around its types, while people often put them in the labels of ranges.
+ */
+static bool is_label(struct slice name)
 {
-    struct statistic *rows = rocprof->statistics.items;
-    /* A marker can have any name, so here only the file's name tells. */
-    bool has_markers = any_pattern_matches("*marker_api_stats*|*marker_stats*|*roctx_stats*",
-                                           slice_of(base_name(path)));
-    bool has_kernels =
-        any_pattern_matches("*kernel_stats*|*.stats.csv*", slice_of(base_name(path)));
-    /* A file has one kind of work, so most of its rows decide. Copies count as kernels here. */
+    return follows(name, "roctx") ||
+           (slice_find(name, " ") && !slice_find(name, "(") && !slice_find(name, "<"));
+}
+
+/*
+ * The statistics of kernels and of ranges have the same columns, and a range can have any name.
+ * This tells which of the two the rows from `first` on are, or WORK_NONE if their names leave
+ * doubt.
+ */
+static enum work kernels_or_ranges(const struct rocprof *rocprof, size_t first)
+{
+    size_t like_kernels = 0;
+    bool has_label = false;
+    for (size_t i = first; i < rocprof->statistics.count; i++) {
+        const struct statistic *statistic = &rocprof->statistics.items[i];
+        struct slice name = profile_slice(rocprof->profile, statistic->row.name);
+        struct gpu_op op;
+        bool takes_pointer = slice_ends_with(name, ")") && slice_find(name, "*");
+        if (statistic->names_descriptor || takes_pointer ||
+            any_pattern_matches(GENERATED_NAMES, name))
+            return WORK_KERNELS;
+        has_label |= is_label(name);
+        like_kernels +=
+            any_pattern_matches("*_kernel*|*Kernel*|*<*>*", name) ||
+            (op_of_name(rocprof->profile, statistic->row.name, 0, &op) && op.kind != OP_KERNEL);
+    }
+    if (has_label)
+        return WORK_RANGES;
+    return 2 * like_kernels > rocprof->statistics.count - first ? WORK_KERNELS : WORK_NONE;
+}
+
+/* A file has one kind of work, so most of its rows decide. Copies count as kernels here. */
+static enum work commonest_work(const struct rocprof *rocprof, size_t first)
+{
     size_t votes[WORK_NONE + 1] = {0};
     enum work work = WORK_KERNELS;
     for (size_t i = first; i < rocprof->statistics.count; i++) {
-        struct slice name = profile_slice(rocprof->profile, rows[i].row.name);
-        enum work named = has_markers ? WORK_RANGES : work_named(name);
-        has_kernels |= any_pattern_matches(KERNEL_NAMES, name);
+        enum work named =
+            work_named(profile_slice(rocprof->profile, rocprof->statistics.items[i].row.name));
         if (++votes[named] > votes[work])
             work = named;
     }
+    return work;
+}
+
+static void add_to_survey(struct survey *survey, enum work work, int64_t time)
+{
+    if (survey && work != WORK_NONE)
+        survey->times[work] = (int64_t)((uint64_t)survey->times[work] + (uint64_t)time);
+}
+
+void classify_statistics(struct rocprof *rocprof, size_t first, const char *path)
+{
+    struct slice file = slice_of(base_name(path));
+    enum work work = any_pattern_matches("*marker_api_stats*|*marker_stats*|*roctx_stats*", file)
+                         ? WORK_RANGES
+                         : commonest_work(rocprof, first);
+    bool is_unclear = false;
+    if (work == WORK_KERNELS &&
+        !any_pattern_matches("*kernel_stats*|*copy_stats*|*.stats.csv*", file)) {
+        work = kernels_or_ranges(rocprof, first);
+        is_unclear = work == WORK_NONE;
+    }
     for (size_t i = first; i < rocprof->statistics.count; i++) {
+        struct statistic *statistic = &rocprof->statistics.items[i];
         struct gpu_op op;
         if (work != WORK_KERNELS)
-            rows[i].work = work;
-        else if (op_of_name(rocprof->profile, rows[i].row.name, rows[i].row.count, &op))
-            rows[i].work = op.kind == OP_KERNEL ? WORK_KERNELS : WORK_COPIES;
+            statistic->work = work;
+        else if (op_of_name(rocprof->profile, statistic->row.name, statistic->row.count, &op))
+            statistic->work = op.kind == OP_KERNEL ? WORK_KERNELS : WORK_COPIES;
         else
-            rows[i].work = WORK_NONE;
-        rows[i].may_be_range = rows[i].work == WORK_KERNELS && !has_kernels;
-        int64_t *times = rocprof->survey ? rocprof->survey->times : NULL;
-        if (times && rows[i].work != WORK_NONE)
-            times[rows[i].work] =
-                (int64_t)((uint64_t)times[rows[i].work] + (uint64_t)rows[i].row.time);
+            statistic->work = WORK_NONE;
+        add_to_survey(rocprof->survey, is_unclear ? WORK_KERNELS : statistic->work,
+                      statistic->row.time);
+        add_to_survey(rocprof->survey, is_unclear ? WORK_RANGES : WORK_NONE, statistic->row.time);
+        rocprof->unclear_statistics += is_unclear;
     }
 }
 
@@ -73,7 +121,6 @@ static gtl_error *add_statistic(struct rocprof *rocprof, const struct statistic 
                         : vec_push(&profile->range_summaries, statistic->row));
         return NULL;
     }
-    notes_count(&profile->notes, NOTE_MAYBE_RANGES, statistic->may_be_range);
     op_of_name(profile, statistic->row.name, 0, &op);
     op.process = process_of_pid(rocprof, UNKNOWN);
     op.device = profile_device(profile, UNKNOWN);
@@ -106,6 +153,7 @@ gtl_error *place_statistics(struct rocprof *rocprof)
     for (size_t i = 0; i < rocprof->statistics.count; i++)
         if (!is_known[rocprof->statistics.items[i].work])
             TRY(add_statistic(rocprof, &rocprof->statistics.items[i]));
+    notes_add(&profile->notes, NOTE_UNKNOWN_EVENT, rocprof->unclear_statistics, UNCLEAR_STATISTICS);
     profile_prefer_timeline(profile);
     return NULL;
 }

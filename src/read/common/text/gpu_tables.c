@@ -185,8 +185,12 @@ gtl_error *read_trace_row(struct gpu_tables *tables, struct gpu_op *op)
     const struct trace_columns *columns = &tables->trace;
     struct profile *profile = tables->profile;
     struct slice name;
-    if (!starts_as_number(sheet_cell(sheet, columns->start)) ||
-        (sheet->cells.count < 3 && !sheet->lines.may_be_cut))
+    /* A named row with a duration is a damaged one if its start is no number. */
+    bool is_row = starts_as_number(sheet_cell(sheet, columns->start)) ||
+                  (starts_as_number(sheet_cell(sheet, columns->duration)) &&
+                   sheet->cells.count == sheet->headings.count &&
+                   sheet_cell(sheet, sheet->name_column).length);
+    if (!is_row || (sheet->cells.count < 3 && !sheet->lines.may_be_cut))
         return NULL;
     TRY(read_name(tables, &name));
     if (tables->outcome != ROW_READ)

@@ -3,6 +3,7 @@
 
 #include "read/common/text/quantity.h"
 #include "read/common/text/row_reader.h"
+#include "read/common/text/second_profiler.h"
 
 /* These hold column indexes, with NO_INDEX for a column that the table lacks. */
 struct trace_columns {

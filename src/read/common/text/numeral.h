@@ -12,6 +12,16 @@ static inline bool starts_as_number(struct slice cell)
              is_digit(cell.start[sign + 1])));
 }
 
+/*
+ * Whether the text starts with a character that may be a digit of another script, such as a
+ * full-width one. Those begin at U+0660. The spaces and symbols from U+2000 to U+2FFF are not
+ * meant.
+ */
+static inline bool starts_in_other_script(struct slice text)
+{
+    return text.length && (uint8_t)text.start[0] >= 0xd9 && (uint8_t)text.start[0] != 0xe2;
+}
+
 /* The digits of a number, and the marks between them. */
 struct numeral {
     struct slice text;

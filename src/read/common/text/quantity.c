@@ -39,7 +39,10 @@ static gtl_error *read_number(const struct sheet *sheet, size_t column, bool is_
     if (!starts_as_number(cell))
         return NULL;
     struct numeral numeral = find_numeral(cell);
-    quantity->unit = slice_trim(slice_between(slice_end(numeral.text), slice_end(cell)));
+    struct slice rest = slice_trim(slice_between(slice_end(numeral.text), slice_end(cell)));
+    if (starts_in_other_script(rest))
+        return NULL;
+    quantity->unit = rest;
     if (!quantity->unit.length && column < sheet->headings.count)
         quantity->unit = sheet->headings.items[column].unit;
     quantity->digits = numeral.text;
@@ -78,13 +81,16 @@ gtl_error *read_count(const struct sheet *sheet, size_t column, int64_t *count)
 gtl_error *read_real(const struct sheet *sheet, size_t column, double *value)
 {
     struct plain_number plain;
-    if (read_plain_number(sheet, column, &plain)) {
+    if (read_plain_number(sheet, column, &plain) && !plain.unit.length) {
         *value = (double)plain.digits / (double)powers_of_ten[plain.places];
         return NULL;
     }
     struct quantity quantity;
     TRY(read_quantity(sheet, column, &quantity));
-    *value = parse_real(quantity.digits);
+    /* The cell may end in a percent sign. Any other text after its digits makes it no number. */
+    bool has_own_unit = slice_end(quantity.unit) == slice_end(sheet_cell(sheet, column));
+    *value =
+        has_own_unit && !slice_ends_with(quantity.unit, "%") ? NAN : parse_real(quantity.digits);
     return NULL;
 }
 
