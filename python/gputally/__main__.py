@@ -9,12 +9,6 @@ ROOTS = ("..", "../../../..")
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["publish"]:
-        from ._publish.command import main as publish
-
-        del sys.argv[1]
-        os.environ.pop("GPUTALLY_OUTPUT", None)
-        sys.exit(publish())
     # Python ignores these signals, and the executed program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

@@ -1,3 +1,6 @@
+"""This module defines the exceptions that the package raises."""
+
+
 class Error(Exception):
     """This is the base class of gputally's errors."""
 

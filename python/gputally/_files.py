@@ -1,3 +1,5 @@
+"""This module makes temporary folders, and writes files whole."""
+
 from __future__ import annotations
 
 import os

@@ -35,21 +35,27 @@ def stop() -> None:
     _instrument.flush("GPUTALLY_RUN" not in os.environ)
 
 
+def files_of_host(kind: str, rest: str) -> list[str]:
+    """Finds this host's files in the recording. The patterns match their names, KIND-HOST-REST."""
+    import glob
+
+    path = _instrument.path()
+    if not path:
+        return []
+    folder, name = os.path.split(path)
+    return glob.glob(f"{glob.escape(folder)}/{kind}-{name.split('-')[1]}-{rest}.gtl")
+
+
 def device_times() -> bytes:
     """Reads this process's recording, and packs its ranges' GPU times for `_instrument.merge`."""
     _instrument.flush(False)
-    path = _instrument.path()
-    if not path or not os.path.exists(path):
+    # A process has several files after a restart, or if a launcher injected a second recorder.
+    files = files_of_host("[pr]*", str(os.getpid())) + files_of_host("[pr]*", f"{os.getpid()}-*")
+    if not files:
         return b""
-    import glob
-
     from . import _analyse
 
-    # A process has several files after a restart, or if a launcher injected a second recorder.
-    stem = glob.escape(os.path.dirname(path)) + f"/[pr]*-{os.getpid()}"
-    host = os.path.basename(path).split("-")[1]
-    files = glob.glob(f"{stem}.gtl") + glob.glob(f"{stem}-*.gtl")
-    inputs = [os.fsencode(file) for file in files if f"-{host}-" in os.path.basename(file)]
+    inputs = [os.fsencode(file) for file in files]
 
     def table(analysis: str, *flags: str) -> _analyse.Table:
         query = _analyse.Query(inputs, analysis, [(flag, None) for flag in flags])

@@ -1,3 +1,5 @@
+"""This module defines Table, the result of a query."""
+
 from __future__ import annotations
 
 import functools

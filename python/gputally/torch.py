@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import glob
 import os
 import shutil
 import time
@@ -15,6 +14,7 @@ import torch
 from . import _instrument
 from ._errors import RecordError, UsageError
 from ._files import scratch_folder
+from ._recording import files_of_host
 from ._run import Run, load
 from ._table import Table
 
@@ -63,9 +63,7 @@ class profile:
             time.sleep(LAUNCHER_INTERVAL)
         # The trace has the ranges, so only samples are needed. They are copied because the
         # originals may keep growing.
-        path = _instrument.path() or ""
-        host = "".join(os.path.basename(path).split("-")[1:2])
-        samples = glob.glob(f"{glob.escape(os.path.dirname(path))}/samples-{host}-*.gtl")
+        samples = files_of_host("samples", "*")
         self._samples = [shutil.copy(file, self._folder.name) for file in samples]
         self._has_ended = True
 

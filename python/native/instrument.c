@@ -5,8 +5,7 @@ PyTypeObject *range_type;
 
 int level_of(PyObject *name)
 {
-    /* A loop passes the same constant each time. The reference keeps its address from being reused.
-     */
+    /* A loop passes the same object each time. Holding it keeps its address from being reused. */
     static PyObject *last_name;
     static int last_level;
     if (name == last_name)

@@ -33,6 +33,8 @@ void add_input_help(struct text *out);
 void print_overview(FILE *file);
 void print_command_help(const struct command *command);
 void print_version(void);
+/* Prints and destroys the error, and returns the exit status. `command` may be NULL. */
+int report_error(gtl_error *error, const char *command);
 
 /* Like whole_file_open, but a fatal signal also removes the unfinished file. */
 gtl_error *output_file_open(struct whole_file *output, const char *path);

@@ -10,8 +10,8 @@ struct action {
     const char *operand_choices; /* as in gtl_option; NULL if they are paths or a command */
     const gtl_option *options;   /* ends in one without a name */
     const char *run_options;     /* the run options that it also takes, joined by `|`; or NULL */
-    /* Takes the words after the name, and returns the exit status. */
-    int (*carry_out)(int count, char **arguments);
+    /* Takes the words after the name, up to a NULL, and returns the exit status. */
+    int (*carry_out)(char **arguments);
 };
 
 extern const struct action record_action, publish_action, manual_action;

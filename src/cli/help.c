@@ -1,4 +1,4 @@
-/* This file prints the overview, the version and each command's help. */
+/* This file prints the overview, the version, each command's help, and errors. */
 #include "base/terminal.h"
 #include "cli/cli.h"
 
@@ -91,4 +91,14 @@ void print_command_help(const struct command *command)
 void print_action_help(const struct action *action)
 {
     print_command_help(&(struct command){&action->about, action});
+}
+
+int report_error(gtl_error *error, const char *command)
+{
+    bool is_usage = gtl_error_get_kind(error) == GTL_ERROR_USAGE;
+    fprintf(stderr, "gputally: %s\n", gtl_error_message(error));
+    if (is_usage)
+        fprintf(stderr, "See `gputally %s%s--help`.\n", command ? command : "", command ? " " : "");
+    gtl_error_destroy(error);
+    return is_usage ? EXIT_USAGE : EXIT_FAILED;
 }

@@ -51,9 +51,9 @@ int main(int count, char **arguments)
         return EXIT_USAGE;
     }
     if (action_named(arguments[1]))
-        return action_named(arguments[1])->carry_out(count - 2, arguments + 2);
+        return action_named(arguments[1])->carry_out(arguments + 2);
     if (count > 2 && same_string(arguments[1], "help") && action_named(arguments[2]))
-        return action_named(arguments[2])->carry_out(1, (char *[]){"--help", NULL});
+        return action_named(arguments[2])->carry_out((char *[]){"--help", NULL});
     struct invocation invocation = {0};
     gtl_error *error = parse_arguments(&invocation, arguments + 1);
     if (!error)
@@ -63,12 +63,5 @@ int main(int count, char **arguments)
     if (!error)
         return has_passed ? EXIT_DONE : EXIT_CHECK_FAILED;
 
-    bool is_usage = gtl_error_get_kind(error) == GTL_ERROR_USAGE;
-    fprintf(stderr, "gputally: %s\n", gtl_error_message(error));
-    if (is_usage)
-        fprintf(stderr, "See `gputally %s%s--help`.\n",
-                invocation.has_command ? invocation.analysis->name : "",
-                invocation.has_command ? " " : "");
-    gtl_error_destroy(error);
-    return is_usage ? EXIT_USAGE : EXIT_FAILED;
+    return report_error(error, invocation.has_command ? invocation.analysis->name : NULL);
 }

@@ -1,4 +1,4 @@
-/* This file takes a command line apart, for analyses and for `record` alike. */
+/* This file takes a command line apart, for analyses, `record` and `publish` alike. */
 #include "cli/commands.h"
 
 static const gtl_option *option_named(const struct command *command, struct slice name)

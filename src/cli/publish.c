@@ -1,24 +1,19 @@
-/* The command `publish` hands over to the Python package, as the trackers' clients need Python. */
+/*
+ * This file parses the command line of `publish`, and then hands over to the Python package,
+ * because the trackers' clients need Python.
+ */
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/programs.h"
-#include "cli/commands.h"
+#include "base/vec.h"
+#include "cli/cli.h"
 #include "record/job.h"
 
-/* Returns only on failure. */
-static void run_with_arguments(struct arena *arena, const char *const *front, size_t front_count,
-                               char **arguments, size_t count)
-{
-    char **command = arena_array(arena, char *, front_count + count + 1);
-    if (!command)
-        return;
-    memcpy(command, front, front_count * sizeof *command);
-    memcpy(command + front_count, arguments, count * sizeof *command);
-    execvp(command[0], command);
-}
+typedef VEC(const char *) word_list;
 
-static int publish_command(int count, char **arguments)
+/* Adds the program and arguments that call gputally._publish.command.main. */
+static gtl_error *add_python(word_list *words, struct arena *arena)
 {
     static const char script[] =
         "import sys\n"
@@ -29,21 +24,69 @@ static int publish_command(int count, char **arguments)
         "             'the extra [wandb] or [mlflow]')\n"
         "from gputally._publish.command import main\n"
         "sys.exit(main())";
-    static const char *const python[] = {"python3", "-c", script};
-    struct arena arena = {0};
-    unsetenv(OUTPUT_VARIABLE); /* or importing the package would start a recording */
     /* A wheel's installer puts this script beside us, and points it at the package's own Python. */
-    const char *own_script = beside_own_program(&arena, "gputally-publish");
-    if (own_script && access(own_script, F_OK) == 0)
-        run_with_arguments(&arena, &own_script, 1, arguments, (size_t)count);
-    else
-        run_with_arguments(&arena, python, COUNT_OF(python), arguments, (size_t)count);
-    perror("gputally: publish needs python3");
-    arena_free(&arena);
-    return EXIT_FAILURE;
+    const char *own_script = beside_own_program(arena, "gputally-publish");
+    CHECK_ALLOC(own_script && access(own_script, F_OK) == 0
+                    ? vec_push(words, own_script)
+                    : vec_push(words, "python3") && vec_push(words, "-c") &&
+                          vec_push(words, script));
+    return NULL;
 }
 
-/* These serve only the man page and completions. A test compares them with Python's parser. */
+/* Adds `NAME=VALUE`, or `NAME` for a flag. A second run or name must not replace the first. */
+static gtl_error *add_option(word_list *words, const struct argument *argument, struct arena *arena)
+{
+    const gtl_option *option = argument->option;
+    const char *word = argument->value ? arena_printf(arena, "%s=%s", option->name, argument->value)
+                                       : option->name;
+    CHECK_ALLOC(word);
+    for (size_t i = 0; argument->value && !option->is_repeatable && i < words->count; i++)
+        if (strncmp(words->items[i], word, strlen(option->name) + 1) == 0 &&
+            !same_string(words->items[i], word))
+            return error_usage("--%s takes one value", option->name);
+    CHECK_ALLOC(vec_push(words, word));
+    return NULL;
+}
+
+/* Python gets the options, and then the folder. This returns only after help or a failure. */
+static gtl_error *publish(char **arguments, word_list *words, struct arena *arena)
+{
+    struct parser parser = {&(struct command){&publish_action.about, &publish_action},
+                            .words = arguments};
+    struct argument argument;
+    const char *folder = NULL;
+    TRY(add_python(words, arena));
+    do {
+        TRY(next_argument(&parser, &argument));
+        if (argument.kind == ARGUMENT_HELP) {
+            print_action_help(&publish_action);
+            return NULL;
+        }
+        if (argument.kind == ARGUMENT_UNKNOWN_OPTION)
+            return error_usage("publish has no option %s", argument.word);
+        if (argument.kind == (folder ? ARGUMENT_OPERAND : ARGUMENT_END))
+            return error_usage("publish takes one folder");
+        if (argument.kind == ARGUMENT_OPERAND)
+            folder = argument.word;
+        if (argument.kind == ARGUMENT_OPTION)
+            TRY(add_option(words, &argument, arena));
+    } while (argument.kind != ARGUMENT_END);
+    CHECK_ALLOC(vec_push(words, folder) && vec_push(words, NULL));
+    unsetenv(OUTPUT_VARIABLE); /* or importing the package would start a recording */
+    execvp(words->items[0], (char **)words->items);
+    return error_errno("publish needs python3");
+}
+
+static int publish_command(char **arguments)
+{
+    struct arena arena = {0};
+    word_list words = {0};
+    gtl_error *error = publish(arguments, &words, &arena);
+    vec_free(&words);
+    arena_free(&arena);
+    return error ? report_error(error, "publish") : EXIT_DONE;
+}
+
 static const gtl_option options[] = {
     PATH_OPTION("run-dir", "BENCH",
                 "take wandb_run_url from BENCH/meta.json, and add the results to that file"),
@@ -52,8 +95,7 @@ static const gtl_option options[] = {
     TEXT_OPTION("artifact-name", "NAME", "instead of profiling-RUNID"),
     FLAG_OPTION("raw", "also send other profilers' files, the command line and the host's name"),
     FLAG_OPTION("dry-run", "show all that would be sent, and change nothing"),
-    CHOICE_OPTION("mode", "{online,offline,disabled}",
-                  "offline and disabled only write meta.json (default: WANDB_MODE, or online)",
+    CHOICE_OPTION("mode", "MODE", "online; or offline or disabled, which only write meta.json (default: WANDB_MODE, or online)",
                   "online, offline, disabled"),
     TEXT_OPTION("deadline", "SECONDS", "for the upload (default: 600)"),
     {0},

@@ -76,8 +76,7 @@ struct run_facts {
     const gtl_table *notes; /* filled before queries finish */
     /* Long work in `finish` polls this. It fails on cancellation or at the memory limit. */
     gtl_error *(*check_in)(void *run);
-    /* From `finish`: reads the files with these names again, and merges the query's `revisit` of
-     * each. */
+    /* For `finish`: reads the named files again, and merges the query's `revisit` of each. */
     gtl_error *(*revisit)(void *run, const gtl_query *query, const struct pool *names);
     void *run;
 };
@@ -122,8 +121,8 @@ struct gtl_query {
     unsigned needs; /* of enum part and enum need */
     enum subject subject;
     unsigned unused_selectors; /* that the analysis takes, but not with these options */
-    bool takes_summaries;      /* it can answer without a timeline */
-    bool takes_launches;       /* or from single launches that have no start */
+    bool takes_summaries;      /* it can answer from summary rows, without a timeline */
+    bool takes_launches;       /* it can answer from single launches that have no start */
     bool has_late_columns;     /* the columns are known only after `finish` */
     struct side_table side_tables[2];
     void *state; /* the analysis's own, in `arena` */

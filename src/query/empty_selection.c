@@ -239,12 +239,6 @@ struct inquiry {
     struct text offers;
 };
 
-static bool number_before(const void *a, const void *b, const void *context)
-{
-    (void)context;
-    return *(const int64_t *)a < *(const int64_t *)b;
-}
-
 static bool find_number(struct inquiry *inquiry)
 {
     VEC(int64_t) numbers = {0};
@@ -257,7 +251,7 @@ static bool find_number(struct inquiry *inquiry)
             row->number >= inquiry->criterion->first && row->number <= inquiry->criterion->last;
         inquiry->offers.failed |= !vec_push(&numbers, row->number);
     }
-    sort_vec(&numbers, number_before, NULL);
+    sort_int64s(numbers.items, numbers.count);
     for (size_t i = 0; i < numbers.count; i++) {
         if (i < MOST_NUMBERS_LISTED || i + 1 == numbers.count)
             text_printf(&inquiry->offers, "%s%lld",

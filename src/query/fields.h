@@ -21,8 +21,8 @@ enum place {
     IN_LISTINGS = 1 << 16, /* `events` or `ranges --each`, and SQL */
     IN_MEMORY = 1 << 17,   /* `memory --each` */
     IN_TRACES = 1 << 18,   /* implied by a `trace_key` */
-    IN_MODULES = 1 << 20,  /* `ranges --modules --each` */
-    ANY_PLACE = 1 << 19,   /* implied for every field */
+    IN_MODULES = 1 << 19,  /* `ranges --modules --each` */
+    ANY_PLACE = 1 << 20,   /* implied for every field */
 };
 
 /* The GPU operations that one API call launched. */

@@ -8,8 +8,7 @@
 #define MOST_CLOCK_SKEW ((int64_t)120 * 1000 * 1000 * 1000)
 /* A job does not end and start again within this time. */
 #define QUICKEST_RESTART ((int64_t)1000 * 1000 * 1000)
-/* A capture is compared with this many groups on either side, so that many runs take linear time.
- */
+/* A capture is compared only with this many groups on either side, to keep the time linear. */
 #define NEAR_GROUPS 32
 
 /* Captures without a rank come last. */
@@ -168,8 +167,7 @@ static bool ran_together(const struct capture *a, const struct capture *b)
 {
     if (a->lead->has_boot_clock && b->lead->has_boot_clock && may_share_host(a->lead, b->lead))
         return time_between(a, b) < 0;
-    /* Without a wall clock, overlap may be chance, so each must also talk to a GPU that it lacks.
-     */
+    /* Without a wall clock, overlap may be chance. A lone GPU's collectives show a peer. */
     if (!has_wall_clock(a->lead) || !has_wall_clock(b->lead))
         return time_between(a, b) < 0 && communicates(a) && communicates(b) && a->gpus == 1 &&
                b->gpus == 1;

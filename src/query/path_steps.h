@@ -10,8 +10,7 @@
 
 /* A flag for a subquery: only the steps that means count, each with its phase as its label. */
 #define BY_PHASE "by-phase"
-/* A flag that a query sets on itself if it needs no classes of the host's time; see
- * find_bare_graph. */
+/* A query sets this flag on itself to use find_bare_graph, which does not classify host time. */
 #define BARE_GRAPH "bare-graph"
 
 /* The first tallies of both. */
@@ -21,7 +20,7 @@ enum { PATH_STEPS = COLLECTIVE_TALLIES, PATH_STEP_NAMES, PATH_TALLIES };
 struct step_row {
     int64_t file, process;
     int64_t start, end, label, is_selected;
-    int64_t has_gpu_work; /* its file has */
+    int64_t has_gpu_work; /* anywhere in its file */
 };
 
 /* The steps of one process, from its first selected one to its last. */
@@ -30,15 +29,18 @@ struct stepping {
 };
 
 void prepare_path_steps(gtl_query *query);
-/* Sets `is_cut` if other ranks may have a part in the graph's collectives, and lists those then.
- * With BY_PHASE and no steps, `*graph` is NULL. */
+/*
+ * Builds the profile's graph and tallies its steps. If other ranks may take part in its
+ * collectives, it sets `*is_cut` and tallies those too. With BY_PHASE and no steps, `*graph` is
+ * NULL.
+ */
 gtl_error *reduce_path_steps(const gtl_query *query, struct view *view, struct tally *tallies,
                              const struct graph **graph, bool *is_cut);
 
 /* Gives the next process that has selected steps. `*cursor` is a row's index. */
 bool next_stepping(const struct tally *steps, size_t *cursor, struct stepping *stepping);
 /*
- * Lists the processes that have a path. Beside files with GPU work, those without have none. A
+ * Lists the processes that have a path. If any file has GPU work, the others are left out. A
  * selection without a whole step is an error, except in a subquery.
  */
 gtl_error *list_steppings(gtl_query *query, const struct query_results *results,

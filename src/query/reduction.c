@@ -52,10 +52,10 @@ static gtl_error *merge_tally(struct tally *tally, struct tally *other)
         *tally = *other;
         *other = (struct tally){.shape = tally->shape};
         tally->cells.count = tally->count * tally->shape->width;
+        /* An UNKNOWN sum becomes 0, as it does when a row is copied. */
         for (size_t i = tally->shape->key_count; i < tally->shape->width; i++)
             for (size_t row = 0; tally->shape->folds[i] == FOLD_SUM && row < tally->count; row++)
-                fold_cell(FOLD_SUM, (int64_t *)tally_row(tally, row) + i,
-                          0); /* UNKNOWN becomes 0 */
+                fold_cell(FOLD_SUM, (int64_t *)tally_row(tally, row) + i, 0);
         return tally_settle(tally);
     }
     for (size_t index = 0; index < other->count; index++) {

@@ -26,7 +26,7 @@ static void add_to_capture(struct capture *capture, const struct run_member *mem
               member->origin + (is_whole_file ? member->file_end : member->last));
 }
 
-/* GPU work counts for more than other events. Only the members with the best make windows. */
+/* 2 for GPU work, 1 for other events, else 0. Only members with the highest value form windows. */
 static int64_t content_of(const struct run_member *member)
 {
     return (member->gpus > 0) + (member->events > 0);

@@ -27,7 +27,7 @@ bool seeks_captures(const gtl_run *run)
             run->selection.given & SELECTOR(RANGE));
 }
 
-/* Without the calls, a replay shows as operations with one correlation id. */
+/* Without API calls, a replay shows as operations with one correlation id. */
 static bool may_launch_graphs(const struct profile *profile)
 {
     const struct gpu_op *ops = profile->ops.items;

@@ -10,13 +10,14 @@
 /* Fewer equal operations than this, in two files that both have others, may be chance. */
 #define FEWEST_SHARED 8
 /*
- * Another run does not repeat operations exactly if their durations set this many bits of
- * `durations`. The higher figure, for over a hundred durations, can overrule a wall clock.
+ * A member with this many bits set in `durations` has so many different durations that a second
+ * run would not repeat them all. The higher figure takes over a hundred, and outweighs a wall
+ * clock.
  */
 #define IRREGULAR 12
 #define VERY_IRREGULAR 56
 #define MOST_ROUNDING 1000 /* ns */
-/* PyTorch's times count from the start of a quarter, so a trace that begins sooner was moved. */
+/* PyTorch counts from the start of a quarter year, so a trace that begins near 0 was moved. */
 #define NEAR_ZERO ((int64_t)10 * 1000 * 1000 * 1000)
 
 /* A member with events, and what repeats it. */
@@ -203,7 +204,7 @@ static bool may_share_events(const struct suspect *a, const struct suspect *b)
 {
     const struct run_member *ours = a->member;
     const struct run_member *theirs = b->member;
-    /* Clocks that start at zero overlap by chance, so a file needs a reason to lack its own. */
+    /* Clocks that start at zero overlap by chance, so they count only if a wall clock was lost. */
     return a->file != b->file && a->fingerprint != b->fingerprint && !a->within && !b->within &&
            ours->first != UNKNOWN && theirs->first != UNKNOWN &&
            may_be_same(ours->rank, theirs->rank) && may_share_host(ours, theirs) &&

@@ -290,7 +290,7 @@ static gtl_error *prepare(gtl_run *run)
     if (!run->threads)
         run->threads = usable_cpus();
     TRY(plan_make(run));
-    /* A cache has more of each file read than the queries need, and keeps it all. */
+    /* With a cache, more of each file is read than the queries need, and all of it is kept. */
     if (run->is_memory_given && run->plan.total_bytes > (uint64_t)run->memory.most / CACHE_MARGIN)
         run->read_options.cache = NULL;
     TRY(load_counters(run));

@@ -1,3 +1,4 @@
+/* This file writes a table as CSV, in a form that is safe to open in a spreadsheet. */
 #include "write/writer.h"
 
 static void add_field(struct text *out, const char *text)

@@ -1,3 +1,4 @@
+/* This file writes tables as one JSON object, with a list of rows for each. */
 #include "base/utf8.h"
 #include "write/writer.h"
 

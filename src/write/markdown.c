@@ -1,3 +1,4 @@
+/* This file writes tables as Markdown, with every name escaped so that it stays text. */
 #include "write/writer.h"
 
 /* Underscores inside a word are not escaped: Markdown ignores them, and kernel names have many. */

@@ -101,7 +101,6 @@ def test_the_man_page_has_every_commands_help(python):
     sections = {part.split()[0]: part for part in own.split("\n   gputally ")[1:]}
     assert list(sections) == re.findall(r"^  (\w+)  ", python.run("--help").stdout, re.M)
     for command, section in sections.items():
-        # That of `publish` comes from its parser in Python, and not from the page's table.
         help_text = python.run(command, "--help").stdout
         options = dict(re.findall(r"^  (--[\w-]+)(.*(?:\n   .*)*)", help_text, re.M))
         named = re.findall(r"^ +(--[\w-]+)", section, re.M)

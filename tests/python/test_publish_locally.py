@@ -145,6 +145,11 @@ def test_mistakes_are_refused(python):
     python.write("empty/notes.txt", "x")
     for arguments, status, message in [
         (["p"], 2, "name the run"),
+        (["p", "p", "--wandb", URL], 2, "one folder"),
+        (["--wandb", URL], 2, "one folder"),
+        (["p", "--wand", URL], 2, "no option --wand"),
+        (["p", "--wandb", URL, "--deadline", "soon"], 2, "takes seconds"),
+        (["p", "--wandb", URL, "--rules", "none"], 1, "none"),
         (["p", "--wandb", "https://wandb.ai/proj/runs/abc"], 2, "not a run's URL"),
         (["p", "--wandb", URL, "--mlflow", "1"], 2, "one of"),
         (["p", "--wandb", URL, "--artifact-name", "../a"], 2, "artifact's name"),

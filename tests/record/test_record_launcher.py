@@ -267,6 +267,11 @@ SECRETS = [
         "--passcode 12 --proxy-user me:s3 slack://T/s3",
         "--passcode *** --proxy-user *** slack://***",
     ),
+    ("db hunter2 --v=1 P@ssw0rd 'x Tr0ub4dor; y'", "db *** --v=1 *** x ***; y"),
+    ("opensesame --to=a/opensesame/b", "*** --to=a/***/b"),
+    ("fit resnet50 Llama3 llama3_8b python3 cuda:0 100000k --model dlrm1b --tasks mmlu c4", None),
+    ("-benchmark -fp64 -numbodies=256 -print_freq 10 -precision bf16 -no-cuda", None),
+    ("-pswordfish -token s3", "-p*** -token ***"),
     ("--auth-token-1 123456789", "--auth-token-1 ***"),
     ("-c 'HF_TOKEN=s3 python a.py --lr 3'", "-c HF_TOKEN=*** python a.py --lr 3"),
     ("--experts_per_token 2 --d_key 64 --bypass true key_dim=64,lr=3", None),
@@ -317,6 +322,16 @@ SECRETS = [
 
 @pytest.mark.parametrize(("given", "kept"), SECRETS)
 def test_secrets_in_arguments_are_masked(recorder, given, kept):
-    recorder.run("record", "-o", "run", "true", *shlex.split(given), env={"CANARY": "s3cr3t"})
+    env = {"CANARY": "s3cr3t", "DB_PASSWORD": "opensesame", "OLDPWD": "/out"}
+    recorder.run("record", "-o", "run", "true", *shlex.split(given), env=env)
     assert " ".join(meta_of(recorder)["target_command"][1:]) == (kept or given)
     assert not any(b"s3cr3t" in file.read_bytes() for file in recorder.files("[a-z]*"))
+
+
+def test_the_command_line_stays_in_one_private_file(recorder):
+    recorder.run("record", "-o", "run", "env", "NOTE=canary", *recorder.command("begin:a finish"))
+    for command, name in [("report", "html"), ("export", "json"), ("export", "sqlite")]:
+        recorder.run(command, "run", "-o", f"out.{name}")
+    files = [*recorder.folder.glob("out.*"), *recorder.files("[a-z]*")]
+    (holder,) = [file for file in files if b"canary" in file.read_bytes()]
+    assert (holder.name, holder.stat().st_mode & 0o777) == ("capture_meta.json", 0o600)

@@ -1,76 +1,29 @@
-"""This module is the command line of `gputally publish`."""
+"""This module carries out `gputally publish`, once the native program has parsed its options."""
 
 from __future__ import annotations
 
-import argparse
 import signal
 import sys
 from typing import Any
 
 from .._errors import Error, UsageError
-from .._options import ANALYSES
-from .publishing import DEFAULT_DEADLINE, MODES, Publication, publish
-
-READING_OPTIONS = ("rules", "columns", "gpus", "log-timezone", "log-device")
-EXAMPLES = """examples:
-  gputally publish run1 --wandb https://wandb.ai/team/project/runs/abc123
-  gputally publish bench/profiling --run-dir bench
-  gputally publish run1 --mlflow 0123abcd --dry-run"""
+from .._options import KINDS, keyword_of
+from .publishing import DEFAULT_DEADLINE, Publication, publish
 
 
-class Once(argparse.Action):
-    """A second run or name may be meant as a further one, so it must not replace the first."""
-
-    def __call__(
-        self, parser: argparse.ArgumentParser, namespace: Any, value: Any, option: str | None = None
-    ) -> None:
-        if getattr(namespace, self.dest) not in (None, value):
-            parser.error(f"{option} takes one value")
-        setattr(namespace, self.dest, value)
-
-
-def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        "gputally publish",
-        description="Attaches a folder's figures, tables, report, logs and recordings to an\n"
-        "existing W&B or MLflow run. The server and key are those of the tracker's client.",
-        epilog=EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    add = parser.add_argument
-    add("folder", metavar="DIR")
-    add(
-        "--run-dir",
-        metavar="BENCH",
-        action=Once,
-        help="take wandb_run_url from BENCH/meta.json, and add the results to that file",
-    )
-    add("--wandb", metavar="URL", action=Once, help="the W&B run")
-    add("--mlflow", metavar="RUN_ID", action=Once, help="the MLflow run")
-    add("--artifact-name", metavar="NAME", action=Once, help="instead of profiling-RUNID")
-    add(
-        "--raw",
-        action="store_true",
-        help="also send other profilers' files, the command line and the host's name",
-    )
-    add("--dry-run", action="store_true", help="show all that would be sent, and change nothing")
-    add(
-        "--mode",
-        choices=MODES,
-        help="offline and disabled only write meta.json (default: WANDB_MODE, or online)",
-    )
-    add(
-        "--deadline",
-        metavar="SECONDS",
-        type=float,
-        default=DEFAULT_DEADLINE,
-        help="for the upload (default: %(default)s)",
-    )
-    for name, kind, help in ANALYSES["summary"][1]:
-        if name in READING_OPTIONS:
-            add(f"--{name}", metavar=kind, help=help, action="append")
-    return parser
+def keywords_of(words: list[str]) -> dict[str, Any]:
+    """Each word is `NAME=VALUE`, or the name of a flag."""
+    options: dict[str, Any] = {}
+    for name, sign, value in (word.partition("=") for word in words):
+        if name in KINDS["summary"]:
+            options.setdefault(keyword_of(name), []).append(value)
+        else:
+            options[keyword_of(name)] = value if sign else True
+    try:
+        options["deadline"] = float(options.get("deadline", DEFAULT_DEADLINE))
+    except ValueError:
+        raise UsageError(f"--deadline takes seconds, not {options['deadline']!r}") from None
+    return options
 
 
 def printable(line: str) -> str:
@@ -95,17 +48,17 @@ def describe(result: Publication, is_dry: bool) -> list[str]:
 
 
 def main() -> int:
-    options = vars(make_parser().parse_args())
     for number in (signal.SIGTERM, signal.SIGHUP):  # exit cleanly, which kills the upload process
         signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     try:
-        result = publish(options.pop("folder"), **options)
+        options = keywords_of(sys.argv[1:-1])
+        result = publish(sys.argv[-1], **options)
     except (Error, OSError) as error:
         print(*map(printable, f"gputally: {error}".splitlines()), sep="\n", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130
-    print(*map(printable, describe(result, options["dry_run"])), sep="\n")
+    print(*map(printable, describe(result, "dry_run" in options)), sep="\n")
     notes = [": ".join(filter(None, ["note", n["file"], n["message"]])) for n in result.notes]
     for line in notes + result.warnings:
         print(printable(f"gputally: {line}"), file=sys.stderr)

@@ -1,3 +1,5 @@
+"""This module defines `publish`, which finds the run, makes the bundle and has it uploaded."""
+
 from __future__ import annotations
 
 import contextlib

@@ -1,3 +1,4 @@
+/* This file writes the completion script for bash. */
 #include "cli/manual/manual.h"
 
 /* When the function offers nothing, bash offers files, unless `compopt +o default` was run. */

@@ -1,3 +1,4 @@
+/* This file writes the completion script for fish. */
 #include "cli/manual/manual.h"
 
 static void add_description(struct text *out, const char *words)

@@ -1,3 +1,4 @@
+/* This file writes the man page. */
 #include "cli/cli.h"
 #include "cli/manual/manual.h"
 

@@ -21,9 +21,9 @@ static int print_text(void (*add)(struct text *out))
     return is_written ? EXIT_DONE : EXIT_FAILED;
 }
 
-static int manual_command(int count, char **arguments)
+static int manual_command(char **arguments)
 {
-    const char *word = count == 1 ? arguments[0] : "";
+    const char *word = arguments[0] && !arguments[1] ? arguments[0] : "";
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (same_string(word, kinds[i].name))
             return print_text(kinds[i].add);
@@ -31,9 +31,7 @@ static int manual_command(int count, char **arguments)
         print_action_help(&manual_action);
         return EXIT_DONE;
     }
-    fprintf(stderr, "gputally: manual takes one of %s\nSee `gputally manual --help`.\n",
-            manual_action.operands);
-    return EXIT_USAGE;
+    return report_error(error_usage("manual takes one of %s", manual_action.operands), "manual");
 }
 
 const struct action manual_action = {

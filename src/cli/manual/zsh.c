@@ -1,3 +1,4 @@
+/* This file writes the completion script for zsh. */
 #include "cli/manual/manual.h"
 
 /* Escapes text for a single-quoted _arguments spec, where brackets and colons are special. */

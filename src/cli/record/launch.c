@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/programs.h"
 #include "base/system.h"
+#include "cli/cli.h"
 #include "cli/record/launcher.h"
 #include "read/nsys/converter.h"
 #include "record/clock.h"
@@ -219,20 +220,17 @@ static int run(struct capture *capture, struct arena *arena)
     return capture->exit_status;
 }
 
-int record_command(int count, char **arguments)
+int record_command(char **arguments)
 {
     struct capture capture = {.job = this_job()};
     struct arena arena = {0};
-    (void)count;
+
     gtl_error *error = parse_launch_options(&capture.options, arguments);
-    if (error) {
-        warn_of(error);
-        fputs("See `gputally record --help`.\n", stderr);
-        return 2;
-    }
+    if (error)
+        return report_error(error, "record");
     if (capture.options.wants_help) {
-        print_record_help();
-        return 0;
+        print_action_help(&record_action);
+        return EXIT_DONE;
     }
     int status = run(&capture, &arena);
     arena_free(&arena);

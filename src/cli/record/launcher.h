@@ -28,7 +28,6 @@ struct launch_options {
 };
 
 gtl_error *parse_launch_options(struct launch_options *options, char **arguments);
-void print_record_help(void);
 
 struct capture {
     struct launch_options options;
@@ -41,7 +40,7 @@ struct capture {
 };
 
 /* Returns the exit status, unless the command died of a signal and takes this process with it. */
-int record_command(int count, char **arguments);
+int record_command(char **arguments);
 
 /* A side process is a helper that the launcher forks, and talks to through a socket. */
 struct side_process {

@@ -1,3 +1,4 @@
+/* This file describes the command `record`, and parses its options. */
 #include "base/number.h"
 #include "cli/commands.h"
 #include "cli/record/launcher.h"
@@ -27,11 +28,6 @@ const struct action record_action = {
     .options = record_options,
     .carry_out = record_command,
 };
-
-void print_record_help(void)
-{
-    print_action_help(&record_action);
-}
 
 static gtl_error *set_option(struct launch_options *options, const char *name, const char *value)
 {

@@ -2,6 +2,8 @@
  * This file masks what looks like a token, a key or a password in an argument, which may be a whole
  * shell script. Where in doubt it masks too much.
  */
+#include <unistd.h>
+
 #include "base/pattern.h"
 #include "cli/record/launcher.h"
 
@@ -11,6 +13,7 @@
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
 #define LETTERS CAPITALS SMALL_LETTERS
+#define DIGITS "0123456789"
 #define DELIMITERS SPACES QUOTES "\\=:&?,;{}()[]/@"
 
 /* Matches the end of `text`, ignoring letter case and the difference between - and _. */
@@ -25,7 +28,7 @@ static bool matches_loosely(const char *patterns, struct slice text)
     return any_pattern_matches(patterns, folded);
 }
 
-/* A count is short or round, and a secret of digits is neither. */
+/* A count has few digits before its trailing zeros, unlike a secret that is made of digits. */
 static bool is_count_or_switch(struct slice value, size_t most_digits)
 {
     size_t digits = 0;
@@ -35,17 +38,17 @@ static bool is_count_or_switch(struct slice value, size_t most_digits)
         significant = is_digit(value.start[i]) && value.start[i] != '0' ? digits : significant;
     }
     return (digits && significant <= most_digits &&
-            strspn(value.start, "0123456789.,_e+-kKMBGT") >= value.length) ||
+            strspn(value.start, DIGITS ".,_e+-kKMBGT") >= value.length) ||
            matches_loosely("true|false|none|null|yes|no|on|off|auto", value);
 }
 
 static bool is_uuid(struct slice word)
 {
-    return word.length == 36 && strspn(word.start, "0123456789abcdefABCDEF-") >= word.length &&
+    return word.length == 36 && strspn(word.start, DIGITS "abcdefABCDEF-") >= word.length &&
            word.start[8] == '-' && word.start[23] == '-';
 }
 
-/* These are a tokenizer's, as in --pad_token; but SPLUNK_TOKEN is none. */
+/* Whether it names a tokenizer's special token: --unk_token does, but SPLUNK_TOKEN does not. */
 static bool names_special_token(struct slice name)
 {
     for (size_t i = name.length - min_size(name.length, 64); i < name.length; i++)
@@ -84,10 +87,20 @@ static struct slice shell_word(const char *at)
     return (struct slice){at, strcspn(at, SPACES ";")};
 }
 
+/* Many programs take long options with one dash, as in -benchmark. But -p may start a password. */
+static bool is_long_option(struct slice word)
+{
+    if (word.start[1] == 'p')
+        return any_pattern_matches("-precision|-pretrained|-print*|-profile|-port|-path", word);
+    return strspn(word.start, SMALL_LETTERS "_-") >= word.length ||
+           any_pattern_matches("-fp16|-bf16|-fp32|-tf32|-fp64|-fp8|-int8", word);
+}
+
 /* Whether a word may be an option of one letter with its value, as in -phunter2. */
 static bool has_attached_value(struct slice word)
 {
-    if (word.length <= 3 || word.start[0] != '-' || !strchr(LETTERS, word.start[1]))
+    if (word.length <= 3 || word.start[0] != '-' || !strchr(LETTERS, word.start[1]) ||
+        is_long_option(word))
         return false;
     struct slice value = slice_between(word.start + 2, slice_end(word));
     const char *sign = value.start + strspn(value.start, SMALL_LETTERS "_-.");
@@ -177,6 +190,31 @@ static bool looks_like_secret(struct slice word)
     return false;
 }
 
+/*
+ * Whether a word that follows no option has the form of a password: letters mixed with digits or
+ * signs. The names of files, and of well-known models and data sets, have that form too.
+ */
+static bool is_bare_password(struct slice word, struct slice before)
+{
+    enum { SHORTEST = 6 };
+    bool is_value = before.length > 1 && before.start[0] == '-' && !slice_is(before, "--") &&
+                    !memchr(before.start, '=', before.length);
+    bool is_mixed = strcspn(word.start, LETTERS) < word.length &&
+                    strspn(word.start, LETTERS) < word.length &&
+                    strspn(word.start, LETTERS DIGITS "!@#$%^&+?~") >= word.length;
+    if (!before.length || is_value || !is_mixed || word.length < SHORTEST || word.start[0] == '$' ||
+        is_count_or_switch(word, 7))
+        return false;
+    char path[NAME_MAX];
+    snprintf(path, sizeof path, "%.*s", SLICE_ARGS(word));
+    return access(path, F_OK) != 0 &&
+           !matches_loosely(
+               "python*|*net*|resnext*|vgg*|inception*|yolo*|*gpt*|*bert*|*llama*|qwen*|"
+               "gemma*|mistral*|mixtral*|mamba*|cifar*|coco*|wiki*|squad*|float*|"
+               "bfloat*|stage?|phase?|layer?|layer??",
+               word);
+}
+
 /* Steps over a value, which is quoted or else runs to one of `ends`, and masks it. */
 static const char *mask_value(struct text *out, const char *at, const char *ends)
 {
@@ -247,10 +285,49 @@ static const char *mask_after_name(struct text *out, struct slice name, bool is_
 /* As in sh -c 'HF_TOKEN=x python a.py', where a space ends the value. */
 static bool starts_script(struct slice word, const char *previous)
 {
-    return same_string(previous, "-c") && strspn(word.start, CAPITALS "_0123456789") >= word.length;
+    return same_string(previous, "-c") && strspn(word.start, CAPITALS DIGITS "_") >= word.length;
 }
 
-void add_masked(struct text *out, const char *argument, const char *previous)
+/* Adds the word, URL or sign at `at`, with its secrets masked. Returns where to go on. */
+static const char *mask_next(struct text *out, const char *at, const char *argument,
+                             const char *previous)
+{
+    bool starts_value = at == argument || strchr(SPACES QUOTES "=", at[-1]);
+    if (starts_value)
+        at = mask_credentials(out, at, false);
+    size_t encoded = starts_value || strchr(":,", at[-1]) ? length_of_base64(at) : 0;
+    struct slice word = {at, strcspn(at, DELIMITERS)};
+    struct slice whole = {at, starts_value && *at == '-' ? strcspn(at, SPACES) : 0};
+    if (has_attached_value(whole)) {
+        text_add_slice(out, (struct slice){at, 2});
+        at = mask_value(out, at + 2, at == argument ? "" : SPACES);
+        /* It may as well be a long name, as in -password, with its value still to come. */
+        if (at == slice_end(whole))
+            at = mask_after_name(out, whole, false);
+    } else if (starts_with(at, "://") &&
+               matches_loosely("*slack|*tgram|*discord", slice_between(argument, at))) {
+        /* Notifiers put their tokens where other URLs have a host and a path. */
+        text_add(out, "://");
+        at = mask_value(out, at + strlen("://") - 1, SPACES QUOTES);
+    } else if (starts_with(at, "://")) {
+        text_add(out, "://");
+        at = mask_credentials(out, at + strlen("://"), true);
+        if (*at == '@')
+            text_add_char(out, *at++);
+        at = mask_webhook(out, at);
+    } else if (encoded) {
+        text_add(out, MASK);
+        at += encoded;
+    } else if (!word.length) {
+        text_add_char(out, *at++);
+    } else {
+        text_add_slice(out, looks_like_secret(word) ? slice_of(MASK) : word);
+        at = mask_after_name(out, word, at == argument && !starts_script(word, previous));
+    }
+    return at;
+}
+
+static void mask_by_form(struct text *out, const char *argument, const char *previous)
 {
     struct slice option = slice_of(previous);
     bool follows_name =
@@ -261,38 +338,43 @@ void add_masked(struct text *out, const char *argument, const char *previous)
         text_add(out, MASK);
         return;
     }
+    struct slice before = option;
     for (const char *at = argument; *at;) {
-        bool starts_value = at == argument || strchr(SPACES QUOTES "=", at[-1]);
-        if (starts_value)
-            at = mask_credentials(out, at, false);
-        size_t encoded = starts_value || strchr(":,", at[-1]) ? length_of_base64(at) : 0;
-        struct slice word = {at, strcspn(at, DELIMITERS)};
-        struct slice whole = {at, starts_value && *at == '-' ? strcspn(at, SPACES) : 0};
-        if (has_attached_value(whole)) {
-            text_add_slice(out, (struct slice){at, 2});
-            at = mask_value(out, at + 2, at == argument ? "" : SPACES);
-            /* It may as well be a long name, as in -password, with its value still to come. */
-            if (at == slice_end(whole))
-                at = mask_after_name(out, whole, false);
-        } else if (starts_with(at, "://") &&
-                   matches_loosely("*slack|*tgram|*discord", slice_between(argument, at))) {
-            /* Notifiers put their tokens where other URLs have a host and a path. */
-            text_add(out, "://");
-            at = mask_value(out, at + strlen("://") - 1, SPACES QUOTES);
-        } else if (starts_with(at, "://")) {
-            text_add(out, "://");
-            at = mask_credentials(out, at + strlen("://"), true);
-            if (*at == '@')
-                text_add_char(out, *at++);
-            at = mask_webhook(out, at);
-        } else if (encoded) {
-            text_add(out, MASK);
-            at += encoded;
-        } else if (!word.length) {
-            text_add_char(out, *at++);
-        } else {
-            text_add_slice(out, looks_like_secret(word) ? slice_of(MASK) : word);
-            at = mask_after_name(out, word, at == argument && !starts_script(word, previous));
+        bool is_password = false;
+        if (!is_space(*at) && (at == argument || is_space(at[-1]))) {
+            struct slice bare = {at, strcspn(at, SPACES ";")};
+            is_password = is_bare_password(bare, before);
+            before = bare;
         }
+        at = is_password ? mask_value(out, at, SPACES ";") : mask_next(out, at, argument, previous);
     }
+}
+
+/* The length of the longest value of a secret variable that starts at `at`; 0 if none does. */
+static size_t length_of_known_secret(const char *at)
+{
+    enum { SHORTEST = 4 };
+    size_t longest = 0;
+    for (char *const *entry = environ; *entry; entry++) {
+        const char *sign = strchr(*entry, '=');
+        /* Some only sound secret: PWD holds a path, and USE_SECRETS a switch. */
+        if (sign && sign[1] == *at && *at != '/' && starts_with(at, sign + 1) &&
+            !is_count_or_switch(slice_of(sign + 1), 3) &&
+            holds_secret(slice_between(*entry, sign), sign + 1))
+            longest = max_size(longest, strlen(sign + 1));
+    }
+    return longest < SHORTEST ? 0 : longest;
+}
+
+/* Scripts pass secrets as in `train "$DB_PASSWORD"`, so those are masked wherever they stand. */
+void add_masked(struct text *out, const char *argument, const char *previous)
+{
+    struct text rest = {0};
+    for (const char *at = argument; *at;) {
+        size_t length = length_of_known_secret(at);
+        text_add_slice(&rest, length ? slice_of(MASK) : (struct slice){at, 1});
+        at += max_size(length, 1);
+    }
+    mask_by_form(out, text_string(&rest), previous);
+    text_free(&rest);
 }

@@ -13,7 +13,6 @@
 #define FEWEST_PAIRS_AS_PROOF 6
 #define RIVAL_SHIFTS 512 /* enough to reach the same collective of the next step */
 #define PERCENT_THAT_MEET 90
-#define DRIFT_DIVISOR 10000 /* clocks drift apart by at most 100 turns in a million */
 
 /* Turn `i` of `ours` pairs with turn `i - shift` of `theirs`, for i in [first, end). */
 struct pairing {
@@ -89,14 +88,12 @@ static int64_t shift_by_clocks(const struct turns *ours, const struct turns *the
 
 bool turns_meet(const struct turn *ours, const struct turn *theirs, struct clock_error error)
 {
-    int64_t slack = CLOCK_TOLERANCE;
-    if (error.offset)
-        slack += llabs(ours->end - error.at) / DRIFT_DIVISOR;
+    int64_t slack = clock_slack(error, ours->end);
     return (int128)theirs->start + error.offset - ours->end <= slack &&
            (int128)ours->start - error.offset - theirs->end <= slack;
 }
 
-/* With `by_ends`, a pair counts only if each turn's end falls within the other's last stretch. */
+/* With `by_ends`, the longer turn of a pair is first cut to the other's length, keeping its end. */
 static int64_t percent_that_meet(const struct pairing *pairing, struct clock_error error,
                                  bool by_ends)
 {
@@ -117,7 +114,7 @@ static bool clocks_agree(const struct pairing *pairing)
     return percent_that_meet(pairing, (struct clock_error){0}, false) >= PERCENT_THAT_MEET;
 }
 
-/* A pairing replaces one that has better reasons only if its rhythm is clearly better. */
+/* Pairings are tried most plausible first, so a later one must be twice as even to win. */
 static void consider(struct pairing *best, double *least, struct pairing other)
 {
     double uneven = unevenness(&other);

@@ -119,7 +119,6 @@ static bool waited_for_a_trace(const struct judging *judging, struct order order
            time_before_window(judging, participant, waiting->call);
 }
 
-/* Why the ranks need not have waited for the last one, or NULL. */
 static bool ends_together(const struct meeting *meeting, struct order order)
 {
     int128 end = (int128)turn_at(order.last, meeting->index)->end + order.last->error.offset;
@@ -132,6 +131,7 @@ static bool ends_together(const struct meeting *meeting, struct order order)
     return true;
 }
 
+/* Why the ranks need not have waited for the last one, or NULL. */
 static const char *doubt_about(const struct meeting *meeting, struct order order)
 {
     enum collective_kind kind =

@@ -4,13 +4,14 @@
  */
 #pragma once
 
+#include <stdlib.h>
+
 #include "query/collectives/collectives.h"
 
 /* Within this, times from two processes are taken to be the same moment. */
 #define CLOCK_TOLERANCE 100000
 
-/* A turn is one rank's part in one collective, which may be several kernels. Times are run times.
- */
+/* A turn is one rank's part in one collective, which may be several kernels, in run time. */
 struct turn {
     int64_t start, end;
     int64_t duration, exposed; /* summed over its kernels */
@@ -30,6 +31,13 @@ struct turns {
 struct clock_error {
     int64_t offset, at;
 };
+
+/* How far two ranks' times may differ at `time`. Clocks that needed correcting may also drift. */
+static inline int64_t clock_slack(struct clock_error error, int64_t time)
+{
+    enum { DRIFT_PARTS = 10000 }; /* they drift apart by at most one part in this many */
+    return CLOCK_TOLERANCE + (error.offset ? llabs(time - error.at) / DRIFT_PARTS : 0);
+}
 
 /* Which of our turns pairs with their first; it may be negative. UNKNOWN if that cannot be told. */
 int64_t choose_shift(const struct turns *ours, const struct turns *theirs);

@@ -12,7 +12,6 @@
 #include "query/collectives/matching.h"
 
 #define MOST_NEIGHBOURS 64    /* ends that are compared with one, on each side */
-#define DRIFT_PARTS 10000     /* clocks drift apart by at most one part in this many */
 #define PERCENT_FOR_BUBBLE 75 /* of a rank's sends and receives must have a known transfer time */
 
 struct kernel {
@@ -83,9 +82,7 @@ static bool end_together(const struct turn *ours, const struct turn *theirs,
                          struct clock_error error)
 {
     /* A long transfer is still on its way for a while after the send has ended. */
-    int64_t slack = CLOCK_TOLERANCE + min_i64(ours->duration, theirs->duration) / 8;
-    if (error.offset)
-        slack += llabs(ours->end - error.at) / DRIFT_PARTS;
+    int64_t slack = clock_slack(error, ours->end) + min_i64(ours->duration, theirs->duration) / 8;
     int128 distance = (int128)ours->end - theirs->end - error.offset;
     return distance <= slack && -distance <= slack;
 }

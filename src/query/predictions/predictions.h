@@ -8,8 +8,7 @@
 #include "measure/path/replay.h"
 #include "query/path_steps.h"
 
-/* The first tallies of a query. For each row of TRIALS, SHIFTS has one for each link of its file.
- */
+/* A query's first tallies. For each row of TRIALS, SHIFTS has one for each link of that file. */
 enum { LINKS = PATH_TALLIES, STEP_NODES, TRIALS, SHIFTS, PREDICTION_TALLIES };
 
 /* A struct link of one file. The shift is that without any change, as the bits of a double. */
@@ -22,8 +21,7 @@ struct step_nodes {
     int64_t start, end;
 };
 
-/* A trial is known by a number and a name, which may be 0. Each file runs only those that it needs.
- */
+/* A trial is known by a number and a name, which may be 0. A file runs only those it needs. */
 struct trial_row {
     int64_t file, number, name;
 };
@@ -56,8 +54,8 @@ struct job {
     uint32_t *end_of_call;
     double *shifts;
     size_t *link_count; /* by the id of a file's name, like the next */
-    const int64_t *
-        *trial_shifts; /* of the file's links in the latest replay; NULL without the trial */
+    /* The shifts of the file's links in the latest replay; NULL if it did not run that trial. */
+    const int64_t **trial_shifts;
 };
 
 /* One replay of a job. */

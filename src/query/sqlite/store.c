@@ -48,7 +48,7 @@ gtl_error *store_execute(struct store *store, struct text *script)
     return error;
 }
 
-/* Beside other runs, the limit cannot go by resident memory, and must be told what SQLite takes. */
+/* With other runs in the process, the limit counts allocations, so it must hear of SQLite's. */
 static void count_sqlite_memory(struct store *store)
 {
     int64_t used = sqlite3_memory_used();
