@@ -270,7 +270,7 @@ SECRETS = [
     ("db hunter2 --v=1 P@ssw0rd 'x Tr0ub4dor; y'", "db *** --v=1 *** x ***; y"),
     ("opensesame --to=a/opensesame/b", "*** --to=a/***/b"),
     ("fit resnet50 Llama3 llama3_8b python3 cuda:0 100000k --model dlrm1b --tasks mmlu c4", None),
-    ("-benchmark -fp64 -numbodies=256 -print_freq 10 -precision bf16 -no-cuda", None),
+    ("-benchmark -fp64 -numbodies=256 -print_freq 10 -precision bf16 -no-cuda -a resnet50", None),
     ("-pswordfish -token s3", "-p*** -token ***"),
     ("--auth-token-1 123456789", "--auth-token-1 ***"),
     ("-c 'HF_TOKEN=s3 python a.py --lr 3'", "-c HF_TOKEN=*** python a.py --lr 3"),

@@ -67,15 +67,26 @@ static bool is_short_option(struct slice word)
            strspn(word.start + 1, LETTERS) >= word.length - 1;
 }
 
+/* Well-known models, data sets and types, whose names mix letters and digits as passwords do. */
+static bool is_training_word(struct slice word)
+{
+    return matches_loosely(
+        "python*|resnet*|resnext*|densenet*|mobilenet*|efficientnet*|alexnet|imagenet*|"
+        "vgg*|inception*|yolo*|gpt*|bert*|llama*|qwen*|gemma*|mistral*|mixtral*|"
+        "mamba*|cifar*|coco20??|wikitext*|float??|bfloat16|stage?|phase?|layer?|layer??",
+        word);
+}
+
 /* Scripts after -c, modules after -m and NAME=VALUE are searched like any other text. */
 static bool may_show_after(struct slice option, struct slice value)
 {
     size_t capitals = strspn(value.start, CAPITALS "_");
     return any_pattern_matches("-c|-?c|-m", option) || is_count_or_switch(value, 4) ||
+           is_training_word(value) ||
            (capitals && value.start[capitals] == '=' && is_word_char(value.start[capitals + 1])) ||
            strspn(value.start, "|&<>") >= value.length ||
            any_pattern_matches("-*|/*|./*|../*|*.py|*.sh|*.json|*.yaml|*.yml|*.toml|*.txt|*.csv|"
-                               "python|python3|torchrun",
+                               "torchrun",
                                value);
 }
 
@@ -192,7 +203,7 @@ static bool looks_like_secret(struct slice word)
 
 /*
  * Whether a word that follows no option has the form of a password: letters mixed with digits or
- * signs. The names of files, and of well-known models and data sets, have that form too.
+ * signs. The name of a file may have that form too.
  */
 static bool is_bare_password(struct slice word, struct slice before)
 {
@@ -207,12 +218,7 @@ static bool is_bare_password(struct slice word, struct slice before)
         return false;
     char path[NAME_MAX];
     snprintf(path, sizeof path, "%.*s", SLICE_ARGS(word));
-    return access(path, F_OK) != 0 &&
-           !matches_loosely(
-               "python*|*net*|resnext*|vgg*|inception*|yolo*|*gpt*|*bert*|*llama*|qwen*|"
-               "gemma*|mistral*|mixtral*|mamba*|cifar*|coco*|wiki*|squad*|float*|"
-               "bfloat*|stage?|phase?|layer?|layer??",
-               word);
+    return access(path, F_OK) != 0 && !is_training_word(word);
 }
 
 /* Steps over a value, which is quoted or else runs to one of `ends`, and masks it. */
