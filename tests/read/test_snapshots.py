@@ -144,6 +144,18 @@ def test_the_memory_gate_judges_the_peaks_of_snapshots(tool):
     assert "with history" in tool.run("diff", "100", "bare", *gate, status=1).stderr
 
 
+def test_snapshots_without_history_are_compared_at_their_dumps(tool):
+    write(tool, [segment(0, block(100), block(300, "inactive"))], "a")
+    write(tool, [segment(0, block(200), block(200, "inactive")), segment(0, block(50), device=1)], "b")
+    result = tool.json("diff", "a", "b")
+    measures = [(row["metric"], row["base"], row["new"]) for row in result["measures"]]
+    assert measures == [("allocated_bytes", 100, 200), ("reserved_bytes", 400, 400)]
+    first, _, last = (row["message"] for row in result["headline"])
+    assert "rose 100.0%" in first and "needs a history" in last
+    tool.run("diff", "a", "b", "--gate=allocated", "--fail-above=5%", status=3)
+    tool.run("diff", "a", "b", "--gate=reserved", "--fail-above=5%")
+
+
 def test_without_a_history_the_peak_is_unknown_and_the_dump_is_shown(tool):
     old = {"size": 512, "state": "active_allocated"}
     old["history"] = [{"addr": 0, "real_size": 4, "frames": stack(3)}]

@@ -14,6 +14,8 @@ const struct measure_type measure_types[MEASURE_COUNT] = {
     [MEASURE_COPY] = {"exposed_copy_ns", "exposed copies"},
     [MEASURE_TOTAL] = {"gpu_total_ns", "total GPU time"},
     [MEASURE_MEMORY] = {"peak_memory_bytes", "peak memory"},
+    [MEASURE_ALLOCATED] = {"allocated_bytes", "allocated memory at the dump"},
+    [MEASURE_RESERVED] = {"reserved_bytes", "reserved memory at the dump"},
 };
 
 static struct difference compare(struct amount base, struct amount next)

@@ -192,7 +192,7 @@ static gtl_error *add_measure(gtl_table *table, const struct comparison *compari
     if (!compare_measure(comparison, measure, &difference) || is_absent(measure, &difference))
         return NULL;
     table_add_text(table, measure_types[measure].metric);
-    add_change_cells(table, &difference, measure == MEASURE_MEMORY ? of_memory : verdicts);
+    add_change_cells(table, &difference, is_memory(measure) ? of_memory : verdicts);
     table_add_text(table, phase_name(comparison->base->phase));
     return table_end_row(table);
 }
@@ -204,7 +204,9 @@ static gtl_error *add_measures(gtl_table *table, const struct pairing *pairing)
             /* When figures are per step, the length of the captures is irrelevant. */
             if (measure != MEASURE_SPAN || pairing->items[i].basis == PER_RUN)
                 TRY(add_measure(table, &pairing->items[i], measure));
-    return add_measure(table, &pairing->whole, MEASURE_MEMORY);
+    for (enum measure measure = MEASURE_MEMORY; is_memory(measure); measure++)
+        TRY(add_measure(table, &pairing->whole, measure));
+    return NULL;
 }
 
 static gtl_error *add_stalls_of(gtl_table *table, const char *name, const struct side *side,
@@ -336,7 +338,8 @@ const struct analysis diff_analysis = {
         TEXT_OPTION("fail-above", "PERCENT",
                     "exit with 3 if step time grew by more than this, beyond noise"),
         CHOICE_OPTION("gate", "MEASURE",
-                      "judge step, span, busy, idle, other, compute, comm, copy, total or memory",
+                      "judge step, span, busy, idle, other, compute, comm, copy, total, memory, "
+                      "allocated or reserved",
                       GATED_MEASURES),
         {0}},
     ALL_SELECTORS,

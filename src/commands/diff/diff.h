@@ -56,11 +56,18 @@ enum measure {
     MEASURE_COPY,
     MEASURE_TOTAL,
     MEASURE_MEMORY,
+    MEASURE_ALLOCATED, /* these two are of an allocator snapshot, at its dump */
+    MEASURE_RESERVED,
     MEASURE_COUNT,
     /* A series that is not a measure is of one of these kinds. */
     OF_NAME = MEASURE_COUNT,
     OF_SHORT_NAME, /* all with one short name or operator, for when full names cannot be matched */
 };
+
+static inline bool is_memory(enum measure measure)
+{
+    return measure >= MEASURE_MEMORY && measure < MEASURE_COUNT;
+}
 
 struct process_row {
     int64_t file, process;
@@ -322,7 +329,7 @@ struct difference compare_names(const struct comparison *comparison, const struc
 /* These are of a whole run, even where others are per step. */
 static inline bool is_of_run(enum measure measure)
 {
-    return measure == MEASURE_SPAN || measure == MEASURE_MEMORY;
+    return measure == MEASURE_SPAN || is_memory(measure);
 }
 
 /* False unless both sides have the measure. */
@@ -393,9 +400,9 @@ gtl_error *add_sentence(gtl_table *headline, const char *kind, struct text *sent
 
 /* The values of --gate: short names in the order of enum measure, then the metric names. */
 #define GATED_MEASURES                                                                             \
-    "step, span, busy, idle, other, compute, comm, copy, total, memory, "                          \
+    "step, span, busy, idle, other, compute, comm, copy, total, memory, allocated, reserved, "     \
     "step_ns, span_ns, busy_ns, idle_ns, other_ns, compute_ns, exposed_comm_ns, exposed_copy_ns, " \
-    "gpu_total_ns, peak_memory_bytes"
+    "gpu_total_ns, peak_memory_bytes, allocated_bytes, reserved_bytes"
 
 /* Reads the options into the query's state, and adds the table "gate". */
 gtl_error *prepare_gate(gtl_query *query);

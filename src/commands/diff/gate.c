@@ -65,9 +65,9 @@ static gtl_error *check_inputs(struct gate gate, const struct comparison *compar
         return error_failed("the gate refuses %s, because work is missing from it: %s",
                             file ? file : "the input", table_cell(notes, loss, "message").text);
     }
-    /* A snapshot has a peak of memory, and never any work. */
+    /* A snapshot has memory to judge, and never any work. */
     if (comparison->base->has_gpu_work != comparison->next->has_gpu_work ||
-        (!comparison->base->has_gpu_work && gate.measure != MEASURE_MEMORY))
+        (!comparison->base->has_gpu_work && !is_memory(gate.measure)))
         return error_failed("the gate refuses the %s, because it has no GPU work",
                             comparison->base->has_gpu_work ? "new side" : "base");
     const struct side *base = comparison->base;
@@ -188,6 +188,7 @@ static gtl_error *judge(gtl_query *query, struct gate gate, const struct compari
         measure_types[gate.measure].words,
         gate.measure == MEASURE_MEMORY
             ? "PyTorch records it with profile_memory=True, or in a snapshot with history"
+        : is_memory(gate.measure)       ? "only an allocator snapshot has it"
         : comparison->basis == PER_STEP ? "its steps hold no GPU work"
                                         : "without a timeline, use --gate total");
 }

@@ -25,7 +25,7 @@ static struct readable signed_ns(double ns)
 
 static void describe(struct text *out, enum measure measure, const struct difference *difference)
 {
-    struct readable (*readable)(double) = measure == MEASURE_MEMORY ? readable_bytes : readable_ns;
+    struct readable (*readable)(double) = is_memory(measure) ? readable_bytes : readable_ns;
     struct readable base = readable(difference->base.time.mean);
     struct readable next = readable(difference->next.time.mean);
     double percent = percent_of_base(difference, difference->delta);
@@ -205,29 +205,54 @@ static gtl_error *add_unequal_lengths(gtl_table *headline, const struct pairing 
     return add_sentence(headline, "lengths", &out);
 }
 
+static gtl_error *add_missing_work(gtl_table *headline, const struct comparison *whole)
+{
+    if (whole->base->has_gpu_work && whole->next->has_gpu_work)
+        return NULL;
+    struct text out = {0};
+    text_printf(&out, "%s %sGPU work.",
+                whole->base->has_gpu_work   ? "the new side has no"
+                : whole->next->has_gpu_work ? "the base has no"
+                                            : "neither side has",
+                whole->base->counted_count || whole->next->counted_count ? "timed " : "");
+    return add_sentence(headline, "no_gpu_work", &out);
+}
+
+static bool both_have(const struct comparison *comparison, enum measure measure)
+{
+    return compare_measure(comparison, measure, &(struct difference){0});
+}
+
+static gtl_error *add_memory(gtl_table *headline, const struct comparison *whole)
+{
+    for (enum measure measure = MEASURE_MEMORY; is_memory(measure); measure++)
+        TRY(add_change(headline, whole, "memory", measure));
+    if (!both_have(whole, MEASURE_ALLOCATED) || both_have(whole, MEASURE_MEMORY))
+        return NULL;
+    struct text out = {0};
+    text_add(&out,
+             "peaks are not compared, as that needs a history in the snapshots of both sides.");
+    return add_sentence(headline, "memory", &out);
+}
+
 gtl_error *add_headline(gtl_table *headline, const struct pairing *pairing, const gtl_table *stalls)
 {
     const struct comparison *whole = &pairing->whole;
     const struct comparison *end = pairing->items + pairing->count;
-    if (!whole->base->has_gpu_work || !whole->next->has_gpu_work) {
-        struct text out = {0};
-        text_printf(&out, "%s %sGPU work.",
-                    whole->base->has_gpu_work   ? "the new side has no"
-                    : whole->next->has_gpu_work ? "the base has no"
-                                                : "neither side has",
-                    whole->base->counted_count || whole->next->counted_count ? "timed " : "");
-        TRY(add_sentence(headline, "no_gpu_work", &out));
-    }
+    bool are_snapshots = both_have(whole, MEASURE_ALLOCATED);
+    if (!are_snapshots)
+        TRY(add_missing_work(headline, whole));
     for (const struct comparison *comparison = pairing->items; comparison < end; comparison++) {
         TRY(add_change(headline, comparison, "time", main_measure(comparison)));
         TRY(add_unequal_lengths(headline, pairing));
         TRY(add_cause(headline, comparison));
         TRY(add_change(headline, comparison, "gpu", MEASURE_BUSY));
     }
-    TRY(add_change(headline, whole, "memory", MEASURE_MEMORY));
+    TRY(add_memory(headline, whole));
     TRY(add_stalls(headline, stalls));
     for (const struct comparison *comparison = pairing->items; comparison < end; comparison++) {
-        TRY(add_basis(headline, comparison));
+        if (!are_snapshots || comparison->basis == PER_STEP)
+            TRY(add_basis(headline, comparison));
         TRY(add_outliers(headline, comparison));
     }
     TRY(add_pairing(headline, pairing));

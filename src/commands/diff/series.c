@@ -230,20 +230,35 @@ static gtl_error *add_times(struct reducer *reducer)
     return NULL;
 }
 
-static gtl_error *add_peaks(struct reducer *reducer)
+/* A process's amount of memory is the largest on any of its GPUs. */
+static gtl_error *add_level(struct reducer *reducer, uint32_t process, enum measure measure,
+                            int64_t bytes)
 {
+    if (bytes == UNKNOWN)
+        return NULL;
+    struct series_row *row =
+        tally_find(reducer->series, (int64_t[]){reducer->view->file, process, measure, 0});
+    CHECK_ALLOC(row);
+    row->whole.total = max_i64(row->whole.total, bytes);
+    return NULL;
+}
+
+static gtl_error *add_memory(struct reducer *reducer)
+{
+    struct view *view = reducer->view;
     struct allocators allocators;
-    TRY(find_allocators(reducer->view, &allocators));
+    TRY(find_allocators(view, &allocators));
     for (size_t i = 0; i < allocators.count; i++) {
         const struct allocator *allocator = &allocators.items[i];
-        int64_t peak = find_peak(reducer->view, allocator).bytes;
-        if (allocator->device == NO_INDEX || peak == UNKNOWN)
+        uint32_t process = allocator->process;
+        if (allocator->device == NO_INDEX)
             continue;
-        struct series_row *row =
-            tally_find(reducer->series,
-                       (int64_t[]){reducer->view->file, allocator->process, MEASURE_MEMORY, 0});
-        CHECK_ALLOC(row);
-        row->whole.total = max_i64(row->whole.total, peak);
+        TRY(add_level(reducer, process, MEASURE_MEMORY, find_peak(view, allocator).bytes));
+        if (!allocator->dump || !view_allows_device(view, allocator->device) ||
+            !view_allows_process(view, process))
+            continue;
+        TRY(add_level(reducer, process, MEASURE_ALLOCATED, allocator->dump->allocated));
+        TRY(add_level(reducer, process, MEASURE_RESERVED, allocator->dump->reserved));
     }
     return NULL;
 }
@@ -336,7 +351,7 @@ static gtl_error *reduce(struct reducer *reducer, enum grouping grouping, struct
     TRY(add_ops(reducer, grouping));
     if (groups_host_time(grouping))
         TRY(grouping == BY_CALL ? add_calls(reducer) : add_ranges(reducer));
-    TRY(add_peaks(reducer));
+    TRY(add_memory(reducer));
     TRY(find_spreads(reducer));
     return add_processes(reducer, &tallies[PROCESSES]);
 }

@@ -92,7 +92,7 @@ static struct amount amount_in_run(const struct run_row *row, const struct progr
                             (double)sums.count / divisor,
                             (double)sums.gpu / divisor,
                             {(double)sums.total / divisor, NAN, .samples = 1}};
-    if (basis == PER_RUN && row->kind == MEASURE_MEMORY) {
+    if (basis == PER_RUN && is_memory((enum measure)row->kind)) {
         amount.is_there = true;
         amount.time.mean = (double)row->largest;
     } else if (basis != PER_RUN) {
