@@ -103,19 +103,21 @@ enum { MARK_LATER, MARK_DURATION, MARK_CLASS, MARK_CATEGORY, MARK_NAME, MARK_COU
 #define IF_ANY "if-any"           /* steps: inputs need have no steps, nor a timeline */
 #define LARGEST_STACKS "largest"  /* stacks: only as many as fit on a page */
 #define WITH_SHAPES "with-shapes" /* efficiency: files without shapes add to the totals only */
-/* summary: no ranges, and its devices cover captures too. efficiency: the words before the MFU. */
-#define FOR_PAGE "for-page"
+#define FOR_PAGE "for-page"       /* summary: no ranges, and its devices cover captures too */
 
 #define PEAK_OPTION \
     LIST_OPTION("peak", "the GPU's TFLOP/s and GB/s, as in bf16=989,gb_per_s=3350, or its model")
 /* The rates that --peak does not give are 0. */
 gtl_error *read_peak_option(gtl_query *query, struct peak_rates *given);
 
+/* Each adds sentences about the table EFFICIENCY_TOTALS. The second adds none without an MFU. */
+void describe_coverage(struct text *line, const gtl_table *totals);
+void describe_mfu(struct text *line, const gtl_table *totals);
+
 /* Adds an operator's shapes, which may be NULL, in the form "640 888x2880". */
 void add_short_shapes_cell(gtl_table *table, const char *shapes);
 
 /* Prints at most `most` rows of a table of findings, each with its command. */
-struct page;
 void add_findings(const struct page *page, const gtl_table *findings, size_t most);
 /* The sentence for a run without findings. */
 const char *describe_silence(const gtl_table *largest, const gtl_table *notes);

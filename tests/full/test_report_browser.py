@@ -325,7 +325,7 @@ def write_layers(tool, **header):
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_a_dot_lies_under_its_roof_and_can_be_read(show, tool, theme):
     page = show(write_layers(tool), theme=theme)
-    expect(page.locator("#efficiency")).to_contain_text("66.7% of GPU time was counted")
+    expect(page.locator("#efficiency")).to_contain_text("66.7% of 300 us of GPU time was counted")
     assert column(page, "efficiency", "operator") == ["aten::mm", HOSTILE]
     dot = page.locator("#efficiency circle")
     roof = page.locator("#efficiency .roof").evaluate("roof => roof.getBBox().y")

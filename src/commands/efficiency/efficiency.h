@@ -48,7 +48,5 @@ gtl_error *add_to_totals(struct tally *tallies, const struct sums *sums, bool is
 gtl_error *reduce_totals(struct view *view, const struct costs *costs,
                          const struct peak_rates *given, struct tally *tallies);
 gtl_error *finish_totals(gtl_query *query, const struct query_results *results);
-/* The words that go before the MFU, as in "at least ". */
-const char *mfu_hedge(const gtl_table *totals);
 
 void render_efficiency(const struct page *page, const struct printout *printout);

@@ -9,7 +9,7 @@ static void add_sentences(const struct page *page, struct text *line)
     text_truncate(line, 0);
 }
 
-static void describe_coverage(struct text *line, const gtl_table *totals)
+void describe_coverage(struct text *line, const gtl_table *totals)
 {
     double coverage = table_cell(totals, 0, "coverage_pct").real;
     text_printf(line, "Coverage: %s of %s of GPU time was counted.",
@@ -25,7 +25,16 @@ static void describe_coverage(struct text *line, const gtl_table *totals)
                 readable_percent(table_cell(totals, 0, "roofline_pct").real).text);
 }
 
-static void describe_mfu(struct text *line, const gtl_table *totals)
+/* Uncounted work makes the MFU too low, and work that may not have been done makes it too high. */
+static const char *mfu_hedge(const gtl_table *totals)
+{
+    bool may_be_high = table_cell(totals, 0, "is_upper_bound").integer;
+    if (table_cell(totals, 0, "mfu_is_partial").integer)
+        return may_be_high ? "roughly " : "at least ";
+    return may_be_high ? "at most " : "";
+}
+
+void describe_mfu(struct text *line, const gtl_table *totals)
 {
     double mfu = table_cell(totals, 0, "mfu_pct").real;
     const char *phase = table_cell(totals, 0, "phase").text;

@@ -90,13 +90,6 @@ static gtl_error *add_mfu(gtl_table *table, const gtl_table *steps, struct tally
     return NULL;
 }
 
-const char *mfu_hedge(const gtl_table *totals)
-{
-    static const char *const hedges[2][2] = {{"", "at most "}, {"at least ", "roughly "}};
-    return hedges[table_cell(totals, 0, "mfu_is_partial").integer]
-                 [table_cell(totals, 0, "is_upper_bound").integer];
-}
-
 gtl_error *finish_totals(gtl_query *query, const struct query_results *results)
 {
     struct tally *totals = &results->tallies[TOTALS];
@@ -124,9 +117,6 @@ gtl_error *finish_totals(gtl_query *query, const struct query_results *results)
                                  percent_of(matrix.time - max_i64(matrix.floored_time, 0),
                                             matrix.time) > MOST_WITHOUT_PEAK_PCT);
     TRY(add_mfu(table, subquery_table(query, 0, 0), &results->tallies[WINDOWS]));
-    CHECK_ALLOC(!table->failed);
-    if (query_option(query, FOR_PAGE))
-        table_add_text(table, mfu_hedge(table));
     TRY(table_end_row(table));
     table = &query->tables.items[EFFICIENCY_PEAKS];
     TRY(add_tally_rows(table, results, &results->tallies[PEAKS]));
@@ -157,9 +147,7 @@ void prepare_totals(gtl_query *query)
     };
     static const struct total_row total_shape = {FOLD_KEY, SUMS_FOLDS};
     static const struct window_row window_shape = {FOLD_KEY, FOLD_REAL_SUM, FOLD_REAL_SUM};
-    gtl_table *table = query_add_table(query, "totals", totals, COUNT_OF(totals));
-    if (query_option(query, FOR_PAGE))
-        table_add_column(table, (struct column)TEXT_COLUMN("mfu_hedge", SHOW_ON_REQUEST));
+    query_add_table(query, "totals", totals, COUNT_OF(totals));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, total_shape));
     query_add_tally(query, SHAPE_OF(TALLY_GROUPS, window_shape));
 

@@ -57,7 +57,7 @@ static const struct {
     [STEP_TIMES] = {&step_times_analysis, NULL, "per"},
     [CURVES] = {&curves_analysis, NULL, ""},
     [LANES] = {&lanes_analysis, NULL, ""},
-    [EFFICIENCY] = {&efficiency_analysis, WITH_SHAPES "|" FOR_PAGE, "per|peak"},
+    [EFFICIENCY] = {&efficiency_analysis, WITH_SHAPES, "per|peak"},
     [STACKS] = {&stacks_analysis, LARGEST_STACKS "|stack=range,module,operator", ""},
     [DIFF] = {&diff_analysis, NULL, "base|per|by"},
 };
@@ -137,7 +137,7 @@ static void add_input_name(struct text *names, const char *path)
 
 static gtl_error *describe(gtl_query *query, const struct query_results *results, gtl_table *about)
 {
-    struct text texts[3] = {0};
+    struct text texts[5] = {0};
     for (size_t i = 0; i < results->words->input_count; i++)
         add_input_name(&texts[0], results->words->inputs[i]);
     for (size_t i = 0; i < query->settings.count; i++)
@@ -147,6 +147,8 @@ static gtl_error *describe(gtl_query *query, const struct query_results *results
                      (struct suggestion){&export_analysis, "",
                                          SELECTOR(FROM) | SELECTOR(TO) | SELECTOR(RANK), UNKNOWN,
                                          UNKNOWN});
+    describe_coverage(&texts[3], subquery_table(query, EFFICIENCY, EFFICIENCY_TOTALS));
+    describe_mfu(&texts[4], subquery_table(query, EFFICIENCY, EFFICIENCY_TOTALS));
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         move_text_to_cell(about, &texts[i]);
     table_add_text(about, gtl_version());
@@ -250,7 +252,8 @@ static gtl_error *write_page(gtl_query *query, const struct query_results *resul
 static gtl_error *finish(gtl_query *query, const struct query_results *results)
 {
     static const struct column facts[] = {PART_TEXT("inputs"),   PART_TEXT("base"),
-                                          PART_TEXT("export"),   PART_TEXT("version"),
+                                          PART_TEXT("export"),   PART_TEXT("coverage"),
+                                          PART_TEXT("mfu"),      PART_TEXT("version"),
                                           PART_INTEGER("files"), PART_INTEGER("has_selection")};
     gtl_table about = {0};
     gtl_table notes = {0};

@@ -102,17 +102,10 @@ function addEfficiency() {
   const rows = readTable("efficiency");
   const peaks = readTable("peaks");
   const dots = rows.filter((row) => row.tflops > 0 && row.gb_per_s > 0).slice(0, MOST_DOTS);
-  const mfu = totals.mfu_pct !== null && `${fixed(totals.mfu_pct, totals.mfu_pct < 1 ? 2 : 1)}%`;
-  const when = totals.step_name ? `the median ${totals.phase ?? ""} step` : "the whole capture";
-  const lacksPeaks = totals.with_peak_pct > 0 && totals.with_peak_pct < totals.coverage_pct - 1;
-  const upTo = totals.is_upper_bound ? "up to " : "";
   const intro = [
-    `${asPercent(totals.coverage_pct)} of GPU time was counted.`,
-    lacksPeaks && `Only ${asPercent(totals.with_peak_pct)} has a known peak.`,
-    totals.roofline_pct === null
-      ? "The GPU's peak rates are unknown; give them with --peak."
-      : `That ran at ${upTo}${asPercent(totals.roofline_pct)} of its roofline.`,
-    mfu && `MFU is ${totals.mfu_hedge}${mfu} in ${when}.`,
+    ABOUT.coverage,
+    ABOUT.mfu,
+    totals.roofline_pct === null && "The GPU's peak rates are unknown; give them with --peak.",
     peaks.length > 1 && "The GPUs differ, so no roof is drawn.",
   ];
   const columns = [
