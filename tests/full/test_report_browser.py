@@ -74,6 +74,7 @@ def test_findings_come_first_and_sections_without_data_are_left_out(show, tool):
         "ranges tree operators copies calls collectives gaps memory"
     )
     assert sections(page) == expected.split()
+    expect(page.locator("nav a").last).to_be_in_viewport(ratio=1)
     for finding in tool.rows("findings", JOB):
         expect(page.locator("#findings")).to_contain_text(finding["message"])
     (first,) = tool.rows("findings", JOB, "--top", 1)
@@ -273,6 +274,14 @@ def test_a_comparison(show, tool):
     result = tool.json("diff", base, new)
     expect(page.locator("#comparison .lead")).to_have_text(result["headline"][0]["message"])
     assert column(page, "comparison", "short_name") == [row["short_name"] for row in result["rows"]]
+
+
+def test_a_comparison_by_phase_names_the_phase_of_each_row(show, tool):
+    turn = [("step[EXTEND bs=1 toks=512]", 5000, 2), *[("step[DECODE bs=8]", 100, 1)] * 4]
+    for name in ("a.json", "b.json"):
+        write_ranges(tool, name, turn * 2)
+    page = show("b.json", "--base", "a.json")
+    assert set(column(page, "comparison", "phase")) == {"prefill", "decode"}
 
 
 def test_a_thousand_ranks_are_aggregated_and_say_so(show, tool):

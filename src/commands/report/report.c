@@ -12,7 +12,7 @@
 
 #define LONGEST_GAPS 50    /* of each file */
 #define MOST_KERNELS 10000 /* more rows than fit in the page */
-#define KERNEL_WIDTH 72    /* about as many characters as fit in a table's column of names */
+#define KERNEL_WIDTH 64    /* about as many characters as fit in a table's column of names */
 
 /* PATH is not asked separately, because `whatif` already has it as a subquery. */
 enum source {

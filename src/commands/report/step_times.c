@@ -11,13 +11,13 @@
 enum { STEPS, NAMES };
 
 struct row {
-    int64_t file, process, rank, pid, number, start, duration, is_apart, phase, source;
+    int64_t file, process, rank, pid, number, duration, is_apart, phase, source;
     struct gpu_time gpu; /* UNKNOWN for a process without GPU work */
 };
 
 /* Neighbouring steps are averaged where there are too many to draw. */
 struct bin {
-    int64_t count, with_gpu, start, shortest, longest;
+    int64_t count, with_gpu, shortest, longest;
     double duration, compute, comm, copy, idle;
 };
 
@@ -32,17 +32,9 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
     TRY(find_gpu_use(view, OP_SELECTED, steps->host_of, &use));
     for (const struct step *step = steps->items; step < steps->items + steps->count; step++) {
         const struct process *process = &view->profile->processes.items[step->process];
-        struct row row = {view->file,
-                          step->process,
-                          process->rank,
-                          process->pid,
-                          step->number,
-                          view->profile->origin + step->start,
-                          step->end - step->start,
-                          step->is_apart,
-                          step->phase,
-                          steps->source,
-                          {.idle = UNKNOWN}};
+        struct row row = {view->file,    step->process,           process->rank,  process->pid,
+                          step->number,  step->end - step->start, step->is_apart, step->phase,
+                          steps->source, {.idle = UNKNOWN}};
         bool has_gpu = process_gpu_time(use, step->process, step->start, step->end, &row.gpu);
         if (step->is_selected && (has_gpu || !use->process_gpus.count))
             CHECK_ALLOC(tally_find(&tallies[STEPS], &row));
@@ -52,7 +44,6 @@ static gtl_error *reduce(const gtl_query *query, struct view *view, struct tally
 
 static void add_to_bin(struct bin *bin, const struct row *row)
 {
-    bin->start = bin->count ? min_i64(bin->start, row->start) : row->start;
     bin->shortest = bin->count ? min_i64(bin->shortest, row->duration) : row->duration;
     bin->longest = max_i64(bin->longest, row->duration);
     bin->duration += (double)row->duration;
@@ -111,7 +102,6 @@ static gtl_error *add_bars(gtl_query *query, const struct query_results *results
         table_add_integer(table, binning.first + (int64_t)i * binning.width);
         table_add_integer(table, binning.width);
         table_add_integer(table, bins[i].count);
-        table_add_integer(table, since_zero(&results->reduction->clock, bins[i].start));
         table_add_integer(table, bins[i].shortest);
         table_add_integer(table, bins[i].longest);
         TRY(table_end_row(table));
@@ -209,14 +199,13 @@ static gtl_error *prepare(gtl_query *query)
     static const struct row shape = {.file = FOLD_TEXT_KEY};
     static const struct column means[] = {PART_REAL("step_ns"), PART_REAL("compute_ns"),
                                           PART_REAL("comm_ns"), PART_REAL("idle_ns")};
-    static const struct column bars[] = {PART_REAL("copy_ns"),     PART_INTEGER("step"),
-                                         PART_INTEGER("width"),    PART_INTEGER("count"),
-                                         PART_INTEGER("start_ns"), PART_INTEGER("min_ns"),
-                                         PART_INTEGER("max_ns")};
+    static const struct column bars[] = {PART_REAL("copy_ns"),   PART_INTEGER("step"),
+                                         PART_INTEGER("width"),  PART_INTEGER("count"),
+                                         PART_INTEGER("min_ns"), PART_INTEGER("max_ns")};
     static const struct column processes[] = {PART_TEXT("file"),     PART_INTEGER("rank"),
                                               PART_INTEGER("pid"),   PART_INTEGER("step"),
                                               PART_INTEGER("width"), PART_INTEGER("count")};
-    query->needs = PART_LAUNCHES | PART_RANGES | PART_FIRST_EVENT;
+    query->needs = PART_LAUNCHES | PART_RANGES;
     query->reduce = reduce;
     query->finish = finish;
     table_add_columns(query_add_table(query, "rows", means, COUNT_OF(means)), bars, COUNT_OF(bars));

@@ -30,7 +30,7 @@ function timeTicks(from, to, width) {
 function valueAxis(chart, width, height, low, high, format) {
   const y = (value) =>
     MARGIN.top + (height - MARGIN.top - MARGIN.bottom) * (1 - (value - low) / (high - low || 1));
-  for (const value of ticks(low, high, 4).values) {
+  for (const value of ticks(low, high, 5).values) {
     const label = format(value)
       .replace(/\.0+\b/, "")
       .replace(/^0 (ns|B)$/, "0");

@@ -99,6 +99,10 @@ const FORMATS = {
 };
 const byUnit = (key) => (value, row) => (FORMATS[row[UNITS][key]] ?? String)(value, row);
 const signed = (format) => (value, row) => (value > 0 ? "+" : "") + format(value, row);
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+// Turns a name such as "serial_gpus" into words.
+const inWords = (name) =>
+  name.replaceAll("_", " ").replace(/\b(gpu|fp\d+)/g, (word) => word.toUpperCase());
 const counted = (count, noun) => `${asCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 // Returns a function that names a process or GPU, using only what tells `rows` apart.

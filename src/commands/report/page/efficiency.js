@@ -24,7 +24,7 @@ function describeOperator(row) {
     [row.short_shapes, row.precision].filter(Boolean).join(", "),
     `${asDuration(row.gpu_ns)} in ${counted(row.count, "call")}`,
     `${asTflops(row.tflops)}, ${asRate(1e9 * row.gb_per_s)}`,
-    [share, row.flag?.replace("_", " ")].filter(Boolean).join(", "),
+    [share, row.flag && inWords(row.flag)].filter(Boolean).join(", "),
   ]
     .filter(Boolean)
     .join("\n");
@@ -118,7 +118,7 @@ function addEfficiency() {
     amount("gb_per_s", "Memory", (value) => asRate(1e9 * value)),
     words("bound", "Bound"),
     amount("roofline_pct", "Of roofline"),
-    { ...words("flag", "Flag"), show: (flag) => flag.replace("_", " ") },
+    { ...words("flag", "Flag"), show: inWords },
   ];
   section(
     "efficiency",

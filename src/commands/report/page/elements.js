@@ -113,11 +113,14 @@ function clearCanvas(canvas, width, height) {
   return pen;
 }
 
+// Returns as much of `text` as fits, with an ellipsis if it is cut.
 function fitText(pen, text, width) {
   const whole = pen.measureText(text).width;
-  return whole <= width
-    ? text
-    : `${text.slice(0, Math.max((text.length * width) / whole - 2, 0))}…`;
+  if (whole <= width) return text;
+  const cut = (length) => `${text.slice(0, length)}…`;
+  let length = Math.max(Math.floor((text.length * width) / whole), 0);
+  while (length && pen.measureText(cut(length)).width > width) length--;
+  return cut(length);
 }
 
 function setUpTheme() {

@@ -102,14 +102,14 @@ function addFlameGraph() {
   const levels = Object.entries(FLAME_LEVELS).filter(([level]) =>
     rows.some((row) => row.level === level),
   );
-  const kernels = COLOURED_CATEGORIES.map((category) => [categoryColour(category), category]);
-  const others = ["comm", "copy"].filter((name) => rows.some((row) => row.class === name));
+  const used = new Set(rows.filter((row) => row.level === "kernel").map(workColour));
+  const kernels = Object.entries(WORK_COLOURS).filter(([name]) => used.has(name));
   section(
     "flame",
     "Flame graph",
     "GPU time by the code that launched it. Click a box to zoom in, and one above it to zoom out." +
       (rows.omitted ? ` The ${asCount(rows.omitted)} smallest did not fit in this file.` : ""),
-    legend(Object.fromEntries([...levels, ...kernels, ...others.map((name) => [name, PARTS[name]])])),
+    legend(Object.fromEntries([...levels, ...kernels])),
     div("stack", flameGraph(root)),
   );
 }

@@ -36,6 +36,13 @@ const workColour = (row) =>
   (row.class ?? "compute") === "compute"
     ? categoryColour(row.category)
     : (PATH_CLASSES[row.class]?.[0] ?? "compute-rest");
+// The colours of GPU work, with their names in legends.
+const WORK_COLOURS = {
+  ...Object.fromEntries(COLOURED_CATEGORIES.map((name) => [categoryColour(name), name])),
+  "compute-rest": "Other compute",
+  comm: PARTS.comm,
+  copy: PARTS.copy,
+};
 
 function addLedger() {
   const [totals] = readTable("path");

@@ -25,14 +25,13 @@ function section(id, title, intro, ...content) {
 }
 
 const isOthers = (gpu) => gpu.own !== null && !gpu.own;
-const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const labelled = (rows, label = labeller(rows)) =>
   mapRows(rows, (row) => ({ ...row, label: label(row) }));
 const noteText = (note) =>
   (note.file ? `${note.file}: ${note.message}` : capital(note.message)) +
   (note.count > 1 ? ` (${asCount(note.count)})` : "");
 const warning = (note) =>
-  html("p", { class: "warning" }, html("strong", {}, "Warning. "), noteText(note));
+  html("p", { class: "warning" }, html("strong", {}, "Warning. "), `${noteText(note)}.`);
 const notesOf = (id) =>
   NOTES.filter((note) => note.section === id).map((note) =>
     note.severity >= SEVERITY_WARNING ? warning(note) : muted(`${noteText(note)}.`),
@@ -100,7 +99,7 @@ function findingCard(finding) {
   const title = html(
     "h3",
     {},
-    capital(finding.kind.replaceAll("_", " ")),
+    capital(inWords(finding.kind)),
     finding.culprit && [": ", html("code", { class: "culprit" }, finding.culprit)],
   );
   const story = div(null, title, html("p", {}, finding.message), commandLine(finding.command));
@@ -112,7 +111,7 @@ function allClear(checked) {
   const part = (row) => `${row.part} ${asPercent(row.percent)}`;
   const largest = readTable("largest").slice(0, 4).map(part);
   const fullyCheckedFirst = [...checked].sort((a, b) => !b.blind_spot - !a.blind_spot);
-  const kinds = (rows) => rows.map((row) => row.kind.replaceAll("_", " ")).join(", ");
+  const kinds = (rows) => rows.map((row) => inWords(row.kind)).join(", ");
   return [
     largest.length > 0 && html("p", {}, `Most of the GPU's time: ${largest.join(", ")}.`),
     groupBy(fullyCheckedFirst, (row) => row.blind_spot).map((rows) => {
@@ -141,6 +140,7 @@ function addComparison() {
   };
   const change = (key) => signed(byUnit(key));
   const changeColumns = (suffix) => [
+    words("phase", "Phase"),
     amount(`base${suffix}`, "Base"),
     amount(`new${suffix}`, "New"),
     amount(`delta${suffix}`, "Change", change(`delta${suffix}`)),
@@ -150,13 +150,7 @@ function addComparison() {
     ),
     verdict,
   ];
-  const measureName = (metric) =>
-    capital(
-      metric
-        .replace(/_(ns|bytes)$/, "")
-        .replace("_", " ")
-        .replace("gpu", "GPU"),
-    );
+  const measureName = (metric) => capital(inWords(metric.replace(/_(ns|bytes)$/, "")));
   const measures = dataTable(
     readTable("measures").filter((row) => row.base || row.new),
     [

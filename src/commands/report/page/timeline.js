@@ -3,10 +3,7 @@
 const [LANE_RANGES, LANE_STREAM, LANE_GPU, LANE_PATH] = [0, 2, 3, 4]; // 1 is for operators
 // The colours of boxes, in the order in which they are stacked, with their names in the legend.
 const FILLS = {
-  ...Object.fromEntries(COLOURED_CATEGORIES.map((name) => [categoryColour(name), name])),
-  "compute-rest": "Other compute",
-  comm: PARTS.comm,
-  copy: PARTS.copy,
+  ...WORK_COLOURS,
   ...PATH_PARTS,
   range: "Ranges",
   operator: "Outermost operators",
@@ -215,8 +212,8 @@ class Timeline {
     this.from = clamp(from, this.start, this.end - length);
     this.to = this.from + length;
     const ranks = [...new Set(this.shown.map((process) => process.rank))];
-    const isPart =
-      !ranks.includes(null) && (ABOUT.has_selection || this.processes.some((other) => !ranks.includes(other.rank)));
+    const hasOthers = this.processes.some((other) => !ranks.includes(other.rank));
+    const isPart = !ranks.includes(null) && (ABOUT.has_selection || hasOthers);
     const time = (ns) => `${ns / 1000}us`;
     this.command.firstChild.textContent =
       `${ABOUT.export}${isPart ? ` --rank ${ranks}` : ""}` +
