@@ -32,6 +32,7 @@ static const struct figure {
     {REAL_COLUMN("sm_active_mean_pct", PERCENT, SHOW_IF_ROOM), METRIC_SM_ACTIVE, MEAN},
 };
 
+/* A GPU's row in the tally ends in a cell that says whether the recorded job used it. */
 #define OWN (FIRST_FIGURE + COUNT_OF(figures))
 #define DEVICE_WIDTH (OWN + 1)
 
@@ -171,8 +172,10 @@ static double figure_of(const int64_t *gpu, size_t figure)
 static bool is_in_job(const int64_t *gpu, bool knows_own)
 {
     bool is_sampled = false;
-    for (size_t i = 0; !i || figures[i - 1].statistic != ENERGY; i++)
-        is_sampled |= !isnan(figure_of(gpu, i));
+    for (size_t i = 0; i < COUNT_OF(figures) && !is_sampled; i++)
+        is_sampled = !isnan(figure_of(gpu, i)) &&
+                     !same_string(figures[i].metric, METRIC_SM_ACTIVE) &&
+                     !same_string(figures[i].metric, METRIC_TEMPERATURE);
     return is_sampled && (!knows_own || gpu[OWN] == true);
 }
 

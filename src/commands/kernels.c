@@ -246,8 +246,7 @@ static void add_amount_cells(gtl_table *table, const struct field *field, struct
                        amount.weight > 0 ? 1e9 * (double)amount.sum / (double)amount.weight : NAN);
 }
 
-/* A mean of unlike kernels can fit none of them, so this is the side that limits most of the time.
- */
+/* Gives what limits over half of the group's time. A mean of unlike kernels could fit none. */
 static const char *main_limit(const struct sums *sums)
 {
     double all = 0;

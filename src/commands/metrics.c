@@ -75,8 +75,7 @@ static gtl_error *prepare(gtl_query *query)
 const struct analysis metrics_analysis = {
     {"metrics", "each kernel's counters, from Nsight Compute, rocprof or nvprof",
      "One row for each kernel, launch configuration and metric. `gputally kernels --metric NAME` "
-     "puts chosen ones side "
-     "by side.",
+     "puts chosen ones side by side.",
      "gputally metrics kernels.ncu-rep\n"
      "gputally metrics nvprof_metrics.csv --match '*gemm*'\n"},
     NULL,

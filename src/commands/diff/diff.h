@@ -1,12 +1,14 @@
 /*
  * The command `diff` compares two sides, each with one or more runs of a program. In order:
  *
- * series.c reduces each profile to sums, for all its steps and for those of each phase, with
- * the names of operators and modules from code_names.c. runs.c
- * totals each run, and side.c turns a side's sums into estimates. pairing.c and outliers.c choose
- * the steps that count. welch.c, bounds.c and comparison.c compare the estimates. diff.c makes the
- * tables, headline.c the sentences and gate.c the verdict of --fail-above. counters.c compares the
- * counters of kernels, and lengths.c the lengths of captures without steps. screen.c prints them.
+ * - series.c reduces each profile to sums, for all its steps and for those of each phase.
+ *   code_names.c gives it the names of operators, modules and source lines.
+ * - runs.c totals each run, and side.c turns a side's sums into estimates.
+ * - pairing.c and outliers.c choose the steps that count. Without steps, lengths.c checks that the
+ *   captures cover the same amount of work.
+ * - welch.c, bounds.c and comparison.c compare the estimates.
+ * - diff.c, ledgers.c and counters.c make the tables, headline.c the sentences, and gate.c the
+ *   verdict of --fail-above. screen.c prints them.
  */
 #pragma once
 
@@ -142,8 +144,8 @@ struct program_runs {
     struct program_run *items;
     size_t count;
     uint32_t *of_process; /* by row in PROCESSES: its run, or NO_INDEX if it is left out */
-    uint32_t
-        *first_process; /* by a file name's id: the first of its consecutive rows in PROCESSES */
+    /* By a file name's id: the first of its consecutive rows in PROCESSES. */
+    uint32_t *first_process;
     int64_t ops_outside_steps;
     bool has_copies;
     bool has_step_apart;
@@ -276,8 +278,7 @@ bool have_same_ranks(const struct rank_set *a, const struct rank_set *b);
 
 #define MOST_STALLS 10
 
-/* The aggregate for one side. It takes "by" and "per", and its state is a struct side for each
- * phase. */
+/* The aggregate for one side. It takes "by" and "per". Its state is a struct side by phase. */
 extern const struct analysis side_analysis;
 
 /* Orders entries as a side holds them. */
@@ -326,6 +327,7 @@ struct difference {
 /* Either entry may be NULL. */
 struct difference compare_names(const struct comparison *comparison, const struct entry *base,
                                 const struct entry *next);
+
 /* These are of a whole run, even where others are per step. */
 static inline bool is_of_run(enum measure measure)
 {

@@ -44,7 +44,7 @@ static gtl_error *check_ranks(const char *one, const struct rank_set *ours, cons
     return error;
 }
 
-/* Calls may rightly copy nothing, so only another run's copies show that some are missing. */
+/* A call may copy nothing at all, so copies count as missing only if another run has some. */
 static size_t first_lack_of_copies(const struct comparison *comparison, const gtl_table *notes)
 {
     bool has_copies = comparison->base->has_copies || comparison->next->has_copies;

@@ -1,9 +1,8 @@
-/* This file puts the two sides' ledgers (see `path`) side by side, to explain the change in step
- * time. */
+/* This file compares the two sides' critical paths by class, to explain a change in step time. */
 #include "commands/diff/diff.h"
 #include "measure/path/graph.h"
 
-/* Beyond the classes of the path: what outlying steps and runs of unequal length do to the mean. */
+/* One more class holds the part of the mean that is due to outlying steps and unequal runs. */
 #define UNEQUAL_STEPS PATH_CLASS_COUNT
 
 void add_ledger_table(gtl_query *query)

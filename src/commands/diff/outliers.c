@@ -78,8 +78,7 @@ static bool are_alike(double a, double b)
     return fmin(a, b) >= ALIKE * fmax(a, b);
 }
 
-/* Returns n if every nth step is about equally long, from the capture's start to its end; else 0.
- */
+/* Returns n if every nth step of the whole capture stalls, and by about as much; otherwise 0. */
 static int64_t find_period(struct sequence sequence, struct typical typical)
 {
     size_t last = 0;
@@ -155,9 +154,9 @@ static bool has_spread_its_stalls(const struct side *slow, const struct side *fa
 }
 
 /*
- * Whether the periodic stalls of `slow` can be set against `fast`: it either stalls as well, and
- * its capture did not merely catch fewer of the same stalls, or is long enough to show that it
- * does not.
+ * Whether the periodic stalls of `slow` can be set against `fast`. If `fast` stalls too, its
+ * capture must not merely have caught fewer of the same stalls. If it does not, its capture must be
+ * long enough to show that.
  */
 static bool stalls_compare(const struct side *slow, const struct side *fast)
 {
@@ -177,7 +176,7 @@ static int weigh_growth(const struct comparison *comparison, struct gate gate)
     return 2 * fails_gate(gate, &difference) + (difference.outcome == GREW);
 }
 
-/* Keeps all steps, unless another way shows more. False if the new side is slower by none. */
+/* Chooses the way of counting steps that shows growth most clearly. False if none shows any. */
 static bool choose_for_growth(struct comparison *comparison, struct gate gate)
 {
     const struct side *base = comparison->base;
@@ -188,7 +187,7 @@ static bool choose_for_growth(struct comparison *comparison, struct gate gate)
         ways[count++] = (struct comparison){
             base, next, PER_STEP, base->stall_period ? PER_PERIODIC_STEP : PER_REGULAR_STEP,
             PER_PERIODIC_STEP};
-    /* The gate takes whatever gives a noise estimate; figures alone change only on more. */
+    /* With a gate, two regular steps are enough, as they give an estimate of the noise. */
     int64_t left =
         min_i64(counted_steps(base, PER_REGULAR_STEP), counted_steps(next, PER_REGULAR_STEP));
     if (left >= (isnan(gate.limit) ? FEWEST_STEPS : 2) && !has_spread_its_stalls(next, base))

@@ -2,8 +2,8 @@
 #include "base/sort.h"
 #include "commands/diff/diff.h"
 
-#define ALIKE_WORK \
-    0.8 /* steps found in different ways must launch this nearly as many operations */
+/* Steps that were found in different ways compare if their counts of operations have this ratio. */
+#define ALIKE_WORK 0.8
 #define ALIKE_TOKENS 0.9 /* below this, steps of one phase are said to differ in size */
 
 static double ratio(double a, double b)

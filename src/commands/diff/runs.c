@@ -1,4 +1,7 @@
-/* This file makes a side's samples of its windows (query/runs.h). `diff` calls each a run. */
+/*
+ * This file groups a side's processes into samples, one for each window (see query/runs.h), which
+ * `diff` calls a run.
+ */
 #include "commands/diff/diff.h"
 
 static const struct process_row *process_at(const struct query_results *results, size_t index)

@@ -1,3 +1,4 @@
+/* This file groups the calls of operators by the keys of --by, and gives each group's rates. */
 #include "commands/efficiency/efficiency.h"
 
 #include "base/pattern.h"

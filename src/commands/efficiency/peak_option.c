@@ -11,8 +11,10 @@ static gtl_error *read_rate(struct slice key, struct slice value, struct peak_ra
     if (is_known)
         given->gb_per_s = rate;
     for (enum precision i = 0; i < PRECISION_COUNT; i++)
-        if (slice_is_any_case(key, "tflops") || slice_is_any_case(key, precision_name(i)))
-            given->tflops[i] = rate, is_known = true;
+        if (slice_is_any_case(key, "tflops") || slice_is_any_case(key, precision_name(i))) {
+            given->tflops[i] = rate;
+            is_known = true;
+        }
     if (!is_known)
         return error_usage("--peak has no rate '%.*s'; it takes fp64, fp32, tf32, fp16, bf16, fp8, "
                            "fp4, tflops (for all of those) or gb_per_s",

@@ -38,7 +38,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     return trace_file_finish(&state->trace, results->notes);
 }
 
-/* Only a trace holds the path, and only folded stacks need stacks, so the others do not pay. */
+/* Turns off the subqueries that the format does not need. */
 static void start_document(gtl_query *query)
 {
     enum gtl_format format = query->writer->output.format;

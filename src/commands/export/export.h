@@ -1,8 +1,10 @@
 /*
- * The command `export` (export.c) writes the inputs as a database, or as Trace Event JSON. For the
- * JSON, trace_file.c writes the syntax, rows.c assigns the viewer's rows, and trace_events.c turns
- * a profile's events into trace events. path_rows.c adds the critical path once all are written.
- * It also writes folded stacks (folded.c), from the tree that stacks.c makes.
+ * The command `export` (export.c) writes the inputs in one of three forms:
+ *
+ * - Trace Event JSON. trace_file.c writes the syntax, rows.c assigns the viewer's rows, and
+ *   trace_events.c and syncs.c write a profile's events. path_rows.c adds the critical path last.
+ * - An SQLite database (database.c).
+ * - Folded stacks (folded.c), from the tree that stacks.c makes.
  */
 #pragma once
 

@@ -122,7 +122,7 @@ static void name_owner(struct rows *rows, uint32_t process)
         text_add(&rows->name, profile_string(profile, rows->view->file));
 }
 
-/* `own` serves where the device is neither a log's nor has one laid over it. */
+/* Writes the UUID by which a log knows the device, or else `own`. */
 static void add_uuid_fact(struct rows *rows, const char *key, uint32_t device, string_id own)
 {
     const struct view *view = rows->view;
@@ -221,7 +221,7 @@ gtl_error *device_row(struct rows *rows, uint32_t index, uint32_t process, struc
     const struct device *devices = profile->devices.items;
     bool is_new = !rows->device_ids[index];
     TRY(name_device(rows, index, process, row));
-    /* A GPU without work is kept too, if it is what tells the model of this one. */
+    /* If this GPU's model is known only from another GPU, that one is named too. */
     return is_new
                ? name_device(rows, (uint32_t)(described_device(profile, &devices[index]) - devices),
                              process, &(struct row){0})

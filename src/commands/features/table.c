@@ -21,7 +21,7 @@ struct builder {
     const struct query_results *results;
     enum reducer reducer;
     struct pool names; /* an id is a feature's number plus one */
-    /* Those ids, by a row's name, its `is_signal` and the statistic. */
+    /* The ids in `names`, by a row's name, its `is_signal` and the statistic. */
     uint32_t (*features_of_name)[2][NAME_STATISTICS];
     VEC(bool) is_signal;             /* by feature */
     VEC(uint32_t) feature_of_column; /* NO_INDEX for a column that no profile has */

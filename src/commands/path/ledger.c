@@ -1,4 +1,4 @@
-/* This file books the segments of a path under the query's keys. */
+/* This file adds up the segments of a critical path by the keys of --by. It calls that booking. */
 #include "base/sort.h"
 #include "commands/path/marks.h"
 #include "commands/path/path.h"

@@ -124,7 +124,7 @@ static gtl_error *line_up(struct marker *marker)
 {
     struct mark *marks = marker->marks.items;
     size_t kept = 0;
-    /* One piece is then already in order, which costs the sort nothing. */
+    /* Marks come latest first. Reversed, those of one piece are in order, and sort quickly. */
     reverse_marks(marker, 0);
     CHECK_ALLOC(sort_vec(&marker->marks, mark_before, NULL));
     for (size_t i = 0; i < marker->marks.count; i++) {
@@ -135,11 +135,12 @@ static gtl_error *line_up(struct marker *marker)
         if (mark.start >= mark.end)
             continue;
         if (last && last->end == mark.start && last->path_class == mark.path_class &&
-            last->name == mark.name && mark.path_class >= PATH_DATA_LOADING)
-            last->end = mark.end,
+            last->name == mark.name && mark.path_class >= PATH_DATA_LOADING) {
+            last->end = mark.end;
             last->merged = min_size((size_t)last->merged + mark.merged, MOST_MERGED) & MOST_MERGED;
-        else
+        } else {
             marks[kept++] = mark;
+        }
     }
     marker->marks.count = kept;
     return NULL;
@@ -194,8 +195,10 @@ static size_t merge_group(const struct mark *first, const struct mark *end, unsi
                 continue;
             sum.end += mark->end - mark->start;
             time_of_name[mark->name] += mark->end - mark->start;
-            if (!segments || time_of_name[mark->name] > time_of_name[sum.name])
-                sum.name = mark->name, sum.category = mark->category;
+            if (!segments || time_of_name[mark->name] > time_of_name[sum.name]) {
+                sum.name = mark->name;
+                sum.category = mark->category;
+            }
             segments += (size_t)mark->merged + 1;
         }
         for (const struct mark *mark = first; mark < end; mark++)

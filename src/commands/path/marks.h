@@ -42,8 +42,7 @@ static inline size_t share_of_marks(const gtl_query *query, size_t part, size_t 
 /* Adds the tally of marks and the two tables. */
 void prepare_marks(gtl_query *query);
 
-/* Also selects the steps from --from on, so that a window inside a step has its part of the path.
- */
+/* Selects all steps that end after --from, so that a window inside a step has a path too. */
 void select_cut_steps(const struct view *view, struct tally *steps);
 
 static inline void start_marking_piece(struct marker *marker, uint32_t process)

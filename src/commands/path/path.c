@@ -263,8 +263,8 @@ const struct analysis path_analysis = {
     {"path", "what limits a step: its critical path, by class",
      "Follows what waited for what, back from the last step's end and through the ranks that "
      "arrived last at collectives. The rows add up to the steps' time exactly. Over several ranks "
-     "a "
-     "row is their mean, unless rank is a key. A large share need not be a large gain: see whatif.",
+     "a row is their mean, unless rank is a key. A large share need not be a large gain: see "
+     "whatif.",
      "gputally path trace.json\n"
      "gputally path trace.json --by class,operator\n"
      "gputally path traces/ --by on_rank\n"

@@ -13,8 +13,7 @@
 
 enum { OWNERS = PATH_TALLIES, PIECES, LEDGER, TOTALS, MARKS };
 
-/* Rank, pid, step and start are those of the path's owner, and `on_` says where the time was spent.
- */
+/* The first four are those of the path's owner. The keys KEY_ON_ say where the time was spent. */
 enum key {
     KEY_RANK,
     KEY_PID,
@@ -76,8 +75,7 @@ struct state {
 
 #define KEY_BIT(key) (1U << (key))
 
-/* What a walk along an owner's path has covered. Times are on the run's clock, as the owner saw it.
- */
+/* How far a walk back along an owner's path has come. Times are the owner's, on the run's clock. */
 struct traveller {
     const struct state *state;
     struct stepping steps; /* those that it has not passed yet */

@@ -56,8 +56,7 @@ static uint32_t next_call(struct router *router, uint32_t owner, int64_t file, i
     const struct tally *calls = router->calls.calls;
     uint32_t call = find_call(&router->calls, file, op);
     uint32_t last = call == NO_INDEX ? NO_INDEX : router->matching.last_arrival[call];
-    /* In a tie the path stays where it is. Times that contradict each other could lead in a circle.
-     */
+    /* In a tie the path stays on its rank. `travelled` stops a circle of contradictory times. */
     if (last != NO_INDEX && router->travelled[last] != owner + 1 &&
         ((const struct collective_call *)tally_row(calls, last))->duration <
             ((const struct collective_call *)tally_row(calls, call))->duration)
@@ -99,7 +98,7 @@ static gtl_error *follow_route(struct router *router, uint32_t index, const stru
     return NULL;
 }
 
-/* Whether over a tenth of all communication is not known to be transfer or waiting. */
+/* Whether more than a tenth of the time in collectives has no match on other ranks. */
 static bool has_unmatched_time(const struct router *router)
 {
     int64_t all = 0;

@@ -15,8 +15,8 @@
 
 /* What a range gives to its group. A tally's limit on cells keeps the groups within the bits. */
 struct share {
-    uint32_t group
-        : GROUP_BITS; /* plus one; in a tree, a range that is not selected has its parent's */
+    /* The group plus one. In a tree, a range that is not selected has its parent's. */
+    uint32_t group : GROUP_BITS;
     uint32_t is_counted : 1;
     uint32_t adds_time : 1;
     uint32_t claims_work : 1;
@@ -195,7 +195,8 @@ static gtl_error *add_ranges(struct grouping *grouping, bool of_autograd_threads
                 profile_string(profile, view->file), readable_count(DEEPEST_TREE).text);
         uint32_t group;
         TRY(find_group(grouping, i, &group));
-        /* A copy from a graph's capture brings its replays. Its own file counts the rest. */
+        /* A range copied from a graph's capture gives only its replays' work. Its own file gives
+         * its count and time. */
         bool is_copy = range_is_copy(profile, i);
         grouping->shares[i] = (struct share){(group + 1) & GROUP_MASK, .is_counted = !is_copy};
         if (is_copy)
@@ -352,7 +353,7 @@ static gtl_error *add_durations(const struct grouping *grouping)
     return NULL;
 }
 
-/* The steps free their working memory in turn, and those that keep some come last. */
+/* For a low peak of memory, the stages that free theirs again come before those that keep it. */
 static gtl_error *fill_groups(struct grouping *grouping)
 {
     struct view *view = grouping->view;

@@ -146,7 +146,7 @@ static gtl_error *prepare(gtl_query *query)
     query->takes_summaries = !is_tree && query->subject == SUBJECT_RANGES;
     query->reduce = reduce;
     query->finish = finish;
-    gtl_table *table = query_add_table(query, "rows", names, is_tree ? 4 : 2);
+    gtl_table *table = query_add_table(query, "rows", names, is_tree ? COUNT_OF(names) : 2);
     table->is_tree = is_tree;
     query->text_rows = is_tree ? TEXT_TREE_ROWS : query->text_rows;
     add_statistics_columns(table);

@@ -1,3 +1,4 @@
+/* This file orders the rows of `ranges --tree`: depth first, and the longest sibling first. */
 #include "commands/ranges/ranges.h"
 
 #include "base/sort.h"

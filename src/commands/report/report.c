@@ -181,7 +181,7 @@ static enum note_kind kind_in(const gtl_table *notes, size_t row)
     return note_kind_named(table_cell(notes, row, "kind").text);
 }
 
-/* Copies the notes, gravest first. Those about one section would puzzle in a terminal, and move. */
+/* Copies the notes, gravest first. Those about one section are then dropped from the terminal's. */
 static gtl_error *list_warnings(gtl_table *warnings, gtl_table *notes)
 {
     for (enum severity severity = SEVERITY_BAD + 1; severity-- > SEVERITY_INFO;) {

@@ -6,9 +6,8 @@
 
 #include "commands/commands.h"
 
-#define MOST_PAGE_ROWS                                                        \
-    20000 /* more than fit in the page, of any table with a row for each name \
-           */
+/* More rows than fit in the page, for any table that has a row for each name. */
+#define MOST_PAGE_ROWS 20000
 
 /* The rows of `kernels` and of `ranges`, each with a histogram of its durations. */
 extern const struct analysis histograms_analysis;

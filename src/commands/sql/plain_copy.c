@@ -1,4 +1,4 @@
-/* This file hands over whole columns without SQLite, whose steps take ten times as long. */
+/* This file answers a query for whole columns without running it in SQLite, which is far slower. */
 #include "commands/sql/sql.h"
 #include "query/planned_rows.h"
 

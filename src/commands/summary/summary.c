@@ -1,3 +1,4 @@
+/* This file defines the command `summary`, and makes its tables. */
 #include "commands/summary/summary.h"
 
 #include "commands/summary/rule_hint.h"
@@ -154,8 +155,7 @@ static gtl_error *add_shares(gtl_table *table, const struct query_results *resul
     return NULL;
 }
 
-/* One row for all inputs. Its shares are of all spans together, and its GPUs those of the largest
- * window. */
+/* The job's shares are of all spans together. Its number of GPUs is that of the largest window. */
 static gtl_error *add_job(gtl_query *query, const struct runs *runs, const struct tally *gpus)
 {
     gtl_table *job = &query->tables.items[SUMMARY_JOB];
@@ -217,7 +217,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     TRY(add_shares(&tables[SUMMARY_RANGES], results, &tallies[RANGES], false));
     TRY(find_rule_hint(&tables[SUMMARY_RULE_HINT], results, &tallies[KERNELS],
                        &tables[SUMMARY_CATEGORIES]));
-    TRY(table_copy_rows(&tables[SUMMARY_FINDINGS], subquery_table(query, FINDINGS, 0)));
+    TRY(table_copy_rows(&tables[SUMMARY_FINDINGS], subquery_table(query, FINDINGS, FINDINGS_ROWS)));
     TRY(table_copy_rows(&tables[SUMMARY_DEVICES], subquery_table(query, DEVICES, DEVICES_GPUS)));
     TRY(table_copy_rows(&tables[SUMMARY_STEPS], subquery_table(query, STEPS, 0)));
     TRY(table_copy_rows(&tables[SUMMARY_CHECKED],
@@ -292,7 +292,7 @@ static gtl_error *prepare(gtl_query *query)
                            query_option(query, FOR_PAGE) ? NULL : LOGS_ONLY, ""));
     query_add_table(query, "categories", category_columns, COUNT_OF(category_columns));
     query_add_table(query, "kernels", kernel_columns, COUNT_OF(kernel_columns));
-    const gtl_table *findings = subquery_table(query, FINDINGS, 0);
+    const gtl_table *findings = subquery_table(query, FINDINGS, FINDINGS_ROWS);
     const gtl_table *devices = subquery_table(query, DEVICES, DEVICES_GPUS);
     query_add_table(query, "findings", findings->columns.items, findings->columns.count);
     query_add_table(query, "devices", devices->columns.items, devices->columns.count);
@@ -313,8 +313,7 @@ const struct analysis summary_analysis = {
     {"summary", "where each GPU's time went, on one screen (the default)",
      "One row for each file and GPU: its span from first operation to last, and how much of that "
      "was compute, communication, copies and idle. Text, JSON and Markdown add step time, time by "
-     "category, "
-     "the top kernels and the findings.",
+     "category, the top kernels and the findings.",
      "gputally trace.json.gz\n"
      "gputally summary run.nsys-rep --from 2s\n"
      "gputally summary traces/ -o ranks.csv\n"},

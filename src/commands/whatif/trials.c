@@ -2,7 +2,7 @@
 #include "base/sort.h"
 #include "commands/whatif/whatif.h"
 
-/* A category that is large over all files may be as small as this part of one file's compute. */
+/* With several files, a category is tried from 1/50 of a file's compute: others may have more. */
 #define SMALLEST_CATEGORY 50
 #define MOST_CATEGORIES 6
 
@@ -10,8 +10,8 @@ static struct change_set usual_change(enum trial trial)
 {
     struct change_set set = no_change();
     set.of_class[PATH_DATA_LOADING] = trial != NO_DATA_LOADING;
-    set.launch_overhead = trial != NO_LAUNCH_OVERHEAD && trial != NOR_GAPS;
-    set.of_class[PATH_GPU_GAP] = trial != NOR_GAPS;
+    set.launch_overhead = trial != NO_LAUNCH_OVERHEAD && trial != NO_OVERHEAD_OR_GAPS;
+    set.of_class[PATH_GPU_GAP] = trial != NO_OVERHEAD_OR_GAPS;
     set.of_class[PATH_COMM] = trial != FREE_COMM;
     set.of_class[PATH_COPY] = trial != FREE_COPIES;
     return set;
@@ -42,7 +42,8 @@ static gtl_error *halve_categories(struct trials *trials, int64_t smallest)
         string_id name = (string_id)all[count].name;
         struct change_set set = no_change();
         struct target half = {TARGET_CATEGORY, profile_string(view->profile, name), 0.5};
-        set.targets = &half, set.target_count = 1;
+        set.targets = &half;
+        set.target_count = 1;
         CHECK_ALLOC(tally_fold(&trials->tallies[CATEGORIES], &all[count]));
         TRY(run_trial(trials, HALF_CATEGORY, name, &set, &(bool){false}));
     }

@@ -45,7 +45,7 @@ static const struct run_member *member_of(const struct predictor *predictor, siz
     return find_member(predictor->job.results->runs, step->file, step->process);
 }
 
-/* A late rank is itself no sooner for not being waited for, so it is left out of a mean. */
+/* A late rank gains nothing when the others stop waiting for it, so it is left out of a mean. */
 static struct outcome time_owners(const struct predictor *predictor, size_t first, size_t end,
                                   const struct experiment *experiment, bool is_replayed)
 {
@@ -66,7 +66,7 @@ static void add_mean(gtl_table *table, double sum, int64_t count)
     table_add_integer(table, isnan(sum) || !count ? UNKNOWN : llround(sum / (double)count));
 }
 
-/* With `hope`, the prediction is a range, and that is its other end. */
+/* If `hope` is given, the prediction is a range, and replaying `hope` gives its better end. */
 static gtl_error *predict(struct predictor *predictor, const char *change, const char *meaning,
                           struct experiment experiment, const struct experiment *hope)
 {
@@ -187,7 +187,7 @@ static gtl_error *predict_usual(struct predictor *predictor)
         return NULL;
     TRY(predict(predictor, "launch_overhead=0", "CUDA graphs",
                 (struct experiment){.number = NO_LAUNCH_OVERHEAD},
-                &(struct experiment){.number = NOR_GAPS}));
+                &(struct experiment){.number = NO_OVERHEAD_OR_GAPS}));
     TRY(predict(predictor, "comm=0", "free communication", (struct experiment){.number = FREE_COMM},
                 NULL));
     TRY(predict(predictor, "copy=0", "free copies", (struct experiment){.number = FREE_COPIES},
@@ -249,8 +249,8 @@ const struct analysis whatif_analysis = {
     {"whatif", "what a fix would gain: step time replayed with changes",
      "Replays the steps with a target's time multiplied by a factor: 0 removes it, and 0.5 halves "
      "it. A target is a class of `path`, host, launch_overhead, wait_for_rank:N, or a pattern "
-     "after "
-     "kernel:, category:, operator:, module: or range:. Without --change it ranks the usual fixes.",
+     "after kernel:, category:, operator:, module: or range:. Without --change it ranks the usual "
+     "fixes.",
      "gputally whatif trace.json\n"
      "gputally whatif trace.json --change category:attention=0.5 --change data_loading=0\n"
      "gputally whatif traces/ --change wait_for_rank:7=0 --by rank\n"},

@@ -13,14 +13,14 @@ enum trial {
     AS_ASKED = 1,
     NO_DATA_LOADING,
     NO_LAUNCH_OVERHEAD,
-    NOR_GAPS,
+    NO_OVERHEAD_OR_GAPS, /* also none between queued operations */
     FREE_COMM,
     FREE_COPIES,
-    HALF_CATEGORY, /* each file halves its own largest categories, and names the trials after them
-                    */
+    /* Each file halves its own largest categories, and names the trials after them. */
+    HALF_CATEGORY,
 };
 
-/* A category is tried if it has this part of all compute. */
+/* A category is tried if it has at least 1/10 of all compute. */
 #define LARGE_CATEGORY 10
 
 struct category_row {
