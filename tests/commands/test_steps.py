@@ -2,26 +2,11 @@
 
 import pytest
 from support.report import tables_of
-from support.timeline import write_timeline
+from support.timeline import write_ranges, write_timeline
 from support.tool import ROOT, note_kinds
 
 PREFILL = "step[EXTEND bs=1 toks=100]"
 DECODE = "step[DECODE bs=8]"
-
-
-def write_ranges(tool, name, ranges, head=""):
-    """Each is (name, microseconds, kernels), back to back. Without a name there is no range."""
-    lines, now, launch = [head], 10, 0
-    for label, duration, kernels in ranges:
-        if label:
-            lines.append(f"range '{label}' {now}..{now + duration}")
-        for i in range(kernels):
-            launch += 1
-            start = now + i * duration // kernels
-            lines.append(f"call cudaLaunchKernel {start + 1}..{start + 2} id={launch}")
-            lines.append(f"kernel k {start + 3}..{start + duration // kernels} id={launch}")
-        now += duration
-    write_timeline(tool.folder / name, "\n".join(lines))
 
 
 def said(result):

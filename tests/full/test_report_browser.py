@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.operators import call, tensor, write_operators
 from support.report import HOSTILE, ONE_STEP, write_job, write_late_rank
-from support.timeline import write_timeline
+from support.timeline import write_ranges, write_timeline
 from support.tool import ROOT
 
 JOB = ROOT / "examples" / "training"

@@ -146,7 +146,9 @@ def test_the_memory_gate_judges_the_peaks_of_snapshots(tool):
 
 def test_snapshots_without_history_are_compared_at_their_dumps(tool):
     write(tool, [segment(0, block(100), block(300, "inactive"))], "a")
-    write(tool, [segment(0, block(200), block(200, "inactive")), segment(0, block(50), device=1)], "b")
+    write(
+        tool, [segment(0, block(200), block(200, "inactive")), segment(0, block(50), device=1)], "b"
+    )
     result = tool.json("diff", "a", "b")
     measures = [(row["metric"], row["base"], row["new"]) for row in result["measures"]]
     assert measures == [("allocated_bytes", 100, 200), ("reserved_bytes", 400, 400)]

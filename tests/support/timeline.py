@@ -232,3 +232,18 @@ def write_timeline(path, text):
     export.db.commit()
     export.db.close()
     return path
+
+
+def write_ranges(tool, name, ranges, head=""):
+    """Each is (name, microseconds, kernels), back to back. Without a name there is no range."""
+    lines, now, launch = [head], 10, 0
+    for label, duration, kernels in ranges:
+        if label:
+            lines.append(f"range '{label}' {now}..{now + duration}")
+        for i in range(kernels):
+            launch += 1
+            start = now + i * duration // kernels
+            lines.append(f"call cudaLaunchKernel {start + 1}..{start + 2} id={launch}")
+            lines.append(f"kernel k {start + 3}..{start + duration // kernels} id={launch}")
+        now += duration
+    write_timeline(tool.folder / name, "\n".join(lines))

@@ -31,7 +31,7 @@ const noteText = (note) =>
   (note.file ? `${note.file}: ${note.message}` : capital(note.message)) +
   (note.count > 1 ? ` (${asCount(note.count)})` : "");
 const warning = (note) =>
-  html("p", { class: "warning" }, html("strong", {}, "Warning. "), `${noteText(note)}.`);
+  html("p", { class: "warning" }, html("strong", {}, "Warning. "), noteText(note));
 const notesOf = (id) =>
   NOTES.filter((note) => note.section === id).map((note) =>
     note.severity >= SEVERITY_WARNING ? warning(note) : muted(`${noteText(note)}.`),
