@@ -190,10 +190,12 @@ struct condensed_calls {
     VEC(uint32_t) latest; /* by name: the id of the group that was used last */
 };
 
-/* This is what a reader saw of the calls that it passed over; see may_have_lost_work. */
+/* This is what a reader saw of the calls that it passed over; see faults/unread_calls.h. */
 struct unread_calls {
-    VEC(int64_t) launches; /* the correlation ids of those that launch kernels or graphs */
-    int64_t copies;        /* the number of CUDA's calls that ask for one */
+    VEC(uint64_t) launches; /* a key for each that launches kernels or graphs */
+    size_t maybe_captured;  /* how many came before the first replay, in a file with captures */
+    int64_t copies;         /* the number of CUDA's calls that ask for one */
+    bool has_pids;          /* the keys tell processes apart */
 };
 
 /* ROCm's calls state what they launch. The first two members tell which call it is. */

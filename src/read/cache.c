@@ -6,6 +6,7 @@
 #include "model/condensed_calls.h"
 #include "model/condensed_ops.h"
 #include "model/faults/faults.h"
+#include "model/faults/unread_calls.h"
 #include "read/format.h"
 
 /* These are large, so a cached profile has them only on request. */

@@ -33,7 +33,7 @@ int main(int count, char **arguments)
                                          .threads = (size_t)parse_integer(slice_of(arguments[3]))});
         error =
             database_scan(database, &(struct scan){arguments[4], (const char *const *)arguments + 5,
-                                                   print_row, &columns});
+                                                   print_row, &columns, false});
     }
     if (error)
         printf("error %s\n", gtl_error_message(error));

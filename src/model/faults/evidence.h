@@ -4,6 +4,7 @@
 #include "model/faults/faults.h"
 
 #define LEAST_LOST_SHARE 1000 /* a loss matters from one launch in this many */
+#define FEWEST_MISSING_COPIES 3
 
 enum call_role {
     CALL_OTHER = 1,
@@ -17,6 +18,12 @@ enum call_role {
 };
 
 enum call_role role_of_call(struct slice name);
+
+/* ROCm's calls do not count, as its profilers trace copies only on request. */
+static inline bool asks_for_copy(struct slice name)
+{
+    return slice_starts_with(name, "cudaMemcpy") || slice_starts_with(name, "cuMemcpy");
+}
 
 typedef VEC(uint32_t) index_list;
 

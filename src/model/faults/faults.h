@@ -26,11 +26,6 @@ gtl_error *has_doubtful_durations(const struct profile *profile, bool *is_doubtf
 bool watch_duration(const struct profile *profile, struct duration_watch *watch,
                     const struct gpu_op *op);
 
-/* Enters a call in `unread_calls`, if it matters there. False when out of memory. */
-bool add_unread_call(struct profile *profile, struct slice name, int64_t correlation);
-/* Whether `unread_calls` asks for work that the profile lacks, rightly or not. */
-gtl_error *may_have_lost_work(const struct profile *profile, bool *is_doubtful);
-
 /* Whether time zero rests on an operation, whose launch may show it to be misplaced. */
 static inline bool begins_with_gpu_work(const struct profile *profile)
 {

@@ -2,8 +2,6 @@
 #include "base/units.h"
 #include "model/faults/evidence.h"
 
-#define FEWEST_MISSING_COPIES 3
-
 static gtl_error *note_lost_launches(struct profile *profile, struct host_evidence *host)
 {
     /* A file that is cut or damaged has named the cause already. */
@@ -21,49 +19,6 @@ static gtl_error *note_lost_launches(struct profile *profile, struct host_eviden
                   "%s of %s in one process, so its idle time gets no findings",
                   readable_count(counts[i].lost).text, readable_count(counts[i].all).text);
     }
-    return NULL;
-}
-
-/* ROCm's calls do not count, as its profilers trace copies only on request. */
-static bool asks_for_copy(struct slice name)
-{
-    return slice_starts_with(name, "cudaMemcpy") || slice_starts_with(name, "cuMemcpy");
-}
-
-bool add_unread_call(struct profile *profile, struct slice name, int64_t correlation)
-{
-    profile->unread_calls.copies += asks_for_copy(name);
-    /* This is far faster than role_of_call, and errs only towards doubt. */
-    return correlation == UNKNOWN || !slice_find(name, "Launch") || slice_find(name, "Host") ||
-           vec_push(&profile->unread_calls.launches, correlation);
-}
-
-gtl_error *may_have_lost_work(const struct profile *profile, bool *is_doubtful)
-{
-    const struct unread_calls *unread = &profile->unread_calls;
-    *is_doubtful = false;
-    if (!unread->launches.count || !profile->ops.count)
-        return NULL;
-    /* Ids that share a bit can hide a launch without work, but seldom. */
-    size_t words = 1;
-    while (words < max_size(profile->ops.count, unread->launches.count))
-        words *= 2;
-    uint64_t *has_work = block_zeroed(words * sizeof *has_work);
-    CHECK_ALLOC(has_work);
-    bool has_copies = false;
-    for (size_t i = 0; i < profile->ops.count; i++) {
-        uint64_t id = (uint64_t)profile->ops.items[i].correlation;
-        has_work[id / 64 & (words - 1)] |= (uint64_t)1 << id % 64;
-        has_copies |= profile->ops.items[i].kind == OP_COPY;
-    }
-    size_t without_work = 0;
-    for (size_t i = 0; i < unread->launches.count; i++) {
-        uint64_t id = (uint64_t)unread->launches.items[i];
-        without_work += !(has_work[id / 64 & (words - 1)] >> id % 64 & 1);
-    }
-    block_free(has_work, words * sizeof *has_work);
-    *is_doubtful = without_work >= max_size(unread->launches.count / LEAST_LOST_SHARE, 1) ||
-                   (!has_copies && unread->copies >= FEWEST_MISSING_COPIES);
     return NULL;
 }
 

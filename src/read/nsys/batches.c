@@ -11,6 +11,7 @@
 #define LARGEST_BATCH (64 * MIB) /* real ones have under 2 MB */
 #define MOST_ITEMS 100000        /* real ones have 7,000 */
 #define LAST_KNOWN_TYPE 154
+#define CALL_SAMPLING 61 /* a prime, so that it keeps in step with no loop */
 #define MAPPED_FIELDS 24
 #define WIDEST_ROW (KERNEL_CONFIG + 9)
 
@@ -24,6 +25,7 @@ enum row_kind {
     WAIT,
     EVENT_RECORD,
     CALL,
+    SAMPLED_CALL,
     NVTX,
     DIAGNOSTIC,
     PROCESS,
@@ -44,6 +46,16 @@ static const field_map op_fields = {
     [1] = {OP_START, NUMBER},  [2] = {OP_END, NUMBER},    [3] = {OP_CORRELATION, NUMBER},
     [4] = {OP_DEVICE, NUMBER}, [6] = {OP_STREAM, NUMBER}, [7] = {OP_CLASS, NUMBER},
     [8] = {OP_PROCESS, NUMBER}};
+
+#define CALL_FIELDS                                                                             \
+    {                                                                                           \
+        [1] = {CALL_START, NUMBER}, [2] = {CALL_END, NUMBER}, [3] = {CALL_CORRELATION, NUMBER}, \
+        [6] = {CALL_CLASS, NUMBER}, [7] = {CALL_NAME, STRING_ID}, [8] = {CALL_RESULT, NUMBER},  \
+        [13] = {                                                                                \
+            CALL_THREAD,                                                                        \
+            NUMBER                                                                              \
+        }                                                                                       \
+    }
 
 static gtl_error *take_process(void *context, const struct db_value *row);
 static gtl_error *take_sample(void *context, const struct db_value *row);
@@ -96,14 +108,8 @@ static const struct row_type {
                       6,
                       106,
                       {[1] = {SYNC_EVENT, NUMBER}, [2] = {SYNC_USE, NUMBER}}},
-    [CALL] = {take_call, PART_CALLS, CALL_RESULT + 1,
-              .fields = {[1] = {CALL_START, NUMBER},
-                         [2] = {CALL_END, NUMBER},
-                         [3] = {CALL_CORRELATION, NUMBER},
-                         [6] = {CALL_CLASS, NUMBER},
-                         [7] = {CALL_NAME, STRING_ID},
-                         [8] = {CALL_RESULT, NUMBER},
-                         [13] = {CALL_THREAD, NUMBER}}},
+    [CALL] = {take_call, PART_CALLS, CALL_RESULT + 1, .fields = CALL_FIELDS},
+    [SAMPLED_CALL] = {take_sampled_call, 0, CALL_RESULT + 1, .fields = CALL_FIELDS},
     [NVTX] = {take_nvtx_event, PART_RANGES, NVTX_DOMAIN + 1,
               .fields = {[1] = {NVTX_TYPE, NUMBER},
                          [2] = {NVTX_START, NUMBER},
@@ -127,6 +133,7 @@ struct batch {
     VEC(uint8_t) kinds;         /* by row */
     VEC(int64_t) gpu_users;     /* global pids, with repeats */
     int64_t events, samples, unknown;
+    int64_t next_sampled, sampling; /* a call is sampled once in `sampling` events */
     bool is_damaged;
 };
 
@@ -239,7 +246,8 @@ static ALWAYS_INLINE void decode_plainly(struct batch *batch, enum row_kind kind
     put_fields(batch, row_types[kind].fields, body, row);
     /* The other classes of call are those of the system, and the profiler's overhead. */
     int64_t class = db_integer(row[CALL_CLASS]);
-    if (kind != CALL || class == 0 || class == 1 || class == 13 || class == 67)
+    if ((kind != CALL && kind != SAMPLED_CALL) || class == 0 || class == 1 || class == 13 ||
+        class == 67)
         keep_row(batch, kind);
 }
 
@@ -298,6 +306,10 @@ static gtl_error *decode_event(struct batch *batch, struct message event)
         CHECK_ALLOC(decode_gpu_record(batch, type, body.content));
     } else if (body.number == CALL_BODY) {
         decode_plainly(batch, CALL, body.content);
+        if (batch->events >= batch->next_sampled) {
+            batch->next_sampled = batch->events + batch->sampling;
+            decode_plainly(batch, SAMPLED_CALL, body.content);
+        }
     } else if (body.number == NVTX_BODY) {
         decode_plainly(batch, NVTX, body.content);
     } else if (body.number == DIAGNOSTIC_BODY || body.number == PROCESS_BODY) {
@@ -325,6 +337,8 @@ static gtl_error *decode_batch(void *context, size_t item)
     batch->reader = decoder->reader;
     batch->cells.count = batch->kinds.count = batch->gpu_users.count = 0;
     batch->events = batch->samples = batch->unknown = 0;
+    batch->next_sampled = needs_unread_calls(decoder->reader->nsys.parts) ? 0 : INT64_MAX;
+    batch->sampling = item < 2 ? 1 : CALL_SAMPLING;
     CHECK_ALLOC(vec_reserve(&batch->room, batch->frame.size + batch->frame.unpacked_size));
     /* A block of this size is one huge page, which costs far less than growing through small ones.
      */
@@ -336,7 +350,7 @@ static gtl_error *decode_batch(void *context, size_t item)
         if (field.number > 2 || field.type != WIRE_BYTES ||
             batch->events + batch->samples == MOST_ITEMS)
             return not_understood("a batch has an unknown form");
-        CHECK_ALLOC(vec_reserve(&batch->cells, WIDEST_ROW + 1) && vec_reserve(&batch->kinds, 1));
+        CHECK_ALLOC(vec_reserve(&batch->cells, 2 * WIDEST_ROW) && vec_reserve(&batch->kinds, 2));
         ++*(field.number == 1 ? &batch->events : &batch->samples);
         if (field.number == 1)
             TRY(decode_event(batch, field.content));

@@ -2,6 +2,7 @@
 #include "read/nsys/nsys.h"
 
 #define OP_COLUMNS "deviceId", "streamId", "correlationId", "globalPid"
+#define CALL_COLUMNS "globalTid", "correlationId", "nameId", "returnValue"
 #define SPAN_COLUMNS "start!", "end!"
 
 static gtl_error *take_string(void *context, const struct db_value *row)
@@ -101,12 +102,6 @@ gtl_error *read_export_origin(struct database *database, struct export_origin *o
     return scan_table(database, "META_DATA_EXPORT", take_export_parameter, origin, "name", "value");
 }
 
-#define COLUMNS(...)      \
-    (const char *const[]) \
-    {                     \
-        __VA_ARGS__, NULL \
-    }
-
 /* They are read in this order. Those without a part are always read. */
 static const struct table {
     unsigned part;
@@ -114,32 +109,31 @@ static const struct table {
     row_fn *take_row;
     const char *const *columns;
 } tables[] = {
-    {0, "StringIds", take_string, COLUMNS("id!", "value!")},
+    {0, "StringIds", take_string, DB_COLUMNS("id!", "value!")},
     {0, "TARGET_INFO_GPU", take_gpu,
-     COLUMNS("id", "deviceId", "cuDevice", "name", "uuid", "busLocation", "totalMemory", "smCount",
-             "computeMajor", "computeMinor", "memoryBandwidth")},
-    {0, "TARGET_INFO_CUDA_GPU", take_cuda_device, COLUMNS("pid", "deviceId", "pciBusId")},
-    {0, "TARGET_INFO_CUDA_DEVICE", take_cuda_device, COLUMNS("pid", "cudaId", "gpuId")},
+     DB_COLUMNS("id", "deviceId", "cuDevice", "name", "uuid", "busLocation", "totalMemory",
+                "smCount", "computeMajor", "computeMinor", "memoryBandwidth")},
+    {0, "TARGET_INFO_CUDA_GPU", take_cuda_device, DB_COLUMNS("pid", "deviceId", "pciBusId")},
+    {0, "TARGET_INFO_CUDA_DEVICE", take_cuda_device, DB_COLUMNS("pid", "cudaId", "gpuId")},
     {PART_OPS, CUPTI_TABLE("KERNEL"), take_kernel,
-     COLUMNS(SPAN_COLUMNS, OP_COLUMNS, "demangledName", "mangledName", "shortName",
-             CUPTI_CONFIG_COLUMNS)},
+     DB_COLUMNS(SPAN_COLUMNS, OP_COLUMNS, "demangledName", "mangledName", "shortName",
+                CUPTI_CONFIG_COLUMNS)},
     {PART_OPS, CUPTI_TABLE("MEMCPY"), take_copy,
-     COLUMNS(SPAN_COLUMNS, OP_COLUMNS, "bytes", "copyKind", "srcKind", "dstKind")},
-    {PART_OPS, CUPTI_TABLE("MEMSET"), take_fill, COLUMNS(SPAN_COLUMNS, OP_COLUMNS, "bytes")},
+     DB_COLUMNS(SPAN_COLUMNS, OP_COLUMNS, "bytes", "copyKind", "srcKind", "dstKind")},
+    {PART_OPS, CUPTI_TABLE("MEMSET"), take_fill, DB_COLUMNS(SPAN_COLUMNS, OP_COLUMNS, "bytes")},
     {PART_OPS, CUPTI_TABLE("GRAPH_TRACE"), take_graph,
-     COLUMNS(SPAN_COLUMNS, OP_COLUMNS, "graphId")},
-    {PART_CALLS, CUPTI_TABLE("RUNTIME"), take_call,
-     COLUMNS(SPAN_COLUMNS, "globalTid", "correlationId", "nameId", "returnValue")},
+     DB_COLUMNS(SPAN_COLUMNS, OP_COLUMNS, "graphId")},
+    {PART_CALLS, CUPTI_TABLE("RUNTIME"), take_call, DB_COLUMNS(SPAN_COLUMNS, CALL_COLUMNS)},
     {PART_SYNCS, CUPTI_TABLE("SYNCHRONIZATION"), take_wait,
-     COLUMNS("start", "end", OP_COLUMNS, "eventId", "eventSyncId")},
+     DB_COLUMNS("start", "end", OP_COLUMNS, "eventId", "eventSyncId")},
     {PART_SYNCS, CUPTI_TABLE("CUDA_EVENT"), take_event_record,
-     COLUMNS("start", "end", OP_COLUMNS, "eventId", "eventSyncId")},
+     DB_COLUMNS("start", "end", OP_COLUMNS, "eventId", "eventSyncId")},
     {PART_RANGES, "NVTX_EVENTS", take_nvtx_event,
-     COLUMNS("start!", "end", "eventType!", "text", "textId", "globalTid", "endGlobalTid",
-             "domainId")},
-    {0, "ThreadNames", take_thread_name, COLUMNS("globalTid", "nameId")},
-    {0, "MPI_RANKS", take_mpi_rank, COLUMNS("globalTid", "rank")},
-    {0, "DIAGNOSTIC_EVENT", take_diagnostic, COLUMNS("severity", "text")},
+     DB_COLUMNS("start!", "end", "eventType!", "text", "textId", "globalTid", "endGlobalTid",
+                "domainId")},
+    {0, "ThreadNames", take_thread_name, DB_COLUMNS("globalTid", "nameId")},
+    {0, "MPI_RANKS", take_mpi_rank, DB_COLUMNS("globalTid", "rank")},
+    {0, "DIAGNOSTIC_EVENT", take_diagnostic, DB_COLUMNS("severity", "text")},
 };
 
 static gtl_error *read_tables(struct nsys_reader *nsys, unsigned parts)
@@ -148,8 +142,12 @@ static gtl_error *read_tables(struct nsys_reader *nsys, unsigned parts)
     int64_t raw_start = 0;
     for (const struct table *table = tables; table < tables + COUNT_OF(tables); table++)
         if (!table->part || parts & table->part)
-            TRY(database_scan(nsys->database,
-                              &(struct scan){table->name, table->columns, table->take_row, nsys}));
+            TRY(database_scan(nsys->database, &(struct scan){table->name, table->columns,
+                                                             table->take_row, nsys, false}));
+    if (needs_unread_calls(nsys->parts))
+        TRY(database_scan(nsys->database, &(struct scan){CUPTI_TABLE("RUNTIME"),
+                                                         DB_COLUMNS("start", "end", CALL_COLUMNS),
+                                                         take_sampled_call, nsys, true}));
     TRY(scan_table(nsys->database, "ANALYSIS_DETAILS", take_time, &raw_start, "startTime"));
     TRY(read_export_origin(nsys->database, &origin));
     TRY(settle_ranges(nsys, raw_start, origin.identity.stop));

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/intmap.h"
+#include "model/faults/unread_calls.h"
 #include "read/common/cupti.h"
 #include "read/common/launcher.h"
 #include "read/duplicates.h"
@@ -40,6 +41,7 @@ struct nsys_reader {
     struct intmap processes;          /* by globalPid or globalTid */
     struct intmap threads;            /* by globalTid */
     int64_t last_event;
+    bool has_sampled_replay; /* of a graph */
 
     /* A domain may be named after its first range, so until then ranges hold its index plus one. */
     struct intmap domain_index;
@@ -132,6 +134,8 @@ enum {
 
 row_fn take_kernel, take_copy, take_fill, take_graph, take_wait, take_event_record, take_call,
     take_nvtx_event;
+/* Its columns are those of a call, which it adds to the unread calls. */
+row_fn take_sampled_call;
 /* Its columns are the id, the id in old exports, the CUDA number, name, UUID, bus and memory. */
 row_fn take_gpu;
 /* Its columns are a pid, that process's CUDA number for a GPU, and the GPU's id or bus. */

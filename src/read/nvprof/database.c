@@ -2,6 +2,7 @@
 #include <endian.h>
 
 #include "model/demangle.h"
+#include "model/faults/unread_calls.h"
 #include "read/common/copies.h"
 #include "read/common/cupti.h"
 #include "read/common/emit_nvtx.h"
@@ -145,6 +146,16 @@ static gtl_error *take_call(void *context, const struct db_value *row)
         unlink_failed_call(profile, &call);
     reader->last_event = max_i64(reader->last_event, call.end);
     CHECK_ALLOC(call.thread != NO_INDEX && vec_push(&profile->calls, call));
+    return NULL;
+}
+
+static gtl_error *take_sampled_call(void *context, const struct db_value *row)
+{
+    enum { CALLBACK, CALL_CORRELATION, RESULT };
+    struct reader *reader = context;
+    struct slice name = cupti_call_name(reader->is_driver, max_i64(db_integer(row[CALLBACK]), 0));
+    CHECK_ALLOC(db_integer(row[RESULT]) > 0 ||
+                add_unread_call(reader->profile, name, db_integer(row[CALL_CORRELATION]), UNKNOWN));
     return NULL;
 }
 
@@ -313,10 +324,16 @@ static gtl_error *read_tables(struct reader *reader, unsigned parts)
     TRY(scan(reader, CUPTI_TABLE("MEMSET"), take_fill, OP_COLUMNS, "bytes"));
     TRY(scan(reader, CUPTI_TABLE("UNIFIED_MEMORY_COUNTER"), take_migration, "counterKind"));
     bool needs_host = parts & (PART_CALLS | PART_RANGES | PART_FIRST_EVENT);
-    for (size_t i = 0; needs_host && i < COUNT_OF(call_tables); i++) {
+    for (size_t i = 0; i < COUNT_OF(call_tables); i++) {
         reader->is_driver = i;
-        TRY(scan(reader, call_tables[i], take_call, "start!", "end!", "cbid", "processId",
-                 "threadId", "correlationId", "returnValue"));
+        if (needs_unread_calls(parts))
+            TRY(database_scan(reader->database,
+                              &(struct scan){call_tables[i],
+                                             DB_COLUMNS("cbid", "correlationId", "returnValue"),
+                                             take_sampled_call, reader, true}));
+        if (needs_host)
+            TRY(scan(reader, call_tables[i], take_call, "start!", "end!", "cbid", "processId",
+                     "threadId", "correlationId", "returnValue"));
     }
     if (parts & PART_SYNCS)
         TRY(read_syncs(reader));

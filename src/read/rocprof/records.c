@@ -1,5 +1,6 @@
 /* This file puts the agents, GPU work and host events of any form of rocprof into a profile. */
 #include "base/pattern.h"
+#include "model/faults/unread_calls.h"
 #include "read/common/copies.h"
 #include "read/rocprof/rocprof.h"
 
@@ -178,6 +179,10 @@ gtl_error *add_region(struct rocprof *rocprof, struct region region)
     if (!is_call && region.start == region.end)
         return NULL;
     profile->first_event = min_i64(profile->first_event, region.start);
+    if (is_call && needs_unread_calls(rocprof->parts))
+        CHECK_ALLOC(add_unread_call(profile, profile_slice(profile, region.name),
+                                    region.correlation ? region.correlation : UNKNOWN,
+                                    profile->processes.items[region.process].pid));
     if (!(rocprof->parts & (is_call ? PART_CALLS : PART_RANGES)))
         return NULL;
     /* A range from roctxRangeStart may have no thread, and is then put on the main one. */

@@ -4,6 +4,7 @@
  * the same stack_id; their correlation_id is 0.
  */
 #include "base/sort.h"
+#include "model/faults/unread_calls.h"
 #include "read/common/json/json.h"
 #include "read/common/launcher.h"
 #include "read/rocprof/rocprof.h"
@@ -43,15 +44,16 @@ struct rocpd {
 };
 
 static gtl_error *scan_rows(struct rocpd *rocpd, const char *table, row_fn *take_row,
-                            const char *const *columns)
+                            const char *const *columns, bool is_sample)
 {
     char name[256];
     snprintf(name, sizeof name, "rocpd_%s%s", table, rocpd->suffix);
-    return database_scan(rocpd->database, &(struct scan){name, columns, take_row, rocpd});
+    return database_scan(rocpd->database,
+                         &(struct scan){name, columns, take_row, rocpd, is_sample});
 }
 
 #define scan(rocpd, table, take_row, ...) \
-    scan_rows(rocpd, table, take_row, (const char *const[]){__VA_ARGS__, NULL})
+    scan_rows(rocpd, table, take_row, DB_COLUMNS(__VA_ARGS__), false)
 
 static gtl_error *define(struct rocpd *rocpd, enum map map, struct db_value id, uint32_t value)
 {
@@ -313,6 +315,17 @@ static gtl_error *take_region(void *context, const struct db_value *row)
                                       process_of(rocpd, row[PID]), name, event->kind});
 }
 
+static gtl_error *take_sampled_region(void *context, const struct db_value *row)
+{
+    enum { NAME, EVENT };
+    struct rocpd *rocpd = context;
+    const struct event *event = find_event(rocpd, row[EVENT]);
+    struct slice name = profile_slice(rocpd->profile, look_up(rocpd, STRINGS, row[NAME]));
+    CHECK_ALLOC(!event || event->kind != REGION_CALL || !event->stack_id ||
+                add_unread_call(rocpd->profile, name, event->stack_id, UNKNOWN));
+    return NULL;
+}
+
 static gtl_error *read_process(struct rocpd *rocpd)
 {
     const struct survey *survey = rocpd->rocprof->survey;
@@ -342,6 +355,9 @@ static gtl_error *read_process(struct rocpd *rocpd)
     if (survey || parts & (PART_CALLS | PART_RANGES | PART_FIRST_EVENT))
         TRY(scan(rocpd, "region", take_region, "start!", "end!", "pid", "tid", "name_id!",
                  "event_id!"));
+    else if (needs_unread_calls(parts))
+        TRY(scan_rows(rocpd, "region", take_sampled_region, DB_COLUMNS("name_id", "event_id"),
+                      true));
     CHECK_ALLOC(!rocpd->json.failed && !rocpd->scratch.failed);
     return NULL;
 }

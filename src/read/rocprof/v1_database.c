@@ -134,7 +134,8 @@ static gtl_error *read_counters(struct v1 *v1)
                 profile_add_text(v1->profile, pool_slice(&v1->columns, id));
         }
         if (v1->counter_count)
-            TRY(database_scan(v1->database, &(struct scan){"KERN", names, take_counters, v1}));
+            TRY(database_scan(v1->database,
+                              &(struct scan){"KERN", names, take_counters, v1, false}));
     }
     return NULL;
 }

@@ -1,8 +1,8 @@
 /* This file turns parsed events into the model's records, for one chunk of a trace. */
-#include "model/faults/faults.h"
 #include "read/trace/trace.h"
 
 #include "base/pattern.h"
+#include "model/faults/unread_calls.h"
 #include "model/provenance.h"
 #include "read/common/copies.h"
 
@@ -267,9 +267,9 @@ static gtl_error *add_call(struct batch *batch, const struct event *event, struc
         vec_last(&batch->marks)->rank != rank)
         CHECK_ALLOC(vec_push(&batch->marks, (struct mark){MARK_CALLER, row, rank, span.start,
                                                           position_in(&batch->records)}));
-    if (batch->parts & PART_OPS && !(batch->parts & PART_LAUNCHES))
+    if (needs_unread_calls(batch->parts))
         CHECK_ALLOC(add_unread_call(&batch->records, event_raw(event, FIELD_NAME),
-                                    event_integer(event, ARG_CORRELATION)));
+                                    event_integer(event, ARG_CORRELATION), UNKNOWN));
     if (!(batch->parts & PART_CALLS))
         return NULL;
     struct api_call call = {span.start, span.end, event_integer(event, ARG_CORRELATION),

@@ -245,11 +245,14 @@ static gtl_error *place_columns(struct database *database, const struct scan *sc
     return NULL;
 }
 
-static void add_damage(struct database *database, const char *table, int64_t pages, uint32_t first)
+static void add_damage(struct database *database, const struct scan *scan, int64_t pages,
+                       uint32_t first)
 {
+    if (scan->is_sample)
+        return;
     struct database_damage *damage = &database->damage;
     if (pages && !damage->pages) {
-        snprintf(damage->first_table, sizeof damage->first_table, "%s", table);
+        snprintf(damage->first_table, sizeof damage->first_table, "%s", scan->table);
         damage->first_page = first;
     }
     damage->pages += pages;
@@ -293,7 +296,7 @@ static gtl_error *step_rows(struct database *database, const struct scan *scan,
         }
     }
     if (status == SQLITE_CORRUPT)
-        add_damage(database, scan->table, 1, 0);
+        add_damage(database, scan, 1, 0);
     return status == SQLITE_DONE || status == SQLITE_CORRUPT ? NULL : library_error(database);
 }
 
@@ -341,7 +344,8 @@ gtl_error *database_scan(struct database *database, const struct scan *scan)
     struct placement placement = {
         .walk = {.root_page = (uint32_t)table->root_page,
                  .take_row = scan->take_row,
-                 .context = scan->context},
+                 .context = scan->context,
+                 .is_sample = scan->is_sample},
         .integer_key = -1,
     };
     TRY(place_columns(database, scan, &placement));
@@ -351,6 +355,6 @@ gtl_error *database_scan(struct database *database, const struct scan *scan)
         root == INDEX_INTERIOR || root == INDEX_LEAF)
         return scan_with_library(database, scan, &placement);
     gtl_error *error = walk_pages(&database->file, &database->options, &placement.walk);
-    add_damage(database, scan->table, placement.walk.bad_pages, placement.walk.first_bad_page);
+    add_damage(database, scan, placement.walk.bad_pages, placement.walk.first_bad_page);
     return error;
 }

@@ -80,18 +80,20 @@ struct scan {
     const char *const *columns;
     row_fn *take_row;
     void *context;
+    bool is_sample; /* of a long table, only pages that are spread through it need be read */
 };
 
 /*
  * Calls `take_row` for each row, in order; a missing table has none. Rows on corrupt or missing
- * pages are skipped and counted in database_damage.
+ * pages are skipped, and counted in database_damage unless the scan is a sample.
  */
 gtl_error *database_scan(struct database *database, const struct scan *scan);
 
 /* Calls database_scan with the names of the columns as the last arguments. */
-#define scan_table(database, table, take_row, context, ...)                                 \
-    database_scan(database, &(struct scan){table, (const char *const[]){__VA_ARGS__, NULL}, \
-                                           take_row, context})
+#define scan_table(database, table, take_row, context, ...) \
+    database_scan(database,                                 \
+                  &(struct scan){table, DB_COLUMNS(__VA_ARGS__), take_row, context, false})
+#define DB_COLUMNS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 struct scan_options {
     size_t threads;

@@ -139,6 +139,18 @@ static gtl_error *find_leaves(struct walk *walk)
     }
 }
 
+/* Keeps evenly spaced leaves, of which the last is one. */
+static void sample_leaves(page_list *leaves)
+{
+    enum { ONE_IN = 32, FEWEST = 64, MOST = 1024 };
+    size_t count = min_size(max_size(leaves->count / ONE_IN, FEWEST), MOST);
+    if (count >= leaves->count)
+        return;
+    for (size_t i = 0; i < count; i++)
+        leaves->items[i] = leaves->items[(i + 1) * leaves->count / count - 1];
+    leaves->count = count;
+}
+
 static size_t pages_in_batch(const struct walk *walk, size_t item)
 {
     return min_size(walk->batch_pages, walk->level.count - item * walk->batch_pages);
@@ -227,6 +239,8 @@ gtl_error *walk_pages(const struct page_file *file, const struct scan_options *o
 {
     struct walk walk = {.file = file, .options = options, .scan = scan};
     gtl_error *error = find_leaves(&walk);
+    if (scan->is_sample)
+        sample_leaves(&walk.level);
     if (!error)
         error = read_leaves(&walk);
     for (size_t i = 0; i < walk.window; i++) {

@@ -32,6 +32,7 @@ struct page_scan {
     int row_id_column; /* the column that is stored as the row id, or -1 */
     row_fn *take_row;
     void *context;
+    bool is_sample;
 
     int64_t bad_pages;
     uint32_t first_bad_page;
