@@ -1,3 +1,4 @@
+/* This file allocates the blocks that base.h describes, and counts them in the memory limit. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -1,3 +1,4 @@
+/* This file makes the errors that base.h declares, and gives them to the public interface. */
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>

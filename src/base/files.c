@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/system.h"
+
 gtl_error *read_at(int fd, void *buffer, size_t size, uint64_t offset, size_t *got)
 {
     for (*got = 0; *got < size;) {
@@ -47,8 +49,7 @@ gtl_error *copy_descriptor(int from, int to)
 
 const char *temporary_root(void)
 {
-    const char *root = getenv("TMPDIR");
-    return root && *root ? root : "/tmp";
+    return variable("TMPDIR") ? variable("TMPDIR") : "/tmp";
 }
 
 gtl_error *make_private_folder(struct arena *arena, const char **path)

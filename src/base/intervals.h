@@ -9,6 +9,11 @@ struct interval {
     int64_t end;
 };
 
+static inline void widen_interval(struct interval *interval, int64_t start, int64_t end)
+{
+    *interval = (struct interval){min_i64(interval->start, start), max_i64(interval->end, end)};
+}
+
 /* The length of the union of some intervals, which are added in order of start. */
 struct coverage {
     int64_t total;

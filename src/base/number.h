@@ -12,8 +12,7 @@ int64_t parse_scaled(struct slice text, int shift);
 /* Digits with an optional minus sign; otherwise UNKNOWN. */
 int64_t parse_integer(struct slice text);
 
-/* The digits that follow the first `label`, or none. Moves `*text` past them if it has the label.
- */
+/* The digits after the first `label`, or none. Moves `*text` past them if it has the label. */
 struct slice take_digits_after(struct slice *text, const char *label);
 
 /* NaN when `text` is not a number. Exact to 15 digits, and the same in every locale. */

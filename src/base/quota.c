@@ -8,21 +8,24 @@
 
 #include "base/system.h"
 
-int64_t cgroup_limit(const char *membership, const char *root, const char *file)
+int64_t cgroup_limit(const char *membership, const char *controller, const char *root,
+                     const char *file)
 {
-    char groups[PATH_MAX];
+    char groups[2 * PATH_MAX];
+    char label[32];
     int64_t lowest = INT64_MAX;
     read_small_file(membership, groups, sizeof groups);
-    char *group = strstr(groups, "0::");
+    snprintf(label, sizeof label, ":%s:/", controller);
+    char *group = strstr(groups, label);
     if (!group)
         return lowest;
-    group += strlen("0::");
+    group += strlen(label) - strlen("/");
     for (char *end = group + strcspn(group, "\n"); end; end = strrchr(group, '/')) {
-        char path[2 * PATH_MAX];
+        char path[3 * PATH_MAX];
         char text[64];
         char *rest;
         *end = '\0';
-        snprintf(path, sizeof path, "%s%s/%s", root, group, file);
+        snprintf(path, sizeof path, "%s/%s%s/%s", root, controller, group, file);
         read_small_file(path, text, sizeof text);
         int64_t limit = strtoll(text, &rest, 10);
         if (limit > 0)
@@ -31,9 +34,9 @@ int64_t cgroup_limit(const char *membership, const char *root, const char *file)
     return lowest;
 }
 
-static int64_t lowest_limit(const char *file)
+static int64_t lowest_limit(const char *controller, const char *file)
 {
-    return cgroup_limit("/proc/self/cgroup", "/sys/fs/cgroup", file);
+    return cgroup_limit("/proc/self/cgroup", controller, "/sys/fs/cgroup", file);
 }
 
 size_t usable_cpus(void)
@@ -42,7 +45,7 @@ size_t usable_cpus(void)
     long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                      ? CPU_COUNT(&allowed)
                      : sysconf(_SC_NPROCESSORS_ONLN);
-    return (size_t)min_i64(max_i64(count, 1), lowest_limit("cpu.max"));
+    return (size_t)min_i64(max_i64(count, 1), lowest_limit("", "cpu.max"));
 }
 
 int64_t resident_memory(void)
@@ -59,5 +62,7 @@ int64_t usable_memory(void)
     int64_t kib = number_after(text, "MemAvailable:");
     int64_t available =
         kib > 0 ? kib * (int64_t)KIB : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    return min_i64(available, lowest_limit("memory.max") - resident_memory());
+    int64_t allowed =
+        min_i64(lowest_limit("", "memory.max"), lowest_limit("memory", "memory.limit_in_bytes"));
+    return min_i64(available, allowed - resident_memory());
 }

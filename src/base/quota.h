@@ -11,7 +11,9 @@ int64_t resident_memory(void);
 int64_t usable_memory(void);
 
 /*
- * The lowest limit that `file` sets in the control group (v2) which the file `membership` names, or
- * in any group above it; INT64_MAX without one. A quota in cpu.max is divided by its period.
+ * The lowest limit that `file` sets in the control group which the file `membership` names, or in
+ * any group above it; INT64_MAX without one. A quota in cpu.max is divided by its period.
+ * `controller` is empty for version 2 of control groups. Version 1 has a tree for each controller.
  */
-int64_t cgroup_limit(const char *membership, const char *root, const char *file);
+int64_t cgroup_limit(const char *membership, const char *controller, const char *root,
+                     const char *file);

@@ -3,7 +3,6 @@
 
 #include "base/vec.h"
 
-#define NS_PER_SECOND ((int64_t)1000000000)
 #define SECONDS_PER_DAY 86400
 
 /* A zeroed zone stands for the process's local time zone. */

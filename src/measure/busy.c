@@ -23,7 +23,7 @@ static void add_selected(struct device_time *time, const struct gpu_op *op, enum
     }
     if (time->rank != rank)
         time->rank = UNKNOWN;
-    time->is_shared |= op->process != time->process;
+
     time->last = max_i64(time->last, op->end);
     cover(&time->selected, op->start, op->end);
     cover(&time->of_class[op_class], op->start, op->end);

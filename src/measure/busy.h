@@ -14,8 +14,8 @@ struct device_time {
     int64_t ops; /* how many are selected; if none, the other members mean nothing */
     int64_t rank;
     uint32_t process; /* of the first */
-    bool is_shared;   /* others are of other processes */
-    int64_t first;    /* the window: from the first selected operation to the last */
+
+    int64_t first; /* the window: from the first selected operation to the last */
     int64_t last;
     struct coverage selected;
     struct coverage any; /* all work within the window, selected or not */

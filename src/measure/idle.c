@@ -21,7 +21,8 @@ const char *cause_name(enum idle_cause cause)
     return names[cause];
 }
 
-int64_t gap_overlap(const struct timeline *timeline, const struct gap *gap, int64_t until)
+/* How much of a gap before `until` the timeline covers, on whichever of its threads has more. */
+static int64_t gap_overlap(const struct timeline *timeline, const struct gap *gap, int64_t until)
 {
     int64_t overlap = timeline_overlap(timeline, gap->forward, gap->start, until);
     if (gap->thread == gap->forward)

@@ -8,8 +8,7 @@ enum idle_cause {
     CAUSE_HOST,    /* the next operation had not been launched yet */
     CAUSE_LATENCY, /* it had been launched, but had not started yet */
     CAUSE_SYNC,    /* the host was, or had just been, waiting for the GPU */
-    CAUSE_UNKNOWN, /* the launch of the next operation is not in the file, or the file is at fault
-                    */
+    CAUSE_UNKNOWN, /* the next operation's launch is missing, or the file is at fault */
 };
 
 const char *cause_name(enum idle_cause cause);
@@ -44,9 +43,5 @@ gtl_error *find_idle_gaps(struct view *view, const struct device_time *times, st
     ((struct timeline_filter){ROLE_BIT(ROLE_USER_RANGE) | ROLE_BIT(ROLE_OPERATOR), OUTERMOST, \
                               .only = DATA_LOADING_NAMES})
 
-/* The time in those ranges, unless they hold most launches. `lane_of` is as in a timeline's filter.
- */
+/* The time in those ranges; none if they hold most launches. `lane_of` is as in that filter. */
 gtl_error *find_data_loading(struct view *view, const uint32_t *lane_of, struct timeline *loading);
-
-/* How much of a gap before `until` the timeline covers, on whichever of its threads has more. */
-int64_t gap_overlap(const struct timeline *timeline, const struct gap *gap, int64_t until);

@@ -213,7 +213,7 @@ static double coverage(const struct search *search, const struct family *family)
     return search->launches ? of_work : share(time, search->names->end - search->names->start);
 }
 
-/* The outermost launches most, and takes longest. */
+/* Of nested loops the outermost is wanted, which launches the most and takes the longest. */
 static bool is_better(const struct family *family, const struct family *best)
 {
     if (family->launches != best->launches)

@@ -23,9 +23,7 @@ static int64_t round_up(int64_t value, int64_t unit)
 
 static double volume(const int64_t sizes[3])
 {
-    return sizes[0] > 0 && sizes[1] > 0 && sizes[2] > 0
-               ? (double)sizes[0] * (double)sizes[1] * (double)sizes[2]
-               : NAN;
+    return sizes[0] > 0 && sizes[1] > 0 && sizes[2] > 0 ? product_of(sizes) : NAN;
 }
 
 static int64_t resident_blocks(const struct launch_config *config, const struct sm_limits *sm,

@@ -26,7 +26,7 @@ static bool is_launched_before(const struct launch *launch, uint32_t thread, int
     return launch->lane != thread ? launch->lane < thread : launch->start < time;
 }
 
-/* Gallops, as the launch is mostly near. */
+/* The first launch from `time` on. It is mostly near the cursor, so the strides start small. */
 static size_t first_from(const struct launch_cursor *cursor, uint32_t thread, int64_t time)
 {
     size_t at = cursor->next;

@@ -77,11 +77,10 @@ struct stretch launches_of(struct launch_cursor *cursor, const struct range *ran
 /* Keeps the last optimiser step of each iteration, on the threads with several iterations. */
 gtl_error *keep_iteration_ends(struct view *view, struct range_list *ranges);
 
-/* What one pass over the ranges, which may be millions, keeps for the searches. Frames are left
- * out. */
+/* Ranges may be millions, so one pass keeps this for the searches. Frames are left out. */
 struct range_names {
     const string_id *of_range; /* 0 for a frame */
-    size_t limit;              /* of string ids, by which the next two are */
+    size_t limit;              /* of string ids, which index the next two arrays */
     const uint32_t *uses;
     bool *is_wanted;
     int64_t start, end; /* of all ranges */

@@ -113,7 +113,7 @@ static uint32_t open_step(const struct steps *steps, uint32_t thread, uint32_t n
                : NO_INDEX;
 }
 
-/* Nobody chose ranges that were found, so what happens between two counts for the later one. */
+/* Unless the user or the profiler marked the steps, the time between two counts for the later. */
 static uint32_t owning_step(const struct steps *steps, uint32_t thread, uint32_t next, int64_t time)
 {
     uint32_t open = open_step(steps, thread, next, time);
@@ -254,12 +254,7 @@ static void find_own_work(const struct view *view, struct steps *steps,
     }
 }
 
-static int64_t stream_key(const struct gpu_op *op)
-{
-    return (int64_t)((uint64_t)op->device << 40 ^ (uint64_t)op->stream);
-}
-
-/* Counts, for each stream, the steps before or in which it gets work from outside or from aside. */
+/* Counts, by stream, the steps at which it gets work from outside the ranges or another thread. */
 static gtl_error *count_stream_uses(const struct view *view, const struct placement *places,
                                     struct intmap *uses)
 {
@@ -267,7 +262,7 @@ static gtl_error *count_stream_uses(const struct view *view, const struct placem
     bool has_memory = true;
     for (size_t i = 0; has_memory && i < view->profile->ops.count; i++) {
         struct placement place = places[i];
-        int64_t key = stream_key(&view->profile->ops.items[i]);
+        int64_t key = stream_of(&view->profile->ops.items[i]);
         if (place.thread == NO_INDEX || (place.own != NO_INDEX && !place.is_aside) ||
             intmap_get(&last_use, key) == place.next)
             continue;
@@ -303,7 +298,7 @@ static gtl_error *find_ends(struct view *view, struct steps *steps)
         const struct step *later = step + (index + 1 < steps->first[place.thread + 1]);
         uint32_t count = steps->first[place.thread + 1] - steps->first[place.thread];
         if ((is_outside || place.is_aside) && later->has_work && end > later->own_end &&
-            intmap_get(&uses, stream_key(&profile->ops.items[i])) < max_size(2, count / 3))
+            intmap_get(&uses, stream_of(&profile->ops.items[i])) < max_size(2, count / 3))
             continue;
         step->end = max_i64(step->end, end);
         step->ready = is_outside ? max_i64(step->ready, end) : step->ready;

@@ -31,8 +31,7 @@ enum attribute {
     ATTRIBUTE_STEP,         /* the number that JAX or TensorFlow gives a step's range */
     ATTRIBUTE_FIRST_METRIC, /* an index in the profile's `kernel_metrics` */
     ATTRIBUTE_STACK, /* an old trace's frames around an operator, from the inside, split by ; */
-    /* The rest describe an operator's inputs. The first three are lists in JSON, with an item for
-       each. */
+    /* The rest describe an operator. The first three are JSON lists with an item for each input. */
     ATTRIBUTE_TYPES,
     ATTRIBUTE_SCALARS,
     ATTRIBUTE_STRIDES,

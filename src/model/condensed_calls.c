@@ -20,6 +20,6 @@ bool needs_whole_calls(const struct profile *profile, unsigned parts)
     /* Calls within a day of each other are all on one clock; see plausible_times. */
     bool may_be_off_clock = (int128)condensed->last - condensed->first > DAY_NS;
     /* Without GPU work, only the calls can tell which times are plausible. */
-    return condensed->count &&
-           (may_be_off_clock || (parts & PART_FIRST_EVENT && !profile->ops.count));
+    return condensed->count && (may_be_off_clock || condensed->has_untimed ||
+                                (parts & PART_FIRST_EVENT && !profile->ops.count));
 }

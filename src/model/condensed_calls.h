@@ -21,11 +21,10 @@ static ALWAYS_INLINE bool profile_add_call(struct profile *profile, unsigned par
     if (parts & (PART_CALLS | PART_RANGES) && !(parts & PART_CALL_TIMES))
         return vec_push(&profile->calls, call);
     struct condensed_calls *condensed = &profile->condensed_calls;
-    if (call.start || call.end) {
-        condensed->first = min_i64(condensed->first, call.start);
-        condensed->last = max_i64(condensed->last, call.end);
-        condensed->time += call.end - call.start;
-    }
+    condensed->has_untimed |= is_untimed(call.start, call.end);
+    condensed->first = min_i64(condensed->first, call.start);
+    condensed->last = max_i64(condensed->last, call.end);
+    condensed->time += call.end - call.start;
     condensed->count++;
     if (!(parts & PART_CALL_TIMES))
         return true;

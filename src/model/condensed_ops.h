@@ -31,8 +31,8 @@ static ALWAYS_INLINE bool profile_add_op(struct profile *profile, const struct g
 {
     struct condensed_ops *condensed = &profile->condensed_ops;
     int64_t duration = op->end - op->start;
-    bool is_untimed = !op->start && !op->end;
-    if (is_untimed || (profile->ops.count && op->start < condensed->watch.last_start))
+    if (is_untimed(op->start, op->end) ||
+        (profile->ops.count && op->start < condensed->watch.last_start))
         stop_condensing_ops(profile);
     if (condensed->is_on && !watch_duration(profile, &condensed->watch, op))
         return false;

@@ -88,18 +88,11 @@ static void extend(struct extent *extent, int64_t start, int64_t end)
 
 #define NO_EXTENT ((struct extent){INT64_MAX, -TIME_LIMIT, 0})
 
-/* A profiler writes zeros for a range that it failed to time. */
-static void extend_by_range(struct extent *extent, const struct range *range)
-{
-    if (range->start || range->end)
-        extend(extent, range->start, range->end);
-}
-
 static struct extent extent_of_ranges(const struct profile *profile)
 {
     struct extent extent = NO_EXTENT;
     for (size_t i = 0; i < profile->ranges.count; i++)
-        extend_by_range(&extent, &profile->ranges.items[i]);
+        extend(&extent, profile->ranges.items[i].start, profile->ranges.items[i].end);
     return extent;
 }
 
@@ -123,20 +116,17 @@ struct thread_evidence {
     bool has_steps;
 };
 
-typedef VEC(uint32_t) step_list;
-
-/* What one pass over the ranges finds, which spares others: they can fill a gigabyte. */
+/* Ranges can fill a gigabyte, so one pass over them finds all of this. */
 struct range_facts {
     struct extent extent;
     bool has_operators;
+    bool has_untimed;
     bool is_sorted;
 };
 
-static gtl_error *read_ranges(struct profile *profile, uint8_t *roles,
-                              struct thread_evidence *evidence, step_list *steps,
-                              struct range_facts *result)
+/* Fills `roles`, by string id, and what the names tell of the whole profile. */
+static void read_names(struct profile *profile, uint8_t *roles)
 {
-    struct range_facts facts = {NO_EXTENT, .is_sorted = true};
     bool is_jax = false, has_jax_frames = false;
     for (string_id id = 1; id < pool_id_limit(&profile->strings); id++) {
         const char *name = profile_string(profile, id);
@@ -149,6 +139,13 @@ static gtl_error *read_ranges(struct profile *profile, uint8_t *roles,
         has_jax_frames |= *name == '$';
     }
     profile->lacks_jax_frames = is_jax && !has_jax_frames;
+}
+
+static gtl_error *read_ranges(struct profile *profile, const uint8_t *roles,
+                              struct thread_evidence *evidence, index_list *steps,
+                              struct range_facts *result)
+{
+    struct range_facts facts = {NO_EXTENT, .is_sorted = true};
     string_id step_name = pool_find(&profile->strings, slice_of(STEP_NAME));
     for (uint32_t i = 0; i < profile->ranges.count; i++) {
         struct range *range = &profile->ranges.items[i];
@@ -162,7 +159,8 @@ static gtl_error *read_ranges(struct profile *profile, uint8_t *roles,
             range->kind = RANGE_ANNOTATION;
             CHECK_ALLOC(vec_push(steps, i));
         }
-        extend_by_range(&facts.extent, range);
+        extend(&facts.extent, range->start, range->end);
+        facts.has_untimed |= is_untimed(range->start, range->end);
         facts.has_operators |= range->kind == RANGE_OPERATOR;
         facts.is_sorted &=
             !i || (range[-1].thread != range->thread ? range[-1].thread < range->thread
@@ -203,7 +201,7 @@ static gtl_error *complete_ops(struct profile *profile)
     size_t kept = 0;
     for (size_t i = 0; i < profile->ops.count; i++) {
         struct gpu_op *op = &profile->ops.items[i];
-        if (!op->start && !op->end && !op->is_summary)
+        if (is_untimed(op->start, op->end) && !op->is_summary)
             continue;
         if (op->process == NO_INDEX)
             CHECK_ALLOC((op->process = profile_process(profile, UNKNOWN, UNKNOWN)) != NO_INDEX);
@@ -226,7 +224,7 @@ struct finishing {
     struct host_evidence calls; /* of the GPU half */
     struct arena arena;         /* this and the rest are the host half's */
     struct notes notes;
-    step_list steps;
+    index_list steps;
 };
 
 static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *extent)
@@ -237,7 +235,7 @@ static gtl_error *finish_gpu_half(struct finishing *finishing, struct extent *ex
     /* GPU work is repaired by the calls, so which of them stay must not depend on other parts. */
     struct interval plausible =
         finishing->parts & PART_REPAIRS ? plausible_times(profile, PART_CALLS) : ANY_TIME;
-    if (!lies_within(calls->span.start, calls->span.end, plausible)) {
+    if (calls->has_untimed || !lies_within(calls->span.start, calls->span.end, plausible)) {
         drop_off_clock_calls(profile, plausible, &profile->notes);
         free_evidence(calls);
         TRY(gather_evidence(profile, calls));
@@ -286,6 +284,7 @@ static gtl_error *finish_host_half(struct finishing *finishing, struct extent *e
     struct thread_evidence *evidence =
         arena_array(&finishing->arena, struct thread_evidence, profile->threads.count);
     CHECK_ALLOC(roles && evidence);
+    read_names(profile, roles);
     struct range_facts facts;
     TRY(read_ranges(profile, roles, evidence, &finishing->steps, &facts));
     if (finishing->parts & PART_REPAIRS)
@@ -293,7 +292,7 @@ static gtl_error *finish_host_half(struct finishing *finishing, struct extent *e
                                &finishing->notes));
     bool is_changed = finishing->notes.counts[NOTE_OVERLONG];
     *extent = is_changed ? extent_of_ranges(profile) : facts.extent;
-    if (!lies_within(extent->first, extent->last, finishing->plausible)) {
+    if (facts.has_untimed || !lies_within(extent->first, extent->last, finishing->plausible)) {
         drop_off_clock_ranges(profile, finishing->plausible, &finishing->notes);
         *extent = extent_of_ranges(profile);
         is_changed = true;

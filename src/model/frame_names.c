@@ -2,6 +2,8 @@
 
 #include "base/pattern.h"
 
+#define MODULE_PREFIX "nn.Module: "
+
 /*
  * PyTorch's profiler writes paths relative to sys.path, so an installed package looks like a folder
  * of the user's, and only its name tells. Programs such as vLLM, SGLang and Megatron are not
@@ -62,8 +64,7 @@ static struct slice path_of(struct slice frame)
     return end ? slice_between(frame.start, end) : (struct slice){frame.start, 0};
 }
 
-/* The part of a path below the folder of installed packages, or of Python itself; else all of it.
- */
+/* The part of a path below the folder of installed packages or of Python; else all of it. */
 static struct slice below_installation(struct slice path)
 {
     const char *at = slice_find(path, "-packages/");

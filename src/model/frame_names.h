@@ -10,8 +10,6 @@ enum frame_origin {
     ORIGIN_USER,
 };
 
-#define MODULE_PREFIX "nn.Module: "
-
 /* Gives "Linear_3" for "nn.Module: Linear_3", and an empty slice for any other frame. */
 struct slice module_instance(struct slice frame);
 /* Gives "Linear" for "Linear_3". */

@@ -16,8 +16,8 @@ struct gpu_evidence {
 };
 
 struct process_evidence {
-    uint32_t last_op; /* the last that it fitted, plus one */
-    bool has_ops;     /* from the start */
+    uint32_t last_op; /* the last operation that one of its launches fits, plus one */
+    bool has_ops;     /* that the file itself gives to it */
     bool has_gpu;
 };
 
@@ -30,8 +30,8 @@ struct search {
     struct gpu_evidence *gpus;
     struct process_evidence *processes;
     uint32_t *choices; /* by operation: how many processes fit */
-    bool has_gpu_each; /* there are as many GPUs as processes */
     uint32_t *choice;  /* by operation: the last of those */
+    bool has_gpu_each; /* there are as many GPUs as processes */
 };
 
 static uint32_t caller_of(const struct profile *profile, size_t call)
@@ -116,8 +116,7 @@ static bool pair_gpu(struct search *search, uint32_t device, const uint32_t *cal
     return true;
 }
 
-/* Most jobs have one process for each GPU. Tells whether the launches allow just one such pairing.
- */
+/* Most jobs have one process for each GPU. True if the launches allow just one such pairing. */
 static bool pair_gpus(struct search *search)
 {
     enum { MOST_ROUNDS = 16 };

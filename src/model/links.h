@@ -6,8 +6,9 @@
 /* Gives each operation the process of its launch, for formats whose GPU events name no process. */
 gtl_error *give_ops_a_process(struct profile *profile);
 /*
- * Its part for files with several processes. It looks only at operations and processes that are
- * not paired yet, leaves NO_INDEX where no launch or several fit, and notes the latter.
+ * Does that for a file with several processes. It looks only at operations without a process, and
+ * processes without operations. Where no launch fits, it leaves NO_INDEX; where several do, it also
+ * adds a note.
  */
 gtl_error *find_launching_processes(struct profile *profile);
 

@@ -1,3 +1,4 @@
+/* This file gives a sampled metric one name, however a profiler or a user spells it. */
 #include "base/pattern.h"
 #include "model/samples.h"
 

@@ -147,7 +147,7 @@ struct duration_watch {
     struct watched_op {
         int64_t end, duration, correlation;
         string_id name;
-    } last; /* to end, of the first and those that are long enough to cover another */
+    } last; /* ends last, among the first operation and those long enough to cover another */
     VEC(struct watched_op) last_of_stream;
     struct intmap streams; /* gives indexes there */
 };
@@ -183,7 +183,8 @@ struct api_call {
 /* This is what is known of calls that were read but not kept; see condensed_calls.h. */
 struct condensed_calls {
     int64_t count;
-    int64_t first, last; /* the earliest start and the latest end of those that were timed */
+    int64_t first, last; /* the earliest start and the latest end */
+    bool has_untimed;
     int128 time;
     VEC(struct distribution) durations; /* profile_finish settles them */
     struct pool groups;   /* of a thread and a name; an id is an index there plus one */
@@ -372,7 +373,7 @@ struct profile {
     bool captures_graphs; /* these two tell of the calls that were read */
     bool launches_graphs;
     bool has_named_waits;   /* see names_a_wait */
-    bool lacks_jax_frames;  /* it is JAX's, without the Python frames in which that waits */
+    bool lacks_jax_frames;  /* it is of JAX, but lacks the Python frames in which JAX waits */
     bool has_unread_frames; /* the file has frames, and PART_FRAMES was not asked for */
     bool is_borrowed;       /* it owns only its strings, notes and arena */
     bool has_own_zero;      /* the profiler's own tools count time from the origin */
@@ -422,6 +423,12 @@ static inline bool is_valid_span(int64_t start, int64_t end)
     return start >= -TIME_LIMIT && start <= end && end <= TIME_LIMIT;
 }
 
+/* A profiler writes zeros for an event that it failed to time. profile_finish leaves those out. */
+static inline bool is_untimed(int64_t start, int64_t end)
+{
+    return !start && !end;
+}
+
 static inline const char *profile_string(const struct profile *profile, string_id id)
 {
     return pool_string(&profile->strings, id);
@@ -460,6 +467,27 @@ static inline int64_t op_time(const struct profile *profile, size_t index)
 static inline int64_t op_count(const struct profile *profile, size_t index)
 {
     return profile->ops.items[index].is_summary ? profile->op_summaries.items[index].count : 1;
+}
+
+/* NULL for work without a launch in the file. It needs PART_LAUNCHES. */
+static inline const struct api_call *launch_of(const struct profile *profile, size_t op)
+{
+    uint32_t call = profile->call_of_op[op];
+    return call == NO_INDEX ? NULL : &profile->calls.items[call];
+}
+
+/*
+ * Stream numbers repeat across processes and GPUs, so this makes one key of the three. Keys differ
+ * unless a stream's number takes more than 32 bits.
+ */
+static inline int64_t stream_key(uint32_t process, uint32_t device, int64_t number)
+{
+    return (int64_t)((uint64_t)number ^ (uint64_t)device << 32 ^ (uint64_t)process << 48);
+}
+
+static inline int64_t stream_of(const struct gpu_op *op)
+{
+    return stream_key(op->process, op->device, op->stream);
 }
 
 static inline int64_t op_rank(const struct profile *profile, const struct gpu_op *op)

@@ -31,7 +31,7 @@ static struct gaps gaps_of(const struct track *track)
     return gaps;
 }
 
-/* The track that lacks the most time speaks for all. It is named unless they pause together. */
+/* Notes the gaps of the track that lacks the most time. It is named unless all pause together. */
 static void note_gaps(struct profile *profile)
 {
     struct gaps most = {0};
@@ -61,8 +61,7 @@ static void note_gaps(struct profile *profile)
               has_counter ? "; only the energy counter covers it" : "");
 }
 
-/* A logger's period wavers with the load, so only a factor of two counts. One track speaks for all.
- */
+/* A logger's period wavers with the load, so only a change by a factor of two is noted. */
 static void note_period_changes(struct profile *profile, const struct track *track)
 {
     int64_t before = period_at(track, 0);

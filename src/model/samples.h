@@ -115,8 +115,7 @@ struct series *track_series(struct track *track, string_id metric, double scale)
 const struct series *find_series(const struct track *track, const struct pool *strings,
                                  const char *metric);
 
-/* Moves the rows of `from` to `count` empty tracks, one to each in turn. False when out of memory.
- */
+/* Moves the rows of `from` to `count` empty tracks, to each in turn. False when out of memory. */
 bool deal_rows(struct track *from, struct track *tracks, size_t count);
 /* Sorts the rows, and finds the period and its changes. */
 gtl_error *track_finish(struct track *track);

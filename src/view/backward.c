@@ -173,8 +173,7 @@ static gtl_error *identify_threads(struct linker *linker)
     return NULL;
 }
 
-/* Operators share a sequence number until one of them makes the backward node, so the last counts.
- */
+/* Operators share a sequence number until one makes the backward node, so the last counts. */
 static uint32_t last_forward(const struct linker *linker, const struct range *range,
                              enum forward_kind kind)
 {
@@ -219,8 +218,7 @@ static gtl_error *link_all(struct linker *linker)
             places[i].caller = forward == NO_INDEX ? places[i].caller : forward;
         } else if (linker->passes[i] == IN_BACKWARD &&
                    has_role(&linker->view->roles, range, ROLE_MODULE)) {
-            /* A recomputed module goes beside its earlier call, not under what needed its result.
-             */
+            /* A recomputed module goes beside its earlier call, not under what needed it. */
             uint32_t earlier = last_forward(linker, range, FORWARD_MODULE);
             places[i].caller = earlier == NO_INDEX ? places[i].caller : places[earlier].caller;
         }

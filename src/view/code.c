@@ -222,16 +222,3 @@ string_id op_source(const struct view *view, size_t op)
 {
     return frame_name(view, op_frame(view, op, ROLE_SOURCE));
 }
-
-gtl_error *list_op_frames(const struct view *view, size_t op, enum role role, frame_list *chain)
-{
-    chain->count = 0;
-    for (uint32_t at = op_frame(view, op, role); at != NO_INDEX; at = outer_frame(view, at, role))
-        CHECK_ALLOC(vec_push(chain, at));
-    for (size_t i = 0; i < chain->count / 2; i++) {
-        uint32_t inner = chain->items[i];
-        chain->items[i] = chain->items[chain->count - 1 - i];
-        chain->items[chain->count - 1 - i] = inner;
-    }
-    return NULL;
-}

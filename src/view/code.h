@@ -52,11 +52,8 @@ string_id op_module(const struct view *view, size_t op);
 string_id op_source(const struct view *view, size_t op);
 
 /*
- * In the rest, `role` is ROLE_MODULE, ROLE_SOURCE, or ROLE_FRAME for all frames. This lists an
- * operation's modules from the inside out:
- *
- *     for (uint32_t at = op_frame(view, op, role); at != NO_INDEX; at = outer_frame(view, at,
- * role)) use(frame_name(view, at));
+ * In the rest, `role` is ROLE_MODULE, ROLE_SOURCE, or ROLE_FRAME for all frames. This gives an
+ * operation's innermost frame with that role, and outer_frame leads outwards from there.
  */
 uint32_t op_frame(const struct view *view, size_t op, enum role role);
 /* The range itself if it has that role, or else the nearest caller that has. */
@@ -68,8 +65,3 @@ uint32_t outer_frame(const struct view *view, uint32_t range, enum role role);
 string_id frame_name(const struct view *view, uint32_t frame);
 /* Whether a pattern matches that name, or a module's instance, such as "Linear_3". */
 bool frame_matches(const struct view *view, uint32_t frame, const char *pattern);
-
-typedef VEC(uint32_t) frame_list;
-
-/* Replaces `chain` with the operation's frames of that role, from the outside in. */
-gtl_error *list_op_frames(const struct view *view, size_t op, enum role role, frame_list *chain);

@@ -1,5 +1,4 @@
-/* This file says what a GPU can do: from its file where that tells, and else from a table of
- * models. */
+/* This file gives a GPU's peak rates and size, from its profile or else from a table of models. */
 #pragma once
 
 #include "base/pattern.h"

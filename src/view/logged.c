@@ -26,7 +26,7 @@ static gtl_error *prepare_track(struct profile *profile, struct logged_track *lo
     return NULL;
 }
 
-/* NVML's plain power is such a mean from Ampere on, except on the GA100 chip. */
+/* NVML's plain power is a mean over one second from Ampere on, except on the GA100 chip. */
 bool has_averaged_power(const struct logged_track *gpu, const char *model)
 {
     if (!gpu->curves[LOGGED_POWER].series || gpu->has_counter)

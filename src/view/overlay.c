@@ -3,8 +3,8 @@
 #include <time.h>
 
 #include "base/number.h"
+#include "base/system.h"
 #include "base/units.h"
-#include "base/zone.h"
 #include "model/clock.h"
 
 #define LOGGED_MARK "log-"
@@ -192,7 +192,7 @@ static struct date date_of(int64_t wall_time)
 {
     struct date date = {""};
     struct tm civil;
-    time_t seconds = (time_t)(wall_time / NS_PER_SECOND);
+    time_t seconds = (time_t)(wall_time / NS_PER_S);
     strftime(date.text, sizeof date.text, "%Y-%m-%d %H:%M:%S", gmtime_r(&seconds, &civil));
     return date;
 }

@@ -21,8 +21,7 @@ void list_range_spellings(const struct profile *profile, const struct range_role
     }
 }
 
-/* Whether the last range of a name matched. The next needs no new match if its domain and detail
- * are the same. */
+/* Whether the last range of a name matched, which holds for any with its domain and detail. */
 struct name_match {
     string_id domain;
     string_id detail;

@@ -1,5 +1,7 @@
-/* A scope is the ranges that --range and --occurrence pick. It tells what lies inside them. The
- * backward operators of picked modules count as picked too. */
+/*
+ * A scope is the ranges that --range and --occurrence pick. It tells what lies inside them. The
+ * backward operators of picked modules count as picked too.
+ */
 #pragma once
 
 #include "base/text.h"

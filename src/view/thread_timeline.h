@@ -35,8 +35,7 @@ struct timeline_filter {
     const char *only;   /* or NULL */
     const char *except; /* or NULL */
     const char *named;  /* a pattern as --range takes it; or NULL */
-    /* By thread: the thread under which its events go, or NO_INDEX to drop them. NULL for its own.
-     */
+    /* By thread: the thread that gets its events, or NO_INDEX to drop them. NULL changes none. */
     const uint32_t *lane_of;
 };
 

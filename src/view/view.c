@@ -14,9 +14,9 @@ unsigned complete_needs(unsigned needs, const struct selection *selection)
             needs &= ~PART_CALL_TIMES;
         needs |= PART_CALLS;
     }
+    /* A window must see misplaced work where it belongs, which only its launch shows. */
     if (selection->given & (SELECTOR(FROM) | SELECTOR(TO)))
-        needs |=
-            NEED_TIME_ZERO | (needs & PART_OPS ? PART_LAUNCHES : 0); /* which place stray work */
+        needs |= NEED_TIME_ZERO | (needs & PART_OPS ? PART_LAUNCHES : 0);
     if (selection->given & (SELECTOR(RANGE) | SELECTOR(TAG)))
         needs |= PART_RANGES | PART_LAUNCHES;
     if (selection->given & GPU_SELECTORS && needs & PART_CALLS)

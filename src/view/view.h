@@ -193,8 +193,7 @@ static inline const struct label *op_label(const struct view *view, size_t op)
 /* NULL for work without a launch in the file. */
 static inline const struct api_call *op_launch(const struct view *view, size_t op)
 {
-    uint32_t call = view->profile->call_of_op[op];
-    return call == NO_INDEX ? NULL : &view->profile->calls.items[call];
+    return launch_of(view->profile, op);
 }
 
 /* The innermost range with that role in which the operation was launched, or NULL. */

@@ -3,6 +3,7 @@
 import sqlite3
 
 import pytest
+from support.nsys_report import Report
 from support.timeline import write_timeline
 
 START = 10**6
@@ -274,9 +275,8 @@ def test_lost_kernels_are_noted_and_withhold_verdicts(tool, name, loss):
     text, count = LOSSES[loss]
     assert summarise(tool, name, text)[2] == {"lost_kernels": count}
     assert "launches have no kernel" in tool.run("check", name, status=3).stdout
-    if name.endswith(".json"):
-        for command in (["kernels"], ["copies"], ["sql", "select count(*) from gpu_ops"]):
-            assert notes_of(tool.json(*command, name)) == {"lost_kernels": count}
+    for command in (["kernels"], ["copies"], ["sql", "select count(*) from gpu_ops"]):
+        assert notes_of(tool.json(*command, name)) == {"lost_kernels": count}
     assert tool.json("findings", name)["rows"] == []
     for path in (name, "exported.json"):
         refusal = tool.run("diff", path, path, "--fail-above", "5%", status=1).stderr
@@ -342,6 +342,37 @@ def test_launches_that_say_they_failed_have_lost_nothing(tool):
         WHERE correlationId BETWEEN 3 AND 15""")
     db.close()
     assert notes_of(tool.json("summary", "a.sqlite")) == {"lost_kernels": 3}
+
+
+def test_totals_note_a_loss_in_one_of_two_processes_with_the_same_ids(tool):
+    write_timeline(tool.folder / "a.sqlite", loop() + loop(lost=range(5, 9), pid=101, device=1))
+    assert notes_of(tool.json("kernels", "a.sqlite")) == {"lost_kernels": 4}
+
+
+def test_totals_note_a_loss_from_a_sample_of_many_calls(tool):
+    db = sqlite3.connect(write_timeline(tool.folder / "a.sqlite", loop(count=1)))
+    for table in ("RUNTIME", "KERNEL"):
+        table = f"CUPTI_ACTIVITY_KIND_{table}"
+        steps = {"start": 10**6, "end": 10**6, "correlationId": 1}
+        columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+        cells = ", ".join(f'"{c}" + i * {steps[c]}' if c in steps else f'"{c}"' for c in columns)
+        db.execute(f"""
+            WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 40000)
+            INSERT INTO {table} SELECT {cells} FROM n, {table}""")
+    db.execute(f"DELETE FROM {table} WHERE correlationId BETWEEN 20001 AND 21000")
+    db.commit()
+    db.close()
+    assert notes_of(tool.json("kernels", "a.sqlite")) == {"lost_kernels": 1000}
+
+
+def test_totals_of_a_report_note_a_loss(tool):
+    report = Report()
+    for i in range(1, 400):
+        report.call("cudaLaunchKernel", 1000 * i, 1000 * i + 5, correlation=i)
+        if not 100 <= i < 300:
+            report.kernel("gemm", 1000 * i + 10, 1000 * i + 900, correlation=i)
+    (tool.folder / "a.nsys-rep").write_bytes(report.content(batch=70))
+    assert notes_of(tool.json("kernels", "a.nsys-rep")) == {"lost_kernels": 200}
 
 
 def replays(nodes, *, closes_up=False, wait="sync"):

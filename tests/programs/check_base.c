@@ -150,14 +150,19 @@ static void write_text(const char *path, const char *text)
 static void check_control_groups(void)
 {
     CHECK(mkdir("job", 0700) == 0 && mkdir("job/step", 0700) == 0);
-    write_text("membership", "1:name=other:/\n0::/job/step\n");
+    write_text("membership", "2:memory:/slurm/job\n1:name=other:/\n0::/job/step\n");
     write_text("cpu.max", "800000 100000\n");
     write_text("job/cpu.max", "250000 100000\n");
     write_text("job/step/cpu.max", "max 100000\n");
     write_text("job/step/memory.max", "4096\n");
-    CHECK(cgroup_limit("membership", ".", "cpu.max") == 3);
-    CHECK(cgroup_limit("membership", ".", "memory.max") == 4096);
-    CHECK(cgroup_limit("membership", ".", "pids.max") == INT64_MAX);
+    CHECK(cgroup_limit("membership", "", ".", "cpu.max") == 3);
+    CHECK(cgroup_limit("membership", "", ".", "memory.max") == 4096);
+    CHECK(cgroup_limit("membership", "", ".", "pids.max") == INT64_MAX);
+
+    CHECK(mkdir("memory", 0700) == 0 && mkdir("memory/slurm", 0700) == 0);
+    write_text("memory/memory.limit_in_bytes", "9223372036854771712\n");
+    write_text("memory/slurm/memory.limit_in_bytes", "8192\n");
+    CHECK(cgroup_limit("membership", "memory", ".", "memory.limit_in_bytes") == 8192);
 }
 
 int main(void)

@@ -143,7 +143,7 @@ static gtl_error *add_ranges(struct board *board, const struct excerpt *excerpt)
         uint32_t depth = view->nests[i].depth;
         if (role == ROLE_FRAME || depth >= board->levels[range->thread] ||
             (role == ROLE_OPERATOR && (depth || board->is_coarse)) ||
-            !(range->start || range->end) || !excerpt_has_range(excerpt, i))
+            !excerpt_has_range(excerpt, i))
             continue;
         bool is_forward = thread_process(profile, range->thread)->forward_thread == range->thread;
         bool is_step = range->kind == RANGE_ANNOTATION && range->detail;

@@ -25,8 +25,7 @@ struct operator_cost {
     enum precision precision; /* may be NO_PRECISION */
     const char *dtype;        /* as PyTorch's profiler spells it; NULL if unknown */
     int64_t flops, bytes;     /* either may be UNKNOWN */
-    /* A count is of the whole call, so its time is too. Without one, only selected work is timed.
-     */
+    /* Of all the call's work if it has a count, as that covers all. Else of its selected work. */
     int64_t gpu_time;
     /* These are the nanoseconds that the FLOPs and the bytes take at the GPU's peaks, and the
        larger of the two. Each is NaN without a count or a peak. */

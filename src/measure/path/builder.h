@@ -1,4 +1,4 @@
-/* The files that build a graph share this. They walk through the host's calls in order of time. */
+/* This is the state of a graph while it is built, by a walk through the host's calls in order. */
 #pragma once
 
 #include "base/intervals.h"
@@ -13,6 +13,7 @@
 #define HANDOVER (50 * MICROSECOND)
 /* A lag this far beyond the usual one needs a reason. */
 #define NOTICEABLE (20 * MICROSECOND)
+/* Work that starts this much later than usual waited for something that is not in the file. */
 #define UNEXPLAINED_BEYOND (500 * MICROSECOND)
 
 /* CUDA lets a stream have this many launches outstanding, and then blocks the next. */
@@ -166,11 +167,15 @@ uint32_t find_stream(const struct builder *builder, uint32_t process, uint32_t d
 
 /* waits.c adds the edges of all that waits. */
 gtl_error *index_syncs(struct builder *builder);
+
+/* Notes a profile of JAX that shows its waits neither as frames nor as calls. */
+void note_unseen_waits(struct builder *builder);
+
+/* Lists the ranges in which a thread waits without a call; see names_a_wait. */
 gtl_error *list_named_waits(struct builder *builder);
 /* Takes the lane's next such range if it ends by `time`. Otherwise NULL. */
 const struct range *take_named_wait(struct builder *builder, uint32_t lane, int64_t time);
-/* Adds an edge from the last work that ended in the range, and returns the wait's end; or
- * INT64_MIN. */
+/* Adds an edge from the last work that ended in the range. Gives the wait's end, or INT64_MIN. */
 int64_t add_named_wait(struct builder *builder, const struct range *range);
 /* For the end of a call. It also takes note of what later work must wait for. */
 void add_waits_of_call(struct builder *builder, const struct moment *moment);

@@ -2,10 +2,9 @@
 #include "base/sort.h"
 #include "measure/path/builder.h"
 
-/* An operation that starts this much later than usual waited for something that is not in the file.
- */
-
-/* At most: a call advances its lane three times, each after a node for its leader, and waits once.
+/*
+ * The most nodes that one moment adds. A call advances its lane up to three times, each after a
+ * node for the lane's leader, and waits once.
  */
 #define NODES_OF_A_MOMENT 10
 
@@ -43,8 +42,7 @@ void add_edge(struct builder *builder, enum edge_kind kind, uint32_t from, uint3
     builder->has_failed |= !vec_push(&builder->graph->edges, edge);
 }
 
-/* Ends the node that is being made, weighs its edges and returns its index. Its room is reserved.
- */
+/* Ends the node that is being made, weighs its edges and returns its index. Room is reserved. */
 static uint32_t end_node(struct builder *builder, int64_t time)
 {
     struct graph *graph = builder->graph;
@@ -143,7 +141,7 @@ static void end_polling(struct builder *builder, uint32_t lane)
     poll->count = 0;
 }
 
-/* So does a range that is known to wait. */
+/* A range that is known to wait also ends in a node of its own. */
 static void end_named_waits(struct builder *builder, uint32_t lane, int64_t time)
 {
     uint32_t *tail = &builder->threads[lane].tail;
@@ -310,7 +308,7 @@ static gtl_error *add_whole_window(struct builder *builder, uint32_t process)
     return add_step(builder, step, last_lane, step.start, host_end);
 }
 
-/* Beside processes with GPU work, those without have no path. */
+/* A process without GPU work gets no path, unless no process has any. */
 static gtl_error *add_steps(struct builder *builder, uint32_t process)
 {
     const struct steps *steps = builder->steps;
@@ -352,8 +350,7 @@ static bool moment_before(const void *a, const void *b, const void *calls)
 static gtl_error *list_moments(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
-    /* A snapshot of the allocator does not see the GPU's work, so all its time would be the host's.
-     */
+    /* A memory snapshot gets no steps: it has no GPU work, so all its time would be the host's. */
     for (uint32_t i = 0; !profile->dumps.count && i < profile->processes.count; i++)
         TRY(add_steps(builder, i));
     for (uint32_t i = 0; i < profile->calls.count; i++) {
@@ -364,8 +361,7 @@ static gtl_error *list_moments(struct builder *builder)
                        (kind >= DEVICE_SYNC && kind <= STREAM_WAIT) || kind == QUERY ||
                        (kind == EVENT_RECORD && profile->syncs.count);
         builder->moment_of_call[i] = NO_INDEX;
-        /* A profiler writes zeros for a call that it failed to time. */
-        if (matters && lane != NO_INDEX && (call->start || call->end))
+        if (matters && lane != NO_INDEX)
             CHECK_ALLOC(vec_push(&builder->moments, (struct moment){call->start, i, .lane = lane,
                                                                     .end_node = NO_INDEX}));
     }
@@ -408,6 +404,7 @@ static gtl_error *start_building(struct builder *builder)
     TRY(list_moments(builder));
     TRY(order_ops_by_launch(builder));
     TRY(list_named_waits(builder));
+    note_unseen_waits(builder);
     return index_syncs(builder);
 }
 

@@ -38,8 +38,7 @@ struct lane_stretch {
     enum path_class path_class;
 };
 
-/* A lane is a thread together with those that take turns with it, and goes by that thread's index.
- */
+/* A lane is a thread and those that take turns with it. It has that thread's index. */
 struct lanes {
     uint32_t *of_thread;     /* NO_INDEX for a thread that has no part in GPU work or steps */
     struct timeline loading; /* by lane: its waits for data */
@@ -112,13 +111,6 @@ struct graph {
 gtl_error *find_graph(struct view *view, const char *per, const struct graph **graph);
 /* Likewise, but without the classes of the host's time, which cost more than all the rest. */
 gtl_error *find_bare_graph(struct view *view, const char *per, const struct graph **graph);
-
-/* Stream numbers repeat across processes and GPUs. This makes one key of the three, for an intmap.
- */
-static inline int64_t stream_key(uint32_t process, uint32_t device, int64_t number)
-{
-    return (int64_t)((uint64_t)number ^ (uint64_t)device << 32 ^ (uint64_t)process << 48);
-}
 
 /* Whether the edge's time is that of its operation. */
 static inline bool is_of_work(const struct edge *edge)

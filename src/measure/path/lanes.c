@@ -3,8 +3,7 @@
 #include "measure/idle.h"
 #include "measure/path/builder.h"
 
-/* A thread that launches this much at a time, while the forward thread rests, works for that one.
- */
+/* A thread works for the forward thread if it launches this much each time that one rests. */
 #define LAUNCHES_IN_A_TURN 10
 
 struct launching {
@@ -157,8 +156,7 @@ gtl_error *classify_lanes(struct view *view, struct lanes *lanes, struct arena *
 static void extend(struct interval *extents, uint32_t lane, int64_t start, int64_t end)
 {
     if (lane != NO_INDEX && start < end)
-        extents[lane] =
-            (struct interval){min_i64(extents[lane].start, start), max_i64(extents[lane].end, end)};
+        widen_interval(&extents[lane], start, end);
 }
 
 gtl_error *find_lane_extents(struct builder *builder)

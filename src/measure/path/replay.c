@@ -3,9 +3,8 @@
 #include "base/pattern.h"
 
 /*
- * A node's shift is the largest of a few terms. One with
- * more terms than this becomes a node of the outline itself. A lane's terms reach all the work that
- * it launches, so it may keep fewer.
+ * A node's shift is the largest of a few terms. A node with more terms than this becomes a node of
+ * the outline itself. A lane's terms pass to all the work that it launches, so it may keep fewer.
  */
 #define MOST_TERMS 6
 #define MOST_LANE_TERMS 2

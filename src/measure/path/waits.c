@@ -1,5 +1,4 @@
-/* This file finds what calls and streams waited for: from the profiler's records, else from times.
- */
+/* This file finds what calls and streams waited for, from the profiler's records or the times. */
 #include <stdlib.h>
 
 #include "base/pattern.h"
@@ -220,16 +219,22 @@ void add_silent_wait(struct builder *builder, uint32_t lane, int64_t from, int64
     add_edge(builder, EDGE_POLL, end_of_op(builder, op), op, 0);
 }
 
+void note_unseen_waits(struct builder *builder)
+{
+    struct profile *profile = builder->view->profile;
+    if (!profile->lacks_jax_frames || !profile->ops.count)
+        return;
+    for (size_t i = 0; i < profile->calls.count; i++) {
+        enum call_kind kind = kind_of_call(builder, &profile->calls.items[i]);
+        if (kind >= DEVICE_SYNC && kind <= EVENT_SYNC)
+            return;
+    }
+    profile->notes.counts[NOTE_UNSEEN_WAITS] = 1;
+}
+
 gtl_error *list_named_waits(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
-    bool has_syncs = false;
-    for (size_t i = 0; profile->lacks_jax_frames && !has_syncs && i < profile->calls.count; i++) {
-        enum call_kind kind = kind_of_call(builder, &profile->calls.items[i]);
-        has_syncs = kind >= DEVICE_SYNC && kind <= EVENT_SYNC;
-    }
-    builder->view->profile->notes.counts[NOTE_UNSEEN_WAITS] |=
-        profile->lacks_jax_frames && !has_syncs && profile->ops.count;
     for (size_t i = 0; profile->has_named_waits && i < profile->ranges.count; i++) {
         const struct range *range = &profile->ranges.items[i];
         if (range->end - range->start < NOTICEABLE ||

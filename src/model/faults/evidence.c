@@ -82,12 +82,12 @@ gtl_error *gather_evidence(const struct profile *profile, struct host_evidence *
     uint8_t *roles = arena_array(&host->arena, uint8_t, pool_id_limit(&profile->strings));
     struct interval span = {TIME_LIMIT, -TIME_LIMIT};
     int128 call_time = 0;
+    bool has_untimed = false;
     CHECK_ALLOC(host->roles = roles);
     for (uint32_t i = 0; i < profile->calls.count; i++) {
         const struct api_call *call = &profile->calls.items[i];
-        if (!is_timed(call))
-            continue;
-        widen(&span, call->start, call->end);
+        has_untimed |= is_untimed(call->start, call->end);
+        widen_interval(&span, call->start, call->end);
         call_time += call->end - call->start;
         if (!roles[call->name])
             roles[call->name] = (uint8_t)role_of_call(profile_slice(profile, call->name));
@@ -101,6 +101,7 @@ gtl_error *gather_evidence(const struct profile *profile, struct host_evidence *
     }
     host->span = span;
     host->call_time = call_time;
+    host->has_untimed = has_untimed;
     return keep_clear_syncs(host);
 }
 
@@ -149,8 +150,8 @@ static bool op_before(const void *a, const void *b, const void *context)
     const struct ordering *ordering = context;
     const struct gpu_op *left = &ordering->ops[*(const uint32_t *)a];
     const struct gpu_op *right = &ordering->ops[*(const uint32_t *)b];
-    if (stream_key(left) != stream_key(right))
-        return stream_key(left) < stream_key(right);
+    if (stream_of(left) != stream_of(right))
+        return stream_of(left) < stream_of(right);
     return ordering->order == BY_LAUNCH && left->correlation < right->correlation;
 }
 

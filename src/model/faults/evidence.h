@@ -35,35 +35,18 @@ struct host_evidence {
     /* Calls do not say what they waited for, so these lists hold only those that had no choice. */
     index_list device_syncs; /* of processes with one GPU, by process and start */
     index_list stream_syncs; /* likewise, of processes with one stream */
-    struct interval span;    /* of all timed calls; it ends before it starts if there are none */
+    struct interval span;    /* of all calls; it ends before it starts if there are none */
     int128 call_time;
+    bool has_untimed;
 };
 
 /* The caller always frees `host`. */
 gtl_error *gather_evidence(const struct profile *profile, struct host_evidence *host);
 void free_evidence(struct host_evidence *host);
 
-static inline void widen(struct interval *span, int64_t start, int64_t end)
-{
-    *span = (struct interval){min_i64(span->start, start), max_i64(span->end, end)};
-}
-
-static inline bool is_timed(const struct api_call *call)
-{
-    return call->start || call->end;
-}
-
 static inline uint32_t process_of_call(const struct profile *profile, const struct api_call *call)
 {
     return profile->threads.items[call->thread].process;
-}
-
-/* NULL if the launch is not in the file, or has no times. */
-static inline const struct api_call *timed_launch(const struct profile *profile, size_t op)
-{
-    uint32_t call = profile->call_of_op[op];
-    return call != NO_INDEX && is_timed(&profile->calls.items[call]) ? &profile->calls.items[call]
-                                                                     : NULL;
 }
 
 /* Sorts indexes of calls by process and start, longer first. False when out of memory. */
@@ -79,13 +62,6 @@ int64_t finished_by(const struct profile *profile, const index_list *syncs,
 static inline bool share_stream(const struct gpu_op *a, const struct gpu_op *b)
 {
     return a->stream == b->stream && a->device == b->device && a->process == b->process;
-}
-
-/* Tells streams apart, unless their numbers take more than 32 bits. */
-static inline int64_t stream_key(const struct gpu_op *op)
-{
-    return (int64_t)((uint64_t)op->stream ^ (uint64_t)op->device << 32 ^
-                     (uint64_t)op->process << 48);
 }
 
 enum stream_order { BY_START, BY_LAUNCH };

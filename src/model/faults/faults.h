@@ -47,7 +47,7 @@ gtl_error *count_lost_launches(const struct profile *profile, struct arena *aren
 
 /* The times that host events can have, judging by the calls, and by ranges if `parts` has them. */
 struct interval plausible_times(const struct profile *profile, unsigned parts);
-/* These leave out the events that reach outside `plausible`, and note them. */
+/* These leave out the events that are untimed or reach outside `plausible`, and note them. */
 void drop_off_clock_calls(struct profile *profile, struct interval plausible, struct notes *notes);
 void drop_off_clock_ranges(struct profile *profile, struct interval plausible, struct notes *notes);
 

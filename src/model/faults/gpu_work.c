@@ -33,11 +33,11 @@ static gtl_error *note_missing_copies(struct profile *profile, struct host_evide
     CHECK_ALLOC(roles);
     struct interval launches = {TIME_LIMIT, -TIME_LIMIT}; /* of the work that the profile holds */
     for (size_t i = 0; i < profile->ops.count; i++) {
-        const struct api_call *launch = timed_launch(profile, i);
+        const struct api_call *launch = launch_of(profile, i);
         if (profile->ops.items[i].kind == OP_COPY)
             return NULL;
         if (launch)
-            widen(&launches, launch->start, launch->start);
+            widen_interval(&launches, launch->start, launch->start);
     }
     int64_t count = 0;
     for (size_t i = 0; !profile->captures_graphs && i < profile->calls.count; i++) {

@@ -40,15 +40,14 @@ struct interval plausible_times(const struct profile *profile, unsigned parts)
                              middle.end + OFF_CLOCK_NS};
 }
 
-/* Zeros mean that the profiler did not time the event, which does no harm. */
 static bool is_on_clock(const struct profile *profile, struct interval plausible,
                         struct interval event, string_id name, struct notes *notes)
 {
-    if ((event.start >= plausible.start && event.end <= plausible.end) ||
-        (!event.start && !event.end))
+    bool has_times = !is_untimed(event.start, event.end);
+    if (has_times && event.start >= plausible.start && event.end <= plausible.end)
         return true;
-    notes_add(notes, NOTE_RANGE_OFF_CLOCK, 1, "'%.60s' reaches over a day from the rest",
-              profile_string(profile, name));
+    notes_add(notes, NOTE_RANGE_OFF_CLOCK, 1, "'%.60s' %s", profile_slice(profile, name).start,
+              has_times ? "reaches over a day from the rest" : "has no times");
     return false;
 }
 

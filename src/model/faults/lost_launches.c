@@ -127,13 +127,13 @@ static void survey_ops(struct search *search)
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         struct process_work *work = &search->processes[op->process];
-        work->has_several_streams |= has_ops(work) && stream_key(op) != work->last_stream;
-        work->last_stream = stream_key(op);
-        widen(&work->gpu, op->start, op->end);
+        work->has_several_streams |= has_ops(work) && stream_of(op) != work->last_stream;
+        work->last_stream = stream_of(op);
+        widen_interval(&work->gpu, op->start, op->end);
         search->longest_op = max_i64(search->longest_op, op->end - op->start);
         bool is_kernel = op->kind == OP_KERNEL || op->kind == OP_GRAPH;
         search->has_kernels |= is_kernel;
-        if (!is_kernel || timed_launch(profile, i))
+        if (!is_kernel || launch_of(profile, i))
             continue;
         if (work->first_id == INT64_MAX)
             search->orphans += profile->processes.items[op->process].pid == UNKNOWN;
@@ -150,12 +150,12 @@ static gtl_error *find_queues(struct search *search)
         const struct gpu_op *op = &profile->ops.items[i];
         struct process_work *work = &search->processes[op->process];
         if (work->gpu.end - op->end > (work->gpu.end - work->gpu.start) / LAST_PART ||
-            intmap_get(&search->streams, stream_key(op)) != NO_INDEX)
+            intmap_get(&search->streams, stream_of(op)) != NO_INDEX)
             continue;
-        const struct api_call *launch = timed_launch(profile, i);
+        const struct api_call *launch = launch_of(profile, i);
         if (!launch && op->correlation >= work->first_id)
             continue;
-        CHECK_ALLOC(intmap_set(&search->streams, stream_key(op), 0));
+        CHECK_ALLOC(intmap_set(&search->streams, stream_of(op), 0));
         work->queued_from = min_i64(work->queued_from, launch ? launch->start : -TIME_LIMIT);
     }
     return NULL;

@@ -62,7 +62,7 @@ static gtl_error *gather_replays(struct node_search *search)
     const struct profile *profile = search->host->profile;
     for (uint32_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
-        const struct api_call *launch = timed_launch(profile, i);
+        const struct api_call *launch = launch_of(profile, i);
         if (!launch || op->kind == OP_GRAPH ||
             search->host->roles[launch->name] != CALL_GRAPH_LAUNCH)
             continue;
@@ -101,13 +101,13 @@ static void add_gap(struct node_search *search, uint32_t before, uint32_t after)
     struct interval gap = {profile->ops.items[before].end, profile->ops.items[after].start};
     struct replay *ending = replay_of(search, before);
     struct replay *starting = replay_of(search, after);
-    const struct api_call *launch = timed_launch(profile, after);
+    const struct api_call *launch = launch_of(profile, after);
     int64_t queued = launch ? max_i64(gap.end - max_i64(gap.start, launch->end), 0) : 0;
     if (starting)
         starting->idle += queued;
     if (ending && ending != starting)
         ending->idle +=
-            max_i64(queued, time_blocked(search->host, timed_launch(profile, before), gap));
+            max_i64(queued, time_blocked(search->host, launch_of(profile, before), gap));
 }
 
 static gtl_error *measure_idle_time(struct node_search *search)

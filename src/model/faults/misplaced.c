@@ -6,13 +6,13 @@
  * queue ahead of it, or else it waits for something, and holds up its stream.
  */
 #include "base/sort.h"
+#include "base/system.h"
 #include "base/units.h"
 #include "model/faults/evidence.h"
 
 #define FAR_NS 100000000
 #define BEYOND_DRIFT_NS 10000000 /* enough where a sync shows that work is late */
-#define SECOND_NS ((int64_t)1000000000)
-#define IDLE_NS 20000 /* longer than the pauses between queued kernels */
+#define IDLE_NS 20000            /* longer than the pauses between queued kernels */
 
 /* What a GPU's work says of its clock. A lead is how long before its launch an operation starts. */
 struct gpu_clock {
@@ -44,7 +44,7 @@ static void read_clocks(struct check *check)
             .most_lead = -INT64_MAX, .first_start = TIME_LIMIT, .busy_until = -TIME_LIMIT};
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
-        const struct api_call *launch = timed_launch(profile, i);
+        const struct api_call *launch = launch_of(profile, i);
         struct gpu_clock *clock = &check->clocks[op->device];
         if (launch) {
             int64_t lead = launch->start - op->start;
@@ -105,7 +105,7 @@ static bool is_after_all_else(const struct check *check, int64_t idle_from, int6
 {
     struct interval calls = check->host->span;
     int64_t wait = start - max_i64(idle_from, calls.end);
-    return wait > max_i64(SECOND_NS, calls.end - calls.start) && wait / 100 > check->longest_op;
+    return wait > max_i64(NS_PER_S, calls.end - calls.start) && wait / 100 > check->longest_op;
 }
 
 /* Marks the GPUs whose clock is behind: all their work is late, and some is impossibly so. */
@@ -116,7 +116,7 @@ static void find_late_clocks(const struct check *check, bool *is_offset)
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
         const struct gpu_clock *clock = &check->clocks[op->device];
-        const struct api_call *launch = timed_launch(profile, i);
+        const struct api_call *launch = launch_of(profile, i);
         if (launch && !clock->is_right && clock->most_lead < -CLOCK_SLACK_NS) {
             int64_t deadline = finished_by(profile, &check->host->device_syncs, launch);
             /* The shift must explain the fault, or else this operation only strays. */
@@ -176,7 +176,7 @@ static void find_early_strays(struct check *check)
     struct profile *profile = check->profile;
     for (size_t i = 0; i < profile->ops.count; i++) {
         const struct gpu_op *op = &profile->ops.items[i];
-        const struct api_call *launch = timed_launch(profile, i);
+        const struct api_call *launch = launch_of(profile, i);
         if (!launch || launch->start - op->start <= CLOCK_SLACK_NS)
             continue;
         check->is_stray[i] = launch->start - op->start > FAR_NS ||
@@ -201,7 +201,7 @@ static gtl_error *find_late_strays(struct check *check)
     int64_t wait = 0;
     bool is_disproved = false;
     for (size_t i = 0; i < profile->ops.count; i++) {
-        const struct api_call *launch = timed_launch(profile, i);
+        const struct api_call *launch = launch_of(profile, i);
         /* Work is part of the same wait as long as it is about as late. */
         int64_t late = wait > FAR_NS ? FAR_NS : BEYOND_DRIFT_NS;
         if (launch && ops[i].start - launch->end > late) {
@@ -229,7 +229,7 @@ static gtl_error *find_late_strays(struct check *check)
     int64_t last_launch = -TIME_LIMIT; /* of the sound work that has started on this stream */
     for (size_t k = 0; k < profile->ops.count; k++) {
         uint32_t i = order[k];
-        const struct api_call *launch = timed_launch(profile, i);
+        const struct api_call *launch = launch_of(profile, i);
         if (k && !share_stream(&ops[i], &ops[order[k - 1]]))
             last_launch = -TIME_LIMIT;
         if (!launch || check->is_stray[i] || ops[i].stream == UNKNOWN)
@@ -259,10 +259,10 @@ static void judge_outskirts(struct check *check, size_t first, size_t end, int64
     struct interval ids = {INT64_MAX, UNKNOWN};
     for (size_t i = rest_first; i < rest_end; i++)
         if (ops[i].correlation != UNKNOWN && share_stream(&ops[i], &ops[first]))
-            widen(&ids, ops[i].correlation, ops[i].correlation);
+            widen_interval(&ids, ops[i].correlation, ops[i].correlation);
     bool is_absurd = gap > OFF_CLOCK_NS;
     for (size_t i = first; i < end; i++)
-        if (!timed_launch(profile, i))
+        if (!launch_of(profile, i))
             check->is_stray[i] =
                 is_absurd || (ops[i].correlation > ids.start && ops[i].correlation < ids.end &&
                               share_stream(&ops[i], &ops[first]));
@@ -298,7 +298,7 @@ static gtl_error *place_strays(struct check *check, bool may_shorten)
         struct gpu_op *op = &ops[order[k]];
         if (!check->is_stray[order[k]])
             continue;
-        const struct api_call *launch = timed_launch(profile, order[k]);
+        const struct api_call *launch = launch_of(profile, order[k]);
         int64_t start = launch ? launch->end : first_sound;
         if (k && share_stream(op, &ops[order[k - 1]]))
             start = max_i64(start, ops[order[k - 1]].end);

@@ -32,7 +32,10 @@ static bool is_same_launch(int64_t correlation, int64_t other)
     return correlation == other && correlation != UNKNOWN;
 }
 
-/* No work shows whether the first start or the last end is wrong, so an odd length is doubted. */
+/*
+ * No other work can disprove a profile's first start or last end. Such an operation is doubted if
+ * it is long, and twice as long as all others of its name.
+ */
 static bool has_odd_length(const struct profile *profile, string_id name, int64_t duration)
 {
     if (duration < SHORTEST_DOUBTED_NS)
@@ -58,9 +61,9 @@ bool watch_duration(const struct profile *profile, struct duration_watch *watch,
     if (may_be_last && (seen.end > watch->last.end || !watch->streams.count))
         watch->last = seen;
     watch->is_doubtful |= seen.duration >= LONG_OP_NS;
-    uint32_t stream = intmap_get(&watch->streams, stream_key(op));
+    uint32_t stream = intmap_get(&watch->streams, stream_of(op));
     if (stream == NO_INDEX)
-        return intmap_set(&watch->streams, stream_key(op), (uint32_t)watch->streams.count) &&
+        return intmap_set(&watch->streams, stream_of(op), (uint32_t)watch->streams.count) &&
                vec_push(&watch->last_of_stream, seen);
     struct watched_op *earlier = &watch->last_of_stream.items[stream];
     if (seen.end > earlier->end)
@@ -116,8 +119,8 @@ static bool is_shorter_of_kind(const void *a, const void *b, const void *context
 }
 
 struct usual {
-    int64_t
-        duration; /* the lower median of those alike; if it is alone, that of the slowest kind */
+    /* The lower median of the operations that are alike. One that is alone gets the largest. */
+    int64_t duration;
     bool is_alone;
 };
 
@@ -213,13 +216,12 @@ static void mend_stream(struct profile *profile, const uint32_t *stream, size_t 
                    "ends at the next start on its stream");
 }
 
-/* The return of the sync that waited for an operation, if it clearly outlasts that; or INT64_MAX.
- */
+/* When an operation's sync returned, if the operation clearly outlasts it; else INT64_MAX. */
 static int64_t outlasted_sync(const struct host_evidence *host, size_t index, struct usual usual)
 {
     const struct profile *profile = host->profile;
     const struct gpu_op *op = &profile->ops.items[index];
-    const struct api_call *launch = timed_launch(profile, index);
+    const struct api_call *launch = launch_of(profile, index);
     if (!launch)
         return INT64_MAX;
     int64_t deadline = min_i64(finished_by(profile, &host->device_syncs, launch),

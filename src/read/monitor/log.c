@@ -349,7 +349,7 @@ static gtl_error *spread_equal_times(struct log *log, struct track *track)
             notes_add(&log->profile->notes, NOTE_ROUNDED, 1,
                       "samples within one second are taken as evenly spaced");
         for (size_t row = first; row < end; row++)
-            times[row] += (int64_t)(row - first) * NS_PER_SECOND / (int64_t)(end - first);
+            times[row] += (int64_t)(row - first) * NS_PER_S / (int64_t)(end - first);
     }
     return NULL;
 }
@@ -365,7 +365,7 @@ static bool is_loop(const struct log *log, const struct track *track)
     int64_t period = 0;
     for (; steps + 1 < track->times.count && agreeing < STEADY_STEPS; steps++) {
         int64_t step = track->times.items[steps + 1] - track->times.items[steps];
-        bool agrees = steps && llabs(step - period) <= max_i64(period / 4, NS_PER_SECOND);
+        bool agrees = steps && llabs(step - period) <= max_i64(period / 4, NS_PER_S);
         period = agrees ? period : step;
         agreeing = agrees ? agreeing + 1 : 1;
         brief += step <= LONGEST_BRIEF_PERIOD;

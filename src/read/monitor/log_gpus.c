@@ -5,6 +5,7 @@
 #include <assert.h>
 
 #include "base/pattern.h"
+#include "base/system.h"
 #include "read/monitor/monitor.h"
 
 /* The rows of one poll are a few milliseconds apart; the first poll is the slowest. */
@@ -73,7 +74,7 @@ static size_t first_slipped_row(const struct log *log, size_t gpus)
     const struct track *rows = &log->unassigned;
     const int64_t *times = rows->times.items;
     /* In whole seconds, a poll may well straddle two. */
-    int64_t shortest = log->clock.has_fractions ? SHORTEST_STEP_BETWEEN_POLLS : 2 * NS_PER_SECOND;
+    int64_t shortest = log->clock.has_fractions ? SHORTEST_STEP_BETWEEN_POLLS : 2 * NS_PER_S;
     int64_t clear_pause = 0; /* the latest that stood out from its poll */
     size_t slipped = 0;
     size_t first = 0;

@@ -1,4 +1,5 @@
 /* This file parses timestamps, as nvidia-smi writes them and as spreadsheets rewrite them. */
+#include "base/system.h"
 #include "read/monitor/monitor.h"
 
 #include <time.h>
@@ -110,8 +111,7 @@ static bool take_time(struct cursor *cursor, struct stamp *stamp)
     stamp->has_seconds = take_any(cursor, ':', ':');
     int second = stamp->has_seconds ? take_number(cursor, 2) : 0;
     stamp->has_fraction = stamp->has_seconds && take_any(cursor, '.', ',');
-    for (int64_t scale = NS_PER_SECOND / 10; stamp->has_fraction && is_digit(peek(cursor));
-         scale /= 10)
+    for (int64_t scale = NS_PER_S / 10; stamp->has_fraction && is_digit(peek(cursor)); scale /= 10)
         stamp->nanosecond += scale * (*cursor->at++ - '0');
     take_any(cursor, ' ', ' ');
     bool is_afternoon = to_lower(peek(cursor)) == 'p';
@@ -307,7 +307,7 @@ static ALWAYS_INLINE int64_t place_stamp(struct log_clock *clock, const struct s
     clock->has_seconds |= stamp->has_seconds;
     clock->has_fractions |= stamp->has_fraction;
     clock->previous =
-        (second - clock->offset - clock->correction + clock->first_offset) * NS_PER_SECOND +
+        (second - clock->offset - clock->correction + clock->first_offset) * NS_PER_S +
         stamp->nanosecond;
     return clock->previous;
 }
@@ -334,15 +334,15 @@ int64_t log_clock_follow(struct log_clock *clock, int64_t nanosecond_of_day)
 {
     /* Rows mostly have the second of the row before. */
     int64_t fraction =
-        nanosecond_of_day - (clock->previous_second - clock->day * SECONDS_PER_DAY) * NS_PER_SECOND;
-    if (fraction >= 0 && fraction < NS_PER_SECOND) {
+        nanosecond_of_day - (clock->previous_second - clock->day * SECONDS_PER_DAY) * NS_PER_S;
+    if (fraction >= 0 && fraction < NS_PER_S) {
         clock->previous += fraction - clock->previous_fraction;
         clock->previous_fraction = fraction;
         return clock->previous;
     }
     return place_stamp(clock, &(struct stamp){.has_date = clock->has_dates,
-                                              .second = nanosecond_of_day / NS_PER_SECOND,
-                                              .nanosecond = nanosecond_of_day % NS_PER_SECOND,
+                                              .second = nanosecond_of_day / NS_PER_S,
+                                              .nanosecond = nanosecond_of_day % NS_PER_S,
                                               .offset = UNKNOWN});
 }
 
@@ -351,5 +351,5 @@ int64_t log_clock_origin(const struct log_clock *clock)
     int64_t midnight = first_midnight(clock);
     return midnight == UNKNOWN || clock->zone_mismatch
                ? 0
-               : (midnight - clock->first_offset) * NS_PER_SECOND;
+               : (midnight - clock->first_offset) * NS_PER_S;
 }
