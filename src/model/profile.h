@@ -193,10 +193,14 @@ struct condensed_calls {
 
 /* This is what a reader saw of the calls that it passed over; see faults/unread_calls.h. */
 struct unread_calls {
-    VEC(uint64_t) launches; /* a key for each that launches kernels or graphs */
-    size_t maybe_captured;  /* how many came before the first replay, in a file with captures */
-    int64_t copies;         /* the number of CUDA's calls that ask for one */
-    bool has_pids;          /* the keys tell processes apart */
+    VEC(struct unread_launch {
+        uint64_t key;
+        bool is_of_graph;
+    })
+    launches;
+    int64_t copies;       /* the number of CUDA's calls that ask for one */
+    bool has_pids;        /* the keys tell processes apart */
+    bool captures_graphs; /* only the reader of Nsight Systems sets this */
 };
 
 /* ROCm's calls state what they launch. The first two members tell which call it is. */

@@ -451,3 +451,22 @@ def test_a_range_that_overhangs_one_of_its_name_counts_once(tool):
     write_timeline(tool.folder / "a.json", "range work 1000..11000\nrange work 1010..11005\n")
     assert tool.rows("ranges", "a.json")[0]["total_ns"] == 10**7
     assert tool.json("summary", "a.json")["ranges"][0]["total_ns"] == 10**7
+
+
+@pytest.mark.parametrize(
+    ("name", "kernels"),
+    [
+        ("nvprof/db/v11_mxnet.nvprof", "CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL"),
+        ("rocprof/v3/rocpd_results.db", "rocpd_kernel_dispatch_*"),
+    ],
+)
+def test_totals_of_other_databases_note_a_loss(tool, corpus, name, kernels):
+    (tool.folder / "a.db").write_bytes((corpus / name).read_bytes())
+    db = sqlite3.connect(tool.folder / "a.db")
+    query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB ?"
+    (table,) = db.execute(query, [kernels]).fetchone()
+    db.execute(f"DELETE FROM `{table}` WHERE rowid % 2")
+    db.commit()
+    db.close()
+    lost = notes_of(tool.json("summary", "a.db"))["lost_kernels"]
+    assert notes_of(tool.json("kernels", "a.db"))["lost_kernels"] == lost

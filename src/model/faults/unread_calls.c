@@ -17,7 +17,8 @@ bool add_unread_call(struct profile *profile, struct slice name, int64_t correla
     unread->has_pids |= pid != UNKNOWN;
     /* This is far faster than role_of_call, and errs only towards doubt. */
     return correlation == UNKNOWN || !slice_find(name, "Launch") || slice_find(name, "Host") ||
-           vec_push(&unread->launches, key_of(correlation, pid));
+           vec_push(&unread->launches,
+                    (struct unread_launch){key_of(correlation, pid), slice_find(name, "Graph")});
 }
 
 gtl_error *may_have_lost_work(const struct profile *profile, bool *is_doubtful)
@@ -41,15 +42,16 @@ gtl_error *may_have_lost_work(const struct profile *profile, bool *is_doubtful)
         has_work[key / 64 & (words - 1)] |= (uint64_t)1 << key % 64;
         has_copies |= op->kind == OP_COPY;
     }
+    /* Captured launches have no work, and would have a large file read twice for nothing. */
+    bool only_graphs = unread->captures_graphs && profile->ops.count >= MANY_OPS;
     size_t without_work = 0;
-    for (size_t i = profile->ops.count < MANY_OPS ? 0 : unread->maybe_captured;
-         i < unread->launches.count; i++) {
-        uint64_t key = unread->launches.items[i];
-        without_work += !(has_work[key / 64 & (words - 1)] >> key % 64 & 1);
+    for (size_t i = 0; i < unread->launches.count; i++) {
+        struct unread_launch launch = unread->launches.items[i];
+        without_work += (launch.is_of_graph || !only_graphs) &&
+                        !(has_work[launch.key / 64 & (words - 1)] >> launch.key % 64 & 1);
     }
     block_free(has_work, words * sizeof *has_work);
-    *is_doubtful =
-        without_work >= max_size(unread->launches.count / LEAST_LOST_SHARE, 1) ||
-        (!has_copies && unread->copies >= FEWEST_MISSING_COPIES && !unread->maybe_captured);
+    *is_doubtful = without_work >= max_size(unread->launches.count / LEAST_LOST_SHARE, 1) ||
+                   (!has_copies && unread->copies >= FEWEST_MISSING_COPIES && !only_graphs);
     return NULL;
 }

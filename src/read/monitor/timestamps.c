@@ -1,8 +1,9 @@
 /* This file parses timestamps, as nvidia-smi writes them and as spreadsheets rewrite them. */
-#include "base/system.h"
 #include "read/monitor/monitor.h"
 
 #include <time.h>
+
+#include "base/system.h"
 
 enum { MOST_DAYS = 36500 }; /* so that nanoseconds fit in 64 bits */
 

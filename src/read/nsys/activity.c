@@ -126,14 +126,13 @@ static bool captures_graphs(const struct nsys_reader *nsys)
 gtl_error *take_sampled_call(void *context, const struct db_value *row)
 {
     struct nsys_reader *nsys = context;
-    struct unread_calls *unread = &nsys->profile->unread_calls;
+
     const struct shared_string *name = shared_string(nsys, row[CALL_NAME]);
     if (!name || db_integer(row[CALL_RESULT]) > 0)
         return NULL;
-    if (!nsys->has_sampled_replay && slice_find(name->text, "GraphLaunch")) {
-        nsys->has_sampled_replay = true;
-        unread->maybe_captured = captures_graphs(nsys) ? unread->launches.count : 0;
-    }
+    if (!nsys->has_sampled_call)
+        nsys->profile->unread_calls.captures_graphs = captures_graphs(nsys);
+    nsys->has_sampled_call = true;
     CHECK_ALLOC(add_unread_call(nsys->profile, name->text, db_integer(row[CALL_CORRELATION]),
                                 pid_of(db_integer(row[CALL_THREAD]))));
     return NULL;

@@ -41,7 +41,7 @@ struct nsys_reader {
     struct intmap processes;          /* by globalPid or globalTid */
     struct intmap threads;            /* by globalTid */
     int64_t last_event;
-    bool has_sampled_replay; /* of a graph */
+    bool has_sampled_call;
 
     /* A domain may be named after its first range, so until then ranges hold its index plus one. */
     struct intmap domain_index;

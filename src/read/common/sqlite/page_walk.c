@@ -139,15 +139,15 @@ static gtl_error *find_leaves(struct walk *walk)
     }
 }
 
-/* Keeps evenly spaced leaves, of which the last is one. */
+/* Divides the leaves into equal parts, and keeps the middle one of each. */
 static void sample_leaves(page_list *leaves)
 {
-    enum { ONE_IN = 32, FEWEST = 64, MOST = 1024 };
+    enum { ONE_IN = 64, FEWEST = 64, MOST = 256 };
     size_t count = min_size(max_size(leaves->count / ONE_IN, FEWEST), MOST);
     if (count >= leaves->count)
         return;
     for (size_t i = 0; i < count; i++)
-        leaves->items[i] = leaves->items[(i + 1) * leaves->count / count - 1];
+        leaves->items[i] = leaves->items[(2 * i + 1) * leaves->count / count / 2];
     leaves->count = count;
 }
 
