@@ -2,6 +2,7 @@
  * This file reads the table that nvidia-smi prints by default, once or in a loop. The two lines of
  * each GPU are rewritten as the row that --query-gpu would have given.
  */
+#include "base/system.h"
 #include "read/monitor/monitor.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@
 
 #define BANNER "| NVIDIA-SMI "
 /* Tables this close together sample the GPU well, whatever prints them. */
-#define LONGEST_QUICK_STEP (5 * NS_PER_SECOND)
+#define LONGEST_QUICK_STEP (5 * NS_PER_S)
 
 #define FIELDS                                                                                     \
     "index,name,pci.bus_id,hostname,fan.speed,temperature.gpu,power.draw,power.limit,memory.used," \
@@ -78,7 +79,7 @@ static bool is_among_output(struct line_counts counts)
 static bool is_same_period(const struct log *log, int64_t a, int64_t b)
 {
     /* The epochs of a job take nearly equal times too, so among its output little is allowed. */
-    return llabs(a - b) <= (log->is_among_output ? a / 100 : a / 20 + 2 * NS_PER_SECOND);
+    return llabs(a - b) <= (log->is_among_output ? a / 100 : a / 20 + 2 * NS_PER_S);
 }
 
 bool are_tables_from_loop(const struct log *log, const struct track *track)
