@@ -96,7 +96,7 @@ static gtl_error *read_through_cache(const struct format *format,
 {
     unsigned rare_parts = request->parts & RARE_PARTS;
     bool may_fit = false;
-    /* A profile with further parts serves too. Each set of those is tried, the empty one last. */
+    /* A profile with more rare parts will do too. Each set is tried, the empty one last. */
     unsigned spare = RARE_PARTS & ~PART_ALL_METRICS & ~rare_parts;
     for (unsigned further = spare;; further = (further - 1) & spare) {
         const struct profile *kept = find(format, request, rare_parts | further, key, &may_fit);

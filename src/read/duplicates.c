@@ -15,7 +15,7 @@ gtl_error *claim_key(struct file_set *files, const char *key, struct input_file 
     return NULL;
 }
 
-bool find_any(const struct file_set *files, const struct format *format)
+bool has_file_of_format(const struct file_set *files, const struct format *format)
 {
     for (size_t i = 0; i < files->count; i++)
         if (files->items[i].format == format)
@@ -34,8 +34,8 @@ struct input_file *any_file_at(const struct file_set *files, const char *path)
                 : NULL;
 }
 
-struct input_file *file_at(const struct file_set *files, const char *path,
-                           const struct format *format)
+static struct input_file *file_at(const struct file_set *files, const char *path,
+                                  const struct format *format)
 {
     struct input_file *file = any_file_at(files, path);
     return file && file->format == format ? file : NULL;
@@ -109,7 +109,7 @@ gtl_error *find_duplicates(struct input_file *items, size_t count)
         if (items[i].format)
             pair_with_twin(&files, &items[i]);
     for (size_t i = 0; !error && count > 1 && format_at(i); i++)
-        if (format_at(i)->group && find_any(&files, format_at(i)))
+        if (format_at(i)->group && has_file_of_format(&files, format_at(i)))
             error = format_at(i)->group(&files);
     for (size_t i = 0; i < count; i++)
         while (items[i].duplicate_of && items[i].duplicate_of->duplicate_of)

@@ -22,12 +22,10 @@ static inline bool is_unpaired(const struct input_file *file, const struct forma
     return file->format == format && !file->duplicate_of;
 }
 
-bool find_any(const struct file_set *files, const struct format *format);
+bool has_file_of_format(const struct file_set *files, const struct format *format);
 /* The file at `path`, or NULL. */
 struct input_file *any_file_at(const struct file_set *files, const char *path);
-/* The file of that format at `path`, or NULL. */
-struct input_file *file_at(const struct file_set *files, const char *path,
-                           const struct format *format);
+
 /* The file of that format at `stem` plus one of the format's extensions, or NULL. */
 struct input_file *find_file(const struct file_set *files, struct slice stem,
                              const struct format *format);

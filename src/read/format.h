@@ -50,7 +50,16 @@ struct read_request {
 
 static inline gtl_error *request_advance(const struct read_request *request, uint64_t bytes)
 {
-    return request->advance ? request->advance(request->context, bytes) : NULL;
+    return request && request->advance ? request->advance(request->context, bytes) : NULL;
+}
+
+/* Reports the bytes from `*reported` up to `position` in the file, and moves `*reported` there. */
+static inline gtl_error *request_advance_to(const struct read_request *request, uint64_t position,
+                                            uint64_t *reported)
+{
+    uint64_t bytes = position - *reported;
+    *reported = position;
+    return request_advance(request, bytes);
 }
 
 /* Whether `path` ends as the files of gzip and zstd do. */

@@ -273,6 +273,18 @@ def test_the_tables_of_a_second_profiler_are_noted(tool, parts, unread):
     assert result["rows"] and f"those of {unread} need" in note["message"]
 
 
+def test_a_raw_page_of_ncu_needs_the_names_of_its_metrics(tool):
+    path = tool.write("a.csv", "ID,Process ID,Process Name,Kernel Name,Gpu Time\n0,1,app,add,9\n")
+    assert "lacks the column of any metric" in tool.run(path, status=1).stderr
+
+
+def test_a_value_of_ncu_in_full_width_digits_is_noted(tool):
+    path = tool.write("a.csv", NCU_CSV.replace("500", "5\uff10\uff10").encode())
+    result = tool.json("kernels", path)
+    assert totals(result) == {"scale": (1, None)}
+    assert note_kinds(result) == ["missing_values"]
+
+
 def test_the_messages_of_ncu_do_not_hide_the_tables_of_nsys(tool):
     result = tool.json("kernels", tool.write("job.out", "==PROF== Report: a.ncu-rep\n" + KERNELS))
     assert list(totals(result).values()) == [(3, 3000), (2, 1000)]

@@ -42,3 +42,13 @@ void apply_launcher_variables(struct launcher_variables variables, struct proces
         process->world_size = variables.values[i][1];
     }
 }
+
+bool claim_rank(struct intmap *claims, int64_t rank)
+{
+    return intmap_set(claims, rank, intmap_get(claims, rank) == NO_INDEX ? 1 : 2);
+}
+
+bool is_shared_rank(const struct intmap *claims, int64_t rank)
+{
+    return intmap_get(claims, rank) == 2;
+}

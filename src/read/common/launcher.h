@@ -1,6 +1,7 @@
 /* This file finds a process's rank in the variables that torchrun, MPI or Slurm have set. */
 #pragma once
 
+#include "base/intmap.h"
 #include "model/profile.h"
 
 /* These are the rank and world size that each kind of launcher has set, or -1. */
@@ -17,3 +18,10 @@ void add_environment(struct launcher_variables *variables, struct slice environm
                      char separator);
 /* A process that has a rank keeps it. */
 void apply_launcher_variables(struct launcher_variables variables, struct process *process);
+
+/*
+ * Children inherit the variables, so a rank means nothing if several processes with GPU work have
+ * it. These two count such processes by rank, and ask. The first is false when out of memory.
+ */
+bool claim_rank(struct intmap *claims, int64_t rank);
+bool is_shared_rank(const struct intmap *claims, int64_t rank);

@@ -3,7 +3,6 @@
 
 #include "base/pattern.h"
 
-#define MEBIBYTE 1048576.0
 /* In the order of enum power_field. A mean over the last second lags behind the work. */
 #define POWER_FIELDS "power.draw.instant|power.draw|power.draw.average"
 

@@ -335,7 +335,7 @@ static gtl_error *take_lines(struct log *log, bool stops_at_first_row)
     return log->is_broken ? take_broken_row(log, log->joined_row.length) : NULL;
 }
 
-/* Rows that share a time in whole seconds are spread over their second, so that each has weight. */
+/* Rows with the same time in whole seconds are spread over that second, so each counts in means. */
 static gtl_error *spread_equal_times(struct log *log, struct track *track)
 {
     int64_t *times = track->times.items;

@@ -87,7 +87,7 @@ static size_t first_slipped_row(const struct log *log, size_t gpus)
         slipped = longest >= shortest && holds_pause ? slipped + 1 : 0;
         clear_pause = is_clear ? pause : clear_pause;
     }
-    /* At the log's end, fewer polls have to do. */
+    /* At the log's end, fewer slipped polls are enough. */
     return slipped == POLLS_IN_A_ROW || (slipped && clear_pause) ? first + 1 - slipped * gpus : 0;
 }
 

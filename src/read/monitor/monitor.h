@@ -10,6 +10,7 @@
 
 #include "read/common/text/gpu_tables.h"
 
+#define MEBIBYTE 1048576.0
 #define MOST_GPUS 4096
 #define MOST_POLLED_GPUS 64 /* in a log whose rows do not identify their GPUs */
 #define MOST_POLLED_NAMES (4 * (size_t)MOST_POLLED_GPUS)
@@ -183,7 +184,9 @@ void forget_models(struct log *log);
 void note_lost_gpu(struct log *log);
 /* Does so if the current line, which is no row, is such a message. */
 void take_driver_message(struct log *log);
-/* The track of the current row's GPU, or `unassigned`; NULL for a lost GPU that it does not name.
+/*
+ * Finds the track of the current row's GPU, which is `unassigned` if the row does not identify one.
+ * It is NULL if the row only says that some GPU was lost.
  */
 gtl_error *find_track(struct log *log, int64_t index, struct track **track);
 /* Distributes the unassigned rows among GPUs, or fails if their number is unclear. */

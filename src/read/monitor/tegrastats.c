@@ -7,7 +7,6 @@
 #include "base/number.h"
 #include "base/pattern.h"
 
-#define MEBIBYTE 1048576.0
 #define MOST_METRICS 256
 #define LONGEST_LABEL 32
 #define SENSOR_IS_OFF (-256) /* degrees */

@@ -24,10 +24,10 @@ static int recognise(const struct sheet *sheet)
     bool has_name = sheet_has(sheet, "kernel name");
     if (of_metric < 2 && (has_name || of_process) && has_metric_columns(sheet))
         return RAW_CSV;
-    bool is_details =
-        of_metric + has_name == 3 ||
-        (of_metric + has_name == 2 && (of_process || sheet_has(sheet, "section name|metric unit")));
-    return is_details ? DETAILS_CSV : NO_PAGE;
+    if (of_metric + has_name == 3 ||
+        (of_metric + has_name == 2 && (of_process || sheet_has(sheet, "section name|metric unit"))))
+        return DETAILS_CSV;
+    return has_name && of_process == 2 ? RAW_CSV : NO_PAGE;
 }
 
 bool has_csv_header(struct slice head)
@@ -36,12 +36,15 @@ bool has_csv_header(struct slice head)
 }
 
 /* The name of a column that the table needs and lacks; or NULL. */
-static const char *missing_column(const struct csv_table *csv, enum page page)
+static const char *missing_column(const struct output *output)
 {
+    const struct csv_table *csv = &output->csv;
     if (csv->name == NO_INDEX)
         return "Kernel Name";
-    if (page == RAW_CSV)
-        return NULL;
+    if (output->page == RAW_CSV)
+        return has_metric_columns(&output->sheet)
+                   ? NULL
+                   : "of any metric, under a name such as gpu__time_duration.sum";
     if (csv->label == NO_INDEX || csv->value == NO_INDEX)
         return csv->label == NO_INDEX ? "Metric Name" : "Metric Value";
     return csv->id == NO_INDEX && csv->invocations == NO_INDEX ? "ID, which tells launches apart"
@@ -71,7 +74,7 @@ static gtl_error *take_header(struct output *output, enum page page)
     output->csv.gpu_name = sheet_column(sheet, "device__attribute_display_name");
     output->csv.metrics.count = 0;
     output->sheet.name_column = output->csv.name;
-    const char *missing = missing_column(&output->csv, page);
+    const char *missing = missing_column(output);
     return missing ? error_failed("line %zu: this table of Nsight Compute lacks the column %s",
                                   sheet->lines.number, missing)
                    : NULL;

@@ -1,5 +1,6 @@
 /* This file reads what ncu prints: its messages, and the metrics that its CSV and text share. */
 #include "base/number.h"
+#include "read/common/text/numeral.h"
 #include "read/ncu/ncu.h"
 
 #define LONGEST_MESSAGE 200
@@ -92,6 +93,9 @@ gtl_error *take_values(struct output *output, struct printed_metric metric,
         return NULL;
     for (size_t i = count; i--;)
         values[i] = metric.scale * read_value(&output->marks, cells[i], metric.scale > 1, &places);
+    if (counter->is_wanted && isnan(values[0]) && has_other_script(cells[0]))
+        notes_add(&launches->profile->notes, NOTE_MISSING_VALUES, 1,
+                  "a value on line %zu is not a number", output->sheet.lines.number);
     if (!counter->is_wanted || isnan(values[0]))
         return NULL;
     if (metric.scale == 0)
@@ -231,8 +235,7 @@ static gtl_error *read_lines(struct output *output)
                       output->sheet.line.length <= (output->page == TEXT ? 4 : 1);
     if (output->text.has_header_above && (lines->number > last_taken || launches->serial > 1))
         output->text.is_open = false;
-    /* Every launch has the same sections, so a last one that stops short of the others has lost
-     * rows. */
+    /* Every launch has the same sections, so a last one with fewer rows was cut short. */
     output->is_cut |= output->text.is_open || output->text.awaits_table ||
                       source_was_cut(lines->source) ||
                       (launches->serial > 1 && output->rows < output->fewest_rows &&

@@ -58,9 +58,8 @@ static gtl_error *take_bytes(struct report *report, size_t size, struct slice *b
         size_t before = buffer->length;
         TRY(source_read(report->source, buffer, CHUNK));
         has_more = buffer->length > before;
-        uint64_t position = source_position(report->source);
-        TRY(request_advance(report->request, position - report->reported));
-        report->reported = position;
+        TRY(request_advance_to(report->request, source_position(report->source),
+                               &report->reported));
     }
     *bytes = (struct slice){text_string(buffer) + report->used,
                             min_size(size, buffer->length - report->used)};

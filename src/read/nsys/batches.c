@@ -340,8 +340,7 @@ static gtl_error *decode_batch(void *context, size_t item)
     batch->next_sampled = needs_unread_calls(decoder->reader->nsys.parts) ? 0 : INT64_MAX;
     batch->sampling = item < 2 ? 1 : CALL_SAMPLING;
     CHECK_ALLOC(vec_reserve(&batch->room, batch->frame.size + batch->frame.unpacked_size));
-    /* A block of this size is one huge page, which costs far less than growing through small ones.
-     */
+    /* 2 MiB is one huge page, which costs far less than growing through many small ones. */
     CHECK_ALLOC(batch->frame.unpacked_size < 128 * KIB ||
                 vec_reserve(&batch->cells, 2 * MIB / sizeof *batch->cells.items));
     TRY(unpack_frame(&decoder->reader->file, batch->frame, batch->room.items, &content));

@@ -6,7 +6,6 @@
 /* The absolute path of $GPUTALLY_NSYS, or of the nsys on the PATH; NULL without one. */
 const char *find_nsys(struct arena *arena);
 
-/* Gives the path of an export in a new folder. The caller removes that, if it is set, in any case.
- */
+/* Exports into a new folder. The caller removes `*work_folder` if it is set, even on failure. */
 gtl_error *export_report(struct arena *arena, const char *report, const char **work_folder,
                          const char **exported);

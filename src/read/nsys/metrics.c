@@ -1,5 +1,4 @@
-/* This file takes sampled GPU metrics. An export has a row for each value, or if it is old, JSON.
- */
+/* This file reads sampled GPU metrics. New exports have a row for each value, and old ones JSON. */
 #include <json-c/json.h>
 
 #include "base/number.h"

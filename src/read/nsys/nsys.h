@@ -85,7 +85,10 @@ static inline struct shared_string *shared_string(const struct nsys_reader *nsys
     return index == NO_INDEX ? NULL : &nsys->strings.items[index];
 }
 
-/* The strings include whole environments, which a damaged id must not bring into a result. */
+/*
+ * The table of strings also holds whole environments, with NULs between the variables. This keeps
+ * a damaged id from bringing one into a result.
+ */
 static inline bool is_name(struct slice text)
 {
     return !memchr(text.start, '\0', text.length);
@@ -154,7 +157,7 @@ gtl_error *settle_ranges(struct nsys_reader *nsys, int64_t raw_start, int64_t ra
 /* Gives the index of a metric's track, or NO_INDEX. Creates it only if `spelling` is not empty. */
 gtl_error *find_metric_track(struct nsys_reader *nsys, int64_t type, int64_t metric,
                              struct slice spelling, uint32_t *track);
-/* `index` is what that gave. */
+/* `index` is a track from find_metric_track. */
 gtl_error *add_metric_sample(struct nsys_reader *nsys, uint32_t index, int64_t time, double value);
 gtl_error *read_exported_metrics(struct nsys_reader *nsys);
 

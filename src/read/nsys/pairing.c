@@ -90,7 +90,7 @@ static bool is_export_of(struct file_set *files, const struct input_file *export
         return ours->stop == theirs->stop && (!ours->threads || ours->threads == theirs->threads);
     if (ours->threads && theirs->threads)
         return ours->threads == theirs->threads;
-    /* If nothing can read the report, the export must not give way to it. */
+    /* If nothing can read the report, the export must be read. */
     if (!report->is_identified && !find_nsys(&files->arena))
         return false;
     return slices_equal(without_extension(export->path), without_extension(report->file->path)) ||
@@ -98,7 +98,7 @@ static bool is_export_of(struct file_set *files, const struct input_file *export
             same_string(base_name(origin->report), base_name(report->file->path)));
 }
 
-/* The report holds more, so it is read unless only the export is named, or only that is sound. */
+/* The report holds more, so it is read unless the user named only the export or it is damaged. */
 static gtl_error *pair_export(struct file_set *files, struct input_file *export,
                               const struct known_report *reports, size_t count)
 {

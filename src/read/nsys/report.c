@@ -1,5 +1,4 @@
-/* This file reads a report: first what its events refer to, then those, and then names and ranks.
- */
+/* This file reads a report: its strings and GPUs, then its events, then thread names and ranks. */
 #include "read/nsys/report.h"
 
 #include "base/files.h"

@@ -13,7 +13,7 @@
 
 #define REPORT_MAGIC "NVIDIA Tegra Profiler Report"
 
-/* Errors of this kind have nsys export the report instead. They never quote the file. */
+/* After an error of this kind, nsys is asked to export the report. None quotes the file. */
 #define not_understood(...) error_new(GTL_ERROR_FORMAT, __VA_ARGS__)
 
 /* This is a stretch of the file that holds frames. */
@@ -31,7 +31,7 @@ struct report_file {
     struct frames batches, strings, schemas;
 };
 
-/* The caller closes it in any case. */
+/* The caller calls close_report even if this fails. */
 gtl_error *open_report(const char *path, struct report_file *file);
 void close_report(struct report_file *file);
 

@@ -49,21 +49,18 @@ static struct launcher_variables variables_of(const struct report_reader *reader
     return variables;
 }
 
-/* Children inherit the variables, so a rank that several processes with GPU work state is ignored.
- */
 static gtl_error *read_launcher_ranks(struct report_reader *reader, struct intmap *claims)
 {
     struct profile *profile = reader->nsys.profile;
     for (size_t i = 0; i < reader->gpu_pids.count; i++) {
         struct process user = {.rank = UNKNOWN};
         apply_launcher_variables(variables_of(reader, reader->gpu_pids.items[i]), &user);
-        CHECK_ALLOC(
-            intmap_set(claims, user.rank, intmap_get(claims, user.rank) == NO_INDEX ? 1 : 2));
+        CHECK_ALLOC(claim_rank(claims, user.rank));
     }
     for (size_t i = 0; i < profile->processes.count; i++) {
         struct process process = profile->processes.items[i];
         apply_launcher_variables(variables_of(reader, process.pid), &process);
-        if (intmap_get(claims, process.rank) != 2)
+        if (!is_shared_rank(claims, process.rank))
             profile->processes.items[i] = process;
     }
     return NULL;

@@ -309,7 +309,7 @@ static gtl_error *add_summary_row(struct reader *reader, const struct report_row
     return profile_add_op_summary(profile, op, row->summary);
 }
 
-/* A trace has no figures that betray a cut, but the summary of the same capture has. */
+/* A trace that lost whole rows looks complete, but then has fewer kernels than its summary. */
 static void check_trace_against_sum(const struct reader *reader)
 {
     struct profile *profile = reader->tables.profile;

@@ -61,8 +61,7 @@ static gtl_error *add_signal(struct profile *profile, struct metric_summary sign
     return NULL;
 }
 
-/* nvprof lists each GPU's signals in one order, the clocks first. Some models lack the later ones.
- */
+/* nvprof lists every GPU's signals in one order, clocks first. Some GPUs lack the later ones. */
 void note_missing_signals(struct profile *profile)
 {
     const struct metric_summary *signals = profile->metric_summaries.items;

@@ -397,7 +397,7 @@ static bool is_output(const struct probe *probe)
 /* Printed output that is named after a database beside it is a duplicate of that database. */
 static gtl_error *pair_output_with_databases(struct file_set *files)
 {
-    bool has_databases = find_any(files, &nvprof_database_format);
+    bool has_databases = has_file_of_format(files, &nvprof_database_format);
     for (struct input_file *file = files->items;
          has_databases && file < files->items + files->count; file++)
         for (struct slice stem = slice_of(file->path);

@@ -40,7 +40,7 @@ static bool started_before(const void *a, const void *b, const void *context)
            ((const struct recorded_file *)b)->header.started;
 }
 
-/* The first release kept the command's exit status only in capture_meta.json. */
+/* A recording whose header names no launcher has the command's status in capture_meta.json. */
 static int32_t status_in_capture_meta(const char *recorded_path)
 {
     static const char key[] = "\"target_exit_code\": ";

@@ -115,7 +115,9 @@ gtl_error *add_counter(struct rocprof *rocprof, uint32_t group, int64_t dispatch
     return NULL;
 }
 
-/* A counter starts with a capital. The list has rocprof's other columns, and those that people add.
+/*
+ * A counter's name starts with a capital. The list rules out rocprof's other columns, and those
+ * that people often add.
  */
 bool is_counter_column(struct slice heading)
 {

@@ -220,7 +220,8 @@ static double real(struct csv *csv, size_t column)
     if (!isnan(value) || states_no_value(text))
         return value;
     keep_error(csv, read_real(&csv->sheet, column, &value));
-    if (isnan(value))
+    /* Beside the counters of v1 and v2, words are somebody's remarks. */
+    if (isnan(value) && (csv->content != CONTENT_DISPATCHES || !is_letter(text.start[0])))
         note_non_number(csv, NOTE_MISSING_VALUES, column);
     return value;
 }
@@ -462,7 +463,7 @@ static gtl_error *take_region(struct csv *csv)
     }
     if (rocprof->survey)
         rocprof->survey->spans_run |= csv->kind == REGION_CALL;
-    /* Even then its first row is read, as it names the process. */
+    /* If nobody wants these events, only this first row is read, because it names the process. */
     csv->reader.is_done = !rocprof->survey && csv->columns[COLUMN_GUID] == NO_INDEX &&
                           !(rocprof->parts & (PART_CALLS | PART_RANGES | PART_FIRST_EVENT));
     struct region region = {number(csv, COLUMN_START),
@@ -543,8 +544,7 @@ static gtl_error *take_header(struct csv *csv, enum content content)
     if (content != CONTENT_AGENTS)
         sheet->name_column = csv->columns[COLUMN_NAME];
     bool may_count = content == CONTENT_DISPATCHES && !sheet_has(sheet, "kind");
-    /* A column before the name is somebody's numbering, which must not cost a trace its timeline.
-     */
+    /* In a trace, a column before the name is a numbering that somebody added, not a counter. */
     size_t first = csv->columns[COLUMN_START] == NO_INDEX ? 0 : sheet->name_column + 1;
     for (size_t i = first; may_count && i < sheet->headings.count; i++) {
         struct slice heading = sheet->headings.items[i].text;

@@ -22,7 +22,7 @@
     X(workgroup_size) X(workgroup_y) X(workgroup_z) X(grid_size) X(grid_y) X(grid_z) \
     X(id) X(correlation_id) X(agent_id) X(src_agent_id) X(dst_agent_id) X(queue_id) X(stream_id) \
     X(counter_id) X(kind) X(operation) X(thread_id) X(start_timestamp) X(end_timestamp) \
-    X(kernel_id) X(dispatch_id) X(group_segment_size) X(bytes) X(pid) X(hostname) X(init_time) \
+    X(kernel_id) X(group_segment_size) X(bytes) X(pid) X(hostname) X(init_time) \
     X(fini_time) X(type) X(gpu_index) X(name) X(product_name) X(cu_count) X(gfx_target_version) \
     X(size_in_bytes) X(kernel_name) X(formatted_kernel_name) X(arch_vgpr_count) \
     X(accum_vgpr_count) X(key) X(value) X(operations) X(records)
@@ -39,12 +39,6 @@ struct record {
 };
 
 _Static_assert(MEMBER_COUNT <= 64, "a record has one bit for each member");
-
-struct symbol {
-    string_id name;
-    int64_t vgprs;
-    int64_t accum_vgprs;
-};
 
 /* Records refer to these tables by ids, which each process has for itself. */
 enum table { SYMBOLS, COUNTERS, MESSAGES, KINDS, OPERATIONS, PROCESSES, TABLE_COUNT };
@@ -380,8 +374,7 @@ static gtl_error *take_region(struct json *json, const struct record *record)
     return lacks_name(json, region.name) ? NULL : add_region(json->rocprof, region);
 }
 
-/* This describes the value of a key: a record, an object with further sections, or an array of
- * either. */
+/* The value of a key is a record, an object with further sections, or an array of either. */
 struct section {
     const char *key;
     gtl_error *(*take)(struct json *json, const struct record *record);
@@ -426,9 +419,7 @@ static gtl_error *refill(struct json *json)
     TRY(source_read(json->source, &json->buffer, wanted));
     json->is_final = json->buffer.length - kept < wanted;
     json->at = json->buffer.bytes;
-    uint64_t bytes = source_position(json->source) - json->reported;
-    json->reported += bytes;
-    return request_advance(json->request, bytes);
+    return request_advance_to(json->request, source_position(json->source), &json->reported);
 }
 
 /* Steps over space, and makes sure that a key would fit in the buffer. */

@@ -161,7 +161,7 @@ static enum evidence compare(const struct member *file, const struct member *oth
         return SAME_TOTAL;
     if (!is_beside || file->stem)
         return UNRELATED;
-    /* The rest have lost the start of their names. */
+    /* From here on the file has no prefix in its name, so only its contents and its folder help. */
     if (share_an_id(a, b))
         return SAME_IDS;
     bool has_totals = has_same_total(a, a);
@@ -204,8 +204,7 @@ static void join_run(struct member *members, struct member *file)
     find_run(members, file);
 }
 
-/* Calls span the whole run, so they come before the other CSV files, which are compared with them.
- */
+/* API calls span the whole run, so their file comes first and the other CSV is compared to it. */
 static int order_of(const struct survey *survey)
 {
     return survey->content == CONTENT_REGIONS && survey->spans_run ? 2 * CONTENT_JSON + 1
@@ -230,7 +229,7 @@ static bool leads_before(const struct member *a, const struct member *b)
 {
     bool a_is_spoilt = a->survey.is_cut && a->survey.content < CONTENT_DISPATCHES;
     bool b_is_spoilt = b->survey.is_cut && b->survey.content < CONTENT_DISPATCHES;
-    /* A cut database or JSON gives way to a trace, but not to statistics. */
+    /* A CSV trace is preferred to a database or JSON that is cut short, but statistics are not. */
     return (a_is_spoilt ? 2 * CONTENT_COUNTERS + 1 : 2 * a->survey.content) <
            (b_is_spoilt ? 2 * CONTENT_COUNTERS + 1 : 2 * b->survey.content);
 }

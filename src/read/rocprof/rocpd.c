@@ -21,12 +21,6 @@ struct event {
     enum region_kind kind;
 };
 
-struct symbol {
-    string_id name;
-    int64_t vgprs;
-    int64_t accum_vgprs;
-};
-
 /* These map the ids of rows to indexes or strings. */
 enum map { STRINGS, PROCESSES, THREADS, SYMBOLS, COUNTERS, KINDS, MAP_COUNT };
 
@@ -67,19 +61,26 @@ static uint32_t look_up(const struct rocpd *rocpd, enum map map, struct db_value
     return value == NO_INDEX ? 0 : value;
 }
 
+/* Copies text from the database to where the JSON scanner may read past its end. */
+static const char *padded_json(struct rocpd *rocpd, struct slice text)
+{
+    text_truncate(&rocpd->json, 0);
+    if (!text_reserve(&rocpd->json, text.length))
+        return "";
+    text_add_slice(&rocpd->json, text);
+    text_pad(&rocpd->json);
+    return rocpd->json.bytes;
+}
+
 /* The value of a key in the JSON of an `extdata` column. It is valid until the next call. */
 static struct slice extra_value(struct rocpd *rocpd, struct db_value extdata,
                                 const char *quoted_key)
 {
     const char *found = slice_find(db_text(extdata), quoted_key);
+    const char *at =
+        found ? padded_json(rocpd, slice_between(found, slice_end(db_text(extdata)))) : "";
     struct json_value key;
     struct json_value value;
-    text_truncate(&rocpd->json, 0);
-    if (!found || !text_reserve(&rocpd->json, extdata.length))
-        return slice_of("");
-    text_add_slice(&rocpd->json, slice_between(found, slice_end(db_text(extdata))));
-    text_pad(&rocpd->json);
-    const char *at = rocpd->json.bytes;
     return json_take_key(&at, &key) && json_take_value(&at, &value)
                ? json_text(&value, &rocpd->scratch)
                : slice_of("");
@@ -104,14 +105,9 @@ static gtl_error *take_node(void *context, const struct db_value *row)
 static void read_rank(struct rocpd *rocpd, struct slice environment, struct process *process)
 {
     struct launcher_variables variables = no_launcher_variables();
-    text_truncate(&rocpd->json, 0);
-    if (!text_reserve(&rocpd->json, environment.length))
-        return;
-    text_add_slice(&rocpd->json, environment);
-    text_pad(&rocpd->json);
     struct json_value name;
     struct json_value value;
-    for (const char *at = skip_space(rocpd->json.bytes); *at == '{' || *at == ',';
+    for (const char *at = skip_space(padded_json(rocpd, environment)); *at == '{' || *at == ',';
          at = skip_space(at)) {
         at = skip_space(at + 1);
         if (!json_take_key(&at, &name) || !json_take_value(&at, &value))
@@ -362,8 +358,6 @@ static gtl_error *read_process(struct rocpd *rocpd)
     return NULL;
 }
 
-/* Children inherit the environment, so a rank is void if several processes with GPU work have it.
- */
 static gtl_error *drop_shared_ranks(struct profile *profile)
 {
     struct process *processes = profile->processes.items;
@@ -374,16 +368,14 @@ static gtl_error *drop_shared_ranks(struct profile *profile)
     CHECK_ALLOC(has_work);
     for (size_t i = 0; i < profile->ops.count; i++)
         has_work[profile->ops.items[i].process] = true;
-    struct intmap workers = {0}; /* by rank: 1, or 2 for several */
+    struct intmap claims = {0};
     bool has_room = true;
     for (size_t i = 0; i < count; i++)
-        if (has_work[i])
-            has_room &= intmap_set(&workers, processes[i].rank,
-                                   intmap_get(&workers, processes[i].rank) == NO_INDEX ? 1 : 2);
+        has_room &= !has_work[i] || claim_rank(&claims, processes[i].rank);
     for (size_t i = 0; i < count; i++)
-        if (intmap_get(&workers, processes[i].rank) == 2)
+        if (is_shared_rank(&claims, processes[i].rank))
             processes[i].rank = processes[i].world_size = UNKNOWN;
-    intmap_free(&workers);
+    intmap_free(&claims);
     CHECK_ALLOC(has_room);
     return NULL;
 }

@@ -127,6 +127,13 @@ gtl_error *add_gpu_agent(struct rocprof *rocprof, const struct gpu_agent *agent)
 /* An agent that nothing describes keeps its id as its number. NO_INDEX when out of memory. */
 uint32_t device_of_agent(struct rocprof *rocprof, int64_t agent);
 
+/* The JSON and rocpd describe each kernel once, and their dispatches refer to that. */
+struct symbol {
+    string_id name;
+    int64_t vgprs;
+    int64_t accum_vgprs;
+};
+
 /* Leaves out the suffix of the kernel descriptor, which each version spells in its own way. */
 string_id add_kernel_name(struct profile *profile, struct slice name);
 /* Sizes that the file lacks are UNKNOWN. The grid counts threads. */

@@ -137,7 +137,7 @@ gtl_error *place_statistics(struct rocprof *rocprof)
         stated[rocprof->statistics.items[i].work] += (double)rocprof->statistics.items[i].row.count;
     for (size_t i = 0; stated[WORK_COPIES] > 0 && i < profile->ops.count; i++)
         is_known[WORK_COPIES] |= profile->ops.items[i].kind != OP_KERNEL;
-    /* A trace has no figures that betray a cut, but the statistics of the same run have. */
+    /* A trace that lost whole rows looks complete, but has fewer kernels than its statistics. */
     if (rocprof->kernel_count && (double)rocprof->kernel_count < stated[WORK_KERNELS] &&
         !profile->notes.counts[NOTE_CUT])
         notes_add(&profile->notes, NOTE_CUT, 1,

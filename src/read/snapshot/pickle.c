@@ -128,9 +128,8 @@ static gtl_error *refill(struct decoder *decoder, size_t size)
     decoder->is_last_block = buffer->length - left < size;
     decoder->at = (const uint8_t *)buffer->bytes;
     decoder->end = decoder->at + buffer->length;
-    uint64_t bytes = source_position(decoder->source) - decoder->reported;
-    decoder->reported += bytes;
-    return request_advance(decoder->request, bytes);
+    return request_advance_to(decoder->request, source_position(decoder->source),
+                              &decoder->reported);
 }
 
 /* Reads an unsigned little-endian number of 1 to 8 bytes. */

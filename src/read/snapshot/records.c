@@ -22,8 +22,7 @@ static ALWAYS_INLINE int64_t content_if(pickle_value value, enum pickle_kind kin
 #define STRING_IN(value) ((string_id)content_if(value, PICKLE_STRING, 0))
 #define LIST_IN(value) ((container_id)content_if(value, PICKLE_LIST, 0))
 
-/* Of the frames of C++, only those of autograd's nodes tell a user something, as MmBackward0 does.
- */
+/* The only C++ frames that help a user are those of autograd's nodes, such as MmBackward0. */
 static void name_native_frame(struct records *records, struct slice name, struct container *named)
 {
     static const char prefix[] = "torch::autograd::generated::";

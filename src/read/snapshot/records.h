@@ -90,7 +90,7 @@ static inline bool next_item(const struct records *records, uint32_t *cursor, co
     return true;
 }
 
-/* For what is no dict, every member is absent. */
+/* If the container is not a dict, every member of the record is absent. */
 const struct record *record_of(const struct records *records, container_id id);
 /* The record of a list's first item. */
 const struct record *first_record(const struct records *records, container_id list);

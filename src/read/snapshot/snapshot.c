@@ -20,7 +20,7 @@ struct reader {
     VEC(struct intmap) live;
 };
 
-/* Whether the size can be counted. One that cannot costs its record, and is noted. */
+/* Whether the size can be counted. If not, this adds a note, and the caller drops the record. */
 static bool take_size(struct reader *reader, int64_t size, const char *owner)
 {
     bool is_valid = size >= 0 && size <= TIME_LIMIT / 4 - reader->total_size;
@@ -179,7 +179,7 @@ static gtl_error *read_history(struct reader *reader, int64_t number, container_
         reader->has_pending_frees ? WORD_free_completed : find_free_action(records, cursor);
     for (container_id id; next_item(records, &cursor, &id);) {
         const struct record *entry = record_of(records, id);
-        /* The order is certain, so a clock that steps back is held. */
+        /* The order of entries is certain, so a time that goes back is raised to the one before. */
         event.time =
             reader->has_times ? max_i64(event.time, time_of(entry)) : event.time + ORDER_STEP_NS;
         TRY(take_entry(reader, entry, free_action, &event));

@@ -153,7 +153,7 @@ static void add_claim(struct claim *claim, struct rank_label label)
     claim->label = claim->is_disputed ? (struct rank_label){0} : label;
 }
 
-/* It comes before the batch's records are joined. Marks that say nothing new are dropped. */
+/* Call this before the batch's records are joined. Marks that say nothing new are dropped. */
 static gtl_error *join_marks(struct joining *joining, struct assembler *assembler)
 {
     struct position base = position_in(joining->profile);
@@ -180,7 +180,7 @@ static gtl_error *join_marks(struct joining *joining, struct assembler *assemble
     return NULL;
 }
 
-/* It comes before the batch's calls are joined. */
+/* Call this before the batch's calls are joined. */
 static gtl_error *join_syncs(struct joining *joining, struct assembler *assembler)
 {
     for (size_t i = 0; i < joining->batch->syncs.count; i++) {

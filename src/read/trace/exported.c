@@ -7,7 +7,6 @@
 #include <json-c/json.h>
 #include <stdlib.h>
 
-#include "base/files.h"
 #include "base/intmap.h"
 #include "base/source.h"
 #include "read/trace/trace.h"
@@ -235,7 +234,7 @@ gtl_error *restore_export(struct assembler *assembler)
     return error;
 }
 
-/* An export gives way only if all its sources are there. Otherwise its events decide. */
+/* An export is skipped if all its sources are among the files. Otherwise run/repeats.c decides. */
 static void find_source(struct input_file *export, const struct input_file *files,
                         const struct intmap *by_fingerprint)
 {
@@ -258,12 +257,6 @@ static void find_source(struct input_file *export, const struct input_file *file
     text_free(&head);
 }
 
-/* Exports from version 0.1 identify their sources by name and size. */
-static int64_t fingerprint_of_name(const struct input_file *file)
-{
-    return (int64_t)hash_bytes(slice_of(base_name(file->path)), (uint64_t)file->status.st_size);
-}
-
 gtl_error *pass_over_exports(struct file_set *set)
 {
     struct input_file *files = set->items;
@@ -271,8 +264,7 @@ gtl_error *pass_over_exports(struct file_set *set)
     bool has_room = true;
     for (uint32_t i = 0; has_room && i < set->count; i++)
         if (files[i].format)
-            has_room = intmap_set(&by_fingerprint, (int64_t)files[i].fingerprint, i) &&
-                       intmap_set(&by_fingerprint, fingerprint_of_name(&files[i]), i);
+            has_room = intmap_set(&by_fingerprint, (int64_t)files[i].fingerprint, i);
     for (size_t i = 0; has_room && i < set->count; i++)
         if (files[i].format == &trace_format)
             find_source(&files[i], files, &by_fingerprint);

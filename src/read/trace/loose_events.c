@@ -82,8 +82,7 @@ static gtl_error *place_by_row(struct assembler *assembler, struct xla *xla)
         else
             TRY(add_host_event(assembler, xla, event));
     }
-    /* A GPU's other rows ("XLA Ops", "Steps") only repeat the work of its streams, if it has any.
-     */
+    /* A GPU's other rows, such as "XLA Ops" and "Steps", only repeat the work of its streams. */
     notes_add(&profile->notes, NOTE_UNKNOWN_EVENT, profile->ops.count ? 0 : beside_streams,
               "no row of the GPU is named Stream #N");
     if (!profile->ops.count)

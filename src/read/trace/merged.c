@@ -228,7 +228,7 @@ static void remove_offsets(struct splitting *splitting)
         profile->processes.items[i].pid -= pids[i].offset;
 }
 
-/* The header is that of one source, and does not say which. Its rank serves only a lone one. */
+/* A merged trace has the header of an unknown source, so its rank counts only if there is one. */
 static gtl_error *give_ranks(struct splitting *splitting, bool is_lone)
 {
     struct assembler *assembler = splitting->assembler;

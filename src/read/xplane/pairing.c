@@ -96,7 +96,7 @@ static const struct trace *find_trace(const trace_list *traces, const struct int
     for (struct message line, event; next_child(&plane, PLANE_LINE, &line);) {
         int64_t base = integer_at(line, LINE_START, 0);
         while (is_valid_span(base, base) && next_child(&line, LINE_EVENT, &event)) {
-            int64_t start = base + ns_of_ps((uint64_t)integer_at(event, EVENT_OFFSET, 0));
+            int64_t start = start_of_event(base, (uint64_t)integer_at(event, EVENT_OFFSET, 0));
             if (!is_valid_span(start, start) || intmap_get(starts, start) == NO_INDEX)
                 continue;
             int64_t duration = ns_of_ps((uint64_t)integer_at(event, EVENT_DURATION, 0));

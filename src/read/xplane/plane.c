@@ -231,8 +231,7 @@ static struct slice shortened(struct slice text)
     return (struct slice){text.start, min_size(text.length, LONGEST_DETAILS)};
 }
 
-/* As in the trace JSON, the display name is preferred. For TensorFlow's operators it is the type.
- */
+/* As in the trace JSON, the display name is preferred. That of an operator is its type. */
 static gtl_error *prepare_metadata(struct plane *plane, struct event_metadata *metadata)
 {
     struct slice name = text_at(metadata->message, METADATA_DISPLAY_NAME);
@@ -271,9 +270,7 @@ static ALWAYS_INLINE gtl_error *parse_event(struct plane *plane, struct message 
         else if (field.number < COUNT_OF(numbers))
             numbers[field.number] = field.integer;
     }
-    /* An offset is signed, as an event may begin before its line. */
-    uint64_t offset = numbers[EVENT_OFFSET];
-    event->start = line_start + ((int64_t)offset < 0 ? -ns_of_ps(-offset) : ns_of_ps(offset));
+    event->start = start_of_event(line_start, numbers[EVENT_OFFSET]);
     event->end = event->start + ns_of_ps(numbers[EVENT_DURATION]);
     uint32_t index = intmap_get(&plane->event_ids, (int64_t)numbers[EVENT_METADATA_ID]);
     if (is_damaged || index == NO_INDEX || (int64_t)numbers[EVENT_DURATION] < 0 ||

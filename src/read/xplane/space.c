@@ -27,9 +27,7 @@ static gtl_error *refill(struct space *space)
     text_drop(&space->block, space->block.length - space->rest.length);
     TRY(source_read(space->source, &space->block, BLOCK_SIZE));
     space->rest = text_slice(&space->block);
-    uint64_t bytes = source_position(space->source) - space->reported;
-    space->reported += bytes;
-    return space->request ? request_advance(space->request, bytes) : NULL;
+    return request_advance_to(space->request, source_position(space->source), &space->reported);
 }
 
 /* Steps over `size` bytes, and keeps them in `plane` if they are wanted. */

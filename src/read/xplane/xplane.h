@@ -51,6 +51,12 @@ static inline int64_t ns_of_ps(uint64_t picoseconds)
     return (int64_t)(picoseconds / 1000 + (picoseconds % 1000 >= 500));
 }
 
+/* An event's offset from its line's start is signed, as it may begin before the line. */
+static inline int64_t start_of_event(int64_t line_start, uint64_t offset_ps)
+{
+    return line_start + ((int64_t)offset_ps < 0 ? -ns_of_ps(-offset_ps) : ns_of_ps(offset_ps));
+}
+
 /* Adds the events of a plane, and what it says of its GPU or of the capture, to process 0. */
 gtl_error *read_plane(struct xla *xla, struct slice bytes, const struct read_request *request);
 

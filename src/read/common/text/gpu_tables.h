@@ -18,7 +18,7 @@ struct summary_columns {
 
 enum row_outcome { ROW_READ, ROW_DAMAGED, NOT_A_ROW };
 
-/* What the rows of the current summary table say about its whole. */
+/* What the rows of the current summary table imply about its total, to detect missing rows. */
 struct shares {
     size_t rows;
     double percent;     /* the most that their percentages can add up to, given their rounding */

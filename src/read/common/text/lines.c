@@ -39,13 +39,6 @@ void replace_hard_spaces(struct text *text)
     text_truncate(text, (size_t)(to - text->bytes));
 }
 
-gtl_error *lines_report(struct lines *lines, uint64_t position)
-{
-    uint64_t bytes = position - lines->reported;
-    lines->reported = position;
-    return lines->request ? request_advance(lines->request, bytes) : NULL;
-}
-
 static void split_buffer(struct lines *lines)
 {
     replace_hard_spaces(&lines->buffer);
@@ -71,7 +64,7 @@ static gtl_error *refill(struct lines *lines)
     lines->is_last_block = lines->buffer.length - lines->rest.length < wanted;
     lines->refills++;
     split_buffer(lines);
-    return lines_report(lines, source_position(lines->source));
+    return request_advance_to(lines->request, source_position(lines->source), &lines->reported);
 }
 
 static const char *find_line_end(const struct lines *lines)

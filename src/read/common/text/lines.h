@@ -39,8 +39,7 @@ static inline bool is_last_line(const struct lines *lines)
     return !lines->rest.length && lines->is_last_block;
 }
 
-/* These serve a caller that reads the source itself for a while. `unread` is taken over. */
-gtl_error *lines_report(struct lines *lines, uint64_t position);
+/* Resumes after a caller has read the source itself for a while. It takes over `unread`. */
 void lines_go_on_from(struct lines *lines, struct text unread);
 bool has_odd_ends(struct slice text);
 

@@ -22,6 +22,14 @@ static inline bool starts_in_other_script(struct slice text)
     return text.length && (uint8_t)text.start[0] >= 0xd9 && (uint8_t)text.start[0] != 0xe2;
 }
 
+static inline bool has_other_script(struct slice text)
+{
+    for (; text.length; text = slice_between(text.start + 1, slice_end(text)))
+        if (starts_in_other_script(text))
+            return true;
+    return false;
+}
+
 /* The digits of a number, and the marks between them. */
 struct numeral {
     struct slice text;

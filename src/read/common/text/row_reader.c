@@ -154,7 +154,7 @@ static gtl_error *take_block(void *context, size_t index)
     TRY(take_scanned_rows(reader, &block->rows));
     lines->has_odd_ends = has_odd_ends(lines->rest);
     TRY(take_lines_until(reader, slice_end(block->text)));
-    return lines_report(lines, block->position);
+    return request_advance_to(lines->request, block->position, &lines->reported);
 }
 
 /* Leaves what follows the last block in the sheet's lines. */

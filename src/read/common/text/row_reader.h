@@ -40,8 +40,7 @@ struct row_reader {
 /* Reads the rest of the sheet, whose lines are open. */
 gtl_error *read_rows(struct row_reader *reader);
 
-/* Forgets the pattern and its models. A reader calls it when rows may come to mean something else.
- */
+/* Forgets the pattern and its models. A reader calls it when the columns or their units change. */
 void drop_pattern(struct row_reader *reader);
 /* Starts a pattern for rows of so many cells, which the caller then fills in. */
 struct row_pattern *start_pattern(struct row_reader *reader, size_t cells);

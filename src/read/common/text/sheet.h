@@ -95,7 +95,9 @@ struct cell_memo {
     uint32_t unshared; /* for cells that are too long or too many to remember */
 };
 
-/* Gives the place of the value for these cells of the line. It is 0 at first; NULL without memory.
+/*
+ * Points to the value that is remembered for the text in these columns of the line. That is 0 until
+ * the caller sets it. Returns NULL when out of memory.
  */
 uint32_t *recall_cells(struct cell_memo *memo, const struct sheet *sheet, const size_t *columns,
                        size_t count);

@@ -40,5 +40,5 @@ gtl_error *xla_add_host_event(struct xla *xla, const struct xla_event *event);
 
 /* Gives calls their threads and operators, unless there is an `error` to return. Frees `xla`. */
 gtl_error *xla_finish(struct xla *xla, gtl_error *error);
-/* Its part that moves the calls which JAX keeps on rows of their own to their threads. */
+/* A part of xla_finish: moves the calls that JAX keeps on separate rows to their threads. */
 gtl_error *join_call_rows(struct profile *profile, const struct intmap *owners);
