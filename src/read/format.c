@@ -40,7 +40,8 @@
     X(smi_screen) \
     X(smi_table) \
     X(job_output) \
-    X(reworded_rocprof)
+    X(changed_rocprof) \
+    X(changed_nsys_stats)
 /* clang-format on */
 
 #define DECLARE(name) extern const struct format name##_format;

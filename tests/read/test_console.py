@@ -139,6 +139,7 @@ UNREAD = {
     "memory_summary": "|  PyTorch CUDA memory summary, device ID 0  |\n",
     "as JSON": json.dumps({"segments": [{"address": 1, "total_size": 2}] * 3000}, indent=4),
     "plot of": '<script>import {add_local_files} from "viz/MemoryViz.js"',
+    "nsys stats that is not read, or whose": "Start Ns,Duration Ns,Corr Id,Grd X,Blk X,Name\n",
     "protocol below 2": pickle.dumps({"segments": []}, 1),
 }
 

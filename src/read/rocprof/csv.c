@@ -112,45 +112,15 @@ static int recognise(const struct sheet *sheet)
     return is_other ? CONTENT_UNREAD : 0;
 }
 
-/* No other output comes before the header, except perhaps a title. */
-static struct slice start_of(const struct probe *probe)
-{
-    return (struct slice){probe->text.start, min_size(probe->text.length, PROBE_SIZE)};
-}
-
 bool is_rocprof_csv(const struct probe *probe)
 {
+    /* No other output comes before the header, except perhaps a title. */
+    struct slice start = {probe->text.start, min_size(probe->text.length, PROBE_SIZE)};
     return !probe->database &&
            has_header(
-               start_of(probe),
+               start,
                "kernel_name|kernelname|timestamp|totaldurationns|agent_type|gpu-id|counter_value",
                SEPARATORS, recognise);
-}
-
-/* Looks for three of rocprof's headings, whatever stands between their words. */
-static int recognise_reworded(const struct sheet *sheet)
-{
-    size_t known = 0;
-    for (size_t i = 0; i < sheet->headings.count; i++) {
-        struct slice heading = sheet->headings.items[i].text;
-        char letters[32];
-        size_t length = 0;
-        for (size_t k = 0; k < heading.length && length < sizeof letters; k++)
-            if (is_letter(heading.start[k]))
-                letters[length++] = to_lower(heading.start[k]);
-        known += any_pattern_matches(
-            "kernelname|*agentid|queueid|dispatchid|correlationid|starttimestamp|endtimestamp|"
-            "beginns|endns|gpuid|countername|countervalue|calls|totaldurationns|averagens|"
-            "agenttype|simdcount|logicalnodeid",
-            (struct slice){letters, length});
-    }
-    return known >= 3;
-}
-
-bool is_reworded_rocprof_csv(const struct probe *probe)
-{
-    return !probe->database && has_header(start_of(probe), "kernel|timestamp|duration|agent",
-                                          SEPARATORS, recognise_reworded);
 }
 
 static ALWAYS_INLINE struct slice cell(const struct csv *csv, enum csv_column column)

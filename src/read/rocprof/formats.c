@@ -56,7 +56,3 @@ const struct format rocprof_json_format = {"rocprof_json", is_json, .read = read
 const struct format rocprof_database_format = {
     "rocprof_database", is_database,         .read = read_database_profile,
     .title = "rocprof", .extensions = ".db", .group = pair_rocprof_files};
-const struct format reworded_rocprof_format = {
-    "rocprof", is_reworded_rocprof_csv,
-    .refusal = "this looks like a table of rocprof whose columns were renamed or removed; it needs "
-               "the header that rocprof wrote, with names such as Kernel_Name or TotalDurationNs"};

@@ -100,7 +100,6 @@ struct rocprof {
 typedef gtl_error *read_fn(struct rocprof *rocprof, const struct read_request *request);
 read_fn read_csv, read_json, read_database;
 bool is_rocprof_csv(const struct probe *probe);
-bool is_reworded_rocprof_csv(const struct probe *probe);
 
 /* Runs `read` and completes the profile. With a survey it only fills that. */
 gtl_error *read_rocprof(read_fn *read, const struct read_request *request, struct profile *profile,

@@ -50,7 +50,7 @@ void note_damaged_row(const struct sheet *sheet, struct notes *notes)
     if (sheet->lines.may_be_cut && !sheet->lines.rest.length)
         notes->counts[NOTE_CUT] = 1;
     else
-        notes_add(notes, NOTE_DAMAGED_EVENT, 1, "line %zu lacks values or has too many",
+        notes_add(notes, NOTE_DAMAGED_EVENT, 1, "line %zu has missing, extra or invalid values",
                   sheet->lines.number);
 }
 
