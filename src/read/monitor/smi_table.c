@@ -2,13 +2,13 @@
  * This file reads the table that nvidia-smi prints by default, once or in a loop. The two lines of
  * each GPU are rewritten as the row that --query-gpu would have given.
  */
-#include "base/system.h"
 #include "read/monitor/monitor.h"
 
 #include <stdlib.h>
 
 #include "base/number.h"
 #include "base/pattern.h"
+#include "base/system.h"
 
 #define BANNER "| NVIDIA-SMI "
 /* Tables this close together sample the GPU well, whatever prints them. */
