@@ -30,6 +30,17 @@ static gtl_error *keep(gtl_cache *cache, struct slice key, struct profile *profi
     return NULL;
 }
 
+/*
+ * A merged trace has its calls even unasked. Its unread calls cannot tell its processes apart, so
+ * it is checked with the calls themselves.
+ */
+static unsigned parts_to_finish(const struct profile *profile, unsigned parts)
+{
+    bool has_both =
+        parts & PART_OPS && profile->calls.count && profile->unread_calls.launches.count;
+    return has_both && !profile->unread_calls.has_pids ? parts | PART_LAUNCHES : parts;
+}
+
 static gtl_error *read_parts(const struct format *format, const struct read_request *request,
                              struct profile *profile)
 {
@@ -41,7 +52,7 @@ static gtl_error *read_parts(const struct format *format, const struct read_requ
     else if (needs_whole_ops(profile))
         whole.parts &= ~PART_OP_TIMES;
     else
-        return profile_finish(profile, request->parts, request->threads);
+        return profile_finish(profile, parts_to_finish(profile, request->parts), request->threads);
     profile_free(profile);
     return read_parts(format, &whole, profile);
 }

@@ -344,9 +344,10 @@ def test_launches_that_say_they_failed_have_lost_nothing(tool):
     assert notes_of(tool.json("summary", "a.sqlite")) == {"lost_kernels": 3}
 
 
-def test_totals_note_a_loss_in_one_of_two_processes_with_the_same_ids(tool):
-    write_timeline(tool.folder / "a.sqlite", loop() + loop(lost=range(5, 9), pid=101, device=1))
-    assert notes_of(tool.json("kernels", "a.sqlite")) == {"lost_kernels": 4}
+@either_format
+def test_totals_note_a_loss_in_one_of_two_processes_with_the_same_ids(tool, name):
+    write_timeline(tool.folder / name, loop() + loop(lost=range(5, 9), pid=101, device=1))
+    assert notes_of(tool.json("kernels", name)) == {"lost_kernels": 4}
 
 
 def test_totals_note_a_loss_from_a_sample_of_many_calls(tool):
