@@ -36,8 +36,8 @@ static gtl_error *note_missing_copies(struct profile *profile, struct host_evide
         const struct api_call *launch = launch_of(profile, i);
         if (profile->ops.items[i].kind == OP_COPY)
             return NULL;
-        if (launch)
-            widen_interval(&launches, launch->start, launch->start);
+        if (profile->call_of_op[i] != NO_INDEX)
+ widen_interval(&launches, launch->start, launch->start);
     }
     int64_t count = 0;
     for (size_t i = 0; !profile->captures_graphs && i < profile->calls.count; i++) {

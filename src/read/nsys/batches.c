@@ -47,15 +47,12 @@ static const field_map op_fields = {
     [4] = {OP_DEVICE, NUMBER}, [6] = {OP_STREAM, NUMBER}, [7] = {OP_CLASS, NUMBER},
     [8] = {OP_PROCESS, NUMBER}};
 
-#define CALL_FIELDS                                                                             \
-    {                                                                                           \
-        [1] = {CALL_START, NUMBER}, [2] = {CALL_END, NUMBER}, [3] = {CALL_CORRELATION, NUMBER}, \
-        [6] = {CALL_CLASS, NUMBER}, [7] = {CALL_NAME, STRING_ID}, [8] = {CALL_RESULT, NUMBER},  \
-        [13] = {                                                                                \
-            CALL_THREAD,                                                                        \
-            NUMBER                                                                              \
-        }                                                                                       \
-    }
+/* clang-format off */
+#define CALL_FIELDS \
+    {[1] = {CALL_START, NUMBER}, [2] = {CALL_END, NUMBER}, [3] = {CALL_CORRELATION, NUMBER}, \
+     [6] = {CALL_CLASS, NUMBER}, [7] = {CALL_NAME, STRING_ID}, [8] = {CALL_RESULT, NUMBER}, \
+     [13] = {CALL_THREAD, NUMBER}}
+/* clang-format on */
 
 static gtl_error *take_process(void *context, const struct db_value *row);
 static gtl_error *take_sample(void *context, const struct db_value *row);
