@@ -12,6 +12,10 @@ DEMO = examples/transformer.json.gz
 THREADED = library/test_determinism library/test_library read/test_scanner read/test_database read/test_nsys_rep \
 	commands/test_features record/test_record_gpu record/test_record_launcher record/test_record_ranges
 FOR_TESTS = -DGPUTALLY_TESTS=ON -DGPUTALLY_PYTHON=ON -DPython_EXECUTABLE=$$(scripts/python)
+# Undefined behaviour traps, and AddressSanitizer prints where. Descriptions of it would add 10 MB of
+# data to a program that the tests start thousands of times.
+SANITIZED = -DGPUTALLY_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DGPUTALLY_SANITIZE=address,undefined \
+	-DCMAKE_C_FLAGS=-fsanitize-undefined-trap-on-error
 
 build_in = cmake -S . -B $(1) $(CMAKE_FLAGS) $(2) --log-level=WARNING >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS) -- --no-print-directory -s
@@ -38,8 +42,7 @@ demo:
 test:
 	@scripts/setup build test
 	@$(call build_in,$(BUILD),$(FOR_TESTS))
-	@$(call build_in,$(BUILD)/sanitized,-DGPUTALLY_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
-		-DGPUTALLY_SANITIZE=address$(comma)undefined)
+	@$(call build_in,$(BUILD)/sanitized,$(SANITIZED))
 	@scripts/pytest tests --ignore=tests/full --ignore=tests/gpu --build=$(BUILD) --build=$(BUILD)/sanitized $(PYTEST_FLAGS)
 
 test-all: test
@@ -66,7 +69,7 @@ test-python:
 	@scripts/test-python $(PYTHON) $(BUILD)
 
 test-dist: dist
-	@scripts/setup test bundle
+	@scripts/setup build test bundle
 	@$(call build_in,$(BUILD),$(FOR_TESTS))
 	@tests/installs/dist $(BUILD)
 
@@ -115,7 +118,6 @@ install: all
 	@if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
 
 dist:
-	@scripts/setup build
 	@scripts/dist $(BUILD)
 
 deb:
@@ -125,5 +127,3 @@ deb:
 
 clean:
 	rm -rf $(BUILD)
-
-comma := ,

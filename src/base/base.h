@@ -14,7 +14,7 @@
 /* GCC defines this macro under AddressSanitizer, but older Clang does not. */
 #if defined(__has_feature) && !defined(__SANITIZE_ADDRESS__)
 #if __has_feature(address_sanitizer)
-#define __SANITIZE_ADDRESS__ 1 /* NOLINT(*reserved-identifier,cert-dcl*) */
+#define __SANITIZE_ADDRESS__ 1 /* NOLINT(*reserved-identifier) */
 #endif
 #endif
 

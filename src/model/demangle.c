@@ -2,8 +2,10 @@
 
 #include <setjmp.h>
 
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
+/* This is libiberty's demangler. conda-forge's GCC has the library, but not its header. */
+enum { DMGL_PARAMS = 1 << 0, DMGL_ANSI = 1 << 1, DMGL_NO_RECURSE_LIMIT = 1 << 18 };
+int cplus_demangle_v3_callback(const char *name, int options,
+                               void (*add)(const char *, size_t, void *), void *context);
 
 /* The demangler's stack use grows with the input, and its output can grow exponentially. */
 #define LONGEST_MANGLED (8 * KIB)

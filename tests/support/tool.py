@@ -23,7 +23,7 @@ class Tool:
             "TMPDIR": str(self.home),
             "PATH": str(self.home / "bin"),
             "TZ": "UTC",
-            "ASAN_OPTIONS": f"exitcode={SANITISER_STATUS}",
+            "ASAN_OPTIONS": f"exitcode={SANITISER_STATUS} handle_sigill=1",
             "UBSAN_OPTIONS": f"exitcode={SANITISER_STATUS}",
             "TSAN_OPTIONS": f"exitcode={SANITISER_STATUS} suppressions={SUPPRESSIONS}",
         }

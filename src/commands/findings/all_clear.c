@@ -154,7 +154,7 @@ void add_all_clear(const struct page *page, const gtl_table *checked, const gtl_
                     readable_percent(table_cell(largest, row, "percent").real).text,
                     row + 1 < parts ? "" : ".");
     if (parts && table_cell(largest, 0, "kernel").text)
-        text_printf(&text, " The longest kernel of the first is %s (%s).",
+        text_printf(&text, " The top %s kernel is %s (%s).", table_cell(largest, 0, "part").text,
                     table_cell(largest, 0, "kernel").text,
                     readable_percent(table_cell(largest, 0, "kernel_pct").real).text);
     add_paragraph(page, &text);

@@ -5,8 +5,7 @@
 
 enum { EVIDENCE = PREDICTION_TALLIES, KERNEL_TIMES, MEMORY_CULPRITS };
 
-/* A piece of GPU work is blamed on the first of these that marks it, so their gains do not overlap.
- */
+/* GPU work is blamed on the first of these rules that marks it, so gains do not overlap. */
 enum kind {
     DATA_LOADING,
     ALLOCATOR_CHURN,
@@ -35,9 +34,8 @@ struct verdict {
     int64_t most_gain; /* beyond this a replay gains only by hiding another finding's cost; or
                           UNKNOWN */
     int64_t fires;
-    int64_t
-        is_prediction;  /* the replay is of the fix itself, and not of the best that any could do */
-    int64_t blind_spot; /* why the rule could not judge, or could only in part */
+    int64_t is_prediction; /* the replay models the advised fix, rather than the best case */
+    int64_t blind_spot;    /* why the rule could not judge, or could only in part */
     /* These are set only if it fires. */
     int64_t culprit;
     int64_t what;    /* follows "spent 5 ms" */
@@ -48,23 +46,22 @@ struct verdict {
 struct evidence {
     int64_t file, process, device;
     int64_t host;        /* the process whose steps these are; see struct steps */
-    int64_t span;        /* that was judged */
+    int64_t span;        /* the time that was judged */
     int64_t whole_span;  /* with the stray gap or warm-up */
-    int64_t steps_time;  /* which gains are a share of */
-    int64_t stray_end;   /* a run time, if the stray gap comes first; else UNKNOWN */
+    int64_t steps_time;  /* the time of the judged steps; gains are shares of it */
+    int64_t stray_end;   /* where the stray gap ends, if it comes before the work; else UNKNOWN */
     int64_t is_replayed; /* the path is known well enough for a prediction */
-    int64_t unexplained; /* of the span, if that is too much; else 0 */
-    int64_t idle; /* that has a reason; the rest of the span has other work, or comes before that */
+    int64_t unexplained; /* time that the path cannot explain, if too much for advice; else 0 */
+    int64_t idle;        /* leaves out gaps before work that is not selected */
     int64_t compute, comm, copy; /* as in struct gpu_time */
     int64_t comm_left_out;       /* as `comm`, but outside the span */
-    /* These are 0 until all ranks are matched. They are parts of `comm` that no straggler explains.
-     */
+    /* These parts of `comm` have no straggler to blame. They are 0 until ranks are matched. */
     int64_t comm_waited, comm_bubble;
-    int64_t mean_wait; /* of both, over all GPUs in its window */
+    int64_t mean_wait; /* the mean of their sum over all GPUs in the window */
     struct verdict verdicts[RULE_COUNT];
 };
 
-/* Of compute. */
+/* The total time of one compute kernel. The first two members are text. */
 struct kernel_time {
     int64_t category, kernel, time;
 };
@@ -95,7 +92,7 @@ struct finding_rule {
 
 extern const struct finding_rule *const finding_rules[RULE_COUNT];
 
-/* Number 0 is no trial. */
+/* Each rule's fix is replayed as a trial. They count from 1, because 0 means no change. */
 static inline int64_t trial_of_kind(enum kind kind)
 {
     return kind + 1;

@@ -1,12 +1,13 @@
-/* This file makes a finding of each rule that fires, for the GPU that it affects most in each run.
- */
+/* For each rule that fires, this file makes a finding about the worst GPU of each run. */
 #include "commands/findings/findings.h"
 
 /* A loss that could be removed without making the run shorter than this is not worth a fix. */
 #define LEAST_GAIN_PERCENT 2
 
-/* A faster transfer would then change little. With work shared evenly, all ranks gain the mean
- * wait. */
+/*
+ * If communication is mostly waiting for other ranks, a faster network changes little. The fix is
+ * to share the work evenly, which gains every rank the mean wait.
+ */
 static bool is_mostly_waiting(const struct evidence *gpu, enum kind kind)
 {
     return kind == EXPOSED_COMMUNICATION &&

@@ -1,8 +1,7 @@
 /* This file reads the gain of a fix off a replay of all ranks. */
 #include "commands/findings/findings.h"
 
-/* Each takes time for the whole input, so with thousands of runs the later stragglers get a
- * ceiling. */
+/* A replay covers the whole input, so further stragglers get their cost as a ceiling instead. */
 #define MOST_LATE_RANKS 64
 
 static size_t member_index(const struct query_results *results, int64_t file, int64_t process)

@@ -1,4 +1,4 @@
-/* This file reads off the table of `memory` whether a GPU ran out of memory, or soon may. */
+/* This file decides from the table of `memory` whether a GPU ran out of memory, or soon may. */
 #include "commands/findings/findings.h"
 
 #include "measure/allocators.h"

@@ -1,4 +1,4 @@
-/* This file reads off the table of `ranks` whether some ranks hold up the others. */
+/* This file decides from the table of `ranks` whether some ranks hold up the others. */
 
 #include "commands/findings/findings.h"
 

@@ -1,5 +1,4 @@
-/* This rule is about memory that is given back to the driver and asked for again, time after time.
- */
+/* This rule is about memory that is freed and allocated again, time after time. */
 #include "commands/findings/rules/rules.h"
 
 #define ALLOCATOR_CALLS                                                                       \

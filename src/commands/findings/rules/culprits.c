@@ -1,9 +1,9 @@
-/* This file finds the names to blame for GPU work, and words all names. */
+/* This file finds the names to blame for GPU work, and adds names to messages. */
 #include "base/sort.h"
 #include "commands/findings/rules/rules.h"
 
-#define LONGEST_SHOWN_NAME 120
-/* A module, line or range is named if it holds this part of the work. */
+#define LONGEST_SHOWN_NAME 200 /* enough for the names of cuBLAS and cuDNN */
+/* A module, line or range is named if it holds at least a third of the work. */
 #define LEAST_PLACE_SHARE 3
 
 void ranking_add(struct ranking *ranking, int64_t key, int64_t time, uint32_t example)

@@ -147,7 +147,10 @@ static string_id keep_text(struct profile *profile, struct text *text)
     return id;
 }
 
-/* Idle and exposed time are not real where work was lost, nor sure beside a larger mystery. */
+/*
+ * Says why a rule about idle or exposed time must keep quiet, or gives NULL. Such time may not be
+ * real if work was lost, and is not the main cause if more time than that is unexplained.
+ */
 static const char *reason_to_withhold(const struct gpu_facts *gpu, enum kind kind,
                                       const struct evidence *evidence)
 {

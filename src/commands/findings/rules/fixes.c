@@ -6,8 +6,7 @@ struct fix {
     const struct gpu_facts *const *gpus;
     enum kind kind;
     float *of_op;      /* the factor for each operation */
-    bool *is_dispatch; /* by node: the host's time that leads to it launches work that is fused away
-                        */
+    bool *is_dispatch; /* by node: the host's time before it launches a kernel that is fused away */
 };
 
 static const struct gpu_facts *gpu_of_thread(const struct fix *fix, uint32_t thread)

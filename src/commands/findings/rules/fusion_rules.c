@@ -1,11 +1,9 @@
-/* These rules are about kernels that only move data through memory, and that fusing would remove.
- */
+/* These rules are about kernels that only move data, and that fusing would remove. */
 #include "commands/findings/rules/rules.h"
 
 /* Scaling, a mask, casts and dropout may lie between a product of attention and its softmax. */
 #define MOST_GLUE 8
-/* A softmax with less than this part of the time of its products is a classifier's or a router's.
- */
+/* A softmax that takes under an eighth of its products' time is a classifier's or a router's. */
 #define LEAST_SOFTMAX_SHARE 8
 #define LEAST_LEFT_OF_PRODUCTS 0.05
 #define SHORTEST_CHAIN 3
@@ -35,9 +33,11 @@ enum { PRODUCT = 1, SOFTMAX, GLUE };
 
 static uint8_t attention_trait(const char *category, struct slice name)
 {
-    /* The fifth argument of PyTorch's template says that it takes the logarithm, as a loss does. */
-    /* The fourth is the logarithm of the row's length. A router has 16 experts or so, and a text
-     * more tokens. */
+    /*
+     * The fourth argument of PyTorch's softmax_warp template is log2 of the row's length. Rows of
+     * up to 16 values are a router's experts, not tokens. The fifth is true for log_softmax, as in
+     * a loss.
+     */
     if (any_pattern_matches("*softmax_warp_*, 1, *|*softmax_warp_*, 2, *|*softmax_warp_*, 3, "
                             "*|*softmax_warp_*, 4, *",
                             name))

@@ -162,8 +162,7 @@ static gtl_error *find_capture_call(const struct gpu_facts *gpu, string_id *name
     return NULL;
 }
 
-/* Profilers do not show work that was launched before they started, and its stream only seems idle.
- */
+/* Profilers omit work that was launched before they started, so its stream only seems idle. */
 static gtl_error *explain_wait(const struct gpu_facts *gpu, struct explanation *words)
 {
     struct blame_marks *marks = &gpu->file->marks;

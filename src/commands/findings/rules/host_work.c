@@ -82,8 +82,7 @@ static void place_samples(struct sampler *sampler, const struct gpu_facts *gpu, 
     }
 }
 
-/* The first sample from `time` on. Events come nearly in order, so it is mostly the same as before.
- */
+/* The first sample from `time` on. Events come nearly in order, so the last answer often holds. */
 static ALWAYS_INLINE struct sample *sample_from(struct sampler *sampler, int64_t time)
 {
     const struct sample *at = sampler->samples + sampler->cursor;

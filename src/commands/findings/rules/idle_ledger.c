@@ -106,8 +106,10 @@ static void divide_host_time(struct divider *divider, enum reason reason, int64_
         divide_host_time(divider, reason + 1, start, end);
 }
 
-/* Takes the parts of [start, end) that lie in the window or the stray gap, in order. */
-/* FOR_DATA stands for all of the host's reasons, which divide_host_time tells apart. */
+/*
+ * Books the parts of [start, end) that lie in the window or the stray gap, in order. As a reason,
+ * FOR_DATA stands for all of the host's reasons, which divide_host_time tells apart.
+ */
 static void divide(struct divider *divider, enum reason reason, int64_t start, int64_t end)
 {
     const struct gpu_facts *gpu = divider->gpu;
@@ -194,7 +196,7 @@ static void divide_segment(struct divider *divider, const struct path_segment *s
         gpu->idle.unexplained += union_between(&gpu->judged, host_end, segment->end);
 }
 
-/* If most long syncs have no stall after them, a stall such as a checkpoint's is not their fault.
+/* If few long syncs are followed by a stall, then stalls such as a checkpoint are not their fault.
  */
 static bool are_stalls_rare(const struct gpu_facts *gpu, const path_segments *path)
 {
@@ -231,8 +233,7 @@ gtl_error *divide_idle_time(struct gpu_facts *gpu, const path_segments *path)
         for (size_t i = path->count; i--;)
             divide_segment(&divider, &path->items[i]);
     }
-    /* Without API calls there is no path through the host, and each gap is taken to be the host's.
-     */
+    /* Without API calls there is no path through the host, so each gap is blamed on the host. */
     for (const struct gap *gap = gpu->gaps;
          !profile_of(gpu)->calls.count && gap < gpu->gaps + gpu->gap_count; gap++) {
         divider.lane = gap->thread;

@@ -5,8 +5,7 @@
 #define FIRST_WITH_TF32 80
 #define SHORTEST_KERNEL_NS 4000 /* however little it does */
 #define USUAL_TF32_SPEEDUP 8    /* as on an A100 or H100; it stands in for an unknown GPU */
-/* One line switches TF32 on, so it is worth knowing even where compute is a small part of the run.
- */
+/* One line switches TF32 on, so it is reported even if compute is a small part of the run. */
 #define FP32_PERCENT_OF_COMPUTE 25
 
 /* The best products reach 50 to 85% of the roofline. */

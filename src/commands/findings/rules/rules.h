@@ -34,8 +34,7 @@ struct ranking {
 };
 
 void ranking_add(struct ranking *ranking, int64_t key, int64_t time, uint32_t example);
-/* Copies the `count` items with the most time, zeroed where there are none, and frees the ranking.
- */
+/* Fills `top` with the items that have the most time, or with zeroes, and frees the ranking. */
 gtl_error *ranking_close(struct ranking *ranking, struct ranked *top, size_t count);
 
 /* Why a GPU was idle. */
@@ -80,9 +79,10 @@ struct blame_marks {
     struct view *view;
     enum kind kind; /* of the rule that is marking */
     struct blame_mark {
-        float factor;  /* what a fix would multiply its time by */
-        uint8_t kind;  /* 0 if it is not blamed, as that rule marks nothing */
-        uint8_t cause; /* the rule's own */
+        float factor; /* what a fix would multiply its time by */
+        uint8_t
+            kind; /* of the rule that blames it; 0 (DATA_LOADING, which marks nothing) for none */
+        uint8_t cause; /* a code that only that rule reads */
     } * of_op;
     uint32_t *next, *previous; /* by operation: on its stream, or NO_INDEX; see link_streams */
     const char *blind_spots[RULE_COUNT];
@@ -144,13 +144,11 @@ struct explanation {
 gtl_error *choose_window(struct gpu_facts *gpu, const path_segments *path);
 /* allocator_rule.c */
 gtl_error *find_allocator_calls(struct file_facts *file);
-/* idle_ledger.c */
-/* Makes the idle time with these reasons the rule's verdict. */
+/* idle_ledger.c. This makes the idle time with these reasons the rule's verdict. */
 void answer_for(struct gpu_facts *gpu, enum kind kind, unsigned reasons, struct verdict *verdict);
 gtl_error *divide_idle_time(struct gpu_facts *gpu, const path_segments *path);
 int64_t sum_of_reasons(const int64_t times[REASON_COUNT], unsigned reasons);
-/* Of a launch edge: how much of it lies inside the call, beyond the usual. That is the host's time.
- */
+/* The part of a launch edge that is the host's fault: its time in the call, beyond the usual. */
 int64_t time_in_launch(const struct graph *graph, const struct edge *edge);
 
 /* fixes.c. `gpus` has for each process the GPU whose window and reasons count, or NULL. */
@@ -187,8 +185,8 @@ bool is_in_graph(const struct view *view, uint32_t op);
 struct blamed_work {
     int64_t count;
     uint32_t op;   /* one launch of the kernel with the most time to save */
-    uint8_t cause; /* of that */
-    string_id kernel, category, operator_name, shapes; /* of that too; the last two may be 0 */
+    uint8_t cause; /* of its mark */
+    string_id kernel, category, operator_name, shapes; /* of `op`; the last two may be 0 */
     string_id module, source, range;                   /* that hold much of the work; or 0 */
 };
 
@@ -207,8 +205,9 @@ struct host_work {
         enum host_layer layer;
         string_id name; /* for UNTRACED, that of the kernel that came next, or 0 */
         double percent;
-        int64_t call_time; /* of the first part, if that is a call: how long the time's calls are */
-        int64_t calls;     /* likewise, at least how many they are */
+        int64_t
+            call_time; /* set if the first part is an API call: the mean length of those sampled */
+        int64_t calls; /* and how many different calls were sampled */
     } top[3];
 };
 
