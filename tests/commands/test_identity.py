@@ -88,9 +88,6 @@ def kernel_count(tool, *inputs):
     return counts.pop()
 
 
-TWO_RUNS = [(1, 1, 0), (1, 1, 1), (2, 1, 0), (2, 1, 1)]
-
-
 @pytest.mark.parametrize("later", [24 * HOUR, 10**6, 3000])
 def test_runs_are_told_apart_by_their_clocks(tool, later):
     """The last pair of runs overlap in time, as those of a sweep do."""
