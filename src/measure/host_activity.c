@@ -1,5 +1,8 @@
 #include "measure/host_activity.h"
 
+/* The step ranges of PyTorch, vLLM and SGLang. */
+#define STEP_RANGES "profilerstep|execute_*context_*_generation_*|execute_new_*_cached_*|step[*]"
+
 static gtl_error *make_room(struct view *view, struct host *host)
 {
     size_t names = pool_id_limit(&view->profile->strings);
@@ -14,12 +17,12 @@ gtl_error *open_host(struct view *view, struct host *host)
     /* A step contains everything else, so it is the last layer to be tried. */
     const struct timeline_filter filters[LAYER_COUNT] = {
         [LAYER_LOADING] = DATA_LOADING_FILTER,
-        [LAYER_RANGES] = {ROLE_BIT(ROLE_USER_RANGE), INNERMOST, .except = "profilerstep"},
-        [LAYER_OPERATORS] = {ROLE_BIT(ROLE_OPERATOR), OUTERMOST, .except = "profilerstep"},
+        [LAYER_RANGES] = {ROLE_BIT(ROLE_USER_RANGE), INNERMOST, .except = STEP_RANGES},
+        [LAYER_OPERATORS] = {ROLE_BIT(ROLE_OPERATOR), OUTERMOST, .except = STEP_RANGES},
         [LAYER_CALLS] = {.flattening = OUTERMOST},
         [LAYER_FRAMES] = {ROLE_BIT(ROLE_FRAME), .flattening = INNERMOST},
         [LAYER_STEPS] = {ROLE_BIT(ROLE_USER_RANGE) | ROLE_BIT(ROLE_OPERATOR), INNERMOST,
-                         .only = "profilerstep"},
+                         .only = STEP_RANGES},
     };
     host->untraced = pool_add_string(&view->profile->strings, "(untraced)");
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/folded_name.h"
+#include "base/intervals.h"
 #include "base/intmap.h"
 #include "base/sort.h"
 
@@ -10,6 +11,7 @@
 /* A wait counts as none if it is within a launch's latency, or this part of a step's time. */
 #define LONGEST_LATENCY_NS 20000
 #define SLACK_DIVISOR 100
+#define SHORTEST_BACKLOG_NS 500000       /* far longer than work takes to start on an idle GPU */
 #define SHORTEST_IDLE_SERVER_NS 20000000 /* longer than a scheduler takes between two steps */
 
 /* When the first range or call of each thread starts. NULL when out of memory. */
@@ -57,7 +59,8 @@ static gtl_error *gather(struct view *view, struct range_list marks, struct step
                               .number = number,
                               .label = stated == UNKNOWN ? number : stated,
                               .batch = UNKNOWN,
-                              .tokens = UNKNOWN};
+                              .tokens = UNKNOWN,
+                              .first_op = NO_INDEX};
     }
     return NULL;
 }
@@ -307,6 +310,38 @@ static gtl_error *find_ends(struct view *view, struct steps *steps)
     return error;
 }
 
+/*
+ * Profilers do not record work that was launched before they started. The first work of a stream
+ * may wait behind such work while the GPU seems idle. That wait belongs to the step before, and a
+ * capture of one step has no other step to go by. So that step starts when the wait ends.
+ */
+static gtl_error *skip_unseen_backlog(struct view *view, struct steps *steps, struct step *step)
+{
+    const struct profile *profile = view->profile;
+    int64_t slack = (step->end - step->start) / SLACK_DIVISOR;
+    struct coverage busy = NO_COVERAGE;
+    struct intmap used_streams = {0};
+    bool has_memory = true;
+    for (uint32_t i = 0; has_memory && i < profile->ops.count && busy.total <= slack; i++) {
+        const struct gpu_op *op = &profile->ops.items[i];
+        const struct api_call *launch = op_launch(view, i);
+        if (steps->host_of[op->process] != step->process)
+            continue;
+        if (launch && steps->of_op[i] == step - steps->items &&
+            intmap_get(&used_streams, stream_key(op)) == NO_INDEX &&
+            op->start - max_i64(launch->end, busy.covered_to) >
+                max_i64(slack, SHORTEST_BACKLOG_NS)) {
+            step->start = step->ready = op->start;
+            step->first_op = i;
+            break;
+        }
+        cover(&busy, op->start, op->end);
+        has_memory = intmap_set(&used_streams, stream_key(op), i);
+    }
+    intmap_free(&used_streams);
+    return has_memory ? NULL : out_of_memory();
+}
+
 /* PyTorch opens a new step even at the last call of step(), which leaves a short, empty stub. */
 static bool is_stub(const struct steps *steps, const struct step *step)
 {
@@ -404,9 +439,13 @@ static gtl_error *measure_steps(struct view *view, const void *pattern, void *re
     TRY(name_steps(view, steps));
     describe_steps(steps, marks.engine_steps);
     TRY(find_ends(view, steps));
-    for (size_t i = 0; i < profile->threads.count; i++)
-        chain_steps(view, steps, steps->items + steps->first[i],
-                    steps->first[i + 1] - steps->first[i]);
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        struct step *own = steps->items + steps->first[i];
+        size_t count = steps->first[i + 1] - steps->first[i];
+        if (count == 1 || (count == 2 && is_stub(steps, own + 1)))
+            TRY(skip_unseen_backlog(view, steps, own));
+        chain_steps(view, steps, own, count);
+    }
     for (size_t i = 0; i < profile->ops.count; i++)
         if (steps->of_op[i] != NO_INDEX && !steps->items[steps->of_op[i]].is_selected)
             steps->of_op[i] = NO_INDEX;

@@ -4,7 +4,8 @@
  * A step is marked by a range, which step_marks.h chooses. It ends when that range, and all GPU
  * work launched before the range's end, have ended. Its time runs from the end of the step before
  * it, so a thread's steps follow each other without gaps, however far the host runs ahead of the
- * GPU. The first step starts with its range, and so does one that a server waited for.
+ * GPU. The first step starts with its range, and so does one that a server waited for. An only step
+ * whose work first waited for work from before the capture starts when that wait ends.
  *
  * An optimiser step marks only the end of a step. Here its range counts as opening at the end of
  * the one before, or with the thread's first event.
@@ -32,7 +33,8 @@ struct step {
      * marked start.
      */
     bool is_apart;
-    bool has_work; /* its range launched GPU work */
+    uint32_t first_op; /* if it starts with this operation instead of its range; else NO_INDEX */
+    bool has_work;     /* its range launched GPU work */
     /* These three serve to find `start`, `end` and `is_apart`. */
     int64_t ready;   /* when its range had begun, and the work from before that had ended */
     int64_t own_end; /* of its range and all work launched in it */

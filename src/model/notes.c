@@ -169,8 +169,7 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
         {"lone_rank", SEVERITY_INFO,
          "communication that is not matched with the other ranks includes waiting for them"},
     [NOTE_ASSUMPTION] = {"assumption", SEVERITY_INFO,
-                         "all else is taken to stay as it is; a profiler slows the host, so gains "
-                         "there are upper bounds"},
+                         "nothing else is assumed to change; profilers slow the host, so host gains are upper bounds"},
     [NOTE_NEWER_CAPTURE] = {"newer_capture", SEVERITY_INFO,
                             "its profiler is newer than any that gputally was tested with"},
     [NOTE_THROUGH_NSYS] = {"through_nsys", SEVERITY_INFO,

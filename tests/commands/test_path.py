@@ -223,3 +223,46 @@ def test_the_ledgers_explain_a_real_change_in_step_time(tool, pair, cause):
     assert ledger[0]["class"] == cause and "unequal_steps" not in str(ledger)
     for column in ("base", "new", "delta"):
         assert sum(row[f"{column}_ns"] for row in ledger) == pytest.approx(step[column])
+
+
+def test_launches_cut_off_by_the_end_of_a_capture_still_wait_for_the_queue(tool):
+    """The capture stops with a full queue, so the last 1,024 launches have no kernel."""
+    lines, host, ends = [], 0, []
+    for index in range(3000):
+        done = max(host + 5, ends[index - 1024] if index >= 1024 else 0)
+        start = max(done + 3, ends[-1] + 1 if ends else 0)
+        ends.append(start + 100)
+        lines += [f"call cudaLaunchKernel {host}..{done} id={index}"]
+        lines += [f"kernel gemm {start}..{start + 100} id={index}"] * (index < 3000 - 1024)
+        host = done
+    tool.write("a.json", trace_text("\n".join(lines)))
+    assert predict(tool, "a.json", "compute=0.5")[0]["gain_pct"] == pytest.approx(50, abs=1)
+
+
+def test_a_slow_launch_is_the_hosts_even_if_its_kernel_starts_before_it_returns(tool):
+    lines = """call cudaLaunchKernel 0..5 id=1
+        kernel gemm 8..10 id=1
+        call cudaLaunchKernel 20..25 id=2
+        kernel gemm 28..30 id=2
+        call cudaLaunchKernel 40..1040 id=3
+        kernel gemm 1030..2030 id=3"""
+    tool.write("a.json", trace_text(lines))
+    for change in "host=0", "launch_overhead=0", "call:cudaLaunch*=0":
+        predicted = predict(tool, "a.json", change)[0]["predicted_ns"]
+        assert predicted == pytest.approx(1_025_000, abs=20_000), change
+
+
+@pytest.mark.parametrize(("factor", "step_us"), [(0, 1000), (0.5, 1410), (1, 1800)])
+def test_a_call_can_be_shortened_or_removed(tool, factor, step_us):
+    """Each step launches 1,000 us of work and then frees memory, which waits and takes 800 us."""
+    lines = []
+    for step in range(20):
+        at = step * 1800
+        lines += [
+            f"call cudaLaunchKernel {at}..{at + 5} id={step}",
+            f"kernel gemm {at + 8}..{at + 1008} id={step}",
+            f"call cudaFree {at + 10}..{at + 1795}",
+        ]
+    tool.write("a.json", trace_text("\n".join(lines)))
+    predicted = predict(tool, "a.json", f"call:cudaFree={factor}")[0]["predicted_ns"]
+    assert predicted == pytest.approx(20 * step_us * 1000, rel=0.01)

@@ -115,7 +115,7 @@ def test_ranks_whose_steps_are_marked_differently_are_not_pooled(tool):
         ("kineto/mid2021_resnet50_workers0.json.gz", ("profiler", None, 6, 175153000, None)),
         ("kineto/v100_epoch_fractional.json.gz", ("profiler", None, 5, 95617355, None)),
         ("verdicts/b300_moe_decode.json.gz", ("engine", "decode", 1, 7111069, 16)),
-        ("verdicts/sglang_prefill.json.gz", ("engine", "prefill", 1, 987367474, 15360)),
+        ("verdicts/sglang_prefill.json.gz", ("engine", "prefill", 1, 494001673, 15360)),
         ("verdicts/mi300_allocator_churn.json.gz", ("optimizer", None, 5, 1041532569.5, None)),
         ("nsys/jax_apax_2026.sqlite", ("loop", None, 20, 1790400, None)),
         ("kineto/a100_memory_bs128.json.gz", None),
@@ -129,3 +129,28 @@ def test_real_runs(tool, corpus, name, kind):
     columns = ("found_by", "phase", "count", "median_ns", "tokens")
     found = [tuple(row[c] for c in columns) for row in tool.json("steps", corpus / name)["rows"]]
     assert found == ([kind] if kind else [])
+
+
+@pytest.mark.parametrize(
+    ("earlier", "step_us"),
+    [
+        ("", 10_000),
+        ("call cudaMemsetAsync 10..15 id=9\nfill zero 18..20 id=9 stream=3", 10_000),
+        # After work of its own stream, or after real work, the wait is the step's own.
+        ("call cudaMemsetAsync 10..15 id=9\nfill zero 18..20 id=9", 18_000),
+        ("call cudaLaunchKernel 10..15 id=9\nkernel add 18..1000 id=9 stream=3", 18_000),
+    ],
+)
+def test_an_only_step_starts_when_work_from_before_the_capture_has_ended(tool, earlier, step_us):
+    lines = f"""range ProfilerStep#1 0..900
+        {earlier}
+        call cudaLaunchKernel 400..405 id=1
+        kernel gemm 8000..18000 id=1"""
+    tool.write("a.json", trace_text(lines))
+    result = tool.json("steps", "a.json")
+    assert result["rows"][0]["median_ns"] == step_us * 1000
+    assert ("earlier_work" in note_kinds(result)) == (step_us == 10_000)
+    if step_us == 10_000:
+        for change, predicted_ns in ("host=0", 10**7), ("compute=0.5", 10**7 // 2):
+            row = tool.rows("whatif", "a.json", "--change", change)[0]
+            assert row["predicted_ns"] == predicted_ns

@@ -1,24 +1,17 @@
 /* This file parses the values of --change. */
-#include "base/pattern.h"
 #include "commands/whatif/whatif.h"
 
 #define LARGEST_FACTOR 1000
 
-static gtl_error *refuse_target(struct arena *arena, struct slice target)
+static gtl_error *refuse_target(struct slice target)
 {
-    struct near_names near = {.wanted = arena_copy(arena, target)};
     struct text list = {0};
-    CHECK_ALLOC(near.wanted);
     for (enum path_class i = 0; i < PATH_BEFORE_CAPTURE; i++)
-        near_names_offer(&near, path_class_names[i]);
-    near_names_offer(&near, "host");
-    near_names_offer(&near, "launch_overhead");
-    near.count = min_size(near.count, 2);
-    near_names_list(&near, &list);
+        text_printf(&list, "%s, ", path_class_names[i]);
     gtl_error *error = error_usage(
-        "--change has no target '%s'; it takes a class of the path such as %s, "
-        "wait_for_rank:N, or a pattern after kernel:, category:, operator:, module: or range:",
-        near.wanted, text_string(&list));
+        "--change has no target '%.*s'; it takes %shost, launch_overhead, wait_for_rank:N, or a "
+        "pattern after kernel:, category:, call:, operator:, module: or range:",
+        (int)target.length, target.start, text_string(&list));
     text_free(&list);
     return error;
 }
@@ -40,11 +33,10 @@ static bool scale_class(struct change_set *set, struct slice target, double fact
 static gtl_error *parse_change(gtl_query *query, const char *text, struct changes *changes,
                                struct target *targets)
 {
-    static const char *const prefixes[] = {[TARGET_KERNEL] = "kernel:",
-                                           [TARGET_CATEGORY] = "category:",
-                                           [TARGET_OPERATOR] = "operator:",
-                                           [TARGET_RANGE] = "range:",
-                                           [TARGET_MODULE] = "module:"};
+    static const char *const prefixes[] = {
+        [TARGET_KERNEL] = "kernel:",     [TARGET_CATEGORY] = "category:",
+        [TARGET_OPERATOR] = "operator:", [TARGET_RANGE] = "range:",
+        [TARGET_MODULE] = "module:",     [TARGET_CALL] = "call:"};
     const char *equals = strrchr(text, '=');
     double factor = equals ? parse_real(slice_trim(slice_of(equals + 1))) : NAN;
     if (!equals || !(factor >= 0 && factor <= LARGEST_FACTOR))
@@ -66,8 +58,7 @@ static gtl_error *parse_change(gtl_query *query, const char *text, struct change
         return NULL;
     }
     if (!slice_starts_with(target, "wait_for_rank:"))
-        return scale_class(&changes->set, target, factor) ? NULL
-                                                          : refuse_target(&query->arena, target);
+        return scale_class(&changes->set, target, factor) ? NULL : refuse_target(target);
     if (changes->late_rank != UNKNOWN)
         return error_usage("--change takes wait_for_rank for one rank at a time");
     changes->late_rank =

@@ -185,7 +185,7 @@ static gtl_error *predict_usual(struct predictor *predictor)
                 (struct experiment){.number = NO_DATA_LOADING}, NULL));
     if (!predictor->owners->first->has_gpu_work)
         return NULL;
-    TRY(predict(predictor, "launch_overhead=0", "CUDA graphs",
+    TRY(predict(predictor, "launch_overhead=0", "no host overhead",
                 (struct experiment){.number = NO_LAUNCH_OVERHEAD},
                 &(struct experiment){.number = NO_OVERHEAD_OR_GAPS}));
     TRY(predict(predictor, "comm=0", "free communication", (struct experiment){.number = FREE_COMM},
@@ -249,8 +249,8 @@ const struct analysis whatif_analysis = {
     {"whatif", "what a fix would gain: step time replayed with changes",
      "Replays the steps with a target's time multiplied by a factor: 0 removes it, and 0.5 halves "
      "it. A target is a class of `path`, host, launch_overhead, wait_for_rank:N, or a pattern "
-     "after kernel:, category:, operator:, module: or range:. Without --change it ranks the usual "
-     "fixes.",
+     "after kernel:, category:, call:, operator:, module: or range:. Without --change it ranks the "
+     "usual fixes.",
      "gputally whatif trace.json\n"
      "gputally whatif trace.json --change category:attention=0.5 --change data_loading=0\n"
      "gputally whatif traces/ --change wait_for_rank:7=0 --by rank\n"},

@@ -29,7 +29,7 @@ enum call_kind {
     QUERY,
     BLOCKING_COPY,
     GRAPH_LAUNCH,
-
+    CUDA_LAUNCH, /* of a kernel; ROCm's queue has no limit, so its launches never wait */
 };
 
 /* A call that launches or waits, or the start or end of a step's range. */
@@ -190,3 +190,8 @@ void add_silent_wait(struct builder *builder, uint32_t lane, int64_t from, int64
 bool add_polled_wait(struct builder *builder, uint32_t lane);
 /* Whether the call returns only once the copy that it launched has started or ended. */
 bool waits_for_own_copy(struct builder *builder, uint32_t call);
+/*
+ * If a capture stops while the launch queue is full, the last launches have no work in the file.
+ * This tells whether a call is one of those and was slow, as it is when it waits for room.
+ */
+bool is_cut_off_launch(struct builder *builder, uint32_t call);

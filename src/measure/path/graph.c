@@ -7,6 +7,8 @@
  * node for the lane's leader, and waits once.
  */
 #define NODES_OF_A_MOMENT 10
+/* Among very few launches, even the median can be one that loaded its kernel. */
+#define LONGEST_USUAL_LAUNCH_NS 50000
 
 static_assert((int)PATH_COMPUTE == CLASS_COMPUTE && (int)PATH_COMM == CLASS_COMM &&
                   (int)PATH_COPY == CLASS_COPY,
@@ -33,6 +35,14 @@ enum path_class class_of_edge(const struct graph *graph, const struct edge *edge
     if (edge->weight > edge->usual + UNEXPLAINED_BEYOND)
         return PATH_UNEXPLAINED;
     return edge->kind == EDGE_ORDER ? PATH_GPU_GAP : PATH_LAUNCH_LATENCY;
+}
+
+int64_t time_in_launch(const struct graph *graph, const struct edge *edge)
+{
+    int64_t in_call =
+        op_launch(graph->view, edge->about)->end - graph->nodes.items[edge->from].time;
+    return max_i64(min_i64(in_call, edge->weight - min_i64(edge->usual, LONGEST_USUAL_LAUNCH_NS)),
+                   0);
 }
 
 void add_edge(struct builder *builder, enum edge_kind kind, uint32_t from, uint32_t about,
@@ -248,6 +258,8 @@ static void add_step_edge(struct builder *builder, const struct moment *moment)
     }
     if (follows && step[-1].end == step->start)
         step->start_node = step[-1].end_node;
+    if (step->first_op != NO_INDEX && builder->graph->start_of_op[step->first_op] != NO_INDEX)
+        step->start_node = builder->graph->start_of_op[step->first_op];
     if (host != NO_INDEX)
         add_edge(builder, EDGE_STEP, host, 0, 0);
     if (follows)
@@ -280,7 +292,11 @@ static gtl_error *add_step(struct builder *builder, struct path_step step, uint3
 static gtl_error *add_whole_window(struct builder *builder, uint32_t process)
 {
     const struct profile *profile = builder->profile;
-    struct path_step step = {INT64_MAX, INT64_MIN, UNKNOWN, process,
+    struct path_step step = {INT64_MAX,
+                             INT64_MIN,
+                             UNKNOWN,
+                             process,
+                             .first_op = NO_INDEX,
                              .is_selected = view_allows_process(builder->view, process)};
     uint32_t last_lane = NO_INDEX;
     TRY(find_lane_extents(builder));
@@ -326,7 +342,8 @@ static gtl_error *add_steps(struct builder *builder, uint32_t process)
         int64_t start = max_i64(min_i64(step->opened, step->start), before);
         TRY(add_step(
             builder,
-            (struct path_step){step->start, step->end, step->label, process, .phase = step->phase,
+            (struct path_step){step->start, step->end, step->label, process,
+                               .first_op = step->first_op, .phase = step->phase,
                                .is_selected = step->is_selected, .is_apart = step->is_apart},
             builder->graph->lanes.of_thread[leader], start, before = max_i64(range->end, start)));
     }
@@ -359,7 +376,8 @@ static gtl_error *list_moments(struct builder *builder)
         enum call_kind kind = kind_of_call(builder, call);
         bool matters = builder->op_of_call[i] != NO_INDEX ||
                        (kind >= DEVICE_SYNC && kind <= STREAM_WAIT) || kind == QUERY ||
-                       (kind == EVENT_RECORD && profile->syncs.count);
+                       (kind == EVENT_RECORD && profile->syncs.count) ||
+                       is_cut_off_launch(builder, i);
         builder->moment_of_call[i] = NO_INDEX;
         if (matters && lane != NO_INDEX)
             CHECK_ALLOC(vec_push(&builder->moments, (struct moment){call->start, i, .lane = lane,

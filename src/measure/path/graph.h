@@ -85,6 +85,7 @@ struct path_step {
     int64_t label; /* UNKNOWN for a whole window */
     uint32_t process;
     uint32_t start_node, end_node;
+    uint32_t first_op; /* as in struct step */
     enum phase phase;
     bool is_selected, is_apart;
 };
@@ -120,6 +121,14 @@ static inline bool is_of_work(const struct edge *edge)
 
 /* Not for EDGE_HOST, whose classes are those of its stretches. */
 enum path_class class_of_edge(const struct graph *graph, const struct edge *edge);
+/* The part of a launch edge that is the host's own: its time in the call, beyond the usual. */
+int64_t time_in_launch(const struct graph *graph, const struct edge *edge);
+
+/* The operation must have a launch. */
+static inline uint32_t lane_of_launch(const struct graph *graph, uint32_t op)
+{
+    return graph->lanes.of_thread[op_launch(graph->view, op)->thread];
+}
 
 /* The operation that ends at a node, if that communicates; else NO_INDEX. */
 static inline uint32_t collective_ending_at(const struct graph *graph, const struct node *node)

@@ -49,9 +49,11 @@ static bool names_label(const struct profile *profile, const struct target *targ
 
 static gtl_error *find_targets(struct replayer *replayer, bool *is_found)
 {
-    static const enum role roles[] = {[TARGET_OPERATOR] = ROLE_OPERATOR,
-                                      [TARGET_RANGE] = ROLE_USER_RANGE,
-                                      [TARGET_MODULE] = ROLE_MODULE};
+    /* A timeline without roles is one of API calls. */
+    static const unsigned roles[] = {[TARGET_OPERATOR] = ROLE_BIT(ROLE_OPERATOR),
+                                     [TARGET_RANGE] = ROLE_BIT(ROLE_USER_RANGE),
+                                     [TARGET_MODULE] = ROLE_BIT(ROLE_MODULE),
+                                     [TARGET_CALL] = 0};
     const struct change_set *changes = replayer->changes;
     struct view *view = replayer->graph->view;
     replayer->of_label = arena_array(&replayer->arena, double, view->labels.distinct.count);
@@ -67,7 +69,7 @@ static gtl_error *find_targets(struct replayer *replayer, bool *is_found)
         if (target->kind <= TARGET_CATEGORY)
             continue;
         struct targeted_time *time = &replayer->times[replayer->time_count++];
-        struct timeline_filter filter = {ROLE_BIT(roles[target->kind]), OUTERMOST,
+        struct timeline_filter filter = {roles[target->kind], OUTERMOST,
                                          .lane_of = replayer->graph->lanes.of_thread,
                                          .named = target->pattern};
         TRY(build_timeline(view, filter, &time->timeline));
@@ -130,12 +132,26 @@ static double op_factor(const struct replayer *replayer, uint32_t op)
     const struct api_call *launch = replayer->time_count ? op_launch(view, op) : NULL;
     double factor = replayer->of_label[view->labels.of_op[op]];
     for (size_t i = 0; launch && i < replayer->time_count; i++)
-        if (timeline_name_at(&replayer->times[i].timeline,
-                             replayer->graph->lanes.of_thread[launch->thread],
-                             inner_part(*launch).start) ||
-            was_captured_in(view, op, replayer->times[i].target))
+        if (replayer->times[i].target->kind != TARGET_CALL &&
+            (timeline_name_at(&replayer->times[i].timeline, lane_of_launch(replayer->graph, op),
+                              inner_part(*launch).start) ||
+             was_captured_in(view, op, replayer->times[i].target)))
             factor *= replayer->times[i].target->factor;
     return factor;
+}
+
+/* A call that is scaled to nothing is no longer made, so it waits for nothing either. */
+static bool is_call_removed(const struct replayer *replayer, uint32_t call)
+{
+    const struct profile *profile = replayer->graph->view->profile;
+    for (size_t i = 0; i < replayer->time_count; i++) {
+        const struct target *target = replayer->times[i].target;
+        if (target->kind == TARGET_CALL && target->factor == 0 &&
+            pattern_matches(slice_of(target->pattern),
+                            profile_slice(profile, profile->calls.items[call].name)))
+            return true;
+    }
+    return false;
 }
 
 static double new_weight(struct replayer *replayer, const struct edge *edge,
@@ -147,7 +163,8 @@ static double new_weight(struct replayer *replayer, const struct edge *edge,
     int64_t start = replayer->graph->nodes.items[edge->from].time;
     double weight = (double)edge->weight;
     double overhead = replayer->changes->launch_overhead;
-    if (edge->kind == EDGE_QUEUE && overhead == 0)
+    if ((edge->kind == EDGE_QUEUE && overhead == 0) ||
+        (edge->kind == EDGE_SYNC && is_call_removed(replayer, edge->about)))
         return -INFINITY;
     if (edge->weight <= 0)
         return weight;
@@ -158,8 +175,17 @@ static double new_weight(struct replayer *replayer, const struct edge *edge,
                    ? scale_lane(replayer, 0, edge->about, start, start + edge->weight)
                    : weight;
     enum path_class path_class = class_of_edge(replayer->graph, edge);
+    /* Work can start before its launch returns. Most of a slow launch then lies on this edge too.
+     */
+    int64_t in_call = edge->kind == EDGE_LAUNCH && replayer->changes_host
+                          ? time_in_launch(replayer->graph, edge)
+                          : 0;
+    weight -= (double)in_call;
     if (path_class == PATH_LAUNCH_LATENCY && weight > edge->usual)
         weight = edge->usual + overhead * (weight - edge->usual);
+    if (in_call)
+        weight += scale_lane(replayer, 0, lane_of_launch(replayer->graph, edge->about), start,
+                             start + in_call);
     return weight * replayer->factors[path_class];
 }
 

@@ -9,7 +9,14 @@
 
 #include "measure/path/graph.h"
 
-enum target_kind { TARGET_KERNEL, TARGET_CATEGORY, TARGET_OPERATOR, TARGET_RANGE, TARGET_MODULE };
+enum target_kind {
+    TARGET_KERNEL,
+    TARGET_CATEGORY,
+    TARGET_OPERATOR,
+    TARGET_RANGE,
+    TARGET_MODULE,
+    TARGET_CALL
+};
 
 struct target {
     enum target_kind kind;

@@ -24,6 +24,7 @@ enum call_kind kind_of_call(struct builder *builder, const struct api_call *call
         {EVENT_RECORD, "*EventRecord*"},
         {QUERY, "*EventQuery*|*StreamQuery*"},
         {GRAPH_LAUNCH, "*GraphLaunch*"},
+        {CUDA_LAUNCH, "cu*Launch*Kernel*"},
         {OTHER_CALL, "*Async*"},
         {BLOCKING_COPY, "*Memcpy*"},
         {OTHER_CALL, "*"},
@@ -327,6 +328,15 @@ static void wait_for_queue(struct builder *builder, const struct waiting_call *w
         add_edge(builder, EDGE_QUEUE, end_of_op(builder, op), waiter->moment->call, 0);
 }
 
+bool is_cut_off_launch(struct builder *builder, uint32_t index)
+{
+    const struct api_call *call = &builder->profile->calls.items[index];
+    uint32_t process = builder->profile->threads.items[call->thread].process;
+    return builder->op_of_call[index] == NO_INDEX && kind_of_call(builder, call) == CUDA_LAUNCH &&
+           builder->graph->queues[process].most >= QUEUE_SIZE / 2 &&
+           call->end - call->start > builder->usual[process].call + NOTICEABLE;
+}
+
 void add_waits_of_call(struct builder *builder, const struct moment *moment)
 {
     const struct api_call *call = &builder->profile->calls.items[moment->call];
@@ -348,6 +358,9 @@ void add_waits_of_call(struct builder *builder, const struct moment *moment)
         /* ROCm's queue has no limit. */
         if (starts_with(profile_string(builder->profile, call->name), "cu"))
             wait_for_queue(builder, &waiter, op);
+    } else if (is_cut_off_launch(builder, moment->call)) {
+        if ((op = latest_to_end(builder, process, NULL, call->start, call->end)) != NO_INDEX)
+            add_edge(builder, EDGE_QUEUE, end_of_op(builder, op), moment->call, 0);
     } else if (kind == DEVICE_SYNC) {
         sync_device(builder, &waiter);
     } else if (kind == STREAM_SYNC) {

@@ -53,10 +53,8 @@ static double reweigh_host(const void *context, const struct edge *edge, uint32_
     if (edge->kind == EDGE_HOST)
         return (double)(edge->weight - removed_time(fix, edge->about, start, edge->weight));
     if (edge->kind == EDGE_LAUNCH)
-        return (double)(edge->weight -
-                        removed_time(fix,
-                                     graph->lanes.of_thread[op_launch(view, edge->about)->thread],
-                                     start, time_in_launch(graph, edge)));
+        return (double)(edge->weight - removed_time(fix, lane_of_launch(graph, edge->about), start,
+                                                    time_in_launch(graph, edge)));
     /* A pageable copy's call waits for the copy's turn on its stream. */
     const struct api_call *waiter =
         edge->kind == EDGE_SYNC ? &view->profile->calls.items[edge->about]

@@ -132,7 +132,9 @@ static gtl_error *explain_host(const struct gpu_facts *gpu, struct explanation *
     TRY(describe_host(gpu, HOST_BOUND, &work, words));
     text_add(&words->what, "idle, waiting for the host");
     text_add(&words->advice, host_advice(gpu, &work));
-    text_add(&words->command, "gaps --by host_activity");
+    text_add(&words->command, work.top->layer <= IN_OPERATOR ? "gaps --by host_operator"
+                              : work.top->layer == IN_SOURCE ? "gaps --by source"
+                                                             : "gaps --by host_activity");
     return NULL;
 }
 

@@ -8,8 +8,6 @@
 #define SYNC_AFTERMATH_NS 100000
 /* Work that starts this much later than usual after its call was held up on the GPU. */
 #define NOTICEABLE_LATENCY_NS 20000
-/* Among very few launches, even the median can be one that loaded its kernel. */
-#define LONGEST_USUAL_LAUNCH_NS 50000
 
 struct divider {
     struct gpu_facts *gpu;
@@ -148,14 +146,6 @@ static void note_sync(struct divider *divider, uint32_t index)
         !frees && union_between(&divider->gpu->changed, call->start, call->end + 1);
 }
 
-int64_t time_in_launch(const struct graph *graph, const struct edge *edge)
-{
-    int64_t in_call =
-        op_launch(graph->view, edge->about)->end - graph->nodes.items[edge->from].time;
-    return max_i64(min_i64(in_call, edge->weight - min_i64(edge->usual, LONGEST_USUAL_LAUNCH_NS)),
-                   0);
-}
-
 static void divide_segment(struct divider *divider, const struct path_segment *segment)
 {
     struct gpu_facts *gpu = divider->gpu;
@@ -176,7 +166,7 @@ static void divide_segment(struct divider *divider, const struct path_segment *s
         host_end = segment->start;
     } else if (edge->kind == EDGE_LAUNCH) {
         int64_t in_call = time_in_launch(graph, edge);
-        divider->lane = graph->lanes.of_thread[op_launch(graph->view, edge->about)->thread];
+        divider->lane = lane_of_launch(graph, edge->about);
         if (edge->weight - in_call > edge->usual + NOTICEABLE_LATENCY_NS)
             host_end = min_i64(segment->start + in_call, segment->end);
     }

@@ -148,8 +148,6 @@ gtl_error *find_allocator_calls(struct file_facts *file);
 void answer_for(struct gpu_facts *gpu, enum kind kind, unsigned reasons, struct verdict *verdict);
 gtl_error *divide_idle_time(struct gpu_facts *gpu, const path_segments *path);
 int64_t sum_of_reasons(const int64_t times[REASON_COUNT], unsigned reasons);
-/* The part of a launch edge that is the host's fault: its time in the call, beyond the usual. */
-int64_t time_in_launch(const struct graph *graph, const struct edge *edge);
 
 /* fixes.c. `gpus` has for each process the GPU whose window and reasons count, or NULL. */
 gtl_error *replay_fix(struct trials *trials, struct file_facts *file,
