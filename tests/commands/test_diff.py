@@ -476,3 +476,16 @@ def test_a_recording_is_one_run_however_many_processes_it_has(recorder):
     assert "2 runs against 1 run" in sentences(result)["basis"]
     assert sentences(result)["no_gpu_work"] == "Neither side has GPU work."
     assert [(row["base_count"], row["new_count"]) for row in result["rows"]] == [(2, 2)]
+
+
+def test_a_comment_says_how_many_warnings_it_leaves_out(tool):
+    """Each file is cut short, and so has a warning of its own."""
+    for side in "ab":
+        for rank in range(6):
+            write_steps(tool, f"{side}/{rank}.json", [1000 + rank] * 3, rank)
+            path = tool.folder / side / f"{rank}.json"
+            path.write_text(path.read_text()[:-2])
+    text = tool.run("diff", "a", "b", "--format", "markdown", status=(0, 1)).stdout
+    notes = tool.json("diff", "a", "b", status=(0, 1))["notes"]
+    assert len(notes) == 12
+    assert text.count("> Warning") == 10 and "> And 2 more" in text

@@ -166,9 +166,10 @@ static void add_counter_comment(const struct page *page, const char *title, cons
 
 static void add_warnings(struct text *out, const gtl_table *notes)
 {
-    for (size_t row = 0; row < min_size(gtl_table_row_count(notes), MOST_WARNINGS); row++) {
+    size_t count = 0;
+    for (size_t row = 0; row < gtl_table_row_count(notes); row++) {
         const char *file = table_cell(notes, row, "file").text;
-        if (note_types[note_kind_named(kind_of(notes, row))].severity == SEVERITY_INFO)
+        if (note_types[note_kind_named(kind_of(notes, row))].severity == SEVERITY_INFO || ++count > MOST_WARNINGS)
             continue;
         text_add(out, "\n> Warning: ");
         add_markdown_text(out, file ? file : "");
@@ -176,6 +177,8 @@ static void add_warnings(struct text *out, const gtl_table *notes)
         add_markdown_text(out, message_of(notes, row));
         text_add(out, "\n");
     }
+    if (count > MOST_WARNINGS)
+        text_printf(out, "\n> And %zu more, which `--format json` lists.\n", count - MOST_WARNINGS);
 }
 
 void render_comparison_comment(const struct page *page, const struct printout *printout)
