@@ -11,7 +11,8 @@
 /* A wait counts as none if it is within a launch's latency, or this part of a step's time. */
 #define LONGEST_LATENCY_NS 20000
 #define SLACK_DIVISOR 100
-#define SHORTEST_BACKLOG_NS 500000       /* far longer than work takes to start on an idle GPU */
+#define SHORTEST_BACKLOG_NS 500000 /* far longer than work takes to start on an idle GPU */
+#define MOST_BACKLOG_STEPS 2       /* a far longer wait than the step itself is left unexplained */
 #define SHORTEST_IDLE_SERVER_NS 20000000 /* longer than a scheduler takes between two steps */
 
 /* When the first range or call of each thread starts. NULL when out of memory. */
@@ -327,16 +328,18 @@ static gtl_error *skip_unseen_backlog(struct view *view, struct steps *steps, st
         const struct api_call *launch = op_launch(view, i);
         if (steps->host_of[op->process] != step->process)
             continue;
-        if (launch && steps->of_op[i] == step - steps->items &&
-            intmap_get(&used_streams, stream_key(op)) == NO_INDEX &&
-            op->start - max_i64(launch->end, busy.covered_to) >
-                max_i64(slack, SHORTEST_BACKLOG_NS)) {
+        int64_t wait = launch ? op->start - max_i64(launch->end, busy.covered_to) : 0;
+        if (wait > max_i64(slack, SHORTEST_BACKLOG_NS) &&
+            wait / MOST_BACKLOG_STEPS <= step->end - op->start &&
+            steps->of_op[i] == step - steps->items &&
+            intmap_get(&used_streams, stream_of(op)) == NO_INDEX) {
             step->start = step->ready = op->start;
             step->first_op = i;
+            view->profile->notes.counts[NOTE_EARLIER_WORK] = 1;
             break;
         }
         cover(&busy, op->start, op->end);
-        has_memory = intmap_set(&used_streams, stream_key(op), i);
+        has_memory = intmap_set(&used_streams, stream_of(op), i);
     }
     intmap_free(&used_streams);
     return has_memory ? NULL : out_of_memory();

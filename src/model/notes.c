@@ -46,7 +46,7 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
                           "too much time is unexplained for advice"},
     [NOTE_WITHHELD] = {"advice_withheld", SEVERITY_WARNING,
                        "fixes are not ranked, as the profile does not show all that limits a step; "
-                       "--change still replays one"},
+                       "`whatif --change` still replays one"},
     [NOTE_UNSEEN_WAITS] = {"unseen_waits", SEVERITY_WARNING,
                            "JAX's waits for the GPU are not in the file, so the critical path may "
                            "blame the host for them; record with python_tracer_level=1"},
@@ -165,11 +165,15 @@ const struct note_type note_types[NOTE_KIND_COUNT] = {
     [NOTE_POINT_TO_POINT] = {"point_to_point", SEVERITY_INFO,
                              "sends and receives could not be matched and were left out"},
     [NOTE_NOT_JUDGED] = {"not_judged", SEVERITY_INFO, "collectives cannot show who was late"},
+    [NOTE_EARLIER_WORK] = {"earlier_work", SEVERITY_INFO,
+                           "the GPU seems idle at first, but was probably running work from before "
+                           "the capture; the step starts after that"},
     [NOTE_LONE_RANK] =
         {"lone_rank", SEVERITY_INFO,
          "communication that is not matched with the other ranks includes waiting for them"},
     [NOTE_ASSUMPTION] = {"assumption", SEVERITY_INFO,
-                         "nothing else is assumed to change; profilers slow the host, so host gains are upper bounds"},
+                         "nothing else is assumed to change; profilers slow the host, so host "
+                         "gains are upper bounds"},
     [NOTE_NEWER_CAPTURE] = {"newer_capture", SEVERITY_INFO,
                             "its profiler is newer than any that gputally was tested with"},
     [NOTE_THROUGH_NSYS] = {"through_nsys", SEVERITY_INFO,

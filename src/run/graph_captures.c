@@ -20,7 +20,8 @@ struct tally_shape graph_files_shape(void)
     return SHAPE_OF(TALLY_LIST, shape);
 }
 
-bool seeks_captures(const gtl_run *run)
+/* Whether the queries want operators, which a graph's replays may have in another file. */
+static bool seeks_captures(const gtl_run *run)
 {
     return run->plan.units.count > 1 && !run->judges_files && run->needs & PART_LAUNCHES &&
            (run->needs & (NEED_OWNERS | NEED_CODE | PART_SHAPES) ||

@@ -136,8 +136,6 @@ gtl_error *find_traces_in_recordings(gtl_run *run, const struct reduction *reduc
 gtl_error *leave_out_traced_ranges(gtl_run *run, const struct input_file *file,
                                    struct profile *recording);
 
-/* Whether the queries want operators, which a graph's replays may have in another file. */
-bool seeks_captures(const gtl_run *run);
 struct tally_shape graph_files_shape(void);
 gtl_error *tally_graph_file(const gtl_run *run, const struct view *view, struct tally *files);
 /* Sets `capture_files` of the plan's files, and `*has_news` if it added any. */

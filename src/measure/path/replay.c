@@ -175,9 +175,12 @@ static double new_weight(struct replayer *replayer, const struct edge *edge,
                    ? scale_lane(replayer, 0, edge->about, start, start + edge->weight)
                    : weight;
     enum path_class path_class = class_of_edge(replayer->graph, edge);
-    /* Work can start before its launch returns. Most of a slow launch then lies on this edge too.
+    /*
+     * A kernel can start before its launch returns. Most of a slow launch then lies on this edge
+     * too. The call of a copy may instead have waited for the copy's turn.
      */
-    int64_t in_call = edge->kind == EDGE_LAUNCH && replayer->changes_host
+    int64_t in_call = edge->kind == EDGE_LAUNCH && replayer->changes_host &&
+                              replayer->graph->view->profile->ops.items[edge->about].kind != OP_COPY
                           ? time_in_launch(replayer->graph, edge)
                           : 0;
     weight -= (double)in_call;
