@@ -95,7 +95,9 @@ static const gtl_option options[] = {
     TEXT_OPTION("artifact-name", "NAME", "instead of profiling-RUNID"),
     FLAG_OPTION("raw", "also send other profilers' files, the command line and the host's name"),
     FLAG_OPTION("dry-run", "show all that would be sent, and change nothing"),
-    CHOICE_OPTION("mode", "MODE", "online; or offline or disabled, which only write meta.json (default: WANDB_MODE, or online)",
+    CHOICE_OPTION("mode", "MODE",
+                  "online; or offline or disabled, which only write meta.json (default: "
+                  "WANDB_MODE, or online)",
                   "online, offline, disabled"),
     TEXT_OPTION("deadline", "SECONDS", "for the upload (default: 600)"),
     {0},

@@ -2,7 +2,7 @@
 
 import pytest
 from support.report import tables_of
-from support.timeline import write_ranges
+from support.timeline import trace_text, write_ranges
 from support.tool import ROOT, note_kinds
 
 PREFILL = "step[EXTEND bs=1 toks=100]"

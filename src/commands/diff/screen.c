@@ -169,7 +169,8 @@ static void add_warnings(struct text *out, const gtl_table *notes)
     size_t count = 0;
     for (size_t row = 0; row < gtl_table_row_count(notes); row++) {
         const char *file = table_cell(notes, row, "file").text;
-        if (note_types[note_kind_named(kind_of(notes, row))].severity == SEVERITY_INFO || ++count > MOST_WARNINGS)
+        if (note_types[note_kind_named(kind_of(notes, row))].severity == SEVERITY_INFO ||
+            ++count > MOST_WARNINGS)
             continue;
         text_add(out, "\n> Warning: ");
         add_markdown_text(out, file ? file : "");

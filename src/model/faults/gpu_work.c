@@ -37,7 +37,7 @@ static gtl_error *note_missing_copies(struct profile *profile, struct host_evide
         if (profile->ops.items[i].kind == OP_COPY)
             return NULL;
         if (profile->call_of_op[i] != NO_INDEX)
- widen_interval(&launches, launch->start, launch->start);
+            widen_interval(&launches, launch->start, launch->start);
     }
     int64_t count = 0;
     for (size_t i = 0; !profile->captures_graphs && i < profile->calls.count; i++) {
