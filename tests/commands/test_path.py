@@ -194,7 +194,7 @@ def test_real_predictions(tool, corpus):
     for row in expected(corpus, "whatif.csv"):
         for column in CHANGES.keys() & row.keys():
             (ours,) = predict(tool, trace_named(corpus, row["trace"]), *CHANGES[column])
-            # The prototype keeps this file's first launch, of 513 us, as its kernel starts inside it.
+            # The prototype keeps this file's first launch of 513 us, whose kernel starts in it.
             kept = row["trace"] == "a100_memory_bs128" and "launch_overhead" in column
             assert ours["predicted_ns"] == pytest.approx(
                 int(row[column]) - 500_000 * kept, abs=0.005 * int(row["measured"])
