@@ -12,6 +12,7 @@ from typing import Any, TypeVar, overload
 
 from . import _instrument
 from ._forwarding import forwarder
+from ._range import compiling_test
 from ._resumable import is_resumable, wrap_maker, wrap_resumable
 
 Function = TypeVar("Function")
@@ -120,9 +121,9 @@ def profile(function: Any = None, /, *, level: str = "basic", name: str | None =
     """Times each call, under `name` or else `module.qualname`.
 
     A coroutine is timed until it returns, and a generator while it runs. If `level` is filtered out
-    when the decorator runs, the function is returned unchanged.
+    when the decorator runs, or it runs in compiled code, the function is returned unchanged.
     """
-    is_on = _instrument.is_on(level)
+    is_on = not (compiling_test() or bool)() and _instrument.is_on(level)
     if function is None:
         return functools.partial(profile, level=level, name=name)
     if not callable(function) and not isinstance(function, HOLDERS):

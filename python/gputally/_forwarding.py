@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import functools
 import inspect
-import sys
 import types
 from collections.abc import Callable
 from typing import Any
+
+from ._range import compiling_test
 
 TEMPLATE = """
 def make(_gputally_plain, _gputally_timed, _gputally_is_compiling):
@@ -48,8 +49,7 @@ def spell_call(code: types.CodeType) -> tuple[str, str]:
 
 
 def forwarder(function: types.FunctionType, timed: Callable[..., Any]) -> Any:
-    compiler = getattr(sys.modules.get("torch"), "compiler", None)
-    is_compiling = getattr(compiler, "is_dynamo_compiling", None)
+    is_compiling = compiling_test()
     make = compile_maker(*spell_call(function.__code__), bool(is_compiling))
     forward = make(function, timed, is_compiling)
     # Profilers and torch.compile identify a function by its code object, so each gets its own.

@@ -157,6 +157,13 @@ def test_decorated_models_compile_and_trace(python):
                 return x + 3
         assert torch.compile(marked, backend="eager", fullgraph=True)(x) == marked(x) == 4
         assert torch.compile(broken, backend="eager")(x) == 4
+        def outer(x):
+            @gputally.profile
+            def inner(x): return x + 1
+            @gputally.profile(name="named")
+            def named(x): return x + 2
+            return named(inner(x))
+        assert torch.compile(outer, backend="eager", fullgraph=True)(x) == 4
         assert torch.fx.symbolic_trace(Model())(x) == Model()(x)
     """
     assert python.stats(source).keys() >= {"forward", "marked"}

@@ -335,3 +335,12 @@ def test_workers_of_multiprocessing_are_recorded(python):
     assert [(row["name"], row["count"]) for row in python.rows("ranges", "run")] == [
         ("__main__.work", 20)
     ]
+
+
+def test_ranges_work_beside_a_pytorch_that_has_no_module_compiler(python):
+    stats = python.stats("""
+        import sys, types
+        for name in ("torch", "torch._dynamo"): sys.modules[name] = types.ModuleType(name)
+        with gputally.range("a"): gputally.profile(name="b")(lambda: None)()
+    """)
+    assert calls(stats) == {"a": 1, "b": 1}
