@@ -42,8 +42,10 @@ class Report:
 def as_html(result: Table) -> str:
     table, notes = result._table, result._notes
     if table.is_page():
-        text = escape(table.render("text", 100, True, False))
-        return f"{_pictures.image_of(result)}<pre>{text}</pre>"
+        image, text = _pictures.image_of(result), table.render("text", 100, True, False)
+        if image:  # which takes the place of the text's bars
+            text = "\n".join(line.rstrip("█ ") for line in text.split("\n"))
+        return f"{image}<pre>{escape(text)}</pre>"
     columns = table.readable(SHOWN_ROWS)
     styles = [TEXT_STYLE if is_text else NUMBER_STYLE for _, is_text, _ in columns]
 

@@ -13,10 +13,12 @@ from typing import Any
 
 from ._table import Table
 
-WIDTH = 640
+WIDTH = 820
 COLOURS = ("#2a68c8", "#d98300", "#00896b", "#b8559b")
 RULE_COLOUR = "#dde1e7"
 MOST_DOTS = 200
+MOST_NAMED_DOTS = 8
+LONGEST_LABEL = 44
 # The edges of the roofline's plot. Its legend is on the right.
 LEFT, RIGHT, TOP, BOTTOM = 56, 470, 28, 300
 
@@ -73,6 +75,14 @@ def intensity(tflops: float, gb_per_s: float) -> float:
     return 1000 * tflops / gb_per_s
 
 
+def label_of(row: dict[str, Any]) -> str:
+    """The row's first column says what it is, and the shapes tell one operator's rows apart."""
+    first, value = next(iter(row.items()))
+    label = value if isinstance(value, str) else f"{first} {'-' if value is None else value}"
+    label = f"{label} {row.get('short_shapes') or ''}".strip()
+    return label if len(label) <= LONGEST_LABEL else label[: LONGEST_LABEL - 1] + "…"
+
+
 def roofline(table: Table) -> str:
     rows = [row for row in table[:MOST_DOTS] if row["tflops"] and row["gb_per_s"]]
     if not rows:
@@ -106,7 +116,14 @@ def roofline(table: Table) -> str:
         label = f"{kind}, peak {roofs[kind]:g}" if kind in roofs else kind or "other types"
         shapes += [dot(RIGHT + 24, TOP + 20 * place + 8, 5, colours[kind])]
         shapes += [text(RIGHT + 36, TOP + 20 * place + 12, label)]
-    return image("TFLOP/s of operators; a larger dot took more time", BOTTOM + 44, shapes)
+    largest = sorted(zip(rows, spots), key=lambda pair: -pair[0]["gpu_ns"])[:MOST_NAMED_DOTS]
+    top = TOP + 20 * len(types) + 12
+    for number, (row, (flops_per_byte, tflops)) in enumerate(largest, 1):
+        top += 20
+        shapes += [text(x(flops_per_byte), y(tflops) + 4, str(number), "middle")]
+        shapes += [text(RIGHT + 20, top, f"{number}: {label_of(row)}")]
+    title = "TFLOP/s of operators; a larger dot took more time"
+    return image(title, max(BOTTOM + 44, top + 8), shapes)
 
 
 # For each analysis that has a picture: what draws it, and the columns that it needs.

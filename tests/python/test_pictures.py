@@ -21,6 +21,7 @@ def test_the_ledgers_bars_are_as_long_as_its_shares():
     shares = ledger["percent"]
     assert lengths == approx([max(1, lengths[0] * share / shares[0]) for share in shares], abs=0.1)
     assert set(ledger["class"]) <= {text.text for text in shapes(ledger, "text")}
+    assert "█" not in ledger._repr_html_() and "launch queue" in ledger._repr_html_()
 
 
 def test_a_product_at_the_peak_rate_lies_on_its_roof(tmp_path):
@@ -31,6 +32,8 @@ def test_a_product_at_the_peak_rate_lies_on_its_roof(tmp_path):
     dot, roof = shapes(table, "circle")[0], shapes(table, "polyline")[-1]
     _, (ridge, height), _ = (map(float, point.split(",")) for point in roof.get("points").split())
     assert float(dot.get("cy")) == approx(height, abs=0.2) and float(dot.get("cx")) > ridge
+    places = {text.text: text.get("x") for text in shapes(table, "text")}
+    assert places["1"] == dot.get("cx") and "1: aten::mm 10000x10000 10000x10000" in places
 
 
 def test_an_unknown_gpu_has_no_roof_and_unknown_shapes_give_no_picture(tmp_path):
