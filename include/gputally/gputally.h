@@ -172,13 +172,15 @@ typedef struct gtl_query gtl_query;
 gtl_error *gtl_run_create(gtl_run **run);
 void gtl_run_destroy(gtl_run *run);
 
-/* A file, a folder, or "-" for standard input. */
+/* A file, a folder, "-" for standard input, or a pattern such as "rank*.json" if no path has that
+ * name. */
 gtl_error *gtl_run_add_input(gtl_run *run, const char *path);
 /* Sets an option that holds for every query. `value` is NULL for a flag. */
 gtl_error *gtl_run_set(gtl_run *run, const char *option, const char *value);
 /*
  * The values of a selector add up: ranks 0 and 1 select both. After this call, further ones narrow
- * what those before it selected, and an option that has no effect on the queries is an error.
+ * what those before it selected, further rules are tried before the earlier ones, and an option
+ * that has no effect on the queries is an error.
  */
 gtl_error *gtl_run_narrow(gtl_run *run);
 
@@ -258,7 +260,8 @@ typedef struct gtl_output {
     unsigned width; /* of text, in terminal cells */
     bool colour;
     bool unicode;
-    uint64_t all_rows; /* unless 0, text is not cut to its first rows; "top" still applies */
+    uint64_t all_rows;      /* unless 0, text is not cut to its first rows; "top" still applies */
+    uint64_t is_for_python; /* unless 0, hints say top=0 instead of --top 0, and so on */
 } gtl_output;
 
 /* Like gtl_run_execute, but writes `query`. Long listings stream instead of being kept. */

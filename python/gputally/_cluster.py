@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from . import _analyse
 from ._errors import ChangedError
-from ._options import Settings, prepare
+from ._options import Settings
 
 MOST_TASKS = 256
 
@@ -39,7 +39,7 @@ def digest_of_files(query: _analyse.Query) -> bytes:
 
 def reduce_units(job: Job, first: int, end: int) -> list[bytes]:
     if getattr(prepared, "identity", None) != job.identity:
-        query = prepare(job.inputs, job.analysis, job.settings)
+        query = _analyse.Query(job.inputs, job.analysis, job.settings)
         if digest_of_files(query) != job.files:
             raise ChangedError("a worker sees other files than were loaded; all must share them")
         prepared.identity, prepared.query = job.identity, query

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
-from ._errors import ReadError, UsageError
+from ._errors import UsageError
 from ._files import scratch_folder
 from ._options import is_collection
 
@@ -24,7 +24,7 @@ class Inputs:
             if is_profiler(source):
                 self.folders.append(export_trace(source))
                 source = os.path.join(self.folders[-1].name, "trace.json")
-            self.paths += map(absolute_path, matches_of(os.fsdecode(source)))
+            self.paths.append(absolute_path(os.fsdecode(source)))
 
     @property
     def encoded(self) -> list[bytes]:
@@ -52,18 +52,9 @@ class Inputs:
         self.moved = {os.fsencode(old): os.fsencode(new) for old, new in new_paths.items()}
 
 
-def matches_of(path: str) -> list[str]:
-    """A path that exists is never a pattern, even with a * or [ in its name."""
-    if os.path.lexists(path) or not any(sign in path for sign in "*?["):
-        return [path]
-    import glob
-
-    if matches := sorted(glob.glob(path, recursive=True)):
-        return matches
-    raise ReadError(f"{path}: no file matches")
-
-
 def absolute_path(path: str) -> str:
+    if path.endswith("/") and not os.path.exists(path):  # a pattern that matches only folders
+        return os.path.abspath(path) + "/"
     path = os.path.abspath(path)
     if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
         raise UsageError(f"{path} is not a file or folder, and could not be read a second time")

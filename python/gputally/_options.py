@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import keyword
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Optional
 
 from . import _analyse
 from ._errors import UsageError
-from ._files import scratch_folder
 
 Settings = list[tuple[Optional[str], Optional[bytes]]]
 NARROW = (None, None)  # the settings after this narrow those before it
-RULES_TEXT = "rules-text"  # a setting that holds what a rule file would
 
 REGISTRY = _analyse.analyses()
 # This maps an analysis to its description and its options, as (name, value label, help).
@@ -39,8 +36,10 @@ def settings_of(analysis: str, options: Mapping[str, Any]) -> Settings:
         if (value is None or value is False) and name in (*KINDS[analysis], "hide-hosts"):
             continue
         if name == "rules" and isinstance(value, Mapping):
-            settings.append((RULES_TEXT, spell_rules(value)))
+            settings += [("rule", os.fsencode(rule)) for rule in spell_rules(value)]
             continue
+        if isinstance(value, Mapping):
+            value = [f"{target}={amount}" for target, amount in value.items()]
         if value is None or isinstance(value, bool):
             settings.append((name, None))
             continue
@@ -60,30 +59,10 @@ def spell(value: Any, kind: str) -> bytes:
     return os.fsencode(value if isinstance(value, bytes) else str(value))
 
 
-def spell_rules(rules: Mapping[Any, Any]) -> bytes:
+def spell_rules(rules: Mapping[Any, Any]) -> Iterator[str]:
     """Each key is a category, or "CATEGORY (CLASS)". Its value is a pattern, or several."""
-    lines = []
     for category, patterns in rules.items():
         for pattern in patterns if is_collection(patterns) else [patterns]:
-            line = f'{category} = "{pattern}"'
-            is_text = isinstance(category, str) and isinstance(pattern, str)
-            if not (is_text and line.isprintable()) or "=" in category or line.strip()[0] == "#":
+            if not (isinstance(category, str) and isinstance(pattern, str)) or "=" in category:
                 raise UsageError(f"rules: {category!r} and {pattern!r} are no category and pattern")
-            lines.append(line)
-    return "\n".join(lines).encode()
-
-
-def prepare(
-    inputs: list[bytes], analysis: str | None, settings: Settings, cache: object = None
-) -> _analyse.Query:
-    """Returns a prepared query. Rules from a dict are a file for as long as preparing takes."""
-    with contextlib.ExitStack() as folders:
-
-        def rule_file(text: bytes | None) -> tuple[str, bytes]:
-            path = os.path.join(folders.enter_context(scratch_folder()), "rules.txt")
-            with open(path, "xb") as file:
-                file.write(text or b"")
-            return "rules", os.fsencode(path)
-
-        settings = [rule_file(pair[1]) if pair[0] == RULES_TEXT else pair for pair in settings]
-        return _analyse.Query(inputs, analysis, settings, cache)
+            yield f'{category} = "{pattern}"'

@@ -12,7 +12,7 @@ from ._answer import Answer
 from ._errors import ChangedError, Error, UsageError
 from ._files import Path, scratch_folder
 from ._inputs import Inputs
-from ._options import ANALYSES, NARROW, RULES_TEXT, Settings, keyword_of, prepare, settings_of
+from ._options import ANALYSES, NARROW, Settings, keyword_of, settings_of
 from ._resource_usage import resource_usage
 from ._table import NOTES, Table
 
@@ -35,7 +35,8 @@ class Run:
         self._budget = int(memory_budget)
         self._cache = _analyse.new_cache(self._budget)
         self._settings = settings_of("summary", options)
-        self._files = prepare(self._inputs.encoded, None, self._settings, self._cache).files()
+        query = _analyse.Query(self._inputs.encoded, None, self._settings, self._cache)
+        self._files = query.files()
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle names the files, and has neither the cached profiles nor the executor."""
@@ -58,7 +59,7 @@ class Run:
 
     @property
     def paths(self) -> list[str]:
-        """The absolute paths of the files and folders that were loaded."""
+        """The absolute paths of the files, folders and patterns that were loaded."""
         return self._inputs.paths
 
     def __repr__(self) -> str:
@@ -84,7 +85,7 @@ class Run:
     def _prepare(self, analysis: str, settings: Settings) -> _analyse.Query:
         """Preparing looks at every file, so only a surprise calls for a second look."""
         try:
-            query = prepare(self._inputs.encoded, analysis, settings, self._cache)
+            query = _analyse.Query(self._inputs.encoded, analysis, settings, self._cache)
         except Error:
             self._check_unchanged()
             raise
@@ -111,7 +112,7 @@ class Run:
         else:
             query.execute()
         self._check_unchanged()
-        return Answer(query, analysis, [pair for pair in own_settings if pair[0] != RULES_TEXT])
+        return Answer(query, analysis, own_settings)
 
     def _table(self, analysis: str, /, **options: Any) -> Table:
         return Table(self._ask(analysis, options))

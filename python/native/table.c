@@ -52,7 +52,7 @@ static PyObject *table_columns(PyObject *object, PyObject *Py_UNUSED(ignored))
 /* render(format, width, unicode, all_rows) returns the table as the command prints it. */
 static PyObject *table_render(PyObject *object, PyObject *arguments)
 {
-    gtl_output output = {.size = sizeof output};
+    gtl_output output = {.size = sizeof output, .is_for_python = true};
     const char *format;
     int is_unicode;
     int has_all_rows;
@@ -77,10 +77,10 @@ static PyObject *table_render(PyObject *object, PyObject *arguments)
     return text;
 }
 
-static PyObject *readable_column(const gtl_table *table, size_t index, size_t rows)
+static PyObject *readable_column(const gtl_table *table, size_t index, struct slice heading,
+                                 size_t rows)
 {
     const struct column *column = &table->columns.items[index];
-    struct slice heading = column_heading(column);
     PyObject *list = PyList_New(0);
     for (size_t row = 0; list && row < rows; row++) {
         gtl_cell cell = gtl_table_row(table, row)[index];
@@ -100,12 +100,14 @@ static PyObject *table_readable(PyObject *object, PyObject *most)
     const Table *self = (Table *)object;
     size_t rows = min_size(gtl_table_row_count(self->table), PyLong_AsSize_t(most));
     PyObject *list = PyErr_Occurred() ? NULL : PyList_New(0);
+    size_t chosen = self->has_chosen_columns ? self->column_count : 0;
     for (size_t i = 0; list && i < self->column_count; i++) {
+        struct slice heading = heading_among(self->table, self->columns[i], self->columns, chosen);
         enum prominence prominence = column_at(self, i)->prominence;
         if (self->has_chosen_columns || prominence == SHOW_BELOW ||
             (rows ? column_is_worth_showing(self->table, rows, self->columns[i])
                   : prominence == SHOW_ALWAYS))
-            list = appended(list, readable_column(self->table, self->columns[i], rows));
+            list = appended(list, readable_column(self->table, self->columns[i], heading, rows));
     }
     return list;
 }

@@ -77,6 +77,16 @@ struct slice column_heading(const struct column *column)
     return name;
 }
 
+struct slice heading_among(const gtl_table *table, size_t index, const size_t *chosen, size_t count)
+{
+    const struct column *columns = table->columns.items;
+    struct slice heading = column_heading(&columns[index]);
+    for (size_t i = 0; i < count; i++)
+        if (chosen[i] != index && slices_equal(column_heading(&columns[chosen[i]]), heading))
+            return slice_of(columns[index].name);
+    return heading;
+}
+
 bool column_is_worth_showing(const gtl_table *table, size_t rows, size_t index)
 {
     const struct column *column = &table->columns.items[index];

@@ -106,6 +106,9 @@ static inline double percent_of(int64_t part, int64_t whole)
 
 /* The column's name without its unit suffix, since the formatted values show their units. */
 struct slice column_heading(const struct column *column);
+/* The same, but the whole name if another of the `chosen` columns has that heading too. */
+struct slice heading_among(const gtl_table *table, size_t index, const size_t *chosen,
+                           size_t count);
 /* Decides by the column's prominence and its first `rows` values. */
 bool column_is_worth_showing(const gtl_table *table, size_t rows, size_t index);
 /* Formats a number, boolean or null for people. It does not take text. */

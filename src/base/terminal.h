@@ -8,6 +8,7 @@ struct page {
     size_t width;
     bool colour;
     bool unicode;
+    bool is_for_python; /* hints then spell options as Python does */
 };
 
 /* The values are ANSI escape codes. */

@@ -76,7 +76,7 @@ static gtl_error *take_arguments(struct invocation *invocation, char **words)
 /* A first word that is neither a command nor anything like a path is a mistyped command. */
 static gtl_error *check_first_word(const char *word)
 {
-    if (word[0] == '-' || strpbrk(word, "./") || access(word, F_OK) == 0)
+    if (word[0] == '-' || strpbrk(word, "./*?[") || access(word, F_OK) == 0)
         return NULL;
     struct near_names near = {.wanted = word};
     struct command command;

@@ -7,7 +7,7 @@ const struct step_source_type step_sources[STEP_SOURCE_COUNT] = {
     [STEPS_PROFILER] = {"profiler", "the profiler's"},
     [STEPS_ENGINE] = {"engine", "the inference engine's"},
     [STEPS_JAX] = {"jax", "JAX's step annotations"},
-    [STEPS_OPTIMIZER] = {"optimizer", "from one optimiser step's end to the next's"},
+    [STEPS_OPTIMIZER] = {"optimizer", "from the end of one optimiser step to the end of the next"},
     [STEPS_LOOP] = {"loop", "the repeated range that covers most of the run"},
 };
 

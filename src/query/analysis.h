@@ -61,8 +61,8 @@ struct printout;
 struct invocation_words {
     const char *const *inputs;
     size_t input_count;
-    const char *const *rule_files;
-    size_t rule_file_count;
+    const struct rule_source *rule_sources;
+    size_t rule_source_count;
     const struct selection *selection;
 };
 
@@ -271,6 +271,7 @@ RETURNS_ERROR gtl_error *unknown_option(const struct analysis *analysis, const c
 
 enum run_option {
     RUN_RULES,
+    RUN_RULE,
     RUN_THREADS,
     RUN_MAX_MEMORY,
     RUN_COLUMNS,

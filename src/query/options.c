@@ -12,6 +12,8 @@ static const gtl_option table_options[] = {
 const gtl_option run_options[RUN_OPTION_COUNT] = {
     [RUN_RULES] = REPEATABLE_OPTION("rules", "FILE",
                                     "your own categories, in lines of CATEGORY = PATTERN", PATH),
+    [RUN_RULE] =
+        REPEATABLE_OPTION("rule", "LINE", "one such line, as in 'halo (comm) = pack_*'", TEXT),
     [RUN_THREADS] =
         TEXT_OPTION("threads", "N", "use at most N threads (default: the CPUs allowed)"),
     [RUN_MAX_MEMORY] =

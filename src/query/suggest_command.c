@@ -179,9 +179,13 @@ void add_command_line(struct text *line, const struct invocation_words *words,
         is_exact &= add_selector(line, words->selection, selector);
     }
     bool uses_rules = suggestion.analysis->selectors & SELECTOR(CATEGORY);
-    for (size_t i = 0; uses_rules && i < words->rule_file_count; i++) {
-        text_add(line, " --rules");
-        add_path(line, words->rule_files[i]);
+    for (size_t i = 0; uses_rules && i < words->rule_source_count; i++) {
+        struct rule_source source = words->rule_sources[i];
+        text_add(line, source.is_file ? " --rules" : " --rule");
+        if (source.is_file)
+            add_path(line, source.text);
+        else
+            add_shell_word(line, slice_of(source.text));
     }
     /* A caller that drops the time window goes on to add its own, which a comment would hide. */
     if (!is_exact && !(suggestion.dropped & SELECTOR(FROM)))

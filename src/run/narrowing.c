@@ -8,6 +8,7 @@ gtl_error *gtl_run_narrow(gtl_run *run)
     CHECK_ALLOC(vec_push(&run->settings, (struct setting){0}));
     run->signature = hash_bytes(slice_of("narrow"), run->signature);
     run->selection.layer++;
+    run->latest_rule_sources = 0;
     return NULL;
 }
 
@@ -42,7 +43,8 @@ gtl_error *check_options_are_used(const gtl_run *run)
         return error_usage("--fold has no effect, as %s shows no kernels, ranges or operators with "
                            "these options",
                            command);
-    if (!uses_categories && is_among_latest(run, &run_options[RUN_RULES]))
-        return error_usage("--rules has no effect, as %s uses no categories", command);
+    if (!uses_categories && run->latest_rule_sources)
+        return error_usage("--rule%s has no effect, as %s uses no categories",
+                           run->rule_sources.items->is_file ? "s" : "", command);
     return NULL;
 }

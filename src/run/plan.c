@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/pipeline.h"
 #include "base/sort.h"
+#include "run/file_pattern.h"
 
 #define DEEPEST_FOLDER 32
 
@@ -17,13 +18,18 @@ struct gathering {
     struct plan *plan;
     struct pool seen; /* of device and inode numbers */
     size_t input;
-    size_t name_offset; /* where, in the paths under the current input, their names start */
+    size_t name_offset;   /* where, in the paths under the current input, their names start */
+    struct slice pattern; /* that those names must match; all do if it is zeroed */
+    bool has_match;
 };
 
-/* Links can lead to one file twice, or round in a circle. */
-static bool is_new(struct gathering *gathering, const struct stat *status)
+/*
+ * Links can lead to one folder twice, or round in a circle. A folder that is only searched for a
+ * pattern is new again for the next input.
+ */
+static bool is_new(struct gathering *gathering, const struct stat *status, bool is_whole)
 {
-    uint64_t identity[] = {status->st_dev, status->st_ino};
+    uint64_t identity[] = {status->st_dev, status->st_ino, is_whole ? SIZE_MAX : gathering->input};
     size_t known = gathering->seen.entries.count;
     return pool_add_value(&gathering->seen, &identity) > known;
 }
@@ -52,10 +58,17 @@ static gtl_error *add_entry(struct gathering *gathering, const struct input_file
     file.name = file.path + gathering->name_offset;
     file.input = gathering->input;
     file.is_in_subfolder = depth > 0;
-    if (!read_status(&file, file.path)) {
+    enum path_match match = match_path(gathering->pattern, slice_of(file.name));
+    if (match == NO_MATCH)
+        return NULL;
+    gathering->has_match |= match == MATCHES;
+    bool exists = read_status(&file, file.path);
+    if (match != MATCHES && !(exists && S_ISDIR(file.status.st_mode)))
+        return NULL;
+    if (!exists) {
         file.refusal = error_errno("cannot open");
     } else if (S_ISDIR(file.status.st_mode)) {
-        if (!is_new(gathering, &file.status))
+        if (!is_new(gathering, &file.status, match == MATCHES))
             return NULL;
         file.refusal = add_folder(gathering, &file, depth + 1);
         if (!file.refusal || gtl_error_get_kind(file.refusal) == GTL_ERROR_NO_MEMORY)
@@ -132,6 +145,24 @@ static const char *absolute_path(struct arena *arena, const char *input, bool is
     return path;
 }
 
+/* A pattern is read like a folder that holds only what matches. `pattern` is the end of `input`. */
+static gtl_error *add_matches(struct gathering *gathering, const char *input, const char *pattern)
+{
+    struct arena *arena = &gathering->plan->arena;
+    struct input_file folder = {
+        .as_given = pattern == input ? "." : arena_copy(arena, slice_between(input, pattern))};
+    CHECK_ALLOC(folder.as_given);
+    folder.path = absolute_path(arena, folder.as_given, true);
+    if (!folder.path)
+        return error_errno("cannot open");
+    gathering->name_offset = strlen(folder.path) + 1;
+    gathering->pattern = slice_of(pattern);
+    gathering->has_match = false;
+    TRY(add_folder(gathering, &folder, 0));
+    gathering->pattern = (struct slice){0};
+    return gathering->has_match ? NULL : error_failed("no file matches");
+}
+
 static gtl_error *add_input(struct gathering *gathering, const char *input)
 {
     struct plan *plan = gathering->plan;
@@ -140,8 +171,14 @@ static gtl_error *add_input(struct gathering *gathering, const char *input)
         fstat(STDIN_FILENO, &plan->standard_input);
         return add_pipe(plan, input, STDIN_FILENO);
     }
-    if (!read_status(&file, input))
-        return error_errno("cannot open");
+    if (!read_status(&file, input)) {
+        gtl_error *error = error_errno("cannot open");
+        const char *pattern = file.is_link ? NULL : file_pattern_in(input);
+        if (!pattern)
+            return error;
+        gtl_error_destroy(error);
+        return add_matches(gathering, input, pattern);
+    }
     if (S_ISFIFO(file.status.st_mode))
         return add_named_pipe(plan, input);
     bool is_folder = S_ISDIR(file.status.st_mode);
@@ -152,7 +189,7 @@ static gtl_error *add_input(struct gathering *gathering, const char *input)
         return error_errno("cannot open");
     gathering->name_offset = strlen(file.path) + 1;
     if (is_folder)
-        return is_new(gathering, &file.status) ? add_folder(gathering, &file, 0) : NULL;
+        return is_new(gathering, &file.status, true) ? add_folder(gathering, &file, 0) : NULL;
     file.name = base_name(file.path);
     CHECK_ALLOC(vec_push(&plan->files, file));
     return NULL;

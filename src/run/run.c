@@ -51,7 +51,7 @@ void gtl_run_destroy(gtl_run *run)
     vec_free(&run->shapes);
     vec_free(&run->inputs);
     vec_free(&run->settings);
-    vec_free(&run->rule_files);
+    vec_free(&run->rule_sources);
     selection_free(&run->selection);
     rules_free(&run->rules);
     logs_free(&run->logs);
@@ -91,20 +91,28 @@ static gtl_error *parse_amount(enum run_option option, const char *value, int mo
     return NULL;
 }
 
+static gtl_error *add_rule_source(gtl_run *run, struct rule_source source)
+{
+    CHECK_ALLOC(vec_push(&run->rule_sources, source));
+    struct rule_source *place = &run->rule_sources.items[run->latest_rule_sources++];
+    memmove(place + 1, place, (run->rule_sources.count - run->latest_rule_sources) * sizeof *place);
+    *place = source;
+    return NULL;
+}
+
 static gtl_error *set_run_option(gtl_run *run, enum run_option option, const char *value)
 {
     const char *copy = arena_copy(&run->arena, slice_of(value));
     CHECK_ALLOC(copy);
-    if (option != RUN_THREADS && option != RUN_MAX_MEMORY && option != RUN_RULES) {
+    if (option == RUN_RULES || option == RUN_RULE)
+        return add_rule_source(run, (struct rule_source){copy, option == RUN_RULES});
+    if (option != RUN_THREADS && option != RUN_MAX_MEMORY) {
         sign(run, run_options[option].name);
         sign(run, value);
         uint64_t *variant = &run->read_options.log_variant;
         *variant = hash_bytes(slice_of(value), *variant + option);
     }
     switch (option) {
-    case RUN_RULES:
-        CHECK_ALLOC(vec_push(&run->rule_files, copy));
-        return NULL;
     case RUN_MAX_MEMORY:
         run->memory.most = parse_bytes(slice_of(value));
         run->is_memory_given = true;
@@ -243,8 +251,8 @@ static gtl_error *check_in(void *run)
 
 static gtl_error *load_rules(gtl_run *run)
 {
-    for (size_t i = 0; i < run->rule_files.count; i++)
-        TRY(rules_load(&run->rules, run->rule_files.items[i]));
+    for (size_t i = 0; i < run->rule_sources.count; i++)
+        TRY(rules_load(&run->rules, run->rule_sources.items[i]));
     for (size_t i = 0; i < run->rules.list.count; i++) {
         sign(run, run->rules.list.items[i].category);
         sign(run, class_names[run->rules.list.items[i].op_class]);
@@ -345,8 +353,9 @@ bool gtl_run_reads(const gtl_run *run, const char *path)
     const struct output_formats *formats =
         run->asked.count == 1 ? run->asked.items[0].query->analysis->output_formats : NULL;
     bool is_read = plan_holds(&run->plan, &status, formats && formats->is_readable);
-    for (size_t i = 0; i < run->rule_files.count; i++)
-        is_read |= is_file(run->rule_files.items[i], &status);
+    for (size_t i = 0; i < run->rule_sources.count; i++)
+        is_read |=
+            run->rule_sources.items[i].is_file && is_file(run->rule_sources.items[i].text, &status);
     for (size_t i = 0; i < run->queries.count; i++)
         for (size_t k = 0; k < COUNT_OF(run->queries.items[i]->side_tables); k++)
             is_read |= is_file(run->queries.items[i]->side_tables[k].path, &status);
@@ -426,8 +435,8 @@ gtl_error *gtl_run_merge(gtl_run *run, const void *bytes, size_t size)
 
 static gtl_error *finish_queries(gtl_run *run)
 {
-    struct invocation_words words = {run->inputs.items, run->inputs.count, run->rule_files.items,
-                                     run->rule_files.count, &run->selection};
+    struct invocation_words words = {run->inputs.items, run->inputs.count, run->rule_sources.items,
+                                     run->rule_sources.count, &run->selection};
     for (size_t i = 0; i < run->queries.count; i++) {
         gtl_query *query = run->queries.items[i];
         struct query_results results = {&run->merged,

@@ -43,7 +43,8 @@ struct gtl_run {
     enum run_stage stage;
     struct arena arena;
     VEC(const char *) inputs;
-    VEC(const char *) rule_files;
+    VEC(struct rule_source) rule_sources; /* in the order in which they are tried */
+    size_t latest_rule_sources;   /* how many of the first came since the last gtl_run_narrow */
     VEC(struct setting) settings; /* as gtl_run_set took them */
     VEC(struct asked) asked;
     struct selection selection;

@@ -71,14 +71,26 @@ static gtl_error *add_rules(struct rules *rules, struct text *text)
     return NULL;
 }
 
-gtl_error *rules_load(struct rules *rules, const char *path)
+static gtl_error *add_lone_rule(struct rules *rules, struct slice line)
 {
+    if (!utf8_is_clean(line) || strpbrk(line.start, "\r\n"))
+        return error_usage("a rule is one line of UTF-8 text");
+    TRY(add_rule(rules, line));
+    return strchr(vec_last(&rules->list)->category, '*')
+               ? error_usage("the category comes first, and then the pattern")
+               : NULL;
+}
+
+gtl_error *rules_load(struct rules *rules, struct rule_source source)
+{
+    if (!source.is_file)
+        return error_at(source.text, add_lone_rule(rules, slice_of(source.text)));
     struct text text = {0};
-    gtl_error *error = read_file_start(path, LARGEST_RULE_FILE + 1, &text);
+    gtl_error *error = read_file_start(source.text, LARGEST_RULE_FILE + 1, &text);
     if (!error)
         error = add_rules(rules, &text);
     text_free(&text);
-    return error_at(path, error);
+    return error_at(source.text, error);
 }
 
 void rules_free(struct rules *rules)

@@ -20,7 +20,13 @@ struct rules {
     struct arena arena;
 };
 
-gtl_error *rules_load(struct rules *rules, const char *path);
+/* The path of a file of rules, or one line of such a file. */
+struct rule_source {
+    const char *text;
+    bool is_file;
+};
+
+gtl_error *rules_load(struct rules *rules, struct rule_source source);
 void rules_free(struct rules *rules);
 
 /* The spellings of one kernel's name. */

@@ -55,15 +55,12 @@ static size_t cell_width(const struct grid *grid, size_t row, const struct grid_
 }
 
 static void add_column(struct grid *grid, size_t index, enum prominence prominence,
-                       const char *heading)
+                       struct slice heading)
 {
     struct grid_column column = {index, &grid->table->columns.items[index],
                                  .prominence = prominence};
-    if (heading && !grid->columns.count)
-        snprintf(column.heading, sizeof column.heading, "%s", heading);
-    else
-        snprintf(column.heading, sizeof column.heading, "%.*s",
-                 SLICE_ARGS(utf8_prefix(column_heading(column.column), sizeof column.heading - 1)));
+    snprintf(column.heading, sizeof column.heading, "%.*s",
+             SLICE_ARGS(utf8_prefix(heading, sizeof column.heading - 1)));
     fit_texts(grid, &column, SIZE_MAX);
     column.width = text_width(column.heading);
     for (size_t row = 0; row < grid->rows; row++)
@@ -181,10 +178,14 @@ void add_grid(const struct page *page, const gtl_table *table, struct grid_optio
             grid.sentence_column = i;
     }
     for (size_t i = 0; i < options.shown_count; i++)
-        add_column(&grid, options.shown[i], SHOW_ALWAYS, NULL);
+        add_column(&grid, options.shown[i], SHOW_ALWAYS,
+                   heading_among(table, options.shown[i], options.shown, options.shown_count));
     for (size_t i = 0; !options.shown_count && i < table->columns.count; i++)
         if (column_is_worth_showing(table, grid.rows, i))
-            add_column(&grid, i, table->columns.items[i].prominence, options.first_heading);
+            add_column(&grid, i, table->columns.items[i].prominence,
+                       options.first_heading && !grid.columns.count
+                           ? slice_of(options.first_heading)
+                           : column_heading(&table->columns.items[i]));
     fit(&grid);
 
     page_style(page, STYLE_BOLD);

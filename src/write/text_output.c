@@ -86,8 +86,8 @@ void add_note_lines(const struct page *page, const gtl_table *notes, size_t most
         row = end;
     }
     if (row < count)
-        page_printf(page, STYLE_DIM, "%s more notes; --format json has them all\n",
-                    readable_count((int64_t)(count - row)).text);
+        page_printf(page, STYLE_DIM, "%s more notes; %s has them all\n",
+                    readable_count((int64_t)(count - row)).text, json_words(page));
 }
 
 /* How many fewer distinct names the column would have with --fold. */
@@ -139,25 +139,30 @@ void add_rows_grid(const struct page *page, const struct printout *printout)
     if (!gtl_table_row_count(table))
         page_printf(page, STYLE_PLAIN, "No rows.\n");
     else if (table->omitted)
-        page_printf(page, STYLE_DIM, "%s more %s; --top 0 shows all\n",
+        page_printf(page, STYLE_DIM, "%s more %s; %s shows all\n",
                     readable_count((int64_t)table->omitted).text,
-                    table->omitted == 1 ? "row" : "rows");
+                    table->omitted == 1 ? "row" : "rows", top_0_words(page));
     if (is_swamped_by_numbers(table))
-        page_printf(page, STYLE_DIM, "--fold joins names that differ in a number\n");
+        page_printf(page, STYLE_DIM, "%s joins names that differ in a number\n",
+                    page->is_for_python ? "fold=True" : "--fold");
 }
 
 void add_text_output(const struct page *page, const struct printout *printout)
 {
     const gtl_table *tables = printout->tables;
-    add_rows_grid(page, printout);
-    for (size_t i = 1;
-         i < min_size(printout->text_tables, printout->count) && gtl_table_row_count(&tables[i]);
-         i++) {
-        page_end_line(page);
+    size_t count = 1;
+    while (count < min_size(printout->text_tables, printout->count) &&
+           gtl_table_row_count(&tables[count]))
+        count++;
+    if (count == 1 || gtl_table_row_count(tables))
+        add_rows_grid(page, printout);
+    for (size_t i = 1; i < count; i++) {
+        if (i > 1 || gtl_table_row_count(tables))
+            page_end_line(page);
         add_grid(page, &tables[i], (struct grid_options){.most_rows = MOST_FURTHER_ROWS});
         if (gtl_table_row_count(&tables[i]) > MOST_FURTHER_ROWS)
-            page_printf(page, STYLE_DIM, "%zu more; --format json has them all\n",
-                        gtl_table_row_count(&tables[i]) - MOST_FURTHER_ROWS);
+            page_printf(page, STYLE_DIM, "%zu more; %s has them all\n",
+                        gtl_table_row_count(&tables[i]) - MOST_FURTHER_ROWS, json_words(page));
     }
     add_note_lines(page, printout->notes, SIZE_MAX);
 }

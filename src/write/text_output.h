@@ -19,5 +19,16 @@ struct grid_options {
 /* Adds as many aligned columns as fit, and cuts long names so that they stay distinct. */
 void add_grid(const struct page *page, const gtl_table *table, struct grid_options options);
 
+/* These say how to ask for every row, and for JSON, in the words of the page's reader. */
+static inline const char *top_0_words(const struct page *page)
+{
+    return page->is_for_python ? "top=0" : "--top 0";
+}
+
+static inline const char *json_words(const struct page *page)
+{
+    return page->is_for_python ? "to_text(\"json\")" : "--format json";
+}
+
 /* Adds up to `most` lines of notes and counts the rest. Many notes of one kind share a line. */
 void add_note_lines(const struct page *page, const gtl_table *notes, size_t most);

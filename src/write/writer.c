@@ -204,7 +204,7 @@ static gtl_error *write_tables(struct writer *writer, const struct printout *pri
     const gtl_output *output = &writer->output;
     struct text *out = &writer->pending;
     struct page page = {out, max_size(output->width, NARROWEST_PAGE), output->colour,
-                        output->unicode};
+                        output->unicode, output->is_for_python != 0};
     if (!format) {
         (printout->render ? printout->render : add_text_output)(&page, printout);
         return writer_flush(writer);

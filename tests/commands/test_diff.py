@@ -8,6 +8,7 @@ import tempfile
 from types import SimpleNamespace
 
 import pytest
+from support.operators import call, kernel_only, write_operators
 from support.report import tables_of
 from support.timeline import write_timeline
 
@@ -489,3 +490,19 @@ def test_a_comment_says_how_many_warnings_it_leaves_out(tool):
     notes = tool.json("diff", "a", "b", status=(0, 1))["notes"]
     assert len(notes) == 12
     assert text.count("> Warning") == 10 and "> And 2 more" in text
+
+
+def test_sides_with_mostly_different_kernels_suggest_operators(tool):
+    def suggests(base, new, *options):
+        write_operators(tool.folder / "base.json", base)
+        write_operators(tool.folder / "new.json", new)
+        headline = tool.json("diff", "base.json", "new.json", *options)["headline"]
+        return any("--by operator" in row["message"] for row in headline)
+
+    def calls(kernel, us):
+        return [call("aten::mm", kernel=kernel, us=us), call("aten::add", kernel="add", us=100)]
+
+    assert suggests(calls("nvjet", 101), calls("Cijk", 200))
+    assert not suggests(calls("nvjet", 99), calls("Cijk", 200))
+    assert not suggests(calls("nvjet", 101), calls("Cijk", 200), "--by", "operator")
+    assert not suggests(calls("nvjet", 101), [kernel_only("Cijk")])

@@ -10,7 +10,7 @@ import resource
 
 import pytest
 from support.timeline import trace_text, write_timeline
-from support.tool import note_kinds
+from support.tool import ROOT, note_kinds
 
 HOSTILE = [
     "=HYPERLINK(1)",
@@ -180,3 +180,28 @@ def test_standard_input(tool):
 )
 def test_wrong_usage(tool, arguments, message):
     assert message in tool.run(*arguments, status=2).stderr
+
+
+def test_chosen_columns_have_distinct_headings(tool):
+    shown = tool.run(
+        "findings", ROOT / "examples/training", "--show", "cost_ns,gain_ns,gain_pct"
+    ).stdout
+    assert shown.split()[:3] == ["cost", "gain_ns", "gain_pct"]
+
+
+def test_a_pattern_is_read_like_a_folder_of_its_matches(tool):
+    for path in ("a.json", "x/b.json", "x/y/c.json", "x/y/d.trace", "[x]/e.json", ".x/f.json"):
+        (tool.folder / path).parent.mkdir(parents=True, exist_ok=True)
+        write_kernels(tool, [os.path.basename(path)[0]], path)
+    tool.write("x/README", "These are traces.")
+    (tool.folder / "x/y/up").symlink_to("..")
+
+    def names(*patterns):
+        return "".join(sorted(row["name"] for row in tool.rows("kernels", *patterns)))
+
+    assert names("*.json") == "a" and names("*/*.json") == "be" and names("*/") == "bcde"
+    assert names("x/**/*.json") == "bc" and names("**/[ad].*") == "ad"
+    assert names("*/b.json", "*/y/?.trace") == "bd" and names("[x]/*") == "e"
+    assert note_kinds(tool.json("kernels", "x/[Rb]*")) == ["passed_over"]
+    assert "no file matches" in tool.run("kernels", "x/*.gz", status=1).stderr
+    assert "no file here is a profile" in tool.run("kernels", "x/R*", status=1).stderr

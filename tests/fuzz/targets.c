@@ -114,7 +114,7 @@ static void fuzz_rules(const struct sample *sample)
 {
     struct rules rules = {0};
     struct slice name = slice_of("void at::native::gemm<float>(int)");
-    gtl_error_destroy(rules_load(&rules, sample->path));
+    gtl_error_destroy(rules_load(&rules, (struct rule_source){sample->path, true}));
     user_rule_for(&rules, &(struct kernel_names){name, name, name});
     rules_free(&rules);
 }

@@ -8,6 +8,7 @@ import inspect
 import json
 import os
 import pickle
+import shlex
 import shutil
 import time
 
@@ -305,6 +306,11 @@ def test_load_takes_patterns(tmp_path, monkeypatch):
     shutil.copy(JOB / "synthetic_rank0.json.gz", tmp_path / "a[1].gz")
     shutil.copy(JOB / "synthetic_rank1.json.gz", tmp_path / "a1.gz")
     assert gputally.load(tmp_path / "a[1].gz").summary()["rank"] == [0]
+    (tmp_path / "train.py").write_text("print('hello')")
+    table = pickle.loads(pickle.dumps(gputally.load(tmp_path / "*"))).kernels(by="rank")
+    assert sorted(table["rank"]) == [0, 1]
+    assert [(note["kind"], note["file"]) for note in table.notes] == [("passed_over", "train.py")]
+    assert set(gputally.diff(tmp_path / "*", tmp_path / "a*")["verdict"]) == {"same"}
 
 
 def test_rules_as_a_dict_act_as_a_file_of_them_does(python):
@@ -318,13 +324,34 @@ def test_rules_as_a_dict_act_as_a_file_of_them_does(python):
     for wrong in [
         {"a": "b\nc = d"},
         {"a = b": "c"},
-        {"# a": "b"},
+        {"*gemm*": "mine"},
         {"a": 3},
         {"a": ""},
         {"a (b)": "c"},
     ]:
         with pytest.raises(gputally.UsageError):
             run.kernels(rules=wrong)
+    with pytest.raises(gputally.UsageError, match=r'^a \(foo\) = "\*": the class'):
+        run.kernels(rules={"a (foo)": "*"})
+
+
+def test_a_methods_rules_come_first_and_suggested_commands_repeat_them(python):
+    run = gputally.load(
+        python.write("a.json.gz", (JOB / "synthetic_rank0.json.gz").read_bytes()), rules={"a": "*"}
+    )
+    rules = {"it's $b": "*gemm*"}
+    expected = run.kernels(by="category", rules=rules).rows
+    assert {row["category"] for row in expected} == {"a", "it's $b"}
+    command = shlex.split(run.findings(rules=rules)[0]["command"])
+    assert python.rows("kernels", "a.json.gz", "--by", "category", *command[-4:]) == expected
+
+
+def test_a_dict_gives_pairs_and_hints_are_spelt_for_python():
+    run = gputally.load(JOB)
+    changes = run.whatif(change={"data_loading": 0, "copy": 0.5})
+    assert changes.rows == run.whatif(change=["data_loading=0", "copy=0.5"]).rows
+    assert run.efficiency(peak={"bf16": 989, "gb_per_s": 3350}).tables["peaks"]["bf16"] == [989]
+    assert "more rows; top=0 shows all" in repr(run.events())
 
 
 def test_threads_share_a_run_and_executors_give_the_same(python):

@@ -46,6 +46,14 @@ def test_input_output_and_status_pass_through(recorder):
     assert (recorder.folder / "run").stat().st_mode & 0o777 == 0o700
 
 
+def test_a_command_without_cuda_or_ranges_leaves_the_hosts_figures(recorder):
+    done = recorder.run(
+        "record", "-o", "run", "--", "/bin/sleep", "0.05", env={"STAND_IN": "no-driver"}
+    )
+    assert "No process used CUDA or ranges" in done.stderr and "devices run" in done.stderr
+    assert recorder.run("devices", "run").stdout.split()[:2] == ["device", "metric"]
+
+
 def test_the_summary_names_the_largest_ranges_as_text(recorder):
     done = recorder.record("repeat:3 begin:step\x1b[2J sleep:1 finish ]")
     assert "in 3 x step\\x1b[2J" in done.stderr and not done.stdout

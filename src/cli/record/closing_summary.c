@@ -119,7 +119,8 @@ static void add_overview(struct text *out, const struct capture *capture, const 
     bool has_gpu_work = stock->gpus;
     gtl_run *run = NULL;
     if (is_ready && !stock->processes)
-        text_add(out, "  The command used neither CUDA nor ranges, or lost its environment.\n");
+        text_add(out, "  No process used CUDA or ranges. If the job runs under sudo, ssh or in a\n"
+                      "  container, put gputally record inside that.\n");
     else if (is_ready && stock->bytes <= LARGEST_SUMMARISED) {
         gtl_error *error = gtl_run_create(&run);
         gtl_error_destroy(error ? error : add_figures(out, run, capture->folder.path));

@@ -150,7 +150,32 @@ static void add_name_cells(gtl_table *table, enum grouping grouping, const struc
     }
 }
 
-static gtl_error *add_names(gtl_query *query, const struct pairing *pairing)
+/* Whether each side spends most of its time in kernels that the other does not have. */
+static bool are_mostly_unmatched(const struct pair *pairs, size_t count)
+{
+    double base_excess = 0; /* of the unmatched time over the matched */
+    double next_excess = 0;
+    for (const struct pair *pair = pairs; pair < pairs + count; pair++) {
+        struct amount base = pair->difference.base;
+        struct amount next = pair->difference.next;
+        base_excess += next.is_there ? -base.time.mean : base.time.mean;
+        next_excess += base.is_there ? -next.time.mean : next.time.mean;
+    }
+    return base_excess > 0 && next_excess > 0;
+}
+
+static gtl_error *suggest_operators(gtl_table *headline, const struct comparison *whole)
+{
+    if (whole->next->grouping > BY_SHORT_NAME || !whole->base->has_operators ||
+        !whole->next->has_operators)
+        return NULL;
+    struct text out = {0};
+    text_add(&out, "the sides run mostly different kernels; --by operator compares them by the "
+                   "operators that launched them.");
+    return add_sentence(headline, "unmatched", &out);
+}
+
+static gtl_error *add_names(gtl_query *query, const struct pairing *pairing, bool *are_unmatched)
 {
     gtl_table *table = &query->tables.items[COMPARISON_ROWS];
     size_t most = 0;
@@ -166,6 +191,7 @@ static gtl_error *add_names(gtl_query *query, const struct pairing *pairing)
         count += pairs.count;
     }
     CHECK_ALLOC(sort_items(all, count, sizeof *all, changed_more, NULL));
+    *are_unmatched = are_mostly_unmatched(all, count);
     for (const struct pair *pair = all; pair < all + count; pair++) {
         const struct comparison *comparison = pair->comparison;
         add_name_cells(table, comparison->next->grouping, either(pair));
@@ -248,12 +274,15 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
     int64_t outside = base->ops_outside_steps + next->ops_outside_steps;
     if (pairing.items->basis == PER_STEP && outside)
         TRY(add_note(results->notes, NOTE_OUTSIDE_STEPS, outside, NULL, NULL));
-    TRY(add_names(query, &pairing));
+    bool are_unmatched;
+    TRY(add_names(query, &pairing, &are_unmatched));
     TRY(add_counters(query, base, next));
     TRY(add_measures(&query->tables.items[COMPARISON_MEASURES], &pairing));
     TRY(add_stalls_of(stalls, "new", next, base));
     TRY(add_stalls_of(stalls, "base", base, next));
     TRY(add_headline(&query->tables.items[COMPARISON_HEADLINE], &pairing, stalls));
+    if (are_unmatched)
+        TRY(suggest_operators(&query->tables.items[COMPARISON_HEADLINE], &pairing.whole));
     return apply_gate(query, &pairing, results->notes);
 }
 

@@ -74,6 +74,7 @@ static inline bool is_memory(enum measure measure)
 struct process_row {
     int64_t file, process;
     int64_t ops, copies, gpus, steps, ops_outside_steps;
+    int64_t has_operators;
     int64_t steps_apart;    /* first steps that are left out of `steps`; see struct step */
     int64_t outlying_steps; /* among `steps` */
     int64_t stall_period;   /* n if every nth step is far longer than the others; else 0 */
@@ -148,6 +149,7 @@ struct program_runs {
     uint32_t *first_process;
     int64_t ops_outside_steps;
     bool has_copies;
+    bool has_operators;
     bool has_step_apart;
     /* Only the steps that were found in the surest way count. */
     enum step_source step_source;
@@ -245,6 +247,7 @@ struct side {
     bool has_other_steps; /* which were found in another way, and do not count */
     bool has_gpu_work;
     bool has_copies; /* selected or not */
+    bool has_operators;
     size_t runs;
     int64_t steps;          /* of one process, over all runs; 0 unless every run has some */
     int64_t outlying_steps; /* among those, rounded up */

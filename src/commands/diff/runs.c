@@ -14,6 +14,7 @@ static void add_process(struct program_runs *runs, struct program_run *run,
 {
     run->gpus += process->gpus;
     runs->has_copies |= process->copies > 0;
+    runs->has_operators |= process->has_operators != 0;
     run->step_source = runs->step_source;
     runs->ops_outside_steps += process->ops_outside_steps;
     if (!steps_count(process, run)) {

@@ -64,7 +64,7 @@ static void add_counter_tables(const struct page *page, const gtl_table *all, ad
             text_add_printable(&title, slice_of(base_name));
         }
         if (end - first > MOST_COUNTERS)
-            text_printf(&title, " (%d of %zu; --format json has all)", MOST_COUNTERS, end - first);
+            text_printf(&title, " (%d of %zu; %s has all)", MOST_COUNTERS, end - first, json_words(page));
         page->out->failed |= title.failed;
         add(page, text_string(&title), &part);
         text_free(&title);
@@ -200,7 +200,7 @@ void render_comparison_comment(const struct page *page, const struct printout *p
     add_comment_table(out, &tables[COMPARISON_STALLS], NULL, 0);
     add_comment_table(out, &tables[COMPARISON_ROWS], printout->shown, printout->shown_count);
     if (tables->omitted)
-        text_printf(out, "\n%s more; `--top 0` shows all.\n",
-                    readable_count((int64_t)tables->omitted).text);
+        text_printf(out, "\n%s more; `%s` shows all.\n",
+                    readable_count((int64_t)tables->omitted).text, top_0_words(page));
     add_counter_tables(page, &tables[COMPARISON_COUNTERS], add_counter_comment);
 }

@@ -331,8 +331,12 @@ static gtl_error *find_spreads(struct reducer *reducer)
 static gtl_error *add_processes(struct reducer *reducer, struct tally *processes)
 {
     const struct profile *profile = reducer->profile;
+    bool has_operators = false;
+    for (size_t i = 0; !has_operators && i < profile->ranges.count; i++)
+        has_operators = profile->ranges.items[i].kind == RANGE_OPERATOR;
     for (size_t i = 0; i < profile->processes.count; i++) {
         struct process_row *process_row = &reducer->processes[i];
+        process_row->has_operators = has_operators;
         process_row->file = reducer->view->file;
         process_row->process = (int64_t)i;
         CHECK_ALLOC(tally_find(processes, process_row));

@@ -216,6 +216,7 @@ static gtl_error *estimate_side(gtl_query *query, const struct query_results *re
     }
     count_outliers(side, &results->tallies[PROCESSES], &runs);
     side->has_copies = runs.has_copies;
+    side->has_operators = runs.has_operators;
     side->has_step_apart = runs.has_step_apart;
     side->gpus /= (double)runs.count;
     side->step_source = runs.step_source;

@@ -66,8 +66,8 @@ static void add_pattern(struct text *rule, struct slice name)
 
 static bool reads_rule_file(const struct invocation_words *words)
 {
-    for (size_t i = 0; i < words->rule_file_count; i++)
-        if (same_string(words->rule_files[i], RULE_FILE))
+    for (size_t i = 0; i < words->rule_source_count; i++)
+        if (same_string(words->rule_sources[i].text, RULE_FILE))
             return true;
     return false;
 }
