@@ -72,3 +72,9 @@ def test_every_option_of_an_action_is_documented(python, command, page):
     options = set(re.findall(r"^  (--[\w-]+)", python.run("help", command).stdout, re.M))
     manual = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
     assert options and all(f"`{option}" in manual for option in options)
+
+
+def test_every_kind_of_note_has_a_row_of_its_own():
+    kinds = re.findall(r'\{"(\w+)", SEVERITY', (ROOT / "src/model/notes.c").read_text())
+    table = (ROOT / "docs/inputs.md").read_text().split("## Notes")[1]
+    assert kinds and sorted(re.findall(r"^\| `(\w+)` \|", table, re.M)) == sorted(kinds)
