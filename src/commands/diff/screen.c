@@ -64,7 +64,8 @@ static void add_counter_tables(const struct page *page, const gtl_table *all, ad
             text_add_printable(&title, slice_of(base_name));
         }
         if (end - first > MOST_COUNTERS)
-            text_printf(&title, " (%d of %zu; %s has all)", MOST_COUNTERS, end - first, json_words(page));
+            text_printf(&title, " (%d of %zu; %s has all)", MOST_COUNTERS, end - first,
+                        json_words(page));
         page->out->failed |= title.failed;
         add(page, text_string(&title), &part);
         text_free(&title);
@@ -164,8 +165,9 @@ static void add_counter_comment(const struct page *page, const char *title, cons
     add_comment_table(page->out, rows, NULL, 0);
 }
 
-static void add_warnings(struct text *out, const gtl_table *notes)
+static void add_warnings(const struct page *page, const gtl_table *notes)
 {
+    struct text *out = page->out;
     size_t count = 0;
     for (size_t row = 0; row < gtl_table_row_count(notes); row++) {
         const char *file = table_cell(notes, row, "file").text;
@@ -179,7 +181,8 @@ static void add_warnings(struct text *out, const gtl_table *notes)
         text_add(out, "\n");
     }
     if (count > MOST_WARNINGS)
-        text_printf(out, "\n> And %zu more, which `--format json` lists.\n", count - MOST_WARNINGS);
+        text_printf(out, "\n> And %zu more, which `%s` lists.\n", count - MOST_WARNINGS,
+                    json_words(page));
 }
 
 void render_comparison_comment(const struct page *page, const struct printout *printout)
@@ -194,7 +197,7 @@ void render_comparison_comment(const struct page *page, const struct printout *p
         text_printf(out, "**%s**\n\n", message_of(headline, row));
     for (size_t row = 1; row < count; row++)
         text_printf(out, "- %s\n", message_of(headline, row));
-    add_warnings(out, printout->notes);
+    add_warnings(page, printout->notes);
     add_comment_table(out, &tables[COMPARISON_LEDGER], NULL, 0);
     add_comment_table(out, &tables[COMPARISON_MEASURES], NULL, 0);
     add_comment_table(out, &tables[COMPARISON_STALLS], NULL, 0);
