@@ -1,5 +1,4 @@
-/* This file matches paths against a shell's pattern, in which a part "**" is any number of folders.
- */
+/* This file matches paths against a shell's pattern, in which "**" is any number of folders. */
 #pragma once
 
 #include "base/slice.h"

@@ -69,8 +69,8 @@ static gtl_error *write_json(const char *path, json_object *object)
         object, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
     CHECK_ALLOC(text);
     TRY(whole_file_open(&out, path));
-    fchmod(fileno(out.file),
-           0600); /* as the recording's other files are, wherever they are moved */
+    /* Only the owner may read it, like the recording's other files. */
+    fchmod(fileno(out.file), 0600);
     return whole_file_close(&out, fprintf(out.file, "%s\n", text) < 0 ? error_errno("cannot write")
                                                                       : NULL);
 }
