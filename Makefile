@@ -8,6 +8,8 @@ FUZZ_FLAGS ?=
 PYTHON ?= python3
 PREFIX =
 DEMO = examples/transformer.json.gz
+ENVIRONMENT = $(BUILD)/environment
+PIP = $(ENVIRONMENT)/bin/pip --quiet --disable-pip-version-check
 
 THREADED = library/test_determinism library/test_library read/test_scanner read/test_database read/test_nsys_rep \
 	commands/test_features record/test_record_gpu record/test_record_launcher record/test_record_ranges
@@ -47,8 +49,12 @@ test:
 
 test-all: test
 	@scripts/setup full
-	@scripts/test-environment $(BUILD)/environment
-	@TEST_PYTHON=$(BUILD)/environment/bin/python scripts/pytest tests/full --build=$(BUILD) \
+	@scripts/test-environment $(ENVIRONMENT)
+	@rm -rf $(ENVIRONMENT)/wheels
+	@$(PIP) wheel --no-deps --wheel-dir $(ENVIRONMENT)/wheels \
+		--config-settings=build-dir=$(ENVIRONMENT)/wheel-build .
+	@$(PIP) install --force-reinstall --no-deps $(ENVIRONMENT)/wheels/*.whl
+	@TEST_PYTHON=$(ENVIRONMENT)/bin/python scripts/pytest tests/full --build=$(BUILD) \
 		--installed $(PYTEST_FLAGS)
 
 test-threads:

@@ -27,7 +27,7 @@ def test_the_example_shows_its_tables_pictures_and_report(tmp_path):
         page.on("pageerror", lambda error: errors.append(error.stack))
         page.goto(saved.as_uri())
         widths = page.locator("img").evaluate_all("all => all.map(image => image.naturalWidth)")
-        assert widths == [640, 640]
+        assert widths == [820, 820]
         expect(page.locator("td", has_text="normalising")).to_be_visible()
         report = page.frame_locator("iframe")
         report.get_by_role("link", name="Critical path").click()

@@ -134,7 +134,7 @@ def test_the_ledger_and_the_predictions_of_one_step(show, tool):
     assert column(page, "whatif", "gain_pct")[:2] == ["30.0%", "23.5%"]
     assert column(page, "whatif", "predicted_ns")[:2] == ["70.0 us", "76.5 us"]
     expect(page.locator("#whatif")).to_contain_text("No gain: free communication, free copies.")
-    expect(page.locator("#whatif")).to_contain_text("a profiler slows the host")
+    expect(page.locator("#whatif")).to_contain_text("profilers slow the host")
 
 
 def test_the_gain_of_cuda_graphs_is_a_range(show, tool):
