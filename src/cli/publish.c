@@ -112,6 +112,6 @@ const struct action publish_action = {
               "gputally publish run1 --mlflow 0123abcd --dry-run\n"},
     .operands = "DIR",
     .options = options,
-    .run_options = "rules|columns|gpus|log-timezone|log-device",
+    .run_options = "rules|rule|columns|gpus|log-timezone|log-device",
     .carry_out = publish_command,
 };

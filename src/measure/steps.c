@@ -3,16 +3,14 @@
 #include <stdlib.h>
 
 #include "base/folded_name.h"
-#include "base/intervals.h"
 #include "base/intmap.h"
 #include "base/sort.h"
+#include "measure/backlog.h"
 
 #define STUB_RATIO 10 /* a stub is more than this many times shorter than the step before */
 /* A wait counts as none if it is within a launch's latency, or this part of a step's time. */
 #define LONGEST_LATENCY_NS 20000
 #define SLACK_DIVISOR 100
-#define SHORTEST_BACKLOG_NS 500000 /* far longer than work takes to start on an idle GPU */
-#define MOST_BACKLOG_STEPS 2       /* a far longer wait than the step itself is left unexplained */
 #define SHORTEST_IDLE_SERVER_NS 20000000 /* longer than a scheduler takes between two steps */
 
 /* When the first range or call of each thread starts. NULL when out of memory. */
@@ -309,40 +307,6 @@ static gtl_error *find_ends(struct view *view, struct steps *steps)
     }
     intmap_free(&uses);
     return error;
-}
-
-/*
- * Profilers do not record work that was launched before they started. The first work of a stream
- * may wait behind such work while the GPU seems idle. That wait belongs to the step before, and a
- * capture of one step has no other step to go by. So that step starts when the wait ends.
- */
-static gtl_error *skip_unseen_backlog(struct view *view, struct steps *steps, struct step *step)
-{
-    const struct profile *profile = view->profile;
-    int64_t slack = (step->end - step->start) / SLACK_DIVISOR;
-    struct coverage busy = NO_COVERAGE;
-    struct intmap used_streams = {0};
-    bool has_memory = true;
-    for (uint32_t i = 0; has_memory && i < profile->ops.count && busy.total <= slack; i++) {
-        const struct gpu_op *op = &profile->ops.items[i];
-        const struct api_call *launch = op_launch(view, i);
-        if (steps->host_of[op->process] != step->process)
-            continue;
-        int64_t wait = launch ? op->start - max_i64(launch->end, busy.covered_to) : 0;
-        if (wait > max_i64(slack, SHORTEST_BACKLOG_NS) &&
-            wait / MOST_BACKLOG_STEPS <= step->end - op->start &&
-            steps->of_op[i] == step - steps->items &&
-            intmap_get(&used_streams, stream_of(op)) == NO_INDEX) {
-            step->start = step->ready = op->start;
-            step->first_op = i;
-            view->profile->notes.counts[NOTE_EARLIER_WORK] = 1;
-            break;
-        }
-        cover(&busy, op->start, op->end);
-        has_memory = intmap_set(&used_streams, stream_of(op), i);
-    }
-    intmap_free(&used_streams);
-    return has_memory ? NULL : out_of_memory();
 }
 
 /* PyTorch opens a new step even at the last call of step(), which leaves a short, empty stub. */

@@ -41,7 +41,7 @@ struct range_rows {
 
 struct range_request {
     enum role role;
-    struct arena *arena; /* for the rows */
+    struct arena *arena;           /* for the rows */
     const struct metrics *metrics; /* of each range's GPU work; NULL measures no work */
     const struct excerpt *excerpt; /* selects the ranges as an export does; NULL uses the view */
 };

@@ -501,3 +501,26 @@ def test_names_stay_text(tool):
     write_timeline(tool.folder / "a.json", queued([("k", 700), (f"nccl{name}", 300)]))
     assert "\x1b" not in tool.run("findings", "a.json").stdout
     assert tool.rows("findings", "a.json")[0]["culprit"].endswith("é...")
+
+
+@pytest.mark.parametrize(
+    ("name", "lead_us", "kinds"),
+    [
+        ("enumerate(DataLoader)", 50_000, ["data_loading"]),
+        ("enumerate(DataLoader)", 2000, ["data_loading"]),
+        ("tokenise", 50_000, ["host_bound"]),
+        ("tokenise", 2000, []),
+    ],
+)
+def test_an_only_step_is_judged_before_its_first_work_too(tool, name, lead_us, kinds):
+    lines = f"""range ProfilerStep#1 1..{lead_us + 20}
+        range {name} 1..{lead_us + 1}
+        call cudaLaunchKernel {lead_us + 2}..{lead_us + 7} id=1
+        kernel gemm {lead_us + 10}..{lead_us + 20_010} id=1"""
+    tool.write("a.json", trace_text(lines))
+    rows = tool.rows("findings", "a.json")
+    assert [row["kind"] for row in rows] == kinds
+    for row in rows:
+        assert row["culprit"] == name
+        assert [row["cost_ns"], row["gain_ns"]] == pytest.approx([lead_us * 1000] * 2, abs=15_000)
+        assert name in tool.run(*shlex.split(row["command"])[1:]).stdout

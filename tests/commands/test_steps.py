@@ -2,7 +2,7 @@
 
 import pytest
 from support.report import tables_of
-from support.timeline import trace_text, write_ranges
+from support.timeline import trace_text, write_ranges, write_timeline
 from support.tool import ROOT, note_kinds
 
 PREFILL = "step[EXTEND bs=1 toks=100]"
@@ -154,3 +154,31 @@ def test_an_only_step_starts_when_work_from_before_the_capture_has_ended(tool, e
         for change, predicted_ns in ("host=0", 10**7), ("compute=0.5", 10**7 // 2):
             row = tool.rows("whatif", "a.json", "--change", change)[0]
             assert row["predicted_ns"] == predicted_ns
+
+
+def launches(count, every, first_start, length):
+    """Kernels that run back to back from `first_start`, or as soon as they are launched."""
+    lines, end = [], first_start
+    for n in range(count):
+        start = max(end, n * every + 20)
+        end = start + length
+        lines += [f"call cudaLaunchKernel {n * every + 10}..{n * every + 15} id={n + 1}"]
+        lines += [f"kernel gemm {start}..{end} id={n + 1}"]
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("range_us", "events", "step_us"),
+    [
+        (30_010, "call cudaLaunchKernel 30000..30005 id=1\nkernel gemm 31000..51000 id=1", 51_000),
+        (20_000, launches(3, 100, 8000, 1000), 20_000),
+        (25_000, launches(250, 100, 8000, 80), 28_000),
+        (100, launches(1, 1, 8000, 10_000) + "\nkernel other 0..7990 pid=200 stream=9", 18_000),
+    ],
+    ids=["long host work first", "an idle GPU", "a slower host", "another process"],
+)
+def test_an_only_step_keeps_a_wait_that_is_no_backlog(tool, range_us, events, step_us):
+    write_timeline(tool.folder / "a.sqlite", f"range ProfilerStep#1 0..{range_us}\n{events}")
+    result = tool.json("steps", "a.sqlite")
+    assert result["rows"][0]["median_ns"] == step_us * 1000
+    assert "earlier_work" not in note_kinds(result)

@@ -97,10 +97,12 @@ static bool read_as(const char *formats, const struct sample *sample)
     struct read_options options = {0};
     struct profile profile = {0};
     unsigned only_totals = PART_OPS | PART_OP_TIMES;
-    struct read_request request = {sample->path, .options = &options,
-                                   .parts = (sample->dice >> 9 & 3) ? 0xffff : only_totals,
-                                   .threads = (sample->dice >> 11 & 3) ? 1 : 3,
-                                   .block_size = (sample->dice >> 13 & 3) ? 256 : 0};
+    /* A small file of zstd can inflate to a million small blocks before it is refused. */
+    bool has_small_blocks =
+        sample->dice >> 13 & 3 && !starts_with(sample->text, "\x28\xb5\x2f\xfd");
+    struct read_request request = {
+        sample->path, .options = &options, .parts = (sample->dice >> 9 & 3) ? 0xffff : only_totals,
+        .threads = (sample->dice >> 11 & 3) ? 1 : 3, .block_size = has_small_blocks ? 256 : 0};
     gtl_error *error = identify_format(&file, &options);
     bool is_ours = !error && any_pattern_matches(formats, slice_of(file.format->name));
     if (is_ours)

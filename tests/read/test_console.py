@@ -107,6 +107,7 @@ def test_a_table_in_a_jobs_output_is_read_only_when_named(tool):
         ([0, 20, 40], 9, None),
         ([0, 1, 100], 0, None),
         ([0, 3600], 0, None),
+        ([0, 1800, 3680], 0, None),
         ([i**3 * 20 for i in range(12)], 9, None),
         ([0, 20, 40], 1, None),
         ([0, 100], 0, None),

@@ -68,8 +68,11 @@ static gtl_error *check_inputs(struct gate gate, const struct comparison *compar
     /* A snapshot has memory to judge, and never any work. */
     if (comparison->base->has_gpu_work != comparison->next->has_gpu_work ||
         (!comparison->base->has_gpu_work && !is_memory(gate.measure)))
-        return error_failed("the gate refuses the %s, because it has no GPU work",
-                            comparison->base->has_gpu_work ? "new side" : "base");
+        return error_failed("the gate refuses the %s, because it has no GPU work%s",
+                            comparison->base->has_gpu_work ? "new side" : "base",
+                            comparison->base->has_gpu_work == comparison->next->has_gpu_work
+                                ? "; for memory snapshots, use --gate allocated"
+                                : "");
     const struct side *base = comparison->base;
     const struct side *next = comparison->next;
     TRY(check_ranks("one run of the base", &base->ranks, "another", &base->other_ranks));

@@ -357,8 +357,8 @@ static gtl_error *spread_equal_times(struct log *log, struct track *track)
 /* Whether a loop took the polls, so that each stands for the time until the next. */
 static bool is_loop(const struct log *log, const struct track *track)
 {
-    if (log->is_of_tables)
-        return are_tables_from_loop(log, track);
+    if (log->is_of_tables && !are_tables_from_loop(log, track))
+        return false;
     size_t steps = 0;
     size_t brief = 0;
     size_t agreeing = 0; /* with `period`, in a row */

@@ -189,6 +189,10 @@ static gtl_error *ask_rule(struct gpu_facts *gpu, enum kind kind, struct evidenc
     struct explanation words = {0};
     gpu->claimed |= gpu->reasons[kind];
     gtl_error *error = rule->explain(gpu, &words);
+    if (gpu->has_lead_in && slice_starts_with(text_slice(&words.command), "gaps")) {
+        text_truncate(&words.command, 0);
+        text_add(&words.command, "path --by class,range,operator");
+    }
     verdict->is_prediction = words.is_prediction;
     verdict->culprit = keep_text(profile, &words.culprit);
     verdict->what = keep_text(profile, &words.what);

@@ -5,7 +5,8 @@
 #include "base/sort.h"
 #include "commands/findings/rules/rules.h"
 
-#define WARM_UP_OVER_OTHERS 2 /* times as long as the longest other step */
+#define WARM_UP_OVER_OTHERS 2   /* times as long as the longest other step */
+#define LONG_LEAD_IN_PERCENT 25 /* of an only step */
 #define SHORTEST_STRAY_NS 1000000
 #define STRAY_OVER_NEXT 3 /* times as long as the next longest gap */
 
@@ -115,6 +116,39 @@ static bool set_gap_apart(struct gpu_facts *gpu, const path_segments *path, size
     return true;
 }
 
+/*
+ * An only step may spend much of its time before the GPU's first work, and there is no later step
+ * to show that as a gap. If that time is long or goes to loading data, it becomes a gap here.
+ */
+static gtl_error *add_lead_in(struct gpu_facts *gpu, const struct path_step *step,
+                              struct interval *work)
+{
+    const struct view *view = gpu->file->view;
+    const struct lanes *lanes = &gpu->file->graph->lanes;
+    const struct api_call *launch = op_launch(view, gpu->ops[0]);
+    if (!launch || step->label == UNKNOWN || !step->is_selected || work->start <= step->start)
+        return NULL;
+    for (uint32_t i = 0; i < gpu->ops[0]; i++)
+        if (view->profile->ops.items[i].device == gpu->device)
+            return NULL;
+    int64_t loading = timeline_overlap(&lanes->loading, lanes->of_thread[launch->thread],
+                                       step->start, work->start);
+    if (percent_of(work->start - step->start, step->end - step->start) < LONG_LEAD_IN_PERCENT &&
+        percent_of(loading, step->end - step->start) < finding_rules[DATA_LOADING]->least_percent)
+        return NULL;
+    struct gap *gaps = arena_array(&gpu->file->view->arena, struct gap, gpu->gap_count + 1);
+    CHECK_ALLOC(gaps);
+    gaps[0] =
+        (struct gap){step->start, work->start, gpu->ops[0], launch->thread, .forward = NO_INDEX};
+    for (size_t i = 0; i < gpu->gap_count; i++)
+        gaps[i + 1] = gpu->gaps[i];
+    gpu->gaps = gaps;
+    gpu->gap_count++;
+    gpu->has_lead_in = true;
+    work->start = step->start;
+    return NULL;
+}
+
 /* Keeps the operations that start in the window. */
 static gtl_error *narrow(struct gpu_facts *gpu)
 {
@@ -149,6 +183,8 @@ gtl_error *choose_window(struct gpu_facts *gpu, const path_segments *path)
         arena_array(&gpu->file->view->arena, const struct path_step *, gpu->step_count);
     CHECK_ALLOC(steps);
     size_t count = list_steps(gpu, work, steps);
+    if (count == 1)
+        TRY(add_lead_in(gpu, steps[0], &work));
     bool has_warm_up = set_warm_up_apart(gpu, steps, count);
     TRY(fill_window(gpu, steps, count, work));
     if (has_warm_up && !gpu->span) {
