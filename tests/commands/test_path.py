@@ -14,7 +14,7 @@ def predict(tool, path, *changes, options=()):
     return tool.rows("whatif", path, *(f"--change={change}" for change in changes), *options)
 
 
-def test_trap_launches_that_a_full_queue_blocks_are_not_host_work(tool):
+def write_full_queue(tool, kernels):
     """A launch takes 5 us and a kernel 100 us, so the host soon waits for room."""
     lines, host, ends = [], 0, []
     for index in range(3000):
@@ -22,9 +22,13 @@ def test_trap_launches_that_a_full_queue_blocks_are_not_host_work(tool):
         start = max(done + 3, ends[-1] + 1 if ends else 0)
         ends.append(start + 100)
         lines += [f"call cudaLaunchKernel {host}..{done} id={index}"]
-        lines += [f"kernel gemm {start}..{start + 100} id={index}"]
+        lines += [f"kernel gemm {start}..{start + 100} id={index}"] * (index < kernels)
         host = done
     tool.write("a.json", trace_text("\n".join(lines)))
+
+
+def test_trap_launches_that_a_full_queue_blocks_are_not_host_work(tool):
+    write_full_queue(tool, 3000)
     assert predict(tool, "a.json", "compute=0.5")[0]["predicted_ns"] == (8 + 3000 * 51 - 1) * 1000
     assert tool.json("path", "a.json")["totals"][0]["queue_max"] == 1024
 
@@ -229,15 +233,7 @@ def test_the_ledgers_explain_a_real_change_in_step_time(tool, pair, cause):
 
 def test_launches_cut_off_by_the_end_of_a_capture_still_wait_for_the_queue(tool):
     """The capture stops with a full queue, so the last 1,024 launches have no kernel."""
-    lines, host, ends = [], 0, []
-    for index in range(3000):
-        done = max(host + 5, ends[index - 1024] if index >= 1024 else 0)
-        start = max(done + 3, ends[-1] + 1 if ends else 0)
-        ends.append(start + 100)
-        lines += [f"call cudaLaunchKernel {host}..{done} id={index}"]
-        lines += [f"kernel gemm {start}..{start + 100} id={index}"] * (index < 3000 - 1024)
-        host = done
-    tool.write("a.json", trace_text("\n".join(lines)))
+    write_full_queue(tool, 3000 - 1024)
     assert predict(tool, "a.json", "compute=0.5")[0]["gain_pct"] == pytest.approx(50, abs=1)
 
 
