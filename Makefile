@@ -27,7 +27,7 @@ in_debian_root = scripts/setup root && rm -rf $(BUILD)/root && \
 	scripts/debian-root $(BUILD)/root $(1) && rm -rf $(BUILD)/root
 
 .PHONY: all setup demo test test-all test-threads test-installs test-arm test-python test-dist test-gpu \
-	gpu-bundle fuzz lint format bench bench-scale install dist deb clean
+	test-extensions gpu-bundle fuzz lint format bench bench-scale install dist deb clean
 
 all:
 	@$(call build_in,$(BUILD))
@@ -62,6 +62,13 @@ test-threads:
 	@$(call build_in,$(BUILD)/threads,-DGPUTALLY_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
 		-DGPUTALLY_SANITIZE=thread)
 	@scripts/pytest $(patsubst %,tests/%.py,$(THREADED)) --build=$(BUILD)/threads $(PYTEST_FLAGS)
+
+# Python itself never frees everything, so leaks are not looked for.
+test-extensions:
+	@scripts/setup build test
+	@$(call build_in,$(BUILD)/asan,$(FOR_TESTS) -DCMAKE_BUILD_TYPE=Debug -DGPUTALLY_SANITIZE=address)
+	@LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0:detect_odr_violation=0 \
+		PYTHONMALLOC=malloc scripts/pytest tests/python --build=$(BUILD)/asan $(PYTEST_FLAGS)
 
 test-installs:
 	@$(call in_debian_root,tests/installs/readme)

@@ -14,6 +14,9 @@ class Python(Tool):
         super().__init__(build, scratch)
         self.env["PATH"] = f"{os.path.dirname(sys.executable)}:/usr/bin:/bin"
         self.env["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
+        # `make test-extensions` loads AddressSanitizer into Python with these.
+        for name in {"LD_PRELOAD", "ASAN_OPTIONS", "PYTHONMALLOC"} & os.environ.keys():
+            self.env[name] = os.environ[name]
         # Whatever GPU this machine has stays out of the results.
         self.env.update(LD_LIBRARY_PATH=str(build / "tests" / "nvml"), STAND_IN="no-driver")
 
