@@ -4,14 +4,8 @@
 #include "base/intmap.h"
 
 #define SHORTEST_WAIT_NS 500000 /* far longer than work takes to start on an idle GPU */
-#define PRELUDE_DIVISOR 100 /* small copies on other streams may take 1% of the step meanwhile */
+#define PRELUDE_DIVISOR 100 /* under 1% of a step, a wait or the work before it does not count */
 #define MOST_STEPS_BEHIND 2 /* a wait far longer than the step itself stays unexplained */
-
-/* That is, at least 80%. */
-static bool is_most_of(int64_t part, int64_t whole)
-{
-    return part >= whole - whole / 5;
-}
 
 static bool is_own(const struct steps *steps, const struct step *step, size_t op)
 {
@@ -68,9 +62,9 @@ static int64_t time_blocked_before(const struct view *view, uint32_t op)
 }
 
 /*
- * Only a loop that the GPU limits builds up a backlog. So the wait must be most of the time before
- * the operation, the GPU must be busy for most of the rest, and the host must launch all the work
- * in less time than that rest. Otherwise the step would lose time that is its own.
+ * Only a loop that the GPU limits builds up a backlog. So the GPU must be busy for 80% of the rest
+ * of the step, and the host must launch all the work in that time. A full launch queue holds the
+ * host to the GPU's own pace, so it may take a tenth longer.
  */
 static bool is_backlog(const struct view *view, const struct steps *steps, const struct step *step,
                        uint32_t first, int64_t wait)
@@ -90,9 +84,9 @@ static bool is_backlog(const struct view *view, const struct steps *steps, const
         if (i >= first)
             cover(&busy, op->start, op->end);
     }
-    return is_most_of(wait, start - step->start) && is_most_of(busy.total, rest) &&
-           last_launch - step->start - time_blocked_before(view, first) <= rest &&
-           wait / MOST_STEPS_BEHIND <= rest;
+    int64_t launching = last_launch - step->start - time_blocked_before(view, first);
+    return busy.total >= rest - rest / 5 && launching - rest <= rest / 10 &&
+           wait > rest / PRELUDE_DIVISOR && wait / MOST_STEPS_BEHIND <= rest;
 }
 
 gtl_error *skip_unseen_backlog(struct view *view, const struct steps *steps, struct step *step)
@@ -102,8 +96,14 @@ gtl_error *skip_unseen_backlog(struct view *view, const struct steps *steps, str
     TRY(find_waiting_op(view, steps, step, &op, &wait));
     if (op == NO_INDEX || !is_backlog(view, steps, step, op, wait))
         return NULL;
-    step->start = step->ready = view->profile->ops.items[op].start;
-    step->first_op = op;
+    /*
+     * The backlog also hid the host's work before the launch. But a short wait is weak evidence for
+     * that, so it excuses only a quarter of its own length. No small change then makes a jump.
+     */
+    int64_t before = view->profile->ops.items[op].start - step->start;
+    int64_t skipped = wait + min_i64(wait / 4, before - wait);
+    step->ready = step->start += skipped;
+    step->first_op = skipped == before ? op : NO_INDEX;
     view->profile->notes.counts[NOTE_EARLIER_WORK] = 1;
     return NULL;
 }

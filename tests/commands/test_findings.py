@@ -524,3 +524,23 @@ def test_an_only_step_is_judged_before_its_first_work_too(tool, name, lead_us, k
         assert row["culprit"] == name
         assert [row["cost_ns"], row["gain_ns"]] == pytest.approx([lead_us * 1000] * 2, abs=15_000)
         assert name in tool.run(*shlex.split(row["command"])[1:]).stdout
+
+
+def test_a_step_that_is_selected_alone_keeps_its_loading(tool):
+    selection = ["--range", "ProfilerStep", "--occurrence", "2"]
+    first = tool.rows("findings", PAIRS / "workers_before.json.gz", *selection)[0]
+    assert first["kind"] == "data_loading" and first["gain_pct"] == pytest.approx(55.7, abs=1)
+
+
+def test_an_only_step_may_load_its_data_last_and_use_two_gpus(tool):
+    lines = """range ProfilerStep#1 1..60001
+        call cudaLaunchKernel 2..7 id=1
+        kernel gemm 10..10000 id=1
+        call cudaLaunchKernel 8..13 id=2
+        kernel gemm 16..10000 id=2 device=1
+        call cudaDeviceSynchronize 14..10001
+        range enumerate(DataLoader) 10001..60001"""
+    tool.write("a.json", trace_text(lines))
+    (row,) = tool.rows("findings", "a.json")
+    assert row["kind"] == "data_loading" and row["gain_ns"] == pytest.approx(5e7, rel=0.01)
+    assert "DataLoader" in tool.run(*shlex.split(row["command"])[1:]).stdout

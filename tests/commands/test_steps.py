@@ -170,15 +170,37 @@ def launches(count, every, first_start, length):
 @pytest.mark.parametrize(
     ("range_us", "events", "step_us"),
     [
-        (30_010, "call cudaLaunchKernel 30000..30005 id=1\nkernel gemm 31000..51000 id=1", 51_000),
         (20_000, launches(3, 100, 8000, 1000), 20_000),
         (25_000, launches(250, 100, 8000, 80), 28_000),
         (100, launches(1, 1, 8000, 10_000) + "\nkernel other 0..7990 pid=200 stream=9", 18_000),
     ],
-    ids=["long host work first", "an idle GPU", "a slower host", "another process"],
+    ids=["an idle GPU", "a slower host", "another process"],
 )
 def test_an_only_step_keeps_a_wait_that_is_no_backlog(tool, range_us, events, step_us):
     write_timeline(tool.folder / "a.sqlite", f"range ProfilerStep#1 0..{range_us}\n{events}")
     result = tool.json("steps", "a.sqlite")
     assert result["rows"][0]["median_ns"] == step_us * 1000
     assert "earlier_work" not in note_kinds(result)
+
+
+@pytest.mark.parametrize(
+    ("launch_us", "start_us", "step_us"),
+    [
+        (1500, 8000, 20_000),
+        (1700, 8000, 20_125),
+        (10_000, 11_000, 29_750),
+        (30_000, 31_000, 51_000),
+    ],
+)
+def test_a_wait_excuses_little_host_time_before_it(tool, launch_us, start_us, step_us):
+    lines = f"""range ProfilerStep#1 0..{launch_us}
+        call cudaLaunchKernel {launch_us - 5}..{launch_us} id=1
+        kernel gemm {start_us}..{start_us + 20_000} id=1"""
+    tool.write("a.json", trace_text(lines))
+    assert tool.rows("steps", "a.json")[0]["median_ns"] == step_us * 1000
+
+
+def test_a_host_that_a_full_queue_paces_does_not_hide_a_backlog(tool):
+    lines = "range ProfilerStep#1 0..21000\n" + launches(200, 102, 15_000, 100)
+    tool.write("a.json", trace_text(lines))
+    assert tool.rows("steps", "a.json")[0]["median_ns"] == 20_000_000

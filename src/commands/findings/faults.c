@@ -124,8 +124,9 @@ static gtl_error *report_worst(struct verdicts *verdicts, enum kind kind,
                                              UNKNOWN, UNKNOWN},
                               .needs_all_ranks = analysis == &ranks_analysis};
     add_subject(&finding, results);
-    /* For `calls`, a GPU would keep only the calls that launch work. */
-    finding.suggestion.device = analysis == &calls_analysis ? UNKNOWN : finding.suggestion.device;
+    /* For `calls`, a GPU would keep only the calls that launch work. `path` takes none. */
+    if (analysis == &calls_analysis || !(analysis->selectors & SELECTOR(DEVICE)))
+        finding.suggestion.device = UNKNOWN;
     text_printf(&finding.message, " spent %s (%s of its span) %s",
                 readable_ns((double)finding.cost).text,
                 readable_percent(percent_of(finding.cost, finding.span)).text,

@@ -189,9 +189,9 @@ static gtl_error *ask_rule(struct gpu_facts *gpu, enum kind kind, struct evidenc
     struct explanation words = {0};
     gpu->claimed |= gpu->reasons[kind];
     gtl_error *error = rule->explain(gpu, &words);
-    if (gpu->has_lead_in && slice_starts_with(text_slice(&words.command), "gaps")) {
+    if (gpu->has_idle_ends && slice_starts_with(text_slice(&words.command), "gaps")) {
         text_truncate(&words.command, 0);
-        text_add(&words.command, "path --by class,range,operator");
+        text_add(&words.command, "path --by class,range,operator,call");
     }
     verdict->is_prediction = words.is_prediction;
     verdict->culprit = keep_text(profile, &words.culprit);
@@ -243,10 +243,11 @@ static gtl_error *judge_gpu(struct judge *judge, struct gpu_facts *gpu)
         gpu->span,
         gpu->whole_span,
         union_between(&gpu->changed, -TIME_LIMIT, TIME_LIMIT),
-        .stray_end = gpu->whole_span > gpu->span && union_between(&gpu->judged, -TIME_LIMIT,
-                                                                  gpu->stray.start) < gpu->span / 10
-                         ? profile->origin + gpu->stray.end
-                         : UNKNOWN,
+        .stray_end =
+            gpu->whole_span > gpu->span && (gpu->step_count > 1 || gpu->steps->label == UNKNOWN) &&
+                    union_between(&gpu->judged, -TIME_LIMIT, gpu->stray.start) < gpu->span / 10
+                ? profile->origin + gpu->stray.end
+                : UNKNOWN,
         .idle = sum_of_reasons(gpu->idle.of_reason, ~REASON_BIT(IN_STRAY)),
         .is_replayed = !gpu->is_lossy && !is_unclear && profile->calls.count,
         .unexplained = is_unclear && !gpu->is_lossy ? gpu->idle.unexplained : 0};

@@ -114,7 +114,7 @@ struct gpu_facts {
     uint32_t row;           /* of its evidence, if it has a span */
     const struct gap *gaps; /* of the whole GPU, by time */
     size_t gap_count;
-    bool has_lead_in; /* the first gap is the time before all work, which `gaps` does not list */
+    bool has_idle_ends; /* it has gaps before or after all work, which `gaps` does not list */
     const struct path_step *steps;
     size_t step_count;
 

@@ -116,36 +116,54 @@ static bool set_gap_apart(struct gpu_facts *gpu, const path_segments *path, size
     return true;
 }
 
-/*
- * An only step may spend much of its time before the GPU's first work, and there is no later step
- * to show that as a gap. If that time is long or goes to loading data, it becomes a gap here.
- */
-static gtl_error *add_lead_in(struct gpu_facts *gpu, const struct path_step *step,
-                              struct interval *work)
+/* Whether the GPU does nothing at one end of a step, and that is worth judging. */
+static bool is_costly_end(const struct gpu_facts *gpu, const struct path_step *step, struct gap end,
+                          bool comes_first)
 {
-    const struct view *view = gpu->file->view;
+    const struct profile *profile = profile_of(gpu);
     const struct lanes *lanes = &gpu->file->graph->lanes;
-    const struct api_call *launch = op_launch(view, gpu->ops[0]);
-    if (!launch || step->label == UNKNOWN || !step->is_selected || work->start <= step->start)
+    int64_t loading =
+        timeline_overlap(&lanes->loading, lanes->of_thread[end.thread], end.start, end.end);
+    bool is_long = percent_of(end.end - end.start, step->end - step->start) >= LONG_LEAD_IN_PERCENT;
+    if (end.start >= end.end ||
+        !((is_long && comes_first) || percent_of(loading, step->end - step->start) >=
+                                          finding_rules[DATA_LOADING]->least_percent))
+        return false;
+    for (const struct gpu_op *op = profile->ops.items;
+         op < profile->ops.items + profile->ops.count && op->start < end.end; op++)
+        if (op->device == gpu->device && op->end > end.start)
+            return false;
+    return true;
+}
+
+/*
+ * A step that is judged alone may spend much of its time before the GPU's first work or after its
+ * last, and no other step shows that as a gap. So such time becomes a gap here if it goes to
+ * loading data, or if it is long and comes first. After the last work, the profiler may be
+ * stopping.
+ */
+static gtl_error *add_idle_ends(struct gpu_facts *gpu, const struct path_step *step,
+                                struct interval *work)
+{
+    const struct api_call *launch = op_launch(gpu->file->view, gpu->ops[0]);
+    if (!launch || step->label == UNKNOWN || !step->is_selected)
         return NULL;
-    for (uint32_t i = 0; i < gpu->ops[0]; i++)
-        if (view->profile->ops.items[i].device == gpu->device)
-            return NULL;
-    int64_t loading = timeline_overlap(&lanes->loading, lanes->of_thread[launch->thread],
-                                       step->start, work->start);
-    if (percent_of(work->start - step->start, step->end - step->start) < LONG_LEAD_IN_PERCENT &&
-        percent_of(loading, step->end - step->start) < finding_rules[DATA_LOADING]->least_percent)
+    struct gap first = {step->start, work->start, gpu->ops[0], launch->thread, .forward = NO_INDEX};
+    struct gap last = {work->end, step->end, gpu->ops[0], launch->thread, .forward = NO_INDEX};
+    bool has_first = is_costly_end(gpu, step, first, true);
+    bool has_last = is_costly_end(gpu, step, last, false);
+    if (!(gpu->has_idle_ends = has_first || has_last))
         return NULL;
-    struct gap *gaps = arena_array(&gpu->file->view->arena, struct gap, gpu->gap_count + 1);
+    struct gap *gaps = arena_array(&gpu->file->view->arena, struct gap, gpu->gap_count + 2);
     CHECK_ALLOC(gaps);
-    gaps[0] =
-        (struct gap){step->start, work->start, gpu->ops[0], launch->thread, .forward = NO_INDEX};
+    gaps[0] = first;
     for (size_t i = 0; i < gpu->gap_count; i++)
         gaps[i + 1] = gpu->gaps[i];
-    gpu->gaps = gaps;
-    gpu->gap_count++;
-    gpu->has_lead_in = true;
-    work->start = step->start;
+    gaps[gpu->gap_count + 1] = last;
+    gpu->gaps = gaps + !has_first;
+    gpu->gap_count += (size_t)has_first + has_last;
+    *work =
+        (struct interval){has_first ? step->start : work->start, has_last ? step->end : work->end};
     return NULL;
 }
 
@@ -184,7 +202,7 @@ gtl_error *choose_window(struct gpu_facts *gpu, const path_segments *path)
     CHECK_ALLOC(steps);
     size_t count = list_steps(gpu, work, steps);
     if (count == 1)
-        TRY(add_lead_in(gpu, steps[0], &work));
+        TRY(add_idle_ends(gpu, steps[0], &work));
     bool has_warm_up = set_warm_up_apart(gpu, steps, count);
     TRY(fill_window(gpu, steps, count, work));
     if (has_warm_up && !gpu->span) {
