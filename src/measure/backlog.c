@@ -2,6 +2,7 @@
 
 #include "base/intervals.h"
 #include "base/intmap.h"
+#include "base/units.h"
 
 #define SHORTEST_WAIT_NS 500000 /* far longer than work takes to start on an idle GPU */
 #define PRELUDE_DIVISOR 100 /* under 1% of a step, a wait or the work before it does not count */
@@ -85,8 +86,10 @@ static bool is_backlog(const struct view *view, const struct steps *steps, const
             cover(&busy, op->start, op->end);
     }
     int64_t launching = last_launch - step->start - time_blocked_before(view, first);
+    /* A decode step may be queued behind a prefill, which can take any multiple of its time. */
+    bool could_last_so_long = step->phase == PHASE_DECODE || wait / MOST_STEPS_BEHIND <= rest;
     return busy.total >= rest - rest / 5 && launching - rest <= rest / 10 &&
-           wait > rest / PRELUDE_DIVISOR && wait / MOST_STEPS_BEHIND <= rest;
+           wait > rest / PRELUDE_DIVISOR && could_last_so_long;
 }
 
 gtl_error *skip_unseen_backlog(struct view *view, const struct steps *steps, struct step *step)
@@ -104,6 +107,9 @@ gtl_error *skip_unseen_backlog(struct view *view, const struct steps *steps, str
     int64_t skipped = wait + min_i64(wait / 4, before - wait);
     step->ready = step->start += skipped;
     step->first_op = skipped == before ? op : NO_INDEX;
-    view->profile->notes.counts[NOTE_EARLIER_WORK] = 1;
+    /* Steps may be found more than once, so the note is added only the first time. */
+    struct notes *notes = &view->profile->notes;
+    notes_add(notes, NOTE_EARLIER_WORK, !notes->counts[NOTE_EARLIER_WORK],
+              "its first work waited %s", readable_ns((double)wait).text);
     return NULL;
 }

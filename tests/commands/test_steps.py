@@ -114,6 +114,7 @@ def test_ranks_whose_steps_are_marked_differently_are_not_pooled(tool):
     [
         ("kineto/mid2021_resnet50_workers0.json.gz", ("profiler", None, 6, 175153000, None)),
         ("kineto/v100_epoch_fractional.json.gz", ("profiler", None, 5, 95617355, None)),
+        ("kineto/mi300_sglang_decode.json.gz", ("engine", "decode", 1, 10450292, 32)),
         ("verdicts/b300_moe_decode.json.gz", ("engine", "decode", 1, 7111069, 16)),
         ("verdicts/sglang_prefill.json.gz", ("engine", "prefill", 1, 494001673, 15360)),
         ("verdicts/mi300_allocator_churn.json.gz", ("optimizer", None, 5, 1041532569.5, None)),
@@ -196,6 +197,13 @@ def test_a_wait_excuses_little_host_time_before_it(tool, launch_us, start_us, st
     lines = f"""range ProfilerStep#1 0..{launch_us}
         call cudaLaunchKernel {launch_us - 5}..{launch_us} id=1
         kernel gemm {start_us}..{start_us + 20_000} id=1"""
+    tool.write("a.json", trace_text(lines))
+    assert tool.rows("steps", "a.json")[0]["median_ns"] == step_us * 1000
+
+
+@pytest.mark.parametrize(("name", "step_us"), [(DECODE, 10_000), (PREFILL, 410_000)])
+def test_only_a_decode_step_can_wait_for_work_far_longer_than_itself(tool, name, step_us):
+    lines = f"range '{name}' 0..900\n" + launches(10, 50, 400_000, 1000)
     tool.write("a.json", trace_text(lines))
     assert tool.rows("steps", "a.json")[0]["median_ns"] == step_us * 1000
 
