@@ -1,3 +1,4 @@
+import csv
 import os
 import signal
 import sys
@@ -15,9 +16,13 @@ def pytest_addoption(parser):
     parser.addoption("--installed", action="store_true", help="test the installed Python package")
 
 
+def builds(config):
+    return [Path(build).resolve() for build in config.getoption("build") or [ROOT / "build"]]
+
+
 def pytest_configure(config):
     """The package under test is the first build's."""
-    package = Path((config.getoption("build") or [ROOT / "build"])[0]).resolve() / "python"
+    package = builds(config)[0] / "python"
     if not config.getoption("installed"):
         sys.path.insert(0, str(package))
         os.environ["PYTHONPATH"] = str(package)
@@ -28,8 +33,7 @@ def pytest_configure(config):
 
 def pytest_generate_tests(metafunc):
     if "build" in metafunc.fixturenames:
-        builds = [Path(b).resolve() for b in metafunc.config.getoption("build") or [ROOT / "build"]]
-        metafunc.parametrize("build", builds, ids=[build.name for build in builds])
+        metafunc.parametrize("build", builds(metafunc.config), ids=lambda build: build.name)
 
 
 @pytest.fixture
@@ -44,9 +48,7 @@ def recorder(build, tmp_path):
 
 @pytest.fixture
 def python(request, tmp_path):
-    return Python(
-        Path((request.config.getoption("build") or [ROOT / "build"])[0]).resolve(), tmp_path
-    )
+    return Python(builds(request.config)[0], tmp_path)
 
 
 def skip_if_sanitised(request):
@@ -69,3 +71,12 @@ def corpus(request):
     if not os.environ.get("GPUTALLY_CORPUS"):
         pytest.skip("GPUTALLY_CORPUS does not name a folder of real profiles")
     return Path(os.environ["GPUTALLY_CORPUS"]).resolve()
+
+
+@pytest.fixture
+def expected_rows(corpus):
+    """Reads a table of figures that were worked out for the corpus without gputally."""
+    folder = corpus.parent / "methods" / "expected"
+    if not folder.exists():
+        pytest.skip("the expected values do not lie beside the corpus")
+    return lambda name: list(csv.DictReader((folder / name).read_text().splitlines()))

@@ -1,15 +1,13 @@
 """FLOPs, bytes, rooflines and occupancy, against figures by hand and against real traces."""
 
-import csv
 import json
 from collections import Counter
 
 import pytest
 from support.operators import NO_INPUT, call, kernel_only, tensor, write_operators
 from support.timeline import write_timeline
-from support.tool import ROOT, note_kinds
+from support.tool import PAIRS, note_kinds
 
-PAIRS = ROOT / "tests" / "captures" / "pairs"
 HALF, BF16, FP8 = "c10::Half", "c10::BFloat16", "c10::Float8_e4m3fn"
 COUNTED_TRACES = [
     "a100_memory_bs128",
@@ -409,22 +407,15 @@ def test_real_runs_tell_tf32_and_fused_attention(tool):
         assert 20 < row["roofline_pct"] < 100
 
 
-def expected_rows(corpus, name):
-    path = corpus.parent / "methods" / "expected" / name
-    if not path.exists():
-        pytest.skip("the expected values do not lie beside the corpus")
-    return list(csv.DictReader(path.read_text().splitlines()))
-
-
 def real_result(tool, corpus, trace):
     return tool.json("efficiency", corpus / "kineto" / f"{trace}.json.gz")
 
 
 @pytest.mark.parametrize("trace", COUNTED_TRACES)
-def test_matrix_operators_of_real_traces(tool, corpus, trace):
+def test_matrix_operators_of_real_traces(tool, corpus, expected_rows, trace):
     """The expected rows also differ by their scalars, so those of one shape are added up."""
     expected = {}
-    for row in expected_rows(corpus, f"flops_{trace}.csv"):
+    for row in expected_rows(f"flops_{trace}.csv"):
         sums = expected.setdefault((row["operator"], row["shapes"], row["dtype"]), Counter())
         calls, time = int(row["calls"]), int(row["gpu_ns"])
         sums.update(count=calls, gpu_ns=time, floor=float(row["pct_of_roofline"]) * time)
@@ -439,7 +430,7 @@ def test_matrix_operators_of_real_traces(tool, corpus, trace):
         assert rows[key]["roofline_pct"] == pytest.approx(sums["floor"] / sums["gpu_ns"], abs=0.1)
         assert sums[rows[key]["bound"]]
 
-    (sums,) = [row for row in expected_rows(corpus, "flops_totals.csv") if row["trace"] == trace]
+    (sums,) = [row for row in expected_rows("flops_totals.csv") if row["trace"] == trace]
     (totals,) = result["totals"]
     ours = ["matrix_count", "flops", "matrix_bytes", "matrix_ns", "gpu_ns"]
     theirs = ["calls", "flops", "bytes", "matrix_gpu_ns", "all_gpu_ns"]
@@ -451,12 +442,12 @@ def test_matrix_operators_of_real_traces(tool, corpus, trace):
 
 
 @pytest.mark.parametrize("trace", ["a100_memory_bs128", "mi300_torch_compile"])
-def test_bytes_of_other_operators_in_real_traces(tool, corpus, trace):
+def test_bytes_of_other_operators_in_real_traces(tool, corpus, expected_rows, trace):
     found = {
         (r["operator"], r["short_shapes"], r["dtype"]): (r["count"], r["gpu_ns"], r["bytes"])
         for r in real_result(tool, corpus, trace)["rows"]
     }
-    expected = [row for row in expected_rows(corpus, "bytes_other.csv") if row["trace"] == trace]
+    expected = [row for row in expected_rows("bytes_other.csv") if row["trace"] == trace]
     assert expected
     for row in expected:
         key = row["operator"], row["shapes"], ", ".join(dict.fromkeys(row["dtypes"].split()))
@@ -464,9 +455,9 @@ def test_bytes_of_other_operators_in_real_traces(tool, corpus, trace):
         assert found[key] == (calls, int(row["gpu_ns"]), calls * int(row["bytes"])), key
 
 
-def test_occupancy_of_real_kernels(tool, corpus):
+def test_occupancy_of_real_kernels(tool, corpus, expected_rows):
     configs = {}
-    for expected in expected_rows(corpus, "occupancy.csv"):
+    for expected in expected_rows("occupancy.csv"):
         trace = expected["trace"]
         if trace not in configs:
             path = corpus / "kineto" / f"{trace}.json.gz"

@@ -10,9 +10,8 @@ from decimal import Decimal
 import pytest
 from support.report import ONE_STEP, ONE_STEP_PATH, write_late_rank
 from support.timeline import trace_text, write_timeline
-from support.tool import ROOT, note_kinds
+from support.tool import JOB, note_kinds
 
-JOB = ROOT / "examples" / "training"
 COMMANDS = ["summary", "kernels", "ranges", "ranges --tree --operators", "copies", "calls"]
 COMMANDS += ["memory", "ranks", "gaps --by host_activity", "path"]
 

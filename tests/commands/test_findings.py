@@ -5,9 +5,8 @@ import shlex
 
 import pytest
 from support.timeline import trace_text, write_timeline
-from support.tool import ROOT, note_kinds
+from support.tool import PAIRS, note_kinds
 
-PAIRS = ROOT / "tests" / "captures" / "pairs"
 A100 = {"name": "NVIDIA A100-SXM4-80GB", "numSms": 108, "computeMajor": 8, "computeMinor": 0}
 H100 = {"name": "NVIDIA H100 80GB HBM3", "numSms": 132, "computeMajor": 9, "computeMinor": 0}
 V100 = {"name": "Tesla V100-SXM2-32GB", "numSms": 80, "computeMajor": 7, "computeMinor": 0}

@@ -1,12 +1,11 @@
 """Short names, classes and categories, and how text keeps names apart."""
 
-import json
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
-from support.timeline import write_timeline
+from support.timeline import write_kernels, write_timeline
 
 NATIVE = "at::native::"
 LAMBDA = "(at::TensorIteratorBase&)::{lambda()#1}::operator()() const::{lambda(float)#1}"
@@ -136,15 +135,6 @@ def test_a_name_that_explodes_stays_mangled(tool):
     assert (row["name"], row["short_name"]) == (name, "boom")
 
 
-def write_kernels(tool, durations, path="a.json"):
-    event = {"ph": "X", "cat": "kernel", "pid": 0, "tid": 7}
-    events = [
-        {**event, "name": name, "ts": 1000 * i + 1, "dur": duration}
-        for i, (name, duration) in enumerate(durations.items())
-    ]
-    return tool.write(path, json.dumps({"traceEvents": events}))
-
-
 def shown_names(tool, names, width):
     path = write_kernels(tool, {name: 900 - i for i, name in enumerate(names)})
     printed = tool.run("kernels", path, "--show", "short_name", env={"COLUMNS": str(width)}).stdout
@@ -182,7 +172,7 @@ def test_no_two_kernels_look_the_same(tool, width):
     names = [f"void k<{'Long' * 20}{i % 3}, {'A, ' * i}{'x' * 40}{i}>(int)" for i in range(12)]
     names += [f"{'a' * 60}{middle}{'b' * 60}" for middle in ("", "c", "cc", "é", "_", "\x1b")]
     names += ["k #1", "k #2", "k", "k ", "\x1b", "\\x1b"]
-    path = write_kernels(tool, dict.fromkeys(names, 5))
+    path = write_kernels(tool, names)
     for command in (["kernels", path], ["events", path], ["diff", path, path]):
         for more in ([], ["--show", "short_name"]):
             printed = tool.run(*command, *more, "--top", "0", env={"COLUMNS": str(width)}).stdout
@@ -193,7 +183,7 @@ def test_no_two_kernels_look_the_same(tool, width):
 
 
 def test_a_comment_keeps_kernels_apart(tool):
-    path = write_kernels(tool, {"void k<float>()": 5, "void k<double>()": 5})
+    path = write_kernels(tool, ["void k<float>()", "void k<double>()"])
     printed = tool.run("diff", path, path, "--format", "md").stdout
     assert r"k \[float\]" in printed and r"k \[double\]" in printed
 
@@ -236,13 +226,13 @@ FOLDED = {
 
 
 def test_what_counts_as_a_number(tool):
-    rows = tool.rows("events", write_kernels(tool, dict.fromkeys(FOLDED, 5)), "--fold")
+    rows = tool.rows("events", write_kernels(tool, [*FOLDED]), "--fold")
     assert [row["name"] for row in rows] == list(FOLDED.values())
 
 
 def test_only_swamped_totals_suggest_folding(tool):
-    many = write_kernels(tool, {f"fusion_{i}": 5 for i in range(30)})
-    few = write_kernels(tool, {f"conv{i}d": 5 for i in range(9)} | {"a_1": 5, "a_2": 5}, "b.json")
+    many = write_kernels(tool, [f"fusion_{i}" for i in range(30)])
+    few = write_kernels(tool, [f"conv{i}d" for i in range(9)] + ["a_1", "a_2"], "b.json")
     assert "--fold" in tool.run("kernels", many).stdout
     for arguments in (["kernels", many, "--fold"], ["events", many], ["kernels", few]):
         assert "--fold" not in tool.run(*arguments).stdout

@@ -9,8 +9,8 @@ import pty
 import resource
 
 import pytest
-from support.timeline import trace_text, write_timeline
-from support.tool import ROOT, note_kinds
+from support.timeline import trace_text, write_kernels, write_timeline
+from support.tool import JOB, note_kinds
 
 HOSTILE = [
     "=HYPERLINK(1)",
@@ -19,14 +19,6 @@ HOSTILE = [
     'q"uote,\ncomma',
     "\u009b1m",
 ]
-
-
-def write_kernels(tool, names, path="a.json"):
-    events = [
-        {"ph": "X", "cat": "kernel", "name": name, "pid": 0, "tid": 7, "ts": 10 * i + 1, "dur": 5}
-        for i, name in enumerate(names)
-    ]
-    return tool.write(path, json.dumps({"traceEvents": events}))
 
 
 def test_json_holds_names_exactly(tool):
@@ -183,15 +175,12 @@ def test_wrong_usage(tool, arguments, message):
 
 
 def test_chosen_columns_have_distinct_headings(tool):
-    shown = tool.run(
-        "findings", ROOT / "examples/training", "--show", "cost_ns,gain_ns,gain_pct"
-    ).stdout
+    shown = tool.run("findings", JOB, "--show", "cost_ns,gain_ns,gain_pct").stdout
     assert shown.split()[:3] == ["cost", "gain_ns", "gain_pct"]
 
 
 def test_a_pattern_is_read_like_a_folder_of_its_matches(tool):
     for path in ("a.json", "x/b.json", "x/y/c.json", "x/y/d.trace", "[x]/e.json", ".x/f.json"):
-        (tool.folder / path).parent.mkdir(parents=True, exist_ok=True)
         write_kernels(tool, [os.path.basename(path)[0]], path)
     tool.write("x/README", "These are traces.")
     (tool.folder / "x/y/up").symlink_to("..")

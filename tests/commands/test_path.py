@@ -1,13 +1,10 @@
-"""The critical path and predictions, against simulated jobs, real pairs and a prototype."""
+"""The critical path and predictions, against simulated jobs, real pairs and real traces."""
 
-import csv
 import random
 
 import pytest
 from support.timeline import trace_text
-from support.tool import ROOT
-
-PAIRS = ROOT / "tests" / "captures" / "pairs"
+from support.tool import PAIRS
 
 
 def predict(tool, path, *changes, options=()):
@@ -157,18 +154,17 @@ def test_a_real_cuda_graph_gains_what_was_predicted(tool):
     assert best["predicted_step_ns"] == pytest.approx(median_step(tool, "graphs_after"), rel=0.15)
 
 
-def expected(corpus, name):
-    with (corpus.parent / "methods" / "expected" / name).open() as file:
-        # The prototype overlooks the vLLM step in this trace, which is 1.1% longer.
-        return [row for row in csv.DictReader(file) if row.get("trace") != "b200_inference_eager"]
+def comparable(rows):
+    """The expected figures of this trace leave out its vLLM step, which is 1.1% longer."""
+    return [row for row in rows if row["trace"] != "b200_inference_eager"]
 
 
 def trace_named(corpus, name):
     return next((corpus / "kineto").glob(name.replace("rank0", "*0") + ".json*"))
 
 
-def test_real_ledgers(tool, corpus):
-    for row in expected(corpus, "path.csv"):
+def test_real_ledgers(tool, corpus, expected_rows):
+    for row in comparable(expected_rows("path.csv")):
         path, step, time = (
             trace_named(corpus, row.pop("trace")),
             row.pop("step"),
@@ -194,19 +190,19 @@ CHANGES = {
 }
 
 
-def test_real_predictions(tool, corpus):
-    for row in expected(corpus, "whatif.csv"):
+def test_real_predictions(tool, corpus, expected_rows):
+    for row in comparable(expected_rows("whatif.csv")):
         for column in CHANGES.keys() & row.keys():
             (ours,) = predict(tool, trace_named(corpus, row["trace"]), *CHANGES[column])
-            # The prototype keeps this file's first launch of 513 us, whose kernel starts in it.
+            # The expected figure keeps this file's first launch, which takes 513 us.
             kept = row["trace"] == "a100_memory_bs128" and "launch_overhead" in column
             assert ours["predicted_ns"] == pytest.approx(
                 int(row[column]) - 500_000 * kept, abs=0.005 * int(row["measured"])
             )
 
 
-def test_real_ranks(tool, corpus):
-    rows, path = expected(corpus, "ranks_dlrm.csv"), corpus / "kineto" / "dlrm_8rank"
+def test_real_ranks(tool, corpus, expected_rows):
+    rows, path = expected_rows("ranks_dlrm.csv"), corpus / "kineto" / "dlrm_8rank"
     ledger = tool.rows("path", path, "--by", "rank,on_rank")
     assert [r["time_ns"] for r in ledger if r["on_rank"] == 7] == [
         int(row["path_on_rank7_ns"]) for row in rows

@@ -5,6 +5,7 @@ import random
 
 import pytest
 from support.timeline import write_timeline
+from support.tool import note_kinds
 
 FORWARD, BACKWARD, TRANSFER = 10_000, 20_000, 10  # microseconds
 STAGES, MICROBATCHES, STEPS = 4, 8, 2
@@ -102,7 +103,7 @@ def test_the_bubble_is_that_of_the_schedule(tool, tmp_path, schedule, style, ske
     assert [row["bubble_ns"] for row in rows] == pytest.approx(expected, rel=0.01)
     assert [row["last_arrivals"] for row in rows] == [None] * STAGES
     if style != "unstated":
-        assert "point_to_point" not in [note["kind"] for note in result["notes"]]
+        assert "point_to_point" not in note_kinds(result)
 
 
 @pytest.mark.parametrize("skew", [0, 700, 13_700])

@@ -17,9 +17,8 @@ from support.report import (
     write_long_path,
 )
 from support.timeline import write_timeline
-from support.tool import ROOT
+from support.tool import JOB
 
-JOB = ROOT / "examples" / "training"
 LIMIT = 5_000_000
 
 

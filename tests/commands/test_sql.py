@@ -7,9 +7,8 @@ import sqlite3
 
 import pytest
 from support.timeline import write_timeline
-from support.tool import ROOT
+from support.tool import JOB, ROOT
 
-JOB = ROOT / "examples" / "training"
 MANUAL = (ROOT / "docs" / "sql.md").read_text(encoding="utf-8")
 
 

@@ -4,7 +4,7 @@ import pytest
 from support.operators import call, kernel_only, tensor, write_operators
 from support.report import tables_of
 from support.timeline import write_timeline
-from support.tool import ROOT, note_kinds
+from support.tool import JOB, note_kinds
 
 A, B = tensor(2, 3), tensor(3, 5)
 
@@ -77,12 +77,11 @@ def test_ranges_of_the_backward_pass_lie_under_those_that_wait_for_it(tool):
 
 
 def test_ranks_are_merged_unless_they_are_a_level(tool):
-    job = ROOT / "examples" / "training"
-    total = tool.json("efficiency", job)["totals"][0]["gpu_ns"]
-    merged, apart = folded(tool, job), folded(tool, job, "--stack", "rank,range,operator")
+    total = tool.json("efficiency", JOB)["totals"][0]["gpu_ns"]
+    merged, apart = folded(tool, JOB), folded(tool, JOB, "--stack", "rank,range,operator")
     assert sum(merged.values()) == sum(apart.values()) == total
     assert len(apart) == 4 * len(merged)
-    assert merged == folded(tool, job, "--threads", "1")
+    assert merged == folded(tool, JOB, "--threads", "1")
 
 
 def test_a_very_deep_stack_is_cut_and_keeps_its_time(tool):

@@ -234,6 +234,16 @@ def write_timeline(path, text):
     return path
 
 
+def write_kernels(tool, names, path="a.json"):
+    """A kernel each millisecond. It takes 5 us, unless `names` is a dict of microseconds."""
+    events = [
+        {"ph": "X", "cat": "kernel", "name": name, "pid": 0, "tid": 7, "ts": 1000 * i + 1}
+        | {"dur": names[name] if isinstance(names, dict) else 5}
+        for i, name in enumerate(names)
+    ]
+    return tool.write(path, json.dumps({"traceEvents": events}))
+
+
 def write_ranges(tool, name, ranges, head=""):
     """Each is (name, microseconds, kernels), back to back. Without a name there is no range."""
     lines, now, launch = [head], 10, 0

@@ -1,11 +1,12 @@
 """Running the built programs in a scratch folder, away from the user's own settings."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+JOB = ROOT / "examples" / "training"  # four ranks
+PAIRS = ROOT / "tests" / "captures" / "pairs"  # real runs before and after a fix
 SANITISER_STATUS = 99
 SUPPRESSIONS = ROOT / "tests" / "thread_suppressions.txt"
 
@@ -38,8 +39,7 @@ class Tool:
         """`status` is the exit status to expect, or a tuple of those allowed."""
         options.setdefault("stdout", subprocess.PIPE)
         done = subprocess.run(
-            [self.build / "tests" / program if program else self.program]
-            + [os.fspath(a) if isinstance(a, Path) else str(a) for a in arguments],
+            [self.build / "tests" / program if program else self.program, *map(str, arguments)],
             cwd=self.folder,
             env={**self.env, **(env or {})},
             stderr=subprocess.PIPE,
