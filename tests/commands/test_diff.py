@@ -15,17 +15,21 @@ from support.timeline import write_timeline
 TRIALS = 200
 
 
-def write_steps(tool, name, durations, rank=None):
+def write_steps(tool, name, durations, rank=None, start=1, has_steps=True):
     """Back to back, in microseconds, each with a kernel for its first half."""
-    events, now = [], 1
+    events, now = [], start
     for number, duration in enumerate(durations):
         times = {"ph": "X", "pid": 1, "tid": 1, "ts": now}
-        events.append({**times, "cat": "user_annotation", "name": f"ProfilerStep#{number}"})
+        step = {"cat": "user_annotation", "name": f"ProfilerStep#{number}", "dur": duration}
+        events += [times | step] * has_steps
         events.append({**times, "cat": "kernel", "name": "k", "dur": duration / 2})
-        events[-2]["dur"] = duration
         now += duration
     header = {} if rank is None else {"distributedInfo": {"rank": rank}}
     tool.write(name, json.dumps({**header, "traceEvents": events}))
+
+
+def sentences(result):
+    return {row["kind"]: row["message"] for row in result["headline"]}
 
 
 def gate(tool, limit, *sides):
@@ -63,10 +67,10 @@ def test_ranks_are_not_more_samples(tool):
     assert gate(tool, "5%", "a", "b")["gate"] == gate(tool, "5%", "a/0.json", "b/0.json")["gate"]
 
 
-def trials(tool):
+def trials(tool, count=TRIALS):
     if tool.build.name == "sanitized":
         pytest.skip("a simulation only repeats what other tests run under the sanitisers")
-    return range(TRIALS)
+    return range(count)
 
 
 def failure_rate(tool, limit, growth, runs, between_runs, between_steps):
@@ -109,13 +113,15 @@ def test_a_slowdown_of_a_tenth_is_caught(tool, runs, between_runs, between_steps
     assert failure_rate(tool, "5%", 0.1, runs, between_runs, between_steps) > 0.95
 
 
-def judge(tool, base, new, *options):
+def judge(tool, base, new, limit="5%", has_steps=True):
     """Each side is a list of runs, and each run a list of steps in milliseconds."""
-    folder = tempfile.mkdtemp(dir=tool.folder)
-    for side, runs in [("a", base), ("b", new)]:
-        for number, steps in enumerate(runs):
-            write_steps(tool, f"{folder}/{side}/{number}.json", [round(1000 * t) for t in steps])
-    result = gate(tool, "5%", f"{folder}/a", f"{folder}/b", *options)
+    with tempfile.TemporaryDirectory(dir=tool.folder) as folder:
+        for side, runs in [("a", base), ("b", new)]:
+            for number, steps in enumerate(runs):
+                path, durations = f"{folder}/{side}/{number}.json", [round(1000 * t) for t in steps]
+                # Equal runs that also started together would count as copies of one file.
+                write_steps(tool, path, durations, start=10**9 * (number + 1), has_steps=has_steps)
+        result = gate(tool, limit, f"{folder}/a", f"{folder}/b")
     (verdict,) = result["gate"]
     row = next(row for row in result["measures"] if row["metric"] == verdict["metric"])
     assert row["delta_pct"] == verdict["delta_pct"]
@@ -205,14 +211,18 @@ def test_background_work_hides_no_slowdown(tool, measure, launched_in, thread):
     assert not gate(tool, "5%", "a.json", "b.json", "--gate", measure)["gate"][0]["passed"]
 
 
+def noisy_run(noise, level, between_runs, between_steps):
+    level *= noise.lognormvariate(0, between_runs)
+    return [level * noise.lognormvariate(0, between_steps) for _ in range(10)]
+
+
 def test_another_run_of_the_same_regression_never_brings_a_pass(tool):
     noise = random.Random(1)
 
     def run(level):
-        level *= noise.gauss(1, 0.02)
-        return [level * noise.lognormvariate(0, 0.03) for _ in range(10)]
+        return noisy_run(noise, level, 0.02, 0.03)
 
-    for _ in trials(tool)[:40]:
+    for _ in trials(tool, 40):
         growth = noise.choice([1.35, 1.5, 2])
         base, new = [run(10)], [run(10 * growth)]
         for _ in range(5):
@@ -225,13 +235,80 @@ def test_another_run_of_the_same_regression_never_brings_a_pass(tool):
 
 def test_another_step_of_the_same_regression_never_brings_a_pass(tool):
     noise = random.Random(2)
-    for _ in trials(tool)[:30]:
+    for _ in trials(tool, 30):
         sides = [[10], [13]]
         for _ in range(8):
             steps = noise.choice(sides)
             slower = noise.choice([1, 1, 1, 5]) if steps is sides[1] else 1
             steps.append(steps[0] * slower * noise.gauss(1, 0.02))
             assert judge(tool, sides[:1], sides[1:]).fails, sides
+
+
+def runs_at(levels, jitter):
+    return [[level * (1 + jitter * side) for side in (-1, 1) * 10] for level in levels]
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "jitter"),
+    [
+        ([10], [10.8, 10.8, 10.8, 10.8, 10.81, 20, 12], 0.005),
+        ([10, 10.01], [10.8, 10.8, 20, 11], 0.005),
+        ([10], [11.1, 15, 90, 11.2], 0.004),
+        ([10], [11.7, 15, 90, 12.5], 0.03),
+    ],
+)
+def test_each_further_run_keeps_the_failure(tool, base, new, jitter):
+    for count in range(1, len(new) + 1):
+        assert judge(tool, runs_at(base, jitter), runs_at(new[:count], jitter)).fails, count
+
+
+def test_each_further_step_keeps_the_failure(tool):
+    steps = [11.5, 11.55, 11.45, 30, 30, 60]
+    for count in range(1, len(steps) + 1):
+        assert judge(tool, [[10, 10.05, 9.95, 10, 10]], [steps[:count]]).fails, count
+
+
+def test_a_fifth_is_enough_for_one_run_against_two_without_steps(tool):
+    assert judge(tool, [[10]], [[12], [40]], has_steps=False).fails
+    assert not judge(tool, [[10]], [[11.5], [40]], has_steps=False).fails
+
+
+def test_from_three_runs_on_no_slower_run_brings_a_pass(tool):
+    noise = random.Random(1)
+    failures = 0
+    for _ in trials(tool, 150):
+        level = noise.uniform(10.6, 12)
+        counts = noise.choice([(1, 2), (2, 1), (2, 2), (1, 4), (3, 3)])
+        base = [noisy_run(noise, 10, 0.02, 0.02) for _ in range(counts[0])]
+        new = [noisy_run(noise, level, 0.02, 0.02) for _ in range(counts[1])]
+        if judge(tool, base, new).fails:
+            failures += 1
+            factor = noise.choice([1.001, 1.05, 3])
+            new.append([factor * step for step in max(new, key=sum)])
+            assert judge(tool, base, new).fails, (base, new)
+    assert failures > 40
+
+
+@pytest.mark.parametrize(
+    ("counts", "between_runs", "between_steps", "limit", "has_steps"),
+    [
+        ((1, 2), 0.05, 0.01, "5%", True),
+        ((2, 1), 0.1, 0.05, "5%", True),
+        ((1, 2), 0.03, 0.01, "1%", True),
+        ((1, 3), 0.08, 0.03, "5%", False),
+        ((2, 2), 0.06, 0.02, "5%", True),
+    ],
+)
+def test_few_equal_runs_that_differ_in_level_seldom_fail(
+    tool, counts, between_runs, between_steps, limit, has_steps
+):
+    noise = random.Random(2)
+
+    def side(count):
+        return [noisy_run(noise, 10, between_runs, between_steps) for _ in range(count)]
+
+    fails = [judge(tool, *map(side, counts), limit, has_steps).fails for _ in trials(tool, 400)]
+    assert statistics.mean(fails) < 0.05 + 0.011  # one standard error of so many trials
 
 
 @pytest.mark.parametrize(("growth", "least", "most"), [(0, 0, 0.049), (0.1, 0.95, 1)])
@@ -411,10 +488,6 @@ def test_the_base_is_never_overwritten(tool):
     for name in ("a.json", "b.json"):
         write_timeline(tool.folder / name, "kernel k 1..2")
     assert "is an input" in tool.run("diff", "a.json", "b.json", "-o", "a.json", status=2).stderr
-
-
-def sentences(result):
-    return {row["kind"]: row["message"] for row in result["headline"]}
 
 
 def test_fewer_loader_workers_fail_the_gate_for_idle_time(tool, corpus):
