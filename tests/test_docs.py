@@ -12,6 +12,7 @@ from support.tool import ROOT
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 CONSOLE = re.compile(r"(?<=```console\n).*?(?=```)", re.S)
+OPTION = r"--[\w-]+"
 
 
 @pytest.fixture
@@ -45,13 +46,18 @@ def commands(tool):
     return [line.split()[0] for line in listing.splitlines()]
 
 
+def options_in(help_text):
+    options = set(re.findall(f"^  ({OPTION})", help_text, re.M))
+    assert options
+    return options
+
+
 def test_every_option_is_documented_and_every_example_is_valid(tool):
     manual = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
     for command in commands(tool):
         help_text = tool.run(command, "--help").stdout
         assert re.search(rf"^## .*\b{command}\b", manual, re.M)
-        for option in set(re.findall(r"^  (--[\w-]+)", help_text, re.M)) - {"--output"}:
-            assert option in manual
+        assert options_in(help_text) - {"--output"} <= set(re.findall(OPTION, manual))
         examples = re.findall(r"^  gputally (.*)", help_text, re.M)
         assert examples
         # Options are checked before inputs are opened.
@@ -69,9 +75,8 @@ def test_the_example_is_what_the_generator_makes(tmp_path):
 
 @pytest.mark.parametrize(("command", "page"), [("record", "recording"), ("publish", "publishing")])
 def test_every_option_of_an_action_is_documented(python, command, page):
-    options = set(re.findall(r"^  (--[\w-]+)", python.run("help", command).stdout, re.M))
     manual = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
-    assert options and all(f"`{option}" in manual for option in options)
+    assert options_in(python.run("help", command).stdout) <= set(re.findall(f"`({OPTION})", manual))
 
 
 def test_every_kind_of_note_has_a_row_of_its_own():

@@ -488,6 +488,7 @@ def test_the_base_is_never_overwritten(tool):
     for name in ("a.json", "b.json"):
         write_timeline(tool.folder / name, "kernel k 1..2")
     assert "is an input" in tool.run("diff", "a.json", "b.json", "-o", "a.json", status=2).stderr
+    assert (tool.folder / "a.json").read_bytes() == (tool.folder / "b.json").read_bytes()
 
 
 def test_fewer_loader_workers_fail_the_gate_for_idle_time(tool, corpus):
@@ -559,8 +560,8 @@ def test_a_comment_says_how_many_warnings_it_leaves_out(tool):
             write_steps(tool, f"{side}/{rank}.json", [1000 + rank] * 3, rank)
             path = tool.folder / side / f"{rank}.json"
             path.write_text(path.read_text()[:-2])
-    text = tool.run("diff", "a", "b", "--format", "markdown", status=(0, 1)).stdout
-    notes = tool.json("diff", "a", "b", status=(0, 1))["notes"]
+    text = tool.run("diff", "a", "b", "--format", "markdown").stdout
+    notes = tool.json("diff", "a", "b")["notes"]
     assert len(notes) == 12
     assert text.count("> Warning") == 10 and "> And 2 more" in text
 

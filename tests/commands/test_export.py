@@ -102,7 +102,6 @@ def test_overlaps_get_rows_of_their_own_and_read_back_the_same(tool, extension):
 @pytest.mark.parametrize(
     "events",
     [
-        "kernel instant 5..5\nkernel k 6..7",
         "graph 3 1..9\nsample 'SMs Active' 0 value=12.5\nsample 'SMs Active' 5 value=50",
         "kernel a 1..5 pid=1\nkernel b 3..9 pid=2\nrank 0 pid=1\nrank 1 pid=2",
     ],
@@ -112,9 +111,11 @@ def test_unusual_events_read_back_the_same(tool, events):
     check_round_trip(tool, path, ["summary", "kernels", "events"])
 
 
-def test_an_instant_operation_at_time_zero_survives(tool):
-    path = write_timeline(tool.folder / "a.json", "kernel instant 5..5\nkernel k 6..7")
-    check_round_trip(tool, path, ["summary", "events"])
+@pytest.mark.parametrize("name", ["a.json", "a.sqlite"])
+def test_an_instant_operation_at_time_zero_survives(tool, name):
+    path = write_timeline(tool.folder / name, "kernel instant 5..5\nkernel k 6..7")
+    check_round_trip(tool, path, ["summary", "kernels", "events"])
+    assert [row["name"] for row in tool.rows("events", "out.json")] == ["instant", "k"]
 
 
 def test_ranks_that_all_use_gpu_0_stay_apart_on_one_clock(tool):

@@ -164,12 +164,6 @@ def test_threads_and_the_order_of_inputs_do_not_matter(models):
         assert [list(row.items()) for row in one] == [list(row.items()) for row in many]
 
 
-def test_text_comes_from_a_pipe_in_utf16(tool):
-    path = tool.write("log", "index, power.draw [W]\r\n0, 10 W\r\n0, 30 W\r\n".encode("utf-16"))
-    with path.open("rb") as log:
-        assert tool.rows("devices", "-", stdin=log)[0]["power_mean_w"] == 20
-
-
 def test_two_runs_in_one_file_are_not_twice_the_power(tool):
     summary(tool, "one.csv", {"relu": 1}, power=(30,))
     summary(

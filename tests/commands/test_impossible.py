@@ -218,8 +218,8 @@ def test_an_offset_clock_is_set_by_the_launches(tool, name, offset, queued):
         text += call_at("cudaDeviceSynchronize", 19_100, 19_920)
     span = TOTAL_NS if queued else SPAN_NS
     assert summarise(tool, name, text) == (span, TOTAL_NS, {"misplaced_work": COUNT})
-    assert {row["launch_latency_ns"] for row in tool.json("events", name)["rows"][:1]} == {0}
-    assert {row["cause"] for row in tool.json("gaps", name)["rows"]} <= {"host"}
+    assert tool.rows("events", name)[0]["launch_latency_ns"] == 0
+    assert {row["cause"] for row in tool.rows("gaps", name)} == (set() if queued else {"host"})
 
 
 @either_format

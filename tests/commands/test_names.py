@@ -179,7 +179,8 @@ def test_no_two_kernels_look_the_same(tool, width):
             lines = printed.splitlines()
             start = next(i for i, line in enumerate(lines) if re.search(r"\bshor", line))
             rows = lines[start + 1 : start + 1 + len(names)]
-            assert len({row.rstrip() for row in rows}) == len(names)
+            # The start of an event would tell any two rows apart.
+            assert len({re.sub(r" +[\d.]+ ms", "", row).rstrip() for row in rows}) == len(names)
 
 
 def test_a_comment_keeps_kernels_apart(tool):
@@ -207,8 +208,9 @@ def test_the_suggested_rule_works_when_pasted(tool, name):
     assert not (tool.folder / "x").exists()
 
 
-def test_a_fifth_in_other_needs_no_rule(tool):
+def test_a_rule_is_suggested_only_above_a_fifth_in_other(tool):
     assert "--rules" not in tool.run(write_kernels(tool, {"gemm": 80, "walk": 20})).stdout
+    assert "--rules" in tool.run(write_kernels(tool, {"gemm": 79, "walk": 21})).stdout
 
 
 FOLDED = {

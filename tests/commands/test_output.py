@@ -74,7 +74,8 @@ def test_colour_only_on_a_terminal(tool):
     path = write_kernels(tool, ["k"])
     assert "\x1b[1m" in on_terminal(tool, path)
     assert "\x1b" not in on_terminal(tool, path, env={"NO_COLOR": "1"})
-    assert tool.run(path).stdout.isascii()
+    piped = tool.run(path).stdout
+    assert "\x1b" not in piped and piped.isascii()
 
 
 def test_a_thousand_ranks_fit_one_screen(tool):
@@ -88,7 +89,7 @@ def test_a_thousand_ranks_fit_one_screen(tool):
     assert len(tool.rows("run")) == 1000
 
 
-def test_long_listings_stream_and_sort(tool):
+def test_a_long_listing_is_whole_and_can_be_sorted_and_cut(tool):
     lines = [f"kernel k {10 * i}..{10 * i + 1 + i * 7919 % 9001 / 1000}" for i in range(9001)]
     path = write_timeline(tool.folder / "a.json", "\n".join(lines))
     rows = tool.rows("events", path)
@@ -155,6 +156,14 @@ def test_an_output_is_whole_or_untouched(tool):
 def test_standard_input(tool):
     assert tool.rows("kernels", "-", input=trace_text("kernel k 1..2"))[0]["name"] == "k"
     assert not list(tool.home.iterdir())
+
+
+def test_a_log_comes_from_a_pipe_in_utf16(tool):
+    log, other_end = os.pipe()
+    os.write(other_end, "index, power.draw [W]\r\n0, 10 W\r\n0, 30 W\r\n".encode("utf-16"))
+    os.close(other_end)
+    assert tool.rows("devices", "-", stdin=log)[0]["power_mean_w"] == 20
+    os.close(log)
 
 
 @pytest.mark.parametrize(

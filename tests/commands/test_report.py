@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 from collections import Counter
 
 import pytest
@@ -16,7 +15,7 @@ from support.report import (
     write_late_rank,
     write_long_path,
 )
-from support.timeline import write_timeline
+from support.timeline import write_kernels, write_timeline
 from support.tool import JOB
 
 LIMIT = 5_000_000
@@ -275,11 +274,10 @@ def test_paths_in_names_lose_their_folders_and_other_slashes_stay(tool):
     assert "secret" not in page
 
 
-def test_a_long_name_of_many_paths_takes_no_time(tool):
-    write_timeline(tool.folder / "a.json", f"kernel '{'(/a' * 300_000}.0/Add' 1..2")
-    started = time.monotonic()
-    tool.run("report", "a.json")
-    assert time.monotonic() - started < 30  # a scan from each slash would take minutes
+def test_a_long_name_is_not_scanned_again_from_each_slash(tool):
+    """That would take over a trillion steps, and so would never end here."""
+    path = write_kernels(tool, ["(/a" * 1_000_000 + ".0/Add"])
+    assert report(tool, path)[0]["kernels"][0]["name"].startswith("(/a(/a")
 
 
 def test_a_stall_names_its_python_frame_without_the_folder(tool):

@@ -43,11 +43,6 @@ def test_the_manual_lists_every_column(tool):
     assert documented == actual
 
 
-def test_the_manuals_queries_have_answers(tool):
-    queries = re.findall(r'^\$ gputally sql "(.*)"', MANUAL, re.M)
-    assert len(queries) == 5 and all(tool.rows("sql", query, JOB) for query in queries)
-
-
 def test_sums_equal_those_of_the_commands(tool):
     query = "SELECT name, count(*) count, sum(duration_ns) total_ns FROM {} GROUP BY 1"
     for command, source in [

@@ -100,8 +100,8 @@ def test_the_page_keeps_the_largest_stacks_and_no_paths(tool):
     assert "home/ann" not in page
     assert (len(tables["stacks"]), omitted["stacks"]) == (4000, 2000)
     assert [row["total_ns"] for row in tables["stacks"][:3]] == [3_000_000, 3_000_000, 2_999_000]
-    rows = tool.rows("efficiency", "a.json")[: len(tables["efficiency"])]
-    assert [row["gpu_ns"] for row in tables["efficiency"]] == [row["gpu_ns"] for row in rows]
+    kept = [row["gpu_ns"] for row in tables["efficiency"]]
+    assert kept == [row["gpu_ns"] for row in tool.rows("efficiency", "a.json")][: len(kept)] != []
 
 
 def test_weights_of_real_traces_add_up_to_their_gpu_time(tool, corpus):
