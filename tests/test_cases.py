@@ -1,4 +1,4 @@
-"""Runs the cases in tests/cases. Their format is described in docs/architecture.md."""
+"""Runs the cases in tests/cases. Their format is described in CONTRIBUTING.md."""
 
 import codecs
 import csv

@@ -1,4 +1,4 @@
-"""scripts/check-layers, on small trees that break one rule each."""
+"""scripts/check-layers, on small trees that keep the rules or break one of them."""
 
 import subprocess
 import sys

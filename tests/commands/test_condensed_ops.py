@@ -1,4 +1,7 @@
-"""`kernels` and `copies` keep only the durations of a trace's repeated rows, to the same effect."""
+"""For a repeated row of an nvprof trace, `kernels` and `copies` keep only the duration.
+
+Their answers must equal those that they give when they keep each operation whole.
+"""
 
 import random
 import statistics
@@ -26,10 +29,10 @@ KINDS = [
     ',,,,,,4096,"Pageable","GPU (0)","7","[CUDA memcpy HtoD]"',
     ',,,,,,512,"Device","GPU (1)","9","[CUDA memset]"',
 ]
-ROWS = 6000  # several blocks, as the first and the last are read whole
+ROWS = 6000  # several blocks of the file, since its first and last are never condensed
 LATE = 4000
 MS = 10**6
-EVERY_TIME = "--to=9000000000s"  # needs each operation, and leaves none out
+EVERY_TIME = "--to=9000000000s"  # turns condensing off, and leaves no operation out
 
 
 def sound_rows(count=ROWS):
@@ -47,7 +50,7 @@ def trace(rows):
 
 
 def with_rows(changes):
-    """Changes map an index to a start, or None to keep that, and a duration of the first kind."""
+    """Maps indexes to (start, duration) of a gemm to put there. A start of None keeps the row's."""
     rows = sound_rows()
     for index, (start, duration) in changes.items():
         rows[index] = [rows[index][0] if start is None else start, duration, 0]
@@ -57,7 +60,7 @@ def with_rows(changes):
 SOUND = trace(sound_rows())
 COVERING = with_rows({LATE: (None, 30 * MS)})
 GPU_SUMMARY = SUMMARY.format("ns", "GPU activities", "gemm")
-# Each has the notes that show it to be the case that it is meant to be.
+# Each trace, and the notes that prove that it has the fault that its name says.
 TRACES = {
     "sound": (SOUND, []),
     "covering": (COVERING, ["overlong_duration"]),

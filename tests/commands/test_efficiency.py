@@ -1,4 +1,4 @@
-"""FLOPs, bytes, rooflines and occupancy, against figures by hand and against real traces."""
+"""FLOPs, bytes, rooflines and occupancy, against worked examples and real traces."""
 
 import json
 from collections import Counter
@@ -265,12 +265,10 @@ def test_totals_say_when_a_type_has_no_peak(tool):
     assert "Only 50.0% has" in tool.run("efficiency", "a.json", "--peak", "fp32=40").stdout
 
 
-def test_totals_of_an_upper_bound_are_one(tool):
+def test_totals_that_include_an_upper_bound_say_at_most(tool):
     x = tensor(8, 8, 8, 8)
-    [totals] = efficiency(tool, call("aten::convolution_backward", x, x, tensor(8, 8, 1, 1)))[
-        "totals"
-    ]
-    assert totals["is_upper_bound"]
+    result = efficiency(tool, call("aten::convolution_backward", x, x, tensor(8, 8, 1, 1)))
+    assert result["totals"][0]["is_upper_bound"]
     assert "MFU: at most" in tool.run("efficiency", "a.json").stdout
 
 

@@ -6,6 +6,7 @@ import json
 import pytest
 
 START = 1_767_600_000
+ZERO = -1e6  # the joules at which the counter reads 0; a log normally begins far above that
 
 
 def write_log(tool, rows):
@@ -13,7 +14,7 @@ def write_log(tool, rows):
     lines = ["timestamp, index, power.draw [W], total_energy_consumption [mJ]"]
     for seconds, watts, joules in rows:
         time = datetime.datetime.fromtimestamp(START + seconds, datetime.timezone.utc)
-        counter = "[N/A]" if joules is None else round(1e9 + 1000 * joules)
+        counter = "[N/A]" if joules is None else round(1000 * (joules - ZERO))
         lines.append(f"{time:%Y/%m/%d %H:%M:%S.%f}"[:-3] + f", 0, {watts or '[N/A]'}, {counter}")
     tool.write("smi.csv", "\n".join(lines) + "\n")
 
@@ -77,7 +78,7 @@ def test_a_burst_that_the_samples_miss_stays_where_the_counter_has_it(tool):
         pytest.param(int, [(5.2, 5.7), (5.8, 6.1)], id="it moves once a second"),
     ],
 )
-def test_a_reading_that_repeats_says_nothing(tool, counter, spans):
+def test_where_the_counter_stands_still_the_power_counts(tool, counter, spans):
     write_log(tool, [(i / 10, 100, 100 * counter(i / 10)) for i in range(101)])
     assert energies(tool, spans) == pytest.approx([100 * (end - start) for start, end in spans])
 
@@ -93,24 +94,24 @@ def test_samples_that_come_faster_than_the_counter_moves(tool, phase):
     assert energies(tool, [(0, 0.6)]) == pytest.approx([60])
 
 
-WRAP = 2**32 / 1000 - 1e6  # where 32 bits of millijoules end, as write_log counts joules
+WRAP = ZERO + 2**32 / 1000  # where 32 bits of millijoules end
 
 
 @pytest.mark.parametrize(
     ("counter", "notes"),
     [
-        pytest.param(lambda t: -1e6 if t == 5 else 100 * t, 1, id="0 for one row"),
-        pytest.param(lambda t: -1e6 if 3 < t < 8 else 100 * t, 1, id="0 for a while"),
-        pytest.param(lambda t: -1e6 if t == 0 else 100 * t, 1, id="0 at first"),
+        pytest.param(lambda t: ZERO if t == 5 else 100 * t, 1, id="0 for one row"),
+        pytest.param(lambda t: ZERO if 3 < t < 8 else 100 * t, 1, id="0 for a while"),
+        pytest.param(lambda t: ZERO if t == 0 else 100 * t, 1, id="0 at first"),
         pytest.param(lambda t: 100 * t + 3000 * (t == 5), 1, id="a spike"),
         pytest.param(lambda t: 100 * t + 1e7 * (t >= 5), 1, id="a jump"),
         pytest.param(lambda t: 100 * t + 1e7 * (3 < t < 8), 2, id="a jump and back"),
-        pytest.param(lambda t: 100 * t if t < 5 else 100 * (t - 4.5) - 1e6, 1, id="a reset"),
+        pytest.param(lambda t: 100 * t if t < 5 else 100 * (t - 4.5) + ZERO, 1, id="a reset"),
         pytest.param(
-            lambda t: WRAP - 450 + 100 * t if t < 5 else 100 * t - 450 - 1e6, 1, id="wrap"
+            lambda t: WRAP - 450 + 100 * t if t < 5 else 100 * t - 450 + ZERO, 1, id="wrap"
         ),
         pytest.param(
-            lambda t: WRAP - 5000 + 100 * t if t < 5 else 100 * (t - 4.5) - 1e6,
+            lambda t: WRAP - 5000 + 100 * t if t < 5 else 100 * (t - 4.5) + ZERO,
             1,
             id="a reset shortly before a wrap",
         ),
@@ -126,5 +127,5 @@ def test_faults_of_the_counter_add_no_energy(tool, counter, notes):
 
 def test_a_counter_that_falls_during_a_pause_was_reset(tool):
     before = [(t, 100, WRAP - 100_000 + 100 * t) for t in range(5)]
-    write_log(tool, before + [(3600 + t, 100, 100 * t - 1e6) for t in range(5)])
+    write_log(tool, before + [(3600 + t, 100, 100 * t + ZERO) for t in range(5)])
     assert tool.rows("devices", "smi.csv")[0]["energy_j"] == pytest.approx(900)

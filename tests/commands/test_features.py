@@ -180,7 +180,7 @@ def test_a_profile_after_much_program_output(models):
     assert column(table(models, "runs"), "num_calls_relu") == ["", "1", "2"]
 
 
-def test_a_model_whose_only_run_crashed_is_missed(models):
+def test_a_model_whose_only_run_crashed_is_reported_as_lost(models):
     models.write("runs/alexnet/run.csv", "Segmentation fault\n")
     assert models.rows("check", "runs", status=3)[0]["status"] == "bad"
     assert "lost_model" in note_kinds(models.json("features", "runs", "--skip-bad", "--balance"))

@@ -166,8 +166,8 @@ def test_silence_says_what_was_checked_and_where_the_time_goes(tool):
 
 def test_small_causes_of_idle_time_add_up_to_a_finding(tool):
     sync = ("call", "cudaStreamSynchronize", 6, 890, "id=0")
-    lines = repeat(20, 1000, [(*LAUNCH, 0, 5), ("kernel", "k", 10, 885)]).splitlines()
-    write_timeline(tool.folder / "a.json", "\n".join(lines) + "\n" + repeat(2, 1000, [sync]))
+    text = repeat(20, 1000, [(*LAUNCH, 0, 5), ("kernel", "k", 10, 885)])
+    write_timeline(tool.folder / "a.json", text + repeat(2, 1000, [sync]))
     (row,) = findings(tool, "a.json")
     assert (row["kind"], row["cost_ns"]) == ("host_bound", 19 * 125 * 1000)
 

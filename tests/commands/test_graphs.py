@@ -5,8 +5,8 @@ from support.timeline import write_timeline
 from support.tool import note_kinds
 
 
-def capture(start, nodes, extra=""):
-    """Each node is an operator, and the keys of its launch. It lies in a module of its name."""
+def capture(start, nodes, extra="", has_frames=True):
+    """Each node is an operator and "LAUNCH'S KEYS|OPERATOR'S KEYS", in a module of its name."""
     lines = [f"call cudaStreamBeginCapture {start}..{start + 1} {extra}"]
     for i, (operator, keys) in enumerate(nodes):
         at = start + 10 * (i + 1)
@@ -16,7 +16,7 @@ def capture(start, nodes, extra=""):
             f"op {operator} {at + 1}..{at + 8} {shapes} {extra}",
             f"call {call} {at + 3}..{at + 5} id={start + i + 1} {own} {extra}",
         ]
-        if "nsys" not in extra:
+        if has_frames:
             lines.append(f"frame 'nn.Module: {operator[6:].title()}_0' {at}..{at + 9} {extra}")
     return "\n".join([*lines, f"call cudaStreamEndCapture {start + 90}..{start + 91} {extra}\n"])
 
@@ -52,7 +52,7 @@ REPLAY = replay(1000, "gemm", "relu")
 @pytest.mark.parametrize("is_apart", [False, True])
 def test_every_replay_gets_the_operators(tool, suffix, is_apart):
     texts = [
-        capture(0, [("aten::zero_", ""), *UNNAMED], "nsys=1"),
+        capture(0, [("aten::zero_", ""), *UNNAMED], has_frames=False),
         replay(1000, "Memset", "gemm", "relu") + replay(2000, "Memset", "gemm", "relu"),
     ]
     found = owners(tool, *(texts if is_apart else ["".join(texts)]), suffix=suffix)

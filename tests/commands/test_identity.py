@@ -405,9 +405,9 @@ def test_a_copy_counts_once(tool, how, name):
     assert "derived" in notes(tool, "summary", "all")
 
 
-def varied(steps=200):
+def late_steps():
     """One rank's steps, far from the zero of PyTorch's clock."""
-    return job(start=1000 * HOUR, steps=range(steps))[0]
+    return job(start=1000 * HOUR, steps=range(200))[0]
 
 
 MOVED = {
@@ -419,14 +419,14 @@ MOVED = {
 
 @pytest.mark.parametrize("how", MOVED)
 def test_a_copy_without_its_clock_counts_once(tool, how):
-    tool.write("all/a.json", json.dumps(trace(varied(), 0)))
-    tool.write("all/b.json", MOVED[how](varied()))
+    tool.write("all/a.json", json.dumps(trace(late_steps(), 0)))
+    tool.write("all/b.json", MOVED[how](late_steps()))
     assert kernel_count(tool, "all") == (800 if how == "by a merger" else 400)
 
 
 def test_a_trace_at_another_time_of_day_is_no_copy(tool):
-    tool.write("all/a.json", json.dumps(trace(varied(), 0)))
-    tool.write("all/b.json", json.dumps(trace(varied(), 0, skew=HOUR)))
+    tool.write("all/a.json", json.dumps(trace(late_steps(), 0)))
+    tool.write("all/b.json", json.dumps(trace(late_steps(), 0, skew=HOUR)))
     assert kernel_count(tool, "all") == 800
 
 

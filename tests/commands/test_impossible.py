@@ -411,10 +411,9 @@ def test_a_small_graph_may_repeat_the_kernels_of_a_large_one(tool, name, nodes, 
 
 
 def copies(lost, call="cudaMemcpyAsync"):
+    """A sound loop, beside which another thread asks for six copies."""
     text = loop(count=6, lost=lost, call=call, first=100, stream=8, tid=101)
-    return loop(first=1).replace(f"{START}..", f"{START - 1}..") + text.replace(
-        "kernel gemm", "copy HtoD"
-    )
+    return loop() + text.replace("kernel gemm", "copy HtoD")
 
 
 @either_format

@@ -11,7 +11,7 @@ from collections import defaultdict
 import pytest
 from support.report import tables_of
 
-NAMES = 6000  # more than are made before they are written
+NAMES = 6000  # above MOST_ROWS_KEPT in src/run/table_options.c, so rows are written in parts
 
 
 def span(category, name, start, duration, tid=1, pid=1, **args):

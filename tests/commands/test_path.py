@@ -24,7 +24,7 @@ def write_full_queue(tool, kernels):
     tool.write("a.json", trace_text("\n".join(lines)))
 
 
-def test_trap_launches_that_a_full_queue_blocks_are_not_host_work(tool):
+def test_launches_that_a_full_queue_blocks_are_not_host_work(tool):
     write_full_queue(tool, 3000)
     assert predict(tool, "a.json", "compute=0.5")[0]["predicted_ns"] == (8 + 3000 * 51 - 1) * 1000
     assert tool.json("path", "a.json")["totals"][0]["queue_max"] == 1024
@@ -222,7 +222,8 @@ def test_a_real_gpu_that_is_always_busy_is_on_the_path(tool, corpus):
 def test_the_ledgers_explain_a_real_change_in_step_time(tool, pair, cause):
     result = tool.json("diff", PAIRS / f"{pair}_before.json.gz", PAIRS / f"{pair}_after.json.gz")
     ledger, step = result["ledger"], result["measures"][0]
-    assert ledger[0]["class"] == cause and "unequal_steps" not in str(ledger)
+    classes = [row["class"] for row in ledger]
+    assert classes[0] == cause and "unequal_steps" not in classes
     for column in ("base", "new", "delta"):
         assert sum(row[f"{column}_ns"] for row in ledger) == pytest.approx(step[column])
 

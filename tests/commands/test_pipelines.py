@@ -8,6 +8,7 @@ from support.timeline import write_timeline
 from support.tool import note_kinds
 
 FORWARD, BACKWARD, TRANSFER = 10_000, 20_000, 10  # microseconds
+OPTIMISER = FORWARD + 1  # a length of its own, by which a slow stage finds it
 STAGES, MICROBATCHES, STEPS = 4, 8, 2
 BUBBLE = (STAGES - 1) * (FORWARD + BACKWARD)
 GROUP = "Process+Group+Name=5 Process+Group+Description=mesh_pp"
@@ -81,7 +82,7 @@ def lines(stage, actions, style, clock):
 def write_job(folder, schedule, style, skew=0, ending=(), slow=None):
     programs = [(program(schedule, stage) + list(ending)) * STEPS for stage in range(STAGES)]
     if slow is not None:
-        programs[slow] = [a * 20 if a == FORWARD + 1 else a for a in programs[slow]]
+        programs[slow] = [a * 20 if a == OPTIMISER else a for a in programs[slow]]
     for stage, actions in enumerate(simulate(programs)):
         text = "\n".join(lines(stage, actions, style, 1000 + stage * skew))
         write_timeline(folder / f"{stage}.{'sqlite' if style == 'unstated' else 'json'}", text)
@@ -138,7 +139,7 @@ def test_an_export_has_the_same_bubble_and_group(tool, tmp_path):
 
 @pytest.mark.parametrize("slow", [None, 2])
 def test_only_a_slow_stage_is_a_straggler(tool, tmp_path, slow):
-    job = write_job(tmp_path, "1f1b", "batched", ending=[FORWARD + 1, "all_reduce"], slow=slow)
+    job = write_job(tmp_path, "1f1b", "batched", ending=[OPTIMISER, "all_reduce"], slow=slow)
     found = [
         row["rank"] for row in tool.json("findings", job)["rows"] if row["kind"] == "straggler"
     ]

@@ -50,9 +50,10 @@ def measured(row):
     return row["gpu_ops"], row["gpu_ns"], row["gpu_busy_ns"]
 
 
-@pytest.mark.parametrize("wrappers", [0, 60])  # so many are measured by index, and not one by one
+# The larger numbers exceed MOST_VISITS and FEW_DEVICES in src/measure/range_work.c.
+@pytest.mark.parametrize("wrappers", [0, 60])
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("devices", [2, 20])  # so many look up their own work
+@pytest.mark.parametrize("devices", [2, 20])
 def test_ranges_equal_their_definition(tool, seed, wrappers, devices):
     rng = random.Random(seed)
     ranges = [*random_ranges(rng, 0, 3000, FORWARD), *random_ranges(rng, 0, 3000, HELPER)]

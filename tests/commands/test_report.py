@@ -1,4 +1,4 @@
-"""What the report holds, and its size. tests/full has those that need a browser."""
+"""What the report holds, and its size. tests/full has the tests that need a browser."""
 
 import json
 import re

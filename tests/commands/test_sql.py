@@ -115,7 +115,7 @@ def test_a_column_with_a_long_name_can_be_chosen(tool):
 
 
 @pytest.mark.parametrize("columns", ["rank, id, name", "rank, id, start_ns"])
-def test_a_repeated_file_gives_no_rows(tool, columns):
+def test_a_copy_of_a_file_adds_no_rows(tool, columns):
     shutil.copytree(JOB, tool.folder / "job")
     query = f"SELECT {columns} FROM ranges"
     expected = tool.rows("sql", query, "job")

@@ -1,4 +1,4 @@
-"""These helpers write small Nsight Systems reports, as docs/nsys-report-format.md describes."""
+"""Writes small Nsight Systems reports, as docs/nsys-report-format.md describes."""
 
 import struct
 

@@ -1,4 +1,4 @@
-"""These helpers record tests/programs/actor.c, which does what its words say."""
+"""Recording tests/programs/actor.c, whose arguments (`words`) are the actions that it takes."""
 
 import pytest
 
