@@ -413,7 +413,9 @@ def test_a_small_graph_may_repeat_the_kernels_of_a_large_one(tool, name, nodes, 
 def copies(lost, call="cudaMemcpyAsync"):
     """A sound loop, beside which another thread asks for six copies."""
     text = loop(count=6, lost=lost, call=call, first=100, stream=8, tid=101)
-    return loop() + text.replace("kernel gemm", "copy HtoD")
+    # A call for a copy is missed only if it comes after the first launch.
+    kernels = loop().replace(f"{START}..", f"{START - 1}..")
+    return kernels + text.replace("kernel gemm", "copy HtoD")
 
 
 @either_format

@@ -276,7 +276,7 @@ def test_paths_in_names_lose_their_folders_and_other_slashes_stay(tool):
 
 def test_a_long_name_is_not_scanned_again_from_each_slash(tool):
     """That would take over a trillion steps, and so would never end here."""
-    path = write_kernels(tool, ["(/a" * 1_000_000 + ".0/Add"])
+    path = write_kernels(tool, [f"{'(/a' * 300_000}.{i}/Add" for i in range(10)])
     assert report(tool, path)[0]["kernels"][0]["name"].startswith("(/a(/a")
 
 
