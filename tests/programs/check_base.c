@@ -1,4 +1,7 @@
-/* Seeded comparisons of the tuned primitives with plain ones. Prints each difference. */
+/*
+ * This program compares the tuned searches and sorts with plain ones, and checks the integer map,
+ * time zones and the limits of control groups. It prints each check that fails.
+ */
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>

@@ -9,10 +9,6 @@ CAPTURES = ROOT / "tests" / "captures"
 DEMO = ROOT / "examples" / "transformer.json.gz"
 
 
-def named(tool, *arguments):
-    return {row["name"]: row for row in tool.rows(*arguments)}
-
-
 def test_ranges_that_barely_hold_their_launches_own_them(tool):
     steps = tool.rows("ranges", CAPTURES / "smooth", "--each", "--match", "*step")
     assert [row["gpu_ops"] for row in steps] == [2] * 40
@@ -29,13 +25,13 @@ def test_recorded_times_agree_with_cuda_events(tool):
 
 def test_a_recording_and_a_trace_of_one_program_agree(tool):
     recorded = tool.json("kernels", CAPTURES / "transformer", "--range", "step")
-    traced = named(tool, "kernels", DEMO, "--range", "ProfilerStep")
+    traced = tool.rows("kernels", DEMO, "--range", "ProfilerStep")
     assert note_kinds(recorded) == []
     assert {row["name"]: row["count"] / 20 for row in recorded["rows"]} == {
-        name: row["count"] / 3 for name, row in traced.items()
+        row["name"]: row["count"] / 3 for row in traced
     }
     assert sum(row["total_ns"] for row in recorded["rows"]) / 20 == pytest.approx(
-        sum(row["total_ns"] for row in traced.values()) / 3, rel=0.03
+        sum(row["total_ns"] for row in traced) / 3, rel=0.03
     )
 
 

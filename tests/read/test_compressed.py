@@ -1,4 +1,4 @@
-"""zstd, and the compressed files that are refused."""
+"""zstd, compressed files beside their unpacked twins, and those that are refused."""
 
 import bz2
 import gzip
@@ -8,6 +8,7 @@ import struct
 import tarfile
 
 import pytest
+from support.timeline import trace_text
 from support.tool import ROOT, note_kinds
 
 TRACE = gzip.decompress((ROOT / "tests" / "captures" / "oom.json.gz").read_bytes())
@@ -48,6 +49,15 @@ def test_an_unpacked_twin_counts_once_but_a_longer_file_is_no_twin(tool):
     assert len(tool.rows("devices", "d")) == 2
 
 
+def test_a_gzip_twin_counts_once_but_other_content_is_no_twin(tool):
+    text = trace_text("kernel k 1..2").encode()
+    tool.write("run/a.json", text)
+    tool.write("run/a.json.gz", gzip.compress(text))
+    tool.write("run/b.json", text)
+    tool.write("run/b.json.gz", gzip.compress(text.replace(b'"k"', b'"j"')))
+    assert [row["file"] for row in tool.rows("run")] == ["a.json", "b.json.gz"]
+
+
 def test_a_cut_file_gives_what_it_holds(tool):
     result = tool.json("devices", tool.write("log.zst", frame(LOG)[:-3]))
     assert result["rows"][0]["power_mean_w"] == 150
@@ -68,7 +78,7 @@ REFUSED = {
     "zstd file is cut short before any content": frame(LOG)[:7],
     "zstd data is corrupt": frame(LOG) + b"more than padding",
     "window is over the limit of 128 MiB": frame(LOG, window=0xA0),
-    "limit of": BOMB,
+    "limit of 500 to 1": BOMB,
     "unzstd it first": frame(b"SQLite format 3\0"),
     "tar -xf f": frame(tar_of(LOG)),
     "compressed twice": frame(gzip.compress(LOG)),

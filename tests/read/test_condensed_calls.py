@@ -8,7 +8,7 @@ from support.tool import note_kinds
 
 DAY = 86400 * 10**6
 WORK = "call cudaLaunchKernel 900..905 id=1\nkernel k 910..920 id=1\n"
-# --from selects by time, so the calls are kept, and this one leaves none out.
+# Selecting by time makes the reader keep every call, and starting at zero leaves none out.
 KEEPING = ["--from", "0s"]
 
 
@@ -45,7 +45,11 @@ def test_a_call_on_another_clock_is_still_left_out(tool, start, odd):
     assert "cudaOdd" not in [row["name"] for row in result["rows"]]
 
 
-def test_calls_that_are_not_kept_still_set_time_zero(tool):
-    write_timeline(tool.folder / "a.sqlite", "call cudaOdd 0..0\ncall cudaMalloc 100..200\n" + WORK)
-    query = "SELECT start_ns FROM gpu_ops"
-    assert tool.rows("sql", query, "a.sqlite") == tool.rows("sql", query, "a.sqlite", *KEEPING)
+@pytest.mark.parametrize("untimed", ["", "call cudaOdd 0..0\n"], ids=["all timed", "one untimed"])
+def test_calls_that_are_not_kept_still_set_time_zero(tool, untimed):
+    """It takes two files, because a single export counts from the capture's own zero."""
+    write_timeline(tool.folder / "d/a.sqlite", f"{untimed}call cudaMalloc 100..200\n{WORK}")
+    write_timeline(tool.folder / "d/b.sqlite", "kernel other 950..960")
+    query = "SELECT start_ns FROM gpu_ops WHERE name = 'k'"
+    for options in ([], KEEPING):
+        assert tool.rows("sql", query, "d", *options) == [{"start_ns": 810_000}]

@@ -14,10 +14,10 @@ def read_csv(path):
         return [row for row in csv.DictReader(file) if any(row.values())]
 
 
-def expectations(corpus, pattern):
+def expectations(corpus, pattern, read=read_csv):
     paths = sorted(corpus.glob(pattern))
     assert paths
-    return [(path.parent.name, read_csv(path)) for path in paths]
+    return [(path.parent.name, read(path)) for path in paths]
 
 
 def trace_named(corpus, name):
@@ -115,27 +115,22 @@ def nvtx_label(row):
     return f"{row['domain']}:{row['name']}" if row["domain"] else row["name"]
 
 
-def nvtx_rows(path, heading):
+def read_nvtx_csv(path):
     """nsys does not double the quotes inside a name, so the name is cut out by hand."""
     header, *lines = filter(None, path.read_text(encoding="utf-8").splitlines())
     columns = header.split(",")
-    for line in lines:
-        is_first = columns[0] == heading
-        cells = (line.rsplit if is_first else line.split)(",", len(columns) - 1)
-        row = dict(zip(columns, cells))
+    heading = "Range" if "Range" in columns else "Name"
+    split = str.rsplit if columns[0] == heading else str.split
+    rows = [dict(zip(columns, split(line, ",", len(columns) - 1))) for line in lines]
+    for row in rows:
         row[heading] = row[heading].removeprefix('"').removesuffix('"').removeprefix(":")
-        yield row
+    return rows
 
 
 def test_ranges_equal_the_nvtx_summary(tool, corpus):
-    paths = sorted(corpus.glob("nsys/expected/*/nvtx_sum.csv"))
-    assert paths
-    for path in paths:
-        ours = {
-            nvtx_label(row): row for row in tool.rows("ranges", corpus / "nsys" / path.parent.name)
-        }
-        expected = list(nvtx_rows(path, "Range"))
-        assert len(ours) == len(expected), path
+    for name, expected in expectations(corpus, "nsys/expected/*/nvtx_sum.csv", read_nvtx_csv):
+        ours = {nvtx_label(row): row for row in tool.rows("ranges", corpus / "nsys" / name)}
+        assert len(ours) == len(expected), name
         for answer in expected:
             row = ours[answer["Range"]]
             assert (row["count"], row["max_ns"]) == (
@@ -152,16 +147,15 @@ def test_ranges_equal_the_nvtx_summary(tool, corpus):
 
 
 def test_projections_equal_nsys(tool, corpus):
-    paths = sorted(corpus.glob("nsys/expected/*/nvtx_gpu_proj_trace.csv"))
-    assert paths
+    pattern = "nsys/expected/*/nvtx_gpu_proj_trace.csv"
     headings = [
         "Orig Start (ns)",
         "Orig Duration (ns)",
         "Projected Start (ns)",
         "Projected Duration (ns)",
     ]
-    for path in paths:
-        rows = tool.rows("ranges", corpus / "nsys" / path.parent.name, "--each", "--same-thread")
+    for name, expected in expectations(corpus, pattern, read_nvtx_csv):
+        rows = tool.rows("ranges", corpus / "nsys" / name, "--each", "--same-thread")
         ours = {
             (
                 nvtx_label(r),
@@ -175,10 +169,10 @@ def test_projections_equal_nsys(tool, corpus):
         }
         theirs = {
             (row["Name"], *(int(row[h]) for h in headings)): int(row["NumGPUOps"])
-            for row in nvtx_rows(path, "Name")
+            for row in expected
             if row["Name"] != "None"
         }
-        assert ours.keys() == theirs.keys(), path
+        assert ours.keys() == theirs.keys(), name
         assert all(ours[key] >= theirs[key] for key in ours)  # nsys counts a graph as one
 
 

@@ -1,4 +1,4 @@
-"""Each input of the cases, cut at many offsets: an error, or no more work than the whole holds."""
+"""An input that is cut anywhere is refused, or gives part of its work and notes the loss."""
 
 import json
 import random
@@ -16,13 +16,13 @@ TIMELINE = "\n".join(
 
 
 def text_inputs():
-    """The largest of each file of cases."""
-    for path in (
-        ROOT / "tests" / "cases" / f"{name}.txt" for name in ("logs", "nsys", "nvprof", "trace")
-    ):
-        bodies = re.findall(r"^-- file \S+\n(.*?)\n+(?=^-- |^== )", path.read_text(), re.M | re.S)
+    """The six largest inputs of each file of cases, from the cases that expect no refusal."""
+    for name in ("logs", "nvprof", "trace"):
+        cases = (ROOT / "tests" / "cases" / f"{name}.txt").read_text().split("\n== ")
+        accepted = "".join(f"{case}\n== " for case in cases if "\n-- fails " not in case)
+        bodies = re.findall(r"^-- file \S+\n(.*?)\n+(?=^-- |^== )", accepted, re.M | re.S)
         for number, body in enumerate(sorted(set(bodies), key=lambda text: (-len(text), text))[:6]):
-            yield pytest.param(f"{body}\n".encode(), id=f"{path.stem}{number}")
+            yield pytest.param(f"{body}\n".encode(), id=f"{name}{number}")
 
 
 def work_in(tool, content):
@@ -45,8 +45,9 @@ def work_in(tool, content):
 
 def check_cuts(tool, content, is_text):
     whole = work_in(tool, content)
+    assert whole
     dice = random.Random(len(content))
-    for size in dice.sample(range(1, len(content)), CUTS) if whole else []:
+    for size in dice.sample(range(1, len(content)), CUTS):
         part = work_in(tool, content[:size])
         if not part:
             continue
@@ -57,7 +58,7 @@ def check_cuts(tool, content, is_text):
         assert part[1] or part[0] == whole[0] or looks_whole, content[:size][-200:]
 
 
-@pytest.mark.parametrize("content", text_inputs())
+@pytest.mark.parametrize("content", list(text_inputs()))
 def test_text(tool, content):
     check_cuts(tool, content, is_text=True)
 

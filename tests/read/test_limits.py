@@ -7,6 +7,7 @@ import resource
 import signal
 import sqlite3
 import subprocess
+import sys
 import time
 import zlib
 
@@ -54,7 +55,7 @@ def trace(*events):
 
 
 def bomb(start, repeated, gigabytes):
-    """Members are joined, so one is packed and then repeated."""
+    """A gzip file may hold many members, so 10 MB are packed once and then repeated."""
     block = repeated * (10**7 // len(repeated))
     return gzip.compress(start) + zlib.compress(block, 9, wbits=31) * int(100 * gigabytes)
 
@@ -65,13 +66,13 @@ ONE = (KERNEL % ("k", 1, 1)).encode()
 @pytest.mark.parametrize(
     ("start", "repeated", "message"),
     [
-        (b'{"traceEvents":[' + ONE, b" ", "limit"),
+        (b'{"traceEvents":[' + ONE, b" ", "limit of 64 MiB"),
         (b'{"traceEvents":[' + ONE + b',{"name":"', b"a", "limit of 64 MiB"),
-        (b'{"traceEvents":[' + ONE + b',{"args":', b"[", "limit"),
-        (b'{"traceEvents":[' + ONE, b",{}", "limit"),
+        (b'{"traceEvents":[' + ONE + b',{"args":', b"[", "limit of 64 MiB"),
+        (b'{"traceEvents":[' + ONE, b",{}", "limit of 500 to 1"),
         (b'{"traceEvents":[' + ONE, b"," + ONE, "limit of 200 MB"),
         (LOG.encode(), b"a", "limit of 16 MiB"),
-        (LOG.encode(), b"\n", "limit"),
+        (LOG.encode(), b"\n", "limit of 500 to 1"),
     ],
     ids=["spaces", "string", "nesting", "empty events", "events", "line", "empty lines"],
 )
@@ -122,10 +123,8 @@ def test_a_process_with_too_many_gpus(tool, capped):
 
 def test_a_name_past_the_limit(tool, capped):
     tool.write("long.json", trace(KERNEL % ("a<" * 2**19, 1, 1)))
-    assert (
-        len(json.loads(capped("kernels", "long.json", "--format=json").stdout)["rows"][0]["name"])
-        == 2**20
-    )
+    (row,) = json.loads(capped("kernels", "long.json", "--format=json").stdout)["rows"]
+    assert len(row["name"]) == 2**20
     tool.write("long.json", trace(KERNEL % ("a" * (2**20 + 1), 1, 1)))
     assert "limit of 1 MiB" in capped("long.json", status=1).stderr
 
@@ -133,7 +132,7 @@ def test_a_name_past_the_limit(tool, capped):
 @pytest.mark.slow
 def test_ranges_may_nest_deeply_except_in_a_tree(tool, capped):
     depth = 100_000
-    block = '{"ph":"X","cat":"user_annotation","name":"r%d","pid":1,"tid":1,"ts":%d,"dur":%d}'
+    span = '{"ph":"X","cat":"user_annotation","name":"r%d","pid":1,"tid":1,"ts":%d,"dur":%d}'
     call = (
         '{"ph":"X","cat":"cuda_runtime","name":"c","pid":1,"tid":1,"ts":%d,"dur":0.5,'
         '"args":{"correlation":%d}}'
@@ -141,7 +140,7 @@ def test_ranges_may_nest_deeply_except_in_a_tree(tool, capped):
     events = []
     for i in range(1, depth):
         kernel = (KERNEL % ("k", i, 5)).replace("}}", f',"correlation":{i}}}}}')
-        events += [block % (i % 7, i, 2 * (depth - i)), call % (i, i), kernel]
+        events += [span % (i % 7, i, 2 * (depth - i)), call % (i, i), kernel]
     tool.write("deep.json", trace(*events))
     for command in COMMANDS:
         done = capped(*command.split(), "deep.json", status=int("--tree" in command))
@@ -165,10 +164,9 @@ def test_times_near_the_edge(tool, capped, start, extension):
                 (start, start + 5),
             )
     for command in COMMANDS:
-        capped(*command.split(), path, status=(0, 1, 3))
-    done = capped("summary", path, "--format=json", status=(0, 1))
-    for row in json.loads(done.stdout or '{"rows": []}')["rows"]:
-        assert 0 < row["busy_ns"] <= row["span_ns"]
+        capped(*command.split(), path, status=(0, 3) if command == "check" else 0)
+    (row,) = json.loads(capped("summary", path, "--format=json").stdout)["rows"]
+    assert 0 < row["busy_ns"] <= row["span_ns"]
 
 
 def test_a_loop_of_links(tool, capped):
@@ -190,7 +188,7 @@ def test_a_file_that_shrinks_while_it_is_read(tool, kind):
         path.write_text(HEADER + "".join(rows))
     else:
         subprocess.run(
-            ["python3", ROOT / "bench" / "synthetic.py", path, "--steps", "300"], check=True
+            [sys.executable, ROOT / "bench" / "synthetic.py", path, "--steps", "300"], check=True
         )
     command = [tool.program, path, "--format=json"]
     whole = json.loads(subprocess.check_output(command, env=tool.env))
@@ -240,7 +238,6 @@ def test_an_output_that_is_lost_is_no_success(tool, words):
 
 
 @pytest.mark.parametrize("command", ["ranges", "kernels", "events"])
-def test_any_number_of_metrics_can_be_asked_for(tool, command):
+def test_hundreds_of_unknown_metrics_are_refused_by_name(tool, command):
     names = ",".join(f"m{i}" for i in range(300))
-    job = ROOT / "examples" / "training"
-    assert "m0" in tool.run(command, job, "--metric", names, status=1).stderr
+    assert "m0 matches nothing" in tool.run(command, EXAMPLE, "--metric", names, status=1).stderr

@@ -1,4 +1,8 @@
-"""Rows that are copied from models, on several threads, must be what the general way reads."""
+"""Long tables give the same records whatever the size of blocks and the number of threads.
+
+In a file of several blocks, a row that is like an earlier one is copied from it with other numbers,
+as src/read/common/text/row_reader.h describes. These tests compare that with parsing every row.
+"""
 
 import gzip
 import random
@@ -13,7 +17,7 @@ import synthetic_rocprof
 import synthetic_text
 
 SIZE = 90_000
-ONE_BLOCK = 10**7  # the last block of a file is always read the general way
+ONE_BLOCK = 10**7  # every row of a file's last block is parsed
 ODD_NUMBERS = [
     *("N/A", "[N/A]", "[GPU is lost]", "-", "", " ", "0", "007", "-3", "+3", "3.", ".5", "1e2"),
     *(
@@ -150,7 +154,14 @@ def test_whole_tables(tool, table, line_end):
 
 
 def test_tables_that_are_joined_and_cut(tool, table):
-    check(tool, "\n".join(table + table)[:-2], random.Random(0))
+    a_year_later = [line.replace("2026", "2027") for line in table]
+    assert check(tool, "\n".join(table + a_year_later)[:-2], random.Random(0)).count("\n") > 600
+
+
+@pytest.mark.parametrize("name", ["smi", "smi_unnumbered", "dmon"])
+def test_a_log_that_repeats_its_times_is_refused(tool, name):
+    lines = list(TABLES[name](tool.folder))
+    assert "the same time twice" in check(tool, "\n".join(lines + lines), random.Random(0))
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])

@@ -3,13 +3,13 @@
 import contextlib
 import csv
 import gzip
-import json
 import sqlite3
 
 import pytest
 from pytest import approx
 from support import ncu
 from support.ncu import COMPUTE, CYCLES, DURATION, Launch
+from support.timeline import trace_text
 from support.tool import note_kinds
 
 COPY = "void copy<float>(const T1 *, T1 *)"
@@ -91,7 +91,7 @@ def test_sql_and_a_database_have_the_launches_without_a_start(tool):
     assert "`gputally kernels`" in tool.run("export", "p", "-o", "p.json", status=1).stderr
 
 
-def test_publish_keeps_them_back(python):
+def test_publish_sends_reports_and_output_only_raw(python):
     import gputally
 
     python.write("p/a.ncu-rep", ncu.report(LAUNCHES))
@@ -201,14 +201,13 @@ def test_diff_compares_counters_across_a_new_name(tool):
 
 
 def trace(*kernels):
-    events = [
-        {"ph": "X", "cat": "kernel", "name": name, "pid": 0, "tid": 7, "ts": 10 * i + 1, "dur": 2}
-        | {"args": {"device": 0, "stream": 7, "grid": [grid, 1, 1], "block": [32, 1, 1]}}
-        for i, (name, grid) in enumerate(kernels)
-    ]
-    for event in events:
-        event["args"]["registers per thread"] = 16
-    return json.dumps({"traceEvents": events})
+    """Each is a name and a grid. The block and the registers are those of a default `Launch`."""
+    return trace_text(
+        "\n".join(
+            f"kernel '{name}' {10 * i + 1}..{10 * i + 3} grid=[{grid},1,1]"
+            for i, (name, grid) in enumerate(kernels)
+        )
+    )
 
 
 @pytest.mark.parametrize("page", ["report", "details"])
@@ -249,8 +248,7 @@ def test_names_join_however_they_are_spelled_unless_several_fit(tool):
 
 
 def test_beside_a_file_without_gpu_work_the_launches_count(tool):
-    event = {"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 1, "tid": 1, "ts": 1, "dur": 2}
-    tool.write("t.json", json.dumps({"traceEvents": [event]}))
+    tool.write("t.json", trace_text("op aten::mm 1..3"))
     tool.write("p", ncu.report(LAUNCHES))
     assert sum(row["count"] for row in tool.rows("kernels", "t.json", "p")) == 4
 
@@ -313,6 +311,7 @@ def test_limits_and_empty_reports_are_refused_with_their_reason(tool):
         assert reason in tool.run("kernels", "p", status=1).stderr
 
 
+# Launches, different kernels, and nanoseconds.
 REAL = {
     "ncu/raw_thousands.csv": (3, 1, 8160),
     "ncu/raw_thousands_banner.txt": (3, 1, 8160),
@@ -331,9 +330,15 @@ REAL = {
 }
 
 
+def matches(folder, pattern):
+    paths = sorted(folder.glob(pattern))
+    assert paths, pattern
+    return paths
+
+
 def test_real_files_have_their_totals(tool, corpus):
     for pattern, expected in REAL.items():
-        for path in list(corpus.glob(pattern)) or [pattern]:
+        for path in matches(corpus, pattern):
             result = tool.json("kernels", path)
             rows = result["rows"]
             total = sum(row["total_ns"] or 0 for row in rows)
@@ -345,7 +350,7 @@ def test_real_files_have_their_totals(tool, corpus):
 
 def test_real_locales_agree(tool, corpus):
     for pattern in ("sgemm_details_??_??.csv", "sgemm_raw_??_??.csv"):
-        for path in list((corpus / "ncu/generated").glob(pattern)) or [pattern]:
+        for path in matches(corpus / "ncu/generated", pattern):
             plain = corpus / "ncu/generated" / pattern.replace("??_??", "C")
             rows = [pick(tool.rows("metrics", p), "metric mean unit") for p in (path, plain)]
             assert rows[0] == rows[1]

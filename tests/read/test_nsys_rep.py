@@ -1,7 +1,6 @@
-"""These tests read reports: their own, the corpus's, and those that have to go to nsys."""
+"""Nsight Systems reports: made-up ones, real ones, and those that only nsys can decode."""
 
 import csv
-import gzip
 import json
 import sqlite3
 import struct
@@ -9,7 +8,7 @@ import sys
 
 import pytest
 from support.nsys_report import START, Report, global_id, message
-from support.timeline import trace_text, write_timeline
+from support.timeline import write_timeline
 from support.tool import note_kinds
 
 SECRET = "hunter2-hunter2"
@@ -218,7 +217,8 @@ def test_many_batches_come_in_order_even_through_a_pipe(tool, threads):
     assert [row["correlation"] for row in rows] == list(range(500))
 
 
-def last_body(report):
+def new_kernel(report):
+    """Adds a kernel whose name no refusal may quote, and returns its fields."""
     return report.kernel(SECRET)
 
 
@@ -233,10 +233,10 @@ FAULTS = {
     "no type": lambda r: r.events.append({108: {}}),
     "work in another body": lambda r: r.events.append({1: 79, 120: {}}),
     "a range in another body": lambda r: r.events.append({1: 59, 120: {}}),
-    "no details": lambda r: last_body(r).pop(101),
-    "no stream": lambda r: last_body(r).pop(6),
-    "a time as text": lambda r: last_body(r).update({2: SECRET}),
-    "no such string": lambda r: last_body(r)[101].update({1: 99}),
+    "no details": lambda r: new_kernel(r).pop(101),
+    "no stream": lambda r: new_kernel(r).pop(6),
+    "a time as text": lambda r: new_kernel(r).update({2: SECRET}),
+    "no such string": lambda r: new_kernel(r)[101].update({1: 99}),
     "a field past its end": lambda r: r.events.append({1: 48, 110: b"\x3a\x7f"}),
     "a wrong size": lambda r: setattr(r, "stated_size", 70),
     "a bomb": lambda r: setattr(r, "stated_size", 2**30),
@@ -286,7 +286,6 @@ def write_export(tool, name, start=None, stop=None, thread=None):
             ("ANALYSIS_DETAILS", "stopTime", stop),
             ("ThreadNames", "globalTid", thread and global_id(10, thread)),
         ]:
-            db.execute(f"DROP TABLE IF EXISTS {table}")
             if value:
                 db.execute(f"CREATE TABLE {table} AS SELECT {value} AS {column}")
 
@@ -363,15 +362,6 @@ def test_a_session_that_outlasts_its_raw_start_keeps_its_ranges(tool):
     report.session.update({17: 10**11, 18: 3 * 10**11})
     report.nvtx("long", 500, 2 * 10**11)
     assert columns(tool, report, "ranges --each", "open") == [(False,)]
-
-
-def test_an_unpacked_copy_does_not_count_twice(tool):
-    text = trace_text("kernel k 1..2").encode()
-    tool.write("run/a.json", text)
-    tool.write("run/a.json.gz", gzip.compress(text))
-    tool.write("run/b.json", text)
-    tool.write("run/b.json.gz", gzip.compress(text.replace(b'"k"', b'"j"')))
-    assert [row["file"] for row in tool.rows("run")] == ["a.json", "b.json.gz"]
 
 
 def test_real_reports_have_the_totals_of_their_exports(tool, corpus):

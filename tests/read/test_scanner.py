@@ -170,5 +170,6 @@ def test_corrupt_gzip_is_an_error(tool):
     assert "a.json.gz: the gzip data is corrupt" in tool.run("a.json.gz", status=1).stderr
 
 
-def test_vector_code_and_sorts_equal_their_plain_twins(tool):
+def test_the_checks_of_src_base_pass(tool):
+    """tests/programs/check_base.c prints each check that fails."""
     assert tool.run(program="check_base", status=(0, 1)).stdout == ""

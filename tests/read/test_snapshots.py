@@ -1,6 +1,5 @@
 """Snapshots of PyTorch's allocator. Real ones are never given to `pickle`, which runs code."""
 
-import json
 import os
 import pickle
 import shutil
@@ -139,7 +138,7 @@ def test_the_memory_gate_judges_the_peaks_of_snapshots(tool):
     gate = ["--gate=memory", "--fail-above=5%"]
     tool.run("diff", "100", "200", *gate, status=3)
     tool.run("diff", "200", "100", *gate)
-    trace = ROOT / "tests" / "captures" / "oom.json.gz"
+    trace = CAPTURES / "oom.json.gz"
     assert "no GPU work" in tool.run("diff", trace, "100", *gate, status=1).stderr
     assert "with history" in tool.run("diff", "100", "bare", *gate, status=1).stderr
 
@@ -221,8 +220,8 @@ def test_a_failure_is_of_full_or_of_fragmented_memory(tool, hole, device_free, c
 
 
 def test_a_snapshot_has_no_critical_path(tool):
-    assert tool.rows("steps", ROOT / "tests" / "captures" / "oom.pickle")
-    assert not tool.rows("path", ROOT / "tests" / "captures" / "oom.pickle")
+    assert tool.rows("steps", CAPTURES / "oom.pickle")
+    assert not tool.rows("path", CAPTURES / "oom.pickle")
 
 
 def test_a_real_snapshot_agrees_with_its_trace_and_repeats_none_of_its_ranges(tool):
@@ -287,11 +286,11 @@ def test_a_damaged_entry_costs_only_itself(tool):
     assert "damaged_event" in note_kinds(result)
 
 
-def test_every_cut_is_called_one(tool):
+def test_every_cut_is_reported_as_a_cut(tool):
     content = pickle.dumps(mid_run(), 4)
     for size in range(content.index(b"blocks") + 6, len(content)):
         tool.write(f"cuts/{size}.pickle", content[:size])
-    rows = json.loads(tool.run("check", "cuts", "--format=json", status=3).stdout)["rows"]
+    rows = tool.rows("check", "cuts", status=3)
     assert len(rows) > 500
     assert all("cut short" in row["message"] for row in rows)
 

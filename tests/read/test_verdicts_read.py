@@ -24,7 +24,7 @@ def test_jax_ranges_own_the_kernels_that_name_them(tool, corpus):
     assert {r["correlation"]: r["range"] for r in rows if r["correlation"] in named} == named
 
 
-def test_fsdp_blocks_are_the_users(tool, corpus):
+def test_fsdp_annotations_are_user_ranges_and_operators_are_not(tool, corpus):
     rows = tool.rows("ranges", corpus / "verdicts" / "h100_offload_2gpu.sqlite", "--top", 0)
     assert sum(row["count"] for row in rows if row["name"].startswith("FSDP::")) == 236
     assert "detach_" not in [row["name"] for row in rows]

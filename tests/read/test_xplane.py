@@ -143,10 +143,10 @@ def test_our_capture_gives_the_same_in_both_forms(tool, arguments):
 
 
 def test_jax_waits_for_the_gpu_without_a_call(tool):
-    rows = tool.rows("path", ROOT / "tests" / "captures" / "jax")
+    rows = tool.rows("path", CAPTURE)
     assert "compute" in [row["class"] for row in rows]
-    trace = (ROOT / "tests" / "captures" / "jax" / "steps.trace.json.gz").read_bytes()
-    trace = json.loads(gzip.decompress(trace))
+    trace = json.loads(gzip.decompress((CAPTURE / "steps.trace.json.gz").read_bytes()))
+    # Only the Python frames, whose names start with "$", show where the host waits.
     trace["traceEvents"] = [
         e for e in trace["traceEvents"] if not e.get("name", "").startswith("$")
     ]
