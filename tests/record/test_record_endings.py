@@ -4,19 +4,12 @@ import shlex
 import shutil
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from support.tool import ROOT
 
 WORK = "begin:a repeat:6 kernel:k ] sync finish"
-
-
-@pytest.fixture
-def gpu(recorder):
-    recorder.use_stand_ins("driver", "cupti", "nvml")
-    return recorder
 
 
 def shell(recorder, script, *words, status=0):
@@ -51,8 +44,8 @@ def test_a_failure_is_noted_and_costs_no_work(gpu, ending, status, message, has_
 def test_a_gate_refuses_a_run_that_crashed(gpu):
     gpu.record("repeat:9 begin:step kernel:k:1000 sync finish ]", folder="whole")
     gpu.record("repeat:9 begin:step kernel:k:280 sync finish ] exit:1", status=1)
-    done = gpu.run("diff", "whole", "run", "--fail-above", "5%", status=(1, 3))
-    assert "failed" in done.stdout + done.stderr
+    done = gpu.run("diff", "whole", "run", "--fail-above", "5%", status=1)
+    assert "the gate refuses" in done.stderr and "exited with status 1" in done.stderr
 
 
 def test_the_command_fails_although_its_recorded_process_did_not(gpu):
@@ -98,7 +91,7 @@ def test_a_run_that_is_killed_with_or_without_its_launcher(recorder):
 
 @pytest.mark.parametrize("ending", ["", "leave:0", "quit:0", "stop exit:1", "exec:/bin/true"])
 def test_an_orderly_end_without_a_launcher_is_no_failure(gpu, ending):
-    gpu.act(f"record:run {WORK} {ending}", status=(0, 1))
+    gpu.act(f"record:run {WORK} {ending}", status=int("exit:1" in ending))
     assert (gpu.counts("kernels"), gpu.notes()) == ({"k": 6}, {})
 
 
@@ -108,11 +101,9 @@ def test_recording_goes_on_after_an_exec_that_fails(gpu):
 
 
 @pytest.mark.parametrize(("ending", "status"), [("processes", 0), ("pool", 0), ("interrupt", -2)])
-def test_python_workers_and_ctrl_c_lose_nothing(gpu, ending, status):
-    if gpu.is_sanitised:
-        pytest.skip("Python cannot load a sanitised library")
+def test_python_workers_and_ctrl_c_lose_nothing(gpu, bare_python, ending, status):
     script = ROOT / "tests" / "programs" / "workers.py"
-    gpu.run("record", "-o", "run", sys.executable, script, "libcuda.so.1", ending, status=status)
+    gpu.run("record", "-o", "run", bare_python, script, "libcuda.so.1", ending, status=status)
     assert gpu.counts("kernels") == {"k": 40}
     assert set(gpu.notes("kernels")) == ({"failed_run"} if status else set())
 
@@ -139,9 +130,9 @@ def test_a_signal_to_a_forked_child_does_not_end_its_parents_recording(gpu):
     assert (gpu.counts("kernels"), gpu.notes()) == ({"k": 12}, {})
 
 
-@pytest.mark.parametrize("ending", ["leave:0", "handle:2:default kill:2"])
+@pytest.mark.parametrize(("ending", "status"), [("leave:0", 0), ("handle:2:default kill:2", -2)])
 @pytest.mark.parametrize("is_injected_first", [False, True])
-def test_two_copies_of_the_library_both_see_the_end(gpu, ending, is_injected_first):
+def test_two_copies_of_the_library_both_see_the_end(gpu, ending, status, is_injected_first):
     """A launcher from another installation injects its copy beside the program's own."""
     for name in ("gputally", "libgputally-record.so.0"):
         shutil.copy(gpu.build / name, gpu.home)
@@ -149,8 +140,9 @@ def test_two_copies_of_the_library_both_see_the_end(gpu, ending, is_injected_fir
     third = shutil.copy(gpu.build / "libgputally-record.so.0", gpu.home / "libgputally-record.so")
     words = f"init import:{third} sleep:400" if is_injected_first else ""
     env = {"ASAN_OPTIONS": "detect_odr_violation=0"}
-    gpu.record(f"{words} {WORK} {ending}", status=(0, -2), env=env)
-    assert gpu.counts("kernels") == {"k": 6} and set(gpu.notes()) <= {"failed_run"}
+    gpu.record(f"{words} {WORK} {ending}", status=status, env=env)
+    assert gpu.counts("kernels") == {"k": 6}
+    assert set(gpu.notes()) == ({"failed_run"} if status else set())
 
 
 def test_the_summary_of_a_failed_run_without_gpu_work_says_so_and_shows_its_ranges(recorder):
@@ -176,8 +168,8 @@ def test_a_worker_that_its_pool_dismisses_is_no_failure(gpu, ending):
     assert (gpu.counts("kernels"), gpu.notes()) == ({"k": 6}, {})
 
 
-def test_a_library_that_is_loaded_later_finds_sigterm_unhandled(gpu):
-    """Its constructor would ask before we can redirect it, and the kernel's answer is the same."""
+def test_only_sigint_is_caught_outside_a_worker(gpu):
+    """A library that is being loaded sees the real handlers, and /proc shows the same ones."""
     script = shlex.join(map(str, gpu.command(f"{WORK} say:x sleep:60000")))
     command = [gpu.program, "record", "-o", "run", "sh", "-c", f"echo $$; exec {script}"]
     with subprocess.Popen(command, cwd=gpu.folder, env=gpu.env, stdout=subprocess.PIPE) as launcher:
@@ -192,6 +184,7 @@ def test_a_library_that_is_loaded_later_finds_sigterm_unhandled(gpu):
 
 def test_gpu_work_that_found_no_descriptor_is_not_lost_in_silence(gpu):
     gpu.record("push:a pop fork descriptors:0 kernel:k sync descriptors:100 push:b pop ] wait")
+    assert "too many open files" in gpu.notes()["dropped_records"]["message"]
     gpu.run("check", "run", status=3)
 
 
@@ -201,10 +194,8 @@ def test_a_failure_that_the_first_release_recorded_is_known(tool):
     assert "exited with status 3" in tool.run("check", "run", "--format", "csv", status=3).stdout
 
 
-def test_a_script_that_another_one_runs_is_no_worker(gpu):
-    if gpu.is_sanitised:
-        pytest.skip("Python cannot load a sanitised library")
+def test_a_script_that_another_one_runs_is_no_worker(gpu, bare_python):
     inner = "import ctypes, os; ctypes.CDLL('libcuda.so.1').cuInit(0); os.kill(os.getpid(), 15)"
     outer = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {inner!r}])"
-    gpu.run("record", "-o", "run", sys.executable, "-c", outer)
+    gpu.run("record", "-o", "run", bare_python, "-c", outer)
     assert "unfinished_run" in gpu.notes()

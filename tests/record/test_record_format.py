@@ -17,7 +17,7 @@ SECOND = 10**9
 
 @pytest.mark.parametrize("answers", sorted(KEPT.glob("*.json")), ids=lambda path: path.stem)
 def test_a_kept_recording_opens_whole(tool, answers):
-    """The recordings never change. An answer changes only with a definition, and the changelog."""
+    """Never change a recording. Change an answer only with its definition, in the changelog too."""
     expected = json.loads(answers.read_text())
     for question, rows in expected["answers"].items():
         found = tool.rows(*question.split(), ROOT / expected["folder"])
@@ -132,15 +132,10 @@ def test_damage_crashes_nothing(tool):
         for file in STAND_INS.iterdir():
             content = bytearray(file.read_bytes())
             for _ in range(dice.choice([1, 5, 50])):
-                content[
-                    dice.choice(
-                        [
-                            dice.randrange(8, 140),
-                            dice.randrange(1160, 1192),
-                            4096 + dice.randrange(len(content) - 4096),
-                        ]
-                    )
-                ] = dice.choice([0, 127, 128, 255, dice.randrange(256)])
+                # The header before and after its list of UUIDs, and the chunks.
+                start, end = dice.choice([(8, 140), (1160, 1192), (4096, len(content))])
+                byte = dice.choice([0, 127, 128, 255, dice.randrange(256)])
+                content[dice.randrange(start, end)] = byte
             tool.write(f"run/{file.name}", content)
         tool.run("report", "run", "-o", "report.html", status=(0, 1))
 

@@ -3,19 +3,11 @@
 import os
 import shlex
 import shutil
-import subprocess
-import sys
 
 import pytest
 from pytest import approx
 
 MB = 1_000_000
-
-
-@pytest.fixture
-def gpu(recorder):
-    recorder.use_stand_ins("cupti", "nvml")
-    return recorder
 
 
 def test_work_belongs_to_the_range_that_launched_it(gpu):
@@ -192,16 +184,12 @@ def test_a_buffer_of_another_profiler_is_not_freed(gpu):
 
 
 @pytest.mark.parametrize("folder", ["nvidia/cu13/lib", "torch/lib"])
-def test_the_cupti_of_the_programs_environment_is_preferred(gpu, folder):
-    if gpu.is_sanitised:
-        pytest.skip("Python cannot load a sanitised library")
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", gpu.home / "env"], check=True)
-    own = next(gpu.home.glob("env/lib/python*/site-packages")) / folder
+def test_the_cupti_of_the_programs_environment_is_preferred(gpu, bare_python, folder):
+    own = next(bare_python.parents[1].glob("lib/python*/site-packages")) / folder
     own.mkdir(parents=True)
     shutil.copy(gpu.build / "tests" / "cupti" / "libcupti.so.13", own)
-    gpu.use_stand_ins("driver", "cupti", "nvml")
     script = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); print(*open('/proc/self/maps'))"
-    mapped = gpu.run("record", "--", gpu.home / "env/bin/python", "-c", script).stdout.split()
+    mapped = gpu.run("record", "--", bare_python, "-c", script).stdout.split()
     assert {word for word in mapped if "libcupti" in word} == {str(own / "libcupti.so.13")}
 
 
@@ -279,13 +267,22 @@ def test_without_cupti_nvml_tells_which_gpu_is_the_jobs(recorder):
     [
         ("old-gpu", {"power_mean_w": 250, "mem_used_max_bytes": 6.5e9, "sm_active_mean_pct": None}),
         ("mig", {"util_mean_pct": None, "power_mean_w": 300}),
-        ("lost", {"util_mean_pct": 90, "own": None}),
     ],
 )
 def test_what_a_gpu_cannot_tell_is_null(recorder, fault, expected):
     recorder.use_stand_ins("nvml", faults=fault)
     recorder.record("sleep:400")
     assert recorder.rows("devices", "run")[1].items() >= expected.items()
+
+
+def test_the_readings_that_a_lost_gpu_refuses_are_left_out(recorder):
+    """After 200 ms the stand-in refuses to give utilisation, but goes on giving memory."""
+    recorder.use_stand_ins("nvml", faults="lost")
+    recorder.record("sleep:600")
+    query = "SELECT metric, count(*) n FROM samples WHERE device = 1 GROUP BY 1"
+    readings = {row["metric"]: row["n"] for row in recorder.rows("sql", query, "run")}
+    assert readings["util_pct"] < readings["mem_used_bytes"]
+    assert recorder.rows("devices", "run")[1].items() >= {"util_mean_pct": 90, "own": None}.items()
 
 
 def test_a_crash_in_nvml_leaves_the_command_alone(recorder):
@@ -326,7 +323,7 @@ def test_a_costly_energy_counter_is_read_less_often_and_still_sets_the_energy(gp
     readings = {row["metric"]: row["n"] for row in gpu.rows("sql", query, "run")}
     assert readings["energy_counter_j"] < readings["power_w"] / 2
     (row,) = gpu.rows("ranges", "run")
-    assert row["energy_j"] / row["total_ns"] * 1e9 == pytest.approx(400, rel=0.02)
+    assert row["energy_j"] / row["total_ns"] * 1e9 == approx(400, rel=0.02)
 
 
 @pytest.mark.parametrize("words", ["kernel:early sync record:run", "", "begin:a"])

@@ -47,9 +47,7 @@ def test_input_output_and_status_pass_through(recorder):
 
 
 def test_a_command_without_cuda_or_ranges_leaves_the_hosts_figures(recorder):
-    done = recorder.run(
-        "record", "-o", "run", "--", "/bin/sleep", "0.05", env={"STAND_IN": "no-driver"}
-    )
+    done = recorder.run("record", "-o", "run", "--", "/bin/sleep", "0.05")
     assert "No process used CUDA or ranges" in done.stderr and "devices run" in done.stderr
     assert recorder.run("devices", "run").stdout.split()[:2] == ["device", "metric"]
 
@@ -113,10 +111,10 @@ def test_a_signal_arrives_once_whether_or_not_it_went_to_the_group(recorder, sen
 
 def test_a_mistyped_command_leaves_no_folder(recorder):
     assert "not found" in recorder.run("record", "-o", "run", "--", "no-such", status=127).stderr
-    assert not (recorder.folder / "run").exists()
     for wrong in (["--interval", "5"], ["--max-size", "x"], ["--what"], ["--nsys", "--no-cupti"]):
         recorder.run("record", *wrong, "true", status=2)
     assert "no command" in recorder.run("record", status=2).stderr
+    assert not os.listdir(recorder.folder)
 
 
 def test_a_used_folder_is_refused_and_an_empty_one_taken(recorder):
