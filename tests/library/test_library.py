@@ -1,4 +1,4 @@
-"""The commands that take more than inputs, through the shared library alone."""
+"""The public C interface, called through the shared library alone."""
 
 import ctypes
 import json
@@ -57,7 +57,7 @@ def test_saving_never_replaces_an_input(tool):
     assert "is an input" in Run(tool, "export", path).save(path)
 
 
-def test_a_gate(tool):
+def test_a_gate_that_fails_still_saves_its_comparison(tool):
     base = tool.write("base.json", trace_text("kernel k 0..10"))
     new = tool.write("new.json", trace_text("kernel k 0..12"))
     run = Run(tool, "diff", new, base=base, fail_above="5%", gate="compute")

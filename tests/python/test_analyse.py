@@ -52,12 +52,11 @@ def test_every_analysis_gives_what_the_command_does(python, monkeypatch, budget)
     for _ in range(2):
         for name, options, words in QUESTIONS:
             table = getattr(run, name)(**options)
-            printed = python.run(name, JOB, *words.split(), "--format", "json").stdout
-            assert json.loads(table.to_text("json")) == json.loads(printed)
-            assert as_json(table).keys() == json.loads(printed).keys()
-            for ours, theirs in zip(table.rows, json.loads(printed)["rows"]):
-                assert ours == pytest.approx(theirs, abs=1e-6)
-    assert (budget > 0) <= (run.cached_bytes > 0) and run.cached_bytes <= budget
+            printed = python.json(name, JOB, *words.split())
+            assert json.loads(table.to_text("json")) == printed
+            assert as_json(table).keys() == printed.keys()
+            assert table.rows == [pytest.approx(row, abs=1e-6) for row in printed["rows"]]
+    assert 0 < run.cached_bytes <= budget if budget else run.cached_bytes == 0
 
 
 def test_kept_profiles_answer_as_fresh_ones_do_on_real_files(corpus):
@@ -391,6 +390,7 @@ def test_ctrl_c_stops_a_query_that_holds_no_gil(python):
 @pytest.mark.parametrize("command", ["findings", "summary", "kernels", "devices"])
 def test_chosen_columns_print_as_the_command_prints_them(python, monkeypatch, command):
     monkeypatch.chdir(python.folder)
+    monkeypatch.setenv("COLUMNS", "100")  # a narrow terminal would shorten our cells
     source = python.write("smi.csv", LOG) if command == "devices" else JOB
     ask = getattr(gputally.load(source), command)
     show = ask().columns[1::2]

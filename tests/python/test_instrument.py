@@ -302,9 +302,10 @@ def test_start_and_stop_record_samples_and_gpu_time(python, launcher):
     for name in ("gputally", "libgputally-record.so.0"):
         shutil.copy(python.build / name, python.home)
     before = [python.home / "gputally", *launcher] if launcher else []
-    folder, stats = python.result(
-        source, *before, env={"LD_LIBRARY_PATH": ":".join(folders), "STAND_IN": ""}
-    )
+    env = {"LD_LIBRARY_PATH": ":".join(folders), "STAND_IN": ""}
+    # Otherwise a real CUPTI among this Python's packages would be preferred.
+    env["GPUTALLY_CUPTI"] = f"{folders[1]}/libcupti.so.13"
+    folder, stats = python.result(source, *before, env=env)
     assert folder == str(python.folder / ("outer" if launcher else "run"))
     device = [stats["step"][f"{key}_device_time"] for key in ("total", "min", "median", "max")]
     assert device == approx([0.063, 0.001, 0.002, 0.06])

@@ -58,19 +58,20 @@ def write_log(tool):
 
 @pytest.fixture
 def desk(recorder):
+    """A folder with every input and program that the manual names."""
     recorder.use_stand_ins("cupti", "nvml")
     recorder.env["PYTHONPATH"] = os.environ["PYTHONPATH"]
     programs = recorder.home / "bin"
     programs.mkdir()
     (programs / "gputally").symlink_to(recorder.program)
-    scripts = dict.fromkeys(("srun", "mpirun", "torchrun"), LAUNCHER)
-    scripts.update(dict.fromkeys(("python", "python3"), f'#!/bin/sh\nexec {sys.executable} "$@"\n'))
-    scripts["../../work/solver"] = (
-        f"#!/bin/sh\nexec {shlex.join(map(str, recorder.command(WORK)))}\n"
-    )
-    for name, script in scripts.items():
-        (programs / name).write_text(script)
-        (programs / name).chmod(0o755)
+    scripts = {programs / name: LAUNCHER for name in ("srun", "mpirun", "torchrun")}
+    for name in ("python", "python3"):
+        scripts[programs / name] = f'#!/bin/sh\nexec {sys.executable} "$@"\n'
+    solver = shlex.join(map(str, recorder.command(WORK)))
+    scripts[recorder.folder / "solver"] = f"#!/bin/sh\nexec {solver}\n"
+    for path, script in scripts.items():
+        path.write_text(script)
+        path.chmod(0o755)
     recorder.write("train.py", "import os\nos.execl('./solver', 'solver')\n")
     recorder.write("bench/meta.json", "{}")
     (recorder.folder / "examples").symlink_to(ROOT / "examples")
@@ -92,7 +93,7 @@ def desk(recorder):
     return recorder
 
 
-@pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(commands_of, PAGES)], ids=lambda page: page.name)
 def test_every_command_works(desk, page):
     if desk.is_sanitised:
         pytest.skip("Python cannot load a sanitised recorder")

@@ -61,7 +61,7 @@ def test_streams_narrow_and_cannot_widen(tmp_path):
 def test_workers_narrow_alike():
     with concurrent.futures.ThreadPoolExecutor(2) as executor:
         run = gputally.load(JOB, rank=[0, 1], executor=executor)
-        assert run.summary(rank=0)["rank"] == [0]
+        assert run.summary(rank=[1, 2])["rank"] == [1]
 
 
 def test_a_suggested_command_has_the_narrowed_selection():

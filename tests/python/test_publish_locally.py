@@ -97,7 +97,7 @@ def test_files_are_chosen_by_content(python):
         ({"wandb_run_url": URL}, ["--mode", "disabled", "--artifact-name", "mine"], "mine"),
     ],
 )
-def test_the_local_part_adds_to_meta_json(python, meta, arguments, artifact):
+def test_without_an_upload_the_figures_still_go_into_meta_json(python, meta, arguments, artifact):
     meta = {"z": [1, "é", 10**30], **meta}
     path = python.write("bench/meta.json", json.dumps(meta))
     path.chmod(0o640)
@@ -152,6 +152,7 @@ def test_mistakes_are_refused(python):
         (["p", "--wandb", URL, "--rules", "none"], 1, "none"),
         (["p", "--wandb", "https://wandb.ai/proj/runs/abc"], 2, "not a run's URL"),
         (["p", "--wandb", URL, "--mlflow", "1"], 2, "one of"),
+        (["p", "--mlflow", "1", "--mlflow", "2"], 2, "--mlflow takes one value"),
         (["p", "--wandb", URL, "--artifact-name", "../a"], 2, "artifact's name"),
         (["none", "--wandb", URL], 1, "not a folder"),
         (["p", "--run-dir", "bad"], 1, "is not JSON"),
@@ -219,8 +220,3 @@ def test_published_tables_hold_no_absolute_path(python, raw):
     results = make_bundle(python.folder / "p", python.folder / "s", raw, {}).folder / "gputally"
     assert ".../net.py:forward," in (results / "ranges.csv").read_text()
     assert not any("/home/ann" in path.read_text() for path in results.iterdir())
-
-
-def test_a_second_run_does_not_replace_the_first(python):
-    done = python.run("publish", "p", "--mlflow", "1", "--mlflow", "2", "--dry-run", status=2)
-    assert "--mlflow takes one value" in done.stderr
