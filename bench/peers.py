@@ -87,6 +87,16 @@ import glob, sys, pandas
 for path in glob.glob(sys.argv[1] + "/*/*"):
     pandas.read_csv(path, skiprows=3, on_bad_lines="skip")
 """
+XPROF_TOTALS = """
+import sys
+from xprof.convert.raw_to_tool_data import xspace_to_tool_data
+print(xspace_to_tool_data(sys.argv[1:], "kernel_stats", {"use_saved_result": False})[0])
+"""
+UNPICKLE = "import pickle, sys; pickle.load(open(sys.argv[1], 'rb'))"
+NCU_TOTALS = "--page raw --metrics gpu__time_duration.sum --print-summary per-kernel"
+
+# What the scripts need that do not run with FRAMES.
+PACKAGES = {NSYS_AI: ("nsys-ai",), XPROF_TOTALS: ("xprof",)}
 
 
 def succeeds(*command: str | Path) -> bool:

@@ -1,7 +1,10 @@
-/* The CPU time of one begin and end, in nanoseconds, and their number: range_cost
- * clock|own|nvtx|filtered */
+/*
+ * Prints the nanoseconds of CPU time that a begin and its end take, and how many pairs it timed.
+ * usage: range_cost clock|own|nvtx|filtered
+ */
 #include <gputally/record.h>
 #include <nvtx3/nvToolsExt.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 

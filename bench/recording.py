@@ -101,7 +101,7 @@ class Bench:
         row("with gputally.range", cost["with"] - cost["bare"], "an empty decorator", empty, "ns")
 
     def sampler(self) -> None:
-        """It is the first of the launcher's children. schedstat starts with its CPU time."""
+        """The sampler is the launcher's first child. Its schedstat starts with its CPU time."""
         read = "cut -d' ' -f1 /proc/$(cut -d' ' -f1 /proc/$PPID/task/$PPID/children)/schedstat"
         (before, after), _ = self.recorded("sh", "-c", f"sleep 1; {read}; sleep 10; {read}")
         row("the sampler", (after - before) / 1e8, "the limit", 0.5, "% of a core")
@@ -122,10 +122,7 @@ class Bench:
 
 def row(label: str, ours: float, yardstick: str, theirs: float, unit: str) -> None:
     cells = [label, f"{ours:.3g} {unit}", yardstick, f"{theirs:.3g} {unit}", f"{ours / theirs:.2f}"]
-    print(
-        f"| {' | '.join(cells)} |",
-        flush=True,
-    )
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ import os
 import platform
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -59,20 +60,21 @@ class Bench:
     def sql(self, label: str, query: str, path: Path) -> Timing:
         return Timing(f"sql, {label}, {path.name}", [self.program, "sql", query, path])
 
+    def nsys(self) -> str | None:
+        return peers.nsys(self.folder) if self.with_slow_peers else None
+
     def nsys_stats(self, report: str, path: Path) -> Iterator[Timing]:
-        nsys = peers.nsys(self.folder) if self.with_slow_peers else None
-        if nsys:
+        if nsys := self.nsys():
             command = [nsys, "stats", "-q", "-f", "csv", "-r", report, str(path)]
             yield Timing(f"nsys stats -r {report}", command)
 
     def nsys_export(self, path: Path) -> Iterator[Timing]:
-        nsys = peers.nsys(self.folder) if self.with_slow_peers else None
-        if nsys:
+        if nsys := self.nsys():
             yield Timing("nsys export", [nsys, "export", "--type", "sqlite", "-o", "a", path])
 
     def run_on_recorded_report(self) -> None:
-        """Without a GPU, nsys can still record NVTX. Its report holds environments, so it goes."""
-        nsys = peers.nsys(self.folder) if self.with_slow_peers else None
+        """nsys records NVTX without a GPU. Its report holds the environment, so it is not kept."""
+        nsys = self.nsys()
         if not nsys:
             return
         actor = [self.program.parent / "tests" / "actor", f"repeat:{REPORT_STEPS}"]
@@ -89,7 +91,7 @@ class Bench:
             yield Timing(f"HTA {label}", [*command, path])
 
     def script(self, label: str, script: str, *arguments: str | Path) -> Iterator[Timing]:
-        packages = ("nsys-ai",) if script == peers.NSYS_AI else peers.FRAMES
+        packages = peers.PACKAGES.get(script, peers.FRAMES)
         python = peers.python_with(self.folder, *packages) if self.with_slow_peers else None
         if python:
             yield Timing(label, [python, "-c", script, *arguments])
@@ -101,7 +103,7 @@ class Bench:
             subprocess.run([python, Path(__file__).with_name("loaded.py"), path], env=environment)
 
     def features(self, models: Path, count: int, scratch: Path) -> Timing:
-        """Of `count` copies of the profiles in MODELS/MODEL/."""
+        """`features` of `count` profiles, copied in turn from those in MODELS/MODEL/."""
         sources = sorted(models.glob("*/*"))
         folder = scratch / str(count)
         for number in range(count):
@@ -206,16 +208,22 @@ class Bench:
             unfinished.rename(path)
         return path
 
+    def own_tool(self, command: str, path: Path) -> Iterator[Timing]:
+        """The vendor's way to the same answer. AMD's tools need ROCm, so they are missing."""
+        if path.suffix == ".pb":
+            yield from self.script("XProf", peers.XPROF_TOTALS, path)
+        elif path.suffix == ".ncu-rep" and self.with_slow_peers and shutil.which("ncu"):
+            yield Timing("ncu", ["ncu", "--import", path, *peers.NCU_TOTALS.split()])
+        elif command == "memory" and self.with_slow_peers:
+            yield Timing("pickle.load", [sys.executable, "-c", peers.UNPICKLE, path])
+
     def run_on_formats(self) -> None:
-        """Each module writes files of about 100 MB, and names the vendor's command if it runs."""
+        """Each module writes files of about 100 MB, and names the command to time on each."""
         for inputs in OTHER_FORMATS:
             with tempfile.TemporaryDirectory(dir=self.folder) as name:
-                for path, words, peer in inputs(Path(name)):
-                    ours = Timing(f"{' '.join(words)} {path.name}", [self.program, *words, path])
-                    others = [checksum(path)]
-                    if peer and self.with_slow_peers:
-                        others.append(Timing("its own tool", peer))
-                    compare(ours, others)
+                for path, command in inputs(Path(name)):
+                    others = [checksum(path), *self.own_tool(command, path)]
+                    compare(self.ours(command, path), others)
 
     def run_on_traces(self) -> None:
         for extension in ("json", "json.gz", "sqlite"):

@@ -1,4 +1,4 @@
-"""Time and peak memory of every command on an input, and on one ten or more times its size.
+"""Time and peak memory of the main commands on an input, and on one ten or more times as large.
 
 Takes pairs of inputs, the smaller first; without any, makes synthetic ones.
 """

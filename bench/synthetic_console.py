@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from synthetic_text import write_until
+
 SIZE = 105_000_000
 START = 1_800_000_000
 GPUS = 8
@@ -27,7 +29,9 @@ def smi_tables(dice: random.Random) -> Iterator[str]:
         + boxes("Fan  Temp   Perf          Pwr:Usage/Cap", "Memory-Usage", "GPU-Util  Compute M.")
         + BORDER.replace("-", "=")
     )
-    jobs = "".join(f"| {f'{gpu}  N/A  N/A  4711  C  python  70000MiB':<87} |\n" for gpu in range(8))
+    jobs = "".join(
+        f"| {f'{gpu}  N/A  N/A  4711  C  python  70000MiB':<87} |\n" for gpu in range(GPUS)
+    )
     for second in itertools.count(START):
         yield f"{time.asctime(time.gmtime(second))}\n{head}"
         for gpu in range(GPUS):
@@ -81,18 +85,10 @@ def nsys_gpu_trace(dice: random.Random) -> Iterator[str]:
         )
 
 
-def inputs(folder: Path) -> Iterator[tuple[Path, list[str], list[str] | None]]:
+def inputs(folder: Path) -> Iterator[tuple[Path, str]]:
     for name, parts, command in (
         ("smi_tables.log", smi_tables, "devices"),
         ("tegrastats.log", tegrastats, "devices"),
         ("nsys_stats.txt", nsys_gpu_trace, "kernels"),
     ):
-        path = folder / name
-        if not path.exists():
-            with path.open("w") as file:
-                size = 0
-                for part in parts(random.Random(1)):
-                    size += file.write(part)
-                    if size >= SIZE:
-                        break
-        yield path, [command], None
+        yield write_until(folder / name, SIZE, parts(random.Random(1))), command

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import random
-import shutil
 import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from synthetic_xplane import field
+
 SIZE = 100_000_000
 KERNELS = 40
-VARIANTS = 200  # of launches; a file repeats them with new IDs
+VARIANTS = 200  # different launches, which a file repeats with new IDs
 PID = 4711
 
 # A name, a label on the details page, and a unit. A full set has some 500 metrics.
@@ -61,19 +62,6 @@ def values_of(variant: int) -> list[float]:
 
 def printed(value: float) -> str:
     return f"{value:,.2f}" if isinstance(value, float) else f"{value:,}"
-
-
-def varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def field(number: int, value: int | float | str | bytes) -> bytes:
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    if isinstance(value, float):
-        return varint(number << 3 | 1) + struct.pack("<d", value)
-    content = value.encode() if isinstance(value, str) else value
-    return varint(number << 3 | 2) + varint(len(content)) + content
 
 
 def item(content: bytes) -> bytes:
@@ -145,18 +133,14 @@ def write(path: Path, start: bytes, launch: Callable[[int], bytes]) -> Path:
     return path
 
 
-def inputs(folder: Path) -> Iterator[tuple[Path, list[str], list[str] | None]]:
-    """Each file, gputally's arguments before it, and the command of `ncu` for the same totals."""
+def inputs(folder: Path) -> Iterator[tuple[Path, str]]:
     strings = b"".join(field(1, name) for name in [*(name for name, _, _ in METRICS), *FACTS])
     start = b"NVR\0" + item(field(1, 7)) + report_block(0, strings)
-    report = write(folder / "synthetic.ncu-rep", start, report_block)
-    ncu = shutil.which("ncu")
-    totals = ["--page", "raw", "--metrics", METRICS[0][0], "--print-summary", "per-kernel"]
-    yield report, ["kernels"], [ncu, "--import", str(report), *totals] if ncu else None
+    yield write(folder / "synthetic.ncu-rep", start, report_block), "kernels"
 
     raw = csv_line(LEADING + [name for name, _, _ in METRICS])
     raw += csv_line([""] * len(LEADING) + [unit for _, _, unit in METRICS])
-    yield write(folder / "ncu_raw.csv", raw.encode(), raw_row), ["kernels"], None
+    yield write(folder / "ncu_raw.csv", raw.encode(), raw_row), "kernels"
     details = csv_line([*LEADING, "Section Name", "Metric Name", "Metric Unit", "Metric Value"])
-    yield write(folder / "ncu_details.csv", details.encode(), details_rows), ["kernels"], None
-    yield write(folder / "ncu.txt", b"[%d] app@127.0.0.1\n" % PID, text_launch), ["kernels"], None
+    yield write(folder / "ncu_details.csv", details.encode(), details_rows), "kernels"
+    yield write(folder / "ncu.txt", b"[%d] app@127.0.0.1\n" % PID, text_launch), "kernels"

@@ -303,15 +303,13 @@ def write_v1_database(path: Path, run: Run) -> Path:
     return path
 
 
-def inputs(folder: Path) -> Iterator[tuple[Path, list[str], list[str] | None]]:
-    """Each has over 100 MB. No tool of AMD's runs without ROCm, so there is no peer."""
+def inputs(folder: Path) -> Iterator[tuple[Path, str]]:
     run = Run(450_000)
-    yield write_kernel_trace(folder / "kernel_trace.csv", run), ["kernels"], None
-    yield write_table(folder / "v1.csv", V1_HEADER, v1_rows(run)), ["kernels"], None
-    for name, write in (("v1.db", write_v1_database), ("rocpd.db", write_rocpd)):
-        (folder / name).unlink(missing_ok=True)
-        yield write(folder / name, run), ["kernels"], None
+    yield write_kernel_trace(folder / "kernel_trace.csv", run), "kernels"
+    yield write_table(folder / "v1.csv", V1_HEADER, v1_rows(run)), "kernels"
+    yield write_v1_database(folder / "v1.db", run), "kernels"
+    yield write_rocpd(folder / "rocpd.db", run), "kernels"
     run = Run(200_000)
-    yield write_counters(folder / "counter_collection.csv", run), ["kernels"], None
-    yield write_json(folder / "results.json", run), ["kernels"], None
-    yield write_regions(folder / "hip_api_trace.csv", Run(1_200_000)), ["calls"], None
+    yield write_counters(folder / "counter_collection.csv", run), "kernels"
+    yield write_json(folder / "results.json", run), "kernels"
+    yield write_regions(folder / "hip_api_trace.csv", Run(1_200_000)), "calls"

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import pickle
 import random
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-LOAD = "import pickle, sys; pickle.load(open(sys.argv[1], 'rb'))"
 BASE = 0x7F00_0000_0000
 SEGMENT = 1 << 26
 BLOCKS = 400
@@ -63,19 +61,18 @@ def make_history(dice: random.Random) -> list[Record]:
     return history
 
 
-def inputs(folder: Path) -> Iterator[tuple[Path, list[str], list[str] | None]]:
+def inputs(folder: Path) -> Iterator[tuple[Path, str]]:
+    segments = [
+        {
+            "device": 0,
+            "address": BASE + i * SEGMENT,
+            "total_size": SEGMENT,
+            "blocks": [{"size": SEGMENT, "requested_size": 0, "state": "inactive"}],
+        }
+        for i in range(BLOCKS)
+    ]
+    snapshot = {"segments": segments, "device_traces": [make_history(random.Random(1))]}
     path = folder / "snapshot.pickle"
-    if not path.exists():
-        segments = [
-            {
-                "device": 0,
-                "address": BASE + i * SEGMENT,
-                "total_size": SEGMENT,
-                "blocks": [{"size": SEGMENT, "requested_size": 0, "state": "inactive"}],
-            }
-            for i in range(BLOCKS)
-        ]
-        snapshot = {"segments": segments, "device_traces": [make_history(random.Random(1))]}
-        path.write_bytes(pickle.dumps(snapshot, protocol=4))
-    yield path, ["memory"], [sys.executable, "-c", LOAD, str(path)]
-    yield path, ["memory", "--live"], None
+    path.write_bytes(pickle.dumps(snapshot, protocol=4))
+    yield path, "memory"
+    yield path, "memory --live"

@@ -93,7 +93,7 @@ def write_log(path: Path, size: int, is_wide: bool = False, has_units: bool = Tr
 
 
 def write_dcgmi_log(path: Path, size: int, is_wide: bool = False) -> Path:
-    """What `dcgmi dmon` says of eight GPUs, up to `size` bytes. The header keeps coming again."""
+    """What `dcgmi dmon` says of eight GPUs, up to `size` bytes. Its header keeps recurring."""
     chance = random.Random(0)
     fields = DCGMI_FIELDS if is_wide else DCGMI_FIELDS[:5]
     header = "#Entity   " + "".join(name.ljust(width) for name, _, width, _ in fields) + "\n"

@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import random
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-import peers
-
 STEPS = 4850  # about 105 MB
 KERNELS_IN_A_STEP = 100
-XPROF_TOTALS = (
-    "import sys; from xprof.convert.raw_to_tool_data import xspace_to_tool_data as convert; "
-    "print(convert(sys.argv[1:], 'kernel_stats', {'use_saved_result': False})[0])"
-)
 
 
 def varint(value: int) -> bytes:
@@ -26,9 +21,12 @@ def varint(value: int) -> bytes:
     return bytes(out)
 
 
-def field(number: int, value: int | str | bytes) -> bytes:
+def field(number: int, value: int | float | str | bytes) -> bytes:
+    """One field of a protobuf message."""
     if isinstance(value, int):
         return varint(number << 3) + varint(value)
+    if isinstance(value, float):
+        return varint(number << 3 | 1) + struct.pack("<d", value)
     content = value.encode() if isinstance(value, str) else value
     return varint(number << 3 | 2) + varint(len(content)) + content
 
@@ -128,7 +126,5 @@ def write_xplane(path: Path, steps: int) -> Path:
     return path
 
 
-def inputs(folder: Path) -> Iterator[tuple[Path, list[str], list[str] | None]]:
-    path = write_xplane(folder / "synthetic.xplane.pb", STEPS)
-    python = peers.python_with(folder, "xprof")
-    yield path, ["kernels"], [python, "-c", XPROF_TOTALS, str(path)] if python else None
+def inputs(folder: Path) -> Iterator[tuple[Path, str]]:
+    yield write_xplane(folder / "synthetic.xplane.pb", STEPS), "kernels"

@@ -33,7 +33,7 @@ class Timing:
     peak_mb: float | None = None
 
     def run(self, measure_memory: bool) -> None:
-        # An empty folder, because nsys runs the scripts that it finds in its own.
+        # The folder is empty because `nsys stats` looks for its scripts in the current one first.
         with tempfile.TemporaryDirectory() as folder:
             report = Path(folder, "peak")
             wrapper = ["time", "-f", "%M", "-o", str(report)] if measure_memory else []
