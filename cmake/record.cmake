@@ -82,5 +82,6 @@ target_include_directories(record INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_
                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_options(record PRIVATE -fno-plt -fno-math-errno) # so that sqrt needs no libm
 target_link_libraries(record PRIVATE -pthread ${CMAKE_DL_LIBS})
-# Its handlers stay with threads, NVTX and CUPTI for good. Two copies in a process keep apart.
+# It is never unloaded, because threads, NVTX and CUPTI keep pointers to its handlers. If a process
+# has two copies of it, each calls its own functions.
 target_link_options(record PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)

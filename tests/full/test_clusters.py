@@ -139,6 +139,7 @@ def test_the_mpi_example_on_four_ranks(recorder, is_inside):
     assert {(row["count"], row["ranks"]) for row in rows} == {(40, 4)}
     assert all(row["rss_max_bytes"] for row in rows)
     assert len(recorder.json("devices", "run")["hosts"]) == 1
+    # A second run must refuse the folder, and leave the first recording as it is.
     assert shell(recorder, *command, "./ranks", check=False).returncode
     assert recorder.counts()["step"] == 40
 

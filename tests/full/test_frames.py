@@ -40,7 +40,7 @@ def test_every_cell_survives(ask):
     ]
     polars, frame = table.to_polars(), table.to_pandas()
     assert pyarrow.schema(table).names == polars.columns == list(frame.columns) == columns
-    table.__arrow_c_stream__(), table.__arrow_c_array__()
+    table.__arrow_c_stream__(), table.__arrow_c_array__()  # exports that nobody takes are freed
     del table
     gc.collect()
     for converted in arrow:

@@ -42,7 +42,10 @@ QUESTIONS = [
 
 
 def answers(tool, name, has_ranks):
-    """Where only the report has ranks, it names and orders its rows by them."""
+    """`has_ranks` says that the report knows ranks and its export does not.
+
+    Whatever depends on the ranks is then left out: some columns, `ranks`, and the rows' order.
+    """
     varying = {"file", *(("rank", "ranks", "message", "command") if has_ranks else ())}
     for question in QUESTIONS:
         if not (has_ranks and question.startswith("ranks")):
@@ -56,7 +59,9 @@ def answers(tool, name, has_ranks):
 
 
 def test_every_report_answers_as_its_export_does(tool, nsys, corpus):
-    for report in sorted([*corpus.rglob("*.nsys-rep"), *corpus.rglob("*.qdrep")]):
+    reports = sorted([*corpus.rglob("*.nsys-rep"), *corpus.rglob("*.qdrep")])
+    assert reports
+    for report in reports:
         name = "report" + report.suffix
         tool.write(name, report.read_bytes().removesuffix(b"\n"))
         export = [nsys, "export", "--type", "sqlite", "-f", "true", "-o", "export.db", name]

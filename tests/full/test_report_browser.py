@@ -104,6 +104,7 @@ def test_figures_read_as_on_the_command_line(show, tool, section, command, colum
     page = show(JOB)
     for name in columns.split():
         printed = tool.run(*command.split(), JOB, "--show", name).stdout.splitlines()[1:]
+        assert printed
         assert column(page, section, name) == [line.strip() for line in printed[:12]]
 
 

@@ -79,7 +79,8 @@ def test_pytorchs_profiler_and_the_recorder_take_turns_with_cupti(python):
     """The real profiler replaces the clock of the stand-in, and does not subscribe."""
     source = """
         import ctypes, torch
-        import torch._inductor.config  # or the profiler would, and give us time to flush
+        # The profiler would import this as it starts, which would give the recorder time to flush.
+        import torch._inductor.config
         from workers import Work
         driver = ctypes.CDLL("libcuda.so.1")
         driver.cuInit(0)

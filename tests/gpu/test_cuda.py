@@ -18,6 +18,7 @@ from bundle import (
     run,
 )
 
+# In a rehearsal, the actor imitates examples/cuda/smooth.cu. "_" in its words stands for a space.
 KERNEL = "kernel:_Z6smoothPKfPfi:1000 "
 IMITATION = (
     f"begin:set_up copy fill {KERNEL * 2} finish repeat:20 begin:step {KERNEL * 2} finish ] "
