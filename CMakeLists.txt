@@ -6,7 +6,7 @@ option(GPUTALLY_TESTS "Build the test programs" OFF)
 option(GPUTALLY_PYTHON "Build the Python package" OFF)
 option(GPUTALLY_WERROR "Treat warnings as errors" OFF)
 set(GPUTALLY_LICENCES "" CACHE PATH
-    "For packages that carry their libraries: a folder of those libraries' licences")
+    "A folder of the libraries' licences; with it, the installation carries those libraries")
 set(GPUTALLY_SANITIZE "" CACHE STRING "Sanitisers to build with, as in address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -62,7 +62,8 @@ add_dependencies(cli record)
 file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR}
      ${CMAKE_INSTALL_FULL_LIBDIR})
 if(SKBUILD)
-  # The way leads through dist-info, because ~/.local can hold other releases for other Pythons.
+  # A glob pattern. It passes through this version's dist-info folder, so that it skips the other
+  # releases that ~/.local may hold for other Pythons.
   set(libraries_from_programs
       "..{/lib*/python3*/*-packages,}/gputally-${PROJECT_VERSION}.dist-info/../gputally/lib")
 endif()

@@ -6,6 +6,7 @@ PYTEST_FLAGS ?=
 INPUTS ?=
 FUZZ_FLAGS ?=
 PYTHON ?= python3
+# Only the command line sets this, because some environments use the name for their own folder.
 PREFIX =
 DEMO = examples/transformer.json.gz
 ENVIRONMENT = $(BUILD)/environment
@@ -13,7 +14,7 @@ PIP = $(ENVIRONMENT)/bin/pip --quiet --disable-pip-version-check
 
 THREADED = library/test_determinism library/test_library read/test_scanner read/test_database read/test_nsys_rep \
 	commands/test_features record/test_record_gpu record/test_record_launcher record/test_record_ranges
-FOR_TESTS = -DGPUTALLY_TESTS=ON -DGPUTALLY_PYTHON=ON -DPython_EXECUTABLE=$$(scripts/python)
+FOR_TESTS = -DGPUTALLY_TESTS=ON -DGPUTALLY_PYTHON=ON -DPython_EXECUTABLE="$$(scripts/python)"
 # Undefined behaviour traps, and AddressSanitizer prints where. Descriptions of it would add 10 MB of
 # data to a program that the tests start thousands of times.
 SANITIZED = -DGPUTALLY_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DGPUTALLY_SANITIZE=address,undefined \
@@ -102,7 +103,7 @@ fuzz:
 	@cmake -S . -B $(BUILD)/fuzz --log-level=WARNING -DGPUTALLY_TESTS=ON -DCMAKE_C_COMPILER=clang \
 		-DCMAKE_BUILD_TYPE=Debug -DGPUTALLY_SANITIZE=fuzzer-no-link,address,undefined >/dev/null
 	@cmake --build $(BUILD)/fuzz --target fuzz --parallel $(JOBS) -- --no-print-directory -s
-	@$$(scripts/python) tests/fuzz/run.py --build $(BUILD) $(FUZZ_FLAGS)
+	@"$$(scripts/python)" tests/fuzz/run.py --build $(BUILD) $(FUZZ_FLAGS)
 
 lint:
 	@scripts/setup build lint
@@ -118,7 +119,7 @@ bench:
 	@$(call build_in,$(BUILD),$(FOR_TESTS))
 	@python3 bench/run.py --build $(BUILD) $(INPUTS)
 	@echo
-	@$$(scripts/python) bench/recording.py --build $(BUILD) $(INPUTS)
+	@"$$(scripts/python)" bench/recording.py --build $(BUILD) $(INPUTS)
 
 bench-scale:
 	@scripts/setup build bench

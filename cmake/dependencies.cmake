@@ -32,8 +32,9 @@ depend_on(libxxhash-dev HEADER xxhash.h)
 find_package(Threads REQUIRED)
 target_link_libraries(dependencies INTERFACE Threads::Threads m)
 
-# Installs the shared dependencies in `root`/`folder`, for the installed files that follow, which
-# are relative to `root` too. The copies get names of their own, so that no other package gets them.
+# Installs copies of the shared dependencies in `root`/`folder`. The remaining arguments are installed
+# files under `root`, which are changed to use them. The copies are renamed, so that the loader never
+# gives them to another package in the same process.
 function(carry_libraries root folder)
   find_program(PATCHELF patchelf REQUIRED)
   list(TRANSFORM ARGN PREPEND "\"\$ENV{DESTDIR}${root}/" OUTPUT_VARIABLE users)
@@ -46,9 +47,9 @@ function(carry_libraries root folder)
     string(REPLACE ".so" "-gputally.so" own_name ${soname})
     install(CODE "
       file(INSTALL \"${file}\" DESTINATION \"${root}/${folder}\" TYPE PROGRAM RENAME ${own_name})
-      execute_process(COMMAND ${PATCHELF} --set-soname ${own_name}
+      execute_process(COMMAND \"${PATCHELF}\" --set-soname ${own_name}
                       \"\$ENV{DESTDIR}${root}/${folder}/${own_name}\" COMMAND_ERROR_IS_FATAL ANY)
-      execute_process(COMMAND ${PATCHELF} --replace-needed ${soname} ${own_name} ${users}
+      execute_process(COMMAND \"${PATCHELF}\" --replace-needed ${soname} ${own_name} ${users}
                       COMMAND_ERROR_IS_FATAL ANY)")
   endforeach()
 endfunction()

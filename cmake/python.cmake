@@ -39,9 +39,6 @@ install(TARGETS _analyse _instrument DESTINATION gputally)
 install(TARGETS record DESTINATION gputally/lib)
 install(FILES include/gputally/record.h DESTINATION gputally/include/gputally)
 carry_libraries(\${CMAKE_INSTALL_PREFIX}/gputally lib $<TARGET_FILE_NAME:_analyse>)
-if(GPUTALLY_LICENCES)
-  install(DIRECTORY ${GPUTALLY_LICENCES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
-endif()
 
 # A wheel's data goes to the root of the environment. The program has copies of the libraries
 # there, because the loader could not find the package's folder from it.

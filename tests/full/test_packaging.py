@@ -1,5 +1,6 @@
 """The wheel and the Debian package outside the checkout, and a build that lacks headers."""
 
+import email
 import os
 import subprocess
 import sys
@@ -35,6 +36,10 @@ def test_the_wheel_stands_alone(wheel, build, tmp_path):
         check=True,
     )
     assert "gputally/py.typed" in zipfile.ZipFile(wheel).namelist()
+    (info,) = tmp_path.glob("env/lib/*/site-packages/gputally-*.dist-info")
+    metadata = email.message_from_bytes((info / "METADATA").read_bytes())
+    assert {"MIT", "BSD-3-Clause"} <= set(metadata["License-Expression"].split(" AND "))
+    assert metadata.get_all("License-File") == ["LICENSE"]
     subprocess.run([ROOT / "tests" / "installs" / "use", tmp_path / "env", build], check=True)
 
     run("gputally", "record", "-o", "run", "python", "-c", USE)
