@@ -63,6 +63,7 @@ def test_every_report_answers_as_its_export_does(tool, nsys, corpus):
     assert reports
     for report in reports:
         name = "report" + report.suffix
+        # nsys gets the report without the newline that an editor may have added to it.
         tool.write(name, report.read_bytes().removesuffix(b"\n"))
         export = [nsys, "export", "--type", "sqlite", "-f", "true", "-o", "export.db", name]
         subprocess.run(export, cwd=tool.folder, check=True, capture_output=True)
