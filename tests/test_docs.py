@@ -76,7 +76,7 @@ def test_the_example_is_what_the_generator_makes(tmp_path):
 @pytest.mark.parametrize(("command", "page"), [("record", "recording"), ("publish", "publishing")])
 def test_every_option_of_an_action_is_documented(python, command, page):
     manual = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
-    assert all(f"`{option}" in manual for option in options_in(python.run("help", command).stdout))
+    assert options_in(python.run("help", command).stdout) <= set(re.findall(f"`({OPTION})", manual))
 
 
 def test_every_kind_of_note_has_a_row_of_its_own():
