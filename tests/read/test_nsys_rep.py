@@ -262,7 +262,8 @@ def test_what_is_not_understood_goes_to_nsys_or_is_refused(tool, nsys, fault):
     ]
     assert sorted(file.name for file in tool.home.iterdir()) == ["bin", "calls", "export.sqlite"]
     refusal = tool.run("kernels", path, status=1, env={"PATH": ""}).stderr
-    assert "cannot decode this report" in refusal and "nsys export --type sqlite" in refusal
+    assert "cannot decode this report" in refusal
+    assert f"`nsys export --type sqlite '{path.name}'`" in refusal
     assert SECRET not in refusal
 
 

@@ -69,11 +69,15 @@ static gtl_error *missing_nsys(const char *report)
     if (variable(NSYS_VARIABLE))
         return error_failed("GPUTALLY_NSYS is set to '%s', which is not a program",
                             variable(NSYS_VARIABLE));
-    return error_failed(
+    struct text word = {0};
+    add_shell_word(&word, slice_of(base_name(report)));
+    gtl_error *error = error_failed(
         "nsys might, but it is not on the PATH. Install Nsight Systems "
         "(https://developer.nvidia.com/nsight-systems; no GPU is needed) or set GPUTALLY_NSYS to "
-        "it; or, where nsys is, run `nsys export --type sqlite %s` and give gputally the .sqlite",
-        base_name(report));
+        "it; or, where nsys is, run `nsys export --type sqlite%s` and give gputally the .sqlite",
+        text_string(&word));
+    text_free(&word);
+    return error;
 }
 
 gtl_error *export_report(struct arena *arena, const char *report, const char **work_folder,
