@@ -68,7 +68,7 @@ def test_ranks_are_not_more_samples(tool):
 
 
 def trials(tool, count=TRIALS):
-    if tool.build.name == "sanitized":
+    if tool.is_sanitised:
         pytest.skip("a simulation only repeats what other tests run under the sanitisers")
     return range(count)
 

@@ -1,4 +1,4 @@
-"""Which ranges are taken for steps, comparisons by phase, and the step times of real runs."""
+"""Which ranges are steps, where an only step starts, comparisons by phase, and real step times."""
 
 import pytest
 from support.report import tables_of
@@ -99,7 +99,6 @@ def test_steps_found_in_different_ways_compare_if_their_work_is_alike(tool):
 
 
 def test_ranks_whose_steps_are_marked_differently_are_not_pooled(tool):
-    (tool.folder / "job").mkdir()
     write_ranges(tool, "job/0.json", [(f"ProfilerStep#{i}", 100, 1) for i in range(4)], "rank 0")
     write_ranges(tool, "job/1.json", [("iteration", 200, 2)] * 2, "rank 1")
     kinds = {(row["found_by"], row["median_ns"]) for row in tool.json("steps", "job")["rows"]}
@@ -194,6 +193,7 @@ def test_an_only_step_keeps_a_wait_that_is_no_backlog(tool, range_us, events, st
     ],
 )
 def test_a_wait_excuses_little_host_time_before_it(tool, launch_us, start_us, step_us):
+    """The step loses the wait, and up to a quarter as much of the time before the launch."""
     lines = f"""range ProfilerStep#1 0..{launch_us}
         call cudaLaunchKernel {launch_us - 5}..{launch_us} id=1
         kernel gemm {start_us}..{start_us + 20_000} id=1"""

@@ -9,9 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 from support.operators import call, tensor, write_operators
 from support.report import HOSTILE, ONE_STEP, write_job, write_late_rank
 from support.timeline import write_ranges, write_timeline
-from support.tool import ROOT
+from support.tool import JOB, ROOT
 
-JOB = ROOT / "examples" / "training"
 DRAWN = """new Promise(done =>
     requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))))"""
 

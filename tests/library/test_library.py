@@ -6,9 +6,8 @@ import os
 
 import pytest
 from support.timeline import trace_text
-from support.tool import ROOT
+from support.tool import JOB, ROOT
 
-JOB = ROOT / "examples" / "training"
 PROGRESS = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p, ctypes.c_uint64, ctypes.c_uint64)
 
 

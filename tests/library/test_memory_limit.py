@@ -35,7 +35,7 @@ def trace(tmp_path_factory):
 @pytest.fixture
 def measured(tool):
     """Runs the command, and adds how far it grew beyond one that reads nothing."""
-    if tool.build.name == "sanitized":
+    if tool.is_sanitised:
         pytest.skip("the sanitiser's own memory would count")
 
     def peak(*words, **options):

@@ -15,9 +15,8 @@ import time
 import gputally
 import pytest
 from support.monitor import LOG
-from support.tool import ROOT
+from support.tool import JOB, ROOT
 
-JOB = ROOT / "examples" / "training"
 EMPTY = "SELECT short_name FROM gpu_ops WHERE 0"
 QUESTIONS = [
     ("summary", {}, ""),

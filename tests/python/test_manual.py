@@ -15,13 +15,12 @@ import sys
 
 import pytest
 from support import ncu
-from support.tool import ROOT
+from support.tool import JOB, ROOT
 
 sys.path.append(str(ROOT / "bench"))
 import synthetic_rocprof
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = ROOT / "examples" / "training"
 BLOCK = re.compile(r"^```sh\n(.*?)^```|^ {4}(\S.*?)$", re.M | re.S)
 COMMAND = re.compile(r"^(?:[A-Z_]+=\S+ |srun |mpirun -n \d+ )?gputally .*", re.M)
 PLACEHOLDERS = {
@@ -47,7 +46,7 @@ def commands_of(page):
 
 def write_log(tool):
     """Hourly, for a day either side of the example, so that it fits in any time zone."""
-    trace = json.loads(gzip.decompress((EXAMPLE / "synthetic_rank0.json.gz").read_bytes()))
+    trace = json.loads(gzip.decompress((JOB / "synthetic_rank0.json.gz").read_bytes()))
     first = next(event["ts"] for event in trace["traceEvents"] if event["ph"] == "X")
     seconds = trace.get("baseTimeNanoseconds", 0) / 1e9 + first / 1e6
     start = datetime.datetime.fromtimestamp(seconds, datetime.timezone.utc)
@@ -76,9 +75,9 @@ def desk(recorder):
     recorder.write("bench/meta.json", "{}")
     (recorder.folder / "examples").symlink_to(ROOT / "examples")
     for folder in ("traces", "main", "branch", "profiles/model", "bench/profiling"):
-        shutil.copytree(EXAMPLE, recorder.folder / folder)
+        shutil.copytree(JOB, recorder.folder / folder)
     for name in ("trace.json.gz", "trace.json", "h100.json.gz", "mi300.json.gz"):
-        shutil.copy(EXAMPLE / "synthetic_rank0.json.gz", recorder.folder / name)
+        shutil.copy(JOB / "synthetic_rank0.json.gz", recorder.folder / name)
     for length, name in enumerate(("kernels", "before", "after"), 1000):
         recorder.write(f"{name}.ncu-rep", ncu.report([ncu.Launch("gemm", length)]))
     shutil.copytree(ROOT / "tests" / "captures" / "jax", recorder.folder / "logs")

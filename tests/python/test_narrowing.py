@@ -6,9 +6,8 @@ import shlex
 import gputally
 import pytest
 from support.timeline import write_timeline
-from support.tool import ROOT
+from support.tool import JOB
 
-JOB = ROOT / "examples" / "training"
 STEP = "ProfilerStep"
 
 # The options of `load`, those of the question, and one selection that equals both together.

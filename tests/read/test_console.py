@@ -1,11 +1,11 @@
-"""What nvidia-smi, tegrastats and `nsys stats` print by default."""
+"""What nvidia-smi, tegrastats and Nsight's tools print by default, alone or in a job's output."""
 
 import gzip
 import json
 import pickle
 
 import pytest
-from support.tool import note_kinds
+from support.tool import note_kinds, pick
 
 MIB = 1 << 20
 RULE = "+-----------------------------------------------------------------------------+\n"
@@ -34,10 +34,6 @@ def gpu(index=0, power="100W / 300W", memory="1000MiB / 16000MiB", util="20%"):
 def tables(date="Wed Jan  2 03:04:0{} 2030"):
     polls = [gpu(), gpu(power="200W / 300W", util="80%")]
     return "".join(f"{date.format(i)}\n{HEAD}{poll}{TAIL}" for i, poll in enumerate(polls))
-
-
-def pick(row, names):
-    return [row[name] for name in names.split()]
 
 
 def devices(tool, content, *options):

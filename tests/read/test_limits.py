@@ -14,10 +14,9 @@ import zlib
 import pytest
 from support.monitor import HEADER, LOG
 from support.timeline import write_timeline
-from support.tool import ROOT, note_kinds
+from support.tool import JOB, ROOT, note_kinds
 
 KERNEL = '{"ph":"X","cat":"kernel","name":"%s","ts":%s,"dur":%s,"args":{"device":0,"stream":7}}'
-EXAMPLE = ROOT / "examples" / "training"
 COMMANDS = [
     "summary",
     "kernels",
@@ -44,7 +43,7 @@ def capped(tool):
 
     def cap():
         resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-        if tool.build.name != "sanitized":
+        if not tool.is_sanitised:
             resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
 
     return lambda *words, **options: tool.run(*words, "--threads", 2, preexec_fn=cap, **options)
@@ -83,7 +82,7 @@ def test_a_gzip_bomb_is_refused(tool, capped, start, repeated, message):
 
 
 def test_memory_that_the_system_refuses_is_an_error(tool, capped):
-    if tool.build.name == "sanitized":
+    if tool.is_sanitised:
         pytest.skip("it has no cap on memory")
     tool.write("bomb.gz", bomb(b'{"traceEvents":[' + ONE, b"," + ONE, 200))
     assert "out of memory" in capped("report", "bomb.gz", "-o", "out.html", status=1).stderr
@@ -222,22 +221,22 @@ def test_a_full_disk_leaves_no_part_of_an_output(tool, output):
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
     command, name = output.split()
-    assert "gputally: " in tool.run(command, EXAMPLE, "-o", name, status=1, preexec_fn=limit).stderr
+    assert "gputally: " in tool.run(command, JOB, "-o", name, status=1, preexec_fn=limit).stderr
     assert not os.listdir(tool.folder) and not os.listdir(tool.home)
 
 
 @pytest.mark.parametrize("words", ["summary", "events --format=csv", "export", "report", "--help"])
 def test_an_output_that_is_lost_is_no_success(tool, words):
     with open("/dev/full", "w") as full:
-        assert "No space" in tool.run(*words.split(), EXAMPLE, stdout=full, status=1).stderr
+        assert "No space" in tool.run(*words.split(), JOB, stdout=full, status=1).stderr
     reading, writing = os.pipe()
     os.close(reading)
-    tool.run(*words.split(), EXAMPLE, stdout=writing, status=-signal.SIGPIPE)
-    tool.run(*words.split(), EXAMPLE, stdout=writing, status=1, restore_signals=False)
+    tool.run(*words.split(), JOB, stdout=writing, status=-signal.SIGPIPE)
+    tool.run(*words.split(), JOB, stdout=writing, status=1, restore_signals=False)
     os.close(writing)
 
 
 @pytest.mark.parametrize("command", ["ranges", "kernels", "events"])
 def test_hundreds_of_unknown_metrics_are_refused_by_name(tool, command):
     names = ",".join(f"m{i}" for i in range(300))
-    assert "m0 matches nothing" in tool.run(command, EXAMPLE, "--metric", names, status=1).stderr
+    assert "m0 matches nothing" in tool.run(command, JOB, "--metric", names, status=1).stderr

@@ -392,7 +392,7 @@ def test_refusals_give_the_true_reason(tool):
 def test_a_record_beyond_the_limit_is_refused(tool):
     tool.write("a.json", b'{"rocprofiler-sdk-tool":[{"agents":[{"name":"' + b"a" * (2**26 + 2**20))
     assert "limit of 64 MiB" in tool.run("a.json", status=1).stderr
-    (tool.folder / "a.json").unlink()
+    (tool.folder / "a.json").unlink()  # pytest keeps its scratch folders, and this file is large
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pickle
 import shutil
 
 import pytest
-from support.tool import ROOT, note_kinds
+from support.tool import ROOT, note_kinds, pick
 
 CAPTURES = ROOT / "tests" / "captures"
 MB = 1_000_000
@@ -68,10 +68,6 @@ def mid_run(**more):
 
 def write(tool, content, name="s.pickle", protocol=4):
     return tool.write(name, pickle.dumps(content, protocol))
-
-
-def pick(row, names):
-    return [row[name] for name in names.split()]
 
 
 def live(tool, *arguments):

@@ -13,9 +13,6 @@ class Recorder(Tool):
         self.actor = build / "tests" / "actor"
         if not self.actor.exists():
             pytest.skip("the build has none of NVIDIA's headers")
-        self.is_sanitised = (
-            "GPUTALLY_SANITIZE:STRING=\n" not in (build / "CMakeCache.txt").read_text()
-        )
         self.env["PATH"] += f":{SYSTEM_PATH}"
         self.use_stand_ins("nvml", faults="no-driver")
 

@@ -29,6 +29,10 @@ class Tool:
             "TSAN_OPTIONS": f"exitcode={SANITISER_STATUS} suppressions={SUPPRESSIONS}",
         }
 
+    @property
+    def is_sanitised(self):
+        return "GPUTALLY_SANITIZE:STRING=\n" not in (self.build / "CMakeCache.txt").read_text()
+
     def write(self, name, content):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -59,3 +63,7 @@ class Tool:
 
 def note_kinds(result):
     return [note["kind"] for note in result["notes"]]
+
+
+def pick(row, names):
+    return [row[name] for name in names.split()]
