@@ -531,6 +531,21 @@ def test_a_step_that_is_selected_alone_keeps_its_loading(tool):
     assert first["kind"] == "data_loading" and first["gain_pct"] == pytest.approx(55.7, abs=1)
 
 
+def test_a_selected_step_is_not_given_the_gain_of_the_next(tool):
+    """Each load takes 394 us, and 94 us of it are not hidden behind the kernel of the step before."""
+    lines = []
+    for n, t in enumerate(range(1, 2000, 400)):
+        lines += [
+            f"range ProfilerStep#{n} {t}..{t + 400}",
+            f"range DataLoader {t}..{t + 394}",
+            f"call cudaLaunchKernel {t + 395}..{t + 399} id={n + 1}",
+            f"kernel gemm {t + 400}..{t + 700} id={n + 1}",
+        ]
+    write_timeline(tool.folder / "a.json", "\n".join(lines))
+    [row] = tool.rows("findings", "a.json", "--range", "ProfilerStep", "--occurrence", "2")
+    assert row["kind"] == "data_loading" and row["gain_ns"] == pytest.approx(94_000, abs=2000)
+
+
 def test_an_only_step_may_load_its_data_last_and_use_two_gpus(tool):
     lines = """range ProfilerStep#1 1..60001
         call cudaLaunchKernel 2..7 id=1

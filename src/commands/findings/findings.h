@@ -83,8 +83,8 @@ gtl_error *find_memory_trouble(const struct verdicts *verdicts, const gtl_table 
 gtl_error *replay_all_ranks(struct verdicts *verdicts, struct experiment experiment);
 /* By how much the latest replay shortens the steps of the GPU's process. */
 int64_t replayed_gain(const struct verdicts *verdicts, const struct evidence *gpu);
-/* `is_alone` says that no other rank is as late. */
-gtl_error *find_straggler_gain(struct verdicts *verdicts, bool is_alone, struct finding *finding);
+/* `delay` is the rank's `delay_caused_ns`, or UNKNOWN if other ranks are as late. */
+gtl_error *find_straggler_gain(struct verdicts *verdicts, int64_t delay, struct finding *finding);
 
 /* The part of the time that goes to other processes, or to work that is not selected. */
 #define OTHER_WORK "other work"

@@ -34,18 +34,19 @@ gtl_error *replay_all_ranks(struct verdicts *verdicts, struct experiment experim
     return NULL;
 }
 
-/* A fix applies only in the judged steps, but what it gains may show in the next one. */
+/* A fix may also shorten the step after the selected ones, which is no part of their gain. */
 int64_t replayed_gain(const struct verdicts *verdicts, const struct evidence *gpu)
 {
     struct stepping steps =
         verdicts->steps_of_member[member_index(verdicts->results, gpu->file, gpu->host)];
     double gain = 0;
     for (const struct step_row *step = steps.first; step < steps.end; step++)
-        gain += (double)(step->end - step->start) - replayed_time(&verdicts->job, step);
+        if (step->is_selected)
+            gain += (double)(step->end - step->start) - replayed_time(&verdicts->job, step);
     return min_i64(llround(fmax(gain, 0)), gpu->steps_time);
 }
 
-gtl_error *find_straggler_gain(struct verdicts *verdicts, bool is_alone, struct finding *finding)
+gtl_error *find_straggler_gain(struct verdicts *verdicts, int64_t delay, struct finding *finding)
 {
     const struct query_results *results = verdicts->results;
     struct experiment experiment = {
@@ -53,16 +54,16 @@ gtl_error *find_straggler_gain(struct verdicts *verdicts, bool is_alone, struct 
     uint32_t window = window_of_subject(results, finding->subject);
     double sum = 0, time = 0, count = 0;
     finding->gain = (struct gain){finding->cost, finding->span, true};
-    if (!is_alone || verdicts->late_ranks++ >= MOST_LATE_RANKS)
+    if (delay == UNKNOWN || verdicts->late_ranks++ >= MOST_LATE_RANKS)
         return NULL;
     TRY(replay_all_ranks(verdicts, experiment));
     for (const struct evidence *gpu = verdicts->gpus; gpu < verdicts->gpus + verdicts->count; gpu++)
         if (gpu->is_replayed && window_of_subject(results, subject_of(gpu)) == window &&
             !is_late(&experiment, find_member(results->runs, gpu->file, gpu->process)))
             sum += (double)replayed_gain(verdicts, gpu), time += (double)gpu->steps_time, count++;
-    /* The replay also drops waits outside the selection, which are no part of the cost. */
+    /* The replay also drops waits in a warm-up step or on other GPUs than those selected. */
     if (count)
-        finding->gain = (struct gain){min_i64(llround(sum / count), finding->cost),
-                                      llround(time / count), false};
+        finding->gain =
+            (struct gain){min_i64(llround(sum / count), delay), llround(time / count), false};
     return NULL;
 }

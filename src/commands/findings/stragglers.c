@@ -5,6 +5,7 @@
 #define STRAGGLER_PERCENT 5     /* of its span */
 #define STRAGGLER_OVER_OTHERS 2 /* times the mean delay that the other ranks cause */
 #define LATE_WAITS_SHARE 4      /* a late rank waits at most 1/4 of the longest wait */
+#define LATE_OVER_REGAINED 6    /* it falls behind by this many times what it ever makes up */
 
 /* The rows of one window. */
 struct peers {
@@ -27,7 +28,7 @@ static int64_t cell(struct peers peers, size_t row, const char *column)
 /* These three leave out what a profiler's slow start explains. Each is -1 if nothing was judged. */
 static int64_t delay(struct peers peers, size_t row)
 {
-    return max_i64(cell(peers, row, "delay_caused_ns"), -1) - cell(peers, row, "skew_in_delay_ns");
+    return cell(peers, row, "waited_ns") == UNKNOWN ? -1 : cell(peers, row, "exposed_delay_ns");
 }
 
 static int64_t any_wait(struct peers peers, size_t row)
@@ -59,18 +60,31 @@ static size_t row_with_most(struct peers peers, int64_t (*amount)(struct peers, 
     return most;
 }
 
+/*
+ * In a few steps, one of several equal ranks comes out late by chance. But such a rank is also
+ * early for stretches, and then makes up much of the time that it has lost.
+ */
+static bool stays_late(struct peers peers, size_t row)
+{
+    fprintf(stderr, "row %zu late %ld reg %ld delay %ld span %ld\n", row,
+            cell(peers, row, "lateness_ns"), cell(peers, row, "most_regained_ns"),
+            delay(peers, row), span(peers, row));
+    return cell(peers, row, "lateness_ns") / LATE_OVER_REGAINED >=
+           cell(peers, row, "most_regained_ns");
+}
+
 /* Ranks that take turns at being last are jitter, and no one of them is to blame. */
 static struct blame blame_one_rank(struct peers peers)
 {
     size_t worst = row_with_most(peers, delay);
-    struct blame blame = {worst, 0, cell(peers, worst, "delay_caused_ns"), span(peers, worst)};
+    struct blame blame = {worst, 0, delay(peers, worst), span(peers, worst)};
     int64_t of_others = -delay(peers, worst);
     int64_t others = -1;
     for (size_t row = peers.first; row < peers.end; row++) {
         of_others += max_i64(delay(peers, row), 0);
         others += delay(peers, row) >= 0;
     }
-    bool stands_out = others > 0 &&
+    bool stands_out = others > 0 && stays_late(peers, worst) &&
                       percent_of(delay(peers, worst), blame.span) >= STRAGGLER_PERCENT &&
                       delay(peers, worst) / STRAGGLER_OVER_OTHERS >= of_others / others;
     return stands_out ? blame : (struct blame){0};
@@ -84,7 +98,7 @@ static struct blame blame_several_ranks(struct peers peers, size_t most_waiting)
                           span(peers, most_waiting)};
     for (size_t row = peers.first; row < peers.end; row++) {
         int64_t waited = any_wait(peers, row);
-        if (waited < 0 || waited > longest / LATE_WAITS_SHARE)
+        if (waited < 0 || waited > longest / LATE_WAITS_SHARE || !stays_late(peers, row))
             continue;
         blame.others++;
         blame.row = waited < any_wait(peers, blame.row) ? row : blame.row;
@@ -143,7 +157,9 @@ static gtl_error *add_straggler(struct verdicts *verdicts, const gtl_table *rank
         .suggestion = {&ranks_analysis,
                        .options = blame.others ? "--sort waited:asc" : "--sort delay_caused"},
         .needs_all_ranks = true};
-    TRY(find_straggler_gain(verdicts, !blame.others, &finding));
+    TRY(find_straggler_gain(
+        verdicts, blame.others ? UNKNOWN : table_cell(ranks, blame.row, "delay_caused_ns").integer,
+        &finding));
     add_subject(&finding, results);
     char *culprit = arena_copy(&verdicts->query->arena, text_slice(&finding.message));
     /* In a message the subject starts the sentence. */

@@ -27,10 +27,13 @@ static const struct column rank_columns[] = {
 };
 
 /* All but the last are described in struct arrival. */
-static const struct column evidence_columns[] = {
-    NS_COLUMN("skew_in_delay_ns", SHOW_ON_REQUEST), NS_COLUMN("skew_in_wait_ns", SHOW_ON_REQUEST),
-    NS_COLUMN("exposed_outside_ns", SHOW_ON_REQUEST), FLAG_COLUMN("lacks_peers", SHOW_ON_REQUEST),
-    ID_COLUMN("process", SHOW_ON_REQUEST)};
+static const struct column evidence_columns[] = {NS_COLUMN("exposed_delay_ns", SHOW_ON_REQUEST),
+                                                 NS_COLUMN("lateness_ns", SHOW_ON_REQUEST),
+                                                 NS_COLUMN("most_regained_ns", SHOW_ON_REQUEST),
+                                                 NS_COLUMN("skew_in_wait_ns", SHOW_ON_REQUEST),
+                                                 NS_COLUMN("exposed_outside_ns", SHOW_ON_REQUEST),
+                                                 FLAG_COLUMN("lacks_peers", SHOW_ON_REQUEST),
+                                                 ID_COLUMN("process", SHOW_ON_REQUEST)};
 
 static void show_always(gtl_table *table, const char *column)
 {
@@ -92,7 +95,8 @@ static gtl_error *finish_ranks(gtl_query *query, const struct query_results *res
         table_add_integer(table, participant->device);
         add_window_cells(table, results->runs,
                          window_index(results->runs, participant->file, participant->process));
-        const int64_t evidence[] = {arrival->skew_in_delay, arrival->skew_in_wait,
+        const int64_t evidence[] = {arrival->exposed_delay,   arrival->lateness,
+                                    arrival->most_regained,   arrival->skew_in_wait,
                                     arrival->exposed_outside, arrival->lacks_peers,
                                     participant->process};
         for (size_t k = 0; query_option(query, FOR_VERDICTS) && k < COUNT_OF(evidence); k++)

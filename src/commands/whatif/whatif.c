@@ -144,8 +144,8 @@ static gtl_error *predict_slowest_rank(struct predictor *predictor)
     const struct arrival *arrivals = predictor->job.matching.arrivals;
     size_t slowest = 0;
     for (size_t i = 0; i < results->tallies[PARTICIPANTS].count; i++)
-        slowest = arrivals[i].delay_caused > arrivals[slowest].delay_caused ? i : slowest;
-    if (!results->tallies[PARTICIPANTS].count || !arrivals[slowest].delay_caused)
+        slowest = arrivals[i].exposed_delay > arrivals[slowest].exposed_delay ? i : slowest;
+    if (!results->tallies[PARTICIPANTS].count || !arrivals[slowest].exposed_delay)
         return NULL;
     const struct participant *participant = tally_row(&results->tallies[PARTICIPANTS], slowest);
     const struct run_member *late =

@@ -78,8 +78,15 @@ struct arrival {
     int64_t others_waited; /* all the others' waits, in the collectives to which it came last */
     int64_t waited;
     int64_t exposed_waited; /* the part of that which compute cannot have hidden */
-    int64_t skew_in_delay;  /* the part of `delay_caused` that a late start of its trace explains */
-    int64_t skew_in_wait;   /* likewise of `exposed_waited`, for the others' traces */
+    int64_t skew_in_wait;   /* the part of that which a late start of another trace explains */
+    /* The part of `delay_caused` that neither compute hid nor a late start of its trace explains.
+     */
+    int64_t exposed_delay;
+    /* How much less than the mean of its peers it waited, counting waits as `exposed_delay` does.
+     */
+    int64_t lateness;
+    int64_t peak_lateness;
+    int64_t most_regained;   /* the largest fall of `lateness` from an earlier peak */
     int64_t exposed_outside; /* waiting, not judged, for a trace that had not begun or had ended */
     int64_t bubble;   /* stalled while waiting for a peer in a send or receive; may be UNKNOWN */
     bool lacks_peers; /* one of its groups has ranks that are not in the input */
@@ -99,6 +106,8 @@ struct matching {
      * unless all its ranks must wait for that one.
      */
     uint32_t *last_arrival;
+    /* By call, if it arrived last: how much of its lead a late start of its trace explains. */
+    int64_t *skew_in_lead;
     bool *is_paired; /* by call: a send or receive whose other end was found */
     struct note_count unmatched, not_judged, point_to_point, missing_ranks;
 };

@@ -13,6 +13,7 @@ struct timekeeper {
     uint32_t parent;
     int128 to_parent; /* what to add to its times */
     int128 start;     /* of its trace, or of a later one that has held it up so far */
+    int64_t free_at;  /* when its latest collective ended, on its own clock; 0 before the first */
 };
 
 struct judging {
@@ -148,6 +149,75 @@ static uint32_t call_index(const struct judging *judging, const struct turn *tur
     return (uint32_t)tally_index(&judging->results->tallies[COLLECTIVE_CALLS], turn->call);
 }
 
+static int64_t exposed_wait(const struct turn *turn, struct order order)
+{
+    return max_i64(turn->exposed - order.shortest, 0);
+}
+
+/* A rank's exposed wait, less what a late start of the last rank's trace explains. */
+static int64_t wait_in_job(const struct judging *judging, const struct meeting *meeting,
+                           struct order order, const struct aligned *rank)
+{
+    int64_t wait = exposed_wait(turn_at(rank, meeting->index), order);
+    return wait - start_skew(judging, *start_of(judging, order.last), rank, wait);
+}
+
+static void add_lateness(struct arrival *arrival, int64_t lateness)
+{
+    arrival->lateness += lateness;
+    arrival->peak_lateness = max_i64(arrival->peak_lateness, arrival->lateness);
+    arrival->most_regained =
+        max_i64(arrival->most_regained, arrival->peak_lateness - arrival->lateness);
+}
+
+/* Charges the waits in one collective to the rank that came last. */
+static void blame_last(struct judging *judging, const struct meeting *meeting, struct order order)
+{
+    struct arrival *arrivals = judging->matching->arrivals;
+    struct arrival *latest = &arrivals[order.last->series.participant];
+    const struct aligned *end = meeting->ranks + meeting->count;
+    int64_t waits = 0, waits_in_job = 0;
+    for (const struct aligned *rank = meeting->ranks; rank < end; rank++)
+        waits_in_job += wait_in_job(judging, meeting, order, rank);
+    for (const struct aligned *rank = meeting->ranks; rank < end; rank++) {
+        const struct turn *turn = turn_at(rank, meeting->index);
+        struct arrival *arrival = &arrivals[rank->series.participant];
+        int64_t own = wait_in_job(judging, meeting, order, rank);
+        waits += turn->duration - order.shortest;
+        arrival->judged += turn->kernels;
+        arrival->waited += turn->duration - order.shortest;
+        arrival->exposed_waited += exposed_wait(turn, order);
+        arrival->skew_in_wait += exposed_wait(turn, order) - own;
+        add_lateness(arrival, (waits_in_job - own) / (int64_t)(meeting->count - 1) - own);
+    }
+    /* In a tie, nobody was last. */
+    if (!order.lead)
+        return;
+    latest->last_arrivals++;
+    latest->delay_caused += order.lead;
+    latest->others_waited += waits;
+    int64_t more_exposed = turn_at(order.next_latest, meeting->index)->exposed -
+                           turn_at(order.last, meeting->index)->exposed;
+    int64_t delay = min_i64(order.lead, max_i64(more_exposed, 0));
+    latest->exposed_delay +=
+        delay - start_skew(judging, *start_of(judging, order.last), order.next_latest, delay);
+}
+
+/*
+ * A rank that has waited for a late trace is now as late as that, except for the time in which it
+ * went on computing: by so much it is still ahead. If its kernel was queued behind its previous
+ * collective, its wait does not show how far ahead it is.
+ */
+static void hold_up(struct judging *judging, const struct aligned *rank, const struct turn *turn,
+                    struct order order, int128 latest_start)
+{
+    struct timekeeper *clock = &judging->clocks[rank->series.participant];
+    bool was_queued = clock->free_at && turn->start <= clock->free_at + CLOCK_TOLERANCE;
+    int64_t ahead = start_skew(judging, latest_start, rank,
+                               was_queued ? INT64_MAX : turn->duration - order.shortest);
+    clock->start = latest_start - max_i64(ahead - exposed_wait(turn, order), 0);
+}
+
 static void judge(struct judging *judging, const struct meeting *meeting)
 {
     struct matching *matching = judging->matching;
@@ -155,47 +225,37 @@ static void judge(struct judging *judging, const struct meeting *meeting)
     const char *doubt = doubt_about(meeting, order);
     bool is_early = waited_for_a_trace(judging, order, meeting->index);
     const struct turn *last = turn_at(order.last, meeting->index);
-    int128 start_of_last = *start_of(judging, order.last);
-    int128 latest_start = start_of_last;
+    int128 latest_start = *start_of(judging, order.last);
+    matching->skew_in_lead[call_index(judging, last)] =
+        is_early ? order.lead : start_skew(judging, latest_start, order.next_latest, order.lead);
     for (size_t i = 0; i < meeting->count; i++)
         if (*start_of(judging, &meeting->ranks[i]) > latest_start)
             latest_start = *start_of(judging, &meeting->ranks[i]);
+    if (!doubt && !is_early)
+        blame_last(judging, meeting, order);
 
     /* Ranks that end a broadcast together did wait for the last, whether or not it is to blame. */
     bool has_waited = !doubt || (last->call->kind != KIND_EXPERTS && ends_together(meeting, order));
-    /* In a tie, nobody was last. */
-    struct arrival *latest = order.lead && !doubt && !is_early
-                                 ? &matching->arrivals[order.last->series.participant]
-                                 : &(struct arrival){0};
-    latest->last_arrivals++;
-    latest->delay_caused += order.lead;
-    latest->skew_in_delay += start_skew(judging, start_of_last, order.next_latest, order.lead);
     for (const struct aligned *rank = meeting->ranks; rank < meeting->ranks + meeting->count;
          rank++) {
         const struct turn *turn = turn_at(rank, meeting->index);
-        struct arrival *arrival = &matching->arrivals[rank->series.participant];
-        int64_t wait = turn->duration - order.shortest;
-        int64_t exposed_wait = max_i64(turn->exposed - order.shortest, 0);
         if (turn->kernels == 1)
             matching->transfer_times[call_index(judging, turn)] = order.shortest;
         if (turn->kernels == 1 && last->kernels == 1 && has_waited)
             matching->last_arrival[call_index(judging, turn)] = call_index(judging, last);
         if (doubt || is_early) {
-            arrival->exposed_outside +=
-                is_early ? exposed_wait : start_skew(judging, latest_start, rank, exposed_wait);
+            int64_t wait = exposed_wait(turn, order);
+            matching->arrivals[rank->series.participant].exposed_outside +=
+                is_early ? wait : start_skew(judging, latest_start, rank, wait);
             count_for_note(&matching->not_judged, turn->kernels,
                            doubt ? doubt : "the others were waiting before a rank's trace began");
-        } else {
-            arrival->judged += turn->kernels;
-            arrival->waited += wait;
-            arrival->exposed_waited += exposed_wait;
-            arrival->skew_in_wait += start_skew(judging, start_of_last, rank, exposed_wait);
-            latest->others_waited += wait;
         }
-        /* The rank is now as late as the trace that held it up. */
-        *start_of(judging, rank) =
-            doubt ? *start_of(judging, rank) + start_skew(judging, latest_start, rank, wait)
-                  : latest_start;
+        if (doubt)
+            *start_of(judging, rank) +=
+                start_skew(judging, latest_start, rank, turn->duration - order.shortest);
+        else
+            hold_up(judging, rank, turn, order, latest_start);
+        judging->clocks[rank->series.participant].free_at = turn->end;
     }
 }
 

@@ -308,10 +308,11 @@ gtl_error *match_collectives(gtl_query *query, const struct query_results *resul
     struct entry *entries = arena_array(arena, struct entry, calls);
     *matching = (struct matching){arena_array(arena, struct arrival, participants),
                                   arena_array(arena, int64_t, calls),
-                                  .last_arrival = arena_array(arena, uint32_t, calls)};
+                                  .last_arrival = arena_array(arena, uint32_t, calls),
+                                  .skew_in_lead = arena_array(arena, int64_t, calls)};
     CHECK_ALLOC(matcher.turns && matcher.ranks && matcher.scratch && matcher.is_aligned &&
                 matcher.meetings && entries && matching->arrivals && matching->transfer_times &&
-                matching->last_arrival);
+                matching->last_arrival && matching->skew_in_lead);
     size_t count = 0;
     TRY(list_entries(&matcher, entries, &count));
     CHECK_ALLOC(sort_items(entries, count, sizeof *entries, entry_before, NULL));

@@ -156,10 +156,13 @@ static double shift_meeting(const struct job *job, const struct job_node *node,
         *arrival = fmax(*arrival,
                         job->shifts[job->end_of_call[i] - 1] - (double)(call->duration - transfer));
     }
-    double arrived = isinf(latest[0])
-                         ? latest[1]
-                         : latest[0] + experiment->late_factor * fmax(latest[1] - latest[0], 0);
-    return arrived + link_shift(job, node->first_link);
+    if (isinf(latest[0]))
+        return latest[1] + link_shift(job, node->first_link);
+    /* No fix to the job ends the wait for a profiler that started late. */
+    double lead = fmax(latest[1] - latest[0], 0);
+    double skew = fmin(lead, (double)job->matching.skew_in_lead[node->last_arrival]);
+    return latest[0] + skew + experiment->late_factor * (lead - skew) +
+           link_shift(job, node->first_link);
 }
 
 void replay_job(struct job *job, const struct experiment *experiment)
