@@ -7,5 +7,13 @@
 
 #include "measure/steps.h"
 
-/* Starts an only step at the end of such a wait, if nothing else explains it, and adds a note. */
-gtl_error *skip_unseen_backlog(struct view *view, const struct steps *steps, struct step *step);
+struct first_wait {
+    uint32_t op;    /* NO_INDEX if nothing waited */
+    int64_t length; /* the part of its wait that no recorded work explains */
+};
+
+/* The longest wait among the first operations of streams, before the step has done much work. */
+struct first_wait find_first_wait(const struct view *view, const struct steps *steps,
+                                  const struct step *step);
+/* Starts an only step at the end of that wait, and adds a note, if a backlog explains it. */
+void skip_unseen_backlog(struct view *view, const struct steps *steps, struct step *step);

@@ -249,8 +249,6 @@ static void find_own_work(const struct view *view, struct steps *steps,
         if (places[i].own == NO_INDEX)
             continue;
         struct step *step = &steps->items[places[i].own];
-        if (!step->has_work && op_launch(view, i))
-            step->queued = op->start - op_launch(view, i)->end;
         step->own_end = max_i64(step->own_end, op->end);
         step->has_work = true;
     }
@@ -341,7 +339,8 @@ static int64_t pause_before(const struct step *step)
 }
 
 /* Compares the first of the selected steps with the one after it, which may be NULL. */
-static void judge_first(const struct steps *steps, struct step *first, const struct step *second)
+static void judge_first(const struct view *view, const struct steps *steps, struct step *first,
+                        const struct step *second)
 {
     int64_t time = second ? second->end - second->start : first->end - first->ready;
     int64_t slack = max_i64(time / SLACK_DIVISOR, LONGEST_LATENCY_NS);
@@ -353,8 +352,9 @@ static void judge_first(const struct steps *steps, struct step *first, const str
         return;
     bool lacks_pause = second->opened > second->start + slack && !pause_before(first) &&
                        first->end - first->start < time;
-    /* A capture need not show the earlier work that the first operation queued behind. */
-    bool has_waited = !first->number && max_i64(first->queued, pause_before(first)) > slack &&
+    /* A capture need not show the earlier work that the first operations queued behind. */
+    int64_t wait = first->number ? 0 : find_first_wait(view, steps, first).length;
+    bool has_waited = !first->number && max_i64(wait, pause_before(first)) > slack &&
                       first->end == first->own_end && second->start > second->opened + slack;
     first->is_apart =
         lacks_pause || has_waited || (!first->number && steps->source == STEPS_OPTIMIZER);
@@ -379,7 +379,7 @@ static void chain_steps(const struct view *view, const struct steps *steps, stru
     }
     for (size_t i = 0; i < count; i++)
         if (own[i].is_selected && (!i || !own[i - 1].is_selected))
-            judge_first(steps, &own[i],
+            judge_first(view, steps, &own[i],
                         i + 1 < count && own[i + 1].is_selected ? &own[i + 1] : NULL);
 }
 
@@ -410,7 +410,7 @@ static gtl_error *measure_steps(struct view *view, const void *pattern, void *re
         struct step *own = steps->items + steps->first[i];
         size_t count = steps->first[i + 1] - steps->first[i];
         if (count == 1 || (count == 2 && is_stub(steps, own + 1)))
-            TRY(skip_unseen_backlog(view, steps, own));
+            skip_unseen_backlog(view, steps, own);
         chain_steps(view, steps, own, count);
     }
     for (size_t i = 0; i < profile->ops.count; i++)

@@ -35,10 +35,9 @@ struct step {
     bool is_apart;
     uint32_t first_op; /* if it starts with this operation instead of its range; else NO_INDEX */
     bool has_work;     /* its range launched GPU work */
-    /* These three serve to find `start`, `end` and `is_apart`. */
+    /* These two serve to find `start`, `end` and `is_apart`. */
     int64_t ready;   /* when its range had begun, and the work from before that had ended */
     int64_t own_end; /* of its range and all work launched in it */
-    int64_t queued;  /* from the launch of its first operation until that started */
 };
 
 struct steps {

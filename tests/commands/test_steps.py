@@ -136,9 +136,14 @@ def test_real_runs(tool, corpus, name, kind):
     [
         ("", 10_000),
         ("call cudaMemsetAsync 10..15 id=9\nfill zero 18..20 id=9 stream=3", 10_000),
-        # After work of its own stream, or after real work, the wait is the step's own.
+        ("call cudaLaunchKernel 10..15 id=9\nkernel add 18..1000 id=9 stream=3", 10_000),
+        ("call cudaMemcpyAsync 10..15 id=9\ncopy HtoD 18..5000 id=9 stream=3", 10_000),
+        ("call cudaMemcpyAsync 10..15 id=9\ncopy HtoD 18..12000 id=9 stream=3", 10_000),
+        ("call cudaLaunchKernel 500..505 id=9\nkernel add 9000..9500 id=9 stream=3", 10_000),
+        # After work of its own stream, after much work, or behind a copy, the wait is the step's.
+        ("call cudaMemcpyAsync 10..15 id=9\ncopy HtoD 18..8003 id=9 stream=3", 18_000),
         ("call cudaMemsetAsync 10..15 id=9\nfill zero 18..20 id=9", 18_000),
-        ("call cudaLaunchKernel 10..15 id=9\nkernel add 18..1000 id=9 stream=3", 18_000),
+        ("call cudaLaunchKernel 10..15 id=9\nkernel add 18..3000 id=9 stream=3", 18_000),
     ],
 )
 def test_an_only_step_starts_when_work_from_before_the_capture_has_ended(tool, earlier, step_us):
@@ -183,22 +188,115 @@ def test_an_only_step_keeps_a_wait_that_is_no_backlog(tool, range_us, events, st
     assert "earlier_work" not in note_kinds(result)
 
 
+def loads_then_waits(load_us, wait_us, syncs=False, rank=0):
+    """One step that loads data and launches 30 ms of work, which starts `wait_us` later."""
+    start = load_us + 10 + wait_us
+    return f"""rank {rank}
+        range ProfilerStep#1 0..{start + 30_000 if syncs else load_us + 30}
+        range enumerate(DataLoader) 1..{load_us}
+        call cudaLaunchKernel {load_us + 5}..{load_us + 10} id=1
+        kernel gemm {start}..{start + 29_000} id=1
+        call cudaLaunchKernel {load_us + 15}..{load_us + 20} id=2
+        kernel ncclDevKernel_AllReduce_Sum_f32 {start + 29_000}..{start + 30_000} id=2
+        {f"call cudaDeviceSynchronize {load_us + 25}..{start + 30_000}" if syncs else ""}"""
+
+
 @pytest.mark.parametrize(
-    ("launch_us", "start_us", "step_us"),
+    ("load_us", "wait_us", "syncs", "is_hidden"),
     [
-        (1500, 8000, 20_000),
-        (1700, 8000, 20_125),
-        (10_000, 11_000, 29_750),
-        (30_000, 31_000, 51_000),
+        (1700, 6300, False, True),
+        (20_000, 8000, False, True),
+        (26_000, 2000, False, True),
+        (20_000, 8000, True, True),
+        (10_000, 1000, False, False),
+        (30_000, 600, False, False),
+        (10_000, 3000, True, False),
+        (30_000, 6000, True, False),
     ],
 )
-def test_a_wait_excuses_little_host_time_before_it(tool, launch_us, start_us, step_us):
-    """The step loses the wait, and up to a quarter as much of the time before the launch."""
-    lines = f"""range ProfilerStep#1 0..{launch_us}
-        call cudaLaunchKernel {launch_us - 5}..{launch_us} id=1
-        kernel gemm {start_us}..{start_us + 20_000} id=1"""
+def test_a_backlog_hides_all_loading_before_it_and_a_slow_start_none(
+    tool, load_us, wait_us, syncs, is_hidden
+):
+    tool.write("a.json", trace_text(loads_then_waits(load_us, wait_us, syncs)))
+    result = tool.json("steps", "a.json")
+    step_us = 30_000 if is_hidden else load_us + wait_us + 30_010
+    assert result["rows"][0]["median_ns"] == step_us * 1000
+    assert ("earlier_work" in note_kinds(result)) == is_hidden
+    classes = {row["class"] for row in tool.rows("path", "a.json")}
+    assert classes & {"data_loading", "unexplained"} == (
+        set() if is_hidden else {"data_loading", "unexplained"}
+    )
+    kinds = [row["kind"] for row in tool.rows("findings", "a.json")]
+    assert kinds == ([] if is_hidden else ["data_loading"])
+
+
+@pytest.mark.parametrize(("factor", "step_us"), [(0, 30_000), (1.2, 30_000), (2, 42_000)])
+def test_no_change_moves_the_end_of_a_backlog(tool, factor, step_us):
+    """Both GPUs are free after 28 ms. Only loading that takes longer than that costs time."""
+    for rank, load_us in enumerate((200, 20_000)):
+        lines = "world 2\n" + loads_then_waits(load_us, 28_000 - load_us, rank=rank)
+        tool.write(f"rank{rank}.json", trace_text(lines))
+    change = f"data_loading={factor}"
+    row = tool.rows("whatif", "rank0.json", "rank1.json", "--change", change)[0]
+    assert row["predicted_ns"] == pytest.approx(step_us * 1000, abs=50_000)
+
+
+@pytest.mark.parametrize(
+    ("call", "work", "step_us"),
+    [
+        ("cudaMemcpyAsync", "copy HtoD 8000..9000 bytes=4000000 pageable=1", 11_000),
+        ("cudaMemcpy", "copy HtoD 8000..9000 bytes=4000000", 11_000),
+        ("cudaMemcpyAsync", "copy HtoD 8000..9000 bytes=40000000 pageable=1", 19_000),
+        ("cudaMemcpyAsync", "copy HtoD 8000..9000 bytes=4000000", 19_000),
+        ("cudaLaunchKernel", "kernel add 8000..9000", 19_000),
+    ],
+    ids=["pageable", "blocking", "staged", "a slow call that never waits", "a module is loaded"],
+)
+def test_a_copy_may_wait_for_a_backlog_inside_its_call(tool, call, work, step_us):
+    lines = f"""range ProfilerStep#1 0..9100
+        call {call} 100..8990 id=1
+        {work} id=1
+        call cudaLaunchKernel 8992..8997 id=2
+        kernel gemm 9000..19000 id=2"""
     tool.write("a.json", trace_text(lines))
     assert tool.rows("steps", "a.json")[0]["median_ns"] == step_us * 1000
+
+
+def test_a_host_that_waits_for_results_is_not_a_slow_host(tool):
+    lines = """range ProfilerStep#1 0..18000
+        call cudaLaunchKernel 400..405 id=1
+        kernel gemm 8000..17900 id=1
+        call cudaStreamSynchronize 7000..17905
+        call cudaLaunchKernel 17910..17915 id=2
+        kernel add 17920..18000 id=2"""
+    tool.write("a.json", trace_text(lines))
+    assert tool.rows("steps", "a.json")[0]["median_ns"] == 10_000_000
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        """range ProfilerStep#1 0..8200
+        call cudaMemcpyAsync 100..8100 id=1
+        copy HtoD 8000..8100 id=1 bytes=1000 pageable=1
+        call cudaLaunchKernel 8110..8115 id=2
+        range ProfilerStep#2 8200..18200""",
+        """range ProfilerStep#1 0..200
+        call cudaMemcpyAsync 10..15 id=1
+        copy HtoD 18..118 id=1 stream=3
+        call cudaLaunchKernel 100..105 id=2
+        range ProfilerStep#2 200..18200""",
+    ],
+    ids=["in a pageable copy", "beside a prefetch"],
+)
+def test_diff_leaves_out_a_first_step_that_waited(tool, lines):
+    lines += """
+        kernel gemm 8120..18000 id=2
+        call cudaLaunchKernel 18010..18015 id=3
+        kernel gemm 18020..28000 id=3"""
+    tool.write("a.json", trace_text(lines))
+    means = {row["metric"]: row["new"] for row in tool.json("diff", "a.json", "a.json")["measures"]}
+    assert means["step_ns"] == 10_000_000
 
 
 @pytest.mark.parametrize(("name", "step_us"), [(DECODE, 10_000), (PREFILL, 410_000)])

@@ -68,7 +68,8 @@ struct usual_lags {
 struct process_state {
     struct stream *newest;              /* or NULL */
     uint32_t synced_node, stepped_node; /* the number of nodes at its latest device sync and step */
-    uint32_t last_moment; /* at which its whole window ends, plus one; 0 if it has steps */
+    uint32_t last_moment;  /* at which its whole window ends, plus one; 0 if it has steps */
+    uint32_t backlog_node; /* at which unrecorded work ends and its only step starts, or 0 */
 };
 
 /*

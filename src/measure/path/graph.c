@@ -95,12 +95,26 @@ static bool starts_with_staging(const struct gpu_op *op, int64_t beyond_usual)
            beyond_usual > NOTICEABLE && beyond_usual <= UNEXPLAINED_BEYOND;
 }
 
+/*
+ * An only step may start where unrecorded work ends. No change moves that moment, so it is a node
+ * without edges, and it holds up the step's first operation in place of the launch.
+ */
+static void follow_backlog(struct builder *builder, struct process_state *process, uint32_t op)
+{
+    process->backlog_node = end_node(builder, builder->profile->ops.items[op].start);
+    add_edge(builder, EDGE_ORDER, process->backlog_node, op, 0);
+}
+
 static void add_op(struct builder *builder, uint32_t index)
 {
     const struct gpu_op *op = &builder->profile->ops.items[index];
     struct stream *stream = &builder->streams.items[builder->stream_of_op[index]];
     const struct usual_lags *usual = &builder->usual[stream->process];
     uint32_t call = builder->profile->call_of_op[index];
+    uint32_t leader = builder->steps->leader[stream->process];
+    if (leader != NO_INDEX &&
+        builder->steps->items[builder->steps->first[leader]].first_op == index)
+        follow_backlog(builder, &builder->processes[stream->process], index);
     if (stream->launched)
         add_edge(builder, EDGE_ORDER, end_of_op(builder, last_launched(stream)), index, usual->gap);
     if (call != NO_INDEX && builder->moment_of_call[call] != NO_INDEX) {
@@ -258,13 +272,13 @@ static void add_step_edge(struct builder *builder, const struct moment *moment)
     }
     if (follows && step[-1].end == step->start)
         step->start_node = step[-1].end_node;
-    if (step->first_op != NO_INDEX && builder->graph->start_of_op[step->first_op] != NO_INDEX)
-        step->start_node = builder->graph->start_of_op[step->first_op];
+    struct process_state *process = &builder->processes[step->process];
+    if (!follows && process->backlog_node)
+        step->start_node = process->backlog_node;
     if (host != NO_INDEX)
         add_edge(builder, EDGE_STEP, host, 0, 0);
     if (follows)
         add_edge(builder, EDGE_STEP, step[-1].end_node, 0, 0);
-    struct process_state *process = &builder->processes[step->process];
     struct stream *stream = process->newest;
     for (size_t i = 0; is_recent(stream, i, process->stepped_node); i++, stream = stream->older) {
         uint32_t op = last_ended_by(builder, stream, stream->launched, step->end);
@@ -292,11 +306,7 @@ static gtl_error *add_step(struct builder *builder, struct path_step step, uint3
 static gtl_error *add_whole_window(struct builder *builder, uint32_t process)
 {
     const struct profile *profile = builder->profile;
-    struct path_step step = {INT64_MAX,
-                             INT64_MIN,
-                             UNKNOWN,
-                             process,
-                             .first_op = NO_INDEX,
+    struct path_step step = {INT64_MAX, INT64_MIN, UNKNOWN, process,
                              .is_selected = view_allows_process(builder->view, process)};
     uint32_t last_lane = NO_INDEX;
     TRY(find_lane_extents(builder));
@@ -342,8 +352,7 @@ static gtl_error *add_steps(struct builder *builder, uint32_t process)
         int64_t start = max_i64(min_i64(step->opened, step->start), before);
         TRY(add_step(
             builder,
-            (struct path_step){step->start, step->end, step->label, process,
-                               .first_op = step->first_op, .phase = step->phase,
+            (struct path_step){step->start, step->end, step->label, process, .phase = step->phase,
                                .is_selected = step->is_selected, .is_apart = step->is_apart},
             builder->graph->lanes.of_thread[leader], start, before = max_i64(range->end, start)));
     }
@@ -431,7 +440,8 @@ static gtl_error *build(struct builder *builder)
     struct graph *graph = builder->graph;
     TRY(start_building(builder));
     uint32_t count = (uint32_t)builder->profile->ops.count;
-    size_t other_nodes = 2 * (size_t)count + builder->named_waits.count + 1;
+    size_t other_nodes =
+        2 * (size_t)count + builder->named_waits.count + builder->profile->processes.count + 1;
     CHECK_ALLOC(vec_reserve(&graph->nodes, other_nodes));
     graph->nodes.items[graph->nodes.count++] = (struct node){0, 0, NO_INDEX};
     uint32_t next = 0;

@@ -85,7 +85,6 @@ struct path_step {
     int64_t label; /* UNKNOWN for a whole window */
     uint32_t process;
     uint32_t start_node, end_node;
-    uint32_t first_op; /* as in struct step */
     enum phase phase;
     bool is_selected, is_apart;
 };
