@@ -155,6 +155,11 @@ REGRESSIONS = {
     "a small new stall": ([[10] * 25], stalling(10, 8, 25, first=3)),
     "a new stall, and a pause in the base": ([[10] * 19 + [500]], stalling(10, 50, 20)),
     "a longer stall": (stalling(10, 50, 20), stalling(10, 100, 20)),
+    "alternating steps": ([[10, 20] * 10], [[11, 22] * 10]),
+    "four alternating steps": ([[10, 20] * 2], [[22, 11] * 2]),
+    "only the longer of alternating steps": ([[10, 12] * 3], [[10, 14] * 3]),
+    "a long step that comes first": ([[20, 10, 10, 10] * 2], [[30, 10, 10, 10] * 2]),
+    "alternating steps and a pause": ([[10, 20] * 5 + [400, 20]], [[10, 24] * 6]),
 }
 
 
@@ -175,10 +180,33 @@ def test_a_regression_fails_and_its_reverse_passes(tool, name):
         (stalling(10, 900, 15), stalling(10, 900, 20)),
         (stalling(10, 900, 8), stalling(10, 900, 20)),
         (stalling(10, 50, 40), [[11] * 40]),  # the checkpoint became asynchronous
+        ([[10, 20] * 10], [[11, 20] * 10]),  # the mean of an accumulation grew by only 3%
+        ([[10, 20, 10, 20, 10]] * 3, [[20, 10, 20, 10, 20]] * 3),
+        ([[10] * 20], [[10] * 5 + [100] + [10] * 9 + [400] + [10] * 4]),
     ],
 )
 def test_stalls_that_are_no_regression_pass(tool, base, new):
     assert not judge(tool, base, new).fails
+
+
+def test_periodic_steps_count_at_their_rate_wherever_a_capture_starts(tool):
+    judged = judge(tool, [[10, 10, 40] * 2 + [10, 10]], [[46, 10, 10] * 2 + [46]])
+    assert (judged.row["base"], judged.row["new"]) == pytest.approx((20e6, 22e6))
+    assert judged.fails
+    assert "The base has a longer step in every 3 steps" in sentences(judged.result)["outliers"]
+
+
+@pytest.mark.parametrize(("growth", "least", "most"), [(0, 0, 0.049), (0.12, 0.95, 1)])
+@pytest.mark.parametrize(("period", "count"), [(2, 7), (4, 10)])
+def test_gradient_accumulation_is_not_noise(tool, period, count, growth, least, most):
+    noise = random.Random(4)
+
+    def run(level):
+        (steps,) = stalling(level, level, count, noise.randrange(period), period)
+        return [[step * noise.lognormvariate(0, 0.02) for step in steps]]
+
+    fails = [judge(tool, run(10), run(10 * (1 + growth))).fails for _ in trials(tool, 100)]
+    assert least <= statistics.mean(fails) <= most
 
 
 def test_steps_that_are_left_out_are_named_and_the_parts_still_add_up(tool):

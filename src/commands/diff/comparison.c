@@ -48,17 +48,17 @@ static struct amount amount_of(const struct side *side, const struct entry *entr
 struct difference compare_names(const struct comparison *comparison, const struct entry *base,
                                 const struct entry *next)
 {
-    return compare(amount_of(comparison->base, base, comparison->base_basis),
-                   amount_of(comparison->next, next, comparison->next_basis));
+    return compare(amount_of(comparison->base, base, comparison->view),
+                   amount_of(comparison->next, next, comparison->view));
 }
 
 bool compare_measure(const struct comparison *comparison, enum measure measure,
                      struct difference *difference)
 {
-    struct amount base = comparison->base->measures[measure]
-                             .per[is_of_run(measure) ? PER_RUN : comparison->base_basis];
-    struct amount next = comparison->next->measures[measure]
-                             .per[is_of_run(measure) ? PER_RUN : comparison->next_basis];
+    struct amount base =
+        comparison->base->measures[measure].per[is_of_run(measure) ? PER_RUN : comparison->view];
+    struct amount next =
+        comparison->next->measures[measure].per[is_of_run(measure) ? PER_RUN : comparison->view];
     if (!base.is_there || !next.is_there)
         return false;
     *difference = compare(base, next);

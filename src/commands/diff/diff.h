@@ -4,8 +4,8 @@
  * - series.c reduces each profile to sums, for all its steps and for those of each phase.
  *   code_names.c gives it the names of operators, modules and source lines.
  * - runs.c totals each run, and side.c turns a side's sums into estimates.
- * - pairing.c and outliers.c choose the steps that count. Without steps, lengths.c checks that the
- *   captures cover the same amount of work.
+ * - outliers.c and period.c find the long steps. pairing.c and views.c choose the steps that count.
+ *   Without steps, lengths.c checks that the captures cover the same amount of work.
  * - welch.c, bounds.c and comparison.c compare the estimates.
  * - diff.c, ledgers.c and counters.c make the tables, headline.c the sentences, and gate.c the
  *   verdict of --fail-above. screen.c prints them.
@@ -71,13 +71,18 @@ static inline bool is_memory(enum measure measure)
     return measure >= MEASURE_MEMORY && measure < MEASURE_COUNT;
 }
 
+/* A periodic step is a longer one that comes every nth step. */
+enum step_class { REGULAR, PERIODIC, OUTLYING, STEP_CLASS_COUNT };
+
 struct process_row {
     int64_t file, process;
     int64_t ops, copies, gpus, steps, ops_outside_steps;
     int64_t has_operators;
-    int64_t steps_apart;    /* first steps that are left out of `steps`; see struct step */
-    int64_t outlying_steps; /* among `steps` */
-    int64_t stall_period;   /* n if every nth step is far longer than the others; else 0 */
+    int64_t steps_apart;                /* first steps that are left out; see struct step */
+    int64_t of_class[STEP_CLASS_COUNT]; /* these add up to `steps` */
+    int64_t period;                     /* n if every nth step is longer; else 0 */
+    /* The steps in one whole period for each longer step. Without a period, the regular steps. */
+    int64_t steps_in_periods;
     int64_t step_source, step_name;
     int64_t tokens, steps_with_tokens; /* of `steps` */
 };
@@ -94,8 +99,6 @@ static inline void add_sums(struct sums *sums, struct sums more)
     sums->total = (int64_t)((uint64_t)sums->total + (uint64_t)more.total);
     sums->gpu = (int64_t)((uint64_t)sums->gpu + (uint64_t)more.gpu);
 }
-
-enum step_class { REGULAR, OUTLYING, STEP_CLASS_COUNT };
 
 /* The sums of a series over one class of steps. */
 struct step_sums {
@@ -126,19 +129,37 @@ gtl_error *name_by_code(struct view *view, enum grouping grouping, struct naming
 
 gtl_error *reduce_series(const gtl_query *query, struct view *view, struct tally *tallies);
 
+/* The steps that are numbered `first`, `first + period` and so on. */
+struct pattern {
+    size_t period; /* 0 if there is no pattern */
+    size_t first;
+};
+
+static inline bool is_in_pattern(struct pattern pattern, size_t index)
+{
+    return pattern.period && index % pattern.period == pattern.first;
+}
+
+/* Finds the likeliest pattern of longer steps, if chance would seldom give one so clear. */
+gtl_error *find_pattern(const int64_t *times, size_t count, struct arena *arena,
+                        struct pattern *pattern);
+
+#define FEWEST_TYPICAL_STEPS 3
+#define ALIKE (2.0 / 3) /* two long steps are alike if the shorter is this part of the longer */
+
 /*
- * Marks the outliers in time or in `work`, which is each step's total GPU time, and enters their
- * number and period in `processes`.
+ * Fills `classes`, by step, from the steps' times and from `work`, which is each one's total GPU
+ * time. It enters their numbers and period in `processes`.
  */
-gtl_error *find_outliers(struct view *view, const struct steps *steps, const int64_t *work,
-                         struct process_row *processes, bool *is_outlying);
+gtl_error *classify_steps(struct view *view, const struct steps *steps, const int64_t *work,
+                          struct process_row *processes, enum step_class *classes);
 
 struct program_run {
     const struct window *window;
     int64_t ops, gpus, steps;
-    int64_t stepping;             /* processes with steps */
-    int64_t outlying_steps;       /* among `steps`; side.c counts them */
-    enum step_source step_source; /* that of all runs */
+    int64_t stepping;                                     /* processes with steps */
+    int64_t of_class[STEP_CLASS_COUNT], steps_in_periods; /* side.c sums those of its processes */
+    enum step_source step_source;                         /* that of all runs */
 };
 
 struct program_runs {
@@ -188,8 +209,8 @@ double least_change(struct estimate base, struct estimate next, double confidenc
 enum basis {
     PER_RUN,
     PER_STEP,
-    PER_REGULAR_STEP,  /* without the outlying steps */
-    PER_PERIODIC_STEP, /* with them, as a fixed part of the program and not as noise */
+    PER_PERIODIC_STEP, /* without outlying steps; periodic ones count at their rate, not as noise */
+    PER_REGULAR_STEP,  /* without either */
     BASIS_COUNT
 };
 
@@ -249,11 +270,11 @@ struct side {
     bool has_copies; /* selected or not */
     bool has_operators;
     size_t runs;
-    int64_t steps;          /* of one process, over all runs; 0 unless every run has some */
-    int64_t outlying_steps; /* among those, rounded up */
-    double outlying_share;  /* of all steps */
-    int64_t stall_period;   /* 0 unless every process with steps has the same */
-    double gpus;            /* the mean number in a run */
+    int64_t steps;                 /* of one process, over all runs; 0 unless every run has some */
+    int64_t left_out[BASIS_COUNT]; /* among those, rounded up */
+    int64_t period;                /* the longest of any process; 0 if none has one */
+    bool is_all_periodic;          /* every process with steps has a period */
+    double gpus;                   /* the mean number in a run */
     const char *step_name;
     double tokens; /* the mean of a step, or NaN */
     int64_t ops_outside_steps;
@@ -271,7 +292,7 @@ struct side {
 
 static inline int64_t counted_steps(const struct side *side, enum basis basis)
 {
-    return side->steps - (basis == PER_REGULAR_STEP ? side->outlying_steps : 0);
+    return side->steps - side->left_out[basis];
 }
 
 gtl_error *list_side_ranks(const struct program_runs *runs, const struct selection *selection,
@@ -292,8 +313,8 @@ enum outcome { SAME, GREW, SHRANK, ADDED, REMOVED };
 struct comparison {
     const struct side *base;
     const struct side *next;
-    enum basis basis;                  /* PER_RUN or PER_STEP */
-    enum basis base_basis, next_basis; /* the same, or a variant that choose_steps took */
+    enum basis basis; /* PER_RUN or PER_STEP */
+    enum basis view;  /* the same, or the variant of PER_STEP that choose_steps took */
 };
 
 /* The comparisons that a diff makes: one, or one for each phase that both sides have. */
@@ -315,8 +336,8 @@ gtl_error *add_pairing(gtl_table *headline, const struct pairing *pairing);
 
 static inline int64_t steps_left_out(const struct comparison *comparison)
 {
-    return (comparison->base_basis == PER_REGULAR_STEP ? comparison->base->outlying_steps : 0) +
-           (comparison->next_basis == PER_REGULAR_STEP ? comparison->next->outlying_steps : 0);
+    return comparison->base->left_out[comparison->view] +
+           comparison->next->left_out[comparison->view];
 }
 
 struct difference {

@@ -131,9 +131,9 @@ static gtl_error *add_basis(gtl_table *headline, const struct comparison *compar
         compare_measure(comparison, main_measure(comparison), &whole) && !isnan(whole.low);
     text_add(&out,
              comparison->basis == PER_STEP ? "figures are per step: " : "figures are per run: ");
-    describe_side(&out, comparison->base, comparison->base_basis);
+    describe_side(&out, comparison->base, comparison->view);
     text_add(&out, " against ");
-    describe_side(&out, comparison->next, comparison->next_basis);
+    describe_side(&out, comparison->next, comparison->view);
     if (comparison->basis == PER_RUN)
         text_add(&out, comparison->base->steps && comparison->next->steps
                            ? ", as the sides' steps are unlike"
@@ -157,20 +157,19 @@ static gtl_error *add_outliers(gtl_table *headline, const struct comparison *com
     struct text out = {0};
     const struct side *sides[] = {comparison->base, comparison->next};
     const char *phase = phase_name(comparison->base->phase);
-    const enum basis bases[] = {comparison->base_basis, comparison->next_basis};
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         const char *name = i ? "The new side" : "The base";
-        int64_t count = sides[i]->outlying_steps;
-        const char *space = out.length ? " " : "";
-        if (bases[i] == PER_PERIODIC_STEP)
-            text_printf(&out, "%s%s stalls once every %s %s%ssteps.", space, name,
-                        readable_count(sides[i]->stall_period).text, phase ? phase : "",
-                        phase ? " " : "");
-        else if (bases[i] == PER_REGULAR_STEP && count)
+        int64_t count = sides[i]->left_out[comparison->view];
+        if (comparison->view == PER_PERIODIC_STEP && sides[i]->period)
+            text_printf(&out, "%s%s has a longer step in every %s %s%ssteps.",
+                        out.length ? " " : "", name, readable_count(sides[i]->period).text,
+                        phase ? phase : "", phase ? " " : "");
+        if (count)
             text_printf(
                 &out, "%s%s has %s outlying %s%sstep%s left out; with %s, its mean step takes %s.",
-                space, name, readable_count(count).text, phase ? phase : "", phase ? " " : "",
-                count == 1 ? ", which is" : "s, which are", count == 1 ? "it" : "them",
+                out.length ? " " : "", name, readable_count(count).text, phase ? phase : "",
+                phase ? " " : "", count == 1 ? ", which is" : "s, which are",
+                count == 1 ? "it" : "them",
                 readable_ns(sides[i]->measures[MEASURE_STEP].per[PER_STEP].time.mean).text);
     }
     return out.length || out.failed ? add_sentence(headline, "outliers", &out) : NULL;

@@ -50,14 +50,14 @@ static bool takes_longer(const void *a, const void *b, const void *context)
 gtl_error *pair_sides(const struct side *base, const struct side *next, struct arena *arena,
                       struct pairing *pairing)
 {
-    *pairing = (struct pairing){.whole = {base, next, PER_RUN, PER_RUN, PER_RUN},
+    *pairing = (struct pairing){.whole = {base, next, PER_RUN, PER_RUN},
                                 .is_by_phase = has_phases(base) && has_phases(next),
                                 .length_ratio = 1};
     for (enum phase phase = NO_PHASE; phase < PHASE_COUNT; phase++)
         if (pairing->is_by_phase == (phase != NO_PHASE) && base->steps && next->steps &&
             steps_compare(&base[phase], &next[phase]))
             pairing->items[pairing->count++] =
-                (struct comparison){&base[phase], &next[phase], PER_STEP, PER_STEP, PER_STEP};
+                (struct comparison){&base[phase], &next[phase], PER_STEP, PER_STEP};
     if (!pairing->count) {
         pairing->items[pairing->count++] = pairing->whole;
         TRY(find_length_ratio(base, next, arena, &pairing->length_ratio));

@@ -18,7 +18,7 @@ struct reducer {
     const struct profile *profile;
     enum op_mark mark; /* OP_IN_SCOPE where --match refers to ranges or calls, not to GPU work */
     const struct steps *steps;
-    bool *is_outlying; /* by step */
+    enum step_class *classes; /* by step */
     const struct gpu_use *use;
     struct process_row *processes; /* by process */
     struct tally *series;
@@ -42,7 +42,7 @@ static gtl_error *add(struct reducer *reducer, uint32_t process, struct naming n
         add_sums(&row->whole, sums);
     if (step == NO_INDEX || reducer->steps->items[step].is_apart)
         return NULL;
-    add_sums(&row->in_steps[reducer->is_outlying[step]].sums, sums);
+    add_sums(&row->in_steps[reducer->classes[step]].sums, sums);
     CHECK_ALLOC(
         tally_fold(&reducer->cells,
                    &(struct cell){(int64_t)tally_index(reducer->series, row), step, sums.total}));
@@ -263,24 +263,23 @@ static gtl_error *add_memory(struct reducer *reducer)
     return NULL;
 }
 
-static gtl_error *classify_steps(struct reducer *reducer)
+static gtl_error *find_classes(struct reducer *reducer)
 {
     struct view *view = reducer->view;
     const struct steps *steps = reducer->steps;
     int64_t *work = arena_array(&view->arena, int64_t, steps->count);
-    CHECK_ALLOC(work && (reducer->is_outlying = arena_array(&view->arena, bool, steps->count)));
+    CHECK_ALLOC(work &&
+                (reducer->classes = arena_array(&view->arena, enum step_class, steps->count)));
     for (size_t i = 0; i < reducer->profile->ops.count; i++)
         if (steps->of_op[i] != NO_INDEX && (view->op_marks[i] & reducer->mark))
             work[steps->of_op[i]] += op_time(reducer->profile, i);
-    return find_outliers(view, steps, work, reducer->processes, reducer->is_outlying);
+    return classify_steps(view, steps, work, reducer->processes, reducer->classes);
 }
 
 static double class_size(const struct reducer *reducer, const struct series_row *row,
                          enum step_class kind)
 {
-    const struct process_row *process = &reducer->processes[row->process];
-    return (double)(kind == OUTLYING ? process->outlying_steps
-                                     : process->steps - process->outlying_steps);
+    return (double)reducer->processes[row->process].of_class[kind];
 }
 
 static double class_mean(const struct reducer *reducer, const struct series_row *row,
@@ -310,20 +309,23 @@ static gtl_error *find_spreads(struct reducer *reducer)
     CHECK_ALLOC(seen);
     for (size_t i = 0; i < reducer->cells.count; i++) {
         const struct cell *cell = tally_row(&reducer->cells, i);
-        enum step_class kind = reducer->is_outlying[cell->step] ? OUTLYING : REGULAR;
+        enum step_class kind = reducer->classes[cell->step];
         add_to_spread(reducer, tally_row(reducer->series, (size_t)cell->series), kind, cell->total,
                       1);
         seen[cell->series][kind]++;
     }
     for (size_t i = 0; i < reducer->series->count; i++) {
         struct series_row *row = tally_row(reducer->series, i);
-        double regular = class_size(reducer, row, REGULAR);
-        double outlying = class_size(reducer, row, OUTLYING);
-        add_to_spread(reducer, row, REGULAR, 0, regular - seen[i][REGULAR]);
-        add_to_spread(reducer, row, OUTLYING, 0, outlying - seen[i][OUTLYING]);
-        double apart = class_mean(reducer, row, OUTLYING) - class_mean(reducer, row, REGULAR);
-        add_to_real_cell(&row->squares_between,
-                         apart * apart * regular * outlying / fmax(regular + outlying, 1));
+        double steps = fmax((double)reducer->processes[row->process].steps, 1);
+        for (enum step_class kind = REGULAR; kind < STEP_CLASS_COUNT; kind++) {
+            double size = class_size(reducer, row, kind);
+            add_to_spread(reducer, row, kind, 0, size - seen[i][kind]);
+            for (enum step_class other = REGULAR; other < kind; other++) {
+                double apart = class_mean(reducer, row, kind) - class_mean(reducer, row, other);
+                add_to_real_cell(&row->squares_between,
+                                 apart * apart * size * class_size(reducer, row, other) / steps);
+            }
+        }
     }
     return NULL;
 }
@@ -350,7 +352,7 @@ static gtl_error *reduce(struct reducer *reducer, enum grouping grouping, struct
     CHECK_ALLOC(reducer->processes =
                     arena_array(&view->arena, struct process_row, view->profile->processes.count));
     TRY(find_gpu_use(view, reducer->mark, reducer->steps->host_of, &reducer->use));
-    TRY(classify_steps(reducer));
+    TRY(find_classes(reducer));
     TRY(add_times(reducer));
     TRY(add_ops(reducer, grouping));
     if (groups_host_time(grouping))

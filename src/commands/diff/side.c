@@ -46,8 +46,8 @@ static gtl_error *sum_by_run(const struct query_results *results, const struct p
         add_sums(&sum->whole, series->whole);
         sum->largest = max_i64(sum->largest, series->whole.total);
         if (steps_count(process_row, &runs->items[run])) {
-            add_step_sums(&sum->in_steps[REGULAR], series->in_steps[REGULAR]);
-            add_step_sums(&sum->in_steps[OUTLYING], series->in_steps[OUTLYING]);
+            for (size_t kind = 0; kind < STEP_CLASS_COUNT; kind++)
+                add_step_sums(&sum->in_steps[kind], series->in_steps[kind]);
             fold_cell(FOLD_REAL_SUM, &sum->squares_between, series->squares_between);
             sum->stepping++;
         }
@@ -74,35 +74,66 @@ int compare_entries(const struct entry *a, const struct entry *b)
     return a->kind != b->kind ? compare_i64(a->kind, b->kind) : strcmp(a->key, b->key);
 }
 
-/* Sums are averaged over steps. Per run, GPU times are averaged over GPUs and others are not. */
+static void add_to_amount(struct amount *amount, struct sums sums, double divisor)
+{
+    amount->is_there |= sums.count != 0;
+    amount->count += (double)sums.count / divisor;
+    amount->gpu += (double)sums.gpu / divisor;
+    amount->time.mean += (double)sums.total / divisor;
+}
+
+/* GPU times are averaged over GPUs, and others are not. */
+static struct amount amount_per_run(const struct run_row *row, const struct program_run *run)
+{
+    struct amount amount = {.time = {0, NAN, .samples = 1}};
+    add_to_amount(&amount, row->whole, row->kind < MEASURE_TOTAL ? (double)run->gpus : 1);
+    if (is_memory((enum measure)row->kind)) {
+        amount.is_there = true;
+        amount.time.mean = (double)row->largest;
+    }
+    return amount;
+}
+
+static bool counts_class(enum basis basis, enum step_class kind)
+{
+    return kind == REGULAR || basis == PER_STEP || (basis == PER_PERIODIC_STEP && kind == PERIODIC);
+}
+
 static struct amount amount_in_run(const struct run_row *row, const struct program_run *run,
                                    enum basis basis)
 {
-    struct step_sums counted = row->in_steps[REGULAR];
-    if (basis != PER_REGULAR_STEP)
-        add_step_sums(&counted, row->in_steps[OUTLYING]);
+    if (basis == PER_RUN)
+        return amount_per_run(row, run);
+    struct step_sums counted = {.least = UNKNOWN, .most = UNKNOWN};
+    double steps = 0;
+    for (enum step_class kind = REGULAR; kind < STEP_CLASS_COUNT; kind++) {
+        if (!counts_class(basis, kind))
+            continue;
+        add_step_sums(&counted, row->in_steps[kind]);
+        steps += (double)run->of_class[kind];
+    }
     if (basis == PER_STEP)
         fold_cell(FOLD_REAL_SUM, &counted.squares, row->squares_between);
-    double steps = (double)(run->steps - (basis == PER_REGULAR_STEP ? run->outlying_steps : 0));
-    struct sums sums = basis == PER_RUN ? row->whole : counted.sums;
-    double divisor = basis != PER_RUN            ? fmax(steps, 1)
-                     : row->kind < MEASURE_TOTAL ? (double)run->gpus
-                                                 : 1;
-    struct amount amount = {sums.count != 0,
-                            (double)sums.count / divisor,
-                            (double)sums.gpu / divisor,
-                            {(double)sums.total / divisor, NAN, .samples = 1}};
-    if (basis == PER_RUN && is_memory((enum measure)row->kind)) {
-        amount.is_there = true;
-        amount.time.mean = (double)row->largest;
-    } else if (basis != PER_RUN) {
-        /* Ranks wait for each other, so their steps are one set of samples and not many. */
-        amount.time.samples = steps / (double)run->stepping;
-        if (amount.time.samples > 1)
-            amount.time.variance = cell_to_real(counted.squares) / (steps - (double)run->stepping);
-        amount.time.least = row->stepping < run->stepping ? 0 : (double)counted.least;
-        amount.time.most = (double)max_i64(counted.most, 0);
+    double stepping = (double)run->stepping;
+    struct amount amount = {
+        .time = {0, NAN, .least = row->stepping < run->stepping ? 0 : (double)counted.least,
+                 .most = (double)max_i64(counted.most, 0)}};
+    if (basis == PER_PERIODIC_STEP && run->of_class[PERIODIC]) {
+        /* Periodic steps count at their rate, wherever in a period the capture starts and ends. */
+        double periods = (double)run->steps_in_periods;
+        double rate = (double)run->of_class[PERIODIC] / periods;
+        add_to_amount(&amount, row->in_steps[PERIODIC].sums, periods);
+        add_to_amount(&amount, row->in_steps[REGULAR].sums,
+                      fmax((double)run->of_class[REGULAR], 1) / (1 - rate));
+        /* Their own mean uses up one sample of the noise. */
+        steps -= stepping;
+    } else {
+        add_to_amount(&amount, counted.sums, fmax(steps, 1));
     }
+    /* Ranks wait for each other, so their steps are one set of samples and not many. */
+    amount.time.samples = steps / stepping;
+    if (amount.time.samples > 1)
+        amount.time.variance = cell_to_real(counted.squares) / (steps - stepping);
     return amount;
 }
 
@@ -165,7 +196,7 @@ static gtl_error *make_entries(gtl_query *query, struct side *side,
             reduction_text(results->reduction, rows[first].name),
             .short_name = reduction_text(results->reduction, rows[first].short_name)};
         for (enum basis basis = PER_RUN; basis < (side->steps ? BASIS_COUNT : PER_STEP); basis++)
-            if (basis > PER_STEP && !side->outlying_steps)
+            if (basis > PER_STEP && !side->left_out[PER_REGULAR_STEP])
                 entry->per[basis] = entry->per[PER_STEP];
             else
                 TRY(estimate_amount(rows + first, end - first, runs, basis, &query->arena,
@@ -174,26 +205,28 @@ static gtl_error *make_entries(gtl_query *query, struct side *side,
     return NULL;
 }
 
-static void count_outliers(struct side *side, const struct tally *processes,
-                           struct program_runs *runs)
+static void count_classes(struct side *side, const struct tally *processes,
+                          struct program_runs *runs)
 {
-    double steps = 0;
-    double outlying = 0;
+    side->is_all_periodic = true;
     for (size_t i = 0; i < processes->count; i++) {
         const struct process_row *process = tally_row(processes, i);
         uint32_t run = runs->of_process[i];
         if (run == NO_INDEX || !steps_count(process, &runs->items[run]))
             continue;
-        runs->items[run].outlying_steps += process->outlying_steps;
-        side->stall_period =
-            !steps || side->stall_period == process->stall_period ? process->stall_period : 0;
-        steps += (double)process->steps;
-        outlying += (double)process->outlying_steps;
+        for (size_t kind = 0; kind < STEP_CLASS_COUNT; kind++)
+            runs->items[run].of_class[kind] += process->of_class[kind];
+        runs->items[run].steps_in_periods += process->steps_in_periods;
+        side->period = max_i64(side->period, process->period);
+        side->is_all_periodic &= process->period > 0;
     }
-    side->outlying_share = outlying / fmax(steps, 1);
-    for (const struct program_run *run = runs->items; run < runs->items + runs->count; run++)
-        if (run->stepping)
-            side->outlying_steps += (run->outlying_steps + run->stepping - 1) / run->stepping;
+    for (const struct program_run *run = runs->items; run < runs->items + runs->count; run++) {
+        if (!run->stepping)
+            continue;
+        int64_t outlying = run->of_class[OUTLYING] + run->stepping - 1;
+        side->left_out[PER_PERIODIC_STEP] += outlying / run->stepping;
+        side->left_out[PER_REGULAR_STEP] += (outlying + run->of_class[PERIODIC]) / run->stepping;
+    }
 }
 
 static gtl_error *estimate_side(gtl_query *query, const struct query_results *results,
@@ -214,7 +247,7 @@ static gtl_error *estimate_side(gtl_query *query, const struct query_results *re
         side->gpus += (double)run->gpus;
         all_have_steps &= run->steps > 0;
     }
-    count_outliers(side, &results->tallies[PROCESSES], &runs);
+    count_classes(side, &results->tallies[PROCESSES], &runs);
     side->has_copies = runs.has_copies;
     side->has_operators = runs.has_operators;
     side->has_step_apart = runs.has_step_apart;
@@ -266,11 +299,13 @@ static gtl_error *prepare(gtl_query *query)
                                                      .step_name = FOLD_TEXT_KEY};
     static const struct sums sums = {FOLD_SUM, FOLD_SUM, FOLD_SUM};
     const struct step_sums steps = {sums, FOLD_REAL_SUM, FOLD_MIN, FOLD_MAX};
-    const struct series_row series_shape = {FOLD_TEXT_KEY, FOLD_KEY,       FOLD_KEY,
-                                            FOLD_TEXT_KEY, FOLD_SAME_TEXT, FOLD_SAME_TEXT,
-                                            sums,          {steps, steps}, FOLD_REAL_SUM};
-    const struct run_row run_shape = {FOLD_KEY, FOLD_KEY,       FOLD_KEY,      FOLD_MAX, FOLD_MAX,
-                                      sums,     {steps, steps}, FOLD_REAL_SUM, FOLD_SUM, FOLD_MAX};
+    const struct series_row series_shape = {
+        FOLD_TEXT_KEY,  FOLD_KEY,       FOLD_KEY, FOLD_TEXT_KEY,
+        FOLD_SAME_TEXT, FOLD_SAME_TEXT, sums,     {steps, steps, steps},
+        FOLD_REAL_SUM};
+    const struct run_row run_shape = {
+        FOLD_KEY,      FOLD_KEY, FOLD_KEY, FOLD_MAX, FOLD_MAX, sums, {steps, steps, steps},
+        FOLD_REAL_SUM, FOLD_SUM, FOLD_MAX};
     struct side *side = query->state = arena_array(&query->arena, struct side, PHASE_COUNT);
     CHECK_ALLOC(side);
     const char *key = query_option(query, "by");
