@@ -532,7 +532,7 @@ def test_a_step_that_is_selected_alone_keeps_its_loading(tool):
 
 
 def test_a_selected_step_is_not_given_the_gain_of_the_next(tool):
-    """Each load takes 394 us, and 94 us of it are not hidden behind the kernel of the step before."""
+    """Each load takes 394 us, of which the kernel of the step before hides all but 94 us."""
     lines = []
     for n, t in enumerate(range(1, 2000, 400)):
         lines += [
