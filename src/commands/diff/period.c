@@ -2,6 +2,8 @@
  * This file finds whether every nth step is longer than the others. The longest steps suggest the
  * patterns to try, so no search over all periods is needed.
  */
+#include <assert.h>
+
 #include "base/sort.h"
 #include "commands/diff/diff.h"
 
@@ -65,6 +67,7 @@ static void try_periods(const struct timed_step *steps, size_t count, double han
     for (size_t i = 1; i < count && period != 1; i++) {
         size_t distance =
             max_size(steps[i].index, steps->index) - min_size(steps[i].index, steps->index);
+        assert(distance > 0); /* no step is listed twice */
         if (period && distance % period == 0)
             continue;
         period = common_divisor(distance, period);

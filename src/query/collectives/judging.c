@@ -5,6 +5,8 @@
  * Starting a profiler can take seconds. The rank that is slowest at it makes its peers wait, and
  * they pass the wait on to their other groups. None of that makes a straggler.
  */
+#include <assert.h>
+
 #include "base/sort.h"
 #include "query/collectives/matching.h"
 
@@ -173,6 +175,7 @@ static void add_lateness(struct arrival *arrival, int64_t lateness)
 /* Charges the waits in one collective to the rank that came last. */
 static void blame_last(struct judging *judging, const struct meeting *meeting, struct order order)
 {
+    assert(meeting->count >= 2); /* a rank without peers is never matched */
     struct arrival *arrivals = judging->matching->arrivals;
     struct arrival *latest = &arrivals[order.last->series.participant];
     const struct aligned *end = meeting->ranks + meeting->count;
