@@ -66,9 +66,6 @@ static size_t row_with_most(struct peers peers, int64_t (*amount)(struct peers, 
  */
 static bool stays_late(struct peers peers, size_t row)
 {
-    fprintf(stderr, "row %zu late %ld reg %ld delay %ld span %ld\n", row,
-            cell(peers, row, "lateness_ns"), cell(peers, row, "most_regained_ns"),
-            delay(peers, row), span(peers, row));
     return cell(peers, row, "lateness_ns") / LATE_OVER_REGAINED >=
            cell(peers, row, "most_regained_ns");
 }
