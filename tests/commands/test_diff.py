@@ -137,6 +137,10 @@ def stalling(step, stall, count, first=9, period=10):
     return [[step + (stall if i % period == first else 0) for i in range(count)]]
 
 
+def pausing(step, *places, count=20):
+    return [[step * (4 if i in places else 1) for i in range(count)]]
+
+
 REGRESSIONS = {
     "two new runs": (flat(10), flat(19, 21)),
     "one of them far slower": (flat(10), flat(19, 40)),
@@ -160,6 +164,9 @@ REGRESSIONS = {
     "only the longer of alternating steps": ([[10, 12] * 3], [[10, 14] * 3]),
     "a long step that comes first": ([[20, 10, 10, 10] * 2], [[30, 10, 10, 10] * 2]),
     "alternating steps and a pause": ([[10, 20] * 5 + [400, 20]], [[10, 24] * 6]),
+    "a warm-up, and a pause in the base": (pausing(10, 0, 13), pausing(11.2, 0)),
+    "a warm-up, and pauses at other places": (pausing(10, 0, 10), pausing(11.2, 0, 19)),
+    "a warm-up, and early pauses": (pausing(10, 0, 8), pausing(11.2, 0, 4)),
 }
 
 
@@ -183,6 +190,10 @@ def test_a_regression_fails_and_its_reverse_passes(tool, name):
         ([[10, 20] * 10], [[11, 20] * 10]),  # the mean of an accumulation grew by only 3%
         ([[10, 20, 10, 20, 10]] * 3, [[20, 10, 20, 10, 20]] * 3),
         ([[10] * 20], [[10] * 5 + [100] + [10] * 9 + [400] + [10] * 4]),
+        (pausing(10, 0, 19), pausing(10, 0, 10)),
+        (pausing(10, 0, 19) * 3, pausing(10, 0, 10) * 3),
+        (pausing(10, 5, 35, count=40), pausing(10, 12, 28, count=40)),
+        (pausing(10, 0), pausing(10, 0, 10)),
     ],
 )
 def test_stalls_that_are_no_regression_pass(tool, base, new):
@@ -349,6 +360,18 @@ def test_pauses_at_random_neither_fail_equal_runs_nor_hide_a_slowdown(tool, grow
 
     failures = sum(judge(tool, run(10), run(10 * (1 + growth))).fails for _ in trials(tool))
     assert least <= failures / TRIALS <= most
+
+
+@pytest.mark.parametrize(("growth", "least", "most"), [(0, 0, 0.049), (0.12, 0.95, 1)])
+def test_a_warm_up_and_a_pause_make_no_period(tool, growth, least, most):
+    noise = random.Random(5)
+
+    def run(level):
+        (steps,) = pausing(level, 0, noise.randrange(1, 20))
+        return [[step * noise.lognormvariate(0, 0.02) for step in steps]]
+
+    fails = [judge(tool, run(10), run(10 * (1 + growth))).fails for _ in trials(tool)]
+    assert least <= statistics.mean(fails) <= most
 
 
 def write_queued(tool, name, works, launch=500, depth=4, skipped=0, syncs=False, stub=False):

@@ -144,6 +144,7 @@ static inline bool is_in_pattern(struct pattern pattern, size_t index)
 gtl_error *find_pattern(const int64_t *times, size_t count, struct arena *arena,
                         struct pattern *pattern);
 
+#define LEAST_EXCESS 0.1 /* of periodic steps; a fainter pattern adds little noise */
 #define FEWEST_TYPICAL_STEPS 3
 #define ALIKE (2.0 / 3) /* two long steps are alike if the shorter is this part of the longer */
 
@@ -274,6 +275,8 @@ struct side {
     int64_t left_out[BASIS_COUNT]; /* among those, rounded up */
     int64_t period;                /* the longest of any process; 0 if none has one */
     bool is_all_periodic;          /* every process with steps has a period */
+    bool has_one_period;           /* those that have one agree on it */
+    bool has_proven_period;        /* one of them has three or more periodic steps */
     double gpus;                   /* the mean number in a run */
     const char *step_name;
     double tokens; /* the mean of a step, or NaN */

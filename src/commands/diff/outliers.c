@@ -93,15 +93,18 @@ static gtl_error *classify_by_time(struct sequence sequence, int64_t *periods)
             own = ALIKE * time > level ? OUTLYING : PERIODIC;
         *periods += own == PERIODIC;
         /* The first step may be long from warming up. */
-        misfits += (own == OUTLYING && i) || (own == PERIODIC && time < ALIKE * level);
+        misfits += own == OUTLYING && i;
+        /* A short step in the pattern misfits it, and is no evidence for it either. */
+        misfits += own == PERIODIC && time < ALIKE * level ? 2 : 0;
         bool is_cut_short =
             own == REGULAR && time < (of_long == PERIODIC ? ALIKE : 1) * short_below;
         sequence.classes[i] = is_cut_short ? of_long : own;
         if (own != REGULAR || (is_cut_short && time))
             of_long = own;
     }
-    /* Among three or more pauses, two are often alike by chance. */
-    if (*periods < 2 + misfits)
+    /* Two pauses among many are often alike by chance, and can lift the mean of usual steps. */
+    bool is_mostly_usual = !isinf(typical.median) && level < (1 + LEAST_EXCESS) * typical.median;
+    if (*periods < 2 + misfits || is_mostly_usual)
         *periods = 0;
     return NULL;
 }

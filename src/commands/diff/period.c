@@ -9,7 +9,6 @@
 
 #define FEWEST_STEPS 4
 #define MOST_CHANCE 0.05  /* that steps without a pattern fit one so well */
-#define LEAST_EXCESS 0.1  /* of the longer steps; a fainter pattern adds little noise */
 #define LEAST_NOISE 0.001 /* as a part of a step, so that exact fits can still be compared */
 #define STEPS_PER_PAUSE 5 /* at most one step in so many is set aside as a pause */
 

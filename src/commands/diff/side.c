@@ -208,7 +208,7 @@ static gtl_error *make_entries(gtl_query *query, struct side *side,
 static void count_classes(struct side *side, const struct tally *processes,
                           struct program_runs *runs)
 {
-    side->is_all_periodic = true;
+    side->is_all_periodic = side->has_one_period = true;
     for (size_t i = 0; i < processes->count; i++) {
         const struct process_row *process = tally_row(processes, i);
         uint32_t run = runs->of_process[i];
@@ -217,6 +217,10 @@ static void count_classes(struct side *side, const struct tally *processes,
         for (size_t kind = 0; kind < STEP_CLASS_COUNT; kind++)
             runs->items[run].of_class[kind] += process->of_class[kind];
         runs->items[run].steps_in_periods += process->steps_in_periods;
+        side->has_one_period &=
+            !side->period || !process->period || side->period == process->period;
+        side->has_proven_period |=
+            process->period && process->steps_in_periods > 2 * process->period;
         side->period = max_i64(side->period, process->period);
         side->is_all_periodic &= process->period > 0;
     }

@@ -41,6 +41,27 @@ static bool has_spread_its_work(const struct side *slow, const struct side *fast
 }
 
 /*
+ * Any two long steps that lie far enough apart look periodic, such as a warm-up and a checkpoint.
+ * Their distance is chance if the other side has such steps too, but not at that distance.
+ */
+static bool has_chance_period(const struct side *side, const struct side *other)
+{
+    if (!side->period || side->has_proven_period)
+        return false;
+    if (other->period)
+        return other->period != side->period || !side->has_one_period || !other->has_one_period;
+    double long_steps = per_run(other, other->left_out[PER_REGULAR_STEP]);
+    double ours = added_time(side), theirs = added_time(other);
+    return !side->has_one_period || long_steps > 1 ||
+           (long_steps > 0 && fmin(ours, theirs) >= ALIKE * fmax(ours, theirs));
+}
+
+static bool are_periods_credible(const struct side *a, const struct side *b)
+{
+    return !has_chance_period(a, b) && !has_chance_period(b, a);
+}
+
+/*
  * Whether periodic steps can count. If `fast` shows none, its capture must be long enough to prove
  * that, although each of its outlying steps may have been one.
  */
@@ -48,7 +69,7 @@ static bool periods_compare(const struct side *slow, const struct side *fast)
 {
     int64_t period = max_i64(slow->period, fast->period);
     double outlying = per_run(fast, fast->left_out[PER_PERIODIC_STEP]);
-    return period &&
+    return period && are_periods_credible(slow, fast) &&
            (fast->is_all_periodic || per_run(fast, fast->steps) >= (outlying + 1) * (double)period);
 }
 
@@ -106,7 +127,7 @@ void choose_steps(struct comparison *comparison, struct gate gate)
     if (comparison->basis == PER_RUN ||
         (!base->left_out[PER_REGULAR_STEP] && !next->left_out[PER_REGULAR_STEP]))
         return;
-    if (caught_unequal_shares(base, next))
+    if (are_periods_credible(base, next) && caught_unequal_shares(base, next))
         comparison->view = PER_PERIODIC_STEP;
     if (choose_for_growth(comparison, gate) ||
         !compare_measure(comparison, gate.measure, &difference) || difference.outcome != SAME)
