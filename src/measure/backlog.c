@@ -6,6 +6,7 @@
 #define SHORTEST_WAIT_NS 500000    /* far longer than work takes to start on an idle GPU */
 #define LONGEST_WAKE_UP_NS 1000000 /* of a GPU that has rested, or of a first launch */
 #define CONVINCING_WAIT_NS 5000000 /* far longer than that */
+#define MOST_HIDDEN_PER_WAIT 16    /* a backlog seldom ends so soon after a long time's work */
 #define STAGED_BYTES_PER_NS 4      /* a slow host fills the driver's pinned buffer at this rate */
 #define MOST_STREAMS 32     /* only the first to get work are looked at, which bounds the time */
 #define MOST_STEPS_BEHIND 2 /* a wait far longer than the step itself stays unexplained */
@@ -140,7 +141,8 @@ static bool hid_time_before(const struct profile *profile, const struct step *st
     /* The step before probably left as much work queued as this one. A loop that syncs has none. */
     int64_t left_queued = step->end - profile->ranges.items[step->range].end;
     return before <= wait.length ||
-           (wait.length > LONGEST_WAKE_UP_NS && before - wait.length <= left_queued) ||
+           (wait.length > LONGEST_WAKE_UP_NS && before / MOST_HIDDEN_PER_WAIT <= wait.length &&
+            before - wait.length <= left_queued) ||
            (wait.length > CONVINCING_WAIT_NS && before / 4 <= wait.length);
 }
 
@@ -150,10 +152,12 @@ void skip_unseen_backlog(struct view *view, const struct steps *steps, struct st
     if (wait.length <= SHORTEST_WAIT_NS || !is_backlog(view, steps, step, wait) ||
         !hid_time_before(view->profile, step, wait))
         return;
+    int64_t skipped = view->profile->ops.items[wait.op].start - step->start;
     step->ready = step->start = view->profile->ops.items[wait.op].start;
     step->first_op = wait.op;
     /* Steps may be found more than once, so the note is added only the first time. */
     struct notes *notes = &view->profile->notes;
     notes_add(notes, NOTE_EARLIER_WORK, !notes->counts[NOTE_EARLIER_WORK],
-              "its first work waited %s", readable_ns((double)wait.length).text);
+              "its first work waited %s, and %s in all are left out",
+              readable_ns((double)wait.length).text, readable_ns((double)skipped).text);
 }

@@ -210,6 +210,7 @@ def loads_then_waits(load_us, wait_us, syncs=False, rank=0):
         (20_000, 8000, True, True),
         (10_000, 1000, False, False),
         (30_000, 600, False, False),
+        (25_000, 1100, False, False),
         (10_000, 3000, True, False),
         (30_000, 6000, True, False),
     ],
