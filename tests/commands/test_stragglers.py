@@ -74,17 +74,36 @@ def test_a_rank_that_makes_up_its_lateness_is_no_straggler(tool):
     assert stragglers(tool, write_job(tool, [behind, [1] * 4, behind, behind], folder="b")) != []
 
 
+@pytest.mark.parametrize("others", [0, 2])
+@pytest.mark.parametrize("place", [0, 5])
+def test_one_pause_of_a_peer_does_not_hide_a_slow_rank(tool, place, others):
+    slowness = [[2.1 if step == place else 1, 1.25] + [1] * others for step in range(10)]
+    assert [row["rank"] for row in stragglers(tool, write_job(tool, slowness))] == [1]
+
+
+def test_several_early_steps_are_no_pause_of_a_peer(tool):
+    assert stragglers(tool, write_job(tool, [[1, 1.25]] * 7 + [[1.25, 1]] * 3)) == []
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("steps", "slower", "least", "most"),
-    [(3, 0, 0, 4), (5, 0, 0, 2), (10, 0, 0, 0), (5, 0.2, 34, 40)],
+    ("ranks", "steps", "slower", "least", "most"),
+    [
+        (4, 3, 0, 0, 4),
+        (4, 5, 0, 0, 2),
+        (4, 10, 0, 0, 0),
+        (2, 10, 0, 0, 7),
+        (2, 20, 0, 0, 1),
+        (4, 5, 0.2, 34, 40),
+    ],
 )
-def test_how_often_uneven_batches_make_a_straggler(tool, steps, slower, least, most):
-    """Of 40 jobs in which the work of each of four ranks varies by 15% from step to step."""
+def test_how_often_uneven_batches_make_a_straggler(tool, ranks, steps, slower, least, most):
+    """Of 40 jobs in which the work of each rank varies by 15% from step to step."""
     named = 0
     for seed in range(40):
         vary = random.Random(seed).uniform
-        slowness = [[vary(0.85, 1.15) + s for s in (slower, 0, 0, 0)] for _ in range(steps)]
+        extra = [slower] + [0] * (ranks - 1)
+        slowness = [[vary(0.85, 1.15) + s for s in extra] for _ in range(steps)]
         found = [row["rank"] for row in stragglers(tool, write_job(tool, slowness))]
         named += found == [0] if slower else bool(found)
     assert least <= named <= most

@@ -55,7 +55,9 @@ class Tool:
         return done
 
     def json(self, *arguments, **options):
-        return json.loads(self.run(*arguments, "--format", "json", **options).stdout)
+        done = self.run(*arguments, "--format", "json", **options)
+        assert done.returncode or not done.stderr
+        return json.loads(done.stdout)
 
     def rows(self, *arguments, **options):
         return self.json(*arguments, **options)["rows"]

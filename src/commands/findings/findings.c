@@ -54,6 +54,7 @@ static gtl_error *finish(gtl_query *query, const struct query_results *results)
                              &results->tallies[PATH_STEP_NAMES]));
     CHECK_ALLOC(
         sort_items(verdicts.gpus, verdicts.count, sizeof *verdicts.gpus, run_before, results));
+    TRY(index_steps(&verdicts));
     TRY(find_stragglers(&verdicts, subquery_table(query, RANKS_OF_FINDINGS, 0)));
     TRY(find_faults(&verdicts));
     TRY(explain_silence(&verdicts));

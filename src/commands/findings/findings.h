@@ -46,6 +46,7 @@ struct verdicts {
     size_t count;
     /* The rest belongs to gains.c, and starts zeroed. */
     struct job job;
+    bool is_joined; /* `job` has been built, which only a replay needs */
     struct stepping *steps_of_member;
     size_t late_ranks;
 };
@@ -80,6 +81,9 @@ void prepare_memory_trouble(gtl_query *query);
 gtl_error *reduce_memory_culprits(struct view *view, struct tally *culprits);
 gtl_error *find_memory_trouble(const struct verdicts *verdicts, const gtl_table *memory);
 
+/* Must be called once before the functions below. */
+gtl_error *index_steps(struct verdicts *verdicts);
+int64_t count_selected_steps(const struct verdicts *verdicts, struct subject_of_finding subject);
 gtl_error *replay_all_ranks(struct verdicts *verdicts, struct experiment experiment);
 /* By how much the latest replay shortens the steps of the GPU's process. */
 int64_t replayed_gain(const struct verdicts *verdicts, const struct evidence *gpu);

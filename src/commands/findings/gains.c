@@ -9,12 +9,10 @@ static size_t member_index(const struct query_results *results, int64_t file, in
     return results->runs->first_member[file] - 1 + (size_t)process;
 }
 
-static gtl_error *join(struct verdicts *verdicts)
+gtl_error *index_steps(struct verdicts *verdicts)
 {
     const struct query_results *results = verdicts->results;
     const struct tally *steps = &results->tallies[PATH_STEPS];
-    if (verdicts->steps_of_member)
-        return NULL;
     CHECK_ALLOC(verdicts->steps_of_member = arena_array(&verdicts->query->arena, struct stepping,
                                                         results->runs->members->count));
     for (size_t i = 0; i < steps->count; i++) {
@@ -23,12 +21,24 @@ static gtl_error *join(struct verdicts *verdicts)
             &verdicts->steps_of_member[member_index(results, step->file, step->process)];
         *own = (struct stepping){own->first ? own->first : step, step + 1};
     }
-    return join_outlines(verdicts->query, results, &verdicts->job);
+    return NULL;
+}
+
+int64_t count_selected_steps(const struct verdicts *verdicts, struct subject_of_finding subject)
+{
+    struct stepping steps =
+        verdicts->steps_of_member[member_index(verdicts->results, subject.file, subject.process)];
+    int64_t count = 0;
+    for (const struct step_row *step = steps.first; step < steps.end; step++)
+        count += step->is_selected != 0;
+    return count;
 }
 
 gtl_error *replay_all_ranks(struct verdicts *verdicts, struct experiment experiment)
 {
-    TRY(join(verdicts));
+    if (!verdicts->is_joined)
+        TRY(join_outlines(verdicts->query, verdicts->results, &verdicts->job));
+    verdicts->is_joined = true;
     TRY(verdicts->query->facts->check_in(verdicts->query->facts->run));
     replay_job(&verdicts->job, &experiment);
     return NULL;

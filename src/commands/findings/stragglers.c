@@ -6,11 +6,14 @@
 #define STRAGGLER_OVER_OTHERS 2 /* times the mean delay that the other ranks cause */
 #define LATE_WAITS_SHARE 4      /* a late rank waits at most 1/4 of the longest wait */
 #define LATE_OVER_REGAINED 6    /* it falls behind by this many times what it ever makes up */
+#define LATE_OVER_THE_REST 24   /* the same for all that it makes up beside one pause of a peer */
+#define STEPS_FOR_A_PAUSE 8     /* in fewer, a peer's pause looks like ranks that take turns */
 
 /* The rows of one window. */
 struct peers {
     const gtl_table *ranks;
     size_t first, end;
+    int64_t steps; /* of the first of them */
 };
 
 struct blame {
@@ -62,12 +65,19 @@ static size_t row_with_most(struct peers peers, int64_t (*amount)(struct peers, 
 
 /*
  * In a few steps, one of several equal ranks comes out late by chance. But such a rank is also
- * early for stretches, and then makes up much of the time that it has lost.
+ * early for stretches, and then makes up much of the time that it has lost. A slow rank does so
+ * too when a peer pauses once, so one stretch of up to a step is excused.
  */
 static bool stays_late(struct peers peers, size_t row)
 {
-    return cell(peers, row, "lateness_ns") / LATE_OVER_REGAINED >=
-           cell(peers, row, "most_regained_ns");
+    int64_t lateness = cell(peers, row, "lateness_ns");
+    int64_t pause = cell(peers, row, "largest_fall_ns");
+    bool is_pause =
+        peers.steps >= STEPS_FOR_A_PAUSE &&
+        cell(peers, row, "fall_collectives") <= cell(peers, row, "matched") / peers.steps;
+    return lateness / LATE_OVER_REGAINED >= cell(peers, row, "most_regained_ns") ||
+           (is_pause &&
+            (lateness + pause) / LATE_OVER_THE_REST >= cell(peers, row, "regained_ns") - pause);
 }
 
 /* Ranks that take turns at being last are jitter, and no one of them is to blame. */
@@ -259,11 +269,12 @@ static gtl_error *blame_each_run(struct verdicts *verdicts, const gtl_table *ran
     size_t blamed_count = 0;
     double most = NAN;
     CHECK_ALLOC(blamed);
-    for (struct peers peers = {ranks, 0, 0}; peers.first < count; peers.first = peers.end) {
+    for (struct peers peers = {.ranks = ranks}; peers.first < count; peers.first = peers.end) {
         int64_t run = cell(peers, peers.first, "run");
         while (peers.end < count && cell(peers, peers.end, "run") == run &&
                cell(peers, peers.end, "window") == cell(peers, peers.first, "window"))
             peers.end++;
+        peers.steps = count_selected_steps(verdicts, subject_of_rank(results, ranks, peers.first));
         struct blame blame = assign_blame(peers);
         size_t latest = row_with_most(peers, delay);
         if (delay(peers, latest) >= 0)

@@ -30,6 +30,9 @@ static const struct column rank_columns[] = {
 static const struct column evidence_columns[] = {NS_COLUMN("exposed_delay_ns", SHOW_ON_REQUEST),
                                                  NS_COLUMN("lateness_ns", SHOW_ON_REQUEST),
                                                  NS_COLUMN("most_regained_ns", SHOW_ON_REQUEST),
+                                                 NS_COLUMN("regained_ns", SHOW_ON_REQUEST),
+                                                 NS_COLUMN("largest_fall_ns", SHOW_ON_REQUEST),
+                                                 COUNT_COLUMN("fall_collectives", SHOW_ON_REQUEST),
                                                  NS_COLUMN("skew_in_wait_ns", SHOW_ON_REQUEST),
                                                  NS_COLUMN("exposed_outside_ns", SHOW_ON_REQUEST),
                                                  FLAG_COLUMN("lacks_peers", SHOW_ON_REQUEST),
@@ -95,10 +98,11 @@ static gtl_error *finish_ranks(gtl_query *query, const struct query_results *res
         table_add_integer(table, participant->device);
         add_window_cells(table, results->runs,
                          window_index(results->runs, participant->file, participant->process));
-        const int64_t evidence[] = {arrival->exposed_delay,   arrival->lateness,
-                                    arrival->most_regained,   arrival->skew_in_wait,
-                                    arrival->exposed_outside, arrival->lacks_peers,
-                                    participant->process};
+        const int64_t evidence[] = {arrival->exposed_delay,     arrival->lateness,
+                                    arrival->most_regained,     arrival->regained,
+                                    arrival->largest_fall.time, arrival->largest_fall.collectives,
+                                    arrival->skew_in_wait,      arrival->exposed_outside,
+                                    arrival->lacks_peers,       participant->process};
         for (size_t k = 0; query_option(query, FOR_VERDICTS) && k < COUNT_OF(evidence); k++)
             table_add_integer(table, evidence[k]);
         TRY(table_end_row(table));

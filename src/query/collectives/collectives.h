@@ -68,6 +68,11 @@ void prepare_collectives(gtl_query *query);
 /* Lists the operations that have one of `marks` (enum op_mark), or with 0 all of them. */
 gtl_error *reduce_collectives(struct view *view, unsigned marks, struct tally *tallies);
 
+/* An unbroken stretch in which a rank makes up time. */
+struct fall {
+    int64_t time, collectives;
+};
+
 /* What matching found out about one participant. */
 struct arrival {
     int64_t collectives;
@@ -79,14 +84,14 @@ struct arrival {
     int64_t waited;
     int64_t exposed_waited; /* the part of that which compute cannot have hidden */
     int64_t skew_in_wait;   /* the part of that which a late start of another trace explains */
-    /* The part of `delay_caused` that neither compute hid nor a late start of its trace explains.
-     */
+    /* The part of `delay_caused` that neither compute hid nor its trace's late start explains. */
     int64_t exposed_delay;
-    /* How much less than the mean of its peers it waited, counting waits as `exposed_delay` does.
-     */
+    /* How much less than its peers' mean it waited, counting waits as `exposed_delay` does. */
     int64_t lateness;
     int64_t peak_lateness;
-    int64_t most_regained;   /* the largest fall of `lateness` from an earlier peak */
+    int64_t most_regained;          /* the largest fall of `lateness` from an earlier peak */
+    int64_t regained;               /* all its falls, summed */
+    struct fall fall, largest_fall; /* the one since `lateness` last rose, and the largest */
     int64_t exposed_outside; /* waiting, not judged, for a trace that had not begun or had ended */
     int64_t bubble;   /* stalled while waiting for a peer in a send or receive; may be UNKNOWN */
     bool lacks_peers; /* one of its groups has ranks that are not in the input */

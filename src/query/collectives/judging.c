@@ -170,6 +170,13 @@ static void add_lateness(struct arrival *arrival, int64_t lateness)
     arrival->peak_lateness = max_i64(arrival->peak_lateness, arrival->lateness);
     arrival->most_regained =
         max_i64(arrival->most_regained, arrival->peak_lateness - arrival->lateness);
+    arrival->regained += max_i64(-lateness, 0);
+    if (lateness > 0)
+        arrival->fall = (struct fall){0};
+    else if (lateness || arrival->fall.time)
+        arrival->fall = (struct fall){arrival->fall.time - lateness, arrival->fall.collectives + 1};
+    if (arrival->fall.time > arrival->largest_fall.time)
+        arrival->largest_fall = arrival->fall;
 }
 
 /* Charges the waits in one collective to the rank that came last. */
