@@ -35,17 +35,22 @@ struct runs {
 gtl_error *group_into_runs(const struct reduction *reduction, const struct tally *members,
                            const bool *is_left_out, struct arena *arena, struct runs *runs);
 
+static inline size_t member_index(const struct runs *runs, int64_t file, int64_t process)
+{
+    return runs->first_member[file] - 1 + (size_t)process;
+}
+
 /* `file` is a text cell, and the process must be one of that file's. */
 static inline const struct run_member *find_member(const struct runs *runs, int64_t file,
                                                    int64_t process)
 {
-    return tally_row(runs->members, runs->first_member[file] - 1 + (size_t)process);
+    return tally_row(runs->members, member_index(runs, file, process));
 }
 
 /* An index in `windows`, or NO_INDEX. */
 static inline uint32_t window_index(const struct runs *runs, int64_t file, int64_t process)
 {
-    return runs->window_of_member[runs->first_member[file] - 1 + (size_t)process];
+    return runs->window_of_member[member_index(runs, file, process)];
 }
 
 /* Adds the columns `run` and `window`, and their cells. */

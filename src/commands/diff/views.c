@@ -48,12 +48,13 @@ static bool has_chance_period(const struct side *side, const struct side *other)
 {
     if (!side->period || side->has_proven_period)
         return false;
+    if (!side->has_one_period)
+        return true;
     if (other->period)
-        return other->period != side->period || !side->has_one_period || !other->has_one_period;
+        return other->period != side->period || !other->has_one_period;
     double long_steps = per_run(other, other->left_out[PER_REGULAR_STEP]);
     double ours = added_time(side), theirs = added_time(other);
-    return !side->has_one_period || long_steps > 1 ||
-           (long_steps > 0 && fmin(ours, theirs) >= ALIKE * fmax(ours, theirs));
+    return long_steps > 1 || (long_steps > 0 && fmin(ours, theirs) >= ALIKE * fmax(ours, theirs));
 }
 
 static bool are_periods_credible(const struct side *a, const struct side *b)

@@ -45,8 +45,7 @@ struct verdicts {
     struct evidence *gpus; /* by run */
     size_t count;
     /* The rest belongs to gains.c, and starts zeroed. */
-    struct job job;
-    bool is_joined; /* `job` has been built, which only a replay needs */
+    struct job job; /* the first replay builds it */
     struct stepping *steps_of_member;
     size_t late_ranks;
 };

@@ -4,9 +4,9 @@
 /* A replay covers the whole input, so further stragglers get their cost as a ceiling instead. */
 #define MOST_LATE_RANKS 64
 
-static size_t member_index(const struct query_results *results, int64_t file, int64_t process)
+static struct stepping *steps_of(const struct verdicts *verdicts, int64_t file, int64_t process)
 {
-    return results->runs->first_member[file] - 1 + (size_t)process;
+    return &verdicts->steps_of_member[member_index(verdicts->results->runs, file, process)];
 }
 
 gtl_error *index_steps(struct verdicts *verdicts)
@@ -15,19 +15,15 @@ gtl_error *index_steps(struct verdicts *verdicts)
     const struct tally *steps = &results->tallies[PATH_STEPS];
     CHECK_ALLOC(verdicts->steps_of_member = arena_array(&verdicts->query->arena, struct stepping,
                                                         results->runs->members->count));
-    for (size_t i = 0; i < steps->count; i++) {
-        const struct step_row *step = tally_row(steps, i);
-        struct stepping *own =
-            &verdicts->steps_of_member[member_index(results, step->file, step->process)];
-        *own = (struct stepping){own->first ? own->first : step, step + 1};
-    }
+    struct stepping stepping;
+    for (size_t cursor = 0; next_stepping(steps, &cursor, &stepping);)
+        *steps_of(verdicts, stepping.first->file, stepping.first->process) = stepping;
     return NULL;
 }
 
 int64_t count_selected_steps(const struct verdicts *verdicts, struct subject_of_finding subject)
 {
-    struct stepping steps =
-        verdicts->steps_of_member[member_index(verdicts->results, subject.file, subject.process)];
+    struct stepping steps = *steps_of(verdicts, subject.file, subject.process);
     int64_t count = 0;
     for (const struct step_row *step = steps.first; step < steps.end; step++)
         count += step->is_selected != 0;
@@ -36,9 +32,8 @@ int64_t count_selected_steps(const struct verdicts *verdicts, struct subject_of_
 
 gtl_error *replay_all_ranks(struct verdicts *verdicts, struct experiment experiment)
 {
-    if (!verdicts->is_joined)
+    if (!verdicts->job.results)
         TRY(join_outlines(verdicts->query, verdicts->results, &verdicts->job));
-    verdicts->is_joined = true;
     TRY(verdicts->query->facts->check_in(verdicts->query->facts->run));
     replay_job(&verdicts->job, &experiment);
     return NULL;
@@ -47,8 +42,7 @@ gtl_error *replay_all_ranks(struct verdicts *verdicts, struct experiment experim
 /* A fix may also shorten the step after the selected ones, which is no part of their gain. */
 int64_t replayed_gain(const struct verdicts *verdicts, const struct evidence *gpu)
 {
-    struct stepping steps =
-        verdicts->steps_of_member[member_index(verdicts->results, gpu->file, gpu->host)];
+    struct stepping steps = *steps_of(verdicts, gpu->file, gpu->host);
     double gain = 0;
     for (const struct step_row *step = steps.first; step < steps.end; step++)
         if (step->is_selected)
